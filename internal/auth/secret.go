@@ -1,0 +1,56 @@
+// Package auth owns the cluster credential and the block tokens signed with it.
+//
+// Whoever holds the credential is fully trusted. An empty one matches nothing,
+// so a daemon that was given none lets nobody in.
+package auth
+
+import (
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+)
+
+// A Secret is a cluster credential.
+type Secret string
+
+// NewSecret returns a random credential.
+func NewSecret() Secret { return Secret(rand.Text() + rand.Text()) }
+
+// ReadSecret reads a credential from a file, ignoring the blanks around it.
+func ReadSecret(path string) (Secret, error) {
+	b, err := os.ReadFile(path)
+	if err != nil {
+		return "", fmt.Errorf("read the cluster credential: %w", err)
+	}
+	s := strings.TrimSpace(strings.TrimPrefix(string(b), "\uFEFF"))
+	// It travels in a header, which takes only visible ASCII.
+	if s == "" || strings.ContainsFunc(s, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return "", fmt.Errorf("%s does not hold a cluster credential: expected one word of ASCII text", path)
+	}
+	return Secret(s), nil
+}
+
+// Matches reports, in constant time, whether presented is this credential.
+func (s Secret) Matches(presented string) bool {
+	return s != "" && hmac.Equal([]byte(s), []byte(presented))
+}
+
+// Sign returns a MAC of msg that is good for one purpose only.
+func (s Secret) Sign(purpose string, msg []byte) []byte {
+	mac := hmac.New(sha256.New, []byte(s))
+	mac.Write([]byte(purpose + "\x00"))
+	mac.Write(msg)
+	return mac.Sum(nil)
+}
+
+// Signed reports whether signature is what Sign returns for purpose and msg.
+func (s Secret) Signed(purpose string, msg, signature []byte) bool {
+	return s != "" && hmac.Equal(s.Sign(purpose, msg), signature)
+}
+
+// LogValue keeps the credential out of logs.
+func (Secret) LogValue() slog.Value { return slog.StringValue("[secret]") }

@@ -1,0 +1,97 @@
+package rpc
+
+import (
+	"context"
+	"errors"
+	"net"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/metadata"
+
+	"github.com/tusk/tusk/internal/auth"
+	"github.com/tusk/tusk/internal/fault"
+)
+
+// Dial returns a connection to addr that presents secret. It connects on first
+// use, and again soon after any break; meanwhile calls fail as Unavailable.
+func Dial(addr string, secret auth.Secret) (*grpc.ClientConn, error) {
+	if _, _, err := net.SplitHostPort(addr); err != nil {
+		return nil, fault.Invalid.Errorf("%q is not a host:port address", addr)
+	}
+	sign := func(ctx context.Context) context.Context {
+		return metadata.AppendToOutgoingContext(ctx, credentialKey, string(secret), versionKey, Version)
+	}
+	return grpc.NewClient("passthrough:///"+addr,
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithNoProxy(),
+		grpc.WithConnectParams(grpc.ConnectParams{
+			Backoff:           backoff.Config{BaseDelay: 20 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: 500 * time.Millisecond},
+			MinConnectTimeout: 5 * time.Second,
+		}),
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingInterval, Timeout: pingInterval}),
+		grpc.WithUnaryInterceptor(func(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
+			return fault.FromGRPC(invoke(sign(ctx), method, req, reply, cc, opts...))
+		}),
+		grpc.WithStreamInterceptor(func(ctx context.Context, desc *grpc.StreamDesc, cc *grpc.ClientConn, method string, open grpc.Streamer, opts ...grpc.CallOption) (grpc.ClientStream, error) {
+			stream, err := open(sign(ctx), desc, cc, method, opts...)
+			if err != nil {
+				return nil, fault.FromGRPC(err)
+			}
+			return faultStream{stream}, nil
+		}),
+	)
+}
+
+// faultStream gives a stream's errors their kind.
+type faultStream struct{ grpc.ClientStream }
+
+func (s faultStream) SendMsg(m any) error { return fault.FromGRPC(s.ClientStream.SendMsg(m)) }
+func (s faultStream) RecvMsg(m any) error { return fault.FromGRPC(s.ClientStream.RecvMsg(m)) }
+
+// A Pool keeps one connection an address. It is safe for concurrent use.
+type Pool struct {
+	secret auth.Secret
+
+	mu    sync.Mutex
+	conns map[string]*grpc.ClientConn // nil once closed
+}
+
+// NewPool returns an empty pool whose connections present secret.
+func NewPool(secret auth.Secret) *Pool {
+	return &Pool{secret: secret, conns: map[string]*grpc.ClientConn{}}
+}
+
+// Get returns the connection to addr, which the pool owns.
+func (p *Pool) Get(addr string) (*grpc.ClientConn, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.conns == nil {
+		return nil, net.ErrClosed
+	}
+	if conn, ok := p.conns[addr]; ok {
+		return conn, nil
+	}
+	conn, err := Dial(addr, p.secret)
+	if err != nil {
+		return nil, err
+	}
+	p.conns[addr] = conn
+	return conn, nil
+}
+
+// Close closes every connection.
+func (p *Pool) Close() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	var errs []error
+	for _, conn := range p.conns {
+		errs = append(errs, conn.Close())
+	}
+	p.conns = nil
+	return errors.Join(errs...)
+}

@@ -1,0 +1,56 @@
+// Package rpc makes Tusk's gRPC servers and connections.
+//
+// No handler runs without the cluster credential and a matching protocol
+// version. Errors of package fault cross the wire with their kind.
+package rpc
+
+import (
+	"context"
+	"time"
+
+	"google.golang.org/grpc/metadata"
+)
+
+// Version is the version of the protocols between Tusk's own processes.
+const Version = "1"
+
+const (
+	credentialKey = "tusk-credential"
+	versionKey    = "tusk-version"
+	userKey       = "tusk-user-bin"
+	requestIDKey  = "tusk-request-bin"
+
+	// pingInterval is the shortest that gRPC allows.
+	pingInterval = 10 * time.Second
+	// maxFieldSize bounds the user name and request ID, which get stored.
+	maxFieldSize = 255
+)
+
+// WithUser returns a context whose outgoing calls are made as the named user.
+func WithUser(ctx context.Context, user string) context.Context {
+	return withOutgoing(ctx, userKey, user)
+}
+
+// WithRequestID returns a context whose outgoing calls carry id.
+func WithRequestID(ctx context.Context, id string) context.Context {
+	return withOutgoing(ctx, requestIDKey, id)
+}
+
+// User returns the name of the user who made an incoming call, or "".
+func User(ctx context.Context) string { return incoming(ctx, userKey) }
+
+// RequestID returns the ID that all tries of an incoming call share, or "".
+func RequestID(ctx context.Context) string { return incoming(ctx, requestIDKey) }
+
+func withOutgoing(ctx context.Context, key, value string) context.Context {
+	return metadata.AppendToOutgoingContext(ctx, key, value)
+}
+
+// incoming takes the last value, so that the innermost context wins.
+func incoming(ctx context.Context, key string) string {
+	values := metadata.ValueFromIncomingContext(ctx, key)
+	if len(values) == 0 {
+		return ""
+	}
+	return values[len(values)-1]
+}

@@ -1,0 +1,76 @@
+package rpc
+
+import (
+	"context"
+	"net"
+	"time"
+	"unicode/utf8"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/keepalive"
+
+	"github.com/tusk/tusk/internal/auth"
+	"github.com/tusk/tusk/internal/fault"
+)
+
+// stopGrace is how long calls in flight may delay a server's stop.
+const stopGrace = 500 * time.Millisecond
+
+// NewServer returns a server that admits holders of secret.
+func NewServer(secret auth.Secret) *grpc.Server {
+	return grpc.NewServer(
+		grpc.WaitForHandlers(true),
+		grpc.ConnectionTimeout(pingInterval),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 2 * pingInterval}),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: pingInterval / 2, PermitWithoutStream: true}),
+		grpc.UnaryInterceptor(func(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+			if err := admit(ctx, secret); err != nil {
+				return nil, fault.ToGRPC(err)
+			}
+			resp, err := handle(ctx, req)
+			return resp, fault.ToGRPC(err)
+		}),
+		grpc.StreamInterceptor(func(srv any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+			if err := admit(stream.Context(), secret); err != nil {
+				return fault.ToGRPC(err)
+			}
+			return fault.ToGRPC(handle(srv, stream))
+		}),
+	)
+}
+
+func admit(ctx context.Context, secret auth.Secret) error {
+	if !secret.Matches(incoming(ctx, credentialKey)) {
+		return fault.Unauthenticated.Errorf("the cluster credential was refused; set TUSK_CREDENTIAL_FILE to a copy of this cluster's")
+	}
+	if v := incoming(ctx, versionKey); v != Version {
+		return fault.Unsupported.Errorf("the caller speaks protocol version %q and the server %q; run the same release on both", v, Version)
+	}
+	if user := User(ctx); len(user) > maxFieldSize || !utf8.ValidString(user) {
+		return fault.Invalid.Errorf("a user name must be at most %d bytes of UTF-8", maxFieldSize)
+	}
+	if len(RequestID(ctx)) > maxFieldSize {
+		return fault.Limit.Errorf("a request ID must be at most %d bytes", maxFieldSize)
+	}
+	return nil
+}
+
+// Serve runs s on l until ctx ends, and returns once every handler has.
+func Serve(ctx context.Context, s *grpc.Server, l net.Listener) error {
+	served := make(chan error, 1)
+	go func() { served <- s.Serve(l) }()
+	select {
+	case err := <-served:
+		s.Stop()
+		if ctx.Err() != nil {
+			return nil // the listener was closed as part of the same stop
+		}
+		return err
+	case <-ctx.Done():
+		cut := time.AfterFunc(stopGrace, s.Stop)
+		defer cut.Stop()
+		s.GracefulStop()
+		<-served
+		return nil
+	}
+}
