@@ -1,0 +1,158 @@
+package transfer
+
+import (
+	"cmp"
+	"context"
+	"net"
+	"strconv"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tusk/tusk/internal/checksum"
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/proto/fspb"
+	"github.com/tusk/tusk/proto/hadooppb"
+)
+
+const tokenKind = "HDFS_BLOCK_TOKEN"
+
+// A Client makes requests of datanodes. It is safe for concurrent use.
+//
+// A failure is the cause of the context's end, an error of the Namenode, of kind
+// NoDatanodes when a Writer has run out of them, or else holds a *NodeError.
+type Client struct {
+	// Name identifies the client in datanodes' logs.
+	Name string
+	// Timeout is the longest silence that is borne from a datanode. One that is
+	// merely busy writing is not silent. Zero means DefaultTimeout.
+	Timeout time.Duration
+}
+
+func (c *Client) timeout() time.Duration { return cmp.Or(c.Timeout, DefaultTimeout) }
+
+// call sends a request that involves all of nodes to the first of them. The
+// connection lasts until it is closed or ctx ends.
+func (c *Client) call(ctx context.Context, nodes []*fspb.Datanode, op Op, req proto.Message) (*Conn, *hadooppb.Reply, error) {
+	dialer := net.Dialer{Timeout: c.timeout()}
+	socket, err := dialer.DialContext(ctx, "tcp", nodes[0].GetAddr())
+	if err != nil {
+		return nil, nil, blame(ctx, nodes[0], fault.Unavailable.Errorf("%v", err))
+	}
+	conn := NewConn(ctx, socket, c.timeout())
+	if err := conn.SendRequest(op, req); err != nil {
+		conn.Close()
+		return nil, nil, blame(ctx, nodes[0], err)
+	}
+	reply, err := conn.readReply(nodes)
+	if err != nil {
+		conn.Close()
+		return nil, nil, cmp.Or(context.Cause(ctx), err)
+	}
+	return conn, reply, nil
+}
+
+// blame lays err at node's door, unless the end of ctx explains it.
+func blame(ctx context.Context, node *fspb.Datanode, err error) error {
+	return cmp.Or(context.Cause(ctx), error(&NodeError{node, err}))
+}
+
+// header addresses a request about b to node.
+func (c *Client) header(node *fspb.Datanode, b *fspb.LocatedBlock) *hadooppb.Header {
+	return &hadooppb.Header{
+		Client: new(c.Name),
+		Subject: &hadooppb.Subject{
+			Block: &hadooppb.Block{
+				Pool:   new(b.GetClusterId()),
+				Id:     new(b.GetBlock().GetId()),
+				Stamp:  new(b.GetBlock().GetStamp()),
+				Length: new(uint64(b.GetBlock().GetLength())),
+			},
+			Token: &hadooppb.Token{
+				Identifier: append([]byte{}, b.GetToken().GetClaims()...),
+				Password:   append([]byte{}, b.GetToken().GetSignature()...),
+				Kind:       new(tokenKind),
+				Service:    new(""),
+			},
+			Datanode:  new(node.GetStorageId()),
+			TimeoutMs: new(uint32(c.timeout().Milliseconds())),
+		},
+	}
+}
+
+// Locate returns the block, token and targets of a request in Tusk's terms.
+func Locate(s *hadooppb.Subject, targets []*hadooppb.Datanode) *fspb.LocatedBlock {
+	b := s.GetBlock()
+	located := &fspb.LocatedBlock{
+		ClusterId: b.GetPool(),
+		Block:     &fspb.Block{Id: b.GetId(), Stamp: b.GetStamp(), Length: int64(b.GetLength())},
+		Token:     &fspb.BlockToken{Claims: s.GetToken().GetIdentifier(), Signature: s.GetToken().GetPassword()},
+	}
+	for _, target := range targets {
+		id := target.GetId()
+		addr := net.JoinHostPort(id.GetIp(), strconv.Itoa(int(id.GetTransferPort())))
+		located.Nodes = append(located.Nodes, &fspb.Datanode{StorageId: id.GetUuid(), Addr: addr})
+	}
+	return located
+}
+
+func targets(nodes []*fspb.Datanode) []*hadooppb.Datanode {
+	var list []*hadooppb.Datanode
+	for _, node := range nodes {
+		// A bad address fails when it is dialled, which blames the right node.
+		host, digits, _ := net.SplitHostPort(node.GetAddr())
+		port, _ := strconv.ParseUint(digits, 10, 16)
+		list = append(list, &hadooppb.Datanode{Id: &hadooppb.DatanodeID{
+			Ip: &host, Host: &host, Uuid: new(node.GetStorageId()),
+			TransferPort: new(uint32(port)), HttpPort: new(uint32(0)), IpcPort: new(uint32(port)),
+		}})
+	}
+	return list
+}
+
+// DescribeChecksum returns the wire's description of chunks guarded by t.
+func DescribeChecksum(t checksum.Type) *hadooppb.Checksum {
+	return &hadooppb.Checksum{Type: hadooppb.ChecksumType(t).Enum(), ChunkSize: new(uint32(checksum.ChunkSize))}
+}
+
+// ParseChecksum is the inverse of DescribeChecksum.
+func ParseChecksum(c *hadooppb.Checksum) (checksum.Type, error) {
+	t := checksum.Type(c.GetType())
+	if !t.Valid() || hadooppb.ChecksumType(t) != c.GetType() || c.GetChunkSize() != checksum.ChunkSize {
+		return 0, fault.Unsupported.Errorf("%v over %d bytes is not supported; set dfs.checksum.type to CRC32C or CRC32, and dfs.bytes-per-checksum to %d",
+			t, c.GetChunkSize(), checksum.ChunkSize)
+	}
+	return t, nil
+}
+
+// A BlockChecksum is a datanode's digest of one block.
+type BlockChecksum struct {
+	Type        checksum.Type
+	BytesPerCRC int
+	CRCs        int64
+	// Digest is the MD5 of the CRCs, or the big-endian CRC of the whole block.
+	Digest []byte
+}
+
+// Checksum asks node for a digest of the first b.Block.Length bytes of b: their
+// CRC if composite is set, else the MD5 of their chunks' CRCs.
+func (c *Client) Checksum(ctx context.Context, node *fspb.Datanode, b *fspb.LocatedBlock, composite bool) (BlockChecksum, error) {
+	kind, size := hadooppb.DigestKind_DIGEST_KIND_MD5_OF_CRCS, 16
+	if composite {
+		kind, size = hadooppb.DigestKind_DIGEST_KIND_COMPOSITE_CRC, checksum.Size
+	}
+	conn, reply, err := c.call(ctx, []*fspb.Datanode{node}, OpChecksum, &hadooppb.ChecksumRequest{
+		Subject: c.header(node, b).GetSubject(),
+		Options: &hadooppb.DigestOptions{Kind: &kind},
+	})
+	if err != nil {
+		return BlockChecksum{}, err
+	}
+	conn.Close()
+	d := reply.GetDigest()
+	sum := BlockChecksum{Type: checksum.Type(d.GetType()), BytesPerCRC: int(d.GetChunkSize()), CRCs: int64(d.GetChunks()), Digest: d.GetValue()}
+	if !sum.Type.Valid() || len(sum.Digest) != size {
+		return BlockChecksum{}, &NodeError{node, fault.Invalid.Errorf("malformed digest of block %d", b.GetBlock().GetId())}
+	}
+	return sum, nil
+}
