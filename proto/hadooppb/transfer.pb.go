@@ -107,6 +107,7 @@ func (Stage) EnumDescriptor() ([]byte, []int) {
 type DigestKind int32
 
 const (
+	DigestKind_DIGEST_KIND_UNSPECIFIED DigestKind = 0
 	// The MD5 of the chunks' CRCs.
 	DigestKind_DIGEST_KIND_MD5_OF_CRCS DigestKind = 1
 	// The CRC of all the bytes.
@@ -116,10 +117,12 @@ const (
 // Enum value maps for DigestKind.
 var (
 	DigestKind_name = map[int32]string{
+		0: "DIGEST_KIND_UNSPECIFIED",
 		1: "DIGEST_KIND_MD5_OF_CRCS",
 		2: "DIGEST_KIND_COMPOSITE_CRC",
 	}
 	DigestKind_value = map[string]int32{
+		"DIGEST_KIND_UNSPECIFIED":   0,
 		"DIGEST_KIND_MD5_OF_CRCS":   1,
 		"DIGEST_KIND_COMPOSITE_CRC": 2,
 	}
@@ -1074,9 +1077,10 @@ const file_proto_hadooppb_transfer_proto_rawDesc = "" +
 	"\x14STAGE_CLOSE_RECOVERY\x10\x05\x12\x10\n" +
 	"\fSTAGE_CREATE\x10\x06\x12\x13\n" +
 	"\x0fSTAGE_COPY_OPEN\x10\a\x12\x18\n" +
-	"\x14STAGE_COPY_FINALIZED\x10\b*H\n" +
+	"\x14STAGE_COPY_FINALIZED\x10\b*e\n" +
 	"\n" +
 	"DigestKind\x12\x1b\n" +
+	"\x17DIGEST_KIND_UNSPECIFIED\x10\x00\x12\x1b\n" +
 	"\x17DIGEST_KIND_MD5_OF_CRCS\x10\x01\x12\x1d\n" +
 	"\x19DIGEST_KIND_COMPOSITE_CRC\x10\x02*\xa5\x01\n" +
 	"\x06Status\x12\x12\n" +

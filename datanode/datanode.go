@@ -1,0 +1,144 @@
+// Package datanode is the daemon that stores blocks.
+//
+// It keeps replicas in its data folders, moves them in Hadoop's data transfer
+// protocol, and does as the leading namenode asks. It decides nothing about the
+// namespace, and deletes a replica only on the namenode's order.
+package datanode
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"net"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tusk/tusk/datanode/internal/disk"
+	"github.com/tusk/tusk/datanode/internal/member"
+	"github.com/tusk/tusk/datanode/internal/scrub"
+	"github.com/tusk/tusk/datanode/internal/server"
+	"github.com/tusk/tusk/datanode/internal/service"
+	"github.com/tusk/tusk/datanode/internal/store"
+	"github.com/tusk/tusk/datanode/internal/throttle"
+	"github.com/tusk/tusk/internal/auth"
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/leader"
+	"github.com/tusk/tusk/internal/portmux"
+	"github.com/tusk/tusk/internal/rpc"
+	"github.com/tusk/tusk/internal/transfer"
+	"github.com/tusk/tusk/internal/web"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+// Config describes one datanode. A field without a stated default is required.
+type Config struct {
+	// Name is the node's name, which the tasktracker beside it shares.
+	Name string
+	// Rack is a path such as "/default-rack", which is the default.
+	Rack string
+	// Dirs are the data folders, one for each disk. They are made if missing.
+	Dirs []string
+	// Listener carries block transfer and gRPC. Its address is the one that
+	// clients are given.
+	Listener net.Listener
+	// HTTP answers /healthz and /readyz.
+	HTTP net.Listener
+	// Namenodes has the host:port of at least one namenode.
+	Namenodes []string
+	// Credential is the cluster's secret.
+	Credential string
+
+	// Reserve is the bytes to keep free on each disk. The default is 1 GiB, or a
+	// twentieth of the disk if that is less.
+	Reserve int64
+	// RepairRate limits the copies that this node sends for repair, in bytes a
+	// second. The default is 128 MiB; a negative rate is unlimited.
+	RepairRate int64
+	// ScrubRate limits background verification likewise. The default is 16 MiB.
+	ScrubRate int64
+	// ScrubEvery is the time between the starts of two passes over all replicas.
+	// The default is a week. The first starts within ten minutes.
+	ScrubEvery time.Duration
+	// MaxTransfers bounds the block transfers at one time. The default is 2048.
+	MaxTransfers int
+	// Log defaults to slog.Default().
+	Log *slog.Logger
+}
+
+func (c Config) withDefaults() (Config, error) {
+	switch {
+	case c.Name == "" || c.Credential == "" || c.Listener == nil || c.HTTP == nil:
+		return c, fault.Invalid.Errorf("a datanode needs a Name, a Credential, a Listener and an HTTP listener")
+	case c.Reserve < 0 || c.ScrubEvery < 0 || c.MaxTransfers < 0:
+		return c, fault.Invalid.Errorf("a datanode's Reserve, ScrubEvery and MaxTransfers cannot be negative")
+	}
+	c.Rack = cmp.Or(c.Rack, "/default-rack")
+	c.RepairRate = cmp.Or(c.RepairRate, 128<<20)
+	c.ScrubRate = cmp.Or(c.ScrubRate, 16<<20)
+	c.ScrubEvery = cmp.Or(c.ScrubEvery, 7*24*time.Hour)
+	c.Log = cmp.Or(c.Log, slog.Default())
+	return c, nil
+}
+
+// Run runs a datanode until ctx ends, and then returns nil. It returns an error
+// sooner if the namenodes refuse it, or none of its folders works. Either way it
+// closes the listeners, and leaves no goroutine behind.
+func Run(ctx context.Context, cfg Config) error { return run(ctx, cfg, disk.OS{}) }
+
+func run(ctx context.Context, cfg Config, fsys disk.FS) error {
+	for _, l := range []net.Listener{cfg.Listener, cfg.HTTP} {
+		if l != nil {
+			defer l.Close()
+		}
+	}
+	cfg, err := cfg.withDefaults()
+	if err != nil {
+		return err
+	}
+	secret := auth.Secret(cfg.Credential)
+	namenode, err := leader.Dial(cfg.Namenodes, secret)
+	if err != nil {
+		return err
+	}
+	defer namenode.Close()
+	replicas, err := store.Open(store.Config{FS: fsys, Dirs: cfg.Dirs, Reserve: cfg.Reserve, Log: cfg.Log})
+	if err != nil {
+		return err
+	}
+	defer replicas.Close()
+
+	blocks := &server.Server{Store: replicas, Secret: secret, Log: cfg.Log, MaxTransfers: cfg.MaxTransfers}
+	control := rpc.NewServer(secret)
+	fspb.RegisterDatanodeServiceServer(control, &service.Service{
+		Store: replicas, Client: &transfer.Client{Name: cfg.Name}, RepairPace: throttle.New(cfg.RepairRate),
+	})
+	membership := &member.Member{
+		Node: &fspb.Datanode{
+			StorageId: replicas.Identity().StorageID, Name: cfg.Name, Rack: cfg.Rack,
+			Addr: cfg.Listener.Addr().String(), HttpAddr: cfg.HTTP.Addr().String(),
+		},
+		Store: replicas, Transfers: blocks.Transfers, Leader: fspb.NewClusterServiceClient(namenode),
+		Namenodes: cfg.Namenodes, Secret: secret, Log: cfg.Log,
+	}
+	health := func(context.Context) web.Health { return web.Health{Waiting: membership.Waiting()} }
+	mux := portmux.New(cfg.Listener)
+	transfers, calls := mux.Listen(portmux.Transfer), mux.Listen(portmux.GRPC)
+
+	parts, ctx := errgroup.WithContext(ctx)
+	parts.Go(func() error { return mux.Serve(ctx) })
+	parts.Go(func() error { return blocks.Serve(ctx, transfers) })
+	parts.Go(func() error { return rpc.Serve(ctx, control, calls) })
+	parts.Go(func() error { return web.Serve(ctx, cfg.HTTP, health) })
+	parts.Go(func() error { return membership.Run(ctx) })
+	parts.Go(func() error { return replicas.Watch(ctx) })
+	parts.Go(func() error {
+		scrub.Scan(ctx, replicas, cfg.ScrubEvery, throttle.New(cfg.ScrubRate), cfg.Log)
+		return nil
+	})
+	parts.Go(func() error {
+		scrub.Report(ctx, replicas, fspb.NewNamespaceServiceClient(namenode), cfg.Log)
+		return nil
+	})
+	return parts.Wait()
+}

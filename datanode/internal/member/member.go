@@ -1,0 +1,116 @@
+// Package member makes a datanode a member of its cluster: it registers with the
+// leader, then keeps a heartbeat stream open to every namenode.
+package member
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tusk/tusk/datanode/internal/store"
+	"github.com/tusk/tusk/internal/auth"
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/retry"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+// A Member is one datanode's standing in its cluster.
+type Member struct {
+	Node      *fspb.Datanode
+	Store     *store.Store
+	Transfers func() int32
+	Leader    fspb.ClusterServiceClient
+	// Namenodes are always sent heartbeats. So are any that the leader names.
+	Namenodes []string
+	Secret    auth.Secret
+	Log       *slog.Logger
+
+	mu         sync.Mutex
+	registered bool
+	leaders    map[string]bool // the namenodes whose last answer was that they lead
+}
+
+// Waiting says why the datanode is not ready, and is empty when it is.
+func (m *Member) Waiting() string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	switch {
+	case !m.registered:
+		return "registering with the namenodes"
+	case len(m.leaders) == 0:
+		return "waiting for the leading namenode to answer a heartbeat"
+	}
+	return ""
+}
+
+// Run keeps up the membership until ctx ends. It waits for namenodes however
+// long they take, and fails only if the leader refuses this node.
+func (m *Member) Run(ctx context.Context) error {
+	if err := m.register(ctx); err != nil {
+		if ctx.Err() != nil {
+			return nil
+		}
+		return fmt.Errorf("register with the namenodes: %w", err)
+	}
+	m.mu.Lock()
+	m.registered, m.leaders = true, map[string]bool{}
+	m.mu.Unlock()
+	m.Log.Info("registered", "cluster", m.Store.Identity().ClusterID, "storage", m.Node.GetStorageId(), "addr", m.Node.GetAddr())
+
+	var streams sync.WaitGroup
+	defer streams.Wait()
+	stops := map[string]context.CancelFunc{}
+	named := make(chan []string)
+	for addrs := m.Namenodes; ; {
+		for addr, stop := range stops {
+			if !slices.Contains(addrs, addr) {
+				stop()
+				delete(stops, addr)
+			}
+		}
+		for _, addr := range addrs {
+			if stops[addr] == nil {
+				ctx, stop := context.WithCancel(ctx)
+				stops[addr] = stop
+				streams.Go(func() { m.keepBeating(ctx, addr, named) })
+			}
+		}
+		select {
+		case members := <-named:
+			addrs = slices.Concat(m.Namenodes, members)
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+func (m *Member) register(ctx context.Context) error {
+	pace := retry.Backoff{Min: 10 * time.Millisecond, Max: time.Second}
+	for {
+		resp, err := m.Leader.Register(ctx, &fspb.RegisterRequest{Node: m.Node, ClusterId: m.Store.Identity().ClusterID})
+		if err == nil {
+			return m.Store.Join(resp.GetClusterId())
+		}
+		if !errors.Is(err, fault.Unavailable) || ctx.Err() != nil {
+			return err
+		}
+		m.Log.Warn("still trying to register", "err", err)
+		if err := pace.Wait(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+func (m *Member) noteLeader(addr string, leads bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if leads {
+		m.leaders[addr] = true
+	} else {
+		delete(m.leaders, addr)
+	}
+}

@@ -1,0 +1,182 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/tusk/tusk/datanode/internal/store"
+	"github.com/tusk/tusk/internal/checksum"
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/transfer"
+)
+
+// maxPending bounds the packets that await their ack. Only headers are kept.
+const maxPending = 128
+
+// A link is one node's part of a pipeline. One goroutine passes each packet on
+// and then stores it, so that all nodes write and sync at the same time. Another
+// acknowledges it, once it is stored both here and downstream.
+type link struct {
+	up, down *transfer.Conn // down is nil at the last node
+	sink     sink
+	checksum checksum.Type
+	nodes    int // from this one on
+
+	// A packet enters pending before it is passed on, as that may block on a
+	// frozen node, which only the wait for its ack finds out.
+	pending chan pending
+	stored  chan error // the outcome of each of them
+}
+
+type pending struct {
+	transfer.Header
+	refused error
+}
+
+// run returns when the block has ended or the pipeline has broken.
+func (l *link) run(ctx context.Context) error {
+	l.pending, l.stored = make(chan pending, maxPending), make(chan error, maxPending+2)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var responder sync.WaitGroup
+	var failure error
+	// A peer that ignores a failure is cut off, which ends receive.
+	cutOff := time.AfterFunc(time.Hour, l.up.Close)
+	cutOff.Stop()
+	defer cutOff.Stop()
+	responder.Go(func() {
+		if failure = l.respond(); failure != nil {
+			cancel()
+			l.closeDownstream()
+			cutOff.Reset(transfer.DefaultTimeout)
+		}
+	})
+	err := l.receive(ctx)
+	close(l.pending)
+	if err != nil {
+		l.up.Close()
+		l.closeDownstream()
+	}
+	responder.Wait()
+	return cmp.Or(failure, err)
+}
+
+func (l *link) closeDownstream() {
+	if l.down != nil {
+		l.down.Close()
+	}
+}
+
+func (l *link) close() {
+	l.closeDownstream()
+	if l.sink != nil {
+		l.sink.Close()
+		l.sink = nil
+	}
+}
+
+// receive fails only if the upstream peer is lost. It leaves other failures for
+// respond to report.
+func (l *link) receive(ctx context.Context) error {
+	var p transfer.Packet
+	defer p.Release()
+	for ctx.Err() == nil {
+		err := l.up.ReadPacket(&p)
+		if err != nil && !errors.Is(err, fault.Invalid) && !errors.Is(err, fault.Limit) {
+			return err
+		}
+		if err == nil {
+			err = l.verify(&p)
+		}
+		select {
+		case l.pending <- pending{p.Header, err}:
+		case <-ctx.Done():
+			return nil
+		}
+		if err != nil {
+			return nil
+		}
+		if l.down != nil {
+			_ = l.down.Send(p.Frame) // the missing ack tells respond
+		}
+		err = l.store(&p)
+		l.stored <- err
+		if err != nil || p.Last {
+			break
+		}
+	}
+	return nil
+}
+
+func (l *link) verify(p *transfer.Packet) error {
+	if good := l.checksum.Verify(p.Sums, p.Data); good < len(p.Data) {
+		return fault.Corrupt.Errorf("a packet arrived damaged at byte %d", p.Offset+int64(good))
+	}
+	return nil
+}
+
+func (l *link) store(p *transfer.Packet) error {
+	err := l.sink.Write(store.Write{Offset: p.Offset, Data: p.Data, Sums: p.Sums, Checksum: l.checksum})
+	switch {
+	case err != nil:
+		return err
+	case p.Last:
+		return l.sink.Finish(p.End())
+	case p.Sync:
+		return l.sink.Sync()
+	}
+	return nil
+}
+
+func (l *link) respond() error {
+	hung := time.NewTimer(diskPatience)
+	defer hung.Stop()
+	var frame []byte
+	for p := range l.pending {
+		hung.Reset(diskPatience)
+		ack := l.await(p, hung.C)
+		if ack.Err == nil {
+			l.sink.Acknowledge(p.End())
+		}
+		frame = ack.Append(frame[:0])
+		err := l.up.Send(frame)
+		if ack.Err != nil {
+			return fmt.Errorf("%d nodes down the pipeline: %w", ack.Good, ack.Err)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// await returns the ack for p, of this node and those after it.
+func (l *link) await(p pending, hung <-chan time.Time) transfer.Ack {
+	fail := func(good int, err error) transfer.Ack {
+		return transfer.Ack{Seqno: transfer.Failure, Good: good, Err: err}
+	}
+	if p.refused != nil {
+		return fail(0, p.refused)
+	}
+	if l.down != nil {
+		switch ack := l.down.ReadAck(); {
+		case ack.Err != nil && ack.Good < l.nodes-1:
+			return fail(1+ack.Good, ack.Err)
+		case ack.Err != nil || ack.Good != l.nodes-1 || ack.Seqno != p.Seqno:
+			return fail(1, fault.Invalid.Errorf("sent a wrong ack for packet %d", p.Seqno))
+		}
+	}
+	select {
+	case err := <-l.stored:
+		if err != nil {
+			return fail(0, err)
+		}
+		return transfer.Ack{Seqno: p.Seqno, Good: l.nodes}
+	case <-hung:
+		return fail(0, fault.Unavailable.Errorf("its disk has not answered for %s", diskPatience))
+	}
+}

@@ -1,0 +1,127 @@
+package server
+
+import (
+	"context"
+	"time"
+
+	"github.com/tusk/tusk/datanode/internal/store"
+	"github.com/tusk/tusk/internal/auth"
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/transfer"
+	"github.com/tusk/tusk/proto/fspb"
+	"github.com/tusk/tusk/proto/hadooppb"
+)
+
+// A sink is where a write's packets go: a store.Writer or a store.Copy.
+type sink interface {
+	Write(store.Write) error
+	Sync() error
+	Finish(length int64) error
+	Acknowledge(length int64)
+	Close()
+}
+
+// write sets up this node's link of a pipeline, and runs it.
+func (c *session) write(ctx context.Context, req *hadooppb.WriteRequest) error {
+	subject := req.GetHeader().GetSubject()
+	claims, err := c.admit(req.GetHeader().GetClient(), subject, auth.Write)
+	if err != nil {
+		return c.refuse(err)
+	}
+	kind, err := transfer.ParseChecksum(req.GetChecksum())
+	if err != nil {
+		return c.refuse(err)
+	}
+	b := transfer.Locate(subject, req.GetTargets())
+	setup := transfer.Setup{
+		Stage: req.GetStage(), Checksum: kind, NewStamp: req.GetNewStamp(),
+		MinLength: int64(req.GetMinLength()), MaxLength: int64(req.GetMaxLength()),
+	}
+
+	link := link{up: c.conn, checksum: kind, nodes: 1 + len(b.GetNodes())}
+	defer link.close()
+	stop := c.pulse(c.inProgress)
+	hung := time.AfterFunc(diskPatience, c.conn.Close)
+	link.sink, err = c.openSink(b.GetBlock(), claims.Index, setup)
+	hung.Stop()
+	if err == nil && len(b.GetNodes()) > 0 {
+		link.down, err = c.downstream().Connect(ctx, b, setup)
+	}
+	closing := setup.Stage == hadooppb.Stage_STAGE_CLOSE_RECOVERY
+	if err == nil && closing {
+		hung.Reset(diskPatience)
+		err = link.sink.Finish(setup.MinLength)
+		hung.Stop()
+	}
+	stop()
+	if err != nil {
+		link.close()
+		return c.refuse(err)
+	}
+	if err := c.conn.SendMessage(transfer.NewReply(nil)); err != nil {
+		return err
+	}
+
+	if !closing {
+		pulse := transfer.Ack{Seqno: transfer.Pulse}.Append(nil)
+		stop = c.pulse(func() error { return c.conn.Send(pulse) })
+		err = link.run(ctx)
+		stop()
+	}
+	link.close()
+	c.linger()
+	return err
+}
+
+func (c *session) openSink(b *fspb.Block, index uint64, s transfer.Setup) (sink, error) {
+	spec := store.Spec{ID: b.GetId(), Stamp: b.GetStamp(), Index: index, Checksum: s.Checksum}
+	claim := store.Claim{ID: b.GetId(), Stamp: b.GetStamp(), NewStamp: s.NewStamp, MinLength: s.MinLength, MaxLength: s.MinLength}
+	switch s.Stage {
+	case hadooppb.Stage_STAGE_CREATE:
+		return asSink(c.Store.Create(spec))
+	case hadooppb.Stage_STAGE_COPY_OPEN, hadooppb.Stage_STAGE_COPY_FINALIZED:
+		return asSink(c.Store.Receive(spec, b.GetLength(), s.Stage == hadooppb.Stage_STAGE_COPY_FINALIZED))
+	case hadooppb.Stage_STAGE_APPEND:
+		claim.Finalized = true
+	case hadooppb.Stage_STAGE_STREAMING_RECOVERY:
+		claim.MaxLength = s.MaxLength
+	case hadooppb.Stage_STAGE_APPEND_RECOVERY, hadooppb.Stage_STAGE_CLOSE_RECOVERY:
+	default:
+		return nil, fault.Unsupported.Errorf("a write cannot begin at stage %d", s.Stage)
+	}
+	return asSink(c.Store.Reopen(claim))
+}
+
+// asSink keeps a nil pointer from becoming a sink that is not nil.
+func asSink[S sink](s S, err error) (sink, error) {
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// copy sends all that is held of a replica to nodes that will join its pipeline.
+func (c *session) copy(ctx context.Context, req *hadooppb.CopyRequest) error {
+	subject := req.GetHeader().GetSubject()
+	r, err := c.open(req.GetHeader().GetClient(), subject, auth.Write, subject.GetBlock().GetLength())
+	if err != nil {
+		return c.refuse(err)
+	}
+	defer r.Close()
+	b, replica := transfer.Locate(subject, req.GetTargets()), r.Replica()
+	b.Block = replica.GetBlock()
+
+	stop := c.pulse(c.inProgress)
+	hung := time.AfterFunc(diskPatience, c.conn.Close)
+	progress := func(ctx context.Context, _ int) error {
+		hung.Reset(diskPatience)
+		return context.Cause(ctx)
+	}
+	err = c.downstream().Copy(ctx, b, r.Stream(ctx, progress), r.Checksum(), replica.GetState() == fspb.ReplicaState_REPLICA_STATE_FINALIZED)
+	hung.Stop()
+	stop()
+	if err != nil {
+		return c.refuse(err)
+	}
+	return c.conn.SendMessage(transfer.NewReply(nil))
+}

@@ -1,0 +1,59 @@
+package store
+
+import (
+	"errors"
+	"path/filepath"
+
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+// Delete applies tombstones durably. A tombstone removes a replica unless that
+// was made under a higher log index, and bars any write or copy under an index
+// that is no higher, whether in flight or yet to come.
+func (s *Store) Delete(tombstones []*fspb.Tombstone) error {
+	s.deleting.Lock()
+	defer s.deleting.Unlock()
+	var errs []error
+	for _, t := range tombstones {
+		errs = append(errs, s.delete(t))
+	}
+	for dir, f := range s.unsynced {
+		// The replicas of a folder that fails here are gone with it.
+		if err := f.syncDir(dir); err != nil && !f.failed.Load() {
+			errs = append(errs, err)
+			continue
+		}
+		delete(s.unsynced, dir)
+	}
+	return errors.Join(append(errs, s.saveBans())...)
+}
+
+func (s *Store) delete(t *fspb.Tombstone) error {
+	id := t.GetBlockId()
+	e, r := s.lock(id)
+	defer s.unlock(e)
+	if r.index > t.GetIndex() {
+		return nil
+	}
+	s.bans.add(id, ban{Index: t.GetIndex()}, !r.exists())
+	e.dismiss()
+	holders := e.spares
+	if r.exists() {
+		holders = append(holders, r.folder)
+	}
+	for _, f := range holders {
+		if f.failed.Load() {
+			continue
+		}
+		path := f.path(id)
+		if err := f.suspect(f.remove(path)); err != nil && !f.failed.Load() {
+			return err
+		}
+		if dir := filepath.Dir(path); !f.missing(dir) {
+			s.unsynced[dir] = f
+		}
+	}
+	e.spares = nil
+	s.set(e, replica{})
+	return nil
+}
