@@ -3,6 +3,7 @@ package rpc
 import (
 	"context"
 	"net"
+	"sync"
 	"time"
 	"unicode/utf8"
 
@@ -57,20 +58,19 @@ func admit(ctx context.Context, secret auth.Secret) error {
 
 // Serve runs s on l until ctx ends, and returns once every handler has.
 func Serve(ctx context.Context, s *grpc.Server, l net.Listener) error {
-	served := make(chan error, 1)
-	go func() { served <- s.Serve(l) }()
-	select {
-	case err := <-served:
-		s.Stop()
-		if ctx.Err() != nil {
-			return nil // the listener was closed as part of the same stop
-		}
-		return err
-	case <-ctx.Done():
+	serving, failed := context.WithCancel(ctx)
+	var stopper sync.WaitGroup
+	stopper.Go(func() {
+		<-serving.Done()
 		cut := time.AfterFunc(stopGrace, s.Stop)
 		defer cut.Stop()
 		s.GracefulStop()
-		<-served
+	})
+	err := s.Serve(l)
+	failed()
+	stopper.Wait()
+	if ctx.Err() != nil {
 		return nil
 	}
+	return err
 }

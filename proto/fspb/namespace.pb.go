@@ -508,6 +508,95 @@ func (x *SummarizeResponse) GetSpace() int64 {
 	return 0
 }
 
+type CheckAccessRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Path  string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	// A sum of 4 for read, 2 for write and 1 for execute.
+	Access        uint32 `protobuf:"varint,2,opt,name=access,proto3" json:"access,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CheckAccessRequest) Reset() {
+	*x = CheckAccessRequest{}
+	mi := &file_proto_fspb_namespace_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckAccessRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckAccessRequest) ProtoMessage() {}
+
+func (x *CheckAccessRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_fspb_namespace_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckAccessRequest.ProtoReflect.Descriptor instead.
+func (*CheckAccessRequest) Descriptor() ([]byte, []int) {
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *CheckAccessRequest) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *CheckAccessRequest) GetAccess() uint32 {
+	if x != nil {
+		return x.Access
+	}
+	return 0
+}
+
+type CheckAccessResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CheckAccessResponse) Reset() {
+	*x = CheckAccessResponse{}
+	mi := &file_proto_fspb_namespace_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckAccessResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckAccessResponse) ProtoMessage() {}
+
+func (x *CheckAccessResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_fspb_namespace_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckAccessResponse.ProtoReflect.Descriptor instead.
+func (*CheckAccessResponse) Descriptor() ([]byte, []int) {
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{9}
+}
+
 type MkdirRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Path  string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
@@ -520,7 +609,7 @@ type MkdirRequest struct {
 
 func (x *MkdirRequest) Reset() {
 	*x = MkdirRequest{}
-	mi := &file_proto_fspb_namespace_proto_msgTypes[8]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -532,7 +621,7 @@ func (x *MkdirRequest) String() string {
 func (*MkdirRequest) ProtoMessage() {}
 
 func (x *MkdirRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_namespace_proto_msgTypes[8]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -545,7 +634,7 @@ func (x *MkdirRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MkdirRequest.ProtoReflect.Descriptor instead.
 func (*MkdirRequest) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{8}
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *MkdirRequest) GetPath() string {
@@ -577,7 +666,7 @@ type MkdirResponse struct {
 
 func (x *MkdirResponse) Reset() {
 	*x = MkdirResponse{}
-	mi := &file_proto_fspb_namespace_proto_msgTypes[9]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -589,7 +678,7 @@ func (x *MkdirResponse) String() string {
 func (*MkdirResponse) ProtoMessage() {}
 
 func (x *MkdirResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_namespace_proto_msgTypes[9]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -602,7 +691,7 @@ func (x *MkdirResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MkdirResponse.ProtoReflect.Descriptor instead.
 func (*MkdirResponse) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{9}
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{11}
 }
 
 type RenameRequest struct {
@@ -618,7 +707,7 @@ type RenameRequest struct {
 
 func (x *RenameRequest) Reset() {
 	*x = RenameRequest{}
-	mi := &file_proto_fspb_namespace_proto_msgTypes[10]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -630,7 +719,7 @@ func (x *RenameRequest) String() string {
 func (*RenameRequest) ProtoMessage() {}
 
 func (x *RenameRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_namespace_proto_msgTypes[10]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -643,7 +732,7 @@ func (x *RenameRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenameRequest.ProtoReflect.Descriptor instead.
 func (*RenameRequest) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{10}
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *RenameRequest) GetSource() string {
@@ -682,7 +771,7 @@ type RenameResponse struct {
 
 func (x *RenameResponse) Reset() {
 	*x = RenameResponse{}
-	mi := &file_proto_fspb_namespace_proto_msgTypes[11]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -694,7 +783,7 @@ func (x *RenameResponse) String() string {
 func (*RenameResponse) ProtoMessage() {}
 
 func (x *RenameResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_namespace_proto_msgTypes[11]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -707,7 +796,7 @@ func (x *RenameResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenameResponse.ProtoReflect.Descriptor instead.
 func (*RenameResponse) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{11}
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{13}
 }
 
 type DeleteRequest struct {
@@ -723,7 +812,7 @@ type DeleteRequest struct {
 
 func (x *DeleteRequest) Reset() {
 	*x = DeleteRequest{}
-	mi := &file_proto_fspb_namespace_proto_msgTypes[12]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -735,7 +824,7 @@ func (x *DeleteRequest) String() string {
 func (*DeleteRequest) ProtoMessage() {}
 
 func (x *DeleteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_namespace_proto_msgTypes[12]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -748,7 +837,7 @@ func (x *DeleteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteRequest.ProtoReflect.Descriptor instead.
 func (*DeleteRequest) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{12}
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *DeleteRequest) GetPath() string {
@@ -780,7 +869,7 @@ type DeleteResponse struct {
 
 func (x *DeleteResponse) Reset() {
 	*x = DeleteResponse{}
-	mi := &file_proto_fspb_namespace_proto_msgTypes[13]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -792,7 +881,7 @@ func (x *DeleteResponse) String() string {
 func (*DeleteResponse) ProtoMessage() {}
 
 func (x *DeleteResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_namespace_proto_msgTypes[13]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -805,7 +894,7 @@ func (x *DeleteResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteResponse.ProtoReflect.Descriptor instead.
 func (*DeleteResponse) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{13}
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{15}
 }
 
 // Fields that are absent stay as they are.
@@ -824,7 +913,7 @@ type SetAttributesRequest struct {
 
 func (x *SetAttributesRequest) Reset() {
 	*x = SetAttributesRequest{}
-	mi := &file_proto_fspb_namespace_proto_msgTypes[14]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -836,7 +925,7 @@ func (x *SetAttributesRequest) String() string {
 func (*SetAttributesRequest) ProtoMessage() {}
 
 func (x *SetAttributesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_namespace_proto_msgTypes[14]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -849,7 +938,7 @@ func (x *SetAttributesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetAttributesRequest.ProtoReflect.Descriptor instead.
 func (*SetAttributesRequest) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{14}
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *SetAttributesRequest) GetPath() string {
@@ -909,7 +998,7 @@ type SetAttributesResponse struct {
 
 func (x *SetAttributesResponse) Reset() {
 	*x = SetAttributesResponse{}
-	mi := &file_proto_fspb_namespace_proto_msgTypes[15]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -921,7 +1010,7 @@ func (x *SetAttributesResponse) String() string {
 func (*SetAttributesResponse) ProtoMessage() {}
 
 func (x *SetAttributesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_namespace_proto_msgTypes[15]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -934,7 +1023,7 @@ func (x *SetAttributesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetAttributesResponse.ProtoReflect.Descriptor instead.
 func (*SetAttributesResponse) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{15}
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{17}
 }
 
 type TruncateRequest struct {
@@ -947,7 +1036,7 @@ type TruncateRequest struct {
 
 func (x *TruncateRequest) Reset() {
 	*x = TruncateRequest{}
-	mi := &file_proto_fspb_namespace_proto_msgTypes[16]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -959,7 +1048,7 @@ func (x *TruncateRequest) String() string {
 func (*TruncateRequest) ProtoMessage() {}
 
 func (x *TruncateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_namespace_proto_msgTypes[16]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -972,7 +1061,7 @@ func (x *TruncateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TruncateRequest.ProtoReflect.Descriptor instead.
 func (*TruncateRequest) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{16}
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *TruncateRequest) GetPath() string {
@@ -999,7 +1088,7 @@ type TruncateResponse struct {
 
 func (x *TruncateResponse) Reset() {
 	*x = TruncateResponse{}
-	mi := &file_proto_fspb_namespace_proto_msgTypes[17]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1011,7 +1100,7 @@ func (x *TruncateResponse) String() string {
 func (*TruncateResponse) ProtoMessage() {}
 
 func (x *TruncateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_namespace_proto_msgTypes[17]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1024,7 +1113,7 @@ func (x *TruncateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TruncateResponse.ProtoReflect.Descriptor instead.
 func (*TruncateResponse) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{17}
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *TruncateResponse) GetDone() bool {
@@ -1044,7 +1133,7 @@ type ConcatRequest struct {
 
 func (x *ConcatRequest) Reset() {
 	*x = ConcatRequest{}
-	mi := &file_proto_fspb_namespace_proto_msgTypes[18]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1056,7 +1145,7 @@ func (x *ConcatRequest) String() string {
 func (*ConcatRequest) ProtoMessage() {}
 
 func (x *ConcatRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_namespace_proto_msgTypes[18]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1069,7 +1158,7 @@ func (x *ConcatRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConcatRequest.ProtoReflect.Descriptor instead.
 func (*ConcatRequest) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{18}
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ConcatRequest) GetTarget() string {
@@ -1094,7 +1183,7 @@ type ConcatResponse struct {
 
 func (x *ConcatResponse) Reset() {
 	*x = ConcatResponse{}
-	mi := &file_proto_fspb_namespace_proto_msgTypes[19]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1106,7 +1195,7 @@ func (x *ConcatResponse) String() string {
 func (*ConcatResponse) ProtoMessage() {}
 
 func (x *ConcatResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_namespace_proto_msgTypes[19]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1119,7 +1208,7 @@ func (x *ConcatResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConcatResponse.ProtoReflect.Descriptor instead.
 func (*ConcatResponse) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{19}
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{21}
 }
 
 type ReportBadReplicaRequest struct {
@@ -1132,7 +1221,7 @@ type ReportBadReplicaRequest struct {
 
 func (x *ReportBadReplicaRequest) Reset() {
 	*x = ReportBadReplicaRequest{}
-	mi := &file_proto_fspb_namespace_proto_msgTypes[20]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1144,7 +1233,7 @@ func (x *ReportBadReplicaRequest) String() string {
 func (*ReportBadReplicaRequest) ProtoMessage() {}
 
 func (x *ReportBadReplicaRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_namespace_proto_msgTypes[20]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1157,7 +1246,7 @@ func (x *ReportBadReplicaRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportBadReplicaRequest.ProtoReflect.Descriptor instead.
 func (*ReportBadReplicaRequest) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{20}
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ReportBadReplicaRequest) GetBlock() *Block {
@@ -1182,7 +1271,7 @@ type ReportBadReplicaResponse struct {
 
 func (x *ReportBadReplicaResponse) Reset() {
 	*x = ReportBadReplicaResponse{}
-	mi := &file_proto_fspb_namespace_proto_msgTypes[21]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1194,7 +1283,7 @@ func (x *ReportBadReplicaResponse) String() string {
 func (*ReportBadReplicaResponse) ProtoMessage() {}
 
 func (x *ReportBadReplicaResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_namespace_proto_msgTypes[21]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1207,7 +1296,7 @@ func (x *ReportBadReplicaResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportBadReplicaResponse.ProtoReflect.Descriptor instead.
 func (*ReportBadReplicaResponse) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{21}
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{23}
 }
 
 type VerifyBlockRequest struct {
@@ -1219,7 +1308,7 @@ type VerifyBlockRequest struct {
 
 func (x *VerifyBlockRequest) Reset() {
 	*x = VerifyBlockRequest{}
-	mi := &file_proto_fspb_namespace_proto_msgTypes[22]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1231,7 +1320,7 @@ func (x *VerifyBlockRequest) String() string {
 func (*VerifyBlockRequest) ProtoMessage() {}
 
 func (x *VerifyBlockRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_namespace_proto_msgTypes[22]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1244,7 +1333,7 @@ func (x *VerifyBlockRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VerifyBlockRequest.ProtoReflect.Descriptor instead.
 func (*VerifyBlockRequest) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{22}
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *VerifyBlockRequest) GetBlockId() uint64 {
@@ -1266,7 +1355,7 @@ type VerifyBlockResponse struct {
 
 func (x *VerifyBlockResponse) Reset() {
 	*x = VerifyBlockResponse{}
-	mi := &file_proto_fspb_namespace_proto_msgTypes[23]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1278,7 +1367,7 @@ func (x *VerifyBlockResponse) String() string {
 func (*VerifyBlockResponse) ProtoMessage() {}
 
 func (x *VerifyBlockResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_namespace_proto_msgTypes[23]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1291,7 +1380,7 @@ func (x *VerifyBlockResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VerifyBlockResponse.ProtoReflect.Descriptor instead.
 func (*VerifyBlockResponse) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{23}
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *VerifyBlockResponse) GetBad() []*Datanode {
@@ -1338,7 +1427,11 @@ const file_proto_fspb_namespace_proto_rawDesc = "" +
 	"\x05files\x18\x01 \x01(\x03R\x05files\x12\x18\n" +
 	"\afolders\x18\x02 \x01(\x03R\afolders\x12\x16\n" +
 	"\x06length\x18\x03 \x01(\x03R\x06length\x12\x14\n" +
-	"\x05space\x18\x04 \x01(\x03R\x05space\"P\n" +
+	"\x05space\x18\x04 \x01(\x03R\x05space\"@\n" +
+	"\x12CheckAccessRequest\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
+	"\x06access\x18\x02 \x01(\rR\x06access\"\x15\n" +
+	"\x13CheckAccessResponse\"P\n" +
 	"\fMkdirRequest\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x12\n" +
 	"\x04mode\x18\x02 \x01(\rR\x04mode\x12\x18\n" +
@@ -1395,12 +1488,13 @@ const file_proto_fspb_namespace_proto_rawDesc = "" +
 	"RenameMode\x12\x1b\n" +
 	"\x17RENAME_MODE_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13RENAME_MODE_REPLACE\x10\x01\x12\x14\n" +
-	"\x10RENAME_MODE_INTO\x10\x022\xe0\x06\n" +
+	"\x10RENAME_MODE_INTO\x10\x022\xb0\a\n" +
 	"\x10NamespaceService\x129\n" +
 	"\x04Stat\x12\x17.tusk.fs.v1.StatRequest\x1a\x18.tusk.fs.v1.StatResponse\x129\n" +
 	"\x04List\x12\x17.tusk.fs.v1.ListRequest\x1a\x18.tusk.fs.v1.ListResponse\x12?\n" +
 	"\x06Locate\x12\x19.tusk.fs.v1.LocateRequest\x1a\x1a.tusk.fs.v1.LocateResponse\x12H\n" +
-	"\tSummarize\x12\x1c.tusk.fs.v1.SummarizeRequest\x1a\x1d.tusk.fs.v1.SummarizeResponse\x12<\n" +
+	"\tSummarize\x12\x1c.tusk.fs.v1.SummarizeRequest\x1a\x1d.tusk.fs.v1.SummarizeResponse\x12N\n" +
+	"\vCheckAccess\x12\x1e.tusk.fs.v1.CheckAccessRequest\x1a\x1f.tusk.fs.v1.CheckAccessResponse\x12<\n" +
 	"\x05Mkdir\x12\x18.tusk.fs.v1.MkdirRequest\x1a\x19.tusk.fs.v1.MkdirResponse\x12?\n" +
 	"\x06Rename\x12\x19.tusk.fs.v1.RenameRequest\x1a\x1a.tusk.fs.v1.RenameResponse\x12?\n" +
 	"\x06Delete\x12\x19.tusk.fs.v1.DeleteRequest\x1a\x1a.tusk.fs.v1.DeleteResponse\x12T\n" +
@@ -1423,7 +1517,7 @@ func file_proto_fspb_namespace_proto_rawDescGZIP() []byte {
 }
 
 var file_proto_fspb_namespace_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_proto_fspb_namespace_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_proto_fspb_namespace_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_proto_fspb_namespace_proto_goTypes = []any{
 	(RenameMode)(0),                  // 0: tusk.fs.v1.RenameMode
 	(*StatRequest)(nil),              // 1: tusk.fs.v1.StatRequest
@@ -1434,62 +1528,66 @@ var file_proto_fspb_namespace_proto_goTypes = []any{
 	(*LocateResponse)(nil),           // 6: tusk.fs.v1.LocateResponse
 	(*SummarizeRequest)(nil),         // 7: tusk.fs.v1.SummarizeRequest
 	(*SummarizeResponse)(nil),        // 8: tusk.fs.v1.SummarizeResponse
-	(*MkdirRequest)(nil),             // 9: tusk.fs.v1.MkdirRequest
-	(*MkdirResponse)(nil),            // 10: tusk.fs.v1.MkdirResponse
-	(*RenameRequest)(nil),            // 11: tusk.fs.v1.RenameRequest
-	(*RenameResponse)(nil),           // 12: tusk.fs.v1.RenameResponse
-	(*DeleteRequest)(nil),            // 13: tusk.fs.v1.DeleteRequest
-	(*DeleteResponse)(nil),           // 14: tusk.fs.v1.DeleteResponse
-	(*SetAttributesRequest)(nil),     // 15: tusk.fs.v1.SetAttributesRequest
-	(*SetAttributesResponse)(nil),    // 16: tusk.fs.v1.SetAttributesResponse
-	(*TruncateRequest)(nil),          // 17: tusk.fs.v1.TruncateRequest
-	(*TruncateResponse)(nil),         // 18: tusk.fs.v1.TruncateResponse
-	(*ConcatRequest)(nil),            // 19: tusk.fs.v1.ConcatRequest
-	(*ConcatResponse)(nil),           // 20: tusk.fs.v1.ConcatResponse
-	(*ReportBadReplicaRequest)(nil),  // 21: tusk.fs.v1.ReportBadReplicaRequest
-	(*ReportBadReplicaResponse)(nil), // 22: tusk.fs.v1.ReportBadReplicaResponse
-	(*VerifyBlockRequest)(nil),       // 23: tusk.fs.v1.VerifyBlockRequest
-	(*VerifyBlockResponse)(nil),      // 24: tusk.fs.v1.VerifyBlockResponse
-	(*FileStatus)(nil),               // 25: tusk.fs.v1.FileStatus
-	(*LocatedBlock)(nil),             // 26: tusk.fs.v1.LocatedBlock
-	(*Block)(nil),                    // 27: tusk.fs.v1.Block
-	(*Datanode)(nil),                 // 28: tusk.fs.v1.Datanode
+	(*CheckAccessRequest)(nil),       // 9: tusk.fs.v1.CheckAccessRequest
+	(*CheckAccessResponse)(nil),      // 10: tusk.fs.v1.CheckAccessResponse
+	(*MkdirRequest)(nil),             // 11: tusk.fs.v1.MkdirRequest
+	(*MkdirResponse)(nil),            // 12: tusk.fs.v1.MkdirResponse
+	(*RenameRequest)(nil),            // 13: tusk.fs.v1.RenameRequest
+	(*RenameResponse)(nil),           // 14: tusk.fs.v1.RenameResponse
+	(*DeleteRequest)(nil),            // 15: tusk.fs.v1.DeleteRequest
+	(*DeleteResponse)(nil),           // 16: tusk.fs.v1.DeleteResponse
+	(*SetAttributesRequest)(nil),     // 17: tusk.fs.v1.SetAttributesRequest
+	(*SetAttributesResponse)(nil),    // 18: tusk.fs.v1.SetAttributesResponse
+	(*TruncateRequest)(nil),          // 19: tusk.fs.v1.TruncateRequest
+	(*TruncateResponse)(nil),         // 20: tusk.fs.v1.TruncateResponse
+	(*ConcatRequest)(nil),            // 21: tusk.fs.v1.ConcatRequest
+	(*ConcatResponse)(nil),           // 22: tusk.fs.v1.ConcatResponse
+	(*ReportBadReplicaRequest)(nil),  // 23: tusk.fs.v1.ReportBadReplicaRequest
+	(*ReportBadReplicaResponse)(nil), // 24: tusk.fs.v1.ReportBadReplicaResponse
+	(*VerifyBlockRequest)(nil),       // 25: tusk.fs.v1.VerifyBlockRequest
+	(*VerifyBlockResponse)(nil),      // 26: tusk.fs.v1.VerifyBlockResponse
+	(*FileStatus)(nil),               // 27: tusk.fs.v1.FileStatus
+	(*LocatedBlock)(nil),             // 28: tusk.fs.v1.LocatedBlock
+	(*Block)(nil),                    // 29: tusk.fs.v1.Block
+	(*Datanode)(nil),                 // 30: tusk.fs.v1.Datanode
 }
 var file_proto_fspb_namespace_proto_depIdxs = []int32{
-	25, // 0: tusk.fs.v1.StatResponse.status:type_name -> tusk.fs.v1.FileStatus
-	25, // 1: tusk.fs.v1.ListResponse.entries:type_name -> tusk.fs.v1.FileStatus
-	25, // 2: tusk.fs.v1.LocateResponse.status:type_name -> tusk.fs.v1.FileStatus
-	26, // 3: tusk.fs.v1.LocateResponse.blocks:type_name -> tusk.fs.v1.LocatedBlock
+	27, // 0: tusk.fs.v1.StatResponse.status:type_name -> tusk.fs.v1.FileStatus
+	27, // 1: tusk.fs.v1.ListResponse.entries:type_name -> tusk.fs.v1.FileStatus
+	27, // 2: tusk.fs.v1.LocateResponse.status:type_name -> tusk.fs.v1.FileStatus
+	28, // 3: tusk.fs.v1.LocateResponse.blocks:type_name -> tusk.fs.v1.LocatedBlock
 	0,  // 4: tusk.fs.v1.RenameRequest.mode:type_name -> tusk.fs.v1.RenameMode
-	27, // 5: tusk.fs.v1.ReportBadReplicaRequest.block:type_name -> tusk.fs.v1.Block
-	28, // 6: tusk.fs.v1.VerifyBlockResponse.bad:type_name -> tusk.fs.v1.Datanode
-	28, // 7: tusk.fs.v1.VerifyBlockResponse.unreachable:type_name -> tusk.fs.v1.Datanode
+	29, // 5: tusk.fs.v1.ReportBadReplicaRequest.block:type_name -> tusk.fs.v1.Block
+	30, // 6: tusk.fs.v1.VerifyBlockResponse.bad:type_name -> tusk.fs.v1.Datanode
+	30, // 7: tusk.fs.v1.VerifyBlockResponse.unreachable:type_name -> tusk.fs.v1.Datanode
 	1,  // 8: tusk.fs.v1.NamespaceService.Stat:input_type -> tusk.fs.v1.StatRequest
 	3,  // 9: tusk.fs.v1.NamespaceService.List:input_type -> tusk.fs.v1.ListRequest
 	5,  // 10: tusk.fs.v1.NamespaceService.Locate:input_type -> tusk.fs.v1.LocateRequest
 	7,  // 11: tusk.fs.v1.NamespaceService.Summarize:input_type -> tusk.fs.v1.SummarizeRequest
-	9,  // 12: tusk.fs.v1.NamespaceService.Mkdir:input_type -> tusk.fs.v1.MkdirRequest
-	11, // 13: tusk.fs.v1.NamespaceService.Rename:input_type -> tusk.fs.v1.RenameRequest
-	13, // 14: tusk.fs.v1.NamespaceService.Delete:input_type -> tusk.fs.v1.DeleteRequest
-	15, // 15: tusk.fs.v1.NamespaceService.SetAttributes:input_type -> tusk.fs.v1.SetAttributesRequest
-	17, // 16: tusk.fs.v1.NamespaceService.Truncate:input_type -> tusk.fs.v1.TruncateRequest
-	19, // 17: tusk.fs.v1.NamespaceService.Concat:input_type -> tusk.fs.v1.ConcatRequest
-	21, // 18: tusk.fs.v1.NamespaceService.ReportBadReplica:input_type -> tusk.fs.v1.ReportBadReplicaRequest
-	23, // 19: tusk.fs.v1.NamespaceService.VerifyBlock:input_type -> tusk.fs.v1.VerifyBlockRequest
-	2,  // 20: tusk.fs.v1.NamespaceService.Stat:output_type -> tusk.fs.v1.StatResponse
-	4,  // 21: tusk.fs.v1.NamespaceService.List:output_type -> tusk.fs.v1.ListResponse
-	6,  // 22: tusk.fs.v1.NamespaceService.Locate:output_type -> tusk.fs.v1.LocateResponse
-	8,  // 23: tusk.fs.v1.NamespaceService.Summarize:output_type -> tusk.fs.v1.SummarizeResponse
-	10, // 24: tusk.fs.v1.NamespaceService.Mkdir:output_type -> tusk.fs.v1.MkdirResponse
-	12, // 25: tusk.fs.v1.NamespaceService.Rename:output_type -> tusk.fs.v1.RenameResponse
-	14, // 26: tusk.fs.v1.NamespaceService.Delete:output_type -> tusk.fs.v1.DeleteResponse
-	16, // 27: tusk.fs.v1.NamespaceService.SetAttributes:output_type -> tusk.fs.v1.SetAttributesResponse
-	18, // 28: tusk.fs.v1.NamespaceService.Truncate:output_type -> tusk.fs.v1.TruncateResponse
-	20, // 29: tusk.fs.v1.NamespaceService.Concat:output_type -> tusk.fs.v1.ConcatResponse
-	22, // 30: tusk.fs.v1.NamespaceService.ReportBadReplica:output_type -> tusk.fs.v1.ReportBadReplicaResponse
-	24, // 31: tusk.fs.v1.NamespaceService.VerifyBlock:output_type -> tusk.fs.v1.VerifyBlockResponse
-	20, // [20:32] is the sub-list for method output_type
-	8,  // [8:20] is the sub-list for method input_type
+	9,  // 12: tusk.fs.v1.NamespaceService.CheckAccess:input_type -> tusk.fs.v1.CheckAccessRequest
+	11, // 13: tusk.fs.v1.NamespaceService.Mkdir:input_type -> tusk.fs.v1.MkdirRequest
+	13, // 14: tusk.fs.v1.NamespaceService.Rename:input_type -> tusk.fs.v1.RenameRequest
+	15, // 15: tusk.fs.v1.NamespaceService.Delete:input_type -> tusk.fs.v1.DeleteRequest
+	17, // 16: tusk.fs.v1.NamespaceService.SetAttributes:input_type -> tusk.fs.v1.SetAttributesRequest
+	19, // 17: tusk.fs.v1.NamespaceService.Truncate:input_type -> tusk.fs.v1.TruncateRequest
+	21, // 18: tusk.fs.v1.NamespaceService.Concat:input_type -> tusk.fs.v1.ConcatRequest
+	23, // 19: tusk.fs.v1.NamespaceService.ReportBadReplica:input_type -> tusk.fs.v1.ReportBadReplicaRequest
+	25, // 20: tusk.fs.v1.NamespaceService.VerifyBlock:input_type -> tusk.fs.v1.VerifyBlockRequest
+	2,  // 21: tusk.fs.v1.NamespaceService.Stat:output_type -> tusk.fs.v1.StatResponse
+	4,  // 22: tusk.fs.v1.NamespaceService.List:output_type -> tusk.fs.v1.ListResponse
+	6,  // 23: tusk.fs.v1.NamespaceService.Locate:output_type -> tusk.fs.v1.LocateResponse
+	8,  // 24: tusk.fs.v1.NamespaceService.Summarize:output_type -> tusk.fs.v1.SummarizeResponse
+	10, // 25: tusk.fs.v1.NamespaceService.CheckAccess:output_type -> tusk.fs.v1.CheckAccessResponse
+	12, // 26: tusk.fs.v1.NamespaceService.Mkdir:output_type -> tusk.fs.v1.MkdirResponse
+	14, // 27: tusk.fs.v1.NamespaceService.Rename:output_type -> tusk.fs.v1.RenameResponse
+	16, // 28: tusk.fs.v1.NamespaceService.Delete:output_type -> tusk.fs.v1.DeleteResponse
+	18, // 29: tusk.fs.v1.NamespaceService.SetAttributes:output_type -> tusk.fs.v1.SetAttributesResponse
+	20, // 30: tusk.fs.v1.NamespaceService.Truncate:output_type -> tusk.fs.v1.TruncateResponse
+	22, // 31: tusk.fs.v1.NamespaceService.Concat:output_type -> tusk.fs.v1.ConcatResponse
+	24, // 32: tusk.fs.v1.NamespaceService.ReportBadReplica:output_type -> tusk.fs.v1.ReportBadReplicaResponse
+	26, // 33: tusk.fs.v1.NamespaceService.VerifyBlock:output_type -> tusk.fs.v1.VerifyBlockResponse
+	21, // [21:34] is the sub-list for method output_type
+	8,  // [8:21] is the sub-list for method input_type
 	8,  // [8:8] is the sub-list for extension type_name
 	8,  // [8:8] is the sub-list for extension extendee
 	0,  // [0:8] is the sub-list for field type_name
@@ -1501,14 +1599,14 @@ func file_proto_fspb_namespace_proto_init() {
 		return
 	}
 	file_proto_fspb_model_proto_init()
-	file_proto_fspb_namespace_proto_msgTypes[14].OneofWrappers = []any{}
+	file_proto_fspb_namespace_proto_msgTypes[16].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_proto_fspb_namespace_proto_rawDesc), len(file_proto_fspb_namespace_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   24,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -23,6 +23,7 @@ const (
 	NamespaceService_List_FullMethodName             = "/tusk.fs.v1.NamespaceService/List"
 	NamespaceService_Locate_FullMethodName           = "/tusk.fs.v1.NamespaceService/Locate"
 	NamespaceService_Summarize_FullMethodName        = "/tusk.fs.v1.NamespaceService/Summarize"
+	NamespaceService_CheckAccess_FullMethodName      = "/tusk.fs.v1.NamespaceService/CheckAccess"
 	NamespaceService_Mkdir_FullMethodName            = "/tusk.fs.v1.NamespaceService/Mkdir"
 	NamespaceService_Rename_FullMethodName           = "/tusk.fs.v1.NamespaceService/Rename"
 	NamespaceService_Delete_FullMethodName           = "/tusk.fs.v1.NamespaceService/Delete"
@@ -51,6 +52,8 @@ type NamespaceServiceClient interface {
 	Locate(ctx context.Context, in *LocateRequest, opts ...grpc.CallOption) (*LocateResponse, error)
 	// Totals a tree, which need not hold still meanwhile.
 	Summarize(ctx context.Context, in *SummarizeRequest, opts ...grpc.CallOption) (*SummarizeResponse, error)
+	// Fails with PERMISSION unless the caller has the access asked about.
+	CheckAccess(ctx context.Context, in *CheckAccessRequest, opts ...grpc.CallOption) (*CheckAccessResponse, error)
 	Mkdir(ctx context.Context, in *MkdirRequest, opts ...grpc.CallOption) (*MkdirResponse, error)
 	// Renames atomically, in constant time. A writer carries on.
 	Rename(ctx context.Context, in *RenameRequest, opts ...grpc.CallOption) (*RenameResponse, error)
@@ -111,6 +114,16 @@ func (c *namespaceServiceClient) Summarize(ctx context.Context, in *SummarizeReq
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(SummarizeResponse)
 	err := c.cc.Invoke(ctx, NamespaceService_Summarize_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *namespaceServiceClient) CheckAccess(ctx context.Context, in *CheckAccessRequest, opts ...grpc.CallOption) (*CheckAccessResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CheckAccessResponse)
+	err := c.cc.Invoke(ctx, NamespaceService_CheckAccess_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -215,6 +228,8 @@ type NamespaceServiceServer interface {
 	Locate(context.Context, *LocateRequest) (*LocateResponse, error)
 	// Totals a tree, which need not hold still meanwhile.
 	Summarize(context.Context, *SummarizeRequest) (*SummarizeResponse, error)
+	// Fails with PERMISSION unless the caller has the access asked about.
+	CheckAccess(context.Context, *CheckAccessRequest) (*CheckAccessResponse, error)
 	Mkdir(context.Context, *MkdirRequest) (*MkdirResponse, error)
 	// Renames atomically, in constant time. A writer carries on.
 	Rename(context.Context, *RenameRequest) (*RenameResponse, error)
@@ -252,6 +267,9 @@ func (UnimplementedNamespaceServiceServer) Locate(context.Context, *LocateReques
 }
 func (UnimplementedNamespaceServiceServer) Summarize(context.Context, *SummarizeRequest) (*SummarizeResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Summarize not implemented")
+}
+func (UnimplementedNamespaceServiceServer) CheckAccess(context.Context, *CheckAccessRequest) (*CheckAccessResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CheckAccess not implemented")
 }
 func (UnimplementedNamespaceServiceServer) Mkdir(context.Context, *MkdirRequest) (*MkdirResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Mkdir not implemented")
@@ -366,6 +384,24 @@ func _NamespaceService_Summarize_Handler(srv interface{}, ctx context.Context, d
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(NamespaceServiceServer).Summarize(ctx, req.(*SummarizeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _NamespaceService_CheckAccess_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CheckAccessRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(NamespaceServiceServer).CheckAccess(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: NamespaceService_CheckAccess_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(NamespaceServiceServer).CheckAccess(ctx, req.(*CheckAccessRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -536,6 +572,10 @@ var NamespaceService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Summarize",
 			Handler:    _NamespaceService_Summarize_Handler,
+		},
+		{
+			MethodName: "CheckAccess",
+			Handler:    _NamespaceService_CheckAccess_Handler,
 		},
 		{
 			MethodName: "Mkdir",

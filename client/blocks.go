@@ -1,0 +1,108 @@
+package client
+
+import (
+	"context"
+	"sort"
+	"sync"
+
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+// A Block is one stretch of a file. Blocks in mid-file may be short.
+type Block struct {
+	Offset, Size int64
+	// Replicas are the sound copies, the most useful first.
+	Replicas []Replica
+}
+
+// A Replica says where one copy of a block is.
+type Replica struct {
+	Node, Rack string
+	// Live is false if the datanode has not been heard from lately.
+	Live bool
+}
+
+// Blocks returns the file's blocks, up to the length it had when it was opened.
+func (r *Reader) Blocks() ([]Block, error) {
+	var blocks []Block
+	err := r.file.each(r.ctx, func(b *fspb.LocatedBlock) error {
+		block := Block{Offset: b.GetOffset(), Size: r.file.end(b) - b.GetOffset()}
+		for _, n := range b.GetNodes() {
+			block.Replicas = append(block.Replicas, Replica{n.GetName(), n.GetRack(), n.GetLiveness() == fspb.Liveness_LIVENESS_LIVE})
+		}
+		blocks = append(blocks, block)
+		return nil
+	})
+	return blocks, pathError("locate", r.name, err)
+}
+
+// A blockMap finds the blocks of one version of a file, whose ID and length are
+// fixed. It is safe for concurrent use.
+type blockMap struct {
+	client *Client
+	status *fspb.FileStatus
+
+	mu     sync.Mutex
+	window []*fspb.LocatedBlock // the run of blocks fetched last
+}
+
+// end returns the offset after b's last byte in this version of the file.
+func (m *blockMap) end(b *fspb.LocatedBlock) int64 {
+	return min(b.GetOffset()+b.GetBlock().GetLength(), m.status.GetLength())
+}
+
+// each calls visit for each block in turn.
+func (m *blockMap) each(ctx context.Context, visit func(*fspb.LocatedBlock) error) error {
+	for offset := int64(0); offset < m.status.GetLength(); {
+		b, err := m.at(ctx, offset)
+		if err != nil {
+			return err
+		}
+		if err := visit(b); err != nil {
+			return err
+		}
+		offset = m.end(b)
+	}
+	return nil
+}
+
+// at returns the block that holds offset, which is inside the file.
+func (m *blockMap) at(ctx context.Context, offset int64) (*fspb.LocatedBlock, error) {
+	m.mu.Lock()
+	window := m.window
+	m.mu.Unlock()
+	if b := m.find(window, offset); b != nil {
+		return b, nil
+	}
+	return m.fetch(ctx, offset)
+}
+
+// fetch is like at, but always asks the namenode.
+func (m *blockMap) fetch(ctx context.Context, offset int64) (*fspb.LocatedBlock, error) {
+	resp, err := m.client.namespace.Locate(ctx, &fspb.LocateRequest{FileId: m.status.GetId(), Offset: offset, Node: m.client.node})
+	if fault.KindOf(err) == fault.NotFound {
+		return nil, fault.NotFound.Errorf("the file was deleted or replaced while it was being read")
+	}
+	if err != nil {
+		return nil, err
+	}
+	b := m.find(resp.GetBlocks(), offset)
+	if b == nil {
+		return nil, errTruncated
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.window = resp.GetBlocks()
+	return b, nil
+}
+
+var errTruncated = fault.NotFound.Errorf("the file was truncated while it was being read")
+
+func (m *blockMap) find(window []*fspb.LocatedBlock, offset int64) *fspb.LocatedBlock {
+	i := sort.Search(len(window), func(i int) bool { return m.end(window[i]) > offset })
+	if i == len(window) || window[i].GetOffset() > offset {
+		return nil
+	}
+	return window[i]
+}

@@ -1,0 +1,100 @@
+package client
+
+import (
+	"context"
+	"crypto/md5"
+	"encoding/binary"
+	"fmt"
+
+	"github.com/tusk/tusk/internal/checksum"
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/transfer"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+// A ChecksumKind is one of Hadoop's two ways to sum a file.
+type ChecksumKind int
+
+const (
+	// MD5OfMD5s is Hadoop's default. Equal files have equal sums only if their
+	// blocks are cut at the same places.
+	MD5OfMD5s ChecksumKind = iota
+	// CompositeCRC is the CRC of the file's bytes, however they are stored.
+	CompositeCRC
+)
+
+// A Checksum is a file's sum, as "hdfs checksum" prints it.
+type Checksum struct {
+	Algorithm string
+	Sum       []byte
+}
+
+// Checksum returns the sum that HDFS gives a closed file. The datanodes work it
+// out from the checksums they keep, so no data crosses the network.
+func (c *Client) Checksum(ctx context.Context, name string, kind ChecksumKind) (Checksum, error) {
+	r, err := c.Open(ctx, name)
+	if err != nil {
+		return Checksum{}, err
+	}
+	defer r.Close()
+	if r.info.IsOpen() {
+		return Checksum{}, pathError("checksum", name, fault.Leased.Errorf("the file is being written; try again once it is closed"))
+	}
+	var blocks []blockSum
+	err = r.file.each(ctx, func(b *fspb.LocatedBlock) error {
+		return r.file.onReplica(ctx, b, func(b *fspb.LocatedBlock, node *fspb.Datanode) error {
+			sum, err := c.transfers().Checksum(ctx, node, b, kind == CompositeCRC)
+			if err == nil {
+				blocks = append(blocks, blockSum{sum, b.GetBlock().GetLength()})
+			}
+			return err
+		})
+	})
+	if err != nil {
+		return Checksum{}, pathError("checksum", name, err)
+	}
+	sum, err := combineSums(blocks, kind)
+	return sum, pathError("checksum", name, err)
+}
+
+type blockSum struct {
+	transfer.BlockChecksum
+	length int64
+}
+
+func combineSums(blocks []blockSum, kind ChecksumKind) (Checksum, error) {
+	if len(blocks) == 0 {
+		return md5OfMD5s(nil, blockSum{BlockChecksum: transfer.BlockChecksum{Type: checksum.CRC32}}), nil
+	}
+	first := blocks[0]
+	var digests []byte
+	var crc uint32
+	for _, b := range blocks {
+		if b.Type != first.Type || b.BytesPerCRC != first.BytesPerCRC {
+			return Checksum{}, fault.Unsupported.Errorf("its blocks were written with different checksums; copy the file, and sum the copy")
+		}
+		if kind == CompositeCRC {
+			crc = checksum.Combine(b.Type, crc, binary.BigEndian.Uint32(b.Digest), b.length)
+		}
+		digests = append(digests, b.Digest...)
+	}
+	if kind == CompositeCRC {
+		return Checksum{"COMPOSITE-" + first.Type.String(), binary.BigEndian.AppendUint32(nil, crc)}, nil
+	}
+	if len(blocks) == 1 {
+		first.CRCs = 0
+	}
+	return md5OfMD5s(digests, first), nil
+}
+
+func md5OfMD5s(digests []byte, first blockSum) Checksum {
+	// Hadoop hashes its whole buffer, which starts at 32 bytes and doubles.
+	size := 32
+	for size < len(digests) {
+		size *= 2
+	}
+	digest := md5.Sum(append(digests, make([]byte, size-len(digests))...))
+	sum := binary.BigEndian.AppendUint32(nil, uint32(first.BytesPerCRC))
+	sum = binary.BigEndian.AppendUint64(sum, uint64(first.CRCs))
+	return Checksum{fmt.Sprintf("MD5-of-%dMD5-of-%d%s", first.CRCs, first.BytesPerCRC, first.Type), append(sum, digest[:]...)}
+}

@@ -1,0 +1,99 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"path"
+	"slices"
+
+	"google.golang.org/grpc"
+
+	"github.com/tusk/tusk/internal/auth"
+	"github.com/tusk/tusk/internal/discover"
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/fspath"
+	"github.com/tusk/tusk/internal/leader"
+	"github.com/tusk/tusk/internal/rpc"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+// A Client is a connection to one cluster. It is safe for concurrent use.
+type Client struct {
+	conn      *leader.Conn
+	namenodes []string
+	node      string
+	suspects  *suspects
+
+	user      string
+	namespace fspb.NamespaceServiceClient
+	writers   fspb.WriterServiceClient
+}
+
+// New returns a Client, which connects on first use.
+func New(cfg Config) (*Client, error) {
+	conn, err := leader.Dial(cfg.Namenodes, auth.Secret(cfg.Credential))
+	if err != nil {
+		return nil, err
+	}
+	host, _ := os.Hostname() // without one, no replica counts as local
+	c := &Client{conn: conn, namenodes: slices.Clone(cfg.Namenodes), node: cmp.Or(cfg.Node, host), suspects: &suspects{}}
+	if cfg.User == "" {
+		cfg.User = discover.User()
+	}
+	return c.As(cfg.User), nil
+}
+
+// As returns a Client that acts as another user. The two share a connection:
+// closing either closes both.
+func (c *Client) As(user string) *Client {
+	as := *c
+	conn := userConn{c.conn, user}
+	as.user, as.namespace, as.writers = user, fspb.NewNamespaceServiceClient(conn), fspb.NewWriterServiceClient(conn)
+	return &as
+}
+
+// User returns the name that calls are made under.
+func (c *Client) User() string { return c.user }
+
+// Close ends all calls. Close each Reader and Writer first.
+func (c *Client) Close() error { return c.conn.Close() }
+
+// Abs returns the absolute, clean path that name stands for. The name may be an
+// hdfs:// URI whose authority is empty or is one of the Config's namenodes.
+func (c *Client) Abs(name string) (string, error) {
+	scheme, authority, p := discover.SplitURI(name)
+	switch {
+	case name == "":
+		return "", fault.Invalid.Errorf("the path is empty")
+	case scheme != "" && scheme != "hdfs":
+		return "", fault.Invalid.Errorf("the scheme %q is not hdfs", scheme)
+	case authority != "" && !slices.Contains(c.namenodes, authority):
+		return "", fault.Invalid.Errorf("%s is not a namenode of the cluster in use", authority)
+	case !path.IsAbs(p):
+		p = "/user/" + c.user + "/" + p
+	}
+	p = path.Clean(p)
+	_, err := fspath.Split(p)
+	return p, err
+}
+
+// onPath runs a call on the path that name stands for, and names op and name in
+// its error.
+func (c *Client) onPath(op, name string, call func(abs string) error) error {
+	abs, err := c.Abs(name)
+	if err == nil {
+		err = call(abs)
+	}
+	return pathError(op, name, err)
+}
+
+// A userConn makes its calls as one user.
+type userConn struct {
+	*leader.Conn
+	user string
+}
+
+func (c userConn) Invoke(ctx context.Context, method string, req, reply any, opts ...grpc.CallOption) error {
+	return c.Conn.Invoke(rpc.WithUser(ctx, c.user), method, req, reply, opts...)
+}

@@ -1,0 +1,58 @@
+package client
+
+import (
+	"fmt"
+
+	"github.com/tusk/tusk/internal/discover"
+	"github.com/tusk/tusk/internal/hadoopconf"
+	"github.com/tusk/tusk/internal/home"
+)
+
+// Config says which cluster a Client uses, and as whom.
+type Config struct {
+	// Namenodes holds the host:port addresses of some or all namenodes.
+	Namenodes []string
+	// Credential is the cluster credential.
+	Credential string
+	// User is the name that calls are made under. The default is
+	// HADOOP_USER_NAME, or else the login name.
+	User string
+	// Node is the name of the worker that this process runs on, whose replicas
+	// are preferred. The default is the host name.
+	Node string
+}
+
+// LoadConfig finds a cluster as the commands do, but never starts one. It is
+// the one named by TUSK_NAMENODES, or by fs.defaultFS under HADOOP_CONF_DIR, or
+// else the local one in TUSK_HOME. The credential is read from
+// TUSK_CREDENTIAL_FILE, or else from TUSK_HOME.
+func LoadConfig() (Config, error) {
+	conf, err := hadoopconf.Load()
+	if err != nil {
+		return Config{}, err
+	}
+	addrs, err := discover.Named(conf)
+	if err == nil && addrs == nil {
+		addrs, err = localNamenodes()
+	}
+	if err != nil {
+		return Config{}, err
+	}
+	secret, err := discover.Credential(addrs)
+	return Config{Namenodes: addrs, Credential: string(secret), User: discover.User()}, err
+}
+
+func localNamenodes() ([]string, error) {
+	dir, err := home.Default()
+	if err != nil {
+		return nil, err
+	}
+	record, err := dir.Load()
+	if err != nil {
+		return nil, err
+	}
+	if len(record.Nodes) == 0 {
+		return nil, fmt.Errorf("no cluster is named, and there is none in %s; run \"tusk up\", or set TUSK_NAMENODES", dir)
+	}
+	return record.Addrs(home.Namenode), nil
+}

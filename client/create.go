@@ -1,0 +1,135 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io/fs"
+	"path"
+	"strings"
+
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/fspath"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+// CreateOptions say how to make a file. The zero value gives a new file with
+// the cluster's defaults.
+type CreateOptions struct {
+	// Perm is the file's permissions. The default is 0644.
+	Perm fs.FileMode
+	// Replication is the number of copies to keep.
+	Replication int
+	// BlockSize is a multiple of 512.
+	BlockSize int64
+	// Overwrite replaces a file that exists, even one that is being written.
+	Overwrite bool
+	// Parents makes missing parent folders.
+	Parents bool
+	// Atomic writes under the name with "._COPYING_" added, and renames at
+	// Close. Until then, and after any failure, the name keeps what it had.
+	Atomic bool
+}
+
+// Create makes a file and opens it for writing. The context covers all use of
+// the Writer, which must be closed or aborted.
+func (c *Client) Create(ctx context.Context, name string, opts CreateOptions) (*Writer, error) {
+	var w *Writer
+	err := c.onPath("create", name, func(abs string) error {
+		req := &fspb.CreateRequest{
+			Path:        abs,
+			Holder:      newHolder(),
+			Mode:        wireMode(cmp.Or(opts.Perm, 0o644)),
+			Replication: wireCopies(opts.Replication),
+			BlockSize:   opts.BlockSize,
+			Overwrite:   opts.Overwrite,
+			Parents:     opts.Parents,
+		}
+		if opts.Atomic {
+			if err := c.checkTarget(ctx, abs, opts.Overwrite); err != nil {
+				return err
+			}
+			// Overwriting clears away what a killed writer left.
+			req.Path, req.Overwrite = stagingPath(abs), true
+		}
+		return persist(ctx, fault.Recovering, recoveryPatience, func() error {
+			resp, err := c.writers.Create(ctx, req)
+			if err != nil {
+				return err
+			}
+			w = c.newWriter(ctx, name, req.GetHolder(), resp.GetStatus(), resp.GetRenewEveryMs())
+			if opts.Atomic {
+				w.staged = &fspb.RenameRequest{Source: req.GetPath(), SourceId: resp.GetStatus().GetId(), Destination: abs}
+				if opts.Overwrite {
+					w.staged.Mode = fspb.RenameMode_RENAME_MODE_REPLACE
+				}
+			}
+			return nil
+		})
+	})
+	return w, err
+}
+
+// checkTarget refuses at the start what the final rename would refuse.
+func (c *Client) checkTarget(ctx context.Context, abs string, overwrite bool) error {
+	if err := fspath.CheckName(path.Base(abs)); err != nil {
+		return err
+	}
+	resp, err := c.namespace.Stat(ctx, &fspb.StatRequest{Path: abs})
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil
+	case err != nil:
+		return err
+	case resp.GetStatus().GetIsDir():
+		return fault.Exists.Errorf("a folder has that name")
+	case !overwrite:
+		return fault.Exists.Errorf("file exists")
+	}
+	return nil
+}
+
+// stagingPath returns where an atomic write of abs keeps its bytes meanwhile.
+func stagingPath(abs string) string {
+	dir, name := path.Split(abs)
+	if room := fspath.MaxName - len(fspath.CopyingSuffix); len(name) > room {
+		tag := fmt.Sprintf("~%08x", crc32.ChecksumIEEE([]byte(name)))
+		name = strings.ToValidUTF8(name[:room-len(tag)], "") + tag
+	}
+	return dir + name + fspath.CopyingSuffix
+}
+
+// Append opens a file for writing at its end. It fails with [ErrLeased] if the
+// file has a writer that is still alive.
+func (c *Client) Append(ctx context.Context, name string) (*Writer, error) {
+	var w *Writer
+	err := c.onPath("append", name, func(abs string) error {
+		holder := newHolder()
+		return persist(ctx, fault.Recovering, recoveryPatience, func() error {
+			resp, err := c.writers.Append(ctx, &fspb.AppendRequest{Path: abs, Holder: holder})
+			if err == nil {
+				w = c.newWriter(ctx, name, holder, resp.GetStatus(), resp.GetRenewEveryMs())
+				w.reopened, w.last = resp.GetLast(), resp.GetLast().GetBlock()
+			}
+			return err
+		})
+	})
+	return w, err
+}
+
+// WriteFile replaces a file with data, atomically.
+func (c *Client) WriteFile(ctx context.Context, name string, data []byte, perm fs.FileMode) error {
+	w, err := c.Create(ctx, name, CreateOptions{Perm: perm, Overwrite: true, Atomic: true})
+	if err != nil {
+		return err
+	}
+	_, _ = w.Write(data) // Close returns its error
+	return w.Close()
+}
+
+// newHolder names one Writer. With a lease each, one that fails frees its file
+// however long the Client's others live.
+func newHolder() string { return "tusk-" + rand.Text() }

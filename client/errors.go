@@ -1,0 +1,33 @@
+package client
+
+import (
+	"io/fs"
+
+	"github.com/tusk/tusk/internal/fault"
+)
+
+// Failures that io/fs has no name for.
+var (
+	// ErrNotDir means that a file was used as a folder.
+	ErrNotDir error = fault.NotDirectory
+	// ErrIsDir means that a folder was used as a file.
+	ErrIsDir error = fault.IsDirectory
+	// ErrNotEmpty means that a folder still has entries.
+	ErrNotEmpty error = fault.NotEmpty
+	// ErrLeased means that the file has another writer.
+	ErrLeased error = fault.Leased
+	// ErrCorrupt means that every replica of some bytes is damaged.
+	ErrCorrupt error = fault.Corrupt
+	// ErrNoDatanodes means that too few datanodes could take or serve a block.
+	ErrNoDatanodes error = fault.NoDatanodes
+	// ErrUnavailable means that no namenode served the call in time. A change
+	// may or may not have been made.
+	ErrUnavailable error = fault.Unavailable
+)
+
+func pathError(op, path string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &fs.PathError{Op: op, Path: path, Err: err}
+}

@@ -1,0 +1,76 @@
+package client
+
+import (
+	"io/fs"
+	"path"
+	"time"
+
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+// A FileInfo describes a file or folder. It implements [fs.FileInfo].
+type FileInfo struct {
+	path   string
+	status *fspb.FileStatus
+}
+
+// Path returns the absolute path at which the file was found.
+func (i *FileInfo) Path() string { return i.path }
+
+// Name returns the last element of the path.
+func (i *FileInfo) Name() string { return path.Base(i.path) }
+
+// ID returns a number that no other file ever has, and that a rename keeps.
+func (i *FileInfo) ID() uint64 { return i.status.GetId() }
+
+// Size returns the length in bytes. For a file that is being written, it may
+// lag what a [Reader] can see.
+func (i *FileInfo) Size() int64 { return i.status.GetLength() }
+
+// IsDir reports whether it is a folder.
+func (i *FileInfo) IsDir() bool { return i.status.GetIsDir() }
+
+// IsOpen reports whether the file has a writer, or is being closed for one.
+func (i *FileInfo) IsOpen() bool { return i.status.GetOpen() }
+
+// Mode returns the permissions, with [fs.ModeDir] and [fs.ModeSticky].
+func (i *FileInfo) Mode() fs.FileMode {
+	mode := fs.FileMode(i.status.GetMode()).Perm()
+	if i.status.GetMode()&stickyBit != 0 {
+		mode |= fs.ModeSticky
+	}
+	if i.IsDir() {
+		mode |= fs.ModeDir
+	}
+	return mode
+}
+
+// Owner returns the name of the owning user.
+func (i *FileInfo) Owner() string { return i.status.GetOwner() }
+
+// Group returns the name of the owning group.
+func (i *FileInfo) Group() string { return i.status.GetGroup() }
+
+// ModTime returns the time of the last change, to the millisecond.
+func (i *FileInfo) ModTime() time.Time { return time.UnixMilli(i.status.GetModifiedMs()) }
+
+// AccessTime returns the time of creation, or the one last set. Reads leave it.
+func (i *FileInfo) AccessTime() time.Time { return time.UnixMilli(i.status.GetAccessedMs()) }
+
+// Replication returns the number of copies asked for; 0 for a folder.
+func (i *FileInfo) Replication() int { return int(i.status.GetReplication()) }
+
+// BlockSize returns the most bytes that one block holds; 0 for a folder.
+func (i *FileInfo) BlockSize() int64 { return i.status.GetBlockSize() }
+
+// Sys returns nil.
+func (i *FileInfo) Sys() any { return nil }
+
+const stickyBit = 0o1000
+
+func wireMode(mode fs.FileMode) uint32 {
+	if mode&fs.ModeSticky != 0 {
+		return uint32(mode.Perm()) | stickyBit
+	}
+	return uint32(mode.Perm())
+}

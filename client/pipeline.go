@@ -1,0 +1,107 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/transfer"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+// openBlock sets up the pipeline that the next byte goes to.
+func (w *Writer) openBlock() (err error) {
+	if b := w.reopened; b != nil {
+		w.reopened, w.room = nil, w.blockSize-b.GetBlock().GetLength()
+		w.block, err = w.client.transfers().Append(w.ctx, b, w.repairer(b))
+		return err
+	}
+	w.room = w.blockSize
+
+	// The first round avoids nodes that failed lately. Later ones give them
+	// another chance, since there are no others.
+	avoid := w.client.suspects.ids()
+	var failures []*transfer.NodeError
+	err = persist(w.ctx, fault.NoDatanodes, datanodePatience, func() error {
+		exclude := avoid
+		avoid = nil
+		for {
+			err := w.addBlock(exclude)
+			failure, ok := errors.AsType[*transfer.NodeError](err)
+			if !ok || w.ctx.Err() != nil {
+				return err
+			}
+			id := failure.Node.GetStorageId()
+			exclude = append(exclude, id)
+			w.client.suspects.add(failure.Node)
+			failures = slices.DeleteFunc(failures, func(f *transfer.NodeError) bool { return f.Node.GetStorageId() == id })
+			failures = append(failures, failure)
+		}
+	})
+	if errors.Is(err, fault.NoDatanodes) && len(failures) > 0 {
+		return fmt.Errorf("%w (%s); %s", err, describe(failures), restartAdvice)
+	}
+	return err
+}
+
+// addBlock allocates a block and sets up its pipeline. If a datanode fails, the
+// block is given back and the error is a *transfer.NodeError.
+func (w *Writer) addBlock(exclude []string) error {
+	resp, err := w.client.writers.AddBlock(w.ctx, &fspb.AddBlockRequest{Lease: w.lease, Previous: w.last, Node: w.client.node, Exclude: exclude})
+	if err != nil {
+		return err
+	}
+	w.last = nil
+	b := resp.GetBlock()
+	if w.block, err = w.client.transfers().Create(w.ctx, b, w.repairer(b)); err == nil {
+		return nil
+	}
+	if _, err := w.client.writers.AbandonBlock(w.ctx, &fspb.AbandonBlockRequest{Lease: w.lease, BlockId: b.GetBlock().GetId()}); err != nil {
+		return err
+	}
+	return err
+}
+
+// closeBlock returns once the block is synced on its whole pipeline.
+func (w *Writer) closeBlock() error {
+	err := w.block.Close()
+	for _, failure := range w.block.Failed() {
+		w.client.suspects.add(failure.Node)
+	}
+	if err == nil {
+		w.last, w.block = w.block.Block(), nil
+	}
+	return err
+}
+
+func (w *Writer) repairer(b *fspb.LocatedBlock) repairer {
+	return repairer{w.client.writers, w.lease, b.GetBlock().GetId()}
+}
+
+// A repairer is the namenode as the pipeline of one block sees it.
+type repairer struct {
+	writers fspb.WriterServiceClient
+	lease   *fspb.Lease
+	block   uint64
+}
+
+func (r repairer) NewStamp(ctx context.Context) (uint64, *fspb.BlockToken, error) {
+	resp, err := r.writers.NewStamp(ctx, &fspb.NewStampRequest{Lease: r.lease, BlockId: r.block})
+	return resp.GetStamp(), resp.GetToken(), err
+}
+
+func (r repairer) AddNode(ctx context.Context, pipeline, exclude []string) (*fspb.Datanode, *fspb.BlockToken, error) {
+	var resp *fspb.AddPipelineNodeResponse
+	err := persist(ctx, fault.NoDatanodes, datanodePatience, func() (err error) {
+		resp, err = r.writers.AddPipelineNode(ctx, &fspb.AddPipelineNodeRequest{Lease: r.lease, BlockId: r.block, Pipeline: pipeline, Exclude: exclude})
+		return err
+	})
+	return resp.GetNode(), resp.GetToken(), err
+}
+
+func (r repairer) UpdatePipeline(ctx context.Context, stamp uint64, pipeline []string) error {
+	_, err := r.writers.UpdatePipeline(ctx, &fspb.UpdatePipelineRequest{Lease: r.lease, BlockId: r.block, Stamp: stamp, Pipeline: pipeline})
+	return err
+}

@@ -1,0 +1,139 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"sync/atomic"
+
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+// A Reader reads a file as it was when it was opened: a rename does not disturb
+// it, and bytes appended later are not seen. It implements [fs.File],
+// [io.Seeker], [io.ReaderAt] and [io.WriterTo]. Calls of ReadAt may overlap
+// each other and the rest; the rest may not overlap.
+type Reader struct {
+	ctx    context.Context
+	name   string // for errors
+	info   *FileInfo
+	file   *blockMap
+	cursor stream
+	closed atomic.Bool
+}
+
+// Open opens a file for reading. Of a file that is being written, it sees the
+// bytes flushed so far. The context covers all use of the Reader.
+func (c *Client) Open(ctx context.Context, name string) (*Reader, error) {
+	return c.OpenID(ctx, name, 0)
+}
+
+// OpenID opens the file that has an ID, from [FileInfo.ID], wherever it now is;
+// name only labels it. It fails with [fs.ErrNotExist] if that file has been
+// deleted or replaced. With an ID of 0 it is Open.
+func (c *Client) OpenID(ctx context.Context, name string, id uint64) (*Reader, error) {
+	var r *Reader
+	err := c.onPath("open", name, func(abs string) error {
+		resp, err := c.namespace.Locate(ctx, &fspb.LocateRequest{Path: abs, FileId: id, Node: c.node})
+		if err != nil {
+			return err
+		}
+		info := &FileInfo{abs, resp.GetStatus()}
+		file := &blockMap{client: c, status: info.status, window: resp.GetBlocks()}
+		r = &Reader{ctx: ctx, name: name, info: info, file: file, cursor: stream{file: file, end: info.Size()}}
+		return nil
+	})
+	return r, err
+}
+
+// ReadFile returns all of a file.
+func (c *Client) ReadFile(ctx context.Context, name string) ([]byte, error) {
+	r, err := c.Open(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	data := make([]byte, r.Info().Size())
+	if _, err := io.ReadFull(r, data); err != nil {
+		return nil, err
+	}
+	return data, nil
+}
+
+// Info describes the file. Its size is the number of bytes that can be read.
+func (r *Reader) Info() *FileInfo { return r.info }
+
+// Stat returns Info.
+func (r *Reader) Stat() (fs.FileInfo, error) { return r.info, nil }
+
+// Read implements [io.Reader].
+func (r *Reader) Read(p []byte) (int, error) { return r.read(&r.cursor, p) }
+
+func (r *Reader) read(s *stream, p []byte) (int, error) {
+	if r.closed.Load() {
+		return 0, pathError("read", r.name, fs.ErrClosed)
+	}
+	n, err := s.read(r.ctx, p)
+	if err != nil && !errors.Is(err, io.EOF) {
+		err = pathError("read", r.name, err)
+	}
+	return n, err
+}
+
+// ReadAt implements [io.ReaderAt]. It fetches only the range asked for.
+func (r *Reader) ReadAt(p []byte, offset int64) (n int, err error) {
+	if offset < 0 {
+		return 0, pathError("read", r.name, fault.Invalid.Errorf("the offset is negative"))
+	}
+	s := stream{file: r.file, offset: offset, end: offset + min(int64(len(p)), r.info.Size()-offset)}
+	defer s.disconnect()
+	for n < len(p) && err == nil {
+		var got int
+		got, err = r.read(&s, p[n:])
+		n += got
+	}
+	return n, err
+}
+
+// copyBufferSize is large enough that system calls cost little, and small enough
+// that bytes are still in the processor's cache when they are written.
+const copyBufferSize = 512 << 10
+
+// WriteTo writes the rest of the file to w.
+func (r *Reader) WriteTo(w io.Writer) (int64, error) {
+	buf := make([]byte, min(copyBufferSize, r.info.Size()+1))
+	// The wrappers keep CopyBuffer from calling back here, or ignoring buf.
+	return io.CopyBuffer(struct{ io.Writer }{w}, struct{ io.Reader }{r}, buf)
+}
+
+// Seek implements [io.Seeker].
+func (r *Reader) Seek(offset int64, whence int) (int64, error) {
+	switch whence {
+	case io.SeekStart:
+	case io.SeekCurrent:
+		offset += r.cursor.offset
+	case io.SeekEnd:
+		offset += r.info.Size()
+	default:
+		return 0, pathError("seek", r.name, fault.Invalid.Errorf("whence is %d", whence))
+	}
+	if offset < 0 {
+		return 0, pathError("seek", r.name, fault.Invalid.Errorf("the offset is before the start of the file"))
+	}
+	if offset != r.cursor.offset {
+		r.cursor.disconnect()
+		r.cursor.offset = offset
+	}
+	return offset, nil
+}
+
+// Close releases the Reader's connection.
+func (r *Reader) Close() error {
+	if r.closed.Swap(true) {
+		return pathError("close", r.name, fs.ErrClosed)
+	}
+	r.cursor.disconnect()
+	return nil
+}

@@ -1,0 +1,74 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+// Mkdir makes one folder. No umask applies to perm.
+func (c *Client) Mkdir(ctx context.Context, name string, perm fs.FileMode) error {
+	return c.mkdir(ctx, name, perm, false)
+}
+
+// MkdirAll makes a folder and its missing parents, unless it exists.
+func (c *Client) MkdirAll(ctx context.Context, name string, perm fs.FileMode) error {
+	return c.mkdir(ctx, name, perm, true)
+}
+
+func (c *Client) mkdir(ctx context.Context, name string, perm fs.FileMode, parents bool) error {
+	return c.onPath("mkdir", name, func(abs string) error {
+		_, err := c.namespace.Mkdir(ctx, &fspb.MkdirRequest{Path: abs, Mode: wireMode(perm), Parents: parents})
+		return err
+	})
+}
+
+// Remove deletes a file or an empty folder.
+func (c *Client) Remove(ctx context.Context, name string) error {
+	return c.remove(ctx, name, false)
+}
+
+// RemoveAll deletes name and all below it, at once. It is no error if there is
+// nothing there.
+func (c *Client) RemoveAll(ctx context.Context, name string) error {
+	if err := c.remove(ctx, name, true); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+func (c *Client) remove(ctx context.Context, name string, recursive bool) error {
+	return c.onPath("remove", name, func(abs string) error {
+		_, err := c.namespace.Delete(ctx, &fspb.DeleteRequest{Path: abs, Recursive: recursive})
+		return err
+	})
+}
+
+// Rename gives a file or folder a new path. As with [os.Rename], a file replaces
+// a file that is there, and a folder replaces an empty folder.
+func (c *Client) Rename(ctx context.Context, oldname, newname string) error {
+	return c.rename(ctx, oldname, newname, fspb.RenameMode_RENAME_MODE_REPLACE)
+}
+
+// Move is the rename of "hdfs mv": if newname is a folder, oldname moves into
+// it. Nothing is ever replaced.
+func (c *Client) Move(ctx context.Context, oldname, newname string) error {
+	return c.rename(ctx, oldname, newname, fspb.RenameMode_RENAME_MODE_INTO)
+}
+
+func (c *Client) rename(ctx context.Context, oldname, newname string, mode fspb.RenameMode) error {
+	source, badSource := c.Abs(oldname)
+	destination, badDestination := c.Abs(newname)
+	err := cmp.Or(badSource, badDestination)
+	if err == nil {
+		_, err = c.namespace.Rename(ctx, &fspb.RenameRequest{Source: source, Destination: destination, Mode: mode})
+	}
+	if err != nil {
+		return &os.LinkError{Op: "rename", Old: oldname, New: newname, Err: err}
+	}
+	return nil
+}

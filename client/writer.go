@@ -1,0 +1,198 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"sync"
+	"time"
+
+	"github.com/tusk/tusk/internal/retry"
+	"github.com/tusk/tusk/internal/transfer"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+// A Writer is the one writer of a file, for as long as it likes: its lease is
+// renewed in the background. It survives the loss of a datanode or a namenode.
+// After an error, every call returns that error. Calls may not overlap.
+type Writer struct {
+	client    *Client
+	ctx       context.Context
+	stop      func() // ends ctx and waits for the lease's renewer
+	name      string // for errors
+	lease     *fspb.Lease
+	blockSize int64
+	staged    *fspb.RenameRequest // how Close publishes an atomic write
+
+	reopened *fspb.LocatedBlock // the block to append to, until its pipeline is set up
+	block    *transfer.Writer   // nil between blocks
+	room     int64              // bytes left in block
+	last     *fspb.Block        // the block that the namenode has yet to commit
+	err      error
+	done     bool
+}
+
+func (c *Client) newWriter(ctx context.Context, name, holder string, status *fspb.FileStatus, renewEveryMs int64) *Writer {
+	ctx, cancel := context.WithCancel(ctx)
+	var renewer sync.WaitGroup
+	renewer.Go(func() {
+		for retry.Sleep(ctx, time.Duration(renewEveryMs)*time.Millisecond) == nil {
+			// If the lease is lost, the next call on the file says so.
+			_, _ = c.writers.RenewLease(ctx, &fspb.RenewLeaseRequest{Holder: holder})
+		}
+	})
+	return &Writer{
+		client:    c,
+		ctx:       ctx,
+		stop:      func() { cancel(); renewer.Wait() },
+		name:      name,
+		lease:     &fspb.Lease{FileId: status.GetId(), Holder: holder},
+		blockSize: status.GetBlockSize(),
+	}
+}
+
+// fail keeps the first error, and returns it.
+func (w *Writer) fail(op string, err error) error {
+	if w.err == nil && err != nil {
+		if w.ctx.Err() != nil {
+			err = context.Cause(w.ctx)
+		}
+		w.err = pathError(op, w.name, err)
+	}
+	return w.err
+}
+
+// Write implements [io.Writer]. It may keep bytes back until the next Flush,
+// Sync or Close.
+func (w *Writer) Write(p []byte) (n int, err error) {
+	for n < len(p) && w.err == nil {
+		if w.block == nil && w.fail("write", w.openBlock()) != nil {
+			break
+		}
+		var wrote int
+		wrote, err = w.block.Write(p[n : n+int(min(int64(len(p)-n), w.room))])
+		n += wrote
+		if err == nil {
+			err = w.wrote(int64(wrote))
+		}
+		_ = w.fail("write", err)
+	}
+	return n, w.err
+}
+
+// wrote accounts for n bytes, and ends the block if they fill it.
+func (w *Writer) wrote(n int64) error {
+	if w.room -= n; w.room > 0 {
+		return nil
+	}
+	return w.closeBlock()
+}
+
+// ReadFrom writes all of r, without copying it on the way. An error of r's is
+// returned as it is, and leaves the Writer usable.
+func (w *Writer) ReadFrom(r io.Reader) (n int64, err error) {
+	src := &watchedReader{r: r}
+	for src.err == nil && w.err == nil {
+		if w.block == nil {
+			// A block is allocated only once there are bytes for it.
+			var first [512]byte
+			got, _ := src.Read(first[:])
+			got, _ = w.Write(first[:got])
+			n += int64(got)
+			continue
+		}
+		got, err := w.block.Fill(src, w.room)
+		n += got
+		if err == nil || errors.Is(err, src.err) {
+			err = w.wrote(got)
+		}
+		_ = w.fail("write", err)
+	}
+	if w.err != nil || errors.Is(src.err, io.EOF) {
+		return n, w.err
+	}
+	return n, src.err
+}
+
+// A watchedReader lets its reader's errors be told from the pipeline's.
+type watchedReader struct {
+	r   io.Reader
+	err error
+}
+
+func (r *watchedReader) Read(p []byte) (n int, err error) {
+	n, r.err = r.r.Read(p)
+	return n, r.err
+}
+
+// Flush makes all bytes written so far visible to new readers. They are then on
+// every datanode of the pipeline, but may not be on disk. It is Hadoop's hflush.
+func (w *Writer) Flush() error {
+	if w.err != nil || w.block == nil {
+		return w.err
+	}
+	return w.fail("flush", w.block.Flush())
+}
+
+// Sync is Flush, and also syncs the bytes to disk on every datanode of the
+// pipeline. No failure loses them after that. It is Hadoop's hsync.
+func (w *Writer) Sync() error {
+	last := w.last
+	if w.err == nil && w.block != nil && w.fail("sync", w.block.Sync()) == nil {
+		last = w.block.Block()
+	}
+	if w.err != nil || last == nil {
+		return w.err
+	}
+	_, err := w.client.writers.RecordLength(w.ctx, &fspb.RecordLengthRequest{Lease: w.lease, Last: last})
+	return w.fail("sync", err)
+}
+
+// Close syncs the file as Sync does, and closes it. If that fails, or an earlier
+// call did, it acts as Abort and returns the error.
+func (w *Writer) Close() error {
+	if w.done {
+		return w.err
+	}
+	if w.err == nil && w.fail("close", w.complete()) == nil {
+		w.staged = nil
+	}
+	err := w.err
+	w.Abort()
+	return err
+}
+
+func (w *Writer) complete() error {
+	if w.block != nil {
+		if err := w.closeBlock(); err != nil {
+			return err
+		}
+	}
+	_, err := w.client.writers.Complete(w.ctx, &fspb.CompleteRequest{Lease: w.lease, Last: w.last})
+	if err == nil && w.staged != nil {
+		_, err = w.client.namespace.Rename(w.ctx, w.staged)
+	}
+	return err
+}
+
+// Abort gives up the file, and does nothing after Close. An atomic write is
+// removed. Any other file stays open until its lease runs out or
+// [Client.Recover] is called, and then holds at least what was synced.
+func (w *Writer) Abort() {
+	if w.done {
+		return
+	}
+	w.done = true
+	_ = w.fail("write", fs.ErrClosed)
+	if w.block != nil {
+		w.block.Abort()
+	}
+	w.stop()
+	if w.staged != nil {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(w.ctx), courtesyTimeout)
+		defer cancel()
+		// If this fails, the next atomic write of the name clears it away.
+		_, _ = w.client.namespace.Delete(ctx, &fspb.DeleteRequest{Path: w.staged.GetSource(), FileId: w.staged.GetSourceId()})
+	}
+}
