@@ -1,0 +1,100 @@
+package namenode
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"net"
+	"os/user"
+	"time"
+
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/namenode/internal/consensus"
+	"github.com/tusk/tusk/namenode/internal/state"
+)
+
+// Config configures a namenode. A field that is left zero gets its default. The
+// namenodes of a cluster should agree on all from BlockSize on, since the
+// leader's values apply.
+type Config struct {
+	// Name tells this namenode from the others. One that joins takes the place
+	// of a stopped member of its name. Default: Listener's address.
+	Name string
+	// Dir holds the log, the state and snapshots. It is made if need be. Required.
+	Dir string
+	// Listener takes the TCP connections of clients, datanodes and other
+	// namenodes, and its address is the one advertised to them. Required.
+	Listener net.Listener
+	// HTTP takes health checks. Required.
+	HTTP net.Listener
+	// Namenodes lists the addresses of the cluster's namenodes, and may include
+	// this one's. An empty namenode joins through them, and a member looks there
+	// for peers that have moved.
+	Namenodes []string
+	// Bootstrap makes a new cluster of this namenode alone, if Dir is empty. It
+	// is refused if one of Namenodes answers for a cluster.
+	Bootstrap bool
+	// Credential is the cluster's secret. Required.
+	Credential string
+	// Superuser owns the root and passes every permission check. It is recorded
+	// at bootstrap. Default: the user who runs this process.
+	Superuser string
+	// Log defaults to slog.Default().
+	Log *slog.Logger
+
+	// BlockSize is for files that ask for none: a multiple of 512, up to 1 TiB.
+	// Default: 128 MiB.
+	BlockSize int64
+	// Replication is for files that ask for none: 1 to 512. Default: 3.
+	Replication int
+	// DeadAfter is how long a datanode may be silent before its blocks are copied
+	// elsewhere. Datanodes beat ten times as often, and at least once a second.
+	// Default: 5 minutes.
+	DeadAfter time.Duration
+	// LeaseSoftLimit is how long a writer may go without renewing its lease
+	// before another may have its file closed. Default: 1 minute, or
+	// LeaseHardLimit if that is shorter.
+	LeaseSoftLimit time.Duration
+	// LeaseHardLimit is how long until the namenode closes the file unasked.
+	// Default: twice LeaseSoftLimit.
+	LeaseHardLimit time.Duration
+	// JobLeaseTerm is how long the active jobtracker may go without renewing its
+	// lease before a standby may take over. Default: 3 seconds.
+	JobLeaseTerm time.Duration
+
+	snapshots consensus.SnapshotPolicy
+}
+
+// minDuration is the least of any configured time.
+const minDuration = 10 * time.Millisecond
+
+// settle fills in the defaults, and checks the result.
+func (c *Config) settle() error {
+	if c.Dir == "" || c.Listener == nil || c.HTTP == nil || c.Credential == "" {
+		return fault.Invalid.Errorf("a namenode needs Dir, Listener, HTTP and Credential")
+	}
+	if c.Superuser == "" && c.Bootstrap {
+		u, err := user.Current()
+		if err != nil {
+			return fmt.Errorf("no superuser was named, and the current user is unknown: %w", err)
+		}
+		c.Superuser = u.Username
+	}
+	c.Name = cmp.Or(c.Name, c.Listener.Addr().String())
+	c.Log = cmp.Or(c.Log, slog.Default())
+	c.BlockSize = cmp.Or(c.BlockSize, 128<<20)
+	c.Replication = cmp.Or(c.Replication, 3)
+	c.DeadAfter = cmp.Or(c.DeadAfter, 5*time.Minute)
+	c.LeaseSoftLimit = cmp.Or(c.LeaseSoftLimit, min(time.Minute, cmp.Or(c.LeaseHardLimit, time.Minute)))
+	c.LeaseHardLimit = cmp.Or(c.LeaseHardLimit, 2*c.LeaseSoftLimit)
+	c.JobLeaseTerm = cmp.Or(c.JobLeaseTerm, 3*time.Second)
+	c.snapshots = cmp.Or(c.snapshots, consensus.SnapshotPolicy{Interval: time.Minute, Threshold: 1 << 14, Trailing: 1 << 16})
+
+	switch {
+	case min(c.DeadAfter, c.LeaseSoftLimit, c.JobLeaseTerm) < minDuration:
+		return fault.Invalid.Errorf("DeadAfter (%s), LeaseSoftLimit (%s) and JobLeaseTerm (%s) must each be at least %s", c.DeadAfter, c.LeaseSoftLimit, c.JobLeaseTerm, minDuration)
+	case c.LeaseHardLimit < c.LeaseSoftLimit:
+		return fault.Invalid.Errorf("LeaseHardLimit (%s) is shorter than LeaseSoftLimit (%s)", c.LeaseHardLimit, c.LeaseSoftLimit)
+	}
+	return cmp.Or(state.CheckLabel("namenode's name", c.Name), state.CheckGeometry(c.Replication, c.BlockSize))
+}

@@ -1,0 +1,80 @@
+package consensus
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	mathrand "math/rand/v2"
+	"time"
+
+	"github.com/hashicorp/raft"
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/rpc"
+	"github.com/tusk/tusk/namenode/internal/state"
+	"github.com/tusk/tusk/namenode/internal/statepb"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+const (
+	foundingTerm = 1
+	// surveyTimeout is how long a founder listens for a cluster that exists.
+	surveyTimeout = 250 * time.Millisecond
+)
+
+// firstEntries returns the log of an empty namenode: nothing if it is to join,
+// and a whole cluster of one if it is to found it.
+func firstEntries(ctx context.Context, cfg Config, raftID string) ([]*raft.Log, error) {
+	var others []string
+	for _, addr := range cfg.Addrs {
+		if addr != cfg.Self.Addr {
+			others = append(others, addr)
+		}
+	}
+	if !cfg.Bootstrap {
+		if len(others) == 0 {
+			return nil, fault.Invalid.Errorf("%s is empty; name the namenodes of a cluster to join, or bootstrap a new one", cfg.Dir)
+		}
+		return nil, nil
+	}
+	if err := survey(ctx, cfg, others); err != nil {
+		return nil, err
+	}
+
+	founder := proto.CloneOf(cfg.Self)
+	founder.RaftId = raftID
+	genesis, err := encodeCommand(&statepb.Command{Term: foundingTerm, NowMs: time.Now().UnixMilli(), Op: &statepb.Command_Genesis{Genesis: &statepb.Genesis{
+		ClusterId:  "tusk-" + rand.Text(),
+		Superuser:  cfg.Superuser,
+		BlockEpoch: 1 + mathrand.Uint32N(state.BlockEpochs-1),
+		Founder:    founder,
+	}}})
+	members := raft.Configuration{Servers: []raft.Server{{ID: raft.ServerID(raftID), Address: raft.ServerAddress(raftID)}}}
+	return []*raft.Log{
+		{Index: 1, Term: foundingTerm, Type: raft.LogConfiguration, Data: raft.EncodeConfiguration(members)},
+		{Index: 2, Term: foundingTerm, Type: raft.LogCommand, Data: genesis},
+	}, err
+}
+
+// survey fails if one of addrs belongs to a cluster. A bootstrap flag that was
+// left in a service file must not turn a wiped member into a rival cluster.
+func survey(ctx context.Context, cfg Config, addrs []string) error {
+	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
+	defer cancel()
+	var asks errgroup.Group
+	for _, addr := range addrs {
+		asks.Go(func() error {
+			conn, err := rpc.Dial(addr, cfg.Secret)
+			if err != nil {
+				return err
+			}
+			if status, _ := fspb.NewClusterServiceClient(conn).Status(ctx, &fspb.StatusRequest{}); status.GetClusterId() != "" {
+				err = fault.Exists.Errorf("the namenode at %s belongs to a cluster already; start without bootstrapping to join it", addr)
+			}
+			return errors.Join(err, conn.Close())
+		})
+	}
+	return asks.Wait()
+}

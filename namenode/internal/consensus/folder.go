@@ -1,0 +1,221 @@
+package consensus
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/raft"
+	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+	"go.etcd.io/bbolt"
+
+	"github.com/tusk/tusk/internal/durable"
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/namenode/internal/state"
+)
+
+// A namenode's folder holds these, and Raft's "snapshots". They are made in
+// this order, and the folder counts as empty until the log exists.
+const (
+	identityFile = "namenode.json"
+	logFile      = "raft.db"
+	stateFile    = "state.db"
+
+	folderFormat = 1
+	rejoin       = "empty the folder to have this namenode join afresh"
+)
+
+type identity struct {
+	Format    int    `json:"format"`
+	RaftID    string `json:"raft_id"`
+	ClusterID string `json:"cluster_id,omitempty"` // once it is known
+}
+
+// A folder is a namenode's files, open and checked against one another.
+type folder struct {
+	dir       string
+	log       *raftboltdb.BoltStore
+	snapshots raft.SnapshotStore
+	state     *state.Machine
+	opened    []io.Closer
+
+	mu       sync.Mutex // guards identity.ClusterID
+	identity identity
+}
+
+func openFolder(ctx context.Context, cfg Config) (*folder, error) {
+	f := &folder{dir: cfg.Dir}
+	if err := f.open(ctx, cfg); err != nil {
+		return nil, errors.Join(err, f.close())
+	}
+	return f, nil
+}
+
+func (f *folder) open(ctx context.Context, cfg Config) error {
+	lock, err := durable.LockDir(f.dir)
+	if err != nil {
+		return err
+	}
+	f.opened = append(f.opened, lock)
+	if err := f.identify(ctx, cfg); err != nil {
+		return err
+	}
+	if f.state, err = state.Open(f.path(stateFile)); err != nil {
+		return err
+	}
+	f.opened = append(f.opened, f.state)
+	if f.log, err = openLog(f.path(logFile)); err != nil {
+		return err
+	}
+	f.opened = append(f.opened, f.log)
+	if f.snapshots, err = raft.NewFileSnapshotStoreWithLogger(f.dir, 1, raftLogger(cfg.Log)); err != nil {
+		return err
+	}
+	if err := f.bind(); err != nil {
+		return err
+	}
+	return f.catchUp()
+}
+
+func (f *folder) close() error {
+	var errs []error
+	for _, c := range slices.Backward(f.opened) {
+		errs = append(errs, c.Close())
+	}
+	return errors.Join(errs...)
+}
+
+func (f *folder) path(name string) string { return filepath.Join(f.dir, name) }
+
+func (f *folder) lacks(name string) bool {
+	_, err := os.Stat(f.path(name))
+	return errors.Is(err, fs.ErrNotExist)
+}
+
+func openLog(path string) (*raftboltdb.BoltStore, error) {
+	log, err := raftboltdb.New(raftboltdb.Options{
+		Path: path,
+		// Compaction frees many pages, and each append would rewrite their list.
+		BoltOptions:             &bbolt.Options{Timeout: time.Second, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType},
+		MsgpackUseNewTimeFormat: true,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("open %s: %w", path, err)
+	}
+	return log, nil
+}
+
+// identify reads the namenode's identity, or gives an empty folder a new one.
+func (f *folder) identify(ctx context.Context, cfg Config) error {
+	data, err := os.ReadFile(f.path(identityFile))
+	if err == nil {
+		err = json.Unmarshal(data, &f.identity)
+	}
+	switch {
+	case f.identity.Format > folderFormat:
+		return fault.Unsupported.Errorf("%s has format %d and this release reads %d; run a newer release", f.dir, f.identity.Format, folderFormat)
+	case f.lacks(logFile) && f.lacks(stateFile) && f.identity.ClusterID == "":
+		return f.initialize(ctx, cfg)
+	case f.lacks(logFile):
+		return fault.Corrupt.Errorf("%s is missing, and this namenode's votes with it; %s", f.path(logFile), rejoin)
+	case err != nil || f.identity.RaftID == "":
+		return fault.Corrupt.Errorf("%s is missing or damaged; %s", f.path(identityFile), rejoin)
+	}
+	return nil
+}
+
+func (f *folder) initialize(ctx context.Context, cfg Config) error {
+	f.identity = identity{Format: folderFormat, RaftID: rand.Text()}
+	first, err := firstEntries(ctx, cfg, f.identity.RaftID)
+	if err != nil {
+		return err
+	}
+	if err := f.saveIdentity(); err != nil {
+		return err
+	}
+	temp := f.path(logFile + ".tmp")
+	if err := os.RemoveAll(temp); err != nil {
+		return err
+	}
+	log, err := openLog(temp)
+	if err != nil {
+		return err
+	}
+	if len(first) > 0 {
+		err = errors.Join(log.SetUint64([]byte("CurrentTerm"), foundingTerm), log.StoreLogs(first))
+	}
+	if err := errors.Join(err, log.Close()); err != nil {
+		return fmt.Errorf("write %s: %w", temp, err)
+	}
+	return durable.Rename(temp, f.path(logFile))
+}
+
+func (f *folder) saveIdentity() error {
+	data, err := json.Marshal(f.identity)
+	if err != nil {
+		return err
+	}
+	return durable.WriteFile(f.path(identityFile), append(data, '\n'))
+}
+
+func (f *folder) clusterID() string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.identity.ClusterID
+}
+
+// bind ties the folder to the cluster of its state, once that has one. Another
+// cluster's state would make this log's entries look applied.
+func (f *folder) bind() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	switch found := f.state.ClusterID(); {
+	case found == "" || found == f.identity.ClusterID:
+		return nil
+	case f.identity.ClusterID == "":
+		f.identity.ClusterID = found
+		return f.saveIdentity()
+	default:
+		return fault.WrongCluster.Errorf("%s belongs to cluster %s and this namenode to %s; move it away", f.path(stateFile), found, f.identity.ClusterID)
+	}
+}
+
+// catchUp restores a state that is behind its snapshot, as it is when the file
+// was lost or a crash cut short the snapshot's installation. Raft would replay
+// only the entries after the snapshot, and leave a gap.
+func (f *folder) catchUp() error {
+	all, err := f.snapshots.List()
+	if err != nil {
+		return err
+	}
+	var snapshotIndex uint64
+	if len(all) > 0 {
+		snapshotIndex = all[0].Index
+	}
+	first, err1 := f.log.FirstIndex()
+	last, err2 := f.log.LastIndex()
+	switch applied := f.state.Applied(); {
+	case err1 != nil || err2 != nil:
+		return errors.Join(err1, err2)
+	case first > snapshotIndex+1:
+		return fault.Corrupt.Errorf("%s starts at entry %d, and no snapshot in %s holds those before it; %s", f.path(logFile), first, f.dir, rejoin)
+	case applied > max(last, snapshotIndex):
+		return fault.Corrupt.Errorf("%s ends at entry %d, but entry %d was applied; %s", f.path(logFile), last, applied, rejoin)
+	case applied >= snapshotIndex:
+		return nil
+	}
+	_, saved, err := f.snapshots.Open(all[0].ID)
+	if err != nil {
+		return fault.Corrupt.Errorf("snapshot %s in %s: %v; %s", all[0].ID, f.dir, err, rejoin)
+	}
+	return errors.Join(f.state.Restore(saved), saved.Close())
+}

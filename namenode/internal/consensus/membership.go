@@ -1,0 +1,138 @@
+package consensus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/raft"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/leader"
+	"github.com/tusk/tusk/internal/retry"
+	"github.com/tusk/tusk/namenode/internal/state"
+	"github.com/tusk/tusk/namenode/internal/statepb"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+// Enroll returns once the cluster has this node as a voter at its present
+// addresses, or ctx has ended. It fails if the cluster turns away a node that
+// has never been a member; a member keeps trying, since it can serve meanwhile.
+func (n *Node) Enroll(ctx context.Context) error {
+	pace := retry.Backoff{Min: 20 * time.Millisecond, Max: 5 * time.Second}
+	for !n.enrolled() {
+		err := n.join(ctx)
+		switch kind := fault.KindOf(err); {
+		case err == nil || ctx.Err() != nil:
+			return nil
+		case kind != fault.Unavailable && n.state.ClusterID() == "":
+			return fmt.Errorf("join the cluster at %v: %w", n.cfg.Addrs, err)
+		}
+		n.cfg.Log.Warn("cannot join the cluster yet", "error", err)
+		if pace.Wait(ctx) != nil {
+			break
+		}
+	}
+	return nil
+}
+
+func (n *Node) enrolled() bool {
+	if n.state.ClusterID() == "" {
+		return false
+	}
+	recorded, _ := state.Read(n.state, (*state.View).Namenodes) // Lead reports a failed state
+	return n.IsVoter() && slices.ContainsFunc(recorded, func(m *fspb.Namenode) bool { return proto.Equal(m, n.self) })
+}
+
+func (n *Node) join(ctx context.Context) error {
+	// A member asks itself first, because it knows who leads its own cluster.
+	addrs := n.cfg.Addrs
+	if n.IsVoter() {
+		addrs = append([]string{n.self.Addr}, addrs...)
+	}
+	conn, err := leader.Dial(addrs, n.cfg.Secret)
+	if err != nil {
+		return err
+	}
+	_, err = fspb.NewClusterServiceClient(conn).Join(ctx, &fspb.JoinRequest{Node: n.self, ClusterId: n.folder.clusterID()})
+	return errors.Join(err, conn.Close())
+}
+
+// Admit makes a namenode a voter, in place of any member of its name, or
+// records a member's new addresses. It may be repeated after a failure.
+func (t *Term) Admit(ctx context.Context, joiner *fspb.Namenode) error {
+	t.admitting.Lock()
+	defer t.admitting.Unlock()
+	if err := t.vet(joiner); err != nil {
+		return err
+	}
+	recorded, err := t.Propose(ctx, &statepb.Command{Op: &statepb.Command_SetNamenode{SetNamenode: joiner}})
+	if err != nil {
+		return err
+	}
+	r, id := t.node.raft, raft.ServerID(joiner.RaftId)
+	if !slices.Contains(t.node.servers(), raft.Server{Suffrage: raft.Voter, ID: id, Address: raft.ServerAddress(id)}) {
+		// A voter that is still catching up could hold up every write.
+		if err := t.await(ctx, func() raft.Future { return r.AddNonvoter(id, raft.ServerAddress(id), 0, enqueueTimeout) }); err != nil {
+			return err
+		}
+		if err := t.awaitLog(ctx, id, recorded.Index); err != nil {
+			return err
+		}
+		if err := t.evictReplaced(ctx); err != nil {
+			return err
+		}
+		if err := t.await(ctx, func() raft.Future { return r.AddVoter(id, raft.ServerAddress(id), 0, enqueueTimeout) }); err != nil {
+			return err
+		}
+	}
+	t.node.cfg.Log.Info("namenode joined", "name", joiner.Name, "addr", joiner.Addr)
+	return nil
+}
+
+// vet turns away a namenode that cannot be reached, or that would push out one
+// that is running.
+func (t *Term) vet(joiner *fspb.Namenode) error {
+	if err := t.node.peers.probe(joiner.GetRaftId(), joiner.GetAddr()); err != nil {
+		return fault.Unavailable.Errorf("the leader cannot reach namenode %s at %s: %v", joiner.GetName(), joiner.GetAddr(), err)
+	}
+	members, err := t.node.Namenodes()
+	for _, m := range members {
+		if m.Name == joiner.Name && m.RaftId != joiner.RaftId && t.node.peers.probe(m.RaftId, m.Addr) == nil {
+			return fault.Exists.Errorf("a namenode named %s is running at %s; stop it, or choose another name", m.Name, m.Addr)
+		}
+	}
+	return err
+}
+
+// awaitLog waits until a member's log reaches an index, unless it goes away.
+func (t *Term) awaitLog(ctx context.Context, id raft.ServerID, index uint64) error {
+	pace := retry.Backoff{Min: 2 * time.Millisecond, Max: 100 * time.Millisecond}
+	for {
+		last, ok := t.ping(id)
+		if !ok {
+			return fault.Unavailable.Errorf("the namenode stopped answering while it caught up")
+		}
+		if last >= index {
+			return nil
+		}
+		if err := pace.Wait(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+// evictReplaced removes from Raft the members that the state no longer lists.
+func (t *Term) evictReplaced(ctx context.Context) error {
+	members, err := t.node.Namenodes()
+	for _, s := range t.node.servers() {
+		listed := slices.ContainsFunc(members, func(m *fspb.Namenode) bool { return m.RaftId == string(s.ID) })
+		if err == nil && !listed {
+			err = t.await(ctx, func() raft.Future { return t.node.raft.RemoveServer(s.ID, 0, enqueueTimeout) })
+		}
+	}
+	return err
+}

@@ -1,0 +1,115 @@
+package consensus
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/namenode/internal/statepb"
+)
+
+// enqueueTimeout bounds the wait for Raft to take a proposal.
+const enqueueTimeout = 10 * time.Second
+
+// A Term is one spell of a Node's leadership. It is safe for concurrent use,
+// and harmless once it is over: every call then fails.
+type Term struct {
+	node      *Node
+	number    uint64
+	over      <-chan struct{}
+	quorum    *quorum
+	admitting sync.Mutex
+}
+
+func newTerm(ctx context.Context, n *Node) *Term {
+	t := &Term{node: n, number: n.raft.CurrentTerm(), over: ctx.Done()}
+	t.quorum = newQuorum(ctx, &n.pingers, func(id raft.ServerID) bool {
+		_, ok := t.ping(id)
+		return ok
+	})
+	return t
+}
+
+// Propose dates cmd, commits it and returns its result. The error is the
+// command's refusal, NotLeader if it had no effect, or Unavailable if it may
+// have had, or may yet.
+func (t *Term) Propose(ctx context.Context, cmd *statepb.Command) (*statepb.Result, error) {
+	cmd.Term, cmd.NowMs = t.number, time.Now().UnixMilli()
+	data, err := encodeCommand(cmd)
+	if err != nil {
+		return nil, err
+	}
+	var future raft.ApplyFuture
+	err = t.await(ctx, func() raft.Future {
+		future = t.node.raft.Apply(data, enqueueTimeout)
+		return future
+	})
+	if err != nil {
+		return nil, err
+	}
+	switch response := future.Response().(type) {
+	case *statepb.Result:
+		if response != nil {
+			return response, response.Err()
+		}
+	case error:
+		return nil, response
+	}
+	return nil, t.node.NotLeader() // it was logged in a later term, and is void
+}
+
+// await starts a change of the log and waits for it, or for ctx.
+func (t *Term) await(ctx context.Context, start func() raft.Future) error {
+	select {
+	case <-t.over:
+		return t.node.NotLeader()
+	default:
+	}
+	done := make(chan error, 1)
+	t.node.futures.Go(func() { done <- start().Error() })
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case err := <-done:
+		switch {
+		case err == nil:
+			return nil
+		case errors.Is(err, raft.ErrNotLeader):
+			return t.node.NotLeader()
+		}
+		return fault.Unavailable.Errorf("namenode %s could not finish the change: %v", t.node.self.Name, err)
+	}
+}
+
+// Confirm returns nil if this node was still the leader at some moment after
+// the call began. A read of the state that follows it is linearizable, since a
+// change is acknowledged only once the leader's own state has it.
+func (t *Term) Confirm(ctx context.Context) error {
+	var others []raft.ServerID
+	for _, s := range t.node.servers() {
+		if s.Suffrage == raft.Voter && string(s.ID) != t.node.self.RaftId {
+			others = append(others, s.ID)
+		}
+	}
+	if !t.quorum.confirm(ctx, others) || t.node.raft.CurrentTerm() != t.number {
+		return t.node.NotLeader()
+	}
+	return nil
+}
+
+// ping sends a member a heartbeat of this term. It reports whether the member
+// accepted it, and the last index in its log.
+func (t *Term) ping(id raft.ServerID) (lastLog uint64, ok bool) {
+	self := []byte(t.node.self.RaftId)
+	req := raft.AppendEntriesRequest{
+		RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: self, Addr: self},
+		Term:      t.number,
+	}
+	var resp raft.AppendEntriesResponse
+	err := t.node.transport.AppendEntries(id, raft.ServerAddress(id), &req, &resp)
+	return resp.LastLog, err == nil && resp.Success
+}

@@ -1,0 +1,100 @@
+package consensus
+
+import (
+	"io"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+	"golang.org/x/time/rate"
+
+	"github.com/tusk/tusk/internal/retry"
+)
+
+// A transport holds back a failure to replicate until the follower is back.
+// Raft pauses longer after each failure that it sees, up to ten seconds, and a
+// follower that returned would have to sit that pause out.
+type transport struct {
+	*raft.NetworkTransport
+	peers *peers
+	raft  atomic.Pointer[raft.Raft] // nil while it starts
+}
+
+func newTransport(p *peers, log *slog.Logger) *transport {
+	return &transport{peers: p, NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+		Stream:                  p,
+		Logger:                  raftLogger(log),
+		MaxPool:                 3, // entries, heartbeats and pings
+		Timeout:                 10 * time.Second,
+		MsgpackUseNewTimeFormat: true,
+	})}
+}
+
+func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse) error {
+	err := t.NetworkTransport.AppendEntries(id, target, req, resp)
+	if heartbeat := req.PrevLogEntry == 0 && len(req.Entries) == 0; err != nil && !heartbeat {
+		t.awaitReturn(id, req.Term)
+	}
+	return err
+}
+
+func (t *transport) InstallSnapshot(id raft.ServerID, target raft.ServerAddress, req *raft.InstallSnapshotRequest, resp *raft.InstallSnapshotResponse, data io.Reader) error {
+	err := t.NetworkTransport.InstallSnapshot(id, target, req, resp, data)
+	if err != nil {
+		t.awaitReturn(id, req.Term)
+	}
+	return err
+}
+
+// awaitReturn waits until a member answers, or is no longer this node's to feed.
+func (t *transport) awaitReturn(id raft.ServerID, term uint64) {
+	pace := retry.Backoff{Min: 10 * time.Millisecond, Max: 200 * time.Millisecond}
+	for t.feeds(id, term) {
+		if conn, err := t.peers.Dial(raft.ServerAddress(id), 0); err == nil {
+			_ = conn.Close()
+			return
+		}
+		if pace.Wait(t.peers.ctx) != nil {
+			return
+		}
+	}
+}
+
+func (t *transport) feeds(id raft.ServerID, term uint64) bool {
+	r := t.raft.Load()
+	return r != nil && r.State() == raft.Leader && r.CurrentTerm() == term &&
+		slices.ContainsFunc(r.GetConfiguration().Configuration().Servers, func(s raft.Server) bool { return s.ID == id })
+}
+
+// raftLogger returns a logger for Raft that writes to log.
+func raftLogger(log *slog.Logger) hclog.Logger {
+	l := hclog.NewInterceptLogger(&hclog.LoggerOptions{Output: io.Discard, Level: hclog.Off})
+	l.RegisterSink(&logSink{log: log, seen: map[string]*rate.Sometimes{}})
+	return l
+}
+
+// A logSink calms Raft's log, which reports an election as a warning and a
+// stopped peer as several errors a second.
+type logSink struct {
+	log *slog.Logger
+
+	mu   sync.Mutex
+	seen map[string]*rate.Sometimes // by message, of which Raft has a fixed set
+}
+
+func (s *logSink) Accept(_ string, level hclog.Level, msg string, args ...any) {
+	if level < hclog.Error {
+		s.log.Debug("raft: "+msg, args...)
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.seen[msg] == nil {
+		s.seen[msg] = &rate.Sometimes{Interval: time.Minute}
+	}
+	s.seen[msg].Do(func() { s.log.Warn("raft: "+msg, args...) })
+}

@@ -1,0 +1,167 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/retry"
+	"github.com/tusk/tusk/internal/web"
+	"github.com/tusk/tusk/namenode/internal/roster"
+	"github.com/tusk/tusk/namenode/internal/state"
+	"github.com/tusk/tusk/namenode/internal/statepb"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+const (
+	// eagerBeat is the interval asked of a datanode that no leader can use yet.
+	eagerBeat = 50 * time.Millisecond
+	// healthTimeout is how long a follower has to show that it has caught up.
+	healthTimeout = 400 * time.Millisecond
+)
+
+// Health says whether this namenode is a member that has caught up with a
+// serving leader.
+func (s *Service) Health(ctx context.Context) web.Health {
+	ctx, cancel := context.WithTimeout(ctx, healthTimeout)
+	defer cancel()
+	if _, err := s.confirmed(ctx); err == nil {
+		return web.Health{Leader: true}
+	}
+	if !s.cfg.Node.IsVoter() {
+		return web.Health{Waiting: "joining the cluster"}
+	}
+	var status *fspb.StatusResponse
+	if conn, err := s.cfg.Pool.Get(s.cfg.Node.Leader()); err == nil {
+		status, _ = fspb.NewClusterServiceClient(conn).Status(ctx, &fspb.StatusRequest{})
+	}
+	if !status.GetLeader() || status.ClusterId != s.cfg.State.ClusterID() {
+		return web.Health{Waiting: "no leader is serving"}
+	}
+	for s.cfg.State.Applied() < status.AppliedIndex {
+		if retry.Sleep(ctx, 5*time.Millisecond) != nil {
+			return web.Health{Waiting: "catching up with the leader"}
+		}
+	}
+	return web.Health{}
+}
+
+func (s *Service) Status(context.Context, *fspb.StatusRequest) (*fspb.StatusResponse, error) {
+	members, err := s.cfg.Node.Namenodes()
+	return &fspb.StatusResponse{
+		ClusterId:    s.cfg.State.ClusterID(),
+		Leader:       s.leading.Load() != nil,
+		AppliedIndex: s.cfg.State.Applied(),
+		Namenodes:    members,
+	}, err
+}
+
+func (s *Service) ListDatanodes(ctx context.Context, _ *fspb.ListDatanodesRequest) (*fspb.ListDatanodesResponse, error) {
+	return read(ctx, s, func(v *state.View) (*fspb.ListDatanodesResponse, error) {
+		var resp fspb.ListDatanodesResponse
+		for _, d := range v.Datanodes() {
+			n := s.cfg.Roster.Node(d)
+			report := &fspb.DatanodeReport{Node: n.Info, Usage: n.Usage}
+			if at := s.cfg.Roster.Lookup(n.Info.StorageId).LastContact; !at.IsZero() {
+				report.LastContactMs = at.UnixMilli()
+			}
+			resp.Datanodes = append(resp.Datanodes, report)
+		}
+		return &resp, nil
+	})
+}
+
+// checkCluster refuses a node that belongs to another cluster.
+func (s *Service) checkCluster(theirs string) error {
+	if ours := s.cfg.State.ClusterID(); theirs != "" && ours != "" && theirs != ours {
+		return fault.WrongCluster.Errorf("its folder belongs to cluster %.64s, and these namenodes to %s; name the right namenodes, or give it an empty folder", theirs, ours)
+	}
+	return nil
+}
+
+func (s *Service) Join(ctx context.Context, req *fspb.JoinRequest) (*fspb.JoinResponse, error) {
+	l, err := s.leader()
+	if err == nil {
+		err = s.checkCluster(req.ClusterId)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &fspb.JoinResponse{ClusterId: l.State.ClusterID()}, l.Admit(ctx, req.Node)
+}
+
+func (s *Service) Register(ctx context.Context, req *fspb.RegisterRequest) (*fspb.RegisterResponse, error) {
+	l, err := s.leader()
+	if err == nil {
+		err = s.checkCluster(req.ClusterId)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if req.Node == nil {
+		return nil, fault.Invalid.Errorf("no datanode was given")
+	}
+	_, err = s.change(ctx, &statepb.Command{Op: &statepb.Command_Register{Register: req.Node}})
+	return &fspb.RegisterResponse{ClusterId: l.State.ClusterID()}, err
+}
+
+func (s *Service) Heartbeat(stream fspb.ClusterService_HeartbeatServer) error {
+	// Nothing but the handler's return interrupts Recv, so a namenode that is
+	// stopping would have to wait for every datanode's next beat.
+	ended := make(chan error, 1)
+	go func() { ended <- s.answerBeats(stream) }()
+	select {
+	case err := <-ended:
+		return err
+	case <-s.stopped:
+		return fault.Unavailable.Errorf("the namenode is stopping")
+	}
+}
+
+func (s *Service) answerBeats(stream fspb.ClusterService_HeartbeatServer) error {
+	var heard *roster.Stream
+	for {
+		beat, err := stream.Recv()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(s.checkCluster(beat.ClusterId), state.CheckLabel("storage ID", beat.StorageId)); err != nil {
+			return err
+		}
+		if heard == nil {
+			heard = s.cfg.Roster.Open(beat.StorageId)
+			defer heard.Close()
+		}
+		heard.Beat(beat.Usage, beat.Inventory)
+		resp, err := s.answerBeat(beat.StorageId)
+		if err == nil {
+			err = stream.Send(resp)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (s *Service) answerBeat(storageID string) (*fspb.HeartbeatResponse, error) {
+	members, err := s.cfg.Node.Namenodes()
+	if err != nil {
+		return nil, err
+	}
+	d, err := state.Read(s.cfg.State, func(v *state.View) *statepb.Datanode { return v.Datanode(storageID) })
+	resp := &fspb.HeartbeatResponse{Leader: s.leading.Load() != nil && d != nil && !d.Dead}
+	interval := s.cfg.Roster.Interval()
+	if !resp.Leader && s.cfg.Node.Leader() == "" {
+		interval = min(interval, eagerBeat)
+	}
+	resp.IntervalMs = max(1, interval.Milliseconds())
+	for _, m := range members {
+		resp.NamenodeAddrs = append(resp.NamenodeAddrs, m.Addr)
+	}
+	return resp, err
+}

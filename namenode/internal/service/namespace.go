@@ -1,0 +1,90 @@
+package service
+
+import (
+	"context"
+	"errors"
+
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/rpc"
+	"github.com/tusk/tusk/namenode/internal/state"
+	"github.com/tusk/tusk/namenode/internal/statepb"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+func (s *Service) Stat(ctx context.Context, req *fspb.StatRequest) (*fspb.StatResponse, error) {
+	who := s.caller(ctx)
+	status, err := read(ctx, s, func(v *state.View) (*fspb.FileStatus, error) { return v.Stat(who, req.Path) })
+	return &fspb.StatResponse{Status: status}, err
+}
+
+func (s *Service) List(ctx context.Context, req *fspb.ListRequest) (*fspb.ListResponse, error) {
+	who := s.caller(ctx)
+	return read(ctx, s, func(v *state.View) (*fspb.ListResponse, error) { return v.List(who, req) })
+}
+
+func (s *Service) Summarize(ctx context.Context, req *fspb.SummarizeRequest) (*fspb.SummarizeResponse, error) {
+	if _, err := s.confirmed(ctx); err != nil {
+		return nil, err
+	}
+	return s.cfg.State.Summarize(ctx, s.caller(ctx), req.Path)
+}
+
+func (s *Service) CheckAccess(ctx context.Context, req *fspb.CheckAccessRequest) (*fspb.CheckAccessResponse, error) {
+	who := s.caller(ctx)
+	return read(ctx, s, func(v *state.View) (*fspb.CheckAccessResponse, error) {
+		return &fspb.CheckAccessResponse{}, v.CheckAccess(who, req)
+	})
+}
+
+func (s *Service) Mkdir(ctx context.Context, req *fspb.MkdirRequest) (*fspb.MkdirResponse, error) {
+	_, err := s.change(ctx, &statepb.Command{Op: &statepb.Command_Mkdir{Mkdir: req}})
+	return &fspb.MkdirResponse{}, err
+}
+
+func (s *Service) Rename(ctx context.Context, req *fspb.RenameRequest) (*fspb.RenameResponse, error) {
+	_, err := s.change(ctx, &statepb.Command{Op: &statepb.Command_Rename{Rename: req}})
+	return &fspb.RenameResponse{}, err
+}
+
+func (s *Service) Delete(ctx context.Context, req *fspb.DeleteRequest) (*fspb.DeleteResponse, error) {
+	if req.Recursive {
+		if err := s.allowDelete(ctx, req.Path); err != nil {
+			return nil, err
+		}
+	}
+	_, err := s.change(ctx, &statepb.Command{Op: &statepb.Command_Delete{Delete: req}})
+	return &fspb.DeleteResponse{}, err
+}
+
+// allowDelete fails if the caller may not empty some folder below path. Every
+// other refusal is left to the command, as is a request that has run already.
+func (s *Service) allowDelete(ctx context.Context, path string) error {
+	if _, err := s.confirmed(ctx); err != nil {
+		return err
+	}
+	denial := s.cfg.State.AllowDelete(ctx, s.caller(ctx), path)
+	if !errors.Is(denial, fault.Permission) {
+		return ctx.Err() // the walk must not have been cut short
+	}
+	return s.cfg.State.View(func(v *state.View) error {
+		if v.Receipt(rpc.RequestID(ctx)) != nil {
+			return nil
+		}
+		return denial
+	})
+}
+
+func (s *Service) SetAttributes(ctx context.Context, req *fspb.SetAttributesRequest) (*fspb.SetAttributesResponse, error) {
+	_, err := s.change(ctx, &statepb.Command{Op: &statepb.Command_SetAttributes{SetAttributes: req}})
+	return &fspb.SetAttributesResponse{}, err
+}
+
+func (s *Service) Truncate(ctx context.Context, req *fspb.TruncateRequest) (*fspb.TruncateResponse, error) {
+	r, err := s.claim(ctx, req.Path, &statepb.Command{Op: &statepb.Command_Truncate{Truncate: req}})
+	return &fspb.TruncateResponse{Done: r.GetClosed()}, err
+}
+
+func (s *Service) Concat(ctx context.Context, req *fspb.ConcatRequest) (*fspb.ConcatResponse, error) {
+	_, err := s.change(ctx, &statepb.Command{Op: &statepb.Command_Concat{Concat: req}})
+	return &fspb.ConcatResponse{}, err
+}

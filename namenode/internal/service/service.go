@@ -1,0 +1,124 @@
+// Package service is the namenode's one set of operations, onto which each
+// protocol is a door. Its methods are those of the fspb services, and take the
+// caller's name and the request ID from the context, as package rpc reads them.
+//
+// It adds to a request all that is not deterministic, and makes it a command or
+// a confirmed read. The rules of the file system are in package state.
+package service
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"github.com/tusk/tusk/internal/rpc"
+	"github.com/tusk/tusk/namenode/internal/consensus"
+	"github.com/tusk/tusk/namenode/internal/state"
+	"github.com/tusk/tusk/namenode/internal/statepb"
+	"github.com/tusk/tusk/namenode/internal/steward"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+// anonymous is the user of a call that names none.
+const anonymous = "nobody"
+
+// Config configures a Service.
+type Config struct {
+	steward.Config
+	Node        *consensus.Node
+	Replication int32 // for a file that asks for none, as with BlockSize
+	// JobLeaseTerm is how long a jobtracker's lease outlasts its last renewal.
+	JobLeaseTerm time.Duration
+}
+
+// A Service is safe for concurrent use.
+type Service struct {
+	fspb.UnimplementedNamespaceServiceServer
+	fspb.UnimplementedWriterServiceServer
+	fspb.UnimplementedClusterServiceServer
+	fspb.UnimplementedJobStoreServiceServer
+
+	cfg     Config
+	groups  groups
+	leading atomic.Pointer[leader] // nil unless this namenode serves
+	stopped chan struct{}
+}
+
+// A leader is all that lasts for one term.
+type leader struct {
+	*consensus.Term
+	*steward.Steward
+
+	jobMu      sync.Mutex // orders the renewal of the jobtracker's lease and its capture
+	jobRenewed time.Time
+}
+
+// New returns a Service that refuses work until Run finds its node leading.
+func New(cfg Config) *Service { return &Service{cfg: cfg, stopped: make(chan struct{})} }
+
+// Mount offers the service on a gRPC server.
+func (s *Service) Mount(server grpc.ServiceRegistrar) {
+	fspb.RegisterNamespaceServiceServer(server, s)
+	fspb.RegisterWriterServiceServer(server, s)
+	fspb.RegisterClusterServiceServer(server, s)
+	fspb.RegisterJobStoreServiceServer(server, s)
+}
+
+// Run serves, and keeps a steward at work, whenever the node leads. It returns
+// when ctx ends or the state fails.
+func (s *Service) Run(ctx context.Context) error {
+	defer close(s.stopped)
+	return s.cfg.Node.Lead(ctx, func(ctx context.Context, term *consensus.Term) {
+		l := &leader{Term: term, Steward: steward.New(s.cfg.Config, term), jobRenewed: time.Now()}
+		s.leading.Store(l)
+		defer s.leading.Store(nil)
+		l.Run(ctx)
+	})
+}
+
+func (s *Service) leader() (*leader, error) {
+	if l := s.leading.Load(); l != nil {
+		return l, nil
+	}
+	return nil, s.cfg.Node.NotLeader()
+}
+
+// confirmed is leader for a call that reads: the state is current from then on.
+func (s *Service) confirmed(ctx context.Context) (*leader, error) {
+	l, err := s.leader()
+	if err != nil {
+		return nil, err
+	}
+	return l, l.Confirm(ctx)
+}
+
+func (s *Service) caller(ctx context.Context) *statepb.Caller {
+	user := cmp.Or(rpc.User(ctx), anonymous)
+	return &statepb.Caller{User: user, Groups: s.groups.of(user)}
+}
+
+// change commits cmd for the caller, once a request ID.
+func (s *Service) change(ctx context.Context, cmd *statepb.Command) (*statepb.Result, error) {
+	l, err := s.leader()
+	if err != nil {
+		return nil, err
+	}
+	cmd.Caller, cmd.RequestId = s.caller(ctx), rpc.RequestID(ctx)
+	return l.Propose(ctx, cmd)
+}
+
+// read answers a call from the current state.
+func read[T any](ctx context.Context, s *Service, fn func(*state.View) (T, error)) (answer T, err error) {
+	if _, err := s.confirmed(ctx); err != nil {
+		return answer, err
+	}
+	err = s.cfg.State.View(func(v *state.View) (err error) {
+		answer, err = fn(v)
+		return err
+	})
+	return answer, err
+}

@@ -1,0 +1,236 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tusk/tusk/internal/auth"
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/namenode/internal/plan"
+	"github.com/tusk/tusk/namenode/internal/state"
+	"github.com/tusk/tusk/namenode/internal/statepb"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+const (
+	// renewalsPerLimit lets a writer miss a few renewals and keep its file.
+	renewalsPerLimit = 4
+	maxNodesNamed    = 10 // in one error
+)
+
+func (s *Service) renewEveryMS() int64 {
+	return max(1, s.cfg.LeaseSoftLimit.Milliseconds()/renewalsPerLimit)
+}
+
+// claim commits a command that needs the file at path to be closed. If it is
+// open and its writer has gone quiet, that starts its recovery.
+func (s *Service) claim(ctx context.Context, path string, cmd *statepb.Command) (*statepb.Result, error) {
+	result, refusal := s.change(ctx, cmd)
+	l := s.leading.Load()
+	if l == nil || !errors.Is(refusal, fault.Leased) {
+		return result, refusal
+	}
+	lease, err := state.Read(l.State, func(v *state.View) *fspb.Lease { return v.LeaseAt(cmd.Caller, path) })
+	if lease == nil {
+		return nil, cmp.Or(err, refusal)
+	}
+	if gone, err := l.Contest(ctx, lease); gone {
+		return nil, cmp.Or(err, state.ErrRecovering)
+	}
+	return nil, refusal
+}
+
+// open is claim for a command that gives holder the lease.
+func (s *Service) open(ctx context.Context, l *leader, path, holder string, cmd *statepb.Command) (*statepb.Result, error) {
+	result, err := s.claim(ctx, path, cmd)
+	if err == nil {
+		l.Renew(holder)
+	}
+	return result, err
+}
+
+func (s *Service) Create(ctx context.Context, req *fspb.CreateRequest) (*fspb.CreateResponse, error) {
+	l, err := s.leader()
+	if err != nil {
+		return nil, err
+	}
+	req = proto.CloneOf(req)
+	req.Replication, req.BlockSize = cmp.Or(req.Replication, s.cfg.Replication), cmp.Or(req.BlockSize, s.cfg.BlockSize)
+	r, err := s.open(ctx, l, req.Path, req.Holder, &statepb.Command{Op: &statepb.Command_Create{Create: req}})
+	return &fspb.CreateResponse{Status: r.GetStatus(), RenewEveryMs: s.renewEveryMS()}, err
+}
+
+func (s *Service) Append(ctx context.Context, req *fspb.AppendRequest) (*fspb.AppendResponse, error) {
+	l, cluster, err := s.survey(nil)
+	if err != nil {
+		return nil, err
+	}
+	op := &statepb.Append{Request: req, Live: plan.Numbers(plan.Filter(cluster, plan.Node.Live))}
+	r, err := s.open(ctx, l, req.Path, req.Holder, &statepb.Command{Op: &statepb.Command_Append{Append: op}})
+	if err != nil {
+		return nil, err
+	}
+	return &fspb.AppendResponse{Status: r.Status, RenewEveryMs: s.renewEveryMS(), Last: l.pipeline(r, cluster)}, nil
+}
+
+// survey returns the leader and its datanodes, and runs any look on the same
+// view. That view is not confirmed, so it may only inform a command.
+func (s *Service) survey(look func(*state.View, plan.Cluster)) (*leader, plan.Cluster, error) {
+	l, err := s.leader()
+	if err != nil {
+		return nil, nil, err
+	}
+	cluster, err := state.Read(l.State, func(v *state.View) plan.Cluster {
+		cluster := l.Cluster(v)
+		if look != nil {
+			look(v, cluster)
+		}
+		return cluster
+	})
+	return l, cluster, err
+}
+
+// pipeline returns the block that a command opened, if any, for its writer.
+func (l *leader) pipeline(r *statepb.Result, cluster plan.Cluster) *fspb.LocatedBlock {
+	if r.Block == nil {
+		return nil
+	}
+	return &fspb.LocatedBlock{
+		Block:          r.Block.Version(),
+		Offset:         r.Offset,
+		Nodes:          infos(cluster.Nodes(r.Block.Nodes(statepb.Good))),
+		Token:          l.Token(r.Block.Id, auth.Write, r.Index),
+		ClusterId:      l.State.ClusterID(),
+		Open:           true,
+		RequiredCopies: r.RequiredCopies,
+	}
+}
+
+// unusable says why a writer cannot send a block to a node, or returns "".
+func unusable(n plan.Node, size int64, exclude []string) string {
+	switch {
+	case n.Dead():
+		return "is dead"
+	case !n.Live():
+		return "is not sending heartbeats"
+	case !n.Takes(size):
+		return fmt.Sprintf("has %s free, less than a block", humanize.IBytes(uint64(max(0, n.Usage.GetAvailable()))))
+	case slices.Contains(exclude, n.Info.StorageId):
+		return "could not be reached by the writer"
+	}
+	return ""
+}
+
+// explainShortage adds to a refusal why each datanode was passed over.
+func explainShortage(err error, cluster plan.Cluster, size int64, exclude []string) error {
+	if len(cluster) == 0 {
+		return fmt.Errorf("%w: none has registered; start a worker", err)
+	}
+	var reasons []string
+	for _, n := range cluster {
+		if why := unusable(n, size, exclude); why != "" && len(reasons) < maxNodesNamed {
+			reasons = append(reasons, fmt.Sprintf("%s at %s %s", n.Info.Name, n.Info.Addr, why))
+		}
+	}
+	if len(reasons) == 0 {
+		return err
+	}
+	return fmt.Errorf("%w: %s; bring them back, or add a worker", err, strings.Join(reasons, ", "))
+}
+
+// AddBlock proposes even a pipeline that is too short, since only the state
+// machine can tell whether the request has succeeded before.
+func (s *Service) AddBlock(ctx context.Context, req *fspb.AddBlockRequest) (*fspb.AddBlockResponse, error) {
+	var file *fspb.FileStatus
+	l, cluster, err := s.survey(func(v *state.View, _ plan.Cluster) { file = v.StatID(req.Lease.GetFileId()) })
+	if err != nil {
+		return nil, err
+	}
+	candidates := plan.Filter(cluster, func(n plan.Node) bool { return unusable(n, file.GetBlockSize(), req.Exclude) == "" })
+	op := &statepb.AddBlock{Lease: req.Lease, Previous: req.Previous, Pipeline: plan.Numbers(l.Place(candidates, nil, int(file.GetReplication()), req.Node))}
+	r, err := s.change(ctx, &statepb.Command{Op: &statepb.Command_AddBlock{AddBlock: op}})
+	if errors.Is(err, fault.NoDatanodes) {
+		err = explainShortage(err, cluster, file.GetBlockSize(), req.Exclude)
+	}
+	if err != nil {
+		return nil, err
+	}
+	l.Renew(req.Lease.GetHolder())
+	return &fspb.AddBlockResponse{Block: l.pipeline(r, cluster)}, nil
+}
+
+func (s *Service) AbandonBlock(ctx context.Context, req *fspb.AbandonBlockRequest) (*fspb.AbandonBlockResponse, error) {
+	_, err := s.change(ctx, &statepb.Command{Op: &statepb.Command_AbandonBlock{AbandonBlock: req}})
+	return &fspb.AbandonBlockResponse{}, err
+}
+
+func (s *Service) RecordLength(ctx context.Context, req *fspb.RecordLengthRequest) (*fspb.RecordLengthResponse, error) {
+	_, err := s.change(ctx, &statepb.Command{Op: &statepb.Command_RecordLength{RecordLength: req}})
+	return &fspb.RecordLengthResponse{}, err
+}
+
+func (s *Service) NewStamp(ctx context.Context, req *fspb.NewStampRequest) (*fspb.NewStampResponse, error) {
+	l, err := s.leader()
+	if err != nil {
+		return nil, err
+	}
+	r, err := s.change(ctx, &statepb.Command{Op: &statepb.Command_NewStamp{NewStamp: req}})
+	if err != nil {
+		return nil, err
+	}
+	return &fspb.NewStampResponse{Stamp: r.Stamp, Token: l.Token(req.BlockId, auth.Write, r.Index)}, nil
+}
+
+func (s *Service) AddPipelineNode(ctx context.Context, req *fspb.AddPipelineNodeRequest) (*fspb.AddPipelineNodeResponse, error) {
+	var candidates []plan.Node
+	l, cluster, err := s.survey(func(v *state.View, cluster plan.Cluster) {
+		b, size := v.Block(req.BlockId), v.StatID(req.Lease.GetFileId()).GetBlockSize()
+		candidates = plan.Filter(cluster, func(n plan.Node) bool {
+			return b != nil && unusable(n, size, req.Exclude) == "" && v.CanReceive(b, n.Number)
+		})
+	})
+	if err != nil {
+		return nil, err
+	}
+	op := &statepb.AddPipelineNode{Lease: req.Lease, BlockId: req.BlockId}
+	survivors := plan.Filter(cluster, func(n plan.Node) bool { return slices.Contains(req.Pipeline, n.Info.StorageId) })
+	if chosen := l.Place(candidates, survivors, 1, ""); len(chosen) > 0 {
+		op.Node = chosen[0].Number
+	}
+	r, err := s.change(ctx, &statepb.Command{Op: &statepb.Command_AddPipelineNode{AddPipelineNode: op}})
+	if err != nil {
+		return nil, err
+	}
+	return &fspb.AddPipelineNodeResponse{Node: cluster.Node(r.Node).Info, Token: l.Token(req.BlockId, auth.Write, r.Index)}, nil
+}
+
+func (s *Service) UpdatePipeline(ctx context.Context, req *fspb.UpdatePipelineRequest) (*fspb.UpdatePipelineResponse, error) {
+	_, err := s.change(ctx, &statepb.Command{Op: &statepb.Command_UpdatePipeline{UpdatePipeline: req}})
+	return &fspb.UpdatePipelineResponse{}, err
+}
+
+func (s *Service) Complete(ctx context.Context, req *fspb.CompleteRequest) (*fspb.CompleteResponse, error) {
+	_, err := s.change(ctx, &statepb.Command{Op: &statepb.Command_Complete{Complete: req}})
+	return &fspb.CompleteResponse{}, err
+}
+
+func (s *Service) RenewLease(ctx context.Context, req *fspb.RenewLeaseRequest) (*fspb.RenewLeaseResponse, error) {
+	l, err := s.confirmed(ctx)
+	if err := cmp.Or(err, state.CheckLabel("lease holder", req.Holder)); err != nil {
+		return nil, err
+	}
+	l.Renew(req.Holder)
+	return &fspb.RenewLeaseResponse{}, nil
+}
+
+func (s *Service) RecoverLease(ctx context.Context, req *fspb.RecoverLeaseRequest) (*fspb.RecoverLeaseResponse, error) {
+	r, err := s.change(ctx, &statepb.Command{Op: &statepb.Command_RecoverLease{RecoverLease: req}})
+	return &fspb.RecoverLeaseResponse{Closed: r.GetClosed()}, err
+}

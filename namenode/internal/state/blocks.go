@@ -1,0 +1,151 @@
+package state
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/tusk/tusk/namenode/internal/statepb"
+	"github.com/tusk/tusk/namenode/internal/store"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+// Block returns a block, or nil.
+func (v *View) Block(id uint64) *statepb.Block { return blocks.Get(v.tx, store.IDs(id)) }
+
+// Blocks yields the blocks after the given one, by rising ID.
+func (v *View) Blocks(after uint64) iter.Seq[*statepb.Block] {
+	return func(yield func(*statepb.Block) bool) {
+		for _, b := range blocks.Scan(v.tx, nil, store.IDs(after+1)) {
+			if !yield(b) {
+				return
+			}
+		}
+	}
+}
+
+// mustBlock is for an ID that another row refers to.
+func (v *View) mustBlock(id uint64) *statepb.Block {
+	b := v.Block(id)
+	if b == nil {
+		v.tx.Damaged("block %d is missing", id)
+	}
+	return b
+}
+
+// extents yields a file's closed blocks, from the one that holds an offset.
+func (v *View) extents(file *statepb.Inode, offset int64) iter.Seq[Extent] {
+	return func(yield func(Extent) bool) {
+		for end, ref := range extents.Scan(v.tx, store.IDs(file.Id), store.IDs(uint64(offset)+1)) {
+			b := v.mustBlock(ref.Id)
+			if !yield(Extent{b, int64(end.ID()) - b.Length}) {
+				return
+			}
+		}
+	}
+}
+
+// lastClosed returns a file's last closed block, or nil.
+func (v *View) lastClosed(file *statepb.Inode) *statepb.Block {
+	for e := range v.extents(file, max(file.Length-1, 0)) {
+		return e.Block
+	}
+	return nil
+}
+
+func (t *txn) putBlock(b *statepb.Block) {
+	blocks.Put(t.tx, store.IDs(b.Id), b)
+	if !b.Open {
+		t.changes.Blocks = append(t.changes.Blocks, b.Id)
+	}
+}
+
+func (t *txn) nextStamp() uint64 {
+	t.meta().LastStamp++
+	return t.meta().LastStamp
+}
+
+// The functions below change the inode that they are given, and leave storing
+// it to their caller. Those that take no inode leave storing the block.
+
+// pushBlock stores b as the file's last closed block.
+func (t *txn) pushBlock(file *statepb.Inode, b *statepb.Block) {
+	file.Length += b.Length
+	file.Blocks++
+	b.File, b.Replication = file.Id, file.Replication
+	extents.Put(t.tx, store.IDs(file.Id, uint64(file.Length)), &statepb.Ref{Id: b.Id})
+	t.putBlock(b)
+}
+
+// popBlock takes b, the file's last closed block, off its end.
+func (t *txn) popBlock(file *statepb.Inode, b *statepb.Block) {
+	extents.Delete(t.tx, store.IDs(file.Id, uint64(file.Length)))
+	file.Length -= b.Length
+	file.Blocks--
+}
+
+// openBlock stores b as the file's open block.
+func (t *txn) openBlock(file *statepb.Inode, b *statepb.Block, pipeline []uint64) {
+	file.OpenBlock, b.Open = b.Id, true
+	t.setPipeline(b, pipeline)
+	t.putBlock(b)
+}
+
+// closeBlock closes b, the file's open block, which the given nodes hold.
+func (t *txn) closeBlock(file *statepb.Inode, b *statepb.Block, nodes []uint64) {
+	if b.Length == 0 {
+		t.dropOpenBlock(file)
+		return
+	}
+	file.OpenBlock, b.Open, b.RecoveryStamp, b.Truncating = 0, false, 0, false
+	t.setPipeline(b, nodes)
+	t.pushBlock(file, b)
+}
+
+func (t *txn) dropOpenBlock(file *statepb.Inode) {
+	if file.OpenBlock != 0 {
+		t.dropBlock(t.mustBlock(file.OpenBlock))
+		file.OpenBlock = 0
+	}
+}
+
+// dropBlock forgets b, and orders its deletion wherever it was sent.
+func (t *txn) dropBlock(b *statepb.Block) {
+	for len(b.Locations) > 0 {
+		t.bury(b, b.Locations[0].Node)
+	}
+	blocks.Delete(t.tx, store.IDs(b.Id))
+}
+
+// setPipeline makes the given nodes the only good ones, in that order. It dates
+// every location anew, which voids all reports and copies that are under way.
+func (t *txn) setPipeline(b *statepb.Block, pipeline []uint64) {
+	for _, l := range b.Locations {
+		if l.Index = t.index; l.Standing == statepb.Good {
+			l.Standing = statepb.Stray
+		}
+	}
+	for _, node := range pipeline {
+		t.setStanding(b, node, statepb.Good)
+	}
+	slices.SortStableFunc(b.Locations, func(x, y *statepb.Location) int {
+		return slices.Index(pipeline, x.Node) - slices.Index(pipeline, y.Node)
+	})
+}
+
+func (t *txn) setStanding(b *statepb.Block, node uint64, s statepb.Standing) {
+	l := b.On(node)
+	if l == nil {
+		l = &statepb.Location{Node: node}
+		b.Locations = append(b.Locations, l)
+		holdings.Put(t.tx, store.IDs(node, b.Id), &statepb.Ref{})
+	}
+	l.Standing, l.Index = s, t.index
+}
+
+// bury puts a tombstone in the place of a location.
+func (t *txn) bury(b *statepb.Block, node uint64) {
+	b.Locations = slices.DeleteFunc(b.Locations, func(l *statepb.Location) bool { return l.Node == node })
+	holdings.Delete(t.tx, store.IDs(node, b.Id))
+	tombstones.Put(t.tx, store.IDs(node, b.Id), &fspb.Tombstone{BlockId: b.Id, Index: t.index})
+	t.changes.Tombstones = append(t.changes.Tombstones, node)
+}

@@ -1,0 +1,101 @@
+package state
+
+import (
+	"strings"
+
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/namenode/internal/statepb"
+	"github.com/tusk/tusk/namenode/internal/store"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+// recordPageBytes ends a page of records well inside gRPC's limit on a message.
+const recordPageBytes = 1 << 20
+
+// JobLease returns the jobtrackers' lease, or nil if it was never taken.
+func (v *View) JobLease() *statepb.JobLease { return jobLeases.Get(v.tx, nil) }
+
+// CheckEpoch fails unless epoch is that of the jobtrackers' lease.
+func (v *View) CheckEpoch(epoch uint64) error {
+	if lease := v.JobLease(); lease == nil || lease.Epoch != epoch {
+		return fault.Fenced.Errorf("this jobtracker's epoch is %d, and the current one is %d", epoch, lease.GetEpoch())
+	}
+	return nil
+}
+
+// CheckAcquire reports why a jobtracker cannot take the lease.
+func (v *View) CheckAcquire(op *statepb.AcquireJobLease) error {
+	name := op.Jobtracker.GetName()
+	if lease := v.JobLease(); lease != nil && lease.Holder.Name != name && lease.Epoch != op.ExpiredEpoch {
+		return fault.Leased.Errorf("jobtracker %s at %s is active", lease.Holder.Name, lease.Holder.Addr)
+	}
+	return CheckLabel("jobtracker's name", name)
+}
+
+func (t *txn) acquireJobLease(op *statepb.AcquireJobLease) error {
+	if err := t.CheckAcquire(op); err != nil {
+		return err
+	}
+	t.result.Epoch = t.JobLease().GetEpoch() + 1
+	jobLeases.Put(t.tx, nil, &statepb.JobLease{Holder: op.Jobtracker, Epoch: t.result.Epoch})
+	return nil
+}
+
+// ListRecords returns one page of the jobtracker's records.
+func (v *View) ListRecords(req *fspb.ListRecordsRequest) *fspb.ListRecordsResponse {
+	var resp fspb.ListRecordsResponse
+	size := 0
+	for k, r := range jobRecords.Scan(v.tx, nil, store.Key(max(req.Prefix, string(store.After(req.After))))) {
+		key := string(k)
+		if !strings.HasPrefix(key, req.Prefix) {
+			break
+		}
+		if resp.More = len(resp.Records) == pageSize || size >= recordPageBytes; resp.More {
+			break
+		}
+		resp.Records = append(resp.Records, &fspb.Record{Key: key, Value: r.Value})
+		size += len(key) + len(r.Value)
+	}
+	return &resp
+}
+
+// updateRecords deletes first, so a key that is also put ends up present.
+func (t *txn) updateRecords(req *fspb.UpdateRecordsRequest) error {
+	if err := t.CheckEpoch(req.Epoch); err != nil {
+		return err
+	}
+	if n := len(req.Put) + len(req.Delete); n > maxRecords {
+		return fault.Limit.Errorf("the call changes %d records, and the limit is %d", n, maxRecords)
+	}
+	for _, key := range req.Delete {
+		if err := checkRecordKey(key); err != nil {
+			return err
+		}
+		jobRecords.Delete(t.tx, store.Key(key))
+	}
+	return t.putRecords(req.Put...)
+}
+
+func (t *txn) putRecords(records ...*fspb.Record) error {
+	size := 0
+	for _, r := range records {
+		if err := checkRecordKey(r.GetKey()); err != nil {
+			return err
+		}
+		if size += len(r.Key) + len(r.Value); size > maxRecordBytes {
+			return fault.Limit.Errorf("the records of one call may be at most %d bytes in all", maxRecordBytes)
+		}
+		jobRecords.Put(t.tx, store.Key(r.Key), &statepb.JobRecord{Value: r.Value})
+	}
+	return nil
+}
+
+func checkRecordKey(key string) error {
+	switch {
+	case key == "":
+		return fault.Invalid.Errorf("a record has no key")
+	case len(key) > maxRecordKey:
+		return fault.Limit.Errorf("a record's key is %d bytes long, and the limit is %d", len(key), maxRecordKey)
+	}
+	return nil
+}

@@ -1,0 +1,159 @@
+package state
+
+import (
+	"iter"
+
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/namenode/internal/statepb"
+	"github.com/tusk/tusk/namenode/internal/store"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+// ErrRecovering refuses a file that is being closed for its last writer.
+var ErrRecovering = fault.Recovering.Errorf("the file is being closed for its last writer; try again shortly")
+
+// Leases returns one page of the files that have a writer, after the given one.
+func (v *View) Leases(after uint64) []*fspb.Lease {
+	var page []*fspb.Lease
+	for k, l := range leases.Scan(v.tx, nil, store.IDs(after+1)) {
+		if page = append(page, &fspb.Lease{FileId: k.ID(), Holder: l.Holder}); len(page) == pageSize {
+			break
+		}
+	}
+	return page
+}
+
+// LeaseAt returns the lease on the file at path, or nil.
+func (v *View) LeaseAt(who *statepb.Caller, path string) *fspb.Lease {
+	c, err := v.resolve(who, path)
+	if err != nil || c.last().Holder == "" {
+		return nil
+	}
+	return &fspb.Lease{FileId: c.last().Id, Holder: c.last().Holder}
+}
+
+// Recoveries yields the files that await recovery.
+func (v *View) Recoveries() iter.Seq[uint64] {
+	return func(yield func(uint64) bool) {
+		for k := range recoveries.Scan(v.tx, nil, nil) {
+			if !yield(k.ID()) {
+				return
+			}
+		}
+	}
+}
+
+// AwaitsRecovery reports whether Recoveries would yield a file.
+func (v *View) AwaitsRecovery(file uint64) bool { return v.inode(file).GetRecovering() }
+
+func checkClosed(file *statepb.Inode) error {
+	switch {
+	case file.Recovering:
+		return ErrRecovering
+	case file.Holder != "":
+		return fault.Leased.Errorf("the file is being written by %s", file.Holder)
+	}
+	return nil
+}
+
+// resolveClosed follows the path of a file that must not be open.
+func (t *txn) resolveClosed(path string, need access) (chain, error) {
+	c, err := t.resolveFile(t.caller, path, need)
+	if err != nil {
+		return nil, err
+	}
+	return c, checkClosed(c.last())
+}
+
+// leased returns the file that a lease is on, if the lease still holds.
+func (t *txn) leased(lease *fspb.Lease) (*statepb.Inode, error) {
+	c, err := t.ascend(lease.GetFileId())
+	if err != nil {
+		return nil, err
+	}
+	if file := c.last(); file.Holder != "" && file.Holder == lease.Holder {
+		return file, nil
+	}
+	return nil, fault.LeaseLost.Errorf("the file was closed, or taken from this writer for recovery")
+}
+
+func (t *txn) grantLease(file *statepb.Inode, holder string) {
+	file.Holder = holder
+	leases.Put(t.tx, store.IDs(file.Id), &statepb.Lease{Holder: holder})
+}
+
+// closeFile stores a file, which has no open block, as closed.
+func (t *txn) closeFile(file *statepb.Inode) {
+	if file.Recovering {
+		recoveries.Delete(t.tx, store.IDs(file.Id))
+	} else {
+		leases.Delete(t.tx, store.IDs(file.Id))
+	}
+	file.Holder, file.Recovering, file.ModifiedMs = "", false, t.nowMS
+	t.putInode(file)
+}
+
+// seize takes a file from any writer, and closes it unless its last block needs
+// recovery first.
+func (t *txn) seize(file *statepb.Inode) {
+	if file.OpenBlock == 0 {
+		t.closeFile(file)
+		return
+	}
+	leases.Delete(t.tx, store.IDs(file.Id))
+	recoveries.Put(t.tx, store.IDs(file.Id), &statepb.Ref{})
+	file.Holder, file.Recovering = "", true
+	t.putInode(file)
+	t.changes.Recoveries = true
+}
+
+func (t *txn) recoverLease(req *fspb.RecoverLeaseRequest) error {
+	c, err := t.resolveFile(t.caller, req.Path, write)
+	if err != nil {
+		return err
+	}
+	file := c.last()
+	if file.Holder != "" {
+		t.seize(file)
+	}
+	t.result.Closed = !file.IsOpen()
+	return nil
+}
+
+func (t *txn) expireLease(lease *fspb.Lease) error {
+	file, err := t.leased(lease)
+	if err == nil {
+		t.seize(file)
+	}
+	return err
+}
+
+func (t *txn) beginRecovery(op *statepb.BeginRecovery) error {
+	file := t.inode(op.FileId)
+	if !file.GetRecovering() {
+		return fault.NotFound.Errorf("file %d does not await recovery", op.FileId)
+	}
+	b := t.mustBlock(file.OpenBlock)
+	b.RecoveryStamp = t.nextStamp()
+	t.putBlock(b)
+	t.result.Block = b
+	return nil
+}
+
+func (t *txn) finishRecovery(op *statepb.FinishRecovery) error {
+	agreed := op.Block
+	b := t.Block(agreed.GetId())
+	switch {
+	case b.GetRecoveryStamp() == 0 || b.RecoveryStamp != agreed.Stamp:
+		return fault.Fenced.Errorf("the recovery of block %d under stamp %d has been superseded", agreed.GetId(), agreed.GetStamp())
+	case agreed.Length < b.Length || b.Truncating && agreed.Length != b.Length:
+		return fault.Invalid.Errorf("block %d cannot be recovered at %d bytes, since %d are recorded", b.Id, agreed.Length, b.Length)
+	case agreed.Length > 0 && len(op.Nodes) == 0:
+		return fault.NoDatanodes.Errorf("no datanode finished the recovery of block %d", b.Id)
+	}
+	file := t.mustInode(b.File)
+	b.Stamp, b.Length = agreed.Stamp, agreed.Length
+	t.closeBlock(file, b, op.Nodes)
+	t.closeFile(file)
+	return nil
+}

@@ -1,0 +1,125 @@
+package state
+
+import (
+	"cmp"
+
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/namenode/internal/statepb"
+	"github.com/tusk/tusk/namenode/internal/store"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+const (
+	// A block ID is a zero bit, an epoch and a serial number.
+	blockSerialBits = 40
+	// BlockEpochs is one more than the highest epoch of a block ID.
+	BlockEpochs = 1 << (63 - blockSerialBits)
+
+	defaultRack = "/default-rack"
+)
+
+func (t *txn) genesis(g *statepb.Genesis) error {
+	meta := t.meta()
+	if meta.ClusterId != "" {
+		return fault.Exists.Errorf("the cluster exists already")
+	}
+	meta.ClusterId, meta.Superuser = g.ClusterId, g.Superuser
+	meta.LastInode = rootID
+	meta.LastBlock = uint64(g.BlockEpoch) << blockSerialBits
+	t.putInode(&statepb.Inode{Id: rootID, IsDir: true, Mode: 0o755, Owner: g.Superuser, Group: supergroup, ModifiedMs: t.nowMS})
+	return t.setNamenode(g.Founder)
+}
+
+// Namenodes returns the namenodes that have joined.
+func (v *View) Namenodes() []*fspb.Namenode {
+	var all []*fspb.Namenode
+	for _, n := range namenodes.Scan(v.tx, nil, nil) {
+		all = append(all, n)
+	}
+	return all
+}
+
+// setNamenode records n in place of any namenode of its name or Raft ID.
+func (t *txn) setNamenode(n *fspb.Namenode) error {
+	err := cmp.Or(CheckLabel("Raft ID", n.GetRaftId()), CheckLabel("namenode's name", n.GetName()), CheckLabel("namenode's address", n.GetAddr()))
+	if err != nil {
+		return err
+	}
+	for _, old := range t.Namenodes() {
+		if old.Name == n.Name {
+			namenodes.Delete(t.tx, store.Key(old.RaftId))
+		}
+	}
+	namenodes.Put(t.tx, store.Key(n.RaftId), n)
+	return nil
+}
+
+// Datanodes returns every registered datanode, by rising number.
+func (v *View) Datanodes() []*statepb.Datanode {
+	var all []*statepb.Datanode
+	for _, d := range datanodes.Scan(v.tx, nil, nil) {
+		all = append(all, d)
+	}
+	return all
+}
+
+// DatanodeNumbered returns a datanode that is known to be registered.
+func (v *View) DatanodeNumbered(number uint64) *statepb.Datanode {
+	d := datanodes.Get(v.tx, store.IDs(number))
+	if d == nil {
+		v.tx.Damaged("datanode %d is missing", number)
+	}
+	return d
+}
+
+// Datanode returns the datanode that has a storage ID, or nil.
+func (v *View) Datanode(storageID string) *statepb.Datanode {
+	ref := storages.Get(v.tx, store.Key(storageID))
+	if ref == nil {
+		return nil
+	}
+	return v.DatanodeNumbered(ref.Id)
+}
+
+func (t *txn) register(n *fspb.Datanode) error {
+	err := cmp.Or(CheckLabel("storage ID", n.GetStorageId()), CheckLabel("datanode's name", n.GetName()), CheckLabel("datanode's address", n.GetAddr()))
+	if err != nil {
+		return err
+	}
+	number := t.Datanode(n.StorageId).GetNumber()
+	if number == 0 {
+		t.meta().LastDatanode++
+		number = t.meta().LastDatanode
+		storages.Put(t.tx, store.Key(n.StorageId), &statepb.Ref{Id: number})
+	}
+	info := &fspb.Datanode{StorageId: n.StorageId, Name: n.Name, Rack: cmp.Or(n.Rack, defaultRack), Addr: n.Addr, HttpAddr: n.HttpAddr}
+	datanodes.Put(t.tx, store.IDs(number), &statepb.Datanode{Number: number, Info: info})
+	t.changes.Datanodes = true
+	return nil
+}
+
+// setDead keeps the node's locations, which count again if it comes back.
+func (t *txn) setDead(op *statepb.SetDead) error {
+	d := datanodes.Get(t.tx, store.IDs(op.Node))
+	if d == nil {
+		return fault.NotFound.Errorf("datanode %d is not registered", op.Node)
+	}
+	d.Dead = op.Dead
+	datanodes.Put(t.tx, store.IDs(d.Number), d)
+	t.changes.Datanodes = true
+	return nil
+}
+
+// writeCopies returns the fewest replicas that a write may go on with: two, if
+// the file asks for as many and as many datanodes are not dead, and else one.
+func (v *View) writeCopies(replication int32) int {
+	alive := 0
+	for _, d := range datanodes.Scan(v.tx, nil, nil) {
+		if !d.Dead {
+			if alive++; alive == 2 {
+				return min(2, int(replication))
+			}
+		}
+	}
+	return 1
+}

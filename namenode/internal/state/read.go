@@ -1,0 +1,173 @@
+package state
+
+import (
+	"context"
+
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/namenode/internal/statepb"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+func (v *View) status(n *statepb.Inode) *fspb.FileStatus {
+	s := &fspb.FileStatus{
+		Id: n.Id, Name: n.Name, IsDir: n.IsDir, Length: n.Length, Children: n.Children,
+		Mode: n.Mode, Owner: n.Owner, Group: n.Group, ModifiedMs: n.ModifiedMs, AccessedMs: n.AccessedMs,
+		Replication: n.Replication, BlockSize: n.BlockSize, Open: n.IsOpen(),
+	}
+	if n.OpenBlock != 0 {
+		s.Length += v.mustBlock(n.OpenBlock).Length
+	}
+	return s
+}
+
+// Stat describes the file or folder at path.
+func (v *View) Stat(who *statepb.Caller, path string) (*fspb.FileStatus, error) {
+	c, err := v.resolve(who, path)
+	if err != nil {
+		return nil, err
+	}
+	return v.status(c.last()), nil
+}
+
+// StatID describes an inode, unchecked and perhaps deleted, or returns nil.
+func (v *View) StatID(id uint64) *fspb.FileStatus {
+	n := v.inode(id)
+	if n == nil {
+		return nil
+	}
+	return v.status(n)
+}
+
+// List returns one page of a folder.
+func (v *View) List(who *statepb.Caller, req *fspb.ListRequest) (*fspb.ListResponse, error) {
+	c, err := v.resolveDir(who, req.Path, read|execute)
+	if err != nil {
+		return nil, err
+	}
+	page, more := v.children(c.last().Id, req.After, pageSize)
+	resp := &fspb.ListResponse{More: more}
+	for _, n := range page {
+		resp.Entries = append(resp.Entries, v.status(n))
+	}
+	return resp, nil
+}
+
+// A Layout is a run of a file's blocks.
+type Layout struct {
+	Status *fspb.FileStatus
+	Run    []Extent
+	// Open is the file's open block, in the run or not. Its Block may be nil.
+	Open Extent
+}
+
+// An Extent is a block, and where it starts in its file.
+type Extent struct {
+	Block  *statepb.Block
+	Offset int64
+}
+
+// maxRunLocations keeps the answer small for a file with very many replicas.
+const maxRunLocations = 4 * pageSize
+
+// Locate returns the blocks from the one that holds an offset. If the run gets
+// as far as the open block it ends with that, whose true length is not known.
+func (v *View) Locate(who *statepb.Caller, req *fspb.LocateRequest) (Layout, error) {
+	if req.Offset < 0 {
+		return Layout{}, fault.Invalid.Errorf("the offset %d is negative", req.Offset)
+	}
+	path := req.Path
+	if req.FileId != 0 {
+		c, err := v.ascend(req.FileId)
+		if err != nil {
+			return Layout{}, err
+		}
+		path = c.String() // so that the folders above are checked as usual
+	}
+	c, err := v.resolveFile(who, path, read)
+	if err != nil {
+		return Layout{}, err
+	}
+	file := c.last()
+	layout := Layout{Status: v.status(file)}
+	if file.OpenBlock != 0 {
+		layout.Open = Extent{v.mustBlock(file.OpenBlock), file.Length}
+	}
+	locations := 0
+	for e := range v.extents(file, req.Offset) {
+		layout.Run = append(layout.Run, e)
+		if locations += len(e.Block.Locations); len(layout.Run) == pageSize || locations >= maxRunLocations {
+			return layout, nil
+		}
+	}
+	if file.OpenBlock != 0 {
+		layout.Run = append(layout.Run, layout.Open)
+	}
+	return layout, nil
+}
+
+// Summarize totals the tree at path.
+func (m *Machine) Summarize(ctx context.Context, who *statepb.Caller, path string) (*fspb.SummarizeResponse, error) {
+	var sum fspb.SummarizeResponse
+	err := m.walk(ctx, who, path, func(v *View, c chain) (bool, error) {
+		n := c.last()
+		if n.IsDir {
+			sum.Folders++
+			return true, v.allow(who, c, read|execute)
+		}
+		length := v.status(n).Length
+		sum.Files++
+		sum.Length += length
+		sum.Space += length * int64(n.Replication)
+		return false, nil
+	})
+	return &sum, err
+}
+
+// AllowDelete checks that the caller may empty every folder of the tree at
+// path. That is too much work for a command, so it is done just before one.
+func (m *Machine) AllowDelete(ctx context.Context, who *statepb.Caller, path string) error {
+	return m.walk(ctx, who, path, func(v *View, c chain) (bool, error) {
+		return c.last().MaxDepth > 1 && !v.isSuperuser(who), v.allowEmptying(who, c)
+	})
+}
+
+// walk visits the tree at path, depth first, entering the folders for which
+// visit says so. It takes a new view for each page of work, so it holds up no
+// writer, and sees the changes made meanwhile.
+func (m *Machine) walk(ctx context.Context, who *statepb.Caller, path string, visit func(*View, chain) (enter bool, err error)) error {
+	var c chain        // ends with the folder being listed
+	var after []string // the last name visited in each folder that was entered
+	arrive := func(v *View) error {
+		enter, err := visit(v, c)
+		if enter {
+			after = append(after, "")
+		} else {
+			c = c.parent()
+		}
+		return err
+	}
+	err := m.View(func(v *View) (err error) {
+		if c, err = v.resolve(who, path); err != nil {
+			return err
+		}
+		return arrive(v)
+	})
+	for err == nil && len(after) > 0 {
+		err = m.View(func(v *View) error {
+			for i := 0; i < pageSize && len(after) > 0; i++ {
+				top := len(after) - 1
+				next, _ := v.children(c.last().Id, after[top], 1)
+				if len(next) == 0 {
+					c, after = c.parent(), after[:top]
+					continue
+				}
+				c, after[top] = append(c, next[0]), next[0].Name
+				if err := arrive(v); err != nil {
+					return err
+				}
+			}
+			return ctx.Err()
+		})
+	}
+	return err
+}

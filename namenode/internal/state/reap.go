@@ -1,0 +1,70 @@
+package state
+
+import (
+	"github.com/tusk/tusk/namenode/internal/statepb"
+	"github.com/tusk/tusk/namenode/internal/store"
+)
+
+// These count the inodes and blocks that one command frees.
+const (
+	// reapAtOnce lets a small deletion finish without a second command.
+	reapAtOnce = 64
+	reapBatch  = 1000
+)
+
+// HasOrphans reports whether anything awaits reaping.
+func (v *View) HasOrphans() bool {
+	k, _ := orphans.First(v.tx, nil, nil)
+	return k != nil
+}
+
+// discard gives up an inode that has been unlinked, with all below it.
+func (t *txn) discard(n *statepb.Inode) {
+	budget := reapAtOnce
+	if !t.free(n, &budget) {
+		n.Parent = 0
+		t.putInode(n)
+		orphans.Put(t.tx, store.IDs(n.Id), &statepb.Ref{})
+		t.changes.Orphans = true
+	}
+}
+
+func (t *txn) reap(budget int) {
+	for budget > 0 {
+		k, _ := orphans.First(t.tx, nil, nil)
+		if k == nil {
+			return
+		}
+		if n := t.mustInode(k.ID()); t.free(n, &budget) {
+			orphans.Delete(t.tx, store.IDs(n.Id))
+		}
+	}
+}
+
+// free removes as much of an unreachable tree as the budget allows, and reports
+// whether that was all of it. It neither reads nor corrects counts and lengths.
+func (t *txn) free(n *statepb.Inode, budget *int) bool {
+	if n.IsOpen() {
+		t.dropOpenBlock(n)
+		t.closeFile(n)
+	}
+	for *budget > 0 {
+		if n.IsDir {
+			if name, ref := entries.First(t.tx, store.IDs(n.Id), nil); ref != nil {
+				if t.free(t.mustInode(ref.Id), budget) {
+					entries.Delete(t.tx, store.IDs(n.Id).Name(string(name)))
+				}
+				continue
+			}
+		} else if end, ref := extents.First(t.tx, store.IDs(n.Id), nil); ref != nil {
+			extents.Delete(t.tx, store.IDs(n.Id, end.ID()))
+			t.dropBlock(t.mustBlock(ref.Id))
+			*budget--
+			continue
+		}
+		t.deleteInode(n)
+		*budget--
+		return true
+	}
+	return false
+}

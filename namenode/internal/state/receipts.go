@@ -1,0 +1,43 @@
+package state
+
+import (
+	"github.com/tusk/tusk/namenode/internal/statepb"
+	"github.com/tusk/tusk/namenode/internal/store"
+)
+
+// periodMS is the least time for which a receipt is kept: it lasts through the
+// period in which it was made, and the next. Counting periods, rather than
+// comparing times, keeps one leader's wrong clock from expiring all receipts.
+const periodMS = 10 * 60 * 1000
+
+// Receipt returns the result that a request has had already, or nil.
+func (v *View) Receipt(requestID string) *statepb.Result {
+	if requestID == "" {
+		return nil
+	}
+	period := v.meta().Period
+	if r := receipts.Get(v.tx, store.IDs(period).Name(requestID)); r != nil {
+		return r
+	}
+	return receipts.Get(v.tx, store.IDs(period-1).Name(requestID))
+}
+
+// fileReceipt keeps the result, even a refusal: a delayed first try must not
+// succeed after its caller has been told that the second failed.
+func (t *txn) fileReceipt(requestID string) {
+	meta := t.meta()
+	if age := t.nowMS - meta.PeriodStartMs; age > periodMS || age < -periodMS {
+		meta.Period++
+		meta.PeriodStartMs = t.nowMS
+	}
+	if requestID != "" {
+		receipts.Put(t.tx, store.IDs(meta.Period).Name(requestID), t.result)
+	}
+	for range 2 { // more than a command adds
+		k, _ := receipts.First(t.tx, nil, nil)
+		if k == nil || k.ID()+1 >= meta.Period {
+			return
+		}
+		receipts.Delete(t.tx, k)
+	}
+}

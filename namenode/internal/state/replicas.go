@@ -1,0 +1,134 @@
+package state
+
+import (
+	"slices"
+
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/namenode/internal/statepb"
+	"github.com/tusk/tusk/namenode/internal/store"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+// Holdings returns one page of the blocks that have a location on a datanode,
+// after the given one.
+func (v *View) Holdings(node, after uint64) []uint64 {
+	var page []uint64
+	for k := range holdings.Scan(v.tx, store.IDs(node), store.IDs(after+1)) {
+		if page = append(page, k.ID()); len(page) == pageSize {
+			break
+		}
+	}
+	return page
+}
+
+// Tombstones returns the first page of those that a datanode has yet to
+// acknowledge.
+func (v *View) Tombstones(node uint64) []*fspb.Tombstone {
+	var page []*fspb.Tombstone
+	for _, stone := range tombstones.Scan(v.tx, store.IDs(node), nil) {
+		if page = append(page, stone); len(page) == pageSize {
+			break
+		}
+	}
+	return page
+}
+
+// CanReceive reports whether b may be sent to a datanode: the node has no
+// location of it, and has acknowledged any tombstone.
+func (v *View) CanReceive(b *statepb.Block, node uint64) bool {
+	return b.On(node) == nil && tombstones.Get(v.tx, store.IDs(node, b.Id)) == nil
+}
+
+func (t *txn) ackTombstones(op *statepb.AckTombstones) {
+	for _, acked := range op.Tombstones {
+		k := store.IDs(op.Node, acked.BlockId)
+		if tombstones.Get(t.tx, k).GetIndex() == acked.Index {
+			tombstones.Delete(t.tx, k)
+			t.changes.Blocks = append(t.changes.Blocks, acked.BlockId) // it may be waiting for this target
+		}
+	}
+}
+
+func errChanged(id uint64) error {
+	return fault.Fenced.Errorf("block %d has changed meanwhile", id)
+}
+
+// beginCopy lists the target as stray. It becomes good once it is observed to
+// match, and is trimmed if the copy never arrives.
+func (t *txn) beginCopy(op *statepb.BeginCopy) error {
+	b := t.Block(op.Block.GetId())
+	if !b.IsClosedAt(op.Block) || !t.CanReceive(b, op.Node) {
+		return errChanged(op.Block.GetId())
+	}
+	t.setStanding(b, op.Node, statepb.Stray)
+	t.putBlock(b)
+	return nil
+}
+
+// IsNews reports whether observing f would change anything.
+func (v *View) IsNews(asOf uint64, f *statepb.Finding) bool {
+	b := v.Block(f.BlockId)
+	return v.judge(b, asOf, f) != b.On(f.Node).GetStanding()
+}
+
+func (t *txn) observe(op *statepb.Observe) {
+	for _, f := range op.Findings {
+		b := t.Block(f.BlockId)
+		if s := t.judge(b, op.AsOf, f); s != b.On(f.Node).GetStanding() {
+			t.setStanding(b, f.Node, s)
+			t.putBlock(b)
+		}
+	}
+}
+
+// judge returns the standing that b, which may be nil, has in the light of f.
+func (v *View) judge(b *statepb.Block, asOf uint64, f *statepb.Finding) statepb.Standing {
+	l := b.On(f.Node)
+	was := l.GetStanding()
+	switch {
+	case b == nil:
+		// Never a reason to delete: this state may be older than the replica.
+		return was
+	case b.Open, l.GetIndex() > asOf, f.Replica.GetBlock().GetStamp() > b.Stamp:
+		return was
+	case l == nil:
+		// It may have been trimmed since it was seen, so it takes a second look
+		// to make it good.
+		if f.Replica != nil && v.CanReceive(b, f.Node) {
+			return statepb.Stray
+		}
+		return was
+	case f.Damaged && was != statepb.Stray:
+		return statepb.Corrupt
+	case !b.Matches(f.Replica):
+		return statepb.Stray
+	case was == statepb.Corrupt && !f.Verified:
+		return was
+	}
+	return statepb.Good
+}
+
+// trim goes ahead only if all that the leader relied on still holds.
+func (t *txn) trim(op *statepb.Trim) error {
+	b := t.Block(op.Block.GetId())
+	if !b.IsClosedAt(op.Block) {
+		return errChanged(op.Block.GetId())
+	}
+	if len(op.Survivors) == 0 {
+		return fault.Invalid.Errorf("block %d would be left with no replica", b.Id)
+	}
+	for _, node := range op.Survivors {
+		if l := b.On(node); l.GetStanding() != statepb.Good || l.Index > op.AsOf || slices.Contains(op.Victims, node) {
+			return errChanged(b.Id)
+		}
+	}
+	for _, node := range op.Victims {
+		l := b.On(node)
+		if l == nil || l.Index > op.AsOf || l.Standing == statepb.Good && len(op.Survivors) < int(b.Replication) {
+			return errChanged(b.Id)
+		}
+		t.bury(b, node)
+	}
+	t.putBlock(b)
+	return nil
+}

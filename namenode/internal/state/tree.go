@@ -1,0 +1,235 @@
+package state
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/fspath"
+	"github.com/tusk/tusk/namenode/internal/statepb"
+	"github.com/tusk/tusk/namenode/internal/store"
+)
+
+// rootID is the one that Hadoop's clients expect.
+const rootID = 16385
+
+var (
+	errNotFound     = fault.NotFound.Errorf("no such file or directory")
+	errExists       = fault.Exists.Errorf("file exists")
+	errIsDirectory  = fault.IsDirectory.Errorf("is a directory")
+	errNotDirectory = fault.NotDirectory.Errorf("not a directory")
+	errNotEmpty     = fault.NotEmpty.Errorf("directory is not empty")
+	errGone         = fault.NotFound.Errorf("the file has been deleted or replaced")
+)
+
+// A chain is the inodes along a path, starting with the root.
+type chain []*statepb.Inode
+
+func (c chain) last() *statepb.Inode { return c[len(c)-1] }
+
+func (c chain) parent() chain { return c[:len(c)-1] }
+
+func (c chain) with(n *statepb.Inode) chain { return append(slices.Clip(c), n) }
+
+func (c chain) passes(n *statepb.Inode) bool {
+	return slices.ContainsFunc(c, func(m *statepb.Inode) bool { return m.Id == n.Id })
+}
+
+func (c chain) String() string {
+	if len(c) == 1 {
+		return "/"
+	}
+	var path strings.Builder
+	for _, n := range c[1:] {
+		path.WriteString("/" + n.Name)
+	}
+	return path.String()
+}
+
+// inode returns nil if there is none.
+func (v *View) inode(id uint64) *statepb.Inode {
+	n := v.loaded[id]
+	if n == nil {
+		if n = inodes.Get(v.tx, store.IDs(id)); n != nil && v.loaded != nil {
+			v.loaded[id] = n
+		}
+	}
+	return n
+}
+
+// mustInode is for an ID that another row refers to.
+func (v *View) mustInode(id uint64) *statepb.Inode {
+	n := v.inode(id)
+	if n == nil {
+		v.tx.Damaged("inode %d is missing", id)
+	}
+	return n
+}
+
+func (t *txn) putInode(n *statepb.Inode) {
+	t.loaded[n.Id] = n
+	inodes.Put(t.tx, store.IDs(n.Id), n)
+}
+
+func (t *txn) deleteInode(n *statepb.Inode) {
+	delete(t.loaded, n.Id)
+	inodes.Delete(t.tx, store.IDs(n.Id))
+}
+
+// child returns nil if dir has no entry of that name.
+func (v *View) child(dir *statepb.Inode, name string) *statepb.Inode {
+	ref := entries.Get(v.tx, store.IDs(dir.Id).Name(name))
+	if ref == nil {
+		return nil
+	}
+	return v.mustInode(ref.Id)
+}
+
+// children returns up to limit of a folder's entries, after the given name.
+func (v *View) children(dir uint64, after string, limit int) (page []*statepb.Inode, more bool) {
+	for _, ref := range entries.Scan(v.tx, store.IDs(dir), store.After(after)) {
+		if len(page) == limit {
+			return page, true
+		}
+		page = append(page, v.mustInode(ref.Id))
+	}
+	return page, false
+}
+
+// descend follows path for as far as it exists, and returns the names left.
+func (v *View) descend(who *statepb.Caller, path string) (found chain, rest []string, err error) {
+	rest, err = fspath.Split(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	found = append(make(chain, 0, len(rest)+1), v.mustInode(rootID))
+	for len(rest) > 0 && found.last().IsDir {
+		if err := v.allow(who, found, execute); err != nil {
+			return nil, nil, err
+		}
+		next := v.child(found.last(), rest[0])
+		if next == nil {
+			break
+		}
+		found, rest = append(found, next), rest[1:]
+	}
+	return found, rest, nil
+}
+
+// resolve follows a path that must exist.
+func (v *View) resolve(who *statepb.Caller, path string) (chain, error) {
+	found, rest, err := v.descend(who, path)
+	if err == nil && len(rest) > 0 {
+		return nil, errNotFound
+	}
+	return found, err
+}
+
+// resolveFile follows the path of a file to which the caller needs access.
+func (v *View) resolveFile(who *statepb.Caller, path string, need access) (chain, error) {
+	c, err := v.resolve(who, path)
+	if err != nil {
+		return nil, err
+	}
+	if c.last().IsDir {
+		return nil, errIsDirectory
+	}
+	return c, v.allow(who, c, need)
+}
+
+// resolveDir is resolveFile for a folder.
+func (v *View) resolveDir(who *statepb.Caller, path string, need access) (chain, error) {
+	c, err := v.resolve(who, path)
+	if err != nil {
+		return nil, err
+	}
+	if !c.last().IsDir {
+		return nil, errNotDirectory
+	}
+	return c, v.allow(who, c, need)
+}
+
+// ascend finds an inode by ID. One that only awaits reaping is not found.
+func (v *View) ascend(id uint64) (chain, error) {
+	var c chain
+	for n := v.inode(id); n != nil; n = v.inode(n.Parent) {
+		if c = append(c, n); n.Id == rootID {
+			slices.Reverse(c)
+			return c, nil
+		}
+	}
+	return nil, errGone
+}
+
+// newInode returns an inode for the caller to link into dir.
+func (t *txn) newInode(dir chain, mode uint32) *statepb.Inode {
+	t.meta().LastInode++
+	return &statepb.Inode{Id: t.meta().LastInode, Mode: mode, Owner: t.caller.GetUser(), Group: dir.last().Group, ModifiedMs: t.nowMS}
+}
+
+// link enters n in dir under a name that is free, and stores n.
+func (t *txn) link(dir chain, name string, n *statepb.Inode) error {
+	if err := fspath.CheckName(name); err != nil {
+		return err
+	}
+	n.Parent, n.Name = dir.last().Id, name
+	t.putInode(n)
+	entries.Put(t.tx, store.IDs(n.Parent).Name(name), &statepb.Ref{Id: n.Id})
+	dir.last().Children++
+	dir.last().ModifiedMs = t.nowMS
+
+	// Each folder bounds the paths below it, so that moving a tree can be held
+	// to the limits on paths without a walk through that tree.
+	below, depth, length := n, n.MaxDepth, n.MaxPath
+	for _, up := range slices.Backward(dir) {
+		depth, length = depth+1, length+1+int32(len(below.Name))
+		if below == n || depth > up.MaxDepth || length > up.MaxPath {
+			up.MaxDepth, up.MaxPath = max(up.MaxDepth, depth), max(up.MaxPath, length)
+			t.putInode(up)
+		}
+		below = up
+	}
+	if depth > fspath.MaxDepth || length > fspath.MaxLength {
+		return fault.Limit.Errorf("a path that the source holds, or once held, would become %d levels deep and %d bytes long; the limits are %d and %d",
+			depth, length, fspath.MaxDepth, fspath.MaxLength)
+	}
+	return nil
+}
+
+// unlink takes the last inode of c out of its folder, and returns it for the
+// caller to link elsewhere or to discard.
+func (t *txn) unlink(c chain) *statepb.Inode {
+	n, dir := c.last(), c.parent().last()
+	entries.Delete(t.tx, store.IDs(dir.Id).Name(n.Name))
+	dir.ModifiedMs = t.nowMS
+	if dir.Children--; dir.Children == 0 {
+		dir.MaxDepth, dir.MaxPath = 0, 0
+	}
+	t.putInode(dir)
+	return n
+}
+
+// makeRoom prepares a new entry, given what descend returned for its path: it
+// checks that the caller may add it, and returns its folder and name. Missing
+// folders are made with parentMode, if parents is set.
+func (t *txn) makeRoom(found chain, rest []string, parents bool, parentMode uint32) (dir chain, name string, err error) {
+	if !found.last().IsDir {
+		return nil, "", fault.NotDirectory.Errorf("%s is not a directory", found)
+	}
+	if len(rest) > 1 && !parents {
+		return nil, "", fault.NotFound.Errorf("the parent directory does not exist")
+	}
+	if err := t.allow(t.caller, found, write); err != nil {
+		return nil, "", err
+	}
+	for _, name := range rest[:len(rest)-1] {
+		// The owner must be able to go on into the folder, whatever the mode.
+		n := t.newInode(found, parentMode&0o777|0o300)
+		n.IsDir = true
+		if err := t.link(found, name, n); err != nil {
+			return nil, "", err
+		}
+		found = append(found, n)
+	}
+	return found, rest[len(rest)-1], nil
+}

@@ -1,0 +1,216 @@
+package steward
+
+import (
+	"context"
+	"log/slog"
+	"math/rand/v2"
+	"slices"
+	"sync"
+
+	"github.com/tusk/tusk/namenode/internal/plan"
+	"github.com/tusk/tusk/namenode/internal/state"
+	"github.com/tusk/tusk/namenode/internal/statepb"
+)
+
+const (
+	maxRepairs     = 256 // under way at once
+	maxNodeRepairs = 6   // in which one datanode has a part
+	// maxQueued bounds each list of blocks. What does not fit is found again by
+	// a scan, once the queue has drained.
+	maxQueued = 100_000
+	scanPage  = 1000
+	// lookAhead is how many blocks whose nodes are busy are passed over in search
+	// of one that can start.
+	lookAhead = 64
+)
+
+// A healer keeps closed blocks at their number of replicas. It looks at a block
+// when that changes, and at all blocks when the set of usable datanodes does;
+// so it can drop a block for which nothing can be done yet.
+type healer struct {
+	*Steward
+	due signal
+
+	mu         sync.Mutex
+	noticed    []uint64
+	scanWanted bool
+
+	// The rest belongs to run.
+	queue      *plan.Queue
+	chores     *chores
+	parts      map[uint64][]plan.Node // by block, the nodes of its repair
+	load       map[uint64]int         // by datanode, its repairs
+	scanning   bool
+	scanned    uint64 // the last block that the scan has seen
+	overflowed bool
+}
+
+func newHealer(s *Steward) *healer {
+	return &healer{
+		Steward: s, due: newSignal(), queue: plan.NewQueue(maxQueued), chores: newChores(maxRepairs),
+		parts: map[uint64][]plan.Node{}, load: map[uint64]int{},
+	}
+}
+
+func (h *healer) notice(blocks []uint64) {
+	if len(blocks) == 0 {
+		return
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if len(h.noticed) < maxQueued {
+		h.noticed = append(h.noticed, blocks...)
+	} else {
+		h.scanWanted = true
+	}
+	h.due.raise()
+}
+
+func (h *healer) rescan() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.scanWanted = true
+	h.due.raise()
+}
+
+func (h *healer) run(ctx context.Context) {
+	defer h.chores.workers.Wait()
+	for {
+		ended, freed := h.chores.await(ctx, h.due)
+		for _, block := range ended {
+			for _, n := range h.parts[block] {
+				h.load[n.Number]--
+			}
+			delete(h.parts, block)
+		}
+		// The view is taken afterwards, so that it holds what was noticed.
+		changed := append(h.takeNews(), freed...)
+		err := h.State.View(func(v *state.View) error {
+			cluster := h.Cluster(v)
+			for _, block := range changed {
+				h.enqueue(block, assess(v, cluster, v.Block(block)))
+			}
+			if h.scanning {
+				h.scan(v, cluster)
+			}
+			h.dispatch(ctx, v, cluster)
+			return ctx.Err()
+		})
+		if err != nil {
+			return // the term is over, or the namenode is stopping
+		}
+	}
+}
+
+// takeNews returns the blocks that were noticed, and starts a scan if one is due.
+func (h *healer) takeNews() []uint64 {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if !h.scanning && (h.scanWanted || h.overflowed && h.queue.Len() == 0) {
+		h.scanning, h.scanned, h.scanWanted, h.overflowed = true, 0, false, false
+	}
+	noticed := h.noticed
+	h.noticed = nil
+	return noticed
+}
+
+// A task is what can be done for a block now: to copy it to one of the targets,
+// or else to review its waste.
+type task struct {
+	plan.Health
+	block   *statepb.Block
+	targets []plan.Node
+}
+
+// assess returns nil if nothing needs doing for b, or nothing can be done.
+func assess(v *state.View, cluster plan.Cluster, b *statepb.Block) *task {
+	t := task{Health: cluster.Examine(b), block: b}
+	if t.Missing > 0 && len(t.Sources) > 0 {
+		t.targets = plan.Filter(cluster, func(n plan.Node) bool { return n.Takes(b.Length) && v.CanReceive(b, n.Number) })
+	}
+	if len(t.targets) == 0 && len(t.Waste) == 0 {
+		return nil
+	}
+	return &t
+}
+
+func (h *healer) enqueue(block uint64, t *task) {
+	switch {
+	case h.chores.held(block):
+	case t == nil:
+		h.chores.forget(block)
+	case !h.queue.Push(block, t.Urgency()):
+		h.overflowed = true
+	}
+}
+
+// scan looks at the next page of blocks.
+func (h *healer) scan(v *state.View, cluster plan.Cluster) {
+	seen := 0
+	for b := range v.Blocks(h.scanned) {
+		h.enqueue(b.Id, assess(v, cluster, b))
+		h.scanned = b.Id
+		if seen++; seen == scanPage {
+			break
+		}
+	}
+	h.scanning = seen == scanPage
+	h.due.raise()
+}
+
+// dispatch starts the most urgent repairs whose nodes are free.
+func (h *healer) dispatch(ctx context.Context, v *state.View, cluster plan.Cluster) {
+	var waiting []*task
+	for !h.chores.full() && len(waiting) < lookAhead {
+		block, ok := h.queue.Pop()
+		if !ok {
+			break
+		}
+		if t := assess(v, cluster, v.Block(block)); t == nil {
+			h.chores.forget(block)
+		} else if !h.start(ctx, t, v.Applied()) {
+			waiting = append(waiting, t)
+		}
+	}
+	for _, t := range waiting {
+		h.enqueue(t.block.Id, t)
+	}
+	if h.overflowed && h.queue.Len() == 0 {
+		h.due.raise()
+	}
+}
+
+func (h *healer) free(n plan.Node) bool { return h.load[n.Number] < maxNodeRepairs }
+
+// start reports false if the task has to wait for a busy node.
+func (h *healer) start(ctx context.Context, t *task, asOf uint64) bool {
+	if len(t.targets) == 0 {
+		nodes := slices.Concat(t.Survivors, t.Waste)
+		if len(plan.Filter(nodes, h.free)) < len(nodes) {
+			return false
+		}
+		h.launch(ctx, t.block.Id, nodes, func() error { return h.review(ctx, t.block, asOf, t.Health) })
+		return true
+	}
+	sources := plan.Filter(t.Sources, h.free)
+	targets := plan.Filter(plan.Spreading(t.targets, t.Counted), h.free)
+	if len(sources) == 0 || len(targets) == 0 {
+		return false
+	}
+	from := sources[rand.IntN(len(sources))] // so that one bad source cannot stall the block
+	to := h.Place(targets, t.Counted, 1, "")[0]
+	h.launch(ctx, t.block.Id, []plan.Node{from, to}, func() error { return h.copy(ctx, t.block, from, to) })
+	return true
+}
+
+func (h *healer) launch(ctx context.Context, block uint64, nodes []plan.Node, work func() error) {
+	h.parts[block] = nodes
+	for _, n := range nodes {
+		h.load[n.Number]++
+	}
+	h.chores.start(block, func() error {
+		err := work()
+		h.warn(ctx, "cannot repair a block yet", err, slog.Uint64("block", block))
+		return err
+	})
+}

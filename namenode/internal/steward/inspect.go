@@ -1,0 +1,146 @@
+package steward
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/namenode/internal/plan"
+	"github.com/tusk/tusk/namenode/internal/state"
+	"github.com/tusk/tusk/namenode/internal/statepb"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+// How long a datanode may take. One that is down or frozen fails sooner, when
+// its connection does.
+const (
+	glanceCall = 3 * time.Second // a reader is waiting
+	quickCall  = 10 * time.Second
+	slowCall   = time.Hour // it reads, writes or deletes whole blocks
+)
+
+// call runs fn against a datanode, and names the node in its error.
+func (s *Steward) call(ctx context.Context, n plan.Node, limit time.Duration, fn func(context.Context, fspb.DatanodeServiceClient, *fspb.Target) error) error {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	conn, err := s.Pool.Get(n.Info.Addr)
+	if err == nil {
+		err = fn(ctx, fspb.NewDatanodeServiceClient(conn), &fspb.Target{ClusterId: s.State.ClusterID(), StorageId: n.Info.StorageId})
+	}
+	if err != nil {
+		return fmt.Errorf("datanode %s at %s: %w", n.Info.Name, n.Info.Addr, err)
+	}
+	return nil
+}
+
+// askAll asks several datanodes at once, and returns their answers in order.
+func askAll(nodes []plan.Node, ask func(plan.Node) plan.Answer) []plan.Answer {
+	answers := make([]plan.Answer, len(nodes))
+	var asking sync.WaitGroup
+	for i, n := range nodes {
+		asking.Go(func() { answers[i] = ask(n) })
+	}
+	asking.Wait()
+	return answers
+}
+
+func (s *Steward) check(ctx context.Context, n plan.Node, limit time.Duration, block uint64, verify bool) plan.Answer {
+	a := plan.Answer{Node: n}
+	a.Err = s.call(ctx, n, limit, func(ctx context.Context, dn fspb.DatanodeServiceClient, target *fspb.Target) error {
+		resp, err := dn.CheckReplica(ctx, &fspb.CheckReplicaRequest{Target: target, BlockId: block, Verify: verify})
+		a.Replica = resp.GetReplica()
+		return err
+	})
+	return a
+}
+
+// observe logs those of the findings that change anything, if any do.
+func (s *Steward) observe(ctx context.Context, asOf uint64, findings ...*statepb.Finding) (changed bool, err error) {
+	news, err := state.Read(s.State, func(v *state.View) []*statepb.Finding {
+		return slices.DeleteFunc(findings, func(f *statepb.Finding) bool { return !v.IsNews(asOf, f) })
+	})
+	if err != nil || len(news) == 0 {
+		return false, err
+	}
+	_, err = s.term.Propose(ctx, &statepb.Command{Op: &statepb.Command_Observe{Observe: &statepb.Observe{AsOf: asOf, Findings: news}}})
+	return true, err
+}
+
+// inspect asks datanodes about their replicas of a block, with every checksum
+// compared on those that verify accepts, and logs what they find.
+func (s *Steward) inspect(ctx context.Context, block uint64, nodes []plan.Node, verify func(plan.Node) bool) (answers []plan.Answer, changed bool, err error) {
+	asOf := s.State.Applied()
+	answers = askAll(nodes, func(n plan.Node) plan.Answer { return s.check(ctx, n, slowCall, block, verify(n)) })
+	var findings []*statepb.Finding
+	for _, a := range answers {
+		damaged := errors.Is(a.Err, fault.Corrupt)
+		if damaged {
+			s.Log.Warn("replica is damaged", "block", block, "error", a.Err)
+		}
+		if a.Err == nil || damaged {
+			findings = append(findings, &statepb.Finding{BlockId: block, Node: a.Node.Number, Replica: a.Replica, Damaged: damaged, Verified: verify(a.Node)})
+		}
+	}
+	changed, err = s.observe(ctx, asOf, findings...)
+	return answers, changed, err
+}
+
+// Verify has the given holders of a closed block compare all their checksums,
+// and marks the replicas that fail for replacement.
+func (s *Steward) Verify(ctx context.Context, b *statepb.Block, holders []plan.Node) (*fspb.VerifyBlockResponse, error) {
+	var resp fspb.VerifyBlockResponse
+	for _, n := range holders {
+		if !n.Live() {
+			resp.Unreachable = append(resp.Unreachable, n.Info)
+		}
+	}
+	answers, _, err := s.inspect(ctx, b.Id, plan.Filter(holders, plan.Node.Live), func(plan.Node) bool { return true })
+	for _, a := range answers {
+		switch {
+		case a.Err != nil && !errors.Is(a.Err, fault.Corrupt):
+			resp.Unreachable = append(resp.Unreachable, a.Node.Info)
+		case !b.Matches(a.Replica):
+			resp.Bad = append(resp.Bad, a.Node.Info)
+		}
+	}
+	return &resp, err
+}
+
+// VisibleLength returns how much of an open block may be read.
+func (s *Steward) VisibleLength(ctx context.Context, b *statepb.Block, cluster plan.Cluster) (int64, error) {
+	if b.Truncating {
+		return b.Length, nil
+	}
+	// The head of the pipeline is the last to acknowledge, so what it shows can
+	// be read from every node.
+	pipeline := cluster.Nodes(b.Nodes(statepb.Good))
+	slices.SortStableFunc(pipeline, func(a, b plan.Node) int { return int(a.Info.Liveness - b.Info.Liveness) })
+	var answers []plan.Answer
+	for _, n := range pipeline {
+		answers = append(answers, s.check(ctx, n, glanceCall, b.Id, false))
+		if _, sure := plan.Visible(b, answers); sure {
+			break
+		}
+	}
+	if !slices.ContainsFunc(answers, func(a plan.Answer) bool { return a.Err == nil }) {
+		return 0, fault.NoDatanodes.Errorf("the file is open, and no datanode can tell the length of its last block, %d %s", b.Id, failures(answers))
+	}
+	length, _ := plan.Visible(b, answers)
+	return length, nil
+}
+
+// failures lists the answers' errors on one line.
+func failures(answers []plan.Answer) string {
+	var list []string
+	for _, a := range answers {
+		if a.Err != nil {
+			list = append(list, a.Err.Error())
+		}
+	}
+	return "[" + strings.Join(list, "; ") + "]"
+}

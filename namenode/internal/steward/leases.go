@@ -1,0 +1,106 @@
+package steward
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/retry"
+	"github.com/tusk/tusk/namenode/internal/state"
+	"github.com/tusk/tusk/namenode/internal/statepb"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+const (
+	sweepsPerLimit = 8
+	maxExpiries    = 64 // proposed at once
+)
+
+// writers remembers when each holder last renewed its leases.
+type writers struct {
+	mu      sync.Mutex
+	renewed map[string]time.Time
+}
+
+// idle returns how long a holder has not renewed for. The clock of one that is
+// new to this term starts now, since it may have renewed with the last leader.
+func (w *writers) idle(holder string) time.Duration {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if _, ok := w.renewed[holder]; !ok {
+		w.renewed[holder] = time.Now()
+	}
+	return time.Since(w.renewed[holder])
+}
+
+func (w *writers) keepOnly(holders map[string]bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	maps.DeleteFunc(w.renewed, func(holder string, _ time.Time) bool { return !holders[holder] })
+}
+
+// Renew notes that a holder is alive.
+func (s *Steward) Renew(holder string) {
+	s.writers.mu.Lock()
+	defer s.writers.mu.Unlock()
+	s.writers.renewed[holder] = time.Now()
+}
+
+// Contest starts the recovery of a file that another writer wants, if its lease
+// is past the soft limit. It reports whether the lease is gone.
+func (s *Steward) Contest(ctx context.Context, lease *fspb.Lease) (bool, error) {
+	if s.writers.idle(lease.Holder) < s.LeaseSoftLimit {
+		return false, nil
+	}
+	return true, s.expire(ctx, lease)
+}
+
+func (s *Steward) expire(ctx context.Context, lease *fspb.Lease) error {
+	_, err := s.term.Propose(ctx, &statepb.Command{Op: &statepb.Command_ExpireLease{ExpireLease: lease}})
+	if errors.Is(err, fault.LeaseLost) || errors.Is(err, fault.NotFound) {
+		return nil
+	}
+	if err == nil {
+		s.Log.Info("closing a file whose writer is gone", "file", lease.FileId, "holder", lease.Holder)
+	}
+	return err
+}
+
+func (s *Steward) expireLeases(ctx context.Context) {
+	period := s.LeaseHardLimit / sweepsPerLimit
+	for {
+		s.warn(ctx, "cannot expire leases", s.sweep(ctx))
+		slept := time.Now()
+		if retry.Sleep(ctx, period) != nil {
+			return
+		}
+		if time.Since(slept) > period+s.LeaseHardLimit/2 {
+			s.writers.keepOnly(nil) // this namenode was paused, and heard no renewals
+		}
+	}
+}
+
+// sweep takes the files of all holders that are past the hard limit.
+func (s *Steward) sweep(ctx context.Context) error {
+	var expiries errgroup.Group
+	expiries.SetLimit(maxExpiries)
+	holders := map[string]bool{}
+	for after := uint64(0); ; {
+		page, err := state.Read(s.State, func(v *state.View) []*fspb.Lease { return v.Leases(after) })
+		if len(page) == 0 {
+			s.writers.keepOnly(holders)
+			return errors.Join(err, expiries.Wait())
+		}
+		for _, lease := range page {
+			holders[lease.Holder], after = true, lease.FileId
+			if s.writers.idle(lease.Holder) >= s.LeaseHardLimit {
+				expiries.Go(func() error { return s.expire(ctx, lease) })
+			}
+		}
+	}
+}

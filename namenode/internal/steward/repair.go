@@ -1,0 +1,78 @@
+package steward
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/tusk/tusk/internal/auth"
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/namenode/internal/plan"
+	"github.com/tusk/tusk/namenode/internal/statepb"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+// Token returns permission to reach a block. To write it, index must be that of
+// an entry that listed the nodes it is written to.
+func (s *Steward) Token(block uint64, access auth.Access, index uint64) *fspb.BlockToken {
+	return s.Secret.IssueToken(s.State.ClusterID(), auth.Claims{Block: block, Access: access, Index: index, Expires: time.Now().Add(auth.TokenLifetime)})
+}
+
+// copy gives a closed block one more replica. The target is logged first, so
+// that whatever lands there can be deleted, whoever leads by then.
+func (s *Steward) copy(ctx context.Context, b *statepb.Block, from, to plan.Node) error {
+	begun, err := s.term.Propose(ctx, &statepb.Command{Op: &statepb.Command_BeginCopy{BeginCopy: &statepb.BeginCopy{Block: b.Version(), Node: to.Number}}})
+	if err != nil {
+		return err
+	}
+	err = s.call(ctx, from, slowCall, func(ctx context.Context, dn fspb.DatanodeServiceClient, target *fspb.Target) error {
+		_, err := dn.CopyReplica(ctx, &fspb.CopyReplicaRequest{Target: target, Block: &fspb.LocatedBlock{
+			Block: b.Version(), Nodes: []*fspb.Datanode{to.Info}, Token: s.Token(b.Id, auth.Write, begun.Index), ClusterId: target.ClusterId,
+		}})
+		return err
+	})
+	if damaged := errors.Is(err, fault.Corrupt); damaged || errors.Is(err, fault.NotFound) {
+		_, _, logErr := s.inspect(ctx, b.Id, []plan.Node{from}, func(plan.Node) bool { return damaged })
+		return errors.Join(err, logErr)
+	}
+	if err != nil {
+		return err
+	}
+	arrived := &fspb.Replica{Block: b.Version(), State: fspb.ReplicaState_REPLICA_STATE_FINALIZED}
+	_, err = s.observe(ctx, begun.Index, &statepb.Finding{BlockId: b.Id, Node: to.Number, Replica: arrived})
+	return err
+}
+
+// errUnvouched rests a block whose waste is all that can be reached of it.
+var errUnvouched = errors.New("no live datanode has a sound replica")
+
+// review trims a block's waste, once every survivor has confirmed its replica
+// and one has verified it. Strays are asked too, since one may be a copy that
+// arrived unrecorded. If anything is not as listed, only that is logged.
+func (s *Steward) review(ctx context.Context, b *statepb.Block, asOf uint64, h plan.Health) error {
+	var witness uint64
+	if len(h.Survivors) > 0 {
+		witness = h.Survivors[rand.IntN(len(h.Survivors))].Number
+	}
+	strays := plan.Filter(h.Waste, func(n plan.Node) bool { return b.On(n.Number).Standing == statepb.Stray })
+	answers, changed, err := s.inspect(ctx, b.Id, slices.Concat(h.Survivors, strays), func(n plan.Node) bool { return n.Number == witness })
+	switch {
+	case err != nil || changed:
+		return err
+	case len(h.Survivors) == 0:
+		return errUnvouched
+	}
+	for _, a := range answers[:len(h.Survivors)] {
+		if a.Err != nil {
+			return a.Err
+		}
+		if !b.Matches(a.Replica) {
+			return fault.Fenced.Errorf("datanode %s holds another version of it", a.Node.Info.Name)
+		}
+	}
+	trim := &statepb.Trim{Block: b.Version(), AsOf: asOf, Survivors: plan.Numbers(h.Survivors), Victims: plan.Numbers(h.Waste)}
+	_, err = s.term.Propose(ctx, &statepb.Command{Op: &statepb.Command_Trim{Trim: trim}})
+	return err
+}

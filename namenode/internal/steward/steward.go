@@ -1,0 +1,180 @@
+// Package steward does what a leader does unasked: it declares datanodes dead,
+// delivers tombstones, takes block reports, repairs and trims blocks, reaps
+// deleted trees, and recovers files whose writers are gone.
+//
+// A Steward lasts for one term, and starts from the replicated state alone.
+// Whatever it learns from a datanode goes through the log, dated with an index,
+// and the state machine decides whether it still holds. So a steward that is
+// slow, or has been deposed, can waste work but destroy nothing.
+package steward
+
+import (
+	"context"
+	"log/slog"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/tusk/tusk/internal/auth"
+	"github.com/tusk/tusk/internal/retry"
+	"github.com/tusk/tusk/internal/rpc"
+	"github.com/tusk/tusk/namenode/internal/plan"
+	"github.com/tusk/tusk/namenode/internal/roster"
+	"github.com/tusk/tusk/namenode/internal/state"
+	"github.com/tusk/tusk/namenode/internal/statepb"
+)
+
+// A Proposer commits commands for as long as its term lasts.
+type Proposer interface {
+	Propose(context.Context, *statepb.Command) (*statepb.Result, error)
+}
+
+// Config is what the stewards of all terms share.
+type Config struct {
+	State  *state.Machine
+	Roster *roster.Roster
+	Pool   *rpc.Pool
+	Secret auth.Secret
+	// BlockSize is the room that a datanode must regain to set repair going again.
+	BlockSize int64
+	// After LeaseSoftLimit without renewal another writer may have a file
+	// recovered, and after LeaseHardLimit the steward does so itself.
+	LeaseSoftLimit, LeaseHardLimit time.Duration
+	Log                            *slog.Logger
+}
+
+// A Steward is safe for concurrent use.
+type Steward struct {
+	Config
+	term    Proposer
+	healer  *healer
+	writers writers
+
+	datanodesChanged, orphaned, recoveryDue signal
+	reportSlots                             chan struct{}
+
+	mu     sync.Mutex
+	placer *plan.Placer
+	agents map[uint64]*agent // by datanode
+}
+
+// New returns the Steward of a term.
+func New(cfg Config, term Proposer) *Steward {
+	s := &Steward{
+		Config:           cfg,
+		term:             term,
+		writers:          writers{renewed: map[string]time.Time{}},
+		datanodesChanged: newSignal(),
+		orphaned:         newSignal(),
+		recoveryDue:      newSignal(),
+		reportSlots:      make(chan struct{}, maxReports),
+		placer:           plan.NewPlacer(rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64()))),
+		agents:           map[uint64]*agent{},
+	}
+	s.healer = newHealer(s)
+	return s
+}
+
+// Run works until ctx ends.
+func (s *Steward) Run(ctx context.Context) {
+	defer s.State.Watch(s.notice)()
+	var loops sync.WaitGroup
+	defer loops.Wait()
+	loops.Go(func() { s.monitor(ctx) })
+	loops.Go(func() { s.healer.run(ctx) })
+	loops.Go(func() { s.expireLeases(ctx) })
+	loops.Go(func() { s.recoverFiles(ctx) })
+	loops.Go(func() { s.whenever(ctx, s.orphaned, "reap deleted files", s.reap) })
+}
+
+func (s *Steward) notice(c state.Changes) {
+	s.healer.notice(c.Blocks)
+	if c.Orphans {
+		s.orphaned.raise()
+	}
+	if c.Recoveries {
+		s.recoveryDue.raise()
+	}
+	if c.Datanodes {
+		s.datanodesChanged.raise()
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, node := range c.Tombstones {
+		if a := s.agents[node]; a != nil { // a new agent looks by itself
+			a.tombstonesDue.raise()
+		}
+	}
+}
+
+func (s *Steward) reap(ctx context.Context) error {
+	for {
+		if more, err := state.Read(s.State, (*state.View).HasOrphans); err != nil || !more {
+			return err
+		}
+		if _, err := s.term.Propose(ctx, &statepb.Command{Op: &statepb.Command_Reap{Reap: &statepb.Reap{}}}); err != nil {
+			return err
+		}
+	}
+}
+
+// Cluster returns the datanodes of a view, as they are heard now.
+func (s *Steward) Cluster(v *state.View) plan.Cluster {
+	var cluster plan.Cluster
+	for _, d := range v.Datanodes() {
+		cluster = append(cluster, s.Roster.Node(d))
+	}
+	return cluster
+}
+
+// Place is plan.Placer.Place, on the one Placer that sees all new replicas.
+func (s *Steward) Place(candidates, have []plan.Node, count int, writer string) []plan.Node {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.placer.Place(candidates, have, count, writer)
+}
+
+// A signal wakes a loop. Raises that it has not yet seen count as one.
+type signal chan struct{}
+
+// newSignal returns one that is raised, so that each loop starts with a look.
+func newSignal() signal {
+	s := make(signal, 1)
+	s.raise()
+	return s
+}
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+// whenever runs work each time that due is raised, and again after a failure.
+func (s *Steward) whenever(ctx context.Context, due signal, what string, work func(context.Context) error) {
+	pace := retry.Backoff{Min: 50 * time.Millisecond, Max: 5 * time.Second}
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-due:
+		}
+		err := work(ctx)
+		if err == nil {
+			pace.Reset()
+			continue
+		}
+		s.warn(ctx, "cannot "+what, err)
+		if pace.Wait(ctx) == nil {
+			due.raise()
+		}
+	}
+}
+
+// warn logs a failure, unless the end of the term explains it.
+func (s *Steward) warn(ctx context.Context, msg string, err error, attrs ...slog.Attr) {
+	if err != nil && ctx.Err() == nil {
+		s.Log.LogAttrs(ctx, slog.LevelWarn, msg, append(attrs, slog.Any("error", err))...)
+	}
+}

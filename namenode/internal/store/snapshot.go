@@ -1,0 +1,138 @@
+package store
+
+import (
+	"bufio"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+
+	"go.etcd.io/bbolt"
+)
+
+const (
+	// maxField is more than any key or value, and bounds what a damaged length
+	// can make Restore allocate.
+	maxField = 4 << 20
+	// restoreBatch is the number of bytes that Restore writes in a transaction.
+	restoreBatch = 1 << 20
+)
+
+// A Snapshot is the store at one moment. Stores with equal rows give equal
+// bytes. Numbers are unsigned varints, and values keep their checksums:
+//
+//	format | { key length | key | value length | value } | 0
+type Snapshot struct {
+	db *DB
+	tx *bbolt.Tx
+}
+
+// Snapshot returns at once, and updates may go on. The result must be closed.
+func (db *DB) Snapshot() (*Snapshot, error) {
+	tx, err := db.begin(false)
+	if err != nil {
+		return nil, err
+	}
+	return &Snapshot{db, tx}, nil
+}
+
+// Close releases the snapshot.
+func (s *Snapshot) Close() error { return s.tx.Rollback() }
+
+// Save writes the snapshot to w, checking every row.
+func (s *Snapshot) Save(w io.Writer) error {
+	out := bufio.NewWriterSize(w, 64<<10)
+	buf := binary.AppendUvarint(nil, format)
+	err := s.tx.Bucket(rowsBucket).ForEach(func(key, value []byte) error {
+		if _, err := unseal(key, value); err != nil {
+			return s.db.Fail(s.db.damaged(err))
+		}
+		_, err := out.Write(appendField(appendField(buf, key), value))
+		buf = out.AvailableBuffer()
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if _, err := out.Write(appendField(buf, nil)); err != nil {
+		return err
+	}
+	return out.Flush()
+}
+
+func appendField(buf, field []byte) []byte {
+	return append(binary.AppendUvarint(buf, uint64(len(field))), field...)
+}
+
+func readField(r *bufio.Reader) ([]byte, error) {
+	n, err := binary.ReadUvarint(r)
+	if err != nil {
+		return nil, err
+	}
+	if n > maxField {
+		return nil, fmt.Errorf("a row claims to be %d bytes long", n)
+	}
+	field := make([]byte, n)
+	_, err = io.ReadFull(r, field)
+	return field, err
+}
+
+// Restore durably replaces all rows with a snapshot's. A bad snapshot leaves
+// the file as it was. Views that are open carry on with the old rows.
+func (db *DB) Restore(snapshot io.Reader) error {
+	r := bufio.NewReaderSize(snapshot, 64<<10)
+	if err := build(db.path, func(bolt *bbolt.DB) error { return load(bolt, r) }); err != nil {
+		return fmt.Errorf("restore %s from a snapshot: %w", db.path, err)
+	}
+	bolt, err := openBolt(db.path)
+	if err != nil {
+		return db.Fail(fmt.Errorf("open %s: %w", db.path, err))
+	}
+	db.mu.Lock()
+	old := db.bolt
+	db.bolt = bolt
+	db.mu.Unlock()
+	// Closing waits for a snapshot in progress, which may itself be waiting for
+	// our caller. The file is unlinked, so an error costs nothing.
+	db.retired.Go(func() { _ = old.Close() })
+	return nil
+}
+
+func load(bolt *bbolt.DB, r *bufio.Reader) error {
+	found, err := binary.ReadUvarint(r)
+	if err == nil {
+		err = checkFormat(found)
+	}
+	for done := false; err == nil && !done; {
+		err = bolt.Update(func(tx *bbolt.Tx) (err error) {
+			done, err = loadBatch(tx.Bucket(rowsBucket), r)
+			return err
+		})
+	}
+	if errors.Is(err, io.EOF) {
+		return io.ErrUnexpectedEOF
+	}
+	return err
+}
+
+func loadBatch(rows *bbolt.Bucket, r *bufio.Reader) (done bool, err error) {
+	rows.FillPercent = 0.9
+	for size := 0; size < restoreBatch; {
+		key, err := readField(r)
+		if err != nil || len(key) == 0 {
+			return true, err
+		}
+		value, err := readField(r)
+		if err != nil {
+			return false, err
+		}
+		if _, err := unseal(key, value); err != nil {
+			return false, err
+		}
+		if err := rows.Put(key, value); err != nil {
+			return false, err
+		}
+		size += len(key) + len(value)
+	}
+	return false, nil
+}

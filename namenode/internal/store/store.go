@@ -1,0 +1,191 @@
+// Package store keeps tables of protobuf rows in one bbolt file.
+//
+// An update is atomic, and synced when it returns. bbolt does not checksum its
+// data, so each value ends in a CRC32C of key and row, checked on every read:
+//
+//	key:   table (1) | the table's own key
+//	value: row | CRC32C (4, big-endian)
+//
+// Tables return no errors. Damage or a disk error ends the whole transaction,
+// which is rolled back, and from then on the store refuses all work: state that
+// may be wrong is never served, and never copied to another node.
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"os"
+	"sync"
+	"time"
+
+	"go.etcd.io/bbolt"
+
+	"github.com/tusk/tusk/internal/durable"
+	"github.com/tusk/tusk/internal/fault"
+)
+
+// format is the version of the file and of snapshots, rows included.
+const format = 1
+
+var (
+	rowsBucket   = []byte("rows")
+	formatBucket = []byte("format") // its sequence number is the version
+)
+
+// A DB is safe for concurrent use, but Update and Restore must not overlap.
+type DB struct {
+	path    string
+	health  context.Context // ends, with a cause, at the first failure
+	fail    context.CancelCauseFunc
+	retired sync.WaitGroup // closers of the files that Restore replaced
+
+	mu   sync.RWMutex
+	bolt *bbolt.DB
+}
+
+// Open opens the store at path, making an empty one if there is none.
+func Open(path string) (*DB, error) {
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		if err := build(path, func(*bbolt.DB) error { return nil }); err != nil {
+			return nil, fmt.Errorf("create %s: %w", path, err)
+		}
+	}
+	bolt, err := openBolt(path)
+	if err != nil {
+		return nil, fmt.Errorf("open %s: %w", path, err)
+	}
+	db := &DB{path: path, bolt: bolt}
+	db.health, db.fail = context.WithCancelCause(context.Background())
+	return db, nil
+}
+
+func openBolt(path string) (*bbolt.DB, error) {
+	bolt, err := bbolt.Open(path, 0o600, &bbolt.Options{
+		Timeout:      time.Second,
+		FreelistType: bbolt.FreelistMapType,
+		// Growing the map would stall writes for as long as a snapshot takes.
+		InitialMmapSize: min(16<<30, math.MaxInt/2),
+	})
+	if err != nil {
+		return nil, err
+	}
+	err = bolt.View(func(tx *bbolt.Tx) error {
+		if tx.Bucket(formatBucket) == nil {
+			return fault.Corrupt.Errorf("it is not a namenode's state")
+		}
+		return checkFormat(tx.Bucket(formatBucket).Sequence())
+	})
+	if err != nil {
+		return nil, errors.Join(err, bolt.Close())
+	}
+	return bolt, nil
+}
+
+func checkFormat(found uint64) error {
+	if found != format {
+		return fault.Unsupported.Errorf("it has format %d and this release reads %d; run a newer release", found, format)
+	}
+	return nil
+}
+
+// build replaces the file at path with a new one that fill has filled. Until it
+// is synced the file has another name, so that a crash leaves the old one.
+func build(path string, fill func(*bbolt.DB) error) error {
+	temp := path + ".tmp"
+	if err := os.RemoveAll(temp); err != nil {
+		return err
+	}
+	bolt, err := bbolt.Open(temp, 0o600, &bbolt.Options{NoSync: true, NoGrowSync: true})
+	if err != nil {
+		return err
+	}
+	err = bolt.Update(func(tx *bbolt.Tx) error {
+		if _, err := tx.CreateBucket(rowsBucket); err != nil {
+			return err
+		}
+		b, err := tx.CreateBucket(formatBucket)
+		if err != nil {
+			return err
+		}
+		return b.SetSequence(format)
+	})
+	if err == nil {
+		err = fill(bolt)
+	}
+	if err := errors.Join(err, bolt.Sync(), bolt.Close()); err != nil {
+		return errors.Join(err, os.Remove(temp))
+	}
+	return durable.Rename(temp, path)
+}
+
+// Close waits for all transactions and snapshots to end.
+func (db *DB) Close() error {
+	db.retired.Wait()
+	return db.bolt.Close()
+}
+
+// Health returns a context that ends when the store fails, with the reason as
+// its cause.
+func (db *DB) Health() context.Context { return db.health }
+
+// Fail makes the store refuse all further work, and returns that refusal.
+func (db *DB) Fail(cause error) error {
+	db.fail(cause)
+	return db.refusal()
+}
+
+// refusal is of kind Unavailable, since another namenode may well be sound.
+func (db *DB) refusal() error {
+	if db.health.Err() == nil {
+		return nil
+	}
+	return fault.Unavailable.Errorf("this namenode has stopped serving: %v", context.Cause(db.health))
+}
+
+// View runs fn on an unchanging view of the store.
+func (db *DB) View(fn func(*Tx) error) error { return db.run(false, fn) }
+
+// Update runs fn, and commits its changes unless it fails.
+func (db *DB) Update(fn func(*Tx) error) error { return db.run(true, fn) }
+
+func (db *DB) begin(writable bool) (*bbolt.Tx, error) {
+	if err := db.refusal(); err != nil {
+		return nil, err
+	}
+	db.mu.RLock()
+	defer db.mu.RUnlock()
+	return db.bolt.Begin(writable)
+}
+
+func (db *DB) run(writable bool, fn func(*Tx) error) (err error) {
+	btx, err := db.begin(writable)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		_ = btx.Rollback() // fails only after a commit
+		switch p := recover().(type) {
+		case nil:
+		case abort:
+			err = db.Fail(db.damaged(p.cause))
+		default:
+			panic(p)
+		}
+	}()
+	rows := btx.Bucket(rowsBucket)
+	rows.FillPercent = 0.8 // most tables grow in key order
+	if err := fn(&Tx{rows: rows}); err != nil || !writable {
+		return err
+	}
+	if err := btx.Commit(); err != nil {
+		return db.Fail(fmt.Errorf("write %s: %w", db.path, err))
+	}
+	return nil
+}
+
+func (db *DB) damaged(cause error) error {
+	return fault.Corrupt.Errorf("%s is damaged: %v; move it away, and the namenode rebuilds it from its snapshot and log", db.path, cause)
+}

@@ -1,0 +1,164 @@
+package store
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"hash/crc32"
+	"iter"
+	"slices"
+
+	"go.etcd.io/bbolt"
+	"google.golang.org/protobuf/proto"
+)
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// An abort is the panic that ends a transaction. It never leaves the package.
+type abort struct{ cause error }
+
+func must(err error) {
+	if err != nil {
+		panic(abort{err})
+	}
+}
+
+// A Tx is a transaction. It belongs to one goroutine.
+type Tx struct {
+	rows *bbolt.Bucket
+	undo []pair // what each write since the last Try replaced
+}
+
+type pair struct{ key, value []byte }
+
+// Try runs fn, and takes back its writes if it fails. Calls must not nest.
+func (tx *Tx) Try(fn func() error) error {
+	tx.undo = tx.undo[:0]
+	err := fn()
+	if err != nil {
+		for _, old := range slices.Backward(tx.undo) {
+			tx.set(old.key, old.value)
+		}
+	}
+	return err
+}
+
+// Damaged ends the transaction, because rows contradict one another.
+func (*Tx) Damaged(format string, args ...any) {
+	must(fmt.Errorf(format, args...))
+}
+
+func (tx *Tx) write(key, value []byte) {
+	tx.undo = append(tx.undo, pair{key, tx.rows.Get(key)})
+	tx.set(key, value)
+}
+
+func (tx *Tx) set(key, value []byte) {
+	if value == nil {
+		must(tx.rows.Delete(key))
+	} else {
+		must(tx.rows.Put(key, value))
+	}
+}
+
+func checksum(key, row []byte) uint32 {
+	return crc32.Update(crc32.Checksum(key, castagnoli), castagnoli, row)
+}
+
+// unseal returns the row in a stored value.
+func unseal(key, value []byte) ([]byte, error) {
+	n := len(value) - crc32.Size
+	if n < 0 || checksum(key, value[:n]) != binary.BigEndian.Uint32(value[n:]) {
+		return nil, fmt.Errorf("row %x fails its checksum", key)
+	}
+	return value[:n], nil
+}
+
+// A Key names a row within its table. Keys sort as bytes.
+type Key []byte
+
+// IDs returns the key that sorts as the given numbers do.
+func IDs(ids ...uint64) Key {
+	k := make(Key, 0, 8*len(ids))
+	for _, id := range ids {
+		k = binary.BigEndian.AppendUint64(k, id)
+	}
+	return k
+}
+
+// After returns the least key that sorts after name.
+func After(name string) Key { return Key(name + "\x00") }
+
+// Name returns k followed by name.
+func (k Key) Name(name string) Key { return append(slices.Clip(k), name...) }
+
+// ID returns the number that k starts with.
+func (k Key) ID() uint64 { return binary.BigEndian.Uint64(k) }
+
+// Row is the pointer type of the protobuf message T.
+type Row[T any] interface {
+	*T
+	proto.Message
+}
+
+// A Table is a sorted set of rows of one type. The rows it returns are copies.
+type Table[T any, R Row[T]] struct{ tag byte }
+
+// NewTable returns the table whose keys are stored behind tag.
+func NewTable[T any, R Row[T]](tag byte) Table[T, R] { return Table[T, R]{tag} }
+
+func (t Table[T, R]) full(k Key) []byte {
+	return append(append(make([]byte, 0, 1+len(k)), t.tag), k...)
+}
+
+func (Table[T, R]) decode(key, value []byte) R {
+	data, err := unseal(key, value)
+	must(err)
+	row := R(new(T))
+	must(proto.Unmarshal(data, row))
+	return row
+}
+
+// Get returns the row at k, or nil.
+func (t Table[T, R]) Get(tx *Tx, k Key) R {
+	key := t.full(k)
+	value := tx.rows.Get(key)
+	if value == nil {
+		return nil
+	}
+	return t.decode(key, value)
+}
+
+// Put stores row at k.
+func (t Table[T, R]) Put(tx *Tx, k Key, row R) {
+	key := t.full(k)
+	data, err := proto.MarshalOptions{Deterministic: true}.Marshal(row)
+	must(err)
+	tx.write(key, binary.BigEndian.AppendUint32(data, checksum(key, data)))
+}
+
+// Delete removes the row at k, if there is one.
+func (t Table[T, R]) Delete(tx *Tx, k Key) { tx.write(t.full(k), nil) }
+
+// Scan yields the rows whose keys start with prefix, from prefix+from on. The
+// keys it yields lack the prefix, and last as long as the transaction. Nothing
+// may be written until the loop has ended.
+func (t Table[T, R]) Scan(tx *Tx, prefix, from Key) iter.Seq2[Key, R] {
+	return func(yield func(Key, R) bool) {
+		head := t.full(prefix)
+		c := tx.rows.Cursor()
+		for key, value := c.Seek(slices.Concat(head, from)); bytes.HasPrefix(key, head); key, value = c.Next() {
+			if !yield(key[len(head):], t.decode(key, value)) {
+				return
+			}
+		}
+	}
+}
+
+// First returns what Scan would yield first, or nils.
+func (t Table[T, R]) First(tx *Tx, prefix, from Key) (Key, R) {
+	for k, row := range t.Scan(tx, prefix, from) {
+		return k, row
+	}
+	return nil, nil
+}

@@ -1,0 +1,93 @@
+// Package namenode runs the daemon that knows which blocks make up each file and
+// which datanodes hold them.
+//
+// One, three or five namenodes replicate that state with Raft, and the leader
+// serves it. A change is synced on a majority of them before it is acknowledged,
+// and reads are linearizable. Locations of replicas are part of the state, so a
+// new leader or a restarted cluster serves at once.
+//
+// The parts are in internal, each using only those before it:
+//
+//	store      checksummed tables in one bbolt file
+//	state      the deterministic state machine; statepb has its formats
+//	consensus  Raft: the folder, peers, membership, and the leader's term
+//	plan       pure decisions on placement, repair and recovery
+//	roster     what has been heard from datanodes
+//	steward    the leader's background work
+//	service    the operations that clients, datanodes and jobtrackers call
+package namenode
+
+import (
+	"context"
+	"errors"
+	"net"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tusk/tusk/internal/auth"
+	"github.com/tusk/tusk/internal/portmux"
+	"github.com/tusk/tusk/internal/rpc"
+	"github.com/tusk/tusk/internal/web"
+	"github.com/tusk/tusk/namenode/internal/consensus"
+	"github.com/tusk/tusk/namenode/internal/roster"
+	"github.com/tusk/tusk/namenode/internal/service"
+	"github.com/tusk/tusk/namenode/internal/steward"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+// Run runs a namenode until ctx ends, and then returns nil. It returns an error
+// if the namenode cannot start, is turned away by the cluster, or finds its
+// state damaged. Either way it closes the listeners and leaves nothing running.
+func Run(ctx context.Context, cfg Config) error {
+	for _, l := range []net.Listener{cfg.Listener, cfg.HTTP} {
+		if l != nil {
+			defer l.Close()
+		}
+	}
+	if err := cfg.settle(); err != nil {
+		return err
+	}
+	secret := auth.Secret(cfg.Credential)
+	mux := portmux.New(cfg.Listener)
+	calls := mux.Listen(portmux.GRPC)
+	node, err := consensus.Open(ctx, consensus.Config{
+		Dir:       cfg.Dir,
+		Self:      &fspb.Namenode{Name: cfg.Name, Addr: cfg.Listener.Addr().String(), HttpAddr: cfg.HTTP.Addr().String()},
+		Listener:  mux.Listen(portmux.Raft),
+		Addrs:     cfg.Namenodes,
+		Secret:    secret,
+		Bootstrap: cfg.Bootstrap,
+		Superuser: cfg.Superuser,
+		Snapshots: cfg.snapshots,
+		Log:       cfg.Log,
+	})
+	if err != nil {
+		return err
+	}
+	pool := rpc.NewPool(secret)
+	svc := service.New(service.Config{
+		Node:         node,
+		Replication:  int32(cfg.Replication),
+		JobLeaseTerm: cfg.JobLeaseTerm,
+		Config: steward.Config{
+			State:          node.State(),
+			Roster:         roster.New(cfg.DeadAfter),
+			Pool:           pool,
+			Secret:         secret,
+			BlockSize:      cfg.BlockSize,
+			LeaseSoftLimit: cfg.LeaseSoftLimit,
+			LeaseHardLimit: cfg.LeaseHardLimit,
+			Log:            cfg.Log,
+		},
+	})
+	server := rpc.NewServer(secret)
+	svc.Mount(server)
+
+	parts, ctx := errgroup.WithContext(ctx)
+	parts.Go(func() error { return mux.Serve(ctx) })
+	parts.Go(func() error { return rpc.Serve(ctx, server, calls) })
+	parts.Go(func() error { return web.Serve(ctx, cfg.HTTP, svc.Health) })
+	parts.Go(func() error { return node.Enroll(ctx) })
+	parts.Go(func() error { return svc.Run(ctx) })
+	return errors.Join(parts.Wait(), pool.Close(), node.Close())
+}
