@@ -1,11 +1,9 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/tusk/tusk/datanode/internal/store"
@@ -40,29 +38,26 @@ type pending struct {
 // run returns when the block has ended or the pipeline has broken.
 func (l *link) run(ctx context.Context) error {
 	l.pending, l.stored = make(chan pending, maxPending), make(chan error, maxPending+2)
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	var responder sync.WaitGroup
-	var failure error
-	// A peer that ignores a failure is cut off, which ends receive.
-	cutOff := time.AfterFunc(time.Hour, l.up.Close)
-	cutOff.Stop()
-	defer cutOff.Stop()
-	responder.Go(func() {
-		if failure = l.respond(); failure != nil {
-			cancel()
+	ctx, broke := context.WithCancelCause(ctx)
+	defer broke(nil)
+	received := make(chan struct{})
+	go func() {
+		defer close(received)
+		defer close(l.pending)
+		if err := l.receive(ctx); err != nil {
+			broke(err)
+			l.up.Close()
 			l.closeDownstream()
-			cutOff.Reset(transfer.DefaultTimeout)
 		}
-	})
-	err := l.receive(ctx)
-	close(l.pending)
-	if err != nil {
-		l.up.Close()
+	}()
+	if err := l.respond(); err != nil {
+		broke(err)
 		l.closeDownstream()
+		// A peer that ignores the failure is cut off, which ends receive.
+		defer time.AfterFunc(transfer.DefaultTimeout, l.up.Close).Stop()
 	}
-	responder.Wait()
-	return cmp.Or(failure, err)
+	<-received
+	return context.Cause(ctx)
 }
 
 func (l *link) closeDownstream() {
@@ -144,10 +139,12 @@ func (l *link) respond() error {
 		}
 		frame = ack.Append(frame[:0])
 		err := l.up.Send(frame)
-		if ack.Err != nil {
-			return fmt.Errorf("%d nodes down the pipeline: %w", ack.Good, ack.Err)
-		}
-		if err != nil {
+		switch {
+		case ack.Err != nil && ack.Good > 0:
+			return fmt.Errorf("node %d after this one: %w", ack.Good, ack.Err)
+		case ack.Err != nil:
+			return ack.Err
+		case err != nil:
 			return err
 		}
 	}

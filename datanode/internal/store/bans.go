@@ -29,6 +29,8 @@ type ban struct {
 
 func (b ban) and(other ban) ban { return ban{max(b.Index, other.Index), max(b.Fence, other.Fence)} }
 
+func (b ban) bars(index uint64) bool { return b.Index != 0 && index <= b.Index }
+
 // recentBans holds the latest bans: at least bansKept, and at most twice that.
 type recentBans struct{ older, newer map[uint64]ban }
 
@@ -47,17 +49,17 @@ type bans struct {
 	saving sync.Mutex // orders writes of the file
 
 	mu sync.Mutex
-	// An order that found no replica has probably overtaken its write, so those
-	// are stored, and a mass deletion does not crowd them out.
-	early, other recentBans
-	unsaved      bool
+	// An order that found no replica may have overtaken its write, or missed a
+	// failed folder. Those are stored, and a mass deletion does not crowd them out.
+	stored, other recentBans
+	unsaved       bool
 }
 
-func (b *bans) add(id uint64, order ban, early bool) {
+func (b *bans) add(id uint64, order ban, store bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if early {
-		b.early.add(id, order)
+	if store {
+		b.stored.add(id, order)
 		b.unsaved = true
 	} else {
 		b.other.add(id, order)
@@ -67,8 +69,8 @@ func (b *bans) add(id uint64, order ban, early bool) {
 func (b *bans) check(spec Spec) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	switch order := b.early.get(spec.ID).and(b.other.get(spec.ID)); {
-	case order.Index != 0 && spec.Index <= order.Index:
+	switch order := b.stored.get(spec.ID).and(b.other.get(spec.ID)); {
+	case order.bars(spec.Index):
 		return fault.Fenced.Errorf("block %d was deleted from this datanode after its token was issued", spec.ID)
 	case spec.Stamp < order.Fence:
 		return superseded(spec.ID, spec.Stamp, replica{fence: order.Fence})
@@ -90,7 +92,7 @@ func (b *bans) load(f *folder) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for ; len(data) >= banSize; data = data[banSize:] {
-		b.early.add(binary.BigEndian.Uint64(data), ban{binary.BigEndian.Uint64(data[8:]), binary.BigEndian.Uint64(data[16:])})
+		b.stored.add(binary.BigEndian.Uint64(data), ban{binary.BigEndian.Uint64(data[8:]), binary.BigEndian.Uint64(data[16:])})
 	}
 	return nil
 }
@@ -104,7 +106,7 @@ func (b *bans) takeUnsaved() []byte {
 	}
 	b.unsaved = false
 	var body []byte
-	for _, generation := range []map[uint64]ban{b.early.older, b.early.newer} {
+	for _, generation := range []map[uint64]ban{b.stored.older, b.stored.newer} {
 		for id, order := range generation {
 			for _, n := range [...]uint64{id, order.Index, order.Fence} {
 				body = binary.BigEndian.AppendUint64(body, n)
@@ -114,7 +116,7 @@ func (b *bans) takeUnsaved() []byte {
 	return wrap(bansMagic, bansVersion, body)
 }
 
-// saveBans makes the early bans durable, in the first folder that takes them.
+// saveBans makes the stored bans durable, in the first folder that takes them.
 func (s *Store) saveBans() error {
 	s.bans.saving.Lock()
 	defer s.bans.saving.Unlock()

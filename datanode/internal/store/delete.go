@@ -18,14 +18,31 @@ func (s *Store) Delete(tombstones []*fspb.Tombstone) error {
 		errs = append(errs, s.delete(t))
 	}
 	for dir, f := range s.unsynced {
-		// The replicas of a folder that fails here are gone with it.
 		if err := f.syncDir(dir); err != nil && !f.failed.Load() {
 			errs = append(errs, err)
 			continue
 		}
 		delete(s.unsynced, dir)
 	}
+	if s.degraded() {
+		// A failed folder may hold these replicas, and return with them.
+		for _, t := range tombstones {
+			s.bans.add(t.GetBlockId(), ban{Index: t.GetIndex()}, true)
+		}
+	}
 	return errors.Join(append(errs, s.saveBans())...)
+}
+
+// deleteReturned applies stored tombstones to the replicas found at start.
+func (s *Store) deleteReturned() error {
+	var due []*fspb.Tombstone
+	for id, e := range s.entries {
+		// Without a header, a replica's age is unknown.
+		if order := s.bans.stored.get(id); order.bars(e.replica.index) && e.replica.kind.Valid() {
+			due = append(due, &fspb.Tombstone{BlockId: id, Index: order.Index})
+		}
+	}
+	return s.Delete(due)
 }
 
 func (s *Store) delete(t *fspb.Tombstone) error {

@@ -50,6 +50,7 @@ type files struct {
 	header header // as it will next be written
 	spare  int64  // the slot that may be overwritten
 	end    mark
+	kept   mark // the end when the files were opened or last synced
 
 	named       bool  // the files' names need no sync
 	writtenBack int64 // the length at the last write-back
@@ -150,12 +151,15 @@ func (f *files) commit(seal bool) error {
 	dataErr := f.data.Sync()
 	syncs.Wait()
 	if err := errors.Join(dataErr, sumsErr, dirErr); err != nil {
+		if f.end.Length <= f.kept.Length {
+			return err
+		}
 		// The kernel may go on showing bytes that it could not write. Dropping
 		// them keeps a restart from taking them for synced.
-		f.end = f.header.Synced
+		f.end = f.kept
 		return errors.Join(err, f.data.Truncate(f.end.Length))
 	}
-	f.named, f.spare, f.header.Synced = true, 1-f.spare, f.end
+	f.named, f.spare, f.kept, f.header.Synced = true, 1-f.spare, f.end, f.end
 	if seal {
 		f.header.Phase = sealed
 	}
@@ -203,7 +207,8 @@ func salvage(p pair, h header) (mark, error) {
 		limit = min(limit, h.Target.Length)
 	}
 	end := mark{Length: checksum.Floor(h.Synced.Length)}
-	buf, sumsBuf := make([]byte, scanSize), make([]byte, checksum.SumsLen(scanSize))
+	buf := make([]byte, min(scanSize, max(0, limit-end.Length)))
+	sumsBuf := make([]byte, checksum.SumsLen(len(buf)))
 	for end.Length < limit {
 		data := buf[:min(scanSize, limit-end.Length)]
 		if _, err := p.data.ReadAt(data, end.Length); err != nil {

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 
 	"golang.org/x/sync/errgroup"
 
@@ -64,11 +66,19 @@ func (s *Store) load() error {
 			return f.failToLoad(s.loadFolder(f))
 		})
 	}
-	return cmp.Or(folders.Wait(), s.Err())
+	if err := cmp.Or(folders.Wait(), s.Err()); err != nil {
+		return err
+	}
+	return s.deleteReturned()
 }
 
 func (f *folder) claim() (id Identity, err error) {
 	if f.lock, err = f.fs.Lock(f.dir); err != nil {
+		if _, ok := errors.AsType[syscall.Errno](err); !ok {
+			// The disk works, and another process has the folder. Two of them
+			// must not share out one node's folders.
+			err = fault.Exists.Errorf("%v", err)
+		}
 		return Identity{}, err
 	}
 	if _, err := f.measure(); err != nil {
@@ -80,7 +90,7 @@ func (f *folder) claim() (id Identity, err error) {
 // failToLoad gives the folder up if err is not nil, and returns err only if it
 // must stop the whole datanode.
 func (f *folder) failToLoad(err error) error {
-	if err == nil || errors.Is(err, fault.Unsupported) {
+	if err == nil || errors.Is(err, fault.Unsupported) || errors.Is(err, fault.Exists) {
 		return err
 	}
 	f.fail(err)
@@ -160,11 +170,13 @@ func (f *folder) loadReplica(id uint64) (replica, error) {
 	path := f.path(id)
 	sums, err := f.fs.Open(path+sumsSuffix, os.O_RDONLY)
 	if err != nil {
+		r.stillborn = errors.Is(err, fs.ErrNotExist)
 		return r, err
 	}
 	defer sums.Close()
 	h, _, err := readHeader(sums)
 	if err != nil {
+		r.stillborn = errors.Is(err, fault.Corrupt)
 		return r, err
 	}
 	r = (&files{folder: f, header: h, end: h.Synced}).replica(interrupted)
@@ -173,6 +185,7 @@ func (f *folder) loadReplica(id uint64) (replica, error) {
 	}
 	data, err := f.fs.Open(path, os.O_RDONLY)
 	if err != nil {
+		r.stillborn = errors.Is(err, fs.ErrNotExist) && h.Synced.Length == 0
 		return r, err
 	}
 	defer data.Close()

@@ -14,10 +14,9 @@ func (s *Store) BeginRecovery(id, stamp uint64) (*fspb.Replica, error) {
 	switch {
 	case stamp < max(r.stamp, r.fence):
 		return nil, superseded(id, stamp, r)
-	case !r.exists() && len(s.working()) < len(s.folders):
+	case !r.exists() && s.degraded():
 		return nil, fault.Unavailable.Errorf("block %d may be in a data folder that has failed; mend it, or restart the datanode without it", id)
-	case !r.exists() || r.damage != nil && r.kind == 0:
-		// Files without a header are what a crash leaves before the first sync.
+	case !r.exists() || r.stillborn:
 		s.bans.add(id, ban{Fence: stamp}, true)
 		return nil, s.saveBans()
 	case stamp == r.stamp && r.damage == nil:

@@ -28,6 +28,9 @@ type replica struct {
 	end                 mark
 	visible             int64
 	damage              error // of kind Corrupt
+	// stillborn marks damaged files that show no sign of ever having been synced,
+	// such as a crash leaves of a new replica.
+	stillborn bool
 }
 
 func (r replica) exists() bool { return r.folder != nil }
@@ -191,7 +194,8 @@ func (r replica) fits(p pair) error {
 	}
 	n := r.end.Length
 	// The CRC of a partial chunk is taken from memory, so only whole ones count.
-	if data < n || sums < sumOffset(n) || r.state == finalized && (data != n || sums != sumsSize(n)) {
+	short := data < n || n >= checksum.ChunkSize && sums < sumOffset(n)
+	if short || r.state == finalized && (data != n || sums != sumsSize(n)) {
 		return fault.Corrupt.Errorf("its files have %d and %d bytes, where %d and %d are due", data, sums, n, sumsSize(n))
 	}
 	return nil
@@ -204,7 +208,7 @@ func (r replica) edit(id uint64) (*files, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &files{pair: p, folder: r.folder, path: path, end: r.end, writtenBack: r.end.Length, named: r.state == finalized}
+	f := &files{pair: p, folder: r.folder, path: path, end: r.end, kept: r.end, writtenBack: r.end.Length, named: r.state == finalized}
 	if f.header, f.spare, err = r.matches(p); err == nil {
 		// The header that counts must be durable before the other is overwritten.
 		if err = p.sums.Sync(); err != nil {

@@ -93,6 +93,8 @@ func (s *Store) working() []*folder {
 	return slices.DeleteFunc(slices.Clone(s.folders), func(f *folder) bool { return f.failed.Load() })
 }
 
+func (s *Store) degraded() bool { return len(s.working()) < len(s.folders) }
+
 // failFolder forgets a folder's replicas. Their files are left as they are.
 func (s *Store) failFolder(f *folder, cause error) {
 	s.mu.Lock()

@@ -1,6 +1,8 @@
 package store
 
 import (
+	"io/fs"
+
 	"github.com/tusk/tusk/internal/checksum"
 	"github.com/tusk/tusk/internal/fault"
 )
@@ -160,9 +162,9 @@ func (f *files) endsAt(length int64) error {
 func (w *Writer) commit(seal bool) error {
 	s, f := w.store, w.files
 	err := f.commit(seal)
-	if err == nil {
-		// Files that were unlinked behind our back take a sync without complaint.
-		_, err = f.folder.fs.Size(f.path)
+	// Files that were unlinked behind our back take a sync without complaint.
+	if err == nil && (f.folder.missing(f.path) || f.folder.missing(f.path+sumsSuffix)) {
+		err = fs.ErrNotExist
 	}
 	if err == nil {
 		return nil

@@ -1,0 +1,252 @@
+package datanode
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"github.com/tusk/tusk/datanode/internal/disk"
+	"github.com/tusk/tusk/datanode/internal/disk/disktest"
+	"github.com/tusk/tusk/internal/auth"
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/rpc"
+	"github.com/tusk/tusk/internal/transfer"
+	"github.com/tusk/tusk/internal/web"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+const (
+	secret    = auth.Secret("the credential")
+	clusterID = "ours"
+	// tokenIndex is the log index in the tokens that tests start with.
+	tokenIndex = 10
+)
+
+var (
+	client = &transfer.Client{Name: "test", Timeout: time.Minute}
+	// hasty is for the tests that wait for a timeout.
+	hasty = &transfer.Client{Name: "test", Timeout: time.Second}
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func wantKind(t testing.TB, err error, kind fault.Kind) {
+	t.Helper()
+	if !errors.Is(err, kind) {
+		t.Fatalf("got error %v, want kind %q", err, kind)
+	}
+}
+
+func await(t testing.TB, what string, cond func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(30 * time.Second); !cond(); time.Sleep(2 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}
+
+// sample returns the same n bytes every time.
+func sample(n int) []byte {
+	b := make([]byte, n)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(b)
+	return b
+}
+
+// A node is a datanode that runs in this process.
+type node struct {
+	*fspb.Datanode
+	fspb.DatanodeServiceClient
+	target *fspb.Target
+	disk   *disktest.FS // nil on a real disk
+	gate   *gate        // nil on a real disk
+	http   string
+	stop   func()
+	done   chan struct{}
+	err    error // of Run, once done
+}
+
+// launch starts a datanode, and does not wait for it. On a disk in memory, it is
+// reached through a gate, which is new if g is nil.
+func launch(t testing.TB, cfg Config, fsys disk.FS, g *gate) *node {
+	cfg.Listener, cfg.HTTP, cfg.Credential = listen(t), listen(t), string(secret)
+	cfg.Log = slog.New(slog.DiscardHandler)
+	n := &node{http: cfg.HTTP.Addr().String(), done: make(chan struct{})}
+	if n.disk, _ = fsys.(*disktest.FS); n.disk != nil {
+		if n.gate = g; g == nil {
+			n.gate = newGate(t)
+		}
+		cfg.Listener = n.gate.front(cfg.Listener)
+	}
+	ctx, cancel := context.WithCancel(context.WithoutCancel(t.Context()))
+	go func() {
+		defer close(n.done)
+		n.err = run(ctx, cfg, fsys)
+	}()
+	n.stop = func() {
+		cancel()
+		<-n.done
+	}
+	t.Cleanup(n.stop)
+	return n
+}
+
+func (n *node) ready(t testing.TB) bool {
+	health, err := web.Probe(t.Context(), n.http)
+	return err == nil && health.Waiting == ""
+}
+
+// path returns where the first blocks are kept, on a node with one folder.
+func path(b *fspb.LocatedBlock) string {
+	return fmt.Sprintf("/data/blocks/00/blk_%d", b.GetBlock().GetId())
+}
+
+type cluster struct {
+	t        testing.TB
+	namenode *namenode
+	nodes    []*node
+	blocks   uint64
+}
+
+func newCluster(t testing.TB, nodes int) *cluster {
+	c := &cluster{t: t, namenode: startNamenode(t, listen(t), clusterID, true)}
+	for range nodes {
+		c.add(Config{}, disktest.New())
+	}
+	return c
+}
+
+func (c *cluster) add(cfg Config, fsys disk.FS) *node {
+	cfg.Name = fmt.Sprint("node", len(c.nodes))
+	n := c.start(cfg, fsys, nil)
+	c.nodes = append(c.nodes, n)
+	return n
+}
+
+// restart stops a node, and starts it again at the same address on image.
+func (c *cluster) restart(i int, image *disktest.FS) {
+	old := c.nodes[i]
+	old.stop()
+	c.nodes[i] = c.start(Config{Name: old.GetName()}, image, old.gate)
+}
+
+func (c *cluster) start(cfg Config, fsys disk.FS, g *gate) *node {
+	if cfg.Namenodes = []string{c.namenode.addr}; cfg.Dirs == nil {
+		cfg.Dirs = []string{"/data"}
+	}
+	n := launch(c.t, cfg, fsys, g)
+	await(c.t, cfg.Name, func() bool { return n.ready(c.t) })
+	c.namenode.with(func() { n.Datanode = c.namenode.nodes[cfg.Name] })
+	conn, err := rpc.Dial(n.GetAddr(), secret)
+	check(c.t, err)
+	stop := n.stop
+	n.stop = func() {
+		_ = conn.Close()
+		stop()
+	}
+	c.t.Cleanup(n.stop)
+	n.DatanodeServiceClient = fspb.NewDatanodeServiceClient(conn)
+	n.target = &fspb.Target{ClusterId: clusterID, StorageId: n.GetStorageId()}
+	return n
+}
+
+func token(id uint64, access auth.Access, index uint64) *fspb.BlockToken {
+	return secret.IssueToken(clusterID, auth.Claims{Block: id, Access: access, Index: index, Expires: time.Now().Add(time.Hour)})
+}
+
+// allocate returns the lease on a new block, placed on the first copies nodes.
+func (c *cluster) allocate(copies int) *lease {
+	c.blocks++
+	b := &fspb.LocatedBlock{
+		ClusterId: clusterID, Block: &fspb.Block{Id: c.blocks, Stamp: 1},
+		Token: token(c.blocks, auth.Write, tokenIndex), RequiredCopies: int32(min(2, copies)),
+	}
+	for _, n := range c.nodes[:copies] {
+		b.Nodes = append(b.Nodes, n.Datanode)
+	}
+	return &lease{block: b, nodes: c.nodes}
+}
+
+func (c *cluster) create(client *transfer.Client, l *lease) *transfer.Writer {
+	w, err := client.Create(c.t.Context(), l.block, l)
+	check(c.t, err)
+	c.t.Cleanup(w.Abort)
+	return w
+}
+
+func (c *cluster) write(w *transfer.Writer, data []byte) {
+	c.t.Helper()
+	_, err := w.Write(data)
+	check(c.t, err)
+}
+
+func (c *cluster) close(w *transfer.Writer, l *lease) {
+	c.t.Helper()
+	check(c.t, w.Close())
+	l.block.Block = w.Block()
+}
+
+func (c *cluster) put(copies int, data []byte) *lease {
+	l := c.allocate(copies)
+	w := c.create(client, l)
+	c.write(w, data)
+	c.close(w, l)
+	return l
+}
+
+func (c *cluster) read(n *fspb.Datanode, b *fspb.LocatedBlock, offset, length int) ([]byte, error) {
+	r, err := client.Read(c.t.Context(), n, b, int64(offset), int64(length))
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	return io.ReadAll(r)
+}
+
+func (c *cluster) replica(n *node, b *fspb.LocatedBlock) *fspb.Replica {
+	c.t.Helper()
+	resp, err := n.CheckReplica(c.t.Context(), &fspb.CheckReplicaRequest{Target: n.target, BlockId: b.GetBlock().GetId(), Verify: true})
+	check(c.t, err)
+	return resp.GetReplica()
+}
+
+// wantDurable checks that b is finalized with data on just the nodes given,
+// after their power has been cut.
+func (c *cluster) wantDurable(b *fspb.LocatedBlock, data []byte, holders ...int) {
+	c.t.Helper()
+	var want, got []string
+	for _, n := range b.GetNodes() {
+		got = append(got, n.GetName())
+	}
+	for _, i := range holders {
+		c.restart(i, c.nodes[i].disk.CutPower(nil))
+		n := c.nodes[i]
+		want = append(want, n.GetName())
+		r := c.replica(n, b)
+		if r.GetState() != fspb.ReplicaState_REPLICA_STATE_FINALIZED || r.GetBlock().GetStamp() != b.GetBlock().GetStamp() || r.GetBlock().GetLength() != int64(len(data)) {
+			c.t.Fatalf("%s has %v, want %v finalized at %d bytes", n.GetName(), r, b.GetBlock(), len(data))
+		}
+		if read, err := c.read(n.Datanode, b, 0, len(data)); err != nil || !bytes.Equal(read, data) {
+			c.t.Fatalf("%s gives other bytes: %v", n.GetName(), err)
+		}
+	}
+	if !slices.Equal(got, want) {
+		c.t.Fatalf("the pipeline is %v, want %v", got, want)
+	}
+}

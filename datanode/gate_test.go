@@ -1,0 +1,96 @@
+package datanode
+
+import (
+	"context"
+	"errors"
+	"net"
+	"sync"
+	"testing"
+)
+
+// A gate stands before a datanode, and can make it seem frozen.
+type gate struct {
+	net.Listener
+	mu     sync.Mutex
+	behind string
+	frozen bool
+}
+
+func newGate(t testing.TB) *gate {
+	g := &gate{Listener: listen(t)}
+	ctx, cancel := context.WithCancel(context.WithoutCancel(t.Context()))
+	var relays sync.WaitGroup
+	relays.Go(func() {
+		for {
+			outer, err := g.Accept()
+			if err != nil {
+				return
+			}
+			relays.Go(func() { g.relay(ctx, outer) })
+		}
+	})
+	t.Cleanup(func() {
+		cancel()
+		_ = g.Close()
+		relays.Wait()
+	})
+	return g
+}
+
+// front returns l under the gate's address.
+func (g *gate) front(l net.Listener) net.Listener {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.behind = l.Addr().String()
+	return fronted{l, g.Addr()}
+}
+
+type fronted struct {
+	net.Listener
+	addr net.Addr
+}
+
+func (f fronted) Addr() net.Addr { return f.addr }
+
+func (g *gate) freeze() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.frozen = true
+}
+
+func (g *gate) state() (behind string, frozen bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.behind, g.frozen
+}
+
+func (g *gate) relay(ctx context.Context, outer net.Conn) {
+	defer outer.Close()
+	behind, _ := g.state()
+	inner, err := net.Dial("tcp", behind)
+	if err != nil {
+		return
+	}
+	defer inner.Close()
+	defer context.AfterFunc(ctx, func() { _ = errors.Join(outer.Close(), inner.Close()) })()
+	pump := func(to, from net.Conn) {
+		defer to.(*net.TCPConn).CloseWrite() //nolint:errcheck // the peer may be gone
+		buf := make([]byte, 64<<10)
+		for {
+			n, err := from.Read(buf)
+			if _, frozen := g.state(); frozen {
+				<-ctx.Done()
+			}
+			if _, werr := to.Write(buf[:n]); err != nil || werr != nil {
+				return
+			}
+		}
+	}
+	var back sync.WaitGroup
+	back.Go(func() {
+		pump(outer, inner)
+		_ = outer.Close()
+	})
+	pump(inner, outer)
+	back.Wait()
+}

@@ -1,0 +1,135 @@
+package datanode
+
+import (
+	"context"
+	"net"
+	"slices"
+	"sync"
+	"testing"
+
+	"google.golang.org/grpc"
+
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/rpc"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+// A namenode is as much of one as a datanode talks to.
+type namenode struct {
+	fspb.UnimplementedClusterServiceServer
+	fspb.UnimplementedNamespaceServiceServer
+	addr string
+	stop func()
+
+	mu      sync.Mutex
+	cluster string
+	leads   bool
+	members []string
+	nodes   map[string]*fspb.Datanode         // by name
+	beats   map[string]*fspb.HeartbeatRequest // the latest, by storage ID
+	bad     []*fspb.ReportBadReplicaRequest
+}
+
+func listen(t testing.TB) net.Listener {
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	check(t, err)
+	return l
+}
+
+func startNamenode(t testing.TB, l net.Listener, cluster string, leads bool) *namenode {
+	n := &namenode{
+		addr: l.Addr().String(), cluster: cluster, leads: leads,
+		nodes: map[string]*fspb.Datanode{}, beats: map[string]*fspb.HeartbeatRequest{},
+	}
+	s := rpc.NewServer(secret)
+	fspb.RegisterClusterServiceServer(s, n)
+	fspb.RegisterNamespaceServiceServer(s, n)
+	var serving sync.WaitGroup
+	serving.Go(func() { _ = s.Serve(l) })
+	n.stop = func() {
+		s.Stop()
+		serving.Wait()
+	}
+	t.Cleanup(n.stop)
+	return n
+}
+
+func (n *namenode) with(f func()) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	f()
+}
+
+// await waits until cond, which runs under the lock, holds.
+func (n *namenode) await(t testing.TB, what string, cond func() bool) {
+	t.Helper()
+	await(t, what, func() (ok bool) {
+		n.with(func() { ok = cond() })
+		return ok
+	})
+}
+
+func (n *namenode) Register(_ context.Context, req *fspb.RegisterRequest) (*fspb.RegisterResponse, error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if id := req.GetClusterId(); id != "" && id != n.cluster {
+		return nil, fault.WrongCluster.Errorf("this is cluster %s, not %s", n.cluster, id)
+	}
+	n.nodes[req.GetNode().GetName()] = req.GetNode()
+	return &fspb.RegisterResponse{ClusterId: n.cluster}, nil
+}
+
+func (n *namenode) Heartbeat(stream grpc.BidiStreamingServer[fspb.HeartbeatRequest, fspb.HeartbeatResponse]) error {
+	for {
+		req, err := stream.Recv()
+		if err != nil {
+			return err
+		}
+		resp := &fspb.HeartbeatResponse{IntervalMs: 50}
+		n.with(func() {
+			n.beats[req.GetStorageId()] = req
+			resp.Leader, resp.NamenodeAddrs = n.leads, slices.Clone(n.members)
+		})
+		if err := stream.Send(resp); err != nil {
+			return err
+		}
+	}
+}
+
+func (n *namenode) ReportBadReplica(_ context.Context, req *fspb.ReportBadReplicaRequest) (*fspb.ReportBadReplicaResponse, error) {
+	n.with(func() { n.bad = append(n.bad, req) })
+	return new(fspb.ReportBadReplicaResponse), nil
+}
+
+// A lease is the namenode as the writer of one block sees it.
+type lease struct {
+	block  *fspb.LocatedBlock // as the namenode has recorded it
+	nodes  []*node
+	issued uint64
+}
+
+func (l *lease) NewStamp(context.Context) (uint64, *fspb.BlockToken, error) {
+	l.issued = max(l.issued, l.block.GetBlock().GetStamp()) + 1
+	return l.issued, l.block.GetToken(), nil
+}
+
+func (l *lease) AddNode(_ context.Context, pipeline, exclude []string) (*fspb.Datanode, *fspb.BlockToken, error) {
+	for _, n := range l.nodes {
+		if !slices.Contains(slices.Concat(pipeline, exclude), n.GetStorageId()) {
+			return n.Datanode, l.block.GetToken(), nil
+		}
+	}
+	return nil, nil, fault.NoDatanodes.Errorf("no spare datanode")
+}
+
+func (l *lease) UpdatePipeline(_ context.Context, stamp uint64, pipeline []string) error {
+	if len(pipeline) < int(l.block.GetRequiredCopies()) {
+		return fault.NoDatanodes.Errorf("too few datanodes")
+	}
+	l.block.Block.Stamp, l.block.Nodes = stamp, nil
+	for _, id := range pipeline {
+		i := slices.IndexFunc(l.nodes, func(n *node) bool { return n.GetStorageId() == id })
+		l.block.Nodes = append(l.block.Nodes, l.nodes[i].Datanode)
+	}
+	return nil
+}

@@ -1,0 +1,141 @@
+package datanode
+
+import (
+	"bytes"
+	"crypto/md5"
+	"encoding/binary"
+	"hash/crc32"
+	"io"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tusk/tusk/datanode/internal/disk"
+	"github.com/tusk/tusk/internal/auth"
+	"github.com/tusk/tusk/internal/checksum"
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+func TestRangesFromRealDisk(t *testing.T) {
+	c, data := newCluster(t, 0), sample(5<<20+123)
+	n := c.add(Config{Dirs: []string{t.TempDir()}}, disk.OS{})
+	b := c.put(1, data).block
+	const seed = 1
+	rng := rand.New(rand.NewPCG(seed, 0))
+	for i := range 60 {
+		offset := rng.IntN(len(data) + 1)
+		length := min(len(data)-offset, rng.IntN(1<<rng.IntN(24)))
+		r, err := client.Read(t.Context(), n.Datanode, b, int64(offset), int64(length))
+		check(t, err)
+		var got bytes.Buffer
+		if i%3 == 0 {
+			_, err = r.WriteTo(&got)
+		} else {
+			_, err = io.CopyBuffer(struct{ io.Writer }{&got}, struct{ io.Reader }{r}, make([]byte, 1+rng.IntN(100_000)))
+		}
+		if check(t, r.Close()); err != nil || !bytes.Equal(got.Bytes(), data[offset:offset+length]) {
+			t.Fatalf("seed %d: %d bytes at %d gave %d: %v", seed, length, offset, got.Len(), err)
+		}
+	}
+}
+
+func flip(at int) func([]byte) []byte {
+	return func(b []byte) []byte {
+		b[at] ^= 1
+		return b
+	}
+}
+
+func TestOnlyVerifiedBytesAreRead(t *testing.T) {
+	c, data := newCluster(t, 1), sample(600_000)
+	b, n := c.put(1, data).block, c.nodes[0]
+	n.disk.Tamper(path(b), flip(400_000))
+	sound := checksum.Floor(400_000)
+
+	got, err := c.read(n.Datanode, b, 100, len(data)-100)
+	if wantKind(t, err, fault.Corrupt); !bytes.Equal(got, data[100:sound]) {
+		t.Fatalf("got %d bytes, want all up to the bad chunk", len(got))
+	}
+	r, err := client.Read(t.Context(), n.Datanode, b, 0, int64(len(data)))
+	check(t, err)
+	defer r.Close()
+	buf := make([]byte, len(data))
+	read, err := io.ReadFull(r, buf)
+	if wantKind(t, err, fault.Corrupt); read != sound || !bytes.Equal(buf[sound:], make([]byte, len(data)-sound)) {
+		t.Fatalf("read %d bytes, and left unverified ones after them", read)
+	}
+	if got, err = c.read(n.Datanode, b, sound+512, 1000); err != nil || !bytes.Equal(got, data[sound+512:][:1000]) {
+		t.Fatalf("the part after the damage: %v", err)
+	}
+}
+
+func TestTruncatedReplicaIsReported(t *testing.T) {
+	c := newCluster(t, 1)
+	b, n := c.put(1, sample(2000)).block, c.nodes[0]
+	n.disk.Tamper(path(b), func(b []byte) []byte { return b[:1024] })
+	_, err := c.read(n.Datanode, b, 0, 2000)
+	wantKind(t, err, fault.Corrupt)
+	c.namenode.await(t, "a report", func() bool { return len(c.namenode.bad) == 1 })
+	_, err = c.read(n.Datanode, b, 0, 1000)
+	check(t, err)
+}
+
+func TestFrozenNodeFailsRead(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 1)
+	b := c.put(1, sample(100)).block
+	c.nodes[0].gate.freeze()
+	_, err := hasty.Read(t.Context(), c.nodes[0].Datanode, b, 0, 100)
+	wantKind(t, err, fault.Unavailable)
+}
+
+func TestBlockChecksum(t *testing.T) {
+	c, data := newCluster(t, 1), sample(2<<20+700)
+	b := c.put(1, data).block
+	for _, length := range []int{len(data), 2 << 20, 1000, 0} {
+		b.Block.Length = int64(length)
+		ofSums := md5.Sum(checksum.CRC32C.Append(nil, data[:length]))
+		whole := binary.BigEndian.AppendUint32(nil, crc32.Checksum(data[:length], crc32.MakeTable(crc32.Castagnoli)))
+		for composite, want := range map[bool][]byte{false: ofSums[:], true: whole} {
+			got, err := client.Checksum(t.Context(), c.nodes[0].Datanode, b, composite)
+			if check(t, err); !bytes.Equal(got.Digest, want) || got.Type != checksum.CRC32C || got.BytesPerCRC != 512 || got.CRCs != int64(length+511)/512 {
+				t.Errorf("%d bytes, composite %t: got %+v, want digest %x", length, composite, got, want)
+			}
+		}
+	}
+}
+
+func TestEveryTransferNeedsItsToken(t *testing.T) {
+	c := newCluster(t, 1)
+	l, n := c.put(1, sample(100)), c.nodes[0].Datanode
+	id := l.block.GetBlock().GetId()
+	claims := auth.Claims{Block: id, Access: auth.Write, Expires: time.Now().Add(time.Hour)}
+	for name, bad := range map[string]*fspb.BlockToken{
+		"none":          nil,
+		"other block":   token(id+1, auth.Write, 1),
+		"other secret":  auth.Secret("other").IssueToken(clusterID, claims),
+		"other cluster": secret.IssueToken("theirs", claims),
+		"expired":       secret.IssueToken(clusterID, auth.Claims{Block: id, Access: auth.Write, Expires: time.Now().Add(-time.Second)}),
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := proto.CloneOf(l.block)
+			b.Token = bad
+			_, err := c.read(n, b, 0, 1)
+			wantKind(t, err, fault.Unauthenticated)
+			_, err = client.Checksum(t.Context(), n, b, false)
+			wantKind(t, err, fault.Unauthenticated)
+			_, err = client.Create(t.Context(), b, l)
+			wantKind(t, err, fault.Unauthenticated)
+		})
+	}
+	l.block.Token = token(id, auth.Read, 1)
+	_, err := client.Create(t.Context(), l.block, l)
+	wantKind(t, err, fault.Unauthenticated)
+	_, err = c.read(n, l.block, 0, 1)
+	check(t, err)
+	_, err = c.read(&fspb.Datanode{StorageId: "the last one here", Addr: n.GetAddr()}, l.block, 0, 1)
+	wantKind(t, err, fault.WrongCluster)
+}
