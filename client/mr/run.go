@@ -1,0 +1,124 @@
+package mr
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/tusk/tusk/proto/jobpb"
+)
+
+// A State is the stage of life that a job is in.
+type State string
+
+// The states of a job. All but the first are final.
+const (
+	Running   State = "RUNNING"
+	Succeeded State = "SUCCEEDED"
+	Failed    State = "FAILED"
+	Killed    State = "KILLED"
+)
+
+var states = map[jobpb.JobState]State{
+	jobpb.JobState_JOB_STATE_RUNNING:   Running,
+	jobpb.JobState_JOB_STATE_SUCCEEDED: Succeeded,
+	jobpb.JobState_JOB_STATE_FAILED:    Failed,
+	jobpb.JobState_JOB_STATE_KILLED:    Killed,
+}
+
+// A Status says how far a job has come.
+type Status struct {
+	State                     State
+	MapPercent, ReducePercent int
+	// Waiting says why a running job cannot move, if it cannot.
+	Waiting string
+	// Counters are set once the job has ended, in the order Hadoop prints them.
+	Counters []Total
+}
+
+// A Total is the value of a counter over a whole job.
+type Total struct {
+	Group, Name string
+	Value       int64
+}
+
+// Counter returns the value of a counter, or 0 if the job has no such one.
+func (s Status) Counter(group, name string) int64 {
+	for _, c := range s.Counters {
+		if c.Group == group && c.Name == name {
+			return c.Value
+		}
+	}
+	return 0
+}
+
+func newStatus(s *jobpb.JobStatus) Status {
+	status := Status{
+		State:         states[s.GetState()],
+		MapPercent:    int(s.GetMapPercent()),
+		ReducePercent: int(s.GetReducePercent()),
+		Waiting:       s.GetWaiting(),
+	}
+	for _, c := range s.GetCounters() {
+		status.Counters = append(status.Counters, Total{Group: c.GetGroup(), Name: c.GetName(), Value: c.GetValue()})
+	}
+	return status
+}
+
+// A Run is a job that has been submitted.
+type Run struct {
+	cluster *Cluster
+	id      string
+}
+
+// ID returns a name such as job_17982277113_0001, which no other run ever has.
+func (r *Run) ID() string { return r.id }
+
+// Wait returns the job's final status, with an error unless it succeeded. It
+// calls progress, if that is not nil, with each status on the way, the last
+// included. It rides through a restart of the jobtracker. If ctx ends first,
+// the job carries on.
+func (r *Run) Wait(ctx context.Context, progress func(Status)) (Status, error) {
+	var status Status
+	var failure string
+	err := r.cluster.call(ctx, runPatience, func(ctx context.Context, jobs jobpb.JobServiceClient, heard func()) error {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		stream, err := jobs.WatchJob(ctx, &jobpb.WatchJobRequest{JobId: r.id})
+		if err != nil {
+			return err
+		}
+		for {
+			resp, err := stream.Recv()
+			if err != nil {
+				return err
+			}
+			heard()
+			status, failure = newStatus(resp.GetStatus()), resp.GetStatus().GetFailure()
+			if progress != nil {
+				progress(status)
+			}
+			if status.State != Running {
+				return nil
+			}
+		}
+	})
+	switch {
+	case err != nil:
+		return status, fmt.Errorf("wait for %s: %w", r.id, err)
+	case status.State == Succeeded:
+		return status, nil
+	case status.State == Killed:
+		return status, fmt.Errorf("%s was killed", r.id)
+	default:
+		return status, fmt.Errorf("%s failed: %s", r.id, failure)
+	}
+}
+
+// Kill stops the job and waits for it to end. It is too late once the output is
+// being published: Wait tells which way it went.
+func (r *Run) Kill(ctx context.Context) error {
+	return r.cluster.call(ctx, runPatience, func(ctx context.Context, jobs jobpb.JobServiceClient, _ func()) error {
+		_, err := jobs.KillJob(ctx, &jobpb.KillJobRequest{JobId: r.id})
+		return err
+	})
+}

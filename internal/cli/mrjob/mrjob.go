@@ -1,0 +1,28 @@
+// Package mrjob is the mrjob command. Results go to standard output, and
+// progress and counters to standard error, in the words that Hadoop uses.
+package mrjob
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tusk/tusk/client"
+	"github.com/tusk/tusk/client/mr"
+	"github.com/tusk/tusk/examples"
+)
+
+// Command returns the root command. It calls connect, which may start a
+// cluster, only once the arguments are known to be good.
+func Command(connect func(context.Context) (client.Config, error)) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "mrjob",
+		Short: "Run MapReduce jobs on a Tusk cluster",
+	}
+	root.AddCommand(jarCommand(connect))
+	return root
+}
+
+// RunIfTask must be the first call of every binary. If a tasktracker started
+// the process, it runs that attempt with the built-in jobs, and exits.
+func RunIfTask() { mr.RunIfTask(examples.Jobs()...) }

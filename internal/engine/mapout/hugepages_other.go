@@ -1,0 +1,5 @@
+//go:build !linux
+
+package mapout
+
+func adviseHugePages([]slot) {}

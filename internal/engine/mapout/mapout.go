@@ -1,0 +1,185 @@
+// Package mapout turns what a map emits into one file that holds a sorted run
+// for each reducer.
+//
+// Records gather in a buffer of fixed size. With a combine function that is a
+// hash table, so only distinct keys are sorted; without one it is an arena.
+// A full buffer is sorted and spilled, and the spills are merged at the end.
+//
+// Spills and the final file have one format, with big-endian numbers:
+//
+//	file:  "TMAP" | version (4) | an entry a partition | a run a partition
+//	entry: offset of the run (8) | its length (8) | CRC32C of both (4)
+//
+// Package sorted describes a run. The files are not synced: a map whose output
+// is lost or damaged runs again.
+package mapout
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/tusk/tusk/internal/engine/sorted"
+)
+
+// Options configure a Collector.
+type Options struct {
+	Dir         string // for spills
+	BufferBytes int    // below 2 GiB
+	MergeFactor int    // at least 2
+	Partitions  int    // at least 1
+
+	// Partition returns the partition of a key, from 0 to Partitions-1. It is
+	// not called if there is only one.
+	Partition func(key []byte) int
+	// Combine, if set, appends to dst the one value that stands for a and b.
+	// It is applied to the values of a key in any order.
+	Combine func(dst, a, b []byte) []byte
+}
+
+// Stats say what a Collector did.
+type Stats struct {
+	Spills     int
+	Spilled    int64 // records written to disk, as often as they were
+	CombineIn  int64
+	CombineOut int64
+	Bytes      int64 // in the runs of the final file
+}
+
+// A buffer holds records until it is full.
+type buffer interface {
+	// add copies a record in. It always succeeds, and reports whether the
+	// buffer must be emptied before the next.
+	add(key, value []byte) (full bool)
+	// entries returns an entry, made by s, for each record held.
+	entries(s *sorter) []entry
+	record(ref uint32) (key, value []byte)
+	reset()
+}
+
+// A Collector gathers the output of one map.
+type Collector struct {
+	opts   Options
+	sorter *sorter
+	buffer buffer
+	held   int64 // records added since the last spill
+	spills []file
+	stats  Stats
+	err    error
+}
+
+// NewCollector returns an empty Collector.
+func NewCollector(opts Options) *Collector {
+	c := &Collector{opts: opts, sorter: newSorter(opts.Partitions, opts.Partition)}
+	if opts.Combine != nil {
+		c.buffer = newTable(opts.BufferBytes, opts.Combine)
+	} else {
+		c.buffer = newArena(opts.BufferBytes, c.sorter)
+	}
+	return c
+}
+
+// Add copies a record. After an error, it and Finish return that error.
+func (c *Collector) Add(key, value []byte) error {
+	c.held++
+	if c.buffer.add(key, value) {
+		c.spill()
+	}
+	return c.err
+}
+
+func (c *Collector) spill() {
+	defer c.buffer.reset()
+	if c.err != nil {
+		return
+	}
+	entries := c.buffer.entries(c.sorter)
+	if c.err = c.sorter.err; c.err != nil {
+		return
+	}
+	sortEntries(entries, 0, c.sorter.width, c.buffer)
+	path := filepath.Join(c.opts.Dir, fmt.Sprint("spill-", len(c.spills)))
+	spill, err := writeFile(path, c.opts.Partitions, func(partition int, w *sorted.Writer) error {
+		for ; len(entries) > 0 && int(entries[0].partition) == partition; entries = entries[1:] {
+			w.Add(c.buffer.record(entries[0].ref))
+		}
+		return nil
+	})
+	c.spills, c.err = append(c.spills, spill), err
+	c.count(c.held, spill.records)
+	c.held = 0
+}
+
+// count notes that in records were written to disk as out records.
+func (c *Collector) count(in, out int64) {
+	c.stats.Spilled += out
+	if c.opts.Combine != nil {
+		c.stats.CombineIn += in
+		c.stats.CombineOut += out
+	}
+}
+
+// Finish writes the map's output to path, on the same file system as the
+// spills, and removes those. The Collector cannot be used again.
+func (c *Collector) Finish(path string) (Stats, error) {
+	if c.held > 0 || len(c.spills) == 0 {
+		c.spill()
+	}
+	if c.err != nil {
+		return Stats{}, c.err
+	}
+	c.buffer = nil // the merge can use its memory
+	out, err := c.merge(path)
+	for _, run := range out.runs {
+		c.stats.Bytes += run.Length
+	}
+	c.stats.Spills = len(c.spills)
+	return c.stats, err
+}
+
+func (c *Collector) merge(path string) (file, error) {
+	if len(c.spills) == 1 {
+		return c.spills[0], os.Rename(c.spills[0].runs[0].Path, path)
+	}
+	merger := sorted.Merger{Dir: c.opts.Dir, Factor: c.opts.MergeFactor}
+	runs := make([]sorted.Run, len(c.spills))
+	out, err := writeFile(path, c.opts.Partitions, func(partition int, w *sorted.Writer) error {
+		for i, spill := range c.spills {
+			runs[i] = spill.runs[partition]
+		}
+		in, err := merger.Merge(runs)
+		if err != nil {
+			return err
+		}
+		c.copyCombined(w, in)
+		return in.Close()
+	})
+	var in int64
+	for _, spill := range c.spills {
+		in += spill.records
+		err = errors.Join(err, os.Remove(spill.runs[0].Path))
+	}
+	c.count(in, out.records)
+	c.stats.Spilled += merger.Rewritten
+	return out, err
+}
+
+func (c *Collector) copyCombined(w *sorted.Writer, in *sorted.Stream) {
+	if c.opts.Combine == nil {
+		for key, value, ok := in.Next(); ok; key, value, ok = in.Next() {
+			w.Add(key, value)
+		}
+		return
+	}
+	groups := sorted.Groups{Stream: in}
+	var total, spare []byte
+	for key, ok := groups.NextKey(); ok; key, ok = groups.NextKey() {
+		first, _ := groups.NextValue()
+		total = append(total[:0], first...)
+		for value, ok := groups.NextValue(); ok; value, ok = groups.NextValue() {
+			total, spare = c.opts.Combine(spare[:0], total, value), total
+		}
+		w.Add(key, total)
+	}
+}

@@ -1,0 +1,143 @@
+package mapout
+
+import (
+	"bytes"
+	"math/bits"
+	"slices"
+
+	"github.com/tusk/tusk/internal/engine/sorted"
+	"github.com/tusk/tusk/internal/fault"
+)
+
+const (
+	entrySize = 16
+	// fullWidth is the most key bytes in a rank.
+	fullWidth = 7
+	// maxDepth is how far into keys the radix sort goes before it compares.
+	maxDepth = 256
+	// fewEntries is the size below which insertion beats a radix pass.
+	fewEntries = 48
+)
+
+// An entry stands for a record during the sort, which seldom has to follow the
+// reference and miss the cache.
+type entry struct {
+	rank      uint64
+	ref       uint32
+	partition uint32
+}
+
+// rank packs the first width bytes of key, padded with zeros, above a byte
+// that holds its length, or width+1 if it is longer. Ranks are in the order of
+// their keys, and equal ranks mean equal keys unless both are longer.
+func rank(key []byte, width int) uint64 {
+	return sorted.Prefix(key)>>(64-8*width)<<8 | uint64(min(len(key), width+1))
+}
+
+// A sorter makes entries whose first rank has the partition in its top bytes,
+// so that one sort orders by both.
+type sorter struct {
+	partitions int
+	partition  func(key []byte) int
+	width      int // the key bytes that fit below the partition
+	err        error
+}
+
+func newSorter(partitions int, partition func([]byte) int) *sorter {
+	return &sorter{partitions: partitions, partition: partition, width: fullWidth - (bits.Len(uint(partitions-1))+7)/8}
+}
+
+func (s *sorter) entry(key []byte, ref uint32) entry {
+	p := 0
+	if s.partitions > 1 {
+		if p = s.partition(key); p < 0 || p >= s.partitions {
+			s.err = fault.Invalid.Errorf("the partitioner chose reducer %d of %d for key %.40q", p, s.partitions, key)
+		}
+	}
+	return entry{rank: uint64(p)<<(8*s.width+8) | rank(key, s.width), ref: ref, partition: uint32(p)}
+}
+
+// sortEntries orders entries whose keys agree up to depth, and whose ranks hold
+// the width bytes after that.
+func sortEntries(entries []entry, depth, width int, b buffer) {
+	sortByRank(entries)
+	depth += width
+	rest := func(e entry) []byte {
+		key, _ := b.record(e.ref)
+		return key[depth:]
+	}
+	for len(entries) > 0 {
+		n := 1
+		for n < len(entries) && entries[n].rank == entries[0].rank {
+			n++
+		}
+		tied := entries[:n]
+		entries = entries[n:]
+		switch {
+		case n == 1 || int(byte(tied[0].rank)) <= width:
+		case depth > maxDepth:
+			slices.SortFunc(tied, func(x, y entry) int { return bytes.Compare(rest(x), rest(y)) })
+		default:
+			for i, e := range tied {
+				tied[i].rank = rank(rest(e), fullWidth)
+			}
+			sortEntries(tied, depth, fullWidth, b)
+		}
+	}
+}
+
+// sortByRank is an in-place radix sort, most significant digit first. A digit
+// is the 8 bits from the highest at which any two ranks differ.
+func sortByRank(entries []entry) {
+	if len(entries) < fewEntries {
+		insertionSort(entries)
+		return
+	}
+	var differ uint64
+	for _, e := range entries {
+		differ |= e.rank ^ entries[0].rank
+	}
+	if differ == 0 {
+		return
+	}
+	shift := uint(max(bits.Len64(differ)-8, 0)) & 63
+
+	var next, end [256]uint32
+	for _, e := range entries {
+		end[byte(e.rank>>shift)]++
+	}
+	for d := 1; d < len(end); d++ {
+		next[d] = end[d-1]
+		end[d] += end[d-1]
+	}
+	// Every swap puts one entry in its bucket. Sweeping on, rather than chasing
+	// the entry that was displaced, keeps the swaps independent of each other,
+	// so the processor overlaps their cache misses.
+	for unsettled := true; unsettled; {
+		unsettled = false
+		for d := range end {
+			for i := next[d]; i < end[d]; i++ {
+				to := &next[byte(entries[i].rank>>shift)]
+				entries[i], entries[*to] = entries[*to], entries[i]
+				*to++
+			}
+			unsettled = unsettled || next[d] < end[d]
+		}
+	}
+	var start uint32
+	for _, stop := range end {
+		if stop-start > 1 {
+			sortByRank(entries[start:stop])
+		}
+		start = stop
+	}
+}
+
+func insertionSort(entries []entry) {
+	for i, e := range entries {
+		for ; i > 0 && e.rank < entries[i-1].rank; i-- {
+			entries[i] = entries[i-1]
+		}
+		entries[i] = e
+	}
+}

@@ -1,0 +1,95 @@
+// Package jobtracker is the daemon that runs jobs: it plans their splits,
+// places their tasks on tasktrackers and publishes their output.
+//
+// It keeps nothing on its own disk. Its lease and its records are in the
+// namenodes' replicated state, so of any number of jobtrackers one is active,
+// and whichever is active next finds every job.
+package jobtracker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"os"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tusk/tusk/client"
+	"github.com/tusk/tusk/internal/auth"
+	"github.com/tusk/tusk/internal/durable"
+	"github.com/tusk/tusk/internal/leader"
+	"github.com/tusk/tusk/internal/rpc"
+	"github.com/tusk/tusk/internal/web"
+	"github.com/tusk/tusk/proto/fspb"
+	"github.com/tusk/tusk/proto/jobpb"
+)
+
+// Config configures a jobtracker.
+type Config struct {
+	// Name must differ among jobtrackers: one that restarts under its old name
+	// takes its lease back at once. The default is the host name.
+	Name string
+	// Dir is locked while the jobtracker runs.
+	Dir string
+	// Listener serves gRPC, and HTTP the health checks.
+	Listener, HTTP net.Listener
+	// Namenodes holds the addresses of some or all namenodes.
+	Namenodes []string
+	// Credential is the cluster credential.
+	Credential string
+	// DeadAfter is how long a tasktracker may be silent before its work is
+	// given to others. One whose connection breaks is not waited for. The
+	// default is 30 seconds.
+	DeadAfter time.Duration
+	// Log defaults to slog.Default().
+	Log *slog.Logger
+}
+
+// Run runs a jobtracker until ctx ends, and then returns nil. It closes the
+// listeners, and leaves no goroutine behind.
+func Run(ctx context.Context, cfg Config) (err error) {
+	defer cfg.Listener.Close()
+	defer cfg.HTTP.Close()
+	if cfg.Name == "" {
+		if cfg.Name, err = os.Hostname(); err != nil {
+			return err
+		}
+	}
+	lock, err := durable.LockDir(cfg.Dir)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, lock.Close()) }()
+
+	secret := auth.Secret(cfg.Credential)
+	namenodes, err := leader.Dial(cfg.Namenodes, secret)
+	if err != nil {
+		return err
+	}
+	defer namenodes.Close()
+	files, err := client.New(client.Config{Namenodes: cfg.Namenodes, Credential: cfg.Credential, User: "jobtracker"})
+	if err != nil {
+		return err
+	}
+	defer files.Close()
+
+	l := &lease{
+		self:      &fspb.Jobtracker{Name: cfg.Name, Addr: cfg.Listener.Addr().String(), HttpAddr: cfg.HTTP.Addr().String()},
+		records:   fspb.NewJobStoreServiceClient(namenodes),
+		files:     files,
+		deadAfter: cmp.Or(cfg.DeadAfter, 30*time.Second),
+		log:       cmp.Or(cfg.Log, slog.Default()),
+	}
+	server := rpc.NewServer(secret)
+	jobpb.RegisterJobServiceServer(server, jobService{lease: l})
+	jobpb.RegisterTrackerServiceServer(server, trackerService{lease: l})
+
+	g, ctx := errgroup.WithContext(ctx)
+	g.Go(func() error { return l.campaign(ctx) })
+	g.Go(func() error { return rpc.Serve(ctx, server, cfg.Listener) })
+	g.Go(func() error { return web.Serve(ctx, cfg.HTTP, l.health) })
+	return g.Wait()
+}

@@ -1,0 +1,112 @@
+package jobtracker
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/tusk/tusk/client"
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/retry"
+	"github.com/tusk/tusk/internal/web"
+	"github.com/tusk/tusk/jobtracker/internal/store"
+	"github.com/tusk/tusk/jobtracker/internal/term"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+// A lease makes this jobtracker the active one whenever it can.
+type lease struct {
+	self      *fspb.Jobtracker
+	records   fspb.JobStoreServiceClient
+	files     *client.Client
+	deadAfter time.Duration
+	log       *slog.Logger
+
+	mu      sync.Mutex
+	term    *term.Term // nil unless the lease is held
+	waiting error      // why it is not
+}
+
+// campaign holds the lease, or waits for it, until ctx ends. It returns early
+// only for what waiting cannot cure.
+func (l *lease) campaign(ctx context.Context) error {
+	pace := retry.Backoff{Min: 10 * time.Millisecond, Max: 500 * time.Millisecond}
+	for {
+		granted, err := l.records.AcquireJobLease(ctx, &fspb.AcquireJobLeaseRequest{Jobtracker: l.self})
+		if err == nil {
+			err = l.hold(ctx, granted)
+		}
+		if last := l.set(nil, err); ctx.Err() == nil && fault.KindOf(last) != fault.KindOf(err) {
+			l.log.Info("not the active jobtracker", "cause", err)
+		}
+		switch fault.KindOf(err) {
+		case fault.Unauthenticated, fault.Unsupported, fault.Corrupt:
+			return err
+		}
+		if pace.Wait(ctx) != nil {
+			return nil
+		}
+	}
+}
+
+// hold serves one term, and returns why it ended.
+func (l *lease) hold(ctx context.Context, granted *fspb.AcquireJobLeaseResponse) error {
+	ctx, depose := context.WithCancelCause(ctx)
+	var renewer sync.WaitGroup
+	defer renewer.Wait()
+	defer depose(nil)
+	renewer.Go(func() { depose(l.renew(ctx, granted)) })
+
+	t, err := term.Begin(ctx, &store.Store{Records: l.records, Files: l.files, Epoch: granted.GetEpoch()}, l.deadAfter, l.log)
+	if err != nil {
+		return err
+	}
+	l.log.Info("active", "epoch", granted.GetEpoch())
+	_ = l.set(t, nil)
+	return t.Wait()
+}
+
+// renew returns once another epoch has begun. Silence from the namenodes is no
+// reason to stop: it is the fence that keeps a deposed jobtracker harmless.
+func (l *lease) renew(ctx context.Context, granted *fspb.AcquireJobLeaseResponse) error {
+	for {
+		if err := retry.Sleep(ctx, time.Duration(granted.GetRenewEveryMs())*time.Millisecond); err != nil {
+			return err
+		}
+		if _, err := l.records.RenewJobLease(ctx, &fspb.RenewJobLeaseRequest{Epoch: granted.GetEpoch()}); errors.Is(err, fault.Fenced) {
+			return err
+		}
+	}
+}
+
+// set returns the reason for waiting that it replaces.
+func (l *lease) set(t *term.Term, waiting error) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	last := l.waiting
+	l.term, l.waiting = t, waiting
+	return last
+}
+
+// current returns the term under way.
+func (l *lease) current() (*term.Term, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch {
+	case l.term != nil:
+		return l.term, nil
+	case l.waiting != nil:
+		return nil, fault.NotLeader.Errorf("this jobtracker does not hold the lease: %v", l.waiting)
+	default:
+		return nil, fault.NotLeader.Errorf("this jobtracker is asking the namenodes for the lease")
+	}
+}
+
+func (l *lease) health(context.Context) web.Health {
+	if _, err := l.current(); err != nil {
+		return web.Health{Waiting: err.Error()}
+	}
+	return web.Health{Leader: true}
+}

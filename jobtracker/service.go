@@ -1,0 +1,66 @@
+package jobtracker
+
+import (
+	"context"
+
+	"github.com/tusk/tusk/internal/jobid"
+	"github.com/tusk/tusk/internal/rpc"
+	"github.com/tusk/tusk/jobtracker/internal/term"
+	"github.com/tusk/tusk/proto/jobpb"
+)
+
+// jobService passes submitters' calls to the current term.
+type jobService struct {
+	jobpb.UnimplementedJobServiceServer
+	lease *lease
+}
+
+func (s jobService) SubmitJob(ctx context.Context, req *jobpb.SubmitJobRequest) (*jobpb.SubmitJobResponse, error) {
+	t, err := s.lease.current()
+	if err != nil {
+		return nil, err
+	}
+	id, err := t.Submit(ctx, rpc.User(ctx), req)
+	return &jobpb.SubmitJobResponse{JobId: string(id)}, err
+}
+
+func (s jobService) WatchJob(req *jobpb.WatchJobRequest, stream jobpb.JobService_WatchJobServer) error {
+	t, id, err := s.about(req.GetJobId())
+	if err != nil {
+		return err
+	}
+	return t.Watch(stream.Context(), id, func(status *jobpb.JobStatus) error {
+		return stream.Send(&jobpb.WatchJobResponse{Status: status})
+	})
+}
+
+func (s jobService) KillJob(ctx context.Context, req *jobpb.KillJobRequest) (*jobpb.KillJobResponse, error) {
+	t, id, err := s.about(req.GetJobId())
+	if err != nil {
+		return nil, err
+	}
+	return &jobpb.KillJobResponse{}, t.Kill(ctx, id)
+}
+
+func (s jobService) about(job string) (*term.Term, jobid.Job, error) {
+	id, err := jobid.ParseJob(job)
+	if err != nil {
+		return nil, "", err
+	}
+	t, err := s.lease.current()
+	return t, id, err
+}
+
+// trackerService passes tasktrackers to the current term.
+type trackerService struct {
+	jobpb.UnimplementedTrackerServiceServer
+	lease *lease
+}
+
+func (s trackerService) Work(stream jobpb.TrackerService_WorkServer) error {
+	t, err := s.lease.current()
+	if err != nil {
+		return err
+	}
+	return t.Work(stream)
+}

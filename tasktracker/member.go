@@ -1,0 +1,180 @@
+package tasktracker
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/jobid"
+	"github.com/tusk/tusk/internal/retry"
+	"github.com/tusk/tusk/internal/rpc"
+	"github.com/tusk/tusk/internal/web"
+	"github.com/tusk/tusk/proto/fspb"
+	"github.com/tusk/tusk/proto/jobpb"
+	"github.com/tusk/tusk/tasktracker/internal/runner"
+)
+
+const (
+	welcomeTimeout = 5 * time.Second
+	// beatsPerDeath is how many heartbeats fit in the silence that ends a membership.
+	beatsPerDeath = 6
+)
+
+// A member works for whichever jobtracker is active.
+type member struct {
+	cfg       Config
+	host      runner.Host
+	directory fspb.JobStoreServiceClient
+
+	mu      sync.Mutex
+	waiting string // empty during a membership
+}
+
+func (m *member) health(context.Context) web.Health {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return web.Health{Waiting: m.waiting}
+}
+
+// setWaiting returns the reason that it replaces.
+func (m *member) setWaiting(why string) (last string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	last, m.waiting = m.waiting, why
+	return last
+}
+
+// run joins again and again until ctx ends, or its credential is refused.
+func (m *member) run(ctx context.Context) error {
+	pace := retry.Backoff{Min: 5 * time.Millisecond, Max: 250 * time.Millisecond}
+	for {
+		err := m.serve(ctx)
+		if ctx.Err() != nil {
+			return nil
+		}
+		if errors.Is(err, fault.Unauthenticated) {
+			return err
+		}
+		switch last := m.setWaiting(err.Error()); {
+		case last == "":
+			m.cfg.Log.Warn("lost the jobtracker", "cause", err)
+			pace.Reset()
+		case last != err.Error():
+			m.cfg.Log.Info("waiting for the jobtracker", "cause", err)
+		}
+		if pace.Wait(ctx) != nil {
+			return nil
+		}
+	}
+}
+
+// serve is one membership. It returns why that ended, or never began.
+func (m *member) serve(ctx context.Context) error {
+	found, err := m.directory.FindJobtracker(ctx, &fspb.FindJobtrackerRequest{})
+	if err != nil {
+		return err
+	}
+	conn, err := rpc.Dial(found.GetJobtracker().GetAddr(), m.host.Secret)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+
+	ctx, leave := context.WithCancelCause(ctx)
+	defer leave(nil)
+	s := &session{epoch: found.GetEpoch()}
+	s.silence = time.AfterFunc(welcomeTimeout, func() {
+		leave(fault.Unavailable.Errorf("the jobtracker at %s is silent", found.GetJobtracker().GetAddr()))
+	})
+	defer s.silence.Stop()
+	if s.stream, err = jobpb.NewTrackerServiceClient(conn).Work(ctx); err != nil {
+		return err
+	}
+	s.send(&jobpb.WorkRequest{Message: &jobpb.WorkRequest_Hello{Hello: &jobpb.Hello{
+		Name:     m.cfg.Name,
+		Rack:     m.cfg.Rack,
+		Addr:     m.cfg.Listener.Addr().String(),
+		HttpAddr: m.cfg.HTTP.Addr().String(),
+		Slots:    int32(m.cfg.Slots),
+		Epoch:    s.epoch,
+	}}})
+	first, err := s.stream.Recv()
+	if err != nil {
+		return err
+	}
+	s.deadAfter = time.Duration(first.GetWelcome().GetDeadAfterMs()) * time.Millisecond
+	m.setWaiting("")
+	m.cfg.Log.Info("joined the jobtracker", "addr", found.GetJobtracker().GetAddr(), "epoch", s.epoch)
+
+	attempts := runner.New(ctx, m.host, s.report)
+	var heart sync.WaitGroup
+	heart.Go(func() { s.beat(ctx) })
+	leave(s.obey(attempts))
+	heart.Wait()
+	return errors.Join(context.Cause(ctx), attempts.Close())
+}
+
+// A session is the stream of one membership.
+type session struct {
+	epoch     uint64
+	deadAfter time.Duration
+	silence   *time.Timer
+
+	sending sync.Mutex
+	stream  jobpb.TrackerService_WorkClient
+}
+
+// send needs no result: a stream that fails it also fails the next Recv.
+func (s *session) send(m *jobpb.WorkRequest) {
+	s.sending.Lock()
+	defer s.sending.Unlock()
+	_ = s.stream.Send(m)
+}
+
+func (s *session) report(a jobid.Attempt, r *jobpb.TaskReport) {
+	s.send(&jobpb.WorkRequest{Message: &jobpb.WorkRequest_Report{Report: &jobpb.AttemptReport{AttemptId: a.String(), Report: r}}})
+}
+
+func (s *session) beat(ctx context.Context) {
+	for retry.Sleep(ctx, s.deadAfter/beatsPerDeath) == nil {
+		s.send(&jobpb.WorkRequest{Message: &jobpb.WorkRequest_Heartbeat{Heartbeat: &jobpb.Heartbeat{}}})
+	}
+}
+
+// obey carries out the jobtracker's orders until the stream ends.
+func (s *session) obey(attempts *runner.Runner) error {
+	for {
+		s.silence.Reset(s.deadAfter)
+		m, err := s.stream.Recv()
+		if err != nil {
+			return err
+		}
+		switch order := m.GetMessage().(type) {
+		case *jobpb.WorkResponse_Launch:
+			err = s.launch(attempts, order.Launch)
+		case *jobpb.WorkResponse_Kill:
+			attempts.Kill(order.Kill)
+		case *jobpb.WorkResponse_Offer:
+			attempts.Offer(order.Offer)
+		case *jobpb.WorkResponse_Forget:
+			attempts.Forget(jobid.Job(order.Forget))
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (s *session) launch(attempts *runner.Runner, spec *jobpb.TaskSpec) error {
+	id, err := jobid.ParseAttempt(spec.GetAttemptId())
+	if err != nil {
+		return err
+	}
+	if id.Epoch != s.epoch {
+		return fault.Fenced.Errorf("%s is not of epoch %d", id, s.epoch)
+	}
+	attempts.Launch(id, spec)
+	return nil
+}
