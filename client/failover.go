@@ -105,7 +105,7 @@ func describe(failures []*transfer.NodeError) string {
 	return strings.Join(parts, "; ")
 }
 
-// suspects are the datanodes that have lately failed one Client.
+// suspects are the datanodes that have lately failed one Client's reads, or one Writer.
 type suspects struct {
 	mu    sync.Mutex
 	until map[string]time.Time // by storage ID

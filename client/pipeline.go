@@ -22,7 +22,7 @@ func (w *Writer) openBlock() (err error) {
 
 	// The first round avoids nodes that failed lately. Later ones give them
 	// another chance, since there are no others.
-	avoid := w.client.suspects.ids()
+	avoid := w.suspects.ids()
 	var failures []*transfer.NodeError
 	err = persist(w.ctx, fault.NoDatanodes, datanodePatience, func() error {
 		exclude := avoid
@@ -35,7 +35,7 @@ func (w *Writer) openBlock() (err error) {
 			}
 			id := failure.Node.GetStorageId()
 			exclude = append(exclude, id)
-			w.client.suspects.add(failure.Node)
+			w.suspects.add(failure.Node)
 			failures = slices.DeleteFunc(failures, func(f *transfer.NodeError) bool { return f.Node.GetStorageId() == id })
 			failures = append(failures, failure)
 		}
@@ -68,7 +68,7 @@ func (w *Writer) addBlock(exclude []string) error {
 func (w *Writer) closeBlock() error {
 	err := w.block.Close()
 	for _, failure := range w.block.Failed() {
-		w.client.suspects.add(failure.Node)
+		w.suspects.add(failure.Node)
 	}
 	if err == nil {
 		w.last, w.block = w.block.Block(), nil

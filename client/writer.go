@@ -29,6 +29,7 @@ type Writer struct {
 	block    *transfer.Writer   // nil between blocks
 	room     int64              // bytes left in block
 	last     *fspb.Block        // the block that the namenode has yet to commit
+	suspects suspects           // avoided for later blocks
 	err      error
 	done     bool
 }

@@ -90,12 +90,13 @@ type Record struct {
 	Version int `json:"version"`
 	// Created is set once the first namenode has made the cluster. From then
 	// on a namenode with an empty folder joins, and never starts afresh.
-	Created   bool          `json:"created"`
-	Superuser string        `json:"superuser"`
-	BlockSize int64         `json:"block_size,omitempty"`
-	DeadAfter time.Duration `json:"dead_after_ns,omitempty"`
-	PortBase  int           `json:"port_base,omitempty"`
-	Nodes     []Node        `json:"nodes"`
+	Created    bool          `json:"created"`
+	Superuser  string        `json:"superuser"`
+	BlockSize  int64         `json:"block_size,omitempty"`
+	DeadAfter  time.Duration `json:"dead_after_ns,omitempty"`
+	RepairRate int64         `json:"repair_rate,omitempty"`
+	PortBase   int           `json:"port_base,omitempty"`
+	Nodes      []Node        `json:"nodes"`
 }
 
 // Addrs returns the addresses of the daemons that have a role.

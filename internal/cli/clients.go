@@ -1,0 +1,80 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tusk/tusk/client"
+	"github.com/tusk/tusk/internal/cli/mrjob"
+	"github.com/tusk/tusk/internal/cli/shell"
+	"github.com/tusk/tusk/internal/discover"
+	"github.com/tusk/tusk/internal/hadoopconf"
+)
+
+func hdfsCommand(args []string) *cobra.Command {
+	return shell.Command(connector{os.Stderr}.connect, args)
+}
+
+// hadoopRelease is the release whose behaviour Tusk follows. Tools read it from
+// the first line of "hadoop version" to decide which options they may use.
+const hadoopRelease = "3.4.1"
+
+// hadoopCommand stands in for Hadoop's own launcher, for old scripts.
+func hadoopCommand(args []string) *cobra.Command {
+	root := &cobra.Command{Use: "hadoop", Short: "Run scripts that were written for Hadoop"}
+	root.AddCommand(&cobra.Command{
+		Use:                "fs",
+		Aliases:            []string{"dfs"},
+		Short:              `The same as "hdfs dfs"`,
+		DisableFlagParsing: true,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return hdfsCommand(append([]string{"dfs"}, args...)).ExecuteContext(cmd.Context())
+		},
+	}, &cobra.Command{
+		Use:   "version",
+		Short: "Print the release of Hadoop that Tusk follows",
+		Args:  cobra.NoArgs,
+		Run: func(cmd *cobra.Command, _ []string) {
+			fmt.Fprintf(cmd.OutOrStdout(), "Hadoop %s\nThis is Tusk %s, which follows that release.\n", hadoopRelease, version())
+		},
+	})
+	root.SetArgs(args)
+	return root
+}
+
+func mrjobCommand(args []string) *cobra.Command {
+	authority, args := liftAuthority(args)
+	var named string
+	root := mrjob.Command(func(ctx context.Context) (client.Config, error) {
+		conf, err := hadoopconf.Load()
+		if err != nil {
+			return client.Config{}, err
+		}
+		return connector{os.Stderr}.connect(ctx, cmp.Or(authority, named), conf)
+	})
+	root.PersistentFlags().StringVar(&named, "namenodes", "", "use the cluster at these `host:port,...` (default $TUSK_NAMENODES, or the local one)")
+	root.SetArgs(args)
+	return root
+}
+
+// liftAuthority finds the cluster that the first hdfs:// URI in args names, and
+// takes its name out of them all: a job runs on one cluster.
+func liftAuthority(args []string) (authority string, rest []string) {
+	rest = slices.Clone(args)
+	for i, arg := range rest {
+		scheme, host, _ := discover.SplitURI(arg)
+		if authority == "" && scheme == "hdfs" {
+			authority = host
+		}
+		if scheme == "hdfs" && host == authority {
+			rest[i] = strings.ReplaceAll(arg, "://"+host+"/", ":///")
+		}
+	}
+	return authority, rest
+}

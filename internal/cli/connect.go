@@ -1,0 +1,90 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/tusk/tusk/client"
+	"github.com/tusk/tusk/internal/auth"
+	"github.com/tusk/tusk/internal/discover"
+	"github.com/tusk/tusk/internal/hadoopconf"
+	"github.com/tusk/tusk/internal/home"
+	"github.com/tusk/tusk/internal/local"
+)
+
+// A connector finds the cluster that a command means.
+type connector struct {
+	notes io.Writer
+}
+
+// connect returns the cluster that a flag or a URI's authority names. If none
+// does it returns the default one, starting the local cluster if need be.
+func (c connector) connect(ctx context.Context, named string, conf hadoopconf.Conf) (client.Config, error) {
+	addrs, err := discover.Named(conf)
+	if named != "" {
+		usual := addrs // the command has named its own, so a fault in this one is beside the point
+		if addrs, err = discover.Namenodes(named, conf); err == nil {
+			addrs = withPeers(addrs, usual, recordedNamenodes())
+		}
+	}
+	if err != nil {
+		return client.Config{}, err
+	}
+	if addrs == nil {
+		return c.connectLocal(ctx)
+	}
+	secret, err := discover.Credential(addrs)
+	return client.Config{Namenodes: addrs, Credential: string(secret), User: discover.User()}, err
+}
+
+// withPeers widens a lone address to the known cluster that it belongs to, so
+// that a URI goes on working when the namenode it names is down.
+func withPeers(addrs []string, known ...[]string) []string {
+	for _, cluster := range known {
+		if len(addrs) == 1 && slices.Contains(cluster, strings.Replace(addrs[0], "localhost:", "127.0.0.1:", 1)) {
+			return cluster
+		}
+	}
+	return addrs
+}
+
+// recordedNamenodes returns the local cluster's namenodes, if it has any.
+func recordedNamenodes() []string {
+	dir, err := home.Default()
+	if err != nil {
+		return nil
+	}
+	record, err := dir.Load()
+	if err != nil {
+		return nil
+	}
+	return record.Addrs(home.Namenode)
+}
+
+func (c connector) connectLocal(ctx context.Context) (client.Config, error) {
+	cluster, err := localCluster(c.notes)
+	if err != nil {
+		return client.Config{}, err
+	}
+	record, started, err := cluster.Ensure(ctx)
+	if err != nil {
+		return client.Config{}, fmt.Errorf("start the local cluster: %w", err)
+	}
+	if started {
+		fmt.Fprintf(c.notes, "tusk: started the local cluster in %s; stop it with \"tusk down\"\n", cluster.Home)
+	}
+	return localConfig(cluster.Home, record)
+}
+
+func localCluster(notes io.Writer) (*local.Cluster, error) {
+	dir, err := home.Default()
+	return &local.Cluster{Home: dir, Notes: notes}, err
+}
+
+func localConfig(dir home.Dir, record *home.Record) (client.Config, error) {
+	secret, err := auth.ReadSecret(dir.CredentialFile())
+	return client.Config{Namenodes: record.Addrs(home.Namenode), Credential: string(secret), User: discover.User()}, err
+}

@@ -1,0 +1,76 @@
+package shell
+
+import (
+	"context"
+	"errors"
+	"io"
+)
+
+// pour copies the file source to w, which writes target.
+func (s *session) pour(w io.Writer, target, source item, bar *progress) error {
+	r, err := source.open()
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	if isStream(source) {
+		defer context.AfterFunc(s.ctx, func() { _ = r.Close() })() // a pipe may block for ever
+	}
+	return pour(w, target, &meter{ctx: s.ctx, r: r, bar: bar}, source)
+}
+
+// pourInput copies standard input to w, which writes target.
+func (s *session) pourInput(w io.Writer, target item, bar *progress) error {
+	// Nothing can interrupt a read of standard input, so that is left to a
+	// goroutine, which ends with the input or with the process.
+	r, feed := io.Pipe()
+	defer r.Close()
+	go func() {
+		_, err := io.CopyBuffer(feed, struct{ io.Reader }{s.stdin}, make([]byte, copyBufferSize))
+		feed.CloseWithError(err)
+	}()
+	defer context.AfterFunc(s.ctx, func() { feed.CloseWithError(context.Cause(s.ctx)) })()
+	return pour(w, target, &meter{ctx: s.ctx, r: r, bar: bar}, item{shown: "-"})
+}
+
+const copyBufferSize = 512 << 10
+
+// pour copies r to w, and blames a failure on the side that it came from.
+func pour(w io.Writer, target item, r *meter, source item) error {
+	var buf []byte
+	if local, ok := w.(localWriter); ok {
+		// Left to itself, a file would take the bytes in small pieces.
+		w, buf = struct{ io.Writer }{local}, make([]byte, copyBufferSize)
+	}
+	_, err := io.CopyBuffer(w, r, buf)
+	if r.err != nil {
+		return source.fail(r.err)
+	}
+	return target.fail(err)
+}
+
+// A meter counts what is read, notes a failure, and stops at an interrupt.
+type meter struct {
+	ctx context.Context
+	r   io.Reader
+	bar *progress
+	err error
+}
+
+func (m *meter) Read(p []byte) (int, error) {
+	n, err := m.r.Read(p)
+	m.bar.add(n)
+	if m.ctx.Err() != nil {
+		// The interrupt may also have ended the input early, which is no true end.
+		err = context.Cause(m.ctx)
+	}
+	if !errors.Is(err, io.EOF) {
+		m.err = err
+	}
+	return n, err
+}
+
+// isStream reports whether the item is a pipe, a device or the like.
+func isStream(it item) bool {
+	return it.info != nil && !it.isDir() && !it.info.Mode().IsRegular()
+}

@@ -1,0 +1,127 @@
+package shell
+
+import (
+	"bufio"
+	"compress/bzip2"
+	"compress/gzip"
+	"compress/zlib"
+	"io"
+	"math"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/tusk/tusk/internal/retry"
+)
+
+// peekSize is how much head and tail print.
+const peekSize = 1024
+
+func (it item) open() (io.ReadSeekCloser, error) {
+	switch {
+	case it.info == nil:
+		return nil, it.fail(errNotFound)
+	case it.isDir():
+		return nil, it.fail(errIsDir)
+	}
+	r, err := it.fs.Open(it.path)
+	return r, it.fail(err)
+}
+
+// print copies r to standard output, whose failure ends the verb.
+func (s *session) print(r io.Reader) (int64, error) {
+	n, err := io.Copy(struct{ io.Writer }{s.out}, r)
+	if err := s.out.Flush(); err != nil {
+		return n, fatalError{err}
+	}
+	return n, err
+}
+
+// printFile prints a file through a filter.
+func (s *session) printFile(it item, filter func(io.Reader) (io.Reader, error)) error {
+	f, err := it.open()
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	r, err := filter(f)
+	if err == nil {
+		_, err = s.print(r)
+	}
+	return it.fail(err)
+}
+
+func cat(s *session, operands []string) error {
+	s.each(operands, func(it item) error {
+		return s.printFile(it, func(r io.Reader) (io.Reader, error) { return r, nil })
+	})
+	return nil
+}
+
+func text(s *session, operands []string) error {
+	s.each(operands, func(it item) error {
+		return s.printFile(it, func(r io.Reader) (io.Reader, error) { return decompress(it.path, r) })
+	})
+	return nil
+}
+
+// decompress knows gzip by its first bytes and the rest by suffix, as Hadoop does.
+func decompress(name string, raw io.Reader) (io.Reader, error) {
+	r := bufio.NewReaderSize(raw, 64<<10)
+	magic, _ := r.Peek(2) // an error comes again on the first read
+	switch suffix := strings.ToLower(path.Ext(name)); {
+	case string(magic) == "\x1f\x8b":
+		return gzip.NewReader(r)
+	case len(magic) > 0 && suffix == ".bz2":
+		return bzip2.NewReader(r), nil
+	case len(magic) > 0 && suffix == ".deflate":
+		return zlib.NewReader(r)
+	}
+	return r, nil
+}
+
+func head(s *session, operands []string) error {
+	it, err := s.exact(operands[0])
+	if err != nil {
+		return err
+	}
+	return s.printFile(it, func(r io.Reader) (io.Reader, error) { return io.LimitReader(r, peekSize), nil })
+}
+
+func tail(s *session, operands []string) error {
+	everyMs, err := s.number("-s", 250)
+	if err != nil {
+		return err
+	}
+	it, err := s.exact(operands[0])
+	if err != nil {
+		return err
+	}
+	offset, err := s.printFrom(it, func(size int64) int64 { return max(size-peekSize, 0) })
+	for err == nil && s.has("-f") {
+		if err = retry.Sleep(s.ctx, time.Duration(min(everyMs, math.MaxInt32))*time.Millisecond); err == nil {
+			offset, err = s.printFrom(it, func(size int64) int64 { return min(offset, size) })
+		}
+	}
+	return it.fail(err)
+}
+
+// printFrom prints the end of a file, and returns the offset that it reached. It
+// takes the size from the open file, which counts bytes that were only flushed.
+func (s *session) printFrom(it item, start func(size int64) int64) (int64, error) {
+	f, err := it.open()
+	if err != nil {
+		return 0, err
+	}
+	defer f.Close()
+	size, err := f.Seek(0, io.SeekEnd)
+	if err != nil {
+		return 0, err
+	}
+	offset, err := f.Seek(start(size), io.SeekStart)
+	if err != nil {
+		return 0, err
+	}
+	n, err := s.print(f)
+	return offset + n, err
+}

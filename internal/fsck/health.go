@@ -1,0 +1,151 @@
+// Package fsck judges the health of files from what the namenode knows of their
+// blocks. A replica counts as live only if its datanode was heard from lately.
+package fsck
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+// A File is the health of one file. Scripts rely on the JSON of these types.
+type File struct {
+	Path        string  `json:"path"`
+	Size        int64   `json:"size"`
+	Replication int     `json:"replication"`
+	Open        bool    `json:"open"`
+	Blocks      []Block `json:"blocks"`
+}
+
+// A Block is the health of one block.
+type Block struct {
+	Name   string `json:"name"`
+	Offset int64  `json:"offset"`
+	Size   int64  `json:"size"`
+	// Open means that it is being written, and is not judged.
+	Open bool `json:"open"`
+	// Wanted is the number of live replicas that repair aims at.
+	Wanted   int       `json:"wanted_replicas"`
+	Live     int       `json:"live_replicas"`
+	Corrupt  int       `json:"corrupt_replicas"`
+	Replicas []Replica `json:"replicas"`
+	// Replaced names the nodes whose replicas failed this check's verification.
+	Replaced []string `json:"failed_verification,omitempty"`
+}
+
+// A Replica is one copy of a block.
+type Replica struct {
+	Node string `json:"node"`
+	Rack string `json:"rack"`
+	Addr string `json:"addr"`
+	// State is "live", "silent", "dead" or "corrupt".
+	State string `json:"state"`
+}
+
+func describe(b *fspb.LocatedBlock) Block {
+	block := Block{
+		Name:     fmt.Sprintf("blk_%d_%d", b.GetBlock().GetId(), b.GetBlock().GetStamp()),
+		Offset:   b.GetOffset(),
+		Size:     b.GetBlock().GetLength(),
+		Open:     b.GetOpen(),
+		Wanted:   int(b.GetRequiredCopies()),
+		Corrupt:  len(b.GetCorruptNodes()),
+		Replicas: []Replica{},
+	}
+	for _, n := range b.GetNodes() {
+		if n.GetLiveness() == fspb.Liveness_LIVENESS_LIVE {
+			block.Live++
+		}
+		state := strings.ToLower(strings.TrimPrefix(n.GetLiveness().String(), "LIVENESS_"))
+		block.Replicas = append(block.Replicas, Replica{n.GetName(), n.GetRack(), n.GetAddr(), state})
+	}
+	for _, n := range b.GetCorruptNodes() {
+		block.Replicas = append(block.Replicas, Replica{n.GetName(), n.GetRack(), n.GetAddr(), "corrupt"})
+	}
+	return block
+}
+
+// Problem says what is wrong with the block, or "" if nothing is.
+func (b Block) Problem() string {
+	var unusable []string
+	for _, r := range b.Replicas {
+		if r.State != "live" {
+			unusable = append(unusable, r.Node+" is "+r.State)
+		}
+	}
+	why := ""
+	if unusable != nil {
+		why = " (the copy on " + strings.Join(unusable, ", on ") + ")"
+	}
+	switch {
+	case b.Open:
+		return ""
+	case b.Live == 0 && b.Corrupt > 0:
+		return "CORRUPT " + b.Name + why
+	case b.Live == 0:
+		return "MISSING " + b.Name + why
+	case b.Live < b.Wanted:
+		return fmt.Sprintf("Under replicated %s. Target Replicas is %d but found %d live replica(s)%s", b.Name, b.Wanted, b.Live, why)
+	case b.Corrupt > 0:
+		return "Corrupt replica of " + b.Name + why
+	}
+	return ""
+}
+
+// Sound reports whether no block has a problem.
+func (f File) Sound() bool {
+	return !slices.ContainsFunc(f.Blocks, func(b Block) bool { return b.Problem() != "" })
+}
+
+// Noteworthy reports whether a block has a problem, or had one that was mended.
+func (f File) Noteworthy() bool {
+	return !f.Sound() || slices.ContainsFunc(f.Blocks, func(b Block) bool { return b.Replaced != nil })
+}
+
+// Totals sums up the files of a tree.
+type Totals struct {
+	Size            int64 `json:"size"`
+	Folders         int64 `json:"folders"`
+	Files           int64 `json:"files"`
+	OpenFiles       int64 `json:"open_files"`
+	Blocks          int64 `json:"blocks"`
+	Missing         int64 `json:"missing_blocks"`
+	Corrupt         int64 `json:"corrupt_blocks"`
+	UnderReplicated int64 `json:"under_replicated_blocks"`
+	OverReplicated  int64 `json:"over_replicated_blocks"`
+	CorruptReplicas int64 `json:"corrupt_replicas"`
+	MissingReplicas int64 `json:"missing_replicas"`
+}
+
+// Add counts one file.
+func (t *Totals) Add(f File) {
+	t.Size, t.Files = t.Size+f.Size, t.Files+1
+	if f.Open {
+		t.OpenFiles++
+	}
+	for _, b := range f.Blocks {
+		if b.Open {
+			continue
+		}
+		t.Blocks++
+		t.CorruptReplicas += int64(b.Corrupt)
+		t.MissingReplicas += int64(max(b.Wanted-b.Live, 0))
+		switch {
+		case b.Live == 0 && b.Corrupt > 0:
+			t.Corrupt++
+		case b.Live == 0:
+			t.Missing++
+		case b.Live < b.Wanted:
+			t.UnderReplicated++
+		case b.Live > b.Wanted:
+			t.OverReplicated++
+		}
+	}
+}
+
+// Sound reports whether nothing is missing, corrupt or short of live replicas.
+func (t Totals) Sound() bool {
+	return t.Missing+t.Corrupt+t.UnderReplicated+t.CorruptReplicas == 0
+}

@@ -1,0 +1,54 @@
+package local
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/tusk/tusk/internal/home"
+	"github.com/tusk/tusk/internal/retry"
+)
+
+// stopPatience is how long a daemon gets to stop, and then to die.
+const stopPatience = 10 * time.Second
+
+// Down stops the daemons, and returns how many were up. Their data stays.
+func (c *Cluster) Down(ctx context.Context) (int, error) {
+	if record, err := c.Home.Load(); err != nil || len(record.Nodes) == 0 {
+		return 0, err
+	}
+	record, unlock, err := c.control(ctx)
+	if err != nil {
+		return 0, err
+	}
+	defer unlock()
+	running := c.running(record.Nodes)
+	// The trackers go first, while they can still use the file system.
+	trackers := slices.DeleteFunc(slices.Clone(running), func(n home.Node) bool {
+		return n.Role == home.Namenode || n.Role == home.Datanode
+	})
+	return len(running), errors.Join(c.stop(ctx, trackers), c.stop(ctx, running))
+}
+
+func (c *Cluster) stop(ctx context.Context, nodes []home.Node) error {
+	for _, sig := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
+		for _, n := range nodes {
+			// A paused daemon must wake to see the signal.
+			if err := errors.Join(c.signal(n, sig), c.signal(n, syscall.SIGCONT)); err != nil {
+				return err
+			}
+		}
+		for deadline := time.Now().Add(stopPatience); time.Now().Before(deadline); {
+			if nodes = c.running(nodes); len(nodes) == 0 {
+				return nil
+			}
+			if err := retry.Sleep(ctx, pollInterval); err != nil {
+				return err
+			}
+		}
+	}
+	return fmt.Errorf("%s %s does not stop, even when killed; check its disk", nodes[0].Role, nodes[0].Name)
+}

@@ -1,0 +1,93 @@
+// Package local runs the cluster of one machine: a process for each daemon, all
+// on loopback, recorded in a home.
+//
+// A daemon is up exactly while it holds its lock file; a process ID alone proves
+// nothing. Starting and stopping take the home's control lock, so any number of
+// commands may try at once. A cluster grows, and never shrinks.
+package local
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/tusk/tusk/internal/durable"
+	"github.com/tusk/tusk/internal/home"
+	"github.com/tusk/tusk/internal/retry"
+)
+
+// A Cluster is the local cluster of one home.
+type Cluster struct {
+	Home home.Dir
+	// Notes gets a line for each thing done that the user did not ask for.
+	Notes io.Writer
+}
+
+// pollInterval paces the waits for other processes.
+const pollInterval = 10 * time.Millisecond
+
+// control takes the control lock, and reads the record under it.
+func (c *Cluster) control(ctx context.Context) (_ *home.Record, unlock func(), _ error) {
+	if err := durable.MkdirAll(filepath.Dir(c.Home.ControlLock())); err != nil {
+		return nil, nil, err
+	}
+	f, err := os.OpenFile(c.Home.ControlLock(), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, nil, err
+	}
+	// A holder's own waits are bounded, so this one is too.
+	for {
+		err = syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+		if !errors.Is(err, syscall.EWOULDBLOCK) {
+			break
+		}
+		if err = retry.Sleep(ctx, pollInterval); err != nil {
+			break
+		}
+	}
+	var record *home.Record
+	if err == nil {
+		record, err = c.Home.Load()
+	}
+	if err != nil {
+		return nil, nil, errors.Join(err, f.Close())
+	}
+	return record, func() { _ = f.Close() }, nil
+}
+
+// Ensure returns the cluster's record, and starts the cluster first if none of
+// it is running. A daemon that is down among running ones is left down.
+func (c *Cluster) Ensure(ctx context.Context) (_ *home.Record, started bool, _ error) {
+	record, err := c.Home.Load()
+	if err != nil || c.serving(record) {
+		return record, false, err
+	}
+	record, unlock, err := c.control(ctx)
+	if err != nil {
+		return nil, false, err
+	}
+	defer unlock()
+	if c.serving(record) {
+		return record, false, nil
+	}
+	return record, true, c.up(ctx, record, Options{})
+}
+
+func (c *Cluster) serving(r *home.Record) bool {
+	return r.Created && len(c.running(r.Nodes)) > 0
+}
+
+// running returns those of nodes that are up.
+func (c *Cluster) running(nodes []home.Node) []home.Node {
+	var up []home.Node
+	for _, n := range nodes {
+		if _, ok := lockHolder(c.Home.LockFile(n)); ok {
+			up = append(up, n)
+		}
+	}
+	return up
+}

@@ -1,0 +1,101 @@
+package local
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/tusk/tusk/internal/home"
+)
+
+// Options say what a cluster should be. A zero field leaves it as it is, or for
+// a new cluster, gives one of each daemon and their defaults.
+type Options struct {
+	Namenodes  int
+	Workers    int
+	BlockSize  int64
+	DeadAfter  time.Duration
+	RepairRate int64
+	// PortBase confines all ports to it and the 99 after it.
+	PortBase int
+}
+
+// Limits on a local cluster.
+const (
+	MaxNamenodes = 7
+	MaxWorkers   = 64
+)
+
+// A plan is what applying Options to a record calls for.
+type plan struct {
+	restart []home.Node // daemons whose settings changed
+	notes   []string
+}
+
+// apply changes r as o asks. New nodes have no addresses yet.
+func apply(r *home.Record, o Options) plan {
+	var p plan
+	old := *r
+	r.BlockSize, r.DeadAfter = cmp.Or(o.BlockSize, r.BlockSize), cmp.Or(o.DeadAfter, r.DeadAfter)
+	r.RepairRate, r.PortBase = cmp.Or(o.RepairRate, r.RepairRate), cmp.Or(o.PortBase, r.PortBase)
+	for _, n := range r.Nodes {
+		if !slices.Equal(settings(&old, n.Role), settings(r, n.Role)) {
+			p.restart = append(p.restart, n)
+		}
+	}
+
+	grow := func(want int, kind string, roles ...home.Role) {
+		have := len(r.Addrs(roles[0]))
+		if want != 0 && want < have {
+			p.notes = append(p.notes, fmt.Sprintf("keeping %d %ss: a cluster never shrinks", have, kind))
+		}
+		for i := have; i < max(want, 1); i++ {
+			for _, role := range roles {
+				r.Nodes = append(r.Nodes, home.Node{Name: kind + strconv.Itoa(i+1), Role: role})
+			}
+		}
+	}
+	grow(o.Namenodes, "namenode", home.Namenode)
+	grow(0, "jobtracker", home.Jobtracker)
+	grow(o.Workers, "worker", home.Datanode, home.Tasktracker)
+
+	order := []home.Role{home.Namenode, home.Jobtracker, home.Datanode, home.Tasktracker}
+	slices.SortStableFunc(r.Nodes, func(a, b home.Node) int {
+		return slices.Index(order, a.Role) - slices.Index(order, b.Role)
+	})
+	return p
+}
+
+// commandLine returns the arguments of the tusk command that runs n.
+func commandLine(dir home.Dir, r *home.Record, n home.Node) []string {
+	args := []string{
+		string(n.Role),
+		"--name", n.Name,
+		"--dir", dir.DataDir(n),
+		"--credential-file", dir.CredentialFile(),
+		"--" + LockFlag, dir.LockFile(n),
+	}
+	for _, addr := range r.Addrs(home.Namenode) {
+		args = append(args, "--namenodes", addr)
+	}
+	if n == r.Nodes[0] && !r.Created {
+		args = append(args, "--bootstrap", "--superuser", r.Superuser)
+	}
+	return append(args, settings(r, n.Role)...)
+}
+
+// settings returns the flags that carry the cluster's settings to a daemon.
+func settings(r *home.Record, role home.Role) (args []string) {
+	if role == home.Namenode && r.BlockSize != 0 {
+		args = append(args, "--block-size", strconv.FormatInt(r.BlockSize, 10))
+	}
+	if (role == home.Namenode || role == home.Jobtracker) && r.DeadAfter != 0 {
+		args = append(args, "--dead-after", r.DeadAfter.String())
+	}
+	if role == home.Datanode && r.RepairRate != 0 {
+		args = append(args, "--repair-rate", strconv.FormatInt(r.RepairRate, 10))
+	}
+	return args
+}
