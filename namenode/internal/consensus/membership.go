@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -24,14 +25,17 @@ import (
 func (n *Node) Enroll(ctx context.Context) error {
 	pace := retry.Backoff{Min: 20 * time.Millisecond, Max: 5 * time.Second}
 	for !n.enrolled() {
-		err := n.join(ctx)
-		switch kind := fault.KindOf(err); {
-		case err == nil || ctx.Err() != nil:
-			return nil
-		case kind != fault.Unavailable && n.state.ClusterID() == "":
-			return fmt.Errorf("join the cluster at %v: %w", n.cfg.Addrs, err)
+		// A founder that cannot name its cluster yet must not pass for empty.
+		if cluster := n.folder.clusterID(); cluster != "" || !n.IsVoter() {
+			err := n.join(ctx, cluster)
+			switch {
+			case err == nil || ctx.Err() != nil:
+				return nil
+			case cluster == "" && !errors.Is(err, fault.Unavailable):
+				return fmt.Errorf("join the cluster at %s: %w", strings.Join(n.cfg.Addrs, ", "), err)
+			}
+			n.cfg.Log.Warn("cannot join the cluster yet", "error", err)
 		}
-		n.cfg.Log.Warn("cannot join the cluster yet", "error", err)
 		if pace.Wait(ctx) != nil {
 			break
 		}
@@ -40,14 +44,11 @@ func (n *Node) Enroll(ctx context.Context) error {
 }
 
 func (n *Node) enrolled() bool {
-	if n.state.ClusterID() == "" {
-		return false
-	}
 	recorded, _ := state.Read(n.state, (*state.View).Namenodes) // Lead reports a failed state
 	return n.IsVoter() && slices.ContainsFunc(recorded, func(m *fspb.Namenode) bool { return proto.Equal(m, n.self) })
 }
 
-func (n *Node) join(ctx context.Context) error {
+func (n *Node) join(ctx context.Context, cluster string) error {
 	// A member asks itself first, because it knows who leads its own cluster.
 	addrs := n.cfg.Addrs
 	if n.IsVoter() {
@@ -57,7 +58,7 @@ func (n *Node) join(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	_, err = fspb.NewClusterServiceClient(conn).Join(ctx, &fspb.JoinRequest{Node: n.self, ClusterId: n.folder.clusterID()})
+	_, err = fspb.NewClusterServiceClient(conn).Join(ctx, &fspb.JoinRequest{Node: n.self, ClusterId: cluster})
 	return errors.Join(err, conn.Close())
 }
 

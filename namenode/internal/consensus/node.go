@@ -21,7 +21,6 @@ import (
 	"github.com/tusk/tusk/internal/auth"
 	"github.com/tusk/tusk/internal/fault"
 	"github.com/tusk/tusk/namenode/internal/state"
-	"github.com/tusk/tusk/namenode/internal/statepb"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
@@ -216,8 +215,7 @@ func (n *Node) startTerm(ctx context.Context, lead func(context.Context, *Term))
 	t := newTerm(ctx, n)
 	var running sync.WaitGroup
 	running.Go(func() {
-		// The barrier fails only if the term is over, and then LeaderCh says so.
-		if _, err := t.Propose(ctx, &statepb.Command{Op: &statepb.Command_Barrier{Barrier: &statepb.Barrier{}}}); err == nil {
+		if t.settle(ctx) == nil {
 			n.cfg.Log.Info("leading", "term", t.number)
 			lead(ctx, t)
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/retry"
 	"github.com/tusk/tusk/namenode/internal/statepb"
 )
 
@@ -32,6 +33,20 @@ func newTerm(ctx context.Context, n *Node) *Term {
 		return ok
 	})
 	return t
+}
+
+// settle returns once the state holds all that earlier terms committed, or ctx
+// has ended. Raft's own barrier never reaches the state machine, whose index
+// would then not be comparable with a snapshot's.
+func (t *Term) settle(ctx context.Context) error {
+	for {
+		if _, err := t.Propose(ctx, &statepb.Command{Op: &statepb.Command_Barrier{Barrier: &statepb.Barrier{}}}); err == nil {
+			return nil
+		}
+		if err := retry.Sleep(ctx, pingPause); err != nil {
+			return err
+		}
+	}
 }
 
 // Propose dates cmd, commits it and returns its result. The error is the

@@ -35,6 +35,7 @@ type Roster struct {
 type contact struct {
 	stream    *Stream // nil once it has broken
 	at        time.Time
+	expected  time.Time // when it last registered
 	usage     *fspb.Usage
 	inventory uint64
 }
@@ -93,6 +94,15 @@ func (s *Stream) Close() {
 	}
 }
 
+// Expect starts the silence of a datanode afresh, because it is registering.
+func (r *Roster) Expect(storageID string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	c := r.contacts[storageID]
+	c.expected = time.Now()
+	r.contacts[storageID] = c
+}
+
 // Forgive starts every silence afresh. It is for a namenode that finds it was
 // itself paused, and so could not have heard anyone.
 func (r *Roster) Forgive() {
@@ -118,7 +128,7 @@ func (r *Roster) Lookup(storageID string) Record {
 		LastContact: c.at,
 		Inventory:   c.inventory,
 		Fresh:       r.fresh(c),
-		Overdue:     min(time.Since(c.at), time.Since(r.since)) >= r.deadAfter,
+		Overdue:     min(time.Since(c.at), time.Since(c.expected), time.Since(r.since)) >= r.deadAfter,
 	}
 }
 

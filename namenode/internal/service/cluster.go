@@ -1,9 +1,8 @@
 package service
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"io"
 	"time"
 
 	"github.com/tusk/tusk/internal/fault"
@@ -100,37 +99,28 @@ func (s *Service) Register(ctx context.Context, req *fspb.RegisterRequest) (*fsp
 	if err != nil {
 		return nil, err
 	}
-	if req.Node == nil {
-		return nil, fault.Invalid.Errorf("no datanode was given")
+	if err := state.CheckLabel("storage ID", req.Node.GetStorageId()); err != nil {
+		return nil, err
 	}
+	l.Roster.Expect(req.Node.StorageId)
 	_, err = s.change(ctx, &statepb.Command{Op: &statepb.Command_Register{Register: req.Node}})
 	return &fspb.RegisterResponse{ClusterId: l.State.ClusterID()}, err
 }
 
 func (s *Service) Heartbeat(stream fspb.ClusterService_HeartbeatServer) error {
-	// Nothing but the handler's return interrupts Recv, so a namenode that is
-	// stopping would have to wait for every datanode's next beat.
-	ended := make(chan error, 1)
-	go func() { ended <- s.answerBeats(stream) }()
-	select {
-	case err := <-ended:
-		return err
-	case <-s.stopped:
-		return fault.Unavailable.Errorf("the namenode is stopping")
-	}
-}
-
-func (s *Service) answerBeats(stream fspb.ClusterService_HeartbeatServer) error {
+	beats := receive(stream)
 	var heard *roster.Stream
 	for {
-		beat, err := stream.Recv()
-		if errors.Is(err, io.EOF) {
+		var beat *fspb.HeartbeatRequest
+		select {
+		case <-s.stopped:
+			return fault.Unavailable.Errorf("the namenode is stopping")
+		case beat = <-beats:
+		}
+		if beat == nil {
 			return nil
 		}
-		if err != nil {
-			return err
-		}
-		if err := errors.Join(s.checkCluster(beat.ClusterId), state.CheckLabel("storage ID", beat.StorageId)); err != nil {
+		if err := cmp.Or(s.checkCluster(beat.ClusterId), state.CheckLabel("storage ID", beat.StorageId)); err != nil {
 			return err
 		}
 		if heard == nil {
@@ -146,6 +136,28 @@ func (s *Service) answerBeats(stream fspb.ClusterService_HeartbeatServer) error 
 			return err
 		}
 	}
+}
+
+// receive delivers beats until the stream ends, as it does when its handler
+// returns. Nothing else interrupts Recv, so a handler that called it itself
+// would hold up the namenode's stop.
+func receive(stream fspb.ClusterService_HeartbeatServer) <-chan *fspb.HeartbeatRequest {
+	beats := make(chan *fspb.HeartbeatRequest)
+	go func() {
+		defer close(beats)
+		for {
+			beat, err := stream.Recv()
+			if err != nil {
+				return
+			}
+			select {
+			case beats <- beat:
+			case <-stream.Context().Done():
+				return
+			}
+		}
+	}()
+	return beats
 }
 
 func (s *Service) answerBeat(storageID string) (*fspb.HeartbeatResponse, error) {

@@ -2,6 +2,8 @@ package steward
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 )
@@ -10,11 +12,16 @@ import (
 const (
 	minRest = 100 * time.Millisecond
 	maxRest = 30 * time.Second
+	// maxResting bounds the failures remembered. Further ones get no rest.
+	maxResting = 100_000
 )
 
 // chores runs work on blocks or files, at most one piece on each at a time, and
-// rests those on which it failed. It belongs to one goroutine, the loop.
+// rests those on which it failed. It belongs to one goroutine, but any may
+// raise its signals.
 type chores struct {
+	due      signal // there may be new work
+	rouse    signal // the cluster has changed, so all that failed may now succeed
 	limit    int
 	workers  sync.WaitGroup
 	outcomes chan outcome
@@ -35,8 +42,10 @@ type rest struct {
 }
 
 func newChores(limit int) *chores {
-	alarm := time.NewTimer(0)
-	return &chores{limit: limit, outcomes: make(chan outcome, limit), running: map[uint64]bool{}, rests: map[uint64]rest{}, alarm: alarm}
+	return &chores{
+		due: newSignal(), rouse: newSignal(), limit: limit, outcomes: make(chan outcome, limit),
+		running: map[uint64]bool{}, rests: map[uint64]rest{}, alarm: time.NewTimer(maxRest),
+	}
 }
 
 func (c *chores) full() bool { return len(c.running) >= c.limit }
@@ -54,12 +63,15 @@ func (c *chores) start(id uint64, work func() error) {
 // forget drops the record of failures on id, which needs no more work.
 func (c *chores) forget(id uint64) { delete(c.rests, id) }
 
-// await waits for due, or until some work or rest has ended. It returns the IDs
+// await waits for a signal, or until some work or rest has ended. It returns the IDs
 // whose work has ended, and those that are no longer held.
-func (c *chores) await(ctx context.Context, due signal) (ended, freed []uint64) {
+func (c *chores) await(ctx context.Context) (ended, freed []uint64) {
 	select {
 	case <-ctx.Done():
-	case <-due:
+	case <-c.due:
+	case <-c.rouse:
+		freed = slices.Collect(maps.Keys(c.rests))
+		clear(c.rests)
 	case <-c.alarm.C:
 		c.alarmAt = time.Time{}
 		for id, r := range c.rests {
@@ -72,7 +84,7 @@ func (c *chores) await(ctx context.Context, due signal) (ended, freed []uint64) 
 		}
 	case o := <-c.outcomes:
 		delete(c.running, o.id)
-		if ended = []uint64{o.id}; o.err == nil {
+		if ended = []uint64{o.id}; o.err == nil || len(c.rests) > maxResting {
 			return ended, ended
 		}
 		r := rest{length: min(maxRest, max(minRest, 2*c.rests[o.id].length))}

@@ -29,7 +29,7 @@ const (
 // so it can drop a block for which nothing can be done yet.
 type healer struct {
 	*Steward
-	due signal
+	chores *chores
 
 	mu         sync.Mutex
 	noticed    []uint64
@@ -37,7 +37,6 @@ type healer struct {
 
 	// The rest belongs to run.
 	queue      *plan.Queue
-	chores     *chores
 	parts      map[uint64][]plan.Node // by block, the nodes of its repair
 	load       map[uint64]int         // by datanode, its repairs
 	scanning   bool
@@ -47,7 +46,7 @@ type healer struct {
 
 func newHealer(s *Steward) *healer {
 	return &healer{
-		Steward: s, due: newSignal(), queue: plan.NewQueue(maxQueued), chores: newChores(maxRepairs),
+		Steward: s, queue: plan.NewQueue(maxQueued), chores: newChores(maxRepairs),
 		parts: map[uint64][]plan.Node{}, load: map[uint64]int{},
 	}
 }
@@ -63,20 +62,20 @@ func (h *healer) notice(blocks []uint64) {
 	} else {
 		h.scanWanted = true
 	}
-	h.due.raise()
+	h.chores.due.raise()
 }
 
 func (h *healer) rescan() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.scanWanted = true
-	h.due.raise()
+	h.chores.rouse.raise()
 }
 
 func (h *healer) run(ctx context.Context) {
 	defer h.chores.workers.Wait()
 	for {
-		ended, freed := h.chores.await(ctx, h.due)
+		ended, freed := h.chores.await(ctx)
 		for _, block := range ended {
 			for _, n := range h.parts[block] {
 				h.load[n.Number]--
@@ -128,7 +127,8 @@ func assess(v *state.View, cluster plan.Cluster, b *statepb.Block) *task {
 	if t.Missing > 0 && len(t.Sources) > 0 {
 		t.targets = plan.Filter(cluster, func(n plan.Node) bool { return n.Takes(b.Length) && v.CanReceive(b, n.Number) })
 	}
-	if len(t.targets) == 0 && len(t.Waste) == 0 {
+	// Without a survivor nothing is trimmed, but a stray may turn out to match.
+	if len(t.targets) == 0 && (len(t.Waste) == 0 || len(t.Survivors)+len(strays(b, t.Waste)) == 0) {
 		return nil
 	}
 	return &t
@@ -155,7 +155,7 @@ func (h *healer) scan(v *state.View, cluster plan.Cluster) {
 		}
 	}
 	h.scanning = seen == scanPage
-	h.due.raise()
+	h.chores.due.raise()
 }
 
 // dispatch starts the most urgent repairs whose nodes are free.
@@ -176,7 +176,7 @@ func (h *healer) dispatch(ctx context.Context, v *state.View, cluster plan.Clust
 		h.enqueue(t.block.Id, t)
 	}
 	if h.overflowed && h.queue.Len() == 0 {
-		h.due.raise()
+		h.chores.due.raise()
 	}
 }
 

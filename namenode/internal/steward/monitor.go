@@ -44,7 +44,7 @@ func (s *Steward) monitor(ctx context.Context) {
 			// A node that only falls silent changes nothing that repair can act on.
 			if was.Info.StorageId == "" || n.Dead() != was.Dead() || n.Live() && !was.Live() || n.Takes(s.BlockSize) && !was.Takes(s.BlockSize) {
 				s.healer.rescan()
-				s.recoveryDue.raise()
+				s.recoveries.rouse.raise()
 			}
 		}
 		before = cluster

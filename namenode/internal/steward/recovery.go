@@ -19,10 +19,10 @@ var errDead = errors.New("it has been declared dead")
 // recoverFiles closes the files that were taken from a writer, or truncated
 // inside a block.
 func (s *Steward) recoverFiles(ctx context.Context) {
-	c := newChores(maxRecoveries)
+	c := s.recoveries
 	defer c.workers.Wait()
 	for {
-		_, freed := c.await(ctx, s.recoveryDue)
+		_, freed := c.await(ctx)
 		err := s.State.View(func(v *state.View) error {
 			for _, file := range freed {
 				if !v.AwaitsRecovery(file) {

@@ -1,6 +1,7 @@
 package steward
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
@@ -45,6 +46,10 @@ func (s *Steward) copy(ctx context.Context, b *statepb.Block, from, to plan.Node
 	return err
 }
 
+func strays(b *statepb.Block, nodes []plan.Node) []plan.Node {
+	return plan.Filter(nodes, func(n plan.Node) bool { return b.On(n.Number).GetStanding() == statepb.Stray })
+}
+
 // errUnvouched rests a block whose waste is all that can be reached of it.
 var errUnvouched = errors.New("no live datanode has a sound replica")
 
@@ -56,20 +61,18 @@ func (s *Steward) review(ctx context.Context, b *statepb.Block, asOf uint64, h p
 	if len(h.Survivors) > 0 {
 		witness = h.Survivors[rand.IntN(len(h.Survivors))].Number
 	}
-	strays := plan.Filter(h.Waste, func(n plan.Node) bool { return b.On(n.Number).Standing == statepb.Stray })
-	answers, changed, err := s.inspect(ctx, b.Id, slices.Concat(h.Survivors, strays), func(n plan.Node) bool { return n.Number == witness })
+	answers, changed, err := s.inspect(ctx, b.Id, slices.Concat(h.Survivors, strays(b, h.Waste)), func(n plan.Node) bool { return n.Number == witness })
 	switch {
 	case err != nil || changed:
 		return err
 	case len(h.Survivors) == 0:
 		return errUnvouched
 	}
-	for _, a := range answers[:len(h.Survivors)] {
-		if a.Err != nil {
-			return a.Err
-		}
-		if !b.Matches(a.Replica) {
-			return fault.Fenced.Errorf("datanode %s holds another version of it", a.Node.Info.Name)
+	for i, a := range answers {
+		// A stray with a higher stamp knows something that this state does not.
+		survivor, ahead := i < len(h.Survivors), a.Replica.GetBlock().GetStamp() > b.Stamp
+		if ahead || survivor && !b.Matches(a.Replica) {
+			return cmp.Or(a.Err, fault.Fenced.Errorf("datanode %s holds another version of it", a.Node.Info.Name))
 		}
 	}
 	trim := &statepb.Trim{Block: b.Version(), AsOf: asOf, Survivors: plan.Numbers(h.Survivors), Victims: plan.Numbers(h.Waste)}

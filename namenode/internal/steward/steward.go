@@ -10,12 +10,16 @@ package steward
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"math/rand/v2"
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/tusk/tusk/internal/auth"
+	"github.com/tusk/tusk/internal/fault"
 	"github.com/tusk/tusk/internal/retry"
 	"github.com/tusk/tusk/internal/rpc"
 	"github.com/tusk/tusk/namenode/internal/plan"
@@ -46,12 +50,14 @@ type Config struct {
 // A Steward is safe for concurrent use.
 type Steward struct {
 	Config
-	term    Proposer
-	healer  *healer
-	writers writers
+	term       Proposer
+	healer     *healer
+	recoveries *chores
+	writers    writers
+	warnings   *rate.Limiter
 
-	datanodesChanged, orphaned, recoveryDue signal
-	reportSlots                             chan struct{}
+	datanodesChanged, orphaned signal
+	reportSlots                chan struct{}
 
 	mu     sync.Mutex
 	placer *plan.Placer
@@ -66,7 +72,8 @@ func New(cfg Config, term Proposer) *Steward {
 		writers:          writers{renewed: map[string]time.Time{}},
 		datanodesChanged: newSignal(),
 		orphaned:         newSignal(),
-		recoveryDue:      newSignal(),
+		recoveries:       newChores(maxRecoveries),
+		warnings:         rate.NewLimiter(1, 50),
 		reportSlots:      make(chan struct{}, maxReports),
 		placer:           plan.NewPlacer(rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64()))),
 		agents:           map[uint64]*agent{},
@@ -93,7 +100,7 @@ func (s *Steward) notice(c state.Changes) {
 		s.orphaned.raise()
 	}
 	if c.Recoveries {
-		s.recoveryDue.raise()
+		s.recoveries.due.raise()
 	}
 	if c.Datanodes {
 		s.datanodesChanged.raise()
@@ -172,9 +179,10 @@ func (s *Steward) whenever(ctx context.Context, due signal, what string, work fu
 	}
 }
 
-// warn logs a failure, unless the end of the term explains it.
+// warn logs a failure, unless the end of the term or a newer change explains it,
+// or the log has had plenty lately.
 func (s *Steward) warn(ctx context.Context, msg string, err error, attrs ...slog.Attr) {
-	if err != nil && ctx.Err() == nil {
+	if err != nil && ctx.Err() == nil && !errors.Is(err, fault.Fenced) && s.warnings.Allow() {
 		s.Log.LogAttrs(ctx, slog.LevelWarn, msg, append(attrs, slog.Any("error", err))...)
 	}
 }

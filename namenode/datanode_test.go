@@ -1,0 +1,215 @@
+package namenode
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tusk/tusk/internal/auth"
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/retry"
+	"github.com/tusk/tusk/internal/rpc"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+const (
+	finalized = fspb.ReplicaState_REPLICA_STATE_FINALIZED
+	writing   = fspb.ReplicaState_REPLICA_STATE_WRITING
+)
+
+// A farm is a cluster's datanodes. They keep the contract of DatanodeService,
+// and store no bytes.
+type farm struct {
+	*cluster
+	id string
+
+	mu        sync.Mutex // guards all of every datanode but info, port and stop
+	datanodes map[string]*datanode
+	// gate, if set, is passed before each copy.
+	gate func(context.Context, *fspb.LocatedBlock) error
+}
+
+type datanode struct {
+	fspb.UnimplementedDatanodeServiceServer
+	farm *farm
+	info *fspb.Datanode
+	port *port
+	stop func()
+
+	up        bool
+	inventory uint64
+	replicas  map[uint64]*replica
+}
+
+type replica struct {
+	*fspb.Replica
+	index   uint64 // from the token that wrote it
+	damaged bool
+}
+
+func (c *cluster) farm(n int) *farm {
+	f := &farm{cluster: c, datanodes: map[string]*datanode{}}
+	for range n {
+		f.grow()
+	}
+	return f
+}
+
+func (f *farm) locked(fn func()) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	fn()
+}
+
+func (f *farm) grow() *datanode {
+	name := fmt.Sprint("dn", len(f.datanodes))
+	d := &datanode{farm: f, port: newPort(f.t), replicas: map[uint64]*replica{}}
+	d.info = &fspb.Datanode{StorageId: name, Name: name, Addr: d.port.Addr().String()}
+	id := must(f.Register(f.ctx, &fspb.RegisterRequest{Node: d.info}))(f.t).ClusterId
+	f.locked(func() { f.id, f.datanodes[name] = id, d })
+	d.start()
+	return d
+}
+
+// start returns once the leader holds the datanode to be live.
+func (d *datanode) start() {
+	f := d.farm
+	ctx, cancel := context.WithCancel(context.Background())
+	server, l := rpc.NewServer(credential), d.port.lend()
+	fspb.RegisterDatanodeServiceServer(server, d)
+	f.locked(func() { d.up = true; d.inventory++ })
+	var running sync.WaitGroup
+	running.Go(func() { _ = server.Serve(l) })
+	for _, m := range f.namenodes {
+		client := fspb.NewClusterServiceClient(f.direct(m))
+		running.Go(func() {
+			for retry.Sleep(ctx, 5*time.Millisecond) == nil {
+				d.beat(ctx, client)
+			}
+		})
+	}
+	d.stop = func() {
+		f.locked(func() { d.up = false })
+		cancel()
+		server.Stop()
+		running.Wait()
+	}
+	f.t.Cleanup(d.stop)
+	d.await(fspb.Liveness_LIVENESS_LIVE)
+}
+
+func (d *datanode) await(want fspb.Liveness) {
+	f := d.farm
+	f.t.Helper()
+	eventually(f.t, fmt.Sprint(d.info.Name, " to be ", want), func() bool {
+		return slices.ContainsFunc(must(f.ListDatanodes(f.ctx, &fspb.ListDatanodesRequest{}))(f.t).Datanodes, func(r *fspb.DatanodeReport) bool {
+			return r.Node.Name == d.info.Name && r.Node.Liveness == want
+		})
+	})
+}
+
+func (d *datanode) beat(ctx context.Context, namenode fspb.ClusterServiceClient) {
+	stream, err := namenode.Heartbeat(ctx)
+	for err == nil {
+		req := &fspb.HeartbeatRequest{StorageId: d.info.StorageId, Usage: &fspb.Usage{Available: 1 << 30}}
+		d.farm.locked(func() { req.ClusterId, req.Inventory = d.farm.id, d.inventory })
+		_ = stream.Send(req) // Recv has the reason
+		if _, err = stream.Recv(); err == nil {
+			err = retry.Sleep(ctx, 25*time.Millisecond)
+		}
+	}
+}
+
+// store writes a block down a pipeline.
+func (f *farm) store(to *fspb.LocatedBlock, length int64, state fspb.ReplicaState) (*fspb.Block, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	b := &fspb.Block{Id: to.Block.Id, Stamp: to.Block.Stamp, Length: length}
+	claims, err := auth.Secret(credential).CheckToken(f.id, to.Token, b.Id, auth.Write, time.Now())
+	if err != nil {
+		return nil, err
+	}
+	for _, n := range to.Nodes {
+		d := f.datanodes[n.StorageId]
+		if !d.up {
+			return nil, fault.Unavailable.Errorf("%s is down", n.Name)
+		}
+		d.replicas[b.Id] = &replica{Replica: &fspb.Replica{Block: proto.CloneOf(b), State: state, VisibleLength: length}, index: claims.Index}
+	}
+	return b, nil
+}
+
+// describe returns a copy of a replica, or nil.
+func (d *datanode) describe(block uint64, verify bool) (found *fspb.Replica, err error) {
+	d.farm.locked(func() {
+		if r := d.replicas[block]; r != nil && r.damaged && verify {
+			err = fault.Corrupt.Errorf("block %d fails its checksums", block)
+		} else if r != nil {
+			found = proto.CloneOf(r.Replica)
+		}
+	})
+	return found, err
+}
+
+func (d *datanode) ListReplicas(_ *fspb.ListReplicasRequest, stream grpc.ServerStreamingServer[fspb.ListReplicasResponse]) error {
+	var ids []uint64
+	d.farm.locked(func() { ids = slices.Sorted(maps.Keys(d.replicas)) })
+	for _, id := range ids {
+		if r, _ := d.describe(id, false); r != nil {
+			if err := stream.Send(&fspb.ListReplicasResponse{Replicas: []*fspb.Replica{r}}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (d *datanode) DeleteReplicas(_ context.Context, req *fspb.DeleteReplicasRequest) (*fspb.DeleteReplicasResponse, error) {
+	d.farm.locked(func() {
+		for _, t := range req.Tombstones {
+			if r := d.replicas[t.BlockId]; r != nil && r.index < t.Index {
+				delete(d.replicas, t.BlockId)
+			}
+		}
+	})
+	return &fspb.DeleteReplicasResponse{}, nil
+}
+
+func (d *datanode) CheckReplica(_ context.Context, req *fspb.CheckReplicaRequest) (*fspb.CheckReplicaResponse, error) {
+	r, err := d.describe(req.BlockId, req.Verify)
+	return &fspb.CheckReplicaResponse{Replica: r}, err
+}
+
+func (d *datanode) CopyReplica(ctx context.Context, req *fspb.CopyReplicaRequest) (*fspb.CopyReplicaResponse, error) {
+	b := req.Block.Block
+	r, err := d.describe(b.Id, true)
+	if err == nil && !proto.Equal(r.GetBlock(), b) {
+		err = fault.NotFound.Errorf("no such replica")
+	}
+	var gate func(context.Context, *fspb.LocatedBlock) error
+	if d.farm.locked(func() { gate = d.farm.gate }); err == nil && gate != nil {
+		err = gate(ctx, req.Block)
+	}
+	if err == nil {
+		_, err = d.farm.store(req.Block, b.Length, finalized)
+	}
+	return &fspb.CopyReplicaResponse{}, err
+}
+
+func (d *datanode) BeginRecovery(_ context.Context, req *fspb.BeginRecoveryRequest) (*fspb.BeginRecoveryResponse, error) {
+	r, err := d.describe(req.BlockId, false)
+	return &fspb.BeginRecoveryResponse{Replica: r}, err
+}
+
+func (d *datanode) FinishRecovery(_ context.Context, req *fspb.FinishRecoveryRequest) (*fspb.FinishRecoveryResponse, error) {
+	d.farm.locked(func() {
+		d.replicas[req.Block.Id].Replica = &fspb.Replica{Block: req.Block, State: finalized, VisibleLength: req.Block.Length}
+	})
+	return &fspb.FinishRecoveryResponse{}, nil
+}

@@ -1,0 +1,148 @@
+package namenode
+
+import (
+	"bytes"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+func (m *member) read(t *testing.T, name string) []byte {
+	return must(os.ReadFile(filepath.Join(m.dir, name)))(t)
+}
+
+// write replaces a file in the member's folder, or removes it if data is nil.
+func (m *member) write(t *testing.T, name string, data []byte) {
+	path := filepath.Join(m.dir, name)
+	err := os.RemoveAll(path)
+	if err == nil && data != nil {
+		err = os.WriteFile(path, data, 0o600)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestStateBehindItsSnapshotIsRestored(t *testing.T) {
+	c := newCluster(t, 1, snapshotOften)
+	m := c.namenodes[0]
+	m.stop()
+	old := m.read(t, "state.db")
+	c.start(m)
+	c.mkdir("/only/in/the/snapshot")
+	c.compact(m)
+	c.mkdir("/last")
+	for _, state := range [][]byte{old, nil} {
+		m.stop()
+		m.write(t, "state.db", state)
+		c.start(m)
+		c.stat("/only/in/the/snapshot")
+		c.stat("/last")
+	}
+}
+
+func TestDamagedValueStopsTheNamenode(t *testing.T) {
+	c := newCluster(t, 1, nil)
+	m := c.namenodes[0]
+	c.mkdir("/d")
+	must(c.SetAttributes(c.ctx, &fspb.SetAttributesRequest{Path: "/d", Owner: new("rightful")}))(t)
+	m.stop()
+	m.write(t, "state.db", bytes.ReplaceAll(m.read(t, "state.db"), []byte("rightful"), []byte("wrongful")))
+	c.start(m)
+	c.awaitReady(m)
+	wantKind(t, errOf(fspb.NewNamespaceServiceClient(c.direct(m)).Stat(c.ctx, &fspb.StatRequest{Path: "/d"})), fault.Unavailable)
+	c.wantExit(m, fault.Corrupt)
+
+	m.write(t, "state.db", nil) // as the error advises
+	c.start(m)
+	if got := c.stat("/d").Owner; got != "rightful" {
+		t.Errorf("the owner is %s", got)
+	}
+}
+
+func TestInconsistentFolderIsRefused(t *testing.T) {
+	for name, tc := range map[string]struct {
+		spoil func(*cluster, *member)
+		want  fault.Kind
+	}{
+		"no log":      {func(c *cluster, m *member) { m.write(c.t, "raft.db", nil) }, fault.Corrupt},
+		"no identity": {func(c *cluster, m *member) { m.write(c.t, "namenode.json", nil) }, fault.Corrupt},
+		"damaged log entry": {func(c *cluster, m *member) {
+			m.write(c.t, "raft.db", bytes.ReplaceAll(m.read(c.t, "raft.db"), []byte(superuser), bytes.ToUpper([]byte(superuser))))
+		}, fault.Corrupt},
+		"older log": {func(c *cluster, m *member) {
+			old := m.read(c.t, "raft.db")
+			c.start(m)
+			c.mkdir("/d")
+			m.stop()
+			m.write(c.t, "raft.db", old)
+		}, fault.Corrupt},
+		"no snapshot": {func(c *cluster, m *member) {
+			c.start(m, snapshotOften)
+			c.compact(m)
+			m.stop()
+			m.write(c.t, "snapshots", nil)
+		}, fault.Corrupt},
+		"another cluster's state": {func(c *cluster, m *member) {
+			other := startCluster(c.t, 1, nil).namenodes[0]
+			other.stop()
+			m.write(c.t, "state.db", other.read(c.t, "state.db"))
+		}, fault.WrongCluster},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := newCluster(t, 1, nil)
+			m := c.namenodes[0]
+			m.stop()
+			tc.spoil(c, m)
+			c.start(m, func(cfg *Config) { cfg.Bootstrap = true })
+			c.wantExit(m, tc.want)
+		})
+	}
+}
+
+func TestNewerFolderIsRefusedUntouched(t *testing.T) {
+	c := newCluster(t, 1, nil)
+	m := c.namenodes[0]
+	m.stop()
+	m.write(t, "namenode.json", []byte(`{"format": 2, "raft_id": {"of": "another shape"}}`))
+	contents := func() map[string]string {
+		files := map[string]string{}
+		for _, name := range must(fs.Glob(os.DirFS(m.dir), "*.*"))(t) {
+			files[name] = string(m.read(t, name))
+		}
+		return files
+	}
+	before := contents()
+	c.start(m)
+	c.wantExit(m, fault.Unsupported)
+	if !maps.Equal(contents(), before) {
+		t.Error("the folder was changed")
+	}
+}
+
+func TestBadConfigIsRefused(t *testing.T) {
+	c := newCluster(t, 1, nil)
+	for name, tc := range map[string]struct {
+		tune func(*Config)
+		want fault.Kind
+	}{
+		"credential":    {func(cfg *Config) { cfg.Credential = "" }, fault.Invalid},
+		"block size":    {func(cfg *Config) { cfg.BlockSize = 1000 }, fault.Invalid},
+		"replication":   {func(cfg *Config) { cfg.Replication = 513 }, fault.Limit},
+		"dead after":    {func(cfg *Config) { cfg.DeadAfter = -time.Second }, fault.Invalid},
+		"lease limits":  {func(cfg *Config) { cfg.LeaseSoftLimit, cfg.LeaseHardLimit = time.Minute, time.Second }, fault.Invalid},
+		"folder in use": {func(cfg *Config) { cfg.Dir = c.namenodes[0].dir }, ""},
+	} {
+		m := newMember(t, name)
+		c.start(m, tc.tune)
+		if err := <-m.exited; err == nil || tc.want != "" && fault.KindOf(err) != tc.want {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}

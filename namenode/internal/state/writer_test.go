@@ -1,0 +1,193 @@
+package state
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/namenode/internal/statepb"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+// spans shows the blocks of a file from an offset, as start+length.
+func (f *fixture) spans(path string, offset int64) string {
+	var all []string
+	for _, e := range f.locate(&fspb.LocateRequest{Path: path, Offset: offset}).Run {
+		all = append(all, fmt.Sprintf("%d+%d", e.Offset, e.Block.Length))
+	}
+	return fmt.Sprint(all)
+}
+
+func (f *fixture) reopen(path string, live ...uint64) (*fspb.Lease, *statepb.Block) {
+	r := f.do(&statepb.Append{Request: &fspb.AppendRequest{Path: path, Holder: "w"}, Live: live})
+	return &fspb.Lease{FileId: r.Status.Id, Holder: "w"}, r.Block
+}
+
+func TestLocateFindsShortBlocksInMidFile(t *testing.T) {
+	f := newFixture(t)
+	f.write("/a", 512, 100)
+	f.write("/b", 7, 0, 512)
+	f.do(&fspb.ConcatRequest{Target: "/a", Sources: []string{"/b"}})
+	equal(t, f.tree(), "/a")
+	equal(t, f.spans("/a", 0), "[0+512 512+100 612+7 619+512]")
+	equal(t, f.spans("/a", 611), "[512+100 612+7 619+512]")
+	equal(t, f.spans("/a", 612), "[612+7 619+512]")
+	equal(t, f.spans("/a", 1131), "[]")
+}
+
+func TestConcatIsAllOrNothing(t *testing.T) {
+	f := newFixture(t)
+	f.write("/a", 1)
+	f.write("/b", 1)
+	f.write("/d/c", 1)
+	f.write("/empty")
+	f.create("/open")
+	for source, kind := range map[string]fault.Kind{"/a": fault.Invalid, "/b": fault.NotFound, "/d/c": fault.Invalid, "/empty": fault.Invalid, "/open": fault.Leased} {
+		_ = f.refused(kind, &fspb.ConcatRequest{Target: "/a", Sources: []string{"/b", source}})
+	}
+}
+
+func TestBlockIDsCarryTheEpoch(t *testing.T) {
+	low := newFixtureInEpoch(t, 1).write("/f", 1)[0].Id
+	high := newFixtureInEpoch(t, BlockEpochs-1).write("/f", 1)[0].Id
+	if low == high || int64(low) <= 0 || int64(high) <= 0 {
+		t.Errorf("the first blocks of two epochs are %d and %d", int64(low), int64(high))
+	}
+}
+
+func TestWriterIsHeldToItsLeaseAndBlock(t *testing.T) {
+	f := newFixture(t)
+	lease := f.create("/f")
+	b := f.addBlock(lease, nil)
+	f.do(&fspb.RecordLengthRequest{Lease: lease, Last: sized(b, 100)})
+	f.do(move("/f", "/g", strict))
+	equal(t, f.stat("/g").Length, 100)
+
+	_ = f.refused(fault.Leased, creation("/g"))
+	_ = f.refused(fault.LeaseLost, &fspb.CompleteRequest{Lease: &fspb.Lease{FileId: lease.FileId, Holder: "other"}, Last: sized(b, 100)})
+	_ = f.refused(fault.Fenced, &fspb.CompleteRequest{Lease: lease, Last: &fspb.Block{Id: b.Id, Stamp: b.Stamp + 1, Length: 100}})
+	_ = f.refused(fault.Invalid, &fspb.CompleteRequest{Lease: lease, Last: sized(b, 99)})
+	_ = f.refused(fault.Invalid, &fspb.CompleteRequest{Lease: lease, Last: sized(b, testBlockSize+1)})
+	_ = f.refused(fault.Invalid, &fspb.CompleteRequest{Lease: lease})
+	_ = f.refused(fault.Invalid, &fspb.AbandonBlockRequest{Lease: lease, BlockId: b.Id})
+	_ = f.refused(fault.NoDatanodes, &statepb.AddBlock{Lease: lease, Previous: sized(b, 100), Pipeline: []uint64{1}})
+
+	// A stamp that is asked for and thrown away leaves the block as it was.
+	f.do(&fspb.NewStampRequest{Lease: lease, BlockId: b.Id})
+	abandoned := f.addBlock(lease, sized(b, 200))
+	f.do(&fspb.AbandonBlockRequest{Lease: lease, BlockId: abandoned.Id})
+	equal(t, f.standings(abandoned), "ttt-")
+	open := f.addBlock(lease, sized(b, 200))
+
+	f.do(with(creation("/g"), func(r *fspb.CreateRequest) { r.Overwrite = true }))
+	_ = f.refused(fault.NotFound, &fspb.CompleteRequest{Lease: lease, Last: open})
+	equal(t, f.standings(b)+f.standings(open), "ttt-ttt-")
+}
+
+func TestWriteNeedsTwoCopiesWhileTwoNodesAreNotDead(t *testing.T) {
+	f := newFixture(t)
+	alone := &statepb.AddBlock{Lease: f.create("/f"), Pipeline: []uint64{1}}
+	for node := uint64(2); node <= 4; node++ {
+		_ = f.refused(fault.NoDatanodes, alone)
+		f.do(&statepb.SetDead{Node: node, Dead: true})
+	}
+	_ = f.refused(fault.NoDatanodes, &statepb.AddBlock{Lease: alone.Lease})
+	equal(t, f.do(alone).RequiredCopies, 1)
+}
+
+func TestFileHasALimitOfBlocks(t *testing.T) {
+	f := newFixture(t)
+	lease := f.create("/f")
+	last := sized(f.addBlock(lease, nil), 1)
+	var cmds []*statepb.Command
+	for range MaxBlocks {
+		cmds = append(cmds, command(&statepb.AddBlock{Lease: lease, Previous: last, Pipeline: []uint64{1, 2}}))
+		last = &fspb.Block{Id: last.Id + 1, Stamp: last.Stamp + 1, Length: 1}
+	}
+	results := f.batch(cmds...)
+	f.ok(results[MaxBlocks-2])
+	equal(t, results[MaxBlocks-1].Fault, string(fault.Limit))
+	equal(t, len(f.locate(&fspb.LocateRequest{Path: "/f"}).Run), pageSize)
+}
+
+func TestPipelineRecovery(t *testing.T) {
+	f := newFixture(t)
+	lease := f.create("/f")
+	b := f.addBlock(lease, nil)
+	stamp := f.do(&fspb.NewStampRequest{Lease: lease, BlockId: b.Id}).Stamp
+	update := func(stamp uint64, pipeline ...string) *fspb.UpdatePipelineRequest {
+		return &fspb.UpdatePipelineRequest{Lease: lease, BlockId: b.Id, Stamp: stamp, Pipeline: pipeline}
+	}
+	_ = f.refused(fault.Invalid, update(stamp, "3", "4"))
+	_ = f.refused(fault.NoDatanodes, &statepb.AddPipelineNode{Lease: lease, BlockId: b.Id, Node: 2})
+	f.do(&statepb.AddPipelineNode{Lease: lease, BlockId: b.Id, Node: 4})
+	equal(t, f.standings(b), "gggs")
+
+	_ = f.refused(fault.Fenced, update(b.Stamp, "3", "4"))
+	_ = f.refused(fault.Invalid, update(stamp+1, "3", "4"))
+	_ = f.refused(fault.Invalid, update(stamp, "3", "3"))
+	_ = f.refused(fault.NoDatanodes, update(stamp, "3"))
+	f.do(update(stamp, "3", "1", "4"))
+	equal(t, fmt.Sprint(f.locate(&fspb.LocateRequest{Path: "/f"}).Open.Block.Nodes(statepb.Good)), "[3 1 4]")
+
+	f.do(&fspb.DeleteRequest{Path: "/f"})
+	equal(t, f.standings(b), "tttt")
+}
+
+func TestAppendResetsLocationsAndCancelsCopies(t *testing.T) {
+	f := newFixture(t)
+	b := f.write("/f", 100)[0]
+	copying := f.do(&statepb.BeginCopy{Block: b, Node: 4}).Index
+	lease, _ := f.reopen("/f", 1, 2, 4)
+	equal(t, f.standings(b), "ggss")
+	f.do(&fspb.CompleteRequest{Lease: lease, Last: sized(b, 200)}) // under the same stamp
+
+	f.observe(copying, b.Id, 4, finalized(b))
+	f.observe(f.Applied(), b.Id, 3, finalized(b))
+	equal(t, f.standings(b), "ggss")
+
+	if _, last := f.reopen("/f", 1, 3, 4); last != nil {
+		t.Errorf("a block with one live replica was reopened: %v", last)
+	}
+}
+
+func TestLeaseRecovery(t *testing.T) {
+	f := newFixture(t)
+	f.create("/blockless")
+	equal(t, f.do(&fspb.RecoverLeaseRequest{Path: "/blockless"}).Closed, true)
+
+	lease := f.create("/f")
+	b := f.addBlock(lease, nil)
+	f.do(&fspb.RecordLengthRequest{Lease: lease, Last: sized(b, 100)})
+	f.do(lease) // it expires
+	_ = f.refused(fault.LeaseLost, &fspb.CompleteRequest{Lease: lease, Last: sized(b, 100)})
+	_ = f.refused(fault.Recovering, creation("/f"))
+
+	begin := &statepb.BeginRecovery{FileId: lease.FileId}
+	first, second := f.do(begin).Block.RecoveryStamp, f.do(begin).Block.RecoveryStamp
+	finish := func(stamp uint64, length int64, nodes ...uint64) *statepb.FinishRecovery {
+		return &statepb.FinishRecovery{Block: &fspb.Block{Id: b.Id, Stamp: stamp, Length: length}, Nodes: nodes}
+	}
+	_ = f.refused(fault.Fenced, finish(first, 150, 1))
+	_ = f.refused(fault.Invalid, finish(second, 99, 1))
+	_ = f.refused(fault.NoDatanodes, finish(second, 150))
+	f.do(finish(second, 150, 1, 3))
+	equal(t, f.standings(b), "gsg-")
+	equal(t, f.stat("/f").Open, false)
+	equal(t, f.spans("/f", 0), "[0+150]")
+}
+
+func TestTruncate(t *testing.T) {
+	f := newFixture(t)
+	b := f.write("/f", 512, 512, 512)
+	_ = f.refused(fault.Invalid, &fspb.TruncateRequest{Path: "/f", Length: 1537})
+	equal(t, f.do(&fspb.TruncateRequest{Path: "/f", Length: 1024}).Closed, true)
+	equal(t, f.do(&fspb.TruncateRequest{Path: "/f", Length: 100}).Closed, false)
+	equal(t, f.standings(b[0])+f.standings(b[1])+f.standings(b[2]), "ggg-ttt-ttt-")
+	equal(t, f.stat("/f").Length, 100)
+
+	stamp := f.do(&statepb.BeginRecovery{FileId: f.stat("/f").Id}).Block.RecoveryStamp
+	_ = f.refused(fault.Invalid, &statepb.FinishRecovery{Block: &fspb.Block{Id: b[0].Id, Stamp: stamp, Length: 512}, Nodes: []uint64{1}})
+	f.do(&statepb.FinishRecovery{Block: &fspb.Block{Id: b[0].Id, Stamp: stamp, Length: 100}, Nodes: []uint64{1, 2, 3}})
+	equal(t, f.spans("/f", 0), "[0+100]")
+}

@@ -1,0 +1,158 @@
+package namenode
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/rpc"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+// flushed leaves a file open, with bytes that only its datanodes know about.
+func (f *farm) flushed(path string, length int64) (*fspb.Lease, *fspb.Block) {
+	lease := f.create(path, 0)
+	return lease, must(f.store(f.addBlock(lease, nil), length, writing))(f.t)
+}
+
+func (f *farm) awaitClosed(path string, length int64) {
+	f.t.Helper()
+	eventually(f.t, path+" to be closed", func() bool { return !f.stat(path).Open })
+	if got := f.stat(path).Length; got != length {
+		f.t.Errorf("%s was closed at %d bytes, want %d", path, got, length)
+	}
+}
+
+func TestOpenFileShowsItsFlushedBytes(t *testing.T) {
+	f := newCluster(t, 1, nil).farm(2)
+	f.flushed("/f", 700)
+	for _, d := range f.datanodes {
+		if got := f.locate("/f"); got.Status.Length != 700 || got.Blocks[0].Block.Length != 700 || !got.Blocks[0].Open {
+			t.Errorf("got %v", got)
+		}
+		d.stop()
+	}
+	wantKind(t, errOf(f.Locate(f.ctx, &fspb.LocateRequest{Path: "/f"})), fault.NoDatanodes)
+}
+
+func TestDeadWritersFileIsClosedAndALiveOnesIsNot(t *testing.T) {
+	f := newCluster(t, 1, func(cfg *Config) { cfg.LeaseSoftLimit = time.Second }).farm(3)
+	alive, _ := f.flushed("/alive", 1)
+	dead, last := f.flushed("/dead", 700)
+	f.addBlock(f.create("/never written", 0), nil)
+	eventually(t, "the dead writers' files to be closed", func() bool {
+		must(f.RenewLease(f.ctx, &fspb.RenewLeaseRequest{Holder: alive.Holder}))(t)
+		return !f.stat("/dead").Open && !f.stat("/never written").Open
+	})
+	if !f.stat("/alive").Open {
+		t.Error("a live writer lost its file")
+	}
+	f.awaitClosed("/dead", 700)
+	f.awaitClosed("/never written", 0)
+	f.awaitCopies("/dead", 3)
+	wantKind(t, errOf(f.Complete(f.ctx, &fspb.CompleteRequest{Lease: dead, Last: last})), fault.LeaseLost)
+}
+
+func TestRivalWriterGetsTheFileAfterTheSoftLimit(t *testing.T) {
+	for limit, want := range map[time.Duration]fault.Kind{time.Hour: fault.Leased, minDuration: fault.Recovering} {
+		t.Run(limit.String(), func(t *testing.T) {
+			f := newCluster(t, 1, func(cfg *Config) { cfg.LeaseSoftLimit, cfg.LeaseHardLimit = limit, time.Hour }).farm(2)
+			f.flushed("/f", 700)
+			rival := &fspb.AppendRequest{Path: "/f", Holder: "rival"}
+			eventually(t, string(want), func() bool { return errors.Is(errOf(f.Append(f.ctx, rival)), want) })
+			if want == fault.Leased {
+				must(f.RecoverLease(f.ctx, &fspb.RecoverLeaseRequest{Path: "/f"}))(t)
+			}
+			f.awaitClosed("/f", 700)
+			if last := must(f.Append(f.ctx, rival))(t).Last; last.GetBlock().GetLength() != 700 || len(last.Nodes) != 2 {
+				t.Errorf("the rival got %v", last)
+			}
+		})
+	}
+}
+
+func TestRecoveryWaitsForASilentPipelineAcrossARestart(t *testing.T) {
+	f := newCluster(t, 1, nil).farm(1)
+	f.flushed("/f", 700)
+	d := f.datanodes["dn0"]
+	d.stop()
+	must(f.RecoverLease(f.ctx, &fspb.RecoverLeaseRequest{Path: "/f"}))(t)
+	f.namenodes[0].stop()
+	f.start(f.namenodes[0])
+	f.grow() // a node outside the pipeline, whose "none" must not count
+	d.start()
+	f.awaitClosed("/f", 700)
+}
+
+func TestTruncateAndAppendWithOneNodeStopped(t *testing.T) {
+	f := newCluster(t, 1, nil).farm(3)
+	f.write("/truncated", 3, 3)
+	f.write("/appended", 3, 1)
+	away := f.datanodes["dn2"]
+	away.stop()
+	away.await(fspb.Liveness_LIVENESS_SILENT)
+
+	must(f.Truncate(f.ctx, &fspb.TruncateRequest{Path: "/truncated", Length: 150}))(t)
+	f.awaitClosed("/truncated", 150)
+	resp := must(f.Append(f.ctx, &fspb.AppendRequest{Path: "/appended", Holder: "w"}))(t)
+	last := must(f.store(resp.Last, 200, finalized))(t) // under the same stamp
+	must(f.Complete(f.ctx, &fspb.CompleteRequest{Lease: &fspb.Lease{FileId: resp.Status.Id, Holder: "w"}, Last: last}))(t)
+
+	away.start()
+	f.awaitCopies("/truncated", 3)
+	f.awaitCopies("/appended", 3)
+}
+
+func TestWriteOutlivesANodeOfItsPipeline(t *testing.T) {
+	f := newCluster(t, 1, nil).farm(4)
+	lease := f.create("/f", 3)
+	b := f.addBlock(lease, nil)
+	must(f.store(b, 100, writing))(t)
+
+	add := &fspb.AddPipelineNodeRequest{Lease: lease, BlockId: b.Block.Id, Pipeline: []string{b.Nodes[1].StorageId, b.Nodes[2].StorageId}}
+	added := must(f.AddPipelineNode(f.ctx, add))(t).Node
+	wantKind(t, errOf(f.AddPipelineNode(f.ctx, add)), fault.NoDatanodes)
+	stamp := must(f.NewStamp(f.ctx, &fspb.NewStampRequest{Lease: lease, BlockId: b.Block.Id}))(t)
+	b.Block.Stamp, b.Token, b.Nodes[0] = stamp.Stamp, stamp.Token, added
+	last := must(f.store(b, 200, finalized))(t)
+	must(f.UpdatePipeline(f.ctx, &fspb.UpdatePipelineRequest{Lease: lease, BlockId: last.Id, Stamp: last.Stamp, Pipeline: append(add.Pipeline, added.StorageId)}))(t)
+	must(f.Complete(f.ctx, &fspb.CompleteRequest{Lease: lease, Last: last}))(t)
+	f.awaitCopies("/f", 3)
+}
+
+func TestRecursiveDeleteChecksEveryFolder(t *testing.T) {
+	c := newCluster(t, 1, nil)
+	must(c.SetAttributes(c.ctx, &fspb.SetAttributesRequest{Path: "/", Mode: new(uint32(0o777))}))(t)
+	bob := rpc.WithUser(c.ctx, "bob")
+	must(c.Mkdir(bob, &fspb.MkdirRequest{Path: "/bob", Mode: 0o755}))(t)
+	c.mkdir("/bob/not/his")
+	remove := &fspb.DeleteRequest{Path: "/bob", Recursive: true}
+	wantKind(t, errOf(c.Delete(bob, remove)), fault.Permission)
+	must(c.Delete(c.ctx, &fspb.DeleteRequest{Path: "/bob/not/his"}))(t)
+	must(c.Delete(bob, remove))(t)
+}
+
+func TestStandbyJobtrackerTakesOverOnlyAnUnrenewedLease(t *testing.T) {
+	c := newCluster(t, 1, nil)
+	acquire := func(name string) (*fspb.AcquireJobLeaseResponse, error) {
+		return c.AcquireJobLease(c.ctx, &fspb.AcquireJobLeaseRequest{Jobtracker: &fspb.Jobtracker{Name: name}})
+	}
+	restart := func(term time.Duration) {
+		c.namenodes[0].stop()
+		c.start(c.namenodes[0], func(cfg *Config) { cfg.JobLeaseTerm = term })
+	}
+	wantKind(t, errOf(c.FindJobtracker(c.ctx, &fspb.FindJobtrackerRequest{})), fault.NotFound)
+	renewal := &fspb.RenewJobLeaseRequest{Epoch: must(acquire("active"))(t).Epoch}
+
+	restart(time.Hour) // a new leader gives the holder a whole term
+	wantKind(t, errOf(acquire("standby")), fault.Leased)
+	must(c.RenewJobLease(c.ctx, renewal))(t)
+
+	restart(minDuration)
+	eventually(t, "the standby to take over", func() bool { return errOf(acquire("standby")) == nil })
+	wantKind(t, errOf(c.RenewJobLease(c.ctx, renewal)), fault.Fenced)
+	if found := must(c.FindJobtracker(c.ctx, &fspb.FindJobtrackerRequest{}))(t); found.Jobtracker.Name != "standby" {
+		t.Errorf("got %v", found)
+	}
+}
