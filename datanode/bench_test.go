@@ -34,17 +34,21 @@ func BenchmarkWrite(b *testing.B) {
 			b.SetBytes(int64(size))
 			b.ReportAllocs()
 			for b.Loop() {
-				c.put(3, data)
+				id := c.put(3, data).block.GetBlock().GetId()
+				b.StopTimer()
+				for _, n := range c.nodes {
+					check(b, c.bury(n, n.target, id, tokenIndex))
+				}
+				b.StartTimer()
 			}
 		})
 		b.Run(name+"/files", func(b *testing.B) {
-			dir, files := b.TempDir(), 0
+			dir := b.TempDir()
 			b.SetBytes(int64(size))
 			for b.Loop() {
 				var copies errgroup.Group
-				for range 3 {
-					files++
-					f, err := os.Create(filepath.Join(dir, strconv.Itoa(files)))
+				for i := range 3 {
+					f, err := os.Create(filepath.Join(dir, strconv.Itoa(i)))
 					check(b, err)
 					copies.Go(func() error {
 						_, err := bytes.NewReader(data).WriteTo(f)
@@ -52,6 +56,11 @@ func BenchmarkWrite(b *testing.B) {
 					})
 				}
 				check(b, copies.Wait())
+				b.StopTimer()
+				for i := range 3 {
+					check(b, os.Remove(filepath.Join(dir, strconv.Itoa(i))))
+				}
+				b.StartTimer()
 			}
 		})
 	}

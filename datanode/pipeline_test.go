@@ -221,7 +221,7 @@ func TestSlowSyncAndIdleWriterAreNoFailure(t *testing.T) {
 		time.Sleep(hasty.Timeout * 3 / 2)
 		return copy(p, data[:700]), io.EOF
 	})
-	if n, err := w.Fill(slowInput, 1<<20); n != 700 || err != io.EOF {
+	if n, err := w.Fill(slowInput, 1<<20); n != 700 || !errors.Is(err, io.EOF) {
 		t.Fatalf("filled %d bytes: %v", n, err)
 	}
 	slowOnce := func() {

@@ -2,6 +2,7 @@ package datanode
 
 import (
 	"context"
+	"errors"
 	"io"
 	"slices"
 	"strings"
@@ -22,7 +23,7 @@ func (c *cluster) list(n *node) []uint64 {
 	var ids []uint64
 	for {
 		page, err := stream.Recv()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return ids
 		}
 		check(c.t, err)

@@ -69,6 +69,16 @@ func (h Header) Append(b []byte, sumsLen int) []byte {
 	return b
 }
 
+// frame returns the packet whose data is at buf[start:], with its sums just
+// before, having put h before those.
+func (h Header) frame(buf []byte, start int) []byte {
+	sumsLen := checksum.SumsLen(h.Len)
+	header := h.Append(buf[:0], sumsLen)
+	frame := buf[start-sumsLen-len(header) : start+h.Len]
+	copy(frame, header)
+	return frame
+}
+
 // readHeader reads a packet up to its sums, which it checks are of the right
 // length for the data.
 func (c *Conn) readHeader() (Header, error) {
@@ -124,6 +134,7 @@ type Packet struct {
 	Frame []byte
 
 	pooled *buffer
+	buf    []byte // pooled, until a packet outgrows it
 }
 
 // ReadPacket reads the next packet into p. It does not verify the sums.
@@ -134,16 +145,16 @@ func (c *Conn) ReadPacket(p *Packet) error {
 	}
 	if p.pooled == nil {
 		p.pooled = buffers.Get().(*buffer)
-		p.Frame = p.pooled[:]
+		p.buf = p.pooled[:]
 	}
 	sumsLen := checksum.SumsLen(h.Len)
-	if need := lengthsSize + maxHeader + sumsLen + h.Len; need > cap(p.Frame) {
-		p.Frame = make([]byte, need)
+	start := max(dataStart, lengthsSize+maxHeader+sumsLen)
+	if start+h.Len > len(p.buf) {
+		p.buf = make([]byte, start+h.Len)
 	}
-	start := len(h.Append(p.Frame[:0], sumsLen))
-	p.Header, p.Frame = h, p.Frame[:start+sumsLen+h.Len]
-	p.Sums, p.Data = p.Frame[start:start+sumsLen], p.Frame[start+sumsLen:]
-	return c.readFull(p.Frame[start:])
+	p.Header, p.Frame = h, h.frame(p.buf, start)
+	p.Sums, p.Data = p.buf[start-sumsLen:start], p.buf[start:start+h.Len]
+	return c.readFull(p.buf[start-sumsLen : start+h.Len])
 }
 
 // Release gives up p's memory.
@@ -157,8 +168,8 @@ func (p *Packet) Release() {
 // An outgoing packet is filled in place, then framed around its data.
 type outgoing struct {
 	Header
-	buf   *buffer
-	frame []byte
+	buf    *buffer
+	sealed []byte // the whole frame
 }
 
 // room returns the space left for data. A full packet ends on a chunk boundary,
@@ -168,10 +179,7 @@ func (p *outgoing) room() []byte {
 }
 
 func (p *outgoing) seal(t checksum.Type) {
-	sumsLen, end := checksum.SumsLen(p.Len), dataStart+p.Len
-	sumsStart := dataStart - sumsLen
-	t.Append(p.buf[sumsStart:sumsStart], p.buf[dataStart:end])
-	header := p.Append(p.buf[:0], sumsLen)
-	p.frame = p.buf[sumsStart-len(header) : end]
-	copy(p.frame, header)
+	sumsStart := dataStart - checksum.SumsLen(p.Len)
+	t.Append(p.buf[sumsStart:sumsStart], p.buf[dataStart:dataStart+p.Len])
+	p.sealed = p.frame(p.buf[:], dataStart)
 }

@@ -179,7 +179,7 @@ func (w *Writer) send() {
 	p.seal(w.kind)
 	w.unacked = append(w.unacked, p)
 	w.current = outgoing{Header: Header{Offset: p.End(), Seqno: p.Seqno + 1}}
-	w.pipe.send(p.frame)
+	w.pipe.send(p.sealed)
 }
 
 // await takes the acks that have come, and waits for more until at most limit

@@ -77,7 +77,7 @@ func (m *Member) beat(ctx context.Context, namenode fspb.ClusterServiceClient, a
 		usage.Transfers = m.Transfers()
 		stalled.Reset(answerTimeout)
 		err := stream.Send(&fspb.HeartbeatRequest{ClusterId: id.ClusterID, StorageId: id.StorageID, Usage: usage, Inventory: m.Store.Inventory()})
-		if err != nil && err != io.EOF { // after io.EOF, Recv has the reason
+		if err != nil && !errors.Is(err, io.EOF) { // after io.EOF, Recv has the reason
 			return err
 		}
 		resp, err := stream.Recv()

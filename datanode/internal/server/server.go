@@ -55,6 +55,7 @@ func (s *Server) Transfers() int32 { return s.transfers.Load() }
 func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 	var sessions sync.WaitGroup
 	defer sessions.Wait()
+	stopping := ctx
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	context.AfterFunc(ctx, func() { _ = l.Close() })
@@ -62,7 +63,7 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 	for {
 		socket, err := l.Accept()
 		if err != nil {
-			if ctx.Err() != nil {
+			if stopping.Err() != nil { // it ends a moment before ctx does
 				return nil
 			}
 			return err
@@ -97,7 +98,7 @@ type session struct {
 func (c *session) serve(ctx context.Context) error {
 	for first := true; ; first = false {
 		req, err := c.readRequest()
-		if !first && fault.KindOf(err) != fault.Invalid && err != nil {
+		if err != nil && !first {
 			return nil // a client that kept its connection had no more use for it
 		}
 		switch req := req.(type) {

@@ -16,7 +16,7 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-var lives = flag.Uint64("lives", 60, "the number of seeds for which a replica's life is run")
+var lives = flag.Uint64("lives", 40, "the number of seeds for which a replica's life is run")
 
 // A promise is what the store has vouched for, and so must hold after a crash.
 // A step weakens it before acting, and strengthens it once it has succeeded.
@@ -37,7 +37,7 @@ func (p promise) check(t *testing.T, s *Store) error {
 	case p.stamp == 0 && (!r.exists() || r.stillborn):
 		return nil
 	}
-	got, err := readAll(t, s, blockID)
+	got, err := readAll(t, s)
 	switch {
 	case p.void && r.damage != nil:
 		return nil

@@ -47,7 +47,7 @@ func TestDamageIsNoticed(t *testing.T) {
 				wantKind(t, err, fault.Corrupt)
 
 				check(t, copyIn(s, spec, data))
-				wantBytes(t, s, blockID, data)
+				wantBytes(t, s, data)
 				if damaged := s.Damaged(); len(damaged) != 0 {
 					t.Fatalf("still damaged after a fresh copy: %v", damaged)
 				}
@@ -172,7 +172,7 @@ func TestReturningFolderRevivesNothing(t *testing.T) {
 	s.Close()
 
 	s = openStore(t, fsys, "/a", "/b")
-	wantBytes(t, s, blockID, data)
+	wantBytes(t, s, data)
 	check(t, tombstone(s, 12))
 	if ids := openStore(t, fsys.CutPower(nil), "/a", "/b").IDs(); len(ids) != 0 {
 		t.Fatalf("replicas came back: %v", ids)

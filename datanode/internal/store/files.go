@@ -215,7 +215,7 @@ func salvage(p pair, h header) (mark, error) {
 			return mark{}, err
 		}
 		n, err := p.sums.ReadAt(sumsBuf, sumOffset(end.Length))
-		if err != nil && err != io.EOF {
+		if err != nil && !errors.Is(err, io.EOF) {
 			return mark{}, err
 		}
 		sums := sumsBuf[:n]

@@ -101,7 +101,7 @@ func (h header) valid() bool {
 // readHeader returns the header that counts, and the slot of the other one.
 func readHeader(sums disk.File) (h header, spare int64, err error) {
 	var slots [sumsStart]byte
-	if _, err := sums.ReadAt(slots[:], 0); err != nil && err != io.EOF {
+	if _, err := sums.ReadAt(slots[:], 0); err != nil && !errors.Is(err, io.EOF) {
 		return header{}, 0, err
 	}
 	first, err1 := decodeHeader(slots[:headerSize])

@@ -92,8 +92,8 @@ func tombstone(s *Store, index uint64) error {
 	return s.Delete([]*fspb.Tombstone{{BlockId: blockID, Index: index}})
 }
 
-func readAll(t testing.TB, s *Store, id uint64) ([]byte, error) {
-	r, err := s.Read(&fspb.Block{Id: id})
+func readAll(t testing.TB, s *Store) ([]byte, error) {
+	r, err := s.Read(&fspb.Block{Id: blockID})
 	if err != nil {
 		return nil, err
 	}
@@ -103,12 +103,12 @@ func readAll(t testing.TB, s *Store, id uint64) ([]byte, error) {
 	return data, err
 }
 
-func wantBytes(t testing.TB, s *Store, id uint64, want []byte) {
+func wantBytes(t testing.TB, s *Store, want []byte) {
 	t.Helper()
-	got, err := readAll(t, s, id)
+	got, err := readAll(t, s)
 	check(t, err)
 	if !bytes.Equal(got, want) {
-		t.Fatalf("block %d has %d bytes that are not the %d wanted", id, len(got), len(want))
+		t.Fatalf("the block has %d bytes that are not the %d wanted", len(got), len(want))
 	}
 }
 

@@ -143,7 +143,7 @@ func (r *Reader) blame(err error) error {
 	if err == nil {
 		return nil
 	}
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		err = fault.Corrupt.Errorf("one of its files is cut short")
 	}
 	e, now := r.store.lock(r.id)
@@ -194,54 +194,3 @@ func (s *stream) Read(p []byte) (int, error) {
 
 // Unpaced is the Pace of a read that someone is waiting for.
 func Unpaced(ctx context.Context, _ int) error { return context.Cause(ctx) }
-
-// Check describes a block's replica, having looked at its header and the sizes
-// of its files. The result is nil if there is none, and the error of kind
-// Corrupt if it is damaged.
-func (s *Store) Check(id uint64) (*fspb.Replica, error) {
-	e, r := s.lock(id)
-	defer s.unlock(e)
-	if !r.exists() {
-		return nil, nil
-	}
-	p, err := openPair(r.folder.fs, r.folder.path(id), os.O_RDONLY)
-	if err == nil {
-		_, _, err = r.matches(p)
-		p.close()
-	}
-	if err = s.judge(e, r, err); errors.Is(err, fault.NotFound) {
-		return nil, nil
-	}
-	if err == nil {
-		err = r.damage
-	}
-	if err != nil {
-		return nil, err
-	}
-	return r.describe(id), nil
-}
-
-// Verify is Check, and also compares every byte with its checksum.
-func (s *Store) Verify(ctx context.Context, id uint64, pace Pace) (*fspb.Replica, error) {
-	described, err := s.Check(id)
-	if described == nil {
-		return nil, err
-	}
-	r, err := s.Read(described.GetBlock())
-	if err == nil {
-		defer r.Close()
-		buf, bytes := make([]byte, min(scanSize, r.end.Length)), r.Stream(ctx, pace)
-		for err == nil {
-			_, err = bytes.Read(buf)
-		}
-	}
-	switch {
-	case err == io.EOF:
-		return r.Replica(), nil
-	case !errors.Is(err, fault.NotFound):
-		return nil, err
-	case s.lookup(id).exists():
-		return nil, fault.Unavailable.Errorf("%v", err)
-	}
-	return nil, nil
-}

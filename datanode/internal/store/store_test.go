@@ -64,7 +64,7 @@ func TestTornTailFallsBack(t *testing.T) {
 	image := fsys.Kill()
 	image.Tamper(dataPath, func(b []byte) []byte { return b[:700] })
 	s := openStore(t, image)
-	wantBytes(t, s, blockID, data[:700])
+	wantBytes(t, s, data[:700])
 	if got := s.Describe(blockID).GetState(); got != interrupted {
 		t.Fatalf("state is %v", got)
 	}
@@ -87,7 +87,7 @@ func TestFailedSyncIsNotRepeated(t *testing.T) {
 	wantKind(t, w.Sync(), fault.Fenced)
 	_, err := s.BeginRecovery(blockID, 2)
 	wantKind(t, err, fault.Corrupt)
-	wantBytes(t, openStore(t, fsys.Kill()), blockID, data[:700])
+	wantBytes(t, openStore(t, fsys.Kill()), data[:700])
 }
 
 func TestWriterRefusesGapsAndWrongEnds(t *testing.T) {
@@ -122,6 +122,25 @@ func TestReaderKeepsItsView(t *testing.T) {
 	wantKind(t, err, fault.NotFound)
 	if damaged := s.Damaged(); len(damaged) != 0 {
 		t.Fatalf("damaged: %v", damaged)
+	}
+}
+
+func TestReadersDoNotWaitForSync(t *testing.T) {
+	fsys, data := disktest.New(), sample(700)
+	s := openStore(t, fsys)
+	w := create(t, s, spec, data)
+	looked := false
+	fsys.SetHook(func(op, path string) error {
+		if op == "Sync" && path == dataPath {
+			w.Acknowledge(700)
+			r, err := s.Check(blockID)
+			looked = err == nil && r.GetVisibleLength() == 700
+			wantBytes(t, s, data)
+		}
+		return nil
+	})
+	if check(t, w.Sync()); !looked {
+		t.Fatal("the replica could not be seen during its sync")
 	}
 }
 
@@ -184,7 +203,7 @@ func TestRecoveryFences(t *testing.T) {
 	check(t, w.Write(part(data, 600, 900)))
 	check(t, w.Finish(900))
 	wantKind(t, s.FinishRecovery(agreed), fault.Fenced)
-	wantBytes(t, s, blockID, data)
+	wantBytes(t, s, data)
 }
 
 func TestTombstoneAges(t *testing.T) {
