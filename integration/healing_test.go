@@ -1,0 +1,301 @@
+package integration
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	"github.com/tusk/tusk/client"
+	"github.com/tusk/tusk/integration/internal/gendata"
+	"github.com/tusk/tusk/integration/internal/rig"
+)
+
+// A health is what "hdfs fsck --json -files" says.
+type health struct {
+	Healthy         bool
+	Missing         int `json:"missing_blocks"`
+	Corrupt         int `json:"corrupt_blocks"`
+	UnderReplicated int `json:"under_replicated_blocks"`
+	Details         []struct {
+		Blocks []struct {
+			Name     string
+			Replicas []struct{ Node, State string }
+			Failed   []string `json:"failed_verification"`
+		}
+	}
+}
+
+func (c *cluster) fsck(args string) health {
+	c.t.Helper()
+	result := c.run("hdfs fsck --json -files " + args)
+	var h health
+	if err := json.Unmarshal([]byte(result.Stdout), &h); err != nil || h.Healthy != (result.Status == 0) {
+		c.t.Fatalf("%v: %+v", err, result)
+	}
+	return h
+}
+
+func (c *cluster) awaitHealthy() {
+	c.t.Helper()
+	c.await(func() error {
+		result := c.run("hdfs fsck")
+		if result.Status != 0 {
+			return fmt.Errorf("%s%s", result.Stdout, result.Stderr)
+		}
+		return nil
+	})
+}
+
+// holders returns the datanodes that hold a file's first block, in the order of
+// the pipeline if it is being written.
+func (c *cluster) holders(path string) (nodes []rig.Node) {
+	c.t.Helper()
+	for _, r := range c.fsck(path).Details[0].Blocks[0].Replicas {
+		nodes = append(nodes, c.node("datanode", r.Node))
+	}
+	return nodes
+}
+
+// rot flips a bit in each replica on a datanode's disk.
+func (c *cluster) rot(n rig.Node, offset int64) {
+	c.t.Helper()
+	paths, err := n.Replicas()
+	check(c.t, err)
+	for _, path := range paths {
+		f, err := os.OpenFile(path, os.O_RDWR, 0)
+		check(c.t, err)
+		var b [1]byte
+		_, err = f.ReadAt(b[:], offset)
+		check(c.t, err)
+		_, err = f.WriteAt([]byte{b[0] ^ 1}, offset)
+		check(c.t, err)
+		check(c.t, f.Close())
+	}
+}
+
+// awaitSoundDisks waits until each datanode holds one replica, which is data.
+func (c *cluster) awaitSoundDisks(data []byte) {
+	c.t.Helper()
+	for _, n := range c.nodes("datanode") {
+		c.await(func() error {
+			paths, err := n.Replicas()
+			if err != nil || len(paths) != 1 {
+				return fmt.Errorf("%s holds %v (%w)", n.Name, paths, err)
+			}
+			if got, _ := os.ReadFile(paths[0]); !bytes.Equal(got, data) {
+				return fmt.Errorf("%s is damaged", paths[0])
+			}
+			return nil
+		})
+	}
+}
+
+func TestAWriteOutlivesAnyNodeOfItsPipeline(t *testing.T) {
+	t.Parallel()
+	c := up(t, "--workers 4 --dead-after 2s")
+	files, data := c.client(), gendata.Bytes(1, 3<<20+17)
+	for position, name := range []string{"/first", "/middle", "/last"} {
+		w, err := files.Create(t.Context(), name, client.CreateOptions{})
+		check(t, err)
+		_, err = w.Write(data[:1<<20+5])
+		check(t, err)
+		check(t, w.Flush())
+
+		c.kill(c.holders(name)[position])
+		_, err = w.Write(data[1<<20+5:])
+		check(t, err)
+		check(t, w.Close())
+		c.holds(name, data)
+		c.ok("tusk up")
+		c.awaitHealthy()
+	}
+	c.awaitReplicas(3 * 3) // the stale, partial ones have gone
+}
+
+func TestAReadResumesOnAnotherReplica(t *testing.T) {
+	t.Parallel()
+	c := up(t, "--workers 3")
+	data := gendata.Bytes(1, 48<<20) // far more than sockets hold
+	c.put("/f", data)
+	r, err := c.client().Open(t.Context(), "/f")
+	check(t, err)
+	defer r.Close()
+	blocks, err := r.Blocks()
+	check(t, err)
+
+	got := make([]byte, len(data))
+	for i, part := range slices.Collect(slices.Chunk(got, len(got)/3)) {
+		_, err := io.ReadFull(r, part)
+		check(t, err)
+		if i < 2 {
+			c.kill(c.node("datanode", blocks[0].Replicas[i].Node))
+		}
+	}
+	if !bytes.Equal(got, data) {
+		t.Error("the bytes read are not those written")
+	}
+}
+
+func TestADeadNodesBlocksAreCopiedAndItRevivesNothing(t *testing.T) {
+	t.Parallel()
+	c := up(t, "--namenodes 3 --workers 4 --block-size 64KiB --dead-after 1s")
+	kept := gendata.Bytes(1, 10<<16)
+	c.put("/kept", kept)
+	c.put("/deleted", gendata.Bytes(2, 10<<16))
+
+	c.kill(c.holders("/kept")[0])
+	c.ok("hdfs rm /deleted")
+	c.kill(c.leader("namenode")) // the repair queue is lost with it
+	c.awaitHealthy()
+	if report := c.ok("hdfs dfsadmin -report").Stdout; !strings.Contains(report, "Live datanodes (3):") || !strings.Contains(report, "Dead datanodes (1):") {
+		t.Errorf("the report is:\n%s", report)
+	}
+
+	c.ok("tusk up")
+	c.awaitReplicas(3 * 10)
+	c.awaitHealthy()
+	c.holds("/kept", kept)
+	c.refused("hdfs ls /deleted", "No such file")
+}
+
+func TestASilentNodeIsAvoidedAtOnce(t *testing.T) {
+	t.Parallel()
+	c := up(t, "--workers 4 --block-size 64KiB --dead-after 1h")
+	silent := c.node("datanode", "worker1")
+	check(t, silent.Signal(syscall.SIGSTOP))
+	c.await(func() error {
+		if report := c.ok("hdfs dfsadmin -report").Stdout; !strings.Contains(report, "Silent datanodes (1):") {
+			return fmt.Errorf("the report is:\n%s", report)
+		}
+		return nil
+	})
+	c.put("/f", gendata.Bytes(1, 20<<16))
+	if h := c.fsck("/f"); !h.Healthy {
+		t.Errorf("a block lacks a copy: %+v", h)
+	}
+}
+
+func TestAWipedDatanodeIsFilledAgain(t *testing.T) {
+	t.Parallel()
+	c := up(t, "--workers 3 --dead-after 1s")
+	data := gendata.Bytes(1, 100_000)
+	c.put("/f", data)
+	wiped := c.node("datanode", "worker2")
+	c.kill(wiped)
+	check(t, os.RemoveAll(wiped.Dir))
+	c.ok("tusk up")
+	c.awaitSoundDisks(data)
+	c.awaitHealthy()
+}
+
+func TestFilesGainCopiesAsTheClusterGrowsAndShedThemWhenAsked(t *testing.T) {
+	t.Parallel()
+	c := up(t, "")
+	c.put("/bears", []byte(bears))
+	c.ok("hdfs fsck")
+	c.ok("tusk up --workers 4")
+	c.awaitReplicas(3)
+	c.ok("hdfs setrep -w 4 /bears")
+	c.awaitReplicas(4)
+	c.ok("hdfs setrep -w 1 /bears")
+	c.awaitReplicas(1)
+	c.holds("/bears", []byte(bears))
+}
+
+func TestAReaderHasARottenReplicaReplaced(t *testing.T) {
+	t.Parallel()
+	c := up(t, "--workers 3")
+	data := gendata.Bytes(1, 300_000)
+	c.put("/f", data)
+	nodes := c.nodes("datanode")
+	c.rot(nodes[0], 1000)
+	c.rot(nodes[1], 200_000)
+	for _, n := range nodes[:2] {
+		cfg, err := c.Config()
+		check(t, err)
+		cfg.Node = n.Name
+		beside, err := client.New(cfg)
+		check(t, err)
+		got, err := beside.ReadFile(t.Context(), "/f")
+		check(t, errors.Join(err, beside.Close()))
+		if !bytes.Equal(got, data) {
+			t.Fatal("a wrong byte was delivered")
+		}
+	}
+	c.awaitSoundDisks(data)
+	c.awaitHealthy()
+}
+
+func TestVerifyFindsAndReplacesWhatNoReaderHasMet(t *testing.T) {
+	t.Parallel()
+	c := up(t, "--workers 3")
+	data := gendata.Bytes(1, 300_000)
+	c.put("/f", data)
+	nodes := c.nodes("datanode")
+	c.rot(nodes[0], 299_999)
+	lost, err := nodes[1].Replicas()
+	check(t, err)
+	check(t, os.Remove(lost[0]))
+
+	h := c.fsck("--verify /")
+	if failed := h.Details[0].Blocks[0].Failed; !slices.Contains(failed, nodes[0].Name) || slices.Contains(failed, nodes[2].Name) {
+		t.Errorf("verification failed on %v", failed)
+	}
+	c.awaitSoundDisks(data)
+	c.awaitHealthy()
+}
+
+func TestWithEveryCopyRottenAReadFailsByName(t *testing.T) {
+	t.Parallel()
+	c := up(t, "--workers 3")
+	data := gendata.Bytes(1, 300_000)
+	c.put("/precious", data)
+	block := c.fsck("/precious").Details[0].Blocks[0].Name
+	for _, n := range c.nodes("datanode") {
+		c.rot(n, 200_000)
+	}
+
+	result := c.run("hdfs cat /precious")
+	if result.Status == 0 || len(result.Stdout) > 200_000 || !bytes.HasPrefix(data, []byte(result.Stdout)) {
+		t.Errorf("cat exited with %d after %d bytes, not all of them right", result.Status, len(result.Stdout))
+	}
+	c.refused("hdfs get /precious .", "/precious", block[:strings.LastIndex(block, "_")], "corrupt")
+	if left, _ := filepath.Glob(filepath.Join(c.Work, "*")); len(left) > 0 {
+		t.Errorf("the failed get left %v", left)
+	}
+	if h := c.fsck("--verify /"); h.Healthy || h.Corrupt != 1 {
+		t.Errorf("fsck says %+v", h)
+	}
+	c.awaitReplicas(3) // damaged copies are all there is, so they are kept
+}
+
+func TestWithNoDatanodeTheErrorNamesEachOne(t *testing.T) {
+	t.Parallel()
+	c := up(t, "--workers 2")
+	c.writeLocal("input.txt", []byte(bears))
+	c.ok("hdfs put input.txt /old")
+	nodes := c.nodes("datanode")
+	c.kill(nodes...)
+
+	clues := []string{nodes[0].Name, nodes[0].Addr, nodes[1].Name, nodes[1].Addr, "tusk up"}
+	var commands sync.WaitGroup
+	for _, line := range []string{"hdfs put input.txt /new", "hdfs put -d input.txt /direct", "hdfs appendToFile input.txt /appended", "hdfs cat /old"} {
+		commands.Go(func() { c.refused(line, clues...) })
+	}
+	commands.Wait()
+	if got := c.ok("hdfs ls -C /").Stdout; got != "/old\n" {
+		t.Errorf("the failed writes left:\n%s", got)
+	}
+	if h := c.fsck("/"); h.Healthy || h.Missing != 1 {
+		t.Errorf("fsck says %+v", h)
+	}
+}

@@ -1,0 +1,158 @@
+// Package rig drives a local cluster of real processes through its commands, as
+// a user's script would. Tests and benchmarks share it.
+package rig
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/tusk/tusk/client"
+	"github.com/tusk/tusk/internal/auth"
+	"github.com/tusk/tusk/internal/home"
+	"github.com/tusk/tusk/internal/retry"
+)
+
+// Superuser is the user that a Rig's commands run as.
+const Superuser = "hdfs"
+
+// A Rig is one home, and the commands that use it.
+type Rig struct {
+	Bin  string   // the folder that holds hdfs, mrjob and tusk
+	Home string   // TUSK_HOME
+	Work string   // the commands' working folder
+	Env  []string // further variables
+}
+
+// New makes a home and a working folder under dir.
+func New(bin, dir string) (*Rig, error) {
+	r := &Rig{Bin: bin, Home: filepath.Join(dir, "home"), Work: filepath.Join(dir, "work")}
+	return r, os.MkdirAll(r.Work, 0o755)
+}
+
+// Environ returns the commands' environment, in which no other cluster is named.
+func (r *Rig) Environ() []string {
+	env := slices.DeleteFunc(os.Environ(), func(v string) bool {
+		return strings.HasPrefix(v, "TUSK_") || strings.HasPrefix(v, "HADOOP_")
+	})
+	return slices.Concat(env, []string{"TUSK_HOME=" + r.Home, "HADOOP_USER_NAME=" + Superuser}, r.Env)
+}
+
+// Command returns one of the commands, not yet started.
+func (r *Rig) Command(ctx context.Context, program string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, filepath.Join(r.Bin, program), args...)
+	cmd.Dir, cmd.Env = r.Work, r.Environ()
+	return cmd
+}
+
+// A Result is how a command ended.
+type Result struct {
+	Command        string
+	Stdout, Stderr string
+	Status         int
+}
+
+// Err returns an error unless the command succeeded.
+func (r Result) Err() error {
+	if r.Status == 0 {
+		return nil
+	}
+	return fmt.Errorf("%s: exit status %d\n%s", r.Command, r.Status, r.Stderr)
+}
+
+// Run runs a command to its end. Stdin may be nil.
+func (r *Rig) Run(ctx context.Context, stdin io.Reader, program string, args ...string) Result {
+	var stdout, stderr bytes.Buffer
+	cmd := r.Command(ctx, program, args...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, &stdout, &stderr
+	err := cmd.Run()
+	if _, exited := errors.AsType[*exec.ExitError](err); err != nil && !exited {
+		fmt.Fprintln(&stderr, err)
+	}
+	return Result{program + " " + strings.Join(args, " "), stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
+}
+
+// A Node is a daemon as "tusk status --json" describes it.
+type Node struct {
+	Name, Role, Addr, HTTP, Dir string
+	PID                         int
+	Up, Leader                  bool
+}
+
+// Nodes returns the daemons that have a role, or all if role is empty.
+func (r *Rig) Nodes(ctx context.Context, role string) ([]Node, error) {
+	result := r.Run(ctx, nil, "tusk", "status", "--json")
+	var status struct{ Nodes []Node }
+	if err := errors.Join(result.Err(), json.Unmarshal([]byte(result.Stdout), &status)); err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(status.Nodes, func(n Node) bool { return role != "" && n.Role != role }), nil
+}
+
+// Leader waits for a daemon of the role to lead, and returns it.
+func (r *Rig) Leader(ctx context.Context, role string) (leader Node, err error) {
+	err = Await(ctx, func() error {
+		nodes, err := r.Nodes(ctx, role)
+		i := slices.IndexFunc(nodes, func(n Node) bool { return n.Leader })
+		if i < 0 {
+			return errors.Join(err, fmt.Errorf("no %s leads", role))
+		}
+		leader = nodes[i]
+		return nil
+	})
+	return leader, err
+}
+
+// Signal sends sig to a daemon that is up.
+func (n Node) Signal(sig syscall.Signal) error {
+	if n.PID <= 0 {
+		return fmt.Errorf("%s %s is not up", n.Role, n.Name)
+	}
+	return syscall.Kill(n.PID, sig)
+}
+
+// Config returns what a Go client of the cluster needs.
+func (r *Rig) Config() (client.Config, error) {
+	dir := home.Dir(r.Home)
+	record, err := dir.Load()
+	if err != nil {
+		return client.Config{}, err
+	}
+	secret, err := auth.ReadSecret(dir.CredentialFile())
+	return client.Config{Namenodes: record.Addrs(home.Namenode), Credential: string(secret), User: Superuser}, err
+}
+
+// awaitPatience is generous, since it is only reached when something is broken.
+const awaitPatience = 2 * time.Minute
+
+// Await calls check until it returns nil, or returns its last error.
+func Await(ctx context.Context, check func() error) error {
+	ctx, cancel := context.WithTimeout(ctx, awaitPatience)
+	defer cancel()
+	for pace := (retry.Backoff{Min: 5 * time.Millisecond, Max: 100 * time.Millisecond}); ; {
+		if err := check(); err == nil || pace.Wait(ctx) != nil {
+			return err
+		}
+	}
+}
+
+// Replicas returns the paths of the block files on a datanode's disk.
+func (n Node) Replicas() (paths []string, err error) {
+	err = filepath.WalkDir(n.Dir, func(path string, entry os.DirEntry, err error) error {
+		if err == nil && strings.HasPrefix(entry.Name(), "blk_") && filepath.Ext(path) == "" {
+			paths = append(paths, path)
+		}
+		return err
+	})
+	return paths, err
+}

@@ -1,0 +1,101 @@
+package leader
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"net"
+	"sync"
+	"testing"
+
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/portmux"
+	"github.com/tusk/tusk/internal/rpc"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+const secret = "secret"
+
+// A fake is a namenode that answers Mkdir with a function.
+type fake struct {
+	fspb.UnimplementedNamespaceServiceServer
+	fspb.UnimplementedClusterServiceServer
+	leads bool
+	mkdir func(context.Context) error
+}
+
+func (f fake) Mkdir(ctx context.Context, _ *fspb.MkdirRequest) (*fspb.MkdirResponse, error) {
+	return &fspb.MkdirResponse{}, f.mkdir(ctx)
+}
+
+func (f fake) Status(context.Context, *fspb.StatusRequest) (*fspb.StatusResponse, error) {
+	return &fspb.StatusResponse{Leader: f.leads}, nil
+}
+
+func (f fake) start(t *testing.T) string {
+	t.Helper()
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	server, mux := rpc.NewServer(secret), portmux.New(l)
+	fspb.RegisterNamespaceServiceServer(server, f)
+	fspb.RegisterClusterServiceServer(server, f)
+	lane := mux.Listen(portmux.GRPC)
+	var running sync.WaitGroup
+	running.Go(func() { _ = mux.Serve(t.Context()) })
+	running.Go(func() { _ = rpc.Serve(t.Context(), server, lane) })
+	t.Cleanup(running.Wait)
+	return l.Addr().String()
+}
+
+func dial(t *testing.T, addrs ...string) func() error {
+	t.Helper()
+	conn, err := Dial(addrs, secret)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = conn.Close() })
+	return func() error {
+		_, err := fspb.NewNamespaceServiceClient(conn).Mkdir(t.Context(), &fspb.MkdirRequest{})
+		return err
+	}
+}
+
+func TestAllTriesOfACallShareOneRequestID(t *testing.T) {
+	ids := make(chan string, 10)
+	answer := func(err error) fake {
+		return fake{mkdir: func(ctx context.Context) error {
+			ids <- rpc.RequestID(ctx)
+			return err
+		}}
+	}
+	unlisted := answer(nil).start(t)
+	mkdir := dial(t, answer(fault.Unavailable).start(t), answer(&fault.Error{Kind: fault.NotLeader, Leader: unlisted}).start(t))
+
+	if err := errors.Join(mkdir(), mkdir()); err != nil || len(ids) != 4 {
+		t.Fatalf("%d tries (%v), want 3 for the first call and 1 for the second", len(ids), err)
+	}
+	if a, b, c, d := <-ids, <-ids, <-ids, <-ids; a == "" || a != b || a != c || a == d {
+		t.Errorf("the IDs are %q, %q, %q and then %q", a, b, c, d)
+	}
+}
+
+func TestAFrozenNamenodeIsLeftForOneThatLeads(t *testing.T) {
+	frozen := fake{leads: true, mkdir: func(ctx context.Context) error {
+		<-ctx.Done()
+		return ctx.Err()
+	}}
+	successor := fake{leads: true, mkdir: func(context.Context) error { return nil }}
+	if err := dial(t, frozen.start(t), successor.start(t))(); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestARefusalKeepsItsKindAndIsNotRetried(t *testing.T) {
+	refuser := fake{mkdir: func(context.Context) error { return fault.Exists.Errorf("taken") }}
+	willing := fake{mkdir: func(context.Context) error { return nil }}
+	if err := dial(t, refuser.start(t), willing.start(t))(); !errors.Is(err, fs.ErrExist) || err.Error() != "taken" {
+		t.Errorf("got %v", err)
+	}
+}
