@@ -67,14 +67,13 @@ func (f *farm) locked(fn func()) {
 	fn()
 }
 
-func (f *farm) grow() *datanode {
+func (f *farm) grow() {
 	name := fmt.Sprint("dn", len(f.datanodes))
 	d := &datanode{farm: f, port: newPort(f.t), replicas: map[uint64]*replica{}}
 	d.info = &fspb.Datanode{StorageId: name, Name: name, Addr: d.port.Addr().String()}
 	id := must(f.Register(f.ctx, &fspb.RegisterRequest{Node: d.info}))(f.t).ClusterId
 	f.locked(func() { f.id, f.datanodes[name] = id, d })
 	d.start()
-	return d
 }
 
 // start returns once the leader holds the datanode to be live.

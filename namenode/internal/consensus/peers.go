@@ -19,9 +19,8 @@ import (
 )
 
 // A connection starts with proof that both ends hold the credential and mean
-// the same member. The ID is signed rather than sent, so a namenode that has
-// taken over an address can neither answer for the old member nor be told apart
-// from a stranger.
+// the same member, so a namenode that has taken over an address never answers
+// for the one that was there before.
 //
 //	dialer:   'R' | version (1) | nonce (16)
 //	listener: nonce (16) | MAC("raft listener", all before it | its Raft ID)

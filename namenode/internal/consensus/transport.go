@@ -4,13 +4,10 @@ import (
 	"io"
 	"log/slog"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
-	"golang.org/x/time/rate"
 
 	"github.com/tusk/tusk/internal/retry"
 )
@@ -68,33 +65,4 @@ func (t *transport) feeds(id raft.ServerID, term uint64) bool {
 	r := t.raft.Load()
 	return r != nil && r.State() == raft.Leader && r.CurrentTerm() == term &&
 		slices.ContainsFunc(r.GetConfiguration().Configuration().Servers, func(s raft.Server) bool { return s.ID == id })
-}
-
-// raftLogger returns a logger for Raft that writes to log.
-func raftLogger(log *slog.Logger) hclog.Logger {
-	l := hclog.NewInterceptLogger(&hclog.LoggerOptions{Output: io.Discard, Level: hclog.Off})
-	l.RegisterSink(&logSink{log: log, seen: map[string]*rate.Sometimes{}})
-	return l
-}
-
-// A logSink calms Raft's log, which reports an election as a warning and a
-// stopped peer as several errors a second.
-type logSink struct {
-	log *slog.Logger
-
-	mu   sync.Mutex
-	seen map[string]*rate.Sometimes // by message, of which Raft has a fixed set
-}
-
-func (s *logSink) Accept(_ string, level hclog.Level, msg string, args ...any) {
-	if level < hclog.Error {
-		s.log.Debug("raft: "+msg, args...)
-		return
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.seen[msg] == nil {
-		s.seen[msg] = &rate.Sometimes{Interval: time.Minute}
-	}
-	s.seen[msg].Do(func() { s.log.Warn("raft: "+msg, args...) })
 }

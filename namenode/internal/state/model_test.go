@@ -31,7 +31,10 @@ func (m model) below(dir string) []string {
 
 func (m model) add(p string, length int64, parents bool) bool {
 	dir := path.Dir(p)
-	if m.has(p) || m[dir] != folder && !(parents && m.add(dir, folder, true)) {
+	if parents && !m.has(dir) {
+		m.add(dir, folder, true)
+	}
+	if m.has(p) || m[dir] != folder {
 		return false
 	}
 	m[p] = length
