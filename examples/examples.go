@@ -4,7 +4,7 @@ package examples
 
 import (
 	"github.com/tusk/tusk/client/mr"
-	"github.com/tusk/tusk/examples/wordcount"
+	"github.com/tusk/tusk/examples/wordcount" //nolint:depguard // this is the list that the commands link
 )
 
 // Jobs returns the built-in jobs, in order of name.

@@ -130,8 +130,6 @@ func (c *Cluster) call(ctx context.Context, patience time.Duration, f func(ctx c
 		switch addr := found.GetJobtracker().GetAddr(); {
 		case errors.Is(err, fault.NotFound):
 			absent = fault.Unavailable.Errorf("the cluster has no jobtracker; start one with \"tusk jobtracker\"")
-		case errors.Is(err, fault.Unavailable) && patience == runPatience:
-			absent = err
 		case err != nil:
 			return err
 		default:

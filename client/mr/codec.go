@@ -3,6 +3,7 @@ package mr
 import (
 	"encoding/binary"
 	"math/bits"
+	"slices"
 	"strconv"
 )
 
@@ -30,7 +31,7 @@ var (
 	// Bytes is Hadoop's Text. The bytes need not be UTF-8.
 	Bytes = Codec[[]byte]{
 		Append: appendText[[]byte],
-		Decode: func(b []byte) []byte { return b[:len(b):len(b)] },
+		Decode: slices.Clip[[]byte],
 		Format: appendText[[]byte],
 		view:   func(b []byte) []byte { return b },
 	}

@@ -21,7 +21,10 @@ type Input[K, V any] struct {
 var Lines = Input[int64, []byte]{read: func(t *Task, src io.Reader, yield func(int64, []byte) bool) error {
 	split := t.Split()
 	r := lines.NewReader(src, split.Offset, split.Offset+split.Length)
-	for r.Next() && yield(r.Offset(), r.Line()) {
+	for r.Next() {
+		if !yield(r.Offset(), r.Line()) {
+			break
+		}
 	}
 	t.attempt.Counters[counter.BytesRead] += r.Bytes()
 	if err := r.Err(); err != nil {

@@ -46,7 +46,7 @@ func (s *Stages[K, V]) runMap(t *Task) error {
 		})
 	}
 	return t.attempt.Collect(s.partitioner(reducers), s.combiner(), func(c *mapout.Collector) error {
-		e := emitter[K, V]{task: t, out: c, key: s.Key, value: s.Value, keyBuf: make([]byte, 0, 64), valueBuf: make([]byte, 0, 64)}
+		e := s.emitter(t, c)
 		err := s.Map.run(t, e.emit)
 		t.attempt.Counters[counter.MapOutputRecords] += e.records
 		t.attempt.Counters[counter.MapOutputBytes] += e.bytes
@@ -77,6 +77,11 @@ type emitter[K, V any] struct {
 	value            Codec[V]
 	keyBuf, valueBuf []byte
 	records, bytes   int64
+}
+
+func (s *Stages[K, V]) emitter(t *Task, out *mapout.Collector) *emitter[K, V] {
+	const room = 64 // the engine copies faster from a slice with capacity to spare
+	return &emitter[K, V]{task: t, out: out, key: s.Key, value: s.Value, keyBuf: make([]byte, 0, room), valueBuf: make([]byte, 0, room)}
 }
 
 func (e *emitter[K, V]) emit(k K, v V) {

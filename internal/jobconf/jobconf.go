@@ -49,7 +49,7 @@ func Parse(config map[string]string) (Settings, error) {
 		MergeFactor:    p.count("mapreduce.task.io.sort.factor", 64, 2, 1000),
 		Separator:      p.text("mapreduce.output.textoutputformat.separator", "\t"),
 		Replication:    p.count("dfs.replication", 0, 1, 512),
-		BlockSize:      p.size("dfs.blocksize", 0, 1),
+		BlockSize:      p.blockSize("dfs.blocksize"),
 	}
 	return s, p.err
 }
@@ -108,5 +108,12 @@ func (p *parser) size(key string, fallback, least int64) int64 {
 	return value(p, key, fallback, "a size such as 1048576, 64k or 128m", func(s string) (int64, bool) {
 		n, err := bytesize.Parse(s)
 		return n, err == nil && n >= least
+	})
+}
+
+func (p *parser) blockSize(key string) int64 {
+	return value(p, key, 0, "a multiple of 512 up to 1t, such as 128m", func(s string) (int64, bool) {
+		n, err := bytesize.Parse(s)
+		return n, err == nil && n > 0 && n%512 == 0 && n <= 1<<40
 	})
 }

@@ -10,8 +10,12 @@ import (
 	"github.com/tusk/tusk/client/mr"
 )
 
-// killTimeout is how long Ctrl-C waits to hear that the job has ended.
-const killTimeout = 10 * time.Second
+const (
+	// killTimeout is how long Ctrl-C waits to hear that the job has ended.
+	killTimeout = 10 * time.Second
+	// lineEvery is the least time between two lines of a running job's progress.
+	lineEvery = time.Second
+)
 
 // run submits a job and follows it to its end. The end of ctx kills it.
 func run(ctx context.Context, cfg client.Config, job *mr.Job, opts mr.Options, stderr io.Writer) error {
@@ -48,11 +52,13 @@ func run(ctx context.Context, cfg client.Config, job *mr.Job, opts mr.Options, s
 type progress struct {
 	out           io.Writer
 	line, waiting string
+	printed       time.Time
 }
 
 func (p *progress) show(s mr.Status) {
-	if line := fmt.Sprintf(" map %d%% reduce %d%%", s.MapPercent, s.ReducePercent); line != p.line {
-		p.line = line
+	line := fmt.Sprintf(" map %d%% reduce %d%%", s.MapPercent, s.ReducePercent)
+	if line != p.line && (s.State != mr.Running || time.Since(p.printed) >= lineEvery) {
+		p.line, p.printed = line, time.Now()
 		fmt.Fprintln(p.out, line)
 	}
 	if s.Waiting != p.waiting && s.Waiting != "" {

@@ -111,11 +111,11 @@ func (r *Reader) fill(stop int) {
 		return
 	}
 	if len(r.buf) == cap(r.buf) {
-		rest, room := r.buf[r.pos:], r.buf[:0]
+		rest := r.buf[r.pos:]
 		if 2*len(rest) >= cap(r.buf) {
-			room = make([]byte, 0, min(2*len(rest), r.limit)+bufferSize)
+			r.buf = make([]byte, 0, min(2*len(rest), r.limit)+bufferSize)
 		}
-		r.buf = append(room, rest...)
+		r.buf = append(r.buf[:0], rest...)
 		r.base, stop, r.pos = r.base+int64(r.pos), stop-r.pos, 0
 	}
 	n, err := r.src.Read(r.buf[len(r.buf):cap(r.buf)])

@@ -17,11 +17,11 @@ const (
 	longTag  = 0xFF
 )
 
-// masks[n] has its first n bytes set.
-var masks = func() (masks [maxShort + 1]cell) {
+// masks[n] is the words of a cell whose first n bytes are set.
+var masks = func() (masks [maxShort + 1][2]uint64) {
 	for n := range masks {
 		for i := range n {
-			masks[n][i] = 0xFF
+			masks[n][i/8] |= 0xFF << (i % 8 * 8)
 		}
 	}
 	return masks
@@ -39,18 +39,23 @@ func (c *cell) setWords(lo, hi uint64) {
 	binary.LittleEndian.PutUint64(c[8:], hi)
 }
 
-// setShort stores b. Lengths are too random for the branch predictor, so where
-// it can it loads a whole cell from b's capacity and masks off the excess.
+// setShort stores b, whose capacity must be that of a cell or more. Lengths are
+// too random for the branch predictor, so it loads a whole cell and masks off
+// the excess.
 func (c *cell) setShort(b []byte) {
-	n := len(b) & maxShort
-	if cap(b) < len(c) {
-		*c = cell{maxShort: byte(n + 1)}
-		copy(c[:], b)
-		return
+	mask := &masks[len(b)]
+	c.setWords(
+		binary.LittleEndian.Uint64(b[:8])&mask[0],
+		binary.LittleEndian.Uint64(b[8:16])&mask[1]|uint64(len(b)+1)<<56,
+	)
+}
+
+// widen returns a short b with the capacity that setShort needs, in c if need be.
+func (c *cell) widen(b []byte) []byte {
+	if cap(b) >= len(c) {
+		return b
 	}
-	lo, hi := (*cell)(b[:len(c)]).words()
-	keepLo, keepHi := masks[n].words()
-	c.setWords(lo&keepLo, hi&keepHi|uint64(n+1)<<56)
+	return append(c[:0], b...)
 }
 
 func (c *cell) setLong(offset, length int, extra uint32) {

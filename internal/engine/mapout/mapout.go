@@ -19,6 +19,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"sort"
 
 	"github.com/tusk/tusk/internal/engine/sorted"
 )
@@ -101,14 +103,27 @@ func (c *Collector) spill() {
 	sortEntries(entries, 0, c.sorter.width, c.buffer)
 	path := filepath.Join(c.opts.Dir, fmt.Sprint("spill-", len(c.spills)))
 	spill, err := writeFile(path, c.opts.Partitions, func(partition int, w *sorted.Writer) error {
-		for ; len(entries) > 0 && int(entries[0].partition) == partition; entries = entries[1:] {
-			w.Add(c.buffer.record(entries[0].ref))
-		}
+		n := sort.Search(len(entries), func(i int) bool { return int(entries[i].partition) > partition })
+		c.write(w, entries[:n])
+		entries = entries[n:]
 		return nil
 	})
 	c.spills, c.err = append(c.spills, spill), err
 	c.count(c.held, spill.records)
 	c.held = 0
+}
+
+// write looks records up a batch at a time, so that the cache misses overlap.
+func (c *Collector) write(w *sorted.Writer, entries []entry) {
+	var keys, values [batchSize][]byte
+	for batch := range slices.Chunk(entries, batchSize) {
+		for i, e := range batch {
+			keys[i], values[i] = c.buffer.record(e.ref)
+		}
+		for i := range batch {
+			w.Add(keys[i], values[i])
+		}
+	}
 }
 
 // count notes that in records were written to disk as out records.

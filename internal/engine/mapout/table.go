@@ -12,7 +12,7 @@ const (
 	firstSlots   = 1 << 10
 	growthFactor = 8
 	// batchSize is how many records wait, so that their cache misses overlap.
-	batchSize = 64
+	batchSize = 128
 )
 
 // A slot is half a cache line, and all that a short record ever touches.
@@ -54,7 +54,7 @@ func newTable(budget int, combine func(dst, a, b []byte) []byte) *table {
 
 // maxSlots leaves room in the budget for the sort's entries and some heap, and
 // room in the smallest table for one more batch.
-func (t *table) maxSlots() int { return max(t.budget/8*5/slotSize, 8*batchSize) }
+func (t *table) maxSlots() int { return max(t.budget/8*5/slotSize, 5*batchSize) }
 
 func (t *table) add(key, value []byte) (full bool) {
 	if len(key) > maxShort || len(value) > maxShort {
@@ -62,9 +62,8 @@ func (t *table) add(key, value []byte) (full bool) {
 		return t.full()
 	}
 	s := &t.batch[t.waiting]
-	s.key.setShort(key)
-	s.value.setShort(value)
-	t.hashes[t.waiting] = t.hashShort(&s.key)
+	s.key.setShort(s.key.widen(key))
+	s.value.setShort(s.value.widen(value))
 	if t.waiting++; t.waiting < batchSize {
 		return false
 	}
@@ -92,6 +91,9 @@ func (t *table) after(i int) int {
 // flush moves the batch into the table.
 func (t *table) flush() {
 	hashes := t.hashes[:t.waiting]
+	for i := range hashes {
+		hashes[i] = t.hashShort(&t.batch[i].key)
+	}
 	var touched byte
 	for _, hash := range hashes {
 		touched |= t.slots[t.home(hash)].key[0]
@@ -132,7 +134,7 @@ func (t *table) addLong(key, value []byte) {
 	var k cell
 	var s *slot
 	if len(key) <= maxShort {
-		k.setShort(key)
+		k.setShort(k.widen(key))
 		s = t.findShort(&k, t.hashShort(&k))
 	} else {
 		hash := uint32(maphash.Bytes(t.longSeed, key))
@@ -153,7 +155,7 @@ func (t *table) addLong(key, value []byte) {
 func (t *table) fold(c *cell, value []byte) {
 	total := t.combine(t.scratch, c.bytes(t.heap), value)
 	if len(total) <= maxShort {
-		c.setShort(total)
+		c.setShort(c.widen(total))
 		return
 	}
 	t.scratch = total[:0]
@@ -163,7 +165,7 @@ func (t *table) fold(c *cell, value []byte) {
 func (t *table) store(c *cell, value []byte) {
 	switch {
 	case len(value) <= maxShort:
-		c.setShort(value)
+		c.setShort(c.widen(value))
 	case !c.long():
 		c.setLong(t.allocate(value, len(value)), len(value), uint32(len(value)))
 	case len(value) > int(c.extra()): // it grew once, and is likely to again

@@ -31,7 +31,7 @@ type task struct {
 	state    state
 	attempt  *attempt // the one that counts; nil while pending
 	progress int
-	counters []*jobpb.Counter // of that attempt, once it has succeeded
+	counters []*jobpb.Counter // of the last to succeed: reducers may have read it before it was lost
 	tries    int
 	failures int
 }
@@ -159,7 +159,7 @@ func (s *Scheduler) abandon(t *task) {
 
 func (t *task) dropAttempt() {
 	t.job.stopFetching(t.attempt)
-	t.attempt, t.counters = nil, nil
+	t.attempt = nil
 	t.setProgress(0)
 	t.setState(pending)
 }

@@ -1,0 +1,119 @@
+package mr
+
+import (
+	"bytes"
+	"cmp"
+	"iter"
+	"math"
+	"os"
+	"path/filepath"
+	"strconv"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/tusk/tusk/internal/engine/mapout"
+	"github.com/tusk/tusk/internal/engine/sorted"
+)
+
+func TestHashesAreHadoops(t *testing.T) {
+	for text, want := range map[string]int32{"": 1, "a": 128, "hello": 127791473, "é": -1017} {
+		if got := hashText([]byte(text)); got != want {
+			t.Errorf("Text %q hashes to %d, want %d", text, got, want)
+		}
+	}
+	for n, want := range map[int64]int32{7: 7, -1: -1, 1 << 32: 0, 5<<32 + 9: 9} {
+		if got := Int64.Hash(Int64.Append(nil, n)); got != want {
+			t.Errorf("LongWritable %d hashes to %d, want %d", n, got, want)
+		}
+	}
+	// A negative hash loses its sign bit, and is not negated.
+	if got, want := Bytes.partition([]byte("é"), 10), (math.MaxInt32-1016)%10; got != want {
+		t.Errorf("é goes to reducer %d of 10, want %d", got, want)
+	}
+}
+
+func TestSizesAreHadoops(t *testing.T) {
+	for length, prefix := range map[int]int{0: 1, 127: 1, 128: 2, 255: 2, 256: 3, 65535: 3, 65536: 4} {
+		if got := Bytes.hadoopSize(make([]byte, length)); got != length+prefix {
+			t.Errorf("Text of %d bytes takes %d, want %d", length, got, length+prefix)
+		}
+	}
+	if i, l := Int.hadoopSize(Int.Append(nil, 1)), Int64.hadoopSize(Int64.Append(nil, 1)); i != 4 || l != 8 {
+		t.Errorf("IntWritable takes %d and LongWritable %d", i, l)
+	}
+}
+
+func keepsOrder[T cmp.Ordered](codec Codec[T], values *rapid.Generator[T]) func(*rapid.T) {
+	return func(t *rapid.T) {
+		a, b := values.Draw(t, "a"), values.Draw(t, "b")
+		x, y := codec.Append(nil, a), codec.Append(nil, b)
+		if codec.Decode(x) != a || bytes.Compare(x, y) != cmp.Compare(a, b) {
+			t.Fatalf("%v and %v are encoded as %x and %x", a, b, x, y)
+		}
+	}
+}
+
+func TestEncodingsKeepOrder(t *testing.T) {
+	rapid.Check(t, keepsOrder(Int, rapid.Int()))
+	rapid.Check(t, keepsOrder(Int64, rapid.Int64()))
+	rapid.Check(t, keepsOrder(String, rapid.String()))
+}
+
+var counting = Stages[[]byte, int]{Key: Bytes, Value: Int, Combine: func(a, b int) int { return a + b }}
+
+func newEmitter(dir string) *emitter[[]byte, int] {
+	return counting.emitter(&Task{}, mapout.NewCollector(mapout.Options{
+		Dir: dir, BufferBytes: 100 << 20, MergeFactor: 2, Partitions: 1, Combine: counting.combiner(),
+	}))
+}
+
+func total(groups iter.Seq[*Group[[]byte, int]]) (n int) {
+	for g := range groups {
+		for v := range g.Values() {
+			n += v
+		}
+	}
+	return n
+}
+
+func TestRecordsCostNoAllocation(t *testing.T) {
+	const keys = 10_000
+	dir := t.TempDir()
+	e, key := newEmitter(dir), make([]byte, 0, 32)
+	if allocs := testing.AllocsPerRun(2, func() {
+		for i := range int64(keys) {
+			e.emit(strconv.AppendInt(key, i, 10), 1)
+		}
+	}); allocs > 0 {
+		t.Errorf("emitting %d records allocates %v times", keys, allocs)
+	}
+
+	path := filepath.Join(dir, "output")
+	stats, err := e.out.Finish(path)
+	info, statErr := os.Stat(path)
+	if err := cmp.Or(err, statErr); err != nil {
+		t.Fatal(err)
+	}
+	if allocs := testing.AllocsPerRun(2, func() {
+		stream, err := (&sorted.Merger{Factor: 2}).Merge([]sorted.Run{{Path: path, Offset: info.Size() - stats.Bytes, Length: stats.Bytes}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer stream.Close()
+		if n := total(counting.groups(&Task{}, &sorted.Groups{Stream: stream})); n != 3*keys {
+			t.Errorf("the values add up to %d", n)
+		}
+	}); allocs > 50 {
+		t.Errorf("reducing %d groups allocates %v times", keys, allocs)
+	}
+}
+
+func BenchmarkEmit(b *testing.B) {
+	e := newEmitter(b.TempDir())
+	text := bytes.Repeat([]byte("the quick brown fox jumps over a lazy dog "), 4)
+	b.ReportAllocs()
+	for i := 0; b.Loop(); i++ {
+		e.emit(text[i&63:][:1+i&7], 1)
+	}
+}

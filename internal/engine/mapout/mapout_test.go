@@ -1,0 +1,247 @@
+package mapout
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tusk/tusk/internal/engine/sorted"
+	"github.com/tusk/tusk/internal/fault"
+)
+
+type record struct {
+	partition  int
+	key, value string
+}
+
+func byPartitionAndKey(a, b record) int {
+	return cmp.Or(cmp.Compare(a.partition, b.partition), cmp.Compare(a.key, b.key))
+}
+
+func options(tb testing.TB, buffer, partitions int, combine func(dst, a, b []byte) []byte) Options {
+	return Options{
+		Dir: tb.TempDir(), BufferBytes: buffer, MergeFactor: 3, Partitions: partitions, Combine: combine,
+		Partition: func(key []byte) int { return int(crc32.ChecksumIEEE(key)) % partitions },
+	}
+}
+
+// collect passes records through a Collector, and reads its file back.
+func collect(t *testing.T, opts Options, records []record) ([]record, Stats) {
+	c := NewCollector(opts)
+	for i, r := range records {
+		// Half the keys have other bytes behind them, and half nothing at all.
+		key := []byte(r.key + "and what follows it")[:len(r.key)]
+		if i%2 == 0 {
+			key = slices.Clip(key)
+		}
+		if err := c.Add(key, []byte(r.value)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	path := filepath.Join(opts.Dir, "output")
+	stats, err := c.Finish(path)
+	data, readErr := os.ReadFile(path)
+	if left, _ := os.ReadDir(opts.Dir); errors.Join(err, readErr) != nil || len(left) != 1 {
+		t.Fatalf("%v, %v, and %d files are left", err, readErr, len(left))
+	}
+	var out []record
+	for p := range opts.Partitions {
+		offset, length, err := Locate(bytes.NewReader(data), p)
+		s, mergeErr := new(sorted.Merger{Factor: 2}).Merge([]sorted.Run{{Path: path, Offset: offset, Length: length}})
+		if err := errors.Join(err, mergeErr); err != nil {
+			t.Fatal(err)
+		}
+		for key, value, ok := s.Next(); ok; key, value, ok = s.Next() {
+			out = append(out, record{p, string(key), string(value)})
+		}
+		if err := s.Close(); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return out, stats
+}
+
+// join makes values grow, from short ones to long.
+func join(dst, a, b []byte) []byte { return append(append(dst, a...), b...) }
+
+// totals joins the values of each key, and puts their bytes in order.
+func totals(records []record) (out []record) {
+	for len(records) > 0 {
+		r := records[0]
+		var value []byte
+		for ; len(records) > 0 && byPartitionAndKey(records[0], r) == 0; records = records[1:] {
+			value = append(value, records[0].value...)
+		}
+		slices.Sort(value)
+		out = append(out, record{r.partition, r.key, string(value)})
+	}
+	return out
+}
+
+// awkward returns records whose keys tie for long, differ only in trailing
+// zeros, and have every length around the size of a cell and of a rank.
+func awkward(rng *rand.Rand, n int) []record {
+	stems := []string{"", "", "shared-", "fourteen bytes", strings.Repeat("deep", 80)}
+	records := make([]record, n)
+	for i := range records {
+		key := []byte(stems[rng.IntN(len(stems))])
+		for range rng.IntN(9) {
+			key = append(key, "\x00\x01a\xFF"[rng.IntN(4)])
+		}
+		records[i] = record{key: string(key), value: strings.Repeat(string(rune('a'+i%26)), []int{0, 1, 1, 1, 15, 16}[rng.IntN(6)])}
+	}
+	return append(records, record{key: "larger than a buffer", value: strings.Repeat("x", 70_000)})
+}
+
+func TestOutputDoesNotVaryWithBufferOrPath(t *testing.T) {
+	const seed = 1
+	t.Log("seed", seed)
+	input := awkward(rand.New(rand.NewPCG(seed, 0)), 6000)
+	for _, partitions := range []int{1, 3, 300} {
+		want, partition := slices.Clone(input), options(t, 0, partitions, nil).Partition
+		for i := range want {
+			want[i].partition = partition([]byte(want[i].key))
+		}
+		slices.SortFunc(want, byPartitionAndKey)
+		want = totals(want)
+		for _, buffer := range []int{partitions << 9, 64 << 10, 16 << 20} {
+			for path, combine := range map[string]func(dst, a, b []byte) []byte{"arena": nil, "table": join} {
+				t.Run(fmt.Sprint(path, "/", partitions, "/", buffer), func(t *testing.T) {
+					got, stats := collect(t, options(t, buffer, partitions, combine), input)
+					if !slices.Equal(totals(got), want) {
+						t.Error("the records differ")
+					}
+					if n := map[string]int{"arena": len(input), "table": len(want)}[path]; len(got) != n {
+						t.Errorf("got %d records, want %d", len(got), n)
+					}
+					if (stats.Spills == 1) != (buffer == 16<<20) {
+						t.Errorf("there were %d spills", stats.Spills)
+					}
+					if combine != nil && stats.CombineIn-stats.CombineOut != int64(len(input)-len(want)) {
+						t.Errorf("%+v does not account for %d records becoming %d", stats, len(input), len(want))
+					}
+				})
+			}
+		}
+	}
+}
+
+func TestNoRecordsMakeEmptyRuns(t *testing.T) {
+	if got, stats := collect(t, options(t, 1024, 3, join), nil); len(got) != 0 || stats.Bytes != 0 {
+		t.Errorf("got %v, %+v", got, stats)
+	}
+}
+
+func TestABadPartitionFails(t *testing.T) {
+	for _, p := range []int{-1, 3} {
+		opts := options(t, 1024, 3, nil)
+		opts.Partition = func([]byte) int { return p }
+		c := NewCollector(opts)
+		_ = c.Add([]byte("key"), nil)
+		if _, err := c.Finish(filepath.Join(opts.Dir, "output")); !errors.Is(err, fault.Invalid) {
+			t.Errorf("partition %d of 3: %v", p, err)
+		}
+	}
+}
+
+func TestLocateRefusesWhatItCannotTrust(t *testing.T) {
+	opts := options(t, 1024, 2, nil)
+	collect(t, opts, awkward(rand.New(rand.NewPCG(1, 0)), 5))
+	sound, err := os.ReadFile(filepath.Join(opts.Dir, "output"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i := range headerSize + indexSize {
+		data, want := bytes.Clone(sound), fault.Corrupt
+		if data[i]++; len(magic) <= i && i < headerSize {
+			want = fault.Unsupported
+		}
+		if _, _, err := Locate(bytes.NewReader(data), 0); !errors.Is(err, want) {
+			t.Errorf("with byte %d changed: %v, want %s", i, err, want)
+		}
+	}
+	for _, p := range []int{-1, 2, 1 << 30} {
+		if _, _, err := Locate(bytes.NewReader(sound), p); err == nil {
+			t.Errorf("partition %d of 2 was found", p)
+		}
+	}
+}
+
+func add(dst, a, b []byte) []byte {
+	return binary.BigEndian.AppendUint64(dst, binary.BigEndian.Uint64(a)+binary.BigEndian.Uint64(b))
+}
+
+var one = binary.BigEndian.AppendUint64(make([]byte, 0, 16), 1)
+
+func TestTheTableKeepsToItsBudget(t *testing.T) {
+	const budget = 1 << 20
+	for _, format := range []string{"%d", "%0100d"} {
+		table := newTable(budget, add)
+		for i, full := 0, false; !full; i++ {
+			full = table.add(fmt.Appendf(nil, format, i), one)
+		}
+		size := len(table.slots)*slotSize + len(table.entries(newSorter(1, nil)))*entrySize + len(table.heap)
+		if size < budget/2 || size > budget+budget/100 {
+			t.Errorf("keys like %s fill it at %d bytes of %d", format, size, budget)
+		}
+	}
+}
+
+func TestAddDoesNotAllocate(t *testing.T) {
+	keys := [][]byte{[]byte("short"), []byte("a key that is too long for a cell")}
+	for path, combine := range map[string]func(dst, a, b []byte) []byte{"arena": nil, "table": add} {
+		c := NewCollector(options(t, 1<<20, 3, combine))
+		allocs := testing.AllocsPerRun(2, func() {
+			for i := range 1000 {
+				_ = c.Add(keys[i%2], one)
+			}
+		})
+		if allocs > 0 {
+			t.Errorf("the %s allocates %v times for 1,000 records", path, allocs)
+		}
+	}
+}
+
+func BenchmarkCollect(b *testing.B) {
+	const records, size = 2_000_000, 32
+	rng := rand.New(rand.NewPCG(1, 0))
+	zipf := rand.NewZipf(rng, 1.1, 1, 1_000_000)
+	for _, shape := range []struct {
+		name string
+		key  func(dst []byte) []byte
+	}{
+		{"zipf", func(dst []byte) []byte { return fmt.Appendf(dst, "%x", zipf.Uint64()*2654435761) }},
+		{"distinct", func(dst []byte) []byte { return fmt.Appendf(dst, "%010x", rng.Uint64()>>24) }},
+		{"prefixed", func(dst []byte) []byte { return fmt.Appendf(dst, "https://example.org/%x", rng.Uint32()) }},
+	} {
+		text := make([]byte, records*size)
+		lengths := make([]uint8, records)
+		for i := range lengths {
+			lengths[i] = uint8(len(shape.key(text[i*size:][:0])))
+		}
+		for _, combine := range []func(dst, a, b []byte) []byte{nil, add} {
+			b.Run(fmt.Sprintf("%s/combine=%t", shape.name, combine != nil), func(b *testing.B) {
+				opts := options(b, 100<<20, 1, combine)
+				for b.Loop() {
+					c := NewCollector(opts)
+					for i, n := range lengths {
+						_ = c.Add(text[i*size:][:n], one)
+					}
+					if _, err := c.Finish(filepath.Join(opts.Dir, "output")); err != nil {
+						b.Fatal(err)
+					}
+				}
+				b.ReportMetric(float64(b.Elapsed())/float64(b.N*records), "ns/record")
+			})
+		}
+	}
+}

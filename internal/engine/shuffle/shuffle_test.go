@@ -1,0 +1,134 @@
+package shuffle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"go.uber.org/goleak"
+
+	"github.com/tusk/tusk/internal/engine/mapout"
+	"github.com/tusk/tusk/internal/engine/sorted"
+	"github.com/tusk/tusk/internal/jobid"
+)
+
+const (
+	secret  = "credential"
+	records = 20_000 // of each map for each of two partitions, so several frames
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// A node is a server, and the folder that it serves.
+type node struct{ addr, dir string }
+
+func listen(t *testing.T) net.Listener {
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	check(t, err)
+	return l
+}
+
+func serve(t *testing.T) node {
+	l := listen(t)
+	n := node{l.Addr().String(), t.TempDir()}
+	done := make(chan error)
+	go func() { done <- (&Server{Secret: secret, Path: n.path}).Serve(t.Context(), l) }()
+	t.Cleanup(func() { check(t, <-done) })
+	return n
+}
+
+func (n node) path(a jobid.Attempt) string { return filepath.Join(n.dir, a.String()) }
+
+// runMap leaves a map's output on n. A key starts with its partition.
+func (n node) runMap(t *testing.T, index, try int) Offer {
+	a := jobid.Attempt{Task: jobid.Task{Job: "job_1_0001", Kind: jobid.Map, Index: index}, Try: try}
+	c := mapout.NewCollector(mapout.Options{
+		Dir: n.dir, BufferBytes: 4 << 20, MergeFactor: 2, Partitions: 2, Partition: func(key []byte) int { return int(key[0] - '0') },
+	})
+	for i := range 2 * records {
+		check(t, c.Add(fmt.Appendf(nil, "%d-%d-%d", i%2, index, i), nil))
+	}
+	_, err := c.Finish(n.path(a))
+	check(t, err)
+	return Offer{Attempt: a, Addr: n.addr}
+}
+
+func expectPartition1(t *testing.T, runs []sorted.Run) {
+	t.Helper()
+	for index, run := range runs {
+		s, err := (&sorted.Merger{Factor: 2}).Merge([]sorted.Run{run})
+		check(t, err)
+		n := 0
+		for key, _, ok := s.Next(); ok && strings.HasPrefix(string(key), fmt.Sprintf("1-%d-", index)); key, _, ok = s.Next() {
+			n++
+		}
+		if check(t, s.Close()); n != records {
+			t.Errorf("run %d has %d of its map's records", index, n)
+		}
+	}
+}
+
+func TestEachMapIsFetchedOnceDespiteFaults(t *testing.T) {
+	good, bad := serve(t), serve(t)
+	closed, frozen := listen(t), listen(t)
+	defer frozen.Close()
+
+	damaged, missing, refused, stuck := bad.runMap(t, 0, 0), bad.runMap(t, 1, 0), bad.runMap(t, 2, 0), bad.runMap(t, 3, 0)
+	data, err := os.ReadFile(bad.path(damaged.Attempt))
+	check(t, err)
+	data[len(data)-1]++ // after frames that are sound
+	check(t, errors.Join(os.WriteFile(bad.path(damaged.Attempt), data, 0o600), os.Remove(bad.path(missing.Attempt)), closed.Close()))
+	refused.Addr, stuck.Addr = closed.Addr().String(), frozen.Addr().String()
+
+	offers := make(chan Offer, 16)
+	for _, o := range []Offer{damaged, missing, refused, stuck, good.runMap(t, 3, 1), good.runMap(t, 4, 0), bad.runMap(t, 4, 1)} {
+		offers <- o
+	}
+	failures := map[int]string{}
+	f := Fetcher{Secret: secret, Dir: t.TempDir(), Partition: 1, Maps: 5, Progress: func(int) {}, Failed: func(o Offer, err error) {
+		failures[o.Attempt.Index] = err.Error()
+		offers <- good.runMap(t, o.Attempt.Index, 1)
+	}}
+	runs, err := f.Fetch(t.Context(), offers)
+	if check(t, err); len(runs) != 5 || len(failures) != 3 {
+		t.Fatalf("%d runs, with failures %v", len(runs), failures)
+	}
+	expectPartition1(t, runs)
+	for index, want := range []string{"checksum", "no such file", "connection refused"} {
+		if !strings.Contains(failures[index], want) {
+			t.Errorf("map %d failed with %q, want %q", index, failures[index], want)
+		}
+	}
+}
+
+func TestTheCredentialIsNeeded(t *testing.T) {
+	offers := make(chan Offer, 1)
+	offers <- serve(t).runMap(t, 0, 0)
+	ctx, cancel := context.WithCancelCause(t.Context())
+	defer cancel(nil)
+	f := Fetcher{Secret: "wrong", Dir: t.TempDir(), Maps: 1, Progress: func(int) {}, Failed: func(_ Offer, err error) { cancel(err) }}
+	if _, err := f.Fetch(ctx, offers); err == nil || !strings.Contains(err.Error(), "credential was refused") {
+		t.Errorf("Fetch: %v", err)
+	}
+}
+
+func TestALocalDiskFailureIsNotBlamedOnAMap(t *testing.T) {
+	offers := make(chan Offer, 1)
+	offers <- serve(t).runMap(t, 0, 0)
+	f := Fetcher{Secret: secret, Dir: filepath.Join(t.TempDir(), "gone"), Maps: 1, Failed: func(_ Offer, err error) { t.Error("blamed:", err) }}
+	if _, err := f.Fetch(t.Context(), offers); !errors.Is(err, os.ErrNotExist) {
+		t.Errorf("Fetch: %v", err)
+	}
+}

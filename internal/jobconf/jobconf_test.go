@@ -1,0 +1,45 @@
+package jobconf
+
+import (
+	"errors"
+	"io/fs"
+	"math"
+	"strings"
+	"testing"
+)
+
+func TestDefaultsAndValues(t *testing.T) {
+	want := Settings{
+		Reducers: 1, MapAttempts: 4, ReduceAttempts: 4, MinSplitBytes: 1, MaxSplitBytes: math.MaxInt64,
+		SortBytes: 100 << 20, MergeFactor: 64, Separator: "\t",
+	}
+	if got, err := Parse(nil); got != want || err != nil {
+		t.Errorf("the defaults are %+v, %v", got, err)
+	}
+	want.Reducers, want.SortBytes, want.BlockSize, want.Separator = 0, 512<<10, 64<<20, " "
+	got, err := Parse(map[string]string{
+		"mapreduce.job.reduces": " 0 ", "mapreduce.task.io.sort.mb": "0.5", "dfs.blocksize": "64m",
+		"mapreduce.output.textoutputformat.separator": " ", "my.own.key": "anything",
+	})
+	if got != want || err != nil {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
+func TestABadValueIsNamed(t *testing.T) {
+	for key, values := range map[string][]string{
+		"mapreduce.job.reduces":                         {"", "-1", "1.5", "100001"},
+		"mapreduce.task.io.sort.mb":                     {"0", "NaN", "2048"},
+		"mapreduce.task.io.sort.factor":                 {"1"},
+		"mapreduce.input.fileinputformat.split.maxsize": {"0", "big"},
+		"dfs.replication":                               {"0", "513"},
+		"dfs.blocksize":                                 {"0", "1000"},
+		RecursiveKey:                                    {"yes"},
+	} {
+		for _, value := range values {
+			if _, err := Parse(map[string]string{key: value}); !errors.Is(err, fs.ErrInvalid) || !strings.Contains(err.Error(), key) {
+				t.Errorf("%s=%s: %v", key, value, err)
+			}
+		}
+	}
+}
