@@ -142,7 +142,7 @@ func explainShortage(err error, cluster plan.Cluster, size int64, exclude []stri
 	if len(reasons) == 0 {
 		return err
 	}
-	return fmt.Errorf("%w: %s; bring them back, or add a worker", err, strings.Join(reasons, ", "))
+	return fmt.Errorf("%w: %s; bring them back (\"tusk up\" on a local cluster), or add a worker", err, strings.Join(reasons, ", "))
 }
 
 // AddBlock proposes even a pipeline that is too short, since only the state
