@@ -63,11 +63,11 @@ func (j *Job) Summary() string { return j.summary }
 func RunIfTask(jobs ...*Job) {
 	task.RunIfTask(func(ctx context.Context, a *task.Attempt) error {
 		for _, job := range jobs {
-			if job.name == a.Spec.GetJobName() {
+			if job.name == a.Spec.GetJob().GetName() {
 				return job.run(&Task{ctx: ctx, attempt: a})
 			}
 		}
-		return fmt.Errorf("the tasktracker's binary has no job named %q", a.Spec.GetJobName())
+		return fmt.Errorf("the tasktracker's binary has no job named %q", a.Spec.GetJob().GetName())
 	})
 }
 

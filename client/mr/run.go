@@ -80,26 +80,10 @@ func (r *Run) ID() string { return r.id }
 func (r *Run) Wait(ctx context.Context, progress func(Status)) (Status, error) {
 	var status Status
 	var failure string
-	err := r.cluster.call(ctx, runPatience, func(ctx context.Context, jobs jobpb.JobServiceClient, heard func()) error {
-		ctx, cancel := context.WithCancel(ctx)
-		defer cancel()
-		stream, err := jobs.WatchJob(ctx, &jobpb.WatchJobRequest{JobId: r.id})
-		if err != nil {
-			return err
-		}
-		for {
-			resp, err := stream.Recv()
-			if err != nil {
-				return err
-			}
-			heard()
-			status, failure = newStatus(resp.GetStatus()), resp.GetStatus().GetFailure()
-			if progress != nil {
-				progress(status)
-			}
-			if status.State != Running {
-				return nil
-			}
+	err := r.cluster.jobs.Watch(ctx, r.id, func(s *jobpb.JobStatus) {
+		status, failure = newStatus(s), s.GetFailure()
+		if progress != nil {
+			progress(status)
 		}
 	})
 	switch {
@@ -116,9 +100,4 @@ func (r *Run) Wait(ctx context.Context, progress func(Status)) (Status, error) {
 
 // Kill stops the job and waits for it to end. It is too late once the output is
 // being published: Wait tells which way it went.
-func (r *Run) Kill(ctx context.Context) error {
-	return r.cluster.call(ctx, runPatience, func(ctx context.Context, jobs jobpb.JobServiceClient, _ func()) error {
-		_, err := jobs.KillJob(ctx, &jobpb.KillJobRequest{JobId: r.id})
-		return err
-	})
-}
+func (r *Run) Kill(ctx context.Context) error { return r.cluster.jobs.Kill(ctx, r.id) }

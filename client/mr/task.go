@@ -25,7 +25,7 @@ func (t *Task) Context() context.Context { return t.ctx }
 func (t *Task) AttemptID() string { return t.attempt.ID.String() }
 
 // Config returns the value that the job was submitted with for key, or "".
-func (t *Task) Config(key string) string { return t.attempt.Spec.GetConfig()[key] }
+func (t *Task) Config(key string) string { return t.attempt.Spec.GetJob().GetConfig()[key] }
 
 // A Split is the part of a file that one map is given.
 type Split struct {

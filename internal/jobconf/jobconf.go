@@ -16,9 +16,8 @@ import (
 
 // Settings are the parsed keys, with defaults for those left out.
 type Settings struct {
-	Reducers       int
-	MapAttempts    int
-	ReduceAttempts int
+	Scheduling
+	Reducers int
 
 	MinSplitBytes int64
 	MaxSplitBytes int64
@@ -39,17 +38,16 @@ const RecursiveKey = "mapreduce.input.fileinputformat.input.dir.recursive"
 func Parse(config map[string]string) (Settings, error) {
 	p := parser{config: config}
 	s := Settings{
-		Reducers:       p.count("mapreduce.job.reduces", 1, 0, 100_000),
-		MapAttempts:    p.count("mapreduce.map.maxattempts", 4, 1, 100),
-		ReduceAttempts: p.count("mapreduce.reduce.maxattempts", 4, 1, 100),
-		MinSplitBytes:  p.size("mapreduce.input.fileinputformat.split.minsize", 1, 0),
-		MaxSplitBytes:  p.size("mapreduce.input.fileinputformat.split.maxsize", math.MaxInt64, 1),
-		Recursive:      p.flag(RecursiveKey),
-		SortBytes:      p.mebibytes("mapreduce.task.io.sort.mb", 100, 0.001, 2047),
-		MergeFactor:    p.count("mapreduce.task.io.sort.factor", 64, 2, 1000),
-		Separator:      p.text("mapreduce.output.textoutputformat.separator", "\t"),
-		Replication:    p.count("dfs.replication", 0, 1, 512),
-		BlockSize:      p.blockSize("dfs.blocksize"),
+		Reducers:      p.count("mapreduce.job.reduces", 1, 0, 100_000),
+		Scheduling:    p.scheduling(),
+		MinSplitBytes: p.size("mapreduce.input.fileinputformat.split.minsize", 1, 0),
+		MaxSplitBytes: p.size("mapreduce.input.fileinputformat.split.maxsize", math.MaxInt64, 1),
+		Recursive:     p.flag(RecursiveKey),
+		SortBytes:     p.mebibytes("mapreduce.task.io.sort.mb", 100, 0.001, 2047),
+		MergeFactor:   p.count("mapreduce.task.io.sort.factor", 64, 2, 1000),
+		Separator:     p.text("mapreduce.output.textoutputformat.separator", "\t"),
+		Replication:   p.count("dfs.replication", 0, 1, 512),
+		BlockSize:     p.blockSize("dfs.blocksize"),
 	}
 	return s, p.err
 }

@@ -6,11 +6,13 @@ import (
 	"math"
 	"strings"
 	"testing"
+	"time"
 )
 
 func TestDefaultsAndValues(t *testing.T) {
 	want := Settings{
-		Reducers: 1, MapAttempts: 4, ReduceAttempts: 4, MinSplitBytes: 1, MaxSplitBytes: math.MaxInt64,
+		Scheduling: Scheduling{SlowStart: 0.05, Timeout: 10 * time.Minute, Maps: TaskPolicy{4, 1024, true}, Reduces: TaskPolicy{4, 1024, true}},
+		Reducers:   1, MinSplitBytes: 1, MaxSplitBytes: math.MaxInt64,
 		SortBytes: 100 << 20, MergeFactor: 64, Separator: "\t",
 	}
 	if got, err := Parse(nil); got != want || err != nil {

@@ -76,86 +76,6 @@ func (JobState) EnumDescriptor() ([]byte, []int) {
 	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{0}
 }
 
-// What to run. It is at most 128 KiB.
-type JobSpec struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// The name under which the task binary knows the job's code.
-	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// Absolute paths of files and folders, or globs.
-	Inputs    []string `protobuf:"bytes,2,rep,name=inputs,proto3" json:"inputs,omitempty"`
-	Output    string   `protobuf:"bytes,3,opt,name=output,proto3" json:"output,omitempty"`
-	Overwrite bool     `protobuf:"varint,4,opt,name=overwrite,proto3" json:"overwrite,omitempty"`
-	// Hadoop's keys, and the job's own.
-	Config        map[string]string `protobuf:"bytes,5,rep,name=config,proto3" json:"config,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *JobSpec) Reset() {
-	*x = JobSpec{}
-	mi := &file_proto_jobpb_job_proto_msgTypes[0]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *JobSpec) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*JobSpec) ProtoMessage() {}
-
-func (x *JobSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_job_proto_msgTypes[0]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use JobSpec.ProtoReflect.Descriptor instead.
-func (*JobSpec) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{0}
-}
-
-func (x *JobSpec) GetName() string {
-	if x != nil {
-		return x.Name
-	}
-	return ""
-}
-
-func (x *JobSpec) GetInputs() []string {
-	if x != nil {
-		return x.Inputs
-	}
-	return nil
-}
-
-func (x *JobSpec) GetOutput() string {
-	if x != nil {
-		return x.Output
-	}
-	return ""
-}
-
-func (x *JobSpec) GetOverwrite() bool {
-	if x != nil {
-		return x.Overwrite
-	}
-	return false
-}
-
-func (x *JobSpec) GetConfig() map[string]string {
-	if x != nil {
-		return x.Config
-	}
-	return nil
-}
-
 type Counter struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Group         string                 `protobuf:"bytes,1,opt,name=group,proto3" json:"group,omitempty"`
@@ -167,7 +87,7 @@ type Counter struct {
 
 func (x *Counter) Reset() {
 	*x = Counter{}
-	mi := &file_proto_jobpb_job_proto_msgTypes[1]
+	mi := &file_proto_jobpb_job_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -179,7 +99,7 @@ func (x *Counter) String() string {
 func (*Counter) ProtoMessage() {}
 
 func (x *Counter) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_job_proto_msgTypes[1]
+	mi := &file_proto_jobpb_job_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -192,7 +112,7 @@ func (x *Counter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Counter.ProtoReflect.Descriptor instead.
 func (*Counter) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{1}
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *Counter) GetGroup() string {
@@ -233,7 +153,7 @@ type JobStatus struct {
 
 func (x *JobStatus) Reset() {
 	*x = JobStatus{}
-	mi := &file_proto_jobpb_job_proto_msgTypes[2]
+	mi := &file_proto_jobpb_job_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -245,7 +165,7 @@ func (x *JobStatus) String() string {
 func (*JobStatus) ProtoMessage() {}
 
 func (x *JobStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_job_proto_msgTypes[2]
+	mi := &file_proto_jobpb_job_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -258,7 +178,7 @@ func (x *JobStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobStatus.ProtoReflect.Descriptor instead.
 func (*JobStatus) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{2}
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *JobStatus) GetState() JobState {
@@ -324,7 +244,7 @@ type JobRecord struct {
 
 func (x *JobRecord) Reset() {
 	*x = JobRecord{}
-	mi := &file_proto_jobpb_job_proto_msgTypes[3]
+	mi := &file_proto_jobpb_job_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -336,7 +256,7 @@ func (x *JobRecord) String() string {
 func (*JobRecord) ProtoMessage() {}
 
 func (x *JobRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_job_proto_msgTypes[3]
+	mi := &file_proto_jobpb_job_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -349,7 +269,7 @@ func (x *JobRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobRecord.ProtoReflect.Descriptor instead.
 func (*JobRecord) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{3}
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *JobRecord) GetVersion() uint32 {
@@ -426,7 +346,7 @@ type TaskRecord struct {
 
 func (x *TaskRecord) Reset() {
 	*x = TaskRecord{}
-	mi := &file_proto_jobpb_job_proto_msgTypes[4]
+	mi := &file_proto_jobpb_job_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -438,7 +358,7 @@ func (x *TaskRecord) String() string {
 func (*TaskRecord) ProtoMessage() {}
 
 func (x *TaskRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_job_proto_msgTypes[4]
+	mi := &file_proto_jobpb_job_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -451,7 +371,7 @@ func (x *TaskRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskRecord.ProtoReflect.Descriptor instead.
 func (*TaskRecord) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{4}
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *TaskRecord) GetVersion() uint32 {
@@ -479,7 +399,7 @@ type SubmitJobRequest struct {
 
 func (x *SubmitJobRequest) Reset() {
 	*x = SubmitJobRequest{}
-	mi := &file_proto_jobpb_job_proto_msgTypes[5]
+	mi := &file_proto_jobpb_job_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -491,7 +411,7 @@ func (x *SubmitJobRequest) String() string {
 func (*SubmitJobRequest) ProtoMessage() {}
 
 func (x *SubmitJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_job_proto_msgTypes[5]
+	mi := &file_proto_jobpb_job_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -504,7 +424,7 @@ func (x *SubmitJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitJobRequest.ProtoReflect.Descriptor instead.
 func (*SubmitJobRequest) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{5}
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *SubmitJobRequest) GetSubmissionId() string {
@@ -530,7 +450,7 @@ type SubmitJobResponse struct {
 
 func (x *SubmitJobResponse) Reset() {
 	*x = SubmitJobResponse{}
-	mi := &file_proto_jobpb_job_proto_msgTypes[6]
+	mi := &file_proto_jobpb_job_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -542,7 +462,7 @@ func (x *SubmitJobResponse) String() string {
 func (*SubmitJobResponse) ProtoMessage() {}
 
 func (x *SubmitJobResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_job_proto_msgTypes[6]
+	mi := &file_proto_jobpb_job_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -555,7 +475,7 @@ func (x *SubmitJobResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitJobResponse.ProtoReflect.Descriptor instead.
 func (*SubmitJobResponse) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{6}
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *SubmitJobResponse) GetJobId() string {
@@ -574,7 +494,7 @@ type WatchJobRequest struct {
 
 func (x *WatchJobRequest) Reset() {
 	*x = WatchJobRequest{}
-	mi := &file_proto_jobpb_job_proto_msgTypes[7]
+	mi := &file_proto_jobpb_job_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -586,7 +506,7 @@ func (x *WatchJobRequest) String() string {
 func (*WatchJobRequest) ProtoMessage() {}
 
 func (x *WatchJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_job_proto_msgTypes[7]
+	mi := &file_proto_jobpb_job_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -599,7 +519,7 @@ func (x *WatchJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchJobRequest.ProtoReflect.Descriptor instead.
 func (*WatchJobRequest) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{7}
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *WatchJobRequest) GetJobId() string {
@@ -618,7 +538,7 @@ type WatchJobResponse struct {
 
 func (x *WatchJobResponse) Reset() {
 	*x = WatchJobResponse{}
-	mi := &file_proto_jobpb_job_proto_msgTypes[8]
+	mi := &file_proto_jobpb_job_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -630,7 +550,7 @@ func (x *WatchJobResponse) String() string {
 func (*WatchJobResponse) ProtoMessage() {}
 
 func (x *WatchJobResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_job_proto_msgTypes[8]
+	mi := &file_proto_jobpb_job_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -643,7 +563,7 @@ func (x *WatchJobResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchJobResponse.ProtoReflect.Descriptor instead.
 func (*WatchJobResponse) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{8}
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *WatchJobResponse) GetStatus() *JobStatus {
@@ -662,7 +582,7 @@ type KillJobRequest struct {
 
 func (x *KillJobRequest) Reset() {
 	*x = KillJobRequest{}
-	mi := &file_proto_jobpb_job_proto_msgTypes[9]
+	mi := &file_proto_jobpb_job_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -674,7 +594,7 @@ func (x *KillJobRequest) String() string {
 func (*KillJobRequest) ProtoMessage() {}
 
 func (x *KillJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_job_proto_msgTypes[9]
+	mi := &file_proto_jobpb_job_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -687,7 +607,7 @@ func (x *KillJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KillJobRequest.ProtoReflect.Descriptor instead.
 func (*KillJobRequest) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{9}
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *KillJobRequest) GetJobId() string {
@@ -705,7 +625,7 @@ type KillJobResponse struct {
 
 func (x *KillJobResponse) Reset() {
 	*x = KillJobResponse{}
-	mi := &file_proto_jobpb_job_proto_msgTypes[10]
+	mi := &file_proto_jobpb_job_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -717,7 +637,7 @@ func (x *KillJobResponse) String() string {
 func (*KillJobResponse) ProtoMessage() {}
 
 func (x *KillJobResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_job_proto_msgTypes[10]
+	mi := &file_proto_jobpb_job_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -730,23 +650,14 @@ func (x *KillJobResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KillJobResponse.ProtoReflect.Descriptor instead.
 func (*KillJobResponse) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{10}
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{9}
 }
 
 var File_proto_jobpb_job_proto protoreflect.FileDescriptor
 
 const file_proto_jobpb_job_proto_rawDesc = "" +
 	"\n" +
-	"\x15proto/jobpb/job.proto\x12\vtusk.job.v1\"\xe0\x01\n" +
-	"\aJobSpec\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
-	"\x06inputs\x18\x02 \x03(\tR\x06inputs\x12\x16\n" +
-	"\x06output\x18\x03 \x01(\tR\x06output\x12\x1c\n" +
-	"\toverwrite\x18\x04 \x01(\bR\toverwrite\x128\n" +
-	"\x06config\x18\x05 \x03(\v2 .tusk.job.v1.JobSpec.ConfigEntryR\x06config\x1a9\n" +
-	"\vConfigEntry\x12\x10\n" +
-	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"I\n" +
+	"\x15proto/jobpb/job.proto\x12\vtusk.job.v1\x1a\x16proto/jobpb/spec.proto\"I\n" +
 	"\aCounter\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\tR\x05group\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
@@ -813,41 +724,39 @@ func file_proto_jobpb_job_proto_rawDescGZIP() []byte {
 }
 
 var file_proto_jobpb_job_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_proto_jobpb_job_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_proto_jobpb_job_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_proto_jobpb_job_proto_goTypes = []any{
 	(JobState)(0),             // 0: tusk.job.v1.JobState
-	(*JobSpec)(nil),           // 1: tusk.job.v1.JobSpec
-	(*Counter)(nil),           // 2: tusk.job.v1.Counter
-	(*JobStatus)(nil),         // 3: tusk.job.v1.JobStatus
-	(*JobRecord)(nil),         // 4: tusk.job.v1.JobRecord
-	(*TaskRecord)(nil),        // 5: tusk.job.v1.TaskRecord
-	(*SubmitJobRequest)(nil),  // 6: tusk.job.v1.SubmitJobRequest
-	(*SubmitJobResponse)(nil), // 7: tusk.job.v1.SubmitJobResponse
-	(*WatchJobRequest)(nil),   // 8: tusk.job.v1.WatchJobRequest
-	(*WatchJobResponse)(nil),  // 9: tusk.job.v1.WatchJobResponse
-	(*KillJobRequest)(nil),    // 10: tusk.job.v1.KillJobRequest
-	(*KillJobResponse)(nil),   // 11: tusk.job.v1.KillJobResponse
-	nil,                       // 12: tusk.job.v1.JobSpec.ConfigEntry
+	(*Counter)(nil),           // 1: tusk.job.v1.Counter
+	(*JobStatus)(nil),         // 2: tusk.job.v1.JobStatus
+	(*JobRecord)(nil),         // 3: tusk.job.v1.JobRecord
+	(*TaskRecord)(nil),        // 4: tusk.job.v1.TaskRecord
+	(*SubmitJobRequest)(nil),  // 5: tusk.job.v1.SubmitJobRequest
+	(*SubmitJobResponse)(nil), // 6: tusk.job.v1.SubmitJobResponse
+	(*WatchJobRequest)(nil),   // 7: tusk.job.v1.WatchJobRequest
+	(*WatchJobResponse)(nil),  // 8: tusk.job.v1.WatchJobResponse
+	(*KillJobRequest)(nil),    // 9: tusk.job.v1.KillJobRequest
+	(*KillJobResponse)(nil),   // 10: tusk.job.v1.KillJobResponse
+	(*JobSpec)(nil),           // 11: tusk.job.v1.JobSpec
 }
 var file_proto_jobpb_job_proto_depIdxs = []int32{
-	12, // 0: tusk.job.v1.JobSpec.config:type_name -> tusk.job.v1.JobSpec.ConfigEntry
-	0,  // 1: tusk.job.v1.JobStatus.state:type_name -> tusk.job.v1.JobState
-	2,  // 2: tusk.job.v1.JobStatus.counters:type_name -> tusk.job.v1.Counter
-	1,  // 3: tusk.job.v1.JobRecord.spec:type_name -> tusk.job.v1.JobSpec
-	3,  // 4: tusk.job.v1.JobRecord.status:type_name -> tusk.job.v1.JobStatus
-	1,  // 5: tusk.job.v1.SubmitJobRequest.spec:type_name -> tusk.job.v1.JobSpec
-	3,  // 6: tusk.job.v1.WatchJobResponse.status:type_name -> tusk.job.v1.JobStatus
-	6,  // 7: tusk.job.v1.JobService.SubmitJob:input_type -> tusk.job.v1.SubmitJobRequest
-	8,  // 8: tusk.job.v1.JobService.WatchJob:input_type -> tusk.job.v1.WatchJobRequest
-	10, // 9: tusk.job.v1.JobService.KillJob:input_type -> tusk.job.v1.KillJobRequest
-	7,  // 10: tusk.job.v1.JobService.SubmitJob:output_type -> tusk.job.v1.SubmitJobResponse
-	9,  // 11: tusk.job.v1.JobService.WatchJob:output_type -> tusk.job.v1.WatchJobResponse
-	11, // 12: tusk.job.v1.JobService.KillJob:output_type -> tusk.job.v1.KillJobResponse
-	10, // [10:13] is the sub-list for method output_type
-	7,  // [7:10] is the sub-list for method input_type
-	7,  // [7:7] is the sub-list for extension type_name
-	7,  // [7:7] is the sub-list for extension extendee
-	0,  // [0:7] is the sub-list for field type_name
+	0,  // 0: tusk.job.v1.JobStatus.state:type_name -> tusk.job.v1.JobState
+	1,  // 1: tusk.job.v1.JobStatus.counters:type_name -> tusk.job.v1.Counter
+	11, // 2: tusk.job.v1.JobRecord.spec:type_name -> tusk.job.v1.JobSpec
+	2,  // 3: tusk.job.v1.JobRecord.status:type_name -> tusk.job.v1.JobStatus
+	11, // 4: tusk.job.v1.SubmitJobRequest.spec:type_name -> tusk.job.v1.JobSpec
+	2,  // 5: tusk.job.v1.WatchJobResponse.status:type_name -> tusk.job.v1.JobStatus
+	5,  // 6: tusk.job.v1.JobService.SubmitJob:input_type -> tusk.job.v1.SubmitJobRequest
+	7,  // 7: tusk.job.v1.JobService.WatchJob:input_type -> tusk.job.v1.WatchJobRequest
+	9,  // 8: tusk.job.v1.JobService.KillJob:input_type -> tusk.job.v1.KillJobRequest
+	6,  // 9: tusk.job.v1.JobService.SubmitJob:output_type -> tusk.job.v1.SubmitJobResponse
+	8,  // 10: tusk.job.v1.JobService.WatchJob:output_type -> tusk.job.v1.WatchJobResponse
+	10, // 11: tusk.job.v1.JobService.KillJob:output_type -> tusk.job.v1.KillJobResponse
+	9,  // [9:12] is the sub-list for method output_type
+	6,  // [6:9] is the sub-list for method input_type
+	6,  // [6:6] is the sub-list for extension type_name
+	6,  // [6:6] is the sub-list for extension extendee
+	0,  // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_proto_jobpb_job_proto_init() }
@@ -855,13 +764,14 @@ func file_proto_jobpb_job_proto_init() {
 	if File_proto_jobpb_job_proto != nil {
 		return
 	}
+	file_proto_jobpb_spec_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_proto_jobpb_job_proto_rawDesc), len(file_proto_jobpb_job_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   12,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

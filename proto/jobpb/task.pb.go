@@ -25,17 +25,16 @@ const (
 type TaskSpec struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Names the job, the task and the jobtracker's epoch.
-	AttemptId string `protobuf:"bytes,1,opt,name=attempt_id,json=attemptId,proto3" json:"attempt_id,omitempty"`
-	JobName   string `protobuf:"bytes,2,opt,name=job_name,json=jobName,proto3" json:"job_name,omitempty"`
+	AttemptId string   `protobuf:"bytes,1,opt,name=attempt_id,json=attemptId,proto3" json:"attempt_id,omitempty"`
+	Job       *JobSpec `protobuf:"bytes,2,opt,name=job,proto3" json:"job,omitempty"`
 	// Files are read and written as this user.
-	User   string            `protobuf:"bytes,3,opt,name=user,proto3" json:"user,omitempty"`
-	Config map[string]string `protobuf:"bytes,4,rep,name=config,proto3" json:"config,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	Maps   int32             `protobuf:"varint,5,opt,name=maps,proto3" json:"maps,omitempty"`
+	User string `protobuf:"bytes,3,opt,name=user,proto3" json:"user,omitempty"`
+	Maps int32  `protobuf:"varint,4,opt,name=maps,proto3" json:"maps,omitempty"`
 	// A map's input.
-	Split *Split `protobuf:"bytes,6,opt,name=split,proto3" json:"split,omitempty"`
+	Split *Split `protobuf:"bytes,5,opt,name=split,proto3" json:"split,omitempty"`
 	// The folder for the attempt's share of the job's output. The attempt makes
 	// it, but never its parent: one that outlives its job can leave nothing.
-	OutputDir     string `protobuf:"bytes,7,opt,name=output_dir,json=outputDir,proto3" json:"output_dir,omitempty"`
+	OutputDir     string `protobuf:"bytes,6,opt,name=output_dir,json=outputDir,proto3" json:"output_dir,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -77,11 +76,11 @@ func (x *TaskSpec) GetAttemptId() string {
 	return ""
 }
 
-func (x *TaskSpec) GetJobName() string {
+func (x *TaskSpec) GetJob() *JobSpec {
 	if x != nil {
-		return x.JobName
+		return x.Job
 	}
-	return ""
+	return nil
 }
 
 func (x *TaskSpec) GetUser() string {
@@ -89,13 +88,6 @@ func (x *TaskSpec) GetUser() string {
 		return x.User
 	}
 	return ""
-}
-
-func (x *TaskSpec) GetConfig() map[string]string {
-	if x != nil {
-		return x.Config
-	}
-	return nil
 }
 
 func (x *TaskSpec) GetMaps() int32 {
@@ -119,84 +111,6 @@ func (x *TaskSpec) GetOutputDir() string {
 	return ""
 }
 
-// A range of one version of one file.
-type Split struct {
-	state  protoimpl.MessageState `protogen:"open.v1"`
-	Path   string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
-	FileId uint64                 `protobuf:"varint,2,opt,name=file_id,json=fileId,proto3" json:"file_id,omitempty"`
-	// The file's length at submission. Later bytes are not read.
-	FileLength    int64 `protobuf:"varint,3,opt,name=file_length,json=fileLength,proto3" json:"file_length,omitempty"`
-	Offset        int64 `protobuf:"varint,4,opt,name=offset,proto3" json:"offset,omitempty"`
-	Length        int64 `protobuf:"varint,5,opt,name=length,proto3" json:"length,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Split) Reset() {
-	*x = Split{}
-	mi := &file_proto_jobpb_task_proto_msgTypes[1]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Split) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Split) ProtoMessage() {}
-
-func (x *Split) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_task_proto_msgTypes[1]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Split.ProtoReflect.Descriptor instead.
-func (*Split) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_task_proto_rawDescGZIP(), []int{1}
-}
-
-func (x *Split) GetPath() string {
-	if x != nil {
-		return x.Path
-	}
-	return ""
-}
-
-func (x *Split) GetFileId() uint64 {
-	if x != nil {
-		return x.FileId
-	}
-	return 0
-}
-
-func (x *Split) GetFileLength() int64 {
-	if x != nil {
-		return x.FileLength
-	}
-	return 0
-}
-
-func (x *Split) GetOffset() int64 {
-	if x != nil {
-		return x.Offset
-	}
-	return 0
-}
-
-func (x *Split) GetLength() int64 {
-	if x != nil {
-		return x.Length
-	}
-	return 0
-}
-
 // Where a finished map's output can be fetched.
 type MapOutput struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -208,7 +122,7 @@ type MapOutput struct {
 
 func (x *MapOutput) Reset() {
 	*x = MapOutput{}
-	mi := &file_proto_jobpb_task_proto_msgTypes[2]
+	mi := &file_proto_jobpb_task_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -220,7 +134,7 @@ func (x *MapOutput) String() string {
 func (*MapOutput) ProtoMessage() {}
 
 func (x *MapOutput) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_task_proto_msgTypes[2]
+	mi := &file_proto_jobpb_task_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -233,7 +147,7 @@ func (x *MapOutput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MapOutput.ProtoReflect.Descriptor instead.
 func (*MapOutput) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_task_proto_rawDescGZIP(), []int{2}
+	return file_proto_jobpb_task_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *MapOutput) GetAttemptId() string {
@@ -269,7 +183,7 @@ type TaskStart struct {
 
 func (x *TaskStart) Reset() {
 	*x = TaskStart{}
-	mi := &file_proto_jobpb_task_proto_msgTypes[3]
+	mi := &file_proto_jobpb_task_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -281,7 +195,7 @@ func (x *TaskStart) String() string {
 func (*TaskStart) ProtoMessage() {}
 
 func (x *TaskStart) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_task_proto_msgTypes[3]
+	mi := &file_proto_jobpb_task_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -294,7 +208,7 @@ func (x *TaskStart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskStart.ProtoReflect.Descriptor instead.
 func (*TaskStart) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_task_proto_rawDescGZIP(), []int{3}
+	return file_proto_jobpb_task_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *TaskStart) GetVersion() string {
@@ -339,7 +253,8 @@ func (x *TaskStart) GetMapOutputPath() string {
 	return ""
 }
 
-// News of an attempt.
+// News of an attempt. Any report shows that it is not hung, so a task sends them
+// only while its code is getting somewhere.
 type TaskReport struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to News:
@@ -348,6 +263,7 @@ type TaskReport struct {
 	//	*TaskReport_FetchFailed
 	//	*TaskReport_Fetched
 	//	*TaskReport_Result
+	//	*TaskReport_Status
 	News          isTaskReport_News `protobuf_oneof:"news"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -355,7 +271,7 @@ type TaskReport struct {
 
 func (x *TaskReport) Reset() {
 	*x = TaskReport{}
-	mi := &file_proto_jobpb_task_proto_msgTypes[4]
+	mi := &file_proto_jobpb_task_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -367,7 +283,7 @@ func (x *TaskReport) String() string {
 func (*TaskReport) ProtoMessage() {}
 
 func (x *TaskReport) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_task_proto_msgTypes[4]
+	mi := &file_proto_jobpb_task_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -380,7 +296,7 @@ func (x *TaskReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskReport.ProtoReflect.Descriptor instead.
 func (*TaskReport) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_task_proto_rawDescGZIP(), []int{4}
+	return file_proto_jobpb_task_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *TaskReport) GetNews() isTaskReport_News {
@@ -426,6 +342,15 @@ func (x *TaskReport) GetResult() *TaskResult {
 	return nil
 }
 
+func (x *TaskReport) GetStatus() string {
+	if x != nil {
+		if x, ok := x.News.(*TaskReport_Status); ok {
+			return x.Status
+		}
+	}
+	return ""
+}
+
 type isTaskReport_News interface {
 	isTaskReport_News()
 }
@@ -450,6 +375,11 @@ type TaskReport_Result struct {
 	Result *TaskResult `protobuf:"bytes,4,opt,name=result,proto3,oneof"`
 }
 
+type TaskReport_Status struct {
+	// What the job's code says that it is doing, in at most 256 bytes.
+	Status string `protobuf:"bytes,5,opt,name=status,proto3,oneof"`
+}
+
 func (*TaskReport_Progress) isTaskReport_News() {}
 
 func (*TaskReport_FetchFailed) isTaskReport_News() {}
@@ -457,6 +387,8 @@ func (*TaskReport_FetchFailed) isTaskReport_News() {}
 func (*TaskReport_Fetched) isTaskReport_News() {}
 
 func (*TaskReport_Result) isTaskReport_News() {}
+
+func (*TaskReport_Status) isTaskReport_News() {}
 
 type Fetched struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -466,7 +398,7 @@ type Fetched struct {
 
 func (x *Fetched) Reset() {
 	*x = Fetched{}
-	mi := &file_proto_jobpb_task_proto_msgTypes[5]
+	mi := &file_proto_jobpb_task_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -478,7 +410,7 @@ func (x *Fetched) String() string {
 func (*Fetched) ProtoMessage() {}
 
 func (x *Fetched) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_task_proto_msgTypes[5]
+	mi := &file_proto_jobpb_task_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -491,7 +423,7 @@ func (x *Fetched) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fetched.ProtoReflect.Descriptor instead.
 func (*Fetched) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_task_proto_rawDescGZIP(), []int{5}
+	return file_proto_jobpb_task_proto_rawDescGZIP(), []int{4}
 }
 
 type TaskResult struct {
@@ -507,7 +439,7 @@ type TaskResult struct {
 
 func (x *TaskResult) Reset() {
 	*x = TaskResult{}
-	mi := &file_proto_jobpb_task_proto_msgTypes[6]
+	mi := &file_proto_jobpb_task_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -519,7 +451,7 @@ func (x *TaskResult) String() string {
 func (*TaskResult) ProtoMessage() {}
 
 func (x *TaskResult) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_task_proto_msgTypes[6]
+	mi := &file_proto_jobpb_task_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -532,7 +464,7 @@ func (x *TaskResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskResult.ProtoReflect.Descriptor instead.
 func (*TaskResult) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_task_proto_rawDescGZIP(), []int{6}
+	return file_proto_jobpb_task_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *TaskResult) GetFailure() string {
@@ -568,7 +500,7 @@ type FetchRequest struct {
 
 func (x *FetchRequest) Reset() {
 	*x = FetchRequest{}
-	mi := &file_proto_jobpb_task_proto_msgTypes[7]
+	mi := &file_proto_jobpb_task_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -580,7 +512,7 @@ func (x *FetchRequest) String() string {
 func (*FetchRequest) ProtoMessage() {}
 
 func (x *FetchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_task_proto_msgTypes[7]
+	mi := &file_proto_jobpb_task_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -593,7 +525,7 @@ func (x *FetchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FetchRequest.ProtoReflect.Descriptor instead.
 func (*FetchRequest) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_task_proto_rawDescGZIP(), []int{7}
+	return file_proto_jobpb_task_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *FetchRequest) GetCredential() string {
@@ -629,7 +561,7 @@ type FetchResponse struct {
 
 func (x *FetchResponse) Reset() {
 	*x = FetchResponse{}
-	mi := &file_proto_jobpb_task_proto_msgTypes[8]
+	mi := &file_proto_jobpb_task_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -641,7 +573,7 @@ func (x *FetchResponse) String() string {
 func (*FetchResponse) ProtoMessage() {}
 
 func (x *FetchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_task_proto_msgTypes[8]
+	mi := &file_proto_jobpb_task_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -654,7 +586,7 @@ func (x *FetchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FetchResponse.ProtoReflect.Descriptor instead.
 func (*FetchResponse) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_task_proto_rawDescGZIP(), []int{8}
+	return file_proto_jobpb_task_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *FetchResponse) GetFailure() string {
@@ -675,27 +607,16 @@ var File_proto_jobpb_task_proto protoreflect.FileDescriptor
 
 const file_proto_jobpb_task_proto_rawDesc = "" +
 	"\n" +
-	"\x16proto/jobpb/task.proto\x12\vtusk.job.v1\x1a\x15proto/jobpb/job.proto\"\xab\x02\n" +
+	"\x16proto/jobpb/task.proto\x12\vtusk.job.v1\x1a\x15proto/jobpb/job.proto\x1a\x16proto/jobpb/spec.proto\"\xc2\x01\n" +
 	"\bTaskSpec\x12\x1d\n" +
 	"\n" +
-	"attempt_id\x18\x01 \x01(\tR\tattemptId\x12\x19\n" +
-	"\bjob_name\x18\x02 \x01(\tR\ajobName\x12\x12\n" +
-	"\x04user\x18\x03 \x01(\tR\x04user\x129\n" +
-	"\x06config\x18\x04 \x03(\v2!.tusk.job.v1.TaskSpec.ConfigEntryR\x06config\x12\x12\n" +
-	"\x04maps\x18\x05 \x01(\x05R\x04maps\x12(\n" +
-	"\x05split\x18\x06 \x01(\v2\x12.tusk.job.v1.SplitR\x05split\x12\x1d\n" +
+	"attempt_id\x18\x01 \x01(\tR\tattemptId\x12&\n" +
+	"\x03job\x18\x02 \x01(\v2\x14.tusk.job.v1.JobSpecR\x03job\x12\x12\n" +
+	"\x04user\x18\x03 \x01(\tR\x04user\x12\x12\n" +
+	"\x04maps\x18\x04 \x01(\x05R\x04maps\x12(\n" +
+	"\x05split\x18\x05 \x01(\v2\x12.tusk.job.v1.SplitR\x05split\x12\x1d\n" +
 	"\n" +
-	"output_dir\x18\a \x01(\tR\toutputDir\x1a9\n" +
-	"\vConfigEntry\x12\x10\n" +
-	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x85\x01\n" +
-	"\x05Split\x12\x12\n" +
-	"\x04path\x18\x01 \x01(\tR\x04path\x12\x17\n" +
-	"\afile_id\x18\x02 \x01(\x04R\x06fileId\x12\x1f\n" +
-	"\vfile_length\x18\x03 \x01(\x03R\n" +
-	"fileLength\x12\x16\n" +
-	"\x06offset\x18\x04 \x01(\x03R\x06offset\x12\x16\n" +
-	"\x06length\x18\x05 \x01(\x03R\x06length\">\n" +
+	"output_dir\x18\x06 \x01(\tR\toutputDir\">\n" +
 	"\tMapOutput\x12\x1d\n" +
 	"\n" +
 	"attempt_id\x18\x01 \x01(\tR\tattemptId\x12\x12\n" +
@@ -708,13 +629,14 @@ const file_proto_jobpb_task_proto_rawDesc = "" +
 	"credential\x18\x04 \x01(\tR\n" +
 	"credential\x12\x12\n" +
 	"\x04node\x18\x05 \x01(\tR\x04node\x12&\n" +
-	"\x0fmap_output_path\x18\x06 \x01(\tR\rmapOutputPath\"\xbc\x01\n" +
+	"\x0fmap_output_path\x18\x06 \x01(\tR\rmapOutputPath\"\xd6\x01\n" +
 	"\n" +
 	"TaskReport\x12\x1c\n" +
 	"\bprogress\x18\x01 \x01(\x05H\x00R\bprogress\x12#\n" +
 	"\ffetch_failed\x18\x02 \x01(\tH\x00R\vfetchFailed\x120\n" +
 	"\afetched\x18\x03 \x01(\v2\x14.tusk.job.v1.FetchedH\x00R\afetched\x121\n" +
-	"\x06result\x18\x04 \x01(\v2\x17.tusk.job.v1.TaskResultH\x00R\x06resultB\x06\n" +
+	"\x06result\x18\x04 \x01(\v2\x17.tusk.job.v1.TaskResultH\x00R\x06result\x12\x18\n" +
+	"\x06status\x18\x05 \x01(\tH\x00R\x06statusB\x06\n" +
 	"\x04news\"\t\n" +
 	"\aFetched\"s\n" +
 	"\n" +
@@ -745,26 +667,26 @@ func file_proto_jobpb_task_proto_rawDescGZIP() []byte {
 	return file_proto_jobpb_task_proto_rawDescData
 }
 
-var file_proto_jobpb_task_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_proto_jobpb_task_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_proto_jobpb_task_proto_goTypes = []any{
 	(*TaskSpec)(nil),      // 0: tusk.job.v1.TaskSpec
-	(*Split)(nil),         // 1: tusk.job.v1.Split
-	(*MapOutput)(nil),     // 2: tusk.job.v1.MapOutput
-	(*TaskStart)(nil),     // 3: tusk.job.v1.TaskStart
-	(*TaskReport)(nil),    // 4: tusk.job.v1.TaskReport
-	(*Fetched)(nil),       // 5: tusk.job.v1.Fetched
-	(*TaskResult)(nil),    // 6: tusk.job.v1.TaskResult
-	(*FetchRequest)(nil),  // 7: tusk.job.v1.FetchRequest
-	(*FetchResponse)(nil), // 8: tusk.job.v1.FetchResponse
-	nil,                   // 9: tusk.job.v1.TaskSpec.ConfigEntry
+	(*MapOutput)(nil),     // 1: tusk.job.v1.MapOutput
+	(*TaskStart)(nil),     // 2: tusk.job.v1.TaskStart
+	(*TaskReport)(nil),    // 3: tusk.job.v1.TaskReport
+	(*Fetched)(nil),       // 4: tusk.job.v1.Fetched
+	(*TaskResult)(nil),    // 5: tusk.job.v1.TaskResult
+	(*FetchRequest)(nil),  // 6: tusk.job.v1.FetchRequest
+	(*FetchResponse)(nil), // 7: tusk.job.v1.FetchResponse
+	(*JobSpec)(nil),       // 8: tusk.job.v1.JobSpec
+	(*Split)(nil),         // 9: tusk.job.v1.Split
 	(*Counter)(nil),       // 10: tusk.job.v1.Counter
 }
 var file_proto_jobpb_task_proto_depIdxs = []int32{
-	9,  // 0: tusk.job.v1.TaskSpec.config:type_name -> tusk.job.v1.TaskSpec.ConfigEntry
-	1,  // 1: tusk.job.v1.TaskSpec.split:type_name -> tusk.job.v1.Split
+	8,  // 0: tusk.job.v1.TaskSpec.job:type_name -> tusk.job.v1.JobSpec
+	9,  // 1: tusk.job.v1.TaskSpec.split:type_name -> tusk.job.v1.Split
 	0,  // 2: tusk.job.v1.TaskStart.spec:type_name -> tusk.job.v1.TaskSpec
-	5,  // 3: tusk.job.v1.TaskReport.fetched:type_name -> tusk.job.v1.Fetched
-	6,  // 4: tusk.job.v1.TaskReport.result:type_name -> tusk.job.v1.TaskResult
+	4,  // 3: tusk.job.v1.TaskReport.fetched:type_name -> tusk.job.v1.Fetched
+	5,  // 4: tusk.job.v1.TaskReport.result:type_name -> tusk.job.v1.TaskResult
 	10, // 5: tusk.job.v1.TaskResult.counters:type_name -> tusk.job.v1.Counter
 	6,  // [6:6] is the sub-list for method output_type
 	6,  // [6:6] is the sub-list for method input_type
@@ -779,11 +701,13 @@ func file_proto_jobpb_task_proto_init() {
 		return
 	}
 	file_proto_jobpb_job_proto_init()
-	file_proto_jobpb_task_proto_msgTypes[4].OneofWrappers = []any{
+	file_proto_jobpb_spec_proto_init()
+	file_proto_jobpb_task_proto_msgTypes[3].OneofWrappers = []any{
 		(*TaskReport_Progress)(nil),
 		(*TaskReport_FetchFailed)(nil),
 		(*TaskReport_Fetched)(nil),
 		(*TaskReport_Result)(nil),
+		(*TaskReport_Status)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -791,7 +715,7 @@ func file_proto_jobpb_task_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_proto_jobpb_task_proto_rawDesc), len(file_proto_jobpb_task_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

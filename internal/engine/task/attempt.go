@@ -42,7 +42,7 @@ func newAttempt(start *jobpb.TaskStart, r *reporter, offers <-chan shuffle.Offer
 	if a.ID, err = jobid.ParseAttempt(a.Spec.GetAttemptId()); err != nil {
 		return nil, err
 	}
-	if a.Settings, err = jobconf.Parse(a.Spec.GetConfig()); err != nil {
+	if a.Settings, err = jobconf.Parse(a.Spec.GetJob().GetConfig()); err != nil {
 		return nil, err
 	}
 	if a.dir, err = os.Getwd(); err != nil {

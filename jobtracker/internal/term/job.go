@@ -42,9 +42,8 @@ func (j *job) announce(status *jobpb.JobStatus) {
 func (j *job) taskSpec(a jobid.Attempt) *jobpb.TaskSpec {
 	spec := &jobpb.TaskSpec{
 		AttemptId: a.String(),
-		JobName:   j.spec.GetName(),
+		Job:       j.spec,
 		User:      j.user,
-		Config:    j.spec.GetConfig(),
 		Maps:      int32(len(j.splits)),
 		OutputDir: j.scratch.AttemptDir(a),
 	}
@@ -148,8 +147,8 @@ func (t *Term) execute(j *job, record *jobpb.JobRecord, p *plan.Plan) *jobpb.Job
 		Job:            j.id,
 		Maps:           make([][]sched.Location, len(p.Splits)),
 		Reducers:       p.Settings.Reducers,
-		MapAttempts:    p.Settings.MapAttempts,
-		ReduceAttempts: p.Settings.ReduceAttempts,
+		MapAttempts:    p.Settings.Maps.Attempts,
+		ReduceAttempts: p.Settings.Reduces.Attempts,
 	}
 	for i, split := range p.Splits {
 		for _, r := range split.Replicas {
