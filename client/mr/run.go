@@ -3,7 +3,10 @@ package mr
 import (
 	"context"
 	"fmt"
+	"io"
+	"time"
 
+	"github.com/tusk/tusk/internal/jobview"
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
@@ -29,7 +32,7 @@ var states = map[jobpb.JobState]State{
 type Status struct {
 	State                     State
 	MapPercent, ReducePercent int
-	// Waiting says why a running job cannot move, if it cannot.
+	// Waiting says what holds a running job back, if anything does.
 	Waiting string
 	// Counters are set once the job has ended, in the order Hadoop prints them.
 	Counters []Total
@@ -78,24 +81,44 @@ func (r *Run) ID() string { return r.id }
 // included. It rides through a restart of the jobtracker. If ctx ends first,
 // the job carries on.
 func (r *Run) Wait(ctx context.Context, progress func(Status)) (Status, error) {
-	var status Status
-	var failure string
-	err := r.cluster.jobs.Watch(ctx, r.id, func(s *jobpb.JobStatus) {
-		status, failure = newStatus(s), s.GetFailure()
-		if progress != nil {
-			progress(status)
+	var last *jobpb.JobStatus
+	err := r.watch(ctx, func(s *jobpb.JobStatus) {
+		if last = s; progress != nil {
+			progress(newStatus(s))
 		}
 	})
-	switch {
-	case err != nil:
-		return status, fmt.Errorf("wait for %s: %w", r.id, err)
-	case status.State == Succeeded:
-		return status, nil
-	case status.State == Killed:
-		return status, fmt.Errorf("%s was killed", r.id)
-	default:
-		return status, fmt.Errorf("%s failed: %s", r.id, failure)
+	return r.outcome(last, err)
+}
+
+// killTimeout is how long an interrupted Follow waits to hear that the job has ended.
+const killTimeout = 15 * time.Second
+
+// Follow is Wait for a command line. It prints the job's ID, progress and
+// counters on w, as bars if that is a terminal. If ctx ends, it kills the job.
+func (r *Run) Follow(ctx context.Context, w io.Writer) (Status, error) {
+	fmt.Fprintln(w, "Running job:", r.id)
+	return r.outcome(jobview.Follow(ctx, w, r.id, func(ctx context.Context, see func(*jobpb.JobStatus)) error {
+		if err := r.watch(ctx, see); err == nil || ctx.Err() == nil {
+			return err
+		}
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), killTimeout)
+		defer cancel()
+		if err := r.Kill(ctx); err != nil {
+			return fmt.Errorf("it could not be killed, and may still run: %w", err)
+		}
+		return r.watch(ctx, see)
+	}))
+}
+
+func (r *Run) watch(ctx context.Context, see func(*jobpb.JobStatus)) error {
+	return r.cluster.jobs.Watch(ctx, r.id, see)
+}
+
+func (r *Run) outcome(last *jobpb.JobStatus, err error) (Status, error) {
+	if err != nil {
+		return newStatus(last), fmt.Errorf("wait for %s: %w", r.id, err)
 	}
+	return newStatus(last), jobview.Err(r.id, last)
 }
 
 // Kill stops the job and waits for it to end. It is too late once the output is
