@@ -21,12 +21,68 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Where a format allows a file to be cut.
+type Cut int32
+
+const (
+	// As text: anywhere, unless it is UTF-16 or compressed other than by bzip2.
+	Cut_CUT_UNSPECIFIED Cut = 0
+	// Anywhere, unless it is compressed.
+	Cut_CUT_BYTES Cut = 1
+	Cut_CUT_NEVER Cut = 2
+	// After every so many lines.
+	Cut_CUT_LINES Cut = 3
+)
+
+// Enum value maps for Cut.
+var (
+	Cut_name = map[int32]string{
+		0: "CUT_UNSPECIFIED",
+		1: "CUT_BYTES",
+		2: "CUT_NEVER",
+		3: "CUT_LINES",
+	}
+	Cut_value = map[string]int32{
+		"CUT_UNSPECIFIED": 0,
+		"CUT_BYTES":       1,
+		"CUT_NEVER":       2,
+		"CUT_LINES":       3,
+	}
+)
+
+func (x Cut) Enum() *Cut {
+	p := new(Cut)
+	*p = x
+	return p
+}
+
+func (x Cut) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Cut) Descriptor() protoreflect.EnumDescriptor {
+	return file_proto_jobpb_spec_proto_enumTypes[0].Descriptor()
+}
+
+func (Cut) Type() protoreflect.EnumType {
+	return &file_proto_jobpb_spec_proto_enumTypes[0]
+}
+
+func (x Cut) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Cut.Descriptor instead.
+func (Cut) EnumDescriptor() ([]byte, []int) {
+	return file_proto_jobpb_spec_proto_rawDescGZIP(), []int{0}
+}
+
 // What to run. It is at most 128 KiB.
 type JobSpec struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The name under which the task binary knows the job's code.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// Absolute paths of files and folders, or globs.
+	// Each is a comma list of absolute paths of files and folders, or globs.
 	Inputs    []string `protobuf:"bytes,2,rep,name=inputs,proto3" json:"inputs,omitempty"`
 	Output    string   `protobuf:"bytes,3,opt,name=output,proto3" json:"output,omitempty"`
 	Overwrite bool     `protobuf:"varint,4,opt,name=overwrite,proto3" json:"overwrite,omitempty"`
@@ -34,7 +90,15 @@ type JobSpec struct {
 	Config map[string]string `protobuf:"bytes,5,rep,name=config,proto3" json:"config,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// A folder that the submitter made for the job's uploaded files, if any. The
 	// jobtracker removes it, as the submitter, once the job has ended.
-	UploadDir     string `protobuf:"bytes,6,opt,name=upload_dir,json=uploadDir,proto3" json:"upload_dir,omitempty"`
+	UploadDir string `protobuf:"bytes,6,opt,name=upload_dir,json=uploadDir,proto3" json:"upload_dir,omitempty"`
+	// How the input is cut: one for all inputs, or one for each. None means text.
+	Layouts []*Layout `protobuf:"bytes,7,rep,name=layouts,proto3" json:"layouts,omitempty"`
+	// The program that runs the tasks. Without one, a worker runs its own.
+	Binary *JobFile `protobuf:"bytes,8,opt,name=binary,proto3" json:"binary,omitempty"`
+	// The binary's GOOS/GOARCH, if there is one.
+	Platform string `protobuf:"bytes,9,opt,name=platform,proto3" json:"platform,omitempty"`
+	// What each attempt finds in its working folder.
+	Files         []*JobFile `protobuf:"bytes,10,rep,name=files,proto3" json:"files,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -111,22 +175,189 @@ func (x *JobSpec) GetUploadDir() string {
 	return ""
 }
 
-// A range of one version of one file.
+func (x *JobSpec) GetLayouts() []*Layout {
+	if x != nil {
+		return x.Layouts
+	}
+	return nil
+}
+
+func (x *JobSpec) GetBinary() *JobFile {
+	if x != nil {
+		return x.Binary
+	}
+	return nil
+}
+
+func (x *JobSpec) GetPlatform() string {
+	if x != nil {
+		return x.Platform
+	}
+	return ""
+}
+
+func (x *JobSpec) GetFiles() []*JobFile {
+	if x != nil {
+		return x.Files
+	}
+	return nil
+}
+
+// How the files of one input become splits.
+type Layout struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Cut   Cut                    `protobuf:"varint,1,opt,name=cut,proto3,enum=tusk.job.v1.Cut" json:"cut,omitempty"`
+	// Pack small files together.
+	Combine       bool `protobuf:"varint,2,opt,name=combine,proto3" json:"combine,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Layout) Reset() {
+	*x = Layout{}
+	mi := &file_proto_jobpb_spec_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Layout) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Layout) ProtoMessage() {}
+
+func (x *Layout) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_jobpb_spec_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Layout.ProtoReflect.Descriptor instead.
+func (*Layout) Descriptor() ([]byte, []int) {
+	return file_proto_jobpb_spec_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Layout) GetCut() Cut {
+	if x != nil {
+		return x.Cut
+	}
+	return Cut_CUT_UNSPECIFIED
+}
+
+func (x *Layout) GetCombine() bool {
+	if x != nil {
+		return x.Combine
+	}
+	return false
+}
+
+// A file that a tasktracker fetches once, for all attempts that need it.
+type JobFile struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its name in an attempt's working folder.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Path string `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
+	// Other bytes are refused.
+	Sha256 []byte `protobuf:"bytes,3,opt,name=sha256,proto3" json:"sha256,omitempty"`
+	Size   int64  `protobuf:"varint,4,opt,name=size,proto3" json:"size,omitempty"`
+	// For an archive, "zip", "tar" or "tar.gz". The name then leads to a folder
+	// of its contents.
+	Archive       string `protobuf:"bytes,5,opt,name=archive,proto3" json:"archive,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *JobFile) Reset() {
+	*x = JobFile{}
+	mi := &file_proto_jobpb_spec_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *JobFile) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*JobFile) ProtoMessage() {}
+
+func (x *JobFile) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_jobpb_spec_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use JobFile.ProtoReflect.Descriptor instead.
+func (*JobFile) Descriptor() ([]byte, []int) {
+	return file_proto_jobpb_spec_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *JobFile) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *JobFile) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *JobFile) GetSha256() []byte {
+	if x != nil {
+		return x.Sha256
+	}
+	return nil
+}
+
+func (x *JobFile) GetSize() int64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *JobFile) GetArchive() string {
+	if x != nil {
+		return x.Archive
+	}
+	return ""
+}
+
+// One map's input: a range of one version of one file, and perhaps more such.
 type Split struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Path   string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
 	FileId uint64                 `protobuf:"varint,2,opt,name=file_id,json=fileId,proto3" json:"file_id,omitempty"`
 	// The file's length at submission. Later bytes are not read.
-	FileLength    int64 `protobuf:"varint,3,opt,name=file_length,json=fileLength,proto3" json:"file_length,omitempty"`
-	Offset        int64 `protobuf:"varint,4,opt,name=offset,proto3" json:"offset,omitempty"`
-	Length        int64 `protobuf:"varint,5,opt,name=length,proto3" json:"length,omitempty"`
+	FileLength int64 `protobuf:"varint,3,opt,name=file_length,json=fileLength,proto3" json:"file_length,omitempty"`
+	Offset     int64 `protobuf:"varint,4,opt,name=offset,proto3" json:"offset,omitempty"`
+	Length     int64 `protobuf:"varint,5,opt,name=length,proto3" json:"length,omitempty"`
+	// The index of its layout, and so of its mapper.
+	Layout int32 `protobuf:"varint,6,opt,name=layout,proto3" json:"layout,omitempty"`
+	// The further ranges of a combined split. They have none of their own.
+	More          []*Split `protobuf:"bytes,7,rep,name=more,proto3" json:"more,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Split) Reset() {
 	*x = Split{}
-	mi := &file_proto_jobpb_spec_proto_msgTypes[1]
+	mi := &file_proto_jobpb_spec_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -138,7 +369,7 @@ func (x *Split) String() string {
 func (*Split) ProtoMessage() {}
 
 func (x *Split) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_spec_proto_msgTypes[1]
+	mi := &file_proto_jobpb_spec_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -151,7 +382,7 @@ func (x *Split) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Split.ProtoReflect.Descriptor instead.
 func (*Split) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_spec_proto_rawDescGZIP(), []int{1}
+	return file_proto_jobpb_spec_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Split) GetPath() string {
@@ -189,11 +420,25 @@ func (x *Split) GetLength() int64 {
 	return 0
 }
 
+func (x *Split) GetLayout() int32 {
+	if x != nil {
+		return x.Layout
+	}
+	return 0
+}
+
+func (x *Split) GetMore() []*Split {
+	if x != nil {
+		return x.More
+	}
+	return nil
+}
+
 var File_proto_jobpb_spec_proto protoreflect.FileDescriptor
 
 const file_proto_jobpb_spec_proto_rawDesc = "" +
 	"\n" +
-	"\x16proto/jobpb/spec.proto\x12\vtusk.job.v1\"\xff\x01\n" +
+	"\x16proto/jobpb/spec.proto\x12\vtusk.job.v1\"\xa4\x03\n" +
 	"\aJobSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06inputs\x18\x02 \x03(\tR\x06inputs\x12\x16\n" +
@@ -201,17 +446,38 @@ const file_proto_jobpb_spec_proto_rawDesc = "" +
 	"\toverwrite\x18\x04 \x01(\bR\toverwrite\x128\n" +
 	"\x06config\x18\x05 \x03(\v2 .tusk.job.v1.JobSpec.ConfigEntryR\x06config\x12\x1d\n" +
 	"\n" +
-	"upload_dir\x18\x06 \x01(\tR\tuploadDir\x1a9\n" +
+	"upload_dir\x18\x06 \x01(\tR\tuploadDir\x12-\n" +
+	"\alayouts\x18\a \x03(\v2\x13.tusk.job.v1.LayoutR\alayouts\x12,\n" +
+	"\x06binary\x18\b \x01(\v2\x14.tusk.job.v1.JobFileR\x06binary\x12\x1a\n" +
+	"\bplatform\x18\t \x01(\tR\bplatform\x12*\n" +
+	"\x05files\x18\n" +
+	" \x03(\v2\x14.tusk.job.v1.JobFileR\x05files\x1a9\n" +
 	"\vConfigEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x85\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"F\n" +
+	"\x06Layout\x12\"\n" +
+	"\x03cut\x18\x01 \x01(\x0e2\x10.tusk.job.v1.CutR\x03cut\x12\x18\n" +
+	"\acombine\x18\x02 \x01(\bR\acombine\"w\n" +
+	"\aJobFile\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x04path\x18\x02 \x01(\tR\x04path\x12\x16\n" +
+	"\x06sha256\x18\x03 \x01(\fR\x06sha256\x12\x12\n" +
+	"\x04size\x18\x04 \x01(\x03R\x04size\x12\x18\n" +
+	"\aarchive\x18\x05 \x01(\tR\aarchive\"\xc5\x01\n" +
 	"\x05Split\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x17\n" +
 	"\afile_id\x18\x02 \x01(\x04R\x06fileId\x12\x1f\n" +
 	"\vfile_length\x18\x03 \x01(\x03R\n" +
 	"fileLength\x12\x16\n" +
 	"\x06offset\x18\x04 \x01(\x03R\x06offset\x12\x16\n" +
-	"\x06length\x18\x05 \x01(\x03R\x06lengthB+Z)github.com/tusk/tusk/proto/jobpbb\x06proto3"
+	"\x06length\x18\x05 \x01(\x03R\x06length\x12\x16\n" +
+	"\x06layout\x18\x06 \x01(\x05R\x06layout\x12&\n" +
+	"\x04more\x18\a \x03(\v2\x12.tusk.job.v1.SplitR\x04more*G\n" +
+	"\x03Cut\x12\x13\n" +
+	"\x0fCUT_UNSPECIFIED\x10\x00\x12\r\n" +
+	"\tCUT_BYTES\x10\x01\x12\r\n" +
+	"\tCUT_NEVER\x10\x02\x12\r\n" +
+	"\tCUT_LINES\x10\x03B+Z)github.com/tusk/tusk/proto/jobpbb\x06proto3"
 
 var (
 	file_proto_jobpb_spec_proto_rawDescOnce sync.Once
@@ -225,19 +491,28 @@ func file_proto_jobpb_spec_proto_rawDescGZIP() []byte {
 	return file_proto_jobpb_spec_proto_rawDescData
 }
 
-var file_proto_jobpb_spec_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_proto_jobpb_spec_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_proto_jobpb_spec_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_proto_jobpb_spec_proto_goTypes = []any{
-	(*JobSpec)(nil), // 0: tusk.job.v1.JobSpec
-	(*Split)(nil),   // 1: tusk.job.v1.Split
-	nil,             // 2: tusk.job.v1.JobSpec.ConfigEntry
+	(Cut)(0),        // 0: tusk.job.v1.Cut
+	(*JobSpec)(nil), // 1: tusk.job.v1.JobSpec
+	(*Layout)(nil),  // 2: tusk.job.v1.Layout
+	(*JobFile)(nil), // 3: tusk.job.v1.JobFile
+	(*Split)(nil),   // 4: tusk.job.v1.Split
+	nil,             // 5: tusk.job.v1.JobSpec.ConfigEntry
 }
 var file_proto_jobpb_spec_proto_depIdxs = []int32{
-	2, // 0: tusk.job.v1.JobSpec.config:type_name -> tusk.job.v1.JobSpec.ConfigEntry
-	1, // [1:1] is the sub-list for method output_type
-	1, // [1:1] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	5, // 0: tusk.job.v1.JobSpec.config:type_name -> tusk.job.v1.JobSpec.ConfigEntry
+	2, // 1: tusk.job.v1.JobSpec.layouts:type_name -> tusk.job.v1.Layout
+	3, // 2: tusk.job.v1.JobSpec.binary:type_name -> tusk.job.v1.JobFile
+	3, // 3: tusk.job.v1.JobSpec.files:type_name -> tusk.job.v1.JobFile
+	0, // 4: tusk.job.v1.Layout.cut:type_name -> tusk.job.v1.Cut
+	4, // 5: tusk.job.v1.Split.more:type_name -> tusk.job.v1.Split
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_proto_jobpb_spec_proto_init() }
@@ -250,13 +525,14 @@ func file_proto_jobpb_spec_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_proto_jobpb_spec_proto_rawDesc), len(file_proto_jobpb_spec_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   3,
+			NumEnums:      1,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_proto_jobpb_spec_proto_goTypes,
 		DependencyIndexes: file_proto_jobpb_spec_proto_depIdxs,
+		EnumInfos:         file_proto_jobpb_spec_proto_enumTypes,
 		MessageInfos:      file_proto_jobpb_spec_proto_msgTypes,
 	}.Build()
 	File_proto_jobpb_spec_proto = out.File

@@ -1,0 +1,46 @@
+package cache
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"io"
+	"os"
+
+	"github.com/tusk/tusk/internal/archive"
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/proto/jobpb"
+)
+
+// fetch puts a file, or the folder of an archive, at path and returns its size.
+func (c *Cache) fetch(ctx context.Context, user string, f *jobpb.JobFile, path string) (int64, error) {
+	if f.GetArchive() == "" {
+		return f.GetSize(), c.download(ctx, user, f, path)
+	}
+	packed := path + ".packed"
+	defer os.Remove(packed)
+	if err := c.download(ctx, user, f, packed); err != nil {
+		return 0, err
+	}
+	return archive.Unpack(packed, f.GetArchive(), path)
+}
+
+func (c *Cache) download(ctx context.Context, user string, f *jobpb.JobFile, path string) error {
+	src, err := c.open(ctx, user, f.GetPath())
+	if err != nil {
+		return err
+	}
+	defer src.Close()
+	// Any file may be a script, and attempts share it: all can run it, none write.
+	dst, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o555)
+	if err != nil {
+		return err
+	}
+	digest := sha256.New()
+	_, err = io.CopyBuffer(io.MultiWriter(dst, digest), io.LimitReader(src, f.GetSize()+1), make([]byte, min(f.GetSize(), 256<<10)+1))
+	if err == nil && !bytes.Equal(digest.Sum(nil), f.GetSha256()) {
+		err = fault.Corrupt.Errorf("%s has changed since the job was submitted; submit it again", f.GetPath())
+	}
+	return errors.Join(err, archive.CloseForExec(dst))
+}
