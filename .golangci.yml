@@ -54,6 +54,8 @@ linters:
             - { pkg: github.com/hashicorp/raft, desc: Raft belongs to the namenode }
             - { pkg: go.etcd.io/bbolt, desc: bbolt belongs to the namenode }
         storage:
+          # The data of WebHDFS needs all that the client does, so these daemons
+          # link it, through internal/webhdfs alone.
           files: ["**/namenode/**", "**/datanode/**", "!$test"]
           deny:
             - { pkg: github.com/tusk/tusk/client, desc: storage lies below the client }

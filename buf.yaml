@@ -9,5 +9,7 @@ lint:
     # Hadoop fixes these numbers, and its zero values have a meaning.
     ENUM_ZERO_VALUE_SUFFIX:
       - proto/hadooppb
+    ENUM_FIRST_VALUE_ZERO:
+      - proto/hadooppb
     FIELD_NOT_REQUIRED:
       - proto/hadooppb

@@ -10,11 +10,13 @@ import (
 	"context"
 	"log/slog"
 	"net"
+	"net/netip"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tusk/tusk/datanode/internal/disk"
+	"github.com/tusk/tusk/datanode/internal/door"
 	"github.com/tusk/tusk/datanode/internal/member"
 	"github.com/tusk/tusk/datanode/internal/scrub"
 	"github.com/tusk/tusk/datanode/internal/server"
@@ -23,11 +25,14 @@ import (
 	"github.com/tusk/tusk/datanode/internal/throttle"
 	"github.com/tusk/tusk/internal/auth"
 	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/hadoop"
+	"github.com/tusk/tusk/internal/ipc"
 	"github.com/tusk/tusk/internal/leader"
 	"github.com/tusk/tusk/internal/portmux"
 	"github.com/tusk/tusk/internal/rpc"
 	"github.com/tusk/tusk/internal/transfer"
 	"github.com/tusk/tusk/internal/web"
+	"github.com/tusk/tusk/internal/webhdfs"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
@@ -39,10 +44,10 @@ type Config struct {
 	Rack string
 	// Dirs are the data folders, one for each disk. They are made if missing.
 	Dirs []string
-	// Listener carries block transfer and gRPC. Its address is the one that
-	// clients are given.
+	// Listener carries block transfer, gRPC and Hadoop IPC. Its address is the
+	// one that clients are given.
 	Listener net.Listener
-	// HTTP answers /healthz and /readyz.
+	// HTTP answers /healthz and /readyz, and carries the data of WebHDFS.
 	HTTP net.Listener
 	// Namenodes has the host:port of at least one namenode.
 	Namenodes []string
@@ -64,6 +69,16 @@ type Config struct {
 	MaxTransfers int
 	// Log defaults to slog.Default().
 	Log *slog.Logger
+
+	// HadoopNetworks may use Hadoop IPC and WebHDFS, besides loopback. Those
+	// protocols take a caller's word for its name. The default is none.
+	HadoopNetworks []netip.Prefix
+	// HadoopSuperuser lets callers in HadoopNetworks act as a superuser. The
+	// default is false.
+	HadoopSuperuser bool
+	// HTTPHosts are the names that HTTP requests may use, besides localhost and
+	// IP addresses. The default is none.
+	HTTPHosts []string
 }
 
 func (c Config) withDefaults() (Config, error) {
@@ -107,6 +122,11 @@ func run(ctx context.Context, cfg Config, fsys disk.FS) error {
 		return err
 	}
 	defer replicas.Close()
+	files, err := webhdfs.NewFiles(cfg.Namenodes, cfg.Credential, cfg.Name)
+	if err != nil {
+		return err
+	}
+	defer files.Close()
 
 	blocks := &server.Server{Store: replicas, Secret: secret, Log: cfg.Log, MaxTransfers: cfg.MaxTransfers}
 	control := rpc.NewServer(secret)
@@ -122,14 +142,18 @@ func run(ctx context.Context, cfg Config, fsys disk.FS) error {
 		Namenodes: cfg.Namenodes, Secret: secret, Log: cfg.Log,
 	}
 	health := func(context.Context) web.Health { return web.Health{Waiting: membership.Waiting()} }
+	gate := hadoop.Gate{Networks: cfg.HadoopNetworks, Superuser: cfg.HadoopSuperuser, Namenode: fspb.NewNamespaceServiceClient(namenode)}
+	lengths := &ipc.Server{Protocol: door.Protocol, Methods: door.Methods(replicas), Gate: gate, Log: cfg.Log}
+	site := web.Site{Health: health, Hosts: cfg.HTTPHosts, Routes: (&webhdfs.Handler{Ops: files.Ops(), Gate: gate, Log: cfg.Log}).Routes()}
 	mux := portmux.New(cfg.Listener)
-	transfers, calls := mux.Listen(portmux.Transfer), mux.Listen(portmux.GRPC)
+	transfers, calls, hadoopCalls := mux.Listen(portmux.Transfer), mux.Listen(portmux.GRPC), mux.Listen(portmux.IPC)
 
 	parts, ctx := errgroup.WithContext(ctx)
 	parts.Go(func() error { return mux.Serve(ctx) })
 	parts.Go(func() error { return blocks.Serve(ctx, transfers) })
 	parts.Go(func() error { return rpc.Serve(ctx, control, calls) })
-	parts.Go(func() error { return web.Serve(ctx, cfg.HTTP, health) })
+	parts.Go(func() error { return lengths.Serve(ctx, hadoopCalls) })
+	parts.Go(func() error { return site.Serve(ctx, cfg.HTTP) })
 	parts.Go(func() error { return membership.Run(ctx) })
 	parts.Go(func() error { return replicas.Watch(ctx) })
 	parts.Go(func() error {

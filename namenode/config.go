@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/netip"
 	"os/user"
 	"time"
 
@@ -25,7 +26,7 @@ type Config struct {
 	// Listener takes the TCP connections of clients, datanodes and other
 	// namenodes, and its address is the one advertised to them. Required.
 	Listener net.Listener
-	// HTTP takes health checks. Required.
+	// HTTP takes health checks and WebHDFS. Required.
 	HTTP net.Listener
 	// Namenodes lists the addresses of the cluster's namenodes, and may include
 	// this one's. An empty namenode joins through them, and a member looks there
@@ -41,6 +42,18 @@ type Config struct {
 	Superuser string
 	// Log defaults to slog.Default().
 	Log *slog.Logger
+
+	// HadoopNetworks may use Hadoop IPC and WebHDFS, besides loopback. Those
+	// protocols take a caller's word for its name. Default: none.
+	HadoopNetworks []netip.Prefix
+	// HadoopSuperuser lets callers in HadoopNetworks act as a superuser.
+	HadoopSuperuser bool
+	// HTTPHosts are the names that HTTP requests may use, besides localhost and
+	// IP addresses. Default: none.
+	HTTPHosts []string
+	// WebHDFSGateway carries the data of WebHDFS through HTTP, instead of sending
+	// clients to datanodes.
+	WebHDFSGateway bool
 
 	// BlockSize is for files that ask for none: a multiple of 512, up to 1 TiB.
 	// Default: 128 MiB.

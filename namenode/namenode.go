@@ -15,6 +15,8 @@
 //	roster     what has been heard from datanodes
 //	steward    the leader's background work
 //	service    the operations that clients, datanodes and jobtrackers call
+//	door       Hadoop's client protocol, in terms of those
+//	rest       WebHDFS, in terms of that
 package namenode
 
 import (
@@ -27,7 +29,6 @@ import (
 	"github.com/tusk/tusk/internal/auth"
 	"github.com/tusk/tusk/internal/portmux"
 	"github.com/tusk/tusk/internal/rpc"
-	"github.com/tusk/tusk/internal/web"
 	"github.com/tusk/tusk/namenode/internal/consensus"
 	"github.com/tusk/tusk/namenode/internal/roster"
 	"github.com/tusk/tusk/namenode/internal/service"
@@ -49,7 +50,7 @@ func Run(ctx context.Context, cfg Config) error {
 	}
 	secret := auth.Secret(cfg.Credential)
 	mux := portmux.New(cfg.Listener)
-	calls := mux.Listen(portmux.GRPC)
+	calls, hadoopCalls := mux.Listen(portmux.GRPC), mux.Listen(portmux.IPC)
 	node, err := consensus.Open(ctx, consensus.Config{
 		Dir:       cfg.Dir,
 		Self:      &fspb.Namenode{Name: cfg.Name, Addr: cfg.Listener.Addr().String(), HttpAddr: cfg.HTTP.Addr().String()},
@@ -86,7 +87,7 @@ func Run(ctx context.Context, cfg Config) error {
 	parts, ctx := errgroup.WithContext(ctx)
 	parts.Go(func() error { return mux.Serve(ctx) })
 	parts.Go(func() error { return rpc.Serve(ctx, server, calls) })
-	parts.Go(func() error { return web.Serve(ctx, cfg.HTTP, svc.Health) })
+	parts.Go(func() error { return serveDoors(ctx, cfg, svc, hadoopCalls) })
 	parts.Go(func() error { return node.Enroll(ctx) })
 	parts.Go(func() error { return svc.Run(ctx) })
 	return errors.Join(parts.Wait(), pool.Close(), node.Close())

@@ -30,6 +30,8 @@ func namenodeCommand() *cobra.Command {
 	flags.Var((*bytesize.Flag)(&cfg.BlockSize), "block-size", "block size of new files (default 128MiB)")
 	flags.IntVar(&cfg.Replication, "replication", 0, "copies of new files (default 3)")
 	flags.DurationVar(&cfg.DeadAfter, "dead-after", 0, "silence after which a datanode's blocks are copied again (default 5m)")
+	flags.BoolVar(&cfg.WebHDFSGateway, "webhdfs-gateway", false, gatewayUsage)
+	doorFlags(flags, &cfg.HadoopNetworks, &cfg.HadoopSuperuser, &cfg.HTTPHosts)
 	return cmd
 }
 
@@ -48,6 +50,7 @@ func datanodeCommand() *cobra.Command {
 	flags.Var((*bytesize.Flag)(&cfg.RepairRate), "repair-rate", "bytes a second to send for repairs (default 128MiB)")
 	flags.Var((*bytesize.Flag)(&cfg.ScrubRate), "scrub-rate", "bytes a second to verify in the background (default 16MiB)")
 	flags.DurationVar(&cfg.ScrubEvery, "scrub-every", 0, "time between background verifications of each replica (default 168h)")
+	doorFlags(flags, &cfg.HadoopNetworks, &cfg.HadoopSuperuser, &cfg.HTTPHosts)
 	return cmd
 }
 

@@ -24,7 +24,7 @@ func tuskCommand(args []string) *cobra.Command {
 The local cluster lives in TUSK_HOME (default ~/.local/share/tusk).
 Use "hdfs" for its files and "mrjob" for its jobs.`,
 	}
-	root.AddCommand(demoCommand(), upCommand(), downCommand(), statusCommand(),
+	root.AddCommand(demoCommand(), upCommand(), downCommand(), statusCommand(), hadoopConfCommand(),
 		namenodeCommand(), datanodeCommand(), jobtrackerCommand(), tasktrackerCommand())
 	root.SetArgs(args)
 	return root
@@ -32,6 +32,7 @@ Use "hdfs" for its files and "mrjob" for its jobs.`,
 
 func upCommand() *cobra.Command {
 	var o local.Options
+	var gateway bool
 	cmd := &cobra.Command{
 		Use:   "up",
 		Short: "Start the local cluster in the background",
@@ -44,6 +45,9 @@ Settings are remembered.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := checkUp(cmd, o); err != nil {
 				return err
+			}
+			if cmd.Flags().Changed("webhdfs-gateway") {
+				o.Gateway = &gateway
 			}
 			cluster, err := localCluster(cmd.ErrOrStderr())
 			if err != nil {
@@ -61,6 +65,7 @@ Settings are remembered.`,
 	flags.Var((*bytesize.Flag)(&o.BlockSize), "block-size", "block size of new files (default 128MiB)")
 	flags.DurationVar(&o.DeadAfter, "dead-after", 0, "silence after which a worker is given up, such as 30s")
 	flags.Var((*bytesize.Flag)(&o.RepairRate), "repair-rate", "bytes a second that each datanode may send for repairs (default 128MiB)")
+	flags.BoolVar(&gateway, "webhdfs-gateway", false, gatewayUsage)
 	flags.IntVar(&o.PortBase, "port-base", 0, "use only `port` and the 99 after it (default Hadoop's ports, where free)")
 	return cmd
 }

@@ -95,6 +95,7 @@ type Record struct {
 	BlockSize  int64         `json:"block_size,omitempty"`
 	DeadAfter  time.Duration `json:"dead_after_ns,omitempty"`
 	RepairRate int64         `json:"repair_rate,omitempty"`
+	Gateway    bool          `json:"webhdfs_gateway,omitempty"`
 	PortBase   int           `json:"port_base,omitempty"`
 	Nodes      []Node        `json:"nodes"`
 }

@@ -40,6 +40,10 @@ const (
 // A Conn is a grpc.ClientConnInterface for unary calls to the leader. It is
 // safe for concurrent use.
 type Conn struct {
+	// Patience is how long a call waits for a leader. It may be changed before
+	// the first call.
+	Patience time.Duration
+
 	pool     *rpc.Pool
 	idPrefix string
 	lastID   atomic.Uint64
@@ -56,7 +60,7 @@ func Dial(addrs []string, secret auth.Secret) (*Conn, error) {
 	if len(addrs) == 0 {
 		return nil, fault.Invalid.Errorf("no namenode address was given")
 	}
-	c := &Conn{pool: rpc.NewPool(secret), idPrefix: rand.Text(), addrs: slices.Clone(addrs)}
+	c := &Conn{Patience: leaderPatience, pool: rpc.NewPool(secret), idPrefix: rand.Text(), addrs: slices.Clone(addrs)}
 	for _, addr := range addrs {
 		if _, err := c.pool.Get(addr); err != nil {
 			return nil, errors.Join(err, c.Close())
@@ -74,9 +78,9 @@ func (c *Conn) NewStream(context.Context, *grpc.StreamDesc, string, ...grpc.Call
 }
 
 // Invoke makes one call on the leader. After an Unavailable error, or the end
-// of ctx, the call may or may not have taken effect.
+// of ctx, the call may or may not have taken effect. A request ID in ctx is kept.
 func (c *Conn) Invoke(ctx context.Context, method string, req, reply any, opts ...grpc.CallOption) error {
-	ctx = rpc.WithRequestID(ctx, c.idPrefix+strconv.FormatUint(c.lastID.Add(1), 36))
+	ctx, _ = rpc.EnsureRequestID(ctx, func() string { return c.idPrefix + strconv.FormatUint(c.lastID.Add(1), 36) })
 	start := time.Now()
 	pace := retry.Backoff{Min: 5 * time.Millisecond, Max: 100 * time.Millisecond}
 	for failures := 1; ; failures++ {
@@ -113,8 +117,8 @@ func (c *Conn) giveUp(waited time.Duration, addrs []string, last error) error {
 	switch {
 	case !c.answered.Load() && waited > dialPatience:
 		return fault.Unavailable.Errorf("no namenode answers at %s; check the address, and that the cluster is running", list)
-	case waited > leaderPatience:
-		return fault.Unavailable.Errorf("no namenode at %s has served for %s (%v); check that most of them are running", list, leaderPatience, last)
+	case waited > c.Patience:
+		return fault.Unavailable.Errorf("no namenode at %s has served for %s (%v); check that most of them are running", list, c.Patience, last)
 	}
 	return nil
 }

@@ -18,6 +18,8 @@ type Options struct {
 	BlockSize  int64
 	DeadAfter  time.Duration
 	RepairRate int64
+	// Gateway says whether namenodes carry the data of WebHDFS.
+	Gateway *bool
 	// PortBase confines all ports to it and the 99 after it.
 	PortBase int
 }
@@ -40,6 +42,7 @@ func apply(r *home.Record, o Options) plan {
 	old := *r
 	r.BlockSize, r.DeadAfter = cmp.Or(o.BlockSize, r.BlockSize), cmp.Or(o.DeadAfter, r.DeadAfter)
 	r.RepairRate, r.PortBase = cmp.Or(o.RepairRate, r.RepairRate), cmp.Or(o.PortBase, r.PortBase)
+	r.Gateway = *cmp.Or(o.Gateway, &r.Gateway)
 	for _, n := range r.Nodes {
 		if !slices.Equal(settings(&old, n.Role), settings(r, n.Role)) {
 			p.restart = append(p.restart, n)
@@ -93,6 +96,9 @@ func settings(r *home.Record, role home.Role) (args []string) {
 	}
 	if (role == home.Namenode || role == home.Jobtracker) && r.DeadAfter != 0 {
 		args = append(args, "--dead-after", r.DeadAfter.String())
+	}
+	if role == home.Namenode && r.Gateway {
+		args = append(args, "--webhdfs-gateway")
 	}
 	if role == home.Datanode && r.RepairRate != 0 {
 		args = append(args, "--repair-rate", strconv.FormatInt(r.RepairRate, 10))

@@ -23,6 +23,7 @@ type Protocol byte
 const (
 	GRPC     Protocol = 'P' // HTTP/2's "PRI * HTTP/2.0"
 	Transfer Protocol = 0   // the high byte of Hadoop's data transfer version
+	IPC      Protocol = 'h' // Hadoop IPC's "hrpc"
 	Raft     Protocol = 'R'
 	Shuffle  Protocol = 'S'
 )

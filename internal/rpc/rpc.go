@@ -7,8 +7,11 @@ package rpc
 import (
 	"context"
 	"time"
+	"unicode/utf8"
 
 	"google.golang.org/grpc/metadata"
+
+	"github.com/tusk/tusk/internal/fault"
 )
 
 // Version is the version of the protocols between Tusk's own processes.
@@ -34,6 +37,32 @@ func WithUser(ctx context.Context, user string) context.Context {
 // WithRequestID returns a context whose outgoing calls carry id.
 func WithRequestID(ctx context.Context, id string) context.Context {
 	return withOutgoing(ctx, requestIDKey, id)
+}
+
+// EnsureRequestID returns a context whose outgoing calls carry a request ID, and
+// that ID: the one that ctx has been given, or else a fresh one.
+func EnsureRequestID(ctx context.Context, fresh func() string) (context.Context, string) {
+	md, _ := metadata.FromOutgoingContext(ctx)
+	if ids := md[requestIDKey]; len(ids) > 0 {
+		return ctx, ids[len(ids)-1]
+	}
+	id := fresh()
+	return WithRequestID(ctx, id), id
+}
+
+// Delivered returns the context that a handler in this process should get for a
+// call that is made under ctx.
+func Delivered(ctx context.Context) context.Context {
+	md, _ := metadata.FromOutgoingContext(ctx)
+	return metadata.NewIncomingContext(ctx, md)
+}
+
+// CheckUser reports why no call can be made under a name.
+func CheckUser(name string) error {
+	if len(name) > maxFieldSize || !utf8.ValidString(name) {
+		return fault.Invalid.Errorf("a user name must be at most %d bytes of UTF-8", maxFieldSize)
+	}
+	return nil
 }
 
 // User returns the name of the user who made an incoming call, or "".

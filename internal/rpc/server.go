@@ -5,7 +5,6 @@ import (
 	"net"
 	"sync"
 	"time"
-	"unicode/utf8"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/keepalive"
@@ -47,8 +46,8 @@ func admit(ctx context.Context, secret auth.Secret) error {
 	if v := incoming(ctx, versionKey); v != Version {
 		return fault.Unsupported.Errorf("the caller speaks protocol version %q and the server %q; run the same release on both", v, Version)
 	}
-	if user := User(ctx); len(user) > maxFieldSize || !utf8.ValidString(user) {
-		return fault.Invalid.Errorf("a user name must be at most %d bytes of UTF-8", maxFieldSize)
+	if err := CheckUser(User(ctx)); err != nil {
+		return err
 	}
 	if len(RequestID(ctx)) > maxFieldSize {
 		return fault.Limit.Errorf("a request ID must be at most %d bytes", maxFieldSize)

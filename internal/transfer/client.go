@@ -62,18 +62,8 @@ func (c *Client) header(node *fspb.Datanode, b *fspb.LocatedBlock) *hadooppb.Hea
 	return &hadooppb.Header{
 		Client: new(c.Name),
 		Subject: &hadooppb.Subject{
-			Block: &hadooppb.Block{
-				Pool:   new(b.GetClusterId()),
-				Id:     new(b.GetBlock().GetId()),
-				Stamp:  new(b.GetBlock().GetStamp()),
-				Length: new(uint64(b.GetBlock().GetLength())),
-			},
-			Token: &hadooppb.Token{
-				Identifier: append([]byte{}, b.GetToken().GetClaims()...),
-				Password:   append([]byte{}, b.GetToken().GetSignature()...),
-				Kind:       new(tokenKind),
-				Service:    new(""),
-			},
+			Block:     DescribeBlock(b.GetClusterId(), b.GetBlock()),
+			Token:     DescribeToken(b.GetToken()),
 			Datanode:  new(node.GetStorageId()),
 			TimeoutMs: new(uint32(c.timeout().Milliseconds())),
 		},
@@ -85,7 +75,7 @@ func Locate(s *hadooppb.Subject, targets []*hadooppb.Datanode) *fspb.LocatedBloc
 	b := s.GetBlock()
 	located := &fspb.LocatedBlock{
 		ClusterId: b.GetPool(),
-		Block:     &fspb.Block{Id: b.GetId(), Stamp: b.GetStamp(), Length: int64(b.GetLength())},
+		Block:     ParseBlock(b),
 		Token:     &fspb.BlockToken{Claims: s.GetToken().GetIdentifier(), Signature: s.GetToken().GetPassword()},
 	}
 	for _, target := range targets {
@@ -99,15 +89,49 @@ func Locate(s *hadooppb.Subject, targets []*hadooppb.Datanode) *fspb.LocatedBloc
 func targets(nodes []*fspb.Datanode) []*hadooppb.Datanode {
 	var list []*hadooppb.Datanode
 	for _, node := range nodes {
-		// A bad address fails when it is dialled, which blames the right node.
-		host, digits, _ := net.SplitHostPort(node.GetAddr())
-		port, _ := strconv.ParseUint(digits, 10, 16)
-		list = append(list, &hadooppb.Datanode{Id: &hadooppb.DatanodeID{
-			Ip: &host, Host: &host, Uuid: new(node.GetStorageId()),
-			TransferPort: new(uint32(port)), HttpPort: new(uint32(0)), IpcPort: new(uint32(port)),
-		}})
+		list = append(list, DescribeNode(node))
 	}
 	return list
+}
+
+// DescribeNode returns the wire's description of a datanode. A bad address fails
+// when it is dialled, which blames the right node.
+func DescribeNode(node *fspb.Datanode) *hadooppb.Datanode {
+	host, port := splitAddr(node.GetAddr())
+	_, httpPort := splitAddr(node.GetHttpAddr())
+	return &hadooppb.Datanode{
+		Id:   &hadooppb.DatanodeID{Ip: &host, Host: &host, Uuid: new(node.GetStorageId()), TransferPort: &port, HttpPort: &httpPort, IpcPort: &port},
+		Rack: new(node.GetRack()),
+	}
+}
+
+func splitAddr(addr string) (host string, port uint32) {
+	host, digits, _ := net.SplitHostPort(addr)
+	n, _ := strconv.ParseUint(digits, 10, 16)
+	return host, uint32(n)
+}
+
+// DescribeBlock returns the wire's description of a block of the given cluster.
+func DescribeBlock(clusterID string, b *fspb.Block) *hadooppb.Block {
+	return &hadooppb.Block{Pool: &clusterID, Id: new(b.GetId()), Stamp: new(b.GetStamp()), Length: new(uint64(b.GetLength()))}
+}
+
+// ParseBlock is the inverse of DescribeBlock. It returns nil for nil.
+func ParseBlock(b *hadooppb.Block) *fspb.Block {
+	if b == nil {
+		return nil
+	}
+	return &fspb.Block{Id: b.GetId(), Stamp: b.GetStamp(), Length: int64(b.GetLength())}
+}
+
+// DescribeToken returns the wire's form of a block token, which may be nil.
+func DescribeToken(t *fspb.BlockToken) *hadooppb.Token {
+	return &hadooppb.Token{
+		Identifier: append([]byte{}, t.GetClaims()...),
+		Password:   append([]byte{}, t.GetSignature()...),
+		Kind:       new(tokenKind),
+		Service:    new(""),
+	}
 }
 
 // DescribeChecksum returns the wire's description of chunks guarded by t.

@@ -15,6 +15,9 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"slices"
+	"strings"
+	"sync"
 	"time"
 )
 
@@ -32,15 +35,34 @@ const (
 	maxHealthSize = 64 << 10
 )
 
-// Serve answers requests on l until ctx ends. The health function must return
-// promptly, even when the rest of the cluster is down.
+// A Site is what a daemon serves.
+type Site struct {
+	// Health must return promptly, even when the rest of the cluster is down.
+	Health func(context.Context) Health
+	// Hosts are the names that requests may use, besides localhost and IP addresses.
+	Hosts []string
+	// Routes has further handlers, by their http.ServeMux pattern.
+	Routes map[string]http.Handler
+}
+
+// Serve serves a Site that has only its health.
 func Serve(ctx context.Context, l net.Listener, health func(context.Context) Health) error {
+	return Site{Health: health}.Serve(ctx, l)
+}
+
+// Serve answers requests on l until ctx ends, and returns once every handler has.
+func (s Site) Serve(ctx context.Context, l net.Listener) error {
+	var conns sync.WaitGroup
+	defer conns.Wait()
 	mux := http.NewServeMux()
+	for pattern, handler := range s.Routes {
+		mux.Handle(pattern, handler)
+	}
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = io.WriteString(w, "ok\n")
 	})
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
-		h := health(r.Context())
+		h := s.Health(r.Context())
 		w.Header().Set("Content-Type", "application/json")
 		if h.Waiting != "" {
 			w.WriteHeader(http.StatusServiceUnavailable)
@@ -48,11 +70,20 @@ func Serve(ctx context.Context, l net.Listener, health func(context.Context) Hea
 		_ = json.NewEncoder(w).Encode(h)
 	})
 	server := &http.Server{
-		Handler:           refuseForeign(mux),
+		Handler:           refuseForeign(mux, s.Hosts),
 		ReadHeaderTimeout: headerTimeout,
 		IdleTimeout:       idleTimeout,
 		BaseContext:       func(net.Listener) context.Context { return ctx },
+		ConnState: func(_ net.Conn, state http.ConnState) {
+			switch state {
+			case http.StateNew:
+				conns.Add(1)
+			case http.StateClosed, http.StateHijacked:
+				conns.Done()
+			}
+		},
 	}
+	defer server.Close()
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 	if err := server.Serve(l); !errors.Is(err, http.ErrServerClosed) {
 		return err
@@ -60,12 +91,14 @@ func Serve(ctx context.Context, l net.Listener, health func(context.Context) Hea
 	return nil
 }
 
-// refuseForeign admits only hosts that DNS cannot be made to point here.
-func refuseForeign(next http.Handler) http.Handler {
+// refuseForeign admits only hosts that DNS cannot be made to point here, and
+// those listed.
+func refuseForeign(next http.Handler, hosts []string) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		host := (&url.URL{Host: r.Host}).Hostname()
-		if _, err := netip.ParseAddr(host); err != nil && host != "localhost" {
-			http.Error(w, "unknown Host: use the daemon's IP address or localhost", http.StatusForbidden)
+		listed := slices.ContainsFunc(hosts, func(name string) bool { return strings.EqualFold(name, host) })
+		if _, err := netip.ParseAddr(host); err != nil && host != "localhost" && !listed {
+			http.Error(w, "unknown Host: use the daemon's IP address or localhost, or list the name with --http-hosts", http.StatusForbidden)
 			return
 		}
 		if origin := r.Header.Get("Origin"); origin != "" && origin != "http://"+r.Host {

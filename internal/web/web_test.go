@@ -7,7 +7,7 @@ import (
 )
 
 func TestForeignRequestsAreRefused(t *testing.T) {
-	handler := refuseForeign(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	handler := refuseForeign(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}), []string{"Tusk.example"})
 	for _, c := range []struct {
 		host, origin string
 		want         int
@@ -15,6 +15,7 @@ func TestForeignRequestsAreRefused(t *testing.T) {
 		{"127.0.0.1:9870", "", http.StatusOK},
 		{"[::1]:9870", "http://[::1]:9870", http.StatusOK},
 		{"localhost:9870", "", http.StatusOK},
+		{"tusk.example:9870", "", http.StatusOK},
 		{"rebound.example:9870", "", http.StatusForbidden},
 		{"127.0.0.1:9870", "http://page.example", http.StatusForbidden},
 		{"127.0.0.1:9870", "null", http.StatusForbidden},

@@ -136,6 +136,8 @@ type Replica struct {
 	State ReplicaState `protobuf:"varint,2,opt,name=state,proto3,enum=tusk.fs.v1.ReplicaState" json:"state,omitempty"`
 	// The bytes that readers may see.
 	VisibleLength int64 `protobuf:"varint,3,opt,name=visible_length,json=visibleLength,proto3" json:"visible_length,omitempty"`
+	// The bytes that would outlast a power cut.
+	SyncedLength  int64 `protobuf:"varint,4,opt,name=synced_length,json=syncedLength,proto3" json:"synced_length,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -187,6 +189,13 @@ func (x *Replica) GetState() ReplicaState {
 func (x *Replica) GetVisibleLength() int64 {
 	if x != nil {
 		return x.VisibleLength
+	}
+	return 0
+}
+
+func (x *Replica) GetSyncedLength() int64 {
+	if x != nil {
+		return x.SyncedLength
 	}
 	return 0
 }
@@ -821,11 +830,12 @@ const file_proto_fspb_datanode_proto_rawDesc = "" +
 	"\n" +
 	"cluster_id\x18\x01 \x01(\tR\tclusterId\x12\x1d\n" +
 	"\n" +
-	"storage_id\x18\x02 \x01(\tR\tstorageId\"\x89\x01\n" +
+	"storage_id\x18\x02 \x01(\tR\tstorageId\"\xae\x01\n" +
 	"\aReplica\x12'\n" +
 	"\x05block\x18\x01 \x01(\v2\x11.tusk.fs.v1.BlockR\x05block\x12.\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x18.tusk.fs.v1.ReplicaStateR\x05state\x12%\n" +
-	"\x0evisible_length\x18\x03 \x01(\x03R\rvisibleLength\"A\n" +
+	"\x0evisible_length\x18\x03 \x01(\x03R\rvisibleLength\x12#\n" +
+	"\rsynced_length\x18\x04 \x01(\x03R\fsyncedLength\"A\n" +
 	"\x13ListReplicasRequest\x12*\n" +
 	"\x06target\x18\x01 \x01(\v2\x12.tusk.fs.v1.TargetR\x06target\"G\n" +
 	"\x14ListReplicasResponse\x12/\n" +

@@ -1397,6 +1397,104 @@ func (x *VerifyBlockResponse) GetUnreachable() []*Datanode {
 	return nil
 }
 
+type SettingsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SettingsRequest) Reset() {
+	*x = SettingsRequest{}
+	mi := &file_proto_fspb_namespace_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SettingsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SettingsRequest) ProtoMessage() {}
+
+func (x *SettingsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_fspb_namespace_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SettingsRequest.ProtoReflect.Descriptor instead.
+func (*SettingsRequest) Descriptor() ([]byte, []int) {
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{26}
+}
+
+type SettingsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// For a file that asks for none.
+	BlockSize   int64 `protobuf:"varint,1,opt,name=block_size,json=blockSize,proto3" json:"block_size,omitempty"`
+	Replication int32 `protobuf:"varint,2,opt,name=replication,proto3" json:"replication,omitempty"`
+	// The caller passes every permission check.
+	Superuser     bool `protobuf:"varint,3,opt,name=superuser,proto3" json:"superuser,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SettingsResponse) Reset() {
+	*x = SettingsResponse{}
+	mi := &file_proto_fspb_namespace_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SettingsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SettingsResponse) ProtoMessage() {}
+
+func (x *SettingsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_fspb_namespace_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SettingsResponse.ProtoReflect.Descriptor instead.
+func (*SettingsResponse) Descriptor() ([]byte, []int) {
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *SettingsResponse) GetBlockSize() int64 {
+	if x != nil {
+		return x.BlockSize
+	}
+	return 0
+}
+
+func (x *SettingsResponse) GetReplication() int32 {
+	if x != nil {
+		return x.Replication
+	}
+	return 0
+}
+
+func (x *SettingsResponse) GetSuperuser() bool {
+	if x != nil {
+		return x.Superuser
+	}
+	return false
+}
+
 var File_proto_fspb_namespace_proto protoreflect.FileDescriptor
 
 const file_proto_fspb_namespace_proto_rawDesc = "" +
@@ -1483,12 +1581,18 @@ const file_proto_fspb_namespace_proto_rawDesc = "" +
 	"\bblock_id\x18\x01 \x01(\x04R\ablockId\"u\n" +
 	"\x13VerifyBlockResponse\x12&\n" +
 	"\x03bad\x18\x01 \x03(\v2\x14.tusk.fs.v1.DatanodeR\x03bad\x126\n" +
-	"\vunreachable\x18\x02 \x03(\v2\x14.tusk.fs.v1.DatanodeR\vunreachable*X\n" +
+	"\vunreachable\x18\x02 \x03(\v2\x14.tusk.fs.v1.DatanodeR\vunreachable\"\x11\n" +
+	"\x0fSettingsRequest\"q\n" +
+	"\x10SettingsResponse\x12\x1d\n" +
+	"\n" +
+	"block_size\x18\x01 \x01(\x03R\tblockSize\x12 \n" +
+	"\vreplication\x18\x02 \x01(\x05R\vreplication\x12\x1c\n" +
+	"\tsuperuser\x18\x03 \x01(\bR\tsuperuser*X\n" +
 	"\n" +
 	"RenameMode\x12\x1b\n" +
 	"\x17RENAME_MODE_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13RENAME_MODE_REPLACE\x10\x01\x12\x14\n" +
-	"\x10RENAME_MODE_INTO\x10\x022\xb0\a\n" +
+	"\x10RENAME_MODE_INTO\x10\x022\xf7\a\n" +
 	"\x10NamespaceService\x129\n" +
 	"\x04Stat\x12\x17.tusk.fs.v1.StatRequest\x1a\x18.tusk.fs.v1.StatResponse\x129\n" +
 	"\x04List\x12\x17.tusk.fs.v1.ListRequest\x1a\x18.tusk.fs.v1.ListResponse\x12?\n" +
@@ -1502,7 +1606,8 @@ const file_proto_fspb_namespace_proto_rawDesc = "" +
 	"\bTruncate\x12\x1b.tusk.fs.v1.TruncateRequest\x1a\x1c.tusk.fs.v1.TruncateResponse\x12?\n" +
 	"\x06Concat\x12\x19.tusk.fs.v1.ConcatRequest\x1a\x1a.tusk.fs.v1.ConcatResponse\x12]\n" +
 	"\x10ReportBadReplica\x12#.tusk.fs.v1.ReportBadReplicaRequest\x1a$.tusk.fs.v1.ReportBadReplicaResponse\x12N\n" +
-	"\vVerifyBlock\x12\x1e.tusk.fs.v1.VerifyBlockRequest\x1a\x1f.tusk.fs.v1.VerifyBlockResponseB*Z(github.com/tusk/tusk/proto/fspbb\x06proto3"
+	"\vVerifyBlock\x12\x1e.tusk.fs.v1.VerifyBlockRequest\x1a\x1f.tusk.fs.v1.VerifyBlockResponse\x12E\n" +
+	"\bSettings\x12\x1b.tusk.fs.v1.SettingsRequest\x1a\x1c.tusk.fs.v1.SettingsResponseB*Z(github.com/tusk/tusk/proto/fspbb\x06proto3"
 
 var (
 	file_proto_fspb_namespace_proto_rawDescOnce sync.Once
@@ -1517,7 +1622,7 @@ func file_proto_fspb_namespace_proto_rawDescGZIP() []byte {
 }
 
 var file_proto_fspb_namespace_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_proto_fspb_namespace_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_proto_fspb_namespace_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_proto_fspb_namespace_proto_goTypes = []any{
 	(RenameMode)(0),                  // 0: tusk.fs.v1.RenameMode
 	(*StatRequest)(nil),              // 1: tusk.fs.v1.StatRequest
@@ -1546,20 +1651,22 @@ var file_proto_fspb_namespace_proto_goTypes = []any{
 	(*ReportBadReplicaResponse)(nil), // 24: tusk.fs.v1.ReportBadReplicaResponse
 	(*VerifyBlockRequest)(nil),       // 25: tusk.fs.v1.VerifyBlockRequest
 	(*VerifyBlockResponse)(nil),      // 26: tusk.fs.v1.VerifyBlockResponse
-	(*FileStatus)(nil),               // 27: tusk.fs.v1.FileStatus
-	(*LocatedBlock)(nil),             // 28: tusk.fs.v1.LocatedBlock
-	(*Block)(nil),                    // 29: tusk.fs.v1.Block
-	(*Datanode)(nil),                 // 30: tusk.fs.v1.Datanode
+	(*SettingsRequest)(nil),          // 27: tusk.fs.v1.SettingsRequest
+	(*SettingsResponse)(nil),         // 28: tusk.fs.v1.SettingsResponse
+	(*FileStatus)(nil),               // 29: tusk.fs.v1.FileStatus
+	(*LocatedBlock)(nil),             // 30: tusk.fs.v1.LocatedBlock
+	(*Block)(nil),                    // 31: tusk.fs.v1.Block
+	(*Datanode)(nil),                 // 32: tusk.fs.v1.Datanode
 }
 var file_proto_fspb_namespace_proto_depIdxs = []int32{
-	27, // 0: tusk.fs.v1.StatResponse.status:type_name -> tusk.fs.v1.FileStatus
-	27, // 1: tusk.fs.v1.ListResponse.entries:type_name -> tusk.fs.v1.FileStatus
-	27, // 2: tusk.fs.v1.LocateResponse.status:type_name -> tusk.fs.v1.FileStatus
-	28, // 3: tusk.fs.v1.LocateResponse.blocks:type_name -> tusk.fs.v1.LocatedBlock
+	29, // 0: tusk.fs.v1.StatResponse.status:type_name -> tusk.fs.v1.FileStatus
+	29, // 1: tusk.fs.v1.ListResponse.entries:type_name -> tusk.fs.v1.FileStatus
+	29, // 2: tusk.fs.v1.LocateResponse.status:type_name -> tusk.fs.v1.FileStatus
+	30, // 3: tusk.fs.v1.LocateResponse.blocks:type_name -> tusk.fs.v1.LocatedBlock
 	0,  // 4: tusk.fs.v1.RenameRequest.mode:type_name -> tusk.fs.v1.RenameMode
-	29, // 5: tusk.fs.v1.ReportBadReplicaRequest.block:type_name -> tusk.fs.v1.Block
-	30, // 6: tusk.fs.v1.VerifyBlockResponse.bad:type_name -> tusk.fs.v1.Datanode
-	30, // 7: tusk.fs.v1.VerifyBlockResponse.unreachable:type_name -> tusk.fs.v1.Datanode
+	31, // 5: tusk.fs.v1.ReportBadReplicaRequest.block:type_name -> tusk.fs.v1.Block
+	32, // 6: tusk.fs.v1.VerifyBlockResponse.bad:type_name -> tusk.fs.v1.Datanode
+	32, // 7: tusk.fs.v1.VerifyBlockResponse.unreachable:type_name -> tusk.fs.v1.Datanode
 	1,  // 8: tusk.fs.v1.NamespaceService.Stat:input_type -> tusk.fs.v1.StatRequest
 	3,  // 9: tusk.fs.v1.NamespaceService.List:input_type -> tusk.fs.v1.ListRequest
 	5,  // 10: tusk.fs.v1.NamespaceService.Locate:input_type -> tusk.fs.v1.LocateRequest
@@ -1573,21 +1680,23 @@ var file_proto_fspb_namespace_proto_depIdxs = []int32{
 	21, // 18: tusk.fs.v1.NamespaceService.Concat:input_type -> tusk.fs.v1.ConcatRequest
 	23, // 19: tusk.fs.v1.NamespaceService.ReportBadReplica:input_type -> tusk.fs.v1.ReportBadReplicaRequest
 	25, // 20: tusk.fs.v1.NamespaceService.VerifyBlock:input_type -> tusk.fs.v1.VerifyBlockRequest
-	2,  // 21: tusk.fs.v1.NamespaceService.Stat:output_type -> tusk.fs.v1.StatResponse
-	4,  // 22: tusk.fs.v1.NamespaceService.List:output_type -> tusk.fs.v1.ListResponse
-	6,  // 23: tusk.fs.v1.NamespaceService.Locate:output_type -> tusk.fs.v1.LocateResponse
-	8,  // 24: tusk.fs.v1.NamespaceService.Summarize:output_type -> tusk.fs.v1.SummarizeResponse
-	10, // 25: tusk.fs.v1.NamespaceService.CheckAccess:output_type -> tusk.fs.v1.CheckAccessResponse
-	12, // 26: tusk.fs.v1.NamespaceService.Mkdir:output_type -> tusk.fs.v1.MkdirResponse
-	14, // 27: tusk.fs.v1.NamespaceService.Rename:output_type -> tusk.fs.v1.RenameResponse
-	16, // 28: tusk.fs.v1.NamespaceService.Delete:output_type -> tusk.fs.v1.DeleteResponse
-	18, // 29: tusk.fs.v1.NamespaceService.SetAttributes:output_type -> tusk.fs.v1.SetAttributesResponse
-	20, // 30: tusk.fs.v1.NamespaceService.Truncate:output_type -> tusk.fs.v1.TruncateResponse
-	22, // 31: tusk.fs.v1.NamespaceService.Concat:output_type -> tusk.fs.v1.ConcatResponse
-	24, // 32: tusk.fs.v1.NamespaceService.ReportBadReplica:output_type -> tusk.fs.v1.ReportBadReplicaResponse
-	26, // 33: tusk.fs.v1.NamespaceService.VerifyBlock:output_type -> tusk.fs.v1.VerifyBlockResponse
-	21, // [21:34] is the sub-list for method output_type
-	8,  // [8:21] is the sub-list for method input_type
+	27, // 21: tusk.fs.v1.NamespaceService.Settings:input_type -> tusk.fs.v1.SettingsRequest
+	2,  // 22: tusk.fs.v1.NamespaceService.Stat:output_type -> tusk.fs.v1.StatResponse
+	4,  // 23: tusk.fs.v1.NamespaceService.List:output_type -> tusk.fs.v1.ListResponse
+	6,  // 24: tusk.fs.v1.NamespaceService.Locate:output_type -> tusk.fs.v1.LocateResponse
+	8,  // 25: tusk.fs.v1.NamespaceService.Summarize:output_type -> tusk.fs.v1.SummarizeResponse
+	10, // 26: tusk.fs.v1.NamespaceService.CheckAccess:output_type -> tusk.fs.v1.CheckAccessResponse
+	12, // 27: tusk.fs.v1.NamespaceService.Mkdir:output_type -> tusk.fs.v1.MkdirResponse
+	14, // 28: tusk.fs.v1.NamespaceService.Rename:output_type -> tusk.fs.v1.RenameResponse
+	16, // 29: tusk.fs.v1.NamespaceService.Delete:output_type -> tusk.fs.v1.DeleteResponse
+	18, // 30: tusk.fs.v1.NamespaceService.SetAttributes:output_type -> tusk.fs.v1.SetAttributesResponse
+	20, // 31: tusk.fs.v1.NamespaceService.Truncate:output_type -> tusk.fs.v1.TruncateResponse
+	22, // 32: tusk.fs.v1.NamespaceService.Concat:output_type -> tusk.fs.v1.ConcatResponse
+	24, // 33: tusk.fs.v1.NamespaceService.ReportBadReplica:output_type -> tusk.fs.v1.ReportBadReplicaResponse
+	26, // 34: tusk.fs.v1.NamespaceService.VerifyBlock:output_type -> tusk.fs.v1.VerifyBlockResponse
+	28, // 35: tusk.fs.v1.NamespaceService.Settings:output_type -> tusk.fs.v1.SettingsResponse
+	22, // [22:36] is the sub-list for method output_type
+	8,  // [8:22] is the sub-list for method input_type
 	8,  // [8:8] is the sub-list for extension type_name
 	8,  // [8:8] is the sub-list for extension extendee
 	0,  // [0:8] is the sub-list for field type_name
@@ -1606,7 +1715,7 @@ func file_proto_fspb_namespace_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_proto_fspb_namespace_proto_rawDesc), len(file_proto_fspb_namespace_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   26,
+			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -32,6 +32,7 @@ const (
 	NamespaceService_Concat_FullMethodName           = "/tusk.fs.v1.NamespaceService/Concat"
 	NamespaceService_ReportBadReplica_FullMethodName = "/tusk.fs.v1.NamespaceService/ReportBadReplica"
 	NamespaceService_VerifyBlock_FullMethodName      = "/tusk.fs.v1.NamespaceService/VerifyBlock"
+	NamespaceService_Settings_FullMethodName         = "/tusk.fs.v1.NamespaceService/Settings"
 )
 
 // NamespaceServiceClient is the client API for NamespaceService service.
@@ -70,6 +71,8 @@ type NamespaceServiceClient interface {
 	// Has every live replica of one closed block verified now, and marks the
 	// damaged or missing ones for replacement.
 	VerifyBlock(ctx context.Context, in *VerifyBlockRequest, opts ...grpc.CallOption) (*VerifyBlockResponse, error)
+	// Says what applies to the caller's new files, and what the caller may do.
+	Settings(ctx context.Context, in *SettingsRequest, opts ...grpc.CallOption) (*SettingsResponse, error)
 }
 
 type namespaceServiceClient struct {
@@ -210,6 +213,16 @@ func (c *namespaceServiceClient) VerifyBlock(ctx context.Context, in *VerifyBloc
 	return out, nil
 }
 
+func (c *namespaceServiceClient) Settings(ctx context.Context, in *SettingsRequest, opts ...grpc.CallOption) (*SettingsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SettingsResponse)
+	err := c.cc.Invoke(ctx, NamespaceService_Settings_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // NamespaceServiceServer is the server API for NamespaceService service.
 // All implementations must embed UnimplementedNamespaceServiceServer
 // for forward compatibility.
@@ -246,6 +259,8 @@ type NamespaceServiceServer interface {
 	// Has every live replica of one closed block verified now, and marks the
 	// damaged or missing ones for replacement.
 	VerifyBlock(context.Context, *VerifyBlockRequest) (*VerifyBlockResponse, error)
+	// Says what applies to the caller's new files, and what the caller may do.
+	Settings(context.Context, *SettingsRequest) (*SettingsResponse, error)
 	mustEmbedUnimplementedNamespaceServiceServer()
 }
 
@@ -294,6 +309,9 @@ func (UnimplementedNamespaceServiceServer) ReportBadReplica(context.Context, *Re
 }
 func (UnimplementedNamespaceServiceServer) VerifyBlock(context.Context, *VerifyBlockRequest) (*VerifyBlockResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method VerifyBlock not implemented")
+}
+func (UnimplementedNamespaceServiceServer) Settings(context.Context, *SettingsRequest) (*SettingsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Settings not implemented")
 }
 func (UnimplementedNamespaceServiceServer) mustEmbedUnimplementedNamespaceServiceServer() {}
 func (UnimplementedNamespaceServiceServer) testEmbeddedByValue()                          {}
@@ -550,6 +568,24 @@ func _NamespaceService_VerifyBlock_Handler(srv interface{}, ctx context.Context,
 	return interceptor(ctx, in, info, handler)
 }
 
+func _NamespaceService_Settings_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SettingsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(NamespaceServiceServer).Settings(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: NamespaceService_Settings_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(NamespaceServiceServer).Settings(ctx, req.(*SettingsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // NamespaceService_ServiceDesc is the grpc.ServiceDesc for NamespaceService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -608,6 +644,10 @@ var NamespaceService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "VerifyBlock",
 			Handler:    _NamespaceService_VerifyBlock_Handler,
+		},
+		{
+			MethodName: "Settings",
+			Handler:    _NamespaceService_Settings_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -23,9 +23,10 @@ const (
 
 // An open file and its writer.
 type Lease struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	FileId        uint64                 `protobuf:"varint,1,opt,name=file_id,json=fileId,proto3" json:"file_id,omitempty"`
-	Holder        string                 `protobuf:"bytes,2,opt,name=holder,proto3" json:"holder,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// In NewStamp and UpdatePipeline, zero means the file that has the block.
+	FileId        uint64 `protobuf:"varint,1,opt,name=file_id,json=fileId,proto3" json:"file_id,omitempty"`
+	Holder        string `protobuf:"bytes,2,opt,name=holder,proto3" json:"holder,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -353,7 +354,10 @@ type AddBlockRequest struct {
 	// The writer's node name: its datanode comes first, if it has one.
 	Node string `protobuf:"bytes,3,opt,name=node,proto3" json:"node,omitempty"`
 	// Storage IDs that the writer could not reach.
-	Exclude       []string `protobuf:"bytes,4,rep,name=exclude,proto3" json:"exclude,omitempty"`
+	Exclude []string `protobuf:"bytes,4,rep,name=exclude,proto3" json:"exclude,omitempty"`
+	// If any are given, previous is recorded on these storage IDs of its pipeline
+	// alone.
+	Confirmed     []string `protobuf:"bytes,5,rep,name=confirmed,proto3" json:"confirmed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -412,6 +416,13 @@ func (x *AddBlockRequest) GetNode() string {
 func (x *AddBlockRequest) GetExclude() []string {
 	if x != nil {
 		return x.Exclude
+	}
+	return nil
+}
+
+func (x *AddBlockRequest) GetConfirmed() []string {
+	if x != nil {
+		return x.Confirmed
 	}
 	return nil
 }
@@ -971,7 +982,9 @@ type CompleteRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Lease *Lease                 `protobuf:"bytes,1,opt,name=lease,proto3" json:"lease,omitempty"`
 	// As AddBlockRequest.previous.
-	Last          *Block `protobuf:"bytes,2,opt,name=last,proto3" json:"last,omitempty"`
+	Last *Block `protobuf:"bytes,2,opt,name=last,proto3" json:"last,omitempty"`
+	// As AddBlockRequest.confirmed.
+	Confirmed     []string `protobuf:"bytes,3,rep,name=confirmed,proto3" json:"confirmed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1020,6 +1033,13 @@ func (x *CompleteRequest) GetLast() *Block {
 	return nil
 }
 
+func (x *CompleteRequest) GetConfirmed() []string {
+	if x != nil {
+		return x.Confirmed
+	}
+	return nil
+}
+
 type CompleteResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -1056,6 +1076,103 @@ func (*CompleteResponse) Descriptor() ([]byte, []int) {
 	return file_proto_fspb_writer_proto_rawDescGZIP(), []int{18}
 }
 
+type InspectPipelineRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Lease         *Lease                 `protobuf:"bytes,1,opt,name=lease,proto3" json:"lease,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *InspectPipelineRequest) Reset() {
+	*x = InspectPipelineRequest{}
+	mi := &file_proto_fspb_writer_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *InspectPipelineRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*InspectPipelineRequest) ProtoMessage() {}
+
+func (x *InspectPipelineRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_fspb_writer_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use InspectPipelineRequest.ProtoReflect.Descriptor instead.
+func (*InspectPipelineRequest) Descriptor() ([]byte, []int) {
+	return file_proto_fspb_writer_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *InspectPipelineRequest) GetLease() *Lease {
+	if x != nil {
+		return x.Lease
+	}
+	return nil
+}
+
+type InspectPipelineResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The open block as recorded. Absent, with no error, if the lease has none.
+	Block         *Block                            `protobuf:"bytes,1,opt,name=block,proto3" json:"block,omitempty"`
+	Answers       []*InspectPipelineResponse_Answer `protobuf:"bytes,2,rep,name=answers,proto3" json:"answers,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *InspectPipelineResponse) Reset() {
+	*x = InspectPipelineResponse{}
+	mi := &file_proto_fspb_writer_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *InspectPipelineResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*InspectPipelineResponse) ProtoMessage() {}
+
+func (x *InspectPipelineResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_fspb_writer_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use InspectPipelineResponse.ProtoReflect.Descriptor instead.
+func (*InspectPipelineResponse) Descriptor() ([]byte, []int) {
+	return file_proto_fspb_writer_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *InspectPipelineResponse) GetBlock() *Block {
+	if x != nil {
+		return x.Block
+	}
+	return nil
+}
+
+func (x *InspectPipelineResponse) GetAnswers() []*InspectPipelineResponse_Answer {
+	if x != nil {
+		return x.Answers
+	}
+	return nil
+}
+
 type RenewLeaseRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Holder        string                 `protobuf:"bytes,1,opt,name=holder,proto3" json:"holder,omitempty"`
@@ -1065,7 +1182,7 @@ type RenewLeaseRequest struct {
 
 func (x *RenewLeaseRequest) Reset() {
 	*x = RenewLeaseRequest{}
-	mi := &file_proto_fspb_writer_proto_msgTypes[19]
+	mi := &file_proto_fspb_writer_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1077,7 +1194,7 @@ func (x *RenewLeaseRequest) String() string {
 func (*RenewLeaseRequest) ProtoMessage() {}
 
 func (x *RenewLeaseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_writer_proto_msgTypes[19]
+	mi := &file_proto_fspb_writer_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1090,7 +1207,7 @@ func (x *RenewLeaseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenewLeaseRequest.ProtoReflect.Descriptor instead.
 func (*RenewLeaseRequest) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_writer_proto_rawDescGZIP(), []int{19}
+	return file_proto_fspb_writer_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *RenewLeaseRequest) GetHolder() string {
@@ -1108,7 +1225,7 @@ type RenewLeaseResponse struct {
 
 func (x *RenewLeaseResponse) Reset() {
 	*x = RenewLeaseResponse{}
-	mi := &file_proto_fspb_writer_proto_msgTypes[20]
+	mi := &file_proto_fspb_writer_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1120,7 +1237,7 @@ func (x *RenewLeaseResponse) String() string {
 func (*RenewLeaseResponse) ProtoMessage() {}
 
 func (x *RenewLeaseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_writer_proto_msgTypes[20]
+	mi := &file_proto_fspb_writer_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1133,7 +1250,7 @@ func (x *RenewLeaseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenewLeaseResponse.ProtoReflect.Descriptor instead.
 func (*RenewLeaseResponse) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_writer_proto_rawDescGZIP(), []int{20}
+	return file_proto_fspb_writer_proto_rawDescGZIP(), []int{22}
 }
 
 type RecoverLeaseRequest struct {
@@ -1145,7 +1262,7 @@ type RecoverLeaseRequest struct {
 
 func (x *RecoverLeaseRequest) Reset() {
 	*x = RecoverLeaseRequest{}
-	mi := &file_proto_fspb_writer_proto_msgTypes[21]
+	mi := &file_proto_fspb_writer_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1157,7 +1274,7 @@ func (x *RecoverLeaseRequest) String() string {
 func (*RecoverLeaseRequest) ProtoMessage() {}
 
 func (x *RecoverLeaseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_writer_proto_msgTypes[21]
+	mi := &file_proto_fspb_writer_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1170,7 +1287,7 @@ func (x *RecoverLeaseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecoverLeaseRequest.ProtoReflect.Descriptor instead.
 func (*RecoverLeaseRequest) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_writer_proto_rawDescGZIP(), []int{21}
+	return file_proto_fspb_writer_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *RecoverLeaseRequest) GetPath() string {
@@ -1189,7 +1306,7 @@ type RecoverLeaseResponse struct {
 
 func (x *RecoverLeaseResponse) Reset() {
 	*x = RecoverLeaseResponse{}
-	mi := &file_proto_fspb_writer_proto_msgTypes[22]
+	mi := &file_proto_fspb_writer_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1201,7 +1318,7 @@ func (x *RecoverLeaseResponse) String() string {
 func (*RecoverLeaseResponse) ProtoMessage() {}
 
 func (x *RecoverLeaseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_writer_proto_msgTypes[22]
+	mi := &file_proto_fspb_writer_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1214,7 +1331,7 @@ func (x *RecoverLeaseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecoverLeaseResponse.ProtoReflect.Descriptor instead.
 func (*RecoverLeaseResponse) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_writer_proto_rawDescGZIP(), []int{22}
+	return file_proto_fspb_writer_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *RecoverLeaseResponse) GetClosed() bool {
@@ -1224,12 +1341,73 @@ func (x *RecoverLeaseResponse) GetClosed() bool {
 	return false
 }
 
+type InspectPipelineResponse_Answer struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Node  *Datanode              `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	// Absent if the node holds none, holds a damaged one, or is silent.
+	Replica       *Replica `protobuf:"bytes,2,opt,name=replica,proto3" json:"replica,omitempty"`
+	Silent        bool     `protobuf:"varint,3,opt,name=silent,proto3" json:"silent,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *InspectPipelineResponse_Answer) Reset() {
+	*x = InspectPipelineResponse_Answer{}
+	mi := &file_proto_fspb_writer_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *InspectPipelineResponse_Answer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*InspectPipelineResponse_Answer) ProtoMessage() {}
+
+func (x *InspectPipelineResponse_Answer) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_fspb_writer_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use InspectPipelineResponse_Answer.ProtoReflect.Descriptor instead.
+func (*InspectPipelineResponse_Answer) Descriptor() ([]byte, []int) {
+	return file_proto_fspb_writer_proto_rawDescGZIP(), []int{20, 0}
+}
+
+func (x *InspectPipelineResponse_Answer) GetNode() *Datanode {
+	if x != nil {
+		return x.Node
+	}
+	return nil
+}
+
+func (x *InspectPipelineResponse_Answer) GetReplica() *Replica {
+	if x != nil {
+		return x.Replica
+	}
+	return nil
+}
+
+func (x *InspectPipelineResponse_Answer) GetSilent() bool {
+	if x != nil {
+		return x.Silent
+	}
+	return false
+}
+
 var File_proto_fspb_writer_proto protoreflect.FileDescriptor
 
 const file_proto_fspb_writer_proto_rawDesc = "" +
 	"\n" +
 	"\x17proto/fspb/writer.proto\x12\n" +
-	"tusk.fs.v1\x1a\x16proto/fspb/model.proto\"8\n" +
+	"tusk.fs.v1\x1a\x19proto/fspb/datanode.proto\x1a\x16proto/fspb/model.proto\"8\n" +
 	"\x05Lease\x12\x17\n" +
 	"\afile_id\x18\x01 \x01(\x04R\x06fileId\x12\x16\n" +
 	"\x06holder\x18\x02 \x01(\tR\x06holder\"\xc8\x01\n" +
@@ -1252,12 +1430,13 @@ const file_proto_fspb_writer_proto_rawDesc = "" +
 	"\x0eAppendResponse\x12.\n" +
 	"\x06status\x18\x01 \x01(\v2\x16.tusk.fs.v1.FileStatusR\x06status\x12$\n" +
 	"\x0erenew_every_ms\x18\x02 \x01(\x03R\frenewEveryMs\x12,\n" +
-	"\x04last\x18\x03 \x01(\v2\x18.tusk.fs.v1.LocatedBlockR\x04last\"\x97\x01\n" +
+	"\x04last\x18\x03 \x01(\v2\x18.tusk.fs.v1.LocatedBlockR\x04last\"\xb5\x01\n" +
 	"\x0fAddBlockRequest\x12'\n" +
 	"\x05lease\x18\x01 \x01(\v2\x11.tusk.fs.v1.LeaseR\x05lease\x12-\n" +
 	"\bprevious\x18\x02 \x01(\v2\x11.tusk.fs.v1.BlockR\bprevious\x12\x12\n" +
 	"\x04node\x18\x03 \x01(\tR\x04node\x12\x18\n" +
-	"\aexclude\x18\x04 \x03(\tR\aexclude\"B\n" +
+	"\aexclude\x18\x04 \x03(\tR\aexclude\x12\x1c\n" +
+	"\tconfirmed\x18\x05 \x03(\tR\tconfirmed\"B\n" +
 	"\x10AddBlockResponse\x12.\n" +
 	"\x05block\x18\x01 \x01(\v2\x18.tusk.fs.v1.LocatedBlockR\x05block\"Y\n" +
 	"\x13AbandonBlockRequest\x12'\n" +
@@ -1287,18 +1466,28 @@ const file_proto_fspb_writer_proto_rawDesc = "" +
 	"\bblock_id\x18\x02 \x01(\x04R\ablockId\x12\x14\n" +
 	"\x05stamp\x18\x03 \x01(\x04R\x05stamp\x12\x1a\n" +
 	"\bpipeline\x18\x04 \x03(\tR\bpipeline\"\x18\n" +
-	"\x16UpdatePipelineResponse\"a\n" +
+	"\x16UpdatePipelineResponse\"\x7f\n" +
 	"\x0fCompleteRequest\x12'\n" +
 	"\x05lease\x18\x01 \x01(\v2\x11.tusk.fs.v1.LeaseR\x05lease\x12%\n" +
-	"\x04last\x18\x02 \x01(\v2\x11.tusk.fs.v1.BlockR\x04last\"\x12\n" +
-	"\x10CompleteResponse\"+\n" +
+	"\x04last\x18\x02 \x01(\v2\x11.tusk.fs.v1.BlockR\x04last\x12\x1c\n" +
+	"\tconfirmed\x18\x03 \x03(\tR\tconfirmed\"\x12\n" +
+	"\x10CompleteResponse\"A\n" +
+	"\x16InspectPipelineRequest\x12'\n" +
+	"\x05lease\x18\x01 \x01(\v2\x11.tusk.fs.v1.LeaseR\x05lease\"\x83\x02\n" +
+	"\x17InspectPipelineResponse\x12'\n" +
+	"\x05block\x18\x01 \x01(\v2\x11.tusk.fs.v1.BlockR\x05block\x12D\n" +
+	"\aanswers\x18\x02 \x03(\v2*.tusk.fs.v1.InspectPipelineResponse.AnswerR\aanswers\x1ay\n" +
+	"\x06Answer\x12(\n" +
+	"\x04node\x18\x01 \x01(\v2\x14.tusk.fs.v1.DatanodeR\x04node\x12-\n" +
+	"\areplica\x18\x02 \x01(\v2\x13.tusk.fs.v1.ReplicaR\areplica\x12\x16\n" +
+	"\x06silent\x18\x03 \x01(\bR\x06silent\"+\n" +
 	"\x11RenewLeaseRequest\x12\x16\n" +
 	"\x06holder\x18\x01 \x01(\tR\x06holder\"\x14\n" +
 	"\x12RenewLeaseResponse\")\n" +
 	"\x13RecoverLeaseRequest\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\".\n" +
 	"\x14RecoverLeaseResponse\x12\x16\n" +
-	"\x06closed\x18\x01 \x01(\bR\x06closed2\xe1\x06\n" +
+	"\x06closed\x18\x01 \x01(\bR\x06closed2\xbd\a\n" +
 	"\rWriterService\x12?\n" +
 	"\x06Create\x12\x19.tusk.fs.v1.CreateRequest\x1a\x1a.tusk.fs.v1.CreateResponse\x12?\n" +
 	"\x06Append\x12\x19.tusk.fs.v1.AppendRequest\x1a\x1a.tusk.fs.v1.AppendResponse\x12E\n" +
@@ -1308,7 +1497,8 @@ const file_proto_fspb_writer_proto_rawDesc = "" +
 	"\bNewStamp\x12\x1b.tusk.fs.v1.NewStampRequest\x1a\x1c.tusk.fs.v1.NewStampResponse\x12Z\n" +
 	"\x0fAddPipelineNode\x12\".tusk.fs.v1.AddPipelineNodeRequest\x1a#.tusk.fs.v1.AddPipelineNodeResponse\x12W\n" +
 	"\x0eUpdatePipeline\x12!.tusk.fs.v1.UpdatePipelineRequest\x1a\".tusk.fs.v1.UpdatePipelineResponse\x12E\n" +
-	"\bComplete\x12\x1b.tusk.fs.v1.CompleteRequest\x1a\x1c.tusk.fs.v1.CompleteResponse\x12K\n" +
+	"\bComplete\x12\x1b.tusk.fs.v1.CompleteRequest\x1a\x1c.tusk.fs.v1.CompleteResponse\x12Z\n" +
+	"\x0fInspectPipeline\x12\".tusk.fs.v1.InspectPipelineRequest\x1a#.tusk.fs.v1.InspectPipelineResponse\x12K\n" +
 	"\n" +
 	"RenewLease\x12\x1d.tusk.fs.v1.RenewLeaseRequest\x1a\x1e.tusk.fs.v1.RenewLeaseResponse\x12Q\n" +
 	"\fRecoverLease\x12\x1f.tusk.fs.v1.RecoverLeaseRequest\x1a .tusk.fs.v1.RecoverLeaseResponseB*Z(github.com/tusk/tusk/proto/fspbb\x06proto3"
@@ -1325,82 +1515,93 @@ func file_proto_fspb_writer_proto_rawDescGZIP() []byte {
 	return file_proto_fspb_writer_proto_rawDescData
 }
 
-var file_proto_fspb_writer_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
+var file_proto_fspb_writer_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_proto_fspb_writer_proto_goTypes = []any{
-	(*Lease)(nil),                   // 0: tusk.fs.v1.Lease
-	(*CreateRequest)(nil),           // 1: tusk.fs.v1.CreateRequest
-	(*CreateResponse)(nil),          // 2: tusk.fs.v1.CreateResponse
-	(*AppendRequest)(nil),           // 3: tusk.fs.v1.AppendRequest
-	(*AppendResponse)(nil),          // 4: tusk.fs.v1.AppendResponse
-	(*AddBlockRequest)(nil),         // 5: tusk.fs.v1.AddBlockRequest
-	(*AddBlockResponse)(nil),        // 6: tusk.fs.v1.AddBlockResponse
-	(*AbandonBlockRequest)(nil),     // 7: tusk.fs.v1.AbandonBlockRequest
-	(*AbandonBlockResponse)(nil),    // 8: tusk.fs.v1.AbandonBlockResponse
-	(*RecordLengthRequest)(nil),     // 9: tusk.fs.v1.RecordLengthRequest
-	(*RecordLengthResponse)(nil),    // 10: tusk.fs.v1.RecordLengthResponse
-	(*NewStampRequest)(nil),         // 11: tusk.fs.v1.NewStampRequest
-	(*NewStampResponse)(nil),        // 12: tusk.fs.v1.NewStampResponse
-	(*AddPipelineNodeRequest)(nil),  // 13: tusk.fs.v1.AddPipelineNodeRequest
-	(*AddPipelineNodeResponse)(nil), // 14: tusk.fs.v1.AddPipelineNodeResponse
-	(*UpdatePipelineRequest)(nil),   // 15: tusk.fs.v1.UpdatePipelineRequest
-	(*UpdatePipelineResponse)(nil),  // 16: tusk.fs.v1.UpdatePipelineResponse
-	(*CompleteRequest)(nil),         // 17: tusk.fs.v1.CompleteRequest
-	(*CompleteResponse)(nil),        // 18: tusk.fs.v1.CompleteResponse
-	(*RenewLeaseRequest)(nil),       // 19: tusk.fs.v1.RenewLeaseRequest
-	(*RenewLeaseResponse)(nil),      // 20: tusk.fs.v1.RenewLeaseResponse
-	(*RecoverLeaseRequest)(nil),     // 21: tusk.fs.v1.RecoverLeaseRequest
-	(*RecoverLeaseResponse)(nil),    // 22: tusk.fs.v1.RecoverLeaseResponse
-	(*FileStatus)(nil),              // 23: tusk.fs.v1.FileStatus
-	(*LocatedBlock)(nil),            // 24: tusk.fs.v1.LocatedBlock
-	(*Block)(nil),                   // 25: tusk.fs.v1.Block
-	(*BlockToken)(nil),              // 26: tusk.fs.v1.BlockToken
-	(*Datanode)(nil),                // 27: tusk.fs.v1.Datanode
+	(*Lease)(nil),                          // 0: tusk.fs.v1.Lease
+	(*CreateRequest)(nil),                  // 1: tusk.fs.v1.CreateRequest
+	(*CreateResponse)(nil),                 // 2: tusk.fs.v1.CreateResponse
+	(*AppendRequest)(nil),                  // 3: tusk.fs.v1.AppendRequest
+	(*AppendResponse)(nil),                 // 4: tusk.fs.v1.AppendResponse
+	(*AddBlockRequest)(nil),                // 5: tusk.fs.v1.AddBlockRequest
+	(*AddBlockResponse)(nil),               // 6: tusk.fs.v1.AddBlockResponse
+	(*AbandonBlockRequest)(nil),            // 7: tusk.fs.v1.AbandonBlockRequest
+	(*AbandonBlockResponse)(nil),           // 8: tusk.fs.v1.AbandonBlockResponse
+	(*RecordLengthRequest)(nil),            // 9: tusk.fs.v1.RecordLengthRequest
+	(*RecordLengthResponse)(nil),           // 10: tusk.fs.v1.RecordLengthResponse
+	(*NewStampRequest)(nil),                // 11: tusk.fs.v1.NewStampRequest
+	(*NewStampResponse)(nil),               // 12: tusk.fs.v1.NewStampResponse
+	(*AddPipelineNodeRequest)(nil),         // 13: tusk.fs.v1.AddPipelineNodeRequest
+	(*AddPipelineNodeResponse)(nil),        // 14: tusk.fs.v1.AddPipelineNodeResponse
+	(*UpdatePipelineRequest)(nil),          // 15: tusk.fs.v1.UpdatePipelineRequest
+	(*UpdatePipelineResponse)(nil),         // 16: tusk.fs.v1.UpdatePipelineResponse
+	(*CompleteRequest)(nil),                // 17: tusk.fs.v1.CompleteRequest
+	(*CompleteResponse)(nil),               // 18: tusk.fs.v1.CompleteResponse
+	(*InspectPipelineRequest)(nil),         // 19: tusk.fs.v1.InspectPipelineRequest
+	(*InspectPipelineResponse)(nil),        // 20: tusk.fs.v1.InspectPipelineResponse
+	(*RenewLeaseRequest)(nil),              // 21: tusk.fs.v1.RenewLeaseRequest
+	(*RenewLeaseResponse)(nil),             // 22: tusk.fs.v1.RenewLeaseResponse
+	(*RecoverLeaseRequest)(nil),            // 23: tusk.fs.v1.RecoverLeaseRequest
+	(*RecoverLeaseResponse)(nil),           // 24: tusk.fs.v1.RecoverLeaseResponse
+	(*InspectPipelineResponse_Answer)(nil), // 25: tusk.fs.v1.InspectPipelineResponse.Answer
+	(*FileStatus)(nil),                     // 26: tusk.fs.v1.FileStatus
+	(*LocatedBlock)(nil),                   // 27: tusk.fs.v1.LocatedBlock
+	(*Block)(nil),                          // 28: tusk.fs.v1.Block
+	(*BlockToken)(nil),                     // 29: tusk.fs.v1.BlockToken
+	(*Datanode)(nil),                       // 30: tusk.fs.v1.Datanode
+	(*Replica)(nil),                        // 31: tusk.fs.v1.Replica
 }
 var file_proto_fspb_writer_proto_depIdxs = []int32{
-	23, // 0: tusk.fs.v1.CreateResponse.status:type_name -> tusk.fs.v1.FileStatus
-	23, // 1: tusk.fs.v1.AppendResponse.status:type_name -> tusk.fs.v1.FileStatus
-	24, // 2: tusk.fs.v1.AppendResponse.last:type_name -> tusk.fs.v1.LocatedBlock
+	26, // 0: tusk.fs.v1.CreateResponse.status:type_name -> tusk.fs.v1.FileStatus
+	26, // 1: tusk.fs.v1.AppendResponse.status:type_name -> tusk.fs.v1.FileStatus
+	27, // 2: tusk.fs.v1.AppendResponse.last:type_name -> tusk.fs.v1.LocatedBlock
 	0,  // 3: tusk.fs.v1.AddBlockRequest.lease:type_name -> tusk.fs.v1.Lease
-	25, // 4: tusk.fs.v1.AddBlockRequest.previous:type_name -> tusk.fs.v1.Block
-	24, // 5: tusk.fs.v1.AddBlockResponse.block:type_name -> tusk.fs.v1.LocatedBlock
+	28, // 4: tusk.fs.v1.AddBlockRequest.previous:type_name -> tusk.fs.v1.Block
+	27, // 5: tusk.fs.v1.AddBlockResponse.block:type_name -> tusk.fs.v1.LocatedBlock
 	0,  // 6: tusk.fs.v1.AbandonBlockRequest.lease:type_name -> tusk.fs.v1.Lease
 	0,  // 7: tusk.fs.v1.RecordLengthRequest.lease:type_name -> tusk.fs.v1.Lease
-	25, // 8: tusk.fs.v1.RecordLengthRequest.last:type_name -> tusk.fs.v1.Block
+	28, // 8: tusk.fs.v1.RecordLengthRequest.last:type_name -> tusk.fs.v1.Block
 	0,  // 9: tusk.fs.v1.NewStampRequest.lease:type_name -> tusk.fs.v1.Lease
-	26, // 10: tusk.fs.v1.NewStampResponse.token:type_name -> tusk.fs.v1.BlockToken
+	29, // 10: tusk.fs.v1.NewStampResponse.token:type_name -> tusk.fs.v1.BlockToken
 	0,  // 11: tusk.fs.v1.AddPipelineNodeRequest.lease:type_name -> tusk.fs.v1.Lease
-	27, // 12: tusk.fs.v1.AddPipelineNodeResponse.node:type_name -> tusk.fs.v1.Datanode
-	26, // 13: tusk.fs.v1.AddPipelineNodeResponse.token:type_name -> tusk.fs.v1.BlockToken
+	30, // 12: tusk.fs.v1.AddPipelineNodeResponse.node:type_name -> tusk.fs.v1.Datanode
+	29, // 13: tusk.fs.v1.AddPipelineNodeResponse.token:type_name -> tusk.fs.v1.BlockToken
 	0,  // 14: tusk.fs.v1.UpdatePipelineRequest.lease:type_name -> tusk.fs.v1.Lease
 	0,  // 15: tusk.fs.v1.CompleteRequest.lease:type_name -> tusk.fs.v1.Lease
-	25, // 16: tusk.fs.v1.CompleteRequest.last:type_name -> tusk.fs.v1.Block
-	1,  // 17: tusk.fs.v1.WriterService.Create:input_type -> tusk.fs.v1.CreateRequest
-	3,  // 18: tusk.fs.v1.WriterService.Append:input_type -> tusk.fs.v1.AppendRequest
-	5,  // 19: tusk.fs.v1.WriterService.AddBlock:input_type -> tusk.fs.v1.AddBlockRequest
-	7,  // 20: tusk.fs.v1.WriterService.AbandonBlock:input_type -> tusk.fs.v1.AbandonBlockRequest
-	9,  // 21: tusk.fs.v1.WriterService.RecordLength:input_type -> tusk.fs.v1.RecordLengthRequest
-	11, // 22: tusk.fs.v1.WriterService.NewStamp:input_type -> tusk.fs.v1.NewStampRequest
-	13, // 23: tusk.fs.v1.WriterService.AddPipelineNode:input_type -> tusk.fs.v1.AddPipelineNodeRequest
-	15, // 24: tusk.fs.v1.WriterService.UpdatePipeline:input_type -> tusk.fs.v1.UpdatePipelineRequest
-	17, // 25: tusk.fs.v1.WriterService.Complete:input_type -> tusk.fs.v1.CompleteRequest
-	19, // 26: tusk.fs.v1.WriterService.RenewLease:input_type -> tusk.fs.v1.RenewLeaseRequest
-	21, // 27: tusk.fs.v1.WriterService.RecoverLease:input_type -> tusk.fs.v1.RecoverLeaseRequest
-	2,  // 28: tusk.fs.v1.WriterService.Create:output_type -> tusk.fs.v1.CreateResponse
-	4,  // 29: tusk.fs.v1.WriterService.Append:output_type -> tusk.fs.v1.AppendResponse
-	6,  // 30: tusk.fs.v1.WriterService.AddBlock:output_type -> tusk.fs.v1.AddBlockResponse
-	8,  // 31: tusk.fs.v1.WriterService.AbandonBlock:output_type -> tusk.fs.v1.AbandonBlockResponse
-	10, // 32: tusk.fs.v1.WriterService.RecordLength:output_type -> tusk.fs.v1.RecordLengthResponse
-	12, // 33: tusk.fs.v1.WriterService.NewStamp:output_type -> tusk.fs.v1.NewStampResponse
-	14, // 34: tusk.fs.v1.WriterService.AddPipelineNode:output_type -> tusk.fs.v1.AddPipelineNodeResponse
-	16, // 35: tusk.fs.v1.WriterService.UpdatePipeline:output_type -> tusk.fs.v1.UpdatePipelineResponse
-	18, // 36: tusk.fs.v1.WriterService.Complete:output_type -> tusk.fs.v1.CompleteResponse
-	20, // 37: tusk.fs.v1.WriterService.RenewLease:output_type -> tusk.fs.v1.RenewLeaseResponse
-	22, // 38: tusk.fs.v1.WriterService.RecoverLease:output_type -> tusk.fs.v1.RecoverLeaseResponse
-	28, // [28:39] is the sub-list for method output_type
-	17, // [17:28] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	28, // 16: tusk.fs.v1.CompleteRequest.last:type_name -> tusk.fs.v1.Block
+	0,  // 17: tusk.fs.v1.InspectPipelineRequest.lease:type_name -> tusk.fs.v1.Lease
+	28, // 18: tusk.fs.v1.InspectPipelineResponse.block:type_name -> tusk.fs.v1.Block
+	25, // 19: tusk.fs.v1.InspectPipelineResponse.answers:type_name -> tusk.fs.v1.InspectPipelineResponse.Answer
+	30, // 20: tusk.fs.v1.InspectPipelineResponse.Answer.node:type_name -> tusk.fs.v1.Datanode
+	31, // 21: tusk.fs.v1.InspectPipelineResponse.Answer.replica:type_name -> tusk.fs.v1.Replica
+	1,  // 22: tusk.fs.v1.WriterService.Create:input_type -> tusk.fs.v1.CreateRequest
+	3,  // 23: tusk.fs.v1.WriterService.Append:input_type -> tusk.fs.v1.AppendRequest
+	5,  // 24: tusk.fs.v1.WriterService.AddBlock:input_type -> tusk.fs.v1.AddBlockRequest
+	7,  // 25: tusk.fs.v1.WriterService.AbandonBlock:input_type -> tusk.fs.v1.AbandonBlockRequest
+	9,  // 26: tusk.fs.v1.WriterService.RecordLength:input_type -> tusk.fs.v1.RecordLengthRequest
+	11, // 27: tusk.fs.v1.WriterService.NewStamp:input_type -> tusk.fs.v1.NewStampRequest
+	13, // 28: tusk.fs.v1.WriterService.AddPipelineNode:input_type -> tusk.fs.v1.AddPipelineNodeRequest
+	15, // 29: tusk.fs.v1.WriterService.UpdatePipeline:input_type -> tusk.fs.v1.UpdatePipelineRequest
+	17, // 30: tusk.fs.v1.WriterService.Complete:input_type -> tusk.fs.v1.CompleteRequest
+	19, // 31: tusk.fs.v1.WriterService.InspectPipeline:input_type -> tusk.fs.v1.InspectPipelineRequest
+	21, // 32: tusk.fs.v1.WriterService.RenewLease:input_type -> tusk.fs.v1.RenewLeaseRequest
+	23, // 33: tusk.fs.v1.WriterService.RecoverLease:input_type -> tusk.fs.v1.RecoverLeaseRequest
+	2,  // 34: tusk.fs.v1.WriterService.Create:output_type -> tusk.fs.v1.CreateResponse
+	4,  // 35: tusk.fs.v1.WriterService.Append:output_type -> tusk.fs.v1.AppendResponse
+	6,  // 36: tusk.fs.v1.WriterService.AddBlock:output_type -> tusk.fs.v1.AddBlockResponse
+	8,  // 37: tusk.fs.v1.WriterService.AbandonBlock:output_type -> tusk.fs.v1.AbandonBlockResponse
+	10, // 38: tusk.fs.v1.WriterService.RecordLength:output_type -> tusk.fs.v1.RecordLengthResponse
+	12, // 39: tusk.fs.v1.WriterService.NewStamp:output_type -> tusk.fs.v1.NewStampResponse
+	14, // 40: tusk.fs.v1.WriterService.AddPipelineNode:output_type -> tusk.fs.v1.AddPipelineNodeResponse
+	16, // 41: tusk.fs.v1.WriterService.UpdatePipeline:output_type -> tusk.fs.v1.UpdatePipelineResponse
+	18, // 42: tusk.fs.v1.WriterService.Complete:output_type -> tusk.fs.v1.CompleteResponse
+	20, // 43: tusk.fs.v1.WriterService.InspectPipeline:output_type -> tusk.fs.v1.InspectPipelineResponse
+	22, // 44: tusk.fs.v1.WriterService.RenewLease:output_type -> tusk.fs.v1.RenewLeaseResponse
+	24, // 45: tusk.fs.v1.WriterService.RecoverLease:output_type -> tusk.fs.v1.RecoverLeaseResponse
+	34, // [34:46] is the sub-list for method output_type
+	22, // [22:34] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_proto_fspb_writer_proto_init() }
@@ -1408,6 +1609,7 @@ func file_proto_fspb_writer_proto_init() {
 	if File_proto_fspb_writer_proto != nil {
 		return
 	}
+	file_proto_fspb_datanode_proto_init()
 	file_proto_fspb_model_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1415,7 +1617,7 @@ func file_proto_fspb_writer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_proto_fspb_writer_proto_rawDesc), len(file_proto_fspb_writer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   23,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

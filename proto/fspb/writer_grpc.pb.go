@@ -28,6 +28,7 @@ const (
 	WriterService_AddPipelineNode_FullMethodName = "/tusk.fs.v1.WriterService/AddPipelineNode"
 	WriterService_UpdatePipeline_FullMethodName  = "/tusk.fs.v1.WriterService/UpdatePipeline"
 	WriterService_Complete_FullMethodName        = "/tusk.fs.v1.WriterService/Complete"
+	WriterService_InspectPipeline_FullMethodName = "/tusk.fs.v1.WriterService/InspectPipeline"
 	WriterService_RenewLease_FullMethodName      = "/tusk.fs.v1.WriterService/RenewLease"
 	WriterService_RecoverLease_FullMethodName    = "/tusk.fs.v1.WriterService/RecoverLease"
 )
@@ -64,6 +65,9 @@ type WriterServiceClient interface {
 	UpdatePipeline(ctx context.Context, in *UpdatePipelineRequest, opts ...grpc.CallOption) (*UpdatePipelineResponse, error)
 	// Commits the last block and closes the file.
 	Complete(ctx context.Context, in *CompleteRequest, opts ...grpc.CallOption) (*CompleteResponse, error)
+	// Asks each node of a file's open block what it holds, for a caller that
+	// cannot take the writer's word.
+	InspectPipeline(ctx context.Context, in *InspectPipelineRequest, opts ...grpc.CallOption) (*InspectPipelineResponse, error)
 	// Keeps all of a holder's files open. It is cheap, and is not logged.
 	RenewLease(ctx context.Context, in *RenewLeaseRequest, opts ...grpc.CallOption) (*RenewLeaseResponse, error)
 	// Takes a file from its writer now, and starts closing it.
@@ -168,6 +172,16 @@ func (c *writerServiceClient) Complete(ctx context.Context, in *CompleteRequest,
 	return out, nil
 }
 
+func (c *writerServiceClient) InspectPipeline(ctx context.Context, in *InspectPipelineRequest, opts ...grpc.CallOption) (*InspectPipelineResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(InspectPipelineResponse)
+	err := c.cc.Invoke(ctx, WriterService_InspectPipeline_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *writerServiceClient) RenewLease(ctx context.Context, in *RenewLeaseRequest, opts ...grpc.CallOption) (*RenewLeaseResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(RenewLeaseResponse)
@@ -220,6 +234,9 @@ type WriterServiceServer interface {
 	UpdatePipeline(context.Context, *UpdatePipelineRequest) (*UpdatePipelineResponse, error)
 	// Commits the last block and closes the file.
 	Complete(context.Context, *CompleteRequest) (*CompleteResponse, error)
+	// Asks each node of a file's open block what it holds, for a caller that
+	// cannot take the writer's word.
+	InspectPipeline(context.Context, *InspectPipelineRequest) (*InspectPipelineResponse, error)
 	// Keeps all of a holder's files open. It is cheap, and is not logged.
 	RenewLease(context.Context, *RenewLeaseRequest) (*RenewLeaseResponse, error)
 	// Takes a file from its writer now, and starts closing it.
@@ -260,6 +277,9 @@ func (UnimplementedWriterServiceServer) UpdatePipeline(context.Context, *UpdateP
 }
 func (UnimplementedWriterServiceServer) Complete(context.Context, *CompleteRequest) (*CompleteResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Complete not implemented")
+}
+func (UnimplementedWriterServiceServer) InspectPipeline(context.Context, *InspectPipelineRequest) (*InspectPipelineResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method InspectPipeline not implemented")
 }
 func (UnimplementedWriterServiceServer) RenewLease(context.Context, *RenewLeaseRequest) (*RenewLeaseResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method RenewLease not implemented")
@@ -450,6 +470,24 @@ func _WriterService_Complete_Handler(srv interface{}, ctx context.Context, dec f
 	return interceptor(ctx, in, info, handler)
 }
 
+func _WriterService_InspectPipeline_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(InspectPipelineRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(WriterServiceServer).InspectPipeline(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: WriterService_InspectPipeline_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(WriterServiceServer).InspectPipeline(ctx, req.(*InspectPipelineRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _WriterService_RenewLease_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(RenewLeaseRequest)
 	if err := dec(in); err != nil {
@@ -528,6 +566,10 @@ var WriterService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Complete",
 			Handler:    _WriterService_Complete_Handler,
+		},
+		{
+			MethodName: "InspectPipeline",
+			Handler:    _WriterService_InspectPipeline_Handler,
 		},
 		{
 			MethodName: "RenewLease",

@@ -309,8 +309,14 @@ func (x *DatanodeID) GetIpcPort() uint32 {
 }
 
 type Datanode struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            *DatanodeID            `protobuf:"bytes,1,req,name=id" json:"id,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    *DatanodeID            `protobuf:"bytes,1,req,name=id" json:"id,omitempty"`
+	// Its disks, in bytes.
+	Capacity      *int64  `protobuf:"varint,2,opt,name=capacity" json:"capacity,omitempty"`
+	Used          *int64  `protobuf:"varint,3,opt,name=used" json:"used,omitempty"`
+	Available     *int64  `protobuf:"varint,4,opt,name=available" json:"available,omitempty"`
+	LastContactMs *int64  `protobuf:"varint,6,opt,name=last_contact_ms,json=lastContactMs" json:"last_contact_ms,omitempty"`
+	Rack          *string `protobuf:"bytes,8,opt,name=rack" json:"rack,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -352,6 +358,127 @@ func (x *Datanode) GetId() *DatanodeID {
 	return nil
 }
 
+func (x *Datanode) GetCapacity() int64 {
+	if x != nil && x.Capacity != nil {
+		return *x.Capacity
+	}
+	return 0
+}
+
+func (x *Datanode) GetUsed() int64 {
+	if x != nil && x.Used != nil {
+		return *x.Used
+	}
+	return 0
+}
+
+func (x *Datanode) GetAvailable() int64 {
+	if x != nil && x.Available != nil {
+		return *x.Available
+	}
+	return 0
+}
+
+func (x *Datanode) GetLastContactMs() int64 {
+	if x != nil && x.LastContactMs != nil {
+		return *x.LastContactMs
+	}
+	return 0
+}
+
+func (x *Datanode) GetRack() string {
+	if x != nil && x.Rack != nil {
+		return *x.Rack
+	}
+	return ""
+}
+
+type LocatedBlock struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Block  *Block                 `protobuf:"bytes,1,req,name=block" json:"block,omitempty"`
+	Offset *int64                 `protobuf:"varint,2,req,name=offset" json:"offset,omitempty"`
+	Nodes  []*Datanode            `protobuf:"bytes,3,rep,name=nodes" json:"nodes,omitempty"`
+	// Every one of nodes holds a damaged replica.
+	Corrupt *bool  `protobuf:"varint,4,req,name=corrupt" json:"corrupt,omitempty"`
+	Token   *Token `protobuf:"bytes,5,req,name=token" json:"token,omitempty"`
+	// One for each node; Java's writer fails without them.
+	StorageIds    []string `protobuf:"bytes,8,rep,name=storage_ids,json=storageIds" json:"storage_ids,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LocatedBlock) Reset() {
+	*x = LocatedBlock{}
+	mi := &file_proto_hadooppb_model_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LocatedBlock) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LocatedBlock) ProtoMessage() {}
+
+func (x *LocatedBlock) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_hadooppb_model_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LocatedBlock.ProtoReflect.Descriptor instead.
+func (*LocatedBlock) Descriptor() ([]byte, []int) {
+	return file_proto_hadooppb_model_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *LocatedBlock) GetBlock() *Block {
+	if x != nil {
+		return x.Block
+	}
+	return nil
+}
+
+func (x *LocatedBlock) GetOffset() int64 {
+	if x != nil && x.Offset != nil {
+		return *x.Offset
+	}
+	return 0
+}
+
+func (x *LocatedBlock) GetNodes() []*Datanode {
+	if x != nil {
+		return x.Nodes
+	}
+	return nil
+}
+
+func (x *LocatedBlock) GetCorrupt() bool {
+	if x != nil && x.Corrupt != nil {
+		return *x.Corrupt
+	}
+	return false
+}
+
+func (x *LocatedBlock) GetToken() *Token {
+	if x != nil {
+		return x.Token
+	}
+	return nil
+}
+
+func (x *LocatedBlock) GetStorageIds() []string {
+	if x != nil {
+		return x.StorageIds
+	}
+	return nil
+}
+
 var File_proto_hadooppb_model_proto protoreflect.FileDescriptor
 
 const file_proto_hadooppb_model_proto_rawDesc = "" +
@@ -376,9 +503,22 @@ const file_proto_hadooppb_model_proto_rawDesc = "" +
 	"\x04uuid\x18\x03 \x02(\tR\x04uuid\x12#\n" +
 	"\rtransfer_port\x18\x04 \x02(\rR\ftransferPort\x12\x1b\n" +
 	"\thttp_port\x18\x05 \x02(\rR\bhttpPort\x12\x19\n" +
-	"\bipc_port\x18\x06 \x02(\rR\aipcPort\"6\n" +
+	"\bipc_port\x18\x06 \x02(\rR\aipcPort\"\xc0\x01\n" +
 	"\bDatanode\x12*\n" +
-	"\x02id\x18\x01 \x02(\v2\x1a.tusk.hadoop.v1.DatanodeIDR\x02id*Y\n" +
+	"\x02id\x18\x01 \x02(\v2\x1a.tusk.hadoop.v1.DatanodeIDR\x02id\x12\x1a\n" +
+	"\bcapacity\x18\x02 \x01(\x03R\bcapacity\x12\x12\n" +
+	"\x04used\x18\x03 \x01(\x03R\x04used\x12\x1c\n" +
+	"\tavailable\x18\x04 \x01(\x03R\tavailable\x12&\n" +
+	"\x0flast_contact_ms\x18\x06 \x01(\x03R\rlastContactMs\x12\x12\n" +
+	"\x04rack\x18\b \x01(\tR\x04rack\"\xeb\x01\n" +
+	"\fLocatedBlock\x12+\n" +
+	"\x05block\x18\x01 \x02(\v2\x15.tusk.hadoop.v1.BlockR\x05block\x12\x16\n" +
+	"\x06offset\x18\x02 \x02(\x03R\x06offset\x12.\n" +
+	"\x05nodes\x18\x03 \x03(\v2\x18.tusk.hadoop.v1.DatanodeR\x05nodes\x12\x18\n" +
+	"\acorrupt\x18\x04 \x02(\bR\acorrupt\x12+\n" +
+	"\x05token\x18\x05 \x02(\v2\x15.tusk.hadoop.v1.TokenR\x05token\x12\x1f\n" +
+	"\vstorage_ids\x18\b \x03(\tR\n" +
+	"storageIds*Y\n" +
 	"\fChecksumType\x12\x16\n" +
 	"\x12CHECKSUM_TYPE_NONE\x10\x00\x12\x17\n" +
 	"\x13CHECKSUM_TYPE_CRC32\x10\x01\x12\x18\n" +
@@ -397,21 +537,25 @@ func file_proto_hadooppb_model_proto_rawDescGZIP() []byte {
 }
 
 var file_proto_hadooppb_model_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_proto_hadooppb_model_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_proto_hadooppb_model_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_proto_hadooppb_model_proto_goTypes = []any{
-	(ChecksumType)(0),  // 0: tusk.hadoop.v1.ChecksumType
-	(*Block)(nil),      // 1: tusk.hadoop.v1.Block
-	(*Token)(nil),      // 2: tusk.hadoop.v1.Token
-	(*DatanodeID)(nil), // 3: tusk.hadoop.v1.DatanodeID
-	(*Datanode)(nil),   // 4: tusk.hadoop.v1.Datanode
+	(ChecksumType)(0),    // 0: tusk.hadoop.v1.ChecksumType
+	(*Block)(nil),        // 1: tusk.hadoop.v1.Block
+	(*Token)(nil),        // 2: tusk.hadoop.v1.Token
+	(*DatanodeID)(nil),   // 3: tusk.hadoop.v1.DatanodeID
+	(*Datanode)(nil),     // 4: tusk.hadoop.v1.Datanode
+	(*LocatedBlock)(nil), // 5: tusk.hadoop.v1.LocatedBlock
 }
 var file_proto_hadooppb_model_proto_depIdxs = []int32{
 	3, // 0: tusk.hadoop.v1.Datanode.id:type_name -> tusk.hadoop.v1.DatanodeID
-	1, // [1:1] is the sub-list for method output_type
-	1, // [1:1] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	1, // 1: tusk.hadoop.v1.LocatedBlock.block:type_name -> tusk.hadoop.v1.Block
+	4, // 2: tusk.hadoop.v1.LocatedBlock.nodes:type_name -> tusk.hadoop.v1.Datanode
+	2, // 3: tusk.hadoop.v1.LocatedBlock.token:type_name -> tusk.hadoop.v1.Token
+	4, // [4:4] is the sub-list for method output_type
+	4, // [4:4] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_proto_hadooppb_model_proto_init() }
@@ -425,7 +569,7 @@ func file_proto_hadooppb_model_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_proto_hadooppb_model_proto_rawDesc), len(file_proto_hadooppb_model_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   4,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -26,7 +26,7 @@ type replica struct {
 	kind                checksum.Type // zero if its header could not be read
 	stamp, fence, index uint64
 	end                 mark
-	visible             int64
+	visible, synced     int64
 	damage              error // of kind Corrupt
 	// stillborn marks damaged files that show no sign of ever having been synced,
 	// such as a crash leaves of a new replica.
@@ -39,13 +39,13 @@ func (r replica) describe(id uint64) *fspb.Replica {
 	if !r.exists() {
 		return nil
 	}
-	return &fspb.Replica{Block: &fspb.Block{Id: id, Stamp: r.stamp, Length: r.end.Length}, State: r.state, VisibleLength: r.visible}
+	return &fspb.Replica{Block: &fspb.Block{Id: id, Stamp: r.stamp, Length: r.end.Length}, State: r.state, VisibleLength: r.visible, SyncedLength: r.synced}
 }
 
 // replica returns what f now holds, all of it visible.
 func (f *files) replica(state fspb.ReplicaState) replica {
 	h := f.header
-	return replica{folder: f.folder, state: state, kind: h.Checksum, stamp: h.Stamp, fence: h.Fence, index: h.Index, end: f.end, visible: f.end.Length}
+	return replica{folder: f.folder, state: state, kind: h.Checksum, stamp: h.Stamp, fence: h.Fence, index: h.Index, end: f.end, visible: f.end.Length, synced: h.Synced.Length}
 }
 
 // An entry is one block's place in the store.

@@ -126,7 +126,7 @@ func (w *Writer) do(step func() error) error {
 	if !r.exists() {
 		return fault.Unavailable.Errorf("data folder %s has failed", w.files.folder.dir)
 	}
-	if r.end = w.files.end; w.files.header.Phase == sealed {
+	if r.end, r.synced = w.files.end, w.files.header.Synced.Length; w.files.header.Phase == sealed {
 		r.state, r.visible = finalized, r.end.Length
 	}
 	s.setLocked(e, r)

@@ -88,3 +88,10 @@ func (s *Service) Concat(ctx context.Context, req *fspb.ConcatRequest) (*fspb.Co
 	_, err := s.change(ctx, &statepb.Command{Op: &statepb.Command_Concat{Concat: req}})
 	return &fspb.ConcatResponse{}, err
 }
+
+func (s *Service) Settings(ctx context.Context, _ *fspb.SettingsRequest) (*fspb.SettingsResponse, error) {
+	who := s.caller(ctx)
+	return read(ctx, s, func(v *state.View) (*fspb.SettingsResponse, error) {
+		return &fspb.SettingsResponse{BlockSize: s.cfg.BlockSize, Replication: s.cfg.Replication, Superuser: v.IsSuperuser(who)}, nil
+	})
+}

@@ -154,7 +154,7 @@ func (s *Service) AddBlock(ctx context.Context, req *fspb.AddBlockRequest) (*fsp
 		return nil, err
 	}
 	candidates := plan.Filter(cluster, func(n plan.Node) bool { return unusable(n, file.GetBlockSize(), req.Exclude) == "" })
-	op := &statepb.AddBlock{Lease: req.Lease, Previous: req.Previous, Pipeline: plan.Numbers(l.Place(candidates, nil, int(file.GetReplication()), req.Node))}
+	op := &statepb.AddBlock{Lease: req.Lease, Previous: req.Previous, Confirmed: req.Confirmed, Pipeline: plan.Numbers(l.Place(candidates, nil, int(file.GetReplication()), req.Node))}
 	r, err := s.change(ctx, &statepb.Command{Op: &statepb.Command_AddBlock{AddBlock: op}})
 	if errors.Is(err, fault.NoDatanodes) {
 		err = explainShortage(err, cluster, file.GetBlockSize(), req.Exclude)
@@ -176,8 +176,17 @@ func (s *Service) RecordLength(ctx context.Context, req *fspb.RecordLengthReques
 	return &fspb.RecordLengthResponse{}, err
 }
 
-func (s *Service) NewStamp(ctx context.Context, req *fspb.NewStampRequest) (*fspb.NewStampResponse, error) {
+// findFile gives a lease that names no file the one that has the block.
+func (s *Service) findFile(lease *fspb.Lease, block uint64) (*leader, error) {
 	l, err := s.leader()
+	if err == nil && lease != nil && lease.FileId == 0 {
+		lease.FileId, err = state.Read(l.State, func(v *state.View) uint64 { return v.Block(block).GetFile() })
+	}
+	return l, err
+}
+
+func (s *Service) NewStamp(ctx context.Context, req *fspb.NewStampRequest) (*fspb.NewStampResponse, error) {
+	l, err := s.findFile(req.Lease, req.BlockId)
 	if err != nil {
 		return nil, err
 	}
@@ -212,6 +221,9 @@ func (s *Service) AddPipelineNode(ctx context.Context, req *fspb.AddPipelineNode
 }
 
 func (s *Service) UpdatePipeline(ctx context.Context, req *fspb.UpdatePipelineRequest) (*fspb.UpdatePipelineResponse, error) {
+	if _, err := s.findFile(req.Lease, req.BlockId); err != nil {
+		return nil, err
+	}
 	_, err := s.change(ctx, &statepb.Command{Op: &statepb.Command_UpdatePipeline{UpdatePipeline: req}})
 	return &fspb.UpdatePipelineResponse{}, err
 }
@@ -219,6 +231,18 @@ func (s *Service) UpdatePipeline(ctx context.Context, req *fspb.UpdatePipelineRe
 func (s *Service) Complete(ctx context.Context, req *fspb.CompleteRequest) (*fspb.CompleteResponse, error) {
 	_, err := s.change(ctx, &statepb.Command{Op: &statepb.Command_Complete{Complete: req}})
 	return &fspb.CompleteResponse{}, err
+}
+
+func (s *Service) InspectPipeline(ctx context.Context, req *fspb.InspectPipelineRequest) (*fspb.InspectPipelineResponse, error) {
+	if _, err := s.confirmed(ctx); err != nil {
+		return nil, err
+	}
+	var b *statepb.Block
+	l, cluster, err := s.survey(func(v *state.View, _ plan.Cluster) { b = v.OpenBlock(req.Lease) })
+	if err != nil || b == nil {
+		return &fspb.InspectPipelineResponse{}, err
+	}
+	return l.InspectPipeline(ctx, b, cluster), nil
 }
 
 func (s *Service) RenewLease(ctx context.Context, req *fspb.RenewLeaseRequest) (*fspb.RenewLeaseResponse, error) {

@@ -29,7 +29,8 @@ func (a access) String() string {
 	return [...]string{"NONE", "EXECUTE", "WRITE", "WRITE_EXECUTE", "READ", "READ_EXECUTE", "READ_WRITE", "ALL"}[a]
 }
 
-func (v *View) isSuperuser(who *statepb.Caller) bool {
+// IsSuperuser reports whether the caller passes every permission check.
+func (v *View) IsSuperuser(who *statepb.Caller) bool {
 	return who.GetUser() == v.meta().Superuser || slices.Contains(who.GetGroups(), supergroup)
 }
 
@@ -43,7 +44,7 @@ func (v *View) allow(who *statepb.Caller, c chain, need access) error {
 	case slices.Contains(who.GetGroups(), n.Group):
 		granted >>= 3
 	}
-	if access(granted)&need == need || v.isSuperuser(who) {
+	if access(granted)&need == need || v.IsSuperuser(who) {
 		return nil
 	}
 	return fault.Permission.Errorf("Permission denied: user=%s, access=%s, inode=%s", who.GetUser(), need, describe(c))
@@ -71,7 +72,7 @@ func (v *View) allowUnlink(who *statepb.Caller, c chain) error {
 		return err
 	}
 	dir, user := c.parent().last(), who.GetUser()
-	if dir.Mode&sticky == 0 || user == dir.Owner || user == c.last().Owner || v.isSuperuser(who) {
+	if dir.Mode&sticky == 0 || user == dir.Owner || user == c.last().Owner || v.IsSuperuser(who) {
 		return nil
 	}
 	return fault.Permission.Errorf("Permission denied by sticky bit: user=%s, path=%s, parent=%s", user, describe(c), describe(c.parent()))
@@ -86,7 +87,7 @@ func (v *View) allowEmptying(who *statepb.Caller, c chain) error {
 }
 
 func (v *View) allowOwner(who *statepb.Caller, c chain) error {
-	if who.GetUser() == c.last().Owner || v.isSuperuser(who) {
+	if who.GetUser() == c.last().Owner || v.IsSuperuser(who) {
 		return nil
 	}
 	return fault.Permission.Errorf("Permission denied. user=%s is not the owner of inode=%s", who.GetUser(), c)

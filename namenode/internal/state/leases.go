@@ -32,6 +32,15 @@ func (v *View) LeaseAt(who *statepb.Caller, path string) *fspb.Lease {
 	return &fspb.Lease{FileId: c.last().Id, Holder: c.last().Holder}
 }
 
+// OpenBlock returns the open block of the file that a lease is on, or nil.
+func (v *View) OpenBlock(lease *fspb.Lease) *statepb.Block {
+	file := v.inode(lease.GetFileId())
+	if file.GetOpenBlock() == 0 || file.Holder == "" || file.Holder != lease.Holder {
+		return nil
+	}
+	return v.mustBlock(file.OpenBlock)
+}
+
 // Recoveries yields the files that await recovery.
 func (v *View) Recoveries() iter.Seq[uint64] {
 	return func(yield func(uint64) bool) {

@@ -165,7 +165,7 @@ func (t *txn) setAttributes(req *fspb.SetAttributesRequest) error {
 
 func (t *txn) allowAttributes(c chain, req *fspb.SetAttributesRequest) error {
 	who, n := t.caller, c.last()
-	if t.isSuperuser(who) {
+	if t.IsSuperuser(who) {
 		return nil
 	}
 	if req.Mode != nil || req.Owner != nil || req.Group != nil {

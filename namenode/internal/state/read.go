@@ -127,7 +127,7 @@ func (m *Machine) Summarize(ctx context.Context, who *statepb.Caller, path strin
 // path. That is too much work for a command, so it is done just before one.
 func (m *Machine) AllowDelete(ctx context.Context, who *statepb.Caller, path string) error {
 	return m.walk(ctx, who, path, func(v *View, c chain) (bool, error) {
-		return c.last().MaxDepth > 1 && !v.isSuperuser(who), v.allowEmptying(who, c)
+		return c.last().MaxDepth > 1 && !v.IsSuperuser(who), v.allowEmptying(who, c)
 	})
 }
 

@@ -92,7 +92,7 @@ func (t *txn) addBlock(op *statepb.AddBlock) error {
 	if err != nil {
 		return err
 	}
-	if err := t.commitLast(file, op.Previous); err != nil {
+	if err := t.commitLast(file, op.Previous, op.Confirmed); err != nil {
 		return err
 	}
 	if err := cmp.Or(checkBlockCount(file.Blocks+1), t.checkPipeline(file, op.Pipeline)); err != nil {
@@ -114,7 +114,8 @@ func (t *txn) checkPipeline(file *statepb.Inode, pipeline []uint64) error {
 }
 
 // commitLast closes the file's open block at the version that its writer gives.
-func (t *txn) commitLast(file *statepb.Inode, last *fspb.Block) error {
+// Its holders are its pipeline, or those of it that are confirmed, if any are.
+func (t *txn) commitLast(file *statepb.Inode, last *fspb.Block, confirmed []string) error {
 	if file.OpenBlock == 0 {
 		// After abandoning a block, Hadoop's writer names the one before again.
 		if last == nil || t.lastClosed(file).IsClosedAt(last) {
@@ -132,8 +133,17 @@ func (t *txn) commitLast(file *statepb.Inode, last *fspb.Block) error {
 	if last.Length < b.Length {
 		return fault.Invalid.Errorf("block %d cannot be closed at %d bytes, since %d are recorded", b.Id, last.Length, b.Length)
 	}
+	holders := b.Nodes(statepb.Good)
+	if len(confirmed) > 0 {
+		holders = slices.DeleteFunc(holders, func(node uint64) bool {
+			return !slices.ContainsFunc(confirmed, func(id string) bool { return t.Datanode(id).GetNumber() == node })
+		})
+	}
+	if len(holders) == 0 {
+		return fault.NoDatanodes.Errorf("no datanode of its pipeline is confirmed to hold block %d", b.Id)
+	}
 	b.Length = last.Length
-	t.closeBlock(file, b, b.Nodes(statepb.Good))
+	t.closeBlock(file, b, holders)
 	return nil
 }
 
@@ -251,7 +261,7 @@ func (t *txn) complete(req *fspb.CompleteRequest) error {
 	if err != nil {
 		return err
 	}
-	if err := t.commitLast(file, req.Last); err != nil {
+	if err := t.commitLast(file, req.Last, req.Confirmed); err != nil {
 		return err
 	}
 	t.closeFile(file)

@@ -939,10 +939,12 @@ func (x *Append) GetLive() []uint64 {
 }
 
 type AddBlock struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Lease         *fspb.Lease            `protobuf:"bytes,1,opt,name=lease,proto3" json:"lease,omitempty"`
-	Previous      *fspb.Block            `protobuf:"bytes,2,opt,name=previous,proto3" json:"previous,omitempty"`
-	Pipeline      []uint64               `protobuf:"varint,3,rep,packed,name=pipeline,proto3" json:"pipeline,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Lease    *fspb.Lease            `protobuf:"bytes,1,opt,name=lease,proto3" json:"lease,omitempty"`
+	Previous *fspb.Block            `protobuf:"bytes,2,opt,name=previous,proto3" json:"previous,omitempty"`
+	Pipeline []uint64               `protobuf:"varint,3,rep,packed,name=pipeline,proto3" json:"pipeline,omitempty"`
+	// As in the request.
+	Confirmed     []string `protobuf:"bytes,4,rep,name=confirmed,proto3" json:"confirmed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -994,6 +996,13 @@ func (x *AddBlock) GetPrevious() *fspb.Block {
 func (x *AddBlock) GetPipeline() []uint64 {
 	if x != nil {
 		return x.Pipeline
+	}
+	return nil
+}
+
+func (x *AddBlock) GetConfirmed() []string {
+	if x != nil {
+		return x.Confirmed
 	}
 	return nil
 }
@@ -1584,11 +1593,12 @@ const file_namenode_internal_statepb_command_proto_rawDesc = "" +
 	"\x04Reap\"Q\n" +
 	"\x06Append\x123\n" +
 	"\arequest\x18\x01 \x01(\v2\x19.tusk.fs.v1.AppendRequestR\arequest\x12\x12\n" +
-	"\x04live\x18\x02 \x03(\x04R\x04live\"~\n" +
+	"\x04live\x18\x02 \x03(\x04R\x04live\"\x9c\x01\n" +
 	"\bAddBlock\x12'\n" +
 	"\x05lease\x18\x01 \x01(\v2\x11.tusk.fs.v1.LeaseR\x05lease\x12-\n" +
 	"\bprevious\x18\x02 \x01(\v2\x11.tusk.fs.v1.BlockR\bprevious\x12\x1a\n" +
-	"\bpipeline\x18\x03 \x03(\x04R\bpipeline\"i\n" +
+	"\bpipeline\x18\x03 \x03(\x04R\bpipeline\x12\x1c\n" +
+	"\tconfirmed\x18\x04 \x03(\tR\tconfirmed\"i\n" +
 	"\x0fAddPipelineNode\x12'\n" +
 	"\x05lease\x18\x01 \x01(\v2\x11.tusk.fs.v1.LeaseR\x05lease\x12\x19\n" +
 	"\bblock_id\x18\x02 \x01(\x04R\ablockId\x12\x12\n" +

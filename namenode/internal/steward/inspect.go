@@ -134,6 +134,16 @@ func (s *Steward) VisibleLength(ctx context.Context, b *statepb.Block, cluster p
 	return length, nil
 }
 
+// InspectPipeline asks all nodes of an open block what they hold.
+func (s *Steward) InspectPipeline(ctx context.Context, b *statepb.Block, cluster plan.Cluster) *fspb.InspectPipelineResponse {
+	resp := &fspb.InspectPipelineResponse{Block: b.Version()}
+	for _, a := range askAll(cluster.Nodes(b.Nodes(statepb.Good)), func(n plan.Node) plan.Answer { return s.check(ctx, n, glanceCall, b.Id, false) }) {
+		silent := a.Err != nil && !errors.Is(a.Err, fault.Corrupt)
+		resp.Answers = append(resp.Answers, &fspb.InspectPipelineResponse_Answer{Node: a.Node.Info, Replica: a.Replica, Silent: silent})
+	}
+	return resp
+}
+
 // failures lists the answers' errors on one line.
 func failures(answers []plan.Answer) string {
 	var list []string

@@ -1,0 +1,86 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/tusk/tusk/client"
+	"github.com/tusk/tusk/internal/auth"
+	"github.com/tusk/tusk/internal/hadoopconf"
+	"github.com/tusk/tusk/internal/leader"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+const gatewayUsage = "carry WebHDFS data through the namenode's own port, for clients that cannot reach the datanodes"
+
+func hadoopConfCommand() *cobra.Command {
+	var namenodes string
+	cmd := &cobra.Command{
+		Use:   "hadoop-conf DIR",
+		Short: "Write the settings that point Hadoop's clients at this cluster",
+		Long: `Write core-site.xml and hdfs-site.xml into DIR, for Hadoop, Spark and other
+clients of HDFS. Setting HADOOP_CONF_DIR=DIR is then all that they need.
+
+Run it again after adding namenodes or changing the block size.`,
+		Example: "  tusk hadoop-conf conf && export HADOOP_CONF_DIR=$PWD/conf",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			// HADOOP_CONF_DIR is not read: it may name the very files to be replaced.
+			cfg, err := connector{cmd.ErrOrStderr()}.connect(cmd.Context(), namenodes, nil)
+			if err != nil {
+				return err
+			}
+			cluster, err := describeCluster(cmd.Context(), cfg)
+			if err != nil {
+				return err
+			}
+			if err := cluster.Write(args[0]); err != nil {
+				return err
+			}
+			cmd.PrintErrf("tusk: wrote the settings for %s; point HADOOP_CONF_DIR at %s\n", cluster.URI(), args[0])
+			return nil
+		},
+	}
+	cmd.Flags().StringVar(&namenodes, "namenodes", "", "the namenodes' `host:port,...` (default $TUSK_NAMENODES, or the local cluster)")
+	return cmd
+}
+
+func describeCluster(ctx context.Context, cfg client.Config) (c hadoopconf.Cluster, err error) {
+	conn, err := leader.Dial(cfg.Namenodes, auth.Secret(cfg.Credential))
+	if err != nil {
+		return c, err
+	}
+	defer conn.Close()
+	// Only the leader answers this, so the list of members that follows is its own.
+	settings, err := fspb.NewNamespaceServiceClient(conn).Settings(ctx, &fspb.SettingsRequest{})
+	if err != nil {
+		return c, err
+	}
+	c.BlockSize, c.Replication = settings.BlockSize, int(settings.Replication)
+	status, err := fspb.NewClusterServiceClient(conn).Status(ctx, &fspb.StatusRequest{})
+	for _, n := range status.GetNamenodes() {
+		c.Namenodes = append(c.Namenodes, hadoopconf.Namenode{Addr: n.Addr, HTTP: n.HttpAddr})
+	}
+	return c, err
+}
+
+// doorFlags adds the flags that say who may use Hadoop's protocols on a daemon.
+func doorFlags(flags *pflag.FlagSet, networks *[]netip.Prefix, superuser *bool, hosts *[]string) {
+	flags.Func("hadoop-networks", "`networks` besides loopback, such as 10.0.0.0/8, whose Hadoop clients are taken at their word", func(list string) error {
+		for word := range strings.SplitSeq(list, ",") {
+			network, err := netip.ParsePrefix(strings.TrimSpace(word))
+			if err != nil {
+				return fmt.Errorf("%q is not a network such as 10.0.0.0/8", word)
+			}
+			*networks = append(*networks, network)
+		}
+		return nil
+	})
+	flags.BoolVar(superuser, "hadoop-superuser", false, "let clients in those networks act as the superuser")
+	flags.StringSliceVar(hosts, "http-hosts", nil, "host `names` that HTTP requests may use, besides localhost and IP addresses")
+}

@@ -1,0 +1,178 @@
+// Package webhdfs serves Hadoop's REST protocol. It owns the protocol's requests
+// and errors, and the operations that carry a file's bytes, which datanodes and a
+// namenode's gateway both serve. The namenode adds those on the namespace.
+//
+// A web page cannot use it through a visitor's browser: requests from another
+// site are refused, and a file is only ever served as a download. A peer that
+// stalls costs its own connection and no more.
+package webhdfs
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"io"
+	"log/slog"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/tusk/tusk/internal/hadoop"
+	"github.com/tusk/tusk/internal/rpc"
+)
+
+// Prefix comes before a file's path in a URL.
+const Prefix = "/webhdfs/v1"
+
+// stallTimeout is how long a peer may go without sending or taking a byte.
+const stallTimeout = time.Minute
+
+// An Op is one operation.
+type Op struct {
+	// Method is the HTTP method that it must be asked for with.
+	Method string
+	// Serve runs under a context that carries the caller's name for package rpc.
+	// Its error becomes the response, unless that has begun.
+	Serve func(context.Context, *Response, *Request) error
+}
+
+// A Handler serves operations to the callers that its Gate admits.
+type Handler struct {
+	Ops  map[string]Op // by name, in upper case
+	Gate hadoop.Gate
+	Log  *slog.Logger
+
+	stall time.Duration // in place of stallTimeout
+}
+
+// Routes returns the http.ServeMux patterns that h answers.
+func (h *Handler) Routes() map[string]http.Handler {
+	return map[string]http.Handler{Prefix: h, Prefix + "/": h}
+}
+
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	header := w.Header()
+	header.Set("Cache-Control", "no-store")
+	header.Set("X-Content-Type-Options", "nosniff")
+	header.Set("Content-Security-Policy", "sandbox; default-src 'none'")
+	header.Set("Cross-Origin-Resource-Policy", "same-origin")
+
+	watch := watchdog{http.NewResponseController(w), cmp.Or(h.stall, stallTimeout)}
+	watch.expectWrite()
+	resp := &Response{w: w, watch: watch}
+	req := &Request{Path: hadoop.Tidy(cmp.Or(strings.TrimPrefix(r.URL.Path, Prefix), "/")), Host: r.Host, body: r.Body}
+	if r.ContentLength != 0 {
+		watch.expectRead() // the server reads a body that nobody else does
+		req.body = watchedBody{r.Body, watch}
+	}
+	switch err := h.serve(resp, r, req); {
+	case err == nil:
+	case resp.begun:
+		h.Log.Info("a WebHDFS response was cut short", "peer", r.RemoteAddr, "op", req.Op, "path", req.Path, "error", err)
+		panic(http.ErrAbortHandler) // so that the client cannot take a part for the whole
+	default:
+		resp.fail(exception(err, r.Method, req.Path))
+	}
+	watch.expectWrite()
+}
+
+func (h *Handler) serve(resp *Response, r *http.Request, req *Request) (err error) {
+	// A browser sends no Origin when a page merely embeds or links to a URL.
+	if site := r.Header.Get("Sec-Fetch-Site"); site != "" && site != "none" && site != "same-origin" {
+		return hadoop.AccessControl.Errorf("requests from another site's pages are refused")
+	}
+	if err := cmp.Or(h.Gate.CheckPeer(r.RemoteAddr), req.parse(r.URL.RawQuery)); err != nil {
+		return err
+	}
+	op, known := h.Ops[req.Op]
+	switch {
+	case !known:
+		return badParameter("op", req.Op, "an operation that Tusk supports at this address")
+	case op.Method != r.Method:
+		return badParameter("op", req.Op, "an operation of "+r.Method+"; use "+op.Method)
+	}
+	if req.User, err = h.Gate.Identify(r.Context(), r.RemoteAddr, req.User); err != nil {
+		return err
+	}
+	return op.Serve(rpc.WithUser(r.Context(), req.User), resp, req)
+}
+
+func exception(err error, method, path string) *hadoop.Exception {
+	e := hadoop.Translate(err, path)
+	if e.Class == hadoop.Standby && method != http.MethodGet {
+		// Clients would try again, and no request ID could make that happen once.
+		return hadoop.IO.Errorf("%s may or may not have been changed: %v", path, e)
+	}
+	return e
+}
+
+// A Response is the answer to one request. If nothing is sent, it is an empty 200.
+type Response struct {
+	w     http.ResponseWriter
+	watch watchdog
+	begun bool
+}
+
+// Write sends part of the body.
+func (r *Response) Write(p []byte) (int, error) {
+	r.begun = true
+	r.watch.expectWrite()
+	return r.w.Write(p)
+}
+
+// BeginJSON says that the body will be JSON.
+func (r *Response) BeginJSON() { r.w.Header().Set("Content-Type", "application/json") }
+
+// Reply sends a JSON object with one member, which is the form of every body.
+func Reply[T any](r *Response, name string, value T) error {
+	r.BeginJSON()
+	return json.NewEncoder(r).Encode(map[string]T{name: value})
+}
+
+// Redirect sends a client to the host:port that will carry its request's data.
+func (r *Response) Redirect(req *Request, host string) error {
+	location := req.dataURL(host)
+	if req.NoRedirect {
+		return Reply(r, "Location", location)
+	}
+	r.w.Header().Set("Location", location)
+	r.w.WriteHeader(http.StatusTemporaryRedirect)
+	return nil
+}
+
+func (r *Response) fail(e *hadoop.Exception) {
+	status := http.StatusForbidden // as for any IOException
+	switch e.Class {
+	case hadoop.FileNotFound:
+		status = http.StatusNotFound
+	case hadoop.IllegalArgument, hadoop.IllegalParameter, hadoop.InvalidPath, hadoop.Unsupported:
+		status = http.StatusBadRequest
+	}
+	r.w.Header().Del("Content-Length")
+	r.w.Header().Del("Content-Disposition")
+	r.BeginJSON()
+	r.w.WriteHeader(status)
+	class := string(e.Class)
+	_ = Reply(r, "RemoteException", map[string]string{ // nobody is left to tell
+		"exception": class[strings.LastIndexByte(class, '.')+1:], "javaClassName": class, "message": e.Message,
+	})
+}
+
+// A watchdog sets a connection's deadlines, which fails only once it is broken.
+type watchdog struct {
+	conn    *http.ResponseController
+	timeout time.Duration
+}
+
+func (w watchdog) expectRead()  { _ = w.conn.SetReadDeadline(time.Now().Add(w.timeout)) }
+func (w watchdog) expectWrite() { _ = w.conn.SetWriteDeadline(time.Now().Add(w.timeout)) }
+
+type watchedBody struct {
+	body  io.Reader
+	watch watchdog
+}
+
+func (b watchedBody) Read(p []byte) (int, error) {
+	b.watch.expectRead()
+	return b.body.Read(p)
+}

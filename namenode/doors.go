@@ -1,0 +1,46 @@
+package namenode
+
+import (
+	"context"
+	"net"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tusk/tusk/internal/auth"
+	"github.com/tusk/tusk/internal/hadoop"
+	"github.com/tusk/tusk/internal/ipc"
+	"github.com/tusk/tusk/internal/web"
+	"github.com/tusk/tusk/internal/webhdfs"
+	"github.com/tusk/tusk/namenode/internal/door"
+	"github.com/tusk/tusk/namenode/internal/rest"
+	"github.com/tusk/tusk/namenode/internal/service"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+// serveDoors serves Hadoop IPC on calls, and the HTTP address, until ctx ends.
+func serveDoors(ctx context.Context, cfg Config, svc *service.Service, calls net.Listener) error {
+	self := cfg.Listener.Addr().String()
+	namenodes := append([]string{self}, slices.DeleteFunc(slices.Clone(cfg.Namenodes), func(addr string) bool { return addr == self })...)
+	route, err := door.NewRoute(namenodes, auth.Secret(cfg.Credential))
+	if err != nil {
+		return err
+	}
+	defer route.Close()
+	svc.Mount(route)
+	files, err := webhdfs.NewFiles(namenodes, cfg.Credential, "")
+	if err != nil {
+		return err
+	}
+	defer files.Close()
+
+	gate := hadoop.Gate{Networks: cfg.HadoopNetworks, Superuser: cfg.HadoopSuperuser, Namenode: fspb.NewNamespaceServiceClient(route)}
+	server := &ipc.Server{Protocol: door.Protocol, Methods: door.New(route).Methods(), Gate: gate, Log: cfg.Log}
+	handler := &webhdfs.Handler{Ops: rest.Ops(route, files, cfg.WebHDFSGateway), Gate: gate, Log: cfg.Log}
+	site := web.Site{Health: svc.Health, Hosts: cfg.HTTPHosts, Routes: handler.Routes()}
+
+	doors, ctx := errgroup.WithContext(ctx)
+	doors.Go(func() error { return server.Serve(ctx, calls) })
+	doors.Go(func() error { return site.Serve(ctx, cfg.HTTP) })
+	return doors.Wait()
+}

@@ -1,0 +1,65 @@
+package door
+
+import (
+	"context"
+	"crypto/rand"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tusk/tusk/internal/auth"
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/leader"
+	"github.com/tusk/tusk/internal/rpc"
+)
+
+// holdFor is how long a call waits for a leader before its client is told to try
+// another namenode. It spans several elections, since some clients never retry
+// and others give up once each namenode has refused them.
+const holdFor = 10 * time.Second
+
+// A Route is a connection to the leader's services. It calls those that are
+// registered with it, in this process, and goes to the network only if this
+// namenode does not lead.
+type Route struct {
+	*leader.Conn
+	local map[string]localMethod
+}
+
+type localMethod func(ctx context.Context, decode func(any) error) (any, error)
+
+// NewRoute returns a Route that looks for the leader from addrs.
+func NewRoute(addrs []string, secret auth.Secret) (*Route, error) {
+	conn, err := leader.Dial(addrs, secret)
+	if err != nil {
+		return nil, err
+	}
+	conn.Patience = holdFor
+	return &Route{conn, map[string]localMethod{}}, nil
+}
+
+// RegisterService must be called before the first call, for each service used.
+func (r *Route) RegisterService(desc *grpc.ServiceDesc, service any) {
+	for _, m := range desc.Methods {
+		r.local["/"+desc.ServiceName+"/"+m.MethodName] = func(ctx context.Context, decode func(any) error) (any, error) {
+			return m.Handler(service, ctx, decode, nil)
+		}
+	}
+}
+
+// Invoke makes all its tries under one request ID.
+func (r *Route) Invoke(ctx context.Context, method string, req, reply any, opts ...grpc.CallOption) error {
+	ctx, _ = rpc.EnsureRequestID(ctx, rand.Text)
+	answer, err := r.local[method](rpc.Delivered(ctx), func(into any) error {
+		proto.Merge(into.(proto.Message), req.(proto.Message))
+		return nil
+	})
+	switch fault.KindOf(err) {
+	case "":
+		proto.Merge(reply.(proto.Message), answer.(proto.Message))
+	case fault.NotLeader, fault.Unavailable:
+		return r.Conn.Invoke(ctx, method, req, reply, opts...)
+	}
+	return err
+}
