@@ -3,7 +3,7 @@
 //
 // It keeps nothing on its own disk. Its lease and its records are in the
 // namenodes' replicated state, so of any number of jobtrackers one is active,
-// and whichever is active next finds every job.
+// and whichever is active next carries on with every job.
 package jobtracker
 
 import (
@@ -23,6 +23,7 @@ import (
 	"github.com/tusk/tusk/internal/leader"
 	"github.com/tusk/tusk/internal/rpc"
 	"github.com/tusk/tusk/internal/web"
+	"github.com/tusk/tusk/jobtracker/internal/term"
 	"github.com/tusk/tusk/proto/fspb"
 	"github.com/tusk/tusk/proto/jobpb"
 )
@@ -44,6 +45,8 @@ type Config struct {
 	// given to others. One whose connection breaks is not waited for. The
 	// default is 30 seconds.
 	DeadAfter time.Duration
+	// KeepJobs is how many jobs the history keeps. The default is 1000.
+	KeepJobs int
 	// Log defaults to slog.Default().
 	Log *slog.Logger
 }
@@ -75,13 +78,19 @@ func Run(ctx context.Context, cfg Config) (err error) {
 		return err
 	}
 	defer files.Close()
+	trackers := rpc.NewPool(secret)
+	defer trackers.Close()
 
 	l := &lease{
-		self:      &fspb.Jobtracker{Name: cfg.Name, Addr: cfg.Listener.Addr().String(), HttpAddr: cfg.HTTP.Addr().String()},
-		records:   fspb.NewJobStoreServiceClient(namenodes),
-		files:     files,
-		deadAfter: cmp.Or(cfg.DeadAfter, 30*time.Second),
-		log:       cmp.Or(cfg.Log, slog.Default()),
+		self:    &fspb.Jobtracker{Name: cfg.Name, Addr: cfg.Listener.Addr().String(), HttpAddr: cfg.HTTP.Addr().String()},
+		records: fspb.NewJobStoreServiceClient(namenodes),
+		files:   files,
+		config: term.Config{
+			DeadAfter: cmp.Or(cfg.DeadAfter, 30*time.Second),
+			KeepJobs:  cmp.Or(cfg.KeepJobs, 1000),
+			Trackers:  trackers,
+			Log:       cmp.Or(cfg.Log, slog.Default()),
+		},
 	}
 	server := rpc.NewServer(secret)
 	jobpb.RegisterJobServiceServer(server, jobService{lease: l})

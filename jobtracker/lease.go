@@ -3,7 +3,6 @@ package jobtracker
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"sync"
 	"time"
 
@@ -18,11 +17,10 @@ import (
 
 // A lease makes this jobtracker the active one whenever it can.
 type lease struct {
-	self      *fspb.Jobtracker
-	records   fspb.JobStoreServiceClient
-	files     *client.Client
-	deadAfter time.Duration
-	log       *slog.Logger
+	self    *fspb.Jobtracker
+	records fspb.JobStoreServiceClient
+	files   *client.Client
+	config  term.Config
 
 	mu      sync.Mutex
 	term    *term.Term // nil unless the lease is held
@@ -32,14 +30,14 @@ type lease struct {
 // campaign holds the lease, or waits for it, until ctx ends. It returns early
 // only for what waiting cannot cure.
 func (l *lease) campaign(ctx context.Context) error {
-	pace := retry.Backoff{Min: 10 * time.Millisecond, Max: 500 * time.Millisecond}
+	pace := retry.Backoff{Min: 10 * time.Millisecond, Max: 200 * time.Millisecond}
 	for {
 		granted, err := l.records.AcquireJobLease(ctx, &fspb.AcquireJobLeaseRequest{Jobtracker: l.self})
 		if err == nil {
 			err = l.hold(ctx, granted)
 		}
 		if last := l.set(nil, err); ctx.Err() == nil && fault.KindOf(last) != fault.KindOf(err) {
-			l.log.Info("not the active jobtracker", "cause", err)
+			l.config.Log.Info("not the active jobtracker", "cause", err)
 		}
 		switch fault.KindOf(err) {
 		case fault.Unauthenticated, fault.Unsupported, fault.Corrupt:
@@ -59,11 +57,11 @@ func (l *lease) hold(ctx context.Context, granted *fspb.AcquireJobLeaseResponse)
 	defer depose(nil)
 	renewer.Go(func() { depose(l.renew(ctx, granted)) })
 
-	t, err := term.Begin(ctx, &store.Store{Records: l.records, Files: l.files, Epoch: granted.GetEpoch()}, l.deadAfter, l.log)
+	t, err := term.Begin(ctx, &store.Store{Records: l.records, Files: l.files, Epoch: granted.GetEpoch()}, l.config)
 	if err != nil {
 		return err
 	}
-	l.log.Info("active", "epoch", granted.GetEpoch())
+	l.config.Log.Info("active", "epoch", granted.GetEpoch())
 	_ = l.set(t, nil)
 	return t.Wait()
 }
@@ -104,9 +102,13 @@ func (l *lease) current() (*term.Term, error) {
 	}
 }
 
+// health counts a standby as ready: it is doing all that it can.
 func (l *lease) health(context.Context) web.Health {
-	if _, err := l.current(); err != nil {
+	_, err := l.current()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err != nil && !errors.Is(l.waiting, fault.Leased) {
 		return web.Health{Waiting: err.Error()}
 	}
-	return web.Health{Leader: true}
+	return web.Health{Leader: err == nil}
 }

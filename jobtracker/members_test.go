@@ -33,7 +33,7 @@ func (c *cluster) join(name string, epoch uint64) (jobpb.TrackerService_WorkClie
 	conn := must(rpc.Dial(c.active().GetJobtracker().GetAddr(), credential))
 	c.t.Cleanup(func() { _ = conn.Close() })
 	stream := must(jobpb.NewTrackerServiceClient(conn).Work(c.t.Context()))
-	c.check(stream.Send(&jobpb.WorkRequest{Message: &jobpb.WorkRequest_Hello{Hello: &jobpb.Hello{Name: name, Slots: 1, Epoch: epoch}}}))
+	c.check(stream.Send(&jobpb.WorkRequest{Message: &jobpb.WorkRequest_Hello{Hello: &jobpb.Hello{Name: name, Slots: 1, MemoryMib: 1024, Epoch: epoch}}}))
 	_, err := stream.Recv()
 	return stream, err
 }
@@ -69,12 +69,13 @@ func TestASilentTasktrackerIsDropped(t *testing.T) {
 	expectCounters(t, c.expect(run, "/out", riverCounts), counter.Set{counter.MapInputRecords: 3})
 }
 
-func TestADeposedJobtrackerStartsOver(t *testing.T) {
+func TestADeposedJobtrackerTakesANewEpoch(t *testing.T) {
 	c := newCluster(t, 1)
 	c.put("/in", rivers)
 	run, g := c.hold()
 	before := c.active()
 	must(c.store().AcquireJobLease(t.Context(), &fspb.AcquireJobLeaseRequest{Jobtracker: before.GetJobtracker()}))
+	c.await("the attempt of the old epoch is gone", g.deserted)
 	c.open(g)
 	c.expect(run, "/out", riverCounts)
 	if epoch := c.active().GetEpoch(); epoch < before.GetEpoch()+2 || len(g.attempts()) < 2 {

@@ -42,6 +42,42 @@ func (s jobService) KillJob(ctx context.Context, req *jobpb.KillJobRequest) (*jo
 	return &jobpb.KillJobResponse{}, t.Kill(ctx, id)
 }
 
+func (s jobService) ListJobs(context.Context, *jobpb.ListJobsRequest) (*jobpb.ListJobsResponse, error) {
+	t, err := s.lease.current()
+	if err != nil {
+		return nil, err
+	}
+	return &jobpb.ListJobsResponse{Jobs: t.List()}, nil
+}
+
+func (s jobService) DescribeJob(_ context.Context, req *jobpb.DescribeJobRequest) (*jobpb.DescribeJobResponse, error) {
+	t, id, err := s.about(req.GetJobId())
+	if err != nil {
+		return nil, err
+	}
+	return t.Describe(id)
+}
+
+func (s jobService) ListAttempts(ctx context.Context, req *jobpb.ListAttemptsRequest) (*jobpb.ListAttemptsResponse, error) {
+	t, id, err := s.about(req.GetJobId())
+	if err != nil {
+		return nil, err
+	}
+	return t.Attempts(ctx, id, int(req.GetSkip()))
+}
+
+func (s jobService) ReadLog(ctx context.Context, req *jobpb.ReadLogRequest) (*jobpb.ReadLogResponse, error) {
+	id, err := jobid.ParseAttempt(req.GetAttemptId())
+	if err != nil {
+		return nil, err
+	}
+	t, err := s.lease.current()
+	if err != nil {
+		return nil, err
+	}
+	return t.ReadLog(ctx, id, req.GetOffset())
+}
+
 func (s jobService) about(job string) (*term.Term, jobid.Job, error) {
 	id, err := jobid.ParseJob(job)
 	if err != nil {

@@ -3,10 +3,13 @@ package tasktracker
 import (
 	"context"
 	"errors"
+	"runtime"
 	"sync"
 	"time"
 
+	"github.com/tusk/tusk/internal/auth"
 	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/jobclient"
 	"github.com/tusk/tusk/internal/jobid"
 	"github.com/tusk/tusk/internal/retry"
 	"github.com/tusk/tusk/internal/rpc"
@@ -25,7 +28,7 @@ const (
 // A member works for whichever jobtracker is active.
 type member struct {
 	cfg       Config
-	host      runner.Host
+	attempts  *runner.Runner
 	directory fspb.JobStoreServiceClient
 
 	mu      sync.Mutex
@@ -76,14 +79,21 @@ func (m *member) serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	conn, err := rpc.Dial(found.GetJobtracker().GetAddr(), m.host.Secret)
+	conn, err := rpc.Dial(found.GetJobtracker().GetAddr(), auth.Secret(m.cfg.Credential))
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
 
 	ctx, leave := context.WithCancelCause(ctx)
+	var routines sync.WaitGroup
+	defer m.attempts.Wait()
+	defer routines.Wait()
 	defer leave(nil)
+	routines.Go(func() {
+		jobclient.AwaitSuccessor(ctx, m.directory, found.GetEpoch())
+		leave(fault.Fenced.Errorf("another jobtracker has taken over"))
+	})
 	s := &session{epoch: found.GetEpoch()}
 	s.silence = time.AfterFunc(welcomeTimeout, func() {
 		leave(fault.Unavailable.Errorf("the jobtracker at %s is silent", found.GetJobtracker().GetAddr()))
@@ -92,13 +102,18 @@ func (m *member) serve(ctx context.Context) error {
 	if s.stream, err = jobpb.NewTrackerServiceClient(conn).Work(ctx); err != nil {
 		return err
 	}
+	for _, held := range m.attempts.Holdings() {
+		s.send(&jobpb.WorkRequest{Message: &jobpb.WorkRequest_Holdings{Holdings: held}})
+	}
 	s.send(&jobpb.WorkRequest{Message: &jobpb.WorkRequest_Hello{Hello: &jobpb.Hello{
-		Name:     m.cfg.Name,
-		Rack:     m.cfg.Rack,
-		Addr:     m.cfg.Listener.Addr().String(),
-		HttpAddr: m.cfg.HTTP.Addr().String(),
-		Slots:    int32(m.cfg.Slots),
-		Epoch:    s.epoch,
+		Name:      m.cfg.Name,
+		Rack:      m.cfg.Rack,
+		Addr:      m.cfg.Listener.Addr().String(),
+		HttpAddr:  m.cfg.HTTP.Addr().String(),
+		Slots:     int32(m.cfg.Slots),
+		Epoch:     s.epoch,
+		MemoryMib: int32(m.cfg.Memory >> 20),
+		Platform:  runtime.GOOS + "/" + runtime.GOARCH,
 	}}})
 	first, err := s.stream.Recv()
 	if err != nil {
@@ -108,12 +123,9 @@ func (m *member) serve(ctx context.Context) error {
 	m.setWaiting("")
 	m.cfg.Log.Info("joined the jobtracker", "addr", found.GetJobtracker().GetAddr(), "epoch", s.epoch)
 
-	attempts := runner.New(ctx, m.host, s.report)
-	var heart sync.WaitGroup
-	heart.Go(func() { s.beat(ctx) })
-	leave(s.obey(attempts))
-	heart.Wait()
-	return errors.Join(context.Cause(ctx), attempts.Close())
+	routines.Go(func() { s.beat(ctx) })
+	leave(s.obey(ctx, m.attempts))
+	return context.Cause(ctx)
 }
 
 // A session is the stream of one membership.
@@ -133,10 +145,6 @@ func (s *session) send(m *jobpb.WorkRequest) {
 	_ = s.stream.Send(m)
 }
 
-func (s *session) report(a jobid.Attempt, r *jobpb.TaskReport) {
-	s.send(&jobpb.WorkRequest{Message: &jobpb.WorkRequest_Report{Report: &jobpb.AttemptReport{AttemptId: a.String(), Report: r}}})
-}
-
 func (s *session) beat(ctx context.Context) {
 	for retry.Sleep(ctx, s.deadAfter/beatsPerDeath) == nil {
 		s.send(&jobpb.WorkRequest{Message: &jobpb.WorkRequest_Heartbeat{Heartbeat: &jobpb.Heartbeat{}}})
@@ -144,7 +152,7 @@ func (s *session) beat(ctx context.Context) {
 }
 
 // obey carries out the jobtracker's orders until the stream ends.
-func (s *session) obey(attempts *runner.Runner) error {
+func (s *session) obey(ctx context.Context, attempts *runner.Runner) error {
 	for {
 		s.silence.Reset(s.deadAfter)
 		m, err := s.stream.Recv()
@@ -153,7 +161,7 @@ func (s *session) obey(attempts *runner.Runner) error {
 		}
 		switch order := m.GetMessage().(type) {
 		case *jobpb.WorkResponse_Launch:
-			err = s.launch(attempts, order.Launch)
+			err = s.launch(ctx, attempts, order.Launch)
 		case *jobpb.WorkResponse_Kill:
 			attempts.Kill(order.Kill)
 		case *jobpb.WorkResponse_Offer:
@@ -167,7 +175,7 @@ func (s *session) obey(attempts *runner.Runner) error {
 	}
 }
 
-func (s *session) launch(attempts *runner.Runner, spec *jobpb.TaskSpec) error {
+func (s *session) launch(ctx context.Context, attempts *runner.Runner, spec *jobpb.TaskSpec) error {
 	id, err := jobid.ParseAttempt(spec.GetAttemptId())
 	if err != nil {
 		return err
@@ -175,6 +183,8 @@ func (s *session) launch(attempts *runner.Runner, spec *jobpb.TaskSpec) error {
 	if id.Epoch != s.epoch {
 		return fault.Fenced.Errorf("%s is not of epoch %d", id, s.epoch)
 	}
-	attempts.Launch(id, spec)
+	attempts.Launch(ctx, id, spec, func(r *jobpb.TaskReport) {
+		s.send(&jobpb.WorkRequest{Message: &jobpb.WorkRequest_Report{Report: &jobpb.AttemptReport{AttemptId: spec.GetAttemptId(), Report: r}}})
+	})
 	return nil
 }

@@ -1,10 +1,10 @@
 // Package tasktracker is the daemon that runs tasks, each attempt as a child
 // process, and serves their map output to reducers.
 //
-// All that it holds belongs to one membership of the active jobtracker. When
-// that ends, its attempts are killed and their files removed, and it joins
-// afresh. An attempt re-executes the tasktracker's own binary, whose main
-// function must therefore begin with mr.RunIfTask.
+// Its attempts belong to one membership of the active jobtracker, and are killed
+// when that ends. Finished maps are kept, and offered to the next. A built-in
+// job's attempt re-executes the tasktracker's own binary, whose main function must
+// therefore begin with mr.RunIfTask.
 package tasktracker
 
 import (
@@ -19,14 +19,21 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/tusk/tusk/client"
 	"github.com/tusk/tusk/internal/auth"
 	"github.com/tusk/tusk/internal/durable"
 	"github.com/tusk/tusk/internal/engine/shuffle"
 	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/jobconf"
+	"github.com/tusk/tusk/internal/jobid"
 	"github.com/tusk/tusk/internal/leader"
 	"github.com/tusk/tusk/internal/portmux"
+	"github.com/tusk/tusk/internal/rpc"
 	"github.com/tusk/tusk/internal/web"
 	"github.com/tusk/tusk/proto/fspb"
+	"github.com/tusk/tusk/proto/jobpb"
+	"github.com/tusk/tusk/tasktracker/internal/cache"
+	"github.com/tusk/tusk/tasktracker/internal/machine"
 	"github.com/tusk/tusk/tasktracker/internal/runner"
 )
 
@@ -39,14 +46,20 @@ type Config struct {
 	Rack string
 	// Dir holds the files of running jobs, and is locked.
 	Dir string
-	// Listener serves map output, and HTTP the health checks.
+	// Listener serves map output and logs, and HTTP the health checks.
 	Listener, HTTP net.Listener
 	// Namenodes holds the addresses of some or all namenodes.
 	Namenodes []string
 	// Credential is the cluster credential.
 	Credential string
-	// Slots is how many attempts run at once. The default is one a core.
+	// Memory is the bytes that the budgets of its attempts may add up to. The
+	// default is three quarters of the machine's, and at least one default budget.
+	Memory int64
+	// Slots is how many attempts run at once. The default is one a core, or as
+	// many as Memory has default budgets for, if that is fewer.
 	Slots int
+	// CacheSize is the bytes of job files to keep for later jobs. The default is 10 GiB.
+	CacheSize int64
 	// Log defaults to slog.Default().
 	Log *slog.Logger
 }
@@ -56,7 +69,14 @@ func (c *Config) complete() (err error) {
 		return fault.Invalid.Errorf("a tasktracker cannot have %d slots", c.Slots)
 	}
 	c.Rack = cmp.Or(c.Rack, "/default-rack")
-	c.Slots = cmp.Or(c.Slots, runtime.GOMAXPROCS(0))
+	total, err := machine.Memory()
+	if err != nil {
+		return err
+	}
+	const budget = jobconf.DefaultMemoryMiB << 20
+	c.Memory = cmp.Or(c.Memory, max(total/4*3, budget))
+	c.Slots = cmp.Or(c.Slots, min(runtime.GOMAXPROCS(0), int(max(c.Memory/budget, 1))))
+	c.CacheSize = cmp.Or(c.CacheSize, 10<<30)
 	c.Log = cmp.Or(c.Log, slog.Default())
 	if c.Dir, err = filepath.Abs(c.Dir); err == nil && c.Name == "" {
 		c.Name, err = os.Hostname()
@@ -72,7 +92,7 @@ func Run(ctx context.Context, cfg Config) (err error) {
 	if err := cfg.complete(); err != nil {
 		return err
 	}
-	binary, err := os.Executable()
+	binary, err := machine.Executable()
 	if err != nil {
 		return err
 	}
@@ -89,19 +109,54 @@ func Run(ctx context.Context, cfg Config) (err error) {
 	}
 	defer namenodes.Close()
 
-	host := runner.Host{Binary: binary, Dir: filepath.Join(cfg.Dir, "jobs"), Node: cfg.Name, Namenodes: cfg.Namenodes, Secret: secret, Log: cfg.Log}
-	if err := host.Clear(); err != nil {
+	files, err := client.New(client.Config{Namenodes: cfg.Namenodes, Credential: cfg.Credential, User: "tasktracker", Node: cfg.Name})
+	if err != nil {
 		return err
 	}
-	m := &member{cfg: cfg, host: host, directory: fspb.NewJobStoreServiceClient(namenodes), waiting: "looking for the jobtracker"}
-	mux := portmux.New(cfg.Listener)
-	fetches := mux.Listen(portmux.Shuffle)
-	outputs := shuffle.Server{Secret: secret, Path: host.MapOutputPath}
+	defer files.Close()
+
+	host := runner.Host{Binary: binary, Dir: filepath.Join(cfg.Dir, "jobs"), Node: cfg.Name, Namenodes: cfg.Namenodes, Secret: secret, Log: cfg.Log}
+	if host.Cache, err = cache.Open(filepath.Join(cfg.Dir, "cache"), cfg.CacheSize, files); err != nil {
+		return err
+	}
+	attempts, err := runner.New(host)
+	if err != nil {
+		return err
+	}
+	m := &member{cfg: cfg, attempts: attempts, directory: fspb.NewJobStoreServiceClient(namenodes), waiting: "looking for the jobtracker"}
+	return errors.Join(serve(ctx, m, host), attempts.Close())
+}
+
+func serve(ctx context.Context, m *member, host runner.Host) error {
+	mux := portmux.New(m.cfg.Listener)
+	fetches, calls := mux.Listen(portmux.Shuffle), mux.Listen(portmux.GRPC)
+	outputs := shuffle.Server{Secret: host.Secret, Path: host.MapOutputPath}
+	server := rpc.NewServer(host.Secret)
+	jobpb.RegisterWorkerServiceServer(server, workerService{host: host})
 
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error { return m.run(ctx) })
+	g.Go(func() error {
+		m.attempts.Watch(ctx)
+		return nil
+	})
 	g.Go(func() error { return mux.Serve(ctx) })
 	g.Go(func() error { return outputs.Serve(ctx, fetches) })
-	g.Go(func() error { return web.Serve(ctx, cfg.HTTP, m.health) })
+	g.Go(func() error { return rpc.Serve(ctx, server, calls) })
+	g.Go(func() error { return web.Serve(ctx, m.cfg.HTTP, m.health) })
 	return g.Wait()
+}
+
+type workerService struct {
+	jobpb.UnimplementedWorkerServiceServer
+	host runner.Host
+}
+
+func (s workerService) ReadLocalLog(_ context.Context, req *jobpb.ReadLocalLogRequest) (*jobpb.ReadLocalLogResponse, error) {
+	id, err := jobid.ParseAttempt(req.GetAttemptId())
+	if err != nil {
+		return nil, err
+	}
+	chunk, err := s.host.ReadLog(id, req.GetOffset())
+	return &jobpb.ReadLocalLogResponse{Chunk: chunk}, err
 }

@@ -62,7 +62,8 @@ func jobtrackerCommand() *cobra.Command {
 		cfg.Namenodes, cfg.Credential, cfg.Log = d.namenodes, d.credential, d.log
 		return jobtracker.Run(ctx, cfg)
 	})
-	cmd.Flags().DurationVar(&cfg.DeadAfter, "dead-after", 0, "silence after which a tasktracker's tasks run elsewhere")
+	cmd.Flags().DurationVar(&cfg.DeadAfter, "dead-after", 0, "silence after which a tasktracker's tasks run elsewhere (default 30s)")
+	cmd.Flags().IntVar(&cfg.KeepJobs, "keep-jobs", 0, "jobs to keep in the history (default 1000)")
 	return cmd
 }
 
@@ -76,6 +77,8 @@ func tasktrackerCommand() *cobra.Command {
 	})
 	flags := cmd.Flags()
 	flags.StringVar(&cfg.Rack, "rack", "", rackUsage)
-	flags.IntVar(&cfg.Slots, "slots", 0, "tasks to run at once (default the number of cores)")
+	flags.IntVar(&cfg.Slots, "slots", 0, "tasks to run at once (default one a core, as memory allows)")
+	flags.Var((*bytesize.Flag)(&cfg.Memory), "memory", "memory that tasks' budgets may add up to (default three quarters of the machine's)")
+	flags.Var((*bytesize.Flag)(&cfg.CacheSize), "cache-size", "job files to keep for later jobs (default 10GiB)")
 	return cmd
 }

@@ -61,6 +61,7 @@ Settings are remembered.`,
 	}
 	flags := cmd.Flags()
 	flags.IntVar(&o.Namenodes, "namenodes", 0, "number of namenodes: 3 outlive the loss of one, and 5 of two (default 1)")
+	flags.IntVar(&o.Jobtrackers, "jobtrackers", 0, "number of jobtrackers: one is active, and the rest stand by (default 1)")
 	flags.IntVar(&o.Workers, "workers", 0, "number of workers, each a datanode and a tasktracker (default 1)")
 	flags.Var((*bytesize.Flag)(&o.BlockSize), "block-size", "block size of new files (default 128MiB)")
 	flags.DurationVar(&o.DeadAfter, "dead-after", 0, "silence after which a worker is given up, such as 30s")
@@ -77,6 +78,8 @@ func checkUp(cmd *cobra.Command, o local.Options) error {
 	switch {
 	case given("namenodes") && (o.Namenodes < 1 || o.Namenodes > local.MaxNamenodes):
 		return fmt.Errorf("--namenodes must be from 1 to %d", local.MaxNamenodes)
+	case given("jobtrackers") && (o.Jobtrackers < 1 || o.Jobtrackers > local.MaxJobtrackers):
+		return fmt.Errorf("--jobtrackers must be from 1 to %d", local.MaxJobtrackers)
 	case given("workers") && (o.Workers < 1 || o.Workers > local.MaxWorkers):
 		return fmt.Errorf("--workers must be from 1 to %d", local.MaxWorkers)
 	case given("block-size") && (o.BlockSize == 0 || o.BlockSize%512 != 0):

@@ -5,6 +5,8 @@ import (
 	"crypto/rand"
 	"time"
 
+	"google.golang.org/grpc"
+
 	"github.com/tusk/tusk/internal/retry"
 	"github.com/tusk/tusk/proto/jobpb"
 )
@@ -53,8 +55,56 @@ func (c *Client) Watch(ctx context.Context, id string, see func(*jobpb.JobStatus
 
 // Kill stops a job, and waits for it to end.
 func (c *Client) Kill(ctx context.Context, id string) error {
-	return c.call(ctx, askPatience, func(ctx context.Context, jobs jobpb.JobServiceClient, _ func()) error {
-		_, err := jobs.KillJob(ctx, &jobpb.KillJobRequest{JobId: id})
+	_, err := ask(ctx, c, jobpb.JobServiceClient.KillJob, &jobpb.KillJobRequest{JobId: id})
+	return err
+}
+
+// ask makes a call that has one answer.
+func ask[Req, Resp any](ctx context.Context, c *Client, method func(jobpb.JobServiceClient, context.Context, *Req, ...grpc.CallOption) (*Resp, error), req *Req) (resp *Resp, err error) {
+	err = c.call(ctx, askPatience, func(ctx context.Context, jobs jobpb.JobServiceClient, _ func()) (err error) {
+		resp, err = method(jobs, ctx, req)
 		return err
 	})
+	return resp, err
+}
+
+// List returns the jobs that run and those in the history, newest first.
+func (c *Client) List(ctx context.Context) ([]*jobpb.JobSummary, error) {
+	resp, err := ask(ctx, c, jobpb.JobServiceClient.ListJobs, &jobpb.ListJobsRequest{})
+	return resp.GetJobs(), err
+}
+
+// Describe returns how a job stands, and what it runs.
+func (c *Client) Describe(ctx context.Context, id string) (*jobpb.DescribeJobResponse, error) {
+	return ask(ctx, c, jobpb.JobServiceClient.DescribeJob, &jobpb.DescribeJobRequest{JobId: id})
+}
+
+// A Cursor marks how many of a job's attempts have been read. The zero one has read none.
+type Cursor struct {
+	epoch uint64
+	read  int32
+}
+
+// Attempts returns the attempts of a job that lie past at, and moves it on. After
+// a fail-over it returns earlier ones again.
+func (c *Client) Attempts(ctx context.Context, id string, at *Cursor) (attempts []*jobpb.Attempt, _ error) {
+	for {
+		page, err := ask(ctx, c, jobpb.JobServiceClient.ListAttempts, &jobpb.ListAttemptsRequest{JobId: id, Skip: at.read})
+		switch {
+		case err != nil:
+			return nil, err
+		case page.GetEpoch() != at.epoch && at.read > 0:
+			*at, attempts = Cursor{}, nil
+		case len(page.GetAttempts()) == 0:
+			return attempts, nil
+		default:
+			*at = Cursor{page.GetEpoch(), at.read + int32(len(page.GetAttempts()))}
+			attempts = append(attempts, page.GetAttempts()...)
+		}
+	}
+}
+
+// ReadLog returns part of an attempt's log.
+func (c *Client) ReadLog(ctx context.Context, attempt string, offset int64) (*jobpb.ReadLogResponse, error) {
+	return ask(ctx, c, jobpb.JobServiceClient.ReadLog, &jobpb.ReadLogRequest{AttemptId: attempt, Offset: offset})
 }

@@ -13,11 +13,12 @@ import (
 // Options say what a cluster should be. A zero field leaves it as it is, or for
 // a new cluster, gives one of each daemon and their defaults.
 type Options struct {
-	Namenodes  int
-	Workers    int
-	BlockSize  int64
-	DeadAfter  time.Duration
-	RepairRate int64
+	Namenodes   int
+	Jobtrackers int
+	Workers     int
+	BlockSize   int64
+	DeadAfter   time.Duration
+	RepairRate  int64
 	// Gateway says whether namenodes carry the data of WebHDFS.
 	Gateway *bool
 	// PortBase confines all ports to it and the 99 after it.
@@ -26,8 +27,9 @@ type Options struct {
 
 // Limits on a local cluster.
 const (
-	MaxNamenodes = 7
-	MaxWorkers   = 64
+	MaxNamenodes   = 7
+	MaxJobtrackers = 7
+	MaxWorkers     = 64
 )
 
 // A plan is what applying Options to a record calls for.
@@ -61,7 +63,7 @@ func apply(r *home.Record, o Options) plan {
 		}
 	}
 	grow(o.Namenodes, "namenode", home.Namenode)
-	grow(0, "jobtracker", home.Jobtracker)
+	grow(o.Jobtrackers, "jobtracker", home.Jobtracker)
 	grow(o.Workers, "worker", home.Datanode, home.Tasktracker)
 
 	order := []home.Role{home.Namenode, home.Jobtracker, home.Datanode, home.Tasktracker}

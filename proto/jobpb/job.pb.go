@@ -76,6 +76,115 @@ func (JobState) EnumDescriptor() ([]byte, []int) {
 	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{0}
 }
 
+type AttemptState int32
+
+const (
+	AttemptState_ATTEMPT_STATE_UNSPECIFIED AttemptState = 0
+	AttemptState_ATTEMPT_STATE_RUNNING     AttemptState = 1
+	AttemptState_ATTEMPT_STATE_SUCCEEDED   AttemptState = 2
+	AttemptState_ATTEMPT_STATE_FAILED      AttemptState = 3
+	// Given up through no fault of the task.
+	AttemptState_ATTEMPT_STATE_KILLED AttemptState = 4
+)
+
+// Enum value maps for AttemptState.
+var (
+	AttemptState_name = map[int32]string{
+		0: "ATTEMPT_STATE_UNSPECIFIED",
+		1: "ATTEMPT_STATE_RUNNING",
+		2: "ATTEMPT_STATE_SUCCEEDED",
+		3: "ATTEMPT_STATE_FAILED",
+		4: "ATTEMPT_STATE_KILLED",
+	}
+	AttemptState_value = map[string]int32{
+		"ATTEMPT_STATE_UNSPECIFIED": 0,
+		"ATTEMPT_STATE_RUNNING":     1,
+		"ATTEMPT_STATE_SUCCEEDED":   2,
+		"ATTEMPT_STATE_FAILED":      3,
+		"ATTEMPT_STATE_KILLED":      4,
+	}
+)
+
+func (x AttemptState) Enum() *AttemptState {
+	p := new(AttemptState)
+	*p = x
+	return p
+}
+
+func (x AttemptState) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (AttemptState) Descriptor() protoreflect.EnumDescriptor {
+	return file_proto_jobpb_job_proto_enumTypes[1].Descriptor()
+}
+
+func (AttemptState) Type() protoreflect.EnumType {
+	return &file_proto_jobpb_job_proto_enumTypes[1]
+}
+
+func (x AttemptState) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use AttemptState.Descriptor instead.
+func (AttemptState) EnumDescriptor() ([]byte, []int) {
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{1}
+}
+
+// How far a map ran from its input.
+type Locality int32
+
+const (
+	Locality_LOCALITY_UNSPECIFIED Locality = 0
+	Locality_LOCALITY_NODE        Locality = 1
+	Locality_LOCALITY_RACK        Locality = 2
+	Locality_LOCALITY_OTHER       Locality = 3
+)
+
+// Enum value maps for Locality.
+var (
+	Locality_name = map[int32]string{
+		0: "LOCALITY_UNSPECIFIED",
+		1: "LOCALITY_NODE",
+		2: "LOCALITY_RACK",
+		3: "LOCALITY_OTHER",
+	}
+	Locality_value = map[string]int32{
+		"LOCALITY_UNSPECIFIED": 0,
+		"LOCALITY_NODE":        1,
+		"LOCALITY_RACK":        2,
+		"LOCALITY_OTHER":       3,
+	}
+)
+
+func (x Locality) Enum() *Locality {
+	p := new(Locality)
+	*p = x
+	return p
+}
+
+func (x Locality) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Locality) Descriptor() protoreflect.EnumDescriptor {
+	return file_proto_jobpb_job_proto_enumTypes[2].Descriptor()
+}
+
+func (Locality) Type() protoreflect.EnumType {
+	return &file_proto_jobpb_job_proto_enumTypes[2]
+}
+
+func (x Locality) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Locality.Descriptor instead.
+func (Locality) EnumDescriptor() ([]byte, []int) {
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{2}
+}
+
 type Counter struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Group         string                 `protobuf:"bytes,1,opt,name=group,proto3" json:"group,omitempty"`
@@ -136,24 +245,96 @@ func (x *Counter) GetValue() int64 {
 	return 0
 }
 
+// How a job's tasks of one kind stand.
+type TaskTotals struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Pending int32                  `protobuf:"varint,1,opt,name=pending,proto3" json:"pending,omitempty"`
+	Running int32                  `protobuf:"varint,2,opt,name=running,proto3" json:"running,omitempty"`
+	Done    int32                  `protobuf:"varint,3,opt,name=done,proto3" json:"done,omitempty"`
+	// Why the pending ones are not running, in words.
+	Waiting       string `protobuf:"bytes,4,opt,name=waiting,proto3" json:"waiting,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TaskTotals) Reset() {
+	*x = TaskTotals{}
+	mi := &file_proto_jobpb_job_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TaskTotals) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TaskTotals) ProtoMessage() {}
+
+func (x *TaskTotals) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_jobpb_job_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TaskTotals.ProtoReflect.Descriptor instead.
+func (*TaskTotals) Descriptor() ([]byte, []int) {
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *TaskTotals) GetPending() int32 {
+	if x != nil {
+		return x.Pending
+	}
+	return 0
+}
+
+func (x *TaskTotals) GetRunning() int32 {
+	if x != nil {
+		return x.Running
+	}
+	return 0
+}
+
+func (x *TaskTotals) GetDone() int32 {
+	if x != nil {
+		return x.Done
+	}
+	return 0
+}
+
+func (x *TaskTotals) GetWaiting() string {
+	if x != nil {
+		return x.Waiting
+	}
+	return ""
+}
+
 type JobStatus struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	State         JobState               `protobuf:"varint,1,opt,name=state,proto3,enum=tusk.job.v1.JobState" json:"state,omitempty"`
 	MapPercent    int32                  `protobuf:"varint,2,opt,name=map_percent,json=mapPercent,proto3" json:"map_percent,omitempty"`
 	ReducePercent int32                  `protobuf:"varint,3,opt,name=reduce_percent,json=reducePercent,proto3" json:"reduce_percent,omitempty"`
-	// Why a running job cannot move, if it cannot.
+	// What holds a running job back, if anything does.
 	Waiting string `protobuf:"bytes,4,opt,name=waiting,proto3" json:"waiting,omitempty"`
 	// Why the job failed.
 	Failure string `protobuf:"bytes,5,opt,name=failure,proto3" json:"failure,omitempty"`
-	// Set once the job has ended.
-	Counters      []*Counter `protobuf:"bytes,6,rep,name=counters,proto3" json:"counters,omitempty"`
+	// Of the attempts that have succeeded. WatchJob sends them only at the end.
+	Counters      []*Counter  `protobuf:"bytes,6,rep,name=counters,proto3" json:"counters,omitempty"`
+	Maps          *TaskTotals `protobuf:"bytes,7,opt,name=maps,proto3" json:"maps,omitempty"`
+	Reduces       *TaskTotals `protobuf:"bytes,8,opt,name=reduces,proto3" json:"reduces,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *JobStatus) Reset() {
 	*x = JobStatus{}
-	mi := &file_proto_jobpb_job_proto_msgTypes[1]
+	mi := &file_proto_jobpb_job_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -165,7 +346,7 @@ func (x *JobStatus) String() string {
 func (*JobStatus) ProtoMessage() {}
 
 func (x *JobStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_job_proto_msgTypes[1]
+	mi := &file_proto_jobpb_job_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -178,7 +359,7 @@ func (x *JobStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobStatus.ProtoReflect.Descriptor instead.
 func (*JobStatus) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{1}
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *JobStatus) GetState() JobState {
@@ -223,40 +404,49 @@ func (x *JobStatus) GetCounters() []*Counter {
 	return nil
 }
 
-// What the jobtracker keeps about a job in the namenodes' job store.
-type JobRecord struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// A jobtracker refuses to serve if it finds a version above its own.
-	Version      uint32     `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
-	Id           string     `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
-	SubmissionId string     `protobuf:"bytes,3,opt,name=submission_id,json=submissionId,proto3" json:"submission_id,omitempty"`
-	User         string     `protobuf:"bytes,4,opt,name=user,proto3" json:"user,omitempty"`
-	Spec         *JobSpec   `protobuf:"bytes,5,opt,name=spec,proto3" json:"spec,omitempty"`
-	Status       *JobStatus `protobuf:"bytes,6,opt,name=status,proto3" json:"status,omitempty"`
-	SubmittedMs  int64      `protobuf:"varint,7,opt,name=submitted_ms,json=submittedMs,proto3" json:"submitted_ms,omitempty"`
-	FinishedMs   int64      `protobuf:"varint,8,opt,name=finished_ms,json=finishedMs,proto3" json:"finished_ms,omitempty"`
-	// The job's temporary folder. It is recorded before it is made, and cleared
-	// after it is removed.
-	ScratchDir    string `protobuf:"bytes,9,opt,name=scratch_dir,json=scratchDir,proto3" json:"scratch_dir,omitempty"`
+func (x *JobStatus) GetMaps() *TaskTotals {
+	if x != nil {
+		return x.Maps
+	}
+	return nil
+}
+
+func (x *JobStatus) GetReduces() *TaskTotals {
+	if x != nil {
+		return x.Reduces
+	}
+	return nil
+}
+
+// A job, for a list. Times are milliseconds since the Unix epoch.
+type JobSummary struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	User          string                 `protobuf:"bytes,3,opt,name=user,proto3" json:"user,omitempty"`
+	Priority      string                 `protobuf:"bytes,4,opt,name=priority,proto3" json:"priority,omitempty"`
+	SubmittedMs   int64                  `protobuf:"varint,5,opt,name=submitted_ms,json=submittedMs,proto3" json:"submitted_ms,omitempty"`
+	FinishedMs    int64                  `protobuf:"varint,6,opt,name=finished_ms,json=finishedMs,proto3" json:"finished_ms,omitempty"`
+	Status        *JobStatus             `protobuf:"bytes,7,opt,name=status,proto3" json:"status,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *JobRecord) Reset() {
-	*x = JobRecord{}
-	mi := &file_proto_jobpb_job_proto_msgTypes[2]
+func (x *JobSummary) Reset() {
+	*x = JobSummary{}
+	mi := &file_proto_jobpb_job_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *JobRecord) String() string {
+func (x *JobSummary) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*JobRecord) ProtoMessage() {}
+func (*JobSummary) ProtoMessage() {}
 
-func (x *JobRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_job_proto_msgTypes[2]
+func (x *JobSummary) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_jobpb_job_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -267,98 +457,100 @@ func (x *JobRecord) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use JobRecord.ProtoReflect.Descriptor instead.
-func (*JobRecord) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{2}
+// Deprecated: Use JobSummary.ProtoReflect.Descriptor instead.
+func (*JobSummary) Descriptor() ([]byte, []int) {
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{3}
 }
 
-func (x *JobRecord) GetVersion() uint32 {
-	if x != nil {
-		return x.Version
-	}
-	return 0
-}
-
-func (x *JobRecord) GetId() string {
+func (x *JobSummary) GetId() string {
 	if x != nil {
 		return x.Id
 	}
 	return ""
 }
 
-func (x *JobRecord) GetSubmissionId() string {
+func (x *JobSummary) GetName() string {
 	if x != nil {
-		return x.SubmissionId
+		return x.Name
 	}
 	return ""
 }
 
-func (x *JobRecord) GetUser() string {
+func (x *JobSummary) GetUser() string {
 	if x != nil {
 		return x.User
 	}
 	return ""
 }
 
-func (x *JobRecord) GetSpec() *JobSpec {
+func (x *JobSummary) GetPriority() string {
 	if x != nil {
-		return x.Spec
+		return x.Priority
 	}
-	return nil
+	return ""
 }
 
-func (x *JobRecord) GetStatus() *JobStatus {
-	if x != nil {
-		return x.Status
-	}
-	return nil
-}
-
-func (x *JobRecord) GetSubmittedMs() int64 {
+func (x *JobSummary) GetSubmittedMs() int64 {
 	if x != nil {
 		return x.SubmittedMs
 	}
 	return 0
 }
 
-func (x *JobRecord) GetFinishedMs() int64 {
+func (x *JobSummary) GetFinishedMs() int64 {
 	if x != nil {
 		return x.FinishedMs
 	}
 	return 0
 }
 
-func (x *JobRecord) GetScratchDir() string {
+func (x *JobSummary) GetStatus() *JobStatus {
 	if x != nil {
-		return x.ScratchDir
+		return x.Status
 	}
-	return ""
+	return nil
 }
 
-// Marks a task's output as committed.
-type TaskRecord struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Version       uint32                 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
-	AttemptId     string                 `protobuf:"bytes,2,opt,name=attempt_id,json=attemptId,proto3" json:"attempt_id,omitempty"`
+// One run of a task.
+type Attempt struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Node  string                 `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
+	State AttemptState           `protobuf:"varint,3,opt,name=state,proto3,enum=tusk.job.v1.AttemptState" json:"state,omitempty"`
+	// Why it failed or was killed.
+	Reason string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
+	// It was started beside an attempt that was slow.
+	Speculative bool     `protobuf:"varint,5,opt,name=speculative,proto3" json:"speculative,omitempty"`
+	Locality    Locality `protobuf:"varint,6,opt,name=locality,proto3,enum=tusk.job.v1.Locality" json:"locality,omitempty"`
+	StartedMs   int64    `protobuf:"varint,7,opt,name=started_ms,json=startedMs,proto3" json:"started_ms,omitempty"`
+	// When a reducer had all its input.
+	FetchedMs  int64 `protobuf:"varint,8,opt,name=fetched_ms,json=fetchedMs,proto3" json:"fetched_ms,omitempty"`
+	FinishedMs int64 `protobuf:"varint,9,opt,name=finished_ms,json=finishedMs,proto3" json:"finished_ms,omitempty"`
+	// In thousandths.
+	Progress int32 `protobuf:"varint,10,opt,name=progress,proto3" json:"progress,omitempty"`
+	// What the job's code last said that it was doing.
+	Status string `protobuf:"bytes,11,opt,name=status,proto3" json:"status,omitempty"`
+	// The bytes that it had printed when it ended.
+	LogSize       int64 `protobuf:"varint,12,opt,name=log_size,json=logSize,proto3" json:"log_size,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *TaskRecord) Reset() {
-	*x = TaskRecord{}
-	mi := &file_proto_jobpb_job_proto_msgTypes[3]
+func (x *Attempt) Reset() {
+	*x = Attempt{}
+	mi := &file_proto_jobpb_job_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *TaskRecord) String() string {
+func (x *Attempt) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*TaskRecord) ProtoMessage() {}
+func (*Attempt) ProtoMessage() {}
 
-func (x *TaskRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_job_proto_msgTypes[3]
+func (x *Attempt) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_jobpb_job_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -369,23 +561,147 @@ func (x *TaskRecord) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use TaskRecord.ProtoReflect.Descriptor instead.
-func (*TaskRecord) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{3}
+// Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
+func (*Attempt) Descriptor() ([]byte, []int) {
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{4}
 }
 
-func (x *TaskRecord) GetVersion() uint32 {
+func (x *Attempt) GetId() string {
 	if x != nil {
-		return x.Version
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Attempt) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *Attempt) GetState() AttemptState {
+	if x != nil {
+		return x.State
+	}
+	return AttemptState_ATTEMPT_STATE_UNSPECIFIED
+}
+
+func (x *Attempt) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Attempt) GetSpeculative() bool {
+	if x != nil {
+		return x.Speculative
+	}
+	return false
+}
+
+func (x *Attempt) GetLocality() Locality {
+	if x != nil {
+		return x.Locality
+	}
+	return Locality_LOCALITY_UNSPECIFIED
+}
+
+func (x *Attempt) GetStartedMs() int64 {
+	if x != nil {
+		return x.StartedMs
 	}
 	return 0
 }
 
-func (x *TaskRecord) GetAttemptId() string {
+func (x *Attempt) GetFetchedMs() int64 {
 	if x != nil {
-		return x.AttemptId
+		return x.FetchedMs
+	}
+	return 0
+}
+
+func (x *Attempt) GetFinishedMs() int64 {
+	if x != nil {
+		return x.FinishedMs
+	}
+	return 0
+}
+
+func (x *Attempt) GetProgress() int32 {
+	if x != nil {
+		return x.Progress
+	}
+	return 0
+}
+
+func (x *Attempt) GetStatus() string {
+	if x != nil {
+		return x.Status
 	}
 	return ""
+}
+
+func (x *Attempt) GetLogSize() int64 {
+	if x != nil {
+		return x.LogSize
+	}
+	return 0
+}
+
+// A stretch of what an attempt printed.
+type LogChunk struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Where data starts. It is past the offset asked for if that part is gone.
+	Offset        int64  `protobuf:"varint,1,opt,name=offset,proto3" json:"offset,omitempty"`
+	Data          []byte `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LogChunk) Reset() {
+	*x = LogChunk{}
+	mi := &file_proto_jobpb_job_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LogChunk) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LogChunk) ProtoMessage() {}
+
+func (x *LogChunk) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_jobpb_job_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LogChunk.ProtoReflect.Descriptor instead.
+func (*LogChunk) Descriptor() ([]byte, []int) {
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *LogChunk) GetOffset() int64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+func (x *LogChunk) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
 }
 
 type SubmitJobRequest struct {
@@ -399,7 +715,7 @@ type SubmitJobRequest struct {
 
 func (x *SubmitJobRequest) Reset() {
 	*x = SubmitJobRequest{}
-	mi := &file_proto_jobpb_job_proto_msgTypes[4]
+	mi := &file_proto_jobpb_job_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -411,7 +727,7 @@ func (x *SubmitJobRequest) String() string {
 func (*SubmitJobRequest) ProtoMessage() {}
 
 func (x *SubmitJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_job_proto_msgTypes[4]
+	mi := &file_proto_jobpb_job_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -424,7 +740,7 @@ func (x *SubmitJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitJobRequest.ProtoReflect.Descriptor instead.
 func (*SubmitJobRequest) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{4}
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *SubmitJobRequest) GetSubmissionId() string {
@@ -450,7 +766,7 @@ type SubmitJobResponse struct {
 
 func (x *SubmitJobResponse) Reset() {
 	*x = SubmitJobResponse{}
-	mi := &file_proto_jobpb_job_proto_msgTypes[5]
+	mi := &file_proto_jobpb_job_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -462,7 +778,7 @@ func (x *SubmitJobResponse) String() string {
 func (*SubmitJobResponse) ProtoMessage() {}
 
 func (x *SubmitJobResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_job_proto_msgTypes[5]
+	mi := &file_proto_jobpb_job_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -475,7 +791,7 @@ func (x *SubmitJobResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitJobResponse.ProtoReflect.Descriptor instead.
 func (*SubmitJobResponse) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{5}
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *SubmitJobResponse) GetJobId() string {
@@ -494,7 +810,7 @@ type WatchJobRequest struct {
 
 func (x *WatchJobRequest) Reset() {
 	*x = WatchJobRequest{}
-	mi := &file_proto_jobpb_job_proto_msgTypes[6]
+	mi := &file_proto_jobpb_job_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -506,7 +822,7 @@ func (x *WatchJobRequest) String() string {
 func (*WatchJobRequest) ProtoMessage() {}
 
 func (x *WatchJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_job_proto_msgTypes[6]
+	mi := &file_proto_jobpb_job_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -519,7 +835,7 @@ func (x *WatchJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchJobRequest.ProtoReflect.Descriptor instead.
 func (*WatchJobRequest) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{6}
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *WatchJobRequest) GetJobId() string {
@@ -538,7 +854,7 @@ type WatchJobResponse struct {
 
 func (x *WatchJobResponse) Reset() {
 	*x = WatchJobResponse{}
-	mi := &file_proto_jobpb_job_proto_msgTypes[7]
+	mi := &file_proto_jobpb_job_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -550,7 +866,7 @@ func (x *WatchJobResponse) String() string {
 func (*WatchJobResponse) ProtoMessage() {}
 
 func (x *WatchJobResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_job_proto_msgTypes[7]
+	mi := &file_proto_jobpb_job_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -563,7 +879,7 @@ func (x *WatchJobResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchJobResponse.ProtoReflect.Descriptor instead.
 func (*WatchJobResponse) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{7}
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *WatchJobResponse) GetStatus() *JobStatus {
@@ -582,7 +898,7 @@ type KillJobRequest struct {
 
 func (x *KillJobRequest) Reset() {
 	*x = KillJobRequest{}
-	mi := &file_proto_jobpb_job_proto_msgTypes[8]
+	mi := &file_proto_jobpb_job_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -594,7 +910,7 @@ func (x *KillJobRequest) String() string {
 func (*KillJobRequest) ProtoMessage() {}
 
 func (x *KillJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_job_proto_msgTypes[8]
+	mi := &file_proto_jobpb_job_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -607,7 +923,7 @@ func (x *KillJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KillJobRequest.ProtoReflect.Descriptor instead.
 func (*KillJobRequest) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{8}
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *KillJobRequest) GetJobId() string {
@@ -625,7 +941,7 @@ type KillJobResponse struct {
 
 func (x *KillJobResponse) Reset() {
 	*x = KillJobResponse{}
-	mi := &file_proto_jobpb_job_proto_msgTypes[9]
+	mi := &file_proto_jobpb_job_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -637,7 +953,7 @@ func (x *KillJobResponse) String() string {
 func (*KillJobResponse) ProtoMessage() {}
 
 func (x *KillJobResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_job_proto_msgTypes[9]
+	mi := &file_proto_jobpb_job_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -650,7 +966,398 @@ func (x *KillJobResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KillJobResponse.ProtoReflect.Descriptor instead.
 func (*KillJobResponse) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{9}
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{11}
+}
+
+type ListJobsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListJobsRequest) Reset() {
+	*x = ListJobsRequest{}
+	mi := &file_proto_jobpb_job_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListJobsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListJobsRequest) ProtoMessage() {}
+
+func (x *ListJobsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_jobpb_job_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListJobsRequest.ProtoReflect.Descriptor instead.
+func (*ListJobsRequest) Descriptor() ([]byte, []int) {
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{12}
+}
+
+type ListJobsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Their statuses have no counters, and no failure.
+	Jobs          []*JobSummary `protobuf:"bytes,1,rep,name=jobs,proto3" json:"jobs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListJobsResponse) Reset() {
+	*x = ListJobsResponse{}
+	mi := &file_proto_jobpb_job_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListJobsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListJobsResponse) ProtoMessage() {}
+
+func (x *ListJobsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_jobpb_job_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListJobsResponse.ProtoReflect.Descriptor instead.
+func (*ListJobsResponse) Descriptor() ([]byte, []int) {
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *ListJobsResponse) GetJobs() []*JobSummary {
+	if x != nil {
+		return x.Jobs
+	}
+	return nil
+}
+
+type DescribeJobRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	JobId         string                 `protobuf:"bytes,1,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DescribeJobRequest) Reset() {
+	*x = DescribeJobRequest{}
+	mi := &file_proto_jobpb_job_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DescribeJobRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DescribeJobRequest) ProtoMessage() {}
+
+func (x *DescribeJobRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_jobpb_job_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DescribeJobRequest.ProtoReflect.Descriptor instead.
+func (*DescribeJobRequest) Descriptor() ([]byte, []int) {
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *DescribeJobRequest) GetJobId() string {
+	if x != nil {
+		return x.JobId
+	}
+	return ""
+}
+
+type DescribeJobResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Job           *JobSummary            `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
+	Spec          *JobSpec               `protobuf:"bytes,2,opt,name=spec,proto3" json:"spec,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DescribeJobResponse) Reset() {
+	*x = DescribeJobResponse{}
+	mi := &file_proto_jobpb_job_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DescribeJobResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DescribeJobResponse) ProtoMessage() {}
+
+func (x *DescribeJobResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_jobpb_job_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DescribeJobResponse.ProtoReflect.Descriptor instead.
+func (*DescribeJobResponse) Descriptor() ([]byte, []int) {
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *DescribeJobResponse) GetJob() *JobSummary {
+	if x != nil {
+		return x.Job
+	}
+	return nil
+}
+
+func (x *DescribeJobResponse) GetSpec() *JobSpec {
+	if x != nil {
+		return x.Spec
+	}
+	return nil
+}
+
+type ListAttemptsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	JobId string                 `protobuf:"bytes,1,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
+	// The number of attempts to pass over.
+	Skip          int32 `protobuf:"varint,2,opt,name=skip,proto3" json:"skip,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListAttemptsRequest) Reset() {
+	*x = ListAttemptsRequest{}
+	mi := &file_proto_jobpb_job_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListAttemptsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListAttemptsRequest) ProtoMessage() {}
+
+func (x *ListAttemptsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_jobpb_job_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListAttemptsRequest.ProtoReflect.Descriptor instead.
+func (*ListAttemptsRequest) Descriptor() ([]byte, []int) {
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *ListAttemptsRequest) GetJobId() string {
+	if x != nil {
+		return x.JobId
+	}
+	return ""
+}
+
+func (x *ListAttemptsRequest) GetSkip() int32 {
+	if x != nil {
+		return x.Skip
+	}
+	return 0
+}
+
+type ListAttemptsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// None means that there are no more yet.
+	Attempts []*Attempt `protobuf:"bytes,1,rep,name=attempts,proto3" json:"attempts,omitempty"`
+	// A new jobtracker knows fewer of a running job's attempts, so a reader who
+	// sees this change must start again.
+	Epoch         uint64 `protobuf:"varint,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListAttemptsResponse) Reset() {
+	*x = ListAttemptsResponse{}
+	mi := &file_proto_jobpb_job_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListAttemptsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListAttemptsResponse) ProtoMessage() {}
+
+func (x *ListAttemptsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_jobpb_job_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListAttemptsResponse.ProtoReflect.Descriptor instead.
+func (*ListAttemptsResponse) Descriptor() ([]byte, []int) {
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *ListAttemptsResponse) GetAttempts() []*Attempt {
+	if x != nil {
+		return x.Attempts
+	}
+	return nil
+}
+
+func (x *ListAttemptsResponse) GetEpoch() uint64 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
+}
+
+type ReadLogRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	AttemptId     string                 `protobuf:"bytes,1,opt,name=attempt_id,json=attemptId,proto3" json:"attempt_id,omitempty"`
+	Offset        int64                  `protobuf:"varint,2,opt,name=offset,proto3" json:"offset,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadLogRequest) Reset() {
+	*x = ReadLogRequest{}
+	mi := &file_proto_jobpb_job_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadLogRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadLogRequest) ProtoMessage() {}
+
+func (x *ReadLogRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_jobpb_job_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadLogRequest.ProtoReflect.Descriptor instead.
+func (*ReadLogRequest) Descriptor() ([]byte, []int) {
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *ReadLogRequest) GetAttemptId() string {
+	if x != nil {
+		return x.AttemptId
+	}
+	return ""
+}
+
+func (x *ReadLogRequest) GetOffset() int64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+type ReadLogResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// No data means that there is no more yet.
+	Chunk *LogChunk `protobuf:"bytes,1,opt,name=chunk,proto3" json:"chunk,omitempty"`
+	// The attempt has ended, so the log will not grow.
+	Ended         bool `protobuf:"varint,2,opt,name=ended,proto3" json:"ended,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadLogResponse) Reset() {
+	*x = ReadLogResponse{}
+	mi := &file_proto_jobpb_job_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadLogResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadLogResponse) ProtoMessage() {}
+
+func (x *ReadLogResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_jobpb_job_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadLogResponse.ProtoReflect.Descriptor instead.
+func (*ReadLogResponse) Descriptor() ([]byte, []int) {
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *ReadLogResponse) GetChunk() *LogChunk {
+	if x != nil {
+		return x.Chunk
+	}
+	return nil
+}
+
+func (x *ReadLogResponse) GetEnded() bool {
+	if x != nil {
+		return x.Ended
+	}
+	return false
 }
 
 var File_proto_jobpb_job_proto protoreflect.FileDescriptor
@@ -661,7 +1368,13 @@ const file_proto_jobpb_job_proto_rawDesc = "" +
 	"\aCounter\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\tR\x05group\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
-	"\x05value\x18\x03 \x01(\x03R\x05value\"\xe6\x01\n" +
+	"\x05value\x18\x03 \x01(\x03R\x05value\"n\n" +
+	"\n" +
+	"TaskTotals\x12\x18\n" +
+	"\apending\x18\x01 \x01(\x05R\apending\x12\x18\n" +
+	"\arunning\x18\x02 \x01(\x05R\arunning\x12\x12\n" +
+	"\x04done\x18\x03 \x01(\x05R\x04done\x12\x18\n" +
+	"\awaiting\x18\x04 \x01(\tR\awaiting\"\xc6\x02\n" +
 	"\tJobStatus\x12+\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x15.tusk.job.v1.JobStateR\x05state\x12\x1f\n" +
 	"\vmap_percent\x18\x02 \x01(\x05R\n" +
@@ -669,24 +1382,39 @@ const file_proto_jobpb_job_proto_rawDesc = "" +
 	"\x0ereduce_percent\x18\x03 \x01(\x05R\rreducePercent\x12\x18\n" +
 	"\awaiting\x18\x04 \x01(\tR\awaiting\x12\x18\n" +
 	"\afailure\x18\x05 \x01(\tR\afailure\x120\n" +
-	"\bcounters\x18\x06 \x03(\v2\x14.tusk.job.v1.CounterR\bcounters\"\xad\x02\n" +
-	"\tJobRecord\x12\x18\n" +
-	"\aversion\x18\x01 \x01(\rR\aversion\x12\x0e\n" +
-	"\x02id\x18\x02 \x01(\tR\x02id\x12#\n" +
-	"\rsubmission_id\x18\x03 \x01(\tR\fsubmissionId\x12\x12\n" +
-	"\x04user\x18\x04 \x01(\tR\x04user\x12(\n" +
-	"\x04spec\x18\x05 \x01(\v2\x14.tusk.job.v1.JobSpecR\x04spec\x12.\n" +
-	"\x06status\x18\x06 \x01(\v2\x16.tusk.job.v1.JobStatusR\x06status\x12!\n" +
-	"\fsubmitted_ms\x18\a \x01(\x03R\vsubmittedMs\x12\x1f\n" +
-	"\vfinished_ms\x18\b \x01(\x03R\n" +
-	"finishedMs\x12\x1f\n" +
-	"\vscratch_dir\x18\t \x01(\tR\n" +
-	"scratchDir\"E\n" +
+	"\bcounters\x18\x06 \x03(\v2\x14.tusk.job.v1.CounterR\bcounters\x12+\n" +
+	"\x04maps\x18\a \x01(\v2\x17.tusk.job.v1.TaskTotalsR\x04maps\x121\n" +
+	"\areduces\x18\b \x01(\v2\x17.tusk.job.v1.TaskTotalsR\areduces\"\xd4\x01\n" +
 	"\n" +
-	"TaskRecord\x12\x18\n" +
-	"\aversion\x18\x01 \x01(\rR\aversion\x12\x1d\n" +
+	"JobSummary\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
+	"\x04user\x18\x03 \x01(\tR\x04user\x12\x1a\n" +
+	"\bpriority\x18\x04 \x01(\tR\bpriority\x12!\n" +
+	"\fsubmitted_ms\x18\x05 \x01(\x03R\vsubmittedMs\x12\x1f\n" +
+	"\vfinished_ms\x18\x06 \x01(\x03R\n" +
+	"finishedMs\x12.\n" +
+	"\x06status\x18\a \x01(\v2\x16.tusk.job.v1.JobStatusR\x06status\"\xf9\x02\n" +
+	"\aAttempt\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
+	"\x04node\x18\x02 \x01(\tR\x04node\x12/\n" +
+	"\x05state\x18\x03 \x01(\x0e2\x19.tusk.job.v1.AttemptStateR\x05state\x12\x16\n" +
+	"\x06reason\x18\x04 \x01(\tR\x06reason\x12 \n" +
+	"\vspeculative\x18\x05 \x01(\bR\vspeculative\x121\n" +
+	"\blocality\x18\x06 \x01(\x0e2\x15.tusk.job.v1.LocalityR\blocality\x12\x1d\n" +
 	"\n" +
-	"attempt_id\x18\x02 \x01(\tR\tattemptId\"a\n" +
+	"started_ms\x18\a \x01(\x03R\tstartedMs\x12\x1d\n" +
+	"\n" +
+	"fetched_ms\x18\b \x01(\x03R\tfetchedMs\x12\x1f\n" +
+	"\vfinished_ms\x18\t \x01(\x03R\n" +
+	"finishedMs\x12\x1a\n" +
+	"\bprogress\x18\n" +
+	" \x01(\x05R\bprogress\x12\x16\n" +
+	"\x06status\x18\v \x01(\tR\x06status\x12\x19\n" +
+	"\blog_size\x18\f \x01(\x03R\alogSize\"6\n" +
+	"\bLogChunk\x12\x16\n" +
+	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12\x12\n" +
+	"\x04data\x18\x02 \x01(\fR\x04data\"a\n" +
 	"\x10SubmitJobRequest\x12#\n" +
 	"\rsubmission_id\x18\x01 \x01(\tR\fsubmissionId\x12(\n" +
 	"\x04spec\x18\x02 \x01(\v2\x14.tusk.job.v1.JobSpecR\x04spec\"*\n" +
@@ -698,18 +1426,54 @@ const file_proto_jobpb_job_proto_rawDesc = "" +
 	"\x06status\x18\x01 \x01(\v2\x16.tusk.job.v1.JobStatusR\x06status\"'\n" +
 	"\x0eKillJobRequest\x12\x15\n" +
 	"\x06job_id\x18\x01 \x01(\tR\x05jobId\"\x11\n" +
-	"\x0fKillJobResponse*\x81\x01\n" +
+	"\x0fKillJobResponse\"\x11\n" +
+	"\x0fListJobsRequest\"?\n" +
+	"\x10ListJobsResponse\x12+\n" +
+	"\x04jobs\x18\x01 \x03(\v2\x17.tusk.job.v1.JobSummaryR\x04jobs\"+\n" +
+	"\x12DescribeJobRequest\x12\x15\n" +
+	"\x06job_id\x18\x01 \x01(\tR\x05jobId\"j\n" +
+	"\x13DescribeJobResponse\x12)\n" +
+	"\x03job\x18\x01 \x01(\v2\x17.tusk.job.v1.JobSummaryR\x03job\x12(\n" +
+	"\x04spec\x18\x02 \x01(\v2\x14.tusk.job.v1.JobSpecR\x04spec\"@\n" +
+	"\x13ListAttemptsRequest\x12\x15\n" +
+	"\x06job_id\x18\x01 \x01(\tR\x05jobId\x12\x12\n" +
+	"\x04skip\x18\x02 \x01(\x05R\x04skip\"^\n" +
+	"\x14ListAttemptsResponse\x120\n" +
+	"\battempts\x18\x01 \x03(\v2\x14.tusk.job.v1.AttemptR\battempts\x12\x14\n" +
+	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\"G\n" +
+	"\x0eReadLogRequest\x12\x1d\n" +
+	"\n" +
+	"attempt_id\x18\x01 \x01(\tR\tattemptId\x12\x16\n" +
+	"\x06offset\x18\x02 \x01(\x03R\x06offset\"T\n" +
+	"\x0fReadLogResponse\x12+\n" +
+	"\x05chunk\x18\x01 \x01(\v2\x15.tusk.job.v1.LogChunkR\x05chunk\x12\x14\n" +
+	"\x05ended\x18\x02 \x01(\bR\x05ended*\x81\x01\n" +
 	"\bJobState\x12\x19\n" +
 	"\x15JOB_STATE_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11JOB_STATE_RUNNING\x10\x01\x12\x17\n" +
 	"\x13JOB_STATE_SUCCEEDED\x10\x02\x12\x14\n" +
 	"\x10JOB_STATE_FAILED\x10\x03\x12\x14\n" +
-	"\x10JOB_STATE_KILLED\x10\x042\xe9\x01\n" +
+	"\x10JOB_STATE_KILLED\x10\x04*\x99\x01\n" +
+	"\fAttemptState\x12\x1d\n" +
+	"\x19ATTEMPT_STATE_UNSPECIFIED\x10\x00\x12\x19\n" +
+	"\x15ATTEMPT_STATE_RUNNING\x10\x01\x12\x1b\n" +
+	"\x17ATTEMPT_STATE_SUCCEEDED\x10\x02\x12\x18\n" +
+	"\x14ATTEMPT_STATE_FAILED\x10\x03\x12\x18\n" +
+	"\x14ATTEMPT_STATE_KILLED\x10\x04*^\n" +
+	"\bLocality\x12\x18\n" +
+	"\x14LOCALITY_UNSPECIFIED\x10\x00\x12\x11\n" +
+	"\rLOCALITY_NODE\x10\x01\x12\x11\n" +
+	"\rLOCALITY_RACK\x10\x02\x12\x12\n" +
+	"\x0eLOCALITY_OTHER\x10\x032\x9f\x04\n" +
 	"\n" +
 	"JobService\x12J\n" +
 	"\tSubmitJob\x12\x1d.tusk.job.v1.SubmitJobRequest\x1a\x1e.tusk.job.v1.SubmitJobResponse\x12I\n" +
 	"\bWatchJob\x12\x1c.tusk.job.v1.WatchJobRequest\x1a\x1d.tusk.job.v1.WatchJobResponse0\x01\x12D\n" +
-	"\aKillJob\x12\x1b.tusk.job.v1.KillJobRequest\x1a\x1c.tusk.job.v1.KillJobResponseB+Z)github.com/tusk/tusk/proto/jobpbb\x06proto3"
+	"\aKillJob\x12\x1b.tusk.job.v1.KillJobRequest\x1a\x1c.tusk.job.v1.KillJobResponse\x12G\n" +
+	"\bListJobs\x12\x1c.tusk.job.v1.ListJobsRequest\x1a\x1d.tusk.job.v1.ListJobsResponse\x12P\n" +
+	"\vDescribeJob\x12\x1f.tusk.job.v1.DescribeJobRequest\x1a .tusk.job.v1.DescribeJobResponse\x12S\n" +
+	"\fListAttempts\x12 .tusk.job.v1.ListAttemptsRequest\x1a!.tusk.job.v1.ListAttemptsResponse\x12D\n" +
+	"\aReadLog\x12\x1b.tusk.job.v1.ReadLogRequest\x1a\x1c.tusk.job.v1.ReadLogResponseB+Z)github.com/tusk/tusk/proto/jobpbb\x06proto3"
 
 var (
 	file_proto_jobpb_job_proto_rawDescOnce sync.Once
@@ -723,40 +1487,68 @@ func file_proto_jobpb_job_proto_rawDescGZIP() []byte {
 	return file_proto_jobpb_job_proto_rawDescData
 }
 
-var file_proto_jobpb_job_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_proto_jobpb_job_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_proto_jobpb_job_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_proto_jobpb_job_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_proto_jobpb_job_proto_goTypes = []any{
-	(JobState)(0),             // 0: tusk.job.v1.JobState
-	(*Counter)(nil),           // 1: tusk.job.v1.Counter
-	(*JobStatus)(nil),         // 2: tusk.job.v1.JobStatus
-	(*JobRecord)(nil),         // 3: tusk.job.v1.JobRecord
-	(*TaskRecord)(nil),        // 4: tusk.job.v1.TaskRecord
-	(*SubmitJobRequest)(nil),  // 5: tusk.job.v1.SubmitJobRequest
-	(*SubmitJobResponse)(nil), // 6: tusk.job.v1.SubmitJobResponse
-	(*WatchJobRequest)(nil),   // 7: tusk.job.v1.WatchJobRequest
-	(*WatchJobResponse)(nil),  // 8: tusk.job.v1.WatchJobResponse
-	(*KillJobRequest)(nil),    // 9: tusk.job.v1.KillJobRequest
-	(*KillJobResponse)(nil),   // 10: tusk.job.v1.KillJobResponse
-	(*JobSpec)(nil),           // 11: tusk.job.v1.JobSpec
+	(JobState)(0),                // 0: tusk.job.v1.JobState
+	(AttemptState)(0),            // 1: tusk.job.v1.AttemptState
+	(Locality)(0),                // 2: tusk.job.v1.Locality
+	(*Counter)(nil),              // 3: tusk.job.v1.Counter
+	(*TaskTotals)(nil),           // 4: tusk.job.v1.TaskTotals
+	(*JobStatus)(nil),            // 5: tusk.job.v1.JobStatus
+	(*JobSummary)(nil),           // 6: tusk.job.v1.JobSummary
+	(*Attempt)(nil),              // 7: tusk.job.v1.Attempt
+	(*LogChunk)(nil),             // 8: tusk.job.v1.LogChunk
+	(*SubmitJobRequest)(nil),     // 9: tusk.job.v1.SubmitJobRequest
+	(*SubmitJobResponse)(nil),    // 10: tusk.job.v1.SubmitJobResponse
+	(*WatchJobRequest)(nil),      // 11: tusk.job.v1.WatchJobRequest
+	(*WatchJobResponse)(nil),     // 12: tusk.job.v1.WatchJobResponse
+	(*KillJobRequest)(nil),       // 13: tusk.job.v1.KillJobRequest
+	(*KillJobResponse)(nil),      // 14: tusk.job.v1.KillJobResponse
+	(*ListJobsRequest)(nil),      // 15: tusk.job.v1.ListJobsRequest
+	(*ListJobsResponse)(nil),     // 16: tusk.job.v1.ListJobsResponse
+	(*DescribeJobRequest)(nil),   // 17: tusk.job.v1.DescribeJobRequest
+	(*DescribeJobResponse)(nil),  // 18: tusk.job.v1.DescribeJobResponse
+	(*ListAttemptsRequest)(nil),  // 19: tusk.job.v1.ListAttemptsRequest
+	(*ListAttemptsResponse)(nil), // 20: tusk.job.v1.ListAttemptsResponse
+	(*ReadLogRequest)(nil),       // 21: tusk.job.v1.ReadLogRequest
+	(*ReadLogResponse)(nil),      // 22: tusk.job.v1.ReadLogResponse
+	(*JobSpec)(nil),              // 23: tusk.job.v1.JobSpec
 }
 var file_proto_jobpb_job_proto_depIdxs = []int32{
 	0,  // 0: tusk.job.v1.JobStatus.state:type_name -> tusk.job.v1.JobState
-	1,  // 1: tusk.job.v1.JobStatus.counters:type_name -> tusk.job.v1.Counter
-	11, // 2: tusk.job.v1.JobRecord.spec:type_name -> tusk.job.v1.JobSpec
-	2,  // 3: tusk.job.v1.JobRecord.status:type_name -> tusk.job.v1.JobStatus
-	11, // 4: tusk.job.v1.SubmitJobRequest.spec:type_name -> tusk.job.v1.JobSpec
-	2,  // 5: tusk.job.v1.WatchJobResponse.status:type_name -> tusk.job.v1.JobStatus
-	5,  // 6: tusk.job.v1.JobService.SubmitJob:input_type -> tusk.job.v1.SubmitJobRequest
-	7,  // 7: tusk.job.v1.JobService.WatchJob:input_type -> tusk.job.v1.WatchJobRequest
-	9,  // 8: tusk.job.v1.JobService.KillJob:input_type -> tusk.job.v1.KillJobRequest
-	6,  // 9: tusk.job.v1.JobService.SubmitJob:output_type -> tusk.job.v1.SubmitJobResponse
-	8,  // 10: tusk.job.v1.JobService.WatchJob:output_type -> tusk.job.v1.WatchJobResponse
-	10, // 11: tusk.job.v1.JobService.KillJob:output_type -> tusk.job.v1.KillJobResponse
-	9,  // [9:12] is the sub-list for method output_type
-	6,  // [6:9] is the sub-list for method input_type
-	6,  // [6:6] is the sub-list for extension type_name
-	6,  // [6:6] is the sub-list for extension extendee
-	0,  // [0:6] is the sub-list for field type_name
+	3,  // 1: tusk.job.v1.JobStatus.counters:type_name -> tusk.job.v1.Counter
+	4,  // 2: tusk.job.v1.JobStatus.maps:type_name -> tusk.job.v1.TaskTotals
+	4,  // 3: tusk.job.v1.JobStatus.reduces:type_name -> tusk.job.v1.TaskTotals
+	5,  // 4: tusk.job.v1.JobSummary.status:type_name -> tusk.job.v1.JobStatus
+	1,  // 5: tusk.job.v1.Attempt.state:type_name -> tusk.job.v1.AttemptState
+	2,  // 6: tusk.job.v1.Attempt.locality:type_name -> tusk.job.v1.Locality
+	23, // 7: tusk.job.v1.SubmitJobRequest.spec:type_name -> tusk.job.v1.JobSpec
+	5,  // 8: tusk.job.v1.WatchJobResponse.status:type_name -> tusk.job.v1.JobStatus
+	6,  // 9: tusk.job.v1.ListJobsResponse.jobs:type_name -> tusk.job.v1.JobSummary
+	6,  // 10: tusk.job.v1.DescribeJobResponse.job:type_name -> tusk.job.v1.JobSummary
+	23, // 11: tusk.job.v1.DescribeJobResponse.spec:type_name -> tusk.job.v1.JobSpec
+	7,  // 12: tusk.job.v1.ListAttemptsResponse.attempts:type_name -> tusk.job.v1.Attempt
+	8,  // 13: tusk.job.v1.ReadLogResponse.chunk:type_name -> tusk.job.v1.LogChunk
+	9,  // 14: tusk.job.v1.JobService.SubmitJob:input_type -> tusk.job.v1.SubmitJobRequest
+	11, // 15: tusk.job.v1.JobService.WatchJob:input_type -> tusk.job.v1.WatchJobRequest
+	13, // 16: tusk.job.v1.JobService.KillJob:input_type -> tusk.job.v1.KillJobRequest
+	15, // 17: tusk.job.v1.JobService.ListJobs:input_type -> tusk.job.v1.ListJobsRequest
+	17, // 18: tusk.job.v1.JobService.DescribeJob:input_type -> tusk.job.v1.DescribeJobRequest
+	19, // 19: tusk.job.v1.JobService.ListAttempts:input_type -> tusk.job.v1.ListAttemptsRequest
+	21, // 20: tusk.job.v1.JobService.ReadLog:input_type -> tusk.job.v1.ReadLogRequest
+	10, // 21: tusk.job.v1.JobService.SubmitJob:output_type -> tusk.job.v1.SubmitJobResponse
+	12, // 22: tusk.job.v1.JobService.WatchJob:output_type -> tusk.job.v1.WatchJobResponse
+	14, // 23: tusk.job.v1.JobService.KillJob:output_type -> tusk.job.v1.KillJobResponse
+	16, // 24: tusk.job.v1.JobService.ListJobs:output_type -> tusk.job.v1.ListJobsResponse
+	18, // 25: tusk.job.v1.JobService.DescribeJob:output_type -> tusk.job.v1.DescribeJobResponse
+	20, // 26: tusk.job.v1.JobService.ListAttempts:output_type -> tusk.job.v1.ListAttemptsResponse
+	22, // 27: tusk.job.v1.JobService.ReadLog:output_type -> tusk.job.v1.ReadLogResponse
+	21, // [21:28] is the sub-list for method output_type
+	14, // [14:21] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_proto_jobpb_job_proto_init() }
@@ -770,8 +1562,8 @@ func file_proto_jobpb_job_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_proto_jobpb_job_proto_rawDesc), len(file_proto_jobpb_job_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   10,
+			NumEnums:      3,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -34,7 +34,9 @@ type TaskSpec struct {
 	Split *Split `protobuf:"bytes,5,opt,name=split,proto3" json:"split,omitempty"`
 	// The folder for the attempt's share of the job's output. The attempt makes
 	// it, but never its parent: one that outlives its job can leave nothing.
-	OutputDir     string `protobuf:"bytes,6,opt,name=output_dir,json=outputDir,proto3" json:"output_dir,omitempty"`
+	OutputDir string `protobuf:"bytes,6,opt,name=output_dir,json=outputDir,proto3" json:"output_dir,omitempty"`
+	// A map's, for the tasktracker to tell a later jobtracker.
+	Locality      Locality `protobuf:"varint,7,opt,name=locality,proto3,enum=tusk.job.v1.Locality" json:"locality,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -109,6 +111,13 @@ func (x *TaskSpec) GetOutputDir() string {
 		return x.OutputDir
 	}
 	return ""
+}
+
+func (x *TaskSpec) GetLocality() Locality {
+	if x != nil {
+		return x.Locality
+	}
+	return Locality_LOCALITY_UNSPECIFIED
 }
 
 // Where a finished map's output can be fetched.
@@ -431,8 +440,8 @@ type TaskResult struct {
 	// Empty on success.
 	Failure  string     `protobuf:"bytes,1,opt,name=failure,proto3" json:"failure,omitempty"`
 	Counters []*Counter `protobuf:"bytes,2,rep,name=counters,proto3" json:"counters,omitempty"`
-	// After a failure, the end of the attempt's standard output and error.
-	LogTail       string `protobuf:"bytes,3,opt,name=log_tail,json=logTail,proto3" json:"log_tail,omitempty"`
+	// The end of the attempt's standard output and error. The tasktracker adds it.
+	Log           *LogChunk `protobuf:"bytes,3,opt,name=log,proto3" json:"log,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -481,11 +490,11 @@ func (x *TaskResult) GetCounters() []*Counter {
 	return nil
 }
 
-func (x *TaskResult) GetLogTail() string {
+func (x *TaskResult) GetLog() *LogChunk {
 	if x != nil {
-		return x.LogTail
+		return x.Log
 	}
-	return ""
+	return nil
 }
 
 // Asks a tasktracker's shuffle port for one partition of a map's output.
@@ -607,7 +616,7 @@ var File_proto_jobpb_task_proto protoreflect.FileDescriptor
 
 const file_proto_jobpb_task_proto_rawDesc = "" +
 	"\n" +
-	"\x16proto/jobpb/task.proto\x12\vtusk.job.v1\x1a\x15proto/jobpb/job.proto\x1a\x16proto/jobpb/spec.proto\"\xc2\x01\n" +
+	"\x16proto/jobpb/task.proto\x12\vtusk.job.v1\x1a\x15proto/jobpb/job.proto\x1a\x16proto/jobpb/spec.proto\"\xf5\x01\n" +
 	"\bTaskSpec\x12\x1d\n" +
 	"\n" +
 	"attempt_id\x18\x01 \x01(\tR\tattemptId\x12&\n" +
@@ -616,7 +625,8 @@ const file_proto_jobpb_task_proto_rawDesc = "" +
 	"\x04maps\x18\x04 \x01(\x05R\x04maps\x12(\n" +
 	"\x05split\x18\x05 \x01(\v2\x12.tusk.job.v1.SplitR\x05split\x12\x1d\n" +
 	"\n" +
-	"output_dir\x18\x06 \x01(\tR\toutputDir\">\n" +
+	"output_dir\x18\x06 \x01(\tR\toutputDir\x121\n" +
+	"\blocality\x18\a \x01(\x0e2\x15.tusk.job.v1.LocalityR\blocality\">\n" +
 	"\tMapOutput\x12\x1d\n" +
 	"\n" +
 	"attempt_id\x18\x01 \x01(\tR\tattemptId\x12\x12\n" +
@@ -638,12 +648,12 @@ const file_proto_jobpb_task_proto_rawDesc = "" +
 	"\x06result\x18\x04 \x01(\v2\x17.tusk.job.v1.TaskResultH\x00R\x06result\x12\x18\n" +
 	"\x06status\x18\x05 \x01(\tH\x00R\x06statusB\x06\n" +
 	"\x04news\"\t\n" +
-	"\aFetched\"s\n" +
+	"\aFetched\"\x81\x01\n" +
 	"\n" +
 	"TaskResult\x12\x18\n" +
 	"\afailure\x18\x01 \x01(\tR\afailure\x120\n" +
-	"\bcounters\x18\x02 \x03(\v2\x14.tusk.job.v1.CounterR\bcounters\x12\x19\n" +
-	"\blog_tail\x18\x03 \x01(\tR\alogTail\"k\n" +
+	"\bcounters\x18\x02 \x03(\v2\x14.tusk.job.v1.CounterR\bcounters\x12'\n" +
+	"\x03log\x18\x03 \x01(\v2\x15.tusk.job.v1.LogChunkR\x03log\"k\n" +
 	"\fFetchRequest\x12\x1e\n" +
 	"\n" +
 	"credential\x18\x01 \x01(\tR\n" +
@@ -679,20 +689,24 @@ var file_proto_jobpb_task_proto_goTypes = []any{
 	(*FetchResponse)(nil), // 7: tusk.job.v1.FetchResponse
 	(*JobSpec)(nil),       // 8: tusk.job.v1.JobSpec
 	(*Split)(nil),         // 9: tusk.job.v1.Split
-	(*Counter)(nil),       // 10: tusk.job.v1.Counter
+	(Locality)(0),         // 10: tusk.job.v1.Locality
+	(*Counter)(nil),       // 11: tusk.job.v1.Counter
+	(*LogChunk)(nil),      // 12: tusk.job.v1.LogChunk
 }
 var file_proto_jobpb_task_proto_depIdxs = []int32{
 	8,  // 0: tusk.job.v1.TaskSpec.job:type_name -> tusk.job.v1.JobSpec
 	9,  // 1: tusk.job.v1.TaskSpec.split:type_name -> tusk.job.v1.Split
-	0,  // 2: tusk.job.v1.TaskStart.spec:type_name -> tusk.job.v1.TaskSpec
-	4,  // 3: tusk.job.v1.TaskReport.fetched:type_name -> tusk.job.v1.Fetched
-	5,  // 4: tusk.job.v1.TaskReport.result:type_name -> tusk.job.v1.TaskResult
-	10, // 5: tusk.job.v1.TaskResult.counters:type_name -> tusk.job.v1.Counter
-	6,  // [6:6] is the sub-list for method output_type
-	6,  // [6:6] is the sub-list for method input_type
-	6,  // [6:6] is the sub-list for extension type_name
-	6,  // [6:6] is the sub-list for extension extendee
-	0,  // [0:6] is the sub-list for field type_name
+	10, // 2: tusk.job.v1.TaskSpec.locality:type_name -> tusk.job.v1.Locality
+	0,  // 3: tusk.job.v1.TaskStart.spec:type_name -> tusk.job.v1.TaskSpec
+	4,  // 4: tusk.job.v1.TaskReport.fetched:type_name -> tusk.job.v1.Fetched
+	5,  // 5: tusk.job.v1.TaskReport.result:type_name -> tusk.job.v1.TaskResult
+	11, // 6: tusk.job.v1.TaskResult.counters:type_name -> tusk.job.v1.Counter
+	12, // 7: tusk.job.v1.TaskResult.log:type_name -> tusk.job.v1.LogChunk
+	8,  // [8:8] is the sub-list for method output_type
+	8,  // [8:8] is the sub-list for method input_type
+	8,  // [8:8] is the sub-list for extension type_name
+	8,  // [8:8] is the sub-list for extension extendee
+	0,  // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_proto_jobpb_task_proto_init() }

@@ -21,6 +21,102 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type ReadLocalLogRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	AttemptId     string                 `protobuf:"bytes,1,opt,name=attempt_id,json=attemptId,proto3" json:"attempt_id,omitempty"`
+	Offset        int64                  `protobuf:"varint,2,opt,name=offset,proto3" json:"offset,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadLocalLogRequest) Reset() {
+	*x = ReadLocalLogRequest{}
+	mi := &file_proto_jobpb_tracker_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadLocalLogRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadLocalLogRequest) ProtoMessage() {}
+
+func (x *ReadLocalLogRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_jobpb_tracker_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadLocalLogRequest.ProtoReflect.Descriptor instead.
+func (*ReadLocalLogRequest) Descriptor() ([]byte, []int) {
+	return file_proto_jobpb_tracker_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *ReadLocalLogRequest) GetAttemptId() string {
+	if x != nil {
+		return x.AttemptId
+	}
+	return ""
+}
+
+func (x *ReadLocalLogRequest) GetOffset() int64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+type ReadLocalLogResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Chunk         *LogChunk              `protobuf:"bytes,1,opt,name=chunk,proto3" json:"chunk,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadLocalLogResponse) Reset() {
+	*x = ReadLocalLogResponse{}
+	mi := &file_proto_jobpb_tracker_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadLocalLogResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadLocalLogResponse) ProtoMessage() {}
+
+func (x *ReadLocalLogResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_jobpb_tracker_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadLocalLogResponse.ProtoReflect.Descriptor instead.
+func (*ReadLocalLogResponse) Descriptor() ([]byte, []int) {
+	return file_proto_jobpb_tracker_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *ReadLocalLogResponse) GetChunk() *LogChunk {
+	if x != nil {
+		return x.Chunk
+	}
+	return nil
+}
+
 type WorkRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to Message:
@@ -28,6 +124,7 @@ type WorkRequest struct {
 	//	*WorkRequest_Hello
 	//	*WorkRequest_Heartbeat
 	//	*WorkRequest_Report
+	//	*WorkRequest_Holdings
 	Message       isWorkRequest_Message `protobuf_oneof:"message"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -35,7 +132,7 @@ type WorkRequest struct {
 
 func (x *WorkRequest) Reset() {
 	*x = WorkRequest{}
-	mi := &file_proto_jobpb_tracker_proto_msgTypes[0]
+	mi := &file_proto_jobpb_tracker_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -47,7 +144,7 @@ func (x *WorkRequest) String() string {
 func (*WorkRequest) ProtoMessage() {}
 
 func (x *WorkRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_tracker_proto_msgTypes[0]
+	mi := &file_proto_jobpb_tracker_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -60,7 +157,7 @@ func (x *WorkRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkRequest.ProtoReflect.Descriptor instead.
 func (*WorkRequest) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_tracker_proto_rawDescGZIP(), []int{0}
+	return file_proto_jobpb_tracker_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *WorkRequest) GetMessage() isWorkRequest_Message {
@@ -97,6 +194,15 @@ func (x *WorkRequest) GetReport() *AttemptReport {
 	return nil
 }
 
+func (x *WorkRequest) GetHoldings() *Holdings {
+	if x != nil {
+		if x, ok := x.Message.(*WorkRequest_Holdings); ok {
+			return x.Holdings
+		}
+	}
+	return nil
+}
+
 type isWorkRequest_Message interface {
 	isWorkRequest_Message()
 }
@@ -113,11 +219,17 @@ type WorkRequest_Report struct {
 	Report *AttemptReport `protobuf:"bytes,3,opt,name=report,proto3,oneof"`
 }
 
+type WorkRequest_Holdings struct {
+	Holdings *Holdings `protobuf:"bytes,4,opt,name=holdings,proto3,oneof"`
+}
+
 func (*WorkRequest_Hello) isWorkRequest_Message() {}
 
 func (*WorkRequest_Heartbeat) isWorkRequest_Message() {}
 
 func (*WorkRequest_Report) isWorkRequest_Message() {}
+
+func (*WorkRequest_Holdings) isWorkRequest_Message() {}
 
 type WorkResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -136,7 +248,7 @@ type WorkResponse struct {
 
 func (x *WorkResponse) Reset() {
 	*x = WorkResponse{}
-	mi := &file_proto_jobpb_tracker_proto_msgTypes[1]
+	mi := &file_proto_jobpb_tracker_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -148,7 +260,7 @@ func (x *WorkResponse) String() string {
 func (*WorkResponse) ProtoMessage() {}
 
 func (x *WorkResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_tracker_proto_msgTypes[1]
+	mi := &file_proto_jobpb_tracker_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -161,7 +273,7 @@ func (x *WorkResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkResponse.ProtoReflect.Descriptor instead.
 func (*WorkResponse) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_tracker_proto_rawDescGZIP(), []int{1}
+	return file_proto_jobpb_tracker_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *WorkResponse) GetMessage() isWorkResponse_Message {
@@ -280,14 +392,18 @@ type Hello struct {
 	Slots    int32  `protobuf:"varint,5,opt,name=slots,proto3" json:"slots,omitempty"`
 	// The lease's epoch, as the namenodes gave it. FENCED unless it is the
 	// jobtracker's, so a deposed one gets no workers.
-	Epoch         uint64 `protobuf:"varint,6,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Epoch uint64 `protobuf:"varint,6,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	// What the memory budgets of its attempts may add up to.
+	MemoryMib int32 `protobuf:"varint,7,opt,name=memory_mib,json=memoryMib,proto3" json:"memory_mib,omitempty"`
+	// Such as "linux/amd64".
+	Platform      string `protobuf:"bytes,8,opt,name=platform,proto3" json:"platform,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Hello) Reset() {
 	*x = Hello{}
-	mi := &file_proto_jobpb_tracker_proto_msgTypes[2]
+	mi := &file_proto_jobpb_tracker_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -299,7 +415,7 @@ func (x *Hello) String() string {
 func (*Hello) ProtoMessage() {}
 
 func (x *Hello) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_tracker_proto_msgTypes[2]
+	mi := &file_proto_jobpb_tracker_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -312,7 +428,7 @@ func (x *Hello) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hello.ProtoReflect.Descriptor instead.
 func (*Hello) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_tracker_proto_rawDescGZIP(), []int{2}
+	return file_proto_jobpb_tracker_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Hello) GetName() string {
@@ -357,6 +473,134 @@ func (x *Hello) GetEpoch() uint64 {
 	return 0
 }
 
+func (x *Hello) GetMemoryMib() int32 {
+	if x != nil {
+		return x.MemoryMib
+	}
+	return 0
+}
+
+func (x *Hello) GetPlatform() string {
+	if x != nil {
+		return x.Platform
+	}
+	return ""
+}
+
+// What a tasktracker has of one job, from earlier memberships.
+type Holdings struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	JobId         string                 `protobuf:"bytes,1,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
+	Maps          []*FinishedAttempt     `protobuf:"bytes,2,rep,name=maps,proto3" json:"maps,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Holdings) Reset() {
+	*x = Holdings{}
+	mi := &file_proto_jobpb_tracker_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Holdings) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Holdings) ProtoMessage() {}
+
+func (x *Holdings) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_jobpb_tracker_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Holdings.ProtoReflect.Descriptor instead.
+func (*Holdings) Descriptor() ([]byte, []int) {
+	return file_proto_jobpb_tracker_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Holdings) GetJobId() string {
+	if x != nil {
+		return x.JobId
+	}
+	return ""
+}
+
+func (x *Holdings) GetMaps() []*FinishedAttempt {
+	if x != nil {
+		return x.Maps
+	}
+	return nil
+}
+
+// An attempt that has ended.
+type FinishedAttempt struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Attempt       *Attempt               `protobuf:"bytes,1,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	Counters      []*Counter             `protobuf:"bytes,2,rep,name=counters,proto3" json:"counters,omitempty"`
+	Log           *LogChunk              `protobuf:"bytes,3,opt,name=log,proto3" json:"log,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FinishedAttempt) Reset() {
+	*x = FinishedAttempt{}
+	mi := &file_proto_jobpb_tracker_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FinishedAttempt) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FinishedAttempt) ProtoMessage() {}
+
+func (x *FinishedAttempt) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_jobpb_tracker_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FinishedAttempt.ProtoReflect.Descriptor instead.
+func (*FinishedAttempt) Descriptor() ([]byte, []int) {
+	return file_proto_jobpb_tracker_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *FinishedAttempt) GetAttempt() *Attempt {
+	if x != nil {
+		return x.Attempt
+	}
+	return nil
+}
+
+func (x *FinishedAttempt) GetCounters() []*Counter {
+	if x != nil {
+		return x.Counters
+	}
+	return nil
+}
+
+func (x *FinishedAttempt) GetLog() *LogChunk {
+	if x != nil {
+		return x.Log
+	}
+	return nil
+}
+
 type Welcome struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The longest silence that either side puts up with.
@@ -367,7 +611,7 @@ type Welcome struct {
 
 func (x *Welcome) Reset() {
 	*x = Welcome{}
-	mi := &file_proto_jobpb_tracker_proto_msgTypes[3]
+	mi := &file_proto_jobpb_tracker_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -379,7 +623,7 @@ func (x *Welcome) String() string {
 func (*Welcome) ProtoMessage() {}
 
 func (x *Welcome) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_tracker_proto_msgTypes[3]
+	mi := &file_proto_jobpb_tracker_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -392,7 +636,7 @@ func (x *Welcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Welcome.ProtoReflect.Descriptor instead.
 func (*Welcome) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_tracker_proto_rawDescGZIP(), []int{3}
+	return file_proto_jobpb_tracker_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Welcome) GetDeadAfterMs() int64 {
@@ -410,7 +654,7 @@ type Heartbeat struct {
 
 func (x *Heartbeat) Reset() {
 	*x = Heartbeat{}
-	mi := &file_proto_jobpb_tracker_proto_msgTypes[4]
+	mi := &file_proto_jobpb_tracker_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -422,7 +666,7 @@ func (x *Heartbeat) String() string {
 func (*Heartbeat) ProtoMessage() {}
 
 func (x *Heartbeat) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_tracker_proto_msgTypes[4]
+	mi := &file_proto_jobpb_tracker_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -435,7 +679,7 @@ func (x *Heartbeat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Heartbeat.ProtoReflect.Descriptor instead.
 func (*Heartbeat) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_tracker_proto_rawDescGZIP(), []int{4}
+	return file_proto_jobpb_tracker_proto_rawDescGZIP(), []int{8}
 }
 
 type AttemptReport struct {
@@ -448,7 +692,7 @@ type AttemptReport struct {
 
 func (x *AttemptReport) Reset() {
 	*x = AttemptReport{}
-	mi := &file_proto_jobpb_tracker_proto_msgTypes[5]
+	mi := &file_proto_jobpb_tracker_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -460,7 +704,7 @@ func (x *AttemptReport) String() string {
 func (*AttemptReport) ProtoMessage() {}
 
 func (x *AttemptReport) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_tracker_proto_msgTypes[5]
+	mi := &file_proto_jobpb_tracker_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -473,7 +717,7 @@ func (x *AttemptReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptReport.ProtoReflect.Descriptor instead.
 func (*AttemptReport) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_tracker_proto_rawDescGZIP(), []int{5}
+	return file_proto_jobpb_tracker_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *AttemptReport) GetAttemptId() string {
@@ -501,7 +745,7 @@ type Offer struct {
 
 func (x *Offer) Reset() {
 	*x = Offer{}
-	mi := &file_proto_jobpb_tracker_proto_msgTypes[6]
+	mi := &file_proto_jobpb_tracker_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -513,7 +757,7 @@ func (x *Offer) String() string {
 func (*Offer) ProtoMessage() {}
 
 func (x *Offer) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_tracker_proto_msgTypes[6]
+	mi := &file_proto_jobpb_tracker_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -526,7 +770,7 @@ func (x *Offer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Offer.ProtoReflect.Descriptor instead.
 func (*Offer) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_tracker_proto_rawDescGZIP(), []int{6}
+	return file_proto_jobpb_tracker_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Offer) GetAttemptId() string {
@@ -547,11 +791,18 @@ var File_proto_jobpb_tracker_proto protoreflect.FileDescriptor
 
 const file_proto_jobpb_tracker_proto_rawDesc = "" +
 	"\n" +
-	"\x19proto/jobpb/tracker.proto\x12\vtusk.job.v1\x1a\x16proto/jobpb/task.proto\"\xb2\x01\n" +
+	"\x19proto/jobpb/tracker.proto\x12\vtusk.job.v1\x1a\x15proto/jobpb/job.proto\x1a\x16proto/jobpb/task.proto\"L\n" +
+	"\x13ReadLocalLogRequest\x12\x1d\n" +
+	"\n" +
+	"attempt_id\x18\x01 \x01(\tR\tattemptId\x12\x16\n" +
+	"\x06offset\x18\x02 \x01(\x03R\x06offset\"C\n" +
+	"\x14ReadLocalLogResponse\x12+\n" +
+	"\x05chunk\x18\x01 \x01(\v2\x15.tusk.job.v1.LogChunkR\x05chunk\"\xe7\x01\n" +
 	"\vWorkRequest\x12*\n" +
 	"\x05hello\x18\x01 \x01(\v2\x12.tusk.job.v1.HelloH\x00R\x05hello\x126\n" +
 	"\theartbeat\x18\x02 \x01(\v2\x16.tusk.job.v1.HeartbeatH\x00R\theartbeat\x124\n" +
-	"\x06report\x18\x03 \x01(\v2\x1a.tusk.job.v1.AttemptReportH\x00R\x06reportB\t\n" +
+	"\x06report\x18\x03 \x01(\v2\x1a.tusk.job.v1.AttemptReportH\x00R\x06report\x123\n" +
+	"\bholdings\x18\x04 \x01(\v2\x15.tusk.job.v1.HoldingsH\x00R\bholdingsB\t\n" +
 	"\amessage\"\x90\x02\n" +
 	"\fWorkResponse\x120\n" +
 	"\awelcome\x18\x01 \x01(\v2\x14.tusk.job.v1.WelcomeH\x00R\awelcome\x126\n" +
@@ -560,14 +811,24 @@ const file_proto_jobpb_tracker_proto_rawDesc = "" +
 	"\x04kill\x18\x04 \x01(\tH\x00R\x04kill\x12*\n" +
 	"\x05offer\x18\x05 \x01(\v2\x12.tusk.job.v1.OfferH\x00R\x05offer\x12\x18\n" +
 	"\x06forget\x18\x06 \x01(\tH\x00R\x06forgetB\t\n" +
-	"\amessage\"\x8c\x01\n" +
+	"\amessage\"\xc7\x01\n" +
 	"\x05Hello\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04rack\x18\x02 \x01(\tR\x04rack\x12\x12\n" +
 	"\x04addr\x18\x03 \x01(\tR\x04addr\x12\x1b\n" +
 	"\thttp_addr\x18\x04 \x01(\tR\bhttpAddr\x12\x14\n" +
 	"\x05slots\x18\x05 \x01(\x05R\x05slots\x12\x14\n" +
-	"\x05epoch\x18\x06 \x01(\x04R\x05epoch\"-\n" +
+	"\x05epoch\x18\x06 \x01(\x04R\x05epoch\x12\x1d\n" +
+	"\n" +
+	"memory_mib\x18\a \x01(\x05R\tmemoryMib\x12\x1a\n" +
+	"\bplatform\x18\b \x01(\tR\bplatform\"S\n" +
+	"\bHoldings\x12\x15\n" +
+	"\x06job_id\x18\x01 \x01(\tR\x05jobId\x120\n" +
+	"\x04maps\x18\x02 \x03(\v2\x1c.tusk.job.v1.FinishedAttemptR\x04maps\"\x9c\x01\n" +
+	"\x0fFinishedAttempt\x12.\n" +
+	"\aattempt\x18\x01 \x01(\v2\x14.tusk.job.v1.AttemptR\aattempt\x120\n" +
+	"\bcounters\x18\x02 \x03(\v2\x14.tusk.job.v1.CounterR\bcounters\x12'\n" +
+	"\x03log\x18\x03 \x01(\v2\x15.tusk.job.v1.LogChunkR\x03log\"-\n" +
 	"\aWelcome\x12\"\n" +
 	"\rdead_after_ms\x18\x01 \x01(\x03R\vdeadAfterMs\"\v\n" +
 	"\tHeartbeat\"_\n" +
@@ -580,7 +841,9 @@ const file_proto_jobpb_tracker_proto_rawDesc = "" +
 	"attempt_id\x18\x01 \x01(\tR\tattemptId\x120\n" +
 	"\aoutputs\x18\x02 \x03(\v2\x16.tusk.job.v1.MapOutputR\aoutputs2Q\n" +
 	"\x0eTrackerService\x12?\n" +
-	"\x04Work\x12\x18.tusk.job.v1.WorkRequest\x1a\x19.tusk.job.v1.WorkResponse(\x010\x01B+Z)github.com/tusk/tusk/proto/jobpbb\x06proto3"
+	"\x04Work\x12\x18.tusk.job.v1.WorkRequest\x1a\x19.tusk.job.v1.WorkResponse(\x010\x012d\n" +
+	"\rWorkerService\x12S\n" +
+	"\fReadLocalLog\x12 .tusk.job.v1.ReadLocalLogRequest\x1a!.tusk.job.v1.ReadLocalLogResponseB+Z)github.com/tusk/tusk/proto/jobpbb\x06proto3"
 
 var (
 	file_proto_jobpb_tracker_proto_rawDescOnce sync.Once
@@ -594,36 +857,51 @@ func file_proto_jobpb_tracker_proto_rawDescGZIP() []byte {
 	return file_proto_jobpb_tracker_proto_rawDescData
 }
 
-var file_proto_jobpb_tracker_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_proto_jobpb_tracker_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_proto_jobpb_tracker_proto_goTypes = []any{
-	(*WorkRequest)(nil),   // 0: tusk.job.v1.WorkRequest
-	(*WorkResponse)(nil),  // 1: tusk.job.v1.WorkResponse
-	(*Hello)(nil),         // 2: tusk.job.v1.Hello
-	(*Welcome)(nil),       // 3: tusk.job.v1.Welcome
-	(*Heartbeat)(nil),     // 4: tusk.job.v1.Heartbeat
-	(*AttemptReport)(nil), // 5: tusk.job.v1.AttemptReport
-	(*Offer)(nil),         // 6: tusk.job.v1.Offer
-	(*TaskSpec)(nil),      // 7: tusk.job.v1.TaskSpec
-	(*TaskReport)(nil),    // 8: tusk.job.v1.TaskReport
-	(*MapOutput)(nil),     // 9: tusk.job.v1.MapOutput
+	(*ReadLocalLogRequest)(nil),  // 0: tusk.job.v1.ReadLocalLogRequest
+	(*ReadLocalLogResponse)(nil), // 1: tusk.job.v1.ReadLocalLogResponse
+	(*WorkRequest)(nil),          // 2: tusk.job.v1.WorkRequest
+	(*WorkResponse)(nil),         // 3: tusk.job.v1.WorkResponse
+	(*Hello)(nil),                // 4: tusk.job.v1.Hello
+	(*Holdings)(nil),             // 5: tusk.job.v1.Holdings
+	(*FinishedAttempt)(nil),      // 6: tusk.job.v1.FinishedAttempt
+	(*Welcome)(nil),              // 7: tusk.job.v1.Welcome
+	(*Heartbeat)(nil),            // 8: tusk.job.v1.Heartbeat
+	(*AttemptReport)(nil),        // 9: tusk.job.v1.AttemptReport
+	(*Offer)(nil),                // 10: tusk.job.v1.Offer
+	(*LogChunk)(nil),             // 11: tusk.job.v1.LogChunk
+	(*TaskSpec)(nil),             // 12: tusk.job.v1.TaskSpec
+	(*Attempt)(nil),              // 13: tusk.job.v1.Attempt
+	(*Counter)(nil),              // 14: tusk.job.v1.Counter
+	(*TaskReport)(nil),           // 15: tusk.job.v1.TaskReport
+	(*MapOutput)(nil),            // 16: tusk.job.v1.MapOutput
 }
 var file_proto_jobpb_tracker_proto_depIdxs = []int32{
-	2,  // 0: tusk.job.v1.WorkRequest.hello:type_name -> tusk.job.v1.Hello
-	4,  // 1: tusk.job.v1.WorkRequest.heartbeat:type_name -> tusk.job.v1.Heartbeat
-	5,  // 2: tusk.job.v1.WorkRequest.report:type_name -> tusk.job.v1.AttemptReport
-	3,  // 3: tusk.job.v1.WorkResponse.welcome:type_name -> tusk.job.v1.Welcome
-	4,  // 4: tusk.job.v1.WorkResponse.heartbeat:type_name -> tusk.job.v1.Heartbeat
-	7,  // 5: tusk.job.v1.WorkResponse.launch:type_name -> tusk.job.v1.TaskSpec
-	6,  // 6: tusk.job.v1.WorkResponse.offer:type_name -> tusk.job.v1.Offer
-	8,  // 7: tusk.job.v1.AttemptReport.report:type_name -> tusk.job.v1.TaskReport
-	9,  // 8: tusk.job.v1.Offer.outputs:type_name -> tusk.job.v1.MapOutput
-	0,  // 9: tusk.job.v1.TrackerService.Work:input_type -> tusk.job.v1.WorkRequest
-	1,  // 10: tusk.job.v1.TrackerService.Work:output_type -> tusk.job.v1.WorkResponse
-	10, // [10:11] is the sub-list for method output_type
-	9,  // [9:10] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	11, // 0: tusk.job.v1.ReadLocalLogResponse.chunk:type_name -> tusk.job.v1.LogChunk
+	4,  // 1: tusk.job.v1.WorkRequest.hello:type_name -> tusk.job.v1.Hello
+	8,  // 2: tusk.job.v1.WorkRequest.heartbeat:type_name -> tusk.job.v1.Heartbeat
+	9,  // 3: tusk.job.v1.WorkRequest.report:type_name -> tusk.job.v1.AttemptReport
+	5,  // 4: tusk.job.v1.WorkRequest.holdings:type_name -> tusk.job.v1.Holdings
+	7,  // 5: tusk.job.v1.WorkResponse.welcome:type_name -> tusk.job.v1.Welcome
+	8,  // 6: tusk.job.v1.WorkResponse.heartbeat:type_name -> tusk.job.v1.Heartbeat
+	12, // 7: tusk.job.v1.WorkResponse.launch:type_name -> tusk.job.v1.TaskSpec
+	10, // 8: tusk.job.v1.WorkResponse.offer:type_name -> tusk.job.v1.Offer
+	6,  // 9: tusk.job.v1.Holdings.maps:type_name -> tusk.job.v1.FinishedAttempt
+	13, // 10: tusk.job.v1.FinishedAttempt.attempt:type_name -> tusk.job.v1.Attempt
+	14, // 11: tusk.job.v1.FinishedAttempt.counters:type_name -> tusk.job.v1.Counter
+	11, // 12: tusk.job.v1.FinishedAttempt.log:type_name -> tusk.job.v1.LogChunk
+	15, // 13: tusk.job.v1.AttemptReport.report:type_name -> tusk.job.v1.TaskReport
+	16, // 14: tusk.job.v1.Offer.outputs:type_name -> tusk.job.v1.MapOutput
+	2,  // 15: tusk.job.v1.TrackerService.Work:input_type -> tusk.job.v1.WorkRequest
+	0,  // 16: tusk.job.v1.WorkerService.ReadLocalLog:input_type -> tusk.job.v1.ReadLocalLogRequest
+	3,  // 17: tusk.job.v1.TrackerService.Work:output_type -> tusk.job.v1.WorkResponse
+	1,  // 18: tusk.job.v1.WorkerService.ReadLocalLog:output_type -> tusk.job.v1.ReadLocalLogResponse
+	17, // [17:19] is the sub-list for method output_type
+	15, // [15:17] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_proto_jobpb_tracker_proto_init() }
@@ -631,13 +909,15 @@ func file_proto_jobpb_tracker_proto_init() {
 	if File_proto_jobpb_tracker_proto != nil {
 		return
 	}
+	file_proto_jobpb_job_proto_init()
 	file_proto_jobpb_task_proto_init()
-	file_proto_jobpb_tracker_proto_msgTypes[0].OneofWrappers = []any{
+	file_proto_jobpb_tracker_proto_msgTypes[2].OneofWrappers = []any{
 		(*WorkRequest_Hello)(nil),
 		(*WorkRequest_Heartbeat)(nil),
 		(*WorkRequest_Report)(nil),
+		(*WorkRequest_Holdings)(nil),
 	}
-	file_proto_jobpb_tracker_proto_msgTypes[1].OneofWrappers = []any{
+	file_proto_jobpb_tracker_proto_msgTypes[3].OneofWrappers = []any{
 		(*WorkResponse_Welcome)(nil),
 		(*WorkResponse_Heartbeat)(nil),
 		(*WorkResponse_Launch)(nil),
@@ -651,9 +931,9 @@ func file_proto_jobpb_tracker_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_proto_jobpb_tracker_proto_rawDesc), len(file_proto_jobpb_tracker_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   11,
 			NumExtensions: 0,
-			NumServices:   1,
+			NumServices:   2,
 		},
 		GoTypes:           file_proto_jobpb_tracker_proto_goTypes,
 		DependencyIndexes: file_proto_jobpb_tracker_proto_depIdxs,

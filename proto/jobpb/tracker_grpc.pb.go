@@ -28,9 +28,9 @@ const (
 //
 // What ties a tasktracker to the active jobtracker.
 type TrackerServiceClient interface {
-	// One stream is one membership. It opens with Hello and Welcome. When it
-	// breaks, or either side is silent for too long, both forget the
-	// tasktracker's attempts and map outputs.
+	// One stream is one membership. It opens with any number of Holdings, then
+	// Hello and Welcome. When it breaks, or either side is silent for too long,
+	// the tasktracker ends its attempts, but keeps its finished maps.
 	Work(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[WorkRequest, WorkResponse], error)
 }
 
@@ -61,9 +61,9 @@ type TrackerService_WorkClient = grpc.BidiStreamingClient[WorkRequest, WorkRespo
 //
 // What ties a tasktracker to the active jobtracker.
 type TrackerServiceServer interface {
-	// One stream is one membership. It opens with Hello and Welcome. When it
-	// breaks, or either side is silent for too long, both forget the
-	// tasktracker's attempts and map outputs.
+	// One stream is one membership. It opens with any number of Holdings, then
+	// Hello and Welcome. When it breaks, or either side is silent for too long,
+	// the tasktracker ends its attempts, but keeps its finished maps.
 	Work(grpc.BidiStreamingServer[WorkRequest, WorkResponse]) error
 	mustEmbedUnimplementedTrackerServiceServer()
 }
@@ -121,5 +121,113 @@ var TrackerService_ServiceDesc = grpc.ServiceDesc{
 			ClientStreams: true,
 		},
 	},
+	Metadata: "proto/jobpb/tracker.proto",
+}
+
+const (
+	WorkerService_ReadLocalLog_FullMethodName = "/tusk.job.v1.WorkerService/ReadLocalLog"
+)
+
+// WorkerServiceClient is the client API for WorkerService service.
+//
+// For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
+//
+// What the jobtracker asks of a tasktracker.
+type WorkerServiceClient interface {
+	// NOT_FOUND once the attempt's files are gone.
+	ReadLocalLog(ctx context.Context, in *ReadLocalLogRequest, opts ...grpc.CallOption) (*ReadLocalLogResponse, error)
+}
+
+type workerServiceClient struct {
+	cc grpc.ClientConnInterface
+}
+
+func NewWorkerServiceClient(cc grpc.ClientConnInterface) WorkerServiceClient {
+	return &workerServiceClient{cc}
+}
+
+func (c *workerServiceClient) ReadLocalLog(ctx context.Context, in *ReadLocalLogRequest, opts ...grpc.CallOption) (*ReadLocalLogResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReadLocalLogResponse)
+	err := c.cc.Invoke(ctx, WorkerService_ReadLocalLog_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+// WorkerServiceServer is the server API for WorkerService service.
+// All implementations must embed UnimplementedWorkerServiceServer
+// for forward compatibility.
+//
+// What the jobtracker asks of a tasktracker.
+type WorkerServiceServer interface {
+	// NOT_FOUND once the attempt's files are gone.
+	ReadLocalLog(context.Context, *ReadLocalLogRequest) (*ReadLocalLogResponse, error)
+	mustEmbedUnimplementedWorkerServiceServer()
+}
+
+// UnimplementedWorkerServiceServer must be embedded to have
+// forward compatible implementations.
+//
+// NOTE: this should be embedded by value instead of pointer to avoid a nil
+// pointer dereference when methods are called.
+type UnimplementedWorkerServiceServer struct{}
+
+func (UnimplementedWorkerServiceServer) ReadLocalLog(context.Context, *ReadLocalLogRequest) (*ReadLocalLogResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ReadLocalLog not implemented")
+}
+func (UnimplementedWorkerServiceServer) mustEmbedUnimplementedWorkerServiceServer() {}
+func (UnimplementedWorkerServiceServer) testEmbeddedByValue()                       {}
+
+// UnsafeWorkerServiceServer may be embedded to opt out of forward compatibility for this service.
+// Use of this interface is not recommended, as added methods to WorkerServiceServer will
+// result in compilation errors.
+type UnsafeWorkerServiceServer interface {
+	mustEmbedUnimplementedWorkerServiceServer()
+}
+
+func RegisterWorkerServiceServer(s grpc.ServiceRegistrar, srv WorkerServiceServer) {
+	// If the following call panics, it indicates UnimplementedWorkerServiceServer was
+	// embedded by pointer and is nil.  This will cause panics if an
+	// unimplemented method is ever invoked, so we test this at initialization
+	// time to prevent it from happening at runtime later due to I/O.
+	if t, ok := srv.(interface{ testEmbeddedByValue() }); ok {
+		t.testEmbeddedByValue()
+	}
+	s.RegisterService(&WorkerService_ServiceDesc, srv)
+}
+
+func _WorkerService_ReadLocalLog_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReadLocalLogRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(WorkerServiceServer).ReadLocalLog(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: WorkerService_ReadLocalLog_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(WorkerServiceServer).ReadLocalLog(ctx, req.(*ReadLocalLogRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+// WorkerService_ServiceDesc is the grpc.ServiceDesc for WorkerService service.
+// It's only intended for direct use with grpc.RegisterService,
+// and not to be introspected or modified (even as a copy)
+var WorkerService_ServiceDesc = grpc.ServiceDesc{
+	ServiceName: "tusk.job.v1.WorkerService",
+	HandlerType: (*WorkerServiceServer)(nil),
+	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "ReadLocalLog",
+			Handler:    _WorkerService_ReadLocalLog_Handler,
+		},
+	},
+	Streams:  []grpc.StreamDesc{},
 	Metadata: "proto/jobpb/tracker.proto",
 }

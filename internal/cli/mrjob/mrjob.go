@@ -20,6 +20,7 @@ func Command(connect func(context.Context) (client.Config, error)) *cobra.Comman
 		Short: "Run MapReduce jobs on a Tusk cluster",
 	}
 	root.AddCommand(jarCommand(connect))
+	root.AddCommand(listCommand(connect), statusCommand(connect), logsCommand(connect), killCommand(connect), waitCommand(connect))
 	return root
 }
 

@@ -1,6 +1,7 @@
 package sched
 
 import (
+	"github.com/tusk/tusk/internal/jobconf"
 	"github.com/tusk/tusk/internal/jobid"
 	"github.com/tusk/tusk/proto/jobpb"
 )
@@ -12,22 +13,53 @@ type Event interface{ apply(*Scheduler) }
 // A Location is where a worker runs, or a replica lies.
 type Location struct{ Node, Rack string }
 
+// A Worker describes a tasktracker.
+type Worker struct {
+	Location
+	Slots     int
+	MemoryMiB int
+	Platform  string
+}
+
+// A Job describes what is to be run.
+type Job struct {
+	ID   jobid.Job
+	User string
+	jobconf.Scheduling
+	Platform string       // that its workers must have; "" for any
+	Inputs   [][]Location // where each map's input lies
+	Reducers int
+}
+
+// A Past is an attempt that ended under an earlier jobtracker, or in an earlier
+// membership of its worker.
+type Past struct {
+	Attempt  jobid.Attempt
+	Node     string
+	Locality jobpb.Locality
+	Counters []*jobpb.Counter
+}
+
 // WorkerJoined adds a worker. No other may be on its node.
 type WorkerJoined struct {
-	Location
-	Slots int
+	Worker
+	Jobs    []jobid.Job // that it has files of
+	Outputs []Past      // the finished maps that it holds
 }
 
 // WorkerLost removes a worker, with its attempts and its map outputs.
 type WorkerLost struct{ Node string }
 
 // JobAdded starts a job. A Finish follows, exactly once.
-type JobAdded struct {
-	Job      jobid.Job
-	Maps     [][]Location // where each map's input lies
-	Reducers int
-	// The failures at which a task, and with it the job, fails.
-	MapAttempts, ReduceAttempts int
+type JobAdded struct{ Job }
+
+// JobResumed is JobAdded for a job that an earlier jobtracker began. Its maps
+// wait briefly for workers to say which outputs they hold.
+type JobResumed struct {
+	Job
+	Committed, Failed []Past
+	// MapCounters are those of a Commit that took effect.
+	MapCounters []*jobpb.Counter
 }
 
 // JobKilled ends a job.
@@ -45,10 +77,11 @@ type Fetched struct{ Attempt jobid.Attempt }
 // FetchFailed says that a reducer could not get the output of a map attempt.
 type FetchFailed struct{ Attempt jobid.Attempt }
 
-// AttemptEnded frees an attempt's slot.
+// AttemptEnded frees an attempt's slot. Failure is empty if it succeeded.
 type AttemptEnded struct {
-	Attempt jobid.Attempt
-	Result  *jobpb.TaskResult
+	Attempt  jobid.Attempt
+	Failure  string
+	Counters []*jobpb.Counter
 }
 
 // CommitEnded answers a Commit. Failure is empty if it took effect.
@@ -59,63 +92,3 @@ type CommitEnded struct {
 
 // Tick says only that time has passed. It is due at Scheduler.WakeAt.
 type Tick struct{}
-
-// An Action is something that the Scheduler's caller must do. Those for one
-// worker must reach it in order.
-type Action interface{ action() }
-
-// Launch starts an attempt. AttemptEnded or WorkerLost must follow.
-type Launch struct {
-	Node    string
-	Attempt jobid.Attempt
-}
-
-// Kill ends an attempt early.
-type Kill struct {
-	Node    string
-	Attempt jobid.Attempt
-}
-
-// Offer tells a reducer of finished maps.
-type Offer struct {
-	Node    string
-	Attempt jobid.Attempt
-	Outputs []Output
-}
-
-// An Output is a finished map attempt, and the worker that holds its output.
-type Output struct {
-	Node    string
-	Attempt jobid.Attempt
-}
-
-// Commit moves an attempt's files into its job's staged output. A task has at
-// most one under way, and none after one has taken effect.
-type Commit struct{ Attempt jobid.Attempt }
-
-// Forget lets a worker delete what it holds for a job.
-type Forget struct {
-	Node string
-	Job  jobid.Job
-}
-
-// Report gives the new status of a job that is running.
-type Report struct {
-	Job    jobid.Job
-	Status *jobpb.JobStatus
-}
-
-// Finish is the last word on a job. Success means that every task has been
-// committed, and the output is ready to publish.
-type Finish struct {
-	Job    jobid.Job
-	Status *jobpb.JobStatus
-}
-
-func (Launch) action() {}
-func (Kill) action()   {}
-func (Offer) action()  {}
-func (Commit) action() {}
-func (Forget) action() {}
-func (Report) action() {}
-func (Finish) action() {}

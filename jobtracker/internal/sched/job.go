@@ -5,45 +5,66 @@ import (
 	"time"
 
 	"github.com/tusk/tusk/internal/counter"
+	"github.com/tusk/tusk/internal/jobconf"
 	"github.com/tusk/tusk/internal/jobid"
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
+// rejoinWait is how long a resumed job's maps wait for workers to come back.
+const rejoinWait = time.Second
+
 type job struct {
-	id            jobid.Job
+	Job
+	share
+	user          *share
 	maps, reduces phase
 	ended         bool
+	heldUntil     time.Time // its maps start no sooner
+	reviewAt      time.Time // when to look for stragglers
 
-	// A pending map is in the queue of each node and rack that has its input,
-	// and in anyNode if it has no reason to wait for one of them.
+	// A map that has never run is in the queue of each node and rack that has
+	// its input, unless none of them has a worker.
 	byNode, byRack map[string]*queue
-	anyNode        queue
-	// reach is how far from its input a map may be placed. It widens as slots
-	// stand idle, which they have done since passedOver.
+	// reach is how far from its input a map may be placed. It widens while the
+	// job is passed over for slots, as it has been since passedOver.
 	reach      distance
 	passedOver time.Time
+	rescan     bool // idle slots may suit maps that they did not suit before
 
 	fetching    []*attempt // reducers that still need map output, oldest first
-	yielding    int        // reducers killed to make room that have yet to end
+	yields      int        // reducers killed to make room
 	lostOutputs []*attempt // finished maps that must run again if a reducer does
 
-	workers  []*worker // all that it has used
-	counters counter.Set
-	reported *jobpb.JobStatus
+	workers         []*worker // all that hold files of it
+	pastMapCounters []*jobpb.Counter
+	reported        standing
 }
 
 // A phase is a job's tasks of one kind.
 type phase struct {
-	tasks       []task
-	queue       queue // all that are pending
-	count       [numStates]int
-	progress    int // summed over the tasks
-	maxFailures int
+	jobconf.TaskPolicy
+	job   *job
+	tasks []task
+	queue queue // all that have never run
+	// urgent tasks take any slot, except on a node that they avoid.
+	urgent  queue
+	running []*attempt // those that are live
+
+	queued   int // tasks that want an attempt
+	done     int
+	progress int // summed over the tasks
+	capable  int // workers that could run one, were they idle
+
+	timed    int // attempts that succeeded here
+	worked   time.Duration
+	counters tally
 
 	launched, failed, killed counter.Name
 }
 
-func (p *phase) complete() bool { return p.count[done] == len(p.tasks) }
+func (p *phase) complete() bool { return p.done == len(p.tasks) }
+
+func (j *job) phases() [2]*phase { return [2]*phase{&j.maps, &j.reduces} }
 
 func (j *job) phase(kind jobid.Kind) *phase {
 	if kind == jobid.Map {
@@ -52,111 +73,120 @@ func (j *job) phase(kind jobid.Kind) *phase {
 	return &j.reduces
 }
 
-func (e JobAdded) apply(s *Scheduler) {
+func (e JobAdded) apply(s *Scheduler) { s.add(e.Job) }
+
+func (s *Scheduler) add(spec Job) *job {
+	if s.users[spec.User] == nil {
+		s.users[spec.User] = &share{}
+	}
 	j := &job{
-		id:       e.Job,
-		maps:     phase{maxFailures: e.MapAttempts, launched: counter.LaunchedMaps, failed: counter.FailedMaps, killed: counter.KilledMaps},
-		reduces:  phase{maxFailures: e.ReduceAttempts, launched: counter.LaunchedReduces, failed: counter.FailedReduces, killed: counter.KilledReduces},
-		byNode:   map[string]*queue{},
-		byRack:   map[string]*queue{},
-		counters: counter.Set{},
+		Job:     spec,
+		user:    s.users[spec.User],
+		maps:    phase{launched: counter.LaunchedMaps, failed: counter.FailedMaps, killed: counter.KilledMaps},
+		reduces: phase{launched: counter.LaunchedReduces, failed: counter.FailedReduces, killed: counter.KilledReduces},
+		byNode:  map[string]*queue{},
+		byRack:  map[string]*queue{},
+		rescan:  true,
 	}
 	s.jobs = append(s.jobs, j)
-	j.addTasks(jobid.Map, len(e.Maps))
-	j.addTasks(jobid.Reduce, e.Reducers)
-	for i, input := range e.Maps {
+	s.addTasks(j, jobid.Map, len(spec.Inputs))
+	s.addTasks(j, jobid.Reduce, spec.Reducers)
+	for i, input := range spec.Inputs {
 		t := &j.maps.tasks[i]
-		t.input = input
 		for _, at := range input {
 			enqueue(j.byNode, at.Node, t)
 			enqueue(j.byRack, at.Rack, t)
 		}
 		// With no workers at all, the ones that matter may be about to join.
-		hopeless := len(input) == 0 || len(s.workers) > 0 && !slices.ContainsFunc(input, func(at Location) bool { return s.workers[at.Node] != nil })
-		if hopeless {
-			t.anyNode = true
-			j.anyNode.push(t)
+		hasWorker := slices.ContainsFunc(input, func(at Location) bool { return s.workers[at.Node] != nil })
+		if len(input) == 0 || len(s.workers) > 0 && !hasWorker {
+			j.maps.urgent.push(t)
 		}
 	}
-	s.placePending(j)
-	s.finishIfDone(j)
+	return j
 }
 
-func (j *job) addTasks(kind jobid.Kind, n int) {
+func (s *Scheduler) addTasks(j *job, kind jobid.Kind, n int) {
 	p := j.phase(kind)
-	p.tasks, p.count[pending] = make([]task, n), n
+	p.job, p.TaskPolicy, p.tasks, p.queued = j, j.Policy(kind), make([]task, n), n
 	for i := range p.tasks {
-		p.tasks[i] = task{job: j, phase: p, id: jobid.Task{Job: j.id, Kind: kind, Index: i}}
+		p.tasks[i] = task{phase: p, id: jobid.Task{Job: j.ID, Kind: kind, Index: i}, queued: true}
 		p.queue.push(&p.tasks[i])
+	}
+	for _, w := range s.workers {
+		if w.usable() && w.suits(p) {
+			p.capable++
+		}
+	}
+}
+
+func (e JobResumed) apply(s *Scheduler) {
+	j := s.add(e.Job)
+	if j.pastMapCounters = e.MapCounters; j.Reducers > 0 {
+		j.heldUntil = s.now.Add(rejoinWait)
+	}
+	for _, past := range e.Failed {
+		if t := s.task(past.Attempt.Task); t != nil {
+			t.phase.countLaunch(past.Locality)
+			t.phase.counters.bump(t.phase.failed)
+			t.failures, t.avoid = t.failures+1, append(t.avoid, past.Node)
+		}
+	}
+	for _, past := range e.Committed {
+		if t := s.task(past.Attempt.Task); t != nil {
+			t.phase.countLaunch(past.Locality)
+			s.choose(&attempt{id: past.Attempt, task: t}, past.Counters)
+			t.setDone(true)
+		}
 	}
 }
 
 func (e JobKilled) apply(s *Scheduler) {
 	if j := s.job(e.Job); j != nil {
-		s.finish(j, jobpb.JobState_JOB_STATE_KILLED, "")
+		s.finish(j, jobpb.JobState_JOB_STATE_KILLED, "", jobid.Attempt{})
 	}
 }
 
 func (s *Scheduler) finishIfDone(j *job) {
 	// A map that is being run again no longer matters once the reducers are done.
-	if j.reduces.complete() && (len(j.reduces.tasks) > 0 || j.maps.complete()) {
-		s.finish(j, jobpb.JobState_JOB_STATE_SUCCEEDED, "")
+	if j.reduces.complete() && (j.Reducers > 0 || j.maps.complete()) {
+		s.finish(j, jobpb.JobState_JOB_STATE_SUCCEEDED, "", jobid.Attempt{})
 	}
 }
 
-func (s *Scheduler) finish(j *job, state jobpb.JobState, failure string) {
+func (s *Scheduler) failJob(j *job, why string, culprit jobid.Attempt) {
+	s.finish(j, jobpb.JobState_JOB_STATE_FAILED, why, culprit)
+}
+
+func (s *Scheduler) finish(j *job, state jobpb.JobState, failure string, culprit jobid.Attempt) {
 	if j.ended {
 		return
 	}
 	j.ended = true
-	status := s.status(j)
-	status.State, status.Failure, status.Waiting = state, failure, ""
-	for _, p := range []*phase{&j.maps, &j.reduces} {
-		for i := range p.tasks {
-			t := &p.tasks[i]
-			j.counters.Add(t.counters)
-			if t.state == running {
-				s.do(Kill{Node: t.attempt.worker.Node, Attempt: t.attempt.id})
-				s.abandon(t)
-			}
+	status := s.standing(j).status(j)
+	for _, p := range j.phases() {
+		for _, a := range slices.Clone(p.running) {
+			s.cancel(a, "its job ended")
 		}
 	}
 	for _, w := range j.workers {
 		if delete(w.outputs, j); !w.lost {
-			s.do(Forget{Node: w.Node, Job: j.id})
+			s.do(Forget{Node: w.Node, Job: j.ID})
 		}
 	}
-	switch err := j.counters.Check(); {
-	case err == nil:
-		status.Counters = j.counters.List()
-	case state == jobpb.JobState_JOB_STATE_SUCCEEDED:
-		status.State, status.Failure = jobpb.JobState_JOB_STATE_FAILED, err.Error()
+	if !slices.ContainsFunc(s.jobs, func(other *job) bool { return !other.ended && other.user == j.user }) {
+		delete(s.users, j.User)
 	}
-	if status.State == jobpb.JobState_JOB_STATE_SUCCEEDED {
-		status.MapPercent = 100
-	}
-	s.do(Finish{Job: j.id, Status: status})
-}
 
-func (s *Scheduler) status(j *job) *jobpb.JobStatus {
-	status := &jobpb.JobStatus{State: jobpb.JobState_JOB_STATE_RUNNING, MapPercent: 100}
-	if n := len(j.maps.tasks); n > 0 {
-		status.MapPercent = int32(j.maps.progress / n / 10)
+	status.State, status.Failure, status.Waiting = state, failure, ""
+	for _, totals := range []*jobpb.TaskTotals{status.Maps, status.Reduces} {
+		totals.Pending, totals.Running, totals.Waiting = totals.Pending+totals.Running, 0, ""
 	}
-	if n := len(j.reduces.tasks); n > 0 {
-		status.ReducePercent = int32(j.reduces.progress / n / 10)
+	if state == jobpb.JobState_JOB_STATE_SUCCEEDED {
+		status.MapPercent, status.Maps = 100, &jobpb.TaskTotals{Done: int32(len(j.maps.tasks))}
 	}
-	if len(s.workers) == 0 {
-		status.Waiting = `the cluster has no tasktracker; start one with "tusk tasktracker"`
+	if counters := j.counters(); counters.Check() == nil {
+		status.Counters = counters.List()
 	}
-	return status
-}
-
-func (s *Scheduler) report(j *job) {
-	now, last := s.status(j), j.reported
-	same := last != nil && now.MapPercent == last.MapPercent && now.ReducePercent == last.ReducePercent && now.Waiting == last.Waiting
-	if !same && !j.ended {
-		j.reported = now
-		s.do(Report{Job: j.id, Status: now})
-	}
+	s.do(Finish{Job: j.ID, Status: status, Culprit: culprit})
 }

@@ -1,204 +1,223 @@
 package sched
 
 import (
-	"time"
+	"cmp"
+	"container/list"
+	"slices"
 
-	"github.com/tusk/tusk/internal/counter"
 	"github.com/tusk/tusk/internal/jobid"
 )
 
-// localityWait is how long slots stand idle before a job's maps go one step
-// further from their input: see Zaharia et al., "Delay Scheduling" (2010).
-const localityWait = 3 * time.Second
-
-// A distance is how far a map runs from its input.
-type distance int
-
-const (
-	sameNode distance = iota
-	sameRack
-	offRack
-)
-
-var localityCounters = [...]counter.Name{counter.DataLocalMaps, counter.RackLocalMaps, counter.OtherLocalMaps}
-
-func (t *task) distanceTo(w *worker) distance {
-	d := offRack
-	for _, at := range t.input {
-		if at.Node == w.Node {
-			return sameNode
-		}
-		if at.Rack == w.Rack {
-			d = sameRack
-		}
-	}
-	return d
+// A share is what a user or a job has had of the cluster.
+type share struct {
+	running int
+	served  uint64 // the number of its latest launch
 }
 
-// A queue holds pending tasks. One that is launched through another queue
-// stays in this one until it reaches the front.
-type queue []*task
+// ahead reports whether j has a better claim to a slot than other. Equal claims
+// take turns, so that even one slot is shared.
+func (j *job) ahead(other *job) bool {
+	if j.user != other.user {
+		return cmp.Or(cmp.Compare(j.user.running, other.user.running), cmp.Compare(j.user.served, other.user.served)) < 0
+	}
+	load := func(j *job) int { return (j.running + 1) << (2 - j.Priority) }
+	return cmp.Or(cmp.Compare(load(j), load(other)), cmp.Compare(j.served, other.served)) < 0
+}
 
-func (q *queue) push(t *task) { *q = append(*q, t) }
+// dispatch hands out slots. Those that have just come free go by fair share.
+// Those that were idle already were wanted by no one, and go to any new demand.
+func (s *Scheduler) dispatch() {
+	freed := append(s.freed, s.saving...)
+	s.saving = nil
+	for _, w := range freed {
+		w.saving = false
+		s.fill(w)
+	}
+	s.freed = freed[:0]
+	for _, j := range s.jobs {
+		s.place(j)
+	}
+	if s.idle.cluster.Len() > 0 {
+		s.startEarlyReducers()
+	}
+	s.makeRoom()
+}
 
-// first returns the first task that is still pending, or nil. q may be nil.
-func (q *queue) first() *task {
-	for ; q != nil && len(*q) > 0; *q = (*q)[1:] {
-		if t := (*q)[0]; t.state == pending {
-			return t
+// current returns the phase whose tasks a job wants slots for.
+func (j *job) current() *phase {
+	if j.early() {
+		return &j.maps
+	}
+	return &j.reduces
+}
+
+// runnable reports whether a task of p would start, given an idle cluster.
+func (p *phase) runnable() bool {
+	return p.capable > 0 && !p.job.ended && (p.job.heldUntil.IsZero() || p == &p.job.reduces)
+}
+
+// fill starts tasks on a worker until it is full, or no job has any for it.
+func (s *Scheduler) fill(w *worker) {
+	for w.freeSlots() > 0 {
+		t := s.next(w)
+		if t == nil {
+			break
+		}
+		if !w.hasRoom(t.phase) {
+			// Smaller tasks would otherwise keep a large one out for ever.
+			if w.saving = true; !slices.Contains(s.saving, w) {
+				s.saving = append(s.saving, w)
+			}
+			break
+		}
+		s.launch(t, w)
+	}
+	s.idle.update(w)
+}
+
+// next returns the task with the best claim to a slot of w, or nil.
+func (s *Scheduler) next(w *worker) (best *task) {
+	allowed := func(t *task) bool { return s.allows(t, w) }
+	var far []*job // those that have maps, but none near enough
+	for _, j := range s.jobs {
+		p := j.current()
+		if p.queued == 0 || !p.runnable() || !w.suits(p) || best != nil && !j.ahead(best.phase.job) {
+			continue
+		}
+		t := p.urgent.find(allowed)
+		switch {
+		case t != nil:
+		case p == &j.reduces:
+			t = p.queue.find(allowed)
+		default:
+			if t = j.nearest(w, allowed); t == nil {
+				far = append(far, j)
+			}
+		}
+		best = cmp.Or(t, best)
+	}
+	for _, j := range far {
+		if best == nil || j.ahead(best.phase.job) {
+			s.passOver(j)
+		}
+	}
+	return best
+}
+
+// allows reports whether t may run on w, which suits it. A task keeps away from
+// the nodes on which it has failed, for as long as there are others.
+func (s *Scheduler) allows(t *task, w *worker) bool {
+	if slices.ContainsFunc(t.attempts, func(a *attempt) bool { return a.worker == w }) {
+		return false
+	}
+	if !slices.Contains(t.avoid, w.Node) {
+		return true
+	}
+	tried := len(t.attempts)
+	for i, node := range t.avoid {
+		other := s.workers[node]
+		tried += count(other != nil && other.usable() && other.suits(t.phase) && slices.Index(t.avoid, node) == i)
+	}
+	return tried >= t.phase.capable
+}
+
+func (s *Scheduler) fits(t *task, w *worker) bool {
+	return w.suits(t.phase) && w.hasRoom(t.phase) && s.allows(t, w)
+}
+
+// idleFor returns the first of some idle workers that t fits, or nil.
+func (s *Scheduler) idleFor(t *task, workers *list.List) *worker {
+	if workers == nil {
+		return nil
+	}
+	for e := workers.Front(); e != nil; e = e.Next() {
+		if w := e.Value.(*worker); s.fits(t, w) {
+			return w
 		}
 	}
 	return nil
 }
 
-func enqueue(queues map[string]*queue, key string, t *task) {
-	if queues[key] == nil {
-		queues[key] = &queue{}
-	}
-	queues[key].push(t)
-}
-
-// fill finds tasks for a worker that has gained a free slot.
-func (s *Scheduler) fill(w *worker) {
-	s.idle.update(w)
-	for _, j := range s.jobs {
-		for w.free() > 0 && !j.ended {
-			t := j.next(w)
-			if t == nil {
-				break
-			}
-			s.launch(t, w)
-		}
-	}
-}
-
-// next returns the task of j that w should run, or nil.
-func (j *job) next(w *worker) *task {
-	if j.maps.complete() {
-		return j.reduces.queue.first()
-	}
-	t := j.anyNode.first()
-	if t == nil {
-		t = j.byNode[w.Node].first()
-	}
-	if t == nil && j.reach >= sameRack {
-		t = j.byRack[w.Rack].first()
-	}
-	if t == nil && j.reach >= offRack {
-		t = j.maps.queue.first()
-	}
-	return t
-}
-
-// place launches a pending map, if there is a free slot within its reach.
-func (s *Scheduler) place(t *task) {
-	var best *worker
-	for _, at := range t.input {
-		if w := s.workers[at.Node]; w != nil && w.free() > 0 && (best == nil || w.free() > best.free()) {
-			best = w
-		}
-	}
-	for _, at := range t.input {
-		if best == nil && (t.anyNode || t.job.reach >= sameRack) {
-			best = s.idle.inRack(at.Rack)
-		}
-	}
-	if best == nil && (t.anyNode || t.job.reach >= offRack) {
-		best = s.idle.anywhere()
-	}
-	if best != nil {
-		s.launch(t, best)
-	}
-}
-
-func (s *Scheduler) placePending(j *job) {
-	for _, t := range j.maps.queue {
-		if s.idle.anywhere() == nil {
-			return
-		}
-		if t.state == pending {
-			s.place(t)
-		}
-	}
-}
-
-func (j *job) widensAt() time.Time {
-	if j.passedOver.IsZero() || j.reach == offRack {
-		return time.Time{}
-	}
-	return j.passedOver.Add(time.Duration(j.reach+1) * localityWait)
-}
-
-// widenReach starts the wait for a local slot, and acts when it runs out.
-func (s *Scheduler) widenReach(j *job) {
-	if j.ended || j.maps.count[pending] == 0 {
-		j.passedOver = time.Time{}
+// place starts a job's tasks in slots that were idle already.
+func (s *Scheduler) place(j *job) {
+	p := j.current()
+	if p.queued == 0 || !p.runnable() {
 		return
 	}
-	for at := j.widensAt(); !at.IsZero() && !at.After(s.now); at = j.widensAt() {
-		j.reach++
-		s.placePending(j)
+	s.placeAnywhere(p, &p.urgent)
+	if p == &j.reduces {
+		s.placeAnywhere(p, &p.queue)
+		return
 	}
-	if j.passedOver.IsZero() && j.maps.count[pending] > 0 && s.idle.anywhere() != nil {
-		j.passedOver = s.now
+	if j.rescan {
+		j.rescan = false
+		for _, t := range p.queue {
+			if s.idle.cluster.Len() == 0 {
+				break
+			}
+			if t.queued {
+				s.launchOn(t, s.idleNear(t, j.reach))
+			}
+		}
+	}
+	if t := p.first(); t != nil && s.idleFor(t, &s.idle.cluster) != nil {
+		s.passOver(j)
 	}
 }
 
-// noteLocality counts a map's launch. A local one renews the wait only if one
-// more wave would take all the maps left. Were it always renewed, a file that
-// lies on one node would keep a large job there while the cluster stood idle.
-func (j *job) noteLocality(d distance) {
-	j.counters[localityCounters[d]]++
-	if d == sameNode && j.reach == sameNode && j.maps.count[pending] <= j.maps.count[running] {
-		j.passedOver = time.Time{}
+// placeAnywhere starts the tasks of q for as long as there are slots.
+func (s *Scheduler) placeAnywhere(p *phase, q *queue) {
+	if q.find(anyTask) == nil || p.capable == 0 {
+		return
+	}
+	for _, t := range *q {
+		switch {
+		case s.idle.cluster.Len() == 0:
+			return
+		case !t.queued:
+		case t.id.Kind == jobid.Map && s.launchOn(t, s.idleNear(t, offRack)):
+		case t.id.Kind == jobid.Reduce && s.launchOn(t, s.idleFor(t, &s.idle.cluster)):
+		case len(t.avoid)+len(t.attempts) == 0:
+			return // this one was not choosy, so no other will fit
+		}
 	}
 }
 
-// balance shares slots between a job's maps and its reducers. Reducers start
-// early, to fetch while the last maps run, but only in slots that no map wants.
-func (s *Scheduler) balance(j *job) {
-	for !j.ended && j.maps.count[pending] == 0 && j.reduces.count[pending] > 0 && s.idle.anywhere() != nil {
-		s.launch(j.reduces.queue.first(), s.idle.anywhere())
+func (s *Scheduler) launchOn(t *task, w *worker) bool {
+	if w != nil {
+		s.launch(t, w)
 	}
-	for !j.ended && j.maps.count[pending] > j.yielding && len(j.fetching) > 0 && s.idle.anywhere() == nil {
-		a := j.fetching[len(j.fetching)-1] // it has the least to lose
-		a.yielding = true
-		j.yielding++
-		s.do(Kill{Node: a.worker.Node, Attempt: a.id})
-		s.abandon(a.task)
-		s.requeue(a.task)
-	}
+	return w != nil
 }
 
 func (s *Scheduler) launch(t *task, w *worker) {
-	j := t.job
-	a := &attempt{id: jobid.Attempt{Task: t.id, Epoch: s.epoch, Try: t.tries}, task: t, worker: w}
-	t.tries++
-	t.attempt = a
-	t.setState(running)
-	j.counters[t.phase.launched]++
+	p, j := t.phase, t.phase.job
+	a := &attempt{id: jobid.Attempt{Task: t.id, Epoch: s.epoch, Try: t.tries}, task: t, worker: w, index: len(p.running)}
+	order := Launch{Node: w.Node, Attempt: a.id, Speculative: len(t.attempts) > 0}
+	t.tries, t.attempts, p.running = t.tries+1, append(t.attempts, a), append(p.running, a)
+	t.setQueued(false)
+
+	s.launches++
+	j.running, j.served = j.running+1, s.launches
+	j.user.running, j.user.served = j.user.running+1, s.launches
+	if j.reviewAt.IsZero() {
+		j.reviewAt = s.now.Add(minAge)
+	}
 
 	s.attempts[a.id] = a
-	w.attempts = append(w.attempts, a)
+	w.attempts, w.usedMiB = append(w.attempts, a), w.usedMiB+p.MemoryMiB
+	w.serve(j)
 	s.idle.update(w)
-	if _, used := w.outputs[j]; !used {
-		w.outputs[j] = nil
-		j.workers = append(j.workers, w)
-	}
-	s.do(Launch{Node: w.Node, Attempt: a.id})
 
 	if t.id.Kind == jobid.Map {
-		j.noteLocality(t.distanceTo(w))
-		return
+		d := t.distanceTo(w)
+		a.began, a.moved, order.Locality = s.now, s.now, d.locality()
+		j.noteLaunch(d)
 	}
-	j.fetching = append(j.fetching, a)
-	var outputs []Output
-	for i := range j.maps.tasks {
-		if m := &j.maps.tasks[i]; m.state == done {
-			outputs = append(outputs, m.attempt.output())
-		}
-	}
-	if len(outputs) > 0 {
-		s.do(Offer{Node: w.Node, Attempt: a.id, Outputs: outputs})
+	p.countLaunch(order.Locality)
+	s.do(order)
+	if t.id.Kind == jobid.Reduce {
+		j.fetching = append(j.fetching, a)
+		s.offerAll(a)
 	}
 }

@@ -1,6 +1,7 @@
 package sched
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"os"
@@ -10,9 +11,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
+	gocmp "github.com/google/go-cmp/cmp"
 
 	"github.com/tusk/tusk/internal/counter"
+	"github.com/tusk/tusk/internal/jobconf"
 	"github.com/tusk/tusk/internal/jobid"
 	"github.com/tusk/tusk/proto/jobpb"
 )
@@ -22,14 +24,20 @@ var update = flag.Bool("update", false, "rewrite the actions in testdata")
 // TestScripts plays each file in testdata. A line at the margin is an event,
 // and the indented lines under it are the actions that must follow:
 //
-//	join NODE SLOTS             a node's rack is its first letter
+//	join NODE SLOTS [ATTEMPT]... a node's rack is its first letter; it holds these outputs
 //	lose NODE
-//	job JOB REDUCERS MAP...     a map is the nodes that hold its input: a1,b2
+//	job JOB REDUCERS MAP...      a map is the nodes that hold its input: a1,b2
+//	resume JOB REDUCERS MAP...   with committed=ATTEMPT and failed=ATTEMPT
 //	kill JOB
-//	ok | fail ATTEMPT           A.m0.1 is job A's map 0, on its try 1
+//	ok | fail ATTEMPT            A.m0.1 is job A's map 0, on its try 1; A.m0.old is of the last epoch
+//	progress ATTEMPT PERCENT
 //	fetched | unfetchable ATTEMPT
 //	committed | refused ATTEMPT
 //	wait DURATION
+//	status JOB
+//
+// A worker takes memory= and platform=. A job takes user=, platform=, and Hadoop's
+// keys without their "mapreduce.". Speculation is off unless a job turns it on.
 func TestScripts(t *testing.T) {
 	scripts, err := filepath.Glob("testdata/*.txt")
 	if err != nil || len(scripts) == 0 {
@@ -37,16 +45,13 @@ func TestScripts(t *testing.T) {
 	}
 	for _, path := range scripts {
 		t.Run(filepath.Base(path), func(t *testing.T) {
-			want, err := os.ReadFile(path)
-			if err != nil {
-				t.Fatal(err)
-			}
-			got := play(t, string(want))
+			want := string(must(os.ReadFile(path)))
+			got := play(t, want)
 			if *update {
 				if err := os.WriteFile(path, []byte(got), 0o644); err != nil {
 					t.Fatal(err)
 				}
-			} else if diff := cmp.Diff(string(want), got); diff != "" {
+			} else if diff := gocmp.Diff(want, got); diff != "" {
 				t.Errorf("-want +got:\n%s", diff)
 			}
 		})
@@ -56,11 +61,14 @@ func TestScripts(t *testing.T) {
 func play(t *testing.T, script string) string {
 	var out strings.Builder
 	s, now := New(1), time.Unix(0, 0)
+	say := func(text string) {
+		if text != "" {
+			fmt.Fprintf(&out, "    %s\n", text)
+		}
+	}
 	step := func(e Event) {
 		for _, a := range s.Step(now, e) {
-			if text := describe(a); text != "" {
-				fmt.Fprintf(&out, "    %s\n", text)
-			}
+			say(describe(a))
 		}
 	}
 	for line := range strings.Lines(script) {
@@ -77,8 +85,17 @@ func play(t *testing.T, script string) string {
 				step(Tick{})
 			}
 			now = end
+		case f[0] == "status":
+			status := s.Status(jobid.Job(f[1]))
+			say(describeTotals("maps", status.GetMaps()))
+			say(describeTotals("reducers", status.GetReduces()))
 		default:
-			step(parseEvent(t, f[0], f[1:]))
+			e := parseEvent(t, f[0], f[1:])
+			if added, ok := e.(JobAdded); ok && s.Check(added.Job) != nil {
+				say("refused: " + s.Check(added.Job).Error())
+			} else {
+				step(e)
+			}
 		}
 	}
 	return out.String()
@@ -93,31 +110,39 @@ func must[T any](v T, err error) T {
 
 func at(node string) Location { return Location{Node: node, Rack: node[:1]} }
 
-func parseEvent(t *testing.T, verb string, args []string) Event {
+func parseEvent(t *testing.T, verb string, words []string) Event {
+	var args []string
+	options := map[string]string{}
+	for _, word := range words {
+		if key, value, ok := strings.Cut(word, "="); ok {
+			options[key] = value
+		} else {
+			args = append(args, word)
+		}
+	}
 	switch verb {
 	case "join":
-		return WorkerJoined{Location: at(args[0]), Slots: must(strconv.Atoi(args[1]))}
+		memory := must(strconv.Atoi(cmp.Or(options["memory"], "65536")))
+		e := WorkerJoined{Worker: Worker{at(args[0]), must(strconv.Atoi(args[1])), memory, cmp.Or(options["platform"], "linux/amd64")}}
+		for _, held := range parsePast(strings.Join(args[2:], ",")) {
+			e.Jobs, e.Outputs = append(e.Jobs, held.Attempt.Job), append(e.Outputs, held)
+		}
+		return e
 	case "lose":
 		return WorkerLost{Node: args[0]}
 	case "kill":
 		return JobKilled{Job: jobid.Job(args[0])}
 	case "job":
-		e := JobAdded{Job: jobid.Job(args[0]), Reducers: must(strconv.Atoi(args[1])), MapAttempts: 4, ReduceAttempts: 4}
-		for _, nodes := range args[2:] {
-			var input []Location
-			for node := range strings.SplitSeq(nodes, ",") {
-				input = append(input, at(node))
-			}
-			e.Maps = append(e.Maps, input)
-		}
-		return e
+		return JobAdded{parseJob(args, options)}
+	case "resume":
+		return JobResumed{Job: parseJob(args, options), Committed: parsePast(options["committed"]), Failed: parsePast(options["failed"])}
+	case "progress":
+		return Progressed{parseAttempt(args[0]), 10 * must(strconv.Atoi(args[1]))}
 	}
-	f := strings.Split(args[0], ".")
-	task := jobid.Task{Job: jobid.Job(f[0]), Kind: jobid.Kind(f[1][0]), Index: must(strconv.Atoi(f[1][1:]))}
-	a := jobid.Attempt{Task: task, Epoch: 1, Try: must(strconv.Atoi(f[2]))}
+	a := parseAttempt(args[0])
 	e := map[string]Event{
-		"ok":          AttemptEnded{Attempt: a, Result: success},
-		"fail":        AttemptEnded{Attempt: a, Result: &jobpb.TaskResult{Failure: "broke"}},
+		"ok":          AttemptEnded{Attempt: a, Counters: countedOnce},
+		"fail":        AttemptEnded{Attempt: a, Failure: "broke"},
 		"fetched":     Fetched{Attempt: a},
 		"unfetchable": FetchFailed{Attempt: a},
 		"committed":   CommitEnded{Attempt: a},
@@ -129,18 +154,67 @@ func parseEvent(t *testing.T, verb string, args []string) Event {
 	return e
 }
 
+func parseJob(args []string, options map[string]string) Job {
+	config := map[string]string{"mapreduce.map.speculative": "false", "mapreduce.reduce.speculative": "false"}
+	for key, value := range options {
+		config["mapreduce."+key] = value
+	}
+	j := Job{ID: jobid.Job(args[0]), User: options["user"], Platform: options["platform"], Reducers: must(strconv.Atoi(args[1]))}
+	j.Scheduling = must(jobconf.Parse(config)).Scheduling
+	for _, nodes := range args[2:] {
+		var input []Location
+		for node := range strings.SplitSeq(nodes, ",") {
+			input = append(input, at(node))
+		}
+		j.Inputs = append(j.Inputs, input)
+	}
+	return j
+}
+
+func parseAttempt(name string) jobid.Attempt {
+	f := strings.Split(name, ".")
+	a := jobid.Attempt{Task: jobid.Task{Job: jobid.Job(f[0]), Kind: jobid.Kind(f[1][0]), Index: must(strconv.Atoi(f[1][1:]))}}
+	if f[2] != "old" {
+		a.Epoch, a.Try = 1, must(strconv.Atoi(f[2]))
+	}
+	return a
+}
+
+func parsePast(list string) (past []Past) {
+	for name := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' }) {
+		past = append(past, Past{Attempt: parseAttempt(name), Counters: countedOnce})
+	}
+	return past
+}
+
 // counted is reported by every attempt that succeeds, so it must add up to the
 // number of tasks.
 var (
-	counted = counter.Name{Group: "test", Name: "Tasks counted"}
-	success = &jobpb.TaskResult{Counters: counter.Set{counted: 1}.List()}
+	counted     = counter.Name{Group: "test", Name: "Tasks counted"}
+	countedOnce = counter.Set{counted: 1}.List()
 )
 
-func short(a jobid.Attempt) string { return fmt.Sprintf("%s.%c%d.%d", a.Job, a.Kind, a.Index, a.Try) }
+func short(a jobid.Attempt) string {
+	try := strconv.Itoa(a.Try)
+	if a.Epoch == 0 {
+		try = "old"
+	}
+	return fmt.Sprintf("%s.%c%d.%s", a.Job, a.Kind, a.Index, try)
+}
+
+func describeTotals(kind string, t *jobpb.TaskTotals) string {
+	if t.GetPending()+t.GetRunning()+t.GetDone() == 0 {
+		return ""
+	}
+	return strings.TrimSuffix(fmt.Sprintf("%s: %d done, %d running, %d pending: %s", kind, t.GetDone(), t.GetRunning(), t.GetPending(), t.GetWaiting()), ": ")
+}
 
 func describe(action Action) string {
 	switch a := action.(type) {
 	case Launch:
+		if a.Speculative {
+			return fmt.Sprintf("speculate %s on %s", short(a.Attempt), a.Node)
+		}
 		return fmt.Sprintf("launch %s on %s", short(a.Attempt), a.Node)
 	case Kill:
 		return fmt.Sprintf("kill %s on %s", short(a.Attempt), a.Node)
@@ -148,16 +222,14 @@ func describe(action Action) string {
 		return "commit " + short(a.Attempt)
 	case Forget:
 		return fmt.Sprintf("forget %s on %s", a.Job, a.Node)
+	case Bar:
+		return "bar " + a.Node
 	case Offer:
 		text := "offer " + short(a.Attempt)
 		for _, o := range a.Outputs {
 			text += fmt.Sprintf(" %s@%s", short(o.Attempt), o.Node)
 		}
 		return text
-	case Report:
-		if a.Status.GetWaiting() != "" {
-			return fmt.Sprintf("%s waits: %s", a.Job, a.Status.GetWaiting())
-		}
 	case Finish:
 		text := strings.TrimSpace(fmt.Sprint(a.Job, " ", strings.TrimPrefix(a.Status.GetState().String(), "JOB_STATE_"), " ", a.Status.GetFailure()))
 		for _, c := range a.Status.GetCounters() {

@@ -1,37 +1,47 @@
 package term
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 
+	"github.com/tusk/tusk/internal/jobconf"
 	"github.com/tusk/tusk/internal/jobid"
+	"github.com/tusk/tusk/jobtracker/internal/journal"
 	"github.com/tusk/tusk/jobtracker/internal/plan"
 	"github.com/tusk/tusk/jobtracker/internal/sched"
 	"github.com/tusk/tusk/jobtracker/internal/store"
+	"github.com/tusk/tusk/jobtracker/internal/storepb"
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
-// keptJobs is how many jobs are remembered after they end.
-const keptJobs = 1000
-
 // A job is driven by one goroutine, which alone touches its record.
 type job struct {
-	id         jobid.Job
-	submission string
-	user       string
-	spec       *jobpb.JobSpec
+	id          jobid.Job
+	submission  string
+	user        string
+	spec        *jobpb.JobSpec
+	settings    jobconf.Settings
+	submittedMs int64
 
 	accepted chan struct{} // closed once the job is durable, or refusal is set
 	refusal  error
 	outcome  chan *jobpb.JobStatus // the scheduler's last word
-	scratch  store.Scratch         // fixed before the scheduler hears of the job
+	writes   sync.WaitGroup
 
 	// Guarded by Term.mu.
-	splits  []plan.Split
-	killed  bool
-	status  *jobpb.JobStatus
-	changed chan struct{} // closed, and replaced, with each new status
+	scratch      store.Scratch
+	maps         []*storepb.PlannedMap
+	journal      *journal.Journal // nil while it is only in the store
+	failures     int
+	killed       bool
+	concluded    bool // the journal changes no more
+	status       *jobpb.JobStatus
+	changed      chan struct{} // closed, and replaced, with each new status
+	finishedMs   int64
+	historyBytes int64
 }
 
 func (j *job) announce(status *jobpb.JobStatus) {
@@ -39,31 +49,21 @@ func (j *job) announce(status *jobpb.JobStatus) {
 	j.status, j.changed = status, make(chan struct{})
 }
 
-func (j *job) taskSpec(a jobid.Attempt) *jobpb.TaskSpec {
-	spec := &jobpb.TaskSpec{
-		AttemptId: a.String(),
-		Job:       j.spec,
-		User:      j.user,
-		Maps:      int32(len(j.splits)),
-		OutputDir: j.scratch.AttemptDir(a),
-	}
-	if a.Kind == jobid.Map {
-		spec.Split = j.splits[a.Index].Split
-	}
-	return spec
-}
-
 // add makes a job known, as running. t.mu must be held.
-func (t *Term) add(record *jobpb.JobRecord) *job {
+func (t *Term) add(record *storepb.Job) *job {
+	settings, _ := jobconf.Parse(record.GetSpec().GetConfig()) // planning refuses a bad one
 	j := &job{
-		id:         jobid.Job(record.GetId()),
-		submission: record.GetSubmissionId(),
-		user:       record.GetUser(),
-		spec:       record.GetSpec(),
-		accepted:   make(chan struct{}),
-		outcome:    make(chan *jobpb.JobStatus, 1),
-		status:     &jobpb.JobStatus{State: jobpb.JobState_JOB_STATE_RUNNING},
-		changed:    make(chan struct{}),
+		id:          jobid.Job(record.GetId()),
+		submission:  record.GetSubmissionId(),
+		user:        record.GetUser(),
+		spec:        record.GetSpec(),
+		settings:    settings,
+		submittedMs: record.GetSubmittedMs(),
+		accepted:    make(chan struct{}),
+		outcome:     make(chan *jobpb.JobStatus, 1),
+		journal:     journal.New(&storepb.History{}),
+		status:      &jobpb.JobStatus{State: jobpb.JobState_JOB_STATE_RUNNING},
+		changed:     make(chan struct{}),
 	}
 	t.jobs[j.id], t.bySubmission[j.submission] = j, j
 	return j
@@ -75,8 +75,19 @@ func (t *Term) remove(j *job) {
 	delete(t.bySubmission, j.submission)
 }
 
+// describe returns a job as the scheduler sees it.
+func (j *job) describe(p *storepb.Plan) sched.Job {
+	inputs := make([][]sched.Location, len(p.GetMaps()))
+	for i, m := range p.GetMaps() {
+		for _, r := range m.GetReplicas() {
+			inputs[i] = append(inputs[i], sched.Location{Node: r.GetNode(), Rack: r.GetRack()})
+		}
+	}
+	return sched.Job{ID: j.id, User: j.user, Scheduling: j.settings.Scheduling, Platform: j.spec.GetPlatform(), Inputs: inputs, Reducers: j.settings.Reducers}
+}
+
 // start takes a new job from submission to its end.
-func (t *Term) start(j *job, record *jobpb.JobRecord) {
+func (t *Term) start(j *job, record *storepb.Job) {
 	p, err := t.prepare(j, record)
 	if t.lost(err) {
 		return
@@ -90,93 +101,85 @@ func (t *Term) start(j *job, record *jobpb.JobRecord) {
 		return
 	}
 	close(j.accepted)
-	t.log.Info("job submitted", "job", j.id, "name", j.spec.GetName(), "user", j.user, "maps", len(p.Splits), "reducers", p.Settings.Reducers)
-	t.conclude(j, record, t.execute(j, record, p))
+	t.Log.Info("job submitted", "job", j.id, "name", j.spec.GetName(), "user", j.user, "maps", len(p.GetMaps()), "reducers", j.settings.Reducers)
+	t.finish(j, record, t.schedule(j, record, p, 0, sched.JobAdded{Job: j.describe(p)}))
 }
 
-// resume takes up a job that an earlier term recorded. t.mu must be held.
-func (t *Term) resume(record *jobpb.JobRecord) {
-	j := t.add(record)
-	close(j.accepted)
-	switch {
-	case record.GetStatus().GetState() == jobpb.JobState_JOB_STATE_RUNNING:
-		t.spawn(func() { t.restart(j, record) })
-	case record.GetScratchDir() != "":
-		t.spawn(func() { t.retire(j, record) })
-	default:
-		j.announce(record.GetStatus())
-		t.retired = append(t.retired, j)
+// prepare plans a job, and saves its record with the plan.
+func (t *Term) prepare(j *job, record *storepb.Job) (*storepb.Plan, error) {
+	made, err := plan.Make(t.ctx, t.store.Files.As(j.user), j.spec)
+	if err != nil {
+		return nil, err
 	}
+	p := &storepb.Plan{}
+	for _, split := range made.Splits {
+		m := &storepb.PlannedMap{Split: split.Split}
+		for _, r := range split.Replicas {
+			m.Replicas = append(m.Replicas, &storepb.Replica{Node: r.Node, Rack: r.Rack})
+		}
+		p.Maps = append(p.Maps, m)
+	}
+	wanted := j.describe(p)
+	t.mu.Lock()
+	err = t.sched.Check(wanted)
+	t.mu.Unlock()
+	if err != nil {
+		return nil, err
+	}
+	record.ScratchDir = cmp.Or(record.GetScratchDir(), string(store.ScratchIn(made.Nearest, j.id)))
+	return p, t.store.SavePlan(t.ctx, record, p)
 }
 
-func (t *Term) restart(j *job, record *jobpb.JobRecord) {
-	t.log.Info("job starts again", "job", j.id)
-	var p *plan.Plan
-	err := t.store.RemoveScratch(t.ctx, record)
-	if err == nil {
-		p, err = t.prepare(j, record)
+// schedule hands a job that has so many committed tasks to the scheduler.
+func (t *Term) schedule(j *job, record *storepb.Job, p *storepb.Plan, committed int, added sched.Event) error {
+	if err := t.store.MakeScratch(t.ctx, record, committed); err != nil {
+		return fmt.Errorf("output %s cannot be written: %w", j.spec.GetOutput(), err)
 	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	j.scratch, j.maps = store.Scratch(record.GetScratchDir()), p.GetMaps()
+	t.stepLocked(added)
+	if j.killed {
+		t.stepLocked(sched.JobKilled{Job: j.id})
+	}
+	return nil
+}
+
+// finish sees a job to its end. Unless err is set, the scheduler has it.
+func (t *Term) finish(j *job, record *storepb.Job, err error) {
 	switch {
 	case t.lost(err):
 	case err != nil:
 		t.conclude(j, record, failure(err))
 	default:
-		t.conclude(j, record, t.execute(j, record, p))
-	}
-}
-
-// prepare plans a job and saves its record.
-func (t *Term) prepare(j *job, record *jobpb.JobRecord) (*plan.Plan, error) {
-	p, err := plan.Make(t.ctx, t.store.Files.As(j.user), j.spec)
-	if err != nil {
-		return nil, err
-	}
-	j.scratch = t.store.ScratchIn(p.Nearest, j.id)
-	record.ScratchDir = string(j.scratch)
-	return p, t.store.Save(t.ctx, record)
-}
-
-// execute runs a job's tasks. It returns nil if the term ends first.
-func (t *Term) execute(j *job, record *jobpb.JobRecord, p *plan.Plan) *jobpb.JobStatus {
-	if err := t.store.MakeScratch(t.ctx, record); t.lost(err) {
-		return nil
-	} else if err != nil {
-		return failure(fmt.Errorf("output %s cannot be written: %w", j.spec.GetOutput(), err))
-	}
-	added := sched.JobAdded{
-		Job:            j.id,
-		Maps:           make([][]sched.Location, len(p.Splits)),
-		Reducers:       p.Settings.Reducers,
-		MapAttempts:    p.Settings.Maps.Attempts,
-		ReduceAttempts: p.Settings.Reduces.Attempts,
-	}
-	for i, split := range p.Splits {
-		for _, r := range split.Replicas {
-			added.Maps[i] = append(added.Maps[i], sched.Location{Node: r.Node, Rack: r.Rack})
+		select {
+		case status := <-j.outcome:
+			t.conclude(j, record, status)
+		case <-t.ctx.Done():
 		}
-	}
-	t.mu.Lock()
-	j.splits = p.Splits
-	t.stepLocked(added)
-	if j.killed {
-		t.stepLocked(sched.JobKilled{Job: j.id})
-	}
-	t.mu.Unlock()
-
-	select {
-	case status := <-j.outcome:
-		return status
-	case <-t.ctx.Done():
-		return nil
 	}
 }
 
 // conclude records how a job ended, publishing its output if it succeeded.
-func (t *Term) conclude(j *job, record *jobpb.JobRecord, status *jobpb.JobStatus) {
-	if status == nil {
-		return
+func (t *Term) conclude(j *job, record *storepb.Job, status *jobpb.JobStatus) {
+	j.writes.Wait()
+	now := time.Now()
+	t.mu.Lock()
+	j.concluded = true
+	history := j.journal.History()
+	for _, a := range history.GetAttempts() {
+		if a.GetState() == jobpb.AttemptState_ATTEMPT_STATE_RUNNING { // it was being committed
+			settle(a, now, jobpb.AttemptState_ATTEMPT_STATE_KILLED, "its job ended")
+		}
 	}
-	record.Status, record.FinishedMs = status, time.Now().UnixMilli()
+	t.mu.Unlock()
+
+	record.Status, record.FinishedMs = status, now.UnixMilli()
+	if err := t.store.SaveHistory(t.ctx, record, history); t.lost(err) {
+		return
+	} else if err != nil {
+		t.Log.Warn("cannot save a job's history", "job", j.id, "error", err)
+	}
 	if status.GetState() == jobpb.JobState_JOB_STATE_SUCCEEDED {
 		err := t.store.Publish(t.ctx, record)
 		if t.lost(err) {
@@ -193,45 +196,8 @@ func (t *Term) conclude(j *job, record *jobpb.JobRecord, status *jobpb.JobStatus
 			return
 		}
 	}
-	t.log.Info("job ended", "job", j.id, "state", status.GetState(), "failure", status.GetFailure())
+	t.Log.Info("job ended", "job", j.id, "state", status.GetState(), "failure", status.GetFailure())
 	t.retire(j, record)
-}
-
-// retire clears up after a job. Watchers hear of its end only once the
-// temporary folder is gone.
-func (t *Term) retire(j *job, record *jobpb.JobRecord) {
-	err := t.store.RemoveScratch(t.ctx, record)
-	if t.lost(err) {
-		return
-	}
-	if err != nil {
-		t.log.Warn("cannot remove a job's temporary folder", "job", j.id, "error", err)
-	}
-	t.mu.Lock()
-	j.splits = nil
-	j.announce(record.GetStatus())
-	t.mu.Unlock()
-
-	err = t.store.Tidy(t.ctx, record)
-	if oldest := t.remember(j); oldest != nil && err == nil {
-		err = t.store.Delete(t.ctx, oldest.id)
-	}
-	if err != nil && !t.lost(err) {
-		t.log.Warn("cannot tidy a job's records", "job", j.id, "error", err)
-	}
-}
-
-// remember adds j to the jobs that have ended, and returns any that it displaces.
-func (t *Term) remember(j *job) *job {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.retired = append(t.retired, j); len(t.retired) <= keptJobs {
-		return nil
-	}
-	oldest := t.retired[0]
-	t.retired = t.retired[1:]
-	t.remove(oldest)
-	return oldest
 }
 
 func failure(err error) *jobpb.JobStatus {

@@ -9,6 +9,7 @@ import (
 	"github.com/tusk/tusk/internal/fault"
 	"github.com/tusk/tusk/internal/jobid"
 	"github.com/tusk/tusk/jobtracker/internal/sched"
+	"github.com/tusk/tusk/jobtracker/internal/storepb"
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
@@ -47,7 +48,7 @@ func (t *Term) admit(user string, req *jobpb.SubmitJobRequest) (*job, error) {
 		return nil, fault.Limit.Errorf("the cluster already has %d jobs running; submit again when one has ended", maxRunningJobs)
 	}
 	t.submitted++
-	record := &jobpb.JobRecord{
+	record := &storepb.Job{
 		Id:           string(jobid.NewJob(t.began, t.store.Epoch, t.submitted)),
 		SubmissionId: req.GetSubmissionId(),
 		User:         user,
@@ -60,32 +61,10 @@ func (t *Term) admit(user string, req *jobpb.SubmitJobRequest) (*job, error) {
 	return j, nil
 }
 
-// await waits for done to close.
-func (t *Term) await(ctx context.Context, done <-chan struct{}) error {
-	select {
-	case <-done:
-		return nil
-	case <-t.ctx.Done():
-		return errEnded
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
-
-// find returns a job. t.mu must be held.
-func (t *Term) find(id jobid.Job) (*job, error) {
-	if j := t.jobs[id]; j != nil {
-		return j, nil
-	}
-	return nil, fault.NotFound.Errorf("there is no job %s; only the last %d that ended are kept", id, keptJobs)
-}
-
 // Watch calls send with a job's status, and again after each change until the
 // job has ended. A slow caller misses some, but never the last.
 func (t *Term) Watch(ctx context.Context, id jobid.Job, send func(*jobpb.JobStatus) error) error {
-	t.mu.Lock()
 	j, err := t.find(id)
-	t.mu.Unlock()
 	for err == nil {
 		t.mu.Lock()
 		status, changed := j.status, j.changed
@@ -101,15 +80,13 @@ func (t *Term) Watch(ctx context.Context, id jobid.Job, send func(*jobpb.JobStat
 // Kill stops a job, and returns once its end is durable: an earlier return
 // would let the next term run it again.
 func (t *Term) Kill(ctx context.Context, id jobid.Job) error {
-	t.mu.Lock()
 	j, err := t.find(id)
-	if err == nil {
-		j.killed = true
-		t.stepLocked(sched.JobKilled{Job: id})
-	}
-	t.mu.Unlock()
 	if err != nil {
 		return err
 	}
+	t.mu.Lock()
+	j.killed = true
+	t.stepLocked(sched.JobKilled{Job: id})
+	t.mu.Unlock()
 	return t.Watch(ctx, id, func(*jobpb.JobStatus) error { return nil })
 }

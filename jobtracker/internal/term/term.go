@@ -2,9 +2,9 @@
 // epoch. It feeds the scheduler its events and carries out its actions.
 //
 // A term never guesses. When a change to the store may or may not have been
-// made, or is fenced, the term ends, and the next starts from the records:
-// it finishes tidying the jobs that had ended, and runs the others again from
-// their start.
+// made, or is fenced, the term ends, and the next starts from the records: it
+// finishes tidying the jobs that had ended, and carries on with the others. They
+// keep their committed tasks, and the finished maps that workers still hold.
 package term
 
 import (
@@ -18,26 +18,37 @@ import (
 
 	"github.com/tusk/tusk/internal/fault"
 	"github.com/tusk/tusk/internal/jobid"
+	"github.com/tusk/tusk/internal/rpc"
 	"github.com/tusk/tusk/jobtracker/internal/sched"
 	"github.com/tusk/tusk/jobtracker/internal/store"
-	"github.com/tusk/tusk/proto/jobpb"
+	"github.com/tusk/tusk/jobtracker/internal/storepb"
 )
 
-// parallelCommits bounds the commits that are with the namenode at once.
-const parallelCommits = 32
+// parallelWrites bounds the commits and failures that are with the namenode at once.
+const parallelWrites = 32
 
 var errEnded = fault.NotLeader.Errorf("this jobtracker is no longer the active one")
 
+// Config is what all terms of a jobtracker share.
+type Config struct {
+	// DeadAfter is how long a tasktracker may be silent before it is dropped.
+	DeadAfter time.Duration
+	// KeepJobs is how many jobs are remembered after they end.
+	KeepJobs int
+	// Trackers reaches the tasktrackers.
+	Trackers *rpc.Pool
+	Log      *slog.Logger
+}
+
 // A Term is safe for concurrent use.
 type Term struct {
-	ctx       context.Context
-	end       context.CancelCauseFunc
-	store     *store.Store
-	deadAfter time.Duration
-	log       *slog.Logger
-	began     time.Time
-	commits   chan struct{}
-	routines  sync.WaitGroup
+	Config
+	ctx      context.Context
+	end      context.CancelCauseFunc
+	store    *store.Store
+	began    time.Time
+	writes   chan struct{}
+	routines sync.WaitGroup
 
 	mu           sync.Mutex // never held during I/O
 	sched        *sched.Scheduler
@@ -45,23 +56,23 @@ type Term struct {
 	workers      map[string]*worker // by node
 	jobs         map[jobid.Job]*job
 	bySubmission map[string]*job
-	retired      []*job // those that have ended, oldest first
 	submitted    int
+	retired      []*job // those that have ended, oldest first
+	retiredBytes int64
+	recalled     *job // the one retired job whose journal is in memory
 }
 
-// Begin starts a term, which lasts until ctx ends or it must stand down. A
-// tasktracker that is silent for deadAfter is dropped.
-func Begin(ctx context.Context, s *store.Store, deadAfter time.Duration, log *slog.Logger) (*Term, error) {
+// Begin starts a term, which lasts until ctx ends or it must stand down.
+func Begin(ctx context.Context, s *store.Store, cfg Config) (*Term, error) {
 	records, err := s.Load(ctx)
 	if err != nil {
 		return nil, err
 	}
 	t := &Term{
+		Config:       cfg,
 		store:        s,
-		deadAfter:    deadAfter,
-		log:          log,
 		began:        time.Now(),
-		commits:      make(chan struct{}, parallelCommits),
+		writes:       make(chan struct{}, parallelWrites),
 		sched:        sched.New(s.Epoch),
 		workers:      map[string]*worker{},
 		jobs:         map[jobid.Job]*job{},
@@ -69,11 +80,18 @@ func Begin(ctx context.Context, s *store.Store, deadAfter time.Duration, log *sl
 	}
 	t.ctx, t.end = context.WithCancelCause(ctx)
 	t.mu.Lock()
-	defer t.mu.Unlock()
 	t.alarm = time.AfterFunc(time.Hour, func() { t.step(sched.Tick{}) })
-	slices.SortFunc(records, func(a, b *jobpb.JobRecord) int { return cmp.Compare(a.GetSubmittedMs(), b.GetSubmittedMs()) })
+	t.mu.Unlock()
+
+	// Every job must be known before a worker joins, or it would be told to
+	// forget the maps that it holds.
+	slices.SortFunc(records, func(a, b *storepb.Job) int {
+		return cmp.Or(cmp.Compare(a.GetFinishedMs(), b.GetFinishedMs()), cmp.Compare(a.GetSubmittedMs(), b.GetSubmittedMs()))
+	})
 	for _, record := range records {
-		t.resume(record)
+		if t.resume(record); t.ctx.Err() != nil {
+			return nil, t.Wait()
+		}
 	}
 	return t, nil
 }
@@ -89,10 +107,12 @@ func (t *Term) Wait() error {
 }
 
 // spawn runs f as part of the term, unless that is over. t.mu must be held.
-func (t *Term) spawn(f func()) {
-	if t.ctx.Err() == nil {
-		t.routines.Go(f)
+func (t *Term) spawn(f func()) bool {
+	if t.ctx.Err() != nil {
+		return false
 	}
+	t.routines.Go(f)
+	return true
 }
 
 // lost ends the term if err leaves it unsure of the store, and reports whether
@@ -102,6 +122,18 @@ func (t *Term) lost(err error) bool {
 		t.end(err)
 	}
 	return t.ctx.Err() != nil
+}
+
+// await waits for done to close.
+func (t *Term) await(ctx context.Context, done <-chan struct{}) error {
+	select {
+	case <-done:
+		return nil
+	case <-t.ctx.Done():
+		return errEnded
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 }
 
 func (t *Term) step(e sched.Event) {
@@ -116,43 +148,9 @@ func (t *Term) stepLocked(e sched.Event) {
 	}
 	now := time.Now()
 	for _, action := range t.sched.Step(now, e) {
-		t.perform(action)
+		t.perform(now, action)
 	}
 	if at := t.sched.WakeAt(); !at.IsZero() {
 		t.alarm.Reset(at.Sub(now))
-	}
-}
-
-// perform carries out an action without blocking.
-func (t *Term) perform(action sched.Action) {
-	switch a := action.(type) {
-	case sched.Launch:
-		t.workers[a.Node].send(&jobpb.WorkResponse{Message: &jobpb.WorkResponse_Launch{Launch: t.jobs[a.Attempt.Job].taskSpec(a.Attempt)}})
-	case sched.Kill:
-		t.workers[a.Node].send(&jobpb.WorkResponse{Message: &jobpb.WorkResponse_Kill{Kill: a.Attempt.String()}})
-	case sched.Forget:
-		t.workers[a.Node].send(&jobpb.WorkResponse{Message: &jobpb.WorkResponse_Forget{Forget: string(a.Job)}})
-	case sched.Offer:
-		t.offer(a)
-	case sched.Commit:
-		j := t.jobs[a.Attempt.Job]
-		t.spawn(func() { t.commit(j, a.Attempt) })
-	case sched.Report:
-		t.jobs[a.Job].announce(a.Status)
-	case sched.Finish:
-		t.jobs[a.Job].outcome <- a.Status
-	}
-}
-
-func (t *Term) commit(j *job, a jobid.Attempt) {
-	t.commits <- struct{}{}
-	err := t.store.Commit(t.ctx, j.user, j.scratch, a)
-	<-t.commits
-	switch {
-	case t.lost(err):
-	case err != nil:
-		t.step(sched.CommitEnded{Attempt: a, Failure: text(err)})
-	default:
-		t.step(sched.CommitEnded{Attempt: a})
 	}
 }

@@ -1,8 +1,8 @@
 package term
 
 import (
+	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"github.com/tusk/tusk/internal/fault"
@@ -11,12 +11,8 @@ import (
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
-const (
-	// outboxSize is how far a tasktracker may fall behind before it is dropped.
-	outboxSize = 1 << 14
-	// offerSize is the most map outputs in one message.
-	offerSize = 4096
-)
+// outboxSize is how far a tasktracker may fall behind before it is dropped.
+const outboxSize = 1 << 14
 
 // A worker is one tasktracker's membership.
 type worker struct {
@@ -35,7 +31,11 @@ func (w *worker) send(m *jobpb.WorkResponse) {
 
 // Work serves a tasktracker until its stream breaks or the term ends.
 func (t *Term) Work(stream jobpb.TrackerService_WorkServer) error {
+	var held []*jobpb.Holdings
 	first, err := stream.Recv()
+	for ; first.GetHoldings() != nil; first, err = stream.Recv() {
+		held = append(held, first.GetHoldings())
+	}
 	if err != nil {
 		return err
 	}
@@ -45,22 +45,22 @@ func (t *Term) Work(stream jobpb.TrackerService_WorkServer) error {
 
 	// A frozen peer blocks both directions until this handler returns, so
 	// neither may run in it.
-	err = t.join(w, func() { drop(t.listen(w, stream)) }, func() { drop(w.talk(ctx, stream)) })
+	err = t.join(w, held, func() { drop(t.listen(w, stream)) }, func() { drop(w.talk(ctx, stream)) })
 	if err != nil {
 		return err
 	}
-	t.log.Info("tasktracker joined", "node", w.GetName(), "slots", w.GetSlots())
+	t.Log.Info("tasktracker joined", "node", w.GetName(), "slots", w.GetSlots())
 	if err := t.await(context.Background(), ctx.Done()); err != nil {
 		return err
 	}
-	t.log.Warn("tasktracker lost", "node", w.GetName(), "cause", context.Cause(ctx))
+	t.Log.Warn("tasktracker lost", "node", w.GetName(), "cause", context.Cause(ctx))
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.leave(w)
 	return fault.Unavailable.Errorf("the jobtracker dropped this tasktracker: %v", context.Cause(ctx))
 }
 
-func (t *Term) join(w *worker, listen, talk func()) error {
+func (t *Term) join(w *worker, held []*jobpb.Holdings, listen, talk func()) error {
 	if w.GetName() == "" || w.GetSlots() < 1 {
 		return fault.Invalid.Errorf("a tasktracker must first give its name and slots")
 	}
@@ -77,11 +77,33 @@ func (t *Term) join(w *worker, listen, talk func()) error {
 		t.leave(old)
 	}
 	t.workers[w.GetName()] = w
-	w.send(&jobpb.WorkResponse{Message: &jobpb.WorkResponse_Welcome{Welcome: &jobpb.Welcome{DeadAfterMs: t.deadAfter.Milliseconds()}}})
-	t.stepLocked(sched.WorkerJoined{Location: sched.Location{Node: w.GetName(), Rack: w.GetRack()}, Slots: int(w.GetSlots())})
+	w.send(&jobpb.WorkResponse{Message: &jobpb.WorkResponse_Welcome{Welcome: &jobpb.Welcome{DeadAfterMs: t.DeadAfter.Milliseconds()}}})
+	t.stepLocked(t.joined(w, held))
 	t.spawn(listen)
 	t.spawn(talk)
 	return nil
+}
+
+// joined returns the event of w's joining. t.mu must be held.
+func (t *Term) joined(w *worker, held []*jobpb.Holdings) sched.WorkerJoined {
+	e := sched.WorkerJoined{Worker: sched.Worker{
+		Location:  sched.Location{Node: w.GetName(), Rack: w.GetRack()},
+		Slots:     int(w.GetSlots()),
+		MemoryMiB: int(w.GetMemoryMib()),
+		Platform:  w.GetPlatform(),
+	}}
+	for _, h := range held {
+		id := jobid.Job(h.GetJobId())
+		e.Jobs = append(e.Jobs, id)
+		for _, m := range h.GetMaps() {
+			if j := t.jobs[id]; j != nil && !j.concluded && m.GetAttempt() != nil {
+				// Unless the scheduler gives another verdict.
+				m.Attempt.State, m.Attempt.Reason = jobpb.AttemptState_ATTEMPT_STATE_KILLED, "another attempt finished first"
+				e.Outputs = j.recall(e.Outputs, m)
+			}
+		}
+	}
+	return e
 }
 
 // leave ends w's membership, unless that has been done. t.mu must be held.
@@ -106,57 +128,64 @@ func (w *worker) talk(ctx context.Context, stream jobpb.TrackerService_WorkServe
 }
 
 func (t *Term) listen(w *worker, stream jobpb.TrackerService_WorkServer) error {
-	silence := time.AfterFunc(t.deadAfter, func() { w.drop(fault.Unavailable.Errorf("it was silent for %s", t.deadAfter)) })
+	silence := time.AfterFunc(t.DeadAfter, func() { w.drop(fault.Unavailable.Errorf("it was silent for %s", t.DeadAfter)) })
 	defer silence.Stop()
 	for {
 		m, err := stream.Recv()
 		if err != nil {
 			return err
 		}
-		silence.Reset(t.deadAfter)
+		silence.Reset(t.DeadAfter)
 		if m.GetReport() == nil {
 			w.send(&jobpb.WorkResponse{Message: &jobpb.WorkResponse_Heartbeat{Heartbeat: &jobpb.Heartbeat{}}})
 			continue
 		}
-		// The scheduler ignores what a dropped worker still says of its attempts.
-		event, err := t.event(m.GetReport())
-		if err != nil {
+		if err := t.hear(m.GetReport()); err != nil {
 			return err
 		}
-		t.step(event)
 	}
 }
 
-func (t *Term) event(r *jobpb.AttemptReport) (sched.Event, error) {
-	attempt, err := jobid.ParseAttempt(r.GetAttemptId())
+// hear passes news of an attempt to its journal and to the scheduler, which
+// ignores what a dropped worker still says.
+func (t *Term) hear(r *jobpb.AttemptReport) error {
+	id, err := jobid.ParseAttempt(r.GetAttemptId())
 	if err != nil {
-		return nil, err
+		return err
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if j := t.jobs[id.Job]; j != nil && !j.concluded {
+		j.note(r.GetAttemptId(), r.GetReport())
 	}
 	switch news := r.GetReport().GetNews().(type) {
 	case *jobpb.TaskReport_Progress:
-		return sched.Progressed{Attempt: attempt, Done: int(news.Progress)}, nil
+		t.stepLocked(sched.Progressed{Attempt: id, Done: int(news.Progress)})
 	case *jobpb.TaskReport_Fetched:
-		return sched.Fetched{Attempt: attempt}, nil
+		t.stepLocked(sched.Fetched{Attempt: id})
 	case *jobpb.TaskReport_FetchFailed:
-		t.log.Warn("fetch failed", "reducer", attempt, "map", news.FetchFailed)
-		attempt, err = jobid.ParseAttempt(news.FetchFailed)
-		return sched.FetchFailed{Attempt: attempt}, err
-	case *jobpb.TaskReport_Result:
-		if why := news.Result.GetFailure(); why != "" {
-			t.log.Info("attempt did not succeed", "attempt", attempt, "why", why)
+		// A job's binary wrote this ID, so a bad one must not cost the worker.
+		if output, err := jobid.ParseAttempt(news.FetchFailed); err == nil {
+			t.stepLocked(sched.FetchFailed{Attempt: output})
 		}
-		return sched.AttemptEnded{Attempt: attempt, Result: news.Result}, nil
-	default:
-		return sched.Tick{}, nil
+	case *jobpb.TaskReport_Result:
+		t.stepLocked(sched.AttemptEnded{Attempt: id, Failure: news.Result.GetFailure(), Counters: news.Result.GetCounters()})
 	}
+	return nil
 }
 
-func (t *Term) offer(o sched.Offer) {
-	for outputs := range slices.Chunk(o.Outputs, offerSize) {
-		offer := &jobpb.Offer{AttemptId: o.Attempt.String()}
-		for _, out := range outputs {
-			offer.Outputs = append(offer.Outputs, &jobpb.MapOutput{AttemptId: out.Attempt.String(), Addr: t.workers[out.Node].GetAddr()})
+func (j *job) note(id string, report *jobpb.TaskReport) {
+	running := false
+	j.journal.Update(id, func(a *jobpb.Attempt) {
+		if running = a.GetState() == jobpb.AttemptState_ATTEMPT_STATE_RUNNING; !running {
+			return
 		}
-		t.workers[o.Node].send(&jobpb.WorkResponse{Message: &jobpb.WorkResponse_Offer{Offer: offer}})
+		a.Progress, a.Status = max(a.GetProgress(), report.GetProgress()), cmp.Or(report.GetStatus(), a.GetStatus())
+		if report.GetFetched() != nil {
+			a.FetchedMs = time.Now().UnixMilli()
+		}
+	})
+	if result := report.GetResult(); result != nil {
+		j.journal.KeepLog(id, result.GetLog(), running && result.GetFailure() != "")
 	}
 }

@@ -1,62 +1,86 @@
 package runner
 
 import (
-	"bytes"
+	"fmt"
+	"io"
 	"os"
-	"strings"
-	"unicode"
+	"path/filepath"
+	"slices"
+
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/jobid"
+	"github.com/tusk/tusk/proto/jobpb"
 )
 
 const (
-	// logSize is the size at which a log file is set aside for a new one.
-	logSize = 1 << 20
-	// tailSize is how much of a log's end goes to the submitter.
-	tailSize = 4 << 10
+	// segmentSize is the size of each of a log's files. The last two are kept.
+	segmentSize = 1 << 20
+	// endSize is how much of a log's end goes to the jobtracker.
+	endSize = 64 << 10
 )
 
-// A taskLog keeps the end of what an attempt prints: up to two files of it, and
-// a little in memory. Writes always succeed, so a full disk stalls no task and
-// still leaves its last words.
-type taskLog struct {
-	path string
-	file *os.File // nil until there is something to write
-	size int
+func segmentPath(dir string, n int64) string { return filepath.Join(dir, fmt.Sprint("log.", n)) }
 
+// A taskLog keeps the end of what an attempt prints, in files and a little in
+// memory. Writes always succeed, so a full disk stalls no task and still leaves
+// its last words.
+type taskLog struct {
+	dir  string
+	file *os.File // nil until there is something to write
+	size int64
 	last []byte
-	cut  bool // last has lost its start
 }
 
 func (l *taskLog) Write(p []byte) (int, error) {
-	if l.last = append(l.last, p...); len(l.last) > tailSize {
-		l.last, l.cut = append(l.last[:0], l.last[len(l.last)-tailSize:]...), true
+	if l.last = append(l.last, p...); len(l.last) > 2*endSize {
+		l.last = append(l.last[:0], l.last[len(l.last)-endSize:]...)
 	}
-	if l.size >= logSize {
-		l.close()
-		_ = os.Rename(l.path, l.path+".1")
+	for rest := p; len(rest) > 0; {
+		if l.size%segmentSize == 0 {
+			l.close()
+			l.file, _ = os.Create(segmentPath(l.dir, l.size/segmentSize))
+			_ = os.Remove(segmentPath(l.dir, l.size/segmentSize-2))
+		}
+		n := min(int64(len(rest)), segmentSize-l.size%segmentSize)
+		_, _ = l.file.WriteAt(rest[:n], l.size%segmentSize) // a nil file refuses politely
+		rest, l.size = rest[n:], l.size+n
 	}
-	if l.file == nil {
-		l.file, _ = os.Create(l.path)
-	}
-	n, _ := l.file.Write(p) // a nil file refuses politely
-	l.size += n
 	return len(p), nil
 }
 
-func (l *taskLog) close() {
-	_ = l.file.Close()
-	l.file, l.size = nil, 0
+func (l *taskLog) close() { _ = l.file.Close() }
+
+func (l *taskLog) end() *jobpb.LogChunk {
+	data := l.last[max(len(l.last)-endSize, 0):]
+	return &jobpb.LogChunk{Offset: l.size - int64(len(data)), Data: data}
 }
 
-// tail returns the last lines, as text that cannot drive a terminal.
-func (l *taskLog) tail() string {
-	last := bytes.TrimRight(l.last, "\r\n")
-	if _, whole, ok := bytes.Cut(last, []byte("\n")); ok && l.cut {
-		last = whole
+// ReadLog returns part of an attempt's log, from offset or from the first byte
+// after it that is still kept. It is safe for concurrent use.
+func (h Host) ReadLog(id jobid.Attempt, offset int64) (*jobpb.LogChunk, error) {
+	dir := h.attemptDir(id)
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, fault.NotFound.Errorf("%s has no files on %s", id, h.Node)
 	}
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\n' && r != '\t' {
-			return unicode.ReplacementChar
+	offset = max(offset, 0)
+	var kept []int64
+	for _, entry := range entries {
+		var n int64
+		if _, err := fmt.Sscanf(entry.Name(), "log.%d", &n); err == nil && n >= offset/segmentSize {
+			kept = append(kept, n)
 		}
-		return r
-	}, string(last))
+	}
+	if kept == nil {
+		return &jobpb.LogChunk{Offset: offset}, nil
+	}
+	n := slices.Min(kept)
+	f, err := os.Open(segmentPath(dir, n))
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	offset = max(offset, n*segmentSize)
+	data, err := io.ReadAll(io.NewSectionReader(f, offset%segmentSize, segmentSize))
+	return &jobpb.LogChunk{Offset: offset, Data: data}, err
 }

@@ -1,36 +1,45 @@
 package runner
 
 import (
+	"bytes"
 	"fmt"
 	"os"
-	"path/filepath"
-	"strings"
+	"slices"
 	"testing"
+
+	"github.com/tusk/tusk/internal/jobid"
 )
 
-func TestALogKeepsItsEndWithinBounds(t *testing.T) {
-	log := &taskLog{path: filepath.Join(t.TempDir(), "log")}
-	line := strings.Repeat("x", 999) + "\n"
-	for range 5 * logSize / len(line) {
-		fmt.Fprint(log, line)
+func TestAFloodedLogKeepsItsEnd(t *testing.T) {
+	host, id := Host{Dir: t.TempDir()}, jobid.Attempt{Task: jobid.Task{Job: "job_1_0001", Kind: jobid.Map}}
+	log := &taskLog{dir: host.attemptDir(id)}
+	if err := os.MkdirAll(log.dir, 0o700); err != nil {
+		t.Fatal(err)
 	}
-	fmt.Fprint(log, "\x1b[2Jlast\twords\xFF\r\n")
-	log.close()
-
-	if want := strings.Repeat(line, 4) + "\uFFFD[2Jlast\twords\uFFFD"; log.tail() != want {
-		t.Errorf("the tail is %q", log.tail())
-	}
-	older, _ := os.ReadFile(log.path + ".1")
-	newer, _ := os.ReadFile(log.path)
-	if size := len(older) + len(newer); size < logSize || size > 2*(logSize+len(line)) || !strings.Contains(string(newer), "words") {
-		t.Errorf("the files hold %d and %d bytes", len(older), len(newer))
-	}
-}
-
-func TestALogWithoutADiskStillHasATail(t *testing.T) {
-	log := &taskLog{path: filepath.Join(t.TempDir(), "gone", "log")}
 	defer log.close()
-	if _, err := fmt.Fprintln(log, "last words"); err != nil || log.tail() != "last words" {
-		t.Errorf("the tail is %q, %v", log.tail(), err)
+	var all []byte
+	for i := 0; len(all) < 3*segmentSize+1000; i++ {
+		all = fmt.Appendln(all, "line", i)
+	}
+	for piece := range slices.Chunk(all, 10_007) {
+		_, _ = log.Write(piece)
+	}
+
+	if end := log.end(); len(end.GetData()) != endSize || !bytes.Equal(end.GetData(), all[end.GetOffset():]) {
+		t.Errorf("the end is %d bytes at %d, of %d", len(end.GetData()), end.GetOffset(), len(all))
+	}
+	var read []byte
+	for offset := int64(0); ; {
+		chunk, err := host.ReadLog(id, offset)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if len(chunk.GetData()) == 0 {
+			break
+		}
+		read, offset = append(read, chunk.GetData()...), chunk.GetOffset()+int64(len(chunk.GetData()))
+	}
+	if !bytes.Equal(read, all[2*segmentSize:]) {
+		t.Errorf("the files hold %d bytes that are not the last two segments", len(read))
 	}
 }

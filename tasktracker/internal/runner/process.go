@@ -2,7 +2,9 @@ package runner
 
 import (
 	"bufio"
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -10,26 +12,42 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"google.golang.org/protobuf/encoding/protodelim"
 
 	"github.com/tusk/tusk/internal/engine/task"
+	"github.com/tusk/tusk/internal/jobconf"
 	"github.com/tusk/tusk/internal/jobid"
 	"github.com/tusk/tusk/internal/rpc"
 	"github.com/tusk/tusk/proto/jobpb"
+	"github.com/tusk/tusk/tasktracker/internal/machine"
 )
 
-// drainTimeout is how long a process that left the group may hold the log open.
-const drainTimeout = time.Second
+const (
+	// drainTimeout is how long a process that left the group may hold the log open.
+	drainTimeout = time.Second
+	// maxReport bounds a message from a task, whose binary may be anyone's.
+	maxReport = 256 << 10
+)
+
+var errKilled = errors.New("was killed")
 
 // A process is the tasktracker's side of the protocol in package task.
 type process struct {
-	host Host
-	id   jobid.Attempt
-	spec *jobpb.TaskSpec
-	kill context.CancelFunc
+	host     Host
+	id       jobid.Attempt
+	spec     *jobpb.TaskSpec
+	settings jobconf.Settings
+	ctx      context.Context
+	kill     context.CancelCauseFunc // the cause is the attempt's failure
+
+	// What Runner.Watch goes by.
+	leader     atomic.Int64 // of its process group; 0 while there is none
+	quietLooks atomic.Int64
+	awaitsMaps atomic.Bool
 
 	// Offers wait here, so that a stalled reducer holds up no one else. The
 	// attempts of the job's maps bound them.
@@ -38,63 +56,99 @@ type process struct {
 	offered chan struct{}
 }
 
+func newProcess(ctx context.Context, host Host, id jobid.Attempt, spec *jobpb.TaskSpec) *process {
+	p := &process{host: host, id: id, spec: spec, offered: make(chan struct{}, 1)}
+	p.settings, _ = jobconf.Parse(spec.GetJob().GetConfig()) // the jobtracker has checked them
+	p.ctx, p.kill = context.WithCancelCause(ctx)
+	return p
+}
+
 func (p *process) workDir() string { return filepath.Join(p.host.attemptDir(p.id), "work") }
 
+func (p *process) memoryMiB() int { return p.settings.Policy(p.id.Kind).MemoryMiB }
+
 // run returns the attempt's result, having passed its other news to report.
-func (p *process) run(ctx context.Context, report func(*jobpb.TaskReport)) *jobpb.TaskResult {
-	log := &taskLog{path: filepath.Join(p.host.attemptDir(p.id), "log")}
+func (p *process) run(report func(*jobpb.TaskReport)) *jobpb.TaskResult {
+	defer p.kill(nil)
+	log := &taskLog{dir: p.host.attemptDir(p.id)}
 	defer log.close()
-	result, err := p.execute(ctx, log, report)
+	result, err := p.execute(log, report)
 	if err != nil {
 		result = &jobpb.TaskResult{Failure: strings.ToValidUTF8("could not be started: "+err.Error(), "?")}
 	}
-	if result.GetFailure() == "" {
-		return result
-	}
-	if split := p.spec.GetSplit(); split != nil {
-		result.Failure += fmt.Sprintf(" (split %s:%d+%d)", split.GetPath(), split.GetOffset(), split.GetLength())
-	}
-	result.LogTail = log.tail()
+	result.Log = log.end()
 	return result
 }
 
-func (p *process) execute(ctx context.Context, log io.Writer, report func(*jobpb.TaskReport)) (*jobpb.TaskResult, error) {
-	cmd := exec.Command(p.host.Binary, "task", p.id.String()) // the arguments are for ps
-	cmd.Dir = p.workDir()
-	cmd.Env = append(cmd.Environ(), task.EnvVar+"=1", "TMPDIR="+cmd.Dir)
-	cmd.Stdout, cmd.Stderr = log, log
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	cmd.WaitDelay = drainTimeout
+func (p *process) execute(log io.Writer, report func(*jobpb.TaskReport)) (*jobpb.TaskResult, error) {
+	if err := os.MkdirAll(p.workDir(), 0o700); err != nil {
+		return nil, err
+	}
+	binary, release, err := p.host.Cache.Localize(p.ctx, p.spec.GetUser(), p.spec.GetJob(), p.workDir())
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	cmd := p.command(cmp.Or(binary, p.host.Binary), log)
 	orders, reports, err := start(cmd)
 	if err != nil {
 		return nil, err
 	}
 	defer orders.Close()
 	defer reports.Close()
+	p.leader.Store(int64(cmd.Process.Pid))
 
 	// The group is killed before its leader is reaped, while the ID is still ours.
-	ctx, end := context.WithCancel(ctx)
+	ctx, end := context.WithCancel(p.ctx)
 	var routines sync.WaitGroup
 	routines.Go(func() { p.instruct(ctx, orders) })
 	routines.Go(func() {
 		<-ctx.Done()
-		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
+		p.killFamily(cmd.Process.Pid)
 	})
-	result := listen(reports, report)
+	result := p.listen(reports, report)
+	cause := context.Cause(p.ctx)
 	end()
 	routines.Wait()
+	p.leader.Store(0)
 	_ = cmd.Wait() // ProcessState says the same
-	if result == nil {
-		result = &jobpb.TaskResult{Failure: "ended with " + cmd.ProcessState.String()}
+	switch {
+	case result != nil:
+		return result, nil
+	case cause != nil:
+		return &jobpb.TaskResult{Failure: cause.Error()}, nil
 	}
-	return result, nil
+	return &jobpb.TaskResult{Failure: "ended with " + cmd.ProcessState.String()}, nil
 }
 
-// start starts cmd in a new folder, and returns our ends of its two pipes.
-func start(cmd *exec.Cmd) (orders, reports *os.File, err error) {
-	if err := os.MkdirAll(cmd.Dir, 0o700); err != nil {
-		return nil, nil, err
+func (p *process) command(binary string, log io.Writer) *exec.Cmd {
+	return &exec.Cmd{
+		Path: binary,
+		Args: []string{"tusk", "task", p.id.String()}, // for ps
+		Dir:  p.workDir(),
+		// The collector works harder near the budget, rather than let the heap pass it.
+		Env:         append(os.Environ(), task.EnvVar+"=1", "PWD="+p.workDir(), "TMPDIR="+p.workDir(), fmt.Sprintf("GOMEMLIMIT=%dMiB", p.memoryMiB()*3/4)),
+		Stdout:      log,
+		Stderr:      log,
+		SysProcAttr: &syscall.SysProcAttr{Setpgid: true},
+		WaitDelay:   drainTimeout,
 	}
+}
+
+// killFamily kills a task's process group. A task that is ended early is still
+// there to lead to the children that have left the group, so they go too.
+func (p *process) killFamily(leader int) {
+	if p.ctx.Err() != nil {
+		_ = syscall.Kill(-leader, syscall.SIGSTOP) // so that the family holds still
+		for _, member := range machine.Processes().Family(leader) {
+			_ = syscall.Kill(member.ID, syscall.SIGKILL)
+		}
+	}
+	_ = syscall.Kill(-leader, syscall.SIGKILL)
+}
+
+// start starts cmd, and returns our ends of its two pipes.
+func start(cmd *exec.Cmd) (orders, reports *os.File, err error) {
 	theirOrders, orders, err := os.Pipe()
 	if err != nil {
 		return nil, nil, err
@@ -114,12 +168,16 @@ func start(cmd *exec.Cmd) (orders, reports *os.File, err error) {
 }
 
 // listen returns the result, or nil if the process dies without one.
-func listen(reports io.Reader, report func(*jobpb.TaskReport)) *jobpb.TaskResult {
-	r := bufio.NewReader(reports)
-	for {
+func (p *process) listen(reports io.Reader, report func(*jobpb.TaskReport)) *jobpb.TaskResult {
+	// The time that a reducer waits for maps is not its own.
+	p.awaitsMaps.Store(p.id.Kind == jobid.Reduce)
+	for r := bufio.NewReader(reports); ; {
 		news := &jobpb.TaskReport{}
-		if protodelim.UnmarshalFrom(r, news) != nil || news.GetResult() != nil {
+		if (protodelim.UnmarshalOptions{MaxSize: maxReport}).UnmarshalFrom(r, news) != nil || news.GetResult() != nil {
 			return news.GetResult()
+		}
+		if p.quietLooks.Store(0); news.GetFetched() != nil {
+			p.awaitsMaps.Store(false)
 		}
 		report(news)
 	}

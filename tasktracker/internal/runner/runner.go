@@ -1,11 +1,12 @@
 // Package runner runs attempts as child processes, and owns their local files:
 //
 //	JOB/ATTEMPT/work/    the working folder, until the attempt ends
-//	JOB/ATTEMPT/log      its standard output and error; log.1 is older
+//	JOB/ATTEMPT/log.N    the last two MiB of its standard output and error
 //	JOB/ATTEMPT/output   a finished map's output
 //
-// A job's files go when it is forgotten. When an attempt's result is reported,
-// its whole process group has been killed.
+// A job's files go when it is forgotten. An attempt that hangs or passes its
+// memory budget is ended. When a result is reported, the attempt's whole process
+// group has been killed.
 package runner
 
 import (
@@ -13,20 +14,24 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
+	"time"
 
 	"github.com/tusk/tusk/internal/auth"
 	"github.com/tusk/tusk/internal/jobid"
 	"github.com/tusk/tusk/proto/jobpb"
+	"github.com/tusk/tusk/tasktracker/internal/cache"
 )
 
 // A Host is what all attempts on one tasktracker share.
 type Host struct {
-	Binary    string // the program that runs an attempt
+	Binary    string // the program that runs a built-in job
 	Dir       string // absolute
 	Node      string
 	Namenodes []string
 	Secret    auth.Secret
+	Cache     *cache.Cache
 	Log       *slog.Logger
 }
 
@@ -37,50 +42,52 @@ func (h Host) jobDir(j jobid.Job) string { return filepath.Join(h.Dir, string(j)
 
 func (h Host) attemptDir(a jobid.Attempt) string { return filepath.Join(h.jobDir(a.Job), a.String()) }
 
-// Clear removes the files of all jobs.
-func (h Host) Clear() error { return os.RemoveAll(h.Dir) }
-
-// A Runner runs the attempts of one membership. Its methods are for one
-// goroutine, and only Close blocks.
+// A Runner runs a tasktracker's attempts. Watch runs beside the other methods,
+// which are for one goroutine; of those only Wait and Close block.
 type Runner struct {
-	ctx      context.Context
-	stop     context.CancelFunc
 	host     Host
-	report   func(jobid.Attempt, *jobpb.TaskReport)
-	jobs     map[jobid.Job]*sync.WaitGroup // each job's attempts
+	jobs     map[jobid.Job]*job
 	routines sync.WaitGroup
 
 	mu      sync.Mutex
 	running map[string]*process // by attempt ID
 }
 
-// New returns a Runner that passes each attempt's news to report, which must
-// be safe for concurrent use. The end of ctx kills every attempt.
-func New(ctx context.Context, host Host, report func(jobid.Attempt, *jobpb.TaskReport)) *Runner {
-	r := &Runner{host: host, report: report, jobs: map[jobid.Job]*sync.WaitGroup{}, running: map[string]*process{}}
-	r.ctx, r.stop = context.WithCancel(ctx)
-	return r
+// A job is what a Runner has of one.
+type job struct {
+	attempts sync.WaitGroup
+	maps     []*jobpb.FinishedAttempt // those whose output is here; guarded by Runner.mu
 }
 
-// Launch starts an attempt. Whatever happens, a result is reported for it.
-func (r *Runner) Launch(id jobid.Attempt, spec *jobpb.TaskSpec) {
-	ctx, kill := context.WithCancel(r.ctx)
-	p := &process{host: r.host, id: id, spec: spec, kill: kill, offered: make(chan struct{}, 1)}
+// New returns a Runner that starts with no files.
+func New(host Host) (*Runner, error) {
+	return &Runner{host: host, jobs: map[jobid.Job]*job{}, running: map[string]*process{}}, os.RemoveAll(host.Dir)
+}
+
+// Launch starts an attempt, and passes its news to report. Unless ctx ends, which
+// kills it and is not the task's fault, the last of that is a result.
+func (r *Runner) Launch(ctx context.Context, id jobid.Attempt, spec *jobpb.TaskSpec, report func(*jobpb.TaskReport)) {
+	p := newProcess(ctx, r.host, id, spec)
 	r.mu.Lock()
 	r.running[id.String()] = p
 	r.mu.Unlock()
 
 	if r.jobs[id.Job] == nil {
-		r.jobs[id.Job] = &sync.WaitGroup{}
+		r.jobs[id.Job] = &job{}
 	}
-	r.jobs[id.Job].Go(func() {
-		defer kill()
-		result := p.run(ctx, func(news *jobpb.TaskReport) { r.report(id, news) })
+	j, started := r.jobs[id.Job], time.Now()
+	j.attempts.Go(func() {
+		result := p.run(report)
 		r.mu.Lock()
 		delete(r.running, id.String())
+		if result.GetFailure() == "" && id.Kind == jobid.Map && p.settings.Reducers > 0 {
+			j.maps = append(j.maps, &jobpb.FinishedAttempt{Counters: result.GetCounters(), Attempt: &jobpb.Attempt{
+				Id: id.String(), Node: r.host.Node, Locality: spec.GetLocality(), StartedMs: started.UnixMilli(), FinishedMs: time.Now().UnixMilli(),
+			}})
+		}
 		r.mu.Unlock()
-		if r.ctx.Err() == nil { // or else the tasktracker is stopping, which is not the task's fault
-			r.report(id, &jobpb.TaskReport{News: &jobpb.TaskReport_Result{Result: result}})
+		if ctx.Err() == nil {
+			report(&jobpb.TaskReport{News: &jobpb.TaskReport_Result{Result: result}})
 		}
 		r.remove(p.workDir())
 	})
@@ -95,7 +102,7 @@ func (r *Runner) find(attempt string) *process {
 // Kill ends an attempt, if it is still running.
 func (r *Runner) Kill(attempt string) {
 	if p := r.find(attempt); p != nil {
-		p.kill()
+		p.kill(errKilled)
 	}
 }
 
@@ -106,13 +113,29 @@ func (r *Runner) Offer(o *jobpb.Offer) {
 	}
 }
 
+// holdingsSize keeps a message within gRPC's limit, even with the most counters.
+const holdingsSize = 100
+
+// Holdings lists each job that has files here, with its finished maps.
+func (r *Runner) Holdings() (held []*jobpb.Holdings) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for id, j := range r.jobs {
+		held = append(held, &jobpb.Holdings{JobId: string(id)})
+		for maps := range slices.Chunk(j.maps, holdingsSize) {
+			held = append(held, &jobpb.Holdings{JobId: string(id), Maps: maps})
+		}
+	}
+	return held
+}
+
 // Forget removes a job's files, once its attempts have ended.
-func (r *Runner) Forget(job jobid.Job) {
-	if attempts := r.jobs[job]; attempts != nil {
-		delete(r.jobs, job)
+func (r *Runner) Forget(id jobid.Job) {
+	if j := r.jobs[id]; j != nil {
+		delete(r.jobs, id)
 		r.routines.Go(func() {
-			attempts.Wait()
-			r.remove(r.host.jobDir(job))
+			j.attempts.Wait()
+			r.remove(r.host.jobDir(id))
 		})
 	}
 }
@@ -123,12 +146,13 @@ func (r *Runner) remove(dir string) {
 	}
 }
 
-// Close kills every attempt and removes every file.
-func (r *Runner) Close() error {
-	r.stop()
-	for _, attempts := range r.jobs {
-		attempts.Wait()
+// Wait returns once every attempt has ended, as they do when their context has.
+func (r *Runner) Wait() {
+	for _, j := range r.jobs {
+		j.attempts.Wait()
 	}
 	r.routines.Wait()
-	return r.host.Clear()
 }
+
+// Close follows Wait, and removes every file.
+func (r *Runner) Close() error { return os.RemoveAll(r.host.Dir) }

@@ -1,0 +1,102 @@
+// Package journal keeps the attempts of one job, in the order in which they
+// became known, with the ends of their logs. It does no I/O, and is not safe for
+// concurrent use. What it returns is the caller's to keep.
+package journal
+
+import (
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tusk/tusk/jobtracker/internal/storepb"
+	"github.com/tusk/tusk/proto/jobpb"
+)
+
+// The bytes of log that a job keeps, of attempts that failed and of the others.
+// The oldest logs make way for newer ones.
+const (
+	failedLogBytes = 2 << 20
+	otherLogBytes  = 1 << 20
+)
+
+// pageBytes is about how large a page of attempts gets.
+const pageBytes = 1 << 20
+
+// A Journal is the record of a job's attempts.
+type Journal struct {
+	history        *storepb.History
+	byID           map[string]*jobpb.Attempt
+	failed, others shelf
+}
+
+// A shelf lists the logs that share a budget, oldest first.
+type shelf struct {
+	ids   []string
+	bytes int
+}
+
+// New returns a journal that starts with a history, and takes it over.
+func New(history *storepb.History) *Journal {
+	j := &Journal{history: history, byID: map[string]*jobpb.Attempt{}}
+	for _, a := range history.GetAttempts() {
+		j.byID[a.GetId()] = a
+	}
+	return j
+}
+
+// History returns all that the journal holds. The journal must not change after.
+func (j *Journal) History() *storepb.History { return j.history }
+
+// Add takes over an attempt, unless one of its ID is known.
+func (j *Journal) Add(a *jobpb.Attempt) {
+	if j.byID[a.GetId()] == nil {
+		j.byID[a.GetId()], j.history.Attempts = a, append(j.history.Attempts, a)
+	}
+}
+
+// Update calls change with an attempt, if it is known.
+func (j *Journal) Update(id string, change func(*jobpb.Attempt)) {
+	if a := j.byID[id]; a != nil {
+		change(a)
+	}
+}
+
+// Attempt returns an attempt, or nil if it is not known.
+func (j *Journal) Attempt(id string) *jobpb.Attempt { return proto.CloneOf(j.byID[id]) }
+
+// Page returns some of the attempts after the first skip.
+func (j *Journal) Page(skip int) (page []*jobpb.Attempt) {
+	attempts := j.history.GetAttempts()
+	for i, size := max(skip, 0), 0; i < len(attempts) && size < pageBytes; i++ {
+		page, size = append(page, proto.CloneOf(attempts[i])), size+proto.Size(attempts[i])
+	}
+	return page
+}
+
+// KeepLog takes over the end of an attempt's log, which is never changed.
+func (j *Journal) KeepLog(id string, end *jobpb.LogChunk, failed bool) {
+	if len(end.GetData()) == 0 || j.byID[id] == nil || j.history.Logs[id] != nil {
+		return
+	}
+	if j.history.Logs == nil {
+		j.history.Logs = map[string]*jobpb.LogChunk{}
+	}
+	j.history.Logs[id], j.byID[id].LogSize = end, end.GetOffset()+int64(len(end.GetData()))
+
+	s, budget := &j.others, otherLogBytes
+	if failed {
+		s, budget = &j.failed, failedLogBytes
+	}
+	for s.ids, s.bytes = append(s.ids, id), s.bytes+len(end.GetData()); s.bytes > budget; s.ids = s.ids[1:] {
+		s.bytes -= len(j.history.Logs[s.ids[0]].GetData())
+		delete(j.history.Logs, s.ids[0])
+	}
+}
+
+// Log returns what is kept of an attempt's log from offset on.
+func (j *Journal) Log(id string, offset int64) *jobpb.LogChunk {
+	end := j.history.GetLogs()[id]
+	if end == nil {
+		return &jobpb.LogChunk{Offset: max(offset, j.byID[id].GetLogSize())}
+	}
+	skip := min(max(offset-end.GetOffset(), 0), int64(len(end.GetData())))
+	return &jobpb.LogChunk{Offset: end.GetOffset() + skip, Data: end.GetData()[skip:]}
+}

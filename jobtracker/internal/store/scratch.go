@@ -1,0 +1,91 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"path"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tusk/tusk/client"
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/jobid"
+	"github.com/tusk/tusk/internal/rpc"
+	"github.com/tusk/tusk/jobtracker/internal/storepb"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+// A Scratch is the temporary folder of one job.
+type Scratch string
+
+// ScratchIn names a job's temporary folder. Jobs that read parent skip it.
+func ScratchIn(parent string, job jobid.Job) Scratch {
+	return Scratch(path.Join(parent, "_"+string(job)+"._TEMPORARY_"))
+}
+
+// AttemptDir returns the folder in which an attempt writes its output.
+func (s Scratch) AttemptDir(a jobid.Attempt) string { return path.Join(string(s), a.String()) }
+
+func (s Scratch) staged() string { return path.Join(string(s), "staged") }
+
+// MakeScratch makes the temporary folder that a saved record names. If tasks have
+// been committed it must be there already, or their output is gone.
+func (s *Store) MakeScratch(ctx context.Context, job *storepb.Job, committed int) error {
+	files, staged := s.Files.As(job.GetUser()), Scratch(job.GetScratchDir()).staged()
+	if committed == 0 {
+		return files.MkdirAll(ctx, staged, 0o755)
+	}
+	_, err := files.Stat(ctx, staged)
+	if errors.Is(err, fs.ErrNotExist) {
+		return fault.NotFound.Errorf("%s was removed while the job ran", job.GetScratchDir())
+	}
+	return err
+}
+
+// Commit moves an attempt's files into the staged output and saves its outcome,
+// both or neither. The namenode lets each task do so once.
+func (s *Store) Commit(ctx context.Context, user string, scratch Scratch, a jobid.Attempt, o *storepb.Outcome) error {
+	value, err := proto.Marshal(o)
+	if err != nil {
+		return err
+	}
+	_, err = s.Records.CommitTask(rpc.WithUser(ctx, user), &fspb.CommitTaskRequest{
+		Epoch:      s.Epoch,
+		AttemptDir: scratch.AttemptDir(a),
+		StagedDir:  scratch.staged(),
+		Record:     &fspb.Record{Key: donePrefix(string(a.Job)) + a.Task.String(), Value: value},
+	})
+	return err
+}
+
+// Publish puts the staged output in place and saves job, both or neither.
+func (s *Store) Publish(ctx context.Context, job *storepb.Job) error {
+	record, err := encodeJob(job)
+	if err != nil {
+		return err
+	}
+	_, err = s.Records.PublishOutput(rpc.WithUser(ctx, job.GetUser()), &fspb.PublishOutputRequest{
+		Epoch:     s.Epoch,
+		StagedDir: Scratch(job.GetScratchDir()).staged(),
+		Output:    job.GetSpec().GetOutput(),
+		Overwrite: job.GetSpec().GetOverwrite(),
+		Record:    record,
+	})
+	return err
+}
+
+// RemoveFiles removes the temporary folder and the uploads of a job whose end has
+// been saved. After that no attempt can write, and no commit can succeed.
+func (s *Store) RemoveFiles(ctx context.Context, job *storepb.Job) (err error) {
+	for _, dir := range []string{job.GetScratchDir(), job.GetSpec().GetUploadDir()} {
+		if dir == "" {
+			continue
+		}
+		// NotDir means that a file has taken a parent's place.
+		if failed := s.Files.As(job.GetUser()).RemoveAll(ctx, dir); !errors.Is(failed, client.ErrNotDir) {
+			err = errors.Join(err, failed)
+		}
+	}
+	return err
+}

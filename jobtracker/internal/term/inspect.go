@@ -1,0 +1,126 @@
+package term
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/jobid"
+	"github.com/tusk/tusk/jobtracker/internal/journal"
+	"github.com/tusk/tusk/proto/jobpb"
+)
+
+// logTimeout is how long a tasktracker gets to send part of a log.
+const logTimeout = 2 * time.Second
+
+// find returns a job.
+func (t *Term) find(id jobid.Job) (*job, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if j := t.jobs[id]; j != nil {
+		return j, nil
+	}
+	return nil, fault.NotFound.Errorf(`there is no job %s; "mrjob list" shows those that run and the last %d that ended`, id, t.KeepJobs)
+}
+
+// summary describes a job as it is now. t.mu must be held.
+func (t *Term) summary(j *job) *jobpb.JobSummary {
+	status := j.status
+	if !j.concluded {
+		status = cmp.Or(t.sched.Status(j.id), status)
+	}
+	return &jobpb.JobSummary{
+		Id:          string(j.id),
+		Name:        cmp.Or(j.settings.Title, j.spec.GetName()),
+		User:        j.user,
+		Priority:    j.settings.Priority.String(),
+		SubmittedMs: j.submittedMs,
+		FinishedMs:  j.finishedMs,
+		Status:      proto.CloneOf(status),
+	}
+}
+
+// List describes the jobs that have been accepted, newest first.
+func (t *Term) List() (jobs []*jobpb.JobSummary) {
+	t.mu.Lock()
+	for _, j := range t.jobs {
+		select {
+		case <-j.accepted:
+			s := t.summary(j)
+			s.Status.Counters, s.Status.Failure = nil, ""
+			jobs = append(jobs, s)
+		default:
+		}
+	}
+	t.mu.Unlock()
+	slices.SortFunc(jobs, func(a, b *jobpb.JobSummary) int {
+		return cmp.Or(cmp.Compare(b.GetSubmittedMs(), a.GetSubmittedMs()), cmp.Compare(b.GetId(), a.GetId()))
+	})
+	return jobs
+}
+
+// Describe describes one job.
+func (t *Term) Describe(id jobid.Job) (*jobpb.DescribeJobResponse, error) {
+	j, err := t.find(id)
+	if err != nil {
+		return nil, err
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return &jobpb.DescribeJobResponse{Job: t.summary(j), Spec: j.spec}, nil
+}
+
+// Attempts returns a page of a job's attempts.
+func (t *Term) Attempts(ctx context.Context, id jobid.Job, skip int) (*jobpb.ListAttemptsResponse, error) {
+	j, err := t.find(id)
+	if err != nil {
+		return nil, err
+	}
+	resp := &jobpb.ListAttemptsResponse{Epoch: t.store.Epoch}
+	return resp, t.withJournal(ctx, j, func(attempts *journal.Journal) { resp.Attempts = attempts.Page(skip) })
+}
+
+// ReadLog returns part of an attempt's log. Its tasktracker has more of it than
+// the journal, but only while the job runs.
+func (t *Term) ReadLog(ctx context.Context, id jobid.Attempt, offset int64) (*jobpb.ReadLogResponse, error) {
+	j, err := t.find(id.Job)
+	if err != nil {
+		return nil, err
+	}
+	var attempt *jobpb.Attempt
+	var holder *worker
+	resp := &jobpb.ReadLogResponse{}
+	err = t.withJournal(ctx, j, func(attempts *journal.Journal) {
+		attempt, resp.Chunk = attempts.Attempt(id.String()), attempts.Log(id.String(), offset)
+		if !j.concluded {
+			holder = t.workers[attempt.GetNode()]
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	if attempt == nil {
+		return nil, fault.NotFound.Errorf(`there is no attempt %s; "mrjob status %s" lists them`, id, id.Job)
+	}
+	resp.Ended = attempt.GetState() != jobpb.AttemptState_ATTEMPT_STATE_RUNNING
+	if holder != nil {
+		resp.Chunk = cmp.Or(t.readLocalLog(ctx, holder, id, offset), resp.Chunk)
+	}
+	return resp, nil
+}
+
+// readLocalLog returns nil if the tasktracker has nothing to give, for any reason.
+func (t *Term) readLocalLog(ctx context.Context, w *worker, id jobid.Attempt, offset int64) *jobpb.LogChunk {
+	conn, err := t.Trackers.Get(w.GetAddr())
+	if err != nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, logTimeout)
+	defer cancel()
+	resp, _ := jobpb.NewWorkerServiceClient(conn).ReadLocalLog(ctx, &jobpb.ReadLocalLogRequest{AttemptId: id.String(), Offset: offset})
+	return resp.GetChunk()
+}

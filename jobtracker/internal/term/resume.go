@@ -1,0 +1,73 @@
+package term
+
+import (
+	"github.com/tusk/tusk/internal/jobid"
+	"github.com/tusk/tusk/jobtracker/internal/sched"
+	"github.com/tusk/tusk/jobtracker/internal/storepb"
+	"github.com/tusk/tusk/proto/jobpb"
+)
+
+// resume takes up a job that an earlier term recorded.
+func (t *Term) resume(record *storepb.Job) {
+	t.mu.Lock()
+	j := t.add(record)
+	t.mu.Unlock()
+	close(j.accepted)
+
+	var rest func()
+	switch {
+	case record.GetStatus().GetState() == jobpb.JobState_JOB_STATE_RUNNING:
+		t.Log.Info("job resumed", "job", j.id)
+		err := t.reschedule(j, record)
+		rest = func() { t.finish(j, record, err) }
+	case record.GetScratchDir() != "":
+		rest = func() { t.retire(j, record) }
+	default:
+		t.archive(j, record)
+		t.remember(j)
+		return
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.spawn(rest)
+}
+
+func (t *Term) reschedule(j *job, record *storepb.Job) error {
+	var p *storepb.Plan
+	var err error
+	if record.GetPlanBytes() == 0 {
+		p, err = t.prepare(j, record) // its plan was never whole, so no task has run
+	} else {
+		p, err = t.store.LoadPlan(t.ctx, record)
+	}
+	if err != nil {
+		return err
+	}
+	committed, failed, err := t.store.LoadOutcomes(t.ctx, record.GetId())
+	if err != nil {
+		return err
+	}
+	e := sched.JobResumed{Job: j.describe(p)}
+	t.mu.Lock()
+	for _, o := range failed {
+		e.Failed = j.recall(e.Failed, o.GetFinished())
+	}
+	for _, o := range committed {
+		e.Committed, e.MapCounters = j.recall(e.Committed, o.GetFinished()), o.GetMapCounters()
+	}
+	t.mu.Unlock()
+	return t.schedule(j, record, p, len(committed), e)
+}
+
+// recall enters an attempt that ended before this term or this membership in the
+// journal, and appends it to a list for the scheduler. t.mu must be held.
+func (j *job) recall(list []sched.Past, f *jobpb.FinishedAttempt) []sched.Past {
+	a := f.GetAttempt()
+	id, err := jobid.ParseAttempt(a.GetId())
+	if err != nil || id.Job != j.id {
+		return list
+	}
+	j.journal.Add(a)
+	j.journal.KeepLog(a.GetId(), f.GetLog(), a.GetState() == jobpb.AttemptState_ATTEMPT_STATE_FAILED)
+	return append(list, sched.Past{Attempt: id, Node: a.GetNode(), Locality: a.GetLocality(), Counters: f.GetCounters()})
+}

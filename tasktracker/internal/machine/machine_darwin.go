@@ -1,0 +1,32 @@
+package machine
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// Executable returns a path that runs this program.
+func Executable() (string, error) { return os.Executable() }
+
+// Memory returns the bytes of memory that the machine has.
+func Memory() (int64, error) {
+	n, err := unix.SysctlUint64("hw.memsize")
+	return int64(n), err
+}
+
+// Processes returns the processes that can be seen.
+func Processes() (table Table) {
+	out, _ := exec.Command("/bin/ps", "-axo", "pid=,ppid=,pgid=,rss=").Output()
+	for line := range strings.Lines(string(out)) {
+		var p Process
+		if _, err := fmt.Sscan(line, &p.ID, &p.Parent, &p.Group, &p.ResidentBytes); err == nil {
+			p.ResidentBytes *= 1024
+			table = append(table, p)
+		}
+	}
+	return table
+}

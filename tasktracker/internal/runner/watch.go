@@ -1,0 +1,47 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tusk/tusk/internal/jobid"
+	"github.com/tusk/tusk/internal/retry"
+	"github.com/tusk/tusk/tasktracker/internal/machine"
+)
+
+const watchEvery = 250 * time.Millisecond
+
+// Watch ends the attempts that hang or pass their memory budget, until ctx ends.
+func (r *Runner) Watch(ctx context.Context) {
+	for retry.Sleep(ctx, watchEvery) == nil {
+		r.mu.Lock()
+		running := slices.Collect(maps.Values(r.running))
+		r.mu.Unlock()
+		table := sync.OnceValue(machine.Processes)
+		for _, p := range running {
+			if leader := int(p.leader.Load()); leader != 0 {
+				p.inspect(table().Family(leader))
+			}
+		}
+	}
+}
+
+func (p *process) inspect(family []machine.Process) {
+	var used int64
+	for _, member := range family {
+		used += member.ResidentBytes
+	}
+	if budget := p.memoryMiB(); used>>20 > int64(budget) {
+		key := map[jobid.Kind]string{jobid.Map: "mapreduce.map.memory.mb", jobid.Reduce: "mapreduce.reduce.memory.mb"}[p.id.Kind]
+		p.kill(fmt.Errorf("used %d MiB of memory, and its budget is %d; raise %s, or use less", used>>20, budget, key))
+	}
+	// Silence is counted in looks, not by the clock, so that a pause of this
+	// process or of the machine is not held against the task.
+	if limit := p.settings.Timeout; limit > 0 && !p.awaitsMaps.Load() && time.Duration(p.quietLooks.Add(1)-1)*watchEvery >= limit {
+		p.kill(fmt.Errorf("timed out: it made no progress for %s; have it report some, or raise mapreduce.task.timeout", limit))
+	}
+}
