@@ -65,18 +65,26 @@ func (h *hadoopShell) run(user string, args []string, stdout, stderr io.Writer) 
 	return strconv.Atoi(reply[0])
 }
 
-// runScriptInHadoop runs a script's "hdfs dfs" lines in Hadoop's shell.
-func runScriptInHadoop(t *testing.T, script, jar, scheme, addr string) {
+// runScriptInHadoop runs a script's "hdfs dfs" lines in Hadoop's shell. The
+// script sees hdfs:// for the scheme, whichever it is.
+func runScriptInHadoop(t *testing.T, script, condition, jar, scheme, addr string) {
 	var h *hadoopShell
 	env := []string{"NN=" + addr, "HADOOP_USER_NAME=" + rig.Superuser}
-	runScript(t, script, false, env, func(ts *testscript.TestScript, args []string) int {
+	runScript(t, script, condition, env, func(ts *testscript.TestScript, args []string) int {
 		if h == nil {
 			h = startHadoopShell(t, jar, scheme+"://"+addr, ts.Getenv("WORK"))
 			_, err := h.run(rig.Superuser, []string{"-rm", "-r", "-f", "/*"}, io.Discard, io.Discard)
 			ts.Check(err)
 		}
-		status, err := h.run(ts.Getenv("HADOOP_USER_NAME"), args[1:], ts.Stdout(), ts.Stderr())
+		words := make([]string, len(args)-1)
+		for i, word := range args[1:] {
+			words[i] = strings.Replace(word, "hdfs://", scheme+"://", 1)
+		}
+		var stdout, stderr strings.Builder
+		status, err := h.run(ts.Getenv("HADOOP_USER_NAME"), words, &stdout, &stderr)
 		ts.Check(err)
+		fmt.Fprint(ts.Stdout(), strings.ReplaceAll(stdout.String(), scheme+"://", "hdfs://"))
+		fmt.Fprint(ts.Stderr(), strings.ReplaceAll(stderr.String(), scheme+"://", "hdfs://"))
 		return status
 	})
 }
@@ -85,7 +93,26 @@ func TestHadoopAgreesWithTheScripts(t *testing.T) {
 	addr, jar := startHDFS(t), javaJar(t, "ShellServer")
 	for _, script := range shellScripts(t) {
 		t.Run(strings.TrimSuffix(filepath.Base(script), ".txtar"), func(t *testing.T) {
-			runScriptInHadoop(t, script, jar, "hdfs", addr)
+			runScriptInHadoop(t, script, "", jar, "hdfs", addr)
+		})
+	}
+}
+
+func TestHadoopShellAgreesOnTusk(t *testing.T) {
+	jar := javaJar(t, "ShellServer")
+	for _, scheme := range []string{"hdfs", "webhdfs"} {
+		t.Run(scheme, func(t *testing.T) {
+			t.Parallel()
+			namenode := up(t, "--workers 3").nodes("namenode")[0]
+			addr := namenode.Addr
+			if scheme == "webhdfs" {
+				addr = strings.TrimPrefix(namenode.HTTP, "http://")
+			}
+			for _, script := range shellScripts(t) {
+				t.Run(strings.TrimSuffix(filepath.Base(script), ".txtar"), func(t *testing.T) {
+					runScriptInHadoop(t, script, "mixed", jar, scheme, addr)
+				})
+			}
 		})
 	}
 }

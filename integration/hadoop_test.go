@@ -20,15 +20,32 @@ func peersCommand(t *testing.T, dir string, args ...string) *exec.Cmd {
 	check(t, err)
 	cmd := exec.Command(script, args...)
 	cmd.Dir = dir
-	cmd.Env = append(os.Environ(), "HADOOP_USER_NAME="+rig.Superuser, "TZ=UTC", "LC_ALL=C.UTF-8")
+	cmd.Env = append(os.Environ(), "HADOOP_USER_NAME="+rig.Superuser, "TZ=UTC", "LC_ALL=C.UTF-8", "no_proxy=*")
 	return cmd
 }
 
 func peers(t *testing.T, dir string, args ...string) {
 	t.Helper()
-	if out, err := peersCommand(t, dir, args...).CombinedOutput(); err != nil {
-		t.Fatalf("peers %s: %v\n%s", strings.Join(args, " "), err, out)
+	succeed(t, peersCommand(t, dir, args...))
+}
+
+// succeed runs a command, and returns its standard output.
+func succeed(t *testing.T, cmd *exec.Cmd) []byte {
+	t.Helper()
+	var complaints strings.Builder
+	cmd.Stderr = &complaints
+	out, err := cmd.Output()
+	if err != nil {
+		t.Fatalf("%s: %v\n%s%s", cmd, err, out, &complaints)
 	}
+	return out
+}
+
+func peersScript(t *testing.T, name string) string {
+	t.Helper()
+	path, err := filepath.Abs("peers/scripts/" + name)
+	check(t, err)
+	return path
 }
 
 // javaJar compiles one program of peers/jobs, and returns its jar.

@@ -17,7 +17,8 @@ import (
 
 // The scripts in testdata/shell run against Tusk here, and against Hadoop's own
 // shell in TestHadoopAgreesWithTheScripts. A line behind [tusk] is where Tusk
-// differs or goes further. Beside testscript's commands they have:
+// differs or goes further. TestHadoopShellAgreesOnTusk runs them in Hadoop's shell
+// against Tusk, which is [mixed]. Beside testscript's commands they have:
 //
 //	hdfs ARG...          run hdfs, which must succeed
 //	exits N hdfs ARG...  run hdfs, which must exit with N
@@ -33,7 +34,7 @@ func TestShell(t *testing.T) {
 			t.Parallel()
 			c := up(t, "")
 			env := append(c.Environ(), "NN="+c.nodes("namenode")[0].Addr, "PATH="+bin+":"+os.Getenv("PATH"))
-			runScript(t, script, true, env, func(ts *testscript.TestScript, args []string) int {
+			runScript(t, script, "tusk", env, func(ts *testscript.TestScript, args []string) int {
 				err := ts.Exec("hdfs", args...)
 				if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 					return exit.ExitCode()
@@ -57,7 +58,7 @@ func shellScripts(t *testing.T) []string {
 // A shell runs hdfs for a script, and returns its exit status.
 type shell func(ts *testscript.TestScript, args []string) int
 
-func runScript(t *testing.T, script string, isTusk bool, env []string, hdfs shell) {
+func runScript(t *testing.T, script, condition string, env []string, hdfs shell) {
 	exits := func(ts *testscript.TestScript, want string, args []string) {
 		if got := strconv.Itoa(hdfs(ts, args)); got != want {
 			ts.Fatalf("exit status %s, want %s", got, want)
@@ -70,10 +71,10 @@ func runScript(t *testing.T, script string, isTusk bool, env []string, hdfs shel
 			return nil
 		},
 		Condition: func(name string) (bool, error) {
-			if name != "tusk" {
+			if name != "tusk" && name != "mixed" {
 				return false, fmt.Errorf("unknown condition %q", name)
 			}
-			return isTusk, nil
+			return name == condition, nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"hdfs":      func(ts *testscript.TestScript, _ bool, args []string) { exits(ts, "0", args) },
