@@ -1,9 +1,7 @@
 package integration
 
 import (
-	"bytes"
 	"fmt"
-	"io"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -136,46 +134,4 @@ func TestAWipedNamenodeRejoinsAndStartsNoCluster(t *testing.T) {
 	// The two that were wiped are now the majority.
 	c.kill(c.node("namenode", "namenode3"))
 	c.holds("/bears", []byte(bears))
-}
-
-// A slowPut is "hdfs put -" with its input still open.
-type slowPut struct {
-	c      *cluster
-	proc   *os.Process
-	wait   func() error
-	input  io.WriteCloser
-	stderr bytes.Buffer
-}
-
-func (c *cluster) startPut(path string, flags ...string) *slowPut {
-	c.t.Helper()
-	return c.startWriter(append(append([]string{"put"}, flags...), "-", path)...)
-}
-
-func (c *cluster) startWriter(args ...string) *slowPut {
-	c.t.Helper()
-	cmd := c.Command(c.t.Context(), "hdfs", args...)
-	input, err := cmd.StdinPipe()
-	check(c.t, err)
-	p := &slowPut{c: c, input: input, wait: sync.OnceValue(cmd.Wait)}
-	cmd.Stderr = &p.stderr
-	check(c.t, cmd.Start())
-	p.proc = cmd.Process
-	c.t.Cleanup(func() { _ = p.wait() })
-	return p
-}
-
-func (p *slowPut) send(data []byte) {
-	p.c.t.Helper()
-	if _, err := p.input.Write(data); err != nil {
-		p.c.t.Fatal(err, p.finish())
-	}
-}
-
-func (p *slowPut) finish() error {
-	_ = p.input.Close()
-	if err := p.wait(); err != nil {
-		return fmt.Errorf("%w: %s", err, &p.stderr)
-	}
-	return nil
 }
