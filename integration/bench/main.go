@@ -34,6 +34,8 @@ var rows = []row{
 	{"failover", failover},
 	{"start", coldStart},
 	{"repair", repair},
+	{"workers", workerFaults},
+	{"jobtracker", jobtrackerFailover},
 }
 
 func main() {
