@@ -25,6 +25,9 @@ type Replica struct {
 
 // Blocks returns the file's blocks, up to the length it had when it was opened.
 func (r *Reader) Blocks() ([]Block, error) {
+	if r.file.endUnknown != nil {
+		return nil, pathError("locate", r.name, r.file.endUnknown)
+	}
 	var blocks []Block
 	err := r.file.each(r.ctx, func(b *fspb.LocatedBlock) error {
 		block := Block{Offset: b.GetOffset(), Size: r.file.end(b) - b.GetOffset()}
@@ -37,11 +40,13 @@ func (r *Reader) Blocks() ([]Block, error) {
 	return blocks, pathError("locate", r.name, err)
 }
 
-// A blockMap finds the blocks of one version of a file, whose ID and length are
-// fixed. It is safe for concurrent use.
+// A blockMap finds the blocks of one version of a file, whose ID, length and count
+// of truncations are fixed. It is safe for concurrent use.
 type blockMap struct {
 	client *Client
 	status *fspb.FileStatus
+	// endUnknown is set if the file may go on past that length.
+	endUnknown error
 
 	mu     sync.Mutex
 	window []*fspb.LocatedBlock // the run of blocks fetched last
@@ -80,7 +85,7 @@ func (m *blockMap) at(ctx context.Context, offset int64) (*fspb.LocatedBlock, er
 
 // fetch is like at, but always asks the namenode.
 func (m *blockMap) fetch(ctx context.Context, offset int64) (*fspb.LocatedBlock, error) {
-	resp, err := m.client.namespace.Locate(ctx, &fspb.LocateRequest{FileId: m.status.GetId(), Offset: offset, Node: m.client.node})
+	resp, err := m.client.namespace.Locate(ctx, &fspb.LocateRequest{FileId: m.status.GetId(), Offset: offset, Node: m.client.node, Partial: true})
 	if fault.KindOf(err) == fault.NotFound {
 		return nil, fault.NotFound.Errorf("the file was deleted or replaced while it was being read")
 	}
@@ -88,7 +93,7 @@ func (m *blockMap) fetch(ctx context.Context, offset int64) (*fspb.LocatedBlock,
 		return nil, err
 	}
 	b := m.find(resp.GetBlocks(), offset)
-	if b == nil {
+	if b == nil || resp.GetStatus().GetTruncations() != m.status.GetTruncations() {
 		return nil, errTruncated
 	}
 	m.mu.Lock()

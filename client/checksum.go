@@ -50,6 +50,9 @@ func (c *Client) Checksum(ctx context.Context, name string, kind ChecksumKind) (
 			return err
 		})
 	})
+	if err == nil && len(blocks) > 0 {
+		_, err = r.file.fetch(ctx, r.info.Size()-1) // it fails if the file was truncated meanwhile
+	}
 	if err != nil {
 		return Checksum{}, pathError("checksum", name, err)
 	}

@@ -30,6 +30,12 @@ const (
 // that is their superuser.
 func start(t *testing.T) *client.Client {
 	t.Helper()
+	return connect(t, startCluster(t, "", ""))
+}
+
+// startCluster runs a namenode, and a datanode on each of the racks.
+func startCluster(t *testing.T, racks ...string) client.Config {
+	t.Helper()
 	t.Parallel()
 	listen := func() net.Listener { return must(net.Listen("tcp", "127.0.0.1:0")) }
 	dir, log, nn := t.TempDir(), slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})), listen()
@@ -55,15 +61,19 @@ func start(t *testing.T) *client.Client {
 			BlockSize: blockSize, LeaseSoftLimit: lease, LeaseHardLimit: lease, Log: log,
 		})
 	})
-	for i := range 2 {
+	for i, rack := range racks {
 		run(func(ctx context.Context, http net.Listener) error {
 			name := fmt.Sprint("worker", i)
 			return datanode.Run(ctx, datanode.Config{
-				Name: name, Dirs: []string{dir + "/" + name}, Listener: listen(), HTTP: http,
+				Name: name, Rack: rack, Dirs: []string{dir + "/" + name}, Listener: listen(), HTTP: http,
 				Namenodes: cfg.Namenodes, Credential: cfg.Credential, Log: log,
 			})
 		})
 	}
+	return cfg
+}
+
+func connect(t *testing.T, cfg client.Config) *client.Client {
 	c := must(client.New(cfg))
 	t.Cleanup(func() { _ = c.Close() })
 	return c

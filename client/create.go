@@ -13,13 +13,14 @@ import (
 
 	"github.com/tusk/tusk/internal/fault"
 	"github.com/tusk/tusk/internal/fspath"
+	"github.com/tusk/tusk/internal/retry"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
 // CreateOptions say how to make a file. The zero value gives a new file with
 // the cluster's defaults.
 type CreateOptions struct {
-	// Perm is the file's permissions. The default is 0644.
+	// Perm is the file's permissions, or [NoPerm]. The default is 0644.
 	Perm fs.FileMode
 	// Replication is the number of copies to keep.
 	Replication int
@@ -33,6 +34,10 @@ type CreateOptions struct {
 	// Close. Until then, and after any failure, the name keeps what it had.
 	Atomic bool
 }
+
+// NoPerm asks for a file that gives nobody any right, which zero cannot say.
+// Added to other permissions, it changes nothing.
+const NoPerm = fs.ModeIrregular
 
 // Create makes a file and opens it for writing. The context covers all use of
 // the Writer, which must be closed or aborted.
@@ -55,8 +60,8 @@ func (c *Client) Create(ctx context.Context, name string, opts CreateOptions) (*
 			// Overwriting clears away what a killed writer left.
 			req.Path, req.Overwrite = stagingPath(abs), true
 		}
-		return persist(ctx, fault.Recovering, recoveryPatience, func() error {
-			resp, err := c.writers.Create(ctx, req)
+		return claim(ctx, func(call context.Context) error {
+			resp, err := c.writers.Create(call, req)
 			if err != nil {
 				return err
 			}
@@ -71,6 +76,24 @@ func (c *Client) Create(ctx context.Context, name string, opts CreateOptions) (*
 		})
 	})
 	return w, err
+}
+
+// claim makes a call that takes a file's lease, once any recovery is over. The
+// call outlasts ctx for a moment: cut short, it could take effect all the same,
+// and leave an open file with no Writer to abort.
+func claim(ctx context.Context, call func(context.Context) error) error {
+	lasting, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer cancel(nil)
+	defer context.AfterFunc(ctx, func() {
+		_ = retry.Sleep(lasting, courtesyTimeout) // it ends early when claim returns
+		cancel(context.Cause(ctx))
+	})()
+	return persist(ctx, fault.Recovering, recoveryPatience, func() error {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		return call(lasting)
+	})
 }
 
 // checkTarget refuses at the start what the final rename would refuse.
@@ -108,8 +131,8 @@ func (c *Client) Append(ctx context.Context, name string) (*Writer, error) {
 	var w *Writer
 	err := c.onPath("append", name, func(abs string) error {
 		holder := newHolder()
-		return persist(ctx, fault.Recovering, recoveryPatience, func() error {
-			resp, err := c.writers.Append(ctx, &fspb.AppendRequest{Path: abs, Holder: holder})
+		return claim(ctx, func(call context.Context) error {
+			resp, err := c.writers.Append(call, &fspb.AppendRequest{Path: abs, Holder: holder})
 			if err == nil {
 				w = c.newWriter(ctx, name, holder, resp.GetStatus(), resp.GetRenewEveryMs())
 				w.reopened, w.last = resp.GetLast(), resp.GetLast().GetBlock()
@@ -122,7 +145,7 @@ func (c *Client) Append(ctx context.Context, name string) (*Writer, error) {
 
 // WriteFile replaces a file with data, atomically.
 func (c *Client) WriteFile(ctx context.Context, name string, data []byte, perm fs.FileMode) error {
-	w, err := c.Create(ctx, name, CreateOptions{Perm: perm, Overwrite: true, Atomic: true})
+	w, err := c.Create(ctx, name, CreateOptions{Perm: perm | NoPerm, Overwrite: true, Atomic: true})
 	if err != nil {
 		return err
 	}

@@ -13,14 +13,15 @@ import (
 // recovered.
 const recoveryPatience = time.Minute
 
-// Truncate shortens a closed file, and returns once it is closed again.
+// Truncate shortens a closed file, and returns once it is closed again. If a file
+// cannot be recovered, truncating it to the start of its last block closes it.
 func (c *Client) Truncate(ctx context.Context, name string, size int64) error {
 	return c.onPath("truncate", name, func(abs string) error {
 		resp, err := c.namespace.Truncate(ctx, &fspb.TruncateRequest{Path: abs, Length: size})
 		if err != nil || resp.GetDone() {
 			return err
 		}
-		return c.awaitClosed(ctx, abs)
+		return c.awaitRecovery(ctx, resp.GetFileId())
 	})
 }
 
@@ -51,15 +52,20 @@ func (c *Client) Recover(ctx context.Context, name string) error {
 		if err != nil || resp.GetClosed() {
 			return err
 		}
-		return c.awaitClosed(ctx, abs)
+		return c.awaitRecovery(ctx, resp.GetFileId())
 	})
 }
 
-func (c *Client) awaitClosed(ctx context.Context, abs string) error {
+// awaitRecovery waits for the end of a file's recovery, which others may follow
+// at once by reopening, moving or deleting it.
+func (c *Client) awaitRecovery(ctx context.Context, file uint64) error {
 	return persist(ctx, fault.Recovering, recoveryPatience, func() error {
-		resp, err := c.namespace.Stat(ctx, &fspb.StatRequest{Path: abs})
-		if resp.GetStatus().GetOpen() {
-			return fault.Recovering.Errorf("its last block is still being recovered; \"hdfs fsck\" shows whether that block's datanodes are up")
+		resp, err := c.namespace.Stat(ctx, &fspb.StatRequest{FileId: file})
+		if fault.KindOf(err) == fault.NotFound {
+			return nil
+		}
+		if resp.GetStatus().GetRecovering() {
+			return fault.Recovering.Errorf("its last block is still being recovered; \"hdfs fsck\" shows what that waits for")
 		}
 		return err
 	})
@@ -68,7 +74,7 @@ func (c *Client) awaitClosed(ctx context.Context, abs string) error {
 // persist repeats a call for as long as it fails with a passing kind of error,
 // up to patience.
 func persist(ctx context.Context, passing fault.Kind, patience time.Duration, call func() error) error {
-	pace := retry.Backoff{Min: 10 * time.Millisecond, Max: 500 * time.Millisecond}
+	pace := retry.Backoff{Min: 2 * time.Millisecond, Max: 500 * time.Millisecond}
 	for start := time.Now(); ; {
 		err := call()
 		if fault.KindOf(err) != passing || time.Since(start) > patience {

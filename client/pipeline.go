@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/retry"
 	"github.com/tusk/tusk/internal/transfer"
 	"github.com/tusk/tusk/proto/fspb"
 )
@@ -92,12 +94,20 @@ func (r repairer) NewStamp(ctx context.Context) (uint64, *fspb.BlockToken, error
 	return resp.GetStamp(), resp.GetToken(), err
 }
 
+// rejoinPause lets the namenode notice that a node which has just failed is down,
+// before it is given another chance.
+const rejoinPause = 250 * time.Millisecond
+
 func (r repairer) AddNode(ctx context.Context, pipeline, exclude []string) (*fspb.Datanode, *fspb.BlockToken, error) {
-	var resp *fspb.AddPipelineNodeResponse
-	err := persist(ctx, fault.NoDatanodes, datanodePatience, func() (err error) {
-		resp, err = r.writers.AddPipelineNode(ctx, &fspb.AddPipelineNodeRequest{Lease: r.lease, BlockId: r.block, Pipeline: pipeline, Exclude: exclude})
-		return err
-	})
+	req := &fspb.AddPipelineNodeRequest{Lease: r.lease, BlockId: r.block, Pipeline: pipeline, Exclude: exclude}
+	resp, err := r.writers.AddPipelineNode(ctx, req)
+	if errors.Is(err, fault.NoDatanodes) && retry.Sleep(ctx, rejoinPause) == nil {
+		req.Exclude = nil
+		err = persist(ctx, fault.NoDatanodes, datanodePatience, func() (err error) {
+			resp, err = r.writers.AddPipelineNode(ctx, req)
+			return err
+		})
+	}
 	return resp.GetNode(), resp.GetToken(), err
 }
 

@@ -90,6 +90,32 @@ func TestAReaderKeepsToOneVersion(t *testing.T) {
 	})
 }
 
+func TestAReaderNeverMixesTheVersionsAroundATruncation(t *testing.T) {
+	c, ctx := start(t), t.Context()
+	old := noise(32 << 20) // far more than sockets hold
+	w := must(c.Create(ctx, "/f", client.CreateOptions{BlockSize: 64 << 20}))
+	must(w.Write(old))
+	check(t, w.Close())
+	idle, busy := must(c.Open(ctx, "/f")), must(c.Open(ctx, "/f"))
+	defer idle.Close()
+	defer busy.Close()
+	must(busy.Read(make([]byte, 1)))
+
+	check(t, c.Truncate(ctx, "/f", 100))
+	w = must(c.Append(ctx, "/f"))
+	must(w.Write(make([]byte, len(old))))
+	check(t, w.Close())
+	for skipped, r := range []*client.Reader{idle, busy} {
+		if got, err := io.ReadAll(r); !bytes.HasPrefix(old[skipped:], got) || !errors.Is(err, fs.ErrNotExist) {
+			t.Errorf("reader %d gave %d bytes, and %v", skipped, len(got), err)
+		}
+	}
+	if _, err := c.OpenID(ctx, "/f", idle.Info().ID()); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("opening the old version by ID: %v", err)
+	}
+	check(t, must(c.OpenID(ctx, "/f", must(c.Stat(ctx, "/f")).ID())).Close())
+}
+
 func TestErrorsAreStandard(t *testing.T) {
 	c, ctx := start(t), t.Context()
 	check(t, c.MkdirAll(ctx, "/d/sub", 0o755))

@@ -12,7 +12,8 @@ import (
 )
 
 // A Reader reads a file as it was when it was opened: a rename does not disturb
-// it, and bytes appended later are not seen. It implements [fs.File],
+// it, bytes appended later are not seen, and after a truncation it gives the old
+// bytes or fails. It implements [fs.File],
 // [io.Seeker], [io.ReaderAt] and [io.WriterTo]. Calls of ReadAt may overlap
 // each other and the rest; the rest may not overlap.
 type Reader struct {
@@ -25,23 +26,30 @@ type Reader struct {
 }
 
 // Open opens a file for reading. Of a file that is being written, it sees the
-// bytes flushed so far. The context covers all use of the Reader.
+// bytes flushed so far; if no datanode can tell how many those are, it fails
+// where it would have met the end. The context covers all use of the Reader.
 func (c *Client) Open(ctx context.Context, name string) (*Reader, error) {
 	return c.OpenID(ctx, name, 0)
 }
 
 // OpenID opens the file that has an ID, from [FileInfo.ID], wherever it now is;
 // name only labels it. It fails with [fs.ErrNotExist] if that file has been
-// deleted or replaced. With an ID of 0 it is Open.
+// deleted, replaced or truncated. With an ID of 0 it is Open.
 func (c *Client) OpenID(ctx context.Context, name string, id uint64) (*Reader, error) {
 	var r *Reader
 	err := c.onPath("open", name, func(abs string) error {
-		resp, err := c.namespace.Locate(ctx, &fspb.LocateRequest{Path: abs, FileId: id, Node: c.node})
+		resp, err := c.namespace.Locate(ctx, &fspb.LocateRequest{Path: abs, FileId: id & inodeMask, Node: c.node, Partial: true})
 		if err != nil {
 			return err
 		}
 		info := &FileInfo{abs, resp.GetStatus()}
+		if id != 0 && id != info.ID() {
+			return fault.NotFound.Errorf("the file has been truncated since")
+		}
 		file := &blockMap{client: c, status: info.status, window: resp.GetBlocks()}
+		if why := resp.GetLengthUnknown(); why != "" {
+			file.endUnknown = fault.NoDatanodes.Errorf("%s; %s", why, restartAdvice)
+		}
 		r = &Reader{ctx: ctx, name: name, info: info, file: file, cursor: stream{file: file, end: info.Size()}}
 		return nil
 	})
@@ -55,6 +63,9 @@ func (c *Client) ReadFile(ctx context.Context, name string) ([]byte, error) {
 		return nil, err
 	}
 	defer r.Close()
+	if err := r.file.endUnknown; err != nil {
+		return nil, pathError("read", name, err)
+	}
 	data := make([]byte, r.Info().Size())
 	if _, err := io.ReadFull(r, data); err != nil {
 		return nil, err
@@ -76,6 +87,9 @@ func (r *Reader) read(s *stream, p []byte) (int, error) {
 		return 0, pathError("read", r.name, fs.ErrClosed)
 	}
 	n, err := s.read(r.ctx, p)
+	if errors.Is(err, io.EOF) && r.file.endUnknown != nil {
+		err = r.file.endUnknown
+	}
 	if err != nil && !errors.Is(err, io.EOF) {
 		err = pathError("read", r.name, err)
 	}
@@ -115,6 +129,9 @@ func (r *Reader) Seek(offset int64, whence int) (int64, error) {
 	case io.SeekCurrent:
 		offset += r.cursor.offset
 	case io.SeekEnd:
+		if r.file.endUnknown != nil {
+			return 0, pathError("seek", r.name, r.file.endUnknown)
+		}
 		offset += r.info.Size()
 	default:
 		return 0, pathError("seek", r.name, fault.Invalid.Errorf("whence is %d", whence))

@@ -59,6 +59,12 @@ func (s *stream) connect(ctx context.Context, b *fspb.LocatedBlock, node *fspb.D
 	}
 	s.block, s.node = b, node
 	s.replica, err = s.file.client.transfers().Read(ctx, node, b, s.offset-b.GetOffset(), length)
+	if err == nil && s.replica.Restamped() {
+		// Only the namenode can tell an append from a truncation and an append.
+		if _, err = s.file.fetch(ctx, s.offset); err != nil {
+			s.disconnect()
+		}
+	}
 	return err
 }
 

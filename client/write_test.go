@@ -2,12 +2,15 @@ package client_test
 
 import (
 	"bytes"
+	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"strings"
 	"testing"
 	"testing/iotest"
+	"time"
 
 	"pgregory.net/rapid"
 
@@ -39,17 +42,19 @@ func TestAnyMixOfEditsReadsBack(t *testing.T) {
 }
 
 func TestALeaseLastsAsLongAsItsWriter(t *testing.T) {
-	c, ctx := start(t), t.Context()
+	cfg, ctx := startCluster(t, "", ""), t.Context()
+	c, doomed := connect(t, cfg), connect(t, cfg)
 	idle := must(c.Create(ctx, "/idle", client.CreateOptions{}))
 	must(idle.Write([]byte("before ")))
 	check(t, idle.Flush())
-	if _, err := c.Append(ctx, "/idle"); !errors.Is(err, client.ErrLeased) {
+	if _, err := c.Append(ctx, "/idle"); !errors.Is(err, client.ErrLeased) || !strings.Contains(err.Error(), "try again in ") {
 		t.Errorf("a second writer got %v", err)
 	}
 
-	dead, synced := must(c.Create(ctx, "/dead", client.CreateOptions{})), noise(blockSize+10)
+	dead, synced := must(doomed.Create(ctx, "/dead", client.CreateOptions{})), noise(blockSize+10)
 	must(dead.Write(synced))
 	check(t, dead.Sync())
+	check(t, doomed.Close())
 	dead.Abort()
 	await(t, func() bool { return !must(c.Stat(ctx, "/dead")).IsOpen() })
 	holds(t, c, "/dead", synced)
@@ -113,5 +118,59 @@ func TestAnAtomicWriteIsAllOrNothing(t *testing.T) {
 	check(t, must(c.Create(ctx, "/taken", client.CreateOptions{})).Close())
 	if err := late.Close(); !errors.Is(err, fs.ErrExist) {
 		t.Errorf("a write without Overwrite replaced a newer file: %v", err)
+	}
+}
+
+func TestAnInterruptedWriterLeavesNothingOpen(t *testing.T) {
+	c := start(t)
+	// The interrupt comes at every stage of the call in turn.
+	for delay := time.Duration(0); delay < 20*time.Millisecond; delay += delay/8 + 20*time.Microsecond {
+		ctx, cancel := context.WithCancel(t.Context())
+		time.AfterFunc(delay, cancel)
+		if w, err := c.Create(ctx, fmt.Sprint("/", int(delay)), client.CreateOptions{Atomic: true}); err == nil {
+			w.Abort()
+		}
+	}
+	if left := must(c.Glob(t.Context(), "/*")); len(left) > 0 {
+		t.Errorf("%d files are left, such as %s", len(left), left[0].Path())
+	}
+
+	ctx, cancel := context.WithCancel(t.Context())
+	w := must(c.Create(ctx, "/log", client.CreateOptions{}))
+	must(w.Write([]byte("one")))
+	check(t, w.Sync())
+	cancel()
+	w.Abort()
+	next, err := c.Append(t.Context(), "/log")
+	check(t, err)
+	w.Abort() // it has no hold on the next writer's lease
+	must(next.Write([]byte("two")))
+	check(t, next.Close())
+	holds(t, c, "/log", []byte("onetwo"))
+}
+
+func TestTruncateSucceedsThoughTheFileIsReopenedAtOnce(t *testing.T) {
+	c, ctx := start(t), t.Context()
+	for range 10 {
+		check(t, c.WriteFile(ctx, "/f", noise(100), 0o644))
+		truncated := make(chan error)
+		go func() { truncated <- c.Truncate(ctx, "/f", 50) }()
+		await(t, func() bool { return must(c.Stat(ctx, "/f")).Size() == 50 })
+		w := must(c.Append(ctx, "/f"))
+		check(t, errors.Join(<-truncated, w.Close()))
+	}
+}
+
+func TestCopiesAreSpreadOverTheDatanodesRacks(t *testing.T) {
+	c, ctx := connect(t, startCluster(t, "/a", "/a", "/a", "/b")), t.Context()
+	w := must(c.Create(ctx, "/f", client.CreateOptions{Replication: 2}))
+	must(w.Write(noise(20 * blockSize)))
+	check(t, w.Close())
+	r := must(c.Open(ctx, "/f"))
+	defer r.Close()
+	for _, b := range must(r.Blocks()) {
+		if len(b.Replicas) != 2 || b.Replicas[0].Rack == b.Replicas[1].Rack {
+			t.Errorf("a block is on %v", b.Replicas)
+		}
 	}
 }

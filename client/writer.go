@@ -153,11 +153,9 @@ func (w *Writer) Sync() error {
 // Close syncs the file as Sync does, and closes it. If that fails, or an earlier
 // call did, it acts as Abort and returns the error.
 func (w *Writer) Close() error {
-	if w.done {
-		return w.err
-	}
-	if w.err == nil && w.fail("close", w.complete()) == nil {
-		w.staged = nil
+	if !w.done && w.err == nil && w.fail("close", w.complete()) == nil {
+		w.end()
+		return nil
 	}
 	err := w.err
 	w.Abort()
@@ -178,22 +176,29 @@ func (w *Writer) complete() error {
 }
 
 // Abort gives up the file, and does nothing after Close. An atomic write is
-// removed. Any other file stays open until its lease runs out or
-// [Client.Recover] is called, and then holds at least what was synced.
+// removed. Any other file is closed shortly, with at least what was synced; or
+// when its lease runs out, if no namenode can be told.
 func (w *Writer) Abort() {
 	if w.done {
 		return
 	}
+	w.end()
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(w.ctx), courtesyTimeout)
+	defer cancel()
+	if w.staged == nil {
+		_, _ = w.client.writers.ReleaseLease(ctx, &fspb.ReleaseLeaseRequest{Lease: w.lease})
+		return
+	}
+	// If this fails, the next atomic write of the name clears it away.
+	_, _ = w.client.namespace.Delete(ctx, &fspb.DeleteRequest{Path: w.staged.GetSource(), FileId: w.staged.GetSourceId()})
+}
+
+// end frees what the Writer holds in this process.
+func (w *Writer) end() {
 	w.done = true
 	_ = w.fail("write", fs.ErrClosed)
 	if w.block != nil {
 		w.block.Abort()
 	}
 	w.stop()
-	if w.staged != nil {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(w.ctx), courtesyTimeout)
-		defer cancel()
-		// If this fails, the next atomic write of the name clears it away.
-		_, _ = w.client.namespace.Delete(ctx, &fspb.DeleteRequest{Path: w.staged.GetSource(), FileId: w.staged.GetSourceId()})
-	}
 }

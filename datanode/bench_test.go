@@ -74,10 +74,11 @@ func BenchmarkRead(b *testing.B) {
 		block := c.put(1, data).block
 		b.SetBytes(blockSize)
 		b.ReportAllocs()
+		buf := make([]byte, 512<<10) // as the client reads
 		for b.Loop() {
 			r, err := client.Read(b.Context(), c.nodes[0].Datanode, block, 0, blockSize)
 			check(b, err)
-			_, err = r.WriteTo(io.Discard)
+			_, err = io.CopyBuffer(struct{ io.Writer }{io.Discard}, r, buf)
 			check(b, errors.Join(err, r.Close()))
 		}
 	})

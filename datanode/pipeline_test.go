@@ -275,7 +275,7 @@ func TestContextEndsTransfers(t *testing.T) {
 	defer r.Close()
 	c.nodes[0].gate.freeze()
 	cancel()
-	_, readErr := r.WriteTo(io.Discard)
+	_, readErr := io.Copy(io.Discard, r)
 	if err := w.Close(); !errors.Is(err, context.Canceled) || !errors.Is(readErr, context.Canceled) {
 		t.Fatalf("the write ended with %v, and the read with %v", err, readErr)
 	}

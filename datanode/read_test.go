@@ -32,7 +32,7 @@ func TestRangesFromRealDisk(t *testing.T) {
 		check(t, err)
 		var got bytes.Buffer
 		if i%3 == 0 {
-			_, err = r.WriteTo(&got)
+			_, err = got.ReadFrom(r)
 		} else {
 			_, err = io.CopyBuffer(struct{ io.Writer }{&got}, struct{ io.Reader }{r}, make([]byte, 1+rng.IntN(100_000)))
 		}

@@ -53,12 +53,13 @@ func TestAppendWithOneOfThreeDatanodesStopped(t *testing.T) {
 func TestSyncedBytesOutliveTheWriterAndEveryDaemon(t *testing.T) {
 	t.Parallel()
 	c := up(t, "--workers 3")
-	files, synced := c.client(), gendata.Bytes(1, 70_001)
-	w, err := files.Create(t.Context(), "/wal", client.CreateOptions{})
+	files, doomed, synced := c.client(), c.client(), gendata.Bytes(1, 70_001)
+	w, err := doomed.Create(t.Context(), "/wal", client.CreateOptions{})
 	check(t, err)
 	_, err = w.Write(synced)
 	check(t, err)
 	check(t, w.Sync())
+	check(t, doomed.Close())
 	w.Abort()
 
 	c.kill(c.nodes("")...)

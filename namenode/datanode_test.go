@@ -42,9 +42,11 @@ type datanode struct {
 	port *port
 	stop func()
 
-	up        bool
-	inventory uint64
-	replicas  map[uint64]*replica
+	up         bool
+	inventory  uint64
+	replicas   map[uint64]*replica
+	recoveries []uint64 // the stamp of each BeginRecovery
+	hung       bool     // its disk lets it neither check nor send a replica
 }
 
 type replica struct {
@@ -67,10 +69,12 @@ func (f *farm) locked(fn func()) {
 	fn()
 }
 
-func (f *farm) grow() {
+func (f *farm) grow() { f.growOn("") }
+
+func (f *farm) growOn(rack string) {
 	name := fmt.Sprint("dn", len(f.datanodes))
 	d := &datanode{farm: f, port: newPort(f.t), replicas: map[uint64]*replica{}}
-	d.info = &fspb.Datanode{StorageId: name, Name: name, Addr: d.port.Addr().String()}
+	d.info = &fspb.Datanode{StorageId: name, Name: name, Rack: rack, Addr: d.port.Addr().String()}
 	id := must(f.Register(f.ctx, &fspb.RegisterRequest{Node: d.info}))(f.t).ClusterId
 	f.locked(func() { f.id, f.datanodes[name] = id, d })
 	d.start()
@@ -147,7 +151,9 @@ func (f *farm) store(to *fspb.LocatedBlock, length int64, state fspb.ReplicaStat
 // describe returns a copy of a replica, or nil.
 func (d *datanode) describe(block uint64, verify bool) (found *fspb.Replica, err error) {
 	d.farm.locked(func() {
-		if r := d.replicas[block]; r != nil && r.damaged && verify {
+		if r := d.replicas[block]; d.hung {
+			err = fault.Unavailable.Errorf("the disk hangs")
+		} else if r != nil && r.damaged && verify {
 			err = fault.Corrupt.Errorf("block %d fails its checksums", block)
 		} else if r != nil {
 			found = proto.CloneOf(r.Replica)
@@ -202,6 +208,7 @@ func (d *datanode) CopyReplica(ctx context.Context, req *fspb.CopyReplicaRequest
 }
 
 func (d *datanode) BeginRecovery(_ context.Context, req *fspb.BeginRecoveryRequest) (*fspb.BeginRecoveryResponse, error) {
+	d.farm.locked(func() { d.recoveries = append(d.recoveries, req.RecoveryStamp) })
 	r, err := d.describe(req.BlockId, false)
 	return &fspb.BeginRecoveryResponse{Replica: r}, err
 }

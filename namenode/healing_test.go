@@ -139,6 +139,28 @@ func TestReplicasFollowTheClusterAndTheFile(t *testing.T) {
 	}
 }
 
+func TestARepairTurnsFromAHungSourceToAnother(t *testing.T) {
+	f := newCluster(t, 1, nil).farm(2)
+	f.write("/f", 3, 30)
+	f.locked(func() { f.datanodes["dn0"].hung = true })
+	f.grow()
+	eventually(t, "a third copy of each block", func() bool {
+		return !slices.ContainsFunc(f.locate("/f").Blocks, func(b *fspb.LocatedBlock) bool { return len(b.Nodes) < 3 })
+	})
+}
+
+func TestBlocksOnOneRackMoveToASecond(t *testing.T) {
+	f := newCluster(t, 1, nil).farm(3)
+	f.write("/f", 3, 5)
+	f.growOn("/other")
+	eventually(t, "each block to have three copies, one on the new rack", func() bool {
+		return !slices.ContainsFunc(f.locate("/f").Blocks, func(b *fspb.LocatedBlock) bool {
+			return len(b.Nodes) != 3 || !slices.ContainsFunc(b.Nodes, func(n *fspb.Datanode) bool { return n.Rack == "/other" })
+		})
+	})
+	f.awaitCopies("/f", 3)
+}
+
 func TestReportedReplicaIsVerifiedAndReplaced(t *testing.T) {
 	f := newCluster(t, 1, nil).farm(3)
 	b := f.write("/f", 3, 1)

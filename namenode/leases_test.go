@@ -2,6 +2,8 @@ package namenode
 
 import (
 	"errors"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -85,6 +87,35 @@ func TestRecoveryWaitsForASilentPipelineAcrossARestart(t *testing.T) {
 	f.awaitClosed("/f", 700)
 }
 
+func TestAnEmptyBlockIsDroppedOnceTheRestOfItsPipelineIsDead(t *testing.T) {
+	f := newCluster(t, 1, dieQuickly).farm(2)
+	b := f.addBlock(f.create("/f", 2), nil)
+	f.datanodes[b.Nodes[0].Name].stop()
+	must(f.RecoverLease(f.ctx, &fspb.RecoverLeaseRequest{Path: "/f"}))(t)
+	f.awaitClosed("/f", 0)
+}
+
+func TestAStuckRecoverySaysWhyAndLogsNothingMore(t *testing.T) {
+	f := newCluster(t, 1, nil).farm(2)
+	b := f.addBlock(f.create("/f", 2), nil)
+	away, asked := f.datanodes[b.Nodes[0].Name], f.datanodes[b.Nodes[1].Name]
+	away.stop()
+	must(f.RecoverLease(f.ctx, &fspb.RecoverLeaseRequest{Path: "/f"}))(t)
+	var stamps []uint64
+	eventually(t, "three attempts", func() bool {
+		f.locked(func() { stamps = slices.Clone(asked.recoveries) })
+		return len(stamps) >= 3
+	})
+	if stamps[2] != stamps[0] {
+		t.Errorf("attempts that could not succeed took the stamps %v", stamps)
+	}
+	if why := f.locate("/f").RecoveryFailure; !strings.Contains(why, away.info.Addr) {
+		t.Errorf("the reason is %q", why)
+	}
+	away.start()
+	f.awaitClosed("/f", 0)
+}
+
 func TestTruncateAndAppendWithOneNodeStopped(t *testing.T) {
 	f := newCluster(t, 1, nil).farm(3)
 	f.write("/truncated", 3, 3)
@@ -111,7 +142,9 @@ func TestWriteOutlivesANodeOfItsPipeline(t *testing.T) {
 	must(f.store(b, 100, writing))(t)
 
 	add := &fspb.AddPipelineNodeRequest{Lease: lease, BlockId: b.Block.Id, Pipeline: []string{b.Nodes[1].StorageId, b.Nodes[2].StorageId}}
+	add.Exclude = []string{b.Nodes[0].StorageId}
 	added := must(f.AddPipelineNode(f.ctx, add))(t).Node
+	add.Exclude = append(add.Exclude, added.StorageId)
 	wantKind(t, errOf(f.AddPipelineNode(f.ctx, add)), fault.NoDatanodes)
 	stamp := must(f.NewStamp(f.ctx, &fspb.NewStampRequest{Lease: lease, BlockId: b.Block.Id}))(t)
 	b.Block.Stamp, b.Token, b.Nodes[0] = stamp.Stamp, stamp.Token, added

@@ -72,7 +72,7 @@ func (b Block) awaitsRepair() bool { return b.Replaced != nil && b.Live > 0 && b
 // locate describes a file, and returns the IDs of its blocks.
 func (c *Checker) locate(path string) (file File, ids []uint64, err error) {
 	file = File{Path: path, Blocks: []Block{}}
-	for req := (&fspb.LocateRequest{Path: path}); ; {
+	for req := (&fspb.LocateRequest{Path: path, Partial: true}); ; {
 		resp, err := c.namespace.Locate(c.ctx, req)
 		if err != nil {
 			return file, nil, err
@@ -80,10 +80,11 @@ func (c *Checker) locate(path string) (file File, ids []uint64, err error) {
 		status, before := resp.GetStatus(), req.GetOffset()
 		file.Size, file.Replication, file.Open = status.GetLength(), int(status.GetReplication()), status.GetOpen()
 		for _, b := range resp.GetBlocks() {
-			file.Blocks, ids = append(file.Blocks, describe(b)), append(ids, b.GetBlock().GetId())
+			file.Blocks, ids = append(file.Blocks, describe(b, resp)), append(ids, b.GetBlock().GetId())
 			req.FileId, req.Offset = status.GetId(), b.GetOffset()+b.GetBlock().GetLength()
 		}
-		if req.GetOffset() == before || req.GetOffset() >= file.Size {
+		// An open block may be empty, and so start where the file ends.
+		if req.GetOffset() == before || file.Blocks[len(file.Blocks)-1].Open || !file.Open && req.GetOffset() >= file.Size {
 			return file, ids, nil
 		}
 	}

@@ -3,6 +3,7 @@
 package fsck
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -24,8 +25,10 @@ type Block struct {
 	Name   string `json:"name"`
 	Offset int64  `json:"offset"`
 	Size   int64  `json:"size"`
-	// Open means that it is being written, and is not judged.
-	Open bool `json:"open"`
+	// Open means that it is being written or recovered. Its replicas are not
+	// counted, but Stuck says why it can be neither read nor closed, if that is so.
+	Open  bool   `json:"open"`
+	Stuck string `json:"stuck,omitempty"`
 	// Wanted is the number of live replicas that repair aims at.
 	Wanted   int       `json:"wanted_replicas"`
 	Live     int       `json:"live_replicas"`
@@ -44,13 +47,13 @@ type Replica struct {
 	State string `json:"state"`
 }
 
-func describe(b *fspb.LocatedBlock) Block {
+func describe(b *fspb.LocatedBlock, file *fspb.LocateResponse) Block {
 	block := Block{
 		Name:     fmt.Sprintf("blk_%d_%d", b.GetBlock().GetId(), b.GetBlock().GetStamp()),
 		Offset:   b.GetOffset(),
 		Size:     b.GetBlock().GetLength(),
 		Open:     b.GetOpen(),
-		Wanted:   int(b.GetRequiredCopies()),
+		Wanted:   int(b.GetWantedCopies()),
 		Corrupt:  len(b.GetCorruptNodes()),
 		Replicas: []Replica{},
 	}
@@ -63,6 +66,12 @@ func describe(b *fspb.LocatedBlock) Block {
 	}
 	for _, n := range b.GetCorruptNodes() {
 		block.Replicas = append(block.Replicas, Replica{n.GetName(), n.GetRack(), n.GetAddr(), "corrupt"})
+	}
+	if block.Open {
+		block.Stuck = cmp.Or(file.GetRecoveryFailure(), file.GetLengthUnknown())
+		if block.Stuck == "" && block.Live == 0 {
+			block.Stuck = "no datanode of its pipeline is live"
+		}
 	}
 	return block
 }
@@ -80,6 +89,8 @@ func (b Block) Problem() string {
 		why = " (the copy on " + strings.Join(unusable, ", on ") + ")"
 	}
 	switch {
+	case b.Stuck != "":
+		return fmt.Sprintf("STUCK %s: %s; bring its datanodes back, or give it up by truncating the file to %d bytes", b.Name, b.Stuck, b.Offset)
 	case b.Open:
 		return ""
 	case b.Live == 0 && b.Corrupt > 0:
@@ -113,6 +124,7 @@ type Totals struct {
 	Blocks          int64 `json:"blocks"`
 	Missing         int64 `json:"missing_blocks"`
 	Corrupt         int64 `json:"corrupt_blocks"`
+	Stuck           int64 `json:"stuck_blocks"`
 	UnderReplicated int64 `json:"under_replicated_blocks"`
 	OverReplicated  int64 `json:"over_replicated_blocks"`
 	CorruptReplicas int64 `json:"corrupt_replicas"`
@@ -126,6 +138,9 @@ func (t *Totals) Add(f File) {
 		t.OpenFiles++
 	}
 	for _, b := range f.Blocks {
+		if b.Stuck != "" {
+			t.Stuck++
+		}
 		if b.Open {
 			continue
 		}
@@ -145,7 +160,8 @@ func (t *Totals) Add(f File) {
 	}
 }
 
-// Sound reports whether nothing is missing, corrupt or short of live replicas.
+// Sound reports whether nothing is missing, corrupt, stuck or short of live
+// replicas.
 func (t Totals) Sound() bool {
-	return t.Missing+t.Corrupt+t.UnderReplicated+t.CorruptReplicas == 0
+	return t.Missing+t.Corrupt+t.Stuck+t.UnderReplicated+t.CorruptReplicas == 0
 }

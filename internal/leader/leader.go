@@ -113,12 +113,13 @@ func (c *Conn) Invoke(ctx context.Context, method string, req, reply any, opts .
 
 // giveUp returns an error once a call has waited long enough.
 func (c *Conn) giveUp(waited time.Duration, addrs []string, last error) error {
+	const advice = `("tusk up" on a local cluster)`
 	list := strings.Join(addrs, ", ")
 	switch {
 	case !c.answered.Load() && waited > dialPatience:
-		return fault.Unavailable.Errorf("no namenode answers at %s; check the address, and that the cluster is running", list)
+		return fault.Unavailable.Errorf("no namenode answers at %s; check the address, and that the cluster is running %s", list, advice)
 	case waited > c.Patience:
-		return fault.Unavailable.Errorf("no namenode at %s has served for %s (%v); check that most of them are running", list, c.Patience, last)
+		return fault.Unavailable.Errorf("no namenode at %s has served for %s (%v); check that most of them are running %s", list, c.Patience, last, advice)
 	}
 	return nil
 }

@@ -2,7 +2,6 @@ package transfer
 
 import (
 	"context"
-	"errors"
 	"io"
 	"io/fs"
 	"slices"
@@ -23,11 +22,12 @@ const minDirect = 32 << 10
 // An error is final. It is of kind Corrupt for a damaged replica, NotFound if
 // the node has none that matches, and Unauthenticated for a refused token.
 type Reader struct {
-	ctx   context.Context
-	conn  *Conn
-	node  *fspb.Datanode
-	block uint64
-	kind  checksum.Type
+	ctx       context.Context
+	conn      *Conn
+	node      *fspb.Datanode
+	block     uint64
+	kind      checksum.Type
+	restamped bool
 
 	start, end int64 // the range that the caller wants
 	next       int64 // the offset of the next byte on the wire
@@ -55,7 +55,7 @@ func (c *Client) Read(ctx context.Context, node *fspb.Datanode, b *fspb.LocatedB
 		return nil, &NodeError{node, err}
 	}
 	r := &Reader{
-		ctx: ctx, conn: conn, node: node, block: b.GetBlock().GetId(), kind: kind,
+		ctx: ctx, conn: conn, node: node, block: b.GetBlock().GetId(), kind: kind, restamped: reply.GetRead().GetLaterStamp() != 0,
 		start: offset, end: offset + length, next: checksum.Floor(offset),
 	}
 	if length == 0 {
@@ -78,22 +78,9 @@ func (r *Reader) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-// WriteTo writes the rest of the range to w, whose errors it returns as they are.
-func (r *Reader) WriteTo(w io.Writer) (int64, error) {
-	var total int64
-	for r.fill() {
-		n, err := w.Write(r.ready)
-		r.ready = r.ready[n:]
-		total += int64(n)
-		if err != nil {
-			return total, err
-		}
-	}
-	if errors.Is(r.err, io.EOF) {
-		return total, nil
-	}
-	return total, r.err
-}
+// Restamped reports whether the replica has a later stamp than was asked for. If
+// so it may have been appended to, or cut and written anew.
+func (r *Reader) Restamped() bool { return r.restamped }
 
 // Close ends the read.
 func (r *Reader) Close() error {

@@ -24,8 +24,8 @@ const (
 type Namenode interface {
 	// NewStamp issues a stamp, which the block takes at UpdatePipeline.
 	NewStamp(ctx context.Context) (uint64, *fspb.BlockToken, error)
-	// AddNode chooses a node to join pipeline. The error is of kind NoDatanodes
-	// if there is none.
+	// AddNode chooses a node to join pipeline: one of exclude only for want of any
+	// other. The error is of kind NoDatanodes if there is none.
 	AddNode(ctx context.Context, pipeline, exclude []string) (*fspb.Datanode, *fspb.BlockToken, error)
 	// UpdatePipeline records that every node of pipeline has taken stamp.
 	UpdatePipeline(ctx context.Context, stamp uint64, pipeline []string) error
@@ -64,8 +64,7 @@ func (w *Writer) mend(cause *NodeError) {
 // A recovery is one search for a pipeline that works.
 type recovery struct {
 	*Writer
-	// exclude has the nodes that failed in this search. One that failed in an
-	// earlier one may have come back since.
+	// exclude has the nodes that failed in this search. They may come back.
 	exclude []string
 	spares  int
 }
@@ -119,17 +118,33 @@ func (r *recovery) replenish() error {
 			return err
 		}
 		r.block.Token = token
-		pair := []*fspb.Datanode{r.block.GetNodes()[0], spare}
-		conn, _, err := r.client.call(r.ctx, pair, OpCopy, &hadooppb.CopyRequest{
-			Header: r.client.header(pair[0], r.block), Targets: targets(pair[1:]),
-		})
-		if err != nil {
+		if err := r.admit(spare); err != nil {
 			return err
 		}
-		conn.Close()
-		r.block.Nodes = append(r.block.Nodes, spare)
 	}
 	return nil
+}
+
+// admit adds a node to the pipeline, with a copy of the first one's replica. A
+// node that was in the pipeline before may do without: at restamp it shows
+// whether its own has all that was acknowledged.
+func (r *recovery) admit(spare *fspb.Datanode) error {
+	pair := []*fspb.Datanode{r.block.GetNodes()[0], spare}
+	conn, _, err := r.client.call(r.ctx, pair, OpCopy, &hadooppb.CopyRequest{
+		Header: r.client.header(pair[0], r.block), Targets: targets(pair[1:]),
+	})
+	switch e, blamed := errors.AsType[*NodeError](err); {
+	case err == nil:
+		conn.Close()
+	case blamed && e.Node == spare && errors.Is(e, fault.Fenced):
+		err = nil // its own is ahead of the copy
+	case blamed && e.Node != spare && slices.Contains(r.exclude, spare.GetStorageId()):
+		// It is back just as the source has gone.
+	default:
+		return err
+	}
+	r.block.Nodes = append(r.block.Nodes, spare)
+	return err
 }
 
 func (r *recovery) restamp(stage hadooppb.Stage) error {

@@ -76,6 +76,12 @@ func open(ctx context.Context, c *client.Client, resp *Response, req *Request) e
 	}
 	defer r.Close()
 	offset, size := max(req.Offset, 0), r.Info().Size()
+	if req.Length < 0 || req.Length > size-offset {
+		// The reply is to end with the file, so the size must be more than a guess.
+		if _, err := r.Seek(0, io.SeekEnd); err != nil {
+			return err
+		}
+	}
 	if offset > size {
 		return hadoop.IO.Errorf("Offset=%d out of the range [0, %d); path=%s", offset, size, req.Path)
 	}
@@ -123,9 +129,8 @@ func (f *Files) create(ctx context.Context, c *client.Client, resp *Response, re
 			return err
 		}
 	}
-	mode := fileMode(req.ModeOr(0o644))
 	w, err := c.Create(ctx, req.Path, client.CreateOptions{
-		Perm:        cmp.Or(mode, 0o200), // zero would mean the default
+		Perm:        fileMode(req.ModeOr(0o644)) | client.NoPerm,
 		Replication: max(int(req.Replication), 0), BlockSize: max(req.BlockSize, 0),
 		Overwrite: req.Overwrite, Parents: req.Parents, Atomic: true,
 	})
@@ -136,10 +141,7 @@ func (f *Files) create(ctx context.Context, c *client.Client, resp *Response, re
 	if _, err := w.ReadFrom(req.body); err != nil {
 		return err
 	}
-	if err = w.Close(); err == nil && mode == 0 {
-		err = c.Chmod(ctx, req.Path, 0)
-	}
-	if err == nil {
+	if err = w.Close(); err == nil {
 		resp.w.Header().Set("Location", (&url.URL{Scheme: "hdfs", Host: f.namenode, Path: req.Path}).String())
 		resp.w.WriteHeader(http.StatusCreated)
 	}

@@ -34,11 +34,12 @@ const (
 type ClusterServiceClient interface {
 	// Any namenode answers from its own view, without a quorum.
 	Status(ctx context.Context, in *StatusRequest, opts ...grpc.CallOption) (*StatusResponse, error)
-	// The leader lists every registered datanode.
+	// The leader lists every registered datanode that has not been replaced.
 	ListDatanodes(ctx context.Context, in *ListDatanodesRequest, opts ...grpc.CallOption) (*ListDatanodesResponse, error)
 	// The leader adds an empty namenode, in place of any member of its name.
 	Join(ctx context.Context, in *JoinRequest, opts ...grpc.CallOption) (*JoinResponse, error)
-	// The leader records a datanode, or its new name, rack and addresses.
+	// The leader records a datanode, or its new name, rack and addresses. It
+	// replaces any other of the same name and address.
 	// WRONG_CLUSTER if its disks belong to another cluster.
 	Register(ctx context.Context, in *RegisterRequest, opts ...grpc.CallOption) (*RegisterResponse, error)
 	// A registered datanode keeps one stream open to every namenode, and each
@@ -116,11 +117,12 @@ type ClusterService_HeartbeatClient = grpc.BidiStreamingClient[HeartbeatRequest,
 type ClusterServiceServer interface {
 	// Any namenode answers from its own view, without a quorum.
 	Status(context.Context, *StatusRequest) (*StatusResponse, error)
-	// The leader lists every registered datanode.
+	// The leader lists every registered datanode that has not been replaced.
 	ListDatanodes(context.Context, *ListDatanodesRequest) (*ListDatanodesResponse, error)
 	// The leader adds an empty namenode, in place of any member of its name.
 	Join(context.Context, *JoinRequest) (*JoinResponse, error)
-	// The leader records a datanode, or its new name, rack and addresses.
+	// The leader records a datanode, or its new name, rack and addresses. It
+	// replaces any other of the same name and address.
 	// WRONG_CLUSTER if its disks belong to another cluster.
 	Register(context.Context, *RegisterRequest) (*RegisterResponse, error)
 	// A registered datanode keeps one stream open to every namenode, and each

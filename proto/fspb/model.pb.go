@@ -103,7 +103,12 @@ type FileStatus struct {
 	// The file has a writer, or is being recovered.
 	Open bool `protobuf:"varint,12,opt,name=open,proto3" json:"open,omitempty"`
 	// A folder's number of entries.
-	Children      int64 `protobuf:"varint,13,opt,name=children,proto3" json:"children,omitempty"`
+	Children int64 `protobuf:"varint,13,opt,name=children,proto3" json:"children,omitempty"`
+	// The file is open, and is being closed for a writer or after a truncation.
+	Recovering bool `protobuf:"varint,14,opt,name=recovering,proto3" json:"recovering,omitempty"`
+	// How often the file has been shortened. While this stays the same, so does
+	// every byte that has been synced.
+	Truncations   uint64 `protobuf:"varint,15,opt,name=truncations,proto3" json:"truncations,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -229,6 +234,20 @@ func (x *FileStatus) GetChildren() int64 {
 	return 0
 }
 
+func (x *FileStatus) GetRecovering() bool {
+	if x != nil {
+		return x.Recovering
+	}
+	return false
+}
+
+func (x *FileStatus) GetTruncations() uint64 {
+	if x != nil {
+		return x.Truncations
+	}
+	return 0
+}
+
 // One version of a block. A replica matches only if stamp and length both do.
 type Block struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -304,7 +323,10 @@ type Datanode struct {
 	Addr     string `protobuf:"bytes,4,opt,name=addr,proto3" json:"addr,omitempty"`
 	HttpAddr string `protobuf:"bytes,5,opt,name=http_addr,json=httpAddr,proto3" json:"http_addr,omitempty"`
 	// The view of the namenode that sent this message.
-	Liveness      Liveness `protobuf:"varint,6,opt,name=liveness,proto3,enum=tusk.fs.v1.Liveness" json:"liveness,omitempty"`
+	Liveness Liveness `protobuf:"varint,6,opt,name=liveness,proto3,enum=tusk.fs.v1.Liveness" json:"liveness,omitempty"`
+	// Another storage ID has since registered under this name and address. The
+	// node is dead, and no member until it registers again.
+	Replaced      bool `protobuf:"varint,7,opt,name=replaced,proto3" json:"replaced,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -381,6 +403,13 @@ func (x *Datanode) GetLiveness() Liveness {
 	return Liveness_LIVENESS_UNSPECIFIED
 }
 
+func (x *Datanode) GetReplaced() bool {
+	if x != nil {
+		return x.Replaced
+	}
+	return false
+}
+
 // A namenode's signed permission to read or write one block.
 type BlockToken struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -450,11 +479,12 @@ type LocatedBlock struct {
 	ClusterId string `protobuf:"bytes,6,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
 	// The block is being written or recovered.
 	Open bool `protobuf:"varint,7,opt,name=open,proto3" json:"open,omitempty"`
-	// To a writer, the fewest nodes that the pipeline may shrink to. To a reader,
-	// the number of replicas that repair aims at.
+	// To a writer, the fewest nodes that the pipeline may shrink to.
 	RequiredCopies int32 `protobuf:"varint,8,opt,name=required_copies,json=requiredCopies,proto3" json:"required_copies,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// To a reader, the number of replicas that repair aims at.
+	WantedCopies  int32 `protobuf:"varint,9,opt,name=wanted_copies,json=wantedCopies,proto3" json:"wanted_copies,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *LocatedBlock) Reset() {
@@ -539,6 +569,13 @@ func (x *LocatedBlock) GetOpen() bool {
 func (x *LocatedBlock) GetRequiredCopies() int32 {
 	if x != nil {
 		return x.RequiredCopies
+	}
+	return 0
+}
+
+func (x *LocatedBlock) GetWantedCopies() int32 {
+	if x != nil {
+		return x.WantedCopies
 	}
 	return 0
 }
@@ -635,7 +672,7 @@ var File_proto_fspb_model_proto protoreflect.FileDescriptor
 const file_proto_fspb_model_proto_rawDesc = "" +
 	"\n" +
 	"\x16proto/fspb/model.proto\x12\n" +
-	"tusk.fs.v1\"\xd2\x02\n" +
+	"tusk.fs.v1\"\x94\x03\n" +
 	"\n" +
 	"FileStatus\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
@@ -654,11 +691,15 @@ const file_proto_fspb_model_proto_rawDesc = "" +
 	"\n" +
 	"block_size\x18\v \x01(\x03R\tblockSize\x12\x12\n" +
 	"\x04open\x18\f \x01(\bR\x04open\x12\x1a\n" +
-	"\bchildren\x18\r \x01(\x03R\bchildren\"E\n" +
+	"\bchildren\x18\r \x01(\x03R\bchildren\x12\x1e\n" +
+	"\n" +
+	"recovering\x18\x0e \x01(\bR\n" +
+	"recovering\x12 \n" +
+	"\vtruncations\x18\x0f \x01(\x04R\vtruncations\"E\n" +
 	"\x05Block\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
 	"\x05stamp\x18\x02 \x01(\x04R\x05stamp\x12\x16\n" +
-	"\x06length\x18\x03 \x01(\x03R\x06length\"\xb4\x01\n" +
+	"\x06length\x18\x03 \x01(\x03R\x06length\"\xd0\x01\n" +
 	"\bDatanode\x12\x1d\n" +
 	"\n" +
 	"storage_id\x18\x01 \x01(\tR\tstorageId\x12\x12\n" +
@@ -666,11 +707,12 @@ const file_proto_fspb_model_proto_rawDesc = "" +
 	"\x04rack\x18\x03 \x01(\tR\x04rack\x12\x12\n" +
 	"\x04addr\x18\x04 \x01(\tR\x04addr\x12\x1b\n" +
 	"\thttp_addr\x18\x05 \x01(\tR\bhttpAddr\x120\n" +
-	"\bliveness\x18\x06 \x01(\x0e2\x14.tusk.fs.v1.LivenessR\bliveness\"B\n" +
+	"\bliveness\x18\x06 \x01(\x0e2\x14.tusk.fs.v1.LivenessR\bliveness\x12\x1a\n" +
+	"\breplaced\x18\a \x01(\bR\breplaced\"B\n" +
 	"\n" +
 	"BlockToken\x12\x16\n" +
 	"\x06claims\x18\x01 \x01(\fR\x06claims\x12\x1c\n" +
-	"\tsignature\x18\x02 \x01(\fR\tsignature\"\xc0\x02\n" +
+	"\tsignature\x18\x02 \x01(\fR\tsignature\"\xe5\x02\n" +
 	"\fLocatedBlock\x12'\n" +
 	"\x05block\x18\x01 \x01(\v2\x11.tusk.fs.v1.BlockR\x05block\x12\x16\n" +
 	"\x06offset\x18\x02 \x01(\x03R\x06offset\x12*\n" +
@@ -680,7 +722,8 @@ const file_proto_fspb_model_proto_rawDesc = "" +
 	"\n" +
 	"cluster_id\x18\x06 \x01(\tR\tclusterId\x12\x12\n" +
 	"\x04open\x18\a \x01(\bR\x04open\x12'\n" +
-	"\x0frequired_copies\x18\b \x01(\x05R\x0erequiredCopies\"\xb6\x01\n" +
+	"\x0frequired_copies\x18\b \x01(\x05R\x0erequiredCopies\x12#\n" +
+	"\rwanted_copies\x18\t \x01(\x05R\fwantedCopies\"\xb6\x01\n" +
 	"\x05Usage\x12\x1a\n" +
 	"\bcapacity\x18\x01 \x01(\x03R\bcapacity\x12\x12\n" +
 	"\x04used\x18\x02 \x01(\x03R\x04used\x12\x1c\n" +

@@ -75,8 +75,10 @@ func (RenameMode) EnumDescriptor() ([]byte, []int) {
 }
 
 type StatRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Path          string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Path  string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	// As in LocateRequest.
+	FileId        uint64 `protobuf:"varint,2,opt,name=file_id,json=fileId,proto3" json:"file_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -116,6 +118,13 @@ func (x *StatRequest) GetPath() string {
 		return x.Path
 	}
 	return ""
+}
+
+func (x *StatRequest) GetFileId() uint64 {
+	if x != nil {
+		return x.FileId
+	}
+	return 0
 }
 
 type StatResponse struct {
@@ -276,7 +285,9 @@ type LocateRequest struct {
 	// The blocks returned start with the one that holds this offset.
 	Offset int64 `protobuf:"varint,3,opt,name=offset,proto3" json:"offset,omitempty"`
 	// The reader's node name, if it has one.
-	Node          string `protobuf:"bytes,4,opt,name=node,proto3" json:"node,omitempty"`
+	Node string `protobuf:"bytes,4,opt,name=node,proto3" json:"node,omitempty"`
+	// The caller heeds length_unknown. Without this, it is a NO_DATANODES failure.
+	Partial       bool `protobuf:"varint,5,opt,name=partial,proto3" json:"partial,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -339,15 +350,27 @@ func (x *LocateRequest) GetNode() string {
 	return ""
 }
 
+func (x *LocateRequest) GetPartial() bool {
+	if x != nil {
+		return x.Partial
+	}
+	return false
+}
+
 type LocateResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// For an open file, the length includes all bytes flushed so far: the
-	// namenode asks the last block's pipeline, and fails if none of it answers.
+	// namenode asks the last block's pipeline.
 	Status *FileStatus `protobuf:"bytes,1,opt,name=status,proto3" json:"status,omitempty"`
 	// A bounded run of blocks. Ask again from its end for more.
-	Blocks        []*LocatedBlock `protobuf:"bytes,2,rep,name=blocks,proto3" json:"blocks,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Blocks []*LocatedBlock `protobuf:"bytes,2,rep,name=blocks,proto3" json:"blocks,omitempty"`
+	// If no node of that pipeline answered, why. The length is then only what is
+	// recorded, and the file may go on past it.
+	LengthUnknown string `protobuf:"bytes,3,opt,name=length_unknown,json=lengthUnknown,proto3" json:"length_unknown,omitempty"`
+	// If the file is being recovered and the last attempt failed, why.
+	RecoveryFailure string `protobuf:"bytes,4,opt,name=recovery_failure,json=recoveryFailure,proto3" json:"recovery_failure,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *LocateResponse) Reset() {
@@ -392,6 +415,20 @@ func (x *LocateResponse) GetBlocks() []*LocatedBlock {
 		return x.Blocks
 	}
 	return nil
+}
+
+func (x *LocateResponse) GetLengthUnknown() string {
+	if x != nil {
+		return x.LengthUnknown
+	}
+	return ""
+}
+
+func (x *LocateResponse) GetRecoveryFailure() string {
+	if x != nil {
+		return x.RecoveryFailure
+	}
+	return ""
 }
 
 type SummarizeRequest struct {
@@ -1026,6 +1063,8 @@ func (*SetAttributesResponse) Descriptor() ([]byte, []int) {
 	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{17}
 }
 
+// A file that is being recovered may be cut at or before the start of its last
+// block, which gives up that block.
 type TruncateRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Path          string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
@@ -1081,7 +1120,8 @@ func (x *TruncateRequest) GetLength() int64 {
 type TruncateResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// If false, the file is closed at the new length shortly; Stat tells when.
-	Done          bool `protobuf:"varint,1,opt,name=done,proto3" json:"done,omitempty"`
+	Done          bool   `protobuf:"varint,1,opt,name=done,proto3" json:"done,omitempty"`
+	FileId        uint64 `protobuf:"varint,2,opt,name=file_id,json=fileId,proto3" json:"file_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1121,6 +1161,13 @@ func (x *TruncateResponse) GetDone() bool {
 		return x.Done
 	}
 	return false
+}
+
+func (x *TruncateResponse) GetFileId() uint64 {
+	if x != nil {
+		return x.FileId
+	}
+	return 0
 }
 
 type ConcatRequest struct {
@@ -1500,9 +1547,10 @@ var File_proto_fspb_namespace_proto protoreflect.FileDescriptor
 const file_proto_fspb_namespace_proto_rawDesc = "" +
 	"\n" +
 	"\x1aproto/fspb/namespace.proto\x12\n" +
-	"tusk.fs.v1\x1a\x16proto/fspb/model.proto\"!\n" +
+	"tusk.fs.v1\x1a\x16proto/fspb/model.proto\":\n" +
 	"\vStatRequest\x12\x12\n" +
-	"\x04path\x18\x01 \x01(\tR\x04path\">\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\x12\x17\n" +
+	"\afile_id\x18\x02 \x01(\x04R\x06fileId\">\n" +
 	"\fStatResponse\x12.\n" +
 	"\x06status\x18\x01 \x01(\v2\x16.tusk.fs.v1.FileStatusR\x06status\"7\n" +
 	"\vListRequest\x12\x12\n" +
@@ -1510,15 +1558,18 @@ const file_proto_fspb_namespace_proto_rawDesc = "" +
 	"\x05after\x18\x02 \x01(\tR\x05after\"T\n" +
 	"\fListResponse\x120\n" +
 	"\aentries\x18\x01 \x03(\v2\x16.tusk.fs.v1.FileStatusR\aentries\x12\x12\n" +
-	"\x04more\x18\x02 \x01(\bR\x04more\"h\n" +
+	"\x04more\x18\x02 \x01(\bR\x04more\"\x82\x01\n" +
 	"\rLocateRequest\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x17\n" +
 	"\afile_id\x18\x02 \x01(\x04R\x06fileId\x12\x16\n" +
 	"\x06offset\x18\x03 \x01(\x03R\x06offset\x12\x12\n" +
-	"\x04node\x18\x04 \x01(\tR\x04node\"r\n" +
+	"\x04node\x18\x04 \x01(\tR\x04node\x12\x18\n" +
+	"\apartial\x18\x05 \x01(\bR\apartial\"\xc4\x01\n" +
 	"\x0eLocateResponse\x12.\n" +
 	"\x06status\x18\x01 \x01(\v2\x16.tusk.fs.v1.FileStatusR\x06status\x120\n" +
-	"\x06blocks\x18\x02 \x03(\v2\x18.tusk.fs.v1.LocatedBlockR\x06blocks\"&\n" +
+	"\x06blocks\x18\x02 \x03(\v2\x18.tusk.fs.v1.LocatedBlockR\x06blocks\x12%\n" +
+	"\x0elength_unknown\x18\x03 \x01(\tR\rlengthUnknown\x12)\n" +
+	"\x10recovery_failure\x18\x04 \x01(\tR\x0frecoveryFailure\"&\n" +
 	"\x10SummarizeRequest\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\"q\n" +
 	"\x11SummarizeResponse\x12\x14\n" +
@@ -1565,9 +1616,10 @@ const file_proto_fspb_namespace_proto_rawDesc = "" +
 	"\x15SetAttributesResponse\"=\n" +
 	"\x0fTruncateRequest\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
-	"\x06length\x18\x02 \x01(\x03R\x06length\"&\n" +
+	"\x06length\x18\x02 \x01(\x03R\x06length\"?\n" +
 	"\x10TruncateResponse\x12\x12\n" +
-	"\x04done\x18\x01 \x01(\bR\x04done\"A\n" +
+	"\x04done\x18\x01 \x01(\bR\x04done\x12\x17\n" +
+	"\afile_id\x18\x02 \x01(\x04R\x06fileId\"A\n" +
 	"\rConcatRequest\x12\x16\n" +
 	"\x06target\x18\x01 \x01(\tR\x06target\x12\x18\n" +
 	"\asources\x18\x02 \x03(\tR\asources\"\x10\n" +

@@ -1300,6 +1300,7 @@ func (x *RecoverLeaseRequest) GetPath() string {
 type RecoverLeaseResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Closed        bool                   `protobuf:"varint,1,opt,name=closed,proto3" json:"closed,omitempty"`
+	FileId        uint64                 `protobuf:"varint,2,opt,name=file_id,json=fileId,proto3" json:"file_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1341,6 +1342,93 @@ func (x *RecoverLeaseResponse) GetClosed() bool {
 	return false
 }
 
+func (x *RecoverLeaseResponse) GetFileId() uint64 {
+	if x != nil {
+		return x.FileId
+	}
+	return 0
+}
+
+type ReleaseLeaseRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Lease         *Lease                 `protobuf:"bytes,1,opt,name=lease,proto3" json:"lease,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReleaseLeaseRequest) Reset() {
+	*x = ReleaseLeaseRequest{}
+	mi := &file_proto_fspb_writer_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReleaseLeaseRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReleaseLeaseRequest) ProtoMessage() {}
+
+func (x *ReleaseLeaseRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_fspb_writer_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReleaseLeaseRequest.ProtoReflect.Descriptor instead.
+func (*ReleaseLeaseRequest) Descriptor() ([]byte, []int) {
+	return file_proto_fspb_writer_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *ReleaseLeaseRequest) GetLease() *Lease {
+	if x != nil {
+		return x.Lease
+	}
+	return nil
+}
+
+type ReleaseLeaseResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReleaseLeaseResponse) Reset() {
+	*x = ReleaseLeaseResponse{}
+	mi := &file_proto_fspb_writer_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReleaseLeaseResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReleaseLeaseResponse) ProtoMessage() {}
+
+func (x *ReleaseLeaseResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_fspb_writer_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReleaseLeaseResponse.ProtoReflect.Descriptor instead.
+func (*ReleaseLeaseResponse) Descriptor() ([]byte, []int) {
+	return file_proto_fspb_writer_proto_rawDescGZIP(), []int{26}
+}
+
 type InspectPipelineResponse_Answer struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Node  *Datanode              `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
@@ -1353,7 +1441,7 @@ type InspectPipelineResponse_Answer struct {
 
 func (x *InspectPipelineResponse_Answer) Reset() {
 	*x = InspectPipelineResponse_Answer{}
-	mi := &file_proto_fspb_writer_proto_msgTypes[25]
+	mi := &file_proto_fspb_writer_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1365,7 +1453,7 @@ func (x *InspectPipelineResponse_Answer) String() string {
 func (*InspectPipelineResponse_Answer) ProtoMessage() {}
 
 func (x *InspectPipelineResponse_Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_writer_proto_msgTypes[25]
+	mi := &file_proto_fspb_writer_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1485,9 +1573,13 @@ const file_proto_fspb_writer_proto_rawDesc = "" +
 	"\x06holder\x18\x01 \x01(\tR\x06holder\"\x14\n" +
 	"\x12RenewLeaseResponse\")\n" +
 	"\x13RecoverLeaseRequest\x12\x12\n" +
-	"\x04path\x18\x01 \x01(\tR\x04path\".\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\"G\n" +
 	"\x14RecoverLeaseResponse\x12\x16\n" +
-	"\x06closed\x18\x01 \x01(\bR\x06closed2\xbd\a\n" +
+	"\x06closed\x18\x01 \x01(\bR\x06closed\x12\x17\n" +
+	"\afile_id\x18\x02 \x01(\x04R\x06fileId\">\n" +
+	"\x13ReleaseLeaseRequest\x12'\n" +
+	"\x05lease\x18\x01 \x01(\v2\x11.tusk.fs.v1.LeaseR\x05lease\"\x16\n" +
+	"\x14ReleaseLeaseResponse2\x90\b\n" +
 	"\rWriterService\x12?\n" +
 	"\x06Create\x12\x19.tusk.fs.v1.CreateRequest\x1a\x1a.tusk.fs.v1.CreateResponse\x12?\n" +
 	"\x06Append\x12\x19.tusk.fs.v1.AppendRequest\x1a\x1a.tusk.fs.v1.AppendResponse\x12E\n" +
@@ -1501,7 +1593,8 @@ const file_proto_fspb_writer_proto_rawDesc = "" +
 	"\x0fInspectPipeline\x12\".tusk.fs.v1.InspectPipelineRequest\x1a#.tusk.fs.v1.InspectPipelineResponse\x12K\n" +
 	"\n" +
 	"RenewLease\x12\x1d.tusk.fs.v1.RenewLeaseRequest\x1a\x1e.tusk.fs.v1.RenewLeaseResponse\x12Q\n" +
-	"\fRecoverLease\x12\x1f.tusk.fs.v1.RecoverLeaseRequest\x1a .tusk.fs.v1.RecoverLeaseResponseB*Z(github.com/tusk/tusk/proto/fspbb\x06proto3"
+	"\fRecoverLease\x12\x1f.tusk.fs.v1.RecoverLeaseRequest\x1a .tusk.fs.v1.RecoverLeaseResponse\x12Q\n" +
+	"\fReleaseLease\x12\x1f.tusk.fs.v1.ReleaseLeaseRequest\x1a .tusk.fs.v1.ReleaseLeaseResponseB*Z(github.com/tusk/tusk/proto/fspbb\x06proto3"
 
 var (
 	file_proto_fspb_writer_proto_rawDescOnce sync.Once
@@ -1515,7 +1608,7 @@ func file_proto_fspb_writer_proto_rawDescGZIP() []byte {
 	return file_proto_fspb_writer_proto_rawDescData
 }
 
-var file_proto_fspb_writer_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_proto_fspb_writer_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_proto_fspb_writer_proto_goTypes = []any{
 	(*Lease)(nil),                          // 0: tusk.fs.v1.Lease
 	(*CreateRequest)(nil),                  // 1: tusk.fs.v1.CreateRequest
@@ -1542,66 +1635,71 @@ var file_proto_fspb_writer_proto_goTypes = []any{
 	(*RenewLeaseResponse)(nil),             // 22: tusk.fs.v1.RenewLeaseResponse
 	(*RecoverLeaseRequest)(nil),            // 23: tusk.fs.v1.RecoverLeaseRequest
 	(*RecoverLeaseResponse)(nil),           // 24: tusk.fs.v1.RecoverLeaseResponse
-	(*InspectPipelineResponse_Answer)(nil), // 25: tusk.fs.v1.InspectPipelineResponse.Answer
-	(*FileStatus)(nil),                     // 26: tusk.fs.v1.FileStatus
-	(*LocatedBlock)(nil),                   // 27: tusk.fs.v1.LocatedBlock
-	(*Block)(nil),                          // 28: tusk.fs.v1.Block
-	(*BlockToken)(nil),                     // 29: tusk.fs.v1.BlockToken
-	(*Datanode)(nil),                       // 30: tusk.fs.v1.Datanode
-	(*Replica)(nil),                        // 31: tusk.fs.v1.Replica
+	(*ReleaseLeaseRequest)(nil),            // 25: tusk.fs.v1.ReleaseLeaseRequest
+	(*ReleaseLeaseResponse)(nil),           // 26: tusk.fs.v1.ReleaseLeaseResponse
+	(*InspectPipelineResponse_Answer)(nil), // 27: tusk.fs.v1.InspectPipelineResponse.Answer
+	(*FileStatus)(nil),                     // 28: tusk.fs.v1.FileStatus
+	(*LocatedBlock)(nil),                   // 29: tusk.fs.v1.LocatedBlock
+	(*Block)(nil),                          // 30: tusk.fs.v1.Block
+	(*BlockToken)(nil),                     // 31: tusk.fs.v1.BlockToken
+	(*Datanode)(nil),                       // 32: tusk.fs.v1.Datanode
+	(*Replica)(nil),                        // 33: tusk.fs.v1.Replica
 }
 var file_proto_fspb_writer_proto_depIdxs = []int32{
-	26, // 0: tusk.fs.v1.CreateResponse.status:type_name -> tusk.fs.v1.FileStatus
-	26, // 1: tusk.fs.v1.AppendResponse.status:type_name -> tusk.fs.v1.FileStatus
-	27, // 2: tusk.fs.v1.AppendResponse.last:type_name -> tusk.fs.v1.LocatedBlock
+	28, // 0: tusk.fs.v1.CreateResponse.status:type_name -> tusk.fs.v1.FileStatus
+	28, // 1: tusk.fs.v1.AppendResponse.status:type_name -> tusk.fs.v1.FileStatus
+	29, // 2: tusk.fs.v1.AppendResponse.last:type_name -> tusk.fs.v1.LocatedBlock
 	0,  // 3: tusk.fs.v1.AddBlockRequest.lease:type_name -> tusk.fs.v1.Lease
-	28, // 4: tusk.fs.v1.AddBlockRequest.previous:type_name -> tusk.fs.v1.Block
-	27, // 5: tusk.fs.v1.AddBlockResponse.block:type_name -> tusk.fs.v1.LocatedBlock
+	30, // 4: tusk.fs.v1.AddBlockRequest.previous:type_name -> tusk.fs.v1.Block
+	29, // 5: tusk.fs.v1.AddBlockResponse.block:type_name -> tusk.fs.v1.LocatedBlock
 	0,  // 6: tusk.fs.v1.AbandonBlockRequest.lease:type_name -> tusk.fs.v1.Lease
 	0,  // 7: tusk.fs.v1.RecordLengthRequest.lease:type_name -> tusk.fs.v1.Lease
-	28, // 8: tusk.fs.v1.RecordLengthRequest.last:type_name -> tusk.fs.v1.Block
+	30, // 8: tusk.fs.v1.RecordLengthRequest.last:type_name -> tusk.fs.v1.Block
 	0,  // 9: tusk.fs.v1.NewStampRequest.lease:type_name -> tusk.fs.v1.Lease
-	29, // 10: tusk.fs.v1.NewStampResponse.token:type_name -> tusk.fs.v1.BlockToken
+	31, // 10: tusk.fs.v1.NewStampResponse.token:type_name -> tusk.fs.v1.BlockToken
 	0,  // 11: tusk.fs.v1.AddPipelineNodeRequest.lease:type_name -> tusk.fs.v1.Lease
-	30, // 12: tusk.fs.v1.AddPipelineNodeResponse.node:type_name -> tusk.fs.v1.Datanode
-	29, // 13: tusk.fs.v1.AddPipelineNodeResponse.token:type_name -> tusk.fs.v1.BlockToken
+	32, // 12: tusk.fs.v1.AddPipelineNodeResponse.node:type_name -> tusk.fs.v1.Datanode
+	31, // 13: tusk.fs.v1.AddPipelineNodeResponse.token:type_name -> tusk.fs.v1.BlockToken
 	0,  // 14: tusk.fs.v1.UpdatePipelineRequest.lease:type_name -> tusk.fs.v1.Lease
 	0,  // 15: tusk.fs.v1.CompleteRequest.lease:type_name -> tusk.fs.v1.Lease
-	28, // 16: tusk.fs.v1.CompleteRequest.last:type_name -> tusk.fs.v1.Block
+	30, // 16: tusk.fs.v1.CompleteRequest.last:type_name -> tusk.fs.v1.Block
 	0,  // 17: tusk.fs.v1.InspectPipelineRequest.lease:type_name -> tusk.fs.v1.Lease
-	28, // 18: tusk.fs.v1.InspectPipelineResponse.block:type_name -> tusk.fs.v1.Block
-	25, // 19: tusk.fs.v1.InspectPipelineResponse.answers:type_name -> tusk.fs.v1.InspectPipelineResponse.Answer
-	30, // 20: tusk.fs.v1.InspectPipelineResponse.Answer.node:type_name -> tusk.fs.v1.Datanode
-	31, // 21: tusk.fs.v1.InspectPipelineResponse.Answer.replica:type_name -> tusk.fs.v1.Replica
-	1,  // 22: tusk.fs.v1.WriterService.Create:input_type -> tusk.fs.v1.CreateRequest
-	3,  // 23: tusk.fs.v1.WriterService.Append:input_type -> tusk.fs.v1.AppendRequest
-	5,  // 24: tusk.fs.v1.WriterService.AddBlock:input_type -> tusk.fs.v1.AddBlockRequest
-	7,  // 25: tusk.fs.v1.WriterService.AbandonBlock:input_type -> tusk.fs.v1.AbandonBlockRequest
-	9,  // 26: tusk.fs.v1.WriterService.RecordLength:input_type -> tusk.fs.v1.RecordLengthRequest
-	11, // 27: tusk.fs.v1.WriterService.NewStamp:input_type -> tusk.fs.v1.NewStampRequest
-	13, // 28: tusk.fs.v1.WriterService.AddPipelineNode:input_type -> tusk.fs.v1.AddPipelineNodeRequest
-	15, // 29: tusk.fs.v1.WriterService.UpdatePipeline:input_type -> tusk.fs.v1.UpdatePipelineRequest
-	17, // 30: tusk.fs.v1.WriterService.Complete:input_type -> tusk.fs.v1.CompleteRequest
-	19, // 31: tusk.fs.v1.WriterService.InspectPipeline:input_type -> tusk.fs.v1.InspectPipelineRequest
-	21, // 32: tusk.fs.v1.WriterService.RenewLease:input_type -> tusk.fs.v1.RenewLeaseRequest
-	23, // 33: tusk.fs.v1.WriterService.RecoverLease:input_type -> tusk.fs.v1.RecoverLeaseRequest
-	2,  // 34: tusk.fs.v1.WriterService.Create:output_type -> tusk.fs.v1.CreateResponse
-	4,  // 35: tusk.fs.v1.WriterService.Append:output_type -> tusk.fs.v1.AppendResponse
-	6,  // 36: tusk.fs.v1.WriterService.AddBlock:output_type -> tusk.fs.v1.AddBlockResponse
-	8,  // 37: tusk.fs.v1.WriterService.AbandonBlock:output_type -> tusk.fs.v1.AbandonBlockResponse
-	10, // 38: tusk.fs.v1.WriterService.RecordLength:output_type -> tusk.fs.v1.RecordLengthResponse
-	12, // 39: tusk.fs.v1.WriterService.NewStamp:output_type -> tusk.fs.v1.NewStampResponse
-	14, // 40: tusk.fs.v1.WriterService.AddPipelineNode:output_type -> tusk.fs.v1.AddPipelineNodeResponse
-	16, // 41: tusk.fs.v1.WriterService.UpdatePipeline:output_type -> tusk.fs.v1.UpdatePipelineResponse
-	18, // 42: tusk.fs.v1.WriterService.Complete:output_type -> tusk.fs.v1.CompleteResponse
-	20, // 43: tusk.fs.v1.WriterService.InspectPipeline:output_type -> tusk.fs.v1.InspectPipelineResponse
-	22, // 44: tusk.fs.v1.WriterService.RenewLease:output_type -> tusk.fs.v1.RenewLeaseResponse
-	24, // 45: tusk.fs.v1.WriterService.RecoverLease:output_type -> tusk.fs.v1.RecoverLeaseResponse
-	34, // [34:46] is the sub-list for method output_type
-	22, // [22:34] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	30, // 18: tusk.fs.v1.InspectPipelineResponse.block:type_name -> tusk.fs.v1.Block
+	27, // 19: tusk.fs.v1.InspectPipelineResponse.answers:type_name -> tusk.fs.v1.InspectPipelineResponse.Answer
+	0,  // 20: tusk.fs.v1.ReleaseLeaseRequest.lease:type_name -> tusk.fs.v1.Lease
+	32, // 21: tusk.fs.v1.InspectPipelineResponse.Answer.node:type_name -> tusk.fs.v1.Datanode
+	33, // 22: tusk.fs.v1.InspectPipelineResponse.Answer.replica:type_name -> tusk.fs.v1.Replica
+	1,  // 23: tusk.fs.v1.WriterService.Create:input_type -> tusk.fs.v1.CreateRequest
+	3,  // 24: tusk.fs.v1.WriterService.Append:input_type -> tusk.fs.v1.AppendRequest
+	5,  // 25: tusk.fs.v1.WriterService.AddBlock:input_type -> tusk.fs.v1.AddBlockRequest
+	7,  // 26: tusk.fs.v1.WriterService.AbandonBlock:input_type -> tusk.fs.v1.AbandonBlockRequest
+	9,  // 27: tusk.fs.v1.WriterService.RecordLength:input_type -> tusk.fs.v1.RecordLengthRequest
+	11, // 28: tusk.fs.v1.WriterService.NewStamp:input_type -> tusk.fs.v1.NewStampRequest
+	13, // 29: tusk.fs.v1.WriterService.AddPipelineNode:input_type -> tusk.fs.v1.AddPipelineNodeRequest
+	15, // 30: tusk.fs.v1.WriterService.UpdatePipeline:input_type -> tusk.fs.v1.UpdatePipelineRequest
+	17, // 31: tusk.fs.v1.WriterService.Complete:input_type -> tusk.fs.v1.CompleteRequest
+	19, // 32: tusk.fs.v1.WriterService.InspectPipeline:input_type -> tusk.fs.v1.InspectPipelineRequest
+	21, // 33: tusk.fs.v1.WriterService.RenewLease:input_type -> tusk.fs.v1.RenewLeaseRequest
+	23, // 34: tusk.fs.v1.WriterService.RecoverLease:input_type -> tusk.fs.v1.RecoverLeaseRequest
+	25, // 35: tusk.fs.v1.WriterService.ReleaseLease:input_type -> tusk.fs.v1.ReleaseLeaseRequest
+	2,  // 36: tusk.fs.v1.WriterService.Create:output_type -> tusk.fs.v1.CreateResponse
+	4,  // 37: tusk.fs.v1.WriterService.Append:output_type -> tusk.fs.v1.AppendResponse
+	6,  // 38: tusk.fs.v1.WriterService.AddBlock:output_type -> tusk.fs.v1.AddBlockResponse
+	8,  // 39: tusk.fs.v1.WriterService.AbandonBlock:output_type -> tusk.fs.v1.AbandonBlockResponse
+	10, // 40: tusk.fs.v1.WriterService.RecordLength:output_type -> tusk.fs.v1.RecordLengthResponse
+	12, // 41: tusk.fs.v1.WriterService.NewStamp:output_type -> tusk.fs.v1.NewStampResponse
+	14, // 42: tusk.fs.v1.WriterService.AddPipelineNode:output_type -> tusk.fs.v1.AddPipelineNodeResponse
+	16, // 43: tusk.fs.v1.WriterService.UpdatePipeline:output_type -> tusk.fs.v1.UpdatePipelineResponse
+	18, // 44: tusk.fs.v1.WriterService.Complete:output_type -> tusk.fs.v1.CompleteResponse
+	20, // 45: tusk.fs.v1.WriterService.InspectPipeline:output_type -> tusk.fs.v1.InspectPipelineResponse
+	22, // 46: tusk.fs.v1.WriterService.RenewLease:output_type -> tusk.fs.v1.RenewLeaseResponse
+	24, // 47: tusk.fs.v1.WriterService.RecoverLease:output_type -> tusk.fs.v1.RecoverLeaseResponse
+	26, // 48: tusk.fs.v1.WriterService.ReleaseLease:output_type -> tusk.fs.v1.ReleaseLeaseResponse
+	36, // [36:49] is the sub-list for method output_type
+	23, // [23:36] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_proto_fspb_writer_proto_init() }
@@ -1617,7 +1715,7 @@ func file_proto_fspb_writer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_proto_fspb_writer_proto_rawDesc), len(file_proto_fspb_writer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   26,
+			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

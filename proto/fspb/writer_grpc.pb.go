@@ -31,6 +31,7 @@ const (
 	WriterService_InspectPipeline_FullMethodName = "/tusk.fs.v1.WriterService/InspectPipeline"
 	WriterService_RenewLease_FullMethodName      = "/tusk.fs.v1.WriterService/RenewLease"
 	WriterService_RecoverLease_FullMethodName    = "/tusk.fs.v1.WriterService/RecoverLease"
+	WriterService_ReleaseLease_FullMethodName    = "/tusk.fs.v1.WriterService/ReleaseLease"
 )
 
 // WriterServiceClient is the client API for WriterService service.
@@ -58,7 +59,8 @@ type WriterServiceClient interface {
 	// Issues a stamp for an append or a pipeline recovery. The block keeps its
 	// own until UpdatePipeline.
 	NewStamp(ctx context.Context, in *NewStampRequest, opts ...grpc.CallOption) (*NewStampResponse, error)
-	// Chooses one more node for a pipeline. NO_DATANODES if there is none.
+	// Chooses one more node for a pipeline, perhaps one that has left it and still
+	// has a replica. NO_DATANODES if there is none.
 	AddPipelineNode(ctx context.Context, in *AddPipelineNodeRequest, opts ...grpc.CallOption) (*AddPipelineNodeResponse, error)
 	// Records the last block's new stamp and pipeline, once every node in it has
 	// taken that stamp. Replicas outside it are stale from then on.
@@ -72,6 +74,8 @@ type WriterServiceClient interface {
 	RenewLease(ctx context.Context, in *RenewLeaseRequest, opts ...grpc.CallOption) (*RenewLeaseResponse, error)
 	// Takes a file from its writer now, and starts closing it.
 	RecoverLease(ctx context.Context, in *RecoverLeaseRequest, opts ...grpc.CallOption) (*RecoverLeaseResponse, error)
+	// Is RecoverLease for a writer that gives up its own file.
+	ReleaseLease(ctx context.Context, in *ReleaseLeaseRequest, opts ...grpc.CallOption) (*ReleaseLeaseResponse, error)
 }
 
 type writerServiceClient struct {
@@ -202,6 +206,16 @@ func (c *writerServiceClient) RecoverLease(ctx context.Context, in *RecoverLease
 	return out, nil
 }
 
+func (c *writerServiceClient) ReleaseLease(ctx context.Context, in *ReleaseLeaseRequest, opts ...grpc.CallOption) (*ReleaseLeaseResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReleaseLeaseResponse)
+	err := c.cc.Invoke(ctx, WriterService_ReleaseLease_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // WriterServiceServer is the server API for WriterService service.
 // All implementations must embed UnimplementedWriterServiceServer
 // for forward compatibility.
@@ -227,7 +241,8 @@ type WriterServiceServer interface {
 	// Issues a stamp for an append or a pipeline recovery. The block keeps its
 	// own until UpdatePipeline.
 	NewStamp(context.Context, *NewStampRequest) (*NewStampResponse, error)
-	// Chooses one more node for a pipeline. NO_DATANODES if there is none.
+	// Chooses one more node for a pipeline, perhaps one that has left it and still
+	// has a replica. NO_DATANODES if there is none.
 	AddPipelineNode(context.Context, *AddPipelineNodeRequest) (*AddPipelineNodeResponse, error)
 	// Records the last block's new stamp and pipeline, once every node in it has
 	// taken that stamp. Replicas outside it are stale from then on.
@@ -241,6 +256,8 @@ type WriterServiceServer interface {
 	RenewLease(context.Context, *RenewLeaseRequest) (*RenewLeaseResponse, error)
 	// Takes a file from its writer now, and starts closing it.
 	RecoverLease(context.Context, *RecoverLeaseRequest) (*RecoverLeaseResponse, error)
+	// Is RecoverLease for a writer that gives up its own file.
+	ReleaseLease(context.Context, *ReleaseLeaseRequest) (*ReleaseLeaseResponse, error)
 	mustEmbedUnimplementedWriterServiceServer()
 }
 
@@ -286,6 +303,9 @@ func (UnimplementedWriterServiceServer) RenewLease(context.Context, *RenewLeaseR
 }
 func (UnimplementedWriterServiceServer) RecoverLease(context.Context, *RecoverLeaseRequest) (*RecoverLeaseResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method RecoverLease not implemented")
+}
+func (UnimplementedWriterServiceServer) ReleaseLease(context.Context, *ReleaseLeaseRequest) (*ReleaseLeaseResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ReleaseLease not implemented")
 }
 func (UnimplementedWriterServiceServer) mustEmbedUnimplementedWriterServiceServer() {}
 func (UnimplementedWriterServiceServer) testEmbeddedByValue()                       {}
@@ -524,6 +544,24 @@ func _WriterService_RecoverLease_Handler(srv interface{}, ctx context.Context, d
 	return interceptor(ctx, in, info, handler)
 }
 
+func _WriterService_ReleaseLease_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReleaseLeaseRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(WriterServiceServer).ReleaseLease(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: WriterService_ReleaseLease_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(WriterServiceServer).ReleaseLease(ctx, req.(*ReleaseLeaseRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // WriterService_ServiceDesc is the grpc.ServiceDesc for WriterService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -578,6 +616,10 @@ var WriterService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "RecoverLease",
 			Handler:    _WriterService_RecoverLease_Handler,
+		},
+		{
+			MethodName: "ReleaseLease",
+			Handler:    _WriterService_ReleaseLease_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

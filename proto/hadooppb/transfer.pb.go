@@ -883,7 +883,9 @@ type ReadStart struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Checksum *Checksum              `protobuf:"bytes,1,req,name=checksum" json:"checksum,omitempty"`
 	// The offset asked for, rounded down to a chunk.
-	Offset        *uint64 `protobuf:"varint,2,req,name=offset" json:"offset,omitempty"`
+	Offset *uint64 `protobuf:"varint,2,req,name=offset" json:"offset,omitempty"`
+	// The replica's stamp, if it is later than the one asked for.
+	LaterStamp    *uint64 `protobuf:"varint,1000,opt,name=later_stamp,json=laterStamp" json:"later_stamp,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -928,6 +930,13 @@ func (x *ReadStart) GetChecksum() *Checksum {
 func (x *ReadStart) GetOffset() uint64 {
 	if x != nil && x.Offset != nil {
 		return *x.Offset
+	}
+	return 0
+}
+
+func (x *ReadStart) GetLaterStamp() uint64 {
+	if x != nil && x.LaterStamp != nil {
+		return *x.LaterStamp
 	}
 	return 0
 }
@@ -1059,10 +1068,12 @@ const file_proto_hadooppb_transfer_proto_rawDesc = "" +
 	"\x06digest\x18\x03 \x01(\v2\x16.tusk.hadoop.v1.DigestR\x06digest\x12-\n" +
 	"\x04read\x18\x04 \x01(\v2\x19.tusk.hadoop.v1.ReadStartR\x04read\x12\x18\n" +
 	"\amessage\x18\x05 \x01(\tR\amessage\x12\x13\n" +
-	"\x04kind\x18\xe8\a \x01(\tR\x04kind\"Y\n" +
+	"\x04kind\x18\xe8\a \x01(\tR\x04kind\"{\n" +
 	"\tReadStart\x124\n" +
 	"\bchecksum\x18\x01 \x02(\v2\x18.tusk.hadoop.v1.ChecksumR\bchecksum\x12\x16\n" +
-	"\x06offset\x18\x02 \x02(\x04R\x06offset\"\xc0\x01\n" +
+	"\x06offset\x18\x02 \x02(\x04R\x06offset\x12 \n" +
+	"\vlater_stamp\x18\xe8\a \x01(\x04R\n" +
+	"laterStamp\"\xc0\x01\n" +
 	"\x06Digest\x12\x1d\n" +
 	"\n" +
 	"chunk_size\x18\x01 \x02(\rR\tchunkSize\x12\x16\n" +

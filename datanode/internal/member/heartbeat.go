@@ -49,10 +49,6 @@ func (m *Member) keepBeating(ctx context.Context, addr string, named chan<- []st
 			logged = kind
 			m.Log.Warn("heartbeats are not getting through", "namenode", addr, "err", err)
 		}
-		if errors.Is(err, fault.NotFound) {
-			// The namenodes were restored from a time before this node joined.
-			_ = m.register(ctx) // if it fails, so does the next beat
-		}
 		if pace.Wait(ctx) != nil {
 			return
 		}

@@ -43,6 +43,9 @@ func (c *session) read(req *hadooppb.ReadRequest) error {
 	end := min(checksum.Ceil(int64(wanted)), r.Replica().GetBlock().GetLength())
 	reply := transfer.NewReply(nil)
 	reply.Read = &hadooppb.ReadStart{Checksum: transfer.DescribeChecksum(r.Checksum()), Offset: new(uint64(h.Offset))}
+	if stamp := r.Replica().GetBlock().GetStamp(); stamp > c.subject.GetBlock().GetStamp() {
+		reply.Read.LaterStamp = &stamp
+	}
 	if !req.GetSendChecksums() {
 		reply.Read.Checksum.Type = hadooppb.ChecksumType_CHECKSUM_TYPE_NONE.Enum()
 	}

@@ -25,6 +25,8 @@ type Service struct {
 	// Client sends copies, no faster than RepairPace allows.
 	Client     *transfer.Client
 	RepairPace store.Pace
+
+	disk watchdog
 }
 
 func (s *Service) meant(t *fspb.Target) error {
@@ -60,39 +62,52 @@ func (s *Service) DeleteReplicas(_ context.Context, req *fspb.DeleteReplicasRequ
 }
 
 func (s *Service) CheckReplica(ctx context.Context, req *fspb.CheckReplicaRequest) (*fspb.CheckReplicaResponse, error) {
-	err := s.meant(req.GetTarget())
-	if err != nil {
+	if err := s.meant(req.GetTarget()); err != nil {
 		return nil, err
 	}
 	resp := new(fspb.CheckReplicaResponse)
-	if req.GetVerify() {
-		resp.Replica, err = s.Store.Verify(ctx, req.GetBlockId(), store.Unpaced)
-	} else {
-		resp.Replica, err = s.Store.Check(req.GetBlockId())
+	err := s.disk.watch(ctx, req.GetBlockId(), func(ctx context.Context, timer diskTimer) (err error) {
+		if req.GetVerify() {
+			resp.Replica, err = s.Store.Verify(ctx, req.GetBlockId(), timer.after(store.Unpaced))
+		} else {
+			resp.Replica, err = s.Store.Check(req.GetBlockId())
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
 	}
-	return resp, err
+	return resp, nil
 }
 
 func (s *Service) CopyReplica(ctx context.Context, req *fspb.CopyReplicaRequest) (*fspb.CopyReplicaResponse, error) {
 	if err := s.meant(req.GetTarget()); err != nil {
 		return nil, err
 	}
-	want := req.GetBlock().GetBlock()
+	b := req.GetBlock()
+	return new(fspb.CopyReplicaResponse), s.disk.watch(ctx, b.GetBlock().GetId(), func(ctx context.Context, timer diskTimer) error {
+		return s.copy(ctx, b, timer)
+	})
+}
+
+func (s *Service) copy(ctx context.Context, b *fspb.LocatedBlock, timer diskTimer) error {
+	want := b.GetBlock()
 	r, err := s.Store.Read(want)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer r.Close()
+	timer.Stop()
 	if have := r.Replica(); have.GetState() != fspb.ReplicaState_REPLICA_STATE_FINALIZED ||
 		have.GetBlock().GetStamp() != want.GetStamp() || have.GetBlock().GetLength() != want.GetLength() {
-		return nil, fault.NotFound.Errorf("the replica of block %d is not finalized at stamp %d and length %d", want.GetId(), want.GetStamp(), want.GetLength())
+		return fault.NotFound.Errorf("the replica of block %d is not finalized at stamp %d and length %d", want.GetId(), want.GetStamp(), want.GetLength())
 	}
-	err = s.Client.Copy(ctx, req.GetBlock(), r.Stream(ctx, s.RepairPace), r.Checksum(), true)
+	err = s.Client.Copy(ctx, b, timedStream{r.Stream(ctx, timer.after(s.RepairPace)), timer}, r.Checksum(), true)
 	if _, ok := errors.AsType[*transfer.NodeError](err); ok {
 		// The receiver's kinds of failure must not be held against this replica.
-		err = fault.Unavailable.Errorf("copying block %d: %v", want.GetId(), err)
+		return fault.Unavailable.Errorf("copying block %d: %v", want.GetId(), err)
 	}
-	return new(fspb.CopyReplicaResponse), err
+	return err
 }
 
 func (s *Service) BeginRecovery(_ context.Context, req *fspb.BeginRecoveryRequest) (*fspb.BeginRecoveryResponse, error) {

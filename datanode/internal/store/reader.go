@@ -17,7 +17,8 @@ import (
 const scanSize = 256 << 10
 
 // A Reader reads a replica as it was when opened, however it grows meanwhile.
-// It is for one goroutine at a time.
+// Once the replica is cut it gives no more sums, since they may be those of other
+// bytes. It is for one goroutine at a time.
 type Reader struct {
 	pair
 	kind checksum.Type
@@ -26,6 +27,7 @@ type Reader struct {
 	store   *Store
 	id      uint64
 	replica replica
+	wasCut  func() bool
 	scratch []byte
 }
 
@@ -33,7 +35,7 @@ type Reader struct {
 // least b's length. The sound parts of a damaged replica can still be read.
 func (s *Store) Read(b *fspb.Block) (*Reader, error) {
 	id := b.GetId()
-	r := s.lookup(id)
+	r, wasCut := s.pin(id)
 	switch {
 	case !r.exists():
 		return nil, absent(id)
@@ -44,7 +46,7 @@ func (s *Store) Read(b *fspb.Block) (*Reader, error) {
 	case r.end.Length < b.GetLength():
 		return nil, fault.NotFound.Errorf("the replica of block %d has only %d bytes of %d", id, r.end.Length, b.GetLength())
 	}
-	reader := &Reader{kind: r.kind, end: r.end, store: s, id: id, replica: r}
+	reader := &Reader{kind: r.kind, end: r.end, store: s, id: id, replica: r, wasCut: wasCut}
 	var err error
 	if reader.pair, err = openPair(r.folder.fs, r.folder.path(id), os.O_RDONLY); err != nil {
 		return nil, reader.blame(err)
@@ -74,6 +76,9 @@ func (r *Reader) Checksum() checksum.Type { return r.kind }
 // on a chunk boundary, and end on one or with the replica.
 func (r *Reader) AppendSums(b []byte, offset int64, n int) ([]byte, error) {
 	b, err := r.appendSums(b, offset, n)
+	if r.wasCut() {
+		return b, r.changed()
+	}
 	return b, r.blame(err)
 }
 
@@ -149,9 +154,13 @@ func (r *Reader) blame(err error) error {
 	e, now := r.store.lock(r.id)
 	defer r.store.unlock(e)
 	if then := r.replica; now.folder != then.folder || now.stamp != then.stamp || now.index != then.index {
-		return fault.NotFound.Errorf("the replica of block %d changed while it was being read", r.id)
+		return r.changed()
 	}
 	return r.store.judge(e, now, err)
+}
+
+func (r *Reader) changed() error {
+	return fault.NotFound.Errorf("the replica of block %d changed while it was being read", r.id)
 }
 
 // A Pace waits until n more bytes may be read, or fails.

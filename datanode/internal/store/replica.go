@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"sync"
+	"sync/atomic"
 
 	"github.com/tusk/tusk/internal/checksum"
 	"github.com/tusk/tusk/internal/fault"
@@ -62,6 +63,9 @@ type entry struct {
 
 	// replica is guarded by Store.mu, so that no reader waits for a sync.
 	replica replica
+	// cuts counts the times that the replica has grown shorter. It changes only
+	// under Store.mu.
+	cuts atomic.Uint64
 }
 
 // lock returns a block's entry, locked, and its replica.
@@ -100,6 +104,18 @@ func (s *Store) lookup(id uint64) replica {
 	return replica{}
 }
 
+// pin is lookup for a reader, who must learn if the replica is cut afterwards.
+func (s *Store) pin(id uint64) (r replica, wasCut func() bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	e := s.entries[id]
+	if e == nil {
+		return replica{}, nil
+	}
+	cuts := e.cuts.Load()
+	return e.replica, func() bool { return e.cuts.Load() != cuts }
+}
+
 // set records the replica of a locked entry.
 func (s *Store) set(e *entry, r replica) {
 	s.mu.Lock()
@@ -116,6 +132,9 @@ func (s *Store) setLocked(e *entry, r replica) {
 	}
 	if r.exists() {
 		s.replicas++
+		if r.end.Length < e.replica.end.Length {
+			e.cuts.Add(1)
+		}
 	}
 	s.used += r.end.Length - e.replica.end.Length
 	e.replica = r

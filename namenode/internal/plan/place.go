@@ -77,7 +77,7 @@ func (p *Placer) leastIndebted(nodes []Node) (best Node) {
 // its holders share one and there are any. Otherwise it returns them all.
 func Spreading(candidates, holders []Node) []Node {
 	elsewhere := func(n Node) bool { return n.Info.Rack != holders[0].Info.Rack }
-	if len(holders) == 0 || slices.ContainsFunc(holders, elsewhere) || !slices.ContainsFunc(candidates, elsewhere) {
+	if len(holders) == 0 || !OneRack(holders) || !slices.ContainsFunc(candidates, elsewhere) {
 		return candidates
 	}
 	return Filter(candidates, elsewhere)

@@ -49,7 +49,20 @@ func (c Cluster) Nodes(numbers []uint64) []Node {
 }
 
 // Wanted returns the number of replicas that repair aims at.
-func (c Cluster) Wanted(replication int32) int { return max(1, min(int(replication), len(c))) }
+func (c Cluster) Wanted(replication int32) int {
+	members := 0
+	for i := 0; i < len(c) && members < int(replication); i++ {
+		if !c[i].Info.Replaced {
+			members++
+		}
+	}
+	return max(1, members)
+}
+
+// OneRack reports whether the nodes all share a rack.
+func OneRack(nodes []Node) bool {
+	return !slices.ContainsFunc(nodes, func(n Node) bool { return n.Info.Rack != nodes[0].Info.Rack })
+}
 
 // Filter returns the nodes that keep accepts.
 func Filter(nodes []Node, keep func(Node) bool) []Node {

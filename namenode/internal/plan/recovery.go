@@ -25,16 +25,31 @@ func (a Answer) holds(b *statepb.Block) bool {
 
 func (a Answer) length() int64 { return a.Replica.GetBlock().GetLength() }
 
-// Recover returns the length at which to close b, and the nodes to cut to it,
-// given an answer for each node of its pipeline. A length of zero drops the
-// block. It fails if the block should wait for nodes that may know more.
-func Recover(b *statepb.Block, answers []Answer) (length int64, nodes []Node, err error) {
-	var failed, awaited bool
+func (a Answer) damaged() bool { return fault.KindOf(a.Err) == fault.Corrupt }
+
+// A Verdict says how to close an open block.
+type Verdict struct {
+	Length int64 // zero drops the block
+	// Nodes are to be cut to Length. If there are none, Damaged are all that is
+	// left of the block.
+	Nodes, Damaged []Node
+}
+
+// Recover says how to close b, given an answer for each node of its pipeline. It
+// fails if the block should wait for nodes that may know more.
+func Recover(b *statepb.Block, answers []Answer) (Verdict, error) {
+	var damaged []Node
+	var unheard, awaited, empty bool
 	seen := b.Length // what readers may have seen, and so must stay
 	for _, a := range answers {
-		failed = failed || a.Err != nil
-		awaited = awaited || a.Err != nil && !a.Node.Dead() && fault.KindOf(a.Err) != fault.Corrupt
-		if a.holds(b) && !b.Truncating && a.Replica.State == fspb.ReplicaState_REPLICA_STATE_WRITING {
+		switch {
+		case a.damaged():
+			damaged = append(damaged, a.Node)
+		case a.Err != nil:
+			unheard, awaited = true, awaited || !a.Node.Dead()
+		case a.Replica == nil:
+			empty = true
+		case a.holds(b) && !b.Truncating && a.Replica.State == fspb.ReplicaState_REPLICA_STATE_WRITING:
 			seen = max(seen, min(a.Replica.VisibleLength, a.length()))
 		}
 	}
@@ -48,26 +63,33 @@ func Recover(b *statepb.Block, answers []Answer) (length int64, nodes []Node, er
 	writing := lengths[fspb.ReplicaState_REPLICA_STATE_WRITING]
 	interrupted := lengths[fspb.ReplicaState_REPLICA_STATE_INTERRUPTED]
 
+	var v Verdict
 	switch {
 	case len(lengths) > 0 && b.Truncating:
-		length = b.Length
+		v.Length = b.Length
 	case len(finalized) > 0:
-		length = slices.Max(finalized)
+		v.Length = slices.Max(finalized)
 	case len(writing) > 0:
-		length = slices.Min(writing) // each has all that was acknowledged
+		v.Length = slices.Min(writing) // each has all that was acknowledged
 	case len(interrupted) > 0 && !awaited:
-		length = slices.Max(interrupted) // each may have lost what was not synced
-	case failed:
-		return 0, nil, fault.NoDatanodes.Errorf("block %d must wait for datanodes of its pipeline that have not answered", b.Id)
+		v.Length = slices.Max(interrupted) // each may have lost what was not synced
+	case b.Length == 0 && empty && !awaited:
+		// A byte that was synced would be on every node, so the dead have none.
+	case awaited:
+		return v, fault.NoDatanodes.Errorf("block %d waits for datanodes of its pipeline that do not answer", b.Id)
+	case unheard:
+		return v, fault.NoDatanodes.Errorf("block %d waits for dead datanodes of its pipeline, since no other has a sound replica", b.Id)
+	case len(damaged) > 0:
+		return Verdict{Length: b.Length, Damaged: damaged}, nil
 	case b.Length > 0:
-		return 0, nil, fault.NoDatanodes.Errorf("no datanode of its pipeline has the %d recorded bytes of block %d", b.Length, b.Id)
+		return v, fault.NoDatanodes.Errorf("no datanode of its pipeline has the %d recorded bytes of block %d", b.Length, b.Id)
 	}
 	for _, a := range answers {
-		if length > 0 && a.holds(b) && a.length() >= length {
-			nodes = append(nodes, a.Node)
+		if v.Length > 0 && a.holds(b) && a.length() >= v.Length {
+			v.Nodes = append(v.Nodes, a.Node)
 		}
 	}
-	return length, nodes, nil
+	return v, nil
 }
 
 // Visible returns how much of the open block b may be read, given some answers

@@ -59,13 +59,22 @@ func TestRecover(t *testing.T) {
 		{"a silent node may have lost less", 0, false, "i70 silent", "wait"},
 		{"a dead or damaged one is not waited for", 0, false, "i70 dead damaged", "70 [1]"},
 		{"silence is not the absence of data", 0, false, "none silent", "wait"},
-		{"nor is death", 0, false, "none dead", "wait"},
+		{"nor is death", 0, false, "dead dead", "wait"},
+		{"but a synced byte would be on every node", 0, false, "none dead", "0 []"},
+		{"unless one has lost it", 75, false, "none dead", "wait"},
+		{"damage everywhere closes at the recorded length", 75, false, "damaged none damaged", "75 [] damaged [1 3]"},
+		{"but not while a sound replica may return", 75, false, "damaged dead", "wait"},
+		{"damage is not the absence of data", 0, false, "damaged dead", "wait"},
+		{"a damaged replica is kept uncut", 40, true, "damaged", "40 [] damaged [1]"},
 		{"nothing was ever written", 0, false, "none w0", "0 []"},
 		{"truncation cuts to the recorded length", 40, true, "f99 f40 f30 silent", "40 [1 2]"},
 		{"and needs a replica to cut", 40, true, "silent", "wait"},
 	} {
-		length, nodes, err := Recover(&statepb.Block{Stamp: stamp, Length: tc.recorded, Truncating: tc.truncating}, answers(tc.answers))
-		got := fmt.Sprint(length, Numbers(nodes))
+		v, err := Recover(&statepb.Block{Stamp: stamp, Length: tc.recorded, Truncating: tc.truncating}, answers(tc.answers))
+		got := fmt.Sprint(v.Length, Numbers(v.Nodes))
+		if v.Damaged != nil {
+			got += fmt.Sprint(" damaged ", Numbers(v.Damaged))
+		}
 		if err != nil {
 			got = "wait"
 		}

@@ -15,7 +15,7 @@ const (
 	LastCopy Urgency = iota // at most one replica is left, and more are wanted
 	TwoCopies
 	Short
-	Untidy // there is something to trim
+	Untidy // there is something to trim or move
 	Healthy
 )
 
@@ -26,6 +26,9 @@ type Health struct {
 	Counted, Sources []Node
 	// Missing is how many more should be counted.
 	Missing int
+	// Huddled means that it has enough replicas, and several, but all on one rack.
+	// A copy to another rack makes one of them surplus.
+	Huddled bool
 	// Waste are the live nodes to trim, once Survivors have vouched for theirs.
 	Waste, Survivors []Node
 }
@@ -46,6 +49,7 @@ func (c Cluster) Examine(b *statepb.Block) Health {
 	}
 	h.Sources = Filter(h.Counted, Node.Live)
 	h.Missing = max(0, c.Wanted(b.Replication)-len(h.Counted))
+	h.Huddled = h.Missing == 0 && b.Replication > 1 && OneRack(h.Counted)
 	// A silent node's replica keeps a block from being copied, but it cannot
 	// vouch for it, and so makes no other replica surplus.
 	h.Survivors = slices.Clone(h.Sources)

@@ -101,7 +101,7 @@ func (s *server) look(ctx context.Context, req *request) ([]*fspb.Datanode, erro
 		_, err := s.namespace.CheckAccess(ctx, &fspb.CheckAccessRequest{Path: req.Path, Access: writeAccess})
 		return nil, err
 	}
-	file, err := s.namespace.Locate(ctx, &fspb.LocateRequest{Path: req.Path, Offset: max(req.Offset, 0)})
+	file, err := s.namespace.Locate(ctx, &fspb.LocateRequest{Path: req.Path, Offset: max(req.Offset, 0), Partial: true})
 	if len(file.GetBlocks()) == 0 {
 		return nil, err
 	}

@@ -28,14 +28,20 @@ func (s *Service) Locate(ctx context.Context, req *fspb.LocateRequest) (*fspb.Lo
 	if err != nil {
 		return nil, err
 	}
+	resp := &fspb.LocateResponse{Status: layout.Status}
 	if open := layout.Open; open.Block != nil {
 		if open.Block.Length, err = l.VisibleLength(ctx, open.Block, cluster); err != nil {
-			return nil, err
+			if !req.Partial {
+				return nil, err
+			}
+			resp.LengthUnknown = err.Error()
 		}
-		layout.Status.Length = open.Offset + open.Block.Length
+		resp.Status.Length = open.Offset + open.Block.Length
+	}
+	if err := l.RecoveryFailure(resp.Status.Id); err != nil && resp.Status.Recovering {
+		resp.RecoveryFailure = err.Error()
 	}
 
-	resp := &fspb.LocateResponse{Status: layout.Status}
 	random := rand.New(rand.NewPCG(rand.Uint64(), 0))
 	for _, e := range layout.Run {
 		b := e.Block
@@ -45,14 +51,14 @@ func (s *Service) Locate(ctx context.Context, req *fspb.LocateRequest) (*fspb.Lo
 		holders := cluster.Nodes(b.Nodes(statepb.Good))
 		cluster.SortForReader(holders, req.Node, random)
 		resp.Blocks = append(resp.Blocks, &fspb.LocatedBlock{
-			Block:          b.Version(),
-			Offset:         e.Offset,
-			Nodes:          infos(holders),
-			CorruptNodes:   infos(cluster.Nodes(b.Nodes(statepb.Corrupt))),
-			Token:          l.Token(b.Id, auth.Read, 0),
-			ClusterId:      l.State.ClusterID(),
-			Open:           b.Open,
-			RequiredCopies: int32(cluster.Wanted(layout.Status.Replication)),
+			Block:        b.Version(),
+			Offset:       e.Offset,
+			Nodes:        infos(holders),
+			CorruptNodes: infos(cluster.Nodes(b.Nodes(statepb.Corrupt))),
+			Token:        l.Token(b.Id, auth.Read, 0),
+			ClusterId:    l.State.ClusterID(),
+			Open:         b.Open,
+			WantedCopies: int32(cluster.Wanted(layout.Status.Replication)),
 		})
 	}
 	return resp, nil

@@ -61,6 +61,9 @@ func (s *Service) ListDatanodes(ctx context.Context, _ *fspb.ListDatanodesReques
 	return read(ctx, s, func(v *state.View) (*fspb.ListDatanodesResponse, error) {
 		var resp fspb.ListDatanodesResponse
 		for _, d := range v.Datanodes() {
+			if d.Info.Replaced {
+				continue
+			}
 			n := s.cfg.Roster.Node(d)
 			report := &fspb.DatanodeReport{Node: n.Info, Usage: n.Usage}
 			if at := s.cfg.Roster.Lookup(n.Info.StorageId).LastContact; !at.IsZero() {

@@ -13,7 +13,7 @@ import (
 
 func (s *Service) Stat(ctx context.Context, req *fspb.StatRequest) (*fspb.StatResponse, error) {
 	who := s.caller(ctx)
-	status, err := read(ctx, s, func(v *state.View) (*fspb.FileStatus, error) { return v.Stat(who, req.Path) })
+	status, err := read(ctx, s, func(v *state.View) (*fspb.FileStatus, error) { return v.Stat(who, req) })
 	return &fspb.StatResponse{Status: status}, err
 }
 
@@ -81,7 +81,7 @@ func (s *Service) SetAttributes(ctx context.Context, req *fspb.SetAttributesRequ
 
 func (s *Service) Truncate(ctx context.Context, req *fspb.TruncateRequest) (*fspb.TruncateResponse, error) {
 	r, err := s.claim(ctx, req.Path, &statepb.Command{Op: &statepb.Command_Truncate{Truncate: req}})
-	return &fspb.TruncateResponse{Done: r.GetClosed()}, err
+	return &fspb.TruncateResponse{Done: r.GetClosed(), FileId: r.GetStatus().GetId()}, err
 }
 
 func (s *Service) Concat(ctx context.Context, req *fspb.ConcatRequest) (*fspb.ConcatResponse, error) {

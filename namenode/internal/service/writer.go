@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"google.golang.org/protobuf/proto"
@@ -41,10 +42,11 @@ func (s *Service) claim(ctx context.Context, path string, cmd *statepb.Command) 
 	if lease == nil {
 		return nil, cmp.Or(err, refusal)
 	}
-	if gone, err := l.Contest(ctx, lease); gone {
+	left, err := l.Contest(ctx, lease)
+	if left == 0 {
 		return nil, cmp.Or(err, state.ErrRecovering)
 	}
-	return nil, refusal
+	return nil, fmt.Errorf("%w; if that writer is gone, try again in %s", refusal, left.Truncate(time.Second)+time.Second)
 }
 
 // open is claim for a command that gives holder the lease.
@@ -135,7 +137,7 @@ func explainShortage(err error, cluster plan.Cluster, size int64, exclude []stri
 	}
 	var reasons []string
 	for _, n := range cluster {
-		if why := unusable(n, size, exclude); why != "" && len(reasons) < maxNodesNamed {
+		if why := unusable(n, size, exclude); why != "" && !n.Info.Replaced && len(reasons) < maxNodesNamed {
 			reasons = append(reasons, fmt.Sprintf("%s at %s %s", n.Info.Name, n.Info.Addr, why))
 		}
 	}
@@ -202,7 +204,7 @@ func (s *Service) AddPipelineNode(ctx context.Context, req *fspb.AddPipelineNode
 	l, cluster, err := s.survey(func(v *state.View, cluster plan.Cluster) {
 		b, size := v.Block(req.BlockId), v.StatID(req.Lease.GetFileId()).GetBlockSize()
 		candidates = plan.Filter(cluster, func(n plan.Node) bool {
-			return b != nil && unusable(n, size, req.Exclude) == "" && v.CanReceive(b, n.Number)
+			return b != nil && unusable(n, size, req.Exclude) == "" && !slices.Contains(req.Pipeline, n.Info.StorageId) && v.CanJoin(b, n.Number)
 		})
 	})
 	if err != nil {
@@ -256,5 +258,10 @@ func (s *Service) RenewLease(ctx context.Context, req *fspb.RenewLeaseRequest) (
 
 func (s *Service) RecoverLease(ctx context.Context, req *fspb.RecoverLeaseRequest) (*fspb.RecoverLeaseResponse, error) {
 	r, err := s.change(ctx, &statepb.Command{Op: &statepb.Command_RecoverLease{RecoverLease: req}})
-	return &fspb.RecoverLeaseResponse{Closed: r.GetClosed()}, err
+	return &fspb.RecoverLeaseResponse{Closed: r.GetClosed(), FileId: r.GetStatus().GetId()}, err
+}
+
+func (s *Service) ReleaseLease(ctx context.Context, req *fspb.ReleaseLeaseRequest) (*fspb.ReleaseLeaseResponse, error) {
+	_, err := s.change(ctx, &statepb.Command{Op: &statepb.Command_ExpireLease{ExpireLease: cmp.Or(req.Lease, &fspb.Lease{})}})
+	return &fspb.ReleaseLeaseResponse{}, err
 }

@@ -56,7 +56,7 @@ func newFixtureInEpoch(t tester, epoch uint32) *fixture {
 		ClusterId: "c", Superuser: "admin", BlockEpoch: epoch, Founder: &fspb.Namenode{RaftId: "r", Name: "nn", Addr: "nn:1"},
 	}}}}
 	for n := 1; n <= 4; n++ {
-		cmds = append(cmds, &statepb.Command{Op: &statepb.Command_Register{Register: &fspb.Datanode{StorageId: fmt.Sprint(n), Name: "dn", Addr: "dn:1"}}})
+		cmds = append(cmds, &statepb.Command{Op: &statepb.Command_Register{Register: &fspb.Datanode{StorageId: fmt.Sprint(n), Name: fmt.Sprint("dn", n), Addr: "dn:1"}}})
 	}
 	for _, r := range f.batch(cmds...) {
 		f.ok(r)

@@ -52,8 +52,14 @@ func (v *View) Recoveries() iter.Seq[uint64] {
 	}
 }
 
-// AwaitsRecovery reports whether Recoveries would yield a file.
-func (v *View) AwaitsRecovery(file uint64) bool { return v.inode(file).GetRecovering() }
+// RecoveringBlock returns the open block of a file that awaits recovery, or nil.
+func (v *View) RecoveringBlock(id uint64) *statepb.Block {
+	file := v.inode(id)
+	if !file.GetRecovering() {
+		return nil
+	}
+	return v.mustBlock(file.OpenBlock)
+}
 
 func checkClosed(file *statepb.Inode) error {
 	switch {
@@ -113,7 +119,7 @@ func (t *txn) seize(file *statepb.Inode) {
 	recoveries.Put(t.tx, store.IDs(file.Id), &statepb.Ref{})
 	file.Holder, file.Recovering = "", true
 	t.putInode(file)
-	t.changes.Recoveries = true
+	t.changes.Recoveries = append(t.changes.Recoveries, file.Id)
 }
 
 func (t *txn) recoverLease(req *fspb.RecoverLeaseRequest) error {
@@ -125,7 +131,7 @@ func (t *txn) recoverLease(req *fspb.RecoverLeaseRequest) error {
 	if file.Holder != "" {
 		t.seize(file)
 	}
-	t.result.Closed = !file.IsOpen()
+	t.result.Status, t.result.Closed = t.status(file), !file.IsOpen()
 	return nil
 }
 
@@ -138,11 +144,10 @@ func (t *txn) expireLease(lease *fspb.Lease) error {
 }
 
 func (t *txn) beginRecovery(op *statepb.BeginRecovery) error {
-	file := t.inode(op.FileId)
-	if !file.GetRecovering() {
+	b := t.RecoveringBlock(op.FileId)
+	if b == nil {
 		return fault.NotFound.Errorf("file %d does not await recovery", op.FileId)
 	}
-	b := t.mustBlock(file.OpenBlock)
 	b.RecoveryStamp = t.nextStamp()
 	t.putBlock(b)
 	t.result.Block = b
@@ -157,11 +162,16 @@ func (t *txn) finishRecovery(op *statepb.FinishRecovery) error {
 		return fault.Fenced.Errorf("the recovery of block %d under stamp %d has been superseded", agreed.GetId(), agreed.GetStamp())
 	case agreed.Length < b.Length || b.Truncating && agreed.Length != b.Length:
 		return fault.Invalid.Errorf("block %d cannot be recovered at %d bytes, since %d are recorded", b.Id, agreed.Length, b.Length)
-	case agreed.Length > 0 && len(op.Nodes) == 0:
+	case agreed.Length > 0 && len(op.Nodes)+len(op.Damaged) == 0:
 		return fault.NoDatanodes.Errorf("no datanode finished the recovery of block %d", b.Id)
 	}
 	file := t.mustInode(b.File)
-	b.Stamp, b.Length = agreed.Stamp, agreed.Length
+	if len(op.Nodes) > 0 {
+		b.Stamp, b.Length = agreed.Stamp, agreed.Length
+	}
+	for _, node := range op.Damaged {
+		t.setStanding(b, node, statepb.Corrupt)
+	}
 	t.closeBlock(file, b, op.Nodes)
 	t.closeFile(file)
 	return nil

@@ -92,6 +92,14 @@ func (t *txn) register(n *fspb.Datanode) error {
 		number = t.meta().LastDatanode
 		storages.Put(t.tx, store.Key(n.StorageId), &statepb.Ref{Id: number})
 	}
+	// A new disk in the same machine. The old one keeps its locations, in case it
+	// is put back.
+	for _, old := range t.Datanodes() {
+		if old.Number != number && old.Info.Name == n.Name && old.Info.Addr == n.Addr {
+			old.Dead, old.Info.Replaced = true, true
+			datanodes.Put(t.tx, store.IDs(old.Number), old)
+		}
+	}
 	info := &fspb.Datanode{StorageId: n.StorageId, Name: n.Name, Rack: cmp.Or(n.Rack, defaultRack), Addr: n.Addr, HttpAddr: n.HttpAddr}
 	datanodes.Put(t.tx, store.IDs(number), &statepb.Datanode{Number: number, Info: info})
 	t.changes.Datanodes = true
@@ -104,7 +112,7 @@ func (t *txn) setDead(op *statepb.SetDead) error {
 	if d == nil {
 		return fault.NotFound.Errorf("datanode %d is not registered", op.Node)
 	}
-	d.Dead = op.Dead
+	d.Dead = op.Dead || d.Info.Replaced
 	datanodes.Put(t.tx, store.IDs(d.Number), d)
 	t.changes.Datanodes = true
 	return nil

@@ -12,7 +12,7 @@ func (v *View) status(n *statepb.Inode) *fspb.FileStatus {
 	s := &fspb.FileStatus{
 		Id: n.Id, Name: n.Name, IsDir: n.IsDir, Length: n.Length, Children: n.Children,
 		Mode: n.Mode, Owner: n.Owner, Group: n.Group, ModifiedMs: n.ModifiedMs, AccessedMs: n.AccessedMs,
-		Replication: n.Replication, BlockSize: n.BlockSize, Open: n.IsOpen(),
+		Replication: n.Replication, BlockSize: n.BlockSize, Open: n.IsOpen(), Recovering: n.Recovering, Truncations: n.Truncations,
 	}
 	if n.OpenBlock != 0 {
 		s.Length += v.mustBlock(n.OpenBlock).Length
@@ -20,8 +20,25 @@ func (v *View) status(n *statepb.Inode) *fspb.FileStatus {
 	return s
 }
 
-// Stat describes the file or folder at path.
-func (v *View) Stat(who *statepb.Caller, path string) (*fspb.FileStatus, error) {
+// pathOf returns where the inode with an ID now is, or path if the ID is zero.
+// Going by that path checks the folders above as usual.
+func (v *View) pathOf(id uint64, path string) (string, error) {
+	if id == 0 {
+		return path, nil
+	}
+	c, err := v.ascend(id)
+	if err != nil {
+		return "", err
+	}
+	return c.String(), nil
+}
+
+// Stat describes a file or folder.
+func (v *View) Stat(who *statepb.Caller, req *fspb.StatRequest) (*fspb.FileStatus, error) {
+	path, err := v.pathOf(req.FileId, req.Path)
+	if err != nil {
+		return nil, err
+	}
 	c, err := v.resolve(who, path)
 	if err != nil {
 		return nil, err
@@ -75,13 +92,9 @@ func (v *View) Locate(who *statepb.Caller, req *fspb.LocateRequest) (Layout, err
 	if req.Offset < 0 {
 		return Layout{}, fault.Invalid.Errorf("the offset %d is negative", req.Offset)
 	}
-	path := req.Path
-	if req.FileId != 0 {
-		c, err := v.ascend(req.FileId)
-		if err != nil {
-			return Layout{}, err
-		}
-		path = c.String() // so that the folders above are checked as usual
+	path, err := v.pathOf(req.FileId, req.Path)
+	if err != nil {
+		return Layout{}, err
 	}
 	c, err := v.resolveFile(who, path, read)
 	if err != nil {

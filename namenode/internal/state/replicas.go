@@ -39,6 +39,13 @@ func (v *View) CanReceive(b *statepb.Block, node uint64) bool {
 	return b.On(node) == nil && tombstones.Get(v.tx, store.IDs(node, b.Id)) == nil
 }
 
+// CanJoin reports whether a datanode may be added to the pipeline of the open
+// block b. One that has a location of it has no tombstone, and gets none while
+// the block is open, so it may come back.
+func (v *View) CanJoin(b *statepb.Block, node uint64) bool {
+	return b.On(node) != nil || v.CanReceive(b, node)
+}
+
 func (t *txn) ackTombstones(op *statepb.AckTombstones) {
 	for _, acked := range op.Tombstones {
 		k := store.IDs(op.Node, acked.BlockId)
@@ -100,10 +107,11 @@ func (v *View) judge(b *statepb.Block, asOf uint64, f *statepb.Finding) statepb.
 		return was
 	case f.Damaged && was != statepb.Stray:
 		return statepb.Corrupt
+	case was == statepb.Corrupt && f.Replica.GetBlock().GetStamp() == b.Stamp && !f.Verified:
+		// Its length does not count against it: a damaged replica cannot be cut.
+		return was
 	case !b.Matches(f.Replica):
 		return statepb.Stray
-	case was == statepb.Corrupt && !f.Verified:
-		return was
 	}
 	return statepb.Good
 }

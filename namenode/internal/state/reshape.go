@@ -11,18 +11,24 @@ import (
 )
 
 func (t *txn) truncate(req *fspb.TruncateRequest) error {
-	c, err := t.resolveClosed(req.Path, write)
+	c, err := t.resolveFile(t.caller, req.Path, write)
 	if err != nil {
 		return err
 	}
 	file := c.last()
+	// Giving up the last block is the way out of a recovery that cannot finish.
+	if err := checkClosed(file); err != nil && (!file.Recovering || req.Length > file.Length) {
+		return err
+	}
 	if req.Length < 0 || req.Length > file.Length {
 		return fault.Invalid.Errorf("a file of %d bytes cannot be truncated to %d", file.Length, req.Length)
 	}
 	t.result.Closed = true
-	if req.Length == file.Length {
+	if req.Length == file.Length && !file.Recovering {
 		return nil
 	}
+	file.Truncations++
+	t.dropOpenBlock(file)
 	for file.Length > req.Length {
 		b := t.lastClosed(file)
 		t.popBlock(file, b)
@@ -39,6 +45,7 @@ func (t *txn) truncate(req *fspb.TruncateRequest) error {
 		t.result.Closed = false
 	}
 	t.seize(file)
+	t.result.Status = t.status(file)
 	return nil
 }
 

@@ -60,7 +60,7 @@ type Changes struct {
 	Blocks     []uint64 // closed blocks that may need repair or trimming
 	Tombstones []uint64 // datanodes that have new tombstones
 	Orphans    bool     // a deleted tree awaits reaping
-	Recoveries bool     // a file awaits recovery
+	Recoveries []uint64 // files that have begun to await recovery
 	Datanodes  bool     // a datanode registered, died or came back
 }
 

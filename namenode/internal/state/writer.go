@@ -219,11 +219,14 @@ func (t *txn) addPipelineNode(op *statepb.AddPipelineNode) error {
 	if err != nil {
 		return err
 	}
-	if op.Node == 0 || !t.CanReceive(b, op.Node) {
+	if op.Node == 0 || !t.CanJoin(b, op.Node) {
 		return fault.NoDatanodes.Errorf("no other datanode can take block %d", b.Id)
 	}
-	t.setStanding(b, op.Node, statepb.Stray)
-	t.putBlock(b)
+	// Until UpdatePipeline, recovery must still ask a node of the recorded pipeline.
+	if b.On(op.Node).GetStanding() != statepb.Good {
+		t.setStanding(b, op.Node, statepb.Stray)
+		t.putBlock(b)
+	}
 	t.result.Node = op.Node
 	return nil
 }

@@ -119,7 +119,7 @@ func TestPipelineRecovery(t *testing.T) {
 		return &fspb.UpdatePipelineRequest{Lease: lease, BlockId: b.Id, Stamp: stamp, Pipeline: pipeline}
 	}
 	_ = f.refused(fault.Invalid, update(stamp, "3", "4"))
-	_ = f.refused(fault.NoDatanodes, &statepb.AddPipelineNode{Lease: lease, BlockId: b.Id, Node: 2})
+	f.do(&statepb.AddPipelineNode{Lease: lease, BlockId: b.Id, Node: 2}) // it has failed, and is back
 	f.do(&statepb.AddPipelineNode{Lease: lease, BlockId: b.Id, Node: 4})
 	equal(t, f.standings(b), "gggs")
 
@@ -190,4 +190,60 @@ func TestTruncate(t *testing.T) {
 	_ = f.refused(fault.Invalid, &statepb.FinishRecovery{Block: &fspb.Block{Id: b[0].Id, Stamp: stamp, Length: 512}, Nodes: []uint64{1}})
 	f.do(&statepb.FinishRecovery{Block: &fspb.Block{Id: b[0].Id, Stamp: stamp, Length: 100}, Nodes: []uint64{1, 2, 3}})
 	equal(t, f.spans("/f", 0), "[0+100]")
+}
+
+func TestANodeRejoinsAPipelineUnlessATombstoneIsDue(t *testing.T) {
+	f := newFixture(t)
+	b := f.write("/f", 100)[0]
+	f.do(&statepb.BeginCopy{Block: b, Node: 4})
+	f.do(&statepb.Trim{Block: b, AsOf: f.Applied(), Survivors: []uint64{1, 2, 3}, Victims: []uint64{4}})
+	lease, _ := f.reopen("/f", 1, 2)
+	equal(t, f.standings(b), "ggst")
+	_ = f.refused(fault.NoDatanodes, &statepb.AddPipelineNode{Lease: lease, BlockId: b.Id, Node: 4})
+	f.do(&statepb.AddPipelineNode{Lease: lease, BlockId: b.Id, Node: 3})
+}
+
+func TestABlockThatIsDamagedEverywhereIsClosedAsCorrupt(t *testing.T) {
+	f := newFixture(t)
+	b := f.write("/f", 300)[0]
+	file := f.do(&fspb.TruncateRequest{Path: "/f", Length: 100}).Status.Id
+	stamp := f.do(&statepb.BeginRecovery{FileId: file}).Block.RecoveryStamp
+	f.do(&statepb.FinishRecovery{Block: &fspb.Block{Id: b.Id, Stamp: stamp, Length: 100}, Damaged: []uint64{1, 3}})
+	equal(t, f.stat("/f").Open, false)
+	equal(t, f.spans("/f", 0), "[0+100]")
+
+	// A report of the uncut replica must not hide its sound part from readers.
+	f.observe(f.Applied(), b.Id, 1, finalized(b))
+	equal(t, f.standings(b), "csc-")
+}
+
+func TestTruncateGivesUpABlockThatAwaitsRecovery(t *testing.T) {
+	f := newFixture(t)
+	lease := f.create("/f")
+	open := f.addBlock(lease, sized(f.addBlock(lease, nil), 512))
+	f.do(&fspb.RecordLengthRequest{Lease: lease, Last: sized(open, 100)})
+	_ = f.refused(fault.Leased, &fspb.TruncateRequest{Path: "/f", Length: 512})
+	f.do(lease) // it expires
+	stamp := f.do(&statepb.BeginRecovery{FileId: lease.FileId}).Block.RecoveryStamp
+	_ = f.refused(fault.Recovering, &fspb.TruncateRequest{Path: "/f", Length: 513})
+
+	equal(t, f.do(&fspb.TruncateRequest{Path: "/f", Length: 512}).Status.Open, false)
+	equal(t, f.spans("/f", 0)+f.standings(open), "[0+512]ttt-")
+	_ = f.refused(fault.Fenced, &statepb.FinishRecovery{Block: &fspb.Block{Id: open.Id, Stamp: stamp, Length: 100}, Nodes: []uint64{1}})
+}
+
+func TestANewDiskReplacesTheOldUntilThatReturns(t *testing.T) {
+	f := newFixture(t)
+	b := f.write("/f", 100)[0]
+	out := func(id string) bool {
+		d := look(f, func(v *View) *statepb.Datanode { return v.Datanode(id) })
+		equal(t, d.Dead, d.Info.Replaced)
+		return d.Dead
+	}
+	f.do(&fspb.Datanode{StorageId: "new", Name: "dn1", Addr: "dn:1"})
+	f.do(&statepb.SetDead{Node: 1}) // on the strength of a late heartbeat
+	equal(t, [3]bool{out("1"), out("new"), out("2")}, [3]bool{true, false, false})
+	f.do(&fspb.Datanode{StorageId: "1", Name: "dn1", Addr: "dn:1"})
+	equal(t, [2]bool{out("1"), out("new")}, [2]bool{false, true})
+	equal(t, f.standings(b), "ggg-")
 }

@@ -1118,7 +1118,10 @@ type FinishRecovery struct {
 	// The attempt's stamp and the agreed length. An empty block is dropped.
 	Block *fspb.Block `protobuf:"bytes,1,opt,name=block,proto3" json:"block,omitempty"`
 	// The datanodes that hold that version, synced.
-	Nodes         []uint64 `protobuf:"varint,2,rep,packed,name=nodes,proto3" json:"nodes,omitempty"`
+	Nodes []uint64 `protobuf:"varint,2,rep,packed,name=nodes,proto3" json:"nodes,omitempty"`
+	// In place of nodes: no datanode has the block sound, and these have it
+	// damaged. It keeps its stamp, since they cannot take a new one.
+	Damaged       []uint64 `protobuf:"varint,3,rep,packed,name=damaged,proto3" json:"damaged,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1163,6 +1166,13 @@ func (x *FinishRecovery) GetBlock() *fspb.Block {
 func (x *FinishRecovery) GetNodes() []uint64 {
 	if x != nil {
 		return x.Nodes
+	}
+	return nil
+}
+
+func (x *FinishRecovery) GetDamaged() []uint64 {
+	if x != nil {
+		return x.Damaged
 	}
 	return nil
 }
@@ -1604,10 +1614,11 @@ const file_namenode_internal_statepb_command_proto_rawDesc = "" +
 	"\bblock_id\x18\x02 \x01(\x04R\ablockId\x12\x12\n" +
 	"\x04node\x18\x03 \x01(\x04R\x04node\"(\n" +
 	"\rBeginRecovery\x12\x17\n" +
-	"\afile_id\x18\x01 \x01(\x04R\x06fileId\"O\n" +
+	"\afile_id\x18\x01 \x01(\x04R\x06fileId\"i\n" +
 	"\x0eFinishRecovery\x12'\n" +
 	"\x05block\x18\x01 \x01(\v2\x11.tusk.fs.v1.BlockR\x05block\x12\x14\n" +
-	"\x05nodes\x18\x02 \x03(\x04R\x05nodes\"H\n" +
+	"\x05nodes\x18\x02 \x03(\x04R\x05nodes\x12\x18\n" +
+	"\adamaged\x18\x03 \x03(\x04R\adamaged\"H\n" +
 	"\tBeginCopy\x12'\n" +
 	"\x05block\x18\x01 \x01(\v2\x11.tusk.fs.v1.BlockR\x05block\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\x04R\x04node\"\x9d\x01\n" +

@@ -261,6 +261,7 @@ type Inode struct {
 	// An open file has either a holder or this flag.
 	Holder        string `protobuf:"bytes,18,opt,name=holder,proto3" json:"holder,omitempty"`
 	Recovering    bool   `protobuf:"varint,19,opt,name=recovering,proto3" json:"recovering,omitempty"`
+	Truncations   uint64 `protobuf:"varint,20,opt,name=truncations,proto3" json:"truncations,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -426,6 +427,13 @@ func (x *Inode) GetRecovering() bool {
 		return x.Recovering
 	}
 	return false
+}
+
+func (x *Inode) GetTruncations() uint64 {
+	if x != nil {
+		return x.Truncations
+	}
+	return 0
 }
 
 type Location struct {
@@ -955,7 +963,7 @@ const file_namenode_internal_statepb_state_proto_rawDesc = "" +
 	"\x06period\x18\b \x01(\x04R\x06period\x12&\n" +
 	"\x0fperiod_start_ms\x18\t \x01(\x03R\rperiodStartMs\"\x15\n" +
 	"\x03Ref\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\x04R\x02id\"\xf8\x03\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\"\x9a\x04\n" +
 	"\x05Inode\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x16\n" +
 	"\x06parent\x18\x02 \x01(\x04R\x06parent\x12\x12\n" +
@@ -982,7 +990,8 @@ const file_namenode_internal_statepb_state_proto_rawDesc = "" +
 	"\x06holder\x18\x12 \x01(\tR\x06holder\x12\x1e\n" +
 	"\n" +
 	"recovering\x18\x13 \x01(\bR\n" +
-	"recovering\"l\n" +
+	"recovering\x12 \n" +
+	"\vtruncations\x18\x14 \x01(\x04R\vtruncations\"l\n" +
 	"\bLocation\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\x04R\x04node\x126\n" +
 	"\bstanding\x18\x02 \x01(\x0e2\x1a.tusk.namenode.v1.StandingR\bstanding\x12\x14\n" +

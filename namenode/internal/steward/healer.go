@@ -15,6 +15,7 @@ import (
 const (
 	maxRepairs     = 256 // under way at once
 	maxNodeRepairs = 6   // in which one datanode has a part
+	maxSources     = 3   // that one copy tries
 	// maxQueued bounds each list of blocks. What does not fit is found again by
 	// a scan, once the queue has drained.
 	maxQueued = 100_000
@@ -39,6 +40,7 @@ type healer struct {
 	queue      *plan.Queue
 	parts      map[uint64][]plan.Node // by block, the nodes of its repair
 	load       map[uint64]int         // by datanode, its repairs
+	racks      bool                   // the cluster has several
 	scanning   bool
 	scanned    uint64 // the last block that the scan has seen
 	overflowed bool
@@ -86,8 +88,9 @@ func (h *healer) run(ctx context.Context) {
 		changed := append(h.takeNews(), freed...)
 		err := h.State.View(func(v *state.View) error {
 			cluster := h.Cluster(v)
+			h.racks = !plan.OneRack(cluster)
 			for _, block := range changed {
-				h.enqueue(block, assess(v, cluster, v.Block(block)))
+				h.enqueue(block, h.assess(v, cluster, v.Block(block)))
 			}
 			if h.scanning {
 				h.scan(v, cluster)
@@ -122,10 +125,12 @@ type task struct {
 }
 
 // assess returns nil if nothing needs doing for b, or nothing can be done.
-func assess(v *state.View, cluster plan.Cluster, b *statepb.Block) *task {
+func (h *healer) assess(v *state.View, cluster plan.Cluster, b *statepb.Block) *task {
 	t := task{Health: cluster.Examine(b), block: b}
-	if t.Missing > 0 && len(t.Sources) > 0 {
-		t.targets = plan.Filter(cluster, func(n plan.Node) bool { return n.Takes(b.Length) && v.CanReceive(b, n.Number) })
+	if len(t.Sources) > 0 && (t.Missing > 0 || t.Huddled && h.racks) {
+		t.targets = plan.Filter(cluster, func(n plan.Node) bool {
+			return (t.Missing > 0 || n.Info.Rack != t.Counted[0].Info.Rack) && n.Takes(b.Length) && v.CanReceive(b, n.Number)
+		})
 	}
 	// Without a survivor nothing is trimmed, but a stray may turn out to match.
 	if len(t.targets) == 0 && (len(t.Waste) == 0 || len(t.Survivors)+len(strays(b, t.Waste)) == 0) {
@@ -139,7 +144,7 @@ func (h *healer) enqueue(block uint64, t *task) {
 	case h.chores.held(block):
 	case t == nil:
 		h.chores.forget(block)
-	case !h.queue.Push(block, t.Urgency()):
+	case !h.queue.Push(block, min(t.Urgency(), plan.Untidy)):
 		h.overflowed = true
 	}
 }
@@ -148,7 +153,7 @@ func (h *healer) enqueue(block uint64, t *task) {
 func (h *healer) scan(v *state.View, cluster plan.Cluster) {
 	seen := 0
 	for b := range v.Blocks(h.scanned) {
-		h.enqueue(b.Id, assess(v, cluster, b))
+		h.enqueue(b.Id, h.assess(v, cluster, b))
 		h.scanned = b.Id
 		if seen++; seen == scanPage {
 			break
@@ -166,7 +171,7 @@ func (h *healer) dispatch(ctx context.Context, v *state.View, cluster plan.Clust
 		if !ok {
 			break
 		}
-		if t := assess(v, cluster, v.Block(block)); t == nil {
+		if t := h.assess(v, cluster, v.Block(block)); t == nil {
 			h.chores.forget(block)
 		} else if !h.start(ctx, t, v.Applied()) {
 			waiting = append(waiting, t)
@@ -197,9 +202,11 @@ func (h *healer) start(ctx context.Context, t *task, asOf uint64) bool {
 	if len(sources) == 0 || len(targets) == 0 {
 		return false
 	}
-	from := sources[rand.IntN(len(sources))] // so that one bad source cannot stall the block
+	// The others stand by in case that one fails, and are not held for it.
+	from := sources[rand.IntN(len(sources))]
+	sources = append([]plan.Node{from}, plan.Filter(t.Sources, func(n plan.Node) bool { return n != from })...)
 	to := h.Place(targets, t.Counted, 1, "")[0]
-	h.launch(ctx, t.block.Id, []plan.Node{from, to}, func() error { return h.copy(ctx, t.block, from, to) })
+	h.launch(ctx, t.block.Id, []plan.Node{from, to}, func() error { return h.copy(ctx, t.block, sources, to) })
 	return true
 }
 

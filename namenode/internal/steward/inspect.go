@@ -21,7 +21,10 @@ import (
 const (
 	glanceCall = 3 * time.Second // a reader is waiting
 	quickCall  = 10 * time.Second
-	slowCall   = time.Hour // it reads, writes or deletes whole blocks
+	syncCall   = time.Minute
+	// slowCall reads, writes or deletes whole blocks, perhaps under a rate limit.
+	// A datanode ends a read itself as soon as its disk stops making progress.
+	slowCall = time.Hour
 )
 
 // call runs fn against a datanode, and names the node in its error.
@@ -111,7 +114,8 @@ func (s *Steward) Verify(ctx context.Context, b *statepb.Block, holders []plan.N
 	return &resp, err
 }
 
-// VisibleLength returns how much of an open block may be read.
+// VisibleLength returns how much of an open block may be read. If no datanode can
+// tell, it returns the recorded length with the error.
 func (s *Steward) VisibleLength(ctx context.Context, b *statepb.Block, cluster plan.Cluster) (int64, error) {
 	if b.Truncating {
 		return b.Length, nil
@@ -128,7 +132,7 @@ func (s *Steward) VisibleLength(ctx context.Context, b *statepb.Block, cluster p
 		}
 	}
 	if !slices.ContainsFunc(answers, func(a plan.Answer) bool { return a.Err == nil }) {
-		return 0, fault.NoDatanodes.Errorf("the file is open, and no datanode can tell the length of its last block, %d %s", b.Id, failures(answers))
+		return b.Length, fault.NoDatanodes.Errorf("the file is open, and no datanode can tell the length of its last block, %d %s", b.Id, failures(answers))
 	}
 	length, _ := plan.Visible(b, answers)
 	return length, nil

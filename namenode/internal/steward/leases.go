@@ -52,12 +52,12 @@ func (s *Steward) Renew(holder string) {
 }
 
 // Contest starts the recovery of a file that another writer wants, if its lease
-// is past the soft limit. It reports whether the lease is gone.
-func (s *Steward) Contest(ctx context.Context, lease *fspb.Lease) (bool, error) {
-	if s.writers.idle(lease.Holder) < s.LeaseSoftLimit {
-		return false, nil
+// is past the soft limit. Otherwise it returns how long the lease has left.
+func (s *Steward) Contest(ctx context.Context, lease *fspb.Lease) (left time.Duration, err error) {
+	if left := s.LeaseSoftLimit - s.writers.idle(lease.Holder); left > 0 {
+		return left, nil
 	}
-	return true, s.expire(ctx, lease)
+	return 0, s.expire(ctx, lease)
 }
 
 func (s *Steward) expire(ctx context.Context, lease *fspb.Lease) error {

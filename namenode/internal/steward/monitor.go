@@ -42,9 +42,10 @@ func (s *Steward) monitor(ctx context.Context) {
 				a.hear(s.Roster.Lookup(n.Info.StorageId).Inventory, !was.Live(), was.Dead())
 			}
 			// A node that only falls silent changes nothing that repair can act on.
-			if was.Info.StorageId == "" || n.Dead() != was.Dead() || n.Live() && !was.Live() || n.Takes(s.BlockSize) && !was.Takes(s.BlockSize) {
+			if was.Info.StorageId == "" || n.Dead() != was.Dead() || n.Info.Replaced != was.Info.Replaced ||
+				n.Live() && !was.Live() || n.Takes(s.BlockSize) && !was.Takes(s.BlockSize) {
 				s.healer.rescan()
-				s.recoveries.rouse.raise()
+				s.recoverer.chores.rouse.raise()
 			}
 		}
 		before = cluster
@@ -56,7 +57,7 @@ func (s *Steward) judge(ctx context.Context, n plan.Node) {
 	heard := s.Roster.Lookup(n.Info.StorageId)
 	var msg string
 	switch {
-	case n.Dead() && heard.Fresh:
+	case n.Dead() && heard.Fresh && !n.Info.Replaced:
 		msg = "datanode is back"
 	case !n.Dead() && heard.Overdue:
 		msg = "datanode is dead"

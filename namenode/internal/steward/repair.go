@@ -21,16 +21,31 @@ func (s *Steward) Token(block uint64, access auth.Access, index uint64) *fspb.Bl
 	return s.Secret.IssueToken(s.State.ClusterID(), auth.Claims{Block: block, Access: access, Index: index, Expires: time.Now().Add(auth.TokenLifetime)})
 }
 
-// copy gives a closed block one more replica. The target is logged first, so
-// that whatever lands there can be deleted, whoever leads by then.
-func (s *Steward) copy(ctx context.Context, b *statepb.Block, from, to plan.Node) error {
+// copy gives a closed block one more replica, from the first of sources that can
+// send it. The target is logged first, so that whatever lands there can be
+// deleted, whoever leads by then.
+func (s *Steward) copy(ctx context.Context, b *statepb.Block, sources []plan.Node, to plan.Node) error {
 	begun, err := s.term.Propose(ctx, &statepb.Command{Op: &statepb.Command_BeginCopy{BeginCopy: &statepb.BeginCopy{Block: b.Version(), Node: to.Number}}})
 	if err != nil {
 		return err
 	}
-	err = s.call(ctx, from, slowCall, func(ctx context.Context, dn fspb.DatanodeServiceClient, target *fspb.Target) error {
+	var failed error
+	for _, from := range sources[:min(len(sources), maxSources)] {
+		if err = s.send(ctx, b, from, to, begun.Index); err == nil {
+			arrived := &fspb.Replica{Block: b.Version(), State: fspb.ReplicaState_REPLICA_STATE_FINALIZED}
+			_, err = s.observe(ctx, begun.Index, &statepb.Finding{BlockId: b.Id, Node: to.Number, Replica: arrived})
+			return err
+		}
+		failed = errors.Join(failed, err)
+	}
+	return failed
+}
+
+// send has one datanode copy b to another, which the entry at index has listed.
+func (s *Steward) send(ctx context.Context, b *statepb.Block, from, to plan.Node, index uint64) error {
+	err := s.call(ctx, from, slowCall, func(ctx context.Context, dn fspb.DatanodeServiceClient, target *fspb.Target) error {
 		_, err := dn.CopyReplica(ctx, &fspb.CopyReplicaRequest{Target: target, Block: &fspb.LocatedBlock{
-			Block: b.Version(), Nodes: []*fspb.Datanode{to.Info}, Token: s.Token(b.Id, auth.Write, begun.Index), ClusterId: target.ClusterId,
+			Block: b.Version(), Nodes: []*fspb.Datanode{to.Info}, Token: s.Token(b.Id, auth.Write, index), ClusterId: target.ClusterId,
 		}})
 		return err
 	})
@@ -38,11 +53,6 @@ func (s *Steward) copy(ctx context.Context, b *statepb.Block, from, to plan.Node
 		_, _, logErr := s.inspect(ctx, b.Id, []plan.Node{from}, func(plan.Node) bool { return damaged })
 		return errors.Join(err, logErr)
 	}
-	if err != nil {
-		return err
-	}
-	arrived := &fspb.Replica{Block: b.Version(), State: fspb.ReplicaState_REPLICA_STATE_FINALIZED}
-	_, err = s.observe(ctx, begun.Index, &statepb.Finding{BlockId: b.Id, Node: to.Number, Replica: arrived})
 	return err
 }
 

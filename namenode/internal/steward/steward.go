@@ -50,11 +50,11 @@ type Config struct {
 // A Steward is safe for concurrent use.
 type Steward struct {
 	Config
-	term       Proposer
-	healer     *healer
-	recoveries *chores
-	writers    writers
-	warnings   *rate.Limiter
+	term      Proposer
+	healer    *healer
+	recoverer *recoverer
+	writers   writers
+	warnings  *rate.Limiter
 
 	datanodesChanged, orphaned signal
 	reportSlots                chan struct{}
@@ -72,13 +72,12 @@ func New(cfg Config, term Proposer) *Steward {
 		writers:          writers{renewed: map[string]time.Time{}},
 		datanodesChanged: newSignal(),
 		orphaned:         newSignal(),
-		recoveries:       newChores(maxRecoveries),
 		warnings:         rate.NewLimiter(1, 50),
 		reportSlots:      make(chan struct{}, maxReports),
 		placer:           plan.NewPlacer(rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64()))),
 		agents:           map[uint64]*agent{},
 	}
-	s.healer = newHealer(s)
+	s.healer, s.recoverer = newHealer(s), newRecoverer(s)
 	return s
 }
 
@@ -90,17 +89,15 @@ func (s *Steward) Run(ctx context.Context) {
 	loops.Go(func() { s.monitor(ctx) })
 	loops.Go(func() { s.healer.run(ctx) })
 	loops.Go(func() { s.expireLeases(ctx) })
-	loops.Go(func() { s.recoverFiles(ctx) })
+	loops.Go(func() { s.recoverer.run(ctx) })
 	loops.Go(func() { s.whenever(ctx, s.orphaned, "reap deleted files", s.reap) })
 }
 
 func (s *Steward) notice(c state.Changes) {
 	s.healer.notice(c.Blocks)
+	s.recoverer.notice(c.Recoveries)
 	if c.Orphans {
 		s.orphaned.raise()
-	}
-	if c.Recoveries {
-		s.recoveries.due.raise()
 	}
 	if c.Datanodes {
 		s.datanodesChanged.raise()

@@ -1,0 +1,38 @@
+package fsck
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+// Settled reports whether the block has exactly the copies that repair aims at.
+func (b Block) Settled() bool { return b.Open || b.Live == b.Wanted }
+
+// Obstacle says why repair cannot settle the block with these datanodes, or
+// returns "". A silent node is no obstacle: it will be back, or be declared dead.
+func (b Block) Obstacle(nodes []*fspb.DatanodeReport) string {
+	if b.Settled() {
+		return ""
+	}
+	if !slices.ContainsFunc(b.Replicas, func(r Replica) bool { return r.State == "live" || r.State == "silent" }) {
+		return b.Problem()
+	}
+	var unusable []string
+	for _, report := range nodes {
+		n := report.GetNode()
+		holds := slices.ContainsFunc(b.Replicas, func(r Replica) bool { return r.Addr == n.GetAddr() })
+		switch {
+		case n.GetLiveness() == fspb.Liveness_LIVENESS_DEAD:
+			unusable = append(unusable, n.GetName()+" is dead")
+		case n.GetLiveness() == fspb.Liveness_LIVENESS_LIVE && !holds && report.GetUsage().GetAvailable() < b.Size:
+			unusable = append(unusable, n.GetName()+" is full")
+		}
+	}
+	if len(nodes)-len(unusable) >= b.Wanted {
+		return ""
+	}
+	return fmt.Sprintf("%s cannot have %d copies while %s; it gets them once that is mended or a worker is added", b.Name, b.Wanted, strings.Join(unusable, " and "))
+}

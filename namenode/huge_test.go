@@ -1,0 +1,80 @@
+package namenode
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"testing"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tusk/tusk/client"
+)
+
+func TestHugeFolderIsListedRenamedAndDeletedWhileOtherCallsGoOn(t *testing.T) {
+	const size, makers = 100_000, 500 // so many at once that they share syncs
+	c := newCluster(t, 1, nil)
+	files := must(client.New(client.Config{Namenodes: c.addrs(), Credential: credential, User: superuser}))(t)
+	defer files.Close()
+	name := func(i int) string { return fmt.Sprintf("%06d", i) }
+	c.mkdir("/big")
+	var making errgroup.Group
+	for m := range makers {
+		making.Go(func() (err error) {
+			for i := m; i < size && err == nil; i += makers {
+				err = files.Mkdir(c.ctx, "/big/"+name(i), 0o755)
+			}
+			return err
+		})
+	}
+	must(0, making.Wait())(t)
+
+	// Meanwhile a neighbour changes the namespace, and the folder itself.
+	ctx, stop := context.WithCancel(c.ctx)
+	neighbour, ctx := errgroup.WithContext(ctx)
+	rounds := make(chan struct{})
+	neighbour.Go(func() error {
+		defer close(rounds)
+		for i := 0; ctx.Err() == nil; i++ {
+			extra := "/big/" + name(i*7919%size) + "+"
+			if err := errors.Join(files.Mkdir(c.ctx, "/other", 0o755), files.Remove(c.ctx, "/other")); err != nil {
+				return err
+			}
+			if err := files.Mkdir(c.ctx, extra, 0o755); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return err
+			}
+			select {
+			case rounds <- struct{}{}:
+			default:
+			}
+		}
+		return nil
+	})
+	defer func() { stop(); must(0, neighbour.Wait())(t) }()
+
+	list := func(dir string) {
+		seen, last := 0, ""
+		for info, err := range files.List(c.ctx, dir) {
+			if err != nil || info.Name() <= last {
+				t.Fatalf("after %q: %v, %v", last, info, err)
+			}
+			if last = info.Name(); last == name(seen) {
+				if seen++; seen%10_000 == 0 {
+					<-rounds
+				}
+			}
+		}
+		if seen != size {
+			t.Fatalf("%s lacks %s", dir, name(seen))
+		}
+	}
+	list("/big")
+	must(0, files.Rename(c.ctx, "/big", "/moved"))(t)
+	list("/moved")
+	must(0, files.RemoveAll(c.ctx, "/moved"))(t)
+	<-rounds // the folder is being reaped
+	if _, err := files.Stat(c.ctx, "/moved/"+name(size-1)); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("a deleted entry: %v", err)
+	}
+}
