@@ -71,15 +71,19 @@ func (c *cluster) rot(n rig.Node, offset int64) {
 	paths, err := n.Replicas()
 	check(c.t, err)
 	for _, path := range paths {
-		f, err := os.OpenFile(path, os.O_RDWR, 0)
-		check(c.t, err)
-		var b [1]byte
-		_, err = f.ReadAt(b[:], offset)
-		check(c.t, err)
-		_, err = f.WriteAt([]byte{b[0] ^ 1}, offset)
-		check(c.t, err)
-		check(c.t, f.Close())
+		c.flip(path, offset)
 	}
+}
+
+func (c *cluster) flip(path string, offset int64) {
+	c.t.Helper()
+	f, err := os.OpenFile(path, os.O_RDWR, 0)
+	check(c.t, err)
+	var b [1]byte
+	_, err = f.ReadAt(b[:], offset)
+	check(c.t, err)
+	_, err = f.WriteAt([]byte{b[0] ^ 1}, offset)
+	check(c.t, errors.Join(err, f.Close()))
 }
 
 // awaitSoundDisks waits until each datanode holds one replica, which is data.
@@ -186,15 +190,63 @@ func TestASilentNodeIsAvoidedAtOnce(t *testing.T) {
 
 func TestAWipedDatanodeIsFilledAgain(t *testing.T) {
 	t.Parallel()
-	c := up(t, "--workers 3 --dead-after 1s")
-	data := gendata.Bytes(1, 100_000)
-	c.put("/f", data)
-	wiped := c.node("datanode", "worker2")
-	c.kill(wiped)
-	check(t, os.RemoveAll(wiped.Dir))
-	c.ok("tusk up")
-	c.awaitSoundDisks(data)
-	c.awaitHealthy()
+	for workers := 1; workers <= 3; workers++ {
+		t.Run(fmt.Sprint(workers, " workers"), func(t *testing.T) {
+			t.Parallel()
+			c := up(t, fmt.Sprint("--dead-after 1h --workers ", workers))
+			data := gendata.Bytes(1, 100_000)
+			if workers > 1 {
+				c.put("/old", data)
+			}
+			wiped := c.node("datanode", "worker1")
+			c.kill(wiped)
+			check(t, os.RemoveAll(wiped.Dir))
+			c.ok("tusk up")
+			if workers > 1 {
+				c.awaitSoundDisks(data)
+			}
+			c.put("/new", data)
+			c.awaitHealthy()
+		})
+	}
+}
+
+func TestAWriteOutlivesARollingRestart(t *testing.T) {
+	t.Parallel()
+	for _, workers := range []int{2, 3} {
+		t.Run(fmt.Sprint(workers, " workers"), func(t *testing.T) {
+			t.Parallel()
+			c := up(t, fmt.Sprint("--workers ", workers))
+			w, err := c.client().Create(t.Context(), "/f", client.CreateOptions{})
+			check(t, err)
+			defer w.Abort()
+			var data []byte
+			write := func() {
+				part := gendata.Bytes(int64(len(data)), 1<<20+5)
+				data = append(data, part...)
+				_, err := w.Write(part)
+				check(t, errors.Join(err, w.Flush()))
+			}
+			write()
+			for _, n := range c.nodes("datanode") {
+				c.kill(n)
+				c.ok("tusk up")
+				write()
+			}
+			check(t, w.Close())
+			c.holds("/f", data)
+			c.awaitSoundDisks(data)
+			c.awaitHealthy()
+		})
+	}
+}
+
+func TestSetrepDoesNotWaitForADeadNode(t *testing.T) {
+	t.Parallel()
+	c := up(t, "--workers 2 --dead-after 1s")
+	c.put("/f", []byte(bears))
+	c.kill(c.node("datanode", "worker2"))
+	c.refused("hdfs setrep -w 2 /f", "/f", "worker2 is dead")
 }
 
 func TestFilesGainCopiesAsTheClusterGrowsAndShedThemWhenAsked(t *testing.T) {

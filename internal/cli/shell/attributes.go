@@ -89,8 +89,8 @@ func (s *session) awaitReplication(it item) error {
 	s.printf("Waiting for %s ...", s.safe(it.shown))
 	_ = s.out.Flush()
 	for pace := (retry.Backoff{Min: 20 * time.Millisecond, Max: time.Second}); ; {
-		file, err := checker.File(it.path)
-		if err == nil && !slices.ContainsFunc(file.Blocks, func(b fsck.Block) bool { return !b.Open && b.Live != b.Wanted }) {
+		done, err := it.replicated(checker)
+		if done {
 			s.printf(" done\n")
 			return nil
 		}
@@ -102,4 +102,28 @@ func (s *session) awaitReplication(it item) error {
 			return err
 		}
 	}
+}
+
+// replicated reports whether every block has its copies. It fails if waiting for
+// them would be in vain.
+func (it item) replicated(checker *fsck.Checker) (bool, error) {
+	file, err := checker.File(it.path)
+	unsettled := slices.DeleteFunc(file.Blocks, fsck.Block.Settled)
+	if err != nil || len(unsettled) == 0 {
+		return err == nil, err
+	}
+	r, err := it.inCluster()
+	if err != nil {
+		return false, err
+	}
+	nodes, err := r.datanodes()
+	if err != nil {
+		return false, err
+	}
+	for _, b := range unsettled {
+		if why := b.Obstacle(nodes); why != "" {
+			return false, sentence(why)
+		}
+	}
+	return false, nil
 }

@@ -183,7 +183,7 @@ func (it item) sameLocalFile(other item) bool {
 }
 
 func (c *copier) copyFile(source, target item) error {
-	err := c.write(target, func(w io.Writer) error { return c.pour(w, target, source, c.bar) })
+	err := target.write(c.opts, func(w io.Writer) error { return c.pour(w, target, source, c.bar) })
 	if err == nil {
 		err = c.copyAttributes(source, target)
 	}
@@ -202,30 +202,7 @@ func (c *copier) copyInput(target item) error {
 	}
 	c.bar = c.startProgress(nil)
 	defer c.bar.stop()
-	return c.write(target, func(w io.Writer) error { return c.pourInput(w, target, c.bar) })
-}
-
-// write makes target with what fill writes. A failure leaves no part of it.
-func (c *copier) write(target item, fill func(io.Writer) error) error {
-	opts := c.opts
-	stream := isStream(target) && !isLink(target.info) || strings.HasPrefix(target.uri(), "file:/dev/")
-	if stream {
-		opts.Atomic = false // a rename would replace the device
-	}
-	w, err := target.fs.Create(target.path, opts)
-	if err != nil {
-		return target.fail(err)
-	}
-	if err = fill(w); err == nil {
-		err = target.fail(w.Close())
-	}
-	if err != nil {
-		w.Abort()
-		if !opts.Atomic && !stream {
-			_ = target.fs.Remove(target.path) // the first failure is the one to tell
-		}
-	}
-	return err
+	return target.write(c.opts, func(w io.Writer) error { return c.pourInput(w, target, c.bar) })
 }
 
 func (c *copier) finishFolder(source, target item) error {

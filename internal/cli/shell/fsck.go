@@ -124,7 +124,7 @@ func (s *session) locations(b fsck.Block) string {
 func (s *session) printHealth(r fsckJSON) {
 	status := "HEALTHY"
 	switch {
-	case r.Missing+r.Corrupt > 0:
+	case r.Missing+r.Corrupt+r.Stuck > 0:
 		status = "CORRUPT"
 	case !r.Sound():
 		status = "DEGRADED"
@@ -146,6 +146,7 @@ func (s *session) printHealth(r fsckJSON) {
 		{"Under-replicated blocks", r.UnderReplicated, ""},
 		{"Missing blocks", r.Missing, ""},
 		{"Corrupt blocks", r.Corrupt, ""},
+		{"Stuck open blocks", r.Stuck, ""},
 		{"Corrupt replicas", r.CorruptReplicas, ""},
 		{"Missing replicas", r.MissingReplicas, ""},
 	} {

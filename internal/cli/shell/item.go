@@ -23,6 +23,7 @@ type item struct {
 	path  string // absolute and clean
 	shown string // in the form the user gave: a URI, absolute or relative
 	info  info   // nil if nothing is there
+	named bool   // an operand names this very path, not a pattern or a folder above
 }
 
 func (it item) isDir() bool { return it.info != nil && it.info.IsDir() }
@@ -92,7 +93,7 @@ func (s *session) locate(operand string) (item, error) {
 	if scheme == "" || scheme == defaultScheme && authority == "" {
 		scheme, authority = defaultScheme, defaultAuthority
 	}
-	it := item{shown: operand}
+	it := item{shown: operand, named: true}
 	switch scheme {
 	case "file":
 		it.fs = localFS{}
@@ -145,7 +146,7 @@ func (s *session) localItem(operand string) (item, error) {
 	if scheme, _, _ := discover.SplitURI(operand); scheme != "" || operand == "" {
 		return s.exact(operand)
 	}
-	it := item{fs: localFS{}, shown: operand}
+	it := item{fs: localFS{}, shown: operand, named: true}
 	var err error
 	if it.path, err = it.fs.Abs(operand); err != nil {
 		return it, it.fail(err)

@@ -4,6 +4,10 @@ import (
 	"context"
 	"errors"
 	"io"
+	"io/fs"
+	"regexp"
+
+	"github.com/tusk/tusk/client"
 )
 
 // pour copies the file source to w, which writes target.
@@ -73,4 +77,37 @@ func (m *meter) Read(p []byte) (int, error) {
 // isStream reports whether the item is a pipe, a device or the like.
 func isStream(it item) bool {
 	return it.info != nil && !it.isDir() && !it.info.Mode().IsRegular()
+}
+
+// ownStream matches the names of this process's open files. They must be written
+// through even if they lead to a regular file.
+var ownStream = regexp.MustCompile(`^file:/dev/(stdout|stderr|fd/\d+)$`)
+
+// isSink reports whether a target is to be written into, and never replaced or
+// removed. Only one that the user named can be: inside a folder, a link or a pipe
+// may lead anywhere.
+func (it item) isSink() bool {
+	dangling := it.info != nil && it.info.Mode()&fs.ModeSymlink != 0
+	return it.named && (isStream(it) && !dangling || ownStream.MatchString(it.uri()))
+}
+
+// write makes the target with what fill writes. A failure leaves no part of it.
+func (it item) write(opts client.CreateOptions, fill func(io.Writer) error) error {
+	// An atomic write replaces whatever has the name, and follows no link.
+	sink := it.isSink()
+	opts.Atomic = !sink && (opts.Atomic || isLink(it.info) || isStream(it))
+	w, err := it.fs.Create(it.path, opts)
+	if err != nil {
+		return it.fail(err)
+	}
+	if err = fill(w); err == nil {
+		err = it.fail(w.Close())
+	}
+	if err != nil {
+		w.Abort()
+		if !opts.Atomic && !sink {
+			_ = it.fs.Remove(it.path) // the first failure is the one to tell
+		}
+	}
+	return err
 }

@@ -56,9 +56,12 @@ func (s *session) localSources(operands []string) (sources []item) {
 	return sources
 }
 
+// filePerm returns the permissions of a new file, which the umask may leave empty.
+func (s *session) filePerm() fs.FileMode { return 0o666&^s.umask | client.NoPerm }
+
 // createOptions returns the options for a new file that Hadoop's keys ask for.
 func (s *session) createOptions() (opts client.CreateOptions, err error) {
-	opts.Perm = 0o666 &^ s.umask
+	opts.Perm = s.filePerm()
 	if value := cmp.Or(s.conf.Get("dfs.blocksize"), s.conf.Get("dfs.block.size")); value != "" {
 		if opts.BlockSize, err = bytesize.Parse(value); err != nil {
 			return opts, usagef("dfs.blocksize: %v", err)
@@ -176,25 +179,22 @@ func getmerge(s *session, operands []string) error {
 	if s.failed || s.ctx.Err() != nil {
 		return nil // a part is missing, so the whole would mislead
 	}
-	opts := client.CreateOptions{Perm: 0o666 &^ s.umask, Overwrite: true, Parents: true, Atomic: !isStream(target)}
-	w, err := target.fs.Create(target.path, opts)
-	if err != nil {
-		return target.fail(err)
-	}
-	defer w.Abort()
 	bar := s.startProgress(files)
 	defer bar.stop()
-	for _, f := range files {
-		if err := s.pour(w, target, f, bar); err != nil {
-			return err
-		}
-		if s.has("-nl") && (f.info.Size() > 0 || !s.has("-skip-empty-file")) {
-			if _, err := io.WriteString(w, "\n"); err != nil {
-				return target.fail(err)
+	opts := client.CreateOptions{Perm: s.filePerm(), Overwrite: true, Parents: true, Atomic: true}
+	return target.write(opts, func(w io.Writer) error {
+		for _, f := range files {
+			if err := s.pour(w, target, f, bar); err != nil {
+				return err
+			}
+			if s.has("-nl") && (f.info.Size() > 0 || !s.has("-skip-empty-file")) {
+				if _, err := io.WriteString(w, "\n"); err != nil {
+					return target.fail(err)
+				}
 			}
 		}
-	}
-	return target.fail(w.Close())
+		return nil
+	})
 }
 
 func appendToFile(s *session, operands []string) error {
