@@ -2,16 +2,14 @@ package shell
 
 import (
 	"bufio"
-	"compress/bzip2"
-	"compress/gzip"
-	"compress/zlib"
+	"bytes"
 	"io"
 	"math"
-	"path"
-	"strings"
 	"time"
 
+	"github.com/tusk/tusk/internal/compression"
 	"github.com/tusk/tusk/internal/retry"
+	"github.com/tusk/tusk/internal/seqfile"
 )
 
 // peekSize is how much head and tail print.
@@ -60,28 +58,29 @@ func cat(s *session, operands []string) error {
 
 func text(s *session, operands []string) error {
 	s.each(operands, func(it item) error {
-		return s.printFile(it, func(r io.Reader) (io.Reader, error) { return decompress(it.path, r) })
+		return s.printFile(it, func(r io.Reader) (io.Reader, error) { return decode(it.path, r) })
 	})
 	return nil
 }
 
-// decompress knows gzip by its first bytes and the rest by suffix, as Hadoop does.
-func decompress(name string, raw io.Reader) (io.Reader, error) {
+// decode knows gzip and SequenceFiles by their first bytes, and the rest by
+// suffix, as Hadoop does.
+func decode(name string, raw io.Reader) (io.Reader, error) {
 	r := bufio.NewReaderSize(raw, 64<<10)
-	magic, _ := r.Peek(2) // an error comes again on the first read
-	switch suffix := strings.ToLower(path.Ext(name)); {
-	case string(magic) == "\x1f\x8b":
-		return gzip.NewReader(r)
-	case len(magic) > 0 && suffix == ".bz2":
-		return bzip2.NewReader(r), nil
-	case len(magic) > 0 && suffix == ".deflate":
-		return zlib.NewReader(r)
+	magic, _ := r.Peek(len(seqfile.Magic)) // an error comes again on the first read
+	switch codec := compression.ForFile(name); {
+	case string(magic) == seqfile.Magic:
+		return seqfile.NewTextReader(r)
+	case bytes.HasPrefix(magic, []byte("\x1f\x8b")):
+		return compression.Gzip.NewReader(r)
+	case codec != nil && codec != compression.Gzip:
+		return codec.NewReader(r)
 	}
 	return r, nil
 }
 
 func head(s *session, operands []string) error {
-	it, err := s.exact(operands[0])
+	it, err := s.target(operands[0])
 	if err != nil {
 		return err
 	}
@@ -93,7 +92,7 @@ func tail(s *session, operands []string) error {
 	if err != nil {
 		return err
 	}
-	it, err := s.exact(operands[0])
+	it, err := s.target(operands[0])
 	if err != nil {
 		return err
 	}

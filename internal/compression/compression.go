@@ -1,0 +1,169 @@
+// Package compression reads and writes Hadoop's six compressed formats.
+//
+// A reader takes any number of streams, one after another, as one. It reports
+// input that ends within a stream as an error, never as the end.
+package compression
+
+import (
+	"bufio"
+	"compress/bzip2"
+	"errors"
+	"io"
+	"path"
+	"strings"
+
+	bzip2w "github.com/dsnet/compress/bzip2"
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zlib"
+	"github.com/klauspost/compress/zstd"
+)
+
+// A Codec is one format.
+type Codec struct {
+	Name, Suffix string
+	class        string
+	newDecoder   func() Decoder
+	newEncoder   func() Encoder
+}
+
+// A Decoder reads the source that it was last reset to.
+type Decoder interface {
+	io.Reader
+	Reset(src io.Reader) error
+}
+
+// An Encoder writes one stream for each Reset and Close. It never closes dst.
+type Encoder interface {
+	io.WriteCloser
+	Reset(dst io.Writer)
+}
+
+// The codecs.
+var (
+	Gzip    = &Codec{"gzip", ".gz", "GzipCodec", func() Decoder { return new(gzip.Reader) }, func() Encoder { return gzip.NewWriter(nil) }}
+	Deflate = &Codec{"deflate", ".deflate", "DefaultCodec", func() Decoder { return new(zlibDecoder) }, func() Encoder { return zlib.NewWriter(nil) }}
+	Bzip2   = &Codec{"bzip2", ".bz2", "BZip2Codec", func() Decoder { return new(bzip2Decoder) }, newBzip2Encoder}
+	Zstd    = &Codec{"zstd", ".zst", "ZStandardCodec", newZstdDecoder, newZstdEncoder}
+	Snappy  = &Codec{"snappy", ".snappy", "SnappyCodec", snappyBlocks.newDecoder, snappyBlocks.newEncoder}
+	LZ4     = &Codec{"lz4", ".lz4", "Lz4Codec", lz4Blocks.newDecoder, lz4Blocks.newEncoder}
+
+	codecs = []*Codec{Gzip, Deflate, Bzip2, Zstd, Snappy, LZ4}
+)
+
+// Names lists the codecs for people.
+const Names = "gzip, deflate, bzip2, zstd, snappy or lz4"
+
+const javaPackage = "org.apache.hadoop.io.compress."
+
+// ForFile returns the codec that a file's suffix stands for, or nil.
+func ForFile(name string) *Codec {
+	for _, c := range codecs {
+		if strings.EqualFold(path.Ext(name), c.Suffix) {
+			return c
+		}
+	}
+	return nil
+}
+
+// Named returns the codec with a name of ours or a class of Hadoop's, or nil.
+func Named(name string) *Codec {
+	name = strings.TrimPrefix(name, javaPackage)
+	for _, c := range codecs {
+		if strings.EqualFold(name, c.Name) || strings.EqualFold(name, c.class) || strings.EqualFold(name, c.Name+"Codec") {
+			return c
+		}
+	}
+	return nil
+}
+
+// Class returns the name of Hadoop's class for the codec.
+func (c *Codec) Class() string { return javaPackage + c.class }
+
+// NewDecoder returns a Decoder, which must be reset before use.
+func (c *Codec) NewDecoder() Decoder { return c.newDecoder() }
+
+// NewEncoder returns an Encoder, which must be reset before use.
+func (c *Codec) NewEncoder() Encoder { return c.newEncoder() }
+
+const bufferSize = 64 << 10
+
+// NewReader returns the contents of a compressed file. An empty file has none.
+func (c *Codec) NewReader(src io.Reader) (io.Reader, error) {
+	r := bufio.NewReaderSize(src, bufferSize)
+	if _, err := r.Peek(1); errors.Is(err, io.EOF) {
+		return r, nil
+	} else if err != nil {
+		return nil, err
+	}
+	d := c.newDecoder()
+	return d, unexpected(d.Reset(r))
+}
+
+// unexpected is for where the input must not end.
+func unexpected(err error) error {
+	if errors.Is(err, io.EOF) {
+		return io.ErrUnexpectedEOF
+	}
+	return err
+}
+
+// A zlibDecoder carries on after a stream, as package zlib does not.
+type zlibDecoder struct {
+	src    bufio.Reader
+	stream io.Reader
+}
+
+func (d *zlibDecoder) Reset(src io.Reader) error {
+	d.src.Reset(src)
+	return d.open()
+}
+
+func (d *zlibDecoder) open() error {
+	if used, ok := d.stream.(zlib.Resetter); ok {
+		return used.Reset(&d.src, nil)
+	}
+	stream, err := zlib.NewReader(&d.src)
+	if err == nil {
+		d.stream = stream
+	}
+	return err
+}
+
+func (d *zlibDecoder) Read(p []byte) (int, error) {
+	n, err := d.stream.Read(p)
+	if errors.Is(err, io.EOF) {
+		if _, err = d.src.Peek(1); err == nil {
+			err = unexpected(d.open())
+		}
+	}
+	return n, err
+}
+
+type bzip2Decoder struct{ io.Reader }
+
+func (d *bzip2Decoder) Reset(src io.Reader) error {
+	d.Reader = bzip2.NewReader(src)
+	return nil
+}
+
+type bzip2Encoder struct{ *bzip2w.Writer }
+
+// The constructors below fail only on bad options.
+
+func newBzip2Encoder() Encoder {
+	w, _ := bzip2w.NewWriter(nil, nil)
+	return bzip2Encoder{w}
+}
+
+func (e bzip2Encoder) Reset(dst io.Writer) { _ = e.Writer.Reset(dst) }
+
+// A task has one core, and with one neither side starts a goroutine.
+func newZstdDecoder() Decoder {
+	d, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(128<<20))
+	return d
+}
+
+func newZstdEncoder() Encoder {
+	e, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20), zstd.WithZeroFrames(true))
+	return e
+}

@@ -1,0 +1,118 @@
+package compression
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	bzip2w "github.com/dsnet/compress/bzip2"
+	"github.com/klauspost/compress/s2"
+	"github.com/pierrec/lz4/v4"
+)
+
+func text(seed uint64, size int) []byte {
+	rng := rand.New(rand.NewPCG(seed, 0))
+	var b []byte
+	for len(b) < size {
+		b = fmt.Appendln(b, "line", rng.IntN(100_000))
+	}
+	return b[:size]
+}
+
+func encode(t *testing.T, e Encoder, plain []byte) []byte {
+	var out bytes.Buffer
+	e.Reset(&out)
+	if _, err := e.Write(plain); errors.Join(err, e.Close()) != nil {
+		t.Fatal(err)
+	}
+	return out.Bytes()
+}
+
+func decode(c *Codec, packed []byte) ([]byte, error) {
+	r, err := c.NewReader(bytes.NewReader(packed))
+	if err != nil {
+		return nil, err
+	}
+	return io.ReadAll(r)
+}
+
+func TestConcatenatedStreamsReadAsOne(t *testing.T) {
+	members := [][]byte{text(1, 2*chunkSize+5), nil, text(2, 100)}
+	check := func(c *Codec, e Encoder) {
+		var packed []byte
+		for _, m := range members {
+			packed = append(packed, encode(t, e, m)...)
+		}
+		if got, err := decode(c, packed); err != nil || !bytes.Equal(got, slices.Concat(members...)) {
+			t.Errorf("%s by %T: %d bytes, %v", c.Name, e, len(got), err)
+		}
+	}
+	for _, c := range codecs {
+		check(c, c.NewEncoder())
+		if got, err := decode(c, nil); err != nil || len(got) > 0 {
+			t.Errorf("%s: an empty file gives %q, %v", c.Name, got, err)
+		}
+		if ForFile("/a/b"+strings.ToUpper(c.Suffix)) != c || Named(c.Class()) != c || Named(c.Name) != c {
+			t.Errorf("%s is not found by its suffix, class and name", c.Name)
+		}
+	}
+	check(Snappy, s2.NewWriter(nil, s2.WriterSnappyCompat(), s2.WriterConcurrency(1)))
+	check(LZ4, lz4.NewWriter(nil))
+}
+
+func TestEveryTruncationIsAnError(t *testing.T) {
+	check := func(c *Codec, e Encoder) {
+		packed := encode(t, e, text(3, 300))
+		for n := 1; n < len(packed); n++ {
+			if _, err := decode(c, packed[:n]); err == nil {
+				t.Errorf("%s by %T: %d of %d bytes pass for a whole file", c.Name, e, n, len(packed))
+			}
+		}
+	}
+	for _, c := range codecs {
+		check(c, c.NewEncoder())
+	}
+	check(LZ4, lz4.NewWriter(nil))
+}
+
+// readSplits joins what each split owns. Like a reader of lines, it reads on.
+func readSplits(packed []byte, size int) (plain []byte, err error) {
+	for start := 0; start < len(packed); start += size {
+		s := NewBzip2Split(bytes.NewReader(packed[start:]), int64(start), int64(start+size))
+		var got bytes.Buffer
+		for err == nil && int64(got.Len()) <= s.Owned() {
+			_, err = io.CopyN(&got, s, 4096)
+		}
+		if err != nil && !errors.Is(err, io.EOF) {
+			return nil, err
+		}
+		plain, err = append(plain, got.Bytes()[:min(int64(got.Len()), s.Owned())]...), nil
+	}
+	return plain, nil
+}
+
+func TestBzip2SplitsShareOutTheBlocks(t *testing.T) {
+	small, _ := bzip2w.NewWriter(nil, &bzip2w.WriterConfig{Level: 1})
+	e, first, second := bzip2Encoder{small}, text(4, 350_000), text(5, 120_000)
+	packed := slices.Concat(encode(t, e, nil), encode(t, e, first), encode(t, e, second))
+	for _, size := range []int{7001, 30_000, len(packed) - 3, len(packed)} {
+		if got, err := readSplits(packed, size); err != nil || !bytes.Equal(got, slices.Concat(first, second)) {
+			t.Errorf("splits of %d give %d bytes, %v", size, len(got), err)
+		}
+	}
+	for _, at := range []int{1, 20, len(packed) / 2, len(packed) - 20} {
+		damaged := slices.Clone(packed)
+		damaged[at] ^= 0x10
+		if _, err := readSplits(damaged, 30_000); err == nil {
+			t.Errorf("damage at %d goes unseen", at)
+		}
+		if _, err := readSplits(packed[:len(packed)-at], 30_000); err == nil {
+			t.Errorf("the loss of %d bytes goes unseen", at)
+		}
+	}
+}

@@ -1,0 +1,101 @@
+package seqfile
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tusk/tusk/internal/compression"
+)
+
+func write(t *testing.T, h Header, n int) (file []byte, records []string) {
+	var out bytes.Buffer
+	w := NewWriter(&out, h)
+	for i := range n {
+		key, value := fmt.Sprint(i), strings.Repeat(fmt.Sprint(i*i), i%300)
+		records = append(records, key+"\t"+value+"\n")
+		if err := w.Write(AppendString(nil, key), AppendString(nil, value)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := w.Close(); err != nil {
+		t.Fatal(err)
+	}
+	return out.Bytes(), records
+}
+
+var headers = []Header{{Text, Text, nil, false}, {Text, Text, compression.Snappy, false}, {Text, Text, compression.Deflate, true}}
+
+func TestEverySplitSizeGivesEachRecordOnce(t *testing.T) {
+	for _, h := range headers {
+		file, want := write(t, h, 4000)
+		for _, size := range []int{len(file)/40 + 1, syncEvery, len(file)} {
+			var got []string
+			for start := 0; start < len(file); start += size {
+				src := bytes.NewReader(file)
+				r, err := NewReader(src)
+				if err != nil || r.Header != h {
+					t.Fatal(r, err)
+				}
+				r.Split(src, int64(start), int64(start+size))
+				for key, value, ok := r.Next(); ok; key, value, ok = r.Next() {
+					key, _ = Text.Bytes(key)
+					value, _ = Text.Bytes(value)
+					got = append(got, fmt.Sprintf("%s\t%s\n", key, value))
+				}
+				if r.Err() != nil {
+					t.Fatal(r.Err())
+				}
+			}
+			if !slices.Equal(got, want) {
+				t.Errorf("%+v in splits of %d: %d records", h, size, len(got))
+			}
+		}
+	}
+}
+
+func asText(file []byte) (string, error) {
+	r, err := NewTextReader(bytes.NewReader(file))
+	if err != nil {
+		return "", err
+	}
+	text, err := io.ReadAll(r)
+	return string(text), err
+}
+
+func TestDamageIsAnErrorAndNeverAPanic(t *testing.T) {
+	for _, h := range headers {
+		file, records := write(t, h, 5)
+		if got, err := asText(file); got != strings.Join(records, "") || err != nil {
+			t.Errorf("%+v prints as %q, %v", h, got, err)
+		}
+		if _, err := asText(file[:len(file)-1]); err == nil {
+			t.Errorf("%+v: the loss of a byte goes unseen", h)
+		}
+		for i := range file {
+			damaged := slices.Clone(file)
+			damaged[i] ^= 0x81
+			_, _ = asText(damaged)
+			_, _ = asText(file[:i])
+		}
+	}
+}
+
+func TestValuesPrintAsInJava(t *testing.T) {
+	for f, want := range map[float64]string{
+		0: "0.0", -3: "-3.0", 0.001: "0.001", 9999999.5: "9999999.5", 1e7: "1.0E7", -1.234e-5: "-1.234E-5", math.Inf(-1): "-Infinity",
+	} {
+		if got := string(AppendFloat(nil, f, 64)); got != want {
+			t.Errorf("%v prints as %s, want %s", f, got, want)
+		}
+	}
+	for stored, want := range map[string]int64{"\x7f": 127, "\x90": -112, "\x8f\x80": 128, "\x87\x70": -113, "\x8e\x01\x00": 256} {
+		if got, err := VLong.Int([]byte(stored)); got != want || err != nil {
+			t.Errorf("the vint %x is %d, %v; want %d", stored, got, err, want)
+		}
+	}
+}
