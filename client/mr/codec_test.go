@@ -14,6 +14,7 @@ import (
 
 	"github.com/tusk/tusk/internal/engine/mapout"
 	"github.com/tusk/tusk/internal/engine/sorted"
+	"github.com/tusk/tusk/internal/engine/task"
 )
 
 func TestHashesAreHadoops(t *testing.T) {
@@ -62,8 +63,10 @@ func TestEncodingsKeepOrder(t *testing.T) {
 
 var counting = Stages[[]byte, int]{Key: Bytes, Value: Int, Combine: func(a, b int) int { return a + b }}
 
+func idleTask() *Task { return &Task{attempt: &task.Attempt{}} }
+
 func newEmitter(dir string) *emitter[[]byte, int] {
-	return counting.emitter(&Task{}, mapout.NewCollector(mapout.Options{
+	return counting.emitter(idleTask(), mapout.NewCollector(mapout.Options{
 		Dir: dir, BufferBytes: 100 << 20, MergeFactor: 2, Partitions: 1, Combine: counting.combiner(),
 	}))
 }
@@ -90,7 +93,7 @@ func TestRecordsCostNoAllocation(t *testing.T) {
 	}
 
 	path := filepath.Join(dir, "output")
-	stats, err := e.out.Finish(path)
+	stats, err := e.out.(*mapout.Collector).Finish(path)
 	info, statErr := os.Stat(path)
 	if err := cmp.Or(err, statErr); err != nil {
 		t.Fatal(err)
@@ -101,7 +104,7 @@ func TestRecordsCostNoAllocation(t *testing.T) {
 			t.Fatal(err)
 		}
 		defer stream.Close()
-		if n := total(counting.groups(&Task{}, &sorted.Groups{Stream: stream})); n != 3*keys {
+		if n := total(counting.groups(idleTask(), &sorted.Groups{Stream: stream}, stream.Progress)); n != 3*keys {
 			t.Errorf("the values add up to %d", n)
 		}
 	}); allocs > 50 {

@@ -1,57 +1,86 @@
 package mr
 
 import (
-	"cmp"
-	"io"
 	"iter"
 
 	"github.com/tusk/tusk/internal/counter"
 	"github.com/tusk/tusk/internal/engine/mapout"
+	"github.com/tusk/tusk/internal/engine/sorted"
+	"github.com/tusk/tusk/proto/jobpb"
 )
 
 // A Mapper is the first stage of a job. It emits keys K and values V.
-type Mapper[K, V any] struct {
-	run func(t *Task, emit func(K, V)) error
+type Mapper[K, V any] struct{ sources []source[K, V] }
+
+// A source is a format, and the function that its records go to.
+type source[K, V any] struct {
+	layout *jobpb.Layout
+	run    func(t *Task, emit func(K, V)) error
 }
 
 // Map returns a Mapper that calls f once for each split, with the records that
 // in finds there. They can be ranged over once.
 func Map[InK, InV, K, V any](in Input[InK, InV], f func(t *Task, records iter.Seq2[InK, InV], emit func(K, V)) error) Mapper[K, V] {
-	return Mapper[K, V]{run: func(t *Task, emit func(K, V)) error {
-		return t.attempt.ReadSplit(t.ctx, func(src io.Reader) error {
-			var count int64
-			ranged := false
-			err := f(t, func(yield func(InK, InV) bool) {
-				if ranged {
-					panic("mr: a mapper ranged over its records twice")
-				}
-				ranged = true
-				err := in.read(t, src, func(k InK, v InV) bool {
-					count++
-					return yield(k, v) && t.err == nil
-				})
-				t.err = cmp.Or(t.err, err)
-			}, emit)
-			t.attempt.Counters[counter.MapInputRecords] += count
-			return t.cause(err)
-		})
-	}}
+	run := func(t *Task, emit func(K, V)) error {
+		ranged := false
+		return t.cause(f(t, func(yield func(InK, InV) bool) {
+			if ranged {
+				panic("mr: a mapper ranged over its records twice")
+			}
+			ranged = true
+			t.fail(in.each(t, yield))
+		}, emit))
+	}
+	return Mapper[K, V]{[]source[K, V]{{in.layout(), run}}}
+}
+
+func (in Input[K, V]) layout() *jobpb.Layout { return &jobpb.Layout{Cut: in.cut, Combine: in.combine} }
+
+// PerInput returns a Mapper for a job with as many inputs as there are mappers.
+// The first input goes to the first mapper, and so on.
+func PerInput[K, V any](mappers ...Mapper[K, V]) (all Mapper[K, V]) {
+	for _, m := range mappers {
+		all.sources = append(all.sources, m.sources...)
+	}
+	return all
 }
 
 func (s *Stages[K, V]) runMap(t *Task) error {
-	reducers := t.attempt.Settings.Reducers
-	if reducers == 0 {
-		return Text(s.Key, s.Value).writePart(t, counter.MapOutputRecords, func(emit func(K, V)) error {
-			return s.Map.run(t, emit)
-		})
+	a := t.attempt
+	mapper := s.Map.sources[a.Spec.GetSplit().GetLayout()].run
+	defer func() { a.Count(counter.MapInputRecords, t.records) }()
+	if a.Settings.Reducers == 0 {
+		return s.Output.write(t, counter.MapOutputRecords, func(emit func(K, V)) error { return mapper(t, emit) })
 	}
-	return t.attempt.Collect(s.partitioner(reducers), s.combiner(), func(c *mapout.Collector) error {
-		e := s.emitter(t, c)
-		err := s.Map.run(t, e.emit)
-		t.attempt.Counters[counter.MapOutputRecords] += e.records
-		t.attempt.Counters[counter.MapOutputBytes] += e.bytes
+	produce := func(out sink) error {
+		e := s.emitter(t, out)
+		err := mapper(t, e.emit)
+		a.Count(counter.MapOutputRecords, e.records)
+		a.Count(counter.MapOutputBytes, e.bytes)
 		return err
+	}
+	opts := mapout.Options{BufferBytes: a.Settings.SortBytes, Partition: s.partitioner(a.Settings.Reducers), Combine: s.combiner(), Compare: s.comparer()}
+	if s.CombineGroups == nil {
+		return a.Collect(opts, func(c *mapout.Collector) error { return produce(c) })
+	}
+	opts.BufferBytes /= 2
+	return a.Collect(opts, func(c *mapout.Collector) error {
+		presorter := mapout.NewPresorter(opts.BufferBytes, opts.Compare, func(records sorted.Records) error {
+			return s.combineGroups(t, records, c)
+		})
+		if err := produce(presorter); err != nil {
+			return err
+		}
+		return presorter.Flush()
 	})
+}
+
+func (s *Stages[K, V]) combineGroups(t *Task, records sorted.Records, out sink) error {
+	e, src := s.emitter(t, out), &sorted.Groups{Stream: records}
+	err := s.CombineGroups(t, s.groups(t, src, nil), e.emit)
+	t.attempt.Count(counter.CombineInputRecords, src.Records)
+	t.attempt.Count(counter.CombineOutputRecords, e.records)
+	return t.cause(err)
 }
 
 func (s *Stages[K, V]) partitioner(reducers int) func(key []byte) int {
@@ -69,33 +98,46 @@ func (s *Stages[K, V]) combiner() func(dst, a, b []byte) []byte {
 	return func(dst, a, b []byte) []byte { return encode(dst, combine(decode(a), decode(b))) }
 }
 
+// A sink copies encoded records.
+type sink interface{ Add(key, value []byte) error }
+
 // An emitter encodes what a mapper emits for the engine.
 type emitter[K, V any] struct {
 	task             *Task
-	out              *mapout.Collector
+	out              sink
 	key              Codec[K]
 	value            Codec[V]
 	keyBuf, valueBuf []byte
 	records, bytes   int64
 }
 
-func (s *Stages[K, V]) emitter(t *Task, out *mapout.Collector) *emitter[K, V] {
+func (s *Stages[K, V]) emitter(t *Task, out sink) *emitter[K, V] {
 	const room = 64 // the engine copies faster from a slice with capacity to spare
 	return &emitter[K, V]{task: t, out: out, key: s.Key, value: s.Value, keyBuf: make([]byte, 0, room), valueBuf: make([]byte, 0, room)}
 }
 
 func (e *emitter[K, V]) emit(k K, v V) {
-	var key []byte
+	var key, value []byte
 	if e.key.view != nil {
 		key = e.key.view(k)
 	} else {
-		e.keyBuf = e.key.Append(e.keyBuf[:0], k)
-		key = e.keyBuf
+		key = e.key.Append(e.keyBuf[:0], k)
+		e.keyBuf = key
 	}
-	e.valueBuf = e.value.Append(e.valueBuf[:0], v)
+	if e.value.view != nil {
+		value = e.value.view(v)
+	} else {
+		value = e.value.Append(e.valueBuf[:0], v)
+		e.valueBuf = value
+	}
 	e.records++
-	e.bytes += int64(e.key.hadoopSize(key) + e.value.hadoopSize(e.valueBuf))
-	if err := e.out.Add(key, e.valueBuf); err != nil {
-		e.task.err = err
+	if e.key.measure == nil && e.value.measure == nil {
+		e.bytes += int64(e.key.plainSize(key) + e.value.plainSize(value))
+	} else {
+		e.bytes += int64(e.key.hadoopSize(key) + e.value.hadoopSize(value))
+	}
+	e.task.attempt.Beat()
+	if err := e.out.Add(key, value); err != nil {
+		e.task.fail(err)
 	}
 }

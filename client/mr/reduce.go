@@ -16,7 +16,7 @@ type Reducer[K, V any] struct {
 // groups in order of key, and writes what f emits with out.
 func Reduce[K, V, OutK, OutV any](f func(t *Task, groups iter.Seq[*Group[K, V]], emit func(OutK, OutV)) error, out Output[OutK, OutV]) Reducer[K, V] {
 	return Reducer[K, V]{run: func(t *Task, groups iter.Seq[*Group[K, V]]) error {
-		return out.writePart(t, counter.ReduceOutputRecords, func(emit func(OutK, OutV)) error {
+		return out.write(t, counter.ReduceOutputRecords, func(emit func(OutK, OutV)) error {
 			return f(t, groups, emit)
 		})
 	}}
@@ -24,9 +24,13 @@ func Reduce[K, V, OutK, OutV any](f func(t *Task, groups iter.Seq[*Group[K, V]],
 
 // A Group is one key with all its values. It is valid until the next group.
 type Group[K, V any] struct {
+	// Key is the first of the group's keys, if they can differ.
 	Key K
 
+	task   *Task
 	src    *sorted.Groups
+	gauge  func() float64 // nil in a combiner
+	key    func([]byte) K
 	decode func([]byte) V
 }
 
@@ -35,7 +39,7 @@ type Group[K, V any] struct {
 func (g *Group[K, V]) Values() iter.Seq[V] {
 	return func(yield func(V) bool) {
 		for {
-			value, ok := g.src.NextValue()
+			value, ok := g.next()
 			if !ok || !yield(g.decode(value)) {
 				return
 			}
@@ -43,27 +47,69 @@ func (g *Group[K, V]) Values() iter.Seq[V] {
 	}
 }
 
+// All is Values with each value's own key, for groups of keys that differ.
+func (g *Group[K, V]) All() iter.Seq2[K, V] {
+	return func(yield func(K, V) bool) {
+		for {
+			value, ok := g.next()
+			if !ok || !yield(g.key(g.src.Key()), g.decode(value)) {
+				return
+			}
+		}
+	}
+}
+
+func (g *Group[K, V]) next() (value []byte, ok bool) {
+	if a := g.task.attempt; g.gauge == nil {
+		a.Beat()
+	} else if a.Due() {
+		a.Measure(g.gauge())
+	}
+	if g.task.failed.Load() {
+		return nil, false
+	}
+	return g.src.NextValue()
+}
+
 func identity[K, V any](_ *Task, groups iter.Seq[*Group[K, V]], emit func(K, V)) error {
 	for g := range groups {
-		for v := range g.Values() {
-			emit(g.Key, v)
+		for k, v := range g.All() {
+			emit(k, v)
 		}
 	}
 	return nil
 }
 
 func (s *Stages[K, V]) runReduce(t *Task) error {
-	return t.attempt.Shuffle(t.ctx, func(src *sorted.Groups) error {
-		return s.Reduce.run(t, s.groups(t, src))
+	return t.attempt.Shuffle(t.ctx, s.comparer(), func(src *sorted.Groups, gauge func() float64) error {
+		src.Same = s.sameGroup()
+		return t.cause(s.Reduce.run(t, s.groups(t, src, gauge)))
 	})
 }
 
-func (s *Stages[K, V]) groups(t *Task, src *sorted.Groups) iter.Seq[*Group[K, V]] {
-	g := &Group[K, V]{src: src, decode: s.Value.Decode}
+func (s *Stages[K, V]) sameGroup() func(first, key []byte) bool {
+	if s.SameGroup != nil {
+		return func(first, key []byte) bool { return s.SameGroup(s.Key.Decode(first), s.Key.Decode(key)) }
+	}
+	if compare := s.comparer(); compare != nil {
+		return func(first, key []byte) bool { return compare(first, key) == 0 }
+	}
+	return s.Key.sameGroup()
+}
+
+func (s *Stages[K, V]) groups(t *Task, src *sorted.Groups, gauge func() float64) iter.Seq[*Group[K, V]] {
+	g := &Group[K, V]{task: t, src: src, gauge: gauge, key: s.Key.Decode, decode: s.Value.Decode}
 	return func(yield func(*Group[K, V]) bool) {
-		for key, ok := src.NextKey(); ok && t.err == nil; key, ok = src.NextKey() {
+		for !t.failed.Load() {
+			key, ok := src.NextKey()
+			if !ok {
+				return
+			}
 			if g.Key = s.Key.Decode(key); !yield(g) {
 				return
+			}
+			// Values that were left unread are progress too.
+			for _, ok := g.next(); ok; _, ok = g.next() {
 			}
 		}
 	}

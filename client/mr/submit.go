@@ -1,17 +1,29 @@
 package mr
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
+	"maps"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"time"
 	"unicode/utf8"
 
+	"github.com/tusk/tusk/internal/engine/splits"
+	"github.com/tusk/tusk/internal/engine/store"
 	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/jobconf"
+	"github.com/tusk/tusk/internal/jobfiles"
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
 // Options say what to run a job on.
 type Options struct {
-	// Inputs are files, folders and globs. Among a folder's entries and a
-	// glob's matches, names that start with "_" or "." are skipped.
+	// Inputs are files, folders, globs, and comma lists of those. Among a folder's
+	// entries and a glob's matches, names that start with "_" or "." are skipped.
 	Inputs []string
 	// Output is the folder to make. It appears whole, or not at all.
 	Output string
@@ -21,42 +33,130 @@ type Options struct {
 	// Config holds Hadoop's keys, such as mapreduce.job.reduces, and any that
 	// the job reads through Task.Config.
 	Config map[string]string
+
+	// Files are local paths or hdfs:// URIs, of files or folders that every task
+	// gets: see Task.File. Each goes by its last name, or by one after a "#".
+	Files []string
+	// Archives are like Files, but are unpacked. They end in .zip, .jar, .tar,
+	// .tar.gz or .tgz.
+	Archives []string
+	// Data holds further files by name, for what a driver works out itself.
+	Data map[string][]byte
+
+	// TaskBinary is a copy of this program, built for the workers' platform. The
+	// default is the running one.
+	TaskBinary string
+}
+
+func (o Options) clone() Options {
+	o.Inputs, o.Files, o.Archives = slices.Clone(o.Inputs), slices.Clone(o.Files), slices.Clone(o.Archives)
+	o.Config = jobconf.Modernize(o.Config)
+	data := map[string][]byte{}
+	maps.Copy(data, o.Data)
+	o.Data = data
+	return o
+}
+
+func (o Options) files() jobfiles.List {
+	return jobfiles.List{Files: o.Files, Archives: o.Archives, Data: o.Data}
 }
 
 // Submit starts a job. A missing input matches fs.ErrNotExist, and an output
 // that is in the way fs.ErrExist.
-func (c *Cluster) Submit(ctx context.Context, job *Job, opts Options) (*Run, error) {
-	spec, err := c.spec(job, opts)
+func (c *Cluster) Submit(ctx context.Context, job *Job, opts Options) (_ *Run, err error) {
+	files := store.Cluster{Client: c.files}
+	spec, err := job.spec(files, opts)
 	if err != nil {
 		return nil, err
 	}
+	list := opts.files()
+	if list.Binary = opts.TaskBinary; list.Binary == "" && !job.builtIn {
+		if list.Binary, err = os.Executable(); err != nil {
+			return nil, err
+		}
+	}
+	if !list.Empty() {
+		if spec.UploadDir, err = makeScratch(ctx, files, spec); err != nil {
+			return nil, err
+		}
+		defer func() {
+			if err != nil {
+				removeScratch(ctx, files, spec.GetUploadDir())
+			}
+		}()
+		if err := list.Upload(ctx, c.files, spec); err != nil {
+			return nil, err
+		}
+	}
 	id, err := c.jobs.Submit(ctx, spec)
 	if err != nil {
-		return nil, err
+		return nil, list.Explain(err)
 	}
 	return &Run{cluster: c, id: id}, nil
 }
 
-func (c *Cluster) spec(job *Job, opts Options) (*jobpb.JobSpec, error) {
-	if len(opts.Inputs) == 0 || opts.Output == "" {
-		return nil, fault.Invalid.Errorf("a job needs an input and an output")
+// makeScratch makes a private folder beside the job's output: the one place
+// where its submitter is sure to be able to write. Jobs skip its name.
+func makeScratch(ctx context.Context, files store.Store, spec *jobpb.JobSpec) (string, error) {
+	nearest, err := splits.CheckOutput(ctx, files, spec)
+	if err != nil {
+		return "", err
 	}
-	for key, value := range opts.Config {
+	dir := path.Join(nearest, "_tusk-files-"+strings.ToLower(rand.Text()))
+	return dir, files.Mkdir(ctx, dir, 0o700)
+}
+
+// removeScratch works even after ctx has ended. If it fails, the reason is likely
+// to be the one that the caller is about to report.
+func removeScratch(ctx context.Context, files store.Store, dir string) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
+	defer cancel()
+	_ = files.RemoveAll(ctx, dir)
+}
+
+// configure returns the job's whole configuration, having checked it.
+func (j *Job) configure(given map[string]string) (map[string]string, error) {
+	var implied map[string]string
+	if j.mapOnly {
+		implied = map[string]string{jobconf.ReducersKey: "0"}
+	}
+	config := jobconf.Modernize(implied, j.config, given)
+	for key, value := range config {
 		if !utf8.ValidString(key) || !utf8.ValidString(value) {
 			return nil, fault.Invalid.Errorf("the setting %q=%q is not UTF-8", key, value)
 		}
 	}
-	output, err := c.files.Abs(opts.Output)
-	if err != nil {
-		return nil, err
+	settings, err := jobconf.Parse(config)
+	if err == nil && j.mapOnly && settings.Reducers > 0 {
+		err = fault.Invalid.Errorf("%s is map-only, so %s must be 0", j.name, jobconf.ReducersKey)
 	}
-	spec := &jobpb.JobSpec{Name: job.name, Output: output, Overwrite: opts.Overwrite, Config: opts.Config}
-	for _, name := range opts.Inputs {
-		input, err := c.files.Abs(name)
-		if err != nil {
-			return nil, err
+	return config, err
+}
+
+func (j *Job) spec(files store.Store, opts Options) (_ *jobpb.JobSpec, err error) {
+	if len(opts.Inputs) == 0 || opts.Output == "" {
+		return nil, fault.Invalid.Errorf("a job needs an input and an output")
+	}
+	spec := &jobpb.JobSpec{Name: j.name, Overwrite: opts.Overwrite, Layouts: j.layouts}
+	var errs [3]error
+	spec.Config, errs[0] = j.configure(opts.Config)
+	spec.Inputs, errs[1] = absInputs(files, opts.Inputs)
+	spec.Output, errs[2] = files.Abs(opts.Output)
+	return spec, cmp.Or(errs[:]...)
+}
+
+func absInputs(files store.Store, lists []string) (inputs []string, err error) {
+	for _, list := range lists {
+		items := splits.Items(list)
+		for i, item := range items {
+			if item == "" {
+				return nil, fault.Invalid.Errorf(`the input %q has an empty path; write a comma within a name as "\,"`, list)
+			}
+			if items[i], err = files.Abs(item); err != nil {
+				return nil, err
+			}
 		}
-		spec.Inputs = append(spec.Inputs, input)
+		inputs = append(inputs, strings.Join(items, ","))
 	}
-	return spec, nil
+	return inputs, nil
 }

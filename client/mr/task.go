@@ -1,21 +1,35 @@
 package mr
 
 import (
-	"cmp"
 	"context"
+	"maps"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
 
 	"github.com/tusk/tusk/internal/counter"
 	"github.com/tusk/tusk/internal/engine/task"
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/jobconf"
 )
 
-// A Task is the attempt that a mapper or reducer runs in. It is for one
-// goroutine at a time.
+// A Task is the attempt that a mapper or reducer runs in. Split is for the
+// goroutine that ranges over the records; the other methods are for any.
 type Task struct {
-	ctx      context.Context
-	attempt  *task.Attempt
+	ctx     context.Context
+	attempt *task.Attempt
+	config  map[string]string
+	records int64 // read by a map
+	parts   map[string]finisher
+
+	failed   atomic.Bool // err is set
+	mu       sync.Mutex
+	err      error
 	counters map[counter.Name]*Counter
-	// err is a failure to read or emit, which the job's code does not see.
-	err error
+}
+
+func newTask(ctx context.Context, a *task.Attempt) *Task {
+	return &Task{ctx: ctx, attempt: a, config: a.Config(), parts: map[string]finisher{}, counters: map[counter.Name]*Counter{}}
 }
 
 // Context returns a context that ends with the attempt.
@@ -24,46 +38,98 @@ func (t *Task) Context() context.Context { return t.ctx }
 // AttemptID returns a name such as attempt_17982277113_0001_m_000004_3000.
 func (t *Task) AttemptID() string { return t.attempt.ID.String() }
 
-// Config returns the value that the job was submitted with for key, or "".
-func (t *Task) Config(key string) string { return t.attempt.Spec.GetJob().GetConfig()[key] }
+// Config returns the job's value for key, or "". Hadoop's keys that describe the
+// task are set too, such as mapreduce.task.partition.
+func (t *Task) Config(key string) string { return t.config[jobconf.Modern(key)] }
 
-// A Split is the part of a file that one map is given.
+// AllConfig returns every key that Config has a value for, in a new map.
+func (t *Task) AllConfig() map[string]string { return maps.Clone(t.config) }
+
+// File returns the local path of one of the job's files or unpacked archives.
+// They are shared, and must not be changed. On a cluster the name alone will do,
+// since they lie in the working folder.
+func (t *Task) File(name string) string { return filepath.Join(t.attempt.Dir, name) }
+
+// SetStatus says, in up to 256 bytes, what the task is doing. Like reading or
+// emitting a record, or adding to a counter, it shows that the task is not hung.
+func (t *Task) SetStatus(text string) { t.attempt.SetStatus(text) }
+
+// A Split is a range of a file.
 type Split struct {
 	Path           string
 	Offset, Length int64
 }
 
-// Split returns a map's input. For a reducer it is zero.
+// Split returns where a map's current record is from. That changes only if its
+// input is combined. For a reducer it is zero.
 func (t *Task) Split() Split {
-	s := t.attempt.Spec.GetSplit()
+	s := t.attempt.Input.Range
 	return Split{Path: s.GetPath(), Offset: s.GetOffset(), Length: s.GetLength()}
 }
 
 // A Counter is a number that is summed over a job's successful attempts.
-type Counter struct{ value int64 }
+type Counter struct {
+	value atomic.Int64
+	meter *task.Meter
+}
 
 // Add adds n to the counter.
-func (c *Counter) Add(n int64) { c.value += n }
+func (c *Counter) Add(n int64) {
+	c.value.Add(n)
+	c.meter.Beat()
+}
 
 // Counter returns the named counter. A job may have 120, Tusk's own included,
 // with groups and names of up to 128 bytes.
 func (t *Task) Counter(group, name string) *Counter {
 	key := counter.Name{Group: group, Name: name}
-	if t.counters == nil {
-		t.counters = map[counter.Name]*Counter{}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if c := t.counters[key]; c != nil {
+		return c
 	}
-	if t.counters[key] == nil {
-		t.counters[key] = &Counter{}
+	c := &Counter{meter: &t.attempt.Meter}
+	if len(t.counters) < counter.Max {
+		t.counters[key] = c
+	} else {
+		t.failLocked(fault.Limit.Errorf("counter %.40q takes the job past the limit of %d counters", name, counter.Max))
 	}
-	return t.counters[key]
+	return c
 }
 
-func (t *Task) gatherCounters() {
+// fail ends the task's input early, unless err is nil. The first error is kept:
+// the job's code sees none from reading or emitting, and its own may just follow.
+func (t *Task) fail(err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.failLocked(err)
+}
+
+func (t *Task) failLocked(err error) {
+	if err != nil && t.err == nil {
+		t.err = err
+		t.failed.Store(true)
+	}
+}
+
+// cause returns why the task has failed, if it has, given what its code returned.
+func (t *Task) cause(returned error) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.failLocked(returned)
+	return t.err
+}
+
+// finish ends the task, given what its code returned.
+func (t *Task) finish(returned error) error {
+	t.fail(returned)
+	for _, p := range t.parts {
+		p.finish()
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	for name, c := range t.counters {
-		t.attempt.Counters[name] += c.value
+		t.attempt.Count(name, c.value.Load())
 	}
+	return t.err
 }
-
-// cause returns why a stage failed, given what the job's code returned. An
-// error behind its back comes first, since the code then saw its input end.
-func (t *Task) cause(returned error) error { return cmp.Or(t.err, returned) }

@@ -12,11 +12,10 @@ import (
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
-// Limits that keep a job's record small.
-const (
-	maxCounters = 120
-	maxName     = 128
-)
+// Max is the most counters in a job. With maxName, it keeps a job's record small.
+const Max = 120
+
+const maxName = 128
 
 // A Name identifies a counter.
 type Name struct{ Group, Name string }
@@ -69,6 +68,7 @@ var (
 	MergedMapOutputs     = define(framework, "Merged Map outputs")
 
 	BytesRead    = define(input, "Bytes Read")
+	SkippedLines = define(input, "Long lines skipped")
 	BytesWritten = define(output, "Bytes Written")
 )
 
@@ -84,8 +84,8 @@ func (s Set) Add(list []*jobpb.Counter) {
 
 // Check reports whether s is within the limits on counters.
 func (s Set) Check() error {
-	if len(s) > maxCounters {
-		return fault.Limit.Errorf("the job has %d counters, and the limit is %d", len(s), maxCounters)
+	if len(s) > Max {
+		return fault.Limit.Errorf("the job has %d counters, and the limit is %d", len(s), Max)
 	}
 	for n := range s {
 		if len(n.Group) > maxName || len(n.Name) > maxName {

@@ -23,7 +23,7 @@ func TestSumsComeInHadoopsOrder(t *testing.T) {
 
 func TestLimits(t *testing.T) {
 	s := Set{}
-	for i := range maxCounters + 1 {
+	for i := range Max + 1 {
 		if err := s.Check(); err != nil {
 			t.Fatalf("with %d counters: %v", i, err)
 		}

@@ -6,7 +6,9 @@ package jobconf
 
 import (
 	"cmp"
-	"math"
+	"maps"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -19,48 +21,74 @@ type Settings struct {
 	Scheduling
 	Reducers int
 
-	MinSplitBytes int64
-	MaxSplitBytes int64
-	Recursive     bool // read the folders within an input folder
+	SortBytes       int // a map's buffer
+	MergeFactor     int // runs merged at once
+	CompressShuffle bool
 
-	SortBytes   int // a map's buffer
-	MergeFactor int // runs merged at once
-
-	Separator   string // between key and value in text output
-	Replication int    // of the output; 0 is the cluster's default
-	BlockSize   int64  // likewise
+	Input
+	Output
+	Streaming Streaming
 }
 
-// RecursiveKey is the key of Settings.Recursive.
-const RecursiveKey = "mapreduce.input.fileinputformat.input.dir.recursive"
+// ReducersKey is the key of Settings.Reducers.
+const ReducersKey = "mapreduce.job.reduces"
 
 // Parse returns the settings in config, or an error that names a bad key.
 func Parse(config map[string]string) (Settings, error) {
-	p := parser{config: config}
-	s := Settings{
-		Reducers:      p.count("mapreduce.job.reduces", 1, 0, 100_000),
-		Scheduling:    p.scheduling(),
-		MinSplitBytes: p.size("mapreduce.input.fileinputformat.split.minsize", 1, 0),
-		MaxSplitBytes: p.size("mapreduce.input.fileinputformat.split.maxsize", math.MaxInt64, 1),
-		Recursive:     p.flag(RecursiveKey),
-		SortBytes:     p.mebibytes("mapreduce.task.io.sort.mb", 100, 0.001, 2047),
-		MergeFactor:   p.count("mapreduce.task.io.sort.factor", 64, 2, 1000),
-		Separator:     p.text("mapreduce.output.textoutputformat.separator", "\t"),
-		Replication:   p.count("dfs.replication", 0, 1, 512),
-		BlockSize:     p.blockSize("dfs.blocksize"),
-	}
+	p := newParser(config)
+	s := p.settings()
 	return s, p.err
+}
+
+// hadoopsKey matches the keys that a user would expect Hadoop to act on.
+var hadoopsKey = regexp.MustCompile(`^(mapreduce|mapred|dfs|yarn|hadoop|io|fs|ipc|stream|textinputformat)\.`)
+
+// Ineffective returns, in order, the keys that look like Hadoop's but that Parse
+// does not look at.
+func Ineffective(config map[string]string) []string {
+	p := newParser(config)
+	p.settings()
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(config)), func(key string) bool {
+		return p.consulted[key] || !hadoopsKey.MatchString(key)
+	})
 }
 
 // A parser keeps its first error.
 type parser struct {
-	config map[string]string
-	err    error
+	config    map[string]string
+	consulted map[string]bool
+	err       error
+}
+
+func newParser(config map[string]string) *parser {
+	return &parser{config: config, consulted: map[string]bool{}}
+}
+
+func (p *parser) settings() Settings {
+	s := Settings{
+		Reducers:        p.count(ReducersKey, 1, 0, 100_000),
+		Scheduling:      p.scheduling(),
+		SortBytes:       p.mebibytes("mapreduce.task.io.sort.mb", 100, 0.001, 2047),
+		MergeFactor:     p.count("mapreduce.task.io.sort.factor", 64, 2, 1000),
+		CompressShuffle: p.flag("mapreduce.map.output.compress", false),
+		Input:           p.input(),
+		Output:          p.output(),
+		Streaming:       p.streaming(),
+	}
+	// A buffer reserves almost twice its size, and the job's code needs room too.
+	s.SortBytes = min(s.SortBytes, s.Maps.MemoryMiB<<20/4)
+	return s
+}
+
+func (p *parser) lookup(key string) (text string, set bool) {
+	p.consulted[key] = true
+	text, set = p.config[key]
+	return text, set
 }
 
 // value returns what parse makes of key, or fallback if the key is not set.
 func value[T any](p *parser, key string, fallback T, want string, parse func(string) (T, bool)) T {
-	text, set := p.config[key]
+	text, set := p.lookup(key)
 	if !set {
 		return fallback
 	}
@@ -72,14 +100,31 @@ func value[T any](p *parser, key string, fallback T, want string, parse func(str
 }
 
 func (p *parser) text(key, fallback string) string {
-	if text, set := p.config[key]; set {
+	if text, set := p.lookup(key); set {
 		return text
 	}
 	return fallback
 }
 
-func (p *parser) flag(key string) bool {
-	return value(p, key, false, "true or false", func(s string) (bool, bool) {
+// separator is text that cannot be empty.
+func (p *parser) separator(key string) string {
+	text := p.text(key, "\t")
+	if text == "" {
+		p.err = cmp.Or(p.err, fault.Invalid.Errorf("%s cannot be empty", key))
+	}
+	return text
+}
+
+// class returns one of the allowed names, which may come with a Java package.
+func (p *parser) class(key, fallback string, allowed ...string) string {
+	return value(p, key, fallback, "one of "+strings.Join(allowed, ", "), func(s string) (string, bool) {
+		name := s[strings.LastIndexByte(s, '.')+1:]
+		return name, slices.Contains(allowed, name)
+	})
+}
+
+func (p *parser) flag(key string, fallback bool) bool {
+	return value(p, key, fallback, "true or false", func(s string) (bool, bool) {
 		b, err := strconv.ParseBool(s)
 		return b, err == nil
 	})

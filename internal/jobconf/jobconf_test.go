@@ -12,8 +12,9 @@ import (
 func TestDefaultsAndValues(t *testing.T) {
 	want := Settings{
 		Scheduling: Scheduling{SlowStart: 0.05, Timeout: 10 * time.Minute, Maps: TaskPolicy{4, 1024, true}, Reduces: TaskPolicy{4, 1024, true}},
-		Reducers:   1, MinSplitBytes: 1, MaxSplitBytes: math.MaxInt64,
-		SortBytes: 100 << 20, MergeFactor: 64, Separator: "\t",
+		Reducers:   1, SortBytes: 100 << 20, MergeFactor: 64,
+		Input:  Input{MinSplitBytes: 1, MaxSplitBytes: math.MaxInt64, LinesPerMap: 1, KeySeparator: '\t'},
+		Output: Output{Separator: "\t", BaseName: "part"},
 	}
 	if got, err := Parse(nil); got != want || err != nil {
 		t.Errorf("the defaults are %+v, %v", got, err)
@@ -25,6 +26,22 @@ func TestDefaultsAndValues(t *testing.T) {
 	})
 	if got != want || err != nil {
 		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
+func TestKeysWithNoEffectAreListed(t *testing.T) {
+	config := Modernize(map[string]string{
+		"mapred.reduce.tasks": "2", "mapreduce.map.maxattempts": "1", "my.own.key": "",
+		"mapreduce.job.reducers": "2", "mapreduce.map.java.opts": "", "stream.num.map.output.key.fields": "2",
+	})
+	if got := strings.Join(Ineffective(config), " "); got != "mapreduce.job.reducers mapreduce.map.java.opts stream.num.map.output.key.fields" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestBuffersFitTheMemoryBudget(t *testing.T) {
+	if s, err := Parse(map[string]string{"mapreduce.map.memory.mb": "64"}); s.SortBytes != 16<<20 || err != nil {
+		t.Errorf("a map of 64 MiB has a buffer of %d bytes, %v", s.SortBytes, err)
 	}
 }
 

@@ -24,15 +24,15 @@ type record struct {
 }
 
 // readSplits reads text as splits of the given size, each through wrap.
-func readSplits(text string, size int, wrap func(io.Reader) io.Reader) (records []record, owned int64, err error) {
+func readSplits(opts Options, text string, size int, wrap func(io.Reader) io.Reader) (records []record, err error) {
 	for start := 0; start == 0 || start < len(text); start += size {
-		r := NewReader(wrap(strings.NewReader(text[start:])), int64(start), int64(min(start+size, len(text))))
+		r := NewReader(opts).Reset(wrap(strings.NewReader(text[start:])), int64(start), int64(min(start+size, len(text))))
 		for r.Next() {
 			records = append(records, record{r.Offset(), string(r.Line())})
 		}
-		owned, err = owned+r.Bytes(), errors.Join(err, r.Err())
+		err = errors.Join(err, r.Err())
 	}
-	return records, owned, err
+	return records, err
 }
 
 func plain(r io.Reader) io.Reader { return r }
@@ -51,7 +51,7 @@ func TestRecords(t *testing.T) {
 		bom + "a\n" + bom:    {{0, "a"}, {5, bom}},
 		"\xEF\xBB\n\xFF\x00": {{0, "\xEF\xBB"}, {3, "\xFF\x00"}},
 	} {
-		got, _, err := readSplits(text, len(text)+1, plain)
+		got, err := readSplits(Options{}, text, len(text)+1, plain)
 		if err != nil || !slices.Equal(got, want) {
 			t.Errorf("%q gives %v, %v; want %v", text, got, err, want)
 		}
@@ -81,12 +81,54 @@ func TestEverySplitSizeGivesTheSameRecords(t *testing.T) {
 		text := strings.Join(rapid.SliceOfN(pieces, 0, 12).Draw(t, "text"), "")
 		wrap := readers.Draw(t, "reader")
 		for size := 1; size <= len(text)+1; size++ {
-			got, owned, err := readSplits(text, size, wrap)
-			if want := model(text); err != nil || !slices.Equal(got, want) || owned != int64(len(text)) {
-				t.Fatalf("%q in splits of %d gives %v, %d bytes, %v; want %v", text, size, got, owned, err, want)
+			got, err := readSplits(Options{}, text, size, wrap)
+			if want := model(text); err != nil || !slices.Equal(got, want) {
+				t.Fatalf("%q in splits of %d gives %v, %v; want %v", text, size, got, err, want)
 			}
 		}
 	})
+}
+
+func TestADelimiterGivesTheSameRecordsAtEverySplitSize(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		delimiter := rapid.StringMatching(`[ab\n]{1,3}`).Draw(t, "delimiter")
+		text := rapid.StringMatching(`[ab\n\r]{0,20}`).Draw(t, "text")
+		var want []record
+		var offset int64
+		for line := range strings.SplitAfterSeq(text, delimiter) {
+			if line != "" {
+				want = append(want, record{offset, strings.TrimSuffix(line, delimiter)})
+			}
+			offset += int64(len(line))
+		}
+		for size := len(text) + 1; size > len(text) || size > 0 && Splittable(delimiter); size-- {
+			got, err := readSplits(Options{Delimiter: []byte(delimiter)}, text, size, iotest.OneByteReader)
+			if err != nil || !slices.Equal(got, want) {
+				t.Fatalf("splits of %d give %v, %v; want %v", size, got, err, want)
+			}
+		}
+	})
+}
+
+func TestLongLinesAreSkippedOnRequestAndCounted(t *testing.T) {
+	text := "four\nfive!\n" + strings.Repeat("x", 4*bufferSize) + "\r\nlast"
+	for _, size := range []int{7, bufferSize, len(text)} {
+		var got []string
+		var skipped int64
+		r := NewReader(Options{SkipFrom: 6})
+		for start := 0; start < len(text); start += size {
+			if size == 7 && start == 21 {
+				start = len(text) - 14 // the splits between are all alike
+			}
+			for r.Reset(strings.NewReader(text[start:]), int64(start), int64(start+size)); r.Next(); {
+				got = append(got, string(r.Line()))
+			}
+			skipped += r.Skipped()
+		}
+		if !slices.Equal(got, []string{"four", "last"}) || skipped != 2 || cap(r.buf) > 2*bufferSize {
+			t.Errorf("splits of %d give %.10q, with %d skipped and a buffer of %d", size, got, skipped, cap(r.buf))
+		}
+	}
 }
 
 func TestLinesLongerThanSplitsAndBuffers(t *testing.T) {
@@ -100,7 +142,7 @@ func TestLinesLongerThanSplitsAndBuffers(t *testing.T) {
 			offset += len(line) + len(end)
 		}
 		for _, size := range []int{100_000, bufferSize - 1, bufferSize, 1 << 30} {
-			got, _, err := readSplits(strings.Join(lines, end), size, plain)
+			got, err := readSplits(Options{}, strings.Join(lines, end), size, plain)
 			if err != nil || !slices.Equal(got, want) {
 				t.Errorf("lines ending in %q, in splits of %d: %d records, %v", end, size, len(got), err)
 			}
@@ -111,7 +153,7 @@ func TestLinesLongerThanSplitsAndBuffers(t *testing.T) {
 func TestLineLimit(t *testing.T) {
 	const limit = 3 * bufferSize
 	for _, length := range []int{limit, limit + 1, 20 * limit} {
-		r := NewReader(strings.NewReader("ok\n"+strings.Repeat("x", length)+"\r\nend"), 0, 1<<40)
+		r := NewReader(Options{}).Reset(strings.NewReader("ok\n"+strings.Repeat("x", length)+"\r\nend"), 0, 1<<40)
 		r.limit = limit
 		lines := 0
 		for r.Next() {
@@ -126,7 +168,7 @@ func TestLineLimit(t *testing.T) {
 
 func TestASplitInsideALineReadsLittleBeyondItself(t *testing.T) {
 	src := strings.NewReader(strings.Repeat("x", 20*bufferSize))
-	r := NewReader(src, 1000, 2000)
+	r := NewReader(Options{}).Reset(src, 1000, 2000)
 	if r.Next() || src.Len() < 18*bufferSize {
 		t.Errorf("it found a line, or read %d bytes", src.Size()-int64(src.Len()))
 	}
@@ -134,7 +176,7 @@ func TestASplitInsideALineReadsLittleBeyondItself(t *testing.T) {
 
 func TestAReadErrorIsNotAnEnd(t *testing.T) {
 	broken := errors.New("broken")
-	r := NewReader(io.MultiReader(strings.NewReader("whole\nhal"), iotest.ErrReader(broken)), 0, 100)
+	r := NewReader(Options{}).Reset(io.MultiReader(strings.NewReader("whole\nhal"), iotest.ErrReader(broken)), 0, 100)
 	var got []string
 	for r.Next() {
 		got = append(got, string(r.Line()))
@@ -151,7 +193,7 @@ func BenchmarkNext(b *testing.B) {
 			b.SetBytes(int64(len(text)))
 			b.ReportAllocs()
 			for b.Loop() {
-				for r := NewReader(bytes.NewReader(text), 0, int64(len(text))); r.Next(); {
+				for r := NewReader(Options{}).Reset(bytes.NewReader(text), 0, int64(len(text))); r.Next(); {
 					_ = r.Line()
 				}
 			}

@@ -33,16 +33,17 @@ type file struct {
 }
 
 // writeFile makes a file of the records that fill gives for each partition.
-func writeFile(path string, partitions int, fill func(partition int, w *sorted.Writer) error) (_ file, err error) {
+func (c *Collector) writeFile(path string, fill func(partition int, w *sorted.Writer) error) (_ file, err error) {
 	f, err := os.Create(path)
 	if err != nil {
 		return file{}, err
 	}
 	defer func() { err = errors.Join(err, f.Close()) }()
 
+	partitions := c.opts.Partitions
 	head := binary.BigEndian.AppendUint32([]byte(magic), version)
 	offset := int64(headerSize + partitions*indexSize)
-	w := sorted.NewWriter(io.NewOffsetWriter(f, offset))
+	w := c.merger.NewWriter(io.NewOffsetWriter(f, offset))
 	runs := make([]sorted.Run, partitions)
 	for p := range runs {
 		if err := fill(p, w); err != nil {

@@ -17,6 +17,7 @@ package mapout
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -38,6 +39,11 @@ type Options struct {
 	// Combine, if set, appends to dst the one value that stands for a and b.
 	// It is applied to the values of a key in any order.
 	Combine func(dst, a, b []byte) []byte
+
+	// These are as in sorted.Merger.
+	Compare  func(a, b []byte) int
+	Watch    func(io.Writer) io.Writer
+	Compress bool
 }
 
 // Stats say what a Collector did.
@@ -64,6 +70,7 @@ type buffer interface {
 type Collector struct {
 	opts   Options
 	sorter *sorter
+	merger sorted.Merger
 	buffer buffer
 	held   int64 // records added since the last spill
 	spills []file
@@ -73,7 +80,8 @@ type Collector struct {
 
 // NewCollector returns an empty Collector.
 func NewCollector(opts Options) *Collector {
-	c := &Collector{opts: opts, sorter: newSorter(opts.Partitions, opts.Partition)}
+	c := &Collector{opts: opts, sorter: newSorter(opts.Partitions, opts.Partition, opts.Compare)}
+	c.merger = sorted.Merger{Dir: opts.Dir, Factor: opts.MergeFactor, Compare: opts.Compare, Watch: opts.Watch, Compress: opts.Compress}
 	if opts.Combine != nil {
 		c.buffer = newTable(opts.BufferBytes, opts.Combine)
 	} else {
@@ -100,9 +108,9 @@ func (c *Collector) spill() {
 	if c.err = c.sorter.err; c.err != nil {
 		return
 	}
-	sortEntries(entries, 0, c.sorter.width, c.buffer)
+	c.sorter.sort(entries, c.buffer)
 	path := filepath.Join(c.opts.Dir, fmt.Sprint("spill-", len(c.spills)))
-	spill, err := writeFile(path, c.opts.Partitions, func(partition int, w *sorted.Writer) error {
+	spill, err := c.writeFile(path, func(partition int, w *sorted.Writer) error {
 		n := sort.Search(len(entries), func(i int) bool { return int(entries[i].partition) > partition })
 		c.write(w, entries[:n])
 		entries = entries[n:]
@@ -157,13 +165,12 @@ func (c *Collector) merge(path string) (file, error) {
 	if len(c.spills) == 1 {
 		return c.spills[0], os.Rename(c.spills[0].runs[0].Path, path)
 	}
-	merger := sorted.Merger{Dir: c.opts.Dir, Factor: c.opts.MergeFactor}
 	runs := make([]sorted.Run, len(c.spills))
-	out, err := writeFile(path, c.opts.Partitions, func(partition int, w *sorted.Writer) error {
+	out, err := c.writeFile(path, func(partition int, w *sorted.Writer) error {
 		for i, spill := range c.spills {
 			runs[i] = spill.runs[partition]
 		}
-		in, err := merger.Merge(runs)
+		in, err := c.merger.Merge(runs)
 		if err != nil {
 			return err
 		}
@@ -176,7 +183,7 @@ func (c *Collector) merge(path string) (file, error) {
 		err = errors.Join(err, os.Remove(spill.runs[0].Path))
 	}
 	c.count(in, out.records)
-	c.stats.Spilled += merger.Rewritten
+	c.stats.Spilled += c.merger.Rewritten
 	return out, err
 }
 

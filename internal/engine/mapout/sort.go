@@ -2,6 +2,7 @@ package mapout
 
 import (
 	"bytes"
+	"cmp"
 	"math/bits"
 	"slices"
 
@@ -39,12 +40,13 @@ func rank(key []byte, width int) uint64 {
 type sorter struct {
 	partitions int
 	partition  func(key []byte) int
-	width      int // the key bytes that fit below the partition
+	compare    func(a, b []byte) int // nil for the order of bytes
+	width      int                   // the key bytes that fit below the partition
 	err        error
 }
 
-func newSorter(partitions int, partition func([]byte) int) *sorter {
-	return &sorter{partitions: partitions, partition: partition, width: fullWidth - (bits.Len(uint(partitions-1))+7)/8}
+func newSorter(partitions int, partition func([]byte) int, compare func(a, b []byte) int) *sorter {
+	return &sorter{partitions: partitions, partition: partition, compare: compare, width: fullWidth - (bits.Len(uint(partitions-1))+7)/8}
 }
 
 func (s *sorter) entry(key []byte, ref uint32) entry {
@@ -55,6 +57,22 @@ func (s *sorter) entry(key []byte, ref uint32) entry {
 		}
 	}
 	return entry{rank: uint64(p)<<(8*s.width+8) | rank(key, s.width), ref: ref, partition: uint32(p)}
+}
+
+// sort orders entries by partition and key.
+func (s *sorter) sort(entries []entry, b buffer) {
+	if s.compare == nil {
+		sortEntries(entries, 0, s.width, b)
+		return
+	}
+	slices.SortFunc(entries, func(x, y entry) int {
+		if x.partition != y.partition {
+			return cmp.Compare(x.partition, y.partition)
+		}
+		first, _ := b.record(x.ref)
+		second, _ := b.record(y.ref)
+		return s.compare(first, second)
+	})
 }
 
 // sortEntries orders entries whose keys agree up to depth, and whose ranks hold

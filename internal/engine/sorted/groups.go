@@ -2,10 +2,18 @@ package sorted
 
 import "bytes"
 
-// Groups walks a Stream one key at a time. It holds one record, however many
+// Records are read in key order. Each is valid until the following call.
+type Records interface {
+	Next() (key, value []byte, ok bool)
+}
+
+// Groups walks records one key at a time. It holds one record, however many
 // values a key has.
 type Groups struct {
-	*Stream
+	Stream Records
+	// Same, if set, reports whether a key belongs to the group that began with
+	// first. Keys that are equal always do.
+	Same func(first, key []byte) bool
 	// Keys and Records count what has been reached so far.
 	Keys, Records int64
 
@@ -34,7 +42,7 @@ func (g *Groups) NextKey() (key []byte, ok bool) {
 // following call of either method.
 func (g *Groups) NextValue() (value []byte, ok bool) {
 	if g.inGroup && !g.waiting {
-		g.inGroup = g.read() && bytes.Equal(g.nextKey, g.key)
+		g.inGroup = g.read() && (bytes.Equal(g.nextKey, g.key) || g.Same != nil && g.Same(g.key, g.nextKey))
 	}
 	if !g.inGroup {
 		return nil, false
@@ -44,7 +52,10 @@ func (g *Groups) NextValue() (value []byte, ok bool) {
 	return g.nextValue, true
 }
 
+// Key returns the key of the value that NextValue has just returned.
+func (g *Groups) Key() []byte { return g.nextKey }
+
 func (g *Groups) read() bool {
-	g.nextKey, g.nextValue, g.waiting = g.Next()
+	g.nextKey, g.nextValue, g.waiting = g.Stream.Next()
 	return g.waiting
 }

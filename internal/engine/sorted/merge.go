@@ -8,7 +8,6 @@ import (
 	"io"
 	"math"
 	"os"
-	"sync/atomic"
 )
 
 // Prefix returns the first 8 bytes of key as a big-endian number, padded with
@@ -28,33 +27,44 @@ type cursor struct {
 	done       bool
 	key, value []byte
 	rest       []byte // of the current frame
+	frameSize  int
 	frames     frames
 	file       *os.File
 }
 
-func (c *cursor) before(d *cursor) bool {
+func (s *Stream) before(i, j int) bool {
+	c, d := &s.cursors[i], &s.cursors[j]
 	if c.prefix != d.prefix {
 		return c.prefix < d.prefix
 	}
-	return !c.done && (d.done || bytes.Compare(c.key, d.key) < 0)
+	return s.breakTie(c, d)
+}
+
+func (s *Stream) breakTie(c, d *cursor) bool {
+	if c.done || d.done {
+		return !c.done
+	}
+	if s.compare != nil {
+		return s.compare(c.key, d.key) < 0
+	}
+	return bytes.Compare(c.key, d.key) < 0
 }
 
 // A Stream yields the records of several runs in key order. The order among
 // equal keys depends on the runs alone.
 type Stream struct {
+	compare func(a, b []byte) int // if set, prefixes are of no use, and are zero
 	cursors []cursor
 	// tree is a tournament: tree[0] is the cursor that won, and tree[i] the one
 	// that lost at node i, so a step replays one match a level.
 	tree    []int
 	started bool
 	err     error
-
-	size int64
-	read atomic.Int64
+	size    int64
 }
 
-func open(runs []Run) (*Stream, error) {
-	s := &Stream{cursors: make([]cursor, len(runs)), tree: make([]int, len(runs))}
+func (m *Merger) open(runs []Run) (*Stream, error) {
+	s := &Stream{compare: m.Compare, cursors: make([]cursor, len(runs)), tree: make([]int, len(runs))}
 	for i, run := range runs {
 		f, err := os.Open(run.Path)
 		if err != nil {
@@ -76,7 +86,7 @@ func (s *Stream) play(node int) int {
 		return node - len(s.cursors)
 	}
 	winner, loser := s.play(2*node), s.play(2*node+1)
-	if s.cursors[loser].before(&s.cursors[winner]) {
+	if s.before(loser, winner) {
 		winner, loser = loser, winner
 	}
 	s.tree[node] = loser
@@ -85,19 +95,20 @@ func (s *Stream) play(node int) int {
 
 func (s *Stream) advance(c *cursor) {
 	if len(c.rest) == 0 {
-		frame, err := c.frames.next()
+		records, err := c.frames.records()
 		if err != nil {
 			s.err = fmt.Errorf("read %s: %w", c.file.Name(), err)
 		}
-		if frame == nil {
+		if len(records) == 0 {
 			c.done, c.prefix = true, math.MaxUint64
 			return
 		}
-		s.read.Add(int64(len(frame)))
-		c.rest = frame[headerSize:]
+		c.rest, c.frameSize = records, len(records)
 	}
 	c.key, c.value, c.rest = CutRecord(c.rest)
-	c.prefix = Prefix(c.key)
+	if s.compare == nil {
+		c.prefix = Prefix(c.key)
+	}
 }
 
 // Next returns the next record, which is valid until the following call. After
@@ -110,7 +121,7 @@ func (s *Stream) Next() (key, value []byte, ok bool) {
 	if s.started {
 		s.advance(&s.cursors[winner])
 		for node := (winner + len(s.cursors)) / 2; node > 0; node /= 2 {
-			if rival := s.tree[node]; s.cursors[rival].before(&s.cursors[winner]) {
+			if rival := s.tree[node]; s.before(rival, winner) {
 				winner, s.tree[node] = rival, winner
 			}
 		}
@@ -121,9 +132,15 @@ func (s *Stream) Next() (key, value []byte, ok bool) {
 	return c.key, c.value, !c.done && s.err == nil
 }
 
-// Progress returns the share of the runs that has been read. Unlike the other
-// methods, it may be called from any goroutine.
-func (s *Stream) Progress() float64 { return float64(s.read.Load()) / float64(max(s.size, 1)) }
+// Progress returns the share of the runs that has been handed out.
+func (s *Stream) Progress() float64 {
+	var left float64
+	for i := range s.cursors {
+		c := &s.cursors[i]
+		left += float64(c.frames.left) + float64(len(c.frames.buf))*float64(len(c.rest))/float64(max(c.frameSize, 1))
+	}
+	return 1 - left/float64(max(s.size, 1))
+}
 
 // Close releases the runs. It returns the error that ended them early, if any.
 func (s *Stream) Close() error {
@@ -139,6 +156,11 @@ func (s *Stream) Close() error {
 type Merger struct {
 	Dir    string // for the runs between passes
 	Factor int    // at least 2
+	// Compare, if set, is the order of keys in place of bytes.Compare.
+	Compare func(a, b []byte) int
+	// Watch, if set, wraps the files written between passes.
+	Watch    func(io.Writer) io.Writer
+	Compress bool
 
 	// Rewritten counts the records written between passes.
 	Rewritten int64
@@ -174,11 +196,21 @@ func (m *Merger) Merge(runs []Run) (*Stream, error) {
 		}
 		queue = append(queue[n:], merged)
 	}
-	return open(queue)
+	return m.open(queue)
+}
+
+// NewWriter returns a Writer of runs like those between passes.
+func (m *Merger) NewWriter(dst io.Writer) *Writer {
+	if m.Watch != nil {
+		dst = m.Watch(dst)
+	}
+	w := NewWriter(dst)
+	w.Compress = m.Compress
+	return w
 }
 
 func (m *Merger) pass(runs []Run) (Run, error) {
-	in, err := open(runs)
+	in, err := m.open(runs)
 	if err != nil {
 		return Run{}, err
 	}
@@ -186,7 +218,7 @@ func (m *Merger) pass(runs []Run) (Run, error) {
 	if err != nil {
 		return Run{}, errors.Join(err, in.Close())
 	}
-	out := NewWriter(f)
+	out := m.NewWriter(f)
 	for key, value, ok := in.Next(); ok; key, value, ok = in.Next() {
 		out.Add(key, value)
 	}

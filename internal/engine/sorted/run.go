@@ -6,7 +6,8 @@
 //	frame:  length of records (4) | CRC32C of records (4) | records
 //	record: key length (uvarint) | value length (uvarint) | key | value
 //
-// Fixed-size numbers are big-endian. A run has no header: the file or the
+// Fixed-size numbers are big-endian. If the top bit of a frame's length is set,
+// its records are compressed by Snappy, and both numbers describe that. A run has no header: the file or the
 // protocol that holds it gives its version and length. No record is handed
 // out before its frame has been verified.
 package sorted
@@ -18,6 +19,8 @@ import (
 	"io"
 	"slices"
 
+	"github.com/klauspost/compress/s2"
+
 	"github.com/tusk/tusk/internal/fault"
 )
 
@@ -28,6 +31,7 @@ const (
 	headerSize = 8
 	frameSize  = 64 << 10 // a frame ends with the record that takes it past this
 	maxFrame   = frameSize + MaxRecord + 2*binary.MaxVarintLen32
+	packedBit  = 1 << 31
 )
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
@@ -61,11 +65,14 @@ func CutRecord(b []byte) (key, value, rest []byte) {
 // A Writer writes runs, one after another. After an error it drops records,
 // and EndRun returns that error.
 type Writer struct {
-	dst     io.Writer
-	frame   []byte
-	length  int64
-	records int64
-	err     error
+	// Compress trades processor time for disk and network.
+	Compress bool
+
+	dst           io.Writer
+	frame, packed []byte
+	length        int64
+	records       int64
+	err           error
 }
 
 // NewWriter returns a Writer that hands dst one frame at a time.
@@ -86,13 +93,26 @@ func (w *Writer) Add(key, value []byte) {
 }
 
 func (w *Writer) flush() {
-	if records := w.frame[headerSize:]; len(records) > 0 && w.err == nil {
-		binary.BigEndian.PutUint32(w.frame, uint32(len(records)))
-		binary.BigEndian.PutUint32(w.frame[4:], crc32.Checksum(records, castagnoli))
-		_, w.err = w.dst.Write(w.frame)
-		w.length += int64(len(w.frame))
+	if len(w.frame) > headerSize && w.err == nil {
+		frame, flag := w.pack()
+		binary.BigEndian.PutUint32(frame, uint32(len(frame)-headerSize)|flag)
+		binary.BigEndian.PutUint32(frame[4:], checksum(frame))
+		_, w.err = w.dst.Write(frame)
+		w.length += int64(len(frame))
 	}
 	w.frame = w.frame[:headerSize]
+}
+
+// pack returns the frame, compressed if that is wanted and makes it smaller.
+func (w *Writer) pack() (frame []byte, flag uint32) {
+	if w.Compress {
+		records := w.frame[headerSize:]
+		w.packed = slices.Grow(w.packed[:0], headerSize+s2.MaxEncodedLen(len(records)))
+		if n := len(s2.EncodeSnappy(w.packed[headerSize:cap(w.packed)], records)); n < len(records) {
+			return w.packed[:headerSize+n], packedBit
+		}
+	}
+	return w.frame, 0
 }
 
 // EndRun writes out the current run and returns its length.
@@ -108,9 +128,27 @@ func (w *Writer) Records() int64 { return w.records }
 
 // frames reads the frames of one run.
 type frames struct {
-	src  io.Reader
-	left int64
-	buf  []byte
+	src           io.Reader
+	left          int64
+	buf, unpacked []byte
+}
+
+// records returns the records of the next frame, or nil after the last.
+func (f *frames) records() ([]byte, error) {
+	frame, err := f.next()
+	switch {
+	case frame == nil:
+		return nil, err
+	case binary.BigEndian.Uint32(frame)&packedBit == 0:
+		return frame[headerSize:], nil
+	}
+	f.unpacked, err = s2.Decode(f.unpacked[:cap(f.unpacked)], frame[headerSize:])
+	return f.unpacked, err
+}
+
+// checksum covers the one bit of the header whose damage would go unseen.
+func checksum(frame []byte) uint32 {
+	return crc32.Update(binary.BigEndian.Uint32(frame)&packedBit, castagnoli, frame[headerSize:])
 }
 
 // next returns a verified frame, header and all, or nil after the last.
@@ -122,10 +160,10 @@ func (f *frames) next() ([]byte, error) {
 	if err := f.read(headerSize); err != nil {
 		return nil, err
 	}
-	if err := f.read(int64(binary.BigEndian.Uint32(f.buf))); err != nil {
+	if err := f.read(int64(binary.BigEndian.Uint32(f.buf) &^ packedBit)); err != nil {
 		return nil, err
 	}
-	if crc32.Checksum(f.buf[headerSize:], castagnoli) != binary.BigEndian.Uint32(f.buf[4:]) {
+	if checksum(f.buf) != binary.BigEndian.Uint32(f.buf[4:]) {
 		return nil, fault.Corrupt.Errorf("a frame of map output fails its checksum")
 	}
 	return f.buf, nil

@@ -88,7 +88,7 @@ func TestGroupsSkipWhatIsNotRead(t *testing.T) {
 			}
 			got.WriteString("]")
 		}
-		if err := g.Close(); err != nil || got.String() != want || g.Keys != 4 || g.Records != 7 {
+		if err := g.Stream.(*Stream).Close(); err != nil || got.String() != want || g.Keys != 4 || g.Records != 7 {
 			t.Errorf("taking %d values: %s, %d keys, %d records, %v; want %s", take, &got, g.Keys, g.Records, err, want)
 		}
 	}
@@ -135,7 +135,7 @@ func interleaved(runs, records int) [][]string {
 func TestGroupsDoNotAllocate(t *testing.T) {
 	dir := t.TempDir()
 	g := Groups{Stream: merge(t, dir, 4, writeRuns(t, dir, interleaved(4, 60_000)...))}
-	defer g.Close()
+	defer g.Stream.(*Stream).Close()
 	allocs := testing.AllocsPerRun(2, func() {
 		for range 20_000 {
 			g.NextKey()

@@ -2,69 +2,106 @@ package task
 
 import (
 	"context"
-	"errors"
-	"os"
+	"maps"
+	"strconv"
+	"strings"
 	"sync"
-	"sync/atomic"
 
-	"github.com/tusk/tusk/client"
 	"github.com/tusk/tusk/internal/counter"
-	"github.com/tusk/tusk/internal/engine/shuffle"
+	"github.com/tusk/tusk/internal/engine/input"
+	"github.com/tusk/tusk/internal/engine/sorted"
+	"github.com/tusk/tusk/internal/engine/store"
 	"github.com/tusk/tusk/internal/jobconf"
 	"github.com/tusk/tusk/internal/jobid"
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
-// An Attempt is one run of a task, as the job's code sees it. Its methods are
-// for one goroutine.
+// Code is a job's code, which runs one attempt.
+type Code func(context.Context, *Attempt) error
+
+// An Attempt is one run of a task, as the job's code sees it.
 type Attempt struct {
 	ID       jobid.Attempt
 	Spec     *jobpb.TaskSpec
 	Settings jobconf.Settings
-	Counters counter.Set
+	// Dir is the working folder, which holds the job's files.
+	Dir string
+	// Input reads a map's split.
+	Input *input.Reader
+	Meter
 
-	start    *jobpb.TaskStart
-	files    *client.Client
-	dir      string // the working folder, which goes when the attempt ends
-	reporter *reporter
-	offers   <-chan shuffle.Offer
-	fetched  chan<- struct{}
-	gauge    atomic.Pointer[func() float64] // the share of the work that is done
+	files     store.Store
+	uri       string // of files
+	mapOutput string // where a map leaves it
+	fetch     func(context.Context) ([]sorted.Run, error)
+
+	mu       sync.Mutex
+	counters counter.Set
 }
 
-func newAttempt(start *jobpb.TaskStart, r *reporter, offers <-chan shuffle.Offer, fetched chan<- struct{}) (*Attempt, error) {
-	err := checkVersion(start)
-	if err != nil {
-		return nil, err
+// NewAttempt returns an attempt that can read its split. Running one takes
+// RunIfTask or RunLocal.
+func NewAttempt(id jobid.Attempt, spec *jobpb.TaskSpec, settings jobconf.Settings, files store.Store) *Attempt {
+	cut := input.Layout(spec.GetJob(), int(spec.GetSplit().GetLayout())).GetCut()
+	return &Attempt{
+		ID: id, Spec: spec, Settings: settings, files: files, counters: counter.Set{},
+		Input: input.NewReader(files, spec.GetSplit(), cut, settings.Input),
 	}
-	a := &Attempt{Spec: start.GetSpec(), Counters: counter.Set{}, start: start, reporter: r, offers: offers, fetched: fetched}
-	a.measure(func() float64 { return 0 })
-	if a.ID, err = jobid.ParseAttempt(a.Spec.GetAttemptId()); err != nil {
-		return nil, err
-	}
-	if a.Settings, err = jobconf.Parse(a.Spec.GetJob().GetConfig()); err != nil {
-		return nil, err
-	}
-	if a.dir, err = os.Getwd(); err != nil {
-		return nil, err
-	}
-	a.files, err = client.New(client.Config{
-		Namenodes:  start.GetNamenodes(),
-		Credential: start.GetCredential(),
-		User:       a.Spec.GetUser(),
-		Node:       start.GetNode(),
+}
+
+// Count adds n to a counter. It may be called from any goroutine.
+func (a *Attempt) Count(name counter.Name, n int64) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.counters[name] += n
+}
+
+// IsLast reports whether the attempt writes part of the job's output.
+func (a *Attempt) IsLast() bool { return a.ID.Kind == jobid.Reduce || a.Settings.Reducers == 0 }
+
+// Config returns the job's configuration, with the keys by which Hadoop
+// describes a task to its code.
+func (a *Attempt) Config() map[string]string {
+	job := a.Spec.GetJob()
+	config := map[string]string{"mapreduce.job.name": job.GetName(), "mapreduce.job.user.name": a.Spec.GetUser()}
+	maps.Copy(config, job.GetConfig())
+	maps.Copy(config, map[string]string{
+		"fs.defaultFS":                                a.uri,
+		"mapreduce.job.id":                            string(a.ID.Job),
+		"mapreduce.task.id":                           a.ID.Task.String(),
+		"mapreduce.task.attempt.id":                   a.ID.String(),
+		"mapreduce.task.partition":                    strconv.Itoa(a.ID.Index),
+		"mapreduce.task.ismap":                        strconv.FormatBool(a.ID.Kind == jobid.Map),
+		"mapreduce.input.fileinputformat.inputdir":    strings.Join(job.GetInputs(), ","),
+		"mapreduce.output.fileoutputformat.outputdir": a.uri + job.GetOutput(),
+		jobconf.MapsKey:                               strconv.Itoa(int(a.Spec.GetMaps())),
+		jobconf.ReducersKey:                           strconv.Itoa(a.Settings.Reducers),
 	})
-	return a, err
+	if split := a.Spec.GetSplit(); split != nil {
+		config["mapreduce.map.input.file"] = a.uri + split.GetPath()
+		config["mapreduce.map.input.start"] = strconv.FormatInt(split.GetOffset(), 10)
+		config["mapreduce.map.input.length"] = strconv.FormatInt(split.GetLength(), 10)
+	}
+	return config
 }
 
-func (a *Attempt) measure(gauge func() float64) { a.gauge.Store(&gauge) }
-
-func (a *Attempt) run(code func(context.Context, *Attempt) error) error {
-	ctx, cancel := context.WithCancel(context.Background())
-	var progress sync.WaitGroup
-	progress.Go(func() { a.reporter.sendProgress(ctx, func() float64 { return (*a.gauge.Load())() }) })
-	err := code(ctx, a)
-	cancel()
-	progress.Wait()
-	return errors.Join(err, a.Counters.Check())
+func (a *Attempt) run(ctx context.Context, code Code) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	if a.IsLast() {
+		if err := a.files.Mkdir(ctx, a.Spec.GetOutputDir(), 0o755); err != nil {
+			return err
+		}
+	}
+	if err := code(ctx, a); err != nil {
+		return err
+	}
+	if a.ID.Kind == jobid.Map {
+		a.Count(counter.BytesRead, a.Input.Done)
+		a.Count(counter.FSBytesRead, a.Input.Fetched)
+	}
+	if a.Input.Skipped > 0 {
+		a.Count(counter.SkippedLines, a.Input.Skipped)
+	}
+	return a.counters.Check()
 }

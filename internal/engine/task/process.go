@@ -21,12 +21,17 @@ import (
 	"strings"
 	"sync"
 	"syscall"
-	"time"
 
 	"google.golang.org/protobuf/encoding/protodelim"
 
+	"github.com/tusk/tusk/client"
+	"github.com/tusk/tusk/internal/auth"
+	"github.com/tusk/tusk/internal/counter"
 	"github.com/tusk/tusk/internal/engine/shuffle"
+	"github.com/tusk/tusk/internal/engine/sorted"
+	"github.com/tusk/tusk/internal/engine/store"
 	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/jobconf"
 	"github.com/tusk/tusk/internal/jobid"
 	"github.com/tusk/tusk/internal/rpc"
 	"github.com/tusk/tusk/proto/jobpb"
@@ -35,14 +40,11 @@ import (
 // EnvVar is set in the environment of a task process.
 const EnvVar = "TUSK_TASK"
 
-const (
-	reportEvery = 250 * time.Millisecond
-	maxFailure  = 2 << 10
-)
+const maxFailure = 2 << 10
 
 // RunIfTask returns at once unless this process is a task. Otherwise it calls
-// run with the attempt, reports the result and exits.
-func RunIfTask(run func(context.Context, *Attempt) error) {
+// code with the attempt, reports the result and exits.
+func RunIfTask(code Code) {
 	if os.Getenv(EnvVar) == "" {
 		return
 	}
@@ -51,39 +53,104 @@ func RunIfTask(run func(context.Context, *Attempt) error) {
 	syscall.CloseOnExec(3)
 	syscall.CloseOnExec(4)
 
-	if err := serve(bufio.NewReader(os.NewFile(3, "orders")), os.NewFile(4, "reports"), run); err != nil {
+	if err := serve(bufio.NewReader(os.NewFile(3, "orders")), os.NewFile(4, "reports"), code); err != nil {
 		fmt.Fprintf(os.Stderr, "%s is set, but no tasktracker is listening: %v\n", EnvVar, err)
 		os.Exit(1)
 	}
 	os.Exit(0)
 }
 
-func serve(orders *bufio.Reader, reports io.Writer, run func(context.Context, *Attempt) error) error {
-	var start jobpb.TaskStart
-	if err := protodelim.UnmarshalFrom(orders, &start); err != nil {
+// A process is the task's side of the protocol.
+type process struct {
+	start   jobpb.TaskStart
+	offers  chan shuffle.Offer
+	fetched chan struct{} // closed once no more offers are needed
+
+	mu      sync.Mutex
+	reports io.Writer
+}
+
+func serve(orders *bufio.Reader, reports io.Writer, code Code) error {
+	p := &process{offers: make(chan shuffle.Offer), fetched: make(chan struct{}), reports: reports}
+	if err := protodelim.UnmarshalFrom(orders, &p.start); err != nil {
 		return err
 	}
-	offers := make(chan shuffle.Offer)
-	fetched := make(chan struct{})
-	go listen(orders, offers, fetched) // it ends with the process
+	go p.listen(orders) // it ends with the process
 
-	r := &reporter{dst: reports}
-	result := &jobpb.TaskResult{}
-	a, err := newAttempt(&start, r, offers, fetched)
-	if err == nil {
-		err = a.run(run)
-		result.Counters = a.Counters.List()
-	}
+	counters, err := p.run(code)
+	result := &jobpb.TaskResult{Counters: counters}
 	if err != nil {
 		text := "failed: " + err.Error()
 		result = &jobpb.TaskResult{Failure: strings.ToValidUTF8(text[:min(len(text), maxFailure)], "?")}
 	}
-	return r.send(&jobpb.TaskReport{News: &jobpb.TaskReport_Result{Result: result}})
+	p.send(&jobpb.TaskReport{News: &jobpb.TaskReport_Result{Result: result}})
+	return nil
+}
+
+func (p *process) run(code Code) ([]*jobpb.Counter, error) {
+	a, err := p.newAttempt()
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	var progress sync.WaitGroup
+	progress.Go(func() { a.report(ctx, p.send) })
+	err = a.run(ctx, code)
+	cancel()
+	progress.Wait()
+	return a.counters.List(), err
+}
+
+func (p *process) newAttempt() (*Attempt, error) {
+	if v := p.start.GetVersion(); v != rpc.Version {
+		return nil, fault.Unsupported.Errorf("the task binary speaks protocol version %q and its tasktracker %q; use one release for both", rpc.Version, v)
+	}
+	spec := p.start.GetSpec()
+	id, idErr := jobid.ParseAttempt(spec.GetAttemptId())
+	settings, settingsErr := jobconf.Parse(spec.GetJob().GetConfig())
+	dir, dirErr := os.Getwd()
+	files, err := client.New(client.Config{
+		Namenodes:  p.start.GetNamenodes(),
+		Credential: p.start.GetCredential(),
+		User:       spec.GetUser(),
+		Node:       p.start.GetNode(),
+	})
+	if err := errors.Join(idErr, settingsErr, dirErr, err); err != nil {
+		return nil, err
+	}
+	a := NewAttempt(id, spec, settings, store.Cluster{Client: files})
+	a.Dir, a.uri, a.mapOutput = dir, "hdfs://"+p.start.GetNamenodes()[0], p.start.GetMapOutputPath()
+	a.fetch = func(ctx context.Context) ([]sorted.Run, error) { return p.fetch(ctx, a) }
+	return a, nil
+}
+
+func (p *process) fetch(ctx context.Context, a *Attempt) ([]sorted.Run, error) {
+	maps := int(a.Spec.GetMaps())
+	a.Count(counter.FailedShuffles, 0)
+	f := shuffle.Fetcher{
+		Secret:    auth.Secret(p.start.GetCredential()),
+		Dir:       a.Dir,
+		Partition: a.ID.Index,
+		Maps:      maps,
+		Progress:  func(have int) { a.Measure(float64(have) / float64(maps) / 3) },
+		Failed: func(o shuffle.Offer, err error) {
+			a.Count(counter.FailedShuffles, 1)
+			fmt.Fprintf(os.Stderr, "cannot fetch the output of %s from %s: %v\n", o.Attempt, o.Addr, err)
+			p.send(&jobpb.TaskReport{News: &jobpb.TaskReport_FetchFailed{FetchFailed: o.Attempt.String()}})
+		},
+	}
+	runs, err := f.Fetch(ctx, p.offers)
+	if err != nil {
+		return nil, err
+	}
+	close(p.fetched)
+	p.send(&jobpb.TaskReport{News: &jobpb.TaskReport_Fetched{Fetched: &jobpb.Fetched{}}})
+	return runs, nil
 }
 
 // listen passes on offers until fetched closes, and ends the process group
 // when the tasktracker goes.
-func listen(orders *bufio.Reader, offers chan<- shuffle.Offer, fetched <-chan struct{}) {
+func (p *process) listen(orders *bufio.Reader) {
 	for {
 		var output jobpb.MapOutput
 		err := protodelim.UnmarshalFrom(orders, &output)
@@ -93,47 +160,15 @@ func listen(orders *bufio.Reader, offers chan<- shuffle.Offer, fetched <-chan st
 			os.Exit(1)
 		}
 		select {
-		case offers <- shuffle.Offer{Attempt: attempt, Addr: output.GetAddr()}:
-		case <-fetched:
+		case p.offers <- shuffle.Offer{Attempt: attempt, Addr: output.GetAddr()}:
+		case <-p.fetched:
 		}
 	}
 }
 
-func checkVersion(start *jobpb.TaskStart) error {
-	if v := start.GetVersion(); v != rpc.Version {
-		return fault.Unsupported.Errorf("the task binary speaks protocol version %q and its tasktracker %q; use one release for both", rpc.Version, v)
-	}
-	return nil
-}
-
-// A reporter sends reports from any goroutine.
-type reporter struct {
-	mu  sync.Mutex
-	dst io.Writer
-}
-
-// send fails only if the tasktracker is gone, and then listen ends the process.
-func (r *reporter) send(report *jobpb.TaskReport) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	_, err := protodelim.MarshalTo(r.dst, report)
-	return err
-}
-
-// sendProgress reports each change in done, a share of 1, until ctx ends.
-func (r *reporter) sendProgress(ctx context.Context, done func() float64) {
-	tick := time.NewTicker(reportEvery)
-	defer tick.Stop()
-	var last int32
-	for {
-		select {
-		case <-tick.C:
-		case <-ctx.Done():
-			return
-		}
-		if now := int32(1000 * min(done(), 1)); now != last {
-			last = now
-			_ = r.send(&jobpb.TaskReport{News: &jobpb.TaskReport_Progress{Progress: now}})
-		}
-	}
+// send may be called from any goroutine.
+func (p *process) send(report *jobpb.TaskReport) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	_, _ = protodelim.MarshalTo(p.reports, report) // if the tasktracker is gone, listen ends the process
 }

@@ -38,7 +38,7 @@ func launch(t *testing.T, version string) (orders io.Closer, reports, stdout *bu
 	out, err3 := cmd.StdoutPipe()
 	_, err4 := protodelim.MarshalTo(ourOrders, &jobpb.TaskStart{
 		Version: version, Namenodes: []string{"127.0.0.1:0"}, Credential: "credential",
-		Spec: &jobpb.TaskSpec{AttemptId: "attempt_1_0001_m_000000_1000", User: "alice"},
+		Spec: &jobpb.TaskSpec{AttemptId: "attempt_1_0001_m_000000_1000", User: "alice", Job: &jobpb.JobSpec{}},
 	})
 	if err := errors.Join(err1, err2, err3, err4, cmd.Start(), theirOrders.Close(), theirReports.Close()); err != nil {
 		t.Fatal(err)

@@ -1,7 +1,6 @@
-package plan
+package splits
 
 import (
-	"fmt"
 	"iter"
 	"sort"
 
@@ -58,13 +57,4 @@ func (f file) split(start, end int64) Split {
 
 func (f file) blockAt(offset int64) client.Block {
 	return f.blocks[sort.Search(len(f.blocks), func(i int) bool { return f.blocks[i].Offset > offset })-1]
-}
-
-// Describe names a map's input for people.
-func Describe(s *jobpb.Split) string {
-	text := fmt.Sprintf("%s:%d+%d", s.GetPath(), s.GetOffset(), s.GetLength())
-	if n := len(s.GetMore()); n > 0 {
-		text += fmt.Sprintf(" and %d more", n)
-	}
-	return text
 }

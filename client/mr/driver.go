@@ -1,0 +1,173 @@
+package mr
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"slices"
+
+	"github.com/tusk/tusk/client"
+	"github.com/tusk/tusk/internal/engine/splits"
+	"github.com/tusk/tusk/internal/engine/store"
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/hadoopconf"
+	"github.com/tusk/tusk/internal/jobconf"
+	"github.com/tusk/tusk/internal/jobview"
+	"github.com/tusk/tusk/proto/jobpb"
+)
+
+// A Driver is one run of a Program. It works on a cluster or, given --local,
+// within this process. It is for one goroutine.
+type Driver struct {
+	Invocation
+	// Flags has the options of every program. Add any others before Parse.
+	Flags *flag.FlagSet
+
+	program       *Program
+	options       Options
+	conf          hadoopconf.Conf
+	detach, local bool
+
+	cluster *Cluster
+	warned  map[string]bool
+	scratch []string
+}
+
+func newDriver(p *Program, inv Invocation) *Driver {
+	if inv.Connect == nil {
+		inv.Connect = func(context.Context) (client.Config, error) { return client.LoadConfig() }
+	}
+	d := &Driver{
+		Invocation: inv, Flags: flag.NewFlagSet(inv.Command, flag.ContinueOnError),
+		program: p, options: Options{}.clone(), conf: hadoopconf.Conf{}, warned: map[string]bool{},
+	}
+	d.declareFlags()
+	return d
+}
+
+// Cluster returns the cluster, for a driver that runs jobs side by side or
+// watches them itself. It is closed when Drive returns.
+func (d *Driver) Cluster(ctx context.Context) (*Cluster, error) {
+	if d.local {
+		return nil, fault.Invalid.Errorf("%s needs a cluster, so it cannot go with --local", d.program.Name)
+	}
+	if d.cluster != nil {
+		return d.cluster, nil
+	}
+	cfg, err := d.Connect(ctx)
+	if err == nil {
+		d.cluster, err = Dial(cfg)
+	}
+	return d.cluster, err
+}
+
+// Files returns the cluster's file system. It is closed with the Cluster.
+func (c *Cluster) Files() *client.Client { return c.files }
+
+func (d *Driver) store(ctx context.Context) (store.Store, error) {
+	if d.local {
+		return store.Local{}, nil
+	}
+	c, err := d.Cluster(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return store.Cluster{Client: c.files}, nil
+}
+
+// Run runs a job to its end, and prints its progress and counters. If ctx ends,
+// the job is killed. Given --detach, it prints the job's ID and returns.
+func (d *Driver) Run(ctx context.Context, job *Job, opts Options) (Status, error) {
+	config, err := job.configure(opts.Config)
+	if err != nil {
+		return Status{}, err
+	}
+	if !job.builtIn && !slices.Contains(d.program.Jobs, job) {
+		return Status{}, fault.Invalid.Errorf("job %s is missing from Program.Jobs, so its tasks could not find it", job.name)
+	}
+	for _, key := range jobconf.Ineffective(config) {
+		if !d.warned[key] {
+			d.warned[key] = true
+			fmt.Fprintf(d.Stderr, "Warning: %s has no effect on this job\n", key)
+		}
+	}
+	if d.local {
+		return d.runLocal(ctx, job, opts)
+	}
+	cluster, err := d.Cluster(ctx)
+	if err != nil {
+		return Status{}, err
+	}
+	run, err := cluster.Submit(ctx, job, opts)
+	if err != nil {
+		return Status{}, err
+	}
+	if d.detach {
+		_, err = fmt.Fprintln(d.Stdout, run.ID())
+		return Status{State: Running}, err
+	}
+	return run.Follow(ctx, d.Stderr)
+}
+
+func (d *Driver) runLocal(ctx context.Context, job *Job, opts Options) (Status, error) {
+	status, err := job.runLocal(ctx, opts)
+	if err == nil {
+		jobview.PrintCounters(d.Stderr, status.GetCounters())
+	}
+	return newStatus(status), err
+}
+
+// Scratch makes a folder for the outputs of the jobs before the last. It lies
+// beside final.Output, and goes when Drive returns. So that a long chain does not
+// fail at its end, it first checks that the final output could be made from
+// final.Inputs.
+func (d *Driver) Scratch(ctx context.Context, final Options) (string, error) {
+	p, err := d.find(ctx, final)
+	if err != nil {
+		return "", err
+	}
+	dir, err := makeScratch(ctx, p.files, p.spec)
+	if err == nil {
+		d.scratch = append(d.scratch, dir)
+	}
+	return dir, err
+}
+
+// found is the input of a job that has not been submitted.
+type found struct {
+	files    store.Store
+	spec     *jobpb.JobSpec
+	settings jobconf.Settings
+	inputs   [][]store.File
+}
+
+func (d *Driver) find(ctx context.Context, opts Options) (f found, err error) {
+	if f.files, err = d.store(ctx); err != nil {
+		return f, err
+	}
+	f.spec = &jobpb.JobSpec{Config: jobconf.Modernize(opts.Config)}
+	if opts.Output != "" {
+		f.spec.Overwrite = opts.Overwrite
+		if f.spec.Output, err = f.files.Abs(opts.Output); err != nil {
+			return f, err
+		}
+	}
+	if f.spec.Inputs, err = absInputs(f.files, opts.Inputs); err != nil {
+		return f, err
+	}
+	if f.settings, err = jobconf.Parse(f.spec.GetConfig()); err != nil {
+		return f, err
+	}
+	f.inputs, err = splits.Find(ctx, f.files, f.spec, f.settings)
+	return f, err
+}
+
+func (d *Driver) close(ctx context.Context) {
+	for _, dir := range d.scratch {
+		files, _ := d.store(ctx) // it gave the folder
+		removeScratch(ctx, files, dir)
+	}
+	if d.cluster != nil {
+		_ = d.cluster.Close()
+	}
+}

@@ -1,0 +1,43 @@
+package mr
+
+import (
+	"context"
+	"os"
+
+	"github.com/tusk/tusk/internal/engine/store"
+	"github.com/tusk/tusk/internal/engine/task"
+	"github.com/tusk/tusk/proto/jobpb"
+)
+
+// RunLocal runs the job within this process, on local files, with the engine
+// that a cluster uses. Tasks run in turn and once each, so a debugger can follow
+// them, and a panic is the caller's. Package mrtest wraps it for tests.
+func (j *Job) RunLocal(ctx context.Context, opts Options) (Status, error) {
+	status, err := j.runLocal(ctx, opts)
+	return newStatus(status), err
+}
+
+func (j *Job) runLocal(ctx context.Context, opts Options) (*jobpb.JobStatus, error) {
+	failed := &jobpb.JobStatus{State: jobpb.JobState_JOB_STATE_FAILED}
+	spec, err := j.spec(store.Local{}, opts)
+	if err != nil {
+		return failed, err
+	}
+	dir, err := os.MkdirTemp("", "tusk-job-")
+	if err != nil {
+		return failed, err
+	}
+	defer os.RemoveAll(dir)
+	if err := opts.files().Place(dir); err != nil {
+		return failed, err
+	}
+	counters, err := task.RunLocal(ctx, spec, dir, func(ctx context.Context, a *task.Attempt) error {
+		t := newTask(ctx, a)
+		defer context.AfterFunc(ctx, func() { t.fail(context.Cause(ctx)) })()
+		return t.finish(j.run(t))
+	})
+	if err != nil {
+		return failed, err
+	}
+	return &jobpb.JobStatus{State: jobpb.JobState_JOB_STATE_SUCCEEDED, MapPercent: 100, ReducePercent: 100, Counters: counters.List()}, nil
+}

@@ -1,0 +1,204 @@
+package mr
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/json"
+	"io"
+
+	"github.com/tusk/tusk/internal/compression"
+	"github.com/tusk/tusk/internal/counter"
+	"github.com/tusk/tusk/internal/engine/task"
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/jobconf"
+	"github.com/tusk/tusk/internal/seqfile"
+)
+
+const (
+	outputBuffer = 128 << 10
+	maxNamed     = 200
+)
+
+// An Output is a way to write records to a part file. The key
+// mapreduce.output.fileoutputformat.compress has it compressed.
+type Output[K, V any] struct {
+	suffix string
+	open   func(t *Task, w io.Writer) (RecordWriter[K, V], error)
+	// compresses says that the format does so itself, within the file.
+	compresses bool
+}
+
+// A RecordWriter writes the records of one part file.
+type RecordWriter[K, V any] interface {
+	Write(key K, value V) error
+	// Close writes whatever follows the last record.
+	Close() error
+}
+
+// NewOutput returns an output format of your own, whose files' names end in
+// suffix. What is written to w is buffered.
+func NewOutput[K, V any](suffix string, open func(t *Task, w io.Writer) (RecordWriter[K, V], error)) Output[K, V] {
+	return Output[K, V]{suffix: suffix, open: func(t *Task, w io.Writer) (RecordWriter[K, V], error) {
+		buf := bufio.NewWriterSize(w, outputBuffer)
+		records, err := open(t, buf)
+		return buffered[K, V]{records, buf}, err
+	}}
+}
+
+type buffered[K, V any] struct {
+	RecordWriter[K, V]
+	buf *bufio.Writer
+}
+
+func (b buffered[K, V]) Close() error { return cmp.Or(b.RecordWriter.Close(), b.buf.Flush()) }
+
+// Text writes a line a record: the key, a tab and the value. The key
+// mapreduce.output.textoutputformat.separator replaces the tab.
+func Text[K, V any](key Codec[K], value Codec[V]) Output[K, V] {
+	return Output[K, V]{open: func(t *Task, dst io.Writer) (RecordWriter[K, V], error) {
+		w := &textWriter[K, V]{dst: dst, key: key, value: value, separator: t.attempt.Settings.Separator, end: "\n"}
+		if key.class == seqfile.Null || value.class == seqfile.Null {
+			w.separator = ""
+		}
+		if key.class == seqfile.Null && value.class == seqfile.Null {
+			w.end = ""
+		}
+		return w, nil
+	}}
+}
+
+type textWriter[K, V any] struct {
+	dst            io.Writer
+	key            Codec[K]
+	value          Codec[V]
+	separator, end string
+	buf            []byte
+}
+
+func (w *textWriter[K, V]) Write(k K, v V) error {
+	buf := append(w.key.format(w.buf, k), w.separator...)
+	if w.buf = append(w.value.format(buf, v), w.end...); len(w.buf) < outputBuffer {
+		return nil
+	}
+	return w.flush()
+}
+
+func (w *textWriter[K, V]) flush() error {
+	_, err := w.dst.Write(w.buf)
+	w.buf = w.buf[:0]
+	return err
+}
+
+func (w *textWriter[K, V]) Close() error { return w.flush() }
+
+// AsJSONLines writes each value as one line of JSON.
+func AsJSONLines[V any]() Output[Nothing, V] {
+	return NewOutput("", func(_ *Task, w io.Writer) (RecordWriter[Nothing, V], error) {
+		e := json.NewEncoder(w)
+		e.SetEscapeHTML(false)
+		return jsonWriter[V]{e}, nil
+	})
+}
+
+type jsonWriter[V any] struct{ encoder *json.Encoder }
+
+func (w jsonWriter[V]) Write(_ Nothing, v V) error { return w.encoder.Encode(v) }
+func (w jsonWriter[V]) Close() error               { return nil }
+
+// Named returns the emit function of a further output of the task, whose file is
+// called NAME-r-00000 or the like, and is made at its first record. A name gives
+// the same function each time, so it can be worked out from the data. A task may
+// have 200. They are for a job's last stage: its reducers, if it has any.
+func Named[K, V any](t *Task, name string, out Output[K, V]) (emit func(K, V)) {
+	p, ok := t.parts[name].(*part[K, V])
+	switch {
+	case ok && name != t.attempt.Settings.BaseName:
+		return p.named
+	case t.parts[name] != nil:
+		t.fail(fault.Invalid.Errorf("the output name %q is already in use", name))
+	case !t.attempt.IsLast():
+		t.fail(fault.Invalid.Errorf("a mapper cannot write the named output %q, since the job has reducers", name))
+	case !jobconf.PartName.MatchString(name):
+		t.fail(fault.Invalid.Errorf(`the output name %.80q must have 1 to 200 bytes, no "/" or ":", and no "_" or "." at its start`, name))
+	case len(t.parts) > maxNamed:
+		t.fail(fault.Limit.Errorf("a task may have %d named outputs; use more reducers", maxNamed))
+	default:
+		p = out.newPart(t, name)
+		p.named = p.emit
+		return p.named
+	}
+	return func(K, V) {}
+}
+
+// A part is an output file of a task, which is made when it is first needed.
+type part[K, V any] struct {
+	task   *Task
+	name   string
+	format Output[K, V]
+	named  func(K, V) // emit, bound once
+
+	file    *task.Part
+	writer  RecordWriter[K, V]
+	records int64
+}
+
+// A finisher is a part of any type.
+type finisher interface{ finish() }
+
+func (o Output[K, V]) newPart(t *Task, name string) *part[K, V] {
+	p := &part[K, V]{task: t, name: name, format: o}
+	t.parts[name] = p
+	return p
+}
+
+func (p *part[K, V]) open() {
+	a := p.task.attempt
+	var codec *compression.Codec
+	if a.Settings.Compress && !p.format.compresses {
+		codec = cmp.Or(a.Settings.Codec, compression.Gzip)
+	}
+	var err error
+	if p.file, err = a.CreatePart(p.task.ctx, p.name, p.format.suffix, codec); err == nil {
+		p.writer, err = p.format.open(p.task, p.file.Writer)
+	}
+	p.task.fail(err)
+}
+
+func (p *part[K, V]) emit(k K, v V) {
+	t := p.task
+	if p.file == nil && !t.failed.Load() {
+		p.open()
+	}
+	if t.failed.Load() {
+		return
+	}
+	p.records++
+	t.attempt.Beat()
+	if err := p.writer.Write(k, v); err != nil {
+		t.fail(err)
+	}
+}
+
+// finish completes the file or, if the task has failed, gives it up.
+func (p *part[K, V]) finish() {
+	if p.file == nil {
+		return
+	}
+	defer p.file.Abort()
+	for _, end := range []io.Closer{p.writer, p.file} {
+		if !p.task.failed.Load() {
+			p.task.fail(end.Close())
+		}
+	}
+}
+
+// write makes the task's main part of what produce emits, and counts it.
+func (o Output[K, V]) write(t *Task, records counter.Name, produce func(emit func(K, V)) error) error {
+	p := o.newPart(t, t.attempt.Settings.BaseName)
+	if !t.attempt.Settings.Lazy {
+		p.open()
+	}
+	err := produce(p.emit)
+	t.attempt.Count(records, p.records)
+	return err
+}

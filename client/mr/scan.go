@@ -1,0 +1,82 @@
+package mr
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/tusk/tusk/internal/engine/input"
+	"github.com/tusk/tusk/internal/engine/splits"
+	"github.com/tusk/tusk/internal/engine/task"
+	"github.com/tusk/tusk/internal/jobid"
+	"github.com/tusk/tusk/proto/jobpb"
+)
+
+// Scan reads opts.Inputs in the driver, as a job would, and calls visit with each
+// record in order of path and offset. It suits small inputs, such as an earlier
+// job's result. An error of visit's ends it, and is returned with the file's path.
+func Scan[K, V any](ctx context.Context, d *Driver, opts Options, in Input[K, V], visit func(K, V) error) error {
+	f, all, err := cut(ctx, d, opts, in, 0)
+	for _, s := range all {
+		if err == nil {
+			err = readSplit(ctx, f, s, in, func(k K, v V) (bool, error) { return true, visit(k, v) })
+		}
+	}
+	return err
+}
+
+// Sample calls visit with about n records, from places spread evenly over
+// opts.Inputs. A file that cannot be split gives its first ones.
+func Sample[K, V any](ctx context.Context, d *Driver, opts Options, in Input[K, V], n int, visit func(K, V)) error {
+	const perPlace, maxPlaces = 100, 2000
+	places := min(max(n/perPlace, 1), maxPlaces)
+	f, all, err := cut(ctx, d, opts, in, places)
+	var total, passed int64
+	for _, s := range all {
+		total += input.Length(s.Split)
+	}
+	reached := 0
+	for _, s := range all {
+		passed += input.Length(s.Split)
+		due := int(float64(places)*float64(passed)/float64(max(total, 1))) - reached
+		if due == 0 || err != nil {
+			continue
+		}
+		reached += due
+		left := due * n / places
+		err = readSplit(ctx, f, s, in, func(k K, v V) (bool, error) {
+			visit(k, v)
+			left--
+			return left > 0, nil
+		})
+	}
+	return err
+}
+
+// cut returns the splits of opts.Inputs in order: at least so many, if it can.
+func cut[K, V any](ctx context.Context, d *Driver, opts Options, in Input[K, V], least int) (found, []splits.Split, error) {
+	f, err := d.find(ctx, opts)
+	if err != nil {
+		return f, nil, err
+	}
+	f.spec.Layouts = []*jobpb.Layout{{Cut: in.cut}}
+	f.settings.WantedMaps, f.settings.MinSplitBytes, f.settings.Combine = least, 1, false
+	all, err := splits.Cut(ctx, f.files, f.spec, f.settings, f.inputs)
+	slices.SortFunc(all, func(a, b splits.Split) int {
+		return cmp.Or(cmp.Compare(a.GetPath(), b.GetPath()), cmp.Compare(a.GetOffset(), b.GetOffset()))
+	})
+	return f, all, err
+}
+
+func readSplit[K, V any](ctx context.Context, f found, s splits.Split, in Input[K, V], visit func(K, V) (more bool, err error)) error {
+	id := jobid.Attempt{Task: jobid.Task{Job: task.LocalJob, Kind: jobid.Map}}
+	t := newTask(ctx, task.NewAttempt(id, &jobpb.TaskSpec{Job: f.spec, Split: s.Split}, f.settings, f.files))
+	return t.cause(in.each(t, func(k K, v V) bool {
+		more, err := visit(k, v)
+		if err != nil {
+			t.fail(fmt.Errorf("%s: %w", s.GetPath(), err))
+		}
+		return more
+	}))
+}

@@ -1,0 +1,79 @@
+package splits
+
+import (
+	"slices"
+
+	"github.com/tusk/tusk/client"
+)
+
+// maxPathBytes keeps a combined split small enough to store and to send. Each
+// range counts for its path and for rangeBytes more.
+const (
+	maxPathBytes = 96 << 10
+	rangeBytes   = 32
+)
+
+// A bin gathers ranges for one split.
+type bin struct {
+	ranges           []Split
+	bytes, pathBytes int64
+}
+
+func (b *bin) fits(s Split, most int64) bool {
+	return len(b.ranges) == 0 || b.bytes+s.GetLength() <= most && b.pathBytes < maxPathBytes
+}
+
+func (b *bin) add(s Split) {
+	b.ranges = append(b.ranges, s)
+	b.bytes += s.GetLength()
+	b.pathBytes += int64(len(s.GetPath()) + rangeBytes)
+}
+
+// take empties the bin. The split's replicas are the nodes that hold all of it.
+func (b *bin) take() Split {
+	whole := b.ranges[0]
+	for _, s := range b.ranges[1:] {
+		whole.More = append(whole.More, s.Split)
+		if s.GetLength() > 0 {
+			whole.Replicas = slices.DeleteFunc(slices.Clone(whole.Replicas), func(r client.Replica) bool { return !slices.Contains(s.Replicas, r) })
+		}
+	}
+	*b = bin{}
+	return whole
+}
+
+// combine packs splits into ones of at most so many bytes: first those that
+// share a node, then what is left over.
+func combine(splits []Split, most int64) (packed []Split) {
+	pack := func(b *bin, s Split) {
+		if !b.fits(s, most) {
+			packed = append(packed, b.take())
+		}
+		b.add(s)
+	}
+	var bins []*bin
+	byNode := map[string]*bin{}
+	var rest bin
+	for _, s := range splits {
+		fullest := &rest
+		for _, r := range s.Replicas {
+			if byNode[r.Node] == nil {
+				byNode[r.Node] = &bin{}
+				bins = append(bins, byNode[r.Node])
+			}
+			if b := byNode[r.Node]; fullest == &rest || b.bytes > fullest.bytes {
+				fullest = b
+			}
+		}
+		pack(fullest, s)
+	}
+	for _, b := range bins {
+		for _, s := range b.ranges {
+			pack(&rest, s)
+		}
+	}
+	if len(rest.ranges) > 0 {
+		packed = append(packed, rest.take())
+	}
+	return packed
+}

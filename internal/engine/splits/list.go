@@ -1,0 +1,110 @@
+package splits
+
+import (
+	"context"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/tusk/tusk/internal/engine/store"
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/fspath"
+	"github.com/tusk/tusk/internal/glob"
+	"github.com/tusk/tusk/internal/jobconf"
+	"github.com/tusk/tusk/proto/jobpb"
+)
+
+// Items cuts a list at its commas, but for those in braces or after a backslash.
+func Items(list string) (items []string) {
+	start, depth := 0, 0
+	for i := 0; i < len(list); i++ {
+		switch c := list[i]; {
+		case c == '\\':
+			i++
+		case c == '{':
+			depth++
+		case c == '}':
+			depth = max(depth-1, 0)
+		case c == ',' && depth == 0:
+			items, start = append(items, list[start:i]), i+1
+		}
+	}
+	return append(items, list[start:])
+}
+
+// Find returns the files of each of a job's layouts.
+func Find(ctx context.Context, files store.Store, spec *jobpb.JobSpec, settings jobconf.Settings) ([][]store.File, error) {
+	found := make([][]store.File, max(len(spec.GetLayouts()), 1))
+	if len(found) > 1 && len(found) != len(spec.GetInputs()) {
+		return nil, fault.Invalid.Errorf("the job takes %d inputs, one for each of its mappers, and has %d; join paths of one kind with commas", len(found), len(spec.GetInputs()))
+	}
+	for i, input := range spec.GetInputs() {
+		layout := i % len(found)
+		l := lister{files: files, spec: spec, settings: settings, found: found[layout]}
+		for _, item := range Items(input) {
+			if err := l.addInput(ctx, item); err != nil {
+				return nil, err
+			}
+		}
+		found[layout] = l.found
+	}
+	return found, nil
+}
+
+// A lister finds the files that a job's inputs stand for.
+type lister struct {
+	files    store.Store
+	spec     *jobpb.JobSpec
+	settings jobconf.Settings
+	found    []store.File
+}
+
+func hidden(name string) bool {
+	return strings.HasPrefix(name, "_") || strings.HasPrefix(name, ".") || strings.HasSuffix(name, fspath.CopyingSuffix)
+}
+
+func (l *lister) addInput(ctx context.Context, input string) error {
+	matches, err := l.files.Glob(ctx, input)
+	switch pattern := glob.IsPattern(input); {
+	case err != nil:
+		return err
+	case len(matches) == 0 && pattern:
+		return fault.NotFound.Errorf("input pattern %s matches no files", input)
+	case len(matches) == 0:
+		return fault.NotFound.Errorf("input path %s does not exist", input)
+	case pattern:
+		matches = slices.DeleteFunc(matches, func(m store.File) bool { return hidden(path.Base(m.Path)) })
+	}
+	for _, m := range matches {
+		if err := l.add(ctx, m); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *lister) add(ctx context.Context, info store.File) error {
+	if output := l.spec.GetOutput(); l.spec.GetOverwrite() && fspath.Within(info.Path, output) {
+		return fault.Invalid.Errorf("output %s holds the input %s, and will not be overwritten; choose another output", output, info.Path)
+	}
+	if !info.Dir {
+		if l.found = append(l.found, info); len(l.found) > maxMaps {
+			return errTooManyMaps
+		}
+		return nil
+	}
+	for entry, err := range l.files.List(ctx, info.Path) {
+		switch {
+		case err != nil:
+			return err
+		case hidden(path.Base(entry.Path)), entry.Dir && !l.settings.Recursive && l.settings.SkipFolders:
+			continue
+		case entry.Dir && !l.settings.Recursive:
+			return fault.IsDirectory.Errorf("input %s holds the folder %s; name the files, or set %s=true", info.Path, path.Base(entry.Path), jobconf.RecursiveKey)
+		}
+		if err := l.add(ctx, entry); err != nil {
+			return err
+		}
+	}
+	return nil
+}

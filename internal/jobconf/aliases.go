@@ -1,0 +1,76 @@
+package jobconf
+
+import "cmp"
+
+// renamed maps the old keys that books and scripts still use to today's.
+var renamed = map[string]string{
+	"mapred.reduce.tasks":                       ReducersKey,
+	"mapred.map.tasks":                          MapsKey,
+	"mapred.job.name":                           "mapreduce.job.name",
+	"mapred.job.priority":                       "mapreduce.job.priority",
+	"mapred.task.timeout":                       "mapreduce.task.timeout",
+	"mapred.map.max.attempts":                   "mapreduce.map.maxattempts",
+	"mapred.reduce.max.attempts":                "mapreduce.reduce.maxattempts",
+	"mapred.job.map.memory.mb":                  "mapreduce.map.memory.mb",
+	"mapred.job.reduce.memory.mb":               "mapreduce.reduce.memory.mb",
+	"mapred.map.tasks.speculative.execution":    "mapreduce.map.speculative",
+	"mapred.reduce.tasks.speculative.execution": "mapreduce.reduce.speculative",
+	"mapred.reduce.slowstart.completed.maps":    "mapreduce.job.reduce.slowstart.completedmaps",
+	"mapred.min.split.size":                     "mapreduce.input.fileinputformat.split.minsize",
+	"mapred.max.split.size":                     "mapreduce.input.fileinputformat.split.maxsize",
+	"mapred.input.dir.recursive":                RecursiveKey,
+	"mapred.line.input.format.linespermap":      "mapreduce.input.lineinputformat.linespermap",
+	"mapred.linerecordreader.maxlength":         "mapreduce.input.linerecordreader.line.maxlength",
+	"key.value.separator.in.input.line":         "mapreduce.input.keyvaluelinerecordreader.key.value.separator",
+	"io.sort.mb":                                "mapreduce.task.io.sort.mb",
+	"io.sort.factor":                            "mapreduce.task.io.sort.factor",
+	"mapred.compress.map.output":                "mapreduce.map.output.compress",
+	"mapred.output.compress":                    "mapreduce.output.fileoutputformat.compress",
+	"mapred.output.compression.codec":           "mapreduce.output.fileoutputformat.compress.codec",
+	"mapred.output.compression.type":            "mapreduce.output.fileoutputformat.compress.type",
+	"mapred.textoutputformat.separator":         "mapreduce.output.textoutputformat.separator",
+	"dfs.block.size":                            "dfs.blocksize",
+	"map.output.key.field.separator":            "mapreduce.map.output.key.field.separator",
+	"mapred.text.key.partitioner.options":       "mapreduce.partition.keypartitioner.options",
+	"mapred.text.key.comparator.options":        "mapreduce.partition.keycomparator.options",
+	"mapred.output.key.comparator.class":        "mapreduce.job.output.key.comparator.class",
+
+	// These describe a task to its code.
+	"fs.default.name":       "fs.defaultFS",
+	"map.input.file":        "mapreduce.map.input.file",
+	"map.input.start":       "mapreduce.map.input.start",
+	"map.input.length":      "mapreduce.map.input.length",
+	"mapred.job.id":         "mapreduce.job.id",
+	"mapred.tip.id":         "mapreduce.task.id",
+	"mapred.task.id":        "mapreduce.task.attempt.id",
+	"mapred.task.partition": "mapreduce.task.partition",
+	"mapred.task.is.map":    "mapreduce.task.ismap",
+	"mapred.input.dir":      "mapreduce.input.fileinputformat.inputdir",
+	"mapred.output.dir":     "mapreduce.output.fileoutputformat.outputdir",
+}
+
+// Modern returns today's name for a key.
+func Modern(key string) string { return cmp.Or(renamed[key], key) }
+
+// Modernize merges configurations under today's keys. Later ones win, and within
+// one a key wins over its old name.
+func Modernize(configs ...map[string]string) map[string]string {
+	merged := map[string]string{}
+	for _, config := range configs {
+		for key, value := range config {
+			if _, both := config[Modern(key)]; !both || Modern(key) == key {
+				merged[Modern(key)] = value
+			}
+		}
+	}
+	return merged
+}
+
+// AddOldNames sets each key of config under its old name too.
+func AddOldNames(config map[string]string) {
+	for old, key := range renamed {
+		if value, set := config[key]; set {
+			config[old] = value
+		}
+	}
+}

@@ -1,0 +1,91 @@
+package jobconf
+
+import (
+	"math"
+	"regexp"
+	"strings"
+
+	"github.com/tusk/tusk/internal/compression"
+)
+
+// Keys that are set or named elsewhere.
+const (
+	RecursiveKey = "mapreduce.input.fileinputformat.input.dir.recursive"
+	MapsKey      = "mapreduce.job.maps"
+	NewAPIKey    = "mapred.mapper.new-api"
+	LazyKey      = "tusk.output.lazy"
+)
+
+// Input holds the keys that say how files are found, cut and read.
+type Input struct {
+	Recursive   bool // read the folders within an input folder
+	SkipFolders bool // or else pass over them
+
+	MinSplitBytes, MaxSplitBytes int64
+	WantedMaps                   int  // 0 leaves it to the blocks
+	Combine                      bool // pack small files together
+	LinesPerMap                  int  // if the format counts lines
+
+	Delimiter    string // "" for LF, CR and CRLF
+	SkipFrom     int    // the size from which a line is dropped; 0 for never
+	KeySeparator byte   // in lines of key and value
+}
+
+func (p *parser) input() Input {
+	return Input{
+		Recursive:     p.flag(RecursiveKey, false),
+		SkipFolders:   p.flag("mapreduce.input.fileinputformat.input.dir.nonrecursive.ignore.subdirs", false),
+		MinSplitBytes: p.size("mapreduce.input.fileinputformat.split.minsize", 1, 0),
+		MaxSplitBytes: p.size("mapreduce.input.fileinputformat.split.maxsize", math.MaxInt64, 1),
+		WantedMaps:    p.count(MapsKey, 0, 0, 1_000_000),
+		Combine:       p.class("mapreduce.job.inputformat.class", "", "TextInputFormat", "CombineTextInputFormat") == "CombineTextInputFormat",
+		LinesPerMap:   p.count("mapreduce.input.lineinputformat.linespermap", 1, 1, math.MaxInt32),
+		Delimiter:     p.text("textinputformat.record.delimiter", ""),
+		SkipFrom:      p.count("mapreduce.input.linerecordreader.line.maxlength", 0, 1, math.MaxInt32),
+		KeySeparator:  (p.separator("mapreduce.input.keyvaluelinerecordreader.key.value.separator") + "\t")[0],
+	}
+}
+
+// Output holds the keys that say how part files are written.
+type Output struct {
+	Separator   string // between key and value in text
+	Replication int    // 0 is the cluster's default
+	BlockSize   int64  // likewise
+
+	BaseName string
+	OldNames bool // part-00000 for part-r-00000
+	Lazy     bool // no part file without a record
+
+	Compress       bool
+	Codec          *compression.Codec // nil leaves it to the format
+	CompressBlocks bool               // of a SequenceFile, rather than each value
+	CompressNone   bool               // a SequenceFile is exempt
+}
+
+// PartName matches the names that a part file can start with.
+var PartName = regexp.MustCompile(`^[^/:._\x00][^/:\x00]{0,199}$`)
+
+func (p *parser) output() Output {
+	o := Output{
+		Separator:   p.text("mapreduce.output.textoutputformat.separator", "\t"),
+		Replication: p.count("dfs.replication", 0, 1, 512),
+		BlockSize:   p.blockSize("dfs.blocksize"),
+		BaseName: value(p, "mapreduce.output.basename", "part", "a plain name", func(s string) (string, bool) {
+			return s, PartName.MatchString(s)
+		}),
+		OldNames: !p.flag(NewAPIKey, true),
+		Lazy:     p.flag(LazyKey, false),
+		Compress: p.flag("mapreduce.output.fileoutputformat.compress", false),
+	}
+	if !o.Compress {
+		return o
+	}
+	o.Codec = value(p, "mapreduce.output.fileoutputformat.compress.codec", nil, compression.Names+", or Hadoop's class for one",
+		func(s string) (*compression.Codec, bool) { return compression.Named(s), compression.Named(s) != nil })
+	unit := value(p, "mapreduce.output.fileoutputformat.compress.type", "RECORD", "NONE, RECORD or BLOCK", func(s string) (string, bool) {
+		s = strings.ToUpper(s)
+		return s, s == "NONE" || s == "RECORD" || s == "BLOCK"
+	})
+	o.CompressBlocks, o.CompressNone = unit == "BLOCK", unit == "NONE"
+	return o
+}
