@@ -21,7 +21,7 @@ func TestGetTakesOnlyANamedStreamForOne(t *testing.T) {
 	c.ok("hdfs mkdir /d")
 	data := gendata.Bytes(1, 2000)
 	c.put("/d/f", data)
-	dir, err := os.MkdirTemp("/dev/shm", "tusk-test-") // ordinary files under /dev
+	dir, err := os.MkdirTemp("/dev/shm", "tusk-test-") //nolint:usetesting // ordinary files under /dev
 	check(t, err)
 	defer os.RemoveAll(dir)
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tusk/tusk/internal/fault"
 	"github.com/tusk/tusk/namenode/internal/consensus"
+	"github.com/tusk/tusk/namenode/internal/service"
 	"github.com/tusk/tusk/namenode/internal/state"
 )
 
@@ -76,6 +77,8 @@ type Config struct {
 	JobLeaseTerm time.Duration
 
 	snapshots consensus.SnapshotPolicy
+	// expose lets a test make many calls without the cost of a connection.
+	expose func(*service.Service)
 }
 
 // minDuration is the least of any configured time.

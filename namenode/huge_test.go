@@ -10,20 +10,25 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tusk/tusk/client"
+	"github.com/tusk/tusk/namenode/internal/service"
+	"github.com/tusk/tusk/proto/fspb"
 )
 
 func TestHugeFolderIsListedRenamedAndDeletedWhileOtherCallsGoOn(t *testing.T) {
-	const size, makers = 100_000, 500 // so many at once that they share syncs
-	c := newCluster(t, 1, nil)
+	const size, makers = 100_000, 1000 // so many at once that they share syncs
+	exposed := make(chan *service.Service, 1)
+	c := newCluster(t, 1, func(cfg *Config) { cfg.expose = func(s *service.Service) { exposed <- s } })
 	files := must(client.New(client.Config{Namenodes: c.addrs(), Credential: credential, User: superuser}))(t)
 	defer files.Close()
 	name := func(i int) string { return fmt.Sprintf("%06d", i) }
 	c.mkdir("/big")
+	must(0, files.Chmod(c.ctx, "/big", 0o777))(t) // direct calls name no user
 	var making errgroup.Group
+	direct := <-exposed
 	for m := range makers {
 		making.Go(func() (err error) {
 			for i := m; i < size && err == nil; i += makers {
-				err = files.Mkdir(c.ctx, "/big/"+name(i), 0o755)
+				_, err = direct.Mkdir(c.ctx, &fspb.MkdirRequest{Path: "/big/" + name(i), Mode: 0o755})
 			}
 			return err
 		})

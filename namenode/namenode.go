@@ -81,6 +81,9 @@ func Run(ctx context.Context, cfg Config) error {
 			Log:            cfg.Log,
 		},
 	})
+	if cfg.expose != nil {
+		cfg.expose(svc)
+	}
 	server := rpc.NewServer(secret)
 	svc.Mount(server)
 

@@ -43,10 +43,14 @@ func (w *watchdog) watch(ctx context.Context, block uint64, work func(context.Co
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	patience := cmp.Or(w.patience, readPatience)
-	timer, done := diskTimer{time.NewTimer(patience), patience}, make(chan error, 1)
-	go func() { done <- work(ctx, timer) }()
+	timer, done := diskTimer{time.NewTimer(patience), patience}, make(chan struct{})
+	var err error
+	go func() {
+		defer close(done)
+		err = work(ctx, timer)
+	}()
 	select {
-	case err := <-done:
+	case <-done:
 		return err
 	case <-timer.C:
 	}

@@ -91,7 +91,7 @@ func TestTrimNeedsCurrentSurvivors(t *testing.T) {
 	f.observe(f.Applied(), b.Id, 1, absent())
 	_ = f.refused(fault.Fenced, late)
 	late = trim([]uint64{2}, 3)
-	lease, _ := f.reopen("/f", 1, 2, 3, 4)
+	lease, _ := f.reopen(1, 2, 3, 4)
 	f.do(&fspb.CompleteRequest{Lease: lease})
 	f.observe(f.Applied(), b.Id, 3, with(finalized(b), func(f *statepb.Finding) { f.Verified = true }))
 	_ = f.refused(fault.Fenced, late) // its victim has turned out sound

@@ -18,8 +18,9 @@ func (f *fixture) spans(path string, offset int64) string {
 	return fmt.Sprint(all)
 }
 
-func (f *fixture) reopen(path string, live ...uint64) (*fspb.Lease, *statepb.Block) {
-	r := f.do(&statepb.Append{Request: &fspb.AppendRequest{Path: path, Holder: "w"}, Live: live})
+// reopen appends to /f.
+func (f *fixture) reopen(live ...uint64) (*fspb.Lease, *statepb.Block) {
+	r := f.do(&statepb.Append{Request: &fspb.AppendRequest{Path: "/f", Holder: "w"}, Live: live})
 	return &fspb.Lease{FileId: r.Status.Id, Holder: "w"}, r.Block
 }
 
@@ -138,7 +139,7 @@ func TestAppendResetsLocationsAndCancelsCopies(t *testing.T) {
 	f := newFixture(t)
 	b := f.write("/f", 100)[0]
 	copying := f.do(&statepb.BeginCopy{Block: b, Node: 4}).Index
-	lease, _ := f.reopen("/f", 1, 2, 4)
+	lease, _ := f.reopen(1, 2, 4)
 	equal(t, f.standings(b), "ggss")
 	f.do(&fspb.CompleteRequest{Lease: lease, Last: sized(b, 200)}) // under the same stamp
 
@@ -146,7 +147,7 @@ func TestAppendResetsLocationsAndCancelsCopies(t *testing.T) {
 	f.observe(f.Applied(), b.Id, 3, finalized(b))
 	equal(t, f.standings(b), "ggss")
 
-	if _, last := f.reopen("/f", 1, 3, 4); last != nil {
+	if _, last := f.reopen(1, 3, 4); last != nil {
 		t.Errorf("a block with one live replica was reopened: %v", last)
 	}
 }
@@ -197,7 +198,7 @@ func TestANodeRejoinsAPipelineUnlessATombstoneIsDue(t *testing.T) {
 	b := f.write("/f", 100)[0]
 	f.do(&statepb.BeginCopy{Block: b, Node: 4})
 	f.do(&statepb.Trim{Block: b, AsOf: f.Applied(), Survivors: []uint64{1, 2, 3}, Victims: []uint64{4}})
-	lease, _ := f.reopen("/f", 1, 2)
+	lease, _ := f.reopen(1, 2)
 	equal(t, f.standings(b), "ggst")
 	_ = f.refused(fault.NoDatanodes, &statepb.AddPipelineNode{Lease: lease, BlockId: b.Id, Node: 4})
 	f.do(&statepb.AddPipelineNode{Lease: lease, BlockId: b.Id, Node: 3})
