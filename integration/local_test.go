@@ -88,7 +88,8 @@ func TestUpStartsOnlyWhatIsDownAndNeverShrinks(t *testing.T) {
 
 	c.ok("tusk up --namenodes 3 --workers 3 --block-size 1KiB")
 	c.kill(c.node("namenode", "namenode1"))
-	c.holds("/bears", []byte(bears))
+	c.ok("mrjob jar wordcount /bears /out")
+	c.holds("/out/part-r-00000", []byte(bearCounts))
 	c.put("/small", nil)
 	if got := c.ok("hdfs stat %o /small").Stdout; got != "1024\n" {
 		t.Errorf("the new block size did not apply: %s", got)
