@@ -44,7 +44,7 @@ linters:
             - { pkg: github.com/tusk/tusk/jobtracker$, desc: only the command package starts daemons }
             - { pkg: github.com/tusk/tusk/tasktracker$, desc: only the command package starts daemons }
         commands:
-          files: [$all, "!$test", "!**/cmd/**", "!**/internal/cli/**", "!**/integration/**"]
+          files: [$all, "!$test", "!**/cmd/**", "!**/internal/cli/**", "!**/integration/**", "!**/examples/*.go"]
           deny:
             - { pkg: github.com/tusk/tusk/internal/cli, desc: it links every daemon }
             - { pkg: github.com/tusk/tusk/examples, desc: built-in jobs are linked by the commands alone }
@@ -67,7 +67,7 @@ linters:
         examples:
           files: ["**/examples/**", "!$test"]
           list-mode: strict
-          allow: [$gostd, github.com/tusk/tusk/client/mr]
+          allow: [$gostd, github.com/tusk/tusk/client/mr, github.com/tusk/tusk/examples]
         engine:
           files: ["**/internal/engine/**", "!$test"]
           deny:

@@ -1,13 +1,17 @@
-// Package examples lists the jobs that are built into Tusk's commands. Each is
-// a subpackage, written against package mr alone, as a user's job would be.
+// Package examples lists the programs that are built into Tusk's commands. Each
+// is a subpackage, written against package mr alone, as a user's would be.
 package examples
 
 import (
 	"github.com/tusk/tusk/client/mr"
-	"github.com/tusk/tusk/examples/wordcount" //nolint:depguard // this is the list that the commands link
+	"github.com/tusk/tusk/examples/grep"
+	"github.com/tusk/tusk/examples/join"
+	"github.com/tusk/tusk/examples/kmeans"
+	"github.com/tusk/tusk/examples/sort"
+	"github.com/tusk/tusk/examples/wordcount"
 )
 
-// Jobs returns the built-in jobs, in order of name.
-func Jobs() []*mr.Job {
-	return []*mr.Job{wordcount.Job}
+// Programs returns the built-in programs, in order of name.
+func Programs() []*mr.Program {
+	return []*mr.Program{grep.Program, join.Program(), kmeans.Program, sort.Program, wordcount.Job.Program()}
 }

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -47,6 +48,11 @@ type Options struct {
 	// default is the running one.
 	TaskBinary string
 }
+
+// Literal returns the input that means a path, whatever commas and wildcards it has.
+func Literal(path string) string { return special.ReplaceAllString(path, `\$0`) }
+
+var special = regexp.MustCompile(`[,*?[\]{}\\]`)
 
 func (o Options) clone() Options {
 	o.Inputs, o.Files, o.Archives = slices.Clone(o.Inputs), slices.Clone(o.Files), slices.Clone(o.Archives)

@@ -50,9 +50,12 @@ func (t *Task) AllConfig() map[string]string { return maps.Clone(t.config) }
 // since they lie in the working folder.
 func (t *Task) File(name string) string { return filepath.Join(t.attempt.Dir, name) }
 
-// SetStatus says, in up to 256 bytes, what the task is doing. Like reading or
-// emitting a record, or adding to a counter, it shows that the task is not hung.
+// SetStatus says, in up to 256 bytes, what the task is doing.
 func (t *Task) SetStatus(text string) { t.attempt.SetStatus(text) }
+
+// Progress shows that the task is not hung, during long work on one record.
+// Reading or emitting a record, adding to a counter and SetStatus all do so too.
+func (t *Task) Progress() { t.attempt.Beat() }
 
 // A Split is a range of a file.
 type Split struct {

@@ -37,6 +37,13 @@ func hadoopCommand(args []string) *cobra.Command {
 			return hdfsCommand(append([]string{"dfs"}, args...)).ExecuteContext(cmd.Context())
 		},
 	}, &cobra.Command{
+		Use:                "jar",
+		Short:              `The same as "mrjob jar" or, given Hadoop's streaming jar, "mrjob streaming"`,
+		DisableFlagParsing: true,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return shell.ExitStatus(execute(cmd.Context(), mrjobCommand(append([]string{"jar"}, args...))))
+		},
+	}, &cobra.Command{
 		Use:   "version",
 		Short: "Print the release of Hadoop that Tusk follows",
 		Args:  cobra.NoArgs,

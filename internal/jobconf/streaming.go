@@ -48,7 +48,7 @@ func (p *parser) streaming() Streaming {
 		Mapper: mapper, Combiner: p.text(CombinerKey, ""), Reducer: p.text(ReducerKey, ""),
 		InputFormat: p.class(InputFormatKey, "TextInputFormat", "TextInputFormat", "KeyValueTextInputFormat", "NLineInputFormat",
 			"CombineTextInputFormat", "SequenceFileInputFormat", "SequenceFileAsTextInputFormat", "CombineSequenceFileInputFormat"),
-		OutputFormat:   p.class(OutputFormatKey, "TextOutputFormat", "TextOutputFormat", "SequenceFileOutputFormat", "NullOutputFormat"),
+		OutputFormat:   p.class(OutputFormatKey, "TextOutputFormat", "TextOutputFormat", "SequenceFileOutputFormat"),
 		Map:            p.pipe("map"),
 		Reduce:         p.pipe("reduce"),
 		ExitFails:      p.flag("stream.non.zero.exit.is.failure", true),

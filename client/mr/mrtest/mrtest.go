@@ -58,7 +58,7 @@ func Try(t testing.TB, job *mr.Job, files Files, opts mr.Options) (Result, error
 	for _, list := range lists {
 		items := splits.Items(list)
 		for i, item := range items {
-			items[i] = literal.Replace(dir) + "/" + item
+			items[i] = mr.Literal(dir) + "/" + item
 		}
 		opts.Inputs = append(opts.Inputs, strings.Join(items, ","))
 	}
@@ -68,9 +68,6 @@ func Try(t testing.TB, job *mr.Job, files Files, opts mr.Options) (Result, error
 	}
 	return Result{Read(t, opts.Output), status}, nil
 }
-
-// literal keeps the characters of a test's name from making its folder a pattern.
-var literal = strings.NewReplacer(`,`, `\,`, `[`, `\[`, `{`, `\{`, `}`, `\}`, `*`, `\*`, `?`, `\?`, `\`, `\\`)
 
 // Write puts files in a new folder of the test's, and returns its path.
 func Write(t testing.TB, files Files) string {

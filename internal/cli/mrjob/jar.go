@@ -4,7 +4,11 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
+	"syscall"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
@@ -12,77 +16,134 @@ import (
 	"github.com/tusk/tusk/client"
 	"github.com/tusk/tusk/client/mr"
 	"github.com/tusk/tusk/examples"
-	"github.com/tusk/tusk/internal/jobconf"
+	"github.com/tusk/tusk/internal/jobfiles"
+	"github.com/tusk/tusk/internal/streaming"
 )
 
-func jarCommand(connect func(context.Context) (client.Config, error)) *cobra.Command {
-	var defines []string
-	var opts mr.Options
-	cmd := &cobra.Command{
-		Use:   "jar JOB [-D key=value]... [--overwrite] IN... OUT",
-		Short: "Run a job and wait for it",
-		Long: `Run a job and wait for it. With no arguments, list the built-in jobs.
-
-Each IN is a file, a folder or a glob. The folder OUT appears whole when the job
-succeeds, or not at all. Ctrl-C kills the job.`,
-		Example: `  mrjob jar wordcount /input.txt /output
-  mrjob jar wordcount -D mapreduce.job.reduces=3 --overwrite '/logs/*.txt' /output`,
-		DisableFlagsInUseLine: true,
+// builtInJobs returns the jobs whose tasks a worker's own binary can run.
+func builtInJobs() (jobs []*mr.Job) {
+	for _, p := range append(examples.Programs(), streaming.Program) {
+		jobs = append(jobs, p.Jobs...)
 	}
-	cmd.Flags().StringArrayVarP(&defines, "define", "D", nil, "set a `key=value` of the job's configuration")
-	cmd.Flags().BoolVar(&opts.Overwrite, "overwrite", false, "replace OUT if it is empty or an earlier job's output")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if len(args) == 0 {
-			return listJobs(cmd.OutOrStdout())
-		}
-		job, err := findJob(args[0])
-		if err != nil {
-			return err
-		}
-		if len(args) < 3 {
-			return fmt.Errorf("%s needs an input and an output: mrjob jar %[1]s IN... OUT", job.Name())
-		}
-		opts.Inputs, opts.Output = args[1:len(args)-1], args[len(args)-1]
-		if opts.Config, err = parseDefines(defines); err != nil {
-			return err
-		}
-		cfg, err := connect(cmd.Context())
-		if err != nil {
-			return err
-		}
-		return run(cmd.Context(), cfg, job, opts, cmd.ErrOrStderr())
-	}
-	return cmd
+	return jobs
 }
 
-func listJobs(out io.Writer) error {
+func jarCommand(connect func(context.Context) (client.Config, error)) *cobra.Command {
+	return &cobra.Command{
+		Use:   "jar JOB [OPTION]... IN... OUT",
+		Short: "Run a built-in job, or a Go binary, and wait for it",
+		Long: `Run a job and wait for it. JOB is a built-in job, or the path of a Go binary
+that is built with package mr. With no arguments, list the built-in jobs.
+
+Each IN is a file, a folder, a glob or a comma list. The folder OUT appears whole
+when the job succeeds, or not at all. Ctrl-C kills the job.
+
+"mrjob jar JOB --help" lists the options, such as -D, -files and --overwrite.`,
+		Example: `  mrjob jar wordcount /input.txt /output
+  mrjob jar sort -D mapreduce.job.reduces=3 --overwrite '/logs/*.txt' /output
+  mrjob jar ./myjob /input.txt /output`,
+		DisableFlagsInUseLine: true,
+		DisableFlagParsing:    true, // the job's program does that
+		RunE: func(cmd *cobra.Command, args []string) error {
+			inv, err := invocation(cmd, args, connect)
+			if err != nil {
+				return err
+			}
+			return jar(cmd, inv)
+		},
+	}
+}
+
+// invocation takes the option that names the cluster, in any of its spellings,
+// and leaves the rest to a program.
+func invocation(cmd *cobra.Command, args []string, connect func(context.Context) (client.Config, error)) (mr.Invocation, error) {
+	inv := mr.Invocation{Command: cmd.CommandPath(), Stdout: cmd.OutOrStdout(), Stderr: cmd.ErrOrStderr(), Connect: connect}
+	for i := 0; i < len(args); i++ {
+		name, value, joined := strings.Cut(args[i], "=")
+		if !slices.Contains([]string{"--namenodes", "-fs", "-dfs"}, name) {
+			inv.Args = append(inv.Args, args[i])
+			continue
+		}
+		if !joined {
+			if i++; i == len(args) {
+				return inv, fmt.Errorf("%s needs the address of a namenode", name)
+			}
+			value = args[i]
+		}
+		if err := cmd.Root().PersistentFlags().Set("namenodes", value); err != nil {
+			return inv, err
+		}
+	}
+	return inv, nil
+}
+
+func jar(cmd *cobra.Command, inv mr.Invocation) error {
+	if len(inv.Args) == 0 {
+		return listPrograms(inv.Stdout)
+	}
+	at := 0
+	for at < len(inv.Args) && (strings.HasPrefix(inv.Args[at], "-") || at > 0 && inv.Args[at-1] == "-D") {
+		at++
+	}
+	if at == len(inv.Args) {
+		return cmd.Help()
+	}
+	name := inv.Args[at]
+	inv.Command, inv.Args = inv.Command+" "+name, slices.Delete(inv.Args, at, at+1)
+
+	var names []string
+	for _, p := range examples.Programs() {
+		if names = append(names, p.Name); p.Name == name {
+			return p.Run(cmd.Context(), inv)
+		}
+	}
+	_, statErr := os.Stat(name)
+	switch java := strings.EqualFold(filepath.Ext(name), ".jar"); {
+	case java && strings.Contains(filepath.Base(name), "streaming"):
+		return stream(cmd, inv)
+	case java:
+		return fmt.Errorf(javaJar, name, strings.Join(names, ", "))
+	case statErr == nil || strings.Contains(name, "/"):
+		return execBinary(cmd.Context(), name, inv)
+	}
+	return fmt.Errorf("there is no job named %q; the built-in jobs are: %s", name, strings.Join(names, ", "))
+}
+
+const javaJar = `Java jars do not run on Tusk's scheduler.
+Hadoop's own launcher can run one on Tusk's files, in a single JVM:
+
+  tusk hadoop-conf conf
+  HADOOP_CONF_DIR=$PWD/conf $HADOOP_HOME/bin/hadoop jar %s ...
+
+To use the whole cluster, see "mrjob streaming", or the built-in jobs: %s`
+
+func listPrograms(out io.Writer) error {
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	for _, job := range examples.Jobs() {
-		fmt.Fprintf(w, "%s\t%s\n", job.Name(), job.Summary())
+	for _, p := range examples.Programs() {
+		fmt.Fprintf(w, "%s\t%s\t%s\n", p.Name, p.Operands, p.Summary)
 	}
 	return w.Flush()
 }
 
-func findJob(name string) (*mr.Job, error) {
-	var names []string
-	for _, job := range examples.Jobs() {
-		if job.Name() == name {
-			return job, nil
-		}
-		names = append(names, job.Name())
+// execBinary becomes a user's program, which so gets the terminal and its signals.
+// The environment names the cluster, and the program finds the credential where
+// this one did.
+func execBinary(ctx context.Context, path string, inv mr.Invocation) error {
+	if _, err := jobfiles.Inspect(path); err != nil {
+		return err
 	}
-	return nil, fmt.Errorf("there is no job named %q; the built-in jobs are: %s", name, strings.Join(names, ", "))
-}
-
-func parseDefines(defines []string) (map[string]string, error) {
-	config := map[string]string{}
-	for _, define := range defines {
-		key, value, ok := strings.Cut(define, "=")
-		if !ok || key == "" {
-			return nil, fmt.Errorf("-D takes key=value, not %q", define)
-		}
-		config[key] = value
+	needsNone := func(arg string) bool {
+		return slices.Contains([]string{"h", "help", "local"}, strings.TrimLeft(arg, "-")) && arg[0] == '-'
 	}
-	_, err := jobconf.Parse(config)
-	return config, err
+	if !slices.ContainsFunc(inv.Args, needsNone) {
+		cfg, err := inv.Connect(ctx)
+		if err != nil {
+			return err
+		}
+		if err := os.Setenv("TUSK_NAMENODES", strings.Join(cfg.Namenodes, ",")); err != nil {
+			return err
+		}
+	}
+	err := syscall.Exec(path, append([]string{path}, inv.Args...), os.Environ())
+	return fmt.Errorf("run %s: %w; it must be built for this machine, and one built for the workers goes after --task-binary", path, err)
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/tusk/tusk/client"
 	"github.com/tusk/tusk/client/mr"
-	"github.com/tusk/tusk/examples"
 )
 
 // Command returns the root command. It calls connect, which may start a
@@ -19,11 +18,11 @@ func Command(connect func(context.Context) (client.Config, error)) *cobra.Comman
 		Use:   "mrjob",
 		Short: "Run MapReduce jobs on a Tusk cluster",
 	}
-	root.AddCommand(jarCommand(connect))
+	root.AddCommand(jarCommand(connect), streamingCommand(connect))
 	root.AddCommand(listCommand(connect), statusCommand(connect), logsCommand(connect), killCommand(connect), waitCommand(connect))
 	return root
 }
 
 // RunIfTask must be the first call of every binary. If a tasktracker started
 // the process, it runs that attempt with the built-in jobs, and exits.
-func RunIfTask() { mr.RunIfTask(examples.Jobs()...) }
+func RunIfTask() { mr.RunIfTask(builtInJobs()...) }

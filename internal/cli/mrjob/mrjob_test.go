@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"github.com/tusk/tusk/client"
-	"github.com/tusk/tusk/client/mr"
 )
 
 var errConnected = errors.New("connect was called")
@@ -29,10 +28,13 @@ func TestArgumentsAreCheckedBeforeConnecting(t *testing.T) {
 		"jar wordcount /in /out": errConnected.Error(),
 		"jar -Da=b,c wordcount /a -D mapreduce.job.reduces=0 /b /out --overwrite": errConnected.Error(),
 
-		"jar wordcont /in /out":                                 `there is no job named "wordcont"; the built-in jobs are: wordcount`,
-		"jar wordcount /in":                                     "wordcount needs an input and an output",
-		"jar wordcount --overwite /in /out":                     "unknown flag: --overwite",
-		"jar wordcount -D reduces /in /out":                     `-D takes key=value, not "reduces"`,
+		"jar wordcont /in /out":                                 `there is no job named "wordcont"; the built-in jobs are: grep, join, kmeans, sort, wordcount`,
+		"jar wordcount /in":                                     "the usage is: mrjob jar wordcount [OPTION]... IN... OUT",
+		"jar kmeans --detach /in /out":                          "cannot detach",
+		"jar grep /in /out (":                                   "missing closing )",
+		"jar /bin/sh /in /out":                                  "/bin/sh is not a Go job's binary",
+		"jar wordcount --overwite /in /out":                     "not defined: -overwite",
+		"jar wordcount -D reduces /in /out":                     `"reduces" for flag -D: it takes key=value`,
 		"jar wordcount -Dmapreduce.job.reduces=many /in /out":   `mapreduce.job.reduces is "many", but must be a whole number`,
 		"jar wordcount -D mapreduce.task.io.sort.mb=0 /in /out": `mapreduce.task.io.sort.mb is "0"`,
 	} {
@@ -43,20 +45,13 @@ func TestArgumentsAreCheckedBeforeConnecting(t *testing.T) {
 }
 
 func TestJarAloneListsTheJobs(t *testing.T) {
-	if out, err := execute(t, "jar"); err != nil || !strings.Contains(out, "wordcount  count the words") {
+	if out, err := execute(t, "jar"); err != nil || !strings.Contains(out, "count the words") {
 		t.Errorf("got %q, %v", out, err)
 	}
 }
 
-func TestProgressAndCountersReadAsHadoops(t *testing.T) {
-	var out strings.Builder
-	p := progress{out: &out}
-	p.show(mr.Status{State: mr.Running, Waiting: "no workers"})
-	p.show(mr.Status{State: mr.Running, Waiting: "no workers"})
-	p.show(mr.Status{State: mr.Succeeded, MapPercent: 100, ReducePercent: 100})
-	printCounters(&out, []mr.Total{{Group: "A ", Name: "x", Value: 1}, {Group: "A ", Name: "y", Value: 2}, {Group: "B", Name: "z"}})
-	const want = " map 0% reduce 0%\nWaiting: no workers\n map 100% reduce 100%\nCounters: 3\n\tA \n\t\tx=1\n\t\ty=2\n\tB\n\t\tz=0\n"
-	if out.String() != want {
-		t.Errorf("got %q", &out)
+func TestAJavaJarGetsTheRecipe(t *testing.T) {
+	if _, err := execute(t, "jar wc.jar WordCount /in /out"); err == nil || !strings.Contains(err.Error(), "do not run on Tusk's scheduler") || !strings.Contains(err.Error(), "tusk hadoop-conf") {
+		t.Errorf("got %v", err)
 	}
 }

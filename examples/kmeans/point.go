@@ -1,0 +1,114 @@
+package kmeans
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/tusk/tusk/client/mr"
+)
+
+// A point has a coordinate for each dimension.
+type point []float64
+
+// points orders them by their first coordinates, then by their second, and so on.
+var points = mr.Codec[point]{
+	Append: func(dst []byte, p point) []byte {
+		for _, x := range p {
+			dst = mr.Float64.Append(dst, x)
+		}
+		return dst
+	},
+	Decode: func(encoded []byte) (p point) {
+		for x := range slices.Chunk(encoded, 8) {
+			p = append(p, mr.Float64.Decode(x))
+		}
+		return p
+	},
+	Format: appendPoint,
+}
+
+// appendPoint uses the fewest digits that read back exactly.
+func appendPoint(dst []byte, p point) []byte {
+	for i, x := range p {
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		format := byte('f')
+		if size := math.Abs(x); size >= 1e21 || 0 < size && size < 1e-6 {
+			format = 'e'
+		}
+		dst = strconv.AppendFloat(dst, x, format, -1, 64)
+	}
+	return dst
+}
+
+var separator = [256]bool{',': true, ' ': true, '\t': true}
+
+func skipBlanks(b []byte) []byte {
+	for len(b) > 0 && (b[0] == ' ' || b[0] == '\t') {
+		b = b[1:]
+	}
+	return b
+}
+
+// read sets p to the point on a line, or empties it if the line is blank. The
+// point must have so many dimensions, unless that is 0.
+func (p *point) read(offset int64, line []byte, dimensions int) error {
+	err := p.parse(line)
+	if n := len(*p); err == nil && n > 0 && dimensions > 0 && n != dimensions {
+		err = fmt.Errorf("it has %d coordinates, and the first centre has %d", n, dimensions)
+	}
+	if err != nil {
+		return fmt.Errorf("the line at offset %d, %.80q, is not a point: %w", offset, line, err)
+	}
+	return nil
+}
+
+var errSyntax = errors.New("it must be finite numbers, separated by commas or blanks")
+
+func (p *point) parse(line []byte) error {
+	*p = (*p)[:0]
+	for rest, comma := skipBlanks(line), false; len(rest) > 0 || comma; {
+		n := 0
+		for n < len(rest) && !separator[rest[n]] {
+			n++
+		}
+		x, err := strconv.ParseFloat(string(rest[:n]), 64)
+		if err != nil || math.IsNaN(x) || math.IsInf(x, 0) {
+			return errSyntax
+		}
+		*p = append(*p, x)
+		rest, comma = bytes.CutPrefix(skipBlanks(rest[n:]), []byte(","))
+		rest = skipBlanks(rest)
+	}
+	return nil
+}
+
+func (p point) add(q point) {
+	for i, x := range q {
+		p[i] += x
+	}
+}
+
+func (p point) squaredDistance(q point) (sum float64) {
+	for i, x := range q {
+		d := p[i] - x
+		sum += float64(d * d) // the conversion forbids a fused add, so all processors agree
+	}
+	return sum
+}
+
+// nearest returns the index of the closest centre; of several, the first.
+func (p point) nearest(centres []point) (index int) {
+	least := math.Inf(1)
+	for i, c := range centres {
+		if d := p.squaredDistance(c); d < least {
+			index, least = i, d
+		}
+	}
+	return index
+}

@@ -1,0 +1,93 @@
+package kmeans
+
+import (
+	"encoding/json"
+	"fmt"
+	"iter"
+	"os"
+
+	"github.com/tusk/tusk/client/mr"
+)
+
+// The side files hold centres as JSON.
+const (
+	centresFile = "centres" // those that points are assigned to
+	finalFile   = "final"   // where they ended up
+)
+
+// A cluster is a count of points with their sum or, at the end of a step, their mean.
+type cluster = mr.Pair[int64, point]
+
+var clusters = mr.PairOf(mr.Int64, points)
+
+// step moves each centre, known by its index, to the mean of its points.
+var step = mr.Define("kmeans-step", "move each centre to the mean of its points", mr.Stages[int, cluster]{
+	Map:    mr.Map(mr.Lines, total),
+	Key:    mr.Int,
+	Value:  clusters,
+	Reduce: mr.Reduce(average, mr.AsSequence(mr.Int, clusters)),
+})
+
+func load(t *mr.Task, name string) (centres []point, err error) {
+	text, err := os.ReadFile(t.File(name))
+	if err != nil {
+		return nil, err
+	}
+	err = json.Unmarshal(text, &centres)
+	return centres, err
+}
+
+// assign calls join with each point, which it then reuses, and its nearest centre.
+func assign(t *mr.Task, lines iter.Seq2[int64, []byte], centres []point, join func(p point, centre int)) error {
+	var p point
+	for offset, line := range lines {
+		if err := p.read(offset, line, len(centres[0])); err != nil {
+			return fmt.Errorf("%s: %w", t.Split().Path, err)
+		}
+		if len(p) > 0 {
+			join(p, p.nearest(centres))
+		}
+	}
+	return nil
+}
+
+// total adds up a whole split before it emits, so each map sends a record a
+// centre. That includes centres with no points, which keeps them.
+func total(t *mr.Task, lines iter.Seq2[int64, []byte], emit func(int, cluster)) error {
+	centres, err := load(t, centresFile)
+	if err != nil {
+		return err
+	}
+	sums := make([]cluster, len(centres))
+	for i, c := range centres {
+		sums[i].Second = make(point, len(c))
+	}
+	err = assign(t, lines, centres, func(p point, centre int) {
+		sums[centre].First++
+		sums[centre].Second.add(p)
+	})
+	for i, sum := range sums {
+		emit(i, sum)
+	}
+	return err
+}
+
+func average(t *mr.Task, groups iter.Seq[*mr.Group[int, cluster]], emit func(int, cluster)) error {
+	centres, err := load(t, centresFile)
+	if err != nil {
+		return err
+	}
+	for g := range groups {
+		centre := centres[g.Key]
+		count, sum := int64(0), make(point, len(centre))
+		for part := range g.Values() {
+			count += part.First
+			sum.add(part.Second)
+		}
+		for i := 0; count > 0 && i < len(sum); i++ {
+			centre[i] = sum[i] / float64(count)
+		}
+		emit(g.Key, cluster{First: count, Second: centre})
+	}
+	return nil
+}

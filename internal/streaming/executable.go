@@ -1,0 +1,88 @@
+package streaming
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var word = regexp.MustCompile(`"([^"]*)"?|'([^']*)'?|([^ "']+)`)
+
+// splitWords cuts a command as Hadoop does: at spaces, and at quotes, which also
+// group. There are no escapes, and no empty words.
+func splitWords(line string) (words []string) {
+	for _, m := range word.FindAllStringSubmatch(line, -1) {
+		if w := m[1] + m[2] + m[3]; w != "" {
+			words = append(words, w)
+		}
+	}
+	return words
+}
+
+// A program is a command that has been found.
+type program struct {
+	name    string
+	args    []string // the first is absolute
+	shebang []string // the words after "#!", if it is a script
+}
+
+// findProgram looks among the job's files in dir, and then on PATH.
+func findProgram(dir string, words []string) (program, error) {
+	if len(words) == 0 {
+		return program{}, errors.New("the command is empty")
+	}
+	name, path := words[0], filepath.Join(dir, words[0])
+	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && !filepath.IsAbs(name) {
+		_ = os.Chmod(path, info.Mode()|0o111) // an archive may have lost the bits; if it fails, so does the start
+	} else if path, err = exec.LookPath(name); err != nil {
+		return program{}, fmt.Errorf("there is no program %s among the job's files or on the worker's PATH; ship it with -files, or install it", name)
+	}
+	p := program{name: name, args: append([]string{path}, words[1:]...)}
+	head := readHead(path)
+	first, _, _ := strings.Cut(string(head), "\n")
+	switch {
+	case strings.HasPrefix(first, "\ufeff#!"):
+		return p, fmt.Errorf("%s has a byte-order mark before its #!; save it as UTF-8 without one", name)
+	case strings.HasPrefix(first, "#!") && strings.Contains(first, "\r"):
+		return p, fmt.Errorf("%s has a CRLF (Windows) line end after its #!; save it with LF, as dos2unix does", name)
+	case strings.HasPrefix(first, "#!"):
+		p.shebang = strings.Fields(first[2:])
+	case len(head) > 0 && bytes.IndexByte(head, 0) < 0: // text, which Java too hands to the shell
+		p.args = slices.Insert(p.args, 0, "/bin/sh")
+	}
+	return p, nil
+}
+
+// readHead returns nothing for a program that can be run but not read.
+func readHead(path string) []byte {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil
+	}
+	defer f.Close()
+	head, _ := io.ReadAll(io.LimitReader(f, 256))
+	return head
+}
+
+// missingInterpreter returns an error if the program's #! names what is not there.
+func (p program) missingInterpreter() error {
+	for _, name := range p.shebang {
+		if strings.HasPrefix(name, "-") || strings.Contains(name, "=") {
+			continue // for env
+		}
+		if _, err := exec.LookPath(name); err != nil {
+			return fmt.Errorf("the interpreter %s, named by the #! line of %s, is missing on the worker; install it, or change the line", name, p.name)
+		}
+		if filepath.Base(name) != "env" {
+			break
+		}
+	}
+	return nil
+}

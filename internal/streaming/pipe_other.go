@@ -1,0 +1,7 @@
+//go:build !linux
+
+package streaming
+
+import "io"
+
+func widen(...io.Closer) {}
