@@ -46,8 +46,8 @@ func apply(r *home.Record, o Options) plan {
 	r.RepairRate, r.PortBase = cmp.Or(o.RepairRate, r.RepairRate), cmp.Or(o.PortBase, r.PortBase)
 	r.Gateway = *cmp.Or(o.Gateway, &r.Gateway)
 	for _, n := range r.Nodes {
-		// Datanodes hear of new namenodes. Trackers know only those they started with.
-		uninformed := (n.Role == home.Jobtracker || n.Role == home.Tasktracker) && o.Namenodes > len(r.Addrs(home.Namenode))
+		// A daemon that knew only the old namenodes would be lost when they are.
+		uninformed := n.Role != home.Namenode && o.Namenodes > len(r.Addrs(home.Namenode))
 		if uninformed || !slices.Equal(settings(&old, n.Role), settings(r, n.Role)) {
 			p.restart = append(p.restart, n)
 		}
