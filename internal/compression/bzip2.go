@@ -1,28 +1,20 @@
 package compression
 
 import (
-	"bytes"
-	"compress/bzip2"
-	"encoding/binary"
 	"errors"
+	"hash/crc32"
 	"io"
 	"math"
-	"slices"
+	"math/bits"
 )
 
 // A bzip2 stream is "BZh" and a digit, then blocks and a trailer. Each of those
 // starts at any bit, with a 48-bit mark and a 32-bit CRC.
 const (
+	streamMark  = 'B'<<16 | 'Z'<<8 | 'h'
 	blockMark   = 0x314159265359
 	trailerMark = 0x177245385090
 	markBits    = 48
-	crcBits     = 32
-	headerBits  = 32
-
-	// maxBlockBits is above what the largest block can take.
-	maxBlockBits = 8 * (3 << 20)
-	// maxFalseMarks is how often the bits of one block may look like a mark.
-	maxFalseMarks = 3
 )
 
 var errBzip2 = errors.New("a bzip2 block is damaged or cut short")
@@ -30,27 +22,49 @@ var errBzip2 = errors.New("a bzip2 block is damaged or cut short")
 // A Bzip2Split decodes a bzip2 file from the first block that starts in a range
 // of bytes, to the end of the file.
 //
-// Blocks are found by their marks, and confirmed by their CRCs. A damaged block
-// at the start of the range is passed over like a false mark; the reader of the
-// range before meets it, provided that it reads on past its own blocks.
+// That block is found by its mark, and confirmed by its CRC. If it is damaged it
+// is passed over like a false mark; the reader of the range before meets it,
+// provided that it reads on past its own blocks.
+//
+// The decoder is our own because no library starts in mid-file, or reads the
+// randomised blocks that Hadoop still writes for repetitive data.
 type Bzip2Split struct {
-	src    io.Reader
-	srcErr error
-	window []byte
-	pos    int   // in bits, within window
-	left   int64 // bytes from the start of window to the end of the range
-	synced bool  // pos is known to be at a mark or a header
+	in   bitReader
+	left int64 // bytes from the start of in's window to the end of the range
+	at   bzip2Place
+	// whole is set if the current stream has been read from its start, so that sum
+	// covers all its blocks.
+	whole bool
+	sum   uint32
 
-	stream    []byte
-	block     bytes.Buffer
+	block     bzip2Block
+	rest      []byte
 	delivered int64
 	owned     int64
 }
 
+type bzip2Place int
+
+const (
+	anywhere bzip2Place = iota
+	beforeStream
+	beforeMark
+)
+
 // NewBzip2Split returns a reader of the range [start, end). src yields the file
 // from start on.
 func NewBzip2Split(src io.Reader, start, end int64) *Bzip2Split {
-	return &Bzip2Split{src: src, left: end - start, synced: start == 0, owned: math.MaxInt64}
+	s := &Bzip2Split{in: bitReader{src: src}, left: end - start, owned: math.MaxInt64}
+	if start == 0 {
+		s.at = beforeStream
+	}
+	return s
+}
+
+// Reset turns to the whole of another file.
+func (s *Bzip2Split) Reset(src io.Reader) error {
+	*s = Bzip2Split{in: bitReader{src: src, window: s.in.window[:0]}, left: math.MaxInt64, at: beforeStream, block: s.block, owned: math.MaxInt64}
+	return nil
 }
 
 // Owned returns how many decoded bytes come from blocks that start within the
@@ -58,116 +72,88 @@ func NewBzip2Split(src io.Reader, start, end int64) *Bzip2Split {
 func (s *Bzip2Split) Owned() int64 { return s.owned }
 
 func (s *Bzip2Split) Read(p []byte) (int, error) {
-	for s.block.Len() == 0 {
+	for len(s.rest) == 0 {
 		if err := s.advance(); err != nil {
-			if !errors.Is(s.srcErr, io.EOF) && s.srcErr != nil {
-				err = s.srcErr
+			if s.in.err != nil && !errors.Is(s.in.err, io.EOF) {
+				err = s.in.err
 			}
 			return 0, err
 		}
 	}
-	n, _ := s.block.Read(p)
-	s.delivered += int64(n)
+	n := copy(p, s.rest)
+	s.rest, s.delivered = s.rest[n:], s.delivered+int64(n)
 	return n, nil
 }
 
-// advance moves past one header, trailer, block or false mark.
+// advance moves past one header, block or trailer, or nearer to the first block.
 func (s *Bzip2Split) advance() error {
-	s.window, s.left, s.pos = s.window[s.pos/8:], s.left-int64(s.pos/8), s.pos%8
-	if !s.synced {
-		mark, ok := s.findMark(s.pos)
-		if !ok && s.srcErr != nil {
+	in := &s.in
+	s.left -= int64(in.trim())
+	switch s.at {
+	case anywhere:
+		return s.search()
+	case beforeStream:
+		if !in.have(1) {
 			return io.EOF
 		}
-		if s.pos = mark; !ok || s.bits(mark, markBits) != blockMark || s.decodeBlock() != nil {
-			s.pos++
+		if mark, level := in.read(24), in.read(8); mark != streamMark || level < '1' || level > '9' {
+			return errors.New("the header of a bzip2 stream is missing")
 		}
+		s.at, s.whole, s.sum = beforeMark, true, 0
 		return nil
 	}
-	switch {
-	case !s.have(s.pos + 1):
-		return io.EOF // a block is always followed by a mark, so this is after a trailer
-	case !s.have(s.pos + markBits + crcBits):
+	if in.peek(markBits) == blockMark {
+		return s.readBlock()
+	}
+	if mark, sum := in.read(markBits), in.read(32); mark != trailerMark || in.short || s.whole && uint32(sum) != s.sum {
 		return errBzip2
-	case s.bits(s.pos, markBits) == blockMark:
-		return s.decodeBlock()
-	case s.bits(s.pos, markBits) == trailerMark:
-		s.pos = (s.pos + markBits + crcBits + 7) &^ 7
-	case bytes.HasPrefix(s.window, []byte("BZh")) && s.have(s.pos+headerBits+markBits):
-		s.pos += headerBits
-	default:
-		return errBzip2
+	}
+	s.at, in.pos = beforeStream, (in.pos+7)&^7
+	return nil
+}
+
+func (s *Bzip2Split) search() error {
+	in := &s.in
+	for range 8 * bufferSize {
+		start := in.pos
+		if !in.have(markBits) {
+			return io.EOF
+		}
+		if in.peek(markBits) == blockMark && s.readBlock() == nil {
+			s.at = beforeMark
+			break
+		}
+		in.pos, in.short = start+1, false
 	}
 	return nil
 }
 
-// decodeBlock decodes the block at pos, and moves past it.
-func (s *Bzip2Split) decodeBlock() error {
-	end := s.pos
-	for range 1 + maxFalseMarks {
-		var ok bool
-		if end, ok = s.findMark(end + 1); !ok || end-s.pos > maxBlockBits {
-			break
-		}
-		if end < s.pos+markBits+crcBits {
-			continue
-		}
-		if _, err := s.block.ReadFrom(bzip2.NewReader(bytes.NewReader(s.wrap(s.pos, end)))); err != nil {
-			s.block.Reset()
-			continue
-		}
-		if int64(s.pos/8) >= s.left {
-			s.owned = min(s.owned, s.delivered)
-		}
-		s.pos, s.synced = end, true
-		return nil
+func (s *Bzip2Split) readBlock() error {
+	inRange := int64(s.in.pos/8) < s.left
+	s.in.read(markBits)
+	sum := uint32(s.in.read(32))
+	text, ok := s.block.decode(&s.in)
+	if !ok || bzip2Sum(text) != sum {
+		return errBzip2
 	}
-	return errBzip2
-}
-
-// wrap returns a stream of the one block in [from, to), whose CRC is then the
-// stream's too.
-func (s *Bzip2Split) wrap(from, to int) []byte {
-	out := append(s.stream[:0], "BZh9"...)
-	crc := s.bits(from+markBits, crcBits)
-	for ; from+8 <= to; from += 8 {
-		out = append(out, byte(s.bits(from, 8)))
+	if s.rest, s.sum = text, bits.RotateLeft32(s.sum, 1)^sum; !inRange {
+		s.owned = min(s.owned, s.delivered)
 	}
-	odd := to - from
-	head := s.bits(from, odd)<<markBits | trailerMark
-	spare := 64 - odd - markBits // the bits of the CRC that fit beside head
-	out = binary.BigEndian.AppendUint64(out, head<<spare|crc>>(crcBits-spare))
-	out = binary.BigEndian.AppendUint32(out, uint32(crc<<spare))
-	s.stream = out[:len(out)-4+(crcBits-spare+7)/8]
-	return s.stream
+	return nil
 }
 
-// findMark returns the first mark of either kind at or after from or, failing
-// that, the last place that it tried.
-func (s *Bzip2Split) findMark(from int) (at int, ok bool) {
-	for at = from; at < from+maxBlockBits && s.have(at+markBits); at++ {
-		if mark := s.bits(at, markBits); mark == blockMark || mark == trailerMark {
-			return at, true
-		}
+// bzip2Sum is CRC-32 with the bits of each byte taken from the top.
+func bzip2Sum(text []byte) uint32 {
+	sum := ^uint32(0)
+	for _, c := range text {
+		sum = sum<<8 ^ bzip2Table[byte(sum>>24)^c]
 	}
-	return max(at-1, 0), false
+	return ^sum
 }
 
-// bits returns up to 56 bits of the window.
-func (s *Bzip2Split) bits(at, n int) uint64 {
-	return binary.BigEndian.Uint64(s.window[at/8:at/8+8]) << (at % 8) >> (64 - n)
-}
-
-// have reports whether the window holds so many bits, reading more if need be.
-func (s *Bzip2Split) have(bits int) bool { return bits <= 8*len(s.window) || s.fill(bits) }
-
-func (s *Bzip2Split) fill(bits int) bool {
-	for bits > 8*len(s.window) && s.srcErr == nil {
-		const slack = 8 // for the loads in bits
-		s.window = slices.Grow(s.window, bufferSize+slack)
-		var n int
-		n, s.srcErr = s.src.Read(s.window[len(s.window):][:bufferSize])
-		s.window = s.window[:len(s.window)+n]
+var bzip2Table = func() (table [256]uint32) {
+	for i := range table {
+		table[i] = bits.Reverse32(crc32.IEEETable[bits.Reverse8(byte(i))])
 	}
-	return bits <= 8*len(s.window)
-}
+	return table
+}()

@@ -6,13 +6,12 @@ package compression
 
 import (
 	"bufio"
-	"compress/bzip2"
 	"errors"
 	"io"
 	"path"
 	"strings"
 
-	bzip2w "github.com/dsnet/compress/bzip2"
+	"github.com/dsnet/compress/bzip2"
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zlib"
 	"github.com/klauspost/compress/zstd"
@@ -42,7 +41,7 @@ type Encoder interface {
 var (
 	Gzip    = &Codec{"gzip", ".gz", "GzipCodec", func() Decoder { return new(gzip.Reader) }, func() Encoder { return gzip.NewWriter(nil) }}
 	Deflate = &Codec{"deflate", ".deflate", "DefaultCodec", func() Decoder { return new(zlibDecoder) }, func() Encoder { return zlib.NewWriter(nil) }}
-	Bzip2   = &Codec{"bzip2", ".bz2", "BZip2Codec", func() Decoder { return new(bzip2Decoder) }, newBzip2Encoder}
+	Bzip2   = &Codec{"bzip2", ".bz2", "BZip2Codec", func() Decoder { return new(Bzip2Split) }, newBzip2Encoder}
 	Zstd    = &Codec{"zstd", ".zst", "ZStandardCodec", newZstdDecoder, newZstdEncoder}
 	Snappy  = &Codec{"snappy", ".snappy", "SnappyCodec", snappyBlocks.newDecoder, snappyBlocks.newEncoder}
 	LZ4     = &Codec{"lz4", ".lz4", "Lz4Codec", lz4Blocks.newDecoder, lz4Blocks.newEncoder}
@@ -139,19 +138,12 @@ func (d *zlibDecoder) Read(p []byte) (int, error) {
 	return n, err
 }
 
-type bzip2Decoder struct{ io.Reader }
-
-func (d *bzip2Decoder) Reset(src io.Reader) error {
-	d.Reader = bzip2.NewReader(src)
-	return nil
-}
-
-type bzip2Encoder struct{ *bzip2w.Writer }
+type bzip2Encoder struct{ *bzip2.Writer }
 
 // The constructors below fail only on bad options.
 
 func newBzip2Encoder() Encoder {
-	w, _ := bzip2w.NewWriter(nil, nil)
+	w, _ := bzip2.NewWriter(nil, nil)
 	return bzip2Encoder{w}
 }
 

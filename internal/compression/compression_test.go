@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	bzip2w "github.com/dsnet/compress/bzip2"
+	"github.com/dsnet/compress/bzip2"
 	"github.com/klauspost/compress/s2"
 	"github.com/pierrec/lz4/v4"
 )
@@ -97,7 +97,7 @@ func readSplits(packed []byte, size int) (plain []byte, err error) {
 }
 
 func TestBzip2SplitsShareOutTheBlocks(t *testing.T) {
-	small, _ := bzip2w.NewWriter(nil, &bzip2w.WriterConfig{Level: 1})
+	small, _ := bzip2.NewWriter(nil, &bzip2.WriterConfig{Level: 1})
 	e, first, second := bzip2Encoder{small}, text(4, 350_000), text(5, 120_000)
 	packed := slices.Concat(encode(t, e, nil), encode(t, e, first), encode(t, e, second))
 	for _, size := range []int{7001, 30_000, len(packed) - 3, len(packed)} {
@@ -114,5 +114,20 @@ func TestBzip2SplitsShareOutTheBlocks(t *testing.T) {
 		if _, err := readSplits(packed[:len(packed)-at], 30_000); err == nil {
 			t.Errorf("the loss of %d bytes goes unseen", at)
 		}
+	}
+}
+
+func TestBzip2DamageNeverGivesOtherBytes(t *testing.T) {
+	plain := append(text(6, 400), strings.Repeat("\x00", 1000)+"aaaabbbbb"...)
+	packed := encode(t, Bzip2.NewEncoder(), plain)
+	for bit := range 8 * len(packed) {
+		damaged := slices.Clone(packed)
+		damaged[bit/8] ^= 1 << (bit % 8)
+		if got, err := decode(Bzip2, damaged); err == nil && !bytes.Equal(got, plain) {
+			t.Errorf("with bit %d flipped, it gives other bytes", bit)
+		}
+	}
+	if got, err := decode(Bzip2, packed); err != nil || !bytes.Equal(got, plain) {
+		t.Errorf("undamaged, it gives %d bytes, %v", len(got), err)
 	}
 }
