@@ -3,6 +3,7 @@ package mr
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 	"iter"
 	"math"
 	"os"
@@ -59,6 +60,34 @@ func TestEncodingsKeepOrder(t *testing.T) {
 	rapid.Check(t, keepsOrder(Int, rapid.Int()))
 	rapid.Check(t, keepsOrder(Int64, rapid.Int64()))
 	rapid.Check(t, keepsOrder(String, rapid.String()))
+
+	floats := []float64{math.Inf(-1), -2, -1e-300, math.Copysign(0, -1), 0, 0.5, math.Inf(1), math.NaN()}
+	for i, f := range floats[1:] {
+		before, encoded := Float64.Append(nil, floats[i]), Float64.Append(nil, f)
+		if bytes.Compare(before, encoded) >= 0 || fmt.Sprint(Float64.Decode(encoded)) != fmt.Sprint(f) {
+			t.Errorf("%v and %v are encoded as %x and %x", floats[i], f, before, encoded)
+		}
+	}
+}
+
+func TestCompositeKeysSortAsTuples(t *testing.T) {
+	type key = Pair[Pair[string, int], Pair[string, string]]
+	codec := PairOf(PairOf(String, Descending(Int)), PairOf(Descending(String), String))
+	text := rapid.Map(rapid.SliceOfN(rapid.SampledFrom([]byte{0, 1, 0xFE, 0xFF}), 0, 3), func(b []byte) string { return string(b) })
+	keys := rapid.Custom(func(t *rapid.T) key {
+		return key{Pair[string, int]{text.Draw(t, "a"), rapid.IntRange(-1, 1).Draw(t, "b")}, Pair[string, string]{text.Draw(t, "c"), text.Draw(t, "d")}}
+	})
+	rapid.Check(t, func(t *rapid.T) {
+		a, b := keys.Draw(t, "a"), keys.Draw(t, "b")
+		if rapid.Bool().Draw(t, "tie") {
+			b.First = a.First
+		}
+		want := cmp.Or(cmp.Compare(a.First.First, b.First.First), cmp.Compare(b.First.Second, a.First.Second),
+			cmp.Compare(b.Second.First, a.Second.First), cmp.Compare(a.Second.Second, b.Second.Second))
+		if x, y := codec.Append(nil, a), codec.Append(nil, b); codec.Decode(x) != a || bytes.Compare(x, y) != want {
+			t.Fatalf("%#v and %#v are encoded as %x and %x", a, b, x, y)
+		}
+	})
 }
 
 var counting = Stages[[]byte, int]{Key: Bytes, Value: Int, Combine: func(a, b int) int { return a + b }}

@@ -5,17 +5,22 @@
 // compiler checks that their types meet. Keys are partitioned and ordered as
 // Hadoop does it, so a job gives the part files that its Java twin gives.
 //
-// One binary is both driver and task. Its main function first calls
-// [RunIfTask]; if that returns, it may [Dial] a cluster and submit jobs. Tasks
-// run in the tasktracker's own binary, which finds a job by its name.
+// One binary is both driver and task: it sends itself to the workers, where a
+// job is found by its name. There are three ways to write its main function:
+//
+//   - [Main] runs one job from the command line.
+//   - [Program.Main] runs a driver, which can take flags and chain jobs.
+//   - [RunIfTask], then [Dial] and [Cluster.Submit], leave all else to the caller.
+//
+// [Job.RunLocal] and package mrtest need no cluster.
 //
 // # What a job's code can rely on
 //
 // Keys and values that the code is given are borrowed: one that holds memory,
 // such as a []byte, is valid only until the loop that yielded it moves on. In
 // turn emit copies what it is given, so buffers can be reused. Emit is for one
-// goroutine at a time. If it fails, as on a full disk, the task's input ends
-// early and the attempt fails.
+// goroutine at a time, which need not be the one that reads. If either fails,
+// as on a full disk, the task's input ends early and the attempt fails.
 //
 // A task may run more than once, even twice at the same time, and exactly one
 // attempt counts. Effects other than emit and counters must allow for that.

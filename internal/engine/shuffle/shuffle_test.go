@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"go.uber.org/goleak"
@@ -97,7 +98,7 @@ func TestEachMapIsFetchedOnceDespiteFaults(t *testing.T) {
 		offers <- o
 	}
 	failures := map[int]string{}
-	f := Fetcher{Secret: secret, Dir: t.TempDir(), Partition: 1, Maps: 5, Progress: func(int) {}, Failed: func(o Offer, err error) {
+	f := Fetcher{Secret: secret, Dir: t.TempDir(), Partition: 1, Maps: 5, Progress: func(int) {}, Alive: func() {}, Failed: func(o Offer, err error) {
 		failures[o.Attempt.Index] = err.Error()
 		offers <- good.runMap(t, o.Attempt.Index, 1)
 	}}
@@ -118,7 +119,7 @@ func TestTheCredentialIsNeeded(t *testing.T) {
 	offers <- serve(t).runMap(t, 0, 0)
 	ctx, cancel := context.WithCancelCause(t.Context())
 	defer cancel(nil)
-	f := Fetcher{Secret: "wrong", Dir: t.TempDir(), Maps: 1, Progress: func(int) {}, Failed: func(_ Offer, err error) { cancel(err) }}
+	f := Fetcher{Secret: "wrong", Dir: t.TempDir(), Maps: 1, Progress: func(int) {}, Alive: func() {}, Failed: func(_ Offer, err error) { cancel(err) }}
 	if _, err := f.Fetch(ctx, offers); err == nil || !strings.Contains(err.Error(), "credential was refused") {
 		t.Errorf("Fetch: %v", err)
 	}
@@ -131,4 +132,34 @@ func TestALocalDiskFailureIsNotBlamedOnAMap(t *testing.T) {
 	if _, err := f.Fetch(t.Context(), offers); !errors.Is(err, os.ErrNotExist) {
 		t.Errorf("Fetch: %v", err)
 	}
+}
+
+func TestFrozenNodesHoldNothingUpOnceTheirMapsRunAgain(t *testing.T) {
+	const maps = 2 * parallelFetches
+	good, offers := serve(t), make(chan Offer, maps)
+	var again []Offer
+	var reached []net.Listener
+	for i := range maps {
+		frozen, o := listen(t), good.runMap(t, i, 1)
+		defer frozen.Close()
+		again, reached = append(again, o), append(reached, frozen)
+		o.Attempt.Try, o.Addr = 0, frozen.Addr().String()
+		offers <- o
+	}
+	// Every copier is stuck before the maps are offered again.
+	f := Fetcher{Secret: secret, Dir: t.TempDir(), Partition: 1, Maps: maps, Progress: func(int) {}}
+	f.Failed = func(o Offer, err error) { t.Errorf("%s was waited out: %v", o.Attempt, err) }
+	f.Alive = sync.OnceFunc(func() {
+		for _, l := range reached[:parallelFetches] {
+			conn, err := l.Accept()
+			check(t, err)
+			t.Cleanup(func() { _ = conn.Close() })
+		}
+		for _, o := range again {
+			offers <- o
+		}
+	})
+	runs, err := f.Fetch(t.Context(), offers)
+	check(t, err)
+	expectPartition1(t, runs)
 }

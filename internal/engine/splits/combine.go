@@ -32,9 +32,14 @@ func (b *bin) add(s Split) {
 // take empties the bin. The split's replicas are the nodes that hold all of it.
 func (b *bin) take() Split {
 	whole := b.ranges[0]
+	stored := whole.GetLength() > 0 // an empty file is on no node, and suits any
 	for _, s := range b.ranges[1:] {
 		whole.More = append(whole.More, s.Split)
-		if s.GetLength() > 0 {
+		switch {
+		case s.GetLength() == 0:
+		case !stored:
+			whole.Replicas, stored = s.Replicas, true
+		default:
 			whole.Replicas = slices.DeleteFunc(slices.Clone(whole.Replicas), func(r client.Replica) bool { return !slices.Contains(s.Replicas, r) })
 		}
 	}

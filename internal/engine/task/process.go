@@ -1,14 +1,14 @@
 // Package task is the inside of a task process: it talks to the tasktracker,
 // and joins a job's code to its input, the shuffle and its output.
 //
-// A tasktracker starts the process as the leader of a new process group, with
+// A tasktracker starts the process as the leader of a new session, with
 // EnvVar set and a pipe on each of two descriptors:
 //
 //	3, to the task:   TaskStart, then a MapOutput for each finished map
 //	4, from the task: TaskReport messages, the last of them its result
 //
 // Standard output and error belong to the job's code, and go to its log. When
-// descriptor 3 closes, the tasktracker is gone, and the task kills its group.
+// descriptor 3 closes, the tasktracker is gone, and the task kills its session.
 package task
 
 import (
@@ -33,6 +33,7 @@ import (
 	"github.com/tusk/tusk/internal/fault"
 	"github.com/tusk/tusk/internal/jobconf"
 	"github.com/tusk/tusk/internal/jobid"
+	"github.com/tusk/tusk/internal/machine"
 	"github.com/tusk/tusk/internal/rpc"
 	"github.com/tusk/tusk/proto/jobpb"
 )
@@ -133,6 +134,7 @@ func (p *process) fetch(ctx context.Context, a *Attempt) ([]sorted.Run, error) {
 		Partition: a.ID.Index,
 		Maps:      maps,
 		Progress:  func(have int) { a.Measure(float64(have) / float64(maps) / 3) },
+		Alive:     a.Beat,
 		Failed: func(o shuffle.Offer, err error) {
 			a.Count(counter.FailedShuffles, 1)
 			fmt.Fprintf(os.Stderr, "cannot fetch the output of %s from %s: %v\n", o.Attempt, o.Addr, err)
@@ -148,7 +150,7 @@ func (p *process) fetch(ctx context.Context, a *Attempt) ([]sorted.Run, error) {
 	return runs, nil
 }
 
-// listen passes on offers until fetched closes, and ends the process group
+// listen passes on offers until fetched closes, and ends the session
 // when the tasktracker goes.
 func (p *process) listen(orders *bufio.Reader) {
 	for {
@@ -156,7 +158,7 @@ func (p *process) listen(orders *bufio.Reader) {
 		err := protodelim.UnmarshalFrom(orders, &output)
 		attempt, idErr := jobid.ParseAttempt(output.GetAttemptId())
 		if errors.Join(err, idErr) != nil {
-			_ = syscall.Kill(-os.Getpid(), syscall.SIGKILL)
+			machine.KillFamily(os.Getpid())
 			os.Exit(1)
 		}
 		select {

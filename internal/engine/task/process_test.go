@@ -14,6 +14,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protodelim"
 
+	"github.com/tusk/tusk/internal/machine"
 	"github.com/tusk/tusk/internal/rpc"
 	"github.com/tusk/tusk/proto/jobpb"
 )
@@ -21,7 +22,7 @@ import (
 func TestMain(m *testing.M) {
 	RunIfTask(func(context.Context, *Attempt) error {
 		child := exec.Command("sh", "-c", fmt.Sprintf(`echo "started$%s"; exec sleep 600`, EnvVar))
-		child.Stdout = os.Stdout
+		child.Stdout, child.SysProcAttr = os.Stdout, &syscall.SysProcAttr{Setpgid: true} // as "timeout" does
 		return child.Run()
 	})
 	os.Exit(m.Run())
@@ -34,7 +35,7 @@ func launch(t *testing.T, version string) (orders io.Closer, reports, stdout *bu
 	cmd := exec.Command(os.Args[0])
 	cmd.Env = append(os.Environ(), EnvVar+"=1")
 	cmd.ExtraFiles = []*os.File{theirOrders, theirReports}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.SysProcAttr = machine.NewSession()
 	out, err3 := cmd.StdoutPipe()
 	_, err4 := protodelim.MarshalTo(ourOrders, &jobpb.TaskStart{
 		Version: version, Namenodes: []string{"127.0.0.1:0"}, Credential: "credential",
@@ -44,7 +45,7 @@ func launch(t *testing.T, version string) (orders io.Closer, reports, stdout *bu
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
-		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
+		machine.KillFamily(cmd.Process.Pid)
 		_, _, _ = cmd.Wait(), ourOrders.Close(), ourReports.Close()
 	})
 	return ourOrders, bufio.NewReader(ourReports), bufio.NewReader(out)

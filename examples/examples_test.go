@@ -1,0 +1,113 @@
+package examples
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tusk/tusk/client/mr"
+	"github.com/tusk/tusk/client/mr/mrtest"
+)
+
+// run runs a command line in a folder of files, and returns the parts in "out".
+// Nothing else may be left behind.
+func run(t *testing.T, files mrtest.Files, line string) (mrtest.Files, error) {
+	t.Helper()
+	t.Chdir(mrtest.Write(t, files))
+	before, _ := os.ReadDir(".")
+	args := strings.Fields(line)
+	i := slices.IndexFunc(Programs(), func(p *mr.Program) bool { return p.Name == args[0] })
+	err := Programs()[i].Run(t.Context(), mr.Invocation{Args: append(args[1:], "--local"), Stdout: io.Discard, Stderr: io.Discard})
+	var parts mrtest.Files
+	if err == nil {
+		parts = mrtest.Read(t, "out")
+		_ = os.RemoveAll("out")
+	}
+	if after, _ := os.ReadDir("."); len(after) != len(before) {
+		t.Errorf("%s left %v", line, after)
+	}
+	return parts, err
+}
+
+func gives(t *testing.T, files mrtest.Files, line, want string) {
+	t.Helper()
+	if got, err := run(t, files, line); err != nil || !maps.Equal(got, mrtest.Files{"part-r-00000": want}) {
+		t.Errorf("%s gives %q, %v; want %q", line, got, err, want)
+	}
+}
+
+func fails(t *testing.T, files mrtest.Files, line, want string) {
+	t.Helper()
+	if _, err := run(t, files, line); err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("%s: got %v, want %q", line, err, want)
+	}
+}
+
+func TestGrep(t *testing.T) {
+	files := mrtest.Files{"in": "dfs.b dfs.a\nother dfs.c dfs.c\n"}
+	gives(t, files, `grep -D mapreduce.job.reduces=3 in out dfs\.(\w)`, "2\tdfs.c\n1\tdfs.a\n1\tdfs.b\n")
+	gives(t, files, `grep in out dfs\.(\w) 1`, "2\tc\n1\ta\n1\tb\n")
+	gives(t, files, "grep in out absent", "")
+	fails(t, files, "grep in out dfs 1", "from 0 to 0")
+}
+
+func TestJoin(t *testing.T) {
+	files := mrtest.Files{"left": "1\tone\n2\ttwo\n1\tuno\n\n", "right": "1\tz\tmore\n3\tx\n\n", "more": "1\ty\n"}
+	gives(t, files, "join left right,more out", "1\tone\ty\n1\tuno\ty\n1\tone\tz\tmore\n1\tuno\tz\tmore\n")
+	fails(t, files, "join left right more out", "takes 2 inputs")
+}
+
+func TestSortGivesATotalOrderInEvenParts(t *testing.T) {
+	const seed, n = 1, 20_000
+	t.Log("seed", seed)
+	rng := rand.New(rand.NewPCG(seed, 0))
+	lines := []string{"", "", "a\tb", "a\tb", "a b", "\xff\x00"}
+	for len(lines) < n {
+		lines = append(lines, fmt.Sprintf("%s%x", strings.Repeat("shared", 10), rng.Uint32()))
+	}
+	sorted := strings.Join(slices.Sorted(slices.Values(lines)), "\n") + "\n"
+	for name, text := range map[string]string{"shuffled": strings.Join(lines, "\n"), "sorted": sorted} {
+		for _, reducers := range []int{1, 2, 7} {
+			parts, err := run(t, mrtest.Files{"in": text}, fmt.Sprint("sort in out -D mapreduce.job.maps=3 -D mapreduce.job.reduces=", reducers))
+			if err != nil || parts.Text() != sorted || len(parts) != reducers {
+				t.Errorf("%s lines with %d reducers: %d parts out of order, %v", name, reducers, len(parts), err)
+			}
+			for part, text := range parts {
+				if got := strings.Count(text, "\n"); got > n/reducers*5/4 {
+					t.Errorf("%s lines: %s of %d has %d", name, part, reducers, got)
+				}
+			}
+		}
+	}
+	for in, want := range map[string]string{"": "", "b\na\nb\nb": "a\nb\nb\nb\n"} {
+		if parts, err := run(t, mrtest.Files{"in": in}, "sort in out -D mapreduce.job.reduces=9"); err != nil || parts.Text() != want {
+			t.Errorf("%q gives %q, %v", in, parts, err)
+		}
+	}
+}
+
+func TestKMeans(t *testing.T) {
+	files := mrtest.Files{
+		"d/data.txt": "1\n2\n\n4\r\n 10 \n11\n-0.5e1", "d/centroid.txt": "\ufeff1000000\n2\n\n1\n",
+		"plane/data.txt": "0,0\n0 1\n1, 0\n9\t9\n", "other/centroid.txt": "8,8\n1,1\n", "none/data.txt": "",
+	}
+	gives(t, files, "kmeans d out", "-0.6666666666666666\t3\n8.333333333333334\t3\n1000000\t0\n")
+	gives(t, files, "kmeans d/ out --members -D mapreduce.job.maps=4", "-0.6666666666666666\t-5 1 2\n8.333333333333334\t4 10 11\n1000000\t\n")
+	gives(t, files, "kmeans d out --max-iterations 1", "-2\t2\n6.75\t4\n1000000\t0\n")
+	gives(t, files, "kmeans d out --epsilon 5 --members", "-2\t-5 1\n6.75\t2 4 10 11\n1000000\t\n")
+	gives(t, files, "kmeans plane out other", "0.3333333333333333,0.3333333333333333\t3\n9,9\t1\n")
+	gives(t, files, "kmeans none out other/centroid.txt", "1,1\t0\n8,8\t0\n")
+
+	fails(t, files, "kmeans d other", "already exists")
+	fails(t, files, "kmeans plane out", "plane/centroid.txt does not exist")
+	fails(t, files, "kmeans d out none/data.txt", "holds no centres")
+	fails(t, files, "kmeans d out other", `d/data.txt: the line at offset 0, "1", is not a point: it has 1 coordinates`)
+	for _, bad := range []string{"x", "NaN", "1,", ",1", "1;2"} {
+		fails(t, mrtest.Files{"data.txt": "1\n" + bad, "centroid.txt": "1"}, "kmeans . out", fmt.Sprintf("data.txt: the line at offset 2, %q, is not a point", bad))
+	}
+}

@@ -1,0 +1,149 @@
+package shuffle
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"time"
+
+	"google.golang.org/protobuf/encoding/protodelim"
+
+	"github.com/tusk/tusk/internal/engine/sorted"
+	"github.com/tusk/tusk/internal/retry"
+	"github.com/tusk/tusk/proto/jobpb"
+)
+
+// copy makes visits until ctx ends. It fails only if the local disk does, which
+// is no fault of any map.
+func (d *director) copy(ctx context.Context) error {
+	file, err := os.CreateTemp(d.Dir, "fetched-")
+	if err != nil {
+		return err
+	}
+	defer file.Close() // the runs are verified again when they are read
+	c := copier{Fetcher: d.Fetcher, spool: spool{file: file}}
+	for {
+		var v *visit
+		select {
+		case v = <-d.visits:
+		case <-ctx.Done():
+			return nil
+		}
+		if c.visit(v.ctx, v.offers, d.outcomes); c.spool.err != nil {
+			return c.spool.err
+		}
+		select {
+		case d.ended <- v:
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+// A spool is a file that collects runs, one after another.
+type spool struct {
+	file *os.File
+	size int64
+	err  error
+}
+
+func (s *spool) Write(p []byte) (n int, err error) {
+	n, s.err = s.file.WriteAt(p, s.size)
+	s.size += int64(n)
+	return n, s.err
+}
+
+// A copier fetches one output at a time.
+type copier struct {
+	*Fetcher
+	spool spool
+
+	conn    *bufio.ReadWriter // nil when not connected
+	release func()
+}
+
+func (c *copier) visit(ctx context.Context, offers []Offer, outcomes chan<- outcome) {
+	defer c.hangUp()
+	var unreachable error
+	for _, offer := range offers {
+		o := outcome{Offer: offer, err: unreachable}
+		if unreachable == nil {
+			o.run, o.err = c.persist(ctx, offer)
+		}
+		if _, ok := errors.AsType[*net.OpError](o.err); ok {
+			unreachable = o.err // do not wait out a dead node once for each map
+		}
+		if c.spool.err != nil || ctx.Err() != nil {
+			return
+		}
+		select {
+		case outcomes <- o:
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (c *copier) persist(ctx context.Context, offer Offer) (sorted.Run, error) {
+	pace := retry.Backoff{Min: 50 * time.Millisecond, Max: time.Second}
+	start := c.spool.size
+	for try := 1; ; try++ {
+		err := c.fetch(ctx, offer)
+		if err == nil {
+			return sorted.Run{Path: c.spool.file.Name(), Offset: start, Length: c.spool.size - start}, nil
+		}
+		c.hangUp()
+		c.spool.size = start
+		if try == fetchTries || c.spool.err != nil || pace.Wait(ctx) != nil {
+			return sorted.Run{}, err
+		}
+	}
+}
+
+func (c *copier) fetch(ctx context.Context, offer Offer) error {
+	if c.conn == nil {
+		if err := c.dial(ctx, offer.Addr); err != nil {
+			return err
+		}
+	}
+	req := &jobpb.FetchRequest{Credential: string(c.Secret), AttemptId: offer.Attempt.String(), Partition: int32(c.Partition)}
+	if _, err := protodelim.MarshalTo(c.conn, req); err != nil {
+		return err
+	}
+	if err := c.conn.Flush(); err != nil {
+		return err
+	}
+	var resp jobpb.FetchResponse
+	if err := wire.UnmarshalFrom(c.conn, &resp); err != nil {
+		return err
+	}
+	if resp.GetFailure() != "" {
+		return errors.New(resp.GetFailure())
+	}
+	return sorted.Copy(&c.spool, c.conn, resp.GetLength())
+}
+
+func (c *copier) dial(ctx context.Context, addr string) error {
+	dialer := net.Dialer{Timeout: idleTimeout}
+	conn, err := dialer.DialContext(ctx, "tcp", addr)
+	if err != nil {
+		return err
+	}
+	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	c.release = func() {
+		stop()
+		_ = conn.Close()
+	}
+	c.conn = bufio.NewReadWriter(bufio.NewReader(patient{conn}), bufio.NewWriter(patient{conn}))
+	_, err = io.WriteString(c.conn, greeting)
+	return err
+}
+
+func (c *copier) hangUp() {
+	if c.conn != nil {
+		c.release()
+		c.conn = nil
+	}
+}

@@ -1,0 +1,43 @@
+package task
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/tusk/tusk/proto/jobpb"
+)
+
+func TestReportsComeOnlyWhileTheCodeMoves(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var m Meter
+		news := make(chan *jobpb.TaskReport, 100)
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		go m.report(ctx, func(r *jobpb.TaskReport) { news <- r })
+		expect := func(want ...string) {
+			t.Helper()
+			time.Sleep(10 * reportEvery)
+			synctest.Wait()
+			var got []string
+			for len(news) > 0 {
+				r := <-news
+				got = append(got, fmt.Sprint(r.GetStatus(), r.GetProgress()))
+			}
+			if !slices.Equal(got, want) || !m.Due() {
+				t.Errorf("got %q, want %q", got, want)
+			}
+		}
+		expect()
+		m.Measure(0.25)
+		expect("250")
+		m.Beat()
+		expect("250")
+		m.SetStatus("busy\xff")
+		expect("busy0", "250")
+		expect()
+	})
+}
