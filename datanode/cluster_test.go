@@ -85,7 +85,10 @@ type node struct {
 // launch starts a datanode, and does not wait for it. On a disk in memory, it is
 // reached through a gate, which is new if g is nil.
 func launch(t testing.TB, cfg Config, fsys disk.FS, g *gate) *node {
-	cfg.Listener, cfg.HTTP, cfg.Credential = listen(t), listen(t), string(secret)
+	if cfg.Listener == nil {
+		cfg.Listener = listen(t)
+	}
+	cfg.HTTP, cfg.Credential = listen(t), string(secret)
 	cfg.Log = slog.New(slog.DiscardHandler)
 	n := &node{http: cfg.HTTP.Addr().String(), done: make(chan struct{})}
 	if n.disk, _ = fsys.(*disktest.FS); n.disk != nil {

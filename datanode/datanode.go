@@ -70,8 +70,9 @@ type Config struct {
 	// Log defaults to slog.Default().
 	Log *slog.Logger
 
-	// HadoopNetworks may use Hadoop IPC and WebHDFS, besides loopback. Those
-	// protocols take a caller's word for its name. The default is none.
+	// HadoopNetworks may use block transfer, Hadoop IPC and WebHDFS, besides
+	// loopback. Those protocols are plain text, and take a caller's word for its
+	// name. The default is none.
 	HadoopNetworks []netip.Prefix
 	// HadoopSuperuser lets callers in HadoopNetworks act as a superuser. The
 	// default is false.
@@ -128,7 +129,8 @@ func run(ctx context.Context, cfg Config, fsys disk.FS) error {
 	}
 	defer files.Close()
 
-	blocks := &server.Server{Store: replicas, Secret: secret, Log: cfg.Log, MaxTransfers: cfg.MaxTransfers}
+	gate := hadoop.Gate{Networks: cfg.HadoopNetworks, Superuser: cfg.HadoopSuperuser, Namenode: fspb.NewNamespaceServiceClient(namenode)}
+	blocks := &server.Server{Store: replicas, Secret: secret, Gate: gate, Log: cfg.Log, MaxTransfers: cfg.MaxTransfers}
 	control := rpc.NewServer(secret)
 	fspb.RegisterDatanodeServiceServer(control, &service.Service{
 		Store: replicas, Client: &transfer.Client{Name: cfg.Name}, RepairPace: throttle.New(cfg.RepairRate),
@@ -142,7 +144,6 @@ func run(ctx context.Context, cfg Config, fsys disk.FS) error {
 		Namenodes: cfg.Namenodes, Secret: secret, Log: cfg.Log,
 	}
 	health := func(context.Context) web.Health { return web.Health{Waiting: membership.Waiting()} }
-	gate := hadoop.Gate{Networks: cfg.HadoopNetworks, Superuser: cfg.HadoopSuperuser, Namenode: fspb.NewNamespaceServiceClient(namenode)}
 	lengths := &ipc.Server{Protocol: door.Protocol, Methods: door.Methods(replicas), Gate: gate, Log: cfg.Log}
 	site := web.Site{Health: health, Hosts: cfg.HTTPHosts, Routes: (&webhdfs.Handler{Ops: files.Ops(), Gate: gate, Log: cfg.Log}).Routes()}
 	mux := portmux.New(cfg.Listener)

@@ -1,8 +1,9 @@
 // Package server is the datanode's end of the block transfer protocol, which
 // package transfer describes.
 //
-// No byte of a replica is read or written without a valid block token. A peer
-// that is malformed, oversized or stalled costs its own connection and no more.
+// No byte of a replica is read or written without a valid block token, or by a
+// peer outside the operator's networks. A peer that is malformed, oversized or
+// stalled costs its own connection and no more.
 package server
 
 import (
@@ -19,6 +20,7 @@ import (
 	"github.com/tusk/tusk/datanode/internal/store"
 	"github.com/tusk/tusk/internal/auth"
 	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/hadoop"
 	"github.com/tusk/tusk/internal/transfer"
 	"github.com/tusk/tusk/proto/hadooppb"
 )
@@ -40,7 +42,9 @@ const (
 type Server struct {
 	Store  *store.Store
 	Secret auth.Secret
-	Log    *slog.Logger
+	// Gate says from which networks peers may come, since blocks travel in plain text.
+	Gate hadoop.Gate
+	Log  *slog.Logger
 	// MaxTransfers bounds the connections that are served at once. More are
 	// refused. Zero means DefaultMaxTransfers.
 	MaxTransfers int
@@ -69,9 +73,13 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 			return err
 		}
 		conn := transfer.NewConn(ctx, socket, transfer.StallTimeout)
-		if int(s.transfers.Load()) >= limit {
+		refusal := s.Gate.CheckPeer(socket.RemoteAddr().String())
+		if refusal == nil && int(s.transfers.Load()) >= limit {
+			refusal = fault.Limit.Errorf("this datanode is at its limit of %d transfers; try again later", limit)
+		}
+		if refusal != nil {
 			// A reply this small never blocks on a new connection.
-			_ = conn.SendMessage(transfer.NewReply(fault.Limit.Errorf("this datanode is at its limit of %d transfers; try again later", limit)))
+			_ = conn.SendMessage(transfer.NewReply(refusal))
 			conn.Close()
 			continue
 		}

@@ -1,0 +1,49 @@
+package datanode
+
+import (
+	"net"
+	"net/netip"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/tusk/tusk/datanode/internal/disk/disktest"
+)
+
+// A masquerade is a listener whose peers seem to come from a chosen address.
+type masquerade struct {
+	net.Listener
+	peer atomic.Value // netip.Addr
+}
+
+type masked struct {
+	*net.TCPConn
+	peer net.Addr
+}
+
+func (c masked) RemoteAddr() net.Addr { return c.peer }
+
+func (m *masquerade) Accept() (net.Conn, error) {
+	conn, err := m.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	return masked{conn.(*net.TCPConn), net.TCPAddrFromAddrPort(netip.AddrPortFrom(m.peer.Load().(netip.Addr), 1))}, nil
+}
+
+func TestBlocksTravelOnlyWithinTheListedNetworks(t *testing.T) {
+	c, l := newCluster(t, 0), &masquerade{Listener: listen(t)}
+	l.peer.Store(netip.IPv6Loopback())
+	n := c.add(Config{Listener: l, HadoopNetworks: []netip.Prefix{netip.MustParsePrefix("192.0.2.0/24")}}, disktest.New())
+	b := c.put(1, sample(100)).block
+	for peer, admitted := range map[string]bool{"127.0.0.1": true, "192.0.2.7": true, "198.51.100.7": false} {
+		l.peer.Store(netip.MustParseAddr(peer))
+		r, err := client.Read(t.Context(), n.Datanode, b, 0, 100)
+		if err == nil {
+			check(t, r.Close())
+		}
+		if admitted != (err == nil) || err != nil && !strings.Contains(err.Error(), "--hadoop-networks") {
+			t.Errorf("a read from %s with a good token: %v", peer, err)
+		}
+	}
+}
