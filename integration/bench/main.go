@@ -29,6 +29,10 @@ type row struct {
 
 var rows = []row{
 	{"wordcount", wordCount},
+	{"sort", sortLines},
+	{"streaming", streamingCat},
+	{"hotkey", hotKey},
+	{"smallfiles", smallFiles},
 	{"put", put},
 	{"memory", memory},
 	{"failover", failover},

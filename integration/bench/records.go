@@ -1,0 +1,149 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+)
+
+// holding starts three workers, with a local file as /in.
+func (b *bench) holding(input string) (cluster, error) {
+	c, err := b.up("--workers", "3")
+	if err != nil {
+		return c, err
+	}
+	return c, c.run("hdfs", "put", input, "/in")
+}
+
+// randomLines writes lines of 100 bytes.
+func randomLines(w io.Writer, size int64) error {
+	const letters = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ-_"
+	rng, out, line := rand.NewChaCha8([32]byte{1}), bufio.NewWriterSize(w, 1<<20), make([]byte, 100)
+	for range size / 100 {
+		_, _ = rng.Read(line) // it cannot fail
+		for i, c := range line {
+			line[i] = letters[c%64]
+		}
+		line[99] = '\n'
+		_, _ = out.Write(line) // Flush reports it
+	}
+	return out.Flush()
+}
+
+func sortLines(b *bench) error {
+	input, err := b.input("lines", func(w io.Writer) error { return randomLines(w, b.size) })
+	if err != nil {
+		return err
+	}
+	c, err := b.holding(input)
+	if err := errors.Join(err, b.peers("install", "tools")); err != nil {
+		return err
+	}
+	times, err := b.race(
+		c.job("jar", "sort", "-D", "mapreduce.job.reduces=2", "-D", "dfs.replication=1", "/in", "/out"),
+		b.duckdb("SELECT l FROM lines ORDER BY l", input, b.path("sorted")))
+	if err != nil {
+		return err
+	}
+	b.report.atMost("Sort", times[0], 1, times[1])
+	return c.matches("/out/part-*", b.path("sorted"))
+}
+
+func streamingCat(b *bench) error {
+	input, err := b.words(b.size)
+	if err != nil {
+		return err
+	}
+	c, err := b.holding(input)
+	if err != nil {
+		return err
+	}
+	times, err := b.race(
+		c.job("streaming", "-D", "mapreduce.output.textoutputformat.separator=", "-input", "/in", "-output", "/out", "-mapper", "cat", "-reducer", "NONE"),
+		contender{
+			name:  "hdfs cp",
+			reset: func() error { return c.run("hdfs", "rm", "-f", "/copy") },
+			work:  func() error { return c.run("hdfs", "cp", "/in", "/copy") },
+		})
+	if err != nil {
+		return err
+	}
+	b.report.atMost("Streaming cat", times[0], 2, times[1])
+	return c.matches("/out/part-*", input)
+}
+
+// hotKey has one reducer count the values of one key, and then read its task's
+// peak memory. The values take several times the budget.
+func hotKey(b *bench) error {
+	const values, perChunk, budgetMiB = 100_000_000, 100_000, 128
+	input, err := b.input("hotkey", func(w io.Writer) (err error) {
+		chunk := bytes.Repeat([]byte("k\t1\n"), perChunk)
+		for i := 0; i < values/perChunk && err == nil; i++ {
+			_, err = w.Write(chunk)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	c, err := b.holding(input)
+	if err != nil {
+		return err
+	}
+	if err := c.run("mrjob", "streaming", "-D", fmt.Sprint("mapreduce.reduce.memory.mb=", budgetMiB), "-input", "/in", "-output", "/out",
+		"-mapper", "cat", "-reducer", "sh -c 'echo $(wc -l) $(grep VmHWM /proc/$PPID/status)'"); err != nil {
+		return err
+	}
+	var counted, peakKiB int
+	out := c.Run(b.ctx, nil, "hdfs", "cat", "/out/part-00000").Stdout
+	if _, err := fmt.Sscanf(out, "%d VmHWM: %d kB", &counted, &peakKiB); err != nil || counted != values {
+		return fmt.Errorf("the reducer wrote %q", out)
+	}
+	b.report.atMost("Reducer's memory, one key of 100M values", series{"", "MiB", []float64{float64(peakKiB) / 1024}}, 1, limit(budgetMiB, "MiB"))
+	return nil
+}
+
+// smallFiles counts the same words in 10,000 files and in one.
+func smallFiles(b *bench) error {
+	const files = 10_000
+	input, err := b.words(b.size)
+	if err != nil {
+		return err
+	}
+	c, err := b.holding(input)
+	if err != nil {
+		return err
+	}
+	dir := filepath.Join(c.Work, "small")
+	if err := errors.Join(scatter(input, dir, files), c.run("hdfs", "put", dir, "/small")); err != nil {
+		return err
+	}
+	one := c.job("jar", "wordcount", "/in", "/out")
+	one.name = "one file"
+	many := c.job("jar", "wordcount", "-D", "mapreduce.job.inputformat.class=CombineTextInputFormat", "/small", "/out")
+	if err := errors.Join(one.work(), c.run("hdfs", "get", "/out/part-r-00000", "counts")); err != nil {
+		return err
+	}
+	times, err := b.race(one, many)
+	if err != nil {
+		return err
+	}
+	b.report.atMost(fmt.Sprintf("Word count, %d files of %d KiB", files, b.size/files>>10), times[1], 3, times[0])
+	return c.matches("/out/part-*", filepath.Join(c.Work, "counts"))
+}
+
+// scatter cuts a file of lines into n files in a new folder.
+func scatter(input, dir string, n int) error {
+	text, err := os.ReadFile(input)
+	err = errors.Join(err, os.Mkdir(dir, 0o755))
+	for ; n > 0 && err == nil; n-- {
+		end := bytes.LastIndexByte(text[:len(text)/n], '\n') + 1
+		err, text = os.WriteFile(filepath.Join(dir, fmt.Sprint(n)), text[:end], 0o644), text[end:]
+	}
+	return err
+}
