@@ -111,6 +111,10 @@ func webHDFSAnswersAsHDFSDoes(t *testing.T, c *cluster) {
 		{"PUT /w/a op=RENAME&destination=/w/d", "", 200, `{"boolean":true}`},
 		{"DELETE /w op=DELETE", "", 403, "PathIsNotEmptyDirectoryException"},
 		{"DELETE / op=DELETE&recursive=true", "", 200, `{"boolean":false}`},
+		{"PUT //w//a%20b op=CREATE", "three", 201, ""},
+		{"DELETE /w/d/../a%20b op=DELETE", "", 400, `\"..\"`},
+		{"GET /w/a%20b op=OPEN", "", 200, "three"},
+		{"DELETE /w/%FF op=DELETE", "", 400, "UTF-8"},
 		{"PUT /w op=SETXATTR", "", 400, "SETXATTR"},
 	} {
 		web.want(step.request, step.body, step.status, step.words)

@@ -41,7 +41,8 @@ type Site struct {
 	Health func(context.Context) Health
 	// Hosts are the names that requests may use, besides localhost and IP addresses.
 	Hosts []string
-	// Routes has further handlers, by their http.ServeMux pattern.
+	// Routes has further handlers, by a path that each serves with all below it.
+	// None of those paths may lie below another.
 	Routes map[string]http.Handler
 }
 
@@ -54,23 +55,8 @@ func Serve(ctx context.Context, l net.Listener, health func(context.Context) Hea
 func (s Site) Serve(ctx context.Context, l net.Listener) error {
 	var conns sync.WaitGroup
 	defer conns.Wait()
-	mux := http.NewServeMux()
-	for pattern, handler := range s.Routes {
-		mux.Handle(pattern, handler)
-	}
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
-		_, _ = io.WriteString(w, "ok\n")
-	})
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
-		h := s.Health(r.Context())
-		w.Header().Set("Content-Type", "application/json")
-		if h.Waiting != "" {
-			w.WriteHeader(http.StatusServiceUnavailable)
-		}
-		_ = json.NewEncoder(w).Encode(h)
-	})
 	server := &http.Server{
-		Handler:           refuseForeign(mux, s.Hosts),
+		Handler:           refuseForeign(http.HandlerFunc(s.route), s.Hosts),
 		ReadHeaderTimeout: headerTimeout,
 		IdleTimeout:       idleTimeout,
 		BaseContext:       func(net.Listener) context.Context { return ctx },
@@ -89,6 +75,30 @@ func (s Site) Serve(ctx context.Context, l net.Listener) error {
 		return err
 	}
 	return nil
+}
+
+// route hands on a path as it was sent. http.ServeMux would redirect one with
+// doubled slashes or dots, and escape it twice on the way: to another file's name.
+func (s Site) route(w http.ResponseWriter, r *http.Request) {
+	for root, handler := range s.Routes {
+		if strings.HasPrefix(r.URL.Path+"/", root+"/") {
+			handler.ServeHTTP(w, r)
+			return
+		}
+	}
+	switch r.URL.Path {
+	case "/healthz":
+		_, _ = io.WriteString(w, "ok\n")
+	case "/readyz":
+		h := s.Health(r.Context())
+		w.Header().Set("Content-Type", "application/json")
+		if h.Waiting != "" {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+		_ = json.NewEncoder(w).Encode(h)
+	default:
+		http.NotFound(w, r)
+	}
 }
 
 // refuseForeign admits only hosts that DNS cannot be made to point here, and

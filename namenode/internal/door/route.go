@@ -59,7 +59,16 @@ func (r *Route) Invoke(ctx context.Context, method string, req, reply any, opts 
 	case "":
 		proto.Merge(reply.(proto.Message), answer.(proto.Message))
 	case fault.NotLeader, fault.Unavailable:
-		return r.Conn.Invoke(ctx, method, req, reply, opts...)
+		return r.forward(ctx, method, req, reply, opts)
 	}
 	return err
+}
+
+// forward refuses, as the leader would, a request that gRPC cannot encode. Hadoop's
+// protocols carry any bytes as a name, and Tusk's own only UTF-8.
+func (r *Route) forward(ctx context.Context, method string, req, reply any, opts []grpc.CallOption) error {
+	if _, err := proto.Marshal(req.(proto.Message)); err != nil {
+		return fault.Invalid.Errorf("a path or name in the request is not valid UTF-8")
+	}
+	return r.Conn.Invoke(ctx, method, req, reply, opts...)
 }
