@@ -51,7 +51,7 @@ func (f *Files) Close() error { return f.client.Close() }
 // Ops returns the second step of each operation that has two.
 func (f *Files) Ops() map[string]Op {
 	op := func(method string, serve func(context.Context, *client.Client, *Response, *Request) error) Op {
-		return Op{method, func(ctx context.Context, resp *Response, req *Request) error {
+		return Op{Method: method, Serve: func(ctx context.Context, resp *Response, req *Request) error {
 			waiting, cancel := context.WithTimeout(ctx, resp.watch.timeout/2)
 			defer cancel()
 			if f.transfers.Acquire(waiting, 1) != nil {

@@ -34,6 +34,8 @@ type Op struct {
 	// Serve runs under a context that carries the caller's name for package rpc.
 	// Its error becomes the response, unless that has begun.
 	Serve func(context.Context, *Response, *Request) error
+	// Redirects says that Serve changes nothing unless the request is for Data.
+	Redirects bool
 }
 
 // A Handler serves operations to the callers that its Gate admits.
@@ -45,10 +47,8 @@ type Handler struct {
 	stall time.Duration // in place of stallTimeout
 }
 
-// Routes returns the http.ServeMux patterns that h answers.
-func (h *Handler) Routes() map[string]http.Handler {
-	return map[string]http.Handler{Prefix: h, Prefix + "/": h}
-}
+// Routes returns h under the path that it answers.
+func (h *Handler) Routes() map[string]http.Handler { return map[string]http.Handler{Prefix: h} }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	header := w.Header()
@@ -71,7 +71,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		h.Log.Info("a WebHDFS response was cut short", "peer", r.RemoteAddr, "op", req.Op, "path", req.Path, "error", err)
 		panic(http.ErrAbortHandler) // so that the client cannot take a part for the whole
 	default:
-		resp.fail(exception(err, r.Method, req.Path))
+		resp.fail(exception(err, req))
 	}
 	watch.expectWrite()
 }
@@ -94,14 +94,15 @@ func (h *Handler) serve(resp *Response, r *http.Request, req *Request) (err erro
 	if req.User, err = h.Gate.Identify(r.Context(), r.RemoteAddr, req.User); err != nil {
 		return err
 	}
+	req.mayChange = op.Method != http.MethodGet && (req.Data || !op.Redirects)
 	return op.Serve(rpc.WithUser(r.Context(), req.User), resp, req)
 }
 
-func exception(err error, method, path string) *hadoop.Exception {
-	e := hadoop.Translate(err, path)
-	if e.Class == hadoop.Standby && method != http.MethodGet {
+func exception(err error, req *Request) *hadoop.Exception {
+	e := hadoop.Translate(err, req.Path)
+	if e.Class == hadoop.Standby && req.mayChange {
 		// Clients would try again, and no request ID could make that happen once.
-		return hadoop.IO.Errorf("%s may or may not have been changed: %v", path, e)
+		return hadoop.IO.Errorf("%s may or may not have been changed: %v", req.Path, e)
 	}
 	return e
 }

@@ -19,14 +19,15 @@ import (
 func testHandler() *Handler {
 	leaderless := func(context.Context, *Response, *Request) error { return fault.Unavailable }
 	return &Handler{Log: slog.New(slog.DiscardHandler), stall: 200 * time.Millisecond, Ops: map[string]Op{
-		"OPEN":   {http.MethodGet, func(_ context.Context, resp *Response, req *Request) error { return resp.Redirect(req, "node:1") }},
-		"LOOK":   {http.MethodGet, leaderless},
-		"CHANGE": {http.MethodPut, leaderless},
-		"SWALLOW": {http.MethodPut, func(_ context.Context, _ *Response, req *Request) error {
+		"OPEN":   {Method: http.MethodGet, Serve: func(_ context.Context, resp *Response, req *Request) error { return resp.Redirect(req, "node:1") }},
+		"LOOK":   {Method: http.MethodGet, Serve: leaderless},
+		"CHANGE": {Method: http.MethodPut, Serve: leaderless},
+		"UPLOAD": {Method: http.MethodPut, Serve: leaderless, Redirects: true},
+		"SWALLOW": {Method: http.MethodPut, Serve: func(_ context.Context, _ *Response, req *Request) error {
 			_, err := io.Copy(io.Discard, req.body)
 			return err
 		}},
-		"HALF": {http.MethodGet, func(_ context.Context, resp *Response, _ *Request) error {
+		"HALF": {Method: http.MethodGet, Serve: func(_ context.Context, resp *Response, _ *Request) error {
 			_, _ = resp.Write(make([]byte, 1<<16))
 			return fault.Corrupt
 		}},
@@ -53,6 +54,8 @@ func TestRequestsAreReadAsHDFSReadsThem(t *testing.T) {
 		{"GET", "/?op=OPEN&x=%zz", "", "", 400, "malformed"},
 		{"GET", "/?op=LOOK", "", "", 403, "StandbyException"},
 		{"PUT", "/?op=CHANGE", "", "", 403, "may or may not"},
+		{"PUT", "/?op=UPLOAD", "", "", 403, "StandbyException"},
+		{"PUT", "/?op=UPLOAD&data=true", "", "", 403, "may or may not"},
 	} {
 		r, w := httptest.NewRequest(c.method, Prefix+c.target+"&user.name=ann", nil), httptest.NewRecorder()
 		if r.RemoteAddr = c.peer; c.peer == "" {

@@ -29,8 +29,9 @@ type Request struct {
 	ModifiedMs           int64
 	AccessedMs           int64
 
-	query url.Values // by name, in lower case
-	body  io.Reader
+	query     url.Values // by name, in lower case
+	body      io.Reader
+	mayChange bool // an operation has begun that could change a file
 }
 
 // Text returns a parameter as it was given, or "". Its name is in lower case.

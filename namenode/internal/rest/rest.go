@@ -54,7 +54,7 @@ func Ops(conn grpc.ClientConnInterface, files *webhdfs.Files, gateway bool) map[
 		}
 	}
 	for name, second := range files.Ops() {
-		ops[name] = webhdfs.Op{Method: second.Method, Serve: func(ctx context.Context, resp *response, req *request) error {
+		ops[name] = webhdfs.Op{Method: second.Method, Redirects: true, Serve: func(ctx context.Context, resp *response, req *request) error {
 			if req.Data {
 				return second.Serve(ctx, resp, req)
 			}
