@@ -59,6 +59,9 @@ func (c Cluster) hdfsSite() Conf {
 		conf["dfs.namenode.http-address."+nameService+"."+id] = n.HTTP
 	}
 	conf["dfs.nameservices"] = nameService
+	// A frozen namenode breaks no connection. Java waits on one for two minutes, or
+	// before Hadoop 3.4 for ever, and by then a writer has lost its lease.
+	conf["ipc.client.rpc-timeout.ms"] = "30000"
 	conf["dfs.ha.namenodes."+nameService] = strings.Join(ids, ",")
 	conf["dfs.client.failover.proxy.provider."+nameService] = "org.apache.hadoop.hdfs.server.namenode.ha.ConfiguredFailoverProxyProvider"
 	return conf

@@ -28,6 +28,7 @@ func TestWriteReplacesOnlyItsOwnFiles(t *testing.T) {
 	}
 	wantKey("fs.defaultFS", "hdfs://tusk")
 	wantKey("dfs.namenode.rpc-address.tusk.nn2", "b:1")
+	wantKey("ipc.client.rpc-timeout.ms", "30000")
 
 	if err := os.WriteFile(filepath.Join(dir, "hdfs-site.xml"), []byte("<configuration/>"), 0o644); err != nil {
 		t.Fatal(err)
