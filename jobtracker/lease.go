@@ -35,6 +35,9 @@ func (l *lease) campaign(ctx context.Context) error {
 		granted, err := l.records.AcquireJobLease(ctx, &fspb.AcquireJobLeaseRequest{Jobtracker: l.self})
 		if err == nil {
 			err = l.hold(ctx, granted)
+			if twin := l.twin(ctx); twin != nil {
+				return twin
+			}
 		}
 		if last := l.set(nil, err); ctx.Err() == nil && fault.KindOf(last) != fault.KindOf(err) {
 			l.config.Log.Info("not the active jobtracker", "cause", err)
@@ -47,6 +50,16 @@ func (l *lease) campaign(ctx context.Context) error {
 			return nil
 		}
 	}
+}
+
+// twin returns an error if another jobtracker has taken the lease under this one's
+// name. The two would otherwise take it from each other for ever.
+func (l *lease) twin(ctx context.Context) error {
+	found, _ := l.records.FindJobtracker(ctx, &fspb.FindJobtrackerRequest{}) // the next call meets any error again
+	if other := found.GetJobtracker(); other.GetName() == l.self.GetName() && other.GetAddr() != l.self.GetAddr() {
+		return fault.Exists.Errorf("the jobtracker at %s is also named %s, and has taken over; give each its own name", other.GetAddr(), other.GetName())
+	}
+	return nil
 }
 
 // hold serves one term, and returns why it ended.

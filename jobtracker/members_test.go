@@ -98,3 +98,20 @@ func TestANewerRecordIsRefused(t *testing.T) {
 		t.Errorf("Run: %v", err)
 	}
 }
+
+func TestOfTwoJobtrackersWithOneNameTheFirstStops(t *testing.T) {
+	c := newCluster(t, 0)
+	c.stop["jobtracker"]()
+	epoch, stopped := c.active().GetEpoch(), make(chan error, 1)
+	go func() {
+		stopped <- jobtracker.Run(t.Context(), jobtracker.Config{
+			Name: "jobtracker", Dir: t.TempDir(), Listener: c.listen(), HTTP: c.listen(), Namenodes: c.cfg.Namenodes, Credential: credential,
+			Log: slog.New(slog.DiscardHandler),
+		})
+	}()
+	c.await("the first is active", func() bool { return c.active().GetEpoch() > epoch })
+	c.startJobtracker()
+	if err := <-stopped; !errors.Is(err, fault.Exists) {
+		t.Errorf("Run: %v", err)
+	}
+}

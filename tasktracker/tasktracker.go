@@ -27,13 +27,13 @@ import (
 	"github.com/tusk/tusk/internal/jobconf"
 	"github.com/tusk/tusk/internal/jobid"
 	"github.com/tusk/tusk/internal/leader"
+	"github.com/tusk/tusk/internal/machine"
 	"github.com/tusk/tusk/internal/portmux"
 	"github.com/tusk/tusk/internal/rpc"
 	"github.com/tusk/tusk/internal/web"
 	"github.com/tusk/tusk/proto/fspb"
 	"github.com/tusk/tusk/proto/jobpb"
 	"github.com/tusk/tusk/tasktracker/internal/cache"
-	"github.com/tusk/tusk/tasktracker/internal/machine"
 	"github.com/tusk/tusk/tasktracker/internal/runner"
 )
 

@@ -52,6 +52,7 @@ type Verdict struct {
 	Attempt jobid.Attempt
 	State   jobpb.AttemptState
 	Reason  string
+	Charged bool // it counts towards the failures that its task may have
 }
 
 // Forget lets a worker delete what it holds for a job.

@@ -26,9 +26,7 @@ func (s *Scheduler) blame(a *attempt) {
 func (s *Scheduler) credit(a *attempt) {
 	t := a.task
 	a.worker.successes, a.worker.strikes = a.worker.successes+1, 0
-	if !a.began.IsZero() {
-		t.phase.timed, t.phase.worked = t.phase.timed+1, t.phase.worked+s.now.Sub(a.began)
-	}
+	t.phase.timed, t.phase.worked = t.phase.timed+1, t.phase.worked+s.now.Sub(a.began)
 	for _, f := range t.failedAt {
 		if w := f.worker; w.usable() && w.successes == f.successes {
 			if w.strikes++; w.strikes >= maxStrikes && s.canSpare(len(s.barred)+1) {

@@ -75,7 +75,7 @@ type Progressed struct {
 type Fetched struct{ Attempt jobid.Attempt }
 
 // FetchFailed says that a reducer could not get the output of a map attempt.
-type FetchFailed struct{ Attempt jobid.Attempt }
+type FetchFailed struct{ Reducer, Map jobid.Attempt }
 
 // AttemptEnded frees an attempt's slot. Failure is empty if it succeeded.
 type AttemptEnded struct {

@@ -192,7 +192,7 @@ func (s *Scheduler) launchOn(t *task, w *worker) bool {
 
 func (s *Scheduler) launch(t *task, w *worker) {
 	p, j := t.phase, t.phase.job
-	a := &attempt{id: jobid.Attempt{Task: t.id, Epoch: s.epoch, Try: t.tries}, task: t, worker: w, index: len(p.running)}
+	a := &attempt{id: jobid.Attempt{Task: t.id, Epoch: s.epoch, Try: t.tries}, task: t, worker: w, index: len(p.running), began: s.now, moved: s.now}
 	order := Launch{Node: w.Node, Attempt: a.id, Speculative: len(t.attempts) > 0}
 	t.tries, t.attempts, p.running = t.tries+1, append(t.attempts, a), append(p.running, a)
 	t.setQueued(false)
@@ -211,7 +211,7 @@ func (s *Scheduler) launch(t *task, w *worker) {
 
 	if t.id.Kind == jobid.Map {
 		d := t.distanceTo(w)
-		a.began, a.moved, order.Locality = s.now, s.now, d.locality()
+		order.Locality = d.locality()
 		j.noteLaunch(d)
 	}
 	p.countLaunch(order.Locality)

@@ -7,7 +7,7 @@
 //   - no worker has more attempts than slots, or than its memory can hold;
 //   - a task has at most two attempts, on different workers, and is committed at
 //     most once;
-//   - a reducer that has maps to wait for holds no slot that a map could use.
+//   - a reducer that has maps to wait for holds no slot that another task could use.
 //
 // A free slot goes to the user with the fewest attempts running, and among that
 // user's jobs to the one with the fewest for its priority. Pending maps are

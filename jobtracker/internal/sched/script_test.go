@@ -31,7 +31,8 @@ var update = flag.Bool("update", false, "rewrite the actions in testdata")
 //	kill JOB
 //	ok | fail ATTEMPT            A.m0.1 is job A's map 0, on its try 1; A.m0.old is of the last epoch
 //	progress ATTEMPT PERCENT
-//	fetched | unfetchable ATTEMPT
+//	fetched ATTEMPT
+//	unfetchable MAP REDUCER
 //	committed | refused ATTEMPT
 //	wait DURATION
 //	status JOB
@@ -136,17 +137,18 @@ func parseEvent(t *testing.T, verb string, words []string) Event {
 		return JobAdded{parseJob(args, options)}
 	case "resume":
 		return JobResumed{Job: parseJob(args, options), Committed: parsePast(options["committed"]), Failed: parsePast(options["failed"])}
+	case "unfetchable":
+		return FetchFailed{Map: parseAttempt(args[0]), Reducer: parseAttempt(args[1])}
 	case "progress":
 		return Progressed{parseAttempt(args[0]), 10 * must(strconv.Atoi(args[1]))}
 	}
 	a := parseAttempt(args[0])
 	e := map[string]Event{
-		"ok":          AttemptEnded{Attempt: a, Counters: countedOnce},
-		"fail":        AttemptEnded{Attempt: a, Failure: "broke"},
-		"fetched":     Fetched{Attempt: a},
-		"unfetchable": FetchFailed{Attempt: a},
-		"committed":   CommitEnded{Attempt: a},
-		"refused":     CommitEnded{Attempt: a, Failure: "no"},
+		"ok":        AttemptEnded{Attempt: a, Counters: countedOnce},
+		"fail":      AttemptEnded{Attempt: a, Failure: "broke"},
+		"fetched":   Fetched{Attempt: a},
+		"committed": CommitEnded{Attempt: a},
+		"refused":   CommitEnded{Attempt: a, Failure: "no"},
 	}[verb]
 	if e == nil {
 		t.Fatalf("no such event: %s", verb)

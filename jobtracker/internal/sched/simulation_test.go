@@ -261,7 +261,7 @@ func (s *simulation) fetch(o Offer) {
 			s.fatalf("%s is offered from %s, which does not have it", out.Attempt, out.Node)
 		}
 		if s.unlucky() && s.unlucky() {
-			s.tell(time.Millisecond, o.Attempt, FetchFailed{Attempt: out.Attempt})
+			s.tell(time.Millisecond, o.Attempt, FetchFailed{Reducer: o.Attempt, Map: out.Attempt})
 		} else {
 			delete(r.missing, out.Attempt.Index)
 		}

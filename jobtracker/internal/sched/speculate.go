@@ -37,7 +37,7 @@ func (s *Scheduler) speculate(j *job) {
 	room := max(minCopies, len(p.running)/10)
 	for _, a := range p.running {
 		room -= count(a.task.attempts[0] != a)
-		if !a.task.copied && !a.began.IsZero() && s.now.Sub(a.began) >= minAge && s.timeLeft(a) > usual*3/2 {
+		if !a.task.copied && s.now.Sub(a.began) >= minAge && s.timeLeft(a) > usual*3/2 {
 			slow = append(slow, a)
 		}
 	}
@@ -67,7 +67,7 @@ func (s *Scheduler) usualTime(p *phase) (usual time.Duration, known bool) {
 	}
 	var expected []time.Duration
 	for _, a := range p.running {
-		if !a.began.IsZero() && a.progress > 0 {
+		if a.progress > 0 {
 			expected = append(expected, s.now.Sub(a.began)+s.timeLeft(a))
 		}
 	}

@@ -37,11 +37,13 @@ type attempt struct {
 	worker *worker // nil if it was committed under an earlier jobtracker
 
 	progress int
-	began    time.Time // for a reducer, when it had all its input; zero until then
+	began    time.Time // for a reducer, not before the last map ended
 	moved    time.Time // when its progress last rose
 	index    int       // in phase.running
 	dropped  bool      // it no longer counts, though it may still hold a slot
-	yielding bool      // it was killed to make room for a map
+	// missed says, for each map that a reducer could not fetch, from which node.
+	missed   map[int]string
+	yielding bool // it was killed to make room for a map
 }
 
 func (a *attempt) output() Output { return Output{Node: a.worker.Node, Attempt: a.id} }
@@ -84,9 +86,9 @@ func (e Progressed) apply(s *Scheduler) {
 }
 
 func (e Fetched) apply(s *Scheduler) {
-	if a := s.live(e.Attempt); a != nil && a.began.IsZero() {
+	if a := s.live(e.Attempt); a != nil {
 		j := a.task.phase.job
-		a.began, a.moved, j.fetching = s.now, s.now, without(j.fetching, a)
+		j.fetching = without(j.fetching, a)
 	}
 }
 
@@ -111,6 +113,7 @@ func (e AttemptEnded) apply(s *Scheduler) {
 	case t.phase.job.ended:
 	case t.shuffled():
 		s.hold(a)
+		s.offer(t.phase.job, []Output{a.output()})
 	case t.id.Kind == jobid.Reduce:
 		s.do(Commit{Attempt: a.id, Counters: e.Counters, MapCounters: t.phase.job.mapCounters().List()})
 	default:
@@ -173,7 +176,7 @@ func (s *Scheduler) drop(a *attempt) {
 	p.running = p.running[:len(p.running)-1]
 	j.running--
 	j.user.running--
-	if a.began.IsZero() {
+	if t.id.Kind == jobid.Reduce {
 		j.fetching = without(j.fetching, a)
 	}
 	t.updateProgress()
@@ -196,7 +199,7 @@ func (s *Scheduler) excuse(a *attempt, why string) {
 // fail holds the end of an attempt against its task.
 func (s *Scheduler) fail(a *attempt, why string) {
 	t := a.task
-	s.condemn(a, why)
+	s.condemn(a, why, true)
 	if t.failures++; t.failures < t.phase.Attempts {
 		s.requeue(t)
 		return
@@ -204,9 +207,9 @@ func (s *Scheduler) fail(a *attempt, why string) {
 	s.failJob(t.phase.job, fmt.Sprintf("%s on %s, the task's last of %d, %s", a.id, a.worker.Node, t.failures, why), a.id)
 }
 
-func (s *Scheduler) condemn(a *attempt, why string) {
+func (s *Scheduler) condemn(a *attempt, why string, charged bool) {
 	a.task.phase.counters.bump(a.task.phase.failed)
-	s.do(Verdict{Attempt: a.id, State: jobpb.AttemptState_ATTEMPT_STATE_FAILED, Reason: why})
+	s.do(Verdict{Attempt: a.id, State: jobpb.AttemptState_ATTEMPT_STATE_FAILED, Reason: why, Charged: charged})
 }
 
 // requeue queues a task that has lost an attempt, unless it has another. It takes

@@ -94,9 +94,7 @@ func (e WorkerJoined) apply(s *Scheduler) {
 			s.do(Forget{Node: w.Node, Job: id})
 		}
 	}
-	for _, past := range e.Outputs {
-		s.adopt(w, past)
-	}
+	s.adopt(w, e.Outputs)
 }
 
 func (e WorkerLost) apply(s *Scheduler) {

@@ -130,9 +130,10 @@ func (t *Term) judge(now time.Time, v sched.Verdict) {
 		return
 	}
 	t.Log.Info("attempt failed", "attempt", id, "why", v.Reason)
-	if j.failures++; j.failures > savedFailures {
+	if !v.Charged || j.failures == savedFailures {
 		return
 	}
+	j.failures++
 	outcome := &storepb.Outcome{Finished: &jobpb.FinishedAttempt{Attempt: j.journal.Attempt(id), Log: j.journal.Log(id, 0)}}
 	t.write(j, func() {
 		if err := t.store.SaveFailure(t.ctx, string(j.id), outcome); !t.lost(err) && err != nil {

@@ -166,7 +166,7 @@ func (t *Term) hear(r *jobpb.AttemptReport) error {
 	case *jobpb.TaskReport_FetchFailed:
 		// A job's binary wrote this ID, so a bad one must not cost the worker.
 		if output, err := jobid.ParseAttempt(news.FetchFailed); err == nil {
-			t.stepLocked(sched.FetchFailed{Attempt: output})
+			t.stepLocked(sched.FetchFailed{Reducer: id, Map: output})
 		}
 	case *jobpb.TaskReport_Result:
 		t.stepLocked(sched.AttemptEnded{Attempt: id, Failure: news.Result.GetFailure(), Counters: news.Result.GetCounters()})

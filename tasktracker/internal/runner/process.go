@@ -13,7 +13,6 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"google.golang.org/protobuf/encoding/protodelim"
@@ -21,13 +20,13 @@ import (
 	"github.com/tusk/tusk/internal/engine/task"
 	"github.com/tusk/tusk/internal/jobconf"
 	"github.com/tusk/tusk/internal/jobid"
+	"github.com/tusk/tusk/internal/machine"
 	"github.com/tusk/tusk/internal/rpc"
 	"github.com/tusk/tusk/proto/jobpb"
-	"github.com/tusk/tusk/tasktracker/internal/machine"
 )
 
 const (
-	// drainTimeout is how long a process that left the group may hold the log open.
+	// drainTimeout is how long a process that left the session may hold the log open.
 	drainTimeout = time.Second
 	// maxReport bounds a message from a task, whose binary may be anyone's.
 	maxReport = 256 << 10
@@ -45,9 +44,8 @@ type process struct {
 	kill     context.CancelCauseFunc // the cause is the attempt's failure
 
 	// What Runner.Watch goes by.
-	leader     atomic.Int64 // of its process group; 0 while there is none
+	leader     atomic.Int64 // of its session; 0 while there is none
 	quietLooks atomic.Int64
-	awaitsMaps atomic.Bool
 
 	// Offers wait here, so that a stalled reducer holds up no one else. The
 	// attempts of the job's maps bound them.
@@ -98,13 +96,16 @@ func (p *process) execute(log io.Writer, report func(*jobpb.TaskReport)) (*jobpb
 	defer reports.Close()
 	p.leader.Store(int64(cmd.Process.Pid))
 
-	// The group is killed before its leader is reaped, while the ID is still ours.
+	// The family is killed before its leader is reaped, while the ID is still ours.
 	ctx, end := context.WithCancel(p.ctx)
 	var routines sync.WaitGroup
 	routines.Go(func() { p.instruct(ctx, orders) })
 	routines.Go(func() {
 		<-ctx.Done()
-		p.killFamily(cmd.Process.Pid)
+		if leader := cmd.Process.Pid; p.ctx.Err() != nil || !machine.Alone(leader) {
+			machine.KillFamily(leader)
+		}
+		_ = cmd.Process.Kill()
 	})
 	result := p.listen(reports, report)
 	cause := context.Cause(p.ctx)
@@ -130,21 +131,9 @@ func (p *process) command(binary string, log io.Writer) *exec.Cmd {
 		Env:         append(os.Environ(), task.EnvVar+"=1", "PWD="+p.workDir(), "TMPDIR="+p.workDir(), fmt.Sprintf("GOMEMLIMIT=%dMiB", p.memoryMiB()*3/4)),
 		Stdout:      log,
 		Stderr:      log,
-		SysProcAttr: &syscall.SysProcAttr{Setpgid: true},
+		SysProcAttr: machine.NewSession(),
 		WaitDelay:   drainTimeout,
 	}
-}
-
-// killFamily kills a task's process group. A task that is ended early is still
-// there to lead to the children that have left the group, so they go too.
-func (p *process) killFamily(leader int) {
-	if p.ctx.Err() != nil {
-		_ = syscall.Kill(-leader, syscall.SIGSTOP) // so that the family holds still
-		for _, member := range machine.Processes().Family(leader) {
-			_ = syscall.Kill(member.ID, syscall.SIGKILL)
-		}
-	}
-	_ = syscall.Kill(-leader, syscall.SIGKILL)
 }
 
 // start starts cmd, and returns our ends of its two pipes.
@@ -169,16 +158,12 @@ func start(cmd *exec.Cmd) (orders, reports *os.File, err error) {
 
 // listen returns the result, or nil if the process dies without one.
 func (p *process) listen(reports io.Reader, report func(*jobpb.TaskReport)) *jobpb.TaskResult {
-	// The time that a reducer waits for maps is not its own.
-	p.awaitsMaps.Store(p.id.Kind == jobid.Reduce)
 	for r := bufio.NewReader(reports); ; {
 		news := &jobpb.TaskReport{}
 		if (protodelim.UnmarshalOptions{MaxSize: maxReport}).UnmarshalFrom(r, news) != nil || news.GetResult() != nil {
 			return news.GetResult()
 		}
-		if p.quietLooks.Store(0); news.GetFetched() != nil {
-			p.awaitsMaps.Store(false)
-		}
+		p.quietLooks.Store(0)
 		report(news)
 	}
 }

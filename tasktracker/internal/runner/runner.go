@@ -5,12 +5,13 @@
 //	JOB/ATTEMPT/output   a finished map's output
 //
 // A job's files go when it is forgotten. An attempt that hangs or passes its
-// memory budget is ended. When a result is reported, the attempt's whole process
-// group has been killed.
+// memory budget is ended. When a result is reported, all the attempt's processes
+// have been killed.
 package runner
 
 import (
 	"context"
+	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -61,7 +62,7 @@ type job struct {
 
 // New returns a Runner that starts with no files.
 func New(host Host) (*Runner, error) {
-	return &Runner{host: host, jobs: map[jobid.Job]*job{}, running: map[string]*process{}}, os.RemoveAll(host.Dir)
+	return &Runner{host: host, jobs: map[jobid.Job]*job{}, running: map[string]*process{}}, removeTree(host.Dir)
 }
 
 // Launch starts an attempt, and passes its news to report. Unless ctx ends, which
@@ -141,7 +142,7 @@ func (r *Runner) Forget(id jobid.Job) {
 }
 
 func (r *Runner) remove(dir string) {
-	if err := os.RemoveAll(dir); err != nil {
+	if err := removeTree(dir); err != nil {
 		r.host.Log.Warn("cannot remove a job's files", "error", err)
 	}
 }
@@ -155,4 +156,18 @@ func (r *Runner) Wait() {
 }
 
 // Close follows Wait, and removes every file.
-func (r *Runner) Close() error { return os.RemoveAll(r.host.Dir) }
+func (r *Runner) Close() error { return removeTree(r.host.Dir) }
+
+// removeTree also removes folders that a task has made read-only.
+func removeTree(root string) error {
+	if os.RemoveAll(root) == nil {
+		return nil
+	}
+	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			_ = os.Chmod(path, 0o700)
+		}
+		return nil
+	})
+	return os.RemoveAll(root)
+}

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/tusk/tusk/internal/jobid"
+	"github.com/tusk/tusk/internal/machine"
 	"github.com/tusk/tusk/internal/retry"
-	"github.com/tusk/tusk/tasktracker/internal/machine"
 )
 
 const watchEvery = 250 * time.Millisecond
@@ -23,9 +23,11 @@ func (r *Runner) Watch(ctx context.Context) {
 		r.mu.Unlock()
 		table := sync.OnceValue(machine.Processes)
 		for _, p := range running {
+			var family []machine.Process // none while its files are being fetched
 			if leader := int(p.leader.Load()); leader != 0 {
-				p.inspect(table().Family(leader))
+				family = table().Family(leader)
 			}
+			p.inspect(family)
 		}
 	}
 }
@@ -41,7 +43,7 @@ func (p *process) inspect(family []machine.Process) {
 	}
 	// Silence is counted in looks, not by the clock, so that a pause of this
 	// process or of the machine is not held against the task.
-	if limit := p.settings.Timeout; limit > 0 && !p.awaitsMaps.Load() && time.Duration(p.quietLooks.Add(1)-1)*watchEvery >= limit {
+	if limit := p.settings.Timeout; limit > 0 && time.Duration(p.quietLooks.Add(1)-1)*watchEvery >= limit {
 		p.kill(fmt.Errorf("timed out: it made no progress for %s; have it report some, or raise mapreduce.task.timeout", limit))
 	}
 }

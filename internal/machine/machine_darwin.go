@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -18,12 +19,24 @@ func Memory() (int64, error) {
 	return int64(n), err
 }
 
+// NewSession starts a process as the leader of a session.
+func NewSession() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
+
+func processIDs() (ids []int) {
+	all, _ := unix.SysctlKinfoProcSlice("kern.proc.all")
+	for _, p := range all {
+		ids = append(ids, int(p.Proc.P_pid))
+	}
+	return ids
+}
+
 // Processes returns the processes that can be seen.
 func Processes() (table Table) {
-	out, _ := exec.Command("/bin/ps", "-axo", "pid=,ppid=,pgid=,rss=").Output()
+	out, _ := exec.Command("/bin/ps", "-axo", "pid=,ppid=,rss=").Output()
 	for line := range strings.Lines(string(out)) {
 		var p Process
-		if _, err := fmt.Sscan(line, &p.ID, &p.Parent, &p.Group, &p.ResidentBytes); err == nil {
+		if _, err := fmt.Sscan(line, &p.ID, &p.Parent, &p.ResidentBytes); err == nil {
+			p.Session, _ = unix.Getsid(p.ID)
 			p.ResidentBytes *= 1024
 			table = append(table, p)
 		}

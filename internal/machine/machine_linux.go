@@ -5,6 +5,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -27,24 +28,35 @@ func Memory() (int64, error) {
 	return total, nil
 }
 
-// Processes returns the processes that can be seen.
-func Processes() (table Table) {
+// NewSession starts a process as the leader of a session. If it is paused when its
+// parent dies, it is woken, so that it can notice.
+func NewSession() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGCONT}
+}
+
+func processIDs() (ids []int) {
 	entries, _ := os.ReadDir("/proc")
 	for _, entry := range entries {
-		id, err := strconv.Atoi(entry.Name())
-		if err != nil {
-			continue
+		if id, err := strconv.Atoi(entry.Name()); err == nil {
+			ids = append(ids, id)
 		}
-		stat, _ := os.ReadFile("/proc/" + entry.Name() + "/stat") // empty if it has just ended
+	}
+	return ids
+}
+
+// Processes returns the processes that can be seen.
+func Processes() (table Table) {
+	for _, id := range processIDs() {
+		stat, _ := os.ReadFile("/proc/" + strconv.Itoa(id) + "/stat") // empty if it has just ended
 		// The fields after the command's name, which may hold anything.
-		const parent, group, resident = 1, 2, 21
+		const parent, session, resident = 1, 3, 21
 		fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
 		if len(fields) > resident {
 			number := func(i int) int {
 				n, _ := strconv.Atoi(fields[i])
 				return n
 			}
-			table = append(table, Process{id, number(parent), number(group), int64(number(resident)) * int64(os.Getpagesize())})
+			table = append(table, Process{id, number(parent), number(session), int64(number(resident)) * int64(os.Getpagesize())})
 		}
 	}
 	return table
