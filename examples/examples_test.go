@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -91,10 +92,28 @@ func TestSortGivesATotalOrderInEvenParts(t *testing.T) {
 	}
 }
 
+func TestRecordsCostNoAllocation(t *testing.T) {
+	const records = 100_000
+	var text strings.Builder
+	for i := range records {
+		fmt.Fprintf(&text, "%d.25\t%d\n", i, i%100)
+	}
+	files := mrtest.Files{"data.txt": text.String(), "centroid.txt": "0 0\n9 9\n"}
+	for _, line := range []string{"wordcount data.txt out", "sort data.txt out -D mapreduce.job.reduces=2", "kmeans . out --max-iterations 1", "join centroid.txt data.txt out"} {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		_, err := run(t, files, line)
+		runtime.ReadMemStats(&after)
+		if allocs := after.Mallocs - before.Mallocs; err != nil || allocs > records/5 {
+			t.Errorf("%s allocates %d times for %d records, %v", line, allocs, records, err)
+		}
+	}
+}
+
 func TestKMeans(t *testing.T) {
 	files := mrtest.Files{
 		"d/data.txt": "1\n2\n\n4\r\n 10 \n11\n-0.5e1", "d/centroid.txt": "\ufeff1000000\n2\n\n1\n",
-		"plane/data.txt": "0,0\n0 1\n1, 0\n9\t9\n", "other/centroid.txt": "8,8\n1,1\n", "none/data.txt": "",
+		"plane/data.txt": "0,0,\n,,\n0 1\n1, 0\n9\t9\n", "other/centroid.txt": "8,8\n1,1\n", "none/data.txt": "",
 	}
 	gives(t, files, "kmeans d out", "-0.6666666666666666\t3\n8.333333333333334\t3\n1000000\t0\n")
 	gives(t, files, "kmeans d/ out --members -D mapreduce.job.maps=4", "-0.6666666666666666\t-5 1 2\n8.333333333333334\t4 10 11\n1000000\t\n")
@@ -107,7 +126,7 @@ func TestKMeans(t *testing.T) {
 	fails(t, files, "kmeans plane out", "plane/centroid.txt does not exist")
 	fails(t, files, "kmeans d out none/data.txt", "holds no centres")
 	fails(t, files, "kmeans d out other", `d/data.txt: the line at offset 0, "1", is not a point: it has 1 coordinates`)
-	for _, bad := range []string{"x", "NaN", "1,", ",1", "1;2"} {
+	for _, bad := range []string{"x", "NaN", "1,,2", ",1", "1;2"} {
 		fails(t, mrtest.Files{"data.txt": "1\n" + bad, "centroid.txt": "1"}, "kmeans . out", fmt.Sprintf("data.txt: the line at offset 2, %q, is not a point", bad))
 	}
 }

@@ -69,7 +69,10 @@ var (
 
 func readLines(t *Task, yield func(int64, []byte) bool) error {
 	r, err := t.attempt.Input.Lines()
-	for err == nil && r.Next() && yield(r.Offset(), r.Line()) {
+	for err == nil && r.Next() {
+		if !yield(r.Offset(), r.Line()) {
+			break
+		}
 	}
 	return err
 }

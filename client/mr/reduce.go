@@ -71,10 +71,12 @@ func (g *Group[K, V]) next() (value []byte, ok bool) {
 	return g.src.NextValue()
 }
 
+// identity does without All, which generic code cannot inline: it would allocate
+// for each group.
 func identity[K, V any](_ *Task, groups iter.Seq[*Group[K, V]], emit func(K, V)) error {
 	for g := range groups {
-		for k, v := range g.All() {
-			emit(k, v)
+		for value, ok := g.next(); ok; value, ok = g.next() {
+			emit(g.key(g.src.Key()), g.decode(value))
 		}
 	}
 	return nil
@@ -108,8 +110,8 @@ func (s *Stages[K, V]) groups(t *Task, src *sorted.Groups, gauge func() float64)
 			if g.Key = s.Key.Decode(key); !yield(g) {
 				return
 			}
-			// Values that were left unread are progress too.
-			for _, ok := g.next(); ok; _, ok = g.next() {
+			for ok { // values that were left unread are progress too
+				_, ok = g.next()
 			}
 		}
 	}

@@ -72,7 +72,10 @@ var errSyntax = errors.New("it must be finite numbers, separated by commas or bl
 
 func (p *point) parse(line []byte) error {
 	*p = (*p)[:0]
-	for rest, comma := skipBlanks(line), false; len(rest) > 0 || comma; {
+	for len(line) > 0 && separator[line[len(line)-1]] { // spreadsheets pad rows with empty cells
+		line = line[:len(line)-1]
+	}
+	for rest := skipBlanks(line); len(rest) > 0; {
 		n := 0
 		for n < len(rest) && !separator[rest[n]] {
 			n++
@@ -82,8 +85,7 @@ func (p *point) parse(line []byte) error {
 			return errSyntax
 		}
 		*p = append(*p, x)
-		rest, comma = bytes.CutPrefix(skipBlanks(rest[n:]), []byte(","))
-		rest = skipBlanks(rest)
+		rest = skipBlanks(bytes.TrimPrefix(skipBlanks(rest[n:]), []byte(",")))
 	}
 	return nil
 }

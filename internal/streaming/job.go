@@ -92,16 +92,20 @@ func mapWith[K any](s jobconf.Streaming, in mr.Input[K, []byte], format func([]b
 func pipeGroups(s jobconf.Streaming, line string) func(*mr.Task, groups, emitFunc) error {
 	return func(t *mr.Task, groups groups, emit emitFunc) error {
 		c := command{task: t, line: line, pipe: s.Reduce, exitFails: s.ExitFails}
-		return c.run(emit, func(w *feeder) {
-			for g := range groups {
-				for key, value := range g.All() {
-					w.buf = append(append(w.buf, key...), s.Reduce.InSeparator...)
-					if !w.endLine(value) {
-						return
-					}
-				}
+		return c.run(emit, func(w *feeder) { feedGroups(w, groups, s.Reduce.InSeparator) })
+	}
+}
+
+// feedGroups stands apart because in a nested closure its loop would not be
+// inlined, and would allocate for each group.
+func feedGroups(w *feeder, groups groups, separator string) {
+	for g := range groups {
+		for key, value := range g.All() {
+			w.buf = append(append(w.buf, key...), separator...)
+			if !w.endLine(value) {
+				return
 			}
-		})
+		}
 	}
 }
 

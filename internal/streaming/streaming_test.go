@@ -1,8 +1,10 @@
 package streaming
 
 import (
+	"fmt"
 	"maps"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -122,6 +124,21 @@ func TestFailuresNameTheirCause(t *testing.T) {
 		if _, _, err := stream(t, files, options(args)...); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", args, err, want)
 		}
+	}
+}
+
+func TestRecordsCostNoAllocation(t *testing.T) {
+	const records = 100_000
+	var text strings.Builder
+	for i := range records {
+		fmt.Fprintln(&text, i)
+	}
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	_, _, err := stream(t, mrtest.Files{"in": text.String()}, options(fieldOrder+"-D|mapreduce.partition.keycomparator.options=-nr|-mapper|cat|-combiner|cat|-reducer|cat")...)
+	runtime.ReadMemStats(&after)
+	if allocs := after.Mallocs - before.Mallocs; err != nil || allocs > records/5 {
+		t.Errorf("%d records allocate %d times, %v", records, allocs, err)
 	}
 }
 

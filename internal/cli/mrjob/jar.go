@@ -109,13 +109,13 @@ func jar(cmd *cobra.Command, inv mr.Invocation) error {
 	return fmt.Errorf("there is no job named %q; the built-in jobs are: %s", name, strings.Join(names, ", "))
 }
 
-const javaJar = `Java jars do not run on Tusk's scheduler.
+const javaJar = `%s is Java, and jars do not run on Tusk's scheduler.
 Hadoop's own launcher can run one on Tusk's files, in a single JVM:
 
   tusk hadoop-conf conf
-  HADOOP_CONF_DIR=$PWD/conf $HADOOP_HOME/bin/hadoop jar %s ...
+  HADOOP_CONF_DIR=$PWD/conf $HADOOP_HOME/bin/hadoop jar %[1]s ...
 
-To use the whole cluster, see "mrjob streaming", or the built-in jobs: %s`
+To use the whole cluster, see "mrjob streaming", or the built-in jobs: %[2]s`
 
 func listPrograms(out io.Writer) error {
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
