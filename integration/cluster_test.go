@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/tusk/tusk/client"
 	"github.com/tusk/tusk/integration/internal/rig"
@@ -85,8 +86,11 @@ func check(t testing.TB, err error) {
 
 // run runs a command line whose words hold no blanks.
 func (c *cluster) run(line string) rig.Result {
+	// A command that hangs must fail its own test, which then stops its cluster.
+	ctx, cancel := context.WithTimeout(c.t.Context(), 3*time.Minute)
+	defer cancel()
 	words := strings.Fields(line)
-	return c.Run(c.t.Context(), nil, words[0], words[1:]...)
+	return c.Run(ctx, nil, words[0], words[1:]...)
 }
 
 func (c *cluster) ok(line string) rig.Result {

@@ -15,7 +15,7 @@ func TestAReducerThatWaitsForMapsIsNotHungButOneThatIsPausedIs(t *testing.T) {
 	t.Parallel()
 	c := up(t, "--workers 2 --block-size 512")
 	c.putLines(1)
-	j := c.detach(`while sleep 0.2; do echo reporter:status:alive >&2; done & gate; kill $!`, "/out", "mapreduce.job.reduces=2", "mapreduce.task.timeout=3000")
+	j := c.detach(`while sleep 0.2; do echo reporter:status:alive >&2; done & loop=$!; gate; kill $loop`, "/out", "mapreduce.job.reduces=2", "mapreduce.task.timeout=3000")
 	var paused string
 	c.await(func() error {
 		s := j.status()
