@@ -62,6 +62,12 @@ func (c *Client) Create(ctx context.Context, name string, opts CreateOptions) (*
 		}
 		return claim(ctx, func(call context.Context) error {
 			resp, err := c.writers.Create(call, req)
+			if opts.Atomic && errors.Is(err, fault.Permission) {
+				// What was left may be read-only, and removing it asks only the folder.
+				if _, stuck := c.namespace.Delete(call, &fspb.DeleteRequest{Path: req.GetPath()}); stuck == nil {
+					resp, err = c.writers.Create(call, req)
+				}
+			}
 			if err != nil {
 				return err
 			}

@@ -171,6 +171,16 @@ func aBrokenUploadLeavesNoFileOpen(t *testing.T, c *cluster) {
 	c.holds("/broken/file", []byte("oldhalf"))
 }
 
+func aReadOnlyUploadCanBeMadeAgain(t *testing.T, c *cluster) {
+	c.ok("hdfs mkdir /again")
+	c.ok("hdfs chown ann /again")
+	web := webHDFS{t, c.follower().HTTP, "ann"}
+	web.want("PUT /again/file._COPYING_ op=CREATE&permission=444", "what a killed datanode left", 201, "")
+	web.want("PUT /again/file op=CREATE&permission=444", "whole", 201, "")
+	c.holds("/again/file", []byte("whole"))
+	web.want("GET /again op=GETCONTENTSUMMARY", "", 200, `"fileCount":1,`)
+}
+
 func TestAGatewayCarriesDataThroughOnePort(t *testing.T) {
 	t.Parallel()
 	c := up(t, "--webhdfs-gateway")
