@@ -27,13 +27,12 @@ func (j *job) ahead(other *job) bool {
 // dispatch hands out slots. Those that have just come free go by fair share.
 // Those that were idle already were wanted by no one, and go to any new demand.
 func (s *Scheduler) dispatch() {
-	freed := append(s.freed, s.saving...)
-	s.saving = nil
-	for _, w := range freed {
+	s.freed, s.saving = append(s.freed, s.saving...), nil
+	for _, w := range s.freed {
 		w.saving = false
 		s.fill(w)
 	}
-	s.freed = freed[:0]
+	s.freed = s.freed[:0]
 	for _, j := range s.jobs {
 		s.place(j)
 	}

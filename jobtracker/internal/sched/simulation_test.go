@@ -260,7 +260,7 @@ func (s *simulation) fetch(o Offer) {
 		if !holder.joined || !slices.ContainsFunc(holder.outputs, func(held Past) bool { return held.Attempt == out.Attempt }) {
 			s.fatalf("%s is offered from %s, which does not have it", out.Attempt, out.Node)
 		}
-		if s.unlucky() && s.unlucky() {
+		if s.unlucky() && s.rng.IntN(6) == 0 { // a reducer makes many fetches
 			s.tell(time.Millisecond, o.Attempt, FetchFailed{Reducer: o.Attempt, Map: out.Attempt})
 		} else {
 			delete(r.missing, out.Attempt.Index)
