@@ -178,7 +178,7 @@ func (c *cluster) allocate(copies int) *lease {
 	c.blocks++
 	b := &fspb.LocatedBlock{
 		ClusterId: clusterID, Block: &fspb.Block{Id: c.blocks, Stamp: 1},
-		Token: token(c.blocks, auth.Write, tokenIndex), RequiredCopies: int32(min(2, copies)),
+		Token: token(c.blocks, auth.Read|auth.Write, tokenIndex), RequiredCopies: int32(min(2, copies)),
 	}
 	for _, n := range c.nodes[:copies] {
 		b.Nodes = append(b.Nodes, n.Datanode)

@@ -112,13 +112,13 @@ func TestEveryTransferNeedsItsToken(t *testing.T) {
 	c := newCluster(t, 1)
 	l, n := c.put(1, sample(100)), c.nodes[0].Datanode
 	id := l.block.GetBlock().GetId()
-	claims := auth.Claims{Block: id, Access: auth.Write, Expires: time.Now().Add(time.Hour)}
+	claims := auth.Claims{Block: id, Access: auth.Read | auth.Write, Expires: time.Now().Add(time.Hour)}
 	for name, bad := range map[string]*fspb.BlockToken{
 		"none":          nil,
-		"other block":   token(id+1, auth.Write, 1),
+		"other block":   token(id+1, auth.Read|auth.Write, 1),
 		"other secret":  auth.Secret("other").IssueToken(clusterID, claims),
 		"other cluster": secret.IssueToken("theirs", claims),
-		"expired":       secret.IssueToken(clusterID, auth.Claims{Block: id, Access: auth.Write, Expires: time.Now().Add(-time.Second)}),
+		"expired":       secret.IssueToken(clusterID, auth.Claims{Block: id, Access: auth.Read | auth.Write, Expires: time.Now().Add(-time.Second)}),
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := proto.CloneOf(l.block)
@@ -131,8 +131,11 @@ func TestEveryTransferNeedsItsToken(t *testing.T) {
 			wantKind(t, err, fault.Unauthenticated)
 		})
 	}
+	l.block.Token = token(id, auth.Write, 1)
+	_, err := c.read(n, l.block, 0, 1)
+	wantKind(t, err, fault.Unauthenticated)
 	l.block.Token = token(id, auth.Read, 1)
-	_, err := client.Create(t.Context(), l.block, l)
+	_, err = client.Create(t.Context(), l.block, l)
 	wantKind(t, err, fault.Unauthenticated)
 	_, err = c.read(n, l.block, 0, 1)
 	check(t, err)

@@ -88,7 +88,7 @@ func TestCopyReplica(t *testing.T) {
 	check(t, c.bury(third, third.target, 1, tokenIndex+1))
 	wantKind(t, copyTo(t.Context(), from, third, b), fault.Unavailable)
 
-	b.Token = token(1, auth.Write, tokenIndex+2)
+	b.Token = token(1, auth.Read|auth.Write, tokenIndex+2)
 	from.disk.Tamper(path(b), flip(600_050))
 	wantKind(t, copyTo(t.Context(), from, third, b), fault.Corrupt)
 	if got := c.list(third); len(got) != 0 {

@@ -11,12 +11,13 @@ import (
 // TokenLifetime is how long a namenode's block tokens last.
 const TokenLifetime = 10 * time.Hour
 
-// Access is what a block token allows. Write includes Read.
+// Access is what a block token allows. Write does not include Read: whoever may
+// only append to a file gets a token for its last block.
 type Access byte
 
-// The levels of access.
+// The rights, which can be combined.
 const (
-	Read Access = 1 + iota
+	Read Access = 1 << iota
 	Write
 )
 
@@ -67,8 +68,8 @@ func (s Secret) CheckToken(clusterID string, t *fspb.BlockToken, block uint64, n
 	switch {
 	case c.Block != block:
 		return Claims{}, fault.Unauthenticated.Errorf("the token is for block %d, not %d", c.Block, block)
-	case c.Access < need:
-		return Claims{}, fault.Unauthenticated.Errorf("the token for block %d does not allow writing", block)
+	case c.Access&need != need:
+		return Claims{}, fault.Unauthenticated.Errorf("the token for block %d does not allow %s", block, map[Access]string{Read: "reading", Write: "writing"}[need])
 	case now.After(c.Expires):
 		return Claims{}, fault.Unauthenticated.Errorf("the token for block %d expired at %s", block, c.Expires.UTC().Format(time.RFC3339))
 	}

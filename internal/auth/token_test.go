@@ -30,6 +30,7 @@ func TestCheckToken(t *testing.T) {
 		{nil, 7, Read, now, "no block token"},
 		{token, 8, Read, now, "not 8"},
 		{token, 7, Write, now, "does not allow writing"},
+		{secret.IssueToken("c", Claims{Block: 7, Access: Write, Expires: now}), 7, Read, now, "does not allow reading"},
 		{token, 7, Read, now.Add(time.Millisecond), "expired"},
 		{promoted, 7, Write, now, "not signed"},
 		{secret.IssueToken("other", claims), 7, Read, now, "not signed"},

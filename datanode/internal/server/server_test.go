@@ -64,7 +64,7 @@ func (f *fixture) wantEndWithin(limit time.Duration) {
 }
 
 func header() *hadooppb.Header {
-	token := secret.IssueToken("ours", auth.Claims{Block: 1, Access: auth.Write, Expires: time.Now().Add(time.Hour)})
+	token := secret.IssueToken("ours", auth.Claims{Block: 1, Access: auth.Read | auth.Write, Expires: time.Now().Add(time.Hour)})
 	return &hadooppb.Header{Client: new("test"), Subject: &hadooppb.Subject{
 		Block: &hadooppb.Block{Pool: new("ours"), Id: new(uint64(1)), Stamp: new(uint64(1))},
 		Token: &hadooppb.Token{Identifier: token.GetClaims(), Password: token.GetSignature(), Kind: new(""), Service: new("")},
