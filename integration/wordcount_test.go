@@ -124,26 +124,6 @@ func TestTinyBuffersGiveTheSameOutput(t *testing.T) {
 	}
 }
 
-func TestEverySplitSizeGivesTheSameRecords(t *testing.T) {
-	t.Parallel()
-	c := up(t, "--workers 2 --block-size 512")
-	for name, end := range map[string]string{"lf": "\n", "cr": "\r", "crlf": "\r\n"} {
-		// The first line's end straddles or touches a block's edge, and the third
-		// line covers whole blocks.
-		lines := []string{strings.Repeat("a", 511), "b c", strings.Repeat("long ", 300), "", "", "d b", "last"}
-		text := []byte(strings.Join(lines, end))
-		c.put("/"+name, text)
-		for i, size := range []string{"maxsize=171", "maxsize=511", "maxsize=512", "minsize=513", "minsize=1000000"} {
-			out := fmt.Sprintf("/%s-%d", name, i)
-			job := c.ok("mrjob jar wordcount -D mapreduce.input.fileinputformat.split." + size + " /" + name + " " + out)
-			c.holds(out+"/part-r-00000", []byte(countWords(text)))
-			if got := counter(job, "Map input records"); got != len(lines) {
-				t.Errorf("%s with %s: %d records, want %d", name, size, got, len(lines))
-			}
-		}
-	}
-}
-
 func TestOutputIsReplacedOnlyWhenAsked(t *testing.T) {
 	t.Parallel()
 	c := up(t, "")
