@@ -82,7 +82,7 @@ func jar(cmd *cobra.Command, inv mr.Invocation) error {
 		return listPrograms(inv.Stdout)
 	}
 	at := 0
-	for at < len(inv.Args) && (strings.HasPrefix(inv.Args[at], "-") || at > 0 && inv.Args[at-1] == "-D") {
+	for at < len(inv.Args) && (strings.HasPrefix(inv.Args[at], "-") || at > 0 && takesValue(inv.Args[at-1])) {
 		at++
 	}
 	if at == len(inv.Args) {
@@ -107,6 +107,13 @@ func jar(cmd *cobra.Command, inv mr.Invocation) error {
 		return execBinary(cmd.Context(), name, inv)
 	}
 	return fmt.Errorf("there is no job named %q; the built-in jobs are: %s", name, strings.Join(names, ", "))
+}
+
+// takesValue reports whether arg is an option of every program that goes with the
+// argument after it.
+func takesValue(arg string) bool {
+	name := strings.TrimLeft(arg, "-")
+	return name != arg && slices.Contains([]string{"D", "conf", "files", "archives", "task-binary"}, name)
 }
 
 const javaJar = `%s is Java, and jars do not run on Tusk's scheduler.

@@ -55,3 +55,11 @@ func TestAJavaJarGetsTheRecipe(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestTheValueOfAnOptionIsNotTakenForTheJob(t *testing.T) {
+	for _, option := range []string{"--D a=b", "-conf c.xml", "-files a", "--archives a.zip", "--task-binary ./linux", "-files=a", "--overwrite"} {
+		if _, err := execute(t, "jar "+option+" wordcont /in /out"); err == nil || !strings.Contains(err.Error(), `no job named "wordcont"`) {
+			t.Errorf("%s: got %v", option, err)
+		}
+	}
+}
