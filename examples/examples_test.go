@@ -130,3 +130,8 @@ func TestKMeans(t *testing.T) {
 		fails(t, mrtest.Files{"data.txt": "1\n" + bad, "centroid.txt": "1"}, "kmeans . out", fmt.Sprintf("data.txt: the line at offset 2, %q, is not a point", bad))
 	}
 }
+
+func TestKMeansDoesNotTakeADecimalCommaForASeparator(t *testing.T) {
+	fails(t, mrtest.Files{"data.txt": "1,5\t2,5\n", "centroid.txt": "1,0\t2,0\n"}, "kmeans . out", "decimal mark")
+	gives(t, mrtest.Files{"data.txt": "1 ,5,\t2\n3 5\t4\n", "centroid.txt": "0, 0, 0\n"}, "kmeans . out", "2,5,3\t2\n")
+}

@@ -1,7 +1,6 @@
 package kmeans
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"math"
@@ -68,13 +67,17 @@ func (p *point) read(offset int64, line []byte, dimensions int) error {
 	return nil
 }
 
-var errSyntax = errors.New("it must be finite numbers, separated by commas or blanks")
+var (
+	errSyntax = errors.New("it must be finite numbers, separated by commas or blanks")
+	errMixed  = errors.New("it has both commas and blanks between numbers, so a comma may be a decimal mark; write 1,5 as 1.5, and use one separator")
+)
 
 func (p *point) parse(line []byte) error {
 	*p = (*p)[:0]
 	for len(line) > 0 && separator[line[len(line)-1]] { // spreadsheets pad rows with empty cells
 		line = line[:len(line)-1]
 	}
+	commas := 0
 	for rest := skipBlanks(line); len(rest) > 0; {
 		n := 0
 		for n < len(rest) && !separator[rest[n]] {
@@ -85,7 +88,12 @@ func (p *point) parse(line []byte) error {
 			return errSyntax
 		}
 		*p = append(*p, x)
-		rest = skipBlanks(bytes.TrimPrefix(skipBlanks(rest[n:]), []byte(",")))
+		if rest = skipBlanks(rest[n:]); len(rest) > 0 && rest[0] == ',' {
+			rest, commas = skipBlanks(rest[1:]), commas+1
+		}
+	}
+	if 0 < commas && commas < len(*p)-1 {
+		return errMixed
 	}
 	return nil
 }
