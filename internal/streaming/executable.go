@@ -2,6 +2,7 @@ package streaming
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -24,6 +25,23 @@ func splitWords(line string) (words []string) {
 		}
 	}
 	return words
+}
+
+// useShipped makes a command that starts with the local path of one of the job's
+// files start with that file's name on the workers, as Hadoop does for -file.
+func useShipped(line string, files []string) string {
+	words := splitWords(line)
+	if len(words) == 0 || !strings.Contains(words[0], "/") {
+		return line
+	}
+	meant, err := filepath.Abs(words[0])
+	for _, ref := range files {
+		local, name, _ := strings.Cut(ref, "#")
+		if path, pathErr := filepath.Abs(local); err == nil && pathErr == nil && path == meant {
+			return strings.Replace(line, words[0], "./"+cmp.Or(name, filepath.Base(path)), 1)
+		}
+	}
+	return line
 }
 
 // A program is a command that has been found.

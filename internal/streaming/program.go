@@ -31,6 +31,9 @@ func drive(ctx context.Context, d *mr.Driver) error {
 		return fault.Invalid.Errorf(`-input and -output are required; see "%s --help"`, d.Command)
 	}
 	maps.Copy(opts.Config, given.Config)
+	for _, key := range commandKeys {
+		opts.Config[key] = useShipped(opts.Config[key], opts.Files)
+	}
 	settings, err := complete(opts.Config)
 	if err != nil {
 		return err
@@ -106,11 +109,13 @@ func declareOld(d *mr.Driver) {
 	})
 }
 
+var commandKeys = []string{jobconf.MapperKey, jobconf.CombinerKey, jobconf.ReducerKey}
+
 var javaClass = regexp.MustCompile(`^(org|com)(\.[a-z]\w*)+\.([A-Z]\w*)$`)
 
 // complete adds the keys that follow from the options.
 func complete(config map[string]string) (jobconf.Streaming, error) {
-	for _, key := range []string{jobconf.MapperKey, jobconf.CombinerKey, jobconf.ReducerKey} {
+	for _, key := range commandKeys {
 		command := config[key]
 		if m := javaClass.FindStringSubmatch(command); m != nil {
 			if command = ""; m[3] != "IdentityMapper" && m[3] != "IdentityReducer" {

@@ -98,6 +98,19 @@ echo reporter:status:done >&2`
 	}
 }
 
+func TestAShippedProgramCanBeNamedByItsLocalPath(t *testing.T) {
+	files := mrtest.Files{"in": "a\n", "my jobs/tag": "#!/bin/sh\ncut -f 1 | sed s/^/$1/\n"}
+	absolute := mrtest.Write(t, files) + "/my jobs/tag"
+	for _, args := range []string{
+		"-file|my jobs/tag|-mapper|'my jobs/tag' m|-combiner|'./my jobs/tag' c|-reducer|tag r",
+		"-files|" + absolute + "#other|-mapper|other m|-combiner|other c|-reducer|'" + absolute + "' r",
+	} {
+		if parts, _, err := stream(t, files, options(args)...); err != nil || parts.Text() != "rcma\t\n" {
+			t.Errorf("%s: got %q, %v", args, parts, err)
+		}
+	}
+}
+
 func TestFailuresNameTheirCause(t *testing.T) {
 	files := mrtest.Files{
 		"in": strings.Repeat("a line\n", 400_000), "crlf": "#!/bin/sh\r\ncat\r\n", "bom": "\ufeff#!/bin/sh\ncat\n",
