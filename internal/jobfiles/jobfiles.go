@@ -6,7 +6,6 @@
 package jobfiles
 
 import (
-	"archive/tar"
 	"bytes"
 	"context"
 	"crypto/sha256"
@@ -43,18 +42,28 @@ func (l List) Empty() bool { return l.Binary == "" && len(l.Files)+len(l.Archive
 // An item is a file, or a folder that travels as an archive.
 type item struct {
 	name, archive string
+	source        string // its URI, unless it is the driver's data
 	stored        string // its path in the cluster, if it is there already
 	write         func(io.Writer) error
+}
+
+func (it item) same(other item) bool {
+	return it.name == other.name && it.archive == other.archive && it.source == other.source
 }
 
 // items checks the list. files is nil if there is no cluster.
 func (l List) items(ctx context.Context, files *client.Client) (items []item, err error) {
 	for i, ref := range slices.Concat(l.Files, l.Archives) {
+		if ref == "" || ref[0] == '#' { // it would be the whole current folder
+			return nil, fault.Invalid.Errorf("a job file has an empty path; look for a stray comma, or a variable that is not set")
+		}
 		it, err := locate(ctx, files, ref, i >= len(l.Files))
 		if err != nil {
 			return nil, fmt.Errorf("job file %s: %w", ref, err)
 		}
-		items = append(items, it)
+		if !slices.ContainsFunc(items, it.same) {
+			items = append(items, it)
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(l.Data)) {
 		items = append(items, item{name: name, write: func(w io.Writer) error {
@@ -78,10 +87,10 @@ func locate(ctx context.Context, files *client.Client, ref string, packed bool) 
 	switch scheme, _, rest := discover.SplitURI(ref); {
 	case scheme == "hdfs" && files != nil:
 		ref, err = files.Abs(ref)
-		root, it.stored = files.FS(ctx), ref
+		root, it.stored, it.source = files.FS(ctx), ref, "hdfs://"+ref
 	case scheme == "" || scheme == "file":
 		ref, err = filepath.Abs(rest)
-		root = os.DirFS("/")
+		root, it.source = os.DirFS("/"), "file://"+ref
 	default:
 		err = fault.Unsupported.Errorf("only a local path will do or, on a cluster, an hdfs:// one")
 	}
@@ -114,17 +123,6 @@ func copyOf(root fs.FS, name string) func(io.Writer) error {
 		defer f.Close()
 		_, err = io.Copy(w, f)
 		return err
-	}
-}
-
-func tarOf(root fs.FS, dir string) func(io.Writer) error {
-	return func(w io.Writer) error {
-		tree, err := fs.Sub(root, dir)
-		if err != nil {
-			return err
-		}
-		packer := tar.NewWriter(w)
-		return errors.Join(packer.AddFS(tree), packer.Close())
 	}
 }
 
