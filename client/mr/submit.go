@@ -13,6 +13,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/tusk/tusk/internal/discover"
 	"github.com/tusk/tusk/internal/engine/splits"
 	"github.com/tusk/tusk/internal/engine/store"
 	"github.com/tusk/tusk/internal/fault"
@@ -158,11 +159,23 @@ func absInputs(files store.Store, lists []string) (inputs []string, err error) {
 			if item == "" {
 				return nil, fault.Invalid.Errorf(`the input %q has an empty path; write a comma within a name as "\,"`, list)
 			}
-			if items[i], err = files.Abs(item); err != nil {
+			if items[i], err = absPattern(files, item); err != nil {
 				return nil, err
 			}
 		}
 		inputs = append(inputs, strings.Join(items, ","))
 	}
 	return inputs, nil
+}
+
+// absPattern keeps the name of the current folder from being read as a pattern.
+func absPattern(files store.Store, pattern string) (string, error) {
+	if _, _, p := discover.SplitURI(pattern); path.IsAbs(p) {
+		return files.Abs(pattern)
+	}
+	current, err := files.Abs(".")
+	if err != nil {
+		return "", err
+	}
+	return files.Abs(Literal(current) + "/" + pattern)
 }

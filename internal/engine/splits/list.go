@@ -68,6 +68,7 @@ func (l *lister) addInput(ctx context.Context, input string) error {
 	switch pattern := glob.IsPattern(input); {
 	case err != nil:
 		return err
+	case len(matches) == 0 && l.isAllOfAFolder(ctx, input):
 	case len(matches) == 0 && pattern:
 		return fault.NotFound.Errorf("input pattern %s matches no files", input)
 	case len(matches) == 0:
@@ -81,6 +82,16 @@ func (l *lister) addInput(ctx context.Context, input string) error {
 		}
 	}
 	return nil
+}
+
+// isAllOfAFolder reports whether input is DIR/*, which like DIR may be empty.
+func (l *lister) isAllOfAFolder(ctx context.Context, input string) bool {
+	dir, ok := strings.CutSuffix(input, "/*")
+	if !ok {
+		return false
+	}
+	matches, err := l.files.Glob(ctx, dir)
+	return err == nil && slices.ContainsFunc(matches, func(m store.File) bool { return m.Dir })
 }
 
 func (l *lister) add(ctx context.Context, info store.File) error {
