@@ -44,12 +44,17 @@ func (d *Driver) declareFlags() {
 // them, or any greater number if most is negative. Drive returns its error.
 func (d *Driver) Parse(least, most int) (opts Options, operands []string, err error) {
 	for args := d.spreadDefines(); len(args) > 0; {
-		if err := d.Flags.Parse(args); errors.Is(err, flag.ErrHelp) {
+		err := d.Flags.Parse(args)
+		rest := d.Flags.Args()
+		if errors.Is(err, flag.ErrHelp) {
 			return Options{}, nil, err
 		} else if err != nil {
+			if strings.HasPrefix(err.Error(), "flag provided but not defined") {
+				// Package flag drops the second dash, which the user will look for.
+				err = fmt.Errorf("unknown option %s", args[len(args)-len(rest)-1])
+			}
 			return Options{}, nil, fault.Invalid.Errorf(`%v; see "%s --help"`, err, d.Command)
 		}
-		rest := d.Flags.Args()
 		if len(rest) == 0 || len(rest) < len(args) && args[len(args)-len(rest)-1] == "--" {
 			operands = append(operands, rest...)
 			break
