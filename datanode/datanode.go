@@ -145,7 +145,7 @@ func run(ctx context.Context, cfg Config, fsys disk.FS) error {
 	}
 	health := func(context.Context) web.Health { return web.Health{Waiting: membership.Waiting()} }
 	lengths := &ipc.Server{Protocol: door.Protocol, Methods: door.Methods(replicas), Gate: gate, Log: cfg.Log}
-	site := web.Site{Health: health, Hosts: cfg.HTTPHosts, Routes: (&webhdfs.Handler{Ops: files.Ops(), Gate: gate, Log: cfg.Log}).Routes()}
+	site := web.Site{Health: health, Secret: secret, Hosts: cfg.HTTPHosts, Routes: (&webhdfs.Handler{Ops: files.Ops(), Gate: gate, Log: cfg.Log}).Routes()}
 	mux := portmux.New(cfg.Listener)
 	transfers, calls, hadoopCalls := mux.Listen(portmux.Transfer), mux.Listen(portmux.GRPC), mux.Listen(portmux.IPC)
 

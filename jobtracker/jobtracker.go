@@ -99,6 +99,6 @@ func Run(ctx context.Context, cfg Config) (err error) {
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error { return l.campaign(ctx) })
 	g.Go(func() error { return rpc.Serve(ctx, server, cfg.Listener) })
-	g.Go(func() error { return web.Serve(ctx, cfg.HTTP, l.health) })
+	g.Go(func() error { return web.Site{Health: l.health, Secret: secret}.Serve(ctx, cfg.HTTP) })
 	return g.Wait()
 }

@@ -37,7 +37,7 @@ func serveDoors(ctx context.Context, cfg Config, svc *service.Service, calls net
 	gate := hadoop.Gate{Networks: cfg.HadoopNetworks, Superuser: cfg.HadoopSuperuser, Namenode: fspb.NewNamespaceServiceClient(route)}
 	server := &ipc.Server{Protocol: door.Protocol, Methods: door.New(route).Methods(), Gate: gate, Log: cfg.Log}
 	handler := &webhdfs.Handler{Ops: rest.Ops(route, files, cfg.WebHDFSGateway), Gate: gate, Log: cfg.Log}
-	site := web.Site{Health: svc.Health, Hosts: cfg.HTTPHosts, Routes: handler.Routes()}
+	site := web.Site{Health: svc.Health, Secret: auth.Secret(cfg.Credential), Hosts: cfg.HTTPHosts, Routes: handler.Routes()}
 
 	doors, ctx := errgroup.WithContext(ctx)
 	doors.Go(func() error { return server.Serve(ctx, calls) })

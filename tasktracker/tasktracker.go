@@ -143,7 +143,7 @@ func serve(ctx context.Context, m *member, host runner.Host) error {
 	g.Go(func() error { return mux.Serve(ctx) })
 	g.Go(func() error { return outputs.Serve(ctx, fetches) })
 	g.Go(func() error { return rpc.Serve(ctx, server, calls) })
-	g.Go(func() error { return web.Serve(ctx, m.cfg.HTTP, m.health) })
+	g.Go(func() error { return web.Site{Health: m.health, Secret: host.Secret}.Serve(ctx, m.cfg.HTTP) })
 	return g.Wait()
 }
 

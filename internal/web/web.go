@@ -1,8 +1,8 @@
 // Package web serves a daemon's HTTP address.
 //
-// Every daemon answers /healthz and /readyz, without a credential. A request
-// that names a foreign Host or Origin is refused, so that a web page cannot
-// reach a daemon through its visitor's browser.
+// Every daemon answers /healthz and /readyz without a credential, and
+// /debug/pprof with one. A request that names a foreign Host or Origin is
+// refused, so that a web page cannot reach a daemon through its visitor's browser.
 package web
 
 import (
@@ -19,6 +19,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/tusk/tusk/internal/auth"
 )
 
 // Health is a daemon's answer to /readyz.
@@ -39,16 +41,13 @@ const (
 type Site struct {
 	// Health must return promptly, even when the rest of the cluster is down.
 	Health func(context.Context) Health
+	// Secret opens the profiles.
+	Secret auth.Secret
 	// Hosts are the names that requests may use, besides localhost and IP addresses.
 	Hosts []string
 	// Routes has further handlers, by a path that each serves with all below it.
 	// None of those paths may lie below another.
 	Routes map[string]http.Handler
-}
-
-// Serve serves a Site that has only its health.
-func Serve(ctx context.Context, l net.Listener, health func(context.Context) Health) error {
-	return Site{Health: health}.Serve(ctx, l)
 }
 
 // Serve answers requests on l until ctx ends, and returns once every handler has.
@@ -86,10 +85,12 @@ func (s Site) route(w http.ResponseWriter, r *http.Request) {
 			return
 		}
 	}
-	switch r.URL.Path {
-	case "/healthz":
+	switch path := r.URL.Path; {
+	case strings.HasPrefix(path+"/", profileRoot):
+		s.profile(w, r)
+	case path == "/healthz":
 		_, _ = io.WriteString(w, "ok\n")
-	case "/readyz":
+	case path == "/readyz":
 		h := s.Health(r.Context())
 		w.Header().Set("Content-Type", "application/json")
 		if h.Waiting != "" {
