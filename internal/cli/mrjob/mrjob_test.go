@@ -33,7 +33,7 @@ func TestArgumentsAreCheckedBeforeConnecting(t *testing.T) {
 		"jar kmeans --detach /in /out":                          "cannot detach",
 		"jar grep /in /out (":                                   "missing closing )",
 		"jar /bin/sh /in /out":                                  "/bin/sh is not a Go job's binary",
-		"jar wordcount --overwite /in /out":                     "not defined: -overwite",
+		"jar wordcount --overwite /in /out":                     "unknown option --overwite",
 		"jar wordcount -D reduces /in /out":                     `"reduces" for flag -D: it takes key=value`,
 		"jar wordcount -Dmapreduce.job.reduces=many /in /out":   `mapreduce.job.reduces is "many", but must be a whole number`,
 		"jar wordcount -D mapreduce.task.io.sort.mb=0 /in /out": `mapreduce.task.io.sort.mb is "0"`,
