@@ -4,6 +4,9 @@ import (
 	"errors"
 	"io"
 	"syscall"
+	"time"
+
+	"github.com/tusk/tusk/internal/retry"
 )
 
 func (b *bench) threeLines() (string, error) {
@@ -42,8 +45,8 @@ func failover(b *bench) error {
 	return c.matches("/in", input)
 }
 
-// coldStart times a put into a home that does not exist yet.
-func coldStart(b *bench) error {
+// firstPut times a put into a home that does not exist yet.
+func firstPut(b *bench) error {
 	input, err := b.threeLines()
 	if err != nil {
 		return err
@@ -63,4 +66,75 @@ func coldStart(b *bench) error {
 	}
 	b.report.atMost("First put, with cluster start", times[0], 1, limit(1, "s"))
 	return c.matches("/in", input)
+}
+
+// coldStart times the first write to a system that does not exist yet, and then
+// weighs it at rest. Both have three storage nodes; Tusk runs its job daemons too.
+func coldStart(b *bench) error {
+	input, err := b.threeLines()
+	if err != nil {
+		return err
+	}
+	times := []series{{unit: "s"}, {name: "SeaweedFS", unit: "s"}}
+	sizes := []series{{unit: "MiB"}, {name: "SeaweedFS", unit: "MiB"}}
+	for range b.runs {
+		for i, start := range []func(string) (time.Duration, float64, error){b.startTusk, b.startWeed} {
+			syscall.Sync()
+			took, size, err := start(input)
+			if err != nil {
+				return err
+			}
+			times[i].values, sizes[i].values = append(times[i].values, took.Seconds()), append(sizes[i].values, size)
+		}
+	}
+	b.report.atMost("Cold start to first write", times[0], 1, times[1])
+	b.report.atMost("Idle memory (PSS)", sizes[0], 0.5, sizes[1])
+	return firstPut(b)
+}
+
+func (b *bench) startTusk(input string) (took time.Duration, idleMiB float64, err error) {
+	start := time.Now()
+	c, err := b.up("--workers", "3")
+	if err != nil {
+		return 0, 0, err
+	}
+	err = c.run("hdfs", "put", input, "/in")
+	took = time.Since(start)
+
+	nodes, listing := c.Nodes(b.ctx, "")
+	var pids []int
+	for _, n := range nodes {
+		pids = append(pids, n.PID)
+	}
+	idleMiB, weighing := b.idlePSS(pids)
+	return took, idleMiB, errors.Join(err, listing, weighing, c.matches("/in", input), b.stopClusters())
+}
+
+func (b *bench) startWeed(input string) (took time.Duration, idleMiB float64, err error) {
+	weed, err := b.newServer("weed")
+	if err != nil {
+		return 0, 0, err
+	}
+	url := "http://" + weed.addr(4) + "/in"
+	curl := func(args ...string) error { return b.exec("curl", append(args, "-fsS", "--noproxy", "*", url)...) }
+	start := time.Now()
+	if err = weed.start(); err == nil {
+		err = curl("-F", "file=@"+input)
+	}
+	took = time.Since(start)
+
+	pids, listing := weed.pids()
+	idleMiB, weighing := b.idlePSS(pids)
+	copied := weed.dir + "/copy"
+	return took, idleMiB, errors.Join(err, listing, weighing, curl("-o", copied), b.exec("cmp", input, copied), weed.stop())
+}
+
+// idlePSS adds up the processes' shares of memory, after a rest.
+func (b *bench) idlePSS(pids []int) (total float64, err error) {
+	err = retry.Sleep(b.ctx, 2*time.Second)
+	for _, pid := range pids {
+		share, failure := procMiB(pid, "smaps_rollup", "Pss")
+		total, err = total+share, errors.Join(err, failure)
+	}
+	return total, err
 }

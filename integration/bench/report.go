@@ -41,11 +41,21 @@ type report struct{ lines []string }
 
 // atMost records that Tusk's median should be at most ratio times the other's.
 func (r *report) atMost(work string, tusk series, ratio float64, other series) {
-	got, verdict := tusk.median()/other.median(), "met"
-	if got > ratio {
-		verdict = "MISSED"
+	r.add(work, tusk, other, "<=", ratio, tusk.median() <= ratio*other.median())
+}
+
+// atLeast is atMost for rates, where more is better.
+func (r *report) atLeast(work string, tusk series, ratio float64, other series) {
+	r.add(work, tusk, other, ">=", ratio, tusk.median() >= ratio*other.median())
+}
+
+func (r *report) add(work string, tusk, other series, relation string, ratio float64, met bool) {
+	verdict := "MISSED"
+	if met {
+		verdict = "met"
 	}
-	r.lines = append(r.lines, fmt.Sprintf("%s\t%s\t%s: %s\t%.2f\t<= %.3g\t%s", work, tusk, other.name, other, got, ratio, verdict))
+	r.lines = append(r.lines, fmt.Sprintf("%s\t%s\t%s: %s\t%.2f\t%s %.3g\t%s",
+		work, tusk, other.name, other, tusk.median()/other.median(), relation, ratio, verdict))
 }
 
 func (r *report) print(w io.Writer) {

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"bytes"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -44,24 +46,102 @@ func syncedCopy(from, to string) error {
 	return errors.Join(err, out.Sync(), out.Close())
 }
 
-func put(b *bench) error {
+// put times whole commands: for HDFS, that of Hadoop's shell.
+func put(b *bench, c cluster, hdfs server) error {
 	input, err := b.words(b.size)
 	if err != nil {
 		return err
 	}
-	c, err := b.up("--workers", "3")
+	files, err := hdfs.hadoop()
 	if err != nil {
 		return err
 	}
+	defer files.Close()
 	times, err := b.race(contender{
 		reset: func() error { return errors.Join(c.run("hdfs", "rm", "-f", "/in"), c.awaitEmpty()) },
 		work:  func() error { return c.run("hdfs", "put", input, "/in") },
-	}, b.syncedCopies("3 parallel synced copies", 3, input, input, input))
+	}, b.syncedCopies("3 parallel synced copies", 3, input, input, input), contender{
+		name:  "HDFS, unsynced",
+		reset: func() error { return errors.Join(files.RemoveAll("/in"), hdfs.awaitEmpty()) },
+		work:  func() error { return hdfs.put(input, "/in") },
+	})
 	if err != nil {
 		return err
 	}
-	b.report.atMost("Put, 3 synced replicas", times[0], 3, times[1])
-	return errors.Join(c.matches("/in", input), c.run("hdfs", "fsck"))
+	b.report.atMost("Put, 3 synced replicas", times[0], 2, times[1])
+	b.report.atMost("Put, 3 synced replicas", times[0], 0.5, times[2])
+	return errors.Join(c.matches("/in", input), c.run("hdfs", "fsck"), files.matches("/in", input), os.RemoveAll(b.path("copies")))
+}
+
+func (s server) put(local, path string) error {
+	return s.bench.peers("hadoop-fs", "-put", local, "hdfs://"+s.addr(0)+path)
+}
+
+// awaitEmpty waits until deleted blocks have left the disks, so that no one else
+// pays for their removal.
+func (s server) awaitEmpty() error {
+	return rig.Await(s.bench.ctx, func() error {
+		if paths, err := (rig.Node{Dir: s.dir}).Replicas(); err != nil || len(paths) > 0 {
+			return fmt.Errorf("HDFS still holds %d replicas: %w", len(paths), err)
+		}
+		return nil
+	})
+}
+
+// read times "hdfs cat", from the start of its process, against a client of HDFS
+// that is connected already. Both verify every checksum.
+func read(b *bench, c cluster, hdfs server) error {
+	input, err := b.words(b.size)
+	if err != nil {
+		return err
+	}
+	files, err := hdfs.hadoop()
+	if err != nil {
+		return err
+	}
+	defer files.Close()
+	err = errors.Join(c.run("hdfs", "put", input, "/in"), hdfs.put(input, "/in"), c.matches("/in", input), files.matches("/in", input))
+	if err != nil {
+		return err
+	}
+	times, err := b.race(
+		contender{work: func() error { return c.Command(b.ctx, "hdfs", "cat", "/in").Run() }},
+		contender{name: "HDFS through colinmarc/hdfs", work: func() error { return files.cat(io.Discard, "/in") }},
+	)
+	if err == nil {
+		b.report.atMost("Read, verified", times[0], 1, times[1])
+	}
+	return err
+}
+
+func (s hadoopSession) cat(w io.Writer, path string) error {
+	r, err := s.Open(path)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	_, err = io.CopyBuffer(struct{ io.Writer }{w}, r, make([]byte, 512<<10)) // Discard would read in small pieces
+	return err
+}
+
+// matches checks that a file equals a local one.
+func (s hadoopSession) matches(path, local string) error {
+	f, err := os.Open(local)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	got, want := sha256.New(), sha256.New()
+	if _, err := io.Copy(want, f); err != nil {
+		return err
+	}
+	if err := s.cat(got, path); err != nil {
+		return err
+	}
+	if !bytes.Equal(got.Sum(nil), want.Sum(nil)) {
+		return fmt.Errorf("HDFS's %s differs from %s", path, local)
+	}
+	return nil
 }
 
 // repair times the return to full redundancy, from a node's being declared dead.

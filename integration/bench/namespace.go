@@ -1,0 +1,157 @@
+package main
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/tusk/tusk/integration/internal/gendata"
+	"github.com/tusk/tusk/integration/internal/rig"
+)
+
+// changes names the contenders that crowd.changes returns.
+var changes = []string{"mkdir", "create", "rename", "delete"}
+
+// changes returns contenders that make n folders and n empty files, move the
+// files, and delete them. Each starts with a check of the one before.
+func (c crowd) changes(n int) (contenders []contender, check func() error) {
+	round := 0
+	dir := func(name string) string { return fmt.Sprintf("/changes%d/%s", round, name) }
+	path := func(name string, i int) string { return fmt.Sprint(dir(name), "/", i) }
+	step := func(reset func() error, call func(session, int) error) contender {
+		return contender{c.name, reset, func() error { return c.each(n, call) }}
+	}
+	check = func() error { return c.holds(dir("moved"), 0) }
+	return []contender{
+		step(func() (err error) {
+			if round > 0 {
+				err = check()
+			}
+			round++
+			for _, name := range []string{"", "folders", "files", "moved"} {
+				err = errors.Join(err, c.sessions[0].Mkdir(dir(name), 0o755))
+			}
+			return err
+		}, func(s session, i int) error { return s.Mkdir(path("folders", i), 0o755) }),
+		step(func() error { return c.holds(dir("folders"), n) }, func(s session, i int) error { return s.write(path("files", i), nil) }),
+		step(func() error { return c.holds(dir("files"), n) }, func(s session, i int) error { return s.Rename(path("files", i), path("moved", i)) }),
+		step(func() error { return c.holds(dir("moved"), n) }, func(s session, i int) error { return s.Remove(path("moved", i)) }),
+	}, check
+}
+
+// namespace compares the rates of changes on one and on three namenodes with HDFS's.
+func namespace(b *bench, one cluster, hdfs server) error {
+	const calls = 10_000
+	three, err := b.up("--namenodes", "3", "--workers", "3")
+	if err != nil {
+		return err
+	}
+	var contenders []contender
+	var checks []func() error
+	for _, system := range []struct {
+		name string
+		dial func() (session, error)
+	}{{"one namenode", one.session}, {"three namenodes", three.session}, {"HDFS", hdfs.session}} {
+		c, err := gather(system.name, system.dial)
+		if err != nil {
+			return err
+		}
+		defer c.close() //nolint:errcheck // every call has been answered
+		steps, check := c.changes(calls)
+		contenders, checks = append(contenders, steps...), append(checks, check)
+	}
+	all, err := b.rates(calls, contenders...)
+	if err != nil {
+		return err
+	}
+	rates := slices.Collect(slices.Chunk(all, len(changes)))
+	for system, target := range []float64{1.5, 0.7} {
+		for i, change := range changes {
+			b.report.atLeast(change+", 64 clients, "+rates[system][i].name, rates[system][i], target, rates[2][i])
+		}
+	}
+	for _, check := range checks {
+		err = errors.Join(err, check())
+	}
+	return err
+}
+
+// stat has colinmarc/hdfs ask both systems about their files.
+func stat(b *bench, c cluster, hdfs server) error {
+	const files, calls = 2000, 100_000
+	cfg, err := c.Config()
+	if err != nil {
+		return err
+	}
+	path := func(i int) string { return fmt.Sprint("/stat/", i%files) }
+	var contenders []contender
+	for _, dial := range []func() (session, error){
+		func() (session, error) { return dialHadoop(b.ctx, cfg.Namenodes[0], rig.Superuser) },
+		hdfs.session,
+	} {
+		c, err := gather("HDFS", dial)
+		if err != nil {
+			return err
+		}
+		defer c.close() //nolint:errcheck // every call has been answered
+		if err := errors.Join(c.sessions[0].Mkdir("/stat", 0o755), c.each(files, func(s session, i int) error { return s.write(path(i), nil) })); err != nil {
+			return err
+		}
+		contenders = append(contenders, contender{name: c.name, work: func() error {
+			return c.each(calls, func(s session, i int) error {
+				info, err := s.Stat(path(i))
+				if err == nil && info.Mode() != 0o644 {
+					return fmt.Errorf("%s has mode %s", path(i), info.Mode())
+				}
+				return err
+			})
+		}})
+	}
+	rates, err := b.rates(calls, contenders...)
+	if err == nil {
+		b.report.atLeast("stat, 64 clients of colinmarc/hdfs", rates[0], 1, rates[1])
+	}
+	return err
+}
+
+// tinyFiles writes files of 4 KiB, and reads the last round's back.
+func tinyFiles(b *bench, c cluster, hdfs server) error {
+	const files, size = 1500, 4 << 10
+	pool := gendata.Bytes(1, files+size)
+	content := func(i int) []byte { return pool[i : i+size] }
+	var contenders []contender
+	var checks []func() error
+	for _, dial := range []func() (session, error){c.session, hdfs.session} {
+		c, err := gather("HDFS, unsynced", dial)
+		if err != nil {
+			return err
+		}
+		defer c.close() //nolint:errcheck // every call has been answered
+		dir := "/tiny"
+		path := func(i int) string { return fmt.Sprint(dir, "/", i) }
+		contenders = append(contenders, contender{
+			name: c.name,
+			reset: func() error {
+				dir += "+"
+				return c.sessions[0].Mkdir(dir, 0o755)
+			},
+			work: func() error { return c.each(files, func(s session, i int) error { return s.write(path(i), content(i)) }) },
+		})
+		checks = append(checks, func() error {
+			return c.each(files, func(s session, i int) error {
+				got, err := s.ReadFile(path(i))
+				if err == nil && !bytes.Equal(got, content(i)) {
+					return fmt.Errorf("%s differs from what was written", path(i))
+				}
+				return err
+			})
+		})
+	}
+	rates, err := b.rates(files, contenders...)
+	if err != nil {
+		return err
+	}
+	b.report.atLeast("4 KiB files, 3 synced replicas, 64 clients", rates[0], 3, rates[1])
+	return errors.Join(checks[0](), checks[1](), c.run("hdfs", "fsck"))
+}

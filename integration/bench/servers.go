@@ -1,0 +1,104 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+)
+
+// A server is a peer's daemons, which the peers script runs in a folder.
+type server struct {
+	bench     *bench
+	kind, dir string // the kind is "hdfs" or "weed"
+	port      int    // the first of its ports
+}
+
+// newServer installs a peer, and picks its folder and ports.
+func (b *bench) newServer(kind string) (server, error) {
+	if err := b.peers("install", "hdfs", "hadoop", "tools"); err != nil {
+		return server{}, err
+	}
+	port, err := freePorts()
+	if err != nil {
+		return server{}, err
+	}
+	dir, err := os.MkdirTemp(b.dir, kind+"-")
+	return server{b, kind, dir, port}, err
+}
+
+// freePorts returns the first of a run of ports that suits either peer.
+// SeaweedFS also takes those 10,000 higher, which must not be ephemeral.
+func freePorts() (int, error) {
+	const run, tries = 40, 20
+	free := func(first int) bool {
+		for port := first; port < first+run; port++ {
+			l, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port))
+			if err != nil || l.Close() != nil {
+				return false
+			}
+		}
+		return true
+	}
+	for range tries {
+		if first := 11_000 + rand.IntN(9000); free(first) && free(first+10_000) {
+			return first, nil
+		}
+	}
+	return 0, errors.New("found no run of free ports for a peer")
+}
+
+func (s server) start() error { return s.bench.peers(s.kind+"-start", s.dir, strconv.Itoa(s.port)) }
+
+// stop also deletes the server's data. It works after an interrupt too.
+func (s server) stop() error {
+	if s.dir == "" {
+		return nil
+	}
+	b := *s.bench
+	b.ctx = context.WithoutCancel(b.ctx)
+	return errors.Join(b.peers(s.kind+"-stop", s.dir), os.RemoveAll(s.dir))
+}
+
+func (s server) addr(offset int) string { return fmt.Sprint("127.0.0.1:", s.port+offset) }
+
+func (s server) pids() (pids []int, err error) {
+	files, _ := filepath.Glob(s.dir + "/*.pid") // the pattern is well formed
+	for _, file := range files {
+		text, err := os.ReadFile(file)
+		if err != nil {
+			return nil, err
+		}
+		pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
+		if err != nil {
+			return nil, err
+		}
+		pids = append(pids, pid)
+	}
+	return pids, nil
+}
+
+// besideHDFS makes a row of work that needs Tusk and HDFS, each with one
+// namenode and three datanodes.
+func besideHDFS(work func(b *bench, c cluster, hdfs server) error) func(*bench) error {
+	return func(b *bench) (err error) {
+		c, err := b.up("--workers", "3")
+		if err != nil {
+			return err
+		}
+		hdfs, err := b.newServer("hdfs")
+		defer func() { err = errors.Join(err, hdfs.stop()) }()
+		if err != nil {
+			return err
+		}
+		if err := hdfs.start(); err != nil {
+			return err
+		}
+		return work(b, c, hdfs)
+	}
+}
