@@ -25,6 +25,9 @@ const (
 
 	// pingInterval is the shortest that gRPC allows.
 	pingInterval = 10 * time.Second
+	// window is the flow-control window of a connection and of each stream. Left
+	// to adapt, gRPC would measure the link with a ping beside nearly every call.
+	window = 1 << 20
 	// maxFieldSize bounds the user name and request ID, which get stored.
 	maxFieldSize = 255
 )

@@ -20,6 +20,8 @@ const stopGrace = 500 * time.Millisecond
 func NewServer(secret auth.Secret) *grpc.Server {
 	return grpc.NewServer(
 		grpc.WaitForHandlers(true),
+		grpc.StaticConnWindowSize(window),
+		grpc.StaticStreamWindowSize(window),
 		grpc.ConnectionTimeout(pingInterval),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 2 * pingInterval}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: pingInterval / 2, PermitWithoutStream: true}),

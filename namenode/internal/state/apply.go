@@ -24,6 +24,9 @@ type Entry struct {
 type txn struct {
 	View
 	changes Changes
+	// membersChanged asks for a flush: after a crash, a namenode must find its
+	// peers before it can learn which entries to replay.
+	membersChanged bool
 
 	// These belong to the command being applied.
 	index  uint64
@@ -32,9 +35,10 @@ type txn struct {
 	result *statepb.Result
 }
 
-// Apply applies a batch in one synced transaction, and returns a result for
-// each entry. An entry that was applied before is skipped, and its result is
-// nil. An error ends Health.
+// Apply applies a batch at once, and returns a result for each entry. A crash may
+// take the state back to the end of an earlier batch, so the caller replays its
+// log after each start: an entry that was applied before is skipped, and its
+// result is nil. An error ends Health.
 func (m *Machine) Apply(batch []Entry) ([]*statepb.Result, error) {
 	results := make([]*statepb.Result, len(batch))
 	if len(batch) == 0 || batch[len(batch)-1].Index <= m.Applied() {
@@ -55,6 +59,9 @@ func (m *Machine) Apply(batch []Entry) ([]*statepb.Result, error) {
 		metas.Put(tx, nil, t.meta())
 		return nil
 	})
+	if err == nil && t.membersChanged {
+		err = m.db.Flush()
+	}
 	if err != nil {
 		return nil, m.Fail(err)
 	}

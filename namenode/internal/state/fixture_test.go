@@ -29,29 +29,31 @@ type tester interface {
 // A fixture is a machine with four datanodes, and the log that made it.
 type fixture struct {
 	*Machine
-	t   tester
-	who *statepb.Caller
-	log []Entry
+	t    tester
+	path string
+	who  *statepb.Caller
+	log  []Entry
 }
 
-func openMachine(t tester) *Machine {
+func openMachine(t tester) (m *Machine, path string) {
 	dir, err := os.MkdirTemp("", "state")
 	if err != nil {
 		t.Fatalf("%v", err)
 	}
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	m, err := Open(filepath.Join(dir, "state.db"))
-	if err != nil {
+	path = filepath.Join(dir, "state.db")
+	if m, err = Open(path); err != nil {
 		t.Fatalf("%v", err)
 	}
 	t.Cleanup(func() { _ = m.Close() })
-	return m
+	return m, path
 }
 
 func newFixture(t tester) *fixture { return newFixtureInEpoch(t, 7) }
 
 func newFixtureInEpoch(t tester, epoch uint32) *fixture {
-	f := &fixture{Machine: openMachine(t), t: t, who: &statepb.Caller{User: "admin"}}
+	f := &fixture{t: t, who: &statepb.Caller{User: "admin"}}
+	f.Machine, f.path = openMachine(t)
 	cmds := []*statepb.Command{{Op: &statepb.Command_Genesis{Genesis: &statepb.Genesis{
 		ClusterId: "c", Superuser: "admin", BlockEpoch: epoch, Founder: &fspb.Namenode{RaftId: "r", Name: "nn", Addr: "nn:1"},
 	}}}}

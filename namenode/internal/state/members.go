@@ -51,6 +51,7 @@ func (t *txn) setNamenode(n *fspb.Namenode) error {
 		}
 	}
 	namenodes.Put(t.tx, store.Key(n.RaftId), n)
+	t.membersChanged = true
 	return nil
 }
 

@@ -139,7 +139,8 @@ func TestNamespaceAgainstModel(t *testing.T) {
 		})
 
 		// The same log in other batches, and partly twice, gives the same bytes.
-		twin, cut := openMachine(t), rapid.IntRange(0, len(f.log)).Draw(t, "cut")
+		twin, _ := openMachine(t)
+		cut := rapid.IntRange(0, len(f.log)).Draw(t, "cut")
 		for _, batch := range [][]Entry{f.log[:cut], f.log} {
 			_, err := twin.Apply(batch)
 			equal(t, err, nil)

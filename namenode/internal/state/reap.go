@@ -48,15 +48,18 @@ func (t *txn) free(n *statepb.Inode, budget *int) bool {
 		t.dropOpenBlock(n)
 		t.closeFile(n)
 	}
+	var from store.Key // all before it has been freed
 	for *budget > 0 {
 		if n.IsDir {
-			if name, ref := entries.First(t.tx, store.IDs(n.Id), nil); ref != nil {
+			if name, ref := entries.First(t.tx, store.IDs(n.Id), from); ref != nil {
+				from = name
 				if t.free(t.mustInode(ref.Id), budget) {
 					entries.Delete(t.tx, store.IDs(n.Id).Name(string(name)))
 				}
 				continue
 			}
-		} else if end, ref := extents.First(t.tx, store.IDs(n.Id), nil); ref != nil {
+		} else if end, ref := extents.First(t.tx, store.IDs(n.Id), from); ref != nil {
+			from = end
 			extents.Delete(t.tx, store.IDs(n.Id, end.ID()))
 			t.dropBlock(t.mustBlock(ref.Id))
 			*budget--

@@ -1,6 +1,8 @@
 package state
 
 import (
+	"bytes"
+
 	"github.com/tusk/tusk/namenode/internal/statepb"
 	"github.com/tusk/tusk/namenode/internal/store"
 )
@@ -33,11 +35,23 @@ func (t *txn) fileReceipt(requestID string) {
 	if requestID != "" {
 		receipts.Put(t.tx, store.IDs(meta.Period).Name(requestID), t.result)
 	}
-	for range 2 { // more than a command adds
-		k, _ := receipts.First(t.tx, nil, nil)
-		if k == nil || k.ID()+1 >= meta.Period {
+	t.sweepReceipts()
+}
+
+// sweepReceipts deletes more expired receipts than a command adds.
+func (t *txn) sweepReceipts() {
+	meta := t.meta()
+	kept := store.IDs(max(meta.Period, 1) - 1)
+	for range 2 {
+		if bytes.Compare(meta.SweptTo, kept) >= 0 {
 			return
 		}
+		k, _ := receipts.First(t.tx, nil, meta.SweptTo)
+		if k == nil || bytes.Compare(k, kept) >= 0 {
+			meta.SweptTo = kept
+			return
+		}
+		meta.SweptTo = bytes.Clone(k)
 		receipts.Delete(t.tx, k)
 	}
 }

@@ -51,7 +51,7 @@ var (
 // and Restore must not overlap.
 type Machine struct {
 	db      *store.DB
-	meta    atomic.Pointer[statepb.Meta] // as last committed; never modified
+	meta    atomic.Pointer[statepb.Meta] // as last applied; never modified
 	watcher atomic.Pointer[func(Changes)]
 }
 
@@ -84,7 +84,7 @@ func (m *Machine) loadMeta() error {
 	})
 }
 
-// Close waits for all views and snapshots to end.
+// Close makes the state durable, and waits for all views and snapshots to end.
 func (m *Machine) Close() error { return m.db.Close() }
 
 // Health returns a context that ends, with a cause, once the state cannot be

@@ -93,6 +93,8 @@ type Meta struct {
 	// Receipts are filed under the period in which they were made.
 	Period        uint64 `protobuf:"varint,8,opt,name=period,proto3" json:"period,omitempty"`
 	PeriodStartMs int64  `protobuf:"varint,9,opt,name=period_start_ms,json=periodStartMs,proto3" json:"period_start_ms,omitempty"`
+	// No receipt has a lower key.
+	SweptTo       []byte `protobuf:"bytes,10,opt,name=swept_to,json=sweptTo,proto3" json:"swept_to,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -188,6 +190,13 @@ func (x *Meta) GetPeriodStartMs() int64 {
 		return x.PeriodStartMs
 	}
 	return 0
+}
+
+func (x *Meta) GetSweptTo() []byte {
+	if x != nil {
+		return x.SweptTo
+	}
+	return nil
 }
 
 // A row that only points at another, or only exists.
@@ -947,7 +956,7 @@ var File_namenode_internal_statepb_state_proto protoreflect.FileDescriptor
 
 const file_namenode_internal_statepb_state_proto_rawDesc = "" +
 	"\n" +
-	"%namenode/internal/statepb/state.proto\x12\x10tusk.namenode.v1\x1a\x19proto/fspb/jobstore.proto\x1a\x16proto/fspb/model.proto\"\xaa\x02\n" +
+	"%namenode/internal/statepb/state.proto\x12\x10tusk.namenode.v1\x1a\x19proto/fspb/jobstore.proto\x1a\x16proto/fspb/model.proto\"\xc5\x02\n" +
 	"\x04Meta\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x01 \x01(\tR\tclusterId\x12\x1c\n" +
@@ -961,7 +970,9 @@ const file_namenode_internal_statepb_state_proto_rawDesc = "" +
 	"last_stamp\x18\x06 \x01(\x04R\tlastStamp\x12#\n" +
 	"\rlast_datanode\x18\a \x01(\x04R\flastDatanode\x12\x16\n" +
 	"\x06period\x18\b \x01(\x04R\x06period\x12&\n" +
-	"\x0fperiod_start_ms\x18\t \x01(\x03R\rperiodStartMs\"\x15\n" +
+	"\x0fperiod_start_ms\x18\t \x01(\x03R\rperiodStartMs\x12\x19\n" +
+	"\bswept_to\x18\n" +
+	" \x01(\fR\asweptTo\"\x15\n" +
 	"\x03Ref\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\"\x9a\x04\n" +
 	"\x05Inode\x12\x0e\n" +

@@ -23,27 +23,31 @@ const (
 //
 //	format | { key length | key | value length | value } | 0
 type Snapshot struct {
-	db *DB
-	tx *bbolt.Tx
+	db   *DB
+	rows *bbolt.Bucket
 }
 
-// Snapshot returns at once, and updates may go on. The result must be closed.
+// Snapshot flushes the store, so that the file is never behind a snapshot, and
+// returns what that holds. Updates may then go on. The result must be closed.
 func (db *DB) Snapshot() (*Snapshot, error) {
-	tx, err := db.begin(false)
+	if err := db.Flush(); err != nil {
+		return nil, err
+	}
+	tx, err := db.begin()
 	if err != nil {
 		return nil, err
 	}
-	return &Snapshot{db, tx}, nil
+	return &Snapshot{db, tx.file}, nil
 }
 
 // Close releases the snapshot.
-func (s *Snapshot) Close() error { return s.tx.Rollback() }
+func (s *Snapshot) Close() error { return s.rows.Tx().Rollback() }
 
 // Save writes the snapshot to w, checking every row.
 func (s *Snapshot) Save(w io.Writer) error {
 	out := bufio.NewWriterSize(w, 64<<10)
 	buf := binary.AppendUvarint(nil, format)
-	err := s.tx.Bucket(rowsBucket).ForEach(func(key, value []byte) error {
+	err := s.rows.ForEach(func(key, value []byte) error {
 		if _, err := unseal(key, value); err != nil {
 			return s.db.Fail(s.db.damaged(err))
 		}
@@ -80,6 +84,8 @@ func readField(r *bufio.Reader) ([]byte, error) {
 // Restore durably replaces all rows with a snapshot's. A bad snapshot leaves
 // the file as it was. Views that are open carry on with the old rows.
 func (db *DB) Restore(snapshot io.Reader) error {
+	db.flushing.Lock()
+	defer db.flushing.Unlock()
 	r := bufio.NewReaderSize(snapshot, 64<<10)
 	if err := build(db.path, func(bolt *bbolt.DB) error { return load(bolt, r) }); err != nil {
 		return fmt.Errorf("restore %s from a snapshot: %w", db.path, err)
@@ -90,11 +96,11 @@ func (db *DB) Restore(snapshot io.Reader) error {
 	}
 	db.mu.Lock()
 	old := db.bolt
-	db.bolt = bolt
+	db.bolt, db.recent = bolt, newLayer()
 	db.mu.Unlock()
 	// Closing waits for a snapshot in progress, which may itself be waiting for
 	// our caller. The file is unlinked, so an error costs nothing.
-	db.retired.Go(func() { _ = old.Close() })
+	db.workers.Go(func() { _ = old.Close() })
 	return nil
 }
 

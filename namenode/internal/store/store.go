@@ -1,7 +1,12 @@
 // Package store keeps tables of protobuf rows in one bbolt file.
 //
-// An update is atomic, and synced when it returns. bbolt does not checksum its
-// data, so each value ends in a CRC32C of key and row, checked on every read:
+// An update is atomic, and visible when it returns, but not yet durable: the
+// caller keeps a log from which to repeat it. Updates gather in memory, and are
+// flushed together in one synced transaction, so the file always holds the rows
+// as some update left them.
+//
+// bbolt does not checksum its data, so each value ends in a CRC32C of key and
+// row, checked on every read:
 //
 //	key:   table (1) | the table's own key
 //	value: row | CRC32C (4, big-endian)
@@ -40,10 +45,18 @@ type DB struct {
 	path    string
 	health  context.Context // ends, with a cause, at the first failure
 	fail    context.CancelCauseFunc
-	retired sync.WaitGroup // closers of the files that Restore replaced
+	workers sync.WaitGroup // the flusher, and closers of the files that Restore replaced
 
-	mu   sync.RWMutex
-	bolt *bbolt.DB
+	flushDue    chan struct{}
+	stopFlusher context.CancelFunc
+
+	// Locks are taken in this order.
+	flushing sync.Mutex // held for a flush or a restore
+	updating sync.Mutex // held for an update
+	mu       sync.RWMutex
+	bolt     *bbolt.DB
+	recent   *layer
+	frozen   *layer // being flushed; the file may or may not have it yet
 }
 
 // Open opens the store at path, making an empty one if there is none.
@@ -57,8 +70,11 @@ func Open(path string) (*DB, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", path, err)
 	}
-	db := &DB{path: path, bolt: bolt}
+	db := &DB{path: path, bolt: bolt, recent: newLayer(), frozen: newLayer(), flushDue: make(chan struct{}, 1)}
 	db.health, db.fail = context.WithCancelCause(context.Background())
+	ctx, stop := context.WithCancel(db.health)
+	db.stopFlusher = stop
+	db.workers.Go(func() { db.keepFlushing(ctx) })
 	return db, nil
 }
 
@@ -66,6 +82,7 @@ func openBolt(path string) (*bbolt.DB, error) {
 	bolt, err := bbolt.Open(path, 0o600, &bbolt.Options{
 		Timeout:      time.Second,
 		FreelistType: bbolt.FreelistMapType,
+		NoStatistics: true,
 		// Growing the map would stall writes for as long as a snapshot takes.
 		InitialMmapSize: min(16<<30, math.MaxInt/2),
 	})
@@ -121,10 +138,14 @@ func build(path string, fill func(*bbolt.DB) error) error {
 	return durable.Rename(temp, path)
 }
 
-// Close waits for all transactions and snapshots to end.
-func (db *DB) Close() error {
-	db.retired.Wait()
-	return db.bolt.Close()
+// Close flushes a sound store, and waits for all views and snapshots to end.
+func (db *DB) Close() (err error) {
+	db.stopFlusher()
+	db.workers.Wait()
+	if db.refusal() == nil {
+		err = db.Flush()
+	}
+	return errors.Join(err, db.bolt.Close())
 }
 
 // Health returns a context that ends when the store fails, with the reason as
@@ -146,27 +167,13 @@ func (db *DB) refusal() error {
 }
 
 // View runs fn on an unchanging view of the store.
-func (db *DB) View(fn func(*Tx) error) error { return db.run(false, fn) }
-
-// Update runs fn, and commits its changes unless it fails.
-func (db *DB) Update(fn func(*Tx) error) error { return db.run(true, fn) }
-
-func (db *DB) begin(writable bool) (*bbolt.Tx, error) {
-	if err := db.refusal(); err != nil {
-		return nil, err
-	}
-	db.mu.RLock()
-	defer db.mu.RUnlock()
-	return db.bolt.Begin(writable)
-}
-
-func (db *DB) run(writable bool, fn func(*Tx) error) (err error) {
-	btx, err := db.begin(writable)
+func (db *DB) View(fn func(*Tx) error) (err error) {
+	tx, err := db.begin()
 	if err != nil {
 		return err
 	}
 	defer func() {
-		_ = btx.Rollback() // fails only after a commit
+		_ = tx.file.Tx().Rollback() // it wrote nothing
 		switch p := recover().(type) {
 		case nil:
 		case abort:
@@ -175,15 +182,42 @@ func (db *DB) run(writable bool, fn func(*Tx) error) (err error) {
 			panic(p)
 		}
 	}()
-	rows := btx.Bucket(rowsBucket)
-	rows.FillPercent = 0.8 // most tables grow in key order
-	if err := fn(&Tx{rows: rows}); err != nil || !writable {
+	return fn(tx)
+}
+
+// Update runs fn, and publishes its changes unless it fails.
+func (db *DB) Update(fn func(*Tx) error) error {
+	var next *layer
+	db.updating.Lock()
+	err := db.View(func(tx *Tx) error {
+		next = tx.recent.fork()
+		tx.recent, tx.writable = next, true
+		return fn(tx)
+	})
+	if err == nil {
+		db.mu.Lock()
+		db.recent = next
+		db.mu.Unlock()
+	}
+	db.updating.Unlock()
+	if err != nil {
 		return err
 	}
-	if err := btx.Commit(); err != nil {
-		return db.Fail(fmt.Errorf("write %s: %w", db.path, err))
+	return db.relieve(next.size)
+}
+
+func (db *DB) begin() (*Tx, error) {
+	if err := db.refusal(); err != nil {
+		return nil, err
 	}
-	return nil
+	// The lock keeps the file from getting ahead of the layers.
+	db.mu.RLock()
+	defer db.mu.RUnlock()
+	file, err := db.bolt.Begin(false)
+	if err != nil {
+		return nil, err
+	}
+	return &Tx{recent: db.recent, frozen: db.frozen, file: file.Bucket(rowsBucket)}, nil
 }
 
 func (db *DB) damaged(cause error) error {

@@ -38,6 +38,7 @@ func open(t *testing.T, list ...string) *DB {
 		}
 		return nil
 	}))
+	check(t, db.Flush())
 	return db
 }
 

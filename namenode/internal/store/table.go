@@ -1,65 +1,16 @@
 package store
 
 import (
-	"bytes"
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
 	"iter"
 	"slices"
 
-	"go.etcd.io/bbolt"
 	"google.golang.org/protobuf/proto"
 )
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
-
-// An abort is the panic that ends a transaction. It never leaves the package.
-type abort struct{ cause error }
-
-func must(err error) {
-	if err != nil {
-		panic(abort{err})
-	}
-}
-
-// A Tx is a transaction. It belongs to one goroutine.
-type Tx struct {
-	rows *bbolt.Bucket
-	undo []pair // what each write since the last Try replaced
-}
-
-type pair struct{ key, value []byte }
-
-// Try runs fn, and takes back its writes if it fails. Calls must not nest.
-func (tx *Tx) Try(fn func() error) error {
-	tx.undo = tx.undo[:0]
-	err := fn()
-	if err != nil {
-		for _, old := range slices.Backward(tx.undo) {
-			tx.set(old.key, old.value)
-		}
-	}
-	return err
-}
-
-// Damaged ends the transaction, because rows contradict one another.
-func (*Tx) Damaged(format string, args ...any) {
-	must(fmt.Errorf(format, args...))
-}
-
-func (tx *Tx) write(key, value []byte) {
-	tx.undo = append(tx.undo, pair{key, tx.rows.Get(key)})
-	tx.set(key, value)
-}
-
-func (tx *Tx) set(key, value []byte) {
-	if value == nil {
-		must(tx.rows.Delete(key))
-	} else {
-		must(tx.rows.Put(key, value))
-	}
-}
 
 func checksum(key, row []byte) uint32 {
 	return crc32.Update(crc32.Checksum(key, castagnoli), castagnoli, row)
@@ -121,8 +72,7 @@ func (Table[T, R]) decode(key, value []byte) R {
 
 // Get returns the row at k, or nil.
 func (t Table[T, R]) Get(tx *Tx, k Key) R {
-	key := t.full(k)
-	value := tx.rows.Get(key)
+	key, value := tx.get(t.tag, k)
 	if value == nil {
 		return nil
 	}
@@ -132,13 +82,14 @@ func (t Table[T, R]) Get(tx *Tx, k Key) R {
 // Put stores row at k.
 func (t Table[T, R]) Put(tx *Tx, k Key, row R) {
 	key := t.full(k)
-	data, err := proto.MarshalOptions{Deterministic: true}.Marshal(row)
+	data := make([]byte, 0, proto.Size(row)+crc32.Size)
+	data, err := proto.MarshalOptions{Deterministic: true, UseCachedSize: true}.MarshalAppend(data, row)
 	must(err)
-	tx.write(key, binary.BigEndian.AppendUint32(data, checksum(key, data)))
+	tx.set(key, binary.BigEndian.AppendUint32(data, checksum(key, data)))
 }
 
 // Delete removes the row at k, if there is one.
-func (t Table[T, R]) Delete(tx *Tx, k Key) { tx.write(t.full(k), nil) }
+func (t Table[T, R]) Delete(tx *Tx, k Key) { tx.set(t.full(k), nil) }
 
 // Scan yields the rows whose keys start with prefix, from prefix+from on. The
 // keys it yields lack the prefix, and last as long as the transaction. Nothing
@@ -146,8 +97,7 @@ func (t Table[T, R]) Delete(tx *Tx, k Key) { tx.write(t.full(k), nil) }
 func (t Table[T, R]) Scan(tx *Tx, prefix, from Key) iter.Seq2[Key, R] {
 	return func(yield func(Key, R) bool) {
 		head := t.full(prefix)
-		c := tx.rows.Cursor()
-		for key, value := c.Seek(slices.Concat(head, from)); bytes.HasPrefix(key, head); key, value = c.Next() {
+		for key, value := range tx.scan(head, slices.Concat(head, from)) {
 			if !yield(key[len(head):], t.decode(key, value)) {
 				return
 			}
@@ -155,7 +105,8 @@ func (t Table[T, R]) Scan(tx *Tx, prefix, from Key) iter.Seq2[Key, R] {
 	}
 }
 
-// First returns what Scan would yield first, or nils.
+// First returns what Scan would yield first, or nils. It steps over each row that
+// was deleted lately, so a loop that deletes the first row should advance from.
 func (t Table[T, R]) First(tx *Tx, prefix, from Key) (Key, R) {
 	for k, row := range t.Scan(tx, prefix, from) {
 		return k, row

@@ -1,0 +1,95 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"go.etcd.io/bbolt"
+)
+
+const (
+	// Changes gather until there are flushSize bytes of them, or for flushEvery.
+	flushSize  = 4 << 20
+	flushEvery = time.Second
+	// maxUnflushed is the size at which updates wait for the disk.
+	maxUnflushed = 3 * flushSize
+)
+
+func (db *DB) keepFlushing(ctx context.Context) {
+	tick := time.NewTicker(flushEvery)
+	defer tick.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick.C:
+		case <-db.flushDue:
+		}
+		if db.Flush() != nil {
+			return // Health has the reason
+		}
+	}
+}
+
+// relieve has a layer that has grown to size flushed, if that is due.
+func (db *DB) relieve(size int) error {
+	if size >= maxUnflushed {
+		return db.Flush()
+	}
+	if size >= flushSize {
+		select {
+		case db.flushDue <- struct{}{}:
+		default:
+		}
+	}
+	return nil
+}
+
+// Flush makes durable all updates that have returned. Others go on meanwhile.
+func (db *DB) Flush() error {
+	db.flushing.Lock()
+	defer db.flushing.Unlock()
+	if err := db.refusal(); err != nil {
+		return err
+	}
+	frozen := db.freeze()
+	if frozen.size == 0 {
+		return nil
+	}
+	if err := db.bolt.Update(frozen.writeTo); err != nil {
+		return db.Fail(fmt.Errorf("write %s: %w", db.path, err))
+	}
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	db.frozen = newLayer()
+	return nil
+}
+
+// freeze sets the recent changes aside, between two updates.
+func (db *DB) freeze() *layer {
+	db.updating.Lock()
+	defer db.updating.Unlock()
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	db.recent, db.frozen = db.frozen, db.recent // frozen is empty between flushes
+	select {
+	case <-db.flushDue: // it was raised for these changes
+	default:
+	}
+	return db.frozen
+}
+
+func (l *layer) writeTo(tx *bbolt.Tx) (err error) {
+	rows := tx.Bucket(rowsBucket)
+	rows.FillPercent = 0.8 // most tables grow in key order
+	l.pairs.Scan(func(p *pair) bool {
+		if p.value == nil {
+			err = rows.Delete(p.key)
+		} else {
+			err = rows.Put(p.key, p.value)
+		}
+		return err == nil
+	})
+	return err
+}

@@ -1,0 +1,99 @@
+package store
+
+import (
+	"bytes"
+	"fmt"
+	"iter"
+	"slices"
+
+	"go.etcd.io/bbolt"
+)
+
+// An abort is the panic that ends a transaction. It never leaves the package.
+type abort struct{ cause error }
+
+func must(err error) {
+	if err != nil {
+		panic(abort{err})
+	}
+}
+
+// A Tx is a transaction. It belongs to one goroutine.
+type Tx struct {
+	// A row is the first that these three have at its key.
+	recent, frozen *layer
+	file           *bbolt.Bucket
+
+	writable bool
+	undo     []change // the writes since the last Try began
+
+	// These are kept so that a lookup allocates nothing.
+	wanted pair
+	cursor *bbolt.Cursor
+}
+
+// A change is a pair that was set, and the one that it replaced, if any.
+type change struct{ set, replaced *pair }
+
+// Try runs fn, and takes back its writes if it fails. Calls must not nest.
+func (tx *Tx) Try(fn func() error) error {
+	tx.undo = tx.undo[:0]
+	err := fn()
+	if err == nil {
+		return nil
+	}
+	for _, c := range slices.Backward(tx.undo) {
+		if c.replaced == nil {
+			tx.recent.pairs.Delete(c.set)
+		} else {
+			tx.recent.set(c.replaced)
+		}
+	}
+	return err
+}
+
+// Damaged ends the transaction, because rows contradict one another.
+func (*Tx) Damaged(format string, args ...any) {
+	must(fmt.Errorf(format, args...))
+}
+
+// set keeps key and value, and deletes the row if value is nil.
+func (tx *Tx) set(key, value []byte) {
+	if !tx.writable {
+		panic("store: write in a view")
+	}
+	p := &pair{key, value}
+	tx.undo = append(tx.undo, change{p, tx.recent.set(p)})
+}
+
+// get returns the value of a table's row, or nil, and its whole key, which lasts
+// until the next call.
+func (tx *Tx) get(tag byte, k Key) (key, value []byte) {
+	key = append(append(tx.wanted.key[:0], tag), k...)
+	tx.wanted.key = key
+	for _, l := range [...]*layer{tx.recent, tx.frozen} {
+		if p, ok := l.pairs.Get(&tx.wanted); ok {
+			return key, p.value
+		}
+	}
+	if tx.cursor == nil {
+		tx.cursor = tx.file.Cursor()
+	}
+	if found, value := tx.cursor.Seek(key); bytes.Equal(found, key) {
+		return key, value
+	}
+	return key, nil
+}
+
+// scan yields the rows whose keys have a prefix, from start on.
+func (tx *Tx) scan(prefix, start []byte) iter.Seq2[[]byte, []byte] {
+	stored := func(yield func(key, value []byte) bool) {
+		c := tx.file.Cursor()
+		for key, value := c.Seek(start); bytes.HasPrefix(key, prefix); key, value = c.Next() {
+			if !yield(key, value) {
+				return
+			}
+		}
+	}
+	return tx.recent.over(tx.frozen.over(stored, prefix, start), prefix, start)
+}
