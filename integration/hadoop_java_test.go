@@ -142,7 +142,7 @@ func TestHadoopJobsRunOnTusk(t *testing.T) {
 			fmt.Fprintf(&want, "%s,%d,%d\n", key, rows, i*rows*(rows-1)/2)
 		}
 		c.put("/rows", []byte(text.String()))
-		succeed(t, c.hadoopClient("pyspark", peersScript(t, "spark_parquet.py"), "/rows", "/parquet", "/sums"))
+		succeed(t, c.hadoopClient("spark", peersScript(t, "spark_parquet.py"), "/rows", "/parquet", "/sums"))
 		c.holds("/sums/part-*", []byte(want.String()))
 		c.ok("hdfs test -d /parquet/key=süß")
 	})

@@ -3,6 +3,10 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
+	"os"
+
+	"github.com/tusk/tusk/integration/internal/gendata"
 )
 
 // duckdb runs a query over a file's lines, which are the column l of the table
@@ -22,23 +26,76 @@ func (c cluster) job(args ...string) contender {
 	}
 }
 
-func wordCount(b *bench) error {
+const countQuery = `SELECT w, count(*) FROM (SELECT unnest(string_split(l, ' ')) w FROM lines) GROUP BY w ORDER BY w`
+
+func (c cluster) wordCount(input string) contender { return c.job("jar", "wordcount", input, "/out") }
+
+func (c cluster) sort(input string) contender {
+	return c.job("jar", "sort", "-D", "mapreduce.job.reduces=2", "-D", "dfs.replication=1", input, "/out")
+}
+
+// share puts a local file into both clusters.
+func share(c cluster, s spark, local, path string) error {
+	return errors.Join(c.run("hdfs", "put", local, path), s.hdfs.put(local, path))
+}
+
+func wordCount(b *bench, c cluster, s spark) error {
 	input, err := b.words(b.size)
 	if err != nil {
 		return err
 	}
-	c, err := b.up("--workers", "3")
+	counts, peer := b.path("counts"), s.job("wordcount", "/in")
+	if err := errors.Join(share(c, s, input, "/in"), warm(peer, 1)); err != nil {
+		return err
+	}
+	times, err := b.race(c.wordCount("/in"), b.duckdb(countQuery, input, counts), peer)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(c.run("hdfs", "put", input, "/in"), b.peers("install", "tools")); err != nil {
+	b.report.atMost("Word count", times[0], 1, times[1])
+	b.report.atMost("Word count", times[0], 1.0/4, times[2])
+	return errors.Join(c.matches("/out/part-*", counts), s.agrees(counts, false))
+}
+
+func threeLines(b *bench, c cluster, s spark) error {
+	input, err := b.input("three", func(w io.Writer) error {
+		_, err := io.WriteString(w, "the quick brown fox\njumps over\nthe lazy dog\n")
 		return err
-	}
-	const query = `SELECT w, count(*) FROM (SELECT unnest(string_split(l, ' ')) w FROM lines) GROUP BY w ORDER BY w`
-	times, err := b.race(c.job("jar", "wordcount", "/in", "/out"), b.duckdb(query, input, b.path("counts")))
+	})
 	if err != nil {
 		return err
 	}
-	b.report.atMost("Word count", times[0], 2, times[1])
-	return c.matches("/out/part-*", b.path("counts"))
+	peer := s.job("wordcount", "/in")
+	if err := errors.Join(share(c, s, input, "/in"), warm(peer, 10)); err != nil {
+		return err
+	}
+	often := *b
+	often.runs *= 3
+	times, err := often.race(c.wordCount("/in"), peer)
+	if err != nil {
+		return err
+	}
+	b.report.atMost("Word count, three lines", times[0], 1.0/4, times[1])
+	return errors.Join(c.run("hdfs", "get", "/out/part-r-00000", "counts"), s.agrees(c.Work+"/counts", false))
+}
+
+// sortSize is 1 GB for the default size of 1 GiB.
+func (b *bench) sortSize() int64 { return int64(float64(b.size) / (1 << 30) * 1e9) }
+
+func sortLines(b *bench, c cluster, s spark) error {
+	input, err := b.input("lines", func(w io.Writer) error { return gendata.Records(w, 1, b.sortSize()) })
+	if err != nil {
+		return err
+	}
+	sorted, peer := b.path("sorted"), s.job("sort", "/in")
+	if err := errors.Join(share(c, s, input, "/in"), warm(peer, 1)); err != nil {
+		return err
+	}
+	times, err := b.race(c.sort("/in"), b.duckdb("SELECT l FROM lines ORDER BY l", input, sorted), peer)
+	if err != nil {
+		return err
+	}
+	b.report.atMost("Sort", times[0], 1, times[1])
+	b.report.atMost("Sort", times[0], 1.0/3, times[2])
+	return errors.Join(c.matches("/out/part-*", sorted), s.agrees(sorted, true), os.Remove(sorted))
 }

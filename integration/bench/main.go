@@ -28,11 +28,18 @@ type row struct {
 }
 
 var rows = []row{
-	{"wordcount", wordCount},
-	{"sort", sortLines},
+	{"wordcount", besideSpark(3, wordCount)},
+	{"sort", besideSpark(1, sortLines)},
+	{"threelines", besideSpark(3, threeLines)},
+	{"kmeans", besideSpark(3, kMeans)},
 	{"streaming", streamingCat},
 	{"hotkey", hotKey},
 	{"smallfiles", smallFiles},
+	{"wordcount10", growWordCount},
+	{"sort10", growSort},
+	{"distinct", distinctWords},
+	{"awkward", awkwardSorts},
+	{"tinymaps", tinyMaps},
 	{"put", besideHDFS(put)},
 	{"read", besideHDFS(read)},
 	{"namespace", besideHDFS(namespace)},

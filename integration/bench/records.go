@@ -1,12 +1,10 @@
 package main
 
 import (
-	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 )
@@ -18,40 +16,6 @@ func (b *bench) holding(input string) (cluster, error) {
 		return c, err
 	}
 	return c, c.run("hdfs", "put", input, "/in")
-}
-
-// randomLines writes lines of 100 bytes.
-func randomLines(w io.Writer, size int64) error {
-	const letters = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ-_"
-	rng, out, line := rand.NewChaCha8([32]byte{1}), bufio.NewWriterSize(w, 1<<20), make([]byte, 100)
-	for range size / 100 {
-		_, _ = rng.Read(line) // it cannot fail
-		for i, c := range line {
-			line[i] = letters[c%64]
-		}
-		line[99] = '\n'
-		_, _ = out.Write(line) // Flush reports it
-	}
-	return out.Flush()
-}
-
-func sortLines(b *bench) error {
-	input, err := b.input("lines", func(w io.Writer) error { return randomLines(w, b.size) })
-	if err != nil {
-		return err
-	}
-	c, err := b.holding(input)
-	if err := errors.Join(err, b.peers("install", "tools")); err != nil {
-		return err
-	}
-	times, err := b.race(
-		c.job("jar", "sort", "-D", "mapreduce.job.reduces=2", "-D", "dfs.replication=1", "/in", "/out"),
-		b.duckdb("SELECT l FROM lines ORDER BY l", input, b.path("sorted")))
-	if err != nil {
-		return err
-	}
-	b.report.atMost("Sort", times[0], 1, times[1])
-	return c.matches("/out/part-*", b.path("sorted"))
 }
 
 func streamingCat(b *bench) error {
@@ -123,7 +87,7 @@ func smallFiles(b *bench) error {
 	if err := errors.Join(scatter(input, dir, files), c.run("hdfs", "put", dir, "/small")); err != nil {
 		return err
 	}
-	one := c.job("jar", "wordcount", "/in", "/out")
+	one := c.wordCount("/in")
 	one.name = "one file"
 	many := c.job("jar", "wordcount", "-D", "mapreduce.job.inputformat.class=CombineTextInputFormat", "/small", "/out")
 	if err := errors.Join(one.work(), c.run("hdfs", "get", "/out/part-r-00000", "counts")); err != nil {

@@ -6,6 +6,7 @@ import (
 	"bufio"
 	"io"
 	"math/rand"
+	"strconv"
 )
 
 // Zipf writes at most size bytes of lines of words, drawn from a million with a
@@ -54,6 +55,83 @@ func vocabulary(rng *rand.Rand, n int) []string {
 		}
 	}
 	return words
+}
+
+// letters fills b with 64 kinds of them, none a blank.
+func letters(rng *rand.Rand, b []byte) {
+	const alphabet = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ-_"
+	var bits uint64
+	for i := range b {
+		if i%10 == 0 {
+			bits = rng.Uint64()
+		}
+		b[i], bits = alphabet[bits%64], bits/64
+	}
+}
+
+// lines writes at most size bytes of lines of 100 bytes, which fill makes.
+func lines(w io.Writer, seed, size int64, fill func(rng *rand.Rand, line []byte)) error {
+	rng, out, line := rand.New(rand.NewSource(seed)), bufio.NewWriterSize(w, 1<<20), make([]byte, 100)
+	line[99] = '\n'
+	for range size / 100 {
+		fill(rng, line[:99])
+		if _, err := out.Write(line); err != nil {
+			return err
+		}
+	}
+	return out.Flush()
+}
+
+// Records writes at most size bytes of random lines of 100 bytes.
+func Records(w io.Writer, seed, size int64) error { return lines(w, seed, size, letters) }
+
+// Prefixed is Records, with the first 80 bytes of all lines alike.
+func Prefixed(w io.Writer, seed, size int64) error {
+	return lines(w, seed, size, func(rng *rand.Rand, line []byte) {
+		if line[0] == 0 {
+			letters(rng, line[:80])
+		}
+		letters(rng, line[80:])
+	})
+}
+
+// Repeated is Records, with only a thousand different lines.
+func Repeated(w io.Writer, seed, size int64) error {
+	pool := make([][99]byte, 1000)
+	for i, rng := 0, rand.New(rand.NewSource(seed)); i < len(pool); i++ {
+		letters(rng, pool[i][:])
+	}
+	return lines(w, seed, size, func(rng *rand.Rand, line []byte) { copy(line, pool[rng.Intn(len(pool))][:]) })
+}
+
+// Distinct writes at most size bytes of lines of words, nearly all different.
+func Distinct(w io.Writer, seed, size int64) error {
+	return lines(w, seed, size, func(rng *rand.Rand, line []byte) {
+		letters(rng, line)
+		for i := 9; i < len(line); i += 10 {
+			line[i] = ' '
+		}
+	})
+}
+
+// Points writes n points in three dimensions, a line each. They lie in ten clouds
+// that overlap, so that k-means takes many steps to settle.
+func Points(w io.Writer, seed int64, n int) error {
+	rng, out := rand.New(rand.NewSource(seed)), bufio.NewWriterSize(w, 1<<20)
+	var clouds [10][3]float64
+	for i := range clouds {
+		clouds[i] = [3]float64{100 * rng.Float64(), 100 * rng.Float64(), 100 * rng.Float64()}
+	}
+	for line := []byte{}; n > 0; n, line = n-1, line[:0] {
+		for _, x := range clouds[rng.Intn(len(clouds))] {
+			line = append(strconv.AppendFloat(line, x+15*rng.NormFloat64(), 'f', 5, 64), ',')
+		}
+		line[len(line)-1] = '\n'
+		if _, err := out.Write(line); err != nil {
+			return err
+		}
+	}
+	return out.Flush()
 }
 
 // Varied returns exactly size bytes of awkward text: a byte-order mark, several

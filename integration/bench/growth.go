@@ -1,0 +1,176 @@
+package main
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/tusk/tusk/integration/internal/gendata"
+)
+
+// generate writes a file of one replica straight into the cluster, which keeps the
+// largest inputs within a small disk.
+func (c cluster) generate(path string, write func(io.Writer) error) error {
+	put := c.Command(c.ctx, "hdfs", "dfs", "-D", "dfs.replication=1", "-put", "-", path)
+	put.Stderr = os.Stderr
+	w, err := put.StdinPipe()
+	if err := errors.Join(err, put.Start()); err != nil {
+		return err
+	}
+	return errors.Join(write(w), w.Close(), put.Wait())
+}
+
+const growth = 10
+
+// grow times a job on a file, and on one ten times its size, whose output it leaves.
+func (b *bench) grow(c cluster, work string, job func(input string) contender, write func(w io.Writer, times int64) error) error {
+	err := errors.Join(
+		c.generate("/small", func(w io.Writer) error { return write(w, 1) }),
+		c.generate("/large", func(w io.Writer) error { return write(w, growth) }))
+	if err != nil {
+		return err
+	}
+	small := job("/small")
+	small.name = "a tenth of the input"
+	times, err := b.race(small, job("/large"))
+	if err == nil {
+		b.report.atMost(work+", ten times the input", times[1], 12, times[0])
+	}
+	return err
+}
+
+func growWordCount(b *bench) error {
+	input, err := b.words(b.size)
+	c, upErr := b.up("--workers", "3")
+	if err := errors.Join(err, upErr, b.peers("install", "tools")); err != nil {
+		return err
+	}
+	err = b.grow(c, "Word count", c.wordCount, func(w io.Writer, times int64) (err error) {
+		for range times {
+			err = errors.Join(err, copyFile(w, input))
+		}
+		return err
+	})
+	query := strings.Replace(countQuery, "count(*)", fmt.Sprint(growth, " * count(*)"), 1)
+	if err := errors.Join(err, b.duckdb(query, input, b.path("counts")).work()); err != nil {
+		return err
+	}
+	return c.matches("/out/part-*", b.path("counts"))
+}
+
+func growSort(b *bench) error {
+	c, err := b.up("--workers", "3")
+	if err != nil {
+		return err
+	}
+	err = b.grow(c, "Sort", c.sort, func(w io.Writer, times int64) error { return gendata.Records(w, 1, times*b.sortSize()) })
+	if err != nil {
+		return err
+	}
+	return c.sorts("/large")
+}
+
+// distinctWords leaves a combiner nothing to do. The output is larger than the
+// input, so it takes a quarter of the size.
+func distinctWords(b *bench) error {
+	input, err := b.input("distinct", func(w io.Writer) error { return gendata.Distinct(w, 1, b.size/4) })
+	if err != nil {
+		return err
+	}
+	c, err := b.holding(input)
+	if err := errors.Join(err, b.peers("install", "tools")); err != nil {
+		return err
+	}
+	times, err := b.race(c.wordCount("/in"), b.duckdb(countQuery, input, b.path("counts")))
+	if err != nil {
+		return err
+	}
+	b.report.atMost("Word count, nearly all words distinct", times[0], 2, times[1])
+	return errors.Join(c.matches("/out/part-*", b.path("counts")), os.Remove(input))
+}
+
+// awkwardSorts sorts lines that a key's first bytes do not tell apart.
+func awkwardSorts(b *bench) error {
+	c, err := b.up("--workers", "3")
+	if err != nil {
+		return err
+	}
+	inputs := []struct {
+		name  string
+		write func(w io.Writer, seed, size int64) error
+	}{{"random lines", gendata.Records}, {"a common prefix of 80 bytes", gendata.Prefixed}, {"1,000 different lines", gendata.Repeated}}
+	var sorts []contender
+	for i, input := range inputs {
+		path := fmt.Sprint("/", i)
+		sort := c.sort(path)
+		sort.name = input.name
+		sorts = append(sorts, sort)
+		err := errors.Join(c.generate(path, func(w io.Writer) error { return input.write(w, 1, b.sortSize()) }), warm(sort, 1), c.sorts(path))
+		if err != nil {
+			return err
+		}
+	}
+	times, err := b.race(sorts...)
+	if err != nil {
+		return err
+	}
+	for _, awkward := range times[1:] {
+		b.report.atMost("Sort, "+awkward.name, awkward, 2, times[0])
+	}
+	return nil
+}
+
+// tinyMaps divides the processor time of all daemons and tasks among 2,000 maps.
+func tinyMaps(b *bench) error {
+	const maps, blockSize = 2000, 512
+	c, err := b.up("--workers", "3", "--block-size", strconv.Itoa(blockSize))
+	if err != nil {
+		return err
+	}
+	text := bytes.Repeat([]byte("one two\n"), maps*blockSize/8)
+	if err := c.Run(b.ctx, bytes.NewReader(text), "hdfs", "put", "-", "/in").Err(); err != nil {
+		return err
+	}
+	cost := series{unit: "ms"}
+	for range b.runs {
+		before, beforeErr := c.cpuMillis()
+		job := c.Run(b.ctx, nil, "mrjob", "jar", "wordcount", "--overwrite", "/in", "/out")
+		after, afterErr := c.cpuMillis()
+		if err := errors.Join(beforeErr, job.Err(), afterErr); err != nil {
+			return err
+		}
+		if !strings.Contains(job.Stderr, fmt.Sprint("Shuffled Maps =", maps)) {
+			return fmt.Errorf("the job did not have %d maps:\n%s", maps, job.Stderr)
+		}
+		cost.values = append(cost.values, (after-before)/maps)
+	}
+	b.report.atMost("Processor time a task, 2,000 tiny maps", cost, 1, limit(15, "ms"))
+	if got := c.Run(b.ctx, nil, "hdfs", "cat", "/out/part-*").Stdout; got != fmt.Sprintf("one\t%d\ntwo\t%[1]d\n", len(text)/8) {
+		return fmt.Errorf("the counts are %q", got)
+	}
+	return nil
+}
+
+// cpuMillis returns the processor time of the daemons and their ended children.
+func (c cluster) cpuMillis() (total float64, err error) {
+	const millisPerTick, firstTime = 10, 11 // of the fields after the command's name
+	nodes, err := c.Nodes(c.ctx, "")
+	for _, n := range nodes {
+		stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", n.PID))
+		if err != nil {
+			return 0, err
+		}
+		for _, field := range strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))[firstTime:][:4] {
+			ticks, err := strconv.ParseFloat(field, 64)
+			if err != nil {
+				return 0, err
+			}
+			total += ticks * millisPerTick
+		}
+	}
+	return total, err
+}
