@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"io"
 	"sort"
 	"sync"
 
@@ -30,14 +31,30 @@ func (r *Reader) Blocks() ([]Block, error) {
 	}
 	var blocks []Block
 	err := r.file.each(r.ctx, func(b *fspb.LocatedBlock) error {
-		block := Block{Offset: b.GetOffset(), Size: r.file.end(b) - b.GetOffset()}
-		for _, n := range b.GetNodes() {
-			block.Replicas = append(block.Replicas, Replica{n.GetName(), n.GetRack(), n.GetLiveness() == fspb.Liveness_LIVENESS_LIVE})
-		}
-		blocks = append(blocks, block)
+		blocks = append(blocks, r.file.describe(b))
 		return nil
 	})
 	return blocks, pathError("locate", r.name, err)
+}
+
+// BlockAt returns the block that holds offset, or [io.EOF] if the file ends before.
+func (r *Reader) BlockAt(offset int64) (Block, error) {
+	if offset >= r.info.Size() {
+		return Block{}, io.EOF
+	}
+	b, err := r.file.at(r.ctx, offset)
+	if err != nil {
+		return Block{}, pathError("locate", r.name, err)
+	}
+	return r.file.describe(b), nil
+}
+
+func (m *blockMap) describe(b *fspb.LocatedBlock) Block {
+	block := Block{Offset: b.GetOffset(), Size: m.end(b) - b.GetOffset()}
+	for _, n := range b.GetNodes() {
+		block.Replicas = append(block.Replicas, Replica{n.GetName(), n.GetRack(), n.GetLiveness() == fspb.Liveness_LIVENESS_LIVE})
+	}
+	return block
 }
 
 // A blockMap finds the blocks of one version of a file, whose ID, length and count

@@ -39,6 +39,9 @@ func (i *FileInfo) Size() int64 { return i.status.GetLength() }
 // IsDir reports whether it is a folder.
 func (i *FileInfo) IsDir() bool { return i.status.GetIsDir() }
 
+// Entries returns the number of entries in a folder; 0 for a file.
+func (i *FileInfo) Entries() int64 { return i.status.GetChildren() }
+
 // IsOpen reports whether the file has a writer, or is being closed for one.
 func (i *FileInfo) IsOpen() bool { return i.status.GetOpen() }
 

@@ -26,9 +26,15 @@ func (c *Client) Stat(ctx context.Context, name string) (*FileInfo, error) {
 // a time. An entry that is there throughout is yielded exactly once. An error
 // ends the sequence.
 func (c *Client) List(ctx context.Context, name string) iter.Seq2[*FileInfo, error] {
+	return c.ListAfter(ctx, name, "")
+}
+
+// ListAfter is List for the entries whose names come after last, which need not
+// exist.
+func (c *Client) ListAfter(ctx context.Context, name, last string) iter.Seq2[*FileInfo, error] {
 	return func(yield func(*FileInfo, error) bool) {
 		err := c.onPath("list", name, func(abs string) error {
-			for after, more := "", true; more; {
+			for after, more := last, true; more; {
 				page, err := c.namespace.List(ctx, &fspb.ListRequest{Path: abs, After: after})
 				if err != nil {
 					return err

@@ -23,6 +23,7 @@ import (
 	"github.com/tusk/tusk/internal/leader"
 	"github.com/tusk/tusk/internal/rpc"
 	"github.com/tusk/tusk/internal/web"
+	"github.com/tusk/tusk/jobtracker/internal/console"
 	"github.com/tusk/tusk/jobtracker/internal/term"
 	"github.com/tusk/tusk/proto/fspb"
 	"github.com/tusk/tusk/proto/jobpb"
@@ -35,8 +36,11 @@ type Config struct {
 	Name string
 	// Dir is locked while the jobtracker runs.
 	Dir string
-	// Listener serves gRPC, and HTTP the health checks.
+	// Listener serves gRPC, and HTTP the console and the health checks.
 	Listener, HTTP net.Listener
+	// HTTPHosts are the names that HTTP requests may use, besides localhost and
+	// IP addresses.
+	HTTPHosts []string
 	// Namenodes holds the addresses of some or all namenodes.
 	Namenodes []string
 	// Credential is the cluster credential.
@@ -92,13 +96,17 @@ func Run(ctx context.Context, cfg Config) (err error) {
 			Log:       cmp.Or(cfg.Log, slog.Default()),
 		},
 	}
+	pages := console.New(console.Config{
+		Addr: l.self.GetHttpAddr(), Secret: secret, Term: l.current, Files: files, Leader: namenodes, Pool: trackers, Namenodes: cfg.Namenodes,
+	})
 	server := rpc.NewServer(secret)
-	jobpb.RegisterJobServiceServer(server, jobService{lease: l})
+	jobpb.RegisterJobServiceServer(server, jobService{lease: l, console: pages})
 	jobpb.RegisterTrackerServiceServer(server, trackerService{lease: l})
+	site := web.Site{Health: l.health, Secret: secret, Hosts: cfg.HTTPHosts, Pages: pages}
 
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error { return l.campaign(ctx) })
 	g.Go(func() error { return rpc.Serve(ctx, server, cfg.Listener) })
-	g.Go(func() error { return web.Site{Health: l.health, Secret: secret}.Serve(ctx, cfg.HTTP) })
+	g.Go(func() error { return site.Serve(ctx, cfg.HTTP) })
 	return g.Wait()
 }

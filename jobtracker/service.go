@@ -5,6 +5,7 @@ import (
 
 	"github.com/tusk/tusk/internal/jobid"
 	"github.com/tusk/tusk/internal/rpc"
+	"github.com/tusk/tusk/jobtracker/internal/console"
 	"github.com/tusk/tusk/jobtracker/internal/term"
 	"github.com/tusk/tusk/proto/jobpb"
 )
@@ -12,7 +13,8 @@ import (
 // jobService passes submitters' calls to the current term.
 type jobService struct {
 	jobpb.UnimplementedJobServiceServer
-	lease *lease
+	lease   *lease
+	console *console.Console
 }
 
 func (s jobService) SubmitJob(ctx context.Context, req *jobpb.SubmitJobRequest) (*jobpb.SubmitJobResponse, error) {
@@ -21,7 +23,7 @@ func (s jobService) SubmitJob(ctx context.Context, req *jobpb.SubmitJobRequest) 
 		return nil, err
 	}
 	id, err := t.Submit(ctx, rpc.User(ctx), req)
-	return &jobpb.SubmitJobResponse{JobId: string(id)}, err
+	return &jobpb.SubmitJobResponse{JobId: string(id), Url: s.console.JobURL(id)}, err
 }
 
 func (s jobService) WatchJob(req *jobpb.WatchJobRequest, stream jobpb.JobService_WatchJobServer) error {
@@ -76,6 +78,14 @@ func (s jobService) ReadLog(ctx context.Context, req *jobpb.ReadLogRequest) (*jo
 		return nil, err
 	}
 	return t.ReadLog(ctx, id, req.GetOffset())
+}
+
+func (s jobService) IssueConsoleLink(ctx context.Context, req *jobpb.IssueConsoleLinkRequest) (*jobpb.IssueConsoleLinkResponse, error) {
+	if _, err := s.lease.current(); err != nil {
+		return nil, err
+	}
+	link, err := s.console.Link(rpc.User(ctx), req.GetPage())
+	return &jobpb.IssueConsoleLinkResponse{Url: link}, err
 }
 
 func (s jobService) about(job string) (*term.Term, jobid.Job, error) {

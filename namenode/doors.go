@@ -3,9 +3,12 @@ package namenode
 import (
 	"context"
 	"net"
+	"net/http"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
 
 	"github.com/tusk/tusk/internal/auth"
 	"github.com/tusk/tusk/internal/hadoop"
@@ -37,10 +40,29 @@ func serveDoors(ctx context.Context, cfg Config, svc *service.Service, calls net
 	gate := hadoop.Gate{Networks: cfg.HadoopNetworks, Superuser: cfg.HadoopSuperuser, Namenode: fspb.NewNamespaceServiceClient(route)}
 	server := &ipc.Server{Protocol: door.Protocol, Methods: door.New(route).Methods(), Gate: gate, Log: cfg.Log}
 	handler := &webhdfs.Handler{Ops: rest.Ops(route, files, cfg.WebHDFSGateway), Gate: gate, Log: cfg.Log}
-	site := web.Site{Health: svc.Health, Secret: auth.Secret(cfg.Credential), Hosts: cfg.HTTPHosts, Routes: handler.Routes()}
+	site := web.Site{Health: svc.Health, Secret: auth.Secret(cfg.Credential), Hosts: cfg.HTTPHosts, Routes: handler.Routes(), Pages: toConsole(route)}
 
 	doors, ctx := errgroup.WithContext(ctx)
 	doors.Go(func() error { return server.Serve(ctx, calls) })
 	doors.Go(func() error { return site.Serve(ctx, cfg.HTTP) })
 	return doors.Wait()
+}
+
+// toConsole leads from the root page to the console, on the active jobtracker.
+func toConsole(namenodes grpc.ClientConnInterface) http.HandlerFunc {
+	const patience = 5 * time.Second
+	return func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/" {
+			http.NotFound(w, r)
+			return
+		}
+		ctx, cancel := context.WithTimeout(r.Context(), patience)
+		defer cancel()
+		found, err := fspb.NewJobStoreServiceClient(namenodes).FindJobtracker(ctx, &fspb.FindJobtrackerRequest{})
+		if err != nil {
+			http.Error(w, "The console is on a jobtracker's HTTP address, and none can be found now: "+err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		http.Redirect(w, r, web.URL(found.GetJobtracker().GetHttpAddr(), "/cluster"), http.StatusTemporaryRedirect)
+	}
 }

@@ -103,6 +103,7 @@ func (d *Driver) Run(ctx context.Context, job *Job, opts Options) (Status, error
 		return Status{}, err
 	}
 	if d.detach {
+		run.announce(d.Stderr)
 		_, err = fmt.Fprintln(d.Stdout, run.ID())
 		return Status{State: Running}, err
 	}

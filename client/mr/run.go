@@ -70,11 +70,14 @@ func newStatus(s *jobpb.JobStatus) Status {
 // A Run is a job that has been submitted.
 type Run struct {
 	cluster *Cluster
-	id      string
+	id, url string
 }
 
 // ID returns a name such as job_17982277113_0001, which no other run ever has.
 func (r *Run) ID() string { return r.id }
+
+// URL returns the address of the job's page in the console.
+func (r *Run) URL() string { return r.url }
 
 // Wait returns the job's final status, with an error unless it succeeded. It
 // calls progress, if that is not nil, with each status on the way, the last
@@ -93,9 +96,10 @@ func (r *Run) Wait(ctx context.Context, progress func(Status)) (Status, error) {
 // killTimeout is how long an interrupted Follow waits to hear that the job has ended.
 const killTimeout = 15 * time.Second
 
-// Follow is Wait for a command line. It prints the job's ID, progress and
+// Follow is Wait for a command line. It prints the job's page, ID, progress and
 // counters on w, as bars if that is a terminal. If ctx ends, it kills the job.
 func (r *Run) Follow(ctx context.Context, w io.Writer) (Status, error) {
+	r.announce(w)
 	fmt.Fprintln(w, "Running job:", r.id)
 	return r.outcome(jobview.Follow(ctx, w, r.id, func(ctx context.Context, see func(*jobpb.JobStatus)) error {
 		if err := r.watch(ctx, see); err == nil || ctx.Err() == nil {
@@ -109,6 +113,8 @@ func (r *Run) Follow(ctx context.Context, w io.Writer) (Status, error) {
 		return r.watch(ctx, see)
 	}))
 }
+
+func (r *Run) announce(w io.Writer) { fmt.Fprintln(w, "The url to track the job:", r.url) }
 
 func (r *Run) watch(ctx context.Context, see func(*jobpb.JobStatus)) error {
 	return r.cluster.jobs.Watch(ctx, r.id, see)

@@ -95,11 +95,11 @@ func (c *Cluster) Submit(ctx context.Context, job *Job, opts Options) (_ *Run, e
 			return nil, err
 		}
 	}
-	id, err := c.jobs.Submit(ctx, spec)
+	accepted, err := c.jobs.Submit(ctx, spec)
 	if err != nil {
 		return nil, list.Explain(err)
 	}
-	return &Run{cluster: c, id: id}, nil
+	return &Run{cluster: c, id: accepted.GetJobId(), url: accepted.GetUrl()}, nil
 }
 
 // makeScratch makes a private folder beside the job's output: the one place

@@ -82,5 +82,9 @@ func doorFlags(flags *pflag.FlagSet, networks *[]netip.Prefix, superuser *bool, 
 		return nil
 	})
 	flags.BoolVar(superuser, "hadoop-superuser", false, "let clients in those networks act as the superuser")
+	hostsFlag(flags, hosts)
+}
+
+func hostsFlag(flags *pflag.FlagSet, hosts *[]string) {
 	flags.StringSliceVar(hosts, "http-hosts", nil, "host `names` that HTTP requests may use, besides localhost and IP addresses")
 }

@@ -64,6 +64,7 @@ func jobtrackerCommand() *cobra.Command {
 	})
 	cmd.Flags().DurationVar(&cfg.DeadAfter, "dead-after", 0, "silence after which a tasktracker's tasks run elsewhere (default 30s)")
 	cmd.Flags().IntVar(&cfg.KeepJobs, "keep-jobs", 0, "jobs to keep in the history (default 1000)")
+	hostsFlag(cmd.Flags(), &cfg.HTTPHosts)
 	return cmd
 }
 

@@ -24,7 +24,7 @@ func tuskCommand(args []string) *cobra.Command {
 The local cluster lives in TUSK_HOME (default ~/.local/share/tusk).
 Use "hdfs" for its files and "mrjob" for its jobs.`,
 	}
-	root.AddCommand(demoCommand(), upCommand(), downCommand(), statusCommand(), hadoopConfCommand(),
+	root.AddCommand(demoCommand(), upCommand(), downCommand(), statusCommand(), uiCommand(), hadoopConfCommand(),
 		namenodeCommand(), datanodeCommand(), jobtrackerCommand(), tasktrackerCommand())
 	root.SetArgs(args)
 	return root
@@ -168,6 +168,9 @@ func writeNodes(w io.Writer, nodes []local.NodeStatus) error {
 			state = "leader"
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", n.Name, n.Role, n.Addr, n.HTTP, pid, state)
+	}
+	if address := consoleURL(nodes); address != "" {
+		fmt.Fprintf(table, "\nConsole: %s (sign in with \"tusk ui\")\n", address)
 	}
 	return table.Flush()
 }

@@ -15,9 +15,9 @@ import (
 // so that the caller learns of the job and can kill it.
 const submitGrace = 2 * time.Second
 
-// Submit starts one job, however often it has to ask, and returns its ID. After
-// an Unavailable error, or the end of ctx, there may or may not be a job.
-func (c *Client) Submit(ctx context.Context, spec *jobpb.JobSpec) (id string, err error) {
+// Submit starts one job, however often it has to ask, and returns its ID and its
+// page. After an Unavailable error, or the end of ctx, there may or may not be a job.
+func (c *Client) Submit(ctx context.Context, spec *jobpb.JobSpec) (job *jobpb.SubmitJobResponse, err error) {
 	req := &jobpb.SubmitJobRequest{SubmissionId: rand.Text(), Spec: spec}
 	err = c.call(ctx, askPatience, func(ctx context.Context, jobs jobpb.JobServiceClient, _ func()) error {
 		lenient, cancel := context.WithCancel(context.WithoutCancel(ctx))
@@ -26,11 +26,10 @@ func (c *Client) Submit(ctx context.Context, spec *jobpb.JobSpec) (id string, er
 			_ = retry.Sleep(lenient, submitGrace)
 			cancel()
 		})()
-		resp, err := jobs.SubmitJob(lenient, req)
-		id = resp.GetJobId()
+		job, err = jobs.SubmitJob(lenient, req)
 		return err
 	})
-	return id, err
+	return job, err
 }
 
 // Watch calls see with a job's status as it changes, up to the final one.
@@ -107,4 +106,10 @@ func (c *Client) Attempts(ctx context.Context, id string, at *Cursor) (attempts 
 // ReadLog returns part of an attempt's log.
 func (c *Client) ReadLog(ctx context.Context, attempt string, offset int64) (*jobpb.ReadLogResponse, error) {
 	return ask(ctx, c, jobpb.JobServiceClient.ReadLog, &jobpb.ReadLogRequest{AttemptId: attempt, Offset: offset})
+}
+
+// ConsoleLink returns a link that signs one browser in, and leads it to a page.
+func (c *Client) ConsoleLink(ctx context.Context, page string) (string, error) {
+	resp, err := ask(ctx, c, jobpb.JobServiceClient.IssueConsoleLink, &jobpb.IssueConsoleLinkRequest{Page: page})
+	return resp.GetUrl(), err
 }

@@ -13,6 +13,9 @@ import (
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
+// LogEnds parts the cause of a job's failure from the log that it quotes.
+const LogEnds = "\nIts log ends:\n"
+
 // Text replaces the control characters of s, other than newline and tab.
 func Text(s string) string {
 	return strings.Map(func(r rune) rune {

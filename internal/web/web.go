@@ -48,7 +48,12 @@ type Site struct {
 	// Routes has further handlers, by a path that each serves with all below it.
 	// None of those paths may lie below another.
 	Routes map[string]http.Handler
+	// Pages, if set, serves every other path.
+	Pages http.Handler
 }
+
+// URL returns the address of a page of the daemon whose HTTP address is addr.
+func URL(addr, page string) string { return "http://" + addr + page }
 
 // Serve answers requests on l until ctx ends, and returns once every handler has.
 func (s Site) Serve(ctx context.Context, l net.Listener) error {
@@ -97,6 +102,8 @@ func (s Site) route(w http.ResponseWriter, r *http.Request) {
 			w.WriteHeader(http.StatusServiceUnavailable)
 		}
 		_ = json.NewEncoder(w).Encode(h)
+	case s.Pages != nil:
+		s.Pages.ServeHTTP(w, r)
 	default:
 		http.NotFound(w, r)
 	}

@@ -337,6 +337,131 @@ func (x *ListDatanodesResponse) GetDatanodes() []*DatanodeReport {
 	return nil
 }
 
+type CountBlocksRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CountBlocksRequest) Reset() {
+	*x = CountBlocksRequest{}
+	mi := &file_proto_fspb_cluster_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CountBlocksRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CountBlocksRequest) ProtoMessage() {}
+
+func (x *CountBlocksRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_fspb_cluster_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CountBlocksRequest.ProtoReflect.Descriptor instead.
+func (*CountBlocksRequest) Descriptor() ([]byte, []int) {
+	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{6}
+}
+
+type CountBlocksResponse struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Blocks int64                  `protobuf:"varint,1,opt,name=blocks,proto3" json:"blocks,omitempty"`
+	// Those with no sound replica on a live datanode.
+	Missing int64 `protobuf:"varint,2,opt,name=missing,proto3" json:"missing,omitempty"`
+	// Those with some, but fewer than repair aims at.
+	UnderReplicated int64 `protobuf:"varint,3,opt,name=under_replicated,json=underReplicated,proto3" json:"under_replicated,omitempty"`
+	// The replicas that the under-replicated blocks lack.
+	CopiesNeeded int64 `protobuf:"varint,4,opt,name=copies_needed,json=copiesNeeded,proto3" json:"copies_needed,omitempty"`
+	// The replicas that repair has made since it was last idle.
+	CopiesMade int64 `protobuf:"varint,5,opt,name=copies_made,json=copiesMade,proto3" json:"copies_made,omitempty"`
+	// The replicas that it is making now.
+	CopiesUnderWay int64 `protobuf:"varint,6,opt,name=copies_under_way,json=copiesUnderWay,proto3" json:"copies_under_way,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *CountBlocksResponse) Reset() {
+	*x = CountBlocksResponse{}
+	mi := &file_proto_fspb_cluster_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CountBlocksResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CountBlocksResponse) ProtoMessage() {}
+
+func (x *CountBlocksResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_fspb_cluster_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CountBlocksResponse.ProtoReflect.Descriptor instead.
+func (*CountBlocksResponse) Descriptor() ([]byte, []int) {
+	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *CountBlocksResponse) GetBlocks() int64 {
+	if x != nil {
+		return x.Blocks
+	}
+	return 0
+}
+
+func (x *CountBlocksResponse) GetMissing() int64 {
+	if x != nil {
+		return x.Missing
+	}
+	return 0
+}
+
+func (x *CountBlocksResponse) GetUnderReplicated() int64 {
+	if x != nil {
+		return x.UnderReplicated
+	}
+	return 0
+}
+
+func (x *CountBlocksResponse) GetCopiesNeeded() int64 {
+	if x != nil {
+		return x.CopiesNeeded
+	}
+	return 0
+}
+
+func (x *CountBlocksResponse) GetCopiesMade() int64 {
+	if x != nil {
+		return x.CopiesMade
+	}
+	return 0
+}
+
+func (x *CountBlocksResponse) GetCopiesUnderWay() int64 {
+	if x != nil {
+		return x.CopiesUnderWay
+	}
+	return 0
+}
+
 type JoinRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Node  *Namenode              `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
@@ -348,7 +473,7 @@ type JoinRequest struct {
 
 func (x *JoinRequest) Reset() {
 	*x = JoinRequest{}
-	mi := &file_proto_fspb_cluster_proto_msgTypes[6]
+	mi := &file_proto_fspb_cluster_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -360,7 +485,7 @@ func (x *JoinRequest) String() string {
 func (*JoinRequest) ProtoMessage() {}
 
 func (x *JoinRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_cluster_proto_msgTypes[6]
+	mi := &file_proto_fspb_cluster_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -373,7 +498,7 @@ func (x *JoinRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinRequest.ProtoReflect.Descriptor instead.
 func (*JoinRequest) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{6}
+	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *JoinRequest) GetNode() *Namenode {
@@ -399,7 +524,7 @@ type JoinResponse struct {
 
 func (x *JoinResponse) Reset() {
 	*x = JoinResponse{}
-	mi := &file_proto_fspb_cluster_proto_msgTypes[7]
+	mi := &file_proto_fspb_cluster_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -411,7 +536,7 @@ func (x *JoinResponse) String() string {
 func (*JoinResponse) ProtoMessage() {}
 
 func (x *JoinResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_cluster_proto_msgTypes[7]
+	mi := &file_proto_fspb_cluster_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -424,7 +549,7 @@ func (x *JoinResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinResponse.ProtoReflect.Descriptor instead.
 func (*JoinResponse) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{7}
+	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *JoinResponse) GetClusterId() string {
@@ -445,7 +570,7 @@ type RegisterRequest struct {
 
 func (x *RegisterRequest) Reset() {
 	*x = RegisterRequest{}
-	mi := &file_proto_fspb_cluster_proto_msgTypes[8]
+	mi := &file_proto_fspb_cluster_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -457,7 +582,7 @@ func (x *RegisterRequest) String() string {
 func (*RegisterRequest) ProtoMessage() {}
 
 func (x *RegisterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_cluster_proto_msgTypes[8]
+	mi := &file_proto_fspb_cluster_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -470,7 +595,7 @@ func (x *RegisterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterRequest.ProtoReflect.Descriptor instead.
 func (*RegisterRequest) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{8}
+	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *RegisterRequest) GetNode() *Datanode {
@@ -496,7 +621,7 @@ type RegisterResponse struct {
 
 func (x *RegisterResponse) Reset() {
 	*x = RegisterResponse{}
-	mi := &file_proto_fspb_cluster_proto_msgTypes[9]
+	mi := &file_proto_fspb_cluster_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -508,7 +633,7 @@ func (x *RegisterResponse) String() string {
 func (*RegisterResponse) ProtoMessage() {}
 
 func (x *RegisterResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_cluster_proto_msgTypes[9]
+	mi := &file_proto_fspb_cluster_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -521,7 +646,7 @@ func (x *RegisterResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterResponse.ProtoReflect.Descriptor instead.
 func (*RegisterResponse) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{9}
+	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *RegisterResponse) GetClusterId() string {
@@ -545,7 +670,7 @@ type HeartbeatRequest struct {
 
 func (x *HeartbeatRequest) Reset() {
 	*x = HeartbeatRequest{}
-	mi := &file_proto_fspb_cluster_proto_msgTypes[10]
+	mi := &file_proto_fspb_cluster_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -557,7 +682,7 @@ func (x *HeartbeatRequest) String() string {
 func (*HeartbeatRequest) ProtoMessage() {}
 
 func (x *HeartbeatRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_cluster_proto_msgTypes[10]
+	mi := &file_proto_fspb_cluster_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -570,7 +695,7 @@ func (x *HeartbeatRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HeartbeatRequest.ProtoReflect.Descriptor instead.
 func (*HeartbeatRequest) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{10}
+	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *HeartbeatRequest) GetClusterId() string {
@@ -615,7 +740,7 @@ type HeartbeatResponse struct {
 
 func (x *HeartbeatResponse) Reset() {
 	*x = HeartbeatResponse{}
-	mi := &file_proto_fspb_cluster_proto_msgTypes[11]
+	mi := &file_proto_fspb_cluster_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -627,7 +752,7 @@ func (x *HeartbeatResponse) String() string {
 func (*HeartbeatResponse) ProtoMessage() {}
 
 func (x *HeartbeatResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_cluster_proto_msgTypes[11]
+	mi := &file_proto_fspb_cluster_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -640,7 +765,7 @@ func (x *HeartbeatResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HeartbeatResponse.ProtoReflect.Descriptor instead.
 func (*HeartbeatResponse) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{11}
+	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *HeartbeatResponse) GetLeader() bool {
@@ -688,7 +813,16 @@ const file_proto_fspb_cluster_proto_rawDesc = "" +
 	"\x05usage\x18\x02 \x01(\v2\x11.tusk.fs.v1.UsageR\x05usage\x12&\n" +
 	"\x0flast_contact_ms\x18\x03 \x01(\x03R\rlastContactMs\"Q\n" +
 	"\x15ListDatanodesResponse\x128\n" +
-	"\tdatanodes\x18\x01 \x03(\v2\x1a.tusk.fs.v1.DatanodeReportR\tdatanodes\"V\n" +
+	"\tdatanodes\x18\x01 \x03(\v2\x1a.tusk.fs.v1.DatanodeReportR\tdatanodes\"\x14\n" +
+	"\x12CountBlocksRequest\"\xe2\x01\n" +
+	"\x13CountBlocksResponse\x12\x16\n" +
+	"\x06blocks\x18\x01 \x01(\x03R\x06blocks\x12\x18\n" +
+	"\amissing\x18\x02 \x01(\x03R\amissing\x12)\n" +
+	"\x10under_replicated\x18\x03 \x01(\x03R\x0funderReplicated\x12#\n" +
+	"\rcopies_needed\x18\x04 \x01(\x03R\fcopiesNeeded\x12\x1f\n" +
+	"\vcopies_made\x18\x05 \x01(\x03R\n" +
+	"copiesMade\x12(\n" +
+	"\x10copies_under_way\x18\x06 \x01(\x03R\x0ecopiesUnderWay\"V\n" +
 	"\vJoinRequest\x12(\n" +
 	"\x04node\x18\x01 \x01(\v2\x14.tusk.fs.v1.NamenodeR\x04node\x12\x1d\n" +
 	"\n" +
@@ -714,10 +848,11 @@ const file_proto_fspb_cluster_proto_rawDesc = "" +
 	"\x06leader\x18\x01 \x01(\bR\x06leader\x12\x1f\n" +
 	"\vinterval_ms\x18\x02 \x01(\x03R\n" +
 	"intervalMs\x12%\n" +
-	"\x0enamenode_addrs\x18\x03 \x03(\tR\rnamenodeAddrs2\xf7\x02\n" +
+	"\x0enamenode_addrs\x18\x03 \x03(\tR\rnamenodeAddrs2\xc7\x03\n" +
 	"\x0eClusterService\x12?\n" +
 	"\x06Status\x12\x19.tusk.fs.v1.StatusRequest\x1a\x1a.tusk.fs.v1.StatusResponse\x12T\n" +
-	"\rListDatanodes\x12 .tusk.fs.v1.ListDatanodesRequest\x1a!.tusk.fs.v1.ListDatanodesResponse\x129\n" +
+	"\rListDatanodes\x12 .tusk.fs.v1.ListDatanodesRequest\x1a!.tusk.fs.v1.ListDatanodesResponse\x12N\n" +
+	"\vCountBlocks\x12\x1e.tusk.fs.v1.CountBlocksRequest\x1a\x1f.tusk.fs.v1.CountBlocksResponse\x129\n" +
 	"\x04Join\x12\x17.tusk.fs.v1.JoinRequest\x1a\x18.tusk.fs.v1.JoinResponse\x12E\n" +
 	"\bRegister\x12\x1b.tusk.fs.v1.RegisterRequest\x1a\x1c.tusk.fs.v1.RegisterResponse\x12L\n" +
 	"\tHeartbeat\x12\x1c.tusk.fs.v1.HeartbeatRequest\x1a\x1d.tusk.fs.v1.HeartbeatResponse(\x010\x01B*Z(github.com/tusk/tusk/proto/fspbb\x06proto3"
@@ -734,7 +869,7 @@ func file_proto_fspb_cluster_proto_rawDescGZIP() []byte {
 	return file_proto_fspb_cluster_proto_rawDescData
 }
 
-var file_proto_fspb_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_proto_fspb_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_proto_fspb_cluster_proto_goTypes = []any{
 	(*Namenode)(nil),              // 0: tusk.fs.v1.Namenode
 	(*StatusRequest)(nil),         // 1: tusk.fs.v1.StatusRequest
@@ -742,35 +877,39 @@ var file_proto_fspb_cluster_proto_goTypes = []any{
 	(*ListDatanodesRequest)(nil),  // 3: tusk.fs.v1.ListDatanodesRequest
 	(*DatanodeReport)(nil),        // 4: tusk.fs.v1.DatanodeReport
 	(*ListDatanodesResponse)(nil), // 5: tusk.fs.v1.ListDatanodesResponse
-	(*JoinRequest)(nil),           // 6: tusk.fs.v1.JoinRequest
-	(*JoinResponse)(nil),          // 7: tusk.fs.v1.JoinResponse
-	(*RegisterRequest)(nil),       // 8: tusk.fs.v1.RegisterRequest
-	(*RegisterResponse)(nil),      // 9: tusk.fs.v1.RegisterResponse
-	(*HeartbeatRequest)(nil),      // 10: tusk.fs.v1.HeartbeatRequest
-	(*HeartbeatResponse)(nil),     // 11: tusk.fs.v1.HeartbeatResponse
-	(*Datanode)(nil),              // 12: tusk.fs.v1.Datanode
-	(*Usage)(nil),                 // 13: tusk.fs.v1.Usage
+	(*CountBlocksRequest)(nil),    // 6: tusk.fs.v1.CountBlocksRequest
+	(*CountBlocksResponse)(nil),   // 7: tusk.fs.v1.CountBlocksResponse
+	(*JoinRequest)(nil),           // 8: tusk.fs.v1.JoinRequest
+	(*JoinResponse)(nil),          // 9: tusk.fs.v1.JoinResponse
+	(*RegisterRequest)(nil),       // 10: tusk.fs.v1.RegisterRequest
+	(*RegisterResponse)(nil),      // 11: tusk.fs.v1.RegisterResponse
+	(*HeartbeatRequest)(nil),      // 12: tusk.fs.v1.HeartbeatRequest
+	(*HeartbeatResponse)(nil),     // 13: tusk.fs.v1.HeartbeatResponse
+	(*Datanode)(nil),              // 14: tusk.fs.v1.Datanode
+	(*Usage)(nil),                 // 15: tusk.fs.v1.Usage
 }
 var file_proto_fspb_cluster_proto_depIdxs = []int32{
 	0,  // 0: tusk.fs.v1.StatusResponse.namenodes:type_name -> tusk.fs.v1.Namenode
-	12, // 1: tusk.fs.v1.DatanodeReport.node:type_name -> tusk.fs.v1.Datanode
-	13, // 2: tusk.fs.v1.DatanodeReport.usage:type_name -> tusk.fs.v1.Usage
+	14, // 1: tusk.fs.v1.DatanodeReport.node:type_name -> tusk.fs.v1.Datanode
+	15, // 2: tusk.fs.v1.DatanodeReport.usage:type_name -> tusk.fs.v1.Usage
 	4,  // 3: tusk.fs.v1.ListDatanodesResponse.datanodes:type_name -> tusk.fs.v1.DatanodeReport
 	0,  // 4: tusk.fs.v1.JoinRequest.node:type_name -> tusk.fs.v1.Namenode
-	12, // 5: tusk.fs.v1.RegisterRequest.node:type_name -> tusk.fs.v1.Datanode
-	13, // 6: tusk.fs.v1.HeartbeatRequest.usage:type_name -> tusk.fs.v1.Usage
+	14, // 5: tusk.fs.v1.RegisterRequest.node:type_name -> tusk.fs.v1.Datanode
+	15, // 6: tusk.fs.v1.HeartbeatRequest.usage:type_name -> tusk.fs.v1.Usage
 	1,  // 7: tusk.fs.v1.ClusterService.Status:input_type -> tusk.fs.v1.StatusRequest
 	3,  // 8: tusk.fs.v1.ClusterService.ListDatanodes:input_type -> tusk.fs.v1.ListDatanodesRequest
-	6,  // 9: tusk.fs.v1.ClusterService.Join:input_type -> tusk.fs.v1.JoinRequest
-	8,  // 10: tusk.fs.v1.ClusterService.Register:input_type -> tusk.fs.v1.RegisterRequest
-	10, // 11: tusk.fs.v1.ClusterService.Heartbeat:input_type -> tusk.fs.v1.HeartbeatRequest
-	2,  // 12: tusk.fs.v1.ClusterService.Status:output_type -> tusk.fs.v1.StatusResponse
-	5,  // 13: tusk.fs.v1.ClusterService.ListDatanodes:output_type -> tusk.fs.v1.ListDatanodesResponse
-	7,  // 14: tusk.fs.v1.ClusterService.Join:output_type -> tusk.fs.v1.JoinResponse
-	9,  // 15: tusk.fs.v1.ClusterService.Register:output_type -> tusk.fs.v1.RegisterResponse
-	11, // 16: tusk.fs.v1.ClusterService.Heartbeat:output_type -> tusk.fs.v1.HeartbeatResponse
-	12, // [12:17] is the sub-list for method output_type
-	7,  // [7:12] is the sub-list for method input_type
+	6,  // 9: tusk.fs.v1.ClusterService.CountBlocks:input_type -> tusk.fs.v1.CountBlocksRequest
+	8,  // 10: tusk.fs.v1.ClusterService.Join:input_type -> tusk.fs.v1.JoinRequest
+	10, // 11: tusk.fs.v1.ClusterService.Register:input_type -> tusk.fs.v1.RegisterRequest
+	12, // 12: tusk.fs.v1.ClusterService.Heartbeat:input_type -> tusk.fs.v1.HeartbeatRequest
+	2,  // 13: tusk.fs.v1.ClusterService.Status:output_type -> tusk.fs.v1.StatusResponse
+	5,  // 14: tusk.fs.v1.ClusterService.ListDatanodes:output_type -> tusk.fs.v1.ListDatanodesResponse
+	7,  // 15: tusk.fs.v1.ClusterService.CountBlocks:output_type -> tusk.fs.v1.CountBlocksResponse
+	9,  // 16: tusk.fs.v1.ClusterService.Join:output_type -> tusk.fs.v1.JoinResponse
+	11, // 17: tusk.fs.v1.ClusterService.Register:output_type -> tusk.fs.v1.RegisterResponse
+	13, // 18: tusk.fs.v1.ClusterService.Heartbeat:output_type -> tusk.fs.v1.HeartbeatResponse
+	13, // [13:19] is the sub-list for method output_type
+	7,  // [7:13] is the sub-list for method input_type
 	7,  // [7:7] is the sub-list for extension type_name
 	7,  // [7:7] is the sub-list for extension extendee
 	0,  // [0:7] is the sub-list for field type_name
@@ -788,7 +927,7 @@ func file_proto_fspb_cluster_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_proto_fspb_cluster_proto_rawDesc), len(file_proto_fspb_cluster_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   12,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

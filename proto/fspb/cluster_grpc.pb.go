@@ -21,6 +21,7 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	ClusterService_Status_FullMethodName        = "/tusk.fs.v1.ClusterService/Status"
 	ClusterService_ListDatanodes_FullMethodName = "/tusk.fs.v1.ClusterService/ListDatanodes"
+	ClusterService_CountBlocks_FullMethodName   = "/tusk.fs.v1.ClusterService/CountBlocks"
 	ClusterService_Join_FullMethodName          = "/tusk.fs.v1.ClusterService/Join"
 	ClusterService_Register_FullMethodName      = "/tusk.fs.v1.ClusterService/Register"
 	ClusterService_Heartbeat_FullMethodName     = "/tusk.fs.v1.ClusterService/Heartbeat"
@@ -36,6 +37,9 @@ type ClusterServiceClient interface {
 	Status(ctx context.Context, in *StatusRequest, opts ...grpc.CallOption) (*StatusResponse, error)
 	// The leader lists every registered datanode that has not been replaced.
 	ListDatanodes(ctx context.Context, in *ListDatanodesRequest, opts ...grpc.CallOption) (*ListDatanodesResponse, error)
+	// The leader tells how the closed blocks stand. A count reads every block, so
+	// the answer may be from a moment ago.
+	CountBlocks(ctx context.Context, in *CountBlocksRequest, opts ...grpc.CallOption) (*CountBlocksResponse, error)
 	// The leader adds an empty namenode, in place of any member of its name.
 	Join(ctx context.Context, in *JoinRequest, opts ...grpc.CallOption) (*JoinResponse, error)
 	// The leader records a datanode, or its new name, rack and addresses. It
@@ -70,6 +74,16 @@ func (c *clusterServiceClient) ListDatanodes(ctx context.Context, in *ListDatano
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListDatanodesResponse)
 	err := c.cc.Invoke(ctx, ClusterService_ListDatanodes_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *clusterServiceClient) CountBlocks(ctx context.Context, in *CountBlocksRequest, opts ...grpc.CallOption) (*CountBlocksResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CountBlocksResponse)
+	err := c.cc.Invoke(ctx, ClusterService_CountBlocks_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -119,6 +133,9 @@ type ClusterServiceServer interface {
 	Status(context.Context, *StatusRequest) (*StatusResponse, error)
 	// The leader lists every registered datanode that has not been replaced.
 	ListDatanodes(context.Context, *ListDatanodesRequest) (*ListDatanodesResponse, error)
+	// The leader tells how the closed blocks stand. A count reads every block, so
+	// the answer may be from a moment ago.
+	CountBlocks(context.Context, *CountBlocksRequest) (*CountBlocksResponse, error)
 	// The leader adds an empty namenode, in place of any member of its name.
 	Join(context.Context, *JoinRequest) (*JoinResponse, error)
 	// The leader records a datanode, or its new name, rack and addresses. It
@@ -144,6 +161,9 @@ func (UnimplementedClusterServiceServer) Status(context.Context, *StatusRequest)
 }
 func (UnimplementedClusterServiceServer) ListDatanodes(context.Context, *ListDatanodesRequest) (*ListDatanodesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListDatanodes not implemented")
+}
+func (UnimplementedClusterServiceServer) CountBlocks(context.Context, *CountBlocksRequest) (*CountBlocksResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CountBlocks not implemented")
 }
 func (UnimplementedClusterServiceServer) Join(context.Context, *JoinRequest) (*JoinResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Join not implemented")
@@ -211,6 +231,24 @@ func _ClusterService_ListDatanodes_Handler(srv interface{}, ctx context.Context,
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ClusterService_CountBlocks_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CountBlocksRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClusterServiceServer).CountBlocks(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ClusterService_CountBlocks_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClusterServiceServer).CountBlocks(ctx, req.(*CountBlocksRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _ClusterService_Join_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(JoinRequest)
 	if err := dec(in); err != nil {
@@ -268,6 +306,10 @@ var ClusterService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListDatanodes",
 			Handler:    _ClusterService_ListDatanodes_Handler,
+		},
+		{
+			MethodName: "CountBlocks",
+			Handler:    _ClusterService_CountBlocks_Handler,
 		},
 		{
 			MethodName: "Join",

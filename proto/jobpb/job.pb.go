@@ -531,7 +531,10 @@ type Attempt struct {
 	// What the job's code last said that it was doing.
 	Status string `protobuf:"bytes,11,opt,name=status,proto3" json:"status,omitempty"`
 	// The bytes that it had printed when it ended.
-	LogSize       int64 `protobuf:"varint,12,opt,name=log_size,json=logSize,proto3" json:"log_size,omitempty"`
+	LogSize int64 `protobuf:"varint,12,opt,name=log_size,json=logSize,proto3" json:"log_size,omitempty"`
+	// What a reducer read, once it has reported success.
+	InputRecords  int64 `protobuf:"varint,13,opt,name=input_records,json=inputRecords,proto3" json:"input_records,omitempty"`
+	InputBytes    int64 `protobuf:"varint,14,opt,name=input_bytes,json=inputBytes,proto3" json:"input_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -650,6 +653,20 @@ func (x *Attempt) GetLogSize() int64 {
 	return 0
 }
 
+func (x *Attempt) GetInputRecords() int64 {
+	if x != nil {
+		return x.InputRecords
+	}
+	return 0
+}
+
+func (x *Attempt) GetInputBytes() int64 {
+	if x != nil {
+		return x.InputBytes
+	}
+	return 0
+}
+
 // A stretch of what an attempt printed.
 type LogChunk struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -758,8 +775,10 @@ func (x *SubmitJobRequest) GetSpec() *JobSpec {
 }
 
 type SubmitJobResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	JobId         string                 `protobuf:"bytes,1,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	JobId string                 `protobuf:"bytes,1,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
+	// The job's page in the console.
+	Url           string `protobuf:"bytes,2,opt,name=url,proto3" json:"url,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -797,6 +816,13 @@ func (*SubmitJobResponse) Descriptor() ([]byte, []int) {
 func (x *SubmitJobResponse) GetJobId() string {
 	if x != nil {
 		return x.JobId
+	}
+	return ""
+}
+
+func (x *SubmitJobResponse) GetUrl() string {
+	if x != nil {
+		return x.Url
 	}
 	return ""
 }
@@ -1360,6 +1386,95 @@ func (x *ReadLogResponse) GetEnded() bool {
 	return false
 }
 
+type IssueConsoleLinkRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The path and query of the page that the link leads to.
+	Page          string `protobuf:"bytes,1,opt,name=page,proto3" json:"page,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *IssueConsoleLinkRequest) Reset() {
+	*x = IssueConsoleLinkRequest{}
+	mi := &file_proto_jobpb_job_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *IssueConsoleLinkRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*IssueConsoleLinkRequest) ProtoMessage() {}
+
+func (x *IssueConsoleLinkRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_jobpb_job_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use IssueConsoleLinkRequest.ProtoReflect.Descriptor instead.
+func (*IssueConsoleLinkRequest) Descriptor() ([]byte, []int) {
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *IssueConsoleLinkRequest) GetPage() string {
+	if x != nil {
+		return x.Page
+	}
+	return ""
+}
+
+type IssueConsoleLinkResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Url           string                 `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *IssueConsoleLinkResponse) Reset() {
+	*x = IssueConsoleLinkResponse{}
+	mi := &file_proto_jobpb_job_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *IssueConsoleLinkResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*IssueConsoleLinkResponse) ProtoMessage() {}
+
+func (x *IssueConsoleLinkResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_jobpb_job_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use IssueConsoleLinkResponse.ProtoReflect.Descriptor instead.
+func (*IssueConsoleLinkResponse) Descriptor() ([]byte, []int) {
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *IssueConsoleLinkResponse) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
 var File_proto_jobpb_job_proto protoreflect.FileDescriptor
 
 const file_proto_jobpb_job_proto_rawDesc = "" +
@@ -1394,7 +1509,7 @@ const file_proto_jobpb_job_proto_rawDesc = "" +
 	"\fsubmitted_ms\x18\x05 \x01(\x03R\vsubmittedMs\x12\x1f\n" +
 	"\vfinished_ms\x18\x06 \x01(\x03R\n" +
 	"finishedMs\x12.\n" +
-	"\x06status\x18\a \x01(\v2\x16.tusk.job.v1.JobStatusR\x06status\"\xf9\x02\n" +
+	"\x06status\x18\a \x01(\v2\x16.tusk.job.v1.JobStatusR\x06status\"\xbf\x03\n" +
 	"\aAttempt\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12/\n" +
@@ -1411,15 +1526,19 @@ const file_proto_jobpb_job_proto_rawDesc = "" +
 	"\bprogress\x18\n" +
 	" \x01(\x05R\bprogress\x12\x16\n" +
 	"\x06status\x18\v \x01(\tR\x06status\x12\x19\n" +
-	"\blog_size\x18\f \x01(\x03R\alogSize\"6\n" +
+	"\blog_size\x18\f \x01(\x03R\alogSize\x12#\n" +
+	"\rinput_records\x18\r \x01(\x03R\finputRecords\x12\x1f\n" +
+	"\vinput_bytes\x18\x0e \x01(\x03R\n" +
+	"inputBytes\"6\n" +
 	"\bLogChunk\x12\x16\n" +
 	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data\"a\n" +
 	"\x10SubmitJobRequest\x12#\n" +
 	"\rsubmission_id\x18\x01 \x01(\tR\fsubmissionId\x12(\n" +
-	"\x04spec\x18\x02 \x01(\v2\x14.tusk.job.v1.JobSpecR\x04spec\"*\n" +
+	"\x04spec\x18\x02 \x01(\v2\x14.tusk.job.v1.JobSpecR\x04spec\"<\n" +
 	"\x11SubmitJobResponse\x12\x15\n" +
-	"\x06job_id\x18\x01 \x01(\tR\x05jobId\"(\n" +
+	"\x06job_id\x18\x01 \x01(\tR\x05jobId\x12\x10\n" +
+	"\x03url\x18\x02 \x01(\tR\x03url\"(\n" +
 	"\x0fWatchJobRequest\x12\x15\n" +
 	"\x06job_id\x18\x01 \x01(\tR\x05jobId\"B\n" +
 	"\x10WatchJobResponse\x12.\n" +
@@ -1447,7 +1566,11 @@ const file_proto_jobpb_job_proto_rawDesc = "" +
 	"\x06offset\x18\x02 \x01(\x03R\x06offset\"T\n" +
 	"\x0fReadLogResponse\x12+\n" +
 	"\x05chunk\x18\x01 \x01(\v2\x15.tusk.job.v1.LogChunkR\x05chunk\x12\x14\n" +
-	"\x05ended\x18\x02 \x01(\bR\x05ended*\x81\x01\n" +
+	"\x05ended\x18\x02 \x01(\bR\x05ended\"-\n" +
+	"\x17IssueConsoleLinkRequest\x12\x12\n" +
+	"\x04page\x18\x01 \x01(\tR\x04page\",\n" +
+	"\x18IssueConsoleLinkResponse\x12\x10\n" +
+	"\x03url\x18\x01 \x01(\tR\x03url*\x81\x01\n" +
 	"\bJobState\x12\x19\n" +
 	"\x15JOB_STATE_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11JOB_STATE_RUNNING\x10\x01\x12\x17\n" +
@@ -1464,7 +1587,7 @@ const file_proto_jobpb_job_proto_rawDesc = "" +
 	"\x14LOCALITY_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rLOCALITY_NODE\x10\x01\x12\x11\n" +
 	"\rLOCALITY_RACK\x10\x02\x12\x12\n" +
-	"\x0eLOCALITY_OTHER\x10\x032\x9f\x04\n" +
+	"\x0eLOCALITY_OTHER\x10\x032\x80\x05\n" +
 	"\n" +
 	"JobService\x12J\n" +
 	"\tSubmitJob\x12\x1d.tusk.job.v1.SubmitJobRequest\x1a\x1e.tusk.job.v1.SubmitJobResponse\x12I\n" +
@@ -1473,7 +1596,8 @@ const file_proto_jobpb_job_proto_rawDesc = "" +
 	"\bListJobs\x12\x1c.tusk.job.v1.ListJobsRequest\x1a\x1d.tusk.job.v1.ListJobsResponse\x12P\n" +
 	"\vDescribeJob\x12\x1f.tusk.job.v1.DescribeJobRequest\x1a .tusk.job.v1.DescribeJobResponse\x12S\n" +
 	"\fListAttempts\x12 .tusk.job.v1.ListAttemptsRequest\x1a!.tusk.job.v1.ListAttemptsResponse\x12D\n" +
-	"\aReadLog\x12\x1b.tusk.job.v1.ReadLogRequest\x1a\x1c.tusk.job.v1.ReadLogResponseB+Z)github.com/tusk/tusk/proto/jobpbb\x06proto3"
+	"\aReadLog\x12\x1b.tusk.job.v1.ReadLogRequest\x1a\x1c.tusk.job.v1.ReadLogResponse\x12_\n" +
+	"\x10IssueConsoleLink\x12$.tusk.job.v1.IssueConsoleLinkRequest\x1a%.tusk.job.v1.IssueConsoleLinkResponseB+Z)github.com/tusk/tusk/proto/jobpbb\x06proto3"
 
 var (
 	file_proto_jobpb_job_proto_rawDescOnce sync.Once
@@ -1488,32 +1612,34 @@ func file_proto_jobpb_job_proto_rawDescGZIP() []byte {
 }
 
 var file_proto_jobpb_job_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_proto_jobpb_job_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_proto_jobpb_job_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_proto_jobpb_job_proto_goTypes = []any{
-	(JobState)(0),                // 0: tusk.job.v1.JobState
-	(AttemptState)(0),            // 1: tusk.job.v1.AttemptState
-	(Locality)(0),                // 2: tusk.job.v1.Locality
-	(*Counter)(nil),              // 3: tusk.job.v1.Counter
-	(*TaskTotals)(nil),           // 4: tusk.job.v1.TaskTotals
-	(*JobStatus)(nil),            // 5: tusk.job.v1.JobStatus
-	(*JobSummary)(nil),           // 6: tusk.job.v1.JobSummary
-	(*Attempt)(nil),              // 7: tusk.job.v1.Attempt
-	(*LogChunk)(nil),             // 8: tusk.job.v1.LogChunk
-	(*SubmitJobRequest)(nil),     // 9: tusk.job.v1.SubmitJobRequest
-	(*SubmitJobResponse)(nil),    // 10: tusk.job.v1.SubmitJobResponse
-	(*WatchJobRequest)(nil),      // 11: tusk.job.v1.WatchJobRequest
-	(*WatchJobResponse)(nil),     // 12: tusk.job.v1.WatchJobResponse
-	(*KillJobRequest)(nil),       // 13: tusk.job.v1.KillJobRequest
-	(*KillJobResponse)(nil),      // 14: tusk.job.v1.KillJobResponse
-	(*ListJobsRequest)(nil),      // 15: tusk.job.v1.ListJobsRequest
-	(*ListJobsResponse)(nil),     // 16: tusk.job.v1.ListJobsResponse
-	(*DescribeJobRequest)(nil),   // 17: tusk.job.v1.DescribeJobRequest
-	(*DescribeJobResponse)(nil),  // 18: tusk.job.v1.DescribeJobResponse
-	(*ListAttemptsRequest)(nil),  // 19: tusk.job.v1.ListAttemptsRequest
-	(*ListAttemptsResponse)(nil), // 20: tusk.job.v1.ListAttemptsResponse
-	(*ReadLogRequest)(nil),       // 21: tusk.job.v1.ReadLogRequest
-	(*ReadLogResponse)(nil),      // 22: tusk.job.v1.ReadLogResponse
-	(*JobSpec)(nil),              // 23: tusk.job.v1.JobSpec
+	(JobState)(0),                    // 0: tusk.job.v1.JobState
+	(AttemptState)(0),                // 1: tusk.job.v1.AttemptState
+	(Locality)(0),                    // 2: tusk.job.v1.Locality
+	(*Counter)(nil),                  // 3: tusk.job.v1.Counter
+	(*TaskTotals)(nil),               // 4: tusk.job.v1.TaskTotals
+	(*JobStatus)(nil),                // 5: tusk.job.v1.JobStatus
+	(*JobSummary)(nil),               // 6: tusk.job.v1.JobSummary
+	(*Attempt)(nil),                  // 7: tusk.job.v1.Attempt
+	(*LogChunk)(nil),                 // 8: tusk.job.v1.LogChunk
+	(*SubmitJobRequest)(nil),         // 9: tusk.job.v1.SubmitJobRequest
+	(*SubmitJobResponse)(nil),        // 10: tusk.job.v1.SubmitJobResponse
+	(*WatchJobRequest)(nil),          // 11: tusk.job.v1.WatchJobRequest
+	(*WatchJobResponse)(nil),         // 12: tusk.job.v1.WatchJobResponse
+	(*KillJobRequest)(nil),           // 13: tusk.job.v1.KillJobRequest
+	(*KillJobResponse)(nil),          // 14: tusk.job.v1.KillJobResponse
+	(*ListJobsRequest)(nil),          // 15: tusk.job.v1.ListJobsRequest
+	(*ListJobsResponse)(nil),         // 16: tusk.job.v1.ListJobsResponse
+	(*DescribeJobRequest)(nil),       // 17: tusk.job.v1.DescribeJobRequest
+	(*DescribeJobResponse)(nil),      // 18: tusk.job.v1.DescribeJobResponse
+	(*ListAttemptsRequest)(nil),      // 19: tusk.job.v1.ListAttemptsRequest
+	(*ListAttemptsResponse)(nil),     // 20: tusk.job.v1.ListAttemptsResponse
+	(*ReadLogRequest)(nil),           // 21: tusk.job.v1.ReadLogRequest
+	(*ReadLogResponse)(nil),          // 22: tusk.job.v1.ReadLogResponse
+	(*IssueConsoleLinkRequest)(nil),  // 23: tusk.job.v1.IssueConsoleLinkRequest
+	(*IssueConsoleLinkResponse)(nil), // 24: tusk.job.v1.IssueConsoleLinkResponse
+	(*JobSpec)(nil),                  // 25: tusk.job.v1.JobSpec
 }
 var file_proto_jobpb_job_proto_depIdxs = []int32{
 	0,  // 0: tusk.job.v1.JobStatus.state:type_name -> tusk.job.v1.JobState
@@ -1523,11 +1649,11 @@ var file_proto_jobpb_job_proto_depIdxs = []int32{
 	5,  // 4: tusk.job.v1.JobSummary.status:type_name -> tusk.job.v1.JobStatus
 	1,  // 5: tusk.job.v1.Attempt.state:type_name -> tusk.job.v1.AttemptState
 	2,  // 6: tusk.job.v1.Attempt.locality:type_name -> tusk.job.v1.Locality
-	23, // 7: tusk.job.v1.SubmitJobRequest.spec:type_name -> tusk.job.v1.JobSpec
+	25, // 7: tusk.job.v1.SubmitJobRequest.spec:type_name -> tusk.job.v1.JobSpec
 	5,  // 8: tusk.job.v1.WatchJobResponse.status:type_name -> tusk.job.v1.JobStatus
 	6,  // 9: tusk.job.v1.ListJobsResponse.jobs:type_name -> tusk.job.v1.JobSummary
 	6,  // 10: tusk.job.v1.DescribeJobResponse.job:type_name -> tusk.job.v1.JobSummary
-	23, // 11: tusk.job.v1.DescribeJobResponse.spec:type_name -> tusk.job.v1.JobSpec
+	25, // 11: tusk.job.v1.DescribeJobResponse.spec:type_name -> tusk.job.v1.JobSpec
 	7,  // 12: tusk.job.v1.ListAttemptsResponse.attempts:type_name -> tusk.job.v1.Attempt
 	8,  // 13: tusk.job.v1.ReadLogResponse.chunk:type_name -> tusk.job.v1.LogChunk
 	9,  // 14: tusk.job.v1.JobService.SubmitJob:input_type -> tusk.job.v1.SubmitJobRequest
@@ -1537,15 +1663,17 @@ var file_proto_jobpb_job_proto_depIdxs = []int32{
 	17, // 18: tusk.job.v1.JobService.DescribeJob:input_type -> tusk.job.v1.DescribeJobRequest
 	19, // 19: tusk.job.v1.JobService.ListAttempts:input_type -> tusk.job.v1.ListAttemptsRequest
 	21, // 20: tusk.job.v1.JobService.ReadLog:input_type -> tusk.job.v1.ReadLogRequest
-	10, // 21: tusk.job.v1.JobService.SubmitJob:output_type -> tusk.job.v1.SubmitJobResponse
-	12, // 22: tusk.job.v1.JobService.WatchJob:output_type -> tusk.job.v1.WatchJobResponse
-	14, // 23: tusk.job.v1.JobService.KillJob:output_type -> tusk.job.v1.KillJobResponse
-	16, // 24: tusk.job.v1.JobService.ListJobs:output_type -> tusk.job.v1.ListJobsResponse
-	18, // 25: tusk.job.v1.JobService.DescribeJob:output_type -> tusk.job.v1.DescribeJobResponse
-	20, // 26: tusk.job.v1.JobService.ListAttempts:output_type -> tusk.job.v1.ListAttemptsResponse
-	22, // 27: tusk.job.v1.JobService.ReadLog:output_type -> tusk.job.v1.ReadLogResponse
-	21, // [21:28] is the sub-list for method output_type
-	14, // [14:21] is the sub-list for method input_type
+	23, // 21: tusk.job.v1.JobService.IssueConsoleLink:input_type -> tusk.job.v1.IssueConsoleLinkRequest
+	10, // 22: tusk.job.v1.JobService.SubmitJob:output_type -> tusk.job.v1.SubmitJobResponse
+	12, // 23: tusk.job.v1.JobService.WatchJob:output_type -> tusk.job.v1.WatchJobResponse
+	14, // 24: tusk.job.v1.JobService.KillJob:output_type -> tusk.job.v1.KillJobResponse
+	16, // 25: tusk.job.v1.JobService.ListJobs:output_type -> tusk.job.v1.ListJobsResponse
+	18, // 26: tusk.job.v1.JobService.DescribeJob:output_type -> tusk.job.v1.DescribeJobResponse
+	20, // 27: tusk.job.v1.JobService.ListAttempts:output_type -> tusk.job.v1.ListAttemptsResponse
+	22, // 28: tusk.job.v1.JobService.ReadLog:output_type -> tusk.job.v1.ReadLogResponse
+	24, // 29: tusk.job.v1.JobService.IssueConsoleLink:output_type -> tusk.job.v1.IssueConsoleLinkResponse
+	22, // [22:30] is the sub-list for method output_type
+	14, // [14:22] is the sub-list for method input_type
 	14, // [14:14] is the sub-list for extension type_name
 	14, // [14:14] is the sub-list for extension extendee
 	0,  // [0:14] is the sub-list for field type_name
@@ -1563,7 +1691,7 @@ func file_proto_jobpb_job_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_proto_jobpb_job_proto_rawDesc), len(file_proto_jobpb_job_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   20,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

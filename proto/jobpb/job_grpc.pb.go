@@ -19,13 +19,14 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	JobService_SubmitJob_FullMethodName    = "/tusk.job.v1.JobService/SubmitJob"
-	JobService_WatchJob_FullMethodName     = "/tusk.job.v1.JobService/WatchJob"
-	JobService_KillJob_FullMethodName      = "/tusk.job.v1.JobService/KillJob"
-	JobService_ListJobs_FullMethodName     = "/tusk.job.v1.JobService/ListJobs"
-	JobService_DescribeJob_FullMethodName  = "/tusk.job.v1.JobService/DescribeJob"
-	JobService_ListAttempts_FullMethodName = "/tusk.job.v1.JobService/ListAttempts"
-	JobService_ReadLog_FullMethodName      = "/tusk.job.v1.JobService/ReadLog"
+	JobService_SubmitJob_FullMethodName        = "/tusk.job.v1.JobService/SubmitJob"
+	JobService_WatchJob_FullMethodName         = "/tusk.job.v1.JobService/WatchJob"
+	JobService_KillJob_FullMethodName          = "/tusk.job.v1.JobService/KillJob"
+	JobService_ListJobs_FullMethodName         = "/tusk.job.v1.JobService/ListJobs"
+	JobService_DescribeJob_FullMethodName      = "/tusk.job.v1.JobService/DescribeJob"
+	JobService_ListAttempts_FullMethodName     = "/tusk.job.v1.JobService/ListAttempts"
+	JobService_ReadLog_FullMethodName          = "/tusk.job.v1.JobService/ReadLog"
+	JobService_IssueConsoleLink_FullMethodName = "/tusk.job.v1.JobService/IssueConsoleLink"
 )
 
 // JobServiceClient is the client API for JobService service.
@@ -53,6 +54,9 @@ type JobServiceClient interface {
 	// Reads an attempt's log from its tasktracker while the job runs, and
 	// otherwise the part of it that the history keeps.
 	ReadLog(ctx context.Context, in *ReadLogRequest, opts ...grpc.CallOption) (*ReadLogResponse, error)
+	// Returns a link that signs one browser in to the console, as the calling user.
+	// It works once, and for a short time.
+	IssueConsoleLink(ctx context.Context, in *IssueConsoleLinkRequest, opts ...grpc.CallOption) (*IssueConsoleLinkResponse, error)
 }
 
 type jobServiceClient struct {
@@ -142,6 +146,16 @@ func (c *jobServiceClient) ReadLog(ctx context.Context, in *ReadLogRequest, opts
 	return out, nil
 }
 
+func (c *jobServiceClient) IssueConsoleLink(ctx context.Context, in *IssueConsoleLinkRequest, opts ...grpc.CallOption) (*IssueConsoleLinkResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(IssueConsoleLinkResponse)
+	err := c.cc.Invoke(ctx, JobService_IssueConsoleLink_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // JobServiceServer is the server API for JobService service.
 // All implementations must embed UnimplementedJobServiceServer
 // for forward compatibility.
@@ -167,6 +181,9 @@ type JobServiceServer interface {
 	// Reads an attempt's log from its tasktracker while the job runs, and
 	// otherwise the part of it that the history keeps.
 	ReadLog(context.Context, *ReadLogRequest) (*ReadLogResponse, error)
+	// Returns a link that signs one browser in to the console, as the calling user.
+	// It works once, and for a short time.
+	IssueConsoleLink(context.Context, *IssueConsoleLinkRequest) (*IssueConsoleLinkResponse, error)
 	mustEmbedUnimplementedJobServiceServer()
 }
 
@@ -197,6 +214,9 @@ func (UnimplementedJobServiceServer) ListAttempts(context.Context, *ListAttempts
 }
 func (UnimplementedJobServiceServer) ReadLog(context.Context, *ReadLogRequest) (*ReadLogResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ReadLog not implemented")
+}
+func (UnimplementedJobServiceServer) IssueConsoleLink(context.Context, *IssueConsoleLinkRequest) (*IssueConsoleLinkResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method IssueConsoleLink not implemented")
 }
 func (UnimplementedJobServiceServer) mustEmbedUnimplementedJobServiceServer() {}
 func (UnimplementedJobServiceServer) testEmbeddedByValue()                    {}
@@ -338,6 +358,24 @@ func _JobService_ReadLog_Handler(srv interface{}, ctx context.Context, dec func(
 	return interceptor(ctx, in, info, handler)
 }
 
+func _JobService_IssueConsoleLink_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(IssueConsoleLinkRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(JobServiceServer).IssueConsoleLink(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: JobService_IssueConsoleLink_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(JobServiceServer).IssueConsoleLink(ctx, req.(*IssueConsoleLinkRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // JobService_ServiceDesc is the grpc.ServiceDesc for JobService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -368,6 +406,10 @@ var JobService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ReadLog",
 			Handler:    _JobService_ReadLog_Handler,
+		},
+		{
+			MethodName: "IssueConsoleLink",
+			Handler:    _JobService_IssueConsoleLink_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

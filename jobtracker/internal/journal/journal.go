@@ -1,9 +1,12 @@
 // Package journal keeps the attempts of one job, in the order in which they
 // became known, with the ends of their logs. It does no I/O, and is not safe for
-// concurrent use. What it returns is the caller's to keep.
+// concurrent use. An attempt is replaced and never changed, so what it returns
+// stays as it was, and may be read from any goroutine.
 package journal
 
 import (
+	"slices"
+
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tusk/tusk/jobtracker/internal/storepb"
@@ -23,7 +26,7 @@ const pageBytes = 1 << 20
 // A Journal is the record of a job's attempts.
 type Journal struct {
 	history        *storepb.History
-	byID           map[string]*jobpb.Attempt
+	index          map[string]int // of each attempt in the history, by ID
 	failed, others shelf
 }
 
@@ -35,9 +38,9 @@ type shelf struct {
 
 // New returns a journal that starts with a history, and takes it over.
 func New(history *storepb.History) *Journal {
-	j := &Journal{history: history, byID: map[string]*jobpb.Attempt{}}
-	for _, a := range history.GetAttempts() {
-		j.byID[a.GetId()] = a
+	j := &Journal{history: history, index: make(map[string]int, len(history.GetAttempts()))}
+	for i, a := range history.GetAttempts() {
+		j.index[a.GetId()] = i
 	}
 	return j
 }
@@ -47,39 +50,51 @@ func (j *Journal) History() *storepb.History { return j.history }
 
 // Add takes over an attempt, unless one of its ID is known.
 func (j *Journal) Add(a *jobpb.Attempt) {
-	if j.byID[a.GetId()] == nil {
-		j.byID[a.GetId()], j.history.Attempts = a, append(j.history.Attempts, a)
+	if j.find(a.GetId()) == nil {
+		j.index[a.GetId()], j.history.Attempts = len(j.history.Attempts), append(j.history.Attempts, a)
 	}
 }
 
-// Update calls change with an attempt, if it is known.
+func (j *Journal) find(id string) *jobpb.Attempt {
+	if i, known := j.index[id]; known {
+		return j.history.Attempts[i]
+	}
+	return nil
+}
+
+// Update replaces an attempt, if it is known, with what change makes of a copy.
 func (j *Journal) Update(id string, change func(*jobpb.Attempt)) {
-	if a := j.byID[id]; a != nil {
+	if a := j.Attempt(id); a != nil {
 		change(a)
+		j.history.Attempts[j.index[id]] = a
 	}
 }
 
-// Attempt returns an attempt, or nil if it is not known.
-func (j *Journal) Attempt(id string) *jobpb.Attempt { return proto.CloneOf(j.byID[id]) }
+// Attempt returns a copy of an attempt, or nil if it is not known.
+func (j *Journal) Attempt(id string) *jobpb.Attempt { return proto.CloneOf(j.find(id)) }
+
+// All returns every attempt.
+func (j *Journal) All() []*jobpb.Attempt { return slices.Clone(j.history.GetAttempts()) }
 
 // Page returns some of the attempts after the first skip.
 func (j *Journal) Page(skip int) (page []*jobpb.Attempt) {
 	attempts := j.history.GetAttempts()
 	for i, size := max(skip, 0), 0; i < len(attempts) && size < pageBytes; i++ {
-		page, size = append(page, proto.CloneOf(attempts[i])), size+proto.Size(attempts[i])
+		page, size = append(page, attempts[i]), size+proto.Size(attempts[i])
 	}
 	return page
 }
 
 // KeepLog takes over the end of an attempt's log, which is never changed.
 func (j *Journal) KeepLog(id string, end *jobpb.LogChunk, failed bool) {
-	if len(end.GetData()) == 0 || j.byID[id] == nil || j.history.Logs[id] != nil {
+	if len(end.GetData()) == 0 || j.find(id) == nil || j.history.Logs[id] != nil {
 		return
 	}
 	if j.history.Logs == nil {
 		j.history.Logs = map[string]*jobpb.LogChunk{}
 	}
-	j.history.Logs[id], j.byID[id].LogSize = end, end.GetOffset()+int64(len(end.GetData()))
+	j.history.Logs[id] = end
+	j.Update(id, func(a *jobpb.Attempt) { a.LogSize = end.GetOffset() + int64(len(end.GetData())) })
 
 	s, budget := &j.others, otherLogBytes
 	if failed {
@@ -95,7 +110,7 @@ func (j *Journal) KeepLog(id string, end *jobpb.LogChunk, failed bool) {
 func (j *Journal) Log(id string, offset int64) *jobpb.LogChunk {
 	end := j.history.GetLogs()[id]
 	if end == nil {
-		return &jobpb.LogChunk{Offset: max(offset, j.byID[id].GetLogSize())}
+		return &jobpb.LogChunk{Offset: max(offset, j.find(id).GetLogSize())}
 	}
 	skip := min(max(offset-end.GetOffset(), 0), int64(len(end.GetData())))
 	return &jobpb.LogChunk{Offset: end.GetOffset() + skip, Data: end.GetData()[skip:]}

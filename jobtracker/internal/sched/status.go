@@ -177,3 +177,12 @@ func (s *Scheduler) Status(id jobid.Job) *jobpb.JobStatus {
 	status.Counters = j.counters().List()
 	return status
 }
+
+// Load returns how many of a worker's slots are in use, and whether it is barred.
+func (s *Scheduler) Load(node string) (busy int, barred bool) {
+	w := s.workers[node]
+	if w == nil {
+		return 0, false
+	}
+	return len(w.attempts), !w.barredUntil.IsZero()
+}

@@ -84,6 +84,35 @@ func (t *Term) Attempts(ctx context.Context, id jobid.Job, skip int) (*jobpb.Lis
 	return resp, t.withJournal(ctx, j, func(attempts *journal.Journal) { resp.Attempts = attempts.Page(skip) })
 }
 
+// AllAttempts returns every attempt of a job. They must not be modified.
+func (t *Term) AllAttempts(ctx context.Context, id jobid.Job) (all []*jobpb.Attempt, _ error) {
+	j, err := t.find(id)
+	if err != nil {
+		return nil, err
+	}
+	err = t.withJournal(ctx, j, func(attempts *journal.Journal) { all = attempts.All() })
+	return all, err
+}
+
+// A Tracker describes a tasktracker that has joined.
+type Tracker struct {
+	Name, Rack  string
+	Slots, Busy int
+	Barred      bool // it gets no tasks for a while, after repeated failures
+	Heard       time.Time
+}
+
+// Tasktrackers describes the tasktrackers, in no order.
+func (t *Term) Tasktrackers() (trackers []Tracker) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for name, w := range t.workers {
+		busy, barred := t.sched.Load(name)
+		trackers = append(trackers, Tracker{name, w.GetRack(), int(w.GetSlots()), busy, barred, time.UnixMilli(w.heardMs.Load())})
+	}
+	return trackers
+}
+
 // ReadLog returns part of an attempt's log. Its tasktracker has more of it than
 // the journal, but only while the job runs.
 func (t *Term) ReadLog(ctx context.Context, id jobid.Attempt, offset int64) (*jobpb.ReadLogResponse, error) {

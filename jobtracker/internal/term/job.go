@@ -169,7 +169,7 @@ func (t *Term) conclude(j *job, record *storepb.Job, status *jobpb.JobStatus) {
 	history := j.journal.History()
 	for _, a := range history.GetAttempts() {
 		if a.GetState() == jobpb.AttemptState_ATTEMPT_STATE_RUNNING { // it was being committed
-			settle(a, now, jobpb.AttemptState_ATTEMPT_STATE_KILLED, "its job ended")
+			j.journal.Update(a.GetId(), func(a *jobpb.Attempt) { settle(a, now, jobpb.AttemptState_ATTEMPT_STATE_KILLED, "its job ended") })
 		}
 	}
 	t.mu.Unlock()

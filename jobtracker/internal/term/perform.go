@@ -153,7 +153,7 @@ func (j *job) evidence(a jobid.Attempt) (evidence string) {
 		log = log[bytes.IndexByte(log[:quotedLog/2], '\n')+1:]
 	}
 	if log = bytes.TrimSpace(log); len(log) > 0 {
-		evidence += "\nIts log ends:\n" + jobview.Text(string(log))
+		evidence += jobview.LogEnds + jobview.Text(string(log))
 	}
 	return evidence
 }

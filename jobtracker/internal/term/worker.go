@@ -3,8 +3,10 @@ package term
 import (
 	"cmp"
 	"context"
+	"sync/atomic"
 	"time"
 
+	"github.com/tusk/tusk/internal/counter"
 	"github.com/tusk/tusk/internal/fault"
 	"github.com/tusk/tusk/internal/jobid"
 	"github.com/tusk/tusk/jobtracker/internal/sched"
@@ -19,6 +21,8 @@ type worker struct {
 	*jobpb.Hello
 	outbox chan *jobpb.WorkResponse
 	drop   context.CancelCauseFunc
+	// heardMs is when its last message came.
+	heardMs atomic.Int64
 }
 
 func (w *worker) send(m *jobpb.WorkResponse) {
@@ -77,6 +81,7 @@ func (t *Term) join(w *worker, held []*jobpb.Holdings, listen, talk func()) erro
 		t.leave(old)
 	}
 	t.workers[w.GetName()] = w
+	w.heardMs.Store(time.Now().UnixMilli())
 	w.send(&jobpb.WorkResponse{Message: &jobpb.WorkResponse_Welcome{Welcome: &jobpb.Welcome{DeadAfterMs: t.DeadAfter.Milliseconds()}}})
 	t.stepLocked(t.joined(w, held))
 	t.spawn(listen)
@@ -136,6 +141,7 @@ func (t *Term) listen(w *worker, stream jobpb.TrackerService_WorkServer) error {
 			return err
 		}
 		silence.Reset(t.DeadAfter)
+		w.heardMs.Store(time.Now().UnixMilli())
 		if m.GetReport() == nil {
 			w.send(&jobpb.WorkResponse{Message: &jobpb.WorkResponse_Heartbeat{Heartbeat: &jobpb.Heartbeat{}}})
 			continue
@@ -183,6 +189,11 @@ func (j *job) note(id string, report *jobpb.TaskReport) {
 		a.Progress, a.Status = max(a.GetProgress(), report.GetProgress()), cmp.Or(report.GetStatus(), a.GetStatus())
 		if report.GetFetched() != nil {
 			a.FetchedMs = time.Now().UnixMilli()
+		}
+		if list := report.GetResult().GetCounters(); list != nil {
+			counters := counter.Set{}
+			counters.Add(list)
+			a.InputRecords, a.InputBytes = counters[counter.ReduceInputRecords], counters[counter.ShuffleBytes]
 		}
 	})
 	if result := report.GetResult(); result != nil {

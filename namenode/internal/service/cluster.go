@@ -75,6 +75,14 @@ func (s *Service) ListDatanodes(ctx context.Context, _ *fspb.ListDatanodesReques
 	})
 }
 
+func (s *Service) CountBlocks(ctx context.Context, _ *fspb.CountBlocksRequest) (*fspb.CountBlocksResponse, error) {
+	l, err := s.confirmed(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return l.CountBlocks(ctx)
+}
+
 // checkCluster refuses a node that belongs to another cluster.
 func (s *Service) checkCluster(theirs string) error {
 	if ours := s.cfg.State.ClusterID(); theirs != "" && ours != "" && theirs != ours {

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/tusk/tusk/namenode/internal/plan"
 	"github.com/tusk/tusk/namenode/internal/state"
@@ -31,6 +32,8 @@ const (
 type healer struct {
 	*Steward
 	chores *chores
+	// The copies under way, and those made since it was last idle.
+	copying, copied atomic.Int64
 
 	mu         sync.Mutex
 	noticed    []uint64
@@ -96,6 +99,9 @@ func (h *healer) run(ctx context.Context) {
 				h.scan(v, cluster)
 			}
 			h.dispatch(ctx, v, cluster)
+			if len(h.parts)+h.queue.Len() == 0 && !h.scanning && !h.overflowed {
+				h.copied.Store(0)
+			}
 			return ctx.Err()
 		})
 		if err != nil {
@@ -206,7 +212,15 @@ func (h *healer) start(ctx context.Context, t *task, asOf uint64) bool {
 	from := sources[rand.IntN(len(sources))]
 	sources = append([]plan.Node{from}, plan.Filter(t.Sources, func(n plan.Node) bool { return n != from })...)
 	to := h.Place(targets, t.Counted, 1, "")[0]
-	h.launch(ctx, t.block.Id, []plan.Node{from, to}, func() error { return h.copy(ctx, t.block, sources, to) })
+	h.launch(ctx, t.block.Id, []plan.Node{from, to}, func() error {
+		h.copying.Add(1)
+		defer h.copying.Add(-1)
+		err := h.copy(ctx, t.block, sources, to)
+		if err == nil {
+			h.copied.Add(1)
+		}
+		return err
+	})
 	return true
 }
 

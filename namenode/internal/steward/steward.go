@@ -54,6 +54,7 @@ type Steward struct {
 	healer    *healer
 	recoverer *recoverer
 	writers   writers
+	census    census
 	warnings  *rate.Limiter
 
 	datanodesChanged, orphaned signal
@@ -70,6 +71,7 @@ func New(cfg Config, term Proposer) *Steward {
 		Config:           cfg,
 		term:             term,
 		writers:          writers{renewed: map[string]time.Time{}},
+		census:           census{wanted: make(signal, 1), next: make(chan struct{})},
 		datanodesChanged: newSignal(),
 		orphaned:         newSignal(),
 		warnings:         rate.NewLimiter(1, 50),
@@ -91,6 +93,7 @@ func (s *Steward) Run(ctx context.Context) {
 	loops.Go(func() { s.expireLeases(ctx) })
 	loops.Go(func() { s.recoverer.run(ctx) })
 	loops.Go(func() { s.whenever(ctx, s.orphaned, "reap deleted files", s.reap) })
+	loops.Go(func() { s.whenever(ctx, s.census.wanted, "count blocks", s.takeCensus) })
 }
 
 func (s *Steward) notice(c state.Changes) {

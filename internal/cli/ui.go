@@ -1,0 +1,84 @@
+package cli
+
+import (
+	"fmt"
+	"net/url"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tusk/tusk/internal/auth"
+	"github.com/tusk/tusk/internal/hadoopconf"
+	"github.com/tusk/tusk/internal/home"
+	"github.com/tusk/tusk/internal/jobclient"
+	"github.com/tusk/tusk/internal/jobid"
+	"github.com/tusk/tusk/internal/local"
+)
+
+func uiCommand() *cobra.Command {
+	var named string
+	cmd := &cobra.Command{
+		Use:   "ui [JOB | /PATH]",
+		Short: "Print a link that signs a browser in to the console",
+		Long: `Print a link that signs one browser in to the console, and leads it to the
+cluster's page, a job's or a file's. It works once, within five minutes.
+
+That browser can then read logs and configuration, kill jobs, and read files
+with your rights.`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			page, err := consolePage(args)
+			if err != nil {
+				return err
+			}
+			conf, err := hadoopconf.Load()
+			if err != nil {
+				return err
+			}
+			cfg, err := connector{cmd.ErrOrStderr()}.connect(cmd.Context(), named, conf)
+			if err != nil {
+				return err
+			}
+			jobs, err := jobclient.Dial(cfg.Namenodes, auth.Secret(cfg.Credential), cfg.User)
+			if err != nil {
+				return err
+			}
+			defer jobs.Close()
+			link, err := jobs.ConsoleLink(cmd.Context(), page)
+			if err != nil {
+				return err
+			}
+			// Starting a browser on it would show the link to every account, among
+			// the arguments of a process.
+			cmd.PrintErrf("tusk: open this link to sign in as %s; it works once\n", cfg.User)
+			_, err = fmt.Fprintln(cmd.OutOrStdout(), link)
+			return err
+		},
+	}
+	cmd.Flags().StringVar(&named, "namenodes", "", "use the cluster at these `host:port,...` (default $TUSK_NAMENODES, or the local one)")
+	return cmd
+}
+
+func consolePage(args []string) (string, error) {
+	if len(args) == 0 {
+		return "/cluster", nil
+	}
+	if strings.HasPrefix(args[0], "/") {
+		return (&url.URL{Path: "/files" + args[0]}).EscapedPath(), nil
+	}
+	if _, err := jobid.ParseJob(args[0]); err != nil {
+		return "", fmt.Errorf(`%w, nor a path that starts with "/"`, err)
+	}
+	return "/jobs/" + args[0], nil
+}
+
+// consoleURL returns the console's address on the best of the jobtrackers that
+// are up, or "" if none is.
+func consoleURL(nodes []local.NodeStatus) (address string) {
+	for _, n := range nodes {
+		if n.Role == home.Jobtracker && n.Up && (n.Leader || address == "") {
+			address = n.HTTP + "/cluster"
+		}
+	}
+	return address
+}

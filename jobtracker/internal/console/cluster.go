@@ -1,0 +1,176 @@
+package console
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tusk/tusk/jobtracker/internal/term"
+	"github.com/tusk/tusk/proto/fspb"
+	"github.com/tusk/tusk/proto/jobpb"
+)
+
+const recentJobs = 5
+
+type clusterView struct {
+	Health    verdict    `json:"health"`
+	Blocks    *blocks    `json:"blocks"` // nil until a namenode has counted them
+	Serving   bool       `json:"namenode_serving"`
+	Totals    totals     `json:"totals"`
+	Namenodes []namenode `json:"namenodes"`
+	Workers   []worker   `json:"workers"`
+	Jobs      []jobRow   `json:"jobs"`
+	Recent    []jobRow   `json:"recent_jobs"`
+	// NoJobtracker says why jobs and slots are unknown, if they are.
+	NoJobtracker string `json:"no_jobtracker,omitempty"`
+}
+
+func (clusterView) frame() frame { return frame{"cluster", "Cluster", "cluster", often} }
+
+type blocks struct {
+	Total           int64 `json:"total"`
+	Missing         int64 `json:"missing"`
+	UnderReplicated int64 `json:"under_replicated"`
+	CopiesNeeded    int64 `json:"copies_needed"`
+	CopiesMade      int64 `json:"copies_made"`
+	CopiesUnderWay  int64 `json:"copies_under_way"`
+}
+
+// Repair returns the copies that the present repair comes to in all.
+func (b blocks) Repair() int64 { return b.CopiesMade + b.CopiesNeeded }
+
+// totals sums the workers that are live.
+type totals struct {
+	Live      int   `json:"live_workers"`
+	Capacity  int64 `json:"capacity"`
+	Used      int64 `json:"used"`
+	Available int64 `json:"available"`
+	Slots     int   `json:"slots"`
+	Busy      int   `json:"busy_slots"`
+}
+
+// The states of a worker's daemons.
+const (
+	live   = "live"
+	silent = "silent"
+	dead   = "dead"
+	barred = "barred"
+	absent = "absent"
+)
+
+// A worker is the datanode and the tasktracker that share a name.
+type worker struct {
+	Name          string    `json:"name"`
+	Rack          string    `json:"rack"`
+	Datanode      string    `json:"datanode"`
+	Tasktracker   string    `json:"tasktracker"`
+	Capacity      int64     `json:"capacity"`
+	Used          int64     `json:"used"`
+	Available     int64     `json:"available"`
+	Blocks        int64     `json:"blocks"`
+	FailedFolders int32     `json:"failed_folders"`
+	Slots         int       `json:"slots"`
+	Busy          int       `json:"busy_slots"`
+	LastContact   time.Time `json:"last_contact,omitzero"`
+}
+
+// Taken returns the bytes that replicas cannot have, whatever holds them.
+func (w worker) Taken() int64 { return w.Capacity - w.Available }
+
+func (c *Console) cluster(ctx context.Context, _ request) (view, error) {
+	v := clusterView{Namenodes: c.namenodes(ctx), Jobs: []jobRow{}, Recent: []jobRow{}}
+	var datanodes *fspb.ListDatanodesResponse
+	if slices.ContainsFunc(v.Namenodes, func(n namenode) bool { return n.Leader }) {
+		datanodes, v.Blocks = c.storage(ctx)
+	}
+	var trackers []term.Tracker
+	if t, err := c.cfg.Term(); err != nil {
+		v.NoJobtracker = err.Error()
+	} else {
+		trackers = t.Tasktrackers()
+		for _, j := range t.List() {
+			if j.GetStatus().GetState() == jobpb.JobState_JOB_STATE_RUNNING {
+				v.Jobs = append(v.Jobs, newJobRow(j))
+			} else if len(v.Recent) < recentJobs {
+				v.Recent = append(v.Recent, newJobRow(j))
+			}
+		}
+	}
+	v.Serving, v.Workers = datanodes != nil, pair(datanodes.GetDatanodes(), trackers)
+	v.Totals, v.Health = sum(v.Workers), judge(v)
+	return v, nil
+}
+
+// storage returns nil for what the leader does not answer in time.
+func (c *Console) storage(ctx context.Context) (*fspb.ListDatanodesResponse, *blocks) {
+	ctx, cancel := context.WithTimeout(ctx, askPatience)
+	defer cancel()
+	leader := fspb.NewClusterServiceClient(c.cfg.Leader)
+	list, _ := leader.ListDatanodes(ctx, &fspb.ListDatanodesRequest{})
+	n, err := leader.CountBlocks(ctx, &fspb.CountBlocksRequest{})
+	if err != nil {
+		return list, nil
+	}
+	return list, &blocks{n.GetBlocks(), n.GetMissing(), n.GetUnderReplicated(), n.GetCopiesNeeded(), n.GetCopiesMade(), n.GetCopiesUnderWay()}
+}
+
+// pair makes workers of datanodes and tasktrackers, in order of name.
+func pair(datanodes []*fspb.DatanodeReport, trackers []term.Tracker) []worker {
+	unpaired := map[string]term.Tracker{}
+	for _, t := range trackers {
+		unpaired[t.Name] = t
+	}
+	workers := []worker{}
+	add := func(w worker) {
+		w.Tasktracker = absent
+		if t, ok := unpaired[w.Name]; ok {
+			delete(unpaired, w.Name)
+			w.Tasktracker, w.Rack, w.Slots, w.Busy = live, cmp.Or(w.Rack, t.Rack), t.Slots, t.Busy
+			if t.Barred {
+				w.Tasktracker = barred
+			}
+			if w.Datanode == absent {
+				w.LastContact = t.Heard.UTC()
+			}
+		}
+		workers = append(workers, w)
+	}
+	for _, d := range datanodes {
+		node, usage := d.GetNode(), d.GetUsage()
+		w := worker{
+			Name: node.GetName(), Rack: node.GetRack(), Datanode: strings.ToLower(strings.TrimPrefix(node.GetLiveness().String(), "LIVENESS_")),
+			Capacity: usage.GetCapacity(), Used: usage.GetUsed(), Available: usage.GetAvailable(), Blocks: usage.GetReplicas(), FailedFolders: usage.GetFailedFolders(),
+		}
+		if ms := d.GetLastContactMs(); ms != 0 {
+			w.LastContact = time.UnixMilli(ms).UTC()
+		}
+		add(w)
+	}
+	for _, name := range slices.Collect(maps.Keys(unpaired)) {
+		add(worker{Name: name, Datanode: absent})
+	}
+	slices.SortStableFunc(workers, func(a, b worker) int { return byName(a.Name, b.Name) })
+	return workers
+}
+
+// byName orders nodes so that worker2 comes before worker10.
+func byName(a, b string) int {
+	stem := func(name string) string { return strings.TrimRight(name, "0123456789") }
+	return cmp.Or(cmp.Compare(stem(a), stem(b)), cmp.Compare(len(a), len(b)), cmp.Compare(a, b))
+}
+
+func sum(workers []worker) (t totals) {
+	for _, w := range workers {
+		t.Slots, t.Busy = t.Slots+w.Slots, t.Busy+w.Busy
+		if w.Datanode == live {
+			t.Capacity, t.Used, t.Available = t.Capacity+w.Capacity, t.Used+w.Used, t.Available+w.Available
+		}
+		if w.Datanode == live || w.Datanode == absent {
+			t.Live++
+		}
+	}
+	return t
+}

@@ -1,0 +1,96 @@
+package console
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+	"time"
+
+	"github.com/tusk/tusk/client"
+)
+
+const entriesPerPage = 100
+
+// An entry describes a file or a folder.
+type entry struct {
+	Name        string    `json:"name"`
+	Path        string    `json:"path"`
+	Dir         bool      `json:"dir"`
+	Size        int64     `json:"size"`
+	Entries     int64     `json:"entry_count,omitempty"`
+	Replication int       `json:"replication,omitempty"`
+	BlockSize   int64     `json:"block_size,omitempty"`
+	Open        bool      `json:"open,omitempty"`
+	Mode        string    `json:"mode"`
+	Owner       string    `json:"owner"`
+	Group       string    `json:"group"`
+	Modified    time.Time `json:"modified"`
+}
+
+func newEntry(i *client.FileInfo) entry {
+	return entry{i.Name(), i.Path(), i.IsDir(), i.Size(), i.Entries(), i.Replication(), i.BlockSize(), i.IsOpen(), i.Mode().String(), i.Owner(), i.Group(), i.ModTime().UTC()}
+}
+
+// Parents returns the nearest folders between the root and the entry.
+func (e entry) Parents() (parents []entry) {
+	const nearest = 8
+	for at := strings.LastIndexByte(e.Path, '/'); at > 0 && len(parents) < nearest; {
+		from := strings.LastIndexByte(e.Path[:at], '/')
+		name := e.Path[from+1 : at]
+		if len(parents) == nearest-1 && from > 0 {
+			name = "…"
+		}
+		parents, at = append([]entry{{Name: name, Path: e.Path[:at]}}, parents...), from
+	}
+	return parents
+}
+
+type folderView struct {
+	entry
+	After    string  `json:"after,omitempty"`
+	Children []entry `json:"entries"`
+	Next     string  `json:"next,omitempty"`
+}
+
+func (v folderView) frame() frame { return frame{"folder", v.Path, "files", seldom} }
+
+func (r request) path() string { return "/" + r.PathValue("path") }
+
+// browse shows a folder or a file, with the visitor's rights.
+func (c *Console) browse(ctx context.Context, r request) (v view, err error) {
+	files := c.cfg.Files.As(r.User)
+	info, err := files.Stat(ctx, r.path())
+	switch {
+	case err != nil:
+	case info.IsDir():
+		v, err = newFolderView(ctx, r, files, info)
+	default:
+		v, err = newFileView(ctx, r, files)
+	}
+	return v, r.advise(err)
+}
+
+// advise tells a guest how to get more rights.
+func (r request) advise(err error) error {
+	if errors.Is(err, fs.ErrPermission) && !r.SignedIn {
+		return fmt.Errorf(`%w; to use your own rights, sign in with "tusk ui"`, err)
+	}
+	return err
+}
+
+func newFolderView(ctx context.Context, r request, files *client.Client, dir *client.FileInfo) (folderView, error) {
+	v := folderView{entry: newEntry(dir), After: clip(strings.ToValidUTF8(r.URL.Query().Get("after"), ""), maxLabel), Children: []entry{}}
+	for info, err := range files.ListAfter(ctx, v.Path, v.After) {
+		if err != nil {
+			return v, err
+		}
+		if len(v.Children) == entriesPerPage {
+			v.Next = r.with("after", v.Children[entriesPerPage-1].Name)
+			break
+		}
+		v.Children = append(v.Children, newEntry(info))
+	}
+	return v, nil
+}

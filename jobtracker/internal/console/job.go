@@ -1,0 +1,170 @@
+package console
+
+import (
+	"context"
+	"net/http"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/tusk/tusk/internal/engine/splits"
+	"github.com/tusk/tusk/internal/jobid"
+	"github.com/tusk/tusk/internal/jobview"
+	"github.com/tusk/tusk/proto/jobpb"
+)
+
+const maxInputs = 10
+
+type jobView struct {
+	jobRow
+	Failure    *failure          `json:"failure,omitempty"`
+	Inputs     []input           `json:"inputs"`
+	MoreInputs int               `json:"more_inputs,omitempty"`
+	Output     string            `json:"output"`
+	Timeline   timeline          `json:"timeline"`
+	Locality   locality          `json:"locality"`
+	Skew       skew              `json:"skew"`
+	Attempts   attemptList       `json:"attempts"`
+	Counters   []counterGroup    `json:"counters"`
+	Config     map[string]string `json:"config,omitempty"`
+	SignedIn   bool              `json:"signed_in"`
+}
+
+func (v jobView) frame() frame {
+	if v.Running() {
+		return frame{"job", v.Name, "cluster", often}
+	}
+	return frame{"job", v.Name, "history", 0}
+}
+
+type failure struct {
+	Cause   string `json:"cause"`
+	Attempt string `json:"attempt,omitempty"` // the one to blame, if one is
+	Log     string `json:"log,omitempty"`
+}
+
+// An input is a path or a glob, and the nearest thing to it that can be browsed.
+type input struct {
+	Pattern string `json:"pattern"`
+	Path    string `json:"path"`
+}
+
+type counterGroup struct {
+	Name     string         `json:"name"`
+	Counters []counterValue `json:"counters"`
+}
+
+type counterValue struct {
+	Name  string `json:"name"`
+	Value int64  `json:"value"`
+}
+
+func (c *Console) job(ctx context.Context, r request) (view, error) {
+	id, err := jobid.ParseJob(r.PathValue("job"))
+	if err != nil {
+		return nil, err
+	}
+	t, err := c.cfg.Term()
+	if err != nil {
+		return nil, err
+	}
+	// In this order, a job that is shown as ended has all its attempts.
+	d, err := t.Describe(id)
+	if err != nil {
+		return nil, err
+	}
+	attempts, err := t.AllAttempts(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	return newJobView(r, d, attempts, time.Now())
+}
+
+func newJobView(r request, d *jobpb.DescribeJobResponse, attempts []*jobpb.Attempt, now time.Time) (v jobView, err error) {
+	job, spec := d.GetJob(), d.GetSpec()
+	end := job.GetFinishedMs()
+	if end == 0 {
+		end = now.UnixMilli()
+	}
+	v = jobView{
+		jobRow:   newJobRow(job),
+		Failure:  newFailure(job.GetStatus().GetFailure(), r.SignedIn),
+		Output:   spec.GetOutput(),
+		Timeline: newTimeline(attempts, job.GetSubmittedMs(), end),
+		Locality: newLocality(attempts),
+		Skew:     newSkew(attempts),
+		Counters: groupCounters(job.GetStatus().GetCounters()),
+		SignedIn: r.SignedIn,
+	}
+	if r.SignedIn {
+		v.Config = spec.GetConfig()
+	}
+	for _, list := range spec.GetInputs() {
+		for _, pattern := range splits.Items(list) {
+			if len(v.Inputs) < maxInputs {
+				v.Inputs = append(v.Inputs, newInput(pattern))
+			} else {
+				v.MoreInputs++
+			}
+		}
+	}
+	v.Attempts, err = newAttemptList(r, attempts)
+	return v, err
+}
+
+func newFailure(text string, signedIn bool) *failure {
+	if text == "" {
+		return nil
+	}
+	cause, log, _ := strings.Cut(text, jobview.LogEnds)
+	f := &failure{Cause: clip(cause, maxMessage)}
+	first, _, _ := strings.Cut(cause, " ")
+	if _, err := jobid.ParseAttempt(first); err == nil {
+		f.Attempt = first
+	}
+	if signedIn {
+		f.Log = log
+	}
+	return f
+}
+
+var (
+	// literalPath matches the leading elements of a pattern that have no wildcard.
+	literalPath = regexp.MustCompile(`^(?:/(?:[^/\\*?[{]|\\.)+)*(?:/|$)`)
+	escape      = regexp.MustCompile(`\\(.)`)
+)
+
+func newInput(pattern string) input {
+	return input{clip(pattern, maxLabel), escape.ReplaceAllString(literalPath.FindString(pattern), "$1")}
+}
+
+func groupCounters(counters []*jobpb.Counter) []counterGroup {
+	groups := []counterGroup{}
+	for i, c := range counters {
+		if i == 0 || c.GetGroup() != counters[i-1].GetGroup() {
+			groups = append(groups, counterGroup{Name: strings.TrimSpace(c.GetGroup())})
+		}
+		last := &groups[len(groups)-1]
+		last.Counters = append(last.Counters, counterValue{strings.TrimSpace(c.GetName()), c.GetValue()})
+	}
+	return groups
+}
+
+func (c *Console) kill(w http.ResponseWriter, r request) error {
+	if !r.SignedIn {
+		return signInTo("kill a job")
+	}
+	id, err := jobid.ParseJob(r.PathValue("job"))
+	if err != nil {
+		return err
+	}
+	t, err := c.cfg.Term()
+	if err != nil {
+		return err
+	}
+	if err := t.Kill(r.Context(), id); err != nil {
+		return err
+	}
+	http.Redirect(w, r.Request, jobPath(string(id)), http.StatusSeeOther)
+	return nil
+}

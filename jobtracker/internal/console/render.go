@@ -1,0 +1,121 @@
+package console
+
+import (
+	"bytes"
+	"cmp"
+	"embed"
+	"encoding/json"
+	"html/template"
+	"io"
+	"mime"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/tusk/tusk/internal/fault"
+)
+
+var (
+	//go:embed static
+	assets embed.FS
+	//go:embed templates
+	sources embed.FS
+)
+
+// templates are parsed on first use: every command and task links this package.
+var templates = sync.OnceValue(func() *template.Template {
+	return template.Must(template.New("").Funcs(formats).ParseFS(sources, "templates/*.html"))
+})
+
+// How often a page asks for itself again.
+const (
+	often  = time.Second
+	seldom = 3 * time.Second
+)
+
+// A view is all that a page shows. Scripts rely on its JSON.
+type view interface{ frame() frame }
+
+// A frame says how a view is shown.
+type frame struct {
+	template       string
+	Title, Section string
+	Refresh        time.Duration // zero for a page that will not change
+}
+
+// A document is what the top and bottom of every page are made from.
+type document struct {
+	frame
+	visitor
+	JSON string
+	Now  time.Time
+}
+
+func wantsJSON(r request) bool {
+	return r.URL.Query().Get("format") == "json" || strings.HasPrefix(r.Header.Get("Accept"), "application/json")
+}
+
+func render(w http.ResponseWriter, r request, status int, v view) (err error) {
+	var body bytes.Buffer
+	kind := "text/html; charset=utf-8"
+	if wantsJSON(r) {
+		kind, err = "application/json", json.NewEncoder(&body).Encode(v)
+	} else {
+		d, t := document{v.frame(), r.visitor, r.with("format", "json"), time.Now()}, templates()
+		err = cmp.Or(t.ExecuteTemplate(&body, "top", d), t.ExecuteTemplate(&body, d.template, v), t.ExecuteTemplate(&body, "bottom", d))
+	}
+	if err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", kind)
+	w.WriteHeader(status)
+	_, _ = body.WriteTo(w) // the visitor has gone
+	return nil
+}
+
+// attach sends content as a file to save, which no browser will show.
+func attach(w http.ResponseWriter, r request, name string, content io.ReadSeeker) {
+	w.Header().Set("Content-Type", "application/octet-stream")
+	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
+	http.ServeContent(w, r.Request, "", time.Time{}, content)
+}
+
+// A problem is the view of an error.
+type problem struct {
+	Kind   fault.Kind `json:"kind"`
+	Error  string     `json:"error"`
+	Status int        `json:"-"`
+}
+
+var statuses = map[fault.Kind]int{
+	fault.Invalid:         http.StatusBadRequest,
+	fault.Limit:           http.StatusBadRequest,
+	fault.IsDirectory:     http.StatusBadRequest,
+	fault.Unauthenticated: http.StatusUnauthorized,
+	fault.Permission:      http.StatusForbidden,
+	fault.NotFound:        http.StatusNotFound,
+	fault.NotDirectory:    http.StatusNotFound,
+	fault.NotLeader:       http.StatusServiceUnavailable,
+	fault.Unavailable:     http.StatusServiceUnavailable,
+	fault.NoDatanodes:     http.StatusServiceUnavailable,
+}
+
+func (p problem) frame() frame {
+	f := frame{template: "problem", Title: http.StatusText(p.Status)}
+	if p.Status == http.StatusServiceUnavailable {
+		f.Refresh = seldom
+	}
+	return f
+}
+
+func complain(w http.ResponseWriter, r request, err error) {
+	kind := fault.KindOf(err)
+	p := problem{kind, clip(err.Error(), maxMessage), cmp.Or(statuses[kind], http.StatusInternalServerError)}
+	if kind == fault.Unauthenticated {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	}
+	if err := render(w, r, p.Status, p); err != nil {
+		http.Error(w, p.Error, p.Status)
+	}
+}

@@ -1,0 +1,202 @@
+package console
+
+import (
+	"cmp"
+	"maps"
+	"math/bits"
+	"slices"
+
+	"github.com/tusk/tusk/proto/jobpb"
+)
+
+const (
+	// Past maxDrawn attempts, those of one kind on one node merge into one track,
+	// which is cut into as many columns as a uint64 has bits.
+	maxDrawn = 400
+	columns  = 64
+	// Past maxLanes nodes, the rest share a lane.
+	maxLanes = 24
+	// trackPitch is the height of a track in pixels, with the gap below it.
+	trackPitch = 13
+)
+
+// A spanKind says what a span shows.
+type spanKind string
+
+// How an attempt was spent, and why it was started if it was not its task's first.
+const (
+	mapping     spanKind = "map"
+	shuffling   spanKind = "shuffle"
+	reducing    spanKind = "reduce"
+	failed      spanKind = "failed"
+	killed      spanKind = "killed"
+	retry       spanKind = "retry"
+	speculative spanKind = "speculative"
+)
+
+var spanKinds = []spanKind{mapping, shuffling, reducing, failed, killed, retry, speculative}
+
+// A timeline shows when each node worked on a job. Its times are milliseconds
+// since the job was submitted.
+type timeline struct {
+	LengthMs int64  `json:"length_ms"`
+	Merged   bool   `json:"merged"`
+	Lanes    []lane `json:"lanes"`
+}
+
+type lane struct {
+	Node   string `json:"node"`
+	Others int64  `json:"other_nodes,omitempty"` // that share the lane
+	Tracks int    `json:"tracks"`
+	Spans  []span `json:"spans"`
+}
+
+type span struct {
+	Kind    spanKind `json:"kind"`
+	Why     spanKind `json:"why,omitempty"`
+	Attempt string   `json:"attempt,omitempty"` // empty if it is merged
+	Track   int      `json:"track"`
+	FromMs  int64    `json:"from_ms"`
+	ToMs    int64    `json:"to_ms"`
+}
+
+// Kinds, Ticks, Height, Y and Length are for drawing.
+
+func (timeline) Kinds() []spanKind { return spanKinds }
+
+// Ticks returns up to six round times.
+func (t timeline) Ticks() (ticks []int64) {
+	step := int64(0)
+	for _, step = range []int64{10, 20, 50, 100, 200, 500, 1e3, 2e3, 5e3, 10e3, 30e3, 60e3, 120e3, 300e3, 600e3, 1800e3, 3600e3} {
+		if t.LengthMs <= 6*step {
+			break
+		}
+	}
+	for t.LengthMs > 6*step {
+		step *= 2
+	}
+	// The last tenth is left for the last label.
+	for at := int64(0); 10*at < 9*t.LengthMs; at += step {
+		ticks = append(ticks, at)
+	}
+	return ticks
+}
+
+func (l lane) Height() int   { return l.Tracks * trackPitch }
+func (s span) Y() int        { return s.Track*trackPitch + 1 }
+func (s span) Length() int64 { return s.ToMs - s.FromMs }
+
+// A run is an attempt, and why it was started.
+type run struct {
+	*jobpb.Attempt
+	why spanKind
+}
+
+// newTimeline draws the attempts of a job that ran from start to end, in Unix
+// milliseconds.
+func newTimeline(attempts []*jobpb.Attempt, start, end int64) timeline {
+	t := timeline{LengthMs: max(end-start, 1), Merged: len(attempts) > maxDrawn, Lanes: []lane{}}
+	byNode := runsByNode(attempts)
+	nodes := slices.SortedFunc(maps.Keys(byNode), byName)
+	for i, node := range nodes[:min(len(nodes), maxLanes)] {
+		l, runs := lane{Node: node}, byNode[node]
+		if i == maxLanes-1 {
+			for _, other := range nodes[maxLanes:] {
+				l.Others, runs = l.Others+1, append(runs, byNode[other]...)
+			}
+		}
+		if t.Merged {
+			l.merge(runs, start, t.LengthMs)
+		} else {
+			l.pack(runs, start, t.LengthMs)
+		}
+		t.Lanes = append(t.Lanes, l)
+	}
+	return t
+}
+
+func runsByNode(attempts []*jobpb.Attempt) map[string][]run {
+	firstStart := make(map[string]int64, len(attempts)) // by task
+	for _, a := range attempts {
+		if at, seen := firstStart[taskOf(a)]; !seen || a.GetStartedMs() < at {
+			firstStart[taskOf(a)] = a.GetStartedMs()
+		}
+	}
+	byNode := map[string][]run{}
+	for _, a := range attempts {
+		r := run{Attempt: a}
+		if a.GetSpeculative() {
+			r.why = speculative
+		} else if a.GetStartedMs() > firstStart[taskOf(a)] {
+			r.why = retry
+		}
+		byNode[a.GetNode()] = append(byNode[a.GetNode()], r)
+	}
+	return byNode
+}
+
+// appendSpans appends the run's one or two phases. Clocks differ among nodes, so
+// they are kept within the timeline.
+func (r run) appendSpans(spans []span, start, length int64) []span {
+	at := func(ms int64) int64 { return min(max(cmp.Or(ms, start+length)-start, 0), length) }
+	s := span{Kind: mapping, Why: r.why, Attempt: r.GetId(), FromMs: at(r.GetStartedMs())}
+	s.ToMs = max(s.FromMs, at(r.GetFinishedMs()))
+	switch {
+	case r.GetState() == jobpb.AttemptState_ATTEMPT_STATE_FAILED:
+		s.Kind = failed
+	case r.GetState() == jobpb.AttemptState_ATTEMPT_STATE_KILLED:
+		s.Kind = killed
+	case !isReducer(r.Attempt):
+	case r.GetFetchedMs() == 0:
+		s.Kind = shuffling
+	default:
+		first := s
+		first.Kind, first.ToMs = shuffling, min(max(at(r.GetFetchedMs()), s.FromMs), s.ToMs)
+		spans, s.Kind, s.FromMs = append(spans, first), reducing, first.ToMs
+	}
+	return append(spans, s)
+}
+
+// pack gives each run the first track that is free, so tracks are much like slots.
+func (l *lane) pack(runs []run, start, length int64) {
+	slices.SortStableFunc(runs, func(a, b run) int { return cmp.Compare(a.GetStartedMs(), b.GetStartedMs()) })
+	var busyUntil []int64
+	for _, r := range runs {
+		spans := r.appendSpans(nil, start, length)
+		track := slices.IndexFunc(busyUntil, func(until int64) bool { return until <= spans[0].FromMs })
+		if track < 0 {
+			track, busyUntil = len(busyUntil), append(busyUntil, 0)
+		}
+		for _, s := range spans {
+			s.Track, busyUntil[track] = track, s.ToMs
+			l.Spans = append(l.Spans, s)
+		}
+	}
+	l.Tracks = len(busyUntil)
+}
+
+// merge gives each kind one track, which is filled wherever a run was of that kind.
+func (l *lane) merge(runs []run, start, length int64) {
+	filled := map[spanKind]uint64{}
+	var spans []span
+	for _, r := range runs {
+		spans = r.appendSpans(spans[:0], start, length)
+		for _, s := range spans {
+			first, last := min(s.FromMs*columns/length, columns-1), min(s.ToMs*columns/length, columns-1)
+			mask := ^uint64(0) >> (columns - 1 - (last - first)) << first
+			filled[s.Kind] |= mask
+			filled[s.Why] |= mask
+		}
+	}
+	for _, kind := range spanKinds {
+		for mask := filled[kind]; mask != 0; {
+			first := bits.TrailingZeros64(mask)
+			end := first + bits.TrailingZeros64(^(mask >> first))
+			l.Spans = append(l.Spans, span{Kind: kind, Track: l.Tracks, FromMs: int64(first) * length / columns, ToMs: int64(end) * length / columns})
+			mask = mask >> end << end
+		}
+		if filled[kind] != 0 {
+			l.Tracks++
+		}
+	}
+}
