@@ -39,7 +39,7 @@ func TestMain(m *testing.M) {
 
 // A cluster is every daemon in this process. Tasks are real processes.
 type cluster struct {
-	t     *testing.T
+	t     testing.TB
 	dir   string
 	cfg   client.Config
 	files *client.Client
@@ -49,6 +49,10 @@ type cluster struct {
 
 func newCluster(t *testing.T, workers int) *cluster {
 	t.Parallel()
+	return startCluster(t, workers)
+}
+
+func startCluster(t testing.TB, workers int) *cluster {
 	c := &cluster{t: t, dir: t.TempDir(), stop: map[string]func(){}}
 	l := c.listen()
 	c.cfg = client.Config{Namenodes: []string{l.Addr().String()}, Credential: credential, User: "alice"}

@@ -136,7 +136,9 @@ func tinyFiles(b *bench, c cluster, hdfs server) error {
 				dir += "+"
 				return c.sessions[0].Mkdir(dir, 0o755)
 			},
-			work: func() error { return c.each(files, func(s session, i int) error { return s.write(path(i), content(i)) }) },
+			work: func() error {
+				return c.each(files, func(s session, i int) error { return s.write(path(i), content(i)) })
+			},
 		})
 		checks = append(checks, func() error {
 			return c.each(files, func(s session, i int) error {

@@ -1,15 +1,16 @@
 package console
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 )
 
-// The levels of health.
+// The levels of health, which sort gravest first.
 const (
-	healthy  = "healthy"
-	degraded = "degraded"
 	critical = "critical"
+	degraded = "degraded"
+	healthy  = "healthy"
 )
 
 const (
@@ -33,12 +34,8 @@ type verdict struct {
 }
 
 func judge(v clusterView) verdict {
-	var found []finding
-	for _, f := range slices.Concat(judgeData(v), judgeNodes(v)) {
-		if f.Reason != "" {
-			found = append(found, f)
-		}
-	}
+	found := slices.DeleteFunc(append(judgeData(v), judgeNodes(v)...), func(f finding) bool { return f.Reason == "" })
+	slices.SortStableFunc(found, func(a, b finding) int { return cmp.Compare(a.Level, b.Level) })
 	if len(found) > 0 {
 		return verdict{found[0], found[1:]}
 	}

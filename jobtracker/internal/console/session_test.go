@@ -1,0 +1,89 @@
+package console
+
+import (
+	"errors"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/jobtracker/internal/term"
+)
+
+func TestBeyondLoopbackEveryPageNeedsTheCredential(t *testing.T) {
+	c := New(Config{Secret: "secret", Term: func() (*term.Term, error) { return nil, nil }})
+	status := func(peer, address, token string) int {
+		r, w := httptest.NewRequest(http.MethodGet, address, nil), httptest.NewRecorder()
+		r.RemoteAddr = peer
+		r.Header.Set("Authorization", "Bearer "+token)
+		c.ServeHTTP(w, r)
+		return w.Code
+	}
+	for _, from := range []struct{ peer, host string }{
+		{"192.0.2.1:1", "127.0.0.1"},
+		{"[2001:db8::1]:1", "localhost"},
+		{"127.0.0.1:1", "proxy.example"},
+	} {
+		for _, page := range []string{"/cluster", "/cluster?format=json", "/jobhistory", "/jobs/job_1_1", "/logs/x", "/files/", "/files/a?download", "/static/../cluster"} {
+			if got := status(from.peer, "http://"+from.host+page, "guess"); got != http.StatusUnauthorized {
+				t.Errorf("%s from %v: status %d", page, from, got)
+			}
+		}
+		if got := status(from.peer, "http://"+from.host+"/nothing", "secret"); got != http.StatusNotFound {
+			t.Errorf("with the credential, from %v: status %d", from, got)
+		}
+	}
+	if got := status("[::1]:1", "http://[::1]:8088/nothing", ""); got != http.StatusNotFound {
+		t.Errorf("from loopback: status %d", got)
+	}
+}
+
+func TestSessionsExpireAndCannotBeForged(t *testing.T) {
+	now := time.Unix(1e9, 0)
+	session := seal("secret", "a b", now.Add(time.Hour))
+	if user, ok := unseal("secret", session, now); !ok || user != "a b" {
+		t.Errorf("got %q, %t", user, ok)
+	}
+	_, signature, _ := strings.Cut(session, ".")
+	claims, _, _ := strings.Cut(seal("secret", "root", now.Add(time.Hour)), ".")
+	for name, bad := range map[string]string{
+		"expired":         seal("secret", "a b", now),
+		"another cluster": seal("other", "a b", now.Add(time.Hour)),
+		"another user":    claims + "." + signature,
+		"unsigned":        claims,
+		"empty":           "",
+	} {
+		if _, ok := unseal("secret", bad, now); ok {
+			t.Errorf("%s: it was accepted", name)
+		}
+	}
+}
+
+func TestTicketsExpireAndAreBounded(t *testing.T) {
+	var ts tickets
+	var code string
+	now := time.Unix(1e9, 0)
+	for range maxTickets {
+		code, _ = ts.issue("alice", "/", now)
+	}
+	if _, err := ts.issue("alice", "/", now); !errors.Is(err, fault.Limit) {
+		t.Errorf("one too many: %v", err)
+	}
+	later := now.Add(ticketLifetime)
+	if _, ok := ts.redeem(code, later); ok {
+		t.Error("an old ticket was accepted")
+	}
+	if _, err := ts.issue("alice", "/", later); err != nil || len(ts.byCode) != 1 {
+		t.Errorf("%d tickets are kept: %v", len(ts.byCode), err)
+	}
+}
+
+func TestALinkLeadsOnlyToTheConsole(t *testing.T) {
+	for _, page := range []string{"", "cluster", "//example.com", "http://example.com/"} {
+		if link, err := New(Config{}).Link("alice", page); !errors.Is(err, fault.Invalid) {
+			t.Errorf("%q: got %s, %v", page, link, err)
+		}
+	}
+}
