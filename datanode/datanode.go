@@ -28,6 +28,7 @@ import (
 	"github.com/tusk/tusk/internal/hadoop"
 	"github.com/tusk/tusk/internal/ipc"
 	"github.com/tusk/tusk/internal/leader"
+	"github.com/tusk/tusk/internal/metrics"
 	"github.com/tusk/tusk/internal/portmux"
 	"github.com/tusk/tusk/internal/rpc"
 	"github.com/tusk/tusk/internal/transfer"
@@ -47,7 +48,7 @@ type Config struct {
 	// Listener carries block transfer, gRPC and Hadoop IPC. Its address is the
 	// one that clients are given.
 	Listener net.Listener
-	// HTTP answers /healthz and /readyz, and carries the data of WebHDFS.
+	// HTTP answers health checks and /metrics, and carries the data of WebHDFS.
 	HTTP net.Listener
 	// Namenodes has the host:port of at least one namenode.
 	Namenodes []string
@@ -131,7 +132,8 @@ func run(ctx context.Context, cfg Config, fsys disk.FS) error {
 
 	gate := hadoop.Gate{Networks: cfg.HadoopNetworks, Superuser: cfg.HadoopSuperuser, Namenode: fspb.NewNamespaceServiceClient(namenode)}
 	blocks := &server.Server{Store: replicas, Secret: secret, Gate: gate, Log: cfg.Log, MaxTransfers: cfg.MaxTransfers}
-	control := rpc.NewServer(secret)
+	var served metrics.Calls
+	control := rpc.NewServer(secret, served.Intercept)
 	fspb.RegisterDatanodeServiceServer(control, &service.Service{
 		Store: replicas, Client: &transfer.Client{Name: cfg.Name}, RepairPace: throttle.New(cfg.RepairRate),
 	})
@@ -145,7 +147,10 @@ func run(ctx context.Context, cfg Config, fsys disk.FS) error {
 	}
 	health := func(context.Context) web.Health { return web.Health{Waiting: membership.Waiting()} }
 	lengths := &ipc.Server{Protocol: door.Protocol, Methods: door.Methods(replicas), Gate: gate, Log: cfg.Log}
-	site := web.Site{Health: health, Secret: secret, Hosts: cfg.HTTPHosts, Routes: (&webhdfs.Handler{Ops: files.Ops(), Gate: gate, Log: cfg.Log}).Routes()}
+	site := web.Site{
+		Role: "datanode", Dirs: cfg.Dirs, Calls: &served, Metrics: report(blocks),
+		Health: health, Secret: secret, Hosts: cfg.HTTPHosts, Routes: (&webhdfs.Handler{Ops: files.Ops(), Gate: gate, Log: cfg.Log}).Routes(),
+	}
 	mux := portmux.New(cfg.Listener)
 	transfers, calls, hadoopCalls := mux.Listen(portmux.Transfer), mux.Listen(portmux.GRPC), mux.Listen(portmux.IPC)
 

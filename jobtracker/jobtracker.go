@@ -21,6 +21,7 @@ import (
 	"github.com/tusk/tusk/internal/auth"
 	"github.com/tusk/tusk/internal/durable"
 	"github.com/tusk/tusk/internal/leader"
+	"github.com/tusk/tusk/internal/metrics"
 	"github.com/tusk/tusk/internal/rpc"
 	"github.com/tusk/tusk/internal/web"
 	"github.com/tusk/tusk/jobtracker/internal/console"
@@ -99,10 +100,14 @@ func Run(ctx context.Context, cfg Config) (err error) {
 	pages := console.New(console.Config{
 		Addr: l.self.GetHttpAddr(), Secret: secret, Term: l.current, Files: files, Leader: namenodes, Pool: trackers, Namenodes: cfg.Namenodes,
 	})
-	server := rpc.NewServer(secret)
+	var served metrics.Calls
+	server := rpc.NewServer(secret, served.Intercept)
 	jobpb.RegisterJobServiceServer(server, jobService{lease: l, console: pages})
 	jobpb.RegisterTrackerServiceServer(server, trackerService{lease: l})
-	site := web.Site{Health: l.health, Secret: secret, Hosts: cfg.HTTPHosts, Pages: pages}
+	site := web.Site{
+		Role: "jobtracker", Dirs: []string{cfg.Dir}, Calls: &served, Metrics: l.metrics,
+		Health: l.health, Secret: secret, Hosts: cfg.HTTPHosts, Pages: pages,
+	}
 
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error { return l.campaign(ctx) })

@@ -40,7 +40,7 @@ func (l *lease) campaign(ctx context.Context) error {
 			}
 		}
 		if last := l.set(nil, err); ctx.Err() == nil && fault.KindOf(last) != fault.KindOf(err) {
-			l.config.Log.Info("not the active jobtracker", "cause", err)
+			l.config.Log.Info("not the active jobtracker", "error", err)
 		}
 		switch fault.KindOf(err) {
 		case fault.Unauthenticated, fault.Unsupported, fault.Corrupt:

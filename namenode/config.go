@@ -3,6 +3,7 @@ package namenode
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"net/netip"
@@ -43,6 +44,8 @@ type Config struct {
 	Superuser string
 	// Log defaults to slog.Default().
 	Log *slog.Logger
+	// Audit gets a line of JSON for each call that names a path. Default: none is kept.
+	Audit io.Writer
 
 	// HadoopNetworks may use Hadoop IPC and WebHDFS, besides loopback. Those
 	// protocols take a caller's word for its name. Default: none.

@@ -22,10 +22,10 @@ import (
 )
 
 // serveDoors serves Hadoop IPC on calls, and the HTTP address, until ctx ends.
-func serveDoors(ctx context.Context, cfg Config, svc *service.Service, calls net.Listener) error {
+func serveDoors(ctx context.Context, cfg Config, svc *service.Service, seen *observer, calls net.Listener) error {
 	self := cfg.Listener.Addr().String()
 	namenodes := append([]string{self}, slices.DeleteFunc(slices.Clone(cfg.Namenodes), func(addr string) bool { return addr == self })...)
-	route, err := door.NewRoute(namenodes, auth.Secret(cfg.Credential))
+	route, err := door.NewRoute(namenodes, auth.Secret(cfg.Credential), seen.intercept)
 	if err != nil {
 		return err
 	}
@@ -40,7 +40,10 @@ func serveDoors(ctx context.Context, cfg Config, svc *service.Service, calls net
 	gate := hadoop.Gate{Networks: cfg.HadoopNetworks, Superuser: cfg.HadoopSuperuser, Namenode: fspb.NewNamespaceServiceClient(route)}
 	server := &ipc.Server{Protocol: door.Protocol, Methods: door.New(route).Methods(), Gate: gate, Log: cfg.Log}
 	handler := &webhdfs.Handler{Ops: rest.Ops(route, files, cfg.WebHDFSGateway), Gate: gate, Log: cfg.Log}
-	site := web.Site{Health: svc.Health, Secret: auth.Secret(cfg.Credential), Hosts: cfg.HTTPHosts, Routes: handler.Routes(), Pages: toConsole(route)}
+	site := web.Site{
+		Role: "namenode", Dirs: []string{cfg.Dir}, Calls: &seen.calls, Metrics: svc.Metrics,
+		Health: svc.Health, Secret: auth.Secret(cfg.Credential), Hosts: cfg.HTTPHosts, Routes: handler.Routes(), Pages: toConsole(route),
+	}
 
 	doors, ctx := errgroup.WithContext(ctx)
 	doors.Go(func() error { return server.Serve(ctx, calls) })

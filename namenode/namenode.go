@@ -15,7 +15,8 @@
 //	roster     what has been heard from datanodes
 //	steward    the leader's background work
 //	service    the operations that clients, datanodes and jobtrackers call
-//	door       Hadoop's client protocol, in terms of those
+//	audit      the record of those calls
+//	door       Hadoop's client protocol, in terms of the service
 //	rest       WebHDFS, in terms of that
 package namenode
 
@@ -84,13 +85,14 @@ func Run(ctx context.Context, cfg Config) error {
 	if cfg.expose != nil {
 		cfg.expose(svc)
 	}
-	server := rpc.NewServer(secret)
+	seen := newObserver(cfg)
+	server := rpc.NewServer(secret, seen.intercept)
 	svc.Mount(server)
 
 	parts, ctx := errgroup.WithContext(ctx)
 	parts.Go(func() error { return mux.Serve(ctx) })
 	parts.Go(func() error { return rpc.Serve(ctx, server, calls) })
-	parts.Go(func() error { return serveDoors(ctx, cfg, svc, hadoopCalls) })
+	parts.Go(func() error { return serveDoors(ctx, cfg, svc, seen, hadoopCalls) })
 	parts.Go(func() error { return node.Enroll(ctx) })
 	parts.Go(func() error { return svc.Run(ctx) })
 	return errors.Join(parts.Wait(), pool.Close(), node.Close())

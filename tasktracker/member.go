@@ -62,10 +62,10 @@ func (m *member) run(ctx context.Context) error {
 		}
 		switch last := m.setWaiting(err.Error()); {
 		case last == "":
-			m.cfg.Log.Warn("lost the jobtracker", "cause", err)
+			m.cfg.Log.Warn("lost the jobtracker", "error", err)
 			pace.Reset()
 		case last != err.Error():
-			m.cfg.Log.Info("waiting for the jobtracker", "cause", err)
+			m.cfg.Log.Info("waiting for the jobtracker", "error", err)
 		}
 		if pace.Wait(ctx) != nil {
 			return nil

@@ -133,6 +133,7 @@ func serve(ctx context.Context, m *member, host runner.Host) error {
 	outputs := shuffle.Server{Secret: host.Secret, Path: host.MapOutputPath}
 	server := rpc.NewServer(host.Secret)
 	jobpb.RegisterWorkerServiceServer(server, workerService{host: host})
+	site := web.Site{Role: "tasktracker", Dirs: []string{m.cfg.Dir}, Metrics: m.metrics, Health: m.health, Secret: host.Secret}
 
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error { return m.run(ctx) })
@@ -143,7 +144,7 @@ func serve(ctx context.Context, m *member, host runner.Host) error {
 	g.Go(func() error { return mux.Serve(ctx) })
 	g.Go(func() error { return outputs.Serve(ctx, fetches) })
 	g.Go(func() error { return rpc.Serve(ctx, server, calls) })
-	g.Go(func() error { return web.Site{Health: m.health, Secret: host.Secret}.Serve(ctx, m.cfg.HTTP) })
+	g.Go(func() error { return site.Serve(ctx, m.cfg.HTTP) })
 	return g.Wait()
 }
 

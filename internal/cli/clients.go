@@ -15,6 +15,7 @@ import (
 	"github.com/tusk/tusk/internal/cli/shell"
 	"github.com/tusk/tusk/internal/discover"
 	"github.com/tusk/tusk/internal/hadoopconf"
+	"github.com/tusk/tusk/internal/release"
 )
 
 func hdfsCommand(args []string) *cobra.Command {
@@ -48,7 +49,7 @@ func hadoopCommand(args []string) *cobra.Command {
 		Short: "Print the release of Hadoop that Tusk follows",
 		Args:  cobra.NoArgs,
 		Run: func(cmd *cobra.Command, _ []string) {
-			fmt.Fprintf(cmd.OutOrStdout(), "Hadoop %s\nThis is Tusk %s, which follows that release.\n", hadoopRelease, version())
+			fmt.Fprintf(cmd.OutOrStdout(), "Hadoop %s\nThis is Tusk %s, which follows that release.\n", hadoopRelease, release.Version())
 		},
 	})
 	root.SetArgs(args)

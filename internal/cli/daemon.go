@@ -17,6 +17,7 @@ import (
 	"github.com/tusk/tusk/internal/discover"
 	"github.com/tusk/tusk/internal/home"
 	"github.com/tusk/tusk/internal/local"
+	"github.com/tusk/tusk/internal/release"
 )
 
 // daemonFlags are the flags that all daemons have.
@@ -27,7 +28,7 @@ type daemonFlags struct {
 	listen, http   string
 	namenodes      []string
 	credentialFile string
-	lock           string
+	lock, logFile  string
 	// bootstrap makes a credential if there is none. Only a namenode sets it.
 	bootstrap bool
 }
@@ -66,11 +67,15 @@ func (f *daemonFlags) command(short string, run func(context.Context, daemon) er
 				return err
 			}
 			d.log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
-			d.log.Info("starting", "role", f.role, "name", d.name, "addr", d.listener.Addr(), "http", d.http.Addr(), "version", version())
+			d.log.Info("starting", "role", f.role, "name", d.name, "addr", d.listener.Addr(), "http", d.http.Addr(), "version", release.Version())
 			group, ctx := errgroup.WithContext(cmd.Context())
 			group.Go(func() error { return run(ctx, d) })
 			if lock != nil {
 				group.Go(func() error { return lock.Watch(ctx) })
+				group.Go(func() error {
+					local.RotateLog(ctx, f.logFile)
+					return nil
+				})
 			}
 			return group.Wait()
 		},
@@ -84,7 +89,8 @@ func (f *daemonFlags) command(short string, run func(context.Context, daemon) er
 	flags.StringSliceVar(&f.namenodes, "namenodes", nil, "the namenodes' `host:port,...` (default $TUSK_NAMENODES, or "+loopback(home.Namenode, 0)+")")
 	flags.StringVar(&f.credentialFile, "credential-file", "", "`file` that holds the cluster credential (default $TUSK_CREDENTIAL_FILE, or the one in TUSK_HOME)")
 	flags.StringVar(&f.lock, local.LockFlag, "", "")
-	flags.Lookup(local.LockFlag).Hidden = true
+	flags.StringVar(&f.logFile, local.LogFlag, "", "")
+	flags.Lookup(local.LockFlag).Hidden, flags.Lookup(local.LogFlag).Hidden = true, true
 	return cmd
 }
 

@@ -13,7 +13,6 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"runtime/debug"
 	"strings"
 	"syscall"
 
@@ -21,6 +20,7 @@ import (
 
 	"github.com/tusk/tusk/internal/cli/mrjob"
 	"github.com/tusk/tusk/internal/cli/shell"
+	"github.com/tusk/tusk/internal/release"
 )
 
 // A program builds a command from its arguments.
@@ -47,7 +47,7 @@ func Main(name string) {
 
 // execute runs a command, reports its failure and returns the exit status.
 func execute(ctx context.Context, root *cobra.Command) int {
-	root.SilenceErrors, root.SilenceUsage, root.Version = true, true, version()
+	root.SilenceErrors, root.SilenceUsage, root.Version = true, true, release.Version()
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see \"%s --help\"", err, cmd.CommandPath())
 	})
@@ -64,11 +64,4 @@ func execute(ctx context.Context, root *cobra.Command) int {
 	}
 	fmt.Fprintf(root.ErrOrStderr(), "%s: %s\n", root.Name(), text)
 	return 1
-}
-
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
 }

@@ -2,6 +2,8 @@ package cli
 
 import (
 	"context"
+	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -18,10 +20,19 @@ const rackUsage = "`path` of this node's rack (default /default-rack)"
 
 func namenodeCommand() *cobra.Command {
 	var cfg namenode.Config
+	var auditLog string
 	common := &daemonFlags{role: home.Namenode}
 	cmd := common.command("Run a namenode in the foreground", func(ctx context.Context, d daemon) error {
 		cfg.Name, cfg.Dir, cfg.Listener, cfg.HTTP = d.name, d.dirs[0], d.listener, d.http
 		cfg.Namenodes, cfg.Credential, cfg.Log, cfg.Bootstrap = d.namenodes, d.credential, d.log, common.bootstrap
+		if auditLog != "" {
+			f, err := os.OpenFile(auditLog, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+			if err != nil {
+				return fmt.Errorf("--audit-log: %w", err)
+			}
+			defer f.Close()
+			cfg.Audit = f
+		}
 		return namenode.Run(ctx, cfg)
 	})
 	flags := cmd.Flags()
@@ -30,6 +41,7 @@ func namenodeCommand() *cobra.Command {
 	flags.Var((*bytesize.Flag)(&cfg.BlockSize), "block-size", "block size of new files (default 128MiB)")
 	flags.IntVar(&cfg.Replication, "replication", 0, "copies of new files (default 3)")
 	flags.DurationVar(&cfg.DeadAfter, "dead-after", 0, "silence after which a datanode's blocks are copied again (default 5m)")
+	flags.StringVar(&auditLog, "audit-log", "", "`file` that gets a line of JSON for each call that names a path")
 	flags.BoolVar(&cfg.WebHDFSGateway, "webhdfs-gateway", false, gatewayUsage)
 	doorFlags(flags, &cfg.HadoopNetworks, &cfg.HadoopSuperuser, &cfg.HTTPHosts)
 	return cmd

@@ -24,7 +24,7 @@ func tuskCommand(args []string) *cobra.Command {
 The local cluster lives in TUSK_HOME (default ~/.local/share/tusk).
 Use "hdfs" for its files and "mrjob" for its jobs.`,
 	}
-	root.AddCommand(demoCommand(), upCommand(), downCommand(), statusCommand(), uiCommand(), hadoopConfCommand(),
+	root.AddCommand(demoCommand(), upCommand(), downCommand(), statusCommand(), logsCommand(), uiCommand(), hadoopConfCommand(),
 		namenodeCommand(), datanodeCommand(), jobtrackerCommand(), tasktrackerCommand())
 	root.SetArgs(args)
 	return root
@@ -32,7 +32,7 @@ Use "hdfs" for its files and "mrjob" for its jobs.`,
 
 func upCommand() *cobra.Command {
 	var o local.Options
-	var gateway bool
+	var gateway, audit bool
 	cmd := &cobra.Command{
 		Use:   "up",
 		Short: "Start the local cluster in the background",
@@ -48,6 +48,9 @@ Settings are remembered.`,
 			}
 			if cmd.Flags().Changed("webhdfs-gateway") {
 				o.Gateway = &gateway
+			}
+			if cmd.Flags().Changed("audit") {
+				o.Audit = &audit
 			}
 			cluster, err := localCluster(cmd.ErrOrStderr())
 			if err != nil {
@@ -67,6 +70,7 @@ Settings are remembered.`,
 	flags.DurationVar(&o.DeadAfter, "dead-after", 0, "silence after which a worker is given up, such as 30s")
 	flags.Var((*bytesize.Flag)(&o.RepairRate), "repair-rate", "bytes a second that each datanode may send for repairs (default 128MiB)")
 	flags.BoolVar(&gateway, "webhdfs-gateway", false, gatewayUsage)
+	flags.BoolVar(&audit, "audit", false, "have the namenodes keep an audit log, beside their own")
 	flags.IntVar(&o.PortBase, "port-base", 0, "use only `port` and the 99 after it (default Hadoop's ports, where free)")
 	return cmd
 }
@@ -139,6 +143,30 @@ func statusCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+func logsCommand() *cobra.Command {
+	var o local.LogOptions
+	cmd := &cobra.Command{
+		Use:   "logs NODE",
+		Short: "Show the logs of the local cluster's daemons",
+		Long: `Show the logs of the local cluster's daemons.
+
+NODE is a name or a role from "tusk status", or both as in datanode-worker1.
+The logs of several daemons are merged by time. For a job's logs, use "mrjob logs".`,
+		Example: "  tusk logs namenode1\n  tusk logs -f -n 20 datanode",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			cluster, err := localCluster(cmd.ErrOrStderr())
+			if err != nil {
+				return err
+			}
+			return cluster.Logs(cmd.Context(), cmd.OutOrStdout(), args[0], o)
+		},
+	}
+	cmd.Flags().IntVarP(&o.Tail, "tail", "n", 0, "show only the last `N` lines")
+	cmd.Flags().BoolVarP(&o.Follow, "follow", "f", false, "go on showing new lines")
 	return cmd
 }
 

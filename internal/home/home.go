@@ -3,7 +3,7 @@
 //	cluster.json     the daemons and their addresses
 //	credential       the cluster credential, readable by its owner alone
 //	data/ROLE-NAME/  one daemon's data
-//	logs/            one log a daemon
+//	logs/            one log a daemon, the one before it, and any audit logs
 //	run/             lock files
 package home
 
@@ -57,6 +57,9 @@ func (d Dir) DataDir(n Node) string { return d.join("data", n.ID()) }
 // LogFile returns the path of a daemon's log.
 func (d Dir) LogFile(n Node) string { return d.join("logs", n.ID()+".log") }
 
+// AuditFile returns the path of a namenode's audit log.
+func (d Dir) AuditFile(n Node) string { return d.join("logs", "audit-"+n.Name+".jsonl") }
+
 // LockFile returns the path of the file that a daemon locks while it lives.
 func (d Dir) LockFile(n Node) string { return d.join("run", n.ID()+".lock") }
 
@@ -96,6 +99,7 @@ type Record struct {
 	DeadAfter  time.Duration `json:"dead_after_ns,omitempty"`
 	RepairRate int64         `json:"repair_rate,omitempty"`
 	Gateway    bool          `json:"webhdfs_gateway,omitempty"`
+	Audit      bool          `json:"audit,omitempty"`
 	PortBase   int           `json:"port_base,omitempty"`
 	Nodes      []Node        `json:"nodes"`
 }

@@ -26,11 +26,11 @@ func (c *Cluster) Down(ctx context.Context) (int, error) {
 	}
 	defer unlock()
 	running := c.running(record.Nodes)
-	// The trackers go first, while they can still use the file system.
-	trackers := slices.DeleteFunc(slices.Clone(running), func(n home.Node) bool {
-		return n.Role == home.Namenode || n.Role == home.Datanode
-	})
-	return len(running), errors.Join(c.stop(ctx, trackers), c.stop(ctx, running))
+	// Each kind goes before those that it needs, and so never has to report them lost.
+	for _, role := range []home.Role{home.Tasktracker, home.Jobtracker, home.Datanode, home.Namenode} {
+		err = errors.Join(err, c.stop(ctx, slices.DeleteFunc(slices.Clone(running), func(n home.Node) bool { return n.Role != role })))
+	}
+	return len(running), err
 }
 
 func (c *Cluster) stop(ctx context.Context, nodes []home.Node) error {

@@ -21,6 +21,8 @@ type Options struct {
 	RepairRate  int64
 	// Gateway says whether namenodes carry the data of WebHDFS.
 	Gateway *bool
+	// Audit says whether namenodes keep an audit log.
+	Audit *bool
 	// PortBase confines all ports to it and the 99 after it.
 	PortBase int
 }
@@ -44,11 +46,11 @@ func apply(r *home.Record, o Options) plan {
 	old := *r
 	r.BlockSize, r.DeadAfter = cmp.Or(o.BlockSize, r.BlockSize), cmp.Or(o.DeadAfter, r.DeadAfter)
 	r.RepairRate, r.PortBase = cmp.Or(o.RepairRate, r.RepairRate), cmp.Or(o.PortBase, r.PortBase)
-	r.Gateway = *cmp.Or(o.Gateway, &r.Gateway)
+	r.Gateway, r.Audit = *cmp.Or(o.Gateway, &r.Gateway), *cmp.Or(o.Audit, &r.Audit)
 	for _, n := range r.Nodes {
 		// A daemon that knew only the old namenodes would be lost when they are.
 		uninformed := n.Role != home.Namenode && o.Namenodes > len(r.Addrs(home.Namenode))
-		if uninformed || !slices.Equal(settings(&old, n.Role), settings(r, n.Role)) {
+		if uninformed || n.Role == home.Namenode && old.Audit != r.Audit || !slices.Equal(settings(&old, n.Role), settings(r, n.Role)) {
 			p.restart = append(p.restart, n)
 		}
 	}
@@ -83,12 +85,16 @@ func commandLine(dir home.Dir, r *home.Record, n home.Node) []string {
 		"--dir", dir.DataDir(n),
 		"--credential-file", dir.CredentialFile(),
 		"--" + LockFlag, dir.LockFile(n),
+		"--" + LogFlag, dir.LogFile(n),
 	}
 	for _, addr := range r.Addrs(home.Namenode) {
 		args = append(args, "--namenodes", addr)
 	}
 	if n == r.Nodes[0] && !r.Created {
 		args = append(args, "--bootstrap", "--superuser", r.Superuser)
+	}
+	if n.Role == home.Namenode && r.Audit {
+		args = append(args, "--audit-log", dir.AuditFile(n))
 	}
 	return append(args, settings(r, n.Role)...)
 }

@@ -51,7 +51,7 @@ func (c *Cluster) spawn(r *home.Record, n home.Node, s sockets) (*process, error
 	if err := os.MkdirAll(filepath.Dir(p.log), 0o700); err != nil {
 		return nil, err
 	}
-	log, err := os.OpenFile(p.log, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	log, err := openLog(p.log)
 	if err != nil {
 		return nil, err
 	}

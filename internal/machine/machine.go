@@ -1,4 +1,4 @@
-// Package machine asks the operating system about memory and processes.
+// Package machine asks the operating system about memory, disks and processes.
 package machine
 
 import (

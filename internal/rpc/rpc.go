@@ -22,6 +22,8 @@ const (
 	versionKey    = "tusk-version"
 	userKey       = "tusk-user-bin"
 	requestIDKey  = "tusk-request-bin"
+	doorKey       = "tusk-door"
+	peerKey       = "tusk-peer"
 
 	// pingInterval is the shortest that gRPC allows.
 	pingInterval = 10 * time.Second

@@ -16,8 +16,9 @@ import (
 // stopGrace is how long calls in flight may delay a server's stop.
 const stopGrace = 500 * time.Millisecond
 
-// NewServer returns a server that admits holders of secret.
-func NewServer(secret auth.Secret) *grpc.Server {
+// NewServer returns a server that admits holders of secret. The observers see
+// each unary call, even one that is refused.
+func NewServer(secret auth.Secret, observers ...grpc.UnaryServerInterceptor) *grpc.Server {
 	return grpc.NewServer(
 		grpc.WaitForHandlers(true),
 		grpc.StaticConnWindowSize(window),
@@ -26,11 +27,15 @@ func NewServer(secret auth.Secret) *grpc.Server {
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 2 * pingInterval}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: pingInterval / 2, PermitWithoutStream: true}),
 		grpc.UnaryInterceptor(func(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
-			if err := admit(ctx, secret); err != nil {
-				return nil, fault.ToGRPC(err)
-			}
 			resp, err := handle(ctx, req)
 			return resp, fault.ToGRPC(err)
+		}),
+		grpc.ChainUnaryInterceptor(observers...),
+		grpc.ChainUnaryInterceptor(func(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+			if err := admit(ctx, secret); err != nil {
+				return nil, err
+			}
+			return handle(ctx, req)
 		}),
 		grpc.StreamInterceptor(func(srv any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
 			if err := admit(stream.Context(), secret); err != nil {

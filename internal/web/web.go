@@ -1,6 +1,6 @@
 // Package web serves a daemon's HTTP address.
 //
-// Every daemon answers /healthz and /readyz without a credential, and
+// Every daemon answers /healthz, /readyz and /metrics without a credential, and
 // /debug/pprof with one. A request that names a foreign Host or Origin is
 // refused, so that a web page cannot reach a daemon through its visitor's browser.
 package web
@@ -21,6 +21,7 @@ import (
 	"time"
 
 	"github.com/tusk/tusk/internal/auth"
+	"github.com/tusk/tusk/internal/metrics"
 )
 
 // Health is a daemon's answer to /readyz.
@@ -39,6 +40,12 @@ const (
 
 // A Site is what a daemon serves.
 type Site struct {
+	// Role is the daemon's kind, and Dirs are the folders of its data.
+	Role string
+	Dirs []string
+	// Calls and Metrics, if set, add to /metrics.
+	Calls   *metrics.Calls
+	Metrics func(context.Context, *metrics.Page)
 	// Health must return promptly, even when the rest of the cluster is down.
 	Health func(context.Context) Health
 	// Secret opens the profiles.
@@ -93,6 +100,8 @@ func (s Site) route(w http.ResponseWriter, r *http.Request) {
 	switch path := r.URL.Path; {
 	case strings.HasPrefix(path+"/", profileRoot):
 		s.profile(w, r)
+	case path == "/metrics":
+		s.scrape(w, r)
 	case path == "/healthz":
 		_, _ = io.WriteString(w, "ok\n")
 	case path == "/readyz":

@@ -95,7 +95,8 @@ func (h *Handler) serve(resp *Response, r *http.Request, req *Request) (err erro
 		return err
 	}
 	req.mayChange = op.Method != http.MethodGet && (req.Data || !op.Redirects)
-	return op.Serve(rpc.WithUser(r.Context(), req.User), resp, req)
+	ctx := rpc.WithOrigin(r.Context(), rpc.Origin{Door: "webhdfs", Peer: r.RemoteAddr})
+	return op.Serve(rpc.WithUser(ctx, req.User), resp, req)
 }
 
 func exception(err error, req *Request) *hadoop.Exception {

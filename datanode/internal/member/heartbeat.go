@@ -25,7 +25,7 @@ const (
 func (m *Member) keepBeating(ctx context.Context, addr string, named chan<- []string) {
 	conn, err := rpc.Dial(addr, m.Secret)
 	if err != nil {
-		m.Log.Error("cannot send heartbeats", "namenode", addr, "err", err)
+		m.Log.Error("cannot send heartbeats", "namenode", addr, "error", err)
 		return
 	}
 	defer conn.Close()
@@ -47,7 +47,7 @@ func (m *Member) keepBeating(ctx context.Context, addr string, named chan<- []st
 		m.noteLeader(addr, false)
 		if kind := fault.KindOf(err); kind != logged && ctx.Err() == nil {
 			logged = kind
-			m.Log.Warn("heartbeats are not getting through", "namenode", addr, "err", err)
+			m.Log.Warn("heartbeats are not getting through", "namenode", addr, "error", err)
 		}
 		if pace.Wait(ctx) != nil {
 			return

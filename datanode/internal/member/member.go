@@ -98,7 +98,7 @@ func (m *Member) register(ctx context.Context) error {
 		if !errors.Is(err, fault.Unavailable) || ctx.Err() != nil {
 			return err
 		}
-		m.Log.Warn("still trying to register", "err", err)
+		m.Log.Warn("still trying to register", "error", err)
 		if err := pace.Wait(ctx); err != nil {
 			return err
 		}

@@ -66,7 +66,7 @@ func Report(ctx context.Context, s *store.Store, namenode fspb.NamespaceServiceC
 					return
 				}
 				if err != nil {
-					log.Warn("could not report a damaged replica", "block", b.GetId(), "err", err)
+					log.Warn("could not report a damaged replica", "block", b.GetId(), "error", err)
 					continue
 				}
 			}

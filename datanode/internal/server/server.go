@@ -89,7 +89,7 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 			defer conn.Close()
 			c := session{Server: s, conn: conn}
 			if err := c.serve(ctx); err != nil && ctx.Err() == nil {
-				s.Log.Info("transfer failed", "peer", socket.RemoteAddr().String(), "client", c.client, "block", c.subject.GetBlock().GetId(), "err", err)
+				s.Log.Info("transfer failed", "peer", socket.RemoteAddr().String(), "client", c.client, "block", c.subject.GetBlock().GetId(), "error", err)
 			}
 		})
 	}

@@ -99,7 +99,7 @@ func (f *folder) failToLoad(err error) error {
 
 func (s *Store) loadFolder(f *folder) error {
 	if err := s.bans.load(f); errors.Is(err, fault.Corrupt) {
-		s.log.Warn("ignoring a damaged file", "err", err)
+		s.log.Warn("ignoring a damaged file", "error", err)
 	} else if err != nil {
 		return err
 	}

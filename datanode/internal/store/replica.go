@@ -142,7 +142,7 @@ func (s *Store) setLocked(e *entry, r replica) {
 		delete(s.damaged, e.id)
 	} else if !s.damaged[e.id] {
 		s.damaged[e.id] = true
-		s.log.Warn("replica is damaged", "block", e.id, "err", r.damage)
+		s.log.Warn("replica is damaged", "block", e.id, "error", r.damage)
 		select {
 		case s.alarm <- struct{}{}:
 		default:
@@ -171,7 +171,7 @@ func (s *Store) judge(e *entry, r replica, err error) error {
 	if r.folder.failed.Load() || r.folder.missing(path) && r.folder.missing(path+sumsSuffix) {
 		s.set(e, replica{})
 		s.inventory.Add(1)
-		s.log.Warn("replica is lost", "block", e.id, "err", err)
+		s.log.Warn("replica is lost", "block", e.id, "error", err)
 		return fault.NotFound.Errorf("the replica of block %d is lost: %v", e.id, err)
 	}
 	r.damage = damage(path, err)

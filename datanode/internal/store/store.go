@@ -109,7 +109,7 @@ func (s *Store) failFolder(f *folder, cause error) {
 		}
 	}
 	s.inventory.Add(1)
-	s.log.Error("data folder failed; mend or replace it, then restart this datanode", "dir", f.dir, "err", cause)
+	s.log.Error("data folder failed; mend or replace it, then restart this datanode", "dir", f.dir, "error", cause)
 }
 
 // start makes a replica's files, in the first folder that has room for n bytes

@@ -57,7 +57,11 @@ func (t *Term) Work(stream jobpb.TrackerService_WorkServer) error {
 	if err := t.await(context.Background(), ctx.Done()); err != nil {
 		return err
 	}
-	t.Log.Warn("tasktracker lost", "node", w.GetName(), "cause", context.Cause(ctx))
+	if stream.Context().Err() != nil {
+		t.Log.Info("tasktracker hung up", "node", w.GetName())
+	} else {
+		t.Log.Warn("tasktracker lost", "node", w.GetName(), "error", context.Cause(ctx))
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.leave(w)

@@ -24,26 +24,28 @@ const holdFor = 10 * time.Second
 // namenode does not lead.
 type Route struct {
 	*leader.Conn
-	local map[string]localMethod
+	local   map[string]localMethod
+	observe grpc.UnaryServerInterceptor
 }
 
 type localMethod func(ctx context.Context, decode func(any) error) (any, error)
 
-// NewRoute returns a Route that looks for the leader from addrs.
-func NewRoute(addrs []string, secret auth.Secret) (*Route, error) {
+// NewRoute returns a Route that looks for the leader from addrs. Observe sees
+// the calls that stay in this process.
+func NewRoute(addrs []string, secret auth.Secret, observe grpc.UnaryServerInterceptor) (*Route, error) {
 	conn, err := leader.Dial(addrs, secret)
 	if err != nil {
 		return nil, err
 	}
 	conn.Patience = holdFor
-	return &Route{conn, map[string]localMethod{}}, nil
+	return &Route{conn, map[string]localMethod{}, observe}, nil
 }
 
 // RegisterService must be called before the first call, for each service used.
 func (r *Route) RegisterService(desc *grpc.ServiceDesc, service any) {
 	for _, m := range desc.Methods {
 		r.local["/"+desc.ServiceName+"/"+m.MethodName] = func(ctx context.Context, decode func(any) error) (any, error) {
-			return m.Handler(service, ctx, decode, nil)
+			return m.Handler(service, ctx, decode, r.observe)
 		}
 	}
 }

@@ -50,8 +50,9 @@ type Runner struct {
 	jobs     map[jobid.Job]*job
 	routines sync.WaitGroup
 
-	mu      sync.Mutex
-	running map[string]*process // by attempt ID
+	mu                sync.Mutex
+	running           map[string]*process // by attempt ID
+	succeeded, failed int64
 }
 
 // A job is what a Runner has of one.
@@ -81,6 +82,11 @@ func (r *Runner) Launch(ctx context.Context, id jobid.Attempt, spec *jobpb.TaskS
 		result := p.run(report)
 		r.mu.Lock()
 		delete(r.running, id.String())
+		if result.GetFailure() == "" {
+			r.succeeded++
+		} else {
+			r.failed++
+		}
 		if result.GetFailure() == "" && id.Kind == jobid.Map && p.settings.Reducers > 0 {
 			j.maps = append(j.maps, &jobpb.FinishedAttempt{Counters: result.GetCounters(), Attempt: &jobpb.Attempt{
 				Id: id.String(), Node: r.host.Node, Locality: spec.GetLocality(), StartedMs: started.UnixMilli(), FinishedMs: time.Now().UnixMilli(),
@@ -92,6 +98,14 @@ func (r *Runner) Launch(ctx context.Context, id jobid.Attempt, spec *jobpb.TaskS
 		}
 		r.remove(p.workDir())
 	})
+}
+
+// Count returns the number of attempts that run, and that have ended. It may be
+// called at any time.
+func (r *Runner) Count() (running, succeeded, failed int64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return int64(len(r.running)), r.succeeded, r.failed
 }
 
 func (r *Runner) find(attempt string) *process {

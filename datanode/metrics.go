@@ -1,0 +1,20 @@
+package datanode
+
+import (
+	"context"
+
+	"github.com/tusk/tusk/datanode/internal/server"
+	"github.com/tusk/tusk/internal/metrics"
+)
+
+func report(blocks *server.Server) func(context.Context, *metrics.Page) {
+	return func(_ context.Context, p *metrics.Page) {
+		usage := blocks.Store.Usage()
+		p.Gauge("datanode_replicas", "Replicas held.").Int(usage.Replicas)
+		p.Gauge("datanode_used_bytes", "Space that they take.").Int(usage.Used)
+		p.Gauge("datanode_available_bytes", "Space that is left for new replicas, after the reserve.").Int(usage.Available)
+		p.Gauge("datanode_damaged_replicas", "Replicas that are known to be damaged.").Int(int64(len(blocks.Store.Damaged())))
+		p.Gauge("datanode_failed_folders", "Data folders that have failed.").Int(int64(usage.FailedFolders))
+		p.Gauge("datanode_transfers", "Block transfers under way.").Int(int64(blocks.Transfers()))
+	}
+}

@@ -1,0 +1,15 @@
+package jobtracker
+
+import (
+	"context"
+
+	"github.com/tusk/tusk/internal/metrics"
+)
+
+func (l *lease) metrics(_ context.Context, p *metrics.Page) {
+	t, err := l.current()
+	p.Gauge("jobtracker_active", "Whether this jobtracker is the active one.").Bool(err == nil)
+	if err == nil {
+		t.Metrics(p)
+	}
+}
