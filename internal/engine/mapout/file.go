@@ -63,6 +63,17 @@ func (c *Collector) writeFile(path string, fill func(partition int, w *sorted.Wr
 	return file{runs: runs, records: w.Records()}, err
 }
 
+// RunOf returns a partition's run in the map-output file at path.
+func RunOf(path string, partition int) (sorted.Run, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return sorted.Run{}, err
+	}
+	defer f.Close()
+	offset, length, err := Locate(f, partition)
+	return sorted.Run{Path: path, Offset: offset, Length: length}, err
+}
+
 // Locate returns where a partition's run lies in a map-output file.
 func Locate(f io.ReaderAt, partition int) (offset, length int64, err error) {
 	var header [headerSize]byte

@@ -7,10 +7,12 @@ import (
 	"io"
 	"net"
 	"os"
+	"path/filepath"
 	"time"
 
 	"google.golang.org/protobuf/encoding/protodelim"
 
+	"github.com/tusk/tusk/internal/engine/mapout"
 	"github.com/tusk/tusk/internal/engine/sorted"
 	"github.com/tusk/tusk/internal/retry"
 	"github.com/tusk/tusk/proto/jobpb"
@@ -70,7 +72,9 @@ func (c *copier) visit(ctx context.Context, offers []Offer, outcomes chan<- outc
 	var unreachable error
 	for _, offer := range offers {
 		o := outcome{Offer: offer, err: unreachable}
-		if unreachable == nil {
+		if run, err := c.adopt(offer); err == nil {
+			o.run, o.err = run, nil
+		} else if unreachable == nil {
 			o.run, o.err = c.persist(ctx, offer)
 		}
 		if _, ok := errors.AsType[*net.OpError](o.err); ok {
@@ -84,6 +88,20 @@ func (c *copier) visit(ctx context.Context, offers []Offer, outcomes chan<- outc
 		case <-ctx.Done():
 		}
 	}
+}
+
+// adopt uses an output of this node where it lies, under a second name that
+// outlives the first. It is verified now, while a fault can still rerun its map.
+func (c *copier) adopt(offer Offer) (sorted.Run, error) {
+	link := filepath.Join(c.Dir, "fetched-"+offer.Attempt.String())
+	if err := os.Link(offer.LocalPath, link); err != nil {
+		return sorted.Run{}, err
+	}
+	run, err := mapout.RunOf(link, c.Partition)
+	if err != nil {
+		return sorted.Run{}, err
+	}
+	return run, run.Verify()
 }
 
 func (c *copier) persist(ctx context.Context, offer Offer) (sorted.Run, error) {

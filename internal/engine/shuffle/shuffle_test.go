@@ -114,6 +114,35 @@ func TestEachMapIsFetchedOnceDespiteFaults(t *testing.T) {
 	}
 }
 
+func TestOutputOnThisNodeIsReadInPlaceIfItIsSound(t *testing.T) {
+	here := serve(t)
+	sound, damaged := here.runMap(t, 0, 0), here.runMap(t, 1, 0)
+	data, err := os.ReadFile(here.path(damaged.Attempt))
+	check(t, err)
+	data[len(data)-1]++
+	check(t, os.WriteFile(here.path(damaged.Attempt), data, 0o600))
+	sound.Addr = "" // so that it cannot be fetched
+
+	offers := make(chan Offer, 3)
+	offer := func(o Offer) {
+		o.LocalPath = here.path(o.Attempt)
+		offers <- o
+	}
+	offer(sound)
+	offer(damaged)
+	var failed []jobid.Attempt
+	f := Fetcher{Secret: secret, Dir: t.TempDir(), Partition: 1, Maps: 2, Progress: func(int) {}, Alive: func() {}, Failed: func(o Offer, _ error) {
+		failed = append(failed, o.Attempt)
+		offer(here.runMap(t, o.Attempt.Index, 1))
+	}}
+	runs, err := f.Fetch(t.Context(), offers)
+	if check(t, err); len(failed) != 1 || failed[0] != damaged.Attempt {
+		t.Errorf("these failed: %v", failed)
+	}
+	check(t, os.Remove(here.path(sound.Attempt)))
+	expectPartition1(t, runs)
+}
+
 func TestTheCredentialIsNeeded(t *testing.T) {
 	offers := make(chan Offer, 1)
 	offers <- serve(t).runMap(t, 0, 0)

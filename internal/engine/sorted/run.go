@@ -17,6 +17,7 @@ import (
 	"errors"
 	"hash/crc32"
 	"io"
+	"os"
 	"slices"
 
 	"github.com/klauspost/compress/s2"
@@ -40,6 +41,16 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 type Run struct {
 	Path           string
 	Offset, Length int64
+}
+
+// Verify reads the whole run, and checks it.
+func (r Run) Verify() error {
+	f, err := os.Open(r.Path)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	return Copy(io.Discard, io.NewSectionReader(f, r.Offset, r.Length), r.Length)
 }
 
 // AppendRecord appends the encoding of a record to dst.

@@ -98,13 +98,8 @@ func (l *localRun) attempt(ctx context.Context, kind jobid.Kind, index int, spli
 func (l *localRun) partition(p int) ([]sorted.Run, error) {
 	runs := make([]sorted.Run, len(l.splits))
 	for i := range runs {
-		f, err := os.Open(l.mapOutput(i))
-		if err != nil {
-			return nil, err
-		}
-		runs[i].Path = f.Name()
-		runs[i].Offset, runs[i].Length, err = mapout.Locate(f, p)
-		if err := errors.Join(err, f.Close()); err != nil {
+		var err error
+		if runs[i], err = mapout.RunOf(l.mapOutput(i), p); err != nil {
 			return nil, err
 		}
 	}
