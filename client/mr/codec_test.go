@@ -94,10 +94,15 @@ var counting = Stages[[]byte, int]{Key: Bytes, Value: Int, Combine: func(a, b in
 
 func idleTask() *Task { return &Task{attempt: &task.Attempt{}} }
 
-func newEmitter(dir string) *emitter[[]byte, int] {
-	return counting.emitter(idleTask(), mapout.NewCollector(mapout.Options{
-		Dir: dir, BufferBytes: 100 << 20, MergeFactor: 2, Partitions: 1, Combine: counting.combiner(),
-	}))
+func newCollector(dir string) *mapout.Collector {
+	return mapout.NewCollector(mapout.Options{Dir: dir, BufferBytes: 100 << 20, MergeFactor: 2, Partitions: 1, Combine: counting.combiner()})
+}
+
+var emitPaths = map[string]func(*mapout.Collector) func([]byte, int){
+	"encoding": func(c *mapout.Collector) func([]byte, int) { return counting.emitter(idleTask()).encoding(c) },
+	"adding": func(c *mapout.Collector) func([]byte, int) {
+		return counting.emitter(idleTask()).adding(mapout.NewTotals(c, counting.Combine, Int.Append))
+	},
 }
 
 func total(groups iter.Seq[*Group[[]byte, int]]) (n int) {
@@ -110,19 +115,26 @@ func total(groups iter.Seq[*Group[[]byte, int]]) (n int) {
 }
 
 func TestRecordsCostNoAllocation(t *testing.T) {
+	for name, path := range emitPaths {
+		t.Run(name, func(t *testing.T) { expectNoAllocation(t, path) })
+	}
+}
+
+func expectNoAllocation(t *testing.T, emitTo func(*mapout.Collector) func([]byte, int)) {
 	const keys = 10_000
 	dir := t.TempDir()
-	e, key := newEmitter(dir), make([]byte, 0, 32)
+	c := newCollector(dir)
+	emit, key := emitTo(c), make([]byte, 0, 32)
 	if allocs := testing.AllocsPerRun(2, func() {
 		for i := range int64(keys) {
-			e.emit(strconv.AppendInt(key, i, 10), 1)
+			emit(strconv.AppendInt(key, i, 10), 1)
 		}
 	}); allocs > 0 {
 		t.Errorf("emitting %d records allocates %v times", keys, allocs)
 	}
 
 	path := filepath.Join(dir, "output")
-	stats, err := e.out.(*mapout.Collector).Finish(path)
+	stats, err := c.Finish(path)
 	info, statErr := os.Stat(path)
 	if err := cmp.Or(err, statErr); err != nil {
 		t.Fatal(err)
@@ -142,10 +154,14 @@ func TestRecordsCostNoAllocation(t *testing.T) {
 }
 
 func BenchmarkEmit(b *testing.B) {
-	e := newEmitter(b.TempDir())
 	text := bytes.Repeat([]byte("the quick brown fox jumps over a lazy dog "), 4)
-	b.ReportAllocs()
-	for i := 0; b.Loop(); i++ {
-		e.emit(text[i&63:][:1+i&7], 1)
+	for name, path := range emitPaths {
+		b.Run(name, func(b *testing.B) {
+			emit := path(newCollector(b.TempDir()))
+			b.ReportAllocs()
+			for i := 0; b.Loop(); i++ {
+				emit(text[i&63:][:1+i&7], 1)
+			}
+		})
 	}
 }

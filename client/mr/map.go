@@ -52,23 +52,28 @@ func (s *Stages[K, V]) runMap(t *Task) error {
 	if a.Settings.Reducers == 0 {
 		return s.Output.write(t, counter.MapOutputRecords, func(emit func(K, V)) error { return mapper(t, emit) })
 	}
-	produce := func(out sink) error {
-		e := s.emitter(t, out)
-		err := mapper(t, e.emit)
+	e := s.emitter(t)
+	produce := func(emit func(K, V)) error {
+		err := mapper(t, emit)
 		a.Count(counter.MapOutputRecords, e.records)
 		a.Count(counter.MapOutputBytes, e.bytes)
 		return err
 	}
 	opts := mapout.Options{BufferBytes: a.Settings.SortBytes, Partition: s.partitioner(a.Settings.Reducers), Combine: s.combiner(), Compare: s.comparer()}
 	if s.CombineGroups == nil {
-		return a.Collect(opts, func(c *mapout.Collector) error { return produce(c) })
+		return a.Collect(opts, func(c *mapout.Collector) error {
+			if s.Combine != nil && s.Value.fixed {
+				return produce(e.adding(mapout.NewTotals(c, s.Combine, s.Value.Append)))
+			}
+			return produce(e.encoding(c))
+		})
 	}
 	opts.BufferBytes /= 2
 	return a.Collect(opts, func(c *mapout.Collector) error {
 		presorter := mapout.NewPresorter(opts.BufferBytes, opts.Compare, func(records sorted.Records) error {
 			return s.combineGroups(t, records, c)
 		})
-		if err := produce(presorter); err != nil {
+		if err := produce(e.encoding(presorter)); err != nil {
 			return err
 		}
 		return presorter.Flush()
@@ -76,8 +81,8 @@ func (s *Stages[K, V]) runMap(t *Task) error {
 }
 
 func (s *Stages[K, V]) combineGroups(t *Task, records sorted.Records, out sink) error {
-	e, src := s.emitter(t, out), &sorted.Groups{Stream: records}
-	err := s.CombineGroups(t, s.groups(t, src, nil), e.emit)
+	e, src := s.emitter(t), &sorted.Groups{Stream: records}
+	err := s.CombineGroups(t, s.groups(t, src, nil), e.encoding(out))
 	t.attempt.Count(counter.CombineInputRecords, src.Records)
 	t.attempt.Count(counter.CombineOutputRecords, e.records)
 	return t.cause(err)
@@ -96,48 +101,4 @@ func (s *Stages[K, V]) combiner() func(dst, a, b []byte) []byte {
 	}
 	encode, decode, combine := s.Value.Append, s.Value.Decode, s.Combine
 	return func(dst, a, b []byte) []byte { return encode(dst, combine(decode(a), decode(b))) }
-}
-
-// A sink copies encoded records.
-type sink interface{ Add(key, value []byte) error }
-
-// An emitter encodes what a mapper emits for the engine.
-type emitter[K, V any] struct {
-	task             *Task
-	out              sink
-	key              Codec[K]
-	value            Codec[V]
-	keyBuf, valueBuf []byte
-	records, bytes   int64
-}
-
-func (s *Stages[K, V]) emitter(t *Task, out sink) *emitter[K, V] {
-	const room = 64 // the engine copies faster from a slice with capacity to spare
-	return &emitter[K, V]{task: t, out: out, key: s.Key, value: s.Value, keyBuf: make([]byte, 0, room), valueBuf: make([]byte, 0, room)}
-}
-
-func (e *emitter[K, V]) emit(k K, v V) {
-	var key, value []byte
-	if e.key.view != nil {
-		key = e.key.view(k)
-	} else {
-		key = e.key.Append(e.keyBuf[:0], k)
-		e.keyBuf = key
-	}
-	if e.value.view != nil {
-		value = e.value.view(v)
-	} else {
-		value = e.value.Append(e.valueBuf[:0], v)
-		e.valueBuf = value
-	}
-	e.records++
-	if e.key.measure == nil && e.value.measure == nil {
-		e.bytes += int64(e.key.plainSize(key) + e.value.plainSize(value))
-	} else {
-		e.bytes += int64(e.key.hadoopSize(key) + e.value.hadoopSize(value))
-	}
-	e.task.attempt.Beat()
-	if err := e.out.Add(key, value); err != nil {
-		e.task.fail(err)
-	}
 }

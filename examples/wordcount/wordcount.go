@@ -2,7 +2,9 @@
 package wordcount
 
 import (
+	"encoding/binary"
 	"iter"
+	"math/bits"
 
 	"github.com/tusk/tusk/client/mr"
 )
@@ -21,17 +23,32 @@ var blank = [256]bool{' ': true, '\t': true, '\n': true, '\r': true, '\f': true}
 
 func words(_ *mr.Task, lines iter.Seq2[int64, []byte], emit func([]byte, int)) error {
 	for _, line := range lines {
-		for end := 0; end < len(line); end++ {
-			start := end
-			for end < len(line) && !blank[line[end]] {
-				end++
-			}
+		for start := 0; start < len(line); {
+			end := nextBlank(line, start)
 			if end > start {
 				emit(line[start:end], 1)
 			}
+			start = end + 1
 		}
 	}
 	return nil
+}
+
+// nextBlank returns the index of the first blank from i on, or the line's length.
+// It looks at eight bytes at a time, since a processor cannot guess where a word ends.
+func nextBlank(line []byte, i int) int {
+	const ones = 0x0101010101010101
+	for ; i+8 <= len(line); i += 8 {
+		x := binary.LittleEndian.Uint64(line[i:])
+		if low := (x - '!'*ones) &^ x & (0x80 * ones); low != 0 { // it marks the first byte below '!'
+			i += bits.TrailingZeros64(low) / 8
+			break
+		}
+	}
+	for i < len(line) && !blank[line[i]] {
+		i++
+	}
+	return i
 }
 
 func sum(_ *mr.Task, groups iter.Seq[*mr.Group[[]byte, int]], emit func([]byte, int)) error {

@@ -68,14 +68,14 @@ func (p *parser) settings() Settings {
 	s := Settings{
 		Reducers:        p.count(ReducersKey, 1, 0, 100_000),
 		Scheduling:      p.scheduling(),
-		SortBytes:       p.mebibytes("mapreduce.task.io.sort.mb", 100, 0.001, 2047),
+		SortBytes:       p.mebibytes("mapreduce.task.io.sort.mb", 256, 0.001, 2047),
 		MergeFactor:     p.count("mapreduce.task.io.sort.factor", 64, 2, 1000),
 		CompressShuffle: p.flag("mapreduce.map.output.compress", false),
 		Input:           p.input(),
 		Output:          p.output(),
 		Streaming:       p.streaming(),
 	}
-	// A buffer reserves almost twice its size, and the job's code needs room too.
+	// A buffer reserves more than its size, and the job's code needs room too.
 	s.SortBytes = min(s.SortBytes, s.Maps.MemoryMiB<<20/4)
 	return s
 }

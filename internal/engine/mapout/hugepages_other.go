@@ -2,4 +2,4 @@
 
 package mapout
 
-func adviseHugePages([]slot) {}
+func adviseHugePages[T any]([]T) {}

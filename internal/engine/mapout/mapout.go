@@ -57,12 +57,13 @@ type Stats struct {
 
 // A buffer holds records until it is full.
 type buffer interface {
-	// add copies a record in. It always succeeds, and reports whether the
-	// buffer must be emptied before the next.
-	add(key, value []byte) (full bool)
 	// entries returns an entry, made by s, for each record held.
 	entries(s *sorter) []entry
-	record(ref uint32) (key, value []byte)
+	// touch brings records into the cache, so that their misses overlap.
+	touch([]entry)
+	key(ref uint32) []byte
+	// write writes the records of at most batchSize entries.
+	write(w *sorted.Writer, batch []entry)
 	reset()
 }
 
@@ -72,6 +73,9 @@ type Collector struct {
 	sorter *sorter
 	merger sorted.Merger
 	buffer buffer
+	// add copies a record into the buffer. It always succeeds, and reports whether
+	// the buffer must be emptied before the next.
+	add    func(key, value []byte) (full bool)
 	held   int64 // records added since the last spill
 	spills []file
 	stats  Stats
@@ -83,9 +87,11 @@ func NewCollector(opts Options) *Collector {
 	c := &Collector{opts: opts, sorter: newSorter(opts.Partitions, opts.Partition, opts.Compare)}
 	c.merger = sorted.Merger{Dir: opts.Dir, Factor: opts.MergeFactor, Compare: opts.Compare, Watch: opts.Watch, Compress: opts.Compress}
 	if opts.Combine != nil {
-		c.buffer = newTable(opts.BufferBytes, opts.Combine)
+		t := newByteTable(opts.BufferBytes, opts.Combine)
+		c.buffer, c.add = t, t.add
 	} else {
-		c.buffer = newArena(opts.BufferBytes, c.sorter)
+		a := newArena(opts.BufferBytes, c.sorter)
+		c.buffer, c.add = a, a.add
 	}
 	return c
 }
@@ -93,7 +99,7 @@ func NewCollector(opts Options) *Collector {
 // Add copies a record. After an error, it and Finish return that error.
 func (c *Collector) Add(key, value []byte) error {
 	c.held++
-	if c.buffer.add(key, value) {
+	if c.add(key, value) {
 		c.spill()
 	}
 	return c.err
@@ -112,26 +118,15 @@ func (c *Collector) spill() {
 	path := filepath.Join(c.opts.Dir, fmt.Sprint("spill-", len(c.spills)))
 	spill, err := c.writeFile(path, func(partition int, w *sorted.Writer) error {
 		n := sort.Search(len(entries), func(i int) bool { return int(entries[i].partition) > partition })
-		c.write(w, entries[:n])
+		for batch := range slices.Chunk(entries[:n], batchSize) {
+			c.buffer.write(w, batch)
+		}
 		entries = entries[n:]
 		return nil
 	})
 	c.spills, c.err = append(c.spills, spill), err
 	c.count(c.held, spill.records)
 	c.held = 0
-}
-
-// write looks records up a batch at a time, so that the cache misses overlap.
-func (c *Collector) write(w *sorted.Writer, entries []entry) {
-	var keys, values [batchSize][]byte
-	for batch := range slices.Chunk(entries, batchSize) {
-		for i, e := range batch {
-			keys[i], values[i] = c.buffer.record(e.ref)
-		}
-		for i := range batch {
-			w.Add(keys[i], values[i])
-		}
-	}
 }
 
 // count notes that in records were written to disk as out records.
@@ -152,7 +147,7 @@ func (c *Collector) Finish(path string) (Stats, error) {
 	if c.err != nil {
 		return Stats{}, c.err
 	}
-	c.buffer = nil // the merge can use its memory
+	c.buffer, c.add = nil, nil // the merge can use its memory
 	out, err := c.merge(path)
 	for _, run := range out.runs {
 		c.stats.Bytes += run.Length

@@ -47,6 +47,11 @@ func collect(t *testing.T, opts Options, records []record) ([]record, Stats) {
 			t.Fatal(err)
 		}
 	}
+	return finish(t, c)
+}
+
+func finish(t *testing.T, c *Collector) ([]record, Stats) {
+	opts := c.opts
 	path := filepath.Join(opts.Dir, "output")
 	stats, err := c.Finish(path)
 	data, readErr := os.ReadFile(path)
@@ -135,6 +140,33 @@ func TestOutputDoesNotVaryWithBufferOrPath(t *testing.T) {
 	}
 }
 
+func TestTotalsGiveWhatEncodedValuesDo(t *testing.T) {
+	const seed = 2
+	t.Log("seed", seed)
+	input := awkward(rand.New(rand.NewPCG(seed, 0)), 6000)
+	for i := range input {
+		input[i].value = string(binary.BigEndian.AppendUint64(nil, uint64(i)))
+	}
+	for _, buffer := range []int{1 << 10, 64 << 10, 16 << 20} {
+		want, _ := collect(t, options(t, buffer, 3, add), input)
+		opts := options(t, buffer, 3, add)
+		c := NewCollector(opts)
+		sums := newSums(c)
+		for i, r := range input {
+			if err := sums.Add([]byte(r.key), uint64(i)); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if got, stats := finish(t, c); !slices.Equal(got, want) || stats.CombineIn-stats.CombineOut != int64(len(input)-len(want)) {
+			t.Errorf("with a buffer of %d: %d records, want %d; %+v", buffer, len(got), len(want), stats)
+		}
+	}
+}
+
+func newSums(c *Collector) *Totals[uint64] {
+	return NewTotals(c, func(a, b uint64) uint64 { return a + b }, binary.BigEndian.AppendUint64)
+}
+
 func TestNoRecordsMakeEmptyRuns(t *testing.T) {
 	if got, stats := collect(t, options(t, 1024, 3, join), nil); len(got) != 0 || stats.Bytes != 0 {
 		t.Errorf("got %v, %+v", got, stats)
@@ -185,11 +217,11 @@ var one = binary.BigEndian.AppendUint64(make([]byte, 0, 16), 1)
 func TestTheTableKeepsToItsBudget(t *testing.T) {
 	const budget = 1 << 20
 	for _, format := range []string{"%d", "%0100d"} {
-		table := newTable(budget, add)
+		table := newByteTable(budget, add)
 		for i, full := 0, false; !full; i++ {
 			full = table.add(fmt.Appendf(nil, format, i), one)
 		}
-		size := len(table.slots)*slotSize + len(table.entries(newSorter(1, nil, nil)))*entrySize + len(table.heap)
+		size := len(table.slots)*slotSize + len(table.entries(newSorter(1, nil, nil)))*(entrySize+len(cell{})) + len(table.heap)
 		if size < budget/2 || size > budget+budget/100 {
 			t.Errorf("keys like %s fill it at %d bytes of %d", format, size, budget)
 		}
@@ -208,6 +240,14 @@ func TestAddDoesNotAllocate(t *testing.T) {
 		if allocs > 0 {
 			t.Errorf("the %s allocates %v times for 1,000 records", path, allocs)
 		}
+	}
+	sums := newSums(NewCollector(options(t, 1<<20, 3, add)))
+	if allocs := testing.AllocsPerRun(2, func() {
+		for i := range 1000 {
+			_ = sums.Add(keys[i%2], 1)
+		}
+	}); allocs > 0 {
+		t.Errorf("totals allocate %v times for 1,000 records", allocs)
 	}
 }
 

@@ -69,9 +69,7 @@ func (s *sorter) sort(entries []entry, b buffer) {
 		if x.partition != y.partition {
 			return cmp.Compare(x.partition, y.partition)
 		}
-		first, _ := b.record(x.ref)
-		second, _ := b.record(y.ref)
-		return s.compare(first, second)
+		return s.compare(b.key(x.ref), b.key(y.ref))
 	})
 }
 
@@ -80,28 +78,55 @@ func (s *sorter) sort(entries []entry, b buffer) {
 func sortEntries(entries []entry, depth, width int, b buffer) {
 	sortByRank(entries)
 	depth += width
-	rest := func(e entry) []byte {
-		key, _ := b.record(e.ref)
-		return key[depth:]
-	}
 	for len(entries) > 0 {
 		n := 1
 		for n < len(entries) && entries[n].rank == entries[0].rank {
 			n++
 		}
-		tied := entries[:n]
+		if tied := entries[:n]; n > 1 && int(byte(tied[0].rank)) > width {
+			breakTie(tied, depth, b)
+		}
 		entries = entries[n:]
-		switch {
-		case n == 1 || int(byte(tied[0].rank)) <= width:
-		case depth > maxDepth:
-			slices.SortFunc(tied, func(x, y entry) int { return bytes.Compare(rest(x), rest(y)) })
-		default:
-			for i, e := range tied {
-				tied[i].rank = rank(rest(e), fullWidth)
+	}
+}
+
+// breakTie orders entries whose keys agree up to depth. Each look at the keys
+// misses the cache, so whatever else they share is passed over at once.
+func breakTie(tied []entry, depth int, b buffer) {
+	if depth > maxDepth {
+		slices.SortFunc(tied, func(x, y entry) int { return bytes.Compare(b.key(x.ref)[depth:], b.key(y.ref)[depth:]) })
+		return
+	}
+	if shared := rerank(tied, depth, b); shared >= fullWidth {
+		depth += shared
+		rerank(tied, depth, b)
+	}
+	sortEntries(tied, depth, fullWidth, b)
+}
+
+// rerank ranks entries by the bytes from depth on, and returns how many of those
+// bytes they all share.
+func rerank(entries []entry, depth int, b buffer) int {
+	shared := b.key(entries[0].ref)[depth:]
+	for batch := range slices.Chunk(entries, batchSize) {
+		b.touch(batch)
+		for i, e := range batch {
+			rest := b.key(e.ref)[depth:]
+			batch[i].rank = rank(rest, fullWidth)
+			if !bytes.HasPrefix(rest, shared) {
+				shared = commonPrefix(rest, shared)
 			}
-			sortEntries(tied, depth, fullWidth, b)
 		}
 	}
+	return len(shared)
+}
+
+func commonPrefix(a, b []byte) []byte {
+	n := 0
+	for n < min(len(a), len(b)) && a[n] == b[n] {
+		n++
+	}
+	return a[:n]
 }
 
 // sortByRank is an in-place radix sort, most significant digit first. A digit
