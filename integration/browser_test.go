@@ -21,8 +21,10 @@ func TestBrowserFollowsARunningJob(t *testing.T) {
 	b.open("/")
 	b.sees("#jobs", "None")
 
-	// The first map fails once and then hangs, until a speculative copy wins.
-	j := c.detach(`case $task.$try in 0.0) exit 1 ;; 0.1) echo hanging >&2; gate ;; 0.2) gate ;; esac`, "/out", "mapreduce.job.reduces=2")
+	// The first map fails once and then hangs, and gets a speculative copy. The
+	// reducers start late, so that none has to make room for it.
+	j := c.detach(`case $task.$try in 0.0) exit 1 ;; 0.*) gate ;; esac`, "/out",
+		"mapreduce.job.reduces=2", "mapreduce.job.reduce.slowstart.completedmaps=1", "mapreduce.reduce.speculative=false")
 	b.sees("#jobs", j.id, "running")
 	b.press("#jobs a")
 	b.sees("#maps", "3 done · 1 running")

@@ -73,7 +73,7 @@ func run(ctx context.Context) (err error) {
 		return err
 	}
 	defer stop()
-	if err := chromedp.Do(tab, chromedp.EmulateViewport(1240, 740, chromedp.EmulateScale(1.5)), browser.Scheme("light"), chromedp.Navigate(link)); err != nil {
+	if err := chromedp.Do(tab, chromedp.EmulateViewport(1240, 692, chromedp.EmulateScale(1.5)), browser.Scheme("light"), chromedp.Navigate(link)); err != nil {
 		return err
 	}
 	png, err := chromedp.Run(tab, chromedp.CaptureScreenshot())

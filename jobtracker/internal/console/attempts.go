@@ -72,7 +72,9 @@ func newAttemptList(r request, all []*jobpb.Attempt) (list attemptList, err erro
 	shown, list.Page, err = paged(r, shown)
 	for _, a := range shown {
 		row := jobview.NewAttempt(a)
-		row.Reason = clip(row.Reason, maxLabel)
+		if row.Reason = r.censor(clip(row.Reason, maxLabel)); !r.SignedIn {
+			row.Status = "" // a streaming job prints it, so it is part of the log
+		}
 		list.Rows = append(list.Rows, row)
 	}
 	return list, err

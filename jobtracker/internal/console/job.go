@@ -88,7 +88,7 @@ func newJobView(r request, d *jobpb.DescribeJobResponse, attempts []*jobpb.Attem
 	}
 	v = jobView{
 		jobRow:   newJobRow(job),
-		Failure:  newFailure(job.GetStatus().GetFailure(), r.SignedIn),
+		Failure:  newFailure(job.GetStatus().GetFailure(), r.visitor),
 		Output:   spec.GetOutput(),
 		Timeline: newTimeline(attempts, job.GetSubmittedMs(), end),
 		Locality: newLocality(attempts),
@@ -112,17 +112,17 @@ func newJobView(r request, d *jobpb.DescribeJobResponse, attempts []*jobpb.Attem
 	return v, err
 }
 
-func newFailure(text string, signedIn bool) *failure {
+func newFailure(text string, v visitor) *failure {
 	if text == "" {
 		return nil
 	}
 	cause, log, _ := strings.Cut(text, jobview.LogEnds)
-	f := &failure{Cause: clip(cause, maxMessage)}
+	f := &failure{Cause: clip(v.censor(cause), maxMessage)}
 	first, _, _ := strings.Cut(cause, " ")
 	if _, err := jobid.ParseAttempt(first); err == nil {
 		f.Attempt = first
 	}
-	if signedIn {
+	if v.SignedIn {
 		f.Log = log
 	}
 	return f

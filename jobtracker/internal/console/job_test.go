@@ -84,6 +84,24 @@ func TestAJobsPageIsBounded(t *testing.T) {
 	}
 }
 
+func TestAGuestSeesNothingThatAJobQuotedOrPrinted(t *testing.T) {
+	const reason = `failed: "sh -c \"login swordfish\"": subprocess failed with code 3; then "swordfish, cut sho`
+	a := attempt("m_000000_1000", "w", jobpb.AttemptState_ATTEMPT_STATE_FAILED, 0, 1)
+	a.Reason, a.Status = reason, "swordfish"
+	d := &jobpb.DescribeJobResponse{Job: &jobpb.JobSummary{Status: &jobpb.JobStatus{Failure: reason}}}
+	for signedIn, want := range map[bool]int{false: 0, true: 5} {
+		r, w := get("/jobs/job_1_1?format=json"), httptest.NewRecorder()
+		r.SignedIn = signedIn
+		v, err := newJobView(r, d, []*jobpb.Attempt{a}, time.Time{})
+		if err == nil {
+			err = render(w, r, http.StatusOK, v)
+		}
+		if page := w.Body.String(); strings.Count(page, "swordfish") != want || strings.Count(page, "code 3") != 2 {
+			t.Errorf("signed in: %t; got %s (%v)", signedIn, page, err)
+		}
+	}
+}
+
 func TestAnInputLeadsToTheNearestPath(t *testing.T) {
 	for pattern, want := range map[string]string{
 		"/":             "/",

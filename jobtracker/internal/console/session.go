@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync"
@@ -34,6 +35,18 @@ type visitor struct {
 	// User is the name under which files are read.
 	User     string
 	SignedIn bool
+}
+
+// quotation matches what a message quotes, even if that was cut short.
+var quotation = regexp.MustCompile(`(?s)"(?:[^"\\]|\\.)*"?`)
+
+// censor keeps from a guest what a failure quotes: a command line, which is
+// configuration, or a record of a file that they may have no right to read.
+func (v visitor) censor(failure string) string {
+	if v.SignedIn {
+		return failure
+	}
+	return quotation.ReplaceAllLiteralString(failure, `"…"`)
 }
 
 func signInTo(what string) error {
