@@ -33,7 +33,7 @@ func namenodeCommand() *cobra.Command {
 			defer f.Close()
 			cfg.Audit = f
 		}
-		return namenode.Run(ctx, cfg)
+		return withHeapFloor(func() error { return namenode.Run(ctx, cfg) })
 	})
 	flags := cmd.Flags()
 	flags.BoolVar(&common.bootstrap, "bootstrap", false, "create a cluster if the folder is empty; without it an empty namenode joins one")
@@ -53,7 +53,7 @@ func datanodeCommand() *cobra.Command {
 	cmd := common.command("Run a datanode in the foreground", func(ctx context.Context, d daemon) error {
 		cfg.Name, cfg.Dirs, cfg.Listener, cfg.HTTP = d.name, d.dirs, d.listener, d.http
 		cfg.Namenodes, cfg.Credential, cfg.Log = d.namenodes, d.credential, d.log
-		return datanode.Run(ctx, cfg)
+		return withHeapFloor(func() error { return datanode.Run(ctx, cfg) })
 	})
 	flags := cmd.Flags()
 	flags.Lookup("dir").Usage += "; repeat it for each disk"

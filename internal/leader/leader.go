@@ -131,11 +131,14 @@ func (c *Conn) try(ctx context.Context, addr string, all []string, call func(con
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
+	// Only a slow call gets a deadline, which spares the rest a timer at each end.
 	usurper := make(chan string, 1)
 	watch := time.AfterFunc(suspectAfter, func() {
+		ctx, stop := context.WithTimeout(ctx, callTimeout)
+		defer stop()
 		usurper <- c.awaitLeader(ctx, addr, all)
 		cancel()
 	})

@@ -13,14 +13,20 @@ import (
 	"github.com/tusk/tusk/internal/fault"
 )
 
-// stopGrace is how long calls in flight may delay a server's stop.
-const stopGrace = 500 * time.Millisecond
+const (
+	// stopGrace is how long calls in flight may delay a server's stop.
+	stopGrace = 500 * time.Millisecond
+	// keptWorkers goroutines run handlers, since a new one would grow its stack
+	// for each call. Further calls do get new ones.
+	keptWorkers = 96
+)
 
 // NewServer returns a server that admits holders of secret. The observers see
 // each unary call, even one that is refused.
 func NewServer(secret auth.Secret, observers ...grpc.UnaryServerInterceptor) *grpc.Server {
 	return grpc.NewServer(
 		grpc.WaitForHandlers(true),
+		grpc.NumStreamWorkers(keptWorkers),
 		grpc.StaticConnWindowSize(window),
 		grpc.StaticStreamWindowSize(window),
 		grpc.ConnectionTimeout(pingInterval),
