@@ -15,6 +15,7 @@ import (
 	"github.com/tusk/tusk/internal/fspath"
 	"github.com/tusk/tusk/internal/leader"
 	"github.com/tusk/tusk/internal/rpc"
+	"github.com/tusk/tusk/internal/transfer"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
@@ -24,6 +25,7 @@ type Client struct {
 	namenodes []string
 	node      string
 	suspects  *suspects
+	datanodes *transfer.Pool
 
 	user      string
 	namespace fspb.NamespaceServiceClient
@@ -37,7 +39,7 @@ func New(cfg Config) (*Client, error) {
 		return nil, err
 	}
 	host, _ := os.Hostname() // without one, no replica counts as local
-	c := &Client{conn: conn, namenodes: slices.Clone(cfg.Namenodes), node: cmp.Or(cfg.Node, host), suspects: &suspects{}}
+	c := &Client{conn: conn, namenodes: slices.Clone(cfg.Namenodes), node: cmp.Or(cfg.Node, host), suspects: &suspects{}, datanodes: &transfer.Pool{}}
 	if cfg.User == "" {
 		cfg.User = discover.User()
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"sync"
+	"sync/atomic"
 	"testing"
 )
 
@@ -14,6 +15,8 @@ type gate struct {
 	mu     sync.Mutex
 	behind string
 	frozen bool
+
+	accepted atomic.Int64
 }
 
 func newGate(t testing.TB) *gate {
@@ -26,6 +29,7 @@ func newGate(t testing.TB) *gate {
 			if err != nil {
 				return
 			}
+			g.accepted.Add(1)
 			relays.Go(func() { g.relay(ctx, outer) })
 		}
 	})

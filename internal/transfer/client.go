@@ -3,6 +3,7 @@ package transfer
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net"
 	"strconv"
 	"time"
@@ -27,6 +28,8 @@ type Client struct {
 	// Timeout is the longest silence that is borne from a datanode. One that is
 	// merely busy writing is not silent. Zero means DefaultTimeout.
 	Timeout time.Duration
+	// Pool may be nil, and may be shared.
+	Pool *Pool
 }
 
 func (c *Client) timeout() time.Duration { return cmp.Or(c.Timeout, DefaultTimeout) }
@@ -34,14 +37,8 @@ func (c *Client) timeout() time.Duration { return cmp.Or(c.Timeout, DefaultTimeo
 // call sends a request that involves all of nodes to the first of them. The
 // connection lasts until it is closed or ctx ends.
 func (c *Client) call(ctx context.Context, nodes []*fspb.Datanode, op Op, req proto.Message) (*Conn, *hadooppb.Reply, error) {
-	dialer := net.Dialer{Timeout: c.timeout()}
-	socket, err := dialer.DialContext(ctx, "tcp", nodes[0].GetAddr())
+	conn, err := c.ask(ctx, nodes[0].GetAddr(), op, req)
 	if err != nil {
-		return nil, nil, blame(ctx, nodes[0], fault.Unavailable.Errorf("%v", err))
-	}
-	conn := NewConn(ctx, socket, c.timeout())
-	if err := conn.SendRequest(op, req); err != nil {
-		conn.Close()
 		return nil, nil, blame(ctx, nodes[0], err)
 	}
 	reply, err := conn.readReply(nodes)
@@ -50,6 +47,49 @@ func (c *Client) call(ctx context.Context, nodes []*fspb.Datanode, op Op, req pr
 		return nil, nil, cmp.Or(context.Cause(ctx), err)
 	}
 	return conn, reply, nil
+}
+
+// ask sends a request, on a connection that was kept if there is one.
+func (c *Client) ask(ctx context.Context, addr string, op Op, req proto.Message) (*Conn, error) {
+	if socket := c.Pool.take(addr); socket != nil {
+		conn := c.newConn(ctx, addr, socket)
+		err := conn.SendRequest(op, req)
+		if err == nil {
+			_, err = conn.in.Peek(1)
+		}
+		if err == nil {
+			return conn, nil
+		}
+		// Silence counts against the node. That it hung up meanwhile does not.
+		if conn.Close(); errors.Is(err, fault.Unavailable) {
+			return nil, err
+		}
+	}
+	dialer := net.Dialer{Timeout: c.timeout()}
+	socket, err := dialer.DialContext(ctx, "tcp", addr)
+	if err != nil {
+		return nil, fault.Unavailable.Errorf("%v", err)
+	}
+	conn := c.newConn(ctx, addr, socket)
+	if err := conn.SendRequest(op, req); err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return conn, nil
+}
+
+func (c *Client) newConn(ctx context.Context, addr string, socket net.Conn) *Conn {
+	conn := NewConn(ctx, socket, c.timeout())
+	conn.addr = addr
+	return conn
+}
+
+// Keep ends a connection from Connect, on which the last packet has been
+// acknowledged, and saves its socket for a later request.
+func (c *Client) Keep(conn *Conn) {
+	if conn.release() && !conn.ended.Swap(true) {
+		c.Pool.put(conn.addr, conn.socket)
+	}
 }
 
 // blame lays err at node's door, unless the end of ctx explains it.

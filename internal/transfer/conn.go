@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/protobuf/encoding/protodelim"
@@ -43,6 +44,8 @@ const (
 type Conn struct {
 	socket  net.Conn
 	release func() bool
+	ended   atomic.Bool // the socket is closed, or another Conn's to use
+	addr    string      // that was dialled
 	in      *bufio.Reader
 	timeout time.Duration
 }
@@ -59,7 +62,9 @@ func NewConn(ctx context.Context, socket net.Conn, timeout time.Duration) *Conn 
 // Close ends the connection, and any call that is blocked on it.
 func (c *Conn) Close() {
 	c.release()
-	_ = c.socket.Close()
+	if !c.ended.Swap(true) {
+		_ = c.socket.Close()
+	}
 }
 
 // patientReader reads from the socket, within the connection's timeout.

@@ -15,7 +15,8 @@
 // A read is a request, a reply and packets, of which the last is empty. A write
 // is a request, a reply once the whole pipeline stands, and then packets, each
 // acknowledged in order when every node holds it. The acknowledgement of a last
-// or sync packet also means that every node has synced.
+// or sync packet also means that every node has synced. A writer that asked to
+// keep its connection may send another request once the last is acknowledged.
 //
 // # Silence
 //

@@ -3,7 +3,7 @@ package transfer
 import (
 	"context"
 	"sync"
-	"time"
+	"sync/atomic"
 
 	"github.com/tusk/tusk/internal/checksum"
 	"github.com/tusk/tusk/internal/fault"
@@ -37,6 +37,7 @@ func (c *Client) Connect(ctx context.Context, b *fspb.LocatedBlock, s Setup) (*C
 		MaxLength:    new(uint64(s.MaxLength)),
 		NewStamp:     &s.NewStamp,
 		Checksum:     DescribeChecksum(s.Checksum),
+		Keep:         new(c.Pool != nil),
 	})
 	return conn, err
 }
@@ -46,33 +47,33 @@ func (c *Client) Connect(ctx context.Context, b *fspb.LocatedBlock, s Setup) (*C
 type pipeline struct {
 	conn *Conn
 	// acked yields the seqno of each packet that every node holds. It is closed
-	// when the pipeline breaks, and failure then says why.
+	// after the last, or when the pipeline breaks, and failure then says why.
 	acked   chan int64
 	failure *NodeError
 
-	cancel  context.CancelFunc
-	workers sync.WaitGroup
+	last        atomic.Pointer[int64] // the seqno of the last packet, once that is sent
+	stopBeating func()
+	listener    sync.WaitGroup
 }
 
 func (c *Client) openPipeline(ctx context.Context, b *fspb.LocatedBlock, s Setup) (*pipeline, error) {
-	ctx, cancel := context.WithCancel(ctx)
 	conn, err := c.Connect(ctx, b, s)
 	if err != nil {
-		cancel()
 		return nil, err
 	}
-	p := &pipeline{conn: conn, acked: make(chan int64, window), cancel: cancel}
+	p := &pipeline{conn: conn, acked: make(chan int64, window)}
+	p.stopBeating = Repeat(min(c.timeout(), StallTimeout/4), func() error { return conn.Send(Header{Seqno: Heartbeat}.Append(nil, 0)) })
 	nodes := b.GetNodes()
-	p.workers.Go(func() {
-		p.failure = p.listen(nodes)
-		cancel()
-		close(p.acked)
+	p.listener.Go(func() {
+		defer close(p.acked)
+		defer conn.Close()
+		p.failure = p.listen(c, nodes)
 	})
-	p.workers.Go(func() { p.beat(ctx, min(c.timeout(), StallTimeout/4)) })
 	return p, nil
 }
 
-func (p *pipeline) listen(nodes []*fspb.Datanode) *NodeError {
+// listen returns nil once the last packet is acknowledged.
+func (p *pipeline) listen(c *Client, nodes []*fspb.Datanode) *NodeError {
 	for {
 		ack := p.conn.ReadAck()
 		switch {
@@ -83,32 +84,33 @@ func (p *pipeline) listen(nodes []*fspb.Datanode) *NodeError {
 		case ack.Seqno == Heartbeat:
 			continue
 		}
+		last := p.last.Load()
+		ended := last != nil && *last == ack.Seqno
+		if ended {
+			c.Keep(p.conn) // before the Writer hears, and closes it
+		}
 		select {
 		case p.acked <- ack.Seqno:
 		default:
 			return &NodeError{nodes[0], fault.Invalid.Errorf("acknowledged more packets than were sent")}
 		}
-	}
-}
-
-func (p *pipeline) beat(ctx context.Context, every time.Duration) {
-	ticker := time.NewTicker(every)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ticker.C:
-			p.send(Header{Seqno: Heartbeat}.Append(nil, 0))
-		case <-ctx.Done():
-			return
+		if ended {
+			return nil
 		}
 	}
 }
 
 // send leaves failures to listen, which learns who is to blame.
-func (p *pipeline) send(frame []byte) { _ = p.conn.Send(frame) }
+func (p *pipeline) send(packet outgoing) {
+	if packet.Last {
+		p.stopBeating() // what follows it would be taken for a request
+		p.last.Store(new(packet.Seqno))
+	}
+	_ = p.conn.Send(packet.sealed)
+}
 
 func (p *pipeline) close() {
 	p.conn.Close()
-	p.cancel()
-	p.workers.Wait()
+	p.stopBeating()
+	p.listener.Wait()
 }

@@ -57,7 +57,7 @@ func (w *Writer) mend(cause *NodeError) {
 		return
 	}
 	for _, p := range w.unacked {
-		w.pipe.send(p.sealed)
+		w.pipe.send(p)
 	}
 }
 

@@ -135,9 +135,6 @@ func (w *Writer) Sync() error {
 // Close ends the block. Success means that it is finalized and synced on every
 // node left in the pipeline.
 func (w *Writer) Close() error {
-	if w.current.Len > 0 {
-		w.send()
-	}
 	w.current.Last = true
 	w.send()
 	err := w.Flush()
@@ -179,7 +176,7 @@ func (w *Writer) send() {
 	p.seal(w.kind)
 	w.unacked = append(w.unacked, p)
 	w.current = outgoing{Header: Header{Offset: p.End(), Seqno: p.Seqno + 1}}
-	w.pipe.send(p.sealed)
+	w.pipe.send(p)
 }
 
 // await takes the acks that have come, and waits for more until at most limit

@@ -426,8 +426,11 @@ type WriteRequest struct {
 	MinLength *uint64 `protobuf:"varint,6,req,name=min_length,json=minLength" json:"min_length,omitempty"`
 	MaxLength *uint64 `protobuf:"varint,7,req,name=max_length,json=maxLength" json:"max_length,omitempty"`
 	// The stamp that a reopened replica takes.
-	NewStamp      *uint64   `protobuf:"varint,8,req,name=new_stamp,json=newStamp" json:"new_stamp,omitempty"`
-	Checksum      *Checksum `protobuf:"bytes,9,req,name=checksum" json:"checksum,omitempty"`
+	NewStamp *uint64   `protobuf:"varint,8,req,name=new_stamp,json=newStamp" json:"new_stamp,omitempty"`
+	Checksum *Checksum `protobuf:"bytes,9,req,name=checksum" json:"checksum,omitempty"`
+	// If the last packet is acknowledged, nothing follows that ack, and the
+	// connection may carry another request.
+	Keep          *bool `protobuf:"varint,1000,opt,name=keep" json:"keep,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -516,6 +519,13 @@ func (x *WriteRequest) GetChecksum() *Checksum {
 		return x.Checksum
 	}
 	return nil
+}
+
+func (x *WriteRequest) GetKeep() bool {
+	if x != nil && x.Keep != nil {
+		return *x.Keep
+	}
+	return false
 }
 
 // Operation 81.
@@ -1034,7 +1044,7 @@ const file_proto_hadooppb_transfer_proto_rawDesc = "" +
 	"\bChecksum\x120\n" +
 	"\x04type\x18\x01 \x02(\x0e2\x1c.tusk.hadoop.v1.ChecksumTypeR\x04type\x12\x1d\n" +
 	"\n" +
-	"chunk_size\x18\x02 \x02(\rR\tchunkSize\"\xd5\x02\n" +
+	"chunk_size\x18\x02 \x02(\rR\tchunkSize\"\xea\x02\n" +
 	"\fWriteRequest\x12.\n" +
 	"\x06header\x18\x01 \x02(\v2\x16.tusk.hadoop.v1.HeaderR\x06header\x122\n" +
 	"\atargets\x18\x02 \x03(\v2\x18.tusk.hadoop.v1.DatanodeR\atargets\x12+\n" +
@@ -1045,7 +1055,8 @@ const file_proto_hadooppb_transfer_proto_rawDesc = "" +
 	"\n" +
 	"max_length\x18\a \x02(\x04R\tmaxLength\x12\x1b\n" +
 	"\tnew_stamp\x18\b \x02(\x04R\bnewStamp\x124\n" +
-	"\bchecksum\x18\t \x02(\v2\x18.tusk.hadoop.v1.ChecksumR\bchecksum\"\x9a\x01\n" +
+	"\bchecksum\x18\t \x02(\v2\x18.tusk.hadoop.v1.ChecksumR\bchecksum\x12\x13\n" +
+	"\x04keep\x18\xe8\a \x01(\bR\x04keep\"\x9a\x01\n" +
 	"\vReadRequest\x12.\n" +
 	"\x06header\x18\x01 \x02(\v2\x16.tusk.hadoop.v1.HeaderR\x06header\x12\x16\n" +
 	"\x06offset\x18\x02 \x02(\x04R\x06offset\x12\x16\n" +

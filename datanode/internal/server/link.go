@@ -19,10 +19,11 @@ const maxPending = 128
 // and then stores it, so that all nodes write and sync at the same time. Another
 // acknowledges it, once it is stored both here and downstream.
 type link struct {
-	up, down *transfer.Conn // down is nil at the last node
-	sink     sink
-	checksum checksum.Type
-	nodes    int // from this one on
+	up, down  *transfer.Conn // down is nil at the last node
+	sink      sink
+	checksum  checksum.Type
+	nodes     int // from this one on
+	stopPulse func()
 
 	// A packet enters pending before it is passed on, as that may block on a
 	// frozen node, which only the wait for its ack finds out.
@@ -35,7 +36,7 @@ type pending struct {
 	refused error
 }
 
-// run returns when the block has ended or the pipeline has broken.
+// run returns nil once the block has ended, or else why the pipeline broke.
 func (l *link) run(ctx context.Context) error {
 	l.pending, l.stored = make(chan pending, maxPending), make(chan error, maxPending+2)
 	ctx, broke := context.WithCancelCause(ctx)
@@ -136,6 +137,9 @@ func (l *link) respond() error {
 		ack := l.await(p, hung.C)
 		if ack.Err == nil {
 			l.sink.Acknowledge(p.End())
+		}
+		if p.Last {
+			l.stopPulse() // one that followed the ack would be taken for a reply
 		}
 		frame = ack.Append(frame[:0])
 		err := l.up.Send(frame)

@@ -50,6 +50,7 @@ type Server struct {
 	MaxTransfers int
 
 	transfers atomic.Int32
+	pool      transfer.Pool // of connections to the next nodes of pipelines
 }
 
 // Transfers returns the number of connections that are being served.
@@ -111,7 +112,10 @@ func (c *session) serve(ctx context.Context) error {
 		}
 		switch req := req.(type) {
 		case *hadooppb.WriteRequest:
-			return c.write(ctx, req)
+			var kept bool
+			if kept, err = c.write(ctx, req); !kept {
+				return err
+			}
 		case *hadooppb.CopyRequest:
 			return c.copy(ctx, req)
 		case *hadooppb.ChecksumRequest:
@@ -193,7 +197,7 @@ func (c *session) timeout() time.Duration {
 // downstream returns a client that is as patient with the next node as the peer
 // is with this one.
 func (c *session) downstream() *transfer.Client {
-	return &transfer.Client{Name: c.client, Timeout: c.timeout()}
+	return &transfer.Client{Name: c.client, Timeout: c.timeout(), Pool: &c.pool}
 }
 
 // pulse sends signs of life, if the peer has asked for them, until the result is
@@ -202,25 +206,7 @@ func (c *session) pulse(send func() error) (stop func()) {
 	if c.subject.GetTimeoutMs() == 0 {
 		return func() {}
 	}
-	ticker, done := time.NewTicker(c.timeout()/4), make(chan struct{})
-	var sender sync.WaitGroup
-	sender.Go(func() {
-		defer ticker.Stop()
-		for {
-			select {
-			case <-ticker.C:
-				if send() != nil {
-					return
-				}
-			case <-done:
-				return
-			}
-		}
-	})
-	return func() {
-		close(done)
-		sender.Wait()
-	}
+	return transfer.Repeat(c.timeout()/4, send)
 }
 
 // inProgress is the sign of life that comes before a reply.

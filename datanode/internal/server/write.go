@@ -21,16 +21,17 @@ type sink interface {
 	Close()
 }
 
-// write sets up this node's link of a pipeline, and runs it.
-func (c *session) write(ctx context.Context, req *hadooppb.WriteRequest) error {
+// write sets up this node's link of a pipeline, and runs it. It reports whether
+// the connection is kept for another request.
+func (c *session) write(ctx context.Context, req *hadooppb.WriteRequest) (kept bool, err error) {
 	subject := req.GetHeader().GetSubject()
 	claims, err := c.admit(req.GetHeader().GetClient(), subject, auth.Write)
 	if err != nil {
-		return c.refuse(err)
+		return false, c.refuse(err)
 	}
 	kind, err := transfer.ParseChecksum(req.GetChecksum())
 	if err != nil {
-		return c.refuse(err)
+		return false, c.refuse(err)
 	}
 	b := transfer.Locate(subject, req.GetTargets())
 	setup := transfer.Setup{
@@ -56,21 +57,28 @@ func (c *session) write(ctx context.Context, req *hadooppb.WriteRequest) error {
 	stop()
 	if err != nil {
 		link.close()
-		return c.refuse(err)
+		return false, c.refuse(err)
 	}
 	if err := c.conn.SendMessage(transfer.NewReply(nil)); err != nil {
-		return err
+		return false, err
 	}
 
 	if !closing {
 		pulse := transfer.Ack{Seqno: transfer.Pulse}.Append(nil)
-		stop = c.pulse(func() error { return c.conn.Send(pulse) })
+		link.stopPulse = c.pulse(func() error { return c.conn.Send(pulse) })
 		err = link.run(ctx)
-		stop()
+		link.stopPulse()
+	}
+	finished := !closing && err == nil
+	if finished && link.down != nil {
+		c.downstream().Keep(link.down)
 	}
 	link.close()
+	if finished && req.GetKeep() {
+		return true, nil
+	}
 	c.linger()
-	return err
+	return false, err
 }
 
 func (c *session) openSink(b *fspb.Block, index uint64, s transfer.Setup) (sink, error) {
