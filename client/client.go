@@ -22,6 +22,7 @@ import (
 // A Client is a connection to one cluster. It is safe for concurrent use.
 type Client struct {
 	conn      *leader.Conn
+	secret    auth.Secret
 	namenodes []string
 	node      string
 	suspects  *suspects
@@ -34,12 +35,13 @@ type Client struct {
 
 // New returns a Client, which connects on first use.
 func New(cfg Config) (*Client, error) {
-	conn, err := leader.Dial(cfg.Namenodes, auth.Secret(cfg.Credential))
+	secret := auth.Secret(cfg.Credential)
+	conn, err := leader.Dial(cfg.Namenodes, secret)
 	if err != nil {
 		return nil, err
 	}
 	host, _ := os.Hostname() // without one, no replica counts as local
-	c := &Client{conn: conn, namenodes: slices.Clone(cfg.Namenodes), node: cmp.Or(cfg.Node, host), suspects: &suspects{}, datanodes: &transfer.Pool{}}
+	c := &Client{conn: conn, secret: secret, namenodes: slices.Clone(cfg.Namenodes), node: cmp.Or(cfg.Node, host), suspects: &suspects{}, datanodes: &transfer.Pool{}}
 	if cfg.User == "" {
 		cfg.User = discover.User()
 	}
@@ -47,9 +49,11 @@ func New(cfg Config) (*Client, error) {
 }
 
 // As returns a Client that acts as another user. The two share a connection:
-// closing either closes both.
+// closing either closes both. A user's credential allows no name but its own,
+// which stays.
 func (c *Client) As(user string) *Client {
 	as := *c
+	user = cmp.Or(c.secret.User(), user)
 	conn := userConn{c.conn, user}
 	as.user, as.namespace, as.writers = user, fspb.NewNamespaceServiceClient(conn), fspb.NewWriterServiceClient(conn)
 	return &as

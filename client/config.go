@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/tusk/tusk/internal/discover"
@@ -12,10 +13,11 @@ import (
 type Config struct {
 	// Namenodes holds the host:port addresses of some or all namenodes.
 	Namenodes []string
-	// Credential is the cluster credential.
+	// Credential is the cluster credential, or one that was issued to a user. It
+	// also verifies the nodes, over TLS, which is used for all but loopback.
 	Credential string
 	// User is the name that calls are made under. The default is
-	// HADOOP_USER_NAME, or else the login name.
+	// HADOOP_USER_NAME, or else the login name. A user's credential overrides it.
 	User string
 	// Node is the name of the worker that this process runs on, whose replicas
 	// are preferred. The default is the host name.
@@ -23,9 +25,9 @@ type Config struct {
 }
 
 // LoadConfig finds a cluster as the commands do, but never starts one. It is
-// the one named by TUSK_NAMENODES, or by fs.defaultFS under HADOOP_CONF_DIR, or
-// else the local one in TUSK_HOME. The credential is read from
-// TUSK_CREDENTIAL_FILE, or else from TUSK_HOME.
+// the one named by TUSK_NAMENODES, the config file, or fs.defaultFS under
+// HADOOP_CONF_DIR, or else the local one in TUSK_HOME. The credential is read from
+// the file named by TUSK_CREDENTIAL_FILE or the config file, or else from TUSK_HOME.
 func LoadConfig() (Config, error) {
 	conf, err := hadoopconf.Load()
 	if err != nil {
@@ -39,7 +41,7 @@ func LoadConfig() (Config, error) {
 		return Config{}, err
 	}
 	secret, err := discover.Credential(addrs)
-	return Config{Namenodes: addrs, Credential: string(secret), User: discover.User()}, err
+	return Config{Namenodes: addrs, Credential: string(secret), User: cmp.Or(secret.User(), discover.User())}, err
 }
 
 func localNamenodes() ([]string, error) {

@@ -89,5 +89,5 @@ func (s *stream) disconnect() {
 }
 
 func (c *Client) transfers() *transfer.Client {
-	return &transfer.Client{Name: "tusk-" + c.user, Pool: c.datanodes}
+	return &transfer.Client{Name: "tusk-" + c.user, Secret: c.secret, Pool: c.datanodes}
 }

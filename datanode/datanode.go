@@ -130,12 +130,12 @@ func run(ctx context.Context, cfg Config, fsys disk.FS) error {
 	}
 	defer files.Close()
 
-	gate := hadoop.Gate{Networks: cfg.HadoopNetworks, Superuser: cfg.HadoopSuperuser, Namenode: fspb.NewNamespaceServiceClient(namenode)}
+	gate := hadoop.Gate{Policy: secret.Policy(), Networks: cfg.HadoopNetworks, Superuser: cfg.HadoopSuperuser, Namenode: fspb.NewNamespaceServiceClient(namenode)}
 	blocks := &server.Server{Store: replicas, Secret: secret, Gate: gate, Log: cfg.Log, MaxTransfers: cfg.MaxTransfers}
 	var served metrics.Calls
 	control := rpc.NewServer(secret, served.Intercept)
 	fspb.RegisterDatanodeServiceServer(control, &service.Service{
-		Store: replicas, Client: &transfer.Client{Name: cfg.Name}, RepairPace: throttle.New(cfg.RepairRate),
+		Store: replicas, Client: &transfer.Client{Name: cfg.Name, Secret: secret}, RepairPace: throttle.New(cfg.RepairRate),
 	})
 	membership := &member.Member{
 		Node: &fspb.Datanode{
@@ -151,7 +151,7 @@ func run(ctx context.Context, cfg Config, fsys disk.FS) error {
 		Role: "datanode", Dirs: cfg.Dirs, Calls: &served, Metrics: report(blocks),
 		Health: health, Secret: secret, Hosts: cfg.HTTPHosts, Routes: (&webhdfs.Handler{Ops: files.Ops(), Gate: gate, Log: cfg.Log}).Routes(),
 	}
-	mux := portmux.New(cfg.Listener)
+	mux := portmux.New(cfg.Listener, secret)
 	transfers, calls, hadoopCalls := mux.Listen(portmux.Transfer), mux.Listen(portmux.GRPC), mux.Listen(portmux.IPC)
 
 	parts, ctx := errgroup.WithContext(ctx)

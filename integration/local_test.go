@@ -10,7 +10,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -169,32 +168,6 @@ func TestDaemonsStopWhenTheirHomeIsDeleted(t *testing.T) {
 			return nil
 		})
 	}
-}
-
-func TestDaemonsRunInTheForeground(t *testing.T) {
-	t.Parallel()
-	c, port := newHome(t), nextPortBase()
-	addr := func(offset int) string { return "127.0.0.1:" + strconv.Itoa(port+offset) }
-	c.Env = append(c.Env, "TUSK_NAMENODES="+addr(0))
-	for i, role := range []string{"namenode --bootstrap", "tasktracker", "datanode", "jobtracker"} {
-		cmd := c.Command(t.Context(), "tusk", append(strings.Fields(role), "--listen", addr(2*i), "--http", addr(2*i+1))...)
-		var log strings.Builder
-		cmd.Stderr, cmd.Cancel = &log, func() error { return cmd.Process.Signal(syscall.SIGTERM) }
-		check(t, cmd.Start())
-		t.Cleanup(func() {
-			if _ = cmd.Wait(); !cmd.ProcessState.Success() {
-				t.Errorf("%s ended with %v:\n%s", role, cmd.ProcessState, &log)
-			}
-		})
-		c.await(func() error {
-			_, err := web.Probe(t.Context(), addr(2*i+1))
-			return err
-		})
-	}
-	c.put("/bears", []byte(bears))
-	c.ok("mrjob jar wordcount /bears /out")
-	c.holds("/out/part-r-00000", []byte(bearCounts))
-	c.refused("tusk datanode --listen 0.0.0.0:"+strconv.Itoa(port+20), "loopback")
 }
 
 func TestDemoCountsAndCleansUp(t *testing.T) {

@@ -22,6 +22,7 @@ import (
 	"github.com/tusk/tusk/internal/durable"
 	"github.com/tusk/tusk/internal/leader"
 	"github.com/tusk/tusk/internal/metrics"
+	"github.com/tusk/tusk/internal/portmux"
 	"github.com/tusk/tusk/internal/rpc"
 	"github.com/tusk/tusk/internal/web"
 	"github.com/tusk/tusk/jobtracker/internal/console"
@@ -101,17 +102,20 @@ func Run(ctx context.Context, cfg Config) (err error) {
 		Addr: l.self.GetHttpAddr(), Secret: secret, Term: l.current, Files: files, Leader: namenodes, Pool: trackers, Namenodes: cfg.Namenodes,
 	})
 	var served metrics.Calls
-	server := rpc.NewServer(secret, served.Intercept)
+	server := rpc.NewUserServer(secret, submitters(fspb.NewUserServiceClient(namenodes)), served.Intercept)
 	jobpb.RegisterJobServiceServer(server, jobService{lease: l, console: pages})
 	jobpb.RegisterTrackerServiceServer(server, trackerService{lease: l})
 	site := web.Site{
 		Role: "jobtracker", Dirs: []string{cfg.Dir}, Calls: &served, Metrics: l.metrics,
 		Health: l.health, Secret: secret, Hosts: cfg.HTTPHosts, Pages: pages,
 	}
+	mux := portmux.New(cfg.Listener, secret)
+	calls := mux.Listen(portmux.GRPC)
 
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error { return l.campaign(ctx) })
-	g.Go(func() error { return rpc.Serve(ctx, server, cfg.Listener) })
+	g.Go(func() error { return mux.Serve(ctx) })
+	g.Go(func() error { return rpc.Serve(ctx, server, calls) })
 	g.Go(func() error { return site.Serve(ctx, cfg.HTTP) })
 	return g.Wait()
 }

@@ -3,12 +3,29 @@ package jobtracker
 import (
 	"context"
 
+	"github.com/tusk/tusk/internal/auth"
+	"github.com/tusk/tusk/internal/fault"
 	"github.com/tusk/tusk/internal/jobid"
 	"github.com/tusk/tusk/internal/rpc"
 	"github.com/tusk/tusk/jobtracker/internal/console"
 	"github.com/tusk/tusk/jobtracker/internal/term"
+	"github.com/tusk/tusk/proto/fspb"
 	"github.com/tusk/tusk/proto/jobpb"
 )
+
+// submitters admits the users who, as the namenodes say at each call, may run jobs.
+func submitters(registry fspb.UserServiceClient) rpc.Users {
+	return func(ctx context.Context, u auth.User, method string) error {
+		if !rpc.Of(method, &jobpb.JobService_ServiceDesc) {
+			return rpc.NotForUsers(u, method)
+		}
+		known, err := registry.CheckUser(rpc.WithUser(ctx, u.Name), &fspb.CheckUserRequest{Name: u.Name, Serial: u.Serial})
+		if err == nil && !known.GetUser().GetJobs() {
+			return fault.Permission.Errorf(`the credential of %s lacks the right to run jobs; the operator grants it with "tusk user add --jobs --replace"`, u.Name)
+		}
+		return err
+	}
+}
 
 // jobService passes submitters' calls to the current term.
 type jobService struct {
@@ -78,6 +95,18 @@ func (s jobService) ReadLog(ctx context.Context, req *jobpb.ReadLogRequest) (*jo
 		return nil, err
 	}
 	return t.ReadLog(ctx, id, req.GetOffset())
+}
+
+func (s jobService) ListTasktrackers(context.Context, *jobpb.ListTasktrackersRequest) (*jobpb.ListTasktrackersResponse, error) {
+	t, err := s.lease.current()
+	if err != nil {
+		return nil, err
+	}
+	var resp jobpb.ListTasktrackersResponse
+	for _, w := range t.Tasktrackers() {
+		resp.Tasktrackers = append(resp.Tasktrackers, &jobpb.Tasktracker{Name: w.Name, Addr: w.Addr, HttpAddr: w.HTTPAddr})
+	}
+	return &resp, nil
 }
 
 func (s jobService) IssueConsoleLink(ctx context.Context, req *jobpb.IssueConsoleLinkRequest) (*jobpb.IssueConsoleLinkResponse, error) {

@@ -23,9 +23,9 @@ import (
 
 // serveDoors serves Hadoop IPC on calls, and the HTTP address, until ctx ends.
 func serveDoors(ctx context.Context, cfg Config, svc *service.Service, seen *observer, calls net.Listener) error {
-	self := cfg.Listener.Addr().String()
+	secret, self := auth.Secret(cfg.Credential), cfg.Listener.Addr().String()
 	namenodes := append([]string{self}, slices.DeleteFunc(slices.Clone(cfg.Namenodes), func(addr string) bool { return addr == self })...)
-	route, err := door.NewRoute(namenodes, auth.Secret(cfg.Credential), seen.intercept)
+	route, err := door.NewRoute(namenodes, secret, seen.intercept)
 	if err != nil {
 		return err
 	}
@@ -37,12 +37,12 @@ func serveDoors(ctx context.Context, cfg Config, svc *service.Service, seen *obs
 	}
 	defer files.Close()
 
-	gate := hadoop.Gate{Networks: cfg.HadoopNetworks, Superuser: cfg.HadoopSuperuser, Namenode: fspb.NewNamespaceServiceClient(route)}
+	gate := hadoop.Gate{Policy: secret.Policy(), Networks: cfg.HadoopNetworks, Superuser: cfg.HadoopSuperuser, Namenode: fspb.NewNamespaceServiceClient(route)}
 	server := &ipc.Server{Protocol: door.Protocol, Methods: door.New(route).Methods(), Gate: gate, Log: cfg.Log}
 	handler := &webhdfs.Handler{Ops: rest.Ops(route, files, cfg.WebHDFSGateway), Gate: gate, Log: cfg.Log}
 	site := web.Site{
 		Role: "namenode", Dirs: []string{cfg.Dir}, Calls: &seen.calls, Metrics: svc.Metrics,
-		Health: svc.Health, Secret: auth.Secret(cfg.Credential), Hosts: cfg.HTTPHosts, Routes: handler.Routes(), Pages: toConsole(route),
+		Health: svc.Health, Secret: secret, Hosts: cfg.HTTPHosts, Routes: handler.Routes(), Pages: toConsole(route, secret),
 	}
 
 	doors, ctx := errgroup.WithContext(ctx)
@@ -52,7 +52,7 @@ func serveDoors(ctx context.Context, cfg Config, svc *service.Service, seen *obs
 }
 
 // toConsole leads from the root page to the console, on the active jobtracker.
-func toConsole(namenodes grpc.ClientConnInterface) http.HandlerFunc {
+func toConsole(namenodes grpc.ClientConnInterface, secret auth.Secret) http.HandlerFunc {
 	const patience = 5 * time.Second
 	return func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path != "/" {
@@ -66,6 +66,6 @@ func toConsole(namenodes grpc.ClientConnInterface) http.HandlerFunc {
 			http.Error(w, "The console is on a jobtracker's HTTP address, and none can be found now: "+err.Error(), http.StatusServiceUnavailable)
 			return
 		}
-		http.Redirect(w, r, web.URL(found.GetJobtracker().GetHttpAddr(), "/cluster"), http.StatusTemporaryRedirect)
+		http.Redirect(w, r, web.URL(secret, found.GetJobtracker().GetHttpAddr(), "/cluster"), http.StatusTemporaryRedirect)
 	}
 }

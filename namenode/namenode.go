@@ -50,7 +50,7 @@ func Run(ctx context.Context, cfg Config) error {
 		return err
 	}
 	secret := auth.Secret(cfg.Credential)
-	mux := portmux.New(cfg.Listener)
+	mux := portmux.New(cfg.Listener, secret)
 	calls, hadoopCalls := mux.Listen(portmux.GRPC), mux.Listen(portmux.IPC)
 	node, err := consensus.Open(ctx, consensus.Config{
 		Dir:       cfg.Dir,
@@ -86,7 +86,7 @@ func Run(ctx context.Context, cfg Config) error {
 		cfg.expose(svc)
 	}
 	seen := newObserver(cfg)
-	server := rpc.NewServer(secret, seen.intercept)
+	server := rpc.NewUserServer(secret, svc.AdmitUser, seen.intercept)
 	svc.Mount(server)
 
 	parts, ctx := errgroup.WithContext(ctx)

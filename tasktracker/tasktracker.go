@@ -48,6 +48,9 @@ type Config struct {
 	Dir string
 	// Listener serves map output and logs, and HTTP the health checks.
 	Listener, HTTP net.Listener
+	// HTTPHosts are the names that HTTP requests may use, besides localhost, IP
+	// addresses and its own.
+	HTTPHosts []string
 	// Namenodes holds the addresses of some or all namenodes.
 	Namenodes []string
 	// Credential is the cluster credential.
@@ -128,12 +131,12 @@ func Run(ctx context.Context, cfg Config) (err error) {
 }
 
 func serve(ctx context.Context, m *member, host runner.Host) error {
-	mux := portmux.New(m.cfg.Listener)
+	mux := portmux.New(m.cfg.Listener, host.Secret)
 	fetches, calls := mux.Listen(portmux.Shuffle), mux.Listen(portmux.GRPC)
 	outputs := shuffle.Server{Secret: host.Secret, Path: host.MapOutputPath}
 	server := rpc.NewServer(host.Secret)
 	jobpb.RegisterWorkerServiceServer(server, workerService{host: host})
-	site := web.Site{Role: "tasktracker", Dirs: []string{m.cfg.Dir}, Metrics: m.metrics, Health: m.health, Secret: host.Secret}
+	site := web.Site{Role: "tasktracker", Dirs: []string{m.cfg.Dir}, Metrics: m.metrics, Health: m.health, Secret: host.Secret, Hosts: m.cfg.HTTPHosts}
 
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error { return m.run(ctx) })

@@ -58,15 +58,15 @@ func hadoopCommand(args []string) *cobra.Command {
 
 func mrjobCommand(args []string) *cobra.Command {
 	authority, args := liftAuthority(args)
-	var named string
+	var named *string
 	root := mrjob.Command(func(ctx context.Context) (client.Config, error) {
 		conf, err := hadoopconf.Load()
 		if err != nil {
 			return client.Config{}, err
 		}
-		return connector{os.Stderr}.connect(ctx, cmp.Or(authority, named), conf)
+		return connector{os.Stderr}.connect(ctx, cmp.Or(authority, *named), conf)
 	})
-	root.PersistentFlags().StringVar(&named, "namenodes", "", "use the cluster at these `host:port,...` (default $TUSK_NAMENODES, or the local one)")
+	named = namenodesFlag(root.PersistentFlags())
 	root.SetArgs(args)
 	return root
 }

@@ -1,14 +1,16 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
 
+	"github.com/spf13/pflag"
+
 	"github.com/tusk/tusk/client"
-	"github.com/tusk/tusk/internal/auth"
 	"github.com/tusk/tusk/internal/discover"
 	"github.com/tusk/tusk/internal/hadoopconf"
 	"github.com/tusk/tusk/internal/home"
@@ -23,6 +25,15 @@ type connector struct {
 // connect returns the cluster that a flag or a URI's authority names. If none
 // does it returns the default one, starting the local cluster if need be.
 func (c connector) connect(ctx context.Context, named string, conf hadoopconf.Conf) (client.Config, error) {
+	cfg, err := namedCluster(named, conf)
+	if err == nil && cfg.Namenodes == nil {
+		return c.connectLocal(ctx)
+	}
+	return cfg, err
+}
+
+// namedCluster returns a Config without namenodes if nothing names a cluster.
+func namedCluster(named string, conf hadoopconf.Conf) (client.Config, error) {
 	addrs, err := discover.Named(conf)
 	if named != "" {
 		usual := addrs // the command has named its own, so a fault in this one is beside the point
@@ -30,14 +41,11 @@ func (c connector) connect(ctx context.Context, named string, conf hadoopconf.Co
 			addrs = withPeers(addrs, usual, recordedNamenodes())
 		}
 	}
-	if err != nil {
+	if err != nil || addrs == nil {
 		return client.Config{}, err
 	}
-	if addrs == nil {
-		return c.connectLocal(ctx)
-	}
 	secret, err := discover.Credential(addrs)
-	return client.Config{Namenodes: addrs, Credential: string(secret), User: discover.User()}, err
+	return client.Config{Namenodes: addrs, Credential: string(secret), User: cmp.Or(secret.User(), discover.User())}, err
 }
 
 // withPeers widens a lone address to the known cluster that it belongs to, so
@@ -85,6 +93,11 @@ func localCluster(notes io.Writer) (*local.Cluster, error) {
 }
 
 func localConfig(dir home.Dir, record *home.Record) (client.Config, error) {
-	secret, err := auth.ReadSecret(dir.CredentialFile())
+	secret, err := discover.LocalCredential(dir)
 	return client.Config{Namenodes: record.Addrs(home.Namenode), Credential: string(secret), User: discover.User()}, err
+}
+
+// namenodesFlag adds the flag by which a command is given a cluster.
+func namenodesFlag(flags *pflag.FlagSet) *string {
+	return flags.String("namenodes", "", "use the cluster at these `host:port,...` (default $TUSK_NAMENODES, or the local one)")
 }

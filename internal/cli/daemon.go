@@ -8,9 +8,12 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tusk/tusk/internal/auth"
@@ -18,23 +21,38 @@ import (
 	"github.com/tusk/tusk/internal/home"
 	"github.com/tusk/tusk/internal/local"
 	"github.com/tusk/tusk/internal/release"
+	"github.com/tusk/tusk/internal/settings"
 )
 
-// daemonFlags are the flags that all daemons have.
-type daemonFlags struct {
-	role           home.Role
-	name           string
-	dirs           []string
-	listen, http   string
-	namenodes      []string
-	credentialFile string
-	lock, logFile  string
-	// bootstrap makes a credential if there is none. Only a namenode sets it.
-	bootstrap bool
+func daemonCommands() []*cobra.Command {
+	return []*cobra.Command{
+		daemonCommand("master", "Run a namenode and a jobtracker in the foreground", home.Namenode, home.Jobtracker),
+		daemonCommand("worker", "Run a datanode and a tasktracker in the foreground", home.Datanode, home.Tasktracker),
+		daemonCommand("namenode", "Run a namenode in the foreground", home.Namenode),
+		daemonCommand("datanode", "Run a datanode in the foreground", home.Datanode),
+		daemonCommand("jobtracker", "Run a jobtracker in the foreground", home.Jobtracker),
+		daemonCommand("tasktracker", "Run a tasktracker in the foreground", home.Tasktracker),
+	}
 }
 
-// A daemon is what those flags come to.
+// daemonFlags are the flags of a command that runs daemons.
+type daemonFlags struct {
+	roles []home.Role
+	roleFlags
+	addressFlags
+
+	config         string
+	name           string
+	dirs           []string
+	namenodes      []string
+	credentialFile string
+	tls            string
+	lock, logFile  string // set for a daemon of the local cluster
+}
+
+// A daemon is what those flags come to, for one role.
 type daemon struct {
+	role           home.Role
 	name           string
 	dirs           []string
 	listener, http net.Listener
@@ -43,110 +61,187 @@ type daemon struct {
 	log            *slog.Logger
 }
 
-// command returns the command that runs a daemon in the foreground until it is
-// interrupted.
-func (f *daemonFlags) command(short string, run func(context.Context, daemon) error) *cobra.Command {
+// daemonCommand returns a command that runs daemons, in one process, until it is
+// interrupted or one of them fails.
+func daemonCommand(use, short string, roles ...home.Role) *cobra.Command {
+	f := &daemonFlags{roles: roles}
 	cmd := &cobra.Command{
-		Use:   string(f.role),
+		Use:   use,
 		Short: short,
-		Args:  cobra.NoArgs,
+		Long: short + `.
+
+Each flag can also be set in the environment, as TUSK_CREDENTIAL_FILE for
+--credential-file, or in the config file, as "credential-file = /etc/tusk/credential".
+A flag comes first, then the environment.`,
+		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			var lock *local.Lock
-			d, err := f.resolve()
-			switch {
-			case err != nil:
-			case f.lock == "":
-				d.listener, d.http, err = listenOn(f.listen, f.http)
-			default:
-				if lock, err = local.TakeLock(f.lock); err == nil {
-					defer lock.Close()
-					d.listener, d.http, err = local.InheritedSockets()
-				}
-			}
-			if err != nil {
+			if err := f.applySettings(cmd.Flags()); err != nil {
 				return err
 			}
-			d.log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
-			d.log.Info("starting", "role", f.role, "name", d.name, "addr", d.listener.Addr(), "http", d.http.Addr(), "version", release.Version())
-			group, ctx := errgroup.WithContext(cmd.Context())
-			group.Go(func() error { return run(ctx, d) })
-			if lock != nil {
-				group.Go(func() error { return lock.Watch(ctx) })
-				group.Go(func() error {
-					local.RotateLog(ctx, f.logFile)
-					return nil
-				})
-			}
-			return group.Wait()
+			return f.serve(cmd.Context(), slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil)))
 		},
 	}
 	host, _ := os.Hostname() // without one, --name is needed
 	flags := cmd.Flags()
+	flags.StringVar(&f.config, "config", "", "`file` of settings (default $TUSK_CONFIG, or tusk.conf in TUSK_HOME)")
 	flags.StringVar(&f.name, "name", host, "this node's name; a worker's datanode and tasktracker share one")
-	flags.StringArrayVar(&f.dirs, "dir", nil, "`folder` for this daemon's data (default under TUSK_HOME)")
-	flags.StringVar(&f.listen, "listen", loopback(f.role, 0), "`host:port` for clients and other daemons")
-	flags.StringVar(&f.http, "http", loopback(f.role, 1), "`host:port` for HTTP")
-	flags.StringSliceVar(&f.namenodes, "namenodes", nil, "the namenodes' `host:port,...` (default $TUSK_NAMENODES, or "+loopback(home.Namenode, 0)+")")
-	flags.StringVar(&f.credentialFile, "credential-file", "", "`file` that holds the cluster credential (default $TUSK_CREDENTIAL_FILE, or the one in TUSK_HOME)")
+	flags.StringArrayVar(&f.dirs, "dir", nil, "`folder` for the data (default under TUSK_HOME)")
+	flags.StringSliceVar(&f.namenodes, "namenodes", nil, "the namenodes' `host[:port],...` (default this machine's)")
+	flags.StringVar(&f.credentialFile, "credential-file", "", "`file` that holds the cluster credential (default the one in TUSK_HOME)")
+	flags.StringVar(&f.tls, "tls", string(auth.Remote), "`where` TLS is required: remote (beyond loopback), always, or off, which leaves the cluster unprotected")
+	f.addressFlags.define(flags, roles)
+	f.roleFlags.define(flags, roles)
 	flags.StringVar(&f.lock, local.LockFlag, "", "")
 	flags.StringVar(&f.logFile, local.LogFlag, "", "")
 	flags.Lookup(local.LockFlag).Hidden, flags.Lookup(local.LogFlag).Hidden = true, true
 	return cmd
 }
 
-func loopback(role home.Role, which int) string {
-	return fmt.Sprintf("127.0.0.1:%d", local.DefaultPorts[role][which])
+// applySettings gives the flags that were left out their values from the
+// environment and the config file. A daemon of the local cluster has been told all
+// that it needs, and takes only the policy on TLS, which its clients will too.
+func (f *daemonFlags) applySettings(flags *pflag.FlagSet) (err error) {
+	keys, given := []string{"tls"}, settings.Settings(nil)
+	if f.lock == "" {
+		keys = settings.Keys
+		if given, err = settings.Load(f.config); err != nil {
+			return err
+		}
+	}
+	for _, key := range keys {
+		if flag, v := flags.Lookup(key), given.Get(key); flag != nil && !flag.Changed && v.Text != "" {
+			if err := flag.Value.Set(v.Text); err != nil {
+				return fmt.Errorf("%s: %q is no value for %s: %w", v.Source, v.Text, key, err)
+			}
+		}
+	}
+	f.httpHosts = splitLists(f.httpHosts)
+	if f.lock == "" { // a home's path may have a comma in it
+		f.dirs = splitLists(f.dirs)
+	}
+	return nil
 }
 
-// resolve fills in the defaults.
-func (f *daemonFlags) resolve() (d daemon, err error) {
-	d = daemon{name: f.name, dirs: f.dirs}
-	switch {
-	case d.name == "":
-		return d, errors.New("this node has no name; give it one with --name")
-	case len(d.dirs) > 1 && f.role != home.Datanode:
-		return d, fmt.Errorf("a %s takes one --dir", f.role)
-	}
-	credentialFile := cmp.Or(f.credentialFile, os.Getenv("TUSK_CREDENTIAL_FILE"))
-	if credentialFile == "" || d.dirs == nil {
-		dir, err := home.Default()
-		if err != nil {
-			return d, err
-		}
-		credentialFile = cmp.Or(credentialFile, dir.CredentialFile())
-		if d.dirs == nil {
-			d.dirs = []string{dir.DataDir(home.Node{Name: d.name, Role: f.role})}
+func splitLists(lists []string) (items []string) {
+	for item := range strings.SplitSeq(strings.Join(lists, ","), ",") {
+		if item = strings.TrimSpace(item); item != "" {
+			items = append(items, item)
 		}
 	}
-	if f.bootstrap {
-		if err := local.CreateCredential(credentialFile); err != nil {
-			return d, err
-		}
+	return items
+}
+
+func (f *daemonFlags) serve(ctx context.Context, log *slog.Logger) error {
+	group, ctx := errgroup.WithContext(ctx)
+	var lock *local.Lock
+	daemons, err := f.resolve(ctx)
+	if err == nil && f.lock != "" {
+		lock, err = local.TakeLock(f.lock)
 	}
-	secret, err := auth.ReadSecret(credentialFile)
 	if err != nil {
-		return d, fmt.Errorf("%w; \"tusk namenode --bootstrap\" makes one, and --credential-file names it", err)
+		return err
 	}
-	d.credential = string(secret)
-	list := cmp.Or(strings.Join(f.namenodes, ","), os.Getenv("TUSK_NAMENODES"), loopback(home.Namenode, 0))
-	if d.namenodes, err = discover.Namenodes(list, nil); err != nil {
-		return d, fmt.Errorf("--namenodes: %w", err)
+	if lock != nil {
+		defer lock.Close()
+		group.Go(func() error { return lock.Watch(ctx) })
+		group.Go(func() error {
+			local.RotateLog(ctx, f.logFile)
+			return nil
+		})
 	}
-	return d, nil
+	if auth.Policy(f.tls) == auth.Off {
+		log.Warn("TLS is off: whoever can watch the network can read the data, and take the cluster credential")
+	}
+	for _, d := range daemons {
+		log.Info("starting", "role", d.role, "name", d.name, "addr", d.listener.Addr(), "http", d.http.Addr(), "version", release.Version())
+		if d.log = log; len(daemons) > 1 {
+			d.log = log.With("role", d.role)
+		}
+		group.Go(func() error { return f.run(ctx, d) })
+	}
+	return group.Wait()
 }
 
-func listenOn(addr, httpAddr string) (clients, http net.Listener, err error) {
-	for _, a := range []string{addr, httpAddr} {
-		if !discover.IsLoopback(a) {
-			return nil, nil, fmt.Errorf("%s is not a loopback host:port; traffic is not encrypted, so daemons listen on loopback only", a)
+// resolve fills in the defaults, and opens the listeners.
+func (f *daemonFlags) resolve(ctx context.Context) (daemons []daemon, err error) {
+	switch {
+	case f.name == "":
+		return nil, errors.New("this node has no name; give it one with --name")
+	case len(f.dirs) > 1 && f.roles[0] != home.Datanode:
+		return nil, fmt.Errorf("a %s takes one --dir", f.roles[0])
+	}
+	var namenodes []string
+	if len(f.namenodes) > 0 {
+		if namenodes, err = discover.Namenodes(strings.Join(f.namenodes, ","), nil); err != nil {
+			return nil, fmt.Errorf("--namenodes: %w", err)
 		}
 	}
-	if clients, err = net.Listen("tcp", addr); err != nil {
-		return nil, nil, fmt.Errorf("%w; choose another address with --listen", err)
+	secret, err := f.credential()
+	if err != nil {
+		return nil, err
 	}
-	if http, err = net.Listen("tcp", httpAddr); err != nil {
-		_ = clients.Close()
-		return nil, nil, fmt.Errorf("%w; choose another address with --http", err)
+	for i, role := range f.roles {
+		d := daemon{role: role, name: f.name, credential: string(secret)}
+		if d.dirs, err = f.folders(role); err != nil {
+			return nil, err
+		}
+		if f.lock != "" {
+			d.listener, d.http, err = local.InheritedSockets()
+		} else {
+			d.listener, d.http, err = f.open(ctx, role, i, namenodes, secret)
+		}
+		switch {
+		case err != nil:
+			return nil, err // the process ends, and its listeners with it
+		case namenodes != nil:
+		case role == home.Namenode:
+			namenodes = []string{d.listener.Addr().String()}
+		default:
+			namenodes = []string{fmt.Sprintf("127.0.0.1:%d", local.DefaultPorts[home.Namenode][0])}
+		}
+		d.namenodes = namenodes
+		daemons = append(daemons, d)
 	}
-	return clients, http, nil
+	return daemons, nil
+}
+
+// folders returns a daemon's. Two daemons of one command each have a folder inside
+// those that are given.
+func (f *daemonFlags) folders(role home.Role) ([]string, error) {
+	if len(f.dirs) == 0 {
+		dir, err := home.Default()
+		return []string{dir.DataDir(home.Node{Name: f.name, Role: role})}, err
+	}
+	dirs := slices.Clone(f.dirs)
+	for i := range dirs {
+		if len(f.roles) > 1 {
+			dirs[i] = filepath.Join(dirs[i], string(role))
+		}
+	}
+	return dirs, nil
+}
+
+func (f *daemonFlags) credential() (auth.Secret, error) {
+	policy, err := auth.ParsePolicy(f.tls)
+	if err != nil {
+		return "", fmt.Errorf("--tls: %w", err)
+	}
+	dir, err := home.Default()
+	if err != nil && f.credentialFile == "" {
+		return "", err
+	}
+	path := cmp.Or(f.credentialFile, dir.CredentialFile())
+	if f.namenode.Bootstrap {
+		if err := local.CreateCredential(path); err != nil {
+			return "", err
+		}
+	}
+	secret, err := auth.ReadSecret(path)
+	switch {
+	case err != nil:
+		return "", fmt.Errorf(`%w; "tusk init" makes one, and --credential-file names it`, err)
+	case secret.User() != "":
+		return "", fmt.Errorf("%s is the credential of the user %s; a daemon needs the cluster's", path, secret.User())
+	}
+	return secret.Under(policy), nil
 }

@@ -2,12 +2,8 @@ package cli
 
 import (
 	"context"
-	"fmt"
-	"net/netip"
-	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/tusk/tusk/client"
 	"github.com/tusk/tusk/internal/auth"
@@ -67,24 +63,4 @@ func describeCluster(ctx context.Context, cfg client.Config) (c hadoopconf.Clust
 		c.Namenodes = append(c.Namenodes, hadoopconf.Namenode{Addr: n.Addr, HTTP: n.HttpAddr})
 	}
 	return c, err
-}
-
-// doorFlags adds the flags that say who may use Hadoop's protocols on a daemon.
-func doorFlags(flags *pflag.FlagSet, networks *[]netip.Prefix, superuser *bool, hosts *[]string) {
-	flags.Func("hadoop-networks", "`networks` besides loopback, such as 10.0.0.0/8, whose Hadoop clients are taken at their word", func(list string) error {
-		for word := range strings.SplitSeq(list, ",") {
-			network, err := netip.ParsePrefix(strings.TrimSpace(word))
-			if err != nil {
-				return fmt.Errorf("%q is not a network such as 10.0.0.0/8", word)
-			}
-			*networks = append(*networks, network)
-		}
-		return nil
-	})
-	flags.BoolVar(superuser, "hadoop-superuser", false, "let clients in those networks act as the superuser")
-	hostsFlag(flags, hosts)
-}
-
-func hostsFlag(flags *pflag.FlagSet, hosts *[]string) {
-	flags.StringSliceVar(hosts, "http-hosts", nil, "host `names` that HTTP requests may use, besides localhost and IP addresses")
 }

@@ -3,9 +3,13 @@ package cli
 import (
 	"context"
 	"fmt"
+	"net/netip"
 	"os"
+	"slices"
+	"strings"
+	"time"
 
-	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/tusk/tusk/datanode"
 	"github.com/tusk/tusk/internal/bytesize"
@@ -16,82 +20,106 @@ import (
 	"github.com/tusk/tusk/tasktracker"
 )
 
-const rackUsage = "`path` of this node's rack (default /default-rack)"
+// roleFlags are the flags that only some daemons have.
+type roleFlags struct {
+	namenode    namenode.Config
+	datanode    datanode.Config
+	jobtracker  jobtracker.Config
+	tasktracker tasktracker.Config
 
-func namenodeCommand() *cobra.Command {
-	var cfg namenode.Config
-	var auditLog string
-	common := &daemonFlags{role: home.Namenode}
-	cmd := common.command("Run a namenode in the foreground", func(ctx context.Context, d daemon) error {
-		cfg.Name, cfg.Dir, cfg.Listener, cfg.HTTP = d.name, d.dirs[0], d.listener, d.http
-		cfg.Namenodes, cfg.Credential, cfg.Log, cfg.Bootstrap = d.namenodes, d.credential, d.log, common.bootstrap
-		if auditLog != "" {
-			f, err := os.OpenFile(auditLog, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
-			if err != nil {
-				return fmt.Errorf("--audit-log: %w", err)
-			}
-			defer f.Close()
-			cfg.Audit = f
+	auditLog        string
+	deadAfter       time.Duration
+	rack            string
+	hadoopNetworks  []netip.Prefix
+	hadoopSuperuser bool
+	httpHosts       []string
+}
+
+func (f *roleFlags) define(flags *pflag.FlagSet, roles []home.Role) {
+	has := func(role home.Role) bool { return slices.Contains(roles, role) }
+	size := func(n *int64, name, usage string) { flags.Var((*bytesize.Flag)(n), name, usage) }
+	if cfg := &f.namenode; has(home.Namenode) {
+		flags.BoolVar(&cfg.Bootstrap, "bootstrap", false, "create a cluster if the folder is empty; without it an empty namenode joins one")
+		flags.StringVar(&cfg.Superuser, "superuser", discover.User(), "with --bootstrap, the `user` who owns / and may do anything")
+		size(&cfg.BlockSize, "block-size", "block size of new files (default 128MiB)")
+		flags.IntVar(&cfg.Replication, "replication", 0, "copies of new files (default 3)")
+		flags.StringVar(&f.auditLog, "audit-log", "", "`file` that gets a line of JSON for each call that names a path")
+		flags.BoolVar(&cfg.WebHDFSGateway, "webhdfs-gateway", false, gatewayUsage)
+	}
+	if cfg := &f.datanode; has(home.Datanode) {
+		flags.Lookup("dir").Usage += "; give one for each disk"
+		size(&cfg.Reserve, "reserve", "space to keep free on each disk (default 1GiB, or a twentieth of the disk if less)")
+		size(&cfg.RepairRate, "repair-rate", "bytes a second to send for repairs (default 128MiB)")
+		size(&cfg.ScrubRate, "scrub-rate", "bytes a second to verify in the background (default 16MiB)")
+		flags.DurationVar(&cfg.ScrubEvery, "scrub-every", 0, "time between background verifications of each replica (default 168h)")
+	}
+	if has(home.Jobtracker) {
+		flags.IntVar(&f.jobtracker.KeepJobs, "keep-jobs", 0, "jobs to keep in the history (default 1000)")
+	}
+	if cfg := &f.tasktracker; has(home.Tasktracker) {
+		flags.IntVar(&cfg.Slots, "slots", 0, "tasks to run at once (default one a core, as memory allows)")
+		size(&cfg.Memory, "memory", "memory that tasks' budgets may add up to (default three quarters of the machine's)")
+		size(&cfg.CacheSize, "cache-size", "job files to keep for later jobs (default 10GiB)")
+	}
+	if has(home.Namenode) || has(home.Jobtracker) {
+		flags.DurationVar(&f.deadAfter, "dead-after", 0, "silence after which a worker is given up (default 5m for its blocks, and 30s for its tasks)")
+	} else {
+		flags.StringVar(&f.rack, "rack", "", "`path` of this node's rack (default /default-rack)")
+	}
+	if has(home.Namenode) || has(home.Datanode) {
+		flags.Func("hadoop-networks", "`networks` besides loopback, such as 10.0.0.0/8, whose Hadoop clients are taken at their word", f.addNetworks)
+		flags.BoolVar(&f.hadoopSuperuser, "hadoop-superuser", false, "let clients in those networks act as the superuser")
+	}
+	flags.StringSliceVar(&f.httpHosts, "http-hosts", nil, "host `names` that HTTP requests may use, besides localhost, IP addresses and the advertised one")
+}
+
+func (f *roleFlags) addNetworks(list string) error {
+	for word := range strings.SplitSeq(list, ",") {
+		network, err := netip.ParsePrefix(strings.TrimSpace(word))
+		if err != nil {
+			return fmt.Errorf("%q is not a network such as 10.0.0.0/8", word)
 		}
-		return withHeapFloor(func() error { return namenode.Run(ctx, cfg) })
-	})
-	flags := cmd.Flags()
-	flags.BoolVar(&common.bootstrap, "bootstrap", false, "create a cluster if the folder is empty; without it an empty namenode joins one")
-	flags.StringVar(&cfg.Superuser, "superuser", discover.User(), "with --bootstrap, the `user` who owns / and may do anything")
-	flags.Var((*bytesize.Flag)(&cfg.BlockSize), "block-size", "block size of new files (default 128MiB)")
-	flags.IntVar(&cfg.Replication, "replication", 0, "copies of new files (default 3)")
-	flags.DurationVar(&cfg.DeadAfter, "dead-after", 0, "silence after which a datanode's blocks are copied again (default 5m)")
-	flags.StringVar(&auditLog, "audit-log", "", "`file` that gets a line of JSON for each call that names a path")
-	flags.BoolVar(&cfg.WebHDFSGateway, "webhdfs-gateway", false, gatewayUsage)
-	doorFlags(flags, &cfg.HadoopNetworks, &cfg.HadoopSuperuser, &cfg.HTTPHosts)
-	return cmd
+		f.hadoopNetworks = append(f.hadoopNetworks, network)
+	}
+	return nil
 }
 
-func datanodeCommand() *cobra.Command {
-	var cfg datanode.Config
-	common := &daemonFlags{role: home.Datanode}
-	cmd := common.command("Run a datanode in the foreground", func(ctx context.Context, d daemon) error {
-		cfg.Name, cfg.Dirs, cfg.Listener, cfg.HTTP = d.name, d.dirs, d.listener, d.http
-		cfg.Namenodes, cfg.Credential, cfg.Log = d.namenodes, d.credential, d.log
+// run runs one daemon until ctx ends.
+func (f *roleFlags) run(ctx context.Context, d daemon) error {
+	switch d.role {
+	case home.Namenode:
+		return f.runNamenode(ctx, d)
+	case home.Datanode:
+		cfg := f.datanode
+		cfg.Name, cfg.Dirs, cfg.Listener, cfg.HTTP, cfg.HTTPHosts = d.name, d.dirs, d.listener, d.http, f.httpHosts
+		cfg.Namenodes, cfg.Credential, cfg.Log, cfg.Rack = d.namenodes, d.credential, d.log, f.rack
+		cfg.HadoopNetworks, cfg.HadoopSuperuser = f.hadoopNetworks, f.hadoopSuperuser
 		return withHeapFloor(func() error { return datanode.Run(ctx, cfg) })
-	})
-	flags := cmd.Flags()
-	flags.Lookup("dir").Usage += "; repeat it for each disk"
-	flags.StringVar(&cfg.Rack, "rack", "", rackUsage)
-	flags.Var((*bytesize.Flag)(&cfg.Reserve), "reserve", "space to keep free on each disk (default 1GiB, or a twentieth of the disk if less)")
-	flags.Var((*bytesize.Flag)(&cfg.RepairRate), "repair-rate", "bytes a second to send for repairs (default 128MiB)")
-	flags.Var((*bytesize.Flag)(&cfg.ScrubRate), "scrub-rate", "bytes a second to verify in the background (default 16MiB)")
-	flags.DurationVar(&cfg.ScrubEvery, "scrub-every", 0, "time between background verifications of each replica (default 168h)")
-	doorFlags(flags, &cfg.HadoopNetworks, &cfg.HadoopSuperuser, &cfg.HTTPHosts)
-	return cmd
-}
-
-func jobtrackerCommand() *cobra.Command {
-	var cfg jobtracker.Config
-	common := &daemonFlags{role: home.Jobtracker}
-	cmd := common.command("Run a jobtracker in the foreground", func(ctx context.Context, d daemon) error {
-		cfg.Name, cfg.Dir, cfg.Listener, cfg.HTTP = d.name, d.dirs[0], d.listener, d.http
-		cfg.Namenodes, cfg.Credential, cfg.Log = d.namenodes, d.credential, d.log
+	case home.Jobtracker:
+		cfg := f.jobtracker
+		cfg.Name, cfg.Dir, cfg.Listener, cfg.HTTP, cfg.HTTPHosts = d.name, d.dirs[0], d.listener, d.http, f.httpHosts
+		cfg.Namenodes, cfg.Credential, cfg.Log, cfg.DeadAfter = d.namenodes, d.credential, d.log, f.deadAfter
 		return jobtracker.Run(ctx, cfg)
-	})
-	cmd.Flags().DurationVar(&cfg.DeadAfter, "dead-after", 0, "silence after which a tasktracker's tasks run elsewhere (default 30s)")
-	cmd.Flags().IntVar(&cfg.KeepJobs, "keep-jobs", 0, "jobs to keep in the history (default 1000)")
-	hostsFlag(cmd.Flags(), &cfg.HTTPHosts)
-	return cmd
+	default:
+		cfg := f.tasktracker
+		cfg.Name, cfg.Dir, cfg.Listener, cfg.HTTP, cfg.HTTPHosts = d.name, d.dirs[0], d.listener, d.http, f.httpHosts
+		cfg.Namenodes, cfg.Credential, cfg.Log, cfg.Rack = d.namenodes, d.credential, d.log, f.rack
+		return tasktracker.Run(ctx, cfg)
+	}
 }
 
-func tasktrackerCommand() *cobra.Command {
-	var cfg tasktracker.Config
-	common := &daemonFlags{role: home.Tasktracker}
-	cmd := common.command("Run a tasktracker in the foreground", func(ctx context.Context, d daemon) error {
-		cfg.Name, cfg.Dir, cfg.Listener, cfg.HTTP = d.name, d.dirs[0], d.listener, d.http
-		cfg.Namenodes, cfg.Credential, cfg.Log = d.namenodes, d.credential, d.log
-		return tasktracker.Run(ctx, cfg)
-	})
-	flags := cmd.Flags()
-	flags.StringVar(&cfg.Rack, "rack", "", rackUsage)
-	flags.IntVar(&cfg.Slots, "slots", 0, "tasks to run at once (default one a core, as memory allows)")
-	flags.Var((*bytesize.Flag)(&cfg.Memory), "memory", "memory that tasks' budgets may add up to (default three quarters of the machine's)")
-	flags.Var((*bytesize.Flag)(&cfg.CacheSize), "cache-size", "job files to keep for later jobs (default 10GiB)")
-	return cmd
+func (f *roleFlags) runNamenode(ctx context.Context, d daemon) error {
+	cfg := f.namenode
+	cfg.Name, cfg.Dir, cfg.Listener, cfg.HTTP, cfg.HTTPHosts = d.name, d.dirs[0], d.listener, d.http, f.httpHosts
+	cfg.Namenodes, cfg.Credential, cfg.Log, cfg.DeadAfter = d.namenodes, d.credential, d.log, f.deadAfter
+	cfg.HadoopNetworks, cfg.HadoopSuperuser = f.hadoopNetworks, f.hadoopSuperuser
+	if f.auditLog != "" {
+		audit, err := os.OpenFile(f.auditLog, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+		if err != nil {
+			return fmt.Errorf("--audit-log: %w", err)
+		}
+		defer audit.Close()
+		cfg.Audit = audit
+	}
+	return withHeapFloor(func() error { return namenode.Run(ctx, cfg) })
 }

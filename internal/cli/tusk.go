@@ -25,7 +25,8 @@ The local cluster lives in TUSK_HOME (default ~/.local/share/tusk).
 Use "hdfs" for its files and "mrjob" for its jobs.`,
 	}
 	root.AddCommand(demoCommand(), upCommand(), downCommand(), statusCommand(), logsCommand(), uiCommand(), hadoopConfCommand(),
-		namenodeCommand(), datanodeCommand(), jobtrackerCommand(), tasktrackerCommand())
+		initCommand(), userCommand(), doctorCommand())
+	root.AddCommand(daemonCommands()...)
 	root.SetArgs(args)
 	return root
 }

@@ -16,7 +16,7 @@ import (
 )
 
 func uiCommand() *cobra.Command {
-	var named string
+	var named *string
 	cmd := &cobra.Command{
 		Use:   "ui [JOB | /PATH]",
 		Short: "Print a link that signs a browser in to the console",
@@ -35,7 +35,7 @@ with your rights.`,
 			if err != nil {
 				return err
 			}
-			cfg, err := connector{cmd.ErrOrStderr()}.connect(cmd.Context(), named, conf)
+			cfg, err := connector{cmd.ErrOrStderr()}.connect(cmd.Context(), *named, conf)
 			if err != nil {
 				return err
 			}
@@ -55,7 +55,7 @@ with your rights.`,
 			return err
 		},
 	}
-	cmd.Flags().StringVar(&named, "namenodes", "", "use the cluster at these `host:port,...` (default $TUSK_NAMENODES, or the local one)")
+	named = namenodesFlag(cmd.Flags())
 	return cmd
 }
 

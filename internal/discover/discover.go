@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io/fs"
 	"net"
-	"net/netip"
 	"os"
 	"os/user"
 	"slices"
@@ -19,6 +18,7 @@ import (
 	"github.com/tusk/tusk/internal/auth"
 	"github.com/tusk/tusk/internal/hadoopconf"
 	"github.com/tusk/tusk/internal/home"
+	"github.com/tusk/tusk/internal/settings"
 )
 
 const defaultPort = "8020"
@@ -34,13 +34,17 @@ func User() string {
 	return strconv.Itoa(os.Getuid()) // a container's user may have no name
 }
 
-// Named returns the namenodes that TUSK_NAMENODES names, or else those of
-// conf's default file system. It returns none if neither names a cluster.
+// Named returns the namenodes that TUSK_NAMENODES or the config file names, or else
+// those of conf's default file system. It returns none if nothing names a cluster.
 func Named(conf hadoopconf.Conf) ([]string, error) {
-	if list := os.Getenv("TUSK_NAMENODES"); list != "" {
-		addrs, err := Namenodes(list, conf)
+	given, err := settings.Load("")
+	if err != nil {
+		return nil, err
+	}
+	if list := given.Get("namenodes"); list.Text != "" {
+		addrs, err := Namenodes(list.Text, conf)
 		if err != nil {
-			return nil, fmt.Errorf("TUSK_NAMENODES: %w", err)
+			return nil, fmt.Errorf("%s: %w", list.Source, err)
 		}
 		return addrs, nil
 	}
@@ -119,30 +123,43 @@ func SplitURI(s string) (scheme, authority, path string) {
 	return scheme, "", "/" + rest
 }
 
-// Credential returns the credential to show to the namenodes at addrs: the one
-// in TUSK_CREDENTIAL_FILE, or else the local cluster's, which never leaves the
-// machine. It is empty if there is none, and a namenode then says so.
+// Credential returns the credential to show to the namenodes at addrs: the one in
+// the file that TUSK_CREDENTIAL_FILE or the config file names, or else the local
+// cluster's, which never leaves the machine. It is empty if there is none, and the
+// first call then says so.
 func Credential(addrs []string) (auth.Secret, error) {
-	if path := os.Getenv("TUSK_CREDENTIAL_FILE"); path != "" {
-		return auth.ReadSecret(path)
+	given, err := settings.Load("")
+	if err != nil {
+		return "", err
 	}
-	if slices.ContainsFunc(addrs, func(addr string) bool { return !IsLoopback(addr) }) {
+	if path := given.Get("credential-file").Text; path != "" {
+		return readCredential(path, given)
+	}
+	if slices.ContainsFunc(addrs, func(addr string) bool { return !auth.IsLoopback(addr) }) {
 		return "", nil
 	}
 	dir, err := home.Default()
 	if err != nil {
 		return "", err
 	}
-	secret, err := auth.ReadSecret(dir.CredentialFile())
+	secret, err := readCredential(dir.CredentialFile(), given)
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", nil
 	}
 	return secret, err
 }
 
-// IsLoopback reports whether a host:port address can only mean this machine.
-func IsLoopback(addr string) bool {
-	host, _, _ := net.SplitHostPort(addr)
-	ip, err := netip.ParseAddr(host)
-	return host == "localhost" || err == nil && ip.IsLoopback()
+// LocalCredential returns the credential of a local cluster, whatever else is named.
+func LocalCredential(dir home.Dir) (auth.Secret, error) {
+	return readCredential(dir.CredentialFile(), nil)
+}
+
+func readCredential(path string, given settings.Settings) (auth.Secret, error) {
+	tls := given.Get("tls")
+	policy, err := auth.ParsePolicy(tls.Text)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", tls.Source, err)
+	}
+	secret, err := auth.ReadSecret(path)
+	return secret.Under(policy), err
 }

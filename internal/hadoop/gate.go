@@ -12,6 +12,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/tusk/tusk/internal/auth"
 	"github.com/tusk/tusk/internal/fault"
 	"github.com/tusk/tusk/internal/rpc"
 	"github.com/tusk/tusk/proto/fspb"
@@ -22,6 +23,8 @@ const anonymous = "dr.who"
 
 // A Gate decides who may call, and as whom.
 type Gate struct {
+	// Policy may say that loopback is not admitted unless it is among Networks.
+	Policy auth.Policy
 	// Networks are admitted besides loopback.
 	Networks []netip.Prefix
 	// Superuser lets callers in those networks act as a superuser.
@@ -41,7 +44,7 @@ func (g Gate) trusts(peer string) (bool, error) {
 	addrPort, _ := netip.ParseAddrPort(peer) // an invalid address is in no network
 	addr := addrPort.Addr().Unmap().WithZone("")
 	switch {
-	case addr.IsLoopback():
+	case addr.IsLoopback() && g.Policy != auth.Always:
 		return true, nil
 	case slices.ContainsFunc(g.Networks, func(network netip.Prefix) bool { return network.Contains(addr) }):
 		return g.Superuser, nil

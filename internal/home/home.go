@@ -5,6 +5,7 @@
 //	data/ROLE-NAME/  one daemon's data
 //	logs/            one log a daemon, the one before it, and any audit logs
 //	run/             lock files
+//	tusk.conf        settings, if the user has written any
 package home
 
 import (
@@ -48,6 +49,9 @@ func (d Dir) RecordFile() string { return d.join("cluster.json") }
 // CredentialFile returns the path of the cluster credential.
 func (d Dir) CredentialFile() string { return d.join("credential") }
 
+// ConfigFile returns the path of the settings that apply if no other file is named.
+func (d Dir) ConfigFile() string { return d.join("tusk.conf") }
+
 // ControlLock returns the path of the lock on starting and stopping daemons.
 func (d Dir) ControlLock() string { return d.join("run", "control.lock") }
 
@@ -73,6 +77,9 @@ const (
 	Datanode    Role = "datanode"
 	Tasktracker Role = "tasktracker"
 )
+
+// Roles lists them in the order in which they are shown.
+var Roles = []Role{Namenode, Jobtracker, Datanode, Tasktracker}
 
 // A Node is one daemon. A worker's datanode and tasktracker share a name.
 type Node struct {

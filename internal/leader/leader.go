@@ -83,7 +83,7 @@ func (c *Conn) Invoke(ctx context.Context, method string, req, reply any, opts .
 	ctx, _ = rpc.EnsureRequestID(ctx, func() string { return c.idPrefix + strconv.FormatUint(c.lastID.Add(1), 36) })
 	start := time.Now()
 	pace := retry.Backoff{Min: 5 * time.Millisecond, Max: 100 * time.Millisecond}
-	for failures := 1; ; failures++ {
+	for failures, strangers := 1, 0; ; failures++ {
 		addr, all := c.guess()
 		err := c.try(ctx, addr, all, func(ctx context.Context, conn *grpc.ClientConn) error {
 			return conn.Invoke(ctx, method, req, reply, opts...)
@@ -91,6 +91,12 @@ func (c *Conn) Invoke(ctx context.Context, method string, req, reply any, opts .
 		kind := fault.KindOf(err)
 		if err != nil && ctx.Err() != nil {
 			return context.Cause(ctx)
+		}
+		// One address that has passed to a stranger must not shut the cluster off.
+		if !auth.Untrusted(err) {
+			strangers = 0
+		} else if strangers++; strangers < len(all) {
+			kind = fault.Unavailable
 		}
 		if kind != fault.Unavailable {
 			c.answered.Store(true)

@@ -38,7 +38,7 @@ func (f fake) start(t *testing.T) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	server, mux := rpc.NewServer(secret), portmux.New(l)
+	server, mux := rpc.NewServer(secret), portmux.New(l, secret)
 	fspb.RegisterNamespaceServiceServer(server, f)
 	fspb.RegisterClusterServiceServer(server, f)
 	lane := mux.Listen(portmux.GRPC)

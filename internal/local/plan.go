@@ -70,9 +70,8 @@ func apply(r *home.Record, o Options) plan {
 	grow(o.Jobtrackers, "jobtracker", home.Jobtracker)
 	grow(o.Workers, "worker", home.Datanode, home.Tasktracker)
 
-	order := []home.Role{home.Namenode, home.Jobtracker, home.Datanode, home.Tasktracker}
 	slices.SortStableFunc(r.Nodes, func(a, b home.Node) int {
-		return slices.Index(order, a.Role) - slices.Index(order, b.Role)
+		return slices.Index(home.Roles, a.Role) - slices.Index(home.Roles, b.Role)
 	})
 	return p
 }

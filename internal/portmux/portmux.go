@@ -1,19 +1,25 @@
 // Package portmux serves several protocols on one port, telling them apart by
 // the first byte that the client sends.
 //
-// The byte is peeked at, not read, so each server gets the bare *net.TCPConn
+// The byte is peeked at, not read, so in plain text a server gets the bare *net.TCPConn
 // and keeps sendfile. A client that stays silent, or starts with an unknown
 // byte, is disconnected.
+//
+// TLS shares the port too, and the same protocols are told apart inside it. Where
+// the credential's policy calls for TLS, Tusk's own protocols are not served without.
 package portmux
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"io"
 	"net"
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/tusk/tusk/internal/auth"
 )
 
 // A Protocol is known by the first byte of a connection.
@@ -26,6 +32,9 @@ const (
 	IPC      Protocol = 'h' // Hadoop IPC's "hrpc"
 	Raft     Protocol = 'R'
 	Shuffle  Protocol = 'S'
+
+	handshake Protocol = 22 // TLS
+	plainHTTP Protocol = 'G'
 )
 
 const (
@@ -40,11 +49,34 @@ const (
 type Mux struct {
 	root  net.Listener
 	lanes map[Protocol]*lane
+	// sort finds the lane of a connection that starts with a byte.
+	sort func(net.Conn, Protocol) (net.Conn, Protocol, error)
 }
 
-// New returns a Mux that owns l.
-func New(l net.Listener) *Mux {
-	return &Mux{root: l, lanes: map[Protocol]*lane{}}
+// New returns a Mux that owns l, the port of a daemon that holds secret.
+func New(l net.Listener, secret auth.Secret) *Mux {
+	config := secret.ServerTLS()
+	return &Mux{root: l, lanes: map[Protocol]*lane{}, sort: func(conn net.Conn, p Protocol) (net.Conn, Protocol, error) {
+		switch {
+		case p == handshake:
+			return accept(conn, config)
+		case p == Transfer || p == IPC: // Hadoop's clients have no TLS, and meet a gate instead
+		case secret.NeedsTLS(conn.RemoteAddr().String()):
+			return nil, p, errors.ErrUnsupported
+		}
+		return conn, p, nil
+	}}
+}
+
+// NewHTTP returns a Mux that owns l, and its listeners for HTTP without and with TLS.
+func NewHTTP(l net.Listener, config *tls.Config) (m *Mux, plain, secure net.Listener) {
+	m = &Mux{root: l, lanes: map[Protocol]*lane{}, sort: func(conn net.Conn, p Protocol) (net.Conn, Protocol, error) {
+		if p != handshake {
+			p = plainHTTP
+		}
+		return conn, p, nil
+	}}
+	return m, m.Listen(plainHTTP), tls.NewListener(m.Listen(handshake), config)
 }
 
 // Listen returns the listener for p. It must be called before Serve.
@@ -92,12 +124,16 @@ func (m *Mux) route(ctx context.Context, conn net.Conn) bool {
 	defer cancel()
 	keep := context.AfterFunc(ctx, func() { _ = conn.Close() })
 	first, err := peek(conn)
-	l := m.lanes[Protocol(first)]
+	sorted, p := conn, Protocol(first)
+	if err == nil {
+		sorted, p, err = m.sort(conn, p)
+	}
+	l := m.lanes[p]
 	if !keep() || err != nil || l == nil {
 		return false
 	}
 	select {
-	case l.conns <- conn:
+	case l.conns <- sorted:
 		return true
 	case <-l.closed:
 	case <-ctx.Done():

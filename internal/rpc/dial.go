@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
@@ -15,7 +16,10 @@ import (
 
 	"github.com/tusk/tusk/internal/auth"
 	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/portmux"
 )
+
+const connectTimeout = 5 * time.Second
 
 // Dial returns a connection to addr that presents secret. It connects on first
 // use, and again soon after any break; meanwhile calls fail as Unavailable.
@@ -26,23 +30,37 @@ func Dial(addr string, secret auth.Secret) (*grpc.ClientConn, error) {
 	sign := func(ctx context.Context) context.Context {
 		return metadata.AppendToOutgoingContext(ctx, credentialKey, string(secret), versionKey, Version)
 	}
+	// gRPC keeps only the text of a failure to connect, and calls them all Unavailable.
+	var lastDial atomic.Pointer[error]
+	explain := func(err error) error {
+		err = fault.FromGRPC(err)
+		if cause := lastDial.Load(); errors.Is(err, fault.Unavailable) && cause != nil && auth.Untrusted(*cause) {
+			return *cause
+		}
+		return err
+	}
 	return grpc.NewClient("passthrough:///"+addr,
-		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithTransportCredentials(insecure.NewCredentials()), // any TLS is the dialer's
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
+			conn, err := portmux.Dial(ctx, secret, addr, connectTimeout)
+			lastDial.Store(&err)
+			return conn, err
+		}),
 		grpc.WithNoProxy(),
 		grpc.WithStaticConnWindowSize(window),
 		grpc.WithStaticStreamWindowSize(window),
 		grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff:           backoff.Config{BaseDelay: 20 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: 500 * time.Millisecond},
-			MinConnectTimeout: 5 * time.Second,
+			MinConnectTimeout: connectTimeout,
 		}),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingInterval, Timeout: pingInterval}),
 		grpc.WithUnaryInterceptor(func(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
-			return fault.FromGRPC(invoke(sign(ctx), method, req, reply, cc, opts...))
+			return explain(invoke(sign(ctx), method, req, reply, cc, opts...))
 		}),
 		grpc.WithStreamInterceptor(func(ctx context.Context, desc *grpc.StreamDesc, cc *grpc.ClientConn, method string, open grpc.Streamer, opts ...grpc.CallOption) (grpc.ClientStream, error) {
 			stream, err := open(sign(ctx), desc, cc, method, opts...)
 			if err != nil {
-				return nil, fault.FromGRPC(err)
+				return nil, explain(err)
 			}
 			return faultStream{stream}, nil
 		}),

@@ -18,9 +18,10 @@ func WithOrigin(ctx context.Context, o Origin) context.Context {
 	return withOutgoing(withOutgoing(ctx, doorKey, o.Door), peerKey, o.Peer)
 }
 
-// OriginOf returns the origin of an incoming call that has been admitted.
+// OriginOf returns the origin of an incoming call that has been admitted. Only a
+// holder of the cluster credential can speak for another caller.
 func OriginOf(ctx context.Context) Origin {
-	if door := incoming(ctx, doorKey); door != "" {
+	if door := incoming(ctx, doorKey); door != "" && boundUser(ctx) == "" {
 		return Origin{door, incoming(ctx, peerKey)}
 	}
 	return Direct(ctx)

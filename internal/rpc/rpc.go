@@ -1,10 +1,11 @@
 // Package rpc makes Tusk's gRPC servers and connections.
 //
-// No handler runs without the cluster credential and a matching protocol
-// version. Errors of package fault cross the wire with their kind.
+// No handler runs without a matching protocol version and the cluster credential,
+// or a user's that the server has chosen to admit. Errors of package fault cross the wire with their kind.
 package rpc
 
 import (
+	"cmp"
 	"context"
 	"time"
 	"unicode/utf8"
@@ -70,8 +71,9 @@ func CheckUser(name string) error {
 	return nil
 }
 
-// User returns the name of the user who made an incoming call, or "".
-func User(ctx context.Context) string { return incoming(ctx, userKey) }
+// User returns the name of the user who made an incoming call, or "". A
+// credential that is bound to a name overrides the one that is asserted.
+func User(ctx context.Context) string { return cmp.Or(boundUser(ctx), incoming(ctx, userKey)) }
 
 // RequestID returns the ID that all tries of an incoming call share, or "".
 func RequestID(ctx context.Context) string { return incoming(ctx, requestIDKey) }

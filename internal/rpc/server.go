@@ -24,6 +24,11 @@ const (
 // NewServer returns a server that admits holders of secret. The observers see
 // each unary call, even one that is refused.
 func NewServer(secret auth.Secret, observers ...grpc.UnaryServerInterceptor) *grpc.Server {
+	return NewUserServer(secret, noUsers, observers...)
+}
+
+// NewUserServer is NewServer for a daemon that users may call too.
+func NewUserServer(secret auth.Secret, users Users, observers ...grpc.UnaryServerInterceptor) *grpc.Server {
 	return grpc.NewServer(
 		grpc.WaitForHandlers(true),
 		grpc.NumStreamWorkers(keptWorkers),
@@ -37,14 +42,14 @@ func NewServer(secret auth.Secret, observers ...grpc.UnaryServerInterceptor) *gr
 			return resp, fault.ToGRPC(err)
 		}),
 		grpc.ChainUnaryInterceptor(observers...),
-		grpc.ChainUnaryInterceptor(func(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
-			if err := admit(ctx, secret); err != nil {
+		grpc.ChainUnaryInterceptor(func(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+			if err := admit(ctx, secret, users, info.FullMethod); err != nil {
 				return nil, err
 			}
 			return handle(ctx, req)
 		}),
-		grpc.StreamInterceptor(func(srv any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
-			if err := admit(stream.Context(), secret); err != nil {
+		grpc.StreamInterceptor(func(srv any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+			if err := admit(stream.Context(), secret, users, info.FullMethod); err != nil {
 				return fault.ToGRPC(err)
 			}
 			return fault.ToGRPC(handle(srv, stream))
@@ -52,9 +57,11 @@ func NewServer(secret auth.Secret, observers ...grpc.UnaryServerInterceptor) *gr
 	)
 }
 
-func admit(ctx context.Context, secret auth.Secret) error {
-	if !secret.Matches(incoming(ctx, credentialKey)) {
-		return fault.Unauthenticated.Errorf("the cluster credential was refused; set TUSK_CREDENTIAL_FILE to a copy of this cluster's")
+func admit(ctx context.Context, secret auth.Secret, users Users, method string) error {
+	presented := incoming(ctx, credentialKey)
+	user, isUser := secret.Issued(auth.Secret(presented))
+	if !isUser && !secret.Matches(presented) {
+		return fault.Unauthenticated.Errorf("wrong secret: the credential was refused; set TUSK_CREDENTIAL_FILE to one of this cluster's")
 	}
 	if v := incoming(ctx, versionKey); v != Version {
 		return fault.Unsupported.Errorf("the caller speaks protocol version %q and the server %q; run the same release on both", v, Version)
@@ -64,6 +71,9 @@ func admit(ctx context.Context, secret auth.Secret) error {
 	}
 	if len(RequestID(ctx)) > maxFieldSize {
 		return fault.Limit.Errorf("a request ID must be at most %d bytes", maxFieldSize)
+	}
+	if isUser {
+		return users(ctx, user, method)
 	}
 	return nil
 }

@@ -10,8 +10,10 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tusk/tusk/internal/auth"
 	"github.com/tusk/tusk/internal/checksum"
 	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/portmux"
 	"github.com/tusk/tusk/proto/fspb"
 	"github.com/tusk/tusk/proto/hadooppb"
 )
@@ -25,6 +27,8 @@ const tokenKind = "HDFS_BLOCK_TOKEN"
 type Client struct {
 	// Name identifies the client in datanodes' logs.
 	Name string
+	// Secret says when to use TLS, and whom to trust there. It is never sent.
+	Secret auth.Secret
 	// Timeout is the longest silence that is borne from a datanode. One that is
 	// merely busy writing is not silent. Zero means DefaultTimeout.
 	Timeout time.Duration
@@ -65,8 +69,7 @@ func (c *Client) ask(ctx context.Context, addr string, op Op, req proto.Message)
 			return nil, err
 		}
 	}
-	dialer := net.Dialer{Timeout: c.timeout()}
-	socket, err := dialer.DialContext(ctx, "tcp", addr)
+	socket, err := portmux.Dial(ctx, c.Secret, addr, c.timeout())
 	if err != nil {
 		return nil, fault.Unavailable.Errorf("%v", err)
 	}

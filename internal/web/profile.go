@@ -12,8 +12,7 @@ const profileRoot = "/debug/pprof/"
 // the daemon is working on, and taking one slows it.
 func (s Site) profile(w http.ResponseWriter, r *http.Request) {
 	if !s.Bearer(r) {
-		w.Header().Set("WWW-Authenticate", "Bearer")
-		http.Error(w, `profiles need the cluster credential, in the header "Authorization: Bearer CREDENTIAL"`, http.StatusUnauthorized)
+		challenge(w, `profiles need the cluster credential, in the header "Authorization: Bearer CREDENTIAL"`)
 		return
 	}
 	switch strings.TrimPrefix(r.URL.Path, profileRoot) {
@@ -28,10 +27,4 @@ func (s Site) profile(w http.ResponseWriter, r *http.Request) {
 	default:
 		pprof.Index(w, r)
 	}
-}
-
-// Bearer reports whether r presents the cluster credential as a bearer token.
-func (s Site) Bearer(r *http.Request) bool {
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	return strings.EqualFold(scheme, "Bearer") && s.Secret.Matches(token)
 }

@@ -1,16 +1,17 @@
-// Package web serves a daemon's HTTP address.
+// Package web serves a daemon's HTTP address, with and without TLS on one port.
 //
-// Every daemon answers /healthz, /readyz and /metrics without a credential, and
-// /debug/pprof with one. A request that names a foreign Host or Origin is
-// refused, so that a web page cannot reach a daemon through its visitor's browser.
+// Anyone may ask /healthz and /readyz. From another machine /metrics and /about
+// need the metrics token, and /debug/pprof needs the credential from anywhere. Where
+// the policy calls for TLS, only health checks and Routes are served without it. A
+// request that names a foreign Host or Origin is refused, so that a web page cannot
+// reach a daemon through its visitor's browser.
 package web
 
 import (
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"net/http"
 	"net/netip"
@@ -20,8 +21,11 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/tusk/tusk/internal/auth"
 	"github.com/tusk/tusk/internal/metrics"
+	"github.com/tusk/tusk/internal/portmux"
 )
 
 // Health is a daemon's answer to /readyz.
@@ -35,7 +39,6 @@ type Health struct {
 const (
 	headerTimeout = 10 * time.Second
 	idleTimeout   = time.Minute
-	maxHealthSize = 64 << 10
 )
 
 // A Site is what a daemon serves.
@@ -48,26 +51,27 @@ type Site struct {
 	Metrics func(context.Context, *metrics.Page)
 	// Health must return promptly, even when the rest of the cluster is down.
 	Health func(context.Context) Health
-	// Secret opens the profiles.
+	// Secret is the cluster credential.
 	Secret auth.Secret
-	// Hosts are the names that requests may use, besides localhost and IP addresses.
+	// Hosts are the names that requests may use, besides localhost, IP addresses
+	// and the listener's own.
 	Hosts []string
 	// Routes has further handlers, by a path that each serves with all below it.
-	// None of those paths may lie below another.
+	// None of those paths may lie below another. They keep their own rule on plain text.
 	Routes map[string]http.Handler
 	// Pages, if set, serves every other path.
 	Pages http.Handler
 }
 
-// URL returns the address of a page of the daemon whose HTTP address is addr.
-func URL(addr, page string) string { return "http://" + addr + page }
-
 // Serve answers requests on l until ctx ends, and returns once every handler has.
 func (s Site) Serve(ctx context.Context, l net.Listener) error {
+	own, _, _ := net.SplitHostPort(l.Addr().String())
+	hosts := append([]string{own, "localhost", "127.0.0.1", "::1"}, s.Hosts...)
 	var conns sync.WaitGroup
 	defer conns.Wait()
 	server := &http.Server{
-		Handler:           refuseForeign(http.HandlerFunc(s.route), s.Hosts),
+		Handler:           refuseForeign(http.HandlerFunc(s.route), hosts),
+		ErrorLog:          slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug), // it tells of each failed handshake
 		ReadHeaderTimeout: headerTimeout,
 		IdleTimeout:       idleTimeout,
 		BaseContext:       func(net.Listener) context.Context { return ctx },
@@ -80,12 +84,19 @@ func (s Site) Serve(ctx context.Context, l net.Listener) error {
 			}
 		},
 	}
-	defer server.Close()
-	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
-	if err := server.Serve(l); !errors.Is(err, http.ErrServerClosed) {
-		return err
+	mux, plain, secure := portmux.NewHTTP(l, s.Secret.ServerTLS(hosts...))
+	var parts errgroup.Group
+	parts.Go(func() error {
+		defer server.Close()
+		return mux.Serve(ctx)
+	})
+	for _, lane := range []net.Listener{plain, secure} {
+		parts.Go(func() error {
+			_ = server.Serve(lane) // a lane fails only by being closed, and the mux says why
+			return nil
+		})
 	}
-	return nil
+	return parts.Wait()
 }
 
 // route hands on a path as it was sent. http.ServeMux would redirect one with
@@ -98,10 +109,6 @@ func (s Site) route(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	switch path := r.URL.Path; {
-	case strings.HasPrefix(path+"/", profileRoot):
-		s.profile(w, r)
-	case path == "/metrics":
-		s.scrape(w, r)
 	case path == "/healthz":
 		_, _ = io.WriteString(w, "ok\n")
 	case path == "/readyz":
@@ -111,6 +118,14 @@ func (s Site) route(w http.ResponseWriter, r *http.Request) {
 			w.WriteHeader(http.StatusServiceUnavailable)
 		}
 		_ = json.NewEncoder(w).Encode(h)
+	case r.TLS == nil && s.Secret.NeedsTLS(r.RemoteAddr):
+		upgrade(w, r)
+	case strings.HasPrefix(path+"/", profileRoot):
+		s.profile(w, r)
+	case path == "/metrics":
+		s.watched(w, r, s.scrape)
+	case path == "/about":
+		s.watched(w, r, s.about)
 	case s.Pages != nil:
 		s.Pages.ServeHTTP(w, r)
 	default:
@@ -128,31 +143,14 @@ func refuseForeign(next http.Handler, hosts []string) http.Handler {
 			http.Error(w, "unknown Host: use the daemon's IP address or localhost, or list the name with --http-hosts", http.StatusForbidden)
 			return
 		}
-		if origin := r.Header.Get("Origin"); origin != "" && origin != "http://"+r.Host {
+		scheme := "http://"
+		if r.TLS != nil {
+			scheme = "https://"
+		}
+		if origin := r.Header.Get("Origin"); origin != "" && origin != scheme+r.Host {
 			http.Error(w, "requests from another Origin are refused", http.StatusForbidden)
 			return
 		}
 		next.ServeHTTP(w, r)
 	})
-}
-
-// direct ignores proxy settings, and keeps no connection after a request.
-var direct = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
-
-// Probe asks the daemon whose HTTP address is addr (host:port) for its health.
-func Probe(ctx context.Context, addr string) (Health, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+addr+"/readyz", nil)
-	if err != nil {
-		return Health{}, err
-	}
-	resp, err := direct.Do(req)
-	if err != nil {
-		return Health{}, err
-	}
-	defer resp.Body.Close()
-	var h Health
-	if err := json.NewDecoder(io.LimitReader(resp.Body, maxHealthSize)).Decode(&h); err != nil {
-		return Health{}, fmt.Errorf("%s answered %s: %w", req.URL, resp.Status, err)
-	}
-	return h, nil
 }

@@ -46,6 +46,7 @@ func TestProfilesNeedTheCredential(t *testing.T) {
 	} {
 		for path, content := range map[string]string{"": "Types of profiles", "goroutine?debug=1": "TestProfiles", "cmdline": "web.test"} {
 			r, w := httptest.NewRequest(http.MethodGet, profileRoot+path, nil), httptest.NewRecorder()
+			r.RemoteAddr = "127.0.0.1:1"
 			r.Header.Set("Authorization", c.header)
 			Site{Secret: c.secret}.route(w, r)
 			if shown := strings.Contains(w.Body.String(), content); w.Code != c.want || shown != (c.want == http.StatusOK) {

@@ -60,7 +60,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	watch := watchdog{http.NewResponseController(w), cmp.Or(h.stall, stallTimeout)}
 	watch.expectWrite()
 	resp := &Response{w: w, watch: watch}
-	req := &Request{Path: hadoop.Tidy(cmp.Or(strings.TrimPrefix(r.URL.Path, Prefix), "/")), Host: r.Host, body: r.Body}
+	req := &Request{Path: hadoop.Tidy(cmp.Or(strings.TrimPrefix(r.URL.Path, Prefix), "/")), Host: r.Host, body: r.Body, overTLS: r.TLS != nil}
 	if r.ContentLength != 0 {
 		watch.expectRead() // the server reads a body that nobody else does
 		req.body = watchedBody{r.Body, watch}

@@ -31,6 +31,7 @@ type Request struct {
 
 	query     url.Values // by name, in lower case
 	body      io.Reader
+	overTLS   bool
 	mayChange bool // an operation has begun that could change a file
 }
 
@@ -108,5 +109,9 @@ func (r *Request) dataURL(host string) string {
 	query.Del("noredirect")
 	query.Set("op", r.Op)
 	query.Set("data", "true")
-	return (&url.URL{Scheme: "http", Host: host, Path: Prefix + r.Path, RawQuery: query.Encode()}).String()
+	scheme := "http"
+	if r.overTLS {
+		scheme = "https"
+	}
+	return (&url.URL{Scheme: scheme, Host: host, Path: Prefix + r.Path, RawQuery: query.Encode()}).String()
 }

@@ -1386,6 +1386,146 @@ func (x *ReadLogResponse) GetEnded() bool {
 	return false
 }
 
+type ListTasktrackersRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListTasktrackersRequest) Reset() {
+	*x = ListTasktrackersRequest{}
+	mi := &file_proto_jobpb_job_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListTasktrackersRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListTasktrackersRequest) ProtoMessage() {}
+
+func (x *ListTasktrackersRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_jobpb_job_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListTasktrackersRequest.ProtoReflect.Descriptor instead.
+func (*ListTasktrackersRequest) Descriptor() ([]byte, []int) {
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{20}
+}
+
+type Tasktracker struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Addr          string                 `protobuf:"bytes,2,opt,name=addr,proto3" json:"addr,omitempty"`
+	HttpAddr      string                 `protobuf:"bytes,3,opt,name=http_addr,json=httpAddr,proto3" json:"http_addr,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Tasktracker) Reset() {
+	*x = Tasktracker{}
+	mi := &file_proto_jobpb_job_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Tasktracker) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Tasktracker) ProtoMessage() {}
+
+func (x *Tasktracker) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_jobpb_job_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Tasktracker.ProtoReflect.Descriptor instead.
+func (*Tasktracker) Descriptor() ([]byte, []int) {
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *Tasktracker) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Tasktracker) GetAddr() string {
+	if x != nil {
+		return x.Addr
+	}
+	return ""
+}
+
+func (x *Tasktracker) GetHttpAddr() string {
+	if x != nil {
+		return x.HttpAddr
+	}
+	return ""
+}
+
+type ListTasktrackersResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Tasktrackers  []*Tasktracker         `protobuf:"bytes,1,rep,name=tasktrackers,proto3" json:"tasktrackers,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListTasktrackersResponse) Reset() {
+	*x = ListTasktrackersResponse{}
+	mi := &file_proto_jobpb_job_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListTasktrackersResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListTasktrackersResponse) ProtoMessage() {}
+
+func (x *ListTasktrackersResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_jobpb_job_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListTasktrackersResponse.ProtoReflect.Descriptor instead.
+func (*ListTasktrackersResponse) Descriptor() ([]byte, []int) {
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *ListTasktrackersResponse) GetTasktrackers() []*Tasktracker {
+	if x != nil {
+		return x.Tasktrackers
+	}
+	return nil
+}
+
 type IssueConsoleLinkRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The path and query of the page that the link leads to.
@@ -1396,7 +1536,7 @@ type IssueConsoleLinkRequest struct {
 
 func (x *IssueConsoleLinkRequest) Reset() {
 	*x = IssueConsoleLinkRequest{}
-	mi := &file_proto_jobpb_job_proto_msgTypes[20]
+	mi := &file_proto_jobpb_job_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1408,7 +1548,7 @@ func (x *IssueConsoleLinkRequest) String() string {
 func (*IssueConsoleLinkRequest) ProtoMessage() {}
 
 func (x *IssueConsoleLinkRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_job_proto_msgTypes[20]
+	mi := &file_proto_jobpb_job_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1421,7 +1561,7 @@ func (x *IssueConsoleLinkRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IssueConsoleLinkRequest.ProtoReflect.Descriptor instead.
 func (*IssueConsoleLinkRequest) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{20}
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *IssueConsoleLinkRequest) GetPage() string {
@@ -1440,7 +1580,7 @@ type IssueConsoleLinkResponse struct {
 
 func (x *IssueConsoleLinkResponse) Reset() {
 	*x = IssueConsoleLinkResponse{}
-	mi := &file_proto_jobpb_job_proto_msgTypes[21]
+	mi := &file_proto_jobpb_job_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1452,7 +1592,7 @@ func (x *IssueConsoleLinkResponse) String() string {
 func (*IssueConsoleLinkResponse) ProtoMessage() {}
 
 func (x *IssueConsoleLinkResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_job_proto_msgTypes[21]
+	mi := &file_proto_jobpb_job_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1465,7 +1605,7 @@ func (x *IssueConsoleLinkResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IssueConsoleLinkResponse.ProtoReflect.Descriptor instead.
 func (*IssueConsoleLinkResponse) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{21}
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *IssueConsoleLinkResponse) GetUrl() string {
@@ -1566,7 +1706,14 @@ const file_proto_jobpb_job_proto_rawDesc = "" +
 	"\x06offset\x18\x02 \x01(\x03R\x06offset\"T\n" +
 	"\x0fReadLogResponse\x12+\n" +
 	"\x05chunk\x18\x01 \x01(\v2\x15.tusk.job.v1.LogChunkR\x05chunk\x12\x14\n" +
-	"\x05ended\x18\x02 \x01(\bR\x05ended\"-\n" +
+	"\x05ended\x18\x02 \x01(\bR\x05ended\"\x19\n" +
+	"\x17ListTasktrackersRequest\"R\n" +
+	"\vTasktracker\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x04addr\x18\x02 \x01(\tR\x04addr\x12\x1b\n" +
+	"\thttp_addr\x18\x03 \x01(\tR\bhttpAddr\"X\n" +
+	"\x18ListTasktrackersResponse\x12<\n" +
+	"\ftasktrackers\x18\x01 \x03(\v2\x18.tusk.job.v1.TasktrackerR\ftasktrackers\"-\n" +
 	"\x17IssueConsoleLinkRequest\x12\x12\n" +
 	"\x04page\x18\x01 \x01(\tR\x04page\",\n" +
 	"\x18IssueConsoleLinkResponse\x12\x10\n" +
@@ -1587,7 +1734,7 @@ const file_proto_jobpb_job_proto_rawDesc = "" +
 	"\x14LOCALITY_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rLOCALITY_NODE\x10\x01\x12\x11\n" +
 	"\rLOCALITY_RACK\x10\x02\x12\x12\n" +
-	"\x0eLOCALITY_OTHER\x10\x032\x80\x05\n" +
+	"\x0eLOCALITY_OTHER\x10\x032\xe1\x05\n" +
 	"\n" +
 	"JobService\x12J\n" +
 	"\tSubmitJob\x12\x1d.tusk.job.v1.SubmitJobRequest\x1a\x1e.tusk.job.v1.SubmitJobResponse\x12I\n" +
@@ -1597,6 +1744,7 @@ const file_proto_jobpb_job_proto_rawDesc = "" +
 	"\vDescribeJob\x12\x1f.tusk.job.v1.DescribeJobRequest\x1a .tusk.job.v1.DescribeJobResponse\x12S\n" +
 	"\fListAttempts\x12 .tusk.job.v1.ListAttemptsRequest\x1a!.tusk.job.v1.ListAttemptsResponse\x12D\n" +
 	"\aReadLog\x12\x1b.tusk.job.v1.ReadLogRequest\x1a\x1c.tusk.job.v1.ReadLogResponse\x12_\n" +
+	"\x10ListTasktrackers\x12$.tusk.job.v1.ListTasktrackersRequest\x1a%.tusk.job.v1.ListTasktrackersResponse\x12_\n" +
 	"\x10IssueConsoleLink\x12$.tusk.job.v1.IssueConsoleLinkRequest\x1a%.tusk.job.v1.IssueConsoleLinkResponseB+Z)github.com/tusk/tusk/proto/jobpbb\x06proto3"
 
 var (
@@ -1612,7 +1760,7 @@ func file_proto_jobpb_job_proto_rawDescGZIP() []byte {
 }
 
 var file_proto_jobpb_job_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_proto_jobpb_job_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_proto_jobpb_job_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
 var file_proto_jobpb_job_proto_goTypes = []any{
 	(JobState)(0),                    // 0: tusk.job.v1.JobState
 	(AttemptState)(0),                // 1: tusk.job.v1.AttemptState
@@ -1637,9 +1785,12 @@ var file_proto_jobpb_job_proto_goTypes = []any{
 	(*ListAttemptsResponse)(nil),     // 20: tusk.job.v1.ListAttemptsResponse
 	(*ReadLogRequest)(nil),           // 21: tusk.job.v1.ReadLogRequest
 	(*ReadLogResponse)(nil),          // 22: tusk.job.v1.ReadLogResponse
-	(*IssueConsoleLinkRequest)(nil),  // 23: tusk.job.v1.IssueConsoleLinkRequest
-	(*IssueConsoleLinkResponse)(nil), // 24: tusk.job.v1.IssueConsoleLinkResponse
-	(*JobSpec)(nil),                  // 25: tusk.job.v1.JobSpec
+	(*ListTasktrackersRequest)(nil),  // 23: tusk.job.v1.ListTasktrackersRequest
+	(*Tasktracker)(nil),              // 24: tusk.job.v1.Tasktracker
+	(*ListTasktrackersResponse)(nil), // 25: tusk.job.v1.ListTasktrackersResponse
+	(*IssueConsoleLinkRequest)(nil),  // 26: tusk.job.v1.IssueConsoleLinkRequest
+	(*IssueConsoleLinkResponse)(nil), // 27: tusk.job.v1.IssueConsoleLinkResponse
+	(*JobSpec)(nil),                  // 28: tusk.job.v1.JobSpec
 }
 var file_proto_jobpb_job_proto_depIdxs = []int32{
 	0,  // 0: tusk.job.v1.JobStatus.state:type_name -> tusk.job.v1.JobState
@@ -1649,34 +1800,37 @@ var file_proto_jobpb_job_proto_depIdxs = []int32{
 	5,  // 4: tusk.job.v1.JobSummary.status:type_name -> tusk.job.v1.JobStatus
 	1,  // 5: tusk.job.v1.Attempt.state:type_name -> tusk.job.v1.AttemptState
 	2,  // 6: tusk.job.v1.Attempt.locality:type_name -> tusk.job.v1.Locality
-	25, // 7: tusk.job.v1.SubmitJobRequest.spec:type_name -> tusk.job.v1.JobSpec
+	28, // 7: tusk.job.v1.SubmitJobRequest.spec:type_name -> tusk.job.v1.JobSpec
 	5,  // 8: tusk.job.v1.WatchJobResponse.status:type_name -> tusk.job.v1.JobStatus
 	6,  // 9: tusk.job.v1.ListJobsResponse.jobs:type_name -> tusk.job.v1.JobSummary
 	6,  // 10: tusk.job.v1.DescribeJobResponse.job:type_name -> tusk.job.v1.JobSummary
-	25, // 11: tusk.job.v1.DescribeJobResponse.spec:type_name -> tusk.job.v1.JobSpec
+	28, // 11: tusk.job.v1.DescribeJobResponse.spec:type_name -> tusk.job.v1.JobSpec
 	7,  // 12: tusk.job.v1.ListAttemptsResponse.attempts:type_name -> tusk.job.v1.Attempt
 	8,  // 13: tusk.job.v1.ReadLogResponse.chunk:type_name -> tusk.job.v1.LogChunk
-	9,  // 14: tusk.job.v1.JobService.SubmitJob:input_type -> tusk.job.v1.SubmitJobRequest
-	11, // 15: tusk.job.v1.JobService.WatchJob:input_type -> tusk.job.v1.WatchJobRequest
-	13, // 16: tusk.job.v1.JobService.KillJob:input_type -> tusk.job.v1.KillJobRequest
-	15, // 17: tusk.job.v1.JobService.ListJobs:input_type -> tusk.job.v1.ListJobsRequest
-	17, // 18: tusk.job.v1.JobService.DescribeJob:input_type -> tusk.job.v1.DescribeJobRequest
-	19, // 19: tusk.job.v1.JobService.ListAttempts:input_type -> tusk.job.v1.ListAttemptsRequest
-	21, // 20: tusk.job.v1.JobService.ReadLog:input_type -> tusk.job.v1.ReadLogRequest
-	23, // 21: tusk.job.v1.JobService.IssueConsoleLink:input_type -> tusk.job.v1.IssueConsoleLinkRequest
-	10, // 22: tusk.job.v1.JobService.SubmitJob:output_type -> tusk.job.v1.SubmitJobResponse
-	12, // 23: tusk.job.v1.JobService.WatchJob:output_type -> tusk.job.v1.WatchJobResponse
-	14, // 24: tusk.job.v1.JobService.KillJob:output_type -> tusk.job.v1.KillJobResponse
-	16, // 25: tusk.job.v1.JobService.ListJobs:output_type -> tusk.job.v1.ListJobsResponse
-	18, // 26: tusk.job.v1.JobService.DescribeJob:output_type -> tusk.job.v1.DescribeJobResponse
-	20, // 27: tusk.job.v1.JobService.ListAttempts:output_type -> tusk.job.v1.ListAttemptsResponse
-	22, // 28: tusk.job.v1.JobService.ReadLog:output_type -> tusk.job.v1.ReadLogResponse
-	24, // 29: tusk.job.v1.JobService.IssueConsoleLink:output_type -> tusk.job.v1.IssueConsoleLinkResponse
-	22, // [22:30] is the sub-list for method output_type
-	14, // [14:22] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	24, // 14: tusk.job.v1.ListTasktrackersResponse.tasktrackers:type_name -> tusk.job.v1.Tasktracker
+	9,  // 15: tusk.job.v1.JobService.SubmitJob:input_type -> tusk.job.v1.SubmitJobRequest
+	11, // 16: tusk.job.v1.JobService.WatchJob:input_type -> tusk.job.v1.WatchJobRequest
+	13, // 17: tusk.job.v1.JobService.KillJob:input_type -> tusk.job.v1.KillJobRequest
+	15, // 18: tusk.job.v1.JobService.ListJobs:input_type -> tusk.job.v1.ListJobsRequest
+	17, // 19: tusk.job.v1.JobService.DescribeJob:input_type -> tusk.job.v1.DescribeJobRequest
+	19, // 20: tusk.job.v1.JobService.ListAttempts:input_type -> tusk.job.v1.ListAttemptsRequest
+	21, // 21: tusk.job.v1.JobService.ReadLog:input_type -> tusk.job.v1.ReadLogRequest
+	23, // 22: tusk.job.v1.JobService.ListTasktrackers:input_type -> tusk.job.v1.ListTasktrackersRequest
+	26, // 23: tusk.job.v1.JobService.IssueConsoleLink:input_type -> tusk.job.v1.IssueConsoleLinkRequest
+	10, // 24: tusk.job.v1.JobService.SubmitJob:output_type -> tusk.job.v1.SubmitJobResponse
+	12, // 25: tusk.job.v1.JobService.WatchJob:output_type -> tusk.job.v1.WatchJobResponse
+	14, // 26: tusk.job.v1.JobService.KillJob:output_type -> tusk.job.v1.KillJobResponse
+	16, // 27: tusk.job.v1.JobService.ListJobs:output_type -> tusk.job.v1.ListJobsResponse
+	18, // 28: tusk.job.v1.JobService.DescribeJob:output_type -> tusk.job.v1.DescribeJobResponse
+	20, // 29: tusk.job.v1.JobService.ListAttempts:output_type -> tusk.job.v1.ListAttemptsResponse
+	22, // 30: tusk.job.v1.JobService.ReadLog:output_type -> tusk.job.v1.ReadLogResponse
+	25, // 31: tusk.job.v1.JobService.ListTasktrackers:output_type -> tusk.job.v1.ListTasktrackersResponse
+	27, // 32: tusk.job.v1.JobService.IssueConsoleLink:output_type -> tusk.job.v1.IssueConsoleLinkResponse
+	24, // [24:33] is the sub-list for method output_type
+	15, // [15:24] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_proto_jobpb_job_proto_init() }
@@ -1691,7 +1845,7 @@ func file_proto_jobpb_job_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_proto_jobpb_job_proto_rawDesc), len(file_proto_jobpb_job_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   22,
+			NumMessages:   25,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -26,6 +26,7 @@ const (
 	JobService_DescribeJob_FullMethodName      = "/tusk.job.v1.JobService/DescribeJob"
 	JobService_ListAttempts_FullMethodName     = "/tusk.job.v1.JobService/ListAttempts"
 	JobService_ReadLog_FullMethodName          = "/tusk.job.v1.JobService/ReadLog"
+	JobService_ListTasktrackers_FullMethodName = "/tusk.job.v1.JobService/ListTasktrackers"
 	JobService_IssueConsoleLink_FullMethodName = "/tusk.job.v1.JobService/IssueConsoleLink"
 )
 
@@ -35,7 +36,7 @@ const (
 //
 // What submitters ask of the active jobtracker, which they find through the
 // namenodes. Any other jobtracker answers NOT_LEADER. Calls carry the same
-// metadata as the file system's.
+// metadata as the file system's. A user's credential must have the right to run jobs.
 type JobServiceClient interface {
 	// Checks the inputs and the output as the calling user, and returns once the
 	// job is durable.
@@ -54,6 +55,8 @@ type JobServiceClient interface {
 	// Reads an attempt's log from its tasktracker while the job runs, and
 	// otherwise the part of it that the history keeps.
 	ReadLog(ctx context.Context, in *ReadLogRequest, opts ...grpc.CallOption) (*ReadLogResponse, error)
+	// Lists the tasktrackers that have joined, in no order.
+	ListTasktrackers(ctx context.Context, in *ListTasktrackersRequest, opts ...grpc.CallOption) (*ListTasktrackersResponse, error)
 	// Returns a link that signs one browser in to the console, as the calling user.
 	// It works once, and for a short time.
 	IssueConsoleLink(ctx context.Context, in *IssueConsoleLinkRequest, opts ...grpc.CallOption) (*IssueConsoleLinkResponse, error)
@@ -146,6 +149,16 @@ func (c *jobServiceClient) ReadLog(ctx context.Context, in *ReadLogRequest, opts
 	return out, nil
 }
 
+func (c *jobServiceClient) ListTasktrackers(ctx context.Context, in *ListTasktrackersRequest, opts ...grpc.CallOption) (*ListTasktrackersResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListTasktrackersResponse)
+	err := c.cc.Invoke(ctx, JobService_ListTasktrackers_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *jobServiceClient) IssueConsoleLink(ctx context.Context, in *IssueConsoleLinkRequest, opts ...grpc.CallOption) (*IssueConsoleLinkResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(IssueConsoleLinkResponse)
@@ -162,7 +175,7 @@ func (c *jobServiceClient) IssueConsoleLink(ctx context.Context, in *IssueConsol
 //
 // What submitters ask of the active jobtracker, which they find through the
 // namenodes. Any other jobtracker answers NOT_LEADER. Calls carry the same
-// metadata as the file system's.
+// metadata as the file system's. A user's credential must have the right to run jobs.
 type JobServiceServer interface {
 	// Checks the inputs and the output as the calling user, and returns once the
 	// job is durable.
@@ -181,6 +194,8 @@ type JobServiceServer interface {
 	// Reads an attempt's log from its tasktracker while the job runs, and
 	// otherwise the part of it that the history keeps.
 	ReadLog(context.Context, *ReadLogRequest) (*ReadLogResponse, error)
+	// Lists the tasktrackers that have joined, in no order.
+	ListTasktrackers(context.Context, *ListTasktrackersRequest) (*ListTasktrackersResponse, error)
 	// Returns a link that signs one browser in to the console, as the calling user.
 	// It works once, and for a short time.
 	IssueConsoleLink(context.Context, *IssueConsoleLinkRequest) (*IssueConsoleLinkResponse, error)
@@ -214,6 +229,9 @@ func (UnimplementedJobServiceServer) ListAttempts(context.Context, *ListAttempts
 }
 func (UnimplementedJobServiceServer) ReadLog(context.Context, *ReadLogRequest) (*ReadLogResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ReadLog not implemented")
+}
+func (UnimplementedJobServiceServer) ListTasktrackers(context.Context, *ListTasktrackersRequest) (*ListTasktrackersResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListTasktrackers not implemented")
 }
 func (UnimplementedJobServiceServer) IssueConsoleLink(context.Context, *IssueConsoleLinkRequest) (*IssueConsoleLinkResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method IssueConsoleLink not implemented")
@@ -358,6 +376,24 @@ func _JobService_ReadLog_Handler(srv interface{}, ctx context.Context, dec func(
 	return interceptor(ctx, in, info, handler)
 }
 
+func _JobService_ListTasktrackers_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListTasktrackersRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(JobServiceServer).ListTasktrackers(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: JobService_ListTasktrackers_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(JobServiceServer).ListTasktrackers(ctx, req.(*ListTasktrackersRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _JobService_IssueConsoleLink_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(IssueConsoleLinkRequest)
 	if err := dec(in); err != nil {
@@ -406,6 +442,10 @@ var JobService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ReadLog",
 			Handler:    _JobService_ReadLog_Handler,
+		},
+		{
+			MethodName: "ListTasktrackers",
+			Handler:    _JobService_ListTasktrackers_Handler,
 		},
 		{
 			MethodName: "IssueConsoleLink",

@@ -1,8 +1,8 @@
 // Package server is the datanode's end of the block transfer protocol, which
 // package transfer describes.
 //
-// No byte of a replica is read or written without a valid block token, or by a
-// peer outside the operator's networks. A peer that is malformed, oversized or
+// No byte of a replica is read or written without a valid block token, or in plain
+// text by a peer outside the operator's networks. A peer that is malformed, oversized or
 // stalled costs its own connection and no more.
 package server
 
@@ -21,6 +21,7 @@ import (
 	"github.com/tusk/tusk/internal/auth"
 	"github.com/tusk/tusk/internal/fault"
 	"github.com/tusk/tusk/internal/hadoop"
+	"github.com/tusk/tusk/internal/portmux"
 	"github.com/tusk/tusk/internal/transfer"
 	"github.com/tusk/tusk/proto/hadooppb"
 )
@@ -42,7 +43,7 @@ const (
 type Server struct {
 	Store  *store.Store
 	Secret auth.Secret
-	// Gate says from which networks peers may come, since blocks travel in plain text.
+	// Gate says from which networks peers may come in plain text.
 	Gate hadoop.Gate
 	Log  *slog.Logger
 	// MaxTransfers bounds the connections that are served at once. More are
@@ -74,7 +75,10 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 			return err
 		}
 		conn := transfer.NewConn(ctx, socket, transfer.StallTimeout)
-		refusal := s.Gate.CheckPeer(socket.RemoteAddr().String())
+		var refusal error
+		if peer := socket.RemoteAddr().String(); s.Secret.NeedsTLS(peer) && !portmux.Encrypted(socket) {
+			refusal = s.Gate.CheckPeer(peer)
+		}
 		if refusal == nil && int(s.transfers.Load()) >= limit {
 			refusal = fault.Limit.Errorf("this datanode is at its limit of %d transfers; try again later", limit)
 		}
@@ -197,7 +201,7 @@ func (c *session) timeout() time.Duration {
 // downstream returns a client that is as patient with the next node as the peer
 // is with this one.
 func (c *session) downstream() *transfer.Client {
-	return &transfer.Client{Name: c.client, Timeout: c.timeout(), Pool: &c.pool}
+	return &transfer.Client{Name: c.client, Secret: c.Secret, Timeout: c.timeout(), Pool: &c.pool}
 }
 
 // pulse sends signs of life, if the peer has asked for them, until the result is

@@ -18,6 +18,7 @@ import (
 
 	"github.com/tusk/tusk/internal/discover"
 	"github.com/tusk/tusk/internal/hadoopconf"
+	"github.com/tusk/tusk/internal/settings"
 )
 
 // A session is one run of one verb.
@@ -89,7 +90,8 @@ func (s *session) configure(inv invocation) (err error) {
 	}
 	maps.Copy(s.conf, given)
 	s.defaultFS = given.Get("fs.defaultFS")
-	if uri := s.conf.Get("fs.defaultFS"); strings.HasPrefix(uri, "file:") && s.defaultFS == "" && os.Getenv("TUSK_NAMENODES") == "" {
+	own, _ := settings.Load("") // connecting reports a bad file
+	if uri := s.conf.Get("fs.defaultFS"); strings.HasPrefix(uri, "file:") && s.defaultFS == "" && own.Get("namenodes").Text == "" {
 		s.defaultFS = uri
 	}
 	if scheme, _, _ := discover.SplitURI(s.defaultFS); s.defaultFS != "" && scheme == "" {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/tusk/tusk/internal/engine/mapout"
 	"github.com/tusk/tusk/internal/engine/sorted"
+	"github.com/tusk/tusk/internal/portmux"
 	"github.com/tusk/tusk/internal/retry"
 	"github.com/tusk/tusk/proto/jobpb"
 )
@@ -144,8 +145,7 @@ func (c *copier) fetch(ctx context.Context, offer Offer) error {
 }
 
 func (c *copier) dial(ctx context.Context, addr string) error {
-	dialer := net.Dialer{Timeout: idleTimeout}
-	conn, err := dialer.DialContext(ctx, "tcp", addr)
+	conn, err := portmux.Dial(ctx, c.Secret, addr, idleTimeout)
 	if err != nil {
 		return err
 	}

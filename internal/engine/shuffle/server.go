@@ -1,7 +1,7 @@
 // Package shuffle carries map output from the tasktracker that holds it to the
 // reducers.
 //
-// It runs on plain TCP, so that the server can use sendfile:
+// It runs on bare TCP, so that the server can use sendfile where TLS is not called for:
 //
 //	reducer: 'S' | version (1), then any number of FetchRequest messages
 //	server:  for each, a FetchResponse, and the bytes of one sorted run

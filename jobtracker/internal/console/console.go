@@ -87,7 +87,9 @@ func New(cfg Config) *Console {
 }
 
 // JobURL returns the address of a job's page.
-func (c *Console) JobURL(id jobid.Job) string { return web.URL(c.cfg.Addr, jobPath(string(id))) }
+func (c *Console) JobURL(id jobid.Job) string {
+	return web.URL(c.cfg.Secret, c.cfg.Addr, jobPath(string(id)))
+}
 
 func (c *Console) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	h := w.Header()
@@ -119,10 +121,10 @@ func (c *Console) guard(serve handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, raw *http.Request) {
 		r := request{raw, c.identify(raw)}
 		var err error
-		if !r.SignedIn && !fromLoopback(raw) {
+		if !r.SignedIn && !web.Nearby(c.cfg.Secret, raw) {
 			err = signInTo("see this cluster from another machine")
 		} else if active := c.activeElsewhere(r.Context()); active != "" {
-			http.Redirect(w, raw, web.URL(active, r.URL.RequestURI()), http.StatusTemporaryRedirect)
+			http.Redirect(w, raw, web.URL(c.cfg.Secret, active, r.URL.RequestURI()), http.StatusTemporaryRedirect)
 		} else {
 			err = serve(w, r)
 		}

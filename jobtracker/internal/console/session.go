@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"regexp"
 	"strconv"
@@ -65,15 +64,6 @@ func (c *Console) identify(r *http.Request) visitor {
 	return visitor{User: guest}
 }
 
-// fromLoopback looks at the Host too, since what a proxy on this machine relays
-// comes from loopback as well.
-func fromLoopback(r *http.Request) bool {
-	peer, _ := netip.ParseAddrPort(r.RemoteAddr)
-	name := (&url.URL{Host: r.Host}).Hostname()
-	host, _ := netip.ParseAddr(name)
-	return peer.Addr().IsLoopback() && (host.IsLoopback() || name == "localhost")
-}
-
 // seal makes a session, which every jobtracker of the cluster can check and none
 // has to remember. The credential itself never reaches a browser.
 func seal(secret auth.Secret, user string, expires time.Time) string {
@@ -109,7 +99,7 @@ func (c *Console) Link(user, page string) (string, error) {
 		return "", fault.Invalid.Errorf("%.200q is not a page of the console, such as /cluster", page)
 	}
 	code, err := c.tickets.issue(cmp.Or(user, guest), target.RequestURI(), time.Now())
-	return web.URL(c.cfg.Addr, "/signin?ticket="+code), err
+	return web.URL(c.cfg.Secret, c.cfg.Addr, "/signin?ticket="+code), err
 }
 
 func (c *Console) signIn(w http.ResponseWriter, r *http.Request) {

@@ -96,10 +96,11 @@ func (t *Term) AllAttempts(ctx context.Context, id jobid.Job) (all []*jobpb.Atte
 
 // A Tracker describes a tasktracker that has joined.
 type Tracker struct {
-	Name, Rack  string
-	Slots, Busy int
-	Barred      bool // it gets no tasks for a while, after repeated failures
-	Heard       time.Time
+	Name, Rack     string
+	Addr, HTTPAddr string
+	Slots, Busy    int
+	Barred         bool // it gets no tasks for a while, after repeated failures
+	Heard          time.Time
 }
 
 // Tasktrackers describes the tasktrackers, in no order.
@@ -108,7 +109,7 @@ func (t *Term) Tasktrackers() (trackers []Tracker) {
 	defer t.mu.Unlock()
 	for name, w := range t.workers {
 		busy, barred := t.sched.Load(name)
-		trackers = append(trackers, Tracker{name, w.GetRack(), int(w.GetSlots()), busy, barred, time.UnixMilli(w.heardMs.Load())})
+		trackers = append(trackers, Tracker{name, w.GetRack(), w.GetAddr(), w.GetHttpAddr(), int(w.GetSlots()), busy, barred, time.UnixMilli(w.heardMs.Load())})
 	}
 	return trackers
 }

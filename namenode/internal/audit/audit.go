@@ -83,6 +83,10 @@ func subject(req any) []slog.Attr {
 		return []slog.Attr{text("path", strings.Join(r.Sources, ",")), text("to", r.Target)}
 	case *fspb.PublishOutputRequest:
 		return []slog.Attr{text("path", r.StagedDir), text("to", r.Output)}
+	case *fspb.AddUserRequest:
+		return []slog.Attr{text("name", r.GetUser().GetName()), slog.Bool("jobs", r.GetUser().GetJobs())}
+	case *fspb.RevokeUserRequest:
+		return []slog.Attr{text("name", r.Name)}
 	case interface{ GetPath() string }:
 		about := []slog.Attr{text("path", r.GetPath())}
 		if byID, ok := req.(interface{ GetFileId() uint64 }); ok && byID.GetFileId() != 0 {

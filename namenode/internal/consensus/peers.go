@@ -201,8 +201,7 @@ func (p *peers) Dial(member raft.ServerAddress, _ time.Duration) (net.Conn, erro
 }
 
 func (p *peers) dialAt(id, addr string) (net.Conn, error) {
-	dialer := net.Dialer{Timeout: handshakeTimeout}
-	raw, err := dialer.DialContext(p.ctx, "tcp", addr)
+	raw, err := portmux.Dial(p.ctx, p.secret, addr, handshakeTimeout)
 	if err != nil {
 		return nil, err
 	}

@@ -41,6 +41,7 @@ type Service struct {
 	fspb.UnimplementedWriterServiceServer
 	fspb.UnimplementedClusterServiceServer
 	fspb.UnimplementedJobStoreServiceServer
+	fspb.UnimplementedUserServiceServer
 
 	cfg     Config
 	groups  groups
@@ -66,6 +67,7 @@ func (s *Service) Mount(server grpc.ServiceRegistrar) {
 	fspb.RegisterWriterServiceServer(server, s)
 	fspb.RegisterClusterServiceServer(server, s)
 	fspb.RegisterJobStoreServiceServer(server, s)
+	fspb.RegisterUserServiceServer(server, s)
 }
 
 // Run serves, and keeps a steward at work, whenever the node leads. It returns

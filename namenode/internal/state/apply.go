@@ -110,6 +110,10 @@ func (t *txn) dispatch(cmd *statepb.Command) error {
 		return t.register(op.Register)
 	case *statepb.Command_SetDead:
 		return t.setDead(op.SetDead)
+	case *statepb.Command_AddUser:
+		return t.addUser(op.AddUser)
+	case *statepb.Command_RevokeUser:
+		return t.revokeUser(op.RevokeUser)
 
 	case *statepb.Command_Mkdir:
 		return t.mkdir(op.Mkdir)

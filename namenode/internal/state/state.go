@@ -1,5 +1,5 @@
 // Package state is the namenode's deterministic state machine: the namespace,
-// blocks and their locations, leases, tombstones, members and job records.
+// blocks and their locations, leases, tombstones, members, users and job records.
 //
 // Equal logs give equal states, however they are batched. A command is applied
 // whole or refused whole, does bounded work, and takes effect once a request
@@ -42,6 +42,7 @@ var (
 	namenodes = store.NewTable[fspb.Namenode]('n')    // Raft ID
 	datanodes = store.NewTable[statepb.Datanode]('d') // datanode
 	storages  = store.NewTable[statepb.Ref]('s')      // storage ID → datanode
+	users     = store.NewTable[fspb.User]('u')        // name
 
 	jobLeases  = store.NewTable[statepb.JobLease]('J')  // one row
 	jobRecords = store.NewTable[statepb.JobRecord]('j') // key

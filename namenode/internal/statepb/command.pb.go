@@ -39,6 +39,8 @@ type Command struct {
 	//	*Command_SetNamenode
 	//	*Command_Register
 	//	*Command_SetDead
+	//	*Command_AddUser
+	//	*Command_RevokeUser
 	//	*Command_Mkdir
 	//	*Command_Rename
 	//	*Command_Delete
@@ -177,6 +179,24 @@ func (x *Command) GetSetDead() *SetDead {
 	if x != nil {
 		if x, ok := x.Op.(*Command_SetDead); ok {
 			return x.SetDead
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetAddUser() *fspb.AddUserRequest {
+	if x != nil {
+		if x, ok := x.Op.(*Command_AddUser); ok {
+			return x.AddUser
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetRevokeUser() *fspb.RevokeUserRequest {
+	if x != nil {
+		if x, ok := x.Op.(*Command_RevokeUser); ok {
+			return x.RevokeUser
 		}
 	}
 	return nil
@@ -458,6 +478,14 @@ type Command_SetDead struct {
 	SetDead *SetDead `protobuf:"bytes,14,opt,name=set_dead,json=setDead,proto3,oneof"`
 }
 
+type Command_AddUser struct {
+	AddUser *fspb.AddUserRequest `protobuf:"bytes,15,opt,name=add_user,json=addUser,proto3,oneof"`
+}
+
+type Command_RevokeUser struct {
+	RevokeUser *fspb.RevokeUserRequest `protobuf:"bytes,16,opt,name=revoke_user,json=revokeUser,proto3,oneof"`
+}
+
 type Command_Mkdir struct {
 	Mkdir *fspb.MkdirRequest `protobuf:"bytes,20,opt,name=mkdir,proto3,oneof"`
 }
@@ -580,6 +608,10 @@ func (*Command_SetNamenode) isCommand_Op() {}
 func (*Command_Register) isCommand_Op() {}
 
 func (*Command_SetDead) isCommand_Op() {}
+
+func (*Command_AddUser) isCommand_Op() {}
+
+func (*Command_RevokeUser) isCommand_Op() {}
 
 func (*Command_Mkdir) isCommand_Op() {}
 
@@ -1542,7 +1574,7 @@ var File_namenode_internal_statepb_command_proto protoreflect.FileDescriptor
 
 const file_namenode_internal_statepb_command_proto_rawDesc = "" +
 	"\n" +
-	"'namenode/internal/statepb/command.proto\x12\x10tusk.namenode.v1\x1a\x18proto/fspb/cluster.proto\x1a\x19proto/fspb/datanode.proto\x1a\x19proto/fspb/jobstore.proto\x1a\x16proto/fspb/model.proto\x1a\x1aproto/fspb/namespace.proto\x1a\x17proto/fspb/writer.proto\"\x9c\x11\n" +
+	"'namenode/internal/statepb/command.proto\x12\x10tusk.namenode.v1\x1a\x18proto/fspb/cluster.proto\x1a\x19proto/fspb/datanode.proto\x1a\x19proto/fspb/jobstore.proto\x1a\x16proto/fspb/model.proto\x1a\x1aproto/fspb/namespace.proto\x1a\x16proto/fspb/users.proto\x1a\x17proto/fspb/writer.proto\"\x97\x12\n" +
 	"\aCommand\x12\x12\n" +
 	"\x04term\x18\x01 \x01(\x04R\x04term\x12\x15\n" +
 	"\x06now_ms\x18\x02 \x01(\x03R\x05nowMs\x12\x1d\n" +
@@ -1554,7 +1586,10 @@ const file_namenode_internal_statepb_command_proto_rawDesc = "" +
 	"\abarrier\x18\v \x01(\v2\x19.tusk.namenode.v1.BarrierH\x00R\abarrier\x129\n" +
 	"\fset_namenode\x18\f \x01(\v2\x14.tusk.fs.v1.NamenodeH\x00R\vsetNamenode\x122\n" +
 	"\bregister\x18\r \x01(\v2\x14.tusk.fs.v1.DatanodeH\x00R\bregister\x126\n" +
-	"\bset_dead\x18\x0e \x01(\v2\x19.tusk.namenode.v1.SetDeadH\x00R\asetDead\x120\n" +
+	"\bset_dead\x18\x0e \x01(\v2\x19.tusk.namenode.v1.SetDeadH\x00R\asetDead\x127\n" +
+	"\badd_user\x18\x0f \x01(\v2\x1a.tusk.fs.v1.AddUserRequestH\x00R\aaddUser\x12@\n" +
+	"\vrevoke_user\x18\x10 \x01(\v2\x1d.tusk.fs.v1.RevokeUserRequestH\x00R\n" +
+	"revokeUser\x120\n" +
 	"\x05mkdir\x18\x14 \x01(\v2\x18.tusk.fs.v1.MkdirRequestH\x00R\x05mkdir\x123\n" +
 	"\x06rename\x18\x15 \x01(\v2\x19.tusk.fs.v1.RenameRequestH\x00R\x06rename\x123\n" +
 	"\x06delete\x18\x16 \x01(\v2\x19.tusk.fs.v1.DeleteRequestH\x00R\x06delete\x12I\n" +
@@ -1680,28 +1715,30 @@ var file_namenode_internal_statepb_command_proto_goTypes = []any{
 	(*AcquireJobLease)(nil),            // 16: tusk.namenode.v1.AcquireJobLease
 	(*fspb.Namenode)(nil),              // 17: tusk.fs.v1.Namenode
 	(*fspb.Datanode)(nil),              // 18: tusk.fs.v1.Datanode
-	(*fspb.MkdirRequest)(nil),          // 19: tusk.fs.v1.MkdirRequest
-	(*fspb.RenameRequest)(nil),         // 20: tusk.fs.v1.RenameRequest
-	(*fspb.DeleteRequest)(nil),         // 21: tusk.fs.v1.DeleteRequest
-	(*fspb.SetAttributesRequest)(nil),  // 22: tusk.fs.v1.SetAttributesRequest
-	(*fspb.TruncateRequest)(nil),       // 23: tusk.fs.v1.TruncateRequest
-	(*fspb.ConcatRequest)(nil),         // 24: tusk.fs.v1.ConcatRequest
-	(*fspb.CreateRequest)(nil),         // 25: tusk.fs.v1.CreateRequest
-	(*fspb.AbandonBlockRequest)(nil),   // 26: tusk.fs.v1.AbandonBlockRequest
-	(*fspb.RecordLengthRequest)(nil),   // 27: tusk.fs.v1.RecordLengthRequest
-	(*fspb.NewStampRequest)(nil),       // 28: tusk.fs.v1.NewStampRequest
-	(*fspb.UpdatePipelineRequest)(nil), // 29: tusk.fs.v1.UpdatePipelineRequest
-	(*fspb.CompleteRequest)(nil),       // 30: tusk.fs.v1.CompleteRequest
-	(*fspb.RecoverLeaseRequest)(nil),   // 31: tusk.fs.v1.RecoverLeaseRequest
-	(*fspb.Lease)(nil),                 // 32: tusk.fs.v1.Lease
-	(*fspb.UpdateRecordsRequest)(nil),  // 33: tusk.fs.v1.UpdateRecordsRequest
-	(*fspb.CommitTaskRequest)(nil),     // 34: tusk.fs.v1.CommitTaskRequest
-	(*fspb.PublishOutputRequest)(nil),  // 35: tusk.fs.v1.PublishOutputRequest
-	(*fspb.AppendRequest)(nil),         // 36: tusk.fs.v1.AppendRequest
-	(*fspb.Block)(nil),                 // 37: tusk.fs.v1.Block
-	(*fspb.Replica)(nil),               // 38: tusk.fs.v1.Replica
-	(*fspb.Tombstone)(nil),             // 39: tusk.fs.v1.Tombstone
-	(*fspb.Jobtracker)(nil),            // 40: tusk.fs.v1.Jobtracker
+	(*fspb.AddUserRequest)(nil),        // 19: tusk.fs.v1.AddUserRequest
+	(*fspb.RevokeUserRequest)(nil),     // 20: tusk.fs.v1.RevokeUserRequest
+	(*fspb.MkdirRequest)(nil),          // 21: tusk.fs.v1.MkdirRequest
+	(*fspb.RenameRequest)(nil),         // 22: tusk.fs.v1.RenameRequest
+	(*fspb.DeleteRequest)(nil),         // 23: tusk.fs.v1.DeleteRequest
+	(*fspb.SetAttributesRequest)(nil),  // 24: tusk.fs.v1.SetAttributesRequest
+	(*fspb.TruncateRequest)(nil),       // 25: tusk.fs.v1.TruncateRequest
+	(*fspb.ConcatRequest)(nil),         // 26: tusk.fs.v1.ConcatRequest
+	(*fspb.CreateRequest)(nil),         // 27: tusk.fs.v1.CreateRequest
+	(*fspb.AbandonBlockRequest)(nil),   // 28: tusk.fs.v1.AbandonBlockRequest
+	(*fspb.RecordLengthRequest)(nil),   // 29: tusk.fs.v1.RecordLengthRequest
+	(*fspb.NewStampRequest)(nil),       // 30: tusk.fs.v1.NewStampRequest
+	(*fspb.UpdatePipelineRequest)(nil), // 31: tusk.fs.v1.UpdatePipelineRequest
+	(*fspb.CompleteRequest)(nil),       // 32: tusk.fs.v1.CompleteRequest
+	(*fspb.RecoverLeaseRequest)(nil),   // 33: tusk.fs.v1.RecoverLeaseRequest
+	(*fspb.Lease)(nil),                 // 34: tusk.fs.v1.Lease
+	(*fspb.UpdateRecordsRequest)(nil),  // 35: tusk.fs.v1.UpdateRecordsRequest
+	(*fspb.CommitTaskRequest)(nil),     // 36: tusk.fs.v1.CommitTaskRequest
+	(*fspb.PublishOutputRequest)(nil),  // 37: tusk.fs.v1.PublishOutputRequest
+	(*fspb.AppendRequest)(nil),         // 38: tusk.fs.v1.AppendRequest
+	(*fspb.Block)(nil),                 // 39: tusk.fs.v1.Block
+	(*fspb.Replica)(nil),               // 40: tusk.fs.v1.Replica
+	(*fspb.Tombstone)(nil),             // 41: tusk.fs.v1.Tombstone
+	(*fspb.Jobtracker)(nil),            // 42: tusk.fs.v1.Jobtracker
 }
 var file_namenode_internal_statepb_command_proto_depIdxs = []int32{
 	1,  // 0: tusk.namenode.v1.Command.caller:type_name -> tusk.namenode.v1.Caller
@@ -1710,51 +1747,53 @@ var file_namenode_internal_statepb_command_proto_depIdxs = []int32{
 	17, // 3: tusk.namenode.v1.Command.set_namenode:type_name -> tusk.fs.v1.Namenode
 	18, // 4: tusk.namenode.v1.Command.register:type_name -> tusk.fs.v1.Datanode
 	4,  // 5: tusk.namenode.v1.Command.set_dead:type_name -> tusk.namenode.v1.SetDead
-	19, // 6: tusk.namenode.v1.Command.mkdir:type_name -> tusk.fs.v1.MkdirRequest
-	20, // 7: tusk.namenode.v1.Command.rename:type_name -> tusk.fs.v1.RenameRequest
-	21, // 8: tusk.namenode.v1.Command.delete:type_name -> tusk.fs.v1.DeleteRequest
-	22, // 9: tusk.namenode.v1.Command.set_attributes:type_name -> tusk.fs.v1.SetAttributesRequest
-	23, // 10: tusk.namenode.v1.Command.truncate:type_name -> tusk.fs.v1.TruncateRequest
-	24, // 11: tusk.namenode.v1.Command.concat:type_name -> tusk.fs.v1.ConcatRequest
-	5,  // 12: tusk.namenode.v1.Command.reap:type_name -> tusk.namenode.v1.Reap
-	25, // 13: tusk.namenode.v1.Command.create:type_name -> tusk.fs.v1.CreateRequest
-	6,  // 14: tusk.namenode.v1.Command.append:type_name -> tusk.namenode.v1.Append
-	7,  // 15: tusk.namenode.v1.Command.add_block:type_name -> tusk.namenode.v1.AddBlock
-	26, // 16: tusk.namenode.v1.Command.abandon_block:type_name -> tusk.fs.v1.AbandonBlockRequest
-	27, // 17: tusk.namenode.v1.Command.record_length:type_name -> tusk.fs.v1.RecordLengthRequest
-	28, // 18: tusk.namenode.v1.Command.new_stamp:type_name -> tusk.fs.v1.NewStampRequest
-	8,  // 19: tusk.namenode.v1.Command.add_pipeline_node:type_name -> tusk.namenode.v1.AddPipelineNode
-	29, // 20: tusk.namenode.v1.Command.update_pipeline:type_name -> tusk.fs.v1.UpdatePipelineRequest
-	30, // 21: tusk.namenode.v1.Command.complete:type_name -> tusk.fs.v1.CompleteRequest
-	31, // 22: tusk.namenode.v1.Command.recover_lease:type_name -> tusk.fs.v1.RecoverLeaseRequest
-	32, // 23: tusk.namenode.v1.Command.expire_lease:type_name -> tusk.fs.v1.Lease
-	9,  // 24: tusk.namenode.v1.Command.begin_recovery:type_name -> tusk.namenode.v1.BeginRecovery
-	10, // 25: tusk.namenode.v1.Command.finish_recovery:type_name -> tusk.namenode.v1.FinishRecovery
-	11, // 26: tusk.namenode.v1.Command.begin_copy:type_name -> tusk.namenode.v1.BeginCopy
-	13, // 27: tusk.namenode.v1.Command.observe:type_name -> tusk.namenode.v1.Observe
-	14, // 28: tusk.namenode.v1.Command.trim:type_name -> tusk.namenode.v1.Trim
-	15, // 29: tusk.namenode.v1.Command.ack_tombstones:type_name -> tusk.namenode.v1.AckTombstones
-	16, // 30: tusk.namenode.v1.Command.acquire_job_lease:type_name -> tusk.namenode.v1.AcquireJobLease
-	33, // 31: tusk.namenode.v1.Command.update_records:type_name -> tusk.fs.v1.UpdateRecordsRequest
-	34, // 32: tusk.namenode.v1.Command.commit_task:type_name -> tusk.fs.v1.CommitTaskRequest
-	35, // 33: tusk.namenode.v1.Command.publish_output:type_name -> tusk.fs.v1.PublishOutputRequest
-	17, // 34: tusk.namenode.v1.Genesis.founder:type_name -> tusk.fs.v1.Namenode
-	36, // 35: tusk.namenode.v1.Append.request:type_name -> tusk.fs.v1.AppendRequest
-	32, // 36: tusk.namenode.v1.AddBlock.lease:type_name -> tusk.fs.v1.Lease
-	37, // 37: tusk.namenode.v1.AddBlock.previous:type_name -> tusk.fs.v1.Block
-	32, // 38: tusk.namenode.v1.AddPipelineNode.lease:type_name -> tusk.fs.v1.Lease
-	37, // 39: tusk.namenode.v1.FinishRecovery.block:type_name -> tusk.fs.v1.Block
-	37, // 40: tusk.namenode.v1.BeginCopy.block:type_name -> tusk.fs.v1.Block
-	38, // 41: tusk.namenode.v1.Finding.replica:type_name -> tusk.fs.v1.Replica
-	12, // 42: tusk.namenode.v1.Observe.findings:type_name -> tusk.namenode.v1.Finding
-	37, // 43: tusk.namenode.v1.Trim.block:type_name -> tusk.fs.v1.Block
-	39, // 44: tusk.namenode.v1.AckTombstones.tombstones:type_name -> tusk.fs.v1.Tombstone
-	40, // 45: tusk.namenode.v1.AcquireJobLease.jobtracker:type_name -> tusk.fs.v1.Jobtracker
-	46, // [46:46] is the sub-list for method output_type
-	46, // [46:46] is the sub-list for method input_type
-	46, // [46:46] is the sub-list for extension type_name
-	46, // [46:46] is the sub-list for extension extendee
-	0,  // [0:46] is the sub-list for field type_name
+	19, // 6: tusk.namenode.v1.Command.add_user:type_name -> tusk.fs.v1.AddUserRequest
+	20, // 7: tusk.namenode.v1.Command.revoke_user:type_name -> tusk.fs.v1.RevokeUserRequest
+	21, // 8: tusk.namenode.v1.Command.mkdir:type_name -> tusk.fs.v1.MkdirRequest
+	22, // 9: tusk.namenode.v1.Command.rename:type_name -> tusk.fs.v1.RenameRequest
+	23, // 10: tusk.namenode.v1.Command.delete:type_name -> tusk.fs.v1.DeleteRequest
+	24, // 11: tusk.namenode.v1.Command.set_attributes:type_name -> tusk.fs.v1.SetAttributesRequest
+	25, // 12: tusk.namenode.v1.Command.truncate:type_name -> tusk.fs.v1.TruncateRequest
+	26, // 13: tusk.namenode.v1.Command.concat:type_name -> tusk.fs.v1.ConcatRequest
+	5,  // 14: tusk.namenode.v1.Command.reap:type_name -> tusk.namenode.v1.Reap
+	27, // 15: tusk.namenode.v1.Command.create:type_name -> tusk.fs.v1.CreateRequest
+	6,  // 16: tusk.namenode.v1.Command.append:type_name -> tusk.namenode.v1.Append
+	7,  // 17: tusk.namenode.v1.Command.add_block:type_name -> tusk.namenode.v1.AddBlock
+	28, // 18: tusk.namenode.v1.Command.abandon_block:type_name -> tusk.fs.v1.AbandonBlockRequest
+	29, // 19: tusk.namenode.v1.Command.record_length:type_name -> tusk.fs.v1.RecordLengthRequest
+	30, // 20: tusk.namenode.v1.Command.new_stamp:type_name -> tusk.fs.v1.NewStampRequest
+	8,  // 21: tusk.namenode.v1.Command.add_pipeline_node:type_name -> tusk.namenode.v1.AddPipelineNode
+	31, // 22: tusk.namenode.v1.Command.update_pipeline:type_name -> tusk.fs.v1.UpdatePipelineRequest
+	32, // 23: tusk.namenode.v1.Command.complete:type_name -> tusk.fs.v1.CompleteRequest
+	33, // 24: tusk.namenode.v1.Command.recover_lease:type_name -> tusk.fs.v1.RecoverLeaseRequest
+	34, // 25: tusk.namenode.v1.Command.expire_lease:type_name -> tusk.fs.v1.Lease
+	9,  // 26: tusk.namenode.v1.Command.begin_recovery:type_name -> tusk.namenode.v1.BeginRecovery
+	10, // 27: tusk.namenode.v1.Command.finish_recovery:type_name -> tusk.namenode.v1.FinishRecovery
+	11, // 28: tusk.namenode.v1.Command.begin_copy:type_name -> tusk.namenode.v1.BeginCopy
+	13, // 29: tusk.namenode.v1.Command.observe:type_name -> tusk.namenode.v1.Observe
+	14, // 30: tusk.namenode.v1.Command.trim:type_name -> tusk.namenode.v1.Trim
+	15, // 31: tusk.namenode.v1.Command.ack_tombstones:type_name -> tusk.namenode.v1.AckTombstones
+	16, // 32: tusk.namenode.v1.Command.acquire_job_lease:type_name -> tusk.namenode.v1.AcquireJobLease
+	35, // 33: tusk.namenode.v1.Command.update_records:type_name -> tusk.fs.v1.UpdateRecordsRequest
+	36, // 34: tusk.namenode.v1.Command.commit_task:type_name -> tusk.fs.v1.CommitTaskRequest
+	37, // 35: tusk.namenode.v1.Command.publish_output:type_name -> tusk.fs.v1.PublishOutputRequest
+	17, // 36: tusk.namenode.v1.Genesis.founder:type_name -> tusk.fs.v1.Namenode
+	38, // 37: tusk.namenode.v1.Append.request:type_name -> tusk.fs.v1.AppendRequest
+	34, // 38: tusk.namenode.v1.AddBlock.lease:type_name -> tusk.fs.v1.Lease
+	39, // 39: tusk.namenode.v1.AddBlock.previous:type_name -> tusk.fs.v1.Block
+	34, // 40: tusk.namenode.v1.AddPipelineNode.lease:type_name -> tusk.fs.v1.Lease
+	39, // 41: tusk.namenode.v1.FinishRecovery.block:type_name -> tusk.fs.v1.Block
+	39, // 42: tusk.namenode.v1.BeginCopy.block:type_name -> tusk.fs.v1.Block
+	40, // 43: tusk.namenode.v1.Finding.replica:type_name -> tusk.fs.v1.Replica
+	12, // 44: tusk.namenode.v1.Observe.findings:type_name -> tusk.namenode.v1.Finding
+	39, // 45: tusk.namenode.v1.Trim.block:type_name -> tusk.fs.v1.Block
+	41, // 46: tusk.namenode.v1.AckTombstones.tombstones:type_name -> tusk.fs.v1.Tombstone
+	42, // 47: tusk.namenode.v1.AcquireJobLease.jobtracker:type_name -> tusk.fs.v1.Jobtracker
+	48, // [48:48] is the sub-list for method output_type
+	48, // [48:48] is the sub-list for method input_type
+	48, // [48:48] is the sub-list for extension type_name
+	48, // [48:48] is the sub-list for extension extendee
+	0,  // [0:48] is the sub-list for field type_name
 }
 
 func init() { file_namenode_internal_statepb_command_proto_init() }
@@ -1768,6 +1807,8 @@ func file_namenode_internal_statepb_command_proto_init() {
 		(*Command_SetNamenode)(nil),
 		(*Command_Register)(nil),
 		(*Command_SetDead)(nil),
+		(*Command_AddUser)(nil),
+		(*Command_RevokeUser)(nil),
 		(*Command_Mkdir)(nil),
 		(*Command_Rename)(nil),
 		(*Command_Delete)(nil),
