@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [peers, browser]
+  build-tags: [peers, browser, netns]
 linters:
   default: standard
   enable:

@@ -1,0 +1,166 @@
+//go:build netns
+
+package integration
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/binary"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
+)
+
+// A network is a set of machines that only reach each other. Each has namespaces
+// for its network, its name and its mounts, which last only as long as the test's
+// processes do. It needs root, iproute2 and util-linux.
+//
+// The switch has a bridge "core", and a bridge "b" behind the link "trunk".
+type network struct {
+	*cluster
+	hub   *host
+	hosts map[string]*host
+}
+
+type host struct {
+	*cluster
+	name, root string // root holds its /srv and its user's home
+	pid        int
+	exports    string // what its shell has been told
+}
+
+// newNetwork connects machines to the core, and others to the bridge b. The nth is
+// at 10.7.0.n and fd07::n.
+func newNetwork(t *testing.T, core, b []string) *network {
+	n := &network{cluster: newHome(t), hosts: map[string]*host{}}
+	names := slices.Concat(core, b)
+	hosts := "127.0.0.1 localhost\n"
+	for i, name := range names {
+		hosts += fmt.Sprintf("10.7.0.%d %s\n", i+1, name)
+	}
+	n.writeLocal("hosts", []byte(hosts))
+	n.hub = n.boot("switch")
+	n.hub.ok(`for bridge in core b; do ip link add name $bridge up type bridge mcast_snooping 0; done
+		ip link add name trunk up master core type veth peer name uplink; ip link set dev uplink master b up`)
+	for i, name := range names {
+		m, bridge := n.boot(name), "core"
+		if i >= len(core) {
+			bridge = "b"
+		}
+		n.hosts[name] = m
+		n.hub.ok(fmt.Sprintf("ip link add name to-%s up master %s type veth peer name eth0 netns %d", name, bridge, m.pid))
+		m.ok(fmt.Sprintf("ip addr add 10.7.0.%d/24 dev eth0; ip addr add fd07::%[1]d/64 dev eth0 nodad; ip link set dev eth0 up", i+1))
+	}
+	return n
+}
+
+func (n *network) boot(name string) *host {
+	m := &host{cluster: n.cluster, name: name, root: filepath.Join(n.Work, name)}
+	check(n.t, os.MkdirAll(filepath.Join(m.root, "srv", "tusk"), 0o700))
+	holder := exec.Command("unshare", "--net", "--uts", "--mount", "sh", "-ec",
+		`hostname $0; ip link set dev lo up; mount --bind $1/srv /srv; mount --bind $2/hosts /etc/hosts; echo up; exec cat`, name, m.root, n.Work)
+	holder.Stderr = os.Stderr
+	power, err := holder.StdinPipe()
+	check(n.t, err)
+	console, err := holder.StdoutPipe()
+	check(n.t, err)
+	check(n.t, holder.Start())
+	n.t.Cleanup(func() { _, _ = power.Close(), holder.Wait() })
+	_, err = bufio.NewReader(console).ReadString('\n')
+	check(n.t, err)
+	m.pid = holder.Process.Pid
+	return m
+}
+
+// scp stands in for the real one, and takes "-p FILE... HOST:DIR".
+const scp = `scp() { shift; for to; do :; done; while [ $# -gt 1 ]; do cp -p "$1" "$HOME/../${to%%:*}/${to#*:}"; shift; done; }`
+
+// shell returns a command that runs a script on the machine.
+func (m *host) shell(ctx context.Context, script string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, "nsenter", "--target", strconv.Itoa(m.pid), "--net", "--uts", "--mount", "--wd="+m.root,
+		"sh", "-ec", scp+"\n"+m.exports+script)
+	cmd.Env = append([]string{"HOME=" + m.root, "PATH=" + bin + ":" + os.Getenv("PATH")}, m.Env...)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	return cmd
+}
+
+func (m *host) try(ctx context.Context, stdin []byte, script string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
+	defer cancel()
+	var stdout, stderr strings.Builder
+	cmd := m.shell(ctx, script)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = bytes.NewReader(stdin), &stdout, &stderr, time.Second
+	if err := cmd.Run(); err != nil {
+		return stdout.String(), fmt.Errorf("%s$ %s: %w\n%.3000s%s", m.name, script, err, &stdout, &stderr)
+	}
+	return stdout.String(), nil
+}
+
+func (m *host) ok(script string) string {
+	m.t.Helper()
+	out, err := m.try(m.t.Context(), nil, script)
+	check(m.t, err)
+	return out
+}
+
+// tap watches every frame that crosses the switch. Its result stops that, and
+// returns those of words that were seen.
+func (n *network) tap(words ...string) func() []string {
+	var wire *os.File
+	var opener errgroup.Group
+	opener.Go(func() error {
+		runtime.LockOSThread() // never unlocked, so the thread ends with this goroutine
+		namespace, err := os.Open(fmt.Sprintf("/proc/%d/ns/net", n.hub.pid))
+		if err != nil {
+			return err
+		}
+		defer namespace.Close()
+		if err := unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET); err != nil {
+			return err
+		}
+		all := int(binary.NativeEndian.Uint16([]byte{0, unix.ETH_P_ALL}))
+		fd, err := unix.Socket(unix.AF_PACKET, unix.SOCK_RAW|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, all)
+		if err != nil {
+			return err
+		}
+		wire = os.NewFile(uintptr(fd), "tap")
+		return unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUFFORCE, 64<<20)
+	})
+	check(n.t, opener.Wait())
+
+	var seen []string
+	var reader sync.WaitGroup
+	reader.Go(func() {
+		for frame := make([]byte, 128<<10); ; {
+			size, err := wire.Read(frame)
+			if err != nil {
+				return
+			}
+			for _, word := range words {
+				if bytes.Contains(frame[:size], []byte(word)) && !slices.Contains(seen, word) {
+					seen = append(seen, word)
+				}
+			}
+		}
+	})
+	stop := func() []string {
+		_ = wire.Close()
+		reader.Wait()
+		return seen
+	}
+	n.t.Cleanup(func() { stop() })
+	return stop
+}
