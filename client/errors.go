@@ -16,6 +16,10 @@ var (
 	ErrNotEmpty error = fault.NotEmpty
 	// ErrLeased means that the file has another writer.
 	ErrLeased error = fault.Leased
+	// ErrNameQuota means that a folder would hold more names than its quota allows.
+	ErrNameQuota error = fault.NameQuota
+	// ErrSpaceQuota means that a folder would hold more bytes than its quota allows.
+	ErrSpaceQuota error = fault.SpaceQuota
 	// ErrCorrupt means that every replica of some bytes is damaged.
 	ErrCorrupt error = fault.Corrupt
 	// ErrNoDatanodes means that too few datanodes could take or serve a block.

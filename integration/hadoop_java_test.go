@@ -46,7 +46,7 @@ func TestHadoopJavaAPI(t *testing.T) {
 	lines := bufio.NewScanner(output)
 	for _, scenario := range []string{
 		"rotIsReported", "hflushIsSeen", "leaseIsRecovered", "appendsAndTruncates", "manyBlocksAreRead",
-		"failuresAreHadoops", "writeOutlivesADatanode", "writeOutlivesTheLeader",
+		"failuresAreHadoops", "quotasAreHadoops", "writeOutlivesADatanode", "writeOutlivesTheLeader",
 	} {
 		t.Run(scenario, func(t *testing.T) {
 			c := &cluster{c.Rig, t}

@@ -25,6 +25,8 @@ const (
 	Permission      Kind = "PERMISSION"
 	Invalid         Kind = "INVALID"         // the request can never succeed
 	Limit           Kind = "LIMIT"           // the request is past a documented limit
+	NameQuota       Kind = "NAME_QUOTA"      // a tree would hold too many files and folders
+	SpaceQuota      Kind = "SPACE_QUOTA"     // a tree would hold too many bytes
 	Leased          Kind = "LEASED"          // someone else holds the lease
 	Recovering      Kind = "RECOVERING"      // the file is being closed for its last writer
 	LeaseLost       Kind = "LEASE_LOST"      // the caller no longer holds the lease

@@ -22,6 +22,8 @@ var grpcCodes = map[Kind]codes.Code{
 	Permission:      codes.PermissionDenied,
 	Invalid:         codes.InvalidArgument,
 	Limit:           codes.ResourceExhausted,
+	NameQuota:       codes.ResourceExhausted,
+	SpaceQuota:      codes.ResourceExhausted,
 	Corrupt:         codes.DataLoss,
 	NotLeader:       codes.Unavailable,
 	Unavailable:     codes.Unavailable,

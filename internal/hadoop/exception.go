@@ -24,6 +24,7 @@ const (
 	InvalidPath         Class = "org.apache.hadoop.fs.InvalidPathException"
 	IO                  Class = "java.io.IOException"
 	LeaseExpired        Class = "org.apache.hadoop.hdfs.server.namenode.LeaseExpiredException"
+	NameQuota           Class = "org.apache.hadoop.hdfs.protocol.NSQuotaExceededException"
 	NoSuchMethod        Class = "org.apache.hadoop.ipc.RpcNoSuchMethodException"
 	NoSuchProtocol      Class = "org.apache.hadoop.ipc.RpcNoSuchProtocolException"
 	NotEmpty            Class = "org.apache.hadoop.fs.PathIsNotEmptyDirectoryException"
@@ -32,6 +33,7 @@ const (
 	ReplicaNotFound     Class = "org.apache.hadoop.hdfs.server.datanode.ReplicaNotFoundException"
 	Retriable           Class = "org.apache.hadoop.ipc.RetriableException"
 	Server              Class = "org.apache.hadoop.ipc.RpcServerException"
+	SpaceQuota          Class = "org.apache.hadoop.hdfs.protocol.DSQuotaExceededException"
 	Standby             Class = "org.apache.hadoop.ipc.StandbyException"
 	Unsupported         Class = "java.lang.UnsupportedOperationException"
 	VersionMismatch     Class = "org.apache.hadoop.ipc.RPC$VersionMismatch"
@@ -55,6 +57,8 @@ var classes = map[fault.Kind]Class{
 	fault.NotEmpty:     NotEmpty,
 	fault.NotDirectory: ParentNotDirectory,
 	fault.Invalid:      IllegalArgument,
+	fault.NameQuota:    NameQuota,
+	fault.SpaceQuota:   SpaceQuota,
 	fault.Leased:       AlreadyBeingCreated,
 	fault.Recovering:   RecoveryInProgress,
 	fault.LeaseLost:    LeaseExpired,
@@ -80,7 +84,7 @@ func Translate(err error, path string) *Exception {
 		return Standby.Errorf("%v", err)
 	case kind == fault.Permission:
 		return AccessControl.Errorf("%v", err)
-	case path == "":
+	case path == "", kind == fault.NameQuota, kind == fault.SpaceQuota:
 		return class.Errorf("%v", err)
 	case kind == fault.NotFound:
 		return class.Errorf("File does not exist: %.8000s (%v)", path, err)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"io"
 	"maps"
+	"math"
 	"net/url"
 	"slices"
 	"strconv"
@@ -28,6 +29,8 @@ type Request struct {
 	Mode                 int32
 	ModifiedMs           int64
 	AccessedMs           int64
+	// As in Hadoop's protocol, a quota that was not given is the largest number.
+	NameQuota, SpaceQuota int64
 
 	query     url.Values // by name, in lower case
 	body      io.Reader
@@ -83,6 +86,12 @@ func (r *Request) parse(rawQuery string) (err error) {
 		}
 		return n
 	}
+	quota := func(name string) int64 {
+		if r.Text(name) == "" {
+			return math.MaxInt64
+		}
+		return number(name, 10, 64, -1)
+	}
 
 	r.Op, r.User = strings.ToUpper(r.Text("op")), cmp.Or(r.Text("doas"), r.Text("user.name"))
 	r.Data, r.NoRedirect = truth("data", false), truth("noredirect", false)
@@ -92,6 +101,7 @@ func (r *Request) parse(rawQuery string) (err error) {
 	r.NewLength, r.BlockSize = number("newlength", 10, 64, 0), number("blocksize", 10, 64, 1)
 	r.Replication, r.Mode = int32(number("replication", 10, 16, 1)), int32(number("permission", 8, 11, 0))
 	r.ModifiedMs, r.AccessedMs = number("modificationtime", 10, 64, -1), number("accesstime", 10, 64, -1)
+	r.NameQuota, r.SpaceQuota = quota("namespacequota"), quota("storagespacequota")
 	return err
 }
 

@@ -545,6 +545,120 @@ func (x *SummarizeResponse) GetSpace() int64 {
 	return 0
 }
 
+type GetQuotaRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Path          string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetQuotaRequest) Reset() {
+	*x = GetQuotaRequest{}
+	mi := &file_proto_fspb_namespace_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetQuotaRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetQuotaRequest) ProtoMessage() {}
+
+func (x *GetQuotaRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_fspb_namespace_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetQuotaRequest.ProtoReflect.Descriptor instead.
+func (*GetQuotaRequest) Descriptor() ([]byte, []int) {
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *GetQuotaRequest) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+type GetQuotaResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Files and folders. The path itself counts.
+	Names int64 `protobuf:"varint,1,opt,name=names,proto3" json:"names,omitempty"`
+	// As in SummarizeResponse, except that an open block counts as a full one.
+	Space         int64  `protobuf:"varint,2,opt,name=space,proto3" json:"space,omitempty"`
+	NameQuota     *int64 `protobuf:"varint,3,opt,name=name_quota,json=nameQuota,proto3,oneof" json:"name_quota,omitempty"`
+	SpaceQuota    *int64 `protobuf:"varint,4,opt,name=space_quota,json=spaceQuota,proto3,oneof" json:"space_quota,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetQuotaResponse) Reset() {
+	*x = GetQuotaResponse{}
+	mi := &file_proto_fspb_namespace_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetQuotaResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetQuotaResponse) ProtoMessage() {}
+
+func (x *GetQuotaResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_fspb_namespace_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetQuotaResponse.ProtoReflect.Descriptor instead.
+func (*GetQuotaResponse) Descriptor() ([]byte, []int) {
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *GetQuotaResponse) GetNames() int64 {
+	if x != nil {
+		return x.Names
+	}
+	return 0
+}
+
+func (x *GetQuotaResponse) GetSpace() int64 {
+	if x != nil {
+		return x.Space
+	}
+	return 0
+}
+
+func (x *GetQuotaResponse) GetNameQuota() int64 {
+	if x != nil && x.NameQuota != nil {
+		return *x.NameQuota
+	}
+	return 0
+}
+
+func (x *GetQuotaResponse) GetSpaceQuota() int64 {
+	if x != nil && x.SpaceQuota != nil {
+		return *x.SpaceQuota
+	}
+	return 0
+}
+
 type CheckAccessRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Path  string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
@@ -556,7 +670,7 @@ type CheckAccessRequest struct {
 
 func (x *CheckAccessRequest) Reset() {
 	*x = CheckAccessRequest{}
-	mi := &file_proto_fspb_namespace_proto_msgTypes[8]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -568,7 +682,7 @@ func (x *CheckAccessRequest) String() string {
 func (*CheckAccessRequest) ProtoMessage() {}
 
 func (x *CheckAccessRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_namespace_proto_msgTypes[8]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -581,7 +695,7 @@ func (x *CheckAccessRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckAccessRequest.ProtoReflect.Descriptor instead.
 func (*CheckAccessRequest) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{8}
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *CheckAccessRequest) GetPath() string {
@@ -606,7 +720,7 @@ type CheckAccessResponse struct {
 
 func (x *CheckAccessResponse) Reset() {
 	*x = CheckAccessResponse{}
-	mi := &file_proto_fspb_namespace_proto_msgTypes[9]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -618,7 +732,7 @@ func (x *CheckAccessResponse) String() string {
 func (*CheckAccessResponse) ProtoMessage() {}
 
 func (x *CheckAccessResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_namespace_proto_msgTypes[9]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -631,7 +745,7 @@ func (x *CheckAccessResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckAccessResponse.ProtoReflect.Descriptor instead.
 func (*CheckAccessResponse) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{9}
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{11}
 }
 
 type MkdirRequest struct {
@@ -646,7 +760,7 @@ type MkdirRequest struct {
 
 func (x *MkdirRequest) Reset() {
 	*x = MkdirRequest{}
-	mi := &file_proto_fspb_namespace_proto_msgTypes[10]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -658,7 +772,7 @@ func (x *MkdirRequest) String() string {
 func (*MkdirRequest) ProtoMessage() {}
 
 func (x *MkdirRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_namespace_proto_msgTypes[10]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -671,7 +785,7 @@ func (x *MkdirRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MkdirRequest.ProtoReflect.Descriptor instead.
 func (*MkdirRequest) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{10}
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *MkdirRequest) GetPath() string {
@@ -703,7 +817,7 @@ type MkdirResponse struct {
 
 func (x *MkdirResponse) Reset() {
 	*x = MkdirResponse{}
-	mi := &file_proto_fspb_namespace_proto_msgTypes[11]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -715,7 +829,7 @@ func (x *MkdirResponse) String() string {
 func (*MkdirResponse) ProtoMessage() {}
 
 func (x *MkdirResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_namespace_proto_msgTypes[11]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -728,7 +842,7 @@ func (x *MkdirResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MkdirResponse.ProtoReflect.Descriptor instead.
 func (*MkdirResponse) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{11}
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{13}
 }
 
 type RenameRequest struct {
@@ -744,7 +858,7 @@ type RenameRequest struct {
 
 func (x *RenameRequest) Reset() {
 	*x = RenameRequest{}
-	mi := &file_proto_fspb_namespace_proto_msgTypes[12]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -756,7 +870,7 @@ func (x *RenameRequest) String() string {
 func (*RenameRequest) ProtoMessage() {}
 
 func (x *RenameRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_namespace_proto_msgTypes[12]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -769,7 +883,7 @@ func (x *RenameRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenameRequest.ProtoReflect.Descriptor instead.
 func (*RenameRequest) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{12}
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *RenameRequest) GetSource() string {
@@ -808,7 +922,7 @@ type RenameResponse struct {
 
 func (x *RenameResponse) Reset() {
 	*x = RenameResponse{}
-	mi := &file_proto_fspb_namespace_proto_msgTypes[13]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -820,7 +934,7 @@ func (x *RenameResponse) String() string {
 func (*RenameResponse) ProtoMessage() {}
 
 func (x *RenameResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_namespace_proto_msgTypes[13]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -833,7 +947,7 @@ func (x *RenameResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenameResponse.ProtoReflect.Descriptor instead.
 func (*RenameResponse) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{13}
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{15}
 }
 
 type DeleteRequest struct {
@@ -849,7 +963,7 @@ type DeleteRequest struct {
 
 func (x *DeleteRequest) Reset() {
 	*x = DeleteRequest{}
-	mi := &file_proto_fspb_namespace_proto_msgTypes[14]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -861,7 +975,7 @@ func (x *DeleteRequest) String() string {
 func (*DeleteRequest) ProtoMessage() {}
 
 func (x *DeleteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_namespace_proto_msgTypes[14]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -874,7 +988,7 @@ func (x *DeleteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteRequest.ProtoReflect.Descriptor instead.
 func (*DeleteRequest) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{14}
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *DeleteRequest) GetPath() string {
@@ -906,7 +1020,7 @@ type DeleteResponse struct {
 
 func (x *DeleteResponse) Reset() {
 	*x = DeleteResponse{}
-	mi := &file_proto_fspb_namespace_proto_msgTypes[15]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -918,7 +1032,7 @@ func (x *DeleteResponse) String() string {
 func (*DeleteResponse) ProtoMessage() {}
 
 func (x *DeleteResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_namespace_proto_msgTypes[15]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -931,26 +1045,29 @@ func (x *DeleteResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteResponse.ProtoReflect.Descriptor instead.
 func (*DeleteResponse) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{15}
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{17}
 }
 
 // Fields that are absent stay as they are.
 type SetAttributesRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Path          string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
-	Mode          *uint32                `protobuf:"varint,2,opt,name=mode,proto3,oneof" json:"mode,omitempty"`
-	Owner         *string                `protobuf:"bytes,3,opt,name=owner,proto3,oneof" json:"owner,omitempty"`
-	Group         *string                `protobuf:"bytes,4,opt,name=group,proto3,oneof" json:"group,omitempty"`
-	ModifiedMs    *int64                 `protobuf:"varint,5,opt,name=modified_ms,json=modifiedMs,proto3,oneof" json:"modified_ms,omitempty"`
-	AccessedMs    *int64                 `protobuf:"varint,6,opt,name=accessed_ms,json=accessedMs,proto3,oneof" json:"accessed_ms,omitempty"`
-	Replication   *int32                 `protobuf:"varint,7,opt,name=replication,proto3,oneof" json:"replication,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Path        string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	Mode        *uint32                `protobuf:"varint,2,opt,name=mode,proto3,oneof" json:"mode,omitempty"`
+	Owner       *string                `protobuf:"bytes,3,opt,name=owner,proto3,oneof" json:"owner,omitempty"`
+	Group       *string                `protobuf:"bytes,4,opt,name=group,proto3,oneof" json:"group,omitempty"`
+	ModifiedMs  *int64                 `protobuf:"varint,5,opt,name=modified_ms,json=modifiedMs,proto3,oneof" json:"modified_ms,omitempty"`
+	AccessedMs  *int64                 `protobuf:"varint,6,opt,name=accessed_ms,json=accessedMs,proto3,oneof" json:"accessed_ms,omitempty"`
+	Replication *int32                 `protobuf:"varint,7,opt,name=replication,proto3,oneof" json:"replication,omitempty"`
+	// A folder's quotas, which only a superuser may set. A negative one is cleared.
+	NameQuota     *int64 `protobuf:"varint,8,opt,name=name_quota,json=nameQuota,proto3,oneof" json:"name_quota,omitempty"`
+	SpaceQuota    *int64 `protobuf:"varint,9,opt,name=space_quota,json=spaceQuota,proto3,oneof" json:"space_quota,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SetAttributesRequest) Reset() {
 	*x = SetAttributesRequest{}
-	mi := &file_proto_fspb_namespace_proto_msgTypes[16]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -962,7 +1079,7 @@ func (x *SetAttributesRequest) String() string {
 func (*SetAttributesRequest) ProtoMessage() {}
 
 func (x *SetAttributesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_namespace_proto_msgTypes[16]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -975,7 +1092,7 @@ func (x *SetAttributesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetAttributesRequest.ProtoReflect.Descriptor instead.
 func (*SetAttributesRequest) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{16}
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *SetAttributesRequest) GetPath() string {
@@ -1027,6 +1144,20 @@ func (x *SetAttributesRequest) GetReplication() int32 {
 	return 0
 }
 
+func (x *SetAttributesRequest) GetNameQuota() int64 {
+	if x != nil && x.NameQuota != nil {
+		return *x.NameQuota
+	}
+	return 0
+}
+
+func (x *SetAttributesRequest) GetSpaceQuota() int64 {
+	if x != nil && x.SpaceQuota != nil {
+		return *x.SpaceQuota
+	}
+	return 0
+}
+
 type SetAttributesResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -1035,7 +1166,7 @@ type SetAttributesResponse struct {
 
 func (x *SetAttributesResponse) Reset() {
 	*x = SetAttributesResponse{}
-	mi := &file_proto_fspb_namespace_proto_msgTypes[17]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1047,7 +1178,7 @@ func (x *SetAttributesResponse) String() string {
 func (*SetAttributesResponse) ProtoMessage() {}
 
 func (x *SetAttributesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_namespace_proto_msgTypes[17]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1060,7 +1191,7 @@ func (x *SetAttributesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetAttributesResponse.ProtoReflect.Descriptor instead.
 func (*SetAttributesResponse) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{17}
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{19}
 }
 
 // A file that is being recovered may be cut at or before the start of its last
@@ -1075,7 +1206,7 @@ type TruncateRequest struct {
 
 func (x *TruncateRequest) Reset() {
 	*x = TruncateRequest{}
-	mi := &file_proto_fspb_namespace_proto_msgTypes[18]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1087,7 +1218,7 @@ func (x *TruncateRequest) String() string {
 func (*TruncateRequest) ProtoMessage() {}
 
 func (x *TruncateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_namespace_proto_msgTypes[18]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1100,7 +1231,7 @@ func (x *TruncateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TruncateRequest.ProtoReflect.Descriptor instead.
 func (*TruncateRequest) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{18}
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *TruncateRequest) GetPath() string {
@@ -1128,7 +1259,7 @@ type TruncateResponse struct {
 
 func (x *TruncateResponse) Reset() {
 	*x = TruncateResponse{}
-	mi := &file_proto_fspb_namespace_proto_msgTypes[19]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1140,7 +1271,7 @@ func (x *TruncateResponse) String() string {
 func (*TruncateResponse) ProtoMessage() {}
 
 func (x *TruncateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_namespace_proto_msgTypes[19]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1153,7 +1284,7 @@ func (x *TruncateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TruncateResponse.ProtoReflect.Descriptor instead.
 func (*TruncateResponse) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{19}
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *TruncateResponse) GetDone() bool {
@@ -1180,7 +1311,7 @@ type ConcatRequest struct {
 
 func (x *ConcatRequest) Reset() {
 	*x = ConcatRequest{}
-	mi := &file_proto_fspb_namespace_proto_msgTypes[20]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1192,7 +1323,7 @@ func (x *ConcatRequest) String() string {
 func (*ConcatRequest) ProtoMessage() {}
 
 func (x *ConcatRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_namespace_proto_msgTypes[20]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1205,7 +1336,7 @@ func (x *ConcatRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConcatRequest.ProtoReflect.Descriptor instead.
 func (*ConcatRequest) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{20}
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ConcatRequest) GetTarget() string {
@@ -1230,7 +1361,7 @@ type ConcatResponse struct {
 
 func (x *ConcatResponse) Reset() {
 	*x = ConcatResponse{}
-	mi := &file_proto_fspb_namespace_proto_msgTypes[21]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1242,7 +1373,7 @@ func (x *ConcatResponse) String() string {
 func (*ConcatResponse) ProtoMessage() {}
 
 func (x *ConcatResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_namespace_proto_msgTypes[21]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1255,7 +1386,7 @@ func (x *ConcatResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConcatResponse.ProtoReflect.Descriptor instead.
 func (*ConcatResponse) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{21}
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{23}
 }
 
 type ReportBadReplicaRequest struct {
@@ -1268,7 +1399,7 @@ type ReportBadReplicaRequest struct {
 
 func (x *ReportBadReplicaRequest) Reset() {
 	*x = ReportBadReplicaRequest{}
-	mi := &file_proto_fspb_namespace_proto_msgTypes[22]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1280,7 +1411,7 @@ func (x *ReportBadReplicaRequest) String() string {
 func (*ReportBadReplicaRequest) ProtoMessage() {}
 
 func (x *ReportBadReplicaRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_namespace_proto_msgTypes[22]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1293,7 +1424,7 @@ func (x *ReportBadReplicaRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportBadReplicaRequest.ProtoReflect.Descriptor instead.
 func (*ReportBadReplicaRequest) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{22}
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ReportBadReplicaRequest) GetBlock() *Block {
@@ -1318,7 +1449,7 @@ type ReportBadReplicaResponse struct {
 
 func (x *ReportBadReplicaResponse) Reset() {
 	*x = ReportBadReplicaResponse{}
-	mi := &file_proto_fspb_namespace_proto_msgTypes[23]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1330,7 +1461,7 @@ func (x *ReportBadReplicaResponse) String() string {
 func (*ReportBadReplicaResponse) ProtoMessage() {}
 
 func (x *ReportBadReplicaResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_namespace_proto_msgTypes[23]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1343,7 +1474,7 @@ func (x *ReportBadReplicaResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportBadReplicaResponse.ProtoReflect.Descriptor instead.
 func (*ReportBadReplicaResponse) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{23}
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{25}
 }
 
 type VerifyBlockRequest struct {
@@ -1355,7 +1486,7 @@ type VerifyBlockRequest struct {
 
 func (x *VerifyBlockRequest) Reset() {
 	*x = VerifyBlockRequest{}
-	mi := &file_proto_fspb_namespace_proto_msgTypes[24]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1367,7 +1498,7 @@ func (x *VerifyBlockRequest) String() string {
 func (*VerifyBlockRequest) ProtoMessage() {}
 
 func (x *VerifyBlockRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_namespace_proto_msgTypes[24]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1380,7 +1511,7 @@ func (x *VerifyBlockRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VerifyBlockRequest.ProtoReflect.Descriptor instead.
 func (*VerifyBlockRequest) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{24}
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *VerifyBlockRequest) GetBlockId() uint64 {
@@ -1402,7 +1533,7 @@ type VerifyBlockResponse struct {
 
 func (x *VerifyBlockResponse) Reset() {
 	*x = VerifyBlockResponse{}
-	mi := &file_proto_fspb_namespace_proto_msgTypes[25]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1414,7 +1545,7 @@ func (x *VerifyBlockResponse) String() string {
 func (*VerifyBlockResponse) ProtoMessage() {}
 
 func (x *VerifyBlockResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_namespace_proto_msgTypes[25]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1427,7 +1558,7 @@ func (x *VerifyBlockResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VerifyBlockResponse.ProtoReflect.Descriptor instead.
 func (*VerifyBlockResponse) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{25}
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *VerifyBlockResponse) GetBad() []*Datanode {
@@ -1452,7 +1583,7 @@ type SettingsRequest struct {
 
 func (x *SettingsRequest) Reset() {
 	*x = SettingsRequest{}
-	mi := &file_proto_fspb_namespace_proto_msgTypes[26]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1464,7 +1595,7 @@ func (x *SettingsRequest) String() string {
 func (*SettingsRequest) ProtoMessage() {}
 
 func (x *SettingsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_namespace_proto_msgTypes[26]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1477,7 +1608,7 @@ func (x *SettingsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SettingsRequest.ProtoReflect.Descriptor instead.
 func (*SettingsRequest) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{26}
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{28}
 }
 
 type SettingsResponse struct {
@@ -1493,7 +1624,7 @@ type SettingsResponse struct {
 
 func (x *SettingsResponse) Reset() {
 	*x = SettingsResponse{}
-	mi := &file_proto_fspb_namespace_proto_msgTypes[27]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1505,7 +1636,7 @@ func (x *SettingsResponse) String() string {
 func (*SettingsResponse) ProtoMessage() {}
 
 func (x *SettingsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_namespace_proto_msgTypes[27]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1518,7 +1649,7 @@ func (x *SettingsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SettingsResponse.ProtoReflect.Descriptor instead.
 func (*SettingsResponse) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{27}
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *SettingsResponse) GetBlockSize() int64 {
@@ -1576,7 +1707,18 @@ const file_proto_fspb_namespace_proto_rawDesc = "" +
 	"\x05files\x18\x01 \x01(\x03R\x05files\x12\x18\n" +
 	"\afolders\x18\x02 \x01(\x03R\afolders\x12\x16\n" +
 	"\x06length\x18\x03 \x01(\x03R\x06length\x12\x14\n" +
-	"\x05space\x18\x04 \x01(\x03R\x05space\"@\n" +
+	"\x05space\x18\x04 \x01(\x03R\x05space\"%\n" +
+	"\x0fGetQuotaRequest\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\"\xa7\x01\n" +
+	"\x10GetQuotaResponse\x12\x14\n" +
+	"\x05names\x18\x01 \x01(\x03R\x05names\x12\x14\n" +
+	"\x05space\x18\x02 \x01(\x03R\x05space\x12\"\n" +
+	"\n" +
+	"name_quota\x18\x03 \x01(\x03H\x00R\tnameQuota\x88\x01\x01\x12$\n" +
+	"\vspace_quota\x18\x04 \x01(\x03H\x01R\n" +
+	"spaceQuota\x88\x01\x01B\r\n" +
+	"\v_name_quotaB\x0e\n" +
+	"\f_space_quota\"@\n" +
 	"\x12CheckAccessRequest\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
 	"\x06access\x18\x02 \x01(\rR\x06access\"\x15\n" +
@@ -1596,7 +1738,7 @@ const file_proto_fspb_namespace_proto_rawDesc = "" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x1c\n" +
 	"\trecursive\x18\x02 \x01(\bR\trecursive\x12\x17\n" +
 	"\afile_id\x18\x03 \x01(\x04R\x06fileId\"\x10\n" +
-	"\x0eDeleteResponse\"\xb9\x02\n" +
+	"\x0eDeleteResponse\"\xa2\x03\n" +
 	"\x14SetAttributesRequest\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x17\n" +
 	"\x04mode\x18\x02 \x01(\rH\x00R\x04mode\x88\x01\x01\x12\x19\n" +
@@ -1606,13 +1748,19 @@ const file_proto_fspb_namespace_proto_rawDesc = "" +
 	"modifiedMs\x88\x01\x01\x12$\n" +
 	"\vaccessed_ms\x18\x06 \x01(\x03H\x04R\n" +
 	"accessedMs\x88\x01\x01\x12%\n" +
-	"\vreplication\x18\a \x01(\x05H\x05R\vreplication\x88\x01\x01B\a\n" +
+	"\vreplication\x18\a \x01(\x05H\x05R\vreplication\x88\x01\x01\x12\"\n" +
+	"\n" +
+	"name_quota\x18\b \x01(\x03H\x06R\tnameQuota\x88\x01\x01\x12$\n" +
+	"\vspace_quota\x18\t \x01(\x03H\aR\n" +
+	"spaceQuota\x88\x01\x01B\a\n" +
 	"\x05_modeB\b\n" +
 	"\x06_ownerB\b\n" +
 	"\x06_groupB\x0e\n" +
 	"\f_modified_msB\x0e\n" +
 	"\f_accessed_msB\x0e\n" +
-	"\f_replication\"\x17\n" +
+	"\f_replicationB\r\n" +
+	"\v_name_quotaB\x0e\n" +
+	"\f_space_quota\"\x17\n" +
 	"\x15SetAttributesResponse\"=\n" +
 	"\x0fTruncateRequest\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
@@ -1644,12 +1792,13 @@ const file_proto_fspb_namespace_proto_rawDesc = "" +
 	"RenameMode\x12\x1b\n" +
 	"\x17RENAME_MODE_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13RENAME_MODE_REPLACE\x10\x01\x12\x14\n" +
-	"\x10RENAME_MODE_INTO\x10\x022\xf7\a\n" +
+	"\x10RENAME_MODE_INTO\x10\x022\xbe\b\n" +
 	"\x10NamespaceService\x129\n" +
 	"\x04Stat\x12\x17.tusk.fs.v1.StatRequest\x1a\x18.tusk.fs.v1.StatResponse\x129\n" +
 	"\x04List\x12\x17.tusk.fs.v1.ListRequest\x1a\x18.tusk.fs.v1.ListResponse\x12?\n" +
 	"\x06Locate\x12\x19.tusk.fs.v1.LocateRequest\x1a\x1a.tusk.fs.v1.LocateResponse\x12H\n" +
-	"\tSummarize\x12\x1c.tusk.fs.v1.SummarizeRequest\x1a\x1d.tusk.fs.v1.SummarizeResponse\x12N\n" +
+	"\tSummarize\x12\x1c.tusk.fs.v1.SummarizeRequest\x1a\x1d.tusk.fs.v1.SummarizeResponse\x12E\n" +
+	"\bGetQuota\x12\x1b.tusk.fs.v1.GetQuotaRequest\x1a\x1c.tusk.fs.v1.GetQuotaResponse\x12N\n" +
 	"\vCheckAccess\x12\x1e.tusk.fs.v1.CheckAccessRequest\x1a\x1f.tusk.fs.v1.CheckAccessResponse\x12<\n" +
 	"\x05Mkdir\x12\x18.tusk.fs.v1.MkdirRequest\x1a\x19.tusk.fs.v1.MkdirResponse\x12?\n" +
 	"\x06Rename\x12\x19.tusk.fs.v1.RenameRequest\x1a\x1a.tusk.fs.v1.RenameResponse\x12?\n" +
@@ -1674,7 +1823,7 @@ func file_proto_fspb_namespace_proto_rawDescGZIP() []byte {
 }
 
 var file_proto_fspb_namespace_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_proto_fspb_namespace_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
+var file_proto_fspb_namespace_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
 var file_proto_fspb_namespace_proto_goTypes = []any{
 	(RenameMode)(0),                  // 0: tusk.fs.v1.RenameMode
 	(*StatRequest)(nil),              // 1: tusk.fs.v1.StatRequest
@@ -1685,70 +1834,74 @@ var file_proto_fspb_namespace_proto_goTypes = []any{
 	(*LocateResponse)(nil),           // 6: tusk.fs.v1.LocateResponse
 	(*SummarizeRequest)(nil),         // 7: tusk.fs.v1.SummarizeRequest
 	(*SummarizeResponse)(nil),        // 8: tusk.fs.v1.SummarizeResponse
-	(*CheckAccessRequest)(nil),       // 9: tusk.fs.v1.CheckAccessRequest
-	(*CheckAccessResponse)(nil),      // 10: tusk.fs.v1.CheckAccessResponse
-	(*MkdirRequest)(nil),             // 11: tusk.fs.v1.MkdirRequest
-	(*MkdirResponse)(nil),            // 12: tusk.fs.v1.MkdirResponse
-	(*RenameRequest)(nil),            // 13: tusk.fs.v1.RenameRequest
-	(*RenameResponse)(nil),           // 14: tusk.fs.v1.RenameResponse
-	(*DeleteRequest)(nil),            // 15: tusk.fs.v1.DeleteRequest
-	(*DeleteResponse)(nil),           // 16: tusk.fs.v1.DeleteResponse
-	(*SetAttributesRequest)(nil),     // 17: tusk.fs.v1.SetAttributesRequest
-	(*SetAttributesResponse)(nil),    // 18: tusk.fs.v1.SetAttributesResponse
-	(*TruncateRequest)(nil),          // 19: tusk.fs.v1.TruncateRequest
-	(*TruncateResponse)(nil),         // 20: tusk.fs.v1.TruncateResponse
-	(*ConcatRequest)(nil),            // 21: tusk.fs.v1.ConcatRequest
-	(*ConcatResponse)(nil),           // 22: tusk.fs.v1.ConcatResponse
-	(*ReportBadReplicaRequest)(nil),  // 23: tusk.fs.v1.ReportBadReplicaRequest
-	(*ReportBadReplicaResponse)(nil), // 24: tusk.fs.v1.ReportBadReplicaResponse
-	(*VerifyBlockRequest)(nil),       // 25: tusk.fs.v1.VerifyBlockRequest
-	(*VerifyBlockResponse)(nil),      // 26: tusk.fs.v1.VerifyBlockResponse
-	(*SettingsRequest)(nil),          // 27: tusk.fs.v1.SettingsRequest
-	(*SettingsResponse)(nil),         // 28: tusk.fs.v1.SettingsResponse
-	(*FileStatus)(nil),               // 29: tusk.fs.v1.FileStatus
-	(*LocatedBlock)(nil),             // 30: tusk.fs.v1.LocatedBlock
-	(*Block)(nil),                    // 31: tusk.fs.v1.Block
-	(*Datanode)(nil),                 // 32: tusk.fs.v1.Datanode
+	(*GetQuotaRequest)(nil),          // 9: tusk.fs.v1.GetQuotaRequest
+	(*GetQuotaResponse)(nil),         // 10: tusk.fs.v1.GetQuotaResponse
+	(*CheckAccessRequest)(nil),       // 11: tusk.fs.v1.CheckAccessRequest
+	(*CheckAccessResponse)(nil),      // 12: tusk.fs.v1.CheckAccessResponse
+	(*MkdirRequest)(nil),             // 13: tusk.fs.v1.MkdirRequest
+	(*MkdirResponse)(nil),            // 14: tusk.fs.v1.MkdirResponse
+	(*RenameRequest)(nil),            // 15: tusk.fs.v1.RenameRequest
+	(*RenameResponse)(nil),           // 16: tusk.fs.v1.RenameResponse
+	(*DeleteRequest)(nil),            // 17: tusk.fs.v1.DeleteRequest
+	(*DeleteResponse)(nil),           // 18: tusk.fs.v1.DeleteResponse
+	(*SetAttributesRequest)(nil),     // 19: tusk.fs.v1.SetAttributesRequest
+	(*SetAttributesResponse)(nil),    // 20: tusk.fs.v1.SetAttributesResponse
+	(*TruncateRequest)(nil),          // 21: tusk.fs.v1.TruncateRequest
+	(*TruncateResponse)(nil),         // 22: tusk.fs.v1.TruncateResponse
+	(*ConcatRequest)(nil),            // 23: tusk.fs.v1.ConcatRequest
+	(*ConcatResponse)(nil),           // 24: tusk.fs.v1.ConcatResponse
+	(*ReportBadReplicaRequest)(nil),  // 25: tusk.fs.v1.ReportBadReplicaRequest
+	(*ReportBadReplicaResponse)(nil), // 26: tusk.fs.v1.ReportBadReplicaResponse
+	(*VerifyBlockRequest)(nil),       // 27: tusk.fs.v1.VerifyBlockRequest
+	(*VerifyBlockResponse)(nil),      // 28: tusk.fs.v1.VerifyBlockResponse
+	(*SettingsRequest)(nil),          // 29: tusk.fs.v1.SettingsRequest
+	(*SettingsResponse)(nil),         // 30: tusk.fs.v1.SettingsResponse
+	(*FileStatus)(nil),               // 31: tusk.fs.v1.FileStatus
+	(*LocatedBlock)(nil),             // 32: tusk.fs.v1.LocatedBlock
+	(*Block)(nil),                    // 33: tusk.fs.v1.Block
+	(*Datanode)(nil),                 // 34: tusk.fs.v1.Datanode
 }
 var file_proto_fspb_namespace_proto_depIdxs = []int32{
-	29, // 0: tusk.fs.v1.StatResponse.status:type_name -> tusk.fs.v1.FileStatus
-	29, // 1: tusk.fs.v1.ListResponse.entries:type_name -> tusk.fs.v1.FileStatus
-	29, // 2: tusk.fs.v1.LocateResponse.status:type_name -> tusk.fs.v1.FileStatus
-	30, // 3: tusk.fs.v1.LocateResponse.blocks:type_name -> tusk.fs.v1.LocatedBlock
+	31, // 0: tusk.fs.v1.StatResponse.status:type_name -> tusk.fs.v1.FileStatus
+	31, // 1: tusk.fs.v1.ListResponse.entries:type_name -> tusk.fs.v1.FileStatus
+	31, // 2: tusk.fs.v1.LocateResponse.status:type_name -> tusk.fs.v1.FileStatus
+	32, // 3: tusk.fs.v1.LocateResponse.blocks:type_name -> tusk.fs.v1.LocatedBlock
 	0,  // 4: tusk.fs.v1.RenameRequest.mode:type_name -> tusk.fs.v1.RenameMode
-	31, // 5: tusk.fs.v1.ReportBadReplicaRequest.block:type_name -> tusk.fs.v1.Block
-	32, // 6: tusk.fs.v1.VerifyBlockResponse.bad:type_name -> tusk.fs.v1.Datanode
-	32, // 7: tusk.fs.v1.VerifyBlockResponse.unreachable:type_name -> tusk.fs.v1.Datanode
+	33, // 5: tusk.fs.v1.ReportBadReplicaRequest.block:type_name -> tusk.fs.v1.Block
+	34, // 6: tusk.fs.v1.VerifyBlockResponse.bad:type_name -> tusk.fs.v1.Datanode
+	34, // 7: tusk.fs.v1.VerifyBlockResponse.unreachable:type_name -> tusk.fs.v1.Datanode
 	1,  // 8: tusk.fs.v1.NamespaceService.Stat:input_type -> tusk.fs.v1.StatRequest
 	3,  // 9: tusk.fs.v1.NamespaceService.List:input_type -> tusk.fs.v1.ListRequest
 	5,  // 10: tusk.fs.v1.NamespaceService.Locate:input_type -> tusk.fs.v1.LocateRequest
 	7,  // 11: tusk.fs.v1.NamespaceService.Summarize:input_type -> tusk.fs.v1.SummarizeRequest
-	9,  // 12: tusk.fs.v1.NamespaceService.CheckAccess:input_type -> tusk.fs.v1.CheckAccessRequest
-	11, // 13: tusk.fs.v1.NamespaceService.Mkdir:input_type -> tusk.fs.v1.MkdirRequest
-	13, // 14: tusk.fs.v1.NamespaceService.Rename:input_type -> tusk.fs.v1.RenameRequest
-	15, // 15: tusk.fs.v1.NamespaceService.Delete:input_type -> tusk.fs.v1.DeleteRequest
-	17, // 16: tusk.fs.v1.NamespaceService.SetAttributes:input_type -> tusk.fs.v1.SetAttributesRequest
-	19, // 17: tusk.fs.v1.NamespaceService.Truncate:input_type -> tusk.fs.v1.TruncateRequest
-	21, // 18: tusk.fs.v1.NamespaceService.Concat:input_type -> tusk.fs.v1.ConcatRequest
-	23, // 19: tusk.fs.v1.NamespaceService.ReportBadReplica:input_type -> tusk.fs.v1.ReportBadReplicaRequest
-	25, // 20: tusk.fs.v1.NamespaceService.VerifyBlock:input_type -> tusk.fs.v1.VerifyBlockRequest
-	27, // 21: tusk.fs.v1.NamespaceService.Settings:input_type -> tusk.fs.v1.SettingsRequest
-	2,  // 22: tusk.fs.v1.NamespaceService.Stat:output_type -> tusk.fs.v1.StatResponse
-	4,  // 23: tusk.fs.v1.NamespaceService.List:output_type -> tusk.fs.v1.ListResponse
-	6,  // 24: tusk.fs.v1.NamespaceService.Locate:output_type -> tusk.fs.v1.LocateResponse
-	8,  // 25: tusk.fs.v1.NamespaceService.Summarize:output_type -> tusk.fs.v1.SummarizeResponse
-	10, // 26: tusk.fs.v1.NamespaceService.CheckAccess:output_type -> tusk.fs.v1.CheckAccessResponse
-	12, // 27: tusk.fs.v1.NamespaceService.Mkdir:output_type -> tusk.fs.v1.MkdirResponse
-	14, // 28: tusk.fs.v1.NamespaceService.Rename:output_type -> tusk.fs.v1.RenameResponse
-	16, // 29: tusk.fs.v1.NamespaceService.Delete:output_type -> tusk.fs.v1.DeleteResponse
-	18, // 30: tusk.fs.v1.NamespaceService.SetAttributes:output_type -> tusk.fs.v1.SetAttributesResponse
-	20, // 31: tusk.fs.v1.NamespaceService.Truncate:output_type -> tusk.fs.v1.TruncateResponse
-	22, // 32: tusk.fs.v1.NamespaceService.Concat:output_type -> tusk.fs.v1.ConcatResponse
-	24, // 33: tusk.fs.v1.NamespaceService.ReportBadReplica:output_type -> tusk.fs.v1.ReportBadReplicaResponse
-	26, // 34: tusk.fs.v1.NamespaceService.VerifyBlock:output_type -> tusk.fs.v1.VerifyBlockResponse
-	28, // 35: tusk.fs.v1.NamespaceService.Settings:output_type -> tusk.fs.v1.SettingsResponse
-	22, // [22:36] is the sub-list for method output_type
-	8,  // [8:22] is the sub-list for method input_type
+	9,  // 12: tusk.fs.v1.NamespaceService.GetQuota:input_type -> tusk.fs.v1.GetQuotaRequest
+	11, // 13: tusk.fs.v1.NamespaceService.CheckAccess:input_type -> tusk.fs.v1.CheckAccessRequest
+	13, // 14: tusk.fs.v1.NamespaceService.Mkdir:input_type -> tusk.fs.v1.MkdirRequest
+	15, // 15: tusk.fs.v1.NamespaceService.Rename:input_type -> tusk.fs.v1.RenameRequest
+	17, // 16: tusk.fs.v1.NamespaceService.Delete:input_type -> tusk.fs.v1.DeleteRequest
+	19, // 17: tusk.fs.v1.NamespaceService.SetAttributes:input_type -> tusk.fs.v1.SetAttributesRequest
+	21, // 18: tusk.fs.v1.NamespaceService.Truncate:input_type -> tusk.fs.v1.TruncateRequest
+	23, // 19: tusk.fs.v1.NamespaceService.Concat:input_type -> tusk.fs.v1.ConcatRequest
+	25, // 20: tusk.fs.v1.NamespaceService.ReportBadReplica:input_type -> tusk.fs.v1.ReportBadReplicaRequest
+	27, // 21: tusk.fs.v1.NamespaceService.VerifyBlock:input_type -> tusk.fs.v1.VerifyBlockRequest
+	29, // 22: tusk.fs.v1.NamespaceService.Settings:input_type -> tusk.fs.v1.SettingsRequest
+	2,  // 23: tusk.fs.v1.NamespaceService.Stat:output_type -> tusk.fs.v1.StatResponse
+	4,  // 24: tusk.fs.v1.NamespaceService.List:output_type -> tusk.fs.v1.ListResponse
+	6,  // 25: tusk.fs.v1.NamespaceService.Locate:output_type -> tusk.fs.v1.LocateResponse
+	8,  // 26: tusk.fs.v1.NamespaceService.Summarize:output_type -> tusk.fs.v1.SummarizeResponse
+	10, // 27: tusk.fs.v1.NamespaceService.GetQuota:output_type -> tusk.fs.v1.GetQuotaResponse
+	12, // 28: tusk.fs.v1.NamespaceService.CheckAccess:output_type -> tusk.fs.v1.CheckAccessResponse
+	14, // 29: tusk.fs.v1.NamespaceService.Mkdir:output_type -> tusk.fs.v1.MkdirResponse
+	16, // 30: tusk.fs.v1.NamespaceService.Rename:output_type -> tusk.fs.v1.RenameResponse
+	18, // 31: tusk.fs.v1.NamespaceService.Delete:output_type -> tusk.fs.v1.DeleteResponse
+	20, // 32: tusk.fs.v1.NamespaceService.SetAttributes:output_type -> tusk.fs.v1.SetAttributesResponse
+	22, // 33: tusk.fs.v1.NamespaceService.Truncate:output_type -> tusk.fs.v1.TruncateResponse
+	24, // 34: tusk.fs.v1.NamespaceService.Concat:output_type -> tusk.fs.v1.ConcatResponse
+	26, // 35: tusk.fs.v1.NamespaceService.ReportBadReplica:output_type -> tusk.fs.v1.ReportBadReplicaResponse
+	28, // 36: tusk.fs.v1.NamespaceService.VerifyBlock:output_type -> tusk.fs.v1.VerifyBlockResponse
+	30, // 37: tusk.fs.v1.NamespaceService.Settings:output_type -> tusk.fs.v1.SettingsResponse
+	23, // [23:38] is the sub-list for method output_type
+	8,  // [8:23] is the sub-list for method input_type
 	8,  // [8:8] is the sub-list for extension type_name
 	8,  // [8:8] is the sub-list for extension extendee
 	0,  // [0:8] is the sub-list for field type_name
@@ -1760,14 +1913,15 @@ func file_proto_fspb_namespace_proto_init() {
 		return
 	}
 	file_proto_fspb_model_proto_init()
-	file_proto_fspb_namespace_proto_msgTypes[16].OneofWrappers = []any{}
+	file_proto_fspb_namespace_proto_msgTypes[9].OneofWrappers = []any{}
+	file_proto_fspb_namespace_proto_msgTypes[18].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_proto_fspb_namespace_proto_rawDesc), len(file_proto_fspb_namespace_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   28,
+			NumMessages:   30,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -23,6 +23,7 @@ const (
 	NamespaceService_List_FullMethodName             = "/tusk.fs.v1.NamespaceService/List"
 	NamespaceService_Locate_FullMethodName           = "/tusk.fs.v1.NamespaceService/Locate"
 	NamespaceService_Summarize_FullMethodName        = "/tusk.fs.v1.NamespaceService/Summarize"
+	NamespaceService_GetQuota_FullMethodName         = "/tusk.fs.v1.NamespaceService/GetQuota"
 	NamespaceService_CheckAccess_FullMethodName      = "/tusk.fs.v1.NamespaceService/CheckAccess"
 	NamespaceService_Mkdir_FullMethodName            = "/tusk.fs.v1.NamespaceService/Mkdir"
 	NamespaceService_Rename_FullMethodName           = "/tusk.fs.v1.NamespaceService/Rename"
@@ -53,6 +54,9 @@ type NamespaceServiceClient interface {
 	Locate(ctx context.Context, in *LocateRequest, opts ...grpc.CallOption) (*LocateResponse, error)
 	// Totals a tree, which need not hold still meanwhile.
 	Summarize(ctx context.Context, in *SummarizeRequest, opts ...grpc.CallOption) (*SummarizeResponse, error)
+	// Tells a tree's quotas and what counts against them, in constant time. A
+	// change that would take a tree past one fails with NAME_QUOTA or SPACE_QUOTA.
+	GetQuota(ctx context.Context, in *GetQuotaRequest, opts ...grpc.CallOption) (*GetQuotaResponse, error)
 	// Fails with PERMISSION unless the caller has the access asked about.
 	CheckAccess(ctx context.Context, in *CheckAccessRequest, opts ...grpc.CallOption) (*CheckAccessResponse, error)
 	Mkdir(ctx context.Context, in *MkdirRequest, opts ...grpc.CallOption) (*MkdirResponse, error)
@@ -117,6 +121,16 @@ func (c *namespaceServiceClient) Summarize(ctx context.Context, in *SummarizeReq
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(SummarizeResponse)
 	err := c.cc.Invoke(ctx, NamespaceService_Summarize_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *namespaceServiceClient) GetQuota(ctx context.Context, in *GetQuotaRequest, opts ...grpc.CallOption) (*GetQuotaResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetQuotaResponse)
+	err := c.cc.Invoke(ctx, NamespaceService_GetQuota_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -241,6 +255,9 @@ type NamespaceServiceServer interface {
 	Locate(context.Context, *LocateRequest) (*LocateResponse, error)
 	// Totals a tree, which need not hold still meanwhile.
 	Summarize(context.Context, *SummarizeRequest) (*SummarizeResponse, error)
+	// Tells a tree's quotas and what counts against them, in constant time. A
+	// change that would take a tree past one fails with NAME_QUOTA or SPACE_QUOTA.
+	GetQuota(context.Context, *GetQuotaRequest) (*GetQuotaResponse, error)
 	// Fails with PERMISSION unless the caller has the access asked about.
 	CheckAccess(context.Context, *CheckAccessRequest) (*CheckAccessResponse, error)
 	Mkdir(context.Context, *MkdirRequest) (*MkdirResponse, error)
@@ -282,6 +299,9 @@ func (UnimplementedNamespaceServiceServer) Locate(context.Context, *LocateReques
 }
 func (UnimplementedNamespaceServiceServer) Summarize(context.Context, *SummarizeRequest) (*SummarizeResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Summarize not implemented")
+}
+func (UnimplementedNamespaceServiceServer) GetQuota(context.Context, *GetQuotaRequest) (*GetQuotaResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetQuota not implemented")
 }
 func (UnimplementedNamespaceServiceServer) CheckAccess(context.Context, *CheckAccessRequest) (*CheckAccessResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CheckAccess not implemented")
@@ -402,6 +422,24 @@ func _NamespaceService_Summarize_Handler(srv interface{}, ctx context.Context, d
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(NamespaceServiceServer).Summarize(ctx, req.(*SummarizeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _NamespaceService_GetQuota_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetQuotaRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(NamespaceServiceServer).GetQuota(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: NamespaceService_GetQuota_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(NamespaceServiceServer).GetQuota(ctx, req.(*GetQuotaRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -608,6 +646,10 @@ var NamespaceService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Summarize",
 			Handler:    _NamespaceService_Summarize_Handler,
+		},
+		{
+			MethodName: "GetQuota",
+			Handler:    _NamespaceService_GetQuota_Handler,
 		},
 		{
 			MethodName: "CheckAccess",

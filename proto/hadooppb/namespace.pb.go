@@ -140,7 +140,7 @@ func (x *DatanodesRequest_Filter) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use DatanodesRequest_Filter.Descriptor instead.
 func (DatanodesRequest_Filter) EnumDescriptor() ([]byte, []int) {
-	return file_proto_hadooppb_namespace_proto_rawDescGZIP(), []int{29, 0}
+	return file_proto_hadooppb_namespace_proto_rawDescGZIP(), []int{30, 0}
 }
 
 type SafeModeRequest_Action int32
@@ -202,7 +202,7 @@ func (x *SafeModeRequest_Action) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use SafeModeRequest_Action.Descriptor instead.
 func (SafeModeRequest_Action) EnumDescriptor() ([]byte, []int) {
-	return file_proto_hadooppb_namespace_proto_rawDescGZIP(), []int{31, 0}
+	return file_proto_hadooppb_namespace_proto_rawDescGZIP(), []int{32, 0}
 }
 
 type RoleReply_Role int32
@@ -258,7 +258,7 @@ func (x *RoleReply_Role) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use RoleReply_Role.Descriptor instead.
 func (RoleReply_Role) EnumDescriptor() ([]byte, []int) {
-	return file_proto_hadooppb_namespace_proto_rawDescGZIP(), []int{32, 0}
+	return file_proto_hadooppb_namespace_proto_rawDescGZIP(), []int{33, 0}
 }
 
 type Empty struct {
@@ -1531,6 +1531,75 @@ func (x *SetTimesRequest) GetAccessedMs() int64 {
 	return 0
 }
 
+// A quota of -1 is cleared, and the largest number leaves one as it is.
+type SetQuotaRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Path          *string                `protobuf:"bytes,1,req,name=path" json:"path,omitempty"`
+	NameQuota     *int64                 `protobuf:"varint,2,req,name=name_quota,json=nameQuota" json:"name_quota,omitempty"`
+	SpaceQuota    *int64                 `protobuf:"varint,3,req,name=space_quota,json=spaceQuota" json:"space_quota,omitempty"`
+	StorageType   *int32                 `protobuf:"varint,4,opt,name=storage_type,json=storageType" json:"storage_type,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetQuotaRequest) Reset() {
+	*x = SetQuotaRequest{}
+	mi := &file_proto_hadooppb_namespace_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetQuotaRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetQuotaRequest) ProtoMessage() {}
+
+func (x *SetQuotaRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_hadooppb_namespace_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetQuotaRequest.ProtoReflect.Descriptor instead.
+func (*SetQuotaRequest) Descriptor() ([]byte, []int) {
+	return file_proto_hadooppb_namespace_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *SetQuotaRequest) GetPath() string {
+	if x != nil && x.Path != nil {
+		return *x.Path
+	}
+	return ""
+}
+
+func (x *SetQuotaRequest) GetNameQuota() int64 {
+	if x != nil && x.NameQuota != nil {
+		return *x.NameQuota
+	}
+	return 0
+}
+
+func (x *SetQuotaRequest) GetSpaceQuota() int64 {
+	if x != nil && x.SpaceQuota != nil {
+		return *x.SpaceQuota
+	}
+	return 0
+}
+
+func (x *SetQuotaRequest) GetStorageType() int32 {
+	if x != nil && x.StorageType != nil {
+		return *x.StorageType
+	}
+	return 0
+}
+
 type SetReplicationRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Path          *string                `protobuf:"bytes,1,req,name=path" json:"path,omitempty"`
@@ -1541,7 +1610,7 @@ type SetReplicationRequest struct {
 
 func (x *SetReplicationRequest) Reset() {
 	*x = SetReplicationRequest{}
-	mi := &file_proto_hadooppb_namespace_proto_msgTypes[23]
+	mi := &file_proto_hadooppb_namespace_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1553,7 +1622,7 @@ func (x *SetReplicationRequest) String() string {
 func (*SetReplicationRequest) ProtoMessage() {}
 
 func (x *SetReplicationRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_hadooppb_namespace_proto_msgTypes[23]
+	mi := &file_proto_hadooppb_namespace_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1566,7 +1635,7 @@ func (x *SetReplicationRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetReplicationRequest.ProtoReflect.Descriptor instead.
 func (*SetReplicationRequest) Descriptor() ([]byte, []int) {
-	return file_proto_hadooppb_namespace_proto_rawDescGZIP(), []int{23}
+	return file_proto_hadooppb_namespace_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *SetReplicationRequest) GetPath() string {
@@ -1593,7 +1662,7 @@ type TruncateRequest struct {
 
 func (x *TruncateRequest) Reset() {
 	*x = TruncateRequest{}
-	mi := &file_proto_hadooppb_namespace_proto_msgTypes[24]
+	mi := &file_proto_hadooppb_namespace_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1605,7 +1674,7 @@ func (x *TruncateRequest) String() string {
 func (*TruncateRequest) ProtoMessage() {}
 
 func (x *TruncateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_hadooppb_namespace_proto_msgTypes[24]
+	mi := &file_proto_hadooppb_namespace_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1618,7 +1687,7 @@ func (x *TruncateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TruncateRequest.ProtoReflect.Descriptor instead.
 func (*TruncateRequest) Descriptor() ([]byte, []int) {
-	return file_proto_hadooppb_namespace_proto_rawDescGZIP(), []int{24}
+	return file_proto_hadooppb_namespace_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *TruncateRequest) GetPath() string {
@@ -1645,7 +1714,7 @@ type ConcatRequest struct {
 
 func (x *ConcatRequest) Reset() {
 	*x = ConcatRequest{}
-	mi := &file_proto_hadooppb_namespace_proto_msgTypes[25]
+	mi := &file_proto_hadooppb_namespace_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1657,7 +1726,7 @@ func (x *ConcatRequest) String() string {
 func (*ConcatRequest) ProtoMessage() {}
 
 func (x *ConcatRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_hadooppb_namespace_proto_msgTypes[25]
+	mi := &file_proto_hadooppb_namespace_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1670,7 +1739,7 @@ func (x *ConcatRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConcatRequest.ProtoReflect.Descriptor instead.
 func (*ConcatRequest) Descriptor() ([]byte, []int) {
-	return file_proto_hadooppb_namespace_proto_rawDescGZIP(), []int{25}
+	return file_proto_hadooppb_namespace_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ConcatRequest) GetPath() string {
@@ -1696,7 +1765,7 @@ type BadBlocksRequest struct {
 
 func (x *BadBlocksRequest) Reset() {
 	*x = BadBlocksRequest{}
-	mi := &file_proto_hadooppb_namespace_proto_msgTypes[26]
+	mi := &file_proto_hadooppb_namespace_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1708,7 +1777,7 @@ func (x *BadBlocksRequest) String() string {
 func (*BadBlocksRequest) ProtoMessage() {}
 
 func (x *BadBlocksRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_hadooppb_namespace_proto_msgTypes[26]
+	mi := &file_proto_hadooppb_namespace_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1721,7 +1790,7 @@ func (x *BadBlocksRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BadBlocksRequest.ProtoReflect.Descriptor instead.
 func (*BadBlocksRequest) Descriptor() ([]byte, []int) {
-	return file_proto_hadooppb_namespace_proto_rawDescGZIP(), []int{26}
+	return file_proto_hadooppb_namespace_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *BadBlocksRequest) GetBlocks() []*LocatedBlock {
@@ -1740,7 +1809,7 @@ type DefaultsReply struct {
 
 func (x *DefaultsReply) Reset() {
 	*x = DefaultsReply{}
-	mi := &file_proto_hadooppb_namespace_proto_msgTypes[27]
+	mi := &file_proto_hadooppb_namespace_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1752,7 +1821,7 @@ func (x *DefaultsReply) String() string {
 func (*DefaultsReply) ProtoMessage() {}
 
 func (x *DefaultsReply) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_hadooppb_namespace_proto_msgTypes[27]
+	mi := &file_proto_hadooppb_namespace_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1765,7 +1834,7 @@ func (x *DefaultsReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DefaultsReply.ProtoReflect.Descriptor instead.
 func (*DefaultsReply) Descriptor() ([]byte, []int) {
-	return file_proto_hadooppb_namespace_proto_rawDescGZIP(), []int{27}
+	return file_proto_hadooppb_namespace_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *DefaultsReply) GetDefaults() *DefaultsReply_Defaults {
@@ -1790,7 +1859,7 @@ type CapacityReply struct {
 
 func (x *CapacityReply) Reset() {
 	*x = CapacityReply{}
-	mi := &file_proto_hadooppb_namespace_proto_msgTypes[28]
+	mi := &file_proto_hadooppb_namespace_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1802,7 +1871,7 @@ func (x *CapacityReply) String() string {
 func (*CapacityReply) ProtoMessage() {}
 
 func (x *CapacityReply) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_hadooppb_namespace_proto_msgTypes[28]
+	mi := &file_proto_hadooppb_namespace_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1815,7 +1884,7 @@ func (x *CapacityReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CapacityReply.ProtoReflect.Descriptor instead.
 func (*CapacityReply) Descriptor() ([]byte, []int) {
-	return file_proto_hadooppb_namespace_proto_rawDescGZIP(), []int{28}
+	return file_proto_hadooppb_namespace_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *CapacityReply) GetCapacity() int64 {
@@ -1869,7 +1938,7 @@ type DatanodesRequest struct {
 
 func (x *DatanodesRequest) Reset() {
 	*x = DatanodesRequest{}
-	mi := &file_proto_hadooppb_namespace_proto_msgTypes[29]
+	mi := &file_proto_hadooppb_namespace_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1881,7 +1950,7 @@ func (x *DatanodesRequest) String() string {
 func (*DatanodesRequest) ProtoMessage() {}
 
 func (x *DatanodesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_hadooppb_namespace_proto_msgTypes[29]
+	mi := &file_proto_hadooppb_namespace_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1894,7 +1963,7 @@ func (x *DatanodesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DatanodesRequest.ProtoReflect.Descriptor instead.
 func (*DatanodesRequest) Descriptor() ([]byte, []int) {
-	return file_proto_hadooppb_namespace_proto_rawDescGZIP(), []int{29}
+	return file_proto_hadooppb_namespace_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *DatanodesRequest) GetFilter() DatanodesRequest_Filter {
@@ -1913,7 +1982,7 @@ type DatanodesReply struct {
 
 func (x *DatanodesReply) Reset() {
 	*x = DatanodesReply{}
-	mi := &file_proto_hadooppb_namespace_proto_msgTypes[30]
+	mi := &file_proto_hadooppb_namespace_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1925,7 +1994,7 @@ func (x *DatanodesReply) String() string {
 func (*DatanodesReply) ProtoMessage() {}
 
 func (x *DatanodesReply) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_hadooppb_namespace_proto_msgTypes[30]
+	mi := &file_proto_hadooppb_namespace_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1938,7 +2007,7 @@ func (x *DatanodesReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DatanodesReply.ProtoReflect.Descriptor instead.
 func (*DatanodesReply) Descriptor() ([]byte, []int) {
-	return file_proto_hadooppb_namespace_proto_rawDescGZIP(), []int{30}
+	return file_proto_hadooppb_namespace_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *DatanodesReply) GetNodes() []*Datanode {
@@ -1957,7 +2026,7 @@ type SafeModeRequest struct {
 
 func (x *SafeModeRequest) Reset() {
 	*x = SafeModeRequest{}
-	mi := &file_proto_hadooppb_namespace_proto_msgTypes[31]
+	mi := &file_proto_hadooppb_namespace_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1969,7 +2038,7 @@ func (x *SafeModeRequest) String() string {
 func (*SafeModeRequest) ProtoMessage() {}
 
 func (x *SafeModeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_hadooppb_namespace_proto_msgTypes[31]
+	mi := &file_proto_hadooppb_namespace_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1982,7 +2051,7 @@ func (x *SafeModeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SafeModeRequest.ProtoReflect.Descriptor instead.
 func (*SafeModeRequest) Descriptor() ([]byte, []int) {
-	return file_proto_hadooppb_namespace_proto_rawDescGZIP(), []int{31}
+	return file_proto_hadooppb_namespace_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *SafeModeRequest) GetAction() SafeModeRequest_Action {
@@ -2001,7 +2070,7 @@ type RoleReply struct {
 
 func (x *RoleReply) Reset() {
 	*x = RoleReply{}
-	mi := &file_proto_hadooppb_namespace_proto_msgTypes[32]
+	mi := &file_proto_hadooppb_namespace_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2013,7 +2082,7 @@ func (x *RoleReply) String() string {
 func (*RoleReply) ProtoMessage() {}
 
 func (x *RoleReply) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_hadooppb_namespace_proto_msgTypes[32]
+	mi := &file_proto_hadooppb_namespace_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2026,7 +2095,7 @@ func (x *RoleReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RoleReply.ProtoReflect.Descriptor instead.
 func (*RoleReply) Descriptor() ([]byte, []int) {
-	return file_proto_hadooppb_namespace_proto_rawDescGZIP(), []int{32}
+	return file_proto_hadooppb_namespace_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *RoleReply) GetRole() RoleReply_Role {
@@ -2046,7 +2115,7 @@ type ZonesReply struct {
 
 func (x *ZonesReply) Reset() {
 	*x = ZonesReply{}
-	mi := &file_proto_hadooppb_namespace_proto_msgTypes[33]
+	mi := &file_proto_hadooppb_namespace_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2058,7 +2127,7 @@ func (x *ZonesReply) String() string {
 func (*ZonesReply) ProtoMessage() {}
 
 func (x *ZonesReply) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_hadooppb_namespace_proto_msgTypes[33]
+	mi := &file_proto_hadooppb_namespace_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2071,7 +2140,7 @@ func (x *ZonesReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ZonesReply.ProtoReflect.Descriptor instead.
 func (*ZonesReply) Descriptor() ([]byte, []int) {
-	return file_proto_hadooppb_namespace_proto_rawDescGZIP(), []int{33}
+	return file_proto_hadooppb_namespace_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ZonesReply) GetMore() bool {
@@ -2092,7 +2161,7 @@ type ListReply_Page struct {
 
 func (x *ListReply_Page) Reset() {
 	*x = ListReply_Page{}
-	mi := &file_proto_hadooppb_namespace_proto_msgTypes[34]
+	mi := &file_proto_hadooppb_namespace_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2104,7 +2173,7 @@ func (x *ListReply_Page) String() string {
 func (*ListReply_Page) ProtoMessage() {}
 
 func (x *ListReply_Page) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_hadooppb_namespace_proto_msgTypes[34]
+	mi := &file_proto_hadooppb_namespace_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2149,7 +2218,7 @@ type SummaryReply_Summary struct {
 
 func (x *SummaryReply_Summary) Reset() {
 	*x = SummaryReply_Summary{}
-	mi := &file_proto_hadooppb_namespace_proto_msgTypes[35]
+	mi := &file_proto_hadooppb_namespace_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2161,7 +2230,7 @@ func (x *SummaryReply_Summary) String() string {
 func (*SummaryReply_Summary) ProtoMessage() {}
 
 func (x *SummaryReply_Summary) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_hadooppb_namespace_proto_msgTypes[35]
+	mi := &file_proto_hadooppb_namespace_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2231,7 +2300,7 @@ type QuotaReply_Usage struct {
 
 func (x *QuotaReply_Usage) Reset() {
 	*x = QuotaReply_Usage{}
-	mi := &file_proto_hadooppb_namespace_proto_msgTypes[36]
+	mi := &file_proto_hadooppb_namespace_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2243,7 +2312,7 @@ func (x *QuotaReply_Usage) String() string {
 func (*QuotaReply_Usage) ProtoMessage() {}
 
 func (x *QuotaReply_Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_hadooppb_namespace_proto_msgTypes[36]
+	mi := &file_proto_hadooppb_namespace_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2300,7 +2369,7 @@ type AclReply_Acl struct {
 
 func (x *AclReply_Acl) Reset() {
 	*x = AclReply_Acl{}
-	mi := &file_proto_hadooppb_namespace_proto_msgTypes[37]
+	mi := &file_proto_hadooppb_namespace_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2312,7 +2381,7 @@ func (x *AclReply_Acl) String() string {
 func (*AclReply_Acl) ProtoMessage() {}
 
 func (x *AclReply_Acl) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_hadooppb_namespace_proto_msgTypes[37]
+	mi := &file_proto_hadooppb_namespace_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2370,7 +2439,7 @@ type DefaultsReply_Defaults struct {
 
 func (x *DefaultsReply_Defaults) Reset() {
 	*x = DefaultsReply_Defaults{}
-	mi := &file_proto_hadooppb_namespace_proto_msgTypes[38]
+	mi := &file_proto_hadooppb_namespace_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2382,7 +2451,7 @@ func (x *DefaultsReply_Defaults) String() string {
 func (*DefaultsReply_Defaults) ProtoMessage() {}
 
 func (x *DefaultsReply_Defaults) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_hadooppb_namespace_proto_msgTypes[38]
+	mi := &file_proto_hadooppb_namespace_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2395,7 +2464,7 @@ func (x *DefaultsReply_Defaults) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DefaultsReply_Defaults.ProtoReflect.Descriptor instead.
 func (*DefaultsReply_Defaults) Descriptor() ([]byte, []int) {
-	return file_proto_hadooppb_namespace_proto_rawDescGZIP(), []int{27, 0}
+	return file_proto_hadooppb_namespace_proto_rawDescGZIP(), []int{28, 0}
 }
 
 func (x *DefaultsReply_Defaults) GetBlockSize() int64 {
@@ -2563,7 +2632,14 @@ const file_proto_hadooppb_namespace_proto_rawDesc = "" +
 	"\vmodified_ms\x18\x02 \x02(\x03R\n" +
 	"modifiedMs\x12\x1f\n" +
 	"\vaccessed_ms\x18\x03 \x02(\x03R\n" +
-	"accessedMs\"M\n" +
+	"accessedMs\"\x88\x01\n" +
+	"\x0fSetQuotaRequest\x12\x12\n" +
+	"\x04path\x18\x01 \x02(\tR\x04path\x12\x1d\n" +
+	"\n" +
+	"name_quota\x18\x02 \x02(\x03R\tnameQuota\x12\x1f\n" +
+	"\vspace_quota\x18\x03 \x02(\x03R\n" +
+	"spaceQuota\x12!\n" +
+	"\fstorage_type\x18\x04 \x01(\x05R\vstorageType\"M\n" +
 	"\x15SetReplicationRequest\x12\x12\n" +
 	"\x04path\x18\x01 \x02(\tR\x04path\x12 \n" +
 	"\vreplication\x18\x02 \x02(\x05R\vreplication\"=\n" +
@@ -2637,7 +2713,7 @@ func file_proto_hadooppb_namespace_proto_rawDescGZIP() []byte {
 }
 
 var file_proto_hadooppb_namespace_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_proto_hadooppb_namespace_proto_msgTypes = make([]protoimpl.MessageInfo, 39)
+var file_proto_hadooppb_namespace_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
 var file_proto_hadooppb_namespace_proto_goTypes = []any{
 	(FileType)(0),                  // 0: tusk.hadoop.v1.FileType
 	(DatanodesRequest_Filter)(0),   // 1: tusk.hadoop.v1.DatanodesRequest.Filter
@@ -2666,49 +2742,50 @@ var file_proto_hadooppb_namespace_proto_goTypes = []any{
 	(*ChmodRequest)(nil),           // 24: tusk.hadoop.v1.ChmodRequest
 	(*ChownRequest)(nil),           // 25: tusk.hadoop.v1.ChownRequest
 	(*SetTimesRequest)(nil),        // 26: tusk.hadoop.v1.SetTimesRequest
-	(*SetReplicationRequest)(nil),  // 27: tusk.hadoop.v1.SetReplicationRequest
-	(*TruncateRequest)(nil),        // 28: tusk.hadoop.v1.TruncateRequest
-	(*ConcatRequest)(nil),          // 29: tusk.hadoop.v1.ConcatRequest
-	(*BadBlocksRequest)(nil),       // 30: tusk.hadoop.v1.BadBlocksRequest
-	(*DefaultsReply)(nil),          // 31: tusk.hadoop.v1.DefaultsReply
-	(*CapacityReply)(nil),          // 32: tusk.hadoop.v1.CapacityReply
-	(*DatanodesRequest)(nil),       // 33: tusk.hadoop.v1.DatanodesRequest
-	(*DatanodesReply)(nil),         // 34: tusk.hadoop.v1.DatanodesReply
-	(*SafeModeRequest)(nil),        // 35: tusk.hadoop.v1.SafeModeRequest
-	(*RoleReply)(nil),              // 36: tusk.hadoop.v1.RoleReply
-	(*ZonesReply)(nil),             // 37: tusk.hadoop.v1.ZonesReply
-	(*ListReply_Page)(nil),         // 38: tusk.hadoop.v1.ListReply.Page
-	(*SummaryReply_Summary)(nil),   // 39: tusk.hadoop.v1.SummaryReply.Summary
-	(*QuotaReply_Usage)(nil),       // 40: tusk.hadoop.v1.QuotaReply.Usage
-	(*AclReply_Acl)(nil),           // 41: tusk.hadoop.v1.AclReply.Acl
-	(*DefaultsReply_Defaults)(nil), // 42: tusk.hadoop.v1.DefaultsReply.Defaults
-	(*LocatedBlock)(nil),           // 43: tusk.hadoop.v1.LocatedBlock
-	(*Datanode)(nil),               // 44: tusk.hadoop.v1.Datanode
-	(ChecksumType)(0),              // 45: tusk.hadoop.v1.ChecksumType
+	(*SetQuotaRequest)(nil),        // 27: tusk.hadoop.v1.SetQuotaRequest
+	(*SetReplicationRequest)(nil),  // 28: tusk.hadoop.v1.SetReplicationRequest
+	(*TruncateRequest)(nil),        // 29: tusk.hadoop.v1.TruncateRequest
+	(*ConcatRequest)(nil),          // 30: tusk.hadoop.v1.ConcatRequest
+	(*BadBlocksRequest)(nil),       // 31: tusk.hadoop.v1.BadBlocksRequest
+	(*DefaultsReply)(nil),          // 32: tusk.hadoop.v1.DefaultsReply
+	(*CapacityReply)(nil),          // 33: tusk.hadoop.v1.CapacityReply
+	(*DatanodesRequest)(nil),       // 34: tusk.hadoop.v1.DatanodesRequest
+	(*DatanodesReply)(nil),         // 35: tusk.hadoop.v1.DatanodesReply
+	(*SafeModeRequest)(nil),        // 36: tusk.hadoop.v1.SafeModeRequest
+	(*RoleReply)(nil),              // 37: tusk.hadoop.v1.RoleReply
+	(*ZonesReply)(nil),             // 38: tusk.hadoop.v1.ZonesReply
+	(*ListReply_Page)(nil),         // 39: tusk.hadoop.v1.ListReply.Page
+	(*SummaryReply_Summary)(nil),   // 40: tusk.hadoop.v1.SummaryReply.Summary
+	(*QuotaReply_Usage)(nil),       // 41: tusk.hadoop.v1.QuotaReply.Usage
+	(*AclReply_Acl)(nil),           // 42: tusk.hadoop.v1.AclReply.Acl
+	(*DefaultsReply_Defaults)(nil), // 43: tusk.hadoop.v1.DefaultsReply.Defaults
+	(*LocatedBlock)(nil),           // 44: tusk.hadoop.v1.LocatedBlock
+	(*Datanode)(nil),               // 45: tusk.hadoop.v1.Datanode
+	(ChecksumType)(0),              // 46: tusk.hadoop.v1.ChecksumType
 }
 var file_proto_hadooppb_namespace_proto_depIdxs = []int32{
 	0,  // 0: tusk.hadoop.v1.FileStatus.type:type_name -> tusk.hadoop.v1.FileType
 	8,  // 1: tusk.hadoop.v1.FileStatus.permission:type_name -> tusk.hadoop.v1.Permission
 	11, // 2: tusk.hadoop.v1.FileStatus.layout:type_name -> tusk.hadoop.v1.Layout
 	9,  // 3: tusk.hadoop.v1.StatusReply.status:type_name -> tusk.hadoop.v1.FileStatus
-	43, // 4: tusk.hadoop.v1.Layout.blocks:type_name -> tusk.hadoop.v1.LocatedBlock
-	43, // 5: tusk.hadoop.v1.Layout.last:type_name -> tusk.hadoop.v1.LocatedBlock
+	44, // 4: tusk.hadoop.v1.Layout.blocks:type_name -> tusk.hadoop.v1.LocatedBlock
+	44, // 5: tusk.hadoop.v1.Layout.last:type_name -> tusk.hadoop.v1.LocatedBlock
 	11, // 6: tusk.hadoop.v1.LocateReply.layout:type_name -> tusk.hadoop.v1.Layout
-	38, // 7: tusk.hadoop.v1.ListReply.page:type_name -> tusk.hadoop.v1.ListReply.Page
-	39, // 8: tusk.hadoop.v1.SummaryReply.summary:type_name -> tusk.hadoop.v1.SummaryReply.Summary
-	40, // 9: tusk.hadoop.v1.QuotaReply.usage:type_name -> tusk.hadoop.v1.QuotaReply.Usage
-	41, // 10: tusk.hadoop.v1.AclReply.acl:type_name -> tusk.hadoop.v1.AclReply.Acl
+	39, // 7: tusk.hadoop.v1.ListReply.page:type_name -> tusk.hadoop.v1.ListReply.Page
+	40, // 8: tusk.hadoop.v1.SummaryReply.summary:type_name -> tusk.hadoop.v1.SummaryReply.Summary
+	41, // 9: tusk.hadoop.v1.QuotaReply.usage:type_name -> tusk.hadoop.v1.QuotaReply.Usage
+	42, // 10: tusk.hadoop.v1.AclReply.acl:type_name -> tusk.hadoop.v1.AclReply.Acl
 	8,  // 11: tusk.hadoop.v1.MkdirRequest.permission:type_name -> tusk.hadoop.v1.Permission
 	8,  // 12: tusk.hadoop.v1.ChmodRequest.permission:type_name -> tusk.hadoop.v1.Permission
-	43, // 13: tusk.hadoop.v1.BadBlocksRequest.blocks:type_name -> tusk.hadoop.v1.LocatedBlock
-	42, // 14: tusk.hadoop.v1.DefaultsReply.defaults:type_name -> tusk.hadoop.v1.DefaultsReply.Defaults
+	44, // 13: tusk.hadoop.v1.BadBlocksRequest.blocks:type_name -> tusk.hadoop.v1.LocatedBlock
+	43, // 14: tusk.hadoop.v1.DefaultsReply.defaults:type_name -> tusk.hadoop.v1.DefaultsReply.Defaults
 	1,  // 15: tusk.hadoop.v1.DatanodesRequest.filter:type_name -> tusk.hadoop.v1.DatanodesRequest.Filter
-	44, // 16: tusk.hadoop.v1.DatanodesReply.nodes:type_name -> tusk.hadoop.v1.Datanode
+	45, // 16: tusk.hadoop.v1.DatanodesReply.nodes:type_name -> tusk.hadoop.v1.Datanode
 	2,  // 17: tusk.hadoop.v1.SafeModeRequest.action:type_name -> tusk.hadoop.v1.SafeModeRequest.Action
 	3,  // 18: tusk.hadoop.v1.RoleReply.role:type_name -> tusk.hadoop.v1.RoleReply.Role
 	9,  // 19: tusk.hadoop.v1.ListReply.Page.entries:type_name -> tusk.hadoop.v1.FileStatus
 	8,  // 20: tusk.hadoop.v1.AclReply.Acl.permission:type_name -> tusk.hadoop.v1.Permission
-	45, // 21: tusk.hadoop.v1.DefaultsReply.Defaults.checksum:type_name -> tusk.hadoop.v1.ChecksumType
+	46, // 21: tusk.hadoop.v1.DefaultsReply.Defaults.checksum:type_name -> tusk.hadoop.v1.ChecksumType
 	22, // [22:22] is the sub-list for method output_type
 	22, // [22:22] is the sub-list for method input_type
 	22, // [22:22] is the sub-list for extension type_name
@@ -2728,7 +2805,7 @@ func file_proto_hadooppb_namespace_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_proto_hadooppb_namespace_proto_rawDesc), len(file_proto_hadooppb_namespace_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   39,
+			NumMessages:   40,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

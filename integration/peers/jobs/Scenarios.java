@@ -116,6 +116,28 @@ public class Scenarios {
     equal("defaults over WebHDFS", (long) BLOCK, web.getServerDefaults(p).getBlockSize());
   }
 
+  static void quotasAreHadoops(Path p) throws Exception {
+    Path dir = p.suffix(".dir"), file = new Path(dir, "f");
+    fs.mkdirs(dir);
+    fs.setQuota(dir, 2, Long.MAX_VALUE);
+    fs.setQuota(dir, Long.MAX_VALUE, 6L * BLOCK);
+    fails("DSQuotaExceededException", () -> {
+      writeTo(create(file), data.length).close();
+      return null;
+    });
+    fails("NSQuotaExceededException", () -> fs.mkdirs(new Path(dir, "sub")));
+    fs.delete(file, false);
+    try (HdfsDataOutputStream out = create(file)) {
+      writeTo(out, 100).hflush();
+      equal("space of an open block", 3L * BLOCK, fs.getContentSummary(dir).getSpaceConsumed());
+    }
+    QuotaUsage q = fs.getQuotaUsage(dir);
+    equal("usage", List.of(2L, 2L, 6L * BLOCK, 300L), List.of(q.getQuota(), q.getFileAndDirectoryCount(), q.getSpaceQuota(), q.getSpaceConsumed()));
+    fs.setQuota(dir, -1, -1);
+    equal("cleared", List.of(-1L, -1L), List.of(fs.getQuotaUsage(dir).getQuota(), fs.getQuotaUsage(dir).getSpaceQuota()));
+    writeTo(create(p), data.length).close();
+  }
+
   static void failuresAreHadoops(Path p) throws Exception {
     writeTo(create(p), data.length).close();
     Path dir = p.suffix(".dir"), missing = new Path("/missing");

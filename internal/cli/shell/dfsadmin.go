@@ -10,7 +10,12 @@ import (
 )
 
 func dfsadmin(s *session, operands []string) error {
+	quotas, err := s.quotaChange()
 	switch mode := s.flags["-safemode"]; {
+	case err != nil:
+		return err
+	case quotas != nil:
+		return s.setQuotas(quotas, operands)
 	case len(operands) > 0:
 		return usagef("Unexpected argument %s", operands[0])
 	case s.has("-safemode") && !slices.Contains([]string{"get", "wait", "leave"}, mode):

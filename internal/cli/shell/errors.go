@@ -60,7 +60,7 @@ func errorLine(err error) string {
 		return fatal.Error()
 	}
 	// These are not about the path at hand, or name their own.
-	if e, ok := errors.AsType[*fault.Error](err); ok && (isFatal(e) || e.Kind == fault.Permission) {
+	if e, ok := errors.AsType[*fault.Error](err); ok && (isFatal(e) || e.Kind == fault.Permission || e.Kind == fault.NameQuota || e.Kind == fault.SpaceQuota) {
 		return e.Message
 	}
 	return err.Error()

@@ -21,6 +21,9 @@ func (s *session) size(n int64) string {
 
 // humanSize writes n as Hadoop does: 1023, 1 K, 1.0 K, 1.5 M.
 func humanSize(n int64) string {
+	if -n > 0 {
+		return "-" + humanSize(-n)
+	}
 	if n < 1024 {
 		return strconv.FormatInt(n, 10)
 	}

@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"math"
 	"strings"
+
+	"github.com/tusk/tusk/client"
+	"github.com/tusk/tusk/proto/fspb"
 )
 
 // duJSON is what du prints with --json.
@@ -108,26 +111,33 @@ func count(s *session, operands []string) error {
 		s.printf("%s%s\n", &b, path)
 	}
 	if s.has("-v") {
-		line(s.countColumns(0, 0, 0), true, "PATHNAME")
+		line(s.countColumns(client.Summary{}, nil), true, "PATHNAME")
 	}
-	s.each(operands, func(it item) error {
-		sum, err := it.fs.Summarize(it.path)
+	s.each(operands, func(it item) (err error) {
+		var sum client.Summary
+		var quota *fspb.GetQuotaResponse
+		if !s.has("-u") {
+			sum, err = it.fs.Summarize(it.path)
+		}
+		if err == nil && (s.has("-q") || s.has("-u")) {
+			quota, err = it.quota()
+		}
 		if err == nil {
-			line(s.countColumns(sum.Folders, sum.Files, sum.Size), false, s.safe(it.shown))
+			line(s.countColumns(sum, quota), false, s.safe(it.shown))
 		}
 		return err
 	})
 	return nil
 }
 
-// countColumns gives Hadoop's columns. Those of quotas, erasure coding and
-// snapshots hold what it prints for a path that has none.
-func (s *session) countColumns(folders, files, size int64) (columns []countColumn) {
+// countColumns gives Hadoop's columns. Those of erasure coding and snapshots
+// hold what it prints for a path that has none.
+func (s *session) countColumns(sum client.Summary, quota *fspb.GetQuotaResponse) (columns []countColumn) {
 	if s.has("-q") || s.has("-u") {
-		columns = append(columns, []countColumn{{12, "QUOTA", "none"}, {15, "REM_QUOTA", "inf"}, {15, "SPACE_QUOTA", "none"}, {15, "REM_SPACE_QUOTA", "inf"}}...)
+		columns = s.quotaColumns(quota)
 	}
 	if !s.has("-u") {
-		columns = append(columns, []countColumn{{12, "DIR_COUNT", s.size(folders)}, {12, "FILE_COUNT", s.size(files)}, {18, "CONTENT_SIZE", s.size(size)}}...)
+		columns = append(columns, []countColumn{{12, "DIR_COUNT", s.size(sum.Folders)}, {12, "FILE_COUNT", s.size(sum.Files)}, {18, "CONTENT_SIZE", s.size(sum.Size)}}...)
 	}
 	if s.has("-e") {
 		columns = append(columns, countColumn{20, "ERASURECODING_POLICY", "EC:"})

@@ -54,6 +54,7 @@ func (d *Door) Methods() map[string]ipc.Method {
 		"setOwner":       ipc.Handle(d.Chown),
 		"setTimes":       ipc.Handle(d.SetTimes),
 		"setReplication": ipc.Handle(d.SetReplication),
+		"setQuota":       ipc.Handle(d.SetQuota),
 		"truncate":       ipc.Handle(d.Truncate),
 		"concat":         ipc.Handle(d.Concat),
 

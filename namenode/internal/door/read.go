@@ -11,8 +11,6 @@ import (
 	"github.com/tusk/tusk/proto/hadooppb"
 )
 
-const noQuota int64 = -1
-
 // describeStatus leaves the name empty, as it is everywhere but in a listing.
 func describeStatus(s *fspb.FileStatus) *hadooppb.FileStatus {
 	kind := hadooppb.FileType_FILE_TYPE_FILE
@@ -80,27 +78,6 @@ func (d *Door) List(ctx context.Context, req *hadooppb.ListRequest) (*hadooppb.L
 		err = d.addLayouts(ctx, page)
 	}
 	return &hadooppb.ListReply{Page: page}, err
-}
-
-func (d *Door) Summarize(ctx context.Context, req *hadooppb.PathRequest) (*hadooppb.SummaryReply, error) {
-	sum, err := d.namespace.Summarize(ctx, &fspb.SummarizeRequest{Path: hadoop.Tidy(req.GetPath())})
-	if err != nil {
-		return nil, err
-	}
-	return &hadooppb.SummaryReply{Summary: &hadooppb.SummaryReply_Summary{
-		Length: &sum.Length, Files: &sum.Files, Folders: &sum.Folders, Space: &sum.Space, NameQuota: new(noQuota), SpaceQuota: new(noQuota),
-	}}, nil
-}
-
-func (d *Door) QuotaUsage(ctx context.Context, req *hadooppb.PathRequest) (*hadooppb.QuotaReply, error) {
-	reply, err := d.Summarize(ctx, req)
-	if err != nil {
-		return nil, err
-	}
-	sum := reply.Summary
-	return &hadooppb.QuotaReply{Usage: &hadooppb.QuotaReply_Usage{
-		Names: new(sum.GetFiles() + sum.GetFolders()), Space: sum.Space, NameQuota: sum.NameQuota, SpaceQuota: sum.SpaceQuota,
-	}}, nil
 }
 
 func (d *Door) blockSize(ctx context.Context, req *hadooppb.PathRequest) (*hadooppb.NumberReply, error) {

@@ -75,6 +75,11 @@ func (s *server) setTimes(ctx context.Context, _ *response, req *request) error 
 	return err
 }
 
+func (s *server) setQuota(ctx context.Context, _ *response, req *request) error {
+	_, err := s.door.SetQuota(ctx, &hadooppb.SetQuotaRequest{Path: &req.Path, NameQuota: &req.NameQuota, SpaceQuota: &req.SpaceQuota})
+	return err
+}
+
 func (s *server) truncate(ctx context.Context, resp *response, req *request) error {
 	if _, err := req.Required("newlength"); err != nil {
 		return err

@@ -44,7 +44,7 @@ func Ops(conn grpc.ClientConnInterface, files *webhdfs.Files, gateway bool) map[
 		},
 		http.MethodPut: {
 			"MKDIRS": s.mkdir, "RENAME": s.rename, "SETREPLICATION": s.setReplication,
-			"SETOWNER": s.chown, "SETPERMISSION": s.chmod, "SETTIMES": s.setTimes,
+			"SETOWNER": s.chown, "SETPERMISSION": s.chmod, "SETTIMES": s.setTimes, "SETQUOTA": s.setQuota,
 		},
 		http.MethodPost:   {"CONCAT": s.concat, "TRUNCATE": s.truncate},
 		http.MethodDelete: {"DELETE": s.delete},

@@ -29,6 +29,11 @@ func (s *Service) Summarize(ctx context.Context, req *fspb.SummarizeRequest) (*f
 	return s.cfg.State.Summarize(ctx, s.caller(ctx), req.Path)
 }
 
+func (s *Service) GetQuota(ctx context.Context, req *fspb.GetQuotaRequest) (*fspb.GetQuotaResponse, error) {
+	who := s.caller(ctx)
+	return read(ctx, s, func(v *state.View) (*fspb.GetQuotaResponse, error) { return v.Quota(who, req.Path) })
+}
+
 func (s *Service) CheckAccess(ctx context.Context, req *fspb.CheckAccessRequest) (*fspb.CheckAccessResponse, error) {
 	who := s.caller(ctx)
 	return read(ctx, s, func(v *state.View) (*fspb.CheckAccessResponse, error) {

@@ -33,6 +33,7 @@ type txn struct {
 	nowMS  int64
 	caller *statepb.Caller
 	result *statepb.Result
+	capped []capped
 }
 
 // Apply applies a batch at once, and returns a result for each entry. A crash may
@@ -81,8 +82,13 @@ func (t *txn) apply(e Entry) (*statepb.Result, error) {
 		return receipt, nil
 	}
 	t.index, t.nowMS, t.caller = e.Index, cmd.NowMs, cmd.Caller
-	t.result = &statepb.Result{Index: e.Index}
-	err := t.tx.Try(func() error { return t.dispatch(cmd) })
+	t.result, t.capped = &statepb.Result{Index: e.Index}, nil
+	err := t.tx.Try(func() error {
+		if err := t.dispatch(cmd); err != nil {
+			return err
+		}
+		return t.checkQuotas(cmd)
+	})
 	if errors.Is(err, errUnknownCommand) {
 		return nil, err
 	}

@@ -154,6 +154,11 @@ func (f *fixture) matches(m model) {
 	got, blockCount := model{}, 0
 	err := f.walk(context.Background(), f.who, "/", func(v *View, c chain) (bool, error) {
 		n := c.last()
+		tree, space := m.below(c.String()), int64(0)
+		for _, p := range tree {
+			space += 3 * max(m[p], 0)
+		}
+		equal(f.t, [2]int64{1 + n.Descendants, n.Space}, [2]int64{int64(len(tree)), space})
 		if n.IsDir {
 			page, _ := v.children(n.Id, "", pageSize)
 			equal(f.t, n.Children, int64(len(page)))

@@ -130,6 +130,9 @@ func (t *txn) setAttributes(req *fspb.SetAttributesRequest) error {
 		return err
 	}
 	n := c.last()
+	if err := t.setQuotas(n, req); err != nil {
+		return err
+	}
 	if req.Mode != nil {
 		if err := checkMode(*req.Mode); err != nil {
 			return err

@@ -22,7 +22,6 @@ func (v *View) HasOrphans() bool {
 func (t *txn) discard(n *statepb.Inode) {
 	budget := reapAtOnce
 	if !t.free(n, &budget) {
-		n.Parent = 0
 		t.putInode(n)
 		orphans.Put(t.tx, store.IDs(n.Id), &statepb.Ref{})
 		t.changes.Orphans = true

@@ -9,6 +9,7 @@
 //   - A block has a location on every datanode that it was ever sent to, until
 //     a tombstone takes that location's place.
 //   - Only the last block of an open file is open, and no closed one is empty.
+//   - Each folder has the totals of the names and the space below it.
 //   - No inode ID, block ID or stamp is issued twice.
 package state
 

@@ -67,6 +67,9 @@ func (v *View) mustInode(id uint64) *statepb.Inode {
 }
 
 func (t *txn) putInode(n *statepb.Inode) {
+	if !n.IsDir {
+		t.weigh(n)
+	}
 	t.loaded[n.Id] = n
 	inodes.Put(t.tx, store.IDs(n.Id), n)
 }
@@ -183,12 +186,10 @@ func (t *txn) link(dir chain, name string, n *statepb.Inode) error {
 	below, depth, length := n, n.MaxDepth, n.MaxPath
 	for _, up := range slices.Backward(dir) {
 		depth, length = depth+1, length+1+int32(len(below.Name))
-		if below == n || depth > up.MaxDepth || length > up.MaxPath {
-			up.MaxDepth, up.MaxPath = max(up.MaxDepth, depth), max(up.MaxPath, length)
-			t.putInode(up)
-		}
+		up.MaxDepth, up.MaxPath = max(up.MaxDepth, depth), max(up.MaxPath, length)
 		below = up
 	}
+	t.charge(dir, 1+n.Descendants, n.Space)
 	if depth > fspath.MaxDepth || length > fspath.MaxLength {
 		return fault.Limit.Errorf("a path that the source holds, or once held, would become %d levels deep and %d bytes long; the limits are %d and %d",
 			depth, length, fspath.MaxDepth, fspath.MaxLength)
@@ -205,7 +206,8 @@ func (t *txn) unlink(c chain) *statepb.Inode {
 	if dir.Children--; dir.Children == 0 {
 		dir.MaxDepth, dir.MaxPath = 0, 0
 	}
-	t.putInode(dir)
+	t.charge(c.parent(), -1-n.Descendants, -n.Space)
+	n.Parent = 0
 	return n
 }
 

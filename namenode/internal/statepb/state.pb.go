@@ -268,9 +268,15 @@ type Inode struct {
 	// The block that follows them, while it is written or recovered.
 	OpenBlock uint64 `protobuf:"varint,17,opt,name=open_block,json=openBlock,proto3" json:"open_block,omitempty"`
 	// An open file has either a holder or this flag.
-	Holder        string `protobuf:"bytes,18,opt,name=holder,proto3" json:"holder,omitempty"`
-	Recovering    bool   `protobuf:"varint,19,opt,name=recovering,proto3" json:"recovering,omitempty"`
-	Truncations   uint64 `protobuf:"varint,20,opt,name=truncations,proto3" json:"truncations,omitempty"`
+	Holder      string `protobuf:"bytes,18,opt,name=holder,proto3" json:"holder,omitempty"`
+	Recovering  bool   `protobuf:"varint,19,opt,name=recovering,proto3" json:"recovering,omitempty"`
+	Truncations uint64 `protobuf:"varint,20,opt,name=truncations,proto3" json:"truncations,omitempty"`
+	// The files and folders below this one.
+	Descendants int64 `protobuf:"varint,21,opt,name=descendants,proto3" json:"descendants,omitempty"`
+	// The bytes that it counts for, with those.
+	Space         int64  `protobuf:"varint,22,opt,name=space,proto3" json:"space,omitempty"`
+	NameQuota     *int64 `protobuf:"varint,23,opt,name=name_quota,json=nameQuota,proto3,oneof" json:"name_quota,omitempty"`
+	SpaceQuota    *int64 `protobuf:"varint,24,opt,name=space_quota,json=spaceQuota,proto3,oneof" json:"space_quota,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -441,6 +447,34 @@ func (x *Inode) GetRecovering() bool {
 func (x *Inode) GetTruncations() uint64 {
 	if x != nil {
 		return x.Truncations
+	}
+	return 0
+}
+
+func (x *Inode) GetDescendants() int64 {
+	if x != nil {
+		return x.Descendants
+	}
+	return 0
+}
+
+func (x *Inode) GetSpace() int64 {
+	if x != nil {
+		return x.Space
+	}
+	return 0
+}
+
+func (x *Inode) GetNameQuota() int64 {
+	if x != nil && x.NameQuota != nil {
+		return *x.NameQuota
+	}
+	return 0
+}
+
+func (x *Inode) GetSpaceQuota() int64 {
+	if x != nil && x.SpaceQuota != nil {
+		return *x.SpaceQuota
 	}
 	return 0
 }
@@ -974,7 +1008,7 @@ const file_namenode_internal_statepb_state_proto_rawDesc = "" +
 	"\bswept_to\x18\n" +
 	" \x01(\fR\asweptTo\"\x15\n" +
 	"\x03Ref\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\x04R\x02id\"\x9a\x04\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\"\xbb\x05\n" +
 	"\x05Inode\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x16\n" +
 	"\x06parent\x18\x02 \x01(\x04R\x06parent\x12\x12\n" +
@@ -1002,7 +1036,15 @@ const file_namenode_internal_statepb_state_proto_rawDesc = "" +
 	"\n" +
 	"recovering\x18\x13 \x01(\bR\n" +
 	"recovering\x12 \n" +
-	"\vtruncations\x18\x14 \x01(\x04R\vtruncations\"l\n" +
+	"\vtruncations\x18\x14 \x01(\x04R\vtruncations\x12 \n" +
+	"\vdescendants\x18\x15 \x01(\x03R\vdescendants\x12\x14\n" +
+	"\x05space\x18\x16 \x01(\x03R\x05space\x12\"\n" +
+	"\n" +
+	"name_quota\x18\x17 \x01(\x03H\x00R\tnameQuota\x88\x01\x01\x12$\n" +
+	"\vspace_quota\x18\x18 \x01(\x03H\x01R\n" +
+	"spaceQuota\x88\x01\x01B\r\n" +
+	"\v_name_quotaB\x0e\n" +
+	"\f_space_quota\"l\n" +
 	"\bLocation\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\x04R\x04node\x126\n" +
 	"\bstanding\x18\x02 \x01(\x0e2\x1a.tusk.namenode.v1.StandingR\bstanding\x12\x14\n" +
@@ -1098,6 +1140,7 @@ func file_namenode_internal_statepb_state_proto_init() {
 	if File_namenode_internal_statepb_state_proto != nil {
 		return
 	}
+	file_namenode_internal_statepb_state_proto_msgTypes[2].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
