@@ -22,7 +22,8 @@ func (c *cluster) foreground(name string, cmd *exec.Cmd) (stop func()) {
 	log, err := os.OpenFile(filepath.Join(logs, name+".log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	check(c.t, err)
 	defer log.Close()
-	cmd.Stderr, cmd.Cancel = log, func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	cmd.Stderr = log
+	cmd.Cancel = sync.OnceValue(func() error { return cmd.Process.Signal(syscall.SIGTERM) }) // a second would kill
 	check(c.t, cmd.Start())
 	stop = sync.OnceFunc(func() {
 		_ = cmd.Cancel()
