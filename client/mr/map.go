@@ -62,7 +62,7 @@ func (s *Stages[K, V]) runMap(t *Task) error {
 	opts := mapout.Options{BufferBytes: a.Settings.SortBytes, Partition: s.partitioner(a.Settings.Reducers), Combine: s.combiner(), Compare: s.comparer()}
 	if s.CombineGroups == nil {
 		return a.Collect(opts, func(c *mapout.Collector) error {
-			if s.Combine != nil && s.Value.fixed {
+			if s.Combine != nil && s.Value.fixed && mapout.Fits[V]() {
 				return produce(e.adding(mapout.NewTotals(c, s.Combine, s.Value.Append)))
 			}
 			return produce(e.encoding(c))

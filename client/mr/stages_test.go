@@ -222,3 +222,26 @@ func TestFormatsOfOnesOwn(t *testing.T) {
 		t.Errorf("got %q", got.Parts)
 	}
 }
+
+// Values of a fixed size are combined unencoded if they fit a slot of the table.
+func TestValuesOfAnyWidthAreCombined(t *testing.T) {
+	type two = mr.Pair[int, int]
+	type three = mr.Pair[two, int]
+	twos, addTwos := mr.PairOf(mr.Int, mr.Int), func(a, b two) two { return two{First: a.First + b.First, Second: a.Second + b.Second} }
+	addThrees := func(a, b three) three { return three{First: addTwos(a.First, b.First), Second: a.Second + b.Second} }
+	if got, want := combined(t, twos, two{First: 1, Second: 2}, addTwos), "a\t3\t6\nb\t1\t2\n"; got != want {
+		t.Errorf("got %q; want %q", got, want)
+	}
+	if got, want := combined(t, mr.PairOf(twos, mr.Int), three{First: two{First: 1, Second: 2}, Second: 3}, addThrees), "a\t3\t6\t9\nb\t1\t2\t3\n"; got != want {
+		t.Errorf("got %q; want %q", got, want)
+	}
+}
+
+func combined[V any](t *testing.T, codec mr.Codec[V], each V, combine func(a, b V) V) string {
+	t.Helper()
+	mapper := mr.Map(mr.Lines, func(task *mr.Task, text lines, emit func([]byte, V)) error {
+		return words(task, text, func(word []byte, _ int) { emit(word, each) })
+	})
+	job := mr.Define("combined", "", mr.Stages[[]byte, V]{Map: mapper, Key: mr.Bytes, Value: codec, Combine: combine})
+	return mrtest.Run(t, job, mrtest.Files{"in": "a b a a"}, with()).Parts.Text()
+}

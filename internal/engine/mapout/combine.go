@@ -25,11 +25,10 @@ func (t *byteTable) add(key, value []byte) (full bool) {
 		c.setShort(c.widen(value))
 		return t.put(key, c)
 	}
-	if n := int(t.number(key)); n < len(t.values) {
-		t.foldBytes(&t.values[n], value)
+	if p := t.place(key); p.fresh {
+		t.store(t.value(p.slot), value)
 	} else {
-		t.append(cell{})
-		t.store(&t.values[n], value)
+		t.foldBytes(t.value(p.slot), value)
 	}
 	return t.full()
 }
@@ -58,7 +57,7 @@ func (t *byteTable) store(c *cell, value []byte) {
 	}
 }
 
-// Totals take the place of a Collector's Add for values that point to no memory,
+// Totals take the place of a Collector's Add for small values that point to no memory,
 // such as numbers. These are combined as they are, and encoded only to be spilled.
 type Totals[V any] struct {
 	table     table[V]

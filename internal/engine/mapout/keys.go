@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	slotSize     = 20
+	slotSize     = 32
 	firstSlots   = 1 << 11
 	growthFactor = 4
 	// batchSize is how many records wait, so that their cache misses overlap.
@@ -16,94 +16,94 @@ const (
 )
 
 type slot struct {
-	key    cell
-	number uint32
+	key   cell
+	value [2]uint64 // beside the key, so that a record misses the cache once
 }
 
-// A keySet numbers distinct keys from 0, in the order in which it meets them. It
-// uses open addressing with linear probing. It is not generic, since the compiler
-// would then build it anew in each job's package, without inlining.
+// A place is a key's slot until the set next grows.
+type place struct {
+	*slot
+	fresh bool // it has no value yet
+}
+
+// A keySet gives each distinct key a slot, by open addressing with linear probing.
+// It is not generic, since the compiler would then build it anew in each job's
+// package, without inlining.
 type keySet struct {
-	budget    int
-	valueSize int // what each key costs its user besides
+	budget int
 
 	slots []slot
 	used  int
 	heap  []byte  // for what does not fit in a cell
 	index []entry // kept from one spill to the next
 
-	batch   [batchSize]cell
-	numbers [batchSize]uint32
+	batch [batchSize]struct {
+		key  cell
+		hash uint32
+	}
+	places  [batchSize]place
 	waiting int
-	touched byte // keeps the compiler from dropping the loads that prefetch
 
 	// Random seeds keep any fixed input from colliding.
 	shortSeed [2]uint64
 	longSeed  maphash.Seed
 }
 
-func newKeySet(budget, valueSize int) keySet {
-	t := keySet{budget: budget, valueSize: valueSize, shortSeed: [2]uint64{rand.Uint64(), rand.Uint64()}, longSeed: maphash.MakeSeed()}
+func newKeySet(budget int) keySet {
+	t := keySet{budget: budget, shortSeed: [2]uint64{rand.Uint64(), rand.Uint64()}, longSeed: maphash.MakeSeed()}
 	t.slots = make([]slot, min(firstSlots, t.maxSlots()))
 	return t
 }
 
-// maxSlots leaves room in the budget for values, the sort's entries and some heap,
+// maxSlots leaves room in the budget for the sort's entries and some heap,
 // and room in the smallest set for one more batch.
 func (t *keySet) maxSlots() int { return max(t.budget/2/slotSize, 5*batchSize) }
 
-// queue adds a short key to the batch, and returns its place there.
+// queue adds a short key to the batch, and returns its place there. The key's slot
+// comes into the cache while the map goes on.
 func (t *keySet) queue(key []byte) int {
-	c := &t.batch[t.waiting]
-	c.setShort(c.widen(key))
-	t.waiting++
-	return t.waiting - 1
+	i := t.waiting
+	q := &t.batch[i]
+	q.key.setShort(q.key.widen(key))
+	q.hash, t.waiting = t.hashShort(&q.key), i+1
+	prefetch(&t.slots[t.home(q.hash)])
+	return i
 }
 
-// resolve empties the batch, and returns the number of each of its keys.
-func (t *keySet) resolve() []uint32 {
-	numbers := t.numbers[:t.waiting] // they start as the slots to try first
-	for i := range numbers {
-		numbers[i] = t.home(t.hashShort(&t.batch[i]))
+// resolve empties the batch, and returns the place of each of its keys.
+func (t *keySet) resolve() []place {
+	places := t.places[:t.waiting]
+	for i := range places {
+		q := &t.batch[i]
+		places[i] = t.claim(t.findShort(&q.key, t.home(q.hash)), &q.key)
 	}
-	var touched byte
-	for _, home := range numbers {
-		touched |= t.slots[home].key[0]
-	}
-	t.touched, t.waiting = touched, 0
-	for i, home := range numbers {
-		key := &t.batch[i]
-		s := t.findShort(key, home)
-		if s.key.empty() {
-			t.fill(s, key)
-		}
-		numbers[i] = s.number
-	}
-	return numbers
+	t.waiting = 0
+	return places
 }
 
-// number returns the number of any key, without waiting for a batch.
-func (t *keySet) number(key []byte) uint32 {
+// place returns the place of any key, without waiting for a batch.
+func (t *keySet) place(key []byte) place {
 	var k cell
-	var s *slot
 	if len(key) <= maxShort {
 		k.setShort(k.widen(key))
-		s = t.findShort(&k, t.home(t.hashShort(&k)))
-	} else {
-		hash := uint32(maphash.Bytes(t.longSeed, key))
-		if s = t.findLong(key, hash); s.key.empty() {
-			k.setLong(t.allocate(key, len(key)), len(key), hash)
-		}
+		return t.claim(t.findShort(&k, t.home(t.hashShort(&k))), &k)
 	}
+	hash := uint32(maphash.Bytes(t.longSeed, key))
+	s := t.findLong(key, hash)
 	if s.key.empty() {
-		t.fill(s, &k)
+		k.setLong(t.allocate(key, len(key)), len(key), hash)
 	}
-	return s.number
+	return t.claim(s, &k)
 }
 
-func (t *keySet) fill(s *slot, key *cell) {
-	*s = slot{*key, uint32(t.used)}
+// claim gives s to key, if it is empty.
+func (t *keySet) claim(s *slot, key *cell) place {
+	if !s.key.empty() {
+		return place{slot: s}
+	}
+	s.key = *key
 	t.used++
+	return place{slot: s, fresh: true}
 }
 
 func (t *keySet) hashShort(key *cell) uint32 {
@@ -155,17 +155,14 @@ func (t *keySet) allocate(b []byte, room int) int {
 // full grows the set if that is due and the budget allows. It reports whether
 // the set must be emptied instead.
 func (t *keySet) full() bool {
-	rest := t.used*(entrySize+t.valueSize) + len(t.heap)
+	rest := t.used*entrySize + len(t.heap)
 	if 2*t.used > len(t.slots) {
 		if n := min(growthFactor*len(t.slots), t.maxSlots()); n > len(t.slots) && n*slotSize+rest < t.budget {
 			t.grow(n)
 		}
 	}
-	return t.used > t.capacity()-batchSize || min(len(t.slots)*slotSize, t.budget/2)+rest > t.budget
+	return t.used > len(t.slots)/4*3 || min(len(t.slots)*slotSize, t.budget/2)+rest > t.budget
 }
-
-// capacity is the most keys that the set holds before it grows or is emptied.
-func (t *keySet) capacity() int { return len(t.slots)/4*3 + batchSize }
 
 func (t *keySet) grow(n int) {
 	old := t.slots
@@ -201,11 +198,9 @@ func (t *keySet) entries(s *sorter) []entry {
 func (t *keySet) key(ref uint32) []byte { return t.slots[ref].key.bytes(t.heap) }
 
 func (t *keySet) touch(entries []entry) {
-	var touched byte
 	for _, e := range entries {
-		touched |= t.slots[e.ref].key[0]
+		prefetch(&t.slots[e.ref])
 	}
-	t.touched = touched
 }
 
 func (t *keySet) reset() {

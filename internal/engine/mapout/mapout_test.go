@@ -221,7 +221,7 @@ func TestTheTableKeepsToItsBudget(t *testing.T) {
 		for i, full := 0, false; !full; i++ {
 			full = table.add(fmt.Appendf(nil, format, i), one)
 		}
-		size := len(table.slots)*slotSize + len(table.entries(newSorter(1, nil, nil)))*(entrySize+len(cell{})) + len(table.heap)
+		size := len(table.slots)*slotSize + len(table.entries(newSorter(1, nil, nil)))*entrySize + len(table.heap)
 		if size < budget/2 || size > budget+budget/100 {
 			t.Errorf("keys like %s fill it at %d bytes of %d", format, size, budget)
 		}

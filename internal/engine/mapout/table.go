@@ -6,87 +6,60 @@ import (
 	"github.com/tusk/tusk/internal/engine/sorted"
 )
 
-// A table is the buffer that keeps one combined value a key.
+// A table is the buffer that keeps one combined value a key. The values lie in the
+// slots, so they must fit there and hold no pointers.
 type table[V any] struct {
 	keySet
 	combine func(a, b V) V
 	// encode returns the bytes of a value, which are valid until its next call.
 	encode func(v *V) []byte
-
-	values []V // by the number of their key
 	queued [batchSize]V
-	loaded V // keeps the compiler from dropping the loads that prefetch
 }
+
+// Fits reports whether a V is small enough for Totals.
+func Fits[V any]() bool { return unsafe.Sizeof(*new(V)) <= unsafe.Sizeof(slot{}.value) }
 
 func newTable[V any](budget int, combine func(a, b V) V, encode func(*V) []byte) table[V] {
-	var v V
-	return table[V]{keySet: newKeySet(budget, int(unsafe.Sizeof(v))), combine: combine, encode: encode}
+	if !Fits[V]() {
+		panic("mapout: a value is too large for a slot")
+	}
+	return table[V]{keySet: newKeySet(budget), combine: combine, encode: encode}
 }
+
+func (*table[V]) value(s *slot) *V { return (*V)(unsafe.Pointer(&s.value)) }
 
 // put adds a record, and reports whether the table must be emptied before the next.
 func (t *table[V]) put(key []byte, value V) (full bool) {
 	if len(key) > maxShort {
-		t.fold(t.number(key), value)
+		t.fold([]place{t.place(key)}, []V{value})
 		return t.full()
 	}
 	i := t.queue(key)
 	if t.queued[i] = value; i < batchSize-1 {
 		return false
 	}
-	t.flush()
+	t.fold(t.resolve(), t.queued[:])
 	return t.full()
 }
 
-func (t *table[V]) flush() {
-	numbers := t.resolve()
-	for _, n := range numbers { // misses overlap here, as they would not across calls
-		if int(n) < len(t.values) {
-			t.loaded = t.values[n]
-		}
-	}
-	for i, n := range numbers {
-		if int(n) < len(t.values) {
-			t.values[n] = t.combine(t.values[n], t.queued[i])
+func (t *table[V]) fold(places []place, values []V) {
+	for i, p := range places {
+		if total := t.value(p.slot); p.fresh {
+			*total = values[i]
 		} else {
-			t.append(t.queued[i])
+			*total = t.combine(*total, values[i])
 		}
 	}
-}
-
-func (t *table[V]) fold(n uint32, value V) {
-	if int(n) < len(t.values) {
-		t.values[n] = t.combine(t.values[n], value)
-	} else {
-		t.append(value)
-	}
-}
-
-// append keeps the first value of a key. The values grow in step with the keys.
-func (t *table[V]) append(value V) {
-	if len(t.values) == cap(t.values) {
-		grown := make([]V, 0, t.capacity())
-		adviseHugePages(grown)
-		t.values = append(grown, t.values...)
-	}
-	t.values = append(t.values, value)
 }
 
 func (t *table[V]) entries(s *sorter) []entry {
-	t.flush()
+	t.fold(t.resolve(), t.queued[:])
 	return t.keySet.entries(s)
 }
 
 func (t *table[V]) write(w *sorted.Writer, batch []entry) {
 	t.touch(batch)
-	for i, e := range batch {
-		t.queued[i] = t.values[t.slots[e.ref].number]
+	for _, e := range batch {
+		w.Add(t.key(e.ref), t.encode(t.value(&t.slots[e.ref])))
 	}
-	for i, e := range batch {
-		w.Add(t.key(e.ref), t.encode(&t.queued[i]))
-	}
-}
-
-func (t *table[V]) reset() {
-	t.keySet.reset()
-	t.values = t.values[:0]
 }
