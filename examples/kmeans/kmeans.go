@@ -21,7 +21,7 @@ import (
 // tab, and the number of points whose mean it is, or with --members those points.
 var Program = &mr.Program{
 	Name: "kmeans", Summary: "cluster the points in DIR/data.txt, from the centres in DIR/centroid.txt", Operands: "DIR OUT [CENTROIDS]",
-	Jobs: []*mr.Job{step, counts, members}, Drive: drive,
+	Jobs: []*mr.Job{pack, step, counts, members}, Drive: drive,
 }
 
 const maxCoordinates = 1_000_000 // of all centres together
@@ -37,7 +37,6 @@ func drive(ctx context.Context, d *mr.Driver) error {
 	if !(*epsilon >= 0) || *limit < 1 {
 		return errors.New("--epsilon must be 0 or more, and --max-iterations 1 or more")
 	}
-	opts.Config["mapreduce.job.reduces"] = "1"
 	data := args[0] + "/data.txt"
 	centres, source, err := firstCentres(ctx, d, opts, args)
 	if err != nil {
@@ -48,7 +47,17 @@ func drive(ctx context.Context, d *mr.Driver) error {
 	if err != nil {
 		return err
 	}
-	opts.Inputs = []string{data}
+	if opts.Data[centresFile], err = json.Marshal(centres); err != nil {
+		return err
+	}
+	opts.Config["mapreduce.job.reduces"] = "0"
+	packing := opts
+	packing.Inputs, packing.Output = []string{data}, scratch+"/points"
+	if _, err := d.Run(ctx, pack, packing); err != nil {
+		return err
+	}
+	opts.Config["mapreduce.job.reduces"] = "1"
+	opts.Inputs = []string{mr.Literal(packing.Output)}
 
 	round := opts
 	for i, moved := 1, math.Inf(1); i == 1 || moved > *epsilon && i <= *limit; i++ {

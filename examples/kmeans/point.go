@@ -114,9 +114,10 @@ func (p point) squaredDistance(q point) (sum float64) {
 
 // nearest returns the index of the closest centre; of several, the first.
 func (p point) nearest(centres []point) (index int) {
-	least := math.Inf(1)
+	least := uint64(math.MaxUint64)
 	for i, c := range centres {
-		if d := p.squaredDistance(c); d < least {
+		// Distances are in the order of their bits, which compare without a branch.
+		if d := math.Float64bits(p.squaredDistance(c)); d < least {
 			index, least = i, d
 		}
 	}

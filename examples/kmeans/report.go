@@ -34,13 +34,13 @@ type member = mr.Pair[label, point]
 
 // members repeats the last step's assignment, and lists each centre's points.
 var members = mr.Define("kmeans-members", "list the centres with their points", mr.Stages[member, mr.Nothing]{
-	Map:    mr.Map(mr.Lines, labelPoints),
+	Map:    mr.Map(packed, labelPoints),
 	Key:    mr.SecondarySort(labels, points),
 	Value:  mr.None,
 	Reduce: mr.Reduce(listPoints, mr.NewOutput("", openPieces)),
 })
 
-func labelPoints(t *mr.Task, lines iter.Seq2[int64, []byte], emit func(member, mr.Nothing)) error {
+func labelPoints(t *mr.Task, all batches, emit func(member, mr.Nothing)) error {
 	centres, centresErr := load(t, centresFile)
 	final, finalErr := load(t, finalFile)
 	if err := cmp.Or(centresErr, finalErr); err != nil {
@@ -52,7 +52,8 @@ func labelPoints(t *mr.Task, lines iter.Seq2[int64, []byte], emit func(member, m
 	for centre := range final {
 		join(nil, centre)
 	}
-	return assign(t, lines, centres, join)
+	assign(all, centres, join)
+	return nil
 }
 
 // listPoints emits each line in pieces, since one may not fit in memory.

@@ -2,7 +2,6 @@ package kmeans
 
 import (
 	"encoding/json"
-	"fmt"
 	"iter"
 	"os"
 
@@ -22,7 +21,7 @@ var clusters = mr.PairOf(mr.Int64, points)
 
 // step moves each centre, known by its index, to the mean of its points.
 var step = mr.Define("kmeans-step", "move each centre to the mean of its points", mr.Stages[int, cluster]{
-	Map:    mr.Map(mr.Lines, total),
+	Map:    mr.Map(packed, total),
 	Key:    mr.Int,
 	Value:  clusters,
 	Reduce: mr.Reduce(average, mr.AsSequence(mr.Int, clusters)),
@@ -37,23 +36,9 @@ func load(t *mr.Task, name string) (centres []point, err error) {
 	return centres, err
 }
 
-// assign calls join with each point, which it then reuses, and its nearest centre.
-func assign(t *mr.Task, lines iter.Seq2[int64, []byte], centres []point, join func(p point, centre int)) error {
-	var p point
-	for offset, line := range lines {
-		if err := p.read(offset, line, len(centres[0])); err != nil {
-			return fmt.Errorf("%s: %w", t.Split().Path, err)
-		}
-		if len(p) > 0 {
-			join(p, p.nearest(centres))
-		}
-	}
-	return nil
-}
-
 // total adds up a whole split before it emits, so each map sends a record a
 // centre. That includes centres with no points, which keeps them.
-func total(t *mr.Task, lines iter.Seq2[int64, []byte], emit func(int, cluster)) error {
+func total(t *mr.Task, all batches, emit func(int, cluster)) error {
 	centres, err := load(t, centresFile)
 	if err != nil {
 		return err
@@ -62,14 +47,14 @@ func total(t *mr.Task, lines iter.Seq2[int64, []byte], emit func(int, cluster)) 
 	for i, c := range centres {
 		sums[i].Second = make(point, len(c))
 	}
-	err = assign(t, lines, centres, func(p point, centre int) {
+	assign(all, centres, func(p point, centre int) {
 		sums[centre].First++
 		sums[centre].Second.add(p)
 	})
 	for i, sum := range sums {
 		emit(i, sum)
 	}
-	return err
+	return nil
 }
 
 func average(t *mr.Task, groups iter.Seq[*mr.Group[int, cluster]], emit func(int, cluster)) error {
