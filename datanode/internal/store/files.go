@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"os"
-	"path/filepath"
 	"sync"
 
 	"github.com/tusk/tusk/datanode/internal/disk"
@@ -46,6 +45,7 @@ func (p pair) close() {
 type files struct {
 	pair
 	folder *folder
+	id     uint64
 	path   string
 	header header // as it will next be written
 	spare  int64  // the slot that may be overwritten
@@ -60,7 +60,7 @@ type files struct {
 func createFiles(f *folder, path string, spec Spec) (*files, error) {
 	p, err := openPair(f.fs, path, os.O_RDWR|os.O_CREATE|os.O_TRUNC)
 	if err == nil {
-		w := &files{pair: p, folder: f, path: path}
+		w := &files{pair: p, folder: f, id: spec.ID, path: path}
 		w.header = header{Phase: open, Checksum: spec.Checksum, ChunkShift: chunkShift, Stamp: spec.Stamp, Index: spec.Index}
 		if err = w.writeHeader(); err == nil {
 			return w, nil
@@ -146,7 +146,7 @@ func (f *files) commit(seal bool) error {
 	var sumsErr, dirErr error
 	syncs.Go(func() { sumsErr = f.sums.Sync() })
 	if !f.named {
-		syncs.Go(func() { dirErr = f.folder.syncDir(filepath.Dir(f.path)) })
+		syncs.Go(func() { dirErr = f.folder.syncShard(f.id) })
 	}
 	dataErr := f.data.Sync()
 	syncs.Wait()

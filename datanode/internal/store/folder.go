@@ -45,6 +45,8 @@ type folder struct {
 
 	mu   sync.Mutex // orders the making of shards, and probes
 	made [shards]atomic.Bool
+
+	shardSyncs [shards]sharedSync
 }
 
 // shardOf keeps runs of IDs together, so that their syncs share a folder.
@@ -91,6 +93,11 @@ func (f *folder) syncDir(dir string) error {
 		f.fail(err)
 	}
 	return err
+}
+
+// syncShard makes the names of a block's files durable.
+func (f *folder) syncShard(id uint64) error {
+	return f.shardSyncs[shardOf(id)].do(func() error { return f.syncDir(filepath.Dir(f.path(id))) })
 }
 
 func (f *folder) readFile(name string) ([]byte, error) {

@@ -227,7 +227,7 @@ func (r replica) edit(id uint64) (*files, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &files{pair: p, folder: r.folder, path: path, end: r.end, kept: r.end, writtenBack: r.end.Length, named: r.state == finalized}
+	f := &files{pair: p, folder: r.folder, id: id, path: path, end: r.end, kept: r.end, writtenBack: r.end.Length, named: r.state == finalized}
 	if f.header, f.spare, err = r.matches(p); err == nil {
 		// The header that counts must be durable before the other is overwritten.
 		if err = p.sums.Sync(); err != nil {
