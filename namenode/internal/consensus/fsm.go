@@ -65,9 +65,10 @@ func decodeEntry(l *raft.Log) (state.Entry, error) {
 	return e, nil
 }
 
-// checkedLog keeps an entry that rotted on the leader's disk out of this log.
+// A checkedLog is the log as Raft uses it.
 type checkedLog struct{ raft.LogStore }
 
+// StoreLogs keeps an entry that rotted on the leader's disk out of this log.
 func (c checkedLog) StoreLogs(logs []*raft.Log) error {
 	for _, l := range logs {
 		if err := checkEntry(l); err != nil {
@@ -75,6 +76,22 @@ func (c checkedLog) StoreLogs(logs []*raft.Log) error {
 		}
 	}
 	return c.LogStore.StoreLogs(logs)
+}
+
+// compactStep is how many entries one transaction of a compaction deletes.
+const compactStep = 4096
+
+// DeleteRange compacts in steps, so that appends wait for one step at most. The
+// log's tail goes at once, since a crash between steps would leave a gap.
+func (c checkedLog) DeleteRange(from, to uint64) error {
+	last, err := c.LastIndex()
+	for ; err == nil && to < last && from+compactStep <= to; from += compactStep {
+		err = c.LogStore.DeleteRange(from, from+compactStep-1)
+	}
+	if err != nil {
+		return err
+	}
+	return c.LogStore.DeleteRange(from, to)
 }
 
 // An fsm feeds committed entries to the state machine. Raft cannot be told of a
