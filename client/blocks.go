@@ -102,7 +102,9 @@ func (m *blockMap) at(ctx context.Context, offset int64) (*fspb.LocatedBlock, er
 
 // fetch is like at, but always asks the namenode.
 func (m *blockMap) fetch(ctx context.Context, offset int64) (*fspb.LocatedBlock, error) {
-	resp, err := m.client.namespace.Locate(ctx, &fspb.LocateRequest{FileId: m.status.GetId(), Offset: offset, Node: m.client.node, Partial: true})
+	resp, err := m.client.namespace.Locate(ctx, &fspb.LocateRequest{
+		FileId: m.status.GetId(), Offset: offset, Node: m.client.node, Partial: true, MaxBlocks: m.windowAt(offset),
+	})
 	if fault.KindOf(err) == fault.NotFound {
 		return nil, fault.NotFound.Errorf("the file was deleted or replaced while it was being read")
 	}
@@ -117,6 +119,19 @@ func (m *blockMap) fetch(ctx context.Context, offset int64) (*fspb.LocatedBlock,
 	defer m.mu.Unlock()
 	m.window = resp.GetBlocks()
 	return b, nil
+}
+
+// firstWindow is small, since a map reads one block of a file that may have millions.
+const firstWindow = 8
+
+// windowAt returns how many blocks to ask for: ever more, while they are read in turn.
+func (m *blockMap) windowAt(offset int64) uint32 {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if n := len(m.window); n > 0 && offset == m.end(m.window[n-1]) {
+		return 4 * uint32(n)
+	}
+	return firstWindow
 }
 
 var errTruncated = fault.NotFound.Errorf("the file was truncated while it was being read")

@@ -287,7 +287,9 @@ type LocateRequest struct {
 	// The reader's node name, if it has one.
 	Node string `protobuf:"bytes,4,opt,name=node,proto3" json:"node,omitempty"`
 	// The caller heeds length_unknown. Without this, it is a NO_DATANODES failure.
-	Partial       bool `protobuf:"varint,5,opt,name=partial,proto3" json:"partial,omitempty"`
+	Partial bool `protobuf:"varint,5,opt,name=partial,proto3" json:"partial,omitempty"`
+	// If set, no more blocks than this are wanted.
+	MaxBlocks     uint32 `protobuf:"varint,6,opt,name=max_blocks,json=maxBlocks,proto3" json:"max_blocks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -355,6 +357,13 @@ func (x *LocateRequest) GetPartial() bool {
 		return x.Partial
 	}
 	return false
+}
+
+func (x *LocateRequest) GetMaxBlocks() uint32 {
+	if x != nil {
+		return x.MaxBlocks
+	}
+	return 0
 }
 
 type LocateResponse struct {
@@ -1689,13 +1698,15 @@ const file_proto_fspb_namespace_proto_rawDesc = "" +
 	"\x05after\x18\x02 \x01(\tR\x05after\"T\n" +
 	"\fListResponse\x120\n" +
 	"\aentries\x18\x01 \x03(\v2\x16.tusk.fs.v1.FileStatusR\aentries\x12\x12\n" +
-	"\x04more\x18\x02 \x01(\bR\x04more\"\x82\x01\n" +
+	"\x04more\x18\x02 \x01(\bR\x04more\"\xa1\x01\n" +
 	"\rLocateRequest\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x17\n" +
 	"\afile_id\x18\x02 \x01(\x04R\x06fileId\x12\x16\n" +
 	"\x06offset\x18\x03 \x01(\x03R\x06offset\x12\x12\n" +
 	"\x04node\x18\x04 \x01(\tR\x04node\x12\x18\n" +
-	"\apartial\x18\x05 \x01(\bR\apartial\"\xc4\x01\n" +
+	"\apartial\x18\x05 \x01(\bR\apartial\x12\x1d\n" +
+	"\n" +
+	"max_blocks\x18\x06 \x01(\rR\tmaxBlocks\"\xc4\x01\n" +
 	"\x0eLocateResponse\x12.\n" +
 	"\x06status\x18\x01 \x01(\v2\x16.tusk.fs.v1.FileStatusR\x06status\x120\n" +
 	"\x06blocks\x18\x02 \x03(\v2\x18.tusk.fs.v1.LocatedBlockR\x06blocks\x12%\n" +

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/tusk/tusk/internal/fault"
@@ -105,10 +106,10 @@ func (v *View) Locate(who *statepb.Caller, req *fspb.LocateRequest) (Layout, err
 	if file.OpenBlock != 0 {
 		layout.Open = Extent{v.mustBlock(file.OpenBlock), file.Length}
 	}
-	locations := 0
+	locations, most := 0, min(cmp.Or(int(req.MaxBlocks), pageSize), pageSize)
 	for e := range v.extents(file, req.Offset) {
 		layout.Run = append(layout.Run, e)
-		if locations += len(e.Block.Locations); len(layout.Run) == pageSize || locations >= maxRunLocations {
+		if locations += len(e.Block.Locations); len(layout.Run) == most || locations >= maxRunLocations {
 			return layout, nil
 		}
 	}

@@ -109,6 +109,8 @@ func TestFileHasALimitOfBlocks(t *testing.T) {
 	f.ok(results[MaxBlocks-2])
 	equal(t, results[MaxBlocks-1].Fault, string(fault.Limit))
 	equal(t, len(f.locate(&fspb.LocateRequest{Path: "/f"}).Run), pageSize)
+	equal(t, len(f.locate(&fspb.LocateRequest{Path: "/f", MaxBlocks: 3}).Run), 3)
+	equal(t, len(f.locate(&fspb.LocateRequest{Path: "/f", MaxBlocks: 2 * pageSize}).Run), pageSize)
 }
 
 func TestPipelineRecovery(t *testing.T) {
