@@ -118,7 +118,7 @@ func Named[K, V any](t *Task, name string, out Output[K, V]) (emit func(K, V)) {
 		t.fail(fault.Invalid.Errorf("the output name %q is already in use", name))
 	case !t.attempt.IsLast():
 		t.fail(fault.Invalid.Errorf("a mapper cannot write the named output %q, since the job has reducers", name))
-	case !jobconf.PartName.MatchString(name):
+	case !jobconf.IsPartName(name):
 		t.fail(fault.Invalid.Errorf(`the output name %.80q must have 1 to 200 bytes, no "/" or ":", and no "_" or "." at its start`, name))
 	case len(t.parts) > maxNamed:
 		t.fail(fault.Limit.Errorf("a task may have %d named outputs; use more reducers", maxNamed))

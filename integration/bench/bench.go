@@ -39,7 +39,10 @@ func (b *bench) exec(program string, args ...string) error {
 	return nil
 }
 
-func (b *bench) build() error { return b.exec("go", "build", "-o", b.path("bin")+"/", "./cmd/...") }
+// build links statically, as a release does.
+func (b *bench) build() error {
+	return b.exec("env", "CGO_ENABLED=0", "go", "build", "-o", b.path("bin")+"/", "./cmd/...")
+}
 
 func (b *bench) peers(args ...string) error { return b.exec("integration/peers/peers", args...) }
 

@@ -2,7 +2,6 @@ package jobconf
 
 import (
 	"math"
-	"regexp"
 	"strings"
 
 	"github.com/tusk/tusk/internal/compression"
@@ -62,8 +61,10 @@ type Output struct {
 	CompressNone   bool               // a SequenceFile is exempt
 }
 
-// PartName matches the names that a part file can start with.
-var PartName = regexp.MustCompile(`^[^/:._\x00][^/:\x00]{0,199}$`)
+// IsPartName reports whether the name of a part file can start with s.
+func IsPartName(s string) bool {
+	return 0 < len(s) && len(s) <= 200 && s[0] != '.' && s[0] != '_' && !strings.ContainsAny(s, "/:\x00")
+}
 
 func (p *parser) output() Output {
 	o := Output{
@@ -71,7 +72,7 @@ func (p *parser) output() Output {
 		Replication: p.count("dfs.replication", 0, 1, 512),
 		BlockSize:   p.blockSize("dfs.blocksize"),
 		BaseName: value(p, "mapreduce.output.basename", "part", "a plain name", func(s string) (string, bool) {
-			return s, PartName.MatchString(s)
+			return s, IsPartName(s)
 		}),
 		OldNames: !p.flag(NewAPIKey, true),
 		Lazy:     p.flag(LazyKey, false),
