@@ -55,9 +55,7 @@ func TestDamagedValueStopsTheNamenode(t *testing.T) {
 	m.stop()
 	m.write(t, "state.db", bytes.ReplaceAll(m.read(t, "state.db"), []byte("rightful"), []byte("wrongful")))
 	c.start(m)
-	c.awaitReady(m)
-	wantKind(t, errOf(fspb.NewNamespaceServiceClient(c.direct(m)).Stat(c.ctx, &fspb.StatRequest{Path: "/d"})), fault.Unavailable)
-	c.wantExit(m, fault.Corrupt)
+	c.wantExit(m, fault.Corrupt) // though nobody asks for /d
 
 	m.write(t, "state.db", nil) // as the error advises
 	c.start(m)

@@ -90,6 +90,7 @@ func Run(ctx context.Context, cfg Config) error {
 	svc.Mount(server)
 
 	parts, ctx := errgroup.WithContext(ctx)
+	parts.Go(func() error { return node.Scrub(ctx) })
 	parts.Go(func() error { return mux.Serve(ctx) })
 	parts.Go(func() error { return rpc.Serve(ctx, server, calls) })
 	parts.Go(func() error { return serveDoors(ctx, cfg, svc, seen, hadoopCalls) })

@@ -112,6 +112,9 @@ func (m *Machine) Watch(fn func(Changes)) (stop func()) {
 // Snapshot returns the state as it is now.
 func (m *Machine) Snapshot() (*store.Snapshot, error) { return m.db.Snapshot() }
 
+// Verify reads the whole state, and ends Health if it is damaged.
+func (m *Machine) Verify(ctx context.Context) error { return m.db.Verify(ctx) }
+
 // Restore replaces the state with a saved snapshot.
 func (m *Machine) Restore(r io.Reader) error {
 	if err := m.db.Restore(r); err != nil {

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -57,7 +58,7 @@ func (db *DB) Flush() error {
 	if frozen.size == 0 {
 		return nil
 	}
-	if err := db.bolt.Update(frozen.writeTo); err != nil {
+	if err := guarded(db.path, func() error { return db.bolt.Update(frozen.writeTo) }); err != nil {
 		return db.Fail(fmt.Errorf("write %s: %w", db.path, err))
 	}
 	db.mu.Lock()
@@ -83,13 +84,18 @@ func (db *DB) freeze() *layer {
 func (l *layer) writeTo(tx *bbolt.Tx) (err error) {
 	rows := tx.Bucket(rowsBucket)
 	rows.FillPercent = 0.8 // most tables grow in key order
+	digest := rows.Sequence()
 	l.pairs.Scan(func(p *pair) bool {
+		if old := rows.Get(p.key); old != nil {
+			digest -= weight(mustBeSound(p.key, old))
+		}
 		if p.value == nil {
 			err = rows.Delete(p.key)
 		} else {
+			digest += weight(p.value)
 			err = rows.Put(p.key, p.value)
 		}
 		return err == nil
 	})
-	return err
+	return errors.Join(err, rows.SetSequence(digest))
 }

@@ -2,6 +2,8 @@ package store
 
 import (
 	"bufio"
+	"cmp"
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -21,7 +23,7 @@ const (
 // A Snapshot is the store at one moment. Stores with equal rows give equal
 // bytes. Numbers are unsigned varints, and values keep their checksums:
 //
-//	format | { key length | key | value length | value } | 0
+//	format | { key length | key | value length | value } | 0 | digest
 type Snapshot struct {
 	db   *DB
 	rows *bbolt.Bucket
@@ -43,26 +45,46 @@ func (db *DB) Snapshot() (*Snapshot, error) {
 // Close releases the snapshot.
 func (s *Snapshot) Close() error { return s.rows.Tx().Rollback() }
 
-// Save writes the snapshot to w, checking every row.
+// Save writes the snapshot to w, and checks all of it.
 func (s *Snapshot) Save(w io.Writer) error {
-	out := bufio.NewWriterSize(w, 64<<10)
-	buf := binary.AppendUvarint(nil, format)
-	err := s.rows.ForEach(func(key, value []byte) error {
-		if _, err := unseal(key, value); err != nil {
-			return s.db.Fail(s.db.damaged(err))
-		}
-		_, err := out.Write(appendField(appendField(buf, key), value))
-		buf = out.AvailableBuffer()
-		return err
-	})
-	if err != nil {
-		return err
+	var writing error
+	if err := guarded(s.db.path, func() error { writing = s.write(w); return nil }); err != nil {
+		return s.db.Fail(err)
 	}
-	if _, err := out.Write(appendField(buf, nil)); err != nil {
+	return writing
+}
+
+func (s *Snapshot) write(w io.Writer) error {
+	out := bufio.NewWriterSize(w, 64<<10)
+	buf, c := binary.AppendUvarint(nil, format), s.rows.Cursor()
+	var digest uint64
+	for key, value := seek(c, []byte{0}); key != nil; key, value = next(c, key) {
+		digest += weight(value)
+		if _, err := out.Write(appendField(appendField(buf, key), value)); err != nil {
+			return err
+		}
+		buf = out.AvailableBuffer()
+	}
+	must(checkDigest(digest, s.rows.Sequence()))
+	if _, err := out.Write(binary.AppendUvarint(appendField(buf, nil), digest)); err != nil {
 		return err
 	}
 	return out.Flush()
 }
+
+// Verify reads the whole file, and fails the store if that is damaged.
+func (db *DB) Verify(ctx context.Context) error {
+	s, err := db.Snapshot()
+	if err != nil {
+		return err
+	}
+	return errors.Join(s.Save(discard{ctx}), s.Close())
+}
+
+// A discard takes all that is written until its context ends.
+type discard struct{ ctx context.Context }
+
+func (d discard) Write(p []byte) (int, error) { return len(p), d.ctx.Err() }
 
 func appendField(buf, field []byte) []byte {
 	return append(binary.AppendUvarint(buf, uint64(len(field))), field...)
@@ -125,8 +147,12 @@ func loadBatch(rows *bbolt.Bucket, r *bufio.Reader) (done bool, err error) {
 	rows.FillPercent = 0.9
 	for size := 0; size < restoreBatch; {
 		key, err := readField(r)
-		if err != nil || len(key) == 0 {
-			return true, err
+		if err != nil {
+			return false, err
+		}
+		if len(key) == 0 {
+			digest, err := binary.ReadUvarint(r)
+			return true, cmp.Or(err, checkDigest(rows.Sequence(), digest))
 		}
 		value, err := readField(r)
 		if err != nil {
@@ -135,7 +161,7 @@ func loadBatch(rows *bbolt.Bucket, r *bufio.Reader) (done bool, err error) {
 		if _, err := unseal(key, value); err != nil {
 			return false, err
 		}
-		if err := rows.Put(key, value); err != nil {
+		if err := errors.Join(rows.Put(key, value), rows.SetSequence(rows.Sequence()+weight(value))); err != nil {
 			return false, err
 		}
 		size += len(key) + len(value)

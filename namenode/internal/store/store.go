@@ -11,6 +11,9 @@
 //	key:   table (1) | the table's own key
 //	value: row | CRC32C (4, big-endian)
 //
+// The rows' bucket keeps a digest of them all as its sequence number, which each
+// snapshot and each Verify checks.
+//
 // Tables return no errors. Damage or a disk error ends the whole transaction,
 // which is rolled back, and from then on the store refuses all work: state that
 // may be wrong is never served, and never copied to another node.
@@ -24,6 +27,7 @@ import (
 	"math"
 	"os"
 	"sync"
+	"syscall"
 	"time"
 
 	"go.etcd.io/bbolt"
@@ -78,27 +82,48 @@ func Open(path string) (*DB, error) {
 	return db, nil
 }
 
-func openBolt(path string) (*bbolt.DB, error) {
-	bolt, err := bbolt.Open(path, 0o600, &bbolt.Options{
+func openBolt(path string) (bolt *bbolt.DB, err error) {
+	var file *os.File
+	options := &bbolt.Options{
+		OpenFile: func(name string, flag int, mode os.FileMode) (_ *os.File, err error) {
+			file, err = os.OpenFile(name, flag, mode)
+			return file, err
+		},
 		Timeout:      time.Second,
 		FreelistType: bbolt.FreelistMapType,
 		NoStatistics: true,
 		// Growing the map would stall writes for as long as a snapshot takes.
 		InitialMmapSize: min(16<<30, math.MaxInt/2),
+	}
+	err = guarded(path, func() (err error) {
+		if bolt, err = bbolt.Open(path, 0o600, options); err != nil {
+			return err
+		}
+		return bolt.View(checkBuckets)
 	})
-	if err != nil {
+	switch _, refused := errors.AsType[*fs.PathError](err); {
+	case err == nil:
+		return bolt, nil
+	case bolt != nil:
+		return nil, errors.Join(err, bolt.Close())
+	case errors.Is(err, fault.Corrupt): // bbolt panicked, and its map keeps the file locked
+		return nil, errors.Join(err, syscall.Flock(int(file.Fd()), syscall.LOCK_UN), file.Close())
+	case refused:
 		return nil, err
 	}
-	err = bolt.View(func(tx *bbolt.Tx) error {
-		if tx.Bucket(formatBucket) == nil {
-			return fault.Corrupt.Errorf("it is not a namenode's state")
-		}
-		return checkFormat(tx.Bucket(formatBucket).Sequence())
-	})
-	if err != nil {
-		return nil, errors.Join(err, bolt.Close())
+	return nil, damaged(path, err)
+}
+
+func checkBuckets(tx *bbolt.Tx) error {
+	if b := tx.Bucket(formatBucket); b == nil {
+		must(errors.New("it has no format"))
+	} else if err := checkFormat(b.Sequence()); err != nil {
+		return err
 	}
-	return bolt, nil
+	if tx.Bucket(rowsBucket) == nil {
+		must(errors.New("it has no rows"))
+	}
+	return nil
 }
 
 func checkFormat(found uint64) error {
@@ -177,7 +202,7 @@ func (db *DB) View(fn func(*Tx) error) (err error) {
 		switch p := recover().(type) {
 		case nil:
 		case abort:
-			err = db.Fail(db.damaged(p.cause))
+			err = db.Fail(damaged(db.path, p.cause))
 		default:
 			panic(p)
 		}
@@ -217,9 +242,14 @@ func (db *DB) begin() (*Tx, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Tx{recent: db.recent, frozen: db.frozen, file: file.Bucket(rowsBucket)}, nil
-}
-
-func (db *DB) damaged(cause error) error {
-	return fault.Corrupt.Errorf("%s is damaged: %v; move it away, and the namenode rebuilds it from its snapshot and log", db.path, cause)
+	tx := &Tx{recent: db.recent, frozen: db.frozen}
+	err = guarded(db.path, func() error {
+		tx.file = file.Bucket(rowsBucket)
+		tx.cursor = tx.file.Cursor()
+		return nil
+	})
+	if err != nil {
+		return nil, db.Fail(errors.Join(err, file.Rollback()))
+	}
+	return tx, nil
 }

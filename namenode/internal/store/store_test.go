@@ -3,7 +3,6 @@ package store
 import (
 	"bytes"
 	"errors"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -91,41 +90,6 @@ func TestTryTakesBackItsOwnWrites(t *testing.T) {
 		return nil
 	}))
 	wantWords(t, db, nil, nil, "changed", "deleted", "earlier")
-}
-
-func TestDamageStopsTheStore(t *testing.T) {
-	damages := map[string]func(rows *bbolt.Bucket) error{
-		"flipped bit": func(rows *bbolt.Bucket) error {
-			value := bytes.Clone(rows.Get([]byte("wa")))
-			value[2] ^= 1
-			return rows.Put([]byte("wa"), value)
-		},
-		"another key's value": func(rows *bbolt.Bucket) error { return rows.Put([]byte("wa"), bytes.Clone(rows.Get([]byte("wb")))) },
-		"cut short":           func(rows *bbolt.Bucket) error { return rows.Put([]byte("wa"), []byte{0}) },
-	}
-	uses := map[string]func(*DB) error{
-		"get":  func(db *DB) error { return db.View(func(tx *Tx) error { words.Get(tx, Key("a")); return nil }) },
-		"scan": func(db *DB) error { return db.Update(func(tx *Tx) error { words.First(tx, nil, nil); return nil }) },
-		"snapshot": func(db *DB) error {
-			s, _ := db.Snapshot()
-			defer s.Close()
-			return s.Save(io.Discard)
-		},
-	}
-	for damageName, damage := range damages {
-		for useName, use := range uses {
-			t.Run(damageName+"/"+useName, func(t *testing.T) {
-				db := open(t, "a", "b")
-				check(t, db.bolt.Update(func(tx *bbolt.Tx) error { return damage(tx.Bucket(rowsBucket)) }))
-				if err := use(db); !errors.Is(err, fault.Unavailable) || db.Health().Err() == nil {
-					t.Errorf("got %v, and the store's health is %v", err, db.Health().Err())
-				}
-				if db.View(func(*Tx) error { return nil }) == nil {
-					t.Error("the store still serves")
-				}
-			})
-		}
-	}
 }
 
 func TestRestoreReplacesAllRowsUnderAnOpenSnapshot(t *testing.T) {

@@ -2,28 +2,12 @@ package store
 
 import (
 	"encoding/binary"
-	"fmt"
 	"hash/crc32"
 	"iter"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
 )
-
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
-
-func checksum(key, row []byte) uint32 {
-	return crc32.Update(crc32.Checksum(key, castagnoli), castagnoli, row)
-}
-
-// unseal returns the row in a stored value.
-func unseal(key, value []byte) ([]byte, error) {
-	n := len(value) - crc32.Size
-	if n < 0 || checksum(key, value[:n]) != binary.BigEndian.Uint32(value[n:]) {
-		return nil, fmt.Errorf("row %x fails its checksum", key)
-	}
-	return value[:n], nil
-}
 
 // A Key names a row within its table. Keys sort as bytes.
 type Key []byte
@@ -62,21 +46,19 @@ func (t Table[T, R]) full(k Key) []byte {
 	return append(append(make([]byte, 0, 1+len(k)), t.tag), k...)
 }
 
-func (Table[T, R]) decode(key, value []byte) R {
-	data, err := unseal(key, value)
-	must(err)
+func (Table[T, R]) decode(value []byte) R {
 	row := R(new(T))
-	must(proto.Unmarshal(data, row))
+	must(proto.Unmarshal(value[:len(value)-crc32.Size], row))
 	return row
 }
 
 // Get returns the row at k, or nil.
 func (t Table[T, R]) Get(tx *Tx, k Key) R {
-	key, value := tx.get(t.tag, k)
+	value := tx.get(t.tag, k)
 	if value == nil {
 		return nil
 	}
-	return t.decode(key, value)
+	return t.decode(value)
 }
 
 // Put stores row at k.
@@ -98,7 +80,7 @@ func (t Table[T, R]) Scan(tx *Tx, prefix, from Key) iter.Seq2[Key, R] {
 	return func(yield func(Key, R) bool) {
 		head := t.full(prefix)
 		for key, value := range tx.scan(head, slices.Concat(head, from)) {
-			if !yield(key[len(head):], t.decode(key, value)) {
+			if !yield(key[len(head):], t.decode(value)) {
 				return
 			}
 		}

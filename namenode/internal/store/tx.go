@@ -66,30 +66,26 @@ func (tx *Tx) set(key, value []byte) {
 	tx.undo = append(tx.undo, change{p, tx.recent.set(p)})
 }
 
-// get returns the value of a table's row, or nil, and its whole key, which lasts
-// until the next call.
-func (tx *Tx) get(tag byte, k Key) (key, value []byte) {
-	key = append(append(tx.wanted.key[:0], tag), k...)
+// get returns the value of a table's row, or nil.
+func (tx *Tx) get(tag byte, k Key) []byte {
+	key := append(append(tx.wanted.key[:0], tag), k...)
 	tx.wanted.key = key
 	for _, l := range [...]*layer{tx.recent, tx.frozen} {
 		if p, ok := l.pairs.Get(&tx.wanted); ok {
-			return key, p.value
+			return p.value
 		}
 	}
-	if tx.cursor == nil {
-		tx.cursor = tx.file.Cursor()
+	if found, value := seek(tx.cursor, key); bytes.Equal(found, key) {
+		return value
 	}
-	if found, value := tx.cursor.Seek(key); bytes.Equal(found, key) {
-		return key, value
-	}
-	return key, nil
+	return nil
 }
 
 // scan yields the rows whose keys have a prefix, from start on.
 func (tx *Tx) scan(prefix, start []byte) iter.Seq2[[]byte, []byte] {
 	stored := func(yield func(key, value []byte) bool) {
 		c := tx.file.Cursor()
-		for key, value := c.Seek(start); bytes.HasPrefix(key, prefix); key, value = c.Next() {
+		for key, value := seek(c, start); bytes.HasPrefix(key, prefix); key, value = next(c, key) {
 			if !yield(key, value) {
 				return
 			}
