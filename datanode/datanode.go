@@ -28,14 +28,20 @@ import (
 	"github.com/tusk/tusk/internal/hadoop"
 	"github.com/tusk/tusk/internal/ipc"
 	"github.com/tusk/tusk/internal/leader"
+	"github.com/tusk/tusk/internal/leave"
 	"github.com/tusk/tusk/internal/metrics"
 	"github.com/tusk/tusk/internal/portmux"
+	"github.com/tusk/tusk/internal/retry"
 	"github.com/tusk/tusk/internal/rpc"
 	"github.com/tusk/tusk/internal/transfer"
 	"github.com/tusk/tusk/internal/web"
 	"github.com/tusk/tusk/internal/webhdfs"
 	"github.com/tusk/tusk/proto/fspb"
 )
+
+// leaveTimeout is short, because a write that needs this node waits only five
+// seconds for it to be back. One that is cut off carries on without it.
+const leaveTimeout = 2 * time.Second
 
 // Config describes one datanode. A field without a stated default is required.
 type Config struct {
@@ -68,6 +74,9 @@ type Config struct {
 	ScrubEvery time.Duration
 	// MaxTransfers bounds the block transfers at one time. The default is 2048.
 	MaxTransfers int
+	// Closing Leave makes Run return, once transfers under way have ended or had
+	// two seconds to. The default is nil, which is never closed.
+	Leave <-chan struct{}
 	// Log defaults to slog.Default().
 	Log *slog.Logger
 
@@ -154,13 +163,23 @@ func run(ctx context.Context, cfg Config, fsys disk.FS) error {
 	mux := portmux.New(cfg.Listener, secret)
 	transfers, calls, hadoopCalls := mux.Listen(portmux.Transfer), mux.Listen(portmux.GRPC), mux.Listen(portmux.IPC)
 
+	ctx, stop := leave.After(ctx, cfg.Leave, func(ctx context.Context) {
+		ctx, cancel := context.WithTimeout(ctx, leaveTimeout)
+		defer cancel()
+		for blocks.Busy() && retry.Sleep(ctx, 10*time.Millisecond) == nil {
+		}
+	})
+	defer stop()
 	parts, ctx := errgroup.WithContext(ctx)
 	parts.Go(func() error { return mux.Serve(ctx) })
 	parts.Go(func() error { return blocks.Serve(ctx, transfers) })
 	parts.Go(func() error { return rpc.Serve(ctx, control, calls) })
 	parts.Go(func() error { return lengths.Serve(ctx, hadoopCalls) })
 	parts.Go(func() error { return site.Serve(ctx, cfg.HTTP) })
-	parts.Go(func() error { return membership.Run(ctx) })
+	// Without heartbeats it is given no new blocks, and is every reader's last choice.
+	beating, silence := leave.After(ctx, cfg.Leave, func(context.Context) {})
+	defer silence()
+	parts.Go(func() error { return membership.Run(beating) })
 	parts.Go(func() error { return replicas.Watch(ctx) })
 	parts.Go(func() error {
 		scrub.Scan(ctx, replicas, cfg.ScrubEvery, throttle.New(cfg.ScrubRate), cfg.Log)

@@ -53,6 +53,8 @@ type Config struct {
 	DeadAfter time.Duration
 	// KeepJobs is how many jobs the history keeps. The default is 1000.
 	KeepJobs int
+	// Closing Leave makes Run return, once it has freed any lease for a standby.
+	Leave <-chan struct{}
 	// Log defaults to slog.Default().
 	Log *slog.Logger
 }
@@ -112,8 +114,13 @@ func Run(ctx context.Context, cfg Config) (err error) {
 	mux := portmux.New(cfg.Listener, secret)
 	calls := mux.Listen(portmux.GRPC)
 
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
 	g, ctx := errgroup.WithContext(ctx)
-	g.Go(func() error { return l.campaign(ctx) })
+	g.Go(func() error {
+		defer stop()
+		return l.campaignUntil(ctx, cfg.Leave)
+	})
 	g.Go(func() error { return mux.Serve(ctx) })
 	g.Go(func() error { return rpc.Serve(ctx, server, calls) })
 	g.Go(func() error { return site.Serve(ctx, cfg.HTTP) })

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tusk/tusk/client"
 	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/leave"
 	"github.com/tusk/tusk/internal/retry"
 	"github.com/tusk/tusk/internal/web"
 	"github.com/tusk/tusk/jobtracker/internal/store"
@@ -21,10 +22,29 @@ type lease struct {
 	records fspb.JobStoreServiceClient
 	files   *client.Client
 	config  term.Config
+	epoch   uint64 // the last that was granted; it belongs to campaign
 
 	mu      sync.Mutex
 	term    *term.Term // nil unless the lease is held
 	waiting error      // why it is not
+}
+
+// releaseTimeout is less than a lease takes to run out by itself.
+const releaseTimeout = 2 * time.Second
+
+// campaignUntil is campaign that also ends when asked to, and then frees the lease.
+func (l *lease) campaignUntil(ctx context.Context, asked <-chan struct{}) error {
+	staying, stop := leave.After(ctx, asked, func(context.Context) {})
+	defer stop()
+	if err := l.campaign(staying); err != nil || ctx.Err() != nil || l.epoch == 0 {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, releaseTimeout)
+	defer cancel()
+	if _, err := l.records.ReleaseJobLease(ctx, &fspb.ReleaseJobLeaseRequest{Epoch: l.epoch}); err != nil && !errors.Is(err, fault.Fenced) {
+		l.config.Log.Warn("leaving the lease to run out", "error", err)
+	}
+	return nil
 }
 
 // campaign holds the lease, or waits for it, until ctx ends. It returns early
@@ -34,6 +54,7 @@ func (l *lease) campaign(ctx context.Context) error {
 	for {
 		granted, err := l.records.AcquireJobLease(ctx, &fspb.AcquireJobLeaseRequest{Jobtracker: l.self})
 		if err == nil {
+			l.epoch = granted.GetEpoch()
 			err = l.hold(ctx, granted)
 			if twin := l.twin(ctx); twin != nil {
 				return twin

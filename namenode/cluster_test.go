@@ -36,6 +36,7 @@ type cluster struct {
 	fspb.WriterServiceClient
 	fspb.ClusterServiceClient
 	fspb.JobStoreServiceClient
+	fspb.AdminServiceClient
 
 	t         *testing.T
 	ctx       context.Context // calls as the superuser
@@ -96,6 +97,7 @@ func (c *cluster) dial() {
 	c.NamespaceServiceClient = fspb.NewNamespaceServiceClient(conn)
 	c.WriterServiceClient = fspb.NewWriterServiceClient(conn)
 	c.ClusterServiceClient = fspb.NewClusterServiceClient(conn)
+	c.AdminServiceClient = fspb.NewAdminServiceClient(conn)
 	c.JobStoreServiceClient = fspb.NewJobStoreServiceClient(conn)
 }
 

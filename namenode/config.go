@@ -42,6 +42,9 @@ type Config struct {
 	// Superuser owns the root and passes every permission check. It is recorded
 	// at bootstrap. Default: the user who runs this process.
 	Superuser string
+	// Closing Leave makes Run return, once another namenode has taken any lead
+	// that this one had, or a few seconds have passed. Default: it is never closed.
+	Leave <-chan struct{}
 	// Log defaults to slog.Default().
 	Log *slog.Logger
 	// Audit gets a line of JSON for each call that names a path. Default: none is kept.

@@ -45,10 +45,14 @@ func serveDoors(ctx context.Context, cfg Config, svc *service.Service, seen *obs
 		Health: svc.Health, Secret: secret, Hosts: cfg.HTTPHosts, Routes: handler.Routes(), Pages: toConsole(route, secret),
 	}
 
-	doors, ctx := errgroup.WithContext(ctx)
-	doors.Go(func() error { return server.Serve(ctx, calls) })
-	doors.Go(func() error { return site.Serve(ctx, cfg.HTTP) })
-	return doors.Wait()
+	doors, serving := errgroup.WithContext(ctx)
+	doors.Go(func() error { return server.Serve(serving, calls) })
+	doors.Go(func() error { return site.Serve(serving, cfg.HTTP) })
+	// The end of ctx closes calls, and may do so a moment before it ends serving.
+	if err := doors.Wait(); ctx.Err() == nil {
+		return err
+	}
+	return nil
 }
 
 // toConsole leads from the root page to the console, on the active jobtracker.

@@ -10,7 +10,7 @@
 //
 //	store      checksummed tables in one bbolt file
 //	state      the deterministic state machine; statepb has its formats
-//	consensus  Raft: the folder, peers, membership, and the leader's term
+//	consensus  Raft: the folder, peers, membership, the leader's term, and rescue
 //	plan       pure decisions on placement, repair and recovery
 //	roster     what has been heard from datanodes
 //	steward    the leader's background work
@@ -28,6 +28,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tusk/tusk/internal/auth"
+	"github.com/tusk/tusk/internal/leave"
 	"github.com/tusk/tusk/internal/portmux"
 	"github.com/tusk/tusk/internal/rpc"
 	"github.com/tusk/tusk/namenode/internal/consensus"
@@ -38,8 +39,8 @@ import (
 )
 
 // Run runs a namenode until ctx ends, and then returns nil. It returns an error
-// if the namenode cannot start, is turned away by the cluster, or finds its
-// state damaged. Either way it closes the listeners and leaves nothing running.
+// if the namenode cannot start, is turned away or removed by the cluster, or finds
+// its state damaged. Either way it closes the listeners and leaves nothing running.
 func Run(ctx context.Context, cfg Config) error {
 	for _, l := range []net.Listener{cfg.Listener, cfg.HTTP} {
 		if l != nil {
@@ -89,6 +90,11 @@ func Run(ctx context.Context, cfg Config) error {
 	server := rpc.NewUserServer(secret, svc.AdmitUser, seen.intercept)
 	svc.Mount(server)
 
+	ctx, stop := leave.After(ctx, cfg.Leave, func(ctx context.Context) {
+		if err := svc.HandOver(ctx); err != nil {
+			cfg.Log.Warn("stopping without a successor", "error", err)
+		}
+	})
 	parts, ctx := errgroup.WithContext(ctx)
 	parts.Go(func() error { return node.Scrub(ctx) })
 	parts.Go(func() error { return mux.Serve(ctx) })
@@ -96,5 +102,7 @@ func Run(ctx context.Context, cfg Config) error {
 	parts.Go(func() error { return serveDoors(ctx, cfg, svc, seen, hadoopCalls) })
 	parts.Go(func() error { return node.Enroll(ctx) })
 	parts.Go(func() error { return svc.Run(ctx) })
-	return errors.Join(parts.Wait(), pool.Close(), node.Close())
+	err = parts.Wait()
+	stop()
+	return errors.Join(err, pool.Close(), node.Close())
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/tusk/tusk/internal/fault"
 	"github.com/tusk/tusk/internal/jobclient"
 	"github.com/tusk/tusk/internal/jobid"
+	"github.com/tusk/tusk/internal/leave"
 	"github.com/tusk/tusk/internal/retry"
 	"github.com/tusk/tusk/internal/rpc"
 	"github.com/tusk/tusk/internal/web"
@@ -49,12 +50,21 @@ func (m *member) setWaiting(why string) (last string) {
 	return last
 }
 
-// run joins again and again until ctx ends, or its credential is refused.
+// linger returns once the membership has ended, or its grace has.
+func (m *member) linger(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, m.cfg.Grace)
+	defer cancel()
+	for m.health(ctx).Waiting == "" && retry.Sleep(ctx, 10*time.Millisecond) == nil {
+	}
+}
+
+// run joins again and again until ctx ends, it leaves, or its credential is refused.
 func (m *member) run(ctx context.Context) error {
 	pace := retry.Backoff{Min: 5 * time.Millisecond, Max: 250 * time.Millisecond}
 	for {
 		err := m.serve(ctx)
-		if ctx.Err() != nil {
+		if ctx.Err() != nil || leave.Asked(m.cfg.Leave) {
+			m.setWaiting("stopping")
 			return nil
 		}
 		if errors.Is(err, fault.Unauthenticated) {
@@ -85,18 +95,18 @@ func (m *member) serve(ctx context.Context) error {
 	}
 	defer conn.Close()
 
-	ctx, leave := context.WithCancelCause(ctx)
+	ctx, end := context.WithCancelCause(ctx)
 	var routines sync.WaitGroup
 	defer m.attempts.Wait()
 	defer routines.Wait()
-	defer leave(nil)
+	defer end(nil)
 	routines.Go(func() {
 		jobclient.AwaitSuccessor(ctx, m.directory, found.GetEpoch())
-		leave(fault.Fenced.Errorf("another jobtracker has taken over"))
+		end(fault.Fenced.Errorf("another jobtracker has taken over"))
 	})
 	s := &session{epoch: found.GetEpoch()}
 	s.silence = time.AfterFunc(welcomeTimeout, func() {
-		leave(fault.Unavailable.Errorf("the jobtracker at %s is silent", found.GetJobtracker().GetAddr()))
+		end(fault.Unavailable.Errorf("the jobtracker at %s is silent", found.GetJobtracker().GetAddr()))
 	})
 	defer s.silence.Stop()
 	if s.stream, err = jobpb.NewTrackerServiceClient(conn).Work(ctx); err != nil {
@@ -124,7 +134,14 @@ func (m *member) serve(ctx context.Context) error {
 	m.cfg.Log.Info("joined the jobtracker", "addr", found.GetJobtracker().GetAddr(), "epoch", s.epoch)
 
 	routines.Go(func() { s.beat(ctx) })
-	leave(s.obey(ctx, m.attempts))
+	routines.Go(func() {
+		select {
+		case <-m.cfg.Leave:
+			s.send(&jobpb.WorkRequest{Message: &jobpb.WorkRequest_Leaving{Leaving: &jobpb.Leaving{}}})
+		case <-ctx.Done():
+		}
+	})
+	end(s.obey(ctx, m.attempts))
 	return context.Cause(ctx)
 }
 

@@ -16,6 +16,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -27,6 +28,7 @@ import (
 	"github.com/tusk/tusk/internal/jobconf"
 	"github.com/tusk/tusk/internal/jobid"
 	"github.com/tusk/tusk/internal/leader"
+	"github.com/tusk/tusk/internal/leave"
 	"github.com/tusk/tusk/internal/machine"
 	"github.com/tusk/tusk/internal/portmux"
 	"github.com/tusk/tusk/internal/rpc"
@@ -63,6 +65,11 @@ type Config struct {
 	Slots int
 	// CacheSize is the bytes of job files to keep for later jobs. The default is 10 GiB.
 	CacheSize int64
+	// Closing Leave makes Run take no more attempts, and return once no job needs
+	// those it runs or the map output it holds, or after Grace. The default
+	// is 20 seconds. What is cut short runs elsewhere, and is not a failure.
+	Leave <-chan struct{}
+	Grace time.Duration
 	// Log defaults to slog.Default().
 	Log *slog.Logger
 }
@@ -80,6 +87,7 @@ func (c *Config) complete() (err error) {
 	c.Memory = cmp.Or(c.Memory, max(total/4*3, budget))
 	c.Slots = cmp.Or(c.Slots, min(runtime.GOMAXPROCS(0), int(max(c.Memory/budget, 1))))
 	c.CacheSize = cmp.Or(c.CacheSize, 10<<30)
+	c.Grace = cmp.Or(c.Grace, 20*time.Second)
 	c.Log = cmp.Or(c.Log, slog.Default())
 	if c.Dir, err = filepath.Abs(c.Dir); err == nil && c.Name == "" {
 		c.Name, err = os.Hostname()
@@ -138,6 +146,8 @@ func serve(ctx context.Context, m *member, host runner.Host) error {
 	jobpb.RegisterWorkerServiceServer(server, workerService{host: host})
 	site := web.Site{Role: "tasktracker", Dirs: []string{m.cfg.Dir}, Metrics: m.metrics, Health: m.health, Secret: host.Secret, Hosts: m.cfg.HTTPHosts}
 
+	ctx, stop := leave.After(ctx, m.cfg.Leave, m.linger)
+	defer stop()
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error { return m.run(ctx) })
 	g.Go(func() error {

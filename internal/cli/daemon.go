@@ -59,6 +59,7 @@ type daemon struct {
 	namenodes      []string
 	credential     string
 	log            *slog.Logger
+	leave          <-chan struct{}
 }
 
 // daemonCommand returns a command that runs daemons, in one process, until it is
@@ -72,7 +73,9 @@ func daemonCommand(use, short string, roles ...home.Role) *cobra.Command {
 
 Each flag can also be set in the environment, as TUSK_CREDENTIAL_FILE for
 --credential-file, or in the config file, as "credential-file = /etc/tusk/credential".
-A flag comes first, then the environment.`,
+A flag comes first, then the environment.
+
+On SIGTERM it hands on its work, and then stops. SIGINT, or a second signal, stops it at once.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := f.applySettings(cmd.Flags()); err != nil {
@@ -132,6 +135,8 @@ func splitLists(lists []string) (items []string) {
 }
 
 func (f *daemonFlags) serve(ctx context.Context, log *slog.Logger) error {
+	ctx, leave, stop := stopSignals(ctx)
+	defer stop()
 	group, ctx := errgroup.WithContext(ctx)
 	var lock *local.Lock
 	daemons, err := f.resolve(ctx)
@@ -152,12 +157,21 @@ func (f *daemonFlags) serve(ctx context.Context, log *slog.Logger) error {
 	if auth.Policy(f.tls) == auth.Off {
 		log.Warn("TLS is off: whoever can watch the network can read the data, and take the cluster credential")
 	}
-	for _, d := range daemons {
+	// Each leaves once the one after it has, since that may need it until then.
+	for i, d := range slices.Backward(daemons) {
 		log.Info("starting", "role", d.role, "name", d.name, "addr", d.listener.Addr(), "http", d.http.Addr(), "version", release.Version())
 		if d.log = log; len(daemons) > 1 {
 			d.log = log.With("role", d.role)
 		}
-		group.Go(func() error { return f.run(ctx, d) })
+		left := make(chan struct{})
+		d.leave, leave = leave, left
+		group.Go(func() error {
+			err := f.run(ctx, d)
+			if close(left); i == 0 && err == nil {
+				stop()
+			}
+			return err
+		})
 	}
 	return group.Wait()
 }

@@ -59,6 +59,7 @@ func (f *roleFlags) define(flags *pflag.FlagSet, roles []home.Role) {
 	if cfg := &f.tasktracker; has(home.Tasktracker) {
 		flags.IntVar(&cfg.Slots, "slots", 0, "tasks to run at once (default one a core, as memory allows)")
 		size(&cfg.Memory, "memory", "memory that tasks' budgets may add up to (default three quarters of the machine's)")
+		flags.DurationVar(&cfg.Grace, "grace", 0, "time that running jobs may delay a stop by SIGTERM (default 20s)")
 		size(&cfg.CacheSize, "cache-size", "job files to keep for later jobs (default 10GiB)")
 	}
 	if has(home.Namenode) || has(home.Jobtracker) {
@@ -94,16 +95,19 @@ func (f *roleFlags) run(ctx context.Context, d daemon) error {
 		cfg.Name, cfg.Dirs, cfg.Listener, cfg.HTTP, cfg.HTTPHosts = d.name, d.dirs, d.listener, d.http, f.httpHosts
 		cfg.Namenodes, cfg.Credential, cfg.Log, cfg.Rack = d.namenodes, d.credential, d.log, f.rack
 		cfg.HadoopNetworks, cfg.HadoopSuperuser = f.hadoopNetworks, f.hadoopSuperuser
+		cfg.Leave = d.leave
 		return withHeapFloor(func() error { return datanode.Run(ctx, cfg) })
 	case home.Jobtracker:
 		cfg := f.jobtracker
 		cfg.Name, cfg.Dir, cfg.Listener, cfg.HTTP, cfg.HTTPHosts = d.name, d.dirs[0], d.listener, d.http, f.httpHosts
 		cfg.Namenodes, cfg.Credential, cfg.Log, cfg.DeadAfter = d.namenodes, d.credential, d.log, f.deadAfter
+		cfg.Leave = d.leave
 		return jobtracker.Run(ctx, cfg)
 	default:
 		cfg := f.tasktracker
 		cfg.Name, cfg.Dir, cfg.Listener, cfg.HTTP, cfg.HTTPHosts = d.name, d.dirs[0], d.listener, d.http, f.httpHosts
 		cfg.Namenodes, cfg.Credential, cfg.Log, cfg.Rack = d.namenodes, d.credential, d.log, f.rack
+		cfg.Leave = d.leave
 		return tasktracker.Run(ctx, cfg)
 	}
 }
@@ -113,6 +117,7 @@ func (f *roleFlags) runNamenode(ctx context.Context, d daemon) error {
 	cfg.Name, cfg.Dir, cfg.Listener, cfg.HTTP, cfg.HTTPHosts = d.name, d.dirs[0], d.listener, d.http, f.httpHosts
 	cfg.Namenodes, cfg.Credential, cfg.Log, cfg.DeadAfter = d.namenodes, d.credential, d.log, f.deadAfter
 	cfg.HadoopNetworks, cfg.HadoopSuperuser = f.hadoopNetworks, f.hadoopSuperuser
+	cfg.Leave = d.leave
 	if f.auditLog != "" {
 		audit, err := os.OpenFile(f.auditLog, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 		if err != nil {

@@ -26,6 +26,7 @@ Use "hdfs" for its files and "mrjob" for its jobs.`,
 	}
 	root.AddCommand(demoCommand(), upCommand(), downCommand(), statusCommand(), logsCommand(), uiCommand(), hadoopConfCommand(),
 		initCommand(), userCommand(), doctorCommand())
+	root.AddCommand(operatorCommands(root.ErrOrStderr())...)
 	root.AddCommand(daemonCommands()...)
 	root.SetArgs(args)
 	return root

@@ -27,6 +27,8 @@ func (b Block) Obstacle(nodes []*fspb.DatanodeReport) string {
 		switch {
 		case n.GetLiveness() == fspb.Liveness_LIVENESS_DEAD:
 			unusable = append(unusable, n.GetName()+" is dead")
+		case n.GetDraining():
+			unusable = append(unusable, n.GetName()+" is draining")
 		case n.GetLiveness() == fspb.Liveness_LIVENESS_LIVE && !holds && report.GetUsage().GetAvailable() < b.Size:
 			unusable = append(unusable, n.GetName()+" is full")
 		}

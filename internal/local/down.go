@@ -12,8 +12,17 @@ import (
 	"github.com/tusk/tusk/internal/retry"
 )
 
-// stopPatience is how long a daemon gets to stop, and then to die.
-const stopPatience = 10 * time.Second
+// A manner is the signal that stops a daemon, and how long it has before it is killed.
+type manner struct {
+	signal   syscall.Signal
+	patience time.Duration
+}
+
+var (
+	gently   = manner{syscall.SIGTERM, 30 * time.Second} // it hands on its work first
+	promptly = manner{syscall.SIGINT, 10 * time.Second}
+	forcibly = manner{syscall.SIGKILL, 10 * time.Second}
+)
 
 // Down stops the daemons, and returns how many were up. Their data stays.
 func (c *Cluster) Down(ctx context.Context) (int, error) {
@@ -28,20 +37,20 @@ func (c *Cluster) Down(ctx context.Context) (int, error) {
 	running := c.running(record.Nodes)
 	// Each kind goes before those that it needs, and so never has to report them lost.
 	for _, role := range []home.Role{home.Tasktracker, home.Jobtracker, home.Datanode, home.Namenode} {
-		err = errors.Join(err, c.stop(ctx, slices.DeleteFunc(slices.Clone(running), func(n home.Node) bool { return n.Role != role })))
+		err = errors.Join(err, c.stop(ctx, slices.DeleteFunc(slices.Clone(running), func(n home.Node) bool { return n.Role != role }), promptly))
 	}
 	return len(running), err
 }
 
-func (c *Cluster) stop(ctx context.Context, nodes []home.Node) error {
-	for _, sig := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
+func (c *Cluster) stop(ctx context.Context, nodes []home.Node, first manner) error {
+	for _, how := range []manner{first, forcibly} {
 		for _, n := range nodes {
 			// A paused daemon must wake to see the signal.
-			if err := errors.Join(c.signal(n, sig), c.signal(n, syscall.SIGCONT)); err != nil {
+			if err := errors.Join(c.signal(n, how.signal), c.signal(n, syscall.SIGCONT)); err != nil {
 				return err
 			}
 		}
-		for deadline := time.Now().Add(stopPatience); time.Now().Before(deadline); {
+		for deadline := time.Now().Add(how.patience); time.Now().Before(deadline); {
 			if nodes = c.running(nodes); len(nodes) == 0 {
 				return nil
 			}

@@ -3,7 +3,7 @@
 //
 // A daemon is up exactly while it holds its lock file; a process ID alone proves
 // nothing. Starting and stopping take the home's control lock, so any number of
-// commands may try at once. A cluster grows, and never shrinks.
+// commands may try at once. Up only grows a cluster; Retire shrinks it.
 package local
 
 import (

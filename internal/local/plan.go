@@ -60,10 +60,15 @@ func apply(r *home.Record, o Options) plan {
 		if want != 0 && want < have {
 			p.notes = append(p.notes, fmt.Sprintf("keeping %d %ss: a cluster never shrinks", have, kind))
 		}
-		for i := have; i < max(want, 1); i++ {
-			for _, role := range roles {
-				r.Nodes = append(r.Nodes, home.Node{Name: kind + strconv.Itoa(i+1), Role: role})
+		for i := 1; have < max(want, 1); i++ {
+			name := kind + strconv.Itoa(i)
+			if slices.ContainsFunc(r.Nodes, func(n home.Node) bool { return n.Name == name }) {
+				continue
 			}
+			for _, role := range roles {
+				r.Nodes = append(r.Nodes, home.Node{Name: name, Role: role})
+			}
+			have++
 		}
 	}
 	grow(o.Namenodes, "namenode", home.Namenode)

@@ -45,13 +45,21 @@ func (c *Cluster) up(ctx context.Context, r *home.Record, o Options) error {
 		}
 	}
 	c.note(p.notes...)
-	if restart := c.running(p.restart); len(restart) > 0 {
-		c.note("restarting the daemons whose settings changed")
-		if err := c.stop(ctx, restart); err != nil {
-			return err
+	outdated := c.running(p.restart)
+	if err := c.converge(ctx, r); err != nil || len(outdated) == 0 {
+		return err
+	}
+	c.note("restarting the daemons whose settings changed, one at a time")
+	for _, n := range outdated {
+		err := c.stop(ctx, []home.Node{n}, gently)
+		if err == nil {
+			err = c.converge(ctx, r)
+		}
+		if err != nil {
+			return fmt.Errorf(`%w; some daemons may keep their old settings until "tusk down"`, err)
 		}
 	}
-	return c.converge(ctx, r)
+	return nil
 }
 
 // initialize readies a home that has no record.

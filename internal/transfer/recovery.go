@@ -4,10 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/retry"
 	"github.com/tusk/tusk/proto/fspb"
 	"github.com/tusk/tusk/proto/hadooppb"
 )
@@ -17,6 +20,8 @@ const (
 	maxRecoveries = 5
 	// maxSpares bounds the new nodes that one recovery tries.
 	maxSpares = 8
+	// restartPatience is how long a pipeline of one node waits for it to be back.
+	restartPatience = 5 * time.Second
 )
 
 // A Namenode is what a Writer needs in order to recover, bound to its lease and
@@ -46,9 +51,7 @@ func (w *Writer) mend(cause *NodeError) {
 	case w.recoveries > maxRecoveries:
 		err = fmt.Errorf("block %d made no progress through %d pipelines: %w", w.block.GetBlock().GetId(), w.recoveries, cause)
 	case len(w.block.GetNodes()) == 1:
-		// There is nothing to lose by asking the only node again: it may have
-		// restarted, or given up on a writer that was suspended.
-		err = w.reopen(hadooppb.Stage_STAGE_STREAMING_RECOVERY, nil)
+		err = w.reopenAlone()
 	default:
 		err = w.reopen(hadooppb.Stage_STAGE_STREAMING_RECOVERY, cause)
 	}
@@ -59,6 +62,26 @@ func (w *Writer) mend(cause *NodeError) {
 	for _, p := range w.unacked {
 		w.pipe.send(p)
 	}
+}
+
+// reopenAlone asks the only node again, since there is nothing to lose: it may be
+// restarting, or have given up on a writer that was suspended.
+func (w *Writer) reopenAlone() error {
+	only, failed := w.block.GetNodes()[0], len(w.failed)
+	pace := retry.Backoff{Min: 20 * time.Millisecond, Max: 500 * time.Millisecond}
+	for deadline := time.Now().Add(restartPatience); ; {
+		err := w.reopen(hadooppb.Stage_STAGE_STREAMING_RECOVERY, nil)
+		away := len(w.block.GetNodes()) == 0 && unreachable(w.failed[len(w.failed)-1])
+		if !away || time.Now().After(deadline) || pace.Wait(w.ctx) != nil {
+			return err
+		}
+		w.block.Nodes, w.failed = []*fspb.Datanode{only}, w.failed[:failed]
+	}
+}
+
+func unreachable(err error) bool {
+	_, broken := errors.AsType[*net.OpError](err)
+	return broken || errors.Is(err, fault.Unavailable)
 }
 
 // A recovery is one search for a pipeline that works.

@@ -238,6 +238,8 @@ type DatanodeReport struct {
 	Usage *Usage                 `protobuf:"bytes,2,opt,name=usage,proto3" json:"usage,omitempty"`
 	// Zero if this namenode has not heard from it.
 	LastContactMs int64 `protobuf:"varint,3,opt,name=last_contact_ms,json=lastContactMs,proto3" json:"last_contact_ms,omitempty"`
+	// It is draining, holds nothing, and has deleted all that it held.
+	Drained       bool `protobuf:"varint,4,opt,name=drained,proto3" json:"drained,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -291,6 +293,13 @@ func (x *DatanodeReport) GetLastContactMs() int64 {
 		return x.LastContactMs
 	}
 	return 0
+}
+
+func (x *DatanodeReport) GetDrained() bool {
+	if x != nil {
+		return x.Drained
+	}
+	return false
 }
 
 type ListDatanodesResponse struct {
@@ -466,7 +475,9 @@ type JoinRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Node  *Namenode              `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
 	// Empty for a namenode that has never joined.
-	ClusterId     string `protobuf:"bytes,2,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
+	ClusterId string `protobuf:"bytes,2,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
+	// As in HeartbeatRequest.
+	Era           uint64 `protobuf:"varint,3,opt,name=era,proto3" json:"era,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -513,6 +524,13 @@ func (x *JoinRequest) GetClusterId() string {
 		return x.ClusterId
 	}
 	return ""
+}
+
+func (x *JoinRequest) GetEra() uint64 {
+	if x != nil {
+		return x.Era
+	}
+	return 0
 }
 
 type JoinResponse struct {
@@ -663,7 +681,10 @@ type HeartbeatRequest struct {
 	Usage     *Usage                 `protobuf:"bytes,3,opt,name=usage,proto3" json:"usage,omitempty"`
 	// Changes at each start, and whenever the node loses replicas by itself. The
 	// leader then takes a block report.
-	Inventory     uint64 `protobuf:"varint,4,opt,name=inventory,proto3" json:"inventory,omitempty"`
+	Inventory uint64 `protobuf:"varint,4,opt,name=inventory,proto3" json:"inventory,omitempty"`
+	// The highest that the datanode has been told. A namenode of an earlier era
+	// stops: the cluster was restored or recovered without it.
+	Era           uint64 `protobuf:"varint,5,opt,name=era,proto3" json:"era,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -726,6 +747,13 @@ func (x *HeartbeatRequest) GetInventory() uint64 {
 	return 0
 }
 
+func (x *HeartbeatRequest) GetEra() uint64 {
+	if x != nil {
+		return x.Era
+	}
+	return 0
+}
+
 type HeartbeatResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// This namenode leads, and can place blocks on the datanode.
@@ -734,6 +762,8 @@ type HeartbeatResponse struct {
 	IntervalMs int64 `protobuf:"varint,2,opt,name=interval_ms,json=intervalMs,proto3" json:"interval_ms,omitempty"`
 	// All namenodes, so that a datanode follows changes of membership.
 	NamenodeAddrs []string `protobuf:"bytes,3,rep,name=namenode_addrs,json=namenodeAddrs,proto3" json:"namenode_addrs,omitempty"`
+	// Rises each time that the cluster is restored or recovered.
+	Era           uint64 `protobuf:"varint,4,opt,name=era,proto3" json:"era,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -789,6 +819,13 @@ func (x *HeartbeatResponse) GetNamenodeAddrs() []string {
 	return nil
 }
 
+func (x *HeartbeatResponse) GetEra() uint64 {
+	if x != nil {
+		return x.Era
+	}
+	return 0
+}
+
 var File_proto_fspb_cluster_proto protoreflect.FileDescriptor
 
 const file_proto_fspb_cluster_proto_rawDesc = "" +
@@ -807,11 +844,12 @@ const file_proto_fspb_cluster_proto_rawDesc = "" +
 	"\x06leader\x18\x02 \x01(\bR\x06leader\x12#\n" +
 	"\rapplied_index\x18\x03 \x01(\x04R\fappliedIndex\x122\n" +
 	"\tnamenodes\x18\x04 \x03(\v2\x14.tusk.fs.v1.NamenodeR\tnamenodes\"\x16\n" +
-	"\x14ListDatanodesRequest\"\x8b\x01\n" +
+	"\x14ListDatanodesRequest\"\xa5\x01\n" +
 	"\x0eDatanodeReport\x12(\n" +
 	"\x04node\x18\x01 \x01(\v2\x14.tusk.fs.v1.DatanodeR\x04node\x12'\n" +
 	"\x05usage\x18\x02 \x01(\v2\x11.tusk.fs.v1.UsageR\x05usage\x12&\n" +
-	"\x0flast_contact_ms\x18\x03 \x01(\x03R\rlastContactMs\"Q\n" +
+	"\x0flast_contact_ms\x18\x03 \x01(\x03R\rlastContactMs\x12\x18\n" +
+	"\adrained\x18\x04 \x01(\bR\adrained\"Q\n" +
 	"\x15ListDatanodesResponse\x128\n" +
 	"\tdatanodes\x18\x01 \x03(\v2\x1a.tusk.fs.v1.DatanodeReportR\tdatanodes\"\x14\n" +
 	"\x12CountBlocksRequest\"\xe2\x01\n" +
@@ -822,11 +860,12 @@ const file_proto_fspb_cluster_proto_rawDesc = "" +
 	"\rcopies_needed\x18\x04 \x01(\x03R\fcopiesNeeded\x12\x1f\n" +
 	"\vcopies_made\x18\x05 \x01(\x03R\n" +
 	"copiesMade\x12(\n" +
-	"\x10copies_under_way\x18\x06 \x01(\x03R\x0ecopiesUnderWay\"V\n" +
+	"\x10copies_under_way\x18\x06 \x01(\x03R\x0ecopiesUnderWay\"h\n" +
 	"\vJoinRequest\x12(\n" +
 	"\x04node\x18\x01 \x01(\v2\x14.tusk.fs.v1.NamenodeR\x04node\x12\x1d\n" +
 	"\n" +
-	"cluster_id\x18\x02 \x01(\tR\tclusterId\"-\n" +
+	"cluster_id\x18\x02 \x01(\tR\tclusterId\x12\x10\n" +
+	"\x03era\x18\x03 \x01(\x04R\x03era\"-\n" +
 	"\fJoinResponse\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x01 \x01(\tR\tclusterId\"Z\n" +
@@ -836,19 +875,21 @@ const file_proto_fspb_cluster_proto_rawDesc = "" +
 	"cluster_id\x18\x02 \x01(\tR\tclusterId\"1\n" +
 	"\x10RegisterResponse\x12\x1d\n" +
 	"\n" +
-	"cluster_id\x18\x01 \x01(\tR\tclusterId\"\x97\x01\n" +
+	"cluster_id\x18\x01 \x01(\tR\tclusterId\"\xa9\x01\n" +
 	"\x10HeartbeatRequest\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x01 \x01(\tR\tclusterId\x12\x1d\n" +
 	"\n" +
 	"storage_id\x18\x02 \x01(\tR\tstorageId\x12'\n" +
 	"\x05usage\x18\x03 \x01(\v2\x11.tusk.fs.v1.UsageR\x05usage\x12\x1c\n" +
-	"\tinventory\x18\x04 \x01(\x04R\tinventory\"s\n" +
+	"\tinventory\x18\x04 \x01(\x04R\tinventory\x12\x10\n" +
+	"\x03era\x18\x05 \x01(\x04R\x03era\"\x85\x01\n" +
 	"\x11HeartbeatResponse\x12\x16\n" +
 	"\x06leader\x18\x01 \x01(\bR\x06leader\x12\x1f\n" +
 	"\vinterval_ms\x18\x02 \x01(\x03R\n" +
 	"intervalMs\x12%\n" +
-	"\x0enamenode_addrs\x18\x03 \x03(\tR\rnamenodeAddrs2\xc7\x03\n" +
+	"\x0enamenode_addrs\x18\x03 \x03(\tR\rnamenodeAddrs\x12\x10\n" +
+	"\x03era\x18\x04 \x01(\x04R\x03era2\xc7\x03\n" +
 	"\x0eClusterService\x12?\n" +
 	"\x06Status\x12\x19.tusk.fs.v1.StatusRequest\x1a\x1a.tusk.fs.v1.StatusResponse\x12T\n" +
 	"\rListDatanodes\x12 .tusk.fs.v1.ListDatanodesRequest\x1a!.tusk.fs.v1.ListDatanodesResponse\x12N\n" +

@@ -35,12 +35,13 @@ const (
 type ClusterServiceClient interface {
 	// Any namenode answers from its own view, without a quorum.
 	Status(ctx context.Context, in *StatusRequest, opts ...grpc.CallOption) (*StatusResponse, error)
-	// The leader lists every registered datanode that has not been replaced.
+	// The leader lists every registered datanode that has not been forgotten.
 	ListDatanodes(ctx context.Context, in *ListDatanodesRequest, opts ...grpc.CallOption) (*ListDatanodesResponse, error)
 	// The leader tells how the closed blocks stand. A count reads every block, so
 	// the answer may be from a moment ago.
 	CountBlocks(ctx context.Context, in *CountBlocksRequest, opts ...grpc.CallOption) (*CountBlocksResponse, error)
 	// The leader adds an empty namenode, in place of any member of its name.
+	// FENCED for one that was a member, and has been removed or replaced.
 	Join(ctx context.Context, in *JoinRequest, opts ...grpc.CallOption) (*JoinResponse, error)
 	// The leader records a datanode, or its new name, rack and addresses. It
 	// replaces any other of the same name and address.
@@ -131,12 +132,13 @@ type ClusterService_HeartbeatClient = grpc.BidiStreamingClient[HeartbeatRequest,
 type ClusterServiceServer interface {
 	// Any namenode answers from its own view, without a quorum.
 	Status(context.Context, *StatusRequest) (*StatusResponse, error)
-	// The leader lists every registered datanode that has not been replaced.
+	// The leader lists every registered datanode that has not been forgotten.
 	ListDatanodes(context.Context, *ListDatanodesRequest) (*ListDatanodesResponse, error)
 	// The leader tells how the closed blocks stand. A count reads every block, so
 	// the answer may be from a moment ago.
 	CountBlocks(context.Context, *CountBlocksRequest) (*CountBlocksResponse, error)
 	// The leader adds an empty namenode, in place of any member of its name.
+	// FENCED for one that was a member, and has been removed or replaced.
 	Join(context.Context, *JoinRequest) (*JoinResponse, error)
 	// The leader records a datanode, or its new name, rack and addresses. It
 	// replaces any other of the same name and address.

@@ -310,6 +310,86 @@ func (*RenewJobLeaseResponse) Descriptor() ([]byte, []int) {
 	return file_proto_fspb_jobstore_proto_rawDescGZIP(), []int{5}
 }
 
+type ReleaseJobLeaseRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Epoch         uint64                 `protobuf:"varint,1,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReleaseJobLeaseRequest) Reset() {
+	*x = ReleaseJobLeaseRequest{}
+	mi := &file_proto_fspb_jobstore_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReleaseJobLeaseRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReleaseJobLeaseRequest) ProtoMessage() {}
+
+func (x *ReleaseJobLeaseRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_fspb_jobstore_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReleaseJobLeaseRequest.ProtoReflect.Descriptor instead.
+func (*ReleaseJobLeaseRequest) Descriptor() ([]byte, []int) {
+	return file_proto_fspb_jobstore_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ReleaseJobLeaseRequest) GetEpoch() uint64 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
+}
+
+type ReleaseJobLeaseResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReleaseJobLeaseResponse) Reset() {
+	*x = ReleaseJobLeaseResponse{}
+	mi := &file_proto_fspb_jobstore_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReleaseJobLeaseResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReleaseJobLeaseResponse) ProtoMessage() {}
+
+func (x *ReleaseJobLeaseResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_fspb_jobstore_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReleaseJobLeaseResponse.ProtoReflect.Descriptor instead.
+func (*ReleaseJobLeaseResponse) Descriptor() ([]byte, []int) {
+	return file_proto_fspb_jobstore_proto_rawDescGZIP(), []int{7}
+}
+
 type FindJobtrackerRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -318,7 +398,7 @@ type FindJobtrackerRequest struct {
 
 func (x *FindJobtrackerRequest) Reset() {
 	*x = FindJobtrackerRequest{}
-	mi := &file_proto_fspb_jobstore_proto_msgTypes[6]
+	mi := &file_proto_fspb_jobstore_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -330,7 +410,7 @@ func (x *FindJobtrackerRequest) String() string {
 func (*FindJobtrackerRequest) ProtoMessage() {}
 
 func (x *FindJobtrackerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_jobstore_proto_msgTypes[6]
+	mi := &file_proto_fspb_jobstore_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -343,7 +423,7 @@ func (x *FindJobtrackerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FindJobtrackerRequest.ProtoReflect.Descriptor instead.
 func (*FindJobtrackerRequest) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_jobstore_proto_rawDescGZIP(), []int{6}
+	return file_proto_fspb_jobstore_proto_rawDescGZIP(), []int{8}
 }
 
 type FindJobtrackerResponse struct {
@@ -356,7 +436,7 @@ type FindJobtrackerResponse struct {
 
 func (x *FindJobtrackerResponse) Reset() {
 	*x = FindJobtrackerResponse{}
-	mi := &file_proto_fspb_jobstore_proto_msgTypes[7]
+	mi := &file_proto_fspb_jobstore_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -368,7 +448,7 @@ func (x *FindJobtrackerResponse) String() string {
 func (*FindJobtrackerResponse) ProtoMessage() {}
 
 func (x *FindJobtrackerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_jobstore_proto_msgTypes[7]
+	mi := &file_proto_fspb_jobstore_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -381,7 +461,7 @@ func (x *FindJobtrackerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FindJobtrackerResponse.ProtoReflect.Descriptor instead.
 func (*FindJobtrackerResponse) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_jobstore_proto_rawDescGZIP(), []int{7}
+	return file_proto_fspb_jobstore_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *FindJobtrackerResponse) GetJobtracker() *Jobtracker {
@@ -409,7 +489,7 @@ type UpdateRecordsRequest struct {
 
 func (x *UpdateRecordsRequest) Reset() {
 	*x = UpdateRecordsRequest{}
-	mi := &file_proto_fspb_jobstore_proto_msgTypes[8]
+	mi := &file_proto_fspb_jobstore_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -421,7 +501,7 @@ func (x *UpdateRecordsRequest) String() string {
 func (*UpdateRecordsRequest) ProtoMessage() {}
 
 func (x *UpdateRecordsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_jobstore_proto_msgTypes[8]
+	mi := &file_proto_fspb_jobstore_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -434,7 +514,7 @@ func (x *UpdateRecordsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateRecordsRequest.ProtoReflect.Descriptor instead.
 func (*UpdateRecordsRequest) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_jobstore_proto_rawDescGZIP(), []int{8}
+	return file_proto_fspb_jobstore_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *UpdateRecordsRequest) GetEpoch() uint64 {
@@ -466,7 +546,7 @@ type UpdateRecordsResponse struct {
 
 func (x *UpdateRecordsResponse) Reset() {
 	*x = UpdateRecordsResponse{}
-	mi := &file_proto_fspb_jobstore_proto_msgTypes[9]
+	mi := &file_proto_fspb_jobstore_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -478,7 +558,7 @@ func (x *UpdateRecordsResponse) String() string {
 func (*UpdateRecordsResponse) ProtoMessage() {}
 
 func (x *UpdateRecordsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_jobstore_proto_msgTypes[9]
+	mi := &file_proto_fspb_jobstore_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -491,7 +571,7 @@ func (x *UpdateRecordsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateRecordsResponse.ProtoReflect.Descriptor instead.
 func (*UpdateRecordsResponse) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_jobstore_proto_rawDescGZIP(), []int{9}
+	return file_proto_fspb_jobstore_proto_rawDescGZIP(), []int{11}
 }
 
 type ListRecordsRequest struct {
@@ -504,7 +584,7 @@ type ListRecordsRequest struct {
 
 func (x *ListRecordsRequest) Reset() {
 	*x = ListRecordsRequest{}
-	mi := &file_proto_fspb_jobstore_proto_msgTypes[10]
+	mi := &file_proto_fspb_jobstore_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -516,7 +596,7 @@ func (x *ListRecordsRequest) String() string {
 func (*ListRecordsRequest) ProtoMessage() {}
 
 func (x *ListRecordsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_jobstore_proto_msgTypes[10]
+	mi := &file_proto_fspb_jobstore_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -529,7 +609,7 @@ func (x *ListRecordsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRecordsRequest.ProtoReflect.Descriptor instead.
 func (*ListRecordsRequest) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_jobstore_proto_rawDescGZIP(), []int{10}
+	return file_proto_fspb_jobstore_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ListRecordsRequest) GetPrefix() string {
@@ -556,7 +636,7 @@ type ListRecordsResponse struct {
 
 func (x *ListRecordsResponse) Reset() {
 	*x = ListRecordsResponse{}
-	mi := &file_proto_fspb_jobstore_proto_msgTypes[11]
+	mi := &file_proto_fspb_jobstore_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -568,7 +648,7 @@ func (x *ListRecordsResponse) String() string {
 func (*ListRecordsResponse) ProtoMessage() {}
 
 func (x *ListRecordsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_jobstore_proto_msgTypes[11]
+	mi := &file_proto_fspb_jobstore_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -581,7 +661,7 @@ func (x *ListRecordsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRecordsResponse.ProtoReflect.Descriptor instead.
 func (*ListRecordsResponse) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_jobstore_proto_rawDescGZIP(), []int{11}
+	return file_proto_fspb_jobstore_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ListRecordsResponse) GetRecords() []*Record {
@@ -610,7 +690,7 @@ type CommitTaskRequest struct {
 
 func (x *CommitTaskRequest) Reset() {
 	*x = CommitTaskRequest{}
-	mi := &file_proto_fspb_jobstore_proto_msgTypes[12]
+	mi := &file_proto_fspb_jobstore_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -622,7 +702,7 @@ func (x *CommitTaskRequest) String() string {
 func (*CommitTaskRequest) ProtoMessage() {}
 
 func (x *CommitTaskRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_jobstore_proto_msgTypes[12]
+	mi := &file_proto_fspb_jobstore_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -635,7 +715,7 @@ func (x *CommitTaskRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommitTaskRequest.ProtoReflect.Descriptor instead.
 func (*CommitTaskRequest) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_jobstore_proto_rawDescGZIP(), []int{12}
+	return file_proto_fspb_jobstore_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *CommitTaskRequest) GetEpoch() uint64 {
@@ -674,7 +754,7 @@ type CommitTaskResponse struct {
 
 func (x *CommitTaskResponse) Reset() {
 	*x = CommitTaskResponse{}
-	mi := &file_proto_fspb_jobstore_proto_msgTypes[13]
+	mi := &file_proto_fspb_jobstore_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -686,7 +766,7 @@ func (x *CommitTaskResponse) String() string {
 func (*CommitTaskResponse) ProtoMessage() {}
 
 func (x *CommitTaskResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_jobstore_proto_msgTypes[13]
+	mi := &file_proto_fspb_jobstore_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -699,7 +779,7 @@ func (x *CommitTaskResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommitTaskResponse.ProtoReflect.Descriptor instead.
 func (*CommitTaskResponse) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_jobstore_proto_rawDescGZIP(), []int{13}
+	return file_proto_fspb_jobstore_proto_rawDescGZIP(), []int{15}
 }
 
 type PublishOutputRequest struct {
@@ -717,7 +797,7 @@ type PublishOutputRequest struct {
 
 func (x *PublishOutputRequest) Reset() {
 	*x = PublishOutputRequest{}
-	mi := &file_proto_fspb_jobstore_proto_msgTypes[14]
+	mi := &file_proto_fspb_jobstore_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -729,7 +809,7 @@ func (x *PublishOutputRequest) String() string {
 func (*PublishOutputRequest) ProtoMessage() {}
 
 func (x *PublishOutputRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_jobstore_proto_msgTypes[14]
+	mi := &file_proto_fspb_jobstore_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -742,7 +822,7 @@ func (x *PublishOutputRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PublishOutputRequest.ProtoReflect.Descriptor instead.
 func (*PublishOutputRequest) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_jobstore_proto_rawDescGZIP(), []int{14}
+	return file_proto_fspb_jobstore_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *PublishOutputRequest) GetEpoch() uint64 {
@@ -788,7 +868,7 @@ type PublishOutputResponse struct {
 
 func (x *PublishOutputResponse) Reset() {
 	*x = PublishOutputResponse{}
-	mi := &file_proto_fspb_jobstore_proto_msgTypes[15]
+	mi := &file_proto_fspb_jobstore_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -800,7 +880,7 @@ func (x *PublishOutputResponse) String() string {
 func (*PublishOutputResponse) ProtoMessage() {}
 
 func (x *PublishOutputResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_jobstore_proto_msgTypes[15]
+	mi := &file_proto_fspb_jobstore_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -813,7 +893,7 @@ func (x *PublishOutputResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PublishOutputResponse.ProtoReflect.Descriptor instead.
 func (*PublishOutputResponse) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_jobstore_proto_rawDescGZIP(), []int{15}
+	return file_proto_fspb_jobstore_proto_rawDescGZIP(), []int{17}
 }
 
 var File_proto_fspb_jobstore_proto protoreflect.FileDescriptor
@@ -839,7 +919,10 @@ const file_proto_fspb_jobstore_proto_rawDesc = "" +
 	"\x0erenew_every_ms\x18\x02 \x01(\x03R\frenewEveryMs\",\n" +
 	"\x14RenewJobLeaseRequest\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\"\x17\n" +
-	"\x15RenewJobLeaseResponse\"\x17\n" +
+	"\x15RenewJobLeaseResponse\".\n" +
+	"\x16ReleaseJobLeaseRequest\x12\x14\n" +
+	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\"\x19\n" +
+	"\x17ReleaseJobLeaseResponse\"\x17\n" +
 	"\x15FindJobtrackerRequest\"f\n" +
 	"\x16FindJobtrackerResponse\x126\n" +
 	"\n" +
@@ -872,10 +955,11 @@ const file_proto_fspb_jobstore_proto_rawDesc = "" +
 	"\x06output\x18\x03 \x01(\tR\x06output\x12\x1c\n" +
 	"\toverwrite\x18\x04 \x01(\bR\toverwrite\x12*\n" +
 	"\x06record\x18\x05 \x01(\v2\x12.tusk.fs.v1.RecordR\x06record\"\x17\n" +
-	"\x15PublishOutputResponse2\xe5\x04\n" +
+	"\x15PublishOutputResponse2\xc1\x05\n" +
 	"\x0fJobStoreService\x12Z\n" +
 	"\x0fAcquireJobLease\x12\".tusk.fs.v1.AcquireJobLeaseRequest\x1a#.tusk.fs.v1.AcquireJobLeaseResponse\x12T\n" +
-	"\rRenewJobLease\x12 .tusk.fs.v1.RenewJobLeaseRequest\x1a!.tusk.fs.v1.RenewJobLeaseResponse\x12W\n" +
+	"\rRenewJobLease\x12 .tusk.fs.v1.RenewJobLeaseRequest\x1a!.tusk.fs.v1.RenewJobLeaseResponse\x12Z\n" +
+	"\x0fReleaseJobLease\x12\".tusk.fs.v1.ReleaseJobLeaseRequest\x1a#.tusk.fs.v1.ReleaseJobLeaseResponse\x12W\n" +
 	"\x0eFindJobtracker\x12!.tusk.fs.v1.FindJobtrackerRequest\x1a\".tusk.fs.v1.FindJobtrackerResponse\x12T\n" +
 	"\rUpdateRecords\x12 .tusk.fs.v1.UpdateRecordsRequest\x1a!.tusk.fs.v1.UpdateRecordsResponse\x12N\n" +
 	"\vListRecords\x12\x1e.tusk.fs.v1.ListRecordsRequest\x1a\x1f.tusk.fs.v1.ListRecordsResponse\x12K\n" +
@@ -895,7 +979,7 @@ func file_proto_fspb_jobstore_proto_rawDescGZIP() []byte {
 	return file_proto_fspb_jobstore_proto_rawDescData
 }
 
-var file_proto_fspb_jobstore_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_proto_fspb_jobstore_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_proto_fspb_jobstore_proto_goTypes = []any{
 	(*Jobtracker)(nil),              // 0: tusk.fs.v1.Jobtracker
 	(*Record)(nil),                  // 1: tusk.fs.v1.Record
@@ -903,16 +987,18 @@ var file_proto_fspb_jobstore_proto_goTypes = []any{
 	(*AcquireJobLeaseResponse)(nil), // 3: tusk.fs.v1.AcquireJobLeaseResponse
 	(*RenewJobLeaseRequest)(nil),    // 4: tusk.fs.v1.RenewJobLeaseRequest
 	(*RenewJobLeaseResponse)(nil),   // 5: tusk.fs.v1.RenewJobLeaseResponse
-	(*FindJobtrackerRequest)(nil),   // 6: tusk.fs.v1.FindJobtrackerRequest
-	(*FindJobtrackerResponse)(nil),  // 7: tusk.fs.v1.FindJobtrackerResponse
-	(*UpdateRecordsRequest)(nil),    // 8: tusk.fs.v1.UpdateRecordsRequest
-	(*UpdateRecordsResponse)(nil),   // 9: tusk.fs.v1.UpdateRecordsResponse
-	(*ListRecordsRequest)(nil),      // 10: tusk.fs.v1.ListRecordsRequest
-	(*ListRecordsResponse)(nil),     // 11: tusk.fs.v1.ListRecordsResponse
-	(*CommitTaskRequest)(nil),       // 12: tusk.fs.v1.CommitTaskRequest
-	(*CommitTaskResponse)(nil),      // 13: tusk.fs.v1.CommitTaskResponse
-	(*PublishOutputRequest)(nil),    // 14: tusk.fs.v1.PublishOutputRequest
-	(*PublishOutputResponse)(nil),   // 15: tusk.fs.v1.PublishOutputResponse
+	(*ReleaseJobLeaseRequest)(nil),  // 6: tusk.fs.v1.ReleaseJobLeaseRequest
+	(*ReleaseJobLeaseResponse)(nil), // 7: tusk.fs.v1.ReleaseJobLeaseResponse
+	(*FindJobtrackerRequest)(nil),   // 8: tusk.fs.v1.FindJobtrackerRequest
+	(*FindJobtrackerResponse)(nil),  // 9: tusk.fs.v1.FindJobtrackerResponse
+	(*UpdateRecordsRequest)(nil),    // 10: tusk.fs.v1.UpdateRecordsRequest
+	(*UpdateRecordsResponse)(nil),   // 11: tusk.fs.v1.UpdateRecordsResponse
+	(*ListRecordsRequest)(nil),      // 12: tusk.fs.v1.ListRecordsRequest
+	(*ListRecordsResponse)(nil),     // 13: tusk.fs.v1.ListRecordsResponse
+	(*CommitTaskRequest)(nil),       // 14: tusk.fs.v1.CommitTaskRequest
+	(*CommitTaskResponse)(nil),      // 15: tusk.fs.v1.CommitTaskResponse
+	(*PublishOutputRequest)(nil),    // 16: tusk.fs.v1.PublishOutputRequest
+	(*PublishOutputResponse)(nil),   // 17: tusk.fs.v1.PublishOutputResponse
 }
 var file_proto_fspb_jobstore_proto_depIdxs = []int32{
 	0,  // 0: tusk.fs.v1.AcquireJobLeaseRequest.jobtracker:type_name -> tusk.fs.v1.Jobtracker
@@ -923,20 +1009,22 @@ var file_proto_fspb_jobstore_proto_depIdxs = []int32{
 	1,  // 5: tusk.fs.v1.PublishOutputRequest.record:type_name -> tusk.fs.v1.Record
 	2,  // 6: tusk.fs.v1.JobStoreService.AcquireJobLease:input_type -> tusk.fs.v1.AcquireJobLeaseRequest
 	4,  // 7: tusk.fs.v1.JobStoreService.RenewJobLease:input_type -> tusk.fs.v1.RenewJobLeaseRequest
-	6,  // 8: tusk.fs.v1.JobStoreService.FindJobtracker:input_type -> tusk.fs.v1.FindJobtrackerRequest
-	8,  // 9: tusk.fs.v1.JobStoreService.UpdateRecords:input_type -> tusk.fs.v1.UpdateRecordsRequest
-	10, // 10: tusk.fs.v1.JobStoreService.ListRecords:input_type -> tusk.fs.v1.ListRecordsRequest
-	12, // 11: tusk.fs.v1.JobStoreService.CommitTask:input_type -> tusk.fs.v1.CommitTaskRequest
-	14, // 12: tusk.fs.v1.JobStoreService.PublishOutput:input_type -> tusk.fs.v1.PublishOutputRequest
-	3,  // 13: tusk.fs.v1.JobStoreService.AcquireJobLease:output_type -> tusk.fs.v1.AcquireJobLeaseResponse
-	5,  // 14: tusk.fs.v1.JobStoreService.RenewJobLease:output_type -> tusk.fs.v1.RenewJobLeaseResponse
-	7,  // 15: tusk.fs.v1.JobStoreService.FindJobtracker:output_type -> tusk.fs.v1.FindJobtrackerResponse
-	9,  // 16: tusk.fs.v1.JobStoreService.UpdateRecords:output_type -> tusk.fs.v1.UpdateRecordsResponse
-	11, // 17: tusk.fs.v1.JobStoreService.ListRecords:output_type -> tusk.fs.v1.ListRecordsResponse
-	13, // 18: tusk.fs.v1.JobStoreService.CommitTask:output_type -> tusk.fs.v1.CommitTaskResponse
-	15, // 19: tusk.fs.v1.JobStoreService.PublishOutput:output_type -> tusk.fs.v1.PublishOutputResponse
-	13, // [13:20] is the sub-list for method output_type
-	6,  // [6:13] is the sub-list for method input_type
+	6,  // 8: tusk.fs.v1.JobStoreService.ReleaseJobLease:input_type -> tusk.fs.v1.ReleaseJobLeaseRequest
+	8,  // 9: tusk.fs.v1.JobStoreService.FindJobtracker:input_type -> tusk.fs.v1.FindJobtrackerRequest
+	10, // 10: tusk.fs.v1.JobStoreService.UpdateRecords:input_type -> tusk.fs.v1.UpdateRecordsRequest
+	12, // 11: tusk.fs.v1.JobStoreService.ListRecords:input_type -> tusk.fs.v1.ListRecordsRequest
+	14, // 12: tusk.fs.v1.JobStoreService.CommitTask:input_type -> tusk.fs.v1.CommitTaskRequest
+	16, // 13: tusk.fs.v1.JobStoreService.PublishOutput:input_type -> tusk.fs.v1.PublishOutputRequest
+	3,  // 14: tusk.fs.v1.JobStoreService.AcquireJobLease:output_type -> tusk.fs.v1.AcquireJobLeaseResponse
+	5,  // 15: tusk.fs.v1.JobStoreService.RenewJobLease:output_type -> tusk.fs.v1.RenewJobLeaseResponse
+	7,  // 16: tusk.fs.v1.JobStoreService.ReleaseJobLease:output_type -> tusk.fs.v1.ReleaseJobLeaseResponse
+	9,  // 17: tusk.fs.v1.JobStoreService.FindJobtracker:output_type -> tusk.fs.v1.FindJobtrackerResponse
+	11, // 18: tusk.fs.v1.JobStoreService.UpdateRecords:output_type -> tusk.fs.v1.UpdateRecordsResponse
+	13, // 19: tusk.fs.v1.JobStoreService.ListRecords:output_type -> tusk.fs.v1.ListRecordsResponse
+	15, // 20: tusk.fs.v1.JobStoreService.CommitTask:output_type -> tusk.fs.v1.CommitTaskResponse
+	17, // 21: tusk.fs.v1.JobStoreService.PublishOutput:output_type -> tusk.fs.v1.PublishOutputResponse
+	14, // [14:22] is the sub-list for method output_type
+	6,  // [6:14] is the sub-list for method input_type
 	6,  // [6:6] is the sub-list for extension type_name
 	6,  // [6:6] is the sub-list for extension extendee
 	0,  // [0:6] is the sub-list for field type_name
@@ -953,7 +1041,7 @@ func file_proto_fspb_jobstore_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_proto_fspb_jobstore_proto_rawDesc), len(file_proto_fspb_jobstore_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   16,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -21,6 +21,7 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	JobStoreService_AcquireJobLease_FullMethodName = "/tusk.fs.v1.JobStoreService/AcquireJobLease"
 	JobStoreService_RenewJobLease_FullMethodName   = "/tusk.fs.v1.JobStoreService/RenewJobLease"
+	JobStoreService_ReleaseJobLease_FullMethodName = "/tusk.fs.v1.JobStoreService/ReleaseJobLease"
 	JobStoreService_FindJobtracker_FullMethodName  = "/tusk.fs.v1.JobStoreService/FindJobtracker"
 	JobStoreService_UpdateRecords_FullMethodName   = "/tusk.fs.v1.JobStoreService/UpdateRecords"
 	JobStoreService_ListRecords_FullMethodName     = "/tusk.fs.v1.JobStoreService/ListRecords"
@@ -44,6 +45,8 @@ type JobStoreServiceClient interface {
 	AcquireJobLease(ctx context.Context, in *AcquireJobLeaseRequest, opts ...grpc.CallOption) (*AcquireJobLeaseResponse, error)
 	// Not logged. FENCED once another epoch has begun.
 	RenewJobLease(ctx context.Context, in *RenewJobLeaseRequest, opts ...grpc.CallOption) (*RenewJobLeaseResponse, error)
+	// Frees the lease, so that a standby need not wait for it to run out.
+	ReleaseJobLease(ctx context.Context, in *ReleaseJobLeaseRequest, opts ...grpc.CallOption) (*ReleaseJobLeaseResponse, error)
 	// NOT_FOUND if no jobtracker has ever held the lease.
 	FindJobtracker(ctx context.Context, in *FindJobtrackerRequest, opts ...grpc.CallOption) (*FindJobtrackerResponse, error)
 	// Puts and deletes records atomically.
@@ -82,6 +85,16 @@ func (c *jobStoreServiceClient) RenewJobLease(ctx context.Context, in *RenewJobL
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(RenewJobLeaseResponse)
 	err := c.cc.Invoke(ctx, JobStoreService_RenewJobLease_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *jobStoreServiceClient) ReleaseJobLease(ctx context.Context, in *ReleaseJobLeaseRequest, opts ...grpc.CallOption) (*ReleaseJobLeaseResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReleaseJobLeaseResponse)
+	err := c.cc.Invoke(ctx, JobStoreService_ReleaseJobLease_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -154,6 +167,8 @@ type JobStoreServiceServer interface {
 	AcquireJobLease(context.Context, *AcquireJobLeaseRequest) (*AcquireJobLeaseResponse, error)
 	// Not logged. FENCED once another epoch has begun.
 	RenewJobLease(context.Context, *RenewJobLeaseRequest) (*RenewJobLeaseResponse, error)
+	// Frees the lease, so that a standby need not wait for it to run out.
+	ReleaseJobLease(context.Context, *ReleaseJobLeaseRequest) (*ReleaseJobLeaseResponse, error)
 	// NOT_FOUND if no jobtracker has ever held the lease.
 	FindJobtracker(context.Context, *FindJobtrackerRequest) (*FindJobtrackerResponse, error)
 	// Puts and deletes records atomically.
@@ -183,6 +198,9 @@ func (UnimplementedJobStoreServiceServer) AcquireJobLease(context.Context, *Acqu
 }
 func (UnimplementedJobStoreServiceServer) RenewJobLease(context.Context, *RenewJobLeaseRequest) (*RenewJobLeaseResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method RenewJobLease not implemented")
+}
+func (UnimplementedJobStoreServiceServer) ReleaseJobLease(context.Context, *ReleaseJobLeaseRequest) (*ReleaseJobLeaseResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ReleaseJobLease not implemented")
 }
 func (UnimplementedJobStoreServiceServer) FindJobtracker(context.Context, *FindJobtrackerRequest) (*FindJobtrackerResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method FindJobtracker not implemented")
@@ -252,6 +270,24 @@ func _JobStoreService_RenewJobLease_Handler(srv interface{}, ctx context.Context
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(JobStoreServiceServer).RenewJobLease(ctx, req.(*RenewJobLeaseRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _JobStoreService_ReleaseJobLease_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReleaseJobLeaseRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(JobStoreServiceServer).ReleaseJobLease(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: JobStoreService_ReleaseJobLease_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(JobStoreServiceServer).ReleaseJobLease(ctx, req.(*ReleaseJobLeaseRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -360,6 +396,10 @@ var JobStoreService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "RenewJobLease",
 			Handler:    _JobStoreService_RenewJobLease_Handler,
+		},
+		{
+			MethodName: "ReleaseJobLease",
+			Handler:    _JobStoreService_ReleaseJobLease_Handler,
 		},
 		{
 			MethodName: "FindJobtracker",

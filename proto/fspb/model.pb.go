@@ -324,9 +324,12 @@ type Datanode struct {
 	HttpAddr string `protobuf:"bytes,5,opt,name=http_addr,json=httpAddr,proto3" json:"http_addr,omitempty"`
 	// The view of the namenode that sent this message.
 	Liveness Liveness `protobuf:"varint,6,opt,name=liveness,proto3,enum=tusk.fs.v1.Liveness" json:"liveness,omitempty"`
-	// Another storage ID has since registered under this name and address. The
-	// node is dead, and no member until it registers again.
-	Replaced      bool `protobuf:"varint,7,opt,name=replaced,proto3" json:"replaced,omitempty"`
+	// The operator has given it up, or another storage ID has registered under its
+	// name and address. It is dead, and no member until it registers again.
+	Forgotten bool `protobuf:"varint,7,opt,name=forgotten,proto3" json:"forgotten,omitempty"`
+	// It takes no blocks, its replicas are moved to others, and it does not count
+	// as registered. Registering again does not end that.
+	Draining      bool `protobuf:"varint,8,opt,name=draining,proto3" json:"draining,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -403,9 +406,16 @@ func (x *Datanode) GetLiveness() Liveness {
 	return Liveness_LIVENESS_UNSPECIFIED
 }
 
-func (x *Datanode) GetReplaced() bool {
+func (x *Datanode) GetForgotten() bool {
 	if x != nil {
-		return x.Replaced
+		return x.Forgotten
+	}
+	return false
+}
+
+func (x *Datanode) GetDraining() bool {
+	if x != nil {
+		return x.Draining
 	}
 	return false
 }
@@ -699,7 +709,7 @@ const file_proto_fspb_model_proto_rawDesc = "" +
 	"\x05Block\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
 	"\x05stamp\x18\x02 \x01(\x04R\x05stamp\x12\x16\n" +
-	"\x06length\x18\x03 \x01(\x03R\x06length\"\xd0\x01\n" +
+	"\x06length\x18\x03 \x01(\x03R\x06length\"\xee\x01\n" +
 	"\bDatanode\x12\x1d\n" +
 	"\n" +
 	"storage_id\x18\x01 \x01(\tR\tstorageId\x12\x12\n" +
@@ -707,8 +717,9 @@ const file_proto_fspb_model_proto_rawDesc = "" +
 	"\x04rack\x18\x03 \x01(\tR\x04rack\x12\x12\n" +
 	"\x04addr\x18\x04 \x01(\tR\x04addr\x12\x1b\n" +
 	"\thttp_addr\x18\x05 \x01(\tR\bhttpAddr\x120\n" +
-	"\bliveness\x18\x06 \x01(\x0e2\x14.tusk.fs.v1.LivenessR\bliveness\x12\x1a\n" +
-	"\breplaced\x18\a \x01(\bR\breplaced\"B\n" +
+	"\bliveness\x18\x06 \x01(\x0e2\x14.tusk.fs.v1.LivenessR\bliveness\x12\x1c\n" +
+	"\tforgotten\x18\a \x01(\bR\tforgotten\x12\x1a\n" +
+	"\bdraining\x18\b \x01(\bR\bdraining\"B\n" +
 	"\n" +
 	"BlockToken\x12\x16\n" +
 	"\x06claims\x18\x01 \x01(\fR\x06claims\x12\x1c\n" +

@@ -125,6 +125,7 @@ type WorkRequest struct {
 	//	*WorkRequest_Heartbeat
 	//	*WorkRequest_Report
 	//	*WorkRequest_Holdings
+	//	*WorkRequest_Leaving
 	Message       isWorkRequest_Message `protobuf_oneof:"message"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -203,6 +204,15 @@ func (x *WorkRequest) GetHoldings() *Holdings {
 	return nil
 }
 
+func (x *WorkRequest) GetLeaving() *Leaving {
+	if x != nil {
+		if x, ok := x.Message.(*WorkRequest_Leaving); ok {
+			return x.Leaving
+		}
+	}
+	return nil
+}
+
 type isWorkRequest_Message interface {
 	isWorkRequest_Message()
 }
@@ -223,6 +233,10 @@ type WorkRequest_Holdings struct {
 	Holdings *Holdings `protobuf:"bytes,4,opt,name=holdings,proto3,oneof"`
 }
 
+type WorkRequest_Leaving struct {
+	Leaving *Leaving `protobuf:"bytes,5,opt,name=leaving,proto3,oneof"`
+}
+
 func (*WorkRequest_Hello) isWorkRequest_Message() {}
 
 func (*WorkRequest_Heartbeat) isWorkRequest_Message() {}
@@ -230,6 +244,8 @@ func (*WorkRequest_Heartbeat) isWorkRequest_Message() {}
 func (*WorkRequest_Report) isWorkRequest_Message() {}
 
 func (*WorkRequest_Holdings) isWorkRequest_Message() {}
+
+func (*WorkRequest_Leaving) isWorkRequest_Message() {}
 
 type WorkResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -682,6 +698,44 @@ func (*Heartbeat) Descriptor() ([]byte, []int) {
 	return file_proto_jobpb_tracker_proto_rawDescGZIP(), []int{8}
 }
 
+// Asks for no more attempts, and for the membership to end once no job needs
+// what the tasktracker runs or holds.
+type Leaving struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Leaving) Reset() {
+	*x = Leaving{}
+	mi := &file_proto_jobpb_tracker_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Leaving) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Leaving) ProtoMessage() {}
+
+func (x *Leaving) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_jobpb_tracker_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Leaving.ProtoReflect.Descriptor instead.
+func (*Leaving) Descriptor() ([]byte, []int) {
+	return file_proto_jobpb_tracker_proto_rawDescGZIP(), []int{9}
+}
+
 type AttemptReport struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	AttemptId     string                 `protobuf:"bytes,1,opt,name=attempt_id,json=attemptId,proto3" json:"attempt_id,omitempty"`
@@ -692,7 +746,7 @@ type AttemptReport struct {
 
 func (x *AttemptReport) Reset() {
 	*x = AttemptReport{}
-	mi := &file_proto_jobpb_tracker_proto_msgTypes[9]
+	mi := &file_proto_jobpb_tracker_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -704,7 +758,7 @@ func (x *AttemptReport) String() string {
 func (*AttemptReport) ProtoMessage() {}
 
 func (x *AttemptReport) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_tracker_proto_msgTypes[9]
+	mi := &file_proto_jobpb_tracker_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -717,7 +771,7 @@ func (x *AttemptReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptReport.ProtoReflect.Descriptor instead.
 func (*AttemptReport) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_tracker_proto_rawDescGZIP(), []int{9}
+	return file_proto_jobpb_tracker_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *AttemptReport) GetAttemptId() string {
@@ -745,7 +799,7 @@ type Offer struct {
 
 func (x *Offer) Reset() {
 	*x = Offer{}
-	mi := &file_proto_jobpb_tracker_proto_msgTypes[10]
+	mi := &file_proto_jobpb_tracker_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -757,7 +811,7 @@ func (x *Offer) String() string {
 func (*Offer) ProtoMessage() {}
 
 func (x *Offer) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_tracker_proto_msgTypes[10]
+	mi := &file_proto_jobpb_tracker_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -770,7 +824,7 @@ func (x *Offer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Offer.ProtoReflect.Descriptor instead.
 func (*Offer) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_tracker_proto_rawDescGZIP(), []int{10}
+	return file_proto_jobpb_tracker_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Offer) GetAttemptId() string {
@@ -797,12 +851,13 @@ const file_proto_jobpb_tracker_proto_rawDesc = "" +
 	"attempt_id\x18\x01 \x01(\tR\tattemptId\x12\x16\n" +
 	"\x06offset\x18\x02 \x01(\x03R\x06offset\"C\n" +
 	"\x14ReadLocalLogResponse\x12+\n" +
-	"\x05chunk\x18\x01 \x01(\v2\x15.tusk.job.v1.LogChunkR\x05chunk\"\xe7\x01\n" +
+	"\x05chunk\x18\x01 \x01(\v2\x15.tusk.job.v1.LogChunkR\x05chunk\"\x99\x02\n" +
 	"\vWorkRequest\x12*\n" +
 	"\x05hello\x18\x01 \x01(\v2\x12.tusk.job.v1.HelloH\x00R\x05hello\x126\n" +
 	"\theartbeat\x18\x02 \x01(\v2\x16.tusk.job.v1.HeartbeatH\x00R\theartbeat\x124\n" +
 	"\x06report\x18\x03 \x01(\v2\x1a.tusk.job.v1.AttemptReportH\x00R\x06report\x123\n" +
-	"\bholdings\x18\x04 \x01(\v2\x15.tusk.job.v1.HoldingsH\x00R\bholdingsB\t\n" +
+	"\bholdings\x18\x04 \x01(\v2\x15.tusk.job.v1.HoldingsH\x00R\bholdings\x120\n" +
+	"\aleaving\x18\x05 \x01(\v2\x14.tusk.job.v1.LeavingH\x00R\aleavingB\t\n" +
 	"\amessage\"\x90\x02\n" +
 	"\fWorkResponse\x120\n" +
 	"\awelcome\x18\x01 \x01(\v2\x14.tusk.job.v1.WelcomeH\x00R\awelcome\x126\n" +
@@ -831,7 +886,8 @@ const file_proto_jobpb_tracker_proto_rawDesc = "" +
 	"\x03log\x18\x03 \x01(\v2\x15.tusk.job.v1.LogChunkR\x03log\"-\n" +
 	"\aWelcome\x12\"\n" +
 	"\rdead_after_ms\x18\x01 \x01(\x03R\vdeadAfterMs\"\v\n" +
-	"\tHeartbeat\"_\n" +
+	"\tHeartbeat\"\t\n" +
+	"\aLeaving\"_\n" +
 	"\rAttemptReport\x12\x1d\n" +
 	"\n" +
 	"attempt_id\x18\x01 \x01(\tR\tattemptId\x12/\n" +
@@ -857,7 +913,7 @@ func file_proto_jobpb_tracker_proto_rawDescGZIP() []byte {
 	return file_proto_jobpb_tracker_proto_rawDescData
 }
 
-var file_proto_jobpb_tracker_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_proto_jobpb_tracker_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_proto_jobpb_tracker_proto_goTypes = []any{
 	(*ReadLocalLogRequest)(nil),  // 0: tusk.job.v1.ReadLocalLogRequest
 	(*ReadLocalLogResponse)(nil), // 1: tusk.job.v1.ReadLocalLogResponse
@@ -868,40 +924,42 @@ var file_proto_jobpb_tracker_proto_goTypes = []any{
 	(*FinishedAttempt)(nil),      // 6: tusk.job.v1.FinishedAttempt
 	(*Welcome)(nil),              // 7: tusk.job.v1.Welcome
 	(*Heartbeat)(nil),            // 8: tusk.job.v1.Heartbeat
-	(*AttemptReport)(nil),        // 9: tusk.job.v1.AttemptReport
-	(*Offer)(nil),                // 10: tusk.job.v1.Offer
-	(*LogChunk)(nil),             // 11: tusk.job.v1.LogChunk
-	(*TaskSpec)(nil),             // 12: tusk.job.v1.TaskSpec
-	(*Attempt)(nil),              // 13: tusk.job.v1.Attempt
-	(*Counter)(nil),              // 14: tusk.job.v1.Counter
-	(*TaskReport)(nil),           // 15: tusk.job.v1.TaskReport
-	(*MapOutput)(nil),            // 16: tusk.job.v1.MapOutput
+	(*Leaving)(nil),              // 9: tusk.job.v1.Leaving
+	(*AttemptReport)(nil),        // 10: tusk.job.v1.AttemptReport
+	(*Offer)(nil),                // 11: tusk.job.v1.Offer
+	(*LogChunk)(nil),             // 12: tusk.job.v1.LogChunk
+	(*TaskSpec)(nil),             // 13: tusk.job.v1.TaskSpec
+	(*Attempt)(nil),              // 14: tusk.job.v1.Attempt
+	(*Counter)(nil),              // 15: tusk.job.v1.Counter
+	(*TaskReport)(nil),           // 16: tusk.job.v1.TaskReport
+	(*MapOutput)(nil),            // 17: tusk.job.v1.MapOutput
 }
 var file_proto_jobpb_tracker_proto_depIdxs = []int32{
-	11, // 0: tusk.job.v1.ReadLocalLogResponse.chunk:type_name -> tusk.job.v1.LogChunk
+	12, // 0: tusk.job.v1.ReadLocalLogResponse.chunk:type_name -> tusk.job.v1.LogChunk
 	4,  // 1: tusk.job.v1.WorkRequest.hello:type_name -> tusk.job.v1.Hello
 	8,  // 2: tusk.job.v1.WorkRequest.heartbeat:type_name -> tusk.job.v1.Heartbeat
-	9,  // 3: tusk.job.v1.WorkRequest.report:type_name -> tusk.job.v1.AttemptReport
+	10, // 3: tusk.job.v1.WorkRequest.report:type_name -> tusk.job.v1.AttemptReport
 	5,  // 4: tusk.job.v1.WorkRequest.holdings:type_name -> tusk.job.v1.Holdings
-	7,  // 5: tusk.job.v1.WorkResponse.welcome:type_name -> tusk.job.v1.Welcome
-	8,  // 6: tusk.job.v1.WorkResponse.heartbeat:type_name -> tusk.job.v1.Heartbeat
-	12, // 7: tusk.job.v1.WorkResponse.launch:type_name -> tusk.job.v1.TaskSpec
-	10, // 8: tusk.job.v1.WorkResponse.offer:type_name -> tusk.job.v1.Offer
-	6,  // 9: tusk.job.v1.Holdings.maps:type_name -> tusk.job.v1.FinishedAttempt
-	13, // 10: tusk.job.v1.FinishedAttempt.attempt:type_name -> tusk.job.v1.Attempt
-	14, // 11: tusk.job.v1.FinishedAttempt.counters:type_name -> tusk.job.v1.Counter
-	11, // 12: tusk.job.v1.FinishedAttempt.log:type_name -> tusk.job.v1.LogChunk
-	15, // 13: tusk.job.v1.AttemptReport.report:type_name -> tusk.job.v1.TaskReport
-	16, // 14: tusk.job.v1.Offer.outputs:type_name -> tusk.job.v1.MapOutput
-	2,  // 15: tusk.job.v1.TrackerService.Work:input_type -> tusk.job.v1.WorkRequest
-	0,  // 16: tusk.job.v1.WorkerService.ReadLocalLog:input_type -> tusk.job.v1.ReadLocalLogRequest
-	3,  // 17: tusk.job.v1.TrackerService.Work:output_type -> tusk.job.v1.WorkResponse
-	1,  // 18: tusk.job.v1.WorkerService.ReadLocalLog:output_type -> tusk.job.v1.ReadLocalLogResponse
-	17, // [17:19] is the sub-list for method output_type
-	15, // [15:17] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	9,  // 5: tusk.job.v1.WorkRequest.leaving:type_name -> tusk.job.v1.Leaving
+	7,  // 6: tusk.job.v1.WorkResponse.welcome:type_name -> tusk.job.v1.Welcome
+	8,  // 7: tusk.job.v1.WorkResponse.heartbeat:type_name -> tusk.job.v1.Heartbeat
+	13, // 8: tusk.job.v1.WorkResponse.launch:type_name -> tusk.job.v1.TaskSpec
+	11, // 9: tusk.job.v1.WorkResponse.offer:type_name -> tusk.job.v1.Offer
+	6,  // 10: tusk.job.v1.Holdings.maps:type_name -> tusk.job.v1.FinishedAttempt
+	14, // 11: tusk.job.v1.FinishedAttempt.attempt:type_name -> tusk.job.v1.Attempt
+	15, // 12: tusk.job.v1.FinishedAttempt.counters:type_name -> tusk.job.v1.Counter
+	12, // 13: tusk.job.v1.FinishedAttempt.log:type_name -> tusk.job.v1.LogChunk
+	16, // 14: tusk.job.v1.AttemptReport.report:type_name -> tusk.job.v1.TaskReport
+	17, // 15: tusk.job.v1.Offer.outputs:type_name -> tusk.job.v1.MapOutput
+	2,  // 16: tusk.job.v1.TrackerService.Work:input_type -> tusk.job.v1.WorkRequest
+	0,  // 17: tusk.job.v1.WorkerService.ReadLocalLog:input_type -> tusk.job.v1.ReadLocalLogRequest
+	3,  // 18: tusk.job.v1.TrackerService.Work:output_type -> tusk.job.v1.WorkResponse
+	1,  // 19: tusk.job.v1.WorkerService.ReadLocalLog:output_type -> tusk.job.v1.ReadLocalLogResponse
+	18, // [18:20] is the sub-list for method output_type
+	16, // [16:18] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_proto_jobpb_tracker_proto_init() }
@@ -916,6 +974,7 @@ func file_proto_jobpb_tracker_proto_init() {
 		(*WorkRequest_Heartbeat)(nil),
 		(*WorkRequest_Report)(nil),
 		(*WorkRequest_Holdings)(nil),
+		(*WorkRequest_Leaving)(nil),
 	}
 	file_proto_jobpb_tracker_proto_msgTypes[3].OneofWrappers = []any{
 		(*WorkResponse_Welcome)(nil),
@@ -931,7 +990,7 @@ func file_proto_jobpb_tracker_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_proto_jobpb_tracker_proto_rawDesc), len(file_proto_jobpb_tracker_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   11,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

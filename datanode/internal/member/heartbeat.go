@@ -67,12 +67,12 @@ func (m *Member) beat(ctx context.Context, namenode fspb.ClusterServiceClient, a
 	}
 	// Until a leader has answered, beats come quickly, so that a cluster that
 	// has just started or elected is soon ready.
-	hurry := minInterval
+	hurry, era := minInterval, m.noteEra(0)
 	for {
 		id, usage := m.Store.Identity(), m.Store.Usage()
 		usage.Transfers = m.Transfers()
 		stalled.Reset(answerTimeout)
-		err := stream.Send(&fspb.HeartbeatRequest{ClusterId: id.ClusterID, StorageId: id.StorageID, Usage: usage, Inventory: m.Store.Inventory()})
+		err := stream.Send(&fspb.HeartbeatRequest{ClusterId: id.ClusterID, StorageId: id.StorageID, Usage: usage, Inventory: m.Store.Inventory(), Era: era})
 		if err != nil && !errors.Is(err, io.EOF) { // after io.EOF, Recv has the reason
 			return err
 		}
@@ -81,6 +81,7 @@ func (m *Member) beat(ctx context.Context, namenode fspb.ClusterServiceClient, a
 			return err
 		}
 		stalled.Stop()
+		era = m.noteEra(resp.GetEra())
 		answered(resp)
 
 		interval := min(max(time.Duration(resp.GetIntervalMs())*time.Millisecond, minInterval), maxInterval)

@@ -31,6 +31,7 @@ type Member struct {
 
 	mu         sync.Mutex
 	registered bool
+	era        uint64          // the latest that a namenode has named
 	leaders    map[string]bool // the namenodes whose last answer was that they lead
 }
 
@@ -113,4 +114,12 @@ func (m *Member) noteLeader(addr string, leads bool) {
 	} else {
 		delete(m.leaders, addr)
 	}
+}
+
+// noteEra returns the latest era known, this one included.
+func (m *Member) noteEra(era uint64) uint64 {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.era = max(m.era, era)
+	return m.era
 }

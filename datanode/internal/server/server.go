@@ -51,11 +51,15 @@ type Server struct {
 	MaxTransfers int
 
 	transfers atomic.Int32
+	idle      atomic.Int32  // those of them that await a request
 	pool      transfer.Pool // of connections to the next nodes of pipelines
 }
 
 // Transfers returns the number of connections that are being served.
 func (s *Server) Transfers() int32 { return s.transfers.Load() }
+
+// Busy reports whether any request is being served.
+func (s *Server) Busy() bool { return s.transfers.Load() > s.idle.Load() }
 
 // Serve serves l until ctx ends, and returns once every transfer has.
 func (s *Server) Serve(ctx context.Context, l net.Listener) error {
@@ -138,6 +142,8 @@ func (c *session) serve(ctx context.Context) error {
 }
 
 func (c *session) readRequest() (proto.Message, error) {
+	c.idle.Add(1)
+	defer c.idle.Add(-1)
 	defer time.AfterFunc(requestTimeout, c.conn.Close).Stop()
 	op, err := c.conn.ReadOp()
 	if err != nil {

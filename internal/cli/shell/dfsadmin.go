@@ -80,10 +80,21 @@ func (s *session) printDatanode(report *fspb.DatanodeReport) {
 		contact = time.UnixMilli(ms).Format(time.UnixDate)
 	}
 	s.printf("Name: %s (%s)\nHostname: %[2]s\nRack: %s\n", node.GetAddr(), s.safe(node.GetName()), s.safe(node.GetRack()))
+	s.printf("Decommission Status : %s\n", decommissionStatus(report))
 	s.printf("Configured Capacity: %s\nDFS Used: %s\nDFS Remaining: %s\nDFS Used%%: %.2f%%\n",
 		bothWays(usage.GetCapacity()), bothWays(usage.GetUsed()), bothWays(usage.GetAvailable()), percent(usage.GetUsed(), usage.GetCapacity()))
 	s.printf("Failed Volumes: %d\nXceivers: %d\nLast contact: %s\nNum of Blocks: %d\n\n",
 		usage.GetFailedFolders(), usage.GetTransfers(), contact, usage.GetReplicas())
+}
+
+func decommissionStatus(report *fspb.DatanodeReport) string {
+	switch {
+	case report.GetDrained():
+		return "Decommissioned"
+	case report.GetNode().GetDraining():
+		return "Decommission in progress"
+	}
+	return "Normal"
 }
 
 // bothWays writes a size as "1536 (1.5 KB)".

@@ -53,7 +53,7 @@ func (r *remote) Space() (space, error) {
 
 func spaceOf(nodes []*fspb.DatanodeReport) (total space) {
 	for _, n := range nodes {
-		if n.GetNode().GetLiveness() != fspb.Liveness_LIVENESS_DEAD {
+		if n.GetNode().GetLiveness() != fspb.Liveness_LIVENESS_DEAD && !n.GetNode().GetDraining() {
 			total.Size += n.GetUsage().GetCapacity()
 			total.Used += n.GetUsage().GetUsed()
 			total.Available += n.GetUsage().GetAvailable()

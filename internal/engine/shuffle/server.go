@@ -86,7 +86,7 @@ func (s *Server) converse(conn net.Conn) {
 			return
 		}
 		if string(hello[:]) != greeting {
-			refuse(conn, fault.Unsupported.Errorf("the reducer speaks shuffle version %d; run the same release on every node", hello[1]))
+			refuse(conn, fault.Unsupported.Errorf("the reducer speaks shuffle version %d and this node %d; run the same release on every node", hello[1], greeting[1]))
 			return
 		}
 		run, err := s.open(&req)

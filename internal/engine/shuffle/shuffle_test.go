@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"path/filepath"
@@ -191,4 +192,15 @@ func TestFrozenNodesHoldNothingUpOnceTheirMapsRunAgain(t *testing.T) {
 	runs, err := f.Fetch(t.Context(), offers)
 	check(t, err)
 	expectPartition1(t, runs)
+}
+
+func TestAnotherVersionIsRefusedByName(t *testing.T) {
+	conn, err := net.Dial("tcp", serve(t).runMap(t, 0, 0).Addr)
+	check(t, err)
+	defer conn.Close()
+	_, err = conn.Write([]byte("S\x09\x00")) // the last is an empty request
+	check(t, err)
+	if reply, _ := io.ReadAll(conn); !strings.Contains(string(reply), "version 9 and this node 1") {
+		t.Errorf("the reply is %q", reply)
+	}
 }

@@ -72,6 +72,8 @@ type worker struct {
 	Available     int64     `json:"available"`
 	Blocks        int64     `json:"blocks"`
 	FailedFolders int32     `json:"failed_folders"`
+	Draining      bool      `json:"draining"`
+	Drained       bool      `json:"drained"`
 	Slots         int       `json:"slots"`
 	Busy          int       `json:"busy_slots"`
 	LastContact   time.Time `json:"last_contact,omitzero"`
@@ -143,6 +145,7 @@ func pair(datanodes []*fspb.DatanodeReport, trackers []term.Tracker) []worker {
 		w := worker{
 			Name: node.GetName(), Rack: node.GetRack(), Datanode: strings.ToLower(strings.TrimPrefix(node.GetLiveness().String(), "LIVENESS_")),
 			Capacity: usage.GetCapacity(), Used: usage.GetUsed(), Available: usage.GetAvailable(), Blocks: usage.GetReplicas(), FailedFolders: usage.GetFailedFolders(),
+			Draining: node.GetDraining(), Drained: d.GetDrained(),
 		}
 		if ms := d.GetLastContactMs(); ms != 0 {
 			w.LastContact = time.UnixMilli(ms).UTC()

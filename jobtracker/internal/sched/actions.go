@@ -67,6 +67,9 @@ type Bar struct {
 	Until time.Time
 }
 
+// Dismiss ends the membership of a worker that is leaving. A WorkerLost follows.
+type Dismiss struct{ Node string }
+
 // Report gives the new status of a job that is running, without its counters.
 type Report struct {
 	Job    jobid.Job
@@ -88,5 +91,6 @@ func (Commit) action()  {}
 func (Verdict) action() {}
 func (Forget) action()  {}
 func (Bar) action()     {}
+func (Dismiss) action() {}
 func (Report) action()  {}
 func (Finish) action()  {}

@@ -47,6 +47,10 @@ type WorkerJoined struct {
 	Outputs []Past      // the finished maps that it holds
 }
 
+// WorkerLeaving gives a worker no more attempts. A Dismiss follows, once no job
+// can gain by its staying.
+type WorkerLeaving struct{ Node string }
+
 // WorkerLost removes a worker, with its attempts and its map outputs.
 type WorkerLost struct{ Node string }
 

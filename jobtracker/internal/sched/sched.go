@@ -33,6 +33,7 @@ type Scheduler struct {
 	freed   []*worker // those that gained room in this step
 	saving  []*worker // those that keep their room for a large task
 	barred  []*worker // in the order that their bars end
+	leaving []*worker // those that are yet to be dismissed
 
 	jobs     []*job // oldest first
 	users    map[string]*share
@@ -56,6 +57,7 @@ func (s *Scheduler) Step(now time.Time, e Event) []Action {
 	}
 	s.jobs = slices.DeleteFunc(s.jobs, func(j *job) bool { return j.ended })
 	s.dispatch()
+	s.dismiss()
 	for _, j := range s.jobs {
 		s.report(j)
 	}

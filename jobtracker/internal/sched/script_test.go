@@ -25,7 +25,7 @@ var update = flag.Bool("update", false, "rewrite the actions in testdata")
 // and the indented lines under it are the actions that must follow:
 //
 //	join NODE SLOTS [ATTEMPT]... a node's rack is its first letter; it holds these outputs
-//	lose NODE
+//	leave | lose NODE
 //	job JOB REDUCERS MAP...      a map is the nodes that hold its input: a1,b2
 //	resume JOB REDUCERS MAP...   with committed=ATTEMPT and failed=ATTEMPT
 //	kill JOB
@@ -129,6 +129,8 @@ func parseEvent(t *testing.T, verb string, words []string) Event {
 			e.Jobs, e.Outputs = append(e.Jobs, held.Attempt.Job), append(e.Outputs, held)
 		}
 		return e
+	case "leave":
+		return WorkerLeaving{Node: args[0]}
 	case "lose":
 		return WorkerLost{Node: args[0]}
 	case "kill":
@@ -224,6 +226,8 @@ func describe(action Action) string {
 		return "commit " + short(a.Attempt)
 	case Forget:
 		return fmt.Sprintf("forget %s on %s", a.Job, a.Node)
+	case Dismiss:
+		return "dismiss " + a.Node
 	case Bar:
 		return "bar " + a.Node
 	case Offer:

@@ -54,6 +54,7 @@ func (s *Scheduler) whyNoWorker(p *phase) reason {
 	why := noWorkers
 	for _, w := range s.workers {
 		switch {
+		case w.leaving:
 		case w.suits(p):
 			return allBarred
 		case p.job.Platform == "" || p.job.Platform == w.Platform:

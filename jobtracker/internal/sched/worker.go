@@ -8,9 +8,9 @@ import (
 
 type worker struct {
 	Worker
-	lost        bool
-	barredUntil time.Time // zero unless it is barred
-	saving      bool      // it starts nothing until a large task fits
+	lost, leaving bool
+	barredUntil   time.Time // zero unless it is barred
+	saving        bool      // it starts nothing until a large task fits
 
 	attempts []*attempt
 	usedMiB  int
@@ -23,7 +23,7 @@ type worker struct {
 	inCluster, inRack *list.Element // set while it is among the idle
 }
 
-func (w *worker) usable() bool { return !w.lost && w.barredUntil.IsZero() }
+func (w *worker) usable() bool { return !w.lost && !w.leaving && w.barredUntil.IsZero() }
 
 // suits reports whether w could run a task of p, if it ran nothing else.
 func (w *worker) suits(p *phase) bool {
@@ -103,7 +103,7 @@ func (e WorkerLost) apply(s *Scheduler) {
 	if w.usable() {
 		s.enlist(w, -1)
 	}
-	w.lost, s.barred = true, without(s.barred, w)
+	w.lost, s.barred, s.leaving = true, without(s.barred, w), without(s.leaving, w)
 	s.idle.update(w)
 
 	// Take stock of all that is lost first, so that none of it is counted on.

@@ -40,6 +40,8 @@ func (t *Term) perform(now time.Time, action sched.Action) {
 		t.judge(now, a)
 	case sched.Bar:
 		t.Log.Warn("tasktracker barred: tasks that fail there succeed elsewhere", "node", a.Node, "until", a.Until)
+	case sched.Dismiss:
+		t.workers[a.Node].drop(errLeft)
 	case sched.Report:
 		t.jobs[a.Job].announce(a.Status)
 	case sched.Finish:

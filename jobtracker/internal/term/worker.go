@@ -3,6 +3,7 @@ package term
 import (
 	"cmp"
 	"context"
+	"errors"
 	"sync/atomic"
 	"time"
 
@@ -15,6 +16,8 @@ import (
 
 // outboxSize is how far a tasktracker may fall behind before it is dropped.
 const outboxSize = 1 << 14
+
+var errLeft = errors.New("it asked to leave")
 
 // A worker is one tasktracker's membership.
 type worker struct {
@@ -57,7 +60,7 @@ func (t *Term) Work(stream jobpb.TrackerService_WorkServer) error {
 	if err := t.await(context.Background(), ctx.Done()); err != nil {
 		return err
 	}
-	if stream.Context().Err() != nil {
+	if stream.Context().Err() != nil || errors.Is(context.Cause(ctx), errLeft) {
 		t.Log.Info("tasktracker hung up", "node", w.GetName())
 	} else {
 		t.Log.Warn("tasktracker lost", "node", w.GetName(), "error", context.Cause(ctx))
@@ -146,13 +149,25 @@ func (t *Term) listen(w *worker, stream jobpb.TrackerService_WorkServer) error {
 		}
 		silence.Reset(t.DeadAfter)
 		w.heardMs.Store(time.Now().UnixMilli())
-		if m.GetReport() == nil {
+		switch {
+		case m.GetReport() != nil:
+			if err := t.hear(m.GetReport()); err != nil {
+				return err
+			}
+		case m.GetLeaving() != nil:
+			t.excuse(w)
+		default:
 			w.send(&jobpb.WorkResponse{Message: &jobpb.WorkResponse_Heartbeat{Heartbeat: &jobpb.Heartbeat{}}})
-			continue
 		}
-		if err := t.hear(m.GetReport()); err != nil {
-			return err
-		}
+	}
+}
+
+func (t *Term) excuse(w *worker) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.workers[w.GetName()] == w {
+		t.Log.Info("tasktracker is leaving", "node", w.GetName())
+		t.stepLocked(sched.WorkerLeaving{Node: w.GetName()})
 	}
 }
 

@@ -3,14 +3,15 @@ package consensus
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	mathrand "math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/raft"
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tusk/tusk/internal/auth"
 	"github.com/tusk/tusk/internal/fault"
 	"github.com/tusk/tusk/internal/rpc"
 	"github.com/tusk/tusk/namenode/internal/state"
@@ -39,7 +40,7 @@ func firstEntries(ctx context.Context, cfg Config, raftID string) ([]*raft.Log, 
 		}
 		return nil, nil
 	}
-	if err := survey(ctx, cfg, others); err != nil {
+	if err := checkAlone(ctx, cfg.Secret, others); err != nil {
 		return nil, err
 	}
 
@@ -51,30 +52,42 @@ func firstEntries(ctx context.Context, cfg Config, raftID string) ([]*raft.Log, 
 		BlockEpoch: 1 + mathrand.Uint32N(state.BlockEpochs-1),
 		Founder:    founder,
 	}}})
-	members := raft.Configuration{Servers: []raft.Server{{ID: raft.ServerID(raftID), Address: raft.ServerAddress(raftID)}}}
 	return []*raft.Log{
-		{Index: 1, Term: foundingTerm, Type: raft.LogConfiguration, Data: raft.EncodeConfiguration(members)},
+		{Index: 1, Term: foundingTerm, Type: raft.LogConfiguration, Data: raft.EncodeConfiguration(soleMember(raftID))},
 		{Index: 2, Term: foundingTerm, Type: raft.LogCommand, Data: genesis},
 	}, err
 }
 
-// survey fails if one of addrs belongs to a cluster. A bootstrap flag that was
-// left in a service file must not turn a wiped member into a rival cluster.
-func survey(ctx context.Context, cfg Config, addrs []string) error {
-	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
-	defer cancel()
+// survey returns the ID of the cluster that each of addrs answers for, if any.
+func survey(ctx context.Context, secret auth.Secret, addrs []string) ([]string, error) {
+	clusters := make([]string, len(addrs))
 	var asks errgroup.Group
-	for _, addr := range addrs {
+	for i, addr := range addrs {
 		asks.Go(func() error {
-			conn, err := rpc.Dial(addr, cfg.Secret)
+			conn, err := rpc.Dial(addr, secret)
 			if err != nil {
 				return err
 			}
-			if status, _ := fspb.NewClusterServiceClient(conn).Status(ctx, &fspb.StatusRequest{}); status.GetClusterId() != "" {
-				err = fault.Exists.Errorf("the namenode at %s belongs to a cluster already; start without bootstrapping to join it", addr)
-			}
-			return errors.Join(err, conn.Close())
+			status, _ := fspb.NewClusterServiceClient(conn).Status(ctx, &fspb.StatusRequest{})
+			clusters[i] = status.GetClusterId()
+			return conn.Close()
 		})
 	}
-	return asks.Wait()
+	return clusters, asks.Wait()
+}
+
+// checkAlone fails if one of addrs belongs to a cluster. A bootstrap flag that was
+// left in a service file must not turn a wiped member into a rival cluster.
+func checkAlone(ctx context.Context, secret auth.Secret, addrs []string) error {
+	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
+	defer cancel()
+	clusters, err := survey(ctx, secret, addrs)
+	if i := slices.IndexFunc(clusters, func(id string) bool { return id != "" }); i >= 0 {
+		return fault.Exists.Errorf("the namenode at %s belongs to a cluster already; start without bootstrapping to join it", addrs[i])
+	}
+	return err
+}
+
+func soleMember(raftID string) raft.Configuration {
+	return raft.Configuration{Servers: []raft.Server{{ID: raft.ServerID(raftID), Address: raft.ServerAddress(raftID)}}}
 }

@@ -4,7 +4,9 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
+	"io"
 	"net"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -118,5 +120,27 @@ func TestLogEntries(t *testing.T) {
 	}
 	if _, err := encodeCommand(&statepb.Command{RequestId: string(make([]byte, maxEntrySize))}); !errors.Is(err, fault.Limit) {
 		t.Errorf("a huge command: got %v", err)
+	}
+}
+
+func TestAnotherProtocolVersionIsRefusedByName(t *testing.T) {
+	p, addr := listening(t, "member", "secret")
+	conn, err := net.Dial("tcp", addr)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	if reply, err := exchange(conn, append([]byte{'R', 9}, nonce()...), 1); err != nil || reply[0] != handshakeVersion {
+		t.Errorf("a newer dialer was told %v (%v)", reply, err)
+	}
+
+	ours, theirs := net.Pipe()
+	defer ours.Close()
+	go func() {
+		_, _ = io.ReadFull(theirs, make([]byte, helloSize))
+		_, _ = theirs.Write([]byte{9})
+	}()
+	if err := p.introduce(ours, "newer"); !errors.Is(err, fault.Unsupported) || !strings.Contains(err.Error(), "version 9 of the namenodes' protocol and this one 1") {
+		t.Errorf("got %v", err)
 	}
 }

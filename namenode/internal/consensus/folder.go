@@ -23,15 +23,16 @@ import (
 	"github.com/tusk/tusk/namenode/internal/state"
 )
 
-// A namenode's folder holds these, and Raft's "snapshots". They are made in
-// this order, and the folder counts as empty until the log exists.
+// A namenode's folder holds these. They are made in this order, and
+// the folder counts as empty until the log exists.
 const (
 	identityFile = "namenode.json"
 	logFile      = "raft.db"
 	stateFile    = "state.db"
+	snapshotsDir = "snapshots" // as Raft names it
 
 	folderFormat = 1
-	rejoin       = "empty the folder to have this namenode join afresh"
+	rejoin       = `empty the folder to have this namenode join afresh, or if no other is left, run "tusk recover"`
 )
 
 type identity struct {
@@ -116,13 +117,9 @@ func openLog(path string) (*raftboltdb.BoltStore, error) {
 
 // identify reads the namenode's identity, or gives an empty folder a new one.
 func (f *folder) identify(ctx context.Context, cfg Config) error {
-	data, err := os.ReadFile(f.path(identityFile))
-	if err == nil {
-		err = json.Unmarshal(data, &f.identity)
-	}
-	switch {
-	case f.identity.Format > folderFormat:
-		return fault.Unsupported.Errorf("%s has format %d and this release reads %d; run a newer release", f.dir, f.identity.Format, folderFormat)
+	switch err := f.readIdentity(); {
+	case errors.Is(err, fault.Unsupported):
+		return err
 	case f.lacks(logFile) && f.lacks(stateFile) && f.identity.ClusterID == "":
 		return f.initialize(ctx, cfg)
 	case f.lacks(logFile):
@@ -142,6 +139,14 @@ func (f *folder) initialize(ctx context.Context, cfg Config) error {
 	if err := f.saveIdentity(); err != nil {
 		return err
 	}
+	var term uint64 // one that is to join has seen none
+	if len(first) > 0 {
+		term = foundingTerm
+	}
+	return f.createLog(term, first)
+}
+
+func (f *folder) createLog(term uint64, first []*raft.Log) error {
 	temp := f.path(logFile + ".tmp")
 	if err := os.RemoveAll(temp); err != nil {
 		return err
@@ -150,13 +155,24 @@ func (f *folder) initialize(ctx context.Context, cfg Config) error {
 	if err != nil {
 		return err
 	}
-	if len(first) > 0 {
-		err = errors.Join(log.SetUint64([]byte("CurrentTerm"), foundingTerm), log.StoreLogs(first))
+	if term > 0 {
+		err = errors.Join(log.SetUint64([]byte("CurrentTerm"), term), log.StoreLogs(first))
 	}
 	if err := errors.Join(err, log.Close()); err != nil {
 		return fmt.Errorf("write %s: %w", temp, err)
 	}
 	return durable.Rename(temp, f.path(logFile))
+}
+
+func (f *folder) readIdentity() error {
+	data, err := os.ReadFile(f.path(identityFile))
+	if err == nil {
+		err = json.Unmarshal(data, &f.identity)
+	}
+	if f.identity.Format > folderFormat {
+		return fault.Unsupported.Errorf("%s has format %d and this release reads %d; run a newer release", f.dir, f.identity.Format, folderFormat)
+	}
+	return err
 }
 
 func (f *folder) saveIdentity() error {

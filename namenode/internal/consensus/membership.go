@@ -19,25 +19,41 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// Enroll returns once the cluster has this node as a voter at its present
-// addresses, or ctx has ended. It fails if the cluster turns away a node that
-// has never been a member; a member keeps trying, since it can serve meanwhile.
+// enrollEvery is how often a member checks that it still is one.
+const enrollEvery = time.Second
+
+// Enroll has the cluster take this node as a voter at its present addresses, and
+// watches over that until ctx ends. It fails if the cluster turns away a node
+// that has never been a member, or has removed this one. After any other refusal
+// a member keeps trying, since it can serve meanwhile.
 func (n *Node) Enroll(ctx context.Context) error {
 	pace := retry.Backoff{Min: 20 * time.Millisecond, Max: 5 * time.Second}
-	for !n.enrolled() {
-		// A founder that cannot name its cluster yet must not pass for empty.
-		if cluster := n.folder.clusterID(); cluster != "" || !n.IsVoter() {
-			err := n.join(ctx, cluster)
-			switch {
-			case err == nil || ctx.Err() != nil:
-				return nil
-			case cluster == "" && !errors.Is(err, fault.Unavailable):
-				return fmt.Errorf("join the cluster at %s: %w", strings.Join(n.cfg.Addrs, ", "), err)
-			}
-			n.cfg.Log.Warn("cannot join the cluster yet", "error", err)
+	for leaderless := 0; ctx.Err() == nil; {
+		// One that was removed while it was away knows only that no leader calls.
+		if _, leader := n.raft.LeaderWithID(); leader == "" {
+			leaderless++
+		} else {
+			leaderless = 0
 		}
-		if pace.Wait(ctx) != nil {
-			break
+		cluster := n.folder.clusterID()
+		if cluster == "" && n.IsVoter() {
+			_ = pace.Wait(ctx) // a founder that cannot name its cluster yet must not pass for empty
+			continue
+		}
+		var err error
+		if !n.enrolled() || leaderless > 2 {
+			err = n.join(ctx, cluster)
+		}
+		switch {
+		case err == nil || ctx.Err() != nil:
+			_ = retry.Sleep(ctx, enrollEvery)
+		case errors.Is(err, fault.Fenced):
+			return err
+		case cluster == "" && !errors.Is(err, fault.Unavailable):
+			return fmt.Errorf("join the cluster at %s: %w", strings.Join(n.cfg.Addrs, ", "), err)
+		default:
+			n.cfg.Log.Warn("cannot join the cluster yet", "error", err)
+			_ = pace.Wait(ctx)
 		}
 	}
 	return nil
@@ -50,24 +66,29 @@ func (n *Node) enrolled() bool {
 
 func (n *Node) join(ctx context.Context, cluster string) error {
 	// A member asks itself first, because it knows who leads its own cluster.
-	addrs := n.cfg.Addrs
+	var addrs []string
 	if n.IsVoter() {
-		addrs = append([]string{n.self.Addr}, addrs...)
+		addrs = append(addrs, n.self.Addr)
+	}
+	addrs = append(addrs, n.cfg.Addrs...)
+	members, _ := n.Namenodes() // as in enrolled
+	for _, m := range members {
+		addrs = append(addrs, m.Addr)
 	}
 	conn, err := leader.Dial(addrs, n.cfg.Secret)
 	if err != nil {
 		return err
 	}
-	_, err = fspb.NewClusterServiceClient(conn).Join(ctx, &fspb.JoinRequest{Node: n.self, ClusterId: cluster})
+	_, err = fspb.NewClusterServiceClient(conn).Join(ctx, &fspb.JoinRequest{Node: n.self, ClusterId: cluster, Era: n.state.Era()})
 	return errors.Join(err, conn.Close())
 }
 
-// Admit makes a namenode a voter, in place of any member of its name, or
+// Admit makes an empty namenode a voter, in place of any member of its name, or
 // records a member's new addresses. It may be repeated after a failure.
-func (t *Term) Admit(ctx context.Context, joiner *fspb.Namenode) error {
+func (t *Term) Admit(ctx context.Context, joiner *fspb.Namenode, empty bool) error {
 	t.admitting.Lock()
 	defer t.admitting.Unlock()
-	if err := t.vet(joiner); err != nil {
+	if err := t.vet(ctx, joiner, empty); err != nil {
 		return err
 	}
 	recorded, err := t.Propose(ctx, &statepb.Command{Op: &statepb.Command_SetNamenode{SetNamenode: joiner}})
@@ -94,19 +115,29 @@ func (t *Term) Admit(ctx context.Context, joiner *fspb.Namenode) error {
 	return nil
 }
 
-// vet turns away a namenode that cannot be reached, or that would push out one
-// that is running.
-func (t *Term) vet(joiner *fspb.Namenode) error {
+// vet turns away a namenode that is a member no longer, that cannot be reached,
+// or that would push out one that is running.
+func (t *Term) vet(ctx context.Context, joiner *fspb.Namenode, empty bool) error {
+	if err := t.Confirm(ctx); err != nil {
+		return err
+	}
+	members, err := t.node.Namenodes()
+	if err != nil {
+		return err
+	}
+	// A namenode is listed before it is sent anything, so before it knows its cluster.
+	if !empty && !slices.ContainsFunc(members, func(m *fspb.Namenode) bool { return m.RaftId == joiner.GetRaftId() }) {
+		return fault.Fenced.Errorf("namenode %s has been removed from the cluster, or replaced; empty its folder to have it join afresh", joiner.GetName())
+	}
 	if err := t.node.peers.probe(joiner.GetRaftId(), joiner.GetAddr()); err != nil {
 		return fault.Unavailable.Errorf("the leader cannot reach namenode %s at %s: %v", joiner.GetName(), joiner.GetAddr(), err)
 	}
-	members, err := t.node.Namenodes()
 	for _, m := range members {
 		if m.Name == joiner.Name && m.RaftId != joiner.RaftId && t.node.peers.probe(m.RaftId, m.Addr) == nil {
 			return fault.Exists.Errorf("a namenode named %s is running at %s; stop it, or choose another name", m.Name, m.Addr)
 		}
 	}
-	return err
+	return nil
 }
 
 // awaitLog waits until a member's log reaches an index, unless it goes away.

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"os"
 	"sync"
 	"time"
 
@@ -158,6 +159,21 @@ func (n *Node) addrs(id string) []string {
 		}
 	}
 	return append(addrs, n.cfg.Addrs...)
+}
+
+// Addr returns this node's address.
+func (n *Node) Addr() string { return n.self.Addr }
+
+// TempFile returns a file without a name, on the disk that holds the state.
+func (n *Node) TempFile() (*os.File, error) {
+	f, err := os.CreateTemp(n.cfg.Dir, "*.tmp")
+	if err != nil {
+		return nil, err
+	}
+	if err := os.Remove(f.Name()); err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
+	return f, nil
 }
 
 // Leader returns the address of the namenode that this one follows, or "".

@@ -15,6 +15,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/tusk/tusk/internal/auth"
+	"github.com/tusk/tusk/internal/fault"
 	"github.com/tusk/tusk/internal/portmux"
 )
 
@@ -23,8 +24,10 @@ import (
 // for the one that was there before.
 //
 //	dialer:   'R' | version (1) | nonce (16)
-//	listener: nonce (16) | MAC("raft listener", all before it | its Raft ID)
+//	listener: version (1) | nonce (16) | MAC("raft listener", the dialer's bytes | nonce | its Raft ID)
 //	dialer:   MAC("raft dialer", the same)
+//
+// To a dialer of another version, the listener sends only its own.
 const (
 	handshakeVersion = 1
 	nonceSize        = 16
@@ -36,7 +39,7 @@ const (
 	maxHandshakes    = 64
 )
 
-var errStranger = errors.New("it is another namenode, or has another credential or protocol version")
+var errStranger = errors.New("it is another namenode, or has another credential")
 
 // peers is Raft's stream layer. What Raft takes for an address is a Raft ID.
 type peers struct {
@@ -146,12 +149,16 @@ func (p *peers) answer(conn net.Conn) error {
 		return err
 	}
 	hello, err := exchange(conn, nil, helloSize)
-	if err != nil || hello[1] != handshakeVersion {
+	if err != nil {
+		return err
+	}
+	if hello[1] != handshakeVersion {
+		_, _ = conn.Write([]byte{handshakeVersion}) // it is hung up on either way
 		return errStranger
 	}
 	mine := nonce()
 	signed := slices.Concat(hello, mine, []byte(p.self))
-	proof, err := exchange(conn, append(mine, p.secret.Sign(listenerPurpose, signed)...), sha256.Size)
+	proof, err := exchange(conn, slices.Concat([]byte{handshakeVersion}, mine, p.secret.Sign(listenerPurpose, signed)), sha256.Size)
 	if err != nil || !p.secret.Signed(dialerPurpose, signed, proof) {
 		return errStranger
 	}
@@ -163,8 +170,15 @@ func (p *peers) introduce(conn net.Conn, id string) error {
 		return err
 	}
 	hello := append([]byte{byte(portmux.Raft), handshakeVersion}, nonce()...)
-	reply, err := exchange(conn, hello, nonceSize+sha256.Size)
+	version, err := exchange(conn, hello, 1)
 	if err != nil {
+		return err
+	}
+	if version[0] != handshakeVersion {
+		return fault.Unsupported.Errorf("it speaks version %d of the namenodes' protocol and this one %d; run the same release on both", version[0], handshakeVersion)
+	}
+	reply := make([]byte, nonceSize+sha256.Size)
+	if _, err := io.ReadFull(conn, reply); err != nil {
 		return err
 	}
 	signed := slices.Concat(hello, reply[:nonceSize], []byte(id))

@@ -104,13 +104,7 @@ func (t *Term) await(ctx context.Context, start func() raft.Future) error {
 // the call began. A read of the state that follows it is linearizable, since a
 // change is acknowledged only once the leader's own state has it.
 func (t *Term) Confirm(ctx context.Context) error {
-	var others []raft.ServerID
-	for _, s := range t.node.servers() {
-		if s.Suffrage == raft.Voter && string(s.ID) != t.node.self.RaftId {
-			others = append(others, s.ID)
-		}
-	}
-	if !t.quorum.confirm(ctx, others) || t.node.raft.CurrentTerm() != t.number {
+	if !t.quorum.confirm(ctx, t.voters(t.node.self.RaftId)) || t.node.raft.CurrentTerm() != t.number {
 		return t.node.NotLeader()
 	}
 	return nil

@@ -24,8 +24,13 @@ func (n Node) Live() bool { return n.Info.GetLiveness() == fspb.Liveness_LIVENES
 // Dead reports whether the node has been declared dead.
 func (n Node) Dead() bool { return n.Info.GetLiveness() == fspb.Liveness_LIVENESS_DEAD }
 
+// Draining reports whether the node is to be emptied.
+func (n Node) Draining() bool { return n.Info.GetDraining() }
+
 // Takes reports whether a block of the given size can be sent to the node.
-func (n Node) Takes(size int64) bool { return n.Live() && n.Usage.GetAvailable() >= size }
+func (n Node) Takes(size int64) bool {
+	return n.Live() && !n.Draining() && n.Usage.GetAvailable() >= size
+}
 
 // A Cluster is every registered datanode, by rising number.
 type Cluster []Node
@@ -52,7 +57,7 @@ func (c Cluster) Nodes(numbers []uint64) []Node {
 func (c Cluster) Wanted(replication int32) int {
 	members := 0
 	for i := 0; i < len(c) && members < int(replication); i++ {
-		if !c[i].Info.Replaced {
+		if !c[i].Info.Forgotten && !c[i].Draining() {
 			members++
 		}
 	}

@@ -12,12 +12,13 @@ import (
 )
 
 // cluster makes a node of each word: its rack, then "?" if it is silent or "!"
-// if it is dead. Node n is named "n".
+// if it is dead, then ">" if it is draining. Node n is named "n".
 func cluster(spec string) Cluster {
 	var c Cluster
 	for i, word := range strings.Fields(spec) {
+		word, draining := strings.CutSuffix(word, ">")
 		liveness := map[string]fspb.Liveness{"": fspb.Liveness_LIVENESS_LIVE, "?": fspb.Liveness_LIVENESS_SILENT, "!": fspb.Liveness_LIVENESS_DEAD}[word[1:]]
-		c = append(c, Node{uint64(i + 1), &fspb.Datanode{Name: fmt.Sprint(i + 1), Rack: word[:1], Liveness: liveness}, &fspb.Usage{Available: 1000}})
+		c = append(c, Node{uint64(i + 1), &fspb.Datanode{Name: fmt.Sprint(i + 1), Rack: word[:1], Liveness: liveness, Draining: draining}, &fspb.Usage{Available: 1000}})
 	}
 	return c
 }
@@ -82,9 +83,44 @@ func TestReaderTriesNearestLiveFirst(t *testing.T) {
 	}
 }
 
+// block is good, stray, corrupt or absent on each node.
+func block(standings string, replication int32) *statepb.Block {
+	b := &statepb.Block{Replication: replication}
+	for i, mark := range standings {
+		if mark != '-' {
+			b.Locations = append(b.Locations, &statepb.Location{Node: uint64(i + 1), Standing: statepb.Standing(strings.IndexRune("-gsc", mark))})
+		}
+	}
+	return b
+}
+
+func TestOnlyAHealthyBlockMovesAndNeverOntoOneRack(t *testing.T) {
+	for _, tc := range []struct {
+		nodes, standings string // the move is from the first to the last
+		replication      int32
+		holders          string
+	}{
+		{"a a", "g-", 1, "[2]"},
+		{"a a a", "gg-", 2, "[2 3]"},
+		{"a b a", "gg-", 2, "[2 3]"},
+		{"a b b", "gg-", 2, "[]"},
+		{"a a a", "g--", 2, "[]"},
+		{"a a a", "-g-", 1, "[]"},
+		{"a a a", "g-g", 2, "[]"},
+		{"a a? a", "gg-", 2, "[]"},
+		{"a a a", "gc-", 1, "[]"},
+		{"a a>", "g-", 1, "[]"},
+	} {
+		c := cluster(tc.nodes)
+		if got := fmt.Sprint(Numbers(c.Move(block(tc.standings, tc.replication), c[0], c[len(c)-1]))); got != tc.holders {
+			t.Errorf("%v: got %s", tc, got)
+		}
+	}
+}
+
 func TestExamine(t *testing.T) {
 	for _, tc := range []struct {
-		nodes, standings string // good, stray, corrupt or none, on each node
+		nodes, standings string
 		replication      int32
 		urgency          Urgency
 		waste            string
@@ -99,13 +135,14 @@ func TestExamine(t *testing.T) {
 		{"a a a?", "ggs", 2, Healthy, "[]"},
 		{"a a a?", "ggg", 2, Healthy, "[]"},
 		{"b a a", "ggg", 2, Untidy, "[2]"},
+		{"a> a", "g-", 1, LastCopy, "[]"},
+		{"a> a", "gs", 1, LastCopy, "[2]"},
+		{"a> a", "gg", 1, Untidy, "[1]"},
+		{"a> a?", "gg", 1, Healthy, "[]"},
+		{"a> a a", "ggg", 3, Untidy, "[1]"},
+		{"a> a a a!", "ggg-", 3, Short, "[]"},
 	} {
-		b := &statepb.Block{Replication: tc.replication}
-		for i, mark := range tc.standings {
-			if mark != '-' {
-				b.Locations = append(b.Locations, &statepb.Location{Node: uint64(i + 1), Standing: statepb.Standing(strings.IndexRune("-gsc", mark))})
-			}
-		}
+		b := block(tc.standings, tc.replication)
 		h := cluster(tc.nodes).Examine(b)
 		if waste := fmt.Sprint(Numbers(h.Waste)); h.Urgency() != tc.urgency || waste != tc.waste {
 			t.Errorf("%v: got urgency %d and waste %s", tc, h.Urgency(), waste)

@@ -21,8 +21,8 @@ const (
 
 // A Health is the condition of a closed block.
 type Health struct {
-	// Counted are the good replicas whose nodes are not dead, and Sources those
-	// of them that are live.
+	// Counted are the good replicas whose nodes are neither dead nor draining,
+	// and Sources those whose nodes are live.
 	Counted, Sources []Node
 	// Missing is how many more should be counted.
 	Missing int
@@ -39,26 +39,49 @@ func (c Cluster) Examine(b *statepb.Block) Health {
 	if b == nil || b.Open {
 		return h
 	}
+	var leaving []Node
 	for _, l := range b.Locations {
-		n := c.Node(l.Node)
-		if l.Standing == statepb.Good && !n.Dead() {
+		switch n, good := c.Node(l.Node), l.Standing == statepb.Good; {
+		case good && !n.Dead() && !n.Draining():
 			h.Counted = append(h.Counted, n)
-		} else if l.Standing != statepb.Good && n.Live() {
+		case good && n.Live():
+			leaving = append(leaving, n)
+		case n.Live():
 			h.Waste = append(h.Waste, n)
 		}
 	}
-	h.Sources = Filter(h.Counted, Node.Live)
-	h.Missing = max(0, c.Wanted(b.Replication)-len(h.Counted))
+	wanted := c.Wanted(b.Replication)
+	h.Missing = max(0, wanted-len(h.Counted))
 	h.Huddled = h.Missing == 0 && b.Replication > 1 && OneRack(h.Counted)
 	// A silent node's replica keeps a block from being copied, but it cannot
 	// vouch for it, and so makes no other replica surplus.
-	h.Survivors = slices.Clone(h.Sources)
+	h.Survivors = Filter(h.Counted, Node.Live)
+	h.Sources = slices.Concat(h.Survivors, leaving)
 	for len(h.Survivors) > int(b.Replication) {
 		i := leastNeeded(h.Survivors)
 		h.Waste = append(h.Waste, h.Survivors[i])
 		h.Survivors = slices.Delete(h.Survivors, i, i+1)
 	}
+	if len(h.Survivors) >= wanted {
+		h.Waste = append(h.Waste, leaving...)
+	} else {
+		h.Survivors = append(h.Survivors, leaving...)
+	}
 	return h
+}
+
+// Move returns who would hold b once it had moved from one node to another. It
+// returns nil unless b is healthy, and would not be left on one rack by that.
+func (c Cluster) Move(b *statepb.Block, from, to Node) []Node {
+	h := c.Examine(b)
+	others := Filter(h.Counted, func(n Node) bool { return n.Live() && n.Number != from.Number })
+	if h.Urgency() != Healthy || !from.Live() || !slices.Contains(h.Counted, from) || len(others) != int(b.Replication)-1 {
+		return nil
+	}
+	if after := append(others, to); b.On(to.Number) == nil && to.Takes(b.Length) && (h.Huddled || b.Replication == 1 || !OneRack(after)) {
+		return after
+	}
+	return nil
 }
 
 // leastNeeded returns the index of the fullest node on the most crowded rack.
@@ -76,7 +99,7 @@ func leastNeeded(holders []Node) int {
 func (h Health) Urgency() Urgency {
 	switch {
 	case h.Missing > 0:
-		return min(Short, Urgency(max(0, len(h.Counted)-1)))
+		return min(Short, Urgency(max(0, len(h.Counted)-1, len(h.Sources)-1)))
 	case len(h.Waste) > 0:
 		return Untidy
 	}

@@ -61,11 +61,11 @@ func (s *Service) ListDatanodes(ctx context.Context, _ *fspb.ListDatanodesReques
 	return read(ctx, s, func(v *state.View) (*fspb.ListDatanodesResponse, error) {
 		var resp fspb.ListDatanodesResponse
 		for _, d := range v.Datanodes() {
-			if d.Info.Replaced {
+			if d.Info.Forgotten {
 				continue
 			}
 			n := s.cfg.Roster.Node(d)
-			report := &fspb.DatanodeReport{Node: n.Info, Usage: n.Usage}
+			report := &fspb.DatanodeReport{Node: n.Info, Usage: n.Usage, Drained: v.Drained(d)}
 			if at := s.cfg.Roster.Lookup(n.Info.StorageId).LastContact; !at.IsZero() {
 				report.LastContactMs = at.UnixMilli()
 			}
@@ -91,15 +91,24 @@ func (s *Service) checkCluster(theirs string) error {
 	return nil
 }
 
+// checkEra stops this namenode if a node of its cluster knows of a later era.
+// Two namenodes that both trimmed replicas could leave a block with none.
+func (s *Service) checkEra(cluster string, era uint64) error {
+	if cluster == "" || cluster != s.cfg.State.ClusterID() || era <= s.cfg.State.Era() {
+		return nil
+	}
+	return s.cfg.State.Fail(fault.Fenced.Errorf("the cluster has been restored or recovered without this namenode; empty its folder to have it join afresh"))
+}
+
 func (s *Service) Join(ctx context.Context, req *fspb.JoinRequest) (*fspb.JoinResponse, error) {
 	l, err := s.leader()
 	if err == nil {
-		err = s.checkCluster(req.ClusterId)
+		err = cmp.Or(s.checkCluster(req.ClusterId), s.checkEra(req.ClusterId, req.Era))
 	}
 	if err != nil {
 		return nil, err
 	}
-	return &fspb.JoinResponse{ClusterId: l.State.ClusterID()}, l.Admit(ctx, req.Node)
+	return &fspb.JoinResponse{ClusterId: l.State.ClusterID()}, l.Admit(ctx, req.Node, req.ClusterId == "")
 }
 
 func (s *Service) Register(ctx context.Context, req *fspb.RegisterRequest) (*fspb.RegisterResponse, error) {
@@ -131,7 +140,7 @@ func (s *Service) Heartbeat(stream fspb.ClusterService_HeartbeatServer) error {
 		if beat == nil {
 			return nil
 		}
-		if err := cmp.Or(s.checkCluster(beat.ClusterId), state.CheckLabel("storage ID", beat.StorageId)); err != nil {
+		if err := cmp.Or(s.checkCluster(beat.ClusterId), s.checkEra(beat.ClusterId, beat.Era), state.CheckLabel("storage ID", beat.StorageId)); err != nil {
 			return err
 		}
 		if heard == nil {
@@ -177,7 +186,11 @@ func (s *Service) answerBeat(storageID string) (*fspb.HeartbeatResponse, error) 
 		return nil, err
 	}
 	d, err := state.Read(s.cfg.State, func(v *state.View) *statepb.Datanode { return v.Datanode(storageID) })
-	resp := &fspb.HeartbeatResponse{Leader: s.leading.Load() != nil && d != nil && !d.Dead}
+	leading := s.leading.Load() != nil
+	if leading && d.GetInfo().GetForgotten() {
+		return nil, fault.Fenced.Errorf("this datanode has been forgotten; restart it to have it register again")
+	}
+	resp := &fspb.HeartbeatResponse{Leader: leading && d != nil && !d.Dead, Era: s.cfg.State.Era()}
 	interval := s.cfg.Roster.Interval()
 	if !resp.Leader && s.cfg.Node.Leader() == "" {
 		interval = min(interval, eagerBeat)

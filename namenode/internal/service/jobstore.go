@@ -49,6 +49,11 @@ func (s *Service) RenewJobLease(ctx context.Context, req *fspb.RenewJobLeaseRequ
 	return &fspb.RenewJobLeaseResponse{}, nil
 }
 
+func (s *Service) ReleaseJobLease(ctx context.Context, req *fspb.ReleaseJobLeaseRequest) (*fspb.ReleaseJobLeaseResponse, error) {
+	_, err := s.change(ctx, &statepb.Command{Op: &statepb.Command_ReleaseJobLease{ReleaseJobLease: req}})
+	return &fspb.ReleaseJobLeaseResponse{}, err
+}
+
 func (s *Service) FindJobtracker(ctx context.Context, _ *fspb.FindJobtrackerRequest) (*fspb.FindJobtrackerResponse, error) {
 	return read(ctx, s, func(v *state.View) (*fspb.FindJobtrackerResponse, error) {
 		lease := v.JobLease()

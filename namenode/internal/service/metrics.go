@@ -19,7 +19,7 @@ func (s *Service) Metrics(ctx context.Context, p *metrics.Page) {
 	}
 	datanodes := p.Gauge("datanodes", "Registered datanodes, by state.")
 	for _, state := range []fspb.Liveness{fspb.Liveness_LIVENESS_LIVE, fspb.Liveness_LIVENESS_SILENT, fspb.Liveness_LIVENESS_DEAD} {
-		in := plan.Filter(cluster, func(n plan.Node) bool { return n.Info.Liveness == state && !n.Info.Replaced })
+		in := plan.Filter(cluster, func(n plan.Node) bool { return n.Info.Liveness == state && !n.Info.Forgotten })
 		datanodes.Int(int64(len(in)), metrics.By("state", strings.ToLower(strings.TrimPrefix(state.String(), "LIVENESS_"))))
 	}
 	var capacity, used, available int64

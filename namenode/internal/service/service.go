@@ -37,6 +37,7 @@ type Config struct {
 
 // A Service is safe for concurrent use.
 type Service struct {
+	fspb.UnimplementedAdminServiceServer
 	fspb.UnimplementedNamespaceServiceServer
 	fspb.UnimplementedWriterServiceServer
 	fspb.UnimplementedClusterServiceServer
@@ -63,6 +64,7 @@ func New(cfg Config) *Service { return &Service{cfg: cfg, stopped: make(chan str
 
 // Mount offers the service on a gRPC server.
 func (s *Service) Mount(server grpc.ServiceRegistrar) {
+	fspb.RegisterAdminServiceServer(server, s)
 	fspb.RegisterNamespaceServiceServer(server, s)
 	fspb.RegisterWriterServiceServer(server, s)
 	fspb.RegisterClusterServiceServer(server, s)

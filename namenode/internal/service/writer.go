@@ -122,6 +122,8 @@ func unusable(n plan.Node, size int64, exclude []string) string {
 		return "is dead"
 	case !n.Live():
 		return "is not sending heartbeats"
+	case n.Draining():
+		return "is draining"
 	case !n.Takes(size):
 		return fmt.Sprintf("has %s free, less than a block", humanize.IBytes(uint64(max(0, n.Usage.GetAvailable()))))
 	case slices.Contains(exclude, n.Info.StorageId):
@@ -137,7 +139,7 @@ func explainShortage(err error, cluster plan.Cluster, size int64, exclude []stri
 	}
 	var reasons []string
 	for _, n := range cluster {
-		if why := unusable(n, size, exclude); why != "" && !n.Info.Replaced && len(reasons) < maxNodesNamed {
+		if why := unusable(n, size, exclude); why != "" && !n.Info.Forgotten && len(reasons) < maxNodesNamed {
 			reasons = append(reasons, fmt.Sprintf("%s at %s %s", n.Info.Name, n.Info.Addr, why))
 		}
 	}

@@ -12,7 +12,7 @@ import (
 
 // errUnknownCommand stops a namenode: skipping the command would make its state
 // differ from that of the others.
-var errUnknownCommand = errors.New("this release does not know its command; run a newer release")
+var errUnknownCommand = fault.Unsupported.Errorf("this release does not know its command; run a newer release")
 
 // An Entry is a committed entry of the log.
 type Entry struct {
@@ -184,6 +184,16 @@ func (t *txn) dispatch(cmd *statepb.Command) error {
 		return t.commitTask(op.CommitTask)
 	case *statepb.Command_PublishOutput:
 		return t.publishOutput(op.PublishOutput)
+	case *statepb.Command_ReleaseJobLease:
+		return t.releaseJobLease(op.ReleaseJobLease)
+
+	case *statepb.Command_Drain:
+		return t.drain(op.Drain)
+	case *statepb.Command_Forget:
+		return t.forget(op.Forget)
+	case *statepb.Command_RemoveNamenode:
+		t.removeNamenode(op.RemoveNamenode)
+		return nil
 	}
 	return errUnknownCommand
 }

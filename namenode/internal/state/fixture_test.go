@@ -69,9 +69,9 @@ func newFixtureInEpoch(t tester, epoch uint32) *fixture {
 func (f *fixture) batch(cmds ...*statepb.Command) []*statepb.Result {
 	f.t.Helper()
 	start := len(f.log)
-	for _, cmd := range cmds {
+	for i, cmd := range cmds {
 		cmd.Caller = f.who
-		f.log = append(f.log, Entry{Index: uint64(len(f.log) + 1), Command: cmd})
+		f.log = append(f.log, Entry{Index: f.Applied() + uint64(1+i), Command: cmd})
 	}
 	results, err := f.Apply(f.log[start:])
 	if err != nil {

@@ -26,7 +26,7 @@ func (v *View) CheckEpoch(epoch uint64) error {
 // CheckAcquire reports why a jobtracker cannot take the lease.
 func (v *View) CheckAcquire(op *statepb.AcquireJobLease) error {
 	name := op.Jobtracker.GetName()
-	if lease := v.JobLease(); lease != nil && lease.Holder.Name != name && lease.Epoch != op.ExpiredEpoch {
+	if lease := v.JobLease(); lease != nil && !lease.Released && lease.Holder.Name != name && lease.Epoch != op.ExpiredEpoch {
 		return fault.Leased.Errorf("jobtracker %s at %s is active", lease.Holder.Name, lease.Holder.Addr)
 	}
 	return CheckLabel("jobtracker's name", name)
@@ -38,6 +38,16 @@ func (t *txn) acquireJobLease(op *statepb.AcquireJobLease) error {
 	}
 	t.result.Epoch = t.JobLease().GetEpoch() + 1
 	jobLeases.Put(t.tx, nil, &statepb.JobLease{Holder: op.Jobtracker, Epoch: t.result.Epoch})
+	return nil
+}
+
+func (t *txn) releaseJobLease(req *fspb.ReleaseJobLeaseRequest) error {
+	if err := t.CheckEpoch(req.Epoch); err != nil {
+		return err
+	}
+	lease := t.JobLease()
+	lease.Released = true
+	jobLeases.Put(t.tx, nil, lease)
 	return nil
 }
 

@@ -55,6 +55,11 @@ func (t *txn) setNamenode(n *fspb.Namenode) error {
 	return nil
 }
 
+func (t *txn) removeNamenode(req *fspb.RemoveNamenodeRequest) {
+	namenodes.Delete(t.tx, store.Key(req.RaftId))
+	t.membersChanged = true
+}
+
 // Datanodes returns every registered datanode, by rising number.
 func (v *View) Datanodes() []*statepb.Datanode {
 	var all []*statepb.Datanode
@@ -87,7 +92,8 @@ func (t *txn) register(n *fspb.Datanode) error {
 	if err != nil {
 		return err
 	}
-	number := t.Datanode(n.StorageId).GetNumber()
+	known := t.Datanode(n.StorageId)
+	number := known.GetNumber()
 	if number == 0 {
 		t.meta().LastDatanode++
 		number = t.meta().LastDatanode
@@ -97,13 +103,13 @@ func (t *txn) register(n *fspb.Datanode) error {
 	// is put back.
 	for _, old := range t.Datanodes() {
 		if old.Number != number && old.Info.Name == n.Name && old.Info.Addr == n.Addr {
-			old.Dead, old.Info.Replaced = true, true
-			datanodes.Put(t.tx, store.IDs(old.Number), old)
+			old.Dead, old.Info.Forgotten = true, true
+			t.putDatanode(old)
 		}
 	}
 	info := &fspb.Datanode{StorageId: n.StorageId, Name: n.Name, Rack: cmp.Or(n.Rack, defaultRack), Addr: n.Addr, HttpAddr: n.HttpAddr}
-	datanodes.Put(t.tx, store.IDs(number), &statepb.Datanode{Number: number, Info: info})
-	t.changes.Datanodes = true
+	info.Draining = known.GetInfo().GetDraining()
+	t.putDatanode(&statepb.Datanode{Number: number, Info: info})
 	return nil
 }
 
@@ -113,18 +119,18 @@ func (t *txn) setDead(op *statepb.SetDead) error {
 	if d == nil {
 		return fault.NotFound.Errorf("datanode %d is not registered", op.Node)
 	}
-	d.Dead = op.Dead || d.Info.Replaced
-	datanodes.Put(t.tx, store.IDs(d.Number), d)
-	t.changes.Datanodes = true
+	d.Dead = op.Dead || d.Info.Forgotten
+	t.putDatanode(d)
 	return nil
 }
 
 // writeCopies returns the fewest replicas that a write may go on with: two, if
-// the file asks for as many and as many datanodes are not dead, and else one.
+// the file asks for as many and as many datanodes are neither dead nor draining,
+// and else one.
 func (v *View) writeCopies(replication int32) int {
 	alive := 0
 	for _, d := range datanodes.Scan(v.tx, nil, nil) {
-		if !d.Dead {
+		if !d.Dead && !d.Info.Draining {
 			if alive++; alive == 2 {
 				return min(2, int(replication))
 			}

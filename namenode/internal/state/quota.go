@@ -54,8 +54,9 @@ func (t *txn) weigh(file *statepb.Inode) {
 // So a tree that is past one can still be rearranged, and made smaller. The
 // messages start as those of HDFS do.
 func (t *txn) checkQuotas(cmd *statepb.Command) error {
-	if cmd.GetTruncate() != nil || cmd.GetFinishRecovery() != nil {
-		return nil // the block that they open or close takes no more room
+	switch cmd.Op.(type) {
+	case *statepb.Command_Truncate, *statepb.Command_Observe, *statepb.Command_FinishRecovery:
+		return nil // a block that is recovered takes no more room on any disk
 	}
 	for _, c := range t.capped {
 		switch n := c.dir.last(); {

@@ -64,7 +64,7 @@ func errChanged(id uint64) error {
 // match, and is trimmed if the copy never arrives.
 func (t *txn) beginCopy(op *statepb.BeginCopy) error {
 	b := t.Block(op.Block.GetId())
-	if !b.IsClosedAt(op.Block) || !t.CanReceive(b, op.Node) {
+	if !b.IsClosedAt(op.Block) || !t.CanReceive(b, op.Node) || t.draining(op.Node) {
 		return errChanged(op.Block.GetId())
 	}
 	t.setStanding(b, op.Node, statepb.Stray)
@@ -84,6 +84,9 @@ func (t *txn) observe(op *statepb.Observe) {
 		if s := t.judge(b, op.AsOf, f); s != b.On(f.Node).GetStanding() {
 			t.setStanding(b, f.Node, s)
 			t.putBlock(b)
+			if t.outran(b, f.Replica) {
+				t.follow(b, f.Node, f.Replica.Block)
+			}
 		}
 	}
 }
@@ -96,7 +99,7 @@ func (v *View) judge(b *statepb.Block, asOf uint64, f *statepb.Finding) statepb.
 	case b == nil:
 		// Never a reason to delete: this state may be older than the replica.
 		return was
-	case b.Open, l.GetIndex() > asOf, f.Replica.GetBlock().GetStamp() > b.Stamp:
+	case b.Open, l.GetIndex() > asOf, f.Replica.GetBlock().GetStamp() > b.Stamp && !v.outran(b, f.Replica):
 		return was
 	case l == nil:
 		// It may have been trimmed since it was seen, so it takes a second look
@@ -132,7 +135,7 @@ func (t *txn) trim(op *statepb.Trim) error {
 	}
 	for _, node := range op.Victims {
 		l := b.On(node)
-		if l == nil || l.Index > op.AsOf || l.Standing == statepb.Good && len(op.Survivors) < int(b.Replication) {
+		if l == nil || l.Index > op.AsOf || l.Standing == statepb.Good && !t.spares(b, node, op.Survivors) {
 			return errChanged(b.Id)
 		}
 		t.bury(b, node)

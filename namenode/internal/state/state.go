@@ -63,7 +63,7 @@ type Changes struct {
 	Tombstones []uint64 // datanodes that have new tombstones
 	Orphans    bool     // a deleted tree awaits reaping
 	Recoveries []uint64 // files that have begun to await recovery
-	Datanodes  bool     // a datanode registered, died or came back
+	Datanodes  bool     // a datanode came, went or began to drain
 }
 
 // Open opens the state at path, making an empty one if there is none.

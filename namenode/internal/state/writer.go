@@ -69,7 +69,7 @@ func (t *txn) append(op *statepb.Append) error {
 	file := c.last()
 	t.grantLease(file, req.Holder)
 	if b := t.lastClosed(file); b != nil && b.Length < file.BlockSize && !req.NewBlock {
-		pipeline := slices.DeleteFunc(b.Nodes(statepb.Good), func(node uint64) bool { return !slices.Contains(op.Live, node) })
+		pipeline := slices.DeleteFunc(b.Nodes(statepb.Good), func(node uint64) bool { return !slices.Contains(op.Live, node) || t.draining(node) })
 		if len(pipeline) >= t.writeCopies(file.Replication) {
 			t.popBlock(file, b)
 			t.openBlock(file, b, pipeline)
@@ -95,12 +95,13 @@ func (t *txn) addBlock(op *statepb.AddBlock) error {
 	if err := t.commitLast(file, op.Previous, op.Confirmed); err != nil {
 		return err
 	}
-	if err := cmp.Or(checkBlockCount(file.Blocks+1), t.checkPipeline(file, op.Pipeline)); err != nil {
+	pipeline := slices.DeleteFunc(slices.Clone(op.Pipeline), t.draining)
+	if err := cmp.Or(checkBlockCount(file.Blocks+1), t.checkPipeline(file, pipeline)); err != nil {
 		return err
 	}
 	t.meta().LastBlock++
 	b := &statepb.Block{Id: t.meta().LastBlock, Stamp: t.nextStamp(), File: file.Id, Replication: file.Replication}
-	t.openBlock(file, b, op.Pipeline)
+	t.openBlock(file, b, pipeline)
 	t.putInode(file)
 	t.offerBlock(file, b)
 	return nil
@@ -219,7 +220,7 @@ func (t *txn) addPipelineNode(op *statepb.AddPipelineNode) error {
 	if err != nil {
 		return err
 	}
-	if op.Node == 0 || !t.CanJoin(b, op.Node) {
+	if op.Node == 0 || t.draining(op.Node) || !t.CanJoin(b, op.Node) {
 		return fault.NoDatanodes.Errorf("no other datanode can take block %d", b.Id)
 	}
 	// Until UpdatePipeline, recovery must still ask a node of the recorded pipeline.
@@ -250,8 +251,11 @@ func (t *txn) updatePipeline(req *fspb.UpdatePipelineRequest) error {
 		}
 		pipeline = append(pipeline, node)
 	}
-	if err := t.checkPipeline(file, pipeline); err != nil {
-		return err
+	// One that began in a smaller cluster may go on as short as it was.
+	if len(pipeline) < len(b.Nodes(statepb.Good)) {
+		if err := t.checkPipeline(file, pipeline); err != nil {
+			return err
+		}
 	}
 	b.Stamp = req.Stamp
 	t.setPipeline(b, pipeline)

@@ -240,7 +240,7 @@ func TestANewDiskReplacesTheOldUntilThatReturns(t *testing.T) {
 	b := f.write("/f", 100)[0]
 	out := func(id string) bool {
 		d := look(f, func(v *View) *statepb.Datanode { return v.Datanode(id) })
-		equal(t, d.Dead, d.Info.Replaced)
+		equal(t, d.Dead, d.Info.Forgotten)
 		return d.Dead
 	}
 	f.do(&fspb.Datanode{StorageId: "new", Name: "dn1", Addr: "dn:1"})
@@ -249,4 +249,17 @@ func TestANewDiskReplacesTheOldUntilThatReturns(t *testing.T) {
 	f.do(&fspb.Datanode{StorageId: "1", Name: "dn1", Addr: "dn:1"})
 	equal(t, [2]bool{out("1"), out("new")}, [2]bool{false, true})
 	equal(t, f.standings(b), "ggg-")
+}
+
+func TestAPipelineOfOneOutlivesTheClustersGrowth(t *testing.T) {
+	f := newFixture(t)
+	for node := range uint64(3) {
+		f.do(&statepb.SetDead{Node: 2 + node, Dead: true})
+	}
+	lease := f.create("/f")
+	b := f.do(&statepb.AddBlock{Lease: lease, Pipeline: []uint64{1}}).Block
+	f.do(&statepb.SetDead{Node: 2})
+	stamp := f.do(&fspb.NewStampRequest{Lease: lease, BlockId: b.Id}).Stamp
+	f.refused(fault.NoDatanodes, &fspb.UpdatePipelineRequest{Lease: lease, BlockId: b.Id, Stamp: stamp})
+	f.do(&fspb.UpdatePipelineRequest{Lease: lease, BlockId: b.Id, Stamp: stamp, Pipeline: []string{"1"}})
 }

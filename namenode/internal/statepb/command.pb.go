@@ -69,6 +69,10 @@ type Command struct {
 	//	*Command_UpdateRecords
 	//	*Command_CommitTask
 	//	*Command_PublishOutput
+	//	*Command_ReleaseJobLease
+	//	*Command_Drain
+	//	*Command_Forget
+	//	*Command_RemoveNamenode
 	Op            isCommand_Op `protobuf_oneof:"op"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -454,6 +458,42 @@ func (x *Command) GetPublishOutput() *fspb.PublishOutputRequest {
 	return nil
 }
 
+func (x *Command) GetReleaseJobLease() *fspb.ReleaseJobLeaseRequest {
+	if x != nil {
+		if x, ok := x.Op.(*Command_ReleaseJobLease); ok {
+			return x.ReleaseJobLease
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetDrain() *fspb.DrainRequest {
+	if x != nil {
+		if x, ok := x.Op.(*Command_Drain); ok {
+			return x.Drain
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetForget() *fspb.ForgetRequest {
+	if x != nil {
+		if x, ok := x.Op.(*Command_Forget); ok {
+			return x.Forget
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetRemoveNamenode() *fspb.RemoveNamenodeRequest {
+	if x != nil {
+		if x, ok := x.Op.(*Command_RemoveNamenode); ok {
+			return x.RemoveNamenode
+		}
+	}
+	return nil
+}
+
 type isCommand_Op interface {
 	isCommand_Op()
 }
@@ -599,6 +639,22 @@ type Command_PublishOutput struct {
 	PublishOutput *fspb.PublishOutputRequest `protobuf:"bytes,63,opt,name=publish_output,json=publishOutput,proto3,oneof"`
 }
 
+type Command_ReleaseJobLease struct {
+	ReleaseJobLease *fspb.ReleaseJobLeaseRequest `protobuf:"bytes,64,opt,name=release_job_lease,json=releaseJobLease,proto3,oneof"`
+}
+
+type Command_Drain struct {
+	Drain *fspb.DrainRequest `protobuf:"bytes,70,opt,name=drain,proto3,oneof"`
+}
+
+type Command_Forget struct {
+	Forget *fspb.ForgetRequest `protobuf:"bytes,71,opt,name=forget,proto3,oneof"`
+}
+
+type Command_RemoveNamenode struct {
+	RemoveNamenode *fspb.RemoveNamenodeRequest `protobuf:"bytes,72,opt,name=remove_namenode,json=removeNamenode,proto3,oneof"`
+}
+
 func (*Command_Genesis) isCommand_Op() {}
 
 func (*Command_Barrier) isCommand_Op() {}
@@ -668,6 +724,14 @@ func (*Command_UpdateRecords) isCommand_Op() {}
 func (*Command_CommitTask) isCommand_Op() {}
 
 func (*Command_PublishOutput) isCommand_Op() {}
+
+func (*Command_ReleaseJobLease) isCommand_Op() {}
+
+func (*Command_Drain) isCommand_Op() {}
+
+func (*Command_Forget) isCommand_Op() {}
+
+func (*Command_RemoveNamenode) isCommand_Op() {}
 
 type Caller struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1574,7 +1638,7 @@ var File_namenode_internal_statepb_command_proto protoreflect.FileDescriptor
 
 const file_namenode_internal_statepb_command_proto_rawDesc = "" +
 	"\n" +
-	"'namenode/internal/statepb/command.proto\x12\x10tusk.namenode.v1\x1a\x18proto/fspb/cluster.proto\x1a\x19proto/fspb/datanode.proto\x1a\x19proto/fspb/jobstore.proto\x1a\x16proto/fspb/model.proto\x1a\x1aproto/fspb/namespace.proto\x1a\x16proto/fspb/users.proto\x1a\x17proto/fspb/writer.proto\"\x97\x12\n" +
+	"'namenode/internal/statepb/command.proto\x12\x10tusk.namenode.v1\x1a\x16proto/fspb/admin.proto\x1a\x18proto/fspb/cluster.proto\x1a\x19proto/fspb/datanode.proto\x1a\x19proto/fspb/jobstore.proto\x1a\x16proto/fspb/model.proto\x1a\x1aproto/fspb/namespace.proto\x1a\x16proto/fspb/users.proto\x1a\x17proto/fspb/writer.proto\"\x9e\x14\n" +
 	"\aCommand\x12\x12\n" +
 	"\x04term\x18\x01 \x01(\x04R\x04term\x12\x15\n" +
 	"\x06now_ms\x18\x02 \x01(\x03R\x05nowMs\x12\x1d\n" +
@@ -1619,7 +1683,11 @@ const file_namenode_internal_statepb_command_proto_rawDesc = "" +
 	"\x0eupdate_records\x18= \x01(\v2 .tusk.fs.v1.UpdateRecordsRequestH\x00R\rupdateRecords\x12@\n" +
 	"\vcommit_task\x18> \x01(\v2\x1d.tusk.fs.v1.CommitTaskRequestH\x00R\n" +
 	"commitTask\x12I\n" +
-	"\x0epublish_output\x18? \x01(\v2 .tusk.fs.v1.PublishOutputRequestH\x00R\rpublishOutputB\x04\n" +
+	"\x0epublish_output\x18? \x01(\v2 .tusk.fs.v1.PublishOutputRequestH\x00R\rpublishOutput\x12P\n" +
+	"\x11release_job_lease\x18@ \x01(\v2\".tusk.fs.v1.ReleaseJobLeaseRequestH\x00R\x0freleaseJobLease\x120\n" +
+	"\x05drain\x18F \x01(\v2\x18.tusk.fs.v1.DrainRequestH\x00R\x05drain\x123\n" +
+	"\x06forget\x18G \x01(\v2\x19.tusk.fs.v1.ForgetRequestH\x00R\x06forget\x12L\n" +
+	"\x0fremove_namenode\x18H \x01(\v2!.tusk.fs.v1.RemoveNamenodeRequestH\x00R\x0eremoveNamenodeB\x04\n" +
 	"\x02op\"4\n" +
 	"\x06Caller\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x16\n" +
@@ -1696,49 +1764,53 @@ func file_namenode_internal_statepb_command_proto_rawDescGZIP() []byte {
 
 var file_namenode_internal_statepb_command_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_namenode_internal_statepb_command_proto_goTypes = []any{
-	(*Command)(nil),                    // 0: tusk.namenode.v1.Command
-	(*Caller)(nil),                     // 1: tusk.namenode.v1.Caller
-	(*Genesis)(nil),                    // 2: tusk.namenode.v1.Genesis
-	(*Barrier)(nil),                    // 3: tusk.namenode.v1.Barrier
-	(*SetDead)(nil),                    // 4: tusk.namenode.v1.SetDead
-	(*Reap)(nil),                       // 5: tusk.namenode.v1.Reap
-	(*Append)(nil),                     // 6: tusk.namenode.v1.Append
-	(*AddBlock)(nil),                   // 7: tusk.namenode.v1.AddBlock
-	(*AddPipelineNode)(nil),            // 8: tusk.namenode.v1.AddPipelineNode
-	(*BeginRecovery)(nil),              // 9: tusk.namenode.v1.BeginRecovery
-	(*FinishRecovery)(nil),             // 10: tusk.namenode.v1.FinishRecovery
-	(*BeginCopy)(nil),                  // 11: tusk.namenode.v1.BeginCopy
-	(*Finding)(nil),                    // 12: tusk.namenode.v1.Finding
-	(*Observe)(nil),                    // 13: tusk.namenode.v1.Observe
-	(*Trim)(nil),                       // 14: tusk.namenode.v1.Trim
-	(*AckTombstones)(nil),              // 15: tusk.namenode.v1.AckTombstones
-	(*AcquireJobLease)(nil),            // 16: tusk.namenode.v1.AcquireJobLease
-	(*fspb.Namenode)(nil),              // 17: tusk.fs.v1.Namenode
-	(*fspb.Datanode)(nil),              // 18: tusk.fs.v1.Datanode
-	(*fspb.AddUserRequest)(nil),        // 19: tusk.fs.v1.AddUserRequest
-	(*fspb.RevokeUserRequest)(nil),     // 20: tusk.fs.v1.RevokeUserRequest
-	(*fspb.MkdirRequest)(nil),          // 21: tusk.fs.v1.MkdirRequest
-	(*fspb.RenameRequest)(nil),         // 22: tusk.fs.v1.RenameRequest
-	(*fspb.DeleteRequest)(nil),         // 23: tusk.fs.v1.DeleteRequest
-	(*fspb.SetAttributesRequest)(nil),  // 24: tusk.fs.v1.SetAttributesRequest
-	(*fspb.TruncateRequest)(nil),       // 25: tusk.fs.v1.TruncateRequest
-	(*fspb.ConcatRequest)(nil),         // 26: tusk.fs.v1.ConcatRequest
-	(*fspb.CreateRequest)(nil),         // 27: tusk.fs.v1.CreateRequest
-	(*fspb.AbandonBlockRequest)(nil),   // 28: tusk.fs.v1.AbandonBlockRequest
-	(*fspb.RecordLengthRequest)(nil),   // 29: tusk.fs.v1.RecordLengthRequest
-	(*fspb.NewStampRequest)(nil),       // 30: tusk.fs.v1.NewStampRequest
-	(*fspb.UpdatePipelineRequest)(nil), // 31: tusk.fs.v1.UpdatePipelineRequest
-	(*fspb.CompleteRequest)(nil),       // 32: tusk.fs.v1.CompleteRequest
-	(*fspb.RecoverLeaseRequest)(nil),   // 33: tusk.fs.v1.RecoverLeaseRequest
-	(*fspb.Lease)(nil),                 // 34: tusk.fs.v1.Lease
-	(*fspb.UpdateRecordsRequest)(nil),  // 35: tusk.fs.v1.UpdateRecordsRequest
-	(*fspb.CommitTaskRequest)(nil),     // 36: tusk.fs.v1.CommitTaskRequest
-	(*fspb.PublishOutputRequest)(nil),  // 37: tusk.fs.v1.PublishOutputRequest
-	(*fspb.AppendRequest)(nil),         // 38: tusk.fs.v1.AppendRequest
-	(*fspb.Block)(nil),                 // 39: tusk.fs.v1.Block
-	(*fspb.Replica)(nil),               // 40: tusk.fs.v1.Replica
-	(*fspb.Tombstone)(nil),             // 41: tusk.fs.v1.Tombstone
-	(*fspb.Jobtracker)(nil),            // 42: tusk.fs.v1.Jobtracker
+	(*Command)(nil),                     // 0: tusk.namenode.v1.Command
+	(*Caller)(nil),                      // 1: tusk.namenode.v1.Caller
+	(*Genesis)(nil),                     // 2: tusk.namenode.v1.Genesis
+	(*Barrier)(nil),                     // 3: tusk.namenode.v1.Barrier
+	(*SetDead)(nil),                     // 4: tusk.namenode.v1.SetDead
+	(*Reap)(nil),                        // 5: tusk.namenode.v1.Reap
+	(*Append)(nil),                      // 6: tusk.namenode.v1.Append
+	(*AddBlock)(nil),                    // 7: tusk.namenode.v1.AddBlock
+	(*AddPipelineNode)(nil),             // 8: tusk.namenode.v1.AddPipelineNode
+	(*BeginRecovery)(nil),               // 9: tusk.namenode.v1.BeginRecovery
+	(*FinishRecovery)(nil),              // 10: tusk.namenode.v1.FinishRecovery
+	(*BeginCopy)(nil),                   // 11: tusk.namenode.v1.BeginCopy
+	(*Finding)(nil),                     // 12: tusk.namenode.v1.Finding
+	(*Observe)(nil),                     // 13: tusk.namenode.v1.Observe
+	(*Trim)(nil),                        // 14: tusk.namenode.v1.Trim
+	(*AckTombstones)(nil),               // 15: tusk.namenode.v1.AckTombstones
+	(*AcquireJobLease)(nil),             // 16: tusk.namenode.v1.AcquireJobLease
+	(*fspb.Namenode)(nil),               // 17: tusk.fs.v1.Namenode
+	(*fspb.Datanode)(nil),               // 18: tusk.fs.v1.Datanode
+	(*fspb.AddUserRequest)(nil),         // 19: tusk.fs.v1.AddUserRequest
+	(*fspb.RevokeUserRequest)(nil),      // 20: tusk.fs.v1.RevokeUserRequest
+	(*fspb.MkdirRequest)(nil),           // 21: tusk.fs.v1.MkdirRequest
+	(*fspb.RenameRequest)(nil),          // 22: tusk.fs.v1.RenameRequest
+	(*fspb.DeleteRequest)(nil),          // 23: tusk.fs.v1.DeleteRequest
+	(*fspb.SetAttributesRequest)(nil),   // 24: tusk.fs.v1.SetAttributesRequest
+	(*fspb.TruncateRequest)(nil),        // 25: tusk.fs.v1.TruncateRequest
+	(*fspb.ConcatRequest)(nil),          // 26: tusk.fs.v1.ConcatRequest
+	(*fspb.CreateRequest)(nil),          // 27: tusk.fs.v1.CreateRequest
+	(*fspb.AbandonBlockRequest)(nil),    // 28: tusk.fs.v1.AbandonBlockRequest
+	(*fspb.RecordLengthRequest)(nil),    // 29: tusk.fs.v1.RecordLengthRequest
+	(*fspb.NewStampRequest)(nil),        // 30: tusk.fs.v1.NewStampRequest
+	(*fspb.UpdatePipelineRequest)(nil),  // 31: tusk.fs.v1.UpdatePipelineRequest
+	(*fspb.CompleteRequest)(nil),        // 32: tusk.fs.v1.CompleteRequest
+	(*fspb.RecoverLeaseRequest)(nil),    // 33: tusk.fs.v1.RecoverLeaseRequest
+	(*fspb.Lease)(nil),                  // 34: tusk.fs.v1.Lease
+	(*fspb.UpdateRecordsRequest)(nil),   // 35: tusk.fs.v1.UpdateRecordsRequest
+	(*fspb.CommitTaskRequest)(nil),      // 36: tusk.fs.v1.CommitTaskRequest
+	(*fspb.PublishOutputRequest)(nil),   // 37: tusk.fs.v1.PublishOutputRequest
+	(*fspb.ReleaseJobLeaseRequest)(nil), // 38: tusk.fs.v1.ReleaseJobLeaseRequest
+	(*fspb.DrainRequest)(nil),           // 39: tusk.fs.v1.DrainRequest
+	(*fspb.ForgetRequest)(nil),          // 40: tusk.fs.v1.ForgetRequest
+	(*fspb.RemoveNamenodeRequest)(nil),  // 41: tusk.fs.v1.RemoveNamenodeRequest
+	(*fspb.AppendRequest)(nil),          // 42: tusk.fs.v1.AppendRequest
+	(*fspb.Block)(nil),                  // 43: tusk.fs.v1.Block
+	(*fspb.Replica)(nil),                // 44: tusk.fs.v1.Replica
+	(*fspb.Tombstone)(nil),              // 45: tusk.fs.v1.Tombstone
+	(*fspb.Jobtracker)(nil),             // 46: tusk.fs.v1.Jobtracker
 }
 var file_namenode_internal_statepb_command_proto_depIdxs = []int32{
 	1,  // 0: tusk.namenode.v1.Command.caller:type_name -> tusk.namenode.v1.Caller
@@ -1777,23 +1849,27 @@ var file_namenode_internal_statepb_command_proto_depIdxs = []int32{
 	35, // 33: tusk.namenode.v1.Command.update_records:type_name -> tusk.fs.v1.UpdateRecordsRequest
 	36, // 34: tusk.namenode.v1.Command.commit_task:type_name -> tusk.fs.v1.CommitTaskRequest
 	37, // 35: tusk.namenode.v1.Command.publish_output:type_name -> tusk.fs.v1.PublishOutputRequest
-	17, // 36: tusk.namenode.v1.Genesis.founder:type_name -> tusk.fs.v1.Namenode
-	38, // 37: tusk.namenode.v1.Append.request:type_name -> tusk.fs.v1.AppendRequest
-	34, // 38: tusk.namenode.v1.AddBlock.lease:type_name -> tusk.fs.v1.Lease
-	39, // 39: tusk.namenode.v1.AddBlock.previous:type_name -> tusk.fs.v1.Block
-	34, // 40: tusk.namenode.v1.AddPipelineNode.lease:type_name -> tusk.fs.v1.Lease
-	39, // 41: tusk.namenode.v1.FinishRecovery.block:type_name -> tusk.fs.v1.Block
-	39, // 42: tusk.namenode.v1.BeginCopy.block:type_name -> tusk.fs.v1.Block
-	40, // 43: tusk.namenode.v1.Finding.replica:type_name -> tusk.fs.v1.Replica
-	12, // 44: tusk.namenode.v1.Observe.findings:type_name -> tusk.namenode.v1.Finding
-	39, // 45: tusk.namenode.v1.Trim.block:type_name -> tusk.fs.v1.Block
-	41, // 46: tusk.namenode.v1.AckTombstones.tombstones:type_name -> tusk.fs.v1.Tombstone
-	42, // 47: tusk.namenode.v1.AcquireJobLease.jobtracker:type_name -> tusk.fs.v1.Jobtracker
-	48, // [48:48] is the sub-list for method output_type
-	48, // [48:48] is the sub-list for method input_type
-	48, // [48:48] is the sub-list for extension type_name
-	48, // [48:48] is the sub-list for extension extendee
-	0,  // [0:48] is the sub-list for field type_name
+	38, // 36: tusk.namenode.v1.Command.release_job_lease:type_name -> tusk.fs.v1.ReleaseJobLeaseRequest
+	39, // 37: tusk.namenode.v1.Command.drain:type_name -> tusk.fs.v1.DrainRequest
+	40, // 38: tusk.namenode.v1.Command.forget:type_name -> tusk.fs.v1.ForgetRequest
+	41, // 39: tusk.namenode.v1.Command.remove_namenode:type_name -> tusk.fs.v1.RemoveNamenodeRequest
+	17, // 40: tusk.namenode.v1.Genesis.founder:type_name -> tusk.fs.v1.Namenode
+	42, // 41: tusk.namenode.v1.Append.request:type_name -> tusk.fs.v1.AppendRequest
+	34, // 42: tusk.namenode.v1.AddBlock.lease:type_name -> tusk.fs.v1.Lease
+	43, // 43: tusk.namenode.v1.AddBlock.previous:type_name -> tusk.fs.v1.Block
+	34, // 44: tusk.namenode.v1.AddPipelineNode.lease:type_name -> tusk.fs.v1.Lease
+	43, // 45: tusk.namenode.v1.FinishRecovery.block:type_name -> tusk.fs.v1.Block
+	43, // 46: tusk.namenode.v1.BeginCopy.block:type_name -> tusk.fs.v1.Block
+	44, // 47: tusk.namenode.v1.Finding.replica:type_name -> tusk.fs.v1.Replica
+	12, // 48: tusk.namenode.v1.Observe.findings:type_name -> tusk.namenode.v1.Finding
+	43, // 49: tusk.namenode.v1.Trim.block:type_name -> tusk.fs.v1.Block
+	45, // 50: tusk.namenode.v1.AckTombstones.tombstones:type_name -> tusk.fs.v1.Tombstone
+	46, // 51: tusk.namenode.v1.AcquireJobLease.jobtracker:type_name -> tusk.fs.v1.Jobtracker
+	52, // [52:52] is the sub-list for method output_type
+	52, // [52:52] is the sub-list for method input_type
+	52, // [52:52] is the sub-list for extension type_name
+	52, // [52:52] is the sub-list for extension extendee
+	0,  // [0:52] is the sub-list for field type_name
 }
 
 func init() { file_namenode_internal_statepb_command_proto_init() }
@@ -1837,6 +1913,10 @@ func file_namenode_internal_statepb_command_proto_init() {
 		(*Command_UpdateRecords)(nil),
 		(*Command_CommitTask)(nil),
 		(*Command_PublishOutput)(nil),
+		(*Command_ReleaseJobLease)(nil),
+		(*Command_Drain)(nil),
+		(*Command_Forget)(nil),
+		(*Command_RemoveNamenode)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

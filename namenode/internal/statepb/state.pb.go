@@ -94,7 +94,10 @@ type Meta struct {
 	Period        uint64 `protobuf:"varint,8,opt,name=period,proto3" json:"period,omitempty"`
 	PeriodStartMs int64  `protobuf:"varint,9,opt,name=period_start_ms,json=periodStartMs,proto3" json:"period_start_ms,omitempty"`
 	// No receipt has a lower key.
-	SweptTo       []byte `protobuf:"bytes,10,opt,name=swept_to,json=sweptTo,proto3" json:"swept_to,omitempty"`
+	SweptTo []byte `protobuf:"bytes,10,opt,name=swept_to,json=sweptTo,proto3" json:"swept_to,omitempty"`
+	// Zero, or where log indexes, stamps and inode IDs began again when the
+	// cluster was last restored or recovered.
+	Era           uint64 `protobuf:"varint,11,opt,name=era,proto3" json:"era,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -197,6 +200,13 @@ func (x *Meta) GetSweptTo() []byte {
 		return x.SweptTo
 	}
 	return nil
+}
+
+func (x *Meta) GetEra() uint64 {
+	if x != nil {
+		return x.Era
+	}
+	return 0
 }
 
 // A row that only points at another, or only exists.
@@ -764,6 +774,7 @@ type JobLease struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Holder        *fspb.Jobtracker       `protobuf:"bytes,1,opt,name=holder,proto3" json:"holder,omitempty"`
 	Epoch         uint64                 `protobuf:"varint,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Released      bool                   `protobuf:"varint,3,opt,name=released,proto3" json:"released,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -810,6 +821,13 @@ func (x *JobLease) GetEpoch() uint64 {
 		return x.Epoch
 	}
 	return 0
+}
+
+func (x *JobLease) GetReleased() bool {
+	if x != nil {
+		return x.Released
+	}
+	return false
 }
 
 type JobRecord struct {
@@ -990,7 +1008,7 @@ var File_namenode_internal_statepb_state_proto protoreflect.FileDescriptor
 
 const file_namenode_internal_statepb_state_proto_rawDesc = "" +
 	"\n" +
-	"%namenode/internal/statepb/state.proto\x12\x10tusk.namenode.v1\x1a\x19proto/fspb/jobstore.proto\x1a\x16proto/fspb/model.proto\"\xc5\x02\n" +
+	"%namenode/internal/statepb/state.proto\x12\x10tusk.namenode.v1\x1a\x19proto/fspb/jobstore.proto\x1a\x16proto/fspb/model.proto\"\xd7\x02\n" +
 	"\x04Meta\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x01 \x01(\tR\tclusterId\x12\x1c\n" +
@@ -1006,7 +1024,8 @@ const file_namenode_internal_statepb_state_proto_rawDesc = "" +
 	"\x06period\x18\b \x01(\x04R\x06period\x12&\n" +
 	"\x0fperiod_start_ms\x18\t \x01(\x03R\rperiodStartMs\x12\x19\n" +
 	"\bswept_to\x18\n" +
-	" \x01(\fR\asweptTo\"\x15\n" +
+	" \x01(\fR\asweptTo\x12\x10\n" +
+	"\x03era\x18\v \x01(\x04R\x03era\"\x15\n" +
 	"\x03Ref\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\"\xbb\x05\n" +
 	"\x05Inode\x12\x0e\n" +
@@ -1066,10 +1085,11 @@ const file_namenode_internal_statepb_state_proto_rawDesc = "" +
 	"\x04info\x18\x02 \x01(\v2\x14.tusk.fs.v1.DatanodeR\x04info\x12\x12\n" +
 	"\x04dead\x18\x03 \x01(\bR\x04dead\"\x1f\n" +
 	"\x05Lease\x12\x16\n" +
-	"\x06holder\x18\x01 \x01(\tR\x06holder\"P\n" +
+	"\x06holder\x18\x01 \x01(\tR\x06holder\"l\n" +
 	"\bJobLease\x12.\n" +
 	"\x06holder\x18\x01 \x01(\v2\x16.tusk.fs.v1.JobtrackerR\x06holder\x12\x14\n" +
-	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\"!\n" +
+	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\x12\x1a\n" +
+	"\breleased\x18\x03 \x01(\bR\breleased\"!\n" +
 	"\tJobRecord\x12\x14\n" +
 	"\x05value\x18\x01 \x01(\fR\x05value\"\xc6\x02\n" +
 	"\x06Result\x12\x14\n" +

@@ -31,13 +31,15 @@ const (
 // so it can drop a block for which nothing can be done yet.
 type healer struct {
 	*Steward
-	chores *chores
+	chores  *chores
+	stopped chan struct{}
 	// The copies under way, and those made since it was last idle.
 	copying, copied atomic.Int64
 
 	mu         sync.Mutex
 	noticed    []uint64
 	scanWanted bool
+	moves      []*move // that wait to start
 
 	// The rest belongs to run.
 	queue      *plan.Queue
@@ -52,7 +54,7 @@ type healer struct {
 func newHealer(s *Steward) *healer {
 	return &healer{
 		Steward: s, queue: plan.NewQueue(maxQueued), chores: newChores(maxRepairs),
-		parts: map[uint64][]plan.Node{}, load: map[uint64]int{},
+		parts: map[uint64][]plan.Node{}, load: map[uint64]int{}, stopped: make(chan struct{}),
 	}
 }
 
@@ -78,6 +80,7 @@ func (h *healer) rescan() {
 }
 
 func (h *healer) run(ctx context.Context) {
+	defer close(h.stopped)
 	defer h.chores.workers.Wait()
 	for {
 		ended, freed := h.chores.await(ctx)
@@ -99,6 +102,7 @@ func (h *healer) run(ctx context.Context) {
 				h.scan(v, cluster)
 			}
 			h.dispatch(ctx, v, cluster)
+			h.startMoves(ctx)
 			if len(h.parts)+h.queue.Len() == 0 && !h.scanning && !h.overflowed {
 				h.copied.Store(0)
 			}

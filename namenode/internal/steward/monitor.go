@@ -42,7 +42,7 @@ func (s *Steward) monitor(ctx context.Context) {
 				a.hear(s.Roster.Lookup(n.Info.StorageId).Inventory, !was.Live(), was.Dead())
 			}
 			// A node that only falls silent changes nothing that repair can act on.
-			if was.Info.StorageId == "" || n.Dead() != was.Dead() || n.Info.Replaced != was.Info.Replaced ||
+			if was.Info.StorageId == "" || n.Dead() != was.Dead() || n.Info.Forgotten != was.Info.Forgotten || n.Draining() != was.Draining() ||
 				n.Live() && !was.Live() || n.Takes(s.BlockSize) && !was.Takes(s.BlockSize) {
 				s.healer.rescan()
 				s.recoverer.chores.rouse.raise()
@@ -57,7 +57,7 @@ func (s *Steward) judge(ctx context.Context, n plan.Node) {
 	heard := s.Roster.Lookup(n.Info.StorageId)
 	var msg string
 	switch {
-	case n.Dead() && heard.Fresh && !n.Info.Replaced:
+	case n.Dead() && heard.Fresh && !n.Info.Forgotten:
 		msg = "datanode is back"
 	case !n.Dead() && heard.Overdue:
 		msg = "datanode is dead"

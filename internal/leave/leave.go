@@ -1,0 +1,37 @@
+// Package leave is how a daemon that is asked to go, rather than told to stop,
+// first hands on its work.
+package leave
+
+import (
+	"context"
+	"sync"
+)
+
+// After returns a context that ends with ctx, or else once asked has been closed
+// and handOn has returned. Calling stop ends it too, and waits for handOn.
+func After(ctx context.Context, asked <-chan struct{}, handOn func(context.Context)) (_ context.Context, stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var watcher sync.WaitGroup
+	watcher.Go(func() {
+		defer cancel()
+		select {
+		case <-asked:
+			handOn(ctx)
+		case <-ctx.Done():
+		}
+	})
+	return ctx, func() {
+		cancel()
+		watcher.Wait()
+	}
+}
+
+// Asked reports whether asked has been closed.
+func Asked(asked <-chan struct{}) bool {
+	select {
+	case <-asked:
+		return true
+	default:
+		return false
+	}
+}

@@ -1,0 +1,226 @@
+package consensus
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+
+	"github.com/tusk/tusk/internal/auth"
+	"github.com/tusk/tusk/internal/durable"
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/namenode/internal/state"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+const (
+	// rescueSurvey is how long a rescue listens for namenodes that still run.
+	rescueSurvey = 2 * time.Second
+	// maxClockLag is how far the clock may be behind that of the lost cluster.
+	maxClockLag = time.Hour
+)
+
+// A Rescue makes a cluster of one namenode, from a backup or else from the most
+// recent of some stopped namenodes. It deletes nothing: what their folders held
+// is set aside within them, and all but one then join as empty.
+type Rescue struct {
+	Dirs   []string
+	Backup string
+	Secret auth.Secret
+	// Approve is told what may be lost. Nothing changes unless it returns nil.
+	Approve func(warning string) error
+}
+
+// Run returns the folder that holds the new cluster.
+func (r Rescue) Run(ctx context.Context) (dir string, err error) {
+	var folders []*folder
+	for _, dir := range r.Dirs {
+		lock, err := durable.LockDir(dir)
+		if err != nil {
+			return "", err
+		}
+		defer lock.Close()
+		f := &folder{dir: dir}
+		if err := f.readIdentity(); errors.Is(err, fault.Unsupported) {
+			return "", err
+		}
+		folders = append(folders, f)
+	}
+	salvages, err := r.salvage(folders)
+	defer func() {
+		for _, s := range salvages {
+			err = errors.Join(err, s.discard())
+		}
+	}()
+	if err != nil {
+		return "", err
+	}
+	best, err := choose(salvages)
+	if err == nil {
+		err = r.vet(ctx, best)
+	}
+	if err == nil {
+		err = r.Approve(r.warning(best))
+	}
+	if err == nil {
+		err = best.found()
+	}
+	if err != nil {
+		return "", err
+	}
+	return best.home.dir, best.install(folders)
+}
+
+func (r Rescue) salvage(folders []*folder) (all []*salvage, _ error) {
+	for _, f := range folders {
+		s, err := newSalvage(f)
+		if all = append(all, s); err != nil {
+			return all, err
+		}
+		if r.Backup != "" {
+			return all, s.readBackup(r.Backup)
+		}
+		if err := s.readFolder(); err != nil {
+			return all, err
+		}
+	}
+	return all, nil
+}
+
+func choose(all []*salvage) (*salvage, error) {
+	var best *salvage
+	var dirs []string
+	for _, s := range all {
+		switch dirs = append(dirs, s.home.dir); {
+		case s.state().ClusterID() == "":
+		case best != nil && best.state().ClusterID() != s.state().ClusterID():
+			return nil, fault.WrongCluster.Errorf("%s and %s belong to different clusters; name the folders of one", best.home.dir, s.home.dir)
+		case best == nil || s.compare(best) > 0:
+			best = s
+		}
+	}
+	if best == nil {
+		return nil, fault.NotFound.Errorf(`no state can be read from %s; try another namenode's folder, or "tusk restore" with a backup`, strings.Join(dirs, ", "))
+	}
+	return best, nil
+}
+
+func (r Rescue) vet(ctx context.Context, s *salvage) error {
+	cluster := s.state().ClusterID()
+	if was := s.home.identity.ClusterID; was != "" && was != cluster {
+		return fault.WrongCluster.Errorf("%s belongs to cluster %s, and this state to %s; choose an empty folder", s.home.dir, was, cluster)
+	}
+	if time.Until(s.asOf) > maxClockLag {
+		return fault.Invalid.Errorf("the state is as of %s, which by this machine's clock is yet to come; set the clock right", s.asOf.Format(time.RFC3339))
+	}
+	members, err := state.Read(s.state(), (*state.View).Namenodes)
+	if err != nil {
+		return err
+	}
+	var addrs []string
+	for _, m := range members {
+		addrs = append(addrs, m.Addr)
+	}
+	ctx, cancel := context.WithTimeout(ctx, rescueSurvey)
+	defer cancel()
+	clusters, err := survey(ctx, r.Secret, addrs)
+	if i := slices.Index(clusters, cluster); i >= 0 {
+		return fault.Exists.Errorf("namenode %s is still running at %s; stop every namenode of the cluster first", members[i].Name, addrs[i])
+	}
+	return err
+}
+
+func (r Rescue) warning(s *salvage) string {
+	var w strings.Builder
+	cluster, asOf := s.state().ClusterID(), s.asOf.Local().Format(time.RFC3339)
+	if r.Backup != "" {
+		fmt.Fprintf(&w, "This takes cluster %s back to %s, %s ago.\n", cluster, asOf, max(0, time.Since(s.asOf)).Round(time.Second))
+		w.WriteString("Every change since then is lost:\n")
+	} else {
+		fmt.Fprintf(&w, "This rebuilds cluster %s from %s alone.\n", cluster, s.home.dir)
+		for _, err := range s.damage {
+			fmt.Fprintf(&w, "It does without what cannot be read of %v.\n", err)
+		}
+		fmt.Fprintf(&w, "Its last change was at %s (term %d, entry %d).\n", asOf, s.term, s.state().Applied())
+		w.WriteString("A change that was never acknowledged may take effect. If other namenodes went on after that, their changes are lost:\n")
+	}
+	w.WriteString(`  - files and jobs made since are gone, though their blocks still take up room
+  - files deleted or replaced since come back with their blocks missing
+  - files appended to or truncated since keep that change as far as their last block
+  - renames, permissions, quotas, and credentials issued or revoked are as they were then
+No other namenode's folder can be used with it; each must join afresh.
+`)
+	return w.String()
+}
+
+// found makes the scratch folder that of a new cluster's only namenode. Its log
+// is empty, and starts after a snapshot, which those who join are sent.
+func (s *salvage) found() error {
+	f := s.scratch
+	f.identity = identity{Format: folderFormat, RaftID: rand.Text(), ClusterID: f.state.ClusterID()}
+	// It records its true name and address when it starts.
+	if err := f.state.BeginEra(time.Now(), &fspb.Namenode{RaftId: f.identity.RaftID, Name: "rescued", Addr: "127.0.0.1:0"}); err != nil {
+		return err
+	}
+	snapshots, err := raft.NewFileSnapshotStoreWithLogger(f.dir, 1, hclog.NewNullLogger())
+	if err != nil {
+		return err
+	}
+	_, addrCodec := raft.NewInmemTransport("")
+	sink, err := snapshots.Create(raft.SnapshotVersionMax, f.state.Era(), foundingTerm, soleMember(f.identity.RaftID), f.state.Era(), addrCodec)
+	if err != nil {
+		return err
+	}
+	if err := save(f.state, sink); err != nil {
+		return errors.Join(err, sink.Cancel())
+	}
+	return errors.Join(sink.Close(), f.saveIdentity(), f.createLog(foundingTerm, nil))
+}
+
+// install puts the new files in place. The state is left out, and is made from
+// the snapshot at the first start. The log is the first to go and the last to
+// come, and an identity stays throughout, so no namenode starts on a mixture.
+func (s *salvage) install(folders []*folder) error {
+	aside := "before-" + time.Now().UTC().Format("20060102-150405.000")
+	for _, f := range folders {
+		if err := f.setAside(aside, f == s.home); err != nil {
+			return err
+		}
+	}
+	for _, name := range []string{identityFile, snapshotsDir, logFile} {
+		if err := durable.Rename(s.scratch.path(name), s.home.path(name)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f *folder) setAside(subfolder string, keepIdentity bool) error {
+	for _, name := range []string{logFile, stateFile, snapshotsDir, identityFile} {
+		if f.lacks(name) {
+			continue
+		}
+		move, to := os.Rename, filepath.Join(f.dir, subfolder, name)
+		if name == identityFile && keepIdentity {
+			move = os.Link
+		}
+		if err := durable.MkdirAll(filepath.Dir(to)); err != nil {
+			return err
+		}
+		if err := move(f.path(name), to); err != nil {
+			return err
+		}
+		if err := errors.Join(durable.SyncDir(filepath.Dir(to)), durable.SyncDir(f.dir)); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,202 @@
+package consensus
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+	"go.etcd.io/bbolt"
+
+	"github.com/tusk/tusk/internal/backup"
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/namenode/internal/state"
+)
+
+// A salvage is a state that has been pieced together in a scratch folder, from a
+// backup or from the files of the folder around it. Those are only read.
+type salvage struct {
+	home    *folder
+	scratch *folder
+	asOf    time.Time
+	term    uint64  // of the last entry; zero if the log was of no use
+	damage  []error // what could not be used
+}
+
+func newSalvage(home *folder) (*salvage, error) {
+	s := &salvage{home: home, scratch: &folder{dir: home.path("rescue.tmp")}}
+	if err := os.RemoveAll(s.scratch.dir); err != nil {
+		return s, err
+	}
+	return s, os.Mkdir(s.scratch.dir, 0o700)
+}
+
+func (s *salvage) discard() error {
+	return errors.Join(s.scratch.close(), os.RemoveAll(s.scratch.dir))
+}
+
+func (s *salvage) state() *state.Machine { return s.scratch.state }
+
+func (s *salvage) openState() (err error) {
+	if s.scratch.state, err = state.Open(s.scratch.path(stateFile)); err == nil {
+		s.scratch.opened = []io.Closer{s.scratch.state}
+	}
+	return err
+}
+
+// compare orders salvages as Raft orders candidates, so the greatest of a
+// majority has all that was committed.
+func (s *salvage) compare(o *salvage) int {
+	byTerm := 0
+	if s.term != 0 && o.term != 0 {
+		byTerm = cmp.Compare(s.term, o.term)
+	}
+	return cmp.Or(cmp.Compare(s.state().Era(), o.state().Era()), byTerm, cmp.Compare(s.state().Applied(), o.state().Applied()))
+}
+
+func (s *salvage) readBackup(path string) error {
+	f, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	header, snapshot, err := backup.Read(f)
+	if err == nil {
+		err = s.openState()
+	}
+	if err != nil {
+		return err
+	}
+	s.asOf = header.Taken
+	return s.state().Restore(snapshot)
+}
+
+// readFolder takes all that is sound of the state, the snapshot and the log. It
+// fails for a newer format, and works around damage.
+func (s *salvage) readFolder() error {
+	steps := []struct {
+		name string
+		read func(path string) error
+	}{{stateFile, s.copyState}, {snapshotsDir, s.loadSnapshot}, {logFile, s.replay}}
+	for _, step := range steps {
+		path := s.home.path(step.name)
+		err := step.read(path)
+		if errors.Is(err, fault.Unsupported) {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+		if err != nil {
+			s.damage = append(s.damage, fmt.Errorf("%s: %w", path, err))
+		}
+		if s.state() == nil {
+			if err := errors.Join(os.RemoveAll(s.scratch.path(stateFile)), s.openState()); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (s *salvage) copyState(path string) error {
+	from, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer from.Close()
+	to, err := os.OpenFile(s.scratch.path(stateFile), os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(to, from)
+	if err := errors.Join(err, to.Close()); err != nil {
+		return err
+	}
+	if err := s.openState(); err != nil {
+		return err
+	}
+	if err := save(s.state(), io.Discard); err != nil {
+		_ = s.scratch.close() // it is thrown away
+		s.scratch.state, s.scratch.opened = nil, nil
+		return errors.New("a row fails its checksum")
+	}
+	info, err := from.Stat()
+	if err == nil {
+		s.asOf = info.ModTime()
+	}
+	return err
+}
+
+// save writes a snapshot, which checks every row.
+func save(m *state.Machine, w io.Writer) error {
+	snapshot, err := m.Snapshot()
+	if err != nil {
+		return err
+	}
+	return errors.Join(snapshot.Save(w), snapshot.Close())
+}
+
+func (s *salvage) loadSnapshot(path string) error {
+	if s.home.lacks(snapshotsDir) {
+		return nil
+	}
+	snapshots, err := raft.NewFileSnapshotStoreWithLogger(filepath.Dir(path), 1, hclog.NewNullLogger())
+	if err != nil {
+		return err
+	}
+	all, err := snapshots.List()
+	if err != nil || len(all) == 0 || all[0].Index <= s.state().Applied() {
+		return err
+	}
+	_, saved, err := snapshots.Open(all[0].ID)
+	if err != nil {
+		return err
+	}
+	info, err := os.Stat(filepath.Join(path, all[0].ID))
+	if err == nil {
+		s.asOf, err = info.ModTime(), s.state().Restore(saved)
+	}
+	return errors.Join(err, saved.Close())
+}
+
+// replay applies the log's entries, committed or not, up to any that is damaged.
+func (s *salvage) replay(path string) error {
+	if _, err := os.Stat(path); err != nil {
+		return err
+	}
+	log, err := raftboltdb.New(raftboltdb.Options{Path: path, BoltOptions: &bbolt.Options{ReadOnly: true, Timeout: time.Second}})
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	last, err := log.LastIndex()
+	for index := min(s.state().Applied()+1, last); err == nil && index <= last && index > 0; index++ {
+		err = s.apply(log, index)
+	}
+	return err
+}
+
+func (s *salvage) apply(log raft.LogStore, index uint64) error {
+	var l raft.Log
+	if err := log.GetLog(index, &l); err != nil {
+		return fmt.Errorf("entry %d: %w", index, err)
+	}
+	if checkEntry(&l) != nil {
+		return fmt.Errorf("entry %d fails its checksum", index)
+	}
+	e, err := decodeEntry(&l)
+	if err == nil {
+		_, err = s.state().Apply([]state.Entry{e})
+	}
+	if err == nil && index == s.state().Applied() {
+		s.term = l.Term
+		if e.Command != nil {
+			s.asOf = time.UnixMilli(e.Command.NowMs)
+		}
+	}
+	return err
+}

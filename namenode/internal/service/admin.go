@@ -1,0 +1,114 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"time"
+
+	"github.com/tusk/tusk/internal/backup"
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/namenode/internal/state"
+	"github.com/tusk/tusk/namenode/internal/statepb"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+const backupChunk = 256 << 10
+
+// HandOver has another namenode lead, if this one does.
+func (s *Service) HandOver(ctx context.Context) error {
+	if l := s.leading.Load(); l != nil {
+		return l.HandOver(ctx)
+	}
+	return nil
+}
+
+func (s *Service) Drain(ctx context.Context, req *fspb.DrainRequest) (*fspb.DrainResponse, error) {
+	_, err := s.change(ctx, &statepb.Command{Op: &statepb.Command_Drain{Drain: req}})
+	return &fspb.DrainResponse{}, err
+}
+
+func (s *Service) ListHoldings(ctx context.Context, req *fspb.ListHoldingsRequest) (*fspb.ListHoldingsResponse, error) {
+	l, err := s.leader()
+	if err != nil {
+		return nil, err
+	}
+	return read(ctx, s, func(v *state.View) (*fspb.ListHoldingsResponse, error) {
+		cluster := l.Cluster(v)
+		return v.ListHoldings(req, func(node uint64) bool { return cluster.Node(node).Live() })
+	})
+}
+
+func (s *Service) Forget(ctx context.Context, req *fspb.ForgetRequest) (*fspb.ForgetResponse, error) {
+	_, err := read(ctx, s, func(v *state.View) (*statepb.Datanode, error) {
+		d, err := v.Registered(req.StorageId)
+		if err == nil && s.cfg.Roster.Node(d).Live() && !v.Drained(d) {
+			err = fault.Invalid.Errorf(`%s is running, and has not been drained; run "tusk drain %[1]s" first`, d.Info.Name)
+		}
+		return d, err
+	})
+	if err == nil {
+		_, err = s.change(ctx, &statepb.Command{Op: &statepb.Command_Forget{Forget: req}})
+	}
+	return &fspb.ForgetResponse{}, err
+}
+
+func (s *Service) MoveBlocks(ctx context.Context, req *fspb.MoveBlocksRequest) (*fspb.MoveBlocksResponse, error) {
+	l, err := s.confirmed(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return l.MoveBlocks(ctx, req)
+}
+
+func (s *Service) ListNamenodes(ctx context.Context, _ *fspb.ListNamenodesRequest) (*fspb.ListNamenodesResponse, error) {
+	if _, err := s.confirmed(ctx); err != nil {
+		return nil, err
+	}
+	members, err := s.cfg.Node.Namenodes()
+	return &fspb.ListNamenodesResponse{Namenodes: members, LeaderAddr: s.cfg.Node.Addr()}, err
+}
+
+func (s *Service) RemoveNamenode(ctx context.Context, req *fspb.RemoveNamenodeRequest) (*fspb.RemoveNamenodeResponse, error) {
+	l, err := s.confirmed(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &fspb.RemoveNamenodeResponse{}, l.Remove(ctx, req.RaftId)
+}
+
+// Backup goes through a file: a snapshot that waited for a slow client would
+// keep the state from reusing its pages.
+func (s *Service) Backup(_ *fspb.BackupRequest, stream fspb.AdminService_BackupServer) error {
+	if _, err := s.confirmed(stream.Context()); err != nil {
+		return err
+	}
+	spool, err := s.cfg.Node.TempFile()
+	if err != nil {
+		return err
+	}
+	defer spool.Close()
+	if err := s.spoolBackup(spool); err != nil {
+		return err
+	}
+	for offset := int64(0); ; offset += backupChunk {
+		data := make([]byte, backupChunk)
+		n, err := spool.ReadAt(data, offset)
+		if err != nil && !errors.Is(err, io.EOF) {
+			return err
+		}
+		if err := stream.Send(&fspb.BackupResponse{Data: data[:n]}); err != nil || n < backupChunk {
+			return err
+		}
+	}
+}
+
+func (s *Service) spoolBackup(spool *os.File) error {
+	header := backup.Header{ClusterID: s.cfg.State.ClusterID(), Taken: time.Now().UTC()}
+	snapshot, err := s.cfg.State.Snapshot()
+	if err != nil {
+		return err
+	}
+	return errors.Join(backup.Write(spool, header, snapshot.Save), snapshot.Close())
+}
