@@ -29,11 +29,12 @@ type txn struct {
 	membersChanged bool
 
 	// These belong to the command being applied.
-	index  uint64
-	nowMS  int64
-	caller *statepb.Caller
-	result *statepb.Result
-	capped []capped
+	index   uint64
+	nowMS   int64
+	caller  *statepb.Caller
+	result  *statepb.Result
+	unsaved map[uint64]*statepb.Inode
+	capped  []capped
 }
 
 // Apply applies a batch at once, and returns a result for each entry. A crash may
@@ -45,7 +46,7 @@ func (m *Machine) Apply(batch []Entry) ([]*statepb.Result, error) {
 	if len(batch) == 0 || batch[len(batch)-1].Index <= m.Applied() {
 		return results, nil
 	}
-	var t txn
+	t := txn{unsaved: map[uint64]*statepb.Inode{}}
 	err := m.db.Update(func(tx *store.Tx) (err error) {
 		t.View = View{tx: tx, loaded: map[uint64]*statepb.Inode{}}
 		for i, e := range batch {
@@ -99,7 +100,10 @@ func (t *txn) apply(e Entry) (*statepb.Result, error) {
 			Fault:   string(fault.KindOf(err)),
 			Message: strings.ToValidUTF8(err.Error(), "\uFFFD"),
 		}
+	} else {
+		t.saveInodes()
 	}
+	clear(t.unsaved)
 	t.fileReceipt(cmd.RequestId)
 	return t.result, nil
 }

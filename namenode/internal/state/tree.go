@@ -66,16 +66,26 @@ func (v *View) mustInode(id uint64) *statepb.Inode {
 	return n
 }
 
+// putInode has n stored when the command ends. So a folder is written once,
+// however many changes below it the command makes.
 func (t *txn) putInode(n *statepb.Inode) {
 	if !n.IsDir {
 		t.weigh(n)
 	}
-	t.loaded[n.Id] = n
-	inodes.Put(t.tx, store.IDs(n.Id), n)
+	if t.unsaved[n.Id] != n {
+		t.loaded[n.Id], t.unsaved[n.Id] = n, n
+	}
+}
+
+func (t *txn) saveInodes() {
+	for id, n := range t.unsaved { // the order leaves no trace
+		inodes.Put(t.tx, store.IDs(id), n)
+	}
 }
 
 func (t *txn) deleteInode(n *statepb.Inode) {
 	delete(t.loaded, n.Id)
+	delete(t.unsaved, n.Id)
 	inodes.Delete(t.tx, store.IDs(n.Id))
 }
 
