@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tusk/tusk/client"
+	"github.com/tusk/tusk/integration/internal/rig"
 	"github.com/tusk/tusk/internal/retry"
 )
 
@@ -75,6 +76,14 @@ type hadoopSession struct {
 func dialHadoop(ctx context.Context, addr, user string) (hadoopSession, error) {
 	files, err := hdfs.NewClient(hdfs.ClientOptions{Addresses: []string{addr}, User: user})
 	return hadoopSession{files, ctx}, err
+}
+
+func (c cluster) hadoopSession() (session, error) {
+	cfg, err := c.Config()
+	if err != nil {
+		return nil, err
+	}
+	return dialHadoop(c.ctx, cfg.Namenodes[0], rig.Superuser)
 }
 
 // hadoop connects to HDFS as its superuser.

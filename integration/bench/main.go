@@ -45,6 +45,8 @@ var rows = []row{
 	{"namespace", besideHDFS(namespace)},
 	{"stat", besideHDFS(stat)},
 	{"tinyfiles", besideHDFS(tinyFiles)},
+	{"manyfiles", manyFiles},
+	{"manyfolders", manyFolders},
 	{"memory", memory},
 	{"failover", failover},
 	{"start", coldStart},

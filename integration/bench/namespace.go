@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/tusk/tusk/integration/internal/gendata"
-	"github.com/tusk/tusk/integration/internal/rig"
 )
 
 // changes names the contenders that crowd.changes returns.
@@ -17,7 +16,7 @@ var changes = []string{"mkdir", "create", "rename", "delete"}
 // files, and delete them. Each starts with a check of the one before.
 func (c crowd) changes(n int) (contenders []contender, check func() error) {
 	round := 0
-	dir := func(name string) string { return fmt.Sprintf("/changes%d/%s", round, name) }
+	dir := func(name string) string { return fmt.Sprintf("/%s, round %d/%s", c.name, round, name) }
 	path := func(name string, i int) string { return fmt.Sprint(dir(name), "/", i) }
 	step := func(reset func() error, call func(session, int) error) contender {
 		return contender{c.name, reset, func() error { return c.each(n, call) }}
@@ -41,6 +40,7 @@ func (c crowd) changes(n int) (contenders []contender, check func() error) {
 }
 
 // namespace compares the rates of changes on one and on three namenodes with HDFS's.
+// Clients share the machine with the servers, so one crowd is of HDFS's client.
 func namespace(b *bench, one cluster, hdfs server) error {
 	const calls = 10_000
 	three, err := b.up("--namenodes", "3", "--workers", "3")
@@ -49,10 +49,17 @@ func namespace(b *bench, one cluster, hdfs server) error {
 	}
 	var contenders []contender
 	var checks []func() error
-	for _, system := range []struct {
-		name string
-		dial func() (session, error)
-	}{{"one namenode", one.session}, {"three namenodes", three.session}, {"HDFS", hdfs.session}} {
+	systems := []struct {
+		name   string
+		dial   func() (session, error)
+		target float64
+	}{
+		{"HDFS", hdfs.session, 1},
+		{"one namenode", one.session, 1.5},
+		{"one namenode through colinmarc", one.hadoopSession, 1.5},
+		{"three namenodes", three.session, 0.7},
+	}
+	for _, system := range systems {
 		c, err := gather(system.name, system.dial)
 		if err != nil {
 			return err
@@ -66,9 +73,9 @@ func namespace(b *bench, one cluster, hdfs server) error {
 		return err
 	}
 	rates := slices.Collect(slices.Chunk(all, len(changes)))
-	for system, target := range []float64{1.5, 0.7} {
+	for s := 1; s < len(systems); s++ {
 		for i, change := range changes {
-			b.report.atLeast(change+", 64 clients, "+rates[system][i].name, rates[system][i], target, rates[2][i])
+			b.report.atLeast(change+", 64 clients, "+systems[s].name, rates[s][i], systems[s].target, rates[0][i])
 		}
 	}
 	for _, check := range checks {
@@ -80,16 +87,9 @@ func namespace(b *bench, one cluster, hdfs server) error {
 // stat has colinmarc/hdfs ask both systems about their files.
 func stat(b *bench, c cluster, hdfs server) error {
 	const files, calls = 2000, 100_000
-	cfg, err := c.Config()
-	if err != nil {
-		return err
-	}
 	path := func(i int) string { return fmt.Sprint("/stat/", i%files) }
 	var contenders []contender
-	for _, dial := range []func() (session, error){
-		func() (session, error) { return dialHadoop(b.ctx, cfg.Namenodes[0], rig.Superuser) },
-		hdfs.session,
-	} {
+	for _, dial := range []func() (session, error){c.hadoopSession, hdfs.session} {
 		c, err := gather("HDFS", dial)
 		if err != nil {
 			return err

@@ -49,6 +49,11 @@ func (r *report) atLeast(work string, tusk series, ratio float64, other series) 
 	r.add(work, tusk, other, ">=", ratio, tusk.median() >= ratio*other.median())
 }
 
+// figure records a measurement that has no target.
+func (r *report) figure(work string, tusk series) {
+	r.lines = append(r.lines, fmt.Sprintf("%s\t%s\t\t\t\t", work, tusk))
+}
+
 func (r *report) add(work string, tusk, other series, relation string, ratio float64, met bool) {
 	verdict := "MISSED"
 	if met {

@@ -1,0 +1,268 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tusk/tusk/integration/internal/rig"
+	"github.com/tusk/tusk/internal/retry"
+)
+
+const (
+	entriesPerGiB = 5_000_000 // of -size
+	// A namespace is filled in lots: one file of one block, and the rest without
+	// any, or the datanode would set the pace.
+	lotSize    = 100
+	lotsPerDir = 10
+)
+
+func lotDir(lot int) string {
+	return fmt.Sprintf("/many/%d/%d", lot/lotsPerDir/100, lot/lotsPerDir%100)
+}
+
+func lotFile(lot int) string { return fmt.Sprintf("%s/part-%06d", lotDir(lot), lot) }
+
+// A padding makes the rest of a lot, beside its first file.
+type padding func(s tuskSession, first string) error
+
+func emptyFiles(s tuskSession, first string) error {
+	for i := range lotSize - 1 {
+		if err := s.write(fmt.Sprint(first, "-", i), nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// nestedFolders takes one call where emptyFiles takes two hundred. A folder is
+// stored in the same two rows as an empty file.
+func nestedFolders(s tuskSession, first string) error {
+	return s.MkdirAll(s.ctx, first+"-"+strings.Repeat("/part-000000-0", lotSize-2), 0o755)
+}
+
+func manyFiles(b *bench) error   { return growNamespace(b, "files", emptyFiles) }
+func manyFolders(b *bench) error { return growNamespace(b, "files and folders", nestedFolders) }
+
+// growNamespace compares a namenode with itself at a hundredth of its size, and
+// watches it grow, take a snapshot, take a block report and restart.
+func growNamespace(b *bench, what string, pad padding) error {
+	const calls = 10_000
+	few := max(1, int(b.size*entriesPerGiB>>30)/100/lotSize) // in lots
+	many := 100 * few
+	c, err := b.up("--workers", "1")
+	if err != nil {
+		return err
+	}
+	namenode, err := c.Leader(b.ctx, "namenode")
+	if err != nil {
+		return err
+	}
+	clients, err := gather(fmt.Sprint("at ", few*lotSize), c.session)
+	if err != nil {
+		return err
+	}
+	defer clients.close() //nolint:errcheck // every call has been answered
+
+	lots := few
+	steps, _ := clients.changes(calls)
+	steps = append(steps, contender{name: clients.name, work: func() error {
+		return clients.each(calls, func(s session, _ int) error {
+			_, err := s.Stat(lotFile(rand.IntN(lots)))
+			return err
+		})
+	}})
+	if err := clients.fill(0, few, pad); err != nil {
+		return err
+	}
+	before, err := b.rates(calls, steps...)
+	if err != nil {
+		return err
+	}
+
+	watch := watcher{clients.sessions[0], namenode, &series{unit: "MiB", values: []float64{0}}}
+	growing, err := watch.during(b.ctx, func() error { return clients.fill(few, many, pad) })
+	if err != nil {
+		return err
+	}
+	lots = many
+	after, err := b.rates(calls, steps...)
+	if err != nil {
+		return err
+	}
+	title := fmt.Sprintf("%d %s: ", many*lotSize, what)
+	for i, call := range append(slices.Clone(changes), "stat") {
+		b.report.atLeast(title+call+", 64 clients", after[i], 0.5, before[i])
+	}
+	b.report.figure(title+"longest call while filling", growing)
+
+	for _, event := range []struct {
+		name string
+		run  func() error
+	}{
+		{"a snapshot", func() error { return awaitSnapshot(b.ctx, namenode) }},
+		{"a block report", c.forceReport},
+	} {
+		longest, err := watch.during(b.ctx, event.run)
+		if err != nil {
+			return err
+		}
+		b.report.atMost(title+"longest call during "+event.name, longest, 1, limit(500, "ms"))
+	}
+	b.report.atMost(title+"namenode's peak heap and stacks", *watch.peak, 1, limit(256, "MiB"))
+	dirs := many/lotsPerDir + (many/lotsPerDir+99)/100
+	return errors.Join(b.weigh(title, namenode.Dir, many*lotSize), b.restart(title, c), clients.holds("/many", many*lotSize+dirs))
+}
+
+// fill makes a range of lots. The clients share a connection, which is quickest.
+func (c crowd) fill(from, to int, pad padding) error {
+	s := c.sessions[1].(tuskSession)
+	return c.each(to-from, func(_ session, i int) error {
+		lot := from + i
+		if lot%5000 == 0 {
+			log.Println("filled to", lot*lotSize)
+		}
+		return errors.Join(s.MkdirAll(s.ctx, lotDir(lot), 0o755), s.write(lotFile(lot), []byte("\n")), pad(s, lotFile(lot)))
+	})
+}
+
+// A watcher makes one change after another, and samples a namenode's memory.
+type watcher struct {
+	session  session
+	namenode rig.Node
+	peak     *series // of resident memory that no file backs
+}
+
+// during returns how long the slowest call took while work ran.
+func (w watcher) during(ctx context.Context, work func() error) (series, error) {
+	ctx, done := context.WithCancel(ctx)
+	var longest time.Duration
+	var watching errgroup.Group
+	watching.Go(func() error {
+		for retry.Sleep(ctx, 5*time.Millisecond) == nil {
+			for _, call := range []func() error{
+				func() error { return w.session.Mkdir("/watched", 0o755) },
+				func() error { return w.session.Remove("/watched") },
+			} {
+				start := time.Now()
+				if err := call(); err != nil {
+					return err
+				}
+				longest = max(longest, time.Since(start))
+			}
+			now, err := procMiB(w.namenode.PID, "status", "RssAnon")
+			if err != nil {
+				return err
+			}
+			w.peak.values[0] = max(w.peak.values[0], now)
+		}
+		return nil
+	})
+	err := work()
+	done()
+	err = errors.Join(err, watching.Wait())
+	return series{unit: "ms", values: []float64{longest.Seconds() * 1000}}, err
+}
+
+// awaitSnapshot waits for the end of a snapshot that has yet to begin.
+func awaitSnapshot(ctx context.Context, namenode rig.Node) error {
+	since := time.Now()
+	ctx, cancel := context.WithTimeoutCause(ctx, 10*time.Minute, errors.New("the namenode took no snapshot"))
+	defer cancel()
+	for {
+		entries, err := os.ReadDir(filepath.Join(namenode.Dir, "snapshots"))
+		for _, e := range entries {
+			var term, index, began int64
+			_, _ = fmt.Sscanf(e.Name(), "%d-%d-%d", &term, &index, &began)
+			if began > since.UnixMilli() && !strings.HasSuffix(e.Name(), ".tmp") {
+				return nil
+			}
+		}
+		if err := errors.Join(err, retry.Sleep(ctx, 100*time.Millisecond)); err != nil {
+			return err
+		}
+	}
+}
+
+// forceReport restarts the only datanode without its newest replica. That is the
+// last in its report, so the namenode misses it only at the end.
+func (c cluster) forceReport() error {
+	s, err := c.session()
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	nodes, err := c.Nodes(c.ctx, "datanode")
+	if err := errors.Join(err, s.write("/newest", []byte("\n"))); err != nil {
+		return err
+	}
+	paths, err := nodes[0].Replicas()
+	if err != nil {
+		return err
+	}
+	newest := slices.MaxFunc(paths, func(a, b string) int { return strings.Compare(filepath.Base(a), filepath.Base(b)) })
+	if err := errors.Join(c.kill(nodes[0]), os.Remove(newest), os.Remove(newest+".crc"), c.run("tusk", "up")); err != nil {
+		return err
+	}
+	return rig.Await(c.ctx, func() error {
+		if c.run("hdfs", "fsck", "/newest") == nil {
+			return errors.New("the namenode has not missed a replica that is gone")
+		}
+		return nil
+	})
+}
+
+// kill returns once the daemon has gone.
+func (c cluster) kill(n rig.Node) error {
+	if err := n.Signal(syscall.SIGKILL); err != nil {
+		return err
+	}
+	return rig.Await(c.ctx, func() error {
+		nodes, err := c.Nodes(c.ctx, n.Role)
+		if slices.ContainsFunc(nodes, func(now rig.Node) bool { return now.Up && now.PID == n.PID }) {
+			return fmt.Errorf("%s %s is still up", n.Role, n.Name)
+		}
+		return err
+	})
+}
+
+// weigh reports the bytes an entry of each large thing in a namenode's folder.
+func (b *bench) weigh(title, dir string, entries int) error {
+	return filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		info, err := entry.Info()
+		if err == nil && info.Size() > 1<<20 {
+			b.report.figure(title+"disk for each, "+entry.Name(), series{unit: "B", values: []float64{float64(info.Size()) / float64(entries)}})
+		}
+		return err
+	})
+}
+
+// restart times the first change after the namenode is killed.
+func (b *bench) restart(title string, c cluster) error {
+	times, err := b.race(contender{
+		reset: func() error {
+			namenode, err := c.Leader(b.ctx, "namenode")
+			return errors.Join(err, c.kill(namenode))
+		},
+		work: func() error { return errors.Join(c.run("tusk", "up"), c.run("hdfs", "mkdir", "-p", "/restarted")) },
+	})
+	if err != nil {
+		return err
+	}
+	b.report.figure(title+"restart after a kill, to the first change", times[0])
+	return nil
+}
