@@ -73,7 +73,7 @@ func growNamespace(b *bench, what string, pad padding) error {
 	if err != nil {
 		return err
 	}
-	defer clients.close() //nolint:errcheck // every call has been answered
+	defer clients.close()
 
 	lots := few
 	steps, _ := clients.changes(calls)

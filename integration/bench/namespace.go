@@ -64,7 +64,7 @@ func namespace(b *bench, one cluster, hdfs server) error {
 		if err != nil {
 			return err
 		}
-		defer c.close() //nolint:errcheck // every call has been answered
+		defer c.close()
 		steps, check := c.changes(calls)
 		contenders, checks = append(contenders, steps...), append(checks, check)
 	}
@@ -94,7 +94,7 @@ func stat(b *bench, c cluster, hdfs server) error {
 		if err != nil {
 			return err
 		}
-		defer c.close() //nolint:errcheck // every call has been answered
+		defer c.close()
 		if err := errors.Join(c.sessions[0].Mkdir("/stat", 0o755), c.each(files, func(s session, i int) error { return s.write(path(i), nil) })); err != nil {
 			return err
 		}
@@ -127,7 +127,7 @@ func tinyFiles(b *bench, c cluster, hdfs server) error {
 		if err != nil {
 			return err
 		}
-		defer c.close() //nolint:errcheck // every call has been answered
+		defer c.close()
 		dir := "/tiny"
 		path := func(i int) string { return fmt.Sprint(dir, "/", i) }
 		contenders = append(contenders, contender{
