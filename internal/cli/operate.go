@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -29,14 +28,11 @@ func operatorCommands(notes io.Writer) []*cobra.Command {
 			return connector{notes}.connect(ctx, named, conf)
 		},
 		Retire: func(ctx context.Context, cfg client.Config, role home.Role, addr string) (bool, error) {
-			if !slices.ContainsFunc(recordedNamenodes(), func(own string) bool { return slices.Contains(cfg.Namenodes, own) }) {
-				return false, nil
-			}
 			cluster, err := localCluster(notes)
 			if err != nil {
-				return false, err
+				return false, nil // with no home there is no local cluster
 			}
-			return cluster.Retire(ctx, role, addr)
+			return cluster.Retire(ctx, cfg.Namenodes, role, addr)
 		},
 	}
 	return append(admin.Commands(host), rescueCommand(&cobra.Command{

@@ -13,9 +13,15 @@ import (
 )
 
 // Retire stops the daemon at addr, with any other of its name, and drops them from
-// the record. It reports whether there was one. Their folders are renamed, so that
-// a later daemon of that name starts empty.
-func (c *Cluster) Retire(ctx context.Context, role home.Role, addr string) (bool, error) {
+// the record, if this is the cluster that has the given namenodes. It reports
+// whether it did. Their folders are renamed, so that a later daemon of that name
+// starts empty.
+func (c *Cluster) Retire(ctx context.Context, namenodes []string, role home.Role, addr string) (bool, error) {
+	// While this cluster is down, another may be using its addresses.
+	serves := func(n home.Node) bool { return slices.Contains(namenodes, n.Addr) }
+	if r, err := c.Home.Load(); err != nil || !slices.ContainsFunc(c.running(r.Nodes), serves) {
+		return false, err
+	}
 	r, unlock, err := c.control(ctx)
 	if err != nil {
 		return false, err
