@@ -31,7 +31,6 @@ import (
 	"github.com/tusk/tusk/internal/leave"
 	"github.com/tusk/tusk/internal/metrics"
 	"github.com/tusk/tusk/internal/portmux"
-	"github.com/tusk/tusk/internal/retry"
 	"github.com/tusk/tusk/internal/rpc"
 	"github.com/tusk/tusk/internal/transfer"
 	"github.com/tusk/tusk/internal/web"
@@ -163,12 +162,7 @@ func run(ctx context.Context, cfg Config, fsys disk.FS) error {
 	mux := portmux.New(cfg.Listener, secret)
 	transfers, calls, hadoopCalls := mux.Listen(portmux.Transfer), mux.Listen(portmux.GRPC), mux.Listen(portmux.IPC)
 
-	ctx, stop := leave.After(ctx, cfg.Leave, func(ctx context.Context) {
-		ctx, cancel := context.WithTimeout(ctx, leaveTimeout)
-		defer cancel()
-		for blocks.Busy() && retry.Sleep(ctx, 10*time.Millisecond) == nil {
-		}
-	})
+	ctx, stop := leave.After(ctx, cfg.Leave, func(ctx context.Context) { leave.Linger(ctx, leaveTimeout, blocks.Busy) })
 	defer stop()
 	parts, ctx := errgroup.WithContext(ctx)
 	parts.Go(func() error { return mux.Serve(ctx) })

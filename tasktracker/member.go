@@ -52,10 +52,7 @@ func (m *member) setWaiting(why string) (last string) {
 
 // linger returns once the membership has ended, or its grace has.
 func (m *member) linger(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, m.cfg.Grace)
-	defer cancel()
-	for m.health(ctx).Waiting == "" && retry.Sleep(ctx, 10*time.Millisecond) == nil {
-	}
+	leave.Linger(ctx, m.cfg.Grace, func() bool { return m.health(ctx).Waiting == "" })
 }
 
 // run joins again and again until ctx ends, it leaves, or its credential is refused.

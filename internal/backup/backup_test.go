@@ -50,7 +50,7 @@ func TestOnlyAWholeBackupIsRead(t *testing.T) {
 		"a changed row":      {strings.Replace(sound, "rows", "raws", 1), fault.Corrupt},
 		"a changed header":   {strings.Replace(sound, "ours", "your", 1), fault.Corrupt},
 		"cut short":          {sound[:len(sound)-1], fault.Corrupt},
-		"only its header":    {sound[:strings.Index(sound, "some")], fault.Corrupt},
+		"only its header":    {strings.SplitAfter(sound, "\n")[0], fault.Corrupt},
 		"Windows' line ends": {strings.ReplaceAll(sound, "\n", "\r\n"), fault.Corrupt},
 		"empty":              {"", fault.Invalid},
 		"compressed":         {"\x1f\x8b" + sound, fault.Invalid},

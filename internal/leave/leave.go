@@ -5,6 +5,9 @@ package leave
 import (
 	"context"
 	"sync"
+	"time"
+
+	"github.com/tusk/tusk/internal/retry"
 )
 
 // After returns a context that ends with ctx, or else once asked has been closed
@@ -33,5 +36,14 @@ func Asked(asked <-chan struct{}) bool {
 		return true
 	default:
 		return false
+	}
+}
+
+// Linger returns once busy reports false, the limit has passed or ctx has ended.
+func Linger(ctx context.Context, limit time.Duration, busy func() bool) {
+	for deadline := time.Now().Add(limit); busy() && time.Now().Before(deadline); {
+		if retry.Sleep(ctx, 10*time.Millisecond) != nil {
+			return
+		}
 	}
 }

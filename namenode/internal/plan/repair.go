@@ -78,7 +78,7 @@ func (c Cluster) Move(b *statepb.Block, from, to Node) []Node {
 	if h.Urgency() != Healthy || !from.Live() || !slices.Contains(h.Counted, from) || len(others) != int(b.Replication)-1 {
 		return nil
 	}
-	if after := append(others, to); b.On(to.Number) == nil && to.Takes(b.Length) && (h.Huddled || b.Replication == 1 || !OneRack(after)) {
+	if after := slices.Concat(others, []Node{to}); b.On(to.Number) == nil && to.Takes(b.Length) && (h.Huddled || b.Replication == 1 || !OneRack(after)) {
 		return after
 	}
 	return nil

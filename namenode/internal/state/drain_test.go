@@ -17,11 +17,11 @@ func TestADrainingNodeIsSentNothingWhateverTheLeaderChose(t *testing.T) {
 	closed := f.write("/f", 100)[0]
 	f.do(&fspb.DrainRequest{StorageId: "4"})
 	f.do(&fspb.Datanode{StorageId: "4", Name: "dn4", Addr: "moved:1"})
-	f.refused(fault.Fenced, &statepb.BeginCopy{Block: closed, Node: 4})
+	_ = f.refused(fault.Fenced, &statepb.BeginCopy{Block: closed, Node: 4})
 	lease := f.create("/g")
 	open := f.do(&statepb.AddBlock{Lease: lease, Pipeline: []uint64{4, 1, 2}}).Block.Version()
 	equal(t, f.standings(open), "gg--")
-	f.refused(fault.NoDatanodes, &statepb.AddPipelineNode{Lease: lease, BlockId: open.Id, Node: 4})
+	_ = f.refused(fault.NoDatanodes, &statepb.AddPipelineNode{Lease: lease, BlockId: open.Id, Node: 4})
 	equal(t, f.drained("4"), true)
 
 	f.do(&fspb.DrainRequest{StorageId: "4", Cancel: true})
@@ -37,12 +37,12 @@ func TestADrainingNodeKeepsAReplicaUntilTheOthersHaveEnough(t *testing.T) {
 	}
 	f.do(&fspb.DrainRequest{StorageId: "1"})
 	f.do(&statepb.SetDead{Node: 4, Dead: true})
-	f.refused(fault.Fenced, trim(1, 2, 3)) // a dead node is still owed its copy
+	_ = f.refused(fault.Fenced, trim(1, 2, 3)) // a dead node is still owed its copy
 	f.do(&fspb.ForgetRequest{StorageId: "4"})
 	f.do(&fspb.DrainRequest{StorageId: "2"})
-	f.refused(fault.Invalid, &fspb.DrainRequest{StorageId: "3"})
-	f.refused(fault.Fenced, trim(1, 2))
-	f.refused(fault.Fenced, trim(3, 1, 2))
+	_ = f.refused(fault.Invalid, &fspb.DrainRequest{StorageId: "3"})
+	_ = f.refused(fault.Fenced, trim(1, 2))
+	_ = f.refused(fault.Fenced, trim(3, 1, 2))
 
 	f.do(trim(1, 3))
 	equal(t, f.drained("1"), false)

@@ -34,7 +34,7 @@ func TestNoNumberOfALostHistoryIsIssuedAgain(t *testing.T) {
 		b := f.write("/f", 1)[0]
 		equal(t, b.Id>>blockSerialBits != firstEpoch, true)
 		equal(t, b.Stamp > old.Stamp && f.stat("/f").Id > lost.stat("/f").Id, true)
-		f.refused(fault.Fenced, &fspb.UpdateRecordsRequest{Epoch: 1})
+		_ = f.refused(fault.Fenced, &fspb.UpdateRecordsRequest{Epoch: 1})
 		equal(t, len(look(f, (*View).Namenodes)), 1)
 		f.do(&fspb.DeleteRequest{Path: "/f"})
 		lost = f

@@ -32,11 +32,11 @@ func TestANameQuotaHoldsAgainstEveryWayIn(t *testing.T) {
 	f := newFixture(t)
 	f.make("/q/sub/a /q/b /out/x /out/y")
 	f.do(nameQuota("/q", 5))
-	f.refused(fault.NameQuota, &fspb.MkdirRequest{Path: "/q/sub/c/d", Mode: 0o755, Parents: true})
+	_ = f.refused(fault.NameQuota, &fspb.MkdirRequest{Path: "/q/sub/c/d", Mode: 0o755, Parents: true})
 	err := f.refused(fault.NameQuota, move("/out", "/q/sub", into))
 	equal(t, strings.HasSuffix(err.Error(), "/q is exceeded: quota=5 file count=7"), true)
 	f.do(move("/out/x", "/q/sub", into))
-	f.refused(fault.NameQuota, creation("/q/c"))
+	_ = f.refused(fault.NameQuota, creation("/q/c"))
 
 	// Past its quota, a tree can do all but grow.
 	f.do(nameQuota("/q", 2))
@@ -49,7 +49,7 @@ func TestANameQuotaHoldsAgainstEveryWayIn(t *testing.T) {
 	f.counts("/q", 3, 0)
 
 	f.do(move("/q", "/moved", into))
-	f.refused(fault.NameQuota, creation("/moved/c"))
+	_ = f.refused(fault.NameQuota, creation("/moved/c"))
 	f.do(nameQuota("/moved", -1))
 	f.do(creation("/moved/c"))
 }
@@ -63,15 +63,15 @@ func TestASpaceQuotaCountsReplicasAndOpenBlocks(t *testing.T) {
 	first := f.addBlock(lease, nil)
 	f.counts("/q", 3, block)
 	second := f.addBlock(lease, sized(first, testBlockSize))
-	f.refused(fault.SpaceQuota, &statepb.AddBlock{Lease: lease, Previous: sized(second, 1), Pipeline: []uint64{1, 2, 3}})
+	_ = f.refused(fault.SpaceQuota, &statepb.AddBlock{Lease: lease, Previous: sized(second, 1), Pipeline: []uint64{1, 2, 3}})
 	f.do(&fspb.CompleteRequest{Lease: lease, Last: sized(second, 100)})
 	f.counts("/", 4, block+300)
 
 	f.write("/big", testBlockSize)
-	f.refused(fault.SpaceQuota, move("/big", "/q", into))
-	f.refused(fault.SpaceQuota, &fspb.SetAttributesRequest{Path: "/q/sub/f", Replication: new(int32(6))})
+	_ = f.refused(fault.SpaceQuota, move("/big", "/q", into))
+	_ = f.refused(fault.SpaceQuota, &fspb.SetAttributesRequest{Path: "/q/sub/f", Replication: new(int32(6))})
 	f.do(spaceQuota("/q", 0))
-	f.refused(fault.SpaceQuota, &statepb.Append{Request: &fspb.AppendRequest{Path: "/q/sub/f", Holder: "w"}, Live: []uint64{1, 2, 3}})
+	_ = f.refused(fault.SpaceQuota, &statepb.Append{Request: &fspb.AppendRequest{Path: "/q/sub/f", Holder: "w"}, Live: []uint64{1, 2, 3}})
 
 	// A truncation opens a block, yet must work in a tree that is past its quota.
 	f.do(&fspb.TruncateRequest{Path: "/q/sub/f", Length: testBlockSize + 10})
@@ -99,8 +99,20 @@ func TestOnlyASuperuserSetsQuotasAndOnlyOnFolders(t *testing.T) {
 	f := newFixture(t)
 	f.make("/q/f")
 	f.do(&fspb.SetAttributesRequest{Path: "/q", Owner: new("ada")})
-	f.refused(fault.NotDirectory, spaceQuota("/q/f", 1))
-	f.refused(fault.Invalid, nameQuota("/q", 0))
+	_ = f.refused(fault.NotDirectory, spaceQuota("/q/f", 1))
+	_ = f.refused(fault.Invalid, nameQuota("/q", 0))
 	f.who = &statepb.Caller{User: "ada"}
-	f.refused(fault.Permission, nameQuota("/q", -1))
+	_ = f.refused(fault.Permission, nameQuota("/q", -1))
+}
+
+func TestAJobsOutputCountsWhereItIsPublished(t *testing.T) {
+	f := jobFixture(t, "/staged/ /q/")
+	f.write("/attempt/part", 100)
+	f.do(commit("/attempt", "task"))
+	f.do(nameQuota("/q", 3))
+	_ = f.refused(fault.NameQuota, publish("/q/out", false)) // its _SUCCESS is one too many
+	f.do(nameQuota("/q", 4))
+	f.do(publish("/q/out", false))
+	f.counts("/q", 4, 300)
+	f.counts("/", 5, 300)
 }

@@ -260,6 +260,6 @@ func TestAPipelineOfOneOutlivesTheClustersGrowth(t *testing.T) {
 	b := f.do(&statepb.AddBlock{Lease: lease, Pipeline: []uint64{1}}).Block
 	f.do(&statepb.SetDead{Node: 2})
 	stamp := f.do(&fspb.NewStampRequest{Lease: lease, BlockId: b.Id}).Stamp
-	f.refused(fault.NoDatanodes, &fspb.UpdatePipelineRequest{Lease: lease, BlockId: b.Id, Stamp: stamp})
+	_ = f.refused(fault.NoDatanodes, &fspb.UpdatePipelineRequest{Lease: lease, BlockId: b.Id, Stamp: stamp})
 	f.do(&fspb.UpdatePipelineRequest{Lease: lease, BlockId: b.Id, Stamp: stamp, Pipeline: []string{"1"}})
 }
