@@ -64,6 +64,24 @@ func TestDamagedValueStopsTheNamenode(t *testing.T) {
 	}
 }
 
+func TestDamagedSnapshotIsReplaced(t *testing.T) {
+	c := newCluster(t, 1, nil)
+	m := c.namenodes[0]
+	m.stop()
+	c.start(m, snapshotOften)
+	c.mkdir("/rightful")
+	c.compact(m)
+	m.stop()
+	all := must(fs.Glob(os.DirFS(m.dir), "snapshots/*[0-9]/state.bin"))(t)
+	m.write(t, all[0], bytes.ReplaceAll(m.read(t, all[0]), []byte("rightful"), []byte("wrongful")))
+	c.start(m)
+	eventually(t, "the damaged snapshot to go", func() bool { return errOf(os.Stat(filepath.Join(m.dir, all[0]))) != nil })
+	m.stop()
+	m.write(t, "state.db", nil)
+	c.start(m)
+	c.stat("/rightful")
+}
+
 func TestInconsistentFolderIsRefused(t *testing.T) {
 	for name, tc := range map[string]struct {
 		spoil func(*cluster, *member)
@@ -74,6 +92,11 @@ func TestInconsistentFolderIsRefused(t *testing.T) {
 		"damaged log entry": {func(c *cluster, m *member) {
 			m.write(c.t, "raft.db", bytes.ReplaceAll(m.read(c.t, "raft.db"), []byte(superuser), bytes.ToUpper([]byte(superuser))))
 		}, fault.Corrupt},
+		"damaged identity": {func(c *cluster, m *member) {
+			m.write(c.t, "namenode.json", bytes.Replace(m.read(c.t, "namenode.json"), []byte(`"raft_id":"`), []byte(`"raft_id":"X`), 1))
+		}, fault.Corrupt},
+		"empty log":   {func(c *cluster, m *member) { m.write(c.t, "raft.db", []byte{}) }, fault.Corrupt},
+		"empty state": {func(c *cluster, m *member) { m.write(c.t, "state.db", []byte{}) }, fault.Corrupt},
 		"older log": {func(c *cluster, m *member) {
 			old := m.read(c.t, "raft.db")
 			c.start(m)

@@ -10,6 +10,7 @@
 //
 //	store      checksummed tables in one bbolt file
 //	state      the deterministic state machine; statepb has its formats
+//	journal    Raft's log, votes and snapshots, checksummed
 //	consensus  Raft: the folder, peers, membership, the leader's term, and rescue
 //	plan       pure decisions on placement, repair and recovery
 //	roster     what has been heard from datanodes
@@ -96,7 +97,7 @@ func Run(ctx context.Context, cfg Config) error {
 		}
 	})
 	parts, ctx := errgroup.WithContext(ctx)
-	parts.Go(func() error { return node.Scrub(ctx) })
+	parts.Go(func() error { node.Scrub(ctx); return nil })
 	parts.Go(func() error { return mux.Serve(ctx) })
 	parts.Go(func() error { return rpc.Serve(ctx, server, calls) })
 	parts.Go(func() error { return serveDoors(ctx, cfg, svc, seen, hadoopCalls) })

@@ -6,20 +6,17 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"sync"
-	"time"
-
-	"github.com/hashicorp/raft"
-	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
-	"go.etcd.io/bbolt"
 
 	"github.com/tusk/tusk/internal/durable"
 	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/namenode/internal/journal"
 	"github.com/tusk/tusk/namenode/internal/state"
 )
 
@@ -29,7 +26,7 @@ const (
 	identityFile = "namenode.json"
 	logFile      = "raft.db"
 	stateFile    = "state.db"
-	snapshotsDir = "snapshots" // as Raft names it
+	snapshotsDir = journal.SnapshotsDir
 
 	folderFormat = 1
 	rejoin       = `empty the folder to have this namenode join afresh, or if no other is left, run "tusk recover"`
@@ -39,13 +36,18 @@ type identity struct {
 	Format    int    `json:"format"`
 	RaftID    string `json:"raft_id"`
 	ClusterID string `json:"cluster_id,omitempty"` // once it is known
+	Checksum  uint32 `json:"checksum"`
+}
+
+func (id identity) checksum() uint32 {
+	return crc32.Checksum(fmt.Appendln(nil, id.Format, id.RaftID, id.ClusterID), castagnoli)
 }
 
 // A folder is a namenode's files, open and checked against one another.
 type folder struct {
 	dir       string
-	log       *raftboltdb.BoltStore
-	snapshots raft.SnapshotStore
+	log       *journal.Log
+	snapshots *journal.Snapshots
 	state     *state.Machine
 	opened    []io.Closer
 
@@ -74,17 +76,29 @@ func (f *folder) open(ctx context.Context, cfg Config) error {
 		return err
 	}
 	f.opened = append(f.opened, f.state)
-	if f.log, err = openLog(f.path(logFile)); err != nil {
-		return err
+	if f.log, err = journal.Open(f.path(logFile)); err != nil {
+		return advise(err)
 	}
 	f.opened = append(f.opened, f.log)
-	if f.snapshots, err = raft.NewFileSnapshotStoreWithLogger(f.dir, 1, raftLogger(cfg.Log)); err != nil {
+	if f.snapshots, err = journal.OpenSnapshots(f.dir, raftLogger(cfg.Log)); err != nil {
 		return err
 	}
 	if err := f.bind(); err != nil {
 		return err
 	}
-	return f.catchUp()
+	if err := f.catchUp(); err != nil {
+		return err
+	}
+	f.log.Failed = func(err error) { _ = f.state.Fail(advise(err)) }
+	return nil
+}
+
+// advise adds what to do about damage to the log or a snapshot.
+func advise(err error) error {
+	if errors.Is(err, fault.Corrupt) {
+		return fault.Corrupt.Errorf("%v; %s", err, rejoin)
+	}
+	return err
 }
 
 func (f *folder) close() error {
@@ -102,19 +116,6 @@ func (f *folder) lacks(name string) bool {
 	return errors.Is(err, fs.ErrNotExist)
 }
 
-func openLog(path string) (*raftboltdb.BoltStore, error) {
-	log, err := raftboltdb.New(raftboltdb.Options{
-		Path: path,
-		// Compaction frees many pages, and each append would rewrite their list.
-		BoltOptions:             &bbolt.Options{Timeout: time.Second, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType},
-		MsgpackUseNewTimeFormat: true,
-	})
-	if err != nil {
-		return nil, fmt.Errorf("open %s: %w", path, err)
-	}
-	return log, nil
-}
-
 // identify reads the namenode's identity, or gives an empty folder a new one.
 func (f *folder) identify(ctx context.Context, cfg Config) error {
 	switch err := f.readIdentity(); {
@@ -124,7 +125,7 @@ func (f *folder) identify(ctx context.Context, cfg Config) error {
 		return f.initialize(ctx, cfg)
 	case f.lacks(logFile):
 		return fault.Corrupt.Errorf("%s is missing, and this namenode's votes with it; %s", f.path(logFile), rejoin)
-	case err != nil || f.identity.RaftID == "":
+	case err != nil || f.identity.Checksum != f.identity.checksum():
 		return fault.Corrupt.Errorf("%s is missing or damaged; %s", f.path(identityFile), rejoin)
 	}
 	return nil
@@ -143,25 +144,7 @@ func (f *folder) initialize(ctx context.Context, cfg Config) error {
 	if len(first) > 0 {
 		term = foundingTerm
 	}
-	return f.createLog(term, first)
-}
-
-func (f *folder) createLog(term uint64, first []*raft.Log) error {
-	temp := f.path(logFile + ".tmp")
-	if err := os.RemoveAll(temp); err != nil {
-		return err
-	}
-	log, err := openLog(temp)
-	if err != nil {
-		return err
-	}
-	if term > 0 {
-		err = errors.Join(log.SetUint64([]byte("CurrentTerm"), term), log.StoreLogs(first))
-	}
-	if err := errors.Join(err, log.Close()); err != nil {
-		return fmt.Errorf("write %s: %w", temp, err)
-	}
-	return durable.Rename(temp, f.path(logFile))
+	return journal.Create(f.path(logFile), term, first)
 }
 
 func (f *folder) readIdentity() error {
@@ -176,6 +159,7 @@ func (f *folder) readIdentity() error {
 }
 
 func (f *folder) saveIdentity() error {
+	f.identity.Checksum = f.identity.checksum()
 	data, err := json.Marshal(f.identity)
 	if err != nil {
 		return err
@@ -211,11 +195,14 @@ func (f *folder) bind() error {
 func (f *folder) catchUp() error {
 	all, err := f.snapshots.List()
 	if err != nil {
-		return err
+		return advise(err)
 	}
 	var snapshotIndex uint64
 	if len(all) > 0 {
 		snapshotIndex = all[0].Index
+	}
+	if err := f.log.Verify(snapshotIndex + 1); err != nil {
+		return advise(err)
 	}
 	first, err1 := f.log.FirstIndex()
 	last, err2 := f.log.LastIndex()
@@ -231,7 +218,7 @@ func (f *folder) catchUp() error {
 	}
 	_, saved, err := f.snapshots.Open(all[0].ID)
 	if err != nil {
-		return fault.Corrupt.Errorf("snapshot %s in %s: %v; %s", all[0].ID, f.dir, err, rejoin)
+		return advise(err)
 	}
 	return errors.Join(f.state.Restore(saved), saved.Close())
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/tusk/tusk/namenode/internal/statepb"
 )
 
-// Raft's log has no checksums, so each entry is
+// Raft's messages have no checksums, so each entry is
 //
 //	format (1) | command | CRC32C of all before it (4, big-endian)
 const (
@@ -67,7 +67,7 @@ func decodeEntry(l *raft.Log) (state.Entry, error) {
 // A checkedLog is the log as Raft uses it.
 type checkedLog struct{ raft.LogStore }
 
-// StoreLogs keeps an entry that rotted on the leader's disk out of this log.
+// StoreLogs keeps an entry that was damaged on its way here out of this log.
 func (c checkedLog) StoreLogs(logs []*raft.Log) error {
 	for _, l := range logs {
 		if err := checkEntry(l); err != nil {

@@ -17,6 +17,7 @@ import (
 	"github.com/tusk/tusk/internal/auth"
 	"github.com/tusk/tusk/internal/durable"
 	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/namenode/internal/journal"
 	"github.com/tusk/tusk/namenode/internal/state"
 	"github.com/tusk/tusk/proto/fspb"
 )
@@ -170,7 +171,7 @@ func (s *salvage) found() error {
 	if err := f.state.BeginEra(time.Now(), &fspb.Namenode{RaftId: f.identity.RaftID, Name: "rescued", Addr: "127.0.0.1:0"}); err != nil {
 		return err
 	}
-	snapshots, err := raft.NewFileSnapshotStoreWithLogger(f.dir, 1, hclog.NewNullLogger())
+	snapshots, err := journal.OpenSnapshots(f.dir, hclog.NewNullLogger())
 	if err != nil {
 		return err
 	}
@@ -182,7 +183,7 @@ func (s *salvage) found() error {
 	if err := save(f.state, sink); err != nil {
 		return errors.Join(err, sink.Cancel())
 	}
-	return errors.Join(sink.Close(), f.saveIdentity(), f.createLog(foundingTerm, nil))
+	return errors.Join(sink.Close(), f.saveIdentity(), journal.Create(f.path(logFile), foundingTerm, nil))
 }
 
 // install puts the new files in place. The state is left out, and is made from

@@ -11,11 +11,10 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
-	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
-	"go.etcd.io/bbolt"
 
 	"github.com/tusk/tusk/internal/backup"
 	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/namenode/internal/journal"
 	"github.com/tusk/tusk/namenode/internal/state"
 )
 
@@ -122,7 +121,7 @@ func (s *salvage) copyState(path string) error {
 	if err := save(s.state(), io.Discard); err != nil {
 		_ = s.scratch.close() // it is thrown away
 		s.scratch.state, s.scratch.opened = nil, nil
-		return errors.New("a row fails its checksum")
+		return errors.New("it fails its checksums")
 	}
 	info, err := from.Stat()
 	if err == nil {
@@ -144,7 +143,7 @@ func (s *salvage) loadSnapshot(path string) error {
 	if s.home.lacks(snapshotsDir) {
 		return nil
 	}
-	snapshots, err := raft.NewFileSnapshotStoreWithLogger(filepath.Dir(path), 1, hclog.NewNullLogger())
+	snapshots, err := journal.OpenSnapshots(filepath.Dir(path), hclog.NewNullLogger())
 	if err != nil {
 		return err
 	}
@@ -165,10 +164,7 @@ func (s *salvage) loadSnapshot(path string) error {
 
 // replay applies the log's entries, committed or not, up to any that is damaged.
 func (s *salvage) replay(path string) error {
-	if _, err := os.Stat(path); err != nil {
-		return err
-	}
-	log, err := raftboltdb.New(raftboltdb.Options{Path: path, BoltOptions: &bbolt.Options{ReadOnly: true, Timeout: time.Second}})
+	log, err := journal.Salvage(path)
 	if err != nil {
 		return err
 	}
@@ -184,9 +180,6 @@ func (s *salvage) apply(log raft.LogStore, index uint64) error {
 	var l raft.Log
 	if err := log.GetLog(index, &l); err != nil {
 		return fmt.Errorf("entry %d: %w", index, err)
-	}
-	if checkEntry(&l) != nil {
-		return fmt.Errorf("entry %d fails its checksum", index)
 	}
 	e, err := decodeEntry(&l)
 	if err == nil {

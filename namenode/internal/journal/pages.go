@@ -1,0 +1,172 @@
+package journal
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"io"
+	"slices"
+)
+
+// Version 2 of bbolt's file format, whose numbers are in the machine's order:
+//
+//	page:   ID (8) | kind (2) | count (2) | further pages (4) | elements | keys and values
+//	branch: offset of key (4) | its length (4) | child page (8)
+//	leaf:   1 for a bucket (4) | offset of key (4) | its length (4) | value's length (4)
+//	bucket: root page (8) | sequence (8) | the page itself, if the root is 0
+//	meta:   … | page size (4) at 8 | root bucket at 16 | pages in use (8) at 40 |
+//	        transaction (8) | FNV-1a of all before it (8)
+const (
+	pageHeader, elementSize, bucketHeader = 16, 16, 16
+	metaSize                              = 64
+	branchKind, leafKind                  = 1, 2
+)
+
+var native = binary.NativeEndian
+
+// checkPages checks the shape of a bbolt file that has the given buckets. bbolt
+// itself would pass over a damaged meta page, and so lose the last transaction, and
+// crashes the process if it finds a damaged tree.
+func checkPages(file io.ReaderAt, buckets ...string) error {
+	meta, err := readMeta(file, 0)
+	if err != nil {
+		return err
+	}
+	w := walk{file: file, pageSize: uint64(native.Uint32(meta[8:])), seen: map[uint64]bool{}}
+	other, err := readMeta(file, int64(w.pageSize))
+	if err != nil {
+		return err
+	}
+	if native.Uint64(other[48:]) > native.Uint64(meta[48:]) {
+		meta = other
+	}
+	w.pages = native.Uint64(meta[40:])
+	if err := w.page(native.Uint64(meta[16:]), nil, nil); err != nil {
+		return err
+	}
+	if !slices.Equal(w.buckets, buckets) {
+		return fmt.Errorf("it has the buckets %.20q", w.buckets)
+	}
+	return nil
+}
+
+func readMeta(file io.ReaderAt, offset int64) ([]byte, error) {
+	meta := make([]byte, metaSize)
+	if _, err := file.ReadAt(meta, offset+pageHeader); err != nil {
+		return nil, fmt.Errorf("read a meta page: %w", err)
+	}
+	h := fnv.New64a()
+	_, _ = h.Write(meta[:metaSize-8]) // never fails
+	if h.Sum64() != native.Uint64(meta[metaSize-8:]) {
+		return nil, errors.New("a meta page fails its checksum")
+	}
+	return meta, nil
+}
+
+// A walk visits each page of a file once.
+type walk struct {
+	file            io.ReaderAt
+	pageSize, pages uint64
+	seen            map[uint64]bool
+	buckets         []string
+}
+
+// page checks the tree at id, whose keys start at low and stay below high, if set.
+func (w *walk) page(id uint64, low, high []byte) error {
+	var data []byte
+	for i, more := id, uint64(0); i <= id+more; i++ {
+		if i < 2 || i >= w.pages || w.seen[i] {
+			return fmt.Errorf("page %d is used twice, or does not exist", i)
+		}
+		w.seen[i], data = true, append(data, make([]byte, w.pageSize)...)
+		if _, err := w.file.ReadAt(data[(i-id)*w.pageSize:], int64(i*w.pageSize)); err != nil {
+			return fmt.Errorf("read page %d: %w", i, err)
+		}
+		more = uint64(native.Uint32(data[12:]))
+	}
+	elements, ok := parsePage(data)
+	if !ok || native.Uint64(data) != id || !inOrder(elements, low, high) {
+		return fmt.Errorf("page %d is out of shape", id)
+	}
+	for i, e := range elements {
+		var err error
+		switch {
+		case e.bucket:
+			err = w.bucket(e)
+		case e.value == nil && i+1 < len(elements):
+			err = w.page(e.child, e.key, elements[i+1].key)
+		case e.value == nil:
+			err = w.page(e.child, e.key, high)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *walk) bucket(e element) error {
+	w.buckets = append(w.buckets, string(e.key))
+	if len(e.value) == bucketHeader {
+		return w.page(native.Uint64(e.value), nil, nil)
+	}
+	if len(e.value) > bucketHeader && native.Uint64(e.value) == 0 {
+		elements, ok := parsePage(e.value[bucketHeader:])
+		if ok && inOrder(elements, nil, nil) && !slices.ContainsFunc(elements, func(e element) bool { return e.bucket || e.value == nil }) {
+			return nil
+		}
+	}
+	return fmt.Errorf("bucket %.20q is out of shape", e.key)
+}
+
+// An element of a branch has a child, and no value.
+type element struct {
+	key, value []byte
+	child      uint64
+	bucket     bool
+}
+
+// parsePage relies on keys and values following the elements with no gap, which
+// is what shows a count or a length to be damaged.
+func parsePage(page []byte) (elements []element, ok bool) {
+	if len(page) < pageHeader {
+		return nil, false
+	}
+	kind, count := native.Uint16(page[8:]), uint64(native.Uint16(page[10:]))
+	next, size := pageHeader+count*elementSize, uint64(len(page))
+	if kind != branchKind && kind != leafKind || next > size {
+		return nil, false
+	}
+	for i := range count {
+		at := pageHeader + i*elementSize
+		field := func(n uint64) uint64 { return uint64(native.Uint32(page[at+4*n:])) }
+		flags, offset, keySize, valueSize := field(0), field(1), field(2), field(3)
+		if kind == branchKind {
+			flags, offset, keySize, valueSize = 0, field(0), field(1), 0
+		}
+		end := next + keySize + valueSize
+		if flags > 1 || at+offset != next || end > size {
+			return nil, false
+		}
+		e := element{key: page[next:][:keySize], bucket: flags == 1}
+		if kind == branchKind {
+			e.child = native.Uint64(page[at+8:])
+		} else {
+			e.value = page[next+keySize : end]
+		}
+		elements, next = append(elements, e), end
+	}
+	return elements, count > 0 || len(bytes.TrimLeft(page[next:], "\x00")) == 0
+}
+
+func inOrder(elements []element, low, high []byte) bool {
+	for i := 1; i < len(elements); i++ {
+		if bytes.Compare(elements[i-1].key, elements[i].key) >= 0 {
+			return false
+		}
+	}
+	n := len(elements)
+	return n == 0 || bytes.Compare(low, elements[0].key) <= 0 && (high == nil || bytes.Compare(elements[n-1].key, high) < 0)
+}
