@@ -11,12 +11,16 @@ import (
 func (t *Term) resume(record *storepb.Job) {
 	t.mu.Lock()
 	j := t.add(record)
+	running := record.GetStatus().GetState() == jobpb.JobState_JOB_STATE_RUNNING
+	if !running {
+		j.shelve(record) // its attempts can be asked for before it is tidied
+	}
 	t.mu.Unlock()
 	close(j.accepted)
 
 	var rest func()
 	switch {
-	case record.GetStatus().GetState() == jobpb.JobState_JOB_STATE_RUNNING:
+	case running:
 		t.Log.Info("job resumed", "job", j.id)
 		err := t.reschedule(j, record)
 		rest = func() { t.finish(j, record, err) }

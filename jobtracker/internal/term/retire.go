@@ -40,9 +40,14 @@ func (t *Term) retire(j *job, record *storepb.Job) {
 func (t *Term) archive(j *job, record *storepb.Job) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	j.shelve(record)
+	j.announce(record.GetStatus())
+}
+
+// shelve leaves the history of a job that has ended to the store. t.mu must be held.
+func (j *job) shelve(record *storepb.Job) {
 	j.maps, j.journal, j.concluded = nil, nil, true
 	j.finishedMs, j.historyBytes = record.GetFinishedMs(), record.GetHistoryBytes()
-	j.announce(record.GetStatus())
 }
 
 // remember adds j to the jobs that have ended and been tidied.
