@@ -114,6 +114,29 @@ func TestAWorkerKeepsItsReplicasAtANewAddress(t *testing.T) {
 	}
 }
 
+func TestAWorkerOutlastsAStrangerAtTheJobtrackersAddress(t *testing.T) {
+	t.Parallel()
+	c, port := newHome(t), nextPortBase()
+	c.Env = append(c.Env, "TUSK_TLS=always", fmt.Sprint("TUSK_NAMENODES=127.0.0.1:", port))
+	c.ok("tusk init " + c.Home)
+	c.ok("tusk init other")
+	c.daemon("namenode --bootstrap --port-base %d", port)
+	stopJobtracker := c.daemon("jobtracker --port-base %d", port+2)
+	c.daemon("worker --port-base %d", port+10)
+	c.awaitWell(4)
+
+	stopJobtracker()
+	c.daemon("namenode --bootstrap --dir other/names --credential-file other/credential --namenodes 127.0.0.1:%d --port-base %[1]d", port+2)
+	c.await(func() error {
+		if log, _ := os.ReadFile(filepath.Join(c.Home, "logs", "worker.log")); !strings.Contains(string(log), "wrong secret") {
+			return fmt.Errorf("the worker has not met the stranger:\n%s", log)
+		}
+		return nil
+	})
+	c.daemon("jobtracker --port-base %d", port+4)
+	c.awaitWell(4)
+}
+
 func TestBadSettingsAreRefused(t *testing.T) {
 	t.Parallel()
 	c, port := newHome(t), nextPortBase()

@@ -55,17 +55,21 @@ func (m *member) linger(ctx context.Context) {
 	leave.Linger(ctx, m.cfg.Grace, func() bool { return m.health(ctx).Waiting == "" })
 }
 
-// run joins again and again until ctx ends, it leaves, or its credential is refused.
+// run joins again and again until ctx ends, it leaves, or the namenodes refuse its
+// credential. A jobtracker's refusal is borne: a stranger may have its address.
 func (m *member) run(ctx context.Context) error {
 	pace := retry.Backoff{Min: 5 * time.Millisecond, Max: 250 * time.Millisecond}
 	for {
-		err := m.serve(ctx)
+		found, err := m.directory.FindJobtracker(ctx, &fspb.FindJobtrackerRequest{})
+		if errors.Is(err, fault.Unauthenticated) {
+			return err
+		}
+		if err == nil {
+			err = m.serve(ctx, found)
+		}
 		if ctx.Err() != nil || leave.Asked(m.cfg.Leave) {
 			m.setWaiting("stopping")
 			return nil
-		}
-		if errors.Is(err, fault.Unauthenticated) {
-			return err
 		}
 		switch last := m.setWaiting(err.Error()); {
 		case last == "":
@@ -81,11 +85,7 @@ func (m *member) run(ctx context.Context) error {
 }
 
 // serve is one membership. It returns why that ended, or never began.
-func (m *member) serve(ctx context.Context) error {
-	found, err := m.directory.FindJobtracker(ctx, &fspb.FindJobtrackerRequest{})
-	if err != nil {
-		return err
-	}
+func (m *member) serve(ctx context.Context, found *fspb.FindJobtrackerResponse) error {
 	conn, err := rpc.Dial(found.GetJobtracker().GetAddr(), auth.Secret(m.cfg.Credential))
 	if err != nil {
 		return err
