@@ -13,6 +13,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -51,6 +52,7 @@ func TestSecurity(t *testing.T) {
 		{"a datanode of another cluster is refused", aDatanodeOfAnotherClusterIsRefused},
 		{"plain text is refused", plainTextIsRefused},
 		{"HTTP needs TLS and a token", httpNeedsTLSAndAToken},
+		{"no secret is in a process's arguments or variables", noSecretIsShown},
 		{"no secret is logged", noSecretIsLogged},
 	} {
 		t.Run(step.name, func(t *testing.T) { step.run(&cluster{c.Rig, t}) })
@@ -231,6 +233,7 @@ func plainTextIsRefused(c *cluster) {
 			_ = conn.Close()
 		}
 	}
+	c.with("TUSK_TLS=remote").refused("hdfs ls /", "plain text", "TUSK_TLS=always")
 	b := c.locate()
 	_, err := new(transfer.Client).Checksum(c.t.Context(), b.Nodes[0], b, true)
 	wantRefusal(c.t, err, fault.Permission, "--hadoop-networks")
@@ -279,6 +282,28 @@ func httpNeedsTLSAndAToken(c *cluster) {
 	}
 	if link := c.ok("tusk ui").Stdout; !strings.HasPrefix(link, "https://") {
 		c.t.Errorf("the link to sign in is %s", link)
+	}
+}
+
+func noSecretIsShown(c *cluster) {
+	c.writeLocal("spy", []byte("#!/bin/sh\ncat >/dev/null; env\n"))
+	check(c.t, os.Chmod(filepath.Join(c.Work, "spy"), 0o755))
+	c.ok("mrjob streaming -input /bears -output /spied -file spy -mapper ./spy -numReduceTasks 0")
+	seen := c.ok("hdfs cat /spied/part-*").Stdout
+	if !strings.Contains(seen, "mapreduce_task_id=") {
+		c.t.Errorf("the task saw no environment:\n%s", seen)
+	}
+	if runtime.GOOS == "linux" {
+		for _, n := range c.nodes("") {
+			for _, file := range []string{"cmdline", "environ"} {
+				text, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", n.PID, file))
+				check(c.t, err)
+				seen += string(text)
+			}
+		}
+	}
+	if strings.Contains(seen, string(c.clusterSecret().Under(auth.Remote))) {
+		c.t.Error("a daemon or a task shows the credential")
 	}
 }
 

@@ -123,7 +123,7 @@ func (c *Conn) giveUp(waited time.Duration, addrs []string, last error) error {
 	list := strings.Join(addrs, ", ")
 	switch {
 	case !c.answered.Load() && waited > dialPatience:
-		return fault.Unavailable.Errorf("no namenode answers at %s; check the address, and that the cluster is running %s", list, advice)
+		return fault.Unavailable.Errorf("no namenode answers at %s (%v); check the address, and that the cluster is running %s", list, last, advice)
 	case waited > c.Patience:
 		return fault.Unavailable.Errorf("no namenode at %s has served for %s (%v); check that most of them are running %s", list, c.Patience, last, advice)
 	}

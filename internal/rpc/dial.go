@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -34,8 +35,14 @@ func Dial(addr string, secret auth.Secret) (*grpc.ClientConn, error) {
 	var lastDial atomic.Pointer[error]
 	explain := func(err error) error {
 		err = fault.FromGRPC(err)
-		if cause := lastDial.Load(); errors.Is(err, fault.Unavailable) && cause != nil && auth.Untrusted(*cause) {
+		switch cause := lastDial.Load(); {
+		case cause == nil || !errors.Is(err, fault.Unavailable):
+		case auth.Untrusted(*cause):
 			return *cause
+		case *cause != nil:
+			return fault.Unavailable.Errorf("%v", *cause)
+		case !secret.NeedsTLS(addr) && strings.Contains(err.Error(), "server preface"):
+			return fault.Unavailable.Errorf("%s hung up on plain text: unless it is stopping or no Tusk daemon, it wants TLS, as with TUSK_TLS=always", addr)
 		}
 		return err
 	}

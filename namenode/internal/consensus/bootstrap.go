@@ -21,8 +21,10 @@ import (
 
 const (
 	foundingTerm = 1
-	// surveyTimeout is how long a founder listens for a cluster that exists.
-	surveyTimeout = 250 * time.Millisecond
+	// These are how long a founder listens for a cluster that exists. Beyond loopback
+	// that takes a name's lookup and a handshake too.
+	surveyTimeout       = 250 * time.Millisecond
+	remoteSurveyTimeout = 3 * time.Second
 )
 
 // firstEntries returns the log of an empty namenode: nothing if it is to join,
@@ -79,7 +81,11 @@ func survey(ctx context.Context, secret auth.Secret, addrs []string) ([]string, 
 // checkAlone fails if one of addrs belongs to a cluster. A bootstrap flag that was
 // left in a service file must not turn a wiped member into a rival cluster.
 func checkAlone(ctx context.Context, secret auth.Secret, addrs []string) error {
-	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
+	timeout := surveyTimeout
+	if slices.ContainsFunc(addrs, func(addr string) bool { return !auth.IsLoopback(addr) }) {
+		timeout = remoteSurveyTimeout
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	clusters, err := survey(ctx, secret, addrs)
 	if i := slices.IndexFunc(clusters, func(id string) bool { return id != "" }); i >= 0 {
