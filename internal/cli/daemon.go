@@ -119,8 +119,11 @@ func (f *daemonFlags) applySettings(flags *pflag.FlagSet) (err error) {
 		}
 	}
 	f.httpHosts = splitLists(f.httpHosts)
-	if f.lock == "" { // a home's path may have a comma in it
-		f.dirs = splitLists(f.dirs)
+	if f.lock == "" {
+		f.dirs = splitLists(f.dirs) // a home's path, though, may have a comma in it
+		if host, err := os.Hostname(); err == nil {
+			f.httpHosts = append(f.httpHosts, host)
+		}
 	}
 	return nil
 }

@@ -71,7 +71,7 @@ func (f *roleFlags) define(flags *pflag.FlagSet, roles []home.Role) {
 		flags.Func("hadoop-networks", "`networks` besides loopback, such as 10.0.0.0/8, whose Hadoop clients are taken at their word", f.addNetworks)
 		flags.BoolVar(&f.hadoopSuperuser, "hadoop-superuser", false, "let clients in those networks act as the superuser")
 	}
-	flags.StringSliceVar(&f.httpHosts, "http-hosts", nil, "host `names` that HTTP requests may use, besides localhost, IP addresses and the advertised one")
+	flags.StringSliceVar(&f.httpHosts, "http-hosts", nil, "host `names` that HTTP requests may use, besides IP addresses, localhost, the machine's and the advertised one")
 }
 
 func (f *roleFlags) addNetworks(list string) error {

@@ -14,6 +14,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -28,6 +29,8 @@ var Keys = []string{
 	"memory", "name", "namenodes", "port-base", "rack", "repair-rate", "replication", "reserve", "scrub-every",
 	"scrub-rate", "slots", "superuser", "tls", "webhdfs-gateway",
 }
+
+var pathKeys = []string{"audit-log", "credential-file", "dir"}
 
 const maxFileSize = 64 << 10
 
@@ -105,12 +108,30 @@ func parse(path, text string) (Settings, error) {
 			return nil, fmt.Errorf("%s: %s is set already, at %s; a list takes commas", where, key, earlier.Source)
 		}
 		value, err := unquote(strings.TrimSpace(value))
+		if err == nil && slices.Contains(pathKeys, key) {
+			value, err = expandHome(value)
+		}
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", where, err)
 		}
 		s[key] = Value{value, where}
 	}
 	return s, nil
+}
+
+// expandHome does for each path of a list what a shell would for a flag's "~/".
+func expandHome(list string) (string, error) {
+	paths := strings.Split(list, ",")
+	for i, path := range paths {
+		if rest, ok := strings.CutPrefix(strings.TrimSpace(path), "~/"); ok {
+			dir, err := os.UserHomeDir()
+			if err != nil {
+				return "", err
+			}
+			paths[i] = filepath.Join(dir, rest)
+		}
+	}
+	return strings.Join(paths, ","), nil
 }
 
 // unquote drops a comment after a value, and any quotes around it.

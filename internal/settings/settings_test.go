@@ -6,12 +6,14 @@ import (
 )
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
+	t.Setenv("HOME", "/")
 	for _, text := range []string{
 		"dir = /a b#1\n",
 		"dir=/a b#1",
 		"\uFEFF# disks\r\n\r\n  dir\t= /a b#1\t# the fast one\r\n",
 		`dir = "/a b#1" # quoted`,
 		`dir = '/a b#1'`,
+		"dir = ~/a b#1",
 	} {
 		if s, err := parse("f", text); err != nil || s["dir"].Text != "/a b#1" {
 			t.Errorf("%q gives %q, %v", text, s, err)
