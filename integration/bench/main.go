@@ -47,6 +47,7 @@ var rows = []row{
 	{"tinyfiles", besideHDFS(tinyFiles)},
 	{"manyfiles", manyFiles},
 	{"manyfolders", manyFolders},
+	{"tls", costOfTLS},
 	{"memory", memory},
 	{"failover", failover},
 	{"start", coldStart},

@@ -54,6 +54,11 @@ func (r *report) figure(work string, tusk series) {
 	r.lines = append(r.lines, fmt.Sprintf("%s\t%s\t\t\t\t", work, tusk))
 }
 
+// compare records a ratio that has no target.
+func (r *report) compare(work string, tusk, other series) {
+	r.lines = append(r.lines, fmt.Sprintf("%s\t%s\t%s: %s\t%.2f\t-\t", work, tusk, other.name, other, tusk.median()/other.median()))
+}
+
 func (r *report) add(work string, tusk, other series, relation string, ratio float64, met bool) {
 	verdict := "MISSED"
 	if met {
