@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [peers, browser, netns]
+  build-tags: [peers, browser, netns, install]
 linters:
   default: standard
   enable:

@@ -39,8 +39,8 @@ func TestDeployment(t *testing.T) {
 	if words := overheard(); !slices.Equal(words, []string{control}) {
 		t.Errorf("the switch saw %q", words)
 	}
-	if _, err := ops.try(t.Context(), nil, "TUSK_TLS=off hdfs ls /"); err == nil {
-		t.Error("a client got in without TLS")
+	if _, err := ops.try(t.Context(), nil, "TUSK_TLS=off hdfs ls /"); err == nil || !strings.Contains(err.Error(), "wants TLS") {
+		t.Errorf("a client without TLS: %v", err)
 	}
 
 	load := laptop.startLoad()
@@ -72,14 +72,69 @@ func TestDeployment(t *testing.T) {
 		return err
 	})
 	load.verify()
+
+	// With the other rack stopped, the moved workers' disks are all that there is.
+	for _, name := range []string{"w3", "w4", "w1", "w2", "m2"} {
+		n.hosts[name].stop()
+	}
+	for i, name := range []string{"m2", "w1", "w2"} {
+		m := n.hosts[name]
+		n.plugIn(m, 100+i)
+		m.start(m.line)
+	}
+	n.await(func() error {
+		report, _ := ops.try(t.Context(), nil, "tusk doctor")
+		if len(regexp.MustCompile(`(?m)(name|data)node +10\.7\.0\.10\d:.* (ok|leader)$`).FindAllString(report, -1)) != 3 {
+			return fmt.Errorf("not all have moved:\n%s", report)
+		}
+		return nil
+	})
+	load.verify()
 	t.Logf("%d files were acknowledged, and all are whole", load.acknowledged.Load())
 }
 
-// awaitWell waits until the doctor is content with all 12 daemons that it can see.
-func (n *network) awaitWell() (report string) {
-	n.t.Helper()
-	n.await(func() (err error) {
-		if report, err = n.hosts["ops"].try(n.t.Context(), nil, "tusk doctor"); err == nil && strings.Count(report, "\n") != 12+3 {
+// TestDeploymentOpensOnlyWhatItIsTold tries the two ways of letting plain text in.
+func TestDeploymentOpensOnlyWhatItIsTold(t *testing.T) {
+	n := newNetwork(t, []string{"m1", "w1", "friend", "stranger"}, nil)
+	master, worker, friend, stranger := n.hosts["m1"], n.hosts["w1"], n.hosts["friend"], n.hosts["stranger"]
+	n.ok("tusk init keys")
+	n.Env = append(n.Env, "TUSK_NAMENODES=m1", "TUSK_LISTEN=0.0.0.0", "TUSK_CREDENTIAL_FILE="+filepath.Join(n.Work, "keys/credential"))
+	master.start("tusk master --bootstrap --hadoop-networks " + friend.ip + "/32")
+	worker.start("tusk worker --hadoop-networks " + friend.ip + "/32")
+	friend.awaitWell(4)
+
+	const canary, open = "PlainTextCanary", "curl -sSL 'http://m1:9870/webhdfs/v1/file?op=OPEN&user.name=ada'"
+	friend.ok("printf " + canary + " | hdfs put - /file")
+	if got := friend.ok(open); got != canary {
+		t.Errorf("a listed address reads %q", got)
+	}
+	if got := stranger.ok(open); !strings.Contains(got, "--hadoop-networks") {
+		t.Errorf("an unlisted address reads %q", got)
+	}
+	if _, err := stranger.try(t.Context(), nil, "TUSK_CREDENTIAL_FILE= hdfs cat /file"); err == nil || !strings.Contains(err.Error(), "needs a credential") {
+		t.Errorf("without a credential: %v", err)
+	}
+
+	for _, m := range []*host{worker, master} {
+		m.stop()
+		m.start(m.line + " --tls off")
+	}
+	friend.awaitWell(4)
+	overheard := n.tap(canary)
+	friend.ok("TUSK_TLS=off mrjob jar wordcount /file /out; TUSK_TLS=off hdfs cat /file")
+	if len(overheard()) == 0 || !strings.Contains(master.ok("cat "+n.Home+"/logs/m1.log"), "TLS is off") {
+		t.Error("--tls off does not give plain text and a warning")
+	}
+}
+
+// awaitWell waits for all the daemons of the deployment page.
+func (n *network) awaitWell() (report string) { return n.hosts["ops"].awaitWell(12) }
+
+// awaitWell waits until the doctor, run here, is content with a number of daemons.
+func (m *host) awaitWell(daemons int) (report string) {
+	m.t.Helper()
+	m.await(func() (err error) {
+		if report, err = m.try(m.t.Context(), nil, "tusk doctor"); err == nil && strings.Count(report, "\n") != daemons+3 {
 			err = fmt.Errorf("some daemons are missing:\n%s", report)
 		}
 		return err
@@ -105,9 +160,9 @@ func (n *network) follow(page string) {
 			case strings.HasPrefix(line, "export "):
 				m.exports += line + "\n"
 			case strings.HasPrefix(line, "tusk master") || strings.HasPrefix(line, "tusk worker"):
-				n.foreground(name, m.shell(n.t.Context(), "exec "+line))
+				m.start(line)
 			case line == "tusk doctor":
-				n.t.Log(n.awaitWell())
+				n.awaitWell()
 			default:
 				m.ok(line)
 			}

@@ -26,7 +26,7 @@ import (
 
 // A network is a set of machines that only reach each other. Each has namespaces
 // for its network, its name and its mounts, which last only as long as the test's
-// processes do. It needs root, iproute2 and util-linux.
+// processes do. It needs root, iproute2, util-linux and curl.
 //
 // The switch has a bridge "core", and a bridge "b" behind the link "trunk".
 type network struct {
@@ -38,7 +38,10 @@ type network struct {
 type host struct {
 	*cluster
 	name, root string // root holds its /srv and its user's home
+	ip, alias  string
 	pid        int
+	line       string // the command of its daemons
+	stop       func() // stops those
 	exports    string // what its shell has been told
 }
 
@@ -47,11 +50,7 @@ type host struct {
 func newNetwork(t *testing.T, core, b []string) *network {
 	n := &network{cluster: newHome(t), hosts: map[string]*host{}}
 	names := slices.Concat(core, b)
-	hosts := "127.0.0.1 localhost\n"
-	for i, name := range names {
-		hosts += fmt.Sprintf("10.7.0.%d %s\n", i+1, name)
-	}
-	n.writeLocal("hosts", []byte(hosts))
+	n.writeLocal("hosts", nil)
 	n.hub = n.boot("switch")
 	n.hub.ok(`for bridge in core b; do ip link add name $bridge up type bridge mcast_snooping 0; done
 		ip link add name trunk up master core type veth peer name uplink; ip link set dev uplink master b up`)
@@ -62,9 +61,24 @@ func newNetwork(t *testing.T, core, b []string) *network {
 		}
 		n.hosts[name] = m
 		n.hub.ok(fmt.Sprintf("ip link add name to-%s up master %s type veth peer name eth0 netns %d", name, bridge, m.pid))
-		m.ok(fmt.Sprintf("ip addr add 10.7.0.%d/24 dev eth0; ip addr add fd07::%[1]d/64 dev eth0 nodad; ip link set dev eth0 up", i+1))
+		n.plugIn(m, i+1)
 	}
 	return n
+}
+
+// plugIn gives a machine its addresses, and makes its names known to all.
+func (n *network) plugIn(m *host, number int) {
+	m.ip = fmt.Sprint("10.7.0.", number)
+	m.ok(fmt.Sprintf("ip addr flush dev eth0; ip addr add %s/24 dev eth0; ip addr add fd07::%d/64 dev eth0 nodad; ip link set dev eth0 up", m.ip, number))
+	n.publish()
+}
+
+func (n *network) publish() {
+	table := "127.0.0.1 localhost\n"
+	for _, m := range n.hosts {
+		table += fmt.Sprintln(m.ip, m.name, m.alias)
+	}
+	n.writeLocal("hosts", []byte(table))
 }
 
 func (n *network) boot(name string) *host {
@@ -95,6 +109,11 @@ func (m *host) shell(ctx context.Context, script string) *exec.Cmd {
 	cmd.Env = append([]string{"HOME=" + m.root, "PATH=" + bin + ":" + os.Getenv("PATH")}, m.Env...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	return cmd
+}
+
+// start runs a command of daemons.
+func (m *host) start(line string) {
+	m.line, m.stop = line, m.foreground(m.name, m.shell(m.t.Context(), "exec "+line))
 }
 
 func (m *host) try(ctx context.Context, stdin []byte, script string) (string, error) {

@@ -47,7 +47,7 @@ func Main(name string) {
 
 // execute runs a command, reports its failure and returns the exit status.
 func execute(ctx context.Context, root *cobra.Command) int {
-	root.SilenceErrors, root.SilenceUsage, root.Version = true, true, release.Version()
+	root.SilenceErrors, root.SilenceUsage, root.Version = true, true, release.Describe()
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see \"%s --help\"", err, cmd.CommandPath())
 	})

@@ -1,7 +1,11 @@
 // Package release says which build of Tusk this is.
 package release
 
-import "runtime/debug"
+import (
+	"fmt"
+	"runtime"
+	"runtime/debug"
+)
 
 // Version returns the module's version, which for an untagged build names its commit.
 func Version() string {
@@ -9,4 +13,17 @@ func Version() string {
 		return info.Main.Version
 	}
 	return "(devel)"
+}
+
+// Describe returns the version with its commit, toolchain and platform.
+func Describe() string {
+	commit := "unknown" // unless it was built in a git checkout
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, s := range info.Settings {
+			if s.Key == "vcs.revision" {
+				commit = s.Value
+			}
+		}
+	}
+	return fmt.Sprintf("%s (commit %s, %s, %s/%s)", Version(), commit, runtime.Version(), runtime.GOOS, runtime.GOARCH)
 }
