@@ -59,6 +59,25 @@ func TestSecurity(t *testing.T) {
 	}
 }
 
+func TestTheClusterCredentialCanBeReplaced(t *testing.T) {
+	t.Parallel()
+	c := up(t, "--namenodes 3")
+	c.put("/bears", []byte(bears))
+	c.Env = append(c.Env, "TUSK_NAMENODES="+strings.Join(c.namenodeAddrs(), ","))
+	ada := c.addUser("ada", "--jobs")
+	c.ok("tusk down")
+	check(t, os.Rename(filepath.Join(c.Home, "credential"), filepath.Join(c.Work, "old")))
+	c.ok("tusk init " + c.Home)
+	c.ok("tusk up")
+
+	c.with("TUSK_CREDENTIAL_FILE=old").refused("hdfs ls /", "wrong secret")
+	ada.refused("hdfs ls /", "wrong secret")
+	c.ok("tusk user add ada new.credential --jobs --replace")
+	ada = c.with("TUSK_CREDENTIAL_FILE=new.credential")
+	ada.ok("mrjob jar wordcount /bears counts")
+	ada.holds("counts/part-r-00000", []byte(bearCounts))
+}
+
 func (c *cluster) secret(path string) auth.Secret {
 	c.t.Helper()
 	if !filepath.IsAbs(path) {
