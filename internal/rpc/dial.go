@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"net"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/metadata"
@@ -33,7 +33,7 @@ func Dial(addr string, secret auth.Secret) (*grpc.ClientConn, error) {
 	}
 	// gRPC keeps only the text of a failure to connect, and calls them all Unavailable.
 	var lastDial atomic.Pointer[error]
-	explain := func(err error) error {
+	explain := func(cc *grpc.ClientConn, err error) error {
 		err = fault.FromGRPC(err)
 		switch cause := lastDial.Load(); {
 		case cause == nil || !errors.Is(err, fault.Unavailable):
@@ -41,8 +41,8 @@ func Dial(addr string, secret auth.Secret) (*grpc.ClientConn, error) {
 			return *cause
 		case *cause != nil:
 			return fault.Unavailable.Errorf("%v", *cause)
-		case !secret.NeedsTLS(addr) && strings.Contains(err.Error(), "server preface"):
-			return fault.Unavailable.Errorf("%s hung up on plain text: unless it is stopping or no Tusk daemon, it wants TLS, as with TUSK_TLS=always", addr)
+		case !secret.NeedsTLS(addr) && cc.GetState() == connectivity.TransientFailure:
+			return fault.Unavailable.Errorf("%s took the connection, but gave no answer in plain text; if it wants TLS, set TUSK_TLS=always", addr)
 		}
 		return err
 	}
@@ -62,12 +62,12 @@ func Dial(addr string, secret auth.Secret) (*grpc.ClientConn, error) {
 		}),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingInterval, Timeout: pingInterval}),
 		grpc.WithUnaryInterceptor(func(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
-			return explain(invoke(sign(ctx), method, req, reply, cc, opts...))
+			return explain(cc, invoke(sign(ctx), method, req, reply, cc, opts...))
 		}),
 		grpc.WithStreamInterceptor(func(ctx context.Context, desc *grpc.StreamDesc, cc *grpc.ClientConn, method string, open grpc.Streamer, opts ...grpc.CallOption) (grpc.ClientStream, error) {
 			stream, err := open(sign(ctx), desc, cc, method, opts...)
 			if err != nil {
-				return nil, explain(err)
+				return nil, explain(cc, err)
 			}
 			return faultStream{stream}, nil
 		}),
