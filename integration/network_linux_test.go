@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -20,7 +21,6 @@ import (
 	"testing"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 )
 
@@ -138,27 +138,21 @@ func (m *host) ok(script string) string {
 // tap watches every frame that crosses the switch. Its result stops that, and
 // returns those of words that were seen.
 func (n *network) tap(words ...string) func() []string {
-	var wire *os.File
-	var opener errgroup.Group
-	opener.Go(func() error {
-		runtime.LockOSThread() // never unlocked, so the thread ends with this goroutine
-		namespace, err := os.Open(fmt.Sprintf("/proc/%d/ns/net", n.hub.pid))
-		if err != nil {
-			return err
-		}
-		defer namespace.Close()
-		if err := unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET); err != nil {
-			return err
-		}
-		all := int(binary.NativeEndian.Uint16([]byte{0, unix.ETH_P_ALL}))
-		fd, err := unix.Socket(unix.AF_PACKET, unix.SOCK_RAW|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, all)
-		if err != nil {
-			return err
-		}
-		wire = os.NewFile(uintptr(fd), "tap")
-		return unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUFFORCE, 64<<20)
-	})
-	check(n.t, opener.Wait())
+	// The thread must come back, and live on: the processes that it started die with it.
+	runtime.LockOSThread()
+	own, err := os.Open("/proc/thread-self/ns/net")
+	check(n.t, err)
+	defer own.Close()
+	hub, err := os.Open(fmt.Sprintf("/proc/%d/ns/net", n.hub.pid))
+	check(n.t, err)
+	defer hub.Close()
+	check(n.t, unix.Setns(int(hub.Fd()), unix.CLONE_NEWNET))
+	all := int(binary.NativeEndian.Uint16([]byte{0, unix.ETH_P_ALL}))
+	fd, err := unix.Socket(unix.AF_PACKET, unix.SOCK_RAW|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, all)
+	check(n.t, errors.Join(err, unix.Setns(int(own.Fd()), unix.CLONE_NEWNET)))
+	runtime.UnlockOSThread()
+	check(n.t, unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUFFORCE, 64<<20))
+	wire := os.NewFile(uintptr(fd), "tap")
 
 	var seen []string
 	var reader sync.WaitGroup
