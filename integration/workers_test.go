@@ -85,7 +85,9 @@ func TestADrainEndsOnlyWhenEveryBlockIsSafeElsewhere(t *testing.T) {
 	for _, path := range []string{"/alone", "/thrice", "/later"} {
 		c.holds(path, data)
 	}
-	c.ok("tusk drain worker1")
+	if said := c.ok("tusk drain worker1").Stderr; !strings.Contains(said, "no block will have more than 1 copy") {
+		t.Errorf("the drain said: %s", said)
+	}
 	c.refused("tusk drain worker2", "no other worker")
 	c.ok("tusk drain --cancel worker1")
 	c.awaitReplicas(5 + 2*(5+5+1))

@@ -43,7 +43,7 @@ func (s *session) backup(ctx context.Context, path string) error {
 	}
 	f, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*.tmp")
 	if err != nil {
-		return err
+		return fmt.Errorf("write a file in %s: %w", filepath.Dir(path), errors.Unwrap(err))
 	}
 	defer os.Remove(f.Name())
 	defer f.Close()

@@ -31,22 +31,46 @@ interrupted; run it again to see the progress.`,
 	}
 	cmd.Flags().BoolVar(&cancel, "cancel", false, "put the workers back in service")
 	return h.connected(cmd, func(ctx context.Context, s *session, names []string) error {
-		all, err := s.datanodes(ctx)
-		nodes := make([]*fspb.Datanode, len(names))
-		for i := 0; i < len(names) && err == nil; i++ {
-			nodes[i], err = findWorker(all, names[i])
-		}
-		for i := 0; i < len(nodes) && err == nil; i++ {
-			_, err = s.admin.Drain(ctx, &fspb.DrainRequest{StorageId: nodes[i].StorageId, Cancel: cancel})
-		}
-		for i := 0; i < len(nodes) && err == nil && !cancel; i++ {
-			err = s.awaitDrained(ctx, nodes[i])
-		}
-		if ctx.Err() != nil {
+		err := s.drain(ctx, names, cancel)
+		if err != nil && ctx.Err() != nil {
 			return errors.New(`interrupted; the cluster carries on, and "tusk drain --cancel" stops it`)
 		}
 		return err
 	})
+}
+
+// usualCopies is the default replication.
+const usualCopies = 3
+
+func (s *session) drain(ctx context.Context, names []string, cancel bool) error {
+	all, err := s.datanodes(ctx)
+	if err != nil {
+		return err
+	}
+	nodes := make([]*fspb.Datanode, len(names))
+	for i, name := range names {
+		if nodes[i], err = findWorker(all, name); err != nil {
+			return err
+		}
+	}
+	for _, node := range nodes {
+		if _, err := s.admin.Drain(ctx, &fspb.DrainRequest{StorageId: node.StorageId, Cancel: cancel}); err != nil {
+			return err
+		}
+	}
+	if cancel {
+		return nil
+	}
+	staying := slices.DeleteFunc(all, func(r *fspb.DatanodeReport) bool { return r.Node.Draining || slices.Contains(nodes, r.Node) })
+	if n := len(staying); n < usualCopies {
+		s.notef("with %s left in service, no block will have more than %s", english.Plural(n, "worker", ""), english.Plural(n, "copy", "copies"))
+	}
+	for _, node := range nodes {
+		if err := s.awaitDrained(ctx, node); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (s *session) awaitDrained(ctx context.Context, node *fspb.Datanode) error {
