@@ -13,6 +13,7 @@ import (
 	"github.com/tusk/tusk/internal/fault"
 	"github.com/tusk/tusk/namenode/internal/state"
 	"github.com/tusk/tusk/namenode/internal/statepb"
+	"github.com/tusk/tusk/namenode/internal/store"
 )
 
 // Raft's messages have no checksums, so each entry is
@@ -138,7 +139,7 @@ func (f *fsm) Snapshot() (raft.FSMSnapshot, error) {
 		return nil, raft.ErrNothingNewToSnapshot
 	}
 	s, err := f.folder.state.Snapshot()
-	return snapshot{s, f.folder}, err
+	return snapshot{s}, err
 }
 
 func (f *fsm) Restore(r io.ReadCloser) error {
@@ -148,3 +149,10 @@ func (f *fsm) Restore(r io.ReadCloser) error {
 	f.last = f.folder.state.Applied()
 	return f.folder.bind()
 }
+
+type snapshot struct{ *store.Snapshot }
+
+// Persist leaves it to Raft to close the sink, or to cancel it after an error.
+func (s snapshot) Persist(sink raft.SnapshotSink) error { return s.Save(sink) }
+
+func (s snapshot) Release() { _ = s.Close() }

@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
+	"github.com/tusk/tusk/internal/durable"
 	"github.com/tusk/tusk/internal/fault"
 )
 
@@ -37,34 +38,22 @@ func OpenSnapshots(folder string, log hclog.Logger) (*Snapshots, error) {
 	s := &Snapshots{Damage: make(chan struct{}, 1), dir: filepath.Join(folder, SnapshotsDir), files: files}
 	entries, err := os.ReadDir(s.dir)
 	for _, e := range entries {
-		if filepath.Ext(e.Name()) == ".tmp" {
+		if filepath.Ext(e.Name()) == unfinished {
 			err = errors.Join(err, os.RemoveAll(filepath.Join(s.dir, e.Name())))
 		}
 	}
-	return s, err
+	return s, errors.Join(err, durable.SyncDir(folder))
 }
 
 func metaSum(m *raft.SnapshotMeta) []byte {
 	return sum(raft.EncodeConfiguration(m.Configuration), uint64(m.Version), m.Index, m.Term, m.ConfigurationIndex)
 }
 
-func (s *Snapshots) Create(version raft.SnapshotVersion, index, term uint64, members raft.Configuration, membersIndex uint64, trans raft.Transport) (raft.SnapshotSink, error) {
-	sink, err := s.files.Create(version, index, term, members, membersIndex, trans)
-	if err != nil {
-		return nil, err
-	}
-	meta := raft.SnapshotMeta{Version: version, Index: index, Term: term, Configuration: members, ConfigurationIndex: membersIndex}
-	if _, err := sink.Write(metaSum(&meta)); err != nil {
-		return nil, errors.Join(err, sink.Cancel())
-	}
-	return sink, nil
-}
-
 // List checks the descriptions that it returns, but not their data.
 func (s *Snapshots) List() ([]*raft.SnapshotMeta, error) {
 	all, err := s.files.List()
 	for _, meta := range all {
-		f, err := os.Open(filepath.Join(s.dir, meta.ID, "state.bin"))
+		f, err := os.Open(filepath.Join(s.dir, meta.ID, dataFile))
 		if err != nil {
 			return nil, s.damaged(meta.ID, err)
 		}

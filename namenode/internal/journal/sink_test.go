@@ -1,14 +1,15 @@
-package consensus
+package journal
 
 import (
 	"errors"
-	"io"
 	"testing"
+
+	"github.com/hashicorp/raft"
 )
 
 func TestSnapshotIsSyncedAsItGrows(t *testing.T) {
 	failure := errors.New("the disk failed")
-	w := syncingWriter{to: io.Discard, sync: func() error { return failure }}
+	w := sink{SnapshotSink: &raft.DiscardSnapshotSink{}, sync: func() error { return failure }}
 	half := make([]byte, syncEvery/2)
 	for i, want := range []error{nil, failure, nil, failure} {
 		if _, err := w.Write(half); !errors.Is(err, want) {
