@@ -101,6 +101,10 @@ func (w *Writer) reopen(stage hadooppb.Stage, cause *NodeError) error {
 			r.drop(cause)
 		}
 		if len(w.block.GetNodes()) == 0 {
+			// The replicas of a file that was deleted are no fault of their nodes.
+			if _, _, err := w.namenode.NewStamp(w.ctx); errors.Is(err, fault.NotFound) || errors.Is(err, fault.LeaseLost) {
+				return err
+			}
 			return w.shortOfNodes("no datanode is left")
 		}
 		err := r.replenish()
