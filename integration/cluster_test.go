@@ -30,7 +30,12 @@ type cluster struct {
 // when the test ends.
 func newHome(t *testing.T) *cluster {
 	t.Helper()
-	r, err := rig.New(bin, t.TempDir())
+	return newHomeIn(t, t.TempDir())
+}
+
+func newHomeIn(t *testing.T, dir string) *cluster {
+	t.Helper()
+	r, err := rig.New(bin, dir)
 	check(t, err)
 	r.Env = []string{"GORACE=atexit_sleep_ms=0", "TZ=UTC"}
 	c := &cluster{r, t}

@@ -28,7 +28,10 @@ const (
 	patience   = 30 * time.Second
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	runIfChild()
+	goleak.VerifyTestMain(m)
+}
 
 // A cluster is namenodes in this process, and clients of whichever leads.
 type cluster struct {

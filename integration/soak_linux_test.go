@@ -1,0 +1,104 @@
+package integration
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/tusk/tusk/integration/internal/rig"
+	"github.com/tusk/tusk/internal/trial"
+)
+
+// One daemon at a time is killed, paused or restarted, and no user may notice.
+func TestSoakTrial(t *testing.T) {
+	t.Parallel()
+	tr := trial.New(t)
+	c := newHomeIn(t, tr.Dir)
+	c.ok("tusk up --namenodes 3 --jobtrackers 2 --workers 4 --block-size 64KiB --dead-after 5s --port-base " + strconv.Itoa(nextPortBase()))
+	idle := c.burdens()
+	users := c.startUsers(tr)
+
+	rng, faults := tr.Rand(0), 0
+	for range tr.Rounds() {
+		for _, role := range trial.Shuffled(rng, "namenode", "datanode", "jobtracker", "tasktracker") {
+			users.progress()
+			c.disturb(rng, role, users.progress)
+			faults++
+		}
+	}
+	users.finish()
+	t.Logf("%d faults, through %s", faults, users)
+
+	c.awaitHealthy()
+	c.ok("hdfs fsck --verify")
+	c.awaitTidy("/in", "/kept", "/log", "/out")
+	c.ok("hdfs rm -r /in /kept /log /out")
+	c.awaitReplicas(0)
+	c.await(func() error { return c.leaks(idle) })
+}
+
+// disturb takes one daemon of a role away, either for an instant or until the users
+// have got on without it.
+func (c *cluster) disturb(rng *rand.Rand, role string, progress func()) {
+	victim := trial.Pick(rng, c.nodes(role)...)
+	if masters := role == "namenode" || role == "jobtracker"; masters && rng.IntN(4) > 0 {
+		victim = c.leader(role)
+	}
+	signal, lasting := trial.Pick(rng, syscall.SIGKILL, syscall.SIGKILL, syscall.SIGSTOP, syscall.SIGSTOP, syscall.SIGTERM), rng.IntN(3) > 0
+	c.t.Logf("%s %s: %v; lasting: %v", role, victim.Name, signal, lasting)
+	check(c.t, victim.Signal(signal))
+	if signal == syscall.SIGSTOP {
+		defer func() { check(c.t, victim.Signal(syscall.SIGCONT)) }()
+	} else {
+		c.awaitGone(victim.PID)
+		defer c.ok("tusk up")
+	}
+	if lasting {
+		progress()
+	}
+}
+
+// A burden is what a daemon holds.
+type burden struct{ goroutines, files int }
+
+func (c *cluster) burdenOf(n rig.Node) burden {
+	files, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", n.PID))
+	check(c.t, err)
+	return burden{int(c.scrape(n)["tusk_goroutines"]), len(files)}
+}
+
+// burdens returns the greatest of each role.
+func (c *cluster) burdens() map[string]burden {
+	most := map[string]burden{}
+	for _, n := range c.nodes("") {
+		b, so := c.burdenOf(n), most[n.Role]
+		most[n.Role] = burden{max(b.goroutines, so.goroutines), max(b.files, so.files)}
+	}
+	return most
+}
+
+// leaks fails if a daemon holds much more than it did when new, or a task lives on.
+// The slack is for a connection to each other daemon.
+func (c *cluster) leaks(idle map[string]burden) error {
+	nodes := c.nodes("")
+	for role, b := range c.burdens() {
+		if was := idle[role]; b.goroutines > was.goroutines+4*len(nodes) || b.files > was.files+2*len(nodes) {
+			return fmt.Errorf("a %s holds %+v, and held %+v when it was new", role, b, was)
+		}
+	}
+	folders, err := filepath.Glob("/proc/[0-9]*/cwd")
+	for _, link := range folders {
+		dir, _ := os.Readlink(link) // most are not ours to read
+		daemon := slices.ContainsFunc(nodes, func(n rig.Node) bool { return link == fmt.Sprintf("/proc/%d/cwd", n.PID) })
+		if strings.HasPrefix(dir, c.Home) && !daemon {
+			return fmt.Errorf("%s is still %s", link, dir)
+		}
+	}
+	return err
+}

@@ -1,0 +1,178 @@
+package namenode
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tusk/tusk/internal/leader"
+	"github.com/tusk/tusk/internal/rpc"
+	"github.com/tusk/tusk/namenode/internal/consensus"
+	"github.com/tusk/tusk/namenode/internal/state"
+	"github.com/tusk/tusk/namenode/internal/statepb"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+// A wreck is what a crash would have left, once so many changes were acknowledged.
+type wreck struct {
+	image
+	acknowledged int64
+}
+
+// wrecks runs a namenode for as long as use does, and returns each different thing
+// that a crash could have left of it.
+func wrecks(t *testing.T, p *process, use func(acknowledged *atomic.Int64)) (all []*wreck) {
+	d, seen := newDisk(t, p.Dir), map[string]*wreck{}
+	var acknowledged atomic.Int64
+	record := func() {
+		n := acknowledged.Load()
+		for _, im := range d.crashes() {
+			digest := im.digest()
+			if seen[digest] == nil {
+				seen[digest] = &wreck{image: im}
+				all = append(all, seen[digest])
+			}
+			seen[digest].acknowledged = n
+		}
+	}
+	cmd := p.command(t)
+	var tracer sync.WaitGroup
+	tracer.Go(func() {
+		status, err := trace(cmd, p.Dir, func(s step) {
+			// bbolt writes only pages that nothing points to, until it has synced them.
+			if s.number != unix.SYS_PWRITE64 {
+				record()
+			}
+			if s.syncs() {
+				d.sync(s.fd)
+				record()
+			}
+		})
+		if err != nil || status != 0 {
+			t.Errorf("the namenode ended with status %#x: %v\n%s", status, err, must(os.ReadFile(p.log.Name()))(t))
+		}
+	})
+	func() {
+		defer tracer.Wait()
+		defer p.input.Close()
+		use(&acknowledged)
+	}()
+	record()
+	t.Logf("%d different wrecks", len(all))
+	return all
+}
+
+func emptyProcess(t *testing.T, name string) *process {
+	p := newProcess(t, name, filepath.Join(must(filepath.EvalSymlinks(t.TempDir()))(t), name))
+	if err := os.Mkdir(p.Dir, 0o700); err != nil {
+		t.Fatal(err)
+	}
+	return p
+}
+
+// makeFolders makes /1, /2 and so on through a namenode, for as long as more says.
+func makeFolders(t *testing.T, p *process, made *atomic.Int64, more func() bool) {
+	awaitHealth(t, p.http)
+	conn := must(leader.Dial([]string{p.addr}, credential))(t)
+	defer conn.Close()
+	for more() {
+		must(fspb.NewNamespaceServiceClient(conn).Mkdir(rpc.WithUser(t.Context(), superuser), &fspb.MkdirRequest{Path: fmt.Sprint("/", made.Load()+1)}))(t)
+		made.Add(1)
+	}
+}
+
+// revive starts an only namenode from each wreck.
+func revive(t *testing.T, name string, all []*wreck) {
+	for i, w := range all {
+		if !t.Run(fmt.Sprint(i), func(t *testing.T) {
+			c := &cluster{t: t, ctx: rpc.WithUser(t.Context(), superuser), namenodes: []*member{newMember(t, name)}}
+			if err := w.writeTo(c.namenodes[0].dir); err != nil {
+				t.Fatal(err)
+			}
+			c.dial()
+			c.start(c.namenodes[0], func(cfg *Config) { cfg.Bootstrap = w.acknowledged == 0 })
+			if kept := c.stat("/").Children; kept < w.acknowledged {
+				t.Errorf("%d of %d acknowledged folders are left", kept, w.acknowledged)
+			}
+		}) {
+			return
+		}
+	}
+}
+
+func TestCrashAtEachStepOfFirstStartAndSnapshots(t *testing.T) {
+	t.Parallel()
+	p := emptyProcess(t, "only")
+	p.Bootstrap, p.Snapshots = true, consensus.SnapshotPolicy{Interval: 10 * time.Millisecond, Threshold: 3, Trailing: 1}
+	revive(t, p.Name, wrecks(t, p, func(made *atomic.Int64) {
+		snapshots := map[string]bool{}
+		makeFolders(t, p, made, func() bool {
+			for _, path := range must(filepath.Glob(filepath.Join(p.Dir, "snapshots", "*[0-9]")))(t) {
+				snapshots[path] = true
+			}
+			return len(snapshots) < 2 // the second replaces the first
+		})
+	}))
+}
+
+func TestCrashAtEachStepOfRebuildingTheState(t *testing.T) {
+	c := newCluster(t, 1, snapshotOften)
+	m := c.namenodes[0]
+	c.compact(m)
+	m.stop()
+	m.write(t, "state.db", nil)
+	p := emptyProcess(t, m.name)
+	if err := os.CopyFS(p.Dir, os.DirFS(m.dir)); err != nil {
+		t.Fatal(err)
+	}
+	revive(t, p.Name, wrecks(t, p, func(made *atomic.Int64) {
+		made.Store(1) // the filler
+		makeFolders(t, p, made, func() bool { return made.Load() < 2 })
+	}))
+}
+
+func TestCrashAtEachStepOfInstallingASnapshot(t *testing.T) {
+	c := newCluster(t, 3, snapshotOften)
+	first, followers := c.roles()
+	late := followers[0]
+	late.stop()
+	c.mkdir("/meanwhile")
+	c.compact(first, followers[1])
+	p := emptyProcess(t, late.name)
+	p.Namenodes = c.addrs()
+	if err := os.CopyFS(p.Dir, os.DirFS(late.dir)); err != nil {
+		t.Fatal(err)
+	}
+	caughtUp := func(addr string) {
+		conn := must(rpc.Dial(addr, credential))(t)
+		defer conn.Close()
+		goal := c.status(first).AppliedIndex
+		eventually(t, "the follower to catch up", func() bool {
+			status, _ := fspb.NewClusterServiceClient(conn).Status(c.ctx, &fspb.StatusRequest{})
+			return status.GetAppliedIndex() >= goal
+		})
+	}
+	for _, w := range wrecks(t, p, func(*atomic.Int64) { caughtUp(p.addr) }) {
+		if err := errors.Join(os.RemoveAll(late.dir), w.writeTo(late.dir)); err != nil {
+			t.Fatal(err)
+		}
+		c.start(late)
+		c.mkdir("/filler")
+		caughtUp(late.addr)
+		late.stop()
+		m := must(state.Open(filepath.Join(late.dir, "state.db")))(t)
+		err := m.View(func(v *state.View) error {
+			return errOf(v.List(&statepb.Caller{User: superuser}, &fspb.ListRequest{Path: "/meanwhile"}))
+		})
+		if err := errors.Join(err, m.Close()); err != nil {
+			t.Fatal(err)
+		}
+	}
+}

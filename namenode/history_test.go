@@ -1,0 +1,292 @@
+package namenode
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"github.com/tusk/tusk/client"
+	realdatanode "github.com/tusk/tusk/datanode"
+	"github.com/tusk/tusk/internal/leader"
+	"github.com/tusk/tusk/internal/rpc"
+	"github.com/tusk/tusk/internal/trial"
+	"github.com/tusk/tusk/internal/web"
+	"github.com/tusk/tusk/namenode/internal/consensus"
+	"github.com/tusk/tusk/namenode/internal/state"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+func TestHistoryTrial(t *testing.T) {
+	t.Parallel()
+	tr := trial.New(t)
+	a := newArena(t, tr.Dir)
+	faults, calls := 0, 0
+	for round := range tr.Rounds() {
+		h := &history{t: t, root: fmt.Sprint("/", round), begun: time.Now()}
+		stop := a.load(h, tr, round)
+		for _, fault := range trial.Shuffled(tr.Rand(-round), a.kill, a.pause, a.cutOff, a.delay) {
+			h.progress()
+			fault(h, a.leader())
+			faults++
+		}
+		h.progress()
+		stop()
+		h.readBack(a.client())
+		h.check(tr.Dir)
+		calls += len(h.ops)
+		a.compareStates()
+	}
+	t.Logf("%d calls, through %d faults", calls, faults)
+}
+
+// An arena is three namenode processes, with links that can fail, and a datanode.
+type arena struct {
+	t         *testing.T
+	namenodes []*fighter
+	addrs     []string
+}
+
+type fighter struct {
+	*process
+	door   *link   // at its advertised address, for clients
+	links  []*link // between it and each other namenode, both ways
+	direct *grpc.ClientConn
+}
+
+func newArena(t *testing.T, dir string) *arena {
+	a := &arena{t: t}
+	for i := range 3 {
+		name := fmt.Sprint("namenode", i)
+		f := &fighter{process: newProcess(t, name, filepath.Join(dir, name))}
+		f.door, f.direct = newLink(t, f.addr), must(rpc.Dial(f.addr, credential))(t)
+		t.Cleanup(func() { _ = f.direct.Close() })
+		f.Advertised, f.Bootstrap = f.door.Addr().String(), i == 0
+		f.Snapshots = consensus.SnapshotPolicy{Interval: 100 * time.Millisecond, Threshold: 16, Trailing: 4}
+		a.namenodes, a.addrs = append(a.namenodes, f), append(a.addrs, f.Advertised)
+	}
+	for _, from := range a.namenodes {
+		for _, to := range a.namenodes {
+			if from != to {
+				l := newLink(t, to.addr)
+				from.Namenodes = append(from.Namenodes, l.Addr().String())
+				from.links, to.links = append(from.links, l), append(to.links, l)
+			}
+		}
+		from.start(t)
+	}
+	a.awaitAll()
+	// A namenode that cannot find another at its advertised address tries its own list.
+	for _, f := range a.namenodes {
+		f.door.locked(func() { f.door.noRaft = true })
+		f.door.hangUp()
+	}
+	a.startDatanode(dir)
+	return a
+}
+
+func (a *arena) startDatanode(dir string) {
+	log := must(os.Create(filepath.Join(dir, "datanode.log")))(a.t)
+	cfg := realdatanode.Config{
+		Name: "datanode", Dirs: []string{filepath.Join(dir, "datanode")}, Listener: listen(a.t), HTTP: listen(a.t),
+		Credential: credential, Log: slog.New(slog.NewTextHandler(log, nil)),
+	}
+	for _, f := range a.namenodes {
+		cfg.Namenodes = append(cfg.Namenodes, f.addr)
+	}
+	done := make(chan error)
+	go func() { done <- realdatanode.Run(a.t.Context(), cfg) }()
+	a.t.Cleanup(func() {
+		if err := errors.Join(<-done, log.Close()); err != nil {
+			a.t.Error(err)
+		}
+	})
+	awaitHealth(a.t, cfg.HTTP.Addr().String())
+}
+
+func awaitHealth(t *testing.T, http string) {
+	eventually(t, http+" to be ready", func() bool {
+		h, err := web.Probe(t.Context(), http)
+		return err == nil && h.Waiting == ""
+	})
+}
+
+func (a *arena) awaitAll() {
+	for _, f := range a.namenodes {
+		awaitHealth(a.t, f.http)
+	}
+}
+
+func (a *arena) client() *client.Client {
+	fs := must(client.New(client.Config{Namenodes: a.addrs, Credential: credential, User: superuser}))(a.t)
+	a.t.Cleanup(func() { _ = fs.Close() })
+	return fs
+}
+
+// load has clients add to a history until stop.
+func (a *arena) load(h *history, tr *trial.Trial, round int) (stop func()) {
+	const clients = 4
+	if err := a.client().Mkdir(a.t.Context(), h.root, 0o755); err != nil {
+		a.t.Fatal(err)
+	}
+	running, cancel := context.WithCancel(a.t.Context())
+	var actors sync.WaitGroup
+	for actor := range clients {
+		rng, fs, conn := tr.Rand(100*round+actor+1), a.client(), must(leader.Dial(a.addrs, credential))(a.t)
+		actors.Go(func() {
+			for running.Err() == nil {
+				h.act(actor, rng, fs, fspb.NewNamespaceServiceClient(conn))
+			}
+			_, _ = fs.Close(), conn.Close()
+		})
+	}
+	for i, f := range a.namenodes {
+		rng := tr.Rand(100*round + clients + i + 1)
+		actors.Go(func() {
+			for running.Err() == nil {
+				h.pester(clients+i, rng, fspb.NewNamespaceServiceClient(f.direct))
+			}
+		})
+	}
+	stop = func() {
+		cancel()
+		actors.Wait()
+	}
+	a.t.Cleanup(stop)
+	return stop
+}
+
+func (h *history) progress() {
+	goal := h.changes.Load() + 40
+	eventually(h.t, "more changes", func() bool { return h.changes.Load() >= goal })
+}
+
+func (f *fighter) status(ctx context.Context) *fspb.StatusResponse {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	status, _ := fspb.NewClusterServiceClient(f.direct).Status(ctx, &fspb.StatusRequest{})
+	return status
+}
+
+// leader waits until all are ready and one leads.
+func (a *arena) leader() *fighter {
+	a.awaitAll()
+	i := -1
+	eventually(a.t, "a leader", func() bool {
+		i = slices.IndexFunc(a.namenodes, func(f *fighter) bool { return f.status(a.t.Context()).GetLeader() })
+		return i >= 0
+	})
+	return a.namenodes[i]
+}
+
+// kill keeps the victim down until only a snapshot can bring it up to date.
+func (a *arena) kill(h *history, victim *fighter) {
+	victim.kill()
+	h.progress()
+	for _, f := range a.namenodes {
+		seen := map[string]bool{}
+		eventually(a.t, f.Name+" to take snapshots", func() bool {
+			for _, path := range must(filepath.Glob(filepath.Join(f.Dir, "snapshots", "*[0-9]")))(a.t) {
+				seen[path] = true
+			}
+			return f == victim || len(seen) > 2
+		})
+	}
+	victim.start(a.t)
+}
+
+// pause wakes the victim where it cannot hear that it has been deposed.
+func (a *arena) pause(h *history, victim *fighter) {
+	signal := func(s syscall.Signal) {
+		if err := victim.cmd.Process.Signal(s); err != nil {
+			a.t.Fatal(err)
+		}
+	}
+	defer victim.isolate()()
+	signal(syscall.SIGSTOP)
+	h.progress()
+	signal(syscall.SIGCONT)
+	h.progress()
+}
+
+// cutOff leaves the victim its clients.
+func (a *arena) cutOff(h *history, victim *fighter) {
+	defer victim.isolate()()
+	h.progress()
+	h.progress()
+}
+
+func (f *fighter) isolate() (heal func()) {
+	var heals []func()
+	for _, l := range f.links {
+		heals = append(heals, l.cut())
+	}
+	return func() {
+		for _, heal := range heals {
+			heal()
+		}
+	}
+}
+
+// delay slows the victim's messages, and loses some, so that calls are made twice.
+func (a *arena) delay(h *history, victim *fighter) {
+	slow := func(by time.Duration) {
+		for _, l := range append(victim.links, victim.door) {
+			l.locked(func() { l.delay = by })
+		}
+	}
+	slow(10 * time.Millisecond)
+	defer slow(0)
+	for range 10 {
+		goal := h.changes.Load() + 4
+		eventually(a.t, "more changes", func() bool { return h.changes.Load() >= goal })
+		victim.door.hangUp()
+	}
+}
+
+// compareStates stops the namenodes at one entry of the log, and starts them again.
+func (a *arena) compareStates() {
+	for applied := []uint64{}; len(applied) != 1; {
+		eventually(a.t, "the namenodes to catch up", func() bool {
+			at := a.leader().status(a.t.Context()).GetAppliedIndex()
+			return !slices.ContainsFunc(a.namenodes, func(f *fighter) bool { return f.status(a.t.Context()).GetAppliedIndex() != at })
+		})
+		for _, f := range a.namenodes {
+			_ = f.input.Close()
+		}
+		var digests []string
+		applied = nil
+		for _, f := range a.namenodes {
+			if err := f.stop(); err != nil {
+				a.t.Fatalf("%s: %v", f.Name, err)
+			}
+			index, digest := digestOf(a.t, f.Dir)
+			applied, digests = append(applied, index), append(digests, digest)
+		}
+		if applied = slices.Compact(applied); len(applied) == 1 && len(slices.Compact(digests)) != 1 {
+			a.t.Fatalf("the states differ at entry %d", applied[0])
+		}
+		for _, f := range a.namenodes {
+			f.start(a.t)
+		}
+	}
+}
+
+func digestOf(t *testing.T, dir string) (applied uint64, digest string) {
+	m := must(state.Open(filepath.Join(dir, "state.db")))(t)
+	snapshot, hash := must(m.Snapshot())(t), sha256.New()
+	if err := errors.Join(snapshot.Save(hash), snapshot.Close(), m.Close()); err != nil {
+		t.Fatal(err)
+	}
+	return m.Applied(), string(hash.Sum(nil))
+}

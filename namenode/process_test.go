@@ -1,0 +1,120 @@
+package namenode
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"testing"
+
+	"github.com/tusk/tusk/namenode/internal/consensus"
+)
+
+// childVar holds the orders of a copy of this test binary that is to be a namenode.
+const childVar = "NAMENODE_TEST_CHILD"
+
+type orders struct {
+	Name, Dir, Advertised string
+	Namenodes             []string
+	Bootstrap             bool
+	Snapshots             consensus.SnapshotPolicy
+}
+
+type advertised struct {
+	net.Listener
+	addr net.Addr
+}
+
+func (a advertised) Addr() net.Addr { return a.addr }
+
+// runIfChild serves on the listeners that it inherits, until its input ends.
+func runIfChild() {
+	text := os.Getenv(childVar)
+	if text == "" {
+		return
+	}
+	var o orders
+	ordersErr := json.Unmarshal([]byte(text), &o)
+	addr, addrErr := net.ResolveTCPAddr("tcp", o.Advertised)
+	calls, callsErr := net.FileListener(os.NewFile(3, "calls"))
+	http, httpErr := net.FileListener(os.NewFile(4, "http"))
+	err := cmp.Or(ordersErr, addrErr, callsErr, httpErr)
+	if err == nil {
+		ctx, cancel := context.WithCancel(context.Background())
+		go func() {
+			_, _ = io.Copy(io.Discard, os.Stdin)
+			cancel()
+		}()
+		err = Run(ctx, Config{
+			Name: o.Name, Dir: o.Dir, Listener: advertised{calls, addr}, HTTP: http, Namenodes: o.Namenodes, Bootstrap: o.Bootstrap,
+			Credential: credential, Superuser: superuser, BlockSize: blockSize, snapshots: o.Snapshots,
+		})
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	os.Exit(0)
+}
+
+// A process is a namenode that can be killed and paused. Its ports outlive it.
+type process struct {
+	orders
+	addr, http string
+	sockets    []*os.File
+	log        *os.File
+
+	cmd   *exec.Cmd
+	input io.Closer
+}
+
+func newProcess(t *testing.T, name, dir string) *process {
+	p := &process{orders: orders{Name: name, Dir: dir}, log: must(os.Create(dir + ".log"))(t)}
+	for _, addr := range []*string{&p.addr, &p.http} {
+		l := listen(t)
+		*addr, p.sockets = l.Addr().String(), append(p.sockets, must(l.(*net.TCPListener).File())(t))
+		_ = l.Close()
+	}
+	p.Advertised = p.addr
+	t.Cleanup(func() {
+		p.kill()
+		for _, f := range append(p.sockets, p.log) {
+			_ = f.Close()
+		}
+	})
+	return p
+}
+
+// command returns the namenode, not yet started.
+func (p *process) command(t *testing.T) *exec.Cmd {
+	cmd := exec.Command(must(os.Executable())(t))
+	cmd.Env = append(os.Environ(), childVar+"="+string(must(json.Marshal(p.orders))(t)), "GORACE=halt_on_error=1 atexit_sleep_ms=0")
+	cmd.ExtraFiles, cmd.Stderr = p.sockets, p.log
+	p.input = must(cmd.StdinPipe())(t)
+	return cmd
+}
+
+func (p *process) start(t *testing.T) {
+	p.cmd = p.command(t)
+	if err := p.cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func (p *process) kill() {
+	if p.cmd != nil {
+		_ = p.cmd.Process.Kill()
+		_ = p.cmd.Wait()
+		p.cmd = nil
+	}
+}
+
+func (p *process) stop() error {
+	_ = p.input.Close()
+	defer func() { p.cmd = nil }()
+	return p.cmd.Wait()
+}
