@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -45,7 +46,7 @@ func (c *cluster) daemon(format string, args ...any) (stop func()) {
 // with returns the same cluster, as commands with further variables see it.
 func (c *cluster) with(env ...string) *cluster {
 	r := *c.Rig
-	r.Env = append(r.Env[:len(r.Env):len(r.Env)], env...)
+	r.Env = append(slices.Clip(r.Env), env...)
 	return &cluster{&r, c.t}
 }
 

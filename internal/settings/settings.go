@@ -92,7 +92,8 @@ func parse(path, text string) (Settings, error) {
 		return nil, fmt.Errorf("%s is not UTF-8 text; save it as that", path)
 	}
 	s := Settings{}
-	for i, line := range strings.Split(strings.TrimPrefix(text, "\uFEFF"), "\n") {
+	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(text, "\uFEFF"))
+	for i, line := range strings.Split(text, "\n") {
 		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
 			continue
 		}

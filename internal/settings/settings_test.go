@@ -10,6 +10,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	for _, text := range []string{
 		"dir = /a b#1\n",
 		"dir=/a b#1",
+		"# disks\rdir = /a b#1\r",
 		"\uFEFF# disks\r\n\r\n  dir\t= /a b#1\t# the fast one\r\n",
 		`dir = "/a b#1" # quoted`,
 		`dir = '/a b#1'`,
