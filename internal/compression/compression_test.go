@@ -2,6 +2,7 @@ package compression
 
 import (
 	"bytes"
+	stdbzip2 "compress/bzip2"
 	"errors"
 	"fmt"
 	"io"
@@ -24,7 +25,7 @@ func text(seed uint64, size int) []byte {
 	return b[:size]
 }
 
-func encode(t *testing.T, e Encoder, plain []byte) []byte {
+func encode(t testing.TB, e Encoder, plain []byte) []byte {
 	var out bytes.Buffer
 	e.Reset(&out)
 	if _, err := e.Write(plain); errors.Join(err, e.Close()) != nil {
@@ -130,4 +131,28 @@ func TestBzip2DamageNeverGivesOtherBytes(t *testing.T) {
 	if got, err := decode(Bzip2, packed); err != nil || !bytes.Equal(got, plain) {
 		t.Errorf("undamaged, it gives %d bytes, %v", len(got), err)
 	}
+}
+
+// FuzzDecoders covers the formats that are read by our own code. Where the standard
+// library can read a bzip2 file, the two must agree.
+func FuzzDecoders(f *testing.F) {
+	ours := []*Codec{Bzip2, Snappy, LZ4}
+	for i, c := range ours {
+		f.Add(uint8(i), encode(f, c.NewEncoder(), text(1, 200)))
+	}
+	f.Fuzz(func(t *testing.T, which uint8, packed []byte) {
+		const most = 1 << 20
+		c := ours[int(which)%len(ours)]
+		var got []byte
+		r, err := c.NewReader(bytes.NewReader(packed))
+		if err == nil {
+			got, err = io.ReadAll(io.LimitReader(r, most))
+		}
+		if c != Bzip2 {
+			return
+		}
+		if want, stdErr := io.ReadAll(io.LimitReader(stdbzip2.NewReader(bytes.NewReader(packed)), most)); stdErr == nil && len(want) < most && (err != nil || !bytes.Equal(got, want)) {
+			t.Errorf("got %d bytes, %v; want %d", len(got), err, len(want))
+		}
+	})
 }

@@ -16,8 +16,11 @@ import (
 	"github.com/tusk/tusk/internal/fault"
 )
 
-// maxAlternatives bounds what a pattern's braces may multiply out to.
-const maxAlternatives = 10_000
+// These bound what a pattern's braces may multiply out to.
+const (
+	maxAlternatives = 10_000
+	maxBytes        = 64 << 20 // of the alternatives, and the steps toward them
+)
 
 // A Tree is searched by Expand. Its errors match fs.ErrNotExist, or are of kind
 // NotDirectory, where a path leads nowhere.
@@ -135,6 +138,7 @@ var goSyntax = strings.NewReplacer(`\\`, `\\`, `\[`, `\[`, `[!`, `[^`).Replace
 
 func expandBraces(pattern string) ([]string, error) {
 	var done []string
+	size := 0
 	for todo := []string{pattern}; len(todo) > 0; {
 		next := todo[len(todo)-1]
 		todo = todo[:len(todo)-1]
@@ -147,9 +151,9 @@ func expandBraces(pattern string) ([]string, error) {
 		}
 		for i := 1; i < len(cuts); i++ {
 			todo = append(todo, next[:cuts[0]]+next[cuts[i-1]+1:cuts[i]]+next[cuts[len(cuts)-1]+1:])
-		}
-		if len(done)+len(todo) > maxAlternatives {
-			return nil, fault.Limit.Errorf("the pattern's braces give more than %d alternatives", maxAlternatives)
+			if size += len(todo[len(todo)-1]); size > maxBytes || len(done)+len(todo) > maxAlternatives {
+				return nil, fault.Limit.Errorf("the pattern's braces give more than %d alternatives, or %d MiB of them", maxAlternatives, maxBytes>>20)
+			}
 		}
 	}
 	return done, nil

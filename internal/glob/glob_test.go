@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"iter"
 	"path"
+	"slices"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -76,4 +77,34 @@ func TestBadPatterns(t *testing.T) {
 			t.Errorf("%s: %v, want %v", pattern, err, want)
 		}
 	}
+}
+
+func TestLongAlternativesAreRefused(t *testing.T) {
+	for _, pattern := range []string{strings.Repeat("{a}", 100_000), strings.Repeat("{a,b}", 13) + strings.Repeat("x", 100_000)} {
+		if _, err := Compile(pattern); !errors.Is(err, fault.Limit) {
+			t.Errorf("%.20s…: got %v", pattern, err)
+		}
+	}
+}
+
+// FuzzExpand checks that the search finds just the names that the pattern matches.
+func FuzzExpand(f *testing.F) {
+	names := []string{"a", "ab", "b", "b,c", "[x]", "{", "é*", `\`}
+	for _, seed := range []string{"*", "{a,b{,\\,c}}", "[!a]*", `\[x\]`, "?\\*", "{", "[a-", "{/a,..}/*"} {
+		f.Add(seed)
+	}
+	files := tree(names...)
+	f.Fuzz(func(t *testing.T, pattern string) {
+		matches, compileErr := Compile(pattern)
+		found, err := Expand(files, "/"+pattern)
+		if err != nil && compileErr == nil && !strings.Contains(pattern, "/") && !errors.Is(err, fs.ErrInvalid) && !errors.Is(err, fault.Limit) {
+			t.Fatalf("Expand fails with %v", err)
+		}
+		for _, name := range names {
+			got := slices.ContainsFunc(found, func(m Match[fs.FileInfo]) bool { return m.Path == "/"+name })
+			if err == nil && !strings.Contains(pattern, "/") && got != matches(name) {
+				t.Errorf("%q: found is %v", name, got)
+			}
+		}
+	})
 }

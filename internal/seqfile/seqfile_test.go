@@ -2,6 +2,7 @@ package seqfile
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -12,7 +13,7 @@ import (
 	"github.com/tusk/tusk/internal/compression"
 )
 
-func write(t *testing.T, h Header, n int) (file []byte, records []string) {
+func write(t testing.TB, h Header, n int) (file []byte, records []string) {
 	var out bytes.Buffer
 	w := NewWriter(&out, h)
 	for i := range n {
@@ -98,4 +99,43 @@ func TestValuesPrintAsInJava(t *testing.T) {
 			t.Errorf("the vint %x is %d, %v; want %d", stored, got, err, want)
 		}
 	}
+}
+
+// FuzzReader checks that what can be read can be written, and reads back the same.
+func FuzzReader(f *testing.F) {
+	for _, h := range headers {
+		file, _ := write(f, h, 3)
+		f.Add(file, uint16(40))
+	}
+	type record struct{ key, value string }
+	all := func(r *Reader) (records []record) {
+		for key, value, ok := r.Next(); ok && len(records) < 1000; key, value, ok = r.Next() {
+			records = append(records, record{string(key), string(value)})
+			_, _ = r.Value.AppendText(nil, value)
+		}
+		return records
+	}
+	f.Fuzz(func(t *testing.T, file []byte, cut uint16) {
+		src := bytes.NewReader(file)
+		split, err := NewReader(src)
+		if err != nil {
+			return
+		}
+		split.Split(src, int64(cut), int64(len(file)))
+		all(split)
+
+		r, _ := NewReader(bytes.NewReader(file))
+		want := all(r)
+		var again bytes.Buffer
+		w := NewWriter(&again, Header{Key: r.Key, Value: r.Value})
+		for _, each := range want {
+			err = errors.Join(err, w.Write([]byte(each.key), []byte(each.value)))
+		}
+		if err := errors.Join(err, w.Close()); err != nil {
+			t.Fatal(err)
+		}
+		if r, err = NewReader(&again); err != nil || !slices.Equal(all(r), want) {
+			t.Errorf("%q does not read back: %v", want, err)
+		}
+	})
 }

@@ -200,3 +200,21 @@ func BenchmarkNext(b *testing.B) {
 		})
 	}
 }
+
+func FuzzSplits(f *testing.F) {
+	f.Add(bom+"a\r\n\rb\n\nlong line", uint8(2), "", uint8(5))
+	f.Add("a--b-x--", uint8(1), "-x", uint8(0))
+	f.Fuzz(func(t *testing.T, text string, size uint8, delimiter string, skipFrom uint8) {
+		opts := Options{Delimiter: []byte(delimiter), SkipFrom: int(skipFrom)}
+		want, err := readSplits(opts, text, len(text)+1, plain)
+		if err != nil || delimiter == "" && skipFrom == 0 && !slices.Equal(want, model(text)) {
+			t.Fatalf("whole, it gives %v, %v", want, err)
+		}
+		if len(text) > 300 || !Splittable(delimiter) {
+			return
+		}
+		if got, err := readSplits(opts, text, 1+int(size), iotest.OneByteReader); err != nil || !slices.Equal(got, want) {
+			t.Errorf("splits give %v, %v; want %v", got, err, want)
+		}
+	})
+}

@@ -285,3 +285,47 @@ func BenchmarkCollect(b *testing.B) {
 		}
 	}
 }
+
+// FuzzSpill overwrites part of a map's output, which must then be refused or give the
+// records that it did.
+func FuzzSpill(f *testing.F) {
+	f.Add([]byte("b a a long-enough-to-lie-on-the-heap"), false, uint16(9), []byte{1})
+	f.Add(bytes.Repeat([]byte("squeeze "), 40), true, uint16(50), []byte{0x80, 0})
+	f.Fuzz(func(t *testing.T, words []byte, compress bool, at uint16, damage []byte) {
+		opts := options(t, 1<<10, 2, nil)
+		opts.Compress = compress
+		c, path := NewCollector(opts), filepath.Join(opts.Dir, "out")
+		for word := range bytes.FieldsSeq(words) {
+			_ = c.Add(word, word) // Finish has the error
+		}
+		_, err := c.Finish(path)
+		want, readErr := keysIn(path)
+		file, fileErr := os.ReadFile(path)
+		if err := errors.Join(err, readErr, fileErr); err != nil || len(want) != len(bytes.Fields(words)) {
+			t.Fatalf("got %q, %v", want, err)
+		}
+		copy(file[int(at)%len(file):], damage)
+		if err := os.WriteFile(path, file, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if got, err := keysIn(path); err == nil && !slices.Equal(got, want) {
+			t.Errorf("got %q; want %q", got, want)
+		}
+	})
+}
+
+func keysIn(path string) (keys []string, err error) {
+	first, err1 := RunOf(path, 0)
+	second, err2 := RunOf(path, 1)
+	if err := errors.Join(err1, err2); err != nil {
+		return nil, err
+	}
+	s, err := (&sorted.Merger{Factor: 2}).Merge([]sorted.Run{first, second})
+	if err != nil {
+		return nil, err
+	}
+	for key, _, ok := s.Next(); ok; key, _, ok = s.Next() {
+		keys = append(keys, string(key))
+	}
+	return keys, s.Close()
+}
