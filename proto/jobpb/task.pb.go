@@ -508,10 +508,12 @@ func (x *TaskResult) GetLog() *LogChunk {
 
 // Asks a tasktracker's shuffle port for one partition of a map's output.
 type FetchRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Credential    string                 `protobuf:"bytes,1,opt,name=credential,proto3" json:"credential,omitempty"`
-	AttemptId     string                 `protobuf:"bytes,2,opt,name=attempt_id,json=attemptId,proto3" json:"attempt_id,omitempty"`
-	Partition     int32                  `protobuf:"varint,3,opt,name=partition,proto3" json:"partition,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Credential string                 `protobuf:"bytes,1,opt,name=credential,proto3" json:"credential,omitempty"`
+	AttemptId  string                 `protobuf:"bytes,2,opt,name=attempt_id,json=attemptId,proto3" json:"attempt_id,omitempty"`
+	Partition  int32                  `protobuf:"varint,3,opt,name=partition,proto3" json:"partition,omitempty"`
+	// The reducer is on this machine, and would rather be told where the file is.
+	Nearby        bool `protobuf:"varint,4,opt,name=nearby,proto3" json:"nearby,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -567,12 +569,21 @@ func (x *FetchRequest) GetPartition() int32 {
 	return 0
 }
 
+func (x *FetchRequest) GetNearby() bool {
+	if x != nil {
+		return x.Nearby
+	}
+	return false
+}
+
 type FetchResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Empty on success.
 	Failure string `protobuf:"bytes,1,opt,name=failure,proto3" json:"failure,omitempty"`
 	// The number of bytes that follow.
-	Length        int64 `protobuf:"varint,2,opt,name=length,proto3" json:"length,omitempty"`
+	Length int64 `protobuf:"varint,2,opt,name=length,proto3" json:"length,omitempty"`
+	// If set, no bytes follow: a nearby reducer may read the output here.
+	Path          string `protobuf:"bytes,3,opt,name=path,proto3" json:"path,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -621,6 +632,13 @@ func (x *FetchResponse) GetLength() int64 {
 	return 0
 }
 
+func (x *FetchResponse) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
 var File_proto_jobpb_task_proto protoreflect.FileDescriptor
 
 const file_proto_jobpb_task_proto_rawDesc = "" +
@@ -664,17 +682,19 @@ const file_proto_jobpb_task_proto_rawDesc = "" +
 	"TaskResult\x12\x18\n" +
 	"\afailure\x18\x01 \x01(\tR\afailure\x120\n" +
 	"\bcounters\x18\x02 \x03(\v2\x14.tusk.job.v1.CounterR\bcounters\x12'\n" +
-	"\x03log\x18\x03 \x01(\v2\x15.tusk.job.v1.LogChunkR\x03log\"k\n" +
+	"\x03log\x18\x03 \x01(\v2\x15.tusk.job.v1.LogChunkR\x03log\"\x83\x01\n" +
 	"\fFetchRequest\x12\x1e\n" +
 	"\n" +
 	"credential\x18\x01 \x01(\tR\n" +
 	"credential\x12\x1d\n" +
 	"\n" +
 	"attempt_id\x18\x02 \x01(\tR\tattemptId\x12\x1c\n" +
-	"\tpartition\x18\x03 \x01(\x05R\tpartition\"A\n" +
+	"\tpartition\x18\x03 \x01(\x05R\tpartition\x12\x16\n" +
+	"\x06nearby\x18\x04 \x01(\bR\x06nearby\"U\n" +
 	"\rFetchResponse\x12\x18\n" +
 	"\afailure\x18\x01 \x01(\tR\afailure\x12\x16\n" +
-	"\x06length\x18\x02 \x01(\x03R\x06lengthB+Z)github.com/tusk/tusk/proto/jobpbb\x06proto3"
+	"\x06length\x18\x02 \x01(\x03R\x06length\x12\x12\n" +
+	"\x04path\x18\x03 \x01(\tR\x04pathB+Z)github.com/tusk/tusk/proto/jobpbb\x06proto3"
 
 var (
 	file_proto_jobpb_task_proto_rawDescOnce sync.Once

@@ -65,6 +65,7 @@ type copier struct {
 	spool spool
 
 	conn    *bufio.ReadWriter // nil when not connected
+	nearby  bool              // it stays on this machine
 	release func()
 }
 
@@ -91,7 +92,7 @@ func (c *copier) visit(ctx context.Context, offers []Offer, outcomes chan<- outc
 	}
 }
 
-// adopt uses an output of this node where it lies, under a second name that
+// adopt uses an output on this machine where it lies, under a second name that
 // outlives the first. It is verified now, while a fault can still rerun its map.
 func (c *copier) adopt(offer Offer) (sorted.Run, error) {
 	link := filepath.Join(c.Dir, "fetched-"+offer.Attempt.String())
@@ -109,9 +110,9 @@ func (c *copier) persist(ctx context.Context, offer Offer) (sorted.Run, error) {
 	pace := retry.Backoff{Min: 50 * time.Millisecond, Max: time.Second}
 	start := c.spool.size
 	for try := 1; ; try++ {
-		err := c.fetch(ctx, offer)
+		run, err := c.fetch(ctx, offer, try == 1)
 		if err == nil {
-			return sorted.Run{Path: c.spool.file.Name(), Offset: start, Length: c.spool.size - start}, nil
+			return run, nil
 		}
 		c.hangUp()
 		c.spool.size = start
@@ -121,27 +122,43 @@ func (c *copier) persist(ctx context.Context, offer Offer) (sorted.Run, error) {
 	}
 }
 
-func (c *copier) fetch(ctx context.Context, offer Offer) error {
+func (c *copier) fetch(ctx context.Context, offer Offer, inPlace bool) (sorted.Run, error) {
 	if c.conn == nil {
 		if err := c.dial(ctx, offer.Addr); err != nil {
-			return err
+			return sorted.Run{}, err
 		}
 	}
-	req := &jobpb.FetchRequest{Credential: string(c.Secret), AttemptId: offer.Attempt.String(), Partition: int32(c.Partition)}
+	resp, err := c.ask(&jobpb.FetchRequest{
+		Credential: string(c.Secret), AttemptId: offer.Attempt.String(), Partition: int32(c.Partition), Nearby: inPlace && c.nearby,
+	})
+	if err != nil {
+		return sorted.Run{}, err
+	}
+	if offer.LocalPath = resp.GetPath(); offer.LocalPath != "" && inPlace {
+		if run, err := c.adopt(offer); err == nil {
+			return run, nil
+		}
+		return c.fetch(ctx, offer, false)
+	}
+	run := sorted.Run{Path: c.spool.file.Name(), Offset: c.spool.size, Length: resp.GetLength()}
+	return run, sorted.Copy(&c.spool, c.conn, run.Length)
+}
+
+func (c *copier) ask(req *jobpb.FetchRequest) (*jobpb.FetchResponse, error) {
 	if _, err := protodelim.MarshalTo(c.conn, req); err != nil {
-		return err
+		return nil, err
 	}
 	if err := c.conn.Flush(); err != nil {
-		return err
+		return nil, err
 	}
 	var resp jobpb.FetchResponse
 	if err := wire.UnmarshalFrom(c.conn, &resp); err != nil {
-		return err
+		return nil, err
 	}
 	if resp.GetFailure() != "" {
-		return errors.New(resp.GetFailure())
+		return nil, errors.New(resp.GetFailure())
 	}
-	return sorted.Copy(&c.spool, c.conn, resp.GetLength())
+	return &resp, nil
 }
 
 func (c *copier) dial(ctx context.Context, addr string) error {
@@ -149,6 +166,8 @@ func (c *copier) dial(ctx context.Context, addr string) error {
 	if err != nil {
 		return err
 	}
+	_, plain := conn.(*net.TCPConn)
+	c.nearby = plain && conn.RemoteAddr().(*net.TCPAddr).IP.IsLoopback()
 	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
 	c.release = func() {
 		stop()

@@ -7,7 +7,8 @@
 //	server:  for each, a FetchResponse, and the bytes of one sorted run
 //
 // Messages are length-delimited. The server never looks inside a run; the
-// reducer verifies every frame as it arrives.
+// reducer verifies every frame as it arrives. Output on the reducer's own machine
+// is linked to and verified instead, where the file system allows.
 package shuffle
 
 import (
@@ -36,6 +37,8 @@ const (
 	idleTimeout = 30 * time.Second
 	// sendChunk is how much is sent under one deadline.
 	sendChunk = 4 << 20
+	// minInPlace is the size below which a run is cheaper to send than to link to.
+	minInPlace = 256 << 10
 	// maxConns bounds the reducers served at once. The rest wait to be accepted.
 	maxConns = 256
 )
@@ -94,7 +97,11 @@ func (s *Server) converse(conn net.Conn) {
 			refuse(conn, err)
 			return
 		}
-		err = run.send(conn)
+		if req.GetNearby() && run.length >= minInPlace {
+			_, err = protodelim.MarshalTo(patient{conn}, &jobpb.FetchResponse{Path: run.Name()})
+		} else {
+			err = run.send(conn)
+		}
 		if run.Close() != nil || err != nil {
 			return
 		}

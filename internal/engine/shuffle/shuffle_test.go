@@ -21,7 +21,7 @@ import (
 
 const (
 	secret  = "credential"
-	records = 20_000 // of each map for each of two partitions, so several frames
+	records = 30_000 // of each map for each of two partitions: several frames, past minInPlace
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -122,7 +122,7 @@ func TestOutputOnThisNodeIsReadInPlaceIfItIsSound(t *testing.T) {
 	check(t, err)
 	data[len(data)-1]++
 	check(t, os.WriteFile(here.path(damaged.Attempt), data, 0o600))
-	sound.Addr = "" // so that it cannot be fetched
+	sound.Addr = "nowhere" // so that it cannot be fetched
 
 	offers := make(chan Offer, 3)
 	offer := func(o Offer) {
@@ -142,6 +142,26 @@ func TestOutputOnThisNodeIsReadInPlaceIfItIsSound(t *testing.T) {
 	}
 	check(t, os.Remove(here.path(sound.Attempt)))
 	expectPartition1(t, runs)
+}
+
+func TestOutputOnThisMachineIsLinkedToOrElseCopied(t *testing.T) {
+	n, dir := serve(t), t.TempDir()
+	offers := make(chan Offer, 2)
+	linked, copied := n.runMap(t, 0, 0), n.runMap(t, 1, 0)
+	check(t, os.Mkdir(filepath.Join(dir, "fetched-"+copied.Attempt.String()), 0o700)) // in the link's way
+	offers <- linked
+	offers <- copied
+	f := Fetcher{Secret: secret, Dir: dir, Partition: 1, Maps: 2, Progress: func(int) {}, Alive: func() {}, Failed: func(_ Offer, err error) { t.Error(err) }}
+	runs, err := f.Fetch(t.Context(), offers)
+	check(t, err)
+	expectPartition1(t, runs)
+	for i, o := range []Offer{linked, copied} {
+		theirs, err1 := os.Stat(n.path(o.Attempt))
+		ours, err2 := os.Stat(runs[i].Path)
+		if check(t, errors.Join(err1, err2)); os.SameFile(theirs, ours) != (o == linked) {
+			t.Errorf("map %d is read from %s", i, runs[i].Path)
+		}
+	}
 }
 
 func TestTheCredentialIsNeeded(t *testing.T) {
