@@ -193,6 +193,31 @@ func TestConsoleKeepsUsersTextAsText(t *testing.T) {
 	v.get("/cluster", http.StatusForbidden, "unknown Host")
 }
 
+func TestConsoleQuotesNamesThatWouldMislead(t *testing.T) {
+	c := newCluster(t, 0)
+	v := c.guest()
+	for name, shown := range map[string]string{
+		"a\u202etxt.exe": `"a\u202etxt.exe"`, "\u200b": `"\u200b"`, " ": `" "`, "two\nlines": `"two\nlines"`,
+		"日本 語": "日本 語", "می\u200cرود": "می\u200cرود",
+	} {
+		c.put("/"+name, "")
+		v.get("/files/", http.StatusOK, "<bdi>"+shown+"</bdi>")
+		v.get("/files/"+url.PathEscape(name), http.StatusOK, "<bdi>"+shown+"</bdi>")
+	}
+}
+
+func TestConsoleCountsTheTasksThatAFailedJobLeft(t *testing.T) {
+	c := newCluster(t, 1)
+	c.put("/in", "one line\n")
+	run := c.submit(panics, "/in", "/out", "mapreduce.map.maxattempts=1")
+	c.expectFailure(run)
+	v := c.guest()
+	v.get("/jobhistory", http.StatusOK, "0 of 1")
+	if body := v.get("/jobs/"+run.ID(), http.StatusOK, "0 of 1 done").body; strings.Contains(body, "pending") {
+		t.Errorf("a job that has ended has pending tasks:\n%s", body)
+	}
+}
+
 func TestConsolePagesThroughFoldersAndBlocks(t *testing.T) {
 	c := newCluster(t, 0)
 	for i := range 130 {
@@ -227,8 +252,24 @@ func TestConsolePagesThroughFoldersAndBlocks(t *testing.T) {
 	v.get("/files/dir?download", http.StatusBadRequest)
 	v.get("/files/file?offset=-1", http.StatusBadRequest, "whole number")
 	v.get("/files/%ff", http.StatusBadRequest, "UTF-8")
+	v.get("/static/", http.StatusNotFound)
 	v.get("/jobs/nonsense", http.StatusBadRequest, "not a job ID")
 	v.get("/jobs/job_1_1", http.StatusNotFound)
+}
+
+func TestConsoleResumesADownloadOnlyOfTheSameBytes(t *testing.T) {
+	c := newCluster(t, 0)
+	c.put("/file", "old bytes")
+	v := c.guest()
+	v.header.Set("If-Range", v.get("/files/file?download", http.StatusOK).header.Get("ETag"))
+	v.header.Set("Range", "bytes=4-")
+	v.get("/files/file?download", http.StatusPartialContent, "bytes")
+
+	c.check(c.files.Truncate(t.Context(), "/file", 0))
+	w := must(c.files.Append(t.Context(), "/file"))
+	must(w.Write([]byte("new words")))
+	c.check(w.Close())
+	v.get("/files/file?download", http.StatusOK, "new words")
 }
 
 func TestConsoleShowsWhatReducersRead(t *testing.T) {

@@ -32,6 +32,9 @@ type Tasks struct {
 	Waiting string `json:"waiting,omitempty"`
 }
 
+// Total returns how many tasks there are.
+func (t Tasks) Total() int32 { return t.Pending + t.Running + t.Done }
+
 // Details are a Job with all that is known of it.
 type Details struct {
 	Job

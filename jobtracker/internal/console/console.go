@@ -67,7 +67,7 @@ type Console struct {
 // New returns a Console.
 func New(cfg Config) *Console {
 	c := &Console{cfg: cfg, routes: http.NewServeMux()}
-	c.routes.Handle("GET /static/", http.FileServerFS(assets))
+	c.routes.Handle("GET /static/{file}", http.FileServerFS(assets))
 	c.routes.HandleFunc("GET /signin", c.signIn)
 	c.routes.HandleFunc("POST /signout", c.signOut)
 	c.routes.Handle("GET /{$}", http.RedirectHandler("/cluster", http.StatusFound))

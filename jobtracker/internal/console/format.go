@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"html/template"
 	"net/url"
+	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/dustin/go-humanize"
 
@@ -25,6 +27,7 @@ var formats = template.FuncMap{
 	"plural":   plural[int64],
 	"lower":    strings.ToLower,
 	"text":     jobview.Text,
+	"visible":  visible,
 	"share":    func(part, whole int64) string { return percent(float64(part) / float64(max(whole, 1))) },
 	"elapsed":  func(start, end time.Time) string { return duration(jobview.Elapsed(start, end)) },
 	"duration": func(ms int64) string { return duration(time.Duration(ms) * time.Millisecond) },
@@ -81,6 +84,18 @@ func clip(s string, limit int) string {
 		return s
 	}
 	return strings.ToValidUTF8(s[:limit], "") + "…"
+}
+
+// visible quotes a name that would pass for another, or for none: one with blanks
+// at an end, or with characters that cannot be seen or that reorder the rest.
+func visible(name string) string {
+	hidden := func(r rune) bool { // some scripts, and emoji, are spelt with joiners
+		return unicode.In(r, unicode.Cc, unicode.Cf) && !unicode.Is(unicode.Join_Control, r)
+	}
+	if name != strings.TrimSpace(name) || strings.ContainsFunc(name, hidden) {
+		return strconv.Quote(name)
+	}
+	return name
 }
 
 // names lists the first few of many.

@@ -39,9 +39,9 @@ func judge(v clusterView) verdict {
 	if len(found) > 0 {
 		return verdict{found[0], found[1:]}
 	}
-	reason := fmt.Sprintf("Every node is up, and no copy is lacking in %s.", plural(v.Blocks.Total, "block"))
+	reason := fmt.Sprintf("Every namenode and worker is up, and no copy is lacking in %s.", plural(v.Blocks.Total, "block"))
 	if v.Blocks.Total == 0 {
-		reason = `Every node is up. Nothing is stored yet: add a file with "hdfs put".`
+		reason = `Every namenode and worker is up. Nothing is stored yet: add a file with "hdfs put".`
 	} else if len(v.Workers) == 1 {
 		reason += " With one worker, each has a single copy."
 	}
@@ -65,7 +65,7 @@ func judgeData(v clusterView) []finding {
 	case b.UnderReplicated == 0:
 		return nil
 	}
-	next := "Repair needs a live worker that has room, and no copy yet."
+	next := "Repair needs one more live worker with room."
 	if b.CopiesUnderWay > 0 {
 		next = "Repair is under way."
 	} else if slices.ContainsFunc(v.Workers, func(w worker) bool { return w.Datanode == silent }) {
