@@ -96,7 +96,8 @@ func (c *copier) visit(ctx context.Context, offers []Offer, outcomes chan<- outc
 // outlives the first. It is verified now, while a fault can still rerun its map.
 func (c *copier) adopt(offer Offer) (sorted.Run, error) {
 	link := filepath.Join(c.Dir, "fetched-"+offer.Attempt.String())
-	if err := os.Link(offer.LocalPath, link); err != nil {
+	// A visit that was cancelled may have made the link already.
+	if err := os.Link(offer.LocalPath, link); err != nil && !errors.Is(err, os.ErrExist) {
 		return sorted.Run{}, err
 	}
 	run, err := mapout.RunOf(link, c.Partition)

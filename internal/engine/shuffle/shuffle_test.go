@@ -164,6 +164,18 @@ func TestOutputOnThisMachineIsLinkedToOrElseCopied(t *testing.T) {
 	}
 }
 
+func TestOutputIsStillReadInPlaceAfterACancelledVisit(t *testing.T) {
+	here := serve(t)
+	o := here.runMap(t, 0, 0)
+	o.LocalPath = here.path(o.Attempt)
+	c := copier{Fetcher: &Fetcher{Dir: t.TempDir(), Partition: 1}}
+	for range 2 {
+		run, err := c.adopt(o)
+		check(t, err)
+		expectPartition1(t, []sorted.Run{run})
+	}
+}
+
 func TestTheCredentialIsNeeded(t *testing.T) {
 	offers := make(chan Offer, 1)
 	offers <- serve(t).runMap(t, 0, 0)
