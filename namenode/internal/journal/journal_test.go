@@ -56,7 +56,7 @@ func contents(path string) (string, error) {
 	text := fmt.Sprintln(l.votes)
 	var e raft.Log
 	for index := uint64(1); l.GetLog(index, &e) == nil; index++ {
-		text += fmt.Sprintln(e.Index, e.Term, e.Type, e.Data, e.Extensions)
+		text += fmt.Sprintf("%d %d %s %q %q\n", e.Index, e.Term, e.Type, e.Data, e.Extensions)
 	}
 	return text, nil
 }

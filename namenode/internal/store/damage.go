@@ -18,13 +18,12 @@ func checksum(key, row []byte) uint32 {
 	return crc32.Update(crc32.Checksum(key, castagnoli), castagnoli, row)
 }
 
-// unseal returns the row in a stored value.
-func unseal(key, value []byte) ([]byte, error) {
+func checkRow(key, value []byte) error {
 	n := len(value) - crc32.Size
 	if n < 0 || checksum(key, value[:n]) != binary.BigEndian.Uint32(value[n:]) {
-		return nil, fmt.Errorf("row %.40x fails its checksum", key)
+		return fmt.Errorf("row %.40x fails its checksum", key)
 	}
-	return value[:n], nil
+	return nil
 }
 
 // weight returns a sound value's share of the file's digest. That is the sum of the
@@ -77,8 +76,7 @@ func next(c *bbolt.Cursor, last []byte) (key, value []byte) {
 }
 
 func mustBeSound(key, value []byte) []byte {
-	_, err := unseal(key, value)
-	must(err)
+	must(checkRow(key, value))
 	return value
 }
 

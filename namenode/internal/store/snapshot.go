@@ -158,7 +158,7 @@ func loadBatch(rows *bbolt.Bucket, r *bufio.Reader) (done bool, err error) {
 		if err != nil {
 			return false, err
 		}
-		if _, err := unseal(key, value); err != nil {
+		if err := checkRow(key, value); err != nil {
 			return false, err
 		}
 		if err := errors.Join(rows.Put(key, value), rows.SetSequence(rows.Sequence()+weight(value))); err != nil {
