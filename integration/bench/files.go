@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -195,6 +196,8 @@ func awaitSnapshot(ctx context.Context, namenode rig.Node) error {
 	}
 }
 
+var missing = regexp.MustCompile(`"missing_blocks":\s*1\b`)
+
 // forceReport restarts the only datanode without its newest replica. That is the
 // last in its report, so the namenode misses it only at the end.
 func (c cluster) forceReport() error {
@@ -216,8 +219,8 @@ func (c cluster) forceReport() error {
 		return err
 	}
 	return rig.Await(c.ctx, func() error {
-		if c.run("hdfs", "fsck", "/newest") == nil {
-			return errors.New("the namenode has not missed a replica that is gone")
+		if fsck := c.Run(c.ctx, nil, "hdfs", "fsck", "--json", "/newest"); !missing.MatchString(fsck.Stdout) {
+			return fmt.Errorf("the namenode has not missed a replica that is gone: %s%s", fsck.Stdout, fsck.Stderr)
 		}
 		return nil
 	})

@@ -47,7 +47,7 @@ func (b *bench) peaks(size int64) (map[string]float64, error) {
 		return nil, err
 	}
 	nodes, err := c.Nodes(b.ctx, "")
-	if err := errors.Join(err, c.run("mrjob", "jar", "wordcount", "/in", "/out")); err != nil {
+	if err := errors.Join(err, c.run("mrjob", "jar", "wordcount", "/in", "/out"), c.matches("/in", c.Work+"/copy"), c.matches("/in", input)); err != nil {
 		return nil, err
 	}
 	for _, n := range nodes {
