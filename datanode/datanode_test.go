@@ -126,3 +126,10 @@ func TestScrubberFindsRotAndLoss(t *testing.T) {
 	}
 	c.awaitBeat(n, func(b *fspb.HeartbeatRequest) bool { return b.GetUsage().GetReplicas() == 1 })
 }
+
+func TestFindsALeaderThatOnlyAFollowerKnows(t *testing.T) {
+	follower, leader := startNamenode(t, listen(t), clusterID, false), startNamenode(t, listen(t), clusterID, true)
+	follower.with(func() { follower.members = []string{follower.addr, leader.addr} })
+	n := launch(t, Config{Name: "late", Dirs: []string{"/data"}, Namenodes: []string{follower.addr}}, disktest.New(), nil)
+	await(t, "readiness", func() bool { return n.ready(t) })
+}

@@ -20,9 +20,9 @@ const (
 	minInterval, maxInterval = 10 * time.Millisecond, time.Minute
 )
 
-// keepBeating sends heartbeats to one namenode until ctx ends. While that one
-// leads, the namenodes that it names are sent on named.
-func (m *Member) keepBeating(ctx context.Context, addr string, named chan<- []string) {
+// keepBeating sends heartbeats to one namenode until ctx ends. Its answers are sent
+// on answers if it leads, or if no other is known to.
+func (m *Member) keepBeating(ctx context.Context, addr string, answers chan<- *fspb.HeartbeatResponse) {
 	conn, err := rpc.Dial(addr, m.Secret)
 	if err != nil {
 		m.Log.Error("cannot send heartbeats", "namenode", addr, "error", err)
@@ -37,9 +37,9 @@ func (m *Member) keepBeating(ctx context.Context, addr string, named chan<- []st
 			pace.Reset()
 			logged = ""
 			m.noteLeader(addr, resp.GetLeader())
-			if resp.GetLeader() {
+			if resp.GetLeader() || m.Waiting() != "" {
 				select {
-				case named <- resp.GetNamenodeAddrs():
+				case answers <- resp:
 				case <-ctx.Done():
 				}
 			}

@@ -24,7 +24,8 @@ type Member struct {
 	Store     *store.Store
 	Transfers func() int32
 	Leader    fspb.ClusterServiceClient
-	// Namenodes are always sent heartbeats. So are any that the leader names.
+	// Namenodes are always sent heartbeats. So are any that the leader names,
+	// or that they do while no leader answers.
 	Namenodes []string
 	Secret    auth.Secret
 	Log       *slog.Logger
@@ -65,7 +66,7 @@ func (m *Member) Run(ctx context.Context) error {
 	var streams sync.WaitGroup
 	defer streams.Wait()
 	stops := map[string]context.CancelFunc{}
-	named := make(chan []string)
+	answers := make(chan *fspb.HeartbeatResponse)
 	for addrs := m.Namenodes; ; {
 		for addr, stop := range stops {
 			if !slices.Contains(addrs, addr) {
@@ -77,12 +78,16 @@ func (m *Member) Run(ctx context.Context) error {
 			if stops[addr] == nil {
 				ctx, stop := context.WithCancel(ctx)
 				stops[addr] = stop
-				streams.Go(func() { m.keepBeating(ctx, addr, named) })
+				streams.Go(func() { m.keepBeating(ctx, addr, answers) })
 			}
 		}
 		select {
-		case members := <-named:
-			addrs = slices.Concat(m.Namenodes, members)
+		case resp := <-answers:
+			// A follower may be behind, so it can only add to the search for a leader.
+			if resp.GetLeader() {
+				addrs = m.Namenodes
+			}
+			addrs = slices.Compact(slices.Sorted(slices.Values(slices.Concat(addrs, resp.GetNamenodeAddrs()))))
 		case <-ctx.Done():
 			return nil
 		}
