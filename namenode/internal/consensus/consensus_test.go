@@ -3,7 +3,9 @@ package consensus
 import (
 	"context"
 	"crypto/sha256"
+	"encoding/binary"
 	"errors"
+	"hash/crc32"
 	"io"
 	"net"
 	"strings"
@@ -13,10 +15,13 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/tusk/tusk/internal/auth"
 	"github.com/tusk/tusk/internal/fault"
 	"github.com/tusk/tusk/namenode/internal/statepb"
+	"github.com/tusk/tusk/proto/fspb"
 )
 
 func TestOnlyLaterPingsConfirmARead(t *testing.T) {
@@ -120,6 +125,23 @@ func TestLogEntries(t *testing.T) {
 	}
 	if _, err := encodeCommand(&statepb.Command{RequestId: string(make([]byte, maxEntrySize))}); !errors.Is(err, fault.Limit) {
 		t.Errorf("a huge command: got %v", err)
+	}
+}
+
+func TestAFieldThatIsNotKnownIsNeitherLoggedNorPassedOver(t *testing.T) {
+	newer := &fspb.MkdirRequest{Path: "/a"}
+	newer.ProtoReflect().SetUnknown(protowire.AppendVarint(protowire.AppendTag(nil, 999, protowire.VarintType), 1))
+	cmd := &statepb.Command{Op: &statepb.Command_Mkdir{Mkdir: newer}}
+
+	data, err := encodeCommand(cmd)
+	if e, refusal := decodeEntry(&raft.Log{Data: data}); err != nil || refusal != nil || e.Command.GetMkdir().GetPath() != "/a" {
+		t.Errorf("from a newer client: got %v, %v, %v", e, err, refusal)
+	}
+
+	data, _ = proto.MarshalOptions{}.MarshalAppend([]byte{entryFormat}, cmd)
+	data = binary.BigEndian.AppendUint32(data, crc32.Checksum(data, castagnoli))
+	if _, err := decodeEntry(&raft.Log{Index: 7, Data: data}); !errors.Is(err, fault.Unsupported) || !strings.Contains(err.Error(), "entry 7: its command has a field") {
+		t.Errorf("from a newer leader: got %v", err)
 	}
 }
 
