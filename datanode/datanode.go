@@ -38,10 +38,6 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// leaveTimeout is short, because a write that needs this node waits only five
-// seconds for it to be back. One that is cut off carries on without it.
-const leaveTimeout = 2 * time.Second
-
 // Config describes one datanode. A field without a stated default is required.
 type Config struct {
 	// Name is the node's name, which the tasktracker beside it shares.
@@ -74,8 +70,11 @@ type Config struct {
 	// MaxTransfers bounds the block transfers at one time. The default is 2048.
 	MaxTransfers int
 	// Closing Leave makes Run return, once transfers under way have ended or had
-	// two seconds to. The default is nil, which is never closed.
+	// Grace to. The default is nil, which is never closed.
 	Leave <-chan struct{}
+	// Grace defaults to two seconds. A write that needs this node waits only five
+	// for it to be back, and one that is cut off carries on without it.
+	Grace time.Duration
 	// Log defaults to slog.Default().
 	Log *slog.Logger
 
@@ -102,6 +101,7 @@ func (c Config) withDefaults() (Config, error) {
 	c.RepairRate = cmp.Or(c.RepairRate, 128<<20)
 	c.ScrubRate = cmp.Or(c.ScrubRate, 16<<20)
 	c.ScrubEvery = cmp.Or(c.ScrubEvery, 7*24*time.Hour)
+	c.Grace = cmp.Or(c.Grace, 2*time.Second)
 	c.Log = cmp.Or(c.Log, slog.Default())
 	return c, nil
 }
@@ -162,7 +162,7 @@ func run(ctx context.Context, cfg Config, fsys disk.FS) error {
 	mux := portmux.New(cfg.Listener, secret)
 	transfers, calls, hadoopCalls := mux.Listen(portmux.Transfer), mux.Listen(portmux.GRPC), mux.Listen(portmux.IPC)
 
-	ctx, stop := leave.After(ctx, cfg.Leave, func(ctx context.Context) { leave.Linger(ctx, leaveTimeout, blocks.Busy) })
+	ctx, stop := leave.After(ctx, cfg.Leave, func(ctx context.Context) { leave.Linger(ctx, cfg.Grace, blocks.Busy) })
 	defer stop()
 	parts, ctx := errgroup.WithContext(ctx)
 	parts.Go(func() error { return mux.Serve(ctx) })

@@ -27,6 +27,7 @@ type namenode struct {
 	members []string
 	nodes   map[string]*fspb.Datanode         // by name
 	beats   map[string]*fspb.HeartbeatRequest // the latest, by storage ID
+	streams int                               // of heartbeats, that are open
 	bad     []*fspb.ReportBadReplicaRequest
 }
 
@@ -80,6 +81,8 @@ func (n *namenode) Register(_ context.Context, req *fspb.RegisterRequest) (*fspb
 }
 
 func (n *namenode) Heartbeat(stream grpc.BidiStreamingServer[fspb.HeartbeatRequest, fspb.HeartbeatResponse]) error {
+	n.with(func() { n.streams++ })
+	defer n.with(func() { n.streams-- })
 	for {
 		req, err := stream.Recv()
 		if err != nil {
