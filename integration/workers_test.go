@@ -58,6 +58,10 @@ func TestADrainEndsOnlyWhenEveryBlockIsSafeElsewhere(t *testing.T) {
 	check(t, w.Sync())
 	c.refused("tusk forget worker3", "is running", "tusk drain worker3")
 	c.refused("tusk drain worker9", "no worker", "dfsadmin -report")
+	c.refused("tusk drain worker1 worker2 worker3", "no other worker")
+	if report := c.ok("hdfs dfsadmin -report").Stdout; strings.Count(report, "Status : Normal") != 3 {
+		t.Fatalf("after a drain that was refused, the report is:\n%s", report)
+	}
 
 	drain := c.start("tusk", "drain", "worker3")
 	c.await(func() error {

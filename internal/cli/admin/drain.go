@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -53,6 +54,11 @@ func (s *session) drain(ctx context.Context, names []string, cancel bool) error 
 			return err
 		}
 	}
+	staying := slices.DeleteFunc(all, func(r *fspb.DatanodeReport) bool { return r.Node.Draining || slices.Contains(nodes, r.Node) })
+	// The namenode would refuse only the last, and the others would go on draining into it.
+	if !cancel && !slices.ContainsFunc(staying, func(r *fspb.DatanodeReport) bool { return r.Node.Liveness != fspb.Liveness_LIVENESS_DEAD }) {
+		return fmt.Errorf("no other worker could take the blocks of %s; add one first", strings.Join(names, ", "))
+	}
 	for _, node := range nodes {
 		if _, err := s.admin.Drain(ctx, &fspb.DrainRequest{StorageId: node.StorageId, Cancel: cancel}); err != nil {
 			return err
@@ -61,7 +67,6 @@ func (s *session) drain(ctx context.Context, names []string, cancel bool) error 
 	if cancel {
 		return nil
 	}
-	staying := slices.DeleteFunc(all, func(r *fspb.DatanodeReport) bool { return r.Node.Draining || slices.Contains(nodes, r.Node) })
 	if n := len(staying); n < usualCopies {
 		s.notef("with %s left in service, no block will have more than %s", english.Plural(n, "worker", ""), english.Plural(n, "copy", "copies"))
 	}
