@@ -43,7 +43,7 @@ func deployFile(t *testing.T, name string) string {
 // countsWords checks three masters and three workers.
 func (m *host) countsWords() {
 	m.t.Helper()
-	m.awaitWell(10)
+	m.awaitWell(12)
 	if got := m.ok("printf %s " + shellWords(bears) + "| hdfs put - /in; mrjob jar wordcount /in /out; hdfs cat /out/part-*"); got != bearCounts {
 		m.t.Errorf("the counts are %q", got)
 	}

@@ -128,7 +128,7 @@ func TestDeploymentOpensOnlyWhatItIsTold(t *testing.T) {
 }
 
 // awaitWell waits for all the daemons of the deployment page.
-func (n *network) awaitWell() (report string) { return n.hosts["ops"].awaitWell(12) }
+func (n *network) awaitWell() (report string) { return n.hosts["ops"].awaitWell(14) }
 
 // awaitWell waits until the doctor, run here, is content with a number of daemons.
 func (m *host) awaitWell(daemons int) (report string) {

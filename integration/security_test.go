@@ -34,7 +34,7 @@ func TestSecurity(t *testing.T) {
 	t.Parallel()
 	c := newHome(t)
 	c.Env = append(c.Env, "TUSK_TLS=always")
-	c.ok(fmt.Sprint("tusk up --namenodes 3 --workers 2 --audit --port-base ", nextPortBase()))
+	c.ok(fmt.Sprint("tusk up --namenodes 3 --jobtrackers 2 --workers 2 --audit --port-base ", nextPortBase()))
 	c.ok("tusk init " + c.Home)
 	c.ok("tusk init other")
 	c.Env = append(c.Env, "TUSK_NAMENODES="+strings.Join(c.namenodeAddrs(), ","))
@@ -45,6 +45,9 @@ func TestSecurity(t *testing.T) {
 	}{
 		{"users have their own rights", usersHaveTheirOwnRights},
 		{"a user is no node and no operator", aUserIsNoNodeAndNoOperator},
+		{"a user can call only what is listed", aUserCanCallOnlyWhatIsListed},
+		{"a lease is of no use to another user", aLeaseIsOfNoUseToAnotherUser},
+		{"a request ID that is used again gains nothing", aRequestIDThatIsUsedAgainGainsNothing},
 		{"a revoked user is refused", aRevokedUserIsRefused},
 		{"a wrong secret is refused", aWrongSecretIsRefused},
 		{"a foreign certificate is refused", aForeignCertificateIsRefused},
@@ -130,7 +133,7 @@ func usersHaveTheirOwnRights(c *cluster) {
 	if list := strings.Join(strings.Fields(c.ok("tusk user list").Stdout), " "); !strings.Contains(list, "ada files, jobs 2") || !strings.Contains(list, "bob files 2") {
 		c.t.Errorf("tusk user list: %s", list)
 	}
-	bob.awaitWell(6)
+	bob.awaitWell(7)
 }
 
 func aUserIsNoNodeAndNoOperator(c *cluster) {
@@ -142,22 +145,13 @@ func aUserIsNoNodeAndNoOperator(c *cluster) {
 	conn, ctx := c.dial(secret), rpc.WithUser(c.t.Context(), rig.Superuser)
 	_, err := fspb.NewNamespaceServiceClient(conn).Delete(ctx, &fspb.DeleteRequest{Path: "/bears"})
 	wantRefusal(c.t, err, fault.Permission, "user=eve")
-	_, err = fspb.NewClusterServiceClient(conn).Register(ctx, &fspb.RegisterRequest{Node: &fspb.Datanode{StorageId: "s", Name: "n", Addr: "a"}})
-	wantRefusal(c.t, err, fault.Permission, "needs the cluster credential")
-	_, err = fspb.NewJobStoreServiceClient(conn).ListRecords(ctx, &fspb.ListRecordsRequest{})
-	wantRefusal(c.t, err, fault.Permission, "needs the cluster credential")
-
-	datanode, err := rpc.Dial(c.nodes("datanode")[0].Addr, secret)
-	check(c.t, err)
-	defer datanode.Close()
-	_, err = fspb.NewDatanodeServiceClient(datanode).DeleteReplicas(ctx, &fspb.DeleteReplicasRequest{})
-	wantRefusal(c.t, err, fault.Permission, "needs the cluster credential")
 }
 
 func aRevokedUserIsRefused(c *cluster) {
 	joe := c.addUser("joe", "--jobs")
 	c.refused("tusk user add joe second.credential", "already", "--replace")
-	c.refused("tusk user add joe joe.credential --replace", "exists")
+	c.refused("tusk user add joe joe.credential --replace", "exists", "name a new file")
+	c.refused("tusk user revok joe", "unknown command")
 	joe.ok("mrjob list")
 
 	// The jobtracker must refuse by itself, for a caller who knows where it is.
@@ -284,7 +278,8 @@ func httpNeedsTLSAndAToken(c *cluster) {
 			{"https", "/cluster", token, http.StatusUnauthorized, "jobtracker"},
 			{"https", "/cluster", credential, http.StatusOK, "jobtracker"},
 		} {
-			if cmp.Or(try.role, n.Role) != n.Role {
+			standby := n.Role == "jobtracker" && !n.Leader // it sends those whom it admits to the active one
+			if cmp.Or(try.role, n.Role) != n.Role || standby && try.path == "/cluster" && try.status == http.StatusOK {
 				continue
 			}
 			req, err := http.NewRequestWithContext(c.t.Context(), http.MethodGet, try.scheme+strings.TrimPrefix(n.HTTP, "http")+try.path, nil)

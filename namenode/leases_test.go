@@ -162,6 +162,20 @@ func TestRecursiveDeleteChecksEveryFolder(t *testing.T) {
 	c.mkdir("/bob/not/his")
 	remove := &fspb.DeleteRequest{Path: "/bob", Recursive: true}
 	wantKind(t, errOf(c.Delete(bob, remove)), fault.Permission)
+
+	// Were it logged under a used request ID, only a receipt that may expire would stop it.
+	again := rpc.WithRequestID(bob, "used")
+	must(c.Mkdir(again, &fspb.MkdirRequest{Path: "/other"}))(t)
+	applied := func() uint64 { return must(c.Status(c.ctx, &fspb.StatusRequest{}))(t).AppliedIndex }
+	before := applied()
+	const tries = 20 // more entries than the leader adds by itself
+	for range tries {
+		must(c.Delete(again, remove))(t)
+	}
+	if logged := applied() - before; logged >= tries {
+		t.Errorf("%d entries were logged for a delete that is denied", logged)
+	}
+
 	must(c.Delete(c.ctx, &fspb.DeleteRequest{Path: "/bob/not/his"}))(t)
 	must(c.Delete(bob, remove))(t)
 }
@@ -180,12 +194,21 @@ func TestStandbyJobtrackerTakesOverOnlyAnUnrenewedLease(t *testing.T) {
 
 	restart(time.Hour) // a new leader gives the holder a whole term
 	wantKind(t, errOf(acquire("standby")), fault.Leased)
+	find := func() *fspb.FindJobtrackerResponse {
+		return must(c.FindJobtracker(c.ctx, &fspb.FindJobtrackerRequest{}))(t)
+	}
+	if found := find(); len(found.Standbys) != 1 || found.Standbys[0].Name != "standby" {
+		t.Errorf("got %v", found)
+	}
 	must(c.RenewJobLease(c.ctx, renewal))(t)
 
 	restart(minDuration)
 	eventually(t, "the standby to take over", func() bool { return errOf(acquire("standby")) == nil })
 	wantKind(t, errOf(c.RenewJobLease(c.ctx, renewal)), fault.Fenced)
-	if found := must(c.FindJobtracker(c.ctx, &fspb.FindJobtrackerRequest{}))(t); found.Jobtracker.Name != "standby" {
+	if found := find(); found.Jobtracker.Name != "standby" || len(found.Standbys) > 0 {
 		t.Errorf("got %v", found)
 	}
+	_, _ = acquire("gone")
+	_, _ = acquire("standby")
+	eventually(t, "one that has stopped asking to be dropped", func() bool { return len(find().Standbys) == 0 })
 }

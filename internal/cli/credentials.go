@@ -72,7 +72,13 @@ type registry struct {
 }
 
 func userCommand() *cobra.Command {
-	root := &cobra.Command{Use: "user", Short: "Issue and revoke the credentials of named users"}
+	root := &cobra.Command{
+		Use:   "user",
+		Short: "Issue and revoke the credentials of named users",
+		// Without these two, a misspelt "revoke" would print the help and succeed.
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
 	named := namenodesFlag(root.PersistentFlags())
 	with := func(do func(context.Context, *cobra.Command, registry, []string) error) func(*cobra.Command, []string) error {
 		return func(cmd *cobra.Command, args []string) error {
@@ -146,7 +152,7 @@ func (r registry) issue(ctx context.Context, req *fspb.AddUserRequest, path stri
 	}
 	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
-		return err
+		return fmt.Errorf("%w; name a new file for the credential, in a folder that exists", err)
 	}
 	_, err = fmt.Fprintln(f, string(r.secret.Issue(auth.User{Name: name, Serial: req.User.Serial})))
 	if err = errors.Join(err, f.Sync(), f.Close()); err == nil {

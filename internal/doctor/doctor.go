@@ -165,6 +165,9 @@ func (d *doctor) findTrackers(ctx context.Context, leader string) error {
 	if err != nil {
 		return err
 	}
+	for _, standby := range found.Standbys {
+		d.add(home.Jobtracker, standby.Name, standby.Addr, standby.HttpAddr)
+	}
 	active := found.Jobtracker
 	n := d.add(home.Jobtracker, active.Name, active.Addr, active.HttpAddr)
 	if d.secret.User() != "" {

@@ -427,9 +427,11 @@ func (*FindJobtrackerRequest) Descriptor() ([]byte, []int) {
 }
 
 type FindJobtrackerResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Jobtracker    *Jobtracker            `protobuf:"bytes,1,opt,name=jobtracker,proto3" json:"jobtracker,omitempty"`
-	Epoch         uint64                 `protobuf:"varint,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Jobtracker *Jobtracker            `protobuf:"bytes,1,opt,name=jobtracker,proto3" json:"jobtracker,omitempty"`
+	Epoch      uint64                 `protobuf:"varint,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	// The others that have asked for the lease in the last few seconds.
+	Standbys      []*Jobtracker `protobuf:"bytes,3,rep,name=standbys,proto3" json:"standbys,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -476,6 +478,13 @@ func (x *FindJobtrackerResponse) GetEpoch() uint64 {
 		return x.Epoch
 	}
 	return 0
+}
+
+func (x *FindJobtrackerResponse) GetStandbys() []*Jobtracker {
+	if x != nil {
+		return x.Standbys
+	}
+	return nil
 }
 
 type UpdateRecordsRequest struct {
@@ -923,12 +932,13 @@ const file_proto_fspb_jobstore_proto_rawDesc = "" +
 	"\x16ReleaseJobLeaseRequest\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\"\x19\n" +
 	"\x17ReleaseJobLeaseResponse\"\x17\n" +
-	"\x15FindJobtrackerRequest\"f\n" +
+	"\x15FindJobtrackerRequest\"\x9a\x01\n" +
 	"\x16FindJobtrackerResponse\x126\n" +
 	"\n" +
 	"jobtracker\x18\x01 \x01(\v2\x16.tusk.fs.v1.JobtrackerR\n" +
 	"jobtracker\x12\x14\n" +
-	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\"j\n" +
+	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\x122\n" +
+	"\bstandbys\x18\x03 \x03(\v2\x16.tusk.fs.v1.JobtrackerR\bstandbys\"j\n" +
 	"\x14UpdateRecordsRequest\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12$\n" +
 	"\x03put\x18\x02 \x03(\v2\x12.tusk.fs.v1.RecordR\x03put\x12\x16\n" +
@@ -1003,31 +1013,32 @@ var file_proto_fspb_jobstore_proto_goTypes = []any{
 var file_proto_fspb_jobstore_proto_depIdxs = []int32{
 	0,  // 0: tusk.fs.v1.AcquireJobLeaseRequest.jobtracker:type_name -> tusk.fs.v1.Jobtracker
 	0,  // 1: tusk.fs.v1.FindJobtrackerResponse.jobtracker:type_name -> tusk.fs.v1.Jobtracker
-	1,  // 2: tusk.fs.v1.UpdateRecordsRequest.put:type_name -> tusk.fs.v1.Record
-	1,  // 3: tusk.fs.v1.ListRecordsResponse.records:type_name -> tusk.fs.v1.Record
-	1,  // 4: tusk.fs.v1.CommitTaskRequest.record:type_name -> tusk.fs.v1.Record
-	1,  // 5: tusk.fs.v1.PublishOutputRequest.record:type_name -> tusk.fs.v1.Record
-	2,  // 6: tusk.fs.v1.JobStoreService.AcquireJobLease:input_type -> tusk.fs.v1.AcquireJobLeaseRequest
-	4,  // 7: tusk.fs.v1.JobStoreService.RenewJobLease:input_type -> tusk.fs.v1.RenewJobLeaseRequest
-	6,  // 8: tusk.fs.v1.JobStoreService.ReleaseJobLease:input_type -> tusk.fs.v1.ReleaseJobLeaseRequest
-	8,  // 9: tusk.fs.v1.JobStoreService.FindJobtracker:input_type -> tusk.fs.v1.FindJobtrackerRequest
-	10, // 10: tusk.fs.v1.JobStoreService.UpdateRecords:input_type -> tusk.fs.v1.UpdateRecordsRequest
-	12, // 11: tusk.fs.v1.JobStoreService.ListRecords:input_type -> tusk.fs.v1.ListRecordsRequest
-	14, // 12: tusk.fs.v1.JobStoreService.CommitTask:input_type -> tusk.fs.v1.CommitTaskRequest
-	16, // 13: tusk.fs.v1.JobStoreService.PublishOutput:input_type -> tusk.fs.v1.PublishOutputRequest
-	3,  // 14: tusk.fs.v1.JobStoreService.AcquireJobLease:output_type -> tusk.fs.v1.AcquireJobLeaseResponse
-	5,  // 15: tusk.fs.v1.JobStoreService.RenewJobLease:output_type -> tusk.fs.v1.RenewJobLeaseResponse
-	7,  // 16: tusk.fs.v1.JobStoreService.ReleaseJobLease:output_type -> tusk.fs.v1.ReleaseJobLeaseResponse
-	9,  // 17: tusk.fs.v1.JobStoreService.FindJobtracker:output_type -> tusk.fs.v1.FindJobtrackerResponse
-	11, // 18: tusk.fs.v1.JobStoreService.UpdateRecords:output_type -> tusk.fs.v1.UpdateRecordsResponse
-	13, // 19: tusk.fs.v1.JobStoreService.ListRecords:output_type -> tusk.fs.v1.ListRecordsResponse
-	15, // 20: tusk.fs.v1.JobStoreService.CommitTask:output_type -> tusk.fs.v1.CommitTaskResponse
-	17, // 21: tusk.fs.v1.JobStoreService.PublishOutput:output_type -> tusk.fs.v1.PublishOutputResponse
-	14, // [14:22] is the sub-list for method output_type
-	6,  // [6:14] is the sub-list for method input_type
-	6,  // [6:6] is the sub-list for extension type_name
-	6,  // [6:6] is the sub-list for extension extendee
-	0,  // [0:6] is the sub-list for field type_name
+	0,  // 2: tusk.fs.v1.FindJobtrackerResponse.standbys:type_name -> tusk.fs.v1.Jobtracker
+	1,  // 3: tusk.fs.v1.UpdateRecordsRequest.put:type_name -> tusk.fs.v1.Record
+	1,  // 4: tusk.fs.v1.ListRecordsResponse.records:type_name -> tusk.fs.v1.Record
+	1,  // 5: tusk.fs.v1.CommitTaskRequest.record:type_name -> tusk.fs.v1.Record
+	1,  // 6: tusk.fs.v1.PublishOutputRequest.record:type_name -> tusk.fs.v1.Record
+	2,  // 7: tusk.fs.v1.JobStoreService.AcquireJobLease:input_type -> tusk.fs.v1.AcquireJobLeaseRequest
+	4,  // 8: tusk.fs.v1.JobStoreService.RenewJobLease:input_type -> tusk.fs.v1.RenewJobLeaseRequest
+	6,  // 9: tusk.fs.v1.JobStoreService.ReleaseJobLease:input_type -> tusk.fs.v1.ReleaseJobLeaseRequest
+	8,  // 10: tusk.fs.v1.JobStoreService.FindJobtracker:input_type -> tusk.fs.v1.FindJobtrackerRequest
+	10, // 11: tusk.fs.v1.JobStoreService.UpdateRecords:input_type -> tusk.fs.v1.UpdateRecordsRequest
+	12, // 12: tusk.fs.v1.JobStoreService.ListRecords:input_type -> tusk.fs.v1.ListRecordsRequest
+	14, // 13: tusk.fs.v1.JobStoreService.CommitTask:input_type -> tusk.fs.v1.CommitTaskRequest
+	16, // 14: tusk.fs.v1.JobStoreService.PublishOutput:input_type -> tusk.fs.v1.PublishOutputRequest
+	3,  // 15: tusk.fs.v1.JobStoreService.AcquireJobLease:output_type -> tusk.fs.v1.AcquireJobLeaseResponse
+	5,  // 16: tusk.fs.v1.JobStoreService.RenewJobLease:output_type -> tusk.fs.v1.RenewJobLeaseResponse
+	7,  // 17: tusk.fs.v1.JobStoreService.ReleaseJobLease:output_type -> tusk.fs.v1.ReleaseJobLeaseResponse
+	9,  // 18: tusk.fs.v1.JobStoreService.FindJobtracker:output_type -> tusk.fs.v1.FindJobtrackerResponse
+	11, // 19: tusk.fs.v1.JobStoreService.UpdateRecords:output_type -> tusk.fs.v1.UpdateRecordsResponse
+	13, // 20: tusk.fs.v1.JobStoreService.ListRecords:output_type -> tusk.fs.v1.ListRecordsResponse
+	15, // 21: tusk.fs.v1.JobStoreService.CommitTask:output_type -> tusk.fs.v1.CommitTaskResponse
+	17, // 22: tusk.fs.v1.JobStoreService.PublishOutput:output_type -> tusk.fs.v1.PublishOutputResponse
+	15, // [15:23] is the sub-list for method output_type
+	7,  // [7:15] is the sub-list for method input_type
+	7,  // [7:7] is the sub-list for extension type_name
+	7,  // [7:7] is the sub-list for extension extendee
+	0,  // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_proto_fspb_jobstore_proto_init() }

@@ -41,6 +41,7 @@ const (
 // The life of an open file, under the rules of NamespaceService.
 //
 // A file has one writer, named by a holder string of the client's choosing.
+// Only the user who opened the file can use its lease.
 // Calls on an open file fail with NOT_FOUND once it is deleted or replaced, and
 // with LEASE_LOST once it is closed or taken for recovery.
 type WriterServiceClient interface {
@@ -223,6 +224,7 @@ func (c *writerServiceClient) ReleaseLease(ctx context.Context, in *ReleaseLease
 // The life of an open file, under the rules of NamespaceService.
 //
 // A file has one writer, named by a holder string of the client's choosing.
+// Only the user who opened the file can use its lease.
 // Calls on an open file fail with NOT_FOUND once it is deleted or replaced, and
 // with LEASE_LOST once it is closed or taken for recovery.
 type WriterServiceServer interface {

@@ -17,6 +17,10 @@ func (s *Service) AcquireJobLease(ctx context.Context, req *fspb.AcquireJobLease
 	if err != nil {
 		return nil, err
 	}
+	if err := state.CheckLabel("jobtracker's name", req.Jobtracker.GetName()); err != nil {
+		return nil, err
+	}
+	l.candidates.hear(req.Jobtracker, time.Now().Add(s.cfg.JobLeaseTerm))
 	l.jobMu.Lock()
 	defer l.jobMu.Unlock()
 	op := &statepb.AcquireJobLease{Jobtracker: req.Jobtracker}
@@ -55,12 +59,16 @@ func (s *Service) ReleaseJobLease(ctx context.Context, req *fspb.ReleaseJobLease
 }
 
 func (s *Service) FindJobtracker(ctx context.Context, _ *fspb.FindJobtrackerRequest) (*fspb.FindJobtrackerResponse, error) {
+	l, err := s.leader()
+	if err != nil {
+		return nil, err
+	}
 	return read(ctx, s, func(v *state.View) (*fspb.FindJobtrackerResponse, error) {
 		lease := v.JobLease()
 		if lease == nil {
 			return nil, fault.NotFound.Errorf("no jobtracker has joined this cluster; start one")
 		}
-		return &fspb.FindJobtrackerResponse{Jobtracker: lease.Holder, Epoch: lease.Epoch}, nil
+		return &fspb.FindJobtrackerResponse{Jobtracker: lease.Holder, Epoch: lease.Epoch, Standbys: l.candidates.besides(lease.Holder.Name)}, nil
 	})
 }
 
@@ -79,11 +87,10 @@ func (s *Service) CommitTask(ctx context.Context, req *fspb.CommitTaskRequest) (
 }
 
 func (s *Service) PublishOutput(ctx context.Context, req *fspb.PublishOutputRequest) (*fspb.PublishOutputResponse, error) {
+	cmd := &statepb.Command{Op: &statepb.Command_PublishOutput{PublishOutput: req}}
 	if req.Overwrite {
-		if err := s.allowDelete(ctx, req.Output); err != nil {
-			return nil, err
-		}
+		return &fspb.PublishOutputResponse{}, s.deleteTree(ctx, req.Output, cmd)
 	}
-	_, err := s.change(ctx, &statepb.Command{Op: &statepb.Command_PublishOutput{PublishOutput: req}})
+	_, err := s.change(ctx, cmd)
 	return &fspb.PublishOutputResponse{}, err
 }

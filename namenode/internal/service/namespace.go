@@ -52,28 +52,32 @@ func (s *Service) Rename(ctx context.Context, req *fspb.RenameRequest) (*fspb.Re
 }
 
 func (s *Service) Delete(ctx context.Context, req *fspb.DeleteRequest) (*fspb.DeleteResponse, error) {
+	cmd := &statepb.Command{Op: &statepb.Command_Delete{Delete: req}}
 	if req.Recursive {
-		if err := s.allowDelete(ctx, req.Path); err != nil {
-			return nil, err
-		}
+		return &fspb.DeleteResponse{}, s.deleteTree(ctx, req.Path, cmd)
 	}
-	_, err := s.change(ctx, &statepb.Command{Op: &statepb.Command_Delete{Delete: req}})
+	_, err := s.change(ctx, cmd)
 	return &fspb.DeleteResponse{}, err
 }
 
-// allowDelete fails if the caller may not empty some folder below path. Every
-// other refusal is left to the command, as is a request that has run already.
-func (s *Service) allowDelete(ctx context.Context, path string) error {
+// deleteTree is change for a command that deletes the tree at path. It fails if the
+// caller may not empty some folder there, and leaves every other refusal to cmd.
+func (s *Service) deleteTree(ctx context.Context, path string, cmd *statepb.Command) error {
 	if _, err := s.confirmed(ctx); err != nil {
 		return err
 	}
 	denial := s.cfg.State.AllowDelete(ctx, s.caller(ctx), path)
-	if !errors.Is(denial, fault.Permission) {
-		return ctx.Err() // the walk must not have been cut short
+	if err := ctx.Err(); err != nil {
+		return err // the walk may have been cut short
 	}
+	if !errors.Is(denial, fault.Permission) {
+		_, err := s.change(ctx, cmd)
+		return err
+	}
+	// A retry is answered here, since its receipt could expire before cmd was applied.
 	return s.cfg.State.View(func(v *state.View) error {
-		if v.Receipt(rpc.RequestID(ctx)) != nil {
-			return nil
+		if receipt := v.Receipt(rpc.RequestID(ctx)); receipt != nil {
+			return receipt.Err()
 		}
 		return denial
 	})

@@ -57,6 +57,7 @@ type leader struct {
 
 	jobMu      sync.Mutex // orders the renewal of the jobtracker's lease and its capture
 	jobRenewed time.Time
+	candidates candidates
 }
 
 // New returns a Service that refuses work until Run finds its node leading.

@@ -108,11 +108,20 @@ func (l *leader) pipeline(r *statepb.Result, cluster plan.Cluster) *fspb.Located
 		Block:          r.Block.Version(),
 		Offset:         r.Offset,
 		Nodes:          infos(cluster.Nodes(r.Block.Nodes(statepb.Good))),
-		Token:          l.Token(r.Block.Id, auth.Write, r.Index),
+		Token:          l.writeToken(r),
 		ClusterId:      l.State.ClusterID(),
 		Open:           true,
 		RequiredCopies: r.RequiredCopies,
 	}
+}
+
+// writeToken goes by the result, never by the request: under a request ID that
+// was used before, the result is the earlier one, and the request went unchecked.
+func (l *leader) writeToken(r *statepb.Result) *fspb.BlockToken {
+	if r.Block == nil {
+		return nil
+	}
+	return l.Token(r.Block.Id, auth.Write, r.Index)
 }
 
 // unusable says why a writer cannot send a block to a node, or returns "".
@@ -198,7 +207,7 @@ func (s *Service) NewStamp(ctx context.Context, req *fspb.NewStampRequest) (*fsp
 	if err != nil {
 		return nil, err
 	}
-	return &fspb.NewStampResponse{Stamp: r.Stamp, Token: l.Token(req.BlockId, auth.Write, r.Index)}, nil
+	return &fspb.NewStampResponse{Stamp: r.Stamp, Token: l.writeToken(r)}, nil
 }
 
 func (s *Service) AddPipelineNode(ctx context.Context, req *fspb.AddPipelineNodeRequest) (*fspb.AddPipelineNodeResponse, error) {
@@ -221,7 +230,7 @@ func (s *Service) AddPipelineNode(ctx context.Context, req *fspb.AddPipelineNode
 	if err != nil {
 		return nil, err
 	}
-	return &fspb.AddPipelineNodeResponse{Node: cluster.Node(r.Node).Info, Token: l.Token(req.BlockId, auth.Write, r.Index)}, nil
+	return &fspb.AddPipelineNodeResponse{Node: cluster.Node(r.Node).Info, Token: l.writeToken(r)}, nil
 }
 
 func (s *Service) UpdatePipeline(ctx context.Context, req *fspb.UpdatePipelineRequest) (*fspb.UpdatePipelineResponse, error) {

@@ -86,14 +86,19 @@ func (t *txn) leased(lease *fspb.Lease) (*statepb.Inode, error) {
 	if err != nil {
 		return nil, err
 	}
-	if file := c.last(); file.Holder != "" && file.Holder == lease.Holder {
+	switch file := c.last(); {
+	case file.Holder == "" || file.Holder != lease.Holder:
+		return nil, fault.LeaseLost.Errorf("the file was closed, or taken from this writer for recovery")
+	case t.caller != nil && t.caller.User != file.Writer:
+		// A holder is no secret: refusals name it. The leader's own commands have no caller.
+		return nil, fault.Permission.Errorf("Permission denied: user=%s did not open the file", t.caller.User)
+	default:
 		return file, nil
 	}
-	return nil, fault.LeaseLost.Errorf("the file was closed, or taken from this writer for recovery")
 }
 
 func (t *txn) grantLease(file *statepb.Inode, holder string) {
-	file.Holder = holder
+	file.Holder, file.Writer = holder, t.caller.GetUser()
 	leases.Put(t.tx, store.IDs(file.Id), &statepb.Lease{Holder: holder})
 }
 
@@ -104,7 +109,7 @@ func (t *txn) closeFile(file *statepb.Inode) {
 	} else {
 		leases.Delete(t.tx, store.IDs(file.Id))
 	}
-	file.Holder, file.Recovering, file.ModifiedMs = "", false, t.nowMS
+	file.Holder, file.Writer, file.Recovering, file.ModifiedMs = "", "", false, t.nowMS
 	t.putInode(file)
 }
 
@@ -117,7 +122,7 @@ func (t *txn) seize(file *statepb.Inode) {
 	}
 	leases.Delete(t.tx, store.IDs(file.Id))
 	recoveries.Put(t.tx, store.IDs(file.Id), &statepb.Ref{})
-	file.Holder, file.Recovering = "", true
+	file.Holder, file.Writer, file.Recovering = "", "", true
 	t.putInode(file)
 	t.changes.Recoveries = append(t.changes.Recoveries, file.Id)
 }

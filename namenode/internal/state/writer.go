@@ -208,10 +208,11 @@ func (t *txn) recordLength(req *fspb.RecordLengthRequest) error {
 
 // newStamp leaves the block alone: some writers ask for a stamp and never use it.
 func (t *txn) newStamp(req *fspb.NewStampRequest) error {
-	if _, _, err := t.leasedBlock(req.Lease, req.BlockId); err != nil {
+	_, b, err := t.leasedBlock(req.Lease, req.BlockId)
+	if err != nil {
 		return err
 	}
-	t.result.Stamp = t.nextStamp()
+	t.result.Block, t.result.Stamp = b, t.nextStamp()
 	return nil
 }
 
@@ -228,7 +229,7 @@ func (t *txn) addPipelineNode(op *statepb.AddPipelineNode) error {
 		t.setStanding(b, op.Node, statepb.Stray)
 		t.putBlock(b)
 	}
-	t.result.Node = op.Node
+	t.result.Block, t.result.Node = b, op.Node
 	return nil
 }
 

@@ -281,6 +281,8 @@ type Inode struct {
 	Holder      string `protobuf:"bytes,18,opt,name=holder,proto3" json:"holder,omitempty"`
 	Recovering  bool   `protobuf:"varint,19,opt,name=recovering,proto3" json:"recovering,omitempty"`
 	Truncations uint64 `protobuf:"varint,20,opt,name=truncations,proto3" json:"truncations,omitempty"`
+	// The user whose calls the holder makes.
+	Writer string `protobuf:"bytes,25,opt,name=writer,proto3" json:"writer,omitempty"`
 	// The files and folders below this one.
 	Descendants int64 `protobuf:"varint,21,opt,name=descendants,proto3" json:"descendants,omitempty"`
 	// The bytes that it counts for, with those.
@@ -459,6 +461,13 @@ func (x *Inode) GetTruncations() uint64 {
 		return x.Truncations
 	}
 	return 0
+}
+
+func (x *Inode) GetWriter() string {
+	if x != nil {
+		return x.Writer
+	}
+	return ""
 }
 
 func (x *Inode) GetDescendants() int64 {
@@ -1027,7 +1036,7 @@ const file_namenode_internal_statepb_state_proto_rawDesc = "" +
 	" \x01(\fR\asweptTo\x12\x10\n" +
 	"\x03era\x18\v \x01(\x04R\x03era\"\x15\n" +
 	"\x03Ref\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\x04R\x02id\"\xbb\x05\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\"\xd3\x05\n" +
 	"\x05Inode\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x16\n" +
 	"\x06parent\x18\x02 \x01(\x04R\x06parent\x12\x12\n" +
@@ -1055,7 +1064,8 @@ const file_namenode_internal_statepb_state_proto_rawDesc = "" +
 	"\n" +
 	"recovering\x18\x13 \x01(\bR\n" +
 	"recovering\x12 \n" +
-	"\vtruncations\x18\x14 \x01(\x04R\vtruncations\x12 \n" +
+	"\vtruncations\x18\x14 \x01(\x04R\vtruncations\x12\x16\n" +
+	"\x06writer\x18\x19 \x01(\tR\x06writer\x12 \n" +
 	"\vdescendants\x18\x15 \x01(\x03R\vdescendants\x12\x14\n" +
 	"\x05space\x18\x16 \x01(\x03R\x05space\x12\"\n" +
 	"\n" +

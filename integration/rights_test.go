@@ -1,0 +1,125 @@
+package integration
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoregistry"
+	"google.golang.org/protobuf/types/known/emptypb"
+
+	"github.com/tusk/tusk/integration/internal/rig"
+	"github.com/tusk/tusk/internal/auth"
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/rpc"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+// These are steps of TestSecurity: what a user's credential must not be able to do.
+
+// methods returns every method that Tusk's protocols have.
+func methods() (all []string) {
+	for _, pkg := range []protoreflect.FullName{"tusk.fs.v1", "tusk.job.v1"} {
+		protoregistry.GlobalFiles.RangeFilesByPackage(pkg, func(file protoreflect.FileDescriptor) bool {
+			for i := range file.Services().Len() {
+				service := file.Services().Get(i)
+				for j := range service.Methods().Len() {
+					all = append(all, fmt.Sprintf("/%s/%s", service.FullName(), service.Methods().Get(j).Name()))
+				}
+			}
+			return true
+		})
+	}
+	return all
+}
+
+// admitted returns the methods that a daemon has, and lets a credential call.
+func (c *cluster) admitted(addr string, secret auth.Secret) (admitted []string) {
+	conn, err := rpc.Dial(addr, secret)
+	check(c.t, err)
+	defer conn.Close()
+	for _, method := range methods() {
+		stream, err := conn.NewStream(c.t.Context(), &grpc.StreamDesc{ServerStreams: true}, method)
+		check(c.t, err)
+		_ = stream.SendMsg(&emptypb.Empty{}) // RecvMsg gives the cause
+		err = stream.RecvMsg(&emptypb.Empty{})
+		forbidden := errors.Is(err, fault.Permission) && strings.Contains(err.Error(), "credential")
+		if !forbidden && !errors.Is(err, fault.Unauthenticated) && !errors.Is(err, fault.Unsupported) {
+			admitted = append(admitted, method)
+		}
+	}
+	slices.Sort(admitted)
+	return admitted
+}
+
+func aUserCanCallOnlyWhatIsListed(c *cluster) {
+	c.addUser("kim", "")
+	kim := c.secret("kim.credential")
+	forged := auth.Secret(string(kim) + "A")
+	for _, n := range slices.Concat(c.nodes("jobtracker"), c.nodes("datanode"), c.nodes("tasktracker")) {
+		if got := slices.Concat(c.admitted(n.Addr, kim), c.admitted(n.Addr, forged)); len(got) > 0 {
+			c.t.Errorf("%s %s admits %q", n.Role, n.Name, got)
+		}
+	}
+	namenode := c.leader("namenode").Addr
+	got := slices.DeleteFunc(c.admitted(namenode, kim), func(method string) bool {
+		return rpc.Of(method, &fspb.NamespaceService_ServiceDesc) || rpc.Of(method, &fspb.WriterService_ServiceDesc)
+	})
+	want := []string{
+		fspb.ClusterService_CountBlocks_FullMethodName, fspb.ClusterService_ListDatanodes_FullMethodName,
+		fspb.ClusterService_Status_FullMethodName, fspb.JobStoreService_FindJobtracker_FullMethodName,
+	}
+	if got = append(got, c.admitted(namenode, forged)...); !slices.Equal(got, want) {
+		c.t.Errorf("besides the calls on files, the namenode admits %q", got)
+	}
+}
+
+func aLeaseIsOfNoUseToAnotherUser(c *cluster) {
+	c.addUser("lee", "")
+	ctx, owner, lee := c.t.Context(), c.writers(c.clusterSecret()), c.writers(c.secret("lee.credential"))
+	asOwner := rpc.WithUser(ctx, rig.Superuser)
+	file, err := owner.Create(asOwner, &fspb.CreateRequest{Path: "/open", Holder: "known", Mode: 0o600})
+	check(c.t, err)
+	lease := &fspb.Lease{FileId: file.Status.Id, Holder: "known"}
+	_, adding := lee.AddBlock(ctx, &fspb.AddBlockRequest{Lease: lease})
+	_, stamping := lee.NewStamp(ctx, &fspb.NewStampRequest{Lease: lease})
+	_, closing := lee.Complete(ctx, &fspb.CompleteRequest{Lease: lease})
+	_, releasing := lee.ReleaseLease(ctx, &fspb.ReleaseLeaseRequest{Lease: lease})
+	for _, err := range []error{adding, stamping, closing, releasing} {
+		wantRefusal(c.t, err, fault.Permission, "user=lee")
+	}
+
+	// The writer keeps it, whatever happens to the file's permissions.
+	c.ok("hdfs chown lee /open")
+	_, err = owner.Complete(asOwner, &fspb.CompleteRequest{Lease: lease})
+	check(c.t, err)
+}
+
+func (c *cluster) writers(secret auth.Secret) fspb.WriterServiceClient {
+	return fspb.NewWriterServiceClient(c.dial(secret))
+}
+
+func aRequestIDThatIsUsedAgainGainsNothing(c *cluster) {
+	c.addUser("max", "")
+	writers, bears := c.writers(c.secret("max.credential")), c.locate()
+	created, added := rpc.WithRequestID(c.t.Context(), "created"), rpc.WithRequestID(c.t.Context(), "added")
+	file, err := writers.Create(created, &fspb.CreateRequest{Path: "/user/max/own", Holder: "max"})
+	check(c.t, err)
+	lease := &fspb.Lease{FileId: file.Status.Id, Holder: "max"}
+	_, err = writers.AddBlock(added, &fspb.AddBlockRequest{Lease: lease})
+	check(c.t, err)
+	for _, again := range []context.Context{created, added} {
+		stamped, _ := writers.NewStamp(again, &fspb.NewStampRequest{Lease: lease, BlockId: bears.Block.Id})
+		widened, _ := writers.AddPipelineNode(again, &fspb.AddPipelineNodeRequest{Lease: lease, BlockId: bears.Block.Id})
+		for _, token := range []*fspb.BlockToken{stamped.GetToken(), widened.GetToken()} {
+			if _, err := c.clusterSecret().CheckToken(bears.ClusterId, token, bears.Block.Id, auth.Write, time.Now()); err == nil {
+				c.t.Error("max was given a token to write a block of /bears")
+			}
+		}
+	}
+}
