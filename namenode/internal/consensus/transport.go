@@ -28,6 +28,9 @@ func newTransport(p *peers, log *slog.Logger) *transport {
 		MaxPool:                 3, // entries, heartbeats and pings
 		Timeout:                 10 * time.Second,
 		MsgpackUseNewTimeFormat: true,
+		// Raft's pipeline deadlocks if a follower rejects entries while more are on
+		// their way. That follower is then never fed again, and Raft cannot stop.
+		MaxRPCsInFlight: 1,
 	})}
 }
 
