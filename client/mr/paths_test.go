@@ -5,6 +5,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/tusk/tusk/client/mr"
@@ -43,6 +45,26 @@ func TestAnEmptyFolderIsTheSameHoweverItIsWritten(t *testing.T) {
 	for _, input := range []string{"in/*.txt", "absent/*"} {
 		if _, err := countHere(t, input); !errors.Is(err, fs.ErrNotExist) {
 			t.Errorf("%s: got %v", input, err)
+		}
+	}
+}
+
+func TestNoInputIsPassedOverInSilence(t *testing.T) {
+	t.Chdir(mrtest.Write(t, mrtest.Files{"in/a": "x", "in/_log.txt": "y", "c,d/_e": "x", "broken/b": "x"}))
+	// Editors leave such links beside the files that they have open.
+	if err := errors.Join(os.Symlink("nowhere", "in/.#a"), os.Symlink("nowhere", "broken/a"), syscall.Mkfifo("pipe", 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	for _, input := range []string{"in", "in/*", "i?/?", mr.Literal("c,d/_e")} {
+		if got, err := countHere(t, input); err != nil || got != "x\t1\n" {
+			t.Errorf("%s: got %q, %v", input, got, err)
+		}
+	}
+	for input, want := range map[string]string{
+		"in/*.txt": "matches no files", "broken": "broken/a: no such file", "broken/*": "broken/a: no such file", "pipe": "not a regular file",
+	} {
+		if _, err := countHere(t, input); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", input, err, want)
 		}
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"os"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -17,6 +16,7 @@ import (
 	"github.com/tusk/tusk/internal/engine/splits"
 	"github.com/tusk/tusk/internal/engine/store"
 	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/glob"
 	"github.com/tusk/tusk/internal/jobconf"
 	"github.com/tusk/tusk/internal/jobfiles"
 	"github.com/tusk/tusk/proto/jobpb"
@@ -51,9 +51,7 @@ type Options struct {
 }
 
 // Literal returns the input that means a path, whatever commas and wildcards it has.
-func Literal(path string) string { return special.ReplaceAllString(path, `\$0`) }
-
-var special = regexp.MustCompile(`[,*?[\]{}\\]`)
+func Literal(path string) string { return glob.Escape(path) }
 
 func (o Options) clone() Options {
 	o.Inputs, o.Files, o.Archives = slices.Clone(o.Inputs), slices.Clone(o.Files), slices.Clone(o.Archives)

@@ -19,6 +19,9 @@ const (
 // CopyingSuffix ends the name of a file while a copy is still writing it.
 const CopyingSuffix = "._COPYING_"
 
+// SuccessName is that of the empty file that marks a folder as a job's output.
+const SuccessName = "_SUCCESS"
+
 // Split returns the names in an absolute, clean path; the root has none. It is
 // enough for looking a path up: a name that CheckName refuses is never found.
 func Split(path string) ([]string, error) {

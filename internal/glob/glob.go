@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"iter"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -37,6 +38,18 @@ type Match[I fs.FileInfo] struct {
 
 // IsPattern reports whether s has any character with a special meaning.
 func IsPattern(s string) bool { return strings.ContainsAny(s, `*?[{\`) }
+
+// HasWildcard reports whether s can stand for more than one path. One with only
+// escapes cannot.
+func HasWildcard(s string) bool {
+	_, plain := unescape(s)
+	return !plain
+}
+
+// Escape returns the pattern that matches only path, even in a comma list.
+func Escape(path string) string { return special.ReplaceAllString(path, `\$0`) }
+
+var special = regexp.MustCompile(`[,*?[\]{}\\]`)
 
 // Compile returns a test of whether one name matches a pattern.
 func Compile(pattern string) (func(name string) bool, error) {
@@ -122,7 +135,7 @@ func unlessAbsent(err error) error {
 func unescape(pattern string) (name string, plain bool) {
 	var b strings.Builder
 	for i := 0; i < len(pattern); i++ {
-		if strings.IndexByte("*?[", pattern[i]) >= 0 {
+		if strings.IndexByte("*?[{", pattern[i]) >= 0 {
 			return "", false
 		}
 		if pattern[i] == '\\' && i+1 < len(pattern) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tusk/tusk/client/mr"
 	"github.com/tusk/tusk/internal/engine/splits"
+	"github.com/tusk/tusk/internal/fspath"
 )
 
 // Files holds the contents of files by their relative paths.
@@ -95,6 +96,6 @@ func Read(t testing.TB, output string) Files {
 	if err != nil {
 		t.Fatal(err)
 	}
-	delete(parts, "_SUCCESS")
+	delete(parts, fspath.SuccessName)
 	return parts
 }

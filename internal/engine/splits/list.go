@@ -65,16 +65,18 @@ func hidden(name string) bool {
 
 func (l *lister) addInput(ctx context.Context, input string) error {
 	matches, err := l.files.Glob(ctx, input)
-	switch pattern := glob.IsPattern(input); {
+	pattern := glob.HasWildcard(input)
+	if pattern {
+		matches = slices.DeleteFunc(matches, func(m store.File) bool { return hidden(path.Base(m.Path)) })
+	}
+	switch {
 	case err != nil:
 		return err
-	case len(matches) == 0 && l.isAllOfAFolder(ctx, input):
-	case len(matches) == 0 && pattern:
-		return fault.NotFound.Errorf("input pattern %s matches no files", input)
-	case len(matches) == 0:
-		return fault.NotFound.Errorf("input path %s does not exist", input)
+	case len(matches) > 0 || l.isAllOfAFolder(ctx, input):
 	case pattern:
-		matches = slices.DeleteFunc(matches, func(m store.File) bool { return hidden(path.Base(m.Path)) })
+		return fault.NotFound.Errorf(`input pattern %s matches no files, other than any that start with "_" or "."`, input)
+	default:
+		return fault.NotFound.Errorf("input path %s does not exist", input)
 	}
 	for _, m := range matches {
 		if err := l.add(ctx, m); err != nil {

@@ -51,7 +51,7 @@ func checkReplaceable(ctx context.Context, files store.Store, output store.File,
 	if !output.Dir {
 		return refusal
 	}
-	if _, err := files.Stat(ctx, path.Join(output.Path, "_SUCCESS")); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := files.Stat(ctx, path.Join(output.Path, fspath.SuccessName)); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	for _, err := range files.List(ctx, output.Path) {

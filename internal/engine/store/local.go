@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/tusk/tusk/client"
+	"github.com/tusk/tusk/internal/fault"
 	"github.com/tusk/tusk/internal/glob"
 )
 
@@ -42,7 +43,11 @@ func list(dir string) iter.Seq2[fs.FileInfo, error] {
 			return
 		}
 		for _, e := range entries {
-			if !yield(stat(filepath.Join(dir, e.Name()))) {
+			info, err := stat(filepath.Join(dir, e.Name()))
+			if err != nil {
+				info, err = e.Info() // a link that leads nowhere is an entry too
+			}
+			if !errors.Is(err, fs.ErrNotExist) && !yield(info, err) {
 				return
 			}
 		}
@@ -84,6 +89,9 @@ func (Local) Open(_ context.Context, path string, _ uint64) (Reader, error) {
 	info, err := stat(path)
 	if err != nil {
 		return nil, err
+	}
+	if !info.Mode().IsRegular() { // a pipe has no size, and would pass for an empty file
+		return nil, fault.Invalid.Errorf("input %s is not a regular file; save its bytes to one", path)
 	}
 	f, err := os.Open(path)
 	return localReader{f, info.Size()}, err

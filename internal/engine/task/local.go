@@ -13,6 +13,7 @@ import (
 	"github.com/tusk/tusk/internal/engine/sorted"
 	"github.com/tusk/tusk/internal/engine/splits"
 	"github.com/tusk/tusk/internal/engine/store"
+	"github.com/tusk/tusk/internal/fspath"
 	"github.com/tusk/tusk/internal/jobconf"
 	"github.com/tusk/tusk/internal/jobid"
 	"github.com/tusk/tusk/proto/jobpb"
@@ -73,15 +74,21 @@ func (l *localRun) run(ctx context.Context) error {
 		}
 		l.counters[counter.LaunchedReduces]++
 	}
-	output := l.job.GetOutput()
-	err := errors.Join(os.MkdirAll(l.staged(), 0o755), os.WriteFile(filepath.Join(l.staged(), "_SUCCESS"), nil, 0o644), os.MkdirAll(filepath.Dir(output), 0o755))
-	if err == nil && l.job.GetOverwrite() {
-		_ = os.Rename(output, filepath.Join(l.scratch, "replaced")) // if there is one and it stays, the next fails
-	}
+	return l.publish()
+}
+
+// publish puts the staged output in its place. If it cannot, the old one stays.
+func (l *localRun) publish() error {
+	output, old := l.job.GetOutput(), filepath.Join(l.scratch, "replaced")
+	err := errors.Join(os.MkdirAll(l.staged(), 0o755), os.WriteFile(filepath.Join(l.staged(), fspath.SuccessName), nil, 0o644), os.MkdirAll(filepath.Dir(output), 0o755))
 	if err != nil {
 		return err
 	}
-	return os.Rename(l.staged(), output)
+	replacing := l.job.GetOverwrite() && os.Rename(output, old) == nil // if there is one and it stays, the next fails
+	if err = os.Rename(l.staged(), output); err != nil && replacing {
+		err = errors.Join(err, os.Rename(old, output))
+	}
+	return err
 }
 
 func (l *localRun) attempt(ctx context.Context, kind jobid.Kind, index int, split *jobpb.Split) error {
