@@ -123,6 +123,7 @@ func TestInputFormats(t *testing.T) {
 	}{
 		"delimiter":  {show(mr.Lines), "a\nb||c||", "textinputformat.record.delimiter=||", []string{"0\t\"a\\nb\"\n5\t\"c\"\n"}},
 		"key-value":  {show(mr.KeyValueLines), "a,b,c\nd\n", "key.value.separator.in.input.line=,", []string{"a\t\"b,c\"\nd\t\"\"\n"}},
+		"wide cut":   {show(mr.KeyValueLines), "a—b→c\n", "key.value.separator.in.input.line=→x", []string{"a—b\t\"c\"\n"}},
 		"one line":   {show(mr.NLines), "\nbb\r\nc", "", []string{"1\t\"bb\"\n", "0\t\"\"\n", "5\t\"c\"\n"}},
 		"two lines":  {show(mr.NLines), utf16(t, unicode.LittleEndian, "a\nb\nc\n"), "mapred.line.input.format.linespermap=2", []string{"0\t\"a\"\n2\t\"b\"\n", "4\t\"c\"\n"}},
 		"no lines":   {show(mr.NLines), "", "", nil},

@@ -43,11 +43,11 @@ var (
 	// a map. The default is one.
 	NLines = Input[int64, []byte]{cut: jobpb.Cut_CUT_LINES, read: readLines}
 
-	// KeyValueLines cuts each line at its first tab, or at the byte in
+	// KeyValueLines cuts each line at its first tab, or at the character in
 	// mapreduce.input.keyvaluelinerecordreader.key.value.separator. A line
 	// without one is all key.
 	KeyValueLines = Input[[]byte, []byte]{read: func(t *Task, yield func(key, value []byte) bool) error {
-		separator := []byte{t.attempt.Settings.KeySeparator}
+		separator := []byte(t.attempt.Settings.KeySeparator)
 		return readLines(t, func(_ int64, line []byte) bool {
 			key, value, _ := bytes.Cut(line, separator)
 			return yield(key, value)

@@ -3,6 +3,7 @@ package jobconf
 import (
 	"math"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/tusk/tusk/internal/compression"
 )
@@ -27,7 +28,7 @@ type Input struct {
 
 	Delimiter    string // "" for LF, CR and CRLF
 	SkipFrom     int    // the size from which a line is dropped; 0 for never
-	KeySeparator byte   // in lines of key and value
+	KeySeparator string // one character, in lines of key and value
 }
 
 func (p *parser) input() Input {
@@ -41,8 +42,15 @@ func (p *parser) input() Input {
 		LinesPerMap:   p.count("mapreduce.input.lineinputformat.linespermap", 1, 1, math.MaxInt32),
 		Delimiter:     p.text("textinputformat.record.delimiter", ""),
 		SkipFrom:      p.count("mapreduce.input.linerecordreader.line.maxlength", 0, 1, math.MaxInt32),
-		KeySeparator:  (p.separator("mapreduce.input.keyvaluelinerecordreader.key.value.separator") + "\t")[0],
+		KeySeparator:  firstCharacter(p.separator("mapreduce.input.keyvaluelinerecordreader.key.value.separator")),
 	}
+}
+
+// firstCharacter is all that Hadoop takes of a separator. It keeps one byte of it,
+// which would cut UTF-8 text within characters, and at others too.
+func firstCharacter(s string) string {
+	_, size := utf8.DecodeRuneInString(s)
+	return s[:size]
 }
 
 // Output holds the keys that say how part files are written.

@@ -70,9 +70,6 @@ func (p *parser) taskPolicy(prefix string) TaskPolicy {
 	return TaskPolicy{
 		Attempts:  p.count(prefix+"maxattempts", 4, 1, 100),
 		MemoryMiB: p.count(prefix+"memory.mb", DefaultMemoryMiB, 32, math.MaxInt32),
-		Speculate: value(p, prefix+"speculative", true, "true or false", func(s string) (bool, bool) {
-			b, err := strconv.ParseBool(s)
-			return b, err == nil
-		}),
+		Speculate: p.flag(prefix+"speculative", true),
 	}
 }
