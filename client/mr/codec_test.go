@@ -165,3 +165,19 @@ func BenchmarkEmit(b *testing.B) {
 		})
 	}
 }
+
+func TestDescendingKeepsGroups(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		text, number := rapid.StringOfN(rapid.RuneFrom([]rune("\x00\x01a")), 0, 3, -1), rapid.IntRange(0, 2)
+		groupsByFirst(t, Descending(SecondarySort(String, Int)), text, number)
+		groupsByFirst(t, Descending(SecondarySort(Int, Int)), number, number)
+	})
+}
+
+func groupsByFirst[A comparable](t *rapid.T, c Codec[Pair[A, int]], firsts *rapid.Generator[A], seconds *rapid.Generator[int]) {
+	draw := func() Pair[A, int] { return Pair[A, int]{firsts.Draw(t, "first"), seconds.Draw(t, "second")} }
+	a, b := draw(), draw()
+	if same := c.sameGroup(); same == nil || same(c.Append(nil, a), c.Append(nil, b)) != (a.First == b.First) {
+		t.Errorf("%#v and %#v are grouped wrongly", a, b)
+	}
+}

@@ -14,7 +14,8 @@ type Pair[A, B any] struct {
 }
 
 // PairOf returns a codec that orders pairs by their first parts, then by their
-// second. They print with a tab between.
+// second. They print with a tab between. Only equal pairs form a group, however
+// their parts would.
 func PairOf[A, B any](first Codec[A], second Codec[B]) Codec[Pair[A, B]] {
 	return Codec[Pair[A, B]]{
 		Append: func(dst []byte, p Pair[A, B]) []byte { return second.Append(first.appendField(dst, p.First), p.Second) },
@@ -52,7 +53,7 @@ func SecondarySort[A, B any](first Codec[A], second Codec[B]) Codec[Pair[A, B]] 
 // scratch spares Descending an allocation for each number that it decodes.
 var scratch = sync.Pool{New: func() any { return new([]byte) }}
 
-// Descending returns a codec with the opposite order, and the same hash.
+// Descending returns a codec with the opposite order, and the same hash and groups.
 func Descending[T any](c Codec[T]) Codec[T] {
 	restore := func(dst, encoded []byte) []byte {
 		plain, _ := c.cutField(ordered.Invert(append(dst, encoded...)))
@@ -69,6 +70,15 @@ func Descending[T any](c Codec[T]) Codec[T] {
 		Format: c.Format,
 		Hash:   func(encoded []byte) int32 { return c.hash(restore(nil, encoded)) },
 		fixed:  c.fixed, size: c.size,
+	}
+	if c.group != nil {
+		d.group = func(encoded []byte) []byte {
+			shared := c.group(restore(nil, encoded))
+			if c.fixed {
+				return encoded[:len(shared)]
+			}
+			return encoded[:ordered.PrefixLen(shared)]
+		}
 	}
 	if !c.fixed {
 		d.measure = func(encoded []byte) int { return c.hadoopSize(restore(nil, encoded)) }

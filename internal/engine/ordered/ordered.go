@@ -35,6 +35,9 @@ func Close(b []byte, start int) []byte {
 // Len returns the length of the field that starts b.
 func Len(b []byte) int { return bytes.Index(b, []byte(end)) + len(end) }
 
+// PrefixLen returns how many bytes of a field stand for a prefix of its contents.
+func PrefixLen(prefix []byte) int { return len(prefix) + bytes.Count(prefix, []byte(zero)) }
+
 // Open returns the bytes that a field was made of. It allocates only if there
 // is a zero among them.
 func Open(field []byte) []byte {
