@@ -23,7 +23,7 @@ func run(t *testing.T, files mrtest.Files, line string) (mrtest.Files, error) {
 	before, _ := os.ReadDir(".")
 	args := strings.Fields(line)
 	i := slices.IndexFunc(Programs(), func(p *mr.Program) bool { return p.Name == args[0] })
-	err := Programs()[i].Run(t.Context(), mr.Invocation{Args: append(args[1:], "--local"), Stdout: io.Discard, Stderr: io.Discard})
+	err := Programs()[i].Run(t.Context(), mr.Invocation{Args: append([]string{"--local"}, args[1:]...), Stdout: io.Discard, Stderr: io.Discard})
 	var parts mrtest.Files
 	if err == nil {
 		parts = mrtest.Read(t, "out")
@@ -54,6 +54,7 @@ func TestGrep(t *testing.T) {
 	gives(t, files, `grep -D mapreduce.job.reduces=3 in out dfs\.(\w)`, "2\tdfs.c\n1\tdfs.a\n1\tdfs.b\n")
 	gives(t, files, `grep in out dfs\.(\w) 1`, "2\tc\n1\ta\n1\tb\n")
 	gives(t, files, "grep in out absent", "")
+	gives(t, mrtest.Files{"in": "java -Da=b"}, "grep in out -- -Da=.", "1\t-Da=b\n")
 	fails(t, files, "grep in out dfs 1", "from 0 to 0")
 }
 

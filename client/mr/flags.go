@@ -78,7 +78,10 @@ func (d *Driver) Parse(least, most int) (opts Options, operands []string, err er
 
 // spreadDefines returns the arguments with -Dkey=value written as two.
 func (d *Driver) spreadDefines() (args []string) {
-	for _, arg := range d.Args {
+	for i, arg := range d.Args {
+		if arg == "--" {
+			return append(args, d.Args[i:]...)
+		}
 		if define, ok := strings.CutPrefix(arg, "-D"); ok && strings.Index(define, "=") > 0 {
 			args = append(args, "-D", define)
 		} else {
