@@ -134,7 +134,8 @@ func TestBzip2DamageNeverGivesOtherBytes(t *testing.T) {
 }
 
 // FuzzDecoders covers the formats that are read by our own code. Where the standard
-// library can read a bzip2 file, the two must agree.
+// library can read a bzip2 file, the two must agree. Taken as plain bytes, any
+// input must come back from a round trip.
 func FuzzDecoders(f *testing.F) {
 	ours := []*Codec{Bzip2, Snappy, LZ4}
 	for i, c := range ours {
@@ -148,7 +149,10 @@ func FuzzDecoders(f *testing.F) {
 		if err == nil {
 			got, err = io.ReadAll(io.LimitReader(r, most))
 		}
-		if c != Bzip2 {
+		if c != Bzip2 { // whose encoder is slow, and not ours
+			if back, err := decode(c, encode(t, c.NewEncoder(), packed)); err != nil || !bytes.Equal(back, packed) {
+				t.Errorf("%d bytes came back, %v", len(back), err)
+			}
 			return
 		}
 		if want, stdErr := io.ReadAll(io.LimitReader(stdbzip2.NewReader(bytes.NewReader(packed)), most)); stdErr == nil && len(want) < most && (err != nil || !bytes.Equal(got, want)) {

@@ -2,6 +2,10 @@ package keyfield
 
 import (
 	"bytes"
+	"cmp"
+	"math/big"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -36,4 +40,66 @@ func TestHash(t *testing.T) {
 			t.Errorf("with %q the hash is %d, want %d", options, o.Hash([]byte("a:é"), colon), want)
 		}
 	}
+}
+
+// FuzzOrder holds sort keys to a comparison that goes field by field.
+func FuzzOrder(f *testing.F) {
+	f.Add("-k2,2nr -k1.2", "a\x00:-01.50", "b:-1.5x")
+	f.Add("-r -k1.2,3.1 -k4n", "ab::c:.5", "ab::cd")
+	f.Add("-n", "-0", "10.01")
+	f.Fuzz(func(t *testing.T, options, a, b string) {
+		o, ok := Parse(options)
+		if !ok {
+			return
+		}
+		want := 0
+		if len(o.ranges) == 0 {
+			want = strings.Compare(a, b)
+		}
+		for _, s := range o.ranges {
+			want = cmp.Or(want, compareSpans(s, a, b))
+		}
+		if got := bytes.Compare(o.AppendSortKey(nil, []byte(a), colon), o.AppendSortKey(nil, []byte(b), colon)); got != want {
+			t.Errorf("got %d, want %d", got, want)
+		}
+		if want == 0 && !strings.Contains(options, "n") && o.Hash([]byte(a), colon) != o.Hash([]byte(b), colon) {
+			t.Error("the keys of one group would reach two reducers")
+		}
+	})
+}
+
+func compareSpans(s span, a, b string) int {
+	if strings.Contains(s.flags, "r") {
+		a, b = b, a
+	}
+	x, y := selected(s, a), selected(s, b)
+	if x == nil || y == nil || !strings.Contains(s.flags, "n") {
+		return slices.Compare(x, y)
+	}
+	return leadingNumber(x[0]).Cmp(leadingNumber(y[0]))
+}
+
+// selected returns the span's part of key, or nothing if that is missing.
+func selected(s span, key string) []string {
+	fields := strings.Split(key, ":")
+	if s.field > len(fields) {
+		return nil
+	}
+	offset := func(field int) int { return len(key) - len(strings.Join(fields[field-1:], ":")) }
+	start, end := offset(s.field)+s.char-1, len(key)
+	if start >= len(key) {
+		return nil
+	}
+	if 0 < s.endField && s.endField <= len(fields) {
+		end = min(end, offset(s.endField)+cmp.Or(s.endChar, len(fields[s.endField-1])))
+	}
+	return []string{key[start:max(start, end)]}
+}
+
+var decimal = regexp.MustCompile(`^(-?)(\d*)(?:\.(\d*))?`)
+
+func leadingNumber(text string) *big.Rat {
+	m := decimal.FindStringSubmatch(text)
+	n, _ := new(big.Rat).SetString(m[1] + "0" + m[2] + "." + m[3] + "0")
+	return n
 }

@@ -101,31 +101,48 @@ func TestValuesPrintAsInJava(t *testing.T) {
 	}
 }
 
-// FuzzReader checks that what can be read can be written, and reads back the same.
+// FuzzReader checks that what can be read can be written, and reads back the same,
+// and that two splits share out its records.
 func FuzzReader(f *testing.F) {
 	for _, h := range headers {
 		file, _ := write(f, h, 3)
 		f.Add(file, uint16(40))
+		// Its records again, after a sync.
+		if r, err := NewReader(bytes.NewReader(file)); err == nil {
+			f.Add(slices.Concat(file, r.sync, file[r.pos:]), uint16(len(file)-3))
+		}
 	}
+	const most = 1000
 	type record struct{ key, value string }
 	all := func(r *Reader) (records []record) {
-		for key, value, ok := r.Next(); ok && len(records) < 1000; key, value, ok = r.Next() {
+		for key, value, ok := r.Next(); ok && len(records) < most; key, value, ok = r.Next() {
 			records = append(records, record{string(key), string(value)})
 			_, _ = r.Value.AppendText(nil, value)
 		}
 		return records
 	}
 	f.Fuzz(func(t *testing.T, file []byte, cut uint16) {
-		src := bytes.NewReader(file)
-		split, err := NewReader(src)
+		r, err := NewReader(bytes.NewReader(file))
 		if err != nil {
 			return
 		}
-		split.Split(src, int64(cut), int64(len(file)))
-		all(split)
+		body, want := r.pos, all(r)
 
-		r, _ := NewReader(bytes.NewReader(file))
-		want := all(r)
+		split := func(start, end int64) (*Reader, []record) {
+			src := bytes.NewReader(file)
+			r, _ := NewReader(src)
+			r.Split(src, start, end)
+			return r, all(r)
+		}
+		at := 1 + int64(cut)%int64(len(file))
+		first, head := split(0, at)
+		_, tail := split(at, int64(len(file)))
+		// A record that holds its file's marker misleads Hadoop too.
+		misleads := bytes.Contains(file[min(max(at, body), first.pos):min(first.pos+int64(len(r.sync))-1, int64(len(file)))], r.sync)
+		if r.Err() == nil && len(want) < most && !misleads && !slices.Equal(append(head, tail...), want) {
+			t.Errorf("split at %d, it gives %q and %q; want %q", at, head, tail, want)
+		}
+
 		var again bytes.Buffer
 		w := NewWriter(&again, Header{Key: r.Key, Value: r.Value})
 		for _, each := range want {
