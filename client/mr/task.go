@@ -17,6 +17,7 @@ import (
 // goroutine that ranges over the records; the other methods are for any.
 type Task struct {
 	ctx     context.Context
+	cancel  context.CancelCauseFunc
 	attempt *task.Attempt
 	config  map[string]string
 	records int64 // read by a map
@@ -29,10 +30,11 @@ type Task struct {
 }
 
 func newTask(ctx context.Context, a *task.Attempt) *Task {
-	return &Task{ctx: ctx, attempt: a, config: a.Config(), parts: map[string]finisher{}, counters: map[counter.Name]*Counter{}}
+	ctx, cancel := context.WithCancelCause(ctx)
+	return &Task{ctx: ctx, cancel: cancel, attempt: a, config: a.Config(), parts: map[string]finisher{}, counters: map[counter.Name]*Counter{}}
 }
 
-// Context returns a context that ends with the attempt.
+// Context returns a context that ends with the attempt, or as soon as that has failed.
 func (t *Task) Context() context.Context { return t.ctx }
 
 // AttemptID returns a name such as attempt_17982277113_0001_m_000004_3000.
@@ -92,7 +94,9 @@ func (t *Task) Counter(group, name string) *Counter {
 		return c
 	}
 	c := &Counter{meter: &t.attempt.Meter}
-	if len(t.counters) < counter.Max {
+	if err := key.Check(); err != nil {
+		t.failLocked(err)
+	} else if len(t.counters) < counter.Max {
 		t.counters[key] = c
 	} else {
 		t.failLocked(fault.Limit.Errorf("counter %.40q takes the job past the limit of %d counters", name, counter.Max))
@@ -112,6 +116,7 @@ func (t *Task) failLocked(err error) {
 	if err != nil && t.err == nil {
 		t.err = err
 		t.failed.Store(true)
+		t.cancel(err)
 	}
 }
 

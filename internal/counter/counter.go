@@ -20,6 +20,14 @@ const maxName = 128
 // A Name identifies a counter.
 type Name struct{ Group, Name string }
 
+// Check reports whether n is within the limit on names.
+func (n Name) Check() error {
+	if len(n.Group) > maxName || len(n.Name) > maxName {
+		return fault.Limit.Errorf("counter %.40q of group %.40q has a name or group of over %d bytes", n.Name, n.Group, maxName)
+	}
+	return nil
+}
+
 // The trailing spaces are Hadoop's, and scripts match on them.
 const (
 	fileSystem = "File System Counters"
@@ -88,8 +96,8 @@ func (s Set) Check() error {
 		return fault.Limit.Errorf("the job has %d counters, and the limit is %d", len(s), Max)
 	}
 	for n := range s {
-		if len(n.Group) > maxName || len(n.Name) > maxName {
-			return fault.Limit.Errorf("counter %.40q of group %.40q has a name or group of over %d bytes", n.Name, n.Group, maxName)
+		if err := n.Check(); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -76,13 +76,15 @@ func (c command) converse(emit emitFunc, feed func(*feeder)) error {
 		return cmp.Or(p.missingInterpreter(), err)
 	}
 
+	// The command's own children outlive a kill, and may hold its pipes.
+	defer context.AfterFunc(ctx, func() { _, _, _ = stdin.Close(), stdout.Close(), stderr.Close() })()
+
 	var readers sync.WaitGroup
 	var readErr error
 	readers.Go(func() { relay(c.task, stderr, os.Stderr) })
 	readers.Go(func() {
 		if readErr = c.collect(stdout, emit); readErr != nil {
 			kill()
-			_, _ = stdout.Close(), stderr.Close() // the command's own children may hold them
 		}
 	})
 	in := &feeder{dst: stdin}
