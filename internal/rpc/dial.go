@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/tusk/tusk/internal/auth"
 	"github.com/tusk/tusk/internal/fault"
@@ -54,6 +55,8 @@ func Dial(addr string, secret auth.Secret) (*grpc.ClientConn, error) {
 			return conn, err
 		}),
 		grpc.WithNoProxy(),
+		grpc.WithDefaultCallOptions(grpc.MaxCallSendMsgSize(maxRequest), grpc.MaxCallRecvMsgSize(maxAnswer)),
+		grpc.WithMaxHeaderListSize(maxAnswerHeaders),
 		grpc.WithStaticConnWindowSize(window),
 		grpc.WithStaticStreamWindowSize(window),
 		grpc.WithConnectParams(grpc.ConnectParams{
@@ -62,7 +65,11 @@ func Dial(addr string, secret auth.Secret) (*grpc.ClientConn, error) {
 		}),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingInterval, Timeout: pingInterval}),
 		grpc.WithUnaryInterceptor(func(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
-			return explain(cc, invoke(sign(ctx), method, req, reply, cc, opts...))
+			err := explain(cc, invoke(sign(ctx), method, req, reply, cc, opts...))
+			if m, ok := req.(proto.Message); ok && errors.Is(err, fault.Limit) && proto.Size(m) > maxRequest {
+				return fault.Limit.Errorf("the request is %d bytes long, and the limit is %d", proto.Size(m), maxRequest)
+			}
+			return err
 		}),
 		grpc.WithStreamInterceptor(func(ctx context.Context, desc *grpc.StreamDesc, cc *grpc.ClientConn, method string, open grpc.Streamer, opts ...grpc.CallOption) (grpc.ClientStream, error) {
 			stream, err := open(sign(ctx), desc, cc, method, opts...)

@@ -31,6 +31,14 @@ const (
 	// window is the flow-control window of a connection and of each stream. Left
 	// to adapt, gRPC would measure the link with a ping beside nearly every call.
 	window = 1 << 20
+	// maxRequest is twice the most that a Raft entry can hold. An answer comes from
+	// the cluster itself, and may be a list as long as the operator has allowed.
+	maxRequest = 1 << 20
+	maxAnswer  = 256 << 20
+	// gRPC is lowering its own limit on headers to 8 KiB. An error travels in
+	// them twice, and may quote its request.
+	maxRequestHeaders = 64 << 10
+	maxAnswerHeaders  = 16 << 20
 	// maxFieldSize bounds the user name and request ID, which get stored.
 	maxFieldSize = 255
 )

@@ -14,68 +14,57 @@ import (
 )
 
 const (
-	// stopGrace is how long calls in flight may delay a server's stop.
+	// stopGrace is how long calls in flight may delay a server's stop. A peer that
+	// has frozen in its handshake delays it until that times out.
 	stopGrace = 500 * time.Millisecond
 	// keptWorkers goroutines run handlers, since a new one would grow its stack
 	// for each call. Further calls do get new ones.
 	keptWorkers = 96
+	// maxCalls bounds the calls of one connection at once; more wait in the caller.
+	// It is well above what a jobtracker makes, whose lease must never wait.
+	maxCalls = 4096
 )
 
 // NewServer returns a server that admits holders of secret. The observers see
-// each unary call, even one that is refused.
+// each unary call, even one that is refused; a stranger's has no request.
 func NewServer(secret auth.Secret, observers ...grpc.UnaryServerInterceptor) *grpc.Server {
 	return NewUserServer(secret, noUsers, observers...)
 }
 
 // NewUserServer is NewServer for a daemon that users may call too.
 func NewUserServer(secret auth.Secret, users Users, observers ...grpc.UnaryServerInterceptor) *grpc.Server {
-	return grpc.NewServer(
+	g := &guard{secret: secret, users: users, observers: observers}
+	g.server = grpc.NewServer(
 		grpc.WaitForHandlers(true),
+		grpc.MaxRecvMsgSize(maxRequest),
+		grpc.MaxHeaderListSize(maxRequestHeaders),
+		grpc.MaxConcurrentStreams(maxCalls),
 		grpc.NumStreamWorkers(keptWorkers),
 		grpc.StaticConnWindowSize(window),
 		grpc.StaticStreamWindowSize(window),
 		grpc.ConnectionTimeout(pingInterval),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 2 * pingInterval}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: pingInterval / 2, PermitWithoutStream: true}),
+		grpc.InTapHandle(g.turnAwayStrangers),
 		grpc.UnaryInterceptor(func(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
 			resp, err := handle(ctx, req)
 			return resp, fault.ToGRPC(err)
 		}),
 		grpc.ChainUnaryInterceptor(observers...),
 		grpc.ChainUnaryInterceptor(func(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
-			if err := admit(ctx, secret, users, info.FullMethod); err != nil {
+			if err := g.admit(ctx, info.FullMethod); err != nil {
 				return nil, err
 			}
 			return handle(ctx, req)
 		}),
 		grpc.StreamInterceptor(func(srv any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
-			if err := admit(stream.Context(), secret, users, info.FullMethod); err != nil {
+			if err := g.admit(stream.Context(), info.FullMethod); err != nil {
 				return fault.ToGRPC(err)
 			}
 			return fault.ToGRPC(handle(srv, stream))
 		}),
 	)
-}
-
-func admit(ctx context.Context, secret auth.Secret, users Users, method string) error {
-	presented := incoming(ctx, credentialKey)
-	user, isUser := secret.Issued(auth.Secret(presented))
-	if !isUser && !secret.Matches(presented) {
-		return fault.Unauthenticated.Errorf("wrong secret: the credential was refused; set TUSK_CREDENTIAL_FILE to one of this cluster's")
-	}
-	if v := incoming(ctx, versionKey); v != Version {
-		return fault.Unsupported.Errorf("the caller speaks protocol version %q and the server %q; run the same release on both", v, Version)
-	}
-	if err := CheckUser(User(ctx)); err != nil {
-		return err
-	}
-	if len(RequestID(ctx)) > maxFieldSize {
-		return fault.Limit.Errorf("a request ID must be at most %d bytes", maxFieldSize)
-	}
-	if isUser {
-		return users(ctx, user, method)
-	}
-	return nil
+	return g.server
 }
 
 // Serve runs s on l until ctx ends, and returns once every handler has.
