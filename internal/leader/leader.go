@@ -51,7 +51,8 @@ type Conn struct {
 
 	mu      sync.Mutex
 	addrs   []string
-	current int // index in addrs of the best guess at the leader
+	current int       // index in addrs of the best guess at the leader
+	asked   time.Time // when a slow call last asked around
 }
 
 // Dial returns a Conn to the cluster that has a namenode at one of addrs. It
@@ -85,7 +86,7 @@ func (c *Conn) Invoke(ctx context.Context, method string, req, reply any, opts .
 	pace := retry.Backoff{Min: 5 * time.Millisecond, Max: 100 * time.Millisecond}
 	for failures, strangers := 1, 0; ; failures++ {
 		addr, all := c.guess()
-		err := c.try(ctx, addr, all, func(ctx context.Context, conn *grpc.ClientConn) error {
+		err := c.try(ctx, addr, func(ctx context.Context, conn *grpc.ClientConn) error {
 			return conn.Invoke(ctx, method, req, reply, opts...)
 		})
 		kind := fault.KindOf(err)
@@ -132,7 +133,7 @@ func (c *Conn) giveUp(waited time.Duration, addrs []string, last error) error {
 
 // try makes one attempt at addr. A frozen namenode never fails a call, so a
 // slow attempt is abandoned as soon as another namenode claims the lead.
-func (c *Conn) try(ctx context.Context, addr string, all []string, call func(context.Context, *grpc.ClientConn) error) error {
+func (c *Conn) try(ctx context.Context, addr string, call func(context.Context, *grpc.ClientConn) error) error {
 	conn, err := c.pool.Get(addr)
 	if err != nil {
 		return err
@@ -145,7 +146,7 @@ func (c *Conn) try(ctx context.Context, addr string, all []string, call func(con
 	watch := time.AfterFunc(suspectAfter, func() {
 		ctx, stop := context.WithTimeout(ctx, callTimeout)
 		defer stop()
-		usurper <- c.awaitLeader(ctx, addr, all)
+		usurper <- c.awaitLeader(ctx, addr)
 		cancel()
 	})
 	err = call(ctx, conn)
@@ -161,9 +162,9 @@ func (c *Conn) try(ctx context.Context, addr string, all []string, call func(con
 
 // awaitLeader returns the first namenode other than suspect to say that it
 // leads, or "" when ctx ends.
-func (c *Conn) awaitLeader(ctx context.Context, suspect string, all []string) string {
+func (c *Conn) awaitLeader(ctx context.Context, suspect string) string {
 	for {
-		for _, addr := range all {
+		for _, addr := range c.toAsk() {
 			if addr != suspect && c.leads(ctx, addr) {
 				return addr
 			}
@@ -172,6 +173,19 @@ func (c *Conn) awaitLeader(ctx context.Context, suspect string, all []string) st
 			return ""
 		}
 	}
+}
+
+// toAsk gives all namenodes to one slow call in each interval, and to the others
+// only the best guess, which that call moves on. Were each to ask them all, the
+// calls that an overloaded leader has slowed would multiply the load.
+func (c *Conn) toAsk() []string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if time.Since(c.asked) < suspectAfter {
+		return c.addrs[c.current : c.current+1]
+	}
+	c.asked = time.Now()
+	return c.addrs
 }
 
 func (c *Conn) leads(ctx context.Context, addr string) bool {

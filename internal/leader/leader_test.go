@@ -6,7 +6,11 @@ import (
 	"io/fs"
 	"net"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/tusk/tusk/internal/fault"
 	"github.com/tusk/tusk/internal/portmux"
@@ -22,6 +26,7 @@ type fake struct {
 	fspb.UnimplementedClusterServiceServer
 	leads bool
 	mkdir func(context.Context) error
+	asked func() // whether it leads
 }
 
 func (f fake) Mkdir(ctx context.Context, _ *fspb.MkdirRequest) (*fspb.MkdirResponse, error) {
@@ -29,6 +34,9 @@ func (f fake) Mkdir(ctx context.Context, _ *fspb.MkdirRequest) (*fspb.MkdirRespo
 }
 
 func (f fake) Status(context.Context, *fspb.StatusRequest) (*fspb.StatusResponse, error) {
+	if f.asked != nil {
+		f.asked()
+	}
 	return &fspb.StatusResponse{Leader: f.leads}, nil
 }
 
@@ -87,8 +95,37 @@ func TestAFrozenNamenodeIsLeftForOneThatLeads(t *testing.T) {
 		return ctx.Err()
 	}}
 	successor := fake{leads: true, mkdir: func(context.Context) error { return nil }}
-	if err := dial(t, frozen.start(t), successor.start(t))(); err != nil {
+	if err := manyAtOnce(dial(t, frozen.start(t), successor.start(t))); err != nil {
 		t.Error(err)
+	}
+}
+
+func manyAtOnce(call func() error) error {
+	var calls errgroup.Group
+	for range 500 {
+		calls.Go(call)
+	}
+	return calls.Wait()
+}
+
+func TestSlowCallsShareTheirSearchForAnotherLeader(t *testing.T) {
+	var asked atomic.Int64
+	caughtUp := make(chan struct{})
+	slow := fake{leads: true, mkdir: func(context.Context) error {
+		<-caughtUp
+		return nil
+	}}
+	follower := fake{asked: func() {
+		if asked.Add(1) == 3 {
+			close(caughtUp)
+		}
+	}}
+	start := time.Now()
+	if err := manyAtOnce(dial(t, slow.start(t), follower.start(t))); err != nil {
+		t.Error(err)
+	}
+	if intervals := int64(time.Since(start) / suspectAfter); asked.Load() > intervals {
+		t.Errorf("the follower was asked %d times in %d intervals", asked.Load(), intervals)
 	}
 }
 
