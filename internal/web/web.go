@@ -36,9 +36,15 @@ type Health struct {
 	Leader bool `json:"leader"`
 }
 
+// StallTimeout is how long a peer has to send a request or take its answer. A
+// handler that carries more renews the deadline for as long as bytes move.
+const StallTimeout = time.Minute
+
 const (
 	headerTimeout = 10 * time.Second
 	idleTimeout   = time.Minute
+	// maxHeaders has room for two of the longest paths, with every byte escaped.
+	maxHeaders = 128 << 10
 )
 
 // A Site is what a daemon serves.
@@ -73,6 +79,9 @@ func (s Site) Serve(ctx context.Context, l net.Listener) error {
 		Handler:           refuseForeign(http.HandlerFunc(s.route), hosts),
 		ErrorLog:          slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug), // it tells of each failed handshake
 		ReadHeaderTimeout: headerTimeout,
+		ReadTimeout:       StallTimeout,
+		WriteTimeout:      StallTimeout,
+		MaxHeaderBytes:    maxHeaders,
 		IdleTimeout:       idleTimeout,
 		BaseContext:       func(net.Listener) context.Context { return ctx },
 		ConnState: func(_ net.Conn, state http.ConnState) {

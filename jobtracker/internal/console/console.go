@@ -19,6 +19,7 @@ import (
 	"path"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"google.golang.org/grpc"
 
 	"github.com/tusk/tusk/client"
@@ -36,6 +37,11 @@ const (
 	// can do without.
 	pagePatience = 15 * time.Second
 	askPatience  = 3 * time.Second
+
+	// Pages past maxPages wait to be built. Downloads past maxDownloads, which last
+	// as long as their readers like, are refused.
+	maxPages     = 32
+	maxDownloads = 64
 
 	securityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 		"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
@@ -62,24 +68,26 @@ type Console struct {
 	cfg     Config
 	routes  *http.ServeMux
 	tickets tickets
+
+	pages, downloads *semaphore.Weighted
 }
 
 // New returns a Console.
 func New(cfg Config) *Console {
-	c := &Console{cfg: cfg, routes: http.NewServeMux()}
+	c := &Console{cfg: cfg, routes: http.NewServeMux(), pages: semaphore.NewWeighted(maxPages), downloads: semaphore.NewWeighted(maxDownloads)}
 	c.routes.Handle("GET /static/{file}", http.FileServerFS(assets))
 	c.routes.HandleFunc("GET /signin", c.signIn)
 	c.routes.HandleFunc("POST /signout", c.signOut)
 	c.routes.Handle("GET /{$}", http.RedirectHandler("/cluster", http.StatusFound))
 	for pattern, serve := range map[string]handler{
-		"GET /cluster":          page(c.cluster),
-		"GET /jobhistory":       page(c.history),
-		"GET /jobs/{job}":       page(c.job),
+		"GET /cluster":          c.page(c.cluster),
+		"GET /jobhistory":       c.page(c.history),
+		"GET /jobs/{job}":       c.page(c.job),
 		"POST /jobs/{job}/kill": c.kill,
-		"GET /logs/{attempt}":   downloadable(c.log, c.downloadLog),
-		"GET /files":            downloadable(c.browse, c.downloadFile),
-		"GET /files/{path...}":  downloadable(c.browse, c.downloadFile),
-		"/":                     page(noSuchPage),
+		"GET /logs/{attempt}":   c.downloadable(c.log, c.downloadLog),
+		"GET /files":            c.downloadable(c.browse, c.downloadFile),
+		"GET /files/{path...}":  c.downloadable(c.browse, c.downloadFile),
+		"/":                     c.page(noSuchPage),
 	} {
 		c.routes.Handle(pattern, c.guard(serve))
 	}
@@ -149,11 +157,11 @@ func (c *Console) activeElsewhere(ctx context.Context) string {
 	return ""
 }
 
-func page(build builder) handler {
+func (c *Console) page(build builder) handler {
 	return func(w http.ResponseWriter, r request) error {
 		ctx, cancel := context.WithTimeoutCause(r.Context(), pagePatience, errSlow)
 		defer cancel()
-		v, err := build(ctx, r)
+		v, err := c.inTurn(ctx, r, build)
 		if err != nil {
 			return err
 		}
@@ -161,13 +169,25 @@ func page(build builder) handler {
 	}
 }
 
+func (c *Console) inTurn(ctx context.Context, r request, build builder) (view, error) {
+	if c.pages.Acquire(ctx, 1) != nil {
+		return nil, fault.Unavailable.Errorf("the console is at its limit of %d pages at once; try again later", maxPages)
+	}
+	defer c.pages.Release(1)
+	return build(ctx, r)
+}
+
 // downloadable is a page whose subject can also be had whole.
-func downloadable(build builder, download handler) handler {
+func (c *Console) downloadable(build builder, download handler) handler {
 	return func(w http.ResponseWriter, r request) error {
-		if r.URL.Query().Has("download") {
-			return download(w, r)
+		if !r.URL.Query().Has("download") {
+			return c.page(build)(w, r)
 		}
-		return page(build)(w, r)
+		if !c.downloads.TryAcquire(1) {
+			return fault.Unavailable.Errorf(`the console is at its limit of %d downloads; try again later, or use "hdfs get"`, maxDownloads)
+		}
+		defer c.downloads.Release(1)
+		return download(w, r)
 	}
 }
 
