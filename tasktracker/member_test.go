@@ -1,0 +1,56 @@
+package tasktracker
+
+import (
+	"errors"
+	"io"
+	"log/slog"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/jobid"
+	"github.com/tusk/tusk/proto/jobpb"
+	"github.com/tusk/tusk/tasktracker/internal/cache"
+	"github.com/tusk/tusk/tasktracker/internal/runner"
+)
+
+// A script is a jobtracker that gives its orders, and hangs up.
+type script struct {
+	grpc.ClientStream
+	orders []*jobpb.WorkResponse
+}
+
+func (*script) Send(*jobpb.WorkRequest) error { return nil }
+
+func (s *script) Recv() (next *jobpb.WorkResponse, _ error) {
+	if len(s.orders) == 0 {
+		return nil, io.EOF
+	}
+	next, s.orders = s.orders[0], s.orders[1:]
+	return next, nil
+}
+
+func TestOnlyAnAttemptOfTheMembershipsEpochIsLaunched(t *testing.T) {
+	for epoch, want := range map[uint64]struct {
+		end      error
+		launched int64
+	}{6: {fault.Fenced, 0}, 7: {io.EOF, 1}, 8: {fault.Fenced, 0}} {
+		dir := t.TempDir()
+		attempts, err := runner.New(runner.Host{Dir: dir, Binary: filepath.Join(dir, "missing"), Cache: &cache.Cache{}, Log: slog.New(slog.DiscardHandler)})
+		if err != nil {
+			t.Fatal(err)
+		}
+		id := jobid.Attempt{Task: jobid.Task{Job: "job_1_0001", Kind: jobid.Map}, Epoch: epoch}
+		launch := &jobpb.WorkResponse{Message: &jobpb.WorkResponse_Launch{Launch: &jobpb.TaskSpec{AttemptId: id.String()}}}
+		s := &session{epoch: 7, silence: time.NewTimer(time.Hour), stream: &script{orders: []*jobpb.WorkResponse{launch}}}
+
+		err = s.obey(t.Context(), attempts)
+		attempts.Wait()
+		if _, _, launched := attempts.Count(); !errors.Is(err, want.end) || launched != want.launched {
+			t.Errorf("under epoch 7, an order of epoch %d launched %d attempts, and the membership ended with: %v", epoch, launched, err)
+		}
+	}
+}
