@@ -1,8 +1,10 @@
 package runner
 
 import (
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,7 +19,12 @@ const (
 	segmentSize = 1 << 20
 	// endSize is how much of a log's end goes to the jobtracker.
 	endSize = 64 << 10
+	// readTries is how often a reader chases a flood, which removes a segment
+	// between its being listed and opened.
+	readTries = 100
 )
+
+var errRotated = fault.Unavailable.Errorf("the log is being written faster than it can be read")
 
 func segmentPath(dir string, n int64) string { return filepath.Join(dir, fmt.Sprint("log.", n)) }
 
@@ -57,13 +64,21 @@ func (l *taskLog) end() *jobpb.LogChunk {
 
 // ReadLog returns part of an attempt's log, from offset or from the first byte
 // after it that is still kept. It is safe for concurrent use.
-func (h Host) ReadLog(id jobid.Attempt, offset int64) (*jobpb.LogChunk, error) {
+func (h Host) ReadLog(id jobid.Attempt, offset int64) (chunk *jobpb.LogChunk, err error) {
+	for range readTries {
+		if chunk, err = h.readSegment(id, max(offset, 0)); !errors.Is(err, errRotated) {
+			break
+		}
+	}
+	return chunk, err
+}
+
+func (h Host) readSegment(id jobid.Attempt, offset int64) (*jobpb.LogChunk, error) {
 	dir := h.attemptDir(id)
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return nil, fault.NotFound.Errorf("%s has no files on %s", id, h.Node)
 	}
-	offset = max(offset, 0)
 	var kept []int64
 	for _, entry := range entries {
 		var n int64
@@ -76,6 +91,9 @@ func (h Host) ReadLog(id jobid.Attempt, offset int64) (*jobpb.LogChunk, error) {
 	}
 	n := slices.Min(kept)
 	f, err := os.Open(segmentPath(dir, n))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, errRotated
+	}
 	if err != nil {
 		return nil, err
 	}

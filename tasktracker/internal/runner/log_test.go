@@ -2,9 +2,11 @@ package runner
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"os"
 	"slices"
+	"sync"
 	"testing"
 
 	"github.com/tusk/tusk/internal/jobid"
@@ -42,4 +44,31 @@ func TestAFloodedLogKeepsItsEnd(t *testing.T) {
 	if !bytes.Equal(read, all[2*segmentSize:]) {
 		t.Errorf("the files hold %d bytes that are not the last two segments", len(read))
 	}
+}
+
+func TestALogCanBeReadDuringAFlood(t *testing.T) {
+	host, id := Host{Dir: t.TempDir()}, jobid.Attempt{Task: jobid.Task{Job: "job_1_0001", Kind: jobid.Map}}
+	log := &taskLog{dir: host.attemptDir(id)}
+	if err := os.MkdirAll(log.dir, 0o700); err != nil {
+		t.Fatal(err)
+	}
+	defer log.close()
+	flooding, over := context.WithCancel(t.Context())
+	var readers sync.WaitGroup
+	for range 4 {
+		readers.Go(func() {
+			for flooding.Err() == nil {
+				if _, err := host.ReadLog(id, 0); err != nil {
+					t.Error(err)
+					return
+				}
+			}
+		})
+	}
+	for n := range int64(2000) {
+		log.size = n * segmentSize // as if the segments before had been filled
+		_, _ = log.Write([]byte("x"))
+	}
+	over()
+	readers.Wait()
 }

@@ -28,8 +28,9 @@ import (
 const (
 	// drainTimeout is how long a process that left the session may hold the log open.
 	drainTimeout = time.Second
-	// maxReport bounds a message from a task, whose binary may be anyone's.
-	maxReport = 256 << 10
+	// maxReport bounds a message from a task, whose binary may be anyone's. The most
+	// counters with the longest names take half of it.
+	maxReport = 64 << 10
 )
 
 var errKilled = errors.New("was killed")

@@ -128,8 +128,9 @@ func (r *Runner) Offer(o *jobpb.Offer) {
 	}
 }
 
-// holdingsSize keeps a message within gRPC's limit, even with the most counters.
-const holdingsSize = 100
+// holdingsSize keeps a message within the limit on a request, even if each map's
+// counters fill a report.
+const holdingsSize = 15
 
 // Holdings lists each job that has files here, with its finished maps.
 func (r *Runner) Holdings() (held []*jobpb.Holdings) {
