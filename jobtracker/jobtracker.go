@@ -20,6 +20,7 @@ import (
 	"github.com/tusk/tusk/client"
 	"github.com/tusk/tusk/internal/auth"
 	"github.com/tusk/tusk/internal/durable"
+	"github.com/tusk/tusk/internal/fault"
 	"github.com/tusk/tusk/internal/leader"
 	"github.com/tusk/tusk/internal/metrics"
 	"github.com/tusk/tusk/internal/portmux"
@@ -59,15 +60,31 @@ type Config struct {
 	Log *slog.Logger
 }
 
+// minDeadAfter keeps heartbeats from becoming a load of their own.
+const minDeadAfter = 100 * time.Millisecond
+
+func (c *Config) complete() (err error) {
+	c.DeadAfter = cmp.Or(c.DeadAfter, 30*time.Second)
+	c.KeepJobs = cmp.Or(c.KeepJobs, 1000)
+	c.Log = cmp.Or(c.Log, slog.Default())
+	switch {
+	case c.DeadAfter < minDeadAfter:
+		return fault.Invalid.Errorf("a jobtracker cannot give up a worker after %s; the least is %s", c.DeadAfter, minDeadAfter)
+	case c.KeepJobs < 0:
+		return fault.Invalid.Errorf("a jobtracker cannot keep %d jobs", c.KeepJobs)
+	case c.Name == "":
+		c.Name, err = os.Hostname()
+	}
+	return err
+}
+
 // Run runs a jobtracker until ctx ends, and then returns nil. It closes the
 // listeners, and leaves no goroutine behind.
 func Run(ctx context.Context, cfg Config) (err error) {
 	defer cfg.Listener.Close()
 	defer cfg.HTTP.Close()
-	if cfg.Name == "" {
-		if cfg.Name, err = os.Hostname(); err != nil {
-			return err
-		}
+	if err := cfg.complete(); err != nil {
+		return err
 	}
 	lock, err := durable.LockDir(cfg.Dir)
 	if err != nil {
@@ -93,12 +110,7 @@ func Run(ctx context.Context, cfg Config) (err error) {
 		self:    &fspb.Jobtracker{Name: cfg.Name, Addr: cfg.Listener.Addr().String(), HttpAddr: cfg.HTTP.Addr().String()},
 		records: fspb.NewJobStoreServiceClient(namenodes),
 		files:   files,
-		config: term.Config{
-			DeadAfter: cmp.Or(cfg.DeadAfter, 30*time.Second),
-			KeepJobs:  cmp.Or(cfg.KeepJobs, 1000),
-			Trackers:  trackers,
-			Log:       cmp.Or(cfg.Log, slog.Default()),
-		},
+		config:  term.Config{DeadAfter: cfg.DeadAfter, KeepJobs: cfg.KeepJobs, Trackers: trackers, Log: cfg.Log},
 	}
 	pages := console.New(console.Config{
 		Addr: l.self.GetHttpAddr(), Secret: secret, Term: l.current, Files: files, Leader: namenodes, Pool: trackers, Namenodes: cfg.Namenodes,

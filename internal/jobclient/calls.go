@@ -6,7 +6,9 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
 
+	"github.com/tusk/tusk/internal/fault"
 	"github.com/tusk/tusk/internal/retry"
 	"github.com/tusk/tusk/proto/jobpb"
 )
@@ -15,9 +17,28 @@ import (
 // so that the caller learns of the job and can kill it.
 const submitGrace = 2 * time.Second
 
+const (
+	maxSpecBytes = 128 << 10 // a job's record must fit in one change, beside its counters
+	maxName      = 255
+)
+
+// CheckSize refuses a job that is too large to be recorded.
+func CheckSize(spec *jobpb.JobSpec) error {
+	if size := proto.Size(spec); size > maxSpecBytes {
+		return fault.Limit.Errorf("the job's paths and settings take %d bytes, and the limit is %d; name a folder or a glob in place of many files", size, maxSpecBytes)
+	}
+	if size := len(spec.GetName()); size > maxName {
+		return fault.Limit.Errorf("the job's name is %d bytes long, and the limit is %d", size, maxName)
+	}
+	return nil
+}
+
 // Submit starts one job, however often it has to ask, and returns its ID and its
 // page. After an Unavailable error, or the end of ctx, there may or may not be a job.
 func (c *Client) Submit(ctx context.Context, spec *jobpb.JobSpec) (job *jobpb.SubmitJobResponse, err error) {
+	if err := CheckSize(spec); err != nil {
+		return nil, err
+	}
 	req := &jobpb.SubmitJobRequest{SubmissionId: rand.Text(), Spec: spec}
 	err = c.call(ctx, askPatience, func(ctx context.Context, jobs jobpb.JobServiceClient, _ func()) error {
 		lenient, cancel := context.WithCancel(context.WithoutCancel(ctx))

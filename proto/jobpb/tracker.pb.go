@@ -362,7 +362,7 @@ type WorkResponse_Welcome struct {
 }
 
 type WorkResponse_Heartbeat struct {
-	// The answer to a heartbeat.
+	// Each side sends several within the longest silence.
 	Heartbeat *Heartbeat `protobuf:"bytes,2,opt,name=heartbeat,proto3,oneof"`
 }
 

@@ -179,6 +179,15 @@ func (s *Scheduler) Status(id jobid.Job) *jobpb.JobStatus {
 	return status
 }
 
+// Statuses returns how every running job stands, without its counters.
+func (s *Scheduler) Statuses() map[jobid.Job]*jobpb.JobStatus {
+	all := make(map[jobid.Job]*jobpb.JobStatus, len(s.jobs))
+	for _, j := range s.jobs {
+		all[j.ID] = s.standing(j).status(j)
+	}
+	return all
+}
+
 // Load returns how many of a worker's slots are in use, and whether it is barred.
 func (s *Scheduler) Load(node string) (busy int, barred bool) {
 	w := s.workers[node]

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/tusk/tusk/internal/fault"
 	"github.com/tusk/tusk/internal/jobid"
 	"github.com/tusk/tusk/jobtracker/internal/journal"
@@ -27,12 +25,8 @@ func (t *Term) find(id jobid.Job) (*job, error) {
 	return nil, fault.NotFound.Errorf(`there is no job %s; "mrjob list" shows those that run and the last %d that ended`, id, t.KeepJobs)
 }
 
-// summary describes a job as it is now. t.mu must be held.
-func (t *Term) summary(j *job) *jobpb.JobSummary {
-	status := j.status
-	if !j.concluded {
-		status = cmp.Or(t.sched.Status(j.id), status)
-	}
+// summary describes a job that has a status. t.mu must be held.
+func (j *job) summary(status *jobpb.JobStatus) *jobpb.JobSummary {
 	return &jobpb.JobSummary{
 		Id:          string(j.id),
 		Name:        cmp.Or(j.settings.Title, j.spec.GetName()),
@@ -40,19 +34,27 @@ func (t *Term) summary(j *job) *jobpb.JobSummary {
 		Priority:    j.settings.Priority.String(),
 		SubmittedMs: j.submittedMs,
 		FinishedMs:  j.finishedMs,
-		Status:      proto.CloneOf(status),
+		Status:      status,
 	}
 }
 
-// List describes the jobs that have been accepted, newest first.
+// brief returns a status without its counters and failure.
+func brief(s *jobpb.JobStatus) *jobpb.JobStatus {
+	return &jobpb.JobStatus{
+		State: s.GetState(), Waiting: s.GetWaiting(),
+		MapPercent: s.GetMapPercent(), ReducePercent: s.GetReducePercent(), Maps: s.GetMaps(), Reduces: s.GetReduces(),
+	}
+}
+
+// List describes the jobs that have been accepted, newest first. What it returns
+// must not be modified, and nor must what Describe does.
 func (t *Term) List() (jobs []*jobpb.JobSummary) {
 	t.mu.Lock()
+	running := t.sched.Statuses()
 	for _, j := range t.jobs {
 		select {
 		case <-j.accepted:
-			s := t.summary(j)
-			s.Status.Counters, s.Status.Failure = nil, ""
-			jobs = append(jobs, s)
+			jobs = append(jobs, j.summary(cmp.Or(running[j.id], brief(j.status))))
 		default:
 		}
 	}
@@ -71,7 +73,7 @@ func (t *Term) Describe(id jobid.Job) (*jobpb.DescribeJobResponse, error) {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return &jobpb.DescribeJobResponse{Job: t.summary(j), Spec: j.spec}, nil
+	return &jobpb.DescribeJobResponse{Job: j.summary(cmp.Or(t.sched.Status(id), j.status)), Spec: j.spec}, nil
 }
 
 // Attempts returns a page of a job's attempts.

@@ -34,6 +34,7 @@ type job struct {
 	// Guarded by Term.mu.
 	scratch      store.Scratch
 	maps         []*storepb.PlannedMap
+	tasks        int              // 0 until it is planned
 	journal      *journal.Journal // nil while it is only in the store
 	failures     int
 	killed       bool
@@ -107,6 +108,8 @@ func (t *Term) start(j *job, record *storepb.Job) {
 
 // prepare plans a job, and saves its record with the plan.
 func (t *Term) prepare(j *job, record *storepb.Job) (*storepb.Plan, error) {
+	t.planning <- struct{}{} // the end of the term soon frees every place
+	defer func() { <-t.planning }()
 	made, err := plan.Make(t.ctx, t.store.Files.As(j.user), j.spec)
 	if err != nil {
 		return nil, err
@@ -119,11 +122,7 @@ func (t *Term) prepare(j *job, record *storepb.Job) (*storepb.Plan, error) {
 		}
 		p.Maps = append(p.Maps, m)
 	}
-	wanted := j.describe(p)
-	t.mu.Lock()
-	err = t.sched.Check(wanted)
-	t.mu.Unlock()
-	if err != nil {
+	if err := t.reserve(j, j.describe(p)); err != nil {
 		return nil, err
 	}
 	record.ScratchDir = cmp.Or(record.GetScratchDir(), string(store.ScratchIn(made.Nearest, j.id)))
@@ -138,6 +137,7 @@ func (t *Term) schedule(j *job, record *storepb.Job, p *storepb.Plan, committed 
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	j.scratch, j.maps = store.Scratch(record.GetScratchDir()), p.GetMaps()
+	j.tasks = len(j.maps) + j.settings.Reducers
 	t.stepLocked(added)
 	if j.killed {
 		t.stepLocked(sched.JobKilled{Job: j.id})

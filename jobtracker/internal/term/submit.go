@@ -4,9 +4,8 @@ import (
 	"context"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/jobclient"
 	"github.com/tusk/tusk/internal/jobid"
 	"github.com/tusk/tusk/jobtracker/internal/sched"
 	"github.com/tusk/tusk/jobtracker/internal/storepb"
@@ -14,19 +13,23 @@ import (
 )
 
 const (
-	maxSpecBytes    = 128 << 10
 	maxSubmissionID = 128
 	maxRunningJobs  = 1000
+	// maxTasks bounds the tasks of all running jobs, each of which takes memory.
+	maxTasks = 2_000_000
+	// maxPlanning bounds the jobs whose splits are being cut, which takes memory
+	// before their tasks can be counted. The rest wait.
+	maxPlanning = 16
 )
 
 // Submit starts a job for user, and returns once it is durable. A submission
 // that has been seen before gets the job that it made then.
 func (t *Term) Submit(ctx context.Context, user string, req *jobpb.SubmitJobRequest) (jobid.Job, error) {
-	switch id, size := req.GetSubmissionId(), proto.Size(req.GetSpec()); {
-	case user == "" || id == "" || len(id) > maxSubmissionID || len(req.GetSpec().GetInputs()) == 0:
+	if id := req.GetSubmissionId(); user == "" || id == "" || len(id) > maxSubmissionID || len(req.GetSpec().GetInputs()) == 0 {
 		return "", fault.Invalid.Errorf("a submission needs a user, an input and an ID of up to %d bytes", maxSubmissionID)
-	case size > maxSpecBytes:
-		return "", fault.Limit.Errorf("the job's paths and settings take %d bytes, and the limit is %d; name a folder or a glob in place of many files", size, maxSpecBytes)
+	}
+	if err := jobclient.CheckSize(req.GetSpec()); err != nil {
+		return "", err
 	}
 	j, err := t.admit(user, req)
 	if err != nil {
@@ -59,6 +62,26 @@ func (t *Term) admit(user string, req *jobpb.SubmitJobRequest) (*job, error) {
 	j := t.add(record)
 	t.spawn(func() { t.start(j, record) })
 	return j, nil
+}
+
+// reserve refuses a job that no worker could run, or that there is no room for.
+func (t *Term) reserve(j *job, wanted sched.Job) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if err := t.sched.Check(wanted); err != nil {
+		return err
+	}
+	tasks, others := len(wanted.Inputs)+wanted.Reducers, 0
+	for _, other := range t.jobs {
+		if !other.concluded {
+			others += other.tasks
+		}
+	}
+	if tasks+others > maxTasks {
+		return fault.Limit.Errorf("the job has %d tasks and those running %d, and the limit is %d in all; submit again when one has ended", tasks, others, maxTasks)
+	}
+	j.tasks = tasks
+	return nil
 }
 
 // Watch calls send with a job's status, and again after each change until the

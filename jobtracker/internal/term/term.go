@@ -48,6 +48,7 @@ type Term struct {
 	store    *store.Store
 	began    time.Time
 	writes   chan struct{}
+	planning chan struct{}
 	routines sync.WaitGroup
 
 	mu           sync.Mutex // never held during I/O
@@ -73,6 +74,7 @@ func Begin(ctx context.Context, s *store.Store, cfg Config) (*Term, error) {
 		store:        s,
 		began:        time.Now(),
 		writes:       make(chan struct{}, parallelWrites),
+		planning:     make(chan struct{}, maxPlanning),
 		sched:        sched.New(s.Epoch),
 		workers:      map[string]*worker{},
 		jobs:         map[jobid.Job]*job{},

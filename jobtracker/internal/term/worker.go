@@ -14,8 +14,12 @@ import (
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
-// outboxSize is how far a tasktracker may fall behind before it is dropped.
-const outboxSize = 1 << 14
+const (
+	// outboxSize is how far a tasktracker may fall behind before it is dropped.
+	outboxSize = 1 << 14
+	// beatsPerDeath is how many heartbeats fit in the silence that ends a membership.
+	beatsPerDeath = 6
+)
 
 var errLeft = errors.New("it asked to leave")
 
@@ -52,7 +56,7 @@ func (t *Term) Work(stream jobpb.TrackerService_WorkServer) error {
 
 	// A frozen peer blocks both directions until this handler returns, so
 	// neither may run in it.
-	err = t.join(w, held, func() { drop(t.listen(w, stream)) }, func() { drop(w.talk(ctx, stream)) })
+	err = t.join(w, held, func() { drop(t.listen(w, stream)) }, func() { drop(w.talk(ctx, stream, t.DeadAfter/beatsPerDeath)) })
 	if err != nil {
 		return err
 	}
@@ -90,9 +94,9 @@ func (t *Term) join(w *worker, held []*jobpb.Holdings, listen, talk func()) erro
 	t.workers[w.GetName()] = w
 	w.heardMs.Store(time.Now().UnixMilli())
 	w.send(&jobpb.WorkResponse{Message: &jobpb.WorkResponse_Welcome{Welcome: &jobpb.Welcome{DeadAfterMs: t.DeadAfter.Milliseconds()}}})
-	t.stepLocked(t.joined(w, held))
 	t.spawn(listen)
 	t.spawn(talk)
+	t.stepLocked(t.joined(w, held))
 	return nil
 }
 
@@ -126,28 +130,33 @@ func (t *Term) leave(w *worker) {
 	}
 }
 
-func (w *worker) talk(ctx context.Context, stream jobpb.TrackerService_WorkServer) error {
-	for {
+// talk sends the heartbeats too, so that they wait for no step of the scheduler.
+func (w *worker) talk(ctx context.Context, stream jobpb.TrackerService_WorkServer, beatEvery time.Duration) error {
+	beat := time.NewTicker(beatEvery)
+	defer beat.Stop()
+	for m := <-w.outbox; ; { // the welcome comes first
+		if err := stream.Send(m); err != nil {
+			return err
+		}
 		select {
-		case m := <-w.outbox:
-			if err := stream.Send(m); err != nil {
-				return err
-			}
+		case m = <-w.outbox:
+		case <-beat.C:
+			m = &jobpb.WorkResponse{Message: &jobpb.WorkResponse_Heartbeat{Heartbeat: &jobpb.Heartbeat{}}}
 		case <-ctx.Done():
 			return nil
 		}
 	}
 }
 
+// listen counts as silence only the time that it spends listening: a report that
+// waits for the scheduler holds up the heartbeats behind it.
 func (t *Term) listen(w *worker, stream jobpb.TrackerService_WorkServer) error {
 	silence := time.AfterFunc(t.DeadAfter, func() { w.drop(fault.Unavailable.Errorf("it was silent for %s", t.DeadAfter)) })
-	defer silence.Stop()
-	for {
+	for ; ; silence.Reset(t.DeadAfter) {
 		m, err := stream.Recv()
-		if err != nil {
+		if silence.Stop(); err != nil {
 			return err
 		}
-		silence.Reset(t.DeadAfter)
 		w.heardMs.Store(time.Now().UnixMilli())
 		switch {
 		case m.GetReport() != nil:
@@ -156,8 +165,6 @@ func (t *Term) listen(w *worker, stream jobpb.TrackerService_WorkServer) error {
 			}
 		case m.GetLeaving() != nil:
 			t.excuse(w)
-		default:
-			w.send(&jobpb.WorkResponse{Message: &jobpb.WorkResponse_Heartbeat{Heartbeat: &jobpb.Heartbeat{}}})
 		}
 	}
 }
