@@ -13,5 +13,5 @@ import (
 
 // Programs returns the built-in programs, in order of name.
 func Programs() []*mr.Program {
-	return []*mr.Program{grep.Program, join.Program(), kmeans.Program, sort.Program, wordcount.Job.Program()}
+	return []*mr.Program{grep.Program, join.Program, kmeans.Program, sort.Program, wordcount.Job.Program()}
 }

@@ -2,7 +2,6 @@ package examples
 
 import (
 	"fmt"
-	"io"
 	"maps"
 	"math/rand/v2"
 	"os"
@@ -23,7 +22,7 @@ func run(t *testing.T, files mrtest.Files, line string) (mrtest.Files, error) {
 	before, _ := os.ReadDir(".")
 	args := strings.Fields(line)
 	i := slices.IndexFunc(Programs(), func(p *mr.Program) bool { return p.Name == args[0] })
-	err := Programs()[i].Run(t.Context(), mr.Invocation{Args: append([]string{"--local"}, args[1:]...), Stdout: io.Discard, Stderr: io.Discard})
+	err := Programs()[i].Run(t.Context(), mr.Invocation{Args: append([]string{"--local"}, args[1:]...)})
 	var parts mrtest.Files
 	if err == nil {
 		parts = mrtest.Read(t, "out")

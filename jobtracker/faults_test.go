@@ -44,7 +44,7 @@ func (g gate) pass(t *mr.Task) {
 	life := must(os.CreateTemp(string(g), ""))
 	child := exec.Command("sleep", "600")
 	child.Stdin = life
-	if syscall.Flock(int(life.Fd()), syscall.LOCK_EX) != nil || child.Start() != nil || os.Rename(life.Name(), filepath.Join(string(g), t.AttemptID())) != nil {
+	if syscall.Flock(int(life.Fd()), syscall.LOCK_EX) != nil || child.Start() != nil || os.Rename(life.Name(), filepath.Join(string(g), t.Config("mapreduce.task.attempt.id"))) != nil {
 		panic("cannot wait at the gate")
 	}
 	for {

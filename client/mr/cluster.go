@@ -28,5 +28,8 @@ func Dial(cfg client.Config) (*Cluster, error) {
 	return &Cluster{files: files, jobs: jobs}, nil
 }
 
+// Files returns the cluster's file system. It is closed with the Cluster.
+func (c *Cluster) Files() *client.Client { return c.files }
+
 // Close ends all calls. Jobs carry on.
 func (c *Cluster) Close() error { return errors.Join(c.jobs.Close(), c.files.Close()) }

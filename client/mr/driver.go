@@ -1,29 +1,33 @@
 package mr
 
 import (
+	"cmp"
 	"context"
 	"flag"
 	"fmt"
+	"io"
 	"slices"
 
 	"github.com/tusk/tusk/client"
-	"github.com/tusk/tusk/internal/engine/splits"
 	"github.com/tusk/tusk/internal/engine/store"
 	"github.com/tusk/tusk/internal/fault"
 	"github.com/tusk/tusk/internal/hadoopconf"
 	"github.com/tusk/tusk/internal/jobconf"
 	"github.com/tusk/tusk/internal/jobview"
-	"github.com/tusk/tusk/proto/jobpb"
 )
 
 // A Driver is one run of a Program. It works on a cluster or, given --local,
 // within this process. It is for one goroutine.
 type Driver struct {
-	Invocation
-	// Flags has the options of every program. Add any others before Parse.
+	// Stdout is for results, and Stderr for progress.
+	Stdout, Stderr io.Writer
+	// Flags has the options of every program, and is named after the command. Add
+	// any others before Parse.
 	Flags *flag.FlagSet
 
 	program       *Program
+	args          []string
+	connect       func(context.Context) (client.Config, error)
 	options       Options
 	conf          hadoopconf.Conf
 	detach, local bool
@@ -37,9 +41,11 @@ func newDriver(p *Program, inv Invocation) *Driver {
 	if inv.Connect == nil {
 		inv.Connect = func(context.Context) (client.Config, error) { return client.LoadConfig() }
 	}
+	inv.Stdout, inv.Stderr = cmp.Or(inv.Stdout, io.Discard), cmp.Or(inv.Stderr, io.Discard)
 	d := &Driver{
-		Invocation: inv, Flags: flag.NewFlagSet(inv.Command, flag.ContinueOnError),
-		program: p, options: Options{}.clone(), conf: hadoopconf.Conf{}, warned: map[string]bool{},
+		Stdout: inv.Stdout, Stderr: inv.Stderr, Flags: flag.NewFlagSet(cmp.Or(inv.Command, p.Name), flag.ContinueOnError),
+		program: p, args: inv.Args, connect: inv.Connect,
+		options: Options{}.clone(), conf: hadoopconf.Conf{}, warned: map[string]bool{},
 	}
 	d.declareFlags()
 	return d
@@ -54,15 +60,12 @@ func (d *Driver) Cluster(ctx context.Context) (*Cluster, error) {
 	if d.cluster != nil {
 		return d.cluster, nil
 	}
-	cfg, err := d.Connect(ctx)
+	cfg, err := d.connect(ctx)
 	if err == nil {
 		d.cluster, err = Dial(cfg)
 	}
 	return d.cluster, err
 }
-
-// Files returns the cluster's file system. It is closed with the Cluster.
-func (c *Cluster) Files() *client.Client { return c.files }
 
 func (d *Driver) store(ctx context.Context) (store.Store, error) {
 	if d.local {
@@ -107,7 +110,7 @@ func (d *Driver) Run(ctx context.Context, job *Job, opts Options) (Status, error
 		_, err = fmt.Fprintln(d.Stdout, run.ID())
 		return Status{State: Running}, err
 	}
-	return run.Follow(ctx, d.Stderr)
+	return run.follow(ctx, d.Stderr)
 }
 
 func (d *Driver) runLocal(ctx context.Context, job *Job, opts Options) (Status, error) {
@@ -132,35 +135,6 @@ func (d *Driver) Scratch(ctx context.Context, final Options) (string, error) {
 		d.scratch = append(d.scratch, dir)
 	}
 	return dir, err
-}
-
-// found is the input of a job that has not been submitted.
-type found struct {
-	files    store.Store
-	spec     *jobpb.JobSpec
-	settings jobconf.Settings
-	inputs   [][]store.File
-}
-
-func (d *Driver) find(ctx context.Context, opts Options) (f found, err error) {
-	if f.files, err = d.store(ctx); err != nil {
-		return f, err
-	}
-	f.spec = &jobpb.JobSpec{Config: jobconf.Modernize(opts.Config)}
-	if opts.Output != "" {
-		f.spec.Overwrite = opts.Overwrite
-		if f.spec.Output, err = f.files.Abs(opts.Output); err != nil {
-			return f, err
-		}
-	}
-	if f.spec.Inputs, err = absInputs(f.files, opts.Inputs); err != nil {
-		return f, err
-	}
-	if f.settings, err = jobconf.Parse(f.spec.GetConfig()); err != nil {
-		return f, err
-	}
-	f.inputs, err = splits.Find(ctx, f.files, f.spec, f.settings)
-	return f, err
 }
 
 func (d *Driver) close(ctx context.Context) {

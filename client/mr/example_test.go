@@ -40,8 +40,7 @@ func ExampleDefine() {
 		Combine: func(a, b int64) int64 { return a + b },
 		Reduce:  mr.Reduce(sum, mr.Text(mr.Int, mr.Int64)),
 	})
-	fmt.Println(job.Name()+":", job.Summary())
-	// Output: lengths: count the lines of each length
+	mr.Main(job)
 }
 
 // A driver submits a job and waits for it.

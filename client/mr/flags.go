@@ -41,7 +41,7 @@ func (d *Driver) declareFlags() {
 
 // Parse parses the command line, in which options may stand anywhere. It returns
 // the options that apply to every job, and the operands: from least to most of
-// them, or any greater number if most is negative. Drive returns its error.
+// them, or any greater number if most is negative. Drive should return its error.
 func (d *Driver) Parse(least, most int) (opts Options, operands []string, err error) {
 	for args := d.spreadDefines(); len(args) > 0; {
 		err := d.Flags.Parse(args)
@@ -53,7 +53,7 @@ func (d *Driver) Parse(least, most int) (opts Options, operands []string, err er
 				// Package flag drops the second dash, which the user will look for.
 				err = fmt.Errorf("unknown option %s", args[len(args)-len(rest)-1])
 			}
-			return Options{}, nil, fault.Invalid.Errorf(`%v; see "%s --help"`, err, d.Command)
+			return Options{}, nil, fault.Invalid.Errorf(`%v; see "%s --help"`, err, d.Flags.Name())
 		}
 		if len(rest) == 0 || len(rest) < len(args) && args[len(args)-len(rest)-1] == "--" {
 			operands = append(operands, rest...)
@@ -78,9 +78,9 @@ func (d *Driver) Parse(least, most int) (opts Options, operands []string, err er
 
 // spreadDefines returns the arguments with -Dkey=value written as two.
 func (d *Driver) spreadDefines() (args []string) {
-	for i, arg := range d.Args {
+	for i, arg := range d.args {
 		if arg == "--" {
-			return append(args, d.Args[i:]...)
+			return append(args, d.args[i:]...)
 		}
 		if define, ok := strings.CutPrefix(arg, "-D"); ok && strings.Index(define, "=") > 0 {
 			args = append(args, "-D", define)
@@ -99,7 +99,7 @@ func expand(conf hadoopconf.Conf) map[string]string {
 	return config
 }
 
-func (d *Driver) usage() string { return d.Command + " [OPTION]... " + d.program.Operands }
+func (d *Driver) usage() string { return d.Flags.Name() + " [OPTION]... " + d.program.Operands }
 
 func (d *Driver) printUsage() {
 	fmt.Fprintf(d.Stdout, "%s: %s\n\nUsage: %s\n\nOptions, with one dash or two:\n", d.program.Name, d.program.Summary, d.usage())

@@ -31,6 +31,7 @@ func (in Input[K, V]) Combined() Input[K, V] {
 	return in
 }
 
+// The formats that need no arguments.
 var (
 	// Lines yields each line, without its LF, CR or CRLF, keyed by its offset in
 	// the file. A byte-order mark is dropped, and UTF-16 that has one becomes

@@ -121,9 +121,6 @@ func (s *Stages[K, V]) comparer() func(a, b []byte) int {
 // Name returns the job's name.
 func (j *Job) Name() string { return j.name }
 
-// Summary returns a line that says what the job does.
-func (j *Job) Summary() string { return j.summary }
-
 // RunIfTask returns at once unless a tasktracker started this process. Then it
 // runs the attempt, which must belong to one of jobs, and exits. Main calls it; a
 // program that does not use Main must call it first itself.

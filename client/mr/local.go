@@ -33,7 +33,7 @@ func (j *Job) runLocal(ctx context.Context, opts Options) (*jobpb.JobStatus, err
 	}
 	counters, err := task.RunLocal(ctx, spec, dir, func(ctx context.Context, a *task.Attempt) error {
 		t := newTask(ctx, a)
-		defer context.AfterFunc(ctx, func() { t.fail(context.Cause(ctx)) })()
+		defer context.AfterFunc(ctx, func() { t.fail(context.Cause(ctx)) })() // no process can be killed in its place
 		return t.finish(j.run(t))
 	})
 	if err != nil {

@@ -63,8 +63,11 @@ func (p *Program) Main() {
 
 // An Invocation is what a Program takes from its surroundings.
 type Invocation struct {
-	Command        string // as the user typed it, for messages
-	Args           []string
+	// Command is how messages name the program. The default is Program.Name.
+	Command string
+	// Args are those after the command.
+	Args []string
+	// Stdout and Stderr are the Driver's. Nil discards.
 	Stdout, Stderr io.Writer
 	// Connect finds the cluster, when one is first needed. The default is
 	// client.LoadConfig.

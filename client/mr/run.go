@@ -93,12 +93,12 @@ func (r *Run) Wait(ctx context.Context, progress func(Status)) (Status, error) {
 	return r.outcome(last, err)
 }
 
-// killTimeout is how long an interrupted Follow waits to hear that the job has ended.
+// killTimeout is how long an interrupted follow waits to hear that the job has ended.
 const killTimeout = 15 * time.Second
 
-// Follow is Wait for a command line. It prints the job's page, ID, progress and
+// follow is Wait for a command line. It prints the job's page, ID, progress and
 // counters on w, as bars if that is a terminal. If ctx ends, it kills the job.
-func (r *Run) Follow(ctx context.Context, w io.Writer) (Status, error) {
+func (r *Run) follow(ctx context.Context, w io.Writer) (Status, error) {
 	r.announce(w)
 	fmt.Fprintln(w, "Running job:", r.id)
 	return r.outcome(jobview.Follow(ctx, w, r.id, func(ctx context.Context, see func(*jobpb.JobStatus)) error {

@@ -8,7 +8,9 @@ import (
 
 	"github.com/tusk/tusk/internal/engine/input"
 	"github.com/tusk/tusk/internal/engine/splits"
+	"github.com/tusk/tusk/internal/engine/store"
 	"github.com/tusk/tusk/internal/engine/task"
+	"github.com/tusk/tusk/internal/jobconf"
 	"github.com/tusk/tusk/internal/jobid"
 	"github.com/tusk/tusk/proto/jobpb"
 )
@@ -52,6 +54,35 @@ func Sample[K, V any](ctx context.Context, d *Driver, opts Options, in Input[K, 
 		})
 	}
 	return err
+}
+
+// found is the input of a job that has not been submitted.
+type found struct {
+	files    store.Store
+	spec     *jobpb.JobSpec
+	settings jobconf.Settings
+	inputs   [][]store.File
+}
+
+func (d *Driver) find(ctx context.Context, opts Options) (f found, err error) {
+	if f.files, err = d.store(ctx); err != nil {
+		return f, err
+	}
+	f.spec = &jobpb.JobSpec{Config: jobconf.Modernize(opts.Config)}
+	if opts.Output != "" {
+		f.spec.Overwrite = opts.Overwrite
+		if f.spec.Output, err = f.files.Abs(opts.Output); err != nil {
+			return f, err
+		}
+	}
+	if f.spec.Inputs, err = absInputs(f.files, opts.Inputs); err != nil {
+		return f, err
+	}
+	if f.settings, err = jobconf.Parse(f.spec.GetConfig()); err != nil {
+		return f, err
+	}
+	f.inputs, err = splits.Find(ctx, f.files, f.spec, f.settings)
+	return f, err
 }
 
 // cut returns the splits of opts.Inputs in order: at least so many, if it can.

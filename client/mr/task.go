@@ -37,11 +37,8 @@ func newTask(ctx context.Context, a *task.Attempt) *Task {
 // Context returns a context that ends with the attempt, or as soon as that has failed.
 func (t *Task) Context() context.Context { return t.ctx }
 
-// AttemptID returns a name such as attempt_17982277113_0001_m_000004_3000.
-func (t *Task) AttemptID() string { return t.attempt.ID.String() }
-
 // Config returns the job's value for key, or "". Hadoop's keys that describe the
-// task are set too, such as mapreduce.task.partition.
+// task are set too, such as mapreduce.task.partition and mapreduce.task.attempt.id.
 func (t *Task) Config(key string) string { return t.config[jobconf.Modern(key)] }
 
 // AllConfig returns every key that Config has a value for, in a new map.

@@ -9,24 +9,23 @@ import (
 	"github.com/tusk/tusk/client/mr"
 )
 
-// Job takes two inputs, whose lines are a key, a tab and the rest. For each pair
+// Program takes two inputs, whose lines are a key, a tab and the rest. For each pair
 // of lines with the same key it writes the key, the left rest and the right.
 //
 // One key's left rows are held in memory, while its right rows stream past. So
 // the table with fewer rows to a key goes on the left.
-var Job = mr.Define("join", "join two tab-separated tables on their first column", mr.Stages[key, mr.Nothing]{
+var Program = func() *mr.Program {
+	p := job.Program()
+	p.Operands = "LEFT RIGHT OUT"
+	return p
+}()
+
+var job = mr.Define("join", "join two tab-separated tables on their first column", mr.Stages[key, mr.Nothing]{
 	Map:    mr.PerInput(tag(left), tag(right)),
 	Key:    mr.SecondarySort(mr.Bytes, mr.PairOf(mr.Int, mr.Bytes)),
 	Value:  mr.None,
 	Reduce: mr.Reduce(pairUp, mr.Text(mr.Bytes, mr.PairOf(mr.Bytes, mr.Bytes))),
 })
-
-// Program returns the command line of Job.
-func Program() *mr.Program {
-	p := Job.Program()
-	p.Operands = "LEFT RIGHT OUT"
-	return p
-}
 
 const (
 	left = iota

@@ -28,7 +28,7 @@ func drive(ctx context.Context, d *mr.Driver) error {
 		return err
 	}
 	if opts.Inputs, opts.Output = given.Inputs, given.Output; len(opts.Inputs) == 0 || opts.Output == "" {
-		return fault.Invalid.Errorf(`-input and -output are required; see "%s --help"`, d.Command)
+		return fault.Invalid.Errorf(`-input and -output are required; see "%s --help"`, d.Flags.Name())
 	}
 	maps.Copy(opts.Config, given.Config)
 	for _, key := range commandKeys {
