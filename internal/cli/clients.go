@@ -4,14 +4,15 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/tusk/tusk/client"
 	"github.com/tusk/tusk/internal/cli/mrjob"
+	"github.com/tusk/tusk/internal/cli/output"
 	"github.com/tusk/tusk/internal/cli/shell"
 	"github.com/tusk/tusk/internal/discover"
 	"github.com/tusk/tusk/internal/hadoopconf"
@@ -19,7 +20,7 @@ import (
 )
 
 func hdfsCommand(args []string) *cobra.Command {
-	return shell.Command(connector{os.Stderr}.connect, args)
+	return shell.Command(connect, args)
 }
 
 // hadoopRelease is the release whose behaviour Tusk follows. Tools read it from
@@ -42,7 +43,7 @@ func hadoopCommand(args []string) *cobra.Command {
 		Short:              `The same as "mrjob jar" or, given Hadoop's streaming jar, "mrjob streaming"`,
 		DisableFlagParsing: true,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return shell.ExitStatus(execute(cmd.Context(), mrjobCommand(append([]string{"jar"}, args...))))
+			return output.ExitStatus(execute(cmd.Context(), mrjobCommand(append([]string{"jar"}, args...))))
 		},
 	}, &cobra.Command{
 		Use:   "version",
@@ -58,15 +59,11 @@ func hadoopCommand(args []string) *cobra.Command {
 
 func mrjobCommand(args []string) *cobra.Command {
 	authority, args := liftAuthority(args)
-	var named *string
-	root := mrjob.Command(func(ctx context.Context) (client.Config, error) {
-		conf, err := hadoopconf.Load()
-		if err != nil {
-			return client.Config{}, err
-		}
-		return connector{os.Stderr}.connect(ctx, cmp.Or(authority, *named), conf)
-	})
-	named = namenodesFlag(root.PersistentFlags())
+	flags := pflag.NewFlagSet("mrjob", pflag.ContinueOnError)
+	root := mrjob.Command(clusterFlag(flags, func(ctx context.Context, named string, conf hadoopconf.Conf) (client.Config, error) {
+		return connect(ctx, cmp.Or(authority, named), conf)
+	}))
+	root.PersistentFlags().AddFlagSet(flags)
 	root.SetArgs(args)
 	return root
 }

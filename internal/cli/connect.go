@@ -3,31 +3,46 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
 
 	"github.com/tusk/tusk/client"
+	"github.com/tusk/tusk/internal/cli/shell"
 	"github.com/tusk/tusk/internal/discover"
 	"github.com/tusk/tusk/internal/hadoopconf"
 	"github.com/tusk/tusk/internal/home"
 	"github.com/tusk/tusk/internal/local"
 )
 
-// A connector finds the cluster that a command means.
-type connector struct {
-	notes io.Writer
-}
-
 // connect returns the cluster that a flag or a URI's authority names. If none
 // does it returns the default one, starting the local cluster if need be.
-func (c connector) connect(ctx context.Context, named string, conf hadoopconf.Conf) (client.Config, error) {
+func connect(ctx context.Context, named string, conf hadoopconf.Conf) (client.Config, error) {
 	cfg, err := namedCluster(named, conf)
 	if err == nil && cfg.Namenodes == nil {
-		return c.connectLocal(ctx)
+		return connectLocal(ctx)
+	}
+	return cfg, err
+}
+
+// connectExisting is connect for a command that is of no use to a new cluster.
+func connectExisting(ctx context.Context, named string, conf hadoopconf.Conf) (client.Config, error) {
+	if cfg, err := namedCluster(named, conf); err == nil && cfg.Namenodes == nil && recordedNamenodes() == nil {
+		return cfg, errors.New("no cluster is named, and there is no local one; set TUSK_NAMENODES")
+	}
+	return connect(ctx, named, conf)
+}
+
+// findCluster is connect for a command that must start nothing.
+func findCluster(_ context.Context, named string, conf hadoopconf.Conf) (client.Config, error) {
+	cfg, err := namedCluster(named, conf)
+	if err == nil && cfg.Namenodes == nil {
+		return client.LoadConfig()
 	}
 	return cfg, err
 }
@@ -72,8 +87,8 @@ func recordedNamenodes() []string {
 	return record.Addrs(home.Namenode)
 }
 
-func (c connector) connectLocal(ctx context.Context) (client.Config, error) {
-	cluster, err := localCluster(c.notes)
+func connectLocal(ctx context.Context) (client.Config, error) {
+	cluster, err := localCluster(os.Stderr)
 	if err != nil {
 		return client.Config{}, err
 	}
@@ -82,7 +97,7 @@ func (c connector) connectLocal(ctx context.Context) (client.Config, error) {
 		return client.Config{}, fmt.Errorf("start the local cluster: %w", err)
 	}
 	if started {
-		fmt.Fprintf(c.notes, "tusk: started the local cluster in %s; stop it with \"tusk down\"\n", cluster.Home)
+		fmt.Fprintf(os.Stderr, "tusk: started the local cluster in %s; stop it with \"tusk down\"\n", cluster.Home)
 	}
 	return localConfig(cluster.Home, record)
 }
@@ -97,7 +112,19 @@ func localConfig(dir home.Dir, record *home.Record) (client.Config, error) {
 	return client.Config{Namenodes: record.Addrs(home.Namenode), Credential: string(secret), User: discover.User()}, err
 }
 
-// namenodesFlag adds the flag by which a command is given a cluster.
+// clusterFlag adds the flag by which a command is given a cluster, and returns a
+// function that finds the one it means.
+func clusterFlag(flags *pflag.FlagSet, find shell.Connect) func(context.Context) (client.Config, error) {
+	named := namenodesFlag(flags)
+	return func(ctx context.Context) (client.Config, error) {
+		conf, err := hadoopconf.Load()
+		if err != nil {
+			return client.Config{}, err
+		}
+		return find(ctx, *named, conf)
+	}
+}
+
 func namenodesFlag(flags *pflag.FlagSet) *string {
 	return flags.String("namenodes", "", "use the cluster at these `host:port,...` (default $TUSK_NAMENODES, or the local one)")
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/tusk/tusk/client"
 	"github.com/tusk/tusk/internal/cli/mrjob"
+	"github.com/tusk/tusk/internal/cli/output"
 	"github.com/tusk/tusk/internal/cli/shell"
 	"github.com/tusk/tusk/internal/hadoopconf"
 	"github.com/tusk/tusk/internal/home"
@@ -84,7 +85,7 @@ func demo(cmd *cobra.Command, cluster *local.Cluster, input io.Reader) error {
 	}
 	job := mrjob.Command(func(context.Context) (client.Config, error) { return cfg, nil })
 	job.SetArgs([]string{"jar", "wordcount", "/input.txt", "/output"})
-	output := filepath.Join(string(cluster.Home), "output")
+	copied := filepath.Join(string(cluster.Home), "output")
 
 	for _, step := range []struct {
 		shown string
@@ -92,16 +93,16 @@ func demo(cmd *cobra.Command, cluster *local.Cluster, input io.Reader) error {
 	}{
 		{"hdfs put input.txt /", hdfs("put", "-", "/input.txt")},
 		{"mrjob jar wordcount /input.txt /output", job},
-		{"hdfs get /output .", hdfs("get", "/output", output)},
+		{"hdfs get /output .", hdfs("get", "/output", copied)},
 	} {
 		cmd.PrintErrln("$", step.shown)
 		step.cmd.SetIn(input)
 		if status := execute(cmd.Context(), step.cmd); status != 0 {
-			return shell.ExitStatus(status)
+			return output.ExitStatus(status)
 		}
 	}
 
-	part, err := os.Open(filepath.Join(output, "part-r-00000"))
+	part, err := os.Open(filepath.Join(copied, "part-r-00000"))
 	if err != nil {
 		return err
 	}
@@ -109,7 +110,7 @@ func demo(cmd *cobra.Command, cluster *local.Cluster, input io.Reader) error {
 	top, err := commonest(part, demoWords)
 	cmd.PrintErrln("\nThe commonest words in output/part-r-00000:")
 	for _, w := range top {
-		fmt.Fprintf(cmd.OutOrStdout(), "%s\t%d\n", shell.Printable(w.word), w.count)
+		fmt.Fprintf(cmd.OutOrStdout(), "%s\t%d\n", output.Printable(w.word), w.count)
 	}
 	return err
 }

@@ -5,17 +5,14 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"text/tabwriter"
 	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/tusk/tusk/client"
 	"github.com/tusk/tusk/internal/auth"
-	"github.com/tusk/tusk/internal/cli/shell"
+	"github.com/tusk/tusk/internal/cli/output"
 	"github.com/tusk/tusk/internal/doctor"
-	"github.com/tusk/tusk/internal/hadoopconf"
 	"github.com/tusk/tusk/internal/release"
 	"github.com/tusk/tusk/internal/web"
 )
@@ -29,16 +26,9 @@ its release and clock with those here, and look at its disks. Exit with 0 only i
 all is well. It starts nothing, and changes nothing.`,
 		Args: cobra.NoArgs,
 	}
-	named := namenodesFlag(cmd.Flags())
+	cluster := clusterFlag(cmd.Flags(), findCluster)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		conf, err := hadoopconf.Load()
-		if err != nil {
-			return err
-		}
-		cfg, err := namedCluster(*named, conf)
-		if err == nil && cfg.Namenodes == nil {
-			cfg, err = client.LoadConfig()
-		}
+		cfg, err := cluster(cmd.Context())
 		if err != nil {
 			return err
 		}
@@ -48,7 +38,7 @@ all is well. It starts nothing, and changes nothing.`,
 		}
 		problems, err := writeFindings(cmd.OutOrStdout(), doctor.Examine(cmd.Context(), cfg.Namenodes, secret))
 		if err == nil && problems > 0 {
-			return shell.ExitStatus(1)
+			return output.ExitStatus(1)
 		}
 		return err
 	}
@@ -58,7 +48,7 @@ all is well. It starts nothing, and changes nothing.`,
 // writeFindings returns the number of problems.
 func writeFindings(w io.Writer, f *doctor.Findings) (int, error) {
 	problems := f.Problems()
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	table := output.Table(w)
 	fmt.Fprintln(table, "NAME\tROLE\tADDRESS\tRELEASE\tCLOCK\tFREE\tSTATE")
 	for _, n := range f.Nodes {
 		version, clock, free, state := "-", "-", "-", "ok"

@@ -12,10 +12,8 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-const gatewayUsage = "carry WebHDFS data through the namenode's own port, for clients that cannot reach the datanodes"
-
 func hadoopConfCommand() *cobra.Command {
-	var namenodes string
+	var named *string
 	cmd := &cobra.Command{
 		Use:   "hadoop-conf DIR",
 		Short: "Write the settings that point Hadoop's clients at this cluster",
@@ -27,7 +25,7 @@ Run it again after adding namenodes or changing the block size.`,
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			// HADOOP_CONF_DIR is not read: it may name the very files to be replaced.
-			cfg, err := connector{cmd.ErrOrStderr()}.connect(cmd.Context(), namenodes, nil)
+			cfg, err := connect(cmd.Context(), *named, nil)
 			if err != nil {
 				return err
 			}
@@ -42,7 +40,7 @@ Run it again after adding namenodes or changing the block size.`,
 			return nil
 		},
 	}
-	cmd.Flags().StringVar(&namenodes, "namenodes", "", "the namenodes' `host:port,...` (default $TUSK_NAMENODES, or the local cluster)")
+	named = namenodesFlag(cmd.Flags())
 	return cmd
 }
 

@@ -19,7 +19,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tusk/tusk/internal/cli/mrjob"
-	"github.com/tusk/tusk/internal/cli/shell"
+	"github.com/tusk/tusk/internal/cli/output"
 	"github.com/tusk/tusk/internal/release"
 )
 
@@ -52,7 +52,7 @@ func execute(ctx context.Context, root *cobra.Command) int {
 		return fmt.Errorf("%w; see \"%s --help\"", err, cmd.CommandPath())
 	})
 	err := root.ExecuteContext(ctx)
-	if status, ok := errors.AsType[shell.ExitStatus](err); ok {
+	if status, ok := errors.AsType[output.ExitStatus](err); ok {
 		return int(status)
 	}
 	if err == nil {

@@ -4,31 +4,27 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/tusk/tusk/client"
 	"github.com/tusk/tusk/internal/cli/admin"
 	"github.com/tusk/tusk/internal/discover"
-	"github.com/tusk/tusk/internal/hadoopconf"
 	"github.com/tusk/tusk/internal/home"
 	"github.com/tusk/tusk/namenode"
 )
 
 // operatorCommands change, back up and rescue a cluster.
-func operatorCommands(notes io.Writer) []*cobra.Command {
+func operatorCommands() []*cobra.Command {
 	host := admin.Host{
-		Connect: func(ctx context.Context, named string, conf hadoopconf.Conf) (client.Config, error) {
-			if cfg, err := namedCluster(named, conf); err == nil && cfg.Namenodes == nil && recordedNamenodes() == nil {
-				return cfg, errors.New("no cluster is named, and there is no local one; set TUSK_NAMENODES")
-			}
-			return connector{notes}.connect(ctx, named, conf)
+		ClusterFlag: func(flags *pflag.FlagSet) func(context.Context) (client.Config, error) {
+			return clusterFlag(flags, connectExisting)
 		},
 		Retire: func(ctx context.Context, cfg client.Config, role home.Role, addr string) (bool, error) {
-			cluster, err := localCluster(notes)
+			cluster, err := localCluster(os.Stderr)
 			if err != nil {
 				return false, nil // with no home there is no local cluster
 			}

@@ -20,6 +20,8 @@ import (
 	"github.com/tusk/tusk/tasktracker"
 )
 
+const gatewayUsage = "carry WebHDFS data through the namenode's own port, for clients that cannot reach the datanodes"
+
 // roleFlags are the flags that only some daemons have.
 type roleFlags struct {
 	namenode    namenode.Config

@@ -1,17 +1,16 @@
 package cli
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"math"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tusk/tusk/internal/bytesize"
+	"github.com/tusk/tusk/internal/cli/output"
 	"github.com/tusk/tusk/internal/local"
 )
 
@@ -25,8 +24,8 @@ The local cluster lives in TUSK_HOME (default ~/.local/share/tusk).
 Use "hdfs" for its files and "mrjob" for its jobs.`,
 	}
 	root.AddCommand(demoCommand(), upCommand(), downCommand(), statusCommand(), logsCommand(), uiCommand(), hadoopConfCommand(),
-		initCommand(), userCommand(), doctorCommand())
-	root.AddCommand(operatorCommands(root.ErrOrStderr())...)
+		initCommand(), doctorCommand())
+	root.AddCommand(operatorCommands()...)
 	root.AddCommand(daemonCommands()...)
 	root.SetArgs(args)
 	return root
@@ -139,9 +138,7 @@ func statusCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			out := json.NewEncoder(cmd.OutOrStdout())
-			out.SetIndent("", "  ")
-			return out.Encode(map[string][]local.NodeStatus{"nodes": nodes})
+			return output.JSON(cmd.OutOrStdout(), map[string][]local.NodeStatus{"nodes": nodes})
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
@@ -185,7 +182,7 @@ func printStatus(cmd *cobra.Command, cluster *local.Cluster) error {
 }
 
 func writeNodes(w io.Writer, nodes []local.NodeStatus) error {
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	table := output.Table(w)
 	fmt.Fprintln(table, "NAME\tROLE\tADDRESS\tHTTP\tPID\tSTATE")
 	for _, n := range nodes {
 		pid, state := fmt.Sprint(n.PID), "up"

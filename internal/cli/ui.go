@@ -1,14 +1,15 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"net/url"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/tusk/tusk/client"
 	"github.com/tusk/tusk/internal/auth"
-	"github.com/tusk/tusk/internal/hadoopconf"
 	"github.com/tusk/tusk/internal/home"
 	"github.com/tusk/tusk/internal/jobclient"
 	"github.com/tusk/tusk/internal/jobid"
@@ -16,7 +17,7 @@ import (
 )
 
 func uiCommand() *cobra.Command {
-	var named *string
+	var cluster func(context.Context) (client.Config, error)
 	cmd := &cobra.Command{
 		Use:   "ui [JOB | /PATH]",
 		Short: "Print a link that signs a browser in to the console",
@@ -31,11 +32,7 @@ with your rights.`,
 			if err != nil {
 				return err
 			}
-			conf, err := hadoopconf.Load()
-			if err != nil {
-				return err
-			}
-			cfg, err := connector{cmd.ErrOrStderr()}.connect(cmd.Context(), *named, conf)
+			cfg, err := cluster(cmd.Context())
 			if err != nil {
 				return err
 			}
@@ -55,7 +52,7 @@ with your rights.`,
 			return err
 		},
 	}
-	named = namenodesFlag(cmd.Flags())
+	cluster = clusterFlag(cmd.Flags(), connect)
 	return cmd
 }
 

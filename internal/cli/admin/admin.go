@@ -1,5 +1,5 @@
-// Package admin is the commands of tusk that change a running cluster's members,
-// move its blocks and back it up.
+// Package admin is the commands of tusk that change a running cluster's members and
+// users, move its blocks and back it up.
 //
 // Each may be interrupted and run again. One that could lose anything says what,
 // and goes ahead only with --yes.
@@ -14,11 +14,11 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/tusk/tusk/client"
 	"github.com/tusk/tusk/internal/auth"
-	"github.com/tusk/tusk/internal/cli/shell"
-	"github.com/tusk/tusk/internal/hadoopconf"
+	"github.com/tusk/tusk/internal/cli/output"
 	"github.com/tusk/tusk/internal/home"
 	"github.com/tusk/tusk/internal/leader"
 	"github.com/tusk/tusk/internal/rpc"
@@ -30,7 +30,8 @@ var ErrUnconfirmed = errors.New("nothing was changed; to go ahead, run it again 
 
 // A Host is what the commands need of the machine that they run on.
 type Host struct {
-	Connect shell.Connect
+	// ClusterFlag adds the flag that names a cluster, and returns a function that finds it.
+	ClusterFlag func(*pflag.FlagSet) func(context.Context) (client.Config, error)
 	// Retire takes a node that has left a cluster out of the local one, if it is
 	// part of that, and reports whether it was.
 	Retire func(ctx context.Context, cluster client.Config, role home.Role, addr string) (bool, error)
@@ -38,7 +39,7 @@ type Host struct {
 
 // Commands returns the commands.
 func Commands(h Host) []*cobra.Command {
-	return []*cobra.Command{h.drainCommand(), h.forgetCommand(), h.rebalanceCommand(), h.removeNamenodeCommand(), h.backupCommand()}
+	return []*cobra.Command{h.drainCommand(), h.forgetCommand(), h.rebalanceCommand(), h.removeNamenodeCommand(), h.backupCommand(), h.userCommand()}
 }
 
 // A session is one command's use of a cluster.
@@ -48,6 +49,7 @@ type session struct {
 	config  client.Config
 	admin   fspb.AdminServiceClient
 	cluster fspb.ClusterServiceClient
+	users   fspb.UserServiceClient
 
 	shown   string // the last line of progress
 	shownAt time.Time
@@ -55,13 +57,9 @@ type session struct {
 
 // connected completes a command with the means to find its cluster.
 func (h Host) connected(cmd *cobra.Command, run func(context.Context, *session, []string) error) *cobra.Command {
-	named := cmd.Flags().String("namenodes", "", "use the cluster at these `host:port,...` (default $TUSK_NAMENODES, or the local one)")
+	cluster := h.ClusterFlag(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		conf, err := hadoopconf.Load()
-		if err != nil {
-			return err
-		}
-		cfg, err := h.Connect(cmd.Context(), *named, conf)
+		cfg, err := cluster(cmd.Context())
 		if err != nil {
 			return err
 		}
@@ -70,14 +68,17 @@ func (h Host) connected(cmd *cobra.Command, run func(context.Context, *session, 
 			return err
 		}
 		defer conn.Close()
-		s := &session{Host: h, cmd: cmd, config: cfg, admin: fspb.NewAdminServiceClient(conn), cluster: fspb.NewClusterServiceClient(conn)}
+		s := &session{
+			Host: h, cmd: cmd, config: cfg,
+			admin: fspb.NewAdminServiceClient(conn), cluster: fspb.NewClusterServiceClient(conn), users: fspb.NewUserServiceClient(conn),
+		}
 		return run(rpc.WithUser(cmd.Context(), cfg.User), s, args)
 	}
 	return cmd
 }
 
 func (s *session) notef(format string, args ...any) {
-	s.cmd.PrintErrln("tusk:", shell.Printable(fmt.Sprintf(format, args...)))
+	s.cmd.PrintErrln("tusk:", output.Printable(fmt.Sprintf(format, args...)))
 }
 
 // progressf is notef, at most once a second, and only for news.

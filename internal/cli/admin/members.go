@@ -9,7 +9,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
-	"github.com/tusk/tusk/internal/cli/shell"
+	"github.com/tusk/tusk/internal/cli/output"
 	"github.com/tusk/tusk/internal/home"
 	"github.com/tusk/tusk/proto/fspb"
 )
@@ -73,7 +73,7 @@ func (s *session) listLastCopies(ctx context.Context, node *fspb.Datanode) (int,
 		for _, h := range page.Holdings {
 			if h.Last && h.Path != "" && !files[h.Path] {
 				files[h.Path] = true
-				fmt.Fprintln(s.cmd.OutOrStdout(), shell.Printable(h.Path))
+				fmt.Fprintln(s.cmd.OutOrStdout(), output.Printable(h.Path))
 			}
 		}
 		if req.After = page.Next; page.Next == 0 {

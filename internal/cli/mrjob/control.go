@@ -7,16 +7,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tusk/tusk/client"
 	"github.com/tusk/tusk/internal/auth"
 	"github.com/tusk/tusk/internal/jobclient"
 	"github.com/tusk/tusk/internal/jobid"
 	"github.com/tusk/tusk/internal/jobview"
 	"github.com/tusk/tusk/proto/jobpb"
 )
-
-// A connector finds the cluster, and may start it.
-type connector = func(context.Context) (client.Config, error)
 
 // withJobs makes a command's body out of a function that talks to the jobtracker.
 func withJobs(connect connector, run func(*cobra.Command, *jobclient.Client, []string) error) func(*cobra.Command, []string) error {

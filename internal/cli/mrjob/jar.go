@@ -9,13 +9,12 @@ import (
 	"slices"
 	"strings"
 	"syscall"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
-	"github.com/tusk/tusk/client"
 	"github.com/tusk/tusk/client/mr"
 	"github.com/tusk/tusk/examples"
+	"github.com/tusk/tusk/internal/cli/output"
 	"github.com/tusk/tusk/internal/jobfiles"
 	"github.com/tusk/tusk/internal/streaming"
 )
@@ -28,7 +27,7 @@ func builtInJobs() (jobs []*mr.Job) {
 	return jobs
 }
 
-func jarCommand(connect func(context.Context) (client.Config, error)) *cobra.Command {
+func jarCommand(connect connector) *cobra.Command {
 	return &cobra.Command{
 		Use:   "jar JOB [OPTION]... IN... OUT",
 		Short: "Run a built-in job, or a Go binary, and wait for it",
@@ -56,7 +55,7 @@ when the job succeeds, or not at all. Ctrl-C kills the job.
 
 // invocation takes the option that names the cluster, in any of its spellings,
 // and leaves the rest to a program.
-func invocation(cmd *cobra.Command, args []string, connect func(context.Context) (client.Config, error)) (mr.Invocation, error) {
+func invocation(cmd *cobra.Command, args []string, connect connector) (mr.Invocation, error) {
 	inv := mr.Invocation{Command: cmd.CommandPath(), Stdout: cmd.OutOrStdout(), Stderr: cmd.ErrOrStderr(), Connect: connect}
 	for i := 0; i < len(args); i++ {
 		name, value, joined := strings.Cut(args[i], "=")
@@ -125,7 +124,7 @@ Hadoop's own launcher can run one on Tusk's files, in a single JVM:
 To use the whole cluster, see "mrjob streaming", or the built-in jobs: %[2]s`
 
 func listPrograms(out io.Writer) error {
-	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	w := output.Table(out)
 	for _, p := range examples.Programs() {
 		fmt.Fprintf(w, "%s\t%s\t%s\n", p.Name, p.Operands, p.Summary)
 	}

@@ -11,9 +11,12 @@ import (
 	"github.com/tusk/tusk/client/mr"
 )
 
-// Command returns the root command. It calls connect, which may start a
-// cluster, only once the arguments are known to be good.
-func Command(connect func(context.Context) (client.Config, error)) *cobra.Command {
+// A connector finds the cluster, and may start it.
+type connector = func(context.Context) (client.Config, error)
+
+// Command returns the root command. It calls connect only once the arguments are
+// known to be good.
+func Command(connect connector) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "mrjob",
 		Short: "Run MapReduce jobs on a Tusk cluster",

@@ -2,31 +2,22 @@ package mrjob
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/tusk/tusk/internal/cli/output"
 	"github.com/tusk/tusk/internal/jobclient"
 	"github.com/tusk/tusk/internal/jobview"
 )
 
 // shownAttempts is how many attempts status lists without --all.
 const shownAttempts = 20
-
-func printJSON[T any](w io.Writer, v T) error {
-	out := json.NewEncoder(w)
-	out.SetIndent("", "  ")
-	return out.Encode(v)
-}
-
-func newTable(w io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(w, 0, 0, 2, ' ', 0) }
 
 func listCommand(connect connector) *cobra.Command {
 	var asJSON bool
@@ -44,9 +35,9 @@ func listCommand(connect connector) *cobra.Command {
 				list[i] = jobview.NewJob(s)
 			}
 			if asJSON {
-				return printJSON(cmd.OutOrStdout(), map[string][]jobview.Job{"jobs": list})
+				return output.JSON(cmd.OutOrStdout(), map[string][]jobview.Job{"jobs": list})
 			}
-			table := newTable(cmd.OutOrStdout())
+			table := output.Table(cmd.OutOrStdout())
 			fmt.Fprintln(table, "JOB\tSTATE\tMAP\tREDUCE\tSUBMITTED\tELAPSED\tUSER\tNAME")
 			for _, j := range list {
 				fmt.Fprintf(table, "%s\t%s\t%d%%\t%d%%\t%s\t%s\t%s\t%s\n", j.ID, j.State, j.MapPercent, j.ReducePercent,
@@ -76,7 +67,7 @@ func statusCommand(connect connector) *cobra.Command {
 			}
 			out, d := cmd.OutOrStdout(), jobview.NewDetails(described, attempts)
 			if asJSON {
-				return printJSON(out, d)
+				return output.JSON(out, d)
 			}
 			err = errors.Join(printJob(out, d), printAttempts(out, d.Attempts, all))
 			fmt.Fprintln(out)
@@ -97,7 +88,7 @@ func printJob(w io.Writer, d jobview.Details) error {
 		}
 		return line
 	}
-	table := newTable(w)
+	table := output.Table(w)
 	for _, row := range [][2]string{
 		{"Job", d.ID},
 		{"Name", d.Name},
@@ -133,7 +124,7 @@ func printAttempts(w io.Writer, attempts []jobview.Attempt, all bool) error {
 		slices.SortStableFunc(attempts, func(a, b jobview.Attempt) int { return rank(a) - rank(b) })
 		shown = attempts[:shownAttempts]
 	}
-	table := newTable(w)
+	table := output.Table(w)
 	fmt.Fprintln(table, "\nATTEMPT\tNODE\tSTATE\tDONE\tELAPSED\tNOTE")
 	for _, a := range shown {
 		note := cmp.Or(a.Reason, a.Status)

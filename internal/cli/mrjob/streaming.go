@@ -1,21 +1,19 @@
 package mrjob
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 
 	"github.com/spf13/cobra"
 
-	"github.com/tusk/tusk/client"
 	"github.com/tusk/tusk/client/mr"
-	"github.com/tusk/tusk/internal/cli/shell"
+	"github.com/tusk/tusk/internal/cli/output"
 	"github.com/tusk/tusk/internal/fault"
 	"github.com/tusk/tusk/internal/streaming"
 )
 
-func streamingCommand(connect func(context.Context) (client.Config, error)) *cobra.Command {
+func streamingCommand(connect connector) *cobra.Command {
 	return &cobra.Command{
 		Use:                "streaming -input IN -output OUT -mapper COMMAND -reducer COMMAND",
 		Short:              "Run a job of scripts or other commands, as Hadoop Streaming does",
@@ -39,11 +37,11 @@ func stream(cmd *cobra.Command, inv mr.Invocation) error {
 	fmt.Fprintf(inv.Stderr, "%s: %v\nStreaming Command Failed!\n", cmd.Root().Name(), err)
 	switch kind := fault.KindOf(err); {
 	case cmd.Context().Err() != nil:
-		return shell.ExitStatus(6)
+		return output.ExitStatus(6)
 	case kind == fault.Internal && errors.Is(err, fs.ErrNotExist): // a local file
-		return shell.ExitStatus(2)
+		return output.ExitStatus(2)
 	case kind == fault.Internal, kind == fault.Invalid, kind == fault.Unsupported: // the job, or its arguments
-		return shell.ExitStatus(1)
+		return output.ExitStatus(1)
 	}
-	return shell.ExitStatus(5)
+	return output.ExitStatus(5)
 }

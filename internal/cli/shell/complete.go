@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tusk/tusk/client"
+	"github.com/tusk/tusk/internal/cli/output"
 )
 
 const (
@@ -62,7 +63,7 @@ func completePath(ctx context.Context, word string) (paths []string) {
 			break
 		}
 		// The protocol with the shell is made of lines and tabs.
-		if name := entry.Name(); strings.HasPrefix(name, prefix) && name == Printable(name) {
+		if name := entry.Name(); strings.HasPrefix(name, prefix) && name == output.Printable(name) {
 			if entry.IsDir() {
 				name += "/"
 			}

@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"strings"
 	"syscall"
-	"unicode"
 
 	"github.com/tusk/tusk/internal/fault"
 )
@@ -91,15 +89,4 @@ func reason(err error) string {
 		err = sentence("Permission denied")
 	}
 	return err.Error()
-}
-
-// Printable replaces the characters of s that would act on a terminal, or end a
-// line, with '?'.
-func Printable(s string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
-			return '?'
-		}
-		return r
-	}, s)
 }

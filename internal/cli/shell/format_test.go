@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/tusk/tusk/internal/cli/output"
 )
 
 func TestHumanSize(t *testing.T) {
@@ -26,7 +28,7 @@ func TestProgressLine(t *testing.T) {
 }
 
 func TestPrintable(t *testing.T) {
-	if got, want := Printable("süß\x1b[2J\n\u202e日本"), "süß?[2J??日本"; got != want {
+	if got, want := output.Printable("süß\x1b[2J\n\u202e日本"), "süß?[2J??日本"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -2,12 +2,12 @@ package shell
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"strings"
 
+	"github.com/tusk/tusk/internal/cli/output"
 	"github.com/tusk/tusk/internal/fsck"
 )
 
@@ -69,9 +69,7 @@ func fsckVerb(s *session, operands []string) error {
 	}
 	report.Healthy = report.Sound() && !s.failed
 	if s.has("--json") {
-		out := json.NewEncoder(s.out)
-		out.SetIndent("", "  ")
-		err = out.Encode(report)
+		err = output.JSON(s.out, report)
 	} else {
 		s.printHealth(report)
 	}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/tusk/tusk/client"
 	"github.com/tusk/tusk/internal/fspath"
+	"github.com/tusk/tusk/internal/machine"
 )
 
 // localFS is the filesystem of this machine.
@@ -96,9 +97,7 @@ func (l localFS) Summarize(path string) (s client.Summary, err error) {
 func (localFS) Access(path string, want fs.FileMode) error { return unix.Access(path, uint32(want)) }
 
 func (localFS) Space() (space, error) {
-	var st unix.Statfs_t
-	err := unix.Statfs("/", &st)
-	size, free := int64(st.Blocks*uint64(st.Bsize)), int64(st.Bavail*uint64(st.Bsize))
+	size, free, err := machine.Disk("/")
 	return space{Size: size, Used: size - free, Available: free}, err
 }
 

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"time"
 	"unicode/utf8"
+
+	"github.com/tusk/tusk/internal/cli/output"
 )
 
 func ls(s *session, operands []string) error {
@@ -85,7 +87,7 @@ func (l *lister) widen(it item) {
 func (l *lister) row(it item) error {
 	name := l.safe(it.shown)
 	if l.has("-q") {
-		name = Printable(name)
+		name = output.Printable(name)
 	}
 	switch {
 	case l.has("--json"):

@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/tusk/tusk/internal/cli/output"
 	"github.com/tusk/tusk/internal/discover"
 	"github.com/tusk/tusk/internal/hadoopconf"
 	"github.com/tusk/tusk/internal/settings"
@@ -137,7 +138,7 @@ func (s *session) complain(line string) {
 	if s.drawn {
 		fmt.Fprint(s.stderr, eraseLine)
 	}
-	fmt.Fprintln(s.stderr, Printable(line))
+	fmt.Fprintln(s.stderr, output.Printable(line))
 }
 
 // finish reports how the verb ended, and returns its ExitStatus or nil.
@@ -148,7 +149,7 @@ func (s *session) finish(err error) error {
 	if flushErr := s.out.Flush(); err == nil {
 		err = flushErr
 	}
-	status, silent := errors.AsType[ExitStatus](err)
+	status, silent := errors.AsType[output.ExitStatus](err)
 	misuse, misused := errors.AsType[usageError](err)
 	switch {
 	case silent:
@@ -181,7 +182,7 @@ func (s *session) printf(format string, args ...any) { fmt.Fprintf(s.out, format
 // safe keeps a name from driving the terminal that it is shown on.
 func (s *session) safe(name string) string {
 	if s.toTerminal {
-		return Printable(name)
+		return output.Printable(name)
 	}
 	return name
 }

@@ -8,13 +8,13 @@ package shell
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tusk/tusk/client"
+	"github.com/tusk/tusk/internal/cli/output"
 	"github.com/tusk/tusk/internal/hadoopconf"
 )
 
@@ -22,15 +22,10 @@ import (
 // default one if named is empty.
 type Connect func(ctx context.Context, named string, conf hadoopconf.Conf) (client.Config, error)
 
-// An ExitStatus is a failure that has been reported already.
-type ExitStatus int
-
-func (s ExitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
-
 const (
-	exitFailed      ExitStatus = 1
-	exitInterrupted ExitStatus = 130
-	exitUsage       ExitStatus = 255
+	exitFailed      output.ExitStatus = 1
+	exitInterrupted output.ExitStatus = 130
+	exitUsage       output.ExitStatus = 255
 )
 
 const overview = `Read and change the files of a Tusk cluster.
@@ -133,7 +128,7 @@ func unknown(cmd *cobra.Command, word string) error {
 	if guesses := cmd.Root().SuggestionsFor(strings.TrimLeft(word, "-")); len(guesses) > 0 {
 		advice = "did you mean " + strings.Join(guesses[:min(len(guesses), 3)], " or ") + "?"
 	}
-	cmd.PrintErrf("%s: Unknown command; %s\n", Printable(word), advice)
+	cmd.PrintErrf("%s: Unknown command; %s\n", output.Printable(word), advice)
 	return exitUsage
 }
 

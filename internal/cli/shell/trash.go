@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tusk/tusk/client"
+	"github.com/tusk/tusk/internal/cli/output"
 	"github.com/tusk/tusk/internal/fspath"
 )
 
@@ -62,7 +63,7 @@ func (s *session) moveToTrash(it item) (bool, error) {
 	if err := r.Move(it.path, to); err != nil {
 		return false, err
 	}
-	fmt.Fprintln(s.stderr, Printable(fmt.Sprintf("Moved: '%s' to trash at: %s%s", it.uri(), r.URI(), to)))
+	fmt.Fprintln(s.stderr, output.Printable(fmt.Sprintf("Moved: '%s' to trash at: %s%s", it.uri(), r.URI(), to)))
 	return true, nil
 }
 

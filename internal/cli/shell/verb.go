@@ -6,7 +6,8 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"text/tabwriter"
+
+	"github.com/tusk/tusk/internal/cli/output"
 )
 
 // A verb is one thing that the shell does.
@@ -122,7 +123,7 @@ func (v *verb) writeHelp(w io.Writer) {
 	if len(v.flags) > 0 {
 		fmt.Fprintln(w)
 	}
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	table := output.Table(w)
 	for _, f := range v.flags {
 		fmt.Fprintf(table, "  %s\t%s\n", f, f.help)
 	}
