@@ -122,11 +122,9 @@ func (x *TaskSpec) GetLocality() Locality {
 
 // Where a finished map's output can be fetched.
 type MapOutput struct {
-	state     protoimpl.MessageState `protogen:"open.v1"`
-	AttemptId string                 `protobuf:"bytes,1,opt,name=attempt_id,json=attemptId,proto3" json:"attempt_id,omitempty"`
-	Addr      string                 `protobuf:"bytes,2,opt,name=addr,proto3" json:"addr,omitempty"`
-	// Where the output lies if the reducer's own tasktracker, which sets this, holds it.
-	LocalPath     string `protobuf:"bytes,3,opt,name=local_path,json=localPath,proto3" json:"local_path,omitempty"`
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	AttemptId     string                 `protobuf:"bytes,1,opt,name=attempt_id,json=attemptId,proto3" json:"attempt_id,omitempty"`
+	Addr          string                 `protobuf:"bytes,2,opt,name=addr,proto3" json:"addr,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -171,13 +169,6 @@ func (x *MapOutput) GetAttemptId() string {
 func (x *MapOutput) GetAddr() string {
 	if x != nil {
 		return x.Addr
-	}
-	return ""
-}
-
-func (x *MapOutput) GetLocalPath() string {
-	if x != nil {
-		return x.LocalPath
 	}
 	return ""
 }
@@ -653,13 +644,11 @@ const file_proto_jobpb_task_proto_rawDesc = "" +
 	"\x05split\x18\x05 \x01(\v2\x12.tusk.job.v1.SplitR\x05split\x12\x1d\n" +
 	"\n" +
 	"output_dir\x18\x06 \x01(\tR\toutputDir\x121\n" +
-	"\blocality\x18\a \x01(\x0e2\x15.tusk.job.v1.LocalityR\blocality\"]\n" +
+	"\blocality\x18\a \x01(\x0e2\x15.tusk.job.v1.LocalityR\blocality\">\n" +
 	"\tMapOutput\x12\x1d\n" +
 	"\n" +
 	"attempt_id\x18\x01 \x01(\tR\tattemptId\x12\x12\n" +
-	"\x04addr\x18\x02 \x01(\tR\x04addr\x12\x1d\n" +
-	"\n" +
-	"local_path\x18\x03 \x01(\tR\tlocalPath\"\xca\x01\n" +
+	"\x04addr\x18\x02 \x01(\tR\x04addr\"\xca\x01\n" +
 	"\tTaskStart\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12)\n" +
 	"\x04spec\x18\x02 \x01(\v2\x15.tusk.job.v1.TaskSpecR\x04spec\x12\x1c\n" +

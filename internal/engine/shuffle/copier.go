@@ -74,9 +74,7 @@ func (c *copier) visit(ctx context.Context, offers []Offer, outcomes chan<- outc
 	var unreachable error
 	for _, offer := range offers {
 		o := outcome{Offer: offer, err: unreachable}
-		if run, err := c.adopt(offer); err == nil {
-			o.run, o.err = run, nil
-		} else if unreachable == nil {
+		if unreachable == nil {
 			o.run, o.err = c.persist(ctx, offer)
 		}
 		if _, ok := errors.AsType[*net.OpError](o.err); ok {
@@ -94,10 +92,10 @@ func (c *copier) visit(ctx context.Context, offers []Offer, outcomes chan<- outc
 
 // adopt uses an output on this machine where it lies, under a second name that
 // outlives the first. It is verified now, while a fault can still rerun its map.
-func (c *copier) adopt(offer Offer) (sorted.Run, error) {
+func (c *copier) adopt(offer Offer, path string) (sorted.Run, error) {
 	link := filepath.Join(c.Dir, "fetched-"+offer.Attempt.String())
 	// A visit that was cancelled may have made the link already.
-	if err := os.Link(offer.LocalPath, link); err != nil && !errors.Is(err, os.ErrExist) {
+	if err := os.Link(path, link); err != nil && !errors.Is(err, os.ErrExist) {
 		return sorted.Run{}, err
 	}
 	run, err := mapout.RunOf(link, c.Partition)
@@ -135,8 +133,8 @@ func (c *copier) fetch(ctx context.Context, offer Offer, inPlace bool) (sorted.R
 	if err != nil {
 		return sorted.Run{}, err
 	}
-	if offer.LocalPath = resp.GetPath(); offer.LocalPath != "" && inPlace {
-		if run, err := c.adopt(offer); err == nil {
+	if resp.GetPath() != "" && inPlace {
+		if run, err := c.adopt(offer, resp.GetPath()); err == nil {
 			return run, nil
 		}
 		return c.fetch(ctx, offer, false)
@@ -167,8 +165,7 @@ func (c *copier) dial(ctx context.Context, addr string) error {
 	if err != nil {
 		return err
 	}
-	_, plain := conn.(*net.TCPConn)
-	c.nearby = plain && conn.RemoteAddr().(*net.TCPAddr).IP.IsLoopback()
+	c.nearby = staysHere(conn)
 	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
 	c.release = func() {
 		stop()
@@ -177,6 +174,13 @@ func (c *copier) dial(ctx context.Context, addr string) error {
 	c.conn = bufio.NewReadWriter(bufio.NewReader(patient{conn}), bufio.NewWriter(patient{conn}))
 	_, err = io.WriteString(c.conn, greeting)
 	return err
+}
+
+// staysHere reports whether both ends of conn are this machine's. It need not be
+// right: an output that cannot be linked to is asked for again.
+func staysHere(conn net.Conn) bool {
+	here, there := conn.LocalAddr().(*net.TCPAddr).IP, conn.RemoteAddr().(*net.TCPAddr).IP
+	return there.IsLoopback() || there.Equal(here)
 }
 
 func (c *copier) hangUp() {

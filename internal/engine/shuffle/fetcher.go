@@ -23,8 +23,6 @@ const (
 type Offer struct {
 	Attempt jobid.Attempt
 	Addr    string
-	// LocalPath is where the output lies if it is on this node.
-	LocalPath string
 }
 
 // A Fetcher gathers one partition of every map's output on the local disk.

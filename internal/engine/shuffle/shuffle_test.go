@@ -115,26 +115,21 @@ func TestEachMapIsFetchedOnceDespiteFaults(t *testing.T) {
 	}
 }
 
-func TestOutputOnThisNodeIsReadInPlaceIfItIsSound(t *testing.T) {
+func TestOutputOnThisMachineIsReadInPlaceIfItIsSound(t *testing.T) {
 	here := serve(t)
 	sound, damaged := here.runMap(t, 0, 0), here.runMap(t, 1, 0)
 	data, err := os.ReadFile(here.path(damaged.Attempt))
 	check(t, err)
 	data[len(data)-1]++
 	check(t, os.WriteFile(here.path(damaged.Attempt), data, 0o600))
-	sound.Addr = "nowhere" // so that it cannot be fetched
 
 	offers := make(chan Offer, 3)
-	offer := func(o Offer) {
-		o.LocalPath = here.path(o.Attempt)
-		offers <- o
-	}
-	offer(sound)
-	offer(damaged)
+	offers <- sound
+	offers <- damaged
 	var failed []jobid.Attempt
 	f := Fetcher{Secret: secret, Dir: t.TempDir(), Partition: 1, Maps: 2, Progress: func(int) {}, Alive: func() {}, Failed: func(o Offer, _ error) {
 		failed = append(failed, o.Attempt)
-		offer(here.runMap(t, o.Attempt.Index, 1))
+		offers <- here.runMap(t, o.Attempt.Index, 1)
 	}}
 	runs, err := f.Fetch(t.Context(), offers)
 	if check(t, err); len(failed) != 1 || failed[0] != damaged.Attempt {
@@ -167,10 +162,9 @@ func TestOutputOnThisMachineIsLinkedToOrElseCopied(t *testing.T) {
 func TestOutputIsStillReadInPlaceAfterACancelledVisit(t *testing.T) {
 	here := serve(t)
 	o := here.runMap(t, 0, 0)
-	o.LocalPath = here.path(o.Attempt)
 	c := copier{Fetcher: &Fetcher{Dir: t.TempDir(), Partition: 1}}
 	for range 2 {
-		run, err := c.adopt(o)
+		run, err := c.adopt(o, here.path(o.Attempt))
 		check(t, err)
 		expectPartition1(t, []sorted.Run{run})
 	}

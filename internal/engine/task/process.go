@@ -162,7 +162,7 @@ func (p *process) listen(orders *bufio.Reader) {
 			os.Exit(1)
 		}
 		select {
-		case p.offers <- shuffle.Offer{Attempt: attempt, Addr: output.GetAddr(), LocalPath: output.GetLocalPath()}:
+		case p.offers <- shuffle.Offer{Attempt: attempt, Addr: output.GetAddr()}:
 		case <-p.fetched:
 		}
 	}

@@ -191,9 +191,6 @@ func (p *process) instruct(ctx context.Context, orders io.Writer) {
 		p.offers = nil
 		p.mu.Unlock()
 		for _, o := range offers {
-			if id, err := jobid.ParseAttempt(o.GetAttemptId()); err == nil {
-				o.LocalPath = p.host.MapOutputPath(id)
-			}
 			_, _ = protodelim.MarshalTo(w, o)
 		}
 	}
