@@ -72,7 +72,7 @@ func daemonCommand(use, short string, roles ...home.Role) *cobra.Command {
 		Long: short + `.
 
 Each flag can also be set in the environment, as TUSK_CREDENTIAL_FILE for
---credential-file, or in the config file, as "credential-file = /etc/tusk/credential".
+--credential-file, or in the config file, as "credential-file = /srv/tusk/credential".
 A flag comes first, then the environment.
 
 On SIGTERM it hands on its work, and then stops. SIGINT, or a second signal, stops it at once.`,

@@ -58,7 +58,7 @@ func apply(r *home.Record, o Options) plan {
 	grow := func(want int, kind string, roles ...home.Role) {
 		have := len(r.Addrs(roles[0]))
 		if want != 0 && want < have {
-			p.notes = append(p.notes, fmt.Sprintf("keeping %d %ss: a cluster never shrinks", have, kind))
+			p.notes = append(p.notes, fmt.Sprintf(`keeping %d %ss: "tusk up" never shrinks a cluster`, have, kind))
 		}
 		for i := 1; have < max(want, 1); i++ {
 			name := kind + strconv.Itoa(i)

@@ -44,15 +44,15 @@ type Value struct {
 // Settings hold the config file's values, by key. Nil is an empty file.
 type Settings map[string]Value
 
-// Variable returns the name of a setting in the environment.
-func Variable(key string) string {
+// variable returns the name of a setting in the environment.
+func variable(key string) string {
 	return "TUSK_" + strings.ToUpper(strings.ReplaceAll(key, "-", "_"))
 }
 
 // Get returns a setting's value, whose Text is empty if it has none.
 func (s Settings) Get(key string) Value {
-	if text := os.Getenv(Variable(key)); text != "" {
-		return Value{text, Variable(key)}
+	if text := os.Getenv(variable(key)); text != "" {
+		return Value{text, variable(key)}
 	}
 	return s[key]
 }

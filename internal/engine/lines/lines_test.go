@@ -25,8 +25,9 @@ type record struct {
 
 // readSplits reads text as splits of the given size, each through wrap.
 func readSplits(opts Options, text string, size int, wrap func(io.Reader) io.Reader) (records []record, err error) {
+	r := NewReader(opts)
 	for start := 0; start == 0 || start < len(text); start += size {
-		r := NewReader(opts).Reset(wrap(strings.NewReader(text[start:])), int64(start), int64(min(start+size, len(text))))
+		r.Reset(wrap(strings.NewReader(text[start:])), int64(start), int64(min(start+size, len(text))))
 		for r.Next() {
 			records = append(records, record{r.Offset(), string(r.Line())})
 		}

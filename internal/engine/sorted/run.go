@@ -7,9 +7,9 @@
 //	record: key length (uvarint) | value length (uvarint) | key | value
 //
 // Fixed-size numbers are big-endian. If the top bit of a frame's length is set,
-// its records are compressed by Snappy, and both numbers describe that. A run has no header: the file or the
-// protocol that holds it gives its version and length. No record is handed
-// out before its frame has been verified.
+// its records are compressed by Snappy, and both numbers describe that. A run
+// has no header: the file or the protocol that holds it gives its version and
+// length. No record is handed out before its frame has been verified.
 package sorted
 
 import (

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/fspath"
 	"github.com/tusk/tusk/namenode/internal/statepb"
 	"github.com/tusk/tusk/namenode/internal/store"
 	"github.com/tusk/tusk/proto/fspb"
@@ -11,7 +12,6 @@ import (
 
 // The empty file that marks a job's output. Its geometry is Hadoop's default.
 const (
-	successName        = "_SUCCESS"
 	successReplication = 3
 	successBlockSize   = 128 << 20
 )
@@ -125,8 +125,8 @@ func (t *txn) publishOutput(req *fspb.PublishOutputRequest) error {
 		t.discard(t.unlink(found))
 		found, rest = found.parent(), []string{found.last().Name}
 	}
-	if t.child(staged.last(), successName) == nil {
-		if err := t.link(staged, successName, t.newFile(staged, 0o644, successReplication, successBlockSize)); err != nil {
+	if t.child(staged.last(), fspath.SuccessName) == nil {
+		if err := t.link(staged, fspath.SuccessName, t.newFile(staged, 0o644, successReplication, successBlockSize)); err != nil {
 			return err
 		}
 	}
@@ -144,7 +144,7 @@ func (t *txn) allowReplacingOutput(c chain, overwrite bool) error {
 	switch old := c.last(); {
 	case !overwrite:
 		return fault.Exists.Errorf("the output exists already")
-	case !old.IsDir || old.Children > 0 && t.child(old, successName) == nil:
+	case !old.IsDir || old.Children > 0 && t.child(old, fspath.SuccessName) == nil:
 		return fault.Exists.Errorf("the output exists, and is neither an empty folder nor an earlier job's output; remove it first")
 	}
 	if err := t.allowUnlink(t.caller, c); err != nil {
