@@ -8,6 +8,7 @@
 //
 // The parts are in internal, each using only those before it:
 //
+//	boltfile   checks on the pages of bbolt's files
 //	store      checksummed tables in one bbolt file
 //	state      the deterministic state machine; statepb has its formats
 //	journal    Raft's log, votes and snapshots, checksummed

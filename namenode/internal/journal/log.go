@@ -2,6 +2,7 @@ package journal
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/tusk/tusk/internal/durable"
 	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/namenode/internal/boltfile"
 )
 
 // A Log is a raft.LogStore and a raft.StableStore. An entry's checksum is stored as
@@ -25,6 +27,9 @@ type Log struct {
 
 	path string
 	bolt *raftboltdb.BoltStore
+
+	writing sync.Mutex
+	broken  error // the first failure to write
 
 	mu    sync.Mutex
 	votes votes
@@ -39,7 +44,7 @@ func Create(path string, term uint64, first []*raft.Log) error {
 	if err := l.openBolt(false); err != nil {
 		return err
 	}
-	if err := errors.Join(l.saveVotes(firstVotes(term)), l.StoreLogs(first), l.Close()); err != nil {
+	if err := errors.Join(cmp.Or(l.saveVotes(firstVotes(term)), l.StoreLogs(first)), l.Close()); err != nil {
 		return err
 	}
 	return durable.Rename(l.path, path)
@@ -53,8 +58,13 @@ func Open(path string) (*Log, error) {
 		return nil, err
 	}
 	defer f.Close()
-	if err := checkPages(f, "conf", "logs"); err != nil {
-		return nil, l.damaged(err)
+	if err := boltfile.Check(f, "conf", "logs"); err != nil {
+		return nil, cmp.Or(boltfile.Obstacle(path, err), l.damaged(err))
+	}
+	// A process that was killed may have left entries unsynced, and Raft would
+	// acknowledge them as they are.
+	if err := f.Sync(); err != nil {
+		return nil, err
 	}
 	if err := l.openBolt(false); err != nil {
 		return nil, err
@@ -82,7 +92,7 @@ func (l *Log) openBolt(readOnly bool) (err error) {
 		MsgpackUseNewTimeFormat: true,
 	})
 	if err != nil {
-		return fmt.Errorf("open %s: %w", l.path, err)
+		return cmp.Or(boltfile.Obstacle(l.path, err), fmt.Errorf("open %s: %w", l.path, err))
 	}
 	return nil
 }
@@ -109,13 +119,20 @@ func (l *Log) guard(fn func() error) (err error) {
 	return fn()
 }
 
+// write runs fn, unless a write has failed. Raft would try again, but after a failed
+// sync the system may take pages for written that are not.
 func (l *Log) write(fn func() error) error {
-	return l.guard(func() error {
-		if err := fn(); err != nil {
-			return fmt.Errorf("write %s: %w", l.path, err)
-		}
-		return nil
-	})
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	if l.broken == nil {
+		l.broken = l.guard(func() error {
+			if err := fn(); err != nil {
+				return fmt.Errorf("write %s: %w", l.path, err)
+			}
+			return nil
+		})
+	}
+	return l.broken
 }
 
 func (l *Log) FirstIndex() (uint64, error) { return l.index(l.bolt.FirstIndex) }

@@ -1,13 +1,10 @@
 package store
 
 import (
-	"bytes"
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
 	"runtime/debug"
-
-	"go.etcd.io/bbolt"
 
 	"github.com/tusk/tusk/internal/fault"
 )
@@ -37,42 +34,6 @@ func checkDigest(found, recorded uint64) error {
 		return fmt.Errorf("its rows add up to %x, and should to %x", found, recorded)
 	}
 	return nil
-}
-
-// seek is c.Seek, which a damaged key can lead astray. A search ends beside the key
-// that misled it, so if the wanted one is not there, both neighbours are checked.
-func seek(c *bbolt.Cursor, wanted []byte) (key, value []byte) {
-	defer suspect(debug.SetPanicOnFault(true))
-	if key, value = c.Seek(wanted); bytes.Equal(key, wanted) {
-		return key, mustBeSound(key, value)
-	}
-	var before, itsValue []byte
-	if key == nil {
-		before, itsValue = c.Last()
-	} else {
-		mustBeSound(key, value)
-		if before, itsValue = c.Prev(); before != nil {
-			c.Next()
-		}
-	}
-	if before != nil {
-		mustBeSound(before, itsValue)
-	}
-	if bytes.Compare(before, wanted) >= 0 || key != nil && bytes.Compare(key, wanted) < 0 {
-		must(fmt.Errorf("the rows around %.40x are out of order", wanted))
-	}
-	return key, value
-}
-
-// next is c.Next, checked.
-func next(c *bbolt.Cursor, last []byte) (key, value []byte) {
-	defer suspect(debug.SetPanicOnFault(true))
-	if key, value = c.Next(); key != nil && bytes.Compare(key, last) <= 0 {
-		must(fmt.Errorf("the rows after %.40x are out of order", last))
-	} else if key != nil {
-		mustBeSound(key, value)
-	}
-	return key, value
 }
 
 func mustBeSound(key, value []byte) []byte {

@@ -3,13 +3,14 @@ package store
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"go.etcd.io/bbolt"
@@ -28,23 +29,12 @@ func TestDamageStopsTheStore(t *testing.T) {
 		"another key's value": func(rows *bbolt.Bucket) error { return rows.Put([]byte("wa"), bytes.Clone(rows.Get([]byte("wb")))) },
 		"cut short":           func(rows *bbolt.Bucket) error { return rows.Put([]byte("wa"), []byte{0}) },
 	}
-	uses := map[string]func(*DB) error{
-		"get":  func(db *DB) error { return db.View(func(tx *Tx) error { words.Get(tx, Key("a")); return nil }) },
-		"scan": func(db *DB) error { return db.Update(func(tx *Tx) error { words.First(tx, nil, nil); return nil }) },
-		"snapshot": func(db *DB) error {
-			s, _ := db.Snapshot()
-			defer s.Close()
-			return s.Save(io.Discard)
-		},
-	}
 	for damageName, damage := range damages {
-		for useName, use := range uses {
+		for useName, use := range uses([]string{"a"}) {
 			t.Run(damageName+"/"+useName, func(t *testing.T) {
 				db := open(t, "a", "b")
-				check(t, db.bolt.Update(func(tx *bbolt.Tx) error { return damage(tx.Bucket(rowsBucket)) }))
-				if err := use(db); !errors.Is(err, fault.Unavailable) || db.Health().Err() == nil {
-					t.Errorf("got %v, and the store's health is %v", err, db.Health().Err())
-				}
+				check(t, db.file.Update(func(tx *bbolt.Tx) error { return damage(tx.Bucket(rowsBucket)) }))
+				wantStopped(t, db, use(db))
 				if db.View(func(*Tx) error { return nil }) == nil {
 					t.Error("the store still serves")
 				}
@@ -56,15 +46,12 @@ func TestDamageStopsTheStore(t *testing.T) {
 func TestALostRowIsInNoSnapshot(t *testing.T) {
 	db := open(t, "a", "b")
 	check(t, db.Verify(t.Context()))
-	check(t, db.bolt.Update(func(tx *bbolt.Tx) error { return tx.Bucket(rowsBucket).Delete([]byte("wa")) }))
-	if err := db.Verify(t.Context()); err == nil || !errors.Is(context.Cause(db.Health()), fault.Corrupt) {
-		t.Errorf("got %v, and the store's health is %v", err, context.Cause(db.Health()))
-	}
+	check(t, db.file.Update(func(tx *bbolt.Tx) error { return tx.Bucket(rowsBucket).Delete([]byte("wa")) }))
+	wantStopped(t, db, db.Verify(t.Context()))
 }
 
-// A page's header is the only place where damage can hide rows from a lookup until
-// the next Verify.
 func TestAFlippedBitAnywhereIsHarmlessOrRefused(t *testing.T) {
+	t.Parallel()
 	const seed, rows, pageHeader = 1, 300, 16
 	t.Log("seed", seed)
 	rng := rand.New(rand.NewPCG(seed, 0))
@@ -74,7 +61,7 @@ func TestAFlippedBitAnywhereIsHarmlessOrRefused(t *testing.T) {
 	}
 	path := filepath.Join(t.TempDir(), "state.db")
 	db := open(t, list...)
-	check(t, db.bolt.View(func(tx *bbolt.Tx) error { return tx.CopyFile(path, 0o600) }))
+	check(t, db.file.View(func(tx *bbolt.Tx) error { return tx.CopyFile(path, 0o600) }))
 	sound, err := os.ReadFile(path)
 	check(t, err)
 
@@ -89,7 +76,7 @@ func TestAFlippedBitAnywhereIsHarmlessOrRefused(t *testing.T) {
 		check(t, os.WriteFile(path, spoilt, 0o600))
 		right, reading, verifying := readAll(t, path, list)
 		switch err := errors.Join(reading, verifying); {
-		case !right && reading == nil && (inPage >= pageHeader || verifying == nil):
+		case !right && reading == nil:
 			t.Errorf("with byte %d damaged the rows were wrong, and Verify gave %v", at, verifying)
 		case errors.Is(err, fault.Corrupt), errors.Is(err, fault.Unsupported):
 			refused++
@@ -140,4 +127,117 @@ func TestTheDigestFollowsChanges(t *testing.T) {
 	restored := open(t)
 	check(t, restored.Restore(bytes.NewReader(save(t, db))))
 	check(t, restored.Verify(t.Context()))
+}
+
+// spoil changes the file under a store, as a disk might.
+func spoil(t *testing.T, db *DB, at int64, data ...byte) {
+	f, err := os.OpenFile(db.path, os.O_WRONLY, 0)
+	check(t, err)
+	_, err = f.WriteAt(data, at)
+	check(t, errors.Join(err, f.Close()))
+}
+
+func wantStopped(t *testing.T, db *DB, err error) {
+	t.Helper()
+	if !errors.Is(err, fault.Unavailable) || !errors.Is(context.Cause(db.Health()), fault.Corrupt) {
+		t.Errorf("got %v, and the store's health is %v", err, context.Cause(db.Health()))
+	}
+}
+
+// uses are the ways in which a store could act on the loss of some of its words.
+func uses(list []string) map[string]func(*DB) error {
+	return map[string]func(*DB) error{
+		"get": func(db *DB) error {
+			return db.View(func(tx *Tx) error {
+				for _, word := range list {
+					words.Get(tx, Key(word))
+				}
+				return nil
+			})
+		},
+		"scan": func(db *DB) error {
+			return db.View(func(tx *Tx) error {
+				for range words.Scan(tx, nil, nil) {
+				}
+				return nil
+			})
+		},
+		"flush": func(db *DB) error {
+			return errors.Join(db.Update(func(tx *Tx) error {
+				for _, word := range list {
+					words.Delete(tx, Key(word))
+				}
+				return nil
+			}), db.Flush())
+		},
+		"snapshot": func(db *DB) error { return db.Verify(context.Background()) },
+	}
+}
+
+func TestRowsThatAPagesCountHidesAreMissed(t *testing.T) {
+	t.Parallel()
+	const countAt = 10 // in a page's header
+	var list []string
+	for i := range 20 {
+		list = append(list, fmt.Sprintf("%0700d", i)) // so long that the tree has three levels
+	}
+	sound, kinds := unattended(open(t, list...)), map[string]bool{}
+	check(t, sound.file.View(func(tx *bbolt.Tx) error {
+		for id := 2; int64(id*os.Getpagesize()) < tx.Size(); id++ {
+			page, err := tx.Page(id)
+			check(t, err)
+			if kinds[page.Type] = true; page.Type != "leaf" && page.Type != "branch" || id == int(tx.Cursor().Bucket().Root()) {
+				continue
+			}
+			for name, use := range uses(list) {
+				t.Run(fmt.Sprint(name, " of page ", id), func(t *testing.T) {
+					db := afterCrash(t, sound)
+					spoil(t, db, int64(id*os.Getpagesize()+countAt), binary.NativeEndian.AppendUint16(nil, uint16(page.Count-1))...)
+					wantStopped(t, db, use(db))
+				})
+			}
+			id += page.OverflowCount
+		}
+		return nil
+	}))
+	if !kinds["leaf"] || !kinds["branch"] {
+		t.Errorf("the pages were of the kinds %v", kinds)
+	}
+}
+
+func TestADamagedMetaPageTakesNoChangeBack(t *testing.T) {
+	const checksumAt = 72
+	for name, use := range uses([]string{"a"}) {
+		t.Run(name, func(t *testing.T) {
+			db := unattended(open(t, "a"))
+			spoil(t, db, int64(db.file.committed%2*os.Getpagesize()+checksumAt), make([]byte, 8)...)
+			wantStopped(t, db, use(db))
+		})
+	}
+}
+
+func TestOnlyDamageIsCalledDamage(t *testing.T) {
+	t.Parallel()
+	inUse := open(t).path
+	sound, err := os.ReadFile(inUse)
+	check(t, err)
+	holding := func(data []byte) string {
+		path := filepath.Join(t.TempDir(), "state.db")
+		check(t, os.WriteFile(path, data, 0o600))
+		return path
+	}
+	for path, want := range map[string]string{
+		inUse:                               "is locked by another process",
+		t.TempDir():                         "is a directory",
+		holding(nil):                        "is damaged",
+		holding(sound[:100]):                "is damaged",
+		holding(sound[:os.Getpagesize()]):   "is damaged",
+		holding(sound[:2*os.Getpagesize()]): "is damaged",
+		holding(make([]byte, 1<<16)):        "is damaged",
+	} {
+		_, err := Open(path)
+		if said := fmt.Sprint(err); !strings.Contains(said, path) || !strings.Contains(said, want) || errors.Is(err, fault.Corrupt) != (want == "is damaged") {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
 }

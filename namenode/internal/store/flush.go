@@ -1,12 +1,15 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"time"
 
 	"go.etcd.io/bbolt"
+
+	"github.com/tusk/tusk/namenode/internal/boltfile"
 )
 
 const (
@@ -58,12 +61,13 @@ func (db *DB) Flush() error {
 	if frozen.size == 0 {
 		return nil
 	}
-	if err := guarded(db.path, func() error { return db.bolt.Update(frozen.writeTo) }); err != nil {
+	if err := guarded(db.path, func() error { return db.file.write(frozen) }); err != nil {
 		return db.Fail(fmt.Errorf("write %s: %w", db.path, err))
 	}
 	db.mu.Lock()
 	defer db.mu.Unlock()
 	db.frozen = newLayer()
+	db.file.committed++
 	return nil
 }
 
@@ -81,21 +85,28 @@ func (db *DB) freeze() *layer {
 	return db.frozen
 }
 
-func (l *layer) writeTo(tx *bbolt.Tx) (err error) {
-	rows := tx.Bucket(rowsBucket)
-	rows.FillPercent = 0.8 // most tables grow in key order
-	digest := rows.Sequence()
-	l.pairs.Scan(func(p *pair) bool {
-		if old := rows.Get(p.key); old != nil {
-			digest -= weight(mustBeSound(p.key, old))
-		}
-		if p.value == nil {
-			err = rows.Delete(p.key)
-		} else {
-			digest += weight(p.value)
-			err = rows.Put(p.key, p.value)
-		}
-		return err == nil
+// write commits the changes of a layer.
+func (f file) write(l *layer) error {
+	return f.Update(func(tx *bbolt.Tx) (err error) {
+		rows := f.rows(tx)
+		rows.FillPercent = 0.8 // most tables grow in key order
+		digest, c, pages := rows.Sequence(), rows.Cursor(), boltfile.TreeOf(tx, rowsBucket)
+		l.pairs.Scan(func(p *pair) bool {
+			// A page that hides rows would be rewritten without them, and look sound.
+			must(pages.CheckAround(p.key))
+			key, old := c.Seek(p.key)
+			found := bytes.Equal(key, p.key)
+			if found {
+				digest -= weight(mustBeSound(key, old))
+			}
+			if p.value != nil {
+				digest += weight(p.value)
+				err = rows.Put(p.key, p.value)
+			} else if found {
+				err = c.Delete()
+			}
+			return err == nil
+		})
+		return errors.Join(err, rows.SetSequence(digest))
 	})
-	return errors.Join(err, rows.SetSequence(digest))
 }

@@ -3,13 +3,13 @@ package store
 import (
 	"errors"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
 
+	"go.etcd.io/bbolt"
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 	"pgregory.net/rapid"
@@ -26,11 +26,9 @@ func unattended(db *DB) *DB {
 
 // afterCrash opens what a crash would leave of a store that is not flushing.
 func afterCrash(t *testing.T, db *DB) *DB {
-	image, err := os.ReadFile(db.path)
-	check(t, err)
 	path := filepath.Join(t.TempDir(), "state.db")
-	check(t, os.WriteFile(path, image, 0o600))
-	db, err = Open(path)
+	check(t, db.file.View(func(tx *bbolt.Tx) error { return tx.CopyFile(path, 0o600) }))
+	db, err := Open(path)
 	check(t, err)
 	t.Cleanup(func() { check(t, db.Close()) })
 	return db
@@ -65,7 +63,7 @@ func TestWhatReachesTheFile(t *testing.T) {
 func TestFailedFlushStopsTheStore(t *testing.T) {
 	db := unattended(open(t))
 	put(t, db, "a", "a")
-	check(t, db.bolt.Close())
+	check(t, db.file.Close())
 	if err := db.Flush(); !errors.Is(err, fault.Unavailable) || db.Health().Err() == nil {
 		t.Errorf("got %v, and the store's health is %v", err, db.Health().Err())
 	}
@@ -122,7 +120,7 @@ func TestLayersReadAsOneMap(t *testing.T) {
 		frozen := db.freeze()
 		update()
 		compare()
-		check(t, db.bolt.Update(frozen.writeTo))
+		check(t, db.file.write(frozen))
 		compare()
 		db.frozen = newLayer()
 		compare()

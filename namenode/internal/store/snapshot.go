@@ -39,7 +39,7 @@ func (db *DB) Snapshot() (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Snapshot{db, tx.file}, nil
+	return &Snapshot{db, tx.stored.Bucket}, nil
 }
 
 // Close releases the snapshot.
@@ -112,13 +112,13 @@ func (db *DB) Restore(snapshot io.Reader) error {
 	if err := build(db.path, func(bolt *bbolt.DB) error { return load(bolt, r) }); err != nil {
 		return fmt.Errorf("restore %s from a snapshot: %w", db.path, err)
 	}
-	bolt, err := openBolt(db.path)
+	f, err := openFile(db.path)
 	if err != nil {
-		return db.Fail(fmt.Errorf("open %s: %w", db.path, err))
+		return db.Fail(err)
 	}
 	db.mu.Lock()
-	old := db.bolt
-	db.bolt, db.recent = bolt, newLayer()
+	old := db.file
+	db.file, db.recent = f, newLayer()
 	db.mu.Unlock()
 	// Closing waits for a snapshot in progress, which may itself be waiting for
 	// our caller. The file is unlinked, so an error costs nothing.

@@ -124,7 +124,7 @@ func TestBadSnapshotChangesNothing(t *testing.T) {
 
 func TestNewerFormatIsRefusedUntouched(t *testing.T) {
 	db := open(t, "a")
-	check(t, db.bolt.Update(func(tx *bbolt.Tx) error { return tx.Bucket(formatBucket).SetSequence(format + 1) }))
+	check(t, db.file.Update(func(tx *bbolt.Tx) error { return tx.Bucket(formatBucket).SetSequence(format + 1) }))
 	check(t, db.Close())
 	before, err := os.ReadFile(db.path)
 	check(t, err)

@@ -1,12 +1,9 @@
 package store
 
 import (
-	"bytes"
 	"fmt"
 	"iter"
 	"slices"
-
-	"go.etcd.io/bbolt"
 )
 
 // An abort is the panic that ends a transaction. It never leaves the package.
@@ -22,14 +19,12 @@ func must(err error) {
 type Tx struct {
 	// A row is the first that these three have at its key.
 	recent, frozen *layer
-	file           *bbolt.Bucket
+	stored         stored
 
 	writable bool
 	undo     []change // the writes since the last Try began
 
-	// These are kept so that a lookup allocates nothing.
-	wanted pair
-	cursor *bbolt.Cursor
+	wanted pair // kept so that a lookup allocates nothing
 }
 
 // A change is a pair that was set, and the one that it replaced, if any.
@@ -75,21 +70,10 @@ func (tx *Tx) get(tag byte, k Key) []byte {
 			return p.value
 		}
 	}
-	if found, value := seek(tx.cursor, key); bytes.Equal(found, key) {
-		return value
-	}
-	return nil
+	return tx.stored.get(key)
 }
 
 // scan yields the rows whose keys have a prefix, from start on.
 func (tx *Tx) scan(prefix, start []byte) iter.Seq2[[]byte, []byte] {
-	stored := func(yield func(key, value []byte) bool) {
-		c := tx.file.Cursor()
-		for key, value := seek(c, start); bytes.HasPrefix(key, prefix); key, value = next(c, key) {
-			if !yield(key, value) {
-				return
-			}
-		}
-	}
-	return tx.recent.over(tx.frozen.over(stored, prefix, start), prefix, start)
+	return tx.recent.over(tx.frozen.over(tx.stored.scan(prefix, start), prefix, start), prefix, start)
 }

@@ -1,8 +1,7 @@
-package journal
+package boltfile
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/fnv"
@@ -10,26 +9,10 @@ import (
 	"slices"
 )
 
-// Version 2 of bbolt's file format, whose numbers are in the machine's order:
-//
-//	page:   ID (8) | kind (2) | count (2) | further pages (4) | elements | keys and values
-//	branch: offset of key (4) | its length (4) | child page (8)
-//	leaf:   1 for a bucket (4) | offset of key (4) | its length (4) | value's length (4)
-//	bucket: root page (8) | sequence (8) | the page itself, if the root is 0
-//	meta:   … | page size (4) at 8 | root bucket at 16 | pages in use (8) at 40 |
-//	        transaction (8) | FNV-1a of all before it (8)
-const (
-	pageHeader, elementSize, bucketHeader = 16, 16, 16
-	metaSize                              = 64
-	branchKind, leafKind                  = 1, 2
-)
-
-var native = binary.NativeEndian
-
-// checkPages checks the shape of a bbolt file that has the given buckets. bbolt
+// Check checks the shape of a bbolt file that has the given buckets. bbolt
 // itself would pass over a damaged meta page, and so lose the last transaction, and
 // crashes the process if it finds a damaged tree.
-func checkPages(file io.ReaderAt, buckets ...string) error {
+func Check(file io.ReaderAt, buckets ...string) error {
 	meta, err := readMeta(file, 0)
 	if err != nil {
 		return err
@@ -128,37 +111,33 @@ type element struct {
 	bucket     bool
 }
 
-// parsePage relies on keys and values following the elements with no gap, which
-// is what shows a count or a length to be damaged.
-func parsePage(page []byte) (elements []element, ok bool) {
-	if len(page) < pageHeader {
+func parsePage(p page) (elements []element, ok bool) {
+	if len(p) < pageHeader {
 		return nil, false
 	}
-	kind, count := native.Uint16(page[8:]), uint64(native.Uint16(page[10:]))
-	next, size := pageHeader+count*elementSize, uint64(len(page))
-	if kind != branchKind && kind != leafKind || next > size {
+	next := pageHeader + p.count()*elementSize
+	if !p.isBranch() && native.Uint16(p[8:]) != leafKind || next > len(p) {
 		return nil, false
 	}
-	for i := range count {
-		at := pageHeader + i*elementSize
-		field := func(n uint64) uint64 { return uint64(native.Uint32(page[at+4*n:])) }
-		flags, offset, keySize, valueSize := field(0), field(1), field(2), field(3)
-		if kind == branchKind {
-			flags, offset, keySize, valueSize = 0, field(0), field(1), 0
+	for i := range p.count() {
+		var flags, valueSize uint32
+		if !p.isBranch() {
+			flags, valueSize = native.Uint32(p.element(i)), native.Uint32(p.element(i)[12:])
 		}
-		end := next + keySize + valueSize
-		if flags > 1 || at+offset != next || end > size {
+		offset, keySize := p.keyAt(i)
+		size := uint64(keySize) + uint64(valueSize)
+		if flags > 1 || pageHeader+i*elementSize+int(offset) != next || size > uint64(len(p)-next) {
 			return nil, false
 		}
-		e := element{key: page[next:][:keySize], bucket: flags == 1}
-		if kind == branchKind {
-			e.child = native.Uint64(page[at+8:])
+		e := element{key: p.key(i), bucket: flags == 1}
+		if p.isBranch() {
+			e.child = p.child(i)
 		} else {
-			e.value = page[next+keySize : end]
+			e.value = p.value(i)
 		}
-		elements, next = append(elements, e), end
+		elements, next = append(elements, e), next+int(size)
 	}
-	return elements, count > 0 || len(bytes.TrimLeft(page[next:], "\x00")) == 0
+	return elements, p.count() > 0 || len(bytes.TrimLeft(p[next:], "\x00")) == 0
 }
 
 func inOrder(elements []element, low, high []byte) bool {
