@@ -24,12 +24,13 @@ func WriteFile(path string, data []byte) error {
 	return Rename(temp, path)
 }
 
-// Rename renames a file that is already synced, within its folder.
+// Rename renames a file or folder that is already synced. If it moves to another
+// folder, a cut may leave it in both.
 func Rename(from, to string) error {
 	if err := os.Rename(from, to); err != nil {
 		return err
 	}
-	return SyncDir(filepath.Dir(to))
+	return Sync(filepath.Dir(to))
 }
 
 // MkdirAll makes a folder and its missing parents, for their owner alone.
@@ -44,12 +45,12 @@ func MkdirAll(dir string) error {
 	if err := os.Mkdir(dir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	return SyncDir(parent)
+	return Sync(parent)
 }
 
-// SyncDir makes a folder's entries durable.
-func SyncDir(dir string) error {
-	f, err := os.Open(dir)
+// Sync makes durable what has been written to a file, or a folder's entries.
+func Sync(path string) error {
+	f, err := os.Open(path)
 	if err != nil {
 		return err
 	}

@@ -52,6 +52,9 @@ func New(t *testing.T) *Trial {
 // Rand returns the choices of one actor.
 func (tr *Trial) Rand(actor int) *rand.Rand { return rand.New(rand.NewPCG(tr.seed, uint64(actor))) }
 
+// Long reports whether more than the shortest run has been asked for.
+func (*Trial) Long() bool { return *length > 0 }
+
 // Rounds counts from 0, until the time is up or the test has failed.
 func (tr *Trial) Rounds() iter.Seq[int] {
 	return func(yield func(int) bool) {

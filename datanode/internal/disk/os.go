@@ -38,7 +38,7 @@ func (OS) List(dir string) ([]string, error) {
 	return f.Readdirnames(0)
 }
 
-func (OS) SyncDir(dir string) error { return durable.SyncDir(dir) }
+func (OS) SyncDir(dir string) error { return durable.Sync(dir) }
 
 func (OS) Lock(dir string) (io.Closer, error) { return durable.LockDir(dir) }
 

@@ -117,7 +117,7 @@ func TestLogEntries(t *testing.T) {
 		data[i] ^= 1
 		l := &raft.Log{Index: 1, Term: 3, Data: data}
 		_, applying := decodeEntry(l)
-		storing := checkedLog{raft.NewInmemStore()}.StoreLogs([]*raft.Log{l})
+		storing := raftLog{LogStore: raft.NewInmemStore()}.StoreLogs([]*raft.Log{l})
 		if !errors.Is(applying, fault.Corrupt) || !errors.Is(storing, fault.Corrupt) {
 			t.Errorf("with byte %d damaged: got %v and %v", i, applying, storing)
 		}

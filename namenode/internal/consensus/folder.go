@@ -1,6 +1,7 @@
 package consensus
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -13,6 +14,8 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+
+	"github.com/hashicorp/raft"
 
 	"github.com/tusk/tusk/internal/durable"
 	"github.com/tusk/tusk/internal/fault"
@@ -81,7 +84,7 @@ func (f *folder) open(ctx context.Context, cfg Config) error {
 	}
 	f.opened = append(f.opened, f.log)
 	if f.snapshots, err = journal.OpenSnapshots(f.dir, raftLogger(cfg.Log)); err != nil {
-		return err
+		return advise(err)
 	}
 	if err := f.bind(); err != nil {
 		return err
@@ -118,10 +121,11 @@ func (f *folder) lacks(name string) bool {
 
 // identify reads the namenode's identity, or gives an empty folder a new one.
 func (f *folder) identify(ctx context.Context, cfg Config) error {
-	switch err := f.readIdentity(); {
-	case errors.Is(err, fault.Unsupported):
+	err := f.readIdentity()
+	switch _, unread := errors.AsType[*fs.PathError](err); {
+	case errors.Is(err, fault.Unsupported), unread && !errors.Is(err, fs.ErrNotExist):
 		return err
-	case f.lacks(logFile) && f.lacks(stateFile) && f.identity.ClusterID == "":
+	case f.lacks(logFile) && f.lacks(stateFile) && f.lacks(snapshotsDir) && f.identity.ClusterID == "":
 		return f.initialize(ctx, cfg)
 	case f.lacks(logFile):
 		return fault.Corrupt.Errorf("%s is missing, and this namenode's votes with it; %s", f.path(logFile), rejoin)
@@ -193,15 +197,8 @@ func (f *folder) bind() error {
 // was lost or a crash cut short the snapshot's installation. Raft would replay
 // only the entries after the snapshot, and leave a gap.
 func (f *folder) catchUp() error {
-	all, err := f.snapshots.List()
-	if err != nil {
-		return advise(err)
-	}
-	var snapshotIndex uint64
-	if len(all) > 0 {
-		snapshotIndex = all[0].Index
-	}
-	if err := f.log.Verify(snapshotIndex + 1); err != nil {
+	snapshot := cmp.Or(f.snapshots.Latest(), &raft.SnapshotMeta{})
+	if err := f.log.Verify(snapshot.Index + 1); err != nil {
 		return advise(err)
 	}
 	first, err1 := f.log.FirstIndex()
@@ -209,14 +206,14 @@ func (f *folder) catchUp() error {
 	switch applied := f.state.Applied(); {
 	case err1 != nil || err2 != nil:
 		return errors.Join(err1, err2)
-	case first > snapshotIndex+1:
+	case first > snapshot.Index+1:
 		return fault.Corrupt.Errorf("%s starts at entry %d, and no snapshot in %s holds those before it; %s", f.path(logFile), first, f.dir, rejoin)
-	case applied > max(last, snapshotIndex):
+	case applied > max(last, snapshot.Index):
 		return fault.Corrupt.Errorf("%s ends at entry %d, but entry %d was applied; %s", f.path(logFile), last, applied, rejoin)
-	case applied >= snapshotIndex:
+	case applied >= snapshot.Index:
 		return nil
 	}
-	_, saved, err := f.snapshots.Open(all[0].ID)
+	_, saved, err := f.snapshots.Open(snapshot.ID)
 	if err != nil {
 		return advise(err)
 	}

@@ -101,11 +101,15 @@ func (n *Node) startRaft() error {
 	conf.SnapshotThreshold = n.cfg.Snapshots.Threshold
 	conf.TrailingLogs = n.cfg.Snapshots.Trailing
 
-	log, err := raft.NewLogCache(8*maxBatch, checkedLog{n.folder.log})
+	cache, err := raft.NewLogCache(8*maxBatch, n.folder.log)
 	if err != nil {
 		return err
 	}
-	n.raft, err = raft.NewRaft(conf, &fsm{folder: n.folder}, log, n.folder.log, n.folder.snapshots, n.transport)
+	log := raftLog{cache, n.folder.snapshots.Latest}
+	if err := log.dropSuperseded(); err != nil {
+		return err
+	}
+	n.raft, err = raft.NewRaft(conf, &fsm{folder: n.folder, log: log}, log, n.folder.log, n.folder.snapshots, n.transport)
 	if err != nil {
 		return err
 	}

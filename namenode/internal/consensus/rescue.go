@@ -219,7 +219,7 @@ func (f *folder) setAside(subfolder string, keepIdentity bool) error {
 		if err := move(f.path(name), to); err != nil {
 			return err
 		}
-		if err := errors.Join(durable.SyncDir(filepath.Dir(to)), durable.SyncDir(f.dir)); err != nil {
+		if err := errors.Join(durable.Sync(filepath.Dir(to)), durable.Sync(f.dir)); err != nil {
 			return err
 		}
 	}

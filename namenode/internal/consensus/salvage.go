@@ -147,15 +147,15 @@ func (s *salvage) loadSnapshot(path string) error {
 	if err != nil {
 		return err
 	}
-	all, err := snapshots.List()
-	if err != nil || len(all) == 0 || all[0].Index <= s.state().Applied() {
-		return err
+	latest := snapshots.Latest()
+	if latest == nil || latest.Index <= s.state().Applied() {
+		return nil
 	}
-	_, saved, err := snapshots.Open(all[0].ID)
+	_, saved, err := snapshots.Open(latest.ID)
 	if err != nil {
 		return err
 	}
-	info, err := os.Stat(filepath.Join(path, all[0].ID))
+	info, err := os.Stat(filepath.Join(path, latest.ID))
 	if err == nil {
 		s.asOf, err = info.ModTime(), s.state().Restore(saved)
 	}

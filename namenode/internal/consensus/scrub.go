@@ -15,17 +15,32 @@ const scrubEvery = time.Hour
 func (n *Node) Scrub(ctx context.Context) {
 	tick := time.NewTicker(scrubEvery)
 	defer tick.Stop()
-	for pace := (retry.Backoff{Min: 100 * time.Millisecond, Max: time.Minute}); n.state.Verify(ctx) == nil; {
-		if damage := n.folder.snapshots.Verify(); damage != nil {
-			n.cfg.Log.Warn("taking a new snapshot", "error", damage)
-			n.snapshot(ctx)
-			_ = pace.Wait(ctx) // the damage has left a token, so it is checked again
+	for n.state.Verify(ctx) == nil {
+		for due := false; !due; {
+			n.mendSnapshot(ctx)
+			select {
+			case <-ctx.Done():
+				return
+			case <-tick.C:
+				due = true
+			case <-n.folder.snapshots.Damage:
+			}
 		}
-		select {
-		case <-ctx.Done():
+	}
+}
+
+// mendSnapshot returns once the latest snapshot, if any, can be read.
+func (n *Node) mendSnapshot(ctx context.Context) {
+	pace := retry.Backoff{Min: 100 * time.Millisecond, Max: time.Minute}
+	for {
+		damage := n.folder.snapshots.Verify()
+		if damage == nil {
 			return
-		case <-tick.C:
-		case <-n.folder.snapshots.Damage:
+		}
+		n.cfg.Log.Warn("taking a new snapshot", "error", damage)
+		n.snapshot(ctx)
+		if pace.Wait(ctx) != nil {
+			return
 		}
 	}
 }

@@ -62,6 +62,7 @@ func contents(path string) (string, error) {
 }
 
 func TestAFlippedBitInTheLogIsHarmlessOrRefused(t *testing.T) {
+	t.Parallel()
 	for _, entries := range []uint64{2, 60} { // a bucket within its parent, and a tree
 		path := filepath.Join(t.TempDir(), "raft.db")
 		check(t, Create(path, 3, nil))
@@ -118,6 +119,7 @@ func TestEveryFieldOfAnEntryIsChecked(t *testing.T) {
 }
 
 func TestPagesPassThroughAnyUse(t *testing.T) {
+	t.Parallel()
 	t.Log("seed", seed)
 	rng := rand.New(rand.NewPCG(seed, 0))
 	path := filepath.Join(t.TempDir(), "raft.db")
@@ -148,7 +150,9 @@ func TestPagesPassThroughAnyUse(t *testing.T) {
 }
 
 func TestAFlippedBitInASnapshotIsHarmlessOrRefused(t *testing.T) {
-	s, err := OpenSnapshots(t.TempDir(), hclog.NewNullLogger())
+	t.Parallel()
+	folder := t.TempDir()
+	s, err := OpenSnapshots(folder, hclog.NewNullLogger())
 	check(t, err)
 	_, transport := raft.NewInmemTransport("")
 	sink, err := s.Create(raft.SnapshotVersionMax, 70, 5, raft.Configuration{Servers: []raft.Server{{ID: "a", Address: "a"}}}, 9, transport)
@@ -156,11 +160,11 @@ func TestAFlippedBitInASnapshotIsHarmlessOrRefused(t *testing.T) {
 	_, err = io.WriteString(sink, "rows")
 	check(t, errors.Join(err, sink.Close()))
 	read := func() (*raft.SnapshotMeta, string, error) {
-		all, err := s.List()
-		if err != nil || len(all) == 0 { // with none, the log is seen to lack its start
+		s, err := OpenSnapshots(folder, hclog.NewNullLogger())
+		if err != nil || s.Latest() == nil { // with none, the log is seen to lack its start
 			return nil, "", errors.Join(err, fault.Corrupt)
 		}
-		meta, r, err := s.Open(all[0].ID)
+		meta, r, err := s.Open(s.Latest().ID)
 		if err != nil {
 			return nil, "", err
 		}

@@ -10,48 +10,48 @@ import (
 	"github.com/tusk/tusk/internal/durable"
 )
 
-const (
-	dataFile   = "state.bin" // as Raft names it
-	unfinished = ".tmp"
-	// syncEvery bounds the unsynced part of a snapshot. Syncing a large one whole
-	// would keep the disk from the log, and so stall every change.
-	syncEvery = 8 << 20
-)
+// syncEvery bounds the unsynced part of a snapshot. Syncing a large one whole
+// would keep the disk from the log, and so stall every change.
+const syncEvery = 8 << 20
 
 func (s *Snapshots) Create(version raft.SnapshotVersion, index, term uint64, members raft.Configuration, membersIndex uint64, trans raft.Transport) (raft.SnapshotSink, error) {
 	inner, err := s.files.Create(version, index, term, members, membersIndex, trans)
 	if err != nil {
 		return nil, err
 	}
-	dir := filepath.Join(s.dir, inner.ID()+unfinished)
-	_, err = inner.Write(metaSum(&raft.SnapshotMeta{Version: version, Index: index, Term: term, Configuration: members, ConfigurationIndex: membersIndex}))
+	meta := &raft.SnapshotMeta{ID: inner.ID(), Version: version, Index: index, Term: term, Configuration: members, ConfigurationIndex: membersIndex}
+	w := &sink{SnapshotSink: inner, dir: filepath.Join(s.dir, meta.ID+unfinished), closed: func() { s.offer(meta) }}
+	_, err = inner.Write(metaSum(meta))
 	// Raft syncs the files that it has just made, but never their names.
-	if err := errors.Join(err, durable.SyncDir(dir)); err != nil {
-		return nil, errors.Join(err, inner.Cancel())
+	if err := errors.Join(err, durable.Sync(w.dir)); err != nil {
+		return nil, errors.Join(err, w.Cancel())
 	}
-	return &sink{SnapshotSink: inner, sync: func() error { return syncFile(filepath.Join(dir, dataFile)) }}, nil
+	return w, nil
 }
 
-// A sink calls sync after each syncEvery bytes.
+// A sink is an unfinished snapshot. Raft would leave one that fails on the disk,
+// and on a full disk each try would add another.
 type sink struct {
 	raft.SnapshotSink
-	sync     func() error
+	dir      string
+	closed   func()
 	unsynced int
 }
 
 func (s *sink) Write(p []byte) (int, error) {
 	n, err := s.SnapshotSink.Write(p)
 	if s.unsynced += n; err == nil && s.unsynced >= syncEvery {
-		s.unsynced, err = 0, s.sync()
+		s.unsynced, err = 0, durable.Sync(filepath.Join(s.dir, dataFile)) // Raft does not offer its file
 	}
 	return n, err
 }
 
-// syncFile goes by name, since Raft does not offer its file.
-func syncFile(path string) error {
-	f, err := os.Open(path)
-	if err != nil {
-		return err
+func (s *sink) Close() error {
+	if err := s.SnapshotSink.Close(); err != nil {
+		return errors.Join(err, os.RemoveAll(s.dir))
 	}
-	return errors.Join(f.Sync(), f.Close())
+	s.closed()
+	return nil
 }
+
+func (s *sink) Cancel() error { return errors.Join(s.SnapshotSink.Cancel(), os.RemoveAll(s.dir)) }

@@ -2,11 +2,16 @@ package journal
 
 import (
 	"bytes"
+	"cmp"
+	"encoding/json"
 	"errors"
 	"hash/crc32"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
+	"syscall"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
@@ -18,18 +23,31 @@ import (
 // SnapshotsDir is where Raft keeps snapshots, within a namenode's folder.
 const SnapshotsDir = "snapshots"
 
+// These are as Raft names them.
+const (
+	metaFile   = "meta.json"
+	dataFile   = "state.bin"
+	unfinished = ".tmp"
+)
+
 // Snapshots is a raft.SnapshotStore that keeps the latest. Raft checksums the data
 // of a snapshot but not its description, so the data starts with a sum of that.
+//
+// It remembers which is the latest. Raft would look each time, and take one that it
+// cannot read at that moment for none.
 type Snapshots struct {
-	// Damage gets a token, if it has room, each time that damage is met.
+	// Damage gets a token, if it has room, each time that one cannot be read.
 	Damage chan struct{}
 
 	dir   string
 	files *raft.FileSnapshotStore
+
+	mu     sync.Mutex
+	latest *raft.SnapshotMeta
 }
 
-// OpenSnapshots opens those of a namenode's folder, and deletes any that a crash
-// left unfinished.
+// OpenSnapshots opens those of a namenode's folder, and checks the description of
+// the latest. It deletes any that a crash left half made or half deleted.
 func OpenSnapshots(folder string, log hclog.Logger) (*Snapshots, error) {
 	files, err := raft.NewFileSnapshotStoreWithLogger(folder, 1, log)
 	if err != nil {
@@ -37,44 +55,90 @@ func OpenSnapshots(folder string, log hclog.Logger) (*Snapshots, error) {
 	}
 	s := &Snapshots{Damage: make(chan struct{}, 1), dir: filepath.Join(folder, SnapshotsDir), files: files}
 	entries, err := os.ReadDir(s.dir)
+	if err != nil {
+		return nil, err
+	}
+	var debris []string
 	for _, e := range entries {
-		if filepath.Ext(e.Name()) == unfinished {
-			err = errors.Join(err, os.RemoveAll(filepath.Join(s.dir, e.Name())))
+		dir := filepath.Join(s.dir, e.Name())
+		if !e.IsDir() {
+			continue
+		}
+		var meta raft.SnapshotMeta
+		switch text, err := os.ReadFile(filepath.Join(dir, metaFile)); {
+		case filepath.Ext(dir) == unfinished || errors.Is(err, fs.ErrNotExist) && len(entries) > 1:
+			debris = append(debris, dir)
+		case err != nil && !errors.Is(err, fs.ErrNotExist):
+			return nil, err
+		case json.Unmarshal(text, &meta) == nil: // or else the log is seen to lack its start
+			s.offer(&meta)
 		}
 	}
-	return s, errors.Join(err, durable.SyncDir(folder))
+	if err := s.checkLatest(); err != nil {
+		return nil, err
+	}
+	// A process that was killed may have left names unsynced.
+	err = errors.Join(durable.Sync(s.dir), durable.Sync(folder))
+	for _, dir := range debris {
+		err = errors.Join(err, os.RemoveAll(dir))
+	}
+	return s, err
+}
+
+// offer orders snapshots as Raft does when it chooses which to keep.
+func (s *Snapshots) offer(m *raft.SnapshotMeta) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if l := s.latest; l == nil || cmp.Or(cmp.Compare(m.Term, l.Term), cmp.Compare(m.Index, l.Index), cmp.Compare(m.ID, l.ID)) > 0 {
+		s.latest = m
+	}
+}
+
+// Latest describes the latest snapshot, or returns nil if there is none.
+func (s *Snapshots) Latest() *raft.SnapshotMeta {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.latest
+}
+
+func (s *Snapshots) List() ([]*raft.SnapshotMeta, error) {
+	if meta := s.Latest(); meta != nil {
+		return []*raft.SnapshotMeta{meta}, nil
+	}
+	return nil, nil
 }
 
 func metaSum(m *raft.SnapshotMeta) []byte {
 	return sum(raft.EncodeConfiguration(m.Configuration), uint64(m.Version), m.Index, m.Term, m.ConfigurationIndex)
 }
 
-// List checks the descriptions that it returns, but not their data.
-func (s *Snapshots) List() ([]*raft.SnapshotMeta, error) {
-	all, err := s.files.List()
-	for _, meta := range all {
-		f, err := os.Open(filepath.Join(s.dir, meta.ID, dataFile))
-		if err != nil {
-			return nil, s.damaged(meta.ID, err)
-		}
-		info, err := f.Stat()
-		if err == nil && info.Size() != meta.Size {
-			err = errors.New("its length has changed")
-		}
-		if err := errors.Join(err, describes(f, meta), f.Close()); err != nil {
-			return nil, s.damaged(meta.ID, err)
-		}
+func (s *Snapshots) checkLatest() error {
+	meta := s.Latest()
+	if meta == nil {
+		return nil
 	}
-	return all, err
+	f, err := os.Open(filepath.Join(s.dir, meta.ID, dataFile))
+	if err != nil {
+		return s.unreadable(meta.ID, err)
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err == nil && info.Size() != meta.Size {
+		err = errors.New("its length has changed")
+	}
+	if err := cmp.Or(err, describes(f, meta)); err != nil {
+		return s.unreadable(meta.ID, err)
+	}
+	return nil
 }
 
 func (s *Snapshots) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error) {
 	meta, data, err := s.files.Open(id)
 	if err != nil {
-		return nil, nil, s.damaged(id, err)
+		return nil, nil, s.unreadable(id, err)
 	}
 	if err := describes(data, meta); err != nil {
-		return nil, nil, errors.Join(s.damaged(id, err), data.Close())
+		return nil, nil, errors.Join(s.unreadable(id, err), data.Close())
 	}
 	return meta, data, nil
 }
@@ -93,21 +157,24 @@ func describes(data io.Reader, meta *raft.SnapshotMeta) error {
 
 // Verify reads the latest snapshot, if there is one.
 func (s *Snapshots) Verify() error {
-	all, err := s.List()
-	if err != nil || len(all) == 0 {
-		return err
+	meta := s.Latest()
+	if meta == nil {
+		return nil
 	}
-	_, data, err := s.Open(all[0].ID)
+	_, data, err := s.Open(meta.ID)
 	if err != nil {
 		return err
 	}
 	return data.Close()
 }
 
-func (s *Snapshots) damaged(id string, cause error) error {
+func (s *Snapshots) unreadable(id string, cause error) error {
 	select {
 	case s.Damage <- struct{}{}:
 	default:
+	}
+	if _, system := errors.AsType[syscall.Errno](cause); system && !errors.Is(cause, fs.ErrNotExist) {
+		return cause
 	}
 	return fault.Corrupt.Errorf("snapshot %s is damaged: %v", filepath.Join(s.dir, id), cause)
 }

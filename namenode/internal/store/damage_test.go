@@ -191,7 +191,11 @@ func TestRowsThatAPagesCountHidesAreMissed(t *testing.T) {
 			}
 			for name, use := range uses(list) {
 				t.Run(fmt.Sprint(name, " of page ", id), func(t *testing.T) {
-					db := afterCrash(t, sound)
+					path := filepath.Join(t.TempDir(), "state.db")
+					check(t, tx.CopyFile(path, 0o600))
+					db, err := Open(path)
+					check(t, err)
+					defer db.Close()
 					spoil(t, db, int64(id*os.Getpagesize()+countAt), binary.NativeEndian.AppendUint16(nil, uint16(page.Count-1))...)
 					wantStopped(t, db, use(db))
 				})

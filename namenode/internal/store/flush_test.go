@@ -3,13 +3,13 @@ package store
 import (
 	"errors"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
 
-	"go.etcd.io/bbolt"
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 	"pgregory.net/rapid"
@@ -26,9 +26,11 @@ func unattended(db *DB) *DB {
 
 // afterCrash opens what a crash would leave of a store that is not flushing.
 func afterCrash(t *testing.T, db *DB) *DB {
+	image, err := os.ReadFile(db.path)
+	check(t, err)
 	path := filepath.Join(t.TempDir(), "state.db")
-	check(t, db.file.View(func(tx *bbolt.Tx) error { return tx.CopyFile(path, 0o600) }))
-	db, err := Open(path)
+	check(t, os.WriteFile(path, image, 0o600))
+	db, err = Open(path)
 	check(t, err)
 	t.Cleanup(func() { check(t, db.Close()) })
 	return db
