@@ -1,6 +1,7 @@
 package namenode
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -19,6 +20,8 @@ import (
 	"github.com/tusk/tusk/namenode/internal/statepb"
 	"github.com/tusk/tusk/proto/fspb"
 )
+
+var everyFewChanges = consensus.SnapshotPolicy{Interval: 10 * time.Millisecond, Threshold: 3, Trailing: 1}
 
 // A wreck is what a crash would have left, once so many changes were acknowledged.
 type wreck struct {
@@ -45,10 +48,14 @@ func wrecks(t *testing.T, p *process, use func(acknowledged *atomic.Int64)) (all
 	cmd := p.command(t)
 	var tracer sync.WaitGroup
 	tracer.Go(func() {
-		status, err := trace(cmd, p.Dir, func(s step) {
+		synced := map[string]bool{}
+		status, err := trace(cmd, p.Dir, func(step) {}, func(s step) {
 			// bbolt writes only pages that nothing points to, until it has synced them.
-			if s.number != unix.SYS_PWRITE64 {
+			if s.alters && s.number != unix.SYS_PWRITE64 {
 				record()
+			}
+			if synced[s.path] = synced[s.path] || s.syncs(); s.number == unix.SYS_PWRITE64 && filepath.Ext(s.path) == ".db" && !synced[s.path] {
+				t.Errorf("%s is written before what a killed process left in it is synced", s.path)
 			}
 			if s.syncs() {
 				d.sync(s.fd)
@@ -65,6 +72,9 @@ func wrecks(t *testing.T, p *process, use func(acknowledged *atomic.Int64)) (all
 		use(&acknowledged)
 	}()
 	record()
+	if lost := d.unsynced(); len(lost) > 0 {
+		t.Errorf("after the namenode has stopped, a power cut would still cost %q", lost)
+	}
 	t.Logf("%d different wrecks", len(all))
 	return all
 }
@@ -110,7 +120,7 @@ func revive(t *testing.T, name string, all []*wreck) {
 func TestCrashAtEachStepOfFirstStartAndSnapshots(t *testing.T) {
 	t.Parallel()
 	p := emptyProcess(t, "only")
-	p.Bootstrap, p.Snapshots = true, consensus.SnapshotPolicy{Interval: 10 * time.Millisecond, Threshold: 3, Trailing: 1}
+	p.Bootstrap, p.Snapshots = true, everyFewChanges
 	revive(t, p.Name, wrecks(t, p, func(made *atomic.Int64) {
 		snapshots := map[string]bool{}
 		makeFolders(t, p, made, func() bool {
@@ -138,41 +148,59 @@ func TestCrashAtEachStepOfRebuildingTheState(t *testing.T) {
 	}))
 }
 
-func TestCrashAtEachStepOfInstallingASnapshot(t *testing.T) {
-	c := newCluster(t, 3, snapshotOften)
+// A laggard is a stopped follower that only a snapshot can bring up to date.
+type laggard struct {
+	*cluster
+	late, ahead *member
+}
+
+func newLaggard(t *testing.T) laggard {
+	c := startCluster(t, 3, snapshotOften)
 	first, followers := c.roles()
-	late := followers[0]
-	late.stop()
+	followers[0].stop()
 	c.mkdir("/meanwhile")
 	c.compact(first, followers[1])
-	p := emptyProcess(t, late.name)
-	p.Namenodes = c.addrs()
-	if err := os.CopyFS(p.Dir, os.DirFS(late.dir)); err != nil {
+	return laggard{c, followers[0], first}
+}
+
+// awaitCatchUp waits for the follower at addr, unless ctx ends.
+func (l laggard) awaitCatchUp(ctx context.Context, t *testing.T, addr string) {
+	conn := must(rpc.Dial(addr, credential))(t)
+	defer conn.Close()
+	goal := l.status(l.ahead).AppliedIndex
+	eventually(t, "the follower to catch up", func() bool {
+		status, _ := fspb.NewClusterServiceClient(conn).Status(ctx, &fspb.StatusRequest{})
+		return status.GetAppliedIndex() >= goal || ctx.Err() != nil
+	})
+}
+
+// revive starts the follower from an image. It must come to hold what it missed.
+func (l laggard) revive(t *testing.T, im image) {
+	if err := errors.Join(os.RemoveAll(l.late.dir), im.writeTo(l.late.dir)); err != nil {
 		t.Fatal(err)
 	}
-	caughtUp := func(addr string) {
-		conn := must(rpc.Dial(addr, credential))(t)
-		defer conn.Close()
-		goal := c.status(first).AppliedIndex
-		eventually(t, "the follower to catch up", func() bool {
-			status, _ := fspb.NewClusterServiceClient(conn).Status(c.ctx, &fspb.StatusRequest{})
-			return status.GetAppliedIndex() >= goal
-		})
+	l.start(l.late)
+	l.mkdir("/filler")
+	l.awaitCatchUp(l.ctx, t, l.late.addr)
+	l.late.stop()
+	m := must(state.Open(filepath.Join(l.late.dir, "state.db")))(t)
+	err := m.View(func(v *state.View) error {
+		return errOf(v.List(&statepb.Caller{User: superuser}, &fspb.ListRequest{Path: "/meanwhile"}))
+	})
+	if err := errors.Join(err, m.Close()); err != nil {
+		t.Fatal(err)
 	}
-	for _, w := range wrecks(t, p, func(*atomic.Int64) { caughtUp(p.addr) }) {
-		if err := errors.Join(os.RemoveAll(late.dir), w.writeTo(late.dir)); err != nil {
-			t.Fatal(err)
-		}
-		c.start(late)
-		c.mkdir("/filler")
-		caughtUp(late.addr)
-		late.stop()
-		m := must(state.Open(filepath.Join(late.dir, "state.db")))(t)
-		err := m.View(func(v *state.View) error {
-			return errOf(v.List(&statepb.Caller{User: superuser}, &fspb.ListRequest{Path: "/meanwhile"}))
-		})
-		if err := errors.Join(err, m.Close()); err != nil {
-			t.Fatal(err)
-		}
+}
+
+func TestCrashAtEachStepOfInstallingASnapshot(t *testing.T) {
+	t.Parallel()
+	l := newLaggard(t)
+	p := emptyProcess(t, l.late.name)
+	p.Namenodes = l.addrs()
+	if err := os.CopyFS(p.Dir, os.DirFS(l.late.dir)); err != nil {
+		t.Fatal(err)
+	}
+	for _, w := range wrecks(t, p, func(*atomic.Int64) { l.awaitCatchUp(l.ctx, t, p.addr) }) {
+		l.revive(t, w.image)
 	}
 }

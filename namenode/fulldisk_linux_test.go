@@ -8,14 +8,12 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/tusk/tusk/internal/leader"
 	"github.com/tusk/tusk/internal/rpc"
 	"github.com/tusk/tusk/internal/trial"
-	"github.com/tusk/tusk/namenode/internal/consensus"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
@@ -36,7 +34,7 @@ func TestFullDiskTrial(t *testing.T) {
 
 func fillDisk(t *testing.T, at int) {
 	p := emptyProcess(t, "only")
-	p.Bootstrap, p.Snapshots = true, consensus.SnapshotPolicy{Interval: 10 * time.Millisecond, Threshold: 3, Trailing: 1}
+	p.Bootstrap, p.Snapshots = true, everyFewChanges
 	var said bytes.Buffer
 	cmd := p.command(t)
 	cmd.Stderr = &said
@@ -44,7 +42,10 @@ func fillDisk(t *testing.T, at int) {
 	var tracer sync.WaitGroup
 	tracer.Go(func() {
 		defer ended()
-		status, err := trace(cmd, p.Dir, func(step) {
+		status, err := trace(cmd, p.Dir, func(step) {}, func(s step) {
+			if !s.alters {
+				return
+			}
 			if at--; at == 0 && unix.Prlimit(cmd.Process.Pid, unix.RLIMIT_FSIZE, &unix.Rlimit{}, nil) != nil {
 				t.Error("the size of its files cannot be limited")
 			}

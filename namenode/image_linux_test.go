@@ -92,6 +92,17 @@ func (d *disk) crashes() []image {
 	return all
 }
 
+// unsynced returns the paths that a power cut would lose or change.
+func (d *disk) unsynced() (paths []string) {
+	left := d.crashes()
+	for path, now := range left[0] {
+		if then, kept := left[1][path]; !kept || !bytes.Equal(now.data, then.data) {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
 func (d *disk) capture(into image, path string, n *inode, lasts func(*inode) bool) {
 	c := n.synced
 	if lasts(n) {

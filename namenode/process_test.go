@@ -82,11 +82,16 @@ func newProcess(t *testing.T, name, dir string) *process {
 	p.Advertised = p.addr
 	t.Cleanup(func() {
 		p.kill()
-		for _, f := range append(p.sockets, p.log) {
-			_ = f.Close()
-		}
+		p.closePorts()
+		_ = p.log.Close()
 	})
 	return p
+}
+
+func (p *process) closePorts() {
+	for _, f := range p.sockets {
+		_ = f.Close()
+	}
 }
 
 // command returns the namenode, not yet started.

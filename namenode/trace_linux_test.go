@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
 	"syscall"
 	"unsafe"
@@ -13,22 +13,42 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A step is a system call that has changed or synced something in a folder.
+// A step is a system call on something in a folder.
 type step struct {
+	thread int
 	number uint64
-	fd     string // a path that opens what it worked on, if it had a descriptor
+	path   string // what it works on
+	fd     string // a path that opens that, if it has a descriptor
+	alters bool   // it changes or syncs something
 }
 
 func (s step) syncs() bool { return s.number == unix.SYS_FSYNC || s.number == unix.SYS_FDATASYNC }
 
-var (
-	onDescriptors = []uint64{unix.SYS_WRITE, unix.SYS_PWRITE64, unix.SYS_FTRUNCATE, unix.SYS_FSYNC, unix.SYS_FDATASYNC}
-	onNames       = []uint64{unix.SYS_RENAMEAT, unix.SYS_UNLINKAT, unix.SYS_MKDIRAT}
-)
+// calls are those that are steps. Each names a file by a path, which is its second
+// argument, or else has a descriptor.
+var calls = map[uint64]struct {
+	name           string
+	byPath, alters bool
+	descriptor     int
+}{
+	unix.SYS_WRITE:      {name: "write", alters: true},
+	unix.SYS_PWRITE64:   {name: "pwrite", alters: true},
+	unix.SYS_FTRUNCATE:  {name: "truncate", alters: true},
+	unix.SYS_FSYNC:      {name: "fsync", alters: true},
+	unix.SYS_FDATASYNC:  {name: "fdatasync", alters: true},
+	unix.SYS_RENAMEAT:   {name: "rename", alters: true, byPath: true},
+	unix.SYS_UNLINKAT:   {name: "unlink", alters: true, byPath: true},
+	unix.SYS_MKDIRAT:    {name: "mkdir", alters: true, byPath: true},
+	unix.SYS_OPENAT:     {name: "open", byPath: true},
+	unix.SYS_READ:       {name: "read"},
+	unix.SYS_PREAD64:    {name: "pread"},
+	unix.SYS_GETDENTS64: {name: "list"},
+	unix.SYS_MMAP:       {name: "map", descriptor: 4},
+}
 
-// trace runs cmd to its end, and calls after for each of its steps in dir. Its files
-// stand still meanwhile. So the steps of bbolt and Raft need no seam in our code.
-func trace(cmd *exec.Cmd, dir string, after func(step)) (unix.WaitStatus, error) {
+// trace runs cmd to its end, and calls before and after for each of its steps in dir.
+// Its files stand still meanwhile. So the steps of bbolt and Raft need no seam in our code.
+func trace(cmd *exec.Cmd, dir string, before, after func(step)) (unix.WaitStatus, error) {
 	runtime.LockOSThread() // only the thread that starts a process may trace it
 	defer runtime.UnlockOSThread()
 	cmd.SysProcAttr = &syscall.SysProcAttr{Ptrace: true, Setpgid: true}
@@ -54,6 +74,7 @@ func trace(cmd *exec.Cmd, dir string, after func(step)) (unix.WaitStatus, error)
 			pending = nil
 		case status.StopSignal() == unix.SIGTRAP|0x80:
 			if pending = stepOf(thread, dir); pending != nil {
+				before(*pending)
 				awaited = thread // the others wait at their next call
 			}
 		case status.StopSignal() == unix.SIGTRAP || status.StopSignal() == unix.SIGSTOP: // a new thread
@@ -74,15 +95,20 @@ func stepOf(thread int, dir string) *step {
 		args   [6]uint64
 	}
 	_, _, errno := unix.Syscall6(unix.SYS_PTRACE, unix.PTRACE_GET_SYSCALL_INFO, uintptr(thread), unsafe.Sizeof(info), uintptr(unsafe.Pointer(&info)), 0, 0)
-	switch {
-	case errno != 0 || info.op != unix.PTRACE_SYSCALL_INFO_ENTRY:
-	case slices.Contains(onNames, info.number), info.number == unix.SYS_OPENAT && info.args[2]&unix.O_CREAT != 0:
-		return &step{number: info.number}
-	case slices.Contains(onDescriptors, info.number):
-		fd := fmt.Sprintf("/proc/%d/fd/%d", thread, info.args[0])
-		if path, _ := os.Readlink(fd); strings.HasPrefix(path+"/", dir+"/") {
-			return &step{info.number, fd}
-		}
+	call, known := calls[info.number]
+	if errno != 0 || info.op != unix.PTRACE_SYSCALL_INFO_ENTRY || !known {
+		return nil
 	}
-	return nil
+	s := &step{thread: thread, number: info.number, alters: call.alters || info.number == unix.SYS_OPENAT && info.args[2]&unix.O_CREAT != 0}
+	s.fd = fmt.Sprintf("/proc/%d/fd/%d", thread, int32(info.args[call.descriptor]))
+	s.path, _ = os.Readlink(s.fd)
+	if call.byPath {
+		name := make([]byte, len(dir)+128)
+		_, _ = unix.PtracePeekData(thread, uintptr(info.args[1]), name) // it may run into unmapped memory, after its end
+		s.fd, s.path = "", filepath.Join(s.path, unix.ByteSliceToString(name))
+	}
+	if !strings.HasPrefix(s.path+"/", dir+"/") {
+		return nil
+	}
+	return s
 }

@@ -1,0 +1,102 @@
+package namenode
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/web"
+)
+
+// snapshot returns the folder of a member's latest snapshot, within its own.
+func (m *member) snapshot(t *testing.T) string {
+	all := must(fs.Glob(os.DirFS(m.dir), "snapshots/*[0-9]"))(t)
+	if len(all) == 0 {
+		return ""
+	}
+	return all[len(all)-1]
+}
+
+// startOrRefuse starts a member, and returns nil once it is ready, or else why it stopped.
+func (c *cluster) startOrRefuse(m *member) (refusal error) {
+	c.start(m)
+	eventually(c.t, m.name+" to be ready, or to stop", func() bool {
+		select {
+		case refusal = <-m.exited:
+			return true
+		default:
+			h, err := web.Probe(c.ctx, m.http)
+			return err == nil && h.Waiting == ""
+		}
+	})
+	return refusal
+}
+
+// Each kind of file of one namenode in three is damaged, and then deleted. It mends
+// that, or says what to do; and either way ends up with the state of the others.
+func TestLosingAnyFileOfOneNamenodeCostsNothing(t *testing.T) {
+	c := newCluster(t, 3, snapshotOften)
+	_, followers := c.roles()
+	victim := followers[0]
+	harms := map[string]func([]byte) []byte{
+		"damaged": func(data []byte) []byte { return bytes.Repeat([]byte{0xa5}, len(data)) },
+		"deleted": func([]byte) []byte { return nil },
+	}
+	for _, file := range []string{"raft.db", "state.db", "namenode.json", "SNAPSHOT/state.bin", "SNAPSHOT/meta.json"} {
+		for how, harm := range harms {
+			c.mkdir(fmt.Sprint("/", how, "/", file))
+			c.compact(victim)
+			victim.stop()
+			name := strings.Replace(file, "SNAPSHOT", victim.snapshot(t), 1)
+			victim.write(t, name, harm(victim.read(t, name)))
+
+			refusal := c.startOrRefuse(victim)
+			switch said := fmt.Sprint(refusal); {
+			case refusal == nil:
+				continue
+			case !errors.Is(refusal, fault.Corrupt) || !strings.Contains(said, victim.dir):
+				t.Fatalf("with %s %s: %v", file, how, refusal)
+			case strings.Contains(said, "move it away"):
+				victim.write(t, name, nil)
+			case strings.Contains(said, "empty the folder"):
+				victim.write(t, ".", nil)
+			}
+			if err := c.startOrRefuse(victim); err != nil {
+				t.Fatalf("with %s %s it said %q, and that did not help: %v", file, how, refusal, err)
+			}
+		}
+	}
+
+	eventually(t, "two namenodes to stop at one entry", func() bool {
+		c.awaitReady(followers...)
+		for _, m := range followers {
+			m.stop()
+			defer c.start(m)
+		}
+		ourIndex, ours := digestOf(t, victim.dir)
+		theirIndex, theirs := digestOf(t, followers[1].dir)
+		if ourIndex == theirIndex && ours != theirs {
+			t.Errorf("the states differ at entry %d", ourIndex)
+		}
+		return ourIndex == theirIndex
+	})
+}
+
+func TestASnapshotThatIsDeletedWhileItRunsIsReplaced(t *testing.T) {
+	c := newCluster(t, 1, snapshotOften)
+	m := c.namenodes[0]
+	c.compact(m)
+	m.stop()
+	c.tune = nil // so it takes no more unasked
+	c.start(m)
+	c.awaitReady(m)
+	m.write(t, m.snapshot(t), nil)
+	joiner := newMember(t, "joiner") // which only a snapshot can feed
+	c.start(joiner)
+	c.awaitReady(joiner)
+}
