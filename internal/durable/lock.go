@@ -25,5 +25,13 @@ func LockDir(dir string) (io.Closer, error) {
 		}
 		return nil, fmt.Errorf("lock %s: %w", dir, err)
 	}
-	return f, nil
+	return lock{f}, nil
+}
+
+type lock struct{ dir *os.File }
+
+// Close unlocks first: a child that is just being started shares the descriptor,
+// and would keep the lock for a moment.
+func (l lock) Close() error {
+	return errors.Join(syscall.Flock(int(l.dir.Fd()), syscall.LOCK_UN), l.dir.Close())
 }

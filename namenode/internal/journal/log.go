@@ -61,11 +61,8 @@ func Open(path string) (*Log, error) {
 	if err := boltfile.Check(f, "conf", "logs"); err != nil {
 		return nil, cmp.Or(boltfile.Obstacle(path, err), l.damaged(err))
 	}
-	// A process that was killed may have left entries unsynced, and Raft would
-	// acknowledge them as they are.
-	if err := f.Sync(); err != nil {
-		return nil, err
-	}
+	// Its first, empty transaction syncs any entries that a killed process left
+	// unsynced. Raft would acknowledge those as they are.
 	if err := l.openBolt(false); err != nil {
 		return nil, err
 	}
