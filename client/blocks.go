@@ -121,7 +121,7 @@ func (m *blockMap) fetch(ctx context.Context, offset int64) (*fspb.LocatedBlock,
 	return b, nil
 }
 
-// firstWindow is small, since a map reads one block of a file that may have millions.
+// firstWindow is small, since a map reads one block of a file that may have thousands.
 const firstWindow = 8
 
 // windowAt returns how many blocks to ask for: ever more, while they are read in turn.

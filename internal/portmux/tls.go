@@ -33,6 +33,14 @@ func Encrypted(conn net.Conn) bool {
 	return ok
 }
 
+// SameMachine reports whether both ends of conn are on one machine. Only the
+// default policy sets such a connection apart from any other.
+func SameMachine(secret auth.Secret, conn net.Conn) bool {
+	here, _ := conn.LocalAddr().(*net.TCPAddr)
+	there, _ := conn.RemoteAddr().(*net.TCPAddr)
+	return secret.Policy() == auth.Remote && here != nil && there != nil && (there.IP.IsLoopback() || there.IP.Equal(here.IP))
+}
+
 // A secured is a connection whose handshake is done.
 type secured struct {
 	*tls.Conn

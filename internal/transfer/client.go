@@ -95,9 +95,12 @@ func (c *Client) Keep(conn *Conn) {
 	}
 }
 
-// blame lays err at node's door, unless the end of ctx explains it.
+// blame lays err at node's door, unless it names a node, or the end of ctx explains it.
 func blame(ctx context.Context, node *fspb.Datanode, err error) error {
-	return cmp.Or(context.Cause(ctx), error(&NodeError{node, err}))
+	if _, named := errors.AsType[*NodeError](err); !named {
+		err = &NodeError{node, err}
+	}
+	return cmp.Or(context.Cause(ctx), err)
 }
 
 // header addresses a request about b to node.

@@ -18,6 +18,13 @@
 // or sync packet also means that every node has synced. A writer that asked to
 // keep its connection may send another request once the last is acknowledged.
 //
+// # Reading in place
+//
+// To a reader on its own machine that asks for it, a datanode sends the path of the
+// replica's file and then only its sums. That is a short cut and no more: at the
+// first byte that is not in memory, or fails its sum, the reader asks for packets.
+// So a hung disk cannot hold it, and no verdict on a replica rests on a path.
+//
 // # Silence
 //
 // Each end of a link times only its neighbour. To a peer that states its

@@ -22,12 +22,15 @@ const minDirect = 32 << 10
 // An error is final. It is of kind Corrupt for a damaged replica, NotFound if
 // the node has none that matches, and Unauthenticated for a refused token.
 type Reader struct {
-	ctx       context.Context
-	conn      *Conn
-	node      *fspb.Datanode
-	block     uint64
-	kind      checksum.Type
-	restamped bool
+	ctx    context.Context
+	client *Client
+	node   *fspb.Datanode
+	block  *fspb.LocatedBlock
+
+	conn       *Conn
+	inPlace    *replicaFile // nil if the bytes come in packets
+	kind       checksum.Type
+	laterStamp uint64
 
 	start, end int64 // the range that the caller wants
 	next       int64 // the offset of the next byte on the wire
@@ -43,25 +46,35 @@ type Reader struct {
 // Read opens length bytes at offset of node's replica of b. The end of ctx
 // interrupts the Reader.
 func (c *Client) Read(ctx context.Context, node *fspb.Datanode, b *fspb.LocatedBlock, offset, length int64) (*Reader, error) {
-	conn, reply, err := c.call(ctx, []*fspb.Datanode{node}, OpRead, &hadooppb.ReadRequest{
-		Header: c.header(node, b), Offset: new(uint64(offset)), Length: new(uint64(length)),
-	})
-	if err != nil {
+	r := &Reader{ctx: ctx, client: c, node: node, block: b, start: offset, end: offset + length, next: checksum.Floor(offset)}
+	if err := r.request(canReadInPlace && length >= minInPlace); err != nil {
 		return nil, err
-	}
-	kind, err := ParseChecksum(reply.GetRead().GetChecksum())
-	if err != nil {
-		conn.Close()
-		return nil, &NodeError{node, err}
-	}
-	r := &Reader{
-		ctx: ctx, conn: conn, node: node, block: b.GetBlock().GetId(), kind: kind, restamped: reply.GetRead().GetLaterStamp() != 0,
-		start: offset, end: offset + length, next: checksum.Floor(offset),
 	}
 	if length == 0 {
 		r.err = io.EOF
 	}
 	return r, nil
+}
+
+// request asks for the rest of the range.
+func (r *Reader) request(inPlace bool) error {
+	offset := max(r.start, r.next)
+	conn, reply, err := r.client.call(r.ctx, []*fspb.Datanode{r.node}, OpRead, &hadooppb.ReadRequest{
+		Header: r.client.header(r.node, r.block), Offset: new(uint64(offset)), Length: new(uint64(r.end - offset)), InPlace: &inPlace,
+	})
+	if err != nil {
+		return err
+	}
+	start := reply.GetRead()
+	if r.kind, err = ParseChecksum(start.GetChecksum()); err != nil {
+		conn.Close()
+		return &NodeError{r.node, err}
+	}
+	r.conn, r.laterStamp = conn, start.GetLaterStamp()
+	if inPlace && start.GetInPlace() != nil {
+		r.inPlace = openReplica(start.GetInPlace(), r.block.GetBlock().GetId())
+	}
+	return nil
 }
 
 func (r *Reader) Read(p []byte) (int, error) {
@@ -80,16 +93,24 @@ func (r *Reader) Read(p []byte) (int, error) {
 
 // Restamped reports whether the replica has a later stamp than was asked for. If
 // so it may have been appended to, or cut and written anew.
-func (r *Reader) Restamped() bool { return r.restamped }
+func (r *Reader) Restamped() bool { return r.laterStamp != 0 }
 
 // Close ends the read.
 func (r *Reader) Close() error {
-	r.conn.Close()
+	r.hangUp()
 	if r.buf != nil {
 		buffers.Put(r.buf)
 	}
 	r.buf, r.ready, r.err = nil, nil, fs.ErrClosed
 	return nil
+}
+
+func (r *Reader) hangUp() {
+	r.conn.Close()
+	if r.inPlace != nil {
+		r.inPlace.close()
+		r.inPlace = nil
+	}
 }
 
 // fill reports whether there are bytes ready, having waited for them.
@@ -120,6 +141,14 @@ func (r *Reader) receive(buf []byte) []byte {
 }
 
 func (r *Reader) readChunks(buf []byte) (good int, err error) {
+	if r.inPlace != nil {
+		if good = r.readInPlace(buf); good > 0 {
+			return good, nil
+		}
+		if err := r.turnToPackets(); err != nil {
+			return 0, err
+		}
+	}
 	if r.left == 0 {
 		if err := r.startPacket(); err != nil {
 			return 0, err
@@ -128,7 +157,7 @@ func (r *Reader) readChunks(buf []byte) (good int, err error) {
 	buf = buf[:min(r.left, checksum.Floor(len(buf)))]
 	if err = r.conn.readFull(buf); err == nil {
 		if good = r.kind.Verify(r.sums, buf); good < len(buf) {
-			err = fault.Corrupt.Errorf("block %d fails its checksum at byte %d", r.block, r.next+int64(good))
+			err = fault.Corrupt.Errorf("block %d fails its checksum at byte %d", r.block.GetBlock().GetId(), r.next+int64(good))
 		}
 	}
 	clear(buf[good:]) // it may be the caller's
@@ -142,10 +171,16 @@ func (r *Reader) startPacket() error {
 		return err
 	}
 	if h.Offset != r.next || h.Len == 0 {
-		return fault.Invalid.Errorf("sent %d bytes at offset %d of block %d, where offset %d was due", h.Len, h.Offset, r.block, r.next)
+		return fault.Invalid.Errorf("sent %d bytes at offset %d of block %d, where offset %d was due", h.Len, h.Offset, r.block.GetBlock().GetId(), r.next)
 	}
-	n := checksum.SumsLen(h.Len)
+	r.left = h.Len
+	return r.readSums(h.Len)
+}
+
+// readSums reads those of the next size bytes.
+func (r *Reader) readSums(size int) error {
+	n := checksum.SumsLen(size)
 	r.sumsBuf = slices.Grow(r.sumsBuf[:0], n)
-	r.left, r.sums = h.Len, r.sumsBuf[:n]
+	r.sums = r.sumsBuf[:n]
 	return r.conn.readFull(r.sums)
 }

@@ -535,6 +535,8 @@ type ReadRequest struct {
 	Offset        *uint64                `protobuf:"varint,2,req,name=offset" json:"offset,omitempty"`
 	Length        *uint64                `protobuf:"varint,3,req,name=length" json:"length,omitempty"`
 	SendChecksums *bool                  `protobuf:"varint,4,opt,name=send_checksums,json=sendChecksums,def=1" json:"send_checksums,omitempty"`
+	// The reader would rather read the replica's file, if it is on its machine.
+	InPlace       *bool `protobuf:"varint,1000,opt,name=in_place,json=inPlace" json:"in_place,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -600,6 +602,13 @@ func (x *ReadRequest) GetSendChecksums() bool {
 		return *x.SendChecksums
 	}
 	return Default_ReadRequest_SendChecksums
+}
+
+func (x *ReadRequest) GetInPlace() bool {
+	if x != nil && x.InPlace != nil {
+		return *x.InPlace
+	}
+	return false
 }
 
 // What a reader may send after the last packet, to keep its connection.
@@ -895,7 +904,9 @@ type ReadStart struct {
 	// The offset asked for, rounded down to a chunk.
 	Offset *uint64 `protobuf:"varint,2,req,name=offset" json:"offset,omitempty"`
 	// The replica's stamp, if it is later than the one asked for.
-	LaterStamp    *uint64 `protobuf:"varint,1000,opt,name=later_stamp,json=laterStamp" json:"later_stamp,omitempty"`
+	LaterStamp *uint64 `protobuf:"varint,1000,opt,name=later_stamp,json=laterStamp" json:"later_stamp,omitempty"`
+	// If set, no packets follow, only the sums of the bytes from offset to its end.
+	InPlace       *InPlace `protobuf:"bytes,1001,opt,name=in_place,json=inPlace" json:"in_place,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -951,6 +962,65 @@ func (x *ReadStart) GetLaterStamp() uint64 {
 	return 0
 }
 
+func (x *ReadStart) GetInPlace() *InPlace {
+	if x != nil {
+		return x.InPlace
+	}
+	return nil
+}
+
+type InPlace struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Path          *string                `protobuf:"bytes,1,req,name=path" json:"path,omitempty"`
+	End           *uint64                `protobuf:"varint,2,req,name=end" json:"end,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *InPlace) Reset() {
+	*x = InPlace{}
+	mi := &file_proto_hadooppb_transfer_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *InPlace) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*InPlace) ProtoMessage() {}
+
+func (x *InPlace) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_hadooppb_transfer_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use InPlace.ProtoReflect.Descriptor instead.
+func (*InPlace) Descriptor() ([]byte, []int) {
+	return file_proto_hadooppb_transfer_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *InPlace) GetPath() string {
+	if x != nil && x.Path != nil {
+		return *x.Path
+	}
+	return ""
+}
+
+func (x *InPlace) GetEnd() uint64 {
+	if x != nil && x.End != nil {
+		return *x.End
+	}
+	return 0
+}
+
 type Digest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	ChunkSize     *uint32                `protobuf:"varint,1,req,name=chunk_size,json=chunkSize" json:"chunk_size,omitempty"`
@@ -964,7 +1034,7 @@ type Digest struct {
 
 func (x *Digest) Reset() {
 	*x = Digest{}
-	mi := &file_proto_hadooppb_transfer_proto_msgTypes[11]
+	mi := &file_proto_hadooppb_transfer_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -976,7 +1046,7 @@ func (x *Digest) String() string {
 func (*Digest) ProtoMessage() {}
 
 func (x *Digest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_hadooppb_transfer_proto_msgTypes[11]
+	mi := &file_proto_hadooppb_transfer_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -989,7 +1059,7 @@ func (x *Digest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Digest.ProtoReflect.Descriptor instead.
 func (*Digest) Descriptor() ([]byte, []int) {
-	return file_proto_hadooppb_transfer_proto_rawDescGZIP(), []int{11}
+	return file_proto_hadooppb_transfer_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Digest) GetChunkSize() uint32 {
@@ -1056,12 +1126,13 @@ const file_proto_hadooppb_transfer_proto_rawDesc = "" +
 	"max_length\x18\a \x02(\x04R\tmaxLength\x12\x1b\n" +
 	"\tnew_stamp\x18\b \x02(\x04R\bnewStamp\x124\n" +
 	"\bchecksum\x18\t \x02(\v2\x18.tusk.hadoop.v1.ChecksumR\bchecksum\x12\x13\n" +
-	"\x04keep\x18\xe8\a \x01(\bR\x04keep\"\x9a\x01\n" +
+	"\x04keep\x18\xe8\a \x01(\bR\x04keep\"\xb6\x01\n" +
 	"\vReadRequest\x12.\n" +
 	"\x06header\x18\x01 \x02(\v2\x16.tusk.hadoop.v1.HeaderR\x06header\x12\x16\n" +
 	"\x06offset\x18\x02 \x02(\x04R\x06offset\x12\x16\n" +
 	"\x06length\x18\x03 \x02(\x04R\x06length\x12+\n" +
-	"\x0esend_checksums\x18\x04 \x01(\b:\x04trueR\rsendChecksums\"<\n" +
+	"\x0esend_checksums\x18\x04 \x01(\b:\x04trueR\rsendChecksums\x12\x1a\n" +
+	"\bin_place\x18\xe8\a \x01(\bR\ainPlace\"<\n" +
 	"\n" +
 	"ReadStatus\x12.\n" +
 	"\x06status\x18\x01 \x02(\x0e2\x16.tusk.hadoop.v1.StatusR\x06status\"}\n" +
@@ -1079,12 +1150,16 @@ const file_proto_hadooppb_transfer_proto_rawDesc = "" +
 	"\x06digest\x18\x03 \x01(\v2\x16.tusk.hadoop.v1.DigestR\x06digest\x12-\n" +
 	"\x04read\x18\x04 \x01(\v2\x19.tusk.hadoop.v1.ReadStartR\x04read\x12\x18\n" +
 	"\amessage\x18\x05 \x01(\tR\amessage\x12\x13\n" +
-	"\x04kind\x18\xe8\a \x01(\tR\x04kind\"{\n" +
+	"\x04kind\x18\xe8\a \x01(\tR\x04kind\"\xb0\x01\n" +
 	"\tReadStart\x124\n" +
 	"\bchecksum\x18\x01 \x02(\v2\x18.tusk.hadoop.v1.ChecksumR\bchecksum\x12\x16\n" +
 	"\x06offset\x18\x02 \x02(\x04R\x06offset\x12 \n" +
 	"\vlater_stamp\x18\xe8\a \x01(\x04R\n" +
-	"laterStamp\"\xc0\x01\n" +
+	"laterStamp\x123\n" +
+	"\bin_place\x18\xe9\a \x01(\v2\x17.tusk.hadoop.v1.InPlaceR\ainPlace\"/\n" +
+	"\aInPlace\x12\x12\n" +
+	"\x04path\x18\x01 \x02(\tR\x04path\x12\x10\n" +
+	"\x03end\x18\x02 \x02(\x04R\x03end\"\xc0\x01\n" +
 	"\x06Digest\x12\x1d\n" +
 	"\n" +
 	"chunk_size\x18\x01 \x02(\rR\tchunkSize\x12\x16\n" +
@@ -1127,7 +1202,7 @@ func file_proto_hadooppb_transfer_proto_rawDescGZIP() []byte {
 }
 
 var file_proto_hadooppb_transfer_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_proto_hadooppb_transfer_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_proto_hadooppb_transfer_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_proto_hadooppb_transfer_proto_goTypes = []any{
 	(Stage)(0),              // 0: tusk.hadoop.v1.Stage
 	(DigestKind)(0),         // 1: tusk.hadoop.v1.DigestKind
@@ -1143,19 +1218,20 @@ var file_proto_hadooppb_transfer_proto_goTypes = []any{
 	(*CopyRequest)(nil),     // 11: tusk.hadoop.v1.CopyRequest
 	(*Reply)(nil),           // 12: tusk.hadoop.v1.Reply
 	(*ReadStart)(nil),       // 13: tusk.hadoop.v1.ReadStart
-	(*Digest)(nil),          // 14: tusk.hadoop.v1.Digest
-	(*Block)(nil),           // 15: tusk.hadoop.v1.Block
-	(*Token)(nil),           // 16: tusk.hadoop.v1.Token
-	(ChecksumType)(0),       // 17: tusk.hadoop.v1.ChecksumType
-	(*Datanode)(nil),        // 18: tusk.hadoop.v1.Datanode
+	(*InPlace)(nil),         // 14: tusk.hadoop.v1.InPlace
+	(*Digest)(nil),          // 15: tusk.hadoop.v1.Digest
+	(*Block)(nil),           // 16: tusk.hadoop.v1.Block
+	(*Token)(nil),           // 17: tusk.hadoop.v1.Token
+	(ChecksumType)(0),       // 18: tusk.hadoop.v1.ChecksumType
+	(*Datanode)(nil),        // 19: tusk.hadoop.v1.Datanode
 }
 var file_proto_hadooppb_transfer_proto_depIdxs = []int32{
-	15, // 0: tusk.hadoop.v1.Subject.block:type_name -> tusk.hadoop.v1.Block
-	16, // 1: tusk.hadoop.v1.Subject.token:type_name -> tusk.hadoop.v1.Token
+	16, // 0: tusk.hadoop.v1.Subject.block:type_name -> tusk.hadoop.v1.Block
+	17, // 1: tusk.hadoop.v1.Subject.token:type_name -> tusk.hadoop.v1.Token
 	3,  // 2: tusk.hadoop.v1.Header.subject:type_name -> tusk.hadoop.v1.Subject
-	17, // 3: tusk.hadoop.v1.Checksum.type:type_name -> tusk.hadoop.v1.ChecksumType
+	18, // 3: tusk.hadoop.v1.Checksum.type:type_name -> tusk.hadoop.v1.ChecksumType
 	4,  // 4: tusk.hadoop.v1.WriteRequest.header:type_name -> tusk.hadoop.v1.Header
-	18, // 5: tusk.hadoop.v1.WriteRequest.targets:type_name -> tusk.hadoop.v1.Datanode
+	19, // 5: tusk.hadoop.v1.WriteRequest.targets:type_name -> tusk.hadoop.v1.Datanode
 	0,  // 6: tusk.hadoop.v1.WriteRequest.stage:type_name -> tusk.hadoop.v1.Stage
 	5,  // 7: tusk.hadoop.v1.WriteRequest.checksum:type_name -> tusk.hadoop.v1.Checksum
 	4,  // 8: tusk.hadoop.v1.ReadRequest.header:type_name -> tusk.hadoop.v1.Header
@@ -1164,18 +1240,19 @@ var file_proto_hadooppb_transfer_proto_depIdxs = []int32{
 	10, // 11: tusk.hadoop.v1.ChecksumRequest.options:type_name -> tusk.hadoop.v1.DigestOptions
 	1,  // 12: tusk.hadoop.v1.DigestOptions.kind:type_name -> tusk.hadoop.v1.DigestKind
 	4,  // 13: tusk.hadoop.v1.CopyRequest.header:type_name -> tusk.hadoop.v1.Header
-	18, // 14: tusk.hadoop.v1.CopyRequest.targets:type_name -> tusk.hadoop.v1.Datanode
+	19, // 14: tusk.hadoop.v1.CopyRequest.targets:type_name -> tusk.hadoop.v1.Datanode
 	2,  // 15: tusk.hadoop.v1.Reply.status:type_name -> tusk.hadoop.v1.Status
-	14, // 16: tusk.hadoop.v1.Reply.digest:type_name -> tusk.hadoop.v1.Digest
+	15, // 16: tusk.hadoop.v1.Reply.digest:type_name -> tusk.hadoop.v1.Digest
 	13, // 17: tusk.hadoop.v1.Reply.read:type_name -> tusk.hadoop.v1.ReadStart
 	5,  // 18: tusk.hadoop.v1.ReadStart.checksum:type_name -> tusk.hadoop.v1.Checksum
-	17, // 19: tusk.hadoop.v1.Digest.type:type_name -> tusk.hadoop.v1.ChecksumType
-	10, // 20: tusk.hadoop.v1.Digest.options:type_name -> tusk.hadoop.v1.DigestOptions
-	21, // [21:21] is the sub-list for method output_type
-	21, // [21:21] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	14, // 19: tusk.hadoop.v1.ReadStart.in_place:type_name -> tusk.hadoop.v1.InPlace
+	18, // 20: tusk.hadoop.v1.Digest.type:type_name -> tusk.hadoop.v1.ChecksumType
+	10, // 21: tusk.hadoop.v1.Digest.options:type_name -> tusk.hadoop.v1.DigestOptions
+	22, // [22:22] is the sub-list for method output_type
+	22, // [22:22] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_proto_hadooppb_transfer_proto_init() }
@@ -1190,7 +1267,7 @@ func file_proto_hadooppb_transfer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_proto_hadooppb_transfer_proto_rawDesc), len(file_proto_hadooppb_transfer_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   12,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -39,24 +39,46 @@ func (c *session) read(req *hadooppb.ReadRequest) error {
 	}
 	defer r.Close()
 
-	h := transfer.Header{Offset: checksum.Floor(int64(req.GetOffset()))}
+	start := checksum.Floor(int64(req.GetOffset()))
 	end := min(checksum.Ceil(int64(wanted)), r.Replica().GetBlock().GetLength())
 	reply := transfer.NewReply(nil)
-	reply.Read = &hadooppb.ReadStart{Checksum: transfer.DescribeChecksum(r.Checksum()), Offset: new(uint64(h.Offset))}
+	reply.Read = &hadooppb.ReadStart{Checksum: transfer.DescribeChecksum(r.Checksum()), Offset: new(uint64(start))}
 	if stamp := r.Replica().GetBlock().GetStamp(); stamp > c.subject.GetBlock().GetStamp() {
 		reply.Read.LaterStamp = &stamp
 	}
 	if !req.GetSendChecksums() {
 		reply.Read.Checksum.Type = hadooppb.ChecksumType_CHECKSUM_TYPE_NONE.Enum()
 	}
+	if req.GetInPlace() && c.nearby {
+		reply.Read.InPlace = &hadooppb.InPlace{Path: new(r.Path()), End: new(uint64(end))}
+	}
 	if err := c.conn.SendMessage(reply); err != nil {
 		return err
 	}
+	if reply.Read.InPlace != nil {
+		return c.sendSums(r, start, end)
+	}
+	return c.sendPackets(r, start, end, req.GetSendChecksums())
+}
 
+// sendSums serves a reader that takes the bytes from the replica's file.
+func (c *session) sendSums(r *store.Reader, start, end int64) (err error) {
+	var sums []byte
+	for at := start; at < end; at += readPacketSize {
+		if sums, err = r.AppendSums(sums[:0], at, int(min(readPacketSize, end-at))); err != nil || c.conn.Send(sums) != nil {
+			break
+		}
+	}
+	c.conn.Close()
+	return err
+}
+
+func (c *session) sendPackets(r *store.Reader, start, end int64, withSums bool) (err error) {
 	var head []byte
+	h := transfer.Header{Offset: start}
 	for ; h.Offset < end; h.Offset, h.Seqno = h.End(), h.Seqno+1 {
 		h.Len = int(min(readPacketSize, end-h.Offset))
-		if !req.GetSendChecksums() {
+		if !withSums {
 			head = h.Append(head[:0], 0)
 		} else if head, err = r.AppendSums(h.Append(head[:0], checksum.SumsLen(h.Len)), h.Offset, h.Len); err != nil {
 			return err

@@ -96,7 +96,7 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 		sessions.Go(func() {
 			defer s.transfers.Add(-1)
 			defer conn.Close()
-			c := session{Server: s, conn: conn}
+			c := session{Server: s, conn: conn, nearby: portmux.SameMachine(s.Secret, socket)}
 			if err := c.serve(ctx); err != nil && ctx.Err() == nil {
 				s.Log.Info("transfer failed", "peer", socket.RemoteAddr().String(), "client", c.client, "block", c.subject.GetBlock().GetId(), "error", err)
 			}
@@ -108,6 +108,7 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 type session struct {
 	*Server
 	conn    *transfer.Conn
+	nearby  bool // the peer is on this machine
 	client  string
 	subject *hadooppb.Subject
 }

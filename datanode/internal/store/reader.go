@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/tusk/tusk/internal/checksum"
@@ -68,6 +69,12 @@ func (r *Reader) Close() { r.close() }
 
 // Replica describes what is being read.
 func (r *Reader) Replica() *fspb.Replica { return r.replica.describe(r.id) }
+
+// Path returns the name by which another process may find the replica's bytes.
+func (r *Reader) Path() string {
+	path, _ := filepath.Abs(r.replica.folder.path(r.id)) // if not, it asks for them
+	return path
+}
 
 // Checksum returns the kind of the replica's sums.
 func (r *Reader) Checksum() checksum.Type { return r.kind }

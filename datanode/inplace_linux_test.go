@@ -1,0 +1,114 @@
+package datanode
+
+import (
+	"bytes"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tusk/tusk/datanode/internal/disk"
+	"github.com/tusk/tusk/internal/checksum"
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+// A meteredDisk is a real one that counts the bytes that it sends in packets.
+type meteredDisk struct {
+	disk.OS
+	sent *atomic.Int64
+}
+
+type meteredFile struct {
+	disk.File
+	sent *atomic.Int64
+}
+
+func (d meteredDisk) Open(path string, flag int) (disk.File, error) {
+	f, err := d.OS.Open(path, flag)
+	if err != nil {
+		return nil, err
+	}
+	return meteredFile{f, d.sent}, nil
+}
+
+func (f meteredFile) SendTo(w io.Writer, offset, n int64) error {
+	f.sent.Add(n)
+	return f.File.SendTo(w, offset, n)
+}
+
+type localReplica struct {
+	*cluster
+	block *fspb.LocatedBlock
+	data  []byte
+	file  *os.File
+	sent  *atomic.Int64
+}
+
+func newLocalReplica(t *testing.T) localReplica {
+	r := localReplica{cluster: newCluster(t, 0), data: sample(6<<20 + 77), sent: new(atomic.Int64)}
+	dir := t.TempDir()
+	r.add(Config{Dirs: []string{dir}}, meteredDisk{sent: r.sent})
+	r.block = r.put(1, r.data).block
+	var err error
+	r.file, err = os.OpenFile(filepath.Join(dir, strings.TrimPrefix(path(r.block), "/data")), os.O_RDWR, 0)
+	check(t, err)
+	t.Cleanup(func() { check(t, r.file.Close()) })
+	return r
+}
+
+func TestALocalReplicaIsReadInPlace(t *testing.T) {
+	r := newLocalReplica(t)
+	got, err := r.read(r.nodes[0].Datanode, r.block, 700, len(r.data)-700)
+	if err != nil || !bytes.Equal(got, r.data[700:]) {
+		t.Fatalf("got %d bytes: %v", len(got), err)
+	}
+	// Some file systems cannot promise not to wait.
+	_, unable := unix.Preadv2(int(r.file.Fd()), [][]byte{make([]byte, 1)}, 0, unix.RWF_NOWAIT)
+	if sent := r.sent.Load(); (sent == 0) != (unable == nil) {
+		t.Fatalf("%d bytes came in packets, where a read from memory gives %v", sent, unable)
+	}
+}
+
+func TestOnlyPacketsCondemnALocalReplica(t *testing.T) {
+	r := newLocalReplica(t)
+	const bad = 5<<20 + 1000
+	_, err := r.file.WriteAt([]byte{^r.data[bad]}, bad)
+	check(t, err)
+	got, err := r.read(r.nodes[0].Datanode, r.block, 0, len(r.data))
+	if wantKind(t, err, fault.Corrupt); !bytes.Equal(got, r.data[:checksum.Floor(bad)]) || r.sent.Load() == 0 {
+		t.Fatalf("got %d bytes, %d of them in packets", len(got), r.sent.Load())
+	}
+}
+
+func TestAReadInPlaceGoesOnInPackets(t *testing.T) {
+	r := newLocalReplica(t)
+	reader, err := client.Read(t.Context(), r.nodes[0].Datanode, r.block, 3, int64(len(r.data)-3))
+	check(t, err)
+	defer reader.Close()
+	got := make([]byte, len(r.data)-3)
+	_, err = io.ReadFull(reader, got[:1<<20])
+	check(t, err)
+
+	// The reader keeps the old file, which is now too short. The datanode has a new one.
+	check(t, os.Remove(r.file.Name()))
+	check(t, os.WriteFile(r.file.Name(), r.data, 0o600))
+	if r.sent.Load() == 0 {
+		check(t, r.file.Truncate(3<<20))
+	}
+	if _, err = io.ReadFull(reader, got[1<<20:]); err != nil || !bytes.Equal(got, r.data[3:]) || r.sent.Load() == 0 {
+		t.Fatalf("%d bytes came in packets: %v", r.sent.Load(), err)
+	}
+}
+
+// As when the datanode is in a container, or runs under another account.
+func TestAReplicaThatCannotBeOpenedComesInPackets(t *testing.T) {
+	c, data := newCluster(t, 1), sample(5<<20)
+	if got, err := c.read(c.nodes[0].Datanode, c.put(1, data).block, 0, len(data)); err != nil || !bytes.Equal(got, data) {
+		t.Fatalf("got %d bytes: %v", len(got), err)
+	}
+}
