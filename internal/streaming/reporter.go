@@ -13,11 +13,13 @@ import (
 // relay acts on the reporter lines of a command's standard error, and passes the
 // rest to log. Any of it shows that the command is not hung.
 func relay(t *mr.Task, stderr io.Reader, log io.Writer) {
-	r := bufio.NewReader(alive{stderr, t})
+	w := bufio.NewWriter(log)
+	defer w.Flush()
+	r := bufio.NewReader(alive{stderr, t, w})
 	for atStart := true; ; {
 		line, err := r.ReadSlice('\n')
 		if !atStart || !report(t, strings.TrimRight(string(line), "\r\n")) {
-			_, _ = log.Write(line) // a lost log is no reason to fail
+			_, _ = w.Write(line) // a lost log is no reason to fail
 		}
 		if atStart = err == nil; err != nil && !errors.Is(err, bufio.ErrBufferFull) {
 			return
@@ -28,9 +30,11 @@ func relay(t *mr.Task, stderr io.Reader, log io.Writer) {
 type alive struct {
 	src  io.Reader
 	task *mr.Task
+	log  *bufio.Writer
 }
 
 func (a alive) Read(p []byte) (int, error) {
+	_ = a.log.Flush() // before each wait, since a write for each line would slow a chatty command
 	defer a.task.Progress()
 	return a.src.Read(p)
 }
