@@ -10,6 +10,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"strings"
@@ -21,11 +22,22 @@ type Secret string
 // NewSecret returns a random credential.
 func NewSecret() Secret { return Secret(rand.Text() + rand.Text()) }
 
+// maxSecretFile keeps a credential within the headers of a call.
+const maxSecretFile = 4096
+
 // ReadSecret reads a credential from a file, ignoring the blanks around it.
 func ReadSecret(path string) (Secret, error) {
-	b, err := os.ReadFile(path)
+	f, err := os.Open(path)
 	if err != nil {
 		return "", fmt.Errorf("read the credential: %w", err)
+	}
+	defer f.Close()
+	b, err := io.ReadAll(io.LimitReader(f, maxSecretFile+1))
+	switch {
+	case err != nil:
+		return "", fmt.Errorf("read the credential: %w", err)
+	case len(b) > maxSecretFile:
+		return "", fmt.Errorf("%s does not hold a credential: it has more than %d bytes", path, maxSecretFile)
 	}
 	s := strings.TrimSpace(strings.TrimPrefix(string(b), "\uFEFF"))
 	// It travels in a header, which takes only visible ASCII.
