@@ -19,8 +19,8 @@ const (
 	segmentSize = 1 << 20
 	// endSize is how much of a log's end goes to the jobtracker.
 	endSize = 64 << 10
-	// readTries is how often a reader chases a flood, which removes a segment
-	// between its being listed and opened.
+	// readTries is how often a reader chases a flood, which removes segments
+	// between their being listed and opened.
 	readTries = 100
 )
 
@@ -89,16 +89,17 @@ func (h Host) readSegment(id jobid.Attempt, offset int64) (*jobpb.LogChunk, erro
 	if kept == nil {
 		return &jobpb.LogChunk{Offset: offset}, nil
 	}
-	n := slices.Min(kept)
-	f, err := os.Open(segmentPath(dir, n))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, errRotated
+	for _, n := range slices.Sorted(slices.Values(kept)) {
+		f, err := os.Open(segmentPath(dir, n))
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		offset = max(offset, n*segmentSize)
+		data, err := io.ReadAll(io.NewSectionReader(f, offset%segmentSize, segmentSize))
+		return &jobpb.LogChunk{Offset: offset, Data: data}, errors.Join(err, f.Close())
 	}
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	offset = max(offset, n*segmentSize)
-	data, err := io.ReadAll(io.NewSectionReader(f, offset%segmentSize, segmentSize))
-	return &jobpb.LogChunk{Offset: offset, Data: data}, err
+	return nil, errRotated
 }
