@@ -8,6 +8,7 @@
 package web
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"io"
@@ -67,6 +68,8 @@ type Site struct {
 	Routes map[string]http.Handler
 	// Pages, if set, serves every other path.
 	Pages http.Handler
+
+	stall time.Duration // in place of StallTimeout
 }
 
 // Serve answers requests on l until ctx ends, and returns once every handler has.
@@ -79,8 +82,8 @@ func (s Site) Serve(ctx context.Context, l net.Listener) error {
 		Handler:           refuseForeign(http.HandlerFunc(s.route), hosts),
 		ErrorLog:          slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug), // it tells of each failed handshake
 		ReadHeaderTimeout: headerTimeout,
-		ReadTimeout:       StallTimeout,
-		WriteTimeout:      StallTimeout,
+		ReadTimeout:       cmp.Or(s.stall, StallTimeout),
+		WriteTimeout:      cmp.Or(s.stall, StallTimeout),
 		MaxHeaderBytes:    maxHeaders,
 		IdleTimeout:       idleTimeout,
 		BaseContext:       func(net.Listener) context.Context { return ctx },

@@ -1,10 +1,14 @@
 package web
 
 import (
+	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/tusk/tusk/internal/auth"
 )
@@ -52,6 +56,40 @@ func TestProfilesNeedTheCredential(t *testing.T) {
 			if shown := strings.Contains(w.Body.String(), content); w.Code != c.want || shown != (c.want == http.StatusOK) {
 				t.Errorf("%s with %q: %d, and shown is %t; want %d", r.URL, c.header, w.Code, shown, c.want)
 			}
+		}
+	}
+}
+
+func TestAPeerThatStallsIsCutOff(t *testing.T) {
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	ended := make(chan error, 1)
+	site := Site{Secret: "secret", stall: 100 * time.Millisecond, Pages: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, err := io.Copy(io.Discard, r.Body)
+		for err == nil {
+			_, err = w.Write(make([]byte, 1<<20))
+		}
+		ended <- err
+	})}
+	var serving sync.WaitGroup
+	serving.Go(func() { _ = site.Serve(t.Context(), l) })
+	t.Cleanup(serving.Wait)
+
+	for peer, header := range map[string]string{"reader": "Accept: */*", "sender": "Content-Length: 1"} {
+		conn, err := net.Dial("tcp", l.Addr().String())
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer conn.Close()
+		if _, err := io.WriteString(conn, "GET / HTTP/1.1\r\nHost: localhost\r\n"+header+"\r\n\r\n"); err != nil {
+			t.Fatal(err)
+		}
+		select {
+		case <-ended:
+		case <-time.After(30 * time.Second):
+			t.Fatalf("a stalled %s is still being served", peer)
 		}
 	}
 }

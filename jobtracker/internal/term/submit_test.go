@@ -1,0 +1,26 @@
+package term
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/jobid"
+	"github.com/tusk/tusk/jobtracker/internal/sched"
+)
+
+func TestRunningJobsShareALimitOfTasks(t *testing.T) {
+	term := &Term{sched: sched.New(1), jobs: map[jobid.Job]*job{"first": {}, "second": {}, "third": {}}}
+	reserve := func(id jobid.Job, tasks int) error { return term.reserve(term.jobs[id], sched.Job{Reducers: tasks}) }
+	if err := errors.Join(reserve("first", maxTasks-1), reserve("second", 1)); err != nil {
+		t.Fatal(err)
+	}
+	if err := reserve("third", 1); !errors.Is(err, fault.Limit) || !strings.Contains(err.Error(), "limit is 2000000") {
+		t.Errorf("past the limit: %v", err)
+	}
+	term.jobs["second"].concluded = true
+	if err := reserve("third", 1); err != nil {
+		t.Errorf("once a job has ended: %v", err)
+	}
+}
