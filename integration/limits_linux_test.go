@@ -125,17 +125,14 @@ func (c *cluster) pushCalls() {
 
 func (c *cluster) pushJobs() {
 	ctx, jobs := c.t.Context(), c.jobClient()
-	submit := func(input string, config map[string]string) (string, error) {
-		job, err := jobs.Submit(ctx, &jobpb.JobSpec{Name: "wordcount", Inputs: []string{input}, Output: "/never", Config: config})
-		return job.GetJobId(), err
+	submit := func(input, key, value string) error {
+		_, err := jobs.Submit(ctx, &jobpb.JobSpec{Name: "wordcount", Inputs: []string{input}, Output: "/never", Config: map[string]string{key: value}})
+		return err
 	}
-	_, err := submit("/bears", map[string]string{"padding": strings.Repeat("x", 10<<20)})
-	c.exceeds("limit is 131072", err)
-	_, err = submit("/bears", map[string]string{"mapreduce.job.reduces": "2000000000"})
-	c.exceeds("from 0 to 100000", err)
+	c.exceeds("limit is 131072", submit("/bears", "padding", strings.Repeat("x", 10<<20)))
+	c.exceeds("from 0 to 100000", submit("/bears", "mapreduce.job.reduces", "2000000000"))
 	c.put("/bytes", make([]byte, 8<<20))
-	_, err = submit("/bytes", map[string]string{"mapreduce.input.fileinputformat.split.maxsize": "1"})
-	c.exceeds("more than 1000000 splits", err)
+	c.exceeds("more than 1000000 splits", submit("/bytes", "mapreduce.input.fileinputformat.split.maxsize", "1"))
 }
 
 func (c *cluster) pushRecords() {

@@ -99,20 +99,16 @@ func (c *cluster) servesAThousandClients() {
 	c.ok("hdfs fsck /crowd")
 }
 
-// stall asks for a URL, and reads only the head of the answer.
-func (c *cluster) stall(url string) (status int, hangUp func()) {
-	req, err := http.NewRequest(http.MethodGet, url, nil)
+// stall asks a daemon for a page, and reads only the status.
+func (c *cluster) stall(base, page string) (status int, _ net.Conn) {
+	conn, err := net.Dial("tcp", strings.TrimPrefix(base, "http://"))
 	check(c.t, err)
-	dial := func(network, addr string) (net.Conn, error) {
-		conn, err := net.Dial(network, addr)
-		if err == nil {
-			err = conn.(*net.TCPConn).SetReadBuffer(4 << 10)
-		}
-		return conn, err
-	}
-	resp, err := (&http.Transport{DisableKeepAlives: true, Dial: dial}).RoundTrip(req)
+	c.t.Cleanup(func() { _ = conn.Close() })
+	check(c.t, conn.(*net.TCPConn).SetReadBuffer(4<<10))
+	fmt.Fprintf(conn, "GET %s HTTP/1.1\r\nHost: localhost\r\n\r\n", page)
+	_, err = fmt.Fscanf(conn, "HTTP/1.1 %d", &status)
 	check(c.t, err)
-	return resp.StatusCode, func() { _ = resp.Body.Close() }
+	return status, conn
 }
 
 func (c *cluster) outlastsSlowReaders() {
@@ -126,11 +122,12 @@ func (c *cluster) outlastsSlowReaders() {
 		}
 		return err
 	}))
-	download := c.leader("jobtracker").HTTP + "/files/large?download"
-	var hangUps []func()
+	const download = "/files/large?download"
+	console := c.leader("jobtracker").HTTP
+	var stalled []io.Closer
 	for i := range 70 {
-		status, hangUp := c.stall(download)
-		hangUps = append(hangUps, hangUp)
+		status, conn := c.stall(console, download)
+		stalled = append(stalled, conn)
 		if want := map[bool]int{true: http.StatusOK, false: http.StatusServiceUnavailable}[i < 64]; status != want {
 			c.t.Errorf("download %d got status %d, want %d", i, status, want)
 		}
@@ -146,12 +143,12 @@ func (c *cluster) outlastsSlowReaders() {
 	for _, r := range readers {
 		check(c.t, r.Close())
 	}
-	for _, hangUp := range hangUps {
-		hangUp()
+	for _, conn := range stalled {
+		check(c.t, conn.Close())
 	}
 	c.await(func() error {
-		status, hangUp := c.stall(download)
-		if hangUp(); status != http.StatusOK {
+		status, conn := c.stall(console, download)
+		if check(c.t, conn.Close()); status != http.StatusOK {
 			return fmt.Errorf("a download gets status %d", status)
 		}
 		return nil

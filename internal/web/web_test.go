@@ -65,13 +65,13 @@ func TestAPeerThatStallsIsCutOff(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	ended := make(chan error, 1)
+	ended := make(chan struct{}, 1)
 	site := Site{Secret: "secret", stall: 100 * time.Millisecond, Pages: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_, err := io.Copy(io.Discard, r.Body)
 		for err == nil {
 			_, err = w.Write(make([]byte, 1<<20))
 		}
-		ended <- err
+		ended <- struct{}{}
 	})}
 	var serving sync.WaitGroup
 	serving.Go(func() { _ = site.Serve(t.Context(), l) })
