@@ -103,17 +103,17 @@ func Run(ctx context.Context, cfg Config) (err error) {
 		return err
 	}
 	defer files.Close()
-	trackers := rpc.NewPool(secret)
-	defer trackers.Close()
+	pool := rpc.NewPool(secret)
+	defer pool.Close()
 
 	l := &lease{
 		self:    &fspb.Jobtracker{Name: cfg.Name, Addr: cfg.Listener.Addr().String(), HttpAddr: cfg.HTTP.Addr().String()},
 		records: fspb.NewJobStoreServiceClient(namenodes),
 		files:   files,
-		config:  term.Config{DeadAfter: cfg.DeadAfter, KeepJobs: cfg.KeepJobs, Trackers: trackers, Log: cfg.Log},
+		config:  term.Config{DeadAfter: cfg.DeadAfter, KeepJobs: cfg.KeepJobs, Pool: pool, Log: cfg.Log},
 	}
 	pages := console.New(console.Config{
-		Addr: l.self.GetHttpAddr(), Secret: secret, Term: l.current, Files: files, Leader: namenodes, Pool: trackers, Namenodes: cfg.Namenodes,
+		Addr: l.self.GetHttpAddr(), Secret: secret, Term: l.current, Files: files, Leader: namenodes, Pool: pool, Namenodes: cfg.Namenodes,
 	})
 	var served metrics.Calls
 	server := rpc.NewUserServer(secret, submitters(fspb.NewUserServiceClient(namenodes)), served.Intercept)

@@ -30,10 +30,10 @@ const (
 
 // A Client makes calls as one user. It is safe for concurrent use.
 type Client struct {
-	user      string
-	namenodes *leader.Conn
-	directory fspb.JobStoreServiceClient
-	trackers  *rpc.Pool
+	user        string
+	namenodes   *leader.Conn
+	directory   fspb.JobStoreServiceClient
+	jobtrackers *rpc.Pool
 }
 
 // Dial returns a Client, which connects on first use.
@@ -42,11 +42,11 @@ func Dial(namenodes []string, secret auth.Secret, user string) (*Client, error) 
 	if err != nil {
 		return nil, err
 	}
-	return &Client{user: user, namenodes: conn, directory: fspb.NewJobStoreServiceClient(conn), trackers: rpc.NewPool(secret)}, nil
+	return &Client{user: user, namenodes: conn, directory: fspb.NewJobStoreServiceClient(conn), jobtrackers: rpc.NewPool(secret)}, nil
 }
 
 // Close ends all calls.
-func (c *Client) Close() error { return errors.Join(c.trackers.Close(), c.namenodes.Close()) }
+func (c *Client) Close() error { return errors.Join(c.jobtrackers.Close(), c.namenodes.Close()) }
 
 // A try is one attempt at a call. By calling heard, it renews the patience.
 type try func(ctx context.Context, jobs jobpb.JobServiceClient, heard func()) error
@@ -84,7 +84,7 @@ func (c *Client) call(ctx context.Context, patience time.Duration, f try) error 
 }
 
 func (c *Client) tryOn(ctx context.Context, found *fspb.FindJobtrackerResponse, f try, heard func()) error {
-	conn, err := c.trackers.Get(found.GetJobtracker().GetAddr())
+	conn, err := c.jobtrackers.Get(found.GetJobtracker().GetAddr())
 	if err != nil {
 		return err
 	}

@@ -1,7 +1,8 @@
 // Package rpc makes Tusk's gRPC servers and connections.
 //
 // No handler runs without a matching protocol version and the cluster credential,
-// or a user's that the server has chosen to admit. Errors of package fault cross the wire with their kind.
+// or a user's that the server has chosen to admit, and no request is decoded without
+// one of those. Errors of package fault cross the wire with their kind.
 package rpc
 
 import (

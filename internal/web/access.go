@@ -21,7 +21,7 @@ func Nearby(secret auth.Secret, r *http.Request) bool {
 	return secret.Policy() != auth.Always && auth.IsLoopback(r.RemoteAddr) && (auth.IsLoopback(r.Host) || auth.IsLoopback(r.Host+":80"))
 }
 
-func bearer(r *http.Request) string {
+func bearerToken(r *http.Request) string {
 	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
 		return token
 	}
@@ -29,11 +29,11 @@ func bearer(r *http.Request) string {
 }
 
 // Bearer reports whether r presents the cluster credential as a bearer token.
-func (s Site) Bearer(r *http.Request) bool { return s.Secret.Matches(bearer(r)) }
+func Bearer(secret auth.Secret, r *http.Request) bool { return secret.Matches(bearerToken(r)) }
 
 // watched serves a page about the daemon to those who may watch it.
 func (s Site) watched(w http.ResponseWriter, r *http.Request, serve http.HandlerFunc) {
-	if Nearby(s.Secret, r) || s.Bearer(r) || s.Secret.MetricsToken().Matches(bearer(r)) {
+	if Nearby(s.Secret, r) || Bearer(s.Secret, r) || s.Secret.MetricsToken().Matches(bearerToken(r)) {
 		serve(w, r)
 		return
 	}

@@ -88,7 +88,7 @@ func (c *Console) cluster(ctx context.Context, _ request) (view, error) {
 	if slices.ContainsFunc(v.Namenodes, func(n namenode) bool { return n.Leader }) {
 		datanodes, v.Blocks = c.storage(ctx)
 	}
-	var trackers []term.Tracker
+	var trackers []term.Tasktracker
 	if t, err := c.cfg.Term(); err != nil {
 		v.NoJobtracker = err.Error()
 	} else {
@@ -120,8 +120,8 @@ func (c *Console) storage(ctx context.Context) (*fspb.ListDatanodesResponse, *bl
 }
 
 // pair makes workers of datanodes and tasktrackers, in order of name.
-func pair(datanodes []*fspb.DatanodeReport, trackers []term.Tracker) []worker {
-	unpaired := map[string]term.Tracker{}
+func pair(datanodes []*fspb.DatanodeReport, trackers []term.Tasktracker) []worker {
+	unpaired := map[string]term.Tasktracker{}
 	for _, t := range trackers {
 		unpaired[t.Name] = t
 	}

@@ -53,7 +53,7 @@ func signInTo(what string) error {
 }
 
 func (c *Console) identify(r *http.Request) visitor {
-	if (web.Site{Secret: c.cfg.Secret}).Bearer(r) {
+	if web.Bearer(c.cfg.Secret, r) {
 		return visitor{cmp.Or(r.URL.Query().Get("user.name"), guest), true}
 	}
 	if cookie, err := r.Cookie(c.cookieName()); err == nil {

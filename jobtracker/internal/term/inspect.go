@@ -96,8 +96,8 @@ func (t *Term) AllAttempts(ctx context.Context, id jobid.Job) (all []*jobpb.Atte
 	return all, err
 }
 
-// A Tracker describes a tasktracker that has joined.
-type Tracker struct {
+// A Tasktracker describes one that has joined.
+type Tasktracker struct {
 	Name, Rack     string
 	Addr, HTTPAddr string
 	Slots, Busy    int
@@ -106,12 +106,12 @@ type Tracker struct {
 }
 
 // Tasktrackers describes the tasktrackers, in no order.
-func (t *Term) Tasktrackers() (trackers []Tracker) {
+func (t *Term) Tasktrackers() (trackers []Tasktracker) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for name, w := range t.workers {
 		busy, barred := t.sched.Load(name)
-		trackers = append(trackers, Tracker{name, w.GetRack(), w.GetAddr(), w.GetHttpAddr(), int(w.GetSlots()), busy, barred, time.UnixMilli(w.heardMs.Load())})
+		trackers = append(trackers, Tasktracker{name, w.GetRack(), w.GetAddr(), w.GetHttpAddr(), int(w.GetSlots()), busy, barred, time.UnixMilli(w.heardMs.Load())})
 	}
 	return trackers
 }
@@ -147,7 +147,7 @@ func (t *Term) ReadLog(ctx context.Context, id jobid.Attempt, offset int64) (*jo
 
 // readLocalLog returns nil if the tasktracker has nothing to give, for any reason.
 func (t *Term) readLocalLog(ctx context.Context, w *worker, id jobid.Attempt, offset int64) *jobpb.LogChunk {
-	conn, err := t.Trackers.Get(w.GetAddr())
+	conn, err := t.Pool.Get(w.GetAddr())
 	if err != nil {
 		return nil
 	}

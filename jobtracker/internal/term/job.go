@@ -1,7 +1,6 @@
 package term
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 	"sync"
@@ -10,7 +9,6 @@ import (
 	"github.com/tusk/tusk/internal/jobconf"
 	"github.com/tusk/tusk/internal/jobid"
 	"github.com/tusk/tusk/jobtracker/internal/journal"
-	"github.com/tusk/tusk/jobtracker/internal/plan"
 	"github.com/tusk/tusk/jobtracker/internal/sched"
 	"github.com/tusk/tusk/jobtracker/internal/store"
 	"github.com/tusk/tusk/jobtracker/internal/storepb"
@@ -76,17 +74,6 @@ func (t *Term) remove(j *job) {
 	delete(t.bySubmission, j.submission)
 }
 
-// describe returns a job as the scheduler sees it.
-func (j *job) describe(p *storepb.Plan) sched.Job {
-	inputs := make([][]sched.Location, len(p.GetMaps()))
-	for i, m := range p.GetMaps() {
-		for _, r := range m.GetReplicas() {
-			inputs[i] = append(inputs[i], sched.Location{Node: r.GetNode(), Rack: r.GetRack()})
-		}
-	}
-	return sched.Job{ID: j.id, User: j.user, Scheduling: j.settings.Scheduling, Platform: j.spec.GetPlatform(), Inputs: inputs, Reducers: j.settings.Reducers}
-}
-
 // start takes a new job from submission to its end.
 func (t *Term) start(j *job, record *storepb.Job) {
 	p, err := t.prepare(j, record)
@@ -104,29 +91,6 @@ func (t *Term) start(j *job, record *storepb.Job) {
 	close(j.accepted)
 	t.Log.Info("job submitted", "job", j.id, "name", j.spec.GetName(), "user", j.user, "maps", len(p.GetMaps()), "reducers", j.settings.Reducers)
 	t.finish(j, record, t.schedule(j, record, p, 0, sched.JobAdded{Job: j.describe(p)}))
-}
-
-// prepare plans a job, and saves its record with the plan.
-func (t *Term) prepare(j *job, record *storepb.Job) (*storepb.Plan, error) {
-	t.planning <- struct{}{} // the end of the term soon frees every place
-	defer func() { <-t.planning }()
-	made, err := plan.Make(t.ctx, t.store.Files.As(j.user), j.spec)
-	if err != nil {
-		return nil, err
-	}
-	p := &storepb.Plan{}
-	for _, split := range made.Splits {
-		m := &storepb.PlannedMap{Split: split.Split}
-		for _, r := range split.Replicas {
-			m.Replicas = append(m.Replicas, &storepb.Replica{Node: r.Node, Rack: r.Rack})
-		}
-		p.Maps = append(p.Maps, m)
-	}
-	if err := t.reserve(j, j.describe(p)); err != nil {
-		return nil, err
-	}
-	record.ScratchDir = cmp.Or(record.GetScratchDir(), string(store.ScratchIn(made.Nearest, j.id)))
-	return p, t.store.SavePlan(t.ctx, record, p)
 }
 
 // schedule hands a job that has so many committed tasks to the scheduler.

@@ -2,12 +2,12 @@ package term
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/tusk/tusk/internal/jobid"
 	"github.com/tusk/tusk/internal/jobview"
-	"github.com/tusk/tusk/jobtracker/internal/plan"
 	"github.com/tusk/tusk/jobtracker/internal/sched"
 	"github.com/tusk/tusk/jobtracker/internal/storepb"
 	"github.com/tusk/tusk/proto/jobpb"
@@ -147,7 +147,7 @@ func (t *Term) judge(now time.Time, v sched.Verdict) {
 // evidence says what an attempt was reading, and what it printed last.
 func (j *job) evidence(a jobid.Attempt) (evidence string) {
 	if a.Kind == jobid.Map {
-		evidence = " (split " + plan.Describe(j.maps[a.Index].GetSplit()) + ")"
+		evidence = " (split " + describeSplit(j.maps[a.Index].GetSplit()) + ")"
 	}
 	log := j.journal.Log(a.String(), 0).GetData()
 	if len(log) > quotedLog {
@@ -158,4 +158,12 @@ func (j *job) evidence(a jobid.Attempt) (evidence string) {
 		evidence += jobview.LogEnds + jobview.Text(string(log))
 	}
 	return evidence
+}
+
+func describeSplit(s *jobpb.Split) string {
+	text := fmt.Sprintf("%s:%d+%d", s.GetPath(), s.GetOffset(), s.GetLength())
+	if n := len(s.GetMore()); n > 0 {
+		text += fmt.Sprintf(" and %d more", n)
+	}
+	return text
 }

@@ -15,11 +15,6 @@ import (
 const (
 	maxSubmissionID = 128
 	maxRunningJobs  = 1000
-	// maxTasks bounds the tasks of all running jobs, each of which takes memory.
-	maxTasks = 2_000_000
-	// maxPlanning bounds the jobs whose splits are being cut, which takes memory
-	// before their tasks can be counted. The rest wait.
-	maxPlanning = 16
 )
 
 // Submit starts a job for user, and returns once it is durable. A submission
@@ -62,26 +57,6 @@ func (t *Term) admit(user string, req *jobpb.SubmitJobRequest) (*job, error) {
 	j := t.add(record)
 	t.spawn(func() { t.start(j, record) })
 	return j, nil
-}
-
-// reserve refuses a job that no worker could run, or that there is no room for.
-func (t *Term) reserve(j *job, wanted sched.Job) error {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if err := t.sched.Check(wanted); err != nil {
-		return err
-	}
-	tasks, others := len(wanted.Inputs)+wanted.Reducers, 0
-	for _, other := range t.jobs {
-		if !other.concluded {
-			others += other.tasks
-		}
-	}
-	if tasks+others > maxTasks {
-		return fault.Limit.Errorf("the job has %d tasks and those running %d, and the limit is %d in all; submit again when one has ended", tasks, others, maxTasks)
-	}
-	j.tasks = tasks
-	return nil
 }
 
 // Watch calls send with a job's status, and again after each change until the

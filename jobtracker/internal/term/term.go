@@ -35,9 +35,9 @@ type Config struct {
 	DeadAfter time.Duration
 	// KeepJobs is how many jobs are remembered after they end.
 	KeepJobs int
-	// Trackers reaches the tasktrackers.
-	Trackers *rpc.Pool
-	Log      *slog.Logger
+	// Pool reaches the tasktrackers.
+	Pool *rpc.Pool
+	Log  *slog.Logger
 }
 
 // A Term is safe for concurrent use.

@@ -1,13 +1,11 @@
 package term
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"sync/atomic"
 	"time"
 
-	"github.com/tusk/tusk/internal/counter"
 	"github.com/tusk/tusk/internal/fault"
 	"github.com/tusk/tusk/internal/jobid"
 	"github.com/tusk/tusk/jobtracker/internal/sched"
@@ -71,7 +69,7 @@ func (t *Term) Work(stream jobpb.TrackerService_WorkServer) error {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.leave(w)
+	t.expel(w)
 	return fault.Unavailable.Errorf("the jobtracker dropped this tasktracker: %v", context.Cause(ctx))
 }
 
@@ -89,7 +87,7 @@ func (t *Term) join(w *worker, held []*jobpb.Holdings, listen, talk func()) erro
 			return fault.Exists.Errorf("the tasktracker at %s is already named %s; give each its own name", old.GetAddr(), w.GetName())
 		}
 		old.drop(fault.Unavailable.Errorf("it joined again"))
-		t.leave(old)
+		t.expel(old)
 	}
 	t.workers[w.GetName()] = w
 	w.heardMs.Store(time.Now().UnixMilli())
@@ -122,8 +120,8 @@ func (t *Term) joined(w *worker, held []*jobpb.Holdings) sched.WorkerJoined {
 	return e
 }
 
-// leave ends w's membership, unless that has been done. t.mu must be held.
-func (t *Term) leave(w *worker) {
+// expel ends w's membership, unless that has been done. t.mu must be held.
+func (t *Term) expel(w *worker) {
 	if t.workers[w.GetName()] == w {
 		t.stepLocked(sched.WorkerLost{Node: w.GetName()})
 		delete(t.workers, w.GetName())
@@ -164,65 +162,16 @@ func (t *Term) listen(w *worker, stream jobpb.TrackerService_WorkServer) error {
 				return err
 			}
 		case m.GetLeaving() != nil:
-			t.excuse(w)
+			t.noteLeaving(w)
 		}
 	}
 }
 
-func (t *Term) excuse(w *worker) {
+func (t *Term) noteLeaving(w *worker) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.workers[w.GetName()] == w {
 		t.Log.Info("tasktracker is leaving", "node", w.GetName())
 		t.stepLocked(sched.WorkerLeaving{Node: w.GetName()})
-	}
-}
-
-// hear passes news of an attempt to its journal and to the scheduler, which
-// ignores what a dropped worker still says.
-func (t *Term) hear(r *jobpb.AttemptReport) error {
-	id, err := jobid.ParseAttempt(r.GetAttemptId())
-	if err != nil {
-		return err
-	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if j := t.jobs[id.Job]; j != nil && !j.concluded {
-		j.note(r.GetAttemptId(), r.GetReport())
-	}
-	switch news := r.GetReport().GetNews().(type) {
-	case *jobpb.TaskReport_Progress:
-		t.stepLocked(sched.Progressed{Attempt: id, Done: int(news.Progress)})
-	case *jobpb.TaskReport_Fetched:
-		t.stepLocked(sched.Fetched{Attempt: id})
-	case *jobpb.TaskReport_FetchFailed:
-		// A job's binary wrote this ID, so a bad one must not cost the worker.
-		if output, err := jobid.ParseAttempt(news.FetchFailed); err == nil {
-			t.stepLocked(sched.FetchFailed{Reducer: id, Map: output})
-		}
-	case *jobpb.TaskReport_Result:
-		t.stepLocked(sched.AttemptEnded{Attempt: id, Failure: news.Result.GetFailure(), Counters: news.Result.GetCounters()})
-	}
-	return nil
-}
-
-func (j *job) note(id string, report *jobpb.TaskReport) {
-	running := false
-	j.journal.Update(id, func(a *jobpb.Attempt) {
-		if running = a.GetState() == jobpb.AttemptState_ATTEMPT_STATE_RUNNING; !running {
-			return
-		}
-		a.Progress, a.Status = max(a.GetProgress(), report.GetProgress()), cmp.Or(report.GetStatus(), a.GetStatus())
-		if report.GetFetched() != nil {
-			a.FetchedMs = time.Now().UnixMilli()
-		}
-		if list := report.GetResult().GetCounters(); list != nil {
-			counters := counter.Set{}
-			counters.Add(list)
-			a.InputRecords, a.InputBytes = counters[counter.ReduceInputRecords], counters[counter.ShuffleBytes]
-		}
-	})
-	if result := report.GetResult(); result != nil {
-		j.journal.KeepLog(id, result.GetLog(), running && result.GetFailure() != "")
 	}
 }
