@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 	"testing/fstest"
+	"unicode/utf8"
 
 	"github.com/tusk/tusk/internal/fault"
 )
@@ -95,6 +96,9 @@ func FuzzExpand(f *testing.F) {
 	}
 	files := tree(names...)
 	f.Fuzz(func(t *testing.T, pattern string) {
+		if itself, err := Compile(Escape(pattern)); utf8.ValidString(pattern) && (err != nil || !itself(pattern) || HasWildcard(Escape(pattern))) {
+			t.Errorf("escaped as %q, it does not stand for itself: %v", Escape(pattern), err)
+		}
 		matches, compileErr := Compile(pattern)
 		found, err := Expand(files, "/"+pattern)
 		if err != nil && compileErr == nil && !strings.Contains(pattern, "/") && !errors.Is(err, fs.ErrInvalid) && !errors.Is(err, fault.Limit) {
