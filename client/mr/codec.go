@@ -44,47 +44,60 @@ type Codec[T any] struct {
 type Nothing = struct{}
 
 // The codecs of Hadoop's common types, whose order, hash and text they share.
+//
+//nolint:revive // the types are for the documentation
 var (
 	// Bytes is Hadoop's Text. The bytes need not be UTF-8.
-	Bytes = bytesCodec(seqfile.Text, appendText[[]byte])
+	Bytes Codec[[]byte] = textCodec
 	// Binary is Hadoop's BytesWritable, which prints in hex.
-	Binary = bytesCodec(seqfile.Bytes, seqfile.AppendHex)
+	Binary Codec[[]byte] = binaryCodec
 	// String is Hadoop's Text. Unlike Bytes, it allocates for each one decoded.
-	String = Codec[string]{
+	String Codec[string] = stringCodec
+	// Int is Hadoop's IntWritable. It has the full range of an int, except in a
+	// SequenceFile.
+	Int Codec[int] = intCodec
+	// Int64 is Hadoop's LongWritable.
+	Int64 Codec[int64] = int64Codec
+	// Float64 is Hadoop's DoubleWritable: -0 is before 0, NaN is last, and ten
+	// million prints as 1.0E7.
+	Float64 Codec[float64] = float64Codec
+	// None is Hadoop's NullWritable. Text output drops it, with its separator.
+	None Codec[Nothing] = noneCodec
+)
+
+// These stand apart so that the package's documentation shows no code.
+var (
+	textCodec   = bytesCodec(seqfile.Text, appendText[[]byte])
+	binaryCodec = bytesCodec(seqfile.Bytes, seqfile.AppendHex)
+	stringCodec = Codec[string]{
 		Append: appendText[string],
 		Decode: func(b []byte) string { return string(b) },
 		Format: appendText[string],
 		Hash:   hashText,
 		class:  seqfile.Text,
 	}
-	// Int is Hadoop's IntWritable. It has the full range of an int, except in a
-	// SequenceFile.
-	Int = Codec[int]{
+	intCodec = Codec[int]{
 		Append: func(dst []byte, v int) []byte { return appendInt(dst, int64(v)) },
 		Decode: func(b []byte) int { return int(decodeInt(b)) },
 		Format: func(dst []byte, v int) []byte { return strconv.AppendInt(dst, int64(v), 10) },
 		Hash:   hashInt,
 		class:  seqfile.Int, fixed: true, size: 8, width: 4,
 	}
-	// Int64 is Hadoop's LongWritable.
-	Int64 = Codec[int64]{
+	int64Codec = Codec[int64]{
 		Append: appendInt,
 		Decode: decodeInt,
 		Format: func(dst []byte, v int64) []byte { return strconv.AppendInt(dst, v, 10) },
 		Hash:   hashInt,
 		class:  seqfile.Long, fixed: true, size: 8, width: 8,
 	}
-	// Float64 is Hadoop's DoubleWritable: -0 is before 0, NaN is last, and ten
-	// million prints as 1.0E7.
-	Float64 = Codec[float64]{
+	float64Codec = Codec[float64]{
 		Append: appendFloat,
 		Decode: decodeFloat,
 		Format: func(dst []byte, v float64) []byte { return seqfile.AppendFloat(dst, v, 64) },
 		Hash:   func(b []byte) int32 { return int32(math.Float64bits(decodeFloat(b))) },
 		class:  seqfile.Double, fixed: true, size: 8, width: 8,
 	}
-	// None is Hadoop's NullWritable. Text output drops it, with its separator.
-	None = Codec[Nothing]{
+	noneCodec = Codec[Nothing]{
 		Append: func(dst []byte, _ Nothing) []byte { return dst },
 		Decode: func([]byte) Nothing { return Nothing{} },
 		Format: func(dst []byte, _ Nothing) []byte { return dst },

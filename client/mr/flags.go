@@ -40,8 +40,9 @@ func (d *Driver) declareFlags() {
 }
 
 // Parse parses the command line, in which options may stand anywhere. It returns
-// the options that apply to every job, and the operands: from least to most of
-// them, or any greater number if most is negative. Drive should return its error.
+// the options that apply to every job, whose maps are not nil, and the operands:
+// from least to most of them, or any greater number if most is negative. Drive
+// should return its error.
 func (d *Driver) Parse(least, most int) (opts Options, operands []string, err error) {
 	for args := d.spreadDefines(); len(args) > 0; {
 		err := d.Flags.Parse(args)

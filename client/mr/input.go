@@ -42,31 +42,18 @@ var (
 
 	// NLines is Lines, with mapreduce.input.lineinputformat.linespermap lines to
 	// a map. The default is one.
-	NLines = Input[int64, []byte]{cut: jobpb.Cut_CUT_LINES, read: readLines}
+	NLines = Input[int64, []byte]{cut: byLines, read: readLines}
 
 	// KeyValueLines cuts each line at its first tab, or at the character in
 	// mapreduce.input.keyvaluelinerecordreader.key.value.separator. A line
 	// without one is all key.
-	KeyValueLines = Input[[]byte, []byte]{read: func(t *Task, yield func(key, value []byte) bool) error {
-		separator := []byte(t.attempt.Settings.KeySeparator)
-		return readLines(t, func(_ int64, line []byte) bool {
-			key, value, _ := bytes.Cut(line, separator)
-			return yield(key, value)
-		})
-	}}
+	KeyValueLines = Input[[]byte, []byte]{read: readKeyValues}
 
 	// WholeFiles yields each file's path and bytes, of up to 256 MiB.
-	WholeFiles = NewInput(false, func(t *Task, src *Source, yield func(string, []byte) bool) error {
-		data, err := io.ReadAll(io.LimitReader(src, sorted.MaxRecord+1))
-		if len(data) > sorted.MaxRecord {
-			return fault.Limit.Errorf("a file that is read whole may have %d MiB; read it with mr.NewInput", sorted.MaxRecord>>20)
-		}
-		if err == nil {
-			yield(t.Split().Path, data)
-		}
-		return err
-	})
+	WholeFiles = NewInput[string, []byte](false, readWhole)
 )
+
+const byLines = jobpb.Cut_CUT_LINES
 
 func readLines(t *Task, yield func(int64, []byte) bool) error {
 	r, err := t.attempt.Input.Lines()
@@ -74,6 +61,25 @@ func readLines(t *Task, yield func(int64, []byte) bool) error {
 		if !yield(r.Offset(), r.Line()) {
 			break
 		}
+	}
+	return err
+}
+
+func readKeyValues(t *Task, yield func(key, value []byte) bool) error {
+	separator := []byte(t.attempt.Settings.KeySeparator)
+	return readLines(t, func(_ int64, line []byte) bool {
+		key, value, _ := bytes.Cut(line, separator)
+		return yield(key, value)
+	})
+}
+
+func readWhole(t *Task, src *Source, yield func(path string, data []byte) bool) error {
+	data, err := io.ReadAll(io.LimitReader(src, sorted.MaxRecord+1))
+	if len(data) > sorted.MaxRecord {
+		return fault.Limit.Errorf("a file that is read whole may have %d MiB; read it with mr.NewInput", sorted.MaxRecord>>20)
+	}
+	if err == nil {
+		yield(t.Split().Path, data)
 	}
 	return err
 }

@@ -30,6 +30,7 @@ type Output[K, V any] struct {
 
 // A RecordWriter writes the records of one part file.
 type RecordWriter[K, V any] interface {
+	// Write must be done with key and value when it returns.
 	Write(key K, value V) error
 	// Close writes whatever follows the last record.
 	Close() error

@@ -45,6 +45,7 @@ type Total struct {
 }
 
 // Counter returns the value of a counter, or 0 if the job has no such one.
+// Tusk's own have Hadoop's names, down to the space that ends "Job Counters ".
 func (s Status) Counter(group, name string) int64 {
 	for _, c := range s.Counters {
 		if c.Group == group && c.Name == name {

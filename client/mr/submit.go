@@ -68,7 +68,7 @@ func (o Options) files() jobfiles.List {
 
 // Submit starts a job. A missing input matches fs.ErrNotExist, and an output
 // that is in the way fs.ErrExist.
-func (c *Cluster) Submit(ctx context.Context, job *Job, opts Options) (_ *Run, err error) {
+func (c *Cluster) Submit(ctx context.Context, job *Job, opts Options) (run *Run, err error) {
 	files := store.Cluster{Client: c.files}
 	spec, err := job.spec(files, opts)
 	if err != nil {
