@@ -59,6 +59,13 @@ func (p page) value(i int) []byte {
 	return p.element(i)[offset+size:][:native.Uint32(p.element(i)[12:])]
 }
 
+func (p page) row(i int) Row {
+	if i >= p.count() {
+		return Row{}
+	}
+	return Row{p.key(i), p.value(i)}
+}
+
 // find returns the last element whose key is not after the given one, or the first.
 func (p page) find(key []byte) int {
 	return max(0, sort.Search(p.count(), func(i int) bool { return bytes.Compare(p.key(i), key) > 0 })-1)

@@ -2,6 +2,8 @@ package boltfile
 
 import (
 	"bytes"
+	"cmp"
+	"fmt"
 	"unsafe"
 
 	"go.etcd.io/bbolt"
@@ -20,23 +22,43 @@ type Tree struct {
 	root     page
 }
 
-// TreeOf returns the tree of one of the file's few buckets. It lasts until the
-// transaction commits or ends.
-func TreeOf(tx *bbolt.Tx, bucket []byte) Tree {
+// TreeOf returns the tree of a bucket. It lasts until the transaction commits or ends.
+func TreeOf(tx *bbolt.Tx, bucket []byte) (Tree, error) {
 	info := tx.DB().Info()
 	mapped := *(**byte)(unsafe.Pointer(&info.Data)) // it is no memory of Go's
 	t := Tree{file: unsafe.Slice(mapped, tx.Size()), pageSize: uint64(info.PageSize)}
-	buckets := t.page(uint64(tx.Cursor().Bucket().Root()))
-	header := buckets.value(buckets.find(bucket))
-	if id := native.Uint64(header); id != 0 {
-		t.root = t.page(id)
-	} else {
-		t.root = header[bucketHeader:]
+	t.root = t.page(uint64(tx.Cursor().Bucket().Root()))
+	header, _, err := t.Find(bucket)
+	if err != nil || !bytes.Equal(header.Key, bucket) {
+		return t, cmp.Or(err, fmt.Errorf("it has no bucket %q", bucket))
 	}
-	return t
+	if t.root = header.Value[bucketHeader:]; len(t.root) == 0 {
+		t.root = t.page(native.Uint64(header.Value))
+	}
+	return t, nil
 }
 
 func (t Tree) page(id uint64) page { return t.file[id*t.pageSize:] }
+
+// A Row is a key and its value, which are not copied.
+type Row struct{ Key, Value []byte }
+
+// Find looks for key as a cursor would, but allocates nothing and checks each count
+// on its way. It returns the last row of its page that is not after key, or else the
+// first, and the row after that. Either is zero if the page has none.
+func (t Tree) Find(key []byte) (at, next Row, err error) {
+	p := t.root
+	for depth := 0; ; depth++ {
+		if !p.countFits() || depth > maxDepth {
+			return at, next, p.miscounted()
+		}
+		i := p.find(key)
+		if !p.isBranch() {
+			return p.row(i), p.row(i + 1), nil
+		}
+		p = t.page(p.child(i))
+	}
+}
 
 // CheckRange checks the count of each page that could hold a key from first to
 // last. If last is nil, the range has no end.

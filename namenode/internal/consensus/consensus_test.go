@@ -133,15 +133,19 @@ func TestAFieldThatIsNotKnownIsNeitherLoggedNorPassedOver(t *testing.T) {
 	newer.ProtoReflect().SetUnknown(protowire.AppendVarint(protowire.AppendTag(nil, 999, protowire.VarintType), 1))
 	cmd := &statepb.Command{Op: &statepb.Command_Mkdir{Mkdir: newer}}
 
-	data, err := encodeCommand(cmd)
-	if e, refusal := decodeEntry(&raft.Log{Data: data}); err != nil || refusal != nil || e.Command.GetMkdir().GetPath() != "/a" {
-		t.Errorf("from a newer client: got %v, %v, %v", e, err, refusal)
-	}
-
-	data, _ = proto.MarshalOptions{}.MarshalAppend([]byte{entryFormat}, cmd)
+	data, _ := proto.MarshalOptions{}.MarshalAppend([]byte{entryFormat}, cmd)
 	data = binary.BigEndian.AppendUint32(data, crc32.Checksum(data, castagnoli))
 	if _, err := decodeEntry(&raft.Log{Index: 7, Data: data}); !errors.Is(err, fault.Unsupported) || !strings.Contains(err.Error(), "entry 7: its command has a field") {
 		t.Errorf("from a newer leader: got %v", err)
+	}
+
+	inList := &fspb.Record{Key: "/a"}
+	inList.ProtoReflect().SetUnknown(newer.ProtoReflect().GetUnknown())
+	for _, cmd := range []*statepb.Command{cmd, {Op: &statepb.Command_UpdateRecords{UpdateRecords: &fspb.UpdateRecordsRequest{Put: []*fspb.Record{inList}}}}} {
+		data, err := encodeCommand(cmd)
+		if e, refusal := decodeEntry(&raft.Log{Data: data}); err != nil || refusal != nil || !strings.Contains(e.Command.String(), `"/a"`) {
+			t.Errorf("from a newer client: got %v, %v, %v", e, err, refusal)
+		}
 	}
 }
 

@@ -52,8 +52,12 @@ func (r *Route) RegisterService(desc *grpc.ServiceDesc, service any) {
 
 // Invoke makes all its tries under one request ID.
 func (r *Route) Invoke(ctx context.Context, method string, req, reply any, opts ...grpc.CallOption) error {
-	ctx, _ = rpc.EnsureRequestID(ctx, rand.Text)
-	answer, err := r.local[method](rpc.Delivered(ctx), func(into any) error {
+	delivered := rpc.Delivered(ctx)
+	if rpc.RequestID(delivered) == "" {
+		ctx = rpc.WithRequestID(ctx, rand.Text())
+		delivered = rpc.Delivered(ctx)
+	}
+	answer, err := r.local[method](delivered, func(into any) error {
 		proto.Merge(into.(proto.Message), req.(proto.Message))
 		return nil
 	})

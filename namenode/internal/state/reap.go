@@ -53,7 +53,7 @@ func (t *txn) free(n *statepb.Inode, budget *int) bool {
 			if name, ref := entries.First(t.tx, store.IDs(n.Id), from); ref != nil {
 				from = name
 				if t.free(t.mustInode(ref.Id), budget) {
-					entries.Delete(t.tx, store.IDs(n.Id).Name(string(name)))
+					entries.Delete(t.tx, store.Named(n.Id, string(name)))
 				}
 				continue
 			}

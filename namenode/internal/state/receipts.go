@@ -18,10 +18,10 @@ func (v *View) Receipt(requestID string) *statepb.Result {
 		return nil
 	}
 	period := v.meta().Period
-	if r := receipts.Get(v.tx, store.IDs(period).Name(requestID)); r != nil {
+	if r := receipts.Get(v.tx, store.Named(period, requestID)); r != nil {
 		return r
 	}
-	return receipts.Get(v.tx, store.IDs(period-1).Name(requestID))
+	return receipts.Get(v.tx, store.Named(period-1, requestID))
 }
 
 // fileReceipt keeps the result, even a refusal: a delayed first try must not
@@ -33,7 +33,7 @@ func (t *txn) fileReceipt(requestID string) {
 		meta.PeriodStartMs = t.nowMS
 	}
 	if requestID != "" {
-		receipts.Put(t.tx, store.IDs(meta.Period).Name(requestID), t.result)
+		receipts.Put(t.tx, store.Named(meta.Period, requestID), t.result)
 	}
 	t.sweepReceipts()
 }

@@ -91,7 +91,7 @@ func (t *txn) deleteInode(n *statepb.Inode) {
 
 // child returns nil if dir has no entry of that name.
 func (v *View) child(dir *statepb.Inode, name string) *statepb.Inode {
-	ref := entries.Get(v.tx, store.IDs(dir.Id).Name(name))
+	ref := entries.Get(v.tx, store.Named(dir.Id, name))
 	if ref == nil {
 		return nil
 	}
@@ -187,7 +187,7 @@ func (t *txn) link(dir chain, name string, n *statepb.Inode) error {
 	}
 	n.Parent, n.Name = dir.last().Id, name
 	t.putInode(n)
-	entries.Put(t.tx, store.IDs(n.Parent).Name(name), &statepb.Ref{Id: n.Id})
+	entries.Put(t.tx, store.Named(n.Parent, name), &statepb.Ref{Id: n.Id})
 	dir.last().Children++
 	dir.last().ModifiedMs = t.nowMS
 
@@ -211,7 +211,7 @@ func (t *txn) link(dir chain, name string, n *statepb.Inode) error {
 // caller to link elsewhere or to discard.
 func (t *txn) unlink(c chain) *statepb.Inode {
 	n, dir := c.last(), c.parent().last()
-	entries.Delete(t.tx, store.IDs(dir.Id).Name(n.Name))
+	entries.Delete(t.tx, store.Named(dir.Id, n.Name))
 	dir.ModifiedMs = t.nowMS
 	if dir.Children--; dir.Children == 0 {
 		dir.MaxDepth, dir.MaxPath = 0, 0

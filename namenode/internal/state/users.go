@@ -42,7 +42,7 @@ func (v *View) CheckUser(name, serial string) (*fspb.User, error) {
 // ListUsers returns a page of users.
 func (v *View) ListUsers(after string) *fspb.ListUsersResponse {
 	var resp fspb.ListUsersResponse
-	for _, u := range users.Scan(v.tx, nil, store.Key(after+"\x00")) {
+	for _, u := range users.Scan(v.tx, nil, store.After(after)) {
 		if resp.More = len(resp.Users) == pageSize; resp.More {
 			break
 		}

@@ -31,18 +31,19 @@ type file struct {
 	committed int // the last transaction that it is known to have
 }
 
-// rows returns the rows of a transaction. If the last meta page has been damaged,
-// bbolt goes back to the one before without a word.
-func (f file) rows(tx *bbolt.Tx) *bbolt.Bucket {
+// stored returns the rows as a transaction finds them. If the last meta page has been
+// damaged, bbolt goes back to the one before without a word.
+func (f file) stored(tx *bbolt.Tx) stored {
 	base := tx.ID()
 	if tx.Writable() {
 		base--
 	}
-	rows := tx.Bucket(rowsBucket)
-	if base < f.committed || rows == nil {
-		must(errors.New("it has lost its rows, or its last changes"))
+	if base < f.committed {
+		must(errors.New("it has lost its last changes"))
 	}
-	return rows
+	pages, err := boltfile.TreeOf(tx, rowsBucket)
+	must(err)
+	return stored{tx, pages}
 }
 
 func openOrCreate(path string) (file, error) {
@@ -91,7 +92,7 @@ func (f *file) check(tx *bbolt.Tx) error {
 	} else if err := checkFormat(b.Sequence()); err != nil {
 		return fmt.Errorf("open %s: %w", f.Path(), err)
 	}
-	f.committed = f.rows(tx).Tx().ID()
+	f.committed = f.stored(tx).view.ID()
 	return nil
 }
 

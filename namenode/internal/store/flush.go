@@ -8,8 +8,6 @@ import (
 	"time"
 
 	"go.etcd.io/bbolt"
-
-	"github.com/tusk/tusk/namenode/internal/boltfile"
 )
 
 const (
@@ -88,22 +86,24 @@ func (db *DB) freeze() *layer {
 // write commits the changes of a layer.
 func (f file) write(l *layer) error {
 	return f.Update(func(tx *bbolt.Tx) (err error) {
-		rows := f.rows(tx)
+		before, rows := f.stored(tx), tx.Bucket(rowsBucket)
 		rows.FillPercent = 0.8 // most tables grow in key order
-		digest, c, pages := rows.Sequence(), rows.Cursor(), boltfile.TreeOf(tx, rowsBucket)
+		digest := rows.Sequence()
 		l.pairs.Scan(func(p *pair) bool {
-			// A page that hides rows would be rewritten without them, and look sound.
-			must(pages.CheckAround(p.key))
-			key, old := c.Seek(p.key)
-			found := bytes.Equal(key, p.key)
+			// This checks counts too. A page that hides rows would be rewritten
+			// without them, and look sound.
+			old, _, damage := before.pages.Find(p.key)
+			must(damage)
+			found := bytes.Equal(old.Key, p.key)
 			if found {
-				digest -= weight(mustBeSound(key, old))
+				digest -= weight(mustBeSound(p.key, old.Value))
 			}
 			if p.value != nil {
 				digest += weight(p.value)
 				err = rows.Put(p.key, p.value)
 			} else if found {
-				err = c.Delete()
+				must(before.pages.CheckAround(p.key))
+				err = rows.Delete(p.key)
 			}
 			return err == nil
 		})

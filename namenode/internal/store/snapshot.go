@@ -26,7 +26,7 @@ const (
 //	format | { key length | key | value length | value } | 0 | digest
 type Snapshot struct {
 	db   *DB
-	rows *bbolt.Bucket
+	view *bbolt.Tx
 }
 
 // Snapshot flushes the store, so that the file is never behind a snapshot, and
@@ -39,11 +39,11 @@ func (db *DB) Snapshot() (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Snapshot{db, tx.stored.Bucket}, nil
+	return &Snapshot{db, tx.stored.view}, nil
 }
 
 // Close releases the snapshot.
-func (s *Snapshot) Close() error { return s.rows.Tx().Rollback() }
+func (s *Snapshot) Close() error { return s.view.Rollback() }
 
 // Save writes the snapshot to w, and checks all of it.
 func (s *Snapshot) Save(w io.Writer) error {
@@ -56,7 +56,8 @@ func (s *Snapshot) Save(w io.Writer) error {
 
 func (s *Snapshot) write(w io.Writer) error {
 	out := bufio.NewWriterSize(w, 64<<10)
-	buf, c := binary.AppendUvarint(nil, format), s.rows.Cursor()
+	rows := s.view.Bucket(rowsBucket)
+	buf, c := binary.AppendUvarint(nil, format), rows.Cursor()
 	var digest uint64
 	for key, value := seek(c, []byte{0}); key != nil; key, value = next(c, key) {
 		digest += weight(value)
@@ -65,7 +66,7 @@ func (s *Snapshot) write(w io.Writer) error {
 		}
 		buf = out.AvailableBuffer()
 	}
-	must(checkDigest(digest, s.rows.Sequence()))
+	must(checkDigest(digest, rows.Sequence()))
 	if _, err := out.Write(binary.AppendUvarint(appendField(buf, nil), digest)); err != nil {
 		return err
 	}

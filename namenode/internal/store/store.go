@@ -96,7 +96,7 @@ func (db *DB) View(fn func(*Tx) error) (err error) {
 		return err
 	}
 	defer func() {
-		_ = tx.stored.Tx().Rollback() // it wrote nothing
+		_ = tx.stored.view.Rollback() // it wrote nothing
 		switch p := recover().(type) {
 		case nil:
 		case abort:
@@ -141,7 +141,7 @@ func (db *DB) begin() (*Tx, error) {
 		return nil, err
 	}
 	tx := &Tx{recent: db.recent, frozen: db.frozen}
-	if err := guarded(db.path, func() error { tx.stored.Bucket = db.file.rows(view); return nil }); err != nil {
+	if err := guarded(db.path, func() error { tx.stored = db.file.stored(view); return nil }); err != nil {
 		return nil, db.Fail(errors.Join(err, view.Rollback()))
 	}
 	return tx, nil

@@ -13,29 +13,34 @@ import (
 
 // stored is the rows that the file has, in one view. Damage ends the transaction.
 type stored struct {
-	*bbolt.Bucket
-
-	// Each is made when it is first needed.
-	cursor *bbolt.Cursor
-	pages  *boltfile.Tree
+	view  *bbolt.Tx
+	pages boltfile.Tree
 }
 
 // get returns the value at key, or nil.
-func (s *stored) get(key []byte) []byte {
-	if s.cursor == nil {
-		s.cursor = s.Cursor()
+func (s stored) get(key []byte) []byte {
+	defer suspect(debug.SetPanicOnFault(true))
+	at, next, err := s.pages.Find(key)
+	must(err)
+	switch order := bytes.Compare(at.Key, key); {
+	case order == 0:
+		return mustBeSound(key, at.Value)
+	case order < 0 && bytes.Compare(key, next.Key) < 0:
+		mustBeSound(at.Key, at.Value)
+		mustBeSound(next.Key, next.Value)
+		return nil
 	}
-	if found, value := seek(s.cursor, key); bytes.Equal(found, key) {
+	// One of its neighbours is on another page.
+	if found, value := seek(s.cursor(), key); bytes.Equal(found, key) {
 		return value
 	}
-	s.mustHideNone(key, key)
 	return nil
 }
 
 // scan yields the rows whose keys have a prefix, from start on.
-func (s *stored) scan(prefix, start []byte) iter.Seq2[[]byte, []byte] {
+func (s stored) scan(prefix, start []byte) iter.Seq2[[]byte, []byte] {
 	return func(yield func(key, value []byte) bool) {
-		c := s.Cursor()
+		c := s.cursor()
 		key, value := seek(c, start)
 		for bytes.HasPrefix(key, prefix) && yield(key, value) {
 			key, value = next(c, key)
@@ -44,11 +49,13 @@ func (s *stored) scan(prefix, start []byte) iter.Seq2[[]byte, []byte] {
 	}
 }
 
-func (s *stored) mustHideNone(first, last []byte) {
+func (s stored) cursor() *bbolt.Cursor {
 	defer suspect(debug.SetPanicOnFault(true))
-	if s.pages == nil {
-		s.pages = new(boltfile.TreeOf(s.Tx(), rowsBucket))
-	}
+	return s.view.Bucket(rowsBucket).Cursor()
+}
+
+func (s stored) mustHideNone(first, last []byte) {
+	defer suspect(debug.SetPanicOnFault(true))
 	must(s.pages.CheckRange(first, last))
 }
 

@@ -24,8 +24,11 @@ func IDs(ids ...uint64) Key {
 // After returns the least key that sorts after name.
 func After(name string) Key { return Key(name + "\x00") }
 
-// Name returns k followed by name.
-func (k Key) Name(name string) Key { return append(slices.Clip(k), name...) }
+// Named returns the key that sorts by id, and then by name.
+func Named(id uint64, name string) Key {
+	// A fixed room keeps most keys off the heap.
+	return append(binary.BigEndian.AppendUint64(make(Key, 0, 64), id), name...)
+}
 
 // ID returns the number that k starts with.
 func (k Key) ID() uint64 { return binary.BigEndian.Uint64(k) }
@@ -63,11 +66,13 @@ func (t Table[T, R]) Get(tx *Tx, k Key) R {
 
 // Put stores row at k.
 func (t Table[T, R]) Put(tx *Tx, k Key, row R) {
-	key := t.full(k)
-	data := make([]byte, 0, proto.Size(row)+crc32.Size)
-	data, err := proto.MarshalOptions{Deterministic: true, UseCachedSize: true}.MarshalAppend(data, row)
+	// The key and the value share one allocation.
+	keySize := 1 + len(k)
+	both := append(append(make([]byte, 0, keySize+proto.Size(row)+crc32.Size), t.tag), k...)
+	both, err := proto.MarshalOptions{Deterministic: true, UseCachedSize: true}.MarshalAppend(both, row)
 	must(err)
-	tx.set(key, binary.BigEndian.AppendUint32(data, checksum(key, data)))
+	both = binary.BigEndian.AppendUint32(both, checksum(both[:keySize], both[keySize:]))
+	tx.set(both[:keySize:keySize], both[keySize:])
 }
 
 // Delete removes the row at k, if there is one.

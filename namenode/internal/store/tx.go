@@ -24,7 +24,9 @@ type Tx struct {
 	writable bool
 	undo     []change // the writes since the last Try began
 
-	wanted pair // kept so that a lookup allocates nothing
+	// These are kept so that a lookup allocates nothing.
+	wanted pair
+	room   [64]byte
 }
 
 // A change is a pair that was set, and the one that it replaced, if any.
@@ -63,7 +65,7 @@ func (tx *Tx) set(key, value []byte) {
 
 // get returns the value of a table's row, or nil.
 func (tx *Tx) get(tag byte, k Key) []byte {
-	key := append(append(tx.wanted.key[:0], tag), k...)
+	key := append(append(tx.room[:0], tag), k...)
 	tx.wanted.key = key
 	for _, l := range [...]*layer{tx.recent, tx.frozen} {
 		if p, ok := l.pairs.Get(&tx.wanted); ok {
