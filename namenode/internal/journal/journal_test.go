@@ -118,6 +118,18 @@ func TestEveryFieldOfAnEntryIsChecked(t *testing.T) {
 	}
 }
 
+func TestALogThatIsCutShortWhileOpenHangsNoCall(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "raft.db")
+	check(t, Create(path, 1, nil))
+	l, err := Open(path)
+	check(t, errors.Join(err, os.Truncate(path, 0)))
+	_, reading := l.LastIndex()
+	if writing := l.StoreLog(&raft.Log{Index: 1}); !errors.Is(reading, fault.Corrupt) || !errors.Is(writing, fault.Corrupt) {
+		t.Errorf("got %v and %v", reading, writing)
+	}
+	check(t, l.Close())
+}
+
 func TestPagesPassThroughAnyUse(t *testing.T) {
 	t.Parallel()
 	t.Log("seed", seed)

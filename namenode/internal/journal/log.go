@@ -8,6 +8,7 @@ import (
 	"os"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -27,6 +28,9 @@ type Log struct {
 
 	path string
 	bolt *raftboltdb.BoltStore
+
+	// wedged is set once bbolt has panicked, perhaps with its locks held.
+	wedged atomic.Bool
 
 	writing sync.Mutex
 	broken  error // the first failure to write
@@ -94,8 +98,13 @@ func (l *Log) openBolt(readOnly bool) (err error) {
 	return nil
 }
 
-// Close closes the file.
-func (l *Log) Close() error { return l.bolt.Close() }
+// Close closes the file, unless that could wait for ever.
+func (l *Log) Close() error {
+	if l.wedged.Load() {
+		return nil
+	}
+	return l.bolt.Close()
+}
 
 func (l *Log) damaged(cause error) error {
 	return fault.Corrupt.Errorf("%s is damaged: %v", l.path, cause)
@@ -104,9 +113,13 @@ func (l *Log) damaged(cause error) error {
 // guard runs fn and reports its failure. bbolt panics on a page that has been
 // damaged since the log was opened.
 func (l *Log) guard(fn func() error) (err error) {
+	if l.wedged.Load() {
+		return l.damaged(errors.New("a page cannot be read"))
+	}
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if p := recover(); p != nil {
+			l.wedged.Store(true)
 			err = l.damaged(fmt.Errorf("a page cannot be read (%v)", p))
 		}
 		if err != nil && !errors.Is(err, raft.ErrLogNotFound) && l.Failed != nil {
