@@ -58,7 +58,7 @@ func startCluster(t *testing.T, racks ...string) client.Config {
 	run(func(ctx context.Context, http net.Listener) error {
 		return namenode.Run(ctx, namenode.Config{
 			Dir: dir + "/nn", Listener: nn, HTTP: http, Bootstrap: true, Credential: cfg.Credential, Superuser: cfg.User,
-			BlockSize: blockSize, LeaseSoftLimit: lease, LeaseHardLimit: lease, Log: log,
+			BlockSize: blockSize, LeaseLimit: lease, Log: log,
 		})
 	})
 	for i, rack := range racks {

@@ -71,18 +71,17 @@ type Config struct {
 	// elsewhere. Datanodes beat ten times as often, and at least once a second.
 	// Default: 5 minutes.
 	DeadAfter time.Duration
-	// LeaseSoftLimit is how long a writer may go without renewing its lease
-	// before another may have its file closed. Default: 1 minute, or
-	// LeaseHardLimit if that is shorter.
-	LeaseSoftLimit time.Duration
-	// LeaseHardLimit is how long until the namenode closes the file unasked.
-	// Default: twice LeaseSoftLimit.
-	LeaseHardLimit time.Duration
-	// JobLeaseTerm is how long the active jobtracker may go without renewing its
-	// lease before a standby may take over. Default: 3 seconds.
-	JobLeaseTerm time.Duration
+	// LeaseLimit is how long a writer may go without renewing its lease before
+	// the namenode closes its file. Another writer may have that done after a
+	// minute, if that is sooner. Default: 2 minutes.
+	LeaseLimit time.Duration
 
-	snapshots consensus.SnapshotPolicy
+	// Only tests set the rest.
+	leaseSoftLimit time.Duration
+	// jobLeaseTerm is how long the active jobtracker may go without renewing its
+	// lease before a standby may take over.
+	jobLeaseTerm time.Duration
+	snapshots    consensus.SnapshotPolicy
 	// expose lets a test make many calls without the cost of a connection.
 	expose func(*service.Service)
 }
@@ -107,16 +106,13 @@ func (c *Config) settle() error {
 	c.BlockSize = cmp.Or(c.BlockSize, 128<<20)
 	c.Replication = cmp.Or(c.Replication, 3)
 	c.DeadAfter = cmp.Or(c.DeadAfter, 5*time.Minute)
-	c.LeaseSoftLimit = cmp.Or(c.LeaseSoftLimit, min(time.Minute, cmp.Or(c.LeaseHardLimit, time.Minute)))
-	c.LeaseHardLimit = cmp.Or(c.LeaseHardLimit, 2*c.LeaseSoftLimit)
-	c.JobLeaseTerm = cmp.Or(c.JobLeaseTerm, 3*time.Second)
+	c.LeaseLimit = cmp.Or(c.LeaseLimit, 2*time.Minute)
+	c.leaseSoftLimit = cmp.Or(c.leaseSoftLimit, min(time.Minute, c.LeaseLimit))
+	c.jobLeaseTerm = cmp.Or(c.jobLeaseTerm, 3*time.Second)
 	c.snapshots = cmp.Or(c.snapshots, consensus.SnapshotPolicy{Interval: time.Minute, Threshold: 1 << 14, Trailing: 1 << 16})
 
-	switch {
-	case min(c.DeadAfter, c.LeaseSoftLimit, c.JobLeaseTerm) < minDuration:
-		return fault.Invalid.Errorf("DeadAfter (%s), LeaseSoftLimit (%s) and JobLeaseTerm (%s) must each be at least %s", c.DeadAfter, c.LeaseSoftLimit, c.JobLeaseTerm, minDuration)
-	case c.LeaseHardLimit < c.LeaseSoftLimit:
-		return fault.Invalid.Errorf("LeaseHardLimit (%s) is shorter than LeaseSoftLimit (%s)", c.LeaseHardLimit, c.LeaseSoftLimit)
+	if min(c.DeadAfter, c.LeaseLimit) < minDuration {
+		return fault.Invalid.Errorf("DeadAfter (%s) and LeaseLimit (%s) must each be at least %s", c.DeadAfter, c.LeaseLimit, minDuration)
 	}
 	return cmp.Or(state.CheckLabel("namenode's name", c.Name), state.CheckGeometry(c.Replication, c.BlockSize))
 }

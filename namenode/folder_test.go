@@ -157,7 +157,7 @@ func TestBadConfigIsRefused(t *testing.T) {
 		"block size":    {func(cfg *Config) { cfg.BlockSize = 1000 }, fault.Invalid},
 		"replication":   {func(cfg *Config) { cfg.Replication = 513 }, fault.Limit},
 		"dead after":    {func(cfg *Config) { cfg.DeadAfter = -time.Second }, fault.Invalid},
-		"lease limits":  {func(cfg *Config) { cfg.LeaseSoftLimit, cfg.LeaseHardLimit = time.Minute, time.Second }, fault.Invalid},
+		"lease limit":   {func(cfg *Config) { cfg.LeaseLimit = time.Millisecond }, fault.Invalid},
 		"folder in use": {func(cfg *Config) { cfg.Dir = c.namenodes[0].dir }, ""},
 	} {
 		m := newMember(t, name)

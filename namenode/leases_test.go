@@ -39,7 +39,7 @@ func TestOpenFileShowsItsFlushedBytes(t *testing.T) {
 }
 
 func TestDeadWritersFileIsClosedAndALiveOnesIsNot(t *testing.T) {
-	f := newCluster(t, 1, func(cfg *Config) { cfg.LeaseSoftLimit = time.Second }).farm(3)
+	f := newCluster(t, 1, func(cfg *Config) { cfg.leaseSoftLimit, cfg.LeaseLimit = time.Second, 2*time.Second }).farm(3)
 	alive, _ := f.flushed("/alive", 1)
 	dead, last := f.flushed("/dead", 700)
 	f.addBlock(f.create("/never written", 0), nil)
@@ -59,7 +59,7 @@ func TestDeadWritersFileIsClosedAndALiveOnesIsNot(t *testing.T) {
 func TestRivalWriterGetsTheFileAfterTheSoftLimit(t *testing.T) {
 	for limit, want := range map[time.Duration]fault.Kind{time.Hour: fault.Leased, minDuration: fault.Recovering} {
 		t.Run(limit.String(), func(t *testing.T) {
-			f := newCluster(t, 1, func(cfg *Config) { cfg.LeaseSoftLimit, cfg.LeaseHardLimit = limit, time.Hour }).farm(2)
+			f := newCluster(t, 1, func(cfg *Config) { cfg.leaseSoftLimit, cfg.LeaseLimit = limit, time.Hour }).farm(2)
 			f.flushed("/f", 700)
 			rival := &fspb.AppendRequest{Path: "/f", Holder: "rival"}
 			eventually(t, string(want), func() bool { return errors.Is(errOf(f.Append(f.ctx, rival)), want) })
@@ -187,7 +187,7 @@ func TestStandbyJobtrackerTakesOverOnlyAnUnrenewedLease(t *testing.T) {
 	}
 	restart := func(term time.Duration) {
 		c.namenodes[0].stop()
-		c.start(c.namenodes[0], func(cfg *Config) { cfg.JobLeaseTerm = term })
+		c.start(c.namenodes[0], func(cfg *Config) { cfg.jobLeaseTerm = term })
 	}
 	wantKind(t, errOf(c.FindJobtracker(c.ctx, &fspb.FindJobtrackerRequest{})), fault.NotFound)
 	renewal := &fspb.RenewJobLeaseRequest{Epoch: must(acquire("active"))(t).Epoch}

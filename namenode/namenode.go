@@ -73,15 +73,15 @@ func Run(ctx context.Context, cfg Config) error {
 	svc := service.New(service.Config{
 		Node:         node,
 		Replication:  int32(cfg.Replication),
-		JobLeaseTerm: cfg.JobLeaseTerm,
+		JobLeaseTerm: cfg.jobLeaseTerm,
 		Config: steward.Config{
 			State:          node.State(),
 			Roster:         roster.New(cfg.DeadAfter),
 			Pool:           pool,
 			Secret:         secret,
 			BlockSize:      cfg.BlockSize,
-			LeaseSoftLimit: cfg.LeaseSoftLimit,
-			LeaseHardLimit: cfg.LeaseHardLimit,
+			LeaseSoftLimit: cfg.leaseSoftLimit,
+			LeaseHardLimit: cfg.LeaseLimit,
 			Log:            cfg.Log,
 		},
 	})
