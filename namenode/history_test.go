@@ -284,8 +284,8 @@ func (a *arena) compareStates() {
 
 func digestOf(t *testing.T, dir string) (applied uint64, digest string) {
 	m := must(state.Open(filepath.Join(dir, "state.db")))(t)
-	snapshot, hash := must(m.Snapshot())(t), sha256.New()
-	if err := errors.Join(snapshot.Save(hash), snapshot.Close(), m.Close()); err != nil {
+	hash := sha256.New()
+	if err := errors.Join(m.Save(hash), m.Close()); err != nil {
 		t.Fatal(err)
 	}
 	return m.Applied(), string(hash.Sum(nil))

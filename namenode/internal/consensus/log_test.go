@@ -95,7 +95,7 @@ func (p pupil) install(term, index uint64) {
 	check(p.t, err)
 	var data bytes.Buffer
 	_, err = m.Apply([]state.Entry{{Index: index}})
-	check(p.t, errors.Join(err, save(m, &data), m.Close()))
+	check(p.t, errors.Join(err, m.Save(&data), m.Close()))
 	req := raft.InstallSnapshotRequest{
 		RPCHeader: fromLeader, SnapshotVersion: raft.SnapshotVersionMax, Term: term, LastLogIndex: index, LastLogTerm: term,
 		Configuration: raft.EncodeConfiguration(soleMember("leader")), Size: int64(data.Len()),

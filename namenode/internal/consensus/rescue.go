@@ -180,7 +180,7 @@ func (s *salvage) found() error {
 	if err != nil {
 		return err
 	}
-	if err := save(f.state, sink); err != nil {
+	if err := f.state.Save(sink); err != nil {
 		return errors.Join(err, sink.Cancel())
 	}
 	return errors.Join(sink.Close(), f.saveIdentity(), journal.Create(f.path(logFile), foundingTerm, nil))

@@ -118,7 +118,7 @@ func (s *salvage) copyState(path string) error {
 	if err := s.openState(); err != nil {
 		return err
 	}
-	if err := save(s.state(), io.Discard); err != nil {
+	if err := s.state().Save(io.Discard); err != nil {
 		_ = s.scratch.close() // it is thrown away
 		s.scratch.state, s.scratch.opened = nil, nil
 		return errors.New("it fails its checksums")
@@ -128,15 +128,6 @@ func (s *salvage) copyState(path string) error {
 		s.asOf = info.ModTime()
 	}
 	return err
-}
-
-// save writes a snapshot, which checks every row.
-func save(m *state.Machine, w io.Writer) error {
-	snapshot, err := m.Snapshot()
-	if err != nil {
-		return err
-	}
-	return errors.Join(snapshot.Save(w), snapshot.Close())
 }
 
 func (s *salvage) loadSnapshot(path string) error {

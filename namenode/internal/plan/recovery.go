@@ -25,7 +25,11 @@ func (a Answer) holds(b *statepb.Block) bool {
 
 func (a Answer) length() int64 { return a.Replica.GetBlock().GetLength() }
 
-func (a Answer) damaged() bool { return fault.KindOf(a.Err) == fault.Corrupt }
+// Damaged reports whether the node found its replica damaged.
+func (a Answer) Damaged() bool { return fault.KindOf(a.Err) == fault.Corrupt }
+
+// Silent reports whether the node did not answer.
+func (a Answer) Silent() bool { return a.Err != nil && !a.Damaged() }
 
 // A Verdict says how to close an open block.
 type Verdict struct {
@@ -43,9 +47,9 @@ func Recover(b *statepb.Block, answers []Answer) (Verdict, error) {
 	seen := b.Length // what readers may have seen, and so must stay
 	for _, a := range answers {
 		switch {
-		case a.damaged():
+		case a.Damaged():
 			damaged = append(damaged, a.Node)
-		case a.Err != nil:
+		case a.Silent():
 			unheard, awaited = true, awaited || !a.Node.Dead()
 		case a.Replica == nil:
 			empty = true

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
 	"time"
 
 	"github.com/tusk/tusk/internal/backup"
@@ -89,7 +88,8 @@ func (s *Service) Backup(_ *fspb.BackupRequest, stream fspb.AdminService_BackupS
 		return err
 	}
 	defer spool.Close()
-	if err := s.spoolBackup(spool); err != nil {
+	header := backup.Header{ClusterID: s.cfg.State.ClusterID(), Taken: time.Now().UTC()}
+	if err := backup.Write(spool, header, s.cfg.State.Save); err != nil {
 		return err
 	}
 	for offset := int64(0); ; offset += backupChunk {
@@ -102,13 +102,4 @@ func (s *Service) Backup(_ *fspb.BackupRequest, stream fspb.AdminService_BackupS
 			return err
 		}
 	}
-}
-
-func (s *Service) spoolBackup(spool *os.File) error {
-	header := backup.Header{ClusterID: s.cfg.State.ClusterID(), Taken: time.Now().UTC()}
-	snapshot, err := s.cfg.State.Snapshot()
-	if err != nil {
-		return err
-	}
-	return errors.Join(backup.Write(spool, header, snapshot.Save), snapshot.Close())
 }

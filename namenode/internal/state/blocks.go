@@ -12,15 +12,15 @@ import (
 // Block returns a block, or nil.
 func (v *View) Block(id uint64) *statepb.Block { return blocks.Get(v.tx, store.IDs(id)) }
 
-// Blocks yields the blocks after the given one, by rising ID.
-func (v *View) Blocks(after uint64) iter.Seq[*statepb.Block] {
-	return func(yield func(*statepb.Block) bool) {
-		for _, b := range blocks.Scan(v.tx, nil, store.IDs(after+1)) {
-			if !yield(b) {
-				return
-			}
+// Blocks returns one page of the blocks after the given one, by rising ID.
+func (v *View) Blocks(after uint64) (page []*statepb.Block, more bool) {
+	for _, b := range blocks.Scan(v.tx, nil, store.IDs(after+1)) {
+		if len(page) == pageSize {
+			return page, true
 		}
+		page = append(page, b)
 	}
+	return page, false
 }
 
 // mustBlock is for an ID that another row refers to.

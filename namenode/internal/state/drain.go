@@ -12,19 +12,6 @@ import (
 // maxPagePaths keeps a page of holdings well inside gRPC's limit on a message.
 const maxPagePaths = 1 << 20
 
-// Registered returns the datanode that has a storage ID.
-func (v *View) Registered(storageID string) (*statepb.Datanode, error) {
-	if d := v.Datanode(storageID); d != nil {
-		return d, nil
-	}
-	return nil, fault.NotFound.Errorf("no datanode has the storage ID %.64q", storageID)
-}
-
-func (t *txn) putDatanode(d *statepb.Datanode) {
-	datanodes.Put(t.tx, store.IDs(d.Number), d)
-	t.changes.Datanodes = true
-}
-
 func (t *txn) drain(req *fspb.DrainRequest) error {
 	d, err := t.Registered(req.StorageId)
 	if err != nil {

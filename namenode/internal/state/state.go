@@ -112,6 +112,9 @@ func (m *Machine) Watch(fn func(Changes)) (stop func()) {
 // Snapshot returns the state as it is now.
 func (m *Machine) Snapshot() (*store.Snapshot, error) { return m.db.Snapshot() }
 
+// Save writes a snapshot, which checks every row.
+func (m *Machine) Save(w io.Writer) error { return m.db.Save(w) }
+
 // Verify reads the whole state, and ends Health if it is damaged.
 func (m *Machine) Verify(ctx context.Context) error { return m.db.Verify(ctx) }
 

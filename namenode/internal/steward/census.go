@@ -10,6 +10,7 @@ import (
 	"github.com/tusk/tusk/internal/retry"
 	"github.com/tusk/tusk/namenode/internal/plan"
 	"github.com/tusk/tusk/namenode/internal/state"
+	"github.com/tusk/tusk/namenode/internal/statepb"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
@@ -60,17 +61,15 @@ func (s *Steward) CountBlocks(ctx context.Context) (*fspb.CountBlocksResponse, e
 
 func (s *Steward) takeCensus(ctx context.Context) error {
 	began, count := time.Now(), &fspb.CountBlocksResponse{CopiesMade: s.healer.copied.Load()}
-	for after, seen := uint64(0), scanPage; seen == scanPage; {
+	for after, more := uint64(0), true; more; {
 		// A view that stayed open throughout would keep the database from growing.
 		err := s.State.View(func(v *state.View) error {
 			cluster := s.Cluster(v)
-			seen = 0
-			for b := range v.Blocks(after) {
+			var page []*statepb.Block
+			page, more = v.Blocks(after)
+			for _, b := range page {
 				if after = b.Id; !b.Open {
 					tally(count, len(cluster.Examine(b).Sources), cluster, b.Replication)
-				}
-				if seen++; seen == scanPage {
-					break
 				}
 			}
 			return ctx.Err()

@@ -20,7 +20,6 @@ const (
 	// maxQueued bounds each list of blocks. What does not fit is found again by
 	// a scan, once the queue has drained.
 	maxQueued = 100_000
-	scanPage  = 1000
 	// lookAhead is how many blocks whose nodes are busy are passed over in search
 	// of one that can start.
 	lookAhead = 64
@@ -161,15 +160,12 @@ func (h *healer) enqueue(block uint64, t *task) {
 
 // scan looks at the next page of blocks.
 func (h *healer) scan(v *state.View, cluster plan.Cluster) {
-	seen := 0
-	for b := range v.Blocks(h.scanned) {
+	var page []*statepb.Block
+	page, h.scanning = v.Blocks(h.scanned)
+	for _, b := range page {
 		h.enqueue(b.Id, h.assess(v, cluster, b))
 		h.scanned = b.Id
-		if seen++; seen == scanPage {
-			break
-		}
 	}
-	h.scanning = seen == scanPage
 	h.chores.due.raise()
 }
 

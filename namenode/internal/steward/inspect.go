@@ -2,7 +2,6 @@ package steward
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -81,12 +80,11 @@ func (s *Steward) inspect(ctx context.Context, block uint64, nodes []plan.Node, 
 	answers = askAll(nodes, func(n plan.Node) plan.Answer { return s.check(ctx, n, slowCall, block, verify(n)) })
 	var findings []*statepb.Finding
 	for _, a := range answers {
-		damaged := errors.Is(a.Err, fault.Corrupt)
-		if damaged {
+		if a.Damaged() {
 			s.Log.Warn("replica is damaged", "block", block, "error", a.Err)
 		}
-		if a.Err == nil || damaged {
-			findings = append(findings, &statepb.Finding{BlockId: block, Node: a.Node.Number, Replica: a.Replica, Damaged: damaged, Verified: verify(a.Node)})
+		if !a.Silent() {
+			findings = append(findings, &statepb.Finding{BlockId: block, Node: a.Node.Number, Replica: a.Replica, Damaged: a.Damaged(), Verified: verify(a.Node)})
 		}
 	}
 	changed, err = s.observe(ctx, asOf, findings...)
@@ -105,7 +103,7 @@ func (s *Steward) Verify(ctx context.Context, b *statepb.Block, holders []plan.N
 	answers, _, err := s.inspect(ctx, b.Id, plan.Filter(holders, plan.Node.Live), func(plan.Node) bool { return true })
 	for _, a := range answers {
 		switch {
-		case a.Err != nil && !errors.Is(a.Err, fault.Corrupt):
+		case a.Silent():
 			resp.Unreachable = append(resp.Unreachable, a.Node.Info)
 		case !b.Matches(a.Replica):
 			resp.Bad = append(resp.Bad, a.Node.Info)
@@ -142,8 +140,7 @@ func (s *Steward) VisibleLength(ctx context.Context, b *statepb.Block, cluster p
 func (s *Steward) InspectPipeline(ctx context.Context, b *statepb.Block, cluster plan.Cluster) *fspb.InspectPipelineResponse {
 	resp := &fspb.InspectPipelineResponse{Block: b.Version()}
 	for _, a := range askAll(cluster.Nodes(b.Nodes(statepb.Good)), func(n plan.Node) plan.Answer { return s.check(ctx, n, glanceCall, b.Id, false) }) {
-		silent := a.Err != nil && !errors.Is(a.Err, fault.Corrupt)
-		resp.Answers = append(resp.Answers, &fspb.InspectPipelineResponse_Answer{Node: a.Node.Info, Replica: a.Replica, Silent: silent})
+		resp.Answers = append(resp.Answers, &fspb.InspectPipelineResponse_Answer{Node: a.Node.Info, Replica: a.Replica, Silent: a.Silent()})
 	}
 	return resp
 }

@@ -73,14 +73,17 @@ func (s *Snapshot) write(w io.Writer) error {
 	return out.Flush()
 }
 
-// Verify reads the whole file, and fails the store if that is damaged.
-func (db *DB) Verify(ctx context.Context) error {
+// Save writes a snapshot of the store as it is now.
+func (db *DB) Save(w io.Writer) error {
 	s, err := db.Snapshot()
 	if err != nil {
 		return err
 	}
-	return errors.Join(s.Save(discard{ctx}), s.Close())
+	return errors.Join(s.Save(w), s.Close())
 }
+
+// Verify reads the whole file, and fails the store if that is damaged.
+func (db *DB) Verify(ctx context.Context) error { return db.Save(discard{ctx}) }
 
 // A discard takes all that is written until its context ends.
 type discard struct{ ctx context.Context }

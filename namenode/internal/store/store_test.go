@@ -56,10 +56,8 @@ func wantWords(t *testing.T, db *DB, prefix, from Key, want ...string) {
 }
 
 func save(t *testing.T, db *DB) []byte {
-	s, err := db.Snapshot()
-	check(t, err)
 	var buf bytes.Buffer
-	check(t, errors.Join(s.Save(&buf), s.Close()))
+	check(t, db.Save(&buf))
 	return buf.Bytes()
 }
 

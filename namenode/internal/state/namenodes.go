@@ -1,0 +1,59 @@
+package state
+
+import (
+	"cmp"
+
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/namenode/internal/statepb"
+	"github.com/tusk/tusk/namenode/internal/store"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+const (
+	// A block ID is a zero bit, an epoch and a serial number.
+	blockSerialBits = 40
+	// BlockEpochs is one more than the highest epoch of a block ID.
+	BlockEpochs = 1 << (63 - blockSerialBits)
+)
+
+func (t *txn) genesis(g *statepb.Genesis) error {
+	meta := t.meta()
+	if meta.ClusterId != "" {
+		return fault.Exists.Errorf("the cluster exists already")
+	}
+	meta.ClusterId, meta.Superuser = g.ClusterId, g.Superuser
+	meta.LastInode = rootID
+	meta.LastBlock = uint64(g.BlockEpoch) << blockSerialBits
+	t.putInode(&statepb.Inode{Id: rootID, IsDir: true, Mode: 0o755, Owner: g.Superuser, Group: supergroup, ModifiedMs: t.nowMS})
+	return t.setNamenode(g.Founder)
+}
+
+// Namenodes returns the namenodes that have joined.
+func (v *View) Namenodes() []*fspb.Namenode {
+	var all []*fspb.Namenode
+	for _, n := range namenodes.Scan(v.tx, nil, nil) {
+		all = append(all, n)
+	}
+	return all
+}
+
+// setNamenode records n in place of any namenode of its name or Raft ID.
+func (t *txn) setNamenode(n *fspb.Namenode) error {
+	err := cmp.Or(CheckLabel("Raft ID", n.GetRaftId()), CheckLabel("namenode's name", n.GetName()), CheckLabel("namenode's address", n.GetAddr()))
+	if err != nil {
+		return err
+	}
+	for _, old := range t.Namenodes() {
+		if old.Name == n.Name {
+			namenodes.Delete(t.tx, store.Key(old.RaftId))
+		}
+	}
+	namenodes.Put(t.tx, store.Key(n.RaftId), n)
+	t.membersChanged = true
+	return nil
+}
+
+func (t *txn) removeNamenode(req *fspb.RemoveNamenodeRequest) {
+	namenodes.Delete(t.tx, store.Key(req.RaftId))
+	t.membersChanged = true
+}
