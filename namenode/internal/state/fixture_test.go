@@ -154,11 +154,7 @@ func (f *fixture) dump() string {
 
 func saved(t tester, m *Machine) []byte {
 	var buf bytes.Buffer
-	s, err := m.Snapshot()
-	if err == nil {
-		err = errors.Join(s.Save(&buf), s.Close())
-	}
-	if err != nil {
+	if err := m.Save(&buf); err != nil {
 		t.Fatalf("%v", err)
 	}
 	return buf.Bytes()
