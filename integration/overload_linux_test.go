@@ -65,6 +65,7 @@ func TestOverload(t *testing.T) {
 	} {
 		t.Run(load.name, func(t *testing.T) {
 			c := &cluster{shared.Rig, t}
+			c.ok("hdfs rm -f /in")
 			load.run(c)
 			c.lostNobody()
 		})
@@ -199,7 +200,6 @@ func (c *cluster) takeEverySlot() (release func()) {
 	return func() {
 		j.open()
 		j.wait()
-		c.ok("hdfs rm /in")
 	}
 }
 
@@ -225,7 +225,6 @@ func (c *cluster) bearsAFloodedLog() {
 	if kept := c.ok("mrjob logs " + j.id).Stdout; !strings.HasSuffix(kept, "last words\n") || len(kept) > 65<<10 {
 		c.t.Errorf("afterwards the log is %d bytes, and ends %q", len(kept), kept[max(len(kept)-50, 0):])
 	}
-	c.ok("hdfs rm /in")
 }
 
 func (c *cluster) refusesAFloodOfCounters() {

@@ -127,6 +127,7 @@ func (t *Term) finish(j *job, record *storepb.Job, err error) {
 // conclude records how a job ended, publishing its output if it succeeded.
 func (t *Term) conclude(j *job, record *storepb.Job, status *jobpb.JobStatus) {
 	j.writes.Wait()
+	defer t.writes.take()()
 	now := time.Now()
 	t.mu.Lock()
 	j.concluded = true

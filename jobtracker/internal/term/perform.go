@@ -90,8 +90,7 @@ func (t *Term) write(j *job, change func()) {
 	j.writes.Add(1)
 	started := t.spawn(func() {
 		defer j.writes.Done()
-		t.writes <- struct{}{}
-		defer func() { <-t.writes }()
+		defer t.writes.take()()
 		change()
 	})
 	if !started {

@@ -22,8 +22,7 @@ const (
 
 // prepare plans a job, and saves its record with the plan.
 func (t *Term) prepare(j *job, record *storepb.Job) (*storepb.Plan, error) {
-	t.planning <- struct{}{} // the end of the term soon frees every place
-	defer func() { <-t.planning }()
+	defer t.planning.take()()
 	p, nearest, err := t.plan(j)
 	if err != nil {
 		return nil, err

@@ -1,39 +1,70 @@
 package term
 
 import (
+	"cmp"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
 	"github.com/tusk/tusk/internal/jobid"
 	"github.com/tusk/tusk/jobtracker/internal/sched"
 	"github.com/tusk/tusk/jobtracker/internal/storepb"
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
-// resume takes up a job that an earlier term recorded.
-func (t *Term) resume(record *storepb.Job) {
+// resumeAll takes up the jobs that earlier terms recorded. Those that run take
+// several calls each, and nothing is served meanwhile, so they overlap.
+func (t *Term) resumeAll(records []*storepb.Job) {
+	slices.SortFunc(records, func(a, b *storepb.Job) int {
+		return cmp.Or(cmp.Compare(a.GetFinishedMs(), b.GetFinishedMs()), cmp.Compare(a.GetSubmittedMs(), b.GetSubmittedMs()))
+	})
+	var resuming errgroup.Group
+	resuming.SetLimit(maxPlanning)
+	for _, record := range records {
+		if record.GetStatus().GetState() != jobpb.JobState_JOB_STATE_RUNNING {
+			t.resumeEnded(record)
+			continue
+		}
+		resuming.Go(func() error {
+			t.resumeRunning(record)
+			return nil
+		})
+	}
+	_ = resuming.Wait() // a failure ends its job, or the term
+}
+
+func (t *Term) resumeRunning(record *storepb.Job) {
 	t.mu.Lock()
 	j := t.add(record)
-	running := record.GetStatus().GetState() == jobpb.JobState_JOB_STATE_RUNNING
-	if !running {
-		j.shelve(record) // its attempts can be asked for before it is tidied
-	}
 	t.mu.Unlock()
 	close(j.accepted)
-
-	var rest func()
-	switch {
-	case running:
-		t.Log.Info("job resumed", "job", j.id)
-		err := t.reschedule(j, record)
-		rest = func() { t.finish(j, record, err) }
-	case record.GetScratchDir() != "":
-		rest = func() { t.retire(j, record) }
-	default:
-		t.archive(j, record)
-		t.remember(j)
+	t.Log.Info("job resumed", "job", j.id)
+	err := t.reschedule(j, record)
+	if t.lost(err) {
 		return
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.spawn(rest)
+	t.spawn(func() { t.finish(j, record, err) })
+}
+
+func (t *Term) resumeEnded(record *storepb.Job) {
+	t.mu.Lock()
+	j := t.add(record)
+	j.shelve(record) // its attempts can be asked for before it is tidied
+	close(j.accepted)
+	tidied := record.GetScratchDir() == ""
+	if !tidied {
+		t.spawn(func() {
+			defer t.writes.take()()
+			t.retire(j, record)
+		})
+	}
+	t.mu.Unlock()
+	if tidied {
+		t.archive(j, record)
+		t.remember(j)
+	}
 }
 
 func (t *Term) reschedule(j *job, record *storepb.Job) error {

@@ -8,11 +8,9 @@
 package term
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
-	"slices"
 	"sync"
 	"time"
 
@@ -21,11 +19,20 @@ import (
 	"github.com/tusk/tusk/internal/rpc"
 	"github.com/tusk/tusk/jobtracker/internal/sched"
 	"github.com/tusk/tusk/jobtracker/internal/store"
-	"github.com/tusk/tusk/jobtracker/internal/storepb"
 )
 
-// parallelWrites bounds the commits and failures that are with the namenode at once.
+// parallelWrites bounds the commits, failures and ends of jobs that are being
+// recorded at once. A crowd of them would starve the renewal of the lease.
 const parallelWrites = 32
+
+// turns bounds the goroutines at one kind of work. The end of the term cuts that
+// work short, and so frees every turn.
+type turns chan struct{}
+
+func (t turns) take() (release func()) {
+	t <- struct{}{}
+	return func() { <-t }
+}
 
 var errEnded = fault.NotLeader.Errorf("this jobtracker is no longer the active one")
 
@@ -47,8 +54,8 @@ type Term struct {
 	end      context.CancelCauseFunc
 	store    *store.Store
 	began    time.Time
-	writes   chan struct{}
-	planning chan struct{}
+	writes   turns
+	planning turns
 	routines sync.WaitGroup
 
 	mu           sync.Mutex // never held during I/O
@@ -73,8 +80,8 @@ func Begin(ctx context.Context, s *store.Store, cfg Config) (*Term, error) {
 		Config:       cfg,
 		store:        s,
 		began:        time.Now(),
-		writes:       make(chan struct{}, parallelWrites),
-		planning:     make(chan struct{}, maxPlanning),
+		writes:       make(turns, parallelWrites),
+		planning:     make(turns, maxPlanning),
 		sched:        sched.New(s.Epoch),
 		workers:      map[string]*worker{},
 		jobs:         map[jobid.Job]*job{},
@@ -87,13 +94,8 @@ func Begin(ctx context.Context, s *store.Store, cfg Config) (*Term, error) {
 
 	// Every job must be known before a worker joins, or it would be told to
 	// forget the maps that it holds.
-	slices.SortFunc(records, func(a, b *storepb.Job) int {
-		return cmp.Or(cmp.Compare(a.GetFinishedMs(), b.GetFinishedMs()), cmp.Compare(a.GetSubmittedMs(), b.GetSubmittedMs()))
-	})
-	for _, record := range records {
-		if t.resume(record); t.ctx.Err() != nil {
-			return nil, t.Wait()
-		}
+	if t.resumeAll(records); t.ctx.Err() != nil {
+		return nil, t.Wait()
 	}
 	return t, nil
 }
