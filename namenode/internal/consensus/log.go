@@ -1,6 +1,7 @@
 package consensus
 
 import (
+	"math"
 	"errors"
 
 	"github.com/hashicorp/raft"
@@ -12,6 +13,9 @@ type raftLog struct {
 	latestSnapshot func() *raft.SnapshotMeta // or nil
 }
 
+// standIn is the type of an entry that has only its term. It is never sent or applied.
+const standIn raft.LogType = math.MaxUint8
+
 // GetLog stands in for the last entry of the snapshot, if the log lacks that. A
 // follower that is sent the entries after it twice asks for its term, and would
 // otherwise refuse them for as long as the leader has no later snapshot.
@@ -21,7 +25,7 @@ func (l raftLog) GetLog(index uint64, e *raft.Log) error {
 		return err
 	}
 	if s := l.latestSnapshot(); s != nil && s.Index == index {
-		*e = raft.Log{Index: index, Term: s.Term, Type: raft.LogNoop}
+		*e = raft.Log{Index: index, Term: s.Term, Type: standIn}
 		return nil
 	}
 	return raft.ErrLogNotFound

@@ -128,3 +128,13 @@ func TestEntriesAfterASnapshotMayBeSentTwice(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEntryThatOnlyASnapshotHoldsIsNeverSent(t *testing.T) {
+	p := newPupil(t)
+	compacted := raftLog{raft.NewInmemStore(), func() *raft.SnapshotMeta { return &raft.SnapshotMeta{Index: 1, Term: 1} }}
+	req := raft.AppendEntriesRequest{RPCHeader: fromLeader, Term: 1, Entries: []*raft.Log{{}}}
+	check(t, compacted.GetLog(1, req.Entries[0]))
+	if err := p.leader.AppendEntries(p.id, raft.ServerAddress(p.id), &req, &raft.AppendEntriesResponse{}); err == nil || p.raft.LastIndex() != 0 {
+		t.Errorf("got %v, and the follower's log ends at %d", err, p.raft.LastIndex())
+	}
+}
