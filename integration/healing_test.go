@@ -287,6 +287,19 @@ func TestAReaderHasARottenReplicaReplaced(t *testing.T) {
 	c.awaitHealthy()
 }
 
+func TestFsckListsBlocksAsHadoopDoes(t *testing.T) {
+	t.Parallel()
+	c := up(t, "--block-size 1KiB")
+	c.put("/f", gendata.Bytes(1, 1500))
+	blocks, node := c.fsck("/f").Details[0].Blocks, c.nodes("datanode")[0]
+	where := fmt.Sprintf("Live_repl=1  [%s (%s, %s)]\n", node.Addr, node.Name, blocks[0].Replicas[0].State)
+	want := "/f 1500 bytes, replicated: replication=3, 2 block(s):  OK\n" +
+		"0. " + blocks[0].Name + " len=1024 " + where + "1. " + blocks[1].Name + " len=476 " + where
+	if got := c.ok("hdfs fsck /f -files -blocks -locations").Stdout; !strings.Contains(got, want) {
+		t.Errorf("got:\n%s\nwant within it:\n%s", got, want)
+	}
+}
+
 func TestVerifyFindsAndReplacesWhatNoReaderHasMet(t *testing.T) {
 	t.Parallel()
 	c := up(t, "--workers 3")

@@ -165,7 +165,7 @@ func (c *copier) dial(ctx context.Context, addr string) error {
 	if err != nil {
 		return err
 	}
-	c.nearby = staysHere(conn)
+	c.nearby = portmux.SameMachine(c.Secret, conn)
 	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
 	c.release = func() {
 		stop()
@@ -174,13 +174,6 @@ func (c *copier) dial(ctx context.Context, addr string) error {
 	c.conn = bufio.NewReadWriter(bufio.NewReader(patient{conn}), bufio.NewWriter(patient{conn}))
 	_, err = io.WriteString(c.conn, greeting)
 	return err
-}
-
-// staysHere reports whether both ends of conn are this machine's. It need not be
-// right: an output that cannot be linked to is asked for again.
-func staysHere(conn net.Conn) bool {
-	here, there := conn.LocalAddr().(*net.TCPAddr).IP, conn.RemoteAddr().(*net.TCPAddr).IP
-	return there.IsLoopback() || there.Equal(here)
 }
 
 func (c *copier) hangUp() {
