@@ -1,8 +1,8 @@
 package consensus
 
 import (
-	"math"
 	"errors"
+	"math"
 
 	"github.com/hashicorp/raft"
 )
