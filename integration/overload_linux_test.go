@@ -41,6 +41,15 @@ func (c *cluster) lostNobody() {
 	}
 }
 
+// crowd is the number of clients, and of jobs. The race detector makes each cost
+// ten times as much.
+func crowd() int {
+	if racing() {
+		return 100
+	}
+	return 1000
+}
+
 // together makes n calls at once.
 func together(n int, call func(i int) error) error {
 	var calls errgroup.Group
@@ -76,7 +85,7 @@ func (c *cluster) servesAThousandClients() {
 	ctx := c.t.Context()
 	cfg, err := c.Config()
 	check(c.t, err)
-	check(c.t, together(1000, func(i int) error {
+	check(c.t, together(crowd(), func(i int) error {
 		files, err := client.New(cfg)
 		if err != nil {
 			return err
@@ -164,22 +173,25 @@ func (c *cluster) queuesAThousandJobs() {
 		return job.GetJobId(), err
 	}
 	release := c.takeEverySlot()
-	ids := make([]string, 999) // and the one that has the slots
+	ids := make([]string, crowd()-1) // and the one that has the slots
 	check(c.t, together(len(ids), func(i int) (err error) {
 		ids[i], err = submit(i)
 		return err
 	}))
-	_, err := submit(len(ids))
-	c.exceeds("1000 jobs running", err)
-	if listed := strings.Count(c.ok("mrjob list").Stdout, "RUNNING"); listed != 1000 {
+	if !racing() {
+		_, err := submit(len(ids))
+		c.exceeds("1000 jobs running", err)
+	}
+	if listed := strings.Count(c.ok("mrjob list").Stdout, "RUNNING"); listed != crowd() {
 		c.t.Errorf("%d jobs are listed as running", listed)
 	}
 
 	const spared = 20 // to run them all would take long, and show no more
 	check(c.t, together(len(ids)-spared, func(i int) error { return jobs.Kill(ctx, ids[spared+i]) }))
 	release()
-	ids[spared], err = submit(spared)
+	later, err := submit(spared)
 	check(c.t, err)
+	ids[spared] = later
 	check(c.t, together(spared+1, func(i int) error { return jobs.Watch(ctx, ids[i], func(*jobpb.JobStatus) {}) }))
 	want := c.ok("hdfs cat /counts/0/part-r-00000").Stdout
 	if got := c.ok("hdfs cat /counts/*/part-r-00000").Stdout; want == "" || got != strings.Repeat(want, spared+1) {
