@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/tusk/tusk/internal/auth"
 	"github.com/tusk/tusk/internal/rpc"
@@ -116,7 +117,10 @@ func (c *cluster) pushCalls() {
 	stranger, err := rpc.Dial(cfg.Namenodes[0], "wrong")
 	check(c.t, err)
 	defer stranger.Close()
-	bomb := &fspb.UpdateRecordsRequest{Put: slices.Repeat([]*fspb.Record{{}}, 500_000)}
+	one, err := proto.Marshal(&fspb.UpdateRecordsRequest{Put: []*fspb.Record{{}}})
+	check(c.t, err)
+	bomb := &fspb.UpdateRecordsRequest{}
+	bomb.ProtoReflect().SetUnknown(bytes.Repeat(one, 500_000))
 	c.exceeds("credential was refused", together(40, func(int) error {
 		_, err := fspb.NewJobStoreServiceClient(stranger).UpdateRecords(ctx, bomb)
 		return err

@@ -26,16 +26,16 @@ type fake struct {
 	fspb.UnimplementedClusterServiceServer
 	leads bool
 	mkdir func(context.Context) error
-	asked func() // whether it leads
+	asked func(context.Context) // whether it leads
 }
 
 func (f fake) Mkdir(ctx context.Context, _ *fspb.MkdirRequest) (*fspb.MkdirResponse, error) {
 	return &fspb.MkdirResponse{}, f.mkdir(ctx)
 }
 
-func (f fake) Status(context.Context, *fspb.StatusRequest) (*fspb.StatusResponse, error) {
+func (f fake) Status(ctx context.Context, _ *fspb.StatusRequest) (*fspb.StatusResponse, error) {
 	if f.asked != nil {
-		f.asked()
+		f.asked(ctx)
 	}
 	return &fspb.StatusResponse{Leader: f.leads}, nil
 }
@@ -90,7 +90,7 @@ func TestAllTriesOfACallShareOneRequestID(t *testing.T) {
 }
 
 func TestAFrozenNamenodeIsLeftForOneThatLeads(t *testing.T) {
-	frozen := fake{leads: true, mkdir: func(ctx context.Context) error {
+	frozen := fake{asked: func(ctx context.Context) { <-ctx.Done() }, mkdir: func(ctx context.Context) error {
 		<-ctx.Done()
 		return ctx.Err()
 	}}
@@ -115,7 +115,7 @@ func TestSlowCallsShareTheirSearchForAnotherLeader(t *testing.T) {
 		<-caughtUp
 		return nil
 	}}
-	follower := fake{asked: func() {
+	follower := fake{asked: func(context.Context) {
 		if asked.Add(1) == 3 {
 			close(caughtUp)
 		}

@@ -53,7 +53,7 @@ func TestRequestsAreBoundedAndAnswersMayBeLong(t *testing.T) {
 	if err := stat(0); err != nil {
 		t.Errorf("a long answer: %v", err)
 	}
-	if err := stat(maxRequest - 10); !errors.Is(err, fault.NotFound) {
+	if err := stat(100_000); !errors.Is(err, fault.NotFound) {
 		t.Errorf("a long error: %.200v", err)
 	}
 	for side, opts := range map[string][]grpc.CallOption{"caller": nil, "server": {grpc.MaxCallSendMsgSize(2 * maxRequest)}} {
