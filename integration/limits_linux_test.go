@@ -135,6 +135,10 @@ func (c *cluster) pushJobs() {
 	}
 	c.exceeds("limit is 131072", submit("/bears", "padding", strings.Repeat("x", 10<<20)))
 	c.exceeds("from 0 to 100000", submit("/bears", "mapreduce.job.reduces", "2000000000"))
+	c.exceeds("at most 200 bytes", submit("/bears", "mapreduce.job.name", strings.Repeat("n", 10_000)))
+	c.put("/centres", bytes.Repeat([]byte("1,2\n"), 2_000_000))
+	c.put("/data.txt", []byte("1,2\n"))
+	c.commandExceeds("more than 1000000 coordinates", "mrjob jar kmeans / /never /centres")
 	c.put("/bytes", make([]byte, 8<<20))
 	c.exceeds("more than 1000000 splits", submit("/bytes", "mapreduce.input.fileinputformat.split.maxsize", "1"))
 }
@@ -147,6 +151,12 @@ func (c *cluster) pushRecords() {
 	c.put("/line.gz", bytes.Repeat(member.Bytes(), 4<<10)) // one line of 4 GiB
 	const once = "-D mapreduce.map.maxattempts=1 "
 	c.commandExceeds("longer than 67108864 bytes", "mrjob jar wordcount "+once+"/line.gz /never")
+
+	const huge, text = "\x7f\xff\xff\xff", "\x19org.apache.hadoop.io.Text"
+	c.put("/chunk.snappy", []byte(huge+huge))
+	c.commandExceeds("limit of 67108864 bytes", "mrjob jar wordcount "+once+"/chunk.snappy /never")
+	c.put("/record.seq", []byte("SEQ\x06"+text+text+strings.Repeat("\x00", 6+16)+huge+"\x00\x00\x00\x01"))
+	c.commandExceeds("limit of 268435456 bytes", "hdfs text /record.seq")
 
 	stream := func(mapper string) error {
 		_, args := c.script(mapper, "/never", "mapreduce.map.maxattempts=1")

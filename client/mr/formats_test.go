@@ -152,6 +152,12 @@ func TestLongLines(t *testing.T) {
 	}
 }
 
+func TestAFileThatIsReadWholeHasALimit(t *testing.T) {
+	job := copyJob(mr.WholeFiles, mr.Text(mr.String, mr.Bytes))
+	vast := strings.Repeat(pack(t, "zstd", strings.Repeat("x", 1<<20)), 4<<10)
+	fails(t, job, mrtest.Files{"in.zst": vast}, with(), "/in.zst: a file that is read whole may have 256 MiB")
+}
+
 func TestWhichFilesAreRead(t *testing.T) {
 	files := mrtest.Files{"in/a": "a", "in/b": "b", "in/empty": "", "in/_log": "x", "in/.crc": "x", "none/_SUCCESS": "", "c,d": "c", "deep/er/e": "e"}
 	for input, want := range map[string]string{

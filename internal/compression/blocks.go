@@ -4,7 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/binary"
-	"errors"
+	"fmt"
 	"io"
 	"slices"
 
@@ -34,7 +34,7 @@ const (
 	maxChunk  = 64 << 20
 )
 
-var errBlock = errors.New("a block has an impossible length")
+var errBlock = fmt.Errorf("a chunk's length is wrong, or past the limit of %d bytes", maxChunk)
 
 var snappyBlocks = &blockFormat{
 	bound:  s2.MaxEncodedLen,

@@ -17,7 +17,10 @@ import (
 
 const bufferSize = 64 << 10
 
-var errDamaged = errors.New("a length or a marker is wrong")
+var (
+	errDamaged = errors.New("a length or a marker is wrong")
+	errTooLong = fmt.Errorf("a record or a block is past the limit of %d bytes", maxPart)
+)
 
 // A Reader reads the records of a file, or of one split of it.
 type Reader struct {
@@ -158,8 +161,11 @@ func (r *Reader) decompress(dst *bytes.Buffer, packed []byte) []byte {
 	if err == nil {
 		_, err = dst.ReadFrom(io.LimitReader(r.decoder, maxPart+1))
 	}
-	if errors.Is(err, io.EOF) || dst.Len() > maxPart {
+	switch {
+	case errors.Is(err, io.EOF):
 		err = errDamaged
+	case dst.Len() > maxPart:
+		err = errTooLong
 	}
 	r.fail(err)
 	return dst.Bytes()
@@ -167,8 +173,11 @@ func (r *Reader) decompress(dst *bytes.Buffer, packed []byte) []byte {
 
 // read returns the next n bytes, valid until its next call, or nil on an error.
 func (r *Reader) read(n int) []byte {
-	if n < 0 || n > maxPart {
+	switch {
+	case n < 0:
 		r.fail(errDamaged)
+	case n > maxPart:
+		r.fail(errTooLong)
 	}
 	if r.err != nil {
 		return nil

@@ -73,6 +73,14 @@ func TestMergeSortsWithinItsFactor(t *testing.T) {
 	})
 }
 
+func TestARecordHasALimit(t *testing.T) {
+	w := NewWriter(io.Discard)
+	w.Add([]byte("key"), make([]byte, MaxRecord))
+	if _, err := w.EndRun(); !errors.Is(err, fault.Limit) || !strings.Contains(err.Error(), `key "key"`) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestGroupsSkipWhatIsNotRead(t *testing.T) {
 	dir := t.TempDir()
 	runs := writeRuns(t, dir, []string{"", "a", "b", "b"}, []string{"a", "a", "c"})
