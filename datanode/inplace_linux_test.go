@@ -112,3 +112,48 @@ func TestAReplicaThatCannotBeOpenedComesInPackets(t *testing.T) {
 		t.Fatalf("got %d bytes: %v", len(got), err)
 	}
 }
+
+// A hungDisk is a real one that, once hung is set, reads nothing until the test ends.
+type hungDisk struct {
+	disk.OS
+	hung    atomic.Bool
+	waiting atomic.Int64
+	end     <-chan struct{}
+}
+
+type hungFile struct {
+	disk.File
+	disk *hungDisk
+}
+
+func (d *hungDisk) Open(path string, flag int) (disk.File, error) {
+	f, err := d.OS.Open(path, flag)
+	if err != nil {
+		return nil, err
+	}
+	return hungFile{f, d}, nil
+}
+
+func (f hungFile) ReadAt(p []byte, offset int64) (int, error) {
+	if f.disk.hung.Load() {
+		f.disk.waiting.Add(1)
+		<-f.disk.end
+	}
+	return f.File.ReadAt(p, offset)
+}
+
+func TestASilentNodeIsWaitedForOnceInPlace(t *testing.T) {
+	t.Parallel()
+	c, data, d := newCluster(t, 0), sample(5<<20), &hungDisk{end: t.Context().Done()}
+	n := c.add(Config{Dirs: []string{t.TempDir()}}, d)
+	b := c.put(1, data).block
+	d.hung.Store(true)
+	r, err := hasty.Read(t.Context(), n.Datanode, b, 0, int64(len(data)))
+	if err == nil {
+		defer r.Close()
+		_, err = io.Copy(io.Discard, r)
+	}
+	if wantKind(t, err, fault.Unavailable); d.waiting.Load() > 1 {
+		t.Errorf("the node was asked %d times", d.waiting.Load())
+	}
+}

@@ -88,10 +88,12 @@ func (c *Conn) readFull(p []byte) error {
 	return hungUp(err)
 }
 
+var errHungUp = fault.Unavailable.Errorf("the connection was closed")
+
 // hungUp keeps the end of a connection from passing for the end of the data.
 func hungUp(err error) error {
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return fault.Unavailable.Errorf("the connection was closed")
+		return errHungUp
 	}
 	return err
 }

@@ -1,6 +1,7 @@
 package transfer
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
 
@@ -33,15 +34,19 @@ func openReplica(place *hadooppb.InPlace, block uint64) *replicaFile {
 
 func (f *replicaFile) close() { _ = unix.Close(f.fd) }
 
-// readInPlace puts verified chunks in buf, and returns their size. Zero means that
-// the rest has to come in packets.
-func (r *Reader) readInPlace(buf []byte) int {
+// readInPlace puts verified chunks in buf, and returns their size. Zero and no
+// error means that the rest has to come in packets.
+func (r *Reader) readInPlace(buf []byte) (int, error) {
 	buf = buf[:max(0, min(int64(checksum.Floor(len(buf))), r.inPlace.end-r.next))]
-	if r.readSums(len(buf)) == nil && r.inPlace.readCached(buf, r.next) && r.kind.Verify(r.sums, buf) == len(buf) {
-		return len(buf)
+	err := r.readSums(len(buf))
+	if errors.Is(err, fault.Unavailable) && !errors.Is(err, errHungUp) {
+		return 0, err // a silent node is not waited for twice
+	}
+	if err == nil && r.inPlace.readCached(buf, r.next) && r.kind.Verify(r.sums, buf) == len(buf) {
+		return len(buf), nil
 	}
 	clear(buf) // it may be the caller's
-	return 0
+	return 0, nil
 }
 
 func (r *Reader) turnToPackets() error {

@@ -142,8 +142,8 @@ func (r *Reader) receive(buf []byte) []byte {
 
 func (r *Reader) readChunks(buf []byte) (good int, err error) {
 	if r.inPlace != nil {
-		if good = r.readInPlace(buf); good > 0 {
-			return good, nil
+		if good, err = r.readInPlace(buf); good > 0 || err != nil {
+			return good, err
 		}
 		if err := r.turnToPackets(); err != nil {
 			return 0, err
