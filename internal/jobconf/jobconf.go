@@ -69,7 +69,7 @@ func (p *parser) settings() Settings {
 		Reducers:        p.count(ReducersKey, 1, 0, 100_000),
 		Scheduling:      p.scheduling(),
 		SortBytes:       p.mebibytes("mapreduce.task.io.sort.mb", 256, 0.001, 2047),
-		MergeFactor:     p.count("mapreduce.task.io.sort.factor", 64, 2, 1000),
+		MergeFactor:     p.count("mapreduce.task.io.sort.factor", 128, 2, 1000),
 		CompressShuffle: p.flag("mapreduce.map.output.compress", false),
 		Input:           p.input(),
 		Output:          p.output(),

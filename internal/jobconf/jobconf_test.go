@@ -12,7 +12,7 @@ import (
 func TestDefaultsAndValues(t *testing.T) {
 	want := Settings{
 		Scheduling: Scheduling{SlowStart: 0.05, Timeout: 10 * time.Minute, Maps: TaskPolicy{4, 1024, true}, Reduces: TaskPolicy{4, 1024, true}},
-		Reducers:   1, SortBytes: 256 << 20, MergeFactor: 64,
+		Reducers:   1, SortBytes: 256 << 20, MergeFactor: 128,
 		Input:  Input{MinSplitBytes: 1, MaxSplitBytes: math.MaxInt64, LinesPerMap: 1, KeySeparator: "\t"},
 		Output: Output{Separator: "\t", BaseName: "part"},
 	}
