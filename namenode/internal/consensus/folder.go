@@ -193,6 +193,14 @@ func (f *folder) bind() error {
 	}
 }
 
+// appliedSnapshot returns the latest snapshot if the state has all of it, or else nil.
+func (f *folder) appliedSnapshot() *raft.SnapshotMeta {
+	if s := f.snapshots.Latest(); s != nil && s.Index <= f.state.Applied() {
+		return s
+	}
+	return nil
+}
+
 // catchUp restores a state that is behind its snapshot, as it is when the file
 // was lost or a crash cut short the snapshot's installation. Raft would replay
 // only the entries after the snapshot, and leave a gap.

@@ -1,34 +1,11 @@
 package consensus
 
-import (
-	"errors"
-	"math"
-
-	"github.com/hashicorp/raft"
-)
+import "github.com/hashicorp/raft"
 
 // A raftLog is the log as Raft uses it.
 type raftLog struct {
 	raft.LogStore
 	latestSnapshot func() *raft.SnapshotMeta // or nil
-}
-
-// standIn is the type of an entry that has only its term. It is never sent or applied.
-const standIn raft.LogType = math.MaxUint8
-
-// GetLog stands in for the last entry of the snapshot, if the log lacks that. A
-// follower that is sent the entries after it twice asks for its term, and would
-// otherwise refuse them for as long as the leader has no later snapshot.
-func (l raftLog) GetLog(index uint64, e *raft.Log) error {
-	err := l.LogStore.GetLog(index, e)
-	if !errors.Is(err, raft.ErrLogNotFound) {
-		return err
-	}
-	if s := l.latestSnapshot(); s != nil && s.Index == index {
-		*e = raft.Log{Index: index, Term: s.Term, Type: standIn}
-		return nil
-	}
-	return raft.ErrLogNotFound
 }
 
 // dropSuperseded deletes the entries before an installed snapshot, unless they lead
@@ -40,7 +17,7 @@ func (l raftLog) dropSuperseded() error {
 		return err
 	}
 	var e raft.Log
-	if err := l.LogStore.GetLog(s.Index, &e); err == nil && e.Term == s.Term {
+	if err := l.GetLog(s.Index, &e); err == nil && e.Term == s.Term {
 		return nil
 	}
 	return l.DeleteRange(first, s.Index)

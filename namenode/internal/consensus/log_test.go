@@ -104,7 +104,7 @@ func (p pupil) install(term, index uint64) {
 }
 
 func TestASnapshotSupersedesEntriesThatWereNeverCommitted(t *testing.T) {
-	for _, stale := range []uint64{5, 15} {
+	for _, stale := range []uint64{5, 10, 15} {
 		p := newPupil(t)
 		if !p.takes(1, 0, stale) {
 			t.Fatal("the first entries were refused")
@@ -119,6 +119,20 @@ func TestASnapshotSupersedesEntriesThatWereNeverCommitted(t *testing.T) {
 	}
 }
 
+// Raft reads its commit index after its log's end, so the first may be the later.
+func TestStaleEntriesAfterASnapshotAreNotCommitted(t *testing.T) {
+	p := newPupil(t)
+	if !p.takes(1, 0, 15) {
+		t.Fatal("the first entries were refused")
+	}
+	p.install(2, 10)
+	req := raft.AppendEntriesRequest{RPCHeader: fromLeader, Term: 2, PrevLogEntry: 10, PrevLogTerm: 2, LeaderCommitIndex: 12}
+	check(t, p.leader.AppendEntries(p.id, raft.ServerAddress(p.id), &req, &raft.AppendEntriesResponse{}))
+	if got := p.raft.CommitIndex(); got != 10 {
+		t.Errorf("it committed up to entry %d, want 10", got)
+	}
+}
+
 func TestEntriesAfterASnapshotMayBeSentTwice(t *testing.T) {
 	p := newPupil(t)
 	p.install(2, 10)
@@ -129,12 +143,12 @@ func TestEntriesAfterASnapshotMayBeSentTwice(t *testing.T) {
 	}
 }
 
-func TestAnEntryThatOnlyASnapshotHoldsIsNeverSent(t *testing.T) {
+func TestNoEntryFollowsASnapshotThatTheStateLacks(t *testing.T) {
 	p := newPupil(t)
-	compacted := raftLog{raft.NewInmemStore(), func() *raft.SnapshotMeta { return &raft.SnapshotMeta{Index: 1, Term: 1} }}
-	req := raft.AppendEntriesRequest{RPCHeader: fromLeader, Term: 1, Entries: []*raft.Log{{}}}
-	check(t, compacted.GetLog(1, req.Entries[0]))
-	if err := p.leader.AppendEntries(p.id, raft.ServerAddress(p.id), &req, &raft.AppendEntriesResponse{}); err == nil || p.raft.LastIndex() != 0 {
-		t.Errorf("got %v, and the follower's log ends at %d", err, p.raft.LastIndex())
+	sink, err := p.folder.snapshots.Create(raft.SnapshotVersionMax, 10, 2, soleMember("leader"), 1, p.transport)
+	check(t, err)
+	check(t, sink.Close()) // as when Raft then fails to open it
+	if p.takes(2, 10, 11) {
+		t.Error("the entry after it was taken")
 	}
 }

@@ -109,7 +109,7 @@ func (n *Node) startRaft() error {
 	if err := log.dropSuperseded(); err != nil {
 		return err
 	}
-	n.raft, err = raft.NewRaft(conf, &fsm{folder: n.folder, log: log}, log, n.folder.log, n.folder.snapshots, n.transport)
+	n.raft, err = raft.NewRaft(conf, &fsm{folder: n.folder, log: log}, log, n.folder.log, n.folder.snapshots, newInbox(n.transport, n.folder.appliedSnapshot))
 	if err != nil {
 		return err
 	}

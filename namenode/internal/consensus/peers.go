@@ -25,7 +25,7 @@ type peers struct {
 	ctx      context.Context // its end breaks every connection
 	cancel   context.CancelFunc
 	greeted  chan net.Conn
-	inbound  sync.WaitGroup // the accepting goroutine, and connections that Raft has yet to close
+	inbound  sync.WaitGroup // the accepting goroutine, the inbox's, and connections that Raft has yet to close
 	lastAddr sync.Map       // Raft ID → where it last answered
 }
 

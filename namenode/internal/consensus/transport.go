@@ -35,10 +35,6 @@ func newTransport(p *peers, log *slog.Logger) *transport {
 }
 
 func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse) error {
-	// The log was compacted while Raft read it. The next try sends the snapshot.
-	if slices.ContainsFunc(req.Entries, func(e *raft.Log) bool { return e.Type == standIn }) {
-		return raft.ErrLogNotFound
-	}
 	err := t.NetworkTransport.AppendEntries(id, target, req, resp)
 	if heartbeat := req.PrevLogEntry == 0 && len(req.Entries) == 0; err != nil && !heartbeat {
 		t.awaitReturn(id, req.Term)
