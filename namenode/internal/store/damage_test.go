@@ -220,6 +220,25 @@ func TestADamagedMetaPageTakesNoChangeBack(t *testing.T) {
 	}
 }
 
+func TestAFileThatIsCutShortStopsTheStoreAndLetsItClose(t *testing.T) {
+	for _, pages := range []int{2, 1, 0} {
+		for name, use := range uses([]string{"a"}) {
+			t.Run(fmt.Sprint(name, " of ", pages, " pages"), func(t *testing.T) {
+				db := unattended(open(t, "a"))
+				check(t, db.Update(func(tx *Tx) error { words.Put(tx, Key("b"), wrapperspb.String("b")); return nil }))
+				check(t, os.Truncate(db.path, int64(pages*os.Getpagesize())))
+				wantStopped(t, db, use(db))
+			})
+		}
+	}
+}
+
+func TestTheLossOfBothMetaPagesStopsTheStore(t *testing.T) {
+	db := unattended(open(t, "a"))
+	spoil(t, db, 0, make([]byte, 2*os.Getpagesize())...)
+	wantStopped(t, db, uses([]string{"a"})["get"](db))
+}
+
 func TestOnlyDamageIsCalledDamage(t *testing.T) {
 	t.Parallel()
 	inUse := open(t).path

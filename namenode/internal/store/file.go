@@ -28,8 +28,11 @@ var (
 // A file is the store's file, open.
 type file struct {
 	*bbolt.DB
+	metas     boltfile.Metas
 	committed int // the last transaction that it is known to have
 }
+
+func (f *file) Close() error { return errors.Join(f.DB.Close(), f.metas.Close()) }
 
 // stored returns the rows as a transaction finds them. If the last meta page has been
 // damaged, bbolt goes back to the one before without a word.
@@ -77,6 +80,9 @@ func openFile(path string) (f file, err error) {
 	}
 	if err := guarded(path, func() error { return f.View(f.check) }); err != nil {
 		return f, errors.Join(err, f.Close())
+	}
+	if f.metas, err = boltfile.MapMetas(handle, f.Info().PageSize); err != nil {
+		return f, errors.Join(boltfile.Obstacle(path, err), f.Close())
 	}
 	// A process that was killed may have left its last transaction unsynced, and the
 	// next would overwrite the pages of the one before.

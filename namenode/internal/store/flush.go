@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"time"
-
-	"go.etcd.io/bbolt"
 )
 
 const (
@@ -85,28 +83,37 @@ func (db *DB) freeze() *layer {
 
 // write commits the changes of a layer.
 func (f file) write(l *layer) error {
-	return f.Update(func(tx *bbolt.Tx) (err error) {
-		before, rows := f.stored(tx), tx.Bucket(rowsBucket)
-		rows.FillPercent = 0.8 // most tables grow in key order
-		digest := rows.Sequence()
-		l.pairs.Scan(func(p *pair) bool {
-			// This checks counts too. A page that hides rows would be rewritten
-			// without them, and look sound.
-			old, _, damage := before.pages.Find(p.key)
-			must(damage)
-			found := bytes.Equal(old.Key, p.key)
-			if found {
-				digest -= weight(mustBeSound(p.key, old.Value))
-			}
-			if p.value != nil {
-				digest += weight(p.value)
-				err = rows.Put(p.key, p.value)
-			} else if found {
-				must(before.pages.CheckAround(p.key))
-				err = rows.Delete(p.key)
-			}
-			return err == nil
-		})
-		return errors.Join(err, rows.SetSequence(digest))
+	must(f.metas.Check())
+	tx, err := f.Begin(true)
+	if err != nil {
+		return err
+	}
+	// After a panic bbolt's Update would read the file again, and a second panic
+	// would leave it locked.
+	defer func() { _ = tx.Rollback() }()
+	before, rows := f.stored(tx), tx.Bucket(rowsBucket)
+	rows.FillPercent = 0.8 // most tables grow in key order
+	digest := rows.Sequence()
+	l.pairs.Scan(func(p *pair) bool {
+		// This checks counts too. A page that hides rows would be rewritten
+		// without them, and look sound.
+		old, _, damage := before.pages.Find(p.key)
+		must(damage)
+		found := bytes.Equal(old.Key, p.key)
+		if found {
+			digest -= weight(mustBeSound(p.key, old.Value))
+		}
+		if p.value != nil {
+			digest += weight(p.value)
+			err = rows.Put(p.key, p.value)
+		} else if found {
+			must(before.pages.CheckAround(p.key))
+			err = rows.Delete(p.key)
+		}
+		return err == nil
 	})
+	if err := errors.Join(err, rows.SetSequence(digest)); err != nil {
+		return err
+	}
+	return tx.Commit()
 }

@@ -68,6 +68,8 @@ func (db *DB) Close() (err error) {
 	if db.refusal() == nil {
 		err = db.Flush()
 	}
+	db.mu.Lock()
+	defer db.mu.Unlock()
 	return errors.Join(err, db.file.Close())
 }
 
@@ -136,6 +138,9 @@ func (db *DB) begin() (*Tx, error) {
 	// The lock keeps the file from getting ahead of the layers.
 	db.mu.RLock()
 	defer db.mu.RUnlock()
+	if err := guarded(db.path, func() error { must(db.file.metas.Check()); return nil }); err != nil {
+		return nil, db.Fail(err)
+	}
 	view, err := db.file.Begin(false)
 	if err != nil {
 		return nil, err
