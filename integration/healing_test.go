@@ -141,7 +141,9 @@ func TestAReadResumesOnAnotherReplica(t *testing.T) {
 		_, err := io.ReadFull(r, part)
 		check(t, err)
 		if i < 2 {
-			c.kill(c.node("datanode", blocks[0].Replicas[i].Node))
+			n := c.node("datanode", blocks[0].Replicas[i].Node)
+			c.kill(n)
+			c.rot(n, int64((i+1)*len(part)+8<<20)) // or the rest would be read in place
 		}
 	}
 	if !bytes.Equal(got, data) {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/tusk/tusk/client"
 	"github.com/tusk/tusk/integration/internal/gendata"
+	"github.com/tusk/tusk/integration/internal/rig"
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
@@ -122,16 +123,25 @@ func (c *cluster) stall(base, page string) (status int, _ net.Conn) {
 }
 
 func (c *cluster) outlastsSlowReaders() {
-	ctx, files, data := c.t.Context(), c.client(), gendata.Bytes(1, 32<<20) // more than sockets hold
+	data := gendata.Bytes(1, 32<<20) // more than sockets hold
 	c.put("/large", data)
 
-	readers := make([]*client.Reader, 100)
+	// Tusk's own client would read in place, and hold up no datanode.
+	files := colinmarc(c.t, rig.Superuser, c.leader("namenode").Addr)
+	readers := make([]io.ReadCloser, 100)
 	check(c.t, together(len(readers), func(i int) (err error) {
-		if readers[i], err = files.Open(ctx, "/large"); err == nil {
+		if readers[i], err = files.Open("/large"); err == nil {
 			_, err = io.ReadFull(readers[i], make([]byte, 1))
 		}
 		return err
 	}))
+	transfers := 0
+	for _, n := range c.nodes("datanode") {
+		transfers += int(c.scrape(n)["tusk_datanode_transfers"])
+	}
+	if transfers < len(readers) {
+		c.t.Errorf("only %d transfers have stalled", transfers)
+	}
 	const download = "/files/large?download"
 	console := c.leader("jobtracker").HTTP
 	var stalled []io.Closer

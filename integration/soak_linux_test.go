@@ -37,8 +37,8 @@ func TestSoakTrial(t *testing.T) {
 
 	c.awaitHealthy()
 	c.ok("hdfs fsck --verify")
-	c.awaitTidy("/in", "/kept", "/log", "/out")
-	c.ok("hdfs rm -r /in /kept /log /out")
+	c.awaitTidy("/in", "/kept", "/lines", "/log", "/out", "/sorted")
+	c.ok("hdfs rm -r /in /kept /lines /log /out /sorted")
 	c.awaitReplicas(0)
 	c.await(func() error { return c.leaks(idle) })
 }

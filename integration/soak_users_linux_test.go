@@ -31,7 +31,7 @@ type users struct {
 }
 
 func (c *cluster) startUsers(tr *trial.Trial) *users {
-	u := &users{c: c, all: []*user{c.keeper("a", tr.Rand(1)), c.keeper("b", tr.Rand(2)), c.logger(tr.Rand(3)), c.submitter()}}
+	u := &users{c: c, all: []*user{c.keeper("a", tr.Rand(1)), c.keeper("b", tr.Rand(2)), c.logger(tr.Rand(3)), c.submitter(), c.sorter()}}
 	var stops []func()
 	for _, each := range u.all {
 		stops = append(stops, c.repeat(func(int) error {
@@ -175,6 +175,28 @@ func (c *cluster) submitter() *user {
 	}
 	return &user{name: "submitter", settle: exact, step: func() error {
 		if err := c.run("mrjob jar wordcount --overwrite -D mapreduce.job.reduces=3 /in /out").Err(); err != nil {
+			return err
+		}
+		return exact()
+	}}
+}
+
+// sorter works on one block that is large enough to be read in place, as is the
+// output of its map.
+func (c *cluster) sorter() *user {
+	var text bytes.Buffer
+	check(c.t, gendata.Records(&text, 1, 5<<20))
+	c.writeLocal("lines", text.Bytes())
+	c.ok("hdfs dfs -D dfs.blocksize=8m -put lines /lines")
+	want := strings.Join(slices.Sorted(strings.Lines(text.String())), "")
+	exact := func() error {
+		if out := c.run("hdfs cat /sorted/part-*"); out.Stdout != want {
+			return errors.Join(errors.New("the sorted lines are wrong"), out.Err())
+		}
+		return nil
+	}
+	return &user{name: "sorter", settle: exact, step: func() error {
+		if err := c.run("mrjob jar sort --overwrite -D dfs.blocksize=8m /lines /sorted").Err(); err != nil {
 			return err
 		}
 		return exact()

@@ -19,13 +19,11 @@ import (
 
 	"github.com/tusk/tusk/internal/hadoop"
 	"github.com/tusk/tusk/internal/rpc"
+	"github.com/tusk/tusk/internal/web"
 )
 
 // Prefix comes before a file's path in a URL.
 const Prefix = "/webhdfs/v1"
-
-// stallTimeout is how long a peer may go without sending or taking a byte.
-const stallTimeout = time.Minute
 
 // An Op is one operation.
 type Op struct {
@@ -44,7 +42,7 @@ type Handler struct {
 	Gate hadoop.Gate
 	Log  *slog.Logger
 
-	stall time.Duration // in place of stallTimeout
+	stall time.Duration // in place of web.StallTimeout
 }
 
 // Routes returns h under the path that it answers.
@@ -57,7 +55,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	header.Set("Content-Security-Policy", "sandbox; default-src 'none'")
 	header.Set("Cross-Origin-Resource-Policy", "same-origin")
 
-	watch := watchdog{http.NewResponseController(w), cmp.Or(h.stall, stallTimeout)}
+	watch := watchdog{http.NewResponseController(w), cmp.Or(h.stall, web.StallTimeout)}
 	watch.expectWrite()
 	resp := &Response{w: w, watch: watch}
 	req := &Request{Path: hadoop.Tidy(cmp.Or(strings.TrimPrefix(r.URL.Path, Prefix), "/")), Host: r.Host, body: r.Body, overTLS: r.TLS != nil}
