@@ -84,6 +84,7 @@ func (c *Conn) Invoke(ctx context.Context, method string, req, reply any, opts .
 	ctx, _ = rpc.EnsureRequestID(ctx, func() string { return c.idPrefix + strconv.FormatUint(c.lastID.Add(1), 36) })
 	start := time.Now()
 	pace := retry.Backoff{Min: 5 * time.Millisecond, Max: 100 * time.Millisecond}
+	var foreign error
 	for failures, strangers := 1, 0; ; failures++ {
 		addr, all := c.guess()
 		err := c.try(ctx, addr, func(ctx context.Context, conn *grpc.ClientConn) error {
@@ -94,10 +95,10 @@ func (c *Conn) Invoke(ctx context.Context, method string, req, reply any, opts .
 			return context.Cause(ctx)
 		}
 		// One address that has passed to a stranger must not shut the cluster off.
-		if !auth.Untrusted(err) {
+		if !rpc.Foreign(err) {
 			strangers = 0
 		} else if strangers++; strangers < len(all) {
-			kind = fault.Unavailable
+			kind, foreign = fault.Unavailable, err
 		}
 		if kind != fault.Unavailable {
 			c.answered.Store(true)
@@ -108,6 +109,9 @@ func (c *Conn) Invoke(ctx context.Context, method string, req, reply any, opts .
 		c.moveOn(addr, err)
 		if failures%len(all) != 0 {
 			continue // pause and give up only between rounds
+		}
+		if foreign != nil && !c.answered.Load() {
+			return foreign // more likely, the stranger is the caller
 		}
 		if err := c.giveUp(time.Since(start), all, err); err != nil {
 			return err

@@ -1,6 +1,7 @@
 package leader
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -12,6 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/tusk/tusk/internal/auth"
 	"github.com/tusk/tusk/internal/fault"
 	"github.com/tusk/tusk/internal/portmux"
 	"github.com/tusk/tusk/internal/rpc"
@@ -24,9 +26,10 @@ const secret = "secret"
 type fake struct {
 	fspb.UnimplementedNamespaceServiceServer
 	fspb.UnimplementedClusterServiceServer
-	leads bool
-	mkdir func(context.Context) error
-	asked func(context.Context) // whether it leads
+	secret auth.Secret // if not ours
+	leads  bool
+	mkdir  func(context.Context) error
+	asked  func(context.Context) // whether it leads
 }
 
 func (f fake) Mkdir(ctx context.Context, _ *fspb.MkdirRequest) (*fspb.MkdirResponse, error) {
@@ -46,7 +49,7 @@ func (f fake) start(t *testing.T) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	server, mux := rpc.NewServer(secret), portmux.New(l, secret)
+	server, mux := rpc.NewServer(cmp.Or(f.secret, secret)), portmux.New(l, secret)
 	fspb.RegisterNamespaceServiceServer(server, f)
 	fspb.RegisterClusterServiceServer(server, f)
 	lane := mux.Listen(portmux.GRPC)
@@ -67,6 +70,29 @@ func dial(t *testing.T, addrs ...string) func() error {
 	return func() error {
 		_, err := fspb.NewNamespaceServiceClient(conn).Mkdir(t.Context(), &fspb.MkdirRequest{})
 		return err
+	}
+}
+
+func TestAStrangerAtOneAddressIsPassedOver(t *testing.T) {
+	var calls atomic.Int32
+	electing := fake{mkdir: func(context.Context) error {
+		if calls.Add(1) < 3 {
+			return fault.NotLeader.Errorf("no leader yet")
+		}
+		return nil
+	}}.start(t)
+	stranger := fake{secret: "theirs"}.start(t)
+	if err := dial(t, stranger, electing)(); err != nil {
+		t.Errorf("beside a namenode of ours: %v", err)
+	}
+
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	_ = l.Close()
+	if err := dial(t, stranger, l.Addr().String())(); !rpc.Foreign(err) {
+		t.Errorf("beside one that is down: %v", err)
 	}
 }
 

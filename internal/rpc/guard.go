@@ -2,6 +2,7 @@ package rpc
 
 import (
 	"context"
+	"errors"
 	"path"
 	"slices"
 
@@ -13,6 +14,12 @@ import (
 )
 
 var errStranger = fault.Unauthenticated.Errorf("wrong secret: the credential was refused; set TUSK_CREDENTIAL_FILE to one of this cluster's")
+
+// Foreign reports whether a call failed because its caller and its server are not of
+// one cluster. Over TLS the caller finds that out, and otherwise the server.
+func Foreign(err error) bool {
+	return auth.Untrusted(err) || errors.Is(err, fault.Unauthenticated) && err.Error() == errStranger.Error()
+}
 
 // A guard decides which calls reach a server's handlers.
 type guard struct {
