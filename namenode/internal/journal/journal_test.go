@@ -161,6 +161,23 @@ func TestPagesPassThroughAnyUse(t *testing.T) {
 	}
 }
 
+func TestASnapshotThatWasReplacedIsNotDamaged(t *testing.T) {
+	s, err := OpenSnapshots(t.TempDir(), hclog.NewNullLogger())
+	check(t, err)
+	_, transport := raft.NewInmemTransport("")
+	take := func(index uint64) string {
+		sink, err := s.Create(raft.SnapshotVersionMax, index, 1, raft.Configuration{}, 1, transport)
+		check(t, err)
+		check(t, sink.Close())
+		return sink.ID()
+	}
+	old := take(10)
+	take(20)
+	if _, _, err := s.Open(old); !errors.Is(err, errReplaced) || len(s.Damage) > 0 {
+		t.Errorf("got %v, and %d alarms", err, len(s.Damage))
+	}
+}
+
 func TestAFlippedBitInASnapshotIsHarmlessOrRefused(t *testing.T) {
 	t.Parallel()
 	folder := t.TempDir()

@@ -20,7 +20,7 @@ func (s *Snapshots) Create(version raft.SnapshotVersion, index, term uint64, mem
 		return nil, err
 	}
 	meta := &raft.SnapshotMeta{ID: inner.ID(), Version: version, Index: index, Term: term, Configuration: members, ConfigurationIndex: membersIndex}
-	w := &sink{SnapshotSink: inner, dir: filepath.Join(s.dir, meta.ID+unfinished), closed: func() { s.offer(meta) }}
+	w := &sink{SnapshotSink: inner, dir: filepath.Join(s.dir, meta.ID+unfinished), store: s, meta: meta}
 	_, err = inner.Write(metaSum(meta))
 	// Raft syncs the files that it has just made, but never their names.
 	if err := errors.Join(err, durable.Sync(w.dir)); err != nil {
@@ -34,7 +34,8 @@ func (s *Snapshots) Create(version raft.SnapshotVersion, index, term uint64, mem
 type sink struct {
 	raft.SnapshotSink
 	dir      string
-	closed   func()
+	store    *Snapshots
+	meta     *raft.SnapshotMeta
 	unsynced int
 }
 
@@ -47,10 +48,12 @@ func (s *sink) Write(p []byte) (int, error) {
 }
 
 func (s *sink) Close() error {
+	s.store.closing.Lock()
+	defer s.store.closing.Unlock()
 	if err := s.SnapshotSink.Close(); err != nil {
 		return errors.Join(err, os.RemoveAll(s.dir))
 	}
-	s.closed()
+	s.store.offer(s.meta)
 	return nil
 }
 

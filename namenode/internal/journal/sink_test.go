@@ -28,7 +28,7 @@ func (brokenSink) Cancel() error { return os.ErrInvalid }
 
 func TestAFailedSnapshotLeavesNothing(t *testing.T) {
 	for name, end := range map[string]func(*sink) error{"close": (*sink).Close, "cancel": (*sink).Cancel} {
-		w := &sink{SnapshotSink: brokenSink{}, dir: t.TempDir()}
+		w := &sink{SnapshotSink: brokenSink{}, dir: t.TempDir(), store: &Snapshots{}}
 		check(t, os.WriteFile(filepath.Join(w.dir, dataFile), nil, 0o600))
 		err := end(w)
 		if _, left := os.Stat(w.dir); err == nil || left == nil {

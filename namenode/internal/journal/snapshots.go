@@ -42,6 +42,9 @@ type Snapshots struct {
 	dir   string
 	files *raft.FileSnapshotStore
 
+	// closing is held while a snapshot takes the place of the one before.
+	closing sync.Mutex
+
 	mu     sync.Mutex
 	latest *raft.SnapshotMeta
 }
@@ -134,6 +137,9 @@ func (s *Snapshots) checkLatest() error {
 
 func (s *Snapshots) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error) {
 	meta, data, err := s.files.Open(id)
+	if err != nil && s.replaced(id) {
+		return nil, nil, errReplaced
+	}
 	if err != nil {
 		return nil, nil, s.unreadable(id, err)
 	}
@@ -141,6 +147,15 @@ func (s *Snapshots) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error) {
 		return nil, nil, errors.Join(s.unreadable(id, err), data.Close())
 	}
 	return meta, data, nil
+}
+
+var errReplaced = errors.New("a later snapshot has taken its place")
+
+func (s *Snapshots) replaced(id string) bool {
+	s.closing.Lock()
+	defer s.closing.Unlock()
+	latest := s.Latest()
+	return latest != nil && latest.ID != id
 }
 
 // describes takes the sum from the start of data, and out of meta's size.
@@ -162,6 +177,9 @@ func (s *Snapshots) Verify() error {
 		return nil
 	}
 	_, data, err := s.Open(meta.ID)
+	if errors.Is(err, errReplaced) {
+		return nil
+	}
 	if err != nil {
 		return err
 	}
