@@ -45,7 +45,7 @@ func (c *cluster) runCapped(program string, args ...string) error {
 func upCapped(t *testing.T, flags string) *cluster {
 	t.Helper()
 	c := newHome(t)
-	check(t, c.runCapped("tusk", strings.Fields(fmt.Sprint("up --port-base ", nextPortBase(), " ", flags))...))
+	check(t, c.runCapped("tusk", strings.Fields(fmt.Sprint("up --port-base ", nextPortBase(t), " ", flags))...))
 	capped := regexp.MustCompile(fmt.Sprintf(`Max data size +%d `, memoryCap))
 	for _, n := range c.nodes("") {
 		limits, err := os.ReadFile(fmt.Sprintf("/proc/%d/limits", n.PID))

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"net"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -52,7 +53,7 @@ func newHomeIn(t *testing.T, dir string) *cluster {
 func up(t *testing.T, flags string) *cluster {
 	t.Helper()
 	c := newHome(t)
-	c.ok("tusk up --port-base " + strconv.Itoa(nextPortBase()) + " " + flags)
+	c.ok("tusk up --port-base " + strconv.Itoa(nextPortBase(t)) + " " + flags)
 	return c
 }
 
@@ -64,8 +65,19 @@ var (
 const portRanges = 90
 
 // nextPortBase gives each cluster its own ports, so that one whose daemon is
-// down gets its address back.
-func nextPortBase() int { return 10000 + 100*((firstRange+int(usedRanges.Add(1)))%portRanges) }
+// down gets its address back. Other runs of the tests are kept from them by a UDP port.
+func nextPortBase(t testing.TB) int {
+	t.Helper()
+	for range portRanges {
+		base := 10000 + 100*((firstRange+int(usedRanges.Add(1)))%portRanges)
+		if claim, err := net.ListenPacket("udp", fmt.Sprint("127.0.0.1:", base)); err == nil {
+			t.Cleanup(func() { _ = claim.Close() })
+			return base
+		}
+	}
+	t.Fatal("every range of ports is taken")
+	return 0
+}
 
 var crash = regexp.MustCompile(`(?m)^(WARNING: DATA RACE|panic: |fatal error: )`)
 

@@ -65,7 +65,7 @@ func (c *cluster) awaitWell(daemons int) (report string) {
 
 func TestDaemonsRunInTheForeground(t *testing.T) {
 	t.Parallel()
-	c, port := newHome(t), nextPortBase()
+	c, port := newHome(t), nextPortBase(t)
 	c.Env = append(c.Env, fmt.Sprint("TUSK_NAMENODES=127.0.0.1:", port+6))
 	c.ok("tusk init " + c.Home)
 	for i, role := range []string{"tasktracker", "datanode", "jobtracker", "namenode --bootstrap"} {
@@ -79,7 +79,7 @@ func TestDaemonsRunInTheForeground(t *testing.T) {
 
 func TestAWorkerKeepsItsReplicasAtANewAddress(t *testing.T) {
 	t.Parallel()
-	c, port := newHome(t), nextPortBase()
+	c, port := newHome(t), nextPortBase(t)
 	c.ok("tusk init keys")
 	c.writeLocal("tusk.conf", fmt.Appendf(nil, "\uFEFF# all machines\r\nnamenodes = localhost:%d\r\ncredential-file = keys/credential\r\nrack = /file\r\nname = file\r\n", port))
 	c.Env = append(c.Env, "TUSK_CONFIG=tusk.conf", "TUSK_NAME=env")
@@ -117,7 +117,7 @@ func TestAWorkerKeepsItsReplicasAtANewAddress(t *testing.T) {
 
 func TestAWorkerOutlastsAStrangerAtTheJobtrackersAddress(t *testing.T) {
 	t.Parallel()
-	c, port := newHome(t), nextPortBase()
+	c, port := newHome(t), nextPortBase(t)
 	c.Env = append(c.Env, "TUSK_TLS=always", fmt.Sprint("TUSK_NAMENODES=127.0.0.1:", port))
 	c.ok("tusk init " + c.Home)
 	c.ok("tusk init other")
@@ -140,7 +140,7 @@ func TestAWorkerOutlastsAStrangerAtTheJobtrackersAddress(t *testing.T) {
 
 func TestBadSettingsAreRefused(t *testing.T) {
 	t.Parallel()
-	c, port := newHome(t), nextPortBase()
+	c, port := newHome(t), nextPortBase(t)
 	c.ok("tusk init " + c.Home)
 	c.writeLocal("typo.conf", []byte("rack = /a\nnamenode = m1\n"))
 	c.writeLocal("value.conf", []byte("slots = many\n"))

@@ -21,7 +21,7 @@ import (
 // startHDFS starts real HDFS, and returns its namenode's address.
 func startHDFS(t *testing.T) string {
 	t.Helper()
-	dir, port := t.TempDir(), strconv.Itoa(nextPortBase())
+	dir, port := t.TempDir(), strconv.Itoa(nextPortBase(t))
 	t.Cleanup(func() { peers(t, dir, "hdfs-stop", dir) })
 	peers(t, dir, "hdfs-start", dir, port, "dfs.namenode.fs-limits.min-block-size=512", "dfs.heartbeat.interval=1")
 	return "127.0.0.1:" + port

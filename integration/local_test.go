@@ -22,7 +22,7 @@ import (
 
 func TestStatusKeepsItsContract(t *testing.T) {
 	t.Parallel()
-	c, base := newHome(t), nextPortBase()
+	c, base := newHome(t), nextPortBase(t)
 	c.ok(fmt.Sprintf("tusk up --namenodes 3 --workers 2 --port-base %d", base))
 
 	var status struct{ Nodes []map[string]json.RawMessage }

@@ -34,7 +34,7 @@ func TestSecurity(t *testing.T) {
 	t.Parallel()
 	c := newHome(t)
 	c.Env = append(c.Env, "TUSK_TLS=always")
-	c.ok(fmt.Sprint("tusk up --namenodes 3 --jobtrackers 2 --workers 2 --audit --port-base ", nextPortBase()))
+	c.ok(fmt.Sprint("tusk up --namenodes 3 --jobtrackers 2 --workers 2 --audit --port-base ", nextPortBase(t)))
 	c.ok("tusk init " + c.Home)
 	c.ok("tusk init other")
 	c.Env = append(c.Env, "TUSK_NAMENODES="+strings.Join(c.namenodeAddrs(), ","))
@@ -174,7 +174,7 @@ func aWrongSecretIsRefused(c *cluster) {
 	stranger := c.with("TUSK_CREDENTIAL_FILE=other/credential")
 	stranger.refused("hdfs ls /", "wrong secret")
 	for _, command := range []string{"worker", "master"} {
-		result := stranger.run(fmt.Sprintf("tusk %s --dir %[1]s --port-base %d", command, nextPortBase()))
+		result := stranger.run(fmt.Sprintf("tusk %s --dir %[1]s --port-base %d", command, nextPortBase(c.t)))
 		if result.Status == 0 || !strings.Contains(result.Stderr, "wrong secret") {
 			c.t.Errorf("a %s with another secret ended with %d:\n%s", command, result.Status, result.Stderr)
 		}
@@ -221,11 +221,11 @@ func aDatanodeOfAnotherClusterIsRefused(c *cluster) {
 	other := newHome(c.t)
 	check(c.t, os.MkdirAll(other.Home, 0o700))
 	check(c.t, os.Link(filepath.Join(c.Home, "credential"), filepath.Join(other.Home, "credential")))
-	other.ok(fmt.Sprint("tusk up --port-base ", nextPortBase()))
+	other.ok(fmt.Sprint("tusk up --port-base ", nextPortBase(c.t)))
 	other.put("/theirs", []byte("theirs"))
 	datanode := other.nodes("datanode")[0]
 	other.ok("tusk down")
-	result := c.run(fmt.Sprintf("tusk datanode --dir %s --port-base %d", datanode.Dir, nextPortBase()))
+	result := c.run(fmt.Sprintf("tusk datanode --dir %s --port-base %d", datanode.Dir, nextPortBase(c.t)))
 	if result.Status == 0 || !strings.Contains(result.Stderr, "its folder belongs to cluster") {
 		c.t.Errorf("it ended with %d:\n%s", result.Status, result.Stderr)
 	}

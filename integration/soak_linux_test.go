@@ -20,7 +20,7 @@ func TestSoakTrial(t *testing.T) {
 	t.Parallel()
 	tr := trial.New(t)
 	c := newHomeIn(t, tr.Dir)
-	c.ok("tusk up --namenodes 3 --jobtrackers 2 --workers 4 --block-size 64KiB --dead-after 5s --port-base " + strconv.Itoa(nextPortBase()))
+	c.ok("tusk up --namenodes 3 --jobtrackers 2 --workers 4 --block-size 64KiB --dead-after 5s --port-base " + strconv.Itoa(nextPortBase(t)))
 	idle := c.burdens()
 	users := c.startUsers(tr)
 

@@ -50,7 +50,7 @@ func TestEverySavedHomeOpensWhole(t *testing.T) {
 				check(t, err)
 				check(t, errors.Join(os.CopyFS(filepath.Dir(c.Home), saved), saved.Close()))
 				prepare(c)
-				c.ok(fmt.Sprint("tusk up --port-base ", nextPortBase()))
+				c.ok(fmt.Sprint("tusk up --port-base ", nextPortBase(t)))
 				c.isTheSavedHome()
 			})
 		}

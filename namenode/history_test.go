@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -55,6 +56,7 @@ type arena struct {
 	t         *testing.T
 	namenodes []*fighter
 	addrs     []string
+	lull      atomic.Bool // the clients rest
 }
 
 type fighter struct {
@@ -114,16 +116,25 @@ func (a *arena) startDatanode(dir string) {
 	awaitHealth(a.t, cfg.HTTP.Addr().String())
 }
 
-func awaitHealth(t *testing.T, http string) {
-	eventually(t, http+" to be ready", func() bool {
-		h, err := web.Probe(t.Context(), http)
-		return err == nil && h.Waiting == ""
-	})
+func ready(t *testing.T, http string) bool {
+	h, err := web.Probe(t.Context(), http)
+	return err == nil && h.Waiting == ""
 }
 
+func awaitHealth(t *testing.T, http string) {
+	eventually(t, http+" to be ready", func() bool { return ready(t, http) })
+}
+
+// awaitAll rests the clients if a namenode is slow to catch up. The logs here are so
+// short that, on a busy machine, each snapshot could be outdated once it is installed.
 func (a *arena) awaitAll() {
+	defer a.lull.Store(false)
+	start := time.Now()
 	for _, f := range a.namenodes {
-		awaitHealth(a.t, f.http)
+		eventually(a.t, f.Name+" to be ready", func() bool {
+			a.lull.Store(time.Since(start) > 5*time.Second)
+			return ready(a.t, f.http)
+		})
 	}
 }
 
@@ -144,7 +155,7 @@ func (a *arena) load(h *history, tr *trial.Trial, round int) (stop func()) {
 	for actor := range clients {
 		rng, fs, conn := tr.Rand(100*round+actor+1), a.client(), must(leader.Dial(a.addrs, credential))(a.t)
 		actors.Go(func() {
-			for running.Err() == nil {
+			for a.nextTurn(running) {
 				h.act(actor, rng, fs, fspb.NewNamespaceServiceClient(conn))
 			}
 			_, _ = fs.Close(), conn.Close()
@@ -153,7 +164,7 @@ func (a *arena) load(h *history, tr *trial.Trial, round int) (stop func()) {
 	for i, f := range a.namenodes {
 		rng := tr.Rand(100*round + clients + i + 1)
 		actors.Go(func() {
-			for running.Err() == nil {
+			for a.nextTurn(running) {
 				h.pester(clients+i, rng, fspb.NewNamespaceServiceClient(f.direct))
 			}
 		})
@@ -164,6 +175,13 @@ func (a *arena) load(h *history, tr *trial.Trial, round int) (stop func()) {
 	}
 	a.t.Cleanup(stop)
 	return stop
+}
+
+func (a *arena) nextTurn(running context.Context) bool {
+	for a.lull.Load() && running.Err() == nil {
+		time.Sleep(5 * time.Millisecond)
+	}
+	return running.Err() == nil
 }
 
 func (h *history) progress() {
