@@ -128,6 +128,8 @@ func (c *cluster) outlastsSlowReaders() {
 
 	// Tusk's own client would read in place, and hold up no datanode.
 	files := colinmarc(c.t, rig.Superuser, c.leader("namenode").Addr)
+	_, err := files.ServerDefaults() // its readers would race to fetch them
+	check(c.t, err)
 	readers := make([]io.ReadCloser, 100)
 	check(c.t, together(len(readers), func(i int) (err error) {
 		if readers[i], err = files.Open("/large"); err == nil {
