@@ -184,9 +184,14 @@ func (a *arena) nextTurn(running context.Context) bool {
 	return running.Err() == nil
 }
 
-func (h *history) progress() {
-	goal := h.changes.Load() + 40
-	eventually(h.t, "more changes", func() bool { return h.changes.Load() >= goal })
+func (h *history) progress() { h.awaitChanges(40) }
+
+// awaitChanges fails if changes stop, not if they are slow.
+func (h *history) awaitChanges(n int64) {
+	from := h.changes.Load()
+	for i := range n {
+		eventually(h.t, "more changes", func() bool { return h.changes.Load() > from+i })
+	}
 }
 
 func (f *fighter) status(ctx context.Context) *fspb.StatusResponse {
@@ -266,8 +271,7 @@ func (a *arena) delay(h *history, victim *fighter) {
 	slow(10 * time.Millisecond)
 	defer slow(0)
 	for range 10 {
-		goal := h.changes.Load() + 4
-		eventually(a.t, "more changes", func() bool { return h.changes.Load() >= goal })
+		h.awaitChanges(4)
 		victim.door.hangUp()
 	}
 }
