@@ -2,13 +2,17 @@
 // and joins a job's code to its input, the shuffle and its output.
 //
 // A tasktracker starts the process as the leader of a new session, with
-// EnvVar set and a pipe on each of two descriptors:
+// EnvVar set and a pipe on each of three descriptors:
 //
 //	3, to the task:   TaskStart, then a MapOutput for each finished map
 //	4, from the task: TaskReport messages, the last of them its result
+//	5, to the task:   nothing; it closes when the tasktracker is gone
 //
-// Standard output and error belong to the job's code, and go to its log. When
-// descriptor 3 closes, the tasktracker is gone, and the task kills its session.
+// Standard output and error belong to the job's code, and go to its log.
+//
+// The tasktracker kills the session once it has the result, and the task does so
+// if descriptor 5 closes first. A task never just exits, since its children would
+// be left to a tasktracker that may be dying.
 package task
 
 import (
@@ -18,6 +22,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
 	"strings"
 	"sync"
 	"syscall"
@@ -44,21 +49,34 @@ const EnvVar = "TUSK_TASK"
 const maxFailure = 2 << 10
 
 // RunIfTask returns at once unless this process is a task. Otherwise it calls
-// code with the attempt, reports the result and exits.
+// code with the attempt, reports the result and never returns.
 func RunIfTask(code Code) {
 	if os.Getenv(EnvVar) == "" {
 		return
 	}
 	// The job's own children are not tasks.
 	_ = os.Unsetenv(EnvVar)
-	syscall.CloseOnExec(3)
-	syscall.CloseOnExec(4)
+	orders, reports, lifeline := bufio.NewReader(inherited(3)), inherited(4), inherited(5)
+	// Without this, a write to the log of a dead tasktracker would end the process.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
-	if err := serve(bufio.NewReader(os.NewFile(3, "orders")), os.NewFile(4, "reports"), code); err != nil {
+	p := &process{offers: make(chan shuffle.Offer), fetched: make(chan struct{}), reports: reports}
+	if err := protodelim.UnmarshalFrom(orders, &p.start); err != nil {
 		fmt.Fprintf(os.Stderr, "%s is set, but no tasktracker is listening: %v\n", EnvVar, err)
 		os.Exit(1)
 	}
-	os.Exit(0)
+	// Both end with the process.
+	go p.listen(orders)
+	go p.work(code)
+
+	_, _ = io.Copy(io.Discard, lifeline)
+	machine.KillFamily(os.Getpid())
+	os.Exit(1)
+}
+
+func inherited(fd int) *os.File {
+	syscall.CloseOnExec(fd)
+	return os.NewFile(uintptr(fd), "tasktracker")
 }
 
 // A process is the task's side of the protocol.
@@ -71,13 +89,8 @@ type process struct {
 	reports io.Writer
 }
 
-func serve(orders *bufio.Reader, reports io.Writer, code Code) error {
-	p := &process{offers: make(chan shuffle.Offer), fetched: make(chan struct{}), reports: reports}
-	if err := protodelim.UnmarshalFrom(orders, &p.start); err != nil {
-		return err
-	}
-	go p.listen(orders) // it ends with the process
-
+// work runs the attempt and reports its result.
+func (p *process) work(code Code) {
 	counters, err := p.run(code)
 	result := &jobpb.TaskResult{Counters: counters}
 	if err != nil {
@@ -85,7 +98,6 @@ func serve(orders *bufio.Reader, reports io.Writer, code Code) error {
 		result = &jobpb.TaskResult{Failure: strings.ToValidUTF8(text[:min(len(text), maxFailure)], "?")}
 	}
 	p.send(&jobpb.TaskReport{News: &jobpb.TaskReport_Result{Result: result}})
-	return nil
 }
 
 func (p *process) run(code Code) ([]*jobpb.Counter, error) {
@@ -150,16 +162,14 @@ func (p *process) fetch(ctx context.Context, a *Attempt) ([]sorted.Run, error) {
 	return runs, nil
 }
 
-// listen passes on offers until fetched closes, and ends the session
-// when the tasktracker goes.
+// listen passes on offers until fetched closes, and drops them after that.
 func (p *process) listen(orders *bufio.Reader) {
 	for {
 		var output jobpb.MapOutput
 		err := protodelim.UnmarshalFrom(orders, &output)
 		attempt, idErr := jobid.ParseAttempt(output.GetAttemptId())
 		if errors.Join(err, idErr) != nil {
-			machine.KillFamily(os.Getpid())
-			os.Exit(1)
+			return
 		}
 		select {
 		case p.offers <- shuffle.Offer{Attempt: attempt, Addr: output.GetAddr()}:
@@ -172,5 +182,5 @@ func (p *process) listen(orders *bufio.Reader) {
 func (p *process) send(report *jobpb.TaskReport) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	_, _ = protodelim.MarshalTo(p.reports, report) // if the tasktracker is gone, listen ends the process
+	_, _ = protodelim.MarshalTo(p.reports, report) // if the tasktracker is gone, the process is about to end
 }

@@ -19,53 +19,104 @@ import (
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
+// The job starts children, says so, and then does as its name says.
 func TestMain(m *testing.M) {
-	RunIfTask(func(context.Context, *Attempt) error {
-		child := exec.Command("sh", "-c", fmt.Sprintf(`echo "started$%s"; exec sleep 600`, EnvVar))
-		child.Stdout, child.SysProcAttr = os.Stdout, &syscall.SysProcAttr{Setpgid: true} // as "timeout" does
-		return child.Run()
+	RunIfTask(func(_ context.Context, a *Attempt) error {
+		child := exec.Command("sh", "-c", fmt.Sprintf(`for i in $(seq 30); do sleep 600 & done; echo "started$%s"; wait`, EnvVar))
+		child.Stdout = os.Stdout
+		name := a.Spec.GetJob().GetName()
+		child.SysProcAttr = &syscall.SysProcAttr{Setpgid: name != "exits with its child"} // as "timeout" does
+		if err := child.Start(); err != nil {
+			return err
+		}
+		switch name {
+		case "returns":
+			return nil
+		case "logs":
+			_, err := fmt.Fprintln(os.Stderr, "unheard")
+			return err
+		}
+		_ = child.Wait()
+		os.Exit(1)
+		return nil
 	})
 	os.Exit(m.Run())
 }
 
-// launch does what a tasktracker does, and returns its ends of the pipes.
-func launch(t *testing.T, version string) (orders io.Closer, reports, stdout *bufio.Reader) {
-	theirOrders, ourOrders, err1 := os.Pipe()
-	ourReports, theirReports, err2 := os.Pipe()
+// launched holds a tasktracker's ends of a task's pipes. It does not read the log.
+type launched struct {
+	orders          io.Writer
+	lifeline        io.Closer
+	reports, stdout *bufio.Reader
+}
+
+func launch(t *testing.T, version, job string) launched {
+	pipe := func() (r, w *os.File) {
+		r, w, err := os.Pipe()
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { _, _ = r.Close(), w.Close() })
+		return r, w
+	}
+	theirOrders, orders := pipe()
+	reports, theirReports := pipe()
+	theirLifeline, lifeline := pipe()
+	stdout, theirStdout := pipe()
+	log, theirLog := pipe()
 	cmd := exec.Command(os.Args[0])
 	cmd.Env = append(os.Environ(), EnvVar+"=1")
-	cmd.ExtraFiles = []*os.File{theirOrders, theirReports}
+	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = theirStdout, theirLog, []*os.File{theirOrders, theirReports, theirLifeline}
 	cmd.SysProcAttr = machine.NewSession()
-	out, err3 := cmd.StdoutPipe()
-	_, err4 := protodelim.MarshalTo(ourOrders, &jobpb.TaskStart{
+	_, err := protodelim.MarshalTo(orders, &jobpb.TaskStart{
 		Version: version, Namenodes: []string{"127.0.0.1:0"}, Credential: "credential",
-		Spec: &jobpb.TaskSpec{AttemptId: "attempt_1_0001_m_000000_1000", User: "alice", Job: &jobpb.JobSpec{}},
+		Spec: &jobpb.TaskSpec{AttemptId: "attempt_1_0001_m_000000_1000", User: "alice", Job: &jobpb.JobSpec{Name: job}},
 	})
-	if err := errors.Join(err1, err2, err3, err4, cmd.Start(), theirOrders.Close(), theirReports.Close()); err != nil {
+	if err := errors.Join(err, log.Close(), cmd.Start(), theirReports.Close(), theirStdout.Close()); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
 		machine.KillFamily(cmd.Process.Pid)
-		_, _, _ = cmd.Wait(), ourOrders.Close(), ourReports.Close()
+		_ = cmd.Wait()
 	})
-	return ourOrders, bufio.NewReader(ourReports), bufio.NewReader(out)
+	return launched{orders, lifeline, bufio.NewReader(reports), bufio.NewReader(stdout)}
+}
+
+func (l launched) result(t *testing.T) *jobpb.TaskResult {
+	var report jobpb.TaskReport
+	for report.GetResult() == nil {
+		if err := protodelim.UnmarshalFrom(l.reports, &report); err != nil {
+			t.Fatalf("the task ended without a result: %v", err)
+		}
+	}
+	return report.GetResult()
 }
 
 func TestATaskAndItsChildrenDieWithTheTasktracker(t *testing.T) {
-	orders, _, stdout := launch(t, rpc.Version)
-	if line, err := stdout.ReadString('\n'); line != "started\n" {
-		t.Fatalf("the child said %q, %v", line, err)
-	}
-	_ = orders.Close() // as the kernel does when a tasktracker is killed
-	if rest, err := io.ReadAll(stdout); len(rest) > 0 || err != nil {
-		t.Errorf("once both had gone, their output ended with %q, %v", rest, err)
+	for job, finishes := range map[string]bool{"waits": false, "exits with its child": false, "returns": true, "logs": true} {
+		t.Run(job, func(t *testing.T) {
+			t.Parallel()
+			task := launch(t, rpc.Version, job)
+			// An offer that nobody takes must not keep the task from noticing.
+			if _, err := protodelim.MarshalTo(task.orders, &jobpb.MapOutput{AttemptId: "attempt_1_0001_m_000001_1000"}); err != nil {
+				t.Fatal(err)
+			}
+			if line, err := task.stdout.ReadString('\n'); line != "started\n" {
+				t.Fatalf("the child said %q, %v", line, err)
+			}
+			if finishes {
+				task.result(t)
+			}
+			_ = task.lifeline.Close() // as the kernel does when a tasktracker is killed
+			if rest, err := io.ReadAll(task.stdout); len(rest) > 0 || err != nil {
+				t.Errorf("once all had gone, their output ended with %q, %v", rest, err)
+			}
+		})
 	}
 }
 
 func TestAnotherVersionIsRefused(t *testing.T) {
-	_, reports, _ := launch(t, "0")
-	var report jobpb.TaskReport
-	if err := protodelim.UnmarshalFrom(reports, &report); err != nil || !strings.Contains(report.GetResult().GetFailure(), "protocol version") {
-		t.Errorf("got %v, %v", &report, err)
+	if failure := launch(t, "0", "waits").result(t).GetFailure(); !strings.Contains(failure, "protocol version") {
+		t.Errorf("got %q", failure)
 	}
 }

@@ -89,18 +89,17 @@ func (p *process) execute(log io.Writer, report func(*jobpb.TaskReport)) (*jobpb
 	}
 	defer release()
 	cmd := p.command(cmp.Or(binary, p.host.Binary), log)
-	orders, reports, err := start(cmd)
+	pipes, err := start(cmd)
 	if err != nil {
 		return nil, err
 	}
-	defer orders.Close()
-	defer reports.Close()
+	defer pipes.close()
 	p.leader.Store(int64(cmd.Process.Pid))
 
 	// The family is killed before its leader is reaped, while the ID is still ours.
 	ctx, end := context.WithCancel(p.ctx)
 	var routines sync.WaitGroup
-	routines.Go(func() { p.instruct(ctx, orders) })
+	routines.Go(func() { p.instruct(ctx, pipes.orders) })
 	routines.Go(func() {
 		<-ctx.Done()
 		if leader := cmd.Process.Pid; p.ctx.Err() != nil || !machine.Alone(leader) {
@@ -108,7 +107,7 @@ func (p *process) execute(log io.Writer, report func(*jobpb.TaskReport)) (*jobpb
 		}
 		_ = cmd.Process.Kill()
 	})
-	result := p.listen(reports, report)
+	result := p.listen(pipes.reports, report)
 	cause := context.Cause(p.ctx)
 	end()
 	routines.Wait()
@@ -137,24 +136,27 @@ func (p *process) command(binary string, log io.Writer) *exec.Cmd {
 	}
 }
 
-// start starts cmd, and returns our ends of its two pipes.
-func start(cmd *exec.Cmd) (orders, reports *os.File, err error) {
-	theirOrders, orders, err := os.Pipe()
-	if err != nil {
-		return nil, nil, err
-	}
-	defer theirOrders.Close()
-	reports, theirReports, err := os.Pipe()
-	if err == nil {
-		defer theirReports.Close()
-		cmd.ExtraFiles = []*os.File{theirOrders, theirReports}
+// pipes holds one end of each of a task's pipes.
+type pipes struct{ orders, reports, lifeline *os.File }
+
+func (p pipes) close() { _, _, _ = p.orders.Close(), p.reports.Close(), p.lifeline.Close() }
+
+// start starts cmd, and returns our ends.
+func start(cmd *exec.Cmd) (ours pipes, err error) {
+	var theirs pipes
+	var errs [3]error
+	theirs.orders, ours.orders, errs[0] = os.Pipe()
+	ours.reports, theirs.reports, errs[1] = os.Pipe()
+	theirs.lifeline, ours.lifeline, errs[2] = os.Pipe()
+	defer theirs.close()
+	if err = cmp.Or(errs[:]...); err == nil {
+		cmd.ExtraFiles = []*os.File{theirs.orders, theirs.reports, theirs.lifeline}
 		err = cmd.Start()
 	}
 	if err != nil {
-		_, _ = orders.Close(), reports.Close()
-		return nil, nil, err
+		ours.close()
 	}
-	return orders, reports, nil
+	return ours, err
 }
 
 // listen returns the result, or nil if the process dies without one.
