@@ -37,10 +37,6 @@ type Health struct {
 	Leader bool `json:"leader"`
 }
 
-// StallTimeout is how long a peer has to send a request or take its answer. A
-// handler that carries more renews the deadline for as long as bytes move.
-const StallTimeout = time.Minute
-
 const (
 	headerTimeout = 10 * time.Second
 	idleTimeout   = time.Minute

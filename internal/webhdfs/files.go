@@ -52,7 +52,7 @@ func (f *Files) Close() error { return f.client.Close() }
 func (f *Files) Ops() map[string]Op {
 	op := func(method string, serve func(context.Context, *client.Client, *Response, *Request) error) Op {
 		return Op{Method: method, Serve: func(ctx context.Context, resp *Response, req *Request) error {
-			waiting, cancel := context.WithTimeout(ctx, resp.watch.timeout/2)
+			waiting, cancel := context.WithTimeout(ctx, resp.w.Timeout/2)
 			defer cancel()
 			if f.transfers.Acquire(waiting, 1) != nil {
 				return hadoop.Retriable.Errorf("this node is at its limit of %d WebHDFS transfers; try again later", maxTransfers)

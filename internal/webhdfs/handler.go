@@ -11,7 +11,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"io"
 	"log/slog"
 	"net/http"
 	"strings"
@@ -55,13 +54,12 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	header.Set("Content-Security-Policy", "sandbox; default-src 'none'")
 	header.Set("Cross-Origin-Resource-Policy", "same-origin")
 
-	watch := watchdog{http.NewResponseController(w), cmp.Or(h.stall, web.StallTimeout)}
-	watch.expectWrite()
-	resp := &Response{w: w, watch: watch}
+	watch := web.Watchdog{ResponseWriter: w, Timeout: cmp.Or(h.stall, web.StallTimeout)}
+	watch.ExpectWrite()
+	resp := &Response{w: watch}
 	req := &Request{Path: hadoop.Tidy(cmp.Or(strings.TrimPrefix(r.URL.Path, Prefix), "/")), Host: r.Host, body: r.Body, overTLS: r.TLS != nil}
 	if r.ContentLength != 0 {
-		watch.expectRead() // the server reads a body that nobody else does
-		req.body = watchedBody{r.Body, watch}
+		req.body = watch.Watch(r.Body)
 	}
 	switch err := h.serve(resp, r, req); {
 	case err == nil:
@@ -71,7 +69,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	default:
 		resp.fail(exception(err, req))
 	}
-	watch.expectWrite()
+	watch.ExpectWrite()
 }
 
 func (h *Handler) serve(resp *Response, r *http.Request, req *Request) (err error) {
@@ -108,15 +106,13 @@ func exception(err error, req *Request) *hadoop.Exception {
 
 // A Response is the answer to one request. If nothing is sent, it is an empty 200.
 type Response struct {
-	w     http.ResponseWriter
-	watch watchdog
+	w     web.Watchdog
 	begun bool
 }
 
 // Write sends part of the body.
 func (r *Response) Write(p []byte) (int, error) {
 	r.begun = true
-	r.watch.expectWrite()
 	return r.w.Write(p)
 }
 
@@ -156,23 +152,4 @@ func (r *Response) fail(e *hadoop.Exception) {
 	_ = Reply(r, "RemoteException", map[string]string{ // nobody is left to tell
 		"exception": class[strings.LastIndexByte(class, '.')+1:], "javaClassName": class, "message": e.Message,
 	})
-}
-
-// A watchdog sets a connection's deadlines, which fails only once it is broken.
-type watchdog struct {
-	conn    *http.ResponseController
-	timeout time.Duration
-}
-
-func (w watchdog) expectRead()  { _ = w.conn.SetReadDeadline(time.Now().Add(w.timeout)) }
-func (w watchdog) expectWrite() { _ = w.conn.SetWriteDeadline(time.Now().Add(w.timeout)) }
-
-type watchedBody struct {
-	body  io.Reader
-	watch watchdog
-}
-
-func (b watchedBody) Read(p []byte) (int, error) {
-	b.watch.expectRead()
-	return b.body.Read(p)
 }

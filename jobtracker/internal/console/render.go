@@ -79,15 +79,7 @@ func render(w http.ResponseWriter, r request, status int, v view) (err error) {
 func attach(w http.ResponseWriter, r request, name string, content io.ReadSeeker) {
 	w.Header().Set("Content-Type", "application/octet-stream")
 	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
-	http.ServeContent(patientWriter{w}, r.Request, "", time.Time{}, content)
-}
-
-// A patientWriter lets an answer take any time, so long as its reader takes bytes.
-type patientWriter struct{ http.ResponseWriter }
-
-func (w patientWriter) Write(p []byte) (int, error) {
-	_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(web.StallTimeout)) // Write fails too if this does
-	return w.ResponseWriter.Write(p)
+	http.ServeContent(web.Watchdog{ResponseWriter: w, Timeout: web.StallTimeout}, r.Request, "", time.Time{}, content)
 }
 
 // A problem is the view of an error.
