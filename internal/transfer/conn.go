@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"os"
@@ -67,6 +68,8 @@ func (c *Conn) Close() {
 	}
 }
 
+var errSilent = fault.Unavailable.Errorf("silent")
+
 // patientReader reads from the socket, within the connection's timeout.
 type patientReader struct{ *Conn }
 
@@ -79,7 +82,7 @@ func (r patientReader) Read(p []byte) (int, error) {
 			return n, err
 		}
 	}
-	return 0, fault.Unavailable.Errorf("silent for %s", r.timeout)
+	return 0, fmt.Errorf("%w for %s", errSilent, r.timeout)
 }
 
 // readFull fills p from the middle of a transfer, where no end is expected.
@@ -88,12 +91,10 @@ func (c *Conn) readFull(p []byte) error {
 	return hungUp(err)
 }
 
-var errHungUp = fault.Unavailable.Errorf("the connection was closed")
-
 // hungUp keeps the end of a connection from passing for the end of the data.
 func hungUp(err error) error {
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return errHungUp
+		return fault.Unavailable.Errorf("the connection was closed")
 	}
 	return err
 }

@@ -39,7 +39,7 @@ func (f *replicaFile) close() { _ = unix.Close(f.fd) }
 func (r *Reader) readInPlace(buf []byte) (int, error) {
 	buf = buf[:max(0, min(int64(checksum.Floor(len(buf))), r.inPlace.end-r.next))]
 	err := r.readSums(len(buf))
-	if errors.Is(err, fault.Unavailable) && !errors.Is(err, errHungUp) {
+	if errors.Is(err, errSilent) {
 		return 0, err // a silent node is not waited for twice
 	}
 	if err == nil && r.inPlace.readCached(buf, r.next) && r.kind.Verify(r.sums, buf) == len(buf) {
