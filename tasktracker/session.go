@@ -6,14 +6,12 @@ import (
 	"time"
 
 	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/jobclient"
 	"github.com/tusk/tusk/internal/jobid"
 	"github.com/tusk/tusk/internal/retry"
 	"github.com/tusk/tusk/proto/jobpb"
 	"github.com/tusk/tusk/tasktracker/internal/runner"
 )
-
-// beatsPerDeath is how many heartbeats fit in the silence that ends a membership.
-const beatsPerDeath = 6
 
 // A session is the stream of one membership.
 type session struct {
@@ -33,7 +31,7 @@ func (s *session) send(m *jobpb.WorkRequest) {
 }
 
 func (s *session) beat(ctx context.Context) {
-	for retry.Sleep(ctx, s.deadAfter/beatsPerDeath) == nil {
+	for retry.Sleep(ctx, s.deadAfter/jobclient.BeatsPerDeath) == nil {
 		s.send(&jobpb.WorkRequest{Message: &jobpb.WorkRequest_Heartbeat{Heartbeat: &jobpb.Heartbeat{}}})
 	}
 }

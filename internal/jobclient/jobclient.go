@@ -28,6 +28,10 @@ const (
 	lookEvery = 500 * time.Millisecond
 )
 
+// BeatsPerDeath is how many heartbeats a tasktracker and its jobtracker each send
+// in the length of silence that would part them.
+const BeatsPerDeath = 6
+
 // A Client makes calls as one user. It is safe for concurrent use.
 type Client struct {
 	user        string

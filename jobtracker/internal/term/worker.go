@@ -7,17 +7,14 @@ import (
 	"time"
 
 	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/jobclient"
 	"github.com/tusk/tusk/internal/jobid"
 	"github.com/tusk/tusk/jobtracker/internal/sched"
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
-const (
-	// outboxSize is how far a tasktracker may fall behind before it is dropped.
-	outboxSize = 1 << 14
-	// beatsPerDeath is how many heartbeats fit in the silence that ends a membership.
-	beatsPerDeath = 6
-)
+// outboxSize is how far a tasktracker may fall behind before it is dropped.
+const outboxSize = 1 << 14
 
 var errLeft = errors.New("it asked to leave")
 
@@ -54,7 +51,7 @@ func (t *Term) Work(stream jobpb.TrackerService_WorkServer) error {
 
 	// A frozen peer blocks both directions until this handler returns, so
 	// neither may run in it.
-	err = t.join(w, held, func() { drop(t.listen(w, stream)) }, func() { drop(w.talk(ctx, stream, t.DeadAfter/beatsPerDeath)) })
+	err = t.join(w, held, func() { drop(t.listen(w, stream)) }, func() { drop(w.talk(ctx, stream, t.DeadAfter/jobclient.BeatsPerDeath)) })
 	if err != nil {
 		return err
 	}

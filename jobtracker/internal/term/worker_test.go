@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/tusk/tusk/internal/jobclient"
 	"github.com/tusk/tusk/jobtracker/internal/store"
 	"github.com/tusk/tusk/proto/fspb"
 	"github.com/tusk/tusk/proto/jobpb"
@@ -62,7 +63,7 @@ func TestABusySchedulerStarvesNoHeartbeat(t *testing.T) {
 
 	term.mu.Lock() // as a step of a huge job would, for longer than the silence allowed
 	defer term.mu.Unlock()
-	for beat := range 2 * beatsPerDeath {
+	for beat := range 2 * jobclient.BeatsPerDeath {
 		select {
 		case <-tracker.orders:
 		case <-time.After(30 * time.Second):
