@@ -105,9 +105,10 @@ func TestAPausedStragglerLosesToItsCopyAndChangesNothing(t *testing.T) {
 	t.Parallel()
 	c := up(t, "--workers 2 --block-size 512 --dead-after 1h")
 	c.putLines(3)
-	j := c.detach(`[ $task$try != 00 ] || { gate; echo intruder; }`, "/out", "mapreduce.job.reduces=0")
+	// It prints more than pipes and buffers hold, so its task tries to store some before it ends.
+	j := c.detach(`[ $task$try != 00 ] || { gate; yes intruder | head -n 300000; }`, "/out", "mapreduce.job.reduces=0")
 	j.atGate(1)
-	s := j.awaitStatus(func(s jobStatus) bool { return s.Maps.Done == 2 })
+	s := j.awaitStatus(func(s jobStatus) bool { return s.Maps.Done >= 2 })
 
 	// With its tasktracker paused, nothing can tell the straggler that it has lost.
 	paused := c.node("tasktracker", s.ofMap(0)[0].Node)
@@ -117,10 +118,10 @@ func TestAPausedStragglerLosesToItsCopyAndChangesNothing(t *testing.T) {
 		t.Errorf("the attempts are %+v", tries)
 	}
 	j.open()
-	for _, pids := range j.atGate(1) {
-		c.awaitGone(pids[0]) // it has run to its end
-	}
+	straggler := j.atGate(1)[s.ofMap(0)[0].ID]
+	c.awaitGone(straggler[1]) // its script; the task itself waits for its tasktracker
 	check(t, paused.Signal(syscall.SIGCONT))
+	c.awaitGone(straggler...)
 	j.hasEachLineOnce()
 	c.awaitTidy("/in", "/out")
 }
