@@ -21,20 +21,17 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-const (
-	blockSize = 1024
-	lease     = 2 * time.Second
-)
+const blockSize = 1024
 
 // start runs a namenode and two datanodes in this process, and returns a client
 // that is their superuser.
 func start(t *testing.T) *client.Client {
 	t.Helper()
-	return connect(t, startCluster(t, "", ""))
+	return connect(t, startCluster(t, time.Hour, "", ""))
 }
 
 // startCluster runs a namenode, and a datanode on each of the racks.
-func startCluster(t *testing.T, racks ...string) client.Config {
+func startCluster(t *testing.T, lease time.Duration, racks ...string) client.Config {
 	t.Helper()
 	t.Parallel()
 	listen := func() net.Listener { return must(net.Listen("tcp", "127.0.0.1:0")) }

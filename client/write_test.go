@@ -42,7 +42,7 @@ func TestAnyMixOfEditsReadsBack(t *testing.T) {
 }
 
 func TestALeaseLastsAsLongAsItsWriter(t *testing.T) {
-	cfg, ctx := startCluster(t, "", ""), t.Context()
+	cfg, ctx := startCluster(t, 2*time.Second, "", ""), t.Context()
 	c, doomed := connect(t, cfg), connect(t, cfg)
 	idle := must(c.Create(ctx, "/idle", client.CreateOptions{}))
 	must(idle.Write([]byte("before ")))
@@ -162,7 +162,7 @@ func TestTruncateSucceedsThoughTheFileIsReopenedAtOnce(t *testing.T) {
 }
 
 func TestCopiesAreSpreadOverTheDatanodesRacks(t *testing.T) {
-	c, ctx := connect(t, startCluster(t, "/a", "/a", "/a", "/b")), t.Context()
+	c, ctx := connect(t, startCluster(t, time.Hour, "/a", "/a", "/a", "/b")), t.Context()
 	w := must(c.Create(ctx, "/f", client.CreateOptions{Replication: 2}))
 	must(w.Write(noise(20 * blockSize)))
 	check(t, w.Close())

@@ -55,6 +55,20 @@ func (c *cluster) awaitHealthy() {
 	})
 }
 
+// awaitReport waits until one report on the datanodes has each of texts.
+func (c *cluster) awaitReport(texts ...string) {
+	c.t.Helper()
+	c.await(func() error {
+		report := c.ok("hdfs dfsadmin -report").Stdout
+		for _, text := range texts {
+			if !strings.Contains(report, text) {
+				return fmt.Errorf("the report lacks %q:\n%s", text, report)
+			}
+		}
+		return nil
+	})
+}
+
 // holders returns the datanodes that hold a file's first block, in the order of
 // the pipeline if it is being written.
 func (c *cluster) holders(path string) (nodes []rig.Node) {
@@ -162,9 +176,7 @@ func TestADeadNodesBlocksAreCopiedAndItRevivesNothing(t *testing.T) {
 	c.ok("hdfs rm /deleted")
 	c.kill(c.leader("namenode")) // the repair queue is lost with it
 	c.awaitHealthy()
-	if report := c.ok("hdfs dfsadmin -report").Stdout; !strings.Contains(report, "Live datanodes (3):") || !strings.Contains(report, "Dead datanodes (1):") {
-		t.Errorf("the report is:\n%s", report)
-	}
+	c.awaitReport("Live datanodes (3):", "Dead datanodes (1):") // half a second's delay makes a node silent
 
 	c.ok("tusk up")
 	c.awaitReplicas(3 * 10)
@@ -178,12 +190,7 @@ func TestASilentNodeIsAvoidedAtOnce(t *testing.T) {
 	c := up(t, "--workers 4 --block-size 64KiB --dead-after 1h")
 	silent := c.node("datanode", "worker1")
 	check(t, silent.Signal(syscall.SIGSTOP))
-	c.await(func() error {
-		if report := c.ok("hdfs dfsadmin -report").Stdout; !strings.Contains(report, "Silent datanodes (1):") {
-			return fmt.Errorf("the report is:\n%s", report)
-		}
-		return nil
-	})
+	c.awaitReport("Silent datanodes (1):")
 	c.put("/f", gendata.Bytes(1, 20<<16))
 	if h := c.fsck("/f"); !h.Healthy {
 		t.Errorf("a block lacks a copy: %+v", h)

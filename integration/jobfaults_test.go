@@ -58,7 +58,7 @@ func TestAKilledTasktrackerLeavesNoOrphanAndCostsNoAttempt(t *testing.T) {
 	t.Parallel()
 	c := up(t, "--workers 2 --block-size 512")
 	c.putLines(2)
-	j := c.detach(`[ $task = 0 ] || gate`, "/out", "mapreduce.map.maxattempts=1")
+	j := c.detach(`[ $task = 0 ] || gate`, "/out", "mapreduce.map.maxattempts=1", "mapreduce.map.speculative=false")
 	for attempt, pids := range j.atGate(1) {
 		s := j.awaitStatus(func(s jobStatus) bool { return s.Maps.Done == 1 })
 		if s.ofMap(1)[0].ID != attempt {

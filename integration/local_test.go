@@ -31,10 +31,19 @@ func TestStatusKeepsItsContract(t *testing.T) {
 	if got := slices.Sorted(maps.Keys(status.Nodes[0])); !slices.Equal(got, want) {
 		t.Errorf("a node's fields are %v, want %v", got, want)
 	}
-	c.leader("namenode")
-	c.leader("jobtracker")
+	// A leader that is slow to answer is not shown as one.
+	var nodes []rig.Node
+	c.await(func() error {
+		nodes = c.nodes("")
+		for _, role := range []string{"namenode", "jobtracker"} {
+			if !slices.ContainsFunc(nodes, func(n rig.Node) bool { return n.Leader && n.Role == role }) {
+				return fmt.Errorf("no %s leads", role)
+			}
+		}
+		return nil
+	})
 	roles, leaders := map[string][]string{}, map[string]int{}
-	for _, n := range c.nodes("") {
+	for _, n := range nodes {
 		roles[n.Role] = append(roles[n.Role], n.Name)
 		if n.Leader {
 			leaders[n.Role]++

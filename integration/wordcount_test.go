@@ -84,7 +84,7 @@ func TestWordCountGivesHadoopsParts(t *testing.T) {
 	c := up(t, "--namenodes 3 --workers 5 --block-size 1MiB")
 	c.put("/in", variedText())
 
-	job := c.ok("mrjob jar wordcount -D mapreduce.job.reduces=3 /in /out")
+	job := c.ok("mrjob jar wordcount -D mapreduce.job.reduces=3 -D mapreduce.map.speculative=false /in /out")
 	c.ok("hdfs get /out .")
 	if got := digests(c.outputs("out")); !maps.Equal(got, hadoopParts) {
 		t.Errorf("the parts are %v, and Hadoop's %v", got, hadoopParts)

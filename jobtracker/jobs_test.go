@@ -121,7 +121,7 @@ func TestOutputDoesNotVaryWithSplitsBuffersOrCombiner(t *testing.T) {
 			7: {split + "maxsize=3000", sort + "factor=2"},
 			1: {split + "minsize=1m", sort + "mb=0.001", sort + "factor=2"},
 		} {
-			status := c.expect(c.submit(job, "/in", "/out", append(settings, "mapreduce.job.reduces=3")...), "/out", want)
+			status := c.expect(c.submit(job, "/in", "/out", append(settings, "mapreduce.job.reduces=3", "mapreduce.map.speculative=false")...), "/out", want)
 			expectCounters(t, status, counter.Set{counter.LaunchedMaps: maps, counter.BytesRead: int64(len(text))})
 		}
 	}
