@@ -79,15 +79,17 @@ func (l *localRun) run(ctx context.Context) error {
 
 // publish puts the staged output in its place. If it cannot, the old one stays.
 func (l *localRun) publish() error {
-	output, old := l.job.GetOutput(), filepath.Join(l.scratch, "replaced")
+	// The old one waits beside the scratch folder, to outlast it if it cannot be put back.
+	output, old := l.job.GetOutput(), l.scratch+"-replaced"
 	err := errors.Join(os.MkdirAll(l.staged(), 0o755), os.WriteFile(filepath.Join(l.staged(), fspath.SuccessName), nil, 0o644), os.MkdirAll(filepath.Dir(output), 0o755))
 	if err != nil {
 		return err
 	}
 	replacing := l.job.GetOverwrite() && os.Rename(output, old) == nil // if there is one and it stays, the next fails
 	if err = os.Rename(l.staged(), output); err != nil && replacing {
-		err = errors.Join(err, os.Rename(old, output))
+		return errors.Join(err, os.Rename(old, output))
 	}
+	_ = os.RemoveAll(old) // the job has ended, whatever is left
 	return err
 }
 
