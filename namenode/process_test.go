@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -22,6 +23,21 @@ type orders struct {
 	Namenodes             []string
 	Bootstrap             bool
 	Snapshots             consensus.SnapshotPolicy
+	// Given folders to Rescue, it does only that, and takes a refusal for success.
+	Rescue  []string
+	Decline bool
+}
+
+func (o orders) rescue() error {
+	var answer error
+	if o.Decline {
+		answer = errors.New("declined")
+	}
+	_, err := Rescue(context.Background(), RescueConfig{Dirs: o.Rescue, Credential: credential, Approve: func(string) error { return answer }})
+	if errors.Is(err, answer) {
+		return nil
+	}
+	return err
 }
 
 type advertised struct {
@@ -43,7 +59,9 @@ func runIfChild() {
 	calls, callsErr := net.FileListener(os.NewFile(3, "calls"))
 	http, httpErr := net.FileListener(os.NewFile(4, "http"))
 	err := cmp.Or(ordersErr, addrErr, callsErr, httpErr)
-	if err == nil {
+	if err == nil && o.Rescue != nil {
+		err = o.rescue()
+	} else if err == nil {
 		ctx, cancel := context.WithCancel(context.Background())
 		go func() {
 			_, _ = io.Copy(io.Discard, os.Stdin)

@@ -26,7 +26,8 @@ type RescueConfig struct {
 
 // Rescue makes one of the folders, which it returns, that of the cluster's only
 // namenode, and the others empty. What each held is moved into a subfolder. Every
-// namenode of the cluster must have been stopped.
+// namenode of the cluster must have been stopped. It works on a copy of the state in
+// [os.TempDir]. If it is cut short it can be run again, and nothing is lost by that.
 func Rescue(ctx context.Context, cfg RescueConfig) (dir string, err error) {
 	if len(cfg.Dirs) == 0 || cfg.Credential == "" || cfg.Approve == nil {
 		return "", fault.Invalid.Errorf("a rescue needs Dirs, Credential and Approve")

@@ -97,6 +97,20 @@ func TestAnOnlyNamenodeIsRecoveredFromWhatIsSound(t *testing.T) {
 	}
 }
 
+func TestARescueTakesNothingFromADamagedSnapshot(t *testing.T) {
+	c := newCluster(t, 1, snapshotOften)
+	m := c.namenodes[0]
+	c.mkdir("/kept")
+	c.compact(m)
+	m.stop()
+	m.write(t, "state.db", nil)
+	for _, name := range must(fs.Glob(os.DirFS(m.dir), "snapshots/*/state.bin"))(t) {
+		m.write(t, name, bytes.ReplaceAll(m.read(t, name), []byte("kept"), []byte("kelp")))
+	}
+	_, _, err := c.recover(m.dir)
+	wantKind(t, err, fault.NotFound)
+}
+
 func TestARescueRefusesANewerOrAnEmptyFolder(t *testing.T) {
 	c := newCluster(t, 1, nil)
 	m := c.namenodes[0]

@@ -67,11 +67,10 @@ func openFolder(ctx context.Context, cfg Config) (*folder, error) {
 }
 
 func (f *folder) open(ctx context.Context, cfg Config) error {
-	lock, err := durable.LockDir(f.dir)
+	err := f.lock()
 	if err != nil {
 		return err
 	}
-	f.opened = append(f.opened, lock)
 	if err := f.identify(ctx, cfg); err != nil {
 		return err
 	}
@@ -94,6 +93,14 @@ func (f *folder) open(ctx context.Context, cfg Config) error {
 	}
 	f.log.Failed = func(err error) { _ = f.state.Fail(advise(err)) }
 	return nil
+}
+
+func (f *folder) lock() error {
+	lock, err := durable.LockDir(f.dir)
+	if err == nil {
+		f.opened = append(f.opened, lock)
+	}
+	return err
 }
 
 // advise adds what to do about damage to the log or a snapshot.
@@ -121,10 +128,12 @@ func (f *folder) lacks(name string) bool {
 
 // identify reads the namenode's identity, or gives an empty folder a new one.
 func (f *folder) identify(ctx context.Context, cfg Config) error {
-	err := f.readIdentity()
+	err := f.readIdentity(f.path(identityFile))
 	switch _, unread := errors.AsType[*fs.PathError](err); {
 	case errors.Is(err, fault.Unsupported), unread && !errors.Is(err, fs.ErrNotExist):
 		return err
+	case f.halfRescued():
+		return fault.Corrupt.Errorf(`"tusk recover" or "tusk restore" was cut short in %s; run it again`, f.dir)
 	case f.lacks(logFile) && f.lacks(stateFile) && f.lacks(snapshotsDir) && f.identity.ClusterID == "":
 		return f.initialize(ctx, cfg)
 	case f.lacks(logFile):
@@ -151,8 +160,8 @@ func (f *folder) initialize(ctx context.Context, cfg Config) error {
 	return journal.Create(f.path(logFile), term, first)
 }
 
-func (f *folder) readIdentity() error {
-	data, err := os.ReadFile(f.path(identityFile))
+func (f *folder) readIdentity(path string) error {
+	data, err := os.ReadFile(path)
 	if err == nil {
 		err = json.Unmarshal(data, &f.identity)
 	}

@@ -5,8 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -15,7 +13,6 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/tusk/tusk/internal/auth"
-	"github.com/tusk/tusk/internal/durable"
 	"github.com/tusk/tusk/internal/fault"
 	"github.com/tusk/tusk/namenode/internal/journal"
 	"github.com/tusk/tusk/namenode/internal/state"
@@ -31,12 +28,13 @@ const (
 
 // A Rescue makes a cluster of one namenode, from a backup or else from the most
 // recent of some stopped namenodes. It deletes nothing: what their folders held
-// is set aside within them, and all but one then join as empty.
+// is set aside within them, and all but one then join as empty. One that is cut
+// short can be run again, and finds what the first found.
 type Rescue struct {
 	Dirs   []string
 	Backup string
 	Secret auth.Secret
-	// Approve is told what may be lost. Nothing changes unless it returns nil.
+	// Approve is told what may be lost. The folders are only read unless it returns nil.
 	Approve func(warning string) error
 }
 
@@ -44,13 +42,14 @@ type Rescue struct {
 func (r Rescue) Run(ctx context.Context) (dir string, err error) {
 	var folders []*folder
 	for _, dir := range r.Dirs {
-		lock, err := durable.LockDir(dir)
-		if err != nil {
-			return "", err
-		}
-		defer lock.Close()
 		f := &folder{dir: dir}
-		if err := f.readIdentity(); errors.Is(err, fault.Unsupported) {
+		defer f.close()
+		if !f.lacks(".") { // to lock it would make it
+			if err := f.lock(); err != nil {
+				return "", err
+			}
+		}
+		if err := f.readIdentity(f.original(identityFile)); errors.Is(err, fault.Unsupported) {
 			return "", err
 		}
 		folders = append(folders, f)
@@ -72,21 +71,21 @@ func (r Rescue) Run(ctx context.Context) (dir string, err error) {
 		err = r.Approve(r.warning(best))
 	}
 	if err == nil {
-		err = best.found()
+		err = best.install(folders)
 	}
 	if err != nil {
 		return "", err
 	}
-	return best.home.dir, best.install(folders)
+	return best.home.dir, nil
 }
 
 func (r Rescue) salvage(folders []*folder) (all []*salvage, _ error) {
 	for _, f := range folders {
 		s, err := newSalvage(f)
-		if all = append(all, s); err != nil {
+		if err != nil {
 			return all, err
 		}
-		if r.Backup != "" {
+		if all = append(all, s); r.Backup != "" {
 			return all, s.readBackup(r.Backup)
 		}
 		if err := s.readFolder(); err != nil {
@@ -162,66 +161,52 @@ No other namenode's folder can be used with it; each must join afresh.
 	return w.String()
 }
 
-// found makes the scratch folder that of a new cluster's only namenode. Its log
-// is empty, and starts after a snapshot, which those who join are sent.
-func (s *salvage) found() error {
-	f := s.scratch
-	f.identity = identity{Format: folderFormat, RaftID: rand.Text(), ClusterID: f.state.ClusterID()}
+// install makes its home the folder of a new cluster's only namenode, and empties
+// the rest. Those come first, so that no old majority can run beside the new cluster.
+func (s *salvage) install(folders []*folder) error {
+	for _, f := range folders {
+		if f.opened == nil {
+			if err := f.lock(); err != nil {
+				return err
+			}
+		}
+	}
+	id := identity{Format: folderFormat, RaftID: rand.Text(), ClusterID: s.state().ClusterID()}
 	// It records its true name and address when it starts.
-	if err := f.state.BeginEra(time.Now(), &fspb.Namenode{RaftId: f.identity.RaftID, Name: "rescued", Addr: "127.0.0.1:0"}); err != nil {
+	if err := s.state().BeginEra(time.Now(), &fspb.Namenode{RaftId: id.RaftID, Name: "rescued", Addr: "127.0.0.1:0"}); err != nil {
 		return err
 	}
+	aside := "before-" + time.Now().UTC().Format("20060102-150405.000")
+	var err error
+	for _, f := range folders {
+		if err == nil && f != s.home {
+			err = f.replace(aside, func() error { return nil })
+		}
+	}
+	if err == nil {
+		err = s.home.replace(aside, func() error { return s.home.found(id, s.state()) })
+	}
+	if err != nil {
+		return fmt.Errorf("%w; mend that, and run this command again", err)
+	}
+	return nil
+}
+
+// found fills an empty folder. Its log is empty, and starts after a snapshot, which
+// those who join are sent. Its state is made from that at the first start.
+func (f *folder) found(id identity, from *state.Machine) error {
 	snapshots, err := journal.OpenSnapshots(f.dir, hclog.NewNullLogger())
 	if err != nil {
 		return err
 	}
 	_, addrCodec := raft.NewInmemTransport("")
-	sink, err := snapshots.Create(raft.SnapshotVersionMax, f.state.Era(), foundingTerm, soleMember(f.identity.RaftID), f.state.Era(), addrCodec)
+	sink, err := snapshots.Create(raft.SnapshotVersionMax, from.Era(), foundingTerm, soleMember(id.RaftID), from.Era(), addrCodec)
 	if err != nil {
 		return err
 	}
-	if err := f.state.Save(sink); err != nil {
+	if err := from.Save(sink); err != nil {
 		return errors.Join(err, sink.Cancel())
 	}
+	f.identity = id
 	return errors.Join(sink.Close(), f.saveIdentity(), journal.Create(f.path(logFile), foundingTerm, nil))
-}
-
-// install puts the new files in place. The state is left out, and is made from
-// the snapshot at the first start. The log is the first to go and the last to
-// come, and an identity stays throughout, so no namenode starts on a mixture.
-func (s *salvage) install(folders []*folder) error {
-	aside := "before-" + time.Now().UTC().Format("20060102-150405.000")
-	for _, f := range folders {
-		if err := f.setAside(aside, f == s.home); err != nil {
-			return err
-		}
-	}
-	for _, name := range []string{identityFile, snapshotsDir, logFile} {
-		if err := durable.Rename(s.scratch.path(name), s.home.path(name)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (f *folder) setAside(subfolder string, keepIdentity bool) error {
-	for _, name := range []string{logFile, stateFile, snapshotsDir, identityFile} {
-		if f.lacks(name) {
-			continue
-		}
-		move, to := os.Rename, filepath.Join(f.dir, subfolder, name)
-		if name == identityFile && keepIdentity {
-			move = os.Link
-		}
-		if err := durable.MkdirAll(filepath.Dir(to)); err != nil {
-			return err
-		}
-		if err := move(f.path(name), to); err != nil {
-			return err
-		}
-		if err := errors.Join(durable.Sync(filepath.Dir(to)), durable.Sync(f.dir)); err != nil {
-			return err
-		}
-	}
-	return nil
 }

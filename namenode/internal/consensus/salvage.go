@@ -5,11 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 	"time"
 
-	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
 	"github.com/tusk/tusk/internal/backup"
@@ -18,8 +19,8 @@ import (
 	"github.com/tusk/tusk/namenode/internal/state"
 )
 
-// A salvage is a state that has been pieced together in a scratch folder, from a
-// backup or from the files of the folder around it. Those are only read.
+// A salvage is a state that has been pieced together in a temporary folder, from a
+// backup or from the files of its home. Those are only read.
 type salvage struct {
 	home    *folder
 	scratch *folder
@@ -29,11 +30,8 @@ type salvage struct {
 }
 
 func newSalvage(home *folder) (*salvage, error) {
-	s := &salvage{home: home, scratch: &folder{dir: home.path("rescue.tmp")}}
-	if err := os.RemoveAll(s.scratch.dir); err != nil {
-		return s, err
-	}
-	return s, os.Mkdir(s.scratch.dir, 0o700)
+	dir, err := os.MkdirTemp("", "tusk-rescue-")
+	return &salvage{home: home, scratch: &folder{dir: dir}}, err
 }
 
 func (s *salvage) discard() error {
@@ -77,17 +75,20 @@ func (s *salvage) readBackup(path string) error {
 }
 
 // readFolder takes all that is sound of the state, the snapshot and the log. It
-// fails for a newer format, and works around damage.
+// works around damage, but fails for a newer format or for want of room.
 func (s *salvage) readFolder() error {
 	steps := []struct {
 		name string
 		read func(path string) error
 	}{{stateFile, s.copyState}, {snapshotsDir, s.loadSnapshot}, {logFile, s.replay}}
 	for _, step := range steps {
-		path := s.home.path(step.name)
+		path := s.home.original(step.name)
 		err := step.read(path)
 		if errors.Is(err, fault.Unsupported) {
 			return fmt.Errorf("%s: %w", path, err)
+		}
+		if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+			return fmt.Errorf("%w; set TMPDIR to a folder with room for a copy of the state", err)
 		}
 		if err != nil {
 			s.damage = append(s.damage, fmt.Errorf("%s: %w", path, err))
@@ -131,26 +132,22 @@ func (s *salvage) copyState(path string) error {
 }
 
 func (s *salvage) loadSnapshot(path string) error {
-	if s.home.lacks(snapshotsDir) {
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	snapshots, err := journal.OpenSnapshots(filepath.Dir(path), hclog.NewNullLogger())
-	if err != nil {
+	latest, saved, err := journal.SalvageSnapshot(path)
+	if latest == nil {
 		return err
 	}
-	latest := snapshots.Latest()
-	if latest == nil || latest.Index <= s.state().Applied() {
+	defer saved.Close()
+	if latest.Index <= s.state().Applied() {
 		return nil
-	}
-	_, saved, err := snapshots.Open(latest.ID)
-	if err != nil {
-		return err
 	}
 	info, err := os.Stat(filepath.Join(path, latest.ID))
 	if err == nil {
 		s.asOf, err = info.ModTime(), s.state().Restore(saved)
 	}
-	return errors.Join(err, saved.Close())
+	return err
 }
 
 // replay applies the log's entries, committed or not, up to any that is damaged.

@@ -57,11 +57,45 @@ func OpenSnapshots(folder string, log hclog.Logger) (*Snapshots, error) {
 		return nil, err
 	}
 	s := &Snapshots{Damage: make(chan struct{}, 1), dir: filepath.Join(folder, SnapshotsDir), files: files}
+	debris, err := s.findLatest()
+	if err != nil {
+		return nil, err
+	}
+	if meta := s.Latest(); meta != nil {
+		data, err := s.openData(*meta)
+		if err != nil {
+			return nil, err
+		}
+		_ = data.Close() // it was only read
+	}
+	// A process that was killed may have left names unsynced.
+	err = errors.Join(durable.Sync(s.dir), durable.Sync(folder))
+	for _, dir := range debris {
+		err = errors.Join(err, os.RemoveAll(dir))
+	}
+	return s, err
+}
+
+// SalvageSnapshot opens the latest snapshot in dir, or returns nil if there is none.
+// It changes nothing, and leaves the data to be checked by the state's own checksums.
+func SalvageSnapshot(dir string) (*raft.SnapshotMeta, io.ReadCloser, error) {
+	s := &Snapshots{dir: dir}
+	if _, err := s.findLatest(); err != nil || s.latest == nil {
+		return nil, nil, err
+	}
+	data, err := s.openData(*s.latest)
+	if err != nil {
+		return nil, nil, err
+	}
+	return s.latest, data, nil
+}
+
+// findLatest offers each whole snapshot, and returns the paths of the rest.
+func (s *Snapshots) findLatest() (debris []string, _ error) {
 	entries, err := os.ReadDir(s.dir)
 	if err != nil {
 		return nil, err
 	}
-	var debris []string
 	for _, e := range entries {
 		dir := filepath.Join(s.dir, e.Name())
 		if !e.IsDir() {
@@ -77,15 +111,7 @@ func OpenSnapshots(folder string, log hclog.Logger) (*Snapshots, error) {
 			s.offer(&meta)
 		}
 	}
-	if err := s.checkLatest(); err != nil {
-		return nil, err
-	}
-	// A process that was killed may have left names unsynced.
-	err = errors.Join(durable.Sync(s.dir), durable.Sync(folder))
-	for _, dir := range debris {
-		err = errors.Join(err, os.RemoveAll(dir))
-	}
-	return s, err
+	return debris, nil
 }
 
 // offer orders snapshots as Raft does when it chooses which to keep.
@@ -115,24 +141,20 @@ func metaSum(m *raft.SnapshotMeta) []byte {
 	return sum(raft.EncodeConfiguration(m.Configuration), uint64(m.Version), m.Index, m.Term, m.ConfigurationIndex)
 }
 
-func (s *Snapshots) checkLatest() error {
-	meta := s.Latest()
-	if meta == nil {
-		return nil
-	}
+// openData checks a snapshot's length and description, and returns the data after that.
+func (s *Snapshots) openData(meta raft.SnapshotMeta) (*os.File, error) {
 	f, err := os.Open(filepath.Join(s.dir, meta.ID, dataFile))
 	if err != nil {
-		return s.unreadable(meta.ID, err)
+		return nil, s.unreadable(meta.ID, err)
 	}
-	defer f.Close()
 	info, err := f.Stat()
 	if err == nil && info.Size() != meta.Size {
 		err = errors.New("its length has changed")
 	}
-	if err := cmp.Or(err, describes(f, meta)); err != nil {
-		return s.unreadable(meta.ID, err)
+	if err := cmp.Or(err, describes(f, &meta)); err != nil {
+		return nil, errors.Join(s.unreadable(meta.ID, err), f.Close())
 	}
-	return nil
+	return f, nil
 }
 
 func (s *Snapshots) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error) {
