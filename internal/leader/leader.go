@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/singleflight"
 	"google.golang.org/grpc"
 
 	"github.com/tusk/tusk/internal/auth"
@@ -49,10 +50,13 @@ type Conn struct {
 	lastID   atomic.Uint64
 	answered atomic.Bool // some namenode has been reached
 
+	searches singleflight.Group // by the namenode that is slow
+	open     context.Context    // which they end with
+	close    context.CancelFunc
+
 	mu      sync.Mutex
 	addrs   []string
-	current int       // index in addrs of the best guess at the leader
-	asked   time.Time // when a slow call last asked around
+	current int // index in addrs of the best guess at the leader
 }
 
 // Dial returns a Conn to the cluster that has a namenode at one of addrs. It
@@ -62,6 +66,7 @@ func Dial(addrs []string, secret auth.Secret) (*Conn, error) {
 		return nil, fault.Invalid.Errorf("no namenode address was given")
 	}
 	c := &Conn{Patience: leaderPatience, pool: rpc.NewPool(secret), idPrefix: rand.Text(), addrs: slices.Clone(addrs)}
+	c.open, c.close = context.WithCancel(context.Background())
 	for _, addr := range addrs {
 		if _, err := c.pool.Get(addr); err != nil {
 			return nil, errors.Join(err, c.Close())
@@ -71,7 +76,10 @@ func Dial(addrs []string, secret auth.Secret) (*Conn, error) {
 }
 
 // Close ends all calls.
-func (c *Conn) Close() error { return c.pool.Close() }
+func (c *Conn) Close() error {
+	c.close()
+	return c.pool.Close()
+}
 
 // NewStream is not supported: a stream cannot follow the leader.
 func (c *Conn) NewStream(context.Context, *grpc.StreamDesc, string, ...grpc.CallOption) (grpc.ClientStream, error) {
@@ -165,39 +173,39 @@ func (c *Conn) try(ctx context.Context, addr string, call func(context.Context, 
 }
 
 // awaitLeader returns the first namenode other than suspect to say that it
-// leads, or "" when ctx ends.
+// leads, or "" when ctx ends. Slow calls share each search: were each to ask for
+// itself, they would multiply an overload, and no answer would come in time.
 func (c *Conn) awaitLeader(ctx context.Context, suspect string) string {
-	for {
-		for _, addr := range c.toAsk() {
-			if addr != suspect && c.leads(ctx, addr) {
-				return addr
+	for ctx.Err() == nil {
+		select {
+		case found := <-c.searches.DoChan(suspect, func() (any, error) { return c.search(suspect) }):
+			if found.Err == nil {
+				return found.Val.(string)
 			}
-		}
-		if retry.Sleep(ctx, suspectAfter) != nil {
-			return ""
+		case <-ctx.Done():
 		}
 	}
+	return ""
 }
 
-// toAsk gives all namenodes to one slow call in each interval, and to the others
-// only the best guess, which that call moves on. Were each to ask them all, the
-// calls that an overloaded leader has slowed would multiply the load.
-func (c *Conn) toAsk() []string {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if time.Since(c.asked) < suspectAfter {
-		return c.addrs[c.current : c.current+1]
+// search asks each namenode but suspect once. If none leads, it fails after a pause.
+func (c *Conn) search(suspect string) (string, error) {
+	_, all := c.guess()
+	for _, addr := range all {
+		if addr != suspect && c.leads(addr) {
+			return addr, nil
+		}
 	}
-	c.asked = time.Now()
-	return c.addrs
+	_ = retry.Sleep(c.open, suspectAfter)
+	return "", fault.NotLeader
 }
 
-func (c *Conn) leads(ctx context.Context, addr string) bool {
+func (c *Conn) leads(addr string) bool {
 	conn, err := c.pool.Get(addr)
 	if err != nil {
 		return false
 	}
-	ctx, cancel := context.WithTimeout(ctx, suspectAfter)
+	ctx, cancel := context.WithTimeout(c.open, suspectAfter)
 	defer cancel()
 	status, _ := fspb.NewClusterServiceClient(conn).Status(ctx, &fspb.StatusRequest{})
 	return status.GetLeader()

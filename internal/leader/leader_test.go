@@ -120,9 +120,18 @@ func TestAFrozenNamenodeIsLeftForOneThatLeads(t *testing.T) {
 		<-ctx.Done()
 		return ctx.Err()
 	}}
-	successor := fake{leads: true, mkdir: func(context.Context) error { return nil }}
+	const answerTime = suspectAfter / 10
+	var asked atomic.Int64
+	successor := fake{leads: true, mkdir: func(context.Context) error { return nil }, asked: func(context.Context) {
+		asked.Add(1)
+		time.Sleep(answerTime)
+	}}
+	start := time.Now()
 	if err := manyAtOnce(dial(t, frozen.start(t), successor.start(t))); err != nil {
 		t.Error(err)
+	}
+	if oneAtATime := int64(time.Since(start) / answerTime); asked.Load() > oneAtATime {
+		t.Errorf("the successor was asked %d times, in the time of %d answers", asked.Load(), oneAtATime)
 	}
 }
 
