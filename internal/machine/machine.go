@@ -47,23 +47,16 @@ func Alone(leader int) bool {
 // KillFamily kills the family of a session's leader, which may be this process and
 // must not have been reaped.
 func KillFamily(leader int) {
-	// All are stopped first, so that none can react to another's death. A member may
-	// fork between a look and its stop, so look again.
+	// A member may fork between a look and its death, so look again.
 	const maxLooks = 10
-	stopped := map[int]bool{}
+	killed := map[int]bool{os.Getpid(): true}
 	for looks, found := 0, true; found && looks < maxLooks; looks++ {
 		found = false
 		for _, p := range Processes().Family(leader) {
-			if !stopped[p.ID] && p.ID != os.Getpid() {
-				stopped[p.ID], found = true, true
-				_ = syscall.Kill(p.ID, syscall.SIGSTOP)
+			if !killed[p.ID] {
+				killed[p.ID], found = true, true
+				_ = syscall.Kill(p.ID, syscall.SIGKILL)
 			}
-		}
-	}
-	// The leader's own group goes last, at one stroke: this process may be in it.
-	for id := range stopped {
-		if group, _ := syscall.Getpgid(id); group != leader {
-			_ = syscall.Kill(id, syscall.SIGKILL)
 		}
 	}
 	_ = syscall.Kill(-leader, syscall.SIGKILL)

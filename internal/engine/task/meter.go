@@ -66,15 +66,16 @@ func (w watched) Write(p []byte) (int, error) {
 func (m *Meter) report(ctx context.Context, send func(*jobpb.TaskReport)) {
 	tick := time.NewTicker(reportEvery)
 	defer tick.Stop()
-	for ctx.Err() == nil {
+	for ended := false; !ended; {
 		select {
 		case <-tick.C:
 		case <-ctx.Done():
+			ended = true
 		}
 		if status := m.status.Swap(nil); status != nil {
 			send(&jobpb.TaskReport{News: &jobpb.TaskReport_Status{Status: *status}})
 		}
-		if m.measured.Store(false); m.moved.Swap(false) && ctx.Err() == nil {
+		if m.measured.Store(false); m.moved.Swap(false) && !ended {
 			send(&jobpb.TaskReport{News: &jobpb.TaskReport_Progress{Progress: m.done.Load()}})
 		}
 	}

@@ -11,6 +11,18 @@ import (
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
+func TestTheLastStatusIsReportedHoweverSoonTheTaskEnds(t *testing.T) {
+	var m Meter
+	m.SetStatus("done")
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	var got []string
+	m.report(ctx, func(r *jobpb.TaskReport) { got = append(got, r.GetStatus()) })
+	if !slices.Equal(got, []string{"done"}) {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestReportsComeOnlyWhileTheCodeMoves(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var m Meter

@@ -48,6 +48,11 @@ const EnvVar = "TUSK_TASK"
 
 const maxFailure = 2 << 10
 
+// Failed returns the result of an attempt that failed for this cause.
+func Failed(cause string) *jobpb.TaskResult {
+	return &jobpb.TaskResult{Failure: strings.ToValidUTF8(cause[:min(len(cause), maxFailure)], "?")}
+}
+
 // RunIfTask returns at once unless this process is a task. Otherwise it calls
 // code with the attempt, reports the result and never returns.
 func RunIfTask(code Code) {
@@ -70,7 +75,7 @@ func RunIfTask(code Code) {
 	go p.work(code)
 
 	_, _ = io.Copy(io.Discard, lifeline)
-	machine.KillFamily(os.Getpid())
+	machine.KillOwnFamily()
 	os.Exit(1)
 }
 
@@ -94,8 +99,7 @@ func (p *process) work(code Code) {
 	counters, err := p.run(code)
 	result := &jobpb.TaskResult{Counters: counters}
 	if err != nil {
-		text := "failed: " + err.Error()
-		result = &jobpb.TaskResult{Failure: strings.ToValidUTF8(text[:min(len(text), maxFailure)], "?")}
+		result = Failed("failed: " + err.Error())
 	}
 	p.send(&jobpb.TaskReport{News: &jobpb.TaskReport_Result{Result: result}})
 }

@@ -24,12 +24,13 @@ func TestMain(m *testing.M) {
 	RunIfTask(func(_ context.Context, a *Attempt) error {
 		child := exec.Command("sh", "-c", fmt.Sprintf(`for i in $(seq 30); do sleep 600 & done; echo "started$%s"; wait`, EnvVar))
 		child.Stdout = os.Stdout
-		name := a.Spec.GetJob().GetName()
-		child.SysProcAttr = &syscall.SysProcAttr{Setpgid: name != "exits with its child"} // as "timeout" does
-		if err := child.Start(); err != nil {
+		child.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // as "timeout" does
+		sibling := exec.Command("sleep", "600")
+		sibling.Stdout = os.Stdout
+		if err := errors.Join(sibling.Start(), child.Start()); err != nil {
 			return err
 		}
-		switch name {
+		switch a.Spec.GetJob().GetName() {
 		case "returns":
 			return nil
 		case "logs":
@@ -93,7 +94,7 @@ func (l launched) result(t *testing.T) *jobpb.TaskResult {
 }
 
 func TestATaskAndItsChildrenDieWithTheTasktracker(t *testing.T) {
-	for job, finishes := range map[string]bool{"waits": false, "exits with its child": false, "returns": true, "logs": true} {
+	for job, finishes := range map[string]bool{"exits with its child": false, "returns": true, "logs": true} {
 		t.Run(job, func(t *testing.T) {
 			t.Parallel()
 			task := launch(t, rpc.Version, job)
@@ -116,7 +117,7 @@ func TestATaskAndItsChildrenDieWithTheTasktracker(t *testing.T) {
 }
 
 func TestAnotherVersionIsRefused(t *testing.T) {
-	if failure := launch(t, "0", "waits").result(t).GetFailure(); !strings.Contains(failure, "protocol version") {
+	if failure := launch(t, "0", "returns").result(t).GetFailure(); !strings.Contains(failure, "protocol version") {
 		t.Errorf("got %q", failure)
 	}
 }

@@ -10,9 +10,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"google.golang.org/protobuf/encoding/protodelim"
@@ -73,7 +73,7 @@ func (p *process) run(report func(*jobpb.TaskReport)) *jobpb.TaskResult {
 	defer log.close()
 	result, err := p.execute(log, report)
 	if err != nil {
-		result = &jobpb.TaskResult{Failure: strings.ToValidUTF8("could not be started: "+err.Error(), "?")}
+		result = task.Failed("could not be started: " + err.Error())
 	}
 	result.Log = log.end()
 	return result
@@ -93,7 +93,6 @@ func (p *process) execute(log io.Writer, report func(*jobpb.TaskReport)) (*jobpb
 	if err != nil {
 		return nil, err
 	}
-	defer pipes.close()
 	p.leader.Store(int64(cmd.Process.Pid))
 
 	// The family is killed before its leader is reaped, while the ID is still ours.
@@ -102,10 +101,12 @@ func (p *process) execute(log io.Writer, report func(*jobpb.TaskReport)) (*jobpb
 	routines.Go(func() { p.instruct(ctx, pipes.orders) })
 	routines.Go(func() {
 		<-ctx.Done()
-		if leader := cmd.Process.Pid; p.ctx.Err() != nil || !machine.Alone(leader) {
+		leader := cmd.Process.Pid
+		if p.ctx.Err() != nil || !machine.Alone(leader) {
 			machine.KillFamily(leader)
 		}
-		_ = cmd.Process.Kill()
+		_ = syscall.Kill(-leader, syscall.SIGKILL)
+		pipes.close() // a daemon that the task left may hold the other ends for ever
 	})
 	result := p.listen(pipes.reports, report)
 	cause := context.Cause(p.ctx)
@@ -117,9 +118,9 @@ func (p *process) execute(log io.Writer, report func(*jobpb.TaskReport)) (*jobpb
 	case result != nil:
 		return result, nil
 	case cause != nil:
-		return &jobpb.TaskResult{Failure: cause.Error()}, nil
+		return task.Failed(cause.Error()), nil
 	}
-	return &jobpb.TaskResult{Failure: "ended with " + cmd.ProcessState.String()}, nil
+	return task.Failed("ended with " + cmd.ProcessState.String()), nil
 }
 
 func (p *process) command(binary string, log io.Writer) *exec.Cmd {
