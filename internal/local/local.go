@@ -63,7 +63,12 @@ func (c *Cluster) control(ctx context.Context) (_ *home.Record, unlock func(), _
 // it is running. A daemon that is down among running ones is left down.
 func (c *Cluster) Ensure(ctx context.Context) (_ *home.Record, started bool, _ error) {
 	record, err := c.Home.Load()
-	if err != nil || c.serving(record) {
+	if err != nil {
+		return nil, false, err
+	}
+	if c.serving(record) {
+		// Another command may have only just started it, and moved a port to do so.
+		record, err = c.Home.Load()
 		return record, false, err
 	}
 	record, unlock, err := c.control(ctx)
