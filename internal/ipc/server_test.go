@@ -62,16 +62,28 @@ func serve(t *testing.T, l net.Listener, stall time.Duration) string {
 	return l.Addr().String()
 }
 
+// patience bounds each wait, since a whole test's work takes longer on a busy machine.
+const patience = 30 * time.Second
+
 type peer struct {
 	net.Conn
 	t *testing.T
+}
+
+func (p peer) Read(b []byte) (int, error) {
+	_ = p.SetReadDeadline(time.Now().Add(patience))
+	return p.Conn.Read(b)
+}
+
+func (p peer) Write(b []byte) (int, error) {
+	_ = p.SetWriteDeadline(time.Now().Add(patience))
+	return p.Conn.Write(b)
 }
 
 func dial(t *testing.T, addr string, sent ...[]byte) peer {
 	conn, err := net.Dial("tcp", addr)
 	check(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
-	check(t, conn.SetDeadline(time.Now().Add(30*time.Second)))
 	p := peer{conn, t}
 	p.send(sent...)
 	return p
@@ -215,8 +227,9 @@ func TestLargeFramesThatStallDelayNoSmallOne(t *testing.T) {
 	for _, hog := range hogs {
 		check(t, hog.Close())
 	}
-	for range 2 * frameBudget / maxFrame { // none of the budget may have leaked
-		p.send(callFrame(1, "unknown", strings.Repeat("x", maxFrame-100)))
+	large := callFrame(1, "unknown", strings.Repeat("x", maxFrame-100))
+	for range frameBudget/len(large) + 2 { // none of the budget may have leaked
+		p.send(large)
 		if h := p.receive(nil); h.GetCause() != hadooppb.Cause_CAUSE_NO_SUCH_METHOD {
 			t.Fatal(h)
 		}
