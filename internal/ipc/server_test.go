@@ -62,22 +62,9 @@ func serve(t *testing.T, l net.Listener, stall time.Duration) string {
 	return l.Addr().String()
 }
 
-// patience bounds each wait, since a whole test's work takes longer on a busy machine.
-const patience = 30 * time.Second
-
 type peer struct {
 	net.Conn
 	t *testing.T
-}
-
-func (p peer) Read(b []byte) (int, error) {
-	_ = p.SetReadDeadline(time.Now().Add(patience))
-	return p.Conn.Read(b)
-}
-
-func (p peer) Write(b []byte) (int, error) {
-	_ = p.SetWriteDeadline(time.Now().Add(patience))
-	return p.Conn.Write(b)
 }
 
 func dial(t *testing.T, addr string, sent ...[]byte) peer {
@@ -89,8 +76,10 @@ func dial(t *testing.T, addr string, sent ...[]byte) peer {
 	return p
 }
 
+// send begins an exchange, with a deadline of its own: a busy machine takes long over many.
 func (p peer) send(parts ...[]byte) {
 	p.t.Helper()
+	check(p.t, p.SetDeadline(time.Now().Add(30*time.Second)))
 	_, err := p.Write(slices.Concat(parts...))
 	check(p.t, err)
 }
@@ -228,7 +217,7 @@ func TestLargeFramesThatStallDelayNoSmallOne(t *testing.T) {
 		check(t, hog.Close())
 	}
 	large := callFrame(1, "unknown", strings.Repeat("x", maxFrame-100))
-	for range frameBudget/len(large) + 2 { // none of the budget may have leaked
+	for range 2 * frameBudget / maxFrame { // none of the budget may have leaked
 		p.send(large)
 		if h := p.receive(nil); h.GetCause() != hadooppb.Cause_CAUSE_NO_SUCH_METHOD {
 			t.Fatal(h)
