@@ -12,6 +12,7 @@ import (
 
 	"github.com/tusk/tusk/internal/fault"
 	"github.com/tusk/tusk/namenode/internal/consensus"
+	"github.com/tusk/tusk/namenode/internal/feature"
 	"github.com/tusk/tusk/namenode/internal/service"
 	"github.com/tusk/tusk/namenode/internal/state"
 )
@@ -82,6 +83,8 @@ type Config struct {
 	// lease before a standby may take over.
 	jobLeaseTerm time.Duration
 	snapshots    consensus.SnapshotPolicy
+	// knownLevel lets a test stand in for an earlier release.
+	knownLevel feature.Level
 	// expose lets a test make many calls without the cost of a connection.
 	expose func(*service.Service)
 }
@@ -108,6 +111,7 @@ func (c *Config) settle() error {
 	c.DeadAfter = cmp.Or(c.DeadAfter, 5*time.Minute)
 	c.LeaseLimit = cmp.Or(c.LeaseLimit, 2*time.Minute)
 	c.leaseSoftLimit = cmp.Or(c.leaseSoftLimit, min(time.Minute, c.LeaseLimit))
+	c.knownLevel = cmp.Or(c.knownLevel, feature.Newest)
 	c.jobLeaseTerm = cmp.Or(c.jobLeaseTerm, 3*time.Second)
 	c.snapshots = cmp.Or(c.snapshots, consensus.SnapshotPolicy{Interval: time.Minute, Threshold: 1 << 14, Trailing: 1 << 16})
 

@@ -131,7 +131,7 @@ func TestNewerFolderIsRefusedUntouched(t *testing.T) {
 	c := newCluster(t, 1, nil)
 	m := c.namenodes[0]
 	m.stop()
-	m.write(t, "namenode.json", []byte(`{"format": 2, "raft_id": {"of": "another shape"}}`))
+	m.write(t, "namenode.json", []byte(`{"format": 99, "raft_id": {"of": "another shape"}}`))
 	contents := func() map[string]string {
 		files := map[string]string{}
 		for _, name := range must(fs.Glob(os.DirFS(m.dir), "*.*"))(t) {

@@ -8,6 +8,7 @@
 //
 // The parts are in internal, each using only those before it:
 //
+//	feature    the cluster's feature level
 //	boltfile   checks on the pages of bbolt's files
 //	store      checksummed tables in one bbolt file
 //	state      the deterministic state machine; statepb has its formats
@@ -56,15 +57,16 @@ func Run(ctx context.Context, cfg Config) error {
 	mux := portmux.New(cfg.Listener, secret)
 	calls, hadoopCalls := mux.Listen(portmux.GRPC), mux.Listen(portmux.IPC)
 	node, err := consensus.Open(ctx, consensus.Config{
-		Dir:       cfg.Dir,
-		Self:      &fspb.Namenode{Name: cfg.Name, Addr: cfg.Listener.Addr().String(), HttpAddr: cfg.HTTP.Addr().String()},
-		Listener:  mux.Listen(portmux.Raft),
-		Addrs:     cfg.Namenodes,
-		Secret:    secret,
-		Bootstrap: cfg.Bootstrap,
-		Superuser: cfg.Superuser,
-		Snapshots: cfg.snapshots,
-		Log:       cfg.Log,
+		Dir:        cfg.Dir,
+		Self:       &fspb.Namenode{Name: cfg.Name, Addr: cfg.Listener.Addr().String(), HttpAddr: cfg.HTTP.Addr().String()},
+		Listener:   mux.Listen(portmux.Raft),
+		Addrs:      cfg.Namenodes,
+		Secret:     secret,
+		Bootstrap:  cfg.Bootstrap,
+		Superuser:  cfg.Superuser,
+		KnownLevel: cfg.knownLevel,
+		Snapshots:  cfg.snapshots,
+		Log:        cfg.Log,
 	})
 	if err != nil {
 		return err

@@ -115,7 +115,7 @@ func TestARescueRefusesANewerOrAnEmptyFolder(t *testing.T) {
 	c := newCluster(t, 1, nil)
 	m := c.namenodes[0]
 	m.stop()
-	m.write(t, "namenode.json", []byte(`{"format": 2}`))
+	m.write(t, "namenode.json", []byte(`{"format": 99}`))
 	before := m.files(t)
 	_, _, err := c.recover(m.dir)
 	if wantKind(t, err, fault.Unsupported); !maps.Equal(m.files(t), before) {

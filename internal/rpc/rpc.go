@@ -2,7 +2,8 @@
 //
 // No handler runs without a matching protocol version and the cluster credential,
 // or a user's that the server has chosen to admit, and no request is decoded without
-// one of those. Errors of package fault cross the wire with their kind.
+// one of those. A request with a field that this release does not know is refused.
+// Errors of package fault cross the wire with their kind.
 package rpc
 
 import (

@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/keepalive"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/tusk/tusk/internal/auth"
 	"github.com/tusk/tusk/internal/fault"
@@ -55,13 +56,16 @@ func NewUserServer(secret auth.Secret, users Users, observers ...grpc.UnaryServe
 			if err := g.admit(ctx, info.FullMethod); err != nil {
 				return nil, err
 			}
+			if err := refuseUnknownFields(req.(proto.Message)); err != nil {
+				return nil, err
+			}
 			return handle(ctx, req)
 		}),
 		grpc.StreamInterceptor(func(srv any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
 			if err := g.admit(stream.Context(), info.FullMethod); err != nil {
 				return fault.ToGRPC(err)
 			}
-			return fault.ToGRPC(handle(srv, stream))
+			return fault.ToGRPC(handle(srv, strictStream{stream}))
 		}),
 	)
 	return g.server

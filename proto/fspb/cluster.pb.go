@@ -132,10 +132,16 @@ type StatusResponse struct {
 	// This namenode leads, and is serving.
 	Leader bool `protobuf:"varint,2,opt,name=leader,proto3" json:"leader,omitempty"`
 	// The last log entry that this namenode's state reflects.
-	AppliedIndex  uint64      `protobuf:"varint,3,opt,name=applied_index,json=appliedIndex,proto3" json:"applied_index,omitempty"`
-	Namenodes     []*Namenode `protobuf:"bytes,4,rep,name=namenodes,proto3" json:"namenodes,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	AppliedIndex uint64      `protobuf:"varint,3,opt,name=applied_index,json=appliedIndex,proto3" json:"applied_index,omitempty"`
+	Namenodes    []*Namenode `protobuf:"bytes,4,rep,name=namenodes,proto3" json:"namenodes,omitempty"`
+	// The namenode that answers.
+	RaftId string `protobuf:"bytes,5,opt,name=raft_id,json=raftId,proto3" json:"raft_id,omitempty"`
+	// The cluster's feature level, and the newest that this namenode's release knows.
+	// The first rises once every namenode knows more. Zero means 1.
+	FeatureLevel      uint32 `protobuf:"varint,6,opt,name=feature_level,json=featureLevel,proto3" json:"feature_level,omitempty"`
+	KnownFeatureLevel uint32 `protobuf:"varint,7,opt,name=known_feature_level,json=knownFeatureLevel,proto3" json:"known_feature_level,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *StatusResponse) Reset() {
@@ -194,6 +200,27 @@ func (x *StatusResponse) GetNamenodes() []*Namenode {
 		return x.Namenodes
 	}
 	return nil
+}
+
+func (x *StatusResponse) GetRaftId() string {
+	if x != nil {
+		return x.RaftId
+	}
+	return ""
+}
+
+func (x *StatusResponse) GetFeatureLevel() uint32 {
+	if x != nil {
+		return x.FeatureLevel
+	}
+	return 0
+}
+
+func (x *StatusResponse) GetKnownFeatureLevel() uint32 {
+	if x != nil {
+		return x.KnownFeatureLevel
+	}
+	return 0
 }
 
 type ListDatanodesRequest struct {
@@ -477,9 +504,11 @@ type JoinRequest struct {
 	// Empty for a namenode that has never joined.
 	ClusterId string `protobuf:"bytes,2,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
 	// As in HeartbeatRequest.
-	Era           uint64 `protobuf:"varint,3,opt,name=era,proto3" json:"era,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Era uint64 `protobuf:"varint,3,opt,name=era,proto3" json:"era,omitempty"`
+	// As in StatusResponse. UNSUPPORTED if it is below the cluster's level.
+	KnownFeatureLevel uint32 `protobuf:"varint,4,opt,name=known_feature_level,json=knownFeatureLevel,proto3" json:"known_feature_level,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *JoinRequest) Reset() {
@@ -529,6 +558,13 @@ func (x *JoinRequest) GetClusterId() string {
 func (x *JoinRequest) GetEra() uint64 {
 	if x != nil {
 		return x.Era
+	}
+	return 0
+}
+
+func (x *JoinRequest) GetKnownFeatureLevel() uint32 {
+	if x != nil {
+		return x.KnownFeatureLevel
 	}
 	return 0
 }
@@ -837,13 +873,16 @@ const file_proto_fspb_cluster_proto_rawDesc = "" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
 	"\x04addr\x18\x03 \x01(\tR\x04addr\x12\x1b\n" +
 	"\thttp_addr\x18\x04 \x01(\tR\bhttpAddr\"\x0f\n" +
-	"\rStatusRequest\"\xa0\x01\n" +
+	"\rStatusRequest\"\x8e\x02\n" +
 	"\x0eStatusResponse\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x01 \x01(\tR\tclusterId\x12\x16\n" +
 	"\x06leader\x18\x02 \x01(\bR\x06leader\x12#\n" +
 	"\rapplied_index\x18\x03 \x01(\x04R\fappliedIndex\x122\n" +
-	"\tnamenodes\x18\x04 \x03(\v2\x14.tusk.fs.v1.NamenodeR\tnamenodes\"\x16\n" +
+	"\tnamenodes\x18\x04 \x03(\v2\x14.tusk.fs.v1.NamenodeR\tnamenodes\x12\x17\n" +
+	"\araft_id\x18\x05 \x01(\tR\x06raftId\x12#\n" +
+	"\rfeature_level\x18\x06 \x01(\rR\ffeatureLevel\x12.\n" +
+	"\x13known_feature_level\x18\a \x01(\rR\x11knownFeatureLevel\"\x16\n" +
 	"\x14ListDatanodesRequest\"\xa5\x01\n" +
 	"\x0eDatanodeReport\x12(\n" +
 	"\x04node\x18\x01 \x01(\v2\x14.tusk.fs.v1.DatanodeR\x04node\x12'\n" +
@@ -860,12 +899,13 @@ const file_proto_fspb_cluster_proto_rawDesc = "" +
 	"\rcopies_needed\x18\x04 \x01(\x03R\fcopiesNeeded\x12\x1f\n" +
 	"\vcopies_made\x18\x05 \x01(\x03R\n" +
 	"copiesMade\x12(\n" +
-	"\x10copies_under_way\x18\x06 \x01(\x03R\x0ecopiesUnderWay\"h\n" +
+	"\x10copies_under_way\x18\x06 \x01(\x03R\x0ecopiesUnderWay\"\x98\x01\n" +
 	"\vJoinRequest\x12(\n" +
 	"\x04node\x18\x01 \x01(\v2\x14.tusk.fs.v1.NamenodeR\x04node\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x02 \x01(\tR\tclusterId\x12\x10\n" +
-	"\x03era\x18\x03 \x01(\x04R\x03era\"-\n" +
+	"\x03era\x18\x03 \x01(\x04R\x03era\x12.\n" +
+	"\x13known_feature_level\x18\x04 \x01(\rR\x11knownFeatureLevel\"-\n" +
 	"\fJoinResponse\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x01 \x01(\tR\tclusterId\"Z\n" +

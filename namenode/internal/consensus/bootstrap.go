@@ -49,10 +49,11 @@ func firstEntries(ctx context.Context, cfg Config, raftID string) ([]*raft.Log, 
 	founder := proto.CloneOf(cfg.Self)
 	founder.RaftId = raftID
 	genesis, err := encodeCommand(&statepb.Command{Term: foundingTerm, NowMs: time.Now().UnixMilli(), Op: &statepb.Command_Genesis{Genesis: &statepb.Genesis{
-		ClusterId:  "tusk-" + rand.Text(),
-		Superuser:  cfg.Superuser,
-		BlockEpoch: 1 + mathrand.Uint32N(state.BlockEpochs-1),
-		Founder:    founder,
+		ClusterId:    "tusk-" + rand.Text(),
+		Superuser:    cfg.Superuser,
+		BlockEpoch:   1 + mathrand.Uint32N(state.BlockEpochs-1),
+		Founder:      founder,
+		FeatureLevel: uint32(cfg.KnownLevel),
 	}}})
 	return []*raft.Log{
 		{Index: 1, Term: foundingTerm, Type: raft.LogConfiguration, Data: raft.EncodeConfiguration(soleMember(raftID))},

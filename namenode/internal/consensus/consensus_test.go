@@ -128,7 +128,7 @@ func TestLogEntries(t *testing.T) {
 	}
 }
 
-func TestAFieldThatIsNotKnownIsNeitherLoggedNorPassedOver(t *testing.T) {
+func TestAnEntryWithAnUnknownFieldIsNotApplied(t *testing.T) {
 	newer := &fspb.MkdirRequest{Path: "/a"}
 	newer.ProtoReflect().SetUnknown(protowire.AppendVarint(protowire.AppendTag(nil, 999, protowire.VarintType), 1))
 	cmd := &statepb.Command{Op: &statepb.Command_Mkdir{Mkdir: newer}}
@@ -137,15 +137,6 @@ func TestAFieldThatIsNotKnownIsNeitherLoggedNorPassedOver(t *testing.T) {
 	data = binary.BigEndian.AppendUint32(data, crc32.Checksum(data, castagnoli))
 	if _, err := decodeEntry(&raft.Log{Index: 7, Data: data}); !errors.Is(err, fault.Unsupported) || !strings.Contains(err.Error(), "entry 7: its command has a field") {
 		t.Errorf("from a newer leader: got %v", err)
-	}
-
-	inList := &fspb.Record{Key: "/a"}
-	inList.ProtoReflect().SetUnknown(newer.ProtoReflect().GetUnknown())
-	for _, cmd := range []*statepb.Command{cmd, {Op: &statepb.Command_UpdateRecords{UpdateRecords: &fspb.UpdateRecordsRequest{Put: []*fspb.Record{inList}}}}} {
-		data, err := encodeCommand(cmd)
-		if e, refusal := decodeEntry(&raft.Log{Data: data}); err != nil || refusal != nil || !strings.Contains(e.Command.String(), `"/a"`) {
-			t.Errorf("from a newer client: got %v, %v, %v", e, err, refusal)
-		}
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 
 	"github.com/hashicorp/raft"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/tusk/tusk/internal/fault"
 	"github.com/tusk/tusk/namenode/internal/state"
@@ -25,7 +24,6 @@ const (
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 func encodeCommand(cmd *statepb.Command) ([]byte, error) {
-	dropUnknown(cmd.ProtoReflect())
 	data := append(make([]byte, 0, 1+proto.Size(cmd)+crc32.Size), entryFormat)
 	data, err := proto.MarshalOptions{UseCachedSize: true}.MarshalAppend(data, cmd)
 	switch {
@@ -35,26 +33,6 @@ func encodeCommand(cmd *statepb.Command) ([]byte, error) {
 		return nil, fault.Limit.Errorf("the request is %d bytes long, and the limit is %d", len(data), maxEntrySize)
 	}
 	return binary.BigEndian.AppendUint32(data, crc32.Checksum(data, castagnoli)), nil
-}
-
-// dropUnknown takes out the fields of a newer client, which would stop every namenode.
-// No command holds a map.
-func dropUnknown(m protoreflect.Message) {
-	if len(m.GetUnknown()) > 0 {
-		m.SetUnknown(nil)
-	}
-	m.Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
-		switch {
-		case field.Message() == nil:
-		case field.IsList():
-			for i := range value.List().Len() {
-				dropUnknown(value.List().Get(i).Message())
-			}
-		default:
-			dropUnknown(value.Message())
-		}
-		return true
-	})
 }
 
 var errUnknownField = fault.Unsupported.Errorf("its command has a field that this release does not know; run a newer release")

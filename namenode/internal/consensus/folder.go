@@ -19,6 +19,7 @@ import (
 
 	"github.com/tusk/tusk/internal/durable"
 	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/namenode/internal/feature"
 	"github.com/tusk/tusk/namenode/internal/journal"
 	"github.com/tusk/tusk/namenode/internal/state"
 )
@@ -31,15 +32,14 @@ const (
 	stateFile    = "state.db"
 	snapshotsDir = journal.SnapshotsDir
 
-	folderFormat = 1
-	rejoin       = `empty the folder to have this namenode join afresh, or if no other is left, run "tusk recover"`
+	rejoin = `empty the folder to have this namenode join afresh, or if no other is left, run "tusk recover"`
 )
 
 type identity struct {
-	Format    int    `json:"format"`
-	RaftID    string `json:"raft_id"`
-	ClusterID string `json:"cluster_id,omitempty"` // once it is known
-	Checksum  uint32 `json:"checksum"`
+	Format    feature.Level `json:"format"` // the level that the state has reached
+	RaftID    string        `json:"raft_id"`
+	ClusterID string        `json:"cluster_id,omitempty"` // once it is known
+	Checksum  uint32        `json:"checksum"`
 }
 
 func (id identity) checksum() uint32 {
@@ -54,7 +54,7 @@ type folder struct {
 	state     *state.Machine
 	opened    []io.Closer
 
-	mu       sync.Mutex // guards identity.ClusterID
+	mu       sync.Mutex // guards identity.ClusterID and identity.Format
 	identity identity
 }
 
@@ -145,7 +145,7 @@ func (f *folder) identify(ctx context.Context, cfg Config) error {
 }
 
 func (f *folder) initialize(ctx context.Context, cfg Config) error {
-	f.identity = identity{Format: folderFormat, RaftID: rand.Text()}
+	f.identity = identity{Format: feature.Level1, RaftID: rand.Text()}
 	first, err := firstEntries(ctx, cfg, f.identity.RaftID)
 	if err != nil {
 		return err
@@ -165,8 +165,8 @@ func (f *folder) readIdentity(path string) error {
 	if err == nil {
 		err = json.Unmarshal(data, &f.identity)
 	}
-	if f.identity.Format > folderFormat {
-		return fault.Unsupported.Errorf("%s has format %d and this release reads %d; run a newer release", f.dir, f.identity.Format, folderFormat)
+	if f.identity.Format > feature.Newest {
+		return fault.Unsupported.Errorf("%s has format %d and this release reads up to %d; run a newer release", f.dir, f.identity.Format, feature.Newest)
 	}
 	return err
 }
@@ -186,16 +186,16 @@ func (f *folder) clusterID() string {
 	return f.identity.ClusterID
 }
 
-// bind ties the folder to the cluster of its state, once that has one. Another
-// cluster's state would make this log's entries look applied.
+// bind records the cluster and the feature level of the state in the directory's
+// identity. Another cluster's state would make this log's entries look applied.
 func (f *folder) bind() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	switch found := f.state.ClusterID(); {
-	case found == "" || found == f.identity.ClusterID:
+	switch found, level := f.state.ClusterID(), f.state.FeatureLevel(); {
+	case found == "" || found == f.identity.ClusterID && level <= f.identity.Format:
 		return nil
-	case f.identity.ClusterID == "":
-		f.identity.ClusterID = found
+	case found == f.identity.ClusterID || f.identity.ClusterID == "":
+		f.identity.ClusterID, f.identity.Format = found, max(f.identity.Format, level)
 		return f.saveIdentity()
 	default:
 		return fault.WrongCluster.Errorf("%s belongs to cluster %s and this namenode to %s; move it away", f.path(stateFile), found, f.identity.ClusterID)

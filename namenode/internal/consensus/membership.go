@@ -79,16 +79,20 @@ func (n *Node) join(ctx context.Context, cluster string) error {
 	if err != nil {
 		return err
 	}
-	_, err = fspb.NewClusterServiceClient(conn).Join(ctx, &fspb.JoinRequest{Node: n.self, ClusterId: cluster, Era: n.state.Era()})
+	_, err = fspb.NewClusterServiceClient(conn).Join(ctx, &fspb.JoinRequest{Node: n.self, ClusterId: cluster, Era: n.state.Era(), KnownFeatureLevel: uint32(n.KnownLevel())})
 	return errors.Join(err, conn.Close())
 }
 
 // Admit makes an empty namenode a voter, in place of any member of its name, or
 // records a member's new addresses. It may be repeated after a failure.
-func (t *Term) Admit(ctx context.Context, joiner *fspb.Namenode, empty bool) error {
+func (t *Term) Admit(ctx context.Context, req *fspb.JoinRequest) error {
 	t.admitting.Lock()
 	defer t.admitting.Unlock()
-	if err := t.vet(ctx, joiner, empty); err != nil {
+	if err := t.checkJoinerLevel(req); err != nil {
+		return err
+	}
+	joiner := req.Node
+	if err := t.vet(ctx, joiner, req.ClusterId == ""); err != nil {
 		return err
 	}
 	recorded, err := t.Propose(ctx, &statepb.Command{Op: &statepb.Command_SetNamenode{SetNamenode: joiner}})

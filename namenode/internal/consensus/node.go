@@ -21,6 +21,7 @@ import (
 
 	"github.com/tusk/tusk/internal/auth"
 	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/namenode/internal/feature"
 	"github.com/tusk/tusk/namenode/internal/state"
 	"github.com/tusk/tusk/proto/fspb"
 )
@@ -46,8 +47,11 @@ type Config struct {
 	// Bootstrap makes an empty folder found a cluster that Superuser owns.
 	Bootstrap bool
 	Superuser string
-	Snapshots SnapshotPolicy
-	Log       *slog.Logger
+	// KnownLevel is the newest feature level that this namenode admits to knowing.
+	// Tests lower it to stand in for an earlier release.
+	KnownLevel feature.Level
+	Snapshots  SnapshotPolicy
+	Log        *slog.Logger
 }
 
 // A SnapshotPolicy says when the log is compacted.
@@ -165,6 +169,12 @@ func (n *Node) addrs(id string) []string {
 	return append(addrs, n.cfg.Addrs...)
 }
 
+// RaftID returns this node's identity.
+func (n *Node) RaftID() string { return n.self.RaftId }
+
+// KnownLevel returns the newest feature level that this node knows.
+func (n *Node) KnownLevel() feature.Level { return n.cfg.KnownLevel }
+
 // Addr returns this node's address.
 func (n *Node) Addr() string { return n.self.Addr }
 
@@ -235,10 +245,15 @@ func (n *Node) startTerm(ctx context.Context, lead func(context.Context, *Term))
 	t := newTerm(ctx, n)
 	var running sync.WaitGroup
 	running.Go(func() {
-		if t.settle(ctx) == nil {
-			n.cfg.Log.Info("leading", "term", t.number)
-			lead(ctx, t)
+		if t.settle(ctx) != nil {
+			return
 		}
+		n.cfg.Log.Info("leading", "term", t.number)
+		if len(n.servers()) == 1 {
+			t.raiseLevel(ctx) // there is nobody to wait for, so even the first call gets the new level
+		}
+		running.Go(func() { t.keepRaisingLevel(ctx) })
+		lead(ctx, t)
 	})
 	return func() {
 		cancel()

@@ -171,7 +171,7 @@ func (s *salvage) install(folders []*folder) error {
 			}
 		}
 	}
-	id := identity{Format: folderFormat, RaftID: rand.Text(), ClusterID: s.state().ClusterID()}
+	id := identity{Format: s.state().FeatureLevel(), RaftID: rand.Text(), ClusterID: s.state().ClusterID()}
 	// It records its true name and address when it starts.
 	if err := s.state().BeginEra(time.Now(), &fspb.Namenode{RaftId: id.RaftID, Name: "rescued", Addr: "127.0.0.1:0"}); err != nil {
 		return err

@@ -53,6 +53,9 @@ func (t *Term) settle(ctx context.Context) error {
 // command's refusal, NotLeader if it had no effect, or Unavailable if it may
 // have had, or may yet.
 func (t *Term) Propose(ctx context.Context, cmd *statepb.Command) (*statepb.Result, error) {
+	if err := t.checkLevel(cmd); err != nil {
+		return nil, err
+	}
 	cmd.Term, cmd.NowMs = t.number, time.Now().UnixMilli()
 	data, err := encodeCommand(cmd)
 	if err != nil {

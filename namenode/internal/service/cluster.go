@@ -45,10 +45,13 @@ func (s *Service) Health(ctx context.Context) web.Health {
 func (s *Service) Status(context.Context, *fspb.StatusRequest) (*fspb.StatusResponse, error) {
 	members, err := s.cfg.Node.Namenodes()
 	return &fspb.StatusResponse{
-		ClusterId:    s.cfg.State.ClusterID(),
-		Leader:       s.leading.Load() != nil,
-		AppliedIndex: s.cfg.State.Applied(),
-		Namenodes:    members,
+		ClusterId:         s.cfg.State.ClusterID(),
+		Leader:            s.leading.Load() != nil,
+		AppliedIndex:      s.cfg.State.Applied(),
+		Namenodes:         members,
+		RaftId:            s.cfg.Node.RaftID(),
+		FeatureLevel:      uint32(s.cfg.State.FeatureLevel()),
+		KnownFeatureLevel: uint32(s.cfg.Node.KnownLevel()),
 	}, err
 }
 
@@ -103,7 +106,7 @@ func (s *Service) Join(ctx context.Context, req *fspb.JoinRequest) (*fspb.JoinRe
 	if err != nil {
 		return nil, err
 	}
-	return &fspb.JoinResponse{ClusterId: l.State.ClusterID()}, l.Admit(ctx, req.Node, req.ClusterId == "")
+	return &fspb.JoinResponse{ClusterId: l.State.ClusterID()}, l.Admit(ctx, req)
 }
 
 func (s *Service) Register(ctx context.Context, req *fspb.RegisterRequest) (*fspb.RegisterResponse, error) {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/namenode/internal/feature"
 	"github.com/tusk/tusk/namenode/internal/statepb"
 	"github.com/tusk/tusk/namenode/internal/store"
 )
@@ -114,6 +115,8 @@ func (t *txn) dispatch(cmd *statepb.Command) error {
 		return t.genesis(op.Genesis)
 	case *statepb.Command_Barrier:
 		return nil
+	case *statepb.Command_RaiseFeatureLevel:
+		return t.raiseFeatureLevel(feature.Of(op.RaiseFeatureLevel.Level))
 	case *statepb.Command_SetNamenode:
 		return t.setNamenode(op.SetNamenode)
 	case *statepb.Command_Register:

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/namenode/internal/feature"
 	"github.com/tusk/tusk/namenode/internal/statepb"
 	"github.com/tusk/tusk/namenode/internal/store"
 	"github.com/tusk/tusk/proto/fspb"
@@ -52,10 +53,14 @@ func openMachine(t tester) (m *Machine, path string) {
 func newFixture(t tester) *fixture { return newFixtureInEpoch(t, 7) }
 
 func newFixtureInEpoch(t tester, epoch uint32) *fixture {
+	return newFixtureAt(t, epoch, feature.Newest)
+}
+
+func newFixtureAt(t tester, epoch uint32, level feature.Level) *fixture {
 	f := &fixture{t: t, who: &statepb.Caller{User: "admin"}}
 	f.Machine, f.path = openMachine(t)
 	cmds := []*statepb.Command{{Op: &statepb.Command_Genesis{Genesis: &statepb.Genesis{
-		ClusterId: "c", Superuser: "admin", BlockEpoch: epoch, Founder: &fspb.Namenode{RaftId: "r", Name: "nn", Addr: "nn:1"},
+		ClusterId: "c", Superuser: "admin", BlockEpoch: epoch, FeatureLevel: uint32(level), Founder: &fspb.Namenode{RaftId: "r", Name: "nn", Addr: "nn:1"},
 	}}}}
 	for n := 1; n <= 4; n++ {
 		cmds = append(cmds, &statepb.Command{Op: &statepb.Command_Register{Register: &fspb.Datanode{StorageId: fmt.Sprint(n), Name: fmt.Sprint("dn", n), Addr: "dn:1"}}})

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/namenode/internal/feature"
 	"github.com/tusk/tusk/namenode/internal/statepb"
 	"github.com/tusk/tusk/namenode/internal/store"
 	"github.com/tusk/tusk/proto/fspb"
@@ -20,6 +21,9 @@ func (t *txn) genesis(g *statepb.Genesis) error {
 	meta := t.meta()
 	if meta.ClusterId != "" {
 		return fault.Exists.Errorf("the cluster exists already")
+	}
+	if err := t.raiseFeatureLevel(feature.Of(g.FeatureLevel)); err != nil {
+		return err
 	}
 	meta.ClusterId, meta.Superuser = g.ClusterId, g.Superuser
 	meta.LastInode = rootID

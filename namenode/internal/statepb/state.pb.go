@@ -97,7 +97,9 @@ type Meta struct {
 	SweptTo []byte `protobuf:"bytes,10,opt,name=swept_to,json=sweptTo,proto3" json:"swept_to,omitempty"`
 	// Zero, or where log indexes, stamps and inode IDs began again when the
 	// cluster was last restored or recovered.
-	Era           uint64 `protobuf:"varint,11,opt,name=era,proto3" json:"era,omitempty"`
+	Era uint64 `protobuf:"varint,11,opt,name=era,proto3" json:"era,omitempty"`
+	// See package feature. Zero means 1.
+	FeatureLevel  uint32 `protobuf:"varint,12,opt,name=feature_level,json=featureLevel,proto3" json:"feature_level,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -205,6 +207,13 @@ func (x *Meta) GetSweptTo() []byte {
 func (x *Meta) GetEra() uint64 {
 	if x != nil {
 		return x.Era
+	}
+	return 0
+}
+
+func (x *Meta) GetFeatureLevel() uint32 {
+	if x != nil {
+		return x.FeatureLevel
 	}
 	return 0
 }
@@ -1017,7 +1026,7 @@ var File_namenode_internal_statepb_state_proto protoreflect.FileDescriptor
 
 const file_namenode_internal_statepb_state_proto_rawDesc = "" +
 	"\n" +
-	"%namenode/internal/statepb/state.proto\x12\x10tusk.namenode.v1\x1a\x19proto/fspb/jobstore.proto\x1a\x16proto/fspb/model.proto\"\xd7\x02\n" +
+	"%namenode/internal/statepb/state.proto\x12\x10tusk.namenode.v1\x1a\x19proto/fspb/jobstore.proto\x1a\x16proto/fspb/model.proto\"\xfc\x02\n" +
 	"\x04Meta\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x01 \x01(\tR\tclusterId\x12\x1c\n" +
@@ -1034,7 +1043,8 @@ const file_namenode_internal_statepb_state_proto_rawDesc = "" +
 	"\x0fperiod_start_ms\x18\t \x01(\x03R\rperiodStartMs\x12\x19\n" +
 	"\bswept_to\x18\n" +
 	" \x01(\fR\asweptTo\x12\x10\n" +
-	"\x03era\x18\v \x01(\x04R\x03era\"\x15\n" +
+	"\x03era\x18\v \x01(\x04R\x03era\x12#\n" +
+	"\rfeature_level\x18\f \x01(\rR\ffeatureLevel\"\x15\n" +
 	"\x03Ref\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\"\xd3\x05\n" +
 	"\x05Inode\x12\x0e\n" +

@@ -15,14 +15,12 @@ import (
 	"github.com/tusk/tusk/internal/durable"
 	"github.com/tusk/tusk/internal/fault"
 	"github.com/tusk/tusk/namenode/internal/boltfile"
+	"github.com/tusk/tusk/namenode/internal/feature"
 )
-
-// format is the version of the file and of snapshots, rows included.
-const format = 1
 
 var (
 	rowsBucket   = []byte("rows")
-	formatBucket = []byte("format") // its sequence number is the version
+	formatBucket = []byte("format") // its sequence number is the feature level that the rows have reached
 )
 
 // A file is the store's file, open.
@@ -103,8 +101,8 @@ func (f *file) check(tx *bbolt.Tx) error {
 }
 
 func checkFormat(found uint64) error {
-	if found != format {
-		return fault.Unsupported.Errorf("it has format %d and this release reads %d; run a newer release", found, format)
+	if found < uint64(feature.Level1) || found > uint64(feature.Newest) {
+		return fault.Unsupported.Errorf("it has format %d and this release reads up to %d; run a newer release", found, feature.Newest)
 	}
 	return nil
 }
@@ -128,7 +126,7 @@ func build(path string, fill func(*bbolt.DB) error) error {
 		if err != nil {
 			return err
 		}
-		return b.SetSequence(format)
+		return b.SetSequence(uint64(feature.Level1))
 	})
 	if err == nil {
 		err = fill(bolt)

@@ -54,7 +54,7 @@ func (db *DB) Flush() error {
 		return err
 	}
 	frozen := db.freeze()
-	if frozen.size == 0 {
+	if frozen.size == 0 && frozen.format == 0 {
 		return nil
 	}
 	if err := guarded(db.path, func() error { return db.file.write(frozen) }); err != nil {
@@ -114,6 +114,11 @@ func (f file) write(l *layer) error {
 	})
 	if err := errors.Join(err, rows.SetSequence(digest)); err != nil {
 		return err
+	}
+	if l.format != 0 {
+		if err := tx.Bucket(formatBucket).SetSequence(uint64(l.format)); err != nil {
+			return err
+		}
 	}
 	return tx.Commit()
 }

@@ -5,6 +5,8 @@ import (
 	"iter"
 
 	"github.com/tidwall/btree"
+
+	"github.com/tusk/tusk/namenode/internal/feature"
 )
 
 // A pair is a key and its stored value. In a layer, a nil value is a deletion.
@@ -18,6 +20,8 @@ const pairOverhead = 96
 type layer struct {
 	pairs *btree.BTreeG[*pair]
 	size  int // of all that was ever set, in bytes
+	// format, if set, is the feature level that the changes have raised the rows to.
+	format feature.Level
 }
 
 func newLayer() *layer {
@@ -27,7 +31,7 @@ func newLayer() *layer {
 }
 
 // fork returns a layer that can be changed. The two share nodes until it is.
-func (l *layer) fork() *layer { return &layer{l.pairs.Copy(), l.size} }
+func (l *layer) fork() *layer { return &layer{l.pairs.Copy(), l.size, l.format} }
 
 // set returns the pair that p replaces, or nil.
 func (l *layer) set(p *pair) *pair {

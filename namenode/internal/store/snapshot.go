@@ -57,7 +57,7 @@ func (s *Snapshot) Save(w io.Writer) error {
 func (s *Snapshot) write(w io.Writer) error {
 	out := bufio.NewWriterSize(w, 64<<10)
 	rows := s.view.Bucket(rowsBucket)
-	buf, c := binary.AppendUvarint(nil, format), rows.Cursor()
+	buf, c := binary.AppendUvarint(nil, s.view.Bucket(formatBucket).Sequence()), rows.Cursor()
 	var digest uint64
 	for key, value := seek(c, []byte{0}); key != nil; key, value = next(c, key) {
 		digest += weight(value)
@@ -138,7 +138,7 @@ func load(bolt *bbolt.DB, r *bufio.Reader) error {
 	for done := false; err == nil && !done; {
 		err = bolt.Update(func(tx *bbolt.Tx) (err error) {
 			done, err = loadBatch(tx.Bucket(rowsBucket), r)
-			return err
+			return errors.Join(err, tx.Bucket(formatBucket).SetSequence(found))
 		})
 	}
 	if errors.Is(err, io.EOF) {

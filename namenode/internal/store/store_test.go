@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/namenode/internal/feature"
 )
 
 var (
@@ -122,7 +123,7 @@ func TestBadSnapshotChangesNothing(t *testing.T) {
 
 func TestNewerFormatIsRefusedUntouched(t *testing.T) {
 	db := open(t, "a")
-	check(t, db.file.Update(func(tx *bbolt.Tx) error { return tx.Bucket(formatBucket).SetSequence(format + 1) }))
+	check(t, db.file.Update(func(tx *bbolt.Tx) error { return tx.Bucket(formatBucket).SetSequence(uint64(feature.Newest + 1)) }))
 	check(t, db.Close())
 	before, err := os.ReadFile(db.path)
 	check(t, err)
@@ -131,5 +132,21 @@ func TestNewerFormatIsRefusedUntouched(t *testing.T) {
 	}
 	if after, _ := os.ReadFile(db.path); !bytes.Equal(before, after) {
 		t.Error("the file was changed")
+	}
+}
+
+func TestARaisedFormatReachesTheFileAndItsSnapshots(t *testing.T) {
+	formatOf := func(db *DB) (format uint64) {
+		check(t, db.file.View(func(tx *bbolt.Tx) error { format = tx.Bucket(formatBucket).Sequence(); return nil }))
+		return format
+	}
+	db, restored := open(t, "a"), open(t, "b")
+	check(t, db.Update(func(tx *Tx) error { tx.RaiseFormat(feature.Level2); return nil }))
+	var snapshot bytes.Buffer
+	check(t, db.Save(&snapshot))
+	before := formatOf(restored)
+	check(t, restored.Restore(&snapshot))
+	if got := [3]uint64{formatOf(db), before, formatOf(restored)}; got != [3]uint64{2, 1, 2} {
+		t.Errorf("the file, another, and that one restored have formats %v", got)
 	}
 }

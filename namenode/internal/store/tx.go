@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+
+	"github.com/tusk/tusk/namenode/internal/feature"
 )
 
 // An abort is the panic that ends a transaction. It never leaves the package.
@@ -48,6 +50,10 @@ func (tx *Tx) Try(fn func() error) error {
 	}
 	return err
 }
+
+// RaiseFormat marks the rows as needing a release that knows the given level. The
+// mark reaches the file in one transaction with the rows of this update.
+func (tx *Tx) RaiseFormat(level feature.Level) { tx.recent.format = level }
 
 // Damaged ends the transaction, because rows contradict one another.
 func (*Tx) Damaged(format string, args ...any) {

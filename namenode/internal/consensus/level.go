@@ -1,0 +1,104 @@
+package consensus
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/retry"
+	"github.com/tusk/tusk/internal/rpc"
+	"github.com/tusk/tusk/namenode/internal/feature"
+	"github.com/tusk/tusk/namenode/internal/statepb"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+// levelPollTimeout is how long a namenode has to say which feature level it knows.
+const levelPollTimeout = 2 * time.Second
+
+// checkLevel refuses a command that some namenode of the cluster may not know.
+func (t *Term) checkLevel(cmd *statepb.Command) error {
+	current := t.node.state.FeatureLevel()
+	if current == feature.Newest || cmd.GetRaiseFeatureLevel() != nil {
+		return nil
+	}
+	if need := feature.Required(cmd); need > current {
+		return fault.Unsupported.Errorf("this needs feature level %d, and the cluster is at %d; "+
+			"upgrade and start every namenode, and the level rises by itself", need, current)
+	}
+	return nil
+}
+
+// keepRaisingLevel raises the cluster's feature level as its namenodes are
+// upgraded. It returns once the level is this release's newest, or ctx ends.
+func (t *Term) keepRaisingLevel(ctx context.Context) {
+	pace := retry.Backoff{Min: 20 * time.Millisecond, Max: time.Second}
+	for !t.raiseLevel(ctx) && pace.Wait(ctx) == nil {
+	}
+}
+
+// raiseLevel raises the feature level to the highest that every member knows, and
+// reports whether that is this release's newest.
+func (t *Term) raiseLevel(ctx context.Context) bool {
+	t.admitting.Lock() // so that no namenode joins between the poll and the change
+	defer t.admitting.Unlock()
+	current := t.node.state.FeatureLevel()
+	if current >= t.node.KnownLevel() {
+		return true
+	}
+	members, err := t.node.Namenodes()
+	if err != nil {
+		return false
+	}
+	// A namenode that is being replaced may still get the log, though the state no longer lists it.
+	unlisted := func(s raft.Server) bool {
+		return !slices.ContainsFunc(members, func(m *fspb.Namenode) bool { return m.RaftId == string(s.ID) })
+	}
+	if slices.ContainsFunc(t.node.servers(), unlisted) {
+		return false
+	}
+	common := t.node.KnownLevel()
+	for _, m := range members {
+		if common = min(common, t.knownLevel(ctx, m)); common <= current {
+			return false
+		}
+	}
+	raise := &statepb.RaiseFeatureLevel{Level: uint32(common)}
+	if _, err := t.Propose(ctx, &statepb.Command{Op: &statepb.Command_RaiseFeatureLevel{RaiseFeatureLevel: raise}}); err != nil {
+		return false
+	}
+	t.node.cfg.Log.Info("raised the feature level", "level", common)
+	return common == t.node.KnownLevel()
+}
+
+// knownLevel asks a member for the newest feature level that its release knows. A
+// member that does not answer may run any release, so it counts as knowing Level1.
+func (t *Term) knownLevel(ctx context.Context, member *fspb.Namenode) feature.Level {
+	if member.RaftId == t.node.self.RaftId {
+		return t.node.KnownLevel()
+	}
+	conn, err := rpc.Dial(member.Addr, t.node.cfg.Secret)
+	if err != nil {
+		return feature.Level1
+	}
+	defer conn.Close()
+	ctx, cancel := context.WithTimeout(ctx, levelPollTimeout)
+	defer cancel()
+	status, _ := fspb.NewClusterServiceClient(conn).Status(ctx, &fspb.StatusRequest{})
+	if status.GetRaftId() != member.RaftId {
+		return feature.Level1
+	}
+	return feature.Of(status.KnownFeatureLevel)
+}
+
+// checkJoinerLevel turns away a namenode whose release could not apply the log.
+func (t *Term) checkJoinerLevel(req *fspb.JoinRequest) error {
+	known, current := feature.Of(req.KnownFeatureLevel), t.node.state.FeatureLevel()
+	if known < current {
+		return fault.Unsupported.Errorf("the cluster is at feature level %d, and the release of namenode %s knows only %d; upgrade it",
+			current, req.Node.GetName(), known)
+	}
+	return nil
+}
