@@ -5,6 +5,7 @@ import (
 	"os"
 	"slices"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -13,6 +14,11 @@ import (
 type Process struct {
 	ID, Parent, Session int
 	ResidentBytes       int64
+	// Spawning is set for a moment between a fork and an exec. After vfork the system reports the whole of the
+	// parent's memory as the child's too, so a spawning process's size means nothing.
+	Spawning bool
+
+	cpuTime time.Duration
 }
 
 // A Table lists the machine's processes.

@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"strings"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -18,6 +19,12 @@ func Memory() (int64, error) {
 	n, err := unix.SysctlUint64("hw.memsize")
 	return int64(n), err
 }
+
+// proportionalBytes returns p's resident size, since macOS reports no proportional one.
+func (p Process) proportionalBytes() int64 { return p.ResidentBytes }
+
+// PipeHoldersCPUTime returns 0, since macOS tells which processes hold a pipe only through cgo.
+func PipeHoldersCPUTime(...*os.File) time.Duration { return 0 }
 
 // NewSession starts a process as the leader of a session.
 func NewSession() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }

@@ -33,13 +33,10 @@ func (r *Runner) Watch(ctx context.Context) {
 }
 
 func (p *process) inspect(family []machine.Process) {
-	var used int64
-	for _, member := range family {
-		used += member.ResidentBytes
-	}
-	if budget := p.memoryMiB(); used>>20 > int64(budget) {
+	budget := p.memoryMiB()
+	if used, exceeds := machine.ExceedsMemory(family, int64(budget)<<20); exceeds {
 		key := map[jobid.Kind]string{jobid.Map: "mapreduce.map.memory.mb", jobid.Reduce: "mapreduce.reduce.memory.mb"}[p.id.Kind]
-		p.kill(fmt.Errorf("used %d MiB of memory, and its budget is %d; raise %s, or use less", used>>20, budget, key))
+		p.kill(fmt.Errorf("used %d MiB of memory, and its budget is %d; raise %s, or use less", used>>20+1, budget, key))
 	}
 	// Silence is counted in looks, not by the clock, so that a pause of this
 	// process or of the machine is not held against the task.
