@@ -19,7 +19,7 @@ import (
 	"github.com/tusk/tusk/internal/jobconf"
 )
 
-// feedSize is Hadoop's. A command whose whole input is smaller need not read it.
+// feedSize is how much input is gathered for one write to a command. It is Hadoop's.
 const feedSize = 128 << 10
 
 // A command is one run of a mapper, a combiner or a reducer.
@@ -65,37 +65,41 @@ func (c command) converse(emit emitFunc, feed func(*feeder)) error {
 	cmd := exec.CommandContext(ctx, p.args[0], p.args[1:]...)
 	cmd.Dir = c.task.File("")
 	cmd.Env = append(cmd.Environ(), environment(c.task.AllConfig())...)
-	stdin, stdinErr := cmd.StdinPipe()
-	stdout, stdoutErr := cmd.StdoutPipe()
-	stderr, stderrErr := cmd.StderrPipe()
-	if err := errors.Join(stdinErr, stdoutErr, stderrErr); err != nil {
-		return err
-	}
-	widen(stdin, stdout)
-	if err := cmd.Start(); err != nil {
+	proc, err := startProcess(cmd)
+	if err != nil {
 		return cmp.Or(p.missingInterpreter(), err)
 	}
-
+	defer proc.close()
 	// The command's own children outlive a kill, and may hold its pipes.
-	defer context.AfterFunc(ctx, func() { _, _, _ = stdin.Close(), stdout.Close(), stderr.Close() })()
+	defer context.AfterFunc(ctx, proc.close)()
 
-	var readers sync.WaitGroup
-	var readErr error
-	readers.Go(func() { relay(c.task, stderr, os.Stderr) })
+	var readers, waiter sync.WaitGroup
+	var readErr, waitErr error
+	readers.Go(func() { relay(c.task, &proc.stderr, os.Stderr) })
 	readers.Go(func() {
-		if readErr = c.collect(stdout, emit); readErr != nil {
+		if readErr = c.collect(&proc.stdout, emit); readErr != nil {
 			kill()
 		}
 	})
-	in := &feeder{dst: stdin}
+	streaming, streamsEnded := context.WithCancel(ctx)
+	waiter.Go(func() {
+		waitErr = cmd.Wait()
+		if proc.abandonWhenIdle(streaming) {
+			fmt.Fprintf(os.Stderr, "%q has exited and left an idle process, whose later output is ignored\n", c.line)
+		}
+	})
+	in := &feeder{dst: proc.stdin}
 	if feed(in); in.err == nil {
-		_, _ = stdin.Write(in.buf) // as in Hadoop, the last lines may go unread
+		_, _ = proc.stdin.Write(in.buf) // as in Hadoop, the last lines may go unread
 	}
-	_ = stdin.Close()
+	_ = proc.stdin.Close()
 	readers.Wait()
-	return c.outcome(p, cmd.Wait(), readErr, in.err)
+	streamsEnded()
+	waiter.Wait()
+	return c.outcome(p, waitErr, readErr, in.err)
 }
 
+// outcome judges a run. A command that exits with status 0 succeeds even if it left input unread, as head does.
 func (c command) outcome(p program, waitErr, readErr, feedErr error) error {
 	const notFound = 127 // from env, as from a shell
 	exit, exited := errors.AsType[*exec.ExitError](waitErr)
@@ -110,8 +114,8 @@ func (c command) outcome(p program, waitErr, readErr, feedErr error) error {
 		return p.missingInterpreter()
 	case exited && c.exitFails:
 		return fmt.Errorf("subprocess failed with code %d", exit.ExitCode())
-	case feedErr != nil:
-		return errors.New("it stopped reading before the end of its input; have it read the rest, as with cat >/dev/null")
+	case exited && feedErr != nil:
+		return fmt.Errorf("subprocess failed with code %d before the end of its input", exit.ExitCode())
 	}
 	return nil
 }
