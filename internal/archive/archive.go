@@ -27,6 +27,10 @@ const (
 	TarGzip = "tar.gz"
 )
 
+// FileMode is the mode of every file that travels with a job, as in Hadoop. Any file may be a script, and zip files
+// often lose the execute bits.
+const FileMode = 0o555
+
 // Limits on what one archive unpacks to.
 const (
 	maxBytes   = 16 << 30
@@ -159,7 +163,7 @@ func (u *unpacker) write(name string, e entry) error {
 	case !e.mode.IsRegular():
 		return nil
 	}
-	f, err := u.root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o444|e.mode&0o111)
+	f, err := u.root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, FileMode)
 	if err != nil {
 		return err
 	}

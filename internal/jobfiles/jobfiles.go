@@ -197,7 +197,7 @@ func (it item) place(path string) error {
 		file += ".packed"
 		defer os.Remove(file)
 	}
-	f, err := os.OpenFile(file, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o555)
+	f, err := os.OpenFile(file, os.O_WRONLY|os.O_CREATE|os.O_EXCL, archive.FileMode)
 	if err != nil {
 		return err
 	}

@@ -57,10 +57,10 @@ func findProgram(dir string, words []string) (program, error) {
 		return program{}, errors.New("the command is empty")
 	}
 	name, path := words[0], filepath.Join(dir, words[0])
-	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && !filepath.IsAbs(name) {
-		_ = os.Chmod(path, info.Mode()|0o111) // an archive may have lost the bits; if it fails, so does the start
-	} else if path, err = exec.LookPath(name); err != nil {
-		return program{}, fmt.Errorf("there is no program %s among the job's files or on the worker's PATH; ship it with -files, or install it", name)
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || filepath.IsAbs(name) {
+		if path, err = exec.LookPath(name); err != nil {
+			return program{}, fmt.Errorf("there is no program %s among the job's files or on the worker's PATH; ship it with -files, or install it", name)
+		}
 	}
 	p := program{name: name, args: append([]string{path}, words[1:]...)}
 	head := readHead(path)

@@ -1,15 +1,19 @@
 // Package cache keeps jobs' binaries, files and archives on a tasktracker's
 // disk, so that each is fetched once however many attempts need it.
 //
-// An item is known by its digest, and no attempt sees one before that has been
-// checked. Past the size limit, those that no attempt uses go, the longest idle
-// first. Nothing is synced, so nothing is kept across a restart.
+// An item is known by its user and its digest, and no attempt sees one before the digest has been checked. Past the
+// size limit, the items that no attempt uses go, the longest idle first. Nothing is synced, so nothing is kept
+// across a restart.
+//
+// File modes do not stop a task that runs as root or as the files' owner, so the cache does not rely on them. An
+// attempt gets its own copy of a small item. A large item is shared, and its fingerprint is checked before and after
+// each attempt: an altered item is fetched again, and an attempt that may have read the alteration fails. The check
+// catches mistakes. It does not confine a task that forges modification times.
 package cache
 
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -18,7 +22,6 @@ import (
 	"sync"
 
 	"github.com/tusk/tusk/client"
-	"github.com/tusk/tusk/internal/fault"
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
@@ -35,18 +38,22 @@ type Cache struct {
 	made  int
 }
 
-type key struct{ digest, archive string }
+type key struct{ user, digest, archive string }
 
 type item struct {
 	key
 	path  string
 	users int // guarded by Cache.mu
+	// altered is set, under Cache.mu, when the item leaves Cache.items. Its last user removes its files.
+	altered bool
 
 	// turn is held by the one user who may fetch. If that fails, as when its
 	// attempt is killed, the next in line tries for itself.
 	turn    chan struct{}
 	fetched bool
 	size    int64
+	entries int64
+	sealed  fingerprint
 }
 
 // Open returns an empty cache in dir, which must be on the same file system as
@@ -60,52 +67,6 @@ func Open(dir string, limitBytes int64, files *client.Client) (*Cache, error) {
 		return files.As(user).Open(ctx, path)
 	}
 	return &Cache{dir: dir, limit: limitBytes, open: open, items: map[key]*item{}}, nil
-}
-
-// Localize links a job's files into workDir, having fetched as user those that
-// are missing. It returns the job's binary, or "" for a built-in job. Unless
-// there is an error, the caller calls release once the attempt has ended.
-func (c *Cache) Localize(ctx context.Context, user string, job *jobpb.JobSpec, workDir string) (binary string, release func(), err error) {
-	var held []*item
-	get := func(f *jobpb.JobFile) (string, error) {
-		it := c.hold(key{string(f.GetSha256()), f.GetArchive()})
-		held = append(held, it)
-		if err := c.ensure(ctx, user, f, it); err != nil {
-			return "", fmt.Errorf("job file %s: %w", f.GetName(), err)
-		}
-		return it.path, nil
-	}
-	err = os.MkdirAll(workDir, 0o700)
-	if err == nil && job.GetBinary() != nil {
-		binary, err = get(job.GetBinary())
-	}
-	for _, f := range job.GetFiles() {
-		var path string
-		if err == nil {
-			path, err = get(f)
-		}
-		if err == nil {
-			err = link(path, workDir, f)
-		}
-	}
-	release = sync.OnceFunc(func() { c.release(held) })
-	if err != nil {
-		release()
-		return "", nil, err
-	}
-	return binary, release, nil
-}
-
-// link gives a file a hard link, because Python looks for a script's modules
-// beside the target of a symbolic one.
-func link(path, workDir string, f *jobpb.JobFile) error {
-	if name := f.GetName(); !filepath.IsLocal(name) || filepath.Base(name) != name {
-		return fault.Invalid.Errorf("job file %q needs a plain name", name)
-	}
-	if f.GetArchive() != "" {
-		return os.Symlink(path, filepath.Join(workDir, f.GetName()))
-	}
-	return os.Link(path, filepath.Join(workDir, f.GetName()))
 }
 
 func (c *Cache) hold(k key) *item {
@@ -124,7 +85,7 @@ func (c *Cache) hold(k key) *item {
 	return it
 }
 
-func (c *Cache) ensure(ctx context.Context, user string, f *jobpb.JobFile, it *item) error {
+func (c *Cache) ensure(ctx context.Context, f *jobpb.JobFile, it *item) error {
 	select {
 	case it.turn <- struct{}{}:
 		defer func() { <-it.turn }()
@@ -134,7 +95,10 @@ func (c *Cache) ensure(ctx context.Context, user string, f *jobpb.JobFile, it *i
 	if it.fetched {
 		return nil
 	}
-	size, err := c.fetch(ctx, user, f, it.path)
+	size, err := c.fetch(ctx, it.user, f, it.path)
+	if err == nil {
+		it.sealed, it.entries, err = seal(it.path)
+	}
 	if err != nil {
 		return errors.Join(err, os.RemoveAll(it.path))
 	}
@@ -146,11 +110,26 @@ func (c *Cache) ensure(ctx context.Context, user string, f *jobpb.JobFile, it *i
 	return nil
 }
 
-func (c *Cache) release(items []*item) {
+// verify reports whether a held item is still as it was fetched. If not, no later attempt gets it.
+func (c *Cache) verify(it *item) bool {
+	now, err := takeFingerprint(it.path)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !it.altered && (err != nil || now != it.sealed) {
+		it.altered = true
+		delete(c.items, it.key)
+	}
+	return !it.altered
+}
+
+func (c *Cache) release(items ...*item) {
+	var altered []*item
 	c.mu.Lock()
 	for _, it := range items {
 		switch it.users--; {
 		case it.users > 0:
+		case it.altered:
+			altered, c.size = append(altered, it), c.size-it.size
 		case it.fetched:
 			c.idle = append(c.idle, it)
 		default:
@@ -158,6 +137,7 @@ func (c *Cache) release(items []*item) {
 		}
 	}
 	c.mu.Unlock()
+	remove(altered)
 	c.evict()
 }
 
@@ -173,7 +153,11 @@ func (c *Cache) evict() {
 		delete(c.items, it.key)
 	}
 	c.mu.Unlock()
-	for _, it := range victims {
+	remove(victims)
+}
+
+func remove(items []*item) {
+	for _, it := range items {
 		_ = os.RemoveAll(it.path) // failing that, it goes at the next start
 	}
 }

@@ -43,13 +43,13 @@ func TestConcurrentAttemptsFetchOnceAndCanRunTheBinary(t *testing.T) {
 		dir := t.TempDir()
 		attempts.Go(func() {
 			job := &jobpb.JobSpec{Binary: file("job", fmt.Sprint("#!/bin/sh\ncat side #", i%jobs)), Files: []*jobpb.JobFile{file("side", "data")}}
-			binary, release, err := c.Localize(t.Context(), "alice", job, dir)
+			files, err := c.Localize(t.Context(), "alice", job, dir)
 			if err != nil {
 				t.Error(err)
 				return
 			}
-			defer release()
-			cmd := exec.Command(binary)
+			defer files.Release()
+			cmd := exec.Command(files.Binary)
 			cmd.Dir = dir
 			if out, err := cmd.Output(); string(out) != "data" {
 				t.Errorf("the binary printed %q, %v", out, err)
@@ -66,11 +66,11 @@ func TestOnlyIdleItemsAreEvictedOldestFirst(t *testing.T) {
 	c, fetches := newCache(t, 12)
 	use := func(text string, wantFetches int64) (release func()) {
 		t.Helper()
-		_, release, err := c.Localize(t.Context(), "alice", &jobpb.JobSpec{Files: []*jobpb.JobFile{file("f", text)}}, t.TempDir())
+		files, err := c.Localize(t.Context(), "alice", &jobpb.JobSpec{Files: []*jobpb.JobFile{file("f", text)}}, t.TempDir())
 		if got := fetches.Swap(0); err != nil || got != wantFetches {
 			t.Fatalf("%s took %d fetches, %v; want %d", text, got, err, wantFetches)
 		}
-		return release
+		return files.Release
 	}
 	defer use("held", 1)()
 	use("aaaa", 1)()
@@ -90,7 +90,7 @@ func TestOtherBytesAndOddNamesAreRefused(t *testing.T) {
 	changed := file("f", "before")
 	changed.Path = "after!"
 	for want, f := range map[string]*jobpb.JobFile{"has changed": changed, "plain name": file("../f", "text")} {
-		_, _, err := c.Localize(t.Context(), "alice", &jobpb.JobSpec{Files: []*jobpb.JobFile{f}}, t.TempDir())
+		_, err := c.Localize(t.Context(), "alice", &jobpb.JobSpec{Files: []*jobpb.JobFile{f}}, t.TempDir())
 		if left, _ := os.ReadDir(c.dir); err == nil || !strings.Contains(err.Error(), want) || len(left)+len(c.items) > 0 {
 			t.Errorf("got %v, with %d items left; want %q", err, len(left), want)
 		}

@@ -32,8 +32,7 @@ func (c *Cache) download(ctx context.Context, user string, f *jobpb.JobFile, pat
 		return err
 	}
 	defer src.Close()
-	// Any file may be a script, and attempts share it: all can run it, none write.
-	dst, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o555)
+	dst, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, archive.FileMode)
 	if err != nil {
 		return err
 	}

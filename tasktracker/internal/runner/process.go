@@ -83,12 +83,12 @@ func (p *process) execute(log io.Writer, report func(*jobpb.TaskReport)) (*jobpb
 	if err := os.MkdirAll(p.workDir(), 0o700); err != nil {
 		return nil, err
 	}
-	binary, release, err := p.host.Cache.Localize(p.ctx, p.spec.GetUser(), p.spec.GetJob(), p.workDir())
+	files, err := p.host.Cache.Localize(p.ctx, p.spec.GetUser(), p.spec.GetJob(), p.workDir())
 	if err != nil {
 		return nil, err
 	}
-	defer release()
-	cmd := p.command(cmp.Or(binary, p.host.Binary), log)
+	defer files.Release()
+	cmd := p.command(cmp.Or(files.Binary, p.host.Binary), log)
 	pipes, err := start(cmd)
 	if err != nil {
 		return nil, err
@@ -114,6 +114,9 @@ func (p *process) execute(log io.Writer, report func(*jobpb.TaskReport)) (*jobpb
 	routines.Wait()
 	p.leader.Store(0)
 	_ = cmd.Wait() // ProcessState says the same
+	if err := files.Verify(); err != nil {
+		return task.Failed("failed: " + err.Error()), nil
+	}
 	switch {
 	case result != nil:
 		return result, nil

@@ -1,0 +1,54 @@
+package cache
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+)
+
+// A fingerprint is a digest of the metadata of a file or a tree. It changes when anything in the tree is written,
+// added, removed, renamed or made unusable, and it is far cheaper to take than a digest of the contents.
+type fingerprint [sha256.Size]byte
+
+// seal returns the fingerprint of a newly fetched item, and the number of its entries. It first backdates the files,
+// so that a write changes a file's modification time even within one tick of the file system's clock.
+func seal(root string) (sum fingerprint, entries int64, err error) {
+	past := time.Now().Add(-time.Minute)
+	err = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		if entries++; err != nil || !entry.Type().IsRegular() {
+			return err
+		}
+		return os.Chtimes(path, time.Time{}, past)
+	})
+	if err == nil {
+		sum, err = takeFingerprint(root)
+	}
+	return sum, entries, err
+}
+
+func takeFingerprint(root string) (fingerprint, error) {
+	digest := sha256.New()
+	err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		// Python saves bytecode beside each module that it imports, and checks that against the source itself.
+		if entry.IsDir() && entry.Name() == "__pycache__" {
+			return filepath.SkipDir
+		}
+		info, err := entry.Info()
+		if err != nil {
+			return err
+		}
+		// Scripts often run "chmod 755" on what they ship, so only the permissions that tasks need are covered.
+		fmt.Fprintln(digest, path, info.Mode()&(fs.ModeType|0o500))
+		if !info.IsDir() {
+			fmt.Fprintln(digest, info.Size(), info.ModTime().UnixNano())
+		}
+		return nil
+	})
+	return fingerprint(digest.Sum(nil)), err
+}
