@@ -23,14 +23,7 @@ func (i *FileInfo) Name() string { return path.Base(i.path) }
 // ID returns a number that no other file ever has. A rename or an append keeps
 // it, and a truncation changes it, since other bytes may then take the place of
 // those that were cut off.
-func (i *FileInfo) ID() uint64 { return i.status.GetTruncations()<<inodeBits | i.status.GetId() }
-
-// An ID is the inode's, which counts from 1, below the last bits of its count of
-// truncations.
-const (
-	inodeBits = 44
-	inodeMask = 1<<inodeBits - 1
-)
+func (i *FileInfo) ID() uint64 { return fileID(i.status.GetId(), i.status.GetTruncations()) }
 
 // Size returns the length in bytes. For a file that is being written, it may
 // lag what a [Reader] can see.

@@ -38,7 +38,7 @@ func (c *Client) Open(ctx context.Context, name string) (*Reader, error) {
 func (c *Client) OpenID(ctx context.Context, name string, id uint64) (*Reader, error) {
 	var r *Reader
 	err := c.onPath("open", name, func(abs string) error {
-		resp, err := c.namespace.Locate(ctx, &fspb.LocateRequest{Path: abs, FileId: id & inodeMask, Node: c.node, Partial: true, MaxBlocks: firstWindow})
+		resp, err := c.namespace.Locate(ctx, &fspb.LocateRequest{Path: abs, FileId: inodeOf(id), Node: c.node, Partial: true, MaxBlocks: firstWindow})
 		if err != nil {
 			return err
 		}
