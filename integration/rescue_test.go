@@ -1,13 +1,16 @@
 package integration
 
 import (
+	"bytes"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 	"testing"
 
 	"github.com/tusk/tusk/client"
 	"github.com/tusk/tusk/integration/internal/gendata"
+	"github.com/tusk/tusk/internal/backup"
 )
 
 // warns checks that a command says each of words, and then asks for --yes.
@@ -38,6 +41,14 @@ func TestARestoreGoesBackToABackupTakenWhileServing(t *testing.T) {
 
 	c.writeLocal("notes", []byte("mine"))
 	c.refused("tusk backup notes", "is not a backup")
+	var foreign bytes.Buffer
+	check(t, backup.Write(&foreign, backup.Header{ClusterID: "tusk-other"}, func(io.Writer) error { return nil }))
+	for _, other := range []string{foreign.String(), foreign.String()[:foreign.Len()-1]} { // whole, and cut short
+		c.writeLocal("other", []byte(other))
+		if c.refused("tusk backup other", "another cluster", "tusk-other"); c.readLocal("other") != other {
+			t.Error("the backup of another cluster was changed")
+		}
+	}
 	c.ok("tusk backup state")
 	if said := c.ok("tusk backup state").Stderr; !strings.Contains(said, "holds no file's bytes") {
 		t.Errorf("the backup said: %s", said)
@@ -85,9 +96,10 @@ func TestARestoreGoesBackToABackupTakenWhileServing(t *testing.T) {
 
 	// Datanodes take new blocks, and obey tombstones for replicas of either era.
 	// Those of /later stay, since absence from the namespace deletes nothing.
-	c.ok("mrjob jar wordcount --overwrite /bears /out")
+	c.ok("hdfs cp -f /bears /anew") // a file of this era, whose inode ID is large
+	c.ok("mrjob jar wordcount --overwrite /anew /out")
 	c.holds("/out/part-r-00000", []byte(bearCounts))
-	c.ok("hdfs rm -r /kept /renamed /deleted /appended /truncated /bears /out /open")
+	c.ok("hdfs rm -r /kept /renamed /deleted /appended /truncated /bears /anew /out /open")
 	c.awaitReplicas(3 * 2)
 }
 
@@ -110,6 +122,7 @@ func TestAClusterIsRecoveredFromItsLastNamenode(t *testing.T) {
 	c.kill(c.node("namenode", survivor.Name))
 	c.holds("/bears", []byte(bears))
 	c.ok("hdfs fsck --verify")
-	c.ok("mrjob jar wordcount /bears /out")
+	c.put("/anew", []byte(bears))
+	c.ok("mrjob jar wordcount /anew /out")
 	c.holds("/out/part-r-00000", []byte(bearCounts))
 }

@@ -41,7 +41,8 @@ func Write(w io.Writer, h Header, save func(io.Writer) error) error {
 	return err
 }
 
-// Read checks the backup in f, and returns its snapshot.
+// Read checks the backup in f, and returns its snapshot. If the file is damaged, the header is still returned, as far
+// as it can be read.
 func Read(f *os.File) (h Header, snapshot io.Reader, err error) {
 	info, err := f.Stat()
 	if err != nil {

@@ -29,8 +29,9 @@ func (h Host) backupCommand() *cobra.Command {
 		Long: `Save the namenodes' state to a file, while they serve: the names, owners and block
 lists of all files, with quotas, users and jobs. "tusk restore" takes the cluster back to it.
 
-It does not hold the files' bytes, or the cluster credential. An earlier backup at
-FILE is replaced only once the new one is whole and has been checked.`,
+It does not hold the files' bytes, or the cluster credential. An earlier backup of this
+cluster at FILE is replaced once the new one is whole and has been checked. Any other
+file is refused.`,
 		Example: "  tusk backup /var/backups/tusk-$(date +%F).backup",
 		Args:    cobra.ExactArgs(1),
 	}
@@ -38,7 +39,11 @@ FILE is replaced only once the new one is whole and has been checked.`,
 }
 
 func (s *session) backup(ctx context.Context, path string) error {
-	if err := checkReplaceable(path); err != nil {
+	status, err := s.cluster.Status(ctx, &fspb.StatusRequest{})
+	if err != nil {
+		return err
+	}
+	if err := checkReplaceable(path, status.ClusterId); err != nil {
 		return err
 	}
 	f, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*.tmp")
@@ -67,8 +72,9 @@ func (s *session) backup(ctx context.Context, path string) error {
 	return nil
 }
 
-// checkReplaceable keeps a slip of the hand from costing some other file.
-func checkReplaceable(path string) error {
+// checkReplaceable fails if path holds anything but a backup of the given cluster, so that a slip of the hand costs
+// no other file.
+func checkReplaceable(path, clusterID string) error {
 	info, err := os.Stat(path)
 	if err != nil || info.Mode().IsRegular() && info.Size() == 0 {
 		return nil // whatever else is wrong shows when the file is written
@@ -79,9 +85,14 @@ func checkReplaceable(path string) error {
 			return err
 		}
 		defer f.Close()
-		if _, _, err := backup.Read(f); errors.Is(err, fault.Unsupported) {
+		switch header, _, err := backup.Read(f); {
+		case errors.Is(err, fault.Invalid):
+		case err != nil && !errors.Is(err, fault.Corrupt):
 			return err
-		} else if !errors.Is(err, fault.Invalid) {
+		case header.ClusterID != clusterID:
+			return fmt.Errorf("%s is a backup of another cluster, %.64q, and this one is %s; name another file",
+				path, header.ClusterID, clusterID)
+		default:
 			return nil
 		}
 	}
