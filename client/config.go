@@ -26,8 +26,8 @@ type Config struct {
 
 // LoadConfig finds a cluster as the commands do, but never starts one. It is
 // the one named by TUSK_NAMENODES, the config file, or fs.defaultFS under
-// HADOOP_CONF_DIR, or else the local one in TUSK_HOME. The credential is read from
-// the file named by TUSK_CREDENTIAL_FILE or the config file, or else from TUSK_HOME.
+// HADOOP_CONF_DIR, or else the local one in TUSK_HOME, which must be running. The credential
+// is read from the file named by TUSK_CREDENTIAL_FILE or the config file, or else from TUSK_HOME.
 func LoadConfig() (Config, error) {
 	conf, err := hadoopconf.Load()
 	if err != nil {
@@ -55,6 +55,10 @@ func localNamenodes() ([]string, error) {
 	}
 	if len(record.Nodes) == 0 {
 		return nil, fmt.Errorf("no cluster is named, and there is none in %s; run \"tusk up\", or set TUSK_NAMENODES", dir)
+	}
+	// A copy of the home has the same addresses and credential, and may be running in its place.
+	if len(dir.Running(record.Nodes)) == 0 {
+		return nil, fmt.Errorf("no cluster is named, and the one in %s is not running; run \"tusk up\"", dir)
 	}
 	return record.Addrs(home.Namenode), nil
 }

@@ -34,7 +34,7 @@ func (c *Cluster) Down(ctx context.Context) (int, error) {
 		return 0, err
 	}
 	defer unlock()
-	running := c.running(record.Nodes)
+	running := c.Home.Running(record.Nodes)
 	// Each kind goes before those that it needs, and so never has to report them lost.
 	for _, role := range []home.Role{home.Tasktracker, home.Jobtracker, home.Datanode, home.Namenode} {
 		err = errors.Join(err, c.stop(ctx, slices.DeleteFunc(slices.Clone(running), func(n home.Node) bool { return n.Role != role }), promptly))
@@ -51,7 +51,7 @@ func (c *Cluster) stop(ctx context.Context, nodes []home.Node, first manner) err
 			}
 		}
 		for deadline := time.Now().Add(how.patience); time.Now().Before(deadline); {
-			if nodes = c.running(nodes); len(nodes) == 0 {
+			if nodes = c.Home.Running(nodes); len(nodes) == 0 {
 				return nil
 			}
 			if err := retry.Sleep(ctx, pollInterval); err != nil {

@@ -83,16 +83,5 @@ func (c *Cluster) Ensure(ctx context.Context) (_ *home.Record, started bool, _ e
 }
 
 func (c *Cluster) serving(r *home.Record) bool {
-	return r.Created && len(c.running(r.Nodes)) > 0
-}
-
-// running returns those of nodes that are up.
-func (c *Cluster) running(nodes []home.Node) []home.Node {
-	var up []home.Node
-	for _, n := range nodes {
-		if _, ok := lockHolder(c.Home.LockFile(n)); ok {
-			up = append(up, n)
-		}
-	}
-	return up
+	return r.Created && len(c.Home.Running(r.Nodes)) > 0
 }

@@ -42,18 +42,3 @@ func (l *Lock) Watch(ctx context.Context) error {
 
 // Close releases the lock.
 func (l *Lock) Close() error { return l.file.Close() }
-
-// lockHolder returns the process that holds the lock at path. The ID is 0 for
-// one in another PID namespace.
-func lockHolder(path string) (pid int, held bool) {
-	f, err := os.Open(path)
-	if err != nil {
-		return 0, false
-	}
-	defer f.Close()
-	lock := syscall.Flock_t{Type: syscall.F_WRLCK}
-	if err := syscall.FcntlFlock(f.Fd(), syscall.F_GETLK, &lock); err != nil || lock.Type == syscall.F_UNLCK {
-		return 0, false
-	}
-	return int(lock.Pid), true
-}

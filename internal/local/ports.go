@@ -45,6 +45,7 @@ func (s sockets) close() {
 
 // A binder gives daemons their sockets, and keeps the record's addresses true.
 type binder struct {
+	home   home.Dir
 	record *home.Record
 	// quiet means that no daemon is up, so none knows the namenodes' addresses.
 	quiet bool
@@ -62,12 +63,17 @@ func (b *binder) bind(ctx context.Context, n *home.Node) (s sockets, err error) 
 			if s[i], err = b.reclaim(ctx, old); err == nil {
 				continue
 			}
-			if ctx.Err() != nil || n.Role == home.Namenode && i == 0 && !b.quiet {
-				s.close()
-				return s, fmt.Errorf("%s cannot have its address back: %w; free that port, or run \"tusk down\" and then \"tusk up\"", n.Name, err)
-			}
 		}
 		taken := err != nil
+		if old != "" && addr == &n.Addr {
+			if err := checkNoCopyAt(ctx, b.home, old); err != nil {
+				return s, err
+			}
+		}
+		if taken && (ctx.Err() != nil || n.Role == home.Namenode && addr == &n.Addr && !b.quiet) {
+			s.close()
+			return s, fmt.Errorf("%s cannot have its address back: %w; free that port, or run \"tusk down\" and then \"tusk up\"", n.Name, err)
+		}
 		if s[i], err = b.choose(DefaultPorts[n.Role][i]); err != nil {
 			s.close()
 			return s, err

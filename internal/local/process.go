@@ -114,7 +114,7 @@ func (p *process) lastWords() string {
 
 // signal sends sig to n, if it is up.
 func (c *Cluster) signal(n home.Node, sig syscall.Signal) error {
-	pid, up := lockHolder(c.Home.LockFile(n))
+	pid, up := c.Home.Process(n)
 	if !up {
 		return nil
 	}

@@ -19,7 +19,7 @@ import (
 func (c *Cluster) Retire(ctx context.Context, namenodes []string, role home.Role, addr string) (bool, error) {
 	// While this cluster is down, another may be using its addresses.
 	serves := func(n home.Node) bool { return slices.Contains(namenodes, n.Addr) }
-	if r, err := c.Home.Load(); err != nil || !slices.ContainsFunc(c.running(r.Nodes), serves) {
+	if r, err := c.Home.Load(); err != nil || !slices.ContainsFunc(c.Home.Running(r.Nodes), serves) {
 		return false, err
 	}
 	r, unlock, err := c.control(ctx)
@@ -62,7 +62,7 @@ func (c *Cluster) WhileDown(ctx context.Context, f func(*home.Record) error) err
 		return err
 	}
 	defer unlock()
-	if len(c.running(r.Nodes)) > 0 {
+	if len(c.Home.Running(r.Nodes)) > 0 {
 		return errors.New(`the local cluster is running; run "tusk down" first`)
 	}
 	return f(r)

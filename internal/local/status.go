@@ -32,7 +32,7 @@ func (c *Cluster) Status(ctx context.Context) ([]NodeStatus, error) {
 	for i, n := range record.Nodes {
 		s := &nodes[i]
 		*s = NodeStatus{Name: n.Name, Role: n.Role, Addr: n.Addr, HTTP: "http://" + n.HTTP, Dir: c.Home.DataDir(n)}
-		if s.PID, s.Up = lockHolder(c.Home.LockFile(n)); !s.Up {
+		if s.PID, s.Up = c.Home.Process(n); !s.Up {
 			continue
 		}
 		probes.Go(func() {

@@ -33,19 +33,17 @@ func (c *Cluster) Up(ctx context.Context, o Options) error {
 }
 
 func (c *Cluster) up(ctx context.Context, r *home.Record, o Options) error {
-	if len(r.Nodes) == 0 {
-		if err := c.initialize(r); err != nil {
-			return err
-		}
+	if err := c.initialize(r); err != nil {
+		return err
 	}
 	p := apply(r, o)
-	for _, n := range c.running(r.Nodes) {
+	for _, n := range c.Home.Running(r.Nodes) {
 		if !inRange(r, n.Addr) || !inRange(r, n.HTTP) {
 			return errors.New(`the cluster is running on other ports; run "tusk down" before changing --port-base`)
 		}
 	}
 	c.note(p.notes...)
-	outdated := c.running(p.restart)
+	outdated := c.Home.Running(p.restart)
 	if err := c.converge(ctx, r); err != nil || len(outdated) == 0 {
 		return err
 	}
@@ -62,9 +60,17 @@ func (c *Cluster) up(ctx context.Context, r *home.Record, o Options) error {
 	return nil
 }
 
-// initialize readies a home that has no record.
+// initialize gives a new home its superuser, and a stopped one a credential if it has none. Deleting the credential
+// is how a copy of a home is made a separate cluster.
 func (c *Cluster) initialize(r *home.Record) error {
-	r.Superuser = discover.User()
+	switch _, err := os.Stat(c.Home.CredentialFile()); {
+	case len(r.Nodes) == 0:
+		r.Superuser = discover.User()
+	case !errors.Is(err, fs.ErrNotExist) || len(c.Home.Running(r.Nodes)) > 0:
+		return err
+	default:
+		c.note(`making a new cluster credential; issue those of users again, with "tusk user add --replace"`)
+	}
 	return CreateCredential(c.Home.CredentialFile())
 }
 
@@ -120,8 +126,8 @@ func (c *Cluster) converge(ctx context.Context, r *home.Record) error {
 // startMissing starts the daemons that are neither up nor in started. It binds
 // and records all their addresses first, since each is told the namenodes'.
 func (c *Cluster) startMissing(ctx context.Context, r *home.Record, started map[string]*process) error {
-	running := c.running(r.Nodes)
-	b := binder{record: r, quiet: len(running)+len(started) == 0}
+	running := c.Home.Running(r.Nodes)
+	b := binder{home: c.Home, record: r, quiet: len(running)+len(started) == 0}
 	bound := make([]sockets, len(r.Nodes))
 	var missing []int
 	for i, n := range r.Nodes {
