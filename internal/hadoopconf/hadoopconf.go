@@ -71,7 +71,12 @@ func (c Conf) ReadFile(path string) error {
 		return fmt.Errorf("%s includes other files, which Tusk does not follow; put their properties in it", path)
 	}
 	for _, p := range doc.Properties {
-		c[strings.TrimSpace(p.Name)] = strings.TrimSpace(p.Value)
+		key := strings.TrimSpace(p.Name)
+		// Blanks around a value are the file's layout, except in a separator, which is often nothing but a tab.
+		if !strings.HasSuffix(key, ".delimiter") && !strings.Contains(key, ".separator") {
+			p.Value = strings.TrimSpace(p.Value)
+		}
+		c[key] = p.Value
 	}
 	return nil
 }
