@@ -15,8 +15,11 @@ import (
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
-// An Input is a way to cut files into splits, and splits into records. Files
-// whose names end in .gz, .bz2, .deflate, .zst, .snappy or .lz4 are decompressed.
+// An Input is a way to cut files into splits, and splits into records.
+//
+// The formats that read text decompress gzip, bzip2, deflate, zstd, snappy and lz4 under any name, and refuse
+// archives and other binary formats. WholeFiles and NewInput read bytes, so they decompress only a file whose name
+// ends in .gz, .bz2, .deflate, .zst, .snappy or .lz4. With tusk.input.raw=true, every file is read as it is stored.
 type Input[K, V any] struct {
 	cut     jobpb.Cut
 	combine bool

@@ -24,8 +24,8 @@ type blockFormat struct {
 	encode func(dst, src []byte) ([]byte, error)
 	decode func(dst, src []byte) ([]byte, error) // fails if dst is too short
 
-	frameMagic string
-	frames     func(io.Reader) io.Reader
+	frameMagics []string // of four bytes each
+	frames      func(io.Reader) io.Reader
 }
 
 const (
@@ -45,8 +45,8 @@ var snappyBlocks = &blockFormat{
 		}
 		return s2.Decode(dst, src)
 	},
-	frameMagic: "\xff\x06\x00\x00",
-	frames:     func(r io.Reader) io.Reader { return s2.NewReader(r) },
+	frameMagics: []string{"\xff\x06\x00\x00"},
+	frames:      func(r io.Reader) io.Reader { return s2.NewReader(r) },
 }
 
 var lz4Blocks = &blockFormat{
@@ -59,8 +59,8 @@ var lz4Blocks = &blockFormat{
 		n, err := lz4.UncompressBlock(src, dst)
 		return dst[:n], err
 	},
-	frameMagic: "\x04\x22\x4d\x18",
-	frames:     func(r io.Reader) io.Reader { return lz4.NewReader(r) },
+	frameMagics: []string{"\x04\x22\x4d\x18", "\x02\x21\x4c\x18"}, // the second is of "lz4 -l"
+	frames:      func(r io.Reader) io.Reader { return lz4.NewReader(r) },
 }
 
 func (f *blockFormat) newDecoder() Decoder { return &blockDecoder{format: f} }
@@ -80,8 +80,8 @@ type blockDecoder struct {
 func (d *blockDecoder) Reset(src io.Reader) error {
 	d.src.Reset(src)
 	d.frames, d.left, d.rest = nil, 0, nil
-	magic, err := d.src.Peek(len(d.format.frameMagic))
-	if string(magic) == d.format.frameMagic {
+	magic, err := d.src.Peek(len(d.format.frameMagics[0]))
+	if hasPrefix(magic, d.format.frameMagics...) {
 		d.frames = d.format.frames(&d.src)
 	}
 	return err

@@ -49,6 +49,7 @@ const (
 	anywhere bzip2Place = iota
 	beforeStream
 	beforeMark
+	afterStream
 )
 
 // NewBzip2Split returns a reader of the range [start, end). src yields the file
@@ -85,13 +86,20 @@ func (s *Bzip2Split) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-// advance moves past one header, block or trailer, or nearer to the first block.
+// advance moves past one header, block, trailer or byte of padding, or nearer to the first block.
 func (s *Bzip2Split) advance() error {
 	in := &s.in
 	s.left -= int64(in.trim())
 	switch s.at {
 	case anywhere:
 		return s.search()
+	case afterStream:
+		if in.have(8) && isPadding(byte(in.peek(8))) {
+			in.read(8)
+		} else {
+			s.at = beforeStream
+		}
+		return nil
 	case beforeStream:
 		if !in.have(1) {
 			return io.EOF
@@ -108,7 +116,7 @@ func (s *Bzip2Split) advance() error {
 	if mark, sum := in.read(markBits), in.read(32); mark != trailerMark || in.short || s.whole && uint32(sum) != s.sum {
 		return errBzip2
 	}
-	s.at, in.pos = beforeStream, (in.pos+7)&^7
+	s.at, in.pos = afterStream, (in.pos+7)&^7
 	return nil
 }
 

@@ -1,7 +1,8 @@
 // Package compression reads and writes Hadoop's six compressed formats.
 //
 // A reader takes any number of streams, one after another, as one. It reports
-// input that ends within a stream as an error, never as the end.
+// input that ends within a stream as an error, never as the end. Zeros and
+// blanks after a gzip, deflate or bzip2 stream are skipped.
 package compression
 
 import (
@@ -39,8 +40,8 @@ type Encoder interface {
 
 // The codecs.
 var (
-	Gzip    = &Codec{"gzip", ".gz", "GzipCodec", func() Decoder { return new(gzip.Reader) }, func() Encoder { return gzip.NewWriter(nil) }}
-	Deflate = &Codec{"deflate", ".deflate", "DefaultCodec", func() Decoder { return new(zlibDecoder) }, func() Encoder { return zlib.NewWriter(nil) }}
+	Gzip    = &Codec{"gzip", ".gz", "GzipCodec", newGzipDecoder, func() Encoder { return gzip.NewWriter(nil) }}
+	Deflate = &Codec{"deflate", ".deflate", "DefaultCodec", newZlibDecoder, func() Encoder { return zlib.NewWriter(nil) }}
 	Bzip2   = &Codec{"bzip2", ".bz2", "BZip2Codec", func() Decoder { return new(Bzip2Split) }, newBzip2Encoder}
 	Zstd    = &Codec{"zstd", ".zst", "ZStandardCodec", newZstdDecoder, newZstdEncoder}
 	Snappy  = &Codec{"snappy", ".snappy", "SnappyCodec", snappyBlocks.newDecoder, snappyBlocks.newEncoder}
@@ -104,38 +105,6 @@ func unexpected(err error) error {
 		return io.ErrUnexpectedEOF
 	}
 	return err
-}
-
-// A zlibDecoder carries on after a stream, as package zlib does not.
-type zlibDecoder struct {
-	src    bufio.Reader
-	stream io.Reader
-}
-
-func (d *zlibDecoder) Reset(src io.Reader) error {
-	d.src.Reset(src)
-	return d.open()
-}
-
-func (d *zlibDecoder) open() error {
-	if used, ok := d.stream.(zlib.Resetter); ok {
-		return used.Reset(&d.src, nil)
-	}
-	stream, err := zlib.NewReader(&d.src)
-	if err == nil {
-		d.stream = stream
-	}
-	return err
-}
-
-func (d *zlibDecoder) Read(p []byte) (int, error) {
-	n, err := d.stream.Read(p)
-	if errors.Is(err, io.EOF) {
-		if _, err = d.src.Peek(1); err == nil {
-			err = unexpected(d.open())
-		}
-	}
-	return n, err
 }
 
 type bzip2Encoder struct{ *bzip2.Writer }

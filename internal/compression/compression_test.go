@@ -81,6 +81,24 @@ func TestEveryTruncationIsAnError(t *testing.T) {
 	check(LZ4, lz4.NewWriter(nil))
 }
 
+func TestPaddingAfterAStreamIsSkipped(t *testing.T) {
+	for _, c := range []*Codec{Gzip, Deflate, Bzip2} {
+		a, empty := string(encode(t, c.NewEncoder(), []byte("a\n"))), string(encode(t, c.NewEncoder(), nil))
+		for _, padding := range []string{"\n", "\r\n", "\x00", strings.Repeat("\x00", 2*bufferSize)} {
+			packed := []byte(a + padding + strings.Repeat(empty, 200) + a + padding)
+			if got, err := decode(c, packed); err != nil || string(got) != "a\na\n" {
+				t.Errorf("%s with padding %.4q gives %q, %v", c.Name, padding, got, err)
+			}
+			if _, err := decode(c, []byte(a+padding+"more text\n")); err == nil {
+				t.Errorf("%s: text after padding %.4q is dropped", c.Name, padding)
+			}
+			if _, err := decode(c, []byte(padding)); err == nil {
+				t.Errorf("%s: padding %.4q alone passes for a stream", c.Name, padding)
+			}
+		}
+	}
+}
+
 // readSplits joins what each split owns. Like a reader of lines, it reads on.
 func readSplits(packed []byte, size int) (plain []byte, err error) {
 	for start := 0; start < len(packed); start += size {
@@ -100,7 +118,7 @@ func readSplits(packed []byte, size int) (plain []byte, err error) {
 func TestBzip2SplitsShareOutTheBlocks(t *testing.T) {
 	small, _ := bzip2.NewWriter(nil, &bzip2.WriterConfig{Level: 1})
 	e, first, second := bzip2Encoder{small}, text(4, 350_000), text(5, 120_000)
-	packed := slices.Concat(encode(t, e, nil), encode(t, e, first), encode(t, e, second))
+	packed := slices.Concat(encode(t, e, nil), encode(t, e, first), make([]byte, 512), encode(t, e, second))
 	for _, size := range []int{7001, 30_000, len(packed) - 3, len(packed)} {
 		if got, err := readSplits(packed, size); err != nil || !bytes.Equal(got, slices.Concat(first, second)) {
 			t.Errorf("splits of %d give %d bytes, %v", size, len(got), err)

@@ -13,6 +13,7 @@ const (
 	RecursiveKey = "mapreduce.input.fileinputformat.input.dir.recursive"
 	MapsKey      = "mapreduce.job.maps"
 	NewAPIKey    = "mapred.mapper.new-api"
+	RawKey       = "tusk.input.raw"
 	LazyKey      = "tusk.output.lazy"
 )
 
@@ -26,6 +27,7 @@ type Input struct {
 	Combine                      bool // pack small files together
 	LinesPerMap                  int  // if the format counts lines
 
+	Raw          bool   // take files as they are stored: decompress, convert and refuse nothing
 	Delimiter    string // "" for LF, CR and CRLF
 	SkipFrom     int    // the size from which a line is dropped; 0 for never
 	KeySeparator string // one character, in lines of key and value
@@ -40,6 +42,7 @@ func (p *parser) input() Input {
 		WantedMaps:    p.count(MapsKey, 0, 0, 1_000_000),
 		Combine:       p.class("mapreduce.job.inputformat.class", "", "TextInputFormat", "CombineTextInputFormat") == "CombineTextInputFormat",
 		LinesPerMap:   p.count("mapreduce.input.lineinputformat.linespermap", 1, 1, math.MaxInt32),
+		Raw:           p.flag(RawKey, false),
 		Delimiter:     p.text("textinputformat.record.delimiter", ""),
 		SkipFrom:      p.count("mapreduce.input.linerecordreader.line.maxlength", 0, 1, math.MaxInt32),
 		KeySeparator:  firstCharacter(p.separator("mapreduce.input.keyvaluelinerecordreader.key.value.separator")),

@@ -42,7 +42,7 @@ type Reader struct {
 // NewReader reads a file's header.
 func NewReader(src io.Reader) (*Reader, error) {
 	r := &Reader{src: bufio.NewReaderSize(src, bufferSize), end: math.MaxInt64}
-	if magic := r.read(len(Magic)); string(magic) != Magic && (r.err == nil || errors.Is(r.err, io.ErrUnexpectedEOF)) {
+	if start := r.read(len(magic)); string(start) != magic && (r.err == nil || errors.Is(r.err, io.ErrUnexpectedEOF)) {
 		return nil, fault.Invalid.Errorf("the file is not a SequenceFile of version 6")
 	}
 	r.Key = Class(r.string())

@@ -22,8 +22,8 @@ import (
 	"github.com/tusk/tusk/internal/fault"
 )
 
-// Magic starts every SequenceFile that can be read.
-const Magic = "SEQ\x06"
+// magic starts every SequenceFile that can be read.
+const magic = "SEQ\x06"
 
 const (
 	syncEscape = "\xff\xff\xff\xff"
@@ -68,7 +68,7 @@ type Writer struct {
 func NewWriter(dst io.Writer, h Header) *Writer {
 	w := &Writer{dst: dst, blocks: h.Blocks && h.Codec != nil, sync: make([]byte, len(syncEscape)+markerSize)}
 	_, _ = rand.Read(w.sync[copy(w.sync, syncEscape):]) // it never fails
-	w.out = AppendString(AppendString([]byte(Magic), h.Key), h.Value)
+	w.out = AppendString(AppendString([]byte(magic), h.Key), h.Value)
 	switch {
 	case h.Codec == nil:
 		w.out = append(w.out, 0, 0)

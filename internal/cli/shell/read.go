@@ -1,13 +1,11 @@
 package shell
 
 import (
-	"bufio"
-	"bytes"
 	"io"
 	"math"
 	"time"
 
-	"github.com/tusk/tusk/internal/compression"
+	"github.com/tusk/tusk/internal/filetype"
 	"github.com/tusk/tusk/internal/retry"
 	"github.com/tusk/tusk/internal/seqfile"
 )
@@ -63,20 +61,20 @@ func text(s *session, operands []string) error {
 	return nil
 }
 
-// decode knows gzip and SequenceFiles by their first bytes, and the rest by
-// suffix, as Hadoop does.
+// decode decompresses a file, and turns a SequenceFile into lines. Any other binary format is refused, unless it was
+// inside a compression: "hdfs text a.tar.gz | tar x" must work.
 func decode(name string, raw io.Reader) (io.Reader, error) {
-	r := bufio.NewReaderSize(raw, 64<<10)
-	magic, _ := r.Peek(len(seqfile.Magic)) // an error comes again on the first read
-	switch codec := compression.ForFile(name); {
-	case string(magic) == seqfile.Magic:
-		return seqfile.NewTextReader(r)
-	case bytes.HasPrefix(magic, []byte("\x1f\x8b")):
-		return compression.Gzip.NewReader(r)
-	case codec != nil && codec != compression.Gzip:
-		return codec.NewReader(r)
+	contents, err := filetype.Open(name, raw)
+	if err != nil {
+		return nil, err
 	}
-	return r, nil
+	switch format := filetype.BinaryFormat(contents.Head); {
+	case format == filetype.SequenceFile:
+		return seqfile.NewTextReader(contents)
+	case format != nil && len(contents.Codecs) == 0:
+		return nil, sentence("Is " + format.Name + ", which text cannot decode; hdfs cat prints its bytes")
+	}
+	return contents, nil
 }
 
 func head(s *session, operands []string) error {

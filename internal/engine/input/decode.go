@@ -2,10 +2,9 @@ package input
 
 import (
 	"bytes"
-	"errors"
 	"io"
-	"io/fs"
 	"math"
+	"slices"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -13,13 +12,24 @@ import (
 	"github.com/tusk/tusk/internal/compression"
 	"github.com/tusk/tusk/internal/engine/lines"
 	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/filetype"
 	"github.com/tusk/tusk/internal/jobconf"
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
 // NewLineReader returns a reader of lines as a job's settings define them.
 func NewLineReader(settings jobconf.Input) *lines.Reader {
-	return lines.NewReader(lines.Options{Delimiter: []byte(settings.Delimiter), SkipFrom: settings.SkipFrom})
+	return lines.NewReader(lines.Options{
+		Delimiter: []byte(settings.Delimiter), SkipFrom: settings.SkipFrom, KeepMark: settings.Raw,
+	})
+}
+
+// NamedCodec returns the codec that a file's suffix stands for. It is nil if the job asks for raw bytes.
+func NamedCodec(path string, settings jobconf.Input) *compression.Codec {
+	if settings.Raw {
+		return nil
+	}
+	return compression.ForFile(path)
 }
 
 func (r *Reader) bounds() (start, end int64, whole bool) {
@@ -27,12 +37,12 @@ func (r *Reader) bounds() (start, end int64, whole bool) {
 	return start, end, start == 0 && end == r.Range.GetFileLength()
 }
 
-// Bytes returns the file from the start of the range on, and where the range
-// ends. A compressed file comes decompressed, and has no known end.
+// Bytes returns the file from the start of the range on, and where the range ends. A file with a codec's suffix
+// comes decompressed, and has no known end.
 func (r *Reader) Bytes() (src io.Reader, end int64, err error) {
 	start, end, _ := r.bounds()
-	if compression.ForFile(r.Range.GetPath()) != nil {
-		src, err = decompress(r.Range.GetPath(), &r.file)
+	if NamedCodec(r.Range.GetPath(), r.settings) != nil {
+		src, err = filetype.OpenIfNamed(r.Range.GetPath(), &r.file)
 		return src, math.MaxInt64, err
 	}
 	_, err = r.file.Seek(start, io.SeekStart)
@@ -45,18 +55,18 @@ func (r *Reader) Lines() (*lines.Reader, error) {
 	start, end, whole := r.bounds()
 	var src io.Reader = &r.file
 	var err error
-	switch codec := compression.ForFile(path); {
+	switch {
 	case r.cut == jobpb.Cut_CUT_LINES:
 		src, err = r.textFrom(start)
 		r.asText = err == nil
 		return r.lines.Exact(src, start, end), err
 	case whole:
-		src, _, err = Text(path, src)
+		src, err = OpenText(path, src, r.settings)
 		end = math.MaxInt64
-	case codec == compression.Bzip2:
+	case NamedCodec(path, r.settings) == compression.Bzip2:
 		_, err = r.file.Seek(start, io.SeekStart)
 		blocks := compression.NewBzip2Split(src, start, end)
-		src, end = bzip2Split{decoder{blocks, codec}, blocks}, math.MaxInt64
+		src, end = bzip2Split{filetype.ExplainErrors(compression.Bzip2, blocks), blocks}, math.MaxInt64
 	default:
 		_, err = r.file.Seek(start, io.SeekStart)
 	}
@@ -66,11 +76,11 @@ func (r *Reader) Lines() (*lines.Reader, error) {
 
 // textFrom returns the file's decoded text from an offset on.
 func (r *Reader) textFrom(offset int64) (io.Reader, error) {
-	text, utf16, err := Text(r.Range.GetPath(), &r.file)
+	text, err := OpenText(r.Range.GetPath(), &r.file, r.settings)
 	if err != nil {
 		return nil, err
 	}
-	if !utf16 && compression.ForFile(r.Range.GetPath()) == nil {
+	if text.verbatim {
 		_, err = r.file.Seek(offset, io.SeekStart)
 		return &r.file, err
 	}
@@ -78,50 +88,48 @@ func (r *Reader) textFrom(offset int64) (io.Reader, error) {
 	return text, err
 }
 
-// Text returns a whole file decompressed and, if it starts with the byte-order
-// mark of UTF-16, as UTF-8. All other bytes pass unchanged.
-func Text(path string, file io.Reader) (text io.Reader, utf16 bool, err error) {
-	if file, err = decompress(path, file); err != nil {
-		return nil, false, err
-	}
-	mark, err := io.ReadAll(io.LimitReader(file, 2))
-	text = io.MultiReader(bytes.NewReader(mark), file)
-	if utf16 = string(mark) == "\xFF\xFE" || string(mark) == "\xFE\xFF"; utf16 {
-		text = transform.NewReader(text, unicode.BOMOverride(transform.Nop))
-	}
-	return text, utf16, err
+// Text is the text of a whole file.
+type Text struct {
+	io.Reader
+	// Splittable is set if a map can start in the middle of the file. Such a map does not fetch the file's first
+	// bytes, which may be on another node, and so goes by the name: the file must be plain, or bzip2 and named so.
+	Splittable bool
+	verbatim   bool // the text is the file's own bytes
 }
 
-func decompress(path string, file io.Reader) (io.Reader, error) {
-	codec := compression.ForFile(path)
-	if codec == nil {
-		return file, nil
+// OpenText decompresses a file and, if it starts with the byte-order mark of UTF-16, converts it to UTF-8. It
+// refuses a known binary format. All other bytes pass unchanged, as every byte does if the job asks for raw bytes.
+func OpenText(path string, file io.Reader, settings jobconf.Input) (Text, error) {
+	if settings.Raw {
+		return Text{Reader: file, Splittable: true, verbatim: true}, nil
 	}
-	src, err := codec.NewReader(file)
-	d := decoder{src, codec}
-	return d, d.explain(err)
-}
-
-// A decoder says that its errors are those of a compressed file.
-type decoder struct {
-	src   io.Reader
-	codec *compression.Codec
-}
-
-func (d decoder) Read(p []byte) (int, error) {
-	n, err := d.src.Read(p)
-	return n, d.explain(err)
-}
-
-func (d decoder) explain(err error) error {
-	if _, unread := errors.AsType[*fs.PathError](err); err == nil || unread || errors.Is(err, io.EOF) {
-		return err
+	contents, err := filetype.Open(path, file)
+	if err != nil {
+		return Text{}, err
 	}
-	return fault.Corrupt.Errorf("the file is truncated, damaged, or not %s as its name says: %v", d.codec.Name, err)
+	if format := filetype.BinaryFormat(contents.Head); format != nil {
+		return Text{}, notText(format, contents.Codecs)
+	}
+	if bytes.HasPrefix(contents.Head, []byte("\xFF\xFE")) || bytes.HasPrefix(contents.Head, []byte("\xFE\xFF")) {
+		return Text{Reader: transform.NewReader(contents, unicode.BOMOverride(transform.Nop))}, nil
+	}
+	plain := len(contents.Codecs) == 0
+	namedBzip2 := compression.ForFile(path) == compression.Bzip2 &&
+		slices.Equal(contents.Codecs, []*compression.Codec{compression.Bzip2})
+	return Text{Reader: contents, Splittable: plain || namedBzip2, verbatim: plain}, nil
+}
+
+func notText(format *filetype.Format, codecs []*compression.Codec) error {
+	subject := "the file"
+	if len(codecs) > 0 {
+		subject += ", inside its " + codecs[0].Name + " compression,"
+	}
+	return fault.Invalid.Errorf("%s is %s, which cannot be read as lines; %s, or set %s=true to read its bytes",
+		subject, format.Name, format.Remedy, jobconf.RawKey)
 }
 
 type bzip2Split struct {
-	decoder
+	io.Reader
 	blocks *compression.Bzip2Split
 }
 

@@ -51,11 +51,12 @@ type Reader struct {
 	// taken from the file system, and Skipped the lines dropped for their length.
 	Done, Fetched, Skipped int64
 
-	files  store.Store
-	split  *jobpb.Split
-	length int64
-	cut    jobpb.Cut
-	lines  *lines.Reader
+	files    store.Store
+	split    *jobpb.Split
+	length   int64
+	cut      jobpb.Cut
+	settings jobconf.Input
+	lines    *lines.Reader
 
 	file   pinned
 	asText bool
@@ -63,7 +64,10 @@ type Reader struct {
 
 // NewReader returns a Reader of a split that was cut in the given way.
 func NewReader(files store.Store, split *jobpb.Split, cut jobpb.Cut, settings jobconf.Input) *Reader {
-	return &Reader{Range: split, files: files, split: split, length: Length(split), cut: cut, lines: NewLineReader(settings)}
+	return &Reader{
+		Range: split, files: files, split: split, length: Length(split), cut: cut,
+		settings: settings, lines: NewLineReader(settings),
+	}
 }
 
 type opened struct {

@@ -15,7 +15,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/tusk/tusk/internal/compression"
 	"github.com/tusk/tusk/internal/engine/input"
 	"github.com/tusk/tusk/internal/engine/lines"
 	"github.com/tusk/tusk/internal/engine/store"
@@ -114,21 +113,20 @@ func (c *cutter) cut(ctx context.Context, in store.File, cut jobpb.Cut, add func
 }
 
 func (c *cutter) splittable(f file, r store.Reader, cut jobpb.Cut) bool {
-	codec := compression.ForFile(f.path)
 	switch {
 	case cut == jobpb.Cut_CUT_BYTES:
-		return codec == nil
-	case cut == jobpb.Cut_CUT_NEVER, codec != nil && codec != compression.Bzip2, !lines.Splittable(c.Delimiter):
+		return input.NamedCodec(f.path, c.Input) == nil
+	case cut == jobpb.Cut_CUT_NEVER, !lines.Splittable(c.Delimiter):
 		return false
 	}
 	// One split is never wrong, and its map reports what cannot be read.
-	_, utf16, err := input.Text(f.path, r)
-	return err == nil && !utf16
+	text, err := input.OpenText(f.path, r, c.Input)
+	return err == nil && text.Splittable
 }
 
 // cutLines makes splits whose offsets are in the decoded text.
 func (c *cutter) cutLines(f file, r store.Reader, add func(Split) error) error {
-	text, _, err := input.Text(f.path, r)
+	text, err := input.OpenText(f.path, r, c.Input)
 	if err != nil {
 		return fmt.Errorf("%s: %w", f.path, err)
 	}
