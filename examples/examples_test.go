@@ -12,6 +12,7 @@ import (
 
 	"github.com/tusk/tusk/client/mr"
 	"github.com/tusk/tusk/client/mr/mrtest"
+	"github.com/tusk/tusk/examples/join"
 )
 
 // run runs a command line in a folder of files, and returns the parts in "out".
@@ -61,6 +62,69 @@ func TestJoin(t *testing.T) {
 	files := mrtest.Files{"left": "1\tone\n2\ttwo\n1\tuno\n\n", "right": "1\tz\tmore\n3\tx\n\n", "more": "1\ty\n"}
 	gives(t, files, "join left right,more out", "1\tone\ty\n1\tuno\ty\n1\tone\tz\tmore\n1\tuno\tz\tmore\n")
 	fails(t, files, "join left right more out", "takes 2 inputs")
+}
+
+func TestJoinIgnoresTheEmptyRowsOfASpreadsheet(t *testing.T) {
+	const empty = "\t\t\n \t \n\t\n\"\"\t\"\"\n"
+	files := mrtest.Files{"left": empty + "1\tone\n" + empty, "right": "1\tz\n" + empty}
+	gives(t, files, "join left right out", "1\tone\tz\n")
+}
+
+func TestJoinNamesATableWithAnotherSeparator(t *testing.T) {
+	const comma = "-D key.value.separator.in.input.line=,"
+	files := mrtest.Files{
+		"tabs": "Sales, 2026\n1\tone\n2\ttwo, too\n", "keys": "1\nSmith, J\n3\n", "names": "1,z\n", "named": "1,z\tx\n",
+		"commas": "Title\n1,z\n,\n2,y\n", "semicolons": "1;z,5\n", "bars": "1|z\n", "quoted": `"1","z"`,
+	}
+	for name, cause := range map[string]string{"commas": `","`, "semicolons": `";"`, "bars": `"|"`, "quoted": `","`} {
+		want := "/" + name + ": the fields seem to be separated by " + cause
+		fails(t, files, "join tabs "+name+" out", want)
+		fails(t, files, "join "+name+" tabs out", want)
+		fails(t, files, "join tabs keys,"+name+",named out -D mapreduce.job.inputformat.class=CombineTextInputFormat", want)
+	}
+	fails(t, files, "join commas named,tabs out "+strings.Replace(comma, ",", ";", 1), "the fields seem to be separated")
+	gives(t, files, "join commas names out "+comma, "1\tz\tz\n")
+	gives(t, files, "join tabs keys out", "1\tone\t\n")
+	gives(t, files, "join names named out --literal", "1,z\t\tx\n")
+}
+
+func TestJoinAsksWhatQuotesAndBlanksMean(t *testing.T) {
+	files := mrtest.Files{
+		"plain": "1\tone\n" + `say "a"` + "\t" + `"two" of 3"` + "\n",
+		"every": `"1"	"z"	"a	b"	""`, "some": "1\ty\n" + `"say ""a"""	x`,
+		"padded": "2\ty\n 1 \t z\n", "broken": "1\t\"first line\nsecond\"\n",
+	}
+	fails(t, files, "join plain every out", "/every: the line at offset 0")
+	fails(t, files, "join some plain out", "has its key in quotes")
+	gives(t, files, "join plain every out --clean", `1	one	z	"a	b"	`+"\n")
+	gives(t, files, "join plain some out --clean", "1\tone\ty\n"+`say "a"	"two" of 3"	x`+"\n")
+	gives(t, files, "join plain some out --literal", "1\tone\ty\n")
+
+	fails(t, files, "join plain padded out", `/padded: the line at offset 4, " 1 \t z", has blanks around its key`)
+	gives(t, files, "join plain padded out --clean", "1\tone\t z\n")
+
+	fails(t, files, "join plain broken out", "opens a quote and does not close it")
+	fails(t, files, "join plain broken out --clean", "opens a quote and does not close it")
+	gives(t, files, "join plain broken out --literal", "1\tone\t\"first line\n")
+}
+
+func TestJoinWarnsWhenNoKeyMatches(t *testing.T) {
+	t.Chdir(mrtest.Write(t, mrtest.Files{"left": "1\tone\n", "blanks": "1 z\n"}))
+	for right, warns := range map[string]bool{"blanks": true, "left": false} {
+		var stderr strings.Builder
+		args := []string{"--local", "left", right, right + ".out"}
+		err := join.Program.Run(t.Context(), mr.Invocation{Args: args, Stderr: &stderr})
+		if err != nil || strings.Contains(stderr.String(), "no key of left is in "+right) != warns {
+			t.Errorf("joined with %s: %v, and it printed\n%s", right, err, &stderr)
+		}
+	}
+}
+
+func TestSortEndsALineAtACRUnlessToldOtherwise(t *testing.T) {
+	files := mrtest.Files{"in": "\ufeffc\r\nb\ra\n", "lf.xml": `<configuration><property>
+		<name>textinputformat.record.delimiter</name><value>&#10;</value></property></configuration>`}
+	gives(t, files, "sort in out", "a\nb\nc\n")
+	gives(t, files, "sort in out -conf lf.xml -D tusk.input.raw=true", "b\ra\n\ufeffc\r\n")
 }
 
 func TestSortGivesATotalOrderInEvenParts(t *testing.T) {

@@ -4,7 +4,11 @@ package join
 
 import (
 	"bytes"
+	"context"
+	"errors"
+	"fmt"
 	"iter"
+	"strconv"
 
 	"github.com/tusk/tusk/client/mr"
 )
@@ -14,13 +18,37 @@ import (
 //
 // One key's left rows are held in memory, while its right rows stream past. So
 // the table with fewer rows to a key goes on the left.
-var Program = func() *mr.Program {
-	p := job.Program()
-	p.Operands = "LEFT RIGHT OUT"
-	return p
-}()
+var Program = &mr.Program{
+	Name: "join", Summary: summary, Operands: "LEFT RIGHT OUT",
+	Jobs: []*mr.Job{job}, Drive: drive, Detachable: true,
+}
 
-var job = mr.Define("join", "join two tab-separated tables on their first column", mr.Stages[key, mr.Nothing]{
+const summary = "join two tab-separated tables on their first column"
+
+func drive(ctx context.Context, d *mr.Driver) error {
+	clean := d.Flags.Bool("clean", false, "remove quotes around fields, and blanks around keys")
+	literal := d.Flags.Bool("literal", false, "take quotes, blanks, commas and semicolons as text")
+	opts, paths, err := d.Parse(2, -1)
+	if err != nil {
+		return err
+	}
+	if *clean && *literal {
+		return errors.New("--clean removes quotes and --literal keeps them; give one of the two")
+	}
+	opts.Inputs, opts.Output = paths[:len(paths)-1], paths[len(paths)-1]
+	opts.Config[cleanKey], opts.Config[literalKey] = strconv.FormatBool(*clean), strconv.FormatBool(*literal)
+	status, err := d.Run(ctx, job, opts)
+	if err != nil || status.State != mr.Succeeded { // it is still running after --detach
+		return err
+	}
+	if status.Counter("Map-Reduce Framework", "Reduce output records") == 0 {
+		fmt.Fprintf(d.Stderr, "Warning: the output is empty, because no key of %s is in %s. A key is the text before "+
+			"a line's first tab, and keys must be equal byte for byte\n", paths[0], paths[1])
+	}
+	return nil
+}
+
+var job = mr.Define("join", summary, mr.Stages[key, mr.Nothing]{
 	Map:    mr.PerInput(tag(left), tag(right)),
 	Key:    mr.SecondarySort(mr.Bytes, mr.PairOf(mr.Int, mr.Bytes)),
 	Value:  mr.None,
@@ -42,13 +70,10 @@ type (
 )
 
 func tag(side int) mr.Mapper[key, mr.Nothing] {
-	return mr.Map(mr.KeyValueLines, func(_ *mr.Task, rows iter.Seq2[[]byte, []byte], emit func(key, mr.Nothing)) error {
-		for id, rest := range rows {
-			if len(id)+len(rest) > 0 { // a blank line is no row
-				emit(key{First: id, Second: row{First: side, Second: rest}}, mr.Nothing{})
-			}
-		}
-		return nil
+	return mr.Map(mr.Lines, func(t *mr.Task, lines iter.Seq2[int64, []byte], emit func(key, mr.Nothing)) error {
+		return readRows(t, lines, func(id, rest []byte) {
+			emit(key{First: id, Second: row{First: side, Second: rest}}, mr.Nothing{})
+		})
 	})
 }
 

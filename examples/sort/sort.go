@@ -17,7 +17,8 @@ import (
 	"github.com/tusk/tusk/client/mr"
 )
 
-// Program writes parts that, joined in order, are what LC_ALL=C sort gives.
+// Program writes parts that, joined in order, hold every line of the input in the order of its bytes. A line ends at
+// LF, CR or CRLF, as in every text job, and is written with an LF.
 var Program = &mr.Program{
 	Name: "sort", Summary: "sort lines, in total order over all parts", Operands: "IN... OUT",
 	Jobs: []*mr.Job{job}, Drive: drive, Detachable: true,
