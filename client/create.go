@@ -5,8 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
-	"hash/crc32"
 	"io/fs"
 	"path"
 	"strings"
@@ -26,12 +24,15 @@ type CreateOptions struct {
 	Replication int
 	// BlockSize is a multiple of 512.
 	BlockSize int64
-	// Overwrite replaces a file that exists, even one that is being written.
+	// Overwrite replaces a file that exists, even one that is being written. The
+	// new file has the old one's group, and gives its group and others no permission
+	// that the old one withheld, whatever Perm says.
 	Overwrite bool
 	// Parents makes missing parent folders.
 	Parents bool
-	// Atomic writes under the name with "._COPYING_" added, and renames at
-	// Close. Until then, and after any failure, the name keeps what it had.
+	// Atomic writes a temporary file, NAME.RANDOM._COPYING_, and renames it at
+	// Close. Until then, and after any failure, the name keeps what it had. Of
+	// several that overwrite one name at once, the last to close wins.
 	Atomic bool
 }
 
@@ -57,17 +58,10 @@ func (c *Client) Create(ctx context.Context, name string, opts CreateOptions) (*
 			if err := c.checkTarget(ctx, abs, opts.Overwrite); err != nil {
 				return err
 			}
-			// Overwriting clears away what a killed writer left.
-			req.Path, req.Overwrite = stagingPath(abs), true
+			req.Path, req.TemporaryFor, req.Overwrite = stagingPath(abs), abs, false
 		}
 		return claim(ctx, func(call context.Context) error {
 			resp, err := c.writers.Create(call, req)
-			if opts.Atomic && errors.Is(err, fault.Permission) {
-				// What was left may be read-only, and removing it asks only the folder.
-				if _, stuck := c.namespace.Delete(call, &fspb.DeleteRequest{Path: req.GetPath()}); stuck == nil {
-					resp, err = c.writers.Create(call, req)
-				}
-			}
 			if err != nil {
 				return err
 			}
@@ -121,14 +115,11 @@ func (c *Client) checkTarget(ctx context.Context, abs string, overwrite bool) er
 	return nil
 }
 
-// stagingPath returns where an atomic write of abs keeps its bytes meanwhile.
+// stagingPath returns a new path at which an atomic write of abs can keep its bytes.
 func stagingPath(abs string) string {
 	dir, name := path.Split(abs)
-	if room := fspath.MaxName - len(fspath.CopyingSuffix); len(name) > room {
-		tag := fmt.Sprintf("~%08x", crc32.ChecksumIEEE([]byte(name)))
-		name = strings.ToValidUTF8(name[:room-len(tag)], "") + tag
-	}
-	return dir + name + fspath.CopyingSuffix
+	suffix := "." + rand.Text()[:12] + fspath.CopyingSuffix
+	return dir + strings.ToValidUTF8(name[:min(len(name), fspath.MaxName-len(suffix))], "") + suffix
 }
 
 // Append opens a file for writing at its end. It fails with [ErrLeased] if the

@@ -43,7 +43,7 @@ func (w *Writer) openBlock() (err error) {
 		}
 	})
 	if errors.Is(err, fault.NoDatanodes) && len(failures) > 0 {
-		return fmt.Errorf("%w (%s); %s", err, describe(failures), restartAdvice)
+		return fmt.Errorf("%w (%s)", err, describe(failures)) // the namenode's message has the advice
 	}
 	return err
 }

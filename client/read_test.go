@@ -80,7 +80,8 @@ func TestAReaderKeepsToOneVersion(t *testing.T) {
 	if _, err := c.OpenID(ctx, "/g", r.Info().ID()); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("opening a replaced file by ID: %v", err)
 	}
-	await(t, func() bool { // the old blocks are served until they are deleted
+	check(t, c.PurgeDeleted(ctx))
+	await(t, func() bool { // the old blocks are served until they are freed
 		got := make([]byte, len(old))
 		n, err := r.ReadAt(got, 0)
 		if !bytes.Equal(got[:n], old[:n]) {

@@ -29,27 +29,33 @@ func (c *Client) mkdir(ctx context.Context, name string, perm fs.FileMode, paren
 
 // Remove deletes a file or an empty folder.
 func (c *Client) Remove(ctx context.Context, name string) error {
-	return c.remove(ctx, name, false)
+	return c.remove(ctx, name, &fspb.DeleteRequest{})
 }
 
 // RemoveAll deletes name and all below it, at once. It is no error if there is
-// nothing there.
+// nothing there. [Client.Undelete] takes it back.
 func (c *Client) RemoveAll(ctx context.Context, name string) error {
-	if err := c.remove(ctx, name, true); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
+	return ignoreNotExist(c.remove(ctx, name, &fspb.DeleteRequest{Recursive: true}))
 }
 
-func (c *Client) remove(ctx context.Context, name string, recursive bool) error {
+func ignoreNotExist(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+func (c *Client) remove(ctx context.Context, name string, req *fspb.DeleteRequest) error {
 	return c.onPath("remove", name, func(abs string) error {
-		_, err := c.namespace.Delete(ctx, &fspb.DeleteRequest{Path: abs, Recursive: recursive})
+		req.Path = abs
+		_, err := c.namespace.Delete(ctx, req)
 		return err
 	})
 }
 
 // Rename gives a file or folder a new path. As with [os.Rename], a file replaces
-// a file that is there, and a folder replaces an empty folder.
+// a file that is there, and a folder replaces an empty folder. The replacement gives
+// its group and others no permission that the old one withheld.
 func (c *Client) Rename(ctx context.Context, oldname, newname string) error {
 	return c.rename(ctx, oldname, newname, fspb.RenameMode_RENAME_MODE_REPLACE)
 }

@@ -102,22 +102,63 @@ func TestAnAtomicWriteIsAllOrNothing(t *testing.T) {
 	if left := must(c.Glob(ctx, "/*")); len(left) != 1 {
 		t.Errorf("an aborted write left %d files", len(left))
 	}
-
-	// The loser of a race must not publish the winner's unfinished file.
-	loser := must(c.Create(ctx, name, opts))
-	winner := must(c.Create(ctx, name, opts))
-	must(winner.Write([]byte("new")))
-	if err := loser.Close(); !errors.Is(err, fs.ErrNotExist) {
-		t.Errorf("the loser got %v", err)
-	}
 	holds(t, c, name, []byte("old"))
-	check(t, winner.Close())
-	holds(t, c, name, []byte("new"))
+	for d := range c.ListDeleted(ctx, "/") {
+		t.Errorf("an aborted write is retained: %+v", d)
+	}
 
 	late := must(c.Create(ctx, "/taken", client.CreateOptions{Atomic: true}))
 	check(t, must(c.Create(ctx, "/taken", client.CreateOptions{})).Close())
 	if err := late.Close(); !errors.Is(err, fs.ErrExist) {
 		t.Errorf("a write without Overwrite replaced a newer file: %v", err)
+	}
+}
+
+func TestAtomicWritesOfOneNameAllSucceedAndTheLastToCloseWins(t *testing.T) {
+	c, ctx := start(t), t.Context()
+	check(t, c.WriteFile(ctx, "/f._COPYING_", []byte("someone's file"), 0o644))
+	check(t, c.WriteFile(ctx, "/f", []byte("secret"), 0o600))
+	opts := client.CreateOptions{Atomic: true, Overwrite: true}
+	first, second := must(c.Create(ctx, "/f", opts)), must(c.Create(ctx, "/f", opts))
+	must(first.Write([]byte("first")))
+	must(second.Write([]byte("second")))
+	for _, info := range must(c.Glob(ctx, "/f{,.*._COPYING_}")) {
+		if info.Mode() != 0o600 {
+			t.Errorf("%s has mode %v", info.Path(), info.Mode())
+		}
+	}
+	check(t, second.Close())
+	holds(t, c, "/f", []byte("second"))
+	check(t, first.Close())
+	holds(t, c, "/f", []byte("first"))
+	holds(t, c, "/f._COPYING_", []byte("someone's file"))
+
+	for _, replaced := range []string{"second", "secret"} {
+		check(t, c.Undelete(ctx, "/f", "/"+replaced))
+		holds(t, c, "/"+replaced, []byte(replaced))
+	}
+}
+
+func TestPurgedFilesCannotBeUndeleted(t *testing.T) {
+	c, ctx := start(t), t.Context()
+	for _, name := range []string{"/purged", "/removed"} {
+		check(t, c.WriteFile(ctx, name, []byte("abc"), 0o644))
+	}
+	check(t, c.Purge(ctx, "/purged"))
+	check(t, c.Remove(ctx, "/removed"))
+	var listed []string
+	for d, err := range c.ListDeleted(ctx, "/") {
+		check(t, err)
+		listed = append(listed, fmt.Sprint(d.Info.Path(), " ", d.Info.Size(), " ", d.Space, " ", d.Expires.Sub(d.Time)))
+	}
+	if got := fmt.Sprint(listed); got != "[/removed 3 9 24h0m0s]" {
+		t.Errorf("the deletions are %s", got)
+	}
+	check(t, c.PurgeDeleted(ctx))
+	for _, name := range []string{"/purged", "/removed"} {
+		if err := c.Undelete(ctx, name, ""); !errors.Is(err, fs.ErrNotExist) {
+			t.Errorf("%s: got %v", name, err)
+		}
 	}
 }
 

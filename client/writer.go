@@ -189,8 +189,8 @@ func (w *Writer) Abort() {
 		_, _ = w.client.writers.ReleaseLease(ctx, &fspb.ReleaseLeaseRequest{Lease: w.lease})
 		return
 	}
-	// If this fails, the next atomic write of the name clears it away.
-	_, _ = w.client.namespace.Delete(ctx, &fspb.DeleteRequest{Path: w.staged.GetSource(), FileId: w.staged.GetSourceId()})
+	// If this fails, the namenode deletes the open file when its lease runs out.
+	_, _ = w.client.namespace.Delete(ctx, &fspb.DeleteRequest{Path: w.staged.GetSource(), FileId: w.staged.GetSourceId(), Permanent: true})
 }
 
 // end frees what the Writer holds in this process.

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"path"
 	"strings"
 	"testing"
 
@@ -155,14 +156,14 @@ func aBrokenUploadLeavesNoFileOpen(t *testing.T, c *cluster) {
 				check(t, err)
 				got += fmt.Sprintf("%s:%d:%v ", info.Name(), info.Size(), info.IsOpen())
 			}
-			if got != want {
+			if matched, _ := path.Match(want, got); !matched {
 				return fmt.Errorf("the names, sizes and whether open are %q, want %q", got, want)
 			}
 			return nil
 		})
 	}
 	for _, upload := range []struct{ method, op, during, after string }{
-		{"PUT", "CREATE&overwrite=true", "file:3:false file._COPYING_:0:true ", "file:3:false "},
+		{"PUT", "CREATE&overwrite=true", "file:3:false file.*._COPYING_:0:true ", "file:3:false "},
 		{"POST", "APPEND", "file:3:true ", "file:7:false "},
 	} {
 		conn, err := net.Dial("tcp", addr)
@@ -179,8 +180,8 @@ func aReadOnlyUploadCanBeMadeAgain(t *testing.T, c *cluster) {
 	c.ok("hdfs mkdir /again")
 	c.ok("hdfs chown ann /again")
 	web := webHDFS{t, c.follower().HTTP, "ann"}
-	web.want("PUT /again/file._COPYING_ op=CREATE&permission=444", "what a killed datanode left", 201, "")
-	web.want("PUT /again/file op=CREATE&permission=444", "whole", 201, "")
+	web.want("PUT /again/file op=CREATE&permission=444", "first", 201, "")
+	web.want("PUT /again/file op=CREATE&permission=444&overwrite=true", "whole", 201, "")
 	c.holds("/again/file", []byte("whole"))
 	web.want("GET /again op=GETCONTENTSUMMARY", "", 200, `"fileCount":1,`)
 }

@@ -76,6 +76,9 @@ type Config struct {
 	// the namenode closes its file. Another writer may have that done after a
 	// minute, if that is sooner. Default: 2 minutes.
 	LeaseLimit time.Duration
+	// Retention is how long a deleted or replaced file can be undeleted, while the
+	// datanodes have room. Default: 24 hours.
+	Retention time.Duration
 
 	// Only tests set the rest.
 	leaseSoftLimit time.Duration
@@ -110,13 +113,15 @@ func (c *Config) settle() error {
 	c.Replication = cmp.Or(c.Replication, 3)
 	c.DeadAfter = cmp.Or(c.DeadAfter, 5*time.Minute)
 	c.LeaseLimit = cmp.Or(c.LeaseLimit, 2*time.Minute)
+	c.Retention = cmp.Or(c.Retention, 24*time.Hour)
 	c.leaseSoftLimit = cmp.Or(c.leaseSoftLimit, min(time.Minute, c.LeaseLimit))
 	c.knownLevel = cmp.Or(c.knownLevel, feature.Newest)
 	c.jobLeaseTerm = cmp.Or(c.jobLeaseTerm, 3*time.Second)
 	c.snapshots = cmp.Or(c.snapshots, consensus.SnapshotPolicy{Interval: time.Minute, Threshold: 1 << 14, Trailing: 1 << 16})
 
-	if min(c.DeadAfter, c.LeaseLimit) < minDuration {
-		return fault.Invalid.Errorf("DeadAfter (%s) and LeaseLimit (%s) must each be at least %s", c.DeadAfter, c.LeaseLimit, minDuration)
+	if min(c.DeadAfter, c.LeaseLimit, c.Retention) < minDuration {
+		return fault.Invalid.Errorf("DeadAfter (%s), LeaseLimit (%s) and Retention (%s) must each be at least %s",
+			c.DeadAfter, c.LeaseLimit, c.Retention, minDuration)
 	}
 	return cmp.Or(state.CheckLabel("namenode's name", c.Name), state.CheckGeometry(c.Replication, c.BlockSize))
 }

@@ -31,6 +31,8 @@ type farm struct {
 
 	mu        sync.Mutex // guards all of every datanode but info, port and stop
 	datanodes map[string]*datanode
+	// capacity, if set, is that of each datanode, on which every replica takes a full block.
+	capacity int64
 	// gate, if set, is passed before each copy.
 	gate func(context.Context, *fspb.LocatedBlock) error
 }
@@ -121,7 +123,12 @@ func (d *datanode) beat(ctx context.Context, namenode fspb.ClusterServiceClient)
 	stream, err := namenode.Heartbeat(ctx)
 	for err == nil {
 		req := &fspb.HeartbeatRequest{StorageId: d.info.StorageId, Usage: &fspb.Usage{Available: 1 << 30}}
-		d.farm.locked(func() { req.ClusterId, req.Inventory = d.farm.id, d.inventory })
+		d.farm.locked(func() {
+			req.ClusterId, req.Inventory = d.farm.id, d.inventory
+			if capacity := d.farm.capacity; capacity != 0 {
+				req.Usage = &fspb.Usage{Capacity: capacity, Available: capacity - blockSize*int64(len(d.replicas))}
+			}
+		})
 		_ = stream.Send(req) // Recv has the reason
 		if _, err = stream.Recv(); err == nil {
 			err = retry.Sleep(ctx, 25*time.Millisecond)

@@ -94,7 +94,7 @@ func (f *farm) awaitEmptyDisks() {
 }
 
 func (f *farm) remove(path string) {
-	must(f.Delete(f.ctx, &fspb.DeleteRequest{Path: path, Recursive: true}))(f.t)
+	must(f.Delete(f.ctx, &fspb.DeleteRequest{Path: path, Recursive: true, Permanent: true}))(f.t)
 }
 
 func (f *farm) setReplication(path string, n int32) {

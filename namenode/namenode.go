@@ -84,6 +84,7 @@ func Run(ctx context.Context, cfg Config) error {
 			BlockSize:      cfg.BlockSize,
 			LeaseSoftLimit: cfg.leaseSoftLimit,
 			LeaseHardLimit: cfg.LeaseLimit,
+			Retention:      cfg.Retention,
 			Log:            cfg.Log,
 		},
 	})

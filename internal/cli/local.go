@@ -52,6 +52,7 @@ Settings are remembered.`,
 	flags.IntVar(&o.Workers, "workers", 0, "number of workers, each a datanode and a tasktracker (default 1)")
 	flags.Var((*bytesize.Flag)(&o.BlockSize), "block-size", "block size of new files (default 128MiB)")
 	flags.DurationVar(&o.DeadAfter, "dead-after", 0, "silence after which a worker is given up, such as 30s")
+	flags.DurationVar(&o.Retention, "retention", 0, retentionUsage+" (default 24h)")
 	flags.Var((*bytesize.Flag)(&o.RepairRate), "repair-rate", "bytes a second that each datanode may send for repairs (default 128MiB)")
 	flags.BoolVar(&gateway, "webhdfs-gateway", false, gatewayUsage)
 	flags.BoolVar(&audit, "audit", false, "have the namenodes keep an audit log, beside their own")
@@ -76,6 +77,8 @@ func checkUp(cmd *cobra.Command, o local.Options) error {
 		return errors.New("--dead-after must be at least 1s")
 	case given("port-base") && (o.PortBase < 1 || o.PortBase > lastBase):
 		return fmt.Errorf("--port-base must be from 1 to %d", lastBase)
+	case given("retention"):
+		return checkRetention(o.Retention)
 	}
 	return nil
 }

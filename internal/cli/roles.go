@@ -45,6 +45,7 @@ func (f *roleFlags) define(flags *pflag.FlagSet, roles []home.Role) {
 		flags.StringVar(&cfg.Superuser, "superuser", discover.User(), "with --bootstrap, the `user` who owns / and may do anything")
 		size(&cfg.BlockSize, "block-size", "block size of new files (default 128MiB)")
 		flags.IntVar(&cfg.Replication, "replication", 0, "copies of new files (default 3)")
+		flags.DurationVar(&cfg.Retention, "retention", 24*time.Hour, retentionUsage)
 		flags.StringVar(&f.auditLog, "audit-log", "", "`file` that gets a line of JSON for each call that names a path")
 		flags.BoolVar(&cfg.WebHDFSGateway, "webhdfs-gateway", false, gatewayUsage)
 	}
@@ -74,6 +75,16 @@ func (f *roleFlags) define(flags *pflag.FlagSet, roles []home.Role) {
 		flags.BoolVar(&f.hadoopSuperuser, "hadoop-superuser", false, "let clients in those networks act as the superuser")
 	}
 	flags.StringSliceVar(&f.httpHosts, "http-hosts", nil, "host `names` that HTTP requests may use, besides IP addresses, localhost, the machine's and the advertised one")
+}
+
+const retentionUsage = "how long a deleted or replaced file can be undeleted, while there is room"
+
+// checkRetention refuses zero, which would otherwise stand for the default.
+func checkRetention(retention time.Duration) error {
+	if retention < time.Second {
+		return fmt.Errorf("--retention is %s; give at least 1s, which frees deleted files almost at once", retention)
+	}
+	return nil
 }
 
 func (f *roleFlags) addNetworks(list string) error {
@@ -116,6 +127,9 @@ func (f *roleFlags) run(ctx context.Context, d daemon) error {
 
 func (f *roleFlags) runNamenode(ctx context.Context, d daemon) error {
 	cfg := f.namenode
+	if err := checkRetention(cfg.Retention); err != nil {
+		return err
+	}
 	cfg.Name, cfg.Dir, cfg.Listener, cfg.HTTP, cfg.HTTPHosts = d.name, d.dirs[0], d.listener, d.http, f.httpHosts
 	cfg.Namenodes, cfg.Credential, cfg.Log, cfg.DeadAfter = d.namenodes, d.credential, d.log, f.deadAfter
 	cfg.HadoopNetworks, cfg.HadoopSuperuser = f.hadoopNetworks, f.hadoopSuperuser

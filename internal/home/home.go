@@ -104,6 +104,7 @@ type Record struct {
 	Superuser  string        `json:"superuser"`
 	BlockSize  int64         `json:"block_size,omitempty"`
 	DeadAfter  time.Duration `json:"dead_after_ns,omitempty"`
+	Retention  time.Duration `json:"retention_ns,omitempty"`
 	RepairRate int64         `json:"repair_rate,omitempty"`
 	Gateway    bool          `json:"webhdfs_gateway,omitempty"`
 	Audit      bool          `json:"audit,omitempty"`

@@ -18,6 +18,7 @@ type Options struct {
 	Workers     int
 	BlockSize   int64
 	DeadAfter   time.Duration
+	Retention   time.Duration
 	RepairRate  int64
 	// Gateway says whether namenodes carry the data of WebHDFS.
 	Gateway *bool
@@ -45,6 +46,7 @@ func apply(r *home.Record, o Options) plan {
 	var p plan
 	old := *r
 	r.BlockSize, r.DeadAfter = cmp.Or(o.BlockSize, r.BlockSize), cmp.Or(o.DeadAfter, r.DeadAfter)
+	r.Retention = cmp.Or(o.Retention, r.Retention)
 	r.RepairRate, r.PortBase = cmp.Or(o.RepairRate, r.RepairRate), cmp.Or(o.PortBase, r.PortBase)
 	r.Gateway, r.Audit = *cmp.Or(o.Gateway, &r.Gateway), *cmp.Or(o.Audit, &r.Audit)
 	for _, n := range r.Nodes {
@@ -110,6 +112,9 @@ func settings(r *home.Record, role home.Role) (args []string) {
 	}
 	if (role == home.Namenode || role == home.Jobtracker) && r.DeadAfter != 0 {
 		args = append(args, "--dead-after", r.DeadAfter.String())
+	}
+	if role == home.Namenode && r.Retention != 0 {
+		args = append(args, "--retention", r.Retention.String())
 	}
 	if role == home.Namenode && r.Gateway {
 		args = append(args, "--webhdfs-gateway")

@@ -26,8 +26,8 @@ import (
 var Keys = []string{
 	"advertise", "advertise-http", "audit-log", "block-size", "bootstrap", "cache-size", "credential-file",
 	"dead-after", "dir", "grace", "hadoop-networks", "hadoop-superuser", "http", "http-hosts", "keep-jobs", "listen",
-	"memory", "name", "namenodes", "port-base", "rack", "repair-rate", "replication", "reserve", "scrub-every",
-	"scrub-rate", "slots", "superuser", "tls", "webhdfs-gateway",
+	"memory", "name", "namenodes", "port-base", "rack", "repair-rate", "replication", "reserve", "retention",
+	"scrub-every", "scrub-rate", "slots", "superuser", "tls", "webhdfs-gateway",
 }
 
 var pathKeys = []string{"audit-log", "credential-file", "dir"}

@@ -332,6 +332,7 @@ func (x *DatanodeReport) GetDrained() bool {
 type ListDatanodesResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Datanodes     []*DatanodeReport      `protobuf:"bytes,1,rep,name=datanodes,proto3" json:"datanodes,omitempty"`
+	Retained      *Retained              `protobuf:"bytes,2,opt,name=retained,proto3" json:"retained,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -373,6 +374,76 @@ func (x *ListDatanodesResponse) GetDatanodes() []*DatanodeReport {
 	return nil
 }
 
+func (x *ListDatanodesResponse) GetRetained() *Retained {
+	if x != nil {
+		return x.Retained
+	}
+	return nil
+}
+
+// What is kept for undelete. The datanodes count it as used.
+type Retained struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As in GetQuotaResponse.
+	Names int64 `protobuf:"varint,1,opt,name=names,proto3" json:"names,omitempty"`
+	Space int64 `protobuf:"varint,2,opt,name=space,proto3" json:"space,omitempty"`
+	// How long a deletion is kept while there is room.
+	RetentionMs   int64 `protobuf:"varint,3,opt,name=retention_ms,json=retentionMs,proto3" json:"retention_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Retained) Reset() {
+	*x = Retained{}
+	mi := &file_proto_fspb_cluster_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Retained) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Retained) ProtoMessage() {}
+
+func (x *Retained) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_fspb_cluster_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Retained.ProtoReflect.Descriptor instead.
+func (*Retained) Descriptor() ([]byte, []int) {
+	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Retained) GetNames() int64 {
+	if x != nil {
+		return x.Names
+	}
+	return 0
+}
+
+func (x *Retained) GetSpace() int64 {
+	if x != nil {
+		return x.Space
+	}
+	return 0
+}
+
+func (x *Retained) GetRetentionMs() int64 {
+	if x != nil {
+		return x.RetentionMs
+	}
+	return 0
+}
+
 type CountBlocksRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -381,7 +452,7 @@ type CountBlocksRequest struct {
 
 func (x *CountBlocksRequest) Reset() {
 	*x = CountBlocksRequest{}
-	mi := &file_proto_fspb_cluster_proto_msgTypes[6]
+	mi := &file_proto_fspb_cluster_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -393,7 +464,7 @@ func (x *CountBlocksRequest) String() string {
 func (*CountBlocksRequest) ProtoMessage() {}
 
 func (x *CountBlocksRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_cluster_proto_msgTypes[6]
+	mi := &file_proto_fspb_cluster_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -406,7 +477,7 @@ func (x *CountBlocksRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CountBlocksRequest.ProtoReflect.Descriptor instead.
 func (*CountBlocksRequest) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{6}
+	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{7}
 }
 
 type CountBlocksResponse struct {
@@ -428,7 +499,7 @@ type CountBlocksResponse struct {
 
 func (x *CountBlocksResponse) Reset() {
 	*x = CountBlocksResponse{}
-	mi := &file_proto_fspb_cluster_proto_msgTypes[7]
+	mi := &file_proto_fspb_cluster_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -440,7 +511,7 @@ func (x *CountBlocksResponse) String() string {
 func (*CountBlocksResponse) ProtoMessage() {}
 
 func (x *CountBlocksResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_cluster_proto_msgTypes[7]
+	mi := &file_proto_fspb_cluster_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -453,7 +524,7 @@ func (x *CountBlocksResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CountBlocksResponse.ProtoReflect.Descriptor instead.
 func (*CountBlocksResponse) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{7}
+	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *CountBlocksResponse) GetBlocks() int64 {
@@ -513,7 +584,7 @@ type JoinRequest struct {
 
 func (x *JoinRequest) Reset() {
 	*x = JoinRequest{}
-	mi := &file_proto_fspb_cluster_proto_msgTypes[8]
+	mi := &file_proto_fspb_cluster_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -525,7 +596,7 @@ func (x *JoinRequest) String() string {
 func (*JoinRequest) ProtoMessage() {}
 
 func (x *JoinRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_cluster_proto_msgTypes[8]
+	mi := &file_proto_fspb_cluster_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -538,7 +609,7 @@ func (x *JoinRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinRequest.ProtoReflect.Descriptor instead.
 func (*JoinRequest) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{8}
+	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *JoinRequest) GetNode() *Namenode {
@@ -578,7 +649,7 @@ type JoinResponse struct {
 
 func (x *JoinResponse) Reset() {
 	*x = JoinResponse{}
-	mi := &file_proto_fspb_cluster_proto_msgTypes[9]
+	mi := &file_proto_fspb_cluster_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -590,7 +661,7 @@ func (x *JoinResponse) String() string {
 func (*JoinResponse) ProtoMessage() {}
 
 func (x *JoinResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_cluster_proto_msgTypes[9]
+	mi := &file_proto_fspb_cluster_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -603,7 +674,7 @@ func (x *JoinResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinResponse.ProtoReflect.Descriptor instead.
 func (*JoinResponse) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{9}
+	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *JoinResponse) GetClusterId() string {
@@ -624,7 +695,7 @@ type RegisterRequest struct {
 
 func (x *RegisterRequest) Reset() {
 	*x = RegisterRequest{}
-	mi := &file_proto_fspb_cluster_proto_msgTypes[10]
+	mi := &file_proto_fspb_cluster_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -636,7 +707,7 @@ func (x *RegisterRequest) String() string {
 func (*RegisterRequest) ProtoMessage() {}
 
 func (x *RegisterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_cluster_proto_msgTypes[10]
+	mi := &file_proto_fspb_cluster_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -649,7 +720,7 @@ func (x *RegisterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterRequest.ProtoReflect.Descriptor instead.
 func (*RegisterRequest) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{10}
+	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *RegisterRequest) GetNode() *Datanode {
@@ -675,7 +746,7 @@ type RegisterResponse struct {
 
 func (x *RegisterResponse) Reset() {
 	*x = RegisterResponse{}
-	mi := &file_proto_fspb_cluster_proto_msgTypes[11]
+	mi := &file_proto_fspb_cluster_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -687,7 +758,7 @@ func (x *RegisterResponse) String() string {
 func (*RegisterResponse) ProtoMessage() {}
 
 func (x *RegisterResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_cluster_proto_msgTypes[11]
+	mi := &file_proto_fspb_cluster_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -700,7 +771,7 @@ func (x *RegisterResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterResponse.ProtoReflect.Descriptor instead.
 func (*RegisterResponse) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{11}
+	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *RegisterResponse) GetClusterId() string {
@@ -727,7 +798,7 @@ type HeartbeatRequest struct {
 
 func (x *HeartbeatRequest) Reset() {
 	*x = HeartbeatRequest{}
-	mi := &file_proto_fspb_cluster_proto_msgTypes[12]
+	mi := &file_proto_fspb_cluster_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -739,7 +810,7 @@ func (x *HeartbeatRequest) String() string {
 func (*HeartbeatRequest) ProtoMessage() {}
 
 func (x *HeartbeatRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_cluster_proto_msgTypes[12]
+	mi := &file_proto_fspb_cluster_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -752,7 +823,7 @@ func (x *HeartbeatRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HeartbeatRequest.ProtoReflect.Descriptor instead.
 func (*HeartbeatRequest) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{12}
+	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *HeartbeatRequest) GetClusterId() string {
@@ -806,7 +877,7 @@ type HeartbeatResponse struct {
 
 func (x *HeartbeatResponse) Reset() {
 	*x = HeartbeatResponse{}
-	mi := &file_proto_fspb_cluster_proto_msgTypes[13]
+	mi := &file_proto_fspb_cluster_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -818,7 +889,7 @@ func (x *HeartbeatResponse) String() string {
 func (*HeartbeatResponse) ProtoMessage() {}
 
 func (x *HeartbeatResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_cluster_proto_msgTypes[13]
+	mi := &file_proto_fspb_cluster_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -831,7 +902,7 @@ func (x *HeartbeatResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HeartbeatResponse.ProtoReflect.Descriptor instead.
 func (*HeartbeatResponse) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{13}
+	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *HeartbeatResponse) GetLeader() bool {
@@ -888,9 +959,14 @@ const file_proto_fspb_cluster_proto_rawDesc = "" +
 	"\x04node\x18\x01 \x01(\v2\x14.tusk.fs.v1.DatanodeR\x04node\x12'\n" +
 	"\x05usage\x18\x02 \x01(\v2\x11.tusk.fs.v1.UsageR\x05usage\x12&\n" +
 	"\x0flast_contact_ms\x18\x03 \x01(\x03R\rlastContactMs\x12\x18\n" +
-	"\adrained\x18\x04 \x01(\bR\adrained\"Q\n" +
+	"\adrained\x18\x04 \x01(\bR\adrained\"\x83\x01\n" +
 	"\x15ListDatanodesResponse\x128\n" +
-	"\tdatanodes\x18\x01 \x03(\v2\x1a.tusk.fs.v1.DatanodeReportR\tdatanodes\"\x14\n" +
+	"\tdatanodes\x18\x01 \x03(\v2\x1a.tusk.fs.v1.DatanodeReportR\tdatanodes\x120\n" +
+	"\bretained\x18\x02 \x01(\v2\x14.tusk.fs.v1.RetainedR\bretained\"Y\n" +
+	"\bRetained\x12\x14\n" +
+	"\x05names\x18\x01 \x01(\x03R\x05names\x12\x14\n" +
+	"\x05space\x18\x02 \x01(\x03R\x05space\x12!\n" +
+	"\fretention_ms\x18\x03 \x01(\x03R\vretentionMs\"\x14\n" +
 	"\x12CountBlocksRequest\"\xe2\x01\n" +
 	"\x13CountBlocksResponse\x12\x16\n" +
 	"\x06blocks\x18\x01 \x01(\x03R\x06blocks\x12\x18\n" +
@@ -950,7 +1026,7 @@ func file_proto_fspb_cluster_proto_rawDescGZIP() []byte {
 	return file_proto_fspb_cluster_proto_rawDescData
 }
 
-var file_proto_fspb_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_proto_fspb_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_proto_fspb_cluster_proto_goTypes = []any{
 	(*Namenode)(nil),              // 0: tusk.fs.v1.Namenode
 	(*StatusRequest)(nil),         // 1: tusk.fs.v1.StatusRequest
@@ -958,42 +1034,44 @@ var file_proto_fspb_cluster_proto_goTypes = []any{
 	(*ListDatanodesRequest)(nil),  // 3: tusk.fs.v1.ListDatanodesRequest
 	(*DatanodeReport)(nil),        // 4: tusk.fs.v1.DatanodeReport
 	(*ListDatanodesResponse)(nil), // 5: tusk.fs.v1.ListDatanodesResponse
-	(*CountBlocksRequest)(nil),    // 6: tusk.fs.v1.CountBlocksRequest
-	(*CountBlocksResponse)(nil),   // 7: tusk.fs.v1.CountBlocksResponse
-	(*JoinRequest)(nil),           // 8: tusk.fs.v1.JoinRequest
-	(*JoinResponse)(nil),          // 9: tusk.fs.v1.JoinResponse
-	(*RegisterRequest)(nil),       // 10: tusk.fs.v1.RegisterRequest
-	(*RegisterResponse)(nil),      // 11: tusk.fs.v1.RegisterResponse
-	(*HeartbeatRequest)(nil),      // 12: tusk.fs.v1.HeartbeatRequest
-	(*HeartbeatResponse)(nil),     // 13: tusk.fs.v1.HeartbeatResponse
-	(*Datanode)(nil),              // 14: tusk.fs.v1.Datanode
-	(*Usage)(nil),                 // 15: tusk.fs.v1.Usage
+	(*Retained)(nil),              // 6: tusk.fs.v1.Retained
+	(*CountBlocksRequest)(nil),    // 7: tusk.fs.v1.CountBlocksRequest
+	(*CountBlocksResponse)(nil),   // 8: tusk.fs.v1.CountBlocksResponse
+	(*JoinRequest)(nil),           // 9: tusk.fs.v1.JoinRequest
+	(*JoinResponse)(nil),          // 10: tusk.fs.v1.JoinResponse
+	(*RegisterRequest)(nil),       // 11: tusk.fs.v1.RegisterRequest
+	(*RegisterResponse)(nil),      // 12: tusk.fs.v1.RegisterResponse
+	(*HeartbeatRequest)(nil),      // 13: tusk.fs.v1.HeartbeatRequest
+	(*HeartbeatResponse)(nil),     // 14: tusk.fs.v1.HeartbeatResponse
+	(*Datanode)(nil),              // 15: tusk.fs.v1.Datanode
+	(*Usage)(nil),                 // 16: tusk.fs.v1.Usage
 }
 var file_proto_fspb_cluster_proto_depIdxs = []int32{
 	0,  // 0: tusk.fs.v1.StatusResponse.namenodes:type_name -> tusk.fs.v1.Namenode
-	14, // 1: tusk.fs.v1.DatanodeReport.node:type_name -> tusk.fs.v1.Datanode
-	15, // 2: tusk.fs.v1.DatanodeReport.usage:type_name -> tusk.fs.v1.Usage
+	15, // 1: tusk.fs.v1.DatanodeReport.node:type_name -> tusk.fs.v1.Datanode
+	16, // 2: tusk.fs.v1.DatanodeReport.usage:type_name -> tusk.fs.v1.Usage
 	4,  // 3: tusk.fs.v1.ListDatanodesResponse.datanodes:type_name -> tusk.fs.v1.DatanodeReport
-	0,  // 4: tusk.fs.v1.JoinRequest.node:type_name -> tusk.fs.v1.Namenode
-	14, // 5: tusk.fs.v1.RegisterRequest.node:type_name -> tusk.fs.v1.Datanode
-	15, // 6: tusk.fs.v1.HeartbeatRequest.usage:type_name -> tusk.fs.v1.Usage
-	1,  // 7: tusk.fs.v1.ClusterService.Status:input_type -> tusk.fs.v1.StatusRequest
-	3,  // 8: tusk.fs.v1.ClusterService.ListDatanodes:input_type -> tusk.fs.v1.ListDatanodesRequest
-	6,  // 9: tusk.fs.v1.ClusterService.CountBlocks:input_type -> tusk.fs.v1.CountBlocksRequest
-	8,  // 10: tusk.fs.v1.ClusterService.Join:input_type -> tusk.fs.v1.JoinRequest
-	10, // 11: tusk.fs.v1.ClusterService.Register:input_type -> tusk.fs.v1.RegisterRequest
-	12, // 12: tusk.fs.v1.ClusterService.Heartbeat:input_type -> tusk.fs.v1.HeartbeatRequest
-	2,  // 13: tusk.fs.v1.ClusterService.Status:output_type -> tusk.fs.v1.StatusResponse
-	5,  // 14: tusk.fs.v1.ClusterService.ListDatanodes:output_type -> tusk.fs.v1.ListDatanodesResponse
-	7,  // 15: tusk.fs.v1.ClusterService.CountBlocks:output_type -> tusk.fs.v1.CountBlocksResponse
-	9,  // 16: tusk.fs.v1.ClusterService.Join:output_type -> tusk.fs.v1.JoinResponse
-	11, // 17: tusk.fs.v1.ClusterService.Register:output_type -> tusk.fs.v1.RegisterResponse
-	13, // 18: tusk.fs.v1.ClusterService.Heartbeat:output_type -> tusk.fs.v1.HeartbeatResponse
-	13, // [13:19] is the sub-list for method output_type
-	7,  // [7:13] is the sub-list for method input_type
-	7,  // [7:7] is the sub-list for extension type_name
-	7,  // [7:7] is the sub-list for extension extendee
-	0,  // [0:7] is the sub-list for field type_name
+	6,  // 4: tusk.fs.v1.ListDatanodesResponse.retained:type_name -> tusk.fs.v1.Retained
+	0,  // 5: tusk.fs.v1.JoinRequest.node:type_name -> tusk.fs.v1.Namenode
+	15, // 6: tusk.fs.v1.RegisterRequest.node:type_name -> tusk.fs.v1.Datanode
+	16, // 7: tusk.fs.v1.HeartbeatRequest.usage:type_name -> tusk.fs.v1.Usage
+	1,  // 8: tusk.fs.v1.ClusterService.Status:input_type -> tusk.fs.v1.StatusRequest
+	3,  // 9: tusk.fs.v1.ClusterService.ListDatanodes:input_type -> tusk.fs.v1.ListDatanodesRequest
+	7,  // 10: tusk.fs.v1.ClusterService.CountBlocks:input_type -> tusk.fs.v1.CountBlocksRequest
+	9,  // 11: tusk.fs.v1.ClusterService.Join:input_type -> tusk.fs.v1.JoinRequest
+	11, // 12: tusk.fs.v1.ClusterService.Register:input_type -> tusk.fs.v1.RegisterRequest
+	13, // 13: tusk.fs.v1.ClusterService.Heartbeat:input_type -> tusk.fs.v1.HeartbeatRequest
+	2,  // 14: tusk.fs.v1.ClusterService.Status:output_type -> tusk.fs.v1.StatusResponse
+	5,  // 15: tusk.fs.v1.ClusterService.ListDatanodes:output_type -> tusk.fs.v1.ListDatanodesResponse
+	8,  // 16: tusk.fs.v1.ClusterService.CountBlocks:output_type -> tusk.fs.v1.CountBlocksResponse
+	10, // 17: tusk.fs.v1.ClusterService.Join:output_type -> tusk.fs.v1.JoinResponse
+	12, // 18: tusk.fs.v1.ClusterService.Register:output_type -> tusk.fs.v1.RegisterResponse
+	14, // 19: tusk.fs.v1.ClusterService.Heartbeat:output_type -> tusk.fs.v1.HeartbeatResponse
+	14, // [14:20] is the sub-list for method output_type
+	8,  // [8:14] is the sub-list for method input_type
+	8,  // [8:8] is the sub-list for extension type_name
+	8,  // [8:8] is the sub-list for extension extendee
+	0,  // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_proto_fspb_cluster_proto_init() }
@@ -1008,7 +1086,7 @@ func file_proto_fspb_cluster_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_proto_fspb_cluster_proto_rawDesc), len(file_proto_fspb_cluster_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

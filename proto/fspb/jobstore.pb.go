@@ -796,8 +796,9 @@ type PublishOutputRequest struct {
 	Epoch     uint64                 `protobuf:"varint,1,opt,name=epoch,proto3" json:"epoch,omitempty"`
 	StagedDir string                 `protobuf:"bytes,2,opt,name=staged_dir,json=stagedDir,proto3" json:"staged_dir,omitempty"`
 	Output    string                 `protobuf:"bytes,3,opt,name=output,proto3" json:"output,omitempty"`
-	// Replace an output that is an empty folder or holds _SUCCESS. Anything else
-	// at that path, and anything at all without this flag, fails with EXISTS.
+	// Replace a directory that holds no file but those that a job published there.
+	// Anything else at that path, and anything at all without this flag, fails with
+	// EXISTS. Nobody can read the new output who could not read all of the old.
 	Overwrite     bool    `protobuf:"varint,4,opt,name=overwrite,proto3" json:"overwrite,omitempty"`
 	Record        *Record `protobuf:"bytes,5,opt,name=record,proto3" json:"record,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -905,6 +906,86 @@ func (*PublishOutputResponse) Descriptor() ([]byte, []int) {
 	return file_proto_fspb_jobstore_proto_rawDescGZIP(), []int{17}
 }
 
+type CheckOverwriteRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Output        string                 `protobuf:"bytes,1,opt,name=output,proto3" json:"output,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CheckOverwriteRequest) Reset() {
+	*x = CheckOverwriteRequest{}
+	mi := &file_proto_fspb_jobstore_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckOverwriteRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckOverwriteRequest) ProtoMessage() {}
+
+func (x *CheckOverwriteRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_fspb_jobstore_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckOverwriteRequest.ProtoReflect.Descriptor instead.
+func (*CheckOverwriteRequest) Descriptor() ([]byte, []int) {
+	return file_proto_fspb_jobstore_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *CheckOverwriteRequest) GetOutput() string {
+	if x != nil {
+		return x.Output
+	}
+	return ""
+}
+
+type CheckOverwriteResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CheckOverwriteResponse) Reset() {
+	*x = CheckOverwriteResponse{}
+	mi := &file_proto_fspb_jobstore_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckOverwriteResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckOverwriteResponse) ProtoMessage() {}
+
+func (x *CheckOverwriteResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_fspb_jobstore_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckOverwriteResponse.ProtoReflect.Descriptor instead.
+func (*CheckOverwriteResponse) Descriptor() ([]byte, []int) {
+	return file_proto_fspb_jobstore_proto_rawDescGZIP(), []int{19}
+}
+
 var File_proto_fspb_jobstore_proto protoreflect.FileDescriptor
 
 const file_proto_fspb_jobstore_proto_rawDesc = "" +
@@ -965,7 +1046,10 @@ const file_proto_fspb_jobstore_proto_rawDesc = "" +
 	"\x06output\x18\x03 \x01(\tR\x06output\x12\x1c\n" +
 	"\toverwrite\x18\x04 \x01(\bR\toverwrite\x12*\n" +
 	"\x06record\x18\x05 \x01(\v2\x12.tusk.fs.v1.RecordR\x06record\"\x17\n" +
-	"\x15PublishOutputResponse2\xc1\x05\n" +
+	"\x15PublishOutputResponse\"/\n" +
+	"\x15CheckOverwriteRequest\x12\x16\n" +
+	"\x06output\x18\x01 \x01(\tR\x06output\"\x18\n" +
+	"\x16CheckOverwriteResponse2\x9a\x06\n" +
 	"\x0fJobStoreService\x12Z\n" +
 	"\x0fAcquireJobLease\x12\".tusk.fs.v1.AcquireJobLeaseRequest\x1a#.tusk.fs.v1.AcquireJobLeaseResponse\x12T\n" +
 	"\rRenewJobLease\x12 .tusk.fs.v1.RenewJobLeaseRequest\x1a!.tusk.fs.v1.RenewJobLeaseResponse\x12Z\n" +
@@ -975,7 +1059,8 @@ const file_proto_fspb_jobstore_proto_rawDesc = "" +
 	"\vListRecords\x12\x1e.tusk.fs.v1.ListRecordsRequest\x1a\x1f.tusk.fs.v1.ListRecordsResponse\x12K\n" +
 	"\n" +
 	"CommitTask\x12\x1d.tusk.fs.v1.CommitTaskRequest\x1a\x1e.tusk.fs.v1.CommitTaskResponse\x12T\n" +
-	"\rPublishOutput\x12 .tusk.fs.v1.PublishOutputRequest\x1a!.tusk.fs.v1.PublishOutputResponseB*Z(github.com/tusk/tusk/proto/fspbb\x06proto3"
+	"\rPublishOutput\x12 .tusk.fs.v1.PublishOutputRequest\x1a!.tusk.fs.v1.PublishOutputResponse\x12W\n" +
+	"\x0eCheckOverwrite\x12!.tusk.fs.v1.CheckOverwriteRequest\x1a\".tusk.fs.v1.CheckOverwriteResponseB*Z(github.com/tusk/tusk/proto/fspbb\x06proto3"
 
 var (
 	file_proto_fspb_jobstore_proto_rawDescOnce sync.Once
@@ -989,7 +1074,7 @@ func file_proto_fspb_jobstore_proto_rawDescGZIP() []byte {
 	return file_proto_fspb_jobstore_proto_rawDescData
 }
 
-var file_proto_fspb_jobstore_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_proto_fspb_jobstore_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_proto_fspb_jobstore_proto_goTypes = []any{
 	(*Jobtracker)(nil),              // 0: tusk.fs.v1.Jobtracker
 	(*Record)(nil),                  // 1: tusk.fs.v1.Record
@@ -1009,6 +1094,8 @@ var file_proto_fspb_jobstore_proto_goTypes = []any{
 	(*CommitTaskResponse)(nil),      // 15: tusk.fs.v1.CommitTaskResponse
 	(*PublishOutputRequest)(nil),    // 16: tusk.fs.v1.PublishOutputRequest
 	(*PublishOutputResponse)(nil),   // 17: tusk.fs.v1.PublishOutputResponse
+	(*CheckOverwriteRequest)(nil),   // 18: tusk.fs.v1.CheckOverwriteRequest
+	(*CheckOverwriteResponse)(nil),  // 19: tusk.fs.v1.CheckOverwriteResponse
 }
 var file_proto_fspb_jobstore_proto_depIdxs = []int32{
 	0,  // 0: tusk.fs.v1.AcquireJobLeaseRequest.jobtracker:type_name -> tusk.fs.v1.Jobtracker
@@ -1026,16 +1113,18 @@ var file_proto_fspb_jobstore_proto_depIdxs = []int32{
 	12, // 12: tusk.fs.v1.JobStoreService.ListRecords:input_type -> tusk.fs.v1.ListRecordsRequest
 	14, // 13: tusk.fs.v1.JobStoreService.CommitTask:input_type -> tusk.fs.v1.CommitTaskRequest
 	16, // 14: tusk.fs.v1.JobStoreService.PublishOutput:input_type -> tusk.fs.v1.PublishOutputRequest
-	3,  // 15: tusk.fs.v1.JobStoreService.AcquireJobLease:output_type -> tusk.fs.v1.AcquireJobLeaseResponse
-	5,  // 16: tusk.fs.v1.JobStoreService.RenewJobLease:output_type -> tusk.fs.v1.RenewJobLeaseResponse
-	7,  // 17: tusk.fs.v1.JobStoreService.ReleaseJobLease:output_type -> tusk.fs.v1.ReleaseJobLeaseResponse
-	9,  // 18: tusk.fs.v1.JobStoreService.FindJobtracker:output_type -> tusk.fs.v1.FindJobtrackerResponse
-	11, // 19: tusk.fs.v1.JobStoreService.UpdateRecords:output_type -> tusk.fs.v1.UpdateRecordsResponse
-	13, // 20: tusk.fs.v1.JobStoreService.ListRecords:output_type -> tusk.fs.v1.ListRecordsResponse
-	15, // 21: tusk.fs.v1.JobStoreService.CommitTask:output_type -> tusk.fs.v1.CommitTaskResponse
-	17, // 22: tusk.fs.v1.JobStoreService.PublishOutput:output_type -> tusk.fs.v1.PublishOutputResponse
-	15, // [15:23] is the sub-list for method output_type
-	7,  // [7:15] is the sub-list for method input_type
+	18, // 15: tusk.fs.v1.JobStoreService.CheckOverwrite:input_type -> tusk.fs.v1.CheckOverwriteRequest
+	3,  // 16: tusk.fs.v1.JobStoreService.AcquireJobLease:output_type -> tusk.fs.v1.AcquireJobLeaseResponse
+	5,  // 17: tusk.fs.v1.JobStoreService.RenewJobLease:output_type -> tusk.fs.v1.RenewJobLeaseResponse
+	7,  // 18: tusk.fs.v1.JobStoreService.ReleaseJobLease:output_type -> tusk.fs.v1.ReleaseJobLeaseResponse
+	9,  // 19: tusk.fs.v1.JobStoreService.FindJobtracker:output_type -> tusk.fs.v1.FindJobtrackerResponse
+	11, // 20: tusk.fs.v1.JobStoreService.UpdateRecords:output_type -> tusk.fs.v1.UpdateRecordsResponse
+	13, // 21: tusk.fs.v1.JobStoreService.ListRecords:output_type -> tusk.fs.v1.ListRecordsResponse
+	15, // 22: tusk.fs.v1.JobStoreService.CommitTask:output_type -> tusk.fs.v1.CommitTaskResponse
+	17, // 23: tusk.fs.v1.JobStoreService.PublishOutput:output_type -> tusk.fs.v1.PublishOutputResponse
+	19, // 24: tusk.fs.v1.JobStoreService.CheckOverwrite:output_type -> tusk.fs.v1.CheckOverwriteResponse
+	16, // [16:25] is the sub-list for method output_type
+	7,  // [7:16] is the sub-list for method input_type
 	7,  // [7:7] is the sub-list for extension type_name
 	7,  // [7:7] is the sub-list for extension extendee
 	0,  // [0:7] is the sub-list for field type_name
@@ -1052,7 +1141,7 @@ func file_proto_fspb_jobstore_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_proto_fspb_jobstore_proto_rawDesc), len(file_proto_fspb_jobstore_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   18,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -27,6 +27,7 @@ const (
 	JobStoreService_ListRecords_FullMethodName     = "/tusk.fs.v1.JobStoreService/ListRecords"
 	JobStoreService_CommitTask_FullMethodName      = "/tusk.fs.v1.JobStoreService/CommitTask"
 	JobStoreService_PublishOutput_FullMethodName   = "/tusk.fs.v1.JobStoreService/PublishOutput"
+	JobStoreService_CheckOverwrite_FullMethodName  = "/tusk.fs.v1.JobStoreService/CheckOverwrite"
 )
 
 // JobStoreServiceClient is the client API for JobStoreService service.
@@ -61,6 +62,8 @@ type JobStoreServiceClient interface {
 	// Atomically adds _SUCCESS to the staged output, renames it into place,
 	// making missing parents, and puts a record.
 	PublishOutput(ctx context.Context, in *PublishOutputRequest, opts ...grpc.CallOption) (*PublishOutputResponse, error)
+	// Refuses now an output that PublishOutput would refuse to overwrite.
+	CheckOverwrite(ctx context.Context, in *CheckOverwriteRequest, opts ...grpc.CallOption) (*CheckOverwriteResponse, error)
 }
 
 type jobStoreServiceClient struct {
@@ -151,6 +154,16 @@ func (c *jobStoreServiceClient) PublishOutput(ctx context.Context, in *PublishOu
 	return out, nil
 }
 
+func (c *jobStoreServiceClient) CheckOverwrite(ctx context.Context, in *CheckOverwriteRequest, opts ...grpc.CallOption) (*CheckOverwriteResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CheckOverwriteResponse)
+	err := c.cc.Invoke(ctx, JobStoreService_CheckOverwrite_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // JobStoreServiceServer is the server API for JobStoreService service.
 // All implementations must embed UnimplementedJobStoreServiceServer
 // for forward compatibility.
@@ -183,6 +196,8 @@ type JobStoreServiceServer interface {
 	// Atomically adds _SUCCESS to the staged output, renames it into place,
 	// making missing parents, and puts a record.
 	PublishOutput(context.Context, *PublishOutputRequest) (*PublishOutputResponse, error)
+	// Refuses now an output that PublishOutput would refuse to overwrite.
+	CheckOverwrite(context.Context, *CheckOverwriteRequest) (*CheckOverwriteResponse, error)
 	mustEmbedUnimplementedJobStoreServiceServer()
 }
 
@@ -216,6 +231,9 @@ func (UnimplementedJobStoreServiceServer) CommitTask(context.Context, *CommitTas
 }
 func (UnimplementedJobStoreServiceServer) PublishOutput(context.Context, *PublishOutputRequest) (*PublishOutputResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method PublishOutput not implemented")
+}
+func (UnimplementedJobStoreServiceServer) CheckOverwrite(context.Context, *CheckOverwriteRequest) (*CheckOverwriteResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CheckOverwrite not implemented")
 }
 func (UnimplementedJobStoreServiceServer) mustEmbedUnimplementedJobStoreServiceServer() {}
 func (UnimplementedJobStoreServiceServer) testEmbeddedByValue()                         {}
@@ -382,6 +400,24 @@ func _JobStoreService_PublishOutput_Handler(srv interface{}, ctx context.Context
 	return interceptor(ctx, in, info, handler)
 }
 
+func _JobStoreService_CheckOverwrite_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CheckOverwriteRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(JobStoreServiceServer).CheckOverwrite(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: JobStoreService_CheckOverwrite_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(JobStoreServiceServer).CheckOverwrite(ctx, req.(*CheckOverwriteRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // JobStoreService_ServiceDesc is the grpc.ServiceDesc for JobStoreService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -420,6 +456,10 @@ var JobStoreService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "PublishOutput",
 			Handler:    _JobStoreService_PublishOutput_Handler,
+		},
+		{
+			MethodName: "CheckOverwrite",
+			Handler:    _JobStoreService_CheckOverwrite_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

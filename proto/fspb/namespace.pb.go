@@ -27,7 +27,8 @@ type RenameMode int32
 const (
 	// Fail with EXISTS.
 	RenameMode_RENAME_MODE_UNSPECIFIED RenameMode = 0
-	// Replace a file with a file, or an empty folder with a folder.
+	// Replace a file with a file, or an empty folder with a folder. The source
+	// loses the permissions of group and others that the destination withheld.
 	RenameMode_RENAME_MODE_REPLACE RenameMode = 1
 	// Move into it if it is a folder, else fail. A file moved onto itself stays.
 	RenameMode_RENAME_MODE_INTO RenameMode = 2
@@ -965,7 +966,9 @@ type DeleteRequest struct {
 	// Without it, a folder that has entries fails with NOT_EMPTY.
 	Recursive bool `protobuf:"varint,2,opt,name=recursive,proto3" json:"recursive,omitempty"`
 	// If set, fail with NOT_FOUND unless the path has this ID.
-	FileId        uint64 `protobuf:"varint,3,opt,name=file_id,json=fileId,proto3" json:"file_id,omitempty"`
+	FileId uint64 `protobuf:"varint,3,opt,name=file_id,json=fileId,proto3" json:"file_id,omitempty"`
+	// Free the space at once, with no undelete.
+	Permanent     bool `protobuf:"varint,4,opt,name=permanent,proto3" json:"permanent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1021,6 +1024,13 @@ func (x *DeleteRequest) GetFileId() uint64 {
 	return 0
 }
 
+func (x *DeleteRequest) GetPermanent() bool {
+	if x != nil {
+		return x.Permanent
+	}
+	return false
+}
+
 type DeleteResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -1057,6 +1067,390 @@ func (*DeleteResponse) Descriptor() ([]byte, []int) {
 	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{17}
 }
 
+type UndeleteRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Path  string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	// Where to put it, in a directory that exists. If empty it returns to path, and
+	// missing parents are made with the owners and modes that they had.
+	Target        string `protobuf:"bytes,2,opt,name=target,proto3" json:"target,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UndeleteRequest) Reset() {
+	*x = UndeleteRequest{}
+	mi := &file_proto_fspb_namespace_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UndeleteRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UndeleteRequest) ProtoMessage() {}
+
+func (x *UndeleteRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_fspb_namespace_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UndeleteRequest.ProtoReflect.Descriptor instead.
+func (*UndeleteRequest) Descriptor() ([]byte, []int) {
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *UndeleteRequest) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *UndeleteRequest) GetTarget() string {
+	if x != nil {
+		return x.Target
+	}
+	return ""
+}
+
+type UndeleteResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UndeleteResponse) Reset() {
+	*x = UndeleteResponse{}
+	mi := &file_proto_fspb_namespace_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UndeleteResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UndeleteResponse) ProtoMessage() {}
+
+func (x *UndeleteResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_fspb_namespace_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UndeleteResponse.ProtoReflect.Descriptor instead.
+func (*UndeleteResponse) Descriptor() ([]byte, []int) {
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{19}
+}
+
+type ListDeletedRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Only deletions at or below this path are listed.
+	Path string `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	// Zero, or the last page's next.
+	After         uint64 `protobuf:"varint,2,opt,name=after,proto3" json:"after,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListDeletedRequest) Reset() {
+	*x = ListDeletedRequest{}
+	mi := &file_proto_fspb_namespace_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListDeletedRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListDeletedRequest) ProtoMessage() {}
+
+func (x *ListDeletedRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_fspb_namespace_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListDeletedRequest.ProtoReflect.Descriptor instead.
+func (*ListDeletedRequest) Descriptor() ([]byte, []int) {
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *ListDeletedRequest) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *ListDeletedRequest) GetAfter() uint64 {
+	if x != nil {
+		return x.After
+	}
+	return 0
+}
+
+// A deleted file, or the top of a deleted tree.
+type Deleted struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Path   string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	Status *FileStatus            `protobuf:"bytes,2,opt,name=status,proto3" json:"status,omitempty"`
+	// Who deleted or replaced it.
+	User      string `protobuf:"bytes,3,opt,name=user,proto3" json:"user,omitempty"`
+	DeletedMs int64  `protobuf:"varint,4,opt,name=deleted_ms,json=deletedMs,proto3" json:"deleted_ms,omitempty"`
+	// When its retention ends, unless space runs short before.
+	ExpiresMs int64 `protobuf:"varint,5,opt,name=expires_ms,json=expiresMs,proto3" json:"expires_ms,omitempty"`
+	// As in GetQuotaResponse.
+	Names         int64 `protobuf:"varint,6,opt,name=names,proto3" json:"names,omitempty"`
+	Space         int64 `protobuf:"varint,7,opt,name=space,proto3" json:"space,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Deleted) Reset() {
+	*x = Deleted{}
+	mi := &file_proto_fspb_namespace_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Deleted) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Deleted) ProtoMessage() {}
+
+func (x *Deleted) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_fspb_namespace_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Deleted.ProtoReflect.Descriptor instead.
+func (*Deleted) Descriptor() ([]byte, []int) {
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *Deleted) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *Deleted) GetStatus() *FileStatus {
+	if x != nil {
+		return x.Status
+	}
+	return nil
+}
+
+func (x *Deleted) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *Deleted) GetDeletedMs() int64 {
+	if x != nil {
+		return x.DeletedMs
+	}
+	return 0
+}
+
+func (x *Deleted) GetExpiresMs() int64 {
+	if x != nil {
+		return x.ExpiresMs
+	}
+	return 0
+}
+
+func (x *Deleted) GetNames() int64 {
+	if x != nil {
+		return x.Names
+	}
+	return 0
+}
+
+func (x *Deleted) GetSpace() int64 {
+	if x != nil {
+		return x.Space
+	}
+	return 0
+}
+
+type ListDeletedResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// It may be empty though there are more.
+	Deleted []*Deleted `protobuf:"bytes,1,rep,name=deleted,proto3" json:"deleted,omitempty"`
+	// Zero after the last page.
+	Next          uint64 `protobuf:"varint,2,opt,name=next,proto3" json:"next,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListDeletedResponse) Reset() {
+	*x = ListDeletedResponse{}
+	mi := &file_proto_fspb_namespace_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListDeletedResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListDeletedResponse) ProtoMessage() {}
+
+func (x *ListDeletedResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_fspb_namespace_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListDeletedResponse.ProtoReflect.Descriptor instead.
+func (*ListDeletedResponse) Descriptor() ([]byte, []int) {
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *ListDeletedResponse) GetDeleted() []*Deleted {
+	if x != nil {
+		return x.Deleted
+	}
+	return nil
+}
+
+func (x *ListDeletedResponse) GetNext() uint64 {
+	if x != nil {
+		return x.Next
+	}
+	return 0
+}
+
+type PurgeDeletedRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As in ListDeletedRequest.
+	After         uint64 `protobuf:"varint,1,opt,name=after,proto3" json:"after,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PurgeDeletedRequest) Reset() {
+	*x = PurgeDeletedRequest{}
+	mi := &file_proto_fspb_namespace_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PurgeDeletedRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PurgeDeletedRequest) ProtoMessage() {}
+
+func (x *PurgeDeletedRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_fspb_namespace_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PurgeDeletedRequest.ProtoReflect.Descriptor instead.
+func (*PurgeDeletedRequest) Descriptor() ([]byte, []int) {
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *PurgeDeletedRequest) GetAfter() uint64 {
+	if x != nil {
+		return x.After
+	}
+	return 0
+}
+
+type PurgeDeletedResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Zero after the last page.
+	Next          uint64 `protobuf:"varint,1,opt,name=next,proto3" json:"next,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PurgeDeletedResponse) Reset() {
+	*x = PurgeDeletedResponse{}
+	mi := &file_proto_fspb_namespace_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PurgeDeletedResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PurgeDeletedResponse) ProtoMessage() {}
+
+func (x *PurgeDeletedResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_fspb_namespace_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PurgeDeletedResponse.ProtoReflect.Descriptor instead.
+func (*PurgeDeletedResponse) Descriptor() ([]byte, []int) {
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *PurgeDeletedResponse) GetNext() uint64 {
+	if x != nil {
+		return x.Next
+	}
+	return 0
+}
+
 // Fields that are absent stay as they are.
 type SetAttributesRequest struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
@@ -1076,7 +1470,7 @@ type SetAttributesRequest struct {
 
 func (x *SetAttributesRequest) Reset() {
 	*x = SetAttributesRequest{}
-	mi := &file_proto_fspb_namespace_proto_msgTypes[18]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1088,7 +1482,7 @@ func (x *SetAttributesRequest) String() string {
 func (*SetAttributesRequest) ProtoMessage() {}
 
 func (x *SetAttributesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_namespace_proto_msgTypes[18]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1101,7 +1495,7 @@ func (x *SetAttributesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetAttributesRequest.ProtoReflect.Descriptor instead.
 func (*SetAttributesRequest) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{18}
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *SetAttributesRequest) GetPath() string {
@@ -1175,7 +1569,7 @@ type SetAttributesResponse struct {
 
 func (x *SetAttributesResponse) Reset() {
 	*x = SetAttributesResponse{}
-	mi := &file_proto_fspb_namespace_proto_msgTypes[19]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1187,7 +1581,7 @@ func (x *SetAttributesResponse) String() string {
 func (*SetAttributesResponse) ProtoMessage() {}
 
 func (x *SetAttributesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_namespace_proto_msgTypes[19]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1200,7 +1594,7 @@ func (x *SetAttributesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetAttributesResponse.ProtoReflect.Descriptor instead.
 func (*SetAttributesResponse) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{19}
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{26}
 }
 
 // A file that is being recovered may be cut at or before the start of its last
@@ -1215,7 +1609,7 @@ type TruncateRequest struct {
 
 func (x *TruncateRequest) Reset() {
 	*x = TruncateRequest{}
-	mi := &file_proto_fspb_namespace_proto_msgTypes[20]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1227,7 +1621,7 @@ func (x *TruncateRequest) String() string {
 func (*TruncateRequest) ProtoMessage() {}
 
 func (x *TruncateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_namespace_proto_msgTypes[20]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1240,7 +1634,7 @@ func (x *TruncateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TruncateRequest.ProtoReflect.Descriptor instead.
 func (*TruncateRequest) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{20}
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *TruncateRequest) GetPath() string {
@@ -1268,7 +1662,7 @@ type TruncateResponse struct {
 
 func (x *TruncateResponse) Reset() {
 	*x = TruncateResponse{}
-	mi := &file_proto_fspb_namespace_proto_msgTypes[21]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1280,7 +1674,7 @@ func (x *TruncateResponse) String() string {
 func (*TruncateResponse) ProtoMessage() {}
 
 func (x *TruncateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_namespace_proto_msgTypes[21]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1293,7 +1687,7 @@ func (x *TruncateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TruncateResponse.ProtoReflect.Descriptor instead.
 func (*TruncateResponse) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{21}
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *TruncateResponse) GetDone() bool {
@@ -1320,7 +1714,7 @@ type ConcatRequest struct {
 
 func (x *ConcatRequest) Reset() {
 	*x = ConcatRequest{}
-	mi := &file_proto_fspb_namespace_proto_msgTypes[22]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1332,7 +1726,7 @@ func (x *ConcatRequest) String() string {
 func (*ConcatRequest) ProtoMessage() {}
 
 func (x *ConcatRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_namespace_proto_msgTypes[22]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1345,7 +1739,7 @@ func (x *ConcatRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConcatRequest.ProtoReflect.Descriptor instead.
 func (*ConcatRequest) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{22}
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ConcatRequest) GetTarget() string {
@@ -1370,7 +1764,7 @@ type ConcatResponse struct {
 
 func (x *ConcatResponse) Reset() {
 	*x = ConcatResponse{}
-	mi := &file_proto_fspb_namespace_proto_msgTypes[23]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1382,7 +1776,7 @@ func (x *ConcatResponse) String() string {
 func (*ConcatResponse) ProtoMessage() {}
 
 func (x *ConcatResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_namespace_proto_msgTypes[23]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1395,7 +1789,7 @@ func (x *ConcatResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConcatResponse.ProtoReflect.Descriptor instead.
 func (*ConcatResponse) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{23}
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{30}
 }
 
 type ReportBadReplicaRequest struct {
@@ -1408,7 +1802,7 @@ type ReportBadReplicaRequest struct {
 
 func (x *ReportBadReplicaRequest) Reset() {
 	*x = ReportBadReplicaRequest{}
-	mi := &file_proto_fspb_namespace_proto_msgTypes[24]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1420,7 +1814,7 @@ func (x *ReportBadReplicaRequest) String() string {
 func (*ReportBadReplicaRequest) ProtoMessage() {}
 
 func (x *ReportBadReplicaRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_namespace_proto_msgTypes[24]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1433,7 +1827,7 @@ func (x *ReportBadReplicaRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportBadReplicaRequest.ProtoReflect.Descriptor instead.
 func (*ReportBadReplicaRequest) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{24}
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ReportBadReplicaRequest) GetBlock() *Block {
@@ -1458,7 +1852,7 @@ type ReportBadReplicaResponse struct {
 
 func (x *ReportBadReplicaResponse) Reset() {
 	*x = ReportBadReplicaResponse{}
-	mi := &file_proto_fspb_namespace_proto_msgTypes[25]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1470,7 +1864,7 @@ func (x *ReportBadReplicaResponse) String() string {
 func (*ReportBadReplicaResponse) ProtoMessage() {}
 
 func (x *ReportBadReplicaResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_namespace_proto_msgTypes[25]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1483,7 +1877,7 @@ func (x *ReportBadReplicaResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportBadReplicaResponse.ProtoReflect.Descriptor instead.
 func (*ReportBadReplicaResponse) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{25}
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{32}
 }
 
 type VerifyBlockRequest struct {
@@ -1495,7 +1889,7 @@ type VerifyBlockRequest struct {
 
 func (x *VerifyBlockRequest) Reset() {
 	*x = VerifyBlockRequest{}
-	mi := &file_proto_fspb_namespace_proto_msgTypes[26]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1507,7 +1901,7 @@ func (x *VerifyBlockRequest) String() string {
 func (*VerifyBlockRequest) ProtoMessage() {}
 
 func (x *VerifyBlockRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_namespace_proto_msgTypes[26]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1520,7 +1914,7 @@ func (x *VerifyBlockRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VerifyBlockRequest.ProtoReflect.Descriptor instead.
 func (*VerifyBlockRequest) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{26}
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *VerifyBlockRequest) GetBlockId() uint64 {
@@ -1542,7 +1936,7 @@ type VerifyBlockResponse struct {
 
 func (x *VerifyBlockResponse) Reset() {
 	*x = VerifyBlockResponse{}
-	mi := &file_proto_fspb_namespace_proto_msgTypes[27]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1554,7 +1948,7 @@ func (x *VerifyBlockResponse) String() string {
 func (*VerifyBlockResponse) ProtoMessage() {}
 
 func (x *VerifyBlockResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_namespace_proto_msgTypes[27]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1567,7 +1961,7 @@ func (x *VerifyBlockResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VerifyBlockResponse.ProtoReflect.Descriptor instead.
 func (*VerifyBlockResponse) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{27}
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *VerifyBlockResponse) GetBad() []*Datanode {
@@ -1592,7 +1986,7 @@ type SettingsRequest struct {
 
 func (x *SettingsRequest) Reset() {
 	*x = SettingsRequest{}
-	mi := &file_proto_fspb_namespace_proto_msgTypes[28]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1604,7 +1998,7 @@ func (x *SettingsRequest) String() string {
 func (*SettingsRequest) ProtoMessage() {}
 
 func (x *SettingsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_namespace_proto_msgTypes[28]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1617,7 +2011,7 @@ func (x *SettingsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SettingsRequest.ProtoReflect.Descriptor instead.
 func (*SettingsRequest) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{28}
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{35}
 }
 
 type SettingsResponse struct {
@@ -1633,7 +2027,7 @@ type SettingsResponse struct {
 
 func (x *SettingsResponse) Reset() {
 	*x = SettingsResponse{}
-	mi := &file_proto_fspb_namespace_proto_msgTypes[29]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1645,7 +2039,7 @@ func (x *SettingsResponse) String() string {
 func (*SettingsResponse) ProtoMessage() {}
 
 func (x *SettingsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_namespace_proto_msgTypes[29]
+	mi := &file_proto_fspb_namespace_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1658,7 +2052,7 @@ func (x *SettingsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SettingsResponse.ProtoReflect.Descriptor instead.
 func (*SettingsResponse) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{29}
+	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *SettingsResponse) GetBlockSize() int64 {
@@ -1687,7 +2081,7 @@ var File_proto_fspb_namespace_proto protoreflect.FileDescriptor
 const file_proto_fspb_namespace_proto_rawDesc = "" +
 	"\n" +
 	"\x1aproto/fspb/namespace.proto\x12\n" +
-	"tusk.fs.v1\x1a\x16proto/fspb/model.proto\":\n" +
+	"tusk.fs.v1\x1a\x16proto/fspb/model.proto\x1a\x18proto/fspb/options.proto\":\n" +
 	"\vStatRequest\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x17\n" +
 	"\afile_id\x18\x02 \x01(\x04R\x06fileId\">\n" +
@@ -1744,12 +2138,37 @@ const file_proto_fspb_namespace_proto_rawDesc = "" +
 	"\vdestination\x18\x02 \x01(\tR\vdestination\x12*\n" +
 	"\x04mode\x18\x03 \x01(\x0e2\x16.tusk.fs.v1.RenameModeR\x04mode\x12\x1b\n" +
 	"\tsource_id\x18\x04 \x01(\x04R\bsourceId\"\x10\n" +
-	"\x0eRenameResponse\"Z\n" +
+	"\x0eRenameResponse\"~\n" +
 	"\rDeleteRequest\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x1c\n" +
 	"\trecursive\x18\x02 \x01(\bR\trecursive\x12\x17\n" +
-	"\afile_id\x18\x03 \x01(\x04R\x06fileId\"\x10\n" +
-	"\x0eDeleteResponse\"\xa2\x03\n" +
+	"\afile_id\x18\x03 \x01(\x04R\x06fileId\x12\"\n" +
+	"\tpermanent\x18\x04 \x01(\bB\x04\x80\xb5\x18\x02R\tpermanent\"\x10\n" +
+	"\x0eDeleteResponse\"=\n" +
+	"\x0fUndeleteRequest\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
+	"\x06target\x18\x02 \x01(\tR\x06target\"\x12\n" +
+	"\x10UndeleteResponse\">\n" +
+	"\x12ListDeletedRequest\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\x12\x14\n" +
+	"\x05after\x18\x02 \x01(\x04R\x05after\"\xcb\x01\n" +
+	"\aDeleted\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\x12.\n" +
+	"\x06status\x18\x02 \x01(\v2\x16.tusk.fs.v1.FileStatusR\x06status\x12\x12\n" +
+	"\x04user\x18\x03 \x01(\tR\x04user\x12\x1d\n" +
+	"\n" +
+	"deleted_ms\x18\x04 \x01(\x03R\tdeletedMs\x12\x1d\n" +
+	"\n" +
+	"expires_ms\x18\x05 \x01(\x03R\texpiresMs\x12\x14\n" +
+	"\x05names\x18\x06 \x01(\x03R\x05names\x12\x14\n" +
+	"\x05space\x18\a \x01(\x03R\x05space\"X\n" +
+	"\x13ListDeletedResponse\x12-\n" +
+	"\adeleted\x18\x01 \x03(\v2\x13.tusk.fs.v1.DeletedR\adeleted\x12\x12\n" +
+	"\x04next\x18\x02 \x01(\x04R\x04next\"+\n" +
+	"\x13PurgeDeletedRequest\x12\x14\n" +
+	"\x05after\x18\x01 \x01(\x04R\x05after\"*\n" +
+	"\x14PurgeDeletedResponse\x12\x12\n" +
+	"\x04next\x18\x01 \x01(\x04R\x04next\"\xa2\x03\n" +
 	"\x14SetAttributesRequest\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x17\n" +
 	"\x04mode\x18\x02 \x01(\rH\x00R\x04mode\x88\x01\x01\x12\x19\n" +
@@ -1803,7 +2222,8 @@ const file_proto_fspb_namespace_proto_rawDesc = "" +
 	"RenameMode\x12\x1b\n" +
 	"\x17RENAME_MODE_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13RENAME_MODE_REPLACE\x10\x01\x12\x14\n" +
-	"\x10RENAME_MODE_INTO\x10\x022\xbe\b\n" +
+	"\x10RENAME_MODE_INTO\x10\x022\xa8\n" +
+	"\n" +
 	"\x10NamespaceService\x129\n" +
 	"\x04Stat\x12\x17.tusk.fs.v1.StatRequest\x1a\x18.tusk.fs.v1.StatResponse\x129\n" +
 	"\x04List\x12\x17.tusk.fs.v1.ListRequest\x1a\x18.tusk.fs.v1.ListResponse\x12?\n" +
@@ -1813,7 +2233,10 @@ const file_proto_fspb_namespace_proto_rawDesc = "" +
 	"\vCheckAccess\x12\x1e.tusk.fs.v1.CheckAccessRequest\x1a\x1f.tusk.fs.v1.CheckAccessResponse\x12<\n" +
 	"\x05Mkdir\x12\x18.tusk.fs.v1.MkdirRequest\x1a\x19.tusk.fs.v1.MkdirResponse\x12?\n" +
 	"\x06Rename\x12\x19.tusk.fs.v1.RenameRequest\x1a\x1a.tusk.fs.v1.RenameResponse\x12?\n" +
-	"\x06Delete\x12\x19.tusk.fs.v1.DeleteRequest\x1a\x1a.tusk.fs.v1.DeleteResponse\x12T\n" +
+	"\x06Delete\x12\x19.tusk.fs.v1.DeleteRequest\x1a\x1a.tusk.fs.v1.DeleteResponse\x12E\n" +
+	"\bUndelete\x12\x1b.tusk.fs.v1.UndeleteRequest\x1a\x1c.tusk.fs.v1.UndeleteResponse\x12N\n" +
+	"\vListDeleted\x12\x1e.tusk.fs.v1.ListDeletedRequest\x1a\x1f.tusk.fs.v1.ListDeletedResponse\x12Q\n" +
+	"\fPurgeDeleted\x12\x1f.tusk.fs.v1.PurgeDeletedRequest\x1a .tusk.fs.v1.PurgeDeletedResponse\x12T\n" +
 	"\rSetAttributes\x12 .tusk.fs.v1.SetAttributesRequest\x1a!.tusk.fs.v1.SetAttributesResponse\x12E\n" +
 	"\bTruncate\x12\x1b.tusk.fs.v1.TruncateRequest\x1a\x1c.tusk.fs.v1.TruncateResponse\x12?\n" +
 	"\x06Concat\x12\x19.tusk.fs.v1.ConcatRequest\x1a\x1a.tusk.fs.v1.ConcatResponse\x12]\n" +
@@ -1834,7 +2257,7 @@ func file_proto_fspb_namespace_proto_rawDescGZIP() []byte {
 }
 
 var file_proto_fspb_namespace_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_proto_fspb_namespace_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
+var file_proto_fspb_namespace_proto_msgTypes = make([]protoimpl.MessageInfo, 37)
 var file_proto_fspb_namespace_proto_goTypes = []any{
 	(RenameMode)(0),                  // 0: tusk.fs.v1.RenameMode
 	(*StatRequest)(nil),              // 1: tusk.fs.v1.StatRequest
@@ -1855,67 +2278,82 @@ var file_proto_fspb_namespace_proto_goTypes = []any{
 	(*RenameResponse)(nil),           // 16: tusk.fs.v1.RenameResponse
 	(*DeleteRequest)(nil),            // 17: tusk.fs.v1.DeleteRequest
 	(*DeleteResponse)(nil),           // 18: tusk.fs.v1.DeleteResponse
-	(*SetAttributesRequest)(nil),     // 19: tusk.fs.v1.SetAttributesRequest
-	(*SetAttributesResponse)(nil),    // 20: tusk.fs.v1.SetAttributesResponse
-	(*TruncateRequest)(nil),          // 21: tusk.fs.v1.TruncateRequest
-	(*TruncateResponse)(nil),         // 22: tusk.fs.v1.TruncateResponse
-	(*ConcatRequest)(nil),            // 23: tusk.fs.v1.ConcatRequest
-	(*ConcatResponse)(nil),           // 24: tusk.fs.v1.ConcatResponse
-	(*ReportBadReplicaRequest)(nil),  // 25: tusk.fs.v1.ReportBadReplicaRequest
-	(*ReportBadReplicaResponse)(nil), // 26: tusk.fs.v1.ReportBadReplicaResponse
-	(*VerifyBlockRequest)(nil),       // 27: tusk.fs.v1.VerifyBlockRequest
-	(*VerifyBlockResponse)(nil),      // 28: tusk.fs.v1.VerifyBlockResponse
-	(*SettingsRequest)(nil),          // 29: tusk.fs.v1.SettingsRequest
-	(*SettingsResponse)(nil),         // 30: tusk.fs.v1.SettingsResponse
-	(*FileStatus)(nil),               // 31: tusk.fs.v1.FileStatus
-	(*LocatedBlock)(nil),             // 32: tusk.fs.v1.LocatedBlock
-	(*Block)(nil),                    // 33: tusk.fs.v1.Block
-	(*Datanode)(nil),                 // 34: tusk.fs.v1.Datanode
+	(*UndeleteRequest)(nil),          // 19: tusk.fs.v1.UndeleteRequest
+	(*UndeleteResponse)(nil),         // 20: tusk.fs.v1.UndeleteResponse
+	(*ListDeletedRequest)(nil),       // 21: tusk.fs.v1.ListDeletedRequest
+	(*Deleted)(nil),                  // 22: tusk.fs.v1.Deleted
+	(*ListDeletedResponse)(nil),      // 23: tusk.fs.v1.ListDeletedResponse
+	(*PurgeDeletedRequest)(nil),      // 24: tusk.fs.v1.PurgeDeletedRequest
+	(*PurgeDeletedResponse)(nil),     // 25: tusk.fs.v1.PurgeDeletedResponse
+	(*SetAttributesRequest)(nil),     // 26: tusk.fs.v1.SetAttributesRequest
+	(*SetAttributesResponse)(nil),    // 27: tusk.fs.v1.SetAttributesResponse
+	(*TruncateRequest)(nil),          // 28: tusk.fs.v1.TruncateRequest
+	(*TruncateResponse)(nil),         // 29: tusk.fs.v1.TruncateResponse
+	(*ConcatRequest)(nil),            // 30: tusk.fs.v1.ConcatRequest
+	(*ConcatResponse)(nil),           // 31: tusk.fs.v1.ConcatResponse
+	(*ReportBadReplicaRequest)(nil),  // 32: tusk.fs.v1.ReportBadReplicaRequest
+	(*ReportBadReplicaResponse)(nil), // 33: tusk.fs.v1.ReportBadReplicaResponse
+	(*VerifyBlockRequest)(nil),       // 34: tusk.fs.v1.VerifyBlockRequest
+	(*VerifyBlockResponse)(nil),      // 35: tusk.fs.v1.VerifyBlockResponse
+	(*SettingsRequest)(nil),          // 36: tusk.fs.v1.SettingsRequest
+	(*SettingsResponse)(nil),         // 37: tusk.fs.v1.SettingsResponse
+	(*FileStatus)(nil),               // 38: tusk.fs.v1.FileStatus
+	(*LocatedBlock)(nil),             // 39: tusk.fs.v1.LocatedBlock
+	(*Block)(nil),                    // 40: tusk.fs.v1.Block
+	(*Datanode)(nil),                 // 41: tusk.fs.v1.Datanode
 }
 var file_proto_fspb_namespace_proto_depIdxs = []int32{
-	31, // 0: tusk.fs.v1.StatResponse.status:type_name -> tusk.fs.v1.FileStatus
-	31, // 1: tusk.fs.v1.ListResponse.entries:type_name -> tusk.fs.v1.FileStatus
-	31, // 2: tusk.fs.v1.LocateResponse.status:type_name -> tusk.fs.v1.FileStatus
-	32, // 3: tusk.fs.v1.LocateResponse.blocks:type_name -> tusk.fs.v1.LocatedBlock
+	38, // 0: tusk.fs.v1.StatResponse.status:type_name -> tusk.fs.v1.FileStatus
+	38, // 1: tusk.fs.v1.ListResponse.entries:type_name -> tusk.fs.v1.FileStatus
+	38, // 2: tusk.fs.v1.LocateResponse.status:type_name -> tusk.fs.v1.FileStatus
+	39, // 3: tusk.fs.v1.LocateResponse.blocks:type_name -> tusk.fs.v1.LocatedBlock
 	0,  // 4: tusk.fs.v1.RenameRequest.mode:type_name -> tusk.fs.v1.RenameMode
-	33, // 5: tusk.fs.v1.ReportBadReplicaRequest.block:type_name -> tusk.fs.v1.Block
-	34, // 6: tusk.fs.v1.VerifyBlockResponse.bad:type_name -> tusk.fs.v1.Datanode
-	34, // 7: tusk.fs.v1.VerifyBlockResponse.unreachable:type_name -> tusk.fs.v1.Datanode
-	1,  // 8: tusk.fs.v1.NamespaceService.Stat:input_type -> tusk.fs.v1.StatRequest
-	3,  // 9: tusk.fs.v1.NamespaceService.List:input_type -> tusk.fs.v1.ListRequest
-	5,  // 10: tusk.fs.v1.NamespaceService.Locate:input_type -> tusk.fs.v1.LocateRequest
-	7,  // 11: tusk.fs.v1.NamespaceService.Summarize:input_type -> tusk.fs.v1.SummarizeRequest
-	9,  // 12: tusk.fs.v1.NamespaceService.GetQuota:input_type -> tusk.fs.v1.GetQuotaRequest
-	11, // 13: tusk.fs.v1.NamespaceService.CheckAccess:input_type -> tusk.fs.v1.CheckAccessRequest
-	13, // 14: tusk.fs.v1.NamespaceService.Mkdir:input_type -> tusk.fs.v1.MkdirRequest
-	15, // 15: tusk.fs.v1.NamespaceService.Rename:input_type -> tusk.fs.v1.RenameRequest
-	17, // 16: tusk.fs.v1.NamespaceService.Delete:input_type -> tusk.fs.v1.DeleteRequest
-	19, // 17: tusk.fs.v1.NamespaceService.SetAttributes:input_type -> tusk.fs.v1.SetAttributesRequest
-	21, // 18: tusk.fs.v1.NamespaceService.Truncate:input_type -> tusk.fs.v1.TruncateRequest
-	23, // 19: tusk.fs.v1.NamespaceService.Concat:input_type -> tusk.fs.v1.ConcatRequest
-	25, // 20: tusk.fs.v1.NamespaceService.ReportBadReplica:input_type -> tusk.fs.v1.ReportBadReplicaRequest
-	27, // 21: tusk.fs.v1.NamespaceService.VerifyBlock:input_type -> tusk.fs.v1.VerifyBlockRequest
-	29, // 22: tusk.fs.v1.NamespaceService.Settings:input_type -> tusk.fs.v1.SettingsRequest
-	2,  // 23: tusk.fs.v1.NamespaceService.Stat:output_type -> tusk.fs.v1.StatResponse
-	4,  // 24: tusk.fs.v1.NamespaceService.List:output_type -> tusk.fs.v1.ListResponse
-	6,  // 25: tusk.fs.v1.NamespaceService.Locate:output_type -> tusk.fs.v1.LocateResponse
-	8,  // 26: tusk.fs.v1.NamespaceService.Summarize:output_type -> tusk.fs.v1.SummarizeResponse
-	10, // 27: tusk.fs.v1.NamespaceService.GetQuota:output_type -> tusk.fs.v1.GetQuotaResponse
-	12, // 28: tusk.fs.v1.NamespaceService.CheckAccess:output_type -> tusk.fs.v1.CheckAccessResponse
-	14, // 29: tusk.fs.v1.NamespaceService.Mkdir:output_type -> tusk.fs.v1.MkdirResponse
-	16, // 30: tusk.fs.v1.NamespaceService.Rename:output_type -> tusk.fs.v1.RenameResponse
-	18, // 31: tusk.fs.v1.NamespaceService.Delete:output_type -> tusk.fs.v1.DeleteResponse
-	20, // 32: tusk.fs.v1.NamespaceService.SetAttributes:output_type -> tusk.fs.v1.SetAttributesResponse
-	22, // 33: tusk.fs.v1.NamespaceService.Truncate:output_type -> tusk.fs.v1.TruncateResponse
-	24, // 34: tusk.fs.v1.NamespaceService.Concat:output_type -> tusk.fs.v1.ConcatResponse
-	26, // 35: tusk.fs.v1.NamespaceService.ReportBadReplica:output_type -> tusk.fs.v1.ReportBadReplicaResponse
-	28, // 36: tusk.fs.v1.NamespaceService.VerifyBlock:output_type -> tusk.fs.v1.VerifyBlockResponse
-	30, // 37: tusk.fs.v1.NamespaceService.Settings:output_type -> tusk.fs.v1.SettingsResponse
-	23, // [23:38] is the sub-list for method output_type
-	8,  // [8:23] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	38, // 5: tusk.fs.v1.Deleted.status:type_name -> tusk.fs.v1.FileStatus
+	22, // 6: tusk.fs.v1.ListDeletedResponse.deleted:type_name -> tusk.fs.v1.Deleted
+	40, // 7: tusk.fs.v1.ReportBadReplicaRequest.block:type_name -> tusk.fs.v1.Block
+	41, // 8: tusk.fs.v1.VerifyBlockResponse.bad:type_name -> tusk.fs.v1.Datanode
+	41, // 9: tusk.fs.v1.VerifyBlockResponse.unreachable:type_name -> tusk.fs.v1.Datanode
+	1,  // 10: tusk.fs.v1.NamespaceService.Stat:input_type -> tusk.fs.v1.StatRequest
+	3,  // 11: tusk.fs.v1.NamespaceService.List:input_type -> tusk.fs.v1.ListRequest
+	5,  // 12: tusk.fs.v1.NamespaceService.Locate:input_type -> tusk.fs.v1.LocateRequest
+	7,  // 13: tusk.fs.v1.NamespaceService.Summarize:input_type -> tusk.fs.v1.SummarizeRequest
+	9,  // 14: tusk.fs.v1.NamespaceService.GetQuota:input_type -> tusk.fs.v1.GetQuotaRequest
+	11, // 15: tusk.fs.v1.NamespaceService.CheckAccess:input_type -> tusk.fs.v1.CheckAccessRequest
+	13, // 16: tusk.fs.v1.NamespaceService.Mkdir:input_type -> tusk.fs.v1.MkdirRequest
+	15, // 17: tusk.fs.v1.NamespaceService.Rename:input_type -> tusk.fs.v1.RenameRequest
+	17, // 18: tusk.fs.v1.NamespaceService.Delete:input_type -> tusk.fs.v1.DeleteRequest
+	19, // 19: tusk.fs.v1.NamespaceService.Undelete:input_type -> tusk.fs.v1.UndeleteRequest
+	21, // 20: tusk.fs.v1.NamespaceService.ListDeleted:input_type -> tusk.fs.v1.ListDeletedRequest
+	24, // 21: tusk.fs.v1.NamespaceService.PurgeDeleted:input_type -> tusk.fs.v1.PurgeDeletedRequest
+	26, // 22: tusk.fs.v1.NamespaceService.SetAttributes:input_type -> tusk.fs.v1.SetAttributesRequest
+	28, // 23: tusk.fs.v1.NamespaceService.Truncate:input_type -> tusk.fs.v1.TruncateRequest
+	30, // 24: tusk.fs.v1.NamespaceService.Concat:input_type -> tusk.fs.v1.ConcatRequest
+	32, // 25: tusk.fs.v1.NamespaceService.ReportBadReplica:input_type -> tusk.fs.v1.ReportBadReplicaRequest
+	34, // 26: tusk.fs.v1.NamespaceService.VerifyBlock:input_type -> tusk.fs.v1.VerifyBlockRequest
+	36, // 27: tusk.fs.v1.NamespaceService.Settings:input_type -> tusk.fs.v1.SettingsRequest
+	2,  // 28: tusk.fs.v1.NamespaceService.Stat:output_type -> tusk.fs.v1.StatResponse
+	4,  // 29: tusk.fs.v1.NamespaceService.List:output_type -> tusk.fs.v1.ListResponse
+	6,  // 30: tusk.fs.v1.NamespaceService.Locate:output_type -> tusk.fs.v1.LocateResponse
+	8,  // 31: tusk.fs.v1.NamespaceService.Summarize:output_type -> tusk.fs.v1.SummarizeResponse
+	10, // 32: tusk.fs.v1.NamespaceService.GetQuota:output_type -> tusk.fs.v1.GetQuotaResponse
+	12, // 33: tusk.fs.v1.NamespaceService.CheckAccess:output_type -> tusk.fs.v1.CheckAccessResponse
+	14, // 34: tusk.fs.v1.NamespaceService.Mkdir:output_type -> tusk.fs.v1.MkdirResponse
+	16, // 35: tusk.fs.v1.NamespaceService.Rename:output_type -> tusk.fs.v1.RenameResponse
+	18, // 36: tusk.fs.v1.NamespaceService.Delete:output_type -> tusk.fs.v1.DeleteResponse
+	20, // 37: tusk.fs.v1.NamespaceService.Undelete:output_type -> tusk.fs.v1.UndeleteResponse
+	23, // 38: tusk.fs.v1.NamespaceService.ListDeleted:output_type -> tusk.fs.v1.ListDeletedResponse
+	25, // 39: tusk.fs.v1.NamespaceService.PurgeDeleted:output_type -> tusk.fs.v1.PurgeDeletedResponse
+	27, // 40: tusk.fs.v1.NamespaceService.SetAttributes:output_type -> tusk.fs.v1.SetAttributesResponse
+	29, // 41: tusk.fs.v1.NamespaceService.Truncate:output_type -> tusk.fs.v1.TruncateResponse
+	31, // 42: tusk.fs.v1.NamespaceService.Concat:output_type -> tusk.fs.v1.ConcatResponse
+	33, // 43: tusk.fs.v1.NamespaceService.ReportBadReplica:output_type -> tusk.fs.v1.ReportBadReplicaResponse
+	35, // 44: tusk.fs.v1.NamespaceService.VerifyBlock:output_type -> tusk.fs.v1.VerifyBlockResponse
+	37, // 45: tusk.fs.v1.NamespaceService.Settings:output_type -> tusk.fs.v1.SettingsResponse
+	28, // [28:46] is the sub-list for method output_type
+	10, // [10:28] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_proto_fspb_namespace_proto_init() }
@@ -1924,15 +2362,16 @@ func file_proto_fspb_namespace_proto_init() {
 		return
 	}
 	file_proto_fspb_model_proto_init()
+	file_proto_fspb_options_proto_init()
 	file_proto_fspb_namespace_proto_msgTypes[9].OneofWrappers = []any{}
-	file_proto_fspb_namespace_proto_msgTypes[18].OneofWrappers = []any{}
+	file_proto_fspb_namespace_proto_msgTypes[25].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_proto_fspb_namespace_proto_rawDesc), len(file_proto_fspb_namespace_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   30,
+			NumMessages:   37,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

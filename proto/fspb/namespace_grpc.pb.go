@@ -28,6 +28,9 @@ const (
 	NamespaceService_Mkdir_FullMethodName            = "/tusk.fs.v1.NamespaceService/Mkdir"
 	NamespaceService_Rename_FullMethodName           = "/tusk.fs.v1.NamespaceService/Rename"
 	NamespaceService_Delete_FullMethodName           = "/tusk.fs.v1.NamespaceService/Delete"
+	NamespaceService_Undelete_FullMethodName         = "/tusk.fs.v1.NamespaceService/Undelete"
+	NamespaceService_ListDeleted_FullMethodName      = "/tusk.fs.v1.NamespaceService/ListDeleted"
+	NamespaceService_PurgeDeleted_FullMethodName     = "/tusk.fs.v1.NamespaceService/PurgeDeleted"
 	NamespaceService_SetAttributes_FullMethodName    = "/tusk.fs.v1.NamespaceService/SetAttributes"
 	NamespaceService_Truncate_FullMethodName         = "/tusk.fs.v1.NamespaceService/Truncate"
 	NamespaceService_Concat_FullMethodName           = "/tusk.fs.v1.NamespaceService/Concat"
@@ -62,8 +65,16 @@ type NamespaceServiceClient interface {
 	Mkdir(ctx context.Context, in *MkdirRequest, opts ...grpc.CallOption) (*MkdirResponse, error)
 	// Renames atomically, in constant time. A writer carries on.
 	Rename(ctx context.Context, in *RenameRequest, opts ...grpc.CallOption) (*RenameResponse, error)
-	// Unlinks at once; the tree and its replicas are reaped afterwards.
+	// Unlinks at once. The tree is retained for Undelete, like all that any call
+	// replaces, and it and its replicas are reaped afterwards.
 	Delete(ctx context.Context, in *DeleteRequest, opts ...grpc.CallOption) (*DeleteResponse, error)
+	// Brings back what was last deleted or replaced at a path, alone or with a
+	// directory above it, for a caller who could read it then. It replaces nothing.
+	Undelete(ctx context.Context, in *UndeleteRequest, opts ...grpc.CallOption) (*UndeleteResponse, error)
+	// Lists one page of the deletions that the caller can take back, oldest first.
+	ListDeleted(ctx context.Context, in *ListDeletedRequest, opts ...grpc.CallOption) (*ListDeletedResponse, error)
+	// Ends the retention of one page of the caller's own deletions.
+	PurgeDeleted(ctx context.Context, in *PurgeDeletedRequest, opts ...grpc.CallOption) (*PurgeDeletedResponse, error)
 	SetAttributes(ctx context.Context, in *SetAttributesRequest, opts ...grpc.CallOption) (*SetAttributesResponse, error)
 	// Shortens a closed file. A cut inside a block leaves the file open until
 	// that block has been recovered.
@@ -177,6 +188,36 @@ func (c *namespaceServiceClient) Delete(ctx context.Context, in *DeleteRequest, 
 	return out, nil
 }
 
+func (c *namespaceServiceClient) Undelete(ctx context.Context, in *UndeleteRequest, opts ...grpc.CallOption) (*UndeleteResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(UndeleteResponse)
+	err := c.cc.Invoke(ctx, NamespaceService_Undelete_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *namespaceServiceClient) ListDeleted(ctx context.Context, in *ListDeletedRequest, opts ...grpc.CallOption) (*ListDeletedResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListDeletedResponse)
+	err := c.cc.Invoke(ctx, NamespaceService_ListDeleted_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *namespaceServiceClient) PurgeDeleted(ctx context.Context, in *PurgeDeletedRequest, opts ...grpc.CallOption) (*PurgeDeletedResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PurgeDeletedResponse)
+	err := c.cc.Invoke(ctx, NamespaceService_PurgeDeleted_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *namespaceServiceClient) SetAttributes(ctx context.Context, in *SetAttributesRequest, opts ...grpc.CallOption) (*SetAttributesResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(SetAttributesResponse)
@@ -263,8 +304,16 @@ type NamespaceServiceServer interface {
 	Mkdir(context.Context, *MkdirRequest) (*MkdirResponse, error)
 	// Renames atomically, in constant time. A writer carries on.
 	Rename(context.Context, *RenameRequest) (*RenameResponse, error)
-	// Unlinks at once; the tree and its replicas are reaped afterwards.
+	// Unlinks at once. The tree is retained for Undelete, like all that any call
+	// replaces, and it and its replicas are reaped afterwards.
 	Delete(context.Context, *DeleteRequest) (*DeleteResponse, error)
+	// Brings back what was last deleted or replaced at a path, alone or with a
+	// directory above it, for a caller who could read it then. It replaces nothing.
+	Undelete(context.Context, *UndeleteRequest) (*UndeleteResponse, error)
+	// Lists one page of the deletions that the caller can take back, oldest first.
+	ListDeleted(context.Context, *ListDeletedRequest) (*ListDeletedResponse, error)
+	// Ends the retention of one page of the caller's own deletions.
+	PurgeDeleted(context.Context, *PurgeDeletedRequest) (*PurgeDeletedResponse, error)
 	SetAttributes(context.Context, *SetAttributesRequest) (*SetAttributesResponse, error)
 	// Shortens a closed file. A cut inside a block leaves the file open until
 	// that block has been recovered.
@@ -314,6 +363,15 @@ func (UnimplementedNamespaceServiceServer) Rename(context.Context, *RenameReques
 }
 func (UnimplementedNamespaceServiceServer) Delete(context.Context, *DeleteRequest) (*DeleteResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Delete not implemented")
+}
+func (UnimplementedNamespaceServiceServer) Undelete(context.Context, *UndeleteRequest) (*UndeleteResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Undelete not implemented")
+}
+func (UnimplementedNamespaceServiceServer) ListDeleted(context.Context, *ListDeletedRequest) (*ListDeletedResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListDeleted not implemented")
+}
+func (UnimplementedNamespaceServiceServer) PurgeDeleted(context.Context, *PurgeDeletedRequest) (*PurgeDeletedResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method PurgeDeleted not implemented")
 }
 func (UnimplementedNamespaceServiceServer) SetAttributes(context.Context, *SetAttributesRequest) (*SetAttributesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method SetAttributes not implemented")
@@ -516,6 +574,60 @@ func _NamespaceService_Delete_Handler(srv interface{}, ctx context.Context, dec 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _NamespaceService_Undelete_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(UndeleteRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(NamespaceServiceServer).Undelete(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: NamespaceService_Undelete_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(NamespaceServiceServer).Undelete(ctx, req.(*UndeleteRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _NamespaceService_ListDeleted_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListDeletedRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(NamespaceServiceServer).ListDeleted(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: NamespaceService_ListDeleted_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(NamespaceServiceServer).ListDeleted(ctx, req.(*ListDeletedRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _NamespaceService_PurgeDeleted_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(PurgeDeletedRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(NamespaceServiceServer).PurgeDeleted(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: NamespaceService_PurgeDeleted_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(NamespaceServiceServer).PurgeDeleted(ctx, req.(*PurgeDeletedRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _NamespaceService_SetAttributes_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(SetAttributesRequest)
 	if err := dec(in); err != nil {
@@ -666,6 +778,18 @@ var NamespaceService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Delete",
 			Handler:    _NamespaceService_Delete_Handler,
+		},
+		{
+			MethodName: "Undelete",
+			Handler:    _NamespaceService_Undelete_Handler,
+		},
+		{
+			MethodName: "ListDeleted",
+			Handler:    _NamespaceService_ListDeleted_Handler,
+		},
+		{
+			MethodName: "PurgeDeleted",
+			Handler:    _NamespaceService_PurgeDeleted_Handler,
 		},
 		{
 			MethodName: "SetAttributes",

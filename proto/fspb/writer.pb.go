@@ -83,9 +83,15 @@ type CreateRequest struct {
 	// Zero means the cluster's default, here and for block_size.
 	Replication int32 `protobuf:"varint,4,opt,name=replication,proto3" json:"replication,omitempty"`
 	BlockSize   int64 `protobuf:"varint,5,opt,name=block_size,json=blockSize,proto3" json:"block_size,omitempty"`
-	Overwrite   bool  `protobuf:"varint,6,opt,name=overwrite,proto3" json:"overwrite,omitempty"`
+	// The new file gets the old one's group, and no permission for group or others
+	// that the old one withheld.
+	Overwrite bool `protobuf:"varint,6,opt,name=overwrite,proto3" json:"overwrite,omitempty"`
 	// Make missing parents.
-	Parents       bool `protobuf:"varint,7,opt,name=parents,proto3" json:"parents,omitempty"`
+	Parents bool `protobuf:"varint,7,opt,name=parents,proto3" json:"parents,omitempty"`
+	// If set, the file is temporary, and its writer will rename it to this path. It
+	// starts with permissions as if it overwrote the file there, and it is deleted
+	// if its lease ends before it is completed or renamed.
+	TemporaryFor  string `protobuf:"bytes,8,opt,name=temporary_for,json=temporaryFor,proto3" json:"temporary_for,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -167,6 +173,13 @@ func (x *CreateRequest) GetParents() bool {
 		return x.Parents
 	}
 	return false
+}
+
+func (x *CreateRequest) GetTemporaryFor() string {
+	if x != nil {
+		return x.TemporaryFor
+	}
+	return ""
 }
 
 type CreateResponse struct {
@@ -1495,10 +1508,10 @@ var File_proto_fspb_writer_proto protoreflect.FileDescriptor
 const file_proto_fspb_writer_proto_rawDesc = "" +
 	"\n" +
 	"\x17proto/fspb/writer.proto\x12\n" +
-	"tusk.fs.v1\x1a\x19proto/fspb/datanode.proto\x1a\x16proto/fspb/model.proto\"8\n" +
+	"tusk.fs.v1\x1a\x19proto/fspb/datanode.proto\x1a\x16proto/fspb/model.proto\x1a\x18proto/fspb/options.proto\"8\n" +
 	"\x05Lease\x12\x17\n" +
 	"\afile_id\x18\x01 \x01(\x04R\x06fileId\x12\x16\n" +
-	"\x06holder\x18\x02 \x01(\tR\x06holder\"\xc8\x01\n" +
+	"\x06holder\x18\x02 \x01(\tR\x06holder\"\xf3\x01\n" +
 	"\rCreateRequest\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
 	"\x06holder\x18\x02 \x01(\tR\x06holder\x12\x12\n" +
@@ -1507,7 +1520,8 @@ const file_proto_fspb_writer_proto_rawDesc = "" +
 	"\n" +
 	"block_size\x18\x05 \x01(\x03R\tblockSize\x12\x1c\n" +
 	"\toverwrite\x18\x06 \x01(\bR\toverwrite\x12\x18\n" +
-	"\aparents\x18\a \x01(\bR\aparents\"f\n" +
+	"\aparents\x18\a \x01(\bR\aparents\x12)\n" +
+	"\rtemporary_for\x18\b \x01(\tB\x04\x80\xb5\x18\x02R\ftemporaryFor\"f\n" +
 	"\x0eCreateResponse\x12.\n" +
 	"\x06status\x18\x01 \x01(\v2\x16.tusk.fs.v1.FileStatusR\x06status\x12$\n" +
 	"\x0erenew_every_ms\x18\x02 \x01(\x03R\frenewEveryMs\"X\n" +
@@ -1709,6 +1723,7 @@ func file_proto_fspb_writer_proto_init() {
 	}
 	file_proto_fspb_datanode_proto_init()
 	file_proto_fspb_model_proto_init()
+	file_proto_fspb_options_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

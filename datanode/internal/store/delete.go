@@ -17,12 +17,19 @@ func (s *Store) Delete(tombstones []*fspb.Tombstone) error {
 	for _, t := range tombstones {
 		errs = append(errs, s.delete(t))
 	}
+	freed := map[*folder]bool{}
 	for dir, f := range s.unsynced {
 		if err := f.syncDir(dir); err != nil && !f.failed.Load() {
 			errs = append(errs, err)
 			continue
 		}
 		delete(s.unsynced, dir)
+		freed[f] = true
+	}
+	for f := range freed {
+		// The next heartbeat must show the space, or the namenode would give up more
+		// deleted files to make room. The periodic check reports a failure.
+		_, _ = f.measure()
 	}
 	if s.degraded() {
 		// A failed folder may hold these replicas, and return with them.

@@ -34,6 +34,10 @@ func (s Scratch) staged() string { return path.Join(string(s), "staged") }
 func (s *Store) MakeScratch(ctx context.Context, job *storepb.Job, committed int) error {
 	files, staged := s.Files.As(job.GetUser()), Scratch(job.GetScratchDir()).staged()
 	if committed == 0 {
+		// The output may replace one that others cannot read, so until then they cannot read it.
+		if err := files.MkdirAll(ctx, job.GetScratchDir(), 0o700); err != nil {
+			return err
+		}
 		return files.MkdirAll(ctx, staged, 0o755)
 	}
 	_, err := files.Stat(ctx, staged)
@@ -56,6 +60,16 @@ func (s *Store) Commit(ctx context.Context, user string, scratch Scratch, a jobi
 		StagedDir:  scratch.staged(),
 		Record:     &fspb.Record{Key: donePrefix(string(a.Job)) + a.Task.String(), Value: value},
 	})
+	return err
+}
+
+// CheckOverwrite refuses an output that holds a file which no job published there. A
+// namenode of a release without this check leaves the refusal to Publish.
+func (s *Store) CheckOverwrite(ctx context.Context, user, output string) error {
+	_, err := s.Records.CheckOverwrite(rpc.WithUser(ctx, user), &fspb.CheckOverwriteRequest{Output: output})
+	if errors.Is(err, fault.Unsupported) {
+		return nil
+	}
 	return err
 }
 

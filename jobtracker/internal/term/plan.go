@@ -50,6 +50,11 @@ func (t *Term) plan(j *job) (p *storepb.Plan, nearest string, _ error) {
 	if nearest, err = splits.CheckOutput(t.ctx, files, j.spec); err != nil {
 		return nil, "", err
 	}
+	if j.spec.GetOverwrite() {
+		if err := t.store.CheckOverwrite(t.ctx, j.user, j.spec.GetOutput()); err != nil {
+			return nil, "", err
+		}
+	}
 	cut, err := splits.Cut(t.ctx, files, j.spec, settings, found)
 	if err != nil {
 		return nil, "", err

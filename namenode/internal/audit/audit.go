@@ -79,6 +79,10 @@ func subject(req any) []slog.Attr {
 	switch r := req.(type) {
 	case *fspb.RenameRequest:
 		return []slog.Attr{text("path", r.Source), text("to", r.Destination)}
+	case *fspb.UndeleteRequest:
+		return []slog.Attr{text("path", r.Path), text("to", cmp.Or(r.Target, r.Path))}
+	case *fspb.PurgeDeletedRequest:
+		return []slog.Attr{}
 	case *fspb.ConcatRequest:
 		return []slog.Attr{text("path", strings.Join(r.Sources, ",")), text("to", r.Target)}
 	case *fspb.PublishOutputRequest:

@@ -57,7 +57,7 @@ func (s *Service) Status(context.Context, *fspb.StatusRequest) (*fspb.StatusResp
 
 func (s *Service) ListDatanodes(ctx context.Context, _ *fspb.ListDatanodesRequest) (*fspb.ListDatanodesResponse, error) {
 	return read(ctx, s, func(v *state.View) (*fspb.ListDatanodesResponse, error) {
-		var resp fspb.ListDatanodesResponse
+		resp := fspb.ListDatanodesResponse{Retained: s.retained(v)}
 		for _, d := range v.Datanodes() {
 			if d.Info.Forgotten {
 				continue

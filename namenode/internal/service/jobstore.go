@@ -89,7 +89,7 @@ func (s *Service) CommitTask(ctx context.Context, req *fspb.CommitTaskRequest) (
 func (s *Service) PublishOutput(ctx context.Context, req *fspb.PublishOutputRequest) (*fspb.PublishOutputResponse, error) {
 	cmd := &statepb.Command{Op: &statepb.Command_PublishOutput{PublishOutput: req}}
 	if req.Overwrite {
-		return &fspb.PublishOutputResponse{}, s.deleteTree(ctx, req.Output, cmd)
+		return &fspb.PublishOutputResponse{}, s.deleteTree(ctx, req.Output, s.cfg.State.CheckOverwrite, cmd)
 	}
 	_, err := s.change(ctx, cmd)
 	return &fspb.PublishOutputResponse{}, err

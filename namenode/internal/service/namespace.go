@@ -2,10 +2,7 @@ package service
 
 import (
 	"context"
-	"errors"
 
-	"github.com/tusk/tusk/internal/fault"
-	"github.com/tusk/tusk/internal/rpc"
 	"github.com/tusk/tusk/namenode/internal/state"
 	"github.com/tusk/tusk/namenode/internal/statepb"
 	"github.com/tusk/tusk/proto/fspb"
@@ -49,38 +46,6 @@ func (s *Service) Mkdir(ctx context.Context, req *fspb.MkdirRequest) (*fspb.Mkdi
 func (s *Service) Rename(ctx context.Context, req *fspb.RenameRequest) (*fspb.RenameResponse, error) {
 	_, err := s.change(ctx, &statepb.Command{Op: &statepb.Command_Rename{Rename: req}})
 	return &fspb.RenameResponse{}, err
-}
-
-func (s *Service) Delete(ctx context.Context, req *fspb.DeleteRequest) (*fspb.DeleteResponse, error) {
-	cmd := &statepb.Command{Op: &statepb.Command_Delete{Delete: req}}
-	if req.Recursive {
-		return &fspb.DeleteResponse{}, s.deleteTree(ctx, req.Path, cmd)
-	}
-	_, err := s.change(ctx, cmd)
-	return &fspb.DeleteResponse{}, err
-}
-
-// deleteTree is change for a command that deletes the tree at path. It fails if the
-// caller may not empty some folder there, and leaves every other refusal to cmd.
-func (s *Service) deleteTree(ctx context.Context, path string, cmd *statepb.Command) error {
-	if _, err := s.confirmed(ctx); err != nil {
-		return err
-	}
-	denial := s.cfg.State.AllowDelete(ctx, s.caller(ctx), path)
-	if err := ctx.Err(); err != nil {
-		return err // the walk may have been cut short
-	}
-	if !errors.Is(denial, fault.Permission) {
-		_, err := s.change(ctx, cmd)
-		return err
-	}
-	// A retry is answered here, since its receipt could expire before cmd was applied.
-	return s.cfg.State.View(func(v *state.View) error {
-		if receipt := v.Receipt(rpc.RequestID(ctx)); receipt != nil {
-			return receipt.Err()
-		}
-		return denial
-	})
 }
 
 func (s *Service) SetAttributes(ctx context.Context, req *fspb.SetAttributesRequest) (*fspb.SetAttributesResponse, error) {

@@ -6,10 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tusk/tusk/internal/auth"
@@ -20,11 +18,8 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-const (
-	// renewalsPerLimit lets a writer miss a few renewals and keep its file.
-	renewalsPerLimit = 4
-	maxNodesNamed    = 10 // in one error
-)
+// renewalsPerLimit lets a writer miss a few renewals and keep its file.
+const renewalsPerLimit = 4
 
 func (s *Service) renewEveryMS() int64 {
 	return max(1, s.cfg.LeaseSoftLimit.Milliseconds()/renewalsPerLimit)
@@ -65,6 +60,9 @@ func (s *Service) Create(ctx context.Context, req *fspb.CreateRequest) (*fspb.Cr
 	}
 	req = proto.CloneOf(req)
 	req.Replication, req.BlockSize = cmp.Or(req.Replication, s.cfg.Replication), cmp.Or(req.BlockSize, s.cfg.BlockSize)
+	if !s.retains() {
+		req.TemporaryFor = "" // until the upgrade is complete, a killed writer's file stays
+	}
 	r, err := s.open(ctx, l, req.Path, req.Holder, &statepb.Command{Op: &statepb.Command_Create{Create: req}})
 	return &fspb.CreateResponse{Status: r.GetStatus(), RenewEveryMs: s.renewEveryMS()}, err
 }
@@ -124,61 +122,6 @@ func (l *leader) writeToken(r *statepb.Result) *fspb.BlockToken {
 	return l.Token(r.Block.Id, auth.Write, r.Index)
 }
 
-// unusable says why a writer cannot send a block to a node, or returns "".
-func unusable(n plan.Node, size int64, exclude []string) string {
-	switch {
-	case n.Dead():
-		return "is dead"
-	case !n.Live():
-		return "is not sending heartbeats"
-	case n.Draining():
-		return "is draining"
-	case !n.Takes(size):
-		return fmt.Sprintf("has %s free, less than a block", humanize.IBytes(uint64(max(0, n.Usage.GetAvailable()))))
-	case slices.Contains(exclude, n.Info.StorageId):
-		return "could not be reached by the writer"
-	}
-	return ""
-}
-
-// explainShortage adds to a refusal why each datanode was passed over.
-func explainShortage(err error, cluster plan.Cluster, size int64, exclude []string) error {
-	if len(cluster) == 0 {
-		return fmt.Errorf("%w: none has registered; start a worker", err)
-	}
-	var reasons []string
-	for _, n := range cluster {
-		if why := unusable(n, size, exclude); why != "" && !n.Info.Forgotten && len(reasons) < maxNodesNamed {
-			reasons = append(reasons, fmt.Sprintf("%s at %s %s", n.Info.Name, n.Info.Addr, why))
-		}
-	}
-	if len(reasons) == 0 {
-		return err
-	}
-	return fmt.Errorf("%w: %s; bring them back (\"tusk up\" on a local cluster), or add a worker", err, strings.Join(reasons, ", "))
-}
-
-// AddBlock proposes even a pipeline that is too short, since only the state
-// machine can tell whether the request has succeeded before.
-func (s *Service) AddBlock(ctx context.Context, req *fspb.AddBlockRequest) (*fspb.AddBlockResponse, error) {
-	var file *fspb.FileStatus
-	l, cluster, err := s.survey(func(v *state.View, _ plan.Cluster) { file = v.StatID(req.Lease.GetFileId()) })
-	if err != nil {
-		return nil, err
-	}
-	candidates := plan.Filter(cluster, func(n plan.Node) bool { return unusable(n, file.GetBlockSize(), req.Exclude) == "" })
-	op := &statepb.AddBlock{Lease: req.Lease, Previous: req.Previous, Confirmed: req.Confirmed, Pipeline: plan.Numbers(l.Place(candidates, nil, int(file.GetReplication()), req.Node))}
-	r, err := s.change(ctx, &statepb.Command{Op: &statepb.Command_AddBlock{AddBlock: op}})
-	if errors.Is(err, fault.NoDatanodes) {
-		err = explainShortage(err, cluster, file.GetBlockSize(), req.Exclude)
-	}
-	if err != nil {
-		return nil, err
-	}
-	l.Renew(req.Lease.GetHolder())
-	return &fspb.AddBlockResponse{Block: l.pipeline(r, cluster)}, nil
-}
-
 func (s *Service) AbandonBlock(ctx context.Context, req *fspb.AbandonBlockRequest) (*fspb.AbandonBlockResponse, error) {
 	_, err := s.change(ctx, &statepb.Command{Op: &statepb.Command_AbandonBlock{AbandonBlock: req}})
 	return &fspb.AbandonBlockResponse{}, err
@@ -211,18 +154,21 @@ func (s *Service) NewStamp(ctx context.Context, req *fspb.NewStampRequest) (*fsp
 }
 
 func (s *Service) AddPipelineNode(ctx context.Context, req *fspb.AddPipelineNodeRequest) (*fspb.AddPipelineNodeResponse, error) {
-	var candidates []plan.Node
-	l, cluster, err := s.survey(func(v *state.View, cluster plan.Cluster) {
-		b, size := v.Block(req.BlockId), v.StatID(req.Lease.GetFileId()).GetBlockSize()
-		candidates = plan.Filter(cluster, func(n plan.Node) bool {
-			return b != nil && unusable(n, size, req.Exclude) == "" && !slices.Contains(req.Pipeline, n.Info.StorageId) && v.CanJoin(b, n.Number)
+	l, at, err := s.surveyForWrite(ctx, req.Lease, req.Exclude)
+	if err != nil {
+		return nil, err
+	}
+	candidates, err := state.Read(l.State, func(v *state.View) []plan.Node {
+		b := v.Block(req.BlockId)
+		return plan.Filter(at.usable(), func(n plan.Node) bool {
+			return b != nil && !slices.Contains(req.Pipeline, n.Info.StorageId) && v.CanJoin(b, n.Number)
 		})
 	})
 	if err != nil {
 		return nil, err
 	}
 	op := &statepb.AddPipelineNode{Lease: req.Lease, BlockId: req.BlockId}
-	survivors := plan.Filter(cluster, func(n plan.Node) bool { return slices.Contains(req.Pipeline, n.Info.StorageId) })
+	survivors := plan.Filter(at.cluster, func(n plan.Node) bool { return slices.Contains(req.Pipeline, n.Info.StorageId) })
 	if chosen := l.Place(candidates, survivors, 1, ""); len(chosen) > 0 {
 		op.Node = chosen[0].Number
 	}
@@ -230,7 +176,7 @@ func (s *Service) AddPipelineNode(ctx context.Context, req *fspb.AddPipelineNode
 	if err != nil {
 		return nil, err
 	}
-	return &fspb.AddPipelineNodeResponse{Node: cluster.Node(r.Node).Info, Token: l.writeToken(r)}, nil
+	return &fspb.AddPipelineNodeResponse{Node: at.cluster.Node(r.Node).Info, Token: l.writeToken(r)}, nil
 }
 
 func (s *Service) UpdatePipeline(ctx context.Context, req *fspb.UpdatePipelineRequest) (*fspb.UpdatePipelineResponse, error) {

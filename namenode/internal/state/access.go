@@ -71,6 +71,14 @@ func (v *View) allowUnlink(who *statepb.Caller, c chain) error {
 	if err := v.allow(who, c.parent(), write); err != nil {
 		return err
 	}
+	return v.allowPastStickyBit(who, c)
+}
+
+// allowPastStickyBit is the part of allowUnlink that a sticky directory adds.
+func (v *View) allowPastStickyBit(who *statepb.Caller, c chain) error {
+	if len(c) == 1 {
+		return nil
+	}
 	dir, user := c.parent().last(), who.GetUser()
 	if dir.Mode&sticky == 0 || user == dir.Owner || user == c.last().Owner || v.IsSuperuser(who) {
 		return nil

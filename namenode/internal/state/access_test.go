@@ -62,7 +62,7 @@ func TestDenials(t *testing.T) {
 		_, asOwner := v.Locate(f.who, &fspb.LocateRequest{Path: "/home/bob/unreadable"})
 		return []error{listing, byID, asOwner, v.CheckAccess(f.who, &fspb.CheckAccessRequest{Path: "/tmp/ann", Access: 6})}
 	})
-	for i, err := range append(reads, summarizing, f.AllowDelete(t.Context(), f.who, "/home/bob")) {
+	for i, err := range append(reads, summarizing, errOf(f.CheckDelete(t.Context(), f.who, "/home/bob"))) {
 		if !errors.Is(err, fault.Permission) {
 			t.Errorf("read %d: got %v", i, err)
 		}
@@ -74,7 +74,7 @@ func TestGrants(t *testing.T) {
 	f.make("/team/sub/new")
 	s := f.stat("/team/sub/new")
 	equal(t, s.Owner+":"+s.Group, "bob:staff")
-	equal(t, f.AllowDelete(t.Context(), f.who, "/team"), nil)
+	equal(t, errOf(f.CheckDelete(t.Context(), f.who, "/team")), nil)
 	f.do(&fspb.DeleteRequest{Path: "/team/f"})
 	f.do(&fspb.SetAttributesRequest{Path: "/tmp/bob", Group: new("staff"), Mode: new(uint32(0)), Replication: new(int32(1))})
 	f.do(&fspb.DeleteRequest{Path: "/tmp/bob"})

@@ -30,12 +30,13 @@ type txn struct {
 	membersChanged bool
 
 	// These belong to the command being applied.
-	index   uint64
-	nowMS   int64
-	caller  *statepb.Caller
-	result  *statepb.Result
-	unsaved map[uint64]*statepb.Inode
-	capped  []capped
+	index    uint64
+	nowMS    int64
+	caller   *statepb.Caller
+	precheck *statepb.Precheck
+	result   *statepb.Result
+	unsaved  map[uint64]*statepb.Inode
+	capped   []capped
 }
 
 // Apply applies a batch at once, and returns a result for each entry. A crash may
@@ -83,7 +84,7 @@ func (t *txn) apply(e Entry) (*statepb.Result, error) {
 	if receipt := t.Receipt(cmd.RequestId); receipt != nil {
 		return receipt, nil
 	}
-	t.index, t.nowMS, t.caller = e.Index, cmd.NowMs, cmd.Caller
+	t.index, t.nowMS, t.caller, t.precheck = e.Index, cmd.NowMs, cmd.Caller, cmd.Precheck
 	t.result, t.capped = &statepb.Result{Index: e.Index}, nil
 	err := t.tx.Try(func() error {
 		if err := t.dispatch(cmd); err != nil {
@@ -105,7 +106,9 @@ func (t *txn) apply(e Entry) (*statepb.Result, error) {
 		t.saveInodes()
 	}
 	clear(t.unsaved)
-	t.fileReceipt(cmd.RequestId)
+	if !errors.Is(err, errTreeChanged) { // its caller is to try again under the same request ID
+		t.fileReceipt(cmd.RequestId)
+	}
 	return t.result, nil
 }
 
@@ -142,6 +145,14 @@ func (t *txn) dispatch(cmd *statepb.Command) error {
 		return t.concat(op.Concat)
 	case *statepb.Command_Reap:
 		t.reap(reapBatch)
+		return nil
+	case *statepb.Command_Undelete:
+		return t.undelete(op.Undelete)
+	case *statepb.Command_PurgeDeleted:
+		t.purgeDeleted(op.PurgeDeleted.After)
+		return nil
+	case *statepb.Command_ReleaseDeleted:
+		t.releaseDeleted(op.ReleaseDeleted)
 		return nil
 
 	case *statepb.Command_Create:

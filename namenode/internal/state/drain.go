@@ -50,8 +50,7 @@ func (v *View) Drained(d *statepb.Datanode) bool {
 		return false
 	}
 	held, _ := holdings.First(v.tx, store.IDs(d.Number), nil)
-	buried, _ := tombstones.First(v.tx, store.IDs(d.Number), nil)
-	return held == nil && buried == nil
+	return held == nil && !v.HasTombstones(d.Number)
 }
 
 // spares reports whether b can do without its good replica on a node, if the

@@ -153,6 +153,7 @@ func (f *fixture) dump() string {
 		return strings.Join(slices.Concat(
 			dumpTable(v, inodes), dumpTable(v, entries), dumpTable(v, orphans), dumpTable(v, leases), dumpTable(v, recoveries),
 			dumpTable(v, extents), dumpTable(v, blocks), dumpTable(v, holdings), dumpTable(v, tombstones),
+			dumpTable(v, deletions), dumpTable(v, deletedPaths), dumpTable(v, retainedTotals),
 			dumpTable(v, jobLeases), dumpTable(v, jobRecords)), "\n")
 	})
 }
@@ -260,12 +261,18 @@ func (f *fixture) standings(b *fspb.Block) string {
 	})
 }
 
+// reapAll frees all that was deleted, and counts the commands that the reaper needed.
 func (f *fixture) reapAll() (commands int) {
+	for look(f, (*View).Retained).Names > 0 {
+		f.do(&statepb.ReleaseDeleted{Through: f.Applied()})
+	}
 	for ; look(f, (*View).HasOrphans); commands++ {
 		f.do(&statepb.Reap{})
 	}
 	return commands
 }
+
+func errOf[T any](_ T, err error) error { return err }
 
 func equal[T comparable](t tester, got, want T) {
 	t.Helper()

@@ -102,7 +102,7 @@ func TestFirstCommitOfATaskWins(t *testing.T) {
 }
 
 func TestOutputAppearsWholeOrNotAtAll(t *testing.T) {
-	f := jobFixture(t, "/staged/new /old/_SUCCESS /old/part /data/part /file")
+	f := jobFixture(t, "/staged/new /old/part-0 /old/_SUCCESS /data/part /file")
 	_ = f.refused(fault.Exists, publish("/old", false))
 	_ = f.refused(fault.Exists, publish("/data", true))
 	_ = f.refused(fault.Exists, publish("/file", true))

@@ -32,6 +32,12 @@ func (v *View) LeaseAt(who *statepb.Caller, path string) *fspb.Lease {
 	return &fspb.Lease{FileId: c.last().Id, Holder: c.last().Holder}
 }
 
+// HoldsLease reports whether the caller is the writer of a file that has a path.
+func (v *View) HoldsLease(who *statepb.Caller, lease *fspb.Lease) bool {
+	c, err := v.ascend(lease.GetFileId())
+	return err == nil && checkLease(who, c.last(), lease) == nil
+}
+
 // OpenBlock returns the open block of the file that a lease is on, or nil.
 func (v *View) OpenBlock(lease *fspb.Lease) *statepb.Block {
 	file := v.inode(lease.GetFileId())
@@ -86,15 +92,18 @@ func (t *txn) leased(lease *fspb.Lease) (*statepb.Inode, error) {
 	if err != nil {
 		return nil, err
 	}
-	switch file := c.last(); {
+	return c.last(), checkLease(t.caller, c.last(), lease)
+}
+
+func checkLease(who *statepb.Caller, file *statepb.Inode, lease *fspb.Lease) error {
+	switch {
 	case file.Holder == "" || file.Holder != lease.Holder:
-		return nil, fault.LeaseLost.Errorf("the file was closed, or taken from this writer for recovery")
-	case t.caller != nil && t.caller.User != file.Writer:
+		return fault.LeaseLost.Errorf("the file was closed, or taken from this writer for recovery")
+	case who != nil && who.User != file.Writer:
 		// A holder is no secret: refusals name it. The leader's own commands have no caller.
-		return nil, fault.Permission.Errorf("Permission denied: user=%s did not open the file", t.caller.User)
-	default:
-		return file, nil
+		return fault.Permission.Errorf("Permission denied: user=%s did not open the file", who.User)
 	}
+	return nil
 }
 
 func (t *txn) grantLease(file *statepb.Inode, holder string) {
@@ -110,6 +119,7 @@ func (t *txn) closeFile(file *statepb.Inode) {
 		leases.Delete(t.tx, store.IDs(file.Id))
 	}
 	file.Holder, file.Writer, file.Recovering, file.ModifiedMs = "", "", false, t.nowMS
+	file.Temporary = false
 	t.putInode(file)
 }
 
@@ -140,12 +150,23 @@ func (t *txn) recoverLease(req *fspb.RecoverLeaseRequest) error {
 	return nil
 }
 
+// expireLease closes a file for its writer. A retained file is closed too, so that
+// it has all its synced bytes if it is undeleted.
 func (t *txn) expireLease(lease *fspb.Lease) error {
-	file, err := t.leased(lease)
-	if err == nil {
+	c, err := t.ascendKept(lease.GetFileId())
+	if err != nil {
+		return err
+	}
+	file := c.last()
+	if err := checkLease(t.caller, file, lease); err != nil {
+		return err
+	}
+	if file.Temporary && !file.Retained {
+		t.discard(t.unlink(c))
+	} else {
 		t.seize(file)
 	}
-	return err
+	return nil
 }
 
 func (t *txn) beginRecovery(op *statepb.BeginRecovery) error {

@@ -52,7 +52,38 @@ func (m model) delete(p string, recursive bool) bool {
 	return true
 }
 
-func (m model) rename(src, dst string, mode fspb.RenameMode) bool {
+// A bin holds what was deleted, oldest first, each tree under the paths that it had.
+type bin []model
+
+// delete is model.delete that keeps what it deletes.
+func (b *bin) delete(m model, p string, recursive bool) bool {
+	tree := model{}
+	for _, p := range m.below(p) {
+		tree[p] = m[p]
+	}
+	ok := m.delete(p, recursive)
+	if ok {
+		*b = append(*b, tree)
+	}
+	return ok
+}
+
+func (b bin) undelete(m model, p string) bool {
+	for _, tree := range slices.Backward(b) {
+		if tree.has(p) {
+			if !m.add(p, tree[p], true) {
+				return false
+			}
+			for _, p := range tree.below(p) {
+				m[p] = tree[p]
+			}
+			return tree.delete(p, true)
+		}
+	}
+	return false
+}
+
+func (m model) rename(src, dst string, mode fspb.RenameMode, deleted *bin) bool {
 	if mode == into && m[dst] == folder {
 		dst = path.Join(dst, path.Base(src))
 	}
@@ -63,7 +94,7 @@ func (m model) rename(src, dst string, mode fspb.RenameMode) bool {
 		return mode == into
 	case fspath.Within(dst, src) || m[path.Dir(dst)] != folder:
 		return false
-	case m.has(dst) && (mode != replace || (m[src] == folder) != (m[dst] == folder) || !m.delete(dst, false)):
+	case m.has(dst) && (mode != replace || (m[src] == folder) != (m[dst] == folder) || !deleted.delete(m, dst, false)):
 		return false
 	}
 	for _, p := range m.below(src) {
@@ -79,6 +110,7 @@ func (m model) isFile(p string) bool { return m.has(p) && m[p] != folder }
 func TestNamespaceAgainstModel(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		f, m := newFixture(t), model{"/": folder}
+		var deleted bin
 		fresh := rapid.StringMatching(`(/[ab]){1,3}`)
 		paths := rapid.Custom(func(t *rapid.T) string {
 			if known := m.below("/")[1:]; rapid.Bool().Draw(t, "known") && len(known) > 0 {
@@ -101,7 +133,7 @@ func TestNamespaceAgainstModel(t *testing.T) {
 			"write": func(t *rapid.T) {
 				req, length := creation(fresh.Draw(t, "path")), rapid.Int64Range(0, testBlockSize).Draw(t, "length")
 				if req.Overwrite = rapid.Bool().Draw(t, "overwrite"); req.Overwrite && m.isFile(req.Path) {
-					delete(m, req.Path)
+					deleted.delete(m, req.Path, false)
 				}
 				if r := agree(req, m.add(req.Path, length, true)); r.Err() == nil {
 					lease := &fspb.Lease{FileId: r.Status.Id, Holder: req.Holder}
@@ -110,11 +142,25 @@ func TestNamespaceAgainstModel(t *testing.T) {
 			},
 			"rename": func(t *rapid.T) {
 				src, dst, mode := paths.Draw(t, "source"), paths.Draw(t, "destination"), fspb.RenameMode(rapid.IntRange(0, 2).Draw(t, "mode"))
-				agree(move(src, dst, mode), m.rename(src, dst, mode))
+				agree(move(src, dst, mode), m.rename(src, dst, mode, &deleted))
 			},
 			"delete": func(t *rapid.T) {
 				p, recursive := paths.Draw(t, "path"), rapid.Bool().Draw(t, "recursive")
-				agree(&fspb.DeleteRequest{Path: p, Recursive: recursive}, m.delete(p, recursive))
+				agree(&fspb.DeleteRequest{Path: p, Recursive: recursive}, deleted.delete(m, p, recursive))
+			},
+			"delete for good": func(t *rapid.T) {
+				p := paths.Draw(t, "path")
+				agree(&fspb.DeleteRequest{Path: p, Recursive: true, Permanent: true}, m.delete(p, true))
+			},
+			"undelete": func(t *rapid.T) {
+				p := fresh.Draw(t, "path")
+				agree(&fspb.UndeleteRequest{Path: p}, deleted.undelete(m, p))
+			},
+			"expire": func(t *rapid.T) {
+				if rapid.IntRange(0, 2).Draw(t, "chance") == 0 {
+					f.reapAll()
+					deleted = nil
+				}
 			},
 			"concat": func(t *rapid.T) {
 				dst, src := paths.Draw(t, "target"), paths.Draw(t, "source")
@@ -135,7 +181,7 @@ func TestNamespaceAgainstModel(t *testing.T) {
 					f.do(&statepb.FinishRecovery{Block: &fspb.Block{Id: b.Id, Stamp: b.RecoveryStamp, Length: b.Length}, Nodes: []uint64{1, 2}})
 				}
 			},
-			"": func(*rapid.T) { f.matches(m) },
+			"": func(*rapid.T) { f.matches(m, deleted) },
 		})
 
 		// The same log in other batches, and partly twice, gives the same bytes.
@@ -150,7 +196,7 @@ func TestNamespaceAgainstModel(t *testing.T) {
 }
 
 // matches checks the namespace against a model, and that no row has leaked.
-func (f *fixture) matches(m model) {
+func (f *fixture) matches(m model, deleted bin) {
 	got, blockCount := model{}, 0
 	err := f.walk(context.Background(), f.who, "/", func(v *View, c chain) (bool, error) {
 		n := c.last()
@@ -179,8 +225,27 @@ func (f *fixture) matches(m model) {
 	if err != nil || !maps.Equal(got, m) {
 		f.t.Fatalf("the namespace is %v (%v), and the model %v", got, err, m)
 	}
+	var names, space int64
+	tops := 1
+	for _, tree := range deleted {
+		tops += min(1, len(tree))
+		for _, length := range tree {
+			names, space = names+1, space+3*max(length, 0)
+		}
+	}
+	retained := look(f, (*View).Retained)
+	equal(f.t, [2]int64{retained.Names, retained.Space}, [2]int64{names, space})
+	blockCount += look(f, func(v *View) (n int) {
+		for _, b := range blocks.Scan(v.tx, nil, nil) {
+			if c, err := v.ascendKept(b.File); err == nil && c[0].Retained {
+				n++
+			}
+		}
+		return n
+	})
+	inodeCount := len(m) + int(names)
 	rows := look(f, func(v *View) [5]int {
 		return [5]int{len(dumpTable(v, inodes)), len(dumpTable(v, entries)), len(dumpTable(v, blocks)), len(dumpTable(v, extents)), len(dumpTable(v, holdings))}
 	})
-	equal(f.t, rows, [5]int{len(m), len(m) - 1, blockCount, blockCount, 3 * blockCount})
+	equal(f.t, rows, [5]int{inodeCount, inodeCount - tops, blockCount, blockCount, 3 * blockCount})
 }

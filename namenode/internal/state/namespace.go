@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/namenode/internal/feature"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
@@ -47,6 +48,7 @@ func (t *txn) rename(req *fspb.RenameRequest) error {
 		return err
 	}
 	n := src.last()
+	n.Temporary = false
 	dst, rest, err := t.descend(t.caller, req.Destination)
 	if err != nil {
 		return err
@@ -96,12 +98,11 @@ func (t *txn) replace(src, dst chain) error {
 	case old.Children > 0:
 		return errNotEmpty
 	}
-	t.discard(t.unlink(dst))
+	t.narrowAccess(src.last(), old)
+	t.retire(dst)
 	return t.link(dst.parent(), old.Name, t.unlink(src))
 }
 
-// delete checks the caller's right to empty the top folder only. The folders
-// below it are too many for one command: see Machine.AllowDelete.
 func (t *txn) delete(req *fspb.DeleteRequest) error {
 	c, err := t.resolvePinned(req.Path, req.FileId)
 	if err != nil {
@@ -116,7 +117,16 @@ func (t *txn) delete(req *fspb.DeleteRequest) error {
 	if err := t.allowEmptying(t.caller, c); err != nil {
 		return err
 	}
-	t.discard(t.unlink(c))
+	if t.reached(feature.Level2) {
+		if err := t.recheck(c, deleteCheck{t.caller}); err != nil {
+			return err
+		}
+	}
+	if req.Permanent {
+		t.discard(t.unlink(c))
+	} else {
+		t.retire(c)
+	}
 	return nil
 }
 
@@ -150,6 +160,9 @@ func (t *txn) setAttributes(req *fspb.SetAttributesRequest) error {
 			return err
 		}
 		n.Group = *req.Group
+	}
+	if req.Mode != nil || req.Owner != nil || req.Group != nil {
+		t.markTreeChanged(c)
 	}
 	if req.ModifiedMs != nil {
 		n.ModifiedMs = *req.ModifiedMs

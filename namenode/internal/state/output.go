@@ -5,6 +5,7 @@ import (
 
 	"github.com/tusk/tusk/internal/fault"
 	"github.com/tusk/tusk/internal/fspath"
+	"github.com/tusk/tusk/namenode/internal/feature"
 	"github.com/tusk/tusk/namenode/internal/statepb"
 	"github.com/tusk/tusk/namenode/internal/store"
 	"github.com/tusk/tusk/proto/fspb"
@@ -119,10 +120,12 @@ func (t *txn) publishOutput(req *fspb.PublishOutputRequest) error {
 		return fault.Invalid.Errorf("the output and the staged output lie within one another")
 	}
 	if exists {
-		if err := t.allowReplacingOutput(found, req.Overwrite); err != nil {
+		if !req.Overwrite {
+			return fault.Exists.Errorf("the output exists already")
+		}
+		if err := t.replaceOutput(found, staged.last()); err != nil {
 			return err
 		}
-		t.discard(t.unlink(found))
 		found, rest = found.parent(), []string{found.last().Name}
 	}
 	if t.child(staged.last(), fspath.SuccessName) == nil {
@@ -137,18 +140,8 @@ func (t *txn) publishOutput(req *fspb.PublishOutputRequest) error {
 	if err := t.link(dir, name, t.unlink(staged)); err != nil {
 		return err
 	}
+	if t.reached(feature.Level2) {
+		staged.last().PublishedIndex = t.index
+	}
 	return t.putRecords(req.Record)
-}
-
-func (t *txn) allowReplacingOutput(c chain, overwrite bool) error {
-	switch old := c.last(); {
-	case !overwrite:
-		return fault.Exists.Errorf("the output exists already")
-	case !old.IsDir || old.Children > 0 && t.child(old, fspath.SuccessName) == nil:
-		return fault.Exists.Errorf("the output exists, and is neither an empty folder nor an earlier job's output; remove it first")
-	}
-	if err := t.allowUnlink(t.caller, c); err != nil {
-		return err
-	}
-	return t.allowEmptying(t.caller, c)
 }

@@ -31,6 +31,9 @@ func (t *txn) charge(dir chain, names, space int64) {
 		n.Space += space
 		t.putInode(n)
 	}
+	if dir[0].Retained {
+		t.addRetained(names, space)
+	}
 }
 
 // weigh brings a file's space up to date, and that of the folders above it. An
@@ -45,7 +48,9 @@ func (t *txn) weigh(file *statepb.Inode) {
 		return
 	}
 	file.Space += growth
-	if dir, err := t.ascend(file.Parent); err == nil { // a deleted file counts nowhere
+	if file.Retained {
+		t.addRetained(0, growth)
+	} else if dir, err := t.ascendKept(file.Parent); err == nil { // one that awaits reaping counts nowhere
 		t.charge(dir, 0, growth)
 	}
 }

@@ -137,14 +137,6 @@ func (m *Machine) Summarize(ctx context.Context, who *statepb.Caller, path strin
 	return &sum, err
 }
 
-// AllowDelete checks that the caller may empty every folder of the tree at
-// path. That is too much work for a command, so it is done just before one.
-func (m *Machine) AllowDelete(ctx context.Context, who *statepb.Caller, path string) error {
-	return m.walk(ctx, who, path, func(v *View, c chain) (bool, error) {
-		return c.last().MaxDepth > 1 && !v.IsSuperuser(who), v.allowEmptying(who, c)
-	})
-}
-
 // walk visits the tree at path, depth first, entering the folders for which
 // visit says so. It takes a new view for each page of work, so it holds up no
 // writer, and sees the changes made meanwhile.

@@ -18,14 +18,19 @@ func (v *View) HasOrphans() bool {
 	return k != nil
 }
 
-// discard gives up an inode that has been unlinked, with all below it.
+// discard frees an inode that has been unlinked, with all below it, for good.
 func (t *txn) discard(n *statepb.Inode) {
 	budget := reapAtOnce
 	if !t.free(n, &budget) {
-		t.putInode(n)
-		orphans.Put(t.tx, store.IDs(n.Id), &statepb.Ref{})
-		t.changes.Orphans = true
+		t.orphan(n)
 	}
+}
+
+// orphan is discard that leaves all of the work to the reaper.
+func (t *txn) orphan(n *statepb.Inode) {
+	t.putInode(n)
+	orphans.Put(t.tx, store.IDs(n.Id), &statepb.Ref{})
+	t.changes.Orphans = true
 }
 
 func (t *txn) reap(budget int) {

@@ -33,6 +33,12 @@ func (v *View) Tombstones(node uint64) []*fspb.Tombstone {
 	return page
 }
 
+// HasTombstones reports whether a datanode has yet to delete some replica.
+func (v *View) HasTombstones(node uint64) bool {
+	k, _ := tombstones.First(v.tx, store.IDs(node), nil)
+	return k != nil
+}
+
 // CanReceive reports whether b may be sent to a datanode: the node has no
 // location of it, and has acknowledged any tombstone.
 func (v *View) CanReceive(b *statepb.Block, node uint64) bool {

@@ -117,6 +117,6 @@ func TestNodeIsNoTargetUntilItAcknowledges(t *testing.T) {
 	ack(buried)
 	equal(t, f.standings(b), "gg--")
 	f.do(&statepb.BeginCopy{Block: b, Node: 3})
-	f.do(&fspb.DeleteRequest{Path: "/f"})
+	f.do(&fspb.DeleteRequest{Path: "/f", Permanent: true})
 	equal(t, f.standings(b), "ttt-")
 }

@@ -28,6 +28,7 @@ func (t *txn) truncate(req *fspb.TruncateRequest) error {
 		return nil
 	}
 	file.Truncations++
+	t.markChanged(c.parent(), file)
 	t.dropOpenBlock(file)
 	for file.Length > req.Length {
 		b := t.lastClosed(file)
@@ -66,6 +67,7 @@ func (t *txn) concat(req *fspb.ConcatRequest) error {
 		}
 	}
 	target.last().ModifiedMs = t.nowMS
+	t.markChanged(target.parent(), target.last())
 	t.putInode(target.last())
 	return nil
 }

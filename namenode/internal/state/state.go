@@ -10,6 +10,7 @@
 //     a tombstone takes that location's place.
 //   - Only the last block of an open file is open, and no closed one is empty.
 //   - Each folder has the totals of the names and the space below it.
+//   - A block is freed only once no live or retained file has it.
 //   - No inode ID, block ID or stamp is issued twice.
 package state
 
@@ -34,6 +35,10 @@ var (
 	orphans    = store.NewTable[statepb.Ref]('o')   // inode that awaits reaping
 	leases     = store.NewTable[statepb.Lease]('l') // file that has a writer
 	recoveries = store.NewTable[statepb.Ref]('r')   // file that is being recovered
+
+	deletions      = store.NewTable[statepb.Deletion]('D') // log index
+	deletedPaths   = store.NewTable[statepb.Ref]('P')      // see deletedPathKey → deletion
+	retainedTotals = store.NewTable[statepb.Retained]('R') // one row
 
 	extents    = store.NewTable[statepb.Ref]('x')    // file, offset of a closed block's end → block
 	blocks     = store.NewTable[statepb.Block]('b')  // block

@@ -162,11 +162,21 @@ func (v *View) resolveDir(who *statepb.Caller, path string, need access) (chain,
 	return c, v.allow(who, c, need)
 }
 
-// ascend finds an inode by ID. One that only awaits reaping is not found.
+// ascend finds an inode by ID. One that has been deleted is not found.
 func (v *View) ascend(id uint64) (chain, error) {
+	c, err := v.ascendKept(id)
+	if err == nil && c[0].Retained {
+		return nil, errGone
+	}
+	return c, err
+}
+
+// ascendKept is ascend that also finds an inode in a retained tree. The result then
+// starts with the top of that tree.
+func (v *View) ascendKept(id uint64) (chain, error) {
 	var c chain
 	for n := v.inode(id); n != nil; n = v.inode(n.Parent) {
-		if c = append(c, n); n.Id == rootID {
+		if c = append(c, n); n.Id == rootID || n.Retained {
 			slices.Reverse(c)
 			return c, nil
 		}
@@ -188,6 +198,7 @@ func (t *txn) link(dir chain, name string, n *statepb.Inode) error {
 	n.Parent, n.Name = dir.last().Id, name
 	t.putInode(n)
 	entries.Put(t.tx, store.Named(n.Parent, name), &statepb.Ref{Id: n.Id})
+	t.markChanged(dir, n)
 	dir.last().Children++
 	dir.last().ModifiedMs = t.nowMS
 
@@ -221,17 +232,22 @@ func (t *txn) unlink(c chain) *statepb.Inode {
 	return n
 }
 
+// allowAdding checks that the caller may add an entry to the last inode of dir.
+func (t *txn) allowAdding(dir chain) error {
+	if !dir.last().IsDir {
+		return fault.NotDirectory.Errorf("%s is not a directory", dir)
+	}
+	return t.allow(t.caller, dir, write)
+}
+
 // makeRoom prepares a new entry, given what descend returned for its path: it
 // checks that the caller may add it, and returns its folder and name. Missing
 // folders are made with parentMode, if parents is set.
 func (t *txn) makeRoom(found chain, rest []string, parents bool, parentMode uint32) (dir chain, name string, err error) {
-	if !found.last().IsDir {
-		return nil, "", fault.NotDirectory.Errorf("%s is not a directory", found)
-	}
-	if len(rest) > 1 && !parents {
+	if found.last().IsDir && len(rest) > 1 && !parents {
 		return nil, "", fault.NotFound.Errorf("the parent directory does not exist")
 	}
-	if err := t.allow(t.caller, found, write); err != nil {
+	if err := t.allowAdding(found); err != nil {
 		return nil, "", err
 	}
 	for _, name := range rest[:len(rest)-1] {

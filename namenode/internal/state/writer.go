@@ -18,11 +18,13 @@ func (t *txn) create(req *fspb.CreateRequest) error {
 	if err != nil {
 		return err
 	}
+	replaced := t.replacedLater(req)
 	if len(rest) == 0 {
 		if err := t.allowOverwrite(found, req.Overwrite); err != nil {
 			return err
 		}
-		t.discard(t.unlink(found))
+		replaced = cmp.Or(replaced, found.last())
+		t.retire(found)
 		found, rest = found.parent(), []string{found.last().Name}
 	}
 	dir, name, err := t.makeRoom(found, rest, req.Parents, found.last().Mode)
@@ -30,6 +32,10 @@ func (t *txn) create(req *fspb.CreateRequest) error {
 		return err
 	}
 	file := t.newFile(dir, req.Mode, req.Replication, req.BlockSize)
+	file.Temporary = req.TemporaryFor != ""
+	if replaced != nil {
+		t.inheritAccess(file, replaced)
+	}
 	t.grantLease(file, req.Holder)
 	if err := t.link(dir, name, file); err != nil {
 		return err
@@ -67,6 +73,7 @@ func (t *txn) append(op *statepb.Append) error {
 		return err
 	}
 	file := c.last()
+	t.markChanged(c.parent(), file)
 	t.grantLease(file, req.Holder)
 	if b := t.lastClosed(file); b != nil && b.Length < file.BlockSize && !req.NewBlock {
 		pipeline := slices.DeleteFunc(b.Nodes(statepb.Good), func(node uint64) bool { return !slices.Contains(op.Live, node) || t.draining(node) })

@@ -82,6 +82,7 @@ func TestWriterIsHeldToItsLeaseAndBlock(t *testing.T) {
 
 	f.do(with(creation("/g"), func(r *fspb.CreateRequest) { r.Overwrite = true }))
 	_ = f.refused(fault.NotFound, &fspb.CompleteRequest{Lease: lease, Last: open})
+	f.reapAll()
 	equal(t, f.standings(b)+f.standings(open), "ttt-ttt-")
 }
 
@@ -133,7 +134,7 @@ func TestPipelineRecovery(t *testing.T) {
 	f.do(update(stamp, "3", "1", "4"))
 	equal(t, fmt.Sprint(f.locate(&fspb.LocateRequest{Path: "/f"}).Open.Block.Nodes(statepb.Good)), "[3 1 4]")
 
-	f.do(&fspb.DeleteRequest{Path: "/f"})
+	f.do(&fspb.DeleteRequest{Path: "/f", Permanent: true})
 	equal(t, f.standings(b), "tttt")
 }
 

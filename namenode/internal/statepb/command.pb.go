@@ -33,6 +33,8 @@ type Command struct {
 	NowMs     int64   `protobuf:"varint,2,opt,name=now_ms,json=nowMs,proto3" json:"now_ms,omitempty"`
 	RequestId string  `protobuf:"bytes,3,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	Caller    *Caller `protobuf:"bytes,4,opt,name=caller,proto3" json:"caller,omitempty"`
+	// For a command that deletes a tree.
+	Precheck *Precheck `protobuf:"bytes,5,opt,name=precheck,proto3" json:"precheck,omitempty"`
 	// Types that are valid to be assigned to Op:
 	//
 	//	*Command_Genesis
@@ -50,6 +52,9 @@ type Command struct {
 	//	*Command_Truncate
 	//	*Command_Concat
 	//	*Command_Reap
+	//	*Command_Undelete
+	//	*Command_PurgeDeleted
+	//	*Command_ReleaseDeleted
 	//	*Command_Create
 	//	*Command_Append
 	//	*Command_AddBlock
@@ -134,6 +139,13 @@ func (x *Command) GetRequestId() string {
 func (x *Command) GetCaller() *Caller {
 	if x != nil {
 		return x.Caller
+	}
+	return nil
+}
+
+func (x *Command) GetPrecheck() *Precheck {
+	if x != nil {
+		return x.Precheck
 	}
 	return nil
 }
@@ -275,6 +287,33 @@ func (x *Command) GetReap() *Reap {
 	if x != nil {
 		if x, ok := x.Op.(*Command_Reap); ok {
 			return x.Reap
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetUndelete() *fspb.UndeleteRequest {
+	if x != nil {
+		if x, ok := x.Op.(*Command_Undelete); ok {
+			return x.Undelete
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetPurgeDeleted() *fspb.PurgeDeletedRequest {
+	if x != nil {
+		if x, ok := x.Op.(*Command_PurgeDeleted); ok {
+			return x.PurgeDeleted
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetReleaseDeleted() *ReleaseDeleted {
+	if x != nil {
+		if x, ok := x.Op.(*Command_ReleaseDeleted); ok {
+			return x.ReleaseDeleted
 		}
 	}
 	return nil
@@ -569,6 +608,18 @@ type Command_Reap struct {
 	Reap *Reap `protobuf:"bytes,26,opt,name=reap,proto3,oneof"`
 }
 
+type Command_Undelete struct {
+	Undelete *fspb.UndeleteRequest `protobuf:"bytes,27,opt,name=undelete,proto3,oneof"`
+}
+
+type Command_PurgeDeleted struct {
+	PurgeDeleted *fspb.PurgeDeletedRequest `protobuf:"bytes,28,opt,name=purge_deleted,json=purgeDeleted,proto3,oneof"`
+}
+
+type Command_ReleaseDeleted struct {
+	ReleaseDeleted *ReleaseDeleted `protobuf:"bytes,29,opt,name=release_deleted,json=releaseDeleted,proto3,oneof"`
+}
+
 type Command_Create struct {
 	// With the cluster's defaults filled in.
 	Create *fspb.CreateRequest `protobuf:"bytes,30,opt,name=create,proto3,oneof"`
@@ -700,6 +751,12 @@ func (*Command_Concat) isCommand_Op() {}
 
 func (*Command_Reap) isCommand_Op() {}
 
+func (*Command_Undelete) isCommand_Op() {}
+
+func (*Command_PurgeDeleted) isCommand_Op() {}
+
+func (*Command_ReleaseDeleted) isCommand_Op() {}
+
 func (*Command_Create) isCommand_Op() {}
 
 func (*Command_Append) isCommand_Op() {}
@@ -802,6 +859,70 @@ func (x *Caller) GetGroups() []string {
 	return nil
 }
 
+// Says that the leader checked a whole tree before it proposed to delete it.
+type Precheck struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The top of the tree.
+	Inode uint64 `protobuf:"varint,1,opt,name=inode,proto3" json:"inode,omitempty"`
+	// The last entry that had been applied when the check began.
+	Index uint64 `protobuf:"varint,2,opt,name=index,proto3" json:"index,omitempty"`
+	// For a job's output, the mode bits of those who cannot read all of it.
+	Withheld      uint32 `protobuf:"varint,3,opt,name=withheld,proto3" json:"withheld,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Precheck) Reset() {
+	*x = Precheck{}
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Precheck) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Precheck) ProtoMessage() {}
+
+func (x *Precheck) ProtoReflect() protoreflect.Message {
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Precheck.ProtoReflect.Descriptor instead.
+func (*Precheck) Descriptor() ([]byte, []int) {
+	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Precheck) GetInode() uint64 {
+	if x != nil {
+		return x.Inode
+	}
+	return 0
+}
+
+func (x *Precheck) GetIndex() uint64 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+func (x *Precheck) GetWithheld() uint32 {
+	if x != nil {
+		return x.Withheld
+	}
+	return 0
+}
+
 // The first command of a cluster.
 type Genesis struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -817,7 +938,7 @@ type Genesis struct {
 
 func (x *Genesis) Reset() {
 	*x = Genesis{}
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[2]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -829,7 +950,7 @@ func (x *Genesis) String() string {
 func (*Genesis) ProtoMessage() {}
 
 func (x *Genesis) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[2]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -842,7 +963,7 @@ func (x *Genesis) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Genesis.ProtoReflect.Descriptor instead.
 func (*Genesis) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{2}
+	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Genesis) GetClusterId() string {
@@ -890,7 +1011,7 @@ type RaiseFeatureLevel struct {
 
 func (x *RaiseFeatureLevel) Reset() {
 	*x = RaiseFeatureLevel{}
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[3]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -902,7 +1023,7 @@ func (x *RaiseFeatureLevel) String() string {
 func (*RaiseFeatureLevel) ProtoMessage() {}
 
 func (x *RaiseFeatureLevel) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[3]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -915,7 +1036,7 @@ func (x *RaiseFeatureLevel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RaiseFeatureLevel.ProtoReflect.Descriptor instead.
 func (*RaiseFeatureLevel) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{3}
+	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *RaiseFeatureLevel) GetLevel() uint32 {
@@ -934,7 +1055,7 @@ type Barrier struct {
 
 func (x *Barrier) Reset() {
 	*x = Barrier{}
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[4]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -946,7 +1067,7 @@ func (x *Barrier) String() string {
 func (*Barrier) ProtoMessage() {}
 
 func (x *Barrier) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[4]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -959,7 +1080,7 @@ func (x *Barrier) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Barrier.ProtoReflect.Descriptor instead.
 func (*Barrier) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{4}
+	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{5}
 }
 
 type SetDead struct {
@@ -972,7 +1093,7 @@ type SetDead struct {
 
 func (x *SetDead) Reset() {
 	*x = SetDead{}
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[5]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -984,7 +1105,7 @@ func (x *SetDead) String() string {
 func (*SetDead) ProtoMessage() {}
 
 func (x *SetDead) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[5]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -997,7 +1118,7 @@ func (x *SetDead) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetDead.ProtoReflect.Descriptor instead.
 func (*SetDead) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{5}
+	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *SetDead) GetNode() uint64 {
@@ -1023,7 +1144,7 @@ type Reap struct {
 
 func (x *Reap) Reset() {
 	*x = Reap{}
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[6]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1035,7 +1156,7 @@ func (x *Reap) String() string {
 func (*Reap) ProtoMessage() {}
 
 func (x *Reap) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[6]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1048,7 +1169,53 @@ func (x *Reap) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reap.ProtoReflect.Descriptor instead.
 func (*Reap) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{6}
+	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{7}
+}
+
+// Ends the retention of the oldest deletions, one page at most.
+type ReleaseDeleted struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The log index of the last deletion to go.
+	Through       uint64 `protobuf:"varint,1,opt,name=through,proto3" json:"through,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReleaseDeleted) Reset() {
+	*x = ReleaseDeleted{}
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReleaseDeleted) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReleaseDeleted) ProtoMessage() {}
+
+func (x *ReleaseDeleted) ProtoReflect() protoreflect.Message {
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReleaseDeleted.ProtoReflect.Descriptor instead.
+func (*ReleaseDeleted) Descriptor() ([]byte, []int) {
+	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *ReleaseDeleted) GetThrough() uint64 {
+	if x != nil {
+		return x.Through
+	}
+	return 0
 }
 
 type Append struct {
@@ -1062,7 +1229,7 @@ type Append struct {
 
 func (x *Append) Reset() {
 	*x = Append{}
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[7]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1074,7 +1241,7 @@ func (x *Append) String() string {
 func (*Append) ProtoMessage() {}
 
 func (x *Append) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[7]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1087,7 +1254,7 @@ func (x *Append) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Append.ProtoReflect.Descriptor instead.
 func (*Append) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{7}
+	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Append) GetRequest() *fspb.AppendRequest {
@@ -1117,7 +1284,7 @@ type AddBlock struct {
 
 func (x *AddBlock) Reset() {
 	*x = AddBlock{}
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[8]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1129,7 +1296,7 @@ func (x *AddBlock) String() string {
 func (*AddBlock) ProtoMessage() {}
 
 func (x *AddBlock) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[8]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1142,7 +1309,7 @@ func (x *AddBlock) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddBlock.ProtoReflect.Descriptor instead.
 func (*AddBlock) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{8}
+	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *AddBlock) GetLease() *fspb.Lease {
@@ -1185,7 +1352,7 @@ type AddPipelineNode struct {
 
 func (x *AddPipelineNode) Reset() {
 	*x = AddPipelineNode{}
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[9]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1197,7 +1364,7 @@ func (x *AddPipelineNode) String() string {
 func (*AddPipelineNode) ProtoMessage() {}
 
 func (x *AddPipelineNode) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[9]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1210,7 +1377,7 @@ func (x *AddPipelineNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddPipelineNode.ProtoReflect.Descriptor instead.
 func (*AddPipelineNode) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{9}
+	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *AddPipelineNode) GetLease() *fspb.Lease {
@@ -1244,7 +1411,7 @@ type BeginRecovery struct {
 
 func (x *BeginRecovery) Reset() {
 	*x = BeginRecovery{}
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[10]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1256,7 +1423,7 @@ func (x *BeginRecovery) String() string {
 func (*BeginRecovery) ProtoMessage() {}
 
 func (x *BeginRecovery) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[10]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1269,7 +1436,7 @@ func (x *BeginRecovery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BeginRecovery.ProtoReflect.Descriptor instead.
 func (*BeginRecovery) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{10}
+	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *BeginRecovery) GetFileId() uint64 {
@@ -1294,7 +1461,7 @@ type FinishRecovery struct {
 
 func (x *FinishRecovery) Reset() {
 	*x = FinishRecovery{}
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[11]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1306,7 +1473,7 @@ func (x *FinishRecovery) String() string {
 func (*FinishRecovery) ProtoMessage() {}
 
 func (x *FinishRecovery) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[11]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1319,7 +1486,7 @@ func (x *FinishRecovery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishRecovery.ProtoReflect.Descriptor instead.
 func (*FinishRecovery) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{11}
+	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *FinishRecovery) GetBlock() *fspb.Block {
@@ -1354,7 +1521,7 @@ type BeginCopy struct {
 
 func (x *BeginCopy) Reset() {
 	*x = BeginCopy{}
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[12]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1366,7 +1533,7 @@ func (x *BeginCopy) String() string {
 func (*BeginCopy) ProtoMessage() {}
 
 func (x *BeginCopy) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[12]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1379,7 +1546,7 @@ func (x *BeginCopy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BeginCopy.ProtoReflect.Descriptor instead.
 func (*BeginCopy) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{12}
+	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *BeginCopy) GetBlock() *fspb.Block {
@@ -1412,7 +1579,7 @@ type Finding struct {
 
 func (x *Finding) Reset() {
 	*x = Finding{}
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[13]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1424,7 +1591,7 @@ func (x *Finding) String() string {
 func (*Finding) ProtoMessage() {}
 
 func (x *Finding) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[13]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1437,7 +1604,7 @@ func (x *Finding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finding.ProtoReflect.Descriptor instead.
 func (*Finding) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{13}
+	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Finding) GetBlockId() uint64 {
@@ -1486,7 +1653,7 @@ type Observe struct {
 
 func (x *Observe) Reset() {
 	*x = Observe{}
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[14]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1498,7 +1665,7 @@ func (x *Observe) String() string {
 func (*Observe) ProtoMessage() {}
 
 func (x *Observe) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[14]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1511,7 +1678,7 @@ func (x *Observe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Observe.ProtoReflect.Descriptor instead.
 func (*Observe) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{14}
+	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Observe) GetAsOf() uint64 {
@@ -1543,7 +1710,7 @@ type Trim struct {
 
 func (x *Trim) Reset() {
 	*x = Trim{}
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[15]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1555,7 +1722,7 @@ func (x *Trim) String() string {
 func (*Trim) ProtoMessage() {}
 
 func (x *Trim) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[15]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1568,7 +1735,7 @@ func (x *Trim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Trim.ProtoReflect.Descriptor instead.
 func (*Trim) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{15}
+	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Trim) GetBlock() *fspb.Block {
@@ -1609,7 +1776,7 @@ type AckTombstones struct {
 
 func (x *AckTombstones) Reset() {
 	*x = AckTombstones{}
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[16]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1621,7 +1788,7 @@ func (x *AckTombstones) String() string {
 func (*AckTombstones) ProtoMessage() {}
 
 func (x *AckTombstones) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[16]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1634,7 +1801,7 @@ func (x *AckTombstones) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AckTombstones.ProtoReflect.Descriptor instead.
 func (*AckTombstones) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{16}
+	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *AckTombstones) GetNode() uint64 {
@@ -1662,7 +1829,7 @@ type AcquireJobLease struct {
 
 func (x *AcquireJobLease) Reset() {
 	*x = AcquireJobLease{}
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[17]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1674,7 +1841,7 @@ func (x *AcquireJobLease) String() string {
 func (*AcquireJobLease) ProtoMessage() {}
 
 func (x *AcquireJobLease) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[17]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1687,7 +1854,7 @@ func (x *AcquireJobLease) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AcquireJobLease.ProtoReflect.Descriptor instead.
 func (*AcquireJobLease) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{17}
+	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *AcquireJobLease) GetJobtracker() *fspb.Jobtracker {
@@ -1708,13 +1875,14 @@ var File_namenode_internal_statepb_command_proto protoreflect.FileDescriptor
 
 const file_namenode_internal_statepb_command_proto_rawDesc = "" +
 	"\n" +
-	"'namenode/internal/statepb/command.proto\x12\x10tusk.namenode.v1\x1a\x16proto/fspb/admin.proto\x1a\x18proto/fspb/cluster.proto\x1a\x19proto/fspb/datanode.proto\x1a\x19proto/fspb/jobstore.proto\x1a\x16proto/fspb/model.proto\x1a\x1aproto/fspb/namespace.proto\x1a\x18proto/fspb/options.proto\x1a\x16proto/fspb/users.proto\x1a\x17proto/fspb/writer.proto\"\xfb\x14\n" +
+	"'namenode/internal/statepb/command.proto\x12\x10tusk.namenode.v1\x1a\x16proto/fspb/admin.proto\x1a\x18proto/fspb/cluster.proto\x1a\x19proto/fspb/datanode.proto\x1a\x19proto/fspb/jobstore.proto\x1a\x16proto/fspb/model.proto\x1a\x1aproto/fspb/namespace.proto\x1a\x18proto/fspb/options.proto\x1a\x16proto/fspb/users.proto\x1a\x17proto/fspb/writer.proto\"\x9b\x17\n" +
 	"\aCommand\x12\x12\n" +
 	"\x04term\x18\x01 \x01(\x04R\x04term\x12\x15\n" +
 	"\x06now_ms\x18\x02 \x01(\x03R\x05nowMs\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x03 \x01(\tR\trequestId\x120\n" +
-	"\x06caller\x18\x04 \x01(\v2\x18.tusk.namenode.v1.CallerR\x06caller\x125\n" +
+	"\x06caller\x18\x04 \x01(\v2\x18.tusk.namenode.v1.CallerR\x06caller\x12<\n" +
+	"\bprecheck\x18\x05 \x01(\v2\x1a.tusk.namenode.v1.PrecheckB\x04\x80\xb5\x18\x02R\bprecheck\x125\n" +
 	"\agenesis\x18\n" +
 	" \x01(\v2\x19.tusk.namenode.v1.GenesisH\x00R\agenesis\x125\n" +
 	"\abarrier\x18\v \x01(\v2\x19.tusk.namenode.v1.BarrierH\x00R\abarrier\x129\n" +
@@ -1731,7 +1899,10 @@ const file_namenode_internal_statepb_command_proto_rawDesc = "" +
 	"\x0eset_attributes\x18\x17 \x01(\v2 .tusk.fs.v1.SetAttributesRequestH\x00R\rsetAttributes\x129\n" +
 	"\btruncate\x18\x18 \x01(\v2\x1b.tusk.fs.v1.TruncateRequestH\x00R\btruncate\x123\n" +
 	"\x06concat\x18\x19 \x01(\v2\x19.tusk.fs.v1.ConcatRequestH\x00R\x06concat\x12,\n" +
-	"\x04reap\x18\x1a \x01(\v2\x16.tusk.namenode.v1.ReapH\x00R\x04reap\x123\n" +
+	"\x04reap\x18\x1a \x01(\v2\x16.tusk.namenode.v1.ReapH\x00R\x04reap\x12?\n" +
+	"\bundelete\x18\x1b \x01(\v2\x1b.tusk.fs.v1.UndeleteRequestB\x04\x80\xb5\x18\x02H\x00R\bundelete\x12L\n" +
+	"\rpurge_deleted\x18\x1c \x01(\v2\x1f.tusk.fs.v1.PurgeDeletedRequestB\x04\x80\xb5\x18\x02H\x00R\fpurgeDeleted\x12Q\n" +
+	"\x0frelease_deleted\x18\x1d \x01(\v2 .tusk.namenode.v1.ReleaseDeletedB\x04\x80\xb5\x18\x02H\x00R\x0ereleaseDeleted\x123\n" +
 	"\x06create\x18\x1e \x01(\v2\x19.tusk.fs.v1.CreateRequestH\x00R\x06create\x122\n" +
 	"\x06append\x18\x1f \x01(\v2\x18.tusk.namenode.v1.AppendH\x00R\x06append\x129\n" +
 	"\tadd_block\x18  \x01(\v2\x1a.tusk.namenode.v1.AddBlockH\x00R\baddBlock\x12F\n" +
@@ -1762,7 +1933,11 @@ const file_namenode_internal_statepb_command_proto_rawDesc = "" +
 	"\x02op\"4\n" +
 	"\x06Caller\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x16\n" +
-	"\x06groups\x18\x02 \x03(\tR\x06groups\"\xc2\x01\n" +
+	"\x06groups\x18\x02 \x03(\tR\x06groups\"R\n" +
+	"\bPrecheck\x12\x14\n" +
+	"\x05inode\x18\x01 \x01(\x04R\x05inode\x12\x14\n" +
+	"\x05index\x18\x02 \x01(\x04R\x05index\x12\x1a\n" +
+	"\bwithheld\x18\x03 \x01(\rR\bwithheld\"\xc2\x01\n" +
 	"\aGenesis\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x01 \x01(\tR\tclusterId\x12\x1c\n" +
@@ -1777,7 +1952,9 @@ const file_namenode_internal_statepb_command_proto_rawDesc = "" +
 	"\aSetDead\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\x04R\x04node\x12\x12\n" +
 	"\x04dead\x18\x02 \x01(\bR\x04dead\"\x06\n" +
-	"\x04Reap\"Q\n" +
+	"\x04Reap\"*\n" +
+	"\x0eReleaseDeleted\x12\x18\n" +
+	"\athrough\x18\x01 \x01(\x04R\athrough\"Q\n" +
 	"\x06Append\x123\n" +
 	"\arequest\x18\x01 \x01(\v2\x19.tusk.fs.v1.AppendRequestR\arequest\x12\x12\n" +
 	"\x04live\x18\x02 \x03(\x04R\x04live\"\x9c\x01\n" +
@@ -1836,116 +2013,124 @@ func file_namenode_internal_statepb_command_proto_rawDescGZIP() []byte {
 	return file_namenode_internal_statepb_command_proto_rawDescData
 }
 
-var file_namenode_internal_statepb_command_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_namenode_internal_statepb_command_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_namenode_internal_statepb_command_proto_goTypes = []any{
 	(*Command)(nil),                     // 0: tusk.namenode.v1.Command
 	(*Caller)(nil),                      // 1: tusk.namenode.v1.Caller
-	(*Genesis)(nil),                     // 2: tusk.namenode.v1.Genesis
-	(*RaiseFeatureLevel)(nil),           // 3: tusk.namenode.v1.RaiseFeatureLevel
-	(*Barrier)(nil),                     // 4: tusk.namenode.v1.Barrier
-	(*SetDead)(nil),                     // 5: tusk.namenode.v1.SetDead
-	(*Reap)(nil),                        // 6: tusk.namenode.v1.Reap
-	(*Append)(nil),                      // 7: tusk.namenode.v1.Append
-	(*AddBlock)(nil),                    // 8: tusk.namenode.v1.AddBlock
-	(*AddPipelineNode)(nil),             // 9: tusk.namenode.v1.AddPipelineNode
-	(*BeginRecovery)(nil),               // 10: tusk.namenode.v1.BeginRecovery
-	(*FinishRecovery)(nil),              // 11: tusk.namenode.v1.FinishRecovery
-	(*BeginCopy)(nil),                   // 12: tusk.namenode.v1.BeginCopy
-	(*Finding)(nil),                     // 13: tusk.namenode.v1.Finding
-	(*Observe)(nil),                     // 14: tusk.namenode.v1.Observe
-	(*Trim)(nil),                        // 15: tusk.namenode.v1.Trim
-	(*AckTombstones)(nil),               // 16: tusk.namenode.v1.AckTombstones
-	(*AcquireJobLease)(nil),             // 17: tusk.namenode.v1.AcquireJobLease
-	(*fspb.Namenode)(nil),               // 18: tusk.fs.v1.Namenode
-	(*fspb.Datanode)(nil),               // 19: tusk.fs.v1.Datanode
-	(*fspb.AddUserRequest)(nil),         // 20: tusk.fs.v1.AddUserRequest
-	(*fspb.RevokeUserRequest)(nil),      // 21: tusk.fs.v1.RevokeUserRequest
-	(*fspb.MkdirRequest)(nil),           // 22: tusk.fs.v1.MkdirRequest
-	(*fspb.RenameRequest)(nil),          // 23: tusk.fs.v1.RenameRequest
-	(*fspb.DeleteRequest)(nil),          // 24: tusk.fs.v1.DeleteRequest
-	(*fspb.SetAttributesRequest)(nil),   // 25: tusk.fs.v1.SetAttributesRequest
-	(*fspb.TruncateRequest)(nil),        // 26: tusk.fs.v1.TruncateRequest
-	(*fspb.ConcatRequest)(nil),          // 27: tusk.fs.v1.ConcatRequest
-	(*fspb.CreateRequest)(nil),          // 28: tusk.fs.v1.CreateRequest
-	(*fspb.AbandonBlockRequest)(nil),    // 29: tusk.fs.v1.AbandonBlockRequest
-	(*fspb.RecordLengthRequest)(nil),    // 30: tusk.fs.v1.RecordLengthRequest
-	(*fspb.NewStampRequest)(nil),        // 31: tusk.fs.v1.NewStampRequest
-	(*fspb.UpdatePipelineRequest)(nil),  // 32: tusk.fs.v1.UpdatePipelineRequest
-	(*fspb.CompleteRequest)(nil),        // 33: tusk.fs.v1.CompleteRequest
-	(*fspb.RecoverLeaseRequest)(nil),    // 34: tusk.fs.v1.RecoverLeaseRequest
-	(*fspb.Lease)(nil),                  // 35: tusk.fs.v1.Lease
-	(*fspb.UpdateRecordsRequest)(nil),   // 36: tusk.fs.v1.UpdateRecordsRequest
-	(*fspb.CommitTaskRequest)(nil),      // 37: tusk.fs.v1.CommitTaskRequest
-	(*fspb.PublishOutputRequest)(nil),   // 38: tusk.fs.v1.PublishOutputRequest
-	(*fspb.ReleaseJobLeaseRequest)(nil), // 39: tusk.fs.v1.ReleaseJobLeaseRequest
-	(*fspb.DrainRequest)(nil),           // 40: tusk.fs.v1.DrainRequest
-	(*fspb.ForgetRequest)(nil),          // 41: tusk.fs.v1.ForgetRequest
-	(*fspb.RemoveNamenodeRequest)(nil),  // 42: tusk.fs.v1.RemoveNamenodeRequest
-	(*fspb.AppendRequest)(nil),          // 43: tusk.fs.v1.AppendRequest
-	(*fspb.Block)(nil),                  // 44: tusk.fs.v1.Block
-	(*fspb.Replica)(nil),                // 45: tusk.fs.v1.Replica
-	(*fspb.Tombstone)(nil),              // 46: tusk.fs.v1.Tombstone
-	(*fspb.Jobtracker)(nil),             // 47: tusk.fs.v1.Jobtracker
+	(*Precheck)(nil),                    // 2: tusk.namenode.v1.Precheck
+	(*Genesis)(nil),                     // 3: tusk.namenode.v1.Genesis
+	(*RaiseFeatureLevel)(nil),           // 4: tusk.namenode.v1.RaiseFeatureLevel
+	(*Barrier)(nil),                     // 5: tusk.namenode.v1.Barrier
+	(*SetDead)(nil),                     // 6: tusk.namenode.v1.SetDead
+	(*Reap)(nil),                        // 7: tusk.namenode.v1.Reap
+	(*ReleaseDeleted)(nil),              // 8: tusk.namenode.v1.ReleaseDeleted
+	(*Append)(nil),                      // 9: tusk.namenode.v1.Append
+	(*AddBlock)(nil),                    // 10: tusk.namenode.v1.AddBlock
+	(*AddPipelineNode)(nil),             // 11: tusk.namenode.v1.AddPipelineNode
+	(*BeginRecovery)(nil),               // 12: tusk.namenode.v1.BeginRecovery
+	(*FinishRecovery)(nil),              // 13: tusk.namenode.v1.FinishRecovery
+	(*BeginCopy)(nil),                   // 14: tusk.namenode.v1.BeginCopy
+	(*Finding)(nil),                     // 15: tusk.namenode.v1.Finding
+	(*Observe)(nil),                     // 16: tusk.namenode.v1.Observe
+	(*Trim)(nil),                        // 17: tusk.namenode.v1.Trim
+	(*AckTombstones)(nil),               // 18: tusk.namenode.v1.AckTombstones
+	(*AcquireJobLease)(nil),             // 19: tusk.namenode.v1.AcquireJobLease
+	(*fspb.Namenode)(nil),               // 20: tusk.fs.v1.Namenode
+	(*fspb.Datanode)(nil),               // 21: tusk.fs.v1.Datanode
+	(*fspb.AddUserRequest)(nil),         // 22: tusk.fs.v1.AddUserRequest
+	(*fspb.RevokeUserRequest)(nil),      // 23: tusk.fs.v1.RevokeUserRequest
+	(*fspb.MkdirRequest)(nil),           // 24: tusk.fs.v1.MkdirRequest
+	(*fspb.RenameRequest)(nil),          // 25: tusk.fs.v1.RenameRequest
+	(*fspb.DeleteRequest)(nil),          // 26: tusk.fs.v1.DeleteRequest
+	(*fspb.SetAttributesRequest)(nil),   // 27: tusk.fs.v1.SetAttributesRequest
+	(*fspb.TruncateRequest)(nil),        // 28: tusk.fs.v1.TruncateRequest
+	(*fspb.ConcatRequest)(nil),          // 29: tusk.fs.v1.ConcatRequest
+	(*fspb.UndeleteRequest)(nil),        // 30: tusk.fs.v1.UndeleteRequest
+	(*fspb.PurgeDeletedRequest)(nil),    // 31: tusk.fs.v1.PurgeDeletedRequest
+	(*fspb.CreateRequest)(nil),          // 32: tusk.fs.v1.CreateRequest
+	(*fspb.AbandonBlockRequest)(nil),    // 33: tusk.fs.v1.AbandonBlockRequest
+	(*fspb.RecordLengthRequest)(nil),    // 34: tusk.fs.v1.RecordLengthRequest
+	(*fspb.NewStampRequest)(nil),        // 35: tusk.fs.v1.NewStampRequest
+	(*fspb.UpdatePipelineRequest)(nil),  // 36: tusk.fs.v1.UpdatePipelineRequest
+	(*fspb.CompleteRequest)(nil),        // 37: tusk.fs.v1.CompleteRequest
+	(*fspb.RecoverLeaseRequest)(nil),    // 38: tusk.fs.v1.RecoverLeaseRequest
+	(*fspb.Lease)(nil),                  // 39: tusk.fs.v1.Lease
+	(*fspb.UpdateRecordsRequest)(nil),   // 40: tusk.fs.v1.UpdateRecordsRequest
+	(*fspb.CommitTaskRequest)(nil),      // 41: tusk.fs.v1.CommitTaskRequest
+	(*fspb.PublishOutputRequest)(nil),   // 42: tusk.fs.v1.PublishOutputRequest
+	(*fspb.ReleaseJobLeaseRequest)(nil), // 43: tusk.fs.v1.ReleaseJobLeaseRequest
+	(*fspb.DrainRequest)(nil),           // 44: tusk.fs.v1.DrainRequest
+	(*fspb.ForgetRequest)(nil),          // 45: tusk.fs.v1.ForgetRequest
+	(*fspb.RemoveNamenodeRequest)(nil),  // 46: tusk.fs.v1.RemoveNamenodeRequest
+	(*fspb.AppendRequest)(nil),          // 47: tusk.fs.v1.AppendRequest
+	(*fspb.Block)(nil),                  // 48: tusk.fs.v1.Block
+	(*fspb.Replica)(nil),                // 49: tusk.fs.v1.Replica
+	(*fspb.Tombstone)(nil),              // 50: tusk.fs.v1.Tombstone
+	(*fspb.Jobtracker)(nil),             // 51: tusk.fs.v1.Jobtracker
 }
 var file_namenode_internal_statepb_command_proto_depIdxs = []int32{
 	1,  // 0: tusk.namenode.v1.Command.caller:type_name -> tusk.namenode.v1.Caller
-	2,  // 1: tusk.namenode.v1.Command.genesis:type_name -> tusk.namenode.v1.Genesis
-	4,  // 2: tusk.namenode.v1.Command.barrier:type_name -> tusk.namenode.v1.Barrier
-	18, // 3: tusk.namenode.v1.Command.set_namenode:type_name -> tusk.fs.v1.Namenode
-	19, // 4: tusk.namenode.v1.Command.register:type_name -> tusk.fs.v1.Datanode
-	5,  // 5: tusk.namenode.v1.Command.set_dead:type_name -> tusk.namenode.v1.SetDead
-	20, // 6: tusk.namenode.v1.Command.add_user:type_name -> tusk.fs.v1.AddUserRequest
-	21, // 7: tusk.namenode.v1.Command.revoke_user:type_name -> tusk.fs.v1.RevokeUserRequest
-	3,  // 8: tusk.namenode.v1.Command.raise_feature_level:type_name -> tusk.namenode.v1.RaiseFeatureLevel
-	22, // 9: tusk.namenode.v1.Command.mkdir:type_name -> tusk.fs.v1.MkdirRequest
-	23, // 10: tusk.namenode.v1.Command.rename:type_name -> tusk.fs.v1.RenameRequest
-	24, // 11: tusk.namenode.v1.Command.delete:type_name -> tusk.fs.v1.DeleteRequest
-	25, // 12: tusk.namenode.v1.Command.set_attributes:type_name -> tusk.fs.v1.SetAttributesRequest
-	26, // 13: tusk.namenode.v1.Command.truncate:type_name -> tusk.fs.v1.TruncateRequest
-	27, // 14: tusk.namenode.v1.Command.concat:type_name -> tusk.fs.v1.ConcatRequest
-	6,  // 15: tusk.namenode.v1.Command.reap:type_name -> tusk.namenode.v1.Reap
-	28, // 16: tusk.namenode.v1.Command.create:type_name -> tusk.fs.v1.CreateRequest
-	7,  // 17: tusk.namenode.v1.Command.append:type_name -> tusk.namenode.v1.Append
-	8,  // 18: tusk.namenode.v1.Command.add_block:type_name -> tusk.namenode.v1.AddBlock
-	29, // 19: tusk.namenode.v1.Command.abandon_block:type_name -> tusk.fs.v1.AbandonBlockRequest
-	30, // 20: tusk.namenode.v1.Command.record_length:type_name -> tusk.fs.v1.RecordLengthRequest
-	31, // 21: tusk.namenode.v1.Command.new_stamp:type_name -> tusk.fs.v1.NewStampRequest
-	9,  // 22: tusk.namenode.v1.Command.add_pipeline_node:type_name -> tusk.namenode.v1.AddPipelineNode
-	32, // 23: tusk.namenode.v1.Command.update_pipeline:type_name -> tusk.fs.v1.UpdatePipelineRequest
-	33, // 24: tusk.namenode.v1.Command.complete:type_name -> tusk.fs.v1.CompleteRequest
-	34, // 25: tusk.namenode.v1.Command.recover_lease:type_name -> tusk.fs.v1.RecoverLeaseRequest
-	35, // 26: tusk.namenode.v1.Command.expire_lease:type_name -> tusk.fs.v1.Lease
-	10, // 27: tusk.namenode.v1.Command.begin_recovery:type_name -> tusk.namenode.v1.BeginRecovery
-	11, // 28: tusk.namenode.v1.Command.finish_recovery:type_name -> tusk.namenode.v1.FinishRecovery
-	12, // 29: tusk.namenode.v1.Command.begin_copy:type_name -> tusk.namenode.v1.BeginCopy
-	14, // 30: tusk.namenode.v1.Command.observe:type_name -> tusk.namenode.v1.Observe
-	15, // 31: tusk.namenode.v1.Command.trim:type_name -> tusk.namenode.v1.Trim
-	16, // 32: tusk.namenode.v1.Command.ack_tombstones:type_name -> tusk.namenode.v1.AckTombstones
-	17, // 33: tusk.namenode.v1.Command.acquire_job_lease:type_name -> tusk.namenode.v1.AcquireJobLease
-	36, // 34: tusk.namenode.v1.Command.update_records:type_name -> tusk.fs.v1.UpdateRecordsRequest
-	37, // 35: tusk.namenode.v1.Command.commit_task:type_name -> tusk.fs.v1.CommitTaskRequest
-	38, // 36: tusk.namenode.v1.Command.publish_output:type_name -> tusk.fs.v1.PublishOutputRequest
-	39, // 37: tusk.namenode.v1.Command.release_job_lease:type_name -> tusk.fs.v1.ReleaseJobLeaseRequest
-	40, // 38: tusk.namenode.v1.Command.drain:type_name -> tusk.fs.v1.DrainRequest
-	41, // 39: tusk.namenode.v1.Command.forget:type_name -> tusk.fs.v1.ForgetRequest
-	42, // 40: tusk.namenode.v1.Command.remove_namenode:type_name -> tusk.fs.v1.RemoveNamenodeRequest
-	18, // 41: tusk.namenode.v1.Genesis.founder:type_name -> tusk.fs.v1.Namenode
-	43, // 42: tusk.namenode.v1.Append.request:type_name -> tusk.fs.v1.AppendRequest
-	35, // 43: tusk.namenode.v1.AddBlock.lease:type_name -> tusk.fs.v1.Lease
-	44, // 44: tusk.namenode.v1.AddBlock.previous:type_name -> tusk.fs.v1.Block
-	35, // 45: tusk.namenode.v1.AddPipelineNode.lease:type_name -> tusk.fs.v1.Lease
-	44, // 46: tusk.namenode.v1.FinishRecovery.block:type_name -> tusk.fs.v1.Block
-	44, // 47: tusk.namenode.v1.BeginCopy.block:type_name -> tusk.fs.v1.Block
-	45, // 48: tusk.namenode.v1.Finding.replica:type_name -> tusk.fs.v1.Replica
-	13, // 49: tusk.namenode.v1.Observe.findings:type_name -> tusk.namenode.v1.Finding
-	44, // 50: tusk.namenode.v1.Trim.block:type_name -> tusk.fs.v1.Block
-	46, // 51: tusk.namenode.v1.AckTombstones.tombstones:type_name -> tusk.fs.v1.Tombstone
-	47, // 52: tusk.namenode.v1.AcquireJobLease.jobtracker:type_name -> tusk.fs.v1.Jobtracker
-	53, // [53:53] is the sub-list for method output_type
-	53, // [53:53] is the sub-list for method input_type
-	53, // [53:53] is the sub-list for extension type_name
-	53, // [53:53] is the sub-list for extension extendee
-	0,  // [0:53] is the sub-list for field type_name
+	2,  // 1: tusk.namenode.v1.Command.precheck:type_name -> tusk.namenode.v1.Precheck
+	3,  // 2: tusk.namenode.v1.Command.genesis:type_name -> tusk.namenode.v1.Genesis
+	5,  // 3: tusk.namenode.v1.Command.barrier:type_name -> tusk.namenode.v1.Barrier
+	20, // 4: tusk.namenode.v1.Command.set_namenode:type_name -> tusk.fs.v1.Namenode
+	21, // 5: tusk.namenode.v1.Command.register:type_name -> tusk.fs.v1.Datanode
+	6,  // 6: tusk.namenode.v1.Command.set_dead:type_name -> tusk.namenode.v1.SetDead
+	22, // 7: tusk.namenode.v1.Command.add_user:type_name -> tusk.fs.v1.AddUserRequest
+	23, // 8: tusk.namenode.v1.Command.revoke_user:type_name -> tusk.fs.v1.RevokeUserRequest
+	4,  // 9: tusk.namenode.v1.Command.raise_feature_level:type_name -> tusk.namenode.v1.RaiseFeatureLevel
+	24, // 10: tusk.namenode.v1.Command.mkdir:type_name -> tusk.fs.v1.MkdirRequest
+	25, // 11: tusk.namenode.v1.Command.rename:type_name -> tusk.fs.v1.RenameRequest
+	26, // 12: tusk.namenode.v1.Command.delete:type_name -> tusk.fs.v1.DeleteRequest
+	27, // 13: tusk.namenode.v1.Command.set_attributes:type_name -> tusk.fs.v1.SetAttributesRequest
+	28, // 14: tusk.namenode.v1.Command.truncate:type_name -> tusk.fs.v1.TruncateRequest
+	29, // 15: tusk.namenode.v1.Command.concat:type_name -> tusk.fs.v1.ConcatRequest
+	7,  // 16: tusk.namenode.v1.Command.reap:type_name -> tusk.namenode.v1.Reap
+	30, // 17: tusk.namenode.v1.Command.undelete:type_name -> tusk.fs.v1.UndeleteRequest
+	31, // 18: tusk.namenode.v1.Command.purge_deleted:type_name -> tusk.fs.v1.PurgeDeletedRequest
+	8,  // 19: tusk.namenode.v1.Command.release_deleted:type_name -> tusk.namenode.v1.ReleaseDeleted
+	32, // 20: tusk.namenode.v1.Command.create:type_name -> tusk.fs.v1.CreateRequest
+	9,  // 21: tusk.namenode.v1.Command.append:type_name -> tusk.namenode.v1.Append
+	10, // 22: tusk.namenode.v1.Command.add_block:type_name -> tusk.namenode.v1.AddBlock
+	33, // 23: tusk.namenode.v1.Command.abandon_block:type_name -> tusk.fs.v1.AbandonBlockRequest
+	34, // 24: tusk.namenode.v1.Command.record_length:type_name -> tusk.fs.v1.RecordLengthRequest
+	35, // 25: tusk.namenode.v1.Command.new_stamp:type_name -> tusk.fs.v1.NewStampRequest
+	11, // 26: tusk.namenode.v1.Command.add_pipeline_node:type_name -> tusk.namenode.v1.AddPipelineNode
+	36, // 27: tusk.namenode.v1.Command.update_pipeline:type_name -> tusk.fs.v1.UpdatePipelineRequest
+	37, // 28: tusk.namenode.v1.Command.complete:type_name -> tusk.fs.v1.CompleteRequest
+	38, // 29: tusk.namenode.v1.Command.recover_lease:type_name -> tusk.fs.v1.RecoverLeaseRequest
+	39, // 30: tusk.namenode.v1.Command.expire_lease:type_name -> tusk.fs.v1.Lease
+	12, // 31: tusk.namenode.v1.Command.begin_recovery:type_name -> tusk.namenode.v1.BeginRecovery
+	13, // 32: tusk.namenode.v1.Command.finish_recovery:type_name -> tusk.namenode.v1.FinishRecovery
+	14, // 33: tusk.namenode.v1.Command.begin_copy:type_name -> tusk.namenode.v1.BeginCopy
+	16, // 34: tusk.namenode.v1.Command.observe:type_name -> tusk.namenode.v1.Observe
+	17, // 35: tusk.namenode.v1.Command.trim:type_name -> tusk.namenode.v1.Trim
+	18, // 36: tusk.namenode.v1.Command.ack_tombstones:type_name -> tusk.namenode.v1.AckTombstones
+	19, // 37: tusk.namenode.v1.Command.acquire_job_lease:type_name -> tusk.namenode.v1.AcquireJobLease
+	40, // 38: tusk.namenode.v1.Command.update_records:type_name -> tusk.fs.v1.UpdateRecordsRequest
+	41, // 39: tusk.namenode.v1.Command.commit_task:type_name -> tusk.fs.v1.CommitTaskRequest
+	42, // 40: tusk.namenode.v1.Command.publish_output:type_name -> tusk.fs.v1.PublishOutputRequest
+	43, // 41: tusk.namenode.v1.Command.release_job_lease:type_name -> tusk.fs.v1.ReleaseJobLeaseRequest
+	44, // 42: tusk.namenode.v1.Command.drain:type_name -> tusk.fs.v1.DrainRequest
+	45, // 43: tusk.namenode.v1.Command.forget:type_name -> tusk.fs.v1.ForgetRequest
+	46, // 44: tusk.namenode.v1.Command.remove_namenode:type_name -> tusk.fs.v1.RemoveNamenodeRequest
+	20, // 45: tusk.namenode.v1.Genesis.founder:type_name -> tusk.fs.v1.Namenode
+	47, // 46: tusk.namenode.v1.Append.request:type_name -> tusk.fs.v1.AppendRequest
+	39, // 47: tusk.namenode.v1.AddBlock.lease:type_name -> tusk.fs.v1.Lease
+	48, // 48: tusk.namenode.v1.AddBlock.previous:type_name -> tusk.fs.v1.Block
+	39, // 49: tusk.namenode.v1.AddPipelineNode.lease:type_name -> tusk.fs.v1.Lease
+	48, // 50: tusk.namenode.v1.FinishRecovery.block:type_name -> tusk.fs.v1.Block
+	48, // 51: tusk.namenode.v1.BeginCopy.block:type_name -> tusk.fs.v1.Block
+	49, // 52: tusk.namenode.v1.Finding.replica:type_name -> tusk.fs.v1.Replica
+	15, // 53: tusk.namenode.v1.Observe.findings:type_name -> tusk.namenode.v1.Finding
+	48, // 54: tusk.namenode.v1.Trim.block:type_name -> tusk.fs.v1.Block
+	50, // 55: tusk.namenode.v1.AckTombstones.tombstones:type_name -> tusk.fs.v1.Tombstone
+	51, // 56: tusk.namenode.v1.AcquireJobLease.jobtracker:type_name -> tusk.fs.v1.Jobtracker
+	57, // [57:57] is the sub-list for method output_type
+	57, // [57:57] is the sub-list for method input_type
+	57, // [57:57] is the sub-list for extension type_name
+	57, // [57:57] is the sub-list for extension extendee
+	0,  // [0:57] is the sub-list for field type_name
 }
 
 func init() { file_namenode_internal_statepb_command_proto_init() }
@@ -1969,6 +2154,9 @@ func file_namenode_internal_statepb_command_proto_init() {
 		(*Command_Truncate)(nil),
 		(*Command_Concat)(nil),
 		(*Command_Reap)(nil),
+		(*Command_Undelete)(nil),
+		(*Command_PurgeDeleted)(nil),
+		(*Command_ReleaseDeleted)(nil),
 		(*Command_Create)(nil),
 		(*Command_Append)(nil),
 		(*Command_AddBlock)(nil),
@@ -2001,7 +2189,7 @@ func file_namenode_internal_statepb_command_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_namenode_internal_statepb_command_proto_rawDesc), len(file_namenode_internal_statepb_command_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   18,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -295,9 +295,20 @@ type Inode struct {
 	// The files and folders below this one.
 	Descendants int64 `protobuf:"varint,21,opt,name=descendants,proto3" json:"descendants,omitempty"`
 	// The bytes that it counts for, with those.
-	Space         int64  `protobuf:"varint,22,opt,name=space,proto3" json:"space,omitempty"`
-	NameQuota     *int64 `protobuf:"varint,23,opt,name=name_quota,json=nameQuota,proto3,oneof" json:"name_quota,omitempty"`
-	SpaceQuota    *int64 `protobuf:"varint,24,opt,name=space_quota,json=spaceQuota,proto3,oneof" json:"space_quota,omitempty"`
+	Space      int64  `protobuf:"varint,22,opt,name=space,proto3" json:"space,omitempty"`
+	NameQuota  *int64 `protobuf:"varint,23,opt,name=name_quota,json=nameQuota,proto3,oneof" json:"name_quota,omitempty"`
+	SpaceQuota *int64 `protobuf:"varint,24,opt,name=space_quota,json=spaceQuota,proto3,oneof" json:"space_quota,omitempty"`
+	// The log entry that gave it its name or last changed its bytes. This and the
+	// fields below are zero until feature level 2 sets them.
+	ChangedIndex uint64 `protobuf:"varint,26,opt,name=changed_index,json=changedIndex,proto3" json:"changed_index,omitempty"`
+	// The last entry that set changed_index below it, or permissions on or below it.
+	TreeChangedIndex uint64 `protobuf:"varint,27,opt,name=tree_changed_index,json=treeChangedIndex,proto3" json:"tree_changed_index,omitempty"`
+	// The entry that published this directory as a job's output.
+	PublishedIndex uint64 `protobuf:"varint,28,opt,name=published_index,json=publishedIndex,proto3" json:"published_index,omitempty"`
+	// It is the top of a deleted tree that can be undeleted.
+	Retained bool `protobuf:"varint,29,opt,name=retained,proto3" json:"retained,omitempty"`
+	// It is deleted if its lease ends before it is completed or renamed.
+	Temporary     bool `protobuf:"varint,30,opt,name=temporary,proto3" json:"temporary,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -507,6 +518,182 @@ func (x *Inode) GetSpaceQuota() int64 {
 	return 0
 }
 
+func (x *Inode) GetChangedIndex() uint64 {
+	if x != nil {
+		return x.ChangedIndex
+	}
+	return 0
+}
+
+func (x *Inode) GetTreeChangedIndex() uint64 {
+	if x != nil {
+		return x.TreeChangedIndex
+	}
+	return 0
+}
+
+func (x *Inode) GetPublishedIndex() uint64 {
+	if x != nil {
+		return x.PublishedIndex
+	}
+	return 0
+}
+
+func (x *Inode) GetRetained() bool {
+	if x != nil {
+		return x.Retained
+	}
+	return false
+}
+
+func (x *Inode) GetTemporary() bool {
+	if x != nil {
+		return x.Temporary
+	}
+	return false
+}
+
+// A deleted tree that can be undeleted.
+type Deletion struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The top of the tree, and the path that it had.
+	Inode     uint64 `protobuf:"varint,1,opt,name=inode,proto3" json:"inode,omitempty"`
+	Path      string `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
+	User      string `protobuf:"bytes,3,opt,name=user,proto3" json:"user,omitempty"`
+	DeletedMs int64  `protobuf:"varint,4,opt,name=deleted_ms,json=deletedMs,proto3" json:"deleted_ms,omitempty"`
+	// The owners and modes that the directories above it had, from the root down.
+	Ancestors     []*Inode `protobuf:"bytes,5,rep,name=ancestors,proto3" json:"ancestors,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Deletion) Reset() {
+	*x = Deletion{}
+	mi := &file_namenode_internal_statepb_state_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Deletion) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Deletion) ProtoMessage() {}
+
+func (x *Deletion) ProtoReflect() protoreflect.Message {
+	mi := &file_namenode_internal_statepb_state_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Deletion.ProtoReflect.Descriptor instead.
+func (*Deletion) Descriptor() ([]byte, []int) {
+	return file_namenode_internal_statepb_state_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Deletion) GetInode() uint64 {
+	if x != nil {
+		return x.Inode
+	}
+	return 0
+}
+
+func (x *Deletion) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *Deletion) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *Deletion) GetDeletedMs() int64 {
+	if x != nil {
+		return x.DeletedMs
+	}
+	return 0
+}
+
+func (x *Deletion) GetAncestors() []*Inode {
+	if x != nil {
+		return x.Ancestors
+	}
+	return nil
+}
+
+// The totals of all deleted trees that can be undeleted.
+type Retained struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Names int64                  `protobuf:"varint,1,opt,name=names,proto3" json:"names,omitempty"`
+	Space int64                  `protobuf:"varint,2,opt,name=space,proto3" json:"space,omitempty"`
+	// No deletion with this log index or a lower one is left.
+	ReleasedThrough uint64 `protobuf:"varint,3,opt,name=released_through,json=releasedThrough,proto3" json:"released_through,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *Retained) Reset() {
+	*x = Retained{}
+	mi := &file_namenode_internal_statepb_state_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Retained) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Retained) ProtoMessage() {}
+
+func (x *Retained) ProtoReflect() protoreflect.Message {
+	mi := &file_namenode_internal_statepb_state_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Retained.ProtoReflect.Descriptor instead.
+func (*Retained) Descriptor() ([]byte, []int) {
+	return file_namenode_internal_statepb_state_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Retained) GetNames() int64 {
+	if x != nil {
+		return x.Names
+	}
+	return 0
+}
+
+func (x *Retained) GetSpace() int64 {
+	if x != nil {
+		return x.Space
+	}
+	return 0
+}
+
+func (x *Retained) GetReleasedThrough() uint64 {
+	if x != nil {
+		return x.ReleasedThrough
+	}
+	return 0
+}
+
 type Location struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The datanode's number.
@@ -520,7 +707,7 @@ type Location struct {
 
 func (x *Location) Reset() {
 	*x = Location{}
-	mi := &file_namenode_internal_statepb_state_proto_msgTypes[3]
+	mi := &file_namenode_internal_statepb_state_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -532,7 +719,7 @@ func (x *Location) String() string {
 func (*Location) ProtoMessage() {}
 
 func (x *Location) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_statepb_state_proto_msgTypes[3]
+	mi := &file_namenode_internal_statepb_state_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -545,7 +732,7 @@ func (x *Location) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Location.ProtoReflect.Descriptor instead.
 func (*Location) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_statepb_state_proto_rawDescGZIP(), []int{3}
+	return file_namenode_internal_statepb_state_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Location) GetNode() uint64 {
@@ -591,7 +778,7 @@ type Block struct {
 
 func (x *Block) Reset() {
 	*x = Block{}
-	mi := &file_namenode_internal_statepb_state_proto_msgTypes[4]
+	mi := &file_namenode_internal_statepb_state_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -603,7 +790,7 @@ func (x *Block) String() string {
 func (*Block) ProtoMessage() {}
 
 func (x *Block) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_statepb_state_proto_msgTypes[4]
+	mi := &file_namenode_internal_statepb_state_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -616,7 +803,7 @@ func (x *Block) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Block.ProtoReflect.Descriptor instead.
 func (*Block) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_statepb_state_proto_rawDescGZIP(), []int{4}
+	return file_namenode_internal_statepb_state_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Block) GetId() uint64 {
@@ -694,7 +881,7 @@ type Datanode struct {
 
 func (x *Datanode) Reset() {
 	*x = Datanode{}
-	mi := &file_namenode_internal_statepb_state_proto_msgTypes[5]
+	mi := &file_namenode_internal_statepb_state_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -706,7 +893,7 @@ func (x *Datanode) String() string {
 func (*Datanode) ProtoMessage() {}
 
 func (x *Datanode) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_statepb_state_proto_msgTypes[5]
+	mi := &file_namenode_internal_statepb_state_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -719,7 +906,7 @@ func (x *Datanode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Datanode.ProtoReflect.Descriptor instead.
 func (*Datanode) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_statepb_state_proto_rawDescGZIP(), []int{5}
+	return file_namenode_internal_statepb_state_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Datanode) GetNumber() uint64 {
@@ -753,7 +940,7 @@ type Lease struct {
 
 func (x *Lease) Reset() {
 	*x = Lease{}
-	mi := &file_namenode_internal_statepb_state_proto_msgTypes[6]
+	mi := &file_namenode_internal_statepb_state_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -765,7 +952,7 @@ func (x *Lease) String() string {
 func (*Lease) ProtoMessage() {}
 
 func (x *Lease) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_statepb_state_proto_msgTypes[6]
+	mi := &file_namenode_internal_statepb_state_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -778,7 +965,7 @@ func (x *Lease) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lease.ProtoReflect.Descriptor instead.
 func (*Lease) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_statepb_state_proto_rawDescGZIP(), []int{6}
+	return file_namenode_internal_statepb_state_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Lease) GetHolder() string {
@@ -799,7 +986,7 @@ type JobLease struct {
 
 func (x *JobLease) Reset() {
 	*x = JobLease{}
-	mi := &file_namenode_internal_statepb_state_proto_msgTypes[7]
+	mi := &file_namenode_internal_statepb_state_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -811,7 +998,7 @@ func (x *JobLease) String() string {
 func (*JobLease) ProtoMessage() {}
 
 func (x *JobLease) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_statepb_state_proto_msgTypes[7]
+	mi := &file_namenode_internal_statepb_state_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -824,7 +1011,7 @@ func (x *JobLease) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobLease.ProtoReflect.Descriptor instead.
 func (*JobLease) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_statepb_state_proto_rawDescGZIP(), []int{7}
+	return file_namenode_internal_statepb_state_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *JobLease) GetHolder() *fspb.Jobtracker {
@@ -857,7 +1044,7 @@ type JobRecord struct {
 
 func (x *JobRecord) Reset() {
 	*x = JobRecord{}
-	mi := &file_namenode_internal_statepb_state_proto_msgTypes[8]
+	mi := &file_namenode_internal_statepb_state_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -869,7 +1056,7 @@ func (x *JobRecord) String() string {
 func (*JobRecord) ProtoMessage() {}
 
 func (x *JobRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_statepb_state_proto_msgTypes[8]
+	mi := &file_namenode_internal_statepb_state_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -882,7 +1069,7 @@ func (x *JobRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobRecord.ProtoReflect.Descriptor instead.
 func (*JobRecord) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_statepb_state_proto_rawDescGZIP(), []int{8}
+	return file_namenode_internal_statepb_state_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *JobRecord) GetValue() []byte {
@@ -910,14 +1097,16 @@ type Result struct {
 	// The datanode that was added to a block.
 	Node uint64 `protobuf:"varint,10,opt,name=node,proto3" json:"node,omitempty"`
 	// The file is closed.
-	Closed        bool `protobuf:"varint,11,opt,name=closed,proto3" json:"closed,omitempty"`
+	Closed bool `protobuf:"varint,11,opt,name=closed,proto3" json:"closed,omitempty"`
+	// Where the next page starts.
+	Next          uint64 `protobuf:"varint,12,opt,name=next,proto3" json:"next,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Result) Reset() {
 	*x = Result{}
-	mi := &file_namenode_internal_statepb_state_proto_msgTypes[9]
+	mi := &file_namenode_internal_statepb_state_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -929,7 +1118,7 @@ func (x *Result) String() string {
 func (*Result) ProtoMessage() {}
 
 func (x *Result) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_statepb_state_proto_msgTypes[9]
+	mi := &file_namenode_internal_statepb_state_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -942,7 +1131,7 @@ func (x *Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Result.ProtoReflect.Descriptor instead.
 func (*Result) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_statepb_state_proto_rawDescGZIP(), []int{9}
+	return file_namenode_internal_statepb_state_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Result) GetIndex() uint64 {
@@ -1022,6 +1211,13 @@ func (x *Result) GetClosed() bool {
 	return false
 }
 
+func (x *Result) GetNext() uint64 {
+	if x != nil {
+		return x.Next
+	}
+	return 0
+}
+
 var File_namenode_internal_statepb_state_proto protoreflect.FileDescriptor
 
 const file_namenode_internal_statepb_state_proto_rawDesc = "" +
@@ -1046,7 +1242,7 @@ const file_namenode_internal_statepb_state_proto_rawDesc = "" +
 	"\x03era\x18\v \x01(\x04R\x03era\x12#\n" +
 	"\rfeature_level\x18\f \x01(\rR\ffeatureLevel\"\x15\n" +
 	"\x03Ref\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\x04R\x02id\"\xd3\x05\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\"\x89\a\n" +
 	"\x05Inode\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x16\n" +
 	"\x06parent\x18\x02 \x01(\x04R\x06parent\x12\x12\n" +
@@ -1081,9 +1277,25 @@ const file_namenode_internal_statepb_state_proto_rawDesc = "" +
 	"\n" +
 	"name_quota\x18\x17 \x01(\x03H\x00R\tnameQuota\x88\x01\x01\x12$\n" +
 	"\vspace_quota\x18\x18 \x01(\x03H\x01R\n" +
-	"spaceQuota\x88\x01\x01B\r\n" +
+	"spaceQuota\x88\x01\x01\x12#\n" +
+	"\rchanged_index\x18\x1a \x01(\x04R\fchangedIndex\x12,\n" +
+	"\x12tree_changed_index\x18\x1b \x01(\x04R\x10treeChangedIndex\x12'\n" +
+	"\x0fpublished_index\x18\x1c \x01(\x04R\x0epublishedIndex\x12\x1a\n" +
+	"\bretained\x18\x1d \x01(\bR\bretained\x12\x1c\n" +
+	"\ttemporary\x18\x1e \x01(\bR\ttemporaryB\r\n" +
 	"\v_name_quotaB\x0e\n" +
-	"\f_space_quota\"l\n" +
+	"\f_space_quota\"\x9e\x01\n" +
+	"\bDeletion\x12\x14\n" +
+	"\x05inode\x18\x01 \x01(\x04R\x05inode\x12\x12\n" +
+	"\x04path\x18\x02 \x01(\tR\x04path\x12\x12\n" +
+	"\x04user\x18\x03 \x01(\tR\x04user\x12\x1d\n" +
+	"\n" +
+	"deleted_ms\x18\x04 \x01(\x03R\tdeletedMs\x125\n" +
+	"\tancestors\x18\x05 \x03(\v2\x17.tusk.namenode.v1.InodeR\tancestors\"a\n" +
+	"\bRetained\x12\x14\n" +
+	"\x05names\x18\x01 \x01(\x03R\x05names\x12\x14\n" +
+	"\x05space\x18\x02 \x01(\x03R\x05space\x12)\n" +
+	"\x10released_through\x18\x03 \x01(\x04R\x0freleasedThrough\"l\n" +
 	"\bLocation\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\x04R\x04node\x126\n" +
 	"\bstanding\x18\x02 \x01(\x0e2\x1a.tusk.namenode.v1.StandingR\bstanding\x12\x14\n" +
@@ -1111,7 +1323,7 @@ const file_namenode_internal_statepb_state_proto_rawDesc = "" +
 	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\x12\x1a\n" +
 	"\breleased\x18\x03 \x01(\bR\breleased\"!\n" +
 	"\tJobRecord\x12\x14\n" +
-	"\x05value\x18\x01 \x01(\fR\x05value\"\xc6\x02\n" +
+	"\x05value\x18\x01 \x01(\fR\x05value\"\xda\x02\n" +
 	"\x06Result\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x14\n" +
 	"\x05fault\x18\x02 \x01(\tR\x05fault\x12\x18\n" +
@@ -1124,7 +1336,8 @@ const file_namenode_internal_statepb_state_proto_rawDesc = "" +
 	"\x05epoch\x18\t \x01(\x04R\x05epoch\x12\x12\n" +
 	"\x04node\x18\n" +
 	" \x01(\x04R\x04node\x12\x16\n" +
-	"\x06closed\x18\v \x01(\bR\x06closed*a\n" +
+	"\x06closed\x18\v \x01(\bR\x06closed\x12\x12\n" +
+	"\x04next\x18\f \x01(\x04R\x04next*a\n" +
 	"\bStanding\x12\x18\n" +
 	"\x14STANDING_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rSTANDING_GOOD\x10\x01\x12\x12\n" +
@@ -1144,35 +1357,38 @@ func file_namenode_internal_statepb_state_proto_rawDescGZIP() []byte {
 }
 
 var file_namenode_internal_statepb_state_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_namenode_internal_statepb_state_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_namenode_internal_statepb_state_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_namenode_internal_statepb_state_proto_goTypes = []any{
 	(Standing)(0),           // 0: tusk.namenode.v1.Standing
 	(*Meta)(nil),            // 1: tusk.namenode.v1.Meta
 	(*Ref)(nil),             // 2: tusk.namenode.v1.Ref
 	(*Inode)(nil),           // 3: tusk.namenode.v1.Inode
-	(*Location)(nil),        // 4: tusk.namenode.v1.Location
-	(*Block)(nil),           // 5: tusk.namenode.v1.Block
-	(*Datanode)(nil),        // 6: tusk.namenode.v1.Datanode
-	(*Lease)(nil),           // 7: tusk.namenode.v1.Lease
-	(*JobLease)(nil),        // 8: tusk.namenode.v1.JobLease
-	(*JobRecord)(nil),       // 9: tusk.namenode.v1.JobRecord
-	(*Result)(nil),          // 10: tusk.namenode.v1.Result
-	(*fspb.Datanode)(nil),   // 11: tusk.fs.v1.Datanode
-	(*fspb.Jobtracker)(nil), // 12: tusk.fs.v1.Jobtracker
-	(*fspb.FileStatus)(nil), // 13: tusk.fs.v1.FileStatus
+	(*Deletion)(nil),        // 4: tusk.namenode.v1.Deletion
+	(*Retained)(nil),        // 5: tusk.namenode.v1.Retained
+	(*Location)(nil),        // 6: tusk.namenode.v1.Location
+	(*Block)(nil),           // 7: tusk.namenode.v1.Block
+	(*Datanode)(nil),        // 8: tusk.namenode.v1.Datanode
+	(*Lease)(nil),           // 9: tusk.namenode.v1.Lease
+	(*JobLease)(nil),        // 10: tusk.namenode.v1.JobLease
+	(*JobRecord)(nil),       // 11: tusk.namenode.v1.JobRecord
+	(*Result)(nil),          // 12: tusk.namenode.v1.Result
+	(*fspb.Datanode)(nil),   // 13: tusk.fs.v1.Datanode
+	(*fspb.Jobtracker)(nil), // 14: tusk.fs.v1.Jobtracker
+	(*fspb.FileStatus)(nil), // 15: tusk.fs.v1.FileStatus
 }
 var file_namenode_internal_statepb_state_proto_depIdxs = []int32{
-	0,  // 0: tusk.namenode.v1.Location.standing:type_name -> tusk.namenode.v1.Standing
-	4,  // 1: tusk.namenode.v1.Block.locations:type_name -> tusk.namenode.v1.Location
-	11, // 2: tusk.namenode.v1.Datanode.info:type_name -> tusk.fs.v1.Datanode
-	12, // 3: tusk.namenode.v1.JobLease.holder:type_name -> tusk.fs.v1.Jobtracker
-	13, // 4: tusk.namenode.v1.Result.status:type_name -> tusk.fs.v1.FileStatus
-	5,  // 5: tusk.namenode.v1.Result.block:type_name -> tusk.namenode.v1.Block
-	6,  // [6:6] is the sub-list for method output_type
-	6,  // [6:6] is the sub-list for method input_type
-	6,  // [6:6] is the sub-list for extension type_name
-	6,  // [6:6] is the sub-list for extension extendee
-	0,  // [0:6] is the sub-list for field type_name
+	3,  // 0: tusk.namenode.v1.Deletion.ancestors:type_name -> tusk.namenode.v1.Inode
+	0,  // 1: tusk.namenode.v1.Location.standing:type_name -> tusk.namenode.v1.Standing
+	6,  // 2: tusk.namenode.v1.Block.locations:type_name -> tusk.namenode.v1.Location
+	13, // 3: tusk.namenode.v1.Datanode.info:type_name -> tusk.fs.v1.Datanode
+	14, // 4: tusk.namenode.v1.JobLease.holder:type_name -> tusk.fs.v1.Jobtracker
+	15, // 5: tusk.namenode.v1.Result.status:type_name -> tusk.fs.v1.FileStatus
+	7,  // 6: tusk.namenode.v1.Result.block:type_name -> tusk.namenode.v1.Block
+	7,  // [7:7] is the sub-list for method output_type
+	7,  // [7:7] is the sub-list for method input_type
+	7,  // [7:7] is the sub-list for extension type_name
+	7,  // [7:7] is the sub-list for extension extendee
+	0,  // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_namenode_internal_statepb_state_proto_init() }
@@ -1187,7 +1403,7 @@ func file_namenode_internal_statepb_state_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_namenode_internal_statepb_state_proto_rawDesc), len(file_namenode_internal_statepb_state_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   10,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -68,8 +68,12 @@ func (s *Steward) takeCensus(ctx context.Context) error {
 			var page []*statepb.Block
 			page, more = v.Blocks(after)
 			for _, b := range page {
-				if after = b.Id; !b.Open {
-					tally(count, len(cluster.Examine(b).Sources), cluster, b.Replication)
+				if after = b.Id; b.Open {
+					continue
+				}
+				// Deleting a file that has lost a block ends the alarm, though the file is retained.
+				if live := len(cluster.Examine(b).Sources); live > 0 || !v.IsDeleted(b.File) {
+					tally(count, live, cluster, b.Replication)
 				}
 			}
 			return ctx.Err()

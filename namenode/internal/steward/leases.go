@@ -85,20 +85,28 @@ func (s *Steward) expireLeases(ctx context.Context) {
 	}
 }
 
-// sweep takes the files of all holders that are past the hard limit.
+// sweep takes the files of all holders that are past the hard limit. It takes deleted
+// files too, whose holders may go on renewing their leases for the sake of others.
 func (s *Steward) sweep(ctx context.Context) error {
 	var expiries errgroup.Group
 	expiries.SetLimit(maxExpiries)
 	holders := map[string]bool{}
 	for after := uint64(0); ; {
-		page, err := state.Read(s.State, func(v *state.View) []*fspb.Lease { return v.Leases(after) })
+		deleted := map[uint64]bool{}
+		page, err := state.Read(s.State, func(v *state.View) []*fspb.Lease {
+			page := v.Leases(after)
+			for _, lease := range page {
+				deleted[lease.FileId] = v.IsDeleted(lease.FileId)
+			}
+			return page
+		})
 		if len(page) == 0 {
 			s.writers.keepOnly(holders)
 			return errors.Join(err, expiries.Wait())
 		}
 		for _, lease := range page {
 			holders[lease.Holder], after = true, lease.FileId
-			if s.writers.idle(lease.Holder) >= s.LeaseHardLimit {
+			if s.writers.idle(lease.Holder) >= s.LeaseHardLimit || deleted[lease.FileId] {
 				expiries.Go(func() error { return s.expire(ctx, lease) })
 			}
 		}

@@ -1,6 +1,6 @@
 // Package steward does what a leader does unasked: it declares datanodes dead,
-// delivers tombstones, takes block reports, repairs and trims blocks, reaps
-// deleted trees, and recovers files whose writers are gone.
+// delivers tombstones, takes block reports, repairs and trims blocks, expires
+// and reaps deleted trees, and recovers files whose writers are gone.
 //
 // A Steward lasts for one term, and starts from the replicated state alone.
 // Whatever it learns from a datanode goes through the log, dated with an index,
@@ -44,7 +44,9 @@ type Config struct {
 	// After LeaseSoftLimit without renewal another writer may have a file
 	// recovered, and after LeaseHardLimit the steward does so itself.
 	LeaseSoftLimit, LeaseHardLimit time.Duration
-	Log                            *slog.Logger
+	// Retention is how long a deleted tree can be undeleted, while there is room.
+	Retention time.Duration
+	Log       *slog.Logger
 }
 
 // A Steward is safe for concurrent use.
@@ -59,6 +61,7 @@ type Steward struct {
 
 	datanodesChanged, orphaned signal
 	reportSlots                chan struct{}
+	releasing                  chan struct{} // a lock; see withReleaseLock
 
 	mu     sync.Mutex
 	placer *plan.Placer
@@ -76,6 +79,7 @@ func New(cfg Config, term Proposer) *Steward {
 		orphaned:         newSignal(),
 		warnings:         rate.NewLimiter(1, 50),
 		reportSlots:      make(chan struct{}, maxReports),
+		releasing:        make(chan struct{}, 1),
 		placer:           plan.NewPlacer(rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64()))),
 		agents:           map[uint64]*agent{},
 	}
@@ -91,6 +95,7 @@ func (s *Steward) Run(ctx context.Context) {
 	loops.Go(func() { s.monitor(ctx) })
 	loops.Go(func() { s.healer.run(ctx) })
 	loops.Go(func() { s.expireLeases(ctx) })
+	loops.Go(func() { s.expireDeleted(ctx) })
 	loops.Go(func() { s.recoverer.run(ctx) })
 	loops.Go(func() { s.whenever(ctx, s.orphaned, "reap deleted files", s.reap) })
 	loops.Go(func() { s.whenever(ctx, s.census.wanted, "count blocks", s.takeCensus) })
