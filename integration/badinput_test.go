@@ -107,6 +107,9 @@ func TestAnInterruptedPutLeavesTheNameAlone(t *testing.T) {
 
 	interrupt(syscall.SIGINT, "/new")
 	interrupt(syscall.SIGTERM, "/old", "-f")
+	interrupt(syscall.SIGINT, "/new", "-f", "-d")
+	interrupt(syscall.SIGINT, "/old", "-f", "-d")
+	c.holds("/old", []byte(bears))
 	if got := c.ok("hdfs ls -C /").Stdout; got != "/old\n" {
 		t.Errorf("the interrupted puts left:\n%s", got)
 	}

@@ -23,6 +23,7 @@ const defaultCopies, maxCopies = 8, 64
 type copier struct {
 	*session
 	opts     client.CreateOptions
+	dirPerm  fs.FileMode
 	preserve string // of "top": times, owner and permissions
 	move     bool   // remove each source once it is safely copied
 
@@ -41,9 +42,13 @@ func (s *session) newCopier() (*copier, error) {
 		return nil, err
 	}
 	opts.Overwrite, opts.Atomic = s.has("-f"), !s.has("-d")
-	c := &copier{session: s, opts: opts}
+	c := &copier{session: s, opts: opts, dirPerm: 0o777 &^ s.umask}
 	if s.has("-p") {
 		c.preserve = cmp.Or(s.flags["-p"], "top")
+	}
+	if strings.Contains(c.preserve, "p") {
+		// A copy stays private until it is given its source's permissions, which may be narrower than the default.
+		c.opts.Perm, c.dirPerm = 0o600, 0o700
 	}
 	c.workers.SetLimit(min(copies, maxCopies))
 	return c, nil
@@ -152,7 +157,7 @@ func (c *copier) copyFolder(source, target item, above []item) error {
 	}
 	fresh := target.info == nil
 	if fresh {
-		if err := target.fs.MkdirAll(target.path, 0o777&^c.umask); err != nil {
+		if err := target.fs.MkdirAll(target.path, c.dirPerm); err != nil {
 			return target.fail(err)
 		}
 	}
@@ -202,6 +207,7 @@ func (c *copier) copyInput(target item) error {
 	}
 	c.bar = c.startProgress(nil)
 	defer c.bar.stop()
+	c.opts.Perm = c.filePerm() // standard input has no permissions for -p to keep
 	return target.write(c.opts, func(w io.Writer) error { return c.pourInput(w, target, c.bar) })
 }
 
@@ -220,15 +226,16 @@ func (c *copier) copyAttributes(source, target item) (err error) {
 	if strings.Contains(c.preserve, "t") {
 		err = target.fs.Chtimes(target.path, from.AccessTime(), from.ModTime())
 	}
-	if err == nil && strings.Contains(c.preserve, "p") {
-		err = target.fs.Chmod(target.path, from.Mode())
-	}
+	// The group comes before the permissions, so that they never apply to the wrong one.
 	if err == nil && strings.Contains(c.preserve, "o") {
 		err = target.fs.Chown(target.path, from.Owner(), from.Group())
 		// As with cp -p, a local file stays the caller's if it cannot be given away.
 		if _, local := target.fs.(localFS); local {
 			err = nil
 		}
+	}
+	if strings.Contains(c.preserve, "p") {
+		err = cmp.Or(err, target.fs.Chmod(target.path, from.Mode()))
 	}
 	return target.fail(err)
 }

@@ -32,6 +32,9 @@ type filesystem interface {
 	Move(from, to string) error
 	Remove(path string) error
 	RemoveAll(path string) error
+	// Discard tries to remove a half-written file, even after an interrupt. It leaves a file that is not the one
+	// described by made, because another writer has then replaced it. If made is nil, any file is removed.
+	Discard(path string, made info)
 
 	Chmod(path string, mode fs.FileMode) error
 	Chown(path, owner, group string) error

@@ -1,7 +1,6 @@
 package shell
 
 import (
-	"crypto/rand"
 	"errors"
 	"io"
 	"io/fs"
@@ -16,7 +15,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/tusk/tusk/client"
-	"github.com/tusk/tusk/internal/fspath"
 	"github.com/tusk/tusk/internal/machine"
 )
 
@@ -103,53 +101,10 @@ func (localFS) Space() (space, error) {
 
 func (localFS) Open(path string) (io.ReadSeekCloser, error) { return os.Open(path) }
 
-// Create never writes through a symbolic link when the write is atomic: it makes
-// a new file, and renames that over the name.
-func (localFS) Create(path string, opts client.CreateOptions) (writer, error) {
-	if opts.Parents {
-		if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
-			return nil, err
-		}
-	}
-	if opts.Atomic {
-		temp := filepath.Join(filepath.Dir(path), "."+rand.Text()+fspath.CopyingSuffix)
-		f, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, opts.Perm)
-		return localWriter{f, path}, err
-	}
-	how := os.O_EXCL
-	if opts.Overwrite {
-		how = os.O_TRUNC
-	}
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|how, opts.Perm)
-	return localWriter{File: f}, err
-}
-
-func (localFS) Append(path string) (writer, error) {
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
-	return localWriter{File: f}, err
-}
-
-// A localWriter renames its file to final, if that is set, when it is closed.
-type localWriter struct {
-	*os.File
-	final string
-}
-
-func (w localWriter) Close() error {
-	err := w.File.Close()
-	if err == nil && w.final != "" {
-		err = os.Rename(w.Name(), w.final)
-	}
-	if err != nil {
-		w.Abort()
-	}
-	return err
-}
-
-func (w localWriter) Abort() {
-	_ = w.File.Close()
-	if w.final != "" {
-		_ = os.Remove(w.Name())
+func (localFS) Discard(path string, made info) {
+	own, known := made.(*localInfo)
+	if now, err := os.Lstat(path); err == nil && (!known || os.SameFile(own.FileInfo, now)) {
+		_ = os.Remove(path)
 	}
 }
 

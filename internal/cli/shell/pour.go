@@ -91,23 +91,45 @@ func (it item) isSink() bool {
 	return it.named && (isStream(it) && !dangling || ownStream.MatchString(it.uri()))
 }
 
-// write makes the target with what fill writes. A failure leaves no part of it.
+// write makes the target with what fill writes. A failure leaves no part of it, and keeps any file that it was to
+// replace.
 func (it item) write(opts client.CreateOptions, fill func(io.Writer) error) error {
-	// An atomic write replaces whatever has the name, and follows no link.
-	sink := it.isSink()
-	opts.Atomic = !sink && (opts.Atomic || isLink(it.info) || isStream(it))
-	w, err := it.fs.Create(it.path, opts)
+	w, direct, err := it.create(opts)
 	if err != nil {
 		return it.fail(err)
+	}
+	var made item
+	if direct {
+		made, _ = it.stat() // Discard can do without
 	}
 	if err = fill(w); err == nil {
 		err = it.fail(w.Close())
 	}
 	if err != nil {
 		w.Abort()
-		if !opts.Atomic && !sink {
-			_ = it.fs.Remove(it.path) // the first failure is the one to tell
+		if direct {
+			it.fs.Discard(it.path, made.info)
 		}
 	}
 	return err
+}
+
+// create reports whether it made a new file directly under the item's name. It does that only where nothing is, even
+// if opts do not ask for an atomic write: a file that is replaced must last until its successor is whole.
+func (it item) create(opts client.CreateOptions) (w writer, direct bool, err error) {
+	if it.isSink() {
+		opts.Atomic = false
+		w, err = it.fs.Create(it.path, opts)
+		return w, false, err
+	}
+	if !opts.Atomic && it.info == nil {
+		exclusive := opts
+		exclusive.Overwrite = false
+		if w, err = it.fs.Create(it.path, exclusive); !opts.Overwrite || !errors.Is(err, fs.ErrExist) {
+			return w, true, err
+		}
+	}
+	opts.Atomic = true // it replaces whatever has the name, and follows no link
+	w, err = it.fs.Create(it.path, opts)
+	return w, false, err
 }

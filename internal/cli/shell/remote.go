@@ -104,16 +104,18 @@ func (r *remote) MkdirAll(path string, perm fs.FileMode) error {
 
 func (r *remote) Move(from, to string) error { return r.files.Move(r.ctx, from, to) }
 
+func (r *remote) Remove(path string) error { return r.files.Remove(r.ctx, path) }
+
 // cleanupTimeout bounds the removal of a file that an interrupt left half made.
 const cleanupTimeout = 3 * time.Second
 
-func (r *remote) Remove(path string) error {
-	if r.ctx.Err() == nil {
-		return r.files.Remove(r.ctx, path)
-	}
+func (r *remote) Discard(path string, made info) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.ctx), cleanupTimeout)
 	defer cancel()
-	return r.files.Remove(ctx, path)
+	own, known := made.(*client.FileInfo)
+	if now, err := r.files.Stat(ctx, path); err == nil && (!known || own.ID() == now.ID()) {
+		_ = r.files.Remove(ctx, path)
+	}
 }
 
 func (r *remote) RemoveAll(path string) error { return r.files.RemoveAll(r.ctx, path) }

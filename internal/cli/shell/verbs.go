@@ -17,7 +17,7 @@ var (
 		{"-t", "N", "copy N files at once (default 8)"},
 		{"-q", "N", "no effect: there is no queue to size"},
 	}
-	flagDirect = flag{"-d", "", "write under the final name, without ._COPYING_"}
+	flagDirect = flag{"-d", "", "write a new file under its final name, without ._COPYING_"}
 	putFlags   = slices.Concat(copyFlags, []flag{flagDirect, {"-l", "", "keep one copy only"}})
 	getFlags   = slices.Concat(copyFlags, []flag{flagIgnoreCRC, {"-crc", "", "no effect: no .crc files are written"}})
 	cpFlags    = slices.Concat(copyFlags, []flag{flagDirect})
