@@ -23,15 +23,15 @@ func (j *Job) runLocal(ctx context.Context, opts Options) (*jobpb.JobStatus, err
 	if err != nil {
 		return failed, err
 	}
-	dir, err := os.MkdirTemp("", "tusk-job-")
+	dir, err := store.NewTempDir(os.TempDir())
 	if err != nil {
 		return failed, err
 	}
-	defer os.RemoveAll(dir)
-	if err := opts.files().Place(dir); err != nil {
+	defer dir.Remove()
+	if err := opts.files().Place(dir.Path); err != nil {
 		return failed, err
 	}
-	counters, err := task.RunLocal(ctx, spec, dir, func(ctx context.Context, a *task.Attempt) error {
+	counters, err := task.RunLocal(ctx, spec, dir.Path, func(ctx context.Context, a *task.Attempt) error {
 		t := newTask(ctx, a)
 		defer context.AfterFunc(ctx, func() { t.fail(context.Cause(ctx)) })() // no process can be killed in its place
 		return t.finish(j.run(t))

@@ -123,5 +123,3 @@ func (w localWriter) Abort() { _ = w.Close() }
 func (Local) Mkdir(_ context.Context, dir string, perm fs.FileMode) error {
 	return os.MkdirAll(dir, perm)
 }
-
-func (Local) RemoveAll(_ context.Context, path string) error { return os.RemoveAll(path) }

@@ -28,7 +28,6 @@ type Store interface {
 	Open(ctx context.Context, path string, id uint64) (Reader, error)
 	Create(ctx context.Context, path string, opts client.CreateOptions) (Writer, error)
 	Mkdir(ctx context.Context, dir string, perm fs.FileMode) error
-	RemoveAll(ctx context.Context, path string) error
 }
 
 // A Reader is an open file.

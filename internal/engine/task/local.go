@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strconv"
 
@@ -13,7 +12,6 @@ import (
 	"github.com/tusk/tusk/internal/engine/sorted"
 	"github.com/tusk/tusk/internal/engine/splits"
 	"github.com/tusk/tusk/internal/engine/store"
-	"github.com/tusk/tusk/internal/fspath"
 	"github.com/tusk/tusk/internal/jobconf"
 	"github.com/tusk/tusk/internal/jobid"
 	"github.com/tusk/tusk/proto/jobpb"
@@ -34,30 +32,40 @@ func RunLocal(ctx context.Context, job *jobpb.JobSpec, dir string, code Code) (c
 	if err != nil {
 		return nil, err
 	}
+	scratch, err := TempDirBeside(ctx, job)
+	if err != nil {
+		return nil, err
+	}
+	defer scratch.Remove()
+	l.staged = filepath.Join(scratch.Path, "output")
+	if l.splits, err = splits.Cut(ctx, store.Local{}, job, l.settings, found); err != nil {
+		return nil, err
+	}
+	return l.counters, l.run(ctx)
+}
+
+// TempDirBeside checks a job's local output, and makes a temporary directory beside it.
+func TempDirBeside(ctx context.Context, job *jobpb.JobSpec) (*store.TempDir, error) {
+	if job.GetOverwrite() {
+		if err := store.CheckReplaceable(job.GetOutput()); err != nil {
+			return nil, err
+		}
+	}
 	nearest, err := splits.CheckOutput(ctx, store.Local{}, job)
 	if err != nil {
 		return nil, err
 	}
-	if l.splits, err = splits.Cut(ctx, store.Local{}, job, l.settings, found); err != nil {
-		return nil, err
-	}
-	if l.scratch, err = os.MkdirTemp(nearest, "_tusk-"); err != nil {
-		return nil, err
-	}
-	defer os.RemoveAll(l.scratch)
-	return l.counters, l.run(ctx)
+	return store.NewTempDir(nearest)
 }
 
 type localRun struct {
-	job          *jobpb.JobSpec
-	settings     jobconf.Settings
-	splits       []splits.Split
-	dir, scratch string
-	code         Code
-	counters     counter.Set
+	job         *jobpb.JobSpec
+	settings    jobconf.Settings
+	splits      []splits.Split
+	dir, staged string
+	code        Code
+	counters    counter.Set
 }
-
-func (l *localRun) staged() string { return filepath.Join(l.scratch, "output") }
 
 func (l *localRun) mapOutput(i int) string { return filepath.Join(l.dir, ".map-"+strconv.Itoa(i)) }
 
@@ -74,28 +82,12 @@ func (l *localRun) run(ctx context.Context) error {
 		}
 		l.counters[counter.LaunchedReduces]++
 	}
-	return l.publish()
-}
-
-// publish puts the staged output in its place. If it cannot, the old one stays.
-func (l *localRun) publish() error {
-	// The old one waits beside the scratch folder, to outlast it if it cannot be put back.
-	output, old := l.job.GetOutput(), l.scratch+"-replaced"
-	err := errors.Join(os.MkdirAll(l.staged(), 0o755), os.WriteFile(filepath.Join(l.staged(), fspath.SuccessName), nil, 0o644), os.MkdirAll(filepath.Dir(output), 0o755))
-	if err != nil {
-		return err
-	}
-	replacing := l.job.GetOverwrite() && os.Rename(output, old) == nil // if there is one and it stays, the next fails
-	if err = os.Rename(l.staged(), output); err != nil && replacing {
-		return errors.Join(err, os.Rename(old, output))
-	}
-	_ = os.RemoveAll(old) // the job has ended, whatever is left
-	return err
+	return store.Publish(l.staged, l.job.GetOutput(), l.job.GetOverwrite())
 }
 
 func (l *localRun) attempt(ctx context.Context, kind jobid.Kind, index int, split *jobpb.Split) error {
 	id := jobid.Attempt{Task: jobid.Task{Job: LocalJob, Kind: kind, Index: index}}
-	spec := &jobpb.TaskSpec{Job: l.job, Maps: int32(len(l.splits)), Split: split, OutputDir: l.staged()}
+	spec := &jobpb.TaskSpec{Job: l.job, Maps: int32(len(l.splits)), Split: split, OutputDir: l.staged}
 	a := NewAttempt(id, spec, l.settings, store.Local{})
 	a.Dir, a.uri, a.mapOutput = l.dir, "file://", l.mapOutput(index)
 	a.fetch = func(context.Context) ([]sorted.Run, error) { return l.partition(index) }

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"testing/fstest"
 
+	"github.com/tusk/tusk/internal/engine/store"
 	"github.com/tusk/tusk/internal/jobconf"
 	"github.com/tusk/tusk/proto/jobpb"
 )
@@ -27,7 +28,11 @@ func TestALocalJobOverwritesOnlyIfItSucceeds(t *testing.T) {
 		"fails":    {errors.New("it failed"), old},
 	} {
 		t.Run(name, func(t *testing.T) {
-			dir := folderOf(t, old)
+			dir := folderOf(t, map[string]string{"in": "x"})
+			earlier := folderOf(t, map[string]string{"part-m-00000": "old", "part-m-00001": "old"})
+			if err := store.Publish(earlier, filepath.Join(dir, "out"), false); err != nil {
+				t.Fatal(err)
+			}
 			job := &jobpb.JobSpec{
 				Inputs: []string{filepath.Join(dir, "in")}, Output: filepath.Join(dir, "out"), Overwrite: true,
 				Config: map[string]string{jobconf.ReducersKey: "0"},
@@ -47,25 +52,12 @@ func TestALocalJobOverwritesOnlyIfItSucceeds(t *testing.T) {
 	}
 }
 
-func TestAnOutputThatCannotBeReplacedIsPutBack(t *testing.T) {
-	// The new output cannot be moved into itself, which shows only once the old has made way.
-	l := localRun{scratch: folderOf(t, map[string]string{"output/out/part": "old"})}
-	l.job = &jobpb.JobSpec{Output: filepath.Join(l.staged(), "out"), Overwrite: true}
-	if err := l.publish(); err == nil || filesIn(t, l.job.GetOutput())["part"] != "old" {
-		t.Errorf("it ended with %v, and left %q", err, filesIn(t, l.scratch))
-	}
-}
-
-func TestAnOutputThatCannotBePutBackIsKept(t *testing.T) {
-	// The way to the scratch folder leads through the old output, and goes with it.
-	dir := folderOf(t, map[string]string{"out/part": "old", "scratch/output/part": "new"})
-	l := localRun{scratch: dir + "/out/up/scratch", job: &jobpb.JobSpec{Output: dir + "/out", Overwrite: true}}
-	if err := os.Symlink(dir, dir+"/out/up"); err != nil {
-		t.Fatal(err)
-	}
-	err := errors.Join(l.publish(), os.RemoveAll(dir+"/scratch"))
-	if kept, _ := os.ReadFile(dir + "/scratch-replaced/part"); string(kept) != "old" || !strings.Contains(fmt.Sprint(err), "scratch-replaced") {
-		t.Errorf("it ended with %v, and kept %q", err, kept)
+func TestALocalJobRefusesAnOutputWithOtherFilesBeforeItRuns(t *testing.T) {
+	dir := folderOf(t, map[string]string{"in": "x", "out/_SUCCESS": "", "out/raw/x": "mine"})
+	job := &jobpb.JobSpec{Inputs: []string{dir + "/in"}, Output: dir + "/out", Overwrite: true}
+	_, err := RunLocal(t.Context(), job, t.TempDir(), func(context.Context, *Attempt) error { return errors.New("it ran") })
+	if !errors.Is(err, fs.ErrExist) || !strings.Contains(fmt.Sprint(err), dir+"/out/raw/x") {
+		t.Errorf("got %v", err)
 	}
 }
 
