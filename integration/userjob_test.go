@@ -3,6 +3,7 @@ package integration
 import (
 	"bytes"
 	"debug/buildinfo"
+	"encoding/json"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -112,4 +113,26 @@ func TestAUsersBinaryWithFilesAndFailures(t *testing.T) {
 	c.prints("mrjob wait $(./driver --task-binary myjob --overwrite --detach"+files+"/names /ann/out) && hdfs cat '/ann/out/part*'", want)
 
 	c.prints("hdfs ls -C /ann", "/ann/out\n")
+}
+
+func TestAnEditedExampleRunsOnWorkersThatHoldTheOldOne(t *testing.T) {
+	t.Parallel()
+	c := up(t, "--workers 1")
+	c.userModule()
+	original, err := filepath.Abs("../examples/wordcount/wordcount.go")
+	check(t, err)
+	text, err := os.ReadFile(original)
+	check(t, err)
+	c.writeLocal("edited.go", bytes.Replace(text, []byte("emit(word.Key, total)"), []byte("emit(word.Key, 100*total)"), 1))
+	overlay, err := json.Marshal(map[string]map[string]string{"Replace": {original: filepath.Join(c.Work, "edited.go")}})
+	check(t, err)
+	c.writeLocal("overlay.json", overlay)
+	c.prints("go build -overlay overlay.json -ldflags=-s github.com/tusk/tusk/cmd/mrjob && echo a | hdfs put - /in", "")
+
+	c.prints("mrjob jar wordcount /in /old && hdfs cat /old/part-r-00000", "a\t1\n")
+	if cached := c.sh(`find "$TUSK_HOME" -path '*/cache/*' -type f`); cached.Status != 0 || cached.Stdout != "" {
+		t.Errorf("the workers' own job travelled with files: %+v", cached)
+	}
+	c.prints("./mrjob jar wordcount /in /new && hdfs cat /new/part-r-00000", "a\t100\n")
+	c.prints(`find "$TUSK_HOME" -path '*/cache/*' -type f | grep -c .`, "1\n")
 }

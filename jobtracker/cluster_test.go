@@ -20,6 +20,7 @@ import (
 	"github.com/tusk/tusk/client/mr"
 	"github.com/tusk/tusk/datanode"
 	"github.com/tusk/tusk/examples/wordcount"
+	"github.com/tusk/tusk/internal/builtin"
 	"github.com/tusk/tusk/internal/web"
 	"github.com/tusk/tusk/jobtracker"
 	"github.com/tusk/tusk/namenode"
@@ -33,6 +34,7 @@ const (
 
 func TestMain(m *testing.M) {
 	mr.RunIfTask(wordcount.Job, gated, uncombined, byLength, panics)
+	builtin.Declare("the jobs of this test")
 	_ = os.Setenv("GORACE", "halt_on_error=1") // so that a race fails its task
 	goleak.VerifyTestMain(m)
 }
@@ -116,6 +118,7 @@ func (c *cluster) startJobtracker() {
 	c.start("jobtracker", func(ctx context.Context, dir string, http net.Listener, log *slog.Logger) error {
 		return jobtracker.Run(ctx, jobtracker.Config{
 			Name: "jobtracker", Dir: dir, Listener: c.listen(), HTTP: http, Namenodes: c.cfg.Namenodes, Credential: credential, Log: log,
+			DriverGrace: 3 * time.Second,
 		})
 	})
 }

@@ -54,6 +54,9 @@ type Config struct {
 	DeadAfter time.Duration
 	// KeepJobs is how many jobs the history keeps. The default is 1000.
 	KeepJobs int
+	// DriverGrace is how long a driver's temporary directory outlasts the driver's connection, so that the driver can
+	// connect again. The default is 30 seconds.
+	DriverGrace time.Duration
 	// Closing Leave makes Run return, once it has freed any lease for a standby.
 	Leave <-chan struct{}
 	// Log defaults to slog.Default().
@@ -66,6 +69,7 @@ const minDeadAfter = 100 * time.Millisecond
 func (c *Config) complete() (err error) {
 	c.DeadAfter = cmp.Or(c.DeadAfter, 30*time.Second)
 	c.KeepJobs = cmp.Or(c.KeepJobs, 1000)
+	c.DriverGrace = cmp.Or(c.DriverGrace, 30*time.Second)
 	c.Log = cmp.Or(c.Log, slog.Default())
 	switch {
 	case c.DeadAfter < minDeadAfter:
@@ -110,7 +114,9 @@ func Run(ctx context.Context, cfg Config) (err error) {
 		self:    &fspb.Jobtracker{Name: cfg.Name, Addr: cfg.Listener.Addr().String(), HttpAddr: cfg.HTTP.Addr().String()},
 		records: fspb.NewJobStoreServiceClient(namenodes),
 		files:   files,
-		config:  term.Config{DeadAfter: cfg.DeadAfter, KeepJobs: cfg.KeepJobs, Pool: pool, Log: cfg.Log},
+		config: term.Config{
+			DeadAfter: cfg.DeadAfter, KeepJobs: cfg.KeepJobs, DriverGrace: cfg.DriverGrace, Pool: pool, Log: cfg.Log,
+		},
 	}
 	pages := console.New(console.Config{
 		Addr: l.self.GetHttpAddr(), Secret: secret, Term: l.current, Files: files, Leader: namenodes, Pool: pool, Namenodes: cfg.Namenodes,

@@ -102,7 +102,7 @@ func (s jobService) ListTasktrackers(context.Context, *jobpb.ListTasktrackersReq
 	if err != nil {
 		return nil, err
 	}
-	var resp jobpb.ListTasktrackersResponse
+	resp := jobpb.ListTasktrackersResponse{BuiltInVersion: t.BuiltInVersion()}
 	for _, w := range t.Tasktrackers() {
 		resp.Tasktrackers = append(resp.Tasktrackers, &jobpb.Tasktracker{Name: w.Name, Addr: w.Addr, HttpAddr: w.HTTPAddr})
 	}
@@ -115,6 +115,34 @@ func (s jobService) IssueConsoleLink(ctx context.Context, req *jobpb.IssueConsol
 	}
 	link, err := s.console.Link(rpc.User(ctx), req.GetPage())
 	return &jobpb.IssueConsoleLinkResponse{Url: link}, err
+}
+
+func (s jobService) CreateDriverDir(
+	ctx context.Context, req *jobpb.CreateDriverDirRequest,
+) (*jobpb.CreateDriverDirResponse, error) {
+	t, err := s.lease.current()
+	if err != nil {
+		return nil, err
+	}
+	return &jobpb.CreateDriverDirResponse{}, t.CreateDriverDir(rpc.User(ctx), req.GetPath())
+}
+
+func (s jobService) HoldDriverDir(stream jobpb.JobService_HoldDriverDirServer) error {
+	t, err := s.lease.current()
+	if err != nil {
+		return err
+	}
+	return t.HoldDriverDir(rpc.User(stream.Context()), stream)
+}
+
+func (s jobService) ReleaseDriverDir(
+	ctx context.Context, req *jobpb.ReleaseDriverDirRequest,
+) (*jobpb.ReleaseDriverDirResponse, error) {
+	t, err := s.lease.current()
+	if err != nil {
+		return nil, err
+	}
+	return &jobpb.ReleaseDriverDirResponse{}, t.ReleaseDriverDir(rpc.User(ctx), req.GetPath())
 }
 
 func (s jobService) about(job string) (*term.Term, jobid.Job, error) {

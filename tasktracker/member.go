@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tusk/tusk/internal/auth"
+	"github.com/tusk/tusk/internal/builtin"
 	"github.com/tusk/tusk/internal/fault"
 	"github.com/tusk/tusk/internal/jobclient"
 	"github.com/tusk/tusk/internal/leave"
@@ -116,6 +117,8 @@ func (m *member) serve(ctx context.Context, found *fspb.FindJobtrackerResponse) 
 		Epoch:     s.epoch,
 		MemoryMib: int32(m.cfg.Memory >> 20),
 		Platform:  runtime.GOOS + "/" + runtime.GOARCH,
+
+		BuiltInVersion: builtin.Version(),
 	}}})
 	first, err := s.stream.Recv()
 	if err != nil {

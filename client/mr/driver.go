@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/tusk/tusk/client"
+	"github.com/tusk/tusk/internal/builtin"
 	"github.com/tusk/tusk/internal/engine/store"
 	"github.com/tusk/tusk/internal/fault"
 	"github.com/tusk/tusk/internal/hadoopconf"
@@ -34,7 +35,7 @@ type Driver struct {
 
 	cluster *Cluster
 	warned  map[string]bool
-	scratch []string
+	scratch []scratchDir
 }
 
 func newDriver(p *Program, inv Invocation) *Driver {
@@ -85,7 +86,7 @@ func (d *Driver) Run(ctx context.Context, job *Job, opts Options) (Status, error
 	if err != nil {
 		return Status{}, err
 	}
-	if !job.builtIn && !slices.Contains(d.program.Jobs, job) {
+	if !d.lists(job) {
 		return Status{}, fault.Invalid.Errorf("job %s is missing from Program.Jobs, so its tasks could not find it", job.name)
 	}
 	for _, key := range jobconf.Ineffective(config) {
@@ -93,6 +94,9 @@ func (d *Driver) Run(ctx context.Context, job *Job, opts Options) (Status, error
 			d.warned[key] = true
 			fmt.Fprintf(d.Stderr, "Warning: %s has no effect on this job\n", key)
 		}
+	}
+	if err := d.checkScratch(ctx); err != nil {
+		return Status{}, err
 	}
 	if d.local {
 		return d.runLocal(ctx, job, opts)
@@ -121,26 +125,16 @@ func (d *Driver) runLocal(ctx context.Context, job *Job, opts Options) (Status, 
 	return newStatus(status), err
 }
 
-// Scratch makes a folder for the outputs of the jobs before the last. It lies
-// beside final.Output, and goes when Drive returns. So that a long chain does not
-// fail at its end, it first checks that the final output could be made from
-// final.Inputs.
-func (d *Driver) Scratch(ctx context.Context, final Options) (string, error) {
-	p, err := d.find(ctx, final)
-	if err != nil {
-		return "", err
-	}
-	dir, err := makeScratch(ctx, p.files, p.spec)
-	if err == nil {
-		d.scratch = append(d.scratch, dir)
-	}
-	return dir, err
+// lists reports whether a task that looks for job's name in Program.Jobs will find job's code.
+func (d *Driver) lists(job *Job) bool {
+	// Streaming defines its job anew for each run, to the same effect as the one that is listed.
+	byName := d.local || builtin.Version() != ""
+	return slices.ContainsFunc(d.program.Jobs, func(j *Job) bool { return j == job || byName && j.name == job.name })
 }
 
 func (d *Driver) close(ctx context.Context) {
-	for _, dir := range d.scratch {
-		files, _ := d.store(ctx) // it gave the folder
-		removeScratch(ctx, files, dir)
+	for _, s := range d.scratch {
+		s.remove(ctx)
 	}
 	if d.cluster != nil {
 		_ = d.cluster.Close()

@@ -4,11 +4,8 @@ import (
 	"context"
 	"fmt"
 	"iter"
-	"runtime"
-	"strings"
 
 	"github.com/tusk/tusk/internal/engine/task"
-	"github.com/tusk/tusk/internal/jobfiles"
 	"github.com/tusk/tusk/internal/jobid"
 	"github.com/tusk/tusk/proto/jobpb"
 )
@@ -63,7 +60,6 @@ type Job struct {
 	config        map[string]string
 	layouts       []*jobpb.Layout
 	mapOnly       bool
-	builtIn       bool // a worker's own binary has it
 	run           func(*Task) error
 }
 
@@ -74,21 +70,11 @@ func Define[K, V any](name, summary string, s Stages[K, V]) *Job {
 	if len(s.Map.sources) == 0 || !shuffles && (s.Output.open == nil || s.Reduce.run != nil) {
 		panic("mr: job " + name + " needs a Map, and Key and Value codecs with Append and Decode, or an Output and no Reduce")
 	}
-	j := &Job{name: name, summary: summary, config: s.Config, mapOnly: !shuffles, builtIn: calledFromTusk(), run: s.run}
+	j := &Job{name: name, summary: summary, config: s.Config, mapOnly: !shuffles, run: s.run}
 	for _, source := range s.Map.sources {
 		j.layouts = append(j.layouts, source.layout)
 	}
 	return j
-}
-
-// calledFromTusk reports whether Define's caller is a package of this module.
-// Asking the code, rather than the user, means that a job of one's own is never
-// mistaken for a built-in one of the same name.
-func calledFromTusk() bool {
-	var pc [1]uintptr
-	runtime.Callers(3, pc[:])
-	caller, _ := runtime.CallersFrames(pc[:]).Next()
-	return strings.HasPrefix(caller.Function, jobfiles.Module+"/")
 }
 
 // run takes the stages by value, so that Setup changes only one task's.

@@ -3,15 +3,14 @@ package mr
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"maps"
 	"os"
 	"path"
 	"slices"
 	"strings"
-	"time"
 	"unicode/utf8"
 
+	"github.com/tusk/tusk/internal/builtin"
 	"github.com/tusk/tusk/internal/discover"
 	"github.com/tusk/tusk/internal/engine/splits"
 	"github.com/tusk/tusk/internal/engine/store"
@@ -68,27 +67,23 @@ func (o Options) files() jobfiles.List {
 
 // Submit starts a job. A missing input matches fs.ErrNotExist, and an output
 // that is in the way fs.ErrExist.
-func (c *Cluster) Submit(ctx context.Context, job *Job, opts Options) (run *Run, err error) {
+func (c *Cluster) Submit(ctx context.Context, job *Job, opts Options) (*Run, error) {
 	files := store.Cluster{Client: c.files}
 	spec, err := job.spec(files, opts)
 	if err != nil {
 		return nil, err
 	}
 	list := opts.files()
-	if list.Binary = opts.TaskBinary; list.Binary == "" && !job.builtIn {
-		if list.Binary, err = os.Executable(); err != nil {
-			return nil, err
-		}
+	if list.Binary, err = c.taskBinary(ctx, opts); err != nil {
+		return nil, err
 	}
 	if !list.Empty() {
-		if spec.UploadDir, err = makeScratch(ctx, files, spec); err != nil {
+		uploads, err := c.dirBeside(ctx, spec)
+		if err != nil {
 			return nil, err
 		}
-		defer func() {
-			if err != nil {
-				removeScratch(ctx, files, spec.GetUploadDir())
-			}
-		}()
+		defer uploads.Release(ctx) // a job that has been accepted keeps the directory until it ends
+		spec.UploadDir = uploads.Path
 		if err := list.Upload(ctx, c.files, spec); err != nil {
 			return nil, err
 		}
@@ -100,23 +95,17 @@ func (c *Cluster) Submit(ctx context.Context, job *Job, opts Options) (run *Run,
 	return &Run{cluster: c, id: accepted.GetJobId(), url: accepted.GetUrl()}, nil
 }
 
-// makeScratch makes a private folder beside the job's output: the one place
-// where its submitter is sure to be able to write. Jobs skip its name.
-func makeScratch(ctx context.Context, files store.Store, spec *jobpb.JobSpec) (string, error) {
-	nearest, err := splits.CheckOutput(ctx, files, spec)
-	if err != nil {
-		return "", err
+// taskBinary returns the program that must travel with a job, or "" if the workers' own has the same code.
+func (c *Cluster) taskBinary(ctx context.Context, opts Options) (string, error) {
+	if opts.TaskBinary != "" {
+		return opts.TaskBinary, nil
 	}
-	dir := path.Join(nearest, "_tusk-files-"+strings.ToLower(rand.Text()))
-	return dir, files.Mkdir(ctx, dir, 0o700)
-}
-
-// removeScratch works even after ctx has ended. If it fails, the reason is likely
-// to be the one that the caller is about to report.
-func removeScratch(ctx context.Context, files store.Store, dir string) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
-	defer cancel()
-	_ = files.RemoveAll(ctx, dir)
+	if ours := builtin.Version(); ours != "" {
+		if theirs, err := c.jobs.BuiltInVersion(ctx); err != nil || theirs == ours {
+			return "", err
+		}
+	}
+	return os.Executable()
 }
 
 // configure returns the job's whole configuration, having checked it.

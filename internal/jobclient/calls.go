@@ -129,6 +129,12 @@ func (c *Client) ReadLog(ctx context.Context, attempt string, offset int64) (*jo
 	return ask(ctx, c, jobpb.JobServiceClient.ReadLog, &jobpb.ReadLogRequest{AttemptId: attempt, Offset: offset})
 }
 
+// BuiltInVersion returns the version of the built-in jobs that the cluster's daemons hold, or "" if they differ.
+func (c *Client) BuiltInVersion(ctx context.Context) (string, error) {
+	resp, err := ask(ctx, c, jobpb.JobServiceClient.ListTasktrackers, &jobpb.ListTasktrackersRequest{})
+	return resp.GetBuiltInVersion(), err
+}
+
 // ConsoleLink returns a link that signs one browser in, and leads it to a page.
 func (c *Client) ConsoleLink(ctx context.Context, page string) (string, error) {
 	resp, err := ask(ctx, c, jobpb.JobServiceClient.IssueConsoleLink, &jobpb.IssueConsoleLinkRequest{Page: page})

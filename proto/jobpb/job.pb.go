@@ -1483,10 +1483,13 @@ func (x *Tasktracker) GetHttpAddr() string {
 }
 
 type ListTasktrackersResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Tasktrackers  []*Tasktracker         `protobuf:"bytes,1,rep,name=tasktrackers,proto3" json:"tasktrackers,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	Tasktrackers []*Tasktracker         `protobuf:"bytes,1,rep,name=tasktrackers,proto3" json:"tasktrackers,omitempty"`
+	// The version of the built-in jobs, if the jobtracker and all these
+	// tasktrackers hold the same one.
+	BuiltInVersion string `protobuf:"bytes,2,opt,name=built_in_version,json=builtInVersion,proto3" json:"built_in_version,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *ListTasktrackersResponse) Reset() {
@@ -1524,6 +1527,13 @@ func (x *ListTasktrackersResponse) GetTasktrackers() []*Tasktracker {
 		return x.Tasktrackers
 	}
 	return nil
+}
+
+func (x *ListTasktrackersResponse) GetBuiltInVersion() string {
+	if x != nil {
+		return x.BuiltInVersion
+	}
+	return ""
 }
 
 type IssueConsoleLinkRequest struct {
@@ -1613,6 +1623,248 @@ func (x *IssueConsoleLinkResponse) GetUrl() string {
 		return x.Url
 	}
 	return ""
+}
+
+type CreateDriverDirRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its last name is "_tusk-files-" and at least 26 random characters of
+	// lower-case base32. All tries of one call share it.
+	Path          string `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CreateDriverDirRequest) Reset() {
+	*x = CreateDriverDirRequest{}
+	mi := &file_proto_jobpb_job_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CreateDriverDirRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CreateDriverDirRequest) ProtoMessage() {}
+
+func (x *CreateDriverDirRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_jobpb_job_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CreateDriverDirRequest.ProtoReflect.Descriptor instead.
+func (*CreateDriverDirRequest) Descriptor() ([]byte, []int) {
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *CreateDriverDirRequest) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+type CreateDriverDirResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CreateDriverDirResponse) Reset() {
+	*x = CreateDriverDirResponse{}
+	mi := &file_proto_jobpb_job_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CreateDriverDirResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CreateDriverDirResponse) ProtoMessage() {}
+
+func (x *CreateDriverDirResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_jobpb_job_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CreateDriverDirResponse.ProtoReflect.Descriptor instead.
+func (*CreateDriverDirResponse) Descriptor() ([]byte, []int) {
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{26}
+}
+
+type HoldDriverDirRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Path          string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HoldDriverDirRequest) Reset() {
+	*x = HoldDriverDirRequest{}
+	mi := &file_proto_jobpb_job_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HoldDriverDirRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HoldDriverDirRequest) ProtoMessage() {}
+
+func (x *HoldDriverDirRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_jobpb_job_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HoldDriverDirRequest.ProtoReflect.Descriptor instead.
+func (*HoldDriverDirRequest) Descriptor() ([]byte, []int) {
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *HoldDriverDirRequest) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+type HoldDriverDirResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HoldDriverDirResponse) Reset() {
+	*x = HoldDriverDirResponse{}
+	mi := &file_proto_jobpb_job_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HoldDriverDirResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HoldDriverDirResponse) ProtoMessage() {}
+
+func (x *HoldDriverDirResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_jobpb_job_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HoldDriverDirResponse.ProtoReflect.Descriptor instead.
+func (*HoldDriverDirResponse) Descriptor() ([]byte, []int) {
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{28}
+}
+
+type ReleaseDriverDirRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Path          string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReleaseDriverDirRequest) Reset() {
+	*x = ReleaseDriverDirRequest{}
+	mi := &file_proto_jobpb_job_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReleaseDriverDirRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReleaseDriverDirRequest) ProtoMessage() {}
+
+func (x *ReleaseDriverDirRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_jobpb_job_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReleaseDriverDirRequest.ProtoReflect.Descriptor instead.
+func (*ReleaseDriverDirRequest) Descriptor() ([]byte, []int) {
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *ReleaseDriverDirRequest) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+type ReleaseDriverDirResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReleaseDriverDirResponse) Reset() {
+	*x = ReleaseDriverDirResponse{}
+	mi := &file_proto_jobpb_job_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReleaseDriverDirResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReleaseDriverDirResponse) ProtoMessage() {}
+
+func (x *ReleaseDriverDirResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_jobpb_job_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReleaseDriverDirResponse.ProtoReflect.Descriptor instead.
+func (*ReleaseDriverDirResponse) Descriptor() ([]byte, []int) {
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{30}
 }
 
 var File_proto_jobpb_job_proto protoreflect.FileDescriptor
@@ -1711,13 +1963,23 @@ const file_proto_jobpb_job_proto_rawDesc = "" +
 	"\vTasktracker\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04addr\x18\x02 \x01(\tR\x04addr\x12\x1b\n" +
-	"\thttp_addr\x18\x03 \x01(\tR\bhttpAddr\"X\n" +
+	"\thttp_addr\x18\x03 \x01(\tR\bhttpAddr\"\x82\x01\n" +
 	"\x18ListTasktrackersResponse\x12<\n" +
-	"\ftasktrackers\x18\x01 \x03(\v2\x18.tusk.job.v1.TasktrackerR\ftasktrackers\"-\n" +
+	"\ftasktrackers\x18\x01 \x03(\v2\x18.tusk.job.v1.TasktrackerR\ftasktrackers\x12(\n" +
+	"\x10built_in_version\x18\x02 \x01(\tR\x0ebuiltInVersion\"-\n" +
 	"\x17IssueConsoleLinkRequest\x12\x12\n" +
 	"\x04page\x18\x01 \x01(\tR\x04page\",\n" +
 	"\x18IssueConsoleLinkResponse\x12\x10\n" +
-	"\x03url\x18\x01 \x01(\tR\x03url*\x81\x01\n" +
+	"\x03url\x18\x01 \x01(\tR\x03url\",\n" +
+	"\x16CreateDriverDirRequest\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\"\x19\n" +
+	"\x17CreateDriverDirResponse\"*\n" +
+	"\x14HoldDriverDirRequest\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\"\x17\n" +
+	"\x15HoldDriverDirResponse\"-\n" +
+	"\x17ReleaseDriverDirRequest\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\"\x1a\n" +
+	"\x18ReleaseDriverDirResponse*\x81\x01\n" +
 	"\bJobState\x12\x19\n" +
 	"\x15JOB_STATE_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11JOB_STATE_RUNNING\x10\x01\x12\x17\n" +
@@ -1734,7 +1996,7 @@ const file_proto_jobpb_job_proto_rawDesc = "" +
 	"\x14LOCALITY_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rLOCALITY_NODE\x10\x01\x12\x11\n" +
 	"\rLOCALITY_RACK\x10\x02\x12\x12\n" +
-	"\x0eLOCALITY_OTHER\x10\x032\xe1\x05\n" +
+	"\x0eLOCALITY_OTHER\x10\x032\xfa\a\n" +
 	"\n" +
 	"JobService\x12J\n" +
 	"\tSubmitJob\x12\x1d.tusk.job.v1.SubmitJobRequest\x1a\x1e.tusk.job.v1.SubmitJobResponse\x12I\n" +
@@ -1745,7 +2007,10 @@ const file_proto_jobpb_job_proto_rawDesc = "" +
 	"\fListAttempts\x12 .tusk.job.v1.ListAttemptsRequest\x1a!.tusk.job.v1.ListAttemptsResponse\x12D\n" +
 	"\aReadLog\x12\x1b.tusk.job.v1.ReadLogRequest\x1a\x1c.tusk.job.v1.ReadLogResponse\x12_\n" +
 	"\x10ListTasktrackers\x12$.tusk.job.v1.ListTasktrackersRequest\x1a%.tusk.job.v1.ListTasktrackersResponse\x12_\n" +
-	"\x10IssueConsoleLink\x12$.tusk.job.v1.IssueConsoleLinkRequest\x1a%.tusk.job.v1.IssueConsoleLinkResponseB+Z)github.com/tusk/tusk/proto/jobpbb\x06proto3"
+	"\x10IssueConsoleLink\x12$.tusk.job.v1.IssueConsoleLinkRequest\x1a%.tusk.job.v1.IssueConsoleLinkResponse\x12\\\n" +
+	"\x0fCreateDriverDir\x12#.tusk.job.v1.CreateDriverDirRequest\x1a$.tusk.job.v1.CreateDriverDirResponse\x12X\n" +
+	"\rHoldDriverDir\x12!.tusk.job.v1.HoldDriverDirRequest\x1a\".tusk.job.v1.HoldDriverDirResponse(\x01\x12_\n" +
+	"\x10ReleaseDriverDir\x12$.tusk.job.v1.ReleaseDriverDirRequest\x1a%.tusk.job.v1.ReleaseDriverDirResponseB+Z)github.com/tusk/tusk/proto/jobpbb\x06proto3"
 
 var (
 	file_proto_jobpb_job_proto_rawDescOnce sync.Once
@@ -1760,7 +2025,7 @@ func file_proto_jobpb_job_proto_rawDescGZIP() []byte {
 }
 
 var file_proto_jobpb_job_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_proto_jobpb_job_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
+var file_proto_jobpb_job_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
 var file_proto_jobpb_job_proto_goTypes = []any{
 	(JobState)(0),                    // 0: tusk.job.v1.JobState
 	(AttemptState)(0),                // 1: tusk.job.v1.AttemptState
@@ -1790,7 +2055,13 @@ var file_proto_jobpb_job_proto_goTypes = []any{
 	(*ListTasktrackersResponse)(nil), // 25: tusk.job.v1.ListTasktrackersResponse
 	(*IssueConsoleLinkRequest)(nil),  // 26: tusk.job.v1.IssueConsoleLinkRequest
 	(*IssueConsoleLinkResponse)(nil), // 27: tusk.job.v1.IssueConsoleLinkResponse
-	(*JobSpec)(nil),                  // 28: tusk.job.v1.JobSpec
+	(*CreateDriverDirRequest)(nil),   // 28: tusk.job.v1.CreateDriverDirRequest
+	(*CreateDriverDirResponse)(nil),  // 29: tusk.job.v1.CreateDriverDirResponse
+	(*HoldDriverDirRequest)(nil),     // 30: tusk.job.v1.HoldDriverDirRequest
+	(*HoldDriverDirResponse)(nil),    // 31: tusk.job.v1.HoldDriverDirResponse
+	(*ReleaseDriverDirRequest)(nil),  // 32: tusk.job.v1.ReleaseDriverDirRequest
+	(*ReleaseDriverDirResponse)(nil), // 33: tusk.job.v1.ReleaseDriverDirResponse
+	(*JobSpec)(nil),                  // 34: tusk.job.v1.JobSpec
 }
 var file_proto_jobpb_job_proto_depIdxs = []int32{
 	0,  // 0: tusk.job.v1.JobStatus.state:type_name -> tusk.job.v1.JobState
@@ -1800,11 +2071,11 @@ var file_proto_jobpb_job_proto_depIdxs = []int32{
 	5,  // 4: tusk.job.v1.JobSummary.status:type_name -> tusk.job.v1.JobStatus
 	1,  // 5: tusk.job.v1.Attempt.state:type_name -> tusk.job.v1.AttemptState
 	2,  // 6: tusk.job.v1.Attempt.locality:type_name -> tusk.job.v1.Locality
-	28, // 7: tusk.job.v1.SubmitJobRequest.spec:type_name -> tusk.job.v1.JobSpec
+	34, // 7: tusk.job.v1.SubmitJobRequest.spec:type_name -> tusk.job.v1.JobSpec
 	5,  // 8: tusk.job.v1.WatchJobResponse.status:type_name -> tusk.job.v1.JobStatus
 	6,  // 9: tusk.job.v1.ListJobsResponse.jobs:type_name -> tusk.job.v1.JobSummary
 	6,  // 10: tusk.job.v1.DescribeJobResponse.job:type_name -> tusk.job.v1.JobSummary
-	28, // 11: tusk.job.v1.DescribeJobResponse.spec:type_name -> tusk.job.v1.JobSpec
+	34, // 11: tusk.job.v1.DescribeJobResponse.spec:type_name -> tusk.job.v1.JobSpec
 	7,  // 12: tusk.job.v1.ListAttemptsResponse.attempts:type_name -> tusk.job.v1.Attempt
 	8,  // 13: tusk.job.v1.ReadLogResponse.chunk:type_name -> tusk.job.v1.LogChunk
 	24, // 14: tusk.job.v1.ListTasktrackersResponse.tasktrackers:type_name -> tusk.job.v1.Tasktracker
@@ -1817,17 +2088,23 @@ var file_proto_jobpb_job_proto_depIdxs = []int32{
 	21, // 21: tusk.job.v1.JobService.ReadLog:input_type -> tusk.job.v1.ReadLogRequest
 	23, // 22: tusk.job.v1.JobService.ListTasktrackers:input_type -> tusk.job.v1.ListTasktrackersRequest
 	26, // 23: tusk.job.v1.JobService.IssueConsoleLink:input_type -> tusk.job.v1.IssueConsoleLinkRequest
-	10, // 24: tusk.job.v1.JobService.SubmitJob:output_type -> tusk.job.v1.SubmitJobResponse
-	12, // 25: tusk.job.v1.JobService.WatchJob:output_type -> tusk.job.v1.WatchJobResponse
-	14, // 26: tusk.job.v1.JobService.KillJob:output_type -> tusk.job.v1.KillJobResponse
-	16, // 27: tusk.job.v1.JobService.ListJobs:output_type -> tusk.job.v1.ListJobsResponse
-	18, // 28: tusk.job.v1.JobService.DescribeJob:output_type -> tusk.job.v1.DescribeJobResponse
-	20, // 29: tusk.job.v1.JobService.ListAttempts:output_type -> tusk.job.v1.ListAttemptsResponse
-	22, // 30: tusk.job.v1.JobService.ReadLog:output_type -> tusk.job.v1.ReadLogResponse
-	25, // 31: tusk.job.v1.JobService.ListTasktrackers:output_type -> tusk.job.v1.ListTasktrackersResponse
-	27, // 32: tusk.job.v1.JobService.IssueConsoleLink:output_type -> tusk.job.v1.IssueConsoleLinkResponse
-	24, // [24:33] is the sub-list for method output_type
-	15, // [15:24] is the sub-list for method input_type
+	28, // 24: tusk.job.v1.JobService.CreateDriverDir:input_type -> tusk.job.v1.CreateDriverDirRequest
+	30, // 25: tusk.job.v1.JobService.HoldDriverDir:input_type -> tusk.job.v1.HoldDriverDirRequest
+	32, // 26: tusk.job.v1.JobService.ReleaseDriverDir:input_type -> tusk.job.v1.ReleaseDriverDirRequest
+	10, // 27: tusk.job.v1.JobService.SubmitJob:output_type -> tusk.job.v1.SubmitJobResponse
+	12, // 28: tusk.job.v1.JobService.WatchJob:output_type -> tusk.job.v1.WatchJobResponse
+	14, // 29: tusk.job.v1.JobService.KillJob:output_type -> tusk.job.v1.KillJobResponse
+	16, // 30: tusk.job.v1.JobService.ListJobs:output_type -> tusk.job.v1.ListJobsResponse
+	18, // 31: tusk.job.v1.JobService.DescribeJob:output_type -> tusk.job.v1.DescribeJobResponse
+	20, // 32: tusk.job.v1.JobService.ListAttempts:output_type -> tusk.job.v1.ListAttemptsResponse
+	22, // 33: tusk.job.v1.JobService.ReadLog:output_type -> tusk.job.v1.ReadLogResponse
+	25, // 34: tusk.job.v1.JobService.ListTasktrackers:output_type -> tusk.job.v1.ListTasktrackersResponse
+	27, // 35: tusk.job.v1.JobService.IssueConsoleLink:output_type -> tusk.job.v1.IssueConsoleLinkResponse
+	29, // 36: tusk.job.v1.JobService.CreateDriverDir:output_type -> tusk.job.v1.CreateDriverDirResponse
+	31, // 37: tusk.job.v1.JobService.HoldDriverDir:output_type -> tusk.job.v1.HoldDriverDirResponse
+	33, // 38: tusk.job.v1.JobService.ReleaseDriverDir:output_type -> tusk.job.v1.ReleaseDriverDirResponse
+	27, // [27:39] is the sub-list for method output_type
+	15, // [15:27] is the sub-list for method input_type
 	15, // [15:15] is the sub-list for extension type_name
 	15, // [15:15] is the sub-list for extension extendee
 	0,  // [0:15] is the sub-list for field type_name
@@ -1845,7 +2122,7 @@ func file_proto_jobpb_job_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_proto_jobpb_job_proto_rawDesc), len(file_proto_jobpb_job_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   25,
+			NumMessages:   31,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -28,6 +28,9 @@ const (
 	JobService_ReadLog_FullMethodName          = "/tusk.job.v1.JobService/ReadLog"
 	JobService_ListTasktrackers_FullMethodName = "/tusk.job.v1.JobService/ListTasktrackers"
 	JobService_IssueConsoleLink_FullMethodName = "/tusk.job.v1.JobService/IssueConsoleLink"
+	JobService_CreateDriverDir_FullMethodName  = "/tusk.job.v1.JobService/CreateDriverDir"
+	JobService_HoldDriverDir_FullMethodName    = "/tusk.job.v1.JobService/HoldDriverDir"
+	JobService_ReleaseDriverDir_FullMethodName = "/tusk.job.v1.JobService/ReleaseDriverDir"
 )
 
 // JobServiceClient is the client API for JobService service.
@@ -60,6 +63,14 @@ type JobServiceClient interface {
 	// Returns a link that signs one browser in to the console, as the calling user.
 	// It works once, and for a short time.
 	IssueConsoleLink(ctx context.Context, in *IssueConsoleLinkRequest, opts ...grpc.CallOption) (*IssueConsoleLinkResponse, error)
+	// Makes a private temporary directory as the calling user. The jobtracker
+	// removes it once no driver holds it and no running job names a path in it.
+	CreateDriverDir(ctx context.Context, in *CreateDriverDirRequest, opts ...grpc.CallOption) (*CreateDriverDirResponse, error)
+	// Holds such a directory while the stream lasts, and for a grace period after.
+	// Each message is a heartbeat. NOT_FOUND once the directory has been given up.
+	HoldDriverDir(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[HoldDriverDirRequest, HoldDriverDirResponse], error)
+	// Gives such a directory up. It is gone on return, unless a running job uses it.
+	ReleaseDriverDir(ctx context.Context, in *ReleaseDriverDirRequest, opts ...grpc.CallOption) (*ReleaseDriverDirResponse, error)
 }
 
 type jobServiceClient struct {
@@ -169,6 +180,39 @@ func (c *jobServiceClient) IssueConsoleLink(ctx context.Context, in *IssueConsol
 	return out, nil
 }
 
+func (c *jobServiceClient) CreateDriverDir(ctx context.Context, in *CreateDriverDirRequest, opts ...grpc.CallOption) (*CreateDriverDirResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CreateDriverDirResponse)
+	err := c.cc.Invoke(ctx, JobService_CreateDriverDir_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *jobServiceClient) HoldDriverDir(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[HoldDriverDirRequest, HoldDriverDirResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &JobService_ServiceDesc.Streams[1], JobService_HoldDriverDir_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[HoldDriverDirRequest, HoldDriverDirResponse]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type JobService_HoldDriverDirClient = grpc.ClientStreamingClient[HoldDriverDirRequest, HoldDriverDirResponse]
+
+func (c *jobServiceClient) ReleaseDriverDir(ctx context.Context, in *ReleaseDriverDirRequest, opts ...grpc.CallOption) (*ReleaseDriverDirResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReleaseDriverDirResponse)
+	err := c.cc.Invoke(ctx, JobService_ReleaseDriverDir_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // JobServiceServer is the server API for JobService service.
 // All implementations must embed UnimplementedJobServiceServer
 // for forward compatibility.
@@ -199,6 +243,14 @@ type JobServiceServer interface {
 	// Returns a link that signs one browser in to the console, as the calling user.
 	// It works once, and for a short time.
 	IssueConsoleLink(context.Context, *IssueConsoleLinkRequest) (*IssueConsoleLinkResponse, error)
+	// Makes a private temporary directory as the calling user. The jobtracker
+	// removes it once no driver holds it and no running job names a path in it.
+	CreateDriverDir(context.Context, *CreateDriverDirRequest) (*CreateDriverDirResponse, error)
+	// Holds such a directory while the stream lasts, and for a grace period after.
+	// Each message is a heartbeat. NOT_FOUND once the directory has been given up.
+	HoldDriverDir(grpc.ClientStreamingServer[HoldDriverDirRequest, HoldDriverDirResponse]) error
+	// Gives such a directory up. It is gone on return, unless a running job uses it.
+	ReleaseDriverDir(context.Context, *ReleaseDriverDirRequest) (*ReleaseDriverDirResponse, error)
 	mustEmbedUnimplementedJobServiceServer()
 }
 
@@ -235,6 +287,15 @@ func (UnimplementedJobServiceServer) ListTasktrackers(context.Context, *ListTask
 }
 func (UnimplementedJobServiceServer) IssueConsoleLink(context.Context, *IssueConsoleLinkRequest) (*IssueConsoleLinkResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method IssueConsoleLink not implemented")
+}
+func (UnimplementedJobServiceServer) CreateDriverDir(context.Context, *CreateDriverDirRequest) (*CreateDriverDirResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CreateDriverDir not implemented")
+}
+func (UnimplementedJobServiceServer) HoldDriverDir(grpc.ClientStreamingServer[HoldDriverDirRequest, HoldDriverDirResponse]) error {
+	return status.Error(codes.Unimplemented, "method HoldDriverDir not implemented")
+}
+func (UnimplementedJobServiceServer) ReleaseDriverDir(context.Context, *ReleaseDriverDirRequest) (*ReleaseDriverDirResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ReleaseDriverDir not implemented")
 }
 func (UnimplementedJobServiceServer) mustEmbedUnimplementedJobServiceServer() {}
 func (UnimplementedJobServiceServer) testEmbeddedByValue()                    {}
@@ -412,6 +473,49 @@ func _JobService_IssueConsoleLink_Handler(srv interface{}, ctx context.Context, 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _JobService_CreateDriverDir_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CreateDriverDirRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(JobServiceServer).CreateDriverDir(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: JobService_CreateDriverDir_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(JobServiceServer).CreateDriverDir(ctx, req.(*CreateDriverDirRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _JobService_HoldDriverDir_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(JobServiceServer).HoldDriverDir(&grpc.GenericServerStream[HoldDriverDirRequest, HoldDriverDirResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type JobService_HoldDriverDirServer = grpc.ClientStreamingServer[HoldDriverDirRequest, HoldDriverDirResponse]
+
+func _JobService_ReleaseDriverDir_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReleaseDriverDirRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(JobServiceServer).ReleaseDriverDir(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: JobService_ReleaseDriverDir_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(JobServiceServer).ReleaseDriverDir(ctx, req.(*ReleaseDriverDirRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // JobService_ServiceDesc is the grpc.ServiceDesc for JobService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -451,12 +555,25 @@ var JobService_ServiceDesc = grpc.ServiceDesc{
 			MethodName: "IssueConsoleLink",
 			Handler:    _JobService_IssueConsoleLink_Handler,
 		},
+		{
+			MethodName: "CreateDriverDir",
+			Handler:    _JobService_CreateDriverDir_Handler,
+		},
+		{
+			MethodName: "ReleaseDriverDir",
+			Handler:    _JobService_ReleaseDriverDir_Handler,
+		},
 	},
 	Streams: []grpc.StreamDesc{
 		{
 			StreamName:    "WatchJob",
 			Handler:       _JobService_WatchJob_Handler,
 			ServerStreams: true,
+		},
+		{
+			StreamName:    "HoldDriverDir",
+			Handler:       _JobService_HoldDriverDir_Handler,
+			ClientStreams: true,
 		},
 	},
 	Metadata: "proto/jobpb/job.proto",

@@ -412,9 +412,11 @@ type Hello struct {
 	// What the memory budgets of its attempts may add up to.
 	MemoryMib int32 `protobuf:"varint,7,opt,name=memory_mib,json=memoryMib,proto3" json:"memory_mib,omitempty"`
 	// Such as "linux/amd64".
-	Platform      string `protobuf:"bytes,8,opt,name=platform,proto3" json:"platform,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Platform string `protobuf:"bytes,8,opt,name=platform,proto3" json:"platform,omitempty"`
+	// The version of the built-in jobs in its binary.
+	BuiltInVersion string `protobuf:"bytes,9,opt,name=built_in_version,json=builtInVersion,proto3" json:"built_in_version,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Hello) Reset() {
@@ -499,6 +501,13 @@ func (x *Hello) GetMemoryMib() int32 {
 func (x *Hello) GetPlatform() string {
 	if x != nil {
 		return x.Platform
+	}
+	return ""
+}
+
+func (x *Hello) GetBuiltInVersion() string {
+	if x != nil {
+		return x.BuiltInVersion
 	}
 	return ""
 }
@@ -866,7 +875,7 @@ const file_proto_jobpb_tracker_proto_rawDesc = "" +
 	"\x04kill\x18\x04 \x01(\tH\x00R\x04kill\x12*\n" +
 	"\x05offer\x18\x05 \x01(\v2\x12.tusk.job.v1.OfferH\x00R\x05offer\x12\x18\n" +
 	"\x06forget\x18\x06 \x01(\tH\x00R\x06forgetB\t\n" +
-	"\amessage\"\xc7\x01\n" +
+	"\amessage\"\xf1\x01\n" +
 	"\x05Hello\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04rack\x18\x02 \x01(\tR\x04rack\x12\x12\n" +
@@ -876,7 +885,8 @@ const file_proto_jobpb_tracker_proto_rawDesc = "" +
 	"\x05epoch\x18\x06 \x01(\x04R\x05epoch\x12\x1d\n" +
 	"\n" +
 	"memory_mib\x18\a \x01(\x05R\tmemoryMib\x12\x1a\n" +
-	"\bplatform\x18\b \x01(\tR\bplatform\"S\n" +
+	"\bplatform\x18\b \x01(\tR\bplatform\x12(\n" +
+	"\x10built_in_version\x18\t \x01(\tR\x0ebuiltInVersion\"S\n" +
 	"\bHoldings\x12\x15\n" +
 	"\x06job_id\x18\x01 \x01(\tR\x05jobId\x120\n" +
 	"\x04maps\x18\x02 \x03(\v2\x1c.tusk.job.v1.FinishedAttemptR\x04maps\"\x9c\x01\n" +

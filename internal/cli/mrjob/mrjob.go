@@ -9,6 +9,8 @@ import (
 
 	"github.com/tusk/tusk/client"
 	"github.com/tusk/tusk/client/mr"
+	"github.com/tusk/tusk/examples"
+	"github.com/tusk/tusk/internal/builtin"
 )
 
 // A connector finds the cluster, and may start it.
@@ -28,4 +30,7 @@ func Command(connect connector) *cobra.Command {
 
 // RunIfTask must be the first call of every binary. If a tasktracker started
 // the process, it runs that attempt with the built-in jobs, and exits.
-func RunIfTask() { mr.RunIfTask(builtInJobs()...) }
+func RunIfTask() {
+	mr.RunIfTask(builtInJobs()...)
+	builtin.Declare(examples.Version())
+}

@@ -93,13 +93,18 @@ func (s *Store) Publish(ctx context.Context, job *storepb.Job) error {
 // been saved. After that no attempt can write, and no commit can succeed.
 func (s *Store) RemoveFiles(ctx context.Context, job *storepb.Job) (err error) {
 	for _, dir := range []string{job.GetScratchDir(), job.GetSpec().GetUploadDir()} {
-		if dir == "" {
-			continue
-		}
-		// NotDir means that a file has taken a parent's place.
-		if failed := s.Files.As(job.GetUser()).RemoveAll(ctx, dir); !errors.Is(failed, client.ErrNotDir) {
-			err = errors.Join(err, failed)
+		if dir != "" {
+			err = errors.Join(err, s.removeTemporary(ctx, job.GetUser(), dir))
 		}
 	}
 	return err
+}
+
+// removeTemporary removes one of Tusk's own directories, as user.
+func (s *Store) removeTemporary(ctx context.Context, user, dir string) error {
+	// NotDir means that a file has taken a parent's place.
+	if err := s.Files.As(user).RemoveAll(ctx, dir); !errors.Is(err, client.ErrNotDir) {
+		return err
+	}
+	return nil
 }

@@ -6,6 +6,7 @@
 //	run/JOB/done/TASK       an Outcome, put as the task is committed
 //	run/JOB/failed/ATTEMPT  an Outcome
 //	history/JOB/N           a History, gzipped, in pages
+//	driverdir/NAME          a DriverDir
 //
 //	_JOB._TEMPORARY_/  as near to the output as there is a folder
 //	    ATTEMPT/       what an attempt writes

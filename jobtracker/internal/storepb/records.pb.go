@@ -408,6 +408,77 @@ func (x *History) GetLogs() map[string]*jobpb.LogChunk {
 	return nil
 }
 
+// A temporary directory that a driver asked for. It is recorded before it is made.
+type DriverDir struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A jobtracker refuses to serve if it finds a version above its own.
+	Version uint32 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
+	User    string `protobuf:"bytes,2,opt,name=user,proto3" json:"user,omitempty"`
+	Path    string `protobuf:"bytes,3,opt,name=path,proto3" json:"path,omitempty"`
+	// Its removal has begun, so no driver may hold it again.
+	Removing      bool `protobuf:"varint,4,opt,name=removing,proto3" json:"removing,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DriverDir) Reset() {
+	*x = DriverDir{}
+	mi := &file_jobtracker_internal_storepb_records_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DriverDir) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DriverDir) ProtoMessage() {}
+
+func (x *DriverDir) ProtoReflect() protoreflect.Message {
+	mi := &file_jobtracker_internal_storepb_records_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DriverDir.ProtoReflect.Descriptor instead.
+func (*DriverDir) Descriptor() ([]byte, []int) {
+	return file_jobtracker_internal_storepb_records_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *DriverDir) GetVersion() uint32 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *DriverDir) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *DriverDir) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *DriverDir) GetRemoving() bool {
+	if x != nil {
+		return x.Removing
+	}
+	return false
+}
+
 var File_jobtracker_internal_storepb_records_proto protoreflect.FileDescriptor
 
 const file_jobtracker_internal_storepb_records_proto_rawDesc = "" +
@@ -446,7 +517,12 @@ const file_jobtracker_internal_storepb_records_proto_rawDesc = "" +
 	"\x04logs\x18\x02 \x03(\v2+.tusk.jobtracker.store.v1.History.LogsEntryR\x04logs\x1aN\n" +
 	"\tLogsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12+\n" +
-	"\x05value\x18\x02 \x01(\v2\x15.tusk.job.v1.LogChunkR\x05value:\x028\x01B;Z9github.com/tusk/tusk/jobtracker/internal/storepbb\x06proto3"
+	"\x05value\x18\x02 \x01(\v2\x15.tusk.job.v1.LogChunkR\x05value:\x028\x01\"i\n" +
+	"\tDriverDir\x12\x18\n" +
+	"\aversion\x18\x01 \x01(\rR\aversion\x12\x12\n" +
+	"\x04user\x18\x02 \x01(\tR\x04user\x12\x12\n" +
+	"\x04path\x18\x03 \x01(\tR\x04path\x12\x1a\n" +
+	"\bremoving\x18\x04 \x01(\bR\bremovingB;Z9github.com/tusk/tusk/jobtracker/internal/storepbb\x06proto3"
 
 var (
 	file_jobtracker_internal_storepb_records_proto_rawDescOnce sync.Once
@@ -460,7 +536,7 @@ func file_jobtracker_internal_storepb_records_proto_rawDescGZIP() []byte {
 	return file_jobtracker_internal_storepb_records_proto_rawDescData
 }
 
-var file_jobtracker_internal_storepb_records_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_jobtracker_internal_storepb_records_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_jobtracker_internal_storepb_records_proto_goTypes = []any{
 	(*Job)(nil),                   // 0: tusk.jobtracker.store.v1.Job
 	(*Plan)(nil),                  // 1: tusk.jobtracker.store.v1.Plan
@@ -468,26 +544,27 @@ var file_jobtracker_internal_storepb_records_proto_goTypes = []any{
 	(*Replica)(nil),               // 3: tusk.jobtracker.store.v1.Replica
 	(*Outcome)(nil),               // 4: tusk.jobtracker.store.v1.Outcome
 	(*History)(nil),               // 5: tusk.jobtracker.store.v1.History
-	nil,                           // 6: tusk.jobtracker.store.v1.History.LogsEntry
-	(*jobpb.JobSpec)(nil),         // 7: tusk.job.v1.JobSpec
-	(*jobpb.JobStatus)(nil),       // 8: tusk.job.v1.JobStatus
-	(*jobpb.Split)(nil),           // 9: tusk.job.v1.Split
-	(*jobpb.FinishedAttempt)(nil), // 10: tusk.job.v1.FinishedAttempt
-	(*jobpb.Counter)(nil),         // 11: tusk.job.v1.Counter
-	(*jobpb.Attempt)(nil),         // 12: tusk.job.v1.Attempt
-	(*jobpb.LogChunk)(nil),        // 13: tusk.job.v1.LogChunk
+	(*DriverDir)(nil),             // 6: tusk.jobtracker.store.v1.DriverDir
+	nil,                           // 7: tusk.jobtracker.store.v1.History.LogsEntry
+	(*jobpb.JobSpec)(nil),         // 8: tusk.job.v1.JobSpec
+	(*jobpb.JobStatus)(nil),       // 9: tusk.job.v1.JobStatus
+	(*jobpb.Split)(nil),           // 10: tusk.job.v1.Split
+	(*jobpb.FinishedAttempt)(nil), // 11: tusk.job.v1.FinishedAttempt
+	(*jobpb.Counter)(nil),         // 12: tusk.job.v1.Counter
+	(*jobpb.Attempt)(nil),         // 13: tusk.job.v1.Attempt
+	(*jobpb.LogChunk)(nil),        // 14: tusk.job.v1.LogChunk
 }
 var file_jobtracker_internal_storepb_records_proto_depIdxs = []int32{
-	7,  // 0: tusk.jobtracker.store.v1.Job.spec:type_name -> tusk.job.v1.JobSpec
-	8,  // 1: tusk.jobtracker.store.v1.Job.status:type_name -> tusk.job.v1.JobStatus
+	8,  // 0: tusk.jobtracker.store.v1.Job.spec:type_name -> tusk.job.v1.JobSpec
+	9,  // 1: tusk.jobtracker.store.v1.Job.status:type_name -> tusk.job.v1.JobStatus
 	2,  // 2: tusk.jobtracker.store.v1.Plan.maps:type_name -> tusk.jobtracker.store.v1.PlannedMap
-	9,  // 3: tusk.jobtracker.store.v1.PlannedMap.split:type_name -> tusk.job.v1.Split
+	10, // 3: tusk.jobtracker.store.v1.PlannedMap.split:type_name -> tusk.job.v1.Split
 	3,  // 4: tusk.jobtracker.store.v1.PlannedMap.replicas:type_name -> tusk.jobtracker.store.v1.Replica
-	10, // 5: tusk.jobtracker.store.v1.Outcome.finished:type_name -> tusk.job.v1.FinishedAttempt
-	11, // 6: tusk.jobtracker.store.v1.Outcome.map_counters:type_name -> tusk.job.v1.Counter
-	12, // 7: tusk.jobtracker.store.v1.History.attempts:type_name -> tusk.job.v1.Attempt
-	6,  // 8: tusk.jobtracker.store.v1.History.logs:type_name -> tusk.jobtracker.store.v1.History.LogsEntry
-	13, // 9: tusk.jobtracker.store.v1.History.LogsEntry.value:type_name -> tusk.job.v1.LogChunk
+	11, // 5: tusk.jobtracker.store.v1.Outcome.finished:type_name -> tusk.job.v1.FinishedAttempt
+	12, // 6: tusk.jobtracker.store.v1.Outcome.map_counters:type_name -> tusk.job.v1.Counter
+	13, // 7: tusk.jobtracker.store.v1.History.attempts:type_name -> tusk.job.v1.Attempt
+	7,  // 8: tusk.jobtracker.store.v1.History.logs:type_name -> tusk.jobtracker.store.v1.History.LogsEntry
+	14, // 9: tusk.jobtracker.store.v1.History.LogsEntry.value:type_name -> tusk.job.v1.LogChunk
 	10, // [10:10] is the sub-list for method output_type
 	10, // [10:10] is the sub-list for method input_type
 	10, // [10:10] is the sub-list for extension type_name
@@ -506,7 +583,7 @@ func file_jobtracker_internal_storepb_records_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_jobtracker_internal_storepb_records_proto_rawDesc), len(file_jobtracker_internal_storepb_records_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tusk/tusk/internal/builtin"
 	"github.com/tusk/tusk/internal/fault"
 	"github.com/tusk/tusk/internal/jobid"
 	"github.com/tusk/tusk/jobtracker/internal/journal"
@@ -114,6 +115,19 @@ func (t *Term) Tasktrackers() (trackers []Tasktracker) {
 		trackers = append(trackers, Tasktracker{name, w.GetRack(), w.GetAddr(), w.GetHttpAddr(), int(w.GetSlots()), busy, barred, time.UnixMilli(w.heardMs.Load())})
 	}
 	return trackers
+}
+
+// BuiltInVersion returns the version of the built-in jobs, or "" unless the jobtracker and all tasktrackers agree on
+// it. The jobtracker's own version stands for the tasktrackers that have yet to join.
+func (t *Term) BuiltInVersion() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, w := range t.workers {
+		if w.GetBuiltInVersion() != builtin.Version() {
+			return ""
+		}
+	}
+	return builtin.Version()
 }
 
 // ReadLog returns part of an attempt's log. Its tasktracker has more of it than

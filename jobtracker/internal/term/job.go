@@ -23,6 +23,7 @@ type job struct {
 	spec        *jobpb.JobSpec
 	settings    jobconf.Settings
 	submittedMs int64
+	driverDirs  []string // the names of those that the job uses
 
 	accepted chan struct{} // closed once the job is durable, or refusal is set
 	refusal  error
@@ -58,6 +59,7 @@ func (t *Term) add(record *storepb.Job) *job {
 		spec:        record.GetSpec(),
 		settings:    settings,
 		submittedMs: record.GetSubmittedMs(),
+		driverDirs:  driverDirsOf(record.GetSpec()),
 		accepted:    make(chan struct{}),
 		outcome:     make(chan *jobpb.JobStatus, 1),
 		journal:     journal.New(&storepb.History{}),

@@ -42,6 +42,8 @@ type Config struct {
 	DeadAfter time.Duration
 	// KeepJobs is how many jobs are remembered after they end.
 	KeepJobs int
+	// DriverGrace is how long a driver's temporary directory outlasts its connection.
+	DriverGrace time.Duration
 	// Pool reaches the tasktrackers.
 	Pool *rpc.Pool
 	Log  *slog.Logger
@@ -64,6 +66,7 @@ type Term struct {
 	workers      map[string]*worker // by node
 	jobs         map[jobid.Job]*job
 	bySubmission map[string]*job
+	driverDirs   map[string]*driverDir // by last name
 	submitted    int
 	retired      []*job // those that have ended, oldest first
 	retiredBytes int64
@@ -73,6 +76,10 @@ type Term struct {
 // Begin starts a term, which lasts until ctx ends or it must stand down.
 func Begin(ctx context.Context, s *store.Store, cfg Config) (*Term, error) {
 	records, err := s.Load(ctx)
+	if err != nil {
+		return nil, err
+	}
+	driverDirs, err := s.LoadDriverDirs(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -86,6 +93,7 @@ func Begin(ctx context.Context, s *store.Store, cfg Config) (*Term, error) {
 		workers:      map[string]*worker{},
 		jobs:         map[jobid.Job]*job{},
 		bySubmission: map[string]*job{},
+		driverDirs:   map[string]*driverDir{},
 	}
 	t.ctx, t.end = context.WithCancelCause(ctx)
 	t.mu.Lock()
@@ -97,6 +105,12 @@ func Begin(ctx context.Context, s *store.Store, cfg Config) (*Term, error) {
 	if t.resumeAll(records); t.ctx.Err() != nil {
 		return nil, t.Wait()
 	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, record := range driverDirs {
+		t.addDriverDir(record)
+	}
+	t.spawn(t.sweepDriverDirs)
 	return t, nil
 }
 

@@ -49,7 +49,8 @@ func (c *chatty) Send(m *jobpb.WorkResponse) error {
 }
 
 func TestABusySchedulerStarvesNoHeartbeat(t *testing.T) {
-	term, err := Begin(t.Context(), &store.Store{Records: noRecords{}}, Config{DeadAfter: time.Second, Log: slog.New(slog.DiscardHandler)})
+	cfg := Config{DeadAfter: time.Second, DriverGrace: time.Minute, Log: slog.New(slog.DiscardHandler)}
+	term, err := Begin(t.Context(), &store.Store{Records: noRecords{}}, cfg)
 	if err != nil {
 		t.Fatal(err)
 	}

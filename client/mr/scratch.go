@@ -1,0 +1,72 @@
+package mr
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/tusk/tusk/internal/engine/splits"
+	"github.com/tusk/tusk/internal/engine/store"
+	"github.com/tusk/tusk/internal/engine/task"
+	"github.com/tusk/tusk/internal/jobclient"
+	"github.com/tusk/tusk/proto/jobpb"
+)
+
+// A scratchDir is a directory that Driver.Scratch has made.
+type scratchDir struct {
+	path   string
+	files  store.Store
+	remove func(context.Context)
+}
+
+// Scratch makes a directory for the outputs of the jobs before the last. It lies beside final.Output, and goes when
+// Drive returns. If the driver is killed, the jobtracker removes it or, with --local, the next run there does. So
+// that a long chain does not fail at its end, Scratch first checks that the final output could be made from
+// final.Inputs.
+func (d *Driver) Scratch(ctx context.Context, final Options) (string, error) {
+	p, err := d.find(ctx, final)
+	if err != nil {
+		return "", err
+	}
+	s := scratchDir{files: p.files}
+	if d.local {
+		dir, err := task.TempDirBeside(ctx, p.spec)
+		if err != nil {
+			return "", err
+		}
+		s.path, s.remove = dir.Path, func(context.Context) { dir.Remove() }
+	} else {
+		dir, err := d.cluster.dirBeside(ctx, p.spec)
+		if err != nil {
+			return "", err
+		}
+		s.path, s.remove = dir.Path, dir.Release
+	}
+	d.scratch = append(d.scratch, s)
+	return s.path, nil
+}
+
+// checkScratch fails if a scratch directory has gone. The next job would make it again, and a later job might then
+// read only some of the outputs that belong there.
+func (d *Driver) checkScratch(ctx context.Context) error {
+	for _, s := range d.scratch {
+		if _, err := s.files.Stat(ctx, s.path); errors.Is(err, fs.ErrNotExist) {
+			const format = "%s was removed, by a user or while this program was cut off from the cluster; run it again"
+			return fmt.Errorf(format, s.path)
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// dirBeside checks a job's output, and makes a temporary directory beside it: the one place where the submitter is
+// sure to be able to write.
+func (c *Cluster) dirBeside(ctx context.Context, spec *jobpb.JobSpec) (*jobclient.DriverDir, error) {
+	nearest, err := splits.CheckOutput(ctx, store.Cluster{Client: c.files}, spec)
+	if err != nil {
+		return nil, err
+	}
+	return c.jobs.CreateDriverDir(ctx, nearest)
+}
