@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"slices"
 	"strings"
 	"testing"
 
@@ -104,4 +105,36 @@ func TestADriverThatLostItsScratchRunsNoMoreJobs(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	c.expectTidy("in")
+}
+
+func TestJobsLeaveNothingToUndelete(t *testing.T) {
+	c := newCluster(t, 1)
+	c.put("/in", "a")
+	c.check(c.drive(func(ctx context.Context, d *mr.Driver) error {
+		last := mr.Options{Inputs: []string{"/in"}, Output: "/out", Data: map[string][]byte{"side": []byte("data")}}
+		first := last
+		first.Output = must(d.Scratch(ctx, last)) + "/first"
+		last.Inputs = []string{first.Output}
+		_, firstErr := d.Run(ctx, wordcount.Job, first)
+		_, lastErr := d.Run(ctx, wordcount.Job, last)
+		return errors.Join(firstErr, lastErr)
+	}))
+	if _, err := c.wait(c.submit(panics, "/in", "/failed", "mapreduce.map.maxattempts=2")); err == nil {
+		t.Error("the job that panics succeeded")
+	}
+	refused := mr.Options{Inputs: []string{"/missing"}, Output: "/refused", Data: map[string][]byte{"side": nil}}
+	if _, err := c.jobs.Submit(t.Context(), wordcount.Job, refused); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("a job without its input got %v", err)
+	}
+	c.expectTidy("in", "out")
+
+	c.check(c.files.RemoveAll(t.Context(), "/in")) // a user's deletion is retained
+	var retained []string
+	for d, err := range c.files.ListDeleted(t.Context(), "/") {
+		c.check(err)
+		retained = append(retained, d.Info.Path())
+	}
+	if !slices.Equal(retained, []string{"/in"}) {
+		t.Errorf("the cluster retains %q", retained)
+	}
 }

@@ -100,10 +100,11 @@ func (s *Store) RemoveFiles(ctx context.Context, job *storepb.Job) (err error) {
 	return err
 }
 
-// removeTemporary removes one of Tusk's own directories, as user.
+// removeTemporary removes one of Tusk's own directories, as user. Nobody will want to undelete it, so it is
+// not retained.
 func (s *Store) removeTemporary(ctx context.Context, user, dir string) error {
 	// NotDir means that a file has taken a parent's place.
-	if err := s.Files.As(user).RemoveAll(ctx, dir); !errors.Is(err, client.ErrNotDir) {
+	if err := s.Files.As(user).Purge(ctx, dir); !errors.Is(err, client.ErrNotDir) {
 		return err
 	}
 	return nil

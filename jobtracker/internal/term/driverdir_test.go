@@ -1,8 +1,13 @@
 package term
 
 import (
+	"crypto/rand"
+	"errors"
+	"strings"
 	"testing"
 	"time"
+
+	"github.com/tusk/tusk/internal/fault"
 )
 
 func TestASuspendedDriverKeepsItsDirectoryLongerThanAKilledOne(t *testing.T) {
@@ -17,5 +22,27 @@ func TestASuspendedDriverKeepsItsDirectoryLongerThanAKilledOne(t *testing.T) {
 		if d.abandoned(broke.Add(kept)) || !d.abandoned(broke.Add(kept+time.Second)) {
 			t.Errorf("after %s of silence it is kept for %s, want %s", silence, d.expires.Sub(broke), kept)
 		}
+	}
+}
+
+func TestDriversDirectoriesAreBounded(t *testing.T) {
+	term := &Term{driverDirs: map[string]*driverDir{}}
+	admit := func(dir string) error {
+		_, err := term.admitDriverDir("alice", dir)
+		return err
+	}
+	fresh := func() string { return "/_tusk-files-" + strings.ToLower(rand.Text()) }
+	for _, dir := range []string{"/data", "/_tusk-files-a", fresh() + "/data", fresh() + "/..", "/"} {
+		if admit(dir) == nil {
+			t.Errorf("%s was taken for a temporary directory", dir)
+		}
+	}
+	for range maxDriverDirs {
+		if err := admit(fresh()); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := admit(fresh()); !errors.Is(err, fault.Limit) {
+		t.Errorf("got %v", err)
 	}
 }
