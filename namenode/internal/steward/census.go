@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tusk/tusk/internal/fault"
 	"github.com/tusk/tusk/internal/retry"
 	"github.com/tusk/tusk/namenode/internal/plan"
 	"github.com/tusk/tusk/namenode/internal/state"
@@ -49,6 +50,8 @@ func (s *Steward) CountBlocks(ctx context.Context) (*fspb.CountBlocksResponse, e
 		select {
 		case <-next:
 		case <-enough:
+		case <-s.healer.stopped:
+			return nil, fault.NotLeader.Errorf("this namenode stopped leading before it had counted the blocks")
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
 		}

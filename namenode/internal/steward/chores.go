@@ -12,8 +12,11 @@ import (
 const (
 	minRest = 100 * time.Millisecond
 	maxRest = 30 * time.Second
-	// maxResting bounds the failures remembered. Further ones get no rest.
-	maxResting = 100_000
+	// maxResting bounds the failures remembered. A further failure waits for
+	// overflowRest in its worker's place, which bounds both the memory and the rate
+	// of retries, and is then forgotten.
+	maxResting   = 100_000
+	overflowRest = time.Second
 )
 
 // chores runs work on blocks or files, at most one piece on each at a time, and
@@ -37,8 +40,9 @@ type outcome struct {
 }
 
 type rest struct {
-	length time.Duration
-	until  time.Time // zero once it is over
+	length   time.Duration
+	until    time.Time // zero once it is over
+	overflow bool      // it is past maxResting
 }
 
 func newChores(limit int) *chores {
@@ -48,7 +52,7 @@ func newChores(limit int) *chores {
 	}
 }
 
-func (c *chores) full() bool { return len(c.running) >= c.limit }
+func (c *chores) full() bool { return len(c.running)+max(0, len(c.rests)-maxResting) >= c.limit }
 
 // held reports whether id is being worked on or is resting. If so, await will
 // return it in due course.
@@ -77,6 +81,9 @@ func (c *chores) await(ctx context.Context) (ended, freed []uint64) {
 		for id, r := range c.rests {
 			if time.Until(r.until) > 0 {
 				c.wakeBy(r.until)
+			} else if r.overflow {
+				delete(c.rests, id)
+				freed = append(freed, id)
 			} else if !r.until.IsZero() {
 				c.rests[id] = rest{length: r.length}
 				freed = append(freed, id)
@@ -84,10 +91,14 @@ func (c *chores) await(ctx context.Context) (ended, freed []uint64) {
 		}
 	case o := <-c.outcomes:
 		delete(c.running, o.id)
-		if ended = []uint64{o.id}; o.err == nil || len(c.rests) > maxResting {
+		if ended = []uint64{o.id}; o.err == nil {
 			return ended, ended
 		}
-		r := rest{length: min(maxRest, max(minRest, 2*c.rests[o.id].length))}
+		last, remembered := c.rests[o.id]
+		r := rest{length: min(maxRest, max(minRest, 2*last.length))}
+		if !remembered && len(c.rests) >= maxResting {
+			r = rest{length: overflowRest, overflow: true}
+		}
 		r.until = time.Now().Add(r.length)
 		c.rests[o.id] = r
 		c.wakeBy(r.until)
