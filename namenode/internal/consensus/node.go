@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+	"golang.org/x/sync/semaphore"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tusk/tusk/internal/auth"
@@ -71,8 +72,9 @@ type Node struct {
 	peers     *peers
 	transport *transport
 	raft      *raft.Raft
-	futures   sync.WaitGroup // goroutines that wait on Raft for a caller
-	pingers   sync.WaitGroup // those of quorums; a frozen peer makes one outlive its term
+	inFlight  *semaphore.Weighted // the bytes of the commands that Raft holds
+	futures   sync.WaitGroup      // goroutines that wait on Raft for a caller
+	pingers   sync.WaitGroup      // those of quorums; a frozen peer makes one outlive its term
 }
 
 // Open starts a Node from its folder.
@@ -82,6 +84,7 @@ func Open(ctx context.Context, cfg Config) (*Node, error) {
 		return nil, err
 	}
 	n := &Node{cfg: cfg, folder: f, state: f.state, self: proto.CloneOf(cfg.Self)}
+	n.inFlight = semaphore.NewWeighted(maxBatchBytes)
 	n.self.RaftId = f.identity.RaftID
 	n.peers = newPeers(n.self.RaftId, cfg.Secret, cfg.Listener, n.addrs)
 	n.transport = newTransport(n.peers, cfg.Log)
@@ -105,12 +108,9 @@ func (n *Node) startRaft() error {
 	conf.SnapshotThreshold = n.cfg.Snapshots.Threshold
 	conf.TrailingLogs = n.cfg.Snapshots.Trailing
 
-	cache, err := raft.NewLogCache(8*maxBatch, n.folder.log)
+	log := raftLog{&logCache{LogStore: n.folder.log}, n.folder.snapshots.Latest}
+	err := log.dropSuperseded()
 	if err != nil {
-		return err
-	}
-	log := raftLog{cache, n.folder.snapshots.Latest}
-	if err := log.dropSuperseded(); err != nil {
 		return err
 	}
 	n.raft, err = raft.NewRaft(conf, &fsm{folder: n.folder, log: log}, log, n.folder.log, n.folder.snapshots, newInbox(n.transport, n.folder.appliedSnapshot))

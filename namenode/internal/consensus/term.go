@@ -63,8 +63,9 @@ func (t *Term) Propose(ctx context.Context, cmd *statepb.Command) (*statepb.Resu
 	}
 	var future raft.ApplyFuture
 	err = t.await(ctx, func() raft.Future {
-		future = t.node.raft.Apply(data, enqueueTimeout)
-		return future
+		var err error
+		future, err = t.node.apply(data)
+		return resolved{err}
 	})
 	if err != nil {
 		return nil, err

@@ -35,7 +35,9 @@ func newTransport(p *peers, log *slog.Logger) *transport {
 }
 
 func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse) error {
-	err := t.NetworkTransport.AppendEntries(id, target, req, resp)
+	err := sendInBatches(req, resp, func(batch *raft.AppendEntriesRequest) error {
+		return t.NetworkTransport.AppendEntries(id, target, batch, resp)
+	})
 	if heartbeat := req.PrevLogEntry == 0 && len(req.Entries) == 0; err != nil && !heartbeat {
 		t.awaitReturn(id, req.Term)
 	}
