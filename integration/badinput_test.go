@@ -119,12 +119,10 @@ func TestAnInterruptedPutLeavesTheNameAlone(t *testing.T) {
 	c.refused("hdfs cat /new", "No such file")
 	c.holds("/old", []byte(bears))
 
-	// Trying again clears away what the killed puts left, blocks and all.
+	// What the killed puts left stays until their leases run out, and does not stand in the way of trying again.
 	c.writeLocal("next", []byte("next"))
 	c.ok("hdfs put next /new")
 	c.ok("hdfs put -f next /old")
-	if got := c.ok("hdfs ls -C /").Stdout; got != "/new\n/old\n" {
-		t.Errorf("after trying again, / holds:\n%s", got)
-	}
-	c.awaitReplicas(2)
+	c.holds("/new", []byte("next"))
+	c.holds("/old", []byte("next"))
 }

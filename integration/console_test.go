@@ -23,6 +23,7 @@ func (c *cluster) visit(address string, view *clusterPage) (string, error) {
 
 type clusterPage struct {
 	Health struct{ Headline string }
+	Totals struct{ Retained int64 }
 	Blocks struct {
 		Total  int
 		Needed int `json:"copies_needed"`

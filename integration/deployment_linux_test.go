@@ -134,7 +134,7 @@ func (n *network) awaitWell() (report string) { return n.hosts["ops"].awaitWell(
 func (m *host) awaitWell(daemons int) (report string) {
 	m.t.Helper()
 	m.await(func() (err error) {
-		if report, err = m.try(m.t.Context(), nil, "tusk doctor"); err == nil && strings.Count(report, "\n") != daemons+3 {
+		if report, err = m.try(m.t.Context(), nil, "tusk doctor"); err == nil && daemonsIn(report) != daemons {
 			err = fmt.Errorf("some daemons are missing:\n%s", report)
 		}
 		return err

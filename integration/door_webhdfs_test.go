@@ -7,8 +7,8 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"slices"
 	"path"
+	"slices"
 	"strings"
 	"testing"
 

@@ -50,12 +50,18 @@ func (c *cluster) with(env ...string) *cluster {
 	return &cluster{&r, c.t}
 }
 
+// daemonsIn counts the rows of the table that the doctor's report starts with.
+func daemonsIn(report string) int {
+	table, _, _ := strings.Cut(report, "\n\n")
+	return strings.Count(table, "\n")
+}
+
 // awaitWell waits until "tusk doctor" is content with a number of daemons.
 func (c *cluster) awaitWell(daemons int) (report string) {
 	c.t.Helper()
 	c.await(func() error {
 		result := c.run("tusk doctor")
-		if report = result.Stdout; result.Status != 0 || strings.Count(report, "\n") != daemons+3 {
+		if report = result.Stdout; result.Status != 0 || daemonsIn(report) != daemons {
 			return fmt.Errorf("want %d sound daemons:\n%s%s", daemons, report, result.Stderr)
 		}
 		return nil

@@ -68,6 +68,9 @@ func writeFindings(w io.Writer, f *doctor.Findings) (int, error) {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", n.Name, n.Role, n.Addr, version, clock, free, state)
 	}
 	fmt.Fprintln(table)
+	if note := f.Retention(); note != "" {
+		fmt.Fprintln(table, note)
+	}
 	if len(problems) == 0 {
 		fmt.Fprintln(table, "All is well.")
 	}

@@ -56,10 +56,20 @@ func (n *Node) Problems(version string) (problems []string) {
 		if d.Failure != "" {
 			say("%s; mend or replace that disk, then restart the daemon", d.Failure)
 		} else if d.Free < d.Size/fullDisk {
-			say("only %s of %s is free under %s; delete files, or add a disk", humanize.IBytes(uint64(d.Free)), humanize.IBytes(uint64(d.Size)), d.Dir)
+			say(`only %s of %s is free under %s; delete files with "hdfs rm -skipTrash", or add a disk`,
+				humanize.IBytes(uint64(d.Free)), humanize.IBytes(uint64(d.Size)), d.Dir)
 		}
 	}
 	return problems
+}
+
+// Retention describes the space that deleted files hold, which is no problem. It is empty if they hold none.
+func (f *Findings) Retention() string {
+	if f.Retained.GetSpace() == 0 {
+		return ""
+	}
+	return fmt.Sprintf(`Deleted files hold up to %s for "hdfs undelete". The space is freed when it is needed.`,
+		humanize.IBytes(uint64(f.Retained.GetSpace())))
 }
 
 // Problems says what is wrong with the cluster as a whole, and how to mend it.

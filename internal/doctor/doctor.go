@@ -47,6 +47,8 @@ type Findings struct {
 	// Leader says why no namenode serves, and Jobs why no job could run.
 	Leader, Jobs error
 	Blocks       *fspb.CountBlocksResponse
+	// Retained is what the cluster keeps for undelete.
+	Retained *fspb.Retained
 }
 
 type doctor struct {
@@ -149,6 +151,7 @@ func (d *doctor) findDatanodes(ctx context.Context, leader string) error {
 	if err != nil {
 		return err
 	}
+	d.Retained = list.Retained
 	for _, report := range list.Datanodes {
 		n := report.Node
 		d.add(home.Datanode, n.Name, n.Addr, n.HttpAddr).Liveness = n.Liveness

@@ -46,12 +46,26 @@ func HasWildcard(s string) bool {
 	return !plain
 }
 
+// LiteralPrefix returns the deepest path that holds every match of an absolute pattern, without its escapes. For a
+// pattern with no wildcard, that is its one match.
+func LiteralPrefix(pattern string) string {
+	prefix := "/"
+	for component := range strings.SplitSeq(pattern, "/") {
+		name, plain := unescape(component)
+		if !plain {
+			break
+		}
+		prefix = path.Join(prefix, name)
+	}
+	return prefix
+}
+
 // Escape returns the pattern that matches only path, even in a comma list.
 func Escape(path string) string { return special.ReplaceAllString(path, `\$0`) }
 
 var special = regexp.MustCompile(`[,*?[\]{}\\]`)
 
-// Compile returns a test of whether one name matches a pattern.
+// Compile returns a test of whether a name, or a whole path, matches a pattern.
 func Compile(pattern string) (func(name string) bool, error) {
 	alternatives, err := parse(pattern)
 	return func(name string) bool {

@@ -62,4 +62,7 @@ type space struct {
 	Size      int64 `json:"size"`
 	Used      int64 `json:"used"`
 	Available int64 `json:"available"`
+	// Retained is what deleted files hold while they can be undeleted. Like a quota, it counts every replica that
+	// they ask for, so on a cluster with fewer datanodes than that it can exceed Used.
+	Retained int64 `json:"retained"`
 }

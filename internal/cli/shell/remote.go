@@ -37,18 +37,24 @@ func (r *remote) namenode() (_ context.Context, _ *leader.Conn, err error) {
 	return rpc.WithUser(r.ctx, r.files.User()), r.admin, err
 }
 
-func (r *remote) datanodes() ([]*fspb.DatanodeReport, error) {
+func (r *remote) usage() (*fspb.ListDatanodesResponse, error) {
 	ctx, conn, err := r.namenode()
 	if err != nil {
 		return nil, err
 	}
-	resp, err := fspb.NewClusterServiceClient(conn).ListDatanodes(ctx, &fspb.ListDatanodesRequest{})
-	return resp.GetDatanodes(), err
+	return fspb.NewClusterServiceClient(conn).ListDatanodes(ctx, &fspb.ListDatanodesRequest{})
+}
+
+func (r *remote) datanodes() ([]*fspb.DatanodeReport, error) {
+	usage, err := r.usage()
+	return usage.GetDatanodes(), err
 }
 
 func (r *remote) Space() (space, error) {
-	nodes, err := r.datanodes()
-	return spaceOf(nodes), err
+	usage, err := r.usage()
+	total := spaceOf(usage.GetDatanodes())
+	total.Retained = usage.GetRetained().GetSpace()
+	return total, err
 }
 
 func spaceOf(nodes []*fspb.DatanodeReport) (total space) {

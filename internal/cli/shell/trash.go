@@ -76,9 +76,21 @@ func expunge(s *session, operands []string) error {
 		return err
 	}
 	trash, err := s.exact(trashFolder)
-	if err != nil || !trash.isDir() {
+	if err != nil {
 		return err
 	}
+	if trash.isDir() {
+		s.report(s.expungeTrash(trash, interval))
+	}
+	// What left the trash just now is among the caller's deletions, so this frees that too.
+	if r, ok := trash.fs.(*remote); ok && s.has("-immediate") {
+		return r.files.PurgeDeleted(s.ctx)
+	}
+	return nil
+}
+
+// expungeTrash deletes the checkpoints that are older than interval, and makes one of the current trash.
+func (s *session) expungeTrash(trash item, interval time.Duration) error {
 	now := time.Now()
 	var current *item
 	for entry, err := range trash.entries() {

@@ -87,9 +87,12 @@ func rm(s *session, operands []string) error {
 			return err
 		}
 		var err error
-		if it.isDir() {
+		switch {
+		case s.has("-skipTrash"):
+			err = it.purge()
+		case it.isDir():
 			err = it.fs.RemoveAll(it.path)
-		} else {
+		default:
 			err = it.fs.Remove(it.path)
 		}
 		if err == nil {

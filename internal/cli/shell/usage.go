@@ -5,6 +5,8 @@ import (
 	"math"
 	"strings"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/tusk/tusk/client"
 	"github.com/tusk/tusk/proto/fspb"
 )
@@ -71,6 +73,7 @@ func df(s *session, operands []string) error {
 	}
 	list := jsonList[dfJSON]{s: s}
 	rows := [][]string{{"Filesystem", "Size", "Used", "Available", "Use%"}}
+	retained := map[filesystem]int64{}
 	s.each(operands, func(it item) error {
 		room, err := it.fs.Space()
 		if err != nil {
@@ -79,6 +82,7 @@ func df(s *session, operands []string) error {
 		if s.has("--json") {
 			return list.add(dfJSON{it.fs.URI(), room})
 		}
+		retained[it.fs] = room.Retained
 		use := fmt.Sprintf("%.0f%%", math.Round(percent(room.Used, room.Size)))
 		rows = append(rows, []string{it.fs.URI(), s.size(room.Size), s.size(room.Used), s.size(room.Available), use})
 		return nil
@@ -87,8 +91,21 @@ func df(s *session, operands []string) error {
 		list.end()
 	} else if len(rows) > 1 {
 		s.printTable(rows, 1, 2, 3, 4)
+		s.noteRetained(retained)
 	}
 	return nil
+}
+
+// noteRetained writes to standard error, because scripts parse Hadoop's columns on standard output.
+func (s *session) noteRetained(byFilesystem map[filesystem]int64) {
+	var total int64
+	for _, retained := range byFilesystem {
+		total += retained
+	}
+	if total > 0 && s.out.Flush() == nil {
+		fmt.Fprintf(s.stderr, "df: deleted files hold up to %s, which is freed when it is needed; "+
+			"see \"hdfs undelete --list\"\n", humanize.IBytes(uint64(total)))
+	}
 }
 
 func percent(part, whole int64) float64 { return 100 * float64(part) / float64(max(whole, 1)) }

@@ -48,6 +48,7 @@ type totals struct {
 	Capacity  int64 `json:"capacity"`
 	Used      int64 `json:"used"`
 	Available int64 `json:"available"`
+	Retained  int64 `json:"retained"` // by deleted files that can be undeleted, counted as a quota is
 	Slots     int   `json:"slots"`
 	Busy      int   `json:"busy_slots"`
 }
@@ -103,6 +104,7 @@ func (c *Console) cluster(ctx context.Context, _ request) (view, error) {
 	}
 	v.Serving, v.Workers = datanodes != nil, pair(datanodes.GetDatanodes(), trackers)
 	v.Totals, v.Health = sum(v.Workers), judge(v)
+	v.Totals.Retained = datanodes.GetRetained().GetSpace()
 	return v, nil
 }
 
