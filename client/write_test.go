@@ -54,8 +54,11 @@ func TestALeaseLastsAsLongAsItsWriter(t *testing.T) {
 	dead, synced := must(doomed.Create(ctx, "/dead", client.CreateOptions{})), noise(blockSize+10)
 	must(dead.Write(synced))
 	check(t, dead.Sync())
+	killedPut := must(doomed.Create(ctx, "/put", client.CreateOptions{Atomic: true}))
 	check(t, doomed.Close())
 	dead.Abort()
+	killedPut.Abort()
+	await(t, func() bool { return len(must(c.Glob(ctx, "/put*"))) == 0 })
 	await(t, func() bool { return !must(c.Stat(ctx, "/dead")).IsOpen() })
 	holds(t, c, "/dead", synced)
 

@@ -119,10 +119,15 @@ func TestAnInterruptedPutLeavesTheNameAlone(t *testing.T) {
 	c.refused("hdfs cat /new", "No such file")
 	c.holds("/old", []byte(bears))
 
-	// What the killed puts left stays until their leases run out, and does not stand in the way of trying again.
+	// What the killed puts left is open, and goes when its lease ends.
 	c.writeLocal("next", []byte("next"))
 	c.ok("hdfs put next /new")
 	c.ok("hdfs put -f next /old")
 	c.holds("/new", []byte("next"))
 	c.holds("/old", []byte("next"))
+	for info, err := range c.client().List(t.Context(), "/") {
+		if check(t, err); info.IsOpen() != strings.HasSuffix(info.Name(), "._COPYING_") {
+			t.Errorf("%s is open: %v", info.Path(), info.IsOpen())
+		}
+	}
 }

@@ -212,6 +212,12 @@ func (c *cluster) kill(victims ...rig.Node) {
 	})
 }
 
+// purgeDeleted frees at once all that the superuser has deleted or replaced.
+func (c *cluster) purgeDeleted() {
+	c.t.Helper()
+	check(c.t, c.client().PurgeDeleted(c.t.Context()))
+}
+
 // awaitReplicas waits until the datanodes' disks hold n block files in all.
 func (c *cluster) awaitReplicas(n int) {
 	c.t.Helper()

@@ -176,14 +176,14 @@ func aBrokenUploadLeavesNoFileOpen(t *testing.T, c *cluster) {
 	c.holds("/broken/file", []byte("oldhalf"))
 }
 
-func aReadOnlyUploadCanBeMadeAgain(t *testing.T, c *cluster) {
+func anUploadLeavesAFileOfTheTemporaryNameAlone(t *testing.T, c *cluster) {
 	c.ok("hdfs mkdir /again")
 	c.ok("hdfs chown ann /again")
 	web := webHDFS{t, c.follower().HTTP, "ann"}
-	web.want("PUT /again/file op=CREATE&permission=444", "first", 201, "")
-	web.want("PUT /again/file op=CREATE&permission=444&overwrite=true", "whole", 201, "")
+	web.want("PUT /again/file._COPYING_ op=CREATE&permission=444", "another file", 201, "")
+	web.want("PUT /again/file op=CREATE&permission=444", "whole", 201, "")
 	c.holds("/again/file", []byte("whole"))
-	web.want("GET /again op=GETCONTENTSUMMARY", "", 200, `"fileCount":1,`)
+	c.holds("/again/file._COPYING_", []byte("another file"))
 }
 
 func TestAGatewayCarriesDataThroughOnePort(t *testing.T) {

@@ -26,7 +26,7 @@ func TestDoors(t *testing.T) {
 		{"WebHDFS answers as HDFS does", webHDFSAnswersAsHDFSDoes},
 		{"a web page cannot use WebHDFS", aWebPageCannotUseWebHDFS},
 		{"a broken upload leaves no file open", aBrokenUploadLeavesNoFileOpen},
-		{"a read-only upload can be made again", aReadOnlyUploadCanBeMadeAgain},
+		{"an upload leaves a file of the temporary name alone", anUploadLeavesAFileOfTheTemporaryNameAlone},
 		{"a writer's word is not taken", aWritersWordIsNotTaken},
 		{"retries happen once across a fail-over", retriesHappenOnceAcrossAFailOver}, // last, as it kills the leader
 	} {

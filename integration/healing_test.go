@@ -174,6 +174,7 @@ func TestADeadNodesBlocksAreCopiedAndItRevivesNothing(t *testing.T) {
 
 	c.kill(c.holders("/kept")[0])
 	c.ok("hdfs rm /deleted")
+	c.purgeDeleted()
 	c.kill(c.leader("namenode")) // the repair queue is lost with it
 	c.awaitHealthy()
 	c.awaitReport("Live datanodes (3):", "Dead datanodes (1):") // half a second's delay makes a node silent

@@ -139,9 +139,10 @@ func TestDownKeepsTheDataAndAnyCommandStartsItAgain(t *testing.T) {
 	}
 }
 
-func TestDeletedBlocksLeaveTheDisks(t *testing.T) {
+func TestDeletedBlocksLeaveTheDisksWhenTheirRetentionEnds(t *testing.T) {
 	t.Parallel()
-	c := up(t, "--workers 3 --block-size 64KiB")
+	c := up(t, "--workers 3 --block-size 64KiB --retention 1s")
+	c.refused("tusk up --retention 0", "at least 1s")
 	c.ok("hdfs mkdir -p /d/e")
 	c.put("/d/e/four", gendata.Bytes(1, 4<<16))
 	c.put("/one", []byte(bears))

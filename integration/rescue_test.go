@@ -60,6 +60,8 @@ func TestARestoreGoesBackToABackupTakenWhileServing(t *testing.T) {
 	check(t, open.Close())
 	c.ok("hdfs mv /renamed /elsewhere")
 	c.ok("hdfs rm /deleted")
+	c.purgeDeleted()
+	c.ok("hdfs rm /kept") // and retained, so the restore finds its blocks
 	appendTo(t, files, "/appended", []byte("more"))
 	c.ok("hdfs truncate -w 90000 /truncated")
 	c.put("/later", data)
@@ -100,6 +102,7 @@ func TestARestoreGoesBackToABackupTakenWhileServing(t *testing.T) {
 	c.ok("mrjob jar wordcount --overwrite /anew /out")
 	c.holds("/out/part-r-00000", []byte(bearCounts))
 	c.ok("hdfs rm -r /kept /renamed /deleted /appended /truncated /bears /anew /out /open")
+	c.purgeDeleted()
 	c.awaitReplicas(3 * 2)
 }
 

@@ -39,6 +39,7 @@ func TestSoakTrial(t *testing.T) {
 	c.ok("hdfs fsck --verify")
 	c.awaitTidy("/in", "/kept", "/lines", "/log", "/out", "/sorted")
 	c.ok("hdfs rm -r /in /kept /lines /log /out /sorted")
+	c.purgeDeleted()
 	c.awaitReplicas(0)
 	c.await(func() error { return c.leaks(idle) })
 }

@@ -71,7 +71,7 @@ func (s sleepy) contender(name string, slowdown int, sig syscall.Signal) contend
 			nodes, err := s.Nodes(s.ctx, "")
 			victims = slices.DeleteFunc(nodes, func(n rig.Node) bool { return n.Name != "worker1" })
 			signal(syscall.SIGCONT)
-			if err := errors.Join(err, s.run("tusk", "up"), s.awaitHealth(true), s.run("hdfs", "rm", "-r", "-f", "/out")); err != nil {
+			if err := errors.Join(err, s.run("tusk", "up"), s.awaitHealth(true), s.run("hdfs", "rm", "-skipTrash", "-r", "-f", "/out")); err != nil {
 				return err
 			}
 			nodes, err = s.Nodes(s.ctx, "")

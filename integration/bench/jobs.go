@@ -21,7 +21,7 @@ func (b *bench) duckdb(query, input, output string) contender {
 // job runs mrjob with an output of /out.
 func (c cluster) job(args ...string) contender {
 	return contender{
-		reset: func() error { return c.run("hdfs", "rm", "-r", "-f", "/out") },
+		reset: func() error { return c.run("hdfs", "rm", "-skipTrash", "-r", "-f", "/out") },
 		work:  func() error { return c.run("mrjob", args...) },
 	}
 }

@@ -31,7 +31,7 @@ func streamingCat(b *bench) error {
 		c.job("streaming", "-D", "mapreduce.output.textoutputformat.separator=", "-input", "/in", "-output", "/out", "-mapper", "cat", "-reducer", "NONE"),
 		contender{
 			name:  "hdfs cp",
-			reset: func() error { return c.run("hdfs", "rm", "-f", "/copy") },
+			reset: func() error { return c.run("hdfs", "rm", "-skipTrash", "-f", "/copy") },
 			work:  func() error { return c.run("hdfs", "cp", "/in", "/copy") },
 		})
 	if err != nil {

@@ -58,7 +58,7 @@ func put(b *bench, c cluster, hdfs server) error {
 	}
 	defer files.Close()
 	times, err := b.race(contender{
-		reset: func() error { return errors.Join(c.run("hdfs", "rm", "-f", "/in"), c.awaitEmpty()) },
+		reset: func() error { return errors.Join(c.run("hdfs", "rm", "-skipTrash", "-f", "/in"), c.awaitEmpty()) },
 		work:  func() error { return c.run("hdfs", "put", input, "/in") },
 	}, b.syncedCopies("3 parallel synced copies", 3, input, input, input), contender{
 		name:  "HDFS, unsynced",

@@ -33,7 +33,7 @@ func costOfTLS(b *bench) error {
 	}{
 		{"Put, 3 synced replicas", func(c cluster) contender {
 			return contender{
-				reset: func() error { return errors.Join(c.run("hdfs", "rm", "-f", "/in"), c.awaitEmpty()) },
+				reset: func() error { return errors.Join(c.run("hdfs", "rm", "-skipTrash", "-f", "/in"), c.awaitEmpty()) },
 				work:  func() error { return c.run("hdfs", "put", input, "/in") },
 			}
 		}, func(c cluster) error { return c.matches("/in", input) }},
