@@ -153,7 +153,7 @@ func (r Rescue) warning(s *salvage) string {
 		w.WriteString("A change that was never acknowledged may take effect. If other namenodes went on after that, their changes are lost:\n")
 	}
 	w.WriteString(`  - files and jobs made since are gone, though their blocks still take up room
-  - files deleted or replaced since come back with their blocks missing
+  - files deleted or replaced since come back, with their blocks missing if their retention had ended
   - files appended to or truncated since keep that change as far as their last block
   - renames, permissions, quotas, and credentials issued or revoked are as they were then
 No other namenode's folder can be used with it; each must join afresh.

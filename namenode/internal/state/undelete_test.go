@@ -184,6 +184,20 @@ func TestDeletionsComeAndGoInPages(t *testing.T) {
 	equal(t, f.deleted("/"), "")
 }
 
+func TestUndeleteSearchesABoundedNumberOfDeletions(t *testing.T) {
+	f := newFixture(t)
+	for _, paths := range []string{"/d/too-old", "/d/old"} {
+		f.make(paths)
+		f.do(removal("/d"))
+	}
+	for range maxUndeleteLookups - 1 {
+		f.make("/d/")
+		f.do(removal("/d"))
+	}
+	_ = f.refused(fault.NotFound, undeletion("/d/too-old", "/f"))
+	f.do(undeletion("/d/old", "/f"))
+}
+
 func TestATemporaryFileGoesWithItsLease(t *testing.T) {
 	f := newFixture(t)
 	temporary := func(path string) *fspb.Lease {
