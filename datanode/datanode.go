@@ -8,6 +8,7 @@ package datanode
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"log/slog"
 	"net"
 	"net/netip"
@@ -141,9 +142,11 @@ func run(ctx context.Context, cfg Config, fsys disk.FS) error {
 	gate := hadoop.Gate{Policy: secret.Policy(), Networks: cfg.HadoopNetworks, Superuser: cfg.HadoopSuperuser, Namenode: fspb.NewNamespaceServiceClient(namenode)}
 	blocks := &server.Server{Store: replicas, Secret: secret, Gate: gate, Log: cfg.Log, MaxTransfers: cfg.MaxTransfers}
 	var served metrics.Calls
+	instance := rand.Text()
 	control := rpc.NewServer(secret, served.Intercept)
 	fspb.RegisterDatanodeServiceServer(control, &service.Service{
-		Store: replicas, Client: &transfer.Client{Name: cfg.Name, Secret: secret}, RepairPace: throttle.New(cfg.RepairRate),
+		Store: replicas, Instance: instance,
+		Client: &transfer.Client{Name: cfg.Name, Secret: secret}, RepairPace: throttle.New(cfg.RepairRate),
 	})
 	membership := &member.Member{
 		Node: &fspb.Datanode{
@@ -151,7 +154,7 @@ func run(ctx context.Context, cfg Config, fsys disk.FS) error {
 			Addr: cfg.Listener.Addr().String(), HttpAddr: cfg.HTTP.Addr().String(),
 		},
 		Store: replicas, Transfers: blocks.Transfers, Leader: fspb.NewClusterServiceClient(namenode),
-		Namenodes: cfg.Namenodes, Secret: secret, Log: cfg.Log,
+		Instance: instance, Namenodes: cfg.Namenodes, Secret: secret, Log: cfg.Log,
 	}
 	health := func(context.Context) web.Health { return web.Health{Waiting: membership.Waiting()} }
 	lengths := &ipc.Server{Protocol: door.Protocol, Methods: door.Methods(replicas), Gate: gate, Log: cfg.Log}
@@ -175,6 +178,10 @@ func run(ctx context.Context, cfg Config, fsys disk.FS) error {
 	defer silence()
 	parts.Go(func() error { return membership.Run(beating) })
 	parts.Go(func() error { return replicas.Watch(ctx) })
+	parts.Go(func() error {
+		replicas.SavePositions(ctx)
+		return nil
+	})
 	parts.Go(func() error {
 		scrub.Scan(ctx, replicas, cfg.ScrubEvery, throttle.New(cfg.ScrubRate), cfg.Log)
 		return nil

@@ -90,6 +90,177 @@ func (x *Namenode) GetHttpAddr() string {
 	return ""
 }
 
+// A point in the history of the namenodes' state. Each leader begins a timeline,
+// a stretch of the log with a random ID, so that the point cannot be mistaken for
+// one in a history that went on from an old copy of a namenode's directory.
+type Position struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Counts the timelines. Zero before the first, as at feature level 1.
+	Timeline   uint64 `protobuf:"varint,1,opt,name=timeline,proto3" json:"timeline,omitempty"`
+	TimelineId uint64 `protobuf:"fixed64,2,opt,name=timeline_id,json=timelineId,proto3" json:"timeline_id,omitempty"`
+	// A committed log entry of that timeline.
+	Index         uint64 `protobuf:"varint,3,opt,name=index,proto3" json:"index,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Position) Reset() {
+	*x = Position{}
+	mi := &file_proto_fspb_cluster_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Position) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Position) ProtoMessage() {}
+
+func (x *Position) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_fspb_cluster_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Position.ProtoReflect.Descriptor instead.
+func (*Position) Descriptor() ([]byte, []int) {
+	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Position) GetTimeline() uint64 {
+	if x != nil {
+		return x.Timeline
+	}
+	return 0
+}
+
+func (x *Position) GetTimelineId() uint64 {
+	if x != nil {
+		return x.TimelineId
+	}
+	return 0
+}
+
+func (x *Position) GetIndex() uint64 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+type ComparePositionRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Position      *Position              `protobuf:"bytes,1,opt,name=position,proto3" json:"position,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ComparePositionRequest) Reset() {
+	*x = ComparePositionRequest{}
+	mi := &file_proto_fspb_cluster_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ComparePositionRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ComparePositionRequest) ProtoMessage() {}
+
+func (x *ComparePositionRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_fspb_cluster_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ComparePositionRequest.ProtoReflect.Descriptor instead.
+func (*ComparePositionRequest) Descriptor() ([]byte, []int) {
+	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *ComparePositionRequest) GetPosition() *Position {
+	if x != nil {
+		return x.Position
+	}
+	return nil
+}
+
+type ComparePositionResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The namenode that answers, and the end of its history.
+	RaftId   string    `protobuf:"bytes,1,opt,name=raft_id,json=raftId,proto3" json:"raft_id,omitempty"`
+	Position *Position `protobuf:"bytes,2,opt,name=position,proto3" json:"position,omitempty"`
+	// Its history forked from the caller's before the caller's position.
+	Diverged      bool `protobuf:"varint,3,opt,name=diverged,proto3" json:"diverged,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ComparePositionResponse) Reset() {
+	*x = ComparePositionResponse{}
+	mi := &file_proto_fspb_cluster_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ComparePositionResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ComparePositionResponse) ProtoMessage() {}
+
+func (x *ComparePositionResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_fspb_cluster_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ComparePositionResponse.ProtoReflect.Descriptor instead.
+func (*ComparePositionResponse) Descriptor() ([]byte, []int) {
+	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *ComparePositionResponse) GetRaftId() string {
+	if x != nil {
+		return x.RaftId
+	}
+	return ""
+}
+
+func (x *ComparePositionResponse) GetPosition() *Position {
+	if x != nil {
+		return x.Position
+	}
+	return nil
+}
+
+func (x *ComparePositionResponse) GetDiverged() bool {
+	if x != nil {
+		return x.Diverged
+	}
+	return false
+}
+
 type StatusRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -98,7 +269,7 @@ type StatusRequest struct {
 
 func (x *StatusRequest) Reset() {
 	*x = StatusRequest{}
-	mi := &file_proto_fspb_cluster_proto_msgTypes[1]
+	mi := &file_proto_fspb_cluster_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -110,7 +281,7 @@ func (x *StatusRequest) String() string {
 func (*StatusRequest) ProtoMessage() {}
 
 func (x *StatusRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_cluster_proto_msgTypes[1]
+	mi := &file_proto_fspb_cluster_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -123,7 +294,7 @@ func (x *StatusRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StatusRequest.ProtoReflect.Descriptor instead.
 func (*StatusRequest) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{1}
+	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{4}
 }
 
 type StatusResponse struct {
@@ -146,7 +317,7 @@ type StatusResponse struct {
 
 func (x *StatusResponse) Reset() {
 	*x = StatusResponse{}
-	mi := &file_proto_fspb_cluster_proto_msgTypes[2]
+	mi := &file_proto_fspb_cluster_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -158,7 +329,7 @@ func (x *StatusResponse) String() string {
 func (*StatusResponse) ProtoMessage() {}
 
 func (x *StatusResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_cluster_proto_msgTypes[2]
+	mi := &file_proto_fspb_cluster_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -171,7 +342,7 @@ func (x *StatusResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StatusResponse.ProtoReflect.Descriptor instead.
 func (*StatusResponse) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{2}
+	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *StatusResponse) GetClusterId() string {
@@ -231,7 +402,7 @@ type ListDatanodesRequest struct {
 
 func (x *ListDatanodesRequest) Reset() {
 	*x = ListDatanodesRequest{}
-	mi := &file_proto_fspb_cluster_proto_msgTypes[3]
+	mi := &file_proto_fspb_cluster_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -243,7 +414,7 @@ func (x *ListDatanodesRequest) String() string {
 func (*ListDatanodesRequest) ProtoMessage() {}
 
 func (x *ListDatanodesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_cluster_proto_msgTypes[3]
+	mi := &file_proto_fspb_cluster_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -256,7 +427,7 @@ func (x *ListDatanodesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDatanodesRequest.ProtoReflect.Descriptor instead.
 func (*ListDatanodesRequest) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{3}
+	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{6}
 }
 
 type DatanodeReport struct {
@@ -273,7 +444,7 @@ type DatanodeReport struct {
 
 func (x *DatanodeReport) Reset() {
 	*x = DatanodeReport{}
-	mi := &file_proto_fspb_cluster_proto_msgTypes[4]
+	mi := &file_proto_fspb_cluster_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -285,7 +456,7 @@ func (x *DatanodeReport) String() string {
 func (*DatanodeReport) ProtoMessage() {}
 
 func (x *DatanodeReport) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_cluster_proto_msgTypes[4]
+	mi := &file_proto_fspb_cluster_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -298,7 +469,7 @@ func (x *DatanodeReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DatanodeReport.ProtoReflect.Descriptor instead.
 func (*DatanodeReport) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{4}
+	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *DatanodeReport) GetNode() *Datanode {
@@ -339,7 +510,7 @@ type ListDatanodesResponse struct {
 
 func (x *ListDatanodesResponse) Reset() {
 	*x = ListDatanodesResponse{}
-	mi := &file_proto_fspb_cluster_proto_msgTypes[5]
+	mi := &file_proto_fspb_cluster_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -351,7 +522,7 @@ func (x *ListDatanodesResponse) String() string {
 func (*ListDatanodesResponse) ProtoMessage() {}
 
 func (x *ListDatanodesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_cluster_proto_msgTypes[5]
+	mi := &file_proto_fspb_cluster_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -364,7 +535,7 @@ func (x *ListDatanodesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDatanodesResponse.ProtoReflect.Descriptor instead.
 func (*ListDatanodesResponse) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{5}
+	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ListDatanodesResponse) GetDatanodes() []*DatanodeReport {
@@ -395,7 +566,7 @@ type Retained struct {
 
 func (x *Retained) Reset() {
 	*x = Retained{}
-	mi := &file_proto_fspb_cluster_proto_msgTypes[6]
+	mi := &file_proto_fspb_cluster_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -407,7 +578,7 @@ func (x *Retained) String() string {
 func (*Retained) ProtoMessage() {}
 
 func (x *Retained) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_cluster_proto_msgTypes[6]
+	mi := &file_proto_fspb_cluster_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -420,7 +591,7 @@ func (x *Retained) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Retained.ProtoReflect.Descriptor instead.
 func (*Retained) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{6}
+	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Retained) GetNames() int64 {
@@ -452,7 +623,7 @@ type CountBlocksRequest struct {
 
 func (x *CountBlocksRequest) Reset() {
 	*x = CountBlocksRequest{}
-	mi := &file_proto_fspb_cluster_proto_msgTypes[7]
+	mi := &file_proto_fspb_cluster_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -464,7 +635,7 @@ func (x *CountBlocksRequest) String() string {
 func (*CountBlocksRequest) ProtoMessage() {}
 
 func (x *CountBlocksRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_cluster_proto_msgTypes[7]
+	mi := &file_proto_fspb_cluster_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -477,7 +648,7 @@ func (x *CountBlocksRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CountBlocksRequest.ProtoReflect.Descriptor instead.
 func (*CountBlocksRequest) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{7}
+	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{10}
 }
 
 type CountBlocksResponse struct {
@@ -499,7 +670,7 @@ type CountBlocksResponse struct {
 
 func (x *CountBlocksResponse) Reset() {
 	*x = CountBlocksResponse{}
-	mi := &file_proto_fspb_cluster_proto_msgTypes[8]
+	mi := &file_proto_fspb_cluster_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -511,7 +682,7 @@ func (x *CountBlocksResponse) String() string {
 func (*CountBlocksResponse) ProtoMessage() {}
 
 func (x *CountBlocksResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_cluster_proto_msgTypes[8]
+	mi := &file_proto_fspb_cluster_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -524,7 +695,7 @@ func (x *CountBlocksResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CountBlocksResponse.ProtoReflect.Descriptor instead.
 func (*CountBlocksResponse) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{8}
+	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *CountBlocksResponse) GetBlocks() int64 {
@@ -584,7 +755,7 @@ type JoinRequest struct {
 
 func (x *JoinRequest) Reset() {
 	*x = JoinRequest{}
-	mi := &file_proto_fspb_cluster_proto_msgTypes[9]
+	mi := &file_proto_fspb_cluster_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -596,7 +767,7 @@ func (x *JoinRequest) String() string {
 func (*JoinRequest) ProtoMessage() {}
 
 func (x *JoinRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_cluster_proto_msgTypes[9]
+	mi := &file_proto_fspb_cluster_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -609,7 +780,7 @@ func (x *JoinRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinRequest.ProtoReflect.Descriptor instead.
 func (*JoinRequest) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{9}
+	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *JoinRequest) GetNode() *Namenode {
@@ -649,7 +820,7 @@ type JoinResponse struct {
 
 func (x *JoinResponse) Reset() {
 	*x = JoinResponse{}
-	mi := &file_proto_fspb_cluster_proto_msgTypes[10]
+	mi := &file_proto_fspb_cluster_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -661,7 +832,7 @@ func (x *JoinResponse) String() string {
 func (*JoinResponse) ProtoMessage() {}
 
 func (x *JoinResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_cluster_proto_msgTypes[10]
+	mi := &file_proto_fspb_cluster_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -674,7 +845,7 @@ func (x *JoinResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinResponse.ProtoReflect.Descriptor instead.
 func (*JoinResponse) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{10}
+	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *JoinResponse) GetClusterId() string {
@@ -688,14 +859,16 @@ type RegisterRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Node  *Datanode              `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
 	// Empty for a datanode that has never registered.
-	ClusterId     string `protobuf:"bytes,2,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
+	ClusterId string `protobuf:"bytes,2,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
+	// As in IdentifyResponse.
+	Instance      string `protobuf:"bytes,3,opt,name=instance,proto3" json:"instance,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RegisterRequest) Reset() {
 	*x = RegisterRequest{}
-	mi := &file_proto_fspb_cluster_proto_msgTypes[11]
+	mi := &file_proto_fspb_cluster_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -707,7 +880,7 @@ func (x *RegisterRequest) String() string {
 func (*RegisterRequest) ProtoMessage() {}
 
 func (x *RegisterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_cluster_proto_msgTypes[11]
+	mi := &file_proto_fspb_cluster_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -720,7 +893,7 @@ func (x *RegisterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterRequest.ProtoReflect.Descriptor instead.
 func (*RegisterRequest) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{11}
+	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *RegisterRequest) GetNode() *Datanode {
@@ -737,6 +910,13 @@ func (x *RegisterRequest) GetClusterId() string {
 	return ""
 }
 
+func (x *RegisterRequest) GetInstance() string {
+	if x != nil {
+		return x.Instance
+	}
+	return ""
+}
+
 type RegisterResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	ClusterId     string                 `protobuf:"bytes,1,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
@@ -746,7 +926,7 @@ type RegisterResponse struct {
 
 func (x *RegisterResponse) Reset() {
 	*x = RegisterResponse{}
-	mi := &file_proto_fspb_cluster_proto_msgTypes[12]
+	mi := &file_proto_fspb_cluster_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -758,7 +938,7 @@ func (x *RegisterResponse) String() string {
 func (*RegisterResponse) ProtoMessage() {}
 
 func (x *RegisterResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_cluster_proto_msgTypes[12]
+	mi := &file_proto_fspb_cluster_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -771,7 +951,7 @@ func (x *RegisterResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterResponse.ProtoReflect.Descriptor instead.
 func (*RegisterResponse) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{12}
+	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *RegisterResponse) GetClusterId() string {
@@ -791,14 +971,21 @@ type HeartbeatRequest struct {
 	Inventory uint64 `protobuf:"varint,4,opt,name=inventory,proto3" json:"inventory,omitempty"`
 	// The highest that the datanode has been told. A namenode of an earlier era
 	// stops: the cluster was restored or recovered without it.
-	Era           uint64 `protobuf:"varint,5,opt,name=era,proto3" json:"era,omitempty"`
+	Era uint64 `protobuf:"varint,5,opt,name=era,proto3" json:"era,omitempty"`
+	// The latest position that a leader has told the datanode, and the highest log
+	// index in the token of any of its replicas. A leader whose history lacks either
+	// stops: its directory has been rolled back.
+	Position     *Position `protobuf:"bytes,6,opt,name=position,proto3" json:"position,omitempty"`
+	ReplicaIndex uint64    `protobuf:"varint,7,opt,name=replica_index,json=replicaIndex,proto3" json:"replica_index,omitempty"`
+	// The address that the datanode registered.
+	Addr          string `protobuf:"bytes,8,opt,name=addr,proto3" json:"addr,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *HeartbeatRequest) Reset() {
 	*x = HeartbeatRequest{}
-	mi := &file_proto_fspb_cluster_proto_msgTypes[13]
+	mi := &file_proto_fspb_cluster_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -810,7 +997,7 @@ func (x *HeartbeatRequest) String() string {
 func (*HeartbeatRequest) ProtoMessage() {}
 
 func (x *HeartbeatRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_cluster_proto_msgTypes[13]
+	mi := &file_proto_fspb_cluster_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -823,7 +1010,7 @@ func (x *HeartbeatRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HeartbeatRequest.ProtoReflect.Descriptor instead.
 func (*HeartbeatRequest) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{13}
+	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *HeartbeatRequest) GetClusterId() string {
@@ -861,6 +1048,27 @@ func (x *HeartbeatRequest) GetEra() uint64 {
 	return 0
 }
 
+func (x *HeartbeatRequest) GetPosition() *Position {
+	if x != nil {
+		return x.Position
+	}
+	return nil
+}
+
+func (x *HeartbeatRequest) GetReplicaIndex() uint64 {
+	if x != nil {
+		return x.ReplicaIndex
+	}
+	return 0
+}
+
+func (x *HeartbeatRequest) GetAddr() string {
+	if x != nil {
+		return x.Addr
+	}
+	return ""
+}
+
 type HeartbeatResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// This namenode leads, and can place blocks on the datanode.
@@ -870,14 +1078,18 @@ type HeartbeatResponse struct {
 	// All namenodes, so that a datanode follows changes of membership.
 	NamenodeAddrs []string `protobuf:"bytes,3,rep,name=namenode_addrs,json=namenodeAddrs,proto3" json:"namenode_addrs,omitempty"`
 	// Rises each time that the cluster is restored or recovered.
-	Era           uint64 `protobuf:"varint,4,opt,name=era,proto3" json:"era,omitempty"`
+	Era uint64 `protobuf:"varint,4,opt,name=era,proto3" json:"era,omitempty"`
+	// The end of the leader's history, which contains the datanode's position.
+	Position *Position `protobuf:"bytes,5,opt,name=position,proto3" json:"position,omitempty"`
+	// The leader has no record of the datanode at its address, and has ignored the beat.
+	RegisterAgain bool `protobuf:"varint,6,opt,name=register_again,json=registerAgain,proto3" json:"register_again,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *HeartbeatResponse) Reset() {
 	*x = HeartbeatResponse{}
-	mi := &file_proto_fspb_cluster_proto_msgTypes[14]
+	mi := &file_proto_fspb_cluster_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -889,7 +1101,7 @@ func (x *HeartbeatResponse) String() string {
 func (*HeartbeatResponse) ProtoMessage() {}
 
 func (x *HeartbeatResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_cluster_proto_msgTypes[14]
+	mi := &file_proto_fspb_cluster_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -902,7 +1114,7 @@ func (x *HeartbeatResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HeartbeatResponse.ProtoReflect.Descriptor instead.
 func (*HeartbeatResponse) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{14}
+	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *HeartbeatResponse) GetLeader() bool {
@@ -933,6 +1145,20 @@ func (x *HeartbeatResponse) GetEra() uint64 {
 	return 0
 }
 
+func (x *HeartbeatResponse) GetPosition() *Position {
+	if x != nil {
+		return x.Position
+	}
+	return nil
+}
+
+func (x *HeartbeatResponse) GetRegisterAgain() bool {
+	if x != nil {
+		return x.RegisterAgain
+	}
+	return false
+}
+
 var File_proto_fspb_cluster_proto protoreflect.FileDescriptor
 
 const file_proto_fspb_cluster_proto_rawDesc = "" +
@@ -943,7 +1169,18 @@ const file_proto_fspb_cluster_proto_rawDesc = "" +
 	"\araft_id\x18\x01 \x01(\tR\x06raftId\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
 	"\x04addr\x18\x03 \x01(\tR\x04addr\x12\x1b\n" +
-	"\thttp_addr\x18\x04 \x01(\tR\bhttpAddr\"\x0f\n" +
+	"\thttp_addr\x18\x04 \x01(\tR\bhttpAddr\"]\n" +
+	"\bPosition\x12\x1a\n" +
+	"\btimeline\x18\x01 \x01(\x04R\btimeline\x12\x1f\n" +
+	"\vtimeline_id\x18\x02 \x01(\x06R\n" +
+	"timelineId\x12\x14\n" +
+	"\x05index\x18\x03 \x01(\x04R\x05index\"J\n" +
+	"\x16ComparePositionRequest\x120\n" +
+	"\bposition\x18\x01 \x01(\v2\x14.tusk.fs.v1.PositionR\bposition\"\x80\x01\n" +
+	"\x17ComparePositionResponse\x12\x17\n" +
+	"\araft_id\x18\x01 \x01(\tR\x06raftId\x120\n" +
+	"\bposition\x18\x02 \x01(\v2\x14.tusk.fs.v1.PositionR\bposition\x12\x1a\n" +
+	"\bdiverged\x18\x03 \x01(\bR\bdiverged\"\x0f\n" +
 	"\rStatusRequest\"\x8e\x02\n" +
 	"\x0eStatusResponse\x12\x1d\n" +
 	"\n" +
@@ -984,14 +1221,15 @@ const file_proto_fspb_cluster_proto_rawDesc = "" +
 	"\x13known_feature_level\x18\x04 \x01(\rR\x11knownFeatureLevel\"-\n" +
 	"\fJoinResponse\x12\x1d\n" +
 	"\n" +
-	"cluster_id\x18\x01 \x01(\tR\tclusterId\"Z\n" +
+	"cluster_id\x18\x01 \x01(\tR\tclusterId\"v\n" +
 	"\x0fRegisterRequest\x12(\n" +
 	"\x04node\x18\x01 \x01(\v2\x14.tusk.fs.v1.DatanodeR\x04node\x12\x1d\n" +
 	"\n" +
-	"cluster_id\x18\x02 \x01(\tR\tclusterId\"1\n" +
+	"cluster_id\x18\x02 \x01(\tR\tclusterId\x12\x1a\n" +
+	"\binstance\x18\x03 \x01(\tR\binstance\"1\n" +
 	"\x10RegisterResponse\x12\x1d\n" +
 	"\n" +
-	"cluster_id\x18\x01 \x01(\tR\tclusterId\"\xa9\x01\n" +
+	"cluster_id\x18\x01 \x01(\tR\tclusterId\"\x94\x02\n" +
 	"\x10HeartbeatRequest\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x01 \x01(\tR\tclusterId\x12\x1d\n" +
@@ -999,20 +1237,26 @@ const file_proto_fspb_cluster_proto_rawDesc = "" +
 	"storage_id\x18\x02 \x01(\tR\tstorageId\x12'\n" +
 	"\x05usage\x18\x03 \x01(\v2\x11.tusk.fs.v1.UsageR\x05usage\x12\x1c\n" +
 	"\tinventory\x18\x04 \x01(\x04R\tinventory\x12\x10\n" +
-	"\x03era\x18\x05 \x01(\x04R\x03era\"\x85\x01\n" +
+	"\x03era\x18\x05 \x01(\x04R\x03era\x120\n" +
+	"\bposition\x18\x06 \x01(\v2\x14.tusk.fs.v1.PositionR\bposition\x12#\n" +
+	"\rreplica_index\x18\a \x01(\x04R\freplicaIndex\x12\x12\n" +
+	"\x04addr\x18\b \x01(\tR\x04addr\"\xde\x01\n" +
 	"\x11HeartbeatResponse\x12\x16\n" +
 	"\x06leader\x18\x01 \x01(\bR\x06leader\x12\x1f\n" +
 	"\vinterval_ms\x18\x02 \x01(\x03R\n" +
 	"intervalMs\x12%\n" +
 	"\x0enamenode_addrs\x18\x03 \x03(\tR\rnamenodeAddrs\x12\x10\n" +
-	"\x03era\x18\x04 \x01(\x04R\x03era2\xc7\x03\n" +
+	"\x03era\x18\x04 \x01(\x04R\x03era\x120\n" +
+	"\bposition\x18\x05 \x01(\v2\x14.tusk.fs.v1.PositionR\bposition\x12%\n" +
+	"\x0eregister_again\x18\x06 \x01(\bR\rregisterAgain2\xa3\x04\n" +
 	"\x0eClusterService\x12?\n" +
 	"\x06Status\x12\x19.tusk.fs.v1.StatusRequest\x1a\x1a.tusk.fs.v1.StatusResponse\x12T\n" +
 	"\rListDatanodes\x12 .tusk.fs.v1.ListDatanodesRequest\x1a!.tusk.fs.v1.ListDatanodesResponse\x12N\n" +
 	"\vCountBlocks\x12\x1e.tusk.fs.v1.CountBlocksRequest\x1a\x1f.tusk.fs.v1.CountBlocksResponse\x129\n" +
 	"\x04Join\x12\x17.tusk.fs.v1.JoinRequest\x1a\x18.tusk.fs.v1.JoinResponse\x12E\n" +
 	"\bRegister\x12\x1b.tusk.fs.v1.RegisterRequest\x1a\x1c.tusk.fs.v1.RegisterResponse\x12L\n" +
-	"\tHeartbeat\x12\x1c.tusk.fs.v1.HeartbeatRequest\x1a\x1d.tusk.fs.v1.HeartbeatResponse(\x010\x01B*Z(github.com/tusk/tusk/proto/fspbb\x06proto3"
+	"\tHeartbeat\x12\x1c.tusk.fs.v1.HeartbeatRequest\x1a\x1d.tusk.fs.v1.HeartbeatResponse(\x010\x01\x12Z\n" +
+	"\x0fComparePosition\x12\".tusk.fs.v1.ComparePositionRequest\x1a#.tusk.fs.v1.ComparePositionResponseB*Z(github.com/tusk/tusk/proto/fspbb\x06proto3"
 
 var (
 	file_proto_fspb_cluster_proto_rawDescOnce sync.Once
@@ -1026,52 +1270,61 @@ func file_proto_fspb_cluster_proto_rawDescGZIP() []byte {
 	return file_proto_fspb_cluster_proto_rawDescData
 }
 
-var file_proto_fspb_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_proto_fspb_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_proto_fspb_cluster_proto_goTypes = []any{
-	(*Namenode)(nil),              // 0: tusk.fs.v1.Namenode
-	(*StatusRequest)(nil),         // 1: tusk.fs.v1.StatusRequest
-	(*StatusResponse)(nil),        // 2: tusk.fs.v1.StatusResponse
-	(*ListDatanodesRequest)(nil),  // 3: tusk.fs.v1.ListDatanodesRequest
-	(*DatanodeReport)(nil),        // 4: tusk.fs.v1.DatanodeReport
-	(*ListDatanodesResponse)(nil), // 5: tusk.fs.v1.ListDatanodesResponse
-	(*Retained)(nil),              // 6: tusk.fs.v1.Retained
-	(*CountBlocksRequest)(nil),    // 7: tusk.fs.v1.CountBlocksRequest
-	(*CountBlocksResponse)(nil),   // 8: tusk.fs.v1.CountBlocksResponse
-	(*JoinRequest)(nil),           // 9: tusk.fs.v1.JoinRequest
-	(*JoinResponse)(nil),          // 10: tusk.fs.v1.JoinResponse
-	(*RegisterRequest)(nil),       // 11: tusk.fs.v1.RegisterRequest
-	(*RegisterResponse)(nil),      // 12: tusk.fs.v1.RegisterResponse
-	(*HeartbeatRequest)(nil),      // 13: tusk.fs.v1.HeartbeatRequest
-	(*HeartbeatResponse)(nil),     // 14: tusk.fs.v1.HeartbeatResponse
-	(*Datanode)(nil),              // 15: tusk.fs.v1.Datanode
-	(*Usage)(nil),                 // 16: tusk.fs.v1.Usage
+	(*Namenode)(nil),                // 0: tusk.fs.v1.Namenode
+	(*Position)(nil),                // 1: tusk.fs.v1.Position
+	(*ComparePositionRequest)(nil),  // 2: tusk.fs.v1.ComparePositionRequest
+	(*ComparePositionResponse)(nil), // 3: tusk.fs.v1.ComparePositionResponse
+	(*StatusRequest)(nil),           // 4: tusk.fs.v1.StatusRequest
+	(*StatusResponse)(nil),          // 5: tusk.fs.v1.StatusResponse
+	(*ListDatanodesRequest)(nil),    // 6: tusk.fs.v1.ListDatanodesRequest
+	(*DatanodeReport)(nil),          // 7: tusk.fs.v1.DatanodeReport
+	(*ListDatanodesResponse)(nil),   // 8: tusk.fs.v1.ListDatanodesResponse
+	(*Retained)(nil),                // 9: tusk.fs.v1.Retained
+	(*CountBlocksRequest)(nil),      // 10: tusk.fs.v1.CountBlocksRequest
+	(*CountBlocksResponse)(nil),     // 11: tusk.fs.v1.CountBlocksResponse
+	(*JoinRequest)(nil),             // 12: tusk.fs.v1.JoinRequest
+	(*JoinResponse)(nil),            // 13: tusk.fs.v1.JoinResponse
+	(*RegisterRequest)(nil),         // 14: tusk.fs.v1.RegisterRequest
+	(*RegisterResponse)(nil),        // 15: tusk.fs.v1.RegisterResponse
+	(*HeartbeatRequest)(nil),        // 16: tusk.fs.v1.HeartbeatRequest
+	(*HeartbeatResponse)(nil),       // 17: tusk.fs.v1.HeartbeatResponse
+	(*Datanode)(nil),                // 18: tusk.fs.v1.Datanode
+	(*Usage)(nil),                   // 19: tusk.fs.v1.Usage
 }
 var file_proto_fspb_cluster_proto_depIdxs = []int32{
-	0,  // 0: tusk.fs.v1.StatusResponse.namenodes:type_name -> tusk.fs.v1.Namenode
-	15, // 1: tusk.fs.v1.DatanodeReport.node:type_name -> tusk.fs.v1.Datanode
-	16, // 2: tusk.fs.v1.DatanodeReport.usage:type_name -> tusk.fs.v1.Usage
-	4,  // 3: tusk.fs.v1.ListDatanodesResponse.datanodes:type_name -> tusk.fs.v1.DatanodeReport
-	6,  // 4: tusk.fs.v1.ListDatanodesResponse.retained:type_name -> tusk.fs.v1.Retained
-	0,  // 5: tusk.fs.v1.JoinRequest.node:type_name -> tusk.fs.v1.Namenode
-	15, // 6: tusk.fs.v1.RegisterRequest.node:type_name -> tusk.fs.v1.Datanode
-	16, // 7: tusk.fs.v1.HeartbeatRequest.usage:type_name -> tusk.fs.v1.Usage
-	1,  // 8: tusk.fs.v1.ClusterService.Status:input_type -> tusk.fs.v1.StatusRequest
-	3,  // 9: tusk.fs.v1.ClusterService.ListDatanodes:input_type -> tusk.fs.v1.ListDatanodesRequest
-	7,  // 10: tusk.fs.v1.ClusterService.CountBlocks:input_type -> tusk.fs.v1.CountBlocksRequest
-	9,  // 11: tusk.fs.v1.ClusterService.Join:input_type -> tusk.fs.v1.JoinRequest
-	11, // 12: tusk.fs.v1.ClusterService.Register:input_type -> tusk.fs.v1.RegisterRequest
-	13, // 13: tusk.fs.v1.ClusterService.Heartbeat:input_type -> tusk.fs.v1.HeartbeatRequest
-	2,  // 14: tusk.fs.v1.ClusterService.Status:output_type -> tusk.fs.v1.StatusResponse
-	5,  // 15: tusk.fs.v1.ClusterService.ListDatanodes:output_type -> tusk.fs.v1.ListDatanodesResponse
-	8,  // 16: tusk.fs.v1.ClusterService.CountBlocks:output_type -> tusk.fs.v1.CountBlocksResponse
-	10, // 17: tusk.fs.v1.ClusterService.Join:output_type -> tusk.fs.v1.JoinResponse
-	12, // 18: tusk.fs.v1.ClusterService.Register:output_type -> tusk.fs.v1.RegisterResponse
-	14, // 19: tusk.fs.v1.ClusterService.Heartbeat:output_type -> tusk.fs.v1.HeartbeatResponse
-	14, // [14:20] is the sub-list for method output_type
-	8,  // [8:14] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	1,  // 0: tusk.fs.v1.ComparePositionRequest.position:type_name -> tusk.fs.v1.Position
+	1,  // 1: tusk.fs.v1.ComparePositionResponse.position:type_name -> tusk.fs.v1.Position
+	0,  // 2: tusk.fs.v1.StatusResponse.namenodes:type_name -> tusk.fs.v1.Namenode
+	18, // 3: tusk.fs.v1.DatanodeReport.node:type_name -> tusk.fs.v1.Datanode
+	19, // 4: tusk.fs.v1.DatanodeReport.usage:type_name -> tusk.fs.v1.Usage
+	7,  // 5: tusk.fs.v1.ListDatanodesResponse.datanodes:type_name -> tusk.fs.v1.DatanodeReport
+	9,  // 6: tusk.fs.v1.ListDatanodesResponse.retained:type_name -> tusk.fs.v1.Retained
+	0,  // 7: tusk.fs.v1.JoinRequest.node:type_name -> tusk.fs.v1.Namenode
+	18, // 8: tusk.fs.v1.RegisterRequest.node:type_name -> tusk.fs.v1.Datanode
+	19, // 9: tusk.fs.v1.HeartbeatRequest.usage:type_name -> tusk.fs.v1.Usage
+	1,  // 10: tusk.fs.v1.HeartbeatRequest.position:type_name -> tusk.fs.v1.Position
+	1,  // 11: tusk.fs.v1.HeartbeatResponse.position:type_name -> tusk.fs.v1.Position
+	4,  // 12: tusk.fs.v1.ClusterService.Status:input_type -> tusk.fs.v1.StatusRequest
+	6,  // 13: tusk.fs.v1.ClusterService.ListDatanodes:input_type -> tusk.fs.v1.ListDatanodesRequest
+	10, // 14: tusk.fs.v1.ClusterService.CountBlocks:input_type -> tusk.fs.v1.CountBlocksRequest
+	12, // 15: tusk.fs.v1.ClusterService.Join:input_type -> tusk.fs.v1.JoinRequest
+	14, // 16: tusk.fs.v1.ClusterService.Register:input_type -> tusk.fs.v1.RegisterRequest
+	16, // 17: tusk.fs.v1.ClusterService.Heartbeat:input_type -> tusk.fs.v1.HeartbeatRequest
+	2,  // 18: tusk.fs.v1.ClusterService.ComparePosition:input_type -> tusk.fs.v1.ComparePositionRequest
+	5,  // 19: tusk.fs.v1.ClusterService.Status:output_type -> tusk.fs.v1.StatusResponse
+	8,  // 20: tusk.fs.v1.ClusterService.ListDatanodes:output_type -> tusk.fs.v1.ListDatanodesResponse
+	11, // 21: tusk.fs.v1.ClusterService.CountBlocks:output_type -> tusk.fs.v1.CountBlocksResponse
+	13, // 22: tusk.fs.v1.ClusterService.Join:output_type -> tusk.fs.v1.JoinResponse
+	15, // 23: tusk.fs.v1.ClusterService.Register:output_type -> tusk.fs.v1.RegisterResponse
+	17, // 24: tusk.fs.v1.ClusterService.Heartbeat:output_type -> tusk.fs.v1.HeartbeatResponse
+	3,  // 25: tusk.fs.v1.ClusterService.ComparePosition:output_type -> tusk.fs.v1.ComparePositionResponse
+	19, // [19:26] is the sub-list for method output_type
+	12, // [12:19] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_proto_fspb_cluster_proto_init() }
@@ -1086,7 +1339,7 @@ func file_proto_fspb_cluster_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_proto_fspb_cluster_proto_rawDesc), len(file_proto_fspb_cluster_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   15,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -19,12 +19,13 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	ClusterService_Status_FullMethodName        = "/tusk.fs.v1.ClusterService/Status"
-	ClusterService_ListDatanodes_FullMethodName = "/tusk.fs.v1.ClusterService/ListDatanodes"
-	ClusterService_CountBlocks_FullMethodName   = "/tusk.fs.v1.ClusterService/CountBlocks"
-	ClusterService_Join_FullMethodName          = "/tusk.fs.v1.ClusterService/Join"
-	ClusterService_Register_FullMethodName      = "/tusk.fs.v1.ClusterService/Register"
-	ClusterService_Heartbeat_FullMethodName     = "/tusk.fs.v1.ClusterService/Heartbeat"
+	ClusterService_Status_FullMethodName          = "/tusk.fs.v1.ClusterService/Status"
+	ClusterService_ListDatanodes_FullMethodName   = "/tusk.fs.v1.ClusterService/ListDatanodes"
+	ClusterService_CountBlocks_FullMethodName     = "/tusk.fs.v1.ClusterService/CountBlocks"
+	ClusterService_Join_FullMethodName            = "/tusk.fs.v1.ClusterService/Join"
+	ClusterService_Register_FullMethodName        = "/tusk.fs.v1.ClusterService/Register"
+	ClusterService_Heartbeat_FullMethodName       = "/tusk.fs.v1.ClusterService/Heartbeat"
+	ClusterService_ComparePosition_FullMethodName = "/tusk.fs.v1.ClusterService/ComparePosition"
 )
 
 // ClusterServiceClient is the client API for ClusterService service.
@@ -45,12 +46,15 @@ type ClusterServiceClient interface {
 	Join(ctx context.Context, in *JoinRequest, opts ...grpc.CallOption) (*JoinResponse, error)
 	// The leader records a datanode, or its new name, rack and addresses. It
 	// replaces any other of the same name and address.
-	// WRONG_CLUSTER if its disks belong to another cluster.
+	// WRONG_CLUSTER if its disks belong to another cluster. EXISTS if another
+	// process serves its storage ID at the recorded address.
 	Register(ctx context.Context, in *RegisterRequest, opts ...grpc.CallOption) (*RegisterResponse, error)
 	// A registered datanode keeps one stream open to every namenode, and each
 	// beat is answered. It is silent as soon as the stream breaks or stalls.
 	// Beats are never logged. WRONG_CLUSTER as for Register.
 	Heartbeat(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[HeartbeatRequest, HeartbeatResponse], error)
+	// Any namenode compares a peer's position with its own history.
+	ComparePosition(ctx context.Context, in *ComparePositionRequest, opts ...grpc.CallOption) (*ComparePositionResponse, error)
 }
 
 type clusterServiceClient struct {
@@ -124,6 +128,16 @@ func (c *clusterServiceClient) Heartbeat(ctx context.Context, opts ...grpc.CallO
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type ClusterService_HeartbeatClient = grpc.BidiStreamingClient[HeartbeatRequest, HeartbeatResponse]
 
+func (c *clusterServiceClient) ComparePosition(ctx context.Context, in *ComparePositionRequest, opts ...grpc.CallOption) (*ComparePositionResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ComparePositionResponse)
+	err := c.cc.Invoke(ctx, ClusterService_ComparePosition_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // ClusterServiceServer is the server API for ClusterService service.
 // All implementations must embed UnimplementedClusterServiceServer
 // for forward compatibility.
@@ -142,12 +156,15 @@ type ClusterServiceServer interface {
 	Join(context.Context, *JoinRequest) (*JoinResponse, error)
 	// The leader records a datanode, or its new name, rack and addresses. It
 	// replaces any other of the same name and address.
-	// WRONG_CLUSTER if its disks belong to another cluster.
+	// WRONG_CLUSTER if its disks belong to another cluster. EXISTS if another
+	// process serves its storage ID at the recorded address.
 	Register(context.Context, *RegisterRequest) (*RegisterResponse, error)
 	// A registered datanode keeps one stream open to every namenode, and each
 	// beat is answered. It is silent as soon as the stream breaks or stalls.
 	// Beats are never logged. WRONG_CLUSTER as for Register.
 	Heartbeat(grpc.BidiStreamingServer[HeartbeatRequest, HeartbeatResponse]) error
+	// Any namenode compares a peer's position with its own history.
+	ComparePosition(context.Context, *ComparePositionRequest) (*ComparePositionResponse, error)
 	mustEmbedUnimplementedClusterServiceServer()
 }
 
@@ -175,6 +192,9 @@ func (UnimplementedClusterServiceServer) Register(context.Context, *RegisterRequ
 }
 func (UnimplementedClusterServiceServer) Heartbeat(grpc.BidiStreamingServer[HeartbeatRequest, HeartbeatResponse]) error {
 	return status.Error(codes.Unimplemented, "method Heartbeat not implemented")
+}
+func (UnimplementedClusterServiceServer) ComparePosition(context.Context, *ComparePositionRequest) (*ComparePositionResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ComparePosition not implemented")
 }
 func (UnimplementedClusterServiceServer) mustEmbedUnimplementedClusterServiceServer() {}
 func (UnimplementedClusterServiceServer) testEmbeddedByValue()                        {}
@@ -294,6 +314,24 @@ func _ClusterService_Heartbeat_Handler(srv interface{}, stream grpc.ServerStream
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type ClusterService_HeartbeatServer = grpc.BidiStreamingServer[HeartbeatRequest, HeartbeatResponse]
 
+func _ClusterService_ComparePosition_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ComparePositionRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClusterServiceServer).ComparePosition(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ClusterService_ComparePosition_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClusterServiceServer).ComparePosition(ctx, req.(*ComparePositionRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // ClusterService_ServiceDesc is the grpc.ServiceDesc for ClusterService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -320,6 +358,10 @@ var ClusterService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Register",
 			Handler:    _ClusterService_Register_Handler,
+		},
+		{
+			MethodName: "ComparePosition",
+			Handler:    _ClusterService_ComparePosition_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

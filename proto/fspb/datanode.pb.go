@@ -820,6 +820,95 @@ func (*FinishRecoveryResponse) Descriptor() ([]byte, []int) {
 	return file_proto_fspb_datanode_proto_rawDescGZIP(), []int{14}
 }
 
+type IdentifyRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Target        *Target                `protobuf:"bytes,1,opt,name=target,proto3" json:"target,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *IdentifyRequest) Reset() {
+	*x = IdentifyRequest{}
+	mi := &file_proto_fspb_datanode_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *IdentifyRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*IdentifyRequest) ProtoMessage() {}
+
+func (x *IdentifyRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_fspb_datanode_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use IdentifyRequest.ProtoReflect.Descriptor instead.
+func (*IdentifyRequest) Descriptor() ([]byte, []int) {
+	return file_proto_fspb_datanode_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *IdentifyRequest) GetTarget() *Target {
+	if x != nil {
+		return x.Target
+	}
+	return nil
+}
+
+type IdentifyResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Drawn afresh at each start.
+	Instance      string `protobuf:"bytes,1,opt,name=instance,proto3" json:"instance,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *IdentifyResponse) Reset() {
+	*x = IdentifyResponse{}
+	mi := &file_proto_fspb_datanode_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *IdentifyResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*IdentifyResponse) ProtoMessage() {}
+
+func (x *IdentifyResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_fspb_datanode_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use IdentifyResponse.ProtoReflect.Descriptor instead.
+func (*IdentifyResponse) Descriptor() ([]byte, []int) {
+	return file_proto_fspb_datanode_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *IdentifyResponse) GetInstance() string {
+	if x != nil {
+		return x.Instance
+	}
+	return ""
+}
+
 var File_proto_fspb_datanode_proto protoreflect.FileDescriptor
 
 const file_proto_fspb_datanode_proto_rawDesc = "" +
@@ -868,19 +957,24 @@ const file_proto_fspb_datanode_proto_rawDesc = "" +
 	"\x15FinishRecoveryRequest\x12*\n" +
 	"\x06target\x18\x01 \x01(\v2\x12.tusk.fs.v1.TargetR\x06target\x12'\n" +
 	"\x05block\x18\x02 \x01(\v2\x11.tusk.fs.v1.BlockR\x05block\"\x18\n" +
-	"\x16FinishRecoveryResponse*\x84\x01\n" +
+	"\x16FinishRecoveryResponse\"=\n" +
+	"\x0fIdentifyRequest\x12*\n" +
+	"\x06target\x18\x01 \x01(\v2\x12.tusk.fs.v1.TargetR\x06target\".\n" +
+	"\x10IdentifyResponse\x12\x1a\n" +
+	"\binstance\x18\x01 \x01(\tR\binstance*\x84\x01\n" +
 	"\fReplicaState\x12\x1d\n" +
 	"\x19REPLICA_STATE_UNSPECIFIED\x10\x00\x12\x1b\n" +
 	"\x17REPLICA_STATE_FINALIZED\x10\x01\x12\x19\n" +
 	"\x15REPLICA_STATE_WRITING\x10\x02\x12\x1d\n" +
-	"\x19REPLICA_STATE_INTERRUPTED\x10\x032\x91\x04\n" +
+	"\x19REPLICA_STATE_INTERRUPTED\x10\x032\xd8\x04\n" +
 	"\x0fDatanodeService\x12S\n" +
 	"\fListReplicas\x12\x1f.tusk.fs.v1.ListReplicasRequest\x1a .tusk.fs.v1.ListReplicasResponse0\x01\x12W\n" +
 	"\x0eDeleteReplicas\x12!.tusk.fs.v1.DeleteReplicasRequest\x1a\".tusk.fs.v1.DeleteReplicasResponse\x12Q\n" +
 	"\fCheckReplica\x12\x1f.tusk.fs.v1.CheckReplicaRequest\x1a .tusk.fs.v1.CheckReplicaResponse\x12N\n" +
 	"\vCopyReplica\x12\x1e.tusk.fs.v1.CopyReplicaRequest\x1a\x1f.tusk.fs.v1.CopyReplicaResponse\x12T\n" +
 	"\rBeginRecovery\x12 .tusk.fs.v1.BeginRecoveryRequest\x1a!.tusk.fs.v1.BeginRecoveryResponse\x12W\n" +
-	"\x0eFinishRecovery\x12!.tusk.fs.v1.FinishRecoveryRequest\x1a\".tusk.fs.v1.FinishRecoveryResponseB*Z(github.com/tusk/tusk/proto/fspbb\x06proto3"
+	"\x0eFinishRecovery\x12!.tusk.fs.v1.FinishRecoveryRequest\x1a\".tusk.fs.v1.FinishRecoveryResponse\x12E\n" +
+	"\bIdentify\x12\x1b.tusk.fs.v1.IdentifyRequest\x1a\x1c.tusk.fs.v1.IdentifyResponseB*Z(github.com/tusk/tusk/proto/fspbb\x06proto3"
 
 var (
 	file_proto_fspb_datanode_proto_rawDescOnce sync.Once
@@ -895,7 +989,7 @@ func file_proto_fspb_datanode_proto_rawDescGZIP() []byte {
 }
 
 var file_proto_fspb_datanode_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_proto_fspb_datanode_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_proto_fspb_datanode_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_proto_fspb_datanode_proto_goTypes = []any{
 	(ReplicaState)(0),              // 0: tusk.fs.v1.ReplicaState
 	(*Target)(nil),                 // 1: tusk.fs.v1.Target
@@ -913,11 +1007,13 @@ var file_proto_fspb_datanode_proto_goTypes = []any{
 	(*BeginRecoveryResponse)(nil),  // 13: tusk.fs.v1.BeginRecoveryResponse
 	(*FinishRecoveryRequest)(nil),  // 14: tusk.fs.v1.FinishRecoveryRequest
 	(*FinishRecoveryResponse)(nil), // 15: tusk.fs.v1.FinishRecoveryResponse
-	(*Block)(nil),                  // 16: tusk.fs.v1.Block
-	(*LocatedBlock)(nil),           // 17: tusk.fs.v1.LocatedBlock
+	(*IdentifyRequest)(nil),        // 16: tusk.fs.v1.IdentifyRequest
+	(*IdentifyResponse)(nil),       // 17: tusk.fs.v1.IdentifyResponse
+	(*Block)(nil),                  // 18: tusk.fs.v1.Block
+	(*LocatedBlock)(nil),           // 19: tusk.fs.v1.LocatedBlock
 }
 var file_proto_fspb_datanode_proto_depIdxs = []int32{
-	16, // 0: tusk.fs.v1.Replica.block:type_name -> tusk.fs.v1.Block
+	18, // 0: tusk.fs.v1.Replica.block:type_name -> tusk.fs.v1.Block
 	0,  // 1: tusk.fs.v1.Replica.state:type_name -> tusk.fs.v1.ReplicaState
 	1,  // 2: tusk.fs.v1.ListReplicasRequest.target:type_name -> tusk.fs.v1.Target
 	2,  // 3: tusk.fs.v1.ListReplicasResponse.replicas:type_name -> tusk.fs.v1.Replica
@@ -926,28 +1022,31 @@ var file_proto_fspb_datanode_proto_depIdxs = []int32{
 	1,  // 6: tusk.fs.v1.CheckReplicaRequest.target:type_name -> tusk.fs.v1.Target
 	2,  // 7: tusk.fs.v1.CheckReplicaResponse.replica:type_name -> tusk.fs.v1.Replica
 	1,  // 8: tusk.fs.v1.CopyReplicaRequest.target:type_name -> tusk.fs.v1.Target
-	17, // 9: tusk.fs.v1.CopyReplicaRequest.block:type_name -> tusk.fs.v1.LocatedBlock
+	19, // 9: tusk.fs.v1.CopyReplicaRequest.block:type_name -> tusk.fs.v1.LocatedBlock
 	1,  // 10: tusk.fs.v1.BeginRecoveryRequest.target:type_name -> tusk.fs.v1.Target
 	2,  // 11: tusk.fs.v1.BeginRecoveryResponse.replica:type_name -> tusk.fs.v1.Replica
 	1,  // 12: tusk.fs.v1.FinishRecoveryRequest.target:type_name -> tusk.fs.v1.Target
-	16, // 13: tusk.fs.v1.FinishRecoveryRequest.block:type_name -> tusk.fs.v1.Block
-	3,  // 14: tusk.fs.v1.DatanodeService.ListReplicas:input_type -> tusk.fs.v1.ListReplicasRequest
-	6,  // 15: tusk.fs.v1.DatanodeService.DeleteReplicas:input_type -> tusk.fs.v1.DeleteReplicasRequest
-	8,  // 16: tusk.fs.v1.DatanodeService.CheckReplica:input_type -> tusk.fs.v1.CheckReplicaRequest
-	10, // 17: tusk.fs.v1.DatanodeService.CopyReplica:input_type -> tusk.fs.v1.CopyReplicaRequest
-	12, // 18: tusk.fs.v1.DatanodeService.BeginRecovery:input_type -> tusk.fs.v1.BeginRecoveryRequest
-	14, // 19: tusk.fs.v1.DatanodeService.FinishRecovery:input_type -> tusk.fs.v1.FinishRecoveryRequest
-	4,  // 20: tusk.fs.v1.DatanodeService.ListReplicas:output_type -> tusk.fs.v1.ListReplicasResponse
-	7,  // 21: tusk.fs.v1.DatanodeService.DeleteReplicas:output_type -> tusk.fs.v1.DeleteReplicasResponse
-	9,  // 22: tusk.fs.v1.DatanodeService.CheckReplica:output_type -> tusk.fs.v1.CheckReplicaResponse
-	11, // 23: tusk.fs.v1.DatanodeService.CopyReplica:output_type -> tusk.fs.v1.CopyReplicaResponse
-	13, // 24: tusk.fs.v1.DatanodeService.BeginRecovery:output_type -> tusk.fs.v1.BeginRecoveryResponse
-	15, // 25: tusk.fs.v1.DatanodeService.FinishRecovery:output_type -> tusk.fs.v1.FinishRecoveryResponse
-	20, // [20:26] is the sub-list for method output_type
-	14, // [14:20] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	18, // 13: tusk.fs.v1.FinishRecoveryRequest.block:type_name -> tusk.fs.v1.Block
+	1,  // 14: tusk.fs.v1.IdentifyRequest.target:type_name -> tusk.fs.v1.Target
+	3,  // 15: tusk.fs.v1.DatanodeService.ListReplicas:input_type -> tusk.fs.v1.ListReplicasRequest
+	6,  // 16: tusk.fs.v1.DatanodeService.DeleteReplicas:input_type -> tusk.fs.v1.DeleteReplicasRequest
+	8,  // 17: tusk.fs.v1.DatanodeService.CheckReplica:input_type -> tusk.fs.v1.CheckReplicaRequest
+	10, // 18: tusk.fs.v1.DatanodeService.CopyReplica:input_type -> tusk.fs.v1.CopyReplicaRequest
+	12, // 19: tusk.fs.v1.DatanodeService.BeginRecovery:input_type -> tusk.fs.v1.BeginRecoveryRequest
+	14, // 20: tusk.fs.v1.DatanodeService.FinishRecovery:input_type -> tusk.fs.v1.FinishRecoveryRequest
+	16, // 21: tusk.fs.v1.DatanodeService.Identify:input_type -> tusk.fs.v1.IdentifyRequest
+	4,  // 22: tusk.fs.v1.DatanodeService.ListReplicas:output_type -> tusk.fs.v1.ListReplicasResponse
+	7,  // 23: tusk.fs.v1.DatanodeService.DeleteReplicas:output_type -> tusk.fs.v1.DeleteReplicasResponse
+	9,  // 24: tusk.fs.v1.DatanodeService.CheckReplica:output_type -> tusk.fs.v1.CheckReplicaResponse
+	11, // 25: tusk.fs.v1.DatanodeService.CopyReplica:output_type -> tusk.fs.v1.CopyReplicaResponse
+	13, // 26: tusk.fs.v1.DatanodeService.BeginRecovery:output_type -> tusk.fs.v1.BeginRecoveryResponse
+	15, // 27: tusk.fs.v1.DatanodeService.FinishRecovery:output_type -> tusk.fs.v1.FinishRecoveryResponse
+	17, // 28: tusk.fs.v1.DatanodeService.Identify:output_type -> tusk.fs.v1.IdentifyResponse
+	22, // [22:29] is the sub-list for method output_type
+	15, // [15:22] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_proto_fspb_datanode_proto_init() }
@@ -962,7 +1061,7 @@ func file_proto_fspb_datanode_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_proto_fspb_datanode_proto_rawDesc), len(file_proto_fspb_datanode_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   15,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -25,6 +25,7 @@ const (
 	DatanodeService_CopyReplica_FullMethodName    = "/tusk.fs.v1.DatanodeService/CopyReplica"
 	DatanodeService_BeginRecovery_FullMethodName  = "/tusk.fs.v1.DatanodeService/BeginRecovery"
 	DatanodeService_FinishRecovery_FullMethodName = "/tusk.fs.v1.DatanodeService/FinishRecovery"
+	DatanodeService_Identify_FullMethodName       = "/tusk.fs.v1.DatanodeService/Identify"
 )
 
 // DatanodeServiceClient is the client API for DatanodeService service.
@@ -53,6 +54,8 @@ type DatanodeServiceClient interface {
 	BeginRecovery(ctx context.Context, in *BeginRecoveryRequest, opts ...grpc.CallOption) (*BeginRecoveryResponse, error)
 	// Cuts, restamps, finalizes and syncs a replica that is under recovery.
 	FinishRecovery(ctx context.Context, in *FinishRecoveryRequest, opts ...grpc.CallOption) (*FinishRecoveryResponse, error)
+	// Tells this process from any other that runs on a copy of its directories.
+	Identify(ctx context.Context, in *IdentifyRequest, opts ...grpc.CallOption) (*IdentifyResponse, error)
 }
 
 type datanodeServiceClient struct {
@@ -132,6 +135,16 @@ func (c *datanodeServiceClient) FinishRecovery(ctx context.Context, in *FinishRe
 	return out, nil
 }
 
+func (c *datanodeServiceClient) Identify(ctx context.Context, in *IdentifyRequest, opts ...grpc.CallOption) (*IdentifyResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(IdentifyResponse)
+	err := c.cc.Invoke(ctx, DatanodeService_Identify_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // DatanodeServiceServer is the server API for DatanodeService service.
 // All implementations must embed UnimplementedDatanodeServiceServer
 // for forward compatibility.
@@ -158,6 +171,8 @@ type DatanodeServiceServer interface {
 	BeginRecovery(context.Context, *BeginRecoveryRequest) (*BeginRecoveryResponse, error)
 	// Cuts, restamps, finalizes and syncs a replica that is under recovery.
 	FinishRecovery(context.Context, *FinishRecoveryRequest) (*FinishRecoveryResponse, error)
+	// Tells this process from any other that runs on a copy of its directories.
+	Identify(context.Context, *IdentifyRequest) (*IdentifyResponse, error)
 	mustEmbedUnimplementedDatanodeServiceServer()
 }
 
@@ -185,6 +200,9 @@ func (UnimplementedDatanodeServiceServer) BeginRecovery(context.Context, *BeginR
 }
 func (UnimplementedDatanodeServiceServer) FinishRecovery(context.Context, *FinishRecoveryRequest) (*FinishRecoveryResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method FinishRecovery not implemented")
+}
+func (UnimplementedDatanodeServiceServer) Identify(context.Context, *IdentifyRequest) (*IdentifyResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Identify not implemented")
 }
 func (UnimplementedDatanodeServiceServer) mustEmbedUnimplementedDatanodeServiceServer() {}
 func (UnimplementedDatanodeServiceServer) testEmbeddedByValue()                         {}
@@ -308,6 +326,24 @@ func _DatanodeService_FinishRecovery_Handler(srv interface{}, ctx context.Contex
 	return interceptor(ctx, in, info, handler)
 }
 
+func _DatanodeService_Identify_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(IdentifyRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(DatanodeServiceServer).Identify(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: DatanodeService_Identify_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(DatanodeServiceServer).Identify(ctx, req.(*IdentifyRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // DatanodeService_ServiceDesc is the grpc.ServiceDesc for DatanodeService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -334,6 +370,10 @@ var DatanodeService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "FinishRecovery",
 			Handler:    _DatanodeService_FinishRecovery_Handler,
+		},
+		{
+			MethodName: "Identify",
+			Handler:    _DatanodeService_Identify_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

@@ -37,7 +37,7 @@ func (m *Member) keepBeating(ctx context.Context, addr string, answers chan<- *f
 			pace.Reset()
 			logged = ""
 			m.noteLeader(addr, resp.GetLeader())
-			if resp.GetLeader() || m.Waiting() != "" {
+			if resp.GetLeader() || resp.GetRegisterAgain() || m.Waiting() != "" {
 				select {
 				case answers <- resp:
 				case <-ctx.Done():
@@ -72,7 +72,11 @@ func (m *Member) beat(ctx context.Context, namenode fspb.ClusterServiceClient, a
 		id, usage := m.Store.Identity(), m.Store.Usage()
 		usage.Transfers = m.Transfers()
 		stalled.Reset(answerTimeout)
-		err := stream.Send(&fspb.HeartbeatRequest{ClusterId: id.ClusterID, StorageId: id.StorageID, Usage: usage, Inventory: m.Store.Inventory(), Era: era})
+		err := stream.Send(&fspb.HeartbeatRequest{
+			ClusterId: id.ClusterID, StorageId: id.StorageID, Addr: m.Node.GetAddr(),
+			Usage: usage, Inventory: m.Store.Inventory(),
+			Era: era, Position: m.Store.Position(), ReplicaIndex: m.Store.ReplicaIndex(),
+		})
 		if err != nil && !errors.Is(err, io.EOF) { // after io.EOF, Recv has the reason
 			return err
 		}
@@ -82,6 +86,7 @@ func (m *Member) beat(ctx context.Context, namenode fspb.ClusterServiceClient, a
 		}
 		stalled.Stop()
 		era = m.noteEra(resp.GetEra())
+		m.Store.AdvancePosition(resp.GetPosition())
 		answered(resp)
 
 		interval := min(max(time.Duration(resp.GetIntervalMs())*time.Millisecond, minInterval), maxInterval)

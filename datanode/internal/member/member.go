@@ -21,6 +21,7 @@ import (
 // A Member is one datanode's standing in its cluster.
 type Member struct {
 	Node      *fspb.Datanode
+	Instance  string // see fspb.IdentifyResponse
 	Store     *store.Store
 	Transfers func() int32
 	Leader    fspb.ClusterServiceClient
@@ -52,11 +53,16 @@ func (m *Member) Waiting() string {
 // Run keeps up the membership until ctx ends. It waits for namenodes however
 // long they take, and fails only if the leader refuses this node.
 func (m *Member) Run(ctx context.Context) error {
-	if err := m.register(ctx); err != nil {
-		if ctx.Err() != nil {
-			return nil
-		}
+	if err := m.keepUp(ctx); ctx.Err() == nil {
 		return fmt.Errorf("register with the namenodes: %w", err)
+	}
+	return nil
+}
+
+// keepUp returns the leader's refusal, or the end of ctx.
+func (m *Member) keepUp(ctx context.Context) error {
+	if err := m.register(ctx); err != nil {
+		return err
 	}
 	m.mu.Lock()
 	m.registered, m.leaders = true, map[string]bool{}
@@ -65,6 +71,8 @@ func (m *Member) Run(ctx context.Context) error {
 
 	var streams sync.WaitGroup
 	defer streams.Wait()
+	ctx, stopAll := context.WithCancel(ctx)
+	defer stopAll()
 	stops := map[string]context.CancelFunc{}
 	answers := make(chan *fspb.HeartbeatResponse)
 	for addrs := m.Namenodes; ; {
@@ -83,13 +91,18 @@ func (m *Member) Run(ctx context.Context) error {
 		}
 		select {
 		case resp := <-answers:
+			if resp.GetRegisterAgain() {
+				if err := m.register(ctx); err != nil {
+					return err
+				}
+			}
 			// A follower may be behind, so it can only add to the search for a leader.
 			if resp.GetLeader() {
 				addrs = m.Namenodes
 			}
 			addrs = slices.Compact(slices.Sorted(slices.Values(slices.Concat(addrs, resp.GetNamenodeAddrs()))))
 		case <-ctx.Done():
-			return nil
+			return ctx.Err()
 		}
 	}
 }
@@ -97,7 +110,9 @@ func (m *Member) Run(ctx context.Context) error {
 func (m *Member) register(ctx context.Context) error {
 	pace := retry.Backoff{Min: 10 * time.Millisecond, Max: time.Second}
 	for {
-		resp, err := m.Leader.Register(ctx, &fspb.RegisterRequest{Node: m.Node, ClusterId: m.Store.Identity().ClusterID})
+		resp, err := m.Leader.Register(ctx, &fspb.RegisterRequest{
+			Node: m.Node, ClusterId: m.Store.Identity().ClusterID, Instance: m.Instance,
+		})
 		if err == nil {
 			return m.Store.Join(resp.GetClusterId())
 		}

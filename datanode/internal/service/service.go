@@ -22,6 +22,8 @@ const pageSize = 4096
 type Service struct {
 	fspb.UnimplementedDatanodeServiceServer
 	Store *store.Store
+	// Instance is drawn afresh at each start of the datanode.
+	Instance string
 	// Client sends copies, no faster than RepairPace allows.
 	Client     *transfer.Client
 	RepairPace store.Pace
@@ -34,6 +36,13 @@ func (s *Service) meant(t *fspb.Target) error {
 		return fault.WrongCluster.Errorf("the call names no datanode")
 	}
 	return s.Store.Identity().Meant(t.GetClusterId(), t.GetStorageId())
+}
+
+func (s *Service) Identify(_ context.Context, req *fspb.IdentifyRequest) (*fspb.IdentifyResponse, error) {
+	if err := s.meant(req.GetTarget()); err != nil {
+		return nil, err
+	}
+	return &fspb.IdentifyResponse{Instance: s.Instance}, nil
 }
 
 func (s *Service) ListReplicas(req *fspb.ListReplicasRequest, stream grpc.ServerStreamingServer[fspb.ListReplicasResponse]) error {

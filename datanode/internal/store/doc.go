@@ -14,6 +14,7 @@
 //
 //	identity               the node's storage ID and cluster, as versioned JSON
 //	bans                   tombstones and fences of blocks that were not here
+//	position               how far the namenodes' history has been seen to go
 //	blocks/XX/blk_ID       a replica: exactly the user's bytes
 //	blocks/XX/blk_ID.crc   header (64) | header (64) | a CRC for each chunk (4)
 //	incoming/              copies in flight; emptied at each start
@@ -27,9 +28,10 @@
 //	CRC32C of all the above (4)
 //
 // The valid header with the higher sequence counts, and the one that was synced
-// last is never overwritten. The bans file is:
+// last is never overwritten. The bans and position files are:
 //
 //	"TBAN" | version (1) | { block ID (8) | log index (8) | fence (8) } | CRC32C (4)
+//	"TPOS" | version (1) | timeline (8) | timeline ID (8) | log index (8) | CRC32C (4)
 //
 // # Syncing in one round
 //

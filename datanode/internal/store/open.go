@@ -23,7 +23,7 @@ func Open(cfg Config) (*Store, error) {
 		return nil, fault.Invalid.Errorf("a datanode needs at least one data folder")
 	}
 	s := &Store{
-		log: cfg.Log, alarm: make(chan struct{}, 1),
+		log: cfg.Log, alarm: make(chan struct{}, 1), history: history{advanced: make(chan struct{}, 1)},
 		unsynced: map[string]*folder{}, entries: map[uint64]*entry{}, damaged: map[uint64]bool{},
 	}
 	s.inventory.Store(newInventory())
@@ -98,10 +98,12 @@ func (f *folder) failToLoad(err error) error {
 }
 
 func (s *Store) loadFolder(f *folder) error {
-	if err := s.bans.load(f); errors.Is(err, fault.Corrupt) {
-		s.log.Warn("ignoring a damaged file", "error", err)
-	} else if err != nil {
-		return err
+	for _, load := range []func(*folder) error{s.bans.load, s.history.load} {
+		if err := load(f); errors.Is(err, fault.Corrupt) {
+			s.log.Warn("ignoring a damaged file", "error", err)
+		} else if err != nil {
+			return err
+		}
 	}
 	blocks := filepath.Join(f.dir, blocksDir)
 	names, err := f.makeAndList(blocks)

@@ -132,6 +132,7 @@ func (s *Store) setLocked(e *entry, r replica) {
 	}
 	if r.exists() {
 		s.replicas++
+		s.replicaIndex = max(s.replicaIndex, r.index)
 		if r.end.Length < e.replica.end.Length {
 			e.cuts.Add(1)
 		}

@@ -39,18 +39,20 @@ type Store struct {
 	copies    atomic.Uint64 // names the files of copies in flight
 	alarm     chan struct{} // see Alarm
 	bans      bans
+	history   history
 
 	// deleting keeps a repeated Delete from outrunning the first one's syncs.
 	deleting sync.Mutex
 	unsynced map[string]*folder // the shards that have lost files since their last sync
 
 	// mu is never held across I/O, nor while waiting for an entry.
-	mu       sync.Mutex
-	entries  map[uint64]*entry
-	damaged  map[uint64]bool
-	used     int64
-	replicas int64
-	failures []error // one for each failed folder
+	mu           sync.Mutex
+	entries      map[uint64]*entry
+	damaged      map[uint64]bool
+	used         int64
+	replicas     int64
+	replicaIndex uint64  // see ReplicaIndex
+	failures     []error // one for each failed folder
 }
 
 // Close releases the folders. All other calls must have returned.

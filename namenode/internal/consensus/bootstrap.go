@@ -3,7 +3,6 @@ package consensus
 import (
 	"context"
 	"crypto/rand"
-	mathrand "math/rand/v2"
 	"slices"
 	"time"
 
@@ -51,7 +50,7 @@ func firstEntries(ctx context.Context, cfg Config, raftID string) ([]*raft.Log, 
 	genesis, err := encodeCommand(&statepb.Command{Term: foundingTerm, NowMs: time.Now().UnixMilli(), Op: &statepb.Command_Genesis{Genesis: &statepb.Genesis{
 		ClusterId:    "tusk-" + rand.Text(),
 		Superuser:    cfg.Superuser,
-		BlockEpoch:   1 + mathrand.Uint32N(state.BlockEpochs-1),
+		BlockEpoch:   state.RandomBlockEpoch(),
 		Founder:      founder,
 		FeatureLevel: uint32(cfg.KnownLevel),
 	}}})

@@ -2,13 +2,14 @@ package consensus
 
 import "github.com/hashicorp/raft"
 
-// An inbox is a transport that amends a leader's requests on their way to Raft.
+// An inbox is a transport that vets and amends the peers' requests on their way to Raft. Heartbeats, which
+// change no log, go past it.
 type inbox struct {
 	*transport
 	amended chan raft.RPC
 }
 
-func newInbox(t *transport, appliedSnapshot func() *raft.SnapshotMeta) inbox {
+func newInbox(t *transport, admit func(raft.RPC) error, appliedSnapshot func() *raft.SnapshotMeta) inbox {
 	in, closed := inbox{t, make(chan raft.RPC)}, t.peers.ctx.Done()
 	t.peers.inbound.Go(func() {
 		for {
@@ -17,6 +18,10 @@ func newInbox(t *transport, appliedSnapshot func() *raft.SnapshotMeta) inbox {
 			case rpc = <-t.Consumer():
 			case <-closed:
 				return
+			}
+			if err := admit(rpc); err != nil {
+				rpc.Respond(nil, err)
+				continue
 			}
 			if req, ok := rpc.Command.(*raft.AppendEntriesRequest); ok {
 				amend(req, appliedSnapshot())

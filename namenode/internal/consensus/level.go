@@ -70,7 +70,7 @@ func (t *Term) raiseLevel(ctx context.Context) bool {
 		return false
 	}
 	t.node.cfg.Log.Info("raised the feature level", "level", common)
-	return common == t.node.KnownLevel()
+	return t.beginTimeline(ctx) == nil && common == t.node.KnownLevel()
 }
 
 // knownLevel asks a member for the newest feature level that its release knows. A

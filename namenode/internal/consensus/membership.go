@@ -133,6 +133,11 @@ func (t *Term) vet(ctx context.Context, joiner *fspb.Namenode, empty bool) error
 	if !empty && !slices.ContainsFunc(members, func(m *fspb.Namenode) bool { return m.RaftId == joiner.GetRaftId() }) {
 		return fault.Fenced.Errorf("namenode %s has been removed from the cluster, or replaced; empty its folder to have it join afresh", joiner.GetName())
 	}
+	if !empty {
+		if err := t.node.checkIdentity(ctx, joiner, members); err != nil {
+			return err
+		}
+	}
 	if err := t.node.peers.probe(joiner.GetRaftId(), joiner.GetAddr()); err != nil {
 		return fault.Unavailable.Errorf("the leader cannot reach namenode %s at %s: %v", joiner.GetName(), joiner.GetAddr(), err)
 	}

@@ -86,6 +86,13 @@ func Open(ctx context.Context, cfg Config) (*Node, error) {
 	n := &Node{cfg: cfg, folder: f, state: f.state, self: proto.CloneOf(cfg.Self)}
 	n.inFlight = semaphore.NewWeighted(maxBatchBytes)
 	n.self.RaftId = f.identity.RaftID
+	recorded, err := state.Read(n.state, (*state.View).Namenodes)
+	if err == nil {
+		err = n.checkIdentity(ctx, n.self, recorded)
+	}
+	if err != nil {
+		return nil, errors.Join(err, f.close())
+	}
 	n.peers = newPeers(n.self.RaftId, cfg.Secret, cfg.Listener, n.addrs)
 	n.transport = newTransport(n.peers, cfg.Log)
 	if err := n.startRaft(); err != nil {
@@ -113,7 +120,9 @@ func (n *Node) startRaft() error {
 	if err != nil {
 		return err
 	}
-	n.raft, err = raft.NewRaft(conf, &fsm{folder: n.folder, log: log}, log, n.folder.log, n.folder.snapshots, newInbox(n.transport, n.folder.appliedSnapshot))
+	guard := &forkGuard{node: n, diverged: map[string]bool{}}
+	inbox := newInbox(n.transport, guard.admit, n.folder.appliedSnapshot)
+	n.raft, err = raft.NewRaft(conf, &fsm{folder: n.folder, log: log}, log, n.folder.log, n.folder.snapshots, inbox)
 	if err != nil {
 		return err
 	}
@@ -174,6 +183,9 @@ func (n *Node) RaftID() string { return n.self.RaftId }
 
 // KnownLevel returns the newest feature level that this node knows.
 func (n *Node) KnownLevel() feature.Level { return n.cfg.KnownLevel }
+
+// Dir returns this node's directory.
+func (n *Node) Dir() string { return n.cfg.Dir }
 
 // Addr returns this node's address.
 func (n *Node) Addr() string { return n.self.Addr }
@@ -245,7 +257,7 @@ func (n *Node) startTerm(ctx context.Context, lead func(context.Context, *Term))
 	t := newTerm(ctx, n)
 	var running sync.WaitGroup
 	running.Go(func() {
-		if t.settle(ctx) != nil {
+		if t.settle(ctx) != nil || t.beginTimeline(ctx) != nil {
 			return
 		}
 		n.cfg.Log.Info("leading", "term", t.number)

@@ -88,7 +88,20 @@ func (r Rescue) salvage(folders []*folder) (all []*salvage, _ error) {
 		if all = append(all, s); r.Backup != "" {
 			return all, s.readBackup(r.Backup)
 		}
-		if err := s.readFolder(); err != nil {
+		if err := s.readCommitted(); err != nil {
+			return all, err
+		}
+	}
+	// Logs may differ in entries that were never committed, so they come after the search for a fork.
+	for _, s := range all {
+		for _, other := range all {
+			if err := s.checkNoFork(other); err != nil {
+				return all, err
+			}
+		}
+	}
+	for _, s := range all {
+		if err := s.read(logFile, s.replay); err != nil {
 			return all, err
 		}
 	}

@@ -74,32 +74,43 @@ func (s *salvage) readBackup(path string) error {
 	return s.state().Restore(snapshot)
 }
 
-// readFolder takes all that is sound of the state, the snapshot and the log. It
-// works around damage, but fails for a newer format or for want of room.
-func (s *salvage) readFolder() error {
-	steps := []struct {
-		name string
-		read func(path string) error
-	}{{stateFile, s.copyState}, {snapshotsDir, s.loadSnapshot}, {logFile, s.replay}}
-	for _, step := range steps {
-		path := s.home.original(step.name)
-		err := step.read(path)
-		if errors.Is(err, fault.Unsupported) {
-			return fmt.Errorf("%s: %w", path, err)
-		}
-		if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
-			return fmt.Errorf("%w; set TMPDIR to a folder with room for a copy of the state", err)
-		}
-		if err != nil {
-			s.damage = append(s.damage, fmt.Errorf("%s: %w", path, err))
-		}
-		if s.state() == nil {
-			if err := errors.Join(os.RemoveAll(s.scratch.path(stateFile)), s.openState()); err != nil {
-				return err
-			}
-		}
+// readCommitted takes the state or the snapshot, whichever is sound and later. Both hold only committed changes.
+func (s *salvage) readCommitted() error {
+	if err := s.read(stateFile, s.copyState); err != nil {
+		return err
+	}
+	return s.read(snapshotsDir, s.loadSnapshot)
+}
+
+// read has take use one of the home's files. It works around damage, but fails for a newer format or for want of room.
+func (s *salvage) read(name string, take func(path string) error) error {
+	path := s.home.original(name)
+	switch err := take(path); {
+	case errors.Is(err, fault.Unsupported):
+		return fmt.Errorf("%s: %w", path, err)
+	case errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT):
+		return fmt.Errorf("%w; set TMPDIR to a folder with room for a copy of the state", err)
+	case err != nil:
+		s.damage = append(s.damage, fmt.Errorf("%s: %w", path, err))
+	}
+	if s.state() == nil {
+		return errors.Join(os.RemoveAll(s.scratch.path(stateFile)), s.openState())
 	}
 	return nil
+}
+
+// checkNoFork fails if the committed changes of two directories have forked. Raft's order would then prefer
+// whichever ran last, which is usually the old copy.
+func (s *salvage) checkNoFork(o *salvage) error {
+	if s.state().ClusterID() != o.state().ClusterID() || s.state().Era() != o.state().Era() {
+		return nil
+	}
+	relation, err := state.Read(s.state(), func(v *state.View) state.Relation { return v.Compare(o.state().Position()) })
+	if err != nil || relation != state.Diverged {
+		return err
+	}
+	return fault.Invalid.Errorf("%s and %s each hold changes that the other lacks, so one was rolled back and then ran; "+
+		"empty each directory that was rolled back, and run this command again", s.home.dir, o.home.dir)
 }
 
 func (s *salvage) copyState(path string) error {

@@ -16,7 +16,7 @@ func TestWantOfRoomIsNotTakenForDamage(t *testing.T) {
 	}
 	err = errors.Join(os.WriteFile(s.home.path(stateFile), []byte("rows"), 0o600), os.Symlink("/dev/full", s.scratch.path(stateFile)))
 	if err == nil {
-		err = s.readFolder()
+		err = s.readCommitted()
 	}
 	if err := errors.Join(err, s.discard()); !errors.Is(err, syscall.ENOSPC) || !strings.Contains(err.Error(), "TMPDIR") {
 		t.Errorf("got %v, and as damage %v", err, s.damage)

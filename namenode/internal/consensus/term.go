@@ -10,6 +10,7 @@ import (
 
 	"github.com/tusk/tusk/internal/fault"
 	"github.com/tusk/tusk/internal/retry"
+	"github.com/tusk/tusk/namenode/internal/feature"
 	"github.com/tusk/tusk/namenode/internal/statepb"
 )
 
@@ -39,8 +40,22 @@ func newTerm(ctx context.Context, n *Node) *Term {
 // has ended. Raft's own barrier never reaches the state machine, whose index
 // would then not be comparable with a snapshot's.
 func (t *Term) settle(ctx context.Context) error {
+	return t.commit(ctx, &statepb.Command{Op: &statepb.Command_Barrier{Barrier: &statepb.Barrier{}}})
+}
+
+// beginTimeline gives the rest of the term a timeline of its own, if the cluster's feature level has those.
+func (t *Term) beginTimeline(ctx context.Context) error {
+	if t.node.state.FeatureLevel() < feature.Level2 {
+		return nil
+	}
+	drawn := t.node.state.DrawTimeline(time.Now())
+	return t.commit(ctx, &statepb.Command{Op: &statepb.Command_BeginTimeline{BeginTimeline: drawn}})
+}
+
+// commit proposes a command that may safely be applied twice, until it succeeds or ctx ends.
+func (t *Term) commit(ctx context.Context, cmd *statepb.Command) error {
 	for {
-		if _, err := t.Propose(ctx, &statepb.Command{Op: &statepb.Command_Barrier{Barrier: &statepb.Barrier{}}}); err == nil {
+		if _, err := t.Propose(ctx, cmd); err == nil {
 			return nil
 		}
 		if err := retry.Sleep(ctx, pingPause); err != nil {

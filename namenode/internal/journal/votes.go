@@ -18,8 +18,17 @@ type votes map[string][]byte
 
 var votesKey = []byte("votes")
 
+// termKey is where Raft keeps its current term.
+const termKey = "CurrentTerm"
+
 func firstVotes(term uint64) votes {
-	return votes{"CurrentTerm": binary.BigEndian.AppendUint64(nil, term)}
+	return votes{termKey: binary.BigEndian.AppendUint64(nil, term)}
+}
+
+// CurrentTerm returns the highest term that Raft has seen. Raft stores a term before it acts in it.
+func (l *Log) CurrentTerm() uint64 {
+	term, _ := l.GetUint64([]byte(termKey)) // the votes are in memory
+	return term
 }
 
 func (l *Log) loadVotes() error {

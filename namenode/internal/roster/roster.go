@@ -33,11 +33,10 @@ type Roster struct {
 }
 
 type contact struct {
-	stream    *Stream // nil once it has broken
-	at        time.Time
-	expected  time.Time // when it last registered
-	usage     *fspb.Usage
-	inventory uint64
+	stream   *Stream // nil once it has broken
+	at       time.Time
+	expected time.Time              // when it last registered
+	beat     *fspb.HeartbeatRequest // the latest
 }
 
 // New returns a Roster that starts listening now.
@@ -72,14 +71,14 @@ type Stream struct {
 func (r *Roster) Open(storageID string) *Stream { return &Stream{r, storageID} }
 
 // Beat records a heartbeat.
-func (s *Stream) Beat(usage *fspb.Usage, inventory uint64) {
+func (s *Stream) Beat(beat *fspb.HeartbeatRequest) {
 	r := s.roster
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if old := r.contacts[s.storageID]; !r.fresh(old) || old.inventory != inventory {
+	if old := r.contacts[s.storageID]; !r.fresh(old) || old.beat.GetInventory() != beat.GetInventory() {
 		r.announce()
 	}
-	r.contacts[s.storageID] = contact{stream: s, at: time.Now(), usage: usage, inventory: inventory}
+	r.contacts[s.storageID] = contact{stream: s, at: time.Now(), beat: beat}
 }
 
 // Close makes the datanode silent at once, unless it has a newer stream.
@@ -126,10 +125,23 @@ func (r *Roster) Lookup(storageID string) Record {
 	c := r.contacts[storageID]
 	return Record{
 		LastContact: c.at,
-		Inventory:   c.inventory,
+		Inventory:   c.beat.GetInventory(),
 		Fresh:       r.fresh(c),
 		Overdue:     min(time.Since(c.at), time.Since(c.expected), time.Since(r.since)) >= r.deadAfter,
 	}
+}
+
+// LatestBeats returns the last heartbeat of each datanode that was heard lately.
+func (r *Roster) LatestBeats() []*fspb.HeartbeatRequest {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var beats []*fspb.HeartbeatRequest
+	for _, c := range r.contacts {
+		if r.fresh(c) {
+			beats = append(beats, c.beat)
+		}
+	}
+	return beats
 }
 
 // Node returns a registered datanode with its liveness and usage.
@@ -146,5 +158,5 @@ func (r *Roster) Node(d *statepb.Datanode) plan.Node {
 	default:
 		info.Liveness = fspb.Liveness_LIVENESS_SILENT
 	}
-	return plan.Node{Number: d.Number, Info: info, Usage: c.usage}
+	return plan.Node{Number: d.Number, Info: info, Usage: c.beat.GetUsage()}
 }

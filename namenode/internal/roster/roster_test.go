@@ -4,6 +4,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/tusk/tusk/proto/fspb"
 )
 
 func TestLiveness(t *testing.T) {
@@ -22,13 +24,13 @@ func TestLiveness(t *testing.T) {
 		want("just registered", false, false)
 
 		old, current := r.Open("dn"), r.Open("dn")
-		old.Beat(nil, 1)
-		current.Beat(nil, 1)
+		old.Beat(&fspb.HeartbeatRequest{Inventory: 1})
+		current.Beat(&fspb.HeartbeatRequest{Inventory: 1})
 		old.Close()
 		want("an old stream ends late", true, false)
 		time.Sleep(beatsToSilence * r.Interval())
 		want("the stream stalls", false, false)
-		current.Beat(nil, 1)
+		current.Beat(&fspb.HeartbeatRequest{Inventory: 1})
 		current.Close()
 		want("the stream breaks", false, false)
 		time.Sleep(time.Minute)

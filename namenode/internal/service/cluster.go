@@ -5,7 +5,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/tusk/tusk/internal/fault"
 	"github.com/tusk/tusk/internal/retry"
 	"github.com/tusk/tusk/internal/web"
 	"github.com/tusk/tusk/namenode/internal/state"
@@ -81,23 +80,6 @@ func (s *Service) CountBlocks(ctx context.Context, _ *fspb.CountBlocksRequest) (
 	return l.CountBlocks(ctx)
 }
 
-// checkCluster refuses a node that belongs to another cluster.
-func (s *Service) checkCluster(theirs string) error {
-	if ours := s.cfg.State.ClusterID(); theirs != "" && ours != "" && theirs != ours {
-		return fault.WrongCluster.Errorf("its folder belongs to cluster %.64s, and these namenodes to %s; name the right namenodes, or give it an empty folder", theirs, ours)
-	}
-	return nil
-}
-
-// checkEra stops this namenode if a node of its cluster knows of a later era.
-// Two namenodes that both trimmed replicas could leave a block with none.
-func (s *Service) checkEra(cluster string, era uint64) error {
-	if cluster == "" || cluster != s.cfg.State.ClusterID() || era <= s.cfg.State.Era() {
-		return nil
-	}
-	return s.cfg.State.Fail(fault.Fenced.Errorf("the cluster has been restored or recovered without this namenode; empty its folder to have it join afresh"))
-}
-
 func (s *Service) Join(ctx context.Context, req *fspb.JoinRequest) (*fspb.JoinResponse, error) {
 	l, err := s.leader()
 	if err == nil {
@@ -118,6 +100,9 @@ func (s *Service) Register(ctx context.Context, req *fspb.RegisterRequest) (*fsp
 		return nil, err
 	}
 	if err := state.CheckLabel("storage ID", req.Node.GetStorageId()); err != nil {
+		return nil, err
+	}
+	if err := s.checkNoClone(ctx, req); err != nil {
 		return nil, err
 	}
 	l.Roster.Expect(req.Node.StorageId)

@@ -2,6 +2,7 @@ package service
 
 import (
 	"cmp"
+	"context"
 	"time"
 
 	"github.com/tusk/tusk/internal/fault"
@@ -34,8 +35,7 @@ func (s *Service) Heartbeat(stream fspb.ClusterService_HeartbeatServer) error {
 			heard = s.cfg.Roster.Open(beat.StorageId)
 			defer heard.Close()
 		}
-		heard.Beat(beat.Usage, beat.Inventory)
-		resp, err := s.answerBeat(beat.StorageId)
+		resp, err := s.answerBeat(stream.Context(), beat, heard)
 		if err == nil {
 			err = stream.Send(resp)
 		}
@@ -67,17 +67,35 @@ func receive(stream fspb.ClusterService_HeartbeatServer) <-chan *fspb.HeartbeatR
 	return beats
 }
 
-func (s *Service) answerBeat(storageID string) (*fspb.HeartbeatResponse, error) {
+// answerBeat records a beat, unless this namenode leads and finds that the datanode must not count as live.
+func (s *Service) answerBeat(ctx context.Context, beat *fspb.HeartbeatRequest, heard *roster.Stream) (*fspb.HeartbeatResponse, error) {
+	l := s.leading.Load()
+	if l != nil {
+		if err := s.checkHistory(ctx, l, beat); err != nil {
+			return nil, err
+		}
+	}
 	members, err := s.cfg.Node.Namenodes()
 	if err != nil {
 		return nil, err
 	}
-	d, err := state.Read(s.cfg.State, func(v *state.View) *statepb.Datanode { return v.Datanode(storageID) })
-	leading := s.leading.Load() != nil
-	if leading && d.GetInfo().GetForgotten() {
+	d, err := state.Read(s.cfg.State, func(v *state.View) *statepb.Datanode { return v.Datanode(beat.StorageId) })
+	if err != nil {
+		return nil, err
+	}
+	resp := &fspb.HeartbeatResponse{Era: s.cfg.State.Era()}
+	if l != nil {
+		// A restore has lost the datanode's record, or a clone of the datanode has taken the record over.
+		resp.RegisterAgain = beat.Addr != "" && beat.Addr != d.GetInfo().GetAddr()
+		resp.Leader = d != nil && !d.Dead && !resp.RegisterAgain
+		resp.Position = s.cfg.State.Position()
+	}
+	if !resp.RegisterAgain {
+		heard.Beat(beat)
+	}
+	if l != nil && d.GetInfo().GetForgotten() {
 		return nil, fault.Fenced.Errorf("this datanode has been forgotten; restart it to have it register again")
 	}
-	resp := &fspb.HeartbeatResponse{Leader: leading && d != nil && !d.Dead, Era: s.cfg.State.Era()}
 	interval := s.cfg.Roster.Interval()
 	if !resp.Leader && s.cfg.Node.Leader() == "" {
 		interval = min(interval, eagerBeat)
@@ -86,5 +104,5 @@ func (s *Service) answerBeat(storageID string) (*fspb.HeartbeatResponse, error) 
 	for _, m := range members {
 		resp.NamenodeAddrs = append(resp.NamenodeAddrs, m.Addr)
 	}
-	return resp, err
+	return resp, nil
 }

@@ -79,6 +79,9 @@ func (s *Service) Run(ctx context.Context) error {
 	defer close(s.stopped)
 	return s.cfg.Node.Lead(ctx, func(ctx context.Context, term *consensus.Term) {
 		l := &leader{Term: term, Steward: steward.New(s.cfg.Config, term), jobRenewed: time.Now()}
+		if s.checkHistories(ctx, l) != nil {
+			return // the term is over, or the state has failed
+		}
 		s.leading.Store(l)
 		defer s.leading.Store(nil)
 		l.Run(ctx)

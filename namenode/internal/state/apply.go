@@ -25,9 +25,9 @@ type Entry struct {
 type txn struct {
 	View
 	changes Changes
-	// membersChanged asks for a flush: after a crash, a namenode must find its
-	// peers before it can learn which entries to replay.
-	membersChanged bool
+	// mustFlush is set when the members or the timeline change. After a crash, a namenode
+	// must find its peers, and recognize a fork, before it can learn which entries to replay.
+	mustFlush bool
 
 	// These belong to the command being applied.
 	index    uint64
@@ -63,7 +63,7 @@ func (m *Machine) Apply(batch []Entry) ([]*statepb.Result, error) {
 		metas.Put(tx, nil, t.meta())
 		return nil
 	})
-	if err == nil && t.membersChanged {
+	if err == nil && t.mustFlush {
 		err = m.db.Flush()
 	}
 	if err != nil {
@@ -120,6 +120,9 @@ func (t *txn) dispatch(cmd *statepb.Command) error {
 		return nil
 	case *statepb.Command_RaiseFeatureLevel:
 		return t.raiseFeatureLevel(feature.Of(op.RaiseFeatureLevel.Level))
+	case *statepb.Command_BeginTimeline:
+		t.beginTimeline(op.BeginTimeline)
+		return nil
 	case *statepb.Command_SetNamenode:
 		return t.setNamenode(op.SetNamenode)
 	case *statepb.Command_Register:

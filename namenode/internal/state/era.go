@@ -34,7 +34,7 @@ func (m *Machine) BeginEra(now time.Time, founder *fspb.Namenode) error {
 		t := txn{View: View{tx: tx}}
 		meta := t.meta()
 		meta.Era, meta.AppliedIndex, meta.LastStamp, meta.LastInode = era, era, era, era
-		meta.LastBlock = t.unusedBlockEpoch() << blockSerialBits
+		t.changeBlockEpoch(RandomBlockEpoch())
 		metas.Put(tx, nil, meta)
 		if lease := t.JobLease(); lease != nil {
 			lease.Epoch, lease.Released = lease.Epoch+jobEpochLeap, true
@@ -51,12 +51,18 @@ func (m *Machine) BeginEra(now time.Time, founder *fspb.Namenode) error {
 	return m.loadMeta()
 }
 
-func (v *View) unusedBlockEpoch() uint64 {
-	for {
-		epoch := 1 + rand.Uint64N(BlockEpochs-1)
-		_, first := blocks.First(v.tx, nil, store.IDs(epoch<<blockSerialBits))
-		if epoch != first.GetId()>>blockSerialBits && epoch != v.meta().LastBlock>>blockSerialBits {
-			return epoch
+// RandomBlockEpoch draws the high bits of a block ID.
+func RandomBlockEpoch() uint32 { return 1 + rand.Uint32N(maxBlockEpoch) }
+
+// changeBlockEpoch gives new blocks the first epoch, from the drawn one on, that is not in use. The serial number
+// goes on counting, so that no ID is issued again even if an epoch is drawn twice.
+func (t *txn) changeBlockEpoch(drawn uint32) {
+	meta := t.meta()
+	for epoch := uint64(drawn); ; epoch = epoch%maxBlockEpoch + 1 {
+		_, first := blocks.First(t.tx, nil, store.IDs(epoch<<blockSerialBits))
+		if epoch != first.GetId()>>blockSerialBits && epoch != meta.LastBlock>>blockSerialBits {
+			meta.LastBlock = epoch<<blockSerialBits | meta.LastBlock%(1<<blockSerialBits)
+			return
 		}
 	}
 }

@@ -13,8 +13,7 @@ import (
 const (
 	// A block ID is a zero bit, an epoch and a serial number.
 	blockSerialBits = 40
-	// BlockEpochs is one more than the highest epoch of a block ID.
-	BlockEpochs = 1 << (63 - blockSerialBits)
+	maxBlockEpoch   = 1<<(63-blockSerialBits) - 1
 )
 
 func (t *txn) genesis(g *statepb.Genesis) error {
@@ -53,11 +52,11 @@ func (t *txn) setNamenode(n *fspb.Namenode) error {
 		}
 	}
 	namenodes.Put(t.tx, store.Key(n.RaftId), n)
-	t.membersChanged = true
+	t.mustFlush = true
 	return nil
 }
 
 func (t *txn) removeNamenode(req *fspb.RemoveNamenodeRequest) {
 	namenodes.Delete(t.tx, store.Key(req.RaftId))
-	t.membersChanged = true
+	t.mustFlush = true
 }

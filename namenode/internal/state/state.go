@@ -30,6 +30,8 @@ var (
 	metas    = store.NewTable[statepb.Meta]('m')   // one row
 	receipts = store.NewTable[statepb.Result]('q') // period, request ID
 
+	timelines = store.NewTable[statepb.Timeline]('H') // number
+
 	inodes     = store.NewTable[statepb.Inode]('i') // inode
 	entries    = store.NewTable[statepb.Ref]('e')   // folder, name → inode
 	orphans    = store.NewTable[statepb.Ref]('o')   // inode that awaits reaping

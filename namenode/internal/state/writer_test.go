@@ -50,7 +50,7 @@ func TestConcatIsAllOrNothing(t *testing.T) {
 
 func TestBlockIDsCarryTheEpoch(t *testing.T) {
 	low := newFixtureInEpoch(t, 1).write("/f", 1)[0].Id
-	high := newFixtureInEpoch(t, BlockEpochs-1).write("/f", 1)[0].Id
+	high := newFixtureInEpoch(t, maxBlockEpoch).write("/f", 1)[0].Id
 	if low == high || int64(low) <= 0 || int64(high) <= 0 {
 		t.Errorf("the first blocks of two epochs are %d and %d", int64(low), int64(high))
 	}

@@ -80,6 +80,7 @@ type Command struct {
 	//	*Command_Drain
 	//	*Command_Forget
 	//	*Command_RemoveNamenode
+	//	*Command_BeginTimeline
 	Op            isCommand_Op `protobuf_oneof:"op"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -544,6 +545,15 @@ func (x *Command) GetRemoveNamenode() *fspb.RemoveNamenodeRequest {
 	return nil
 }
 
+func (x *Command) GetBeginTimeline() *BeginTimeline {
+	if x != nil {
+		if x, ok := x.Op.(*Command_BeginTimeline); ok {
+			return x.BeginTimeline
+		}
+	}
+	return nil
+}
+
 type isCommand_Op interface {
 	isCommand_Op()
 }
@@ -721,6 +731,10 @@ type Command_RemoveNamenode struct {
 	RemoveNamenode *fspb.RemoveNamenodeRequest `protobuf:"bytes,72,opt,name=remove_namenode,json=removeNamenode,proto3,oneof"`
 }
 
+type Command_BeginTimeline struct {
+	BeginTimeline *BeginTimeline `protobuf:"bytes,90,opt,name=begin_timeline,json=beginTimeline,proto3,oneof"`
+}
+
 func (*Command_Genesis) isCommand_Op() {}
 
 func (*Command_Barrier) isCommand_Op() {}
@@ -806,6 +820,8 @@ func (*Command_Drain) isCommand_Op() {}
 func (*Command_Forget) isCommand_Op() {}
 
 func (*Command_RemoveNamenode) isCommand_Op() {}
+
+func (*Command_BeginTimeline) isCommand_Op() {}
 
 type Caller struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1046,6 +1062,69 @@ func (x *RaiseFeatureLevel) GetLevel() uint32 {
 	return 0
 }
 
+// Each leader proposes one before it serves. See tusk.fs.v1.Position.
+type BeginTimeline struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    uint64                 `protobuf:"fixed64,1,opt,name=id,proto3" json:"id,omitempty"`
+	// The high bits of block IDs from here on, unless some block has them already.
+	BlockEpoch uint32 `protobuf:"varint,2,opt,name=block_epoch,json=blockEpoch,proto3" json:"block_epoch,omitempty"`
+	// How many generation stamps and inode IDs to skip.
+	Leap          uint64 `protobuf:"varint,3,opt,name=leap,proto3" json:"leap,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BeginTimeline) Reset() {
+	*x = BeginTimeline{}
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BeginTimeline) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BeginTimeline) ProtoMessage() {}
+
+func (x *BeginTimeline) ProtoReflect() protoreflect.Message {
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BeginTimeline.ProtoReflect.Descriptor instead.
+func (*BeginTimeline) Descriptor() ([]byte, []int) {
+	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *BeginTimeline) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *BeginTimeline) GetBlockEpoch() uint32 {
+	if x != nil {
+		return x.BlockEpoch
+	}
+	return 0
+}
+
+func (x *BeginTimeline) GetLeap() uint64 {
+	if x != nil {
+		return x.Leap
+	}
+	return 0
+}
+
 // Changes nothing. Once it is applied, so is all that came before.
 type Barrier struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1055,7 +1134,7 @@ type Barrier struct {
 
 func (x *Barrier) Reset() {
 	*x = Barrier{}
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[5]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1067,7 +1146,7 @@ func (x *Barrier) String() string {
 func (*Barrier) ProtoMessage() {}
 
 func (x *Barrier) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[5]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1080,7 +1159,7 @@ func (x *Barrier) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Barrier.ProtoReflect.Descriptor instead.
 func (*Barrier) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{5}
+	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{6}
 }
 
 type SetDead struct {
@@ -1093,7 +1172,7 @@ type SetDead struct {
 
 func (x *SetDead) Reset() {
 	*x = SetDead{}
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[6]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1105,7 +1184,7 @@ func (x *SetDead) String() string {
 func (*SetDead) ProtoMessage() {}
 
 func (x *SetDead) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[6]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1118,7 +1197,7 @@ func (x *SetDead) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetDead.ProtoReflect.Descriptor instead.
 func (*SetDead) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{6}
+	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *SetDead) GetNode() uint64 {
@@ -1144,7 +1223,7 @@ type Reap struct {
 
 func (x *Reap) Reset() {
 	*x = Reap{}
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[7]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1156,7 +1235,7 @@ func (x *Reap) String() string {
 func (*Reap) ProtoMessage() {}
 
 func (x *Reap) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[7]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1169,7 +1248,7 @@ func (x *Reap) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reap.ProtoReflect.Descriptor instead.
 func (*Reap) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{7}
+	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{8}
 }
 
 // Ends the retention of the oldest deletions, one page at most.
@@ -1183,7 +1262,7 @@ type ReleaseDeleted struct {
 
 func (x *ReleaseDeleted) Reset() {
 	*x = ReleaseDeleted{}
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[8]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1195,7 +1274,7 @@ func (x *ReleaseDeleted) String() string {
 func (*ReleaseDeleted) ProtoMessage() {}
 
 func (x *ReleaseDeleted) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[8]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1208,7 +1287,7 @@ func (x *ReleaseDeleted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseDeleted.ProtoReflect.Descriptor instead.
 func (*ReleaseDeleted) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{8}
+	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ReleaseDeleted) GetThrough() uint64 {
@@ -1229,7 +1308,7 @@ type Append struct {
 
 func (x *Append) Reset() {
 	*x = Append{}
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[9]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1241,7 +1320,7 @@ func (x *Append) String() string {
 func (*Append) ProtoMessage() {}
 
 func (x *Append) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[9]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1254,7 +1333,7 @@ func (x *Append) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Append.ProtoReflect.Descriptor instead.
 func (*Append) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{9}
+	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Append) GetRequest() *fspb.AppendRequest {
@@ -1284,7 +1363,7 @@ type AddBlock struct {
 
 func (x *AddBlock) Reset() {
 	*x = AddBlock{}
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[10]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1296,7 +1375,7 @@ func (x *AddBlock) String() string {
 func (*AddBlock) ProtoMessage() {}
 
 func (x *AddBlock) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[10]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1309,7 +1388,7 @@ func (x *AddBlock) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddBlock.ProtoReflect.Descriptor instead.
 func (*AddBlock) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{10}
+	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *AddBlock) GetLease() *fspb.Lease {
@@ -1352,7 +1431,7 @@ type AddPipelineNode struct {
 
 func (x *AddPipelineNode) Reset() {
 	*x = AddPipelineNode{}
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[11]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1364,7 +1443,7 @@ func (x *AddPipelineNode) String() string {
 func (*AddPipelineNode) ProtoMessage() {}
 
 func (x *AddPipelineNode) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[11]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1377,7 +1456,7 @@ func (x *AddPipelineNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddPipelineNode.ProtoReflect.Descriptor instead.
 func (*AddPipelineNode) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{11}
+	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *AddPipelineNode) GetLease() *fspb.Lease {
@@ -1411,7 +1490,7 @@ type BeginRecovery struct {
 
 func (x *BeginRecovery) Reset() {
 	*x = BeginRecovery{}
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[12]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1423,7 +1502,7 @@ func (x *BeginRecovery) String() string {
 func (*BeginRecovery) ProtoMessage() {}
 
 func (x *BeginRecovery) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[12]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1436,7 +1515,7 @@ func (x *BeginRecovery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BeginRecovery.ProtoReflect.Descriptor instead.
 func (*BeginRecovery) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{12}
+	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *BeginRecovery) GetFileId() uint64 {
@@ -1461,7 +1540,7 @@ type FinishRecovery struct {
 
 func (x *FinishRecovery) Reset() {
 	*x = FinishRecovery{}
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[13]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1473,7 +1552,7 @@ func (x *FinishRecovery) String() string {
 func (*FinishRecovery) ProtoMessage() {}
 
 func (x *FinishRecovery) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[13]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1486,7 +1565,7 @@ func (x *FinishRecovery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishRecovery.ProtoReflect.Descriptor instead.
 func (*FinishRecovery) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{13}
+	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *FinishRecovery) GetBlock() *fspb.Block {
@@ -1521,7 +1600,7 @@ type BeginCopy struct {
 
 func (x *BeginCopy) Reset() {
 	*x = BeginCopy{}
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[14]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1533,7 +1612,7 @@ func (x *BeginCopy) String() string {
 func (*BeginCopy) ProtoMessage() {}
 
 func (x *BeginCopy) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[14]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1546,7 +1625,7 @@ func (x *BeginCopy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BeginCopy.ProtoReflect.Descriptor instead.
 func (*BeginCopy) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{14}
+	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *BeginCopy) GetBlock() *fspb.Block {
@@ -1579,7 +1658,7 @@ type Finding struct {
 
 func (x *Finding) Reset() {
 	*x = Finding{}
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[15]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1591,7 +1670,7 @@ func (x *Finding) String() string {
 func (*Finding) ProtoMessage() {}
 
 func (x *Finding) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[15]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1604,7 +1683,7 @@ func (x *Finding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finding.ProtoReflect.Descriptor instead.
 func (*Finding) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{15}
+	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Finding) GetBlockId() uint64 {
@@ -1653,7 +1732,7 @@ type Observe struct {
 
 func (x *Observe) Reset() {
 	*x = Observe{}
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[16]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1665,7 +1744,7 @@ func (x *Observe) String() string {
 func (*Observe) ProtoMessage() {}
 
 func (x *Observe) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[16]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1678,7 +1757,7 @@ func (x *Observe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Observe.ProtoReflect.Descriptor instead.
 func (*Observe) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{16}
+	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Observe) GetAsOf() uint64 {
@@ -1710,7 +1789,7 @@ type Trim struct {
 
 func (x *Trim) Reset() {
 	*x = Trim{}
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[17]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1722,7 +1801,7 @@ func (x *Trim) String() string {
 func (*Trim) ProtoMessage() {}
 
 func (x *Trim) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[17]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1735,7 +1814,7 @@ func (x *Trim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Trim.ProtoReflect.Descriptor instead.
 func (*Trim) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{17}
+	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Trim) GetBlock() *fspb.Block {
@@ -1776,7 +1855,7 @@ type AckTombstones struct {
 
 func (x *AckTombstones) Reset() {
 	*x = AckTombstones{}
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[18]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1788,7 +1867,7 @@ func (x *AckTombstones) String() string {
 func (*AckTombstones) ProtoMessage() {}
 
 func (x *AckTombstones) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[18]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1801,7 +1880,7 @@ func (x *AckTombstones) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AckTombstones.ProtoReflect.Descriptor instead.
 func (*AckTombstones) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{18}
+	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *AckTombstones) GetNode() uint64 {
@@ -1829,7 +1908,7 @@ type AcquireJobLease struct {
 
 func (x *AcquireJobLease) Reset() {
 	*x = AcquireJobLease{}
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[19]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1841,7 +1920,7 @@ func (x *AcquireJobLease) String() string {
 func (*AcquireJobLease) ProtoMessage() {}
 
 func (x *AcquireJobLease) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_statepb_command_proto_msgTypes[19]
+	mi := &file_namenode_internal_statepb_command_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1854,7 +1933,7 @@ func (x *AcquireJobLease) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AcquireJobLease.ProtoReflect.Descriptor instead.
 func (*AcquireJobLease) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{19}
+	return file_namenode_internal_statepb_command_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *AcquireJobLease) GetJobtracker() *fspb.Jobtracker {
@@ -1875,7 +1954,7 @@ var File_namenode_internal_statepb_command_proto protoreflect.FileDescriptor
 
 const file_namenode_internal_statepb_command_proto_rawDesc = "" +
 	"\n" +
-	"'namenode/internal/statepb/command.proto\x12\x10tusk.namenode.v1\x1a\x16proto/fspb/admin.proto\x1a\x18proto/fspb/cluster.proto\x1a\x19proto/fspb/datanode.proto\x1a\x19proto/fspb/jobstore.proto\x1a\x16proto/fspb/model.proto\x1a\x1aproto/fspb/namespace.proto\x1a\x18proto/fspb/options.proto\x1a\x16proto/fspb/users.proto\x1a\x17proto/fspb/writer.proto\"\x9b\x17\n" +
+	"'namenode/internal/statepb/command.proto\x12\x10tusk.namenode.v1\x1a\x16proto/fspb/admin.proto\x1a\x18proto/fspb/cluster.proto\x1a\x19proto/fspb/datanode.proto\x1a\x19proto/fspb/jobstore.proto\x1a\x16proto/fspb/model.proto\x1a\x1aproto/fspb/namespace.proto\x1a\x18proto/fspb/options.proto\x1a\x16proto/fspb/users.proto\x1a\x17proto/fspb/writer.proto\"\xeb\x17\n" +
 	"\aCommand\x12\x12\n" +
 	"\x04term\x18\x01 \x01(\x04R\x04term\x12\x15\n" +
 	"\x06now_ms\x18\x02 \x01(\x03R\x05nowMs\x12\x1d\n" +
@@ -1929,7 +2008,8 @@ const file_namenode_internal_statepb_command_proto_rawDesc = "" +
 	"\x11release_job_lease\x18@ \x01(\v2\".tusk.fs.v1.ReleaseJobLeaseRequestH\x00R\x0freleaseJobLease\x120\n" +
 	"\x05drain\x18F \x01(\v2\x18.tusk.fs.v1.DrainRequestH\x00R\x05drain\x123\n" +
 	"\x06forget\x18G \x01(\v2\x19.tusk.fs.v1.ForgetRequestH\x00R\x06forget\x12L\n" +
-	"\x0fremove_namenode\x18H \x01(\v2!.tusk.fs.v1.RemoveNamenodeRequestH\x00R\x0eremoveNamenodeB\x04\n" +
+	"\x0fremove_namenode\x18H \x01(\v2!.tusk.fs.v1.RemoveNamenodeRequestH\x00R\x0eremoveNamenode\x12N\n" +
+	"\x0ebegin_timeline\x18Z \x01(\v2\x1f.tusk.namenode.v1.BeginTimelineB\x04\x80\xb5\x18\x02H\x00R\rbeginTimelineB\x04\n" +
 	"\x02op\"4\n" +
 	"\x06Caller\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x16\n" +
@@ -1947,7 +2027,12 @@ const file_namenode_internal_statepb_command_proto_rawDesc = "" +
 	"\afounder\x18\x04 \x01(\v2\x14.tusk.fs.v1.NamenodeR\afounder\x12)\n" +
 	"\rfeature_level\x18\x05 \x01(\rB\x04\x80\xb5\x18\x02R\ffeatureLevel\")\n" +
 	"\x11RaiseFeatureLevel\x12\x14\n" +
-	"\x05level\x18\x01 \x01(\rR\x05level\"\t\n" +
+	"\x05level\x18\x01 \x01(\rR\x05level\"T\n" +
+	"\rBeginTimeline\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x1f\n" +
+	"\vblock_epoch\x18\x02 \x01(\rR\n" +
+	"blockEpoch\x12\x12\n" +
+	"\x04leap\x18\x03 \x01(\x04R\x04leap\"\t\n" +
 	"\aBarrier\"1\n" +
 	"\aSetDead\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\x04R\x04node\x12\x12\n" +
@@ -2013,124 +2098,126 @@ func file_namenode_internal_statepb_command_proto_rawDescGZIP() []byte {
 	return file_namenode_internal_statepb_command_proto_rawDescData
 }
 
-var file_namenode_internal_statepb_command_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_namenode_internal_statepb_command_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_namenode_internal_statepb_command_proto_goTypes = []any{
 	(*Command)(nil),                     // 0: tusk.namenode.v1.Command
 	(*Caller)(nil),                      // 1: tusk.namenode.v1.Caller
 	(*Precheck)(nil),                    // 2: tusk.namenode.v1.Precheck
 	(*Genesis)(nil),                     // 3: tusk.namenode.v1.Genesis
 	(*RaiseFeatureLevel)(nil),           // 4: tusk.namenode.v1.RaiseFeatureLevel
-	(*Barrier)(nil),                     // 5: tusk.namenode.v1.Barrier
-	(*SetDead)(nil),                     // 6: tusk.namenode.v1.SetDead
-	(*Reap)(nil),                        // 7: tusk.namenode.v1.Reap
-	(*ReleaseDeleted)(nil),              // 8: tusk.namenode.v1.ReleaseDeleted
-	(*Append)(nil),                      // 9: tusk.namenode.v1.Append
-	(*AddBlock)(nil),                    // 10: tusk.namenode.v1.AddBlock
-	(*AddPipelineNode)(nil),             // 11: tusk.namenode.v1.AddPipelineNode
-	(*BeginRecovery)(nil),               // 12: tusk.namenode.v1.BeginRecovery
-	(*FinishRecovery)(nil),              // 13: tusk.namenode.v1.FinishRecovery
-	(*BeginCopy)(nil),                   // 14: tusk.namenode.v1.BeginCopy
-	(*Finding)(nil),                     // 15: tusk.namenode.v1.Finding
-	(*Observe)(nil),                     // 16: tusk.namenode.v1.Observe
-	(*Trim)(nil),                        // 17: tusk.namenode.v1.Trim
-	(*AckTombstones)(nil),               // 18: tusk.namenode.v1.AckTombstones
-	(*AcquireJobLease)(nil),             // 19: tusk.namenode.v1.AcquireJobLease
-	(*fspb.Namenode)(nil),               // 20: tusk.fs.v1.Namenode
-	(*fspb.Datanode)(nil),               // 21: tusk.fs.v1.Datanode
-	(*fspb.AddUserRequest)(nil),         // 22: tusk.fs.v1.AddUserRequest
-	(*fspb.RevokeUserRequest)(nil),      // 23: tusk.fs.v1.RevokeUserRequest
-	(*fspb.MkdirRequest)(nil),           // 24: tusk.fs.v1.MkdirRequest
-	(*fspb.RenameRequest)(nil),          // 25: tusk.fs.v1.RenameRequest
-	(*fspb.DeleteRequest)(nil),          // 26: tusk.fs.v1.DeleteRequest
-	(*fspb.SetAttributesRequest)(nil),   // 27: tusk.fs.v1.SetAttributesRequest
-	(*fspb.TruncateRequest)(nil),        // 28: tusk.fs.v1.TruncateRequest
-	(*fspb.ConcatRequest)(nil),          // 29: tusk.fs.v1.ConcatRequest
-	(*fspb.UndeleteRequest)(nil),        // 30: tusk.fs.v1.UndeleteRequest
-	(*fspb.PurgeDeletedRequest)(nil),    // 31: tusk.fs.v1.PurgeDeletedRequest
-	(*fspb.CreateRequest)(nil),          // 32: tusk.fs.v1.CreateRequest
-	(*fspb.AbandonBlockRequest)(nil),    // 33: tusk.fs.v1.AbandonBlockRequest
-	(*fspb.RecordLengthRequest)(nil),    // 34: tusk.fs.v1.RecordLengthRequest
-	(*fspb.NewStampRequest)(nil),        // 35: tusk.fs.v1.NewStampRequest
-	(*fspb.UpdatePipelineRequest)(nil),  // 36: tusk.fs.v1.UpdatePipelineRequest
-	(*fspb.CompleteRequest)(nil),        // 37: tusk.fs.v1.CompleteRequest
-	(*fspb.RecoverLeaseRequest)(nil),    // 38: tusk.fs.v1.RecoverLeaseRequest
-	(*fspb.Lease)(nil),                  // 39: tusk.fs.v1.Lease
-	(*fspb.UpdateRecordsRequest)(nil),   // 40: tusk.fs.v1.UpdateRecordsRequest
-	(*fspb.CommitTaskRequest)(nil),      // 41: tusk.fs.v1.CommitTaskRequest
-	(*fspb.PublishOutputRequest)(nil),   // 42: tusk.fs.v1.PublishOutputRequest
-	(*fspb.ReleaseJobLeaseRequest)(nil), // 43: tusk.fs.v1.ReleaseJobLeaseRequest
-	(*fspb.DrainRequest)(nil),           // 44: tusk.fs.v1.DrainRequest
-	(*fspb.ForgetRequest)(nil),          // 45: tusk.fs.v1.ForgetRequest
-	(*fspb.RemoveNamenodeRequest)(nil),  // 46: tusk.fs.v1.RemoveNamenodeRequest
-	(*fspb.AppendRequest)(nil),          // 47: tusk.fs.v1.AppendRequest
-	(*fspb.Block)(nil),                  // 48: tusk.fs.v1.Block
-	(*fspb.Replica)(nil),                // 49: tusk.fs.v1.Replica
-	(*fspb.Tombstone)(nil),              // 50: tusk.fs.v1.Tombstone
-	(*fspb.Jobtracker)(nil),             // 51: tusk.fs.v1.Jobtracker
+	(*BeginTimeline)(nil),               // 5: tusk.namenode.v1.BeginTimeline
+	(*Barrier)(nil),                     // 6: tusk.namenode.v1.Barrier
+	(*SetDead)(nil),                     // 7: tusk.namenode.v1.SetDead
+	(*Reap)(nil),                        // 8: tusk.namenode.v1.Reap
+	(*ReleaseDeleted)(nil),              // 9: tusk.namenode.v1.ReleaseDeleted
+	(*Append)(nil),                      // 10: tusk.namenode.v1.Append
+	(*AddBlock)(nil),                    // 11: tusk.namenode.v1.AddBlock
+	(*AddPipelineNode)(nil),             // 12: tusk.namenode.v1.AddPipelineNode
+	(*BeginRecovery)(nil),               // 13: tusk.namenode.v1.BeginRecovery
+	(*FinishRecovery)(nil),              // 14: tusk.namenode.v1.FinishRecovery
+	(*BeginCopy)(nil),                   // 15: tusk.namenode.v1.BeginCopy
+	(*Finding)(nil),                     // 16: tusk.namenode.v1.Finding
+	(*Observe)(nil),                     // 17: tusk.namenode.v1.Observe
+	(*Trim)(nil),                        // 18: tusk.namenode.v1.Trim
+	(*AckTombstones)(nil),               // 19: tusk.namenode.v1.AckTombstones
+	(*AcquireJobLease)(nil),             // 20: tusk.namenode.v1.AcquireJobLease
+	(*fspb.Namenode)(nil),               // 21: tusk.fs.v1.Namenode
+	(*fspb.Datanode)(nil),               // 22: tusk.fs.v1.Datanode
+	(*fspb.AddUserRequest)(nil),         // 23: tusk.fs.v1.AddUserRequest
+	(*fspb.RevokeUserRequest)(nil),      // 24: tusk.fs.v1.RevokeUserRequest
+	(*fspb.MkdirRequest)(nil),           // 25: tusk.fs.v1.MkdirRequest
+	(*fspb.RenameRequest)(nil),          // 26: tusk.fs.v1.RenameRequest
+	(*fspb.DeleteRequest)(nil),          // 27: tusk.fs.v1.DeleteRequest
+	(*fspb.SetAttributesRequest)(nil),   // 28: tusk.fs.v1.SetAttributesRequest
+	(*fspb.TruncateRequest)(nil),        // 29: tusk.fs.v1.TruncateRequest
+	(*fspb.ConcatRequest)(nil),          // 30: tusk.fs.v1.ConcatRequest
+	(*fspb.UndeleteRequest)(nil),        // 31: tusk.fs.v1.UndeleteRequest
+	(*fspb.PurgeDeletedRequest)(nil),    // 32: tusk.fs.v1.PurgeDeletedRequest
+	(*fspb.CreateRequest)(nil),          // 33: tusk.fs.v1.CreateRequest
+	(*fspb.AbandonBlockRequest)(nil),    // 34: tusk.fs.v1.AbandonBlockRequest
+	(*fspb.RecordLengthRequest)(nil),    // 35: tusk.fs.v1.RecordLengthRequest
+	(*fspb.NewStampRequest)(nil),        // 36: tusk.fs.v1.NewStampRequest
+	(*fspb.UpdatePipelineRequest)(nil),  // 37: tusk.fs.v1.UpdatePipelineRequest
+	(*fspb.CompleteRequest)(nil),        // 38: tusk.fs.v1.CompleteRequest
+	(*fspb.RecoverLeaseRequest)(nil),    // 39: tusk.fs.v1.RecoverLeaseRequest
+	(*fspb.Lease)(nil),                  // 40: tusk.fs.v1.Lease
+	(*fspb.UpdateRecordsRequest)(nil),   // 41: tusk.fs.v1.UpdateRecordsRequest
+	(*fspb.CommitTaskRequest)(nil),      // 42: tusk.fs.v1.CommitTaskRequest
+	(*fspb.PublishOutputRequest)(nil),   // 43: tusk.fs.v1.PublishOutputRequest
+	(*fspb.ReleaseJobLeaseRequest)(nil), // 44: tusk.fs.v1.ReleaseJobLeaseRequest
+	(*fspb.DrainRequest)(nil),           // 45: tusk.fs.v1.DrainRequest
+	(*fspb.ForgetRequest)(nil),          // 46: tusk.fs.v1.ForgetRequest
+	(*fspb.RemoveNamenodeRequest)(nil),  // 47: tusk.fs.v1.RemoveNamenodeRequest
+	(*fspb.AppendRequest)(nil),          // 48: tusk.fs.v1.AppendRequest
+	(*fspb.Block)(nil),                  // 49: tusk.fs.v1.Block
+	(*fspb.Replica)(nil),                // 50: tusk.fs.v1.Replica
+	(*fspb.Tombstone)(nil),              // 51: tusk.fs.v1.Tombstone
+	(*fspb.Jobtracker)(nil),             // 52: tusk.fs.v1.Jobtracker
 }
 var file_namenode_internal_statepb_command_proto_depIdxs = []int32{
 	1,  // 0: tusk.namenode.v1.Command.caller:type_name -> tusk.namenode.v1.Caller
 	2,  // 1: tusk.namenode.v1.Command.precheck:type_name -> tusk.namenode.v1.Precheck
 	3,  // 2: tusk.namenode.v1.Command.genesis:type_name -> tusk.namenode.v1.Genesis
-	5,  // 3: tusk.namenode.v1.Command.barrier:type_name -> tusk.namenode.v1.Barrier
-	20, // 4: tusk.namenode.v1.Command.set_namenode:type_name -> tusk.fs.v1.Namenode
-	21, // 5: tusk.namenode.v1.Command.register:type_name -> tusk.fs.v1.Datanode
-	6,  // 6: tusk.namenode.v1.Command.set_dead:type_name -> tusk.namenode.v1.SetDead
-	22, // 7: tusk.namenode.v1.Command.add_user:type_name -> tusk.fs.v1.AddUserRequest
-	23, // 8: tusk.namenode.v1.Command.revoke_user:type_name -> tusk.fs.v1.RevokeUserRequest
+	6,  // 3: tusk.namenode.v1.Command.barrier:type_name -> tusk.namenode.v1.Barrier
+	21, // 4: tusk.namenode.v1.Command.set_namenode:type_name -> tusk.fs.v1.Namenode
+	22, // 5: tusk.namenode.v1.Command.register:type_name -> tusk.fs.v1.Datanode
+	7,  // 6: tusk.namenode.v1.Command.set_dead:type_name -> tusk.namenode.v1.SetDead
+	23, // 7: tusk.namenode.v1.Command.add_user:type_name -> tusk.fs.v1.AddUserRequest
+	24, // 8: tusk.namenode.v1.Command.revoke_user:type_name -> tusk.fs.v1.RevokeUserRequest
 	4,  // 9: tusk.namenode.v1.Command.raise_feature_level:type_name -> tusk.namenode.v1.RaiseFeatureLevel
-	24, // 10: tusk.namenode.v1.Command.mkdir:type_name -> tusk.fs.v1.MkdirRequest
-	25, // 11: tusk.namenode.v1.Command.rename:type_name -> tusk.fs.v1.RenameRequest
-	26, // 12: tusk.namenode.v1.Command.delete:type_name -> tusk.fs.v1.DeleteRequest
-	27, // 13: tusk.namenode.v1.Command.set_attributes:type_name -> tusk.fs.v1.SetAttributesRequest
-	28, // 14: tusk.namenode.v1.Command.truncate:type_name -> tusk.fs.v1.TruncateRequest
-	29, // 15: tusk.namenode.v1.Command.concat:type_name -> tusk.fs.v1.ConcatRequest
-	7,  // 16: tusk.namenode.v1.Command.reap:type_name -> tusk.namenode.v1.Reap
-	30, // 17: tusk.namenode.v1.Command.undelete:type_name -> tusk.fs.v1.UndeleteRequest
-	31, // 18: tusk.namenode.v1.Command.purge_deleted:type_name -> tusk.fs.v1.PurgeDeletedRequest
-	8,  // 19: tusk.namenode.v1.Command.release_deleted:type_name -> tusk.namenode.v1.ReleaseDeleted
-	32, // 20: tusk.namenode.v1.Command.create:type_name -> tusk.fs.v1.CreateRequest
-	9,  // 21: tusk.namenode.v1.Command.append:type_name -> tusk.namenode.v1.Append
-	10, // 22: tusk.namenode.v1.Command.add_block:type_name -> tusk.namenode.v1.AddBlock
-	33, // 23: tusk.namenode.v1.Command.abandon_block:type_name -> tusk.fs.v1.AbandonBlockRequest
-	34, // 24: tusk.namenode.v1.Command.record_length:type_name -> tusk.fs.v1.RecordLengthRequest
-	35, // 25: tusk.namenode.v1.Command.new_stamp:type_name -> tusk.fs.v1.NewStampRequest
-	11, // 26: tusk.namenode.v1.Command.add_pipeline_node:type_name -> tusk.namenode.v1.AddPipelineNode
-	36, // 27: tusk.namenode.v1.Command.update_pipeline:type_name -> tusk.fs.v1.UpdatePipelineRequest
-	37, // 28: tusk.namenode.v1.Command.complete:type_name -> tusk.fs.v1.CompleteRequest
-	38, // 29: tusk.namenode.v1.Command.recover_lease:type_name -> tusk.fs.v1.RecoverLeaseRequest
-	39, // 30: tusk.namenode.v1.Command.expire_lease:type_name -> tusk.fs.v1.Lease
-	12, // 31: tusk.namenode.v1.Command.begin_recovery:type_name -> tusk.namenode.v1.BeginRecovery
-	13, // 32: tusk.namenode.v1.Command.finish_recovery:type_name -> tusk.namenode.v1.FinishRecovery
-	14, // 33: tusk.namenode.v1.Command.begin_copy:type_name -> tusk.namenode.v1.BeginCopy
-	16, // 34: tusk.namenode.v1.Command.observe:type_name -> tusk.namenode.v1.Observe
-	17, // 35: tusk.namenode.v1.Command.trim:type_name -> tusk.namenode.v1.Trim
-	18, // 36: tusk.namenode.v1.Command.ack_tombstones:type_name -> tusk.namenode.v1.AckTombstones
-	19, // 37: tusk.namenode.v1.Command.acquire_job_lease:type_name -> tusk.namenode.v1.AcquireJobLease
-	40, // 38: tusk.namenode.v1.Command.update_records:type_name -> tusk.fs.v1.UpdateRecordsRequest
-	41, // 39: tusk.namenode.v1.Command.commit_task:type_name -> tusk.fs.v1.CommitTaskRequest
-	42, // 40: tusk.namenode.v1.Command.publish_output:type_name -> tusk.fs.v1.PublishOutputRequest
-	43, // 41: tusk.namenode.v1.Command.release_job_lease:type_name -> tusk.fs.v1.ReleaseJobLeaseRequest
-	44, // 42: tusk.namenode.v1.Command.drain:type_name -> tusk.fs.v1.DrainRequest
-	45, // 43: tusk.namenode.v1.Command.forget:type_name -> tusk.fs.v1.ForgetRequest
-	46, // 44: tusk.namenode.v1.Command.remove_namenode:type_name -> tusk.fs.v1.RemoveNamenodeRequest
-	20, // 45: tusk.namenode.v1.Genesis.founder:type_name -> tusk.fs.v1.Namenode
-	47, // 46: tusk.namenode.v1.Append.request:type_name -> tusk.fs.v1.AppendRequest
-	39, // 47: tusk.namenode.v1.AddBlock.lease:type_name -> tusk.fs.v1.Lease
-	48, // 48: tusk.namenode.v1.AddBlock.previous:type_name -> tusk.fs.v1.Block
-	39, // 49: tusk.namenode.v1.AddPipelineNode.lease:type_name -> tusk.fs.v1.Lease
-	48, // 50: tusk.namenode.v1.FinishRecovery.block:type_name -> tusk.fs.v1.Block
-	48, // 51: tusk.namenode.v1.BeginCopy.block:type_name -> tusk.fs.v1.Block
-	49, // 52: tusk.namenode.v1.Finding.replica:type_name -> tusk.fs.v1.Replica
-	15, // 53: tusk.namenode.v1.Observe.findings:type_name -> tusk.namenode.v1.Finding
-	48, // 54: tusk.namenode.v1.Trim.block:type_name -> tusk.fs.v1.Block
-	50, // 55: tusk.namenode.v1.AckTombstones.tombstones:type_name -> tusk.fs.v1.Tombstone
-	51, // 56: tusk.namenode.v1.AcquireJobLease.jobtracker:type_name -> tusk.fs.v1.Jobtracker
-	57, // [57:57] is the sub-list for method output_type
-	57, // [57:57] is the sub-list for method input_type
-	57, // [57:57] is the sub-list for extension type_name
-	57, // [57:57] is the sub-list for extension extendee
-	0,  // [0:57] is the sub-list for field type_name
+	25, // 10: tusk.namenode.v1.Command.mkdir:type_name -> tusk.fs.v1.MkdirRequest
+	26, // 11: tusk.namenode.v1.Command.rename:type_name -> tusk.fs.v1.RenameRequest
+	27, // 12: tusk.namenode.v1.Command.delete:type_name -> tusk.fs.v1.DeleteRequest
+	28, // 13: tusk.namenode.v1.Command.set_attributes:type_name -> tusk.fs.v1.SetAttributesRequest
+	29, // 14: tusk.namenode.v1.Command.truncate:type_name -> tusk.fs.v1.TruncateRequest
+	30, // 15: tusk.namenode.v1.Command.concat:type_name -> tusk.fs.v1.ConcatRequest
+	8,  // 16: tusk.namenode.v1.Command.reap:type_name -> tusk.namenode.v1.Reap
+	31, // 17: tusk.namenode.v1.Command.undelete:type_name -> tusk.fs.v1.UndeleteRequest
+	32, // 18: tusk.namenode.v1.Command.purge_deleted:type_name -> tusk.fs.v1.PurgeDeletedRequest
+	9,  // 19: tusk.namenode.v1.Command.release_deleted:type_name -> tusk.namenode.v1.ReleaseDeleted
+	33, // 20: tusk.namenode.v1.Command.create:type_name -> tusk.fs.v1.CreateRequest
+	10, // 21: tusk.namenode.v1.Command.append:type_name -> tusk.namenode.v1.Append
+	11, // 22: tusk.namenode.v1.Command.add_block:type_name -> tusk.namenode.v1.AddBlock
+	34, // 23: tusk.namenode.v1.Command.abandon_block:type_name -> tusk.fs.v1.AbandonBlockRequest
+	35, // 24: tusk.namenode.v1.Command.record_length:type_name -> tusk.fs.v1.RecordLengthRequest
+	36, // 25: tusk.namenode.v1.Command.new_stamp:type_name -> tusk.fs.v1.NewStampRequest
+	12, // 26: tusk.namenode.v1.Command.add_pipeline_node:type_name -> tusk.namenode.v1.AddPipelineNode
+	37, // 27: tusk.namenode.v1.Command.update_pipeline:type_name -> tusk.fs.v1.UpdatePipelineRequest
+	38, // 28: tusk.namenode.v1.Command.complete:type_name -> tusk.fs.v1.CompleteRequest
+	39, // 29: tusk.namenode.v1.Command.recover_lease:type_name -> tusk.fs.v1.RecoverLeaseRequest
+	40, // 30: tusk.namenode.v1.Command.expire_lease:type_name -> tusk.fs.v1.Lease
+	13, // 31: tusk.namenode.v1.Command.begin_recovery:type_name -> tusk.namenode.v1.BeginRecovery
+	14, // 32: tusk.namenode.v1.Command.finish_recovery:type_name -> tusk.namenode.v1.FinishRecovery
+	15, // 33: tusk.namenode.v1.Command.begin_copy:type_name -> tusk.namenode.v1.BeginCopy
+	17, // 34: tusk.namenode.v1.Command.observe:type_name -> tusk.namenode.v1.Observe
+	18, // 35: tusk.namenode.v1.Command.trim:type_name -> tusk.namenode.v1.Trim
+	19, // 36: tusk.namenode.v1.Command.ack_tombstones:type_name -> tusk.namenode.v1.AckTombstones
+	20, // 37: tusk.namenode.v1.Command.acquire_job_lease:type_name -> tusk.namenode.v1.AcquireJobLease
+	41, // 38: tusk.namenode.v1.Command.update_records:type_name -> tusk.fs.v1.UpdateRecordsRequest
+	42, // 39: tusk.namenode.v1.Command.commit_task:type_name -> tusk.fs.v1.CommitTaskRequest
+	43, // 40: tusk.namenode.v1.Command.publish_output:type_name -> tusk.fs.v1.PublishOutputRequest
+	44, // 41: tusk.namenode.v1.Command.release_job_lease:type_name -> tusk.fs.v1.ReleaseJobLeaseRequest
+	45, // 42: tusk.namenode.v1.Command.drain:type_name -> tusk.fs.v1.DrainRequest
+	46, // 43: tusk.namenode.v1.Command.forget:type_name -> tusk.fs.v1.ForgetRequest
+	47, // 44: tusk.namenode.v1.Command.remove_namenode:type_name -> tusk.fs.v1.RemoveNamenodeRequest
+	5,  // 45: tusk.namenode.v1.Command.begin_timeline:type_name -> tusk.namenode.v1.BeginTimeline
+	21, // 46: tusk.namenode.v1.Genesis.founder:type_name -> tusk.fs.v1.Namenode
+	48, // 47: tusk.namenode.v1.Append.request:type_name -> tusk.fs.v1.AppendRequest
+	40, // 48: tusk.namenode.v1.AddBlock.lease:type_name -> tusk.fs.v1.Lease
+	49, // 49: tusk.namenode.v1.AddBlock.previous:type_name -> tusk.fs.v1.Block
+	40, // 50: tusk.namenode.v1.AddPipelineNode.lease:type_name -> tusk.fs.v1.Lease
+	49, // 51: tusk.namenode.v1.FinishRecovery.block:type_name -> tusk.fs.v1.Block
+	49, // 52: tusk.namenode.v1.BeginCopy.block:type_name -> tusk.fs.v1.Block
+	50, // 53: tusk.namenode.v1.Finding.replica:type_name -> tusk.fs.v1.Replica
+	16, // 54: tusk.namenode.v1.Observe.findings:type_name -> tusk.namenode.v1.Finding
+	49, // 55: tusk.namenode.v1.Trim.block:type_name -> tusk.fs.v1.Block
+	51, // 56: tusk.namenode.v1.AckTombstones.tombstones:type_name -> tusk.fs.v1.Tombstone
+	52, // 57: tusk.namenode.v1.AcquireJobLease.jobtracker:type_name -> tusk.fs.v1.Jobtracker
+	58, // [58:58] is the sub-list for method output_type
+	58, // [58:58] is the sub-list for method input_type
+	58, // [58:58] is the sub-list for extension type_name
+	58, // [58:58] is the sub-list for extension extendee
+	0,  // [0:58] is the sub-list for field type_name
 }
 
 func init() { file_namenode_internal_statepb_command_proto_init() }
@@ -2182,6 +2269,7 @@ func file_namenode_internal_statepb_command_proto_init() {
 		(*Command_Drain)(nil),
 		(*Command_Forget)(nil),
 		(*Command_RemoveNamenode)(nil),
+		(*Command_BeginTimeline)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -2189,7 +2277,7 @@ func file_namenode_internal_statepb_command_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_namenode_internal_statepb_command_proto_rawDesc), len(file_namenode_internal_statepb_command_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   20,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

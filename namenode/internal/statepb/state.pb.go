@@ -99,7 +99,10 @@ type Meta struct {
 	// cluster was last restored or recovered.
 	Era uint64 `protobuf:"varint,11,opt,name=era,proto3" json:"era,omitempty"`
 	// See package feature. Zero means 1.
-	FeatureLevel  uint32 `protobuf:"varint,12,opt,name=feature_level,json=featureLevel,proto3" json:"feature_level,omitempty"`
+	FeatureLevel uint32 `protobuf:"varint,12,opt,name=feature_level,json=featureLevel,proto3" json:"feature_level,omitempty"`
+	// The number and ID of the latest timeline. See tusk.fs.v1.Position.
+	Timeline      uint64 `protobuf:"varint,40,opt,name=timeline,proto3" json:"timeline,omitempty"`
+	TimelineId    uint64 `protobuf:"fixed64,41,opt,name=timeline_id,json=timelineId,proto3" json:"timeline_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -218,6 +221,73 @@ func (x *Meta) GetFeatureLevel() uint32 {
 	return 0
 }
 
+func (x *Meta) GetTimeline() uint64 {
+	if x != nil {
+		return x.Timeline
+	}
+	return 0
+}
+
+func (x *Meta) GetTimelineId() uint64 {
+	if x != nil {
+		return x.TimelineId
+	}
+	return 0
+}
+
+type Timeline struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    uint64                 `protobuf:"fixed64,1,opt,name=id,proto3" json:"id,omitempty"`
+	// The log entry that began it.
+	FirstIndex    uint64 `protobuf:"varint,2,opt,name=first_index,json=firstIndex,proto3" json:"first_index,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Timeline) Reset() {
+	*x = Timeline{}
+	mi := &file_namenode_internal_statepb_state_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Timeline) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Timeline) ProtoMessage() {}
+
+func (x *Timeline) ProtoReflect() protoreflect.Message {
+	mi := &file_namenode_internal_statepb_state_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Timeline.ProtoReflect.Descriptor instead.
+func (*Timeline) Descriptor() ([]byte, []int) {
+	return file_namenode_internal_statepb_state_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Timeline) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *Timeline) GetFirstIndex() uint64 {
+	if x != nil {
+		return x.FirstIndex
+	}
+	return 0
+}
+
 // A row that only points at another, or only exists.
 type Ref struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -228,7 +298,7 @@ type Ref struct {
 
 func (x *Ref) Reset() {
 	*x = Ref{}
-	mi := &file_namenode_internal_statepb_state_proto_msgTypes[1]
+	mi := &file_namenode_internal_statepb_state_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -240,7 +310,7 @@ func (x *Ref) String() string {
 func (*Ref) ProtoMessage() {}
 
 func (x *Ref) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_statepb_state_proto_msgTypes[1]
+	mi := &file_namenode_internal_statepb_state_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -253,7 +323,7 @@ func (x *Ref) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ref.ProtoReflect.Descriptor instead.
 func (*Ref) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_statepb_state_proto_rawDescGZIP(), []int{1}
+	return file_namenode_internal_statepb_state_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Ref) GetId() uint64 {
@@ -315,7 +385,7 @@ type Inode struct {
 
 func (x *Inode) Reset() {
 	*x = Inode{}
-	mi := &file_namenode_internal_statepb_state_proto_msgTypes[2]
+	mi := &file_namenode_internal_statepb_state_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -327,7 +397,7 @@ func (x *Inode) String() string {
 func (*Inode) ProtoMessage() {}
 
 func (x *Inode) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_statepb_state_proto_msgTypes[2]
+	mi := &file_namenode_internal_statepb_state_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -340,7 +410,7 @@ func (x *Inode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inode.ProtoReflect.Descriptor instead.
 func (*Inode) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_statepb_state_proto_rawDescGZIP(), []int{2}
+	return file_namenode_internal_statepb_state_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Inode) GetId() uint64 {
@@ -569,7 +639,7 @@ type Deletion struct {
 
 func (x *Deletion) Reset() {
 	*x = Deletion{}
-	mi := &file_namenode_internal_statepb_state_proto_msgTypes[3]
+	mi := &file_namenode_internal_statepb_state_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -581,7 +651,7 @@ func (x *Deletion) String() string {
 func (*Deletion) ProtoMessage() {}
 
 func (x *Deletion) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_statepb_state_proto_msgTypes[3]
+	mi := &file_namenode_internal_statepb_state_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -594,7 +664,7 @@ func (x *Deletion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Deletion.ProtoReflect.Descriptor instead.
 func (*Deletion) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_statepb_state_proto_rawDescGZIP(), []int{3}
+	return file_namenode_internal_statepb_state_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Deletion) GetInode() uint64 {
@@ -645,7 +715,7 @@ type Retained struct {
 
 func (x *Retained) Reset() {
 	*x = Retained{}
-	mi := &file_namenode_internal_statepb_state_proto_msgTypes[4]
+	mi := &file_namenode_internal_statepb_state_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -657,7 +727,7 @@ func (x *Retained) String() string {
 func (*Retained) ProtoMessage() {}
 
 func (x *Retained) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_statepb_state_proto_msgTypes[4]
+	mi := &file_namenode_internal_statepb_state_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -670,7 +740,7 @@ func (x *Retained) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Retained.ProtoReflect.Descriptor instead.
 func (*Retained) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_statepb_state_proto_rawDescGZIP(), []int{4}
+	return file_namenode_internal_statepb_state_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Retained) GetNames() int64 {
@@ -707,7 +777,7 @@ type Location struct {
 
 func (x *Location) Reset() {
 	*x = Location{}
-	mi := &file_namenode_internal_statepb_state_proto_msgTypes[5]
+	mi := &file_namenode_internal_statepb_state_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -719,7 +789,7 @@ func (x *Location) String() string {
 func (*Location) ProtoMessage() {}
 
 func (x *Location) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_statepb_state_proto_msgTypes[5]
+	mi := &file_namenode_internal_statepb_state_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -732,7 +802,7 @@ func (x *Location) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Location.ProtoReflect.Descriptor instead.
 func (*Location) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_statepb_state_proto_rawDescGZIP(), []int{5}
+	return file_namenode_internal_statepb_state_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Location) GetNode() uint64 {
@@ -778,7 +848,7 @@ type Block struct {
 
 func (x *Block) Reset() {
 	*x = Block{}
-	mi := &file_namenode_internal_statepb_state_proto_msgTypes[6]
+	mi := &file_namenode_internal_statepb_state_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -790,7 +860,7 @@ func (x *Block) String() string {
 func (*Block) ProtoMessage() {}
 
 func (x *Block) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_statepb_state_proto_msgTypes[6]
+	mi := &file_namenode_internal_statepb_state_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -803,7 +873,7 @@ func (x *Block) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Block.ProtoReflect.Descriptor instead.
 func (*Block) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_statepb_state_proto_rawDescGZIP(), []int{6}
+	return file_namenode_internal_statepb_state_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Block) GetId() uint64 {
@@ -881,7 +951,7 @@ type Datanode struct {
 
 func (x *Datanode) Reset() {
 	*x = Datanode{}
-	mi := &file_namenode_internal_statepb_state_proto_msgTypes[7]
+	mi := &file_namenode_internal_statepb_state_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -893,7 +963,7 @@ func (x *Datanode) String() string {
 func (*Datanode) ProtoMessage() {}
 
 func (x *Datanode) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_statepb_state_proto_msgTypes[7]
+	mi := &file_namenode_internal_statepb_state_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -906,7 +976,7 @@ func (x *Datanode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Datanode.ProtoReflect.Descriptor instead.
 func (*Datanode) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_statepb_state_proto_rawDescGZIP(), []int{7}
+	return file_namenode_internal_statepb_state_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Datanode) GetNumber() uint64 {
@@ -940,7 +1010,7 @@ type Lease struct {
 
 func (x *Lease) Reset() {
 	*x = Lease{}
-	mi := &file_namenode_internal_statepb_state_proto_msgTypes[8]
+	mi := &file_namenode_internal_statepb_state_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -952,7 +1022,7 @@ func (x *Lease) String() string {
 func (*Lease) ProtoMessage() {}
 
 func (x *Lease) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_statepb_state_proto_msgTypes[8]
+	mi := &file_namenode_internal_statepb_state_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -965,7 +1035,7 @@ func (x *Lease) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lease.ProtoReflect.Descriptor instead.
 func (*Lease) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_statepb_state_proto_rawDescGZIP(), []int{8}
+	return file_namenode_internal_statepb_state_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Lease) GetHolder() string {
@@ -986,7 +1056,7 @@ type JobLease struct {
 
 func (x *JobLease) Reset() {
 	*x = JobLease{}
-	mi := &file_namenode_internal_statepb_state_proto_msgTypes[9]
+	mi := &file_namenode_internal_statepb_state_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -998,7 +1068,7 @@ func (x *JobLease) String() string {
 func (*JobLease) ProtoMessage() {}
 
 func (x *JobLease) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_statepb_state_proto_msgTypes[9]
+	mi := &file_namenode_internal_statepb_state_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1011,7 +1081,7 @@ func (x *JobLease) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobLease.ProtoReflect.Descriptor instead.
 func (*JobLease) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_statepb_state_proto_rawDescGZIP(), []int{9}
+	return file_namenode_internal_statepb_state_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *JobLease) GetHolder() *fspb.Jobtracker {
@@ -1044,7 +1114,7 @@ type JobRecord struct {
 
 func (x *JobRecord) Reset() {
 	*x = JobRecord{}
-	mi := &file_namenode_internal_statepb_state_proto_msgTypes[10]
+	mi := &file_namenode_internal_statepb_state_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1056,7 +1126,7 @@ func (x *JobRecord) String() string {
 func (*JobRecord) ProtoMessage() {}
 
 func (x *JobRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_statepb_state_proto_msgTypes[10]
+	mi := &file_namenode_internal_statepb_state_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1069,7 +1139,7 @@ func (x *JobRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobRecord.ProtoReflect.Descriptor instead.
 func (*JobRecord) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_statepb_state_proto_rawDescGZIP(), []int{10}
+	return file_namenode_internal_statepb_state_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *JobRecord) GetValue() []byte {
@@ -1106,7 +1176,7 @@ type Result struct {
 
 func (x *Result) Reset() {
 	*x = Result{}
-	mi := &file_namenode_internal_statepb_state_proto_msgTypes[11]
+	mi := &file_namenode_internal_statepb_state_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1118,7 +1188,7 @@ func (x *Result) String() string {
 func (*Result) ProtoMessage() {}
 
 func (x *Result) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_statepb_state_proto_msgTypes[11]
+	mi := &file_namenode_internal_statepb_state_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1131,7 +1201,7 @@ func (x *Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Result.ProtoReflect.Descriptor instead.
 func (*Result) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_statepb_state_proto_rawDescGZIP(), []int{11}
+	return file_namenode_internal_statepb_state_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Result) GetIndex() uint64 {
@@ -1222,7 +1292,7 @@ var File_namenode_internal_statepb_state_proto protoreflect.FileDescriptor
 
 const file_namenode_internal_statepb_state_proto_rawDesc = "" +
 	"\n" +
-	"%namenode/internal/statepb/state.proto\x12\x10tusk.namenode.v1\x1a\x19proto/fspb/jobstore.proto\x1a\x16proto/fspb/model.proto\"\xfc\x02\n" +
+	"%namenode/internal/statepb/state.proto\x12\x10tusk.namenode.v1\x1a\x19proto/fspb/jobstore.proto\x1a\x16proto/fspb/model.proto\"\xb9\x03\n" +
 	"\x04Meta\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x01 \x01(\tR\tclusterId\x12\x1c\n" +
@@ -1240,7 +1310,14 @@ const file_namenode_internal_statepb_state_proto_rawDesc = "" +
 	"\bswept_to\x18\n" +
 	" \x01(\fR\asweptTo\x12\x10\n" +
 	"\x03era\x18\v \x01(\x04R\x03era\x12#\n" +
-	"\rfeature_level\x18\f \x01(\rR\ffeatureLevel\"\x15\n" +
+	"\rfeature_level\x18\f \x01(\rR\ffeatureLevel\x12\x1a\n" +
+	"\btimeline\x18( \x01(\x04R\btimeline\x12\x1f\n" +
+	"\vtimeline_id\x18) \x01(\x06R\n" +
+	"timelineId\";\n" +
+	"\bTimeline\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x1f\n" +
+	"\vfirst_index\x18\x02 \x01(\x04R\n" +
+	"firstIndex\"\x15\n" +
 	"\x03Ref\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\"\x89\a\n" +
 	"\x05Inode\x12\x0e\n" +
@@ -1357,33 +1434,34 @@ func file_namenode_internal_statepb_state_proto_rawDescGZIP() []byte {
 }
 
 var file_namenode_internal_statepb_state_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_namenode_internal_statepb_state_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_namenode_internal_statepb_state_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_namenode_internal_statepb_state_proto_goTypes = []any{
 	(Standing)(0),           // 0: tusk.namenode.v1.Standing
 	(*Meta)(nil),            // 1: tusk.namenode.v1.Meta
-	(*Ref)(nil),             // 2: tusk.namenode.v1.Ref
-	(*Inode)(nil),           // 3: tusk.namenode.v1.Inode
-	(*Deletion)(nil),        // 4: tusk.namenode.v1.Deletion
-	(*Retained)(nil),        // 5: tusk.namenode.v1.Retained
-	(*Location)(nil),        // 6: tusk.namenode.v1.Location
-	(*Block)(nil),           // 7: tusk.namenode.v1.Block
-	(*Datanode)(nil),        // 8: tusk.namenode.v1.Datanode
-	(*Lease)(nil),           // 9: tusk.namenode.v1.Lease
-	(*JobLease)(nil),        // 10: tusk.namenode.v1.JobLease
-	(*JobRecord)(nil),       // 11: tusk.namenode.v1.JobRecord
-	(*Result)(nil),          // 12: tusk.namenode.v1.Result
-	(*fspb.Datanode)(nil),   // 13: tusk.fs.v1.Datanode
-	(*fspb.Jobtracker)(nil), // 14: tusk.fs.v1.Jobtracker
-	(*fspb.FileStatus)(nil), // 15: tusk.fs.v1.FileStatus
+	(*Timeline)(nil),        // 2: tusk.namenode.v1.Timeline
+	(*Ref)(nil),             // 3: tusk.namenode.v1.Ref
+	(*Inode)(nil),           // 4: tusk.namenode.v1.Inode
+	(*Deletion)(nil),        // 5: tusk.namenode.v1.Deletion
+	(*Retained)(nil),        // 6: tusk.namenode.v1.Retained
+	(*Location)(nil),        // 7: tusk.namenode.v1.Location
+	(*Block)(nil),           // 8: tusk.namenode.v1.Block
+	(*Datanode)(nil),        // 9: tusk.namenode.v1.Datanode
+	(*Lease)(nil),           // 10: tusk.namenode.v1.Lease
+	(*JobLease)(nil),        // 11: tusk.namenode.v1.JobLease
+	(*JobRecord)(nil),       // 12: tusk.namenode.v1.JobRecord
+	(*Result)(nil),          // 13: tusk.namenode.v1.Result
+	(*fspb.Datanode)(nil),   // 14: tusk.fs.v1.Datanode
+	(*fspb.Jobtracker)(nil), // 15: tusk.fs.v1.Jobtracker
+	(*fspb.FileStatus)(nil), // 16: tusk.fs.v1.FileStatus
 }
 var file_namenode_internal_statepb_state_proto_depIdxs = []int32{
-	3,  // 0: tusk.namenode.v1.Deletion.ancestors:type_name -> tusk.namenode.v1.Inode
+	4,  // 0: tusk.namenode.v1.Deletion.ancestors:type_name -> tusk.namenode.v1.Inode
 	0,  // 1: tusk.namenode.v1.Location.standing:type_name -> tusk.namenode.v1.Standing
-	6,  // 2: tusk.namenode.v1.Block.locations:type_name -> tusk.namenode.v1.Location
-	13, // 3: tusk.namenode.v1.Datanode.info:type_name -> tusk.fs.v1.Datanode
-	14, // 4: tusk.namenode.v1.JobLease.holder:type_name -> tusk.fs.v1.Jobtracker
-	15, // 5: tusk.namenode.v1.Result.status:type_name -> tusk.fs.v1.FileStatus
-	7,  // 6: tusk.namenode.v1.Result.block:type_name -> tusk.namenode.v1.Block
+	7,  // 2: tusk.namenode.v1.Block.locations:type_name -> tusk.namenode.v1.Location
+	14, // 3: tusk.namenode.v1.Datanode.info:type_name -> tusk.fs.v1.Datanode
+	15, // 4: tusk.namenode.v1.JobLease.holder:type_name -> tusk.fs.v1.Jobtracker
+	16, // 5: tusk.namenode.v1.Result.status:type_name -> tusk.fs.v1.FileStatus
+	8,  // 6: tusk.namenode.v1.Result.block:type_name -> tusk.namenode.v1.Block
 	7,  // [7:7] is the sub-list for method output_type
 	7,  // [7:7] is the sub-list for method input_type
 	7,  // [7:7] is the sub-list for extension type_name
@@ -1396,14 +1474,14 @@ func file_namenode_internal_statepb_state_proto_init() {
 	if File_namenode_internal_statepb_state_proto != nil {
 		return
 	}
-	file_namenode_internal_statepb_state_proto_msgTypes[2].OneofWrappers = []any{}
+	file_namenode_internal_statepb_state_proto_msgTypes[3].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_namenode_internal_statepb_state_proto_rawDesc), len(file_namenode_internal_statepb_state_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   12,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

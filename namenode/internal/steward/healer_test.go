@@ -70,7 +70,7 @@ func wanting(t *testing.T, nodes, holders, blocksEach int) (Config, map[uint64]u
 		if n >= holders {
 			usage.Available = 1 << 30
 		}
-		heard.Open(name).Beat(usage, 0)
+		heard.Open(name).Beat(&fspb.HeartbeatRequest{Usage: usage})
 	}
 	file := do(&statepb.Command{Op: &statepb.Command_Create{Create: &fspb.CreateRequest{Path: "/f", Holder: "w", Replication: 1, BlockSize: 512}}})
 	lease, holder := &fspb.Lease{FileId: file.Status.Id, Holder: "w"}, map[uint64]uint64{}

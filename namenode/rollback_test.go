@@ -1,0 +1,183 @@
+package namenode
+
+import (
+	"errors"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/web"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+// copyOfDir returns a copy of a stopped member's directory.
+func (m *member) copyOfDir(t *testing.T) string {
+	dir := t.TempDir()
+	if err := os.CopyFS(dir, os.DirFS(m.dir)); err != nil {
+		t.Fatal(err)
+	}
+	return dir
+}
+
+func (c *cluster) stopAll() {
+	for _, m := range c.namenodes {
+		m.stop()
+	}
+}
+
+func (c *cluster) startAll(members ...*member) {
+	c.t.Helper()
+	for _, m := range members {
+		c.start(m)
+	}
+	c.awaitReady(members...)
+}
+
+// rollBack leaves the cluster stopped, with /acknowledged known to every namenode but the given ones.
+func (c *cluster) rollBack(members ...*member) {
+	c.t.Helper()
+	c.stopAll()
+	copies := map[*member]string{}
+	for _, m := range members {
+		copies[m] = m.copyOfDir(c.t)
+	}
+	c.startAll(c.namenodes...)
+	c.mkdir("/acknowledged")
+	c.awaitReady(c.namenodes...)
+	c.stopAll()
+	for m, old := range copies {
+		m.dir = old
+	}
+}
+
+func TestRolledBackNamenodesCatchUpWithOneThatWasNot(t *testing.T) {
+	c := newCluster(t, 3, nil)
+	current, old := c.namenodes[0], c.namenodes[1:]
+	c.rollBack(old...)
+	c.start(current)
+	eventually(t, "it to answer", func() bool { return errOf(web.Probe(c.ctx, current.http)) == nil })
+	c.startAll(old...)
+	current.stop()
+	c.stat("/acknowledged")
+}
+
+func TestALeaderThatWasRolledBackOverwritesNoLog(t *testing.T) {
+	// The fork reuses the lost term. It ends before the lost history does, or after it, or leaves only a snapshot.
+	for name, goOn := range map[string]func(c *cluster, old []*member){
+		"briefly": func(*cluster, []*member) {},
+		"for longer, and under another leader": func(c *cluster, old []*member) {
+			for range 10 {
+				c.mkdir("/fork")
+			}
+			c.stopAll()
+			c.startAll(old...)
+		},
+		"past a snapshot": func(c *cluster, old []*member) {
+			c.stopAll()
+			c.tune = snapshotOften
+			c.startAll(old...)
+			c.compact(old...)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := newCluster(t, 3, nil)
+			current, old := c.namenodes[0], c.namenodes[1:]
+			c.rollBack(old...)
+			c.startAll(old...)
+			goOn(c, old)
+			c.start(current)
+			c.wantExit(current, fault.Fenced)
+
+			c.stopAll()
+			if _, _, err := c.recover(current.dir, old[0].dir); err == nil || !strings.Contains(err.Error(), "rolled back") {
+				t.Fatalf("a recovery from both sides of the fork: %v", err)
+			}
+			old[0].dir, old[1].dir = t.TempDir(), t.TempDir()
+			_, _, err := c.recover(old[0].dir, current.dir)
+			must(0, err)(t)
+			c.startAll(c.namenodes...)
+			c.stat("/acknowledged")
+		})
+	}
+}
+
+func TestALeaderStopsAtADatanodeThatHasSeenMore(t *testing.T) {
+	for name, seen := range map[string]func(latest *fspb.Position) *fspb.HeartbeatRequest{
+		"a position": func(p *fspb.Position) *fspb.HeartbeatRequest { return &fspb.HeartbeatRequest{Position: p} },
+		"a replica":  func(p *fspb.Position) *fspb.HeartbeatRequest { return &fspb.HeartbeatRequest{ReplicaIndex: p.Index} },
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := newCluster(t, 1, nil)
+			m := c.namenodes[0]
+			beat := func(req *fspb.HeartbeatRequest) (*fspb.HeartbeatResponse, error) {
+				beats := must(fspb.NewClusterServiceClient(c.direct(m)).Heartbeat(c.ctx))(t)
+				req.StorageId = "dn"
+				_ = beats.Send(req) // Recv has any reason
+				return beats.Recv()
+			}
+			m.stop()
+			old := m.copyOfDir(t)
+			c.startAll(m)
+			for range 10 { // more entries than a start takes
+				c.mkdir("/acknowledged")
+			}
+			latest := must(beat(&fspb.HeartbeatRequest{}))(t).Position
+			must(beat(seen(latest)))(t)
+
+			m.stop()
+			m.dir = old
+			c.startAll(m)
+			wantKind(t, errOf(beat(seen(latest))), fault.Unavailable)
+			c.wantExit(m, fault.Fenced)
+
+			_, _, err := c.recover(m.dir)
+			must(0, err)(t)
+			c.startAll(m)
+			must(beat(seen(latest)))(t)
+		})
+	}
+}
+
+func TestSwappedNamenodeDirectoriesAreRefusedUntilSwappedBack(t *testing.T) {
+	c := newCluster(t, 3, nil)
+	a, b := c.namenodes[1], c.namenodes[2]
+	c.stopAll()
+	a.dir, b.dir = b.dir, a.dir
+	for _, m := range c.namenodes {
+		c.start(m)
+	}
+	for _, m := range []*member{a, b} {
+		if err := <-m.exited; !errors.Is(err, fault.Fenced) || !strings.Contains(err.Error(), "put its own directory back") {
+			t.Errorf("%s stopped with %v", m.name, err)
+		}
+	}
+	a.dir, b.dir = b.dir, a.dir
+	c.startAll(a, b)
+	if members := c.status(a).Namenodes; len(members) != 3 {
+		t.Errorf("the members are %v", members)
+	}
+}
+
+func TestTheLaterOfTwoNamenodesWithOneIdentityIsRefused(t *testing.T) {
+	c := newCluster(t, 3, nil)
+	_, followers := c.roles()
+	original, clone := followers[0], newMember(t, "clone")
+	original.stop()
+	clone.dir = original.copyOfDir(t)
+	c.startAll(original)
+	c.start(clone)
+	c.wantExit(clone, fault.Fenced)
+
+	// The clone's own record is now of no use, so it is the leader that refuses it.
+	original.stop()
+	original.move(t)
+	c.startAll(original)
+	leader, _ := c.roles()
+	eventually(t, "the leader to record the new address", func() bool {
+		return strings.Contains(c.status(leader).String(), original.addr)
+	})
+	c.start(clone)
+	c.wantExit(clone, fault.Fenced)
+	c.awaitReady(c.namenodes...)
+}
