@@ -46,7 +46,7 @@ func TestADrainingNodeKeepsAReplicaUntilTheOthersHaveEnough(t *testing.T) {
 
 	f.do(trim(1, 3))
 	equal(t, f.drained("1"), false)
-	f.do(&statepb.AckTombstones{Node: 1, Tombstones: look(f, func(v *View) []*fspb.Tombstone { return v.Tombstones(1) })})
+	f.do(&statepb.AckTombstones{Node: 1, Tombstones: look(f, func(v *View) []*fspb.Tombstone { return v.Tombstones(1, 0) })})
 	equal(t, f.drained("1"), true)
 }
 

@@ -21,11 +21,11 @@ func (v *View) Holdings(node, after uint64) []uint64 {
 	return page
 }
 
-// Tombstones returns the first page of those that a datanode has yet to
-// acknowledge.
-func (v *View) Tombstones(node uint64) []*fspb.Tombstone {
+// Tombstones returns one page of those that a datanode has yet to acknowledge, for
+// the blocks after the given one.
+func (v *View) Tombstones(node, after uint64) []*fspb.Tombstone {
 	var page []*fspb.Tombstone
-	for _, stone := range tombstones.Scan(v.tx, store.IDs(node), nil) {
+	for _, stone := range tombstones.Scan(v.tx, store.IDs(node), store.IDs(after+1)) {
 		if page = append(page, stone); len(page) == pageSize {
 			break
 		}

@@ -6,8 +6,6 @@ import (
 
 	"github.com/tusk/tusk/namenode/internal/plan"
 	"github.com/tusk/tusk/namenode/internal/state"
-	"github.com/tusk/tusk/namenode/internal/statepb"
-	"github.com/tusk/tusk/proto/fspb"
 )
 
 const maxReports = 4 // taken at once
@@ -39,30 +37,6 @@ func (a *agent) hear(inventory uint64, wasAway, wasDead bool) {
 
 func (a *agent) locate(v *state.View) plan.Node {
 	return a.Roster.Node(v.DatanodeNumbered(a.node))
-}
-
-func (a *agent) deliverTombstones(ctx context.Context) error {
-	for {
-		var n plan.Node
-		stones, err := state.Read(a.State, func(v *state.View) []*fspb.Tombstone {
-			n = a.locate(v)
-			return v.Tombstones(a.node)
-		})
-		if err != nil || len(stones) == 0 || !n.Live() {
-			return err
-		}
-		err = a.call(ctx, n, slowCall, func(ctx context.Context, dn fspb.DatanodeServiceClient, target *fspb.Target) error {
-			_, err := dn.DeleteReplicas(ctx, &fspb.DeleteReplicasRequest{Target: target, Tombstones: stones})
-			return err
-		})
-		if err != nil {
-			return err
-		}
-		ack := &statepb.AckTombstones{Node: a.node, Tombstones: stones}
-		if _, err := a.term.Propose(ctx, &statepb.Command{Op: &statepb.Command_AckTombstones{AckTombstones: ack}}); err != nil {
-			return err
-		}
-	}
 }
 
 func (a *agent) takeReport(ctx context.Context) error {

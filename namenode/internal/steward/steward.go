@@ -57,6 +57,7 @@ type Steward struct {
 	recoverer *recoverer
 	writers   writers
 	census    census
+	scanner   stateScanner
 	warnings  *rate.Limiter
 
 	datanodesChanged, orphaned signal

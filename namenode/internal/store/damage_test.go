@@ -50,6 +50,26 @@ func TestALostRowIsInNoSnapshot(t *testing.T) {
 	wantStopped(t, db, db.Verify(t.Context()))
 }
 
+func TestAFileThatGoesBackAsAWholeIsNeitherSavedNorWrittenTo(t *testing.T) {
+	for name, use := range map[string]func(*DB) error{
+		"scan": func(db *DB) error { return db.Verify(t.Context()) },
+		"flush": func(db *DB) error {
+			check(t, db.Update(func(tx *Tx) error { words.Delete(tx, Key("a")); return nil }))
+			return db.Flush()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			db := open(t, "a", "b")
+			check(t, db.file.Update(func(tx *bbolt.Tx) error {
+				rows := tx.Bucket(rowsBucket)
+				before := rows.Sequence() - weight(rows.Get([]byte("wb")))
+				return errors.Join(rows.Delete([]byte("wb")), rows.SetSequence(before))
+			}))
+			wantStopped(t, db, use(db))
+		})
+	}
+}
+
 func TestAFlippedBitAnywhereIsHarmlessOrRefused(t *testing.T) {
 	t.Parallel()
 	const seed, rows, pageHeader = 1, 300, 16

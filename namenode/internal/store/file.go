@@ -28,6 +28,9 @@ type file struct {
 	*bbolt.DB
 	metas     boltfile.Metas
 	committed int // the last transaction that it is known to have
+	// digest is that of the rows as last written. The page that records it also points at the rows, so if that
+	// page goes back to what it held before, the file is consistent but old.
+	digest uint64
 }
 
 func (f *file) Close() error { return errors.Join(f.DB.Close(), f.metas.Close()) }
@@ -97,6 +100,7 @@ func (f *file) check(tx *bbolt.Tx) error {
 		return fmt.Errorf("open %s: %w", f.Path(), err)
 	}
 	f.committed = f.stored(tx).view.ID()
+	f.digest = tx.Bucket(rowsBucket).Sequence()
 	return nil
 }
 

@@ -57,13 +57,15 @@ func (db *DB) Flush() error {
 	if frozen.size == 0 && frozen.format == 0 {
 		return nil
 	}
-	if err := guarded(db.path, func() error { return db.file.write(frozen) }); err != nil {
+	var digest uint64
+	if err := guarded(db.path, func() (err error) { digest, err = db.file.write(frozen); return err }); err != nil {
 		return db.Fail(fmt.Errorf("write %s: %w", db.path, err))
 	}
 	db.mu.Lock()
 	defer db.mu.Unlock()
 	db.frozen = newLayer()
 	db.file.committed++
+	db.file.digest = digest
 	return nil
 }
 
@@ -81,19 +83,20 @@ func (db *DB) freeze() *layer {
 	return db.frozen
 }
 
-// write commits the changes of a layer.
-func (f file) write(l *layer) error {
+// write commits the changes of a layer, and returns the new digest.
+func (f file) write(l *layer) (digest uint64, _ error) {
 	must(f.metas.Check())
 	tx, err := f.Begin(true)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	// After a panic bbolt's Update would read the file again, and a second panic
 	// would leave it locked.
 	defer func() { _ = tx.Rollback() }()
 	before, rows := f.stored(tx), tx.Bucket(rowsBucket)
 	rows.FillPercent = 0.8 // most tables grow in key order
-	digest := rows.Sequence()
+	digest = rows.Sequence()
+	must(checkDigest(digest, f.digest))
 	l.pairs.Scan(func(p *pair) bool {
 		// This checks counts too. A page that hides rows would be rewritten
 		// without them, and look sound.
@@ -113,12 +116,12 @@ func (f file) write(l *layer) error {
 		return err == nil
 	})
 	if err := errors.Join(err, rows.SetSequence(digest)); err != nil {
-		return err
+		return 0, err
 	}
 	if l.format != 0 {
 		if err := tx.Bucket(formatBucket).SetSequence(uint64(l.format)); err != nil {
-			return err
+			return 0, err
 		}
 	}
-	return tx.Commit()
+	return digest, tx.Commit()
 }

@@ -122,7 +122,9 @@ func TestLayersReadAsOneMap(t *testing.T) {
 		frozen := db.freeze()
 		update()
 		compare()
-		check(t, db.file.write(frozen))
+		digest, err := db.file.write(frozen)
+		check(t, err)
+		db.file.digest = digest
 		compare()
 		db.frozen = newLayer()
 		compare()

@@ -25,8 +25,9 @@ const (
 //
 //	format | { key length | key | value length | value } | 0 | digest
 type Snapshot struct {
-	db   *DB
-	view *bbolt.Tx
+	db     *DB
+	view   *bbolt.Tx
+	digest uint64 // that the rows must add up to
 }
 
 // Snapshot flushes the store, so that the file is never behind a snapshot, and
@@ -35,11 +36,13 @@ func (db *DB) Snapshot() (*Snapshot, error) {
 	if err := db.Flush(); err != nil {
 		return nil, err
 	}
+	db.flushing.Lock() // so that the view and the digest are of one transaction
+	defer db.flushing.Unlock()
 	tx, err := db.begin()
 	if err != nil {
 		return nil, err
 	}
-	return &Snapshot{db, tx.stored.view}, nil
+	return &Snapshot{db, tx.stored.view, db.file.digest}, nil
 }
 
 // Close releases the snapshot.
@@ -67,6 +70,7 @@ func (s *Snapshot) write(w io.Writer) error {
 		buf = out.AvailableBuffer()
 	}
 	must(checkDigest(digest, rows.Sequence()))
+	must(checkDigest(digest, s.digest))
 	if _, err := out.Write(binary.AppendUvarint(appendField(buf, nil), digest)); err != nil {
 		return err
 	}

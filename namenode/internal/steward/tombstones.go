@@ -1,0 +1,90 @@
+package steward
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tusk/tusk/internal/retry"
+	"github.com/tusk/tusk/namenode/internal/plan"
+	"github.com/tusk/tusk/namenode/internal/state"
+	"github.com/tusk/tusk/namenode/internal/statepb"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+// scanPause is how many times its own length a scan of the state is followed by none, so that steady deletion
+// costs a tenth of a core.
+const scanPause = 9
+
+// A stateScanner holds tombstones back until the whole state has been checked since they were made.
+//
+// When a disk loses a write, a page of the state holds old rows with valid checksums, and a command that reads them
+// may bury blocks that a file still needs. Only the digest of all rows shows such a page, and goes on showing it
+// after the page has been rewritten.
+type stateScanner struct {
+	mu       sync.Mutex // held for a scan and the pause before it, so that agents share one
+	verified uint64     // the log index as of which the state was found valid
+	earliest time.Time  // for the next scan
+}
+
+// verify returns an index, of at least the given one, as of which the state has been found valid.
+func (sc *stateScanner) verify(ctx context.Context, m *state.Machine, index uint64) (uint64, error) {
+	sc.mu.Lock()
+	defer sc.mu.Unlock()
+	if index <= sc.verified {
+		return sc.verified, nil
+	}
+	if err := retry.Sleep(ctx, time.Until(sc.earliest)); err != nil {
+		return 0, err
+	}
+	start, applied := time.Now(), max(index, m.Applied())
+	if err := m.Verify(ctx); err != nil {
+		return 0, err
+	}
+	sc.verified, sc.earliest = applied, time.Now().Add(scanPause*time.Since(start))
+	return applied, nil
+}
+
+// deliverTombstones sends the datanode the tombstones that it had when the call began. Any that are made meanwhile
+// raise tombstonesDue again.
+func (a *agent) deliverTombstones(ctx context.Context) error {
+	var verified uint64
+	for after := uint64(0); ; {
+		var n plan.Node
+		var applied uint64
+		stones, err := state.Read(a.State, func(v *state.View) []*fspb.Tombstone {
+			n, applied = a.locate(v), v.Applied()
+			return v.Tombstones(a.node, after)
+		})
+		if err != nil || len(stones) == 0 || !n.Live() {
+			return err
+		}
+		if verified == 0 {
+			if verified, err = a.scanner.verify(ctx, a.State, applied); err != nil {
+				return err
+			}
+		}
+		after = stones[len(stones)-1].BlockId
+		stones = slices.DeleteFunc(stones, func(t *fspb.Tombstone) bool { return t.Index > verified })
+		if err := a.deleteReplicas(ctx, n, stones); err != nil {
+			return err
+		}
+	}
+}
+
+func (a *agent) deleteReplicas(ctx context.Context, n plan.Node, stones []*fspb.Tombstone) error {
+	if len(stones) == 0 {
+		return nil
+	}
+	err := a.call(ctx, n, slowCall, func(ctx context.Context, dn fspb.DatanodeServiceClient, target *fspb.Target) error {
+		_, err := dn.DeleteReplicas(ctx, &fspb.DeleteReplicasRequest{Target: target, Tombstones: stones})
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	ack := &statepb.AckTombstones{Node: a.node, Tombstones: stones}
+	_, err = a.term.Propose(ctx, &statepb.Command{Op: &statepb.Command_AckTombstones{AckTombstones: ack}})
+	return err
+}
