@@ -47,6 +47,9 @@ func TestTheFeatureLevelRisesWithTheLastNamenode(t *testing.T) {
 	}
 
 	c.upgrade(last)
+	if got := c.level(last); got != feature.Newest {
+		t.Errorf("the last namenode is ready at level %d", got)
+	}
 	for _, m := range c.namenodes {
 		eventually(t, m.name+" to reach the newest level", func() bool { return c.level(m) == feature.Newest })
 		eventually(t, "the directory of "+m.name+" to refuse the first release", func() bool {

@@ -16,7 +16,7 @@ import (
 )
 
 // entryRow returns the key and the value with which state.db names an inode in the root directory.
-func (c *cluster) entryRow( name string, inode uint64) []byte {
+func (c *cluster) entryRow(name string, inode uint64) []byte {
 	key := append(binary.BigEndian.AppendUint64([]byte("e"), c.stat("/").Id), name...)
 	row := must(proto.MarshalOptions{}.MarshalAppend(key, &statepb.Ref{Id: inode}))(c.t)
 	return binary.BigEndian.AppendUint32(row, crc32.Checksum(row, crc32.MakeTable(crc32.Castagnoli)))

@@ -45,25 +45,9 @@ func (t *Term) raiseLevel(ctx context.Context) bool {
 	t.admitting.Lock() // so that no namenode joins between the poll and the change
 	defer t.admitting.Unlock()
 	current := t.node.state.FeatureLevel()
-	if current >= t.node.KnownLevel() {
-		return true
-	}
-	members, err := t.node.Namenodes()
-	if err != nil {
-		return false
-	}
-	// A namenode that is being replaced may still get the log, though the state no longer lists it.
-	unlisted := func(s raft.Server) bool {
-		return !slices.ContainsFunc(members, func(m *fspb.Namenode) bool { return m.RaftId == string(s.ID) })
-	}
-	if slices.ContainsFunc(t.node.servers(), unlisted) {
-		return false
-	}
-	common := t.node.KnownLevel()
-	for _, m := range members {
-		if common = min(common, t.knownLevel(ctx, m)); common <= current {
-			return false
-		}
+	common := t.node.commonLevel(ctx)
+	if common <= current {
+		return current >= t.node.KnownLevel()
 	}
 	raise := &statepb.RaiseFeatureLevel{Level: uint32(common)}
 	if _, err := t.Propose(ctx, &statepb.Command{Op: &statepb.Command_RaiseFeatureLevel{RaiseFeatureLevel: raise}}); err != nil {
@@ -73,13 +57,41 @@ func (t *Term) raiseLevel(ctx context.Context) bool {
 	return t.beginTimeline(ctx) == nil && common == t.node.KnownLevel()
 }
 
-// knownLevel asks a member for the newest feature level that its release knows. A
-// member that does not answer may run any release, so it counts as knowing Level1.
-func (t *Term) knownLevel(ctx context.Context, member *fspb.Namenode) feature.Level {
-	if member.RaftId == t.node.self.RaftId {
-		return t.node.KnownLevel()
+// LevelIsDue reports whether the leader is about to raise the feature level.
+func (n *Node) LevelIsDue(ctx context.Context) bool {
+	return n.commonLevel(ctx) > n.state.FeatureLevel()
+}
+
+// commonLevel returns the highest feature level that every member knows.
+func (n *Node) commonLevel(ctx context.Context) feature.Level {
+	current := n.state.FeatureLevel()
+	if current >= n.KnownLevel() {
+		return current
 	}
-	conn, err := rpc.Dial(member.Addr, t.node.cfg.Secret)
+	members, err := n.Namenodes()
+	// A namenode that is being replaced may still get the log, though the state no longer lists it.
+	unlisted := func(s raft.Server) bool {
+		return !slices.ContainsFunc(members, func(m *fspb.Namenode) bool { return m.RaftId == string(s.ID) })
+	}
+	if err != nil || slices.ContainsFunc(n.servers(), unlisted) {
+		return current
+	}
+	common := n.KnownLevel()
+	for _, m := range members {
+		if common = min(common, n.levelKnownBy(ctx, m)); common <= current {
+			return current
+		}
+	}
+	return common
+}
+
+// levelKnownBy asks a member for the newest feature level that its release knows. A
+// member that does not answer may run any release, so it counts as knowing Level1.
+func (n *Node) levelKnownBy(ctx context.Context, member *fspb.Namenode) feature.Level {
+	if member.RaftId == n.self.RaftId {
+		return n.KnownLevel()
+	}
+	conn, err := rpc.Dial(member.Addr, n.cfg.Secret)
 	if err != nil {
 		return feature.Level1
 	}

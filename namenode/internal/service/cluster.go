@@ -16,10 +16,19 @@ import (
 const healthTimeout = 400 * time.Millisecond
 
 // Health says whether this namenode is a member that has caught up with a
-// serving leader.
+// serving leader. The last namenode of an upgrade is ready only once the feature
+// level has risen, so that the operator's next command has the new features.
 func (s *Service) Health(ctx context.Context) web.Health {
 	ctx, cancel := context.WithTimeout(ctx, healthTimeout)
 	defer cancel()
+	health := s.memberHealth(ctx)
+	if health.Waiting == "" && s.cfg.Node.LevelIsDue(ctx) {
+		health.Waiting = "raising the feature level"
+	}
+	return health
+}
+
+func (s *Service) memberHealth(ctx context.Context) web.Health {
 	if _, err := s.confirmed(ctx); err == nil {
 		return web.Health{Leader: true}
 	}
