@@ -72,17 +72,19 @@ func TestJoinIgnoresTheEmptyRowsOfASpreadsheet(t *testing.T) {
 
 func TestJoinNamesATableWithAnotherSeparator(t *testing.T) {
 	const comma = "-D key.value.separator.in.input.line=,"
+	const combined = "-D mapreduce.job.inputformat.class=CombineTextInputFormat"
 	files := mrtest.Files{
-		"tabs": "Sales, 2026\n1\tone\n2\ttwo, too\n", "keys": "1\nSmith, J\n3\n", "names": "1,z\n", "named": "1,z\tx\n",
+		"tabs": "Sales, 2026\n1\tone\n2\ttwo, too\n4\tx\n5\ty\n",
+		"keys": "1\nSmith, J\n3\n", "names": "1,z\n", "named": "1,z\tx\n",
 		"commas": "Title\n1,z\n,\n2,y\n", "semicolons": "1;z,5\n", "bars": "1|z\n", "quoted": `"1","z"`,
 	}
 	for name, cause := range map[string]string{"commas": `","`, "semicolons": `";"`, "bars": `"|"`, "quoted": `","`} {
 		want := "/" + name + ": the fields seem to be separated by " + cause
 		fails(t, files, "join tabs "+name+" out", want)
 		fails(t, files, "join "+name+" tabs out", want)
-		fails(t, files, "join tabs keys,"+name+",named out -D mapreduce.job.inputformat.class=CombineTextInputFormat", want)
+		fails(t, files, "join tabs keys,"+name+",named out "+combined, want)
 	}
-	fails(t, files, "join commas named,tabs out "+strings.Replace(comma, ",", ";", 1), "the fields seem to be separated")
+	fails(t, files, "join commas tabs out "+comma, `/tabs: the fields seem to be separated by "\t"`)
 	gives(t, files, "join commas names out "+comma, "1\tz\tz\n")
 	gives(t, files, "join tabs keys out", "1\tone\t\n")
 	gives(t, files, "join names named out --literal", "1,z\t\tx\n")

@@ -22,8 +22,10 @@ func TestWhatAnyProtocolDeletesOrReplacesIsUndeleted(t *testing.T) {
 			pour(t, h.Create, dir+"/new", []byte("new"))
 			check(t, h.Rename(dir+"/new", dir+"/f"))
 		},
-		"web-delete":      func(dir string) { web.want("DELETE "+dir+"/f op=DELETE", "", http.StatusOK, "true") },
-		"web-delete-tree": func(dir string) { web.want("DELETE "+dir+" op=DELETE&recursive=true", "", http.StatusOK, "true") },
+		"web-delete": func(dir string) { web.want("DELETE "+dir+"/f op=DELETE", "", http.StatusOK, "true") },
+		"web-delete-tree": func(dir string) {
+			web.want("DELETE "+dir+" op=DELETE&recursive=true", "", http.StatusOK, "true")
+		},
 		"web-overwrite": func(dir string) {
 			web.want("PUT "+dir+"/f op=CREATE&overwrite=true", "new", http.StatusCreated, "")
 		},
@@ -40,13 +42,14 @@ func TestWhatAnyProtocolDeletesOrReplacesIsUndeleted(t *testing.T) {
 func TestRetainedSpaceIsShownUntilItIsFreed(t *testing.T) {
 	t.Parallel()
 	c := up(t, "")
+	console := c.leader("jobtracker").HTTP + "/cluster"
 	shows := func(want int64, words string) {
 		t.Helper()
 		var page clusterPage
-		if _, err := c.visit(c.leader("jobtracker").HTTP+"/cluster", &page); err != nil || page.Totals.Retained != want {
+		if _, err := c.visit(console, &page); err != nil || page.Totals.Retained != want {
 			t.Errorf("the console shows %d bytes, %v; want %d", page.Totals.Retained, err, want)
 		}
-		resp, err := http.Get(c.leader("jobtracker").HTTP + "/cluster")
+		resp, err := http.Get(console)
 		check(t, err)
 		defer resp.Body.Close()
 		if html, err := io.ReadAll(resp.Body); err != nil || strings.Contains(string(html), words) != (want > 0) {

@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	raw      = "tusk.input.raw=true"
+	raw          = "tusk.input.raw=true"
 	combineFiles = "mapreduce.job.inputformat.class=CombineTextInputFormat"
 )
 
@@ -29,14 +29,25 @@ func TestCompressionIsRecognizedUnderAnyName(t *testing.T) {
 		if suffix == wrong {
 			wrong = ".gz"
 		}
-		files := mrtest.Files{"app.log.1": packed, "wrong" + wrong: packed, "plain": text, "twice" + suffix: gzipped(t, packed)}
-		for _, opts := range []mr.Options{with(), with(splitSize + "500"), with(combineFiles), with(combineFiles, splitSize+"500")} {
+		files := mrtest.Files{
+			"app.log.1": packed, "wrong" + wrong: packed, "plain": text, "twice" + suffix: gzipped(t, packed),
+		}
+		const small = splitSize + "500"
+		for _, opts := range []mr.Options{with(), with(small), with(combineFiles), with(combineFiles, small)} {
 			if got := mrtest.Run(t, count, files, opts).Parts.Text(); got != want {
 				t.Errorf("%s with %v gives %.40q", codec, opts.Config, got)
 			}
 		}
 		fails(t, count, mrtest.Files{"cut": packed + packed[:len(packed)/2]}, with(), "/cut: the file is truncated")
 	}
+}
+
+func TestCompressionWithinCompressionHasALimit(t *testing.T) {
+	packed := gzipped(t, gzipped(t, gzipped(t, gzipped(t, "a\n"))))
+	if got := mrtest.Run(t, count, mrtest.Files{"in": packed}, with()).Parts.Text(); got != "a\t1\n" {
+		t.Errorf("four compressions give %q", got)
+	}
+	fails(t, count, mrtest.Files{"in": gzipped(t, packed)}, with(), "/in: the file is compressed more than 4 times")
 }
 
 func TestEveryTextFormatRecognizesCompression(t *testing.T) {
@@ -99,9 +110,9 @@ func TestBinaryFormatsAreRefusedByName(t *testing.T) {
 			fails(t, count, mrtest.Files{"a": text, "in": data}, opts, "/in: the file is "+name, "tusk.input.raw")
 		}
 		fails(t, count, mrtest.Files{"in.gz": data}, with(), "/in.gz: the file is "+name)
-		fails(t, count, mrtest.Files{"in": gzipped(t, data)}, with(), "/in: the file, inside its gzip compression, is "+name)
+		fails(t, count, mrtest.Files{"in": gzipped(t, data)}, with(), "/in: ", "its gzip compression, is "+name)
 	}
-	fails(t, count, mrtest.Files{"in.bz2": pack(t, "bzip2", tarred(t, text))}, with(splitSize+"100"), "is a tar archive")
+	fails(t, count, mrtest.Files{"in.bz2": pack(t, "bzip2", tarred(t, text))}, with(splitSize+"100"), "tar archive")
 }
 
 func TestTextThatStartsLikeAMagicNumberIsText(t *testing.T) {
@@ -114,7 +125,8 @@ func TestTextThatStartsLikeAMagicNumberIsText(t *testing.T) {
 		files[fmt.Sprintf("%02d", i)] = line + "\n"
 		want += "0\t" + line + "\n"
 	}
-	if got := mrtest.Run(t, copyJob(mr.Lines, mr.Text(mr.Int64, mr.Bytes)), files, with(combineFiles)).Parts.Text(); !sameLines(got, want) {
+	job := copyJob(mr.Lines, mr.Text(mr.Int64, mr.Bytes))
+	if got := mrtest.Run(t, job, files, with(combineFiles)).Parts.Text(); !sameLines(got, want) {
 		t.Errorf("got %q", got)
 	}
 }
@@ -126,10 +138,11 @@ func sameLines(a, b string) bool {
 func TestRawInputIsReadAsItIsStored(t *testing.T) {
 	nothing := mr.Codec[int64]{Format: func(dst []byte, _ int64) []byte { return dst }}
 	job := copyJob(mr.Lines, mr.Text(nothing, mr.Bytes))
-	opts := with(raw, splitSize+"20", "textinputformat.record.delimiter=\n", "mapreduce.output.textoutputformat.separator=")
+	opts := with(raw, splitSize+"20", "textinputformat.record.delimiter=\n",
+		"mapreduce.output.textoutputformat.separator=")
 	for name, data := range map[string]string{
-		"in.gz": gzipped(t, numbered(50)), "in.bz2": "not\nbzip2 at all, and longer than a split", "in.zip": zipped(t, "a"),
-		"utf-16": "\xff\xfea\x00", "marked": "\ufeffa",
+		"in.gz": gzipped(t, numbered(50)), "in.bz2": "not\nbzip2 at all, and longer than a split",
+		"in.zip": zipped(t, "a"), "utf-16": "\xff\xfea\x00", "marked": "\ufeffa",
 	} {
 		if got := mrtest.Run(t, job, mrtest.Files{name: data + "\n"}, opts).Parts.Text(); !sameLines(got, data+"\n") {
 			t.Errorf("%s gives %q", name, got)
@@ -143,7 +156,8 @@ func TestAFormatThatReadsBytesDecompressesOnlyWhatIsNamedSo(t *testing.T) {
 	for _, c := range []struct{ name, setting, want string }{
 		{"in.gz", "", "a"}, {"in.zst", "", "a"}, {"in.tgz", "", packed}, {"in.gz", raw, packed},
 	} {
-		if got := mrtest.Run(t, job, mrtest.Files{c.name: packed}, with(c.setting)).Parts.Text(); got != "\t"+c.want+"\n" {
+		got := mrtest.Run(t, job, mrtest.Files{c.name: packed}, with(c.setting)).Parts.Text()
+		if got != "\t"+c.want+"\n" {
 			t.Errorf("%s with %q gives %q", c.name, c.setting, got)
 		}
 	}

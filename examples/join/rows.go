@@ -44,8 +44,8 @@ func readRows(t *mr.Task, lines iter.Seq2[int64, []byte], visit func(key, rest [
 }
 
 var (
-	errQuotedKey = errors.New("has its key in quotes; give --clean to remove them, or --literal to compare them too")
-	errPaddedKey = errors.New("has blanks around its key; give --clean to remove them, or --literal to compare them too")
+	errQuotedKey = errors.New("has its key in quotes; give --clean to remove them, or --literal to keep them")
+	errPaddedKey = errors.New("has blanks around its key; give --clean to remove them, or --literal to keep them")
 	errOpenQuote = errors.New("opens a quote and does not close it, as a field with a line break does; " +
 		"remove the line break, or give --literal if the quote is text")
 )

@@ -40,8 +40,8 @@ type Encoder interface {
 
 // The codecs.
 var (
-	Gzip    = &Codec{"gzip", ".gz", "GzipCodec", newGzipDecoder, func() Encoder { return gzip.NewWriter(nil) }}
-	Deflate = &Codec{"deflate", ".deflate", "DefaultCodec", newZlibDecoder, func() Encoder { return zlib.NewWriter(nil) }}
+	Gzip    = &Codec{"gzip", ".gz", "GzipCodec", newGzipDecoder, newGzipEncoder}
+	Deflate = &Codec{"deflate", ".deflate", "DefaultCodec", newZlibDecoder, newZlibEncoder}
 	Bzip2   = &Codec{"bzip2", ".bz2", "BZip2Codec", func() Decoder { return new(Bzip2Split) }, newBzip2Encoder}
 	Zstd    = &Codec{"zstd", ".zst", "ZStandardCodec", newZstdDecoder, newZstdEncoder}
 	Snappy  = &Codec{"snappy", ".snappy", "SnappyCodec", snappyBlocks.newDecoder, snappyBlocks.newEncoder}
@@ -106,6 +106,9 @@ func unexpected(err error) error {
 	}
 	return err
 }
+
+func newGzipEncoder() Encoder { return gzip.NewWriter(nil) }
+func newZlibEncoder() Encoder { return zlib.NewWriter(nil) }
 
 type bzip2Encoder struct{ *bzip2.Writer }
 

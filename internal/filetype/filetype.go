@@ -20,6 +20,8 @@ import (
 // maxCodecs bounds compression within compression, because a file can be made that decompresses to itself.
 const maxCodecs = 4
 
+var errTooManyCodecs = fault.Limit.Errorf("the file is compressed more than %d times; decompress it first", maxCodecs)
+
 // Contents is a file without its compression.
 type Contents struct {
 	io.Reader
@@ -45,7 +47,7 @@ func Open(name string, src io.Reader) (Contents, error) {
 			return Contents{Reader: src, Codecs: codecs, Head: head}, nil
 		}
 		if codecs = append(codecs, codec); len(codecs) > maxCodecs {
-			return Contents{}, fault.Limit.Errorf("the file is compressed more than %d times; decompress it first", maxCodecs)
+			return Contents{}, errTooManyCodecs
 		}
 		if src, err = decompress(codec, src); err != nil {
 			return Contents{}, err

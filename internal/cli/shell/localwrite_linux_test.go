@@ -14,7 +14,8 @@ import (
 func aclForUser(uid uint32) []byte {
 	const owner, user, group, mask, others, noID = 0x01, 0x02, 0x04, 0x10, 0x20, ^uint32(0)
 	acl := binary.LittleEndian.AppendUint32(nil, 2)
-	for _, e := range [][3]uint32{{owner, 6, noID}, {user, 4, uid}, {group, 0, noID}, {mask, 4, noID}, {others, 0, noID}} {
+	entries := [][3]uint32{{owner, 6, noID}, {user, 4, uid}, {group, 0, noID}, {mask, 4, noID}, {others, 0, noID}}
+	for _, e := range entries {
 		acl = binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint32(acl, e[0]|e[1]<<16), e[2])
 	}
 	return acl

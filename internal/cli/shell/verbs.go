@@ -136,7 +136,11 @@ Formats: %n name, %F type, %b size, %o block size, %r replication, %u owner,
 			flags: []flag{{"--list", "", "list what can be brought back, at or below PATH"}, flagHuman, flagJSON},
 		},
 		{name: "rmdir", operands: "FOLDER...", min: 1, summary: "Delete empty folders", example: "hdfs rmdir /incoming", run: rmdir, flags: []flag{{"--ignore-fail-on-non-empty", "", "pass over a folder that has entries"}}},
-		{name: "expunge", summary: "Delete what has been in the trash for fs.trash.interval minutes", example: "hdfs expunge -immediate", run: expunge, flags: []flag{{"-immediate", "", "empty the trash, and free for good all that you have deleted or replaced"}}},
+		{
+			name: "expunge", summary: "Delete what has been in the trash for fs.trash.interval minutes",
+			example: "hdfs expunge -immediate", run: expunge,
+			flags: []flag{{"-immediate", "", "empty the trash, and free for good all that you have deleted"}},
+		},
 		{
 			name: "touch", operands: "PATH...", min: 1, summary: "Set times, making files that do not exist", example: "hdfs touch -m -t 20260102:030405 /data/a.txt", run: touch,
 			flags: []flag{{"-a", "", "set the access time only"}, {"-m", "", "set the modification time only"}, {"-t", "TIME", "use yyyyMMdd:HHmmss, not now"}, {"-c", "", "make no file"}},
