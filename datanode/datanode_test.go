@@ -47,6 +47,17 @@ func TestOtherClusterIsRefused(t *testing.T) {
 	}
 }
 
+func TestRegistersAgainWhenAskedAndStopsIfRefused(t *testing.T) {
+	nn := startNamenode(t, listen(t), clusterID, true)
+	n := launch(t, Config{Name: "dn", Dirs: []string{"/data"}, Namenodes: []string{nn.addr}}, disktest.New(), nil)
+	await(t, "readiness", func() bool { return n.ready(t) })
+	nn.with(func() { clear(nn.nodes); nn.again = true })
+	nn.await(t, "a second registration", func() bool { return nn.nodes["dn"] != nil })
+	nn.with(func() { nn.cluster = "theirs" })
+	<-n.done
+	wantKind(t, n.err, fault.WrongCluster)
+}
+
 func (c *cluster) awaitBeat(n *node, cond func(*fspb.HeartbeatRequest) bool) (beat *fspb.HeartbeatRequest) {
 	c.t.Helper()
 	c.namenode.await(c.t, "a heartbeat", func() bool {

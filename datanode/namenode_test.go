@@ -24,6 +24,7 @@ type namenode struct {
 	mu      sync.Mutex
 	cluster string
 	leads   bool
+	again   bool // it asks datanodes to register again
 	members []string
 	nodes   map[string]*fspb.Datanode         // by name
 	beats   map[string]*fspb.HeartbeatRequest // the latest, by storage ID
@@ -91,6 +92,7 @@ func (n *namenode) Heartbeat(stream grpc.BidiStreamingServer[fspb.HeartbeatReque
 		resp := &fspb.HeartbeatResponse{IntervalMs: 50}
 		n.with(func() {
 			n.beats[req.GetStorageId()] = req
+			resp.RegisterAgain = n.again
 			resp.Leader, resp.NamenodeAddrs = n.leads, slices.Clone(n.members)
 		})
 		if err := stream.Send(resp); err != nil {

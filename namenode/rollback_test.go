@@ -102,6 +102,14 @@ func TestALeaderThatWasRolledBackOverwritesNoLog(t *testing.T) {
 	}
 }
 
+// beat sends one heartbeat, of the datanode "dn".
+func (c *cluster) beat(m *member, req *fspb.HeartbeatRequest) (*fspb.HeartbeatResponse, error) {
+	beats := must(fspb.NewClusterServiceClient(c.direct(m)).Heartbeat(c.ctx))(c.t)
+	req.StorageId = "dn"
+	_ = beats.Send(req) // Recv has any reason
+	return beats.Recv()
+}
+
 func TestALeaderStopsAtADatanodeThatHasSeenMore(t *testing.T) {
 	for name, seen := range map[string]func(latest *fspb.Position) *fspb.HeartbeatRequest{
 		"a position": func(p *fspb.Position) *fspb.HeartbeatRequest { return &fspb.HeartbeatRequest{Position: p} },
@@ -110,33 +118,56 @@ func TestALeaderStopsAtADatanodeThatHasSeenMore(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			c := newCluster(t, 1, nil)
 			m := c.namenodes[0]
-			beat := func(req *fspb.HeartbeatRequest) (*fspb.HeartbeatResponse, error) {
-				beats := must(fspb.NewClusterServiceClient(c.direct(m)).Heartbeat(c.ctx))(t)
-				req.StorageId = "dn"
-				_ = beats.Send(req) // Recv has any reason
-				return beats.Recv()
-			}
 			m.stop()
 			old := m.copyOfDir(t)
 			c.startAll(m)
 			for range 10 { // more entries than a start takes
 				c.mkdir("/acknowledged")
 			}
-			latest := must(beat(&fspb.HeartbeatRequest{}))(t).Position
-			must(beat(seen(latest)))(t)
+			latest := must(c.beat(m, &fspb.HeartbeatRequest{}))(t).Position
+			must(c.beat(m, seen(latest)))(t)
 
 			m.stop()
 			m.dir = old
 			c.startAll(m)
-			wantKind(t, errOf(beat(seen(latest))), fault.Unavailable)
+			wantKind(t, errOf(c.beat(m, seen(latest))), fault.Unavailable)
 			c.wantExit(m, fault.Fenced)
 
 			_, _, err := c.recover(m.dir)
 			must(0, err)(t)
 			c.startAll(m)
-			must(beat(seen(latest)))(t)
+			must(c.beat(m, seen(latest)))(t)
 		})
 	}
+}
+
+func TestAFollowerOrALeaderWithoutQuorumMayLagADatanode(t *testing.T) {
+	c := newCluster(t, 3, nil)
+	leader, followers := c.roles()
+	ahead := &fspb.HeartbeatRequest{Position: &fspb.Position{Timeline: 1000, Index: 1000}}
+	must(c.beat(followers[0], ahead))(t)
+	followers[0].stop()
+	followers[1].stop()
+	if _, err := c.beat(leader, ahead); err != nil { // it may have stepped down already
+		wantKind(t, err, fault.NotLeader)
+	}
+	leader.stop() // which fails the test if it had stopped by itself
+}
+
+func TestADatanodeThatIsNotRecordedAtItsAddressMustRegisterAgain(t *testing.T) {
+	c := newCluster(t, 1, nil)
+	m := c.namenodes[0]
+	want := func(addr string, again bool) {
+		t.Helper()
+		if resp := must(c.beat(m, &fspb.HeartbeatRequest{Addr: addr}))(t); resp.RegisterAgain != again || resp.Leader == again {
+			t.Errorf("a beat from %s is answered with %v", addr, resp)
+		}
+	}
+	recorded := newPort(t).Addr().String()
+	want(recorded, true)
+	must(c.Register(c.ctx, &fspb.RegisterRequest{Node: &fspb.Datanode{StorageId: "dn", Name: "dn", Addr: recorded}}))(t)
+	want(recorded, false)
+	want(newPort(t).Addr().String(), true)
 }
 
 func TestSwappedNamenodeDirectoriesAreRefusedUntilSwappedBack(t *testing.T) {

@@ -13,8 +13,8 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// scanPause is how many times its own length a scan of the state is followed by none, so that steady deletion
-// costs a tenth of a core.
+// scanPause is the pause after a scan of the state, as a multiple of the scan's duration. Steady deletion thus costs
+// at most a tenth of a core.
 const scanPause = 9
 
 // A stateScanner holds tombstones back until the whole state has been checked since they were made.
@@ -23,27 +23,33 @@ const scanPause = 9
 // may bury blocks that a file still needs. Only the digest of all rows shows such a page, and goes on showing it
 // after the page has been rewritten.
 type stateScanner struct {
-	mu       sync.Mutex // held for a scan and the pause before it, so that agents share one
+	mu       sync.Mutex // held for a scan, so that agents share one
 	verified uint64     // the log index as of which the state was found valid
 	earliest time.Time  // for the next scan
 }
 
-// verify returns an index, of at least the given one, as of which the state has been found valid.
-func (sc *stateScanner) verify(ctx context.Context, m *state.Machine, index uint64) (uint64, error) {
+// verify returns an index, of at least the given one, as of which the state has been found valid. An urgent call
+// does not wait for the pause between scans.
+func (sc *stateScanner) verify(ctx context.Context, m *state.Machine, index uint64, urgent bool) (uint64, error) {
 	sc.mu.Lock()
 	defer sc.mu.Unlock()
-	if index <= sc.verified {
-		return sc.verified, nil
+	for index > sc.verified {
+		if pause := time.Until(sc.earliest); pause > 0 && !urgent {
+			sc.mu.Unlock()
+			err := retry.Sleep(ctx, pause)
+			sc.mu.Lock()
+			if err != nil {
+				return 0, err
+			}
+			continue
+		}
+		start, applied := time.Now(), max(index, m.Applied())
+		if err := m.Verify(ctx); err != nil {
+			return 0, err
+		}
+		sc.verified, sc.earliest = applied, time.Now().Add(scanPause*time.Since(start))
 	}
-	if err := retry.Sleep(ctx, time.Until(sc.earliest)); err != nil {
-		return 0, err
-	}
-	start, applied := time.Now(), max(index, m.Applied())
-	if err := m.Verify(ctx); err != nil {
-		return 0, err
-	}
-	sc.verified, sc.earliest = applied, time.Now().Add(scanPause*time.Since(start))
-	return applied, nil
+	return sc.verified, nil
 }
 
 // deliverTombstones sends the datanode the tombstones that it had when the call began. Any that are made meanwhile
@@ -61,7 +67,8 @@ func (a *agent) deliverTombstones(ctx context.Context) error {
 			return err
 		}
 		if verified == 0 {
-			if verified, err = a.scanner.verify(ctx, a.State, applied); err != nil {
+			full := !n.Takes(a.BlockSize) // so writers may be waiting for the space
+			if verified, err = a.scanner.verify(ctx, a.State, applied, full); err != nil {
 				return err
 			}
 		}
