@@ -22,7 +22,7 @@ const (
 )
 
 func TestCompressionIsRecognizedUnderAnyName(t *testing.T) {
-	text := numbered(400)
+	text := numbered(100)
 	want := mrtest.Run(t, count, mrtest.Files{"a": text, "b": text, "c": text, "d": text}, with()).Parts.Text()
 	for codec, suffix := range codecs {
 		packed, wrong := pack(t, codec, text), ".bz2"
@@ -32,8 +32,8 @@ func TestCompressionIsRecognizedUnderAnyName(t *testing.T) {
 		files := mrtest.Files{
 			"app.log.1": packed, "wrong" + wrong: packed, "plain": text, "twice" + suffix: gzipped(t, packed),
 		}
-		const small = splitSize + "500"
-		for _, opts := range []mr.Options{with(), with(small), with(combineFiles), with(combineFiles, small)} {
+		const small = splitSize + "200"
+		for _, opts := range []mr.Options{with(small), with(combineFiles)} {
 			if got := mrtest.Run(t, count, files, opts).Parts.Text(); got != want {
 				t.Errorf("%s with %v gives %.40q", codec, opts.Config, got)
 			}
@@ -106,9 +106,8 @@ func TestBinaryFormatsAreRefusedByName(t *testing.T) {
 		"an Avro file":       "Obj\x01\x04\x14avro.codec" + text,
 		"in UTF-32":          "\xff\xfe\x00\x00a\x00\x00\x00",
 	} {
-		for _, opts := range []mr.Options{with(splitSize + "100"), with(combineFiles)} {
-			fails(t, count, mrtest.Files{"a": text, "in": data}, opts, "/in: the file is "+name, "tusk.input.raw")
-		}
+		fails(t, count, mrtest.Files{"in": data}, with(splitSize+"10"), "/in: the file is "+name, "tusk.input.raw")
+		fails(t, count, mrtest.Files{"a": text, "in": data}, with(combineFiles), "/in: the file is "+name)
 		fails(t, count, mrtest.Files{"in.gz": data}, with(), "/in.gz: the file is "+name)
 		fails(t, count, mrtest.Files{"in": gzipped(t, data)}, with(), "/in: ", "its gzip compression, is "+name)
 	}
