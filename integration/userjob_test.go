@@ -123,11 +123,12 @@ func TestAnEditedExampleRunsOnWorkersThatHoldTheOldOne(t *testing.T) {
 	check(t, err)
 	text, err := os.ReadFile(original)
 	check(t, err)
-	c.writeLocal("edited.go", bytes.Replace(text, []byte("emit(word.Key, total)"), []byte("emit(word.Key, 100*total)"), 1))
-	overlay, err := json.Marshal(map[string]map[string]string{"Replace": {original: filepath.Join(c.Work, "edited.go")}})
+	c.writeLocal("edited.go", bytes.Replace(text, []byte("word.Key, total"), []byte("word.Key, 100*total"), 1))
+	overlay, err := json.Marshal(map[string]map[string]string{"Replace": {original: c.Work + "/edited.go"}})
 	check(t, err)
 	c.writeLocal("overlay.json", overlay)
-	c.prints("go build -overlay overlay.json -ldflags=-s github.com/tusk/tusk/cmd/mrjob && echo a | hdfs put - /in", "")
+	c.prints("go build -overlay overlay.json -ldflags=-s github.com/tusk/tusk/cmd/mrjob", "")
+	c.put("/in", []byte("a"))
 
 	c.prints("mrjob jar wordcount /in /old && hdfs cat /old/part-r-00000", "a\t1\n")
 	if cached := c.sh(`find "$TUSK_HOME" -path '*/cache/*' -type f`); cached.Status != 0 || cached.Stdout != "" {

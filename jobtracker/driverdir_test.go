@@ -87,7 +87,8 @@ func TestADriversDirectoryNeedsItsUsersPermission(t *testing.T) {
 // drive runs a driver that has the word count job.
 func (c *cluster) drive(drive func(context.Context, *mr.Driver) error) error {
 	p := &mr.Program{Name: "driver", Jobs: []*mr.Job{wordcount.Job}, Drive: drive}
-	return p.Run(c.t.Context(), mr.Invocation{Connect: func(context.Context) (client.Config, error) { return c.cfg, nil }})
+	connect := func(context.Context) (client.Config, error) { return c.cfg, nil }
+	return p.Run(c.t.Context(), mr.Invocation{Connect: connect})
 }
 
 func TestADriverThatLostItsScratchRunsNoMoreJobs(t *testing.T) {

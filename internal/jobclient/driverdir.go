@@ -42,7 +42,10 @@ func (c *Client) CreateDriverDir(ctx context.Context, parent string) (*DriverDir
 	}
 	ctx, d.endHold = context.WithCancel(context.WithoutCancel(ctx))
 	d.holder.Go(func() {
-		for !errors.Is(c.call(ctx, runPatience, d.hold), fault.NotFound) && retry.Sleep(ctx, holdHeartbeat) == nil {
+		for !errors.Is(c.call(ctx, runPatience, d.hold), fault.NotFound) {
+			if retry.Sleep(ctx, holdHeartbeat) != nil {
+				return
+			}
 		}
 	})
 	return d, nil
@@ -54,7 +57,10 @@ func (d *DriverDir) hold(ctx context.Context, jobs jobpb.JobServiceClient, _ fun
 	if err != nil {
 		return err
 	}
-	for stream.Send(&jobpb.HoldDriverDirRequest{Path: d.Path}) == nil && retry.Sleep(ctx, holdHeartbeat) == nil {
+	for stream.Send(&jobpb.HoldDriverDirRequest{Path: d.Path}) == nil {
+		if err := retry.Sleep(ctx, holdHeartbeat); err != nil {
+			return err
+		}
 	}
 	_, err = stream.CloseAndRecv()
 	return err

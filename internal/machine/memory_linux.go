@@ -37,8 +37,10 @@ func cgroupMemoryLimit(root fs.FS) int64 {
 			mount, files = "sys/fs/cgroup", []string{"memory.max", "memory.high"}
 		case slices.Contains(strings.Split(controllers, ","), "memory"):
 			mount, files = "sys/fs/cgroup/memory", []string{"memory.limit_in_bytes"}
+		default:
+			continue
 		}
-		for dir := path.Join(mount, path.Clean("/"+group)); len(dir) >= len(mount) && files != nil; dir = path.Dir(dir) {
+		for dir := path.Join(mount, path.Clean("/"+group)); len(dir) >= len(mount); dir = path.Dir(dir) {
 			for _, name := range files {
 				text, _ := fs.ReadFile(root, path.Join(dir, name)) // absent, or "max", if there is no limit
 				if limit, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64); err == nil {

@@ -25,7 +25,8 @@ func TestTheLowestCgroupLimitApplies(t *testing.T) {
 		},
 		"a v1 unit": {
 			"5:cpu:/other\n4:blkio,memory:/unit\n0::/\n",
-			map[string]string{"memory/unit/memory.limit_in_bytes": "400\n", "memory/other/memory.limit_in_bytes": "1"}, 400,
+			map[string]string{"memory/unit/memory.limit_in_bytes": "400\n", "memory/other/memory.limit_in_bytes": "1"},
+			400,
 		},
 		"a v1 container": {"4:memory:/docker/abc\n", map[string]string{"memory/memory.limit_in_bytes": "500\n"}, 500},
 		"no limit":       {"0::/a\n", map[string]string{"a/memory.max": "max\n", "b/memory.max": "1\n"}, math.MaxInt64},
@@ -55,18 +56,22 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	_, _ = os.Stdout.WriteString("ready\n")
-	for exec.Command("true").Run() == nil {
+	for {
+		if err := exec.Command("true").Run(); err != nil {
+			panic(err)
+		}
 	}
 }
 
 func TestPagesThatChildrenShareCountOnce(t *testing.T) {
 	hold := "x=$(head -c " + strconv.Itoa(heldBytes/4) + " /dev/zero | tr '\\0' a); "
+	const fork = "for i in 1 2 3 4 5 6 7; do (sleep 600; :) & done; echo; wait"
 	for name, c := range map[string]struct {
 		args []string
 		held int64
 	}{
 		"vfork": {[]string{os.Args[0]}, heldBytes},
-		"fork":  {[]string{"sh", "-c", hold + "for i in 1 2 3 4 5 6 7; do (sleep 600; :) & done; echo; wait"}, heldBytes / 4},
+		"fork":  {[]string{"sh", "-c", hold + fork}, heldBytes / 4},
 	} {
 		t.Run(name, func(t *testing.T) {
 			leader := startSession(t, c.args)
@@ -74,8 +79,8 @@ func TestPagesThatChildrenShareCountOnce(t *testing.T) {
 			if name == "fork" {
 				limit = c.held * 5 // a shell keeps a few copies of a variable
 			}
-			// Each look that counts is one at which the resident sizes add up to more than the limit.
-			for looks := 0; looks < 5; {
+			// A vfork is brief, so it takes several polls to catch the resident sizes adding up to more than the limit.
+			for polls, caught := 0, 0; polls < 200 && caught < 3; polls++ {
 				family := Processes().Family(leader)
 				var resident int64
 				for i, p := range family {
@@ -86,7 +91,7 @@ func TestPagesThatChildrenShareCountOnce(t *testing.T) {
 					t.Fatalf("%d bytes are counted as %d, in %+v", c.held, used, family)
 				}
 				if resident > limit {
-					looks++
+					caught++
 				}
 			}
 			if used, exceeds := ExceedsMemory(Processes().Family(leader), c.held/16); !exceeds {

@@ -59,7 +59,8 @@ func findProgram(dir string, words []string) (program, error) {
 	name, path := words[0], filepath.Join(dir, words[0])
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || filepath.IsAbs(name) {
 		if path, err = exec.LookPath(name); err != nil {
-			return program{}, fmt.Errorf("there is no program %s among the job's files or on the worker's PATH; ship it with -files, or install it", name)
+			return program{}, fmt.Errorf("there is no program %s among the job's files or on the worker's PATH; "+
+				"ship it with -files, or install it", name)
 		}
 	}
 	p := program{name: name, args: append([]string{path}, words[1:]...)}

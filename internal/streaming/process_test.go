@@ -29,7 +29,8 @@ func expectOutput(t *testing.T, input, script string, stages []string, want stri
 			}
 		}
 	})
-	args := []string{"--local", "-input", dir + "/in", "-output", output, "-files", dir + "/script", "-cmdenv", "PIDS=" + pids}
+	args := []string{"--local", "-input", dir + "/in", "-output", output, "-files", dir + "/script"}
+	args = append(args, "-cmdenv", "PIDS="+pids)
 	if stages[0] != "-mapper" {
 		args = append(args, "-mapper", "cat")
 	}

@@ -46,7 +46,8 @@ func checkPublished(dir, output string) error {
 		isPart := info.Mode().IsRegular() && info.ModTime().Equal(partDate)
 		if !isPart && (entry.Name() != fspath.SuccessName || !isEmptyFile(info)) {
 			return fault.Exists.Errorf(
-				"output %s will not be overwritten, because %s is not as a job published it; move that away, or choose another output",
+				"output %s will not be overwritten, because %s is not as a job published it; "+
+					"move that away, or choose another output",
 				output, filepath.Join(output, firstFile(dir, entry.Name())))
 		}
 	}

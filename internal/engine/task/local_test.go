@@ -55,7 +55,8 @@ func TestALocalJobOverwritesOnlyIfItSucceeds(t *testing.T) {
 func TestALocalJobRefusesAnOutputWithOtherFilesBeforeItRuns(t *testing.T) {
 	dir := folderOf(t, map[string]string{"in": "x", "out/_SUCCESS": "", "out/raw/x": "mine"})
 	job := &jobpb.JobSpec{Inputs: []string{dir + "/in"}, Output: dir + "/out", Overwrite: true}
-	_, err := RunLocal(t.Context(), job, t.TempDir(), func(context.Context, *Attempt) error { return errors.New("it ran") })
+	code := func(context.Context, *Attempt) error { return errors.New("it ran") }
+	_, err := RunLocal(t.Context(), job, t.TempDir(), code)
 	if !errors.Is(err, fs.ErrExist) || !strings.Contains(fmt.Sprint(err), dir+"/out/raw/x") {
 		t.Errorf("got %v", err)
 	}

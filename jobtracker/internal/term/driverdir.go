@@ -106,7 +106,8 @@ func (t *Term) admitDriverDir(user, dir string) (*driverDir, error) {
 	}
 	name := path.Base(dir)
 	if user == "" || jobclient.DriverDirName.FindString(name) != name {
-		return nil, fault.Invalid.Errorf("a driver's directory needs a user, and a name like %s", jobclient.DriverDirName)
+		return nil, fault.Invalid.Errorf(
+			"a driver's directory needs a user, and a name like %s", jobclient.DriverDirName)
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -114,7 +115,8 @@ func (t *Term) admitDriverDir(user, dir string) (*driverDir, error) {
 	case t.driverDirs[name] != nil:
 		return t.findDriverDir(user, dir)
 	case len(t.driverDirs) >= maxDriverDirs:
-		return nil, fault.Limit.Errorf("drivers already have %d temporary directories; try again when one has ended", maxDriverDirs)
+		return nil, fault.Limit.Errorf(
+			"drivers already have %d temporary directories; try again when one has ended", maxDriverDirs)
 	}
 	return t.addDriverDir(&storepb.DriverDir{User: user, Path: dir}), nil
 }

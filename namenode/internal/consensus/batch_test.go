@@ -23,11 +23,13 @@ func TestAFollowerCatchesUpInBatchesOfBoundedSize(t *testing.T) {
 	var resp raft.AppendEntriesResponse
 	last := &raft.Log{}
 	check(t, sendInBatches(req, &resp, func(batch *raft.AppendEntriesRequest) error {
-		if batch.PrevLogEntry != last.Index || batch.PrevLogTerm != last.Term || batch.Entries[0].Index != last.Index+1 {
-			t.Errorf("the batch after entry %d follows %d of term %d", last.Index, batch.PrevLogEntry, batch.PrevLogTerm)
+		if batch.PrevLogEntry != last.Index || batch.PrevLogTerm != last.Term ||
+			batch.Entries[0].Index != last.Index+1 {
+			t.Errorf("after entry %d comes %d of term %d", last.Index, batch.PrevLogEntry, batch.PrevLogTerm)
 		}
 		last, resp.Success = batch.Entries[len(batch.Entries)-1], true
-		if size := len(batch.Entries) * maxEntrySize; size > maxBatchBytes || batch.LeaderCommitIndex != min(100, last.Index) {
+		size := len(batch.Entries) * maxEntrySize
+		if size > maxBatchBytes || batch.LeaderCommitIndex != min(100, last.Index) {
 			t.Errorf("the batch up to %d has %d bytes, and commits %d", last.Index, size, batch.LeaderCommitIndex)
 		}
 		return nil
@@ -41,7 +43,8 @@ func TestAFailedBatchFailsTheWholeRequest(t *testing.T) {
 	for _, failure := range []error{nil, errors.New("cut off")} { // nil is a rejection
 		var resp raft.AppendEntriesResponse
 		sent := 0
-		err := sendInBatches(&raft.AppendEntriesRequest{Entries: largeEntries(maxBatch)}, &resp, func(*raft.AppendEntriesRequest) error {
+		req := &raft.AppendEntriesRequest{Entries: largeEntries(maxBatch)}
+		err := sendInBatches(req, &resp, func(*raft.AppendEntriesRequest) error {
 			if sent++; sent == 1 {
 				resp.Success = true
 				return nil
@@ -56,7 +59,8 @@ func TestAFailedBatchFailsTheWholeRequest(t *testing.T) {
 
 func TestARealFollowerTakesALargeRequestWhole(t *testing.T) {
 	p := newPupil(t)
-	req := raft.AppendEntriesRequest{RPCHeader: fromLeader, Term: 5, Entries: largeEntries(maxBatchBytes/maxEntrySize + 1)}
+	entries := largeEntries(maxBatchBytes/maxEntrySize + 1)
+	req := raft.AppendEntriesRequest{RPCHeader: fromLeader, Term: 5, Entries: entries}
 	var resp raft.AppendEntriesResponse
 	check(t, p.leader.AppendEntries(p.id, raft.ServerAddress(p.id), &req, &resp))
 	if last := p.raft.LastIndex(); !resp.Success || last != uint64(len(req.Entries)) {

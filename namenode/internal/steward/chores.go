@@ -79,12 +79,13 @@ func (c *chores) await(ctx context.Context) (ended, freed []uint64) {
 	case <-c.alarm.C:
 		c.alarmAt = time.Time{}
 		for id, r := range c.rests {
-			if time.Until(r.until) > 0 {
+			switch {
+			case time.Until(r.until) > 0:
 				c.wakeBy(r.until)
-			} else if r.overflow {
+			case r.overflow:
 				delete(c.rests, id)
 				freed = append(freed, id)
-			} else if !r.until.IsZero() {
+			case !r.until.IsZero():
 				c.rests[id] = rest{length: r.length}
 				freed = append(freed, id)
 			}

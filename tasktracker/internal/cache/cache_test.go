@@ -66,7 +66,7 @@ func TestOnlyIdleItemsAreEvictedOldestFirst(t *testing.T) {
 	c, fetches := newCache(t, 12)
 	use := func(text string, wantFetches int64) (release func()) {
 		t.Helper()
-		files, err := c.Localize(t.Context(), "alice", &jobpb.JobSpec{Files: []*jobpb.JobFile{file("f", text)}}, t.TempDir())
+		files, err := c.Localize(t.Context(), "alice", jobWith(t, "file", text), t.TempDir())
 		if got := fetches.Swap(0); err != nil || got != wantFetches {
 			t.Fatalf("%s took %d fetches, %v; want %d", text, got, err, wantFetches)
 		}

@@ -107,7 +107,8 @@ func (l *Localized) Verify() error {
 }
 
 func alteredError(name string) error {
-	return fault.Corrupt.Errorf("job file %s was changed on the worker, where tasks share it; have the task change a copy", name)
+	return fault.Corrupt.Errorf(
+		"job file %s was changed on the worker, where tasks share it; have the task change a copy", name)
 }
 
 // Release lets the cache evict the attempt's files.

@@ -82,7 +82,8 @@ func TestNoAttemptSucceedsOnAFileThatAnotherAltered(t *testing.T) {
 						data, _ := os.ReadFile(path)
 						info, err := os.Stat(path)
 						_, addedErr := os.Stat(path + ".new")
-						return err == nil && string(data) == text && info.Mode()&0o100 != 0 && (addedErr != nil || kind == "binary")
+						return err == nil && string(data) == text && info.Mode()&0o100 != 0 &&
+							(addedErr != nil || kind == "binary")
 					}
 					_, culprit := localize(t, c, job)
 					beside, besidePath := localize(t, c, job)
@@ -91,7 +92,7 @@ func TestNoAttemptSucceedsOnAFileThatAnotherAltered(t *testing.T) {
 						t.Error("a later attempt got the altered file")
 					}
 					if err := beside.Verify(); (err == nil) != intact(besidePath) {
-						t.Errorf("a concurrent attempt ends with %v, and its file is intact: %t", err, intact(besidePath))
+						t.Errorf("a concurrent attempt ends with %v; intact is %t", err, intact(besidePath))
 					}
 					if size == "small" && kind != "binary" && !intact(besidePath) {
 						t.Error("a small file is shared")

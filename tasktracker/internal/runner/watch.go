@@ -36,7 +36,8 @@ func (p *process) inspect(family []machine.Process) {
 	budget := p.memoryMiB()
 	if used, exceeds := machine.ExceedsMemory(family, int64(budget)<<20); exceeds {
 		key := map[jobid.Kind]string{jobid.Map: "mapreduce.map.memory.mb", jobid.Reduce: "mapreduce.reduce.memory.mb"}[p.id.Kind]
-		p.kill(fmt.Errorf("used %d MiB of memory, and its budget is %d; raise %s, or use less", used>>20+1, budget, key))
+		usedMiB := (used + 1<<20 - 1) >> 20 // rounded up, so that it never reads as equal to the budget
+		p.kill(fmt.Errorf("used %d MiB of memory, and its budget is %d; raise %s, or use less", usedMiB, budget, key))
 	}
 	// Silence is counted in looks, not by the clock, so that a pause of this
 	// process or of the machine is not held against the task.
