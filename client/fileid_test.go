@@ -12,7 +12,7 @@ func TestAFileIDKeepsItsInodeAndTellsTruncationsApart(t *testing.T) {
 		for truncations := range uint64(2048) {
 			id := fileID(inode, truncations)
 			if inodeOf(id) != inode || seen[id] {
-				t.Fatalf("inode %d, truncated %d times, has the ID %#x; seen before: %v", inode, truncations, id, seen[id])
+				t.Fatalf("inode %d, truncated %d times, has the wrong or repeated ID %#x", inode, truncations, id)
 			}
 			seen[id] = true
 		}

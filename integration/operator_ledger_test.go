@@ -77,7 +77,9 @@ func (l *ledger) progress() {
 	l.c.await(func() error {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		recent := slices.DeleteFunc(slices.Clone(l.acknowledged), func(f ledgerFile) bool { return f.written.start.Before(since) })
+		recent := slices.DeleteFunc(slices.Clone(l.acknowledged), func(f ledgerFile) bool {
+			return f.written.start.Before(since)
+		})
 		if len(recent) < files {
 			return fmt.Errorf("%d files have been written since %s", len(recent), since)
 		}

@@ -50,7 +50,8 @@ func TestOperatorTrial(t *testing.T) {
 	const shortRound, keptDirs = 4, 5
 	tr := trial.New(t)
 	c := newHomeIn(t, tr.Dir)
-	c.ok("tusk up --namenodes 3 --workers 4 --block-size 64KiB --dead-after 5s --port-base " + strconv.Itoa(nextPortBase(t)))
+	const flags = "--namenodes 3 --workers 4 --block-size 64KiB --dead-after 5s"
+	c.ok("tusk up " + flags + " --port-base " + strconv.Itoa(nextPortBase(t)))
 	o := &operator{cluster: c, rng: tr.Rand(0)}
 
 	var kept []*ledger

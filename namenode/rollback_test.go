@@ -90,11 +90,12 @@ func TestALeaderThatWasRolledBackOverwritesNoLog(t *testing.T) {
 			c.wantExit(current, fault.Fenced)
 
 			c.stopAll()
-			if _, _, err := c.recover(current.dir, old[0].dir); err == nil || !strings.Contains(err.Error(), "rolled back") {
+			_, _, err := c.recover(current.dir, old[0].dir)
+			if err == nil || !strings.Contains(err.Error(), "rolled back") {
 				t.Fatalf("a recovery from both sides of the fork: %v", err)
 			}
 			old[0].dir, old[1].dir = t.TempDir(), t.TempDir()
-			_, _, err := c.recover(old[0].dir, current.dir)
+			_, _, err = c.recover(old[0].dir, current.dir)
 			must(0, err)(t)
 			c.startAll(c.namenodes...)
 			c.stat("/acknowledged")
@@ -113,7 +114,9 @@ func (c *cluster) beat(m *member, req *fspb.HeartbeatRequest) (*fspb.HeartbeatRe
 func TestALeaderStopsAtADatanodeThatHasSeenMore(t *testing.T) {
 	for name, seen := range map[string]func(latest *fspb.Position) *fspb.HeartbeatRequest{
 		"a position": func(p *fspb.Position) *fspb.HeartbeatRequest { return &fspb.HeartbeatRequest{Position: p} },
-		"a replica":  func(p *fspb.Position) *fspb.HeartbeatRequest { return &fspb.HeartbeatRequest{ReplicaIndex: p.Index} },
+		"a replica": func(p *fspb.Position) *fspb.HeartbeatRequest {
+			return &fspb.HeartbeatRequest{ReplicaIndex: p.Index}
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := newCluster(t, 1, nil)
@@ -159,7 +162,8 @@ func TestADatanodeThatIsNotRecordedAtItsAddressMustRegisterAgain(t *testing.T) {
 	m := c.namenodes[0]
 	want := func(addr string, again bool) {
 		t.Helper()
-		if resp := must(c.beat(m, &fspb.HeartbeatRequest{Addr: addr}))(t); resp.RegisterAgain != again || resp.Leader == again {
+		resp := must(c.beat(m, &fspb.HeartbeatRequest{Addr: addr}))(t)
+		if resp.RegisterAgain != again || resp.Leader == again {
 			t.Errorf("a beat from %s is answered with %v", addr, resp)
 		}
 	}
@@ -179,7 +183,8 @@ func TestSwappedNamenodeDirectoriesAreRefusedUntilSwappedBack(t *testing.T) {
 		c.start(m)
 	}
 	for _, m := range []*member{a, b} {
-		if err := <-m.exited; !errors.Is(err, fault.Fenced) || !strings.Contains(err.Error(), "put its own directory back") {
+		err := <-m.exited
+		if !errors.Is(err, fault.Fenced) || !strings.Contains(err.Error(), "put its own directory back") {
 			t.Errorf("%s stopped with %v", m.name, err)
 		}
 	}

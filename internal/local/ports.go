@@ -72,7 +72,8 @@ func (b *binder) bind(ctx context.Context, n *home.Node) (s sockets, err error) 
 		}
 		if taken && (ctx.Err() != nil || n.Role == home.Namenode && addr == &n.Addr && !b.quiet) {
 			s.close()
-			return s, fmt.Errorf("%s cannot have its address back: %w; free that port, or run \"tusk down\" and then \"tusk up\"", n.Name, err)
+			return s, fmt.Errorf("%s cannot have its address back: %w; "+
+				`free that port, or run "tusk down" and then "tusk up"`, n.Name, err)
 		}
 		if s[i], err = b.choose(DefaultPorts[n.Role][i]); err != nil {
 			s.close()

@@ -21,7 +21,7 @@ const (
 	// compareAfter is the silence after which a namenode compares histories with its peers. It is longer than a
 	// fail-over, which a frozen leader would otherwise prolong by compareTimeout.
 	compareAfter   = 5 * time.Second
-	compareTimeout = time.Second
+	compareTimeout = 2 * time.Second
 )
 
 // A forkGuard protects a namenode from peers whose directories were rolled back. Raft assumes that a voter never

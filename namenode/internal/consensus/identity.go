@@ -20,7 +20,9 @@ func (n *Node) checkIdentity(ctx context.Context, claimant *fspb.Namenode, membe
 		return nil
 	}
 	owner := members[i]
-	nameTaken := slices.ContainsFunc(members, func(m *fspb.Namenode) bool { return m != owner && m.Name == claimant.Name })
+	nameTaken := slices.ContainsFunc(members, func(m *fspb.Namenode) bool {
+		return m != owner && m.Name == claimant.Name
+	})
 	switch {
 	case nameTaken:
 		return fault.Fenced.Errorf("namenode %s was started on the directory of %s, or on a copy of it; "+

@@ -109,8 +109,8 @@ func (s *salvage) checkNoFork(o *salvage) error {
 	if err != nil || relation != state.Diverged {
 		return err
 	}
-	return fault.Invalid.Errorf("%s and %s each hold changes that the other lacks, so one was rolled back and then ran; "+
-		"empty each directory that was rolled back, and run this command again", s.home.dir, o.home.dir)
+	return fault.Invalid.Errorf("%s and %s each hold changes that the other lacks, so one was rolled back "+
+		"and then ran; empty each directory that was rolled back, and run this command again", s.home.dir, o.home.dir)
 }
 
 func (s *salvage) copyState(path string) error {

@@ -68,7 +68,9 @@ func receive(stream fspb.ClusterService_HeartbeatServer) <-chan *fspb.HeartbeatR
 }
 
 // answerBeat records a beat, unless this namenode leads and finds that the datanode must not count as live.
-func (s *Service) answerBeat(ctx context.Context, beat *fspb.HeartbeatRequest, heard *roster.Stream) (*fspb.HeartbeatResponse, error) {
+func (s *Service) answerBeat(
+	ctx context.Context, beat *fspb.HeartbeatRequest, heard *roster.Stream,
+) (*fspb.HeartbeatResponse, error) {
 	l := s.leading.Load()
 	if l != nil {
 		if err := s.checkHistory(ctx, l, beat); err != nil {

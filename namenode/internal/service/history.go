@@ -20,7 +20,8 @@ const identifyTimeout = 2 * time.Second
 // checkCluster refuses a node that belongs to another cluster.
 func (s *Service) checkCluster(theirs string) error {
 	if ours := s.cfg.State.ClusterID(); theirs != "" && ours != "" && theirs != ours {
-		return fault.WrongCluster.Errorf("its folder belongs to cluster %.64s, and these namenodes to %s; name the right namenodes, or give it an empty folder", theirs, ours)
+		return fault.WrongCluster.Errorf("its folder belongs to cluster %.64s, and these namenodes to %s; "+
+			"name the right namenodes, or give it an empty folder", theirs, ours)
 	}
 	return nil
 }
@@ -31,7 +32,8 @@ func (s *Service) checkEra(cluster string, era uint64) error {
 	if cluster == "" || cluster != s.cfg.State.ClusterID() || era <= s.cfg.State.Era() {
 		return nil
 	}
-	return s.cfg.State.Fail(fault.Fenced.Errorf("the cluster has been restored or recovered without this namenode; empty its folder to have it join afresh"))
+	return s.cfg.State.Fail(fault.Fenced.Errorf("the cluster has been restored or recovered without this namenode; " +
+		"empty its folder to have it join afresh"))
 }
 
 // checkHistory stops this namenode, which leads, if a datanode has seen changes that the state lacks. The directory
@@ -67,7 +69,9 @@ func (s *Service) checkHistories(ctx context.Context, l *leader) error {
 	return nil
 }
 
-func (s *Service) ComparePosition(_ context.Context, req *fspb.ComparePositionRequest) (*fspb.ComparePositionResponse, error) {
+func (s *Service) ComparePosition(
+	_ context.Context, req *fspb.ComparePositionRequest,
+) (*fspb.ComparePositionResponse, error) {
 	relation, err := state.Read(s.cfg.State, func(v *state.View) state.Relation { return v.Compare(req.Position) })
 	return &fspb.ComparePositionResponse{
 		RaftId:   s.cfg.Node.RaftID(),
