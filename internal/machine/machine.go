@@ -21,6 +21,9 @@ type Process struct {
 	cpuTime time.Duration
 }
 
+// A PipeID identifies a pipe in every process that has it open. On Linux it is the link in /proc/PID/fd.
+type PipeID string
+
 // A Table lists the machine's processes.
 type Table []Process
 

@@ -23,8 +23,14 @@ func Memory() (int64, error) {
 // proportionalBytes returns p's resident size, since macOS reports no proportional one.
 func (p Process) proportionalBytes() int64 { return p.ResidentBytes }
 
-// PipeHoldersCPUTime returns 0, since macOS tells which processes hold a pipe only through cgo.
-func PipeHoldersCPUTime(...*os.File) time.Duration { return 0 }
+// IDOfPipe returns "", since macOS tells which processes hold a pipe only through cgo.
+func IDOfPipe(*os.File) PipeID { return "" }
+
+// PipeHoldersCPUTime returns 0. See IDOfPipe.
+func PipeHoldersCPUTime(...PipeID) time.Duration { return 0 }
+
+// HeldByFilter cannot tell, and gives the answer that loses no output.
+func HeldByFilter(_, _ PipeID) bool { return true }
 
 // NewSession starts a process as the leader of a session.
 func NewSession() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }

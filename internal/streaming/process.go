@@ -22,9 +22,11 @@ const idleTimeout = time.Second
 //
 // The command's children inherit those streams, and may outlive it. Some are part of the job, as sort is in
 // "exec > >(sort)", and their output must not be lost. Others, like "sleep 77 &", would hold the task up for nothing.
-// So after the command exits, its streams are read until they close or the remaining processes fall idle.
+// So after the command exits, its streams are read until they close or the remaining processes fall idle. A later
+// stage of a pipeline never counts as idle, because it may be waiting for a disk, a server or an earlier stage.
 type process struct {
 	stdin          *os.File
+	stdinID        machine.PipeID // taken before stdin is closed
 	stdout, stderr outputPipe
 }
 
@@ -39,6 +41,7 @@ func startProcess(cmd *exec.Cmd) (*process, error) {
 	err := cmp.Or(errs[:]...)
 	if err == nil {
 		widen(p.stdin, p.stdout.file)
+		p.stdinID = machine.IDOfPipe(p.stdin)
 		cmd.Stdin, cmd.Stdout, cmd.Stderr = theirs[0], theirs[1], theirs[2]
 		err = cmd.Start()
 	}
@@ -64,11 +67,12 @@ func (p *process) abandonWhenIdle(ctx context.Context) bool {
 		reads   int64
 		cpuTime time.Duration
 	}
+	stdout, stderr := machine.IDOfPipe(p.stdout.file), machine.IDOfPipe(p.stderr.file)
 	// The first sample is put off because it is costly, and most commands leave no process behind.
 	pause, last := idleTimeout/10, activity{reads: -1}
 	for ; retry.Sleep(ctx, pause) == nil; pause = idleTimeout {
-		now := activity{p.stdout.reads.Load(), machine.PipeHoldersCPUTime(p.stdout.file, p.stderr.file)}
-		if now == last && !p.stdout.consuming.Load() {
+		now := activity{p.stdout.reads.Load(), machine.PipeHoldersCPUTime(stdout, stderr)}
+		if now == last && !p.stdout.consuming.Load() && !machine.HeldByFilter(p.stdinID, stdout) {
 			_ = p.stdin.Close()
 			p.stdout.stopWaiting()
 			p.stderr.stopWaiting()
