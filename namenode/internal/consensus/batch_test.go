@@ -2,6 +2,7 @@ package consensus
 
 import (
 	"errors"
+	"runtime"
 	"testing"
 
 	"github.com/hashicorp/raft"
@@ -74,6 +75,29 @@ func TestARefusedCommandGivesBackItsShareOfTheBatch(t *testing.T) {
 		if _, err := p.apply(largest); !errors.Is(err, raft.ErrNotLeader) {
 			t.Fatal(err)
 		}
+	}
+}
+
+func TestACommandWaitsWhileTheBatchIsFull(t *testing.T) {
+	p := newPupil(t)
+	const held = maxBatchBytes - 1
+	check(t, p.inFlight.Acquire(t.Context(), held))
+	result := make(chan error, 1)
+	go func() {
+		_, err := p.apply(largest)
+		result <- err
+	}()
+	for p.inFlight.TryAcquire(0) { // it fails once the command is queued
+		select {
+		case err := <-result:
+			t.Fatalf("the command did not wait: %v", err)
+		default:
+			runtime.Gosched()
+		}
+	}
+	p.inFlight.Release(held)
+	if err := <-result; !errors.Is(err, raft.ErrNotLeader) {
+		t.Errorf("the command did not reach Raft: %v", err)
 	}
 }
 
