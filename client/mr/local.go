@@ -3,6 +3,7 @@ package mr
 import (
 	"context"
 	"os"
+	"path/filepath"
 
 	"github.com/tusk/tusk/internal/engine/store"
 	"github.com/tusk/tusk/internal/engine/task"
@@ -28,10 +29,15 @@ func (j *Job) runLocal(ctx context.Context, opts Options) (*jobpb.JobStatus, err
 		return failed, err
 	}
 	defer dir.Remove()
-	if err := opts.files().Place(dir.Path); err != nil {
+	work, err := opts.files().Place(filepath.Join(dir.Path, "work"))
+	if err != nil {
 		return failed, err
 	}
 	counters, err := task.RunLocal(ctx, spec, dir.Path, func(ctx context.Context, a *task.Attempt) error {
+		if err := work.Reset(); err != nil {
+			return err
+		}
+		a.Dir = work.Path
 		t := newTask(ctx, a)
 		defer context.AfterFunc(ctx, func() { t.fail(context.Cause(ctx)) })() // no process can be killed in its place
 		return t.finish(j.run(t))

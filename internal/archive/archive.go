@@ -1,4 +1,4 @@
-// Package archive unpacks the archives that travel with a job.
+// Package archive unpacks the archives that travel with a job, copies a job's files, and tells whether they changed.
 //
 // Nothing is ever written outside the target folder, whatever names and links
 // an archive holds. Files come out read-only, since attempts share them.

@@ -1,4 +1,4 @@
-package cache
+package archive
 
 import (
 	"crypto/sha256"
@@ -9,13 +9,13 @@ import (
 	"time"
 )
 
-// A fingerprint is a digest of the metadata of a file or a tree. It changes when anything in the tree is written,
+// A Fingerprint is a digest of the metadata of a file or a tree. It changes when anything in the tree is written,
 // added, removed, renamed or made unusable, and it is far cheaper to take than a digest of the contents.
-type fingerprint [sha256.Size]byte
+type Fingerprint [sha256.Size]byte
 
-// seal returns the fingerprint of a newly fetched item, and the number of its entries. It first backdates the files,
+// Seal returns the fingerprint of a new file or tree, and the number of its entries. It first backdates the files,
 // so that a write changes a file's modification time even within one tick of the file system's clock.
-func seal(root string) (sum fingerprint, entries int64, err error) {
+func Seal(root string) (sum Fingerprint, entries int64, err error) {
 	past := time.Now().Add(-time.Minute)
 	err = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 		if entries++; err != nil || !entry.Type().IsRegular() {
@@ -24,12 +24,13 @@ func seal(root string) (sum fingerprint, entries int64, err error) {
 		return os.Chtimes(path, time.Time{}, past)
 	})
 	if err == nil {
-		sum, err = takeFingerprint(root)
+		sum, err = TakeFingerprint(root)
 	}
 	return sum, entries, err
 }
 
-func takeFingerprint(root string) (fingerprint, error) {
+// TakeFingerprint returns the fingerprint that a file or tree has now.
+func TakeFingerprint(root string) (Fingerprint, error) {
 	digest := sha256.New()
 	err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil {
@@ -50,5 +51,5 @@ func takeFingerprint(root string) (fingerprint, error) {
 		}
 		return nil
 	})
-	return fingerprint(digest.Sum(nil)), err
+	return Fingerprint(digest.Sum(nil)), err
 }

@@ -180,17 +180,6 @@ func (d *digest) Write(p []byte) (int, error) {
 	return d.Hash.Write(p)
 }
 
-// Place puts the files and archives in a local folder, as a tasktracker would.
-func (l List) Place(dir string) error {
-	items, err := l.items(context.Background(), nil)
-	for _, it := range items {
-		if err := it.place(filepath.Join(dir, it.name)); err != nil {
-			return fmt.Errorf("job file %s: %w", it.name, err)
-		}
-	}
-	return err
-}
-
 func (it item) place(path string) error {
 	file := path
 	if it.archive != "" {

@@ -19,7 +19,7 @@ func project(t *testing.T) {
 func gives(t *testing.T, l List, want map[string]string) {
 	t.Helper()
 	dir := t.TempDir()
-	if err := l.Place(dir); err != nil {
+	if _, err := l.Place(dir); err != nil {
 		t.Fatal(err)
 	}
 	for name, text := range want {
@@ -31,7 +31,7 @@ func gives(t *testing.T, l List, want map[string]string) {
 
 func refuses(t *testing.T, l List, want string) {
 	t.Helper()
-	if err := l.Place(t.TempDir()); err == nil || !strings.Contains(err.Error(), want) {
+	if _, err := l.Place(t.TempDir()); err == nil || !strings.Contains(err.Error(), want) {
 		t.Errorf("%q: got %v, want %q", l, err, want)
 	}
 }

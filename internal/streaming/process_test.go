@@ -61,11 +61,19 @@ func TestACommandNeedNotReadAllItsInput(t *testing.T) {
 		t.Run(stage, func(t *testing.T) { expectOutput(t, input, "head -1", []string{stage}, first) })
 	}
 	t.Run("while its child holds the input", func(t *testing.T) {
+		skipUnlessLinux(t)
 		expectOutput(t, input, "exec 3<&0; head -1; sleep 7777 <&3 & echo $! >>$PIDS", []string{"-mapper"}, first)
 	})
 }
 
+func skipUnlessLinux(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux tells which processes hold a pipe")
+	}
+}
+
 func TestAnIdleChildDoesNotHoldUpItsTask(t *testing.T) {
+	skipUnlessLinux(t)
 	input := largeInput()
 	for _, stage := range []string{"-mapper", "-combiner", "-reducer"} {
 		t.Run(stage, func(t *testing.T) {
@@ -75,12 +83,14 @@ func TestAnIdleChildDoesNotHoldUpItsTask(t *testing.T) {
 }
 
 func TestABusyChildsOutputIsKept(t *testing.T) {
-	if runtime.GOOS != "linux" {
-		t.Skip("only Linux tells which processes hold a pipe")
-	}
 	// The child computes, in silence, for more than twice idleTimeout.
 	const script = `cat; (sleep 2.5 && touch done) & (until [ -e done ]; do :; done; echo b) &`
 	expectOutput(t, "a\n", script, []string{"-mapper"}, "a\t\nb\t\n")
+}
+
+func TestAWaitingFiltersOutputIsKept(t *testing.T) {
+	// The filter neither writes nor computes for more than twice idleTimeout, as when it waits for a server.
+	expectOutput(t, "a\n", `line=$(cat); echo "$line" | (sleep 2.5; cat) &`, []string{"-mapper"}, "a\t\n")
 }
 
 func TestBytesInThePipeOutlastTheEndOfWaiting(t *testing.T) {
@@ -95,4 +105,11 @@ func TestBytesInThePipeOutlastTheEndOfWaiting(t *testing.T) {
 	if got, err := io.ReadAll(pipe); string(got) != "last" || err != nil {
 		t.Errorf("got %q, %v", got, err)
 	}
+}
+
+func TestALocalTaskDoesNotSeeAnEarlierTasksChanges(t *testing.T) {
+	// The mapper and the reducer each print the size of a job file and of a file of their own, having added to both.
+	const script = `cat; chmod u+w script; echo >>script; echo >>own; echo $(cat script own | wc -c)`
+	line := fmt.Sprintf("%d\t\n", len(script)+2)
+	expectOutput(t, "a\n", script, []string{"-mapper", "-reducer"}, line+"a\t\n"+line)
 }

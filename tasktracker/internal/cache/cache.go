@@ -22,6 +22,7 @@ import (
 	"sync"
 
 	"github.com/tusk/tusk/client"
+	"github.com/tusk/tusk/internal/archive"
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
@@ -53,7 +54,7 @@ type item struct {
 	fetched bool
 	size    int64
 	entries int64
-	sealed  fingerprint
+	sealed  archive.Fingerprint
 }
 
 // Open returns an empty cache in dir, which must be on the same file system as
@@ -97,7 +98,7 @@ func (c *Cache) ensure(ctx context.Context, f *jobpb.JobFile, it *item) error {
 	}
 	size, err := c.fetch(ctx, it.user, f, it.path)
 	if err == nil {
-		it.sealed, it.entries, err = seal(it.path)
+		it.sealed, it.entries, err = archive.Seal(it.path)
 	}
 	if err != nil {
 		return errors.Join(err, os.RemoveAll(it.path))
@@ -112,7 +113,7 @@ func (c *Cache) ensure(ctx context.Context, f *jobpb.JobFile, it *item) error {
 
 // verify reports whether a held item is still as it was fetched. If not, no later attempt gets it.
 func (c *Cache) verify(it *item) bool {
-	now, err := takeFingerprint(it.path)
+	now, err := archive.TakeFingerprint(it.path)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !it.altered && (err != nil || now != it.sealed) {
