@@ -94,6 +94,7 @@ func TestAFullClusterGivesUpTheOldestDeletionsBeforeItRefusesAWrite(t *testing.T
 	if got := f.retainedPaths(); len(got) != blocks {
 		t.Fatalf("after a block that could never fit, only %v are kept", got)
 	}
+	must(f.Delete(f.ctx, &fspb.DeleteRequest{Path: "/huge", Permanent: true}))(t)
 
 	for i := range blocks {
 		path := fmt.Sprint("/new", i)
@@ -108,5 +109,26 @@ func TestAFullClusterGivesUpTheOldestDeletionsBeforeItRefusesAWrite(t *testing.T
 	wantKind(t, err, fault.NoDatanodes)
 	if msg := err.Error(); !strings.Contains(msg, "free some space") || strings.Contains(msg, "tusk up") {
 		t.Errorf("full datanodes get the advice %q", msg)
+	}
+}
+
+func TestDeletedFilesMakeRoomForAllWritersAtOnce(t *testing.T) {
+	f := newCluster(t, 1, nil).farm(1)
+	old := f.create("/old", 1)
+	b := must(f.AddBlock(f.ctx, &fspb.AddBlockRequest{Lease: old}))(t).Block
+	must(f.Complete(f.ctx, &fspb.CompleteRequest{Lease: old, Last: must(f.store(b, blockSize, finalized))(t)}))(t)
+	f.delete("/old")
+	f.locked(func() { f.capacity = 2 * blockSize })
+	eventually(t, "room for one block", func() bool {
+		return must(f.ListDatanodes(f.ctx, &fspb.ListDatanodesRequest{}))(t).Datanodes[0].Usage.Available == blockSize
+	})
+
+	must(f.AddBlock(f.ctx, &fspb.AddBlockRequest{Lease: f.create("/first", 1)}))(t)
+	if got := f.retainedPaths(); len(got) != 1 {
+		t.Fatalf("one block fits, yet only %v are kept", got)
+	}
+	must(f.AddBlock(f.ctx, &fspb.AddBlockRequest{Lease: f.create("/second", 1)}))(t)
+	if got := f.retainedPaths(); len(got) != 0 {
+		t.Errorf("two writers share the room for one block, while %v are kept", got)
 	}
 }

@@ -65,12 +65,28 @@ func (c Cluster) WriteCopies(replication int32) int {
 	return max(1, min(2, int(replication), len(alive)))
 }
 
-// RoomWouldHelp reports whether too few datanodes have room for a new block, and
-// enough of them might if the retained space were freed. A block that is too large
+// MaxWritersCounted bounds the open files for which room is kept, since many may be idle.
+const MaxWritersCounted = 16
+
+// A Demand is what a new block asks of the datanodes' disks.
+type Demand struct {
+	BlockSize   int64
+	Replication int32
+	// OtherWriters is the number of other open files. Each may fill a block meanwhile, and
+	// a disk that fills in the middle of a block fails the write.
+	OtherWriters int
+	// Unreported is the space that may have been taken since the last heartbeats.
+	Unreported int64
+}
+
+// RoomWouldHelp reports whether too few datanodes have room for d, and enough of them
+// might take its block if the retained space were freed. A block that is too large
 // for the disks in any case must not cost anyone their deleted files.
-func (c Cluster) RoomWouldHelp(blockSize int64, replication int32, retained int64) bool {
-	roomy := Filter(c, func(n Node) bool { return n.Takes(blockSize) })
-	hopeful := Filter(c, func(n Node) bool { return n.Takes(blockSize - retained) })
-	need := c.WriteCopies(replication)
-	return len(roomy) < need && len(hopeful) >= need
+func (c Cluster) RoomWouldHelp(d Demand, retained int64) bool {
+	copies := min(int(d.Replication), len(Filter(c, Node.Live))) // the datanodes may share one disk
+	room := d.BlockSize*int64(1+min(d.OtherWriters, MaxWritersCounted)*copies) + d.Unreported
+	roomy := Filter(c, func(n Node) bool { return n.Takes(room) })
+	hopeful := Filter(c, func(n Node) bool { return n.Takes(d.BlockSize - retained) })
+	need := c.WriteCopies(d.Replication)
+	return retained > 0 && len(roomy) < need && len(hopeful) >= need
 }

@@ -54,8 +54,28 @@ func TestRoomIsMadeOnlyIfItSavesAWrite(t *testing.T) {
 		"the block could never fit":  {disks(100, 100), 5000, 500, false},
 		"the only node is too small": {disks(99), 100, 1, true},
 	} {
-		if got := tc.cluster.RoomWouldHelp(tc.size, 3, tc.retained); got != tc.want {
+		if got := tc.cluster.RoomWouldHelp(Demand{BlockSize: tc.size, Replication: 3}, tc.retained); got != tc.want {
 			t.Errorf("%s: got %v", name, got)
+		}
+	}
+}
+
+func TestRoomIsKeptForWritesThatHeartbeatsDoNotShow(t *testing.T) {
+	for name, tc := range map[string]struct {
+		cluster    Cluster
+		others     int
+		unreported int64
+		want       bool
+	}{
+		"eight blocks fit":               {disks(80), 7, 0, false},
+		"the eighth would not":           {disks(79), 7, 0, true},
+		"three datanodes share the disk": {disks(219, 219, 219), 7, 0, true},
+		"many idle writers":              {disks(170), 1000, 0, false},
+		"the heartbeat is out of date":   {disks(500), 0, 491, true},
+	} {
+		d := Demand{BlockSize: 10, Replication: 3, OtherWriters: tc.others, Unreported: tc.unreported}
+		if got := tc.cluster.RoomWouldHelp(d, 5); got != tc.want || tc.cluster.RoomWouldHelp(d, 0) {
+			t.Errorf("%s: got %v, or room is made of nothing", name, got)
 		}
 	}
 }

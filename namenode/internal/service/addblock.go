@@ -53,8 +53,10 @@ func (s *Service) surveyForWrite(ctx context.Context, lease *fspb.Lease, exclude
 	var short bool
 	l, _, err := s.survey(func(v *state.View, cluster plan.Cluster) {
 		at.cluster, at.file = cluster, v.StatID(lease.GetFileId())
-		short = len(at.usable()) < cluster.WriteCopies(at.file.GetReplication()) &&
-			v.Retained().Space > 0 && v.HoldsLease(s.caller(ctx), lease)
+		if l := s.leading.Load(); l != nil && v.Retained().Space > 0 && v.HoldsLease(s.caller(ctx), lease) {
+			short = len(at.usable()) < cluster.WriteCopies(at.file.Replication) ||
+				l.MayNeedRoom(v, cluster, at.file.BlockSize, at.file.Replication)
+		}
 	})
 	if err == nil && short && l.MakeRoom(ctx, at.file.BlockSize, at.file.Replication) {
 		at.exclude = nil // those may have turned the writer away only because they were full

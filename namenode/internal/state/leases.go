@@ -32,6 +32,16 @@ func (v *View) LeaseAt(who *statepb.Caller, path string) *fspb.Lease {
 	return &fspb.Lease{FileId: c.last().Id, Holder: c.last().Holder}
 }
 
+// CountLeases returns the number of open files, or limit if that is less.
+func (v *View) CountLeases(limit int) (count int) {
+	for range leases.Scan(v.tx, nil, nil) {
+		if count++; count == limit {
+			break
+		}
+	}
+	return count
+}
+
 // HoldsLease reports whether the caller is the writer of a file that has a path.
 func (v *View) HoldsLease(who *statepb.Caller, lease *fspb.Lease) bool {
 	c, err := v.ascend(lease.GetFileId())

@@ -21,6 +21,9 @@ func (v *View) Retained() *statepb.Retained {
 	return &statepb.Retained{}
 }
 
+// KeptSpace returns the space of all live and retained files, as a quota counts it.
+func (v *View) KeptSpace() int64 { return v.mustInode(rootID).Space + v.Retained().Space }
+
 func (t *txn) addRetained(names, space int64) {
 	totals := t.Retained()
 	totals.Names += names

@@ -21,7 +21,11 @@ const (
 
 // expireDeleted releases deleted trees as their retention ends or the disks fill.
 func (s *Steward) expireDeleted(ctx context.Context) {
+	lastKept, _ := state.Read(s.State, (*state.View).KeptSpace) // a failed state stops the namenode
+	s.reportedSpace.Store(lastKept)
 	for retry.Sleep(ctx, s.Roster.Interval()) == nil {
+		s.reportedSpace.Store(lastKept) // each live datanode has sent a heartbeat since
+		lastKept, _ = state.Read(s.State, (*state.View).KeptSpace)
 		err := s.withReleaseLock(ctx, func() error {
 			release, err := state.Read(s.State, func(v *state.View) *plan.Release {
 				return plan.RoutineRelease(time.Now(), s.Retention, v.Retained().Names, s.Cluster(v))
@@ -35,14 +39,28 @@ func (s *Steward) expireDeleted(ctx context.Context) {
 	}
 }
 
+// demand describes a new block of a file that is open.
+func demand(v *state.View, blockSize int64, replication int32) plan.Demand {
+	others := max(0, v.CountLeases(plan.MaxWritersCounted+1)-1)
+	return plan.Demand{BlockSize: blockSize, Replication: replication, OtherWriters: others}
+}
+
+// MayNeedRoom reports whether a writer should call MakeRoom before it starts a block.
+func (s *Steward) MayNeedRoom(v *state.View, cluster plan.Cluster, blockSize int64, replication int32) bool {
+	d := demand(v, blockSize, replication)
+	d.Unreported = max(0, v.KeptSpace()-s.reportedSpace.Load())
+	return cluster.RoomWouldHelp(d, v.Retained().Space)
+}
+
 // MakeRoom frees retained space, oldest first, for as long as a new block would be
-// refused for the lack of it. It reports whether datanodes were found to be full.
+// refused, or cut short by other writers, for the lack of it. It reports whether
+// datanodes were found to be full.
 func (s *Steward) MakeRoom(ctx context.Context, blockSize int64, replication int32) (wereFull bool) {
 	ctx, cancel := context.WithTimeout(ctx, makeRoomTimeout)
 	defer cancel()
 	full := func() bool {
 		helps, _ := state.Read(s.State, func(v *state.View) bool { // a failed state stops the namenode
-			return s.Cluster(v).RoomWouldHelp(blockSize, replication, v.Retained().Space)
+			return s.Cluster(v).RoomWouldHelp(demand(v, blockSize, replication), v.Retained().Space)
 		})
 		wereFull = wereFull || helps
 		return helps

@@ -14,6 +14,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -63,6 +64,8 @@ type Steward struct {
 	datanodesChanged, orphaned signal
 	reportSlots                chan struct{}
 	releasing                  chan struct{} // a lock; see withReleaseLock
+	// reportedSpace is the space that files had when the heartbeats last showed all of it.
+	reportedSpace atomic.Int64
 
 	mu     sync.Mutex
 	placer *plan.Placer
