@@ -81,7 +81,7 @@ func FromGRPC(err error) error {
 	case codes.ResourceExhausted:
 		kind = Limit
 	case codes.Unimplemented:
-		kind = Unsupported
+		return Unsupported.Errorf("%s; the server runs an older release, so upgrade it", s.Message())
 	}
 	return &Error{Kind: kind, Message: s.Message()}
 }

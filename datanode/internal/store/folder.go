@@ -147,7 +147,7 @@ func (f *folder) roomToGrow(n int64) error { return f.room(n, 2) }
 func (f *folder) room(n, divisor int64) error {
 	space, err := f.measure()
 	if reserve := f.reserved(space); err == nil && space.Free-n <= reserve/divisor {
-		return fault.Limit.Errorf("the disk of %s is full: %d bytes are free and %d are reserved; delete files or add a disk", f.dir, space.Free, reserve)
+		return fault.Limit.Errorf("the disk of %s is full: %d bytes are free and %d are reserved; free some space (\"hdfs rm -skipTrash\"), or add a disk", f.dir, space.Free, reserve)
 	}
 	return err
 }
