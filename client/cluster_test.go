@@ -2,15 +2,18 @@ package client_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"math/rand/v2"
 	"net"
-	"sync"
+	"os"
 	"testing"
 	"time"
 
 	"go.uber.org/goleak"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/tusk/tusk/client"
 	"github.com/tusk/tusk/datanode"
@@ -34,23 +37,44 @@ func start(t *testing.T) *client.Client {
 func startCluster(t *testing.T, lease time.Duration, racks ...string) client.Config {
 	t.Helper()
 	t.Parallel()
+	cfg, stop := launch(t.TempDir(), t.Output(), lease, racks...)
+	t.Cleanup(func() { check(t, stop()) })
+	return cfg
+}
+
+// exampleCluster is start for an example, which has no *testing.T.
+func exampleCluster() (c *client.Client, stop func()) {
+	dir := must(os.MkdirTemp("", "tusk-example-"))
+	cfg, stopDaemons := launch(dir, io.Discard, time.Hour, "")
+	c = must(client.New(cfg))
+	return c, func() {
+		if err := errors.Join(c.Close(), stopDaemons(), os.RemoveAll(dir)); err != nil {
+			panic(err)
+		}
+	}
+}
+
+// launch returns once the daemons are ready. Their data goes in dir.
+func launch(dir string, logs io.Writer, lease time.Duration, racks ...string) (_ client.Config, stop func() error) {
 	listen := func() net.Listener { return must(net.Listen("tcp", "127.0.0.1:0")) }
-	dir, log, nn := t.TempDir(), slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})), listen()
+	log, nn := slog.New(slog.NewTextHandler(logs, &slog.HandlerOptions{Level: slog.LevelWarn})), listen()
 	cfg := client.Config{Namenodes: []string{nn.Addr().String()}, Credential: "secret", User: "root"}
 
-	var daemons sync.WaitGroup
-	t.Cleanup(daemons.Wait)
+	ctx, cancel := context.WithCancel(context.Background())
+	var daemons errgroup.Group
 	run := func(daemon func(ctx context.Context, http net.Listener) error) {
 		http := listen()
-		daemons.Go(func() {
-			if err := daemon(t.Context(), http); err != nil {
-				t.Error(err)
+		daemons.Go(func() error { return daemon(ctx, http) })
+		for deadline := time.Now().Add(time.Minute); ; time.Sleep(5 * time.Millisecond) {
+			health, err := web.Probe(ctx, http.Addr().String())
+			if err == nil && health.Waiting == "" {
+				return
 			}
-		})
-		await(t, func() bool {
-			health, err := web.Probe(t.Context(), http.Addr().String())
-			return err == nil && health.Waiting == ""
-		})
+			if time.Now().After(deadline) {
+				cancel()
+				panic(fmt.Sprint("a daemon is not ready: ", health.Waiting, errors.Join(err, daemons.Wait())))
+			}
+		}
 	}
 	run(func(ctx context.Context, http net.Listener) error {
 		return namenode.Run(ctx, namenode.Config{
@@ -67,7 +91,10 @@ func startCluster(t *testing.T, lease time.Duration, racks ...string) client.Con
 			})
 		})
 	}
-	return cfg
+	return cfg, func() error {
+		cancel()
+		return daemons.Wait()
+	}
 }
 
 func connect(t *testing.T, cfg client.Config) *client.Client {
