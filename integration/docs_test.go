@@ -27,7 +27,7 @@ func TestTheDocsPointAtWhatExists(t *testing.T) {
 		t.Fatal(pages, err)
 	}
 	tests := testNames(t)
-	for _, page := range append(pages, "README.md") {
+	for _, page := range append(pages, "README.md", "CHANGELOG.md") {
 		text := prose(t, page)
 		for _, name := range firstGroups(citedTest, text) {
 			if !slices.Contains(tests, name) {

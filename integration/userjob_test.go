@@ -68,7 +68,9 @@ var (
 func TestTheTutorialWorksAsWritten(t *testing.T) {
 	t.Parallel()
 	c := up(t, "--workers 2")
-	c.userModule()
+	clone, err := filepath.Abs("..")
+	check(t, err)
+	c.Env = append(c.Env, "TUSK_CLONE="+clone, "GOPROXY=off", "GOWORK=", "GOFLAGS=-buildvcs=false")
 	page, err := os.ReadFile("../docs/tutorial.md")
 	check(t, err)
 	for _, m := range tutorialFile.FindAllStringSubmatch(string(page), -1) {
