@@ -71,6 +71,8 @@ func receive(stream fspb.ClusterService_HeartbeatServer) <-chan *fspb.HeartbeatR
 func (s *Service) answerBeat(
 	ctx context.Context, beat *fspb.HeartbeatRequest, heard *roster.Stream,
 ) (*fspb.HeartbeatResponse, error) {
+	s.termStart.RLock()
+	defer s.termStart.RUnlock()
 	l := s.leading.Load()
 	if l != nil {
 		if err := s.checkHistory(ctx, l, beat); err != nil {

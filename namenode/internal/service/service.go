@@ -48,6 +48,9 @@ type Service struct {
 	groups  groups
 	leading atomic.Pointer[leader] // nil unless this namenode serves
 	stopped chan struct{}
+	// termStart is read-locked while a heartbeat is recorded. So each heartbeat has its history
+	// checked, either as it arrives or when a term starts, before its datanode is used.
+	termStart sync.RWMutex
 }
 
 // A leader is all that lasts for one term.
@@ -79,13 +82,22 @@ func (s *Service) Run(ctx context.Context) error {
 	defer close(s.stopped)
 	return s.cfg.Node.Lead(ctx, func(ctx context.Context, term *consensus.Term) {
 		l := &leader{Term: term, Steward: steward.New(s.cfg.Config, term), jobRenewed: time.Now()}
-		if s.checkHistories(ctx, l) != nil {
+		if s.beginServing(ctx, l) != nil {
 			return // the term is over, or the state has failed
 		}
-		s.leading.Store(l)
 		defer s.leading.Store(nil)
 		l.Run(ctx)
 	})
+}
+
+func (s *Service) beginServing(ctx context.Context, l *leader) error {
+	s.termStart.Lock()
+	defer s.termStart.Unlock()
+	if err := s.checkHistories(ctx, l); err != nil {
+		return err
+	}
+	s.leading.Store(l)
+	return nil
 }
 
 func (s *Service) leader() (*leader, error) {
