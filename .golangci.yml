@@ -31,61 +31,159 @@ linters:
         - fmt.Fprint
         - fmt.Fprintf
         - fmt.Fprintln
-    # Imports run one way:
-    # examples → client/mr → engine → client → transfer → proto.
+    # One rule for each group of packages. docs/architecture.md describes the layers.
     depguard:
       rules:
-        daemons:
-          # Only the command package and tests may link a daemon.
-          files: [$all, "!$test", "!**/internal/cli/*.go", "!**/integration/**"]
+        layer0-proto:
+          files: ["**/proto/**", "!$test"]
+          list-mode: lax
           deny:
-            - { pkg: github.com/tusk/tusk/namenode$, desc: only the command package starts daemons }
-            - { pkg: github.com/tusk/tusk/datanode$, desc: only the command package starts daemons }
-            - { pkg: github.com/tusk/tusk/jobtracker$, desc: only the command package starts daemons }
-            - { pkg: github.com/tusk/tusk/tasktracker$, desc: only the command package starts daemons }
-        commands:
-          files: [$all, "!$test", "!**/cmd/**", "!**/internal/cli/**", "!**/integration/**", "!**/examples/*.go"]
+            - { pkg: github.com/tusk/tusk, desc: "a package imports only its own group and lower layers" }
+          allow:
+            - github.com/tusk/tusk/proto
+        layer1-base:
+          files: ["**/internal/base/**", "!$test"]
+          list-mode: lax
           deny:
-            - { pkg: github.com/tusk/tusk/internal/cli, desc: it links every daemon }
-            - { pkg: github.com/tusk/tusk/examples, desc: built-in jobs are linked by the commands alone }
+            - { pkg: github.com/tusk/tusk, desc: "a package imports only its own group and lower layers" }
+          allow:
+            - github.com/tusk/tusk/proto
+            - github.com/tusk/tusk/internal/base
+        layer2-format:
+          files: ["**/internal/format/**", "!$test"]
+          list-mode: lax
+          deny:
+            - { pkg: github.com/tusk/tusk, desc: "a package imports only its own group and lower layers" }
+          allow:
+            - github.com/tusk/tusk/proto
+            - github.com/tusk/tusk/internal/base
+            - github.com/tusk/tusk/internal/format
+        layer2-net:
+          files: ["**/internal/net/**", "!$test"]
+          list-mode: lax
+          deny:
+            - { pkg: github.com/tusk/tusk, desc: "a package imports only its own group and lower layers" }
+          allow:
+            - github.com/tusk/tusk/proto
+            - github.com/tusk/tusk/internal/base
+            - github.com/tusk/tusk/internal/net
+        layer3-hdfs:
+          files: ["**/internal/hdfs/**", "!$test"]
+          list-mode: lax
+          deny:
+            - { pkg: github.com/tusk/tusk, desc: "a package imports only its own group and lower layers" }
+          allow:
+            - github.com/tusk/tusk/proto
+            - github.com/tusk/tusk/internal/base
+            - github.com/tusk/tusk/internal/format
+            - github.com/tusk/tusk/internal/net
+            - github.com/tusk/tusk/internal/hdfs
+        layer4-client:
+          files: ["**/client/*.go", "!$test"]
+          list-mode: lax
+          deny:
+            - { pkg: github.com/tusk/tusk, desc: "a package imports only its own group and lower layers" }
+          allow:
+            - github.com/tusk/tusk/proto
+            - github.com/tusk/tusk/internal/base
+            - github.com/tusk/tusk/internal/format
+            - github.com/tusk/tusk/internal/net
+            - github.com/tusk/tusk/internal/hdfs
+            - github.com/tusk/tusk/client$
+        layer5-hadoop:
+          files: ["**/internal/hadoop/**", "!$test"]
+          list-mode: lax
+          deny:
+            - { pkg: github.com/tusk/tusk, desc: "a package imports only its own group and lower layers" }
+          allow:
+            - github.com/tusk/tusk/proto
+            - github.com/tusk/tusk/internal/base
+            - github.com/tusk/tusk/internal/format
+            - github.com/tusk/tusk/internal/net
+            - github.com/tusk/tusk/internal/hdfs
+            - github.com/tusk/tusk/client$
+            - github.com/tusk/tusk/internal/hadoop
+        layer5-mapred:
+          # Jobs reach blocks only through the client, so datatransfer is left out, here and above.
+          files: ["**/internal/mapred/**", "!$test"]
+          list-mode: lax
+          deny:
+            - { pkg: github.com/tusk/tusk, desc: "a package imports only its own group and lower layers" }
+          allow:
+            - github.com/tusk/tusk/proto
+            - github.com/tusk/tusk/internal/base
+            - github.com/tusk/tusk/internal/format
+            - github.com/tusk/tusk/internal/net
+            - github.com/tusk/tusk/internal/hdfs/config
+            - github.com/tusk/tusk/internal/hdfs/failover
+            - github.com/tusk/tusk/internal/hdfs/fspath
+            - github.com/tusk/tusk/internal/hdfs/glob
+            - github.com/tusk/tusk/client$
+            - github.com/tusk/tusk/internal/mapred
+        layer6-mr:
+          files: ["**/client/mr/**", "!$test"]
+          list-mode: lax
+          deny:
+            - { pkg: github.com/tusk/tusk, desc: "a package imports only its own group and lower layers" }
+          allow:
+            - github.com/tusk/tusk/proto
+            - github.com/tusk/tusk/internal/base
+            - github.com/tusk/tusk/internal/format
+            - github.com/tusk/tusk/internal/net
+            - github.com/tusk/tusk/internal/hdfs/config
+            - github.com/tusk/tusk/internal/hdfs/failover
+            - github.com/tusk/tusk/internal/hdfs/fspath
+            - github.com/tusk/tusk/internal/hdfs/glob
+            - github.com/tusk/tusk/client$
+            - github.com/tusk/tusk/internal/mapred
+            - github.com/tusk/tusk/client/mr
+        layer7-storage:
+          # These daemons link the client through internal/hadoop/webhdfs alone, and know nothing of jobs.
+          files: ["**/namenode/**", "**/datanode/**", "!$test"]
+          list-mode: lax
+          deny:
+            - { pkg: github.com/tusk/tusk, desc: "a package imports only its own group and lower layers" }
+          allow:
+            - github.com/tusk/tusk/proto
+            - github.com/tusk/tusk/internal/base
+            - github.com/tusk/tusk/internal/format
+            - github.com/tusk/tusk/internal/net
+            - github.com/tusk/tusk/internal/hdfs
+            - github.com/tusk/tusk/internal/hadoop
+            - github.com/tusk/tusk/namenode/internal
+            - github.com/tusk/tusk/datanode/internal
+        layer7-trackers:
+          files: ["**/jobtracker/**", "**/tasktracker/**", "!$test"]
+          list-mode: lax
+          deny:
+            - { pkg: github.com/tusk/tusk, desc: "a package imports only its own group and lower layers" }
+          allow:
+            - github.com/tusk/tusk/proto
+            - github.com/tusk/tusk/internal/base
+            - github.com/tusk/tusk/internal/format
+            - github.com/tusk/tusk/internal/net
+            - github.com/tusk/tusk/internal/hdfs/config
+            - github.com/tusk/tusk/internal/hdfs/failover
+            - github.com/tusk/tusk/internal/hdfs/fspath
+            - github.com/tusk/tusk/internal/hdfs/glob
+            - github.com/tusk/tusk/client$
+            - github.com/tusk/tusk/internal/mapred
+            - github.com/tusk/tusk/jobtracker/internal
+            - github.com/tusk/tusk/tasktracker/internal
+        layer7-examples:
+          files: ["**/examples/**", "!$test"]
+          list-mode: strict
+          allow: [$gostd, github.com/tusk/tusk/client/mr, github.com/tusk/tusk/examples]
+        layer8-cmd:
+          files: ["**/cmd/**", "!$test"]
+          deny:
+            - { pkg: github.com/tusk/tusk/integration, desc: "a package imports only its own group and lower layers" }
+            - { pkg: github.com/tusk/tusk/deploy, desc: "a package imports only its own group and lower layers" }
         consensus:
           files: [$all, "!**/namenode/**"]
           deny:
             - { pkg: github.com/hashicorp/raft, desc: Raft belongs to the namenode }
             - { pkg: go.etcd.io/bbolt, desc: bbolt belongs to the namenode }
-        storage:
-          # The data of WebHDFS needs all that the client does, so these daemons
-          # link it, through internal/webhdfs alone.
-          files: ["**/namenode/**", "**/datanode/**", "!$test"]
-          deny:
-            - { pkg: github.com/tusk/tusk/client, desc: storage lies below the client }
-            - { pkg: github.com/tusk/tusk/internal/engine, desc: storage knows nothing of jobs }
-        trackers:
-          files: ["**/jobtracker/**", "**/tasktracker/**", "**/internal/engine/**", "**/client/mr/**", "!$test"]
-          deny:
-            - { pkg: github.com/tusk/tusk/internal/transfer, desc: jobs reach files through the client }
-        examples:
-          files: ["**/examples/**", "!$test"]
-          list-mode: strict
-          allow: [$gostd, github.com/tusk/tusk/client/mr, github.com/tusk/tusk/examples]
-        engine:
-          files: ["**/internal/engine/**", "!$test"]
-          deny:
-            - { pkg: github.com/tusk/tusk/client/mr, desc: the engine lies below the job API }
-        client:
-          files: ["**/client/*.go", "!$test"]
-          deny:
-            - { pkg: github.com/tusk/tusk/client/mr, desc: the client lies below the job API }
-            - { pkg: github.com/tusk/tusk/internal/engine, desc: the client lies below the engine }
-        transfer:
-          files: ["**/internal/transfer/**", "!$test"]
-          deny:
-            - { pkg: github.com/tusk/tusk/client, desc: block transfer lies below the client }
-            - { pkg: github.com/tusk/tusk/internal/engine, desc: block transfer lies below the engine }
-        proto:
-          files: ["**/proto/**"]
-          list-mode: strict
-          allow: [$gostd, google.golang.org, github.com/tusk/tusk/proto]
   exclusions:
     generated: lax
     presets: [std-error-handling]

@@ -6,7 +6,7 @@ import (
 	"sort"
 	"sync"
 
-	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/base/errcode"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
@@ -105,8 +105,8 @@ func (m *blockMap) fetch(ctx context.Context, offset int64) (*fspb.LocatedBlock,
 	resp, err := m.client.namespace.Locate(ctx, &fspb.LocateRequest{
 		FileId: m.status.GetId(), Offset: offset, Node: m.client.node, Partial: true, MaxBlocks: m.windowAt(offset),
 	})
-	if fault.KindOf(err) == fault.NotFound {
-		return nil, fault.NotFound.Errorf("the file was deleted or replaced while it was being read")
+	if errcode.KindOf(err) == errcode.NotFound {
+		return nil, errcode.NotFound.Errorf("the file was deleted or replaced while it was being read")
 	}
 	if err != nil {
 		return nil, err
@@ -134,7 +134,7 @@ func (m *blockMap) windowAt(offset int64) uint32 {
 	return firstWindow
 }
 
-var errTruncated = fault.NotFound.Errorf("the file was truncated while it was being read")
+var errTruncated = errcode.NotFound.Errorf("the file was truncated while it was being read")
 
 func (m *blockMap) find(window []*fspb.LocatedBlock, offset int64) *fspb.LocatedBlock {
 	i := sort.Search(len(window), func(i int) bool { return m.end(window[i]) > offset })

@@ -6,9 +6,9 @@ import (
 	"encoding/binary"
 	"fmt"
 
-	"github.com/tusk/tusk/internal/checksum"
-	"github.com/tusk/tusk/internal/fault"
-	"github.com/tusk/tusk/internal/transfer"
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/hdfs/checksum"
+	"github.com/tusk/tusk/internal/hdfs/datatransfer"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
@@ -38,7 +38,7 @@ func (c *Client) Checksum(ctx context.Context, name string, kind ChecksumKind) (
 	}
 	defer r.Close()
 	if r.info.IsOpen() {
-		return Checksum{}, pathError("checksum", name, fault.Leased.Errorf("the file is being written; try again once it is closed"))
+		return Checksum{}, pathError("checksum", name, errcode.Leased.Errorf("the file is being written; try again once it is closed"))
 	}
 	var blocks []blockSum
 	err = r.file.each(ctx, func(b *fspb.LocatedBlock) error {
@@ -61,20 +61,20 @@ func (c *Client) Checksum(ctx context.Context, name string, kind ChecksumKind) (
 }
 
 type blockSum struct {
-	transfer.BlockChecksum
+	datatransfer.BlockChecksum
 	length int64
 }
 
 func combineSums(blocks []blockSum, kind ChecksumKind) (Checksum, error) {
 	if len(blocks) == 0 {
-		return md5OfMD5s(nil, blockSum{BlockChecksum: transfer.BlockChecksum{Type: checksum.CRC32}}), nil
+		return md5OfMD5s(nil, blockSum{BlockChecksum: datatransfer.BlockChecksum{Type: checksum.CRC32}}), nil
 	}
 	first := blocks[0]
 	var digests []byte
 	var crc uint32
 	for _, b := range blocks {
 		if b.Type != first.Type || b.BytesPerCRC != first.BytesPerCRC {
-			return Checksum{}, fault.Unsupported.Errorf("its blocks were written with different checksums; copy the file, and sum the copy")
+			return Checksum{}, errcode.Unsupported.Errorf("its blocks were written with different checksums; copy the file, and sum the copy")
 		}
 		if kind == CompositeCRC {
 			crc = checksum.Combine(b.Type, crc, binary.BigEndian.Uint32(b.Digest), b.length)

@@ -9,24 +9,24 @@ import (
 
 	"google.golang.org/grpc"
 
-	"github.com/tusk/tusk/internal/auth"
-	"github.com/tusk/tusk/internal/discover"
-	"github.com/tusk/tusk/internal/fault"
-	"github.com/tusk/tusk/internal/fspath"
-	"github.com/tusk/tusk/internal/leader"
-	"github.com/tusk/tusk/internal/rpc"
-	"github.com/tusk/tusk/internal/transfer"
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/hdfs/config"
+	"github.com/tusk/tusk/internal/hdfs/datatransfer"
+	"github.com/tusk/tusk/internal/hdfs/failover"
+	"github.com/tusk/tusk/internal/hdfs/fspath"
+	"github.com/tusk/tusk/internal/net/auth"
+	"github.com/tusk/tusk/internal/net/rpc"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
 // A Client is a connection to one cluster. It is safe for concurrent use.
 type Client struct {
-	conn      *leader.Conn
+	conn      *failover.Conn
 	secret    auth.Secret
 	namenodes []string
 	node      string
 	suspects  *suspects
-	datanodes *transfer.Pool
+	datanodes *datatransfer.Pool
 
 	user      string
 	namespace fspb.NamespaceServiceClient
@@ -36,14 +36,14 @@ type Client struct {
 // New returns a Client, which connects on first use.
 func New(cfg Config) (*Client, error) {
 	secret := auth.Secret(cfg.Credential)
-	conn, err := leader.Dial(cfg.Namenodes, secret)
+	conn, err := failover.Dial(cfg.Namenodes, secret)
 	if err != nil {
 		return nil, err
 	}
 	host, _ := os.Hostname() // without one, no replica counts as local
-	c := &Client{conn: conn, secret: secret, namenodes: slices.Clone(cfg.Namenodes), node: cmp.Or(cfg.Node, host), suspects: &suspects{}, datanodes: &transfer.Pool{}}
+	c := &Client{conn: conn, secret: secret, namenodes: slices.Clone(cfg.Namenodes), node: cmp.Or(cfg.Node, host), suspects: &suspects{}, datanodes: &datatransfer.Pool{}}
 	if cfg.User == "" {
-		cfg.User = discover.User()
+		cfg.User = config.User()
 	}
 	return c.As(cfg.User), nil
 }
@@ -68,14 +68,14 @@ func (c *Client) Close() error { return c.conn.Close() }
 // Abs returns the absolute, clean path that name stands for. The name may be an
 // hdfs:// URI whose authority is empty or is one of the Config's namenodes.
 func (c *Client) Abs(name string) (string, error) {
-	scheme, authority, p := discover.SplitURI(name)
+	scheme, authority, p := config.SplitURI(name)
 	switch {
 	case name == "":
-		return "", fault.Invalid.Errorf("the path is empty")
+		return "", errcode.Invalid.Errorf("the path is empty")
 	case scheme != "" && scheme != "hdfs":
-		return "", fault.Invalid.Errorf("the scheme %q is not hdfs", scheme)
+		return "", errcode.Invalid.Errorf("the scheme %q is not hdfs", scheme)
 	case authority != "" && !slices.Contains(c.namenodes, authority):
-		return "", fault.Invalid.Errorf("%s is not a namenode of the cluster in use", authority)
+		return "", errcode.Invalid.Errorf("%s is not a namenode of the cluster in use", authority)
 	case !path.IsAbs(p):
 		p = "/user/" + c.user + "/" + p
 	}
@@ -96,7 +96,7 @@ func (c *Client) onPath(op, name string, call func(abs string) error) error {
 
 // A userConn makes its calls as one user.
 type userConn struct {
-	*leader.Conn
+	*failover.Conn
 	user string
 }
 

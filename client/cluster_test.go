@@ -17,8 +17,8 @@ import (
 
 	"github.com/tusk/tusk/client"
 	"github.com/tusk/tusk/datanode"
-	"github.com/tusk/tusk/internal/retry"
-	"github.com/tusk/tusk/internal/web"
+	"github.com/tusk/tusk/internal/base/backoff"
+	"github.com/tusk/tusk/internal/net/httpserver"
 	"github.com/tusk/tusk/namenode"
 )
 
@@ -66,7 +66,7 @@ func launch(dir string, logs io.Writer, lease time.Duration, racks ...string) (_
 		http := listen()
 		daemons.Go(func() error { return daemon(ctx, http) })
 		for deadline := time.Now().Add(time.Minute); ; time.Sleep(5 * time.Millisecond) {
-			health, err := web.Probe(ctx, http.Addr().String())
+			health, err := httpserver.Probe(ctx, http.Addr().String())
 			if err == nil && health.Waiting == "" {
 				return
 			}
@@ -122,7 +122,7 @@ func await(t *testing.T, condition func() bool) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	for !condition() {
-		check(t, retry.Sleep(ctx, 5*time.Millisecond))
+		check(t, backoff.Sleep(ctx, 5*time.Millisecond))
 	}
 }
 

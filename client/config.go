@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/tusk/tusk/internal/discover"
-	"github.com/tusk/tusk/internal/hadoopconf"
-	"github.com/tusk/tusk/internal/home"
+	"github.com/tusk/tusk/internal/format/hadoopxml"
+	"github.com/tusk/tusk/internal/hdfs/clusterdir"
+	"github.com/tusk/tusk/internal/hdfs/config"
 )
 
 // Config says which cluster a Client uses, and as whom.
@@ -29,23 +29,23 @@ type Config struct {
 // HADOOP_CONF_DIR, or else the local one in TUSK_HOME, which must be running. The credential
 // is read from the file named by TUSK_CREDENTIAL_FILE or the config file, or else from TUSK_HOME.
 func LoadConfig() (Config, error) {
-	conf, err := hadoopconf.Load()
+	conf, err := hadoopxml.Load()
 	if err != nil {
 		return Config{}, err
 	}
-	addrs, err := discover.Named(conf)
+	addrs, err := config.Named(conf)
 	if err == nil && addrs == nil {
 		addrs, err = localNamenodes()
 	}
 	if err != nil {
 		return Config{}, err
 	}
-	secret, err := discover.Credential(addrs)
-	return Config{Namenodes: addrs, Credential: string(secret), User: cmp.Or(secret.User(), discover.User())}, err
+	secret, err := config.Credential(addrs)
+	return Config{Namenodes: addrs, Credential: string(secret), User: cmp.Or(secret.User(), config.User())}, err
 }
 
 func localNamenodes() ([]string, error) {
-	dir, err := home.Default()
+	dir, err := clusterdir.Default()
 	if err != nil {
 		return nil, err
 	}
@@ -60,5 +60,5 @@ func localNamenodes() ([]string, error) {
 	if len(dir.Running(record.Nodes)) == 0 {
 		return nil, fmt.Errorf("no cluster is named, and the one in %s is not running; run \"tusk up\"", dir)
 	}
-	return record.Addrs(home.Namenode), nil
+	return record.Addrs(clusterdir.Namenode), nil
 }

@@ -9,9 +9,9 @@ import (
 	"path"
 	"strings"
 
-	"github.com/tusk/tusk/internal/fault"
-	"github.com/tusk/tusk/internal/fspath"
-	"github.com/tusk/tusk/internal/retry"
+	"github.com/tusk/tusk/internal/base/backoff"
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/hdfs/fspath"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
@@ -85,10 +85,10 @@ func claim(ctx context.Context, call func(context.Context) error) error {
 	lasting, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer cancel(nil)
 	defer context.AfterFunc(ctx, func() {
-		_ = retry.Sleep(lasting, courtesyTimeout) // it ends early when claim returns
+		_ = backoff.Sleep(lasting, courtesyTimeout) // it ends early when claim returns
 		cancel(context.Cause(ctx))
 	})()
-	return persist(ctx, fault.Recovering, recoveryPatience, func() error {
+	return persist(ctx, errcode.Recovering, recoveryPatience, func() error {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
@@ -108,9 +108,9 @@ func (c *Client) checkTarget(ctx context.Context, abs string, overwrite bool) er
 	case err != nil:
 		return err
 	case resp.GetStatus().GetIsDir():
-		return fault.Exists.Errorf("a folder has that name")
+		return errcode.Exists.Errorf("a folder has that name")
 	case !overwrite:
-		return fault.Exists.Errorf("file exists")
+		return errcode.Exists.Errorf("file exists")
 	}
 	return nil
 }

@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/tusk/tusk/internal/fault"
-	"github.com/tusk/tusk/internal/retry"
+	"github.com/tusk/tusk/internal/base/backoff"
+	"github.com/tusk/tusk/internal/base/errcode"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
@@ -59,13 +59,13 @@ func (c *Client) Recover(ctx context.Context, name string) error {
 // awaitRecovery waits for the end of a file's recovery, which others may follow
 // at once by reopening, moving or deleting it.
 func (c *Client) awaitRecovery(ctx context.Context, file uint64) error {
-	return persist(ctx, fault.Recovering, recoveryPatience, func() error {
+	return persist(ctx, errcode.Recovering, recoveryPatience, func() error {
 		resp, err := c.namespace.Stat(ctx, &fspb.StatRequest{FileId: file})
-		if fault.KindOf(err) == fault.NotFound {
+		if errcode.KindOf(err) == errcode.NotFound {
 			return nil
 		}
 		if resp.GetStatus().GetRecovering() {
-			return fault.Recovering.Errorf("its last block is still being recovered; \"hdfs fsck\" shows what that waits for")
+			return errcode.Recovering.Errorf("its last block is still being recovered; \"hdfs fsck\" shows what that waits for")
 		}
 		return err
 	})
@@ -73,11 +73,11 @@ func (c *Client) awaitRecovery(ctx context.Context, file uint64) error {
 
 // persist repeats a call for as long as it fails with a passing kind of error,
 // up to patience.
-func persist(ctx context.Context, passing fault.Kind, patience time.Duration, call func() error) error {
-	pace := retry.Backoff{Min: 2 * time.Millisecond, Max: 500 * time.Millisecond}
+func persist(ctx context.Context, passing errcode.Kind, patience time.Duration, call func() error) error {
+	pace := backoff.Backoff{Min: 2 * time.Millisecond, Max: 500 * time.Millisecond}
 	for start := time.Now(); ; {
 		err := call()
-		if fault.KindOf(err) != passing || time.Since(start) > patience {
+		if errcode.KindOf(err) != passing || time.Since(start) > patience {
 			return err
 		}
 		if err := pace.Wait(ctx); err != nil {

@@ -3,30 +3,30 @@ package client
 import (
 	"io/fs"
 
-	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/base/errcode"
 )
 
 // Failures that io/fs has no name for.
 var (
 	// ErrNotDir means that a file was used as a folder.
-	ErrNotDir error = fault.NotDirectory
+	ErrNotDir error = errcode.NotDirectory
 	// ErrIsDir means that a folder was used as a file.
-	ErrIsDir error = fault.IsDirectory
+	ErrIsDir error = errcode.IsDirectory
 	// ErrNotEmpty means that a folder still has entries.
-	ErrNotEmpty error = fault.NotEmpty
+	ErrNotEmpty error = errcode.NotEmpty
 	// ErrLeased means that the file has another writer.
-	ErrLeased error = fault.Leased
+	ErrLeased error = errcode.Leased
 	// ErrNameQuota means that a folder would hold more names than its quota allows.
-	ErrNameQuota error = fault.NameQuota
+	ErrNameQuota error = errcode.NameQuota
 	// ErrSpaceQuota means that a folder would hold more bytes than its quota allows.
-	ErrSpaceQuota error = fault.SpaceQuota
+	ErrSpaceQuota error = errcode.SpaceQuota
 	// ErrCorrupt means that every replica of some bytes is damaged.
-	ErrCorrupt error = fault.Corrupt
+	ErrCorrupt error = errcode.Corrupt
 	// ErrNoDatanodes means that too few datanodes could take or serve a block.
-	ErrNoDatanodes error = fault.NoDatanodes
+	ErrNoDatanodes error = errcode.NoDatanodes
 	// ErrUnavailable means that no namenode served the call in time. A change
 	// may or may not have been made.
-	ErrUnavailable error = fault.Unavailable
+	ErrUnavailable error = errcode.Unavailable
 )
 
 func pathError(op, path string, err error) error {

@@ -10,8 +10,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tusk/tusk/internal/fault"
-	"github.com/tusk/tusk/internal/transfer"
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/hdfs/datatransfer"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
@@ -29,7 +29,7 @@ const (
 // all have failed, it asks the namenode again, which also renews the token.
 func (m *blockMap) onReplica(ctx context.Context, b *fspb.LocatedBlock, use func(*fspb.LocatedBlock, *fspb.Datanode) error) error {
 	id, stale := b.GetBlock().GetId(), false
-	return persist(ctx, fault.NoDatanodes, datanodePatience, func() error {
+	return persist(ctx, errcode.NoDatanodes, datanodePatience, func() error {
 		for {
 			if stale {
 				fresh, err := m.fetch(ctx, b.GetOffset())
@@ -50,7 +50,7 @@ func (m *blockMap) onReplica(ctx context.Context, b *fspb.LocatedBlock, use func
 }
 
 func (c *Client) tryHolders(ctx context.Context, b *fspb.LocatedBlock, use func(*fspb.LocatedBlock, *fspb.Datanode) error) error {
-	var failures []*transfer.NodeError
+	var failures []*datatransfer.NodeError
 	// A damaged replica is a last resort: its damage may lie elsewhere.
 	for _, node := range append(c.suspects.last(b.GetNodes()), b.GetCorruptNodes()...) {
 		err := use(b, node)
@@ -69,7 +69,7 @@ func (c *Client) tryHolders(ctx context.Context, b *fspb.LocatedBlock, use func(
 // blame notes that node failed to serve b.
 func (c *Client) blame(ctx context.Context, b *fspb.LocatedBlock, node *fspb.Datanode, err error) {
 	c.suspects.add(node)
-	if kind := fault.KindOf(err); kind == fault.Corrupt || kind == fault.NotFound {
+	if kind := errcode.KindOf(err); kind == errcode.Corrupt || kind == errcode.NotFound {
 		ctx, cancel := context.WithTimeout(ctx, courtesyTimeout)
 		defer cancel()
 		// If the report is lost, the scrubber finds the damage.
@@ -77,27 +77,27 @@ func (c *Client) blame(ctx context.Context, b *fspb.LocatedBlock, node *fspb.Dat
 	}
 }
 
-func unreadable(b *fspb.LocatedBlock, failures []*transfer.NodeError) error {
+func unreadable(b *fspb.LocatedBlock, failures []*datatransfer.NodeError) error {
 	block := fmt.Sprintf("block blk_%d at offset %d", b.GetBlock().GetId(), b.GetOffset())
 	if len(failures) == 0 {
-		return fault.NoDatanodes.Errorf("no datanode has %s; start any that are down, or restore the file from another copy", block)
+		return errcode.NoDatanodes.Errorf("no datanode has %s; start any that are down, or restore the file from another copy", block)
 	}
-	if slices.ContainsFunc(failures, func(e *transfer.NodeError) bool { return fault.KindOf(e.Err) != fault.Corrupt }) {
-		return fault.NoDatanodes.Errorf("no datanode could serve %s (%s); %s", block, describe(failures), restartAdvice)
+	if slices.ContainsFunc(failures, func(e *datatransfer.NodeError) bool { return errcode.KindOf(e.Err) != errcode.Corrupt }) {
+		return errcode.NoDatanodes.Errorf("no datanode could serve %s (%s); %s", block, describe(failures), restartAdvice)
 	}
-	return fault.Corrupt.Errorf("every replica of %s is corrupt (%s); restore the file from another copy", block, describe(failures))
+	return errcode.Corrupt.Errorf("every replica of %s is corrupt (%s); restore the file from another copy", block, describe(failures))
 }
 
 const restartAdvice = `start those datanodes ("tusk up" on a local cluster), and check that this machine can reach their addresses`
 
-func nodeError(node *fspb.Datanode, err error) *transfer.NodeError {
-	if named, ok := errors.AsType[*transfer.NodeError](err); ok {
+func nodeError(node *fspb.Datanode, err error) *datatransfer.NodeError {
+	if named, ok := errors.AsType[*datatransfer.NodeError](err); ok {
 		return named
 	}
-	return &transfer.NodeError{Node: node, Err: err}
+	return &datatransfer.NodeError{Node: node, Err: err}
 }
 
-func describe(failures []*transfer.NodeError) string {
+func describe(failures []*datatransfer.NodeError) string {
 	parts := make([]string, len(failures))
 	for i, f := range failures {
 		parts[i] = f.Error()

@@ -5,7 +5,7 @@ import (
 	"iter"
 	"path"
 
-	"github.com/tusk/tusk/internal/glob"
+	"github.com/tusk/tusk/internal/hdfs/glob"
 	"github.com/tusk/tusk/proto/fspb"
 )
 

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tusk/tusk/internal/fault"
-	"github.com/tusk/tusk/internal/retry"
-	"github.com/tusk/tusk/internal/transfer"
+	"github.com/tusk/tusk/internal/base/backoff"
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/hdfs/datatransfer"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
@@ -25,31 +25,31 @@ func (w *Writer) openBlock() (err error) {
 	// The first round avoids nodes that failed lately. Later ones give them
 	// another chance, since there are no others.
 	avoid := w.suspects.ids()
-	var failures []*transfer.NodeError
-	err = persist(w.ctx, fault.NoDatanodes, datanodePatience, func() error {
+	var failures []*datatransfer.NodeError
+	err = persist(w.ctx, errcode.NoDatanodes, datanodePatience, func() error {
 		exclude := avoid
 		avoid = nil
 		for {
 			err := w.addBlock(exclude)
-			failure, ok := errors.AsType[*transfer.NodeError](err)
+			failure, ok := errors.AsType[*datatransfer.NodeError](err)
 			if !ok || w.ctx.Err() != nil {
 				return err
 			}
 			id := failure.Node.GetStorageId()
 			exclude = append(exclude, id)
 			w.suspects.add(failure.Node)
-			failures = slices.DeleteFunc(failures, func(f *transfer.NodeError) bool { return f.Node.GetStorageId() == id })
+			failures = slices.DeleteFunc(failures, func(f *datatransfer.NodeError) bool { return f.Node.GetStorageId() == id })
 			failures = append(failures, failure)
 		}
 	})
-	if errors.Is(err, fault.NoDatanodes) && len(failures) > 0 {
+	if errors.Is(err, errcode.NoDatanodes) && len(failures) > 0 {
 		return fmt.Errorf("%w (%s)", err, describe(failures)) // the namenode's message has the advice
 	}
 	return err
 }
 
 // addBlock allocates a block and sets up its pipeline. If a datanode fails, the
-// block is given back and the error is a *transfer.NodeError.
+// block is given back and the error is a *datatransfer.NodeError.
 func (w *Writer) addBlock(exclude []string) error {
 	resp, err := w.client.writers.AddBlock(w.ctx, &fspb.AddBlockRequest{Lease: w.lease, Previous: w.last, Node: w.client.node, Exclude: exclude})
 	if err != nil {
@@ -101,9 +101,9 @@ const rejoinPause = 250 * time.Millisecond
 func (r repairer) AddNode(ctx context.Context, pipeline, exclude []string) (*fspb.Datanode, *fspb.BlockToken, error) {
 	req := &fspb.AddPipelineNodeRequest{Lease: r.lease, BlockId: r.block, Pipeline: pipeline, Exclude: exclude}
 	resp, err := r.writers.AddPipelineNode(ctx, req)
-	if errors.Is(err, fault.NoDatanodes) && retry.Sleep(ctx, rejoinPause) == nil {
+	if errors.Is(err, errcode.NoDatanodes) && backoff.Sleep(ctx, rejoinPause) == nil {
 		req.Exclude = nil
-		err = persist(ctx, fault.NoDatanodes, datanodePatience, func() (err error) {
+		err = persist(ctx, errcode.NoDatanodes, datanodePatience, func() (err error) {
 			resp, err = r.writers.AddPipelineNode(ctx, req)
 			return err
 		})

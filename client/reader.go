@@ -7,7 +7,7 @@ import (
 	"io/fs"
 	"sync/atomic"
 
-	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/base/errcode"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
@@ -44,11 +44,11 @@ func (c *Client) OpenID(ctx context.Context, name string, id uint64) (*Reader, e
 		}
 		info := &FileInfo{abs, resp.GetStatus()}
 		if id != 0 && id != info.ID() {
-			return fault.NotFound.Errorf("the file has been truncated since")
+			return errcode.NotFound.Errorf("the file has been truncated since")
 		}
 		file := &blockMap{client: c, status: info.status, window: resp.GetBlocks()}
 		if why := resp.GetLengthUnknown(); why != "" {
-			file.endUnknown = fault.NoDatanodes.Errorf("%s; %s", why, restartAdvice)
+			file.endUnknown = errcode.NoDatanodes.Errorf("%s; %s", why, restartAdvice)
 		}
 		r = &Reader{ctx: ctx, name: name, info: info, file: file, cursor: stream{file: file, end: info.Size()}}
 		return nil
@@ -99,7 +99,7 @@ func (r *Reader) read(s *stream, p []byte) (int, error) {
 // ReadAt implements [io.ReaderAt]. It fetches only the range asked for.
 func (r *Reader) ReadAt(p []byte, offset int64) (n int, err error) {
 	if offset < 0 {
-		return 0, pathError("read", r.name, fault.Invalid.Errorf("the offset is negative"))
+		return 0, pathError("read", r.name, errcode.Invalid.Errorf("the offset is negative"))
 	}
 	s := stream{file: r.file, offset: offset, end: offset + min(int64(len(p)), r.info.Size()-offset)}
 	defer s.disconnect()
@@ -134,10 +134,10 @@ func (r *Reader) Seek(offset int64, whence int) (int64, error) {
 		}
 		offset += r.info.Size()
 	default:
-		return 0, pathError("seek", r.name, fault.Invalid.Errorf("whence is %d", whence))
+		return 0, pathError("seek", r.name, errcode.Invalid.Errorf("whence is %d", whence))
 	}
 	if offset < 0 {
-		return 0, pathError("seek", r.name, fault.Invalid.Errorf("the offset is before the start of the file"))
+		return 0, pathError("seek", r.name, errcode.Invalid.Errorf("the offset is before the start of the file"))
 	}
 	if offset != r.cursor.offset {
 		r.cursor.disconnect()

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"io"
 
-	"github.com/tusk/tusk/internal/transfer"
+	"github.com/tusk/tusk/internal/hdfs/datatransfer"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
@@ -15,7 +15,7 @@ type stream struct {
 	offset, end int64
 
 	// The transfer in progress, if replica is not nil.
-	replica *transfer.Reader
+	replica *datatransfer.Reader
 	block   *fspb.LocatedBlock
 	node    *fspb.Datanode
 }
@@ -88,6 +88,6 @@ func (s *stream) disconnect() {
 	}
 }
 
-func (c *Client) transfers() *transfer.Client {
-	return &transfer.Client{Name: "tusk-" + c.user, Secret: c.secret, Pool: c.datanodes}
+func (c *Client) transfers() *datatransfer.Client {
+	return &datatransfer.Client{Name: "tusk-" + c.user, Secret: c.secret, Pool: c.datanodes}
 }

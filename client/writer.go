@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tusk/tusk/internal/retry"
-	"github.com/tusk/tusk/internal/transfer"
+	"github.com/tusk/tusk/internal/base/backoff"
+	"github.com/tusk/tusk/internal/hdfs/datatransfer"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
@@ -25,11 +25,11 @@ type Writer struct {
 	blockSize int64
 	staged    *fspb.RenameRequest // how Close publishes an atomic write
 
-	reopened *fspb.LocatedBlock // the block to append to, until its pipeline is set up
-	block    *transfer.Writer   // nil between blocks
-	room     int64              // bytes left in block
-	last     *fspb.Block        // the block that the namenode has yet to commit
-	suspects suspects           // avoided for later blocks
+	reopened *fspb.LocatedBlock   // the block to append to, until its pipeline is set up
+	block    *datatransfer.Writer // nil between blocks
+	room     int64                // bytes left in block
+	last     *fspb.Block          // the block that the namenode has yet to commit
+	suspects suspects             // avoided for later blocks
 	err      error
 	done     bool
 }
@@ -38,7 +38,7 @@ func (c *Client) newWriter(ctx context.Context, name, holder string, status *fsp
 	ctx, cancel := context.WithCancel(ctx)
 	var renewer sync.WaitGroup
 	renewer.Go(func() {
-		for retry.Sleep(ctx, time.Duration(renewEveryMs)*time.Millisecond) == nil {
+		for backoff.Sleep(ctx, time.Duration(renewEveryMs)*time.Millisecond) == nil {
 			// If the lease is lost, the next call on the file says so.
 			_, _ = c.writers.RenewLease(ctx, &fspb.RenewLeaseRequest{Holder: holder})
 		}

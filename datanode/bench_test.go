@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/tusk/tusk/datanode/internal/disk"
+	"github.com/tusk/tusk/datanode/internal/vfs"
 )
 
 const blockSize = 128 << 20
@@ -19,7 +19,7 @@ const blockSize = 128 << 20
 func onRealDisks(b *testing.B, nodes int) *cluster {
 	c := newCluster(b, 0)
 	for range nodes {
-		c.add(Config{Dirs: []string{b.TempDir()}}, disk.OS{})
+		c.add(Config{Dirs: []string{b.TempDir()}}, vfs.OS{})
 	}
 	return c
 }

@@ -14,13 +14,13 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/tusk/tusk/datanode/internal/disk"
-	"github.com/tusk/tusk/datanode/internal/disk/disktest"
-	"github.com/tusk/tusk/internal/auth"
-	"github.com/tusk/tusk/internal/fault"
-	"github.com/tusk/tusk/internal/rpc"
-	"github.com/tusk/tusk/internal/transfer"
-	"github.com/tusk/tusk/internal/web"
+	"github.com/tusk/tusk/datanode/internal/vfs"
+	"github.com/tusk/tusk/datanode/internal/vfs/memfs"
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/hdfs/datatransfer"
+	"github.com/tusk/tusk/internal/net/auth"
+	"github.com/tusk/tusk/internal/net/httpserver"
+	"github.com/tusk/tusk/internal/net/rpc"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
@@ -32,9 +32,9 @@ const (
 )
 
 var (
-	client = &transfer.Client{Name: "test", Timeout: time.Minute}
+	client = &datatransfer.Client{Name: "test", Timeout: time.Minute}
 	// hasty is for the tests that wait for a timeout.
-	hasty = &transfer.Client{Name: "test", Timeout: time.Second}
+	hasty = &datatransfer.Client{Name: "test", Timeout: time.Second}
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -46,7 +46,7 @@ func check(t testing.TB, err error) {
 	}
 }
 
-func wantKind(t testing.TB, err error, kind fault.Kind) {
+func wantKind(t testing.TB, err error, kind errcode.Kind) {
 	t.Helper()
 	if !errors.Is(err, kind) {
 		t.Fatalf("got error %v, want kind %q", err, kind)
@@ -74,8 +74,8 @@ type node struct {
 	*fspb.Datanode
 	fspb.DatanodeServiceClient
 	target *fspb.Target
-	disk   *disktest.FS // nil on a real disk
-	gate   *gate        // nil on a real disk
+	disk   *memfs.FS // nil on a real disk
+	gate   *gate     // nil on a real disk
 	http   string
 	stop   func()
 	done   chan struct{}
@@ -84,14 +84,14 @@ type node struct {
 
 // launch starts a datanode, and does not wait for it. On a disk in memory, it is
 // reached through a gate, which is new if g is nil.
-func launch(t testing.TB, cfg Config, fsys disk.FS, g *gate) *node {
+func launch(t testing.TB, cfg Config, fsys vfs.FS, g *gate) *node {
 	if cfg.Listener == nil {
 		cfg.Listener = listen(t)
 	}
 	cfg.HTTP, cfg.Credential = listen(t), string(secret)
 	cfg.Log = slog.New(slog.DiscardHandler)
 	n := &node{http: cfg.HTTP.Addr().String(), done: make(chan struct{})}
-	if n.disk, _ = fsys.(*disktest.FS); n.disk != nil {
+	if n.disk, _ = fsys.(*memfs.FS); n.disk != nil {
 		if n.gate = g; g == nil {
 			n.gate = newGate(t)
 		}
@@ -111,7 +111,7 @@ func launch(t testing.TB, cfg Config, fsys disk.FS, g *gate) *node {
 }
 
 func (n *node) ready(t testing.TB) bool {
-	health, err := web.Probe(t.Context(), n.http)
+	health, err := httpserver.Probe(t.Context(), n.http)
 	return err == nil && health.Waiting == ""
 }
 
@@ -130,12 +130,12 @@ type cluster struct {
 func newCluster(t testing.TB, nodes int) *cluster {
 	c := &cluster{t: t, namenode: startNamenode(t, listen(t), clusterID, true)}
 	for range nodes {
-		c.add(Config{}, disktest.New())
+		c.add(Config{}, memfs.New())
 	}
 	return c
 }
 
-func (c *cluster) add(cfg Config, fsys disk.FS) *node {
+func (c *cluster) add(cfg Config, fsys vfs.FS) *node {
 	cfg.Name = fmt.Sprint("node", len(c.nodes))
 	n := c.start(cfg, fsys, nil)
 	c.nodes = append(c.nodes, n)
@@ -143,13 +143,13 @@ func (c *cluster) add(cfg Config, fsys disk.FS) *node {
 }
 
 // restart stops a node, and starts it again at the same address on image.
-func (c *cluster) restart(i int, image *disktest.FS) {
+func (c *cluster) restart(i int, image *memfs.FS) {
 	old := c.nodes[i]
 	old.stop()
 	c.nodes[i] = c.start(Config{Name: old.GetName()}, image, old.gate)
 }
 
-func (c *cluster) start(cfg Config, fsys disk.FS, g *gate) *node {
+func (c *cluster) start(cfg Config, fsys vfs.FS, g *gate) *node {
 	if cfg.Namenodes = []string{c.namenode.addr}; cfg.Dirs == nil {
 		cfg.Dirs = []string{"/data"}
 	}
@@ -186,20 +186,20 @@ func (c *cluster) allocate(copies int) *lease {
 	return &lease{block: b, nodes: c.nodes}
 }
 
-func (c *cluster) create(client *transfer.Client, l *lease) *transfer.Writer {
+func (c *cluster) create(client *datatransfer.Client, l *lease) *datatransfer.Writer {
 	w, err := client.Create(c.t.Context(), l.block, l)
 	check(c.t, err)
 	c.t.Cleanup(w.Abort)
 	return w
 }
 
-func (c *cluster) write(w *transfer.Writer, data []byte) {
+func (c *cluster) write(w *datatransfer.Writer, data []byte) {
 	c.t.Helper()
 	_, err := w.Write(data)
 	check(c.t, err)
 }
 
-func (c *cluster) close(w *transfer.Writer, l *lease) {
+func (c *cluster) close(w *datatransfer.Writer, l *lease) {
 	c.t.Helper()
 	check(c.t, w.Close())
 	l.block.Block = w.Block()

@@ -16,26 +16,24 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/tusk/tusk/datanode/internal/disk"
-	"github.com/tusk/tusk/datanode/internal/door"
-	"github.com/tusk/tusk/datanode/internal/member"
-	"github.com/tusk/tusk/datanode/internal/scrub"
-	"github.com/tusk/tusk/datanode/internal/server"
-	"github.com/tusk/tusk/datanode/internal/service"
-	"github.com/tusk/tusk/datanode/internal/store"
-	"github.com/tusk/tusk/datanode/internal/throttle"
-	"github.com/tusk/tusk/internal/auth"
-	"github.com/tusk/tusk/internal/fault"
-	"github.com/tusk/tusk/internal/hadoop"
-	"github.com/tusk/tusk/internal/ipc"
-	"github.com/tusk/tusk/internal/leader"
-	"github.com/tusk/tusk/internal/leave"
-	"github.com/tusk/tusk/internal/metrics"
-	"github.com/tusk/tusk/internal/portmux"
-	"github.com/tusk/tusk/internal/rpc"
-	"github.com/tusk/tusk/internal/transfer"
-	"github.com/tusk/tusk/internal/web"
-	"github.com/tusk/tusk/internal/webhdfs"
+	"github.com/tusk/tusk/datanode/internal/heartbeat"
+	"github.com/tusk/tusk/datanode/internal/replicastore"
+	"github.com/tusk/tusk/datanode/internal/rpcserver"
+	"github.com/tusk/tusk/datanode/internal/scanner"
+	"github.com/tusk/tusk/datanode/internal/vfs"
+	"github.com/tusk/tusk/datanode/internal/xceiver"
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/base/metrics"
+	"github.com/tusk/tusk/internal/base/shutdown"
+	"github.com/tusk/tusk/internal/hadoop/compat"
+	"github.com/tusk/tusk/internal/hadoop/ipc"
+	"github.com/tusk/tusk/internal/hadoop/webhdfs"
+	"github.com/tusk/tusk/internal/hdfs/datatransfer"
+	"github.com/tusk/tusk/internal/hdfs/failover"
+	"github.com/tusk/tusk/internal/net/auth"
+	"github.com/tusk/tusk/internal/net/httpserver"
+	"github.com/tusk/tusk/internal/net/portmux"
+	"github.com/tusk/tusk/internal/net/rpc"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
@@ -94,9 +92,9 @@ type Config struct {
 func (c Config) withDefaults() (Config, error) {
 	switch {
 	case c.Name == "" || c.Credential == "" || c.Listener == nil || c.HTTP == nil:
-		return c, fault.Invalid.Errorf("a datanode needs a Name, a Credential, a Listener and an HTTP listener")
+		return c, errcode.Invalid.Errorf("a datanode needs a Name, a Credential, a Listener and an HTTP listener")
 	case c.Reserve < 0 || c.ScrubEvery < 0 || c.MaxTransfers < 0:
-		return c, fault.Invalid.Errorf("a datanode's Reserve, ScrubEvery and MaxTransfers cannot be negative")
+		return c, errcode.Invalid.Errorf("a datanode's Reserve, ScrubEvery and MaxTransfers cannot be negative")
 	}
 	c.Rack = cmp.Or(c.Rack, "/default-rack")
 	c.RepairRate = cmp.Or(c.RepairRate, 128<<20)
@@ -110,9 +108,9 @@ func (c Config) withDefaults() (Config, error) {
 // Run runs a datanode until ctx ends, and then returns nil. It returns an error
 // sooner if the namenodes refuse it, or none of its folders works. Either way it
 // closes the listeners, and leaves no goroutine behind.
-func Run(ctx context.Context, cfg Config) error { return run(ctx, cfg, disk.OS{}) }
+func Run(ctx context.Context, cfg Config) error { return run(ctx, cfg, vfs.OS{}) }
 
-func run(ctx context.Context, cfg Config, fsys disk.FS) error {
+func run(ctx context.Context, cfg Config, fsys vfs.FS) error {
 	for _, l := range []net.Listener{cfg.Listener, cfg.HTTP} {
 		if l != nil {
 			defer l.Close()
@@ -123,12 +121,12 @@ func run(ctx context.Context, cfg Config, fsys disk.FS) error {
 		return err
 	}
 	secret := auth.Secret(cfg.Credential)
-	namenode, err := leader.Dial(cfg.Namenodes, secret)
+	namenode, err := failover.Dial(cfg.Namenodes, secret)
 	if err != nil {
 		return err
 	}
 	defer namenode.Close()
-	replicas, err := store.Open(store.Config{FS: fsys, Dirs: cfg.Dirs, Reserve: cfg.Reserve, Log: cfg.Log})
+	replicas, err := replicastore.Open(replicastore.Config{FS: fsys, Dirs: cfg.Dirs, Reserve: cfg.Reserve, Log: cfg.Log})
 	if err != nil {
 		return err
 	}
@@ -139,16 +137,16 @@ func run(ctx context.Context, cfg Config, fsys disk.FS) error {
 	}
 	defer files.Close()
 
-	gate := hadoop.Gate{Policy: secret.Policy(), Networks: cfg.HadoopNetworks, Superuser: cfg.HadoopSuperuser, Namenode: fspb.NewNamespaceServiceClient(namenode)}
-	blocks := &server.Server{Store: replicas, Secret: secret, Gate: gate, Log: cfg.Log, MaxTransfers: cfg.MaxTransfers}
+	gate := compat.Gate{Policy: secret.Policy(), Networks: cfg.HadoopNetworks, Superuser: cfg.HadoopSuperuser, Namenode: fspb.NewNamespaceServiceClient(namenode)}
+	blocks := &xceiver.Server{Store: replicas, Secret: secret, Gate: gate, Log: cfg.Log, MaxTransfers: cfg.MaxTransfers}
 	var served metrics.Calls
 	instance := rand.Text()
 	control := rpc.NewServer(secret, served.Intercept)
-	fspb.RegisterDatanodeServiceServer(control, &service.Service{
+	fspb.RegisterDatanodeServiceServer(control, &rpcserver.Service{
 		Store: replicas, Instance: instance,
-		Client: &transfer.Client{Name: cfg.Name, Secret: secret}, RepairPace: throttle.New(cfg.RepairRate),
+		Client: &datatransfer.Client{Name: cfg.Name, Secret: secret}, RepairPace: throttle(cfg.RepairRate),
 	})
-	membership := &member.Member{
+	membership := &heartbeat.Member{
 		Node: &fspb.Datanode{
 			StorageId: replicas.Identity().StorageID, Name: cfg.Name, Rack: cfg.Rack,
 			Addr: cfg.Listener.Addr().String(), HttpAddr: cfg.HTTP.Addr().String(),
@@ -156,16 +154,16 @@ func run(ctx context.Context, cfg Config, fsys disk.FS) error {
 		Store: replicas, Transfers: blocks.Transfers, Leader: fspb.NewClusterServiceClient(namenode),
 		Instance: instance, Namenodes: cfg.Namenodes, Secret: secret, Log: cfg.Log,
 	}
-	health := func(context.Context) web.Health { return web.Health{Waiting: membership.Waiting()} }
-	lengths := &ipc.Server{Protocol: door.Protocol, Methods: door.Methods(replicas), Gate: gate, Log: cfg.Log}
-	site := web.Site{
+	health := func(context.Context) httpserver.Health { return httpserver.Health{Waiting: membership.Waiting()} }
+	lengths := &ipc.Server{Protocol: rpcserver.Protocol, Methods: rpcserver.Methods(replicas), Gate: gate, Log: cfg.Log}
+	site := httpserver.Site{
 		Role: "datanode", Dirs: cfg.Dirs, Calls: &served, Metrics: report(blocks),
 		Health: health, Secret: secret, Hosts: cfg.HTTPHosts, Routes: (&webhdfs.Handler{Ops: files.Ops(), Gate: gate, Log: cfg.Log}).Routes(),
 	}
 	mux := portmux.New(cfg.Listener, secret)
 	transfers, calls, hadoopCalls := mux.Listen(portmux.Transfer), mux.Listen(portmux.GRPC), mux.Listen(portmux.IPC)
 
-	ctx, stop := leave.After(ctx, cfg.Leave, func(ctx context.Context) { leave.Linger(ctx, cfg.Grace, blocks.Busy) })
+	ctx, stop := shutdown.After(ctx, cfg.Leave, func(ctx context.Context) { shutdown.Linger(ctx, cfg.Grace, blocks.Busy) })
 	defer stop()
 	parts, ctx := errgroup.WithContext(ctx)
 	parts.Go(func() error { return mux.Serve(ctx) })
@@ -174,7 +172,7 @@ func run(ctx context.Context, cfg Config, fsys disk.FS) error {
 	parts.Go(func() error { return lengths.Serve(ctx, hadoopCalls) })
 	parts.Go(func() error { return site.Serve(ctx, cfg.HTTP) })
 	// Without heartbeats it is given no new blocks, and is every reader's last choice.
-	beating, silence := leave.After(ctx, cfg.Leave, func(context.Context) {})
+	beating, silence := shutdown.After(ctx, cfg.Leave, func(context.Context) {})
 	defer silence()
 	parts.Go(func() error { return membership.Run(beating) })
 	parts.Go(func() error { return replicas.Watch(ctx) })
@@ -183,11 +181,11 @@ func run(ctx context.Context, cfg Config, fsys disk.FS) error {
 		return nil
 	})
 	parts.Go(func() error {
-		scrub.Scan(ctx, replicas, cfg.ScrubEvery, throttle.New(cfg.ScrubRate), cfg.Log)
+		scanner.Scan(ctx, replicas, cfg.ScrubEvery, throttle(cfg.ScrubRate), cfg.Log)
 		return nil
 	})
 	parts.Go(func() error {
-		scrub.Report(ctx, replicas, fspb.NewNamespaceServiceClient(namenode), cfg.Log)
+		scanner.Report(ctx, replicas, fspb.NewNamespaceServiceClient(namenode), cfg.Log)
 		return nil
 	})
 	return parts.Wait()

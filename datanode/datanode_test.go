@@ -7,14 +7,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tusk/tusk/datanode/internal/disk/disktest"
-	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/datanode/internal/vfs/memfs"
+	"github.com/tusk/tusk/internal/base/errcode"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
 func TestStartsBeforeNamenodeAndFollowsMembers(t *testing.T) {
 	g := newGate(t) // it leads nowhere at first
-	n := launch(t, Config{Name: "early", Dirs: []string{"/data"}, Namenodes: []string{g.Addr().String()}}, disktest.New(), nil)
+	n := launch(t, Config{Name: "early", Dirs: []string{"/data"}, Namenodes: []string{g.Addr().String()}}, memfs.New(), nil)
 	first := startNamenode(t, g.front(listen(t)), clusterID, false)
 	first.await(t, "a heartbeat", func() bool { return len(first.beats) == 1 })
 	if n.ready(t) {
@@ -42,20 +42,20 @@ func TestOtherClusterIsRefused(t *testing.T) {
 	theirs := startNamenode(t, listen(t), "theirs", true)
 	n := launch(t, Config{Name: "stray", Dirs: []string{"/data"}, Namenodes: []string{theirs.addr}}, fsys, nil)
 	<-n.done
-	if wantKind(t, n.err, fault.WrongCluster); !slices.Equal(fsys.Paths(), before) {
+	if wantKind(t, n.err, errcode.WrongCluster); !slices.Equal(fsys.Paths(), before) {
 		t.Fatalf("its files were %v, and are %v", before, fsys.Paths())
 	}
 }
 
 func TestRegistersAgainWhenAskedAndStopsIfRefused(t *testing.T) {
 	nn := startNamenode(t, listen(t), clusterID, true)
-	n := launch(t, Config{Name: "dn", Dirs: []string{"/data"}, Namenodes: []string{nn.addr}}, disktest.New(), nil)
+	n := launch(t, Config{Name: "dn", Dirs: []string{"/data"}, Namenodes: []string{nn.addr}}, memfs.New(), nil)
 	await(t, "readiness", func() bool { return n.ready(t) })
 	nn.with(func() { clear(nn.nodes); nn.again = true })
 	nn.await(t, "a second registration", func() bool { return nn.nodes["dn"] != nil })
 	nn.with(func() { nn.cluster = "theirs" })
 	<-n.done
-	wantKind(t, n.err, fault.WrongCluster)
+	wantKind(t, n.err, errcode.WrongCluster)
 }
 
 func (c *cluster) awaitBeat(n *node, cond func(*fspb.HeartbeatRequest) bool) (beat *fspb.HeartbeatRequest) {
@@ -81,7 +81,7 @@ func TestRestartKeepsIdentityAndChangesInventory(t *testing.T) {
 func TestOutlivesOneFolder(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 0)
-	n := c.add(Config{Dirs: []string{"/a", "/b"}}, disktest.New())
+	n := c.add(Config{Dirs: []string{"/a", "/b"}}, memfs.New())
 	c.put(1, sample(100))
 	c.put(1, sample(100))
 	before := c.awaitBeat(n, func(b *fspb.HeartbeatRequest) bool { return b.GetUsage().GetReplicas() == 2 })
@@ -110,11 +110,11 @@ func TestOutlivesOneFolder(t *testing.T) {
 
 func TestFullDiskRefusesBlocks(t *testing.T) {
 	c := newCluster(t, 1)
-	full := c.add(Config{Reserve: 1 << 20}, disktest.New())
+	full := c.add(Config{Reserve: 1 << 20}, memfs.New())
 	full.disk.SetCapacity(1 << 20)
 	l := c.allocate(2)
 	_, err := client.Create(t.Context(), l.block, l)
-	if wantKind(t, err, fault.Limit); !strings.Contains(err.Error(), "node1") {
+	if wantKind(t, err, errcode.Limit); !strings.Contains(err.Error(), "node1") {
 		t.Fatalf("the wrong node is blamed: %v", err)
 	}
 	c.awaitBeat(full, func(b *fspb.HeartbeatRequest) bool { return b.GetUsage().GetAvailable() == 0 })
@@ -122,7 +122,7 @@ func TestFullDiskRefusesBlocks(t *testing.T) {
 
 func TestScrubberFindsRotAndLoss(t *testing.T) {
 	c := newCluster(t, 0)
-	n := c.add(Config{ScrubEvery: 10 * time.Millisecond, ScrubRate: -1}, disktest.New())
+	n := c.add(Config{ScrubEvery: 10 * time.Millisecond, ScrubRate: -1}, memfs.New())
 	c.put(1, sample(2000))
 	rotten := c.put(1, sample(2000)).block
 	n.disk.Tamper(path(rotten), flip(1000))
@@ -141,6 +141,6 @@ func TestScrubberFindsRotAndLoss(t *testing.T) {
 func TestFindsALeaderThatOnlyAFollowerKnows(t *testing.T) {
 	follower, leader := startNamenode(t, listen(t), clusterID, false), startNamenode(t, listen(t), clusterID, true)
 	follower.with(func() { follower.members = []string{follower.addr, leader.addr} })
-	n := launch(t, Config{Name: "late", Dirs: []string{"/data"}, Namenodes: []string{follower.addr}}, disktest.New(), nil)
+	n := launch(t, Config{Name: "late", Dirs: []string{"/data"}, Namenodes: []string{follower.addr}}, memfs.New(), nil)
 	await(t, "readiness", func() bool { return n.ready(t) })
 }

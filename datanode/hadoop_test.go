@@ -12,43 +12,43 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/tusk/tusk/datanode/internal/disk/disktest"
-	"github.com/tusk/tusk/internal/checksum"
-	"github.com/tusk/tusk/internal/fault"
-	"github.com/tusk/tusk/internal/transfer"
+	"github.com/tusk/tusk/datanode/internal/vfs/memfs"
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/hdfs/checksum"
+	"github.com/tusk/tusk/internal/hdfs/datatransfer"
 	"github.com/tusk/tusk/proto/fspb"
 	"github.com/tusk/tusk/proto/hadooppb"
 )
 
 // A peer sends packets by hand, in the ways of Hadoop's clients.
 type peer struct {
-	*transfer.Conn
+	*datatransfer.Conn
 	t     *testing.T
 	kind  checksum.Type
 	seqno int64
 }
 
-func connect(t *testing.T, b *fspb.LocatedBlock, s transfer.Setup) *peer {
+func connect(t *testing.T, b *fspb.LocatedBlock, s datatransfer.Setup) *peer {
 	conn, err := client.Connect(t.Context(), b, s)
 	check(t, err)
 	t.Cleanup(conn.Close)
 	return &peer{Conn: conn, t: t, kind: s.Checksum, seqno: 41}
 }
 
-func frame(kind checksum.Type, h transfer.Header, data []byte) []byte {
+func frame(kind checksum.Type, h datatransfer.Header, data []byte) []byte {
 	h.Len = len(data)
 	sums := kind.Append(nil, data)
 	return slices.Concat(h.Append(nil, len(sums)), sums, data)
 }
 
-func (p *peer) send(h transfer.Header, data []byte) {
+func (p *peer) send(h datatransfer.Header, data []byte) {
 	p.t.Helper()
 	if h.Seqno == 0 {
 		p.seqno++
 		h.Seqno = p.seqno
 	}
 	check(p.t, p.Send(frame(p.kind, h, data)))
-	if ack := p.ReadAck(); ack != (transfer.Ack{Seqno: h.Seqno, Good: 3}) {
+	if ack := p.ReadAck(); ack != (datatransfer.Ack{Seqno: h.Seqno, Good: 3}) {
 		p.t.Fatalf("packet %+v got %+v", h, ack)
 	}
 }
@@ -57,21 +57,21 @@ func TestJavaWriter(t *testing.T) {
 	c, data := newCluster(t, 3), sample(3000)
 	b := c.allocate(3).block
 	b.Block.Length = 128 << 20 // the block size, not the length
-	p := connect(t, b, transfer.Setup{Stage: hadooppb.Stage_STAGE_CREATE, Checksum: checksum.CRC32})
+	p := connect(t, b, datatransfer.Setup{Stage: hadooppb.Stage_STAGE_CREATE, Checksum: checksum.CRC32})
 	// After each flush, the unfinished chunk is sent again.
-	p.send(transfer.Header{}, data[:100])
-	p.send(transfer.Header{Seqno: transfer.Heartbeat}, nil)
-	p.send(transfer.Header{}, data[:700])
-	p.send(transfer.Header{Offset: 512, Sync: true}, nil)
-	p.send(transfer.Header{Offset: 512}, data[512:2000])
+	p.send(datatransfer.Header{}, data[:100])
+	p.send(datatransfer.Header{Seqno: datatransfer.Heartbeat}, nil)
+	p.send(datatransfer.Header{}, data[:700])
+	p.send(datatransfer.Header{Offset: 512, Sync: true}, nil)
+	p.send(datatransfer.Header{Offset: 512}, data[512:2000])
 
 	// A recovery sends whole packets again, while the old connection lingers.
-	p = connect(t, b, transfer.Setup{Stage: hadooppb.Stage_STAGE_STREAMING_RECOVERY, Checksum: checksum.CRC32, NewStamp: 2, MinLength: 100, MaxLength: 2500})
-	p.send(transfer.Header{}, data[:700])
-	p.send(transfer.Header{Offset: 512}, data[512:2000])
-	p.send(transfer.Header{Offset: 1536}, data[1536:2500])
+	p = connect(t, b, datatransfer.Setup{Stage: hadooppb.Stage_STAGE_STREAMING_RECOVERY, Checksum: checksum.CRC32, NewStamp: 2, MinLength: 100, MaxLength: 2500})
+	p.send(datatransfer.Header{}, data[:700])
+	p.send(datatransfer.Header{Offset: 512}, data[512:2000])
+	p.send(datatransfer.Header{Offset: 1536}, data[1536:2500])
 	b.Block.Stamp = 2
-	connect(t, b, transfer.Setup{Stage: hadooppb.Stage_STAGE_CLOSE_RECOVERY, Checksum: checksum.CRC32, NewStamp: 3, MinLength: 2500, MaxLength: 2500})
+	connect(t, b, datatransfer.Setup{Stage: hadooppb.Stage_STAGE_CLOSE_RECOVERY, Checksum: checksum.CRC32, NewStamp: 3, MinLength: 2500, MaxLength: 2500})
 	b.Block.Stamp, b.Block.Length = 3, 2500
 	c.wantDurable(b, data[:2500], 0, 1, 2)
 
@@ -88,18 +88,18 @@ func TestGoClientWriter(t *testing.T) {
 	c, data := newCluster(t, 3), sample(2000)
 	b := c.put(3, data[:700]).block
 	// It appends under the same stamp, and fills a chunk with a packet of its own.
-	p := connect(t, b, transfer.Setup{Stage: hadooppb.Stage_STAGE_APPEND, Checksum: checksum.CRC32C, NewStamp: 1, MinLength: 700, MaxLength: 700})
-	p.send(transfer.Header{Offset: 700, Sync: true}, data[700:800])
-	p.send(transfer.Header{Offset: 800}, data[800:1024])
-	p.send(transfer.Header{Offset: 1024}, data[1024:])
-	p.send(transfer.Header{Offset: 2000, Last: true}, nil)
+	p := connect(t, b, datatransfer.Setup{Stage: hadooppb.Stage_STAGE_APPEND, Checksum: checksum.CRC32C, NewStamp: 1, MinLength: 700, MaxLength: 700})
+	p.send(datatransfer.Header{Offset: 700, Sync: true}, data[700:800])
+	p.send(datatransfer.Header{Offset: 800}, data[800:1024])
+	p.send(datatransfer.Header{Offset: 1024}, data[1024:])
+	p.send(datatransfer.Header{Offset: 2000, Last: true}, nil)
 	c.wantDurable(b, data, 0, 1, 2)
 }
 
-func dial(t *testing.T, n *node) (net.Conn, *transfer.Conn) {
+func dial(t *testing.T, n *node) (net.Conn, *datatransfer.Conn) {
 	socket, err := net.Dial("tcp", n.GetAddr())
 	check(t, err)
-	conn := transfer.NewConn(t.Context(), socket, time.Minute)
+	conn := datatransfer.NewConn(t.Context(), socket, time.Minute)
 	t.Cleanup(conn.Close)
 	return socket, conn
 }
@@ -117,7 +117,7 @@ func TestJavaReader(t *testing.T) {
 	socket, conn := dial(t, c.nodes[0])
 	expect := func(req *hadooppb.ReadRequest, kind hadooppb.ChecksumType, packets ...[]byte) {
 		t.Helper()
-		check(t, conn.SendRequest(transfer.OpRead, req))
+		check(t, conn.SendRequest(datatransfer.OpRead, req))
 		reply, err := proto.Marshal(&hadooppb.Reply{Status: hadooppb.Status_STATUS_SUCCESS.Enum(), BadNode: new(""), Read: &hadooppb.ReadStart{
 			Checksum: &hadooppb.Checksum{Type: &kind, ChunkSize: new(uint32(512))}, Offset: new(uint64(512)),
 		}})
@@ -130,14 +130,14 @@ func TestJavaReader(t *testing.T) {
 		check(t, conn.SendMessage(&hadooppb.ReadStatus{Status: hadooppb.Status_STATUS_CHECKSUM_OK.Enum()}))
 	}
 	expect(readRequest(b, 600, 500), hadooppb.ChecksumType_CHECKSUM_TYPE_CRC32C,
-		frame(checksum.CRC32C, transfer.Header{Offset: 512}, data[512:1536]),
-		frame(checksum.CRC32C, transfer.Header{Offset: 1536, Seqno: 1, Last: true}, nil))
+		frame(checksum.CRC32C, datatransfer.Header{Offset: 512}, data[512:1536]),
+		frame(checksum.CRC32C, datatransfer.Header{Offset: 1536, Seqno: 1, Last: true}, nil))
 
 	unchecked := readRequest(b, 600, 1400) // on the same connection
 	unchecked.SendChecksums = new(false)
 	expect(unchecked, hadooppb.ChecksumType_CHECKSUM_TYPE_NONE,
-		transfer.Header{Offset: 512, Len: 1488}.Append(nil, 0), data[512:],
-		frame(checksum.CRC32C, transfer.Header{Offset: 2000, Seqno: 1, Last: true}, nil))
+		datatransfer.Header{Offset: 512, Len: 1488}.Append(nil, 0), data[512:],
+		frame(checksum.CRC32C, datatransfer.Header{Offset: 2000, Seqno: 1, Last: true}, nil))
 }
 
 func TestBadRequestsCostOneConnection(t *testing.T) {
@@ -159,30 +159,30 @@ func TestBadRequestsCostOneConnection(t *testing.T) {
 	}
 	for _, req := range []*hadooppb.ReadRequest{readRequest(b, 1<<63, 1), readRequest(b, 50, 1<<64-1), readRequest(b, 0, 101)} {
 		_, conn := dial(t, c.nodes[0])
-		check(t, conn.SendRequest(transfer.OpRead, req))
+		check(t, conn.SendRequest(datatransfer.OpRead, req))
 		reply := new(hadooppb.Reply)
 		if check(t, conn.ReadMessage(reply)); reply.GetStatus() != hadooppb.Status_STATUS_ERROR {
 			t.Errorf("%d bytes at %d got %v", req.GetLength(), req.GetOffset(), reply)
 		}
 	}
-	_, err := client.Connect(t.Context(), b, transfer.Setup{Stage: hadooppb.Stage_STAGE_CREATE})
-	wantKind(t, err, fault.Unsupported)
+	_, err := client.Connect(t.Context(), b, datatransfer.Setup{Stage: hadooppb.Stage_STAGE_CREATE})
+	wantKind(t, err, errcode.Unsupported)
 	_, err = c.read(c.nodes[0].Datanode, b, 0, 100)
 	check(t, err)
 }
 
 func TestBadPacketsAreNotStored(t *testing.T) {
 	c, data := newCluster(t, 3), sample(600)
-	damaged := frame(checksum.CRC32C, transfer.Header{}, data)
+	damaged := frame(checksum.CRC32C, datatransfer.Header{}, data)
 	damaged[len(damaged)-1] ^= 1
 	for want, packet := range map[string][]byte{
 		"damaged at byte 512": damaged,
-		"gap":                 frame(checksum.CRC32C, transfer.Header{Offset: 512}, data),
-		"past the limit":      transfer.Header{Len: 1 << 30}.Append(nil, 0),
-		"malformed":           transfer.Header{Len: 600}.Append(nil, 4),
+		"gap":                 frame(checksum.CRC32C, datatransfer.Header{Offset: 512}, data),
+		"past the limit":      datatransfer.Header{Len: 1 << 30}.Append(nil, 0),
+		"malformed":           datatransfer.Header{Len: 600}.Append(nil, 4),
 	} {
 		b := c.allocate(3).block
-		p := connect(t, b, transfer.Setup{Stage: hadooppb.Stage_STAGE_CREATE, Checksum: checksum.CRC32C})
+		p := connect(t, b, datatransfer.Setup{Stage: hadooppb.Stage_STAGE_CREATE, Checksum: checksum.CRC32C})
 		check(t, p.Send(packet))
 		if ack := p.ReadAck(); ack.Err == nil || !strings.Contains(ack.Err.Error(), want) {
 			t.Errorf("got %+v, want %q", ack, want)
@@ -197,12 +197,12 @@ func TestBadPacketsAreNotStored(t *testing.T) {
 
 func TestTransfersAreBounded(t *testing.T) {
 	c := newCluster(t, 0)
-	c.add(Config{MaxTransfers: 2}, disktest.New())
+	c.add(Config{MaxTransfers: 2}, memfs.New())
 	first := c.create(client, c.allocate(1))
 	c.create(client, c.allocate(1))
 	l := c.allocate(1)
 	_, err := client.Create(t.Context(), l.block, l)
-	wantKind(t, err, fault.Limit)
+	wantKind(t, err, errcode.Limit)
 	first.Abort()
 	await(t, "a free place", func() bool {
 		w, err := client.Create(t.Context(), l.block, l)

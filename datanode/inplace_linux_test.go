@@ -11,24 +11,24 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/tusk/tusk/datanode/internal/disk"
-	"github.com/tusk/tusk/internal/checksum"
-	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/datanode/internal/vfs"
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/hdfs/checksum"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
 // A meteredDisk is a real one that counts the bytes that it sends in packets.
 type meteredDisk struct {
-	disk.OS
+	vfs.OS
 	sent *atomic.Int64
 }
 
 type meteredFile struct {
-	disk.File
+	vfs.File
 	sent *atomic.Int64
 }
 
-func (d meteredDisk) Open(path string, flag int) (disk.File, error) {
+func (d meteredDisk) Open(path string, flag int) (vfs.File, error) {
 	f, err := d.OS.Open(path, flag)
 	if err != nil {
 		return nil, err
@@ -80,7 +80,7 @@ func TestOnlyPacketsCondemnALocalReplica(t *testing.T) {
 	_, err := r.file.WriteAt([]byte{^r.data[bad]}, bad)
 	check(t, err)
 	got, err := r.read(r.nodes[0].Datanode, r.block, 0, len(r.data))
-	if wantKind(t, err, fault.Corrupt); !bytes.Equal(got, r.data[:checksum.Floor(bad)]) || r.sent.Load() == 0 {
+	if wantKind(t, err, errcode.Corrupt); !bytes.Equal(got, r.data[:checksum.Floor(bad)]) || r.sent.Load() == 0 {
 		t.Fatalf("got %d bytes, %d of them in packets", len(got), r.sent.Load())
 	}
 }
@@ -115,18 +115,18 @@ func TestAReplicaThatCannotBeOpenedComesInPackets(t *testing.T) {
 
 // A hungDisk is a real one that, once hung is set, reads nothing until the test ends.
 type hungDisk struct {
-	disk.OS
+	vfs.OS
 	hung    atomic.Bool
 	waiting atomic.Int64
 	end     <-chan struct{}
 }
 
 type hungFile struct {
-	disk.File
+	vfs.File
 	disk *hungDisk
 }
 
-func (d *hungDisk) Open(path string, flag int) (disk.File, error) {
+func (d *hungDisk) Open(path string, flag int) (vfs.File, error) {
 	f, err := d.OS.Open(path, flag)
 	if err != nil {
 		return nil, err
@@ -153,7 +153,7 @@ func TestASilentNodeIsWaitedForOnceInPlace(t *testing.T) {
 		defer r.Close()
 		_, err = io.Copy(io.Discard, r)
 	}
-	if wantKind(t, err, fault.Unavailable); d.waiting.Load() > 1 {
+	if wantKind(t, err, errcode.Unavailable); d.waiting.Load() > 1 {
 		t.Errorf("the node was asked %d times", d.waiting.Load())
 	}
 }

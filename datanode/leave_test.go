@@ -4,19 +4,19 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tusk/tusk/datanode/internal/disk/disktest"
-	"github.com/tusk/tusk/internal/leave"
+	"github.com/tusk/tusk/datanode/internal/vfs/memfs"
+	"github.com/tusk/tusk/internal/base/shutdown"
 )
 
 func (n *node) awaitExit(t *testing.T) {
 	t.Helper()
-	await(t, "the datanode to stop", func() bool { return leave.Asked(n.done) })
+	await(t, "the datanode to stop", func() bool { return shutdown.Asked(n.done) })
 	check(t, n.err)
 }
 
 func TestALeavingDatanodeFallsSilentAndFinishesItsTransfers(t *testing.T) {
 	c, data, asked := newCluster(t, 0), sample(100_000), make(chan struct{})
-	n := c.add(Config{Leave: asked, Grace: time.Hour}, disktest.New())
+	n := c.add(Config{Leave: asked, Grace: time.Hour}, memfs.New())
 	l := c.allocate(1)
 	w := c.create(client, l)
 	c.write(w, data[:100])
@@ -32,7 +32,7 @@ func TestALeavingDatanodeFallsSilentAndFinishesItsTransfers(t *testing.T) {
 
 func TestAWriterThatOutlastsTheGraceCarriesOnWithoutTheDatanode(t *testing.T) {
 	c, data, asked := newCluster(t, 2), sample(100_000), make(chan struct{})
-	n := c.add(Config{Leave: asked, Grace: time.Millisecond}, disktest.New())
+	n := c.add(Config{Leave: asked, Grace: time.Millisecond}, memfs.New())
 	l := c.allocate(3)
 	w := c.create(client, l)
 	c.write(w, data[:100])

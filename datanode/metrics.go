@@ -3,11 +3,11 @@ package datanode
 import (
 	"context"
 
-	"github.com/tusk/tusk/datanode/internal/server"
-	"github.com/tusk/tusk/internal/metrics"
+	"github.com/tusk/tusk/datanode/internal/xceiver"
+	"github.com/tusk/tusk/internal/base/metrics"
 )
 
-func report(blocks *server.Server) func(context.Context, *metrics.Page) {
+func report(blocks *xceiver.Server) func(context.Context, *metrics.Page) {
 	return func(_ context.Context, p *metrics.Page) {
 		usage := blocks.Store.Usage()
 		p.Gauge("datanode_replicas", "Replicas held.").Int(usage.Replicas)

@@ -9,8 +9,8 @@ import (
 
 	"google.golang.org/grpc"
 
-	"github.com/tusk/tusk/internal/fault"
-	"github.com/tusk/tusk/internal/rpc"
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/net/rpc"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
@@ -75,7 +75,7 @@ func (n *namenode) Register(_ context.Context, req *fspb.RegisterRequest) (*fspb
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if id := req.GetClusterId(); id != "" && id != n.cluster {
-		return nil, fault.WrongCluster.Errorf("this is cluster %s, not %s", n.cluster, id)
+		return nil, errcode.WrongCluster.Errorf("this is cluster %s, not %s", n.cluster, id)
 	}
 	n.nodes[req.GetNode().GetName()] = req.GetNode()
 	return &fspb.RegisterResponse{ClusterId: n.cluster}, nil
@@ -124,12 +124,12 @@ func (l *lease) AddNode(_ context.Context, pipeline, exclude []string) (*fspb.Da
 			return n.Datanode, l.block.GetToken(), nil
 		}
 	}
-	return nil, nil, fault.NoDatanodes.Errorf("no spare datanode")
+	return nil, nil, errcode.NoDatanodes.Errorf("no spare datanode")
 }
 
 func (l *lease) UpdatePipeline(_ context.Context, stamp uint64, pipeline []string) error {
 	if len(pipeline) < int(l.block.GetRequiredCopies()) {
-		return fault.NoDatanodes.Errorf("too few datanodes")
+		return errcode.NoDatanodes.Errorf("too few datanodes")
 	}
 	l.block.Block.Stamp, l.block.Nodes = stamp, nil
 	for _, id := range pipeline {

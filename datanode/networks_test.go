@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/tusk/tusk/datanode/internal/disk/disktest"
+	"github.com/tusk/tusk/datanode/internal/vfs/memfs"
 )
 
 // A masquerade is a listener whose peers seem to come from a chosen address.
@@ -34,7 +34,7 @@ func (m *masquerade) Accept() (net.Conn, error) {
 func TestBlocksTravelOnlyWithinTheListedNetworks(t *testing.T) {
 	c, l := newCluster(t, 0), &masquerade{Listener: listen(t)}
 	l.peer.Store(netip.IPv6Loopback())
-	n := c.add(Config{Listener: l, HadoopNetworks: []netip.Prefix{netip.MustParsePrefix("192.0.2.0/24")}}, disktest.New())
+	n := c.add(Config{Listener: l, HadoopNetworks: []netip.Prefix{netip.MustParsePrefix("192.0.2.0/24")}}, memfs.New())
 	b := c.put(1, sample(100)).block
 	for peer, admitted := range map[string]bool{"127.0.0.1": true, "192.0.2.7": true, "198.51.100.7": false} {
 		l.peer.Store(netip.MustParseAddr(peer))

@@ -14,8 +14,8 @@ import (
 	"testing/iotest"
 	"time"
 
-	"github.com/tusk/tusk/internal/fault"
-	"github.com/tusk/tusk/internal/transfer"
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/hdfs/datatransfer"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
@@ -52,7 +52,7 @@ func TestFlushShowsAndSyncKeeps(t *testing.T) {
 	}
 }
 
-func wantFailed(t *testing.T, w *transfer.Writer, names ...string) {
+func wantFailed(t *testing.T, w *datatransfer.Writer, names ...string) {
 	t.Helper()
 	var got []string
 	for _, e := range w.Failed() {
@@ -127,7 +127,7 @@ func TestLossBeforeCreate(t *testing.T) {
 		l := c.allocate(3)
 		lose()
 		_, err := hasty.Create(t.Context(), l.block, l)
-		if e, ok := errors.AsType[*transfer.NodeError](err); !ok || e.Node.GetName() != victim || !strings.Contains(err.Error(), e.Node.GetAddr()) {
+		if e, ok := errors.AsType[*datatransfer.NodeError](err); !ok || e.Node.GetName() != victim || !strings.Contains(err.Error(), e.Node.GetAddr()) {
 			t.Fatalf("got %v, want the blame on %s", err, victim)
 		}
 	})
@@ -192,7 +192,7 @@ func TestTooFewNodesLeft(t *testing.T) {
 	w := c.create(client, c.allocate(2))
 	c.nodes[1].stop()
 	err := w.Close()
-	if wantKind(t, err, fault.NoDatanodes); !strings.Contains(err.Error(), "node1 at "+c.nodes[1].GetAddr()) {
+	if wantKind(t, err, errcode.NoDatanodes); !strings.Contains(err.Error(), "node1 at "+c.nodes[1].GetAddr()) {
 		t.Fatalf("the error names no node: %v", err)
 	}
 }
@@ -209,7 +209,7 @@ func TestOnlyNodeRestarts(t *testing.T) {
 
 	// Bytes that were acknowledged and then lost must fail the write.
 	c.restart(0, c.nodes[0].disk.CutPower(nil))
-	wantKind(t, w.Close(), fault.NoDatanodes)
+	wantKind(t, w.Close(), errcode.NoDatanodes)
 }
 
 func TestSlowSyncAndIdleWriterAreNoFailure(t *testing.T) {

@@ -5,11 +5,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tusk/tusk/internal/transfer"
+	"github.com/tusk/tusk/internal/hdfs/datatransfer"
 )
 
 // putThrough writes a block to all nodes, of which none may fail.
-func (c *cluster) putThrough(client *transfer.Client, data []byte) *lease {
+func (c *cluster) putThrough(client *datatransfer.Client, data []byte) *lease {
 	l := c.allocate(len(c.nodes))
 	w := c.create(client, l)
 	c.write(w, data)
@@ -22,7 +22,7 @@ func (c *cluster) putThrough(client *transfer.Client, data []byte) *lease {
 
 func TestWritesShareConnections(t *testing.T) {
 	c, data := newCluster(t, 3), sample(4096)
-	pooled := &transfer.Client{Timeout: time.Minute, Pool: &transfer.Pool{}}
+	pooled := &datatransfer.Client{Timeout: time.Minute, Pool: &datatransfer.Pool{}}
 	accepted := func() (n int64) {
 		for _, node := range c.nodes {
 			n += node.gate.accepted.Load()
@@ -40,7 +40,7 @@ func TestWritesShareConnections(t *testing.T) {
 
 func TestKeptConnectionToRestartedNodeIsNoFailure(t *testing.T) {
 	c, data := newCluster(t, 3), sample(4096)
-	pooled := &transfer.Client{Timeout: time.Minute, Pool: &transfer.Pool{}}
+	pooled := &datatransfer.Client{Timeout: time.Minute, Pool: &datatransfer.Pool{}}
 	for i, n := range c.nodes {
 		c.putThrough(pooled, data)
 		c.restart(i, n.disk.Kill())
@@ -50,13 +50,13 @@ func TestKeptConnectionToRestartedNodeIsNoFailure(t *testing.T) {
 
 func TestKeptConnectionToFrozenNodeBlamesIt(t *testing.T) {
 	c := newCluster(t, 3)
-	pooled := &transfer.Client{Timeout: time.Minute, Pool: &transfer.Pool{}}
+	pooled := &datatransfer.Client{Timeout: time.Minute, Pool: &datatransfer.Pool{}}
 	c.putThrough(pooled, sample(1))
 	c.nodes[1].gate.freeze()
 	pooled.Timeout = hasty.Timeout
 	l := c.allocate(3)
 	_, err := pooled.Create(t.Context(), l.block, l)
-	if e, ok := errors.AsType[*transfer.NodeError](err); !ok || e.Node.GetName() != "node1" {
+	if e, ok := errors.AsType[*datatransfer.NodeError](err); !ok || e.Node.GetName() != "node1" {
 		t.Fatalf("got error %v, want one that blames node1", err)
 	}
 }

@@ -12,16 +12,16 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/tusk/tusk/datanode/internal/disk"
-	"github.com/tusk/tusk/internal/auth"
-	"github.com/tusk/tusk/internal/checksum"
-	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/datanode/internal/vfs"
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/hdfs/checksum"
+	"github.com/tusk/tusk/internal/net/auth"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
 func TestRangesFromRealDisk(t *testing.T) {
 	c, data := newCluster(t, 0), sample(5<<20+123)
-	n := c.add(Config{Dirs: []string{t.TempDir()}}, disk.OS{})
+	n := c.add(Config{Dirs: []string{t.TempDir()}}, vfs.OS{})
 	b := c.put(1, data).block
 	const seed = 1
 	rng := rand.New(rand.NewPCG(seed, 0))
@@ -56,7 +56,7 @@ func TestOnlyVerifiedBytesAreRead(t *testing.T) {
 	sound := checksum.Floor(400_000)
 
 	got, err := c.read(n.Datanode, b, 100, len(data)-100)
-	if wantKind(t, err, fault.Corrupt); !bytes.Equal(got, data[100:sound]) {
+	if wantKind(t, err, errcode.Corrupt); !bytes.Equal(got, data[100:sound]) {
 		t.Fatalf("got %d bytes, want all up to the bad chunk", len(got))
 	}
 	r, err := client.Read(t.Context(), n.Datanode, b, 0, int64(len(data)))
@@ -64,7 +64,7 @@ func TestOnlyVerifiedBytesAreRead(t *testing.T) {
 	defer r.Close()
 	buf := make([]byte, len(data))
 	read, err := io.ReadFull(r, buf)
-	if wantKind(t, err, fault.Corrupt); read != sound || !bytes.Equal(buf[sound:], make([]byte, len(data)-sound)) {
+	if wantKind(t, err, errcode.Corrupt); read != sound || !bytes.Equal(buf[sound:], make([]byte, len(data)-sound)) {
 		t.Fatalf("read %d bytes, and left unverified ones after them", read)
 	}
 	if got, err = c.read(n.Datanode, b, sound+512, 1000); err != nil || !bytes.Equal(got, data[sound+512:][:1000]) {
@@ -77,7 +77,7 @@ func TestTruncatedReplicaIsReported(t *testing.T) {
 	b, n := c.put(1, sample(2000)).block, c.nodes[0]
 	n.disk.Tamper(path(b), func(b []byte) []byte { return b[:1024] })
 	_, err := c.read(n.Datanode, b, 0, 2000)
-	wantKind(t, err, fault.Corrupt)
+	wantKind(t, err, errcode.Corrupt)
 	c.namenode.await(t, "a report", func() bool { return len(c.namenode.bad) == 1 })
 	_, err = c.read(n.Datanode, b, 0, 1000)
 	check(t, err)
@@ -89,7 +89,7 @@ func TestFrozenNodeFailsRead(t *testing.T) {
 	b := c.put(1, sample(100)).block
 	c.nodes[0].gate.freeze()
 	_, err := hasty.Read(t.Context(), c.nodes[0].Datanode, b, 0, 100)
-	wantKind(t, err, fault.Unavailable)
+	wantKind(t, err, errcode.Unavailable)
 }
 
 func TestBlockChecksum(t *testing.T) {
@@ -124,21 +124,21 @@ func TestEveryTransferNeedsItsToken(t *testing.T) {
 			b := proto.CloneOf(l.block)
 			b.Token = bad
 			_, err := c.read(n, b, 0, 1)
-			wantKind(t, err, fault.Unauthenticated)
+			wantKind(t, err, errcode.Unauthenticated)
 			_, err = client.Checksum(t.Context(), n, b, false)
-			wantKind(t, err, fault.Unauthenticated)
+			wantKind(t, err, errcode.Unauthenticated)
 			_, err = client.Create(t.Context(), b, l)
-			wantKind(t, err, fault.Unauthenticated)
+			wantKind(t, err, errcode.Unauthenticated)
 		})
 	}
 	l.block.Token = token(id, auth.Write, 1)
 	_, err := c.read(n, l.block, 0, 1)
-	wantKind(t, err, fault.Unauthenticated)
+	wantKind(t, err, errcode.Unauthenticated)
 	l.block.Token = token(id, auth.Read, 1)
 	_, err = client.Create(t.Context(), l.block, l)
-	wantKind(t, err, fault.Unauthenticated)
+	wantKind(t, err, errcode.Unauthenticated)
 	_, err = c.read(n, l.block, 0, 1)
 	check(t, err)
 	_, err = c.read(&fspb.Datanode{StorageId: "the last one here", Addr: n.GetAddr()}, l.block, 0, 1)
-	wantKind(t, err, fault.WrongCluster)
+	wantKind(t, err, errcode.WrongCluster)
 }

@@ -11,9 +11,9 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/tusk/tusk/datanode/internal/disk/disktest"
-	"github.com/tusk/tusk/internal/auth"
-	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/datanode/internal/vfs/memfs"
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/net/auth"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
@@ -52,7 +52,7 @@ func TestOnlyItsOwnTombstonesDelete(t *testing.T) {
 		c.put(1, sample(100))
 	}
 	for _, target := range []*fspb.Target{nil, {ClusterId: clusterID}, {ClusterId: clusterID, StorageId: "other"}, {ClusterId: "theirs", StorageId: n.GetStorageId()}} {
-		wantKind(t, c.bury(n, target, 1, 99), fault.WrongCluster)
+		wantKind(t, c.bury(n, target, 1, 99), errcode.WrongCluster)
 	}
 	check(t, c.bury(n, n.target, 2, tokenIndex+1))
 	check(t, c.bury(n, n.target, 3, tokenIndex-1))
@@ -67,7 +67,7 @@ func TestTombstoneEndsWrite(t *testing.T) {
 	c.write(w, sample(100))
 	check(t, w.Flush())
 	check(t, c.bury(n, n.target, 1, tokenIndex+1))
-	wantKind(t, w.Close(), fault.NoDatanodes)
+	wantKind(t, w.Close(), errcode.NoDatanodes)
 	if paths := n.disk.Paths(); slices.ContainsFunc(paths, func(p string) bool { return strings.Contains(p, "blk_") }) {
 		t.Fatalf("left behind: %v", paths)
 	}
@@ -83,14 +83,14 @@ func TestCopyReplica(t *testing.T) {
 	for _, other := range []*fspb.Block{{Id: 1, Stamp: 0, Length: 600_100}, {Id: 1, Stamp: 2, Length: 600_100}, {Id: 1, Stamp: 1, Length: 600_000}} {
 		wrong := proto.CloneOf(b)
 		wrong.Block = other
-		wantKind(t, copyTo(t.Context(), from, third, wrong), fault.NotFound)
+		wantKind(t, copyTo(t.Context(), from, third, wrong), errcode.NotFound)
 	}
 	check(t, c.bury(third, third.target, 1, tokenIndex+1))
-	wantKind(t, copyTo(t.Context(), from, third, b), fault.Unavailable)
+	wantKind(t, copyTo(t.Context(), from, third, b), errcode.Unavailable)
 
 	b.Token = token(1, auth.Read|auth.Write, tokenIndex+2)
 	from.disk.Tamper(path(b), flip(600_050))
-	wantKind(t, copyTo(t.Context(), from, third, b), fault.Corrupt)
+	wantKind(t, copyTo(t.Context(), from, third, b), errcode.Corrupt)
 	if got := c.list(third); len(got) != 0 {
 		t.Fatalf("damage has spread: %v", got)
 	}
@@ -101,7 +101,7 @@ func TestCopyReplica(t *testing.T) {
 
 func TestCopiesAreThrottled(t *testing.T) {
 	c := newCluster(t, 0)
-	from, to := c.add(Config{RepairRate: 10}, disktest.New()), c.add(Config{}, disktest.New())
+	from, to := c.add(Config{RepairRate: 10}, memfs.New()), c.add(Config{}, memfs.New())
 	b := c.put(1, sample(100_000)).block
 	ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
 	defer cancel()

@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tusk/tusk/internal/auth"
-	"github.com/tusk/tusk/internal/jobclient"
+	"github.com/tusk/tusk/internal/mapred/jobclient"
+	"github.com/tusk/tusk/internal/net/auth"
 )
 
 // memoryCap is what each process of a capped cluster may map for writing.

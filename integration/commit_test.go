@@ -18,8 +18,8 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/types/known/emptypb"
 
-	"github.com/tusk/tusk/internal/auth"
-	"github.com/tusk/tusk/internal/leader"
+	"github.com/tusk/tusk/internal/hdfs/failover"
+	"github.com/tusk/tusk/internal/net/auth"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
@@ -137,7 +137,7 @@ func (c *cluster) awaitNoRunRecords() {
 	c.t.Helper()
 	cfg, err := c.Config()
 	check(c.t, err)
-	conn, err := leader.Dial(cfg.Namenodes, auth.Secret(cfg.Credential))
+	conn, err := failover.Dial(cfg.Namenodes, auth.Secret(cfg.Credential))
 	check(c.t, err)
 	defer conn.Close()
 	c.await(func() error {

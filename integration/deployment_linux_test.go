@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/tusk/tusk/integration/internal/gendata"
-	"github.com/tusk/tusk/internal/retry"
+	"github.com/tusk/tusk/internal/base/backoff"
 )
 
 // TestDeployment follows docs/deployment.md, then breaks the network under load.
@@ -188,7 +188,7 @@ func (m *host) startLoad() *load {
 		writer.Wait()
 	}}
 	writer.Go(func() {
-		for i := int64(0); retry.Sleep(ctx, 100*time.Millisecond) == nil; i++ {
+		for i := int64(0); backoff.Sleep(ctx, 100*time.Millisecond) == nil; i++ {
 			if _, err := m.try(context.WithoutCancel(ctx), loadFile(i), fmt.Sprint("hdfs put - load/", i)); err != nil {
 				if m.t.Context().Err() == nil {
 					m.t.Error(err)

@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/tusk/tusk/internal/machine"
+	"github.com/tusk/tusk/internal/base/proc"
 )
 
 func TestAReducerThatWaitsForMapsIsNotHungButOneThatIsPausedIs(t *testing.T) {
@@ -38,7 +38,7 @@ func TestAReducerThatWaitsForMapsIsNotHungButOneThatIsPausedIs(t *testing.T) {
 // signalTask finds an attempt's process among its tasktracker's children.
 func (c *cluster) signalTask(a attemptStatus, sig syscall.Signal) error {
 	parent := c.node("tasktracker", a.Node).PID
-	for _, p := range machine.Processes() {
+	for _, p := range proc.Processes() {
 		if p.Parent != parent {
 			continue
 		}

@@ -17,7 +17,7 @@ import (
 
 	"github.com/tusk/tusk/integration/internal/gendata"
 	"github.com/tusk/tusk/integration/internal/rig"
-	"github.com/tusk/tusk/internal/web"
+	"github.com/tusk/tusk/internal/net/httpserver"
 )
 
 func TestStatusKeepsItsContract(t *testing.T) {
@@ -172,7 +172,7 @@ func TestDaemonsStopWhenTheirHomeIsDeleted(t *testing.T) {
 	check(t, os.RemoveAll(filepath.Join(c.Home, "run")))
 	for _, n := range nodes {
 		c.await(func() error {
-			if _, err := web.Probe(t.Context(), strings.TrimPrefix(n.HTTP, "http://")); err == nil {
+			if _, err := httpserver.Probe(t.Context(), strings.TrimPrefix(n.HTTP, "http://")); err == nil {
 				return fmt.Errorf("%s still answers", n.Role)
 			}
 			return nil

@@ -6,8 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/tusk/tusk/internal/cli"
-	"github.com/tusk/tusk/internal/cli/mrjob"
+	"github.com/tusk/tusk/cmd/cli"
 )
 
 // bin holds the commands: links to this test binary, so that the race detector
@@ -15,7 +14,7 @@ import (
 var bin string
 
 func TestMain(m *testing.M) {
-	mrjob.RunIfTask()
+	cli.RunIfTask()
 	programs := []string{"hdfs", "hadoop", "mrjob", "tusk"}
 	for _, name := range programs {
 		if filepath.Base(os.Args[0]) == name {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/tusk/tusk/client"
 	"github.com/tusk/tusk/integration/internal/gendata"
-	"github.com/tusk/tusk/internal/retry"
+	"github.com/tusk/tusk/internal/base/backoff"
 )
 
 const (
@@ -58,7 +58,7 @@ func (c *cluster) startLedger(dir string, seed uint64) *ledger {
 }
 
 func (l *ledger) write(ctx context.Context, rng *rand.Rand) {
-	for retry.Sleep(ctx, ledgerPause) == nil {
+	for backoff.Sleep(ctx, ledgerPause) == nil {
 		f := ledgerFile{seed: rng.Int64(), size: 1 + rng.IntN(150_000)}
 		f.path, f.written.start = fmt.Sprint(l.dir, "/", f.seed), time.Now()
 		if l.files.WriteFile(ctx, f.path, f.data(), 0o644) == nil {

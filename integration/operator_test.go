@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/tusk/tusk/integration/internal/rig"
-	"github.com/tusk/tusk/internal/trial"
+	"github.com/tusk/tusk/internal/base/faulttest"
 )
 
 // An operator makes mistakes with data directories, and then does what the runbook says.
@@ -48,7 +48,7 @@ var mistakes = []struct {
 func TestOperatorTrial(t *testing.T) {
 	t.Parallel()
 	const shortRound, keptDirs = 4, 5
-	tr := trial.New(t)
+	tr := faulttest.New(t)
 	c := newHomeIn(t, tr.Dir)
 	const flags = "--namenodes 3 --workers 4 --block-size 64KiB --dead-after 5s"
 	c.ok("tusk up " + flags + " --port-base " + strconv.Itoa(nextPortBase(t)))
@@ -57,7 +57,7 @@ func TestOperatorTrial(t *testing.T) {
 	var kept []*ledger
 	made, files := 0, 0
 	for range tr.Rounds() {
-		round := trial.Shuffled(o.rng, slices.Clone(mistakes)...)
+		round := faulttest.Shuffled(o.rng, slices.Clone(mistakes)...)
 		if !tr.Long() {
 			round = round[:shortRound]
 		}
@@ -97,7 +97,7 @@ func (o *operator) verify(l *ledger) {
 
 // stop kills n daemons of a role, chosen at random.
 func (o *operator) stop(role string, n int) []rig.Node {
-	victims := trial.Shuffled(o.rng, o.nodes(role)...)[:n]
+	victims := faulttest.Shuffled(o.rng, o.nodes(role)...)[:n]
 	o.kill(victims...)
 	return victims
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/tusk/tusk/client"
 	"github.com/tusk/tusk/integration/internal/gendata"
-	"github.com/tusk/tusk/internal/backup"
+	"github.com/tusk/tusk/internal/format/backup"
 )
 
 // warns checks that a command says each of words, and then asks for --yes.

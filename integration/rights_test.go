@@ -14,9 +14,9 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/tusk/tusk/integration/internal/rig"
-	"github.com/tusk/tusk/internal/auth"
-	"github.com/tusk/tusk/internal/fault"
-	"github.com/tusk/tusk/internal/rpc"
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/net/auth"
+	"github.com/tusk/tusk/internal/net/rpc"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
@@ -48,8 +48,8 @@ func (c *cluster) admitted(addr string, secret auth.Secret) (admitted []string) 
 		check(c.t, err)
 		_ = stream.SendMsg(&emptypb.Empty{}) // RecvMsg gives the cause
 		err = stream.RecvMsg(&emptypb.Empty{})
-		forbidden := errors.Is(err, fault.Permission) && strings.Contains(err.Error(), "credential")
-		if !forbidden && !errors.Is(err, fault.Unauthenticated) && !errors.Is(err, fault.Unsupported) {
+		forbidden := errors.Is(err, errcode.Permission) && strings.Contains(err.Error(), "credential")
+		if !forbidden && !errors.Is(err, errcode.Unauthenticated) && !errors.Is(err, errcode.Unsupported) {
 			admitted = append(admitted, method)
 		}
 	}
@@ -91,7 +91,7 @@ func aLeaseIsOfNoUseToAnotherUser(c *cluster) {
 	_, closing := lee.Complete(ctx, &fspb.CompleteRequest{Lease: lease})
 	_, releasing := lee.ReleaseLease(ctx, &fspb.ReleaseLeaseRequest{Lease: lease})
 	for _, err := range []error{adding, stamping, closing, releasing} {
-		wantRefusal(c.t, err, fault.Permission, "user=lee")
+		wantRefusal(c.t, err, errcode.Permission, "user=lee")
 	}
 
 	// The writer keeps it, whatever happens to the file's permissions.

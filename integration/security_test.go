@@ -19,11 +19,11 @@ import (
 	"time"
 
 	"github.com/tusk/tusk/integration/internal/rig"
-	"github.com/tusk/tusk/internal/auth"
-	"github.com/tusk/tusk/internal/fault"
-	"github.com/tusk/tusk/internal/leader"
-	"github.com/tusk/tusk/internal/rpc"
-	"github.com/tusk/tusk/internal/transfer"
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/hdfs/datatransfer"
+	"github.com/tusk/tusk/internal/hdfs/failover"
+	"github.com/tusk/tusk/internal/net/auth"
+	"github.com/tusk/tusk/internal/net/rpc"
 	"github.com/tusk/tusk/proto/fspb"
 	"github.com/tusk/tusk/proto/jobpb"
 )
@@ -93,9 +93,9 @@ func (c *cluster) secret(path string) auth.Secret {
 
 func (c *cluster) clusterSecret() auth.Secret { return c.secret(filepath.Join(c.Home, "credential")) }
 
-func (c *cluster) dial(secret auth.Secret) *leader.Conn {
+func (c *cluster) dial(secret auth.Secret) *failover.Conn {
 	c.t.Helper()
-	conn, err := leader.Dial(c.namenodeAddrs(), secret)
+	conn, err := failover.Dial(c.namenodeAddrs(), secret)
 	check(c.t, err)
 	c.t.Cleanup(func() { _ = conn.Close() })
 	return conn
@@ -110,10 +110,10 @@ func (c *cluster) addUser(name, flags string) *cluster {
 	return c.with("TUSK_CREDENTIAL_FILE=" + name + ".credential")
 }
 
-func wantRefusal(t *testing.T, err error, kind fault.Kind, words string) {
+func wantRefusal(t *testing.T, err error, kind errcode.Kind, words string) {
 	t.Helper()
 	if !errors.Is(err, kind) || !strings.Contains(err.Error(), words) {
-		t.Errorf("got %v (%s), want %s and %q", err, fault.KindOf(err), kind, words)
+		t.Errorf("got %v (%s), want %s and %q", err, errcode.KindOf(err), kind, words)
 	}
 }
 
@@ -144,7 +144,7 @@ func aUserIsNoNodeAndNoOperator(c *cluster) {
 	secret := c.secret("eve.credential")
 	conn, ctx := c.dial(secret), rpc.WithUser(c.t.Context(), rig.Superuser)
 	_, err := fspb.NewNamespaceServiceClient(conn).Delete(ctx, &fspb.DeleteRequest{Path: "/bears"})
-	wantRefusal(c.t, err, fault.Permission, "user=eve")
+	wantRefusal(c.t, err, errcode.Permission, "user=eve")
 }
 
 func aRevokedUserIsRefused(c *cluster) {
@@ -161,7 +161,7 @@ func aRevokedUserIsRefused(c *cluster) {
 	c.ok("tusk user add joe second.credential --replace")
 	joe.refused("hdfs ls /", "credential of joe has been revoked")
 	_, err = jobpb.NewJobServiceClient(jobtracker).ListJobs(c.t.Context(), &jobpb.ListJobsRequest{})
-	wantRefusal(c.t, err, fault.Unauthenticated, "revoked")
+	wantRefusal(c.t, err, errcode.Unauthenticated, "revoked")
 
 	again := c.with("TUSK_CREDENTIAL_FILE=second.credential")
 	again.ok("hdfs ls /")
@@ -206,14 +206,14 @@ func (c *cluster) locate() *fspb.LocatedBlock {
 func anExpiredBlockTokenIsRefused(c *cluster) {
 	secret, b := c.clusterSecret(), c.locate()
 	read := func() error {
-		_, err := (&transfer.Client{Secret: secret}).Checksum(c.t.Context(), b.Nodes[0], b, true)
+		_, err := (&datatransfer.Client{Secret: secret}).Checksum(c.t.Context(), b.Nodes[0], b, true)
 		return err
 	}
 	check(c.t, read())
 	b.Token = secret.IssueToken(b.ClusterId, auth.Claims{Block: b.Block.Id, Access: auth.Read, Expires: time.Now().Add(-time.Second)})
-	wantRefusal(c.t, read(), fault.Unauthenticated, "expired")
+	wantRefusal(c.t, read(), errcode.Unauthenticated, "expired")
 	b.Token = nil
-	wantRefusal(c.t, read(), fault.Unauthenticated, "no block token")
+	wantRefusal(c.t, read(), errcode.Unauthenticated, "no block token")
 }
 
 func aDatanodeOfAnotherClusterIsRefused(c *cluster) {
@@ -248,8 +248,8 @@ func plainTextIsRefused(c *cluster) {
 	}
 	c.with("TUSK_TLS=remote").refused("hdfs ls /", "plain text", "TUSK_TLS=always")
 	b := c.locate()
-	_, err := new(transfer.Client).Checksum(c.t.Context(), b.Nodes[0], b, true)
-	wantRefusal(c.t, err, fault.Permission, "--hadoop-networks")
+	_, err := new(datatransfer.Client).Checksum(c.t.Context(), b.Nodes[0], b, true)
+	wantRefusal(c.t, err, errcode.Permission, "--hadoop-networks")
 	webHDFS{c.t, c.follower().HTTP, "ada"}.want("GET /bears op=OPEN", "", http.StatusForbidden, "--hadoop-networks")
 }
 

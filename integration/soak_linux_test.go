@@ -12,13 +12,13 @@ import (
 	"testing"
 
 	"github.com/tusk/tusk/integration/internal/rig"
-	"github.com/tusk/tusk/internal/trial"
+	"github.com/tusk/tusk/internal/base/faulttest"
 )
 
 // One daemon at a time is killed, paused or restarted, and no user may notice.
 func TestSoakTrial(t *testing.T) {
 	t.Parallel()
-	tr := trial.New(t)
+	tr := faulttest.New(t)
 	c := newHomeIn(t, tr.Dir)
 	c.ok("tusk up --namenodes 3 --jobtrackers 2 --workers 4 --block-size 64KiB --dead-after 5s --port-base " + strconv.Itoa(nextPortBase(t)))
 	idle := c.burdens()
@@ -26,7 +26,7 @@ func TestSoakTrial(t *testing.T) {
 
 	rng, faults := tr.Rand(0), 0
 	for range tr.Rounds() {
-		for _, role := range trial.Shuffled(rng, "namenode", "datanode", "jobtracker", "tasktracker") {
+		for _, role := range faulttest.Shuffled(rng, "namenode", "datanode", "jobtracker", "tasktracker") {
 			users.progress()
 			c.disturb(rng, role, users.progress)
 			faults++
@@ -47,11 +47,11 @@ func TestSoakTrial(t *testing.T) {
 // disturb takes one daemon of a role away, either for an instant or until the users
 // have got on without it.
 func (c *cluster) disturb(rng *rand.Rand, role string, progress func()) {
-	victim := trial.Pick(rng, c.nodes(role)...)
+	victim := faulttest.Pick(rng, c.nodes(role)...)
 	if masters := role == "namenode" || role == "jobtracker"; masters && rng.IntN(4) > 0 {
 		victim = c.leader(role)
 	}
-	signal, lasting := trial.Pick(rng, syscall.SIGKILL, syscall.SIGKILL, syscall.SIGSTOP, syscall.SIGSTOP, syscall.SIGTERM), rng.IntN(3) > 0
+	signal, lasting := faulttest.Pick(rng, syscall.SIGKILL, syscall.SIGKILL, syscall.SIGSTOP, syscall.SIGSTOP, syscall.SIGTERM), rng.IntN(3) > 0
 	c.t.Logf("%s %s: %v; lasting: %v", role, victim.Name, signal, lasting)
 	check(c.t, victim.Signal(signal))
 	if signal == syscall.SIGSTOP {

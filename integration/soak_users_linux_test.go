@@ -14,7 +14,7 @@ import (
 
 	"github.com/tusk/tusk/client"
 	"github.com/tusk/tusk/integration/internal/gendata"
-	"github.com/tusk/tusk/internal/trial"
+	"github.com/tusk/tusk/internal/base/faulttest"
 )
 
 // A user repeats a step, and knows what the cluster must hold.
@@ -30,7 +30,7 @@ type users struct {
 	finish func()
 }
 
-func (c *cluster) startUsers(tr *trial.Trial) *users {
+func (c *cluster) startUsers(tr *faulttest.Trial) *users {
 	u := &users{c: c, all: []*user{c.keeper("a", tr.Rand(1)), c.keeper("b", tr.Rand(2)), c.logger(tr.Rand(3)), c.submitter(), c.sorter()}}
 	var stops []func()
 	for _, each := range u.all {

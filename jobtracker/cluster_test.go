@@ -20,8 +20,8 @@ import (
 	"github.com/tusk/tusk/client/mr"
 	"github.com/tusk/tusk/datanode"
 	"github.com/tusk/tusk/examples/wordcount"
-	"github.com/tusk/tusk/internal/builtin"
-	"github.com/tusk/tusk/internal/web"
+	"github.com/tusk/tusk/internal/mapred/builtin"
+	"github.com/tusk/tusk/internal/net/httpserver"
 	"github.com/tusk/tusk/jobtracker"
 	"github.com/tusk/tusk/namenode"
 	"github.com/tusk/tusk/tasktracker"
@@ -109,7 +109,7 @@ func (c *cluster) start(name string, run func(ctx context.Context, dir string, h
 	}
 	c.t.Cleanup(c.stop[name])
 	c.await(name+" is ready", func() bool {
-		health, err := web.Probe(ctx, http.Addr().String())
+		health, err := httpserver.Probe(ctx, http.Addr().String())
 		return err == nil && health.Waiting == ""
 	})
 }

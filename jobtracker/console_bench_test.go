@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/tusk/tusk/internal/rpc"
+	"github.com/tusk/tusk/internal/net/rpc"
 	"github.com/tusk/tusk/proto/fspb"
 	"github.com/tusk/tusk/proto/jobpb"
 )

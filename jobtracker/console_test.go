@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/tusk/tusk/client"
-	"github.com/tusk/tusk/internal/jobclient"
+	"github.com/tusk/tusk/internal/mapred/jobclient"
 	"github.com/tusk/tusk/proto/fspb"
 )
 

@@ -11,8 +11,8 @@ import (
 	"github.com/tusk/tusk/client"
 	"github.com/tusk/tusk/client/mr"
 	"github.com/tusk/tusk/examples/wordcount"
-	"github.com/tusk/tusk/internal/fault"
-	"github.com/tusk/tusk/internal/jobclient"
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/mapred/jobclient"
 )
 
 // A driver is a connection with one temporary directory.
@@ -79,7 +79,7 @@ func TestADriversDirectoryNeedsItsUsersPermission(t *testing.T) {
 	bob := must(jobclient.Dial(c.cfg.Namenodes, credential, "bob"))
 	defer bob.Close()
 	c.check(c.files.Mkdir(t.Context(), "/private", 0o755))
-	if _, err := bob.CreateDriverDir(t.Context(), "/private"); !errors.Is(err, fault.Permission) {
+	if _, err := bob.CreateDriverDir(t.Context(), "/private"); !errors.Is(err, errcode.Permission) {
 		t.Errorf("got %v", err)
 	}
 }

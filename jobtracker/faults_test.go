@@ -13,7 +13,7 @@ import (
 
 	"github.com/tusk/tusk/client/mr"
 	"github.com/tusk/tusk/examples/wordcount"
-	"github.com/tusk/tusk/internal/counter"
+	"github.com/tusk/tusk/internal/mapred/counters"
 )
 
 // gated is a word count whose first map waits for the gate.
@@ -94,11 +94,11 @@ func TestATaskThatKeepsFailingLeavesTheOldOutput(t *testing.T) {
 	c.put("/in", rivers)
 	c.expect(c.submit(wordcount.Job, "/in", "/out"), "/out", riverCounts)
 	status := c.expectFailure(c.submit(panics, "/in", "/out"), "exit status 2", "split /in:0+44", "last words", "panic: out of luck")
-	expectCounters(t, status, counter.Set{counter.LaunchedMaps: 4, counter.FailedMaps: 4})
+	expectCounters(t, status, counters.Set{counters.LaunchedMaps: 4, counters.FailedMaps: 4})
 
 	unknown := mr.Define("unknown", "", mr.Stages[string, int64]{Map: mr.Map(mr.Lines, words), Key: mr.String, Value: mr.Int64})
 	status = c.expectFailure(c.submit(unknown, "/in", "/out", "mapreduce.map.maxattempts=1", "mapreduce.job.reduces=0"), `no job named "unknown"`)
-	expectCounters(t, status, counter.Set{counter.LaunchedMaps: 1})
+	expectCounters(t, status, counters.Set{counters.LaunchedMaps: 1})
 	c.expectFiles("/out", riverCounts)
 	c.expectTidy("in", "out")
 }
@@ -128,8 +128,8 @@ func TestALostTasktrackersWorkRunsAgain(t *testing.T) {
 	c.await("the task and its child are gone", g.deserted)
 	c.open(g)
 	c.startTasktracker("worker1")
-	expectCounters(t, c.expect(run, "/out", want), counter.Set{
-		counter.LaunchedMaps: 6, counter.FailedMaps: 0, counter.FailedReduces: 0, counter.BytesRead: int64(len(text)),
+	expectCounters(t, c.expect(run, "/out", want), counters.Set{
+		counters.LaunchedMaps: 6, counters.FailedMaps: 0, counters.FailedReduces: 0, counters.BytesRead: int64(len(text)),
 	})
 	c.expectTidy("in", "out")
 }
@@ -148,7 +148,7 @@ func TestDamagedOrMissingMapOutputIsMadeAgain(t *testing.T) {
 	c.check(os.WriteFile(outputs[0], data, 0o600))
 	c.check(os.Remove(outputs[1]))
 	c.open(g)
-	expectCounters(t, c.expect(run, "/out", want), counter.Set{counter.LaunchedMaps: 5, counter.FailedMaps: 2, counter.FailedReduces: 0})
+	expectCounters(t, c.expect(run, "/out", want), counters.Set{counters.LaunchedMaps: 5, counters.FailedMaps: 2, counters.FailedReduces: 0})
 }
 
 func TestAJobOutlivesItsJobtracker(t *testing.T) {
@@ -164,7 +164,7 @@ func TestAJobOutlivesItsJobtracker(t *testing.T) {
 
 	c.stop["jobtracker"]()
 	c.startJobtracker()
-	expectCounters(t, c.expect(run, "/out", riverCounts), counter.Set{counter.MapInputRecords: 3})
+	expectCounters(t, c.expect(run, "/out", riverCounts), counters.Set{counters.MapInputRecords: 3})
 }
 
 func TestSplitsArePinnedToOneVersionOfTheInput(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/tusk/tusk/client/mr"
 	"github.com/tusk/tusk/examples/wordcount"
-	"github.com/tusk/tusk/internal/counter"
+	"github.com/tusk/tusk/internal/mapred/counters"
 	"github.com/tusk/tusk/jobtracker"
 	"github.com/tusk/tusk/proto/fspb"
 )
@@ -56,7 +56,7 @@ func TestAResumedJobKeepsItsSplits(t *testing.T) {
 	c.put("/in/latecomer", rivers)
 	c.open(g)
 	c.startJobtracker()
-	expectCounters(t, c.expect(run, "/out", want), counter.Set{counter.BytesRead: int64(len(text))})
+	expectCounters(t, c.expect(run, "/out", want), counters.Set{counters.BytesRead: int64(len(text))})
 }
 
 func TestAResumedJobWhoseCommittedOutputIsGoneFails(t *testing.T) {

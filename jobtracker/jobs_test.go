@@ -15,8 +15,8 @@ import (
 
 	"github.com/tusk/tusk/client/mr"
 	"github.com/tusk/tusk/examples/wordcount"
-	"github.com/tusk/tusk/internal/counter"
-	"github.com/tusk/tusk/internal/rpc"
+	"github.com/tusk/tusk/internal/mapred/counters"
+	"github.com/tusk/tusk/internal/net/rpc"
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
@@ -60,7 +60,7 @@ var byLength = mr.Define("bylength", "", mr.Stages[int, []byte]{
 	Partition: func(key, reducers int) int { return (reducers - 1) * min(max(key, 0), 1) },
 })
 
-func expectCounters(t *testing.T, status mr.Status, want counter.Set) {
+func expectCounters(t *testing.T, status mr.Status, want counters.Set) {
 	t.Helper()
 	for name, n := range want {
 		if got := status.Counter(name.Group, name.Name); got != n {
@@ -73,12 +73,12 @@ func TestWordCount(t *testing.T) {
 	c := newCluster(t, 1)
 	c.put("/in", rivers)
 	run := c.submit(wordcount.Job, "/in", "/deep/down/out")
-	expectCounters(t, c.expect(run, "/deep/down/out", riverCounts), counter.Set{
-		counter.LaunchedMaps: 1, counter.DataLocalMaps: 1, counter.LaunchedReduces: 1,
-		counter.MapInputRecords: 3, counter.MapOutputRecords: 9, counter.MapOutputBytes: 80,
-		counter.CombineInputRecords: 9, counter.CombineOutputRecords: 5, counter.SpilledRecords: 10,
-		counter.ReduceInputGroups: 5, counter.ReduceInputRecords: 5, counter.ReduceOutputRecords: 5,
-		counter.BytesRead: 44, counter.BytesWritten: 35,
+	expectCounters(t, c.expect(run, "/deep/down/out", riverCounts), counters.Set{
+		counters.LaunchedMaps: 1, counters.DataLocalMaps: 1, counters.LaunchedReduces: 1,
+		counters.MapInputRecords: 3, counters.MapOutputRecords: 9, counters.MapOutputBytes: 80,
+		counters.CombineInputRecords: 9, counters.CombineOutputRecords: 5, counters.SpilledRecords: 10,
+		counters.ReduceInputGroups: 5, counters.ReduceInputRecords: 5, counters.ReduceOutputRecords: 5,
+		counters.BytesRead: 44, counters.BytesWritten: 35,
 	})
 	if !regexp.MustCompile(`^job_\d+_\d{4}$`).MatchString(run.ID()) {
 		t.Errorf("the job is named %s", run.ID())
@@ -122,7 +122,7 @@ func TestOutputDoesNotVaryWithSplitsBuffersOrCombiner(t *testing.T) {
 			1: {split + "minsize=1m", sort + "mb=0.001", sort + "factor=2"},
 		} {
 			status := c.expect(c.submit(job, "/in", "/out", append(settings, "mapreduce.job.reduces=3", "mapreduce.map.speculative=false")...), "/out", want)
-			expectCounters(t, status, counter.Set{counter.LaunchedMaps: maps, counter.BytesRead: int64(len(text))})
+			expectCounters(t, status, counters.Set{counters.LaunchedMaps: maps, counters.BytesRead: int64(len(text))})
 		}
 	}
 	c.expectTidy("in", "out")
@@ -133,7 +133,7 @@ func TestStagesAndSettings(t *testing.T) {
 	c.put("/in", "a\nbbbb\ncc\n")
 	status := c.expect(c.submit(byLength, "/in", "/out", "mapreduce.job.reduces=3", "group=Mine"), "/out",
 		map[string]string{"part-r-00000": "-2\tbbbb\n0\tcc\n", "part-r-00001": "", "part-r-00002": "1\ta\n"})
-	expectCounters(t, status, counter.Set{{Group: "Mine", Name: "/in"}: 3})
+	expectCounters(t, status, counters.Set{{Group: "Mine", Name: "/in"}: 3})
 
 	run := c.submit(byLength, "/in", "/out", "mapreduce.job.reduces=0", "mapreduce.output.textoutputformat.separator=, ", "dfs.replication=2", "dfs.blocksize=1k")
 	c.expect(run, "/out", map[string]string{"part-m-00000": "1, a\n-2, bbbb\n0, cc\n"})

@@ -18,16 +18,16 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tusk/tusk/client"
-	"github.com/tusk/tusk/internal/auth"
-	"github.com/tusk/tusk/internal/durable"
-	"github.com/tusk/tusk/internal/fault"
-	"github.com/tusk/tusk/internal/leader"
-	"github.com/tusk/tusk/internal/metrics"
-	"github.com/tusk/tusk/internal/portmux"
-	"github.com/tusk/tusk/internal/rpc"
-	"github.com/tusk/tusk/internal/web"
+	"github.com/tusk/tusk/internal/base/durable"
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/base/metrics"
+	"github.com/tusk/tusk/internal/hdfs/failover"
+	"github.com/tusk/tusk/internal/net/auth"
+	"github.com/tusk/tusk/internal/net/httpserver"
+	"github.com/tusk/tusk/internal/net/portmux"
+	"github.com/tusk/tusk/internal/net/rpc"
 	"github.com/tusk/tusk/jobtracker/internal/console"
-	"github.com/tusk/tusk/jobtracker/internal/term"
+	"github.com/tusk/tusk/jobtracker/internal/jobmanager"
 	"github.com/tusk/tusk/proto/fspb"
 	"github.com/tusk/tusk/proto/jobpb"
 )
@@ -73,9 +73,9 @@ func (c *Config) complete() (err error) {
 	c.Log = cmp.Or(c.Log, slog.Default())
 	switch {
 	case c.DeadAfter < minDeadAfter:
-		return fault.Invalid.Errorf("a jobtracker cannot give up a worker after %s; the least is %s", c.DeadAfter, minDeadAfter)
+		return errcode.Invalid.Errorf("a jobtracker cannot give up a worker after %s; the least is %s", c.DeadAfter, minDeadAfter)
 	case c.KeepJobs < 0:
-		return fault.Invalid.Errorf("a jobtracker cannot keep %d jobs", c.KeepJobs)
+		return errcode.Invalid.Errorf("a jobtracker cannot keep %d jobs", c.KeepJobs)
 	case c.Name == "":
 		c.Name, err = os.Hostname()
 	}
@@ -97,7 +97,7 @@ func Run(ctx context.Context, cfg Config) (err error) {
 	defer func() { err = errors.Join(err, lock.Close()) }()
 
 	secret := auth.Secret(cfg.Credential)
-	namenodes, err := leader.Dial(cfg.Namenodes, secret)
+	namenodes, err := failover.Dial(cfg.Namenodes, secret)
 	if err != nil {
 		return err
 	}
@@ -114,7 +114,7 @@ func Run(ctx context.Context, cfg Config) (err error) {
 		self:    &fspb.Jobtracker{Name: cfg.Name, Addr: cfg.Listener.Addr().String(), HttpAddr: cfg.HTTP.Addr().String()},
 		records: fspb.NewJobStoreServiceClient(namenodes),
 		files:   files,
-		config: term.Config{
+		config: jobmanager.Config{
 			DeadAfter: cfg.DeadAfter, KeepJobs: cfg.KeepJobs, DriverGrace: cfg.DriverGrace, Pool: pool, Log: cfg.Log,
 		},
 	}
@@ -125,7 +125,7 @@ func Run(ctx context.Context, cfg Config) (err error) {
 	server := rpc.NewUserServer(secret, submitters(fspb.NewUserServiceClient(namenodes)), served.Intercept)
 	jobpb.RegisterJobServiceServer(server, jobService{lease: l, console: pages})
 	jobpb.RegisterTrackerServiceServer(server, trackerService{lease: l})
-	site := web.Site{
+	site := httpserver.Site{
 		Role: "jobtracker", Dirs: []string{cfg.Dir}, Calls: &served, Metrics: l.metrics,
 		Health: l.health, Secret: secret, Hosts: cfg.HTTPHosts, Pages: pages,
 	}

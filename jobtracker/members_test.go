@@ -9,17 +9,17 @@ import (
 	"time"
 
 	"github.com/tusk/tusk/examples/wordcount"
-	"github.com/tusk/tusk/internal/counter"
-	"github.com/tusk/tusk/internal/fault"
-	"github.com/tusk/tusk/internal/leader"
-	"github.com/tusk/tusk/internal/rpc"
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/hdfs/failover"
+	"github.com/tusk/tusk/internal/mapred/counters"
+	"github.com/tusk/tusk/internal/net/rpc"
 	"github.com/tusk/tusk/jobtracker"
 	"github.com/tusk/tusk/proto/fspb"
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
 func (c *cluster) store() fspb.JobStoreServiceClient {
-	namenodes := must(leader.Dial(c.cfg.Namenodes, credential))
+	namenodes := must(failover.Dial(c.cfg.Namenodes, credential))
 	c.t.Cleanup(func() { _ = namenodes.Close() })
 	return fspb.NewJobStoreServiceClient(namenodes)
 }
@@ -41,10 +41,10 @@ func (c *cluster) join(name string, epoch uint64) (jobpb.TrackerService_WorkClie
 func TestWhoMayJoin(t *testing.T) {
 	c := newCluster(t, 1)
 	epoch := c.active().GetEpoch()
-	if _, err := c.join("other", epoch+1); !errors.Is(err, fault.Fenced) {
+	if _, err := c.join("other", epoch+1); !errors.Is(err, errcode.Fenced) {
 		t.Errorf("under a later epoch: %v", err)
 	}
-	if _, err := c.join("worker0", epoch); !errors.Is(err, fault.Exists) {
+	if _, err := c.join("worker0", epoch); !errors.Is(err, errcode.Exists) {
 		t.Errorf("under a name in use: %v", err)
 	}
 }
@@ -66,7 +66,7 @@ func TestASilentTasktrackerIsDropped(t *testing.T) {
 		_, err = silent.Recv()
 	}
 	c.startTasktracker("worker0")
-	expectCounters(t, c.expect(run, "/out", riverCounts), counter.Set{counter.MapInputRecords: 3})
+	expectCounters(t, c.expect(run, "/out", riverCounts), counters.Set{counters.MapInputRecords: 3})
 }
 
 func TestADeposedJobtrackerTakesANewEpoch(t *testing.T) {
@@ -94,7 +94,7 @@ func TestANewerRecordIsRefused(t *testing.T) {
 		Name: "jobtracker", Dir: t.TempDir(), Listener: c.listen(), HTTP: c.listen(), Namenodes: c.cfg.Namenodes, Credential: credential,
 		Log: slog.New(slog.DiscardHandler),
 	})
-	if !errors.Is(err, fault.Unsupported) {
+	if !errors.Is(err, errcode.Unsupported) {
 		t.Errorf("Run: %v", err)
 	}
 }
@@ -111,7 +111,7 @@ func TestOfTwoJobtrackersWithOneNameTheFirstStops(t *testing.T) {
 	}()
 	c.await("the first is active", func() bool { return c.active().GetEpoch() > epoch })
 	c.startJobtracker()
-	if err := <-stopped; !errors.Is(err, fault.Exists) {
+	if err := <-stopped; !errors.Is(err, errcode.Exists) {
 		t.Errorf("Run: %v", err)
 	}
 }

@@ -3,7 +3,7 @@ package jobtracker
 import (
 	"context"
 
-	"github.com/tusk/tusk/internal/metrics"
+	"github.com/tusk/tusk/internal/base/metrics"
 )
 
 func (l *lease) metrics(_ context.Context, p *metrics.Page) {

@@ -3,12 +3,12 @@ package jobtracker
 import (
 	"context"
 
-	"github.com/tusk/tusk/internal/auth"
-	"github.com/tusk/tusk/internal/fault"
-	"github.com/tusk/tusk/internal/jobid"
-	"github.com/tusk/tusk/internal/rpc"
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/mapred/jobid"
+	"github.com/tusk/tusk/internal/net/auth"
+	"github.com/tusk/tusk/internal/net/rpc"
 	"github.com/tusk/tusk/jobtracker/internal/console"
-	"github.com/tusk/tusk/jobtracker/internal/term"
+	"github.com/tusk/tusk/jobtracker/internal/jobmanager"
 	"github.com/tusk/tusk/proto/fspb"
 	"github.com/tusk/tusk/proto/jobpb"
 )
@@ -21,7 +21,7 @@ func submitters(registry fspb.UserServiceClient) rpc.Users {
 		}
 		known, err := registry.CheckUser(rpc.WithUser(ctx, u.Name), &fspb.CheckUserRequest{Name: u.Name, Serial: u.Serial})
 		if err == nil && !known.GetUser().GetJobs() {
-			return fault.Permission.Errorf(`the credential of %s lacks the right to run jobs; the operator grants it with "tusk user add --jobs --replace"`, u.Name)
+			return errcode.Permission.Errorf(`the credential of %s lacks the right to run jobs; the operator grants it with "tusk user add --jobs --replace"`, u.Name)
 		}
 		return err
 	}
@@ -145,7 +145,7 @@ func (s jobService) ReleaseDriverDir(
 	return &jobpb.ReleaseDriverDirResponse{}, t.ReleaseDriverDir(rpc.User(ctx), req.GetPath())
 }
 
-func (s jobService) about(job string) (*term.Term, jobid.Job, error) {
+func (s jobService) about(job string) (*jobmanager.Term, jobid.Job, error) {
 	id, err := jobid.ParseJob(job)
 	if err != nil {
 		return nil, "", err

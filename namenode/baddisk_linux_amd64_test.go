@@ -16,9 +16,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/tusk/tusk/internal/leader"
-	"github.com/tusk/tusk/internal/rpc"
-	"github.com/tusk/tusk/internal/trial"
+	"github.com/tusk/tusk/internal/base/faulttest"
+	"github.com/tusk/tusk/internal/hdfs/failover"
+	"github.com/tusk/tusk/internal/net/rpc"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
@@ -106,7 +106,7 @@ func alone(from wreck) func(*testing.T, *ordeal) {
 	return func(t *testing.T, m *ordeal) {
 		p, made := emptyProcess(t, "nn0"), from.acknowledged
 		p.Bootstrap, p.Snapshots = true, everyFewChanges
-		conn := must(leader.Dial([]string{p.addr}, credential))(t)
+		conn := must(failover.Dial([]string{p.addr}, credential))(t)
 		defer conn.Close()
 		names := fspb.NewNamespaceServiceClient(conn)
 		left := m.run(t, p, from.image, func(ctx context.Context) {
@@ -143,7 +143,7 @@ func following(l laggard) func(*testing.T, *ordeal) {
 func TestBadDiskTrial(t *testing.T) {
 	t.Parallel()
 	const sample = 4
-	tr := trial.New(t)
+	tr := faulttest.New(t)
 	c := startCluster(t, 1, snapshotOften)
 	c.compact(c.namenodes[0])
 	c.namenodes[0].stop()
@@ -159,7 +159,7 @@ func TestBadDiskTrial(t *testing.T) {
 		for _, name := range slices.Sorted(maps.Keys(settings)) {
 			none := &ordeal{counts: map[string]int{}}
 			settings[name](t, none)
-			kinds := trial.Shuffled(rng, slices.Sorted(maps.Keys(none.counts))...)
+			kinds := faulttest.Shuffled(rng, slices.Sorted(maps.Keys(none.counts))...)
 			if !tr.Long() {
 				kinds = kinds[:sample]
 			}

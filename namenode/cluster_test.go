@@ -14,10 +14,10 @@ import (
 	"go.uber.org/goleak"
 	"google.golang.org/grpc"
 
-	"github.com/tusk/tusk/internal/fault"
-	"github.com/tusk/tusk/internal/leader"
-	"github.com/tusk/tusk/internal/rpc"
-	"github.com/tusk/tusk/internal/web"
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/hdfs/failover"
+	"github.com/tusk/tusk/internal/net/httpserver"
+	"github.com/tusk/tusk/internal/net/rpc"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
@@ -95,7 +95,7 @@ func (c *cluster) addrs() []string {
 }
 
 func (c *cluster) dial() {
-	conn := must(leader.Dial(c.addrs(), credential))(c.t)
+	conn := must(failover.Dial(c.addrs(), credential))(c.t)
 	c.t.Cleanup(func() { _ = conn.Close() })
 	c.NamespaceServiceClient = fspb.NewNamespaceServiceClient(conn)
 	c.WriterServiceClient = fspb.NewWriterServiceClient(conn)
@@ -139,7 +139,7 @@ func (c *cluster) start(m *member, tunes ...func(*Config)) {
 }
 
 // wantExit waits for a namenode to stop by itself.
-func (c *cluster) wantExit(m *member, kind fault.Kind) {
+func (c *cluster) wantExit(m *member, kind errcode.Kind) {
 	c.t.Helper()
 	select {
 	case err := <-m.exited:
@@ -153,7 +153,7 @@ func (c *cluster) awaitReady(members ...*member) {
 	c.t.Helper()
 	for _, m := range members {
 		eventually(c.t, m.name+" to be ready", func() bool {
-			h, err := web.Probe(c.ctx, m.http)
+			h, err := httpserver.Probe(c.ctx, m.http)
 			return err == nil && h.Waiting == ""
 		})
 	}
@@ -165,7 +165,7 @@ func (c *cluster) roles() (*member, []*member) {
 	i := -1
 	eventually(c.t, "a leader", func() bool {
 		i = slices.IndexFunc(c.namenodes, func(m *member) bool {
-			h, _ := web.Probe(c.ctx, m.http)
+			h, _ := httpserver.Probe(c.ctx, m.http)
 			return h.Leader
 		})
 		return i >= 0
@@ -261,10 +261,10 @@ func must[T any](v T, err error) func(*testing.T) T {
 
 func errOf[T any](_ T, err error) error { return err }
 
-func wantKind(t *testing.T, err error, kind fault.Kind) {
+func wantKind(t *testing.T, err error, kind errcode.Kind) {
 	t.Helper()
 	if !errors.Is(err, kind) {
-		t.Fatalf("got error %v (%s), want %s", err, string(fault.KindOf(err)), string(kind))
+		t.Fatalf("got error %v (%s), want %s", err, string(errcode.KindOf(err)), string(kind))
 	}
 }
 

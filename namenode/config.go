@@ -10,11 +10,11 @@ import (
 	"os/user"
 	"time"
 
-	"github.com/tusk/tusk/internal/fault"
-	"github.com/tusk/tusk/namenode/internal/consensus"
+	"github.com/tusk/tusk/internal/base/errcode"
 	"github.com/tusk/tusk/namenode/internal/feature"
-	"github.com/tusk/tusk/namenode/internal/service"
-	"github.com/tusk/tusk/namenode/internal/state"
+	"github.com/tusk/tusk/namenode/internal/fsm"
+	"github.com/tusk/tusk/namenode/internal/raftnode"
+	"github.com/tusk/tusk/namenode/internal/rpcserver"
 )
 
 // Config configures a namenode. A field that is left zero gets its default. The
@@ -85,11 +85,11 @@ type Config struct {
 	// jobLeaseTerm is how long the active jobtracker may go without renewing its
 	// lease before a standby may take over.
 	jobLeaseTerm time.Duration
-	snapshots    consensus.SnapshotPolicy
+	snapshots    raftnode.SnapshotPolicy
 	// knownLevel lets a test stand in for an earlier release.
 	knownLevel feature.Level
 	// expose lets a test make many calls without the cost of a connection.
-	expose func(*service.Service)
+	expose func(*rpcserver.Service)
 }
 
 // minDuration is the least of any configured time.
@@ -98,7 +98,7 @@ const minDuration = 10 * time.Millisecond
 // settle fills in the defaults, and checks the result.
 func (c *Config) settle() error {
 	if c.Dir == "" || c.Listener == nil || c.HTTP == nil || c.Credential == "" {
-		return fault.Invalid.Errorf("a namenode needs Dir, Listener, HTTP and Credential")
+		return errcode.Invalid.Errorf("a namenode needs Dir, Listener, HTTP and Credential")
 	}
 	if c.Superuser == "" && c.Bootstrap {
 		u, err := user.Current()
@@ -117,11 +117,11 @@ func (c *Config) settle() error {
 	c.leaseSoftLimit = cmp.Or(c.leaseSoftLimit, min(time.Minute, c.LeaseLimit))
 	c.knownLevel = cmp.Or(c.knownLevel, feature.Newest)
 	c.jobLeaseTerm = cmp.Or(c.jobLeaseTerm, 3*time.Second)
-	c.snapshots = cmp.Or(c.snapshots, consensus.SnapshotPolicy{Interval: time.Minute, Threshold: 1 << 14, Trailing: 1 << 16})
+	c.snapshots = cmp.Or(c.snapshots, raftnode.SnapshotPolicy{Interval: time.Minute, Threshold: 1 << 14, Trailing: 1 << 16})
 
 	if min(c.DeadAfter, c.LeaseLimit, c.Retention) < minDuration {
-		return fault.Invalid.Errorf("DeadAfter (%s), LeaseLimit (%s) and Retention (%s) must each be at least %s",
+		return errcode.Invalid.Errorf("DeadAfter (%s), LeaseLimit (%s) and Retention (%s) must each be at least %s",
 			c.DeadAfter, c.LeaseLimit, c.Retention, minDuration)
 	}
-	return cmp.Or(state.CheckLabel("namenode's name", c.Name), state.CheckGeometry(c.Replication, c.BlockSize))
+	return cmp.Or(fsm.CheckLabel("namenode's name", c.Name), fsm.CheckGeometry(c.Replication, c.BlockSize))
 }

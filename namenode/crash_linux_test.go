@@ -13,15 +13,15 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/tusk/tusk/internal/leader"
-	"github.com/tusk/tusk/internal/rpc"
-	"github.com/tusk/tusk/namenode/internal/consensus"
-	"github.com/tusk/tusk/namenode/internal/state"
-	"github.com/tusk/tusk/namenode/internal/statepb"
+	"github.com/tusk/tusk/internal/hdfs/failover"
+	"github.com/tusk/tusk/internal/net/rpc"
+	"github.com/tusk/tusk/namenode/internal/fsm"
+	"github.com/tusk/tusk/namenode/internal/fsmpb"
+	"github.com/tusk/tusk/namenode/internal/raftnode"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-var everyFewChanges = consensus.SnapshotPolicy{Interval: 10 * time.Millisecond, Threshold: 3, Trailing: 1}
+var everyFewChanges = raftnode.SnapshotPolicy{Interval: 10 * time.Millisecond, Threshold: 3, Trailing: 1}
 
 // A wreck is what a crash would have left, once so many changes were acknowledged.
 type wreck struct {
@@ -90,7 +90,7 @@ func emptyProcess(t *testing.T, name string) *process {
 // makeFolders makes /1, /2 and so on through a namenode, for as long as more says.
 func makeFolders(t *testing.T, p *process, made *atomic.Int64, more func() bool) {
 	awaitHealth(t, p.http)
-	conn := must(leader.Dial([]string{p.addr}, credential))(t)
+	conn := must(failover.Dial([]string{p.addr}, credential))(t)
 	defer conn.Close()
 	for more() {
 		must(fspb.NewNamespaceServiceClient(conn).Mkdir(rpc.WithUser(t.Context(), superuser), &fspb.MkdirRequest{Path: fmt.Sprint("/", made.Load()+1)}))(t)
@@ -183,9 +183,9 @@ func (l laggard) revive(t *testing.T, im image) {
 	l.mkdir("/filler")
 	l.awaitCatchUp(l.ctx, t, l.late.addr)
 	l.late.stop()
-	m := must(state.Open(filepath.Join(l.late.dir, "state.db")))(t)
-	err := m.View(func(v *state.View) error {
-		return errOf(v.List(&statepb.Caller{User: superuser}, &fspb.ListRequest{Path: "/meanwhile"}))
+	m := must(fsm.Open(filepath.Join(l.late.dir, "state.db")))(t)
+	err := m.View(func(v *fsm.View) error {
+		return errOf(v.List(&fsmpb.Caller{User: superuser}, &fspb.ListRequest{Path: "/meanwhile"}))
 	})
 	if err := errors.Join(err, m.Close()); err != nil {
 		t.Fatal(err)

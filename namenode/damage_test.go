@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tusk/tusk/internal/fault"
-	"github.com/tusk/tusk/internal/web"
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/net/httpserver"
 )
 
 // snapshot returns the folder of a member's latest snapshot, within its own.
@@ -30,7 +30,7 @@ func (c *cluster) startOrRefuse(m *member) (refusal error) {
 		case refusal = <-m.exited:
 			return true
 		default:
-			h, err := web.Probe(c.ctx, m.http)
+			h, err := httpserver.Probe(c.ctx, m.http)
 			return err == nil && h.Waiting == ""
 		}
 	})
@@ -59,7 +59,7 @@ func TestLosingAnyFileOfOneNamenodeCostsNothing(t *testing.T) {
 			switch said := fmt.Sprint(refusal); {
 			case refusal == nil:
 				continue
-			case !errors.Is(refusal, fault.Corrupt) || !strings.Contains(said, victim.dir):
+			case !errors.Is(refusal, errcode.Corrupt) || !strings.Contains(said, victim.dir):
 				t.Fatalf("with %s %s: %v", file, how, refusal)
 			case strings.Contains(said, "move it away"):
 				victim.write(t, name, nil)

@@ -11,10 +11,10 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/tusk/tusk/internal/auth"
-	"github.com/tusk/tusk/internal/fault"
-	"github.com/tusk/tusk/internal/retry"
-	"github.com/tusk/tusk/internal/rpc"
+	"github.com/tusk/tusk/internal/base/backoff"
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/net/auth"
+	"github.com/tusk/tusk/internal/net/rpc"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
@@ -94,7 +94,7 @@ func (d *datanode) start() {
 	for _, m := range f.namenodes {
 		client := fspb.NewClusterServiceClient(f.direct(m))
 		running.Go(func() {
-			for retry.Sleep(ctx, 5*time.Millisecond) == nil {
+			for backoff.Sleep(ctx, 5*time.Millisecond) == nil {
 				d.beat(ctx, client)
 			}
 		})
@@ -131,7 +131,7 @@ func (d *datanode) beat(ctx context.Context, namenode fspb.ClusterServiceClient)
 		})
 		_ = stream.Send(req) // Recv has the reason
 		if _, err = stream.Recv(); err == nil {
-			err = retry.Sleep(ctx, 25*time.Millisecond)
+			err = backoff.Sleep(ctx, 25*time.Millisecond)
 		}
 	}
 }
@@ -148,7 +148,7 @@ func (f *farm) store(to *fspb.LocatedBlock, length int64, state fspb.ReplicaStat
 	for _, n := range to.Nodes {
 		d := f.datanodes[n.StorageId]
 		if !d.up {
-			return nil, fault.Unavailable.Errorf("%s is down", n.Name)
+			return nil, errcode.Unavailable.Errorf("%s is down", n.Name)
 		}
 		d.replicas[b.Id] = &replica{Replica: &fspb.Replica{Block: proto.CloneOf(b), State: state, VisibleLength: length}, index: claims.Index}
 	}
@@ -159,9 +159,9 @@ func (f *farm) store(to *fspb.LocatedBlock, length int64, state fspb.ReplicaStat
 func (d *datanode) describe(block uint64, verify bool) (found *fspb.Replica, err error) {
 	d.farm.locked(func() {
 		if r := d.replicas[block]; d.hung {
-			err = fault.Unavailable.Errorf("the disk hangs")
+			err = errcode.Unavailable.Errorf("the disk hangs")
 		} else if r != nil && r.damaged && verify {
-			err = fault.Corrupt.Errorf("block %d fails its checksums", block)
+			err = errcode.Corrupt.Errorf("block %d fails its checksums", block)
 		} else if r != nil {
 			found = proto.CloneOf(r.Replica)
 		}
@@ -202,7 +202,7 @@ func (d *datanode) CopyReplica(ctx context.Context, req *fspb.CopyReplicaRequest
 	b := req.Block.Block
 	r, err := d.describe(b.Id, true)
 	if err == nil && !proto.Equal(r.GetBlock(), b) {
-		err = fault.NotFound.Errorf("no such replica")
+		err = errcode.NotFound.Errorf("no such replica")
 	}
 	var gate func(context.Context, *fspb.LocatedBlock) error
 	if d.farm.locked(func() { gate = d.farm.gate }); err == nil && gate != nil {

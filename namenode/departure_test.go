@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/base/errcode"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
@@ -31,7 +31,7 @@ func TestALeaderThatLeavesHasASuccessorFirst(t *testing.T) {
 	// Without a handover, the others would follow it for 700 ms more.
 	succeeded := slices.ContainsFunc(followers[1:], func(m *member) bool {
 		_, err := fspb.NewNamespaceServiceClient(c.direct(m)).Stat(c.ctx, &fspb.StatRequest{Path: "/"})
-		refusal, refused := errors.AsType[*fault.Error](err)
+		refusal, refused := errors.AsType[*errcode.Error](err)
 		return !refused || refusal.Leader != old.addr
 	})
 	if !succeeded {
@@ -47,16 +47,16 @@ func TestNamenodesAreRemovedDownToOneButNeverPastAQuorum(t *testing.T) {
 	away, last := followers[0], followers[1]
 	ids := map[*member]string{leader: c.raftID(leader), away: c.raftID(away), last: c.raftID(last)}
 	away.stop()
-	wantKind(t, c.remove(ids[last]), fault.Invalid)
+	wantKind(t, c.remove(ids[last]), errcode.Invalid)
 	for _, m := range []*member{away, away, leader} {
 		if err := c.remove(ids[m]); err != nil {
 			t.Fatal(err)
 		}
 	}
 	c.start(away)
-	c.wantExit(leader, fault.Fenced)
-	c.wantExit(away, fault.Fenced)
-	wantKind(t, c.remove(ids[last]), fault.Invalid)
+	c.wantExit(leader, errcode.Fenced)
+	c.wantExit(away, errcode.Fenced)
+	wantKind(t, c.remove(ids[last]), errcode.Invalid)
 	c.stat("/kept")
 	c.mkdir("/alone")
 	if members := c.status(last).Namenodes; len(members) != 1 {

@@ -10,22 +10,22 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 
-	"github.com/tusk/tusk/internal/auth"
-	"github.com/tusk/tusk/internal/hadoop"
-	"github.com/tusk/tusk/internal/ipc"
-	"github.com/tusk/tusk/internal/web"
-	"github.com/tusk/tusk/internal/webhdfs"
-	"github.com/tusk/tusk/namenode/internal/door"
-	"github.com/tusk/tusk/namenode/internal/rest"
-	"github.com/tusk/tusk/namenode/internal/service"
+	"github.com/tusk/tusk/internal/hadoop/compat"
+	"github.com/tusk/tusk/internal/hadoop/ipc"
+	"github.com/tusk/tusk/internal/hadoop/webhdfs"
+	"github.com/tusk/tusk/internal/net/auth"
+	"github.com/tusk/tusk/internal/net/httpserver"
+	"github.com/tusk/tusk/namenode/internal/clientprotocol"
+	"github.com/tusk/tusk/namenode/internal/rpcserver"
+	"github.com/tusk/tusk/namenode/internal/webhdfsops"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
 // serveDoors serves Hadoop IPC on calls, and the HTTP address, until ctx ends.
-func serveDoors(ctx context.Context, cfg Config, svc *service.Service, seen *observer, calls net.Listener) error {
+func serveDoors(ctx context.Context, cfg Config, svc *rpcserver.Service, seen *observer, calls net.Listener) error {
 	secret, self := auth.Secret(cfg.Credential), cfg.Listener.Addr().String()
 	namenodes := append([]string{self}, slices.DeleteFunc(slices.Clone(cfg.Namenodes), func(addr string) bool { return addr == self })...)
-	route, err := door.NewRoute(namenodes, secret, seen.intercept)
+	route, err := clientprotocol.NewRoute(namenodes, secret, seen.intercept)
 	if err != nil {
 		return err
 	}
@@ -37,10 +37,10 @@ func serveDoors(ctx context.Context, cfg Config, svc *service.Service, seen *obs
 	}
 	defer files.Close()
 
-	gate := hadoop.Gate{Policy: secret.Policy(), Networks: cfg.HadoopNetworks, Superuser: cfg.HadoopSuperuser, Namenode: fspb.NewNamespaceServiceClient(route)}
-	server := &ipc.Server{Protocol: door.Protocol, Methods: door.New(route).Methods(), Gate: gate, Log: cfg.Log}
-	handler := &webhdfs.Handler{Ops: rest.Ops(route, files, cfg.WebHDFSGateway), Gate: gate, Log: cfg.Log}
-	site := web.Site{
+	gate := compat.Gate{Policy: secret.Policy(), Networks: cfg.HadoopNetworks, Superuser: cfg.HadoopSuperuser, Namenode: fspb.NewNamespaceServiceClient(route)}
+	server := &ipc.Server{Protocol: clientprotocol.Protocol, Methods: clientprotocol.New(route).Methods(), Gate: gate, Log: cfg.Log}
+	handler := &webhdfs.Handler{Ops: webhdfsops.Ops(route, files, cfg.WebHDFSGateway), Gate: gate, Log: cfg.Log}
+	site := httpserver.Site{
 		Role: "namenode", Dirs: []string{cfg.Dir}, Calls: &seen.calls, Metrics: svc.Metrics,
 		Health: svc.Health, Secret: secret, Hosts: cfg.HTTPHosts, Routes: handler.Routes(), Pages: toConsole(route, secret),
 	}
@@ -70,6 +70,6 @@ func toConsole(namenodes grpc.ClientConnInterface, secret auth.Secret) http.Hand
 			http.Error(w, "The console is on a jobtracker's HTTP address, and none can be found now: "+err.Error(), http.StatusServiceUnavailable)
 			return
 		}
-		http.Redirect(w, r, web.URL(secret, found.GetJobtracker().GetHttpAddr(), "/cluster"), http.StatusTemporaryRedirect)
+		http.Redirect(w, r, httpserver.URL(secret, found.GetJobtracker().GetHttpAddr(), "/cluster"), http.StatusTemporaryRedirect)
 	}
 }

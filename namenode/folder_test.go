@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/base/errcode"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
@@ -55,7 +55,7 @@ func TestDamagedValueStopsTheNamenode(t *testing.T) {
 	m.stop()
 	m.write(t, "state.db", bytes.ReplaceAll(m.read(t, "state.db"), []byte("rightful"), []byte("wrongful")))
 	c.start(m)
-	c.wantExit(m, fault.Corrupt) // though nobody asks for /d
+	c.wantExit(m, errcode.Corrupt) // though nobody asks for /d
 
 	m.write(t, "state.db", nil) // as the error advises
 	c.start(m)
@@ -85,36 +85,36 @@ func TestDamagedSnapshotIsReplaced(t *testing.T) {
 func TestInconsistentFolderIsRefused(t *testing.T) {
 	for name, tc := range map[string]struct {
 		spoil func(*cluster, *member)
-		want  fault.Kind
+		want  errcode.Kind
 	}{
-		"no log":      {func(c *cluster, m *member) { m.write(c.t, "raft.db", nil) }, fault.Corrupt},
-		"no identity": {func(c *cluster, m *member) { m.write(c.t, "namenode.json", nil) }, fault.Corrupt},
+		"no log":      {func(c *cluster, m *member) { m.write(c.t, "raft.db", nil) }, errcode.Corrupt},
+		"no identity": {func(c *cluster, m *member) { m.write(c.t, "namenode.json", nil) }, errcode.Corrupt},
 		"damaged log entry": {func(c *cluster, m *member) {
 			m.write(c.t, "raft.db", bytes.ReplaceAll(m.read(c.t, "raft.db"), []byte(superuser), bytes.ToUpper([]byte(superuser))))
-		}, fault.Corrupt},
+		}, errcode.Corrupt},
 		"damaged identity": {func(c *cluster, m *member) {
 			m.write(c.t, "namenode.json", bytes.Replace(m.read(c.t, "namenode.json"), []byte(`"raft_id":"`), []byte(`"raft_id":"X`), 1))
-		}, fault.Corrupt},
-		"empty log":   {func(c *cluster, m *member) { m.write(c.t, "raft.db", []byte{}) }, fault.Corrupt},
-		"empty state": {func(c *cluster, m *member) { m.write(c.t, "state.db", []byte{}) }, fault.Corrupt},
+		}, errcode.Corrupt},
+		"empty log":   {func(c *cluster, m *member) { m.write(c.t, "raft.db", []byte{}) }, errcode.Corrupt},
+		"empty state": {func(c *cluster, m *member) { m.write(c.t, "state.db", []byte{}) }, errcode.Corrupt},
 		"older log": {func(c *cluster, m *member) {
 			old := m.read(c.t, "raft.db")
 			c.start(m)
 			c.mkdir("/d")
 			m.stop()
 			m.write(c.t, "raft.db", old)
-		}, fault.Corrupt},
+		}, errcode.Corrupt},
 		"no snapshot": {func(c *cluster, m *member) {
 			c.start(m, snapshotOften)
 			c.compact(m)
 			m.stop()
 			m.write(c.t, "snapshots", nil)
-		}, fault.Corrupt},
+		}, errcode.Corrupt},
 		"another cluster's state": {func(c *cluster, m *member) {
 			other := startCluster(c.t, 1, nil).namenodes[0]
 			other.stop()
 			m.write(c.t, "state.db", other.read(c.t, "state.db"))
-		}, fault.WrongCluster},
+		}, errcode.WrongCluster},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := newCluster(t, 1, nil)
@@ -141,7 +141,7 @@ func TestNewerFolderIsRefusedUntouched(t *testing.T) {
 	}
 	before := contents()
 	c.start(m)
-	c.wantExit(m, fault.Unsupported)
+	c.wantExit(m, errcode.Unsupported)
 	if !maps.Equal(contents(), before) {
 		t.Error("the folder was changed")
 	}
@@ -151,18 +151,18 @@ func TestBadConfigIsRefused(t *testing.T) {
 	c := newCluster(t, 1, nil)
 	for name, tc := range map[string]struct {
 		tune func(*Config)
-		want fault.Kind
+		want errcode.Kind
 	}{
-		"credential":    {func(cfg *Config) { cfg.Credential = "" }, fault.Invalid},
-		"block size":    {func(cfg *Config) { cfg.BlockSize = 1000 }, fault.Invalid},
-		"replication":   {func(cfg *Config) { cfg.Replication = 513 }, fault.Limit},
-		"dead after":    {func(cfg *Config) { cfg.DeadAfter = -time.Second }, fault.Invalid},
-		"lease limit":   {func(cfg *Config) { cfg.LeaseLimit = time.Millisecond }, fault.Invalid},
+		"credential":    {func(cfg *Config) { cfg.Credential = "" }, errcode.Invalid},
+		"block size":    {func(cfg *Config) { cfg.BlockSize = 1000 }, errcode.Invalid},
+		"replication":   {func(cfg *Config) { cfg.Replication = 513 }, errcode.Limit},
+		"dead after":    {func(cfg *Config) { cfg.DeadAfter = -time.Second }, errcode.Invalid},
+		"lease limit":   {func(cfg *Config) { cfg.LeaseLimit = time.Millisecond }, errcode.Invalid},
 		"folder in use": {func(cfg *Config) { cfg.Dir = c.namenodes[0].dir }, ""},
 	} {
 		m := newMember(t, name)
 		c.start(m, tc.tune)
-		if err := <-m.exited; err == nil || tc.want != "" && fault.KindOf(err) != tc.want {
+		if err := <-m.exited; err == nil || tc.want != "" && errcode.KindOf(err) != tc.want {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}

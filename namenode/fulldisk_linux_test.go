@@ -11,9 +11,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/tusk/tusk/internal/leader"
-	"github.com/tusk/tusk/internal/rpc"
-	"github.com/tusk/tusk/internal/trial"
+	"github.com/tusk/tusk/internal/base/faulttest"
+	"github.com/tusk/tusk/internal/hdfs/failover"
+	"github.com/tusk/tusk/internal/net/rpc"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
@@ -22,7 +22,7 @@ import (
 func TestFullDiskTrial(t *testing.T) {
 	t.Parallel()
 	const steps, strides = 200, 8 // which reach past its second snapshot
-	tr := trial.New(t)
+	tr := faulttest.New(t)
 	rng := tr.Rand(0)
 	for range tr.Rounds() {
 		for i := range strides {
@@ -56,7 +56,7 @@ func fillDisk(t *testing.T, at int) {
 		}
 	})
 
-	conn := must(leader.Dial([]string{p.addr}, credential))(t)
+	conn := must(failover.Dial([]string{p.addr}, credential))(t)
 	defer conn.Close()
 	var made int64
 	for running.Err() == nil {

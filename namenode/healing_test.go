@@ -9,7 +9,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/base/errcode"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
@@ -268,7 +268,7 @@ func TestRestartedNamenodeServesLocationsAtOnce(t *testing.T) {
 		t.Errorf("the block is on %v", nodes)
 	}
 	_, err := f.AddBlock(f.ctx, &fspb.AddBlockRequest{Lease: lease})
-	if wantKind(t, err, fault.NoDatanodes); !strings.Contains(err.Error(), "dn1 at "+f.datanodes["dn1"].info.Addr) {
+	if wantKind(t, err, errcode.NoDatanodes); !strings.Contains(err.Error(), "dn1 at "+f.datanodes["dn1"].info.Addr) {
 		t.Errorf("the error names no datanode: %v", err)
 	}
 }
@@ -276,12 +276,12 @@ func TestRestartedNamenodeServesLocationsAtOnce(t *testing.T) {
 func TestDatanodeOfAnotherClusterIsRefused(t *testing.T) {
 	c := newCluster(t, 1, nil)
 	node := &fspb.Datanode{StorageId: "s", Name: "foreign", Addr: "127.0.0.1:1"}
-	wantKind(t, errOf(c.Register(c.ctx, &fspb.RegisterRequest{Node: node, ClusterId: "other"})), fault.WrongCluster)
+	wantKind(t, errOf(c.Register(c.ctx, &fspb.RegisterRequest{Node: node, ClusterId: "other"})), errcode.WrongCluster)
 	stream := must(fspb.NewClusterServiceClient(c.direct(c.namenodes[0])).Heartbeat(c.ctx))(t)
 	if err := stream.Send(&fspb.HeartbeatRequest{StorageId: "s", ClusterId: "other"}); err != nil {
 		t.Fatal(err)
 	}
-	wantKind(t, errOf(stream.Recv()), fault.WrongCluster)
+	wantKind(t, errOf(stream.Recv()), errcode.WrongCluster)
 	if list := must(c.ListDatanodes(c.ctx, &fspb.ListDatanodesRequest{}))(t); len(list.Datanodes) != 0 {
 		t.Errorf("got %v", list)
 	}

@@ -16,10 +16,10 @@ import (
 	"github.com/anishathalye/porcupine"
 
 	"github.com/tusk/tusk/client"
-	"github.com/tusk/tusk/internal/fault"
-	"github.com/tusk/tusk/internal/retry"
-	"github.com/tusk/tusk/internal/rpc"
-	"github.com/tusk/tusk/internal/trial"
+	"github.com/tusk/tusk/internal/base/backoff"
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/base/faulttest"
+	"github.com/tusk/tusk/internal/net/rpc"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
@@ -50,9 +50,9 @@ func (h *history) do(actor int, c call, run func() (found string, err error)) er
 	}
 	op := porcupine.Operation{
 		ClientId: actor, Input: c, Call: int64(start),
-		Output: answer{fault.KindOf(err), found}, Return: int64(time.Since(h.begun)),
+		Output: answer{errcode.KindOf(err), found}, Return: int64(time.Since(h.begun)),
 	}
-	if kind := fault.KindOf(err); err != nil && kind != fault.NotFound && kind != fault.Exists && kind != fault.Leased && kind != fault.NotEmpty {
+	if kind := errcode.KindOf(err); err != nil && kind != errcode.NotFound && kind != errcode.Exists && kind != errcode.Leased && kind != errcode.NotEmpty {
 		h.t.Errorf("%v failed, though most namenodes were up: %v", c, err)
 	} else if err == nil && c.verb != stat && c.verb != list {
 		h.changes.Add(1)
@@ -67,11 +67,11 @@ var errUnanswered = errors.New("the read was not answered")
 
 // act makes one random call, or the two that write a file.
 func (h *history) act(actor int, rng *rand.Rand, fs *client.Client, namespace fspb.NamespaceServiceClient) {
-	ctx, names := h.t.Context(), trial.Pick(rng, folders, files, files, files)
+	ctx, names := h.t.Context(), faulttest.Pick(rng, folders, files, files, files)
 	order := rng.Perm(len(names))
-	c := call{verb: trial.Pick(rng, create, create, reopen, reopen, reopen, rename, rename, remove, stat, stat), path: names[order[0]], to: names[order[1]]}
+	c := call{verb: faulttest.Pick(rng, create, create, reopen, reopen, reopen, rename, rename, remove, stat, stat), path: names[order[0]], to: names[order[1]]}
 	if len(names) == len(folders) {
-		c.verb = trial.Pick(rng, mkdir, mkdir, mkdir, rename, remove, list, list, list)
+		c.verb = faulttest.Pick(rng, mkdir, mkdir, mkdir, rename, remove, list, list, list)
 	} else if c.verb == create || c.verb == reopen {
 		c.writer = int(h.writers.Add(1))
 	}
@@ -94,8 +94,8 @@ func (h *history) act(actor int, rng *rand.Rand, fs *client.Client, namespace fs
 	if w != nil {
 		_ = h.do(actor, call{verb: finish, writer: c.writer}, func() (string, error) {
 			_, err := io.WriteString(w, dataOf(c.writer))
-			if err = cmp.Or(err, w.Close()); errors.Is(err, fault.LeaseLost) {
-				err = fault.NotFound // the model checks that the file is gone
+			if err = cmp.Or(err, w.Close()); errors.Is(err, errcode.LeaseLost) {
+				err = errcode.NotFound // the model checks that the file is gone
 			}
 			return "", err
 		})
@@ -126,15 +126,15 @@ func (h *history) ask(ctx context.Context, namespace fspb.NamespaceServiceClient
 func (h *history) pester(actor int, rng *rand.Rand, namespace fspb.NamespaceServiceClient) {
 	ctx, cancel := context.WithTimeout(rpc.WithUser(h.t.Context(), superuser), 200*time.Millisecond)
 	defer cancel()
-	c := call{verb: list, path: trial.Pick(rng, folders...)}
+	c := call{verb: list, path: faulttest.Pick(rng, folders...)}
 	_ = h.do(actor, c, func() (string, error) {
 		found, err := h.ask(ctx, namespace, c)
-		if err != nil && !errors.Is(err, fault.NotFound) {
+		if err != nil && !errors.Is(err, errcode.NotFound) {
 			err = errUnanswered
 		}
 		return found, err
 	})
-	_ = retry.Sleep(ctx, 5*time.Millisecond)
+	_ = backoff.Sleep(ctx, 5*time.Millisecond)
 }
 
 // readBack ends a history with the bytes of every file.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/anishathalye/porcupine"
 
-	"github.com/tusk/tusk/internal/fault"
-	"github.com/tusk/tusk/internal/fspath"
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/hdfs/fspath"
 )
 
 type verb string
@@ -36,7 +36,7 @@ type call struct {
 
 // An answer is a refusal, or else what the call found.
 type answer struct {
-	refusal fault.Kind
+	refusal errcode.Kind
 	found   string
 }
 
@@ -86,13 +86,13 @@ func (t tree) apply(c call) answer {
 	e, exists := t[c.path]
 	switch adds := c.verb == mkdir || c.verb == create; {
 	case c.writer != 0 && e.writer != 0:
-		return answer{refusal: fault.Leased}
+		return answer{refusal: errcode.Leased}
 	case adds && exists:
-		return answer{refusal: fault.Exists}
+		return answer{refusal: errcode.Exists}
 	case adds && t[path.Dir(c.path)].folder:
 		t[c.path] = entry{folder: c.verb == mkdir, writer: c.writer}
 	case !exists:
-		return answer{refusal: fault.NotFound}
+		return answer{refusal: errcode.NotFound}
 	case c.verb == reopen:
 		t[c.path] = entry{data: e.data, writer: c.writer}
 	case c.verb == rename:
@@ -120,16 +120,16 @@ func (t tree) finish(writer int) answer {
 			return answer{}
 		}
 	}
-	return answer{refusal: fault.NotFound}
+	return answer{refusal: errcode.NotFound}
 }
 
 // rename is for two different paths of the same depth.
 func (t tree) rename(from, to string) answer {
 	switch {
 	case !t[path.Dir(to)].folder:
-		return answer{refusal: fault.NotFound}
+		return answer{refusal: errcode.NotFound}
 	case len(t.below(to)) > 1:
-		return answer{refusal: fault.NotEmpty}
+		return answer{refusal: errcode.NotEmpty}
 	}
 	for _, p := range t.below(from) {
 		t[to+strings.TrimPrefix(p, from)] = t[p]

@@ -19,24 +19,24 @@ import (
 
 	"github.com/tusk/tusk/client"
 	realdatanode "github.com/tusk/tusk/datanode"
-	"github.com/tusk/tusk/internal/leader"
-	"github.com/tusk/tusk/internal/rpc"
-	"github.com/tusk/tusk/internal/trial"
-	"github.com/tusk/tusk/internal/web"
-	"github.com/tusk/tusk/namenode/internal/consensus"
-	"github.com/tusk/tusk/namenode/internal/state"
+	"github.com/tusk/tusk/internal/base/faulttest"
+	"github.com/tusk/tusk/internal/hdfs/failover"
+	"github.com/tusk/tusk/internal/net/httpserver"
+	"github.com/tusk/tusk/internal/net/rpc"
+	"github.com/tusk/tusk/namenode/internal/fsm"
+	"github.com/tusk/tusk/namenode/internal/raftnode"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
 func TestHistoryTrial(t *testing.T) {
 	t.Parallel()
-	tr := trial.New(t)
+	tr := faulttest.New(t)
 	a := newArena(t, tr.Dir)
 	faults, calls := 0, 0
 	for round := range tr.Rounds() {
 		h := &history{t: t, root: fmt.Sprint("/", round), begun: time.Now()}
 		stop := a.load(h, tr, round)
-		for _, fault := range trial.Shuffled(tr.Rand(-round), a.kill, a.pause, a.cutOff, a.delay) {
+		for _, fault := range faulttest.Shuffled(tr.Rand(-round), a.kill, a.pause, a.cutOff, a.delay) {
 			h.progress()
 			fault(h, a.leader())
 			faults++
@@ -74,7 +74,7 @@ func newArena(t *testing.T, dir string) *arena {
 		f.door, f.direct = newLink(t, f.addr), must(rpc.Dial(f.addr, credential))(t)
 		t.Cleanup(func() { _ = f.direct.Close() })
 		f.Advertised, f.Bootstrap = f.door.Addr().String(), i == 0
-		f.Snapshots = consensus.SnapshotPolicy{Interval: 100 * time.Millisecond, Threshold: 16, Trailing: 4}
+		f.Snapshots = raftnode.SnapshotPolicy{Interval: 100 * time.Millisecond, Threshold: 16, Trailing: 4}
 		a.namenodes, a.addrs = append(a.namenodes, f), append(a.addrs, f.Advertised)
 	}
 	for _, from := range a.namenodes {
@@ -117,7 +117,7 @@ func (a *arena) startDatanode(dir string) {
 }
 
 func ready(t *testing.T, http string) bool {
-	h, err := web.Probe(t.Context(), http)
+	h, err := httpserver.Probe(t.Context(), http)
 	return err == nil && h.Waiting == ""
 }
 
@@ -145,7 +145,7 @@ func (a *arena) client() *client.Client {
 }
 
 // load has clients add to a history until stop.
-func (a *arena) load(h *history, tr *trial.Trial, round int) (stop func()) {
+func (a *arena) load(h *history, tr *faulttest.Trial, round int) (stop func()) {
 	const clients = 4
 	if err := a.client().Mkdir(a.t.Context(), h.root, 0o755); err != nil {
 		a.t.Fatal(err)
@@ -153,7 +153,7 @@ func (a *arena) load(h *history, tr *trial.Trial, round int) (stop func()) {
 	running, cancel := context.WithCancel(a.t.Context())
 	var actors sync.WaitGroup
 	for actor := range clients {
-		rng, fs, conn := tr.Rand(100*round+actor+1), a.client(), must(leader.Dial(a.addrs, credential))(a.t)
+		rng, fs, conn := tr.Rand(100*round+actor+1), a.client(), must(failover.Dial(a.addrs, credential))(a.t)
 		actors.Go(func() {
 			for a.nextTurn(running) {
 				h.act(actor, rng, fs, fspb.NewNamespaceServiceClient(conn))
@@ -305,7 +305,7 @@ func (a *arena) compareStates() {
 }
 
 func digestOf(t *testing.T, dir string) (applied uint64, digest string) {
-	m := must(state.Open(filepath.Join(dir, "state.db")))(t)
+	m := must(fsm.Open(filepath.Join(dir, "state.db")))(t)
 	hash := sha256.New()
 	if err := errors.Join(m.Save(hash), m.Close()); err != nil {
 		t.Fatal(err)

@@ -10,14 +10,14 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tusk/tusk/client"
-	"github.com/tusk/tusk/namenode/internal/service"
+	"github.com/tusk/tusk/namenode/internal/rpcserver"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
 func TestHugeFolderIsListedRenamedAndDeletedWhileOtherCallsGoOn(t *testing.T) {
 	const size, makers = 100_000, 1000 // so many at once that they share syncs
-	exposed := make(chan *service.Service, 1)
-	c := newCluster(t, 1, func(cfg *Config) { cfg.expose = func(s *service.Service) { exposed <- s } })
+	exposed := make(chan *rpcserver.Service, 1)
+	c := newCluster(t, 1, func(cfg *Config) { cfg.expose = func(s *rpcserver.Service) { exposed <- s } })
 	files := must(client.New(client.Config{Namenodes: c.addrs(), Credential: credential, User: superuser}))(t)
 	defer files.Close()
 	name := func(i int) string { return fmt.Sprintf("%06d", i) }

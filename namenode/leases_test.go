@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tusk/tusk/internal/fault"
-	"github.com/tusk/tusk/internal/rpc"
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/net/rpc"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
@@ -35,7 +35,7 @@ func TestOpenFileShowsItsFlushedBytes(t *testing.T) {
 		}
 		d.stop()
 	}
-	wantKind(t, errOf(f.Locate(f.ctx, &fspb.LocateRequest{Path: "/f"})), fault.NoDatanodes)
+	wantKind(t, errOf(f.Locate(f.ctx, &fspb.LocateRequest{Path: "/f"})), errcode.NoDatanodes)
 }
 
 func TestDeadWritersFileIsClosedAndALiveOnesIsNot(t *testing.T) {
@@ -53,17 +53,17 @@ func TestDeadWritersFileIsClosedAndALiveOnesIsNot(t *testing.T) {
 	f.awaitClosed("/dead", 700)
 	f.awaitClosed("/never written", 0)
 	f.awaitCopies("/dead", 3)
-	wantKind(t, errOf(f.Complete(f.ctx, &fspb.CompleteRequest{Lease: dead, Last: last})), fault.LeaseLost)
+	wantKind(t, errOf(f.Complete(f.ctx, &fspb.CompleteRequest{Lease: dead, Last: last})), errcode.LeaseLost)
 }
 
 func TestRivalWriterGetsTheFileAfterTheSoftLimit(t *testing.T) {
-	for limit, want := range map[time.Duration]fault.Kind{time.Hour: fault.Leased, minDuration: fault.Recovering} {
+	for limit, want := range map[time.Duration]errcode.Kind{time.Hour: errcode.Leased, minDuration: errcode.Recovering} {
 		t.Run(limit.String(), func(t *testing.T) {
 			f := newCluster(t, 1, func(cfg *Config) { cfg.leaseSoftLimit, cfg.LeaseLimit = limit, time.Hour }).farm(2)
 			f.flushed("/f", 700)
 			rival := &fspb.AppendRequest{Path: "/f", Holder: "rival"}
 			eventually(t, string(want), func() bool { return errors.Is(errOf(f.Append(f.ctx, rival)), want) })
-			if want == fault.Leased {
+			if want == errcode.Leased {
 				must(f.RecoverLease(f.ctx, &fspb.RecoverLeaseRequest{Path: "/f"}))(t)
 			}
 			f.awaitClosed("/f", 700)
@@ -145,7 +145,7 @@ func TestWriteOutlivesANodeOfItsPipeline(t *testing.T) {
 	add.Exclude = []string{b.Nodes[0].StorageId}
 	added := must(f.AddPipelineNode(f.ctx, add))(t).Node
 	add.Exclude = append(add.Exclude, added.StorageId)
-	wantKind(t, errOf(f.AddPipelineNode(f.ctx, add)), fault.NoDatanodes)
+	wantKind(t, errOf(f.AddPipelineNode(f.ctx, add)), errcode.NoDatanodes)
 	stamp := must(f.NewStamp(f.ctx, &fspb.NewStampRequest{Lease: lease, BlockId: b.Block.Id}))(t)
 	b.Block.Stamp, b.Token, b.Nodes[0] = stamp.Stamp, stamp.Token, added
 	last := must(f.store(b, 200, finalized))(t)
@@ -161,7 +161,7 @@ func TestRecursiveDeleteChecksEveryFolder(t *testing.T) {
 	must(c.Mkdir(bob, &fspb.MkdirRequest{Path: "/bob", Mode: 0o755}))(t)
 	c.mkdir("/bob/not/his")
 	remove := &fspb.DeleteRequest{Path: "/bob", Recursive: true}
-	wantKind(t, errOf(c.Delete(bob, remove)), fault.Permission)
+	wantKind(t, errOf(c.Delete(bob, remove)), errcode.Permission)
 
 	// Were it logged under a used request ID, only a receipt that may expire would stop it.
 	again := rpc.WithRequestID(bob, "used")
@@ -189,11 +189,11 @@ func TestStandbyJobtrackerTakesOverOnlyAnUnrenewedLease(t *testing.T) {
 		c.namenodes[0].stop()
 		c.start(c.namenodes[0], func(cfg *Config) { cfg.jobLeaseTerm = term })
 	}
-	wantKind(t, errOf(c.FindJobtracker(c.ctx, &fspb.FindJobtrackerRequest{})), fault.NotFound)
+	wantKind(t, errOf(c.FindJobtracker(c.ctx, &fspb.FindJobtrackerRequest{})), errcode.NotFound)
 	renewal := &fspb.RenewJobLeaseRequest{Epoch: must(acquire("active"))(t).Epoch}
 
 	restart(time.Hour) // a new leader gives the holder a whole term
-	wantKind(t, errOf(acquire("standby")), fault.Leased)
+	wantKind(t, errOf(acquire("standby")), errcode.Leased)
 	find := func() *fspb.FindJobtrackerResponse {
 		return must(c.FindJobtracker(c.ctx, &fspb.FindJobtrackerRequest{}))(t)
 	}
@@ -204,7 +204,7 @@ func TestStandbyJobtrackerTakesOverOnlyAnUnrenewedLease(t *testing.T) {
 
 	restart(minDuration)
 	eventually(t, "the standby to take over", func() bool { return errOf(acquire("standby")) == nil })
-	wantKind(t, errOf(c.RenewJobLease(c.ctx, renewal)), fault.Fenced)
+	wantKind(t, errOf(c.RenewJobLease(c.ctx, renewal)), errcode.Fenced)
 	if found := find(); found.Jobtracker.Name != "standby" || len(found.Standbys) > 0 {
 		t.Errorf("got %v", found)
 	}

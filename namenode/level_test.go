@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/base/errcode"
 	"github.com/tusk/tusk/namenode/internal/feature"
 	"github.com/tusk/tusk/proto/fspb"
 )
@@ -59,7 +59,7 @@ func TestTheFeatureLevelRisesWithTheLastNamenode(t *testing.T) {
 
 	joiner := newMember(t, "old")
 	c.start(joiner, firstRelease)
-	c.wantExit(joiner, fault.Unsupported)
+	c.wantExit(joiner, errcode.Unsupported)
 }
 
 func TestAnOnlyNamenodeServesAtTheNewLevelFromItsFirstCall(t *testing.T) {

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tusk/tusk/internal/portmux"
-	"github.com/tusk/tusk/internal/retry"
+	"github.com/tusk/tusk/internal/base/backoff"
+	"github.com/tusk/tusk/internal/net/portmux"
 )
 
 // A link carries connections to one address, as a network that can fail does.
@@ -96,7 +96,7 @@ func (l *link) carry(ctx context.Context, to, from net.Conn, greeting bool) {
 		if err != nil || ctx.Err() != nil || greeting && noRaft && buf[0] == byte(portmux.Raft) {
 			return
 		}
-		if delay > 0 && retry.Sleep(ctx, rand.N(delay)) != nil {
+		if delay > 0 && backoff.Sleep(ctx, rand.N(delay)) != nil {
 			return
 		}
 		if _, err := to.Write(buf[:n]); err != nil {

@@ -30,14 +30,14 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/tusk/tusk/internal/auth"
-	"github.com/tusk/tusk/internal/leave"
-	"github.com/tusk/tusk/internal/portmux"
-	"github.com/tusk/tusk/internal/rpc"
-	"github.com/tusk/tusk/namenode/internal/consensus"
-	"github.com/tusk/tusk/namenode/internal/roster"
-	"github.com/tusk/tusk/namenode/internal/service"
-	"github.com/tusk/tusk/namenode/internal/steward"
+	"github.com/tusk/tusk/internal/base/shutdown"
+	"github.com/tusk/tusk/internal/net/auth"
+	"github.com/tusk/tusk/internal/net/portmux"
+	"github.com/tusk/tusk/internal/net/rpc"
+	"github.com/tusk/tusk/namenode/internal/blockmanager"
+	"github.com/tusk/tusk/namenode/internal/heartbeat"
+	"github.com/tusk/tusk/namenode/internal/raftnode"
+	"github.com/tusk/tusk/namenode/internal/rpcserver"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
@@ -56,7 +56,7 @@ func Run(ctx context.Context, cfg Config) error {
 	secret := auth.Secret(cfg.Credential)
 	mux := portmux.New(cfg.Listener, secret)
 	calls, hadoopCalls := mux.Listen(portmux.GRPC), mux.Listen(portmux.IPC)
-	node, err := consensus.Open(ctx, consensus.Config{
+	node, err := raftnode.Open(ctx, raftnode.Config{
 		Dir:        cfg.Dir,
 		Self:       &fspb.Namenode{Name: cfg.Name, Addr: cfg.Listener.Addr().String(), HttpAddr: cfg.HTTP.Addr().String()},
 		Listener:   mux.Listen(portmux.Raft),
@@ -72,13 +72,13 @@ func Run(ctx context.Context, cfg Config) error {
 		return err
 	}
 	pool := rpc.NewPool(secret)
-	svc := service.New(service.Config{
+	svc := rpcserver.New(rpcserver.Config{
 		Node:         node,
 		Replication:  int32(cfg.Replication),
 		JobLeaseTerm: cfg.jobLeaseTerm,
-		Config: steward.Config{
+		Config: blockmanager.Config{
 			State:          node.State(),
-			Roster:         roster.New(cfg.DeadAfter),
+			Roster:         heartbeat.New(cfg.DeadAfter),
 			Pool:           pool,
 			Secret:         secret,
 			BlockSize:      cfg.BlockSize,
@@ -95,7 +95,7 @@ func Run(ctx context.Context, cfg Config) error {
 	server := rpc.NewUserServer(secret, svc.AdmitUser, seen.intercept)
 	svc.Mount(server)
 
-	ctx, stop := leave.After(ctx, cfg.Leave, func(ctx context.Context) {
+	ctx, stop := shutdown.After(ctx, cfg.Leave, func(ctx context.Context) {
 		if err := svc.HandOver(ctx); err != nil {
 			cfg.Log.Warn("stopping without a successor", "error", err)
 		}

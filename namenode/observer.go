@@ -5,7 +5,7 @@ import (
 
 	"google.golang.org/grpc"
 
-	"github.com/tusk/tusk/internal/metrics"
+	"github.com/tusk/tusk/internal/base/metrics"
 	"github.com/tusk/tusk/namenode/internal/audit"
 )
 

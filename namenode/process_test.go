@@ -12,7 +12,7 @@ import (
 	"os/exec"
 	"testing"
 
-	"github.com/tusk/tusk/namenode/internal/consensus"
+	"github.com/tusk/tusk/namenode/internal/raftnode"
 )
 
 // childVar holds the orders of a copy of this test binary that is to be a namenode.
@@ -22,7 +22,7 @@ type orders struct {
 	Name, Dir, Advertised string
 	Namenodes             []string
 	Bootstrap             bool
-	Snapshots             consensus.SnapshotPolicy
+	Snapshots             raftnode.SnapshotPolicy
 	// Given folders to Rescue, it does only that, and takes a refusal for success.
 	Rescue  []string
 	Decline bool

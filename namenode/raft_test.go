@@ -12,14 +12,14 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/tusk/tusk/internal/fault"
-	"github.com/tusk/tusk/internal/rpc"
-	"github.com/tusk/tusk/namenode/internal/consensus"
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/net/rpc"
+	"github.com/tusk/tusk/namenode/internal/raftnode"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
 func snapshotOften(cfg *Config) {
-	cfg.snapshots = consensus.SnapshotPolicy{Interval: 10 * time.Millisecond, Threshold: 8, Trailing: 1}
+	cfg.snapshots = raftnode.SnapshotPolicy{Interval: 10 * time.Millisecond, Threshold: 8, Trailing: 1}
 }
 
 // compact writes until each member has taken two more snapshots, by when its
@@ -52,8 +52,8 @@ func TestFollowerNamesTheLeader(t *testing.T) {
 	eventually(t, "a follower to name the leader", func() bool {
 		leader, followers := c.roles()
 		_, err := fspb.NewNamespaceServiceClient(c.direct(followers[0])).Stat(c.ctx, &fspb.StatRequest{Path: "/"})
-		refusal, ok := errors.AsType[*fault.Error](err)
-		return ok && refusal.Kind == fault.NotLeader && refusal.Leader == leader.addr
+		refusal, ok := errors.AsType[*errcode.Error](err)
+		return ok && refusal.Kind == errcode.NotLeader && refusal.Leader == leader.addr
 	})
 }
 
@@ -64,7 +64,7 @@ func TestRetryAcrossFailOverHappensOnce(t *testing.T) {
 		eventually(t, "a leader to answer", func() bool {
 			m, _ = c.roles()
 			_, err := fspb.NewNamespaceServiceClient(c.direct(m)).Rename(rpc.WithRequestID(c.ctx, "once"), &fspb.RenameRequest{Source: "/a", Destination: "/b"})
-			if kind := fault.KindOf(err); err != nil && kind != fault.NotLeader && kind != fault.Unavailable {
+			if kind := errcode.KindOf(err); err != nil && kind != errcode.NotLeader && kind != errcode.Unavailable {
 				t.Fatal(err)
 			}
 			return err == nil
@@ -123,7 +123,7 @@ func TestLeaderWithoutQuorumServesNoRead(t *testing.T) {
 		m.stop()
 	}
 	// For a moment yet it believes that it leads.
-	wantKind(t, errOf(fspb.NewNamespaceServiceClient(c.direct(leader)).Stat(c.ctx, &fspb.StatRequest{Path: "/"})), fault.NotLeader)
+	wantKind(t, errOf(fspb.NewNamespaceServiceClient(c.direct(leader)).Stat(c.ctx, &fspb.StatRequest{Path: "/"})), errcode.NotLeader)
 	if got := len(c.status(leader).Namenodes); got != 3 {
 		t.Errorf("Status lists %d namenodes without a quorum, want 3", got)
 	}
@@ -209,12 +209,12 @@ func TestEmptyNamenodeFoundsNoClusterUnasked(t *testing.T) {
 	c := newCluster(t, 1, nil)
 	for name, tc := range map[string]struct {
 		tune func(*Config)
-		want fault.Kind
+		want errcode.Kind
 	}{
-		"no cluster named":            {func(cfg *Config) { cfg.Namenodes = nil }, fault.Invalid},
-		"bootstrap beside a cluster":  {func(cfg *Config) { cfg.Bootstrap = true }, fault.Exists},
-		"another credential":          {func(cfg *Config) { cfg.Credential = "other" }, fault.Unauthenticated},
-		"the name of a live namenode": {func(cfg *Config) { cfg.Name = "nn0" }, fault.Exists},
+		"no cluster named":            {func(cfg *Config) { cfg.Namenodes = nil }, errcode.Invalid},
+		"bootstrap beside a cluster":  {func(cfg *Config) { cfg.Bootstrap = true }, errcode.Exists},
+		"another credential":          {func(cfg *Config) { cfg.Credential = "other" }, errcode.Unauthenticated},
+		"the name of a live namenode": {func(cfg *Config) { cfg.Name = "nn0" }, errcode.Exists},
 	} {
 		m := newMember(t, name)
 		c.start(m, tc.tune)
@@ -231,7 +231,7 @@ func TestMemberOfAnotherClusterIsRefused(t *testing.T) {
 	other := startCluster(t, 1, nil)
 	other.mkdir("/theirs")
 	theirs := other.status(other.namenodes[0])
-	wantKind(t, errOf(c.Join(c.ctx, &fspb.JoinRequest{Node: theirs.Namenodes[0], ClusterId: theirs.ClusterId})), fault.WrongCluster)
+	wantKind(t, errOf(c.Join(c.ctx, &fspb.JoinRequest{Node: theirs.Namenodes[0], ClusterId: theirs.ClusterId})), errcode.WrongCluster)
 
 	stray := other.namenodes[0]
 	stray.stop()
@@ -239,7 +239,7 @@ func TestMemberOfAnotherClusterIsRefused(t *testing.T) {
 	c.start(stray)
 	other.dial()
 	other.stat("/theirs")
-	wantKind(t, errOf(c.Stat(c.ctx, &fspb.StatRequest{Path: "/theirs"})), fault.NotFound)
+	wantKind(t, errOf(c.Stat(c.ctx, &fspb.StatRequest{Path: "/theirs"})), errcode.NotFound)
 	if members := c.status(c.namenodes[0]).Namenodes; len(members) != 1 || members[0].Addr != c.namenodes[0].addr {
 		t.Errorf("the cluster's namenodes are now %v", members)
 	}

@@ -3,9 +3,9 @@ package namenode
 import (
 	"context"
 
-	"github.com/tusk/tusk/internal/auth"
-	"github.com/tusk/tusk/internal/fault"
-	"github.com/tusk/tusk/namenode/internal/consensus"
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/net/auth"
+	"github.com/tusk/tusk/namenode/internal/raftnode"
 )
 
 // RescueConfig says how to start again a cluster that has lost its quorum, or all
@@ -30,7 +30,7 @@ type RescueConfig struct {
 // [os.TempDir]. If it is cut short it can be run again, and nothing is lost by that.
 func Rescue(ctx context.Context, cfg RescueConfig) (dir string, err error) {
 	if len(cfg.Dirs) == 0 || cfg.Credential == "" || cfg.Approve == nil {
-		return "", fault.Invalid.Errorf("a rescue needs Dirs, Credential and Approve")
+		return "", errcode.Invalid.Errorf("a rescue needs Dirs, Credential and Approve")
 	}
-	return consensus.Rescue{Dirs: cfg.Dirs, Backup: cfg.Backup, Secret: auth.Secret(cfg.Credential), Approve: cfg.Approve}.Run(ctx)
+	return raftnode.Rescue{Dirs: cfg.Dirs, Backup: cfg.Backup, Secret: auth.Secret(cfg.Credential), Approve: cfg.Approve}.Run(ctx)
 }

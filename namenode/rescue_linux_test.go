@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/tusk/tusk/internal/fault"
-	"github.com/tusk/tusk/internal/rpc"
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/net/rpc"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
@@ -106,7 +106,7 @@ func (c *cluster) wantAllOrRefusal(m *member) {
 	eventually(c.t, "the namenode to serve all that it had, or to refuse", func() bool {
 		select {
 		case err := <-m.exited:
-			wantKind(c.t, err, fault.Corrupt)
+			wantKind(c.t, err, errcode.Corrupt)
 			return true
 		default:
 			return errOf(namespace.Stat(c.ctx, &fspb.StatRequest{Path: "/logged"})) == nil

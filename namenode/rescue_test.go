@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/base/errcode"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
@@ -42,7 +42,7 @@ func TestRecoveryKeepsTheMostRecentFolderAndDeletesNothing(t *testing.T) {
 	c.mkdir("/acknowledged")
 	fresh.stop()
 	_, _, err := c.recover(stale.dir, fresh.dir)
-	wantKind(t, err, fault.Exists) // the leader still runs
+	wantKind(t, err, errcode.Exists) // the leader still runs
 	leader.stop()
 
 	before, declined := fresh.files(t), errors.New("declined")
@@ -62,7 +62,7 @@ func TestRecoveryKeepsTheMostRecentFolderAndDeletesNothing(t *testing.T) {
 	for _, m := range c.namenodes {
 		c.start(m)
 	}
-	c.wantExit(leader, fault.Fenced)
+	c.wantExit(leader, errcode.Fenced)
 	c.awaitReady(fresh, stale)
 	c.stat("/acknowledged")
 	c.mkdir("/after")
@@ -108,7 +108,7 @@ func TestARescueTakesNothingFromADamagedSnapshot(t *testing.T) {
 		m.write(t, name, bytes.ReplaceAll(m.read(t, name), []byte("kept"), []byte("kelp")))
 	}
 	_, _, err := c.recover(m.dir)
-	wantKind(t, err, fault.NotFound)
+	wantKind(t, err, errcode.NotFound)
 }
 
 func TestARescueRefusesANewerOrAnEmptyFolder(t *testing.T) {
@@ -118,11 +118,11 @@ func TestARescueRefusesANewerOrAnEmptyFolder(t *testing.T) {
 	m.write(t, "namenode.json", []byte(`{"format": 99}`))
 	before := m.files(t)
 	_, _, err := c.recover(m.dir)
-	if wantKind(t, err, fault.Unsupported); !maps.Equal(m.files(t), before) {
+	if wantKind(t, err, errcode.Unsupported); !maps.Equal(m.files(t), before) {
 		t.Error("the folder was changed")
 	}
 	_, _, err = c.recover(t.TempDir())
-	wantKind(t, err, fault.NotFound)
+	wantKind(t, err, errcode.NotFound)
 }
 
 // It leads, since it never heard of the rescue.
@@ -131,6 +131,6 @@ func TestANamenodeOfAnEarlierEraStopsAtADatanodesWord(t *testing.T) {
 	m := c.namenodes[0]
 	beats := must(fspb.NewClusterServiceClient(c.direct(m)).Heartbeat(c.ctx))(t)
 	_ = beats.Send(&fspb.HeartbeatRequest{ClusterId: c.status(m).ClusterId, StorageId: "dn", Era: 1}) // Recv has any reason
-	wantKind(t, errOf(beats.Recv()), fault.Unavailable)
-	c.wantExit(m, fault.Fenced)
+	wantKind(t, errOf(beats.Recv()), errcode.Unavailable)
+	c.wantExit(m, errcode.Fenced)
 }

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/base/errcode"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
@@ -40,7 +40,7 @@ func TestADeletedFileIsFreedWhenItsRetentionEnds(t *testing.T) {
 	f.write("/f", 2, 3)
 	f.delete("/f")
 	f.awaitEmptyDisks()
-	wantKind(t, errOf(f.Undelete(f.ctx, &fspb.UndeleteRequest{Path: "/f"})), fault.NotFound)
+	wantKind(t, errOf(f.Undelete(f.ctx, &fspb.UndeleteRequest{Path: "/f"})), errcode.NotFound)
 }
 
 func TestDeletingAFileThatLostABlockEndsTheAlarm(t *testing.T) {
@@ -90,7 +90,7 @@ func TestAFullClusterGivesUpTheOldestDeletionsBeforeItRefusesAWrite(t *testing.T
 
 	huge := must(f.Create(f.ctx, &fspb.CreateRequest{Path: "/huge", Holder: "h", BlockSize: 1 << 30}))(t)
 	_, err := f.AddBlock(f.ctx, &fspb.AddBlockRequest{Lease: &fspb.Lease{FileId: huge.Status.Id, Holder: "h"}})
-	wantKind(t, err, fault.NoDatanodes)
+	wantKind(t, err, errcode.NoDatanodes)
 	if got := f.retainedPaths(); len(got) != blocks {
 		t.Fatalf("after a block that could never fit, only %v are kept", got)
 	}
@@ -106,7 +106,7 @@ func TestAFullClusterGivesUpTheOldestDeletionsBeforeItRefusesAWrite(t *testing.T
 	}
 
 	_, err = f.AddBlock(f.ctx, &fspb.AddBlockRequest{Lease: f.create("/more", 2)})
-	wantKind(t, err, fault.NoDatanodes)
+	wantKind(t, err, errcode.NoDatanodes)
 	if msg := err.Error(); !strings.Contains(msg, "free some space") || strings.Contains(msg, "tusk up") {
 		t.Errorf("full datanodes get the advice %q", msg)
 	}

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tusk/tusk/internal/fault"
-	"github.com/tusk/tusk/internal/web"
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/net/httpserver"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
@@ -56,7 +56,7 @@ func TestRolledBackNamenodesCatchUpWithOneThatWasNot(t *testing.T) {
 	current, old := c.namenodes[0], c.namenodes[1:]
 	c.rollBack(old...)
 	c.start(current)
-	eventually(t, "it to answer", func() bool { return errOf(web.Probe(c.ctx, current.http)) == nil })
+	eventually(t, "it to answer", func() bool { return errOf(httpserver.Probe(c.ctx, current.http)) == nil })
 	c.startAll(old...)
 	current.stop()
 	c.stat("/acknowledged")
@@ -87,7 +87,7 @@ func TestALeaderThatWasRolledBackOverwritesNoLog(t *testing.T) {
 			c.startAll(old...)
 			goOn(c, old)
 			c.start(current)
-			c.wantExit(current, fault.Fenced)
+			c.wantExit(current, errcode.Fenced)
 
 			c.stopAll()
 			_, _, err := c.recover(current.dir, old[0].dir)
@@ -133,8 +133,8 @@ func TestALeaderStopsAtADatanodeThatHasSeenMore(t *testing.T) {
 			m.stop()
 			m.dir = old
 			c.startAll(m)
-			wantKind(t, errOf(c.beat(m, seen(latest))), fault.Unavailable)
-			c.wantExit(m, fault.Fenced)
+			wantKind(t, errOf(c.beat(m, seen(latest))), errcode.Unavailable)
+			c.wantExit(m, errcode.Fenced)
 
 			_, _, err := c.recover(m.dir)
 			must(0, err)(t)
@@ -152,7 +152,7 @@ func TestAFollowerOrALeaderWithoutQuorumMayLagADatanode(t *testing.T) {
 	followers[0].stop()
 	followers[1].stop()
 	if _, err := c.beat(leader, ahead); err != nil { // it may have stepped down already
-		wantKind(t, err, fault.NotLeader)
+		wantKind(t, err, errcode.NotLeader)
 	}
 	leader.stop() // which fails the test if it had stopped by itself
 }
@@ -184,7 +184,7 @@ func TestSwappedNamenodeDirectoriesAreRefusedUntilSwappedBack(t *testing.T) {
 	}
 	for _, m := range []*member{a, b} {
 		err := <-m.exited
-		if !errors.Is(err, fault.Fenced) || !strings.Contains(err.Error(), "put its own directory back") {
+		if !errors.Is(err, errcode.Fenced) || !strings.Contains(err.Error(), "put its own directory back") {
 			t.Errorf("%s stopped with %v", m.name, err)
 		}
 	}
@@ -203,7 +203,7 @@ func TestTheLaterOfTwoNamenodesWithOneIdentityIsRefused(t *testing.T) {
 	clone.dir = original.copyOfDir(t)
 	c.startAll(original)
 	c.start(clone)
-	c.wantExit(clone, fault.Fenced)
+	c.wantExit(clone, errcode.Fenced)
 
 	// The clone's own record is now of no use, so it is the leader that refuses it.
 	original.stop()
@@ -214,6 +214,6 @@ func TestTheLaterOfTwoNamenodesWithOneIdentityIsRefused(t *testing.T) {
 		return strings.Contains(c.status(leader).String(), original.addr)
 	})
 	c.start(clone)
-	c.wantExit(clone, fault.Fenced)
+	c.wantExit(clone, errcode.Fenced)
 	c.awaitReady(c.namenodes...)
 }

@@ -10,15 +10,15 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/tusk/tusk/internal/fault"
-	"github.com/tusk/tusk/namenode/internal/statepb"
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/namenode/internal/fsmpb"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
 // entryRow returns the key and the value with which state.db names an inode in the root directory.
 func (c *cluster) entryRow(name string, inode uint64) []byte {
 	key := append(binary.BigEndian.AppendUint64([]byte("e"), c.stat("/").Id), name...)
-	row := must(proto.MarshalOptions{}.MarshalAppend(key, &statepb.Ref{Id: inode}))(c.t)
+	row := must(proto.MarshalOptions{}.MarshalAppend(key, &fsmpb.Ref{Id: inode}))(c.t)
 	return binary.BigEndian.AppendUint32(row, crc32.Checksum(row, crc32.MakeTable(crc32.Castagnoli)))
 }
 
@@ -41,7 +41,7 @@ func TestAStaleRowOfTheStateDeletesNothing(t *testing.T) {
 		data = data[:at]
 	}
 	must(c.Delete(c.ctx, &fspb.DeleteRequest{Path: "/name", Permanent: true}))(t)
-	c.wantExit(m, fault.Corrupt)
+	c.wantExit(m, errcode.Corrupt)
 	if len(f.holders(kept.Id)) == 0 {
 		t.Fatal("the block of /kept was deleted")
 	}

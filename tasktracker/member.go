@@ -7,14 +7,14 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tusk/tusk/internal/auth"
-	"github.com/tusk/tusk/internal/builtin"
-	"github.com/tusk/tusk/internal/fault"
-	"github.com/tusk/tusk/internal/jobclient"
-	"github.com/tusk/tusk/internal/leave"
-	"github.com/tusk/tusk/internal/retry"
-	"github.com/tusk/tusk/internal/rpc"
-	"github.com/tusk/tusk/internal/web"
+	"github.com/tusk/tusk/internal/base/backoff"
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/base/shutdown"
+	"github.com/tusk/tusk/internal/mapred/builtin"
+	"github.com/tusk/tusk/internal/mapred/jobclient"
+	"github.com/tusk/tusk/internal/net/auth"
+	"github.com/tusk/tusk/internal/net/httpserver"
+	"github.com/tusk/tusk/internal/net/rpc"
 	"github.com/tusk/tusk/proto/fspb"
 	"github.com/tusk/tusk/proto/jobpb"
 	"github.com/tusk/tusk/tasktracker/internal/runner"
@@ -32,10 +32,10 @@ type member struct {
 	waiting string // empty during a membership
 }
 
-func (m *member) health(context.Context) web.Health {
+func (m *member) health(context.Context) httpserver.Health {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return web.Health{Waiting: m.waiting}
+	return httpserver.Health{Waiting: m.waiting}
 }
 
 // setWaiting returns the reason that it replaces.
@@ -48,22 +48,22 @@ func (m *member) setWaiting(why string) (last string) {
 
 // linger returns once the membership has ended, or its grace has.
 func (m *member) linger(ctx context.Context) {
-	leave.Linger(ctx, m.cfg.Grace, func() bool { return m.health(ctx).Waiting == "" })
+	shutdown.Linger(ctx, m.cfg.Grace, func() bool { return m.health(ctx).Waiting == "" })
 }
 
 // run joins again and again until ctx ends, it leaves, or the namenodes refuse its
 // credential. A jobtracker's refusal is borne: a stranger may have its address.
 func (m *member) run(ctx context.Context) error {
-	pace := retry.Backoff{Min: 5 * time.Millisecond, Max: 250 * time.Millisecond}
+	pace := backoff.Backoff{Min: 5 * time.Millisecond, Max: 250 * time.Millisecond}
 	for {
 		found, err := m.directory.FindJobtracker(ctx, &fspb.FindJobtrackerRequest{})
-		if errors.Is(err, fault.Unauthenticated) {
+		if errors.Is(err, errcode.Unauthenticated) {
 			return err
 		}
 		if err == nil {
 			err = m.serve(ctx, found)
 		}
-		if ctx.Err() != nil || leave.Asked(m.cfg.Leave) {
+		if ctx.Err() != nil || shutdown.Asked(m.cfg.Leave) {
 			m.setWaiting("stopping")
 			return nil
 		}
@@ -95,11 +95,11 @@ func (m *member) serve(ctx context.Context, found *fspb.FindJobtrackerResponse) 
 	defer end(nil)
 	routines.Go(func() {
 		jobclient.AwaitSuccessor(ctx, m.directory, found.GetEpoch())
-		end(fault.Fenced.Errorf("another jobtracker has taken over"))
+		end(errcode.Fenced.Errorf("another jobtracker has taken over"))
 	})
 	s := &session{epoch: found.GetEpoch()}
 	s.silence = time.AfterFunc(welcomeTimeout, func() {
-		end(fault.Unavailable.Errorf("the jobtracker at %s is silent", found.GetJobtracker().GetAddr()))
+		end(errcode.Unavailable.Errorf("the jobtracker at %s is silent", found.GetJobtracker().GetAddr()))
 	})
 	defer s.silence.Stop()
 	if s.stream, err = jobpb.NewTrackerServiceClient(conn).Work(ctx); err != nil {

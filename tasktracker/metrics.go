@@ -3,7 +3,7 @@ package tasktracker
 import (
 	"context"
 
-	"github.com/tusk/tusk/internal/metrics"
+	"github.com/tusk/tusk/internal/base/metrics"
 )
 
 func (m *member) metrics(_ context.Context, p *metrics.Page) {

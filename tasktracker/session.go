@@ -5,10 +5,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tusk/tusk/internal/fault"
-	"github.com/tusk/tusk/internal/jobclient"
-	"github.com/tusk/tusk/internal/jobid"
-	"github.com/tusk/tusk/internal/retry"
+	"github.com/tusk/tusk/internal/base/backoff"
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/mapred/jobclient"
+	"github.com/tusk/tusk/internal/mapred/jobid"
 	"github.com/tusk/tusk/proto/jobpb"
 	"github.com/tusk/tusk/tasktracker/internal/runner"
 )
@@ -31,7 +31,7 @@ func (s *session) send(m *jobpb.WorkRequest) {
 }
 
 func (s *session) beat(ctx context.Context) {
-	for retry.Sleep(ctx, s.deadAfter/jobclient.BeatsPerDeath) == nil {
+	for backoff.Sleep(ctx, s.deadAfter/jobclient.BeatsPerDeath) == nil {
 		s.send(&jobpb.WorkRequest{Message: &jobpb.WorkRequest_Heartbeat{Heartbeat: &jobpb.Heartbeat{}}})
 	}
 }
@@ -66,7 +66,7 @@ func (s *session) launch(ctx context.Context, attempts *runner.Runner, spec *job
 		return err
 	}
 	if id.Epoch != s.epoch {
-		return fault.Fenced.Errorf("%s is not of epoch %d", id, s.epoch)
+		return errcode.Fenced.Errorf("%s is not of epoch %d", id, s.epoch)
 	}
 	attempts.Launch(ctx, id, spec, func(r *jobpb.TaskReport) {
 		s.send(&jobpb.WorkRequest{Message: &jobpb.WorkRequest_Report{Report: &jobpb.AttemptReport{AttemptId: spec.GetAttemptId(), Report: r}}})

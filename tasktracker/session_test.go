@@ -10,10 +10,10 @@ import (
 
 	"google.golang.org/grpc"
 
-	"github.com/tusk/tusk/internal/fault"
-	"github.com/tusk/tusk/internal/jobid"
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/mapred/jobid"
 	"github.com/tusk/tusk/proto/jobpb"
-	"github.com/tusk/tusk/tasktracker/internal/cache"
+	"github.com/tusk/tusk/tasktracker/internal/localizer"
 	"github.com/tusk/tusk/tasktracker/internal/runner"
 )
 
@@ -37,9 +37,9 @@ func TestOnlyAnAttemptOfTheMembershipsEpochIsLaunched(t *testing.T) {
 	for epoch, want := range map[uint64]struct {
 		end      error
 		launched int64
-	}{6: {fault.Fenced, 0}, 7: {io.EOF, 1}, 8: {fault.Fenced, 0}} {
+	}{6: {errcode.Fenced, 0}, 7: {io.EOF, 1}, 8: {errcode.Fenced, 0}} {
 		dir := t.TempDir()
-		attempts, err := runner.New(runner.Host{Dir: dir, Binary: filepath.Join(dir, "missing"), Cache: &cache.Cache{}, Log: slog.New(slog.DiscardHandler)})
+		attempts, err := runner.New(runner.Host{Dir: dir, Binary: filepath.Join(dir, "missing"), Cache: &localizer.Cache{}, Log: slog.New(slog.DiscardHandler)})
 		if err != nil {
 			t.Fatal(err)
 		}

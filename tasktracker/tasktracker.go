@@ -21,21 +21,21 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tusk/tusk/client"
-	"github.com/tusk/tusk/internal/auth"
-	"github.com/tusk/tusk/internal/durable"
-	"github.com/tusk/tusk/internal/engine/shuffle"
-	"github.com/tusk/tusk/internal/fault"
-	"github.com/tusk/tusk/internal/jobconf"
-	"github.com/tusk/tusk/internal/jobid"
-	"github.com/tusk/tusk/internal/leader"
-	"github.com/tusk/tusk/internal/leave"
-	"github.com/tusk/tusk/internal/machine"
-	"github.com/tusk/tusk/internal/portmux"
-	"github.com/tusk/tusk/internal/rpc"
-	"github.com/tusk/tusk/internal/web"
+	"github.com/tusk/tusk/internal/base/durable"
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/base/proc"
+	"github.com/tusk/tusk/internal/base/shutdown"
+	"github.com/tusk/tusk/internal/hdfs/failover"
+	"github.com/tusk/tusk/internal/mapred/jobconf"
+	"github.com/tusk/tusk/internal/mapred/jobid"
+	"github.com/tusk/tusk/internal/mapred/shuffle"
+	"github.com/tusk/tusk/internal/net/auth"
+	"github.com/tusk/tusk/internal/net/httpserver"
+	"github.com/tusk/tusk/internal/net/portmux"
+	"github.com/tusk/tusk/internal/net/rpc"
 	"github.com/tusk/tusk/proto/fspb"
 	"github.com/tusk/tusk/proto/jobpb"
-	"github.com/tusk/tusk/tasktracker/internal/cache"
+	"github.com/tusk/tusk/tasktracker/internal/localizer"
 	"github.com/tusk/tusk/tasktracker/internal/runner"
 )
 
@@ -76,10 +76,10 @@ type Config struct {
 
 func (c *Config) complete() (err error) {
 	if c.Slots < 0 {
-		return fault.Invalid.Errorf("a tasktracker cannot have %d slots", c.Slots)
+		return errcode.Invalid.Errorf("a tasktracker cannot have %d slots", c.Slots)
 	}
 	c.Rack = cmp.Or(c.Rack, "/default-rack")
-	total, err := machine.Memory()
+	total, err := proc.Memory()
 	if err != nil {
 		return err
 	}
@@ -103,7 +103,7 @@ func Run(ctx context.Context, cfg Config) (err error) {
 	if err := cfg.complete(); err != nil {
 		return err
 	}
-	binary, err := machine.Executable()
+	binary, err := proc.Executable()
 	if err != nil {
 		return err
 	}
@@ -114,7 +114,7 @@ func Run(ctx context.Context, cfg Config) (err error) {
 	defer func() { err = errors.Join(err, lock.Close()) }()
 
 	secret := auth.Secret(cfg.Credential)
-	namenodes, err := leader.Dial(cfg.Namenodes, secret)
+	namenodes, err := failover.Dial(cfg.Namenodes, secret)
 	if err != nil {
 		return err
 	}
@@ -127,7 +127,7 @@ func Run(ctx context.Context, cfg Config) (err error) {
 	defer files.Close()
 
 	host := runner.Host{Binary: binary, Dir: filepath.Join(cfg.Dir, "jobs"), Node: cfg.Name, Namenodes: cfg.Namenodes, Secret: secret, Log: cfg.Log}
-	if host.Cache, err = cache.Open(filepath.Join(cfg.Dir, "cache"), cfg.CacheSize, files); err != nil {
+	if host.Cache, err = localizer.Open(filepath.Join(cfg.Dir, "cache"), cfg.CacheSize, files); err != nil {
 		return err
 	}
 	attempts, err := runner.New(host)
@@ -144,9 +144,9 @@ func serve(ctx context.Context, m *member, host runner.Host) error {
 	outputs := shuffle.Server{Secret: host.Secret, Path: host.MapOutputPath}
 	server := rpc.NewServer(host.Secret)
 	jobpb.RegisterWorkerServiceServer(server, workerService{host: host})
-	site := web.Site{Role: "tasktracker", Dirs: []string{m.cfg.Dir}, Metrics: m.metrics, Health: m.health, Secret: host.Secret, Hosts: m.cfg.HTTPHosts}
+	site := httpserver.Site{Role: "tasktracker", Dirs: []string{m.cfg.Dir}, Metrics: m.metrics, Health: m.health, Secret: host.Secret, Hosts: m.cfg.HTTPHosts}
 
-	ctx, stop := leave.After(ctx, m.cfg.Leave, m.linger)
+	ctx, stop := shutdown.After(ctx, m.cfg.Leave, m.linger)
 	defer stop()
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error { return m.run(ctx) })

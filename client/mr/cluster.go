@@ -4,8 +4,8 @@ import (
 	"errors"
 
 	"github.com/tusk/tusk/client"
-	"github.com/tusk/tusk/internal/auth"
-	"github.com/tusk/tusk/internal/jobclient"
+	"github.com/tusk/tusk/internal/mapred/jobclient"
+	"github.com/tusk/tusk/internal/net/auth"
 )
 
 // A Cluster is a connection to a cluster's jobtracker, wherever that runs. It

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/tusk/tusk/internal/seqfile"
+	"github.com/tusk/tusk/internal/format/seqfile"
 )
 
 // A Codec says how keys or values of one type travel and print. For a type of

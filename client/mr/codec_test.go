@@ -13,9 +13,9 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/tusk/tusk/internal/engine/mapout"
-	"github.com/tusk/tusk/internal/engine/sorted"
-	"github.com/tusk/tusk/internal/engine/task"
+	"github.com/tusk/tusk/internal/mapred/collector"
+	"github.com/tusk/tusk/internal/mapred/spill"
+	"github.com/tusk/tusk/internal/mapred/task"
 )
 
 func TestHashesAreHadoops(t *testing.T) {
@@ -94,14 +94,14 @@ var counting = Stages[[]byte, int]{Key: Bytes, Value: Int, Combine: func(a, b in
 
 func idleTask() *Task { return &Task{attempt: &task.Attempt{}} }
 
-func newCollector(dir string) *mapout.Collector {
-	return mapout.NewCollector(mapout.Options{Dir: dir, BufferBytes: 100 << 20, MergeFactor: 2, Partitions: 1, Combine: counting.combiner()})
+func newCollector(dir string) *collector.Collector {
+	return collector.NewCollector(collector.Options{Dir: dir, BufferBytes: 100 << 20, MergeFactor: 2, Partitions: 1, Combine: counting.combiner()})
 }
 
-var emitPaths = map[string]func(*mapout.Collector) func([]byte, int){
-	"encoding": func(c *mapout.Collector) func([]byte, int) { return counting.emitter(idleTask()).encoding(c) },
-	"adding": func(c *mapout.Collector) func([]byte, int) {
-		return counting.emitter(idleTask()).adding(mapout.NewTotals(c, counting.Combine, Int.Append))
+var emitPaths = map[string]func(*collector.Collector) func([]byte, int){
+	"encoding": func(c *collector.Collector) func([]byte, int) { return counting.emitter(idleTask()).encoding(c) },
+	"adding": func(c *collector.Collector) func([]byte, int) {
+		return counting.emitter(idleTask()).adding(collector.NewTotals(c, counting.Combine, Int.Append))
 	},
 }
 
@@ -120,7 +120,7 @@ func TestRecordsCostNoAllocation(t *testing.T) {
 	}
 }
 
-func expectNoAllocation(t *testing.T, emitTo func(*mapout.Collector) func([]byte, int)) {
+func expectNoAllocation(t *testing.T, emitTo func(*collector.Collector) func([]byte, int)) {
 	const keys = 10_000
 	dir := t.TempDir()
 	c := newCollector(dir)
@@ -140,12 +140,12 @@ func expectNoAllocation(t *testing.T, emitTo func(*mapout.Collector) func([]byte
 		t.Fatal(err)
 	}
 	if allocs := testing.AllocsPerRun(2, func() {
-		stream, err := (&sorted.Merger{Factor: 2}).Merge([]sorted.Run{{Path: path, Offset: info.Size() - stats.Bytes, Length: stats.Bytes}})
+		stream, err := (&spill.Merger{Factor: 2}).Merge([]spill.Run{{Path: path, Offset: info.Size() - stats.Bytes, Length: stats.Bytes}})
 		if err != nil {
 			t.Fatal(err)
 		}
 		defer stream.Close()
-		if n := total(counting.groups(idleTask(), &sorted.Groups{Stream: stream}, stream.Progress)); n != 3*keys {
+		if n := total(counting.groups(idleTask(), &spill.Groups{Stream: stream}, stream.Progress)); n != 3*keys {
 			t.Errorf("the values add up to %d", n)
 		}
 	}); allocs > 50 {

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"sync"
 
-	"github.com/tusk/tusk/internal/engine/ordered"
+	"github.com/tusk/tusk/internal/mapred/sortkey"
 )
 
 // A Pair is a key or a value of two parts. Pairs can nest.
@@ -56,14 +56,14 @@ var scratch = sync.Pool{New: func() any { return new([]byte) }}
 // Descending returns a codec with the opposite order, and the same hash and groups.
 func Descending[T any](c Codec[T]) Codec[T] {
 	restore := func(dst, encoded []byte) []byte {
-		plain, _ := c.cutField(ordered.Invert(append(dst, encoded...)))
+		plain, _ := c.cutField(sortkey.Invert(append(dst, encoded...)))
 		return plain
 	}
 	d := Codec[T]{
 		Append: func(dst []byte, v T) []byte {
 			start := len(dst)
 			dst = c.appendField(dst, v)
-			ordered.Invert(dst[start:])
+			sortkey.Invert(dst[start:])
 			return dst
 		},
 		Decode: func(encoded []byte) T { return c.Decode(restore(nil, encoded)) },
@@ -77,7 +77,7 @@ func Descending[T any](c Codec[T]) Codec[T] {
 			if c.fixed {
 				return encoded[:len(shared)]
 			}
-			return encoded[:ordered.PrefixLen(shared)]
+			return encoded[:sortkey.PrefixLen(shared)]
 		}
 	}
 	if !c.fixed {
@@ -98,14 +98,14 @@ func Descending[T any](c Codec[T]) Codec[T] {
 // sortKey appends to dst. It is much faster than Stages.Compare. The hash stays
 // that of c: set Hash or Stages.Partition if a group must reach one reducer.
 func SortedBy[T any](c Codec[T], sortKey func(dst []byte, v T) []byte) Codec[T] {
-	inner := func(encoded []byte) []byte { return encoded[ordered.Len(encoded):] }
+	inner := func(encoded []byte) []byte { return encoded[sortkey.Len(encoded):] }
 	return Codec[T]{
-		Append:  func(dst []byte, v T) []byte { return c.Append(ordered.Close(sortKey(dst, v), len(dst)), v) },
+		Append:  func(dst []byte, v T) []byte { return c.Append(sortkey.Close(sortKey(dst, v), len(dst)), v) },
 		Decode:  func(encoded []byte) T { return c.Decode(inner(encoded)) },
 		Format:  c.Format,
 		Hash:    func(encoded []byte) int32 { return c.hash(inner(encoded)) },
 		measure: func(encoded []byte) int { return c.hadoopSize(inner(encoded)) },
-		group:   func(encoded []byte) []byte { return encoded[:ordered.Len(encoded)] },
+		group:   func(encoded []byte) []byte { return encoded[:sortkey.Len(encoded)] },
 	}
 }
 
@@ -114,14 +114,14 @@ func (c *Codec[T]) appendField(dst []byte, v T) []byte {
 	if c.fixed {
 		return c.Append(dst, v)
 	}
-	return ordered.Close(c.Append(dst, v), len(dst))
+	return sortkey.Close(c.Append(dst, v), len(dst))
 }
 
 func (c *Codec[T]) fieldLen(b []byte) int {
 	if c.fixed {
 		return c.size
 	}
-	return ordered.Len(b)
+	return sortkey.Len(b)
 }
 
 // cutField is the inverse of appendField.
@@ -130,7 +130,7 @@ func (c *Codec[T]) cutField(b []byte) (encoded, rest []byte) {
 	if c.fixed {
 		return b[:n], b[n:]
 	}
-	return ordered.Open(b[:n]), b[n:]
+	return sortkey.Open(b[:n]), b[n:]
 }
 
 // sameGroup returns the test for sorted.Groups, or nil if only equal keys group.

@@ -9,12 +9,12 @@ import (
 	"slices"
 
 	"github.com/tusk/tusk/client"
-	"github.com/tusk/tusk/internal/builtin"
-	"github.com/tusk/tusk/internal/engine/store"
-	"github.com/tusk/tusk/internal/fault"
-	"github.com/tusk/tusk/internal/hadoopconf"
-	"github.com/tusk/tusk/internal/jobconf"
-	"github.com/tusk/tusk/internal/jobview"
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/format/hadoopxml"
+	"github.com/tusk/tusk/internal/mapred/builtin"
+	"github.com/tusk/tusk/internal/mapred/jobconf"
+	"github.com/tusk/tusk/internal/mapred/jobfs"
+	"github.com/tusk/tusk/internal/mapred/jobreport"
 )
 
 // A Driver is one run of a Program. It works on a cluster or, given --local,
@@ -30,7 +30,7 @@ type Driver struct {
 	args          []string
 	connect       func(context.Context) (client.Config, error)
 	options       Options
-	conf          hadoopconf.Conf
+	conf          hadoopxml.Conf
 	detach, local bool
 
 	cluster *Cluster
@@ -46,7 +46,7 @@ func newDriver(p *Program, inv Invocation) *Driver {
 	d := &Driver{
 		Stdout: inv.Stdout, Stderr: inv.Stderr, Flags: flag.NewFlagSet(cmp.Or(inv.Command, p.Name), flag.ContinueOnError),
 		program: p, args: inv.Args, connect: inv.Connect,
-		options: Options{}.clone(), conf: hadoopconf.Conf{}, warned: map[string]bool{},
+		options: Options{}.clone(), conf: hadoopxml.Conf{}, warned: map[string]bool{},
 	}
 	d.declareFlags()
 	return d
@@ -56,7 +56,7 @@ func newDriver(p *Program, inv Invocation) *Driver {
 // watches them itself. It is closed when Drive returns.
 func (d *Driver) Cluster(ctx context.Context) (*Cluster, error) {
 	if d.local {
-		return nil, fault.Invalid.Errorf("%s needs a cluster, so it cannot go with --local", d.program.Name)
+		return nil, errcode.Invalid.Errorf("%s needs a cluster, so it cannot go with --local", d.program.Name)
 	}
 	if d.cluster != nil {
 		return d.cluster, nil
@@ -68,15 +68,15 @@ func (d *Driver) Cluster(ctx context.Context) (*Cluster, error) {
 	return d.cluster, err
 }
 
-func (d *Driver) store(ctx context.Context) (store.Store, error) {
+func (d *Driver) store(ctx context.Context) (jobfs.Store, error) {
 	if d.local {
-		return store.Local{}, nil
+		return jobfs.Local{}, nil
 	}
 	c, err := d.Cluster(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return store.Cluster{Client: c.files}, nil
+	return jobfs.Cluster{Client: c.files}, nil
 }
 
 // Run runs a job to its end, and prints its progress and counters. If ctx ends,
@@ -87,7 +87,7 @@ func (d *Driver) Run(ctx context.Context, job *Job, opts Options) (Status, error
 		return Status{}, err
 	}
 	if !d.lists(job) {
-		return Status{}, fault.Invalid.Errorf("job %s is missing from Program.Jobs, so its tasks could not find it", job.name)
+		return Status{}, errcode.Invalid.Errorf("job %s is missing from Program.Jobs, so its tasks could not find it", job.name)
 	}
 	for _, key := range jobconf.Ineffective(config) {
 		if !d.warned[key] {
@@ -120,7 +120,7 @@ func (d *Driver) Run(ctx context.Context, job *Job, opts Options) (Status, error
 func (d *Driver) runLocal(ctx context.Context, job *Job, opts Options) (Status, error) {
 	status, err := job.runLocal(ctx, opts)
 	if err == nil {
-		jobview.PrintCounters(d.Stderr, status.GetCounters())
+		jobreport.PrintCounters(d.Stderr, status.GetCounters())
 	}
 	return newStatus(status), err
 }

@@ -1,6 +1,6 @@
 package mr
 
-import "github.com/tusk/tusk/internal/engine/mapout"
+import "github.com/tusk/tusk/internal/mapred/collector"
 
 // A sink copies encoded records.
 type sink interface{ Add(key, value []byte) error }
@@ -32,7 +32,7 @@ func (e *emitter[K, V]) encoding(out sink) func(K, V) {
 
 // adding returns an emit function for values of a fixed size, which are combined
 // without being encoded. It is the hot path of most jobs that count.
-func (e *emitter[K, V]) adding(out *mapout.Totals[V]) func(K, V) {
+func (e *emitter[K, V]) adding(out *collector.Totals[V]) func(K, V) {
 	var zero V
 	valueSize := e.value.hadoopSize(e.value.encode(zero))
 	return func(k K, v V) {

@@ -7,9 +7,9 @@ import (
 	"io"
 	"strings"
 
-	"github.com/tusk/tusk/internal/fault"
-	"github.com/tusk/tusk/internal/hadoopconf"
-	"github.com/tusk/tusk/internal/jobconf"
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/format/hadoopxml"
+	"github.com/tusk/tusk/internal/mapred/jobconf"
 )
 
 // declareFlags declares the options that every program has.
@@ -54,7 +54,7 @@ func (d *Driver) Parse(least, most int) (opts Options, operands []string, err er
 				// Package flag drops the second dash, which the user will look for.
 				err = fmt.Errorf("unknown option %s", args[len(args)-len(rest)-1])
 			}
-			return Options{}, nil, fault.Invalid.Errorf(`%v; see "%s --help"`, err, d.Flags.Name())
+			return Options{}, nil, errcode.Invalid.Errorf(`%v; see "%s --help"`, err, d.Flags.Name())
 		}
 		if len(rest) == 0 || len(rest) < len(args) && args[len(args)-len(rest)-1] == "--" {
 			operands = append(operands, rest...)
@@ -64,13 +64,13 @@ func (d *Driver) Parse(least, most int) (opts Options, operands []string, err er
 	}
 	switch n := len(operands); {
 	case n < least:
-		return Options{}, nil, fault.Invalid.Errorf("too few arguments; the usage is: %s", d.usage())
+		return Options{}, nil, errcode.Invalid.Errorf("too few arguments; the usage is: %s", d.usage())
 	case most >= 0 && n > most:
-		return Options{}, nil, fault.Invalid.Errorf("stray argument %q; the usage is: %s", operands[most], d.usage())
+		return Options{}, nil, errcode.Invalid.Errorf("stray argument %q; the usage is: %s", operands[most], d.usage())
 	case d.detach && d.local:
-		return Options{}, nil, fault.Invalid.Errorf("--detach needs a cluster, so it cannot go with --local")
+		return Options{}, nil, errcode.Invalid.Errorf("--detach needs a cluster, so it cannot go with --local")
 	case d.detach && !d.program.Detachable:
-		return Options{}, nil, fault.Invalid.Errorf("%s runs one job after another, so it cannot detach", d.program.Name)
+		return Options{}, nil, errcode.Invalid.Errorf("%s runs one job after another, so it cannot detach", d.program.Name)
 	}
 	d.options.Config = jobconf.Modernize(expand(d.conf), d.options.Config)
 	_, err = jobconf.Parse(d.options.Config)
@@ -92,7 +92,7 @@ func (d *Driver) spreadDefines() (args []string) {
 	return args
 }
 
-func expand(conf hadoopconf.Conf) map[string]string {
+func expand(conf hadoopxml.Conf) map[string]string {
 	config := map[string]string{}
 	for key := range conf {
 		config[key] = conf.Get(key)

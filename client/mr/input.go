@@ -9,9 +9,9 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/tusk/tusk/internal/engine/lines"
-	"github.com/tusk/tusk/internal/engine/sorted"
-	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/mapred/inputformat/lines"
+	"github.com/tusk/tusk/internal/mapred/spill"
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
@@ -77,9 +77,9 @@ func readKeyValues(t *Task, yield func(key, value []byte) bool) error {
 }
 
 func readWhole(t *Task, src *Source, yield func(path string, data []byte) bool) error {
-	data, err := io.ReadAll(io.LimitReader(src, sorted.MaxRecord+1))
-	if len(data) > sorted.MaxRecord {
-		return fault.Limit.Errorf("a file that is read whole may have %d MiB; read it with mr.NewInput", sorted.MaxRecord>>20)
+	data, err := io.ReadAll(io.LimitReader(src, spill.MaxRecord+1))
+	if len(data) > spill.MaxRecord {
+		return errcode.Limit.Errorf("a file that is read whole may have %d MiB; read it with mr.NewInput", spill.MaxRecord>>20)
 	}
 	if err == nil {
 		yield(t.Split().Path, data)
@@ -144,7 +144,7 @@ func (s *csvSource) Read(p []byte) (int, error) {
 		s.line.Write(s.lines.Line())
 		s.line.WriteByte('\n')
 		if s.record += s.line.Len(); s.record > lines.MaxLength+1 {
-			return 0, fault.Limit.Errorf("the record that reaches offset %d is longer than %d bytes; look for an unclosed quote", s.lines.Offset(), lines.MaxLength)
+			return 0, errcode.Limit.Errorf("the record that reaches offset %d is longer than %d bytes; look for an unclosed quote", s.lines.Offset(), lines.MaxLength)
 		}
 	}
 	return s.line.Read(p)

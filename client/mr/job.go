@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"iter"
 
-	"github.com/tusk/tusk/internal/engine/task"
-	"github.com/tusk/tusk/internal/jobid"
+	"github.com/tusk/tusk/internal/mapred/jobid"
+	"github.com/tusk/tusk/internal/mapred/task"
 	"github.com/tusk/tusk/proto/jobpb"
 )
 

@@ -5,8 +5,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/tusk/tusk/internal/engine/store"
-	"github.com/tusk/tusk/internal/engine/task"
+	"github.com/tusk/tusk/internal/mapred/jobfs"
+	"github.com/tusk/tusk/internal/mapred/task"
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
@@ -20,11 +20,11 @@ func (j *Job) RunLocal(ctx context.Context, opts Options) (Status, error) {
 
 func (j *Job) runLocal(ctx context.Context, opts Options) (*jobpb.JobStatus, error) {
 	failed := &jobpb.JobStatus{State: jobpb.JobState_JOB_STATE_FAILED}
-	spec, err := j.spec(store.Local{}, opts)
+	spec, err := j.spec(jobfs.Local{}, opts)
 	if err != nil {
 		return failed, err
 	}
-	dir, err := store.NewTempDir(os.TempDir())
+	dir, err := jobfs.NewTempDir(os.TempDir())
 	if err != nil {
 		return failed, err
 	}

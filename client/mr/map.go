@@ -3,9 +3,9 @@ package mr
 import (
 	"iter"
 
-	"github.com/tusk/tusk/internal/counter"
-	"github.com/tusk/tusk/internal/engine/mapout"
-	"github.com/tusk/tusk/internal/engine/sorted"
+	"github.com/tusk/tusk/internal/mapred/collector"
+	"github.com/tusk/tusk/internal/mapred/counters"
+	"github.com/tusk/tusk/internal/mapred/spill"
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
@@ -48,29 +48,29 @@ func PerInput[K, V any](mappers ...Mapper[K, V]) (all Mapper[K, V]) {
 func (s *Stages[K, V]) runMap(t *Task) error {
 	a := t.attempt
 	mapper := s.Map.sources[a.Spec.GetSplit().GetLayout()].run
-	defer func() { a.Count(counter.MapInputRecords, t.records) }()
+	defer func() { a.Count(counters.MapInputRecords, t.records) }()
 	if a.Settings.Reducers == 0 {
-		return s.Output.write(t, counter.MapOutputRecords, func(emit func(K, V)) error { return mapper(t, emit) })
+		return s.Output.write(t, counters.MapOutputRecords, func(emit func(K, V)) error { return mapper(t, emit) })
 	}
 	e := s.emitter(t)
 	produce := func(emit func(K, V)) error {
 		err := mapper(t, emit)
-		a.Count(counter.MapOutputRecords, e.records)
-		a.Count(counter.MapOutputBytes, e.bytes)
+		a.Count(counters.MapOutputRecords, e.records)
+		a.Count(counters.MapOutputBytes, e.bytes)
 		return err
 	}
-	opts := mapout.Options{BufferBytes: a.Settings.SortBytes, Partition: s.partitioner(a.Settings.Reducers), Combine: s.combiner(), Compare: s.comparer()}
+	opts := collector.Options{BufferBytes: a.Settings.SortBytes, Partition: s.partitioner(a.Settings.Reducers), Combine: s.combiner(), Compare: s.comparer()}
 	if s.CombineGroups == nil {
-		return a.Collect(opts, func(c *mapout.Collector) error {
-			if s.Combine != nil && s.Value.fixed && mapout.Fits[V]() {
-				return produce(e.adding(mapout.NewTotals(c, s.Combine, s.Value.Append)))
+		return a.Collect(opts, func(c *collector.Collector) error {
+			if s.Combine != nil && s.Value.fixed && collector.Fits[V]() {
+				return produce(e.adding(collector.NewTotals(c, s.Combine, s.Value.Append)))
 			}
 			return produce(e.encoding(c))
 		})
 	}
 	opts.BufferBytes /= 2
-	return a.Collect(opts, func(c *mapout.Collector) error {
-		presorter := mapout.NewPresorter(opts.BufferBytes, opts.Compare, func(records sorted.Records) error {
+	return a.Collect(opts, func(c *collector.Collector) error {
+		presorter := collector.NewPresorter(opts.BufferBytes, opts.Compare, func(records spill.Records) error {
 			return s.combineGroups(t, records, c)
 		})
 		if err := produce(e.encoding(presorter)); err != nil {
@@ -80,11 +80,11 @@ func (s *Stages[K, V]) runMap(t *Task) error {
 	})
 }
 
-func (s *Stages[K, V]) combineGroups(t *Task, records sorted.Records, out sink) error {
-	e, src := s.emitter(t), &sorted.Groups{Stream: records}
+func (s *Stages[K, V]) combineGroups(t *Task, records spill.Records, out sink) error {
+	e, src := s.emitter(t), &spill.Groups{Stream: records}
 	err := s.CombineGroups(t, s.groups(t, src, nil), e.encoding(out))
-	t.attempt.Count(counter.CombineInputRecords, src.Records)
-	t.attempt.Count(counter.CombineOutputRecords, e.records)
+	t.attempt.Count(counters.CombineInputRecords, src.Records)
+	t.attempt.Count(counters.CombineOutputRecords, e.records)
 	return t.cause(err)
 }
 

@@ -6,12 +6,12 @@ import (
 	"encoding/json"
 	"io"
 
-	"github.com/tusk/tusk/internal/compression"
-	"github.com/tusk/tusk/internal/counter"
-	"github.com/tusk/tusk/internal/engine/task"
-	"github.com/tusk/tusk/internal/fault"
-	"github.com/tusk/tusk/internal/jobconf"
-	"github.com/tusk/tusk/internal/seqfile"
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/format/compression"
+	"github.com/tusk/tusk/internal/format/seqfile"
+	"github.com/tusk/tusk/internal/mapred/counters"
+	"github.com/tusk/tusk/internal/mapred/jobconf"
+	"github.com/tusk/tusk/internal/mapred/task"
 )
 
 const (
@@ -116,13 +116,13 @@ func Named[K, V any](t *Task, name string, out Output[K, V]) (emit func(K, V)) {
 	case ok && name != t.attempt.Settings.BaseName:
 		return p.named
 	case t.parts[name] != nil:
-		t.fail(fault.Invalid.Errorf("the output name %q is already in use", name))
+		t.fail(errcode.Invalid.Errorf("the output name %q is already in use", name))
 	case !t.attempt.IsLast():
-		t.fail(fault.Invalid.Errorf("a mapper cannot write the named output %q, since the job has reducers", name))
+		t.fail(errcode.Invalid.Errorf("a mapper cannot write the named output %q, since the job has reducers", name))
 	case !jobconf.IsPartName(name):
-		t.fail(fault.Invalid.Errorf(`the output name %.80q must have 1 to 200 bytes, no "/" or ":", and no "_" or "." at its start`, name))
+		t.fail(errcode.Invalid.Errorf(`the output name %.80q must have 1 to 200 bytes, no "/" or ":", and no "_" or "." at its start`, name))
 	case len(t.parts) > maxNamed:
-		t.fail(fault.Limit.Errorf("a task may have %d named outputs; use more reducers", maxNamed))
+		t.fail(errcode.Limit.Errorf("a task may have %d named outputs; use more reducers", maxNamed))
 	default:
 		p = out.newPart(t, name)
 		p.named = p.emit
@@ -194,7 +194,7 @@ func (p *part[K, V]) finish() {
 }
 
 // write makes the task's main part of what produce emits, and counts it.
-func (o Output[K, V]) write(t *Task, records counter.Name, produce func(emit func(K, V)) error) error {
+func (o Output[K, V]) write(t *Task, records counters.Name, produce func(emit func(K, V)) error) error {
 	p := o.newPart(t, t.attempt.Settings.BaseName)
 	if !t.attempt.Settings.Lazy {
 		p.open()

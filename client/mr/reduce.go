@@ -3,8 +3,8 @@ package mr
 import (
 	"iter"
 
-	"github.com/tusk/tusk/internal/counter"
-	"github.com/tusk/tusk/internal/engine/sorted"
+	"github.com/tusk/tusk/internal/mapred/counters"
+	"github.com/tusk/tusk/internal/mapred/spill"
 )
 
 // A Reducer is the last stage of a job. It takes keys K and values V.
@@ -16,7 +16,7 @@ type Reducer[K, V any] struct {
 // groups in order of key, and writes what f emits with out.
 func Reduce[K, V, OutK, OutV any](f func(t *Task, groups iter.Seq[*Group[K, V]], emit func(OutK, OutV)) error, out Output[OutK, OutV]) Reducer[K, V] {
 	return Reducer[K, V]{run: func(t *Task, groups iter.Seq[*Group[K, V]]) error {
-		return out.write(t, counter.ReduceOutputRecords, func(emit func(OutK, OutV)) error {
+		return out.write(t, counters.ReduceOutputRecords, func(emit func(OutK, OutV)) error {
 			return f(t, groups, emit)
 		})
 	}}
@@ -28,7 +28,7 @@ type Group[K, V any] struct {
 	Key K
 
 	task   *Task
-	src    *sorted.Groups
+	src    *spill.Groups
 	gauge  func() float64 // nil in a combiner
 	key    func([]byte) K
 	decode func([]byte) V
@@ -83,7 +83,7 @@ func identity[K, V any](_ *Task, groups iter.Seq[*Group[K, V]], emit func(K, V))
 }
 
 func (s *Stages[K, V]) runReduce(t *Task) error {
-	return t.attempt.Shuffle(t.ctx, s.comparer(), func(src *sorted.Groups, gauge func() float64) error {
+	return t.attempt.Shuffle(t.ctx, s.comparer(), func(src *spill.Groups, gauge func() float64) error {
 		src.Same = s.sameGroup()
 		return t.cause(s.Reduce.run(t, s.groups(t, src, gauge)))
 	})
@@ -99,7 +99,7 @@ func (s *Stages[K, V]) sameGroup() func(first, key []byte) bool {
 	return s.Key.sameGroup()
 }
 
-func (s *Stages[K, V]) groups(t *Task, src *sorted.Groups, gauge func() float64) iter.Seq[*Group[K, V]] {
+func (s *Stages[K, V]) groups(t *Task, src *spill.Groups, gauge func() float64) iter.Seq[*Group[K, V]] {
 	g := &Group[K, V]{task: t, src: src, gauge: gauge, key: s.Key.Decode, decode: s.Value.Decode}
 	return func(yield func(*Group[K, V]) bool) {
 		for !t.failed.Load() {

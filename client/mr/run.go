@@ -6,7 +6,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/tusk/tusk/internal/jobview"
+	"github.com/tusk/tusk/internal/mapred/jobreport"
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
@@ -102,7 +102,7 @@ const killTimeout = 15 * time.Second
 func (r *Run) follow(ctx context.Context, w io.Writer) (Status, error) {
 	r.announce(w)
 	fmt.Fprintln(w, "Running job:", r.id)
-	return r.outcome(jobview.Follow(ctx, w, r.id, func(ctx context.Context, see func(*jobpb.JobStatus)) error {
+	return r.outcome(jobreport.Follow(ctx, w, r.id, func(ctx context.Context, see func(*jobpb.JobStatus)) error {
 		if err := r.watch(ctx, see); err == nil || ctx.Err() == nil {
 			return err
 		}
@@ -125,7 +125,7 @@ func (r *Run) outcome(last *jobpb.JobStatus, err error) (Status, error) {
 	if err != nil {
 		return newStatus(last), fmt.Errorf("wait for %s: %w", r.id, err)
 	}
-	return newStatus(last), jobview.Err(r.id, last)
+	return newStatus(last), jobreport.Err(r.id, last)
 }
 
 // Kill stops the job and waits for it to end. It is too late once the output is

@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tusk/tusk/internal/engine/input"
-	"github.com/tusk/tusk/internal/engine/splits"
-	"github.com/tusk/tusk/internal/engine/store"
-	"github.com/tusk/tusk/internal/engine/task"
-	"github.com/tusk/tusk/internal/jobconf"
-	"github.com/tusk/tusk/internal/jobid"
+	"github.com/tusk/tusk/internal/mapred/inputformat"
+	"github.com/tusk/tusk/internal/mapred/inputformat/splits"
+	"github.com/tusk/tusk/internal/mapred/jobconf"
+	"github.com/tusk/tusk/internal/mapred/jobfs"
+	"github.com/tusk/tusk/internal/mapred/jobid"
+	"github.com/tusk/tusk/internal/mapred/task"
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
@@ -36,11 +36,11 @@ func Sample[K, V any](ctx context.Context, d *Driver, opts Options, in Input[K, 
 	f, all, err := cut(ctx, d, opts, in, places)
 	var total, passed int64
 	for _, s := range all {
-		total += input.Length(s.Split)
+		total += inputformat.Length(s.Split)
 	}
 	reached := 0
 	for _, s := range all {
-		passed += input.Length(s.Split)
+		passed += inputformat.Length(s.Split)
 		due := int(float64(places)*float64(passed)/float64(max(total, 1))) - reached
 		if due == 0 || err != nil {
 			continue
@@ -58,10 +58,10 @@ func Sample[K, V any](ctx context.Context, d *Driver, opts Options, in Input[K, 
 
 // found is the input of a job that has not been submitted.
 type found struct {
-	files    store.Store
+	files    jobfs.Store
 	spec     *jobpb.JobSpec
 	settings jobconf.Settings
-	inputs   [][]store.File
+	inputs   [][]jobfs.File
 }
 
 func (d *Driver) find(ctx context.Context, opts Options) (f found, err error) {

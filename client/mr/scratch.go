@@ -6,17 +6,17 @@ import (
 	"fmt"
 	"io/fs"
 
-	"github.com/tusk/tusk/internal/engine/splits"
-	"github.com/tusk/tusk/internal/engine/store"
-	"github.com/tusk/tusk/internal/engine/task"
-	"github.com/tusk/tusk/internal/jobclient"
+	"github.com/tusk/tusk/internal/mapred/inputformat/splits"
+	"github.com/tusk/tusk/internal/mapred/jobclient"
+	"github.com/tusk/tusk/internal/mapred/jobfs"
+	"github.com/tusk/tusk/internal/mapred/task"
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
 // A scratchDir is a directory that Driver.Scratch has made.
 type scratchDir struct {
 	path   string
-	files  store.Store
+	files  jobfs.Store
 	remove func(context.Context)
 }
 
@@ -64,7 +64,7 @@ func (d *Driver) checkScratch(ctx context.Context) error {
 // dirBeside checks a job's output, and makes a temporary directory beside it: the one place where the submitter is
 // sure to be able to write.
 func (c *Cluster) dirBeside(ctx context.Context, spec *jobpb.JobSpec) (*jobclient.DriverDir, error) {
-	nearest, err := splits.CheckOutput(ctx, store.Cluster{Client: c.files}, spec)
+	nearest, err := splits.CheckOutput(ctx, jobfs.Cluster{Client: c.files}, spec)
 	if err != nil {
 		return nil, err
 	}

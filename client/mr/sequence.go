@@ -6,9 +6,9 @@ import (
 	"io"
 	"math"
 
-	"github.com/tusk/tusk/internal/compression"
-	"github.com/tusk/tusk/internal/fault"
-	"github.com/tusk/tusk/internal/seqfile"
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/format/compression"
+	"github.com/tusk/tusk/internal/format/seqfile"
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
@@ -102,7 +102,7 @@ func (s *storer[T]) store(v T) error {
 	case seqfile.Int:
 		n := decodeInt(s.encoded)
 		if n != int64(int32(n)) {
-			return fault.Limit.Errorf("%d does not fit the IntWritable of a SequenceFile; use mr.Int64", n)
+			return errcode.Limit.Errorf("%d does not fit the IntWritable of a SequenceFile; use mr.Int64", n)
 		}
 		s.stored = binary.BigEndian.AppendUint32(dst, uint32(n))
 	case seqfile.Long:

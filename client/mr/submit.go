@@ -10,14 +10,14 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/tusk/tusk/internal/builtin"
-	"github.com/tusk/tusk/internal/discover"
-	"github.com/tusk/tusk/internal/engine/splits"
-	"github.com/tusk/tusk/internal/engine/store"
-	"github.com/tusk/tusk/internal/fault"
-	"github.com/tusk/tusk/internal/glob"
-	"github.com/tusk/tusk/internal/jobconf"
-	"github.com/tusk/tusk/internal/jobfiles"
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/hdfs/config"
+	"github.com/tusk/tusk/internal/hdfs/glob"
+	"github.com/tusk/tusk/internal/mapred/builtin"
+	"github.com/tusk/tusk/internal/mapred/distcache"
+	"github.com/tusk/tusk/internal/mapred/inputformat/splits"
+	"github.com/tusk/tusk/internal/mapred/jobconf"
+	"github.com/tusk/tusk/internal/mapred/jobfs"
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
@@ -61,14 +61,14 @@ func (o Options) clone() Options {
 	return o
 }
 
-func (o Options) files() jobfiles.List {
-	return jobfiles.List{Files: o.Files, Archives: o.Archives, Data: o.Data}
+func (o Options) files() distcache.List {
+	return distcache.List{Files: o.Files, Archives: o.Archives, Data: o.Data}
 }
 
 // Submit starts a job. A missing input matches fs.ErrNotExist, and an output
 // that is in the way fs.ErrExist.
 func (c *Cluster) Submit(ctx context.Context, job *Job, opts Options) (*Run, error) {
-	files := store.Cluster{Client: c.files}
+	files := jobfs.Cluster{Client: c.files}
 	spec, err := job.spec(files, opts)
 	if err != nil {
 		return nil, err
@@ -117,19 +117,19 @@ func (j *Job) configure(given map[string]string) (map[string]string, error) {
 	config := jobconf.Modernize(implied, j.config, given)
 	for key, value := range config {
 		if !utf8.ValidString(key) || !utf8.ValidString(value) {
-			return nil, fault.Invalid.Errorf("the setting %q=%q is not UTF-8", key, value)
+			return nil, errcode.Invalid.Errorf("the setting %q=%q is not UTF-8", key, value)
 		}
 	}
 	settings, err := jobconf.Parse(config)
 	if err == nil && j.mapOnly && settings.Reducers > 0 {
-		err = fault.Invalid.Errorf("%s is map-only, so %s must be 0", j.name, jobconf.ReducersKey)
+		err = errcode.Invalid.Errorf("%s is map-only, so %s must be 0", j.name, jobconf.ReducersKey)
 	}
 	return config, err
 }
 
-func (j *Job) spec(files store.Store, opts Options) (_ *jobpb.JobSpec, err error) {
+func (j *Job) spec(files jobfs.Store, opts Options) (_ *jobpb.JobSpec, err error) {
 	if len(opts.Inputs) == 0 || opts.Output == "" {
-		return nil, fault.Invalid.Errorf("a job needs an input and an output")
+		return nil, errcode.Invalid.Errorf("a job needs an input and an output")
 	}
 	spec := &jobpb.JobSpec{Name: j.name, Overwrite: opts.Overwrite, Layouts: j.layouts}
 	var errs [3]error
@@ -139,12 +139,12 @@ func (j *Job) spec(files store.Store, opts Options) (_ *jobpb.JobSpec, err error
 	return spec, cmp.Or(errs[:]...)
 }
 
-func absInputs(files store.Store, lists []string) (inputs []string, err error) {
+func absInputs(files jobfs.Store, lists []string) (inputs []string, err error) {
 	for _, list := range lists {
 		items := splits.Items(list)
 		for i, item := range items {
 			if item == "" {
-				return nil, fault.Invalid.Errorf(`the input %q has an empty path; write a comma within a name as "\,"`, list)
+				return nil, errcode.Invalid.Errorf(`the input %q has an empty path; write a comma within a name as "\,"`, list)
 			}
 			if items[i], err = absPattern(files, item); err != nil {
 				return nil, err
@@ -156,8 +156,8 @@ func absInputs(files store.Store, lists []string) (inputs []string, err error) {
 }
 
 // absPattern keeps the name of the current folder from being read as a pattern.
-func absPattern(files store.Store, pattern string) (string, error) {
-	if _, _, p := discover.SplitURI(pattern); path.IsAbs(p) {
+func absPattern(files jobfs.Store, pattern string) (string, error) {
+	if _, _, p := config.SplitURI(pattern); path.IsAbs(p) {
 		return files.Abs(pattern)
 	}
 	current, err := files.Abs(".")

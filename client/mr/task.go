@@ -7,10 +7,10 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/tusk/tusk/internal/counter"
-	"github.com/tusk/tusk/internal/engine/task"
-	"github.com/tusk/tusk/internal/fault"
-	"github.com/tusk/tusk/internal/jobconf"
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/mapred/counters"
+	"github.com/tusk/tusk/internal/mapred/jobconf"
+	"github.com/tusk/tusk/internal/mapred/task"
 )
 
 // A Task is the attempt that a mapper or reducer runs in. Split is for the
@@ -26,12 +26,12 @@ type Task struct {
 	failed   atomic.Bool // err is set
 	mu       sync.Mutex
 	err      error
-	counters map[counter.Name]*Counter
+	counters map[counters.Name]*Counter
 }
 
 func newTask(ctx context.Context, a *task.Attempt) *Task {
 	ctx, cancel := context.WithCancelCause(ctx)
-	return &Task{ctx: ctx, cancel: cancel, attempt: a, config: a.Config(), parts: map[string]finisher{}, counters: map[counter.Name]*Counter{}}
+	return &Task{ctx: ctx, cancel: cancel, attempt: a, config: a.Config(), parts: map[string]finisher{}, counters: map[counters.Name]*Counter{}}
 }
 
 // Context returns a context that ends with the attempt, or as soon as that has failed.
@@ -84,7 +84,7 @@ func (c *Counter) Add(n int64) {
 // Counter returns the named counter. A job may have 120, Tusk's own included,
 // with groups and names of up to 128 bytes.
 func (t *Task) Counter(group, name string) *Counter {
-	key := counter.Name{Group: group, Name: name}
+	key := counters.Name{Group: group, Name: name}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if c := t.counters[key]; c != nil {
@@ -93,10 +93,10 @@ func (t *Task) Counter(group, name string) *Counter {
 	c := &Counter{meter: &t.attempt.Meter}
 	if err := key.Check(); err != nil {
 		t.failLocked(err)
-	} else if len(t.counters) < counter.Max {
+	} else if len(t.counters) < counters.Max {
 		t.counters[key] = c
 	} else {
-		t.failLocked(fault.Limit.Errorf("counter %.40q takes the job past the limit of %d counters", name, counter.Max))
+		t.failLocked(errcode.Limit.Errorf("counter %.40q takes the job past the limit of %d counters", name, counters.Max))
 	}
 	return c
 }

@@ -1,6 +1,6 @@
 // Command mrjob runs MapReduce jobs on a Tusk cluster.
 package main
 
-import "github.com/tusk/tusk/internal/cli"
+import "github.com/tusk/tusk/cmd/cli"
 
 func main() { cli.Main("mrjob") }

@@ -15,7 +15,7 @@ import (
 
 	"github.com/tusk/tusk/client"
 	"github.com/tusk/tusk/integration/internal/rig"
-	"github.com/tusk/tusk/internal/retry"
+	"github.com/tusk/tusk/internal/base/backoff"
 )
 
 // A session is one client of either file system, on its own connection.
@@ -110,7 +110,7 @@ func (s hadoopSession) write(path string, data []byte) error {
 	// HDFS closes a file only once a datanode has reported its last block.
 	ctx, cancel := context.WithTimeout(s.ctx, time.Minute)
 	defer cancel()
-	for pace := (retry.Backoff{Min: 2 * time.Millisecond, Max: 50 * time.Millisecond}); ; {
+	for pace := (backoff.Backoff{Min: 2 * time.Millisecond, Max: 50 * time.Millisecond}); ; {
 		if err := w.Close(); !hdfs.IsErrReplicating(err) || pace.Wait(ctx) != nil {
 			return err
 		}

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/tusk/tusk/integration/internal/rig"
-	"github.com/tusk/tusk/internal/retry"
+	"github.com/tusk/tusk/internal/base/backoff"
 )
 
 // The sleepy job is 30 waves of maps that each sleep for two seconds, on 8 workers.
@@ -125,7 +125,7 @@ func jobtrackerFailover(b *bench) error {
 	id, gaps := strings.TrimSpace(submitted.Stdout), series{unit: "s"}
 	for range b.runs {
 		active, err := s.Leader(b.ctx, "jobtracker")
-		if err := errors.Join(err, s.run("tusk", "up"), retry.Sleep(b.ctx, sleepyMap), active.Signal(syscall.SIGKILL)); err != nil {
+		if err := errors.Join(err, s.run("tusk", "up"), backoff.Sleep(b.ctx, sleepyMap), active.Signal(syscall.SIGKILL)); err != nil {
 			return err
 		}
 		killed := time.Now()

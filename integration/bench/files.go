@@ -18,7 +18,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tusk/tusk/integration/internal/rig"
-	"github.com/tusk/tusk/internal/retry"
+	"github.com/tusk/tusk/internal/base/backoff"
 )
 
 const (
@@ -151,7 +151,7 @@ func (w watcher) during(ctx context.Context, work func() error) (series, error) 
 	var longest time.Duration
 	var watching errgroup.Group
 	watching.Go(func() error {
-		for retry.Sleep(ctx, 5*time.Millisecond) == nil {
+		for backoff.Sleep(ctx, 5*time.Millisecond) == nil {
 			for _, call := range []func() error{
 				func() error { return w.session.Mkdir("/watched", 0o755) },
 				func() error { return w.session.Remove("/watched") },
@@ -190,7 +190,7 @@ func awaitSnapshot(ctx context.Context, namenode rig.Node) error {
 				return nil
 			}
 		}
-		if err := errors.Join(err, retry.Sleep(ctx, 100*time.Millisecond)); err != nil {
+		if err := errors.Join(err, backoff.Sleep(ctx, 100*time.Millisecond)); err != nil {
 			return err
 		}
 	}

@@ -6,7 +6,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/tusk/tusk/internal/retry"
+	"github.com/tusk/tusk/internal/base/backoff"
 )
 
 func (b *bench) threeLines() (string, error) {
@@ -131,7 +131,7 @@ func (b *bench) startWeed(input string) (took time.Duration, idleMiB float64, er
 
 // idlePSS adds up the processes' shares of memory, after a rest.
 func (b *bench) idlePSS(pids []int) (total float64, err error) {
-	err = retry.Sleep(b.ctx, 2*time.Second)
+	err = backoff.Sleep(b.ctx, 2*time.Second)
 	for _, pid := range pids {
 		share, failure := procMiB(pid, "smaps_rollup", "Pss")
 		total, err = total+share, errors.Join(err, failure)

@@ -18,7 +18,7 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/tusk/tusk/internal/bytesize"
+	"github.com/tusk/tusk/internal/base/bytesize"
 )
 
 // A row is one piece of work to measure.

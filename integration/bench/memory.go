@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/tusk/tusk/internal/retry"
+	"github.com/tusk/tusk/internal/base/backoff"
 )
 
 // memory compares the peak resident memory of the client and of each kind of
@@ -72,7 +72,7 @@ func (c cluster) watch(args ...string) (peak float64, err error) {
 	sampled := make(chan struct{})
 	go func() {
 		defer close(sampled)
-		for retry.Sleep(running, 5*time.Millisecond) == nil {
+		for backoff.Sleep(running, 5*time.Millisecond) == nil {
 			now, _ := procMiB(cmd.Process.Pid, "status", "VmHWM") // it fails once the process has gone
 			peak = max(peak, now)
 		}

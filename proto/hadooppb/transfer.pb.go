@@ -1,5 +1,5 @@
 // The requests and replies of Hadoop's data transfer protocol, version 28.
-// Package internal/transfer draws the framing, and encodes packet headers and
+// Package internal/hdfs/datatransfer draws the framing, and encodes packet headers and
 // acknowledgements itself.
 //
 // Fields from 1000 up are Tusk's own. Hadoop's clients skip them.
@@ -820,7 +820,7 @@ type Reply struct {
 	Digest  *Digest    `protobuf:"bytes,3,opt,name=digest" json:"digest,omitempty"`
 	Read    *ReadStart `protobuf:"bytes,4,opt,name=read" json:"read,omitempty"`
 	Message *string    `protobuf:"bytes,5,opt,name=message" json:"message,omitempty"`
-	// A failure's kind, as package internal/fault names it.
+	// A failure's kind, as package internal/base/errcode names it.
 	Kind          *string `protobuf:"bytes,1000,opt,name=kind" json:"kind,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -12,8 +12,8 @@ import (
 	"testing"
 
 	"github.com/tusk/tusk/client/mr"
-	"github.com/tusk/tusk/internal/engine/splits"
-	"github.com/tusk/tusk/internal/fspath"
+	"github.com/tusk/tusk/internal/hdfs/fspath"
+	"github.com/tusk/tusk/internal/mapred/inputformat/splits"
 )
 
 // Files holds the contents of files by their relative paths.

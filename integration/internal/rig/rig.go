@@ -18,9 +18,9 @@ import (
 	"time"
 
 	"github.com/tusk/tusk/client"
-	"github.com/tusk/tusk/internal/auth"
-	"github.com/tusk/tusk/internal/home"
-	"github.com/tusk/tusk/internal/retry"
+	"github.com/tusk/tusk/internal/base/backoff"
+	"github.com/tusk/tusk/internal/hdfs/clusterdir"
+	"github.com/tusk/tusk/internal/net/auth"
 )
 
 // Superuser is the user that a Rig's commands run as.
@@ -123,13 +123,13 @@ func (n Node) Signal(sig syscall.Signal) error {
 
 // Config returns what a Go client of the cluster needs.
 func (r *Rig) Config() (client.Config, error) {
-	dir := home.Dir(r.Home)
+	dir := clusterdir.Dir(r.Home)
 	record, err := dir.Load()
 	if err != nil {
 		return client.Config{}, err
 	}
 	secret, err := auth.ReadSecret(dir.CredentialFile())
-	return client.Config{Namenodes: record.Addrs(home.Namenode), Credential: string(secret), User: Superuser}, err
+	return client.Config{Namenodes: record.Addrs(clusterdir.Namenode), Credential: string(secret), User: Superuser}, err
 }
 
 // awaitPatience is generous, since it is only reached when something is broken.
@@ -139,7 +139,7 @@ const awaitPatience = 2 * time.Minute
 func Await(ctx context.Context, check func() error) error {
 	ctx, cancel := context.WithTimeout(ctx, awaitPatience)
 	defer cancel()
-	for pace := (retry.Backoff{Min: 5 * time.Millisecond, Max: 100 * time.Millisecond}); ; {
+	for pace := (backoff.Backoff{Min: 5 * time.Millisecond, Max: 100 * time.Millisecond}); ; {
 		if err := check(); err == nil || pace.Wait(ctx) != nil {
 			return err
 		}

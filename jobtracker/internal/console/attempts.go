@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tusk/tusk/internal/fault"
-	"github.com/tusk/tusk/internal/jobview"
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/mapred/jobreport"
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
@@ -37,11 +37,11 @@ var attemptFilters = []struct {
 
 // An attemptList is one page of the attempts that a filter shows, newest first.
 type attemptList struct {
-	Show    string            `json:"show"`
-	Node    string            `json:"node,omitempty"`
-	Filters []filterCount     `json:"filters"`
-	Rows    []jobview.Attempt `json:"rows"`
-	Page    pager             `json:"page"`
+	Show    string              `json:"show"`
+	Node    string              `json:"node,omitempty"`
+	Filters []filterCount       `json:"filters"`
+	Rows    []jobreport.Attempt `json:"rows"`
+	Page    pager               `json:"page"`
 }
 
 type filterCount struct {
@@ -51,7 +51,7 @@ type filterCount struct {
 
 func newAttemptList(r request, all []*jobpb.Attempt) (list attemptList, err error) {
 	query := r.URL.Query()
-	list = attemptList{Show: cmp.Or(query.Get("show"), "all"), Node: clip(query.Get("node"), maxLabel), Rows: []jobview.Attempt{}}
+	list = attemptList{Show: cmp.Or(query.Get("show"), "all"), Node: clip(query.Get("node"), maxLabel), Rows: []jobreport.Attempt{}}
 	var shown []*jobpb.Attempt
 	var known []string
 	for _, filter := range attemptFilters {
@@ -67,11 +67,11 @@ func newAttemptList(r request, all []*jobpb.Attempt) (list attemptList, err erro
 		list.Filters, known = append(list.Filters, filterCount{filter.name, count}), append(known, filter.name)
 	}
 	if !slices.Contains(known, list.Show) {
-		return list, fault.Invalid.Errorf("show must be one of %s, not %.40q", strings.Join(known, ", "), list.Show)
+		return list, errcode.Invalid.Errorf("show must be one of %s, not %.40q", strings.Join(known, ", "), list.Show)
 	}
 	shown, list.Page, err = paged(r, shown)
 	for _, a := range shown {
-		row := jobview.NewAttempt(a)
+		row := jobreport.NewAttempt(a)
 		if row.Reason = r.censor(clip(row.Reason, maxLabel)); !r.SignedIn {
 			row.Status = "" // a streaming job prints it, so it is part of the log
 		}

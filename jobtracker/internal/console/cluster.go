@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tusk/tusk/jobtracker/internal/term"
+	"github.com/tusk/tusk/jobtracker/internal/jobmanager"
 	"github.com/tusk/tusk/proto/fspb"
 	"github.com/tusk/tusk/proto/jobpb"
 )
@@ -89,7 +89,7 @@ func (c *Console) cluster(ctx context.Context, _ request) (view, error) {
 	if slices.ContainsFunc(v.Namenodes, func(n namenode) bool { return n.Leader }) {
 		datanodes, v.Blocks = c.storage(ctx)
 	}
-	var trackers []term.Tasktracker
+	var trackers []jobmanager.Tasktracker
 	if t, err := c.cfg.Term(); err != nil {
 		v.NoJobtracker = err.Error()
 	} else {
@@ -122,8 +122,8 @@ func (c *Console) storage(ctx context.Context) (*fspb.ListDatanodesResponse, *bl
 }
 
 // pair makes workers of datanodes and tasktrackers, in order of name.
-func pair(datanodes []*fspb.DatanodeReport, trackers []term.Tasktracker) []worker {
-	unpaired := map[string]term.Tasktracker{}
+func pair(datanodes []*fspb.DatanodeReport, trackers []jobmanager.Tasktracker) []worker {
+	unpaired := map[string]jobmanager.Tasktracker{}
 	for _, t := range trackers {
 		unpaired[t.Name] = t
 	}

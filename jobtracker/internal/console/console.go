@@ -23,12 +23,12 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/tusk/tusk/client"
-	"github.com/tusk/tusk/internal/auth"
-	"github.com/tusk/tusk/internal/fault"
-	"github.com/tusk/tusk/internal/jobid"
-	"github.com/tusk/tusk/internal/rpc"
-	"github.com/tusk/tusk/internal/web"
-	"github.com/tusk/tusk/jobtracker/internal/term"
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/mapred/jobid"
+	"github.com/tusk/tusk/internal/net/auth"
+	"github.com/tusk/tusk/internal/net/httpserver"
+	"github.com/tusk/tusk/internal/net/rpc"
+	"github.com/tusk/tusk/jobtracker/internal/jobmanager"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
@@ -47,7 +47,7 @@ const (
 		"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
 
-var errSlow = fault.Unavailable.Errorf("the cluster did not answer in time; the Cluster page tells which nodes are down")
+var errSlow = errcode.Unavailable.Errorf("the cluster did not answer in time; the Cluster page tells which nodes are down")
 
 // Config says where a Console finds its facts.
 type Config struct {
@@ -55,7 +55,7 @@ type Config struct {
 	Addr   string
 	Secret auth.Secret
 	// Term returns the term under way, or why there is none.
-	Term  func() (*term.Term, error)
+	Term  func() (*jobmanager.Term, error)
 	Files *client.Client
 	// Leader reaches the leading namenode, and Pool any of Namenodes.
 	Leader    grpc.ClientConnInterface
@@ -96,7 +96,7 @@ func New(cfg Config) *Console {
 
 // JobURL returns the address of a job's page.
 func (c *Console) JobURL(id jobid.Job) string {
-	return web.URL(c.cfg.Secret, c.cfg.Addr, jobPath(string(id)))
+	return httpserver.URL(c.cfg.Secret, c.cfg.Addr, jobPath(string(id)))
 }
 
 func (c *Console) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -129,10 +129,10 @@ func (c *Console) guard(serve handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, raw *http.Request) {
 		r := request{raw, c.identify(raw)}
 		var err error
-		if !r.SignedIn && !web.Nearby(c.cfg.Secret, raw) {
+		if !r.SignedIn && !httpserver.Nearby(c.cfg.Secret, raw) {
 			err = signInTo("see this cluster from another machine")
 		} else if active := c.activeElsewhere(r.Context()); active != "" {
-			http.Redirect(w, raw, web.URL(c.cfg.Secret, active, r.URL.RequestURI()), http.StatusTemporaryRedirect)
+			http.Redirect(w, raw, httpserver.URL(c.cfg.Secret, active, r.URL.RequestURI()), http.StatusTemporaryRedirect)
 		} else {
 			err = serve(w, r)
 		}
@@ -171,7 +171,7 @@ func (c *Console) page(build builder) handler {
 
 func (c *Console) inTurn(ctx context.Context, r request, build builder) (view, error) {
 	if c.pages.Acquire(ctx, 1) != nil {
-		return nil, fault.Unavailable.Errorf("the console is at its limit of %d pages at once; try again later", maxPages)
+		return nil, errcode.Unavailable.Errorf("the console is at its limit of %d pages at once; try again later", maxPages)
 	}
 	defer c.pages.Release(1)
 	return build(ctx, r)
@@ -184,7 +184,7 @@ func (c *Console) downloadable(build builder, download handler) handler {
 			return c.page(build)(w, r)
 		}
 		if !c.downloads.TryAcquire(1) {
-			return fault.Unavailable.Errorf(`the console is at its limit of %d downloads; try again later, or use "hdfs get"`, maxDownloads)
+			return errcode.Unavailable.Errorf(`the console is at its limit of %d downloads; try again later, or use "hdfs get"`, maxDownloads)
 		}
 		defer c.downloads.Release(1)
 		return download(w, r)
@@ -192,5 +192,5 @@ func (c *Console) downloadable(build builder, download handler) handler {
 }
 
 func noSuchPage(_ context.Context, r request) (view, error) {
-	return nil, fault.NotFound.Errorf("the console has no page for %.20s %.200s", r.Method, r.URL.Path)
+	return nil, errcode.NotFound.Errorf("the console has no page for %.20s %.200s", r.Method, r.URL.Path)
 }

@@ -14,7 +14,7 @@ import (
 	"strings"
 
 	"github.com/tusk/tusk/client"
-	"github.com/tusk/tusk/internal/jobview"
+	"github.com/tusk/tusk/internal/mapred/jobreport"
 )
 
 const (
@@ -118,7 +118,7 @@ func readStart(ctx context.Context, files *client.Client, info *client.FileInfo,
 // newPreview takes for text what has no NUL and is mostly UTF-8.
 func newPreview(start []byte) preview {
 	if valid := bytes.ToValidUTF8(start, nil); bytes.IndexByte(start, 0) < 0 && 5*len(valid) >= 4*len(start) {
-		return preview{Bytes: int64(len(start)), Text: jobview.Text(strings.TrimPrefix(string(start), "\uFEFF"))}
+		return preview{Bytes: int64(len(start)), Text: jobreport.Text(strings.TrimPrefix(string(start), "\uFEFF"))}
 	}
 	start = start[:min(len(start), previewBinary)]
 	return preview{Bytes: int64(len(start)), Binary: true, Text: hex.Dump(start)}

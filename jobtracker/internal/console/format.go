@@ -11,7 +11,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/tusk/tusk/internal/jobview"
+	"github.com/tusk/tusk/internal/mapred/jobreport"
 )
 
 // The most bytes shown of a text that a user chose.
@@ -26,10 +26,10 @@ var formats = template.FuncMap{
 	"count":    func(n int) string { return humanize.Comma(int64(n)) },
 	"plural":   plural[int64],
 	"lower":    strings.ToLower,
-	"text":     jobview.Text,
+	"text":     jobreport.Text,
 	"visible":  visible,
 	"share":    func(part, whole int64) string { return percent(float64(part) / float64(max(whole, 1))) },
-	"elapsed":  func(start, end time.Time) string { return duration(jobview.Elapsed(start, end)) },
+	"elapsed":  func(start, end time.Time) string { return duration(jobreport.Elapsed(start, end)) },
 	"duration": func(ms int64) string { return duration(time.Duration(ms) * time.Millisecond) },
 	"ago":      ago,
 	"short":    shortAttempt,

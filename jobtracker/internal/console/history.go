@@ -6,21 +6,21 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tusk/tusk/internal/fault"
-	"github.com/tusk/tusk/internal/jobview"
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/mapred/jobreport"
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
 // A jobRow is a job as "mrjob list --json" gives it, with how long it has taken.
 type jobRow struct {
-	jobview.Job
+	jobreport.Job
 	DurationMs int64 `json:"duration_ms"`
 }
 
 func newJobRow(j *jobpb.JobSummary) jobRow {
-	row := jobRow{Job: jobview.NewJob(j)}
+	row := jobRow{Job: jobreport.NewJob(j)}
 	row.Name, row.User = clip(row.Name, maxLabel), clip(row.User, maxLabel)
-	row.DurationMs = jobview.Elapsed(row.Submitted, row.Finished).Milliseconds()
+	row.DurationMs = jobreport.Elapsed(row.Submitted, row.Finished).Milliseconds()
 	return row
 }
 
@@ -65,11 +65,11 @@ func newHistoryView(r request, all []*jobpb.JobSummary) (v historyView, err erro
 	v = historyView{Query: query.Get("q"), State: strings.ToLower(query.Get("state")), Sort: cmp.Or(query.Get("sort"), "finished"), Jobs: []jobRow{}}
 	switch {
 	case len(v.Query) > maxLabel:
-		return v, fault.Limit.Errorf("the search is %d bytes long, and the limit is %d", len(v.Query), maxLabel)
+		return v, errcode.Limit.Errorf("the search is %d bytes long, and the limit is %d", len(v.Query), maxLabel)
 	case !slices.Contains([]string{"", "succeeded", "failed", "killed"}, v.State):
-		return v, fault.Invalid.Errorf("state must be succeeded, failed or killed, not %.40q", v.State)
+		return v, errcode.Invalid.Errorf("state must be succeeded, failed or killed, not %.40q", v.State)
 	case jobOrders[v.Sort] == nil:
-		return v, fault.Invalid.Errorf("sort must be finished, duration, name or user, not %.40q", v.Sort)
+		return v, errcode.Invalid.Errorf("sort must be finished, duration, name or user, not %.40q", v.Sort)
 	}
 	words := strings.Fields(strings.ToLower(v.Query))
 	for _, j := range all {

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tusk/tusk/internal/engine/splits"
-	"github.com/tusk/tusk/internal/jobid"
-	"github.com/tusk/tusk/internal/jobview"
+	"github.com/tusk/tusk/internal/mapred/inputformat/splits"
+	"github.com/tusk/tusk/internal/mapred/jobid"
+	"github.com/tusk/tusk/internal/mapred/jobreport"
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
@@ -116,7 +116,7 @@ func newFailure(text string, v visitor) *failure {
 	if text == "" {
 		return nil
 	}
-	cause, log, _ := strings.Cut(text, jobview.LogEnds)
+	cause, log, _ := strings.Cut(text, jobreport.LogEnds)
 	f := &failure{Cause: clip(v.censor(cause), maxMessage)}
 	first, _, _ := strings.Cut(cause, " ")
 	if _, err := jobid.ParseAttempt(first); err == nil {

@@ -6,9 +6,9 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/tusk/tusk/internal/fault"
-	"github.com/tusk/tusk/internal/jobid"
-	"github.com/tusk/tusk/internal/jobview"
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/mapred/jobid"
+	"github.com/tusk/tusk/internal/mapred/jobreport"
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
@@ -20,8 +20,8 @@ const (
 )
 
 type logView struct {
-	Job     string          `json:"job"`
-	Attempt jobview.Attempt `json:"attempt"`
+	Job     string            `json:"job"`
+	Attempt jobreport.Attempt `json:"attempt"`
 	// Offset is where in the log Text starts.
 	Offset int64  `json:"offset"`
 	Text   string `json:"text"`
@@ -38,7 +38,7 @@ func (v logView) frame() frame {
 func (c *Console) log(ctx context.Context, r request) (view, error) {
 	v, data, err := c.readLog(ctx, r)
 	skip := max(len(data)-shownLog, 0)
-	v.Offset, v.Text = v.Offset+int64(skip), jobview.Text(string(data[skip:]))
+	v.Offset, v.Text = v.Offset+int64(skip), jobreport.Text(string(data[skip:]))
 	return v, err
 }
 
@@ -70,9 +70,9 @@ func (c *Console) readLog(ctx context.Context, r request) (v logView, data []byt
 	name := id.String()
 	i := slices.IndexFunc(attempts, func(a *jobpb.Attempt) bool { return a.GetId() == name })
 	if i < 0 {
-		return v, nil, fault.NotFound.Errorf("there is no attempt %s; the page of %s lists them", id, id.Job)
+		return v, nil, errcode.NotFound.Errorf("there is no attempt %s; the page of %s lists them", id, id.Job)
 	}
-	v = logView{Job: string(id.Job), Attempt: jobview.NewAttempt(attempts[i])}
+	v = logView{Job: string(id.Job), Attempt: jobreport.NewAttempt(attempts[i])}
 	for range maxChunks {
 		next := v.Offset + int64(len(data))
 		resp, err := t.ReadLog(ctx, id, next)

@@ -4,7 +4,7 @@ import (
 	"net/url"
 	"strconv"
 
-	"github.com/tusk/tusk/internal/fault"
+	"github.com/tusk/tusk/internal/base/errcode"
 )
 
 const rowsPerPage = 50
@@ -39,7 +39,7 @@ func (r request) number(key string) (int64, error) {
 	text := r.URL.Query().Get(key)
 	n, err := strconv.ParseUint(text, 10, 63)
 	if err != nil && text != "" {
-		return 0, fault.Invalid.Errorf("%s must be a whole number, not %.40q", key, text)
+		return 0, errcode.Invalid.Errorf("%s must be a whole number, not %.40q", key, text)
 	}
 	return int64(n), nil
 }

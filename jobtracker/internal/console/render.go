@@ -13,8 +13,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tusk/tusk/internal/fault"
-	"github.com/tusk/tusk/internal/web"
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/net/httpserver"
 )
 
 var (
@@ -79,27 +79,27 @@ func render(w http.ResponseWriter, r request, status int, v view) (err error) {
 func attach(w http.ResponseWriter, r request, name string, content io.ReadSeeker) {
 	w.Header().Set("Content-Type", "application/octet-stream")
 	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
-	http.ServeContent(web.Watchdog{ResponseWriter: w, Timeout: web.StallTimeout}, r.Request, "", time.Time{}, content)
+	http.ServeContent(httpserver.Watchdog{ResponseWriter: w, Timeout: httpserver.StallTimeout}, r.Request, "", time.Time{}, content)
 }
 
 // A problem is the view of an error.
 type problem struct {
-	Kind   fault.Kind `json:"kind"`
-	Error  string     `json:"error"`
-	Status int        `json:"-"`
+	Kind   errcode.Kind `json:"kind"`
+	Error  string       `json:"error"`
+	Status int          `json:"-"`
 }
 
-var statuses = map[fault.Kind]int{
-	fault.Invalid:         http.StatusBadRequest,
-	fault.Limit:           http.StatusBadRequest,
-	fault.IsDirectory:     http.StatusBadRequest,
-	fault.Unauthenticated: http.StatusUnauthorized,
-	fault.Permission:      http.StatusForbidden,
-	fault.NotFound:        http.StatusNotFound,
-	fault.NotDirectory:    http.StatusNotFound,
-	fault.NotLeader:       http.StatusServiceUnavailable,
-	fault.Unavailable:     http.StatusServiceUnavailable,
-	fault.NoDatanodes:     http.StatusServiceUnavailable,
+var statuses = map[errcode.Kind]int{
+	errcode.Invalid:         http.StatusBadRequest,
+	errcode.Limit:           http.StatusBadRequest,
+	errcode.IsDirectory:     http.StatusBadRequest,
+	errcode.Unauthenticated: http.StatusUnauthorized,
+	errcode.Permission:      http.StatusForbidden,
+	errcode.NotFound:        http.StatusNotFound,
+	errcode.NotDirectory:    http.StatusNotFound,
+	errcode.NotLeader:       http.StatusServiceUnavailable,
+	errcode.Unavailable:     http.StatusServiceUnavailable,
+	errcode.NoDatanodes:     http.StatusServiceUnavailable,
 }
 
 func (p problem) frame() frame {
@@ -111,9 +111,9 @@ func (p problem) frame() frame {
 }
 
 func complain(w http.ResponseWriter, r request, err error) {
-	kind := fault.KindOf(err)
+	kind := errcode.KindOf(err)
 	p := problem{kind, clip(err.Error(), maxMessage), cmp.Or(statuses[kind], http.StatusInternalServerError)}
-	if kind == fault.Unauthenticated {
+	if kind == errcode.Unauthenticated {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	}
 	if err := render(w, r, p.Status, p); err != nil {

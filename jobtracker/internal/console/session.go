@@ -14,9 +14,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tusk/tusk/internal/auth"
-	"github.com/tusk/tusk/internal/fault"
-	"github.com/tusk/tusk/internal/web"
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/net/auth"
+	"github.com/tusk/tusk/internal/net/httpserver"
 )
 
 const (
@@ -49,11 +49,11 @@ func (v visitor) censor(failure string) string {
 }
 
 func signInTo(what string) error {
-	return fault.Unauthenticated.Errorf(`sign in to %s: run "tusk ui", and open the link that it prints`, what)
+	return errcode.Unauthenticated.Errorf(`sign in to %s: run "tusk ui", and open the link that it prints`, what)
 }
 
 func (c *Console) identify(r *http.Request) visitor {
-	if web.Bearer(c.cfg.Secret, r) {
+	if httpserver.Bearer(c.cfg.Secret, r) {
 		return visitor{cmp.Or(r.URL.Query().Get("user.name"), guest), true}
 	}
 	if cookie, err := r.Cookie(c.cookieName()); err == nil {
@@ -96,16 +96,16 @@ func (c *Console) setCookie(w http.ResponseWriter, r *http.Request, session stri
 func (c *Console) Link(user, page string) (string, error) {
 	target, err := url.ParseRequestURI(page)
 	if err != nil || !strings.HasPrefix(page, "/") || strings.HasPrefix(page, "//") {
-		return "", fault.Invalid.Errorf("%.200q is not a page of the console, such as /cluster", page)
+		return "", errcode.Invalid.Errorf("%.200q is not a page of the console, such as /cluster", page)
 	}
 	code, err := c.tickets.issue(cmp.Or(user, guest), target.RequestURI(), time.Now())
-	return web.URL(c.cfg.Secret, c.cfg.Addr, "/signin?ticket="+code), err
+	return httpserver.URL(c.cfg.Secret, c.cfg.Addr, "/signin?ticket="+code), err
 }
 
 func (c *Console) signIn(w http.ResponseWriter, r *http.Request) {
 	t, ok := c.tickets.redeem(r.URL.Query().Get("ticket"), time.Now())
 	if !ok {
-		complain(w, request{r, c.identify(r)}, fault.Unauthenticated.Errorf(`this link has been used or has expired; "tusk ui" prints a new one`))
+		complain(w, request{r, c.identify(r)}, errcode.Unauthenticated.Errorf(`this link has been used or has expired; "tusk ui" prints a new one`))
 		return
 	}
 	c.setCookie(w, r, seal(c.cfg.Secret, t.user, time.Now().Add(sessionLifetime)), sessionLifetime)
@@ -136,7 +136,7 @@ func (ts *tickets) issue(user, page string, now time.Time) (code string, _ error
 	}
 	maps.DeleteFunc(ts.byCode, func(_ string, t ticket) bool { return !now.Before(t.expires) })
 	if len(ts.byCode) >= maxTickets {
-		return "", fault.Limit.Errorf("%d links have yet to be opened; use one, or wait %s for them to expire", maxTickets, ticketLifetime)
+		return "", errcode.Limit.Errorf("%d links have yet to be opened; use one, or wait %s for them to expire", maxTickets, ticketLifetime)
 	}
 	code = rand.Text()
 	ts.byCode[code] = ticket{user, page, now.Add(ticketLifetime)}

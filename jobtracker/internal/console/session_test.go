@@ -8,12 +8,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tusk/tusk/internal/fault"
-	"github.com/tusk/tusk/jobtracker/internal/term"
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/jobtracker/internal/jobmanager"
 )
 
 func TestBeyondLoopbackEveryPageNeedsTheCredential(t *testing.T) {
-	c := New(Config{Secret: "secret", Term: func() (*term.Term, error) { return nil, nil }})
+	c := New(Config{Secret: "secret", Term: func() (*jobmanager.Term, error) { return nil, nil }})
 	status := func(peer, address, token string) int {
 		r, w := httptest.NewRequest(http.MethodGet, address, nil), httptest.NewRecorder()
 		r.RemoteAddr = peer
@@ -68,7 +68,7 @@ func TestTicketsExpireAndAreBounded(t *testing.T) {
 	for range maxTickets {
 		code, _ = ts.issue("alice", "/", now)
 	}
-	if _, err := ts.issue("alice", "/", now); !errors.Is(err, fault.Limit) {
+	if _, err := ts.issue("alice", "/", now); !errors.Is(err, errcode.Limit) {
 		t.Errorf("one too many: %v", err)
 	}
 	later := now.Add(ticketLifetime)
@@ -82,7 +82,7 @@ func TestTicketsExpireAndAreBounded(t *testing.T) {
 
 func TestALinkLeadsOnlyToTheConsole(t *testing.T) {
 	for _, page := range []string{"", "cluster", "//example.com", "http://example.com/"} {
-		if link, err := New(Config{}).Link("alice", page); !errors.Is(err, fault.Invalid) {
+		if link, err := New(Config{}).Link("alice", page); !errors.Is(err, errcode.Invalid) {
 			t.Errorf("%q: got %s, %v", page, link, err)
 		}
 	}

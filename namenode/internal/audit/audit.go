@@ -18,8 +18,8 @@ import (
 	"golang.org/x/time/rate"
 	"google.golang.org/grpc"
 
-	"github.com/tusk/tusk/internal/fault"
-	"github.com/tusk/tusk/internal/rpc"
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/net/rpc"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
@@ -54,12 +54,12 @@ func New(w io.Writer, failures *slog.Logger) *Log {
 // Intercept is a grpc.UnaryServerInterceptor.
 func (l *Log) Intercept(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
 	resp, err := handle(ctx, req)
-	result, about := fault.KindOf(err), subject(req)
+	result, about := errcode.KindOf(err), subject(req)
 	origin := rpc.OriginOf(ctx)
 	switch {
-	case result == fault.Unauthenticated: // a stranger is to choose little of what is written
+	case result == errcode.Unauthenticated: // a stranger is to choose little of what is written
 		origin, about = rpc.Direct(ctx), []slog.Attr{text("reason", err.Error())}
-	case result == fault.NotLeader || about == nil:
+	case result == errcode.NotLeader || about == nil:
 		return resp, err
 	}
 	record := slog.NewRecord(time.Now(), slog.LevelInfo, path.Base(info.FullMethod), 0)

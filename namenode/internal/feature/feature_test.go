@@ -10,12 +10,12 @@ import (
 
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"github.com/tusk/tusk/namenode/internal/statepb"
+	"github.com/tusk/tusk/namenode/internal/fsmpb"
 )
 
 func TestRequiredFindsAFieldAtAnyDepth(t *testing.T) {
-	for want, op := range map[Level]*statepb.Genesis{Level1: {ClusterId: "c"}, Level2: {FeatureLevel: 2}} {
-		if got := Required(&statepb.Command{Op: &statepb.Command_Genesis{Genesis: op}}); got != want {
+	for want, op := range map[Level]*fsmpb.Genesis{Level1: {ClusterId: "c"}, Level2: {FeatureLevel: 2}} {
+		if got := Required(&fsmpb.Command{Op: &fsmpb.Command_Genesis{Genesis: op}}); got != want {
 			t.Errorf("%v needs level %d, want %d", op, got, want)
 		}
 	}
@@ -41,7 +41,7 @@ func TestReleasedLevelsGainNoField(t *testing.T) {
 	released := map[Level]string{Level1: "af10e913d3bc8add"}
 	for level, want := range released {
 		found := map[string]bool{}
-		collect((&statepb.Command{}).ProtoReflect().Descriptor(), level, found)
+		collect((&fsmpb.Command{}).ProtoReflect().Descriptor(), level, found)
 		fields := strings.Join(slices.Sorted(maps.Keys(found)), "\n")
 		if got := fmt.Sprintf("%.8x", sha256.Sum256([]byte(fields))); got != want {
 			t.Errorf("the fields of level %d have digest %s, want %s; give each new one a feature_level option:\n%s", level, got, want, fields)

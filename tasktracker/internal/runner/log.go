@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/tusk/tusk/internal/fault"
-	"github.com/tusk/tusk/internal/jobid"
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/mapred/jobid"
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
@@ -24,7 +24,7 @@ const (
 	readTries = 100
 )
 
-var errRotated = fault.Unavailable.Errorf("the log is being written faster than it can be read")
+var errRotated = errcode.Unavailable.Errorf("the log is being written faster than it can be read")
 
 func segmentPath(dir string, n int64) string { return filepath.Join(dir, fmt.Sprint("log.", n)) }
 
@@ -77,7 +77,7 @@ func (h Host) readSegment(id jobid.Attempt, offset int64) (*jobpb.LogChunk, erro
 	dir := h.attemptDir(id)
 	entries, err := os.ReadDir(dir)
 	if err != nil {
-		return nil, fault.NotFound.Errorf("%s has no files on %s", id, h.Node)
+		return nil, errcode.NotFound.Errorf("%s has no files on %s", id, h.Node)
 	}
 	var kept []int64
 	for _, entry := range entries {

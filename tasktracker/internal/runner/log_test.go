@@ -9,7 +9,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/tusk/tusk/internal/jobid"
+	"github.com/tusk/tusk/internal/mapred/jobid"
 )
 
 func TestAFloodedLogKeepsItsEnd(t *testing.T) {

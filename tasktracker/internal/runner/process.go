@@ -17,11 +17,11 @@ import (
 
 	"google.golang.org/protobuf/encoding/protodelim"
 
-	"github.com/tusk/tusk/internal/engine/task"
-	"github.com/tusk/tusk/internal/jobconf"
-	"github.com/tusk/tusk/internal/jobid"
-	"github.com/tusk/tusk/internal/machine"
-	"github.com/tusk/tusk/internal/rpc"
+	"github.com/tusk/tusk/internal/base/proc"
+	"github.com/tusk/tusk/internal/mapred/jobconf"
+	"github.com/tusk/tusk/internal/mapred/jobid"
+	"github.com/tusk/tusk/internal/mapred/task"
+	"github.com/tusk/tusk/internal/net/rpc"
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
@@ -102,8 +102,8 @@ func (p *process) execute(log io.Writer, report func(*jobpb.TaskReport)) (*jobpb
 	routines.Go(func() {
 		<-ctx.Done()
 		leader := cmd.Process.Pid
-		if p.ctx.Err() != nil || !machine.Alone(leader) {
-			machine.KillFamily(leader)
+		if p.ctx.Err() != nil || !proc.Alone(leader) {
+			proc.KillFamily(leader)
 		}
 		_ = syscall.Kill(-leader, syscall.SIGKILL)
 		pipes.close() // a daemon that the task left may hold the other ends for ever
@@ -135,7 +135,7 @@ func (p *process) command(binary string, log io.Writer) *exec.Cmd {
 		Env:         append(os.Environ(), task.EnvVar+"=1", "PWD="+p.workDir(), "TMPDIR="+p.workDir(), fmt.Sprintf("GOMEMLIMIT=%dMiB", p.memoryMiB()*3/4)),
 		Stdout:      log,
 		Stderr:      log,
-		SysProcAttr: machine.NewSession(),
+		SysProcAttr: proc.NewSession(),
 		WaitDelay:   drainTimeout,
 	}
 }

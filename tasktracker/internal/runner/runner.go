@@ -19,10 +19,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tusk/tusk/internal/auth"
-	"github.com/tusk/tusk/internal/jobid"
+	"github.com/tusk/tusk/internal/mapred/jobid"
+	"github.com/tusk/tusk/internal/net/auth"
 	"github.com/tusk/tusk/proto/jobpb"
-	"github.com/tusk/tusk/tasktracker/internal/cache"
+	"github.com/tusk/tusk/tasktracker/internal/localizer"
 )
 
 // A Host is what all attempts on one tasktracker share.
@@ -32,7 +32,7 @@ type Host struct {
 	Node      string
 	Namenodes []string
 	Secret    auth.Secret
-	Cache     *cache.Cache
+	Cache     *localizer.Cache
 	Log       *slog.Logger
 }
 

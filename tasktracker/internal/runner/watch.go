@@ -8,22 +8,22 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tusk/tusk/internal/jobid"
-	"github.com/tusk/tusk/internal/machine"
-	"github.com/tusk/tusk/internal/retry"
+	"github.com/tusk/tusk/internal/base/backoff"
+	"github.com/tusk/tusk/internal/base/proc"
+	"github.com/tusk/tusk/internal/mapred/jobid"
 )
 
 const watchEvery = 250 * time.Millisecond
 
 // Watch ends the attempts that hang or pass their memory budget, until ctx ends.
 func (r *Runner) Watch(ctx context.Context) {
-	for retry.Sleep(ctx, watchEvery) == nil {
+	for backoff.Sleep(ctx, watchEvery) == nil {
 		r.mu.Lock()
 		running := slices.Collect(maps.Values(r.running))
 		r.mu.Unlock()
-		table := sync.OnceValue(machine.Processes)
+		table := sync.OnceValue(proc.Processes)
 		for _, p := range running {
-			var family []machine.Process // none while its files are being fetched
+			var family []proc.Process // none while its files are being fetched
 			if leader := int(p.leader.Load()); leader != 0 {
 				family = table().Family(leader)
 			}
@@ -32,9 +32,9 @@ func (r *Runner) Watch(ctx context.Context) {
 	}
 }
 
-func (p *process) inspect(family []machine.Process) {
+func (p *process) inspect(family []proc.Process) {
 	budget := p.memoryMiB()
-	if used, exceeds := machine.ExceedsMemory(family, int64(budget)<<20); exceeds {
+	if used, exceeds := proc.ExceedsMemory(family, int64(budget)<<20); exceeds {
 		key := map[jobid.Kind]string{jobid.Map: "mapreduce.map.memory.mb", jobid.Reduce: "mapreduce.reduce.memory.mb"}[p.id.Kind]
 		usedMiB := (used + 1<<20 - 1) >> 20 // rounded up, so that it never reads as equal to the budget
 		p.kill(fmt.Errorf("used %d MiB of memory, and its budget is %d; raise %s, or use less", usedMiB, budget, key))

@@ -1,0 +1,85 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/tusk/tusk/client"
+	"github.com/tusk/tusk/cmd/internal/fsshell"
+	"github.com/tusk/tusk/cmd/internal/mrjob"
+	"github.com/tusk/tusk/cmd/internal/output"
+	"github.com/tusk/tusk/internal/base/buildinfo"
+	"github.com/tusk/tusk/internal/format/hadoopxml"
+	"github.com/tusk/tusk/internal/hdfs/config"
+)
+
+func hdfsCommand(args []string) *cobra.Command {
+	return fsshell.Command(connect, args)
+}
+
+// hadoopRelease is the release whose behaviour Tusk follows. Tools read it from
+// the first line of "hadoop version" to decide which options they may use.
+const hadoopRelease = "3.4.1"
+
+// hadoopCommand stands in for Hadoop's own launcher, for old scripts.
+func hadoopCommand(args []string) *cobra.Command {
+	root := &cobra.Command{Use: "hadoop", Short: "Run scripts that were written for Hadoop"}
+	root.AddCommand(&cobra.Command{
+		Use:                "fs",
+		Aliases:            []string{"dfs"},
+		Short:              `The same as "hdfs dfs"`,
+		DisableFlagParsing: true,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return hdfsCommand(append([]string{"dfs"}, args...)).ExecuteContext(cmd.Context())
+		},
+	}, &cobra.Command{
+		Use:                "jar",
+		Short:              `The same as "mrjob jar" or, given Hadoop's streaming jar, "mrjob streaming"`,
+		DisableFlagParsing: true,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return output.ExitStatus(execute(cmd.Context(), mrjobCommand(append([]string{"jar"}, args...))))
+		},
+	}, &cobra.Command{
+		Use:   "version",
+		Short: "Print the release of Hadoop that Tusk follows",
+		Args:  cobra.NoArgs,
+		Run: func(cmd *cobra.Command, _ []string) {
+			fmt.Fprintf(cmd.OutOrStdout(), "Hadoop %s\nThis is Tusk %s, which follows that release.\n", hadoopRelease, buildinfo.Version())
+		},
+	})
+	root.SetArgs(args)
+	return root
+}
+
+func mrjobCommand(args []string) *cobra.Command {
+	authority, args := liftAuthority(args)
+	flags := pflag.NewFlagSet("mrjob", pflag.ContinueOnError)
+	root := mrjob.Command(clusterFlag(flags, func(ctx context.Context, named string, conf hadoopxml.Conf) (client.Config, error) {
+		return connect(ctx, cmp.Or(authority, named), conf)
+	}))
+	root.PersistentFlags().AddFlagSet(flags)
+	root.SetArgs(args)
+	return root
+}
+
+// liftAuthority finds the cluster that the first hdfs:// URI in args names, and
+// takes its name out of them all: a job runs on one cluster.
+func liftAuthority(args []string) (authority string, rest []string) {
+	rest = slices.Clone(args)
+	for i, arg := range rest {
+		scheme, host, _ := config.SplitURI(arg)
+		if authority == "" && scheme == "hdfs" {
+			authority = host
+		}
+		if scheme == "hdfs" && host == authority {
+			rest[i] = strings.ReplaceAll(arg, "://"+host+"/", ":///")
+		}
+	}
+	return authority, rest
+}

@@ -1,0 +1,130 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/tusk/tusk/client"
+	"github.com/tusk/tusk/cmd/internal/fsshell"
+	"github.com/tusk/tusk/cmd/internal/localcluster"
+	"github.com/tusk/tusk/internal/format/hadoopxml"
+	"github.com/tusk/tusk/internal/hdfs/clusterdir"
+	"github.com/tusk/tusk/internal/hdfs/config"
+)
+
+// connect returns the cluster that a flag or a URI's authority names. If none
+// does it returns the default one, starting the local cluster if need be.
+func connect(ctx context.Context, named string, conf hadoopxml.Conf) (client.Config, error) {
+	cfg, err := namedCluster(named, conf)
+	if err == nil && cfg.Namenodes == nil {
+		return connectLocal(ctx)
+	}
+	return cfg, err
+}
+
+// connectExisting is connect for a command that is of no use to a new cluster.
+func connectExisting(ctx context.Context, named string, conf hadoopxml.Conf) (client.Config, error) {
+	if cfg, err := namedCluster(named, conf); err == nil && cfg.Namenodes == nil && recordedNamenodes() == nil {
+		return cfg, errors.New("no cluster is named, and there is no local one; set TUSK_NAMENODES")
+	}
+	return connect(ctx, named, conf)
+}
+
+// findCluster is connect for a command that must start nothing.
+func findCluster(_ context.Context, named string, conf hadoopxml.Conf) (client.Config, error) {
+	cfg, err := namedCluster(named, conf)
+	if err == nil && cfg.Namenodes == nil {
+		return client.LoadConfig()
+	}
+	return cfg, err
+}
+
+// namedCluster returns a Config without namenodes if nothing names a cluster.
+func namedCluster(named string, conf hadoopxml.Conf) (client.Config, error) {
+	addrs, err := config.Named(conf)
+	if named != "" {
+		usual := addrs // the command has named its own, so a fault in this one is beside the point
+		if addrs, err = config.Namenodes(named, conf); err == nil {
+			addrs = withPeers(addrs, usual, recordedNamenodes())
+		}
+	}
+	if err != nil || addrs == nil {
+		return client.Config{}, err
+	}
+	secret, err := config.Credential(addrs)
+	return client.Config{Namenodes: addrs, Credential: string(secret), User: cmp.Or(secret.User(), config.User())}, err
+}
+
+// withPeers widens a lone address to the known cluster that it belongs to, so
+// that a URI goes on working when the namenode it names is down.
+func withPeers(addrs []string, known ...[]string) []string {
+	for _, cluster := range known {
+		if len(addrs) == 1 && slices.Contains(cluster, strings.Replace(addrs[0], "localhost:", "127.0.0.1:", 1)) {
+			return cluster
+		}
+	}
+	return addrs
+}
+
+// recordedNamenodes returns the local cluster's namenodes, if it has any.
+func recordedNamenodes() []string {
+	dir, err := clusterdir.Default()
+	if err != nil {
+		return nil
+	}
+	record, err := dir.Load()
+	if err != nil {
+		return nil
+	}
+	return record.Addrs(clusterdir.Namenode)
+}
+
+func connectLocal(ctx context.Context) (client.Config, error) {
+	cluster, err := localCluster(os.Stderr)
+	if err != nil {
+		return client.Config{}, err
+	}
+	record, started, err := cluster.Ensure(ctx)
+	if err != nil {
+		return client.Config{}, fmt.Errorf("start the local cluster: %w", err)
+	}
+	if started {
+		fmt.Fprintf(os.Stderr, "tusk: started the local cluster in %s; stop it with \"tusk down\"\n", cluster.Home)
+	}
+	return localConfig(cluster.Home, record)
+}
+
+func localCluster(notes io.Writer) (*localcluster.Cluster, error) {
+	dir, err := clusterdir.Default()
+	return &localcluster.Cluster{Home: dir, Notes: notes}, err
+}
+
+func localConfig(dir clusterdir.Dir, record *clusterdir.Record) (client.Config, error) {
+	secret, err := config.LocalCredential(dir)
+	return client.Config{Namenodes: record.Addrs(clusterdir.Namenode), Credential: string(secret), User: config.User()}, err
+}
+
+// clusterFlag adds the flag by which a command is given a cluster, and returns a
+// function that finds the one it means.
+func clusterFlag(flags *pflag.FlagSet, find fsshell.Connect) func(context.Context) (client.Config, error) {
+	named := namenodesFlag(flags)
+	return func(ctx context.Context) (client.Config, error) {
+		conf, err := hadoopxml.Load()
+		if err != nil {
+			return client.Config{}, err
+		}
+		return find(ctx, *named, conf)
+	}
+}
+
+func namenodesFlag(flags *pflag.FlagSet) *string {
+	return flags.String("namenodes", "", "use the cluster at these `host:port,...` (default $TUSK_NAMENODES, or the local one)")
+}

@@ -1,0 +1,26 @@
+package cli
+
+import (
+	"maps"
+	"slices"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/spf13/pflag"
+
+	"github.com/tusk/tusk/internal/hdfs/config"
+)
+
+func TestEveryFlagOfADaemonIsASetting(t *testing.T) {
+	flags := map[string]bool{}
+	for _, cmd := range daemonCommands() {
+		cmd.Flags().VisitAll(func(f *pflag.Flag) {
+			if !f.Hidden && f.Name != "config" {
+				flags[f.Name] = true
+			}
+		})
+	}
+	if diff := cmp.Diff(slices.Sorted(maps.Keys(flags)), config.Keys); diff != "" {
+		t.Errorf("-flags +settings.Keys:\n%s", diff)
+	}
+}

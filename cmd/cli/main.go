@@ -1,0 +1,71 @@
+// Package cli is the hdfs, mrjob and tusk commands.
+//
+// Each binary holds all three and acts as the one it is called as, so any of
+// them can start daemons and run tasks when installed alone. Results go to
+// standard output. Progress and notes go to standard error, as does a failure,
+// in one line.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tusk/tusk/cmd/internal/mrjob"
+	"github.com/tusk/tusk/cmd/internal/output"
+	"github.com/tusk/tusk/internal/base/buildinfo"
+)
+
+// A program builds a command from its arguments.
+type program func(args []string) *cobra.Command
+
+var programs = map[string]program{
+	"hdfs":   hdfsCommand,
+	"hadoop": hadoopCommand,
+	"mrjob":  mrjobCommand,
+	"tusk":   tuskCommand,
+}
+
+// Main runs the program that the binary is called as, or else the named one,
+// and exits.
+func Main(name string) {
+	RunIfTask()
+	if called := filepath.Base(os.Args[0]); programs[called] != nil {
+		name = called
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal kills
+	os.Exit(execute(ctx, programs[name](os.Args[1:])))
+}
+
+// RunIfTask runs a task of a built-in job and exits, if a tasktracker started this
+// process to do so. Main calls it, and so must any other program that hosts the commands.
+func RunIfTask() { mrjob.RunIfTask() }
+
+// execute runs a command, reports its failure and returns the exit status.
+func execute(ctx context.Context, root *cobra.Command) int {
+	root.SilenceErrors, root.SilenceUsage, root.Version = true, true, buildinfo.Describe()
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see \"%s --help\"", err, cmd.CommandPath())
+	})
+	err := root.ExecuteContext(ctx)
+	if status, ok := errors.AsType[output.ExitStatus](err); ok {
+		return int(status)
+	}
+	if err == nil {
+		return 0
+	}
+	text := err.Error()
+	if before, guesses, ok := strings.Cut(text, "\n\nDid you mean this?\n"); ok {
+		text = fmt.Sprintf("%s; did you mean %s?", before, strings.Join(strings.Fields(guesses), " or "))
+	}
+	fmt.Fprintf(root.ErrOrStderr(), "%s: %s\n", root.Name(), text)
+	return 1
+}

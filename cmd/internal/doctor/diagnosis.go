@@ -1,0 +1,86 @@
+package doctor
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+const (
+	// maxSkew is far less than would spoil a block token. Logs are hard to compare beyond it.
+	maxSkew = 2 * time.Second
+	// A disk is nearly full once less than one part in fullDisk is free.
+	fullDisk = 10
+)
+
+// Skew returns the least by which the node's clock can be ahead of the local one,
+// or, if negative, behind it.
+func (n *Node) Skew() time.Duration {
+	return max(0, n.About.Time.Sub(n.Answered)) + min(0, n.About.Time.Sub(n.Asked))
+}
+
+// Problems says what is wrong with the node, and how to mend it, given the release
+// that it should run.
+func (n *Node) Problems(version string) (problems []string) {
+	say := func(format string, args ...any) { problems = append(problems, fmt.Sprintf(format, args...)) }
+	switch kind := errcode.KindOf(n.PortErr); kind {
+	case "":
+	case errcode.Unavailable, errcode.Internal:
+		say("%s cannot be reached (%v); start the daemon, and check its --advertise and the firewall", n.Addr, n.PortErr)
+		return problems
+	default: // it answered, and has said what to do
+		return []string{n.PortErr.Error()}
+	}
+	if n.HTTPErr != nil {
+		say("HTTP at %s cannot be used (%v); check the daemon's --http and --advertise-http, and the firewall", n.HTTP, n.HTTPErr)
+	}
+	if n.Liveness == fspb.Liveness_LIVENESS_SILENT || n.Liveness == fspb.Liveness_LIVENESS_DEAD {
+		say("it answers here, but the leading namenode does not hear from it; check the network between those two")
+	} else if n.Health.Waiting != "" {
+		say("it is not ready: %s; its log has more", n.Health.Waiting)
+	}
+	if n.About == nil {
+		return problems
+	}
+	if n.About.Version != version {
+		say("it runs %s, and this command is %s; install one release everywhere", n.About.Version, version)
+	}
+	if skew := n.Skew(); skew.Abs() > maxSkew {
+		say("its clock differs from this machine's by %s; run NTP on both", skew.Round(time.Second))
+	}
+	for _, d := range n.About.Disks {
+		if d.Failure != "" {
+			say("%s; mend or replace that disk, then restart the daemon", d.Failure)
+		} else if d.Free < d.Size/fullDisk {
+			say(`only %s of %s is free under %s; delete files with "hdfs rm -skipTrash", or add a disk`,
+				humanize.IBytes(uint64(d.Free)), humanize.IBytes(uint64(d.Size)), d.Dir)
+		}
+	}
+	return problems
+}
+
+// Retention describes the space that deleted files hold, which is no problem. It is empty if they hold none.
+func (f *Findings) Retention() string {
+	if f.Retained.GetSpace() == 0 {
+		return ""
+	}
+	return fmt.Sprintf(`Deleted files hold up to %s for "hdfs undelete". The space is freed when it is needed.`,
+		humanize.IBytes(uint64(f.Retained.GetSpace())))
+}
+
+// Problems says what is wrong with the cluster as a whole, and how to mend it.
+func (f *Findings) Problems() (problems []string) {
+	for _, err := range []error{f.Leader, f.Jobs} {
+		if err != nil {
+			problems = append(problems, err.Error())
+		}
+	}
+	if n := f.Blocks.GetMissing(); n > 0 {
+		problems = append(problems, fmt.Sprintf(`blocks with no replica on a live datanode: %d; bring back those that are away ("hdfs fsck /" names the files)`, n))
+	}
+	return problems
+}

@@ -1,0 +1,121 @@
+package fsck
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
+
+	"github.com/tusk/tusk/internal/base/backoff"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+const (
+	// verifyWidth is how many of a file's blocks are verified at once.
+	verifyWidth = 4
+	// repairPatience is how long a Checker waits, since it last saw a repair
+	// finish, for the replicas that it found bad to be replaced.
+	repairPatience = 20 * time.Second
+)
+
+// A Checker checks files, one at a time.
+type Checker struct {
+	// Verify has every replica read and compared with its checksums first.
+	Verify bool
+
+	ctx       context.Context
+	namespace fspb.NamespaceServiceClient
+	waited    time.Duration
+}
+
+// New returns a Checker that asks the leading namenode through conn.
+func New(ctx context.Context, conn grpc.ClientConnInterface) *Checker {
+	return &Checker{ctx: ctx, namespace: fspb.NewNamespaceServiceClient(conn)}
+}
+
+// File returns the health of the file at path.
+func (c *Checker) File(path string) (File, error) {
+	file, ids, err := c.locate(path)
+	if err != nil || !c.Verify {
+		return file, err
+	}
+	failed, err := c.verify(file, ids)
+	if err != nil || len(failed) == 0 {
+		return file, err
+	}
+	const pause = 50 * time.Millisecond
+	for ; ; c.waited += pause {
+		if file, ids, err = c.locate(path); err != nil {
+			return file, err
+		}
+		for i := range file.Blocks {
+			file.Blocks[i].Replaced = failed[ids[i]]
+		}
+		if !slices.ContainsFunc(file.Blocks, Block.awaitsRepair) {
+			c.waited = 0
+			return file, nil
+		}
+		if c.waited >= repairPatience {
+			return file, nil
+		}
+		if err := backoff.Sleep(c.ctx, pause); err != nil {
+			return file, err
+		}
+	}
+}
+
+func (b Block) awaitsRepair() bool { return b.Replaced != nil && b.Live > 0 && b.Problem() != "" }
+
+// locate describes a file, and returns the IDs of its blocks.
+func (c *Checker) locate(path string) (file File, ids []uint64, err error) {
+	file = File{Path: path, Blocks: []Block{}}
+	for req := (&fspb.LocateRequest{Path: path, Partial: true}); ; {
+		resp, err := c.namespace.Locate(c.ctx, req)
+		if err != nil {
+			return file, nil, err
+		}
+		status, before := resp.GetStatus(), req.GetOffset()
+		file.Size, file.Replication, file.Open = status.GetLength(), int(status.GetReplication()), status.GetOpen()
+		for _, b := range resp.GetBlocks() {
+			file.Blocks, ids = append(file.Blocks, describe(b, resp)), append(ids, b.GetBlock().GetId())
+			req.FileId, req.Offset = status.GetId(), b.GetOffset()+b.GetBlock().GetLength()
+		}
+		// An open block may be empty, and so start where the file ends.
+		if req.GetOffset() == before || file.Blocks[len(file.Blocks)-1].Open || !file.Open && req.GetOffset() >= file.Size {
+			return file, ids, nil
+		}
+	}
+}
+
+// verify returns the nodes whose replicas are bad, by block ID.
+func (c *Checker) verify(file File, ids []uint64) (map[uint64][]string, error) {
+	results := make([]*fspb.VerifyBlockResponse, len(ids))
+	group, ctx := errgroup.WithContext(c.ctx)
+	group.SetLimit(verifyWidth)
+	for i, b := range file.Blocks {
+		if !b.Open {
+			group.Go(func() (err error) {
+				results[i], err = c.namespace.VerifyBlock(ctx, &fspb.VerifyBlockRequest{BlockId: ids[i]})
+				return err
+			})
+		}
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	failed := map[uint64][]string{}
+	for i, result := range results {
+		for _, n := range result.GetBad() {
+			failed[ids[i]] = append(failed[ids[i]], n.GetName())
+		}
+		for _, n := range result.GetUnreachable() {
+			if n.GetLiveness() == fspb.Liveness_LIVENESS_LIVE {
+				return nil, fmt.Errorf("%s at %s did not answer, so its copy of %s was not verified; try again", n.GetName(), n.GetAddr(), file.Blocks[i].Name)
+			}
+		}
+	}
+	return failed, nil
+}

@@ -1,0 +1,129 @@
+package fsshell
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tusk/tusk/cmd/internal/fsck"
+	"github.com/tusk/tusk/internal/base/backoff"
+)
+
+// change calls do for all that the operands match, and with -R, all below.
+func (s *session) change(operands []string, do func(item) error) {
+	for _, it := range s.matches(operands) {
+		s.visit(it, s.has("-R"), do)
+	}
+}
+
+func chmod(s *session, operands []string) error {
+	edit, ok := parseMode(operands[0])
+	if !ok {
+		return usagef("chmod : mode '%s' does not match the expected pattern", operands[0])
+	}
+	s.change(operands[1:], func(it item) error { return it.fs.Chmod(it.path, edit(it.info.Mode())) })
+	return nil
+}
+
+// accountName is what Hadoop accepts as an owner or group.
+var accountName = regexp.MustCompile(`^[-_./@a-zA-Z0-9]*$`)
+
+func chown(s *session, operands []string) error {
+	owner, group, _ := strings.Cut(operands[0], ":")
+	if owner+group == "" || !accountName.MatchString(owner+group) {
+		return usagef("'%s' does not match expected pattern for [owner][:group]", operands[0])
+	}
+	s.change(operands[1:], func(it item) error { return it.fs.Chown(it.path, owner, group) })
+	return nil
+}
+
+func chgrp(s *session, operands []string) error {
+	group := operands[0]
+	if group == "" || !accountName.MatchString(group) {
+		return usagef("'%s' does not match expected pattern for group", group)
+	}
+	s.change(operands[1:], func(it item) error { return it.fs.Chown(it.path, "", group) })
+	return nil
+}
+
+func setrep(s *session, operands []string) error {
+	copies, err := strconv.Atoi(operands[0])
+	switch {
+	case err != nil:
+		return usagef("Illegal replication %s, a positive integer expected", operands[0])
+	case copies < 1:
+		return usagef("replication must be >= 1")
+	}
+	var changed []item
+	for _, top := range s.matches(operands[1:]) {
+		s.visit(top, true, func(it item) error {
+			r, err := it.inCluster()
+			if err != nil || it.isDir() {
+				return err
+			}
+			if err := r.files.SetReplication(s.ctx, it.path, copies); err != nil {
+				return err
+			}
+			s.printf("Replication %d set: %s\n", copies, s.safe(it.shown))
+			if s.has("-w") {
+				changed = append(changed, it)
+			}
+			return nil
+		})
+	}
+	for _, it := range changed {
+		s.visit(it, false, s.awaitReplication)
+	}
+	return nil
+}
+
+// awaitReplication waits until each block has exactly the copies that repair
+// aims at, which is fewer than were asked for on a small cluster.
+func (s *session) awaitReplication(it item) error {
+	checker, err := it.checker()
+	if err != nil {
+		return err
+	}
+	s.printf("Waiting for %s ...", s.safe(it.shown))
+	_ = s.out.Flush()
+	for pace := (backoff.Backoff{Min: 20 * time.Millisecond, Max: time.Second}); ; {
+		done, err := it.replicated(checker)
+		if done {
+			s.printf(" done\n")
+			return nil
+		}
+		if err == nil {
+			err = pace.Wait(s.ctx)
+		}
+		if err != nil {
+			s.printf("\n")
+			return err
+		}
+	}
+}
+
+// replicated reports whether every block has its copies. It fails if waiting for
+// them would be in vain.
+func (it item) replicated(checker *fsck.Checker) (bool, error) {
+	file, err := checker.File(it.path)
+	unsettled := slices.DeleteFunc(file.Blocks, fsck.Block.Settled)
+	if err != nil || len(unsettled) == 0 {
+		return err == nil, err
+	}
+	r, err := it.inCluster()
+	if err != nil {
+		return false, err
+	}
+	nodes, err := r.datanodes()
+	if err != nil {
+		return false, err
+	}
+	for _, b := range unsettled {
+		if why := b.Obstacle(nodes); why != "" {
+			return false, sentence(why)
+		}
+	}
+	return false, nil
+}

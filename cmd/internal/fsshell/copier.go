@@ -1,0 +1,241 @@
+package fsshell
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tusk/tusk/client"
+	"github.com/tusk/tusk/internal/hdfs/fspath"
+)
+
+// Bounds on the files copied at once.
+const defaultCopies, maxCopies = 8, 64
+
+// A copier copies trees. It walks them in order, and copies files in parallel.
+type copier struct {
+	*session
+	opts     client.CreateOptions
+	dirPerm  fs.FileMode
+	preserve string // of "top": times, owner and permissions
+	move     bool   // remove each source once it is safely copied
+
+	workers errgroup.Group
+	bar     *progress
+	folders [][2]item // sources and targets that need finishing, deepest first
+}
+
+func (s *session) newCopier() (*copier, error) {
+	opts, err := s.createOptions()
+	if err != nil {
+		return nil, err
+	}
+	copies, err := s.number("-t", defaultCopies)
+	if err != nil {
+		return nil, err
+	}
+	opts.Overwrite, opts.Atomic = s.has("-f"), !s.has("-d")
+	c := &copier{session: s, opts: opts, dirPerm: 0o777 &^ s.umask}
+	if s.has("-p") {
+		c.preserve = cmp.Or(s.flags["-p"], "top")
+	}
+	if strings.Contains(c.preserve, "p") {
+		// A copy stays private until it is given its source's permissions, which may be narrower than the default.
+		c.opts.Perm, c.dirPerm = 0o600, 0o700
+	}
+	c.workers.SetLimit(min(copies, maxCopies))
+	return c, nil
+}
+
+// checkTarget applies Hadoop's rules for the last operand of a copy or move.
+func checkTarget(target item, sources int, overwrite bool) error {
+	switch {
+	case target.isDir():
+		return nil
+	case sources > 1 && target.info == nil:
+		return target.fail(errNotFound)
+	case sources > 1:
+		return target.fail(errNotDir)
+	case target.info == nil:
+		return target.needParent()
+	case !overwrite:
+		return target.fail(errExists)
+	}
+	return nil
+}
+
+// destination returns where source goes when it is copied or moved to target.
+func destination(source, target item) (item, error) {
+	to := target
+	if target.isDir() {
+		to = target.child(path.Base(source.path))
+	}
+	if source.isDir() && source.fs == to.fs && fspath.Within(to.path, source.path) {
+		relation := "is a subdirectory of itself"
+		if to.path == source.path {
+			relation = "are identical"
+		}
+		return to, sentence(fmt.Sprintf("`%s' to `%s': %s", source.shown, to.shown, relation))
+	}
+	if target.isDir() {
+		return to.stat()
+	}
+	return to, nil
+}
+
+func (c *copier) copyAll(sources []item, target item) error {
+	if len(sources) == 0 {
+		return nil
+	}
+	if err := checkTarget(target, len(sources), c.opts.Overwrite); err != nil {
+		return err
+	}
+	c.bar = c.startProgress(sources)
+	defer c.bar.stop()
+	names := map[string]bool{}
+	for _, source := range sources {
+		if name := path.Base(source.path); names[name] {
+			_ = c.workers.Wait() // the later source must find the earlier one there
+		} else {
+			names[name] = true
+		}
+		to, err := destination(source, target)
+		if err == nil {
+			err = c.copy(source, to, nil)
+		}
+		c.report(err)
+	}
+	_ = c.workers.Wait() // workers report their own failures
+	for _, pair := range c.folders {
+		c.report(c.finishFolder(pair[0], pair[1]))
+	}
+	return nil
+}
+
+// copy starts copying source, whose folders from the top down are above.
+func (c *copier) copy(source, target item, above []item) error {
+	switch {
+	case c.ctx.Err() != nil:
+		return nil
+	case source.isDir():
+		return c.copyFolder(source, target, above)
+	case source.info.Mode()&fs.ModeSymlink != 0:
+		return source.fail(errNotFound) // the link leads nowhere
+	case isStream(source) && above != nil:
+		return source.fail(sentence("Is not a regular file"))
+	case target.isDir():
+		return target.fail(errIsDir)
+	case target.info != nil && !c.opts.Overwrite:
+		return target.fail(errExists)
+	case source.fs == target.fs && source.path == target.path && (c.move || !c.opts.Atomic):
+		return sentence(fmt.Sprintf("`%s' to `%s': are identical", source.shown, target.shown))
+	}
+	c.workers.Go(func() error {
+		c.report(c.copyFile(source, target))
+		return nil
+	})
+	return nil
+}
+
+func (c *copier) copyFolder(source, target item, above []item) error {
+	switch {
+	case isLink(target.info):
+		return target.fail(sentence("Is a symbolic link, which may lead outside the target; remove it, or copy to where it points"))
+	case target.info != nil && !target.isDir():
+		return target.fail(errNotDir)
+	case isLink(source.info) && c.move:
+		return source.fail(sentence("Is a symbolic link to a folder; move the folder itself"))
+	case isLink(source.info) && slices.ContainsFunc(above, source.sameLocalFile):
+		return source.fail(sentence("Is a symbolic link to a folder that holds it"))
+	}
+	fresh := target.info == nil
+	if fresh {
+		if err := target.fs.MkdirAll(target.path, c.dirPerm); err != nil {
+			return target.fail(err)
+		}
+	}
+	above = append(slices.Clip(above), source)
+	for entry, err := range source.entries() {
+		if err != nil {
+			return err
+		}
+		to := target.child(entry.info.Name())
+		if !fresh {
+			to, err = to.stat()
+		}
+		if err == nil {
+			err = c.copy(entry, to, above)
+		}
+		c.report(err)
+	}
+	if c.move || c.preserve != "" {
+		c.folders = append(c.folders, [2]item{source, target})
+	}
+	return nil
+}
+
+func (it item) sameLocalFile(other item) bool {
+	a, isLocal := it.info.(*localInfo)
+	b, alsoLocal := other.info.(*localInfo)
+	return isLocal && alsoLocal && os.SameFile(a.FileInfo, b.FileInfo)
+}
+
+func (c *copier) copyFile(source, target item) error {
+	err := target.write(c.opts, func(w io.Writer) error { return c.pour(w, target, source, c.bar) })
+	if err == nil {
+		err = c.copyAttributes(source, target)
+	}
+	if err == nil && c.move {
+		err = source.fail(source.fs.Remove(source.path))
+	}
+	return err
+}
+
+func (c *copier) copyInput(target item) error {
+	if target.isDir() {
+		return target.fail(sentence("Is a directory; name the file that standard input is to become"))
+	}
+	if err := checkTarget(target, 1, c.opts.Overwrite); err != nil {
+		return err
+	}
+	c.bar = c.startProgress(nil)
+	defer c.bar.stop()
+	c.opts.Perm = c.filePerm() // standard input has no permissions for -p to keep
+	return target.write(c.opts, func(w io.Writer) error { return c.pourInput(w, target, c.bar) })
+}
+
+func (c *copier) finishFolder(source, target item) error {
+	if c.ctx.Err() != nil {
+		return nil
+	}
+	if err := c.copyAttributes(source, target); err != nil || !c.move || c.failed {
+		return err
+	}
+	return source.fail(source.fs.Remove(source.path))
+}
+
+func (c *copier) copyAttributes(source, target item) (err error) {
+	from := source.info
+	if strings.Contains(c.preserve, "t") {
+		err = target.fs.Chtimes(target.path, from.AccessTime(), from.ModTime())
+	}
+	// The group comes before the permissions, so that they never apply to the wrong one.
+	if err == nil && strings.Contains(c.preserve, "o") {
+		err = target.fs.Chown(target.path, from.Owner(), from.Group())
+		// As with cp -p, a local file stays the caller's if it cannot be given away.
+		if _, local := target.fs.(localFS); local {
+			err = nil
+		}
+	}
+	if strings.Contains(c.preserve, "p") {
+		err = cmp.Or(err, target.fs.Chmod(target.path, from.Mode()))
+	}
+	return target.fail(err)
+}

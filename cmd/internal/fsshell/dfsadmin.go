@@ -1,0 +1,107 @@
+package fsshell
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+func dfsadmin(s *session, operands []string) error {
+	quotas, err := s.quotaChange()
+	switch mode := s.flags["-safemode"]; {
+	case err != nil:
+		return err
+	case quotas != nil:
+		return s.setQuotas(quotas, operands)
+	case len(operands) > 0:
+		return usagef("Unexpected argument %s", operands[0])
+	case s.has("-safemode") && !slices.Contains([]string{"get", "wait", "leave"}, mode):
+		return usagef("there is no safe mode to %s: a namenode serves as soon as it leads", mode)
+	case !s.has("-report") && !s.has("-safemode"):
+		return usagef("No command given")
+	}
+	root, err := s.locate("/")
+	if err != nil {
+		return err
+	}
+	cluster, err := root.inCluster()
+	if err != nil {
+		return err
+	}
+	nodes, err := cluster.datanodes()
+	switch {
+	case err != nil:
+		return err
+	case s.has("-report"):
+		s.printReport(nodes)
+	default:
+		s.printf("Safe mode is OFF\n")
+	}
+	return nil
+}
+
+func (s *session) printReport(nodes []*fspb.DatanodeReport) {
+	total := spaceOf(nodes)
+	s.printf("Configured Capacity: %s\nPresent Capacity: %s\nDFS Remaining: %s\nDFS Used: %s\nDFS Used%%: %.2f%%\n",
+		bothWays(total.Size), bothWays(total.Used+total.Available), bothWays(total.Available), bothWays(total.Used),
+		percent(total.Used, total.Used+total.Available))
+	s.printf("\n%s\n", strings.Repeat("-", 49))
+
+	slices.SortFunc(nodes, func(a, b *fspb.DatanodeReport) int {
+		return strings.Compare(a.GetNode().GetName(), b.GetNode().GetName())
+	})
+	for _, group := range []struct {
+		title, flag string
+		liveness    fspb.Liveness
+	}{
+		{"Live", "-live", fspb.Liveness_LIVENESS_LIVE},
+		{"Silent", "", fspb.Liveness_LIVENESS_SILENT},
+		{"Dead", "-dead", fspb.Liveness_LIVENESS_DEAD},
+	} {
+		members := slices.DeleteFunc(slices.Clone(nodes), func(n *fspb.DatanodeReport) bool {
+			return n.GetNode().GetLiveness() != group.liveness
+		})
+		unfiltered := !s.has("-live") && !s.has("-dead")
+		if s.has(group.flag) || unfiltered && (len(members) > 0 || group.flag == "-live") {
+			s.printf("%s datanodes (%d):\n\n", group.title, len(members))
+			for _, n := range members {
+				s.printDatanode(n)
+			}
+		}
+	}
+}
+
+func (s *session) printDatanode(report *fspb.DatanodeReport) {
+	node, usage, contact := report.GetNode(), report.GetUsage(), "never"
+	if ms := report.GetLastContactMs(); ms != 0 {
+		contact = time.UnixMilli(ms).Format(time.UnixDate)
+	}
+	s.printf("Name: %s (%s)\nHostname: %[2]s\nRack: %s\n", node.GetAddr(), s.safe(node.GetName()), s.safe(node.GetRack()))
+	s.printf("Decommission Status : %s\n", decommissionStatus(report))
+	s.printf("Configured Capacity: %s\nDFS Used: %s\nDFS Remaining: %s\nDFS Used%%: %.2f%%\n",
+		bothWays(usage.GetCapacity()), bothWays(usage.GetUsed()), bothWays(usage.GetAvailable()), percent(usage.GetUsed(), usage.GetCapacity()))
+	s.printf("Failed Volumes: %d\nXceivers: %d\nLast contact: %s\nNum of Blocks: %d\n\n",
+		usage.GetFailedFolders(), usage.GetTransfers(), contact, usage.GetReplicas())
+}
+
+func decommissionStatus(report *fspb.DatanodeReport) string {
+	switch {
+	case report.GetDrained():
+		return "Decommissioned"
+	case report.GetNode().GetDraining():
+		return "Decommission in progress"
+	}
+	return "Normal"
+}
+
+// bothWays writes a size as "1536 (1.5 KB)".
+func bothWays(n int64) string {
+	human := humanSize(n)
+	if n < 1024 {
+		human += " "
+	}
+	return fmt.Sprintf("%d (%sB)", n, human)
+}

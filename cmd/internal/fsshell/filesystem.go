@@ -1,0 +1,68 @@
+package fsshell
+
+import (
+	"io"
+	"io/fs"
+	"iter"
+	"time"
+
+	"github.com/tusk/tusk/client"
+)
+
+// A filesystem is a cluster or the local disk. Its methods do as those of
+// client.Client, on absolute, clean paths.
+type filesystem interface {
+	// URI returns what goes before a path to name it in full.
+	URI() string
+	Abs(path string) (string, error)
+
+	Stat(path string) (info, error)
+	List(dir string) iter.Seq2[info, error]
+	Summarize(path string) (client.Summary, error)
+	Access(path string, want fs.FileMode) error
+	Space() (space, error)
+
+	Open(path string) (io.ReadSeekCloser, error)
+	Create(path string, opts client.CreateOptions) (writer, error)
+	Append(path string) (writer, error)
+	Truncate(path string, size int64) error
+
+	Mkdir(path string, perm fs.FileMode) error
+	MkdirAll(path string, perm fs.FileMode) error
+	Move(from, to string) error
+	Remove(path string) error
+	RemoveAll(path string) error
+	// Discard tries to remove a half-written file, even after an interrupt. It leaves a file that is not the one
+	// described by made, because another writer has then replaced it. If made is nil, any file is removed.
+	Discard(path string, made info)
+
+	Chmod(path string, mode fs.FileMode) error
+	Chown(path, owner, group string) error
+	Chtimes(path string, atime, mtime time.Time) error
+}
+
+// An info is what the shell shows of a file.
+type info interface {
+	fs.FileInfo
+	Owner() string
+	Group() string
+	AccessTime() time.Time
+	Replication() int
+	BlockSize() int64
+}
+
+// A writer is closed to keep what was written, or else aborted.
+type writer interface {
+	io.WriteCloser
+	Abort()
+}
+
+// space is a file system's room, in bytes.
+type space struct {
+	Size      int64 `json:"size"`
+	Used      int64 `json:"used"`
+	Available int64 `json:"available"`
+	// Retained is what deleted files hold while they can be undeleted. Like a quota, it counts every replica that
+	// they ask for, so on a cluster with fewer datanodes than that it can exceed Used.
+	Retained int64 `json:"retained"`
+}

@@ -1,0 +1,154 @@
+package fsshell
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+
+	"github.com/tusk/tusk/cmd/internal/fsck"
+	"github.com/tusk/tusk/cmd/internal/output"
+)
+
+func (it item) checker() (*fsck.Checker, error) {
+	r, err := it.inCluster()
+	if err != nil {
+		return nil, err
+	}
+	ctx, conn, err := r.namenode()
+	return fsck.New(ctx, conn), err
+}
+
+// fsckJSON is what fsck prints with --json.
+type fsckJSON struct {
+	Path    string `json:"path"`
+	Healthy bool   `json:"healthy"`
+	fsck.Totals
+	// Details has the files with a problem, or with -files, all of them.
+	Details []fsck.File `json:"details"`
+}
+
+func fsckVerb(s *session, operands []string) error {
+	top, err := s.exact(cmp.Or(append(operands, "/")...))
+	if err != nil {
+		return err
+	}
+	if top.info == nil {
+		return top.fail(errNotFound)
+	}
+	checker, err := top.checker()
+	if err != nil {
+		return err
+	}
+	checker.Verify = s.has("--verify")
+	report := fsckJSON{Path: top.path, Details: []fsck.File{}}
+	s.visit(top, true, func(it item) error {
+		if it.isDir() {
+			report.Folders++
+			return nil
+		}
+		file, err := checker.File(it.path)
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil // deleted since it was listed
+		}
+		if err != nil {
+			return err
+		}
+		report.Add(file)
+		switch listed := s.has("-files") || file.Noteworthy(); {
+		case listed && s.has("--json"):
+			report.Details = append(report.Details, file)
+		case listed:
+			s.printFileHealth(file)
+		}
+		return nil
+	})
+	if s.ctx.Err() != nil {
+		return nil
+	}
+	report.Healthy = report.Sound() && !s.failed
+	if s.has("--json") {
+		err = output.JSON(s.out, report)
+	} else {
+		s.printHealth(report)
+	}
+	if err == nil && !report.Healthy {
+		return exitFailed
+	}
+	return err
+}
+
+func (s *session) printFileHealth(f fsck.File) {
+	name := s.safe(f.Path)
+	if s.has("-files") {
+		state := "OK"
+		if !f.Sound() {
+			state = "NOT OK"
+		}
+		if f.Open {
+			state = "OPENFORWRITE: " + state
+		}
+		s.printf("%s %d bytes, replicated: replication=%d, %d block(s):  %s\n", name, f.Size, f.Replication, len(f.Blocks), state)
+	}
+	for i, b := range f.Blocks {
+		if problem := b.Problem(); problem != "" {
+			s.printf("%s: %s\n", name, s.safe(problem))
+		}
+		if len(b.Replaced) > 0 {
+			s.printf("%s: %s failed verification on %s\n", name, b.Name, s.safe(strings.Join(b.Replaced, ", ")))
+		}
+		if s.has("-files") && s.has("-blocks") {
+			s.printf("%d. %s len=%d Live_repl=%d%s\n", i, b.Name, b.Size, b.Live, s.safe(s.locations(b)))
+		}
+	}
+}
+
+func (s *session) locations(b fsck.Block) string {
+	if !s.has("-locations") && !s.has("-racks") {
+		return ""
+	}
+	places := make([]string, len(b.Replicas))
+	for i, r := range b.Replicas {
+		places[i] = r.Addr
+		if s.has("-racks") {
+			places[i] = r.Rack + "/" + r.Addr
+		}
+		places[i] += fmt.Sprintf(" (%s, %s)", r.Node, r.State)
+	}
+	return "  [" + strings.Join(places, ", ") + "]"
+}
+
+func (s *session) printHealth(r fsckJSON) {
+	status := "HEALTHY"
+	switch {
+	case r.Missing+r.Corrupt+r.Stuck > 0:
+		status = "CORRUPT"
+	case !r.Sound():
+		status = "DEGRADED"
+	case !r.Healthy:
+		status = "PARTLY CHECKED"
+	}
+	s.printf("Status: %s\n", status)
+	for _, line := range []struct {
+		label string
+		n     int64
+		unit  string
+	}{
+		{"Total size", r.Size, " B"},
+		{"Total dirs", r.Folders, ""},
+		{"Total files", r.Files, ""},
+		{"Files being written", r.OpenFiles, ""},
+		{"Total blocks (validated)", r.Blocks, ""},
+		{"Over-replicated blocks", r.OverReplicated, ""},
+		{"Under-replicated blocks", r.UnderReplicated, ""},
+		{"Missing blocks", r.Missing, ""},
+		{"Corrupt blocks", r.Corrupt, ""},
+		{"Stuck open blocks", r.Stuck, ""},
+		{"Corrupt replicas", r.CorruptReplicas, ""},
+		{"Missing replicas", r.MissingReplicas, ""},
+	} {
+		s.printf(" %s:\t%d%s\n", line.label, line.n, line.unit)
+	}
+	s.printf("\nThe filesystem under path '%s' is %s\n", s.safe(r.Path), status)
+}

@@ -1,0 +1,107 @@
+package fsshell
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"time"
+	"unicode/utf8"
+
+	"github.com/tusk/tusk/cmd/internal/output"
+)
+
+func ls(s *session, operands []string) error {
+	l := &lister{session: s, json: jsonList[fileJSON]{s: s}, copiesWidth: 3, sizeWidth: 10}
+	s.each(orHere(operands), func(it item) error {
+		if it.isDir() && !s.has("-d") {
+			return l.folder(it)
+		}
+		l.widen(it)
+		return l.row(it)
+	})
+	if s.has("--json") && s.ctx.Err() == nil {
+		l.json.end()
+	}
+	return nil
+}
+
+// A lister prints rows whose columns only ever widen.
+type lister struct {
+	*session
+	json jsonList[fileJSON]
+
+	copiesWidth, ownerWidth, groupWidth, sizeWidth int
+}
+
+func (l *lister) folder(dir item) error {
+	var entries []item
+	for entry, err := range dir.entries() {
+		if err != nil {
+			return err
+		}
+		l.widen(entry)
+		entries = append(entries, entry)
+	}
+	if len(entries) > 0 && !l.has("-R") && !l.has("-C") && !l.has("--json") {
+		l.printf("Found %d items\n", len(entries))
+	}
+	slices.SortStableFunc(entries, l.compare)
+	for _, entry := range entries {
+		if err := l.row(entry); err != nil {
+			return err
+		}
+		if l.has("-R") && entry.isDir() && !isLink(entry.info) {
+			l.visit(entry, false, l.folder)
+		}
+	}
+	return nil
+}
+
+func (l *lister) compare(a, b item) int {
+	if l.has("-r") {
+		a, b = b, a
+	}
+	switch {
+	case l.has("-t"):
+		return l.time(b).Compare(l.time(a))
+	case l.has("-S"):
+		return cmp.Compare(b.info.Size(), a.info.Size())
+	}
+	return cmp.Compare(a.path, b.path)
+}
+
+func (l *lister) time(it item) time.Time {
+	if l.has("-u") {
+		return it.info.AccessTime()
+	}
+	return it.info.ModTime()
+}
+
+func (l *lister) widen(it item) {
+	l.copiesWidth = max(l.copiesWidth, len(strconv.Itoa(it.info.Replication())))
+	l.ownerWidth = max(l.ownerWidth, utf8.RuneCountInString(it.info.Owner()))
+	l.groupWidth = max(l.groupWidth, utf8.RuneCountInString(it.info.Group()))
+	l.sizeWidth = max(l.sizeWidth, len(strconv.FormatInt(it.info.Size(), 10)))
+}
+
+func (l *lister) row(it item) error {
+	name := l.safe(it.shown)
+	if l.has("-q") {
+		name = output.Printable(name)
+	}
+	switch {
+	case l.has("--json"):
+		return l.json.add(it.json())
+	case l.has("-C"):
+		l.printf("%s\n", name)
+		return nil
+	}
+	kind, copies := "-", strconv.Itoa(it.info.Replication())
+	if it.isDir() {
+		kind, copies = "d", "-"
+	}
+	l.printf("%s%s %*s %-*s %-*s %*s %s %s\n", kind, permissions(it.info.Mode()), l.copiesWidth, copies,
+		l.ownerWidth, l.safe(it.info.Owner()), l.groupWidth, l.safe(it.info.Group()),
+		l.sizeWidth, l.size(it.info.Size()), l.time(it).Format("2006-01-02 15:04"), name)
+	return nil
+}

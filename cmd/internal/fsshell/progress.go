@@ -1,0 +1,82 @@
+package fsshell
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tusk/tusk/internal/base/backoff"
+)
+
+const (
+	// progressDelay keeps a short copy from flashing a bar.
+	progressDelay = 500 * time.Millisecond
+	progressEvery = 100 * time.Millisecond
+	barWidth      = 30
+	eraseLine     = "\r\x1b[K"
+)
+
+// A progress draws a bar on a terminal. A nil one draws nothing.
+type progress struct {
+	done   atomic.Int64
+	cancel context.CancelFunc
+	drawer sync.WaitGroup
+}
+
+// startProgress returns a bar for copying sources; with none, the total is unknown.
+func (s *session) startProgress(sources []item) *progress {
+	if !isTerminal(s.stderr) {
+		return nil
+	}
+	ctx, cancel := context.WithCancel(s.ctx)
+	p, start := &progress{cancel: cancel}, time.Now()
+	p.drawer.Go(func() {
+		if backoff.Sleep(ctx, progressDelay) != nil {
+			return
+		}
+		var total int64
+		for _, source := range sources {
+			sum, _ := source.fs.Summarize(source.path) // the copy itself reports a failure
+			total += sum.Size
+		}
+		defer s.draw("")
+		for backoff.Sleep(ctx, progressEvery) == nil {
+			s.draw(progressLine(p.done.Load(), total, time.Since(start)))
+		}
+	})
+	return p
+}
+
+// draw replaces the line that the terminal's cursor is on.
+func (s *session) draw(line string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.drawn = line != ""
+	fmt.Fprint(s.stderr, eraseLine, line)
+}
+
+func progressLine(done, total int64, elapsed time.Duration) string {
+	rate := humanSize(int64(float64(done)/elapsed.Seconds())) + "/s"
+	if total < max(done, 1) {
+		return humanSize(done) + "  " + rate
+	}
+	filled := int(float64(done) / float64(total) * barWidth)
+	return fmt.Sprintf("[%-*s] %3.0f%%  %s of %s  %s",
+		barWidth, strings.Repeat("=", filled), percent(done, total), humanSize(done), humanSize(total), rate)
+}
+
+func (p *progress) add(n int) {
+	if p != nil {
+		p.done.Add(int64(n))
+	}
+}
+
+func (p *progress) stop() {
+	if p != nil {
+		p.cancel()
+		p.drawer.Wait()
+	}
+}

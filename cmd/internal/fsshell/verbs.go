@@ -1,0 +1,198 @@
+package fsshell
+
+import "slices"
+
+// Flags that several verbs have.
+var (
+	flagJSON      = flag{"--json", "", "print JSON"}
+	flagHuman     = flag{"-h", "", "print sizes as 1.5 K, 2 M and so on"}
+	flagHeader    = flag{"-v", "", "print a header line"}
+	flagRecursive = flag{"-R", "", "apply to all that is inside folders too"}
+	flagIgnoreCRC = flag{"-ignoreCrc", "", "no effect: every byte is verified"}
+	flagSnapshots = flag{"-x", "", "no effect: there are no snapshots"}
+
+	copyFlags = []flag{
+		{"-f", "", "replace files that exist"},
+		{"-p", "", "keep times, owner, group and permissions"},
+		{"-t", "N", "copy N files at once (default 8)"},
+		{"-q", "N", "no effect: there is no queue to size"},
+	}
+	flagDirect = flag{"-d", "", "write a new file under its final name, without ._COPYING_"}
+	putFlags   = slices.Concat(copyFlags, []flag{flagDirect, {"-l", "", "keep one copy only"}})
+	getFlags   = slices.Concat(copyFlags, []flag{flagIgnoreCRC, {"-crc", "", "no effect: no .crc files are written"}})
+	cpFlags    = slices.Concat(copyFlags, []flag{flagDirect})
+)
+
+var verbGroups = []struct {
+	title string
+	verbs []*verb
+}{
+	{"Look", []*verb{
+		{
+			name: "ls", operands: "[PATH]...", summary: "List files and folders", example: "hdfs ls -h /data", run: ls,
+			flags: []flag{
+				{"-C", "", "print paths only"},
+				{"-d", "", "list a folder itself, not its entries"},
+				flagHuman,
+				{"-q", "", "print ? for characters that are not printable"},
+				{"-R", "", "list all that is inside folders"},
+				{"-t", "", "sort by time, newest first"},
+				{"-S", "", "sort by size, largest first"},
+				{"-r", "", "reverse the order"},
+				{"-u", "", "use the access time"},
+				{"-e", "", "no effect: there is no erasure coding"},
+				flagJSON,
+			},
+		},
+		{
+			name: "stat", operands: "[FORMAT] PATH...", min: 1, run: stat, flags: []flag{flagJSON},
+			summary: "Print facts about files",
+			example: `hdfs stat '%n %b %y' /data/a.txt
+
+Formats: %n name, %F type, %b size, %o block size, %r replication, %u owner,
+%g group, %a and %A permissions, %y modified and %x accessed (UTC; %Y and %X in ms).`,
+		},
+		{
+			name: "test", operands: "PATH", min: 1, max: 1, run: test,
+			summary: "Answer one question about a path by exit status", example: "hdfs test -e /output/_SUCCESS && echo done",
+			flags: []flag{
+				{"-e", "", "it exists"},
+				{"-d", "", "it is a folder"},
+				{"-f", "", "it is a file"},
+				{"-s", "", "it is not empty"},
+				{"-z", "", "it is empty"},
+				{"-r", "", "you may read it"},
+				{"-w", "", "you may write it"},
+			},
+		},
+		{
+			name: "find", operands: "[PATH]... [-name|-iname GLOB]... [-print|-print0]", dashOperands: true, run: find,
+			summary: "Search a tree by name", example: "hdfs find /logs -name '*.gz'",
+		},
+		{
+			name: "du", operands: "[PATH]...", summary: "Print sizes, alone and with all copies", example: "hdfs du -s -h /data", run: du,
+			flags: []flag{{"-s", "", "total each path, rather than list its entries"}, flagHuman, flagHeader, flagSnapshots, flagJSON},
+		},
+		{
+			name: "df", operands: "[PATH]...", summary: "Print the file system's capacity and free space", example: "hdfs df -h", run: df,
+			flags: []flag{flagHuman, flagJSON},
+		},
+		{
+			name: "count", operands: "PATH...", min: 1, summary: "Count folders, files and bytes", example: "hdfs count -v /data", run: count,
+			flags: []flag{
+				{"-q", "", "print quotas too"},
+				{"-u", "", "print quotas only"},
+				flagHuman, flagHeader, flagSnapshots,
+				{"-e", "", "print the erasure coding column"},
+				{"-s", "", "print the snapshot columns"},
+			},
+		},
+		{
+			name: "checksum", operands: "PATH...", min: 1, run: checksum, flags: []flag{{"-v", "", "print the block size too"}},
+			summary: "Print Hadoop's checksum of files", example: "hdfs checksum -D dfs.checksum.combine.mode=COMPOSITE_CRC /data/a.txt",
+		},
+	}},
+	{"Read", []*verb{
+		{name: "cat", operands: "PATH...", min: 1, summary: "Print files", example: "hdfs cat '/output/part-*'", run: cat, flags: []flag{flagIgnoreCRC}},
+		{name: "text", operands: "PATH...", min: 1, summary: "Print files, decompressed", example: "hdfs text /logs/day1.gz", run: text, flags: []flag{flagIgnoreCRC}},
+		{name: "head", operands: "FILE", min: 1, max: 1, summary: "Print a file's first KiB", example: "hdfs head /data/a.txt", run: head},
+		{
+			name: "tail", operands: "FILE", min: 1, max: 1, summary: "Print a file's last KiB", example: "hdfs tail -f /logs/today", run: tail,
+			flags: []flag{{"-f", "", "go on printing what is appended"}, {"-s", "MS", "with -f, look every MS milliseconds (default 250)"}},
+		},
+	}},
+	{"Copy", []*verb{
+		{name: "put", operands: "LOCAL... [PATH]", min: 1, summary: "Copy local files or folders in; - is standard input", example: "hdfs put input.txt /", run: put, flags: putFlags},
+		{name: "copyFromLocal", operands: "LOCAL... [PATH]", min: 1, summary: "The same as put", example: "hdfs copyFromLocal input.txt /", run: put, flags: putFlags},
+		{name: "moveFromLocal", operands: "LOCAL... [PATH]", min: 1, summary: "Put, and remove what was copied", example: "hdfs moveFromLocal day1.log /logs", run: moveFromLocal, flags: putFlags},
+		{name: "get", operands: "PATH... [LOCAL]", min: 1, summary: "Copy files or folders out", example: "hdfs get /output .", run: get, flags: getFlags},
+		{name: "copyToLocal", operands: "PATH... [LOCAL]", min: 1, summary: "The same as get", example: "hdfs copyToLocal /output .", run: get, flags: getFlags},
+		{name: "cp", operands: "PATH... TARGET", min: 2, summary: "Copy files or folders", example: "hdfs cp /data /backup", run: cp, flags: cpFlags, dashOperands: true},
+		{
+			name: "getmerge", operands: "PATH... LOCAL", min: 2, summary: "Join files, or a folder's files, into one local file", example: "hdfs getmerge /output counts.txt", run: getmerge,
+			flags: []flag{{"-nl", "", "add a newline after each file"}, {"-skip-empty-file", "", "add none after an empty one"}},
+		},
+		{
+			name: "appendToFile", operands: "LOCAL... FILE", min: 2, summary: "Add local files to a file's end; - is standard input", example: "date | hdfs appendToFile - /logs/today", run: appendToFile,
+			flags: []flag{{"-n", "", "no effect: the last block is filled first"}},
+		},
+	}},
+	{"Change", []*verb{
+		{name: "mkdir", operands: "PATH...", min: 1, summary: "Make folders", example: "hdfs mkdir -p /data/2026", run: mkdir, flags: []flag{{"-p", "", "make parents too, and accept a folder that exists"}}},
+		{name: "mv", operands: "PATH... TARGET", min: 2, summary: "Move or rename", example: "hdfs mv /incoming/a.txt /data", run: mv},
+		{
+			name: "rm", operands: "PATH...", min: 1, summary: "Delete, or move to the trash if fs.trash.interval is set", example: "hdfs rm -r /output", run: rm,
+			flags: []flag{
+				{"-f", "", "say nothing of a path that does not exist"},
+				{"-r", "", "delete folders too"},
+				{"-R", "", "the same as -r"},
+				{"-skipTrash", "", "delete for good: no trash, no undelete, and the space is freed at once"},
+				{"-safely", "", "ask before deleting more than hadoop.shell.delete.limit.num.files (100)"},
+			},
+		},
+		{
+			name: "undelete", operands: "[PATH [TARGET]]", max: 2, run: undelete,
+			summary: "Bring back what was last deleted or replaced at a path", example: "hdfs undelete '/data/*.csv'",
+			flags: []flag{{"--list", "", "list what can be brought back, at or below PATH"}, flagHuman, flagJSON},
+		},
+		{name: "rmdir", operands: "FOLDER...", min: 1, summary: "Delete empty folders", example: "hdfs rmdir /incoming", run: rmdir, flags: []flag{{"--ignore-fail-on-non-empty", "", "pass over a folder that has entries"}}},
+		{
+			name: "expunge", summary: "Delete what has been in the trash for fs.trash.interval minutes",
+			example: "hdfs expunge -immediate", run: expunge,
+			flags: []flag{{"-immediate", "", "empty the trash, and free for good all that you have deleted"}},
+		},
+		{
+			name: "touch", operands: "PATH...", min: 1, summary: "Set times, making files that do not exist", example: "hdfs touch -m -t 20260102:030405 /data/a.txt", run: touch,
+			flags: []flag{{"-a", "", "set the access time only"}, {"-m", "", "set the modification time only"}, {"-t", "TIME", "use yyyyMMdd:HHmmss, not now"}, {"-c", "", "make no file"}},
+		},
+		{name: "touchz", operands: "PATH...", min: 1, summary: "Make empty files", example: "hdfs touchz /data/_READY", run: touchz},
+		{name: "truncate", operands: "LENGTH FILE...", min: 2, summary: "Shorten files", example: "hdfs truncate 1024 /logs/today", run: truncate, flags: []flag{{"-w", "", "no effect: it always waits for the result"}}},
+		{name: "concat", operands: "TARGET FILE FILE...", summary: "Move files' blocks to the end of another in their folder", example: "hdfs concat /out/part-0 /out/part-1 /out/part-2", run: concat},
+		{
+			name: "setrep", operands: "COPIES PATH...", min: 2, summary: "Set how many copies files have", example: "hdfs setrep -w 2 /data", run: setrep,
+			flags: []flag{{"-R", "", "no effect: it always applies to all that is inside"}, {"-w", "", "wait until the copies are made or trimmed"}},
+		},
+		{name: "chmod", operands: "MODE PATH...", min: 2, summary: "Set permissions, as 750, 1777 or go-w,+t", example: "hdfs chmod -R go-rwx /private", run: chmod, flags: []flag{flagRecursive}, dashOperands: true},
+		{name: "chown", operands: "[OWNER][:GROUP] PATH...", min: 2, summary: "Set the owner and group", example: "hdfs chown -R etl:staff /data", run: chown, flags: []flag{flagRecursive}},
+		{name: "chgrp", operands: "GROUP PATH...", min: 2, summary: "Set the group", example: "hdfs chgrp staff /data", run: chgrp, flags: []flag{flagRecursive}},
+	}},
+	{"Check", []*verb{
+		{
+			name: "fsck", operands: "[PATH]", max: 1, flagsAnywhere: true, run: fsckVerb,
+			summary: "Check that no block is missing, corrupt or short of copies", example: "hdfs fsck /data -files -blocks -locations",
+			flags: []flag{
+				{"-files", "", "list every file"},
+				{"-blocks", "", "with -files, list its blocks"},
+				{"-locations", "", "with -blocks, say where each is"},
+				{"-racks", "", "with -blocks, give racks too"},
+				{"-openforwrite", "", "no effect: open files are always checked"},
+				{"--verify", "", "have every replica read and checked now, and wait while bad ones are replaced"},
+				flagJSON,
+			},
+		},
+		{
+			name: "dfsadmin", operands: "[DIR]...", summary: "Report on the datanodes, or set quotas", example: "hdfs dfsadmin -report", run: dfsadmin, flagsAnywhere: true,
+			flags: []flag{
+				{"-report", "", "print capacity, and each datanode's state"},
+				{"-live", "", "with -report, list live datanodes only"},
+				{"-dead", "", "with -report, list dead datanodes only"},
+				{"-setQuota", "N", "limit the files and directories in each DIR, itself included"},
+				{"-clrQuota", "", "lift that limit"},
+				{"-setSpaceQuota", "SIZE", "limit the bytes in each DIR, with all replicas"},
+				{"-clrSpaceQuota", "", "lift that limit"},
+				{"-safemode", "get|wait|leave", "say that there is no safe mode to wait for"},
+			},
+		},
+	}},
+}
+
+func findVerb(name string) *verb {
+	for _, group := range verbGroups {
+		for _, v := range group.verbs {
+			if v.name == name {
+				return v
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,143 @@
+package localcluster
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"net/netip"
+	"time"
+
+	"github.com/tusk/tusk/internal/base/backoff"
+	"github.com/tusk/tusk/internal/hdfs/clusterdir"
+)
+
+// DefaultPorts gives each daemon's usual ports, for clients and for HTTP. They
+// are those of its counterpart in Hadoop.
+var DefaultPorts = map[clusterdir.Role][2]int{
+	clusterdir.Namenode:    {8020, 9870},
+	clusterdir.Jobtracker:  {8021, 8088},
+	clusterdir.Datanode:    {9866, 9864},
+	clusterdir.Tasktracker: {13562, 8042},
+}
+
+const (
+	// PortSpan is the number of ports that a port base stands for.
+	PortSpan = 100
+	// Spare ports lie below those that the system gives to outgoing connections,
+	// so that they are still free at a restart.
+	firstSpare, spares = 20000, 12000
+	// releasePatience is how long a dying daemon may keep its port.
+	releasePatience = time.Second
+)
+
+// sockets are a daemon's two listeners: for clients, and for HTTP. The starter
+// binds them and hands them over, so no one can take a port in between.
+type sockets [2]*net.TCPListener
+
+func (s sockets) close() {
+	for _, l := range s {
+		if l != nil {
+			_ = l.Close()
+		}
+	}
+}
+
+// A binder gives daemons their sockets, and keeps the record's addresses true.
+type binder struct {
+	home   clusterdir.Dir
+	record *clusterdir.Record
+	// quiet means that no daemon is up, so none knows the namenodes' addresses.
+	quiet bool
+	notes []string
+
+	giveUp time.Time // when to stop waiting for ports in use
+}
+
+// bind listens on n's addresses. It chooses new ones if it has none, if they are
+// outside the port base, or if another program has taken them.
+func (b *binder) bind(ctx context.Context, n *clusterdir.Node) (s sockets, err error) {
+	for i, addr := range []*string{&n.Addr, &n.HTTP} {
+		old := *addr
+		if old != "" && inRange(b.record, old) {
+			if s[i], err = b.reclaim(ctx, old); err == nil {
+				continue
+			}
+		}
+		taken := err != nil
+		if old != "" && addr == &n.Addr {
+			if err := checkNoCopyAt(ctx, b.home, old); err != nil {
+				return s, err
+			}
+		}
+		if taken && (ctx.Err() != nil || n.Role == clusterdir.Namenode && addr == &n.Addr && !b.quiet) {
+			s.close()
+			return s, fmt.Errorf("%s cannot have its address back: %w; "+
+				`free that port, or run "tusk down" and then "tusk up"`, n.Name, err)
+		}
+		if s[i], err = b.choose(DefaultPorts[n.Role][i]); err != nil {
+			s.close()
+			return s, err
+		}
+		*addr = s[i].Addr().String()
+		if taken {
+			b.notes = append(b.notes, fmt.Sprintf("%s is taken, so %s %s moves to %s", old, n.Role, n.Name, *addr))
+		}
+	}
+	return s, nil
+}
+
+func inRange(r *clusterdir.Record, addr string) bool {
+	parsed, _ := netip.ParseAddrPort(addr)
+	port := int(parsed.Port())
+	return r.PortBase == 0 || r.PortBase <= port && port < r.PortBase+PortSpan
+}
+
+func (b *binder) reclaim(ctx context.Context, addr string) (*net.TCPListener, error) {
+	if b.giveUp.IsZero() {
+		b.giveUp = time.Now().Add(releasePatience)
+	}
+	for {
+		l, err := listen(addr)
+		if err == nil || time.Now().After(b.giveUp) || backoff.Sleep(ctx, pollInterval) != nil {
+			return l, err
+		}
+	}
+}
+
+// choose listens on a port that no daemon of the cluster has, up or down.
+func (b *binder) choose(preferred int) (*net.TCPListener, error) {
+	recorded := map[string]bool{}
+	for _, n := range b.record.Nodes {
+		recorded[n.Addr], recorded[n.HTTP] = true, true
+	}
+	base := b.record.PortBase
+	var last error
+	for i := range PortSpan {
+		port := base + i
+		if base == 0 {
+			port, preferred = preferred, firstSpare+rand.N(spares)
+		}
+		addr := fmt.Sprintf("127.0.0.1:%d", port)
+		if recorded[addr] {
+			continue
+		}
+		l, err := listen(addr)
+		if err == nil {
+			return l, nil
+		}
+		last = err
+	}
+	if base == 0 {
+		return nil, fmt.Errorf("no free port was found: %w", last)
+	}
+	return nil, fmt.Errorf("too few of ports %d to %d are free, at two a daemon; choose another --port-base, or fewer workers", base, base+PortSpan-1)
+}
+
+func listen(addr string) (*net.TCPListener, error) {
+	parsed, err := netip.ParseAddrPort(addr)
+	if err != nil {
+		return nil, err
+	}
+	return net.ListenTCP("tcp", net.TCPAddrFromAddrPort(parsed))
+}

@@ -1,0 +1,155 @@
+package mrjob
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tusk/tusk/client/mr"
+	"github.com/tusk/tusk/cmd/internal/output"
+	"github.com/tusk/tusk/cmd/internal/streaming"
+	"github.com/tusk/tusk/examples"
+	"github.com/tusk/tusk/internal/mapred/distcache"
+)
+
+// builtInJobs returns the jobs whose tasks a worker's own binary can run.
+func builtInJobs() (jobs []*mr.Job) {
+	for _, p := range append(examples.Programs(), streaming.Program) {
+		jobs = append(jobs, p.Jobs...)
+	}
+	return jobs
+}
+
+func jarCommand(connect connector) *cobra.Command {
+	return &cobra.Command{
+		Use:   "jar JOB [OPTION]... IN... OUT",
+		Short: "Run a built-in job, or a Go binary, and wait for it",
+		Long: `Run a job and wait for it. JOB is a built-in job, or the path of a Go binary
+that is built with package mr. With no arguments, list the built-in jobs.
+
+Each IN is a file, a folder, a glob or a comma list. The folder OUT appears whole
+when the job succeeds, or not at all. Ctrl-C kills the job.
+
+"mrjob jar JOB --help" lists the options, such as -D, -files and --overwrite.`,
+		Example: `  mrjob jar wordcount /input.txt /output
+  mrjob jar sort -D mapreduce.job.reduces=3 --overwrite '/logs/*.txt' /output
+  mrjob jar ./myjob /input.txt /output`,
+		DisableFlagsInUseLine: true,
+		DisableFlagParsing:    true, // the job's program does that
+		RunE: func(cmd *cobra.Command, args []string) error {
+			inv, err := invocation(cmd, args, connect)
+			if err != nil {
+				return err
+			}
+			return jar(cmd, inv)
+		},
+	}
+}
+
+// invocation takes the option that names the cluster, in any of its spellings,
+// and leaves the rest to a program.
+func invocation(cmd *cobra.Command, args []string, connect connector) (mr.Invocation, error) {
+	inv := mr.Invocation{Command: cmd.CommandPath(), Stdout: cmd.OutOrStdout(), Stderr: cmd.ErrOrStderr(), Connect: connect}
+	for i := 0; i < len(args); i++ {
+		name, value, joined := strings.Cut(args[i], "=")
+		if !slices.Contains([]string{"--namenodes", "-fs", "-dfs"}, name) {
+			inv.Args = append(inv.Args, args[i])
+			continue
+		}
+		if !joined {
+			if i++; i == len(args) {
+				return inv, fmt.Errorf("%s needs the address of a namenode", name)
+			}
+			value = args[i]
+		}
+		if err := cmd.Root().PersistentFlags().Set("namenodes", value); err != nil {
+			return inv, err
+		}
+	}
+	return inv, nil
+}
+
+func jar(cmd *cobra.Command, inv mr.Invocation) error {
+	if len(inv.Args) == 0 {
+		return listPrograms(inv.Stdout)
+	}
+	at := 0
+	for at < len(inv.Args) && (strings.HasPrefix(inv.Args[at], "-") || at > 0 && takesValue(inv.Args[at-1])) {
+		at++
+	}
+	if at == len(inv.Args) {
+		return cmd.Help()
+	}
+	name := inv.Args[at]
+	inv.Command, inv.Args = inv.Command+" "+name, slices.Delete(inv.Args, at, at+1)
+
+	var names []string
+	for _, p := range examples.Programs() {
+		if names = append(names, p.Name); p.Name == name {
+			return p.Run(cmd.Context(), inv)
+		}
+	}
+	_, statErr := os.Stat(name)
+	switch java := strings.EqualFold(filepath.Ext(name), ".jar"); {
+	case java && strings.Contains(filepath.Base(name), "streaming"):
+		return stream(cmd, inv)
+	case java:
+		return fmt.Errorf(javaJar, name, strings.Join(names, ", "))
+	case statErr == nil || strings.Contains(name, "/"):
+		return execBinary(cmd.Context(), name, inv)
+	}
+	return fmt.Errorf("there is no job named %q; the built-in jobs are: %s", name, strings.Join(names, ", "))
+}
+
+// takesValue reports whether arg is an option of every program that goes with the
+// argument after it.
+func takesValue(arg string) bool {
+	name := strings.TrimLeft(arg, "-")
+	return name != arg && slices.Contains([]string{"D", "conf", "files", "archives", "task-binary"}, name)
+}
+
+const javaJar = `%s is Java, and jars do not run on Tusk's scheduler.
+Hadoop's own launcher can run one on Tusk's files, in a single JVM:
+
+  tusk hadoop-conf conf
+  HADOOP_CONF_DIR=$PWD/conf $HADOOP_HOME/bin/hadoop jar %[1]s ...
+
+To use the whole cluster, see "mrjob streaming", or the built-in jobs: %[2]s`
+
+func listPrograms(out io.Writer) error {
+	w := output.Table(out)
+	for _, p := range examples.Programs() {
+		fmt.Fprintf(w, "%s\t%s\t%s\n", p.Name, p.Operands, p.Summary)
+	}
+	return w.Flush()
+}
+
+// execBinary becomes a user's program, which so gets the terminal and its signals.
+// The environment names the cluster, and the program finds the credential where
+// this one did.
+func execBinary(ctx context.Context, path string, inv mr.Invocation) error {
+	if _, err := distcache.Inspect(path); err != nil {
+		return err
+	}
+	needsNone := func(arg string) bool {
+		return slices.Contains([]string{"h", "help", "local"}, strings.TrimLeft(arg, "-")) && arg[0] == '-'
+	}
+	if !slices.ContainsFunc(inv.Args, needsNone) {
+		cfg, err := inv.Connect(ctx)
+		if err != nil {
+			return err
+		}
+		if err := os.Setenv("TUSK_NAMENODES", strings.Join(cfg.Namenodes, ",")); err != nil {
+			return err
+		}
+	}
+	err := syscall.Exec(path, append([]string{path}, inv.Args...), os.Environ())
+	return fmt.Errorf("run %s: %w; it must be built for this machine, and one built for the workers goes after --task-binary", path, err)
+}

@@ -1,0 +1,140 @@
+// Package streaming is Hadoop Streaming: a job whose stages are commands that
+// read lines and write lines. It is written against package mr.
+//
+// The commands and all else about a run travel in the job's configuration. A
+// command has no shell, serves a whole task, and stays in the task's process
+// group, so that it ends with the attempt.
+package streaming
+
+import (
+	"iter"
+	"strconv"
+	"strings"
+
+	"github.com/tusk/tusk/client/mr"
+	"github.com/tusk/tusk/internal/mapred/jobconf"
+)
+
+type (
+	stages   = mr.Stages[[]byte, []byte]
+	groups   = iter.Seq[*mr.Group[[]byte, []byte]]
+	emitFunc = func(key, value []byte)
+)
+
+// define returns the job for some settings. They decide only how its input is
+// split: each task reads the rest from its configuration.
+func define(s jobconf.Streaming) *mr.Job {
+	st := build(s)
+	st.Setup = func(t *mr.Task, st *stages) error {
+		settings, err := jobconf.Parse(t.AllConfig())
+		*st = build(settings.Streaming)
+		return err
+	}
+	return mr.Define("streaming", summary, st)
+}
+
+func build(s jobconf.Streaming) stages {
+	st := stages{Map: mapper(s), Key: keyCodec(s), Value: mr.Bytes, Output: output(s.OutputFormat)}
+	switch s.Reducer {
+	case "":
+	case "aggregate":
+		st.CombineGroups, st.Reduce = combineAggregates, mr.Reduce(reduceAggregates, st.Output)
+	default:
+		st.Reduce = mr.Reduce(pipeGroups(s, s.Reducer), st.Output)
+	}
+	if s.Combiner != "" {
+		st.CombineGroups = pipeGroups(s, s.Combiner)
+	}
+	return st
+}
+
+func mapper(s jobconf.Streaming) mr.Mapper[[]byte, []byte] {
+	offset := mr.Int64.Format
+	switch text := mr.Bytes.Format; s.InputFormat {
+	case "KeyValueTextInputFormat":
+		return mapWith(s, mr.KeyValueLines, text)
+	case "SequenceFileInputFormat", "SequenceFileAsTextInputFormat":
+		return mapWith(s, mr.Sequence(mr.Bytes, mr.Bytes), text)
+	case "CombineSequenceFileInputFormat":
+		return mapWith(s, mr.Sequence(mr.Bytes, mr.Bytes).Combined(), text)
+	case "NLineInputFormat":
+		return mapWith(s, mr.NLines, offset)
+	case "CombineTextInputFormat":
+		return mapWith(s, mr.Lines.Combined(), offset)
+	}
+	return mapWith(s, mr.Lines, offset)
+}
+
+func mapWith[K any](s jobconf.Streaming, in mr.Input[K, []byte], format func([]byte, K) []byte) mr.Mapper[[]byte, []byte] {
+	return mr.Map(in, func(t *mr.Task, records iter.Seq2[K, []byte], emit emitFunc) error {
+		if s.Mapper == "" {
+			var key []byte
+			for k, value := range records {
+				key = format(key[:0], k)
+				emit(key, value)
+			}
+			return nil
+		}
+		c := command{task: t, line: s.Mapper, pipe: s.Map, exitFails: s.ExitFails}
+		return c.run(emit, func(w *feeder) {
+			for key, value := range records {
+				if !s.IgnoreKey {
+					w.buf = append(format(w.buf, key), s.Map.InSeparator...)
+				}
+				if !w.endLine(value) {
+					return
+				}
+			}
+		})
+	})
+}
+
+func pipeGroups(s jobconf.Streaming, line string) func(*mr.Task, groups, emitFunc) error {
+	return func(t *mr.Task, groups groups, emit emitFunc) error {
+		c := command{task: t, line: line, pipe: s.Reduce, exitFails: s.ExitFails}
+		return c.run(emit, func(w *feeder) { feedGroups(w, groups, s.Reduce.InSeparator) })
+	}
+}
+
+// feedGroups stands apart because in a nested closure its loop would not be
+// inlined, and would allocate for each group.
+func feedGroups(w *feeder, groups groups, separator string) {
+	for g := range groups {
+		for key, value := range g.All() {
+			w.buf = append(append(w.buf, key...), separator...)
+			if !w.endLine(value) {
+				return
+			}
+		}
+	}
+}
+
+func keyCodec(s jobconf.Streaming) mr.Codec[[]byte] {
+	key, separator := mr.Bytes, []byte(s.FieldSeparator)
+	// With no mapper, a line's key is its offset, which is ordered and hashed as a number.
+	offsets := s.Mapper == "" && !strings.Contains(s.InputFormat, "KeyValue") && !strings.Contains(s.InputFormat, "Sequence")
+	number := func(text []byte) int64 {
+		n, _ := strconv.ParseInt(string(text), 10, 64)
+		return n
+	}
+	switch {
+	case s.FieldPartition != nil:
+		key.Hash = func(text []byte) int32 { return s.FieldPartition.Hash(text, separator) }
+	case offsets:
+		key.Hash = func(text []byte) int32 { return int32(number(text)) }
+	}
+	switch {
+	case s.FieldOrder != nil:
+		return mr.SortedBy(key, func(dst, text []byte) []byte { return s.FieldOrder.AppendSortKey(dst, text, separator) })
+	case offsets:
+		return mr.SortedBy(key, func(dst, text []byte) []byte { return mr.Int64.Append(dst, number(text)) })
+	}
+	return key
+}
+
+func output(class string) mr.Output[[]byte, []byte] {
+	if class == "SequenceFileOutputFormat" {
+		return mr.AsSequence(mr.Bytes, mr.Bytes)
+	}
+	return mr.Text(mr.Bytes, mr.Bytes)
+}

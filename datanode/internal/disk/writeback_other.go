@@ -1,5 +1,0 @@
-//go:build !linux
-
-package disk
-
-func (*osFile) WriteBack(_, _ int64) {}

@@ -1,0 +1,120 @@
+package replicastore
+
+import (
+	"encoding/binary"
+	"errors"
+	"io"
+	"math"
+
+	"github.com/tusk/tusk/datanode/internal/vfs"
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/hdfs/checksum"
+)
+
+const (
+	headerMagic   = "TCRC"
+	headerVersion = 1
+	headerSize    = 64
+	chunkShift    = 9 // log2 of checksum.ChunkSize
+	sumsStart     = 2 * headerSize
+)
+
+// A phase says how far a replica's files can be trusted.
+type phase uint8
+
+const (
+	open    phase = 1 + iota // they may go on past the target
+	sealing                  // they are to end at the target
+	sealed                   // they end at the target, and are synced
+)
+
+// A mark is a length, with the CRC of the partial chunk that ends there.
+type mark struct {
+	Length int64
+	Tail   uint32 // zero on a chunk boundary
+}
+
+// A header describes a replica. Its fields are laid out as on disk.
+type header struct {
+	Phase      phase
+	Checksum   checksum.Type
+	ChunkShift uint8
+	Sequence   uint32
+	Stamp      uint64
+	Fence      uint64 // the highest recovery begun: no lower stamp may write
+	Index      uint64 // the log index in the token that created the replica
+	Synced     mark
+	Target     mark
+}
+
+// sumOffset returns where the CRC of the chunk that holds a byte is kept.
+func sumOffset(at int64) int64 { return sumsStart + at/checksum.ChunkSize*checksum.Size }
+
+// sumsSize returns the size of the checksum file of a replica of n bytes.
+func sumsSize(n int64) int64 { return sumsStart + checksum.SumsLen(n) }
+
+// wrap puts a magic string and a version before body, and a CRC after it.
+func wrap(magic string, version byte, body []byte) []byte {
+	b := append(append([]byte(magic), version), body...)
+	return binary.BigEndian.AppendUint32(b, checksum.CRC32C.Update(0, b))
+}
+
+// unwrap is the inverse of wrap. It checks the CRC before the version, so that a
+// flipped bit does not pass for a newer format.
+func unwrap(magic string, version byte, b []byte) ([]byte, error) {
+	end := len(b) - checksum.Size
+	if end <= len(magic) || string(b[:len(magic)]) != magic || binary.BigEndian.Uint32(b[end:]) != checksum.CRC32C.Update(0, b[:end]) {
+		return nil, errcode.Corrupt.Errorf("it fails its checksum")
+	}
+	if v := b[len(magic)]; v != version {
+		return nil, newerFormat(int(v), int(version))
+	}
+	return b[len(magic)+1 : end], nil
+}
+
+func newerFormat(found, known int) error {
+	return errcode.Unsupported.Errorf("it has format version %d, and this release knows only version %d; run the release that wrote it", found, known)
+}
+
+func (h header) encode() []byte {
+	body, _ := binary.Append(nil, binary.BigEndian, &h) // every field has a fixed size
+	return wrap(headerMagic, headerVersion, body)
+}
+
+func decodeHeader(b []byte) (header, error) {
+	var h header
+	body, err := unwrap(headerMagic, headerVersion, b)
+	if err != nil {
+		return h, err
+	}
+	if _, err := binary.Decode(body, binary.BigEndian, &h); err != nil || !h.valid() {
+		return header{}, errcode.Corrupt.Errorf("it contradicts itself")
+	}
+	return h, nil
+}
+
+func (h header) valid() bool {
+	return open <= h.Phase && h.Phase <= sealed && h.Checksum.Valid() && h.ChunkShift == chunkShift &&
+		0 <= h.Synced.Length && h.Synced.Length <= h.Target.Length && h.Target.Length <= math.MaxInt64/2
+}
+
+// readHeader returns the header that counts, and the slot of the other one.
+func readHeader(sums vfs.File) (h header, spare int64, err error) {
+	var slots [sumsStart]byte
+	if _, err := sums.ReadAt(slots[:], 0); err != nil && !errors.Is(err, io.EOF) {
+		return header{}, 0, err
+	}
+	first, err1 := decodeHeader(slots[:headerSize])
+	second, err2 := decodeHeader(slots[headerSize:])
+	switch {
+	case errors.Is(err1, errcode.Unsupported):
+		return header{}, 0, err1
+	case errors.Is(err2, errcode.Unsupported):
+		return header{}, 0, err2
+	case err1 != nil && err2 != nil:
+		return header{}, 0, errcode.Corrupt.Errorf("its checksum file has no valid header")
+	case err1 != nil || err2 == nil && int32(second.Sequence-first.Sequence) > 0:
+		return second, 0, nil
+	}
+	return first, 1, nil
+}

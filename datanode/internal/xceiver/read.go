@@ -1,0 +1,165 @@
+package xceiver
+
+import (
+	"crypto/md5"
+	"encoding/binary"
+	"math"
+	"time"
+
+	"github.com/tusk/tusk/datanode/internal/replicastore"
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/hdfs/checksum"
+	"github.com/tusk/tusk/internal/hdfs/datatransfer"
+	"github.com/tusk/tusk/internal/net/auth"
+	"github.com/tusk/tusk/proto/fspb"
+	"github.com/tusk/tusk/proto/hadooppb"
+)
+
+// readPacketSize is the data in a packet that is sent to a reader. The bytes
+// never enter this process, so it costs no memory.
+const readPacketSize = 1 << 20
+
+// open admits a request to read the first length bytes of a replica.
+func (c *session) open(client string, s *hadooppb.Subject, need auth.Access, length uint64) (*replicastore.Reader, error) {
+	if _, err := c.admit(client, s, need); err != nil {
+		return nil, err
+	}
+	b := s.GetBlock()
+	return c.Store.Read(&fspb.Block{Id: b.GetId(), Stamp: b.GetStamp(), Length: int64(min(length, math.MaxInt64))})
+}
+
+func (c *session) read(req *hadooppb.ReadRequest) error {
+	wanted := req.GetOffset() + req.GetLength()
+	if wanted < req.GetOffset() {
+		return c.refuse(errcode.Invalid.Errorf("no block has %d bytes at offset %d", req.GetLength(), req.GetOffset()))
+	}
+	r, err := c.open(req.GetHeader().GetClient(), req.GetHeader().GetSubject(), auth.Read, wanted)
+	if err != nil {
+		return c.refuse(err)
+	}
+	defer r.Close()
+
+	start := checksum.Floor(int64(req.GetOffset()))
+	end := min(checksum.Ceil(int64(wanted)), r.Replica().GetBlock().GetLength())
+	reply := datatransfer.NewReply(nil)
+	reply.Read = &hadooppb.ReadStart{Checksum: datatransfer.DescribeChecksum(r.Checksum()), Offset: new(uint64(start))}
+	if stamp := r.Replica().GetBlock().GetStamp(); stamp > c.subject.GetBlock().GetStamp() {
+		reply.Read.LaterStamp = &stamp
+	}
+	if !req.GetSendChecksums() {
+		reply.Read.Checksum.Type = hadooppb.ChecksumType_CHECKSUM_TYPE_NONE.Enum()
+	}
+	if req.GetInPlace() && c.nearby {
+		reply.Read.InPlace = &hadooppb.InPlace{Path: new(r.Path()), End: new(uint64(end))}
+	}
+	if err := c.conn.SendMessage(reply); err != nil {
+		return err
+	}
+	if reply.Read.InPlace != nil {
+		return c.sendSums(r, start, end)
+	}
+	return c.sendPackets(r, start, end, req.GetSendChecksums())
+}
+
+// sendSums serves a reader that takes the bytes from the replica's file.
+func (c *session) sendSums(r *replicastore.Reader, start, end int64) (err error) {
+	var sums []byte
+	for at := start; at < end; at += readPacketSize {
+		if sums, err = r.AppendSums(sums[:0], at, int(min(readPacketSize, end-at))); err != nil || c.conn.Send(sums) != nil {
+			break
+		}
+	}
+	c.conn.Close()
+	return err
+}
+
+func (c *session) sendPackets(r *replicastore.Reader, start, end int64, withSums bool) (err error) {
+	var head []byte
+	h := datatransfer.Header{Offset: start}
+	for ; h.Offset < end; h.Offset, h.Seqno = h.End(), h.Seqno+1 {
+		h.Len = int(min(readPacketSize, end-h.Offset))
+		if !withSums {
+			head = h.Append(head[:0], 0)
+		} else if head, err = r.AppendSums(h.Append(head[:0], checksum.SumsLen(h.Len)), h.Offset, h.Len); err != nil {
+			return err
+		}
+		// A reader may hang up whenever it has had enough. That is no failure.
+		if c.conn.Send(head) != nil || r.SendTo(c.conn.Socket(), h.Offset, int64(h.Len)) != nil {
+			c.conn.Close()
+			return nil
+		}
+	}
+	h.Len, h.Last = 0, true
+	_ = c.conn.Send(h.Append(head[:0], 0))
+	return nil
+}
+
+// kept reports whether a reader has asked to keep its connection.
+func (c *session) kept() bool {
+	defer time.AfterFunc(requestTimeout, c.conn.Close).Stop()
+	return c.conn.ReadMessage(new(hadooppb.ReadStatus)) == nil
+}
+
+func (c *session) digest(req *hadooppb.ChecksumRequest) error {
+	length := req.GetSubject().GetBlock().GetLength()
+	r, err := c.open("", req.GetSubject(), auth.Read, length)
+	if err != nil {
+		return c.refuse(err)
+	}
+	defer r.Close()
+
+	kind, compute := req.GetOptions().GetKind(), md5OfSums
+	if kind == hadooppb.DigestKind_DIGEST_KIND_COMPOSITE_CRC {
+		compute = compositeCRC
+	}
+	stop := c.pulse(c.inProgress)
+	value, err := compute(r, int64(length))
+	stop()
+	if err != nil {
+		return c.refuse(err)
+	}
+	reply := datatransfer.NewReply(nil)
+	reply.Digest = &hadooppb.Digest{
+		ChunkSize: new(uint32(checksum.ChunkSize)),
+		Chunks:    new(uint64(checksum.SumsLen(int64(length)) / checksum.Size)),
+		Value:     value,
+		Type:      hadooppb.ChecksumType(r.Checksum()).Enum(),
+		Options:   &hadooppb.DigestOptions{Kind: &kind},
+	}
+	return c.conn.SendMessage(reply)
+}
+
+func md5OfSums(r *replicastore.Reader, length int64) ([]byte, error) {
+	h := md5.New()
+	err := eachRunOfSums(r, length, func(sums []byte, _ int64) { h.Write(sums) })
+	return h.Sum(nil), err
+}
+
+func compositeCRC(r *replicastore.Reader, length int64) ([]byte, error) {
+	var crc uint32
+	err := eachRunOfSums(r, length, func(sums []byte, chunkSize int64) {
+		for ; len(sums) > 0; sums = sums[checksum.Size:] {
+			crc = checksum.Combine(r.Checksum(), crc, binary.BigEndian.Uint32(sums), chunkSize)
+		}
+	})
+	return binary.BigEndian.AppendUint32(nil, crc), err
+}
+
+// eachRunOfSums visits the sums of a replica's first length bytes, in runs of
+// chunks of one size.
+func eachRunOfSums(r *replicastore.Reader, length int64, visit func(sums []byte, chunkSize int64)) (err error) {
+	var sums []byte
+	whole := checksum.Floor(length)
+	for at := int64(0); at < whole; at += readPacketSize {
+		if sums, err = r.AppendSums(sums[:0], at, int(min(readPacketSize, whole-at))); err != nil {
+			return err
+		}
+		visit(sums, checksum.ChunkSize)
+	}
+	if whole == length {
+		return nil
+	}
+	tail, err := r.Tail(length)
+	visit(binary.BigEndian.AppendUint32(sums[:0], tail), length-whole)
+	return err
+}

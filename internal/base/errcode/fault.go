@@ -1,0 +1,87 @@
+// Package errcode defines the kinds of failure that callers tell apart, and
+// carries them across gRPC.
+//
+// A kind's name is on the wire and in stored results, so it never changes.
+// Test for one with errors.Is; those with a counterpart in io/fs match that too.
+package errcode
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+)
+
+// A Kind classifies an error.
+type Kind string
+
+// The kinds of failure.
+const (
+	NotFound        Kind = "NOT_FOUND"
+	Exists          Kind = "EXISTS"
+	NotEmpty        Kind = "NOT_EMPTY"
+	NotDirectory    Kind = "NOT_DIRECTORY"
+	IsDirectory     Kind = "IS_DIRECTORY"
+	Permission      Kind = "PERMISSION"
+	Invalid         Kind = "INVALID"         // the request can never succeed
+	Limit           Kind = "LIMIT"           // the request is past a documented limit
+	NameQuota       Kind = "NAME_QUOTA"      // a tree would hold too many files and folders
+	SpaceQuota      Kind = "SPACE_QUOTA"     // a tree would hold too many bytes
+	Leased          Kind = "LEASED"          // someone else holds the lease
+	Recovering      Kind = "RECOVERING"      // the file is being closed for its last writer
+	LeaseLost       Kind = "LEASE_LOST"      // the caller no longer holds the lease
+	Fenced          Kind = "FENCED"          // the caller's epoch or stamp has been superseded
+	NoDatanodes     Kind = "NO_DATANODES"    // too few datanodes can take or serve a block
+	Corrupt         Kind = "CORRUPT"         // bytes do not match their checksum
+	NotLeader       Kind = "NOT_LEADER"      // ask another node
+	Unavailable     Kind = "UNAVAILABLE"     // no answer: the call may or may not have happened
+	Unauthenticated Kind = "UNAUTHENTICATED" // a credential or token was refused
+	WrongCluster    Kind = "WRONG_CLUSTER"   // the peer is not the one that was meant
+	Unsupported     Kind = "UNSUPPORTED"     // a feature, protocol or format that this build lacks
+	Internal        Kind = "INTERNAL"        // anything else
+)
+
+func (k Kind) Error() string {
+	return strings.ReplaceAll(strings.ToLower(string(k)), "_", " ")
+}
+
+// Is makes a kind match its counterpart in the standard library.
+func (k Kind) Is(target error) bool {
+	return target != nil && standard[k] == target
+}
+
+var standard = map[Kind]error{
+	NotFound:    fs.ErrNotExist,
+	Exists:      fs.ErrExist,
+	Permission:  fs.ErrPermission,
+	Invalid:     fs.ErrInvalid,
+	Unsupported: errors.ErrUnsupported,
+}
+
+// Errorf returns an error of this kind with a formatted message.
+func (k Kind) Errorf(format string, args ...any) error {
+	return &Error{Kind: k, Message: fmt.Sprintf(format, args...)}
+}
+
+// An Error is a kind with a message for people.
+type Error struct {
+	Kind    Kind
+	Message string
+	// Leader is the address to try next, if Kind is NotLeader and one is known.
+	Leader string
+}
+
+func (e *Error) Error() string { return e.Message }
+
+func (e *Error) Unwrap() error { return e.Kind }
+
+// KindOf returns the kind of err: Internal if it has none, and "" for nil.
+func KindOf(err error) Kind {
+	if err == nil {
+		return ""
+	}
+	if k, ok := errors.AsType[Kind](err); ok {
+		return k
+	}
+	return Internal
+}

@@ -1,0 +1,58 @@
+package proc
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Executable returns a path that runs this program.
+func Executable() (string, error) { return os.Executable() }
+
+// Memory returns the bytes of memory that the machine has.
+func Memory() (int64, error) {
+	n, err := unix.SysctlUint64("hw.memsize")
+	return int64(n), err
+}
+
+// proportionalBytes returns p's resident size, since macOS reports no proportional one.
+func (p Process) proportionalBytes() int64 { return p.ResidentBytes }
+
+// IDOfPipe returns "", since macOS tells which processes hold a pipe only through cgo.
+func IDOfPipe(*os.File) PipeID { return "" }
+
+// PipeHoldersCPUTime returns 0. See IDOfPipe.
+func PipeHoldersCPUTime(...PipeID) time.Duration { return 0 }
+
+// HeldByFilter cannot tell, and gives the answer that loses no output.
+func HeldByFilter(_, _ PipeID) bool { return true }
+
+// NewSession starts a process as the leader of a session.
+func NewSession() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
+
+func processIDs() (ids []int) {
+	all, _ := unix.SysctlKinfoProcSlice("kern.proc.all")
+	for _, p := range all {
+		ids = append(ids, int(p.Proc.P_pid))
+	}
+	return ids
+}
+
+// Processes returns the processes that can be seen.
+func Processes() (table Table) {
+	out, _ := exec.Command("/bin/ps", "-axo", "pid=,ppid=,rss=").Output()
+	for line := range strings.Lines(string(out)) {
+		var p Process
+		if _, err := fmt.Sscan(line, &p.ID, &p.Parent, &p.ResidentBytes); err == nil {
+			p.Session, _ = unix.Getsid(p.ID)
+			p.ResidentBytes *= 1024
+			table = append(table, p)
+		}
+	}
+	return table
+}

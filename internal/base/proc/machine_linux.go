@@ -1,0 +1,82 @@
+package proc
+
+import (
+	"bytes"
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Executable returns a path that runs this program, even after its file has been
+// deleted, as by "go run", or replaced by another release.
+func Executable() (string, error) { return "/proc/self/exe", nil }
+
+// NewSession starts a process as the leader of a session. If it is paused when its
+// parent dies, it is woken, so that it can notice.
+func NewSession() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGCONT}
+}
+
+func processIDs() (ids []int) {
+	entries, _ := os.ReadDir("/proc")
+	for _, entry := range entries {
+		if id, err := strconv.Atoi(entry.Name()); err == nil {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
+func procPath(id int, name string) string { return "/proc/" + strconv.Itoa(id) + "/" + name }
+
+// Processes returns the processes that can be seen.
+func Processes() (table Table) {
+	for _, id := range processIDs() {
+		if p, ok := readProcess(id); ok {
+			table = append(table, p)
+		}
+	}
+	return table
+}
+
+const (
+	clockTick = 10 * time.Millisecond // USER_HZ, the unit of the times in /proc
+	// forkedWithoutExec is the kernel's process flag PF_FORKNOEXEC.
+	forkedWithoutExec = 0x40
+	// maxSpawnTime is the age at which a child that has not called exec is taken for a worker, with pages of its own.
+	maxSpawnTime = 2 * time.Second
+)
+
+// readProcess reports false if the process has ended.
+func readProcess(id int) (Process, bool) {
+	stat, _ := os.ReadFile(procPath(id, "stat"))
+	// The fields after the command's name, which may hold anything. See proc_pid_stat(5).
+	const parent, session, flags, userTime, systemTime, started, resident = 1, 3, 6, 11, 12, 19, 21
+	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+	if len(fields) <= resident {
+		return Process{}, false
+	}
+	number := func(i int) int64 {
+		n, _ := strconv.ParseInt(fields[i], 10, 64)
+		return n
+	}
+	ticks := func(i int) time.Duration { return time.Duration(number(i)) * clockTick }
+	return Process{
+		ID:            id,
+		Parent:        int(number(parent)),
+		Session:       int(number(session)),
+		ResidentBytes: number(resident) * int64(os.Getpagesize()),
+		Spawning:      number(flags)&forkedWithoutExec != 0 && uptime()-ticks(started) < maxSpawnTime,
+		cpuTime:       ticks(userTime) + ticks(systemTime),
+	}, true
+}
+
+func uptime() time.Duration {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &now) // every supported kernel has this clock
+	return time.Duration(now.Nano())
+}

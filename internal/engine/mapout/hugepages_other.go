@@ -1,5 +1,0 @@
-//go:build !linux
-
-package mapout
-
-func adviseHugePages[T any]([]T) {}

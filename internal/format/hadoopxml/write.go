@@ -1,0 +1,114 @@
+package hadoopxml
+
+import (
+	"bytes"
+	"encoding/xml"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// nameService stands for all of a cluster's namenodes in a URI.
+const nameService = "tusk"
+
+// banner starts the files that Write makes, and tells them from a user's own.
+const banner = xml.Header + "<!-- Written by \"tusk hadoop-conf\", which replaces it when run again. -->\n"
+
+// A Cluster is what Hadoop's clients must be told.
+type Cluster struct {
+	Namenodes []Namenode
+	// Java gives new files the geometry in its own settings, not the cluster's.
+	BlockSize   int64
+	Replication int
+}
+
+// A Namenode has two host:port addresses.
+type Namenode struct{ Addr, HTTP string }
+
+// URI returns the cluster's name as a file system.
+func (c Cluster) URI() string {
+	if len(c.Namenodes) == 1 {
+		return "hdfs://" + c.Namenodes[0].Addr
+	}
+	return "hdfs://" + nameService
+}
+
+func (c Cluster) hdfsSite() Conf {
+	conf := Conf{
+		"dfs.blocksize":   strconv.FormatInt(c.BlockSize, 10),
+		"dfs.replication": strconv.Itoa(c.Replication),
+		// Without this, Java fails a write that is short of three datanodes and has
+		// none to add. The namenode has its own floor, and repairs the rest later.
+		"dfs.client.block.write.replace-datanode-on-failure.best-effort": "true",
+	}
+	if len(c.Namenodes) == 1 {
+		conf["dfs.namenode.http-address"] = c.Namenodes[0].HTTP
+		return conf
+	}
+	var ids []string
+	for i, n := range c.Namenodes {
+		id := "nn" + strconv.Itoa(i+1)
+		ids = append(ids, id)
+		conf["dfs.namenode.rpc-address."+nameService+"."+id] = n.Addr
+		conf["dfs.namenode.http-address."+nameService+"."+id] = n.HTTP
+	}
+	conf["dfs.nameservices"] = nameService
+	// A frozen namenode breaks no connection. Java waits on one for two minutes, or
+	// before Hadoop 3.4 for ever, and by then a writer has lost its lease.
+	conf["ipc.client.rpc-timeout.ms"] = "30000"
+	conf["dfs.ha.namenodes."+nameService] = strings.Join(ids, ",")
+	conf["dfs.client.failover.proxy.provider."+nameService] = "org.apache.hadoop.hdfs.server.namenode.ha.ConfiguredFailoverProxyProvider"
+	return conf
+}
+
+// Write puts core-site.xml and hdfs-site.xml in dir, which it makes if need be.
+// If either is there already and is not its own work, it changes nothing.
+func (c Cluster) Write(dir string) error {
+	files := map[string]Conf{
+		filepath.Join(dir, "core-site.xml"): {"fs.defaultFS": c.URI()},
+		filepath.Join(dir, "hdfs-site.xml"): c.hdfsSite(),
+	}
+	for _, path := range slices.Sorted(maps.Keys(files)) {
+		switch old, err := os.ReadFile(path); {
+		case errors.Is(err, fs.ErrNotExist):
+		case err != nil:
+			return err
+		case !bytes.HasPrefix(old, []byte(banner)):
+			return fmt.Errorf("%s exists, and Tusk did not write it; move it away, or choose another folder", path)
+		}
+	}
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	for path, conf := range files {
+		if err := conf.writeFile(path); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c Conf) writeFile(path string) error {
+	type property struct {
+		Name  string `xml:"name"`
+		Value string `xml:"value"`
+	}
+	var doc struct {
+		XMLName    xml.Name   `xml:"configuration"`
+		Properties []property `xml:"property"`
+	}
+	for _, name := range slices.Sorted(maps.Keys(c)) {
+		doc.Properties = append(doc.Properties, property{name, c[name]})
+	}
+	text, err := xml.MarshalIndent(doc, "", "  ")
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, []byte(banner+string(text)+"\n"), 0o644)
+}

@@ -1,0 +1,177 @@
+package seqfile
+
+import (
+	"encoding/binary"
+	"math"
+	"math/bits"
+	"strconv"
+	"strings"
+
+	"github.com/tusk/tusk/internal/base/errcode"
+)
+
+// A Class is the Java class of a file's keys or values. Its methods take one as
+// it is stored, and fail if that is not of the kind that they read.
+type Class string
+
+const javaPackage = "org.apache.hadoop.io."
+
+// The classes that can be read.
+const (
+	Text    Class = javaPackage + "Text"
+	Bytes   Class = javaPackage + "BytesWritable"
+	Int     Class = javaPackage + "IntWritable"
+	Long    Class = javaPackage + "LongWritable"
+	VInt    Class = javaPackage + "VIntWritable"
+	VLong   Class = javaPackage + "VLongWritable"
+	Float   Class = javaPackage + "FloatWritable"
+	Double  Class = javaPackage + "DoubleWritable"
+	Boolean Class = javaPackage + "BooleanWritable"
+	Null    Class = javaPackage + "NullWritable"
+)
+
+func (c Class) isNot(what string) error {
+	return errcode.Invalid.Errorf("a %s of the SequenceFile cannot be read as %s", strings.TrimPrefix(string(c), javaPackage), what)
+}
+
+// Bytes returns the contents of a Text or a BytesWritable.
+func (c Class) Bytes(stored []byte) ([]byte, error) {
+	if c == Bytes && len(stored) >= 4 && int(binary.BigEndian.Uint32(stored)) == len(stored)-4 {
+		return stored[4:], nil
+	}
+	if n, rest, ok := cutVInt(stored); c == Text && ok && n == int64(len(rest)) {
+		return rest, nil
+	}
+	return nil, c.isNot("bytes")
+}
+
+// Int returns a whole number.
+func (c Class) Int(stored []byte) (int64, error) {
+	switch {
+	case c == Int && len(stored) == 4:
+		return int64(int32(binary.BigEndian.Uint32(stored))), nil
+	case c == Long && len(stored) == 8:
+		return int64(binary.BigEndian.Uint64(stored)), nil
+	case c == VInt || c == VLong:
+		if n, rest, ok := cutVInt(stored); ok && len(rest) == 0 {
+			return n, nil
+		}
+	}
+	return 0, c.isNot("a whole number")
+}
+
+// Float returns a FloatWritable or a DoubleWritable.
+func (c Class) Float(stored []byte) (float64, error) {
+	switch {
+	case c == Float && len(stored) == 4:
+		return float64(math.Float32frombits(binary.BigEndian.Uint32(stored))), nil
+	case c == Double && len(stored) == 8:
+		return math.Float64frombits(binary.BigEndian.Uint64(stored)), nil
+	}
+	return 0, c.isNot("a floating-point number")
+}
+
+// AppendText appends what Java's toString gives.
+func (c Class) AppendText(dst, stored []byte) ([]byte, error) {
+	switch c {
+	case Text:
+		b, err := c.Bytes(stored)
+		return append(dst, b...), err
+	case Bytes:
+		b, err := c.Bytes(stored)
+		return AppendHex(dst, b), err
+	case Int, Long, VInt, VLong:
+		n, err := c.Int(stored)
+		return strconv.AppendInt(dst, n, 10), err
+	case Float:
+		f, err := c.Float(stored)
+		return AppendFloat(dst, f, 32), err
+	case Double:
+		f, err := c.Float(stored)
+		return AppendFloat(dst, f, 64), err
+	case Boolean:
+		return strconv.AppendBool(dst, string(stored) != "\x00"), nil
+	case Null:
+		return append(dst, "(null)"...), nil
+	}
+	return dst, c.isNot("text without its Java code")
+}
+
+// AppendHex appends bytes as a BytesWritable prints: in pairs of hex digits.
+func AppendHex(dst, b []byte) []byte {
+	const digits = "0123456789abcdef"
+	for i, c := range b {
+		if i > 0 {
+			dst = append(dst, ' ')
+		}
+		dst = append(dst, digits[c>>4], digits[c&15])
+	}
+	return dst
+}
+
+// AppendFloat appends a number of 32 or 64 bits as Java prints it.
+func AppendFloat(dst []byte, f float64, bitSize int) []byte {
+	switch size := math.Abs(f); {
+	case math.IsNaN(f):
+		return append(dst, "NaN"...)
+	case math.IsInf(f, 1):
+		return append(dst, "Infinity"...)
+	case math.IsInf(f, -1):
+		return append(dst, "-Infinity"...)
+	case size < 1e7 && f == math.Trunc(f):
+		return strconv.AppendFloat(dst, f, 'f', 1, bitSize)
+	case 1e-3 <= size && size < 1e7:
+		return strconv.AppendFloat(dst, f, 'f', -1, bitSize)
+	}
+	var buf [32]byte
+	digits, exponent, _ := strings.Cut(string(strconv.AppendFloat(buf[:0], f, 'e', -1, bitSize)), "e")
+	if dst = append(dst, digits...); !strings.Contains(digits, ".") {
+		dst = append(dst, ".0"...)
+	}
+	power, _ := strconv.Atoi(exponent)
+	return strconv.AppendInt(append(dst, 'E'), int64(power), 10)
+}
+
+// AppendString appends a Text as it is stored.
+func AppendString[S ~string | []byte](dst []byte, s S) []byte {
+	return append(appendVInt(dst, len(s)), s...)
+}
+
+// appendVInt appends a length. From 128 up it is a byte that counts the
+// big-endian bytes after it.
+func appendVInt(dst []byte, n int) []byte {
+	if n < 128 {
+		return append(dst, byte(n))
+	}
+	size := (bits.Len(uint(n)) + 7) / 8
+	dst = append(dst, byte(-112-size))
+	for i := size - 1; i >= 0; i-- {
+		dst = append(dst, byte(n>>(8*i)))
+	}
+	return dst
+}
+
+// vIntTail returns how many bytes follow the first of a vint.
+func vIntTail(first byte) int {
+	if int8(first) >= -112 {
+		return 0
+	}
+	return (-113-int(int8(first)))%8 + 1
+}
+
+func cutVInt(b []byte) (n int64, rest []byte, ok bool) {
+	if len(b) == 0 || len(b) <= vIntTail(b[0]) {
+		return 0, nil, false
+	}
+	tail := vIntTail(b[0])
+	if tail == 0 {
+		return int64(int8(b[0])), b[1:], true
+	}
+	for _, c := range b[1 : 1+tail] {
+		n = n<<8 | int64(c)
+	}
+	if int8(b[0]) < -120 {
+		n = ^n
+	}
+	return n, b[1+tail:], true
+}

@@ -1,0 +1,34 @@
+package compat
+
+import (
+	"strings"
+
+	"github.com/tusk/tusk/internal/hdfs/fspath"
+)
+
+// ModeBits are the bits of a mode that HDFS keeps. It ignores the rest.
+const ModeBits = 0o1777
+
+// Tidy drops the doubled and trailing slashes that HDFS overlooks. All else is
+// left for the namenode to refuse.
+func Tidy(path string) string {
+	for strings.Contains(path, "//") {
+		path = strings.ReplaceAll(path, "//", "/")
+	}
+	if path == "/" {
+		return path
+	}
+	return strings.TrimSuffix(path, "/")
+}
+
+// CheckNew refuses a path that nothing can be given, as HDFS does.
+func CheckNew(path string) error {
+	names, err := fspath.Split(Tidy(path))
+	for i := 0; err == nil && i < len(names); i++ {
+		err = fspath.CheckName(names[i])
+	}
+	if err != nil {
+		return InvalidPath.Errorf("Invalid path name %.8000s: %v", path, err)
+	}
+	return nil
+}

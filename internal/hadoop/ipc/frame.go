@@ -1,0 +1,134 @@
+package ipc
+
+import (
+	"encoding/binary"
+	"fmt"
+
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tusk/tusk/internal/hadoop/compat"
+	"github.com/tusk/tusk/proto/hadooppb"
+)
+
+const (
+	magic   = "hrpc"
+	version = 9
+
+	authNone = 0
+	authSasl = 0xdf
+)
+
+// The IDs of frames that are no call.
+const (
+	connectionID   = -1 // a reply that is about the whole connection
+	introductionID = -3
+	pingID         = -4
+	saslID         = -33
+)
+
+// A frame is what a client sends. Its ID says which other field is set.
+type frame struct {
+	*hadooppb.CallHeader
+	introduction *hadooppb.Introduction
+	sasl         *hadooppb.Sasl
+	method       *hadooppb.Method
+	request      []byte // for method
+}
+
+// parseFrame parses the bytes after a frame's length. The result shares them.
+func parseFrame(b []byte) (frame, error) {
+	f := frame{CallHeader: new(hadooppb.CallHeader)}
+	b, err := consume(b, f.CallHeader)
+	switch id := f.GetId(); {
+	case err != nil, id == pingID:
+	case id == introductionID:
+		f.introduction = new(hadooppb.Introduction)
+		b, err = consume(b, f.introduction)
+	case id == saslID:
+		f.sasl = new(hadooppb.Sasl)
+		b, err = consume(b, f.sasl)
+	case id < 0:
+		err = fmt.Errorf("%d is not a call's ID", id)
+	default:
+		f.method = new(hadooppb.Method)
+		if b, err = consume(b, f.method); err == nil {
+			f.request, b, err = cut(b)
+		}
+	}
+	if err == nil && len(b) > 0 {
+		err = fmt.Errorf("%d bytes follow its last message", len(b))
+	}
+	if err != nil {
+		return frame{}, badFrame("a frame is malformed: %v", err)
+	}
+	return f, nil
+}
+
+func cut(b []byte) (message, rest []byte, err error) {
+	message, n := protowire.ConsumeBytes(b)
+	if n < 0 {
+		return nil, nil, protowire.ParseError(n)
+	}
+	return message, b[n:], nil
+}
+
+func consume(b []byte, m proto.Message) (rest []byte, err error) {
+	message, rest, err := cut(b)
+	if err != nil {
+		return nil, err
+	}
+	return rest, unmarshal(message, m)
+}
+
+func unmarshal(b []byte, m proto.Message) error {
+	return proto.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(b, m)
+}
+
+// encode returns the frame that holds the messages.
+func encode(messages ...proto.Message) (b []byte, err error) {
+	b = make([]byte, 4, 256)
+	for _, m := range messages {
+		b = protowire.AppendVarint(b, uint64(proto.Size(m)))
+		if b, err = (proto.MarshalOptions{UseCachedSize: true}).MarshalAppend(b, m); err != nil {
+			return nil, err
+		}
+	}
+	binary.BigEndian.PutUint32(b, uint32(len(b)-4))
+	return b, nil
+}
+
+// A refusal is an exception of the protocol's own, rather than a method's.
+type refusal struct {
+	*compat.Exception
+	cause hadooppb.Cause
+}
+
+func badFrame(format string, args ...any) refusal {
+	return refusal{compat.Server.Errorf(format, args...), hadooppb.Cause_CAUSE_BAD_FRAME}
+}
+
+func unauthorized(err error) refusal {
+	return refusal{compat.Translate(err, ""), hadooppb.Cause_CAUSE_UNAUTHORIZED}
+}
+
+// fatal reports whether the connection ends with the refusal.
+func (r refusal) fatal() bool { return r.cause >= hadooppb.Cause_CAUSE_BAD_FRAME }
+
+// success returns the header of the reply to a call.
+func success(call *hadooppb.CallHeader) *hadooppb.ReplyHeader {
+	return &hadooppb.ReplyHeader{
+		Id: new(uint32(call.GetId())), Client: call.Client, Retries: call.Retries,
+		Outcome: hadooppb.Outcome_OUTCOME_SUCCESS.Enum(), IpcVersion: new(uint32(version)),
+	}
+}
+
+// header returns the whole reply that refuses a call.
+func (r refusal) header(call *hadooppb.CallHeader) *hadooppb.ReplyHeader {
+	h := success(call)
+	h.Outcome, h.Cause, h.Exception, h.Message = hadooppb.Outcome_OUTCOME_ERROR.Enum(), &r.cause, new(string(r.Class)), &r.Message
+	if r.fatal() {
+		h.Outcome = hadooppb.Outcome_OUTCOME_FATAL.Enum()
+	}
+	return h
+}

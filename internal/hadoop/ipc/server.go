@@ -1,0 +1,113 @@
+// Package ipc is a server of Hadoop IPC, version 9, without Kerberos.
+//
+// A client sends a preamble and then frames; each of its calls gets one frame
+// back, in any order. Numbers are big-endian, and each message has its length
+// before it as a varint.
+//
+//	preamble  "hrpc" | version (1) | service class (1) | 0, or 0xdf for SASL
+//	frame     length (4) | message...
+//
+//	SASL, if asked for   CallHeader, Sasl
+//	then once            CallHeader, Introduction
+//	each call            CallHeader, Method, request
+//	each reply           ReplyHeader, and on success the reply
+//
+// A peer that is malformed, oversized or stalled costs its own connection and no
+// more. A method runs under a context that carries the caller's name and a
+// request ID for package rpc. All tries of a call have the same ID, whichever
+// server they reach.
+package ipc
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"net"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tusk/tusk/internal/hadoop/compat"
+)
+
+const (
+	maxConnections = 4096
+	maxCalls       = 32 // of one connection at once; more wait unread
+	maxFrame       = 1 << 20
+	// Frames larger than smallFrame share frameBudget, from their first byte to
+	// their reply. No peer can make a small one wait.
+	smallFrame  = 16 << 10
+	frameBudget = 64 << 20
+
+	// stallTimeout bounds the handshake, and the passage of a frame either way.
+	stallTimeout = 10 * time.Second
+	// idleTimeout is far longer than a call takes, or a client goes between pings.
+	idleTimeout = 10 * time.Minute
+	// lingerTimeout is how long a peer has to read why its connection ends.
+	lingerTimeout = time.Second
+)
+
+// A Server serves one protocol.
+type Server struct {
+	// Protocol is the name of its Java interface.
+	Protocol string
+	Methods  map[string]Method
+	Gate     compat.Gate
+	Log      *slog.Logger
+
+	stall time.Duration // in place of stallTimeout
+}
+
+// A Method answers an encoded request.
+type Method func(ctx context.Context, request []byte) (proto.Message, error)
+
+// Handle makes a Method of a function. Its errors become exceptions, which name
+// the request's path if it has one.
+func Handle[R any, Request interface {
+	*R
+	proto.Message
+}, Reply proto.Message](fn func(context.Context, Request) (Reply, error)) Method {
+	return func(ctx context.Context, encoded []byte) (proto.Message, error) {
+		req := Request(new(R))
+		if err := unmarshal(encoded, req); err != nil {
+			return nil, badFrame("a request is malformed: %v", err)
+		}
+		reply, err := fn(ctx, req)
+		if about, ok := proto.Message(req).(interface{ GetPath() string }); ok && err != nil {
+			return nil, compat.Translate(err, about.GetPath())
+		}
+		return reply, err
+	}
+}
+
+// Serve serves l until ctx ends, and returns once every call has.
+func (s *Server) Serve(ctx context.Context, l net.Listener) error {
+	var conns sync.WaitGroup
+	defer conns.Wait()
+	serving, stop := context.WithCancel(ctx)
+	defer stop()
+	context.AfterFunc(serving, func() { _ = l.Close() })
+	slots, budget := semaphore.NewWeighted(maxConnections), semaphore.NewWeighted(frameBudget)
+	for {
+		socket, err := l.Accept()
+		switch {
+		case err != nil && ctx.Err() != nil:
+			return nil
+		case err != nil:
+			return err
+		}
+		c := newConn(s, socket, budget, cmp.Or(s.stall, stallTimeout))
+		if !slots.TryAcquire(1) {
+			// A reply this small never blocks on a new connection.
+			c.refuse(unauthorized(compat.Retriable.Errorf("this daemon is at its limit of %d connections; try again later", maxConnections)))
+			_ = socket.Close()
+			continue
+		}
+		conns.Go(func() {
+			defer slots.Release(1)
+			c.serve(serving)
+		})
+	}
+}

@@ -1,0 +1,127 @@
+package webhdfs
+
+import (
+	"cmp"
+	"io"
+	"maps"
+	"math"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tusk/tusk/internal/hadoop/compat"
+)
+
+// A Request is an operation on a path. A number that was not given is -1.
+type Request struct {
+	Op, Path, User string
+	// Host is the host:port by which the client knows this server.
+	Host string
+
+	// Data asks for the second step of an operation, which carries the bytes.
+	Data, NoRedirect     bool
+	Overwrite, Recursive bool
+	Parents              bool
+	Offset, Length       int64
+	NewLength, BlockSize int64
+	Replication          int32
+	Mode                 int32
+	ModifiedMs           int64
+	AccessedMs           int64
+	// As in Hadoop's protocol, a quota that was not given is the largest number.
+	NameQuota, SpaceQuota int64
+
+	query     url.Values // by name, in lower case
+	body      io.Reader
+	overTLS   bool
+	mayChange bool // an operation has begun that could change a file
+}
+
+// Text returns a parameter as it was given, or "". Its name is in lower case.
+func (r *Request) Text(name string) string { return r.query.Get(name) }
+
+// Required is Text for a parameter that must be given.
+func (r *Request) Required(name string) (string, error) {
+	if r.Text(name) == "" {
+		return "", compat.IllegalParameter.Errorf("%s needs the parameter %q", r.Op, name)
+	}
+	return r.Text(name), nil
+}
+
+// Lists reports whether a parameter's comma-separated words include one.
+func (r *Request) Lists(name, word string) bool {
+	return slices.ContainsFunc(strings.Split(r.Text(name), ","), func(w string) bool { return strings.EqualFold(w, word) })
+}
+
+func badParameter(name, value, wanted string) error {
+	return compat.IllegalParameter.Errorf("Invalid value for webhdfs parameter %q: %.100q is not %s", name, value, wanted)
+}
+
+// parse reads a query. As in HDFS, case does not matter in names and truth
+// values, and unknown parameters are ignored.
+func (r *Request) parse(rawQuery string) (err error) {
+	given, err := url.ParseQuery(rawQuery)
+	if err != nil {
+		return compat.IllegalParameter.Errorf("the query is malformed: %v", err)
+	}
+	r.query = url.Values{}
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		r.query.Add(strings.ToLower(name), given.Get(name))
+	}
+	truth := func(name string, usual bool) bool {
+		text := strings.ToLower(r.Text(name))
+		if text != "" && text != "true" && text != "false" {
+			err = cmp.Or(err, badParameter(name, r.Text(name), "true or false"))
+		}
+		return text == "true" || text == "" && usual
+	}
+	number := func(name string, base, bits int, least int64) int64 {
+		if r.Text(name) == "" {
+			return -1
+		}
+		n, malformed := strconv.ParseInt(r.Text(name), base, bits)
+		if malformed != nil || n < least {
+			err = cmp.Or(err, badParameter(name, r.Text(name), "a number in its range"))
+		}
+		return n
+	}
+	quota := func(name string) int64 {
+		if r.Text(name) == "" {
+			return math.MaxInt64
+		}
+		return number(name, 10, 64, -1)
+	}
+
+	r.Op, r.User = strings.ToUpper(r.Text("op")), cmp.Or(r.Text("doas"), r.Text("user.name"))
+	r.Data, r.NoRedirect = truth("data", false), truth("noredirect", false)
+	r.Overwrite = truth("overwrite", false) || r.Lists("createflag", "overwrite")
+	r.Recursive, r.Parents = truth("recursive", false), truth("createparent", true)
+	r.Offset, r.Length = number("offset", 10, 64, 0), number("length", 10, 64, 0)
+	r.NewLength, r.BlockSize = number("newlength", 10, 64, 0), number("blocksize", 10, 64, 1)
+	r.Replication, r.Mode = int32(number("replication", 10, 16, 1)), int32(number("permission", 8, 11, 0))
+	r.ModifiedMs, r.AccessedMs = number("modificationtime", 10, 64, -1), number("accesstime", 10, 64, -1)
+	r.NameQuota, r.SpaceQuota = quota("namespacequota"), quota("storagespacequota")
+	return err
+}
+
+// ModeOr returns the permission that was given, or else usual.
+func (r *Request) ModeOr(usual uint32) uint32 {
+	if r.Mode < 0 {
+		return usual
+	}
+	return uint32(r.Mode)
+}
+
+// dataURL returns the URL of the request's second step, at a host:port.
+func (r *Request) dataURL(host string) string {
+	query := maps.Clone(r.query)
+	query.Del("noredirect")
+	query.Set("op", r.Op)
+	query.Set("data", "true")
+	scheme := "http"
+	if r.overTLS {
+		scheme = "https"
+	}
+	return (&url.URL{Scheme: scheme, Host: host, Path: Prefix + r.Path, RawQuery: query.Encode()}).String()
+}

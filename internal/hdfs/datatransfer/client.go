@@ -1,0 +1,228 @@
+package datatransfer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net"
+	"strconv"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/hdfs/checksum"
+	"github.com/tusk/tusk/internal/net/auth"
+	"github.com/tusk/tusk/internal/net/portmux"
+	"github.com/tusk/tusk/proto/fspb"
+	"github.com/tusk/tusk/proto/hadooppb"
+)
+
+const tokenKind = "HDFS_BLOCK_TOKEN"
+
+// A Client makes requests of datanodes. It is safe for concurrent use.
+//
+// A failure is the cause of the context's end, an error of the Namenode, of kind
+// NoDatanodes when a Writer has run out of them, or else holds a *NodeError.
+type Client struct {
+	// Name identifies the client in datanodes' logs.
+	Name string
+	// Secret says when to use TLS, and whom to trust there. It is never sent.
+	Secret auth.Secret
+	// Timeout is the longest silence that is borne from a datanode. One that is
+	// merely busy writing is not silent. Zero means DefaultTimeout.
+	Timeout time.Duration
+	// Pool may be nil, and may be shared.
+	Pool *Pool
+}
+
+func (c *Client) timeout() time.Duration { return cmp.Or(c.Timeout, DefaultTimeout) }
+
+// call sends a request that involves all of nodes to the first of them. The
+// connection lasts until it is closed or ctx ends.
+func (c *Client) call(ctx context.Context, nodes []*fspb.Datanode, op Op, req proto.Message) (*Conn, *hadooppb.Reply, error) {
+	conn, err := c.ask(ctx, nodes[0].GetAddr(), op, req)
+	if err != nil {
+		return nil, nil, blame(ctx, nodes[0], err)
+	}
+	reply, err := conn.readReply(nodes)
+	if err != nil {
+		conn.Close()
+		return nil, nil, cmp.Or(context.Cause(ctx), err)
+	}
+	return conn, reply, nil
+}
+
+// ask sends a request, on a connection that was kept if there is one.
+func (c *Client) ask(ctx context.Context, addr string, op Op, req proto.Message) (*Conn, error) {
+	if socket := c.Pool.take(addr); socket != nil {
+		conn := c.newConn(ctx, addr, socket)
+		err := conn.SendRequest(op, req)
+		if err == nil {
+			_, err = conn.in.Peek(1)
+		}
+		if err == nil {
+			return conn, nil
+		}
+		// Silence counts against the node. That it hung up meanwhile does not.
+		if conn.Close(); errors.Is(err, errcode.Unavailable) {
+			return nil, err
+		}
+	}
+	socket, err := portmux.Dial(ctx, c.Secret, addr, c.timeout())
+	if err != nil {
+		return nil, errcode.Unavailable.Errorf("%v", err)
+	}
+	conn := c.newConn(ctx, addr, socket)
+	if err := conn.SendRequest(op, req); err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return conn, nil
+}
+
+func (c *Client) newConn(ctx context.Context, addr string, socket net.Conn) *Conn {
+	conn := NewConn(ctx, socket, c.timeout())
+	conn.addr = addr
+	return conn
+}
+
+// Keep ends a connection from Connect, on which the last packet has been
+// acknowledged, and saves its socket for a later request.
+func (c *Client) Keep(conn *Conn) {
+	if conn.release() && !conn.ended.Swap(true) {
+		c.Pool.put(conn.addr, conn.socket)
+	}
+}
+
+// blame lays err at node's door, unless it names a node, or the end of ctx explains it.
+func blame(ctx context.Context, node *fspb.Datanode, err error) error {
+	if _, named := errors.AsType[*NodeError](err); !named {
+		err = &NodeError{node, err}
+	}
+	return cmp.Or(context.Cause(ctx), err)
+}
+
+// header addresses a request about b to node.
+func (c *Client) header(node *fspb.Datanode, b *fspb.LocatedBlock) *hadooppb.Header {
+	return &hadooppb.Header{
+		Client: new(c.Name),
+		Subject: &hadooppb.Subject{
+			Block:     DescribeBlock(b.GetClusterId(), b.GetBlock()),
+			Token:     DescribeToken(b.GetToken()),
+			Datanode:  new(node.GetStorageId()),
+			TimeoutMs: new(uint32(c.timeout().Milliseconds())),
+		},
+	}
+}
+
+// Locate returns the block, token and targets of a request in Tusk's terms.
+func Locate(s *hadooppb.Subject, targets []*hadooppb.Datanode) *fspb.LocatedBlock {
+	b := s.GetBlock()
+	located := &fspb.LocatedBlock{
+		ClusterId: b.GetPool(),
+		Block:     ParseBlock(b),
+		Token:     &fspb.BlockToken{Claims: s.GetToken().GetIdentifier(), Signature: s.GetToken().GetPassword()},
+	}
+	for _, target := range targets {
+		id := target.GetId()
+		addr := net.JoinHostPort(id.GetIp(), strconv.Itoa(int(id.GetTransferPort())))
+		located.Nodes = append(located.Nodes, &fspb.Datanode{StorageId: id.GetUuid(), Addr: addr})
+	}
+	return located
+}
+
+func targets(nodes []*fspb.Datanode) []*hadooppb.Datanode {
+	var list []*hadooppb.Datanode
+	for _, node := range nodes {
+		list = append(list, DescribeNode(node))
+	}
+	return list
+}
+
+// DescribeNode returns the wire's description of a datanode. A bad address fails
+// when it is dialled, which blames the right node.
+func DescribeNode(node *fspb.Datanode) *hadooppb.Datanode {
+	host, port := splitAddr(node.GetAddr())
+	_, httpPort := splitAddr(node.GetHttpAddr())
+	return &hadooppb.Datanode{
+		Id:   &hadooppb.DatanodeID{Ip: &host, Host: &host, Uuid: new(node.GetStorageId()), TransferPort: &port, HttpPort: &httpPort, IpcPort: &port},
+		Rack: new(node.GetRack()),
+	}
+}
+
+func splitAddr(addr string) (host string, port uint32) {
+	host, digits, _ := net.SplitHostPort(addr)
+	n, _ := strconv.ParseUint(digits, 10, 16)
+	return host, uint32(n)
+}
+
+// DescribeBlock returns the wire's description of a block of the given cluster.
+func DescribeBlock(clusterID string, b *fspb.Block) *hadooppb.Block {
+	return &hadooppb.Block{Pool: &clusterID, Id: new(b.GetId()), Stamp: new(b.GetStamp()), Length: new(uint64(b.GetLength()))}
+}
+
+// ParseBlock is the inverse of DescribeBlock. It returns nil for nil.
+func ParseBlock(b *hadooppb.Block) *fspb.Block {
+	if b == nil {
+		return nil
+	}
+	return &fspb.Block{Id: b.GetId(), Stamp: b.GetStamp(), Length: int64(b.GetLength())}
+}
+
+// DescribeToken returns the wire's form of a block token, which may be nil.
+func DescribeToken(t *fspb.BlockToken) *hadooppb.Token {
+	return &hadooppb.Token{
+		Identifier: append([]byte{}, t.GetClaims()...),
+		Password:   append([]byte{}, t.GetSignature()...),
+		Kind:       new(tokenKind),
+		Service:    new(""),
+	}
+}
+
+// DescribeChecksum returns the wire's description of chunks guarded by t.
+func DescribeChecksum(t checksum.Type) *hadooppb.Checksum {
+	return &hadooppb.Checksum{Type: hadooppb.ChecksumType(t).Enum(), ChunkSize: new(uint32(checksum.ChunkSize))}
+}
+
+// ParseChecksum is the inverse of DescribeChecksum.
+func ParseChecksum(c *hadooppb.Checksum) (checksum.Type, error) {
+	t := checksum.Type(c.GetType())
+	if !t.Valid() || hadooppb.ChecksumType(t) != c.GetType() || c.GetChunkSize() != checksum.ChunkSize {
+		return 0, errcode.Unsupported.Errorf("%v over %d bytes is not supported; set dfs.checksum.type to CRC32C or CRC32, and dfs.bytes-per-checksum to %d",
+			t, c.GetChunkSize(), checksum.ChunkSize)
+	}
+	return t, nil
+}
+
+// A BlockChecksum is a datanode's digest of one block.
+type BlockChecksum struct {
+	Type        checksum.Type
+	BytesPerCRC int
+	CRCs        int64
+	// Digest is the MD5 of the CRCs, or the big-endian CRC of the whole block.
+	Digest []byte
+}
+
+// Checksum asks node for a digest of the first b.Block.Length bytes of b: their
+// CRC if composite is set, else the MD5 of their chunks' CRCs.
+func (c *Client) Checksum(ctx context.Context, node *fspb.Datanode, b *fspb.LocatedBlock, composite bool) (BlockChecksum, error) {
+	kind, size := hadooppb.DigestKind_DIGEST_KIND_MD5_OF_CRCS, 16
+	if composite {
+		kind, size = hadooppb.DigestKind_DIGEST_KIND_COMPOSITE_CRC, checksum.Size
+	}
+	conn, reply, err := c.call(ctx, []*fspb.Datanode{node}, OpChecksum, &hadooppb.ChecksumRequest{
+		Subject: c.header(node, b).GetSubject(),
+		Options: &hadooppb.DigestOptions{Kind: &kind},
+	})
+	if err != nil {
+		return BlockChecksum{}, err
+	}
+	conn.Close()
+	d := reply.GetDigest()
+	sum := BlockChecksum{Type: checksum.Type(d.GetType()), BytesPerCRC: int(d.GetChunkSize()), CRCs: int64(d.GetChunks()), Digest: d.GetValue()}
+	if !sum.Type.Valid() || len(sum.Digest) != size {
+		return BlockChecksum{}, &NodeError{node, errcode.Invalid.Errorf("malformed digest of block %d", b.GetBlock().GetId())}
+	}
+	return sum, nil
+}

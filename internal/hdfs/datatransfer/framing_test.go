@@ -1,0 +1,134 @@
+package datatransfer
+
+import (
+	"bytes"
+	"encoding/hex"
+	"errors"
+	"io"
+	"net"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/hdfs/checksum"
+)
+
+// A tape is a socket that yields recorded bytes.
+type tape struct {
+	net.Conn
+	bytes.Reader
+}
+
+func (t *tape) Read(p []byte) (int, error)    { return t.Reader.Read(p) }
+func (*tape) SetReadDeadline(time.Time) error { return nil }
+func (*tape) Close() error                    { return nil }
+
+func play(t *testing.T, b []byte) (*Conn, *tape) {
+	socket := &tape{Reader: *bytes.NewReader(b)}
+	return NewConn(t.Context(), socket, time.Minute), socket
+}
+
+func unhex(t testing.TB, s string) []byte {
+	b, err := hex.DecodeString(strings.ReplaceAll(s, " ", ""))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return b
+}
+
+const samplePacket = "00000011 001b 09 0002000000000000 11 0700000000000000 1800 25 09000000 2801 e3069283 313233343536373839"
+
+func TestPacketOnTheWire(t *testing.T) {
+	want := unhex(t, samplePacket)
+	out := outgoing{Header: Header{Offset: 512, Seqno: 7, Sync: true}, buf: new(buffer)}
+	out.Len = copy(out.room(), "123456789")
+	if out.seal(checksum.CRC32C); !bytes.Equal(out.sealed, want) {
+		t.Fatalf("sealed as\n%x, want\n%x", out.sealed, want)
+	}
+	conn, _ := play(t, want)
+	var in Packet
+	if err := conn.ReadPacket(&in); err != nil || in.Header != out.Header || string(in.Data) != "123456789" || !bytes.Equal(in.Frame, want) {
+		t.Fatalf("read as %+v: %v", in, err)
+	}
+}
+
+func TestPacketLargerThanABuffer(t *testing.T) {
+	data := make([]byte, 1<<20)
+	sums := checksum.CRC32C.Append(nil, data)
+	conn, _ := play(t, slices.Concat(Header{Len: len(data)}.Append(nil, len(sums)), sums, data))
+	var p Packet
+	if err := conn.ReadPacket(&p); err != nil || checksum.CRC32C.Verify(p.Sums, p.Data) != len(data) {
+		t.Fatalf("read %d bytes: %v", len(p.Data), err)
+	}
+}
+
+func TestCutPacketIsNotAnEnd(t *testing.T) {
+	whole := unhex(t, samplePacket)
+	for n := range whole {
+		conn, _ := play(t, whole[:n])
+		if err := conn.ReadPacket(new(Packet)); !errors.Is(err, errcode.Unavailable) || errors.Is(err, io.EOF) {
+			t.Errorf("cut after %d bytes: %v", n, err)
+		}
+	}
+}
+
+func TestAckOnTheWire(t *testing.T) {
+	for want, ack := range map[string]Ack{
+		"04 0801 1000":                   {Seqno: Heartbeat, Good: 1},
+		"08 080e 1000 1000 1000":         {Seqno: 7, Good: 3},
+		"0c 0803 1000 1001 c23e03626164": {Seqno: Failure, Good: 1, Err: errors.New("bad")},
+	} {
+		frame := ack.Append(nil)
+		if !bytes.Equal(frame, unhex(t, want)) {
+			t.Errorf("%+v is %x, want %s", ack, frame, want)
+		}
+		conn, _ := play(t, append(Ack{Seqno: Pulse}.Append(nil), frame...))
+		got := conn.ReadAck()
+		if got.Seqno != ack.Seqno || got.Good != ack.Good || (got.Err == nil) != (ack.Err == nil) || got.Err != nil && got.Err.Error() != "bad" {
+			t.Errorf("%+v is read as %+v", ack, got)
+		}
+	}
+}
+
+func TestFramingDoesNotAllocate(t *testing.T) {
+	out := outgoing{Header: Header{Len: packetSize}, buf: new(buffer)}
+	conn, socket := play(t, nil)
+	var in Packet
+	var ack []byte
+	allocs := testing.AllocsPerRun(20, func() {
+		out.seal(checksum.CRC32C)
+		socket.Reset(out.sealed)
+		err := conn.ReadPacket(&in)
+		ack = Ack{Seqno: 7, Good: 3}.Append(ack[:0])
+		socket.Reset(ack)
+		if err := errors.Join(err, conn.ReadAck().Err); err != nil {
+			t.Fatal(err)
+		}
+	})
+	if allocs != 0 {
+		t.Fatalf("%v allocations a packet", allocs)
+	}
+}
+
+func FuzzFraming(f *testing.F) {
+	f.Add(unhex(f, samplePacket))
+	f.Add(unhex(f, "0c 0803 1000 1001 c23e03626164"))
+	f.Fuzz(func(t *testing.T, b []byte) {
+		conn, _ := play(t, b)
+		if ack := conn.ReadAck(); ack.Good > len(b) || ack.Seqno == Pulse {
+			t.Fatalf("read the ack %+v", ack)
+		}
+		var p, again Packet
+		defer p.Release()
+		defer again.Release()
+		if conn, _ = play(t, b); conn.ReadPacket(&p) != nil {
+			return
+		}
+		conn, _ = play(t, p.Frame)
+		if err := conn.ReadPacket(&again); err != nil || again.Header != p.Header || !bytes.Equal(again.Data, p.Data) || p.End() < 0 {
+			t.Fatalf("%+v is passed on as %+v: %v", p.Header, again.Header, err)
+		}
+	})
+}

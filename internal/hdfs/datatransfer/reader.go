@@ -1,0 +1,186 @@
+package datatransfer
+
+import (
+	"context"
+	"io"
+	"io/fs"
+	"slices"
+
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/hdfs/checksum"
+	"github.com/tusk/tusk/proto/fspb"
+	"github.com/tusk/tusk/proto/hadooppb"
+)
+
+// minDirect is the smallest Read that is worth a system call of its own, to
+// save a copy.
+const minDirect = 32 << 10
+
+// A Reader reads one range of one replica. It yields only verified bytes, and
+// all of those that come before a bad chunk. It is for one goroutine at a time.
+//
+// An error is final. It is of kind Corrupt for a damaged replica, NotFound if
+// the node has none that matches, and Unauthenticated for a refused token.
+type Reader struct {
+	ctx    context.Context
+	client *Client
+	node   *fspb.Datanode
+	block  *fspb.LocatedBlock
+
+	conn       *Conn
+	inPlace    *replicaFile // nil if the bytes come in packets
+	kind       checksum.Type
+	laterStamp uint64
+
+	start, end int64 // the range that the caller wants
+	next       int64 // the offset of the next byte on the wire
+
+	left    int    // the current packet's data that is still on the wire
+	sums    []byte // its sums
+	sumsBuf []byte
+	ready   []byte // verified, and not yet handed out
+	buf     *buffer
+	err     error
+}
+
+// Read opens length bytes at offset of node's replica of b. The end of ctx
+// interrupts the Reader.
+func (c *Client) Read(ctx context.Context, node *fspb.Datanode, b *fspb.LocatedBlock, offset, length int64) (*Reader, error) {
+	r := &Reader{ctx: ctx, client: c, node: node, block: b, start: offset, end: offset + length, next: checksum.Floor(offset)}
+	if err := r.request(canReadInPlace && length >= minInPlace); err != nil {
+		return nil, err
+	}
+	if length == 0 {
+		r.err = io.EOF
+	}
+	return r, nil
+}
+
+// request asks for the rest of the range.
+func (r *Reader) request(inPlace bool) error {
+	offset := max(r.start, r.next)
+	conn, reply, err := r.client.call(r.ctx, []*fspb.Datanode{r.node}, OpRead, &hadooppb.ReadRequest{
+		Header: r.client.header(r.node, r.block), Offset: new(uint64(offset)), Length: new(uint64(r.end - offset)), InPlace: &inPlace,
+	})
+	if err != nil {
+		return err
+	}
+	start := reply.GetRead()
+	if r.kind, err = ParseChecksum(start.GetChecksum()); err != nil {
+		conn.Close()
+		return &NodeError{r.node, err}
+	}
+	r.conn, r.laterStamp = conn, start.GetLaterStamp()
+	if inPlace && start.GetInPlace() != nil {
+		r.inPlace = openReplica(start.GetInPlace(), r.block.GetBlock().GetId())
+	}
+	return nil
+}
+
+func (r *Reader) Read(p []byte) (int, error) {
+	if len(r.ready) == 0 && r.err == nil && len(p) >= minDirect && r.next >= r.start {
+		if n := len(r.receive(p)); n > 0 {
+			return n, nil
+		}
+	}
+	if !r.fill() {
+		return 0, r.err
+	}
+	n := copy(p, r.ready)
+	r.ready = r.ready[n:]
+	return n, nil
+}
+
+// Restamped reports whether the replica has a later stamp than was asked for. If
+// so it may have been appended to, or cut and written anew.
+func (r *Reader) Restamped() bool { return r.laterStamp != 0 }
+
+// Close ends the read.
+func (r *Reader) Close() error {
+	r.hangUp()
+	if r.buf != nil {
+		buffers.Put(r.buf)
+	}
+	r.buf, r.ready, r.err = nil, nil, fs.ErrClosed
+	return nil
+}
+
+func (r *Reader) hangUp() {
+	r.conn.Close()
+	if r.inPlace != nil {
+		r.inPlace.close()
+		r.inPlace = nil
+	}
+}
+
+// fill reports whether there are bytes ready, having waited for them.
+func (r *Reader) fill() bool {
+	for len(r.ready) == 0 && r.err == nil {
+		if r.buf == nil {
+			r.buf = buffers.Get().(*buffer)
+		}
+		r.ready = r.receive(r.buf[dataStart:])
+	}
+	return len(r.ready) > 0
+}
+
+// receive reads whole chunks into buf, and returns the part that is verified
+// and wanted. It sets r.err if no more will follow.
+func (r *Reader) receive(buf []byte) []byte {
+	at := r.next
+	good, err := r.readChunks(buf)
+	r.next += int64(good)
+	switch {
+	case r.next >= r.end:
+		r.err = io.EOF
+	case err != nil:
+		r.err = blame(r.ctx, r.node, err)
+	}
+	to := min(r.next, r.end) - at
+	return buf[min(max(r.start-at, 0), to):to]
+}
+
+func (r *Reader) readChunks(buf []byte) (good int, err error) {
+	if r.inPlace != nil {
+		if good, err = r.readInPlace(buf); good > 0 || err != nil {
+			return good, err
+		}
+		if err := r.turnToPackets(); err != nil {
+			return 0, err
+		}
+	}
+	if r.left == 0 {
+		if err := r.startPacket(); err != nil {
+			return 0, err
+		}
+	}
+	buf = buf[:min(r.left, checksum.Floor(len(buf)))]
+	if err = r.conn.readFull(buf); err == nil {
+		if good = r.kind.Verify(r.sums, buf); good < len(buf) {
+			err = errcode.Corrupt.Errorf("block %d fails its checksum at byte %d", r.block.GetBlock().GetId(), r.next+int64(good))
+		}
+	}
+	clear(buf[good:]) // it may be the caller's
+	r.left, r.sums = r.left-len(buf), r.sums[checksum.SumsLen(len(buf)):]
+	return good, err
+}
+
+func (r *Reader) startPacket() error {
+	h, err := r.conn.readHeader()
+	if err != nil {
+		return err
+	}
+	if h.Offset != r.next || h.Len == 0 {
+		return errcode.Invalid.Errorf("sent %d bytes at offset %d of block %d, where offset %d was due", h.Len, h.Offset, r.block.GetBlock().GetId(), r.next)
+	}
+	r.left = h.Len
+	return r.readSums(h.Len)
+}
+
+// readSums reads those of the next size bytes.
+func (r *Reader) readSums(size int) error {
+	n := checksum.SumsLen(size)
+	r.sumsBuf = slices.Grow(r.sumsBuf[:0], n)
+	r.sums = r.sumsBuf[:n]
+	return r.conn.readFull(r.sums)
+}

@@ -1,0 +1,67 @@
+// Package fspath says which paths the file system accepts. Clients and
+// namenodes apply the same rules.
+package fspath
+
+import (
+	"strings"
+	"unicode/utf8"
+
+	"github.com/tusk/tusk/internal/base/errcode"
+)
+
+// Limits on a path. They are those of HDFS.
+const (
+	MaxName   = 255  // bytes in one name
+	MaxDepth  = 1000 // names in a path
+	MaxLength = 8000 // bytes in a path
+)
+
+// CopyingSuffix ends the name of a file while a copy is still writing it.
+const CopyingSuffix = "._COPYING_"
+
+// SuccessName is that of the empty file that marks a folder as a job's output.
+const SuccessName = "_SUCCESS"
+
+// Split returns the names in an absolute, clean path; the root has none. It is
+// enough for looking a path up: a name that CheckName refuses is never found.
+func Split(path string) ([]string, error) {
+	switch {
+	case len(path) > MaxLength:
+		return nil, errcode.Limit.Errorf("the path is %d bytes long, and the limit is %d", len(path), MaxLength)
+	case !utf8.ValidString(path):
+		return nil, errcode.Invalid.Errorf("the path is not valid UTF-8")
+	case !strings.HasPrefix(path, "/"):
+		return nil, errcode.Invalid.Errorf("the path is not absolute")
+	case path == "/":
+		return nil, nil
+	}
+	names := strings.Split(path[1:], "/")
+	if len(names) > MaxDepth {
+		return nil, errcode.Limit.Errorf("the path is %d levels deep, and the limit is %d", len(names), MaxDepth)
+	}
+	for _, name := range names {
+		if name == "" || name == "." || name == ".." {
+			return nil, errcode.Invalid.Errorf("the path has the element %q", name)
+		}
+	}
+	return names, nil
+}
+
+// CheckName reports why a file or folder cannot be given this name, which
+// comes from Split.
+func CheckName(name string) error {
+	switch {
+	case len(name) > MaxName:
+		return errcode.Limit.Errorf("a name in the path is %d bytes long, and the limit is %d", len(name), MaxName)
+	case strings.Contains(name, ":"):
+		return errcode.Invalid.Errorf("the name %q contains ':', which would stop Java clients and Spark from listing its folder; choose another name", name)
+	case strings.Contains(name, "\x00"):
+		return errcode.Invalid.Errorf("the name %q contains a NUL byte, which no local file system could store", name)
+	}
+	return nil
+}
+
+// Within reports whether path is dir or lies below it. Both are clean.
+func Within(path, dir string) bool {
+	return path == dir || strings.HasPrefix(path, strings.TrimSuffix(dir, "/")+"/")
+}

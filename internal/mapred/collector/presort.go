@@ -1,0 +1,50 @@
+package collector
+
+import "github.com/tusk/tusk/internal/mapred/spill"
+
+// A Presorter feeds a combiner that needs whole groups. What that emits goes to
+// a Collector, so unlike in Hadoop it may change keys, and emit in any order.
+type Presorter struct {
+	arena *arena
+	drain func(spill.Records) error
+	err   error
+}
+
+// NewPresorter returns a Presorter that calls drain with the records in its
+// buffer, in order, whenever that is full. compare may be nil.
+func NewPresorter(bufferBytes int, compare func(a, b []byte) int, drain func(spill.Records) error) *Presorter {
+	return &Presorter{arena: newArena(bufferBytes, newSorter(1, nil, compare)), drain: drain}
+}
+
+// Add copies a record. After an error, it and Flush return that error.
+func (p *Presorter) Add(key, value []byte) error {
+	if p.arena.add(key, value) {
+		return p.Flush()
+	}
+	return p.err
+}
+
+// Flush drains the buffer, unless it is empty.
+func (p *Presorter) Flush() error {
+	defer p.arena.reset()
+	if entries := p.arena.index; len(entries) > 0 && p.err == nil {
+		p.arena.sorter.sort(entries, p.arena)
+		p.err = p.drain(&replay{p.arena, entries})
+	}
+	return p.err
+}
+
+// A replay yields the records of sorted entries.
+type replay struct {
+	arena   *arena
+	entries []entry
+}
+
+func (r *replay) Next() (key, value []byte, ok bool) {
+	if len(r.entries) == 0 {
+		return nil, nil, false
+	}
+	key, value = r.arena.record(r.entries[0].ref)
+	r.entries = r.entries[1:]
+	return key, value, true
+}

@@ -1,0 +1,186 @@
+package collector
+
+import (
+	"bytes"
+	"cmp"
+	"math/bits"
+	"slices"
+
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/mapred/spill"
+)
+
+const (
+	entrySize = 16
+	// fullWidth is the most key bytes in a rank.
+	fullWidth = 7
+	// maxDepth is how far into keys the radix sort goes before it compares.
+	maxDepth = 256
+	// fewEntries is the size below which insertion beats a radix pass.
+	fewEntries = 48
+)
+
+// An entry stands for a record during the sort, which seldom has to follow the
+// reference and miss the cache.
+type entry struct {
+	rank      uint64
+	ref       uint32
+	partition uint32
+}
+
+// rank packs the first width bytes of key, padded with zeros, above a byte
+// that holds its length, or width+1 if it is longer. Ranks are in the order of
+// their keys, and equal ranks mean equal keys unless both are longer.
+func rank(key []byte, width int) uint64 {
+	return spill.Prefix(key)>>(64-8*width)<<8 | uint64(min(len(key), width+1))
+}
+
+// A sorter makes entries whose first rank has the partition in its top bytes,
+// so that one sort orders by both.
+type sorter struct {
+	partitions int
+	partition  func(key []byte) int
+	compare    func(a, b []byte) int // nil for the order of bytes
+	width      int                   // the key bytes that fit below the partition
+	err        error
+}
+
+func newSorter(partitions int, partition func([]byte) int, compare func(a, b []byte) int) *sorter {
+	return &sorter{partitions: partitions, partition: partition, compare: compare, width: fullWidth - (bits.Len(uint(partitions-1))+7)/8}
+}
+
+func (s *sorter) entry(key []byte, ref uint32) entry {
+	p := 0
+	if s.partitions > 1 {
+		if p = s.partition(key); p < 0 || p >= s.partitions {
+			s.err = errcode.Invalid.Errorf("the partitioner chose reducer %d of %d for key %.40q", p, s.partitions, key)
+		}
+	}
+	return entry{rank: uint64(p)<<(8*s.width+8) | rank(key, s.width), ref: ref, partition: uint32(p)}
+}
+
+// sort orders entries by partition and key.
+func (s *sorter) sort(entries []entry, b buffer) {
+	if s.compare == nil {
+		sortEntries(entries, 0, s.width, b)
+		return
+	}
+	slices.SortFunc(entries, func(x, y entry) int {
+		if x.partition != y.partition {
+			return cmp.Compare(x.partition, y.partition)
+		}
+		return s.compare(b.key(x.ref), b.key(y.ref))
+	})
+}
+
+// sortEntries orders entries whose keys agree up to depth, and whose ranks hold
+// the width bytes after that.
+func sortEntries(entries []entry, depth, width int, b buffer) {
+	sortByRank(entries)
+	depth += width
+	for len(entries) > 0 {
+		n := 1
+		for n < len(entries) && entries[n].rank == entries[0].rank {
+			n++
+		}
+		if tied := entries[:n]; n > 1 && int(byte(tied[0].rank)) > width {
+			breakTie(tied, depth, b)
+		}
+		entries = entries[n:]
+	}
+}
+
+// breakTie orders entries whose keys agree up to depth. Each look at the keys
+// misses the cache, so whatever else they share is passed over at once.
+func breakTie(tied []entry, depth int, b buffer) {
+	if depth > maxDepth {
+		slices.SortFunc(tied, func(x, y entry) int { return bytes.Compare(b.key(x.ref)[depth:], b.key(y.ref)[depth:]) })
+		return
+	}
+	if shared := rerank(tied, depth, b); shared >= fullWidth {
+		depth += shared
+		rerank(tied, depth, b)
+	}
+	sortEntries(tied, depth, fullWidth, b)
+}
+
+// rerank ranks entries by the bytes from depth on, and returns how many of those
+// bytes they all share.
+func rerank(entries []entry, depth int, b buffer) int {
+	shared := b.key(entries[0].ref)[depth:]
+	for batch := range slices.Chunk(entries, batchSize) {
+		b.touch(batch)
+		for i, e := range batch {
+			rest := b.key(e.ref)[depth:]
+			batch[i].rank = rank(rest, fullWidth)
+			if !bytes.HasPrefix(rest, shared) {
+				shared = commonPrefix(rest, shared)
+			}
+		}
+	}
+	return len(shared)
+}
+
+func commonPrefix(a, b []byte) []byte {
+	n := 0
+	for n < min(len(a), len(b)) && a[n] == b[n] {
+		n++
+	}
+	return a[:n]
+}
+
+// sortByRank is an in-place radix sort, most significant digit first. A digit
+// is the 8 bits from the highest at which any two ranks differ.
+func sortByRank(entries []entry) {
+	if len(entries) < fewEntries {
+		insertionSort(entries)
+		return
+	}
+	var differ uint64
+	for _, e := range entries {
+		differ |= e.rank ^ entries[0].rank
+	}
+	if differ == 0 {
+		return
+	}
+	shift := uint(max(bits.Len64(differ)-8, 0)) & 63
+
+	var next, end [256]uint32
+	for _, e := range entries {
+		end[byte(e.rank>>shift)]++
+	}
+	for d := 1; d < len(end); d++ {
+		next[d] = end[d-1]
+		end[d] += end[d-1]
+	}
+	// Every swap puts one entry in its bucket. Sweeping on, rather than chasing
+	// the entry that was displaced, keeps the swaps independent of each other,
+	// so the processor overlaps their cache misses.
+	for unsettled := true; unsettled; {
+		unsettled = false
+		for d := range end {
+			for i := next[d]; i < end[d]; i++ {
+				to := &next[byte(entries[i].rank>>shift)]
+				entries[i], entries[*to] = entries[*to], entries[i]
+				*to++
+			}
+			unsettled = unsettled || next[d] < end[d]
+		}
+	}
+	var start uint32
+	for _, stop := range end {
+		if stop-start > 1 {
+			sortByRank(entries[start:stop])
+		}
+		start = stop
+	}
+}
+
+func insertionSort(entries []entry) {
+	for i, e := range entries {
+		for ; i > 0 && e.rank < entries[i-1].rank; i-- {
+			entries[i] = entries[i-1]
+		}
+		entries[i] = e
+	}
+}

@@ -1,0 +1,116 @@
+// Package counters names a job's counters as Hadoop does, adds them up and puts
+// them in Hadoop's order.
+package counters
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/proto/jobpb"
+)
+
+// Max is the most counters in a job. With maxName, it keeps a job's record small.
+const Max = 120
+
+const maxName = 128
+
+// A Name identifies a counter.
+type Name struct{ Group, Name string }
+
+// Check reports whether n is within the limit on names.
+func (n Name) Check() error {
+	if len(n.Group) > maxName || len(n.Name) > maxName {
+		return errcode.Limit.Errorf("counter %.40q of group %.40q has a name or group of over %d bytes", n.Name, n.Group, maxName)
+	}
+	return nil
+}
+
+// The trailing spaces are Hadoop's, and scripts match on them.
+const (
+	fileSystem = "File System Counters"
+	job        = "Job Counters "
+	framework  = "Map-Reduce Framework"
+	input      = "File Input Format Counters "
+	output     = "File Output Format Counters "
+)
+
+// builtIn lists the counters below in the order in which Hadoop prints them.
+var builtIn []Name
+
+func define(group, name string) Name {
+	builtIn = append(builtIn, Name{group, name})
+	return Name{group, name}
+}
+
+// The counters that Tusk keeps.
+var (
+	FSBytesRead    = define(fileSystem, "HDFS: Number of bytes read")
+	FSBytesWritten = define(fileSystem, "HDFS: Number of bytes written")
+
+	FailedMaps      = define(job, "Failed map tasks")
+	FailedReduces   = define(job, "Failed reduce tasks")
+	KilledMaps      = define(job, "Killed map tasks")
+	KilledReduces   = define(job, "Killed reduce tasks")
+	LaunchedMaps    = define(job, "Launched map tasks")
+	LaunchedReduces = define(job, "Launched reduce tasks")
+	OtherLocalMaps  = define(job, "Other local map tasks")
+	DataLocalMaps   = define(job, "Data-local map tasks")
+	RackLocalMaps   = define(job, "Rack-local map tasks")
+
+	MapInputRecords      = define(framework, "Map input records")
+	MapOutputRecords     = define(framework, "Map output records")
+	MapOutputBytes       = define(framework, "Map output bytes")
+	MaterializedBytes    = define(framework, "Map output materialized bytes")
+	CombineInputRecords  = define(framework, "Combine input records")
+	CombineOutputRecords = define(framework, "Combine output records")
+	ReduceInputGroups    = define(framework, "Reduce input groups")
+	ShuffleBytes         = define(framework, "Reduce shuffle bytes")
+	ReduceInputRecords   = define(framework, "Reduce input records")
+	ReduceOutputRecords  = define(framework, "Reduce output records")
+	SpilledRecords       = define(framework, "Spilled Records")
+	ShuffledMaps         = define(framework, "Shuffled Maps ")
+	FailedShuffles       = define(framework, "Failed Shuffles")
+	MergedMapOutputs     = define(framework, "Merged Map outputs")
+
+	BytesRead    = define(input, "Bytes Read")
+	SkippedLines = define(input, "Long lines skipped")
+	BytesWritten = define(output, "Bytes Written")
+)
+
+// A Set holds the values of counters.
+type Set map[Name]int64
+
+// Add adds the values in list to s.
+func (s Set) Add(list []*jobpb.Counter) {
+	for _, c := range list {
+		s[Name{c.GetGroup(), c.GetName()}] += c.GetValue()
+	}
+}
+
+// Check reports whether s is within the limits on counters.
+func (s Set) Check() error {
+	if len(s) > Max {
+		return errcode.Limit.Errorf("the job has %d counters, and the limit is %d", len(s), Max)
+	}
+	for n := range s {
+		if err := n.Check(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// List returns the counters in order: Tusk's, then the job's own by name.
+func (s Set) List() []*jobpb.Counter {
+	rank := func(n Name) uint { return uint(slices.Index(builtIn, n)) } // -1 becomes last
+	var list []*jobpb.Counter
+	for _, n := range slices.SortedFunc(maps.Keys(s), func(a, b Name) int {
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Group, b.Group), cmp.Compare(a.Name, b.Name))
+	}) {
+		list = append(list, &jobpb.Counter{Group: strings.ToValidUTF8(n.Group, "?"), Name: strings.ToValidUTF8(n.Name, "?"), Value: s[n]})
+	}
+	return list
+}

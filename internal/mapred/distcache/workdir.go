@@ -1,0 +1,62 @@
+package distcache
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/tusk/tusk/internal/mapred/distcache/archive"
+)
+
+// A WorkDir is the working directory that the tasks of a local run use in turn.
+type WorkDir struct {
+	Path string
+
+	items  []item
+	placed map[string]archive.Fingerprint // by name
+}
+
+// Place makes the local directory dir, and puts the files and archives in it as a tasktracker would.
+func (l List) Place(dir string) (*WorkDir, error) {
+	items, err := l.items(context.Background(), nil)
+	if err != nil {
+		return nil, err
+	}
+	w := &WorkDir{Path: dir, items: items, placed: map[string]archive.Fingerprint{}}
+	return w, w.Reset()
+}
+
+// Reset undoes what a task did to the directory, since on a cluster no task sees another's changes. Job files that
+// are unchanged stay, as they may be large.
+func (w *WorkDir) Reset() error {
+	if err := os.MkdirAll(w.Path, 0o700); err != nil {
+		return err
+	}
+	entries, err := os.ReadDir(w.Path)
+	if err != nil {
+		return err
+	}
+	intact := map[string]bool{}
+	for _, entry := range entries {
+		path := filepath.Join(w.Path, entry.Name())
+		if now, err := archive.TakeFingerprint(path); err == nil && now == w.placed[entry.Name()] {
+			intact[entry.Name()] = true
+		} else if err := os.RemoveAll(path); err != nil {
+			return err
+		}
+	}
+	for _, it := range w.items {
+		if intact[it.name] {
+			continue
+		}
+		path := filepath.Join(w.Path, it.name)
+		if err = it.place(path); err == nil {
+			w.placed[it.name], _, err = archive.Seal(path)
+		}
+		if err != nil {
+			return fmt.Errorf("job file %s: %w", it.name, err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,123 @@
+package splits
+
+import (
+	"context"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/hdfs/fspath"
+	"github.com/tusk/tusk/internal/hdfs/glob"
+	"github.com/tusk/tusk/internal/mapred/jobconf"
+	"github.com/tusk/tusk/internal/mapred/jobfs"
+	"github.com/tusk/tusk/proto/jobpb"
+)
+
+// Items cuts a list at its commas, but for those in braces or after a backslash.
+func Items(list string) (items []string) {
+	start, depth := 0, 0
+	for i := 0; i < len(list); i++ {
+		switch c := list[i]; {
+		case c == '\\':
+			i++
+		case c == '{':
+			depth++
+		case c == '}':
+			depth = max(depth-1, 0)
+		case c == ',' && depth == 0:
+			items, start = append(items, list[start:i]), i+1
+		}
+	}
+	return append(items, list[start:])
+}
+
+// Find returns the files of each of a job's layouts.
+func Find(ctx context.Context, files jobfs.Store, spec *jobpb.JobSpec, settings jobconf.Settings) ([][]jobfs.File, error) {
+	found := make([][]jobfs.File, max(len(spec.GetLayouts()), 1))
+	if len(found) > 1 && len(found) != len(spec.GetInputs()) {
+		return nil, errcode.Invalid.Errorf("the job takes %d inputs, one for each of its mappers, and has %d; join paths of one kind with commas", len(found), len(spec.GetInputs()))
+	}
+	for i, input := range spec.GetInputs() {
+		layout := i % len(found)
+		l := lister{files: files, spec: spec, settings: settings, found: found[layout]}
+		for _, item := range Items(input) {
+			if err := l.addInput(ctx, item); err != nil {
+				return nil, err
+			}
+		}
+		found[layout] = l.found
+	}
+	return found, nil
+}
+
+// A lister finds the files that a job's inputs stand for.
+type lister struct {
+	files    jobfs.Store
+	spec     *jobpb.JobSpec
+	settings jobconf.Settings
+	found    []jobfs.File
+}
+
+func hidden(name string) bool {
+	return strings.HasPrefix(name, "_") || strings.HasPrefix(name, ".") || strings.HasSuffix(name, fspath.CopyingSuffix)
+}
+
+func (l *lister) addInput(ctx context.Context, input string) error {
+	matches, err := l.files.Glob(ctx, input)
+	pattern := glob.HasWildcard(input)
+	if pattern {
+		matches = slices.DeleteFunc(matches, func(m jobfs.File) bool { return hidden(path.Base(m.Path)) })
+	}
+	switch {
+	case err != nil:
+		return err
+	case len(matches) > 0 || l.isAllOfAFolder(ctx, input):
+	case pattern:
+		return errcode.NotFound.Errorf(`input pattern %s matches no files, other than any that start with "_" or "."`, input)
+	default:
+		return errcode.NotFound.Errorf("input path %s does not exist", input)
+	}
+	for _, m := range matches {
+		if err := l.add(ctx, m); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// isAllOfAFolder reports whether input is DIR/*, which like DIR may be empty.
+func (l *lister) isAllOfAFolder(ctx context.Context, input string) bool {
+	dir, ok := strings.CutSuffix(input, "/*")
+	if !ok {
+		return false
+	}
+	matches, err := l.files.Glob(ctx, dir)
+	return err == nil && slices.ContainsFunc(matches, func(m jobfs.File) bool { return m.Dir })
+}
+
+func (l *lister) add(ctx context.Context, info jobfs.File) error {
+	if output := l.spec.GetOutput(); l.spec.GetOverwrite() && fspath.Within(info.Path, output) {
+		return errcode.Invalid.Errorf("output %s holds the input %s, and will not be overwritten; choose another output", output, info.Path)
+	}
+	if !info.Dir {
+		if l.found = append(l.found, info); len(l.found) > maxMaps {
+			return errTooManyMaps
+		}
+		return nil
+	}
+	for entry, err := range l.files.List(ctx, info.Path) {
+		switch {
+		case err != nil:
+			return err
+		case hidden(path.Base(entry.Path)), entry.Dir && !l.settings.Recursive && l.settings.SkipFolders:
+			continue
+		case entry.Dir && !l.settings.Recursive:
+			return errcode.IsDirectory.Errorf("input %s holds the folder %s; name the files, or set %s=true", info.Path, path.Base(entry.Path), jobconf.RecursiveKey)
+		}
+		if err := l.add(ctx, entry); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,154 @@
+// Package splits finds a job's input files, cuts them into one split a map, and
+// checks its output path. It changes nothing.
+//
+// However the settings cut a file, its splits cover it exactly once.
+package splits
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/mapred/inputformat"
+	"github.com/tusk/tusk/internal/mapred/inputformat/lines"
+	"github.com/tusk/tusk/internal/mapred/jobconf"
+	"github.com/tusk/tusk/internal/mapred/jobfs"
+	"github.com/tusk/tusk/proto/jobpb"
+)
+
+const (
+	maxMaps = 1_000_000
+	// parallelOpens bounds the files whose blocks are being asked for.
+	parallelOpens = 16
+)
+
+var errTooManyMaps = errcode.Limit.Errorf("the input makes more than %d splits; use fewer files or a larger split size", maxMaps)
+
+// Cut returns the splits of what Find found: longest first, as in Hadoop.
+func Cut(ctx context.Context, files jobfs.Store, spec *jobpb.JobSpec, settings jobconf.Settings, found [][]jobfs.File) ([]Split, error) {
+	c := &cutter{files: files, Input: settings.Input}
+	if c.WantedMaps > 0 {
+		var total int64
+		for _, f := range slices.Concat(found...) {
+			total += f.Size
+		}
+		c.MaxSplitBytes = min(c.MaxSplitBytes, max(total/int64(c.WantedMaps), 1))
+	}
+	var all []Split
+	for i, inputs := range found {
+		layout := inputformat.Layout(spec, i)
+		splits, err := c.cutAll(ctx, inputs, layout.GetCut())
+		if err != nil {
+			return nil, err
+		}
+		if (layout.GetCombine() || c.Combine) && layout.GetCut() != jobpb.Cut_CUT_LINES && len(inputs) > 0 {
+			most := c.MaxSplitBytes
+			if most == math.MaxInt64 {
+				most = inputs[0].BlockSize
+			}
+			splits = combine(splits, max(most, c.MinSplitBytes))
+		}
+		for _, s := range splits {
+			s.Layout = int32(i)
+		}
+		all = append(all, splits...)
+	}
+	slices.SortStableFunc(all, func(a, b Split) int { return cmp.Compare(inputformat.Length(b.Split), inputformat.Length(a.Split)) })
+	return all, nil
+}
+
+type cutter struct {
+	jobconf.Input
+	files jobfs.Store
+	made  atomic.Int64
+}
+
+func (c *cutter) cutAll(ctx context.Context, inputs []jobfs.File, cut jobpb.Cut) ([]Split, error) {
+	splits := make([][]Split, len(inputs))
+	g, ctx := errgroup.WithContext(ctx)
+	g.SetLimit(parallelOpens)
+	for i, in := range inputs {
+		g.Go(func() error {
+			return c.cut(ctx, in, cut, func(s Split) error {
+				if splits[i] = append(splits[i], s); c.made.Add(1) > maxMaps {
+					return errTooManyMaps
+				}
+				return nil
+			})
+		})
+	}
+	err := g.Wait()
+	return slices.Concat(splits...), err
+}
+
+func (c *cutter) cut(ctx context.Context, in jobfs.File, cut jobpb.Cut, add func(Split) error) error {
+	r, err := c.files.Open(ctx, in.Path, in.ID)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	f := file{path: in.Path, id: in.ID, length: r.Size(), blockSize: in.BlockSize}
+	if cut == jobpb.Cut_CUT_LINES {
+		return c.cutLines(f, r, add)
+	}
+	if f.blocks, err = r.Blocks(); err != nil {
+		return err
+	}
+	for s := range f.splits(c.MinSplitBytes, c.MaxSplitBytes) {
+		if s.GetOffset() == 0 && s.GetLength() < f.length && !c.splittable(f, r, cut) {
+			return add(f.split(0, f.length))
+		}
+		if err := add(s); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *cutter) splittable(f file, r jobfs.Reader, cut jobpb.Cut) bool {
+	switch {
+	case cut == jobpb.Cut_CUT_BYTES:
+		return inputformat.NamedCodec(f.path, c.Input) == nil
+	case cut == jobpb.Cut_CUT_NEVER, !lines.Splittable(c.Delimiter):
+		return false
+	}
+	// One split is never wrong, and its map reports what cannot be read.
+	text, err := inputformat.OpenText(f.path, r, c.Input)
+	return err == nil && text.Splittable
+}
+
+// cutLines makes splits whose offsets are in the decoded text.
+func (c *cutter) cutLines(f file, r jobfs.Reader, add func(Split) error) error {
+	text, err := inputformat.OpenText(f.path, r, c.Input)
+	if err != nil {
+		return fmt.Errorf("%s: %w", f.path, err)
+	}
+	in := inputformat.NewLineReader(c.Input).Reset(text, 0, math.MaxInt64)
+	var start int64
+	held := 0
+	cutAt := func(end int64) error {
+		s := Split{Split: &jobpb.Split{Path: f.path, FileId: f.id, FileLength: f.length, Offset: start, Length: end - start}}
+		start, held = end, 0
+		return add(s)
+	}
+	for err == nil && in.Next() {
+		if held == c.LinesPerMap {
+			err = cutAt(in.Offset())
+		}
+		held++
+	}
+	if err := errors.Join(err, in.Err()); err != nil {
+		return fmt.Errorf("%s: %w", f.path, err)
+	}
+	if held == 0 {
+		return nil
+	}
+	return cutAt(in.End())
+}

@@ -1,0 +1,90 @@
+// Package jobfs is the seam between a job and its files, which are a cluster's
+// or, for a run within one process, the local disk's. Paths are absolute.
+package jobfs
+
+import (
+	"context"
+	"io"
+	"io/fs"
+	"iter"
+
+	"github.com/tusk/tusk/client"
+)
+
+// A File describes a file or a folder.
+type File struct {
+	Path            string
+	ID              uint64
+	Size, BlockSize int64
+	Dir             bool
+}
+
+// A Store's methods are those of client.Client.
+type Store interface {
+	Abs(name string) (string, error)
+	Stat(ctx context.Context, path string) (File, error)
+	Glob(ctx context.Context, pattern string) ([]File, error)
+	List(ctx context.Context, dir string) iter.Seq2[File, error]
+	Open(ctx context.Context, path string, id uint64) (Reader, error)
+	Create(ctx context.Context, path string, opts client.CreateOptions) (Writer, error)
+	Mkdir(ctx context.Context, dir string, perm fs.FileMode) error
+}
+
+// A Reader is an open file.
+type Reader interface {
+	io.ReadSeekCloser
+	Size() int64
+	Blocks() ([]client.Block, error)
+}
+
+// A Writer is a new file. Abort gives it up, and does nothing after Close.
+type Writer interface {
+	io.WriteCloser
+	Abort()
+}
+
+// Cluster is the Store of a cluster.
+type Cluster struct{ *client.Client }
+
+func clusterFile(i *client.FileInfo) File {
+	if i == nil {
+		return File{}
+	}
+	return File{Path: i.Path(), ID: i.ID(), Size: i.Size(), BlockSize: i.BlockSize(), Dir: i.IsDir()}
+}
+
+func (c Cluster) Stat(ctx context.Context, path string) (File, error) {
+	info, err := c.Client.Stat(ctx, path)
+	return clusterFile(info), err
+}
+
+func (c Cluster) Glob(ctx context.Context, pattern string) (files []File, err error) {
+	matches, err := c.Client.Glob(ctx, pattern)
+	for _, m := range matches {
+		files = append(files, clusterFile(m))
+	}
+	return files, err
+}
+
+func (c Cluster) List(ctx context.Context, dir string) iter.Seq2[File, error] {
+	return func(yield func(File, error) bool) {
+		for info, err := range c.Client.List(ctx, dir) {
+			if !yield(clusterFile(info), err) {
+				return
+			}
+		}
+	}
+}
+
+func (c Cluster) Open(ctx context.Context, path string, id uint64) (Reader, error) {
+	r, err := c.OpenID(ctx, path, id)
+	return clusterReader{r}, err
+}
+
+type clusterReader struct{ *client.Reader }
+
+func (r clusterReader) Size() int64 { return r.Info().Size() }
+
+func (c Cluster) Create(ctx context.Context, path string, opts client.CreateOptions) (Writer, error) {
+	return c.Client.Create(ctx, path, opts)
+}

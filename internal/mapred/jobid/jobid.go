@@ -1,0 +1,86 @@
+// Package jobid names jobs, tasks and attempts, in Hadoop's spelling:
+//
+//	job_17982277113_0001
+//	task_17982277113_0001_m_000004
+//	attempt_17982277113_0001_m_000004_3000
+//
+// No name is issued twice, and a name that parses is safe as a file name.
+package jobid
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/tusk/tusk/internal/base/errcode"
+)
+
+// MaxTries bounds the attempts at one task under one epoch, whatever ended them.
+const MaxTries = 1000
+
+// A Job identifies a job.
+type Job string
+
+// NewJob names the nth job of the jobtracker that began epoch at the given
+// time. The epoch sets it apart within a cluster, and the time from the jobs
+// of a cluster that was made again or restored.
+func NewJob(began time.Time, epoch uint64, n int) Job {
+	return Job(fmt.Sprintf("job_%010d%d_%04d", began.Unix(), epoch, n))
+}
+
+// ParseJob checks that s names a job.
+func ParseJob(s string) (Job, error) {
+	f := strings.Split(s, "_")
+	if len(f) != 3 || f[0] != "job" || !digits(f[1]) || !digits(f[2]) {
+		return "", errcode.Invalid.Errorf("%q is not a job ID", s)
+	}
+	return Job(s), nil
+}
+
+func digits(s string) bool { return s != "" && strings.Trim(s, "0123456789") == "" }
+
+// A Kind tells maps from reducers. Its value is the letter in their names.
+type Kind byte
+
+// The kinds of task.
+const (
+	Map    Kind = 'm'
+	Reduce Kind = 'r'
+)
+
+// A Task identifies one map or one reducer of a job.
+type Task struct {
+	Job   Job
+	Kind  Kind
+	Index int
+}
+
+func (t Task) String() string { return "task_" + t.stem() }
+
+func (t Task) stem() string {
+	return fmt.Sprintf("%s_%c_%06d", strings.TrimPrefix(string(t.Job), "job_"), t.Kind, t.Index)
+}
+
+// An Attempt identifies one run of a task.
+type Attempt struct {
+	Task
+	Epoch uint64 // of the jobtracker that launched it
+	Try   int    // from 0, below MaxTries
+}
+
+func (a Attempt) String() string {
+	return fmt.Sprintf("attempt_%s_%d", a.stem(), a.Epoch*MaxTries+uint64(a.Try))
+}
+
+// ParseAttempt is the inverse of Attempt.String.
+func ParseAttempt(s string) (Attempt, error) {
+	var a Attempt
+	var stamp, number string
+	var run uint64
+	_, err := fmt.Sscanf(strings.ReplaceAll(s, "_", " "), "attempt %s %s %c %d %d", &stamp, &number, &a.Kind, &a.Index, &run)
+	a.Job, a.Epoch, a.Try = Job("job_"+stamp+"_"+number), run/MaxTries, int(run%MaxTries)
+	if err != nil || !digits(stamp+number) || (a.Kind != Map && a.Kind != Reduce) || a.Index < 0 || a.String() != s {
+		return Attempt{}, errcode.Invalid.Errorf("%q is not an attempt ID", s)
+	}
+	return a, nil
+}

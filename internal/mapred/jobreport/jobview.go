@@ -1,0 +1,55 @@
+// Package jobreport shows a job to the person who waits for it. A pipe gets the
+// lines that Hadoop prints, and a terminal live bars.
+//
+// Text that a job supplies never acts on the terminal.
+package jobreport
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"unicode"
+
+	"github.com/tusk/tusk/proto/jobpb"
+)
+
+// LogEnds parts the cause of a job's failure from the log that it quotes.
+const LogEnds = "\nIts log ends:\n"
+
+// Text replaces the control characters of s, other than newline and tab.
+func Text(s string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\n' && r != '\t' {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, strings.ReplaceAll(s, "\r\n", "\n"))
+}
+
+// Line is Text for what must stay on one line.
+func Line(s string) string { return strings.NewReplacer("\n", " ", "\t", " ").Replace(Text(s)) }
+
+// State returns a job's state in Hadoop's spelling, such as SUCCEEDED.
+func State(s *jobpb.JobStatus) string { return strings.TrimPrefix(s.GetState().String(), "JOB_STATE_") }
+
+// Err returns an error that says how a job ended, unless it succeeded.
+func Err(id string, s *jobpb.JobStatus) error {
+	switch s.GetState() {
+	case jobpb.JobState_JOB_STATE_SUCCEEDED:
+		return nil
+	case jobpb.JobState_JOB_STATE_KILLED:
+		return fmt.Errorf("%s was killed", id)
+	}
+	return fmt.Errorf("%s failed: %s", id, Text(s.GetFailure()))
+}
+
+// PrintCounters prints Hadoop's counter block.
+func PrintCounters(w io.Writer, counters []*jobpb.Counter) {
+	fmt.Fprintln(w, "Counters:", len(counters))
+	for i, c := range counters {
+		if i == 0 || c.GetGroup() != counters[i-1].GetGroup() {
+			fmt.Fprintf(w, "\t%s\n", Line(c.GetGroup()))
+		}
+		fmt.Fprintf(w, "\t\t%s=%d\n", Line(c.GetName()), c.GetValue())
+	}
+}

@@ -1,0 +1,228 @@
+package spill
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"os"
+)
+
+// Prefix returns the first 8 bytes of key as a big-endian number, padded with
+// zeros. Keys whose prefixes differ are in the order of their prefixes.
+func Prefix(key []byte) uint64 {
+	if cap(key) >= 8 { // one load and no branch on the length
+		return binary.BigEndian.Uint64(key[:8]) &^ (math.MaxUint64 >> (8 * uint(len(key))))
+	}
+	var padded [8]byte
+	copy(padded[:], key)
+	return binary.BigEndian.Uint64(padded[:])
+}
+
+// A cursor stands on a record of one run, or past its end.
+type cursor struct {
+	prefix     uint64
+	done       bool
+	key, value []byte
+	rest       []byte // of the current frame
+	frameSize  int
+	frames     frames
+	file       *os.File
+}
+
+func (s *Stream) before(i, j int) bool {
+	c, d := &s.cursors[i], &s.cursors[j]
+	if c.prefix != d.prefix {
+		return c.prefix < d.prefix
+	}
+	return s.breakTie(c, d)
+}
+
+func (s *Stream) breakTie(c, d *cursor) bool {
+	if c.done || d.done {
+		return !c.done
+	}
+	if s.compare != nil {
+		return s.compare(c.key, d.key) < 0
+	}
+	return bytes.Compare(c.key, d.key) < 0
+}
+
+// A Stream yields the records of several runs in key order. The order among
+// equal keys depends on the runs alone.
+type Stream struct {
+	compare func(a, b []byte) int // if set, prefixes are of no use, and are zero
+	cursors []cursor
+	// tree is a tournament: tree[0] is the cursor that won, and tree[i] the one
+	// that lost at node i, so a step replays one match a level.
+	tree    []int
+	started bool
+	err     error
+	size    int64
+}
+
+func (m *Merger) open(runs []Run) (*Stream, error) {
+	s := &Stream{compare: m.Compare, cursors: make([]cursor, len(runs)), tree: make([]int, len(runs))}
+	for i, run := range runs {
+		f, err := os.Open(run.Path)
+		if err != nil {
+			return nil, errors.Join(err, s.Close())
+		}
+		s.cursors[i] = cursor{file: f, frames: frames{src: io.NewSectionReader(f, run.Offset, run.Length), left: run.Length}}
+		s.size += run.Length
+		s.advance(&s.cursors[i])
+	}
+	if len(runs) > 0 {
+		s.tree[0] = s.play(1)
+	}
+	return s, nil
+}
+
+// play fills in the tree below node and returns the winner there.
+func (s *Stream) play(node int) int {
+	if node >= len(s.cursors) {
+		return node - len(s.cursors)
+	}
+	winner, loser := s.play(2*node), s.play(2*node+1)
+	if s.before(loser, winner) {
+		winner, loser = loser, winner
+	}
+	s.tree[node] = loser
+	return winner
+}
+
+func (s *Stream) advance(c *cursor) {
+	if len(c.rest) == 0 {
+		records, err := c.frames.records()
+		if err != nil {
+			s.err = fmt.Errorf("read %s: %w", c.file.Name(), err)
+		}
+		if len(records) == 0 {
+			c.done, c.prefix = true, math.MaxUint64
+			return
+		}
+		c.rest, c.frameSize = records, len(records)
+	}
+	c.key, c.value, c.rest = CutRecord(c.rest)
+	if s.compare == nil {
+		c.prefix = Prefix(c.key)
+	}
+}
+
+// Next returns the next record, which is valid until the following call. After
+// the last record, or an error, ok is false.
+func (s *Stream) Next() (key, value []byte, ok bool) {
+	if len(s.cursors) == 0 {
+		return nil, nil, false
+	}
+	winner := s.tree[0]
+	if s.started {
+		s.advance(&s.cursors[winner])
+		for node := (winner + len(s.cursors)) / 2; node > 0; node /= 2 {
+			if rival := s.tree[node]; s.before(rival, winner) {
+				winner, s.tree[node] = rival, winner
+			}
+		}
+		s.tree[0] = winner
+	}
+	s.started = true
+	c := &s.cursors[winner]
+	return c.key, c.value, !c.done && s.err == nil
+}
+
+// Progress returns the share of the runs that has been handed out.
+func (s *Stream) Progress() float64 {
+	var left float64
+	for i := range s.cursors {
+		c := &s.cursors[i]
+		left += float64(c.frames.left) + float64(len(c.frames.buf))*float64(len(c.rest))/float64(max(c.frameSize, 1))
+	}
+	return 1 - left/float64(max(s.size, 1))
+}
+
+// Close releases the runs. It returns the error that ended them early, if any.
+func (s *Stream) Close() error {
+	for i := range s.cursors {
+		if f := s.cursors[i].file; f != nil {
+			_ = f.Close() // it was only read
+		}
+	}
+	return s.err
+}
+
+// A Merger merges runs, never reading more than Factor of them at once.
+type Merger struct {
+	Dir    string // for the runs between passes
+	Factor int    // at least 2
+	// Compare, if set, is the order of keys in place of bytes.Compare.
+	Compare func(a, b []byte) int
+	// Watch, if set, wraps the files written between passes.
+	Watch    func(io.Writer) io.Writer
+	Compress bool
+
+	// Rewritten counts the records written between passes.
+	Rewritten int64
+}
+
+// Merge returns the records of runs in key order. It leaves the runs in place.
+func (m *Merger) Merge(runs []Run) (*Stream, error) {
+	var queue []Run
+	for _, run := range runs {
+		if run.Length > 0 {
+			queue = append(queue, run)
+		}
+	}
+	// A run of our own is unlinked once it is open, and so goes when it is closed.
+	own := map[string]bool{}
+	defer func() {
+		for path := range own {
+			_ = os.Remove(path) // failing that, it goes with the attempt's folder
+		}
+	}()
+	for len(queue) > m.Factor {
+		// The first pass takes just enough runs for every later one to be full.
+		n := (len(queue)-2)%(m.Factor-1) + 2
+		merged, err := m.pass(queue[:n])
+		if err != nil {
+			return nil, err
+		}
+		own[merged.Path] = true
+		for _, run := range queue[:n] {
+			if own[run.Path] && os.Remove(run.Path) == nil {
+				delete(own, run.Path)
+			}
+		}
+		queue = append(queue[n:], merged)
+	}
+	return m.open(queue)
+}
+
+// NewWriter returns a Writer of runs like those between passes.
+func (m *Merger) NewWriter(dst io.Writer) *Writer {
+	if m.Watch != nil {
+		dst = m.Watch(dst)
+	}
+	w := NewWriter(dst)
+	w.Compress = m.Compress
+	return w
+}
+
+func (m *Merger) pass(runs []Run) (Run, error) {
+	in, err := m.open(runs)
+	if err != nil {
+		return Run{}, err
+	}
+	f, err := os.CreateTemp(m.Dir, "merge-")
+	if err != nil {
+		return Run{}, errors.Join(err, in.Close())
+	}
+	out := m.NewWriter(f)
+	for key, value, ok := in.Next(); ok; key, value, ok = in.Next() {
+		out.Add(key, value)
+	}
+	length, err := out.EndRun()
+	m.Rewritten += out.Records()
+	return Run{Path: f.Name(), Length: length}, errors.Join(in.Close(), err, f.Close())
+}

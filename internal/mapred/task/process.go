@@ -1,0 +1,190 @@
+// Package task is the inside of a task process: it talks to the tasktracker,
+// and joins a job's code to its input, the shuffle and its output.
+//
+// A tasktracker starts the process as the leader of a new session, with
+// EnvVar set and a pipe on each of three descriptors:
+//
+//	3, to the task:   TaskStart, then a MapOutput for each finished map
+//	4, from the task: TaskReport messages, the last of them its result
+//	5, to the task:   nothing; it closes when the tasktracker is gone
+//
+// Standard output and error belong to the job's code, and go to its log.
+//
+// The tasktracker kills the session once it has the result, and the task does so
+// if descriptor 5 closes first. A task never just exits, since its children would
+// be left to a tasktracker that may be dying.
+package task
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"sync"
+	"syscall"
+
+	"google.golang.org/protobuf/encoding/protodelim"
+
+	"github.com/tusk/tusk/client"
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/base/proc"
+	"github.com/tusk/tusk/internal/mapred/counters"
+	"github.com/tusk/tusk/internal/mapred/jobconf"
+	"github.com/tusk/tusk/internal/mapred/jobfs"
+	"github.com/tusk/tusk/internal/mapred/jobid"
+	"github.com/tusk/tusk/internal/mapred/shuffle"
+	"github.com/tusk/tusk/internal/mapred/spill"
+	"github.com/tusk/tusk/internal/net/auth"
+	"github.com/tusk/tusk/internal/net/rpc"
+	"github.com/tusk/tusk/proto/jobpb"
+)
+
+// EnvVar is set in the environment of a task process.
+const EnvVar = "TUSK_TASK"
+
+const maxFailure = 2 << 10
+
+// Failed returns the result of an attempt that failed for this cause.
+func Failed(cause string) *jobpb.TaskResult {
+	return &jobpb.TaskResult{Failure: strings.ToValidUTF8(cause[:min(len(cause), maxFailure)], "?")}
+}
+
+// RunIfTask returns at once unless this process is a task. Otherwise it calls
+// code with the attempt, reports the result and never returns.
+func RunIfTask(code Code) {
+	if os.Getenv(EnvVar) == "" {
+		return
+	}
+	// The job's own children are not tasks.
+	_ = os.Unsetenv(EnvVar)
+	orders, reports, lifeline := bufio.NewReader(inherited(3)), inherited(4), inherited(5)
+	// Without this, a write to the log of a dead tasktracker would end the process.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+	p := &process{offers: make(chan shuffle.Offer), fetched: make(chan struct{}), reports: reports}
+	if err := protodelim.UnmarshalFrom(orders, &p.start); err != nil {
+		fmt.Fprintf(os.Stderr, "%s is set, but no tasktracker is listening: %v\n", EnvVar, err)
+		os.Exit(1)
+	}
+	// Both end with the process.
+	go p.listen(orders)
+	go p.work(code)
+
+	_, _ = io.Copy(io.Discard, lifeline)
+	proc.KillOwnFamily()
+	os.Exit(1)
+}
+
+func inherited(fd int) *os.File {
+	syscall.CloseOnExec(fd)
+	return os.NewFile(uintptr(fd), "tasktracker")
+}
+
+// A process is the task's side of the protocol.
+type process struct {
+	start   jobpb.TaskStart
+	offers  chan shuffle.Offer
+	fetched chan struct{} // closed once no more offers are needed
+
+	mu      sync.Mutex
+	reports io.Writer
+}
+
+// work runs the attempt and reports its result.
+func (p *process) work(code Code) {
+	counters, err := p.run(code)
+	result := &jobpb.TaskResult{Counters: counters}
+	if err != nil {
+		result = Failed("failed: " + err.Error())
+	}
+	p.send(&jobpb.TaskReport{News: &jobpb.TaskReport_Result{Result: result}})
+}
+
+func (p *process) run(code Code) ([]*jobpb.Counter, error) {
+	a, err := p.newAttempt()
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	var progress sync.WaitGroup
+	progress.Go(func() { a.report(ctx, p.send) })
+	err = a.run(ctx, code)
+	cancel()
+	progress.Wait()
+	return a.counters.List(), err
+}
+
+func (p *process) newAttempt() (*Attempt, error) {
+	if v := p.start.GetVersion(); v != rpc.Version {
+		return nil, errcode.Unsupported.Errorf("the task binary speaks protocol version %q and its tasktracker %q; use one release for both", rpc.Version, v)
+	}
+	spec := p.start.GetSpec()
+	id, idErr := jobid.ParseAttempt(spec.GetAttemptId())
+	settings, settingsErr := jobconf.Parse(spec.GetJob().GetConfig())
+	dir, dirErr := os.Getwd()
+	files, err := client.New(client.Config{
+		Namenodes:  p.start.GetNamenodes(),
+		Credential: p.start.GetCredential(),
+		User:       spec.GetUser(),
+		Node:       p.start.GetNode(),
+	})
+	if err := errors.Join(idErr, settingsErr, dirErr, err); err != nil {
+		return nil, err
+	}
+	a := NewAttempt(id, spec, settings, jobfs.Cluster{Client: files})
+	a.Dir, a.uri, a.mapOutput = dir, "hdfs://"+p.start.GetNamenodes()[0], p.start.GetMapOutputPath()
+	a.fetch = func(ctx context.Context) ([]spill.Run, error) { return p.fetch(ctx, a) }
+	return a, nil
+}
+
+func (p *process) fetch(ctx context.Context, a *Attempt) ([]spill.Run, error) {
+	maps := int(a.Spec.GetMaps())
+	a.Count(counters.FailedShuffles, 0)
+	f := shuffle.Fetcher{
+		Secret:    auth.Secret(p.start.GetCredential()),
+		Dir:       a.Dir,
+		Partition: a.ID.Index,
+		Maps:      maps,
+		Progress:  func(have int) { a.Measure(float64(have) / float64(maps) / 3) },
+		Alive:     a.Beat,
+		Failed: func(o shuffle.Offer, err error) {
+			a.Count(counters.FailedShuffles, 1)
+			fmt.Fprintf(os.Stderr, "cannot fetch the output of %s from %s: %v\n", o.Attempt, o.Addr, err)
+			p.send(&jobpb.TaskReport{News: &jobpb.TaskReport_FetchFailed{FetchFailed: o.Attempt.String()}})
+		},
+	}
+	runs, err := f.Fetch(ctx, p.offers)
+	if err != nil {
+		return nil, err
+	}
+	close(p.fetched)
+	p.send(&jobpb.TaskReport{News: &jobpb.TaskReport_Fetched{Fetched: &jobpb.Fetched{}}})
+	return runs, nil
+}
+
+// listen passes on offers until fetched closes, and drops them after that.
+func (p *process) listen(orders *bufio.Reader) {
+	for {
+		var output jobpb.MapOutput
+		err := protodelim.UnmarshalFrom(orders, &output)
+		attempt, idErr := jobid.ParseAttempt(output.GetAttemptId())
+		if errors.Join(err, idErr) != nil {
+			return
+		}
+		select {
+		case p.offers <- shuffle.Offer{Attempt: attempt, Addr: output.GetAddr()}:
+		case <-p.fetched:
+		}
+	}
+}
+
+// send may be called from any goroutine.
+func (p *process) send(report *jobpb.TaskReport) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	_, _ = protodelim.MarshalTo(p.reports, report) // if the tasktracker is gone, the process is about to end
+}

@@ -1,0 +1,53 @@
+package task
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/tusk/tusk/internal/mapred/collector"
+	"github.com/tusk/tusk/internal/mapred/counters"
+	"github.com/tusk/tusk/internal/mapred/spill"
+)
+
+// Collect makes a map's output of what collect adds. Of opts, the caller sets
+// the buffer's size and the job's functions.
+func (a *Attempt) Collect(opts collector.Options, collect func(*collector.Collector) error) error {
+	opts.Dir, opts.Partitions, opts.MergeFactor = a.Dir, a.Settings.Reducers, a.Settings.MergeFactor
+	opts.Compress, opts.Watch = a.Settings.CompressShuffle, a.Watch
+	c := collector.NewCollector(opts)
+	if err := collect(c); err != nil {
+		return err
+	}
+	stats, err := c.Finish(a.mapOutput)
+	a.Count(counters.MaterializedBytes, stats.Bytes)
+	a.Count(counters.CombineInputRecords, stats.CombineIn)
+	a.Count(counters.CombineOutputRecords, stats.CombineOut)
+	a.Count(counters.SpilledRecords, stats.Spilled)
+	return err
+}
+
+// Shuffle fetches a reducer's share of each map's output as the maps finish,
+// then calls reduce with all of it in order, and with a gauge of its progress.
+// As in Hadoop, fetching, merging and reducing each count for a third.
+func (a *Attempt) Shuffle(ctx context.Context, compare func(a, b []byte) int, reduce func(*spill.Groups, func() float64) error) error {
+	runs, err := a.fetch(ctx)
+	if err != nil {
+		return err
+	}
+	a.Count(counters.ShuffledMaps, int64(len(runs)))
+	for _, run := range runs {
+		a.Count(counters.ShuffleBytes, run.Length)
+	}
+	merger := spill.Merger{Dir: a.Dir, Factor: a.Settings.MergeFactor, Compare: compare, Watch: a.Watch, Compress: a.Settings.CompressShuffle}
+	stream, err := merger.Merge(runs)
+	if err != nil {
+		return err
+	}
+	groups := &spill.Groups{Stream: stream}
+	err = reduce(groups, func() float64 { return (2 + stream.Progress()) / 3 })
+	a.Count(counters.MergedMapOutputs, int64(len(runs)))
+	a.Count(counters.ReduceInputGroups, groups.Keys)
+	a.Count(counters.ReduceInputRecords, groups.Records)
+	a.Count(counters.SpilledRecords, groups.Records+merger.Rewritten)
+	return cmp.Or(stream.Close(), err) // input that ended early is the likelier cause
+}

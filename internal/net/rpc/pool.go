@@ -1,0 +1,54 @@
+package rpc
+
+import (
+	"errors"
+	"net"
+	"sync"
+
+	"google.golang.org/grpc"
+
+	"github.com/tusk/tusk/internal/net/auth"
+)
+
+// A Pool keeps one connection an address. It is safe for concurrent use.
+type Pool struct {
+	secret auth.Secret
+
+	mu    sync.Mutex
+	conns map[string]*grpc.ClientConn // nil once closed
+}
+
+// NewPool returns an empty pool whose connections present secret.
+func NewPool(secret auth.Secret) *Pool {
+	return &Pool{secret: secret, conns: map[string]*grpc.ClientConn{}}
+}
+
+// Get returns the connection to addr, which the pool owns.
+func (p *Pool) Get(addr string) (*grpc.ClientConn, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.conns == nil {
+		return nil, net.ErrClosed
+	}
+	if conn, ok := p.conns[addr]; ok {
+		return conn, nil
+	}
+	conn, err := Dial(addr, p.secret)
+	if err != nil {
+		return nil, err
+	}
+	p.conns[addr] = conn
+	return conn, nil
+}
+
+// Close closes every connection.
+func (p *Pool) Close() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	var errs []error
+	for _, conn := range p.conns {
+		errs = append(errs, conn.Close())
+	}
+	p.conns = nil
+	return errors.Join(errs...)
+}

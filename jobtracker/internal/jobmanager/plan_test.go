@@ -1,0 +1,28 @@
+package jobmanager
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/mapred/jobid"
+	"github.com/tusk/tusk/jobtracker/internal/scheduler"
+)
+
+func TestRunningJobsShareALimitOfTasks(t *testing.T) {
+	term := &Term{sched: scheduler.New(1), jobs: map[jobid.Job]*job{"first": {}, "second": {}, "third": {}}}
+	reserve := func(id jobid.Job, tasks int) error {
+		return term.reserve(term.jobs[id], scheduler.Job{Reducers: tasks})
+	}
+	if err := errors.Join(reserve("first", maxTasks-1), reserve("second", 1)); err != nil {
+		t.Fatal(err)
+	}
+	if err := reserve("third", 1); !errors.Is(err, errcode.Limit) || !strings.Contains(err.Error(), "limit is 2000000") {
+		t.Errorf("past the limit: %v", err)
+	}
+	term.jobs["second"].concluded = true
+	if err := reserve("third", 1); err != nil {
+		t.Errorf("once a job has ended: %v", err)
+	}
+}

@@ -1,0 +1,131 @@
+// Package scheduler decides which task runs where. Events go in and actions come
+// out: it has no clock, goroutine or I/O, and the same events always give the
+// same actions.
+//
+// After every step:
+//
+//   - no worker has more attempts than slots, or than its memory can hold;
+//   - a task has at most two attempts, on different workers, and is committed at
+//     most once;
+//   - a reducer that has maps to wait for holds no slot that another task could use.
+//
+// A free slot goes to the user with the fewest attempts running, and among that
+// user's jobs to the one with the fewest for its priority. Pending maps are
+// indexed by node and rack, and idle workers by rack, so the cost of a step grows
+// with the number of running jobs, but not with the size of the cluster or of a job.
+package scheduler
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tusk/tusk/internal/mapred/jobid"
+)
+
+// A Scheduler places the tasks of all jobs. It is not safe for concurrent use.
+type Scheduler struct {
+	epoch   uint64
+	now     time.Time
+	actions []Action
+
+	workers map[string]*worker // by node
+	idle    idleWorkers
+	freed   []*worker // those that gained room in this step
+	saving  []*worker // those that keep their room for a large task
+	barred  []*worker // in the order that their bars end
+	leaving []*worker // those that are yet to be dismissed
+
+	jobs     []*job // oldest first
+	users    map[string]*share
+	attempts map[jobid.Attempt]*attempt // those that hold a slot
+	launches uint64
+	yielding int // reducers killed to make room that have yet to end
+}
+
+// New returns a Scheduler whose attempts carry epoch in their IDs.
+func New(epoch uint64) *Scheduler {
+	return &Scheduler{epoch: epoch, workers: map[string]*worker{}, users: map[string]*share{}, attempts: map[jobid.Attempt]*attempt{}}
+}
+
+// Step applies an event that happened at now, and returns what to do about it.
+func (s *Scheduler) Step(now time.Time, e Event) []Action {
+	s.now, s.actions = now, nil
+	e.apply(s)
+	s.liftBars()
+	for _, j := range s.jobs {
+		s.keepTime(j)
+	}
+	s.jobs = slices.DeleteFunc(s.jobs, func(j *job) bool { return j.ended })
+	s.dispatch()
+	s.dismiss()
+	for _, j := range s.jobs {
+		s.report(j)
+	}
+	return s.actions
+}
+
+// keepTime does for a job whatever has fallen due.
+func (s *Scheduler) keepTime(j *job) {
+	if s.due(j.heldUntil) {
+		j.heldUntil, j.rescan = time.Time{}, true
+	}
+	for s.due(j.widensAt()) {
+		j.reach, j.rescan = j.reach+1, true
+	}
+	if s.due(j.reviewAt) {
+		s.speculate(j)
+	}
+	s.finishIfDone(j)
+}
+
+func (s *Scheduler) due(at time.Time) bool { return !at.IsZero() && !at.After(s.now) }
+
+// WakeAt returns when a Tick is next due, or the zero time if none is.
+func (s *Scheduler) WakeAt() (first time.Time) {
+	consider := func(at time.Time) {
+		if !at.IsZero() && (first.IsZero() || at.Before(first)) {
+			first = at
+		}
+	}
+	for _, j := range s.jobs {
+		consider(j.heldUntil)
+		consider(j.widensAt())
+		consider(j.reviewAt)
+	}
+	if len(s.barred) > 0 {
+		consider(s.barred[0].barredUntil)
+	}
+	return first
+}
+
+func (s *Scheduler) do(a Action) { s.actions = append(s.actions, a) }
+
+// job returns a job that is running, or nil.
+func (s *Scheduler) job(id jobid.Job) *job {
+	if i := slices.IndexFunc(s.jobs, func(j *job) bool { return j.ID == id && !j.ended }); i >= 0 {
+		return s.jobs[i]
+	}
+	return nil
+}
+
+// task returns a task of a job that is running, or nil.
+func (s *Scheduler) task(id jobid.Task) *task {
+	if j := s.job(id.Job); j != nil && id.Index < len(j.phase(id.Kind).tasks) {
+		return &j.phase(id.Kind).tasks[id.Index]
+	}
+	return nil
+}
+
+// live returns an attempt that is running and has not been given up, or nil.
+func (s *Scheduler) live(id jobid.Attempt) *attempt {
+	if a := s.attempts[id]; a != nil && !a.dropped {
+		return a
+	}
+	return nil
+}
+
+func (Tick) apply(*Scheduler) {}
+
+func without[T comparable](list []T, gone T) []T {
+	return slices.DeleteFunc(list, func(v T) bool { return v == gone })
+}

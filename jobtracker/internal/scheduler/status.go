@@ -1,0 +1,198 @@
+package scheduler
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/mapred/jobid"
+	"github.com/tusk/tusk/proto/jobpb"
+)
+
+// A reason says why a phase's pending tasks are not running.
+type reason int
+
+const (
+	notWaiting reason = iota
+	noWorkers
+	noPlatform
+	tooLarge
+	allBarred
+	rejoining
+	forMaps
+	forSlot
+	forMemory
+	forLocalSlot
+	forOtherNode
+)
+
+func (s *Scheduler) reason(p *phase) reason {
+	t, j := p.first(), p.job
+	switch {
+	case t == nil || len(t.attempts) > 0:
+		return notWaiting
+	case p.capable == 0:
+		return s.whyNoWorker(p)
+	case p != j.current():
+		return forMaps
+	case !p.runnable():
+		return rejoining
+	case s.idleFor(t, &s.idle.cluster) != nil:
+		return forLocalSlot
+	case len(t.avoid) > 0 && s.idle.cluster.Len() > 0:
+		return forOtherNode
+	case s.idle.cluster.Len()+len(s.saving) > 0:
+		return forMemory
+	}
+	return forSlot
+}
+
+// whyNoWorker looks at every worker, which is rare: p has none that can run it.
+func (s *Scheduler) whyNoWorker(p *phase) reason {
+	why := noWorkers
+	for _, w := range s.workers {
+		switch {
+		case w.leaving:
+		case w.suits(p):
+			return allBarred
+		case p.job.Platform == "" || p.job.Platform == w.Platform:
+			why = tooLarge
+		case why == noWorkers:
+			why = noPlatform
+		}
+	}
+	return why
+}
+
+func (r reason) explain(p *phase) string {
+	switch r {
+	case noWorkers:
+		return `no workers are running; start them ("tusk up" on a local cluster)`
+	case noPlatform:
+		return "no worker runs " + p.job.Platform + ", which the job's binary is built for"
+	case tooLarge:
+		return fmt.Sprintf("a task needs %d MiB, more memory than any node has", p.MemoryMiB)
+	case allBarred:
+		return "the only workers that could run it are barred for a while, after repeated failures"
+	case rejoining:
+		return "workers are telling a new jobtracker which maps they hold"
+	case forMaps:
+		return "the maps come first"
+	case forSlot:
+		return "every slot is in use"
+	case forMemory:
+		return fmt.Sprintf("no worker that can run it has both a slot and %d MiB of memory free", p.MemoryMiB)
+	case forLocalSlot:
+		return "waiting briefly for a local slot, beside the input"
+	case forOtherNode:
+		return "waiting for a slot on another node than where it failed"
+	}
+	return ""
+}
+
+// Check refuses a job that none of the workers could ever run. With no workers
+// there is no telling, and the job may wait for some.
+func (s *Scheduler) Check(spec Job) error {
+	for _, need := range []struct {
+		tasks int
+		kind  jobid.Kind
+		key   string
+	}{
+		{len(spec.Inputs), jobid.Map, "mapreduce.map.memory.mb"},
+		{spec.Reducers, jobid.Reduce, "mapreduce.reduce.memory.mb"},
+	} {
+		p := &phase{job: &job{Job: spec}, TaskPolicy: spec.Policy(need.kind)}
+		why := s.whyNoWorker(p)
+		if need.tasks == 0 || why != noPlatform && why != tooLarge {
+			continue
+		}
+		largest := slices.MaxFunc(slices.Collect(maps.Values(s.workers)), func(a, b *worker) int {
+			return cmp.Or(cmp.Compare(a.MemoryMiB, b.MemoryMiB), cmp.Compare(a.Node, b.Node))
+		})
+		if why == noPlatform {
+			return errcode.Unsupported.Errorf("the workers run %s", largest.Platform)
+		}
+		return errcode.Limit.Errorf("%s: the largest offers %d MiB; lower %s", why.explain(p), largest.MemoryMiB, need.key)
+	}
+	return nil
+}
+
+// A standing is the part of a job's status whose change is worth a Report.
+type standing struct {
+	known                     bool
+	mapPercent, reducePercent int32
+	maps, reduces             reason
+}
+
+func (s *Scheduler) standing(j *job) standing {
+	now := standing{known: true, mapPercent: 100, maps: s.reason(&j.maps), reduces: s.reason(&j.reduces)}
+	if n := len(j.maps.tasks); n > 0 {
+		now.mapPercent = int32(j.maps.progress / n / 10)
+	}
+	if n := len(j.reduces.tasks); n > 0 {
+		now.reducePercent = int32(j.reduces.progress / n / 10)
+	}
+	return now
+}
+
+func (st standing) status(j *job) *jobpb.JobStatus {
+	status := &jobpb.JobStatus{
+		State:         jobpb.JobState_JOB_STATE_RUNNING,
+		MapPercent:    st.mapPercent,
+		ReducePercent: st.reducePercent,
+		Maps:          j.maps.totals(st.maps),
+		Reduces:       j.reduces.totals(st.reduces),
+	}
+	if status.Waiting = status.Maps.Waiting; st.maps == notWaiting && st.reduces != forMaps {
+		status.Waiting = status.Reduces.Waiting
+	}
+	return status
+}
+
+func (p *phase) totals(why reason) *jobpb.TaskTotals {
+	pending := p.queued
+	if len(p.urgent) > 0 { // where any task that only wants a copy is
+		for _, a := range p.running {
+			pending -= count(a.task.queued)
+		}
+	}
+	return &jobpb.TaskTotals{Pending: int32(pending), Running: int32(len(p.tasks) - p.done - pending), Done: int32(p.done), Waiting: why.explain(p)}
+}
+
+func (s *Scheduler) report(j *job) {
+	if now := s.standing(j); now != j.reported && !j.ended {
+		j.reported = now
+		s.do(Report{Job: j.ID, Status: now.status(j)})
+	}
+}
+
+// Status returns how a running job stands, with its counters so far, or nil.
+func (s *Scheduler) Status(id jobid.Job) *jobpb.JobStatus {
+	j := s.job(id)
+	if j == nil {
+		return nil
+	}
+	status := s.standing(j).status(j)
+	status.Counters = j.counters().List()
+	return status
+}
+
+// Statuses returns how every running job stands, without its counters.
+func (s *Scheduler) Statuses() map[jobid.Job]*jobpb.JobStatus {
+	all := make(map[jobid.Job]*jobpb.JobStatus, len(s.jobs))
+	for _, j := range s.jobs {
+		all[j.ID] = s.standing(j).status(j)
+	}
+	return all
+}
+
+// Load returns how many of a worker's slots are in use, and whether it is barred.
+func (s *Scheduler) Load(node string) (busy int, barred bool) {
+	w := s.workers[node]
+	if w == nil {
+		return 0, false
+	}
+	return len(w.attempts), !w.barredUntil.IsZero()
+}

@@ -1,0 +1,56 @@
+package clientprotocol
+
+import (
+	"cmp"
+	"context"
+	"math"
+
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/hadoop/compat"
+	"github.com/tusk/tusk/proto/fspb"
+	"github.com/tusk/tusk/proto/hadooppb"
+)
+
+const (
+	noQuota   int64 = -1
+	sameQuota int64 = math.MaxInt64 // leaves one as it is
+)
+
+func (d *Door) Summarize(ctx context.Context, req *hadooppb.PathRequest) (*hadooppb.SummaryReply, error) {
+	sum, err := d.namespace.Summarize(ctx, &fspb.SummarizeRequest{Path: compat.Tidy(req.GetPath())})
+	if err != nil {
+		return nil, err
+	}
+	quota, err := d.QuotaUsage(ctx, req)
+	if err != nil {
+		return nil, err
+	}
+	return &hadooppb.SummaryReply{Summary: &hadooppb.SummaryReply_Summary{
+		Length: &sum.Length, Files: &sum.Files, Folders: &sum.Folders,
+		Space: quota.Usage.Space, NameQuota: quota.Usage.NameQuota, SpaceQuota: quota.Usage.SpaceQuota,
+	}}, nil
+}
+
+func (d *Door) QuotaUsage(ctx context.Context, req *hadooppb.PathRequest) (*hadooppb.QuotaReply, error) {
+	q, err := d.namespace.GetQuota(ctx, &fspb.GetQuotaRequest{Path: compat.Tidy(req.GetPath())})
+	if err != nil {
+		return nil, err
+	}
+	return &hadooppb.QuotaReply{Usage: &hadooppb.QuotaReply_Usage{
+		Names: &q.Names, Space: &q.Space, NameQuota: cmp.Or(q.NameQuota, new(noQuota)), SpaceQuota: cmp.Or(q.SpaceQuota, new(noQuota)),
+	}}, nil
+}
+
+func (d *Door) SetQuota(ctx context.Context, req *hadooppb.SetQuotaRequest) (*hadooppb.Empty, error) {
+	if req.StorageType != nil {
+		return nil, errcode.Unsupported.Errorf("Tusk has no storage types")
+	}
+	change := new(fspb.SetAttributesRequest)
+	if req.GetNameQuota() != sameQuota {
+		change.NameQuota = req.NameQuota
+	}
+	if req.GetSpaceQuota() != sameQuota {
+		change.SpaceQuota = req.SpaceQuota
+	}
+	return d.set(ctx, req.GetPath(), change)
+}

@@ -1,0 +1,96 @@
+package clientprotocol
+
+import (
+	"context"
+	"errors"
+	"math"
+
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/hadoop/compat"
+	"github.com/tusk/tusk/proto/fspb"
+	"github.com/tusk/tusk/proto/hadooppb"
+)
+
+// describeStatus leaves the name empty, as it is everywhere but in a listing.
+func describeStatus(s *fspb.FileStatus) *hadooppb.FileStatus {
+	kind := hadooppb.FileType_FILE_TYPE_FILE
+	if s.IsDir {
+		kind = hadooppb.FileType_FILE_TYPE_DIRECTORY
+	}
+	return &hadooppb.FileStatus{
+		Id: &s.Id, Type: &kind, Name: []byte{}, Length: &s.Length, Children: new(int32(min(s.Children, math.MaxInt32))),
+		Permission: &hadooppb.Permission{Mode: &s.Mode}, Owner: &s.Owner, Group: &s.Group,
+		ModifiedMs: &s.ModifiedMs, AccessedMs: &s.AccessedMs, Replication: &s.Replication, BlockSize: &s.BlockSize,
+	}
+}
+
+func (d *Door) stat(ctx context.Context, path string) (*fspb.FileStatus, error) {
+	resp, err := d.namespace.Stat(ctx, &fspb.StatRequest{Path: compat.Tidy(path)})
+	return resp.GetStatus(), err
+}
+
+// statFile is stat for a path that must not be a folder.
+func (d *Door) statFile(ctx context.Context, path string) (*fspb.FileStatus, error) {
+	status, err := d.stat(ctx, path)
+	if status.GetIsDir() {
+		return nil, errcode.IsDirectory
+	}
+	return status, err
+}
+
+// Stat replies with no status if the path does not exist.
+func (d *Door) Stat(ctx context.Context, req *hadooppb.PathRequest) (*hadooppb.StatusReply, error) {
+	switch status, err := d.stat(ctx, req.GetPath()); {
+	case errors.Is(err, errcode.NotFound):
+		return &hadooppb.StatusReply{}, nil
+	case err != nil:
+		return nil, err
+	default:
+		return &hadooppb.StatusReply{Status: describeStatus(status)}, nil
+	}
+}
+
+// List replies with no page if the path does not exist. A file lists itself.
+func (d *Door) List(ctx context.Context, req *hadooppb.ListRequest) (*hadooppb.ListReply, error) {
+	path := compat.Tidy(req.GetPath())
+	resp, err := d.namespace.List(ctx, &fspb.ListRequest{Path: path, After: string(req.GetAfter())})
+	page := &hadooppb.ListReply_Page{Remaining: new(uint32(0))}
+	if errors.Is(err, errcode.NotDirectory) {
+		var file *fspb.FileStatus
+		if file, err = d.stat(ctx, path); err == nil {
+			page.Entries = append(page.Entries, describeStatus(file))
+		}
+	}
+	switch {
+	case errors.Is(err, errcode.NotFound):
+		return &hadooppb.ListReply{}, nil
+	case err != nil:
+		return nil, err
+	case resp.GetMore():
+		*page.Remaining = 1 // a count would cost a walk, and clients only compare it with zero
+	}
+	for _, status := range resp.GetEntries() {
+		entry := describeStatus(status)
+		entry.Name = []byte(status.Name)
+		page.Entries = append(page.Entries, entry)
+	}
+	if req.GetWithLayouts() {
+		err = d.addLayouts(ctx, page)
+	}
+	return &hadooppb.ListReply{Page: page}, err
+}
+
+func (d *Door) blockSize(ctx context.Context, req *hadooppb.PathRequest) (*hadooppb.NumberReply, error) {
+	status, err := d.statFile(ctx, req.GetPath())
+	return &hadooppb.NumberReply{Value: new(status.GetBlockSize())}, err
+}
+
+func (d *Door) isClosed(ctx context.Context, req *hadooppb.PathRequest) (*hadooppb.BoolReply, error) {
+	status, err := d.statFile(ctx, req.GetPath())
+	return &hadooppb.BoolReply{Value: new(!status.GetOpen())}, err
+}
+
+func (d *Door) CheckAccess(ctx context.Context, req *hadooppb.AccessRequest) (*hadooppb.Empty, error) {
+	_, err := d.namespace.CheckAccess(ctx, &fspb.CheckAccessRequest{Path: compat.Tidy(req.GetPath()), Access: req.GetAccess()})
+	return &hadooppb.Empty{}, err
+}

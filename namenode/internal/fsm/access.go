@@ -1,0 +1,115 @@
+package fsm
+
+import (
+	"io/fs"
+	"slices"
+
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/namenode/internal/fsmpb"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+const (
+	// supergroup is the root's group. Its members are superusers, as in HDFS.
+	supergroup = "supergroup"
+	sticky     = 0o1000
+)
+
+// An access is a set of permissions, as in one digit of a mode.
+type access uint32
+
+const (
+	execute access = 1 << iota
+	write
+	read
+)
+
+// String returns Hadoop's name for the set.
+func (a access) String() string {
+	return [...]string{"NONE", "EXECUTE", "WRITE", "WRITE_EXECUTE", "READ", "READ_EXECUTE", "READ_WRITE", "ALL"}[a]
+}
+
+// IsSuperuser reports whether the caller passes every permission check.
+func (v *View) IsSuperuser(who *fsmpb.Caller) bool {
+	return who.GetUser() == v.meta().Superuser || slices.Contains(who.GetGroups(), supergroup)
+}
+
+// allow checks the caller's access to the last inode of c.
+func (v *View) allow(who *fsmpb.Caller, c chain, need access) error {
+	n := c.last()
+	granted := n.Mode
+	switch {
+	case who.GetUser() == n.Owner:
+		granted >>= 6
+	case slices.Contains(who.GetGroups(), n.Group):
+		granted >>= 3
+	}
+	if access(granted)&need == need || v.IsSuperuser(who) {
+		return nil
+	}
+	return errcode.Permission.Errorf("Permission denied: user=%s, access=%s, inode=%s", who.GetUser(), need, describe(c))
+}
+
+// CheckAccess fails unless the caller has the access asked about.
+func (v *View) CheckAccess(who *fsmpb.Caller, req *fspb.CheckAccessRequest) error {
+	if access(req.Access) > read|write|execute {
+		return errcode.Invalid.Errorf("%d is not a sum of 4 for read, 2 for write and 1 for execute", req.Access)
+	}
+	c, err := v.resolve(who, req.Path)
+	if err != nil {
+		return err
+	}
+	return v.allow(who, c, access(req.Access))
+}
+
+// allowUnlink checks that the caller may take the last inode of c out of its
+// folder.
+func (v *View) allowUnlink(who *fsmpb.Caller, c chain) error {
+	if len(c) == 1 {
+		return errcode.Invalid.Errorf("the root cannot be moved, replaced or deleted")
+	}
+	if err := v.allow(who, c.parent(), write); err != nil {
+		return err
+	}
+	return v.allowPastStickyBit(who, c)
+}
+
+// allowPastStickyBit is the part of allowUnlink that a sticky directory adds.
+func (v *View) allowPastStickyBit(who *fsmpb.Caller, c chain) error {
+	if len(c) == 1 {
+		return nil
+	}
+	dir, user := c.parent().last(), who.GetUser()
+	if dir.Mode&sticky == 0 || user == dir.Owner || user == c.last().Owner || v.IsSuperuser(who) {
+		return nil
+	}
+	return errcode.Permission.Errorf("Permission denied by sticky bit: user=%s, path=%s, parent=%s", user, describe(c), describe(c.parent()))
+}
+
+// allowEmptying checks that the caller may delete what the last inode of c holds.
+func (v *View) allowEmptying(who *fsmpb.Caller, c chain) error {
+	if c.last().Children == 0 {
+		return nil
+	}
+	return v.allow(who, c, read|write|execute)
+}
+
+func (v *View) allowOwner(who *fsmpb.Caller, c chain) error {
+	if who.GetUser() == c.last().Owner || v.IsSuperuser(who) {
+		return nil
+	}
+	return errcode.Permission.Errorf("Permission denied. user=%s is not the owner of inode=%s", who.GetUser(), c)
+}
+
+// describe returns an inode as Hadoop's denials show it.
+func describe(c chain) string {
+	n := c.last()
+	mode := []byte(fs.FileMode(n.Mode).Perm().String())
+	if n.IsDir {
+		mode[0] = 'd'
+	}
+	if n.Mode&sticky != 0 {
+		mode[9] = "Tt"[n.Mode&1]
+	}
+	return `"` + c.String() + `":` + n.Owner + ":" + n.Group + ":" + string(mode)
+}

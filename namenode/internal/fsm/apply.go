@@ -1,0 +1,220 @@
+package fsm
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/namenode/internal/feature"
+	"github.com/tusk/tusk/namenode/internal/fsmpb"
+	"github.com/tusk/tusk/namenode/internal/kvstore"
+)
+
+// errUnknownCommand stops a namenode: skipping the command would make its state
+// differ from that of the others.
+var errUnknownCommand = errcode.Unsupported.Errorf("this release does not know its command; run a newer release")
+
+// An Entry is a committed entry of the log.
+type Entry struct {
+	Index   uint64
+	Command *fsmpb.Command // nil if the entry only advances the index
+}
+
+// A txn applies the commands of one batch.
+type txn struct {
+	View
+	changes Changes
+	// mustFlush is set when the members or the timeline change. After a crash, a namenode
+	// must find its peers, and recognize a fork, before it can learn which entries to replay.
+	mustFlush bool
+
+	// These belong to the command being applied.
+	index    uint64
+	nowMS    int64
+	caller   *fsmpb.Caller
+	precheck *fsmpb.Precheck
+	result   *fsmpb.Result
+	unsaved  map[uint64]*fsmpb.Inode
+	capped   []capped
+}
+
+// Apply applies a batch at once, and returns a result for each entry. A crash may
+// take the state back to the end of an earlier batch, so the caller replays its
+// log after each start: an entry that was applied before is skipped, and its
+// result is nil. An error ends Health.
+func (m *Machine) Apply(batch []Entry) ([]*fsmpb.Result, error) {
+	results := make([]*fsmpb.Result, len(batch))
+	if len(batch) == 0 || batch[len(batch)-1].Index <= m.Applied() {
+		return results, nil
+	}
+	t := txn{unsaved: map[uint64]*fsmpb.Inode{}}
+	err := m.db.Update(func(tx *kvstore.Tx) (err error) {
+		t.View = View{tx: tx, loaded: map[uint64]*fsmpb.Inode{}}
+		for i, e := range batch {
+			if e.Index <= t.Applied() {
+				continue
+			}
+			if results[i], err = t.apply(e); err != nil {
+				return fmt.Errorf("log entry %d: %w", e.Index, err)
+			}
+			t.meta().AppliedIndex = e.Index
+		}
+		metas.Put(tx, nil, t.meta())
+		return nil
+	})
+	if err == nil && t.mustFlush {
+		err = m.db.Flush()
+	}
+	if err != nil {
+		return nil, m.Fail(err)
+	}
+	m.meta.Store(t.meta())
+	if watch := m.watcher.Load(); watch != nil {
+		(*watch)(t.changes)
+	}
+	return results, nil
+}
+
+func (t *txn) apply(e Entry) (*fsmpb.Result, error) {
+	cmd := e.Command
+	if cmd == nil {
+		return nil, nil
+	}
+	if receipt := t.Receipt(cmd.RequestId); receipt != nil {
+		return receipt, nil
+	}
+	t.index, t.nowMS, t.caller, t.precheck = e.Index, cmd.NowMs, cmd.Caller, cmd.Precheck
+	t.result, t.capped = &fsmpb.Result{Index: e.Index}, nil
+	err := t.tx.Try(func() error {
+		if err := t.dispatch(cmd); err != nil {
+			return err
+		}
+		return t.checkQuotas(cmd)
+	})
+	if errors.Is(err, errUnknownCommand) {
+		return nil, err
+	}
+	if err != nil {
+		clear(t.loaded)
+		t.result = &fsmpb.Result{
+			Index:   e.Index,
+			Fault:   string(errcode.KindOf(err)),
+			Message: strings.ToValidUTF8(err.Error(), "\uFFFD"),
+		}
+	} else {
+		t.saveInodes()
+	}
+	clear(t.unsaved)
+	if !errors.Is(err, errTreeChanged) { // its caller is to try again under the same request ID
+		t.fileReceipt(cmd.RequestId)
+	}
+	return t.result, nil
+}
+
+func (t *txn) dispatch(cmd *fsmpb.Command) error {
+	switch op := cmd.Op.(type) {
+	case *fsmpb.Command_Genesis:
+		return t.genesis(op.Genesis)
+	case *fsmpb.Command_Barrier:
+		return nil
+	case *fsmpb.Command_RaiseFeatureLevel:
+		return t.raiseFeatureLevel(feature.Of(op.RaiseFeatureLevel.Level))
+	case *fsmpb.Command_BeginTimeline:
+		t.beginTimeline(op.BeginTimeline)
+		return nil
+	case *fsmpb.Command_SetNamenode:
+		return t.setNamenode(op.SetNamenode)
+	case *fsmpb.Command_Register:
+		return t.register(op.Register)
+	case *fsmpb.Command_SetDead:
+		return t.setDead(op.SetDead)
+	case *fsmpb.Command_AddUser:
+		return t.addUser(op.AddUser)
+	case *fsmpb.Command_RevokeUser:
+		return t.revokeUser(op.RevokeUser)
+
+	case *fsmpb.Command_Mkdir:
+		return t.mkdir(op.Mkdir)
+	case *fsmpb.Command_Rename:
+		return t.rename(op.Rename)
+	case *fsmpb.Command_Delete:
+		return t.delete(op.Delete)
+	case *fsmpb.Command_SetAttributes:
+		return t.setAttributes(op.SetAttributes)
+	case *fsmpb.Command_Truncate:
+		return t.truncate(op.Truncate)
+	case *fsmpb.Command_Concat:
+		return t.concat(op.Concat)
+	case *fsmpb.Command_Reap:
+		t.reap(reapBatch)
+		return nil
+	case *fsmpb.Command_Undelete:
+		return t.undelete(op.Undelete)
+	case *fsmpb.Command_PurgeDeleted:
+		t.purgeDeleted(op.PurgeDeleted.After)
+		return nil
+	case *fsmpb.Command_ReleaseDeleted:
+		t.releaseDeleted(op.ReleaseDeleted)
+		return nil
+
+	case *fsmpb.Command_Create:
+		return t.create(op.Create)
+	case *fsmpb.Command_Append:
+		return t.append(op.Append)
+	case *fsmpb.Command_AddBlock:
+		return t.addBlock(op.AddBlock)
+	case *fsmpb.Command_AbandonBlock:
+		return t.abandonBlock(op.AbandonBlock)
+	case *fsmpb.Command_RecordLength:
+		return t.recordLength(op.RecordLength)
+	case *fsmpb.Command_NewStamp:
+		return t.newStamp(op.NewStamp)
+	case *fsmpb.Command_AddPipelineNode:
+		return t.addPipelineNode(op.AddPipelineNode)
+	case *fsmpb.Command_UpdatePipeline:
+		return t.updatePipeline(op.UpdatePipeline)
+	case *fsmpb.Command_Complete:
+		return t.complete(op.Complete)
+
+	case *fsmpb.Command_RecoverLease:
+		return t.recoverLease(op.RecoverLease)
+	case *fsmpb.Command_ExpireLease:
+		return t.expireLease(op.ExpireLease)
+	case *fsmpb.Command_BeginRecovery:
+		return t.beginRecovery(op.BeginRecovery)
+	case *fsmpb.Command_FinishRecovery:
+		return t.finishRecovery(op.FinishRecovery)
+
+	case *fsmpb.Command_BeginCopy:
+		return t.beginCopy(op.BeginCopy)
+	case *fsmpb.Command_Observe:
+		t.observe(op.Observe)
+		return nil
+	case *fsmpb.Command_Trim:
+		return t.trim(op.Trim)
+	case *fsmpb.Command_AckTombstones:
+		t.ackTombstones(op.AckTombstones)
+		return nil
+
+	case *fsmpb.Command_AcquireJobLease:
+		return t.acquireJobLease(op.AcquireJobLease)
+	case *fsmpb.Command_UpdateRecords:
+		return t.updateRecords(op.UpdateRecords)
+	case *fsmpb.Command_CommitTask:
+		return t.commitTask(op.CommitTask)
+	case *fsmpb.Command_PublishOutput:
+		return t.publishOutput(op.PublishOutput)
+	case *fsmpb.Command_ReleaseJobLease:
+		return t.releaseJobLease(op.ReleaseJobLease)
+
+	case *fsmpb.Command_Drain:
+		return t.drain(op.Drain)
+	case *fsmpb.Command_Forget:
+		return t.forget(op.Forget)
+	case *fsmpb.Command_RemoveNamenode:
+		t.removeNamenode(op.RemoveNamenode)
+		return nil
+	}
+	return errUnknownCommand
+}

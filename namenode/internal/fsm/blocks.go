@@ -1,0 +1,151 @@
+package fsm
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/tusk/tusk/namenode/internal/fsmpb"
+	"github.com/tusk/tusk/namenode/internal/kvstore"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+// Block returns a block, or nil.
+func (v *View) Block(id uint64) *fsmpb.Block { return blocks.Get(v.tx, kvstore.IDs(id)) }
+
+// Blocks returns one page of the blocks after the given one, by rising ID.
+func (v *View) Blocks(after uint64) (page []*fsmpb.Block, more bool) {
+	for _, b := range blocks.Scan(v.tx, nil, kvstore.IDs(after+1)) {
+		if len(page) == pageSize {
+			return page, true
+		}
+		page = append(page, b)
+	}
+	return page, false
+}
+
+// mustBlock is for an ID that another row refers to.
+func (v *View) mustBlock(id uint64) *fsmpb.Block {
+	b := v.Block(id)
+	if b == nil {
+		v.tx.Damaged("block %d is missing", id)
+	}
+	return b
+}
+
+// extents yields a file's closed blocks, from the one that holds an offset.
+func (v *View) extents(file *fsmpb.Inode, offset int64) iter.Seq[Extent] {
+	return func(yield func(Extent) bool) {
+		for end, ref := range extents.Scan(v.tx, kvstore.IDs(file.Id), kvstore.IDs(uint64(offset)+1)) {
+			b := v.mustBlock(ref.Id)
+			if !yield(Extent{b, int64(end.ID()) - b.Length}) {
+				return
+			}
+		}
+	}
+}
+
+// lastClosed returns a file's last closed block, or nil.
+func (v *View) lastClosed(file *fsmpb.Inode) *fsmpb.Block {
+	for e := range v.extents(file, max(file.Length-1, 0)) {
+		return e.Block
+	}
+	return nil
+}
+
+func (t *txn) putBlock(b *fsmpb.Block) {
+	blocks.Put(t.tx, kvstore.IDs(b.Id), b)
+	if !b.Open {
+		t.changes.Blocks = append(t.changes.Blocks, b.Id)
+	}
+}
+
+func (t *txn) nextStamp() uint64 {
+	t.meta().LastStamp++
+	return t.meta().LastStamp
+}
+
+// The functions below change the inode that they are given, and leave storing
+// it to their caller. Those that take no inode leave storing the block.
+
+// pushBlock stores b as the file's last closed block.
+func (t *txn) pushBlock(file *fsmpb.Inode, b *fsmpb.Block) {
+	file.Length += b.Length
+	file.Blocks++
+	b.File, b.Replication = file.Id, file.Replication
+	extents.Put(t.tx, kvstore.IDs(file.Id, uint64(file.Length)), &fsmpb.Ref{Id: b.Id})
+	t.putBlock(b)
+}
+
+// popBlock takes b, the file's last closed block, off its end.
+func (t *txn) popBlock(file *fsmpb.Inode, b *fsmpb.Block) {
+	extents.Delete(t.tx, kvstore.IDs(file.Id, uint64(file.Length)))
+	file.Length -= b.Length
+	file.Blocks--
+}
+
+// openBlock stores b as the file's open block.
+func (t *txn) openBlock(file *fsmpb.Inode, b *fsmpb.Block, pipeline []uint64) {
+	file.OpenBlock, b.Open = b.Id, true
+	t.setPipeline(b, pipeline)
+	t.putBlock(b)
+}
+
+// closeBlock closes b, the file's open block, which the given nodes hold.
+func (t *txn) closeBlock(file *fsmpb.Inode, b *fsmpb.Block, nodes []uint64) {
+	if b.Length == 0 {
+		t.dropOpenBlock(file)
+		return
+	}
+	file.OpenBlock, b.Open, b.RecoveryStamp, b.Truncating = 0, false, 0, false
+	t.setPipeline(b, nodes)
+	t.pushBlock(file, b)
+}
+
+func (t *txn) dropOpenBlock(file *fsmpb.Inode) {
+	if file.OpenBlock != 0 {
+		t.dropBlock(t.mustBlock(file.OpenBlock))
+		file.OpenBlock = 0
+	}
+}
+
+// dropBlock forgets b, and orders its deletion wherever it was sent.
+func (t *txn) dropBlock(b *fsmpb.Block) {
+	for len(b.Locations) > 0 {
+		t.bury(b, b.Locations[0].Node)
+	}
+	blocks.Delete(t.tx, kvstore.IDs(b.Id))
+}
+
+// setPipeline makes the given nodes the only good ones, in that order. It dates
+// every location anew, which voids all reports and copies that are under way.
+func (t *txn) setPipeline(b *fsmpb.Block, pipeline []uint64) {
+	for _, l := range b.Locations {
+		if l.Index = t.index; l.Standing == fsmpb.Good {
+			l.Standing = fsmpb.Stray
+		}
+	}
+	for _, node := range pipeline {
+		t.setStanding(b, node, fsmpb.Good)
+	}
+	slices.SortStableFunc(b.Locations, func(x, y *fsmpb.Location) int {
+		return slices.Index(pipeline, x.Node) - slices.Index(pipeline, y.Node)
+	})
+}
+
+func (t *txn) setStanding(b *fsmpb.Block, node uint64, s fsmpb.Standing) {
+	l := b.On(node)
+	if l == nil {
+		l = &fsmpb.Location{Node: node}
+		b.Locations = append(b.Locations, l)
+		holdings.Put(t.tx, kvstore.IDs(node, b.Id), &fsmpb.Ref{})
+	}
+	l.Standing, l.Index = s, t.index
+}
+
+// bury puts a tombstone in the place of a location.
+func (t *txn) bury(b *fsmpb.Block, node uint64) {
+	b.Locations = slices.DeleteFunc(b.Locations, func(l *fsmpb.Location) bool { return l.Node == node })
+	holdings.Delete(t.tx, kvstore.IDs(node, b.Id))
+	tombstones.Put(t.tx, kvstore.IDs(node, b.Id), &fspb.Tombstone{BlockId: b.Id, Index: t.index})
+	t.changes.Tombstones = append(t.changes.Tombstones, node)
+}

@@ -1,0 +1,104 @@
+package fsm
+
+import (
+	"cmp"
+
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/namenode/internal/fsmpb"
+	"github.com/tusk/tusk/namenode/internal/kvstore"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+const defaultRack = "/default-rack"
+
+// Datanodes returns every registered datanode, by rising number.
+func (v *View) Datanodes() []*fsmpb.Datanode {
+	var all []*fsmpb.Datanode
+	for _, d := range datanodes.Scan(v.tx, nil, nil) {
+		all = append(all, d)
+	}
+	return all
+}
+
+// DatanodeNumbered returns a datanode that is known to be registered.
+func (v *View) DatanodeNumbered(number uint64) *fsmpb.Datanode {
+	d := datanodes.Get(v.tx, kvstore.IDs(number))
+	if d == nil {
+		v.tx.Damaged("datanode %d is missing", number)
+	}
+	return d
+}
+
+// Datanode returns the datanode that has a storage ID, or nil.
+func (v *View) Datanode(storageID string) *fsmpb.Datanode {
+	ref := storages.Get(v.tx, kvstore.Key(storageID))
+	if ref == nil {
+		return nil
+	}
+	return v.DatanodeNumbered(ref.Id)
+}
+
+// Registered returns the datanode that has a storage ID.
+func (v *View) Registered(storageID string) (*fsmpb.Datanode, error) {
+	if d := v.Datanode(storageID); d != nil {
+		return d, nil
+	}
+	return nil, errcode.NotFound.Errorf("no datanode has the storage ID %.64q", storageID)
+}
+
+func (t *txn) putDatanode(d *fsmpb.Datanode) {
+	datanodes.Put(t.tx, kvstore.IDs(d.Number), d)
+	t.changes.Datanodes = true
+}
+
+func (t *txn) register(n *fspb.Datanode) error {
+	err := cmp.Or(CheckLabel("storage ID", n.GetStorageId()), CheckLabel("datanode's name", n.GetName()), CheckLabel("datanode's address", n.GetAddr()))
+	if err != nil {
+		return err
+	}
+	known := t.Datanode(n.StorageId)
+	number := known.GetNumber()
+	if number == 0 {
+		t.meta().LastDatanode++
+		number = t.meta().LastDatanode
+		storages.Put(t.tx, kvstore.Key(n.StorageId), &fsmpb.Ref{Id: number})
+	}
+	// A new disk in the same machine. The old one keeps its locations, in case it
+	// is put back.
+	for _, old := range t.Datanodes() {
+		if old.Number != number && old.Info.Name == n.Name && old.Info.Addr == n.Addr {
+			old.Dead, old.Info.Forgotten = true, true
+			t.putDatanode(old)
+		}
+	}
+	info := &fspb.Datanode{StorageId: n.StorageId, Name: n.Name, Rack: cmp.Or(n.Rack, defaultRack), Addr: n.Addr, HttpAddr: n.HttpAddr}
+	info.Draining = known.GetInfo().GetDraining()
+	t.putDatanode(&fsmpb.Datanode{Number: number, Info: info})
+	return nil
+}
+
+// setDead keeps the node's locations, which count again if it comes back.
+func (t *txn) setDead(op *fsmpb.SetDead) error {
+	d := datanodes.Get(t.tx, kvstore.IDs(op.Node))
+	if d == nil {
+		return errcode.NotFound.Errorf("datanode %d is not registered", op.Node)
+	}
+	d.Dead = op.Dead || d.Info.Forgotten
+	t.putDatanode(d)
+	return nil
+}
+
+// writeCopies returns the fewest replicas that a write may go on with: two, if
+// the file asks for as many and as many datanodes are neither dead nor draining,
+// and else one.
+func (v *View) writeCopies(replication int32) int {
+	alive := 0
+	for _, d := range datanodes.Scan(v.tx, nil, nil) {
+		if !d.Dead && !d.Info.Draining {
+			if alive++; alive == 2 {
+				return min(2, int(replication))
+			}
+		}
+	}
+	return 1
+}

@@ -1,0 +1,64 @@
+package fsm
+
+import "github.com/tusk/tusk/internal/base/errcode"
+
+// Limits decide whether a logged command is refused, so changing one changes
+// the meaning of old logs.
+const (
+	// MaxBlocks is the number of blocks in a file, as in HDFS. It bounds the
+	// work of truncate, concat and a change of replication.
+	MaxBlocks = 10_000
+
+	maxReplication = 512
+	chunkSize      = 512 // bytes under one checksum
+	maxBlockSize   = 1 << 40
+	maxLabel       = 255 // bytes in the name of a user, group, holder or node
+
+	maxRecordKey   = 1024
+	maxRecordBytes = 256 << 10 // in one command
+	maxRecords     = 10_000    // in one command
+	maxTaskEntries = 1000
+
+	// pageSize is the number of entries, blocks or records that one read returns.
+	pageSize = 1000
+)
+
+// CheckGeometry reports why no file can have this replication and block size.
+func CheckGeometry(replication int, blockSize int64) error {
+	switch {
+	case replication < 1:
+		return errcode.Invalid.Errorf("a replication of %d is too low; the least is 1", replication)
+	case replication > maxReplication:
+		return errcode.Limit.Errorf("a replication of %d is too high; the limit is %d", replication, maxReplication)
+	case blockSize < chunkSize || blockSize%chunkSize != 0:
+		return errcode.Invalid.Errorf("a block size of %d bytes is not a positive multiple of %d", blockSize, chunkSize)
+	case blockSize > maxBlockSize:
+		return errcode.Limit.Errorf("a block size of %d bytes is too large; the limit is 1 TiB", blockSize)
+	}
+	return nil
+}
+
+// CheckLabel reports why s cannot be stored as the name of the given thing.
+func CheckLabel(what, s string) error {
+	switch {
+	case s == "":
+		return errcode.Invalid.Errorf("the %s is empty", what)
+	case len(s) > maxLabel:
+		return errcode.Limit.Errorf("the %s is %d bytes long, and the limit is %d", what, len(s), maxLabel)
+	}
+	return nil
+}
+
+func checkMode(mode uint32) error {
+	if mode&^(sticky|0o777) != 0 {
+		return errcode.Invalid.Errorf("mode %#o has bits beyond the permissions and the sticky bit", mode)
+	}
+	return nil
+}
+
+func checkBlockCount(n int32) error {
+	if n > MaxBlocks {
+		return errcode.Limit.Errorf("a file may have at most %d blocks; write it with a larger block size", MaxBlocks)
+	}
+	return nil
+}

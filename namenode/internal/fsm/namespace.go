@@ -1,0 +1,201 @@
+package fsm
+
+import (
+	"slices"
+
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/namenode/internal/feature"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+func (t *txn) mkdir(req *fspb.MkdirRequest) error {
+	if err := checkMode(req.Mode); err != nil {
+		return err
+	}
+	found, rest, err := t.descend(t.caller, req.Path)
+	switch {
+	case err != nil:
+		return err
+	case len(rest) == 0 && req.Parents && found.last().IsDir:
+		return nil
+	case len(rest) == 0:
+		return errExists
+	}
+	dir, name, err := t.makeRoom(found, rest, req.Parents, req.Mode)
+	if err != nil {
+		return err
+	}
+	n := t.newInode(dir, req.Mode)
+	n.IsDir = true
+	return t.link(dir, name, n)
+}
+
+// resolvePinned follows a path that, unless id is zero, must lead to that inode.
+func (t *txn) resolvePinned(path string, id uint64) (chain, error) {
+	c, err := t.resolve(t.caller, path)
+	if err == nil && id != 0 && c.last().Id != id {
+		return nil, errGone
+	}
+	return c, err
+}
+
+func (t *txn) rename(req *fspb.RenameRequest) error {
+	src, err := t.resolvePinned(req.Source, req.SourceId)
+	if err != nil {
+		return err
+	}
+	if err := t.allowUnlink(t.caller, src); err != nil {
+		return err
+	}
+	n := src.last()
+	n.Temporary = false
+	dst, rest, err := t.descend(t.caller, req.Destination)
+	if err != nil {
+		return err
+	}
+	into := req.Mode == fspb.RenameMode_RENAME_MODE_INTO
+	if into && len(rest) == 0 && dst.last().IsDir {
+		if err := t.allow(t.caller, dst, execute); err != nil {
+			return err
+		}
+		if taken := t.child(dst.last(), n.Name); taken != nil {
+			dst = dst.with(taken)
+		} else {
+			rest = []string{n.Name}
+		}
+	}
+
+	exists := len(rest) == 0
+	switch same := exists && dst.last().Id == n.Id; {
+	case same && into:
+		return nil
+	case same:
+		return errExists
+	case n.IsDir && dst.passes(n):
+		return errcode.Invalid.Errorf("a directory cannot be moved into itself")
+	case exists && req.Mode != fspb.RenameMode_RENAME_MODE_REPLACE:
+		return errExists
+	case exists:
+		return t.replace(src, dst)
+	}
+	dir, name, err := t.makeRoom(dst, rest, false, 0)
+	if err != nil {
+		return err
+	}
+	return t.link(dir, name, t.unlink(src))
+}
+
+func (t *txn) replace(src, dst chain) error {
+	if err := t.allowUnlink(t.caller, dst); err != nil {
+		return err
+	}
+	old := dst.last()
+	switch {
+	case old.IsDir && !src.last().IsDir:
+		return errIsDirectory
+	case !old.IsDir && src.last().IsDir:
+		return errNotDirectory
+	case old.Children > 0:
+		return errNotEmpty
+	}
+	t.narrowAccess(src.last(), old)
+	t.retire(dst)
+	return t.link(dst.parent(), old.Name, t.unlink(src))
+}
+
+func (t *txn) delete(req *fspb.DeleteRequest) error {
+	c, err := t.resolvePinned(req.Path, req.FileId)
+	if err != nil {
+		return err
+	}
+	if err := t.allowUnlink(t.caller, c); err != nil {
+		return err
+	}
+	if c.last().Children > 0 && !req.Recursive {
+		return errNotEmpty
+	}
+	if err := t.allowEmptying(t.caller, c); err != nil {
+		return err
+	}
+	if t.reached(feature.Level2) {
+		if err := t.recheck(c, deleteCheck{t.caller}); err != nil {
+			return err
+		}
+	}
+	if req.Permanent {
+		t.discard(t.unlink(c))
+	} else {
+		t.retire(c)
+	}
+	return nil
+}
+
+func (t *txn) setAttributes(req *fspb.SetAttributesRequest) error {
+	c, err := t.resolve(t.caller, req.Path)
+	if err != nil {
+		return err
+	}
+	// Access is judged by the attributes that the inode had before.
+	if err := t.allowAttributes(c, req); err != nil {
+		return err
+	}
+	n := c.last()
+	if err := t.setQuotas(n, req); err != nil {
+		return err
+	}
+	if req.Mode != nil {
+		if err := checkMode(*req.Mode); err != nil {
+			return err
+		}
+		n.Mode = *req.Mode
+	}
+	if req.Owner != nil {
+		if err := CheckLabel("owner", *req.Owner); err != nil {
+			return err
+		}
+		n.Owner = *req.Owner
+	}
+	if req.Group != nil {
+		if err := CheckLabel("group", *req.Group); err != nil {
+			return err
+		}
+		n.Group = *req.Group
+	}
+	if req.Mode != nil || req.Owner != nil || req.Group != nil {
+		t.markTreeChanged(c)
+	}
+	if req.ModifiedMs != nil {
+		n.ModifiedMs = *req.ModifiedMs
+	}
+	if req.AccessedMs != nil {
+		n.AccessedMs = *req.AccessedMs
+	}
+	if req.Replication != nil {
+		if err := t.setReplication(n, *req.Replication); err != nil {
+			return err
+		}
+	}
+	t.putInode(n)
+	return nil
+}
+
+func (t *txn) allowAttributes(c chain, req *fspb.SetAttributesRequest) error {
+	who, n := t.caller, c.last()
+	if t.IsSuperuser(who) {
+		return nil
+	}
+	if req.Mode != nil || req.Owner != nil || req.Group != nil {
+		if err := t.allowOwner(who, c); err != nil {
+			return err
+		}
+	}
+	switch {
+	case req.Owner != nil && *req.Owner != n.Owner:
+		return errcode.Permission.Errorf("User %s is not a super user (non-super user cannot change owner).", who.GetUser())
+	case req.Group != nil && *req.Group != n.Group && !slices.Contains(who.GetGroups(), *req.Group):
+		return errcode.Permission.Errorf("User %s does not belong to %s", who.GetUser(), *req.Group)
+	case req.ModifiedMs != nil || req.AccessedMs != nil || req.Replication != nil:
+		return t.allow(who, c, write)
+	}
+	return nil
+}

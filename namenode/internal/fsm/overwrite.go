@@ -1,0 +1,118 @@
+package fsm
+
+import (
+	"context"
+	"regexp"
+	"slices"
+
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/hdfs/fspath"
+	"github.com/tusk/tusk/namenode/internal/feature"
+	"github.com/tusk/tusk/namenode/internal/fsmpb"
+)
+
+// partName matches the names that Hadoop's output formats give to files.
+var partName = regexp.MustCompile(`^part-|-[mr]-\d{5}`)
+
+var errNotOutput = errcode.Exists.Errorf(
+	"the output exists, and is neither an empty folder nor an earlier job's output; remove it first")
+
+// An overwriteCheck finds what keeps a job from replacing a directory: a file that
+// no job published there, or something that the job's user may not delete.
+type overwriteCheck struct {
+	who *fsmpb.Caller
+	// depth is the directory's position in a chain, and success its _SUCCESS or nil.
+	depth   int
+	success *fsmpb.Inode
+	// withheld has groupBits or otherBits if that class cannot read all that is in it.
+	withheld uint32
+}
+
+func (o *overwriteCheck) visit(v *View, c chain) (enter bool, err error) {
+	n := c.last()
+	if o.depth == 0 {
+		if !n.IsDir || len(c) == 1 {
+			return false, errNotOutput
+		}
+		o.depth, o.success = len(c)-1, v.child(n, fspath.SuccessName)
+	}
+	if _, err := (deleteCheck{o.who}).visit(v, c); err != nil {
+		return false, err
+	}
+	output, below := c[o.depth], c[o.depth+1:]
+	if len(below) == 0 {
+		return true, nil
+	}
+	if !n.IsDir && !o.published(output, below) {
+		return false, errcode.Exists.Errorf(
+			"the output holds %s, which no job published there; move or remove that, or choose another output", c)
+	}
+	need := uint32(read)
+	if n.IsDir {
+		need |= uint32(execute)
+	}
+	granted := grantedAs(n, output.Group)
+	if granted>>3&need != need {
+		o.withheld |= groupBits
+	}
+	if granted&need != need {
+		o.withheld |= otherBits
+	}
+	return n.IsDir, nil
+}
+
+// published reports whether the file that ends below is as a job left it in output.
+func (o *overwriteCheck) published(output *fsmpb.Inode, below chain) bool {
+	file := below.last()
+	changedAfter := func(index uint64) bool {
+		return slices.ContainsFunc(below, func(n *fsmpb.Inode) bool { return n.ChangedIndex > index })
+	}
+	switch {
+	case file.Name == fspath.SuccessName && len(below) == 1 && file.Length == 0 && !file.IsOpen():
+		return true
+	case output.PublishedIndex != 0:
+		return !changedAfter(output.PublishedIndex)
+	case o.success == nil || file.IsOpen():
+		return false
+	}
+	// Hadoop's committer leaves no record but _SUCCESS, which it writes last. Nor does
+	// a job at feature level 1.
+	return partName.MatchString(file.Name) && !changedAfter(o.success.ChangedIndex) &&
+		file.Id < o.success.Id && file.ModifiedMs <= o.success.ModifiedMs
+}
+
+// CheckOverwrite checks that a job of the caller's may replace the directory at path.
+func (m *Machine) CheckOverwrite(ctx context.Context, who *fsmpb.Caller, path string) (*fsmpb.Precheck, error) {
+	check := &overwriteCheck{who: who}
+	done, err := m.precheck(ctx, who, path, check)
+	if done != nil {
+		done.Withheld = check.withheld
+	}
+	return done, err
+}
+
+// replaceOutput deletes the old output, which ends c, to make way for staged. If
+// the old one's files were less readable than the directory, the new directory
+// keeps out those whom they did.
+func (t *txn) replaceOutput(c chain, staged *fsmpb.Inode) error {
+	old := c.last()
+	if !t.reached(feature.Level2) && (!old.IsDir || old.Children > 0 && t.child(old, fspath.SuccessName) == nil) {
+		return errNotOutput
+	}
+	if err := t.allowUnlink(t.caller, c); err != nil {
+		return err
+	}
+	if err := t.allowEmptying(t.caller, c); err != nil {
+		return err
+	}
+	if t.reached(feature.Level2) {
+		check := &overwriteCheck{who: t.caller, withheld: t.precheck.GetWithheld()}
+		if err := t.recheck(c, check); err != nil {
+			return err
+		}
+		t.inheritAccess(staged, old)
+		staged.Mode &^= check.withheld
+	}
+	t.retire(c)
+	return nil
+}

@@ -1,0 +1,179 @@
+package fsm
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/namenode/internal/fsmpb"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+func (v *View) status(n *fsmpb.Inode) *fspb.FileStatus {
+	s := &fspb.FileStatus{
+		Id: n.Id, Name: n.Name, IsDir: n.IsDir, Length: n.Length, Children: n.Children,
+		Mode: n.Mode, Owner: n.Owner, Group: n.Group, ModifiedMs: n.ModifiedMs, AccessedMs: n.AccessedMs,
+		Replication: n.Replication, BlockSize: n.BlockSize, Open: n.IsOpen(), Recovering: n.Recovering, Truncations: n.Truncations,
+	}
+	if n.OpenBlock != 0 {
+		s.Length += v.mustBlock(n.OpenBlock).Length
+	}
+	return s
+}
+
+// pathOf returns where the inode with an ID now is, or path if the ID is zero.
+// Going by that path checks the folders above as usual.
+func (v *View) pathOf(id uint64, path string) (string, error) {
+	if id == 0 {
+		return path, nil
+	}
+	c, err := v.ascend(id)
+	if err != nil {
+		return "", err
+	}
+	return c.String(), nil
+}
+
+// Stat describes a file or folder.
+func (v *View) Stat(who *fsmpb.Caller, req *fspb.StatRequest) (*fspb.FileStatus, error) {
+	path, err := v.pathOf(req.FileId, req.Path)
+	if err != nil {
+		return nil, err
+	}
+	c, err := v.resolve(who, path)
+	if err != nil {
+		return nil, err
+	}
+	return v.status(c.last()), nil
+}
+
+// StatID describes an inode, unchecked and perhaps deleted, or returns nil.
+func (v *View) StatID(id uint64) *fspb.FileStatus {
+	n := v.inode(id)
+	if n == nil {
+		return nil
+	}
+	return v.status(n)
+}
+
+// List returns one page of a folder.
+func (v *View) List(who *fsmpb.Caller, req *fspb.ListRequest) (*fspb.ListResponse, error) {
+	c, err := v.resolveDir(who, req.Path, read|execute)
+	if err != nil {
+		return nil, err
+	}
+	page, more := v.children(c.last().Id, req.After, pageSize)
+	resp := &fspb.ListResponse{More: more}
+	for _, n := range page {
+		resp.Entries = append(resp.Entries, v.status(n))
+	}
+	return resp, nil
+}
+
+// A Layout is a run of a file's blocks.
+type Layout struct {
+	Status *fspb.FileStatus
+	Run    []Extent
+	// Open is the file's open block, in the run or not. Its Block may be nil.
+	Open Extent
+}
+
+// An Extent is a block, and where it starts in its file.
+type Extent struct {
+	Block  *fsmpb.Block
+	Offset int64
+}
+
+// maxRunLocations keeps the answer small for a file with very many replicas.
+const maxRunLocations = 4 * pageSize
+
+// Locate returns the blocks from the one that holds an offset. If the run gets
+// as far as the open block it ends with that, whose true length is not known.
+func (v *View) Locate(who *fsmpb.Caller, req *fspb.LocateRequest) (Layout, error) {
+	if req.Offset < 0 {
+		return Layout{}, errcode.Invalid.Errorf("the offset %d is negative", req.Offset)
+	}
+	path, err := v.pathOf(req.FileId, req.Path)
+	if err != nil {
+		return Layout{}, err
+	}
+	c, err := v.resolveFile(who, path, read)
+	if err != nil {
+		return Layout{}, err
+	}
+	file := c.last()
+	layout := Layout{Status: v.status(file)}
+	if file.OpenBlock != 0 {
+		layout.Open = Extent{v.mustBlock(file.OpenBlock), file.Length}
+	}
+	locations, most := 0, min(cmp.Or(int(req.MaxBlocks), pageSize), pageSize)
+	for e := range v.extents(file, req.Offset) {
+		layout.Run = append(layout.Run, e)
+		if locations += len(e.Block.Locations); len(layout.Run) == most || locations >= maxRunLocations {
+			return layout, nil
+		}
+	}
+	if file.OpenBlock != 0 {
+		layout.Run = append(layout.Run, layout.Open)
+	}
+	return layout, nil
+}
+
+// Summarize totals the tree at path.
+func (m *Machine) Summarize(ctx context.Context, who *fsmpb.Caller, path string) (*fspb.SummarizeResponse, error) {
+	var sum fspb.SummarizeResponse
+	err := m.walk(ctx, who, path, func(v *View, c chain) (bool, error) {
+		n := c.last()
+		if n.IsDir {
+			sum.Folders++
+			return true, v.allow(who, c, read|execute)
+		}
+		length := v.status(n).Length
+		sum.Files++
+		sum.Length += length
+		sum.Space += length * int64(n.Replication)
+		return false, nil
+	})
+	return &sum, err
+}
+
+// walk visits the tree at path, depth first, entering the folders for which
+// visit says so. It takes a new view for each page of work, so it holds up no
+// writer, and sees the changes made meanwhile.
+func (m *Machine) walk(ctx context.Context, who *fsmpb.Caller, path string, visit func(*View, chain) (enter bool, err error)) error {
+	var c chain        // ends with the folder being listed
+	var after []string // the last name visited in each folder that was entered
+	arrive := func(v *View) error {
+		enter, err := visit(v, c)
+		if enter {
+			after = append(after, "")
+		} else {
+			c = c.parent()
+		}
+		return err
+	}
+	err := m.View(func(v *View) (err error) {
+		if c, err = v.resolve(who, path); err != nil {
+			return err
+		}
+		return arrive(v)
+	})
+	for err == nil && len(after) > 0 {
+		err = m.View(func(v *View) error {
+			for i := 0; i < pageSize && len(after) > 0; i++ {
+				top := len(after) - 1
+				next, _ := v.children(c.last().Id, after[top], 1)
+				if len(next) == 0 {
+					c, after = c.parent(), after[:top]
+					continue
+				}
+				c, after[top] = append(c, next[0]), next[0].Name
+				if err := arrive(v); err != nil {
+					return err
+				}
+			}
+			return ctx.Err()
+		})
+	}
+	return err
+}

@@ -1,0 +1,169 @@
+// Package fsm is the namenode's deterministic state machine: the namespace,
+// blocks and their locations, leases, tombstones, members, users and job records.
+//
+// Equal logs give equal states, however they are batched. A command is applied
+// whole or refused whole, does bounded work, and takes effect once a request
+// ID. These always hold:
+//
+//   - Every file and folder has a path within the limits of package fspath.
+//   - A block has a location on every datanode that it was ever sent to, until
+//     a tombstone takes that location's place.
+//   - Only the last block of an open file is open, and no closed one is empty.
+//   - Each folder has the totals of the names and the space below it.
+//   - A block is freed only once no live or retained file has it.
+//   - No inode ID, block ID or stamp is issued twice.
+package fsm
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync/atomic"
+
+	"github.com/tusk/tusk/namenode/internal/fsmpb"
+	"github.com/tusk/tusk/namenode/internal/kvstore"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+// The tables, and their keys. The tags are part of the stored format.
+var (
+	metas    = kvstore.NewTable[fsmpb.Meta]('m')   // one row
+	receipts = kvstore.NewTable[fsmpb.Result]('q') // period, request ID
+
+	timelines = kvstore.NewTable[fsmpb.Timeline]('H') // number
+
+	inodes     = kvstore.NewTable[fsmpb.Inode]('i') // inode
+	entries    = kvstore.NewTable[fsmpb.Ref]('e')   // folder, name → inode
+	orphans    = kvstore.NewTable[fsmpb.Ref]('o')   // inode that awaits reaping
+	leases     = kvstore.NewTable[fsmpb.Lease]('l') // file that has a writer
+	recoveries = kvstore.NewTable[fsmpb.Ref]('r')   // file that is being recovered
+
+	deletions      = kvstore.NewTable[fsmpb.Deletion]('D') // log index
+	deletedPaths   = kvstore.NewTable[fsmpb.Ref]('P')      // see deletedPathKey → deletion
+	retainedTotals = kvstore.NewTable[fsmpb.Retained]('R') // one row
+
+	extents    = kvstore.NewTable[fsmpb.Ref]('x')      // file, offset of a closed block's end → block
+	blocks     = kvstore.NewTable[fsmpb.Block]('b')    // block
+	holdings   = kvstore.NewTable[fsmpb.Ref]('h')      // datanode, block with a location there
+	tombstones = kvstore.NewTable[fspb.Tombstone]('t') // datanode, block
+
+	namenodes = kvstore.NewTable[fspb.Namenode]('n')  // Raft ID
+	datanodes = kvstore.NewTable[fsmpb.Datanode]('d') // datanode
+	storages  = kvstore.NewTable[fsmpb.Ref]('s')      // storage ID → datanode
+	users     = kvstore.NewTable[fspb.User]('u')      // name
+
+	jobLeases  = kvstore.NewTable[fsmpb.JobLease]('J')  // one row
+	jobRecords = kvstore.NewTable[fsmpb.JobRecord]('j') // key
+)
+
+// A Machine is the state in its file. It is safe for concurrent use, but Apply
+// and Restore must not overlap.
+type Machine struct {
+	db      *kvstore.DB
+	meta    atomic.Pointer[fsmpb.Meta] // as last applied; never modified
+	watcher atomic.Pointer[func(Changes)]
+}
+
+// Changes says what a batch may have left for the leader to do.
+type Changes struct {
+	Blocks     []uint64 // closed blocks that may need repair or trimming
+	Tombstones []uint64 // datanodes that have new tombstones
+	Orphans    bool     // a deleted tree awaits reaping
+	Recoveries []uint64 // files that have begun to await recovery
+	Datanodes  bool     // a datanode came, went or began to drain
+}
+
+// Open opens the state at path, making an empty one if there is none.
+func Open(path string) (*Machine, error) {
+	db, err := kvstore.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	m := &Machine{db: db}
+	if err := m.loadMeta(); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return m, nil
+}
+
+func (m *Machine) loadMeta() error {
+	return m.View(func(v *View) error {
+		m.meta.Store(v.meta())
+		return nil
+	})
+}
+
+// Close makes the state durable, and waits for all views and snapshots to end.
+func (m *Machine) Close() error { return m.db.Close() }
+
+// Health returns a context that ends, with a cause, once the state cannot be
+// trusted or written. All calls fail from then on.
+func (m *Machine) Health() context.Context { return m.db.Health() }
+
+// Fail ends Health, and returns the error that all calls now get.
+func (m *Machine) Fail(cause error) error { return m.db.Fail(cause) }
+
+// Applied returns the index of the last entry applied.
+func (m *Machine) Applied() uint64 { return m.meta.Load().AppliedIndex }
+
+// ClusterID returns "" until the cluster's first command is applied.
+func (m *Machine) ClusterID() string { return m.meta.Load().ClusterId }
+
+// Watch has fn called after each batch, until stop is. There is one watcher at
+// a time, and it must not block.
+func (m *Machine) Watch(fn func(Changes)) (stop func()) {
+	m.watcher.Store(&fn)
+	return func() { m.watcher.CompareAndSwap(&fn, nil) }
+}
+
+// Snapshot returns the state as it is now.
+func (m *Machine) Snapshot() (*kvstore.Snapshot, error) { return m.db.Snapshot() }
+
+// Save writes a snapshot, which checks every row.
+func (m *Machine) Save(w io.Writer) error { return m.db.Save(w) }
+
+// Verify reads the whole state, and ends Health if it is damaged.
+func (m *Machine) Verify(ctx context.Context) error { return m.db.Verify(ctx) }
+
+// Restore replaces the state with a saved snapshot.
+func (m *Machine) Restore(r io.Reader) error {
+	if err := m.db.Restore(r); err != nil {
+		return err
+	}
+	return m.loadMeta()
+}
+
+// A View is the state at one moment. What it returns stays valid afterwards.
+type View struct {
+	tx   *kvstore.Tx
+	head *fsmpb.Meta // read on first use
+	// loaded is set while applying, so that two paths through one folder share
+	// its inode and neither overwrites the other's change.
+	loaded map[uint64]*fsmpb.Inode
+}
+
+// View runs fn, which must be brief, on the current state.
+func (m *Machine) View(fn func(*View) error) error {
+	return m.db.View(func(tx *kvstore.Tx) error { return fn(&View{tx: tx}) })
+}
+
+// Read returns what fn finds in the current state.
+func Read[T any](m *Machine, fn func(*View) T) (found T, err error) {
+	err = m.View(func(v *View) error {
+		found = fn(v)
+		return nil
+	})
+	return found, err
+}
+
+func (v *View) meta() *fsmpb.Meta {
+	if v.head == nil {
+		if v.head = metas.Get(v.tx, nil); v.head == nil {
+			v.head = &fsmpb.Meta{}
+		}
+	}
+	return v.head
+}
+
+// Applied returns the index of the last entry that the view reflects.
+func (v *View) Applied() uint64 { return v.meta().AppliedIndex }

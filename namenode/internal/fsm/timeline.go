@@ -1,0 +1,90 @@
+package fsm
+
+import (
+	"math/rand/v2"
+	"time"
+
+	"github.com/tusk/tusk/namenode/internal/fsmpb"
+	"github.com/tusk/tusk/namenode/internal/kvstore"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+// When an old copy of a namenode's directory is put back, the history forks: the copy goes on to use log indexes and
+// Raft terms that the lost history used for other entries. To tell the two apart, each leader begins a timeline, as
+// in PostgreSQL: a stretch of the log with a random ID. A position (timeline, its ID, log index) then names one point
+// of one history, and the table of timelines says whether this history passed through that point.
+//
+// A timeline also draws part of each ID afresh, so that the two sides of a fork issue different IDs even before
+// anyone has noticed the fork.
+
+const (
+	// timelinesKept bounds the table. A position on an older timeline is taken to be part of this history.
+	timelinesKept = 100_000
+	// maxLeap bounds what a timeline adds to the last generation stamp and inode ID. Inode IDs then stay within
+	// the 44 bits that the client's narrow file IDs hold for two million elections.
+	maxLeap = 1 << 24
+)
+
+// A Relation says where a position lies with respect to a state's history.
+type Relation int
+
+const (
+	// Contained means that the history passed through the position, or gave it up in a restore or a recovery.
+	Contained Relation = iota
+	// Ahead means that the position lies past the history's end, as a leader's does for a lagging follower.
+	Ahead
+	// Diverged means that the position is on the other side of a fork.
+	Diverged
+)
+
+// Position returns the end of the state's history.
+func (m *Machine) Position() *fspb.Position {
+	meta := m.meta.Load()
+	return &fspb.Position{Timeline: meta.Timeline, TimelineId: meta.TimelineId, Index: meta.AppliedIndex}
+}
+
+// Compare says where p, which may be nil, lies. Timeline 0 is the log before the first timeline, and has no row.
+func (v *View) Compare(p *fspb.Position) Relation {
+	meta := v.meta()
+	if p == nil || p.Index < meta.Era || p.Timeline+timelinesKept <= meta.Timeline {
+		return Contained
+	}
+	if p.Timeline <= meta.Timeline {
+		own, next := timelines.Get(v.tx, kvstore.IDs(p.Timeline)), timelines.Get(v.tx, kvstore.IDs(p.Timeline+1))
+		if own.GetId() != p.TimelineId || next != nil && next.FirstIndex <= p.Index {
+			return Diverged
+		}
+	}
+	switch {
+	case p.Index > meta.AppliedIndex:
+		return Ahead
+	case p.Timeline > meta.Timeline:
+		return Diverged
+	}
+	return Contained
+}
+
+// DrawTimeline returns the command that begins a timeline, with its random numbers.
+func (m *Machine) DrawTimeline(now time.Time) *fsmpb.BeginTimeline {
+	// A restore continues from the time in microseconds, so a leap must stay well short of that.
+	meta := m.meta.Load()
+	headroom := now.UnixMicro() - int64(max(meta.LastStamp, meta.LastInode))
+	return &fsmpb.BeginTimeline{
+		Id:         rand.Uint64(),
+		BlockEpoch: RandomBlockEpoch(),
+		Leap:       rand.Uint64N(uint64(min(maxLeap, max(1, headroom/2)))),
+	}
+}
+
+func (t *txn) beginTimeline(op *fsmpb.BeginTimeline) {
+	meta := t.meta()
+	meta.Timeline, meta.TimelineId = meta.Timeline+1, op.Id
+	timelines.Put(t.tx, kvstore.IDs(meta.Timeline), &fsmpb.Timeline{Id: op.Id, FirstIndex: t.index})
+	if meta.Timeline > timelinesKept {
+		timelines.Delete(t.tx, kvstore.IDs(meta.Timeline-timelinesKept))
+	}
+	t.changeBlockEpoch(op.BlockEpoch)
+	meta.LastStamp += op.Leap
+	meta.LastInode += op.Leap
+	t.mustFlush = true
+}

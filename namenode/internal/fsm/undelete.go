@@ -1,0 +1,195 @@
+package fsm
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/hdfs/fspath"
+	"github.com/tusk/tusk/namenode/internal/fsmpb"
+	"github.com/tusk/tusk/namenode/internal/kvstore"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+// maxUndeleteLookups bounds the deletions that one undelete looks through, of
+// those at each directory above its path.
+const maxUndeleteLookups = 100
+
+var errNotRetained = errcode.NotFound.Errorf(
+	`nothing that was deleted at this path is kept any longer; "hdfs undelete --list" shows what is`)
+
+// A deletedInode is a file or directory in a retained tree.
+type deletedInode struct {
+	index    uint64
+	deletion *fsmpb.Deletion
+	// inodes runs from the root to it. Those above the retained tree are stand-ins,
+	// with the names and permissions that the directories had at the deletion.
+	inodes chain
+}
+
+// top returns the position in d.inodes of the top of the retained tree.
+func (d deletedInode) top() int { return len(d.deletion.Ancestors) }
+
+// deletedAt follows names down from the top of a retained tree.
+func (v *View) deletedAt(index uint64, deletion *fsmpb.Deletion, names []string) (found deletedInode, ok bool) {
+	found = deletedInode{index: index, deletion: deletion, inodes: slices.Clone(deletion.Ancestors)}
+	for i, name := range strings.Split(deletion.Path, "/")[:found.top()] {
+		found.inodes[i].Name = name
+	}
+	n := v.mustInode(deletion.Inode)
+	for _, name := range names {
+		found.inodes = append(found.inodes, n)
+		if n = v.child(n, name); n == nil {
+			return found, false
+		}
+	}
+	found.inodes = append(found.inodes, n)
+	return found, true
+}
+
+// couldReach reports whether the caller could pass through every directory above d.
+func (v *View) couldReach(who *fsmpb.Caller, d deletedInode) bool {
+	for end := 1; end < len(d.inodes); end++ {
+		if v.allow(who, d.inodes[:end], execute) != nil {
+			return false
+		}
+	}
+	return true
+}
+
+// allowReading passes an owner whatever the mode, since the owner could have changed that.
+func (v *View) allowReading(who *fsmpb.Caller, c chain) error {
+	switch n := c.last(); {
+	case n.Owner == who.GetUser():
+		return nil
+	case n.IsDir:
+		return v.allow(who, c, read|execute)
+	default:
+		return v.allow(who, c, read)
+	}
+}
+
+// lastDeleted finds what was last deleted at a path, alone or with a directory above
+// it. A deletion whose path the caller could not reach is not admitted to exist.
+func (v *View) lastDeleted(who *fsmpb.Caller, wanted string) (last deletedInode, err error) {
+	names, err := fspath.Split(wanted)
+	if err != nil {
+		return last, err
+	}
+	for at, depth := wanted, len(names); depth > 0; at, depth = path.Dir(at), depth-1 {
+		lookups := 0
+		for _, ref := range deletedPaths.Scan(v.tx, kvstore.After(at), nil) {
+			if lookups++; ref.Id < last.index || lookups > maxUndeleteLookups {
+				break
+			}
+			deletion := deletions.Get(v.tx, kvstore.IDs(ref.Id))
+			if deletion == nil {
+				v.tx.Damaged("deletion %d is missing", ref.Id)
+			}
+			if found, ok := v.deletedAt(ref.Id, deletion, names[depth:]); ok && v.couldReach(who, found) {
+				last = found
+			}
+		}
+	}
+	if last.deletion == nil {
+		return last, errNotRetained
+	}
+	return last, v.allowReading(who, last.inodes)
+}
+
+func (t *txn) undelete(req *fspb.UndeleteRequest) error {
+	deleted, err := t.lastDeleted(t.caller, req.Path)
+	if err != nil {
+		return err
+	}
+	target := cmp.Or(req.Target, req.Path)
+	dir, rest, err := t.descend(t.caller, target)
+	switch {
+	case err != nil:
+		return err
+	case len(rest) == 0:
+		return errcode.Exists.Errorf("%s exists, and is never replaced; name another target", target)
+	case target == req.Path:
+		if dir, err = t.remakeParents(dir, deleted.inodes.parent()); err != nil {
+			return err
+		}
+	default:
+		if dir, _, err = t.makeRoom(dir, rest, false, 0); err != nil {
+			return err
+		}
+	}
+	return t.link(dir, path.Base(target), t.takeFromRetention(deleted))
+}
+
+// remakeParents checks that the caller may add to the last directory of existing,
+// and makes below it those of former that are gone. They get their former owners and
+// modes, since those may be all that kept others from the files in them.
+func (t *txn) remakeParents(existing, former chain) (chain, error) {
+	if err := t.allowAdding(existing); err != nil {
+		return nil, err
+	}
+	for _, was := range former[len(existing):] {
+		dir := t.newInode(existing, was.Mode)
+		dir.IsDir, dir.Owner, dir.Group = true, was.Owner, was.Group
+		if err := t.link(existing, was.Name, dir); err != nil {
+			return nil, err
+		}
+		existing = existing.with(dir)
+	}
+	return existing, nil
+}
+
+// takeFromRetention returns a deleted inode for the caller to link. The rest of its
+// tree stays retained.
+func (t *txn) takeFromRetention(d deletedInode) *fsmpb.Inode {
+	if inTree := d.inodes[d.top():]; len(inTree) > 1 {
+		return t.unlink(inTree)
+	}
+	return t.endRetention(d.index, d.deletion)
+}
+
+// ListDeleted returns one page of the deletions that the caller could take back,
+// oldest first. It leaves the times at which they expire to its caller.
+func (v *View) ListDeleted(who *fsmpb.Caller, req *fspb.ListDeletedRequest) (*fspb.ListDeletedResponse, error) {
+	if _, err := fspath.Split(req.Path); err != nil {
+		return nil, err
+	}
+	resp := &fspb.ListDeletedResponse{}
+	seen, size := 0, 0
+	for k, deletion := range deletions.Scan(v.tx, nil, kvstore.IDs(req.After+1)) {
+		if fspath.Within(deletion.Path, req.Path) {
+			if d, _ := v.deletedAt(k.ID(), deletion, nil); v.mayList(who, d) {
+				top := d.inodes.last()
+				resp.Deleted = append(resp.Deleted, &fspb.Deleted{
+					Path: deletion.Path, Status: v.status(top), User: deletion.User, DeletedMs: deletion.DeletedMs,
+					Names: 1 + top.Descendants, Space: top.Space,
+				})
+				size += len(deletion.Path)
+			}
+		}
+		if seen++; seen == pageSize || size > maxPagePaths {
+			resp.Next = k.ID()
+			break
+		}
+	}
+	return resp, nil
+}
+
+// mayList keeps a name secret from those who could not have listed it.
+func (v *View) mayList(who *fsmpb.Caller, d deletedInode) bool {
+	if !v.couldReach(who, d) || v.allowReading(who, d.inodes) != nil {
+		return false
+	}
+	user := who.GetUser()
+	if user == d.deletion.User || user == d.inodes.last().Owner {
+		return true
+	}
+	for end := 1; end < len(d.inodes); end++ {
+		if v.allow(who, d.inodes[:end], read) != nil {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,87 @@
+package kvstore
+
+import (
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/tusk/tusk/namenode/internal/feature"
+)
+
+// An abort is the panic that ends a transaction. It never leaves the package.
+type abort struct{ cause error }
+
+func must(err error) {
+	if err != nil {
+		panic(abort{err})
+	}
+}
+
+// A Tx is a transaction. It belongs to one goroutine.
+type Tx struct {
+	// A row is the first that these three have at its key.
+	recent, frozen *layer
+	stored         stored
+
+	writable bool
+	undo     []change // the writes since the last Try began
+
+	// These are kept so that a lookup allocates nothing.
+	wanted pair
+	room   [64]byte
+}
+
+// A change is a pair that was set, and the one that it replaced, if any.
+type change struct{ set, replaced *pair }
+
+// Try runs fn, and takes back its writes if it fails. Calls must not nest.
+func (tx *Tx) Try(fn func() error) error {
+	tx.undo = tx.undo[:0]
+	err := fn()
+	if err == nil {
+		return nil
+	}
+	for _, c := range slices.Backward(tx.undo) {
+		if c.replaced == nil {
+			tx.recent.pairs.Delete(c.set)
+		} else {
+			tx.recent.set(c.replaced)
+		}
+	}
+	return err
+}
+
+// RaiseFormat marks the rows as needing a release that knows the given level. The
+// mark reaches the file in one transaction with the rows of this update.
+func (tx *Tx) RaiseFormat(level feature.Level) { tx.recent.format = level }
+
+// Damaged ends the transaction, because rows contradict one another.
+func (*Tx) Damaged(format string, args ...any) {
+	must(fmt.Errorf(format, args...))
+}
+
+// set keeps key and value, and deletes the row if value is nil.
+func (tx *Tx) set(key, value []byte) {
+	if !tx.writable {
+		panic("store: write in a view")
+	}
+	p := &pair{key, value}
+	tx.undo = append(tx.undo, change{p, tx.recent.set(p)})
+}
+
+// get returns the value of a table's row, or nil.
+func (tx *Tx) get(tag byte, k Key) []byte {
+	key := append(append(tx.room[:0], tag), k...)
+	tx.wanted.key = key
+	for _, l := range [...]*layer{tx.recent, tx.frozen} {
+		if p, ok := l.pairs.Get(&tx.wanted); ok {
+			return p.value
+		}
+	}
+	return tx.stored.get(key)
+}
+
+// scan yields the rows whose keys have a prefix, from start on.
+func (tx *Tx) scan(prefix, start []byte) iter.Seq2[[]byte, []byte] {
+	return tx.recent.over(tx.frozen.over(tx.stored.scan(prefix, start), prefix, start), prefix, start)
+}

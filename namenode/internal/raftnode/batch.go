@@ -1,0 +1,54 @@
+package raftnode
+
+import (
+	"context"
+
+	"github.com/hashicorp/raft"
+)
+
+// maxBatchBytes bounds the entries in one write of the log and in one message to a follower. Raft bounds only their
+// number, and maxBatch of the largest entries would take longer to sync or to send than Raft's timeouts allow.
+const maxBatchBytes = 16 * maxEntrySize
+
+// apply hands a command to Raft, and returns its future once that is resolved. Raft writes all the commands that
+// it holds as one batch, so a command waits here while maxBatchBytes of others are in flight.
+func (n *Node) apply(data []byte) (raft.ApplyFuture, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), enqueueTimeout)
+	defer cancel()
+	if n.inFlight.Acquire(ctx, int64(len(data))) != nil {
+		return nil, raft.ErrEnqueueTimeout
+	}
+	defer n.inFlight.Release(int64(len(data)))
+	future := n.raft.Apply(data, enqueueTimeout)
+	return future, future.Error()
+}
+
+// A resolved is a raft.Future whose outcome is known.
+type resolved struct{ err error }
+
+func (r resolved) Error() error { return r.err }
+
+// sendInBatches passes req to send as a series of requests, each with at most maxBatchBytes of entries. It stops at
+// the first that fails or is rejected. Raft then sends all the entries again, which a follower takes harmlessly.
+func sendInBatches(
+	req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse, send func(*raft.AppendEntriesRequest) error,
+) error {
+	batch := *req
+	for rest := req.Entries; ; {
+		n := 0
+		for size := 0; n < len(rest) && (n == 0 || size+len(rest[n].Data) <= maxBatchBytes); n++ {
+			size += len(rest[n].Data)
+		}
+		if batch.Entries, rest = rest[:n], rest[n:]; len(rest) == 0 {
+			batch.LeaderCommitIndex = req.LeaderCommitIndex
+			return send(&batch)
+		}
+		last := batch.Entries[n-1]
+		batch.LeaderCommitIndex = min(req.LeaderCommitIndex, last.Index)
+		if err := send(&batch); err != nil || !resp.Success {
+			return err
+		}
+		*resp = raft.AppendEntriesResponse{}
+		batch.PrevLogEntry, batch.PrevLogTerm = last.Index, last.Term
+	}
+}

@@ -1,0 +1,116 @@
+package raftnode
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/tusk/tusk/internal/base/backoff"
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/net/rpc"
+	"github.com/tusk/tusk/namenode/internal/feature"
+	"github.com/tusk/tusk/namenode/internal/fsmpb"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+// levelPollTimeout is how long a namenode has to say which feature level it knows.
+const levelPollTimeout = 2 * time.Second
+
+// checkLevel refuses a command that some namenode of the cluster may not know.
+func (t *Term) checkLevel(cmd *fsmpb.Command) error {
+	current := t.node.state.FeatureLevel()
+	if current == feature.Newest || cmd.GetRaiseFeatureLevel() != nil {
+		return nil
+	}
+	if need := feature.Required(cmd); need > current {
+		return errcode.Unsupported.Errorf("this needs feature level %d, and the cluster is at %d; "+
+			"upgrade and start every namenode, and the level rises by itself", need, current)
+	}
+	return nil
+}
+
+// keepRaisingLevel raises the cluster's feature level as its namenodes are
+// upgraded. It returns once the level is this release's newest, or ctx ends.
+func (t *Term) keepRaisingLevel(ctx context.Context) {
+	pace := backoff.Backoff{Min: 20 * time.Millisecond, Max: time.Second}
+	for !t.raiseLevel(ctx) && pace.Wait(ctx) == nil {
+	}
+}
+
+// raiseLevel raises the feature level to the highest that every member knows, and
+// reports whether that is this release's newest.
+func (t *Term) raiseLevel(ctx context.Context) bool {
+	t.admitting.Lock() // so that no namenode joins between the poll and the change
+	defer t.admitting.Unlock()
+	current := t.node.state.FeatureLevel()
+	common := t.node.commonLevel(ctx)
+	if common <= current {
+		return current >= t.node.KnownLevel()
+	}
+	raise := &fsmpb.RaiseFeatureLevel{Level: uint32(common)}
+	if _, err := t.Propose(ctx, &fsmpb.Command{Op: &fsmpb.Command_RaiseFeatureLevel{RaiseFeatureLevel: raise}}); err != nil {
+		return false
+	}
+	t.node.cfg.Log.Info("raised the feature level", "level", common)
+	return t.beginTimeline(ctx) == nil && common == t.node.KnownLevel()
+}
+
+// LevelIsDue reports whether the leader is about to raise the feature level.
+func (n *Node) LevelIsDue(ctx context.Context) bool {
+	return n.commonLevel(ctx) > n.state.FeatureLevel()
+}
+
+// commonLevel returns the highest feature level that every member knows.
+func (n *Node) commonLevel(ctx context.Context) feature.Level {
+	current := n.state.FeatureLevel()
+	if current >= n.KnownLevel() {
+		return current
+	}
+	members, err := n.Namenodes()
+	// A namenode that is being replaced may still get the log, though the state no longer lists it.
+	unlisted := func(s raft.Server) bool {
+		return !slices.ContainsFunc(members, func(m *fspb.Namenode) bool { return m.RaftId == string(s.ID) })
+	}
+	if err != nil || slices.ContainsFunc(n.servers(), unlisted) {
+		return current
+	}
+	common := n.KnownLevel()
+	for _, m := range members {
+		if common = min(common, n.levelKnownBy(ctx, m)); common <= current {
+			return current
+		}
+	}
+	return common
+}
+
+// levelKnownBy asks a member for the newest feature level that its release knows. A
+// member that does not answer may run any release, so it counts as knowing Level1.
+func (n *Node) levelKnownBy(ctx context.Context, member *fspb.Namenode) feature.Level {
+	if member.RaftId == n.self.RaftId {
+		return n.KnownLevel()
+	}
+	conn, err := rpc.Dial(member.Addr, n.cfg.Secret)
+	if err != nil {
+		return feature.Level1
+	}
+	defer conn.Close()
+	ctx, cancel := context.WithTimeout(ctx, levelPollTimeout)
+	defer cancel()
+	status, _ := fspb.NewClusterServiceClient(conn).Status(ctx, &fspb.StatusRequest{})
+	if status.GetRaftId() != member.RaftId {
+		return feature.Level1
+	}
+	return feature.Of(status.KnownFeatureLevel)
+}
+
+// checkJoinerLevel turns away a namenode whose release could not apply the log.
+func (t *Term) checkJoinerLevel(req *fspb.JoinRequest) error {
+	known, current := feature.Of(req.KnownFeatureLevel), t.node.state.FeatureLevel()
+	if known < current {
+		return errcode.Unsupported.Errorf("the cluster is at feature level %d, and the release of namenode %s knows only %d; upgrade it",
+			current, req.Node.GetName(), known)
+	}
+	return nil
+}

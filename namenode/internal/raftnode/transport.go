@@ -1,0 +1,73 @@
+package raftnode
+
+import (
+	"io"
+	"log/slog"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/tusk/tusk/internal/base/backoff"
+)
+
+// A transport holds back a failure to replicate until the follower is back.
+// Raft pauses longer after each failure that it sees, up to ten seconds, and a
+// follower that returned would have to sit that pause out.
+type transport struct {
+	*raft.NetworkTransport
+	peers *peers
+	raft  atomic.Pointer[raft.Raft] // nil while it starts
+}
+
+func newTransport(p *peers, log *slog.Logger) *transport {
+	return &transport{peers: p, NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+		Stream:                  p,
+		Logger:                  raftLogger(log),
+		MaxPool:                 3, // entries, heartbeats and pings
+		Timeout:                 10 * time.Second,
+		MsgpackUseNewTimeFormat: true,
+		// Raft's pipeline deadlocks if a follower rejects entries while more are on
+		// their way. That follower is then never fed again, and Raft cannot stop.
+		MaxRPCsInFlight: 1,
+	})}
+}
+
+func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse) error {
+	err := sendInBatches(req, resp, func(batch *raft.AppendEntriesRequest) error {
+		return t.NetworkTransport.AppendEntries(id, target, batch, resp)
+	})
+	if heartbeat := req.PrevLogEntry == 0 && len(req.Entries) == 0; err != nil && !heartbeat {
+		t.awaitReturn(id, req.Term)
+	}
+	return err
+}
+
+func (t *transport) InstallSnapshot(id raft.ServerID, target raft.ServerAddress, req *raft.InstallSnapshotRequest, resp *raft.InstallSnapshotResponse, data io.Reader) error {
+	err := t.NetworkTransport.InstallSnapshot(id, target, req, resp, data)
+	if err != nil {
+		t.awaitReturn(id, req.Term)
+	}
+	return err
+}
+
+// awaitReturn waits until a member answers, or is no longer this node's to feed.
+func (t *transport) awaitReturn(id raft.ServerID, term uint64) {
+	pace := backoff.Backoff{Min: 10 * time.Millisecond, Max: 200 * time.Millisecond}
+	for t.feeds(id, term) {
+		if conn, err := t.peers.Dial(raft.ServerAddress(id), 0); err == nil {
+			_ = conn.Close()
+			return
+		}
+		if pace.Wait(t.peers.ctx) != nil {
+			return
+		}
+	}
+}
+
+func (t *transport) feeds(id raft.ServerID, term uint64) bool {
+	r := t.raft.Load()
+	return r != nil && r.State() == raft.Leader && r.CurrentTerm() == term &&
+		slices.ContainsFunc(r.GetConfiguration().Configuration().Servers, func(s raft.Server) bool { return s.ID == id })
+}

@@ -1,0 +1,202 @@
+package raftstore
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/raft"
+	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+	"go.etcd.io/bbolt"
+
+	"github.com/tusk/tusk/internal/base/durable"
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/namenode/internal/boltcheck"
+)
+
+// A Log is a raft.LogStore and a raft.StableStore. An entry's checksum is stored as
+// its Extensions, which Raft never sees.
+type Log struct {
+	// Failed, if set, is told of damage and of each write that fails.
+	Failed func(error)
+
+	path string
+	bolt *raftboltdb.BoltStore
+
+	// wedged is set once bbolt has panicked, perhaps with its locks held.
+	wedged atomic.Bool
+
+	writing sync.Mutex
+	broken  error // the first failure to write
+
+	mu    sync.Mutex
+	votes votes
+}
+
+// Create makes a log at path, whole or not at all.
+func Create(path string, term uint64, first []*raft.Log) error {
+	l := &Log{path: path + ".tmp"}
+	if err := os.RemoveAll(l.path); err != nil {
+		return err
+	}
+	if err := l.openBolt(false); err != nil {
+		return err
+	}
+	if err := errors.Join(cmp.Or(l.saveVotes(firstVotes(term)), l.StoreLogs(first)), l.Close()); err != nil {
+		return err
+	}
+	return durable.Rename(l.path, path)
+}
+
+// Open opens the log at path, if its pages and votes are sound.
+func Open(path string) (*Log, error) {
+	l := &Log{path: path}
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	if err := boltcheck.Check(f, "conf", "logs"); err != nil {
+		return nil, cmp.Or(boltcheck.Obstacle(path, err), l.damaged(err))
+	}
+	// Its first, empty transaction syncs any entries that a killed process left
+	// unsynced. Raft would acknowledge those as they are.
+	if err := l.openBolt(false); err != nil {
+		return nil, err
+	}
+	if err := l.loadVotes(); err != nil {
+		return nil, errors.Join(err, l.Close())
+	}
+	return l, nil
+}
+
+// Salvage opens the log at path only to read what entries it can.
+func Salvage(path string) (*Log, error) {
+	l := &Log{path: path}
+	if _, err := os.Stat(path); err != nil {
+		return nil, err
+	}
+	return l, l.openBolt(true)
+}
+
+func (l *Log) openBolt(readOnly bool) (err error) {
+	l.bolt, err = raftboltdb.New(raftboltdb.Options{
+		Path: l.path,
+		// Compaction frees many pages, and each append would rewrite their list.
+		BoltOptions:             &bbolt.Options{Timeout: time.Second, ReadOnly: readOnly, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType},
+		MsgpackUseNewTimeFormat: true,
+	})
+	if err != nil {
+		return cmp.Or(boltcheck.Obstacle(l.path, err), fmt.Errorf("open %s: %w", l.path, err))
+	}
+	return nil
+}
+
+// Close closes the file, unless that could wait for ever.
+func (l *Log) Close() error {
+	if l.wedged.Load() {
+		return nil
+	}
+	return l.bolt.Close()
+}
+
+func (l *Log) damaged(cause error) error {
+	return errcode.Corrupt.Errorf("%s is damaged: %v", l.path, cause)
+}
+
+// guard runs fn and reports its failure. bbolt panics on a page that has been
+// damaged since the log was opened.
+func (l *Log) guard(fn func() error) (err error) {
+	if l.wedged.Load() {
+		return l.damaged(errors.New("a page cannot be read"))
+	}
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if p := recover(); p != nil {
+			l.wedged.Store(true)
+			err = l.damaged(fmt.Errorf("a page cannot be read (%v)", p))
+		}
+		if err != nil && !errors.Is(err, raft.ErrLogNotFound) && l.Failed != nil {
+			l.Failed(err)
+		}
+	}()
+	return fn()
+}
+
+// write runs fn, unless a write has failed. Raft would try again, but after a failed
+// sync the system may take pages for written that are not.
+func (l *Log) write(fn func() error) error {
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	if l.broken == nil {
+		l.broken = l.guard(func() error {
+			if err := fn(); err != nil {
+				return fmt.Errorf("write %s: %w", l.path, err)
+			}
+			return nil
+		})
+	}
+	return l.broken
+}
+
+func (l *Log) FirstIndex() (uint64, error) { return l.index(l.bolt.FirstIndex) }
+func (l *Log) LastIndex() (uint64, error)  { return l.index(l.bolt.LastIndex) }
+
+func (l *Log) index(find func() (uint64, error)) (index uint64, err error) {
+	err = l.guard(func() (err error) {
+		index, err = find()
+		return err
+	})
+	return index, err
+}
+
+func entrySum(index uint64, e *raft.Log) []byte {
+	return sum(e.Data, index, e.Index, e.Term, uint64(e.Type))
+}
+
+func (l *Log) GetLog(index uint64, e *raft.Log) error {
+	return l.guard(func() error {
+		*e = raft.Log{}
+		err := l.bolt.GetLog(index, e)
+		if errors.Is(err, raft.ErrLogNotFound) {
+			return err
+		}
+		if err != nil || !bytes.Equal(e.Extensions, entrySum(index, e)) {
+			return l.damaged(fmt.Errorf("entry %d fails its checksum", index))
+		}
+		e.Extensions = nil
+		return nil
+	})
+}
+
+// Verify checks the entries from first on, which must all be there.
+func (l *Log) Verify(first uint64) error {
+	last, err := l.LastIndex()
+	for index := max(1, min(first, last)); err == nil && index <= last; index++ {
+		if err = l.GetLog(index, &raft.Log{}); errors.Is(err, raft.ErrLogNotFound) {
+			return l.damaged(fmt.Errorf("entry %d is missing", index))
+		}
+	}
+	return err
+}
+
+func (l *Log) StoreLog(e *raft.Log) error { return l.StoreLogs([]*raft.Log{e}) }
+
+func (l *Log) StoreLogs(entries []*raft.Log) error {
+	copies, sealed := make([]raft.Log, len(entries)), make([]*raft.Log, len(entries))
+	for i, e := range entries {
+		copies[i], sealed[i] = *e, &copies[i]
+		copies[i].Extensions = entrySum(e.Index, e)
+	}
+	return l.write(func() error { return l.bolt.StoreLogs(sealed) })
+}
+
+func (l *Log) DeleteRange(from, to uint64) error {
+	return l.write(func() error { return l.bolt.DeleteRange(from, to) })
+}

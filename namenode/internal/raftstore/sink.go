@@ -1,0 +1,60 @@
+package raftstore
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/tusk/tusk/internal/base/durable"
+)
+
+// syncEvery bounds the unsynced part of a snapshot. Syncing a large one whole
+// would keep the disk from the log, and so stall every change.
+const syncEvery = 8 << 20
+
+func (s *Snapshots) Create(version raft.SnapshotVersion, index, term uint64, members raft.Configuration, membersIndex uint64, trans raft.Transport) (raft.SnapshotSink, error) {
+	inner, err := s.files.Create(version, index, term, members, membersIndex, trans)
+	if err != nil {
+		return nil, err
+	}
+	meta := &raft.SnapshotMeta{ID: inner.ID(), Version: version, Index: index, Term: term, Configuration: members, ConfigurationIndex: membersIndex}
+	w := &sink{SnapshotSink: inner, dir: filepath.Join(s.dir, meta.ID+unfinished), store: s, meta: meta}
+	_, err = inner.Write(metaSum(meta))
+	// Raft syncs the files that it has just made, but never their names.
+	if err := errors.Join(err, durable.Sync(w.dir)); err != nil {
+		return nil, errors.Join(err, w.Cancel())
+	}
+	return w, nil
+}
+
+// A sink is an unfinished snapshot. Raft would leave one that fails on the disk,
+// and on a full disk each try would add another.
+type sink struct {
+	raft.SnapshotSink
+	dir      string
+	store    *Snapshots
+	meta     *raft.SnapshotMeta
+	unsynced int
+}
+
+func (s *sink) Write(p []byte) (int, error) {
+	n, err := s.SnapshotSink.Write(p)
+	if s.unsynced += n; err == nil && s.unsynced >= syncEvery {
+		s.unsynced, err = 0, durable.Sync(filepath.Join(s.dir, dataFile)) // Raft does not offer its file
+	}
+	return n, err
+}
+
+func (s *sink) Close() error {
+	s.store.closing.Lock()
+	defer s.store.closing.Unlock()
+	if err := s.SnapshotSink.Close(); err != nil {
+		return errors.Join(err, os.RemoveAll(s.dir))
+	}
+	s.store.offer(s.meta)
+	return nil
+}
+
+func (s *sink) Cancel() error { return errors.Join(s.SnapshotSink.Cancel(), os.RemoveAll(s.dir)) }

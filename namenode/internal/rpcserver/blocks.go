@@ -1,0 +1,112 @@
+package rpcserver
+
+import (
+	"context"
+	"math/rand/v2"
+
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/net/auth"
+	"github.com/tusk/tusk/namenode/internal/fsm"
+	"github.com/tusk/tusk/namenode/internal/fsmpb"
+	"github.com/tusk/tusk/namenode/internal/placement"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+func (s *Service) Locate(ctx context.Context, req *fspb.LocateRequest) (*fspb.LocateResponse, error) {
+	l, err := s.confirmed(ctx)
+	if err != nil {
+		return nil, err
+	}
+	who := s.caller(ctx)
+	var layout fsm.Layout
+	var cluster placement.Cluster
+	err = l.State.View(func(v *fsm.View) (err error) {
+		cluster = l.Cluster(v)
+		layout, err = v.Locate(who, req)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	resp := &fspb.LocateResponse{Status: layout.Status}
+	if open := layout.Open; open.Block != nil {
+		if open.Block.Length, err = l.VisibleLength(ctx, open.Block, cluster); err != nil {
+			if !req.Partial {
+				return nil, err
+			}
+			resp.LengthUnknown = err.Error()
+		}
+		resp.Status.Length = open.Offset + open.Block.Length
+	}
+	if err := l.RecoveryFailure(resp.Status.Id); err != nil && resp.Status.Recovering {
+		resp.RecoveryFailure = err.Error()
+	}
+
+	random := rand.New(rand.NewPCG(rand.Uint64(), 0))
+	for _, e := range layout.Run {
+		b := e.Block
+		if req.Offset > e.Offset && req.Offset >= e.Offset+b.Length {
+			break // past the end of the open block
+		}
+		holders := cluster.Nodes(b.Nodes(fsmpb.Good))
+		cluster.SortForReader(holders, req.Node, random)
+		resp.Blocks = append(resp.Blocks, &fspb.LocatedBlock{
+			Block:        b.Version(),
+			Offset:       e.Offset,
+			Nodes:        infos(holders),
+			CorruptNodes: infos(cluster.Nodes(b.Nodes(fsmpb.Corrupt))),
+			Token:        l.Token(b.Id, auth.Read, 0),
+			ClusterId:    l.State.ClusterID(),
+			Open:         b.Open,
+			WantedCopies: int32(cluster.Wanted(layout.Status.Replication)),
+		})
+	}
+	return resp, nil
+}
+
+func infos(nodes []placement.Node) []*fspb.Datanode {
+	all := make([]*fspb.Datanode, len(nodes))
+	for i, n := range nodes {
+		all[i] = n.Info
+	}
+	return all
+}
+
+// ReportBadReplica takes nobody's word: the reader's own memory or network may
+// be at fault. A report about a block that has changed since is dropped.
+func (s *Service) ReportBadReplica(ctx context.Context, req *fspb.ReportBadReplicaRequest) (*fspb.ReportBadReplicaResponse, error) {
+	_, err := s.verify(ctx, req.Block.GetId(), func(b *fsmpb.Block, n placement.Node) bool {
+		return n.Info.StorageId == req.StorageId && b.On(n.Number).Standing == fsmpb.Good
+	})
+	if kind := errcode.KindOf(err); kind == errcode.NotFound || kind == errcode.Leased {
+		err = nil
+	}
+	return &fspb.ReportBadReplicaResponse{}, err
+}
+
+func (s *Service) VerifyBlock(ctx context.Context, req *fspb.VerifyBlockRequest) (*fspb.VerifyBlockResponse, error) {
+	return s.verify(ctx, req.BlockId, func(b *fsmpb.Block, n placement.Node) bool { return b.On(n.Number).Standing != fsmpb.Stray })
+}
+
+// verify has the replicas of a block verified on the nodes that pick accepts.
+func (s *Service) verify(ctx context.Context, block uint64, pick func(*fsmpb.Block, placement.Node) bool) (*fspb.VerifyBlockResponse, error) {
+	l, err := s.confirmed(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var holders []placement.Node
+	b, err := fsm.Read(l.State, func(v *fsm.View) *fsmpb.Block {
+		b := v.Block(block)
+		holders = placement.Filter(l.Cluster(v), func(n placement.Node) bool { return b.On(n.Number) != nil && pick(b, n) })
+		return b
+	})
+	switch {
+	case err != nil:
+		return nil, err
+	case b == nil:
+		return nil, errcode.NotFound.Errorf("block %d does not exist", block)
+	case b.Open:
+		return nil, errcode.Leased.Errorf("block %d is being written", block)
+	}
+	return l.Verify(ctx, b, holders)
+}

@@ -1,0 +1,112 @@
+package rpcserver
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/namenode/internal/fsm"
+	"github.com/tusk/tusk/namenode/internal/fsmpb"
+	"github.com/tusk/tusk/namenode/internal/heartbeat"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+// eagerBeat is the interval asked of a datanode that no leader can use yet.
+const eagerBeat = 50 * time.Millisecond
+
+func (s *Service) Heartbeat(stream fspb.ClusterService_HeartbeatServer) error {
+	beats := receive(stream)
+	var heard *heartbeat.Stream
+	for {
+		var beat *fspb.HeartbeatRequest
+		select {
+		case <-s.stopped:
+			return errcode.Unavailable.Errorf("the namenode is stopping")
+		case beat = <-beats:
+		}
+		if beat == nil {
+			return nil
+		}
+		if err := cmp.Or(s.checkCluster(beat.ClusterId), s.checkEra(beat.ClusterId, beat.Era), fsm.CheckLabel("storage ID", beat.StorageId)); err != nil {
+			return err
+		}
+		if heard == nil {
+			heard = s.cfg.Roster.Open(beat.StorageId)
+			defer heard.Close()
+		}
+		resp, err := s.answerBeat(stream.Context(), beat, heard)
+		if err == nil {
+			err = stream.Send(resp)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// receive delivers beats until the stream ends, as it does when its handler
+// returns. Nothing else interrupts Recv, so a handler that called it itself
+// would hold up the namenode's stop.
+func receive(stream fspb.ClusterService_HeartbeatServer) <-chan *fspb.HeartbeatRequest {
+	beats := make(chan *fspb.HeartbeatRequest)
+	go func() {
+		defer close(beats)
+		for {
+			beat, err := stream.Recv()
+			if err != nil {
+				return
+			}
+			select {
+			case beats <- beat:
+			case <-stream.Context().Done():
+				return
+			}
+		}
+	}()
+	return beats
+}
+
+// answerBeat records a beat, unless this namenode leads and finds that the datanode must not count as live.
+func (s *Service) answerBeat(
+	ctx context.Context, beat *fspb.HeartbeatRequest, heard *heartbeat.Stream,
+) (*fspb.HeartbeatResponse, error) {
+	s.termStart.RLock()
+	defer s.termStart.RUnlock()
+	l := s.leading.Load()
+	if l != nil {
+		if err := s.checkHistory(ctx, l, beat); err != nil {
+			return nil, err
+		}
+	}
+	members, err := s.cfg.Node.Namenodes()
+	if err != nil {
+		return nil, err
+	}
+	d, err := fsm.Read(s.cfg.State, func(v *fsm.View) *fsmpb.Datanode { return v.Datanode(beat.StorageId) })
+	if err != nil {
+		return nil, err
+	}
+	resp := &fspb.HeartbeatResponse{Era: s.cfg.State.Era()}
+	if l != nil {
+		// A restore has lost the datanode's record, or a clone of the datanode has taken the record over.
+		resp.RegisterAgain = beat.Addr != "" && beat.Addr != d.GetInfo().GetAddr()
+		resp.Leader = d != nil && !d.Dead && !resp.RegisterAgain
+		resp.Position = s.cfg.State.Position()
+	}
+	if !resp.RegisterAgain {
+		heard.Beat(beat)
+	}
+	if l != nil && d.GetInfo().GetForgotten() {
+		return nil, errcode.Fenced.Errorf("this datanode has been forgotten; restart it to have it register again")
+	}
+	interval := s.cfg.Roster.Interval()
+	if !resp.Leader && s.cfg.Node.Leader() == "" {
+		interval = min(interval, eagerBeat)
+	}
+	resp.IntervalMs = max(1, interval.Milliseconds())
+	for _, m := range members {
+		resp.NamenodeAddrs = append(resp.NamenodeAddrs, m.Addr)
+	}
+	return resp, nil
+}

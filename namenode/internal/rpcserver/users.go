@@ -1,0 +1,59 @@
+package rpcserver
+
+import (
+	"context"
+	"slices"
+
+	"github.com/tusk/tusk/internal/net/auth"
+	"github.com/tusk/tusk/internal/net/rpc"
+	"github.com/tusk/tusk/namenode/internal/fsm"
+	"github.com/tusk/tusk/namenode/internal/fsmpb"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+// openToUsers is what a user may call, besides the services of files.
+var openToUsers = []string{
+	fspb.ClusterService_Status_FullMethodName,
+	fspb.ClusterService_ListDatanodes_FullMethodName,
+	fspb.ClusterService_CountBlocks_FullMethodName,
+	fspb.JobStoreService_FindJobtracker_FullMethodName,
+}
+
+// AdmitUser is an rpc.Users.
+func (s *Service) AdmitUser(ctx context.Context, u auth.User, method string) error {
+	if !rpc.Of(method, &fspb.NamespaceService_ServiceDesc) && !rpc.Of(method, &fspb.WriterService_ServiceDesc) && !slices.Contains(openToUsers, method) {
+		return rpc.NotForUsers(u, method)
+	}
+	// The leader's own state will do for a yes: if it has been deposed, the call
+	// itself finds out. A follower, whose state may be old, serves only Status.
+	if _, err := s.leader(); err != nil && method != fspb.ClusterService_Status_FullMethodName {
+		return err
+	}
+	err := s.cfg.State.View(func(v *fsm.View) error {
+		_, err := v.CheckUser(u.Name, u.Serial)
+		return err
+	})
+	if err != nil {
+		_, err = s.CheckUser(ctx, &fspb.CheckUserRequest{Name: u.Name, Serial: u.Serial})
+	}
+	return err
+}
+
+func (s *Service) AddUser(ctx context.Context, req *fspb.AddUserRequest) (*fspb.AddUserResponse, error) {
+	_, err := s.change(ctx, &fsmpb.Command{Op: &fsmpb.Command_AddUser{AddUser: req}})
+	return &fspb.AddUserResponse{}, err
+}
+
+func (s *Service) RevokeUser(ctx context.Context, req *fspb.RevokeUserRequest) (*fspb.RevokeUserResponse, error) {
+	_, err := s.change(ctx, &fsmpb.Command{Op: &fsmpb.Command_RevokeUser{RevokeUser: req}})
+	return &fspb.RevokeUserResponse{}, err
+}
+
+func (s *Service) ListUsers(ctx context.Context, req *fspb.ListUsersRequest) (*fspb.ListUsersResponse, error) {
+	return read(ctx, s, func(v *fsm.View) (*fspb.ListUsersResponse, error) { return v.ListUsers(req.After), nil })
+}
+
+func (s *Service) CheckUser(ctx context.Context, req *fspb.CheckUserRequest) (*fspb.CheckUserResponse, error) {
+	u, err := read(ctx, s, func(v *fsm.View) (*fspb.User, error) { return v.CheckUser(req.Name, req.Serial) })
+	return &fspb.CheckUserResponse{User: u}, err
+}

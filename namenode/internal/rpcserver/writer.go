@@ -1,0 +1,224 @@
+package rpcserver
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/net/auth"
+	"github.com/tusk/tusk/namenode/internal/fsm"
+	"github.com/tusk/tusk/namenode/internal/fsmpb"
+	"github.com/tusk/tusk/namenode/internal/placement"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+// renewalsPerLimit lets a writer miss a few renewals and keep its file.
+const renewalsPerLimit = 4
+
+func (s *Service) renewEveryMS() int64 {
+	return max(1, s.cfg.LeaseSoftLimit.Milliseconds()/renewalsPerLimit)
+}
+
+// claim commits a command that needs the file at path to be closed. If it is
+// open and its writer has gone quiet, that starts its recovery.
+func (s *Service) claim(ctx context.Context, path string, cmd *fsmpb.Command) (*fsmpb.Result, error) {
+	result, refusal := s.change(ctx, cmd)
+	l := s.leading.Load()
+	if l == nil || !errors.Is(refusal, errcode.Leased) {
+		return result, refusal
+	}
+	lease, err := fsm.Read(l.State, func(v *fsm.View) *fspb.Lease { return v.LeaseAt(cmd.Caller, path) })
+	if lease == nil {
+		return nil, cmp.Or(err, refusal)
+	}
+	left, err := l.Contest(ctx, lease)
+	if left == 0 {
+		return nil, cmp.Or(err, fsm.ErrRecovering)
+	}
+	return nil, fmt.Errorf("%w; if that writer is gone, try again in %s", refusal, left.Truncate(time.Second)+time.Second)
+}
+
+// open is claim for a command that gives holder the lease.
+func (s *Service) open(ctx context.Context, l *leader, path, holder string, cmd *fsmpb.Command) (*fsmpb.Result, error) {
+	result, err := s.claim(ctx, path, cmd)
+	if err == nil {
+		l.Renew(holder)
+	}
+	return result, err
+}
+
+func (s *Service) Create(ctx context.Context, req *fspb.CreateRequest) (*fspb.CreateResponse, error) {
+	l, err := s.leader()
+	if err != nil {
+		return nil, err
+	}
+	req = proto.CloneOf(req)
+	req.Replication, req.BlockSize = cmp.Or(req.Replication, s.cfg.Replication), cmp.Or(req.BlockSize, s.cfg.BlockSize)
+	if !s.retains() {
+		req.TemporaryFor = "" // until the upgrade is complete, a killed writer's file stays
+	}
+	r, err := s.open(ctx, l, req.Path, req.Holder, &fsmpb.Command{Op: &fsmpb.Command_Create{Create: req}})
+	return &fspb.CreateResponse{Status: r.GetStatus(), RenewEveryMs: s.renewEveryMS()}, err
+}
+
+func (s *Service) Append(ctx context.Context, req *fspb.AppendRequest) (*fspb.AppendResponse, error) {
+	l, cluster, err := s.survey(nil)
+	if err != nil {
+		return nil, err
+	}
+	op := &fsmpb.Append{Request: req, Live: placement.Numbers(placement.Filter(cluster, placement.Node.Live))}
+	r, err := s.open(ctx, l, req.Path, req.Holder, &fsmpb.Command{Op: &fsmpb.Command_Append{Append: op}})
+	if err != nil {
+		return nil, err
+	}
+	return &fspb.AppendResponse{Status: r.Status, RenewEveryMs: s.renewEveryMS(), Last: l.pipeline(r, cluster)}, nil
+}
+
+// survey returns the leader and its datanodes, and runs any look on the same
+// view. That view is not confirmed, so it may only inform a command.
+func (s *Service) survey(look func(*fsm.View, placement.Cluster)) (*leader, placement.Cluster, error) {
+	l, err := s.leader()
+	if err != nil {
+		return nil, nil, err
+	}
+	cluster, err := fsm.Read(l.State, func(v *fsm.View) placement.Cluster {
+		cluster := l.Cluster(v)
+		if look != nil {
+			look(v, cluster)
+		}
+		return cluster
+	})
+	return l, cluster, err
+}
+
+// pipeline returns the block that a command opened, if any, for its writer.
+func (l *leader) pipeline(r *fsmpb.Result, cluster placement.Cluster) *fspb.LocatedBlock {
+	if r.Block == nil {
+		return nil
+	}
+	return &fspb.LocatedBlock{
+		Block:          r.Block.Version(),
+		Offset:         r.Offset,
+		Nodes:          infos(cluster.Nodes(r.Block.Nodes(fsmpb.Good))),
+		Token:          l.writeToken(r),
+		ClusterId:      l.State.ClusterID(),
+		Open:           true,
+		RequiredCopies: r.RequiredCopies,
+	}
+}
+
+// writeToken goes by the result, never by the request: under a request ID that
+// was used before, the result is the earlier one, and the request went unchecked.
+func (l *leader) writeToken(r *fsmpb.Result) *fspb.BlockToken {
+	if r.Block == nil {
+		return nil
+	}
+	return l.Token(r.Block.Id, auth.Write, r.Index)
+}
+
+func (s *Service) AbandonBlock(ctx context.Context, req *fspb.AbandonBlockRequest) (*fspb.AbandonBlockResponse, error) {
+	_, err := s.change(ctx, &fsmpb.Command{Op: &fsmpb.Command_AbandonBlock{AbandonBlock: req}})
+	return &fspb.AbandonBlockResponse{}, err
+}
+
+func (s *Service) RecordLength(ctx context.Context, req *fspb.RecordLengthRequest) (*fspb.RecordLengthResponse, error) {
+	_, err := s.change(ctx, &fsmpb.Command{Op: &fsmpb.Command_RecordLength{RecordLength: req}})
+	return &fspb.RecordLengthResponse{}, err
+}
+
+// findFile gives a lease that names no file the one that has the block.
+func (s *Service) findFile(lease *fspb.Lease, block uint64) (*leader, error) {
+	l, err := s.leader()
+	if err == nil && lease != nil && lease.FileId == 0 {
+		lease.FileId, err = fsm.Read(l.State, func(v *fsm.View) uint64 { return v.Block(block).GetFile() })
+	}
+	return l, err
+}
+
+func (s *Service) NewStamp(ctx context.Context, req *fspb.NewStampRequest) (*fspb.NewStampResponse, error) {
+	l, err := s.findFile(req.Lease, req.BlockId)
+	if err != nil {
+		return nil, err
+	}
+	r, err := s.change(ctx, &fsmpb.Command{Op: &fsmpb.Command_NewStamp{NewStamp: req}})
+	if err != nil {
+		return nil, err
+	}
+	return &fspb.NewStampResponse{Stamp: r.Stamp, Token: l.writeToken(r)}, nil
+}
+
+func (s *Service) AddPipelineNode(ctx context.Context, req *fspb.AddPipelineNodeRequest) (*fspb.AddPipelineNodeResponse, error) {
+	l, at, err := s.surveyForWrite(ctx, req.Lease, req.Exclude)
+	if err != nil {
+		return nil, err
+	}
+	candidates, err := fsm.Read(l.State, func(v *fsm.View) []placement.Node {
+		b := v.Block(req.BlockId)
+		return placement.Filter(at.usable(), func(n placement.Node) bool {
+			return b != nil && !slices.Contains(req.Pipeline, n.Info.StorageId) && v.CanJoin(b, n.Number)
+		})
+	})
+	if err != nil {
+		return nil, err
+	}
+	op := &fsmpb.AddPipelineNode{Lease: req.Lease, BlockId: req.BlockId}
+	survivors := placement.Filter(at.cluster, func(n placement.Node) bool { return slices.Contains(req.Pipeline, n.Info.StorageId) })
+	if chosen := l.Place(candidates, survivors, 1, ""); len(chosen) > 0 {
+		op.Node = chosen[0].Number
+	}
+	r, err := s.change(ctx, &fsmpb.Command{Op: &fsmpb.Command_AddPipelineNode{AddPipelineNode: op}})
+	if err != nil {
+		return nil, err
+	}
+	return &fspb.AddPipelineNodeResponse{Node: at.cluster.Node(r.Node).Info, Token: l.writeToken(r)}, nil
+}
+
+func (s *Service) UpdatePipeline(ctx context.Context, req *fspb.UpdatePipelineRequest) (*fspb.UpdatePipelineResponse, error) {
+	if _, err := s.findFile(req.Lease, req.BlockId); err != nil {
+		return nil, err
+	}
+	_, err := s.change(ctx, &fsmpb.Command{Op: &fsmpb.Command_UpdatePipeline{UpdatePipeline: req}})
+	return &fspb.UpdatePipelineResponse{}, err
+}
+
+func (s *Service) Complete(ctx context.Context, req *fspb.CompleteRequest) (*fspb.CompleteResponse, error) {
+	_, err := s.change(ctx, &fsmpb.Command{Op: &fsmpb.Command_Complete{Complete: req}})
+	return &fspb.CompleteResponse{}, err
+}
+
+func (s *Service) InspectPipeline(ctx context.Context, req *fspb.InspectPipelineRequest) (*fspb.InspectPipelineResponse, error) {
+	if _, err := s.confirmed(ctx); err != nil {
+		return nil, err
+	}
+	var b *fsmpb.Block
+	l, cluster, err := s.survey(func(v *fsm.View, _ placement.Cluster) { b = v.OpenBlock(req.Lease) })
+	if err != nil || b == nil {
+		return &fspb.InspectPipelineResponse{}, err
+	}
+	return l.InspectPipeline(ctx, b, cluster), nil
+}
+
+func (s *Service) RenewLease(ctx context.Context, req *fspb.RenewLeaseRequest) (*fspb.RenewLeaseResponse, error) {
+	l, err := s.confirmed(ctx)
+	if err := cmp.Or(err, fsm.CheckLabel("lease holder", req.Holder)); err != nil {
+		return nil, err
+	}
+	l.Renew(req.Holder)
+	return &fspb.RenewLeaseResponse{}, nil
+}
+
+func (s *Service) RecoverLease(ctx context.Context, req *fspb.RecoverLeaseRequest) (*fspb.RecoverLeaseResponse, error) {
+	r, err := s.change(ctx, &fsmpb.Command{Op: &fsmpb.Command_RecoverLease{RecoverLease: req}})
+	return &fspb.RecoverLeaseResponse{Closed: r.GetClosed(), FileId: r.GetStatus().GetId()}, err
+}
+
+func (s *Service) ReleaseLease(ctx context.Context, req *fspb.ReleaseLeaseRequest) (*fspb.ReleaseLeaseResponse, error) {
+	_, err := s.change(ctx, &fsmpb.Command{Op: &fsmpb.Command_ExpireLease{ExpireLease: cmp.Or(req.Lease, &fspb.Lease{})}})
+	return &fspb.ReleaseLeaseResponse{}, err
+}

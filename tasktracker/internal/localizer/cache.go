@@ -1,0 +1,164 @@
+// Package localizer keeps jobs' binaries, files and archives on a tasktracker's
+// disk, so that each is fetched once however many attempts need it.
+//
+// An item is known by its user and its digest, and no attempt sees one before the digest has been checked. Past the
+// size limit, the items that no attempt uses go, the longest idle first. Nothing is synced, so nothing is kept
+// across a restart.
+//
+// File modes do not stop a task that runs as root or as the files' owner, so the cache does not rely on them. An
+// attempt gets its own copy of a small item. A large item is shared, and its fingerprint is checked before and after
+// each attempt: an altered item is fetched again, and an attempt that may have read the alteration fails. The check
+// catches mistakes. It does not confine a task that forges modification times.
+package localizer
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"sync"
+
+	"github.com/tusk/tusk/client"
+	"github.com/tusk/tusk/internal/mapred/distcache/archive"
+	"github.com/tusk/tusk/proto/jobpb"
+)
+
+// A Cache is safe for concurrent use.
+type Cache struct {
+	dir   string
+	limit int64
+	open  func(ctx context.Context, user, path string) (io.ReadCloser, error)
+
+	mu    sync.Mutex
+	items map[key]*item
+	idle  []*item // fetched and unused, oldest first
+	size  int64
+	made  int
+}
+
+type key struct{ user, digest, archive string }
+
+type item struct {
+	key
+	path  string
+	users int // guarded by Cache.mu
+	// altered is set, under Cache.mu, when the item leaves Cache.items. Its last user removes its files.
+	altered bool
+
+	// turn is held by the one user who may fetch. If that fails, as when its
+	// attempt is killed, the next in line tries for itself.
+	turn    chan struct{}
+	fetched bool
+	size    int64
+	entries int64
+	sealed  archive.Fingerprint
+}
+
+// Open returns an empty cache in dir, which must be on the same file system as
+// the attempts' folders.
+func Open(dir string, limitBytes int64, files *client.Client) (*Cache, error) {
+	dir, err := filepath.Abs(dir)
+	if err := errors.Join(err, os.RemoveAll(dir), os.MkdirAll(dir, 0o700)); err != nil {
+		return nil, err
+	}
+	open := func(ctx context.Context, user, path string) (io.ReadCloser, error) {
+		return files.As(user).Open(ctx, path)
+	}
+	return &Cache{dir: dir, limit: limitBytes, open: open, items: map[key]*item{}}, nil
+}
+
+func (c *Cache) hold(k key) *item {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	it := c.items[k]
+	if it == nil {
+		// A path is never used twice, so an eviction cannot race a fetch.
+		c.made++
+		it = &item{key: k, path: filepath.Join(c.dir, strconv.Itoa(c.made)), turn: make(chan struct{}, 1)}
+		c.items[k] = it
+	}
+	if it.users++; it.users == 1 {
+		c.idle = slices.DeleteFunc(c.idle, func(other *item) bool { return other == it })
+	}
+	return it
+}
+
+func (c *Cache) ensure(ctx context.Context, f *jobpb.JobFile, it *item) error {
+	select {
+	case it.turn <- struct{}{}:
+		defer func() { <-it.turn }()
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	if it.fetched {
+		return nil
+	}
+	size, err := c.fetch(ctx, it.user, f, it.path)
+	if err == nil {
+		it.sealed, it.entries, err = archive.Seal(it.path)
+	}
+	if err != nil {
+		return errors.Join(err, os.RemoveAll(it.path))
+	}
+	c.mu.Lock()
+	it.fetched, it.size = true, size
+	c.size += size
+	c.mu.Unlock()
+	c.evict()
+	return nil
+}
+
+// verify reports whether a held item is still as it was fetched. If not, no later attempt gets it.
+func (c *Cache) verify(it *item) bool {
+	now, err := archive.TakeFingerprint(it.path)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !it.altered && (err != nil || now != it.sealed) {
+		it.altered = true
+		delete(c.items, it.key)
+	}
+	return !it.altered
+}
+
+func (c *Cache) release(items ...*item) {
+	var altered []*item
+	c.mu.Lock()
+	for _, it := range items {
+		switch it.users--; {
+		case it.users > 0:
+		case it.altered:
+			altered, c.size = append(altered, it), c.size-it.size
+		case it.fetched:
+			c.idle = append(c.idle, it)
+		default:
+			delete(c.items, it.key)
+		}
+	}
+	c.mu.Unlock()
+	remove(altered)
+	c.evict()
+}
+
+// maxIdle bounds the tiny items that drivers make, which size alone would not.
+const maxIdle = 1000
+
+func (c *Cache) evict() {
+	var victims []*item
+	c.mu.Lock()
+	for len(c.idle) > 0 && (c.size > c.limit || len(c.idle) > maxIdle) {
+		it := c.idle[0]
+		c.idle, c.size, victims = c.idle[1:], c.size-it.size, append(victims, it)
+		delete(c.items, it.key)
+	}
+	c.mu.Unlock()
+	remove(victims)
+}
+
+func remove(items []*item) {
+	for _, it := range items {
+		_ = os.RemoveAll(it.path) // failing that, it goes at the next start
+	}
+}

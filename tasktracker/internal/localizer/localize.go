@@ -1,0 +1,118 @@
+package localizer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/mapred/distcache/archive"
+	"github.com/tusk/tusk/proto/jobpb"
+)
+
+// An item within both of these limits is cheap enough to copy for each attempt.
+const (
+	maxCopiedBytes   = 1 << 20
+	maxCopiedEntries = 32
+)
+
+// Localized is the files of one attempt. They stay in the cache until Release.
+type Localized struct {
+	// Binary is the path of the job's binary, or "" for a built-in job.
+	Binary string
+
+	cache  *Cache
+	held   []*item
+	shared map[string]*item // by name: the items that the attempt uses in place
+}
+
+// Localize puts a job's files in workDir, having fetched as user those that are missing or altered.
+func (c *Cache) Localize(ctx context.Context, user string, job *jobpb.JobSpec, workDir string) (*Localized, error) {
+	l := &Localized{cache: c, shared: map[string]*item{}}
+	if err := l.fill(ctx, user, job, workDir); err != nil {
+		l.Release()
+		return nil, err
+	}
+	return l, nil
+}
+
+func (l *Localized) fill(ctx context.Context, user string, job *jobpb.JobSpec, workDir string) error {
+	if err := os.MkdirAll(workDir, 0o700); err != nil {
+		return err
+	}
+	if f := job.GetBinary(); f != nil {
+		it, err := l.acquire(ctx, user, f)
+		if err != nil {
+			return err
+		}
+		l.Binary, l.shared[f.GetName()] = it.path, it
+	}
+	for _, f := range job.GetFiles() {
+		if name := f.GetName(); !filepath.IsLocal(name) || filepath.Base(name) != name {
+			return errcode.Invalid.Errorf("job file %q needs a plain name", name)
+		}
+		it, err := l.acquire(ctx, user, f)
+		if err != nil {
+			return err
+		}
+		if err := l.place(it, filepath.Join(workDir, f.GetName())); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// acquire returns an item that holds f as it was submitted.
+func (l *Localized) acquire(ctx context.Context, user string, f *jobpb.JobFile) (*item, error) {
+	for range 2 { // an altered item leaves the cache, so the second try fetches
+		it := l.cache.hold(key{user, string(f.GetSha256()), f.GetArchive()})
+		if err := l.cache.ensure(ctx, f, it); err != nil {
+			l.cache.release(it)
+			return nil, fmt.Errorf("job file %s: %w", f.GetName(), err)
+		}
+		if l.cache.verify(it) {
+			l.held = append(l.held, it)
+			return it, nil
+		}
+		l.cache.release(it)
+	}
+	return nil, alteredError(f.GetName())
+}
+
+func (l *Localized) place(it *item, path string) error {
+	small := it.size <= maxCopiedBytes && it.entries <= maxCopiedEntries
+	if small {
+		return archive.CopyTree(it.path, path)
+	}
+	l.shared[filepath.Base(path)] = it
+	if it.archive != "" {
+		return os.Symlink(it.path, path)
+	}
+	// A file gets a hard link, because Python looks for a script's modules beside the target of a symbolic one.
+	return os.Link(it.path, path)
+}
+
+// Verify follows the end of the attempt's processes. It returns an error if a shared file was altered meanwhile, by
+// this attempt or another: the attempt may then have read other bytes than those submitted.
+func (l *Localized) Verify() error {
+	var errs []error
+	for name, it := range l.shared {
+		if !l.cache.verify(it) {
+			errs = append(errs, alteredError(name))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func alteredError(name string) error {
+	return errcode.Corrupt.Errorf(
+		"job file %s was changed on the worker, where tasks share it; have the task change a copy", name)
+}
+
+// Release lets the cache evict the attempt's files.
+func (l *Localized) Release() {
+	l.cache.release(l.held...)
+	l.held = nil
+}
