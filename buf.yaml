@@ -3,7 +3,7 @@ lint:
   use:
     - STANDARD
   except:
-    # A .proto file lives in the folder of its Go package.
+    # A .proto file lives in the directory of its Go package.
     - PACKAGE_DIRECTORY_MATCH
   ignore_only:
     # Hadoop fixes these numbers, and its zero values have a meaning.

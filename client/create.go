@@ -28,7 +28,7 @@ type CreateOptions struct {
 	// new file has the old one's group, and gives its group and others no permission
 	// that the old one withheld, whatever Perm says.
 	Overwrite bool
-	// Parents makes missing parent folders.
+	// Parents makes missing parent directories.
 	Parents bool
 	// Atomic writes a temporary file, NAME.RANDOM._COPYING_, and renames it at
 	// Close. Until then, and after any failure, the name keeps what it had. Of
@@ -108,7 +108,7 @@ func (c *Client) checkTarget(ctx context.Context, abs string, overwrite bool) er
 	case err != nil:
 		return err
 	case resp.GetStatus().GetIsDir():
-		return errcode.Exists.Errorf("a folder has that name")
+		return errcode.Exists.Errorf("a directory has that name")
 	case !overwrite:
 		return errcode.Exists.Errorf("file exists")
 	}

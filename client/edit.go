@@ -26,7 +26,7 @@ func (c *Client) Truncate(ctx context.Context, name string, size int64) error {
 }
 
 // Concat moves the bytes of sources to the end of target, and removes them. No
-// data is copied. The files must be closed and in one folder, and no source may
+// data is copied. The files must be closed and in one directory, and no source may
 // be empty or have a larger block size than target.
 func (c *Client) Concat(ctx context.Context, target string, sources ...string) error {
 	req := &fspb.ConcatRequest{}

@@ -8,17 +8,17 @@ import (
 
 // Failures that io/fs has no name for.
 var (
-	// ErrNotDir means that a file was used as a folder.
+	// ErrNotDir means that a file was used as a directory.
 	ErrNotDir error = errcode.NotDirectory
-	// ErrIsDir means that a folder was used as a file.
+	// ErrIsDir means that a directory was used as a file.
 	ErrIsDir error = errcode.IsDirectory
-	// ErrNotEmpty means that a folder still has entries.
+	// ErrNotEmpty means that a directory still has entries.
 	ErrNotEmpty error = errcode.NotEmpty
 	// ErrLeased means that the file has another writer.
 	ErrLeased error = errcode.Leased
-	// ErrNameQuota means that a folder would hold more names than its quota allows.
+	// ErrNameQuota means that a directory would hold more names than its quota allows.
 	ErrNameQuota error = errcode.NameQuota
-	// ErrSpaceQuota means that a folder would hold more bytes than its quota allows.
+	// ErrSpaceQuota means that a directory would hold more bytes than its quota allows.
 	ErrSpaceQuota error = errcode.SpaceQuota
 	// ErrCorrupt means that every replica of some bytes is damaged.
 	ErrCorrupt error = errcode.Corrupt

@@ -49,22 +49,22 @@ func (f clusterFS) Open(name string) (fs.File, error) {
 		return nil, err
 	}
 	next, stop := iter.Pull2(f.client.List(f.ctx, abs))
-	return &folder{name, info, next, stop}, nil
+	return &directory{name, info, next, stop}, nil
 }
 
-// A folder is an open fs.ReadDirFile.
-type folder struct {
+// A directory is an open fs.ReadDirFile.
+type directory struct {
 	name string
 	info fs.FileInfo
 	next func() (*FileInfo, error, bool)
 	stop func()
 }
 
-func (d *folder) Stat() (fs.FileInfo, error) { return d.info, nil }
+func (d *directory) Stat() (fs.FileInfo, error) { return d.info, nil }
 
-func (d *folder) Read([]byte) (int, error) { return 0, pathError("read", d.name, ErrIsDir) }
+func (d *directory) Read([]byte) (int, error) { return 0, pathError("read", d.name, ErrIsDir) }
 
-func (d *folder) ReadDir(n int) ([]fs.DirEntry, error) {
+func (d *directory) ReadDir(n int) ([]fs.DirEntry, error) {
 	var entries []fs.DirEntry
 	for n <= 0 || len(entries) < n {
 		info, err, ok := d.next()
@@ -79,7 +79,7 @@ func (d *folder) ReadDir(n int) ([]fs.DirEntry, error) {
 	return entries, nil
 }
 
-func (d *folder) Close() error {
+func (d *directory) Close() error {
 	d.stop()
 	return nil
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// A FileInfo describes a file or folder. It implements [fs.FileInfo].
+// A FileInfo describes a file or directory. It implements [fs.FileInfo].
 type FileInfo struct {
 	path   string
 	status *fspb.FileStatus
@@ -29,10 +29,10 @@ func (i *FileInfo) ID() uint64 { return fileID(i.status.GetId(), i.status.GetTru
 // lag what a [Reader] can see.
 func (i *FileInfo) Size() int64 { return i.status.GetLength() }
 
-// IsDir reports whether it is a folder.
+// IsDir reports whether it is a directory.
 func (i *FileInfo) IsDir() bool { return i.status.GetIsDir() }
 
-// Entries returns the number of entries in a folder; 0 for a file.
+// Entries returns the number of entries in a directory; 0 for a file.
 func (i *FileInfo) Entries() int64 { return i.status.GetChildren() }
 
 // IsOpen reports whether the file has a writer, or is being closed for one.
@@ -62,10 +62,10 @@ func (i *FileInfo) ModTime() time.Time { return time.UnixMilli(i.status.GetModif
 // AccessTime returns the time of creation, or the one last set. Reads leave it.
 func (i *FileInfo) AccessTime() time.Time { return time.UnixMilli(i.status.GetAccessedMs()) }
 
-// Replication returns the number of copies asked for; 0 for a folder.
+// Replication returns the number of copies asked for; 0 for a directory.
 func (i *FileInfo) Replication() int { return int(i.status.GetReplication()) }
 
-// BlockSize returns the most bytes that one block holds; 0 for a folder.
+// BlockSize returns the most bytes that one block holds; 0 for a directory.
 func (i *FileInfo) BlockSize() int64 { return i.status.GetBlockSize() }
 
 // Sys returns nil.

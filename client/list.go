@@ -9,7 +9,7 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// Stat describes a file or folder.
+// Stat describes a file or directory.
 func (c *Client) Stat(ctx context.Context, name string) (*FileInfo, error) {
 	var info *FileInfo
 	err := c.onPath("stat", name, func(abs string) error {
@@ -22,7 +22,7 @@ func (c *Client) Stat(ctx context.Context, name string) (*FileInfo, error) {
 	return info, err
 }
 
-// List yields a folder's entries in byte order of name, fetching them a page at
+// List yields a directory's entries in byte order of name, fetching them a page at
 // a time. An entry that is there throughout is yielded exactly once. An error
 // ends the sequence.
 func (c *Client) List(ctx context.Context, name string) iter.Seq2[*FileInfo, error] {

@@ -133,7 +133,7 @@ func TestErrorsAreStandard(t *testing.T) {
 		"create existing":   {second(c.Create(ctx, "/f", client.CreateOptions{})), fs.ErrExist},
 		"mkdir existing":    {c.Mkdir(ctx, "/d", 0o755), fs.ErrExist},
 		"move onto a file":  {c.Move(ctx, "/d", "/f"), fs.ErrExist},
-		"open a folder":     {second(c.Open(ctx, "/d")), client.ErrIsDir},
+		"open a directory":  {second(c.Open(ctx, "/d")), client.ErrIsDir},
 		"mkdir in a file":   {c.MkdirAll(ctx, "/f/x", 0o755), client.ErrNotDir},
 		"remove full":       {c.Remove(ctx, "/d"), client.ErrNotEmpty},
 		"rename into self":  {c.Rename(ctx, "/d", "/d/sub/d"), fs.ErrInvalid},

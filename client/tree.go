@@ -10,12 +10,12 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// Mkdir makes one folder. No umask applies to perm.
+// Mkdir makes one directory. No umask applies to perm.
 func (c *Client) Mkdir(ctx context.Context, name string, perm fs.FileMode) error {
 	return c.mkdir(ctx, name, perm, false)
 }
 
-// MkdirAll makes a folder and its missing parents, unless it exists.
+// MkdirAll makes a directory and its missing parents, unless it exists.
 func (c *Client) MkdirAll(ctx context.Context, name string, perm fs.FileMode) error {
 	return c.mkdir(ctx, name, perm, true)
 }
@@ -27,7 +27,7 @@ func (c *Client) mkdir(ctx context.Context, name string, perm fs.FileMode, paren
 	})
 }
 
-// Remove deletes a file or an empty folder.
+// Remove deletes a file or an empty directory.
 func (c *Client) Remove(ctx context.Context, name string) error {
 	return c.remove(ctx, name, &fspb.DeleteRequest{})
 }
@@ -53,14 +53,14 @@ func (c *Client) remove(ctx context.Context, name string, req *fspb.DeleteReques
 	})
 }
 
-// Rename gives a file or folder a new path. As with [os.Rename], a file replaces
-// a file that is there, and a folder replaces an empty folder. The replacement gives
+// Rename gives a file or directory a new path. As with [os.Rename], a file replaces
+// a file that is there, and a directory replaces an empty directory. The replacement gives
 // its group and others no permission that the old one withheld.
 func (c *Client) Rename(ctx context.Context, oldname, newname string) error {
 	return c.rename(ctx, oldname, newname, fspb.RenameMode_RENAME_MODE_REPLACE)
 }
 
-// Move is the rename of "hdfs mv": if newname is a folder, oldname moves into
+// Move is the rename of "hdfs mv": if newname is a directory, oldname moves into
 // it. Nothing is ever replaced.
 func (c *Client) Move(ctx context.Context, oldname, newname string) error {
 	return c.rename(ctx, oldname, newname, fspb.RenameMode_RENAME_MODE_INTO)

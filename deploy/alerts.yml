@@ -46,8 +46,8 @@ groups:
         expr: tusk_datanode_failed_folders > 0
         labels: { severity: warning }
         annotations:
-          summary: "A data folder has failed on {{ $labels.instance }}."
-          description: Its log names the folder. Mend or replace the disk, then restart the datanode.
+          summary: "A data directory has failed on {{ $labels.instance }}."
+          description: Its log names the directory. Mend or replace the disk, then restart the datanode.
 
       - alert: TuskDatanodeDead
         expr: max by (job) (tusk_datanodes{state="dead"}) > 0

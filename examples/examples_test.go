@@ -15,7 +15,7 @@ import (
 	"github.com/tusk/tusk/examples/join"
 )
 
-// run runs a command line in a folder of files, and returns the parts in "out".
+// run runs a command line in a directory of files, and returns the parts in "out".
 // Nothing else may be left behind.
 func run(t *testing.T, files mrtest.Files, line string) (mrtest.Files, error) {
 	t.Helper()

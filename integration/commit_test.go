@@ -132,7 +132,7 @@ func TestAJobOutlivesAKillAtEachStepOfItsCommit(t *testing.T) {
 }
 
 // awaitNoRunRecords waits until the namenode holds nothing that only a running
-// job needs, and no job has a temporary folder on record.
+// job needs, and no job has a temporary directory on record.
 func (c *cluster) awaitNoRunRecords() {
 	c.t.Helper()
 	cfg, err := c.Config()

@@ -2,5 +2,5 @@
 // commands and the Go client.
 //
 // Tests with the build tag "peers" also run real Hadoop, which the script in the
-// peers folder installs. Benchmarks are the command in the bench folder.
+// peers directory installs. Benchmarks are the command in the bench directory.
 package integration

@@ -19,7 +19,7 @@ import (
 )
 
 // hadoopClient returns a run of the peers script whose whole set-up is the
-// folder that "tusk hadoop-conf" writes.
+// directory that "tusk hadoop-conf" writes.
 func (c *cluster) hadoopClient(args ...string) *exec.Cmd {
 	c.t.Helper()
 	c.ok("tusk hadoop-conf conf")

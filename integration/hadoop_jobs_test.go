@@ -27,7 +27,7 @@ func (c *cluster) interop(script ...[]string) {
 	peers(c.t, c.Work, "hadoop-jar", javaJar(c.t, "Interop"), "Interop", "script")
 }
 
-// sameParts compares two local output folders, part by part.
+// sameParts compares two local output directories, part by part.
 func (c *cluster) sameParts(ours, hadoops string) {
 	c.t.Helper()
 	parts := func(dir string) (texts []string) {

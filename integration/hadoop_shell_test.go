@@ -33,7 +33,7 @@ type hadoopShell struct {
 	replies  *bufio.Reader
 }
 
-// startHadoopShell starts the shell on a file system, in a working folder.
+// startHadoopShell starts the shell on a file system, in a working directory.
 func startHadoopShell(t *testing.T, jar, uri, dir string) *hadoopShell {
 	t.Helper()
 	cmd := peersCommand(t, dir, "hadoop-jar", jar, "ShellServer", uri)

@@ -72,7 +72,7 @@ func TestInstall(t *testing.T) {
 	}
 }
 
-// bash runs a script in the working folder, and returns what it printed.
+// bash runs a script in the working directory, and returns what it printed.
 func (c *cluster) bash(script string) string {
 	c.t.Helper()
 	var stderr strings.Builder

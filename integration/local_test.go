@@ -54,7 +54,7 @@ func TestStatusKeepsItsContract(t *testing.T) {
 			}
 		}
 		if _, err := os.Stat(n.Dir); err != nil || !n.Up || n.Signal(0) != nil {
-			t.Errorf("%+v is not running in its folder: %v", n, err)
+			t.Errorf("%+v is not running in its directory: %v", n, err)
 		}
 	}
 	if len(roles["namenode"]) != 3 || len(roles["datanode"]) != 2 || !slices.Equal(roles["datanode"], roles["tasktracker"]) {

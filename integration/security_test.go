@@ -226,7 +226,7 @@ func aDatanodeOfAnotherClusterIsRefused(c *cluster) {
 	datanode := other.nodes("datanode")[0]
 	other.ok("tusk down")
 	result := c.run(fmt.Sprintf("tusk datanode --dir %s --port-base %d", datanode.Dir, nextPortBase(c.t)))
-	if result.Status == 0 || !strings.Contains(result.Stderr, "its folder belongs to cluster") {
+	if result.Status == 0 || !strings.Contains(result.Stderr, "its directory belongs to cluster") {
 		c.t.Errorf("it ended with %d:\n%s", result.Status, result.Stderr)
 	}
 	if replicas, err := datanode.Replicas(); len(replicas) != 1 {

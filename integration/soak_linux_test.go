@@ -93,8 +93,8 @@ func (c *cluster) leaks(idle map[string]burden) error {
 			return fmt.Errorf("a %s holds %+v, and held %+v when it was new", role, b, was)
 		}
 	}
-	folders, err := filepath.Glob("/proc/[0-9]*/cwd")
-	for _, link := range folders {
+	directories, err := filepath.Glob("/proc/[0-9]*/cwd")
+	for _, link := range directories {
 		dir, _ := os.Readlink(link) // most are not ours to read
 		daemon := slices.ContainsFunc(nodes, func(n rig.Node) bool { return link == fmt.Sprintf("/proc/%d/cwd", n.PID) })
 		if strings.HasPrefix(dir, c.Home) && !daemon {

@@ -86,7 +86,7 @@ func reads(ctx context.Context, files *client.Client, path string, want []byte) 
 	return err
 }
 
-// keeper edits and reads the files of its own folder.
+// keeper edits and reads the files of its own directory.
 func (c *cluster) keeper(name string, rng *rand.Rand) *user {
 	const most = 40
 	files, ctx, dir := c.client(), c.t.Context(), "/kept/"+name

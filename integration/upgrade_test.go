@@ -98,7 +98,7 @@ func (c *cluster) isTheSavedHome() {
 	c.holds("/out/part-r-00000", []byte(bearCounts))
 }
 
-// makeHome saves a home, and beside it the working folder with the answers.
+// makeHome saves a home, and beside it the working directory with the answers.
 func makeHome(t *testing.T, path string) {
 	c := newHome(t)
 	check(t, os.MkdirAll(c.Home, 0o700))

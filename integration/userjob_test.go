@@ -15,7 +15,7 @@ import (
 	"github.com/tusk/tusk/integration/internal/rig"
 )
 
-// userModule makes the working folder a module that needs Tusk, and no network.
+// userModule makes the working directory a module that needs Tusk, and no network.
 func (c *cluster) userModule() {
 	c.t.Helper()
 	const tusk = "github.com/tusk/tusk"
@@ -97,7 +97,7 @@ func TestAUsersBinaryWithFilesAndFailures(t *testing.T) {
 	check(t, os.CopyFS(c.Work, os.DirFS("testdata/jobs")))
 	c.prints(`go build -o myjob ./lookup && mkdir d && printf 1 >plain && printf 2 >d/packed && tar czf a.tgz -C d packed &&
 		hdfs mkdir /ann && hdfs chown ann /ann && printf 3 | hdfs put - /stored && printf 'plain\nx/packed\nremote\n' | hdfs put - /names`, "")
-	c.Env = append(c.Env, "HADOOP_USER_NAME=ann") // who has no home folder
+	c.Env = append(c.Env, "HADOOP_USER_NAME=ann") // who has no home directory
 	const (
 		files = " -files plain,hdfs:///stored#remote -archives a.tgz#x "
 		want  = "plain\t1\nx/packed\t2\nremote\t3\n"

@@ -49,7 +49,7 @@ func TestThreeCommandsWithNothingSetUp(t *testing.T) {
 	}
 }
 
-// outputs returns the files of a local folder.
+// outputs returns the files of a local directory.
 func (c *cluster) outputs(dir string) map[string]string {
 	c.t.Helper()
 	entries, err := os.ReadDir(filepath.Join(c.Work, dir))

@@ -240,7 +240,7 @@ func TestConsolePagesThroughFoldersAndBlocks(t *testing.T) {
 	v := c.guest()
 	first := fetch[page](v, "/files//dir/")
 	if rest := fetch[page](v, first.Next); len(first.Entries) != 100 || len(rest.Entries) != 30 || rest.Entries[0].Name != "100 &+" || rest.Next != "" {
-		t.Errorf("the folder's pages are %+v and %+v", first, rest)
+		t.Errorf("the directory's pages are %+v and %+v", first, rest)
 	}
 	first = fetch[page](v, "/files/file")
 	rest := fetch[page](v, first.Next)

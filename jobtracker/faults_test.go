@@ -35,7 +35,7 @@ var panics = mr.Define("panics", "", mr.Stages[string, int64]{
 	Key: mr.String, Value: mr.Int64,
 })
 
-// A gate is a folder through which a test holds tasks back.
+// A gate is a directory through which a test holds tasks back.
 type gate string
 
 // pass waits for the gate to open. Meanwhile the task, and a child that it

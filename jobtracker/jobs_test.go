@@ -175,7 +175,7 @@ func TestRefusals(t *testing.T) {
 	}{
 		{"/missing", "/out", false, fs.ErrNotExist, "input path /missing does not exist"},
 		{"/no*", "/out", false, fs.ErrNotExist, "input pattern /no* matches no files"},
-		{"/tree", "/out", false, nil, "holds the folder sub"},
+		{"/tree", "/out", false, nil, "holds the directory sub"},
 		{"/in", "/old", false, fs.ErrExist, "output directory /old already exists"},
 		{"/in", "/mine", true, fs.ErrExist, "neither empty nor an earlier job's output"},
 		{"/in", "/mine/notes", true, fs.ErrExist, "neither empty nor an earlier job's output"},
@@ -209,7 +209,7 @@ func TestAJobActsAsItsSubmitter(t *testing.T) {
 		t.Errorf("the output belongs to %s", owner)
 	}
 	if _, err := c.wait(must(submit("/out"))); err == nil || !strings.Contains(err.Error(), "output /out cannot be written") {
-		t.Errorf("output in another's folder: %v", err)
+		t.Errorf("output in another's directory: %v", err)
 	}
 	c.check(c.files.Chmod(t.Context(), "/in", 0o600))
 	if _, err := submit("/open/again"); !errors.Is(err, fs.ErrPermission) {

@@ -115,7 +115,7 @@ func alone(from wreck) func(*testing.T, *ordeal) {
 					made++
 				}
 				if root, err := names.Stat(ctx, &fspb.StatRequest{Path: "/"}); err == nil && root.Status.Children < made {
-					t.Errorf("it shows %d of %d acknowledged folders", root.Status.Children, made)
+					t.Errorf("it shows %d of %d acknowledged directories", root.Status.Children, made)
 				}
 			}
 		})
@@ -135,7 +135,7 @@ func following(l laggard) func(*testing.T, *ordeal) {
 	}
 }
 
-// One call that a namenode makes on its folder fails with an I/O error. It must carry
+// One call that a namenode makes on its directory fails with an I/O error. It must carry
 // on, or stop and say why; and after a power cut, have all that it acknowledged.
 //
 // The calls are of some 50 kinds, such as the sync of a snapshot's data. A short run
@@ -179,7 +179,7 @@ func judgeExit(status unix.WaitStatus, said, dir string) error {
 	}
 	said = logLine.ReplaceAllString(said, "")
 	if status.ExitStatus() != 1 || !strings.Contains(said, filepath.Dir(dir)) || !strings.Contains(said, unix.EIO.Error()) ||
-		strings.Contains(said, "move it away") || strings.Contains(said, "empty the folder") {
+		strings.Contains(said, "move it away") || strings.Contains(said, "empty the directory") {
 		return fmt.Errorf("it ended with status %#x", uint32(status))
 	}
 	return nil

@@ -109,7 +109,7 @@ func revive(t *testing.T, name string, all []*wreck) {
 			c.dial()
 			c.start(c.namenodes[0], func(cfg *Config) { cfg.Bootstrap = w.acknowledged == 0 })
 			if kept := c.stat("/").Children; kept < w.acknowledged {
-				t.Errorf("%d of %d acknowledged folders are left", kept, w.acknowledged)
+				t.Errorf("%d of %d acknowledged directories are left", kept, w.acknowledged)
 			}
 		}) {
 			return

@@ -13,7 +13,7 @@ import (
 	"github.com/tusk/tusk/internal/net/httpserver"
 )
 
-// snapshot returns the folder of a member's latest snapshot, within its own.
+// snapshot returns the directory of a member's latest snapshot, within its own.
 func (m *member) snapshot(t *testing.T) string {
 	all := must(fs.Glob(os.DirFS(m.dir), "snapshots/*[0-9]"))(t)
 	if len(all) == 0 {
@@ -63,7 +63,7 @@ func TestLosingAnyFileOfOneNamenodeCostsNothing(t *testing.T) {
 				t.Fatalf("with %s %s: %v", file, how, refusal)
 			case strings.Contains(said, "move it away"):
 				victim.write(t, name, nil)
-			case strings.Contains(said, "empty the folder"):
+			case strings.Contains(said, "empty the directory"):
 				victim.write(t, ".", nil)
 			}
 			if err := c.startOrRefuse(victim); err != nil {

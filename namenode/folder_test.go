@@ -17,7 +17,7 @@ func (m *member) read(t *testing.T, name string) []byte {
 	return must(os.ReadFile(filepath.Join(m.dir, name)))(t)
 }
 
-// write replaces a file in the member's folder, or removes it if data is nil.
+// write replaces a file in the member's directory, or removes it if data is nil.
 func (m *member) write(t *testing.T, name string, data []byte) {
 	path := filepath.Join(m.dir, name)
 	err := os.RemoveAll(path)
@@ -143,7 +143,7 @@ func TestNewerFolderIsRefusedUntouched(t *testing.T) {
 	c.start(m)
 	c.wantExit(m, errcode.Unsupported)
 	if !maps.Equal(contents(), before) {
-		t.Error("the folder was changed")
+		t.Error("the directory was changed")
 	}
 }
 

@@ -25,8 +25,8 @@ import (
 
 // So few names make clients collide.
 var (
-	folders = []string{"/a", "/b"}
-	files   = []string{"/a/x", "/a/y", "/b/x", "/b/y"}
+	directories = []string{"/a", "/b"}
+	files       = []string{"/a/x", "/a/y", "/b/x", "/b/y"}
 )
 
 // A history is the calls that clients have made below one root.
@@ -67,10 +67,10 @@ var errUnanswered = errors.New("the read was not answered")
 
 // act makes one random call, or the two that write a file.
 func (h *history) act(actor int, rng *rand.Rand, fs *client.Client, namespace fspb.NamespaceServiceClient) {
-	ctx, names := h.t.Context(), faulttest.Pick(rng, folders, files, files, files)
+	ctx, names := h.t.Context(), faulttest.Pick(rng, directories, files, files, files)
 	order := rng.Perm(len(names))
 	c := call{verb: faulttest.Pick(rng, create, create, reopen, reopen, reopen, rename, rename, remove, stat, stat), path: names[order[0]], to: names[order[1]]}
-	if len(names) == len(folders) {
+	if len(names) == len(directories) {
 		c.verb = faulttest.Pick(rng, mkdir, mkdir, mkdir, rename, remove, list, list, list)
 	} else if c.verb == create || c.verb == reopen {
 		c.writer = int(h.writers.Add(1))
@@ -121,12 +121,12 @@ func (h *history) ask(ctx context.Context, namespace fspb.NamespaceServiceClient
 	return found, err
 }
 
-// pester lists a folder on one namenode, whether that leads or not. It gives up soon,
+// pester lists a directory on one namenode, whether that leads or not. It gives up soon,
 // so that one that wakes from a pause finds a fresh read waiting.
 func (h *history) pester(actor int, rng *rand.Rand, namespace fspb.NamespaceServiceClient) {
 	ctx, cancel := context.WithTimeout(rpc.WithUser(h.t.Context(), superuser), 200*time.Millisecond)
 	defer cancel()
-	c := call{verb: list, path: faulttest.Pick(rng, folders...)}
+	c := call{verb: list, path: faulttest.Pick(rng, directories...)}
 	_ = h.do(actor, c, func() (string, error) {
 		found, err := h.ask(ctx, namespace, c)
 		if err != nil && !errors.Is(err, errcode.NotFound) {

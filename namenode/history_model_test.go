@@ -40,17 +40,17 @@ type answer struct {
 	found   string
 }
 
-// An entry is a folder or a file of the model.
+// An entry is a directory or a file of the model.
 type entry struct {
-	folder bool
-	data   string
-	writer int // 0 if it is closed
+	directory bool
+	data      string
+	writer    int // 0 if it is closed
 }
 
 // describe leaves out the length of an open file, which is not settled.
-func describe(folder, open bool, length int64) string {
+func describe(directory, open bool, length int64) string {
 	switch {
-	case folder:
+	case directory:
 		return "folder"
 	case open:
 		return "open"
@@ -58,7 +58,7 @@ func describe(folder, open bool, length int64) string {
 	return fmt.Sprint(length)
 }
 
-func (e entry) String() string { return describe(e.folder, e.writer != 0, int64(len(e.data))) }
+func (e entry) String() string { return describe(e.directory, e.writer != 0, int64(len(e.data))) }
 
 func dataOf(writer int) string { return fmt.Sprint(writer, ";") }
 
@@ -66,7 +66,7 @@ func dataOf(writer int) string { return fmt.Sprint(writer, ";") }
 type tree map[string]entry
 
 var namespaceModel = porcupine.Model{
-	Init:  func() any { return tree{"/": {folder: true}} },
+	Init:  func() any { return tree{"/": {directory: true}} },
 	Equal: func(a, b any) bool { return maps.Equal(a.(tree), b.(tree)) },
 	Step: func(state, input, output any) (bool, any) {
 		next := maps.Clone(state.(tree))
@@ -89,8 +89,8 @@ func (t tree) apply(c call) answer {
 		return answer{refusal: errcode.Leased}
 	case adds && exists:
 		return answer{refusal: errcode.Exists}
-	case adds && t[path.Dir(c.path)].folder:
-		t[c.path] = entry{folder: c.verb == mkdir, writer: c.writer}
+	case adds && t[path.Dir(c.path)].directory:
+		t[c.path] = entry{directory: c.verb == mkdir, writer: c.writer}
 	case !exists:
 		return answer{refusal: errcode.NotFound}
 	case c.verb == reopen:
@@ -126,7 +126,7 @@ func (t tree) finish(writer int) answer {
 // rename is for two different paths of the same depth.
 func (t tree) rename(from, to string) answer {
 	switch {
-	case !t[path.Dir(to)].folder:
+	case !t[path.Dir(to)].directory:
 		return answer{refusal: errcode.NotFound}
 	case len(t.below(to)) > 1:
 		return answer{refusal: errcode.NotEmpty}

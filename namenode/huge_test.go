@@ -35,7 +35,7 @@ func TestHugeFolderIsListedRenamedAndDeletedWhileOtherCallsGoOn(t *testing.T) {
 	}
 	must(0, making.Wait())(t)
 
-	// Meanwhile a neighbour changes the namespace, and the folder itself.
+	// Meanwhile a neighbour changes the namespace, and the directory itself.
 	ctx, stop := context.WithCancel(c.ctx)
 	neighbour, ctx := errgroup.WithContext(ctx)
 	rounds := make(chan struct{})
@@ -78,7 +78,7 @@ func TestHugeFolderIsListedRenamedAndDeletedWhileOtherCallsGoOn(t *testing.T) {
 	must(0, files.Rename(c.ctx, "/big", "/moved"))(t)
 	list("/moved")
 	must(0, files.RemoveAll(c.ctx, "/moved"))(t)
-	<-rounds // the folder is being reaped
+	<-rounds // the directory is being reaped
 	if _, err := files.Stat(c.ctx, "/moved/"+name(size-1)); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("a deleted entry: %v", err)
 	}

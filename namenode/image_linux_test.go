@@ -14,7 +14,7 @@ import (
 	"testing"
 )
 
-// A disk knows what a power cut would leave of a folder, if only what has been synced
+// A disk knows what a power cut would leave of a directory, if only what has been synced
 // is sure to last. It keeps each file open, so that no inode's number is used again.
 type disk struct {
 	t     *testing.T
@@ -24,8 +24,8 @@ type disk struct {
 
 type inode struct {
 	*os.File
-	folder bool
-	synced contents
+	directory bool
+	synced    contents
 }
 
 type contents struct {
@@ -51,14 +51,14 @@ func (d *disk) open(path string) *inode {
 	if d.known[number] == nil {
 		f := must(os.Open(path))(d.t)
 		d.t.Cleanup(func() { _ = f.Close() })
-		d.known[number] = &inode{File: f, folder: info.IsDir()}
+		d.known[number] = &inode{File: f, directory: info.IsDir()}
 	}
 	return d.known[number]
 }
 
 func (d *disk) read(n *inode) (c contents) {
 	const page, unused = 4 << 10, 1 << 20
-	if !n.folder {
+	if !n.directory {
 		c.size = must(n.Stat())(d.t).Size()
 		c.data = must(io.ReadAll(io.NewSectionReader(n, 0, unused+page)))(d.t)
 		if c.data = bytes.TrimRight(c.data, "\x00"); len(c.data) > unused {
@@ -88,7 +88,7 @@ func (d *disk) crashes() []image {
 	all := []image{{}, {}, {}}
 	d.capture(all[0], ".", d.root, func(*inode) bool { return true })
 	d.capture(all[1], ".", d.root, func(*inode) bool { return false })
-	d.capture(all[2], ".", d.root, func(n *inode) bool { return n.folder })
+	d.capture(all[2], ".", d.root, func(n *inode) bool { return n.directory })
 	return all
 }
 
@@ -108,7 +108,7 @@ func (d *disk) capture(into image, path string, n *inode, lasts func(*inode) boo
 	if lasts(n) {
 		c = d.read(n)
 	}
-	if n.folder && c.entries == nil {
+	if n.directory && c.entries == nil {
 		c.entries = map[string]*inode{}
 	}
 	into[path] = c

@@ -13,7 +13,7 @@
 //	store      checksummed tables in one bbolt file
 //	state      the deterministic state machine; statepb has its formats
 //	journal    Raft's log, votes and snapshots, checksummed
-//	consensus  Raft: the folder, peers, membership, the leader's term, and rescue
+//	consensus  Raft: the directory, peers, membership, the leader's term, and rescue
 //	plan       pure decisions on placement, repair and recovery
 //	roster     what has been heard from datanodes
 //	steward    the leader's background work

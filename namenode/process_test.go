@@ -23,7 +23,7 @@ type orders struct {
 	Namenodes             []string
 	Bootstrap             bool
 	Snapshots             raftnode.SnapshotPolicy
-	// Given folders to Rescue, it does only that, and takes a refusal for success.
+	// Given directories to Rescue, it does only that, and takes a refusal for success.
 	Rescue  []string
 	Decline bool
 }

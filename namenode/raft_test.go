@@ -75,7 +75,7 @@ func TestRetryAcrossFailOverHappensOnce(t *testing.T) {
 	c.mkdir("/a")
 	rename()
 	if c.stat("/a").Id == c.stat("/b").Id {
-		t.Error("/a and /b are one folder")
+		t.Error("/a and /b are one directory")
 	}
 }
 

@@ -11,7 +11,7 @@ import (
 // RescueConfig says how to start again a cluster that has lost its quorum, or all
 // of its namenodes.
 type RescueConfig struct {
-	// Dirs are folders of the cluster's namenodes. Required.
+	// Dirs are directories of the cluster's namenodes. Required.
 	Dirs []string
 	// Backup is the path of a backup, which is restored into the first of Dirs.
 	// Default: the most recent of Dirs is recovered.
@@ -24,8 +24,8 @@ type RescueConfig struct {
 	Approve func(warning string) error
 }
 
-// Rescue makes one of the folders, which it returns, that of the cluster's only
-// namenode, and the others empty. What each held is moved into a subfolder. Every
+// Rescue makes one of the directories, which it returns, that of the cluster's only
+// namenode, and the others empty. What each held is moved into a subdirectory. Every
 // namenode of the cluster must have been stopped. It works on a copy of the state in
 // [os.TempDir]. If it is cut short it can be run again, and nothing is lost by that.
 func Rescue(ctx context.Context, cfg RescueConfig) (dir string, err error) {

@@ -13,7 +13,7 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// rescuer returns a process that recovers a cluster from the folders "fresh" and
+// rescuer returns a process that recovers a cluster from the directories "fresh" and
 // "stale" within its own. Only the first has /compacted, in its snapshot alone, and
 // /logged, in its log alone. It also has a snapshot that a crash left half made.
 func rescuer(t *testing.T) *process {
@@ -85,7 +85,7 @@ func TestCrashAtEachStepOfARescue(t *testing.T) {
 			}
 			aside := must(filepath.Glob(filepath.Join(fresh, "before-*")))(t)
 			if !maps.Equal((&member{dir: aside[0]}).files(t), held) {
-				t.Errorf("%s is not what the folder held", aside[0])
+				t.Errorf("%s is not what the directory held", aside[0])
 			}
 			c.dial()
 			c.start(m)

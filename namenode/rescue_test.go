@@ -48,7 +48,7 @@ func TestRecoveryKeepsTheMostRecentFolderAndDeletesNothing(t *testing.T) {
 	before, declined := fresh.files(t), errors.New("declined")
 	_, err = Rescue(c.ctx, RescueConfig{Dirs: []string{stale.dir, fresh.dir}, Credential: credential, Approve: func(string) error { return declined }})
 	if !errors.Is(err, declined) || !maps.Equal(fresh.files(t), before) {
-		t.Fatalf("a rescue that was declined changed the folder, or failed with %v", err)
+		t.Fatalf("a rescue that was declined changed the directory, or failed with %v", err)
 	}
 	dir, warning, err := c.recover(stale.dir, fresh.dir)
 	if dir != fresh.dir || !strings.Contains(warning, "their changes are lost") {
@@ -56,7 +56,7 @@ func TestRecoveryKeepsTheMostRecentFolderAndDeletesNothing(t *testing.T) {
 	}
 	aside := must(fs.Glob(os.DirFS(fresh.dir), "before-*"))(t)[0]
 	if !maps.Equal((&member{dir: fresh.dir + "/" + aside}).files(t), before) {
-		t.Error("what was set aside is not what the folder held")
+		t.Error("what was set aside is not what the directory held")
 	}
 
 	for _, m := range c.namenodes {
@@ -119,7 +119,7 @@ func TestARescueRefusesANewerOrAnEmptyFolder(t *testing.T) {
 	before := m.files(t)
 	_, _, err := c.recover(m.dir)
 	if wantKind(t, err, errcode.Unsupported); !maps.Equal(m.files(t), before) {
-		t.Error("the folder was changed")
+		t.Error("the directory was changed")
 	}
 	_, _, err = c.recover(t.TempDir())
 	wantKind(t, err, errcode.NotFound)

@@ -65,9 +65,9 @@ func crowd(b *testing.B, n int, call func(client, i int) error) {
 }
 
 func BenchmarkStatByHadoopIPC(b *testing.B) {
-	const folders = 20_000
+	const directories = 20_000
 	files, addr := benchNamenode(b)
-	crowd(b, folders, func(_, i int) error { return files.Mkdir(b.Context(), benchPath(i), 0o755) })
+	crowd(b, directories, func(_, i int) error { return files.Mkdir(b.Context(), benchPath(i), 0o755) })
 	var clients [benchClients]*hdfs.Client
 	for i := range clients {
 		var err error
@@ -78,7 +78,7 @@ func BenchmarkStatByHadoopIPC(b *testing.B) {
 	}
 	runtime.GC()
 	b.ResetTimer()
-	crowd(b, b.N, func(c, i int) error { return errOf(clients[c].Stat(benchPath(i * 7919 % folders))) })
+	crowd(b, b.N, func(c, i int) error { return errOf(clients[c].Stat(benchPath(i * 7919 % directories))) })
 }
 
 func BenchmarkChanges(b *testing.B) {

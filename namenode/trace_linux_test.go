@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A step is a system call on something in a folder.
+// A step is a system call on something in a directory.
 type step struct {
 	thread int
 	number uint64

@@ -169,7 +169,7 @@ func TestWhichFilesAreRead(t *testing.T) {
 			t.Errorf("%s gives %q", input, got)
 		}
 	}
-	fails(t, count, files, mr.Options{Inputs: []string{"deep"}}, "holds the folder er")
+	fails(t, count, files, mr.Options{Inputs: []string{"deep"}}, "holds the directory er")
 	fails(t, count, files, mr.Options{Inputs: []string{"in,missing"}}, "/missing does not exist")
 }
 

@@ -13,7 +13,7 @@ import (
 	"github.com/tusk/tusk/client/mr/mrtest"
 )
 
-// countHere counts the words in an input that is relative to the current folder.
+// countHere counts the words in an input that is relative to the current directory.
 func countHere(t *testing.T, input string) (string, error) {
 	opts := mr.Options{Inputs: []string{input}, Output: filepath.Join(t.TempDir(), "out")}
 	if _, err := count.RunLocal(t.Context(), opts); err != nil {
@@ -23,8 +23,8 @@ func countHere(t *testing.T, input string) (string, error) {
 }
 
 func TestTheCurrentFolderIsNoPattern(t *testing.T) {
-	const folder = "notes, {old} [1]"
-	t.Chdir(filepath.Join(mrtest.Write(t, mrtest.Files{folder + "/a": "x", "b": "x"}), folder))
+	const directory = "notes, {old} [1]"
+	t.Chdir(filepath.Join(mrtest.Write(t, mrtest.Files{directory + "/a": "x", "b": "x"}), directory))
 	for input, want := range map[string]string{"a": "x\t1\n", "*": "x\t1\n", ".,../b": "x\t2\n"} {
 		if got, err := countHere(t, input); err != nil || got != want {
 			t.Errorf("%s: got %q, %v; want %q", input, got, err, want)

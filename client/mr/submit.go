@@ -23,10 +23,10 @@ import (
 
 // Options say what to run a job on.
 type Options struct {
-	// Inputs are files, folders, globs, and comma lists of those. Among a folder's
+	// Inputs are files, directories, globs, and comma lists of those. Among a directory's
 	// entries and a glob's matches, names that start with "_" or "." are skipped.
 	Inputs []string
-	// Output is the folder to make. It appears whole, or not at all.
+	// Output is the directory to make. It appears whole, or not at all.
 	Output string
 	// Overwrite replaces an Output that is empty or is an earlier job's, and
 	// holds none of the inputs. If the job fails, the old output stays.
@@ -35,7 +35,7 @@ type Options struct {
 	// the job reads through Task.Config.
 	Config map[string]string
 
-	// Files are local paths or hdfs:// URIs, of files or folders that every task
+	// Files are local paths or hdfs:// URIs, of files or directories that every task
 	// gets: see Task.File. Each goes by its last name, or by one after a "#".
 	Files []string
 	// Archives are like Files, but are unpacked. They end in .zip, .jar, .tar,
@@ -155,7 +155,7 @@ func absInputs(files jobfs.Store, lists []string) (inputs []string, err error) {
 	return inputs, nil
 }
 
-// absPattern keeps the name of the current folder from being read as a pattern.
+// absPattern keeps the name of the current directory from being read as a pattern.
 func absPattern(files jobfs.Store, pattern string) (string, error) {
 	if _, _, p := config.SplitURI(pattern); path.IsAbs(p) {
 		return files.Abs(pattern)

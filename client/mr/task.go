@@ -46,7 +46,7 @@ func (t *Task) AllConfig() map[string]string { return maps.Clone(t.config) }
 
 // File returns the local path of one of the job's files or unpacked archives.
 // They are shared, and must not be changed. On a cluster the name alone will do,
-// since they lie in the working folder.
+// since they lie in the working directory.
 func (t *Task) File(name string) string { return filepath.Join(t.attempt.Dir, name) }
 
 // SetStatus says, in up to 256 bytes, what the task is doing.

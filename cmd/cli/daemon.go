@@ -87,7 +87,7 @@ On SIGTERM it hands on its work, and then stops. SIGINT, or a second signal, sto
 	flags := cmd.Flags()
 	flags.StringVar(&f.config, "config", "", "`file` of settings (default $TUSK_CONFIG, or tusk.conf in TUSK_HOME)")
 	flags.StringVar(&f.name, "name", host, "this node's name; a worker's datanode and tasktracker share one")
-	flags.StringArrayVar(&f.dirs, "dir", nil, "`folder` for the data (default under TUSK_HOME)")
+	flags.StringArrayVar(&f.dirs, "dir", nil, "`directory` for the data (default under TUSK_HOME)")
 	flags.StringSliceVar(&f.namenodes, "namenodes", nil, "the namenodes' `host[:port],...` (default this machine's)")
 	flags.StringVar(&f.credentialFile, "credential-file", "", "`file` that holds the cluster credential (default the one in TUSK_HOME)")
 	flags.StringVar(&f.tls, "tls", string(auth.Remote), "`where` TLS is required: remote (beyond loopback), always, or off, which leaves the cluster unprotected")
@@ -198,7 +198,7 @@ func (f *daemonFlags) resolve(ctx context.Context) (daemons []daemon, err error)
 	}
 	for i, role := range f.roles {
 		d := daemon{role: role, name: f.name, credential: string(secret)}
-		if d.dirs, err = f.folders(role); err != nil {
+		if d.dirs, err = f.directories(role); err != nil {
 			return nil, err
 		}
 		if f.lock != "" {
@@ -221,9 +221,9 @@ func (f *daemonFlags) resolve(ctx context.Context) (daemons []daemon, err error)
 	return daemons, nil
 }
 
-// folders returns a daemon's. Two daemons of one command each have a folder inside
+// directories returns a daemon's. Two daemons of one command each have a directory inside
 // those that are given.
-func (f *daemonFlags) folders(role clusterdir.Role) ([]string, error) {
+func (f *daemonFlags) directories(role clusterdir.Role) ([]string, error) {
 	if len(f.dirs) == 0 {
 		dir, err := clusterdir.Default()
 		return []string{dir.DataDir(clusterdir.Node{Name: f.name, Role: role})}, err

@@ -61,7 +61,7 @@ namenodes and three workers. It prints the commonest, and leaves nothing behind.
 
 func openDemoFile(name string) (*os.File, error) {
 	if info, err := os.Stat(name); err == nil && info.IsDir() {
-		return nil, fmt.Errorf("%s is a folder; give one text file", name)
+		return nil, fmt.Errorf("%s is a directory; give one text file", name)
 	}
 	return os.Open(name)
 }

@@ -37,7 +37,7 @@ If DIR has a credential already it is kept, and the other two are made from it.`
 				return err
 			}
 			if secret.User() != "" {
-				return fmt.Errorf("%s is the credential of the user %s; choose another folder", path, secret.User())
+				return fmt.Errorf("%s is the credential of the user %s; choose another directory", path, secret.User())
 			}
 			certificate, err := secret.AuthorityPEM()
 			if err != nil {

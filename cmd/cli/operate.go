@@ -42,7 +42,7 @@ func operatorCommands() []*cobra.Command {
 		Long: `Rebuild a cluster that has lost its quorum for good, from one namenode.
 
 Of several that are left, use the one that reports the highest term, and then entry.
-Given several folders, it does so itself.`,
+Given several directories, it does so itself.`,
 		Args: cobra.NoArgs,
 	}))
 }
@@ -55,8 +55,8 @@ func rescueCommand(cmd *cobra.Command) *cobra.Command {
 
 Stop every namenode first. The command says what may be lost, and changes nothing
 without --yes. It leaves a cluster of one namenode, which the others join as empty.
-What a folder held before is moved into a subfolder, never deleted.`
-	cmd.Flags().StringArrayVar(&cfg.Dirs, "dir", nil, "the namenode's `folder`; a master's is \"namenode\" inside its own (default the local cluster's)")
+What a directory held before is moved into a subdirectory, never deleted.`
+	cmd.Flags().StringArrayVar(&cfg.Dirs, "dir", nil, "the namenode's `directory`; a master's is \"namenode\" inside its own (default the local cluster's)")
 	cmd.Flags().BoolVar(&yes, "yes", false, "go ahead")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) > 0 {
@@ -88,7 +88,7 @@ func rescueLocal(cmd *cobra.Command, cfg namenode.RescueConfig) error {
 			}
 		}
 		if cfg.Dirs == nil {
-			return fmt.Errorf("there is no local cluster in %s; name a namenode's folder with --dir", cluster.Home)
+			return fmt.Errorf("there is no local cluster in %s; name a namenode's directory with --dir", cluster.Home)
 		}
 		secret, err := config.LocalCredential(cluster.Home)
 		if cfg.Credential = string(secret); err == nil {
@@ -106,7 +106,7 @@ func rescueFolders(cmd *cobra.Command, cfg namenode.RescueConfig) error {
 	for _, dir := range cfg.Dirs {
 		inner := filepath.Join(dir, string(clusterdir.Namenode))
 		if _, err := os.Stat(inner); err == nil {
-			return fmt.Errorf("%s is a master's folder; its namenode's is %s", dir, inner)
+			return fmt.Errorf("%s is a master's directory; its namenode's is %s", dir, inner)
 		}
 	}
 	secret, err := config.Credential(nil)
@@ -118,7 +118,7 @@ func rescueFolders(cmd *cobra.Command, cfg namenode.RescueConfig) error {
 	}
 	dir, err := namenode.Rescue(cmd.Context(), cfg)
 	if err == nil {
-		cmd.PrintErrf("tusk: done; start the namenode of %s, then the others with empty folders, and restart the workers\n", dir)
+		cmd.PrintErrf("tusk: done; start the namenode of %s, then the others with empty directories, and restart the workers\n", dir)
 	}
 	return err
 }

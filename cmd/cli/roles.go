@@ -41,7 +41,7 @@ func (f *roleFlags) define(flags *pflag.FlagSet, roles []clusterdir.Role) {
 	has := func(role clusterdir.Role) bool { return slices.Contains(roles, role) }
 	size := func(n *int64, name, usage string) { flags.Var((*bytesize.Flag)(n), name, usage) }
 	if cfg := &f.namenode; has(clusterdir.Namenode) {
-		flags.BoolVar(&cfg.Bootstrap, "bootstrap", false, "create a cluster if the folder is empty; without it an empty namenode joins one")
+		flags.BoolVar(&cfg.Bootstrap, "bootstrap", false, "create a cluster if the directory is empty; without it an empty namenode joins one")
 		flags.StringVar(&cfg.Superuser, "superuser", config.User(), "with --bootstrap, the `user` who owns / and may do anything")
 		size(&cfg.BlockSize, "block-size", "block size of new files (default 128MiB)")
 		flags.IntVar(&cfg.Replication, "replication", 0, "copies of new files (default 3)")

@@ -41,7 +41,7 @@ type entry struct {
 
 func main() {
 	log.SetFlags(0)
-	out := flag.String("o", "dist", "`folder` for the archives")
+	out := flag.String("o", "dist", "`directory` for the archives")
 	flag.Parse()
 	if flag.NArg() > 0 {
 		platforms = flag.Args()

@@ -15,7 +15,7 @@ import (
 )
 
 // Program reads DIR/data.txt and DIR/centroid.txt, which hold a point a line.
-// CENTROIDS names another file of centres, or its folder.
+// CENTROIDS names another file of centres, or its directory.
 //
 // It writes a line for each final centre, in ascending order: its coordinates, a
 // tab, and the number of points whose mean it is, or with --members those points.

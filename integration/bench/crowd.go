@@ -170,11 +170,11 @@ func (c crowd) each(n int, call func(s session, i int) error) error {
 	return clients.Wait()
 }
 
-// holds checks the number of files and folders below dir.
+// holds checks the number of files and directories below dir.
 func (c crowd) holds(dir string, want int) error {
 	got, err := c.sessions[0].count(dir)
 	if err == nil && got != want {
-		return fmt.Errorf("%s: %s holds %d files and folders, not %d", c.name, dir, got, want)
+		return fmt.Errorf("%s: %s holds %d files and directories, not %d", c.name, dir, got, want)
 	}
 	return err
 }

@@ -51,7 +51,7 @@ func (b *bench) sleepy(flags ...string) (sleepy, error) {
 
 // args returns mrjob's arguments, with one worker so many times slower.
 func (s sleepy) args(slowdown int) ([]string, error) {
-	// A task's folder lies in its tasktracker's.
+	// A task's directory lies in its tasktracker's.
 	script := fmt.Sprintf("case $PWD in *-worker1/*) sleep %g ;; *) sleep %g ;; esac\ncat\n", float64(slowdown)*sleepyMap.Seconds(), sleepyMap.Seconds())
 	mapper := s.Work + "/mapper.sh"
 	return []string{"streaming", "-input", "/in", "-output", "/out", "-mapper", "sh " + mapper}, os.WriteFile(mapper, []byte(script), 0o644)

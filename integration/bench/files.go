@@ -47,14 +47,14 @@ func emptyFiles(s tuskSession, first string) error {
 	return nil
 }
 
-// nestedFolders takes one call where emptyFiles takes two hundred. A folder is
+// nestedFolders takes one call where emptyFiles takes two hundred. A directory is
 // stored in the same two rows as an empty file.
 func nestedFolders(s tuskSession, first string) error {
 	return s.MkdirAll(s.ctx, first+"-"+strings.Repeat("/part-000000-0", lotSize-2), 0o755)
 }
 
 func manyFiles(b *bench) error   { return growNamespace(b, "files", emptyFiles) }
-func manyFolders(b *bench) error { return growNamespace(b, "files and folders", nestedFolders) }
+func manyFolders(b *bench) error { return growNamespace(b, "files and directories", nestedFolders) }
 
 // growNamespace compares a namenode with itself at a hundredth of its size, and
 // watches it grow, take a snapshot, take a block report and restart.
@@ -240,7 +240,7 @@ func (c cluster) kill(n rig.Node) error {
 	})
 }
 
-// weigh reports the bytes an entry of each large thing in a namenode's folder.
+// weigh reports the bytes an entry of each large thing in a namenode's directory.
 func (b *bench) weigh(title, dir string, entries int) error {
 	return filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
 		if err != nil {

@@ -12,7 +12,7 @@ import (
 // changes names the contenders that crowd.changes returns.
 var changes = []string{"mkdir", "create", "rename", "delete"}
 
-// changes returns contenders that make n folders and n empty files, move the
+// changes returns contenders that make n directories and n empty files, move the
 // files, and delete them. Each starts with a check of the one before.
 func (c crowd) changes(n int) (contenders []contender, check func() error) {
 	round := 0

@@ -101,7 +101,7 @@ func smallFiles(b *bench) error {
 	return c.matches("/out/part-*", filepath.Join(c.Work, "counts"))
 }
 
-// scatter cuts a file of lines into n files in a new folder.
+// scatter cuts a file of lines into n files in a new directory.
 func scatter(input, dir string, n int) error {
 	text, err := os.ReadFile(input)
 	err = errors.Join(err, os.Mkdir(dir, 0o755))

@@ -12,14 +12,14 @@ import (
 	"strings"
 )
 
-// A server is a peer's daemons, which the peers script runs in a folder.
+// A server is a peer's daemons, which the peers script runs in a directory.
 type server struct {
 	bench     *bench
 	kind, dir string // the kind is "hdfs" or "weed"
 	port      int    // the first of its ports
 }
 
-// newServer installs a peer, and picks its folder and ports.
+// newServer installs a peer, and picks its directory and ports.
 func (b *bench) newServer(kind string) (server, error) {
 	if err := b.peers("install", "hdfs", "hadoop", "tools"); err != nil {
 		return server{}, err

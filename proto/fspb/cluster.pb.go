@@ -23,7 +23,7 @@ const (
 
 type Namenode struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Drawn afresh whenever a namenode starts with an empty folder.
+	// Drawn afresh whenever a namenode starts with an empty directory.
 	RaftId        string `protobuf:"bytes,1,opt,name=raft_id,json=raftId,proto3" json:"raft_id,omitempty"`
 	Name          string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	Addr          string `protobuf:"bytes,3,opt,name=addr,proto3" json:"addr,omitempty"`

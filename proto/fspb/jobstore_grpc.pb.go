@@ -55,9 +55,9 @@ type JobStoreServiceClient interface {
 	// Lists one page of records, in byte order of key.
 	ListRecords(ctx context.Context, in *ListRecordsRequest, opts ...grpc.CallOption) (*ListRecordsResponse, error)
 	// Atomically moves an attempt's entries into the job's staged output, removes
-	// the attempt's folder and puts a record. The first wins: EXISTS, with nothing
+	// the attempt's directory and puts a record. The first wins: EXISTS, with nothing
 	// changed, if the record is there already. LEASED if a file is still open,
-	// INVALID if a name is taken, and LIMIT past 1,000 files and folders.
+	// INVALID if a name is taken, and LIMIT past 1,000 files and directories.
 	CommitTask(ctx context.Context, in *CommitTaskRequest, opts ...grpc.CallOption) (*CommitTaskResponse, error)
 	// Atomically adds _SUCCESS to the staged output, renames it into place,
 	// making missing parents, and puts a record.
@@ -189,9 +189,9 @@ type JobStoreServiceServer interface {
 	// Lists one page of records, in byte order of key.
 	ListRecords(context.Context, *ListRecordsRequest) (*ListRecordsResponse, error)
 	// Atomically moves an attempt's entries into the job's staged output, removes
-	// the attempt's folder and puts a record. The first wins: EXISTS, with nothing
+	// the attempt's directory and puts a record. The first wins: EXISTS, with nothing
 	// changed, if the record is there already. LEASED if a file is still open,
-	// INVALID if a name is taken, and LIMIT past 1,000 files and folders.
+	// INVALID if a name is taken, and LIMIT past 1,000 files and directories.
 	CommitTask(context.Context, *CommitTaskRequest) (*CommitTaskResponse, error)
 	// Atomically adds _SUCCESS to the staged output, renames it into place,
 	// making missing parents, and puts a record.

@@ -81,7 +81,7 @@ func (Liveness) EnumDescriptor() ([]byte, []int) {
 	return file_proto_fspb_model_proto_rawDescGZIP(), []int{0}
 }
 
-// A file or a folder.
+// A file or a directory.
 type FileStatus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Never reused, and unchanged by a rename.
@@ -102,7 +102,7 @@ type FileStatus struct {
 	BlockSize   int64 `protobuf:"varint,11,opt,name=block_size,json=blockSize,proto3" json:"block_size,omitempty"`
 	// The file has a writer, or is being recovered.
 	Open bool `protobuf:"varint,12,opt,name=open,proto3" json:"open,omitempty"`
-	// A folder's number of entries.
+	// A directory's number of entries.
 	Children int64 `protobuf:"varint,13,opt,name=children,proto3" json:"children,omitempty"`
 	// The file is open, and is being closed for a writer or after a truncation.
 	Recovering bool `protobuf:"varint,14,opt,name=recovering,proto3" json:"recovering,omitempty"`

@@ -27,10 +27,10 @@ type RenameMode int32
 const (
 	// Fail with EXISTS.
 	RenameMode_RENAME_MODE_UNSPECIFIED RenameMode = 0
-	// Replace a file with a file, or an empty folder with a folder. The source
+	// Replace a file with a file, or an empty directory with a directory. The source
 	// loses the permissions of group and others that the destination withheld.
 	RenameMode_RENAME_MODE_REPLACE RenameMode = 1
-	// Move into it if it is a folder, else fail. A file moved onto itself stays.
+	// Move into it if it is a directory, else fail. A file moved onto itself stays.
 	RenameMode_RENAME_MODE_INTO RenameMode = 2
 )
 
@@ -601,7 +601,7 @@ func (x *GetQuotaRequest) GetPath() string {
 
 type GetQuotaResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Files and folders. The path itself counts.
+	// Files and directories. The path itself counts.
 	Names int64 `protobuf:"varint,1,opt,name=names,proto3" json:"names,omitempty"`
 	// As in SummarizeResponse, except that an open block counts as a full one.
 	Space         int64  `protobuf:"varint,2,opt,name=space,proto3" json:"space,omitempty"`
@@ -762,7 +762,7 @@ type MkdirRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Path  string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
 	Mode  uint32                 `protobuf:"varint,2,opt,name=mode,proto3" json:"mode,omitempty"`
-	// Make missing parents, and accept a folder that exists.
+	// Make missing parents, and accept a directory that exists.
 	Parents       bool `protobuf:"varint,3,opt,name=parents,proto3" json:"parents,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -963,7 +963,7 @@ func (*RenameResponse) Descriptor() ([]byte, []int) {
 type DeleteRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Path  string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
-	// Without it, a folder that has entries fails with NOT_EMPTY.
+	// Without it, a directory that has entries fails with NOT_EMPTY.
 	Recursive bool `protobuf:"varint,2,opt,name=recursive,proto3" json:"recursive,omitempty"`
 	// If set, fail with NOT_FOUND unless the path has this ID.
 	FileId uint64 `protobuf:"varint,3,opt,name=file_id,json=fileId,proto3" json:"file_id,omitempty"`
@@ -1461,7 +1461,7 @@ type SetAttributesRequest struct {
 	ModifiedMs  *int64                 `protobuf:"varint,5,opt,name=modified_ms,json=modifiedMs,proto3,oneof" json:"modified_ms,omitempty"`
 	AccessedMs  *int64                 `protobuf:"varint,6,opt,name=accessed_ms,json=accessedMs,proto3,oneof" json:"accessed_ms,omitempty"`
 	Replication *int32                 `protobuf:"varint,7,opt,name=replication,proto3,oneof" json:"replication,omitempty"`
-	// A folder's quotas, which only a superuser may set. A negative one is cleared.
+	// A directory's quotas, which only a superuser may set. A negative one is cleared.
 	NameQuota     *int64 `protobuf:"varint,8,opt,name=name_quota,json=nameQuota,proto3,oneof" json:"name_quota,omitempty"`
 	SpaceQuota    *int64 `protobuf:"varint,9,opt,name=space_quota,json=spaceQuota,proto3,oneof" json:"space_quota,omitempty"`
 	unknownFields protoimpl.UnknownFields

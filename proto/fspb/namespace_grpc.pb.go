@@ -43,7 +43,7 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// Files and folders, served by the leader; another namenode answers NOT_LEADER.
+// Files and directories, served by the leader; another namenode answers NOT_LEADER.
 //
 // Paths are absolute and clean. Reads are linearizable. A change is durable on
 // a majority of namenodes when its call returns, and repeating its request ID
@@ -51,7 +51,7 @@ const (
 // give the cause and leave out the request's own path, which the caller adds.
 type NamespaceServiceClient interface {
 	Stat(ctx context.Context, in *StatRequest, opts ...grpc.CallOption) (*StatResponse, error)
-	// Lists one page of a folder, in byte order of name. NOT_DIRECTORY for a file.
+	// Lists one page of a directory, in byte order of name. NOT_DIRECTORY for a file.
 	List(ctx context.Context, in *ListRequest, opts ...grpc.CallOption) (*ListResponse, error)
 	// Says where a file's blocks are. It needs read permission.
 	Locate(ctx context.Context, in *LocateRequest, opts ...grpc.CallOption) (*LocateResponse, error)
@@ -282,7 +282,7 @@ func (c *namespaceServiceClient) Settings(ctx context.Context, in *SettingsReque
 // All implementations must embed UnimplementedNamespaceServiceServer
 // for forward compatibility.
 //
-// Files and folders, served by the leader; another namenode answers NOT_LEADER.
+// Files and directories, served by the leader; another namenode answers NOT_LEADER.
 //
 // Paths are absolute and clean. Reads are linearizable. A change is durable on
 // a majority of namenodes when its call returns, and repeating its request ID
@@ -290,7 +290,7 @@ func (c *namespaceServiceClient) Settings(ctx context.Context, in *SettingsReque
 // give the cause and leave out the request's own path, which the caller adds.
 type NamespaceServiceServer interface {
 	Stat(context.Context, *StatRequest) (*StatResponse, error)
-	// Lists one page of a folder, in byte order of name. NOT_DIRECTORY for a file.
+	// Lists one page of a directory, in byte order of name. NOT_DIRECTORY for a file.
 	List(context.Context, *ListRequest) (*ListResponse, error)
 	// Says where a file's blocks are. It needs read permission.
 	Locate(context.Context, *LocateRequest) (*LocateResponse, error)

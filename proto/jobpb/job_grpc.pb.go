@@ -45,7 +45,7 @@ type JobServiceClient interface {
 	// job is durable.
 	SubmitJob(ctx context.Context, in *SubmitJobRequest, opts ...grpc.CallOption) (*SubmitJobResponse, error)
 	// Sends the job's status now and whenever it changes, and ends after the
-	// final one. By then the job's temporary folder is gone.
+	// final one. By then the job's temporary directory is gone.
 	WatchJob(ctx context.Context, in *WatchJobRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchJobResponse], error)
 	// Stops a job, unless its output is already being published, and returns
 	// once the job has ended.
@@ -225,7 +225,7 @@ type JobServiceServer interface {
 	// job is durable.
 	SubmitJob(context.Context, *SubmitJobRequest) (*SubmitJobResponse, error)
 	// Sends the job's status now and whenever it changes, and ends after the
-	// final one. By then the job's temporary folder is gone.
+	// final one. By then the job's temporary directory is gone.
 	WatchJob(*WatchJobRequest, grpc.ServerStreamingServer[WatchJobResponse]) error
 	// Stops a job, unless its output is already being published, and returns
 	// once the job has ended.

@@ -82,13 +82,13 @@ type JobSpec struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The name under which the task binary knows the job's code.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// Each is a comma list of absolute paths of files and folders, or globs.
+	// Each is a comma list of absolute paths of files and directories, or globs.
 	Inputs    []string `protobuf:"bytes,2,rep,name=inputs,proto3" json:"inputs,omitempty"`
 	Output    string   `protobuf:"bytes,3,opt,name=output,proto3" json:"output,omitempty"`
 	Overwrite bool     `protobuf:"varint,4,opt,name=overwrite,proto3" json:"overwrite,omitempty"`
 	// Hadoop's keys, and the job's own.
 	Config map[string]string `protobuf:"bytes,5,rep,name=config,proto3" json:"config,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// A folder that the submitter made for the job's uploaded files, if any. The
+	// A directory that the submitter made for the job's uploaded files, if any. The
 	// jobtracker removes it, as the submitter, once the job has ended.
 	UploadDir string `protobuf:"bytes,6,opt,name=upload_dir,json=uploadDir,proto3" json:"upload_dir,omitempty"`
 	// How the input is cut: one for all inputs, or one for each. None means text.
@@ -97,7 +97,7 @@ type JobSpec struct {
 	Binary *JobFile `protobuf:"bytes,8,opt,name=binary,proto3" json:"binary,omitempty"`
 	// The binary's GOOS/GOARCH, if there is one.
 	Platform string `protobuf:"bytes,9,opt,name=platform,proto3" json:"platform,omitempty"`
-	// What each attempt finds in its working folder.
+	// What each attempt finds in its working directory.
 	Files         []*JobFile `protobuf:"bytes,10,rep,name=files,proto3" json:"files,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -260,13 +260,13 @@ func (x *Layout) GetCombine() bool {
 // A file that a tasktracker fetches once, for all attempts that need it.
 type JobFile struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Its name in an attempt's working folder.
+	// Its name in an attempt's working directory.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Path string `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
 	// Other bytes are refused.
 	Sha256 []byte `protobuf:"bytes,3,opt,name=sha256,proto3" json:"sha256,omitempty"`
 	Size   int64  `protobuf:"varint,4,opt,name=size,proto3" json:"size,omitempty"`
-	// For an archive, "zip", "tar" or "tar.gz". The name then leads to a folder
+	// For an archive, "zip", "tar" or "tar.gz". The name then leads to a directory
 	// of its contents.
 	Archive       string `protobuf:"bytes,5,opt,name=archive,proto3" json:"archive,omitempty"`
 	unknownFields protoimpl.UnknownFields

@@ -32,7 +32,7 @@ type TaskSpec struct {
 	Maps int32  `protobuf:"varint,4,opt,name=maps,proto3" json:"maps,omitempty"`
 	// A map's input.
 	Split *Split `protobuf:"bytes,5,opt,name=split,proto3" json:"split,omitempty"`
-	// The folder for the attempt's share of the job's output. The attempt makes
+	// The directory for the attempt's share of the job's output. The attempt makes
 	// it, but never its parent: one that outlives its job can leave nothing.
 	OutputDir string `protobuf:"bytes,6,opt,name=output_dir,json=outputDir,proto3" json:"output_dir,omitempty"`
 	// A map's, for the tasktracker to tell a later jobtracker.

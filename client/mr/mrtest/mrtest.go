@@ -36,7 +36,7 @@ func (f Files) Text() string {
 }
 
 // Run runs a job over files, and ends the test if it fails. opts.Inputs are
-// relative to the files' folder, and by default that folder itself. opts.Output
+// relative to the files' directory, and by default that directory itself. opts.Output
 // is ignored.
 func Run(t testing.TB, job *mr.Job, files Files, opts mr.Options) Result {
 	t.Helper()
@@ -70,7 +70,7 @@ func Try(t testing.TB, job *mr.Job, files Files, opts mr.Options) (Result, error
 	return Result{Read(t, opts.Output), status}, nil
 }
 
-// Write puts files in a new folder of the test's, and returns its path.
+// Write puts files in a new directory of the test's, and returns its path.
 func Write(t testing.TB, files Files) string {
 	t.Helper()
 	dir := t.TempDir()
@@ -83,7 +83,7 @@ func Write(t testing.TB, files Files) string {
 	return dir
 }
 
-// Read returns the parts in a local output folder, such as a Program leaves when
+// Read returns the parts in a local output directory, such as a Program leaves when
 // it is run with --local.
 func Read(t testing.TB, output string) Files {
 	t.Helper()

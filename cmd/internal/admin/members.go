@@ -101,7 +101,7 @@ func (h Host) removeNamenodeCommand() *cobra.Command {
 		Long: `Take a namenode out of the cluster, while it serves. If it is running, it hands
 over any lead and stops. This is refused if the others would have no quorum.
 
-To add a namenode, start one with an empty folder. To replace one, stop it and start
+To add a namenode, start one with an empty directory. To replace one, stop it and start
 an empty one under its name.`,
 		Args: cobra.ExactArgs(1),
 	}

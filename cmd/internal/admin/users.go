@@ -62,14 +62,14 @@ func (s *session) issue(ctx context.Context, req *fspb.AddUserRequest, path stri
 	name := req.User.Name
 	odd := func(r rune) bool { return r == '/' || r == ':' || unicode.IsSpace(r) || !unicode.IsPrint(r) }
 	if name == "" || name == "." || name == ".." || strings.ContainsFunc(name, odd) {
-		return fmt.Errorf("%q cannot be a user's name: it must also do for a folder under /user, and have no blanks", name)
+		return fmt.Errorf("%q cannot be a user's name: it must also do for a directory under /user, and have no blanks", name)
 	}
 	if err := rpc.CheckUser(name); err != nil {
 		return err
 	}
 	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
-		return fmt.Errorf("%w; name a new file for the credential, in a folder that exists", err)
+		return fmt.Errorf("%w; name a new file for the credential, in a directory that exists", err)
 	}
 	_, err = fmt.Fprintln(f, string(auth.Secret(s.config.Credential).Issue(auth.User{Name: name, Serial: req.User.Serial})))
 	if err = errors.Join(err, f.Sync(), f.Close()); err == nil {

@@ -27,9 +27,9 @@ type copier struct {
 	preserve string // of "top": times, owner and permissions
 	move     bool   // remove each source once it is safely copied
 
-	workers errgroup.Group
-	bar     *progress
-	folders [][2]item // sources and targets that need finishing, deepest first
+	workers     errgroup.Group
+	bar         *progress
+	directories [][2]item // sources and targets that need finishing, deepest first
 }
 
 func (s *session) newCopier() (*copier, error) {
@@ -113,13 +113,13 @@ func (c *copier) copyAll(sources []item, target item) error {
 		c.report(err)
 	}
 	_ = c.workers.Wait() // workers report their own failures
-	for _, pair := range c.folders {
+	for _, pair := range c.directories {
 		c.report(c.finishFolder(pair[0], pair[1]))
 	}
 	return nil
 }
 
-// copy starts copying source, whose folders from the top down are above.
+// copy starts copying source, whose directories from the top down are above.
 func (c *copier) copy(source, target item, above []item) error {
 	switch {
 	case c.ctx.Err() != nil:
@@ -151,9 +151,9 @@ func (c *copier) copyFolder(source, target item, above []item) error {
 	case target.info != nil && !target.isDir():
 		return target.fail(errNotDir)
 	case isLink(source.info) && c.move:
-		return source.fail(sentence("Is a symbolic link to a folder; move the folder itself"))
+		return source.fail(sentence("Is a symbolic link to a directory; move the directory itself"))
 	case isLink(source.info) && slices.ContainsFunc(above, source.sameLocalFile):
-		return source.fail(sentence("Is a symbolic link to a folder that holds it"))
+		return source.fail(sentence("Is a symbolic link to a directory that holds it"))
 	}
 	fresh := target.info == nil
 	if fresh {
@@ -176,7 +176,7 @@ func (c *copier) copyFolder(source, target item, above []item) error {
 		c.report(err)
 	}
 	if c.move || c.preserve != "" {
-		c.folders = append(c.folders, [2]item{source, target})
+		c.directories = append(c.directories, [2]item{source, target})
 	}
 	return nil
 }

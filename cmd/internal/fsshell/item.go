@@ -23,7 +23,7 @@ type item struct {
 	path  string // absolute and clean
 	shown string // in the form the user gave: a URI, absolute or relative
 	info  info   // nil if nothing is there
-	named bool   // an operand names this very path, not a pattern or a folder above
+	named bool   // an operand names this very path, not a pattern or a directory above
 }
 
 func (it item) isDir() bool { return it.info != nil && it.info.IsDir() }
@@ -31,7 +31,7 @@ func (it item) isDir() bool { return it.info != nil && it.info.IsDir() }
 // uri returns the item's full name.
 func (it item) uri() string { return it.fs.URI() + it.path }
 
-// child returns the entry of a folder, without its info.
+// child returns the entry of a directory, without its info.
 func (it item) child(name string) item {
 	return item{fs: it.fs, path: path.Join(it.path, name), shown: joinShown(it.shown, name)}
 }
@@ -58,7 +58,7 @@ func (it item) with(info info, err error) (item, error) {
 	return it, nil
 }
 
-// entries yields a folder's entries in order of name. An error ends it.
+// entries yields a directory's entries in order of name. An error ends it.
 func (it item) entries() iter.Seq2[item, error] {
 	return func(yield func(item, error) bool) {
 		for info, err := range it.fs.List(it.path) {
@@ -74,7 +74,7 @@ func (it item) entries() iter.Seq2[item, error] {
 	}
 }
 
-// needParent fails, in Hadoop's words, unless the item's folder exists.
+// needParent fails, in Hadoop's words, unless the item's directory exists.
 func (it item) needParent() error {
 	parent, err := item{fs: it.fs, path: path.Dir(it.path), shown: it.shown}.stat()
 	if err == nil && (parent.info == nil || strings.HasSuffix(it.shown, "/")) {
@@ -245,7 +245,7 @@ func (s *session) visit(it item, deep bool, do func(item) error) {
 	}
 }
 
-// orHere gives the operands of a verb that defaults to the user's folder.
+// orHere gives the operands of a verb that defaults to the user's directory.
 func orHere(operands []string) []string {
 	if len(operands) == 0 {
 		return []string{"."}

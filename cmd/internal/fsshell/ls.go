@@ -14,7 +14,7 @@ func ls(s *session, operands []string) error {
 	l := &lister{session: s, json: jsonList[fileJSON]{s: s}, copiesWidth: 3, sizeWidth: 10}
 	s.each(orHere(operands), func(it item) error {
 		if it.isDir() && !s.has("-d") {
-			return l.folder(it)
+			return l.directory(it)
 		}
 		l.widen(it)
 		return l.row(it)
@@ -33,7 +33,7 @@ type lister struct {
 	copiesWidth, ownerWidth, groupWidth, sizeWidth int
 }
 
-func (l *lister) folder(dir item) error {
+func (l *lister) directory(dir item) error {
 	var entries []item
 	for entry, err := range dir.entries() {
 		if err != nil {
@@ -51,7 +51,7 @@ func (l *lister) folder(dir item) error {
 			return err
 		}
 		if l.has("-R") && entry.isDir() && !isLink(entry.info) {
-			l.visit(entry, false, l.folder)
+			l.visit(entry, false, l.directory)
 		}
 	}
 	return nil

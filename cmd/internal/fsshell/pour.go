@@ -84,7 +84,7 @@ func isStream(it item) bool {
 var ownStream = regexp.MustCompile(`^file:/dev/(stdout|stderr|fd/\d+)$`)
 
 // isSink reports whether a target is to be written into, and never replaced or
-// removed. Only one that the user named can be: inside a folder, a link or a pipe
+// removed. Only one that the user named can be: inside a directory, a link or a pipe
 // may lead anywhere.
 func (it item) isSink() bool {
 	dangling := it.info != nil && it.info.Mode()&fs.ModeSymlink != 0

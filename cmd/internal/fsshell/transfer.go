@@ -16,7 +16,7 @@ import (
 )
 
 // splitTarget separates the sources of a copy from its target, which is the
-// current folder if there is only one operand.
+// current directory if there is only one operand.
 func splitTarget(operands []string) (sources []string, target string) {
 	if len(operands) == 1 {
 		return operands, "."

@@ -15,7 +15,7 @@ import (
 )
 
 // The trash is Hadoop's: what rm deletes goes under .Trash/Current in the user's
-// folder, expunge renames that after the time, and a later expunge deletes it.
+// directory, expunge renames that after the time, and a later expunge deletes it.
 const (
 	trashFolder      = ".Trash"
 	trashCurrent     = "Current"

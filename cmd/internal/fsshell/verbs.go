@@ -7,7 +7,7 @@ var (
 	flagJSON      = flag{"--json", "", "print JSON"}
 	flagHuman     = flag{"-h", "", "print sizes as 1.5 K, 2 M and so on"}
 	flagHeader    = flag{"-v", "", "print a header line"}
-	flagRecursive = flag{"-R", "", "apply to all that is inside folders too"}
+	flagRecursive = flag{"-R", "", "apply to all that is inside directories too"}
 	flagIgnoreCRC = flag{"-ignoreCrc", "", "no effect: every byte is verified"}
 	flagSnapshots = flag{"-x", "", "no effect: there are no snapshots"}
 
@@ -29,13 +29,13 @@ var verbGroups = []struct {
 }{
 	{"Look", []*verb{
 		{
-			name: "ls", operands: "[PATH]...", summary: "List files and folders", example: "hdfs ls -h /data", run: ls,
+			name: "ls", operands: "[PATH]...", summary: "List files and directories", example: "hdfs ls -h /data", run: ls,
 			flags: []flag{
 				{"-C", "", "print paths only"},
-				{"-d", "", "list a folder itself, not its entries"},
+				{"-d", "", "list a directory itself, not its entries"},
 				flagHuman,
 				{"-q", "", "print ? for characters that are not printable"},
-				{"-R", "", "list all that is inside folders"},
+				{"-R", "", "list all that is inside directories"},
 				{"-t", "", "sort by time, newest first"},
 				{"-S", "", "sort by size, largest first"},
 				{"-r", "", "reverse the order"},
@@ -57,7 +57,7 @@ Formats: %n name, %F type, %b size, %o block size, %r replication, %u owner,
 			summary: "Answer one question about a path by exit status", example: "hdfs test -e /output/_SUCCESS && echo done",
 			flags: []flag{
 				{"-e", "", "it exists"},
-				{"-d", "", "it is a folder"},
+				{"-d", "", "it is a directory"},
 				{"-f", "", "it is a file"},
 				{"-s", "", "it is not empty"},
 				{"-z", "", "it is empty"},
@@ -78,7 +78,7 @@ Formats: %n name, %F type, %b size, %o block size, %r replication, %u owner,
 			flags: []flag{flagHuman, flagJSON},
 		},
 		{
-			name: "count", operands: "PATH...", min: 1, summary: "Count folders, files and bytes", example: "hdfs count -v /data", run: count,
+			name: "count", operands: "PATH...", min: 1, summary: "Count directories, files and bytes", example: "hdfs count -v /data", run: count,
 			flags: []flag{
 				{"-q", "", "print quotas too"},
 				{"-u", "", "print quotas only"},
@@ -102,14 +102,14 @@ Formats: %n name, %F type, %b size, %o block size, %r replication, %u owner,
 		},
 	}},
 	{"Copy", []*verb{
-		{name: "put", operands: "LOCAL... [PATH]", min: 1, summary: "Copy local files or folders in; - is standard input", example: "hdfs put input.txt /", run: put, flags: putFlags},
+		{name: "put", operands: "LOCAL... [PATH]", min: 1, summary: "Copy local files or directories in; - is standard input", example: "hdfs put input.txt /", run: put, flags: putFlags},
 		{name: "copyFromLocal", operands: "LOCAL... [PATH]", min: 1, summary: "The same as put", example: "hdfs copyFromLocal input.txt /", run: put, flags: putFlags},
 		{name: "moveFromLocal", operands: "LOCAL... [PATH]", min: 1, summary: "Put, and remove what was copied", example: "hdfs moveFromLocal day1.log /logs", run: moveFromLocal, flags: putFlags},
-		{name: "get", operands: "PATH... [LOCAL]", min: 1, summary: "Copy files or folders out", example: "hdfs get /output .", run: get, flags: getFlags},
+		{name: "get", operands: "PATH... [LOCAL]", min: 1, summary: "Copy files or directories out", example: "hdfs get /output .", run: get, flags: getFlags},
 		{name: "copyToLocal", operands: "PATH... [LOCAL]", min: 1, summary: "The same as get", example: "hdfs copyToLocal /output .", run: get, flags: getFlags},
-		{name: "cp", operands: "PATH... TARGET", min: 2, summary: "Copy files or folders", example: "hdfs cp /data /backup", run: cp, flags: cpFlags, dashOperands: true},
+		{name: "cp", operands: "PATH... TARGET", min: 2, summary: "Copy files or directories", example: "hdfs cp /data /backup", run: cp, flags: cpFlags, dashOperands: true},
 		{
-			name: "getmerge", operands: "PATH... LOCAL", min: 2, summary: "Join files, or a folder's files, into one local file", example: "hdfs getmerge /output counts.txt", run: getmerge,
+			name: "getmerge", operands: "PATH... LOCAL", min: 2, summary: "Join files, or a directory's files, into one local file", example: "hdfs getmerge /output counts.txt", run: getmerge,
 			flags: []flag{{"-nl", "", "add a newline after each file"}, {"-skip-empty-file", "", "add none after an empty one"}},
 		},
 		{
@@ -118,13 +118,13 @@ Formats: %n name, %F type, %b size, %o block size, %r replication, %u owner,
 		},
 	}},
 	{"Change", []*verb{
-		{name: "mkdir", operands: "PATH...", min: 1, summary: "Make folders", example: "hdfs mkdir -p /data/2026", run: mkdir, flags: []flag{{"-p", "", "make parents too, and accept a folder that exists"}}},
+		{name: "mkdir", operands: "PATH...", min: 1, summary: "Make directories", example: "hdfs mkdir -p /data/2026", run: mkdir, flags: []flag{{"-p", "", "make parents too, and accept a directory that exists"}}},
 		{name: "mv", operands: "PATH... TARGET", min: 2, summary: "Move or rename", example: "hdfs mv /incoming/a.txt /data", run: mv},
 		{
 			name: "rm", operands: "PATH...", min: 1, summary: "Delete, or move to the trash if fs.trash.interval is set", example: "hdfs rm -r /output", run: rm,
 			flags: []flag{
 				{"-f", "", "say nothing of a path that does not exist"},
-				{"-r", "", "delete folders too"},
+				{"-r", "", "delete directories too"},
 				{"-R", "", "the same as -r"},
 				{"-skipTrash", "", "delete for good: no trash, no undelete, and the space is freed at once"},
 				{"-safely", "", "ask before deleting more than hadoop.shell.delete.limit.num.files (100)"},
@@ -135,7 +135,7 @@ Formats: %n name, %F type, %b size, %o block size, %r replication, %u owner,
 			summary: "Bring back what was last deleted or replaced at a path", example: "hdfs undelete '/data/*.csv'",
 			flags: []flag{{"--list", "", "list what can be brought back, at or below PATH"}, flagHuman, flagJSON},
 		},
-		{name: "rmdir", operands: "FOLDER...", min: 1, summary: "Delete empty folders", example: "hdfs rmdir /incoming", run: rmdir, flags: []flag{{"--ignore-fail-on-non-empty", "", "pass over a folder that has entries"}}},
+		{name: "rmdir", operands: "DIR...", min: 1, summary: "Delete empty directories", example: "hdfs rmdir /incoming", run: rmdir, flags: []flag{{"--ignore-fail-on-non-empty", "", "pass over a directory that has entries"}}},
 		{
 			name: "expunge", summary: "Delete what has been in the trash for fs.trash.interval minutes",
 			example: "hdfs expunge -immediate", run: expunge,
@@ -147,7 +147,7 @@ Formats: %n name, %F type, %b size, %o block size, %r replication, %u owner,
 		},
 		{name: "touchz", operands: "PATH...", min: 1, summary: "Make empty files", example: "hdfs touchz /data/_READY", run: touchz},
 		{name: "truncate", operands: "LENGTH FILE...", min: 2, summary: "Shorten files", example: "hdfs truncate 1024 /logs/today", run: truncate, flags: []flag{{"-w", "", "no effect: it always waits for the result"}}},
-		{name: "concat", operands: "TARGET FILE FILE...", summary: "Move files' blocks to the end of another in their folder", example: "hdfs concat /out/part-0 /out/part-1 /out/part-2", run: concat},
+		{name: "concat", operands: "TARGET FILE FILE...", summary: "Move files' blocks to the end of another in their directory", example: "hdfs concat /out/part-0 /out/part-1 /out/part-2", run: concat},
 		{
 			name: "setrep", operands: "COPIES PATH...", min: 2, summary: "Set how many copies files have", example: "hdfs setrep -w 2 /data", run: setrep,
 			flags: []flag{{"-R", "", "no effect: it always applies to all that is inside"}, {"-w", "", "wait until the copies are made or trimmed"}},

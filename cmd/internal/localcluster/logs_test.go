@@ -40,7 +40,7 @@ func TestRotationLosesNoLineAndKeepsTwoFiles(t *testing.T) {
 	}
 	files, _ := os.ReadDir(dir)
 	if len(files) != 2 {
-		t.Errorf("the folder holds %v", files)
+		t.Errorf("the directory holds %v", files)
 	}
 	for _, file := range files {
 		if info, _ := file.Info(); info.Size() > 2*limit {

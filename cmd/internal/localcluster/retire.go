@@ -14,7 +14,7 @@ import (
 
 // Retire stops the daemon at addr, with any other of its name, and drops them from
 // the record, if this is the cluster that has the given namenodes. It reports
-// whether it did. Their folders are renamed, so that a later daemon of that name
+// whether it did. Their directories are renamed, so that a later daemon of that name
 // starts empty.
 func (c *Cluster) Retire(ctx context.Context, namenodes []string, role clusterdir.Role, addr string) (bool, error) {
 	// While this cluster is down, another may be using its addresses.

@@ -34,7 +34,7 @@ func jarCommand(connect connector) *cobra.Command {
 		Long: `Run a job and wait for it. JOB is a built-in job, or the path of a Go binary
 that is built with package mr. With no arguments, list the built-in jobs.
 
-Each IN is a file, a folder, a glob or a comma list. The folder OUT appears whole
+Each IN is a file, a directory, a glob or a comma list. The directory OUT appears whole
 when the job succeeds, or not at all. Ctrl-C kills the job.
 
 "mrjob jar JOB --help" lists the options, such as -D, -files and --overwrite.`,

@@ -49,7 +49,7 @@ func declare(d *mr.Driver) *mr.Options {
 		o.Inputs = append(o.Inputs, s)
 		return nil
 	})
-	f.StringVar(&o.Output, "output", "", "make this `folder`")
+	f.StringVar(&o.Output, "output", "", "make this `directory`")
 	for _, option := range []struct{ name, key, usage string }{
 		{"mapper", jobconf.MapperKey, "map with this `command`, which gets no shell"},
 		{"combiner", jobconf.CombinerKey, "combine with this `command`"},

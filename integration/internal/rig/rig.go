@@ -28,13 +28,13 @@ const Superuser = "hdfs"
 
 // A Rig is one home, and the commands that use it.
 type Rig struct {
-	Bin  string   // the folder that holds hdfs, mrjob and tusk
+	Bin  string   // the directory that holds hdfs, mrjob and tusk
 	Home string   // TUSK_HOME
-	Work string   // the commands' working folder
+	Work string   // the commands' working directory
 	Env  []string // further variables
 }
 
-// New makes a home and a working folder under dir.
+// New makes a home and a working directory under dir.
 func New(bin, dir string) (*Rig, error) {
 	r := &Rig{Bin: bin, Home: filepath.Join(dir, "home"), Work: filepath.Join(dir, "work")}
 	return r, os.MkdirAll(r.Work, 0o755)

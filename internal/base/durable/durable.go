@@ -24,8 +24,8 @@ func WriteFile(path string, data []byte) error {
 	return Rename(temp, path)
 }
 
-// Rename renames a file or folder that is already synced. If it moves to another
-// folder, a cut may leave it in both.
+// Rename renames a file or directory that is already synced. If it moves to another
+// directory, a cut may leave it in both.
 func Rename(from, to string) error {
 	if err := os.Rename(from, to); err != nil {
 		return err
@@ -33,7 +33,7 @@ func Rename(from, to string) error {
 	return Sync(filepath.Dir(to))
 }
 
-// MkdirAll makes a folder and its missing parents, for their owner alone.
+// MkdirAll makes a directory and its missing parents, for their owner alone.
 func MkdirAll(dir string) error {
 	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -48,7 +48,7 @@ func MkdirAll(dir string) error {
 	return Sync(parent)
 }
 
-// Sync makes durable what has been written to a file, or a folder's entries.
+// Sync makes durable what has been written to a file, or a directory's entries.
 func Sync(path string) error {
 	f, err := os.Open(path)
 	if err != nil {

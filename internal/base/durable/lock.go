@@ -9,7 +9,7 @@ import (
 )
 
 // LockDir makes dir if need be and claims it, until the result is closed or the
-// process ends. It fails at once if the folder is claimed already.
+// process ends. It fails at once if the directory is claimed already.
 func LockDir(dir string) (io.Closer, error) {
 	if err := MkdirAll(dir); err != nil {
 		return nil, err
@@ -21,7 +21,7 @@ func LockDir(dir string) (io.Closer, error) {
 	if err := syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
 		_ = f.Close()
 		if errors.Is(err, syscall.EWOULDBLOCK) {
-			return nil, fmt.Errorf("%s is in use by another daemon; stop that one, or choose another folder", dir)
+			return nil, fmt.Errorf("%s is in use by another daemon; stop that one, or choose another directory", dir)
 		}
 		return nil, fmt.Errorf("lock %s: %w", dir, err)
 	}

@@ -25,7 +25,7 @@ const (
 	Permission      Kind = "PERMISSION"
 	Invalid         Kind = "INVALID"         // the request can never succeed
 	Limit           Kind = "LIMIT"           // the request is past a documented limit
-	NameQuota       Kind = "NAME_QUOTA"      // a tree would hold too many files and folders
+	NameQuota       Kind = "NAME_QUOTA"      // a tree would hold too many files and directories
 	SpaceQuota      Kind = "SPACE_QUOTA"     // a tree would hold too many bytes
 	Leased          Kind = "LEASED"          // someone else holds the lease
 	Recovering      Kind = "RECOVERING"      // the file is being closed for its last writer

@@ -1,5 +1,5 @@
 // Package faulttest gives the tests that inject faults their seed, their length and a
-// folder that outlives a failure. They are short unless they are asked for more:
+// directory that outlives a failure. They are short unless they are asked for more:
 //
 //	go test -timeout 0 -run Trial ./namenode ./integration -args -for 30m -seed 7
 package faulttest
@@ -27,7 +27,7 @@ type Trial struct {
 	seed uint64
 }
 
-// New starts a Trial. Whatever uses its folder must be started after it.
+// New starts a Trial. Whatever uses its directory must be started after it.
 func New(t *testing.T) *Trial {
 	t.Helper()
 	dir, err := os.MkdirTemp("", "tusk-trial-") //nolint:usetesting // a failure keeps it

@@ -30,7 +30,7 @@ func Load() (Conf, error) {
 	if dir == "" {
 		return conf, nil
 	}
-	// A mistyped folder must not lead a script to some other cluster.
+	// A mistyped directory must not lead a script to some other cluster.
 	if _, err := os.ReadDir(dir); err != nil {
 		return nil, fmt.Errorf("HADOOP_CONF_DIR: %w", err)
 	}

@@ -62,6 +62,6 @@ func TestWhatCannotBeReadIsNamed(t *testing.T) {
 	}
 	t.Setenv("HADOOP_CONF_DIR", filepath.Join(t.TempDir(), "typo"))
 	if _, err := Load(); err == nil {
-		t.Error("a folder that does not exist was accepted")
+		t.Error("a directory that does not exist was accepted")
 	}
 }

@@ -80,7 +80,7 @@ func (c Cluster) Write(dir string) error {
 		case err != nil:
 			return err
 		case !bytes.HasPrefix(old, []byte(banner)):
-			return fmt.Errorf("%s exists, and Tusk did not write it; move it away, or choose another folder", path)
+			return fmt.Errorf("%s exists, and Tusk did not write it; move it away, or choose another directory", path)
 		}
 	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {

@@ -97,7 +97,7 @@ func Translate(err error, path string) *Exception {
 }
 
 // ForWriter returns the error of a create or an append, for which HDFS counts a
-// folder as a file that exists.
+// directory as a file that exists.
 func ForWriter(err error, path string) error {
 	if errors.Is(err, errcode.IsDirectory) {
 		return FileAlreadyExists.Errorf("%s already exists as a directory", path)

@@ -124,7 +124,7 @@ func (f *Files) create(ctx context.Context, c *client.Client, resp *Response, re
 	if req.Lists("createflag", "append") {
 		return errcode.Unsupported.Errorf("CREATE cannot append; use APPEND")
 	}
-	if req.Overwrite { // the final rename would ask only about the folder
+	if req.Overwrite { // the final rename would ask only about the directory
 		if err := c.Access(ctx, req.Path, client.AccessWrite); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}

@@ -1,4 +1,4 @@
-// Package clusterdir owns the layout of the folder that holds a local cluster:
+// Package clusterdir owns the layout of the directory that holds a local cluster:
 //
 //	cluster.json     the daemons and their addresses
 //	credential       the cluster credential, readable by its owner alone
@@ -24,14 +24,14 @@ import (
 // A Dir is the absolute path of a home, which need not exist yet.
 type Dir string
 
-// Default returns TUSK_HOME, or else a folder in the user's data directory.
+// Default returns TUSK_HOME, or else a directory in the user's data directory.
 func Default() (Dir, error) {
 	dir := os.Getenv("TUSK_HOME")
 	if dir == "" {
 		user, err := os.UserHomeDir()
 		data := os.Getenv("XDG_DATA_HOME")
 		if err != nil && data == "" {
-			return "", fmt.Errorf("%w; set TUSK_HOME to a folder for the local cluster", err)
+			return "", fmt.Errorf("%w; set TUSK_HOME to a directory for the local cluster", err)
 		}
 		dir = filepath.Join(cmp.Or(data, filepath.Join(user, ".local", "share")), "tusk")
 	}
@@ -55,7 +55,7 @@ func (d Dir) ConfigFile() string { return d.join("tusk.conf") }
 // ControlLock returns the path of the lock on starting and stopping daemons.
 func (d Dir) ControlLock() string { return d.join("run", "control.lock") }
 
-// DataDir returns the folder that holds a daemon's data.
+// DataDir returns the directory that holds a daemon's data.
 func (d Dir) DataDir(n Node) string { return d.join("data", n.ID()) }
 
 // LogFile returns the path of a daemon's log.
@@ -99,7 +99,7 @@ const recordVersion = 1
 type Record struct {
 	Version int `json:"version"`
 	// Created is set once the first namenode has made the cluster. From then
-	// on a namenode with an empty folder joins, and never starts afresh.
+	// on a namenode with an empty directory joins, and never starts afresh.
 	Created    bool          `json:"created"`
 	Superuser  string        `json:"superuser"`
 	BlockSize  int64         `json:"block_size,omitempty"`

@@ -19,7 +19,7 @@ const (
 // CopyingSuffix ends the name of a file while a copy is still writing it.
 const CopyingSuffix = "._COPYING_"
 
-// SuccessName is that of the empty file that marks a folder as a job's output.
+// SuccessName is that of the empty file that marks a directory as a job's output.
 const SuccessName = "_SUCCESS"
 
 // Split returns the names in an absolute, clean path; the root has none. It is
@@ -47,14 +47,14 @@ func Split(path string) ([]string, error) {
 	return names, nil
 }
 
-// CheckName reports why a file or folder cannot be given this name, which
+// CheckName reports why a file or directory cannot be given this name, which
 // comes from Split.
 func CheckName(name string) error {
 	switch {
 	case len(name) > MaxName:
 		return errcode.Limit.Errorf("a name in the path is %d bytes long, and the limit is %d", len(name), MaxName)
 	case strings.Contains(name, ":"):
-		return errcode.Invalid.Errorf("the name %q contains ':', which would stop Java clients and Spark from listing its folder; choose another name", name)
+		return errcode.Invalid.Errorf("the name %q contains ':', which would stop Java clients and Spark from listing its directory; choose another name", name)
 	case strings.Contains(name, "\x00"):
 		return errcode.Invalid.Errorf("the name %q contains a NUL byte, which no local file system could store", name)
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/tusk/tusk/internal/base/errcode"
 )
 
-// tarOf packs a folder. A relative link that leaves it would dangle on a worker,
+// tarOf packs a directory. A relative link that leaves it would dangle on a worker,
 // so its file goes in its place. Other links stay links.
 func tarOf(root fs.FS, dir string) func(io.Writer) error {
 	return func(w io.Writer) error {

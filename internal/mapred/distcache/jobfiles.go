@@ -1,7 +1,7 @@
 // Package distcache is the submitter's side of the distributed cache: it gets a
 // job's binary, files and archives to where its tasks can fetch them.
 //
-// Local files are copied into the job's upload folder, and those already in the
+// Local files are copied into the job's upload directory, and those already in the
 // cluster stay where they are. Either way the job names them by digest.
 package distcache
 
@@ -39,7 +39,7 @@ type List struct {
 // Empty reports whether nothing does.
 func (l List) Empty() bool { return l.Binary == "" && len(l.Files)+len(l.Archives)+len(l.Data) == 0 }
 
-// An item is a file, or a folder that travels as an archive.
+// An item is a file, or a directory that travels as an archive.
 type item struct {
 	name, archive string
 	source        string // its URI, unless it is the driver's data
@@ -54,7 +54,7 @@ func (it item) same(other item) bool {
 // items checks the list. files is nil if there is no cluster.
 func (l List) items(ctx context.Context, files *client.Client) (items []item, err error) {
 	for i, ref := range slices.Concat(l.Files, l.Archives) {
-		if ref == "" || ref[0] == '#' { // it would be the whole current folder
+		if ref == "" || ref[0] == '#' { // it would be the whole current directory
 			return nil, errcode.Invalid.Errorf("a job file has an empty path; look for a stray comma, or a variable that is not set")
 		}
 		it, err := locate(ctx, files, ref, i >= len(l.Files))
@@ -126,7 +126,7 @@ func copyOf(root fs.FS, name string) func(io.Writer) error {
 	}
 }
 
-// Upload puts the list in spec, and what is local in spec's upload folder.
+// Upload puts the list in spec, and what is local in spec's upload directory.
 func (l List) Upload(ctx context.Context, files *client.Client, spec *jobpb.JobSpec) error {
 	items, err := l.items(ctx, files)
 	if err != nil {

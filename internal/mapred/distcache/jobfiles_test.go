@@ -8,7 +8,7 @@ import (
 	"testing"
 )
 
-// project moves to a folder that holds "text" and "lib/own".
+// project moves to a directory that holds "text" and "lib/own".
 func project(t *testing.T) {
 	t.Chdir(t.TempDir())
 	if err := errors.Join(os.Mkdir("lib", 0o755), os.WriteFile("text", []byte("outer"), 0o644), os.WriteFile("lib/own", []byte("inner"), 0o644)); err != nil {

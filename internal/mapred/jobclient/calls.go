@@ -25,7 +25,7 @@ const (
 // CheckSize refuses a job that is too large to be recorded.
 func CheckSize(spec *jobpb.JobSpec) error {
 	if size := proto.Size(spec); size > maxSpecBytes {
-		return errcode.Limit.Errorf("the job's paths and settings take %d bytes, and the limit is %d; name a folder or a glob in place of many files", size, maxSpecBytes)
+		return errcode.Limit.Errorf("the job's paths and settings take %d bytes, and the limit is %d; name a directory or a glob in place of many files", size, maxSpecBytes)
 	}
 	if size := len(spec.GetName()); size > maxName {
 		return errcode.Limit.Errorf("the job's name is %d bytes long, and the limit is %d", size, maxName)

@@ -19,7 +19,7 @@ const (
 
 // Input holds the keys that say how files are found, cut and read.
 type Input struct {
-	Recursive   bool // read the folders within an input folder
+	Recursive   bool // read the directories within an input directory
 	SkipFolders bool // or else pass over them
 
 	MinSplitBytes, MaxSplitBytes int64

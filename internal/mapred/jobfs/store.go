@@ -11,7 +11,7 @@ import (
 	"github.com/tusk/tusk/client"
 )
 
-// A File describes a file or a folder.
+// A File describes a file or a directory.
 type File struct {
 	Path            string
 	ID              uint64

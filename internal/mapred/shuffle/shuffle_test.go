@@ -33,7 +33,7 @@ func check(t *testing.T, err error) {
 	}
 }
 
-// A node is a server, and the folder that it serves.
+// A node is a server, and the directory that it serves.
 type node struct{ addr, dir string }
 
 func listen(t *testing.T) net.Listener {

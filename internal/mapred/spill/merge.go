@@ -178,7 +178,7 @@ func (m *Merger) Merge(runs []Run) (*Stream, error) {
 	own := map[string]bool{}
 	defer func() {
 		for path := range own {
-			_ = os.Remove(path) // failing that, it goes with the attempt's folder
+			_ = os.Remove(path) // failing that, it goes with the attempt's directory
 		}
 	}()
 	for len(queue) > m.Factor {

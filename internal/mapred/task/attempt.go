@@ -24,7 +24,7 @@ type Attempt struct {
 	ID       jobid.Attempt
 	Spec     *jobpb.TaskSpec
 	Settings jobconf.Settings
-	// Dir is the working folder, which holds the job's files.
+	// Dir is the working directory, which holds the job's files.
 	Dir string
 	// Input reads a map's split.
 	Input *inputformat.Reader

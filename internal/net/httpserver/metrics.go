@@ -11,7 +11,7 @@ import (
 
 var started = time.Now()
 
-// A Disk is the file system under one of a daemon's folders.
+// A Disk is the file system under one of a daemon's directories.
 type Disk struct {
 	Dir  string `json:"dir"`
 	Size int64  `json:"size"`
@@ -47,7 +47,7 @@ func (s Site) scrape(w http.ResponseWriter, r *http.Request) {
 			}
 		}
 	}
-	perDisk(p.Gauge("disk_size_bytes", "Size of the disk under each of the daemon's folders."), func(d Disk) int64 { return d.Size })
+	perDisk(p.Gauge("disk_size_bytes", "Size of the disk under each of the daemon's directories."), func(d Disk) int64 { return d.Size })
 	perDisk(p.Gauge("disk_free_bytes", "Free space on that disk."), func(d Disk) int64 { return d.Free })
 
 	if s.Calls != nil {

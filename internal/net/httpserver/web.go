@@ -46,7 +46,7 @@ const (
 
 // A Site is what a daemon serves.
 type Site struct {
-	// Role is the daemon's kind, and Dirs are the folders of its data.
+	// Role is the daemon's kind, and Dirs are the directories of its data.
 	Role string
 	Dirs []string
 	// Calls and Metrics, if set, add to /metrics.

@@ -3,7 +3,7 @@
 //
 // What always holds:
 //
-//   - a page's size does not grow with a job's tasks, a folder's entries or a
+//   - a page's size does not grow with a job's tasks, a directory's entries or a
 //     file's length;
 //   - what users wrote reaches a browser as escaped text or as an attachment, and
 //     the security policy lets no page run or load anything but the console's own;

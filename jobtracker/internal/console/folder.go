@@ -13,7 +13,7 @@ import (
 
 const entriesPerPage = 100
 
-// An entry describes a file or a folder.
+// An entry describes a file or a directory.
 type entry struct {
 	Name        string    `json:"name"`
 	Path        string    `json:"path"`
@@ -33,7 +33,7 @@ func newEntry(i *client.FileInfo) entry {
 	return entry{i.Name(), i.Path(), i.IsDir(), i.Size(), i.Entries(), i.Replication(), i.BlockSize(), i.IsOpen(), i.Mode().String(), i.Owner(), i.Group(), i.ModTime().UTC()}
 }
 
-// Parents returns the nearest folders between the root and the entry.
+// Parents returns the nearest directories between the root and the entry.
 func (e entry) Parents() (parents []entry) {
 	const nearest = 8
 	for at := strings.LastIndexByte(e.Path, '/'); at > 0 && len(parents) < nearest; {
@@ -58,7 +58,7 @@ func (v folderView) frame() frame { return frame{"folder", v.Path, "files", seld
 
 func (r request) path() string { return "/" + r.PathValue("path") }
 
-// browse shows a folder or a file, with the visitor's rights.
+// browse shows a directory or a file, with the visitor's rights.
 func (c *Console) browse(ctx context.Context, r request) (v view, err error) {
 	files := c.cfg.Files.As(r.User)
 	info, err := files.Stat(ctx, r.path())

@@ -87,7 +87,7 @@ func judgeNodes(v clusterView) []finding {
 		{degraded, "A namenode is down", namenodes("No answer from %s.", func(n namenode) bool { return !n.Up })},
 		{degraded, "A worker is dead", workers("The namenodes have given up on %s.", func(w worker) bool { return w.Datanode == dead })},
 		{degraded, "A worker is silent", workers("No heartbeat has come lately from %s.", func(w worker) bool { return w.Datanode == silent })},
-		{degraded, "A disk has failed", workers("A data folder cannot be used on %s; the datanode's log says why.", func(w worker) bool { return w.Datanode == live && w.FailedFolders > 0 })},
+		{degraded, "A disk has failed", workers("A data directory cannot be used on %s; the datanode's log says why.", func(w worker) bool { return w.Datanode == live && w.FailedFolders > 0 })},
 		{degraded, "A disk is nearly full", workers("Under a twentieth of the space is left on %s.", func(w worker) bool { return w.Datanode == live && w.Available < w.Capacity/fullAt })},
 		{degraded, "A namenode lags", namenodes("The log is far ahead of %s.", func(n namenode) bool { return n.Lag > maxLag })},
 		{degraded, "A worker runs no tasks", workers("No tasktracker has joined from %s.", func(w worker) bool { return v.NoJobtracker == "" && w.Datanode == live && w.Tasktracker == absent })},

@@ -35,7 +35,7 @@ func (t *Term) prepare(j *job, record *jobstorepb.Job) (*jobstorepb.Plan, error)
 }
 
 // plan checks a job's paths as its submitter, and cuts its input into splits.
-// Nearest is the deepest folder above the output that exists. The submitter must
+// Nearest is the deepest directory above the output that exists. The submitter must
 // be able to write there, so temporary files can go there too.
 func (t *Term) plan(j *job) (p *jobstorepb.Plan, nearest string, _ error) {
 	settings, err := jobconf.Parse(j.spec.GetConfig())

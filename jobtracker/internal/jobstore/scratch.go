@@ -16,20 +16,20 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// A Scratch is the temporary folder of one job.
+// A Scratch is the temporary directory of one job.
 type Scratch string
 
-// ScratchIn names a job's temporary folder. Jobs that read parent skip it.
+// ScratchIn names a job's temporary directory. Jobs that read parent skip it.
 func ScratchIn(parent string, job jobid.Job) Scratch {
 	return Scratch(path.Join(parent, "_"+string(job)+"._TEMPORARY_"))
 }
 
-// AttemptDir returns the folder in which an attempt writes its output.
+// AttemptDir returns the directory in which an attempt writes its output.
 func (s Scratch) AttemptDir(a jobid.Attempt) string { return path.Join(string(s), a.String()) }
 
 func (s Scratch) staged() string { return path.Join(string(s), "staged") }
 
-// MakeScratch makes the temporary folder that a saved record names. If tasks have
+// MakeScratch makes the temporary directory that a saved record names. If tasks have
 // been committed it must be there already, or their output is gone.
 func (s *Store) MakeScratch(ctx context.Context, job *jobstorepb.Job, committed int) error {
 	files, staged := s.Files.As(job.GetUser()), Scratch(job.GetScratchDir()).staged()
@@ -89,7 +89,7 @@ func (s *Store) Publish(ctx context.Context, job *jobstorepb.Job) error {
 	return err
 }
 
-// RemoveFiles removes the temporary folder and the uploads of a job whose end has
+// RemoveFiles removes the temporary directory and the uploads of a job whose end has
 // been saved. After that no attempt can write, and no commit can succeed.
 func (s *Store) RemoveFiles(ctx context.Context, job *jobstorepb.Job) (err error) {
 	for _, dir := range []string{job.GetScratchDir(), job.GetSpec().GetUploadDir()} {

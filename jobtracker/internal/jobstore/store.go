@@ -1,5 +1,5 @@
 // Package jobstore is the jobtracker's durable state: records in the namenodes'
-// job store, and a temporary folder for each job that is running.
+// job store, and a temporary directory for each job that is running.
 //
 //	job/JOB                 a Job
 //	run/JOB/plan/N          a Plan, gzipped, in pages
@@ -8,7 +8,7 @@
 //	history/JOB/N           a History, gzipped, in pages
 //	driverdir/NAME          a DriverDir
 //
-//	_JOB._TEMPORARY_/  as near to the output as there is a folder
+//	_JOB._TEMPORARY_/  as near to the output as there is a directory
 //	    ATTEMPT/       what an attempt writes
 //	    staged/        what has been committed, and will be published
 //

@@ -34,7 +34,7 @@ type Job struct {
 	Status       *jobpb.JobStatus `protobuf:"bytes,6,opt,name=status,proto3" json:"status,omitempty"`
 	SubmittedMs  int64            `protobuf:"varint,7,opt,name=submitted_ms,json=submittedMs,proto3" json:"submitted_ms,omitempty"`
 	FinishedMs   int64            `protobuf:"varint,8,opt,name=finished_ms,json=finishedMs,proto3" json:"finished_ms,omitempty"`
-	// The job's temporary folder. It is recorded before it is made, and cleared
+	// The job's temporary directory. It is recorded before it is made, and cleared
 	// after all that a running job needs has been removed.
 	ScratchDir string `protobuf:"bytes,9,opt,name=scratch_dir,json=scratchDir,proto3" json:"scratch_dir,omitempty"`
 	// The stored sizes of the job's Plan and History; 0 until one is whole.

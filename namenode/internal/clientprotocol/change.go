@@ -31,7 +31,7 @@ func (d *Door) Mkdir(ctx context.Context, req *hadooppb.MkdirRequest) (*hadooppb
 	}
 	_, err := d.namespace.Mkdir(ctx, &fspb.MkdirRequest{Path: compat.Tidy(req.GetPath()), Mode: mode(req.Permission), Parents: req.GetParents()})
 	if errors.Is(err, errcode.Exists) && !req.GetParents() {
-		// Hadoop accepts a folder that exists whether or not it may make parents.
+		// Hadoop accepts a directory that exists whether or not it may make parents.
 		if status, _ := d.stat(ctx, req.GetPath()); status.GetIsDir() {
 			err = nil
 		}
@@ -41,7 +41,7 @@ func (d *Door) Mkdir(ctx context.Context, req *hadooppb.MkdirRequest) (*hadooppb
 
 func mode(p *hadooppb.Permission) uint32 { return p.GetMode() & compat.ModeBits }
 
-// Move is Hadoop's first rename, which moves into a folder and never replaces.
+// Move is Hadoop's first rename, which moves into a directory and never replaces.
 func (d *Door) Move(ctx context.Context, req *hadooppb.RenameRequest) (*hadooppb.BoolReply, error) {
 	return outcome(d.rename(ctx, req, fspb.RenameMode_RENAME_MODE_INTO), errcode.NotFound, errcode.Exists, errcode.Invalid)
 }

@@ -29,7 +29,7 @@ func (d *Door) stat(ctx context.Context, path string) (*fspb.FileStatus, error) 
 	return resp.GetStatus(), err
 }
 
-// statFile is stat for a path that must not be a folder.
+// statFile is stat for a path that must not be a directory.
 func (d *Door) statFile(ctx context.Context, path string) (*fspb.FileStatus, error) {
 	status, err := d.stat(ctx, path)
 	if status.GetIsDir() {

@@ -63,7 +63,7 @@ func (v *View) CheckAccess(who *fsmpb.Caller, req *fspb.CheckAccessRequest) erro
 }
 
 // allowUnlink checks that the caller may take the last inode of c out of its
-// folder.
+// directory.
 func (v *View) allowUnlink(who *fsmpb.Caller, c chain) error {
 	if len(c) == 1 {
 		return errcode.Invalid.Errorf("the root cannot be moved, replaced or deleted")

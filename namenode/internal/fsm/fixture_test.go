@@ -199,7 +199,7 @@ func sized(b *fspb.Block, length int64) *fspb.Block {
 	return &fspb.Block{Id: b.Id, Stamp: b.Stamp, Length: length}
 }
 
-// make makes a folder of each path that ends in a slash, and else a file.
+// make makes a directory of each path that ends in a slash, and else a file.
 func (f *fixture) make(paths string) {
 	f.t.Helper()
 	for path := range strings.FieldsSeq(paths) {
@@ -211,7 +211,7 @@ func (f *fixture) make(paths string) {
 	}
 }
 
-// tree lists all files and folders, as make takes them.
+// tree lists all files and directories, as make takes them.
 func (f *fixture) tree() string {
 	var paths []string
 	var list func(v *View, dir uint64, path string)

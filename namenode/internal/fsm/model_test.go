@@ -17,11 +17,11 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// A model maps each path to its file's length, or to folder. Its operations
+// A model maps each path to its file's length, or to directory. Its operations
 // report whether they succeed.
 type model map[string]int64
 
-const folder = -1
+const directory = -1
 
 func (m model) has(p string) bool { _, ok := m[p]; return ok }
 
@@ -32,9 +32,9 @@ func (m model) below(dir string) []string {
 func (m model) add(p string, length int64, parents bool) bool {
 	dir := path.Dir(p)
 	if parents && !m.has(dir) {
-		m.add(dir, folder, true)
+		m.add(dir, directory, true)
 	}
-	if m.has(p) || m[dir] != folder {
+	if m.has(p) || m[dir] != directory {
 		return false
 	}
 	m[p] = length
@@ -84,7 +84,7 @@ func (b bin) undelete(m model, p string) bool {
 }
 
 func (m model) rename(src, dst string, mode fspb.RenameMode, deleted *bin) bool {
-	if mode == into && m[dst] == folder {
+	if mode == into && m[dst] == directory {
 		dst = path.Join(dst, path.Base(src))
 	}
 	switch {
@@ -92,9 +92,9 @@ func (m model) rename(src, dst string, mode fspb.RenameMode, deleted *bin) bool 
 		return false
 	case src == dst:
 		return mode == into
-	case fspath.Within(dst, src) || m[path.Dir(dst)] != folder:
+	case fspath.Within(dst, src) || m[path.Dir(dst)] != directory:
 		return false
-	case m.has(dst) && (mode != replace || (m[src] == folder) != (m[dst] == folder) || !deleted.delete(m, dst, false)):
+	case m.has(dst) && (mode != replace || (m[src] == directory) != (m[dst] == directory) || !deleted.delete(m, dst, false)):
 		return false
 	}
 	for _, p := range m.below(src) {
@@ -104,12 +104,12 @@ func (m model) rename(src, dst string, mode fspb.RenameMode, deleted *bin) bool 
 	return true
 }
 
-func (m model) isFile(p string) bool { return m.has(p) && m[p] != folder }
+func (m model) isFile(p string) bool { return m.has(p) && m[p] != directory }
 
 // A failure prints the seed that repeats it.
 func TestNamespaceAgainstModel(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		f, m := newFixture(t), model{"/": folder}
+		f, m := newFixture(t), model{"/": directory}
 		var deleted bin
 		fresh := rapid.StringMatching(`(/[ab]){1,3}`)
 		paths := rapid.Custom(func(t *rapid.T) string {
@@ -128,7 +128,7 @@ func TestNamespaceAgainstModel(t *testing.T) {
 		t.Repeat(map[string]func(*rapid.T){
 			"mkdir": func(t *rapid.T) {
 				p, parents := fresh.Draw(t, "path"), rapid.Bool().Draw(t, "parents")
-				agree(&fspb.MkdirRequest{Path: p, Mode: 0o755, Parents: parents}, parents && m[p] == folder || m.add(p, folder, parents))
+				agree(&fspb.MkdirRequest{Path: p, Mode: 0o755, Parents: parents}, parents && m[p] == directory || m.add(p, directory, parents))
 			},
 			"write": func(t *rapid.T) {
 				req, length := creation(fresh.Draw(t, "path")), rapid.Int64Range(0, testBlockSize).Draw(t, "length")
@@ -208,7 +208,7 @@ func (f *fixture) matches(m model, deleted bin) {
 		if n.IsDir {
 			page, _ := v.children(n.Id, "", pageSize)
 			equal(f.t, n.Children, int64(len(page)))
-			got[c.String()] = folder
+			got[c.String()] = directory
 			return true, nil
 		}
 		var end int64

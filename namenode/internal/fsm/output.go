@@ -17,7 +17,7 @@ const (
 	successBlockSize   = 128 << 20
 )
 
-// resolveMovable follows the path of a folder that a command empties or moves.
+// resolveMovable follows the path of a directory that a command empties or moves.
 func (t *txn) resolveMovable(what, path string) (chain, error) {
 	c, err := t.resolveDir(t.caller, path, read|write|execute)
 	if err == nil {
@@ -76,7 +76,7 @@ func (t *txn) checkFinished(dir *fsmpb.Inode, budget *int) error {
 	return nil
 }
 
-// merge moves the entries of one folder into another, and removes it. Folders
+// merge moves the entries of one directory into another, and removes it. Folders
 // that both have are merged in turn, so that tasks can share a partition.
 func (t *txn) merge(from, into chain) error {
 	for _, c := range []chain{from, into} {

@@ -10,17 +10,17 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// Every folder keeps the totals of its tree, whether or not it has a quota. That
-// costs a change one row for each folder above it, and spares setting a quota,
+// Every directory keeps the totals of its tree, whether or not it has a quota. That
+// costs a change one row for each directory above it, and spares setting a quota,
 // a rename and a delete any walk through a tree.
 
-// A capped is a folder with a quota, and its totals before the command.
+// A capped is a directory with a quota, and its totals before the command.
 type capped struct {
 	dir                chain
 	descendants, space int64
 }
 
-// charge adds to the totals of all folders along dir, and stores them.
+// charge adds to the totals of all directories along dir, and stores them.
 func (t *txn) charge(dir chain, names, space int64) {
 	for i, n := range dir {
 		hasQuota := n.NameQuota != nil || n.SpaceQuota != nil
@@ -36,7 +36,7 @@ func (t *txn) charge(dir chain, names, space int64) {
 	}
 }
 
-// weigh brings a file's space up to date, and that of the folders above it. An
+// weigh brings a file's space up to date, and that of the directories above it. An
 // open block counts as full, since its writer needs no leave to fill it.
 func (t *txn) weigh(file *fsmpb.Inode) {
 	length := file.Length

@@ -22,7 +22,7 @@ func (v *View) status(n *fsmpb.Inode) *fspb.FileStatus {
 }
 
 // pathOf returns where the inode with an ID now is, or path if the ID is zero.
-// Going by that path checks the folders above as usual.
+// Going by that path checks the directories above as usual.
 func (v *View) pathOf(id uint64, path string) (string, error) {
 	if id == 0 {
 		return path, nil
@@ -34,7 +34,7 @@ func (v *View) pathOf(id uint64, path string) (string, error) {
 	return c.String(), nil
 }
 
-// Stat describes a file or folder.
+// Stat describes a file or directory.
 func (v *View) Stat(who *fsmpb.Caller, req *fspb.StatRequest) (*fspb.FileStatus, error) {
 	path, err := v.pathOf(req.FileId, req.Path)
 	if err != nil {
@@ -56,7 +56,7 @@ func (v *View) StatID(id uint64) *fspb.FileStatus {
 	return v.status(n)
 }
 
-// List returns one page of a folder.
+// List returns one page of a directory.
 func (v *View) List(who *fsmpb.Caller, req *fspb.ListRequest) (*fspb.ListResponse, error) {
 	c, err := v.resolveDir(who, req.Path, read|execute)
 	if err != nil {
@@ -137,12 +137,12 @@ func (m *Machine) Summarize(ctx context.Context, who *fsmpb.Caller, path string)
 	return &sum, err
 }
 
-// walk visits the tree at path, depth first, entering the folders for which
+// walk visits the tree at path, depth first, entering the directories for which
 // visit says so. It takes a new view for each page of work, so it holds up no
 // writer, and sees the changes made meanwhile.
 func (m *Machine) walk(ctx context.Context, who *fsmpb.Caller, path string, visit func(*View, chain) (enter bool, err error)) error {
-	var c chain        // ends with the folder being listed
-	var after []string // the last name visited in each folder that was entered
+	var c chain        // ends with the directory being listed
+	var after []string // the last name visited in each directory that was entered
 	arrive := func(v *View) error {
 		enter, err := visit(v, c)
 		if enter {

@@ -5,11 +5,11 @@
 // whole or refused whole, does bounded work, and takes effect once a request
 // ID. These always hold:
 //
-//   - Every file and folder has a path within the limits of package fspath.
+//   - Every file and directory has a path within the limits of package fspath.
 //   - A block has a location on every datanode that it was ever sent to, until
 //     a tombstone takes that location's place.
 //   - Only the last block of an open file is open, and no closed one is empty.
-//   - Each folder has the totals of the names and the space below it.
+//   - Each directory has the totals of the names and the space below it.
 //   - A block is freed only once no live or retained file has it.
 //   - No inode ID, block ID or stamp is issued twice.
 package fsm
@@ -33,7 +33,7 @@ var (
 	timelines = kvstore.NewTable[fsmpb.Timeline]('H') // number
 
 	inodes     = kvstore.NewTable[fsmpb.Inode]('i') // inode
-	entries    = kvstore.NewTable[fsmpb.Ref]('e')   // folder, name → inode
+	entries    = kvstore.NewTable[fsmpb.Ref]('e')   // directory, name → inode
 	orphans    = kvstore.NewTable[fsmpb.Ref]('o')   // inode that awaits reaping
 	leases     = kvstore.NewTable[fsmpb.Lease]('l') // file that has a writer
 	recoveries = kvstore.NewTable[fsmpb.Ref]('r')   // file that is being recovered
@@ -137,7 +137,7 @@ func (m *Machine) Restore(r io.Reader) error {
 type View struct {
 	tx   *kvstore.Tx
 	head *fsmpb.Meta // read on first use
-	// loaded is set while applying, so that two paths through one folder share
+	// loaded is set while applying, so that two paths through one directory share
 	// its inode and neither overwrites the other's change.
 	loaded map[uint64]*fsmpb.Inode
 }

@@ -66,7 +66,7 @@ func (v *View) mustInode(id uint64) *fsmpb.Inode {
 	return n
 }
 
-// putInode has n stored when the command ends. So a folder is written once,
+// putInode has n stored when the command ends. So a directory is written once,
 // however many changes below it the command makes.
 func (t *txn) putInode(n *fsmpb.Inode) {
 	if !n.IsDir {
@@ -98,7 +98,7 @@ func (v *View) child(dir *fsmpb.Inode, name string) *fsmpb.Inode {
 	return v.mustInode(ref.Id)
 }
 
-// children returns up to limit of a folder's entries, after the given name.
+// children returns up to limit of a directory's entries, after the given name.
 func (v *View) children(dir uint64, after string, limit int) (page []*fsmpb.Inode, more bool) {
 	for _, ref := range entries.Scan(v.tx, kvstore.IDs(dir), kvstore.After(after)) {
 		if len(page) == limit {
@@ -150,7 +150,7 @@ func (v *View) resolveFile(who *fsmpb.Caller, path string, need access) (chain, 
 	return c, v.allow(who, c, need)
 }
 
-// resolveDir is resolveFile for a folder.
+// resolveDir is resolveFile for a directory.
 func (v *View) resolveDir(who *fsmpb.Caller, path string, need access) (chain, error) {
 	c, err := v.resolve(who, path)
 	if err != nil {
@@ -202,7 +202,7 @@ func (t *txn) link(dir chain, name string, n *fsmpb.Inode) error {
 	dir.last().Children++
 	dir.last().ModifiedMs = t.nowMS
 
-	// Each folder bounds the paths below it, so that moving a tree can be held
+	// Each directory bounds the paths below it, so that moving a tree can be held
 	// to the limits on paths without a walk through that tree.
 	below, depth, length := n, n.MaxDepth, n.MaxPath
 	for _, up := range slices.Backward(dir) {
@@ -218,7 +218,7 @@ func (t *txn) link(dir chain, name string, n *fsmpb.Inode) error {
 	return nil
 }
 
-// unlink takes the last inode of c out of its folder, and returns it for the
+// unlink takes the last inode of c out of its directory, and returns it for the
 // caller to link elsewhere or to discard.
 func (t *txn) unlink(c chain) *fsmpb.Inode {
 	n, dir := c.last(), c.parent().last()
@@ -241,8 +241,8 @@ func (t *txn) allowAdding(dir chain) error {
 }
 
 // makeRoom prepares a new entry, given what descend returned for its path: it
-// checks that the caller may add it, and returns its folder and name. Missing
-// folders are made with parentMode, if parents is set.
+// checks that the caller may add it, and returns its directory and name. Missing
+// directories are made with parentMode, if parents is set.
 func (t *txn) makeRoom(found chain, rest []string, parents bool, parentMode uint32) (dir chain, name string, err error) {
 	if found.last().IsDir && len(rest) > 1 && !parents {
 		return nil, "", errcode.NotFound.Errorf("the parent directory does not exist")
@@ -251,7 +251,7 @@ func (t *txn) makeRoom(found chain, rest []string, parents bool, parentMode uint
 		return nil, "", err
 	}
 	for _, name := range rest[:len(rest)-1] {
-		// The owner must be able to go on into the folder, whatever the mode.
+		// The owner must be able to go on into the directory, whatever the mode.
 		n := t.newInode(found, parentMode&0o777|0o300)
 		n.IsDir = true
 		if err := t.link(found, name, n); err != nil {

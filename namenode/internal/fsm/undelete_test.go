@@ -145,7 +145,7 @@ func TestAFileThatIsDeletedWhileOpenIsClosedWithItsBytes(t *testing.T) {
 
 		f.do(undeletion(removed, ""))
 		equal(t, f.stat("/d/log").Length, 7)
-		f.matches(model{"/": folder, "/d": folder, "/d/log": 7}, nil)
+		f.matches(model{"/": directory, "/d": directory, "/d/log": 7}, nil)
 	}
 }
 

@@ -346,7 +346,7 @@ type Inode struct {
 	ModifiedMs int64  `protobuf:"varint,8,opt,name=modified_ms,json=modifiedMs,proto3" json:"modified_ms,omitempty"`
 	AccessedMs int64  `protobuf:"varint,9,opt,name=accessed_ms,json=accessedMs,proto3" json:"accessed_ms,omitempty"`
 	Children   int64  `protobuf:"varint,10,opt,name=children,proto3" json:"children,omitempty"`
-	// No path below this folder adds more names, or more bytes, to the folder's.
+	// No path below this directory adds more names, or more bytes, to the directory's.
 	MaxDepth    int32 `protobuf:"varint,11,opt,name=max_depth,json=maxDepth,proto3" json:"max_depth,omitempty"`
 	MaxPath     int32 `protobuf:"varint,12,opt,name=max_path,json=maxPath,proto3" json:"max_path,omitempty"`
 	Replication int32 `protobuf:"varint,13,opt,name=replication,proto3" json:"replication,omitempty"`
@@ -362,7 +362,7 @@ type Inode struct {
 	Truncations uint64 `protobuf:"varint,20,opt,name=truncations,proto3" json:"truncations,omitempty"`
 	// The user whose calls the holder makes.
 	Writer string `protobuf:"bytes,25,opt,name=writer,proto3" json:"writer,omitempty"`
-	// The files and folders below this one.
+	// The files and directories below this one.
 	Descendants int64 `protobuf:"varint,21,opt,name=descendants,proto3" json:"descendants,omitempty"`
 	// The bytes that it counts for, with those.
 	Space      int64  `protobuf:"varint,22,opt,name=space,proto3" json:"space,omitempty"`

@@ -8,7 +8,7 @@ import (
 	"github.com/tusk/tusk/internal/base/durable"
 )
 
-// A rescue gathers a folder's files in a subfolder, whose name says how far it has
+// A rescue gathers a directory's files in a subdirectory, whose name says how far it has
 // come. While either of these exists no namenode starts, and another rescue reads
 // the files that the first did.
 const (
@@ -18,10 +18,10 @@ const (
 
 var folderFiles = []string{identityFile, logFile, stateFile, snapshotsDir}
 
-func (f *folder) halfRescued() bool { return !f.lacks(movingDir) || !f.lacks(movedDir) }
+func (f *directory) halfRescued() bool { return !f.lacks(movingDir) || !f.lacks(movedDir) }
 
 // original returns the path of a file as it was before any unfinished rescue.
-func (f *folder) original(name string) string {
+func (f *directory) original(name string) string {
 	switch moving := filepath.Join(movingDir, name); {
 	case !f.lacks(movedDir):
 		return f.path(filepath.Join(movedDir, name))
@@ -31,8 +31,8 @@ func (f *folder) original(name string) string {
 	return f.path(name)
 }
 
-// replace sets the folder's files aside in a subfolder, and has fill make new ones.
-func (f *folder) replace(subfolder string, fill func() error) error {
+// replace sets the directory's files aside in a subdirectory, and has fill make new ones.
+func (f *directory) replace(subdirectory string, fill func() error) error {
 	if f.lacks(movedDir) {
 		if err := f.gather(); err != nil {
 			return err
@@ -53,10 +53,10 @@ func (f *folder) replace(subfolder string, fill func() error) error {
 	if os.Remove(f.path(movedDir)) == nil { // it was empty
 		return durable.Sync(f.dir)
 	}
-	return durable.Rename(f.path(movedDir), f.path(subfolder))
+	return durable.Rename(f.path(movedDir), f.path(subdirectory))
 }
 
-func (f *folder) gather() error {
+func (f *directory) gather() error {
 	moving := f.path(movingDir)
 	if err := durable.MkdirAll(moving); err != nil {
 		return err

@@ -50,7 +50,7 @@ func unmarshalKnown(data []byte, cmd *fsmpb.Command) error {
 func checkEntry(l *raft.Log) error {
 	n := len(l.Data) - crc32.Size
 	if l.Type == raft.LogCommand && (n < 1 || crc32.Checksum(l.Data[:n], castagnoli) != binary.BigEndian.Uint32(l.Data[n:])) {
-		return errcode.Corrupt.Errorf("log entry %d fails its checksum; empty the folder of the namenode that holds it, to have it join afresh", l.Index)
+		return errcode.Corrupt.Errorf("log entry %d fails its checksum; empty the directory of the namenode that holds it, to have it join afresh", l.Index)
 	}
 	return nil
 }

@@ -24,15 +24,15 @@ import (
 	"github.com/tusk/tusk/namenode/internal/raftstore"
 )
 
-// A namenode's folder holds these. They are made in this order, and
-// the folder counts as empty until the log exists.
+// A namenode's directory holds these. They are made in this order, and
+// the directory counts as empty until the log exists.
 const (
 	identityFile = "namenode.json"
 	logFile      = "raft.db"
 	stateFile    = "state.db"
 	snapshotsDir = raftstore.SnapshotsDir
 
-	rejoin = `empty the folder to have this namenode join afresh, or if no other is left, run "tusk recover"`
+	rejoin = `empty the directory to have this namenode join afresh, or if no other is left, run "tusk recover"`
 )
 
 type identity struct {
@@ -46,8 +46,8 @@ func (id identity) checksum() uint32 {
 	return crc32.Checksum(fmt.Appendln(nil, id.Format, id.RaftID, id.ClusterID), castagnoli)
 }
 
-// A folder is a namenode's files, open and checked against one another.
-type folder struct {
+// A directory is a namenode's files, open and checked against one another.
+type directory struct {
 	dir       string
 	log       *raftstore.Log
 	snapshots *raftstore.Snapshots
@@ -58,15 +58,15 @@ type folder struct {
 	identity identity
 }
 
-func openFolder(ctx context.Context, cfg Config) (*folder, error) {
-	f := &folder{dir: cfg.Dir}
+func openFolder(ctx context.Context, cfg Config) (*directory, error) {
+	f := &directory{dir: cfg.Dir}
 	if err := f.open(ctx, cfg); err != nil {
 		return nil, errors.Join(err, f.close())
 	}
 	return f, nil
 }
 
-func (f *folder) open(ctx context.Context, cfg Config) error {
+func (f *directory) open(ctx context.Context, cfg Config) error {
 	err := f.lock()
 	if err != nil {
 		return err
@@ -95,7 +95,7 @@ func (f *folder) open(ctx context.Context, cfg Config) error {
 	return nil
 }
 
-func (f *folder) lock() error {
+func (f *directory) lock() error {
 	lock, err := durable.LockDir(f.dir)
 	if err == nil {
 		f.opened = append(f.opened, lock)
@@ -111,7 +111,7 @@ func advise(err error) error {
 	return err
 }
 
-func (f *folder) close() error {
+func (f *directory) close() error {
 	var errs []error
 	for _, c := range slices.Backward(f.opened) {
 		errs = append(errs, c.Close())
@@ -119,15 +119,15 @@ func (f *folder) close() error {
 	return errors.Join(errs...)
 }
 
-func (f *folder) path(name string) string { return filepath.Join(f.dir, name) }
+func (f *directory) path(name string) string { return filepath.Join(f.dir, name) }
 
-func (f *folder) lacks(name string) bool {
+func (f *directory) lacks(name string) bool {
 	_, err := os.Stat(f.path(name))
 	return errors.Is(err, fs.ErrNotExist)
 }
 
-// identify reads the namenode's identity, or gives an empty folder a new one.
-func (f *folder) identify(ctx context.Context, cfg Config) error {
+// identify reads the namenode's identity, or gives an empty directory a new one.
+func (f *directory) identify(ctx context.Context, cfg Config) error {
 	err := f.readIdentity(f.path(identityFile))
 	switch _, unread := errors.AsType[*fs.PathError](err); {
 	case errors.Is(err, errcode.Unsupported), unread && !errors.Is(err, fs.ErrNotExist):
@@ -144,7 +144,7 @@ func (f *folder) identify(ctx context.Context, cfg Config) error {
 	return nil
 }
 
-func (f *folder) initialize(ctx context.Context, cfg Config) error {
+func (f *directory) initialize(ctx context.Context, cfg Config) error {
 	f.identity = identity{Format: feature.Level1, RaftID: rand.Text()}
 	first, err := firstEntries(ctx, cfg, f.identity.RaftID)
 	if err != nil {
@@ -160,7 +160,7 @@ func (f *folder) initialize(ctx context.Context, cfg Config) error {
 	return raftstore.Create(f.path(logFile), term, first)
 }
 
-func (f *folder) readIdentity(path string) error {
+func (f *directory) readIdentity(path string) error {
 	data, err := os.ReadFile(path)
 	if err == nil {
 		err = json.Unmarshal(data, &f.identity)
@@ -171,7 +171,7 @@ func (f *folder) readIdentity(path string) error {
 	return err
 }
 
-func (f *folder) saveIdentity() error {
+func (f *directory) saveIdentity() error {
 	f.identity.Checksum = f.identity.checksum()
 	data, err := json.Marshal(f.identity)
 	if err != nil {
@@ -180,7 +180,7 @@ func (f *folder) saveIdentity() error {
 	return durable.WriteFile(f.path(identityFile), append(data, '\n'))
 }
 
-func (f *folder) clusterID() string {
+func (f *directory) clusterID() string {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.identity.ClusterID
@@ -188,7 +188,7 @@ func (f *folder) clusterID() string {
 
 // bind records the cluster and the feature level of the state in the directory's
 // identity. Another cluster's state would make this log's entries look applied.
-func (f *folder) bind() error {
+func (f *directory) bind() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	switch found, level := f.state.ClusterID(), f.state.FeatureLevel(); {
@@ -203,7 +203,7 @@ func (f *folder) bind() error {
 }
 
 // appliedSnapshot returns the latest snapshot if the state has all of it, or else nil.
-func (f *folder) appliedSnapshot() *raft.SnapshotMeta {
+func (f *directory) appliedSnapshot() *raft.SnapshotMeta {
 	if s := f.snapshots.Latest(); s != nil && s.Index <= f.state.Applied() {
 		return s
 	}
@@ -213,7 +213,7 @@ func (f *folder) appliedSnapshot() *raft.SnapshotMeta {
 // catchUp restores a state that is behind its snapshot, as it is when the file
 // was lost or a crash cut short the snapshot's installation. Raft would replay
 // only the entries after the snapshot, and leave a gap.
-func (f *folder) catchUp() error {
+func (f *directory) catchUp() error {
 	snapshot := cmp.Or(f.snapshots.Latest(), &raft.SnapshotMeta{})
 	if err := f.log.Verify(snapshot.Index + 1); err != nil {
 		return advise(err)

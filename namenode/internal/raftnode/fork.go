@@ -116,7 +116,7 @@ func (g *forkGuard) checkCandidate(id string, lastIndex uint64) error {
 }
 
 func (g *forkGuard) checkLeader(id string, term uint64, entries []*raft.Log) error {
-	f := g.node.folder
+	f := g.node.directory
 	// A deposed leader may send entries that were never committed, and Raft rejects those by their term. The
 	// current term is read second, so that it is at least the term of each entry that counts as applied.
 	applied := f.state.Applied()
@@ -134,7 +134,7 @@ func (g *forkGuard) checkLeader(id string, term uint64, entries []*raft.Log) err
 }
 
 // contradicts reports whether e differs from the entry that was applied at its index.
-func (f *folder) contradicts(e *raft.Log) bool {
+func (f *directory) contradicts(e *raft.Log) bool {
 	if s := f.snapshots.Latest(); s != nil && e.Index <= s.Index {
 		return e.Term > s.Term
 	}

@@ -27,10 +27,10 @@ func foundedGuard(t *testing.T) (*forkGuard, raft.Log) {
 	if err := f.log.GetLog(2, &genesis); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := (&raftFSM{folder: f}).apply([]*raft.Log{&genesis}); err != nil {
+	if _, err := (&raftFSM{directory: f}).apply([]*raft.Log{&genesis}); err != nil {
 		t.Fatal(err)
 	}
-	return &forkGuard{node: &Node{folder: f}, diverged: map[string]bool{}}, genesis
+	return &forkGuard{node: &Node{directory: f}, diverged: map[string]bool{}}, genesis
 }
 
 // A namenode that was in touch while its peers forked learns of the fork only from the entries that it is sent.
@@ -55,7 +55,7 @@ func TestALeaderMayNotReplaceAnAppliedEntry(t *testing.T) {
 			g, sent := foundedGuard(t)
 			c.change(&sent)
 			err := g.checkLeader("leader", c.leadersTerm, []*raft.Log{&sent})
-			stopped := errors.Is(context.Cause(g.node.folder.state.Health()), errcode.Fenced)
+			stopped := errors.Is(context.Cause(g.node.directory.state.Health()), errcode.Fenced)
 			if (err != nil) != c.fork || stopped != c.fork {
 				t.Errorf("the request got %v; the namenode stopped: %v", err, stopped)
 			}

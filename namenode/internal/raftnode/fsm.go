@@ -15,9 +15,9 @@ import (
 // An raftFSM feeds committed entries to the state machine. Raft cannot be told of a
 // failure here, so that ends the state's health, which stops the namenode.
 type raftFSM struct {
-	folder *folder
-	log    raftLog
-	last   uint64 // the last entry that Raft has handed over
+	directory *directory
+	log       raftLog
+	last      uint64 // the last entry that Raft has handed over
 }
 
 func (f *raftFSM) Apply(l *raft.Log) any { return f.ApplyBatch([]*raft.Log{l})[0] }
@@ -26,7 +26,7 @@ func (f *raftFSM) Apply(l *raft.Log) any { return f.ApplyBatch([]*raft.Log{l})[0
 func (f *raftFSM) ApplyBatch(logs []*raft.Log) []any {
 	results, err := f.apply(logs)
 	if err != nil {
-		return slices.Repeat([]any{f.folder.state.Fail(err)}, len(logs))
+		return slices.Repeat([]any{f.directory.state.Fail(err)}, len(logs))
 	}
 	responses := make([]any, len(logs))
 	for i, r := range results {
@@ -44,31 +44,31 @@ func (f *raftFSM) apply(logs []*raft.Log) ([]*fsmpb.Result, error) {
 		}
 		f.last = l.Index
 	}
-	results, err := f.folder.state.Apply(batch)
+	results, err := f.directory.state.Apply(batch)
 	if err != nil {
 		return nil, err
 	}
-	return results, f.folder.bind()
+	return results, f.directory.bind()
 }
 
 func (f *raftFSM) Snapshot() (raft.FSMSnapshot, error) {
 	// After a restart Raft replays entries that the state has already, and would
 	// label the snapshot with too low an index.
-	if f.last != f.folder.state.Applied() {
+	if f.last != f.directory.state.Applied() {
 		return nil, raft.ErrNothingNewToSnapshot
 	}
-	s, err := f.folder.state.Snapshot()
+	s, err := f.directory.state.Snapshot()
 	return snapshot{s}, err
 }
 
 func (f *raftFSM) Restore(r io.ReadCloser) error {
-	err := f.folder.state.Restore(r)
+	err := f.directory.state.Restore(r)
 	if err == nil {
-		f.last = f.folder.state.Applied()
-		err = errors.Join(f.folder.bind(), f.log.dropSuperseded())
+		f.last = f.directory.state.Applied()
+		err = errors.Join(f.directory.bind(), f.log.dropSuperseded())
 	}
 	if err != nil {
-		return f.folder.state.Fail(err)
+		return f.directory.state.Fail(err)
 	}
 	return nil
 }

@@ -113,7 +113,7 @@ func TestASnapshotSupersedesEntriesThatWereNeverCommitted(t *testing.T) {
 		if !p.takes(2, 10, 11) {
 			t.Errorf("with %d stale entries, the one after the snapshot was refused", stale)
 		}
-		if first, err := p.folder.log.FirstIndex(); first != 11 || err != nil {
+		if first, err := p.directory.log.FirstIndex(); first != 11 || err != nil {
 			t.Errorf("with %d stale entries, the log starts at %d: %v", stale, first, err)
 		}
 	}
@@ -145,7 +145,7 @@ func TestEntriesAfterASnapshotMayBeSentTwice(t *testing.T) {
 
 func TestNoEntryFollowsASnapshotThatTheStateLacks(t *testing.T) {
 	p := newPupil(t)
-	sink, err := p.folder.snapshots.Create(raft.SnapshotVersionMax, 10, 2, soleMember("leader"), 1, p.transport)
+	sink, err := p.directory.snapshots.Create(raft.SnapshotVersionMax, 10, 2, soleMember("leader"), 1, p.transport)
 	check(t, err)
 	check(t, sink.Close()) // as when Raft then fails to open it
 	if p.takes(2, 10, 11) {

@@ -35,7 +35,7 @@ func (n *Node) Enroll(ctx context.Context) error {
 		} else {
 			leaderless = 0
 		}
-		cluster := n.folder.clusterID()
+		cluster := n.directory.clusterID()
 		if cluster == "" && n.IsVoter() {
 			_ = pace.Wait(ctx) // a founder that cannot name its cluster yet must not pass for empty
 			continue
@@ -131,7 +131,7 @@ func (t *Term) vet(ctx context.Context, joiner *fspb.Namenode, empty bool) error
 	}
 	// A namenode is listed before it is sent anything, so before it knows its cluster.
 	if !empty && !slices.ContainsFunc(members, func(m *fspb.Namenode) bool { return m.RaftId == joiner.GetRaftId() }) {
-		return errcode.Fenced.Errorf("namenode %s has been removed from the cluster, or replaced; empty its folder to have it join afresh", joiner.GetName())
+		return errcode.Fenced.Errorf("namenode %s has been removed from the cluster, or replaced; empty its directory to have it join afresh", joiner.GetName())
 	}
 	if !empty {
 		if err := t.node.checkIdentity(ctx, joiner, members); err != nil {

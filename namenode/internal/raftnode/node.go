@@ -1,5 +1,5 @@
 // Package raftnode replicates a namenode's state machine with Raft. It owns the
-// namenode's folder, its connections to its peers, and changes of membership.
+// namenode's directory, its connections to its peers, and changes of membership.
 //
 // Only a leader reads or changes the replicated state, through a Term. A member
 // is known by its Raft ID alone, which lasts exactly as long as its log and its
@@ -45,7 +45,7 @@ type Config struct {
 	// Addrs is where namenodes may be found, besides their recorded addresses.
 	Addrs  []string
 	Secret auth.Secret
-	// Bootstrap makes an empty folder found a cluster that Superuser owns.
+	// Bootstrap makes an empty directory found a cluster that Superuser owns.
 	Bootstrap bool
 	Superuser string
 	// KnownLevel is the newest feature level that this namenode admits to knowing.
@@ -67,7 +67,7 @@ type SnapshotPolicy struct {
 type Node struct {
 	cfg       Config
 	self      *fspb.Namenode
-	folder    *folder
+	directory *directory
 	state     *fsm.Machine
 	peers     *peers
 	transport *transport
@@ -77,13 +77,13 @@ type Node struct {
 	pingers   sync.WaitGroup      // those of quorums; a frozen peer makes one outlive its term
 }
 
-// Open starts a Node from its folder.
+// Open starts a Node from its directory.
 func Open(ctx context.Context, cfg Config) (*Node, error) {
 	f, err := openFolder(ctx, cfg)
 	if err != nil {
 		return nil, err
 	}
-	n := &Node{cfg: cfg, folder: f, state: f.state, self: proto.CloneOf(cfg.Self)}
+	n := &Node{cfg: cfg, directory: f, state: f.state, self: proto.CloneOf(cfg.Self)}
 	n.inFlight = semaphore.NewWeighted(maxBatchBytes)
 	n.self.RaftId = f.identity.RaftID
 	recorded, err := fsm.Read(n.state, (*fsm.View).Namenodes)
@@ -110,19 +110,19 @@ func (n *Node) startRaft() error {
 	conf.LeaderLeaseTimeout = electionTimeout
 	conf.MaxAppendEntries = maxBatch
 	conf.ShutdownOnRemove = false
-	conf.NoSnapshotRestoreOnStart = true // see folder.catchUp
+	conf.NoSnapshotRestoreOnStart = true // see directory.catchUp
 	conf.SnapshotInterval = n.cfg.Snapshots.Interval
 	conf.SnapshotThreshold = n.cfg.Snapshots.Threshold
 	conf.TrailingLogs = n.cfg.Snapshots.Trailing
 
-	log := raftLog{&logCache{LogStore: n.folder.log}, n.folder.snapshots.Latest}
+	log := raftLog{&logCache{LogStore: n.directory.log}, n.directory.snapshots.Latest}
 	err := log.dropSuperseded()
 	if err != nil {
 		return err
 	}
 	guard := &forkGuard{node: n, diverged: map[string]bool{}}
-	inbox := newInbox(n.transport, guard.admit, n.folder.appliedSnapshot)
-	n.raft, err = raft.NewRaft(conf, &raftFSM{folder: n.folder, log: log}, log, n.folder.log, n.folder.snapshots, inbox)
+	inbox := newInbox(n.transport, guard.admit, n.directory.appliedSnapshot)
+	n.raft, err = raft.NewRaft(conf, &raftFSM{directory: n.directory, log: log}, log, n.directory.log, n.directory.snapshots, inbox)
 	if err != nil {
 		return err
 	}
@@ -149,7 +149,7 @@ func (n *Node) Close() error {
 	}
 	n.peers.cancel()
 	n.pingers.Wait()
-	return errors.Join(n.raft.Shutdown().Error(), n.transport.Close(), n.folder.close())
+	return errors.Join(n.raft.Shutdown().Error(), n.transport.Close(), n.directory.close())
 }
 
 // State returns the state machine. On its own it may be behind the leader's.

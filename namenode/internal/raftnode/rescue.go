@@ -27,22 +27,22 @@ const (
 )
 
 // A Rescue makes a cluster of one namenode, from a backup or else from the most
-// recent of some stopped namenodes. It deletes nothing: what their folders held
+// recent of some stopped namenodes. It deletes nothing: what their directories held
 // is set aside within them, and all but one then join as empty. One that is cut
 // short can be run again, and finds what the first found.
 type Rescue struct {
 	Dirs   []string
 	Backup string
 	Secret auth.Secret
-	// Approve is told what may be lost. The folders are only read unless it returns nil.
+	// Approve is told what may be lost. The directories are only read unless it returns nil.
 	Approve func(warning string) error
 }
 
-// Run returns the folder that holds the new cluster.
+// Run returns the directory that holds the new cluster.
 func (r Rescue) Run(ctx context.Context) (dir string, err error) {
-	var folders []*folder
+	var directories []*directory
 	for _, dir := range r.Dirs {
-		f := &folder{dir: dir}
+		f := &directory{dir: dir}
 		defer f.close()
 		if !f.lacks(".") { // to lock it would make it
 			if err := f.lock(); err != nil {
@@ -52,9 +52,9 @@ func (r Rescue) Run(ctx context.Context) (dir string, err error) {
 		if err := f.readIdentity(f.original(identityFile)); errors.Is(err, errcode.Unsupported) {
 			return "", err
 		}
-		folders = append(folders, f)
+		directories = append(directories, f)
 	}
-	salvages, err := r.salvage(folders)
+	salvages, err := r.salvage(directories)
 	defer func() {
 		for _, s := range salvages {
 			err = errors.Join(err, s.discard())
@@ -71,7 +71,7 @@ func (r Rescue) Run(ctx context.Context) (dir string, err error) {
 		err = r.Approve(r.warning(best))
 	}
 	if err == nil {
-		err = best.install(folders)
+		err = best.install(directories)
 	}
 	if err != nil {
 		return "", err
@@ -79,8 +79,8 @@ func (r Rescue) Run(ctx context.Context) (dir string, err error) {
 	return best.home.dir, nil
 }
 
-func (r Rescue) salvage(folders []*folder) (all []*salvage, _ error) {
-	for _, f := range folders {
+func (r Rescue) salvage(directories []*directory) (all []*salvage, _ error) {
+	for _, f := range directories {
 		s, err := newSalvage(f)
 		if err != nil {
 			return all, err
@@ -115,13 +115,13 @@ func choose(all []*salvage) (*salvage, error) {
 		switch dirs = append(dirs, s.home.dir); {
 		case s.state().ClusterID() == "":
 		case best != nil && best.state().ClusterID() != s.state().ClusterID():
-			return nil, errcode.WrongCluster.Errorf("%s and %s belong to different clusters; name the folders of one", best.home.dir, s.home.dir)
+			return nil, errcode.WrongCluster.Errorf("%s and %s belong to different clusters; name the directories of one", best.home.dir, s.home.dir)
 		case best == nil || s.compare(best) > 0:
 			best = s
 		}
 	}
 	if best == nil {
-		return nil, errcode.NotFound.Errorf(`no state can be read from %s; try another namenode's folder, or "tusk restore" with a backup`, strings.Join(dirs, ", "))
+		return nil, errcode.NotFound.Errorf(`no state can be read from %s; try another namenode's directory, or "tusk restore" with a backup`, strings.Join(dirs, ", "))
 	}
 	return best, nil
 }
@@ -129,7 +129,7 @@ func choose(all []*salvage) (*salvage, error) {
 func (r Rescue) vet(ctx context.Context, s *salvage) error {
 	cluster := s.state().ClusterID()
 	if was := s.home.identity.ClusterID; was != "" && was != cluster {
-		return errcode.WrongCluster.Errorf("%s belongs to cluster %s, and this state to %s; choose an empty folder", s.home.dir, was, cluster)
+		return errcode.WrongCluster.Errorf("%s belongs to cluster %s, and this state to %s; choose an empty directory", s.home.dir, was, cluster)
 	}
 	if time.Until(s.asOf) > maxClockLag {
 		return errcode.Invalid.Errorf("the state is as of %s, which by this machine's clock is yet to come; set the clock right", s.asOf.Format(time.RFC3339))
@@ -169,15 +169,15 @@ func (r Rescue) warning(s *salvage) string {
   - files deleted or replaced since come back, with their blocks missing if their retention had ended
   - files appended to or truncated since keep that change as far as their last block
   - renames, permissions, quotas, and credentials issued or revoked are as they were then
-No other namenode's folder can be used with it; each must join afresh.
+No other namenode's directory can be used with it; each must join afresh.
 `)
 	return w.String()
 }
 
-// install makes its home the folder of a new cluster's only namenode, and empties
+// install makes its home the directory of a new cluster's only namenode, and empties
 // the rest. Those come first, so that no old majority can run beside the new cluster.
-func (s *salvage) install(folders []*folder) error {
-	for _, f := range folders {
+func (s *salvage) install(directories []*directory) error {
+	for _, f := range directories {
 		if f.opened == nil {
 			if err := f.lock(); err != nil {
 				return err
@@ -191,7 +191,7 @@ func (s *salvage) install(folders []*folder) error {
 	}
 	aside := "before-" + time.Now().UTC().Format("20060102-150405.000")
 	var err error
-	for _, f := range folders {
+	for _, f := range directories {
 		if err == nil && f != s.home {
 			err = f.replace(aside, func() error { return nil })
 		}
@@ -205,9 +205,9 @@ func (s *salvage) install(folders []*folder) error {
 	return nil
 }
 
-// found fills an empty folder. Its log is empty, and starts after a snapshot, which
+// found fills an empty directory. Its log is empty, and starts after a snapshot, which
 // those who join are sent. Its state is made from that at the first start.
-func (f *folder) found(id identity, from *fsm.Machine) error {
+func (f *directory) found(id identity, from *fsm.Machine) error {
 	snapshots, err := raftstore.OpenSnapshots(f.dir, hclog.NewNullLogger())
 	if err != nil {
 		return err

@@ -19,19 +19,19 @@ import (
 	"github.com/tusk/tusk/namenode/internal/raftstore"
 )
 
-// A salvage is a state that has been pieced together in a temporary folder, from a
+// A salvage is a state that has been pieced together in a temporary directory, from a
 // backup or from the files of its home. Those are only read.
 type salvage struct {
-	home    *folder
-	scratch *folder
+	home    *directory
+	scratch *directory
 	asOf    time.Time
 	term    uint64  // of the last entry; zero if the log was of no use
 	damage  []error // what could not be used
 }
 
-func newSalvage(home *folder) (*salvage, error) {
+func newSalvage(home *directory) (*salvage, error) {
 	dir, err := os.MkdirTemp("", "tusk-rescue-")
-	return &salvage{home: home, scratch: &folder{dir: dir}}, err
+	return &salvage{home: home, scratch: &directory{dir: dir}}, err
 }
 
 func (s *salvage) discard() error {
@@ -89,7 +89,7 @@ func (s *salvage) read(name string, take func(path string) error) error {
 	case errors.Is(err, errcode.Unsupported):
 		return fmt.Errorf("%s: %w", path, err)
 	case errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT):
-		return fmt.Errorf("%w; set TMPDIR to a folder with room for a copy of the state", err)
+		return fmt.Errorf("%w; set TMPDIR to a directory with room for a copy of the state", err)
 	case err != nil:
 		s.damage = append(s.damage, fmt.Errorf("%s: %w", path, err))
 	}

@@ -10,7 +10,7 @@ import (
 
 // Or else a rescue would do without a file that is sound.
 func TestWantOfRoomIsNotTakenForDamage(t *testing.T) {
-	s, err := newSalvage(&folder{dir: t.TempDir()})
+	s, err := newSalvage(&directory{dir: t.TempDir()})
 	if err != nil {
 		t.Fatal(err)
 	}

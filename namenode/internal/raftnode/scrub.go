@@ -23,7 +23,7 @@ func (n *Node) Scrub(ctx context.Context) {
 				return
 			case <-tick.C:
 				due = true
-			case <-n.folder.snapshots.Damage:
+			case <-n.directory.snapshots.Damage:
 			}
 		}
 	}
@@ -33,7 +33,7 @@ func (n *Node) Scrub(ctx context.Context) {
 func (n *Node) mendSnapshot(ctx context.Context) {
 	pace := backoff.Backoff{Min: 100 * time.Millisecond, Max: time.Minute}
 	for {
-		damage := n.folder.snapshots.Verify()
+		damage := n.directory.snapshots.Verify()
 		if damage == nil {
 			return
 		}

@@ -180,8 +180,8 @@ func TestASnapshotThatWasReplacedIsNotDamaged(t *testing.T) {
 
 func TestAFlippedBitInASnapshotIsHarmlessOrRefused(t *testing.T) {
 	t.Parallel()
-	folder := t.TempDir()
-	s, err := OpenSnapshots(folder, hclog.NewNullLogger())
+	directory := t.TempDir()
+	s, err := OpenSnapshots(directory, hclog.NewNullLogger())
 	check(t, err)
 	_, transport := raft.NewInmemTransport("")
 	sink, err := s.Create(raft.SnapshotVersionMax, 70, 5, raft.Configuration{Servers: []raft.Server{{ID: "a", Address: "a"}}}, 9, transport)
@@ -189,7 +189,7 @@ func TestAFlippedBitInASnapshotIsHarmlessOrRefused(t *testing.T) {
 	_, err = io.WriteString(sink, "rows")
 	check(t, errors.Join(err, sink.Close()))
 	read := func() (*raft.SnapshotMeta, string, error) {
-		s, err := OpenSnapshots(folder, hclog.NewNullLogger())
+		s, err := OpenSnapshots(directory, hclog.NewNullLogger())
 		if err != nil || s.Latest() == nil { // with none, the log is seen to lack its start
 			return nil, "", errors.Join(err, errcode.Corrupt)
 		}

@@ -32,7 +32,7 @@ func TestAFailedSnapshotLeavesNothing(t *testing.T) {
 		check(t, os.WriteFile(filepath.Join(w.dir, dataFile), nil, 0o600))
 		err := end(w)
 		if _, left := os.Stat(w.dir); err == nil || left == nil {
-			t.Errorf("%s gave %v, and its folder %v", name, err, left)
+			t.Errorf("%s gave %v, and its directory %v", name, err, left)
 		}
 	}
 }

@@ -20,7 +20,7 @@ import (
 	"github.com/tusk/tusk/internal/base/errcode"
 )
 
-// SnapshotsDir is where Raft keeps snapshots, within a namenode's folder.
+// SnapshotsDir is where Raft keeps snapshots, within a namenode's directory.
 const SnapshotsDir = "snapshots"
 
 // These are as Raft names them.
@@ -49,14 +49,14 @@ type Snapshots struct {
 	latest *raft.SnapshotMeta
 }
 
-// OpenSnapshots opens those of a namenode's folder, and checks the description of
+// OpenSnapshots opens those of a namenode's directory, and checks the description of
 // the latest. It deletes any that a crash left half made or half deleted.
-func OpenSnapshots(folder string, log hclog.Logger) (*Snapshots, error) {
-	files, err := raft.NewFileSnapshotStoreWithLogger(folder, 1, log)
+func OpenSnapshots(directory string, log hclog.Logger) (*Snapshots, error) {
+	files, err := raft.NewFileSnapshotStoreWithLogger(directory, 1, log)
 	if err != nil {
 		return nil, err
 	}
-	s := &Snapshots{Damage: make(chan struct{}, 1), dir: filepath.Join(folder, SnapshotsDir), files: files}
+	s := &Snapshots{Damage: make(chan struct{}, 1), dir: filepath.Join(directory, SnapshotsDir), files: files}
 	debris, err := s.findLatest()
 	if err != nil {
 		return nil, err
@@ -69,7 +69,7 @@ func OpenSnapshots(folder string, log hclog.Logger) (*Snapshots, error) {
 		_ = data.Close() // it was only read
 	}
 	// A process that was killed may have left names unsynced.
-	err = errors.Join(durable.Sync(s.dir), durable.Sync(folder))
+	err = errors.Join(durable.Sync(s.dir), durable.Sync(directory))
 	for _, dir := range debris {
 		err = errors.Join(err, os.RemoveAll(dir))
 	}

@@ -20,8 +20,8 @@ const identifyTimeout = 2 * time.Second
 // checkCluster refuses a node that belongs to another cluster.
 func (s *Service) checkCluster(theirs string) error {
 	if ours := s.cfg.State.ClusterID(); theirs != "" && ours != "" && theirs != ours {
-		return errcode.WrongCluster.Errorf("its folder belongs to cluster %.64s, and these namenodes to %s; "+
-			"name the right namenodes, or give it an empty folder", theirs, ours)
+		return errcode.WrongCluster.Errorf("its directory belongs to cluster %.64s, and these namenodes to %s; "+
+			"name the right namenodes, or give it an empty directory", theirs, ours)
 	}
 	return nil
 }
@@ -33,7 +33,7 @@ func (s *Service) checkEra(cluster string, era uint64) error {
 		return nil
 	}
 	return s.cfg.State.Fail(errcode.Fenced.Errorf("the cluster has been restored or recovered without this namenode; " +
-		"empty its folder to have it join afresh"))
+		"empty its directory to have it join afresh"))
 }
 
 // checkHistory stops this namenode, which leads, if a datanode has seen changes that the state lacks. The directory

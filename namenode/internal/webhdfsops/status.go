@@ -82,7 +82,7 @@ func (s *server) listPage(ctx context.Context, resp *response, req *request) err
 	return webhdfs.Reply(resp, "DirectoryListing", listing)
 }
 
-// list sends a page at a time, so a folder of any size takes little memory.
+// list sends a page at a time, so a directory of any size takes little memory.
 func (s *server) list(ctx context.Context, resp *response, req *request) error {
 	resp.BeginJSON()
 	text, after := []byte(`{"FileStatuses":{"FileStatus":[`), ""

@@ -58,7 +58,7 @@ type item struct {
 }
 
 // Open returns an empty cache in dir, which must be on the same file system as
-// the attempts' folders.
+// the attempts' directories.
 func Open(dir string, limitBytes int64, files *client.Client) (*Cache, error) {
 	dir, err := filepath.Abs(dir)
 	if err := errors.Join(err, os.RemoveAll(dir), os.MkdirAll(dir, 0o700)); err != nil {

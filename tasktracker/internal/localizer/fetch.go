@@ -13,7 +13,7 @@ import (
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
-// fetch puts a file, or the folder of an archive, at path and returns its size.
+// fetch puts a file, or the directory of an archive, at path and returns its size.
 func (c *Cache) fetch(ctx context.Context, user string, f *jobpb.JobFile, path string) (int64, error) {
 	if f.GetArchive() == "" {
 		return f.GetSize(), c.download(ctx, user, f, path)

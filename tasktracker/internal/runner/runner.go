@@ -1,6 +1,6 @@
 // Package runner runs attempts as child processes, and owns their local files:
 //
-//	JOB/ATTEMPT/work/    the working folder, until the attempt ends
+//	JOB/ATTEMPT/work/    the working directory, until the attempt ends
 //	JOB/ATTEMPT/log.N    the last two MiB of its standard output and error
 //	JOB/ATTEMPT/output   a finished map's output
 //
@@ -173,7 +173,7 @@ func (r *Runner) Wait() {
 // Close follows Wait, and removes every file.
 func (r *Runner) Close() error { return removeTree(r.host.Dir) }
 
-// removeTree also removes folders that a task has made read-only.
+// removeTree also removes directories that a task has made read-only.
 func removeTree(root string) error {
 	if os.RemoveAll(root) == nil {
 		return nil

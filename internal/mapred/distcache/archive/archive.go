@@ -1,6 +1,6 @@
 // Package archive unpacks the archives that travel with a job, copies a job's files, and tells whether they changed.
 //
-// Nothing is ever written outside the target folder, whatever names and links
+// Nothing is ever written outside the target directory, whatever names and links
 // an archive holds. Files come out read-only, since attempts share them.
 package archive
 
@@ -48,7 +48,7 @@ func Kind(name string) (string, error) {
 	return "", errcode.Invalid.Errorf("archive %s must end in .zip, .jar, .tar, .tar.gz or .tgz", name)
 }
 
-// Unpack makes the folder dir of the archive at path, and returns the bytes in
+// Unpack makes the directory dir of the archive at path, and returns the bytes in
 // its files. After an error the caller removes dir.
 func Unpack(path, kind, dir string) (size int64, err error) {
 	if err := os.Mkdir(dir, 0o755); err != nil {
@@ -73,7 +73,7 @@ type unpacker struct {
 	bytes, entries int64
 }
 
-// An entry is a folder, a link or a file, by its mode. One with a link and no
+// An entry is a directory, a link or a file, by its mode. One with a link and no
 // special mode is a hard link.
 type entry struct {
 	name, link string
@@ -135,7 +135,7 @@ func (u *unpacker) tar(path string, compressed bool) error {
 
 func (u *unpacker) add(e entry) error {
 	if !filepath.IsLocal(e.name) {
-		return errcode.Invalid.Errorf("entry %q lies outside the archive's folder", e.name)
+		return errcode.Invalid.Errorf("entry %q lies outside the archive's directory", e.name)
 	}
 	if u.entries++; u.entries > maxEntries || e.size < 0 || e.size > maxBytes-u.bytes {
 		return errcode.Limit.Errorf("it unpacks to more than %d GiB or %d entries", maxBytes>>30, maxEntries)

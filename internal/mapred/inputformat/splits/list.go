@@ -113,7 +113,7 @@ func (l *lister) add(ctx context.Context, info jobfs.File) error {
 		case hidden(path.Base(entry.Path)), entry.Dir && !l.settings.Recursive && l.settings.SkipFolders:
 			continue
 		case entry.Dir && !l.settings.Recursive:
-			return errcode.IsDirectory.Errorf("input %s holds the folder %s; name the files, or set %s=true", info.Path, path.Base(entry.Path), jobconf.RecursiveKey)
+			return errcode.IsDirectory.Errorf("input %s holds the directory %s; name the files, or set %s=true", info.Path, path.Base(entry.Path), jobconf.RecursiveKey)
 		}
 		if err := l.add(ctx, entry); err != nil {
 			return err

@@ -15,14 +15,14 @@ import (
 )
 
 // CheckOutput refuses now what publishing would refuse at the end of the job.
-// It returns the deepest folder above the output that exists.
+// It returns the deepest directory above the output that exists.
 func CheckOutput(ctx context.Context, files jobfs.Store, spec *jobpb.JobSpec) (string, error) {
 	output := spec.GetOutput()
 	if _, err := fspath.Split(output); err != nil {
 		return "", err
 	}
 	if output == "/" {
-		return "", errcode.Invalid.Errorf("the output cannot be /; name a new folder")
+		return "", errcode.Invalid.Errorf("the output cannot be /; name a new directory")
 	}
 	for at := output; ; at = path.Dir(at) {
 		info, err := files.Stat(ctx, at)
