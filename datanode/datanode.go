@@ -163,7 +163,7 @@ func run(ctx context.Context, cfg Config, fsys vfs.FS) error {
 	mux := portmux.New(cfg.Listener, secret)
 	transfers, calls, hadoopCalls := mux.Listen(portmux.Transfer), mux.Listen(portmux.GRPC), mux.Listen(portmux.IPC)
 
-	ctx, stop := shutdown.After(ctx, cfg.Leave, func(ctx context.Context) { shutdown.Linger(ctx, cfg.Grace, blocks.Busy) })
+	ctx, stop := shutdown.AfterHandOff(ctx, cfg.Leave, func(ctx context.Context) { shutdown.WaitWhile(ctx, cfg.Grace, blocks.Busy) })
 	defer stop()
 	parts, ctx := errgroup.WithContext(ctx)
 	parts.Go(func() error { return mux.Serve(ctx) })
@@ -172,7 +172,7 @@ func run(ctx context.Context, cfg Config, fsys vfs.FS) error {
 	parts.Go(func() error { return lengths.Serve(ctx, hadoopCalls) })
 	parts.Go(func() error { return site.Serve(ctx, cfg.HTTP) })
 	// Without heartbeats it is given no new blocks, and is every reader's last choice.
-	beating, silence := shutdown.After(ctx, cfg.Leave, func(context.Context) {})
+	beating, silence := shutdown.AfterHandOff(ctx, cfg.Leave, func(context.Context) {})
 	defer silence()
 	parts.Go(func() error { return membership.Run(beating) })
 	parts.Go(func() error { return replicas.Watch(ctx) })

@@ -10,7 +10,7 @@ import (
 
 func (n *node) awaitExit(t *testing.T) {
 	t.Helper()
-	await(t, "the datanode to stop", func() bool { return shutdown.Asked(n.done) })
+	await(t, "the datanode to stop", func() bool { return shutdown.Requested(n.done) })
 	check(t, n.err)
 }
 

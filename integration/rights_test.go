@@ -68,7 +68,7 @@ func aUserCanCallOnlyWhatIsListed(c *cluster) {
 	}
 	namenode := c.leader("namenode").Addr
 	got := slices.DeleteFunc(c.admitted(namenode, kim), func(method string) bool {
-		return rpc.Of(method, &fspb.NamespaceService_ServiceDesc) || rpc.Of(method, &fspb.WriterService_ServiceDesc)
+		return rpc.IsMethodOf(method, &fspb.NamespaceService_ServiceDesc) || rpc.IsMethodOf(method, &fspb.WriterService_ServiceDesc)
 	})
 	want := []string{
 		fspb.ClusterService_CountBlocks_FullMethodName, fspb.ClusterService_ListDatanodes_FullMethodName,

@@ -88,7 +88,7 @@ func (c *cluster) secret(path string) auth.Secret {
 	}
 	secret, err := auth.ReadSecret(path)
 	check(c.t, err)
-	return secret.Under(auth.Always)
+	return secret.WithPolicy(auth.Always)
 }
 
 func (c *cluster) clusterSecret() auth.Secret { return c.secret(filepath.Join(c.Home, "credential")) }
@@ -259,8 +259,8 @@ func httpNeedsTLSAndAToken(c *cluster) {
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(authority)
 	browser := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, DisableKeepAlives: true}
-	token := string(c.secret(filepath.Join(c.Home, "metrics-token")).Under(auth.Remote))
-	credential := string(c.clusterSecret().Under(auth.Remote))
+	token := string(c.secret(filepath.Join(c.Home, "metrics-token")).WithPolicy(auth.Remote))
+	credential := string(c.clusterSecret().WithPolicy(auth.Remote))
 	for _, n := range c.nodes("") {
 		for _, try := range []struct {
 			scheme, path, bearer string
@@ -316,7 +316,7 @@ func noSecretIsShown(c *cluster) {
 			}
 		}
 	}
-	if strings.Contains(seen, string(c.clusterSecret().Under(auth.Remote))) {
+	if strings.Contains(seen, string(c.clusterSecret().WithPolicy(auth.Remote))) {
 		c.t.Error("a daemon or a task shows the credential")
 	}
 }
@@ -331,7 +331,7 @@ func noSecretIsLogged(c *cluster) {
 		all = append(all, text...)
 	}
 	for _, path := range append(secrets, "other/credential", filepath.Join(c.Home, "credential")) {
-		if strings.Contains(string(all), string(c.secret(path).Under(auth.Remote))) {
+		if strings.Contains(string(all), string(c.secret(path).WithPolicy(auth.Remote))) {
 			c.t.Errorf("a log holds the secret in %s", path)
 		}
 	}

@@ -34,7 +34,7 @@ const releaseTimeout = 2 * time.Second
 
 // campaignUntil is campaign that also ends when asked to, and then frees the lease.
 func (l *lease) campaignUntil(ctx context.Context, asked <-chan struct{}) error {
-	staying, stop := shutdown.After(ctx, asked, func(context.Context) {})
+	staying, stop := shutdown.AfterHandOff(ctx, asked, func(context.Context) {})
 	defer stop()
 	if err := l.campaign(staying); err != nil || ctx.Err() != nil || l.epoch == 0 {
 		return err

@@ -16,7 +16,7 @@ import (
 // submitters admits the users who, as the namenodes say at each call, may run jobs.
 func submitters(registry fspb.UserServiceClient) rpc.Users {
 	return func(ctx context.Context, u auth.User, method string) error {
-		if !rpc.Of(method, &jobpb.JobService_ServiceDesc) {
+		if !rpc.IsMethodOf(method, &jobpb.JobService_ServiceDesc) {
 			return rpc.NotForUsers(u, method)
 		}
 		known, err := registry.CheckUser(rpc.WithUser(ctx, u.Name), &fspb.CheckUserRequest{Name: u.Name, Serial: u.Serial})

@@ -95,7 +95,7 @@ func Run(ctx context.Context, cfg Config) error {
 	server := rpc.NewUserServer(secret, svc.AdmitUser, seen.intercept)
 	svc.Mount(server)
 
-	ctx, stop := shutdown.After(ctx, cfg.Leave, func(ctx context.Context) {
+	ctx, stop := shutdown.AfterHandOff(ctx, cfg.Leave, func(ctx context.Context) {
 		if err := svc.HandOver(ctx); err != nil {
 			cfg.Log.Warn("stopping without a successor", "error", err)
 		}

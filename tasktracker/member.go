@@ -48,7 +48,7 @@ func (m *member) setWaiting(why string) (last string) {
 
 // linger returns once the membership has ended, or its grace has.
 func (m *member) linger(ctx context.Context) {
-	shutdown.Linger(ctx, m.cfg.Grace, func() bool { return m.health(ctx).Waiting == "" })
+	shutdown.WaitWhile(ctx, m.cfg.Grace, func() bool { return m.health(ctx).Waiting == "" })
 }
 
 // run joins again and again until ctx ends, it leaves, or the namenodes refuse its
@@ -63,7 +63,7 @@ func (m *member) run(ctx context.Context) error {
 		if err == nil {
 			err = m.serve(ctx, found)
 		}
-		if ctx.Err() != nil || shutdown.Asked(m.cfg.Leave) {
+		if ctx.Err() != nil || shutdown.Requested(m.cfg.Leave) {
 			m.setWaiting("stopping")
 			return nil
 		}

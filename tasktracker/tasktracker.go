@@ -25,6 +25,7 @@ import (
 	"github.com/tusk/tusk/internal/base/errcode"
 	"github.com/tusk/tusk/internal/base/proc"
 	"github.com/tusk/tusk/internal/base/shutdown"
+	"github.com/tusk/tusk/internal/base/sysinfo"
 	"github.com/tusk/tusk/internal/hdfs/failover"
 	"github.com/tusk/tusk/internal/mapred/jobconf"
 	"github.com/tusk/tusk/internal/mapred/jobid"
@@ -79,7 +80,7 @@ func (c *Config) complete() (err error) {
 		return errcode.Invalid.Errorf("a tasktracker cannot have %d slots", c.Slots)
 	}
 	c.Rack = cmp.Or(c.Rack, "/default-rack")
-	total, err := proc.Memory()
+	total, err := sysinfo.Memory()
 	if err != nil {
 		return err
 	}
@@ -146,7 +147,7 @@ func serve(ctx context.Context, m *member, host runner.Host) error {
 	jobpb.RegisterWorkerServiceServer(server, workerService{host: host})
 	site := httpserver.Site{Role: "tasktracker", Dirs: []string{m.cfg.Dir}, Metrics: m.metrics, Health: m.health, Secret: host.Secret, Hosts: m.cfg.HTTPHosts}
 
-	ctx, stop := shutdown.After(ctx, m.cfg.Leave, m.linger)
+	ctx, stop := shutdown.AfterHandOff(ctx, m.cfg.Leave, m.linger)
 	defer stop()
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error { return m.run(ctx) })

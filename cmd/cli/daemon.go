@@ -259,5 +259,5 @@ func (f *daemonFlags) credential() (auth.Secret, error) {
 	case secret.User() != "":
 		return "", fmt.Errorf("%s is the credential of the user %s; a daemon needs the cluster's", path, secret.User())
 	}
-	return secret.Under(policy), nil
+	return secret.WithPolicy(policy), nil
 }

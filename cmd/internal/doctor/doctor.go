@@ -205,7 +205,7 @@ func (d *doctor) visit(ctx context.Context, n *Node) {
 		return
 	}
 	n.Asked = time.Now()
-	about, err := httpserver.Inquire(ctx, d.secret, n.HTTP)
+	about, err := httpserver.FetchAbout(ctx, d.secret, n.HTTP)
 	if n.Answered, n.HTTPErr = time.Now(), err; err == nil {
 		n.About = &about
 	}

@@ -15,7 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/tusk/tusk/client"
-	"github.com/tusk/tusk/internal/base/proc"
+	"github.com/tusk/tusk/internal/base/sysinfo"
 )
 
 // localFS is the filesystem of this machine.
@@ -95,7 +95,7 @@ func (l localFS) Summarize(path string) (s client.Summary, err error) {
 func (localFS) Access(path string, want fs.FileMode) error { return unix.Access(path, uint32(want)) }
 
 func (localFS) Space() (space, error) {
-	size, free, err := proc.Disk("/")
+	size, free, err := sysinfo.Disk("/")
 	return space{Size: size, Used: size - free, Available: free}, err
 }
 

@@ -24,7 +24,7 @@ func checkNoCopyAt(ctx context.Context, dir clusterdir.Dir, addr string) error {
 	if err != nil {
 		return err
 	}
-	conn, err := portmux.Dial(ctx, secret.Under(auth.Always), addr, copyProbeTimeout)
+	conn, err := portmux.Dial(ctx, secret.WithPolicy(auth.Always), addr, copyProbeTimeout)
 	if err != nil {
 		return ctx.Err()
 	}

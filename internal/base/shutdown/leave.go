@@ -10,16 +10,16 @@ import (
 	"github.com/tusk/tusk/internal/base/backoff"
 )
 
-// After returns a context that ends with ctx, or else once asked has been closed
+// AfterHandOff returns a context that ends with ctx, or else once asked has been closed
 // and handOn has returned. Calling stop ends it too, and waits for handOn.
-func After(ctx context.Context, asked <-chan struct{}, handOn func(context.Context)) (_ context.Context, stop func()) {
+func AfterHandOff(ctx context.Context, requested <-chan struct{}, handOff func(context.Context)) (_ context.Context, stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var watcher sync.WaitGroup
 	watcher.Go(func() {
 		defer cancel()
 		select {
-		case <-asked:
-			handOn(ctx)
+		case <-requested:
+			handOff(ctx)
 		case <-ctx.Done():
 		}
 	})
@@ -29,18 +29,18 @@ func After(ctx context.Context, asked <-chan struct{}, handOn func(context.Conte
 	}
 }
 
-// Asked reports whether asked has been closed.
-func Asked(asked <-chan struct{}) bool {
+// Requested reports whether asked has been closed.
+func Requested(requested <-chan struct{}) bool {
 	select {
-	case <-asked:
+	case <-requested:
 		return true
 	default:
 		return false
 	}
 }
 
-// Linger returns once busy reports false, the limit has passed or ctx has ended.
-func Linger(ctx context.Context, limit time.Duration, busy func() bool) {
+// WaitWhile returns once busy reports false, the limit has passed or ctx has ended.
+func WaitWhile(ctx context.Context, limit time.Duration, busy func() bool) {
 	for deadline := time.Now().Add(limit); busy() && time.Now().Before(deadline); {
 		if backoff.Sleep(ctx, 10*time.Millisecond) != nil {
 			return

@@ -19,7 +19,7 @@ type namenode struct {
 }
 
 func (n namenode) Settings(ctx context.Context, _ *fspb.SettingsRequest, _ ...grpc.CallOption) (*fspb.SettingsResponse, error) {
-	return &fspb.SettingsResponse{Superuser: rpc.User(rpc.Delivered(ctx)) == n.superuser}, nil
+	return &fspb.SettingsResponse{Superuser: rpc.User(rpc.AsIncoming(ctx)) == n.superuser}, nil
 }
 
 func TestWhoMayCallAndAsWhom(t *testing.T) {

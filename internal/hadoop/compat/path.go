@@ -9,9 +9,9 @@ import (
 // ModeBits are the bits of a mode that HDFS keeps. It ignores the rest.
 const ModeBits = 0o1777
 
-// Tidy drops the doubled and trailing slashes that HDFS overlooks. All else is
+// CleanPath drops the doubled and trailing slashes that HDFS overlooks. All else is
 // left for the namenode to refuse.
-func Tidy(path string) string {
+func CleanPath(path string) string {
 	for strings.Contains(path, "//") {
 		path = strings.ReplaceAll(path, "//", "/")
 	}
@@ -23,7 +23,7 @@ func Tidy(path string) string {
 
 // CheckNew refuses a path that nothing can be given, as HDFS does.
 func CheckNew(path string) error {
-	names, err := fspath.Split(Tidy(path))
+	names, err := fspath.Split(CleanPath(path))
 	for i := 0; err == nil && i < len(names); i++ {
 		err = fspath.CheckName(names[i])
 	}

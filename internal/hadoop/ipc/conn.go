@@ -48,7 +48,7 @@ func (c *conn) serve(ctx context.Context) {
 	defer context.AfterFunc(ctx, func() { _ = c.socket.Close() })()
 	err := c.handshake(ctx)
 	if err == nil {
-		origin := rpc.Origin{Door: "ipc", Peer: c.socket.RemoteAddr().String()}
+		origin := rpc.Origin{Protocol: "ipc", Peer: c.socket.RemoteAddr().String()}
 		err = c.answerCalls(rpc.WithOrigin(rpc.WithUser(ctx, c.user), origin))
 	}
 	if r, ok := errors.AsType[refusal](err); ok {

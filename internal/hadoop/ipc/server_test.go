@@ -48,7 +48,7 @@ func serve(t *testing.T, l net.Listener, stall time.Duration) string {
 	type path = hadooppb.PathRequest
 	s := &Server{Protocol: "test", Log: slog.New(slog.DiscardHandler), stall: stall, Methods: map[string]Method{
 		"echo": Handle(func(ctx context.Context, req *path) (*path, error) {
-			return &path{Path: new(rpc.User(rpc.Delivered(ctx)) + req.GetPath())}, nil
+			return &path{Path: new(rpc.User(rpc.AsIncoming(ctx)) + req.GetPath())}, nil
 		}),
 		"fail": Handle(func(context.Context, *path) (*path, error) { return nil, errcode.NotFound }),
 		"hang": Handle(func(ctx context.Context, _ *path) (*path, error) {

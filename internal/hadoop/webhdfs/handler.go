@@ -57,7 +57,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	watch := httpserver.Watchdog{ResponseWriter: w, Timeout: cmp.Or(h.stall, httpserver.StallTimeout)}
 	watch.ExpectWrite()
 	resp := &Response{w: watch}
-	req := &Request{Path: compat.Tidy(cmp.Or(strings.TrimPrefix(r.URL.Path, Prefix), "/")), Host: r.Host, body: r.Body, overTLS: r.TLS != nil}
+	req := &Request{Path: compat.CleanPath(cmp.Or(strings.TrimPrefix(r.URL.Path, Prefix), "/")), Host: r.Host, body: r.Body, overTLS: r.TLS != nil}
 	if r.ContentLength != 0 {
 		req.body = watch.Watch(r.Body)
 	}
@@ -91,7 +91,7 @@ func (h *Handler) serve(resp *Response, r *http.Request, req *Request) (err erro
 		return err
 	}
 	req.mayChange = op.Method != http.MethodGet && (req.Data || !op.Redirects)
-	ctx := rpc.WithOrigin(r.Context(), rpc.Origin{Door: "webhdfs", Peer: r.RemoteAddr})
+	ctx := rpc.WithOrigin(r.Context(), rpc.Origin{Protocol: "webhdfs", Peer: r.RemoteAddr})
 	return op.Serve(rpc.WithUser(ctx, req.User), resp, req)
 }
 

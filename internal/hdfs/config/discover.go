@@ -160,5 +160,5 @@ func readCredential(path string, given Settings) (auth.Secret, error) {
 		return "", fmt.Errorf("%s: %w", tls.Source, err)
 	}
 	secret, err := auth.ReadSecret(path)
-	return secret.Under(policy), err
+	return secret.WithPolicy(policy), err
 }

@@ -41,9 +41,9 @@ const (
 // A Conn is a grpc.ClientConnInterface for unary calls to the leader. It is
 // safe for concurrent use.
 type Conn struct {
-	// Patience is how long a call waits for a leader. It may be changed before
+	// RetryTimeout is how long a call waits for a leader. It may be changed before
 	// the first call.
-	Patience time.Duration
+	RetryTimeout time.Duration
 
 	pool     *rpc.Pool
 	idPrefix string
@@ -65,7 +65,7 @@ func Dial(addrs []string, secret auth.Secret) (*Conn, error) {
 	if len(addrs) == 0 {
 		return nil, errcode.Invalid.Errorf("no namenode address was given")
 	}
-	c := &Conn{Patience: leaderPatience, pool: rpc.NewPool(secret), idPrefix: rand.Text(), addrs: slices.Clone(addrs)}
+	c := &Conn{RetryTimeout: leaderPatience, pool: rpc.NewPool(secret), idPrefix: rand.Text(), addrs: slices.Clone(addrs)}
 	c.open, c.close = context.WithCancel(context.Background())
 	for _, addr := range addrs {
 		if _, err := c.pool.Get(addr); err != nil {
@@ -103,7 +103,7 @@ func (c *Conn) Invoke(ctx context.Context, method string, req, reply any, opts .
 			return context.Cause(ctx)
 		}
 		// One address that has passed to a stranger must not shut the cluster off.
-		if !rpc.Foreign(err) {
+		if !rpc.IsOtherCluster(err) {
 			strangers = 0
 		} else if strangers++; strangers < len(all) {
 			kind, foreign = errcode.Unavailable, err
@@ -137,8 +137,8 @@ func (c *Conn) giveUp(waited time.Duration, addrs []string, last error) error {
 	switch {
 	case !c.answered.Load() && waited > dialPatience:
 		return errcode.Unavailable.Errorf("no namenode answers at %s (%v); check the address, and that the cluster is running %s", list, last, advice)
-	case waited > c.Patience:
-		return errcode.Unavailable.Errorf("no namenode at %s has served for %s (%v); check that most of them are running %s", list, c.Patience, last, advice)
+	case waited > c.RetryTimeout:
+		return errcode.Unavailable.Errorf("no namenode at %s has served for %s (%v); check that most of them are running %s", list, c.RetryTimeout, last, advice)
 	}
 	return nil
 }

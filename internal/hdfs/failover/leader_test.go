@@ -91,7 +91,7 @@ func TestAStrangerAtOneAddressIsPassedOver(t *testing.T) {
 		t.Fatal(err)
 	}
 	_ = l.Close()
-	if err := dial(t, stranger, l.Addr().String())(); !rpc.Foreign(err) {
+	if err := dial(t, stranger, l.Addr().String())(); !rpc.IsOtherCluster(err) {
 		t.Errorf("beside one that is down: %v", err)
 	}
 }

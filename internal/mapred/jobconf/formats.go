@@ -19,8 +19,8 @@ const (
 
 // Input holds the keys that say how files are found, cut and read.
 type Input struct {
-	Recursive   bool // read the directories within an input directory
-	SkipFolders bool // or else pass over them
+	Recursive bool // read the directories within an input directory
+	SkipDirs  bool // or else pass over them
 
 	MinSplitBytes, MaxSplitBytes int64
 	WantedMaps                   int  // 0 leaves it to the blocks
@@ -36,7 +36,7 @@ type Input struct {
 func (p *parser) input() Input {
 	return Input{
 		Recursive:     p.flag(RecursiveKey, false),
-		SkipFolders:   p.flag("mapreduce.input.fileinputformat.input.dir.nonrecursive.ignore.subdirs", false),
+		SkipDirs:      p.flag("mapreduce.input.fileinputformat.input.dir.nonrecursive.ignore.subdirs", false),
 		MinSplitBytes: p.size("mapreduce.input.fileinputformat.split.minsize", 1, 0),
 		MaxSplitBytes: p.size("mapreduce.input.fileinputformat.split.maxsize", math.MaxInt64, 1),
 		WantedMaps:    p.count(MapsKey, 0, 0, 1_000_000),

@@ -69,11 +69,11 @@ type copier struct {
 	release func()
 }
 
-func (c *copier) visit(ctx context.Context, offers []Offer, outcomes chan<- outcome) {
+func (c *copier) visit(ctx context.Context, offers []MapCompletion, outcomes chan<- outcome) {
 	defer c.hangUp()
 	var unreachable error
 	for _, offer := range offers {
-		o := outcome{Offer: offer, err: unreachable}
+		o := outcome{MapCompletion: offer, err: unreachable}
 		if unreachable == nil {
 			o.run, o.err = c.persist(ctx, offer)
 		}
@@ -92,7 +92,7 @@ func (c *copier) visit(ctx context.Context, offers []Offer, outcomes chan<- outc
 
 // adopt uses an output on this machine where it lies, under a second name that
 // outlives the first. It is verified now, while a fault can still rerun its map.
-func (c *copier) adopt(offer Offer, path string) (spill.Run, error) {
+func (c *copier) adopt(offer MapCompletion, path string) (spill.Run, error) {
 	link := filepath.Join(c.Dir, "fetched-"+offer.Attempt.String())
 	// A visit that was cancelled may have made the link already.
 	if err := os.Link(path, link); err != nil && !errors.Is(err, os.ErrExist) {
@@ -105,7 +105,7 @@ func (c *copier) adopt(offer Offer, path string) (spill.Run, error) {
 	return run, run.Verify()
 }
 
-func (c *copier) persist(ctx context.Context, offer Offer) (spill.Run, error) {
+func (c *copier) persist(ctx context.Context, offer MapCompletion) (spill.Run, error) {
 	pace := backoff.Backoff{Min: 50 * time.Millisecond, Max: time.Second}
 	start := c.spool.size
 	for try := 1; ; try++ {
@@ -121,7 +121,7 @@ func (c *copier) persist(ctx context.Context, offer Offer) (spill.Run, error) {
 	}
 }
 
-func (c *copier) fetch(ctx context.Context, offer Offer, inPlace bool) (spill.Run, error) {
+func (c *copier) fetch(ctx context.Context, offer MapCompletion, inPlace bool) (spill.Run, error) {
 	if c.conn == nil {
 		if err := c.dial(ctx, offer.Addr); err != nil {
 			return spill.Run{}, err

@@ -19,8 +19,8 @@ const (
 	aliveEvery      = 200 * time.Millisecond
 )
 
-// An Offer says where a finished map's output is served.
-type Offer struct {
+// An MapCompletion says where a finished map's output is served.
+type MapCompletion struct {
 	Attempt jobid.Attempt
 	Addr    string
 }
@@ -38,31 +38,31 @@ type Fetcher struct {
 	Alive func()
 	// Failed is told of an output that cannot be had. The Fetcher then waits
 	// for another offer of that map.
-	Failed func(Offer, error)
+	Failed func(MapCompletion, error)
 }
 
 // A visit is the outputs to fetch from one address, over one connection.
 type visit struct {
 	addr   string
-	offers []Offer
+	offers []MapCompletion
 	ctx    context.Context
 	cancel context.CancelFunc
 }
 
 type outcome struct {
-	Offer
+	MapCompletion
 	run spill.Run
 	err error
 }
 
 // Fetch returns one run for each map, in the order of the maps.
-func (f *Fetcher) Fetch(ctx context.Context, offers <-chan Offer) ([]spill.Run, error) {
+func (f *Fetcher) Fetch(ctx context.Context, offers <-chan MapCompletion) ([]spill.Run, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	copiers, ctx := errgroup.WithContext(ctx)
 	d := director{
 		Fetcher: f, visits: make(chan *visit), outcomes: make(chan outcome), ended: make(chan *visit),
-		runs: make([]spill.Run, f.Maps), wanted: make([]Offer, f.Maps), waiting: map[string][]Offer{}, visiting: map[string]*visit{},
+		runs: make([]spill.Run, f.Maps), wanted: make([]MapCompletion, f.Maps), waiting: map[string][]MapCompletion{}, visiting: map[string]*visit{},
 	}
 	for range min(parallelFetches, f.Maps) {
 		copiers.Go(func() error { return d.copy(ctx) })
@@ -82,14 +82,14 @@ type director struct {
 
 	runs     []spill.Run
 	have     int
-	wanted   []Offer            // each map's latest offer, until that has an outcome
-	waiting  map[string][]Offer // by address
-	ready    []string           // the keys of waiting that are not in visiting, oldest first
+	wanted   []MapCompletion            // each map's latest offer, until that has an outcome
+	waiting  map[string][]MapCompletion // by address
+	ready    []string                   // the keys of waiting that are not in visiting, oldest first
 	visiting map[string]*visit
 }
 
 // direct hands offers to the copiers until every map is in hand.
-func (d *director) direct(ctx context.Context, offers <-chan Offer) error {
+func (d *director) direct(ctx context.Context, offers <-chan MapCompletion) error {
 	alive := time.NewTicker(aliveEvery)
 	defer alive.Stop()
 	for d.have < d.Maps {
@@ -117,7 +117,7 @@ func (d *director) direct(ctx context.Context, offers <-chan Offer) error {
 	return nil
 }
 
-func (d *director) want(o Offer) {
+func (d *director) want(o MapCompletion) {
 	i := o.Attempt.Index
 	if d.runs[i].Path != "" || d.wanted[i] == o {
 		return
@@ -133,8 +133,8 @@ func (d *director) want(o Offer) {
 }
 
 // stillWanted filters offers in place.
-func (d *director) stillWanted(offers []Offer) []Offer {
-	return slices.DeleteFunc(offers, func(o Offer) bool { return d.wanted[o.Attempt.Index] != o })
+func (d *director) stillWanted(offers []MapCompletion) []MapCompletion {
+	return slices.DeleteFunc(offers, func(o MapCompletion) bool { return d.wanted[o.Attempt.Index] != o })
 }
 
 func (d *director) nextVisit(ctx context.Context) *visit {
@@ -148,11 +148,11 @@ func (d *director) nextVisit(ctx context.Context) *visit {
 func (d *director) settle(o outcome) {
 	switch i := o.Attempt.Index; {
 	case o.err == nil && d.runs[i].Path == "":
-		d.runs[i], d.wanted[i], d.have = o.run, Offer{}, d.have+1
+		d.runs[i], d.wanted[i], d.have = o.run, MapCompletion{}, d.have+1
 		d.Progress(d.have)
-	case o.err != nil && d.wanted[i] == o.Offer:
-		d.wanted[i] = Offer{}
-		d.Failed(o.Offer, o.err)
+	case o.err != nil && d.wanted[i] == o.MapCompletion:
+		d.wanted[i] = MapCompletion{}
+		d.Failed(o.MapCompletion, o.err)
 	}
 }
 

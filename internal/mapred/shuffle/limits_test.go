@@ -47,11 +47,11 @@ func TestAReducerThatIsTurnedAwayTriesThreeTimes(t *testing.T) {
 			_ = conn.Close()
 		}
 	})
-	offers := make(chan Offer, 1)
-	offers <- Offer{Attempt: jobid.Attempt{Task: jobid.Task{Job: "job_1_0001", Kind: jobid.Map}}, Addr: l.Addr().String()}
+	offers := make(chan MapCompletion, 1)
+	offers <- MapCompletion{Attempt: jobid.Attempt{Task: jobid.Task{Job: "job_1_0001", Kind: jobid.Map}}, Addr: l.Addr().String()}
 	ctx, cancel := context.WithCancelCause(t.Context())
 	defer cancel(nil)
-	f := Fetcher{Secret: secret, Dir: t.TempDir(), Maps: 1, Alive: func() {}, Failed: func(_ Offer, err error) { cancel(err) }}
+	f := Fetcher{Secret: secret, Dir: t.TempDir(), Maps: 1, Alive: func() {}, Failed: func(_ MapCompletion, err error) { cancel(err) }}
 	if _, err := f.Fetch(ctx, offers); err == nil || tries.Load() != 3 {
 		t.Errorf("after %d tries: %v", tries.Load(), err)
 	}

@@ -54,7 +54,7 @@ func serve(t *testing.T) node {
 func (n node) path(a jobid.Attempt) string { return filepath.Join(n.dir, a.String()) }
 
 // runMap leaves a map's output on n. A key starts with its partition.
-func (n node) runMap(t *testing.T, index, try int) Offer {
+func (n node) runMap(t *testing.T, index, try int) MapCompletion {
 	a := jobid.Attempt{Task: jobid.Task{Job: "job_1_0001", Kind: jobid.Map, Index: index}, Try: try}
 	c := collector.NewCollector(collector.Options{
 		Dir: n.dir, BufferBytes: 4 << 20, MergeFactor: 2, Partitions: 2, Partition: func(key []byte) int { return int(key[0] - '0') },
@@ -64,7 +64,7 @@ func (n node) runMap(t *testing.T, index, try int) Offer {
 	}
 	_, err := c.Finish(n.path(a))
 	check(t, err)
-	return Offer{Attempt: a, Addr: n.addr}
+	return MapCompletion{Attempt: a, Addr: n.addr}
 }
 
 func expectPartition1(t *testing.T, runs []spill.Run) {
@@ -94,12 +94,12 @@ func TestEachMapIsFetchedOnceDespiteFaults(t *testing.T) {
 	check(t, errors.Join(os.WriteFile(bad.path(damaged.Attempt), data, 0o600), os.Remove(bad.path(missing.Attempt)), closed.Close()))
 	refused.Addr, stuck.Addr = closed.Addr().String(), frozen.Addr().String()
 
-	offers := make(chan Offer, 16)
-	for _, o := range []Offer{damaged, missing, refused, stuck, good.runMap(t, 3, 1), good.runMap(t, 4, 0), bad.runMap(t, 4, 1)} {
+	offers := make(chan MapCompletion, 16)
+	for _, o := range []MapCompletion{damaged, missing, refused, stuck, good.runMap(t, 3, 1), good.runMap(t, 4, 0), bad.runMap(t, 4, 1)} {
 		offers <- o
 	}
 	failures := map[int]string{}
-	f := Fetcher{Secret: secret, Dir: t.TempDir(), Partition: 1, Maps: 5, Progress: func(int) {}, Alive: func() {}, Failed: func(o Offer, err error) {
+	f := Fetcher{Secret: secret, Dir: t.TempDir(), Partition: 1, Maps: 5, Progress: func(int) {}, Alive: func() {}, Failed: func(o MapCompletion, err error) {
 		failures[o.Attempt.Index] = err.Error()
 		offers <- good.runMap(t, o.Attempt.Index, 1)
 	}}
@@ -123,11 +123,11 @@ func TestOutputOnThisMachineIsReadInPlaceIfItIsSound(t *testing.T) {
 	data[len(data)-1]++
 	check(t, os.WriteFile(here.path(damaged.Attempt), data, 0o600))
 
-	offers := make(chan Offer, 3)
+	offers := make(chan MapCompletion, 3)
 	offers <- sound
 	offers <- damaged
 	var failed []jobid.Attempt
-	f := Fetcher{Secret: secret, Dir: t.TempDir(), Partition: 1, Maps: 2, Progress: func(int) {}, Alive: func() {}, Failed: func(o Offer, _ error) {
+	f := Fetcher{Secret: secret, Dir: t.TempDir(), Partition: 1, Maps: 2, Progress: func(int) {}, Alive: func() {}, Failed: func(o MapCompletion, _ error) {
 		failed = append(failed, o.Attempt)
 		offers <- here.runMap(t, o.Attempt.Index, 1)
 	}}
@@ -141,16 +141,16 @@ func TestOutputOnThisMachineIsReadInPlaceIfItIsSound(t *testing.T) {
 
 func TestOutputOnThisMachineIsLinkedToOrElseCopied(t *testing.T) {
 	n, dir := serve(t), t.TempDir()
-	offers := make(chan Offer, 2)
+	offers := make(chan MapCompletion, 2)
 	linked, copied := n.runMap(t, 0, 0), n.runMap(t, 1, 0)
 	check(t, os.Mkdir(filepath.Join(dir, "fetched-"+copied.Attempt.String()), 0o700)) // in the link's way
 	offers <- linked
 	offers <- copied
-	f := Fetcher{Secret: secret, Dir: dir, Partition: 1, Maps: 2, Progress: func(int) {}, Alive: func() {}, Failed: func(_ Offer, err error) { t.Error(err) }}
+	f := Fetcher{Secret: secret, Dir: dir, Partition: 1, Maps: 2, Progress: func(int) {}, Alive: func() {}, Failed: func(_ MapCompletion, err error) { t.Error(err) }}
 	runs, err := f.Fetch(t.Context(), offers)
 	check(t, err)
 	expectPartition1(t, runs)
-	for i, o := range []Offer{linked, copied} {
+	for i, o := range []MapCompletion{linked, copied} {
 		theirs, err1 := os.Stat(n.path(o.Attempt))
 		ours, err2 := os.Stat(runs[i].Path)
 		if check(t, errors.Join(err1, err2)); os.SameFile(theirs, ours) != (o == linked) {
@@ -171,20 +171,20 @@ func TestOutputIsStillReadInPlaceAfterACancelledVisit(t *testing.T) {
 }
 
 func TestTheCredentialIsNeeded(t *testing.T) {
-	offers := make(chan Offer, 1)
+	offers := make(chan MapCompletion, 1)
 	offers <- serve(t).runMap(t, 0, 0)
 	ctx, cancel := context.WithCancelCause(t.Context())
 	defer cancel(nil)
-	f := Fetcher{Secret: "wrong", Dir: t.TempDir(), Maps: 1, Progress: func(int) {}, Alive: func() {}, Failed: func(_ Offer, err error) { cancel(err) }}
+	f := Fetcher{Secret: "wrong", Dir: t.TempDir(), Maps: 1, Progress: func(int) {}, Alive: func() {}, Failed: func(_ MapCompletion, err error) { cancel(err) }}
 	if _, err := f.Fetch(ctx, offers); err == nil || !strings.Contains(err.Error(), "credential was refused") {
 		t.Errorf("Fetch: %v", err)
 	}
 }
 
 func TestALocalDiskFailureIsNotBlamedOnAMap(t *testing.T) {
-	offers := make(chan Offer, 1)
+	offers := make(chan MapCompletion, 1)
 	offers <- serve(t).runMap(t, 0, 0)
-	f := Fetcher{Secret: secret, Dir: filepath.Join(t.TempDir(), "gone"), Maps: 1, Failed: func(_ Offer, err error) { t.Error("blamed:", err) }}
+	f := Fetcher{Secret: secret, Dir: filepath.Join(t.TempDir(), "gone"), Maps: 1, Failed: func(_ MapCompletion, err error) { t.Error("blamed:", err) }}
 	if _, err := f.Fetch(t.Context(), offers); !errors.Is(err, os.ErrNotExist) {
 		t.Errorf("Fetch: %v", err)
 	}
@@ -192,8 +192,8 @@ func TestALocalDiskFailureIsNotBlamedOnAMap(t *testing.T) {
 
 func TestFrozenNodesHoldNothingUpOnceTheirMapsRunAgain(t *testing.T) {
 	const maps = 2 * parallelFetches
-	good, offers := serve(t), make(chan Offer, maps)
-	var again []Offer
+	good, offers := serve(t), make(chan MapCompletion, maps)
+	var again []MapCompletion
 	var reached []net.Listener
 	for i := range maps {
 		frozen, o := listen(t), good.runMap(t, i, 1)
@@ -204,7 +204,7 @@ func TestFrozenNodesHoldNothingUpOnceTheirMapsRunAgain(t *testing.T) {
 	}
 	// Every copier is stuck before the maps are offered again.
 	f := Fetcher{Secret: secret, Dir: t.TempDir(), Partition: 1, Maps: maps, Progress: func(int) {}}
-	f.Failed = func(o Offer, err error) { t.Errorf("%s was waited out: %v", o.Attempt, err) }
+	f.Failed = func(o MapCompletion, err error) { t.Errorf("%s was waited out: %v", o.Attempt, err) }
 	f.Alive = sync.OnceFunc(func() {
 		for _, l := range reached[:parallelFetches] {
 			conn, err := l.Accept()

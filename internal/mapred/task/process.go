@@ -65,7 +65,7 @@ func RunIfTask(code Code) {
 	// Without this, a write to the log of a dead tasktracker would end the process.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
-	p := &process{offers: make(chan shuffle.Offer), fetched: make(chan struct{}), reports: reports}
+	p := &process{offers: make(chan shuffle.MapCompletion), fetched: make(chan struct{}), reports: reports}
 	if err := protodelim.UnmarshalFrom(orders, &p.start); err != nil {
 		fmt.Fprintf(os.Stderr, "%s is set, but no tasktracker is listening: %v\n", EnvVar, err)
 		os.Exit(1)
@@ -87,7 +87,7 @@ func inherited(fd int) *os.File {
 // A process is the task's side of the protocol.
 type process struct {
 	start   jobpb.TaskStart
-	offers  chan shuffle.Offer
+	offers  chan shuffle.MapCompletion
 	fetched chan struct{} // closed once no more offers are needed
 
 	mu      sync.Mutex
@@ -151,7 +151,7 @@ func (p *process) fetch(ctx context.Context, a *Attempt) ([]spill.Run, error) {
 		Maps:      maps,
 		Progress:  func(have int) { a.Measure(float64(have) / float64(maps) / 3) },
 		Alive:     a.Beat,
-		Failed: func(o shuffle.Offer, err error) {
+		Failed: func(o shuffle.MapCompletion, err error) {
 			a.Count(counters.FailedShuffles, 1)
 			fmt.Fprintf(os.Stderr, "cannot fetch the output of %s from %s: %v\n", o.Attempt, o.Addr, err)
 			p.send(&jobpb.TaskReport{News: &jobpb.TaskReport_FetchFailed{FetchFailed: o.Attempt.String()}})
@@ -176,7 +176,7 @@ func (p *process) listen(orders *bufio.Reader) {
 			return
 		}
 		select {
-		case p.offers <- shuffle.Offer{Attempt: attempt, Addr: output.GetAddr()}:
+		case p.offers <- shuffle.MapCompletion{Attempt: attempt, Addr: output.GetAddr()}:
 		case <-p.fetched:
 		}
 	}

@@ -146,9 +146,9 @@ func untrusted(format string, args ...any) error {
 
 func (e untrustedError) Unwrap() error { return e.error }
 
-// Untrusted reports whether err is that of a connection which was dropped, before
+// IsUntrusted reports whether err is that of a connection which was dropped, before
 // any secret was sent, because its server did not prove that it is of the cluster.
-func Untrusted(err error) bool {
+func IsUntrusted(err error) bool {
 	_, ok := errors.AsType[untrustedError](err)
 	return ok
 }

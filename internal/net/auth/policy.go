@@ -53,8 +53,8 @@ func (s Secret) Policy() Policy {
 	return p
 }
 
-// Under returns the same credential under another policy.
-func (s Secret) Under(p Policy) Secret {
+// WithPolicy returns the same credential under another policy.
+func (s Secret) WithPolicy(p Policy) Secret {
 	if p == Remote {
 		return Secret(s.key())
 	}

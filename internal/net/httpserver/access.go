@@ -15,9 +15,9 @@ func URL(secret auth.Secret, addr, page string) string {
 	return "http://" + addr + page
 }
 
-// Nearby reports whether r comes from this machine, and the policy trusts that.
+// IsTrustedLocal reports whether r comes from this machine, and the policy trusts that.
 // It looks at the Host too, since what a proxy here relays comes from loopback.
-func Nearby(secret auth.Secret, r *http.Request) bool {
+func IsTrustedLocal(secret auth.Secret, r *http.Request) bool {
 	return secret.Policy() != auth.Always && auth.IsLoopback(r.RemoteAddr) && (auth.IsLoopback(r.Host) || auth.IsLoopback(r.Host+":80"))
 }
 
@@ -28,12 +28,12 @@ func bearerToken(r *http.Request) string {
 	return ""
 }
 
-// Bearer reports whether r presents the cluster credential as a bearer token.
-func Bearer(secret auth.Secret, r *http.Request) bool { return secret.Matches(bearerToken(r)) }
+// HasCredential reports whether r presents the cluster credential as a bearer token.
+func HasCredential(secret auth.Secret, r *http.Request) bool { return secret.Matches(bearerToken(r)) }
 
 // watched serves a page about the daemon to those who may watch it.
 func (s Site) watched(w http.ResponseWriter, r *http.Request, serve http.HandlerFunc) {
-	if Nearby(s.Secret, r) || Bearer(s.Secret, r) || s.Secret.MetricsToken().Matches(bearerToken(r)) {
+	if IsTrustedLocal(s.Secret, r) || HasCredential(s.Secret, r) || s.Secret.MetricsToken().Matches(bearerToken(r)) {
 		serve(w, r)
 		return
 	}

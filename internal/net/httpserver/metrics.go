@@ -6,7 +6,7 @@ import (
 
 	"github.com/tusk/tusk/internal/base/buildinfo"
 	"github.com/tusk/tusk/internal/base/metrics"
-	"github.com/tusk/tusk/internal/base/proc"
+	"github.com/tusk/tusk/internal/base/sysinfo"
 )
 
 var started = time.Now()
@@ -23,7 +23,7 @@ type Disk struct {
 func (s Site) disks() []Disk {
 	disks := make([]Disk, len(s.Dirs))
 	for i, dir := range s.Dirs {
-		size, free, err := proc.Disk(dir)
+		size, free, err := sysinfo.Disk(dir)
 		if disks[i] = (Disk{Dir: dir, Size: size, Free: free}); err != nil {
 			disks[i].Failure = err.Error()
 		}

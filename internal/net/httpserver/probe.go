@@ -30,11 +30,11 @@ func (s Site) about(w http.ResponseWriter, _ *http.Request) {
 // Probe asks the daemon whose HTTP address is addr (host:port) for its health.
 // It asks in plain text, which every daemon allows.
 func Probe(ctx context.Context, addr string) (Health, error) {
-	return get[Health](ctx, auth.Secret("").Under(auth.Off), addr, "/readyz", "")
+	return get[Health](ctx, auth.Secret("").WithPolicy(auth.Off), addr, "/readyz", "")
 }
 
-// Inquire asks a daemon about itself, with the cluster credential.
-func Inquire(ctx context.Context, secret auth.Secret, addr string) (About, error) {
+// FetchAbout asks a daemon about itself, with the cluster credential.
+func FetchAbout(ctx context.Context, secret auth.Secret, addr string) (About, error) {
 	return get[About](ctx, secret, addr, "/about", secret.MetricsToken())
 }
 

@@ -11,7 +11,7 @@ const profileRoot = "/debug/pprof/"
 // profile serves Go's profiles to a holder of the credential. They show what
 // the daemon is working on, and taking one slows it.
 func (s Site) profile(w http.ResponseWriter, r *http.Request) {
-	if !Bearer(s.Secret, r) {
+	if !HasCredential(s.Secret, r) {
 		challenge(w, `profiles need the cluster credential, in the header "Authorization: Bearer CREDENTIAL"`)
 		return
 	}

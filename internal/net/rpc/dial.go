@@ -37,7 +37,7 @@ func Dial(addr string, secret auth.Secret) (*grpc.ClientConn, error) {
 		err = errcode.FromGRPC(err)
 		switch cause := lastDial.Load(); {
 		case cause == nil || !errors.Is(err, errcode.Unavailable):
-		case auth.Untrusted(*cause):
+		case auth.IsUntrusted(*cause):
 			return *cause
 		case *cause != nil:
 			return errcode.Unavailable.Errorf("%v", *cause)

@@ -13,12 +13,12 @@ import (
 	"github.com/tusk/tusk/internal/net/auth"
 )
 
-var errStranger = errcode.Unauthenticated.Errorf("wrong secret: the credential was refused; set TUSK_CREDENTIAL_FILE to one of this cluster's")
+var errWrongCredential = errcode.Unauthenticated.Errorf("wrong secret: the credential was refused; set TUSK_CREDENTIAL_FILE to one of this cluster's")
 
-// Foreign reports whether a call failed because its caller and its server are not of
+// IsOtherCluster reports whether a call failed because its caller and its server are not of
 // one cluster. Over TLS the caller finds that out, and otherwise the server.
-func Foreign(err error) bool {
-	return auth.Untrusted(err) || errors.Is(err, errcode.Unauthenticated) && err.Error() == errStranger.Error()
+func IsOtherCluster(err error) bool {
+	return auth.IsUntrusted(err) || errors.Is(err, errcode.Unauthenticated) && err.Error() == errWrongCredential.Error()
 }
 
 // A guard decides which calls reach a server's handlers.
@@ -36,14 +36,14 @@ func (g *guard) identify(ctx context.Context) (*auth.User, error) {
 		return &user, nil
 	}
 	if !g.secret.Matches(presented) {
-		return nil, errStranger
+		return nil, errWrongCredential
 	}
 	return nil, nil
 }
 
-// turnAwayStrangers refuses a call by its headers alone. An interceptor runs only
+// refuseUnauthenticated refuses a call by its headers alone. An interceptor runs only
 // once gRPC has read and decoded the request, so anyone could fill the memory.
-func (g *guard) turnAwayStrangers(ctx context.Context, call *tap.Info) (context.Context, error) {
+func (g *guard) refuseUnauthenticated(ctx context.Context, call *tap.Info) (context.Context, error) {
 	_, err := g.identify(ctx)
 	if err != nil && g.serves(call.FullMethodName) { // observers keep counts by method
 		refuse := func(context.Context, any) (any, error) { return nil, err }

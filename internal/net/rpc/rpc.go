@@ -25,7 +25,7 @@ const (
 	versionKey    = "tusk-version"
 	userKey       = "tusk-user-bin"
 	requestIDKey  = "tusk-request-bin"
-	doorKey       = "tusk-door"
+	protocolKey   = "tusk-door"
 	peerKey       = "tusk-peer"
 
 	// pingInterval is the shortest that gRPC allows.
@@ -66,9 +66,9 @@ func EnsureRequestID(ctx context.Context, fresh func() string) (context.Context,
 	return WithRequestID(ctx, id), id
 }
 
-// Delivered returns the context that a handler in this process should get for a
+// AsIncoming returns the context that a handler in this process should get for a
 // call that is made under ctx.
-func Delivered(ctx context.Context) context.Context {
+func AsIncoming(ctx context.Context) context.Context {
 	md, _ := metadata.FromOutgoingContext(ctx)
 	return metadata.NewIncomingContext(ctx, md)
 }

@@ -46,7 +46,7 @@ func NewUserServer(secret auth.Secret, users Users, observers ...grpc.UnaryServe
 		grpc.ConnectionTimeout(pingInterval),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 2 * pingInterval}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: pingInterval / 2, PermitWithoutStream: true}),
-		grpc.InTapHandle(g.turnAwayStrangers),
+		grpc.InTapHandle(g.refuseUnauthenticated),
 		grpc.UnaryInterceptor(func(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
 			resp, err := handle(ctx, req)
 			return resp, errcode.ToGRPC(err)

@@ -15,8 +15,8 @@ import (
 // a method now.
 type Users func(ctx context.Context, u auth.User, method string) error
 
-// Of reports whether a method, by its full name, is one of a service's.
-func Of(method string, service *grpc.ServiceDesc) bool {
+// IsMethodOf reports whether a method, by its full name, is one of a service's.
+func IsMethodOf(method string, service *grpc.ServiceDesc) bool {
 	return strings.HasPrefix(method, "/"+service.ServiceName+"/")
 }
 

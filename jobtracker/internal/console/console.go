@@ -129,7 +129,7 @@ func (c *Console) guard(serve handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, raw *http.Request) {
 		r := request{raw, c.identify(raw)}
 		var err error
-		if !r.SignedIn && !httpserver.Nearby(c.cfg.Secret, raw) {
+		if !r.SignedIn && !httpserver.IsTrustedLocal(c.cfg.Secret, raw) {
 			err = signInTo("see this cluster from another machine")
 		} else if active := c.activeElsewhere(r.Context()); active != "" {
 			http.Redirect(w, raw, httpserver.URL(c.cfg.Secret, active, r.URL.RequestURI()), http.StatusTemporaryRedirect)

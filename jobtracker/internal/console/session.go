@@ -53,7 +53,7 @@ func signInTo(what string) error {
 }
 
 func (c *Console) identify(r *http.Request) visitor {
-	if httpserver.Bearer(c.cfg.Secret, r) {
+	if httpserver.HasCredential(c.cfg.Secret, r) {
 		return visitor{cmp.Or(r.URL.Query().Get("user.name"), guest), true}
 	}
 	if cookie, err := r.Cookie(c.cookieName()); err == nil {

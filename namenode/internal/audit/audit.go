@@ -58,13 +58,13 @@ func (l *Log) Intercept(ctx context.Context, req any, info *grpc.UnaryServerInfo
 	origin := rpc.OriginOf(ctx)
 	switch {
 	case result == errcode.Unauthenticated: // a stranger is to choose little of what is written
-		origin, about = rpc.Direct(ctx), []slog.Attr{text("reason", err.Error())}
+		origin, about = rpc.PeerOrigin(ctx), []slog.Attr{text("reason", err.Error())}
 	case result == errcode.NotLeader || about == nil:
 		return resp, err
 	}
 	record := slog.NewRecord(time.Now(), slog.LevelInfo, path.Base(info.FullMethod), 0)
 	record.AddAttrs(
-		slog.String("user", fmt.Sprintf("%.255s", rpc.User(ctx))), slog.String("door", origin.Door), slog.String("peer", origin.Peer),
+		slog.String("user", fmt.Sprintf("%.255s", rpc.User(ctx))), slog.String("door", origin.Protocol), slog.String("peer", origin.Peer),
 		slog.String("result", cmp.Or(string(result), "OK")))
 	record.AddAttrs(about...)
 	if err := l.records.Handle(ctx, record); err != nil {

@@ -29,7 +29,7 @@ func (d *Door) Mkdir(ctx context.Context, req *hadooppb.MkdirRequest) (*hadooppb
 	if err := compat.CheckNew(req.GetPath()); err != nil {
 		return nil, err
 	}
-	_, err := d.namespace.Mkdir(ctx, &fspb.MkdirRequest{Path: compat.Tidy(req.GetPath()), Mode: mode(req.Permission), Parents: req.GetParents()})
+	_, err := d.namespace.Mkdir(ctx, &fspb.MkdirRequest{Path: compat.CleanPath(req.GetPath()), Mode: mode(req.Permission), Parents: req.GetParents()})
 	if errors.Is(err, errcode.Exists) && !req.GetParents() {
 		// Hadoop accepts a directory that exists whether or not it may make parents.
 		if status, _ := d.stat(ctx, req.GetPath()); status.GetIsDir() {
@@ -66,13 +66,13 @@ func (d *Door) rename(ctx context.Context, req *hadooppb.RenameRequest, how fspb
 	if err := compat.CheckNew(req.GetDestination()); err != nil {
 		return err
 	}
-	_, err := d.namespace.Rename(ctx, &fspb.RenameRequest{Source: compat.Tidy(req.GetPath()), Destination: compat.Tidy(req.GetDestination()), Mode: how})
+	_, err := d.namespace.Rename(ctx, &fspb.RenameRequest{Source: compat.CleanPath(req.GetPath()), Destination: compat.CleanPath(req.GetDestination()), Mode: how})
 	return err
 }
 
 // Delete replies false for the root, and for a path that does not exist.
 func (d *Door) Delete(ctx context.Context, req *hadooppb.DeleteRequest) (*hadooppb.BoolReply, error) {
-	path := compat.Tidy(req.GetPath())
+	path := compat.CleanPath(req.GetPath())
 	if path == "/" {
 		return &hadooppb.BoolReply{Value: new(false)}, nil
 	}
@@ -81,7 +81,7 @@ func (d *Door) Delete(ctx context.Context, req *hadooppb.DeleteRequest) (*hadoop
 }
 
 func (d *Door) set(ctx context.Context, path string, req *fspb.SetAttributesRequest) (*hadooppb.Empty, error) {
-	req.Path = compat.Tidy(path)
+	req.Path = compat.CleanPath(path)
 	_, err := d.namespace.SetAttributes(ctx, req)
 	return &hadooppb.Empty{}, err
 }
@@ -121,7 +121,7 @@ func (d *Door) SetReplication(ctx context.Context, req *hadooppb.SetReplicationR
 
 // Truncate replies false if the file is not yet closed again.
 func (d *Door) Truncate(ctx context.Context, req *hadooppb.TruncateRequest) (*hadooppb.BoolReply, error) {
-	resp, err := d.namespace.Truncate(ctx, &fspb.TruncateRequest{Path: compat.Tidy(req.GetPath()), Length: req.GetLength()})
+	resp, err := d.namespace.Truncate(ctx, &fspb.TruncateRequest{Path: compat.CleanPath(req.GetPath()), Length: req.GetLength()})
 	if err != nil {
 		return nil, err
 	}
@@ -139,9 +139,9 @@ func (d *Door) Truncate(ctx context.Context, req *hadooppb.TruncateRequest) (*ha
 }
 
 func (d *Door) Concat(ctx context.Context, req *hadooppb.ConcatRequest) (*hadooppb.Empty, error) {
-	concat := &fspb.ConcatRequest{Target: compat.Tidy(req.GetPath())}
+	concat := &fspb.ConcatRequest{Target: compat.CleanPath(req.GetPath())}
 	for _, source := range req.Sources {
-		concat.Sources = append(concat.Sources, compat.Tidy(source))
+		concat.Sources = append(concat.Sources, compat.CleanPath(source))
 	}
 	_, err := d.namespace.Concat(ctx, concat)
 	return &hadooppb.Empty{}, err

@@ -90,7 +90,7 @@ func (d *Door) layout(ctx context.Context, first *fspb.LocateRequest, length int
 }
 
 func (d *Door) Locate(ctx context.Context, req *hadooppb.LocateRequest) (*hadooppb.LocateReply, error) {
-	layout, err := d.layout(ctx, &fspb.LocateRequest{Path: compat.Tidy(req.GetPath()), Offset: req.GetOffset()}, req.GetLength())
+	layout, err := d.layout(ctx, &fspb.LocateRequest{Path: compat.CleanPath(req.GetPath()), Offset: req.GetOffset()}, req.GetLength())
 	return &hadooppb.LocateReply{Layout: layout}, err
 }
 

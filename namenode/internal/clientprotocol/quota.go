@@ -17,7 +17,7 @@ const (
 )
 
 func (d *Door) Summarize(ctx context.Context, req *hadooppb.PathRequest) (*hadooppb.SummaryReply, error) {
-	sum, err := d.namespace.Summarize(ctx, &fspb.SummarizeRequest{Path: compat.Tidy(req.GetPath())})
+	sum, err := d.namespace.Summarize(ctx, &fspb.SummarizeRequest{Path: compat.CleanPath(req.GetPath())})
 	if err != nil {
 		return nil, err
 	}
@@ -32,7 +32,7 @@ func (d *Door) Summarize(ctx context.Context, req *hadooppb.PathRequest) (*hadoo
 }
 
 func (d *Door) QuotaUsage(ctx context.Context, req *hadooppb.PathRequest) (*hadooppb.QuotaReply, error) {
-	q, err := d.namespace.GetQuota(ctx, &fspb.GetQuotaRequest{Path: compat.Tidy(req.GetPath())})
+	q, err := d.namespace.GetQuota(ctx, &fspb.GetQuotaRequest{Path: compat.CleanPath(req.GetPath())})
 	if err != nil {
 		return nil, err
 	}

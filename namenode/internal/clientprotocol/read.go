@@ -25,7 +25,7 @@ func describeStatus(s *fspb.FileStatus) *hadooppb.FileStatus {
 }
 
 func (d *Door) stat(ctx context.Context, path string) (*fspb.FileStatus, error) {
-	resp, err := d.namespace.Stat(ctx, &fspb.StatRequest{Path: compat.Tidy(path)})
+	resp, err := d.namespace.Stat(ctx, &fspb.StatRequest{Path: compat.CleanPath(path)})
 	return resp.GetStatus(), err
 }
 
@@ -52,7 +52,7 @@ func (d *Door) Stat(ctx context.Context, req *hadooppb.PathRequest) (*hadooppb.S
 
 // List replies with no page if the path does not exist. A file lists itself.
 func (d *Door) List(ctx context.Context, req *hadooppb.ListRequest) (*hadooppb.ListReply, error) {
-	path := compat.Tidy(req.GetPath())
+	path := compat.CleanPath(req.GetPath())
 	resp, err := d.namespace.List(ctx, &fspb.ListRequest{Path: path, After: string(req.GetAfter())})
 	page := &hadooppb.ListReply_Page{Remaining: new(uint32(0))}
 	if errors.Is(err, errcode.NotDirectory) {
@@ -91,6 +91,6 @@ func (d *Door) isClosed(ctx context.Context, req *hadooppb.PathRequest) (*hadoop
 }
 
 func (d *Door) CheckAccess(ctx context.Context, req *hadooppb.AccessRequest) (*hadooppb.Empty, error) {
-	_, err := d.namespace.CheckAccess(ctx, &fspb.CheckAccessRequest{Path: compat.Tidy(req.GetPath()), Access: req.GetAccess()})
+	_, err := d.namespace.CheckAccess(ctx, &fspb.CheckAccessRequest{Path: compat.CleanPath(req.GetPath()), Access: req.GetAccess()})
 	return &hadooppb.Empty{}, err
 }

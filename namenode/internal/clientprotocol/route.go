@@ -37,7 +37,7 @@ func NewRoute(addrs []string, secret auth.Secret, observe grpc.UnaryServerInterc
 	if err != nil {
 		return nil, err
 	}
-	conn.Patience = holdFor
+	conn.RetryTimeout = holdFor
 	return &Route{conn, map[string]localMethod{}, observe}, nil
 }
 
@@ -52,10 +52,10 @@ func (r *Route) RegisterService(desc *grpc.ServiceDesc, service any) {
 
 // Invoke makes all its tries under one request ID.
 func (r *Route) Invoke(ctx context.Context, method string, req, reply any, opts ...grpc.CallOption) error {
-	delivered := rpc.Delivered(ctx)
+	delivered := rpc.AsIncoming(ctx)
 	if rpc.RequestID(delivered) == "" {
 		ctx = rpc.WithRequestID(ctx, rand.Text())
-		delivered = rpc.Delivered(ctx)
+		delivered = rpc.AsIncoming(ctx)
 	}
 	answer, err := r.local[method](delivered, func(into any) error {
 		proto.Merge(into.(proto.Message), req.(proto.Message))

@@ -36,7 +36,7 @@ func (d *Door) create(ctx context.Context, req *hadooppb.CreateRequest) (*hadoop
 		}
 	}
 	resp, err := d.writers.Create(ctx, &fspb.CreateRequest{
-		Path: compat.Tidy(req.GetPath()), Holder: req.GetHolder(), Mode: mode(req.Permission),
+		Path: compat.CleanPath(req.GetPath()), Holder: req.GetHolder(), Mode: mode(req.Permission),
 		Replication: req.GetReplication(), BlockSize: req.GetBlockSize(),
 		Overwrite: has(req.GetFlags(), hadooppb.OpenFlag_OPEN_FLAG_OVERWRITE), Parents: req.GetParents(),
 	})
@@ -48,7 +48,7 @@ func (d *Door) create(ctx context.Context, req *hadooppb.CreateRequest) (*hadoop
 
 func (d *Door) append(ctx context.Context, req *hadooppb.AppendRequest) (*hadooppb.AppendReply, error) {
 	resp, err := d.writers.Append(ctx, &fspb.AppendRequest{
-		Path: compat.Tidy(req.GetPath()), Holder: req.GetHolder(), NewBlock: has(req.GetFlags(), hadooppb.OpenFlag_OPEN_FLAG_NEW_BLOCK),
+		Path: compat.CleanPath(req.GetPath()), Holder: req.GetHolder(), NewBlock: has(req.GetFlags(), hadooppb.OpenFlag_OPEN_FLAG_NEW_BLOCK),
 	})
 	if err != nil {
 		return nil, compat.ForWriter(err, req.GetPath())
@@ -202,6 +202,6 @@ func (d *Door) renewLease(ctx context.Context, req *hadooppb.RenewLeaseRequest) 
 }
 
 func (d *Door) recoverLease(ctx context.Context, req *hadooppb.PathRequest) (*hadooppb.BoolReply, error) {
-	resp, err := d.writers.RecoverLease(ctx, &fspb.RecoverLeaseRequest{Path: compat.Tidy(req.GetPath())})
+	resp, err := d.writers.RecoverLease(ctx, &fspb.RecoverLeaseRequest{Path: compat.CleanPath(req.GetPath())})
 	return &hadooppb.BoolReply{Value: new(resp.GetClosed())}, err
 }

@@ -21,7 +21,7 @@ var openToUsers = []string{
 
 // AdmitUser is an rpc.Users.
 func (s *Service) AdmitUser(ctx context.Context, u auth.User, method string) error {
-	if !rpc.Of(method, &fspb.NamespaceService_ServiceDesc) && !rpc.Of(method, &fspb.WriterService_ServiceDesc) && !slices.Contains(openToUsers, method) {
+	if !rpc.IsMethodOf(method, &fspb.NamespaceService_ServiceDesc) && !rpc.IsMethodOf(method, &fspb.WriterService_ServiceDesc) && !slices.Contains(openToUsers, method) {
 		return rpc.NotForUsers(u, method)
 	}
 	// The leader's own state will do for a yes: if it has been deposed, the call

@@ -110,7 +110,7 @@ func (l *lister) add(ctx context.Context, info jobfs.File) error {
 		switch {
 		case err != nil:
 			return err
-		case hidden(path.Base(entry.Path)), entry.Dir && !l.settings.Recursive && l.settings.SkipFolders:
+		case hidden(path.Base(entry.Path)), entry.Dir && !l.settings.Recursive && l.settings.SkipDirs:
 			continue
 		case entry.Dir && !l.settings.Recursive:
 			return errcode.IsDirectory.Errorf("input %s holds the directory %s; name the files, or set %s=true", info.Path, path.Base(entry.Path), jobconf.RecursiveKey)

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/tusk/tusk/internal/base/sysinfo"
 )
 
 func TestFamilyFollowsChildrenOutOfTheSession(t *testing.T) {
@@ -18,7 +20,7 @@ func TestFamilyFollowsChildrenOutOfTheSession(t *testing.T) {
 func TestProcessesListsThisOne(t *testing.T) {
 	table := Processes()
 	session, _ := unix.Getsid(0)
-	total, err := Memory()
+	total, err := sysinfo.Memory()
 	i := slices.IndexFunc(table, func(p Process) bool { return p.ID == os.Getpid() })
 	if i < 0 || err != nil {
 		t.Fatal(i, err)

@@ -14,12 +14,6 @@ import (
 // Executable returns a path that runs this program.
 func Executable() (string, error) { return os.Executable() }
 
-// Memory returns the bytes of memory that the machine has.
-func Memory() (int64, error) {
-	n, err := unix.SysctlUint64("hw.memsize")
-	return int64(n), err
-}
-
 // proportionalBytes returns p's resident size, since macOS reports no proportional one.
 func (p Process) proportionalBytes() int64 { return p.ResidentBytes }
 

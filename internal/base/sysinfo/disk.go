@@ -1,4 +1,5 @@
-package proc
+// Package sysinfo reports the size of this machine's memory and disks.
+package sysinfo
 
 import (
 	"io/fs"
