@@ -3,20 +3,18 @@ package fsshell
 import (
 	"context"
 	"fmt"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/tusk/tusk/internal/base/backoff"
+	"github.com/tusk/tusk/internal/base/progressbar"
 )
 
 const (
 	// progressDelay keeps a short copy from flashing a bar.
 	progressDelay = 500 * time.Millisecond
-	progressEvery = 100 * time.Millisecond
 	barWidth      = 30
-	eraseLine     = "\r\x1b[K"
 )
 
 // A progress draws a bar on a terminal. A nil one draws nothing.
@@ -43,9 +41,9 @@ func (s *session) startProgress(sources []item) *progress {
 			total += sum.Size
 		}
 		defer s.draw("")
-		for backoff.Sleep(ctx, progressEvery) == nil {
+		progressbar.Redraw(ctx, func() {
 			s.draw(progressLine(p.done.Load(), total, time.Since(start)))
-		}
+		})
 	})
 	return p
 }
@@ -55,7 +53,7 @@ func (s *session) draw(line string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.drawn = line != ""
-	fmt.Fprint(s.stderr, eraseLine, line)
+	fmt.Fprint(s.stderr, progressbar.EraseLine, line)
 }
 
 func progressLine(done, total int64, elapsed time.Duration) string {
@@ -63,9 +61,8 @@ func progressLine(done, total int64, elapsed time.Duration) string {
 	if total < max(done, 1) {
 		return humanSize(done) + "  " + rate
 	}
-	filled := int(float64(done) / float64(total) * barWidth)
-	return fmt.Sprintf("[%-*s] %3.0f%%  %s of %s  %s",
-		barWidth, strings.Repeat("=", filled), percent(done, total), humanSize(done), humanSize(total), rate)
+	bar := progressbar.Bar(done, total, barWidth)
+	return fmt.Sprintf("%s %3.0f%%  %s of %s  %s", bar, percent(done, total), humanSize(done), humanSize(total), rate)
 }
 
 func (p *progress) add(n int) {

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/tusk/tusk/cmd/internal/output"
+	"github.com/tusk/tusk/internal/base/progressbar"
 	"github.com/tusk/tusk/internal/format/hadoopxml"
 	"github.com/tusk/tusk/internal/hdfs/config"
 )
@@ -135,7 +136,7 @@ func (s *session) complain(line string) {
 	s.failed = true
 	_ = s.out.Flush() // keeps the two streams in order; finish sees any error
 	if s.drawn {
-		fmt.Fprint(s.stderr, eraseLine)
+		fmt.Fprint(s.stderr, progressbar.EraseLine)
 	}
 	fmt.Fprintln(s.stderr, output.Printable(line))
 }

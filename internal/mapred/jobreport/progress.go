@@ -5,24 +5,21 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/term"
 
-	"github.com/tusk/tusk/internal/base/backoff"
+	"github.com/tusk/tusk/internal/base/progressbar"
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
 const (
-	drawEvery = 100 * time.Millisecond
 	// lineEvery is the least time between two lines of progress in a pipe, and
 	// how long a job must wait for one reason before that is worth a line.
 	lineEvery = time.Second
 	barWidth  = 20
-	eraseLine = "\r\x1b[K"
 )
 
 // A Watch calls see with each status of a job, up to the last.
@@ -39,9 +36,7 @@ func Follow(ctx context.Context, w io.Writer, id string, watch Watch) (*jobpb.Jo
 	drawing, stop := context.WithCancel(ctx)
 	var drawer sync.WaitGroup
 	drawer.Go(func() {
-		for backoff.Sleep(drawing, drawEvery) == nil {
-			d.show(time.Now(), latest.Load())
-		}
+		progressbar.Redraw(drawing, func() { d.show(time.Now(), latest.Load()) })
 	})
 	err := watch(ctx, latest.Store)
 	stop()
@@ -77,7 +72,7 @@ func (d *display) show(now time.Time, s *jobpb.JobStatus) {
 	}
 	if d.waiting != "" && d.waiting != d.explained && now.Sub(d.since) >= lineEvery {
 		if d.explained = d.waiting; d.terminal {
-			fmt.Fprint(d.out, eraseLine)
+			fmt.Fprint(d.out, progressbar.EraseLine)
 			d.line = ""
 		}
 		fmt.Fprintln(d.out, "Waiting:", Line(d.waiting))
@@ -91,7 +86,7 @@ func (d *display) show(now time.Time, s *jobpb.JobStatus) {
 func (d *display) progress(s *jobpb.JobStatus) bool {
 	format, line := "%s\n", fmt.Sprintf(" map %d%% reduce %d%%", s.GetMapPercent(), s.GetReducePercent())
 	if d.terminal {
-		format, line = eraseLine+"%s", " map "+bar(s.GetMapPercent())+"  reduce "+bar(s.GetReducePercent())
+		format, line = progressbar.EraseLine+"%s", " map "+bar(s.GetMapPercent())+"  reduce "+bar(s.GetReducePercent())
 	}
 	if line == d.line {
 		return false
@@ -111,5 +106,5 @@ func (d *display) end(s *jobpb.JobStatus) {
 }
 
 func bar(percent int32) string {
-	return fmt.Sprintf("[%-*s] %3d%%", barWidth, strings.Repeat("=", int(min(max(percent, 0), 100))*barWidth/100), percent)
+	return fmt.Sprintf("%s %3d%%", progressbar.Bar(int64(percent), 100, barWidth), percent)
 }

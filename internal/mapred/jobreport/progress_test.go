@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tusk/tusk/internal/base/progressbar"
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
@@ -24,7 +25,7 @@ func TestProgress(t *testing.T) {
 			d.show(start.Add(ms*time.Millisecond), &jobpb.JobStatus{MapPercent: 50, Waiting: "no workers"})
 		}
 		d.end(&jobpb.JobStatus{MapPercent: 100, ReducePercent: 100})
-		if got := strings.ReplaceAll(out.String(), eraseLine, "|"); got != want {
+		if got := strings.ReplaceAll(out.String(), progressbar.EraseLine, "|"); got != want {
 			t.Errorf("on a terminal %v:\n got %q\nwant %q", terminal, got, want)
 		}
 	}
