@@ -1,9 +1,9 @@
-// Package jobtracker is the daemon that runs jobs: it plans their splits,
-// places their tasks on tasktrackers and publishes their output.
+// Package jobtracker is the daemon that runs jobs: it plans their splits, places their tasks on tasktrackers and
+// publishes their output.
 //
-// It keeps nothing on its own disk. Its lease and its records are in the
-// namenodes' replicated state, so of any number of jobtrackers one is active,
-// and whichever is active next carries on with every job.
+// A jobtracker keeps nothing on its own disk. The job records, and the lease that elects the active jobtracker, are
+// in the namenodes' replicated state. Any number of jobtrackers may run: one is active, and when a standby takes
+// over it resumes every job.
 package jobtracker
 
 import (
@@ -15,14 +15,10 @@ import (
 	"os"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/tusk/tusk/client"
-	"github.com/tusk/tusk/internal/base/durable"
 	"github.com/tusk/tusk/internal/base/errcode"
 	"github.com/tusk/tusk/internal/base/metrics"
-	"github.com/tusk/tusk/internal/hdfs/failover"
-	"github.com/tusk/tusk/internal/net/auth"
+	"github.com/tusk/tusk/internal/mapred/tracker"
 	"github.com/tusk/tusk/internal/net/httpserver"
 	"github.com/tusk/tusk/internal/net/portmux"
 	"github.com/tusk/tusk/internal/net/rpc"
@@ -34,12 +30,12 @@ import (
 
 // Config configures a jobtracker.
 type Config struct {
-	// Name must differ among jobtrackers: one that restarts under its old name
-	// takes its lease back at once. The default is the host name.
+	// Name must be unique among jobtrackers, because a jobtracker that restarts under its old name takes the lease
+	// back at once, without waiting for it to expire. The default is the host name.
 	Name string
 	// Dir is locked while the jobtracker runs.
 	Dir string
-	// Listener serves gRPC, and HTTP the console and the health checks.
+	// Listener serves gRPC. HTTP serves the console and the health checks.
 	Listener, HTTP net.Listener
 	// HTTPHosts are the names that HTTP requests may use, besides localhost and
 	// IP addresses.
@@ -48,22 +44,23 @@ type Config struct {
 	Namenodes []string
 	// Credential is the cluster credential.
 	Credential string
-	// DeadAfter is how long a tasktracker may be silent before its work is
-	// given to others. One whose connection breaks is not waited for. The
-	// default is 30 seconds.
+	// DeadAfter is how long a tasktracker may be silent before its work is given to other tasktrackers. A
+	// tasktracker whose connection breaks is dropped at once. The default is 30 seconds.
 	DeadAfter time.Duration
 	// KeepJobs is how many jobs the history keeps. The default is 1000.
 	KeepJobs int
 	// DriverGrace is how long a driver's temporary directory outlasts the driver's connection, so that the driver can
 	// connect again. The default is 30 seconds.
 	DriverGrace time.Duration
-	// Closing Leave makes Run return, once it has freed any lease for a standby.
+	// Closing Leave starts a graceful shutdown: the jobtracker releases the lease, if it holds it, so that a
+	// standby can take over at once, and then Run returns.
 	Leave <-chan struct{}
 	// Log defaults to slog.Default().
 	Log *slog.Logger
 }
 
-// minDeadAfter keeps heartbeats from becoming a load of their own.
+// minDeadAfter is the least Config.DeadAfter. Heartbeats are sent several times per DeadAfter, so a smaller value
+// would make them a load of their own.
 const minDeadAfter = 100 * time.Millisecond
 
 func (c *Config) complete() (err error) {
@@ -73,7 +70,8 @@ func (c *Config) complete() (err error) {
 	c.Log = cmp.Or(c.Log, slog.Default())
 	switch {
 	case c.DeadAfter < minDeadAfter:
-		return errcode.Invalid.Errorf("a jobtracker cannot give up a worker after %s; the least is %s", c.DeadAfter, minDeadAfter)
+		const format = "a jobtracker cannot give up a worker after %s; the least is %s"
+		return errcode.Invalid.Errorf(format, c.DeadAfter, minDeadAfter)
 	case c.KeepJobs < 0:
 		return errcode.Invalid.Errorf("a jobtracker cannot keep %d jobs", c.KeepJobs)
 	case c.Name == "":
@@ -90,57 +88,42 @@ func Run(ctx context.Context, cfg Config) (err error) {
 	if err := cfg.complete(); err != nil {
 		return err
 	}
-	lock, err := durable.LockDir(cfg.Dir)
+	res, err := tracker.Open(cfg.Dir, client.Config{
+		Namenodes: cfg.Namenodes, Credential: cfg.Credential, User: "jobtracker",
+	})
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, lock.Close()) }()
-
-	secret := auth.Secret(cfg.Credential)
-	namenodes, err := failover.Dial(cfg.Namenodes, secret)
-	if err != nil {
-		return err
-	}
-	defer namenodes.Close()
-	files, err := client.New(client.Config{Namenodes: cfg.Namenodes, Credential: cfg.Credential, User: "jobtracker"})
-	if err != nil {
-		return err
-	}
-	defer files.Close()
-	pool := rpc.NewPool(secret)
+	defer func() { err = errors.Join(err, res.Close()) }()
+	pool := rpc.NewPool(res.Secret)
 	defer pool.Close()
 
 	l := &lease{
 		self:    &fspb.Jobtracker{Name: cfg.Name, Addr: cfg.Listener.Addr().String(), HttpAddr: cfg.HTTP.Addr().String()},
-		records: fspb.NewJobStoreServiceClient(namenodes),
-		files:   files,
+		records: fspb.NewJobStoreServiceClient(res.Namenodes),
+		files:   res.Files,
 		config: jobmanager.Config{
 			DeadAfter: cfg.DeadAfter, KeepJobs: cfg.KeepJobs, DriverGrace: cfg.DriverGrace, Pool: pool, Log: cfg.Log,
 		},
 	}
 	pages := console.New(console.Config{
-		Addr: l.self.GetHttpAddr(), Secret: secret, Term: l.current, Files: files, Leader: namenodes, Pool: pool, Namenodes: cfg.Namenodes,
+		Addr: l.self.GetHttpAddr(), Secret: res.Secret, Term: l.current,
+		Files: res.Files, Leader: res.Namenodes, Pool: pool, Namenodes: cfg.Namenodes,
 	})
 	var served metrics.Calls
-	server := rpc.NewUserServer(secret, submitters(fspb.NewUserServiceClient(namenodes)), served.Intercept)
+	server := rpc.NewUserServer(res.Secret, submitters(fspb.NewUserServiceClient(res.Namenodes)), served.Intercept)
 	jobpb.RegisterJobServiceServer(server, jobService{lease: l, console: pages})
 	jobpb.RegisterTrackerServiceServer(server, trackerService{lease: l})
 	site := httpserver.Site{
 		Role: "jobtracker", Dirs: []string{cfg.Dir}, Calls: &served, Metrics: l.metrics,
-		Health: l.health, Secret: secret, Hosts: cfg.HTTPHosts, Pages: pages,
+		Health: l.health, Secret: res.Secret, Hosts: cfg.HTTPHosts, Pages: pages,
 	}
-	mux := portmux.New(cfg.Listener, secret)
-	calls := mux.Listen(portmux.GRPC)
+	servers := tracker.Servers{Mux: portmux.New(cfg.Listener, res.Secret), RPC: server, HTTP: cfg.HTTP, Site: site}
 
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	g, ctx := errgroup.WithContext(ctx)
-	g.Go(func() error {
+	return servers.Serve(ctx, func(ctx context.Context) error {
 		defer stop()
 		return l.campaignUntil(ctx, cfg.Leave)
 	})
-	g.Go(func() error { return mux.Serve(ctx) })
-	g.Go(func() error { return rpc.Serve(ctx, server, calls) })
-	g.Go(func() error { return site.Serve(ctx, cfg.HTTP) })
-	return g.Wait()
 }

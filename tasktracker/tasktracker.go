@@ -1,10 +1,11 @@
-// Package tasktracker is the daemon that runs tasks, each attempt as a child
-// process, and serves their map output to reducers.
+// Package tasktracker is the daemon that runs tasks, each attempt as a child process, and serves their map output
+// to reducers.
 //
-// Its attempts belong to one membership of the active jobtracker, and are killed
-// when that ends. Finished maps are kept, and offered to the next. A built-in
-// job's attempt re-executes the tasktracker's own binary, whose main function must
-// therefore begin with mr.RunIfTask.
+// A tasktracker works for the active jobtracker over one gRPC stream, called a session. When the session ends, the
+// running attempts are killed. The output of finished maps is kept, and reported at the start of the next session.
+//
+// An attempt of a built-in job re-executes the tasktracker's own binary, whose main function must therefore begin
+// with mr.RunIfTask.
 package tasktracker
 
 import (
@@ -18,19 +19,15 @@ import (
 	"runtime"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/tusk/tusk/client"
-	"github.com/tusk/tusk/internal/base/durable"
 	"github.com/tusk/tusk/internal/base/errcode"
 	"github.com/tusk/tusk/internal/base/proc"
 	"github.com/tusk/tusk/internal/base/shutdown"
 	"github.com/tusk/tusk/internal/base/sysinfo"
-	"github.com/tusk/tusk/internal/hdfs/failover"
 	"github.com/tusk/tusk/internal/mapred/jobconf"
 	"github.com/tusk/tusk/internal/mapred/jobid"
 	"github.com/tusk/tusk/internal/mapred/shuffle"
-	"github.com/tusk/tusk/internal/net/auth"
+	"github.com/tusk/tusk/internal/mapred/tracker"
 	"github.com/tusk/tusk/internal/net/httpserver"
 	"github.com/tusk/tusk/internal/net/portmux"
 	"github.com/tusk/tusk/internal/net/rpc"
@@ -42,33 +39,33 @@ import (
 
 // Config configures a tasktracker.
 type Config struct {
-	// Name is that of the datanode beside it, whose blocks count as local. The
-	// default is the host name.
+	// Name is the tasktracker's node name. It should match the name of the datanode on the same host, whose blocks
+	// then count as local to this tasktracker. The default is the host name.
 	Name string
 	// Rack is a path such as "/default-rack", which is the default.
 	Rack string
-	// Dir holds the files of running jobs, and is locked.
+	// Dir holds the files of running jobs. It is locked while the tasktracker runs.
 	Dir string
-	// Listener serves map output and logs, and HTTP the health checks.
+	// Listener serves map output and task logs. HTTP serves the health checks.
 	Listener, HTTP net.Listener
-	// HTTPHosts are the names that HTTP requests may use, besides localhost, IP
-	// addresses and its own.
+	// HTTPHosts are the names that HTTP requests may use, besides localhost, IP addresses and the host name of the
+	// HTTP listener.
 	HTTPHosts []string
 	// Namenodes holds the addresses of some or all namenodes.
 	Namenodes []string
 	// Credential is the cluster credential.
 	Credential string
-	// Memory is the bytes that the budgets of its attempts may add up to. The
-	// default is three quarters of the machine's, and at least one default budget.
+	// Memory is the most bytes that the memory budgets of the running attempts may add up to. The default is three
+	// quarters of the machine's memory, and at least one attempt's default budget.
 	Memory int64
-	// Slots is how many attempts run at once. The default is one a core, or as
-	// many as Memory has default budgets for, if that is fewer.
+	// Slots is how many attempts run at once. The default is one per core, or the number of default memory budgets
+	// that fit in Memory, whichever is fewer.
 	Slots int
 	// CacheSize is the bytes of job files to keep for later jobs. The default is 10 GiB.
 	CacheSize int64
-	// Closing Leave makes Run take no more attempts, and return once no job needs
-	// those it runs or the map output it holds, or after Grace. The default
-	// is 20 seconds. What is cut short runs elsewhere, and is not a failure.
+	// Closing Leave starts a graceful shutdown. The tasktracker takes no more attempts, and Run returns once no job
+	// needs its running attempts or its map output, or after Grace, which defaults to 20 seconds. An attempt that
+	// is cut short runs again elsewhere, and does not count as a failure.
 	Leave <-chan struct{}
 	Grace time.Duration
 	// Log defaults to slog.Default().
@@ -108,66 +105,66 @@ func Run(ctx context.Context, cfg Config) (err error) {
 	if err != nil {
 		return err
 	}
-	lock, err := durable.LockDir(cfg.Dir)
+	res, err := tracker.Open(cfg.Dir, client.Config{
+		Namenodes: cfg.Namenodes, Credential: cfg.Credential, User: "tasktracker", Node: cfg.Name,
+	})
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, lock.Close()) }()
+	defer func() { err = errors.Join(err, res.Close()) }()
 
-	secret := auth.Secret(cfg.Credential)
-	namenodes, err := failover.Dial(cfg.Namenodes, secret)
+	cache, err := localizer.Open(filepath.Join(cfg.Dir, "cache"), cfg.CacheSize, res.Files)
 	if err != nil {
 		return err
 	}
-	defer namenodes.Close()
-
-	files, err := client.New(client.Config{Namenodes: cfg.Namenodes, Credential: cfg.Credential, User: "tasktracker", Node: cfg.Name})
-	if err != nil {
-		return err
-	}
-	defer files.Close()
-
-	host := runner.Host{Binary: binary, Dir: filepath.Join(cfg.Dir, "jobs"), Node: cfg.Name, Namenodes: cfg.Namenodes, Secret: secret, Log: cfg.Log}
-	if host.Cache, err = localizer.Open(filepath.Join(cfg.Dir, "cache"), cfg.CacheSize, files); err != nil {
-		return err
+	host := runner.Host{
+		Binary: binary, Dir: filepath.Join(cfg.Dir, "jobs"), Cache: cache,
+		Node: cfg.Name, Namenodes: cfg.Namenodes, Secret: res.Secret, Log: cfg.Log,
 	}
 	attempts, err := runner.New(host)
 	if err != nil {
 		return err
 	}
-	m := &member{cfg: cfg, attempts: attempts, directory: fspb.NewJobStoreServiceClient(namenodes), waiting: "looking for the jobtracker"}
+	m := &member{
+		cfg:       cfg,
+		attempts:  attempts,
+		directory: fspb.NewJobStoreServiceClient(res.Namenodes),
+		waiting:   "looking for the jobtracker",
+	}
 	return errors.Join(serve(ctx, m, host), attempts.Close())
 }
 
 func serve(ctx context.Context, m *member, host runner.Host) error {
 	mux := portmux.New(m.cfg.Listener, host.Secret)
-	fetches, calls := mux.Listen(portmux.Shuffle), mux.Listen(portmux.GRPC)
+	fetches := mux.Listen(portmux.Shuffle)
 	outputs := shuffle.Server{Secret: host.Secret, Path: host.MapOutputPath}
 	server := rpc.NewServer(host.Secret)
 	jobpb.RegisterWorkerServiceServer(server, workerService{host: host})
-	site := httpserver.Site{Role: "tasktracker", Dirs: []string{m.cfg.Dir}, Metrics: m.metrics, Health: m.health, Secret: host.Secret, Hosts: m.cfg.HTTPHosts}
+	site := httpserver.Site{
+		Role: "tasktracker", Dirs: []string{m.cfg.Dir}, Metrics: m.metrics,
+		Health: m.health, Secret: host.Secret, Hosts: m.cfg.HTTPHosts,
+	}
+	servers := tracker.Servers{Mux: mux, RPC: server, HTTP: m.cfg.HTTP, Site: site}
 
 	ctx, stop := shutdown.AfterHandOff(ctx, m.cfg.Leave, m.linger)
 	defer stop()
-	g, ctx := errgroup.WithContext(ctx)
-	g.Go(func() error { return m.run(ctx) })
-	g.Go(func() error {
+	serveShuffle := func(ctx context.Context) error { return outputs.Serve(ctx, fetches) }
+	watchAttempts := func(ctx context.Context) error {
 		m.attempts.Watch(ctx)
 		return nil
-	})
-	g.Go(func() error { return mux.Serve(ctx) })
-	g.Go(func() error { return outputs.Serve(ctx, fetches) })
-	g.Go(func() error { return rpc.Serve(ctx, server, calls) })
-	g.Go(func() error { return site.Serve(ctx, m.cfg.HTTP) })
-	return g.Wait()
+	}
+	return servers.Serve(ctx, m.run, watchAttempts, serveShuffle)
 }
 
+// workerService lets the jobtracker read the logs of this tasktracker's attempts.
 type workerService struct {
 	jobpb.UnimplementedWorkerServiceServer
 	host runner.Host
 }
 
-func (s workerService) ReadLocalLog(_ context.Context, req *jobpb.ReadLocalLogRequest) (*jobpb.ReadLocalLogResponse, error) {
+func (s workerService) ReadLocalLog(
+	_ context.Context, req *jobpb.ReadLocalLogRequest,
+) (*jobpb.ReadLocalLogResponse, error) {
 	id, err := jobid.ParseAttempt(req.GetAttemptId())
 	if err != nil {
 		return nil, err
