@@ -29,7 +29,7 @@ func TestMonitoring(t *testing.T) {
 		{"every daemon is healthy", everyDaemonIsHealthy},
 		{"logs are quiet and shown by name", logsAreQuietAndShownByName},
 		{"every metric that is named is served", everyMetricThatIsNamedIsServed},
-		{"every door is audited", everyDoorIsAudited},
+		{"every protocol is audited", everyProtocolIsAudited},
 		{"metrics show what is lost", metricsShowWhatIsLost}, // last, as it kills daemons
 	} {
 		t.Run(step.name, func(t *testing.T) { step.run(&cluster{c.Rig, t}) })
@@ -49,6 +49,8 @@ func (c *cluster) fetch(n rig.Node, path string) (int, string) {
 	return resp.StatusCode, string(body)
 }
 
+var metricPrefix = regexp.MustCompile(`^(tusk|go|process)_`)
+
 // scrape returns a daemon's metrics, by series.
 func (c *cluster) scrape(n rig.Node) map[string]float64 {
 	c.t.Helper()
@@ -58,7 +60,7 @@ func (c *cluster) scrape(n rig.Node) map[string]float64 {
 		if !strings.HasPrefix(line, "#") {
 			cut := strings.LastIndexByte(line, ' ')
 			value, err := strconv.ParseFloat(strings.TrimSpace(line[cut+1:]), 64)
-			if _, twice := samples[line[:max(cut, 0)]]; err != nil || twice || !strings.HasPrefix(line, "tusk_") {
+			if _, twice := samples[line[:max(cut, 0)]]; err != nil || twice || !metricPrefix.MatchString(line) {
 				c.t.Fatalf("%s %s has a bad sample: %s", n.Role, n.Name, line)
 			}
 			samples[line[:cut]] = value
@@ -136,7 +138,7 @@ func everyMetricThatIsNamedIsServed(c *cluster) {
 	}
 }
 
-func everyDoorIsAudited(c *cluster) {
+func everyProtocolIsAudited(c *cluster) {
 	const forgery = "/a\"}\n{\"Delete"
 	follower := c.follower() // it passes on who called, and how
 	check(c.t, c.client().Mkdir(c.t.Context(), forgery, 0o755))

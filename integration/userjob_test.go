@@ -84,7 +84,7 @@ func TestTheTutorialWorksAsWritten(t *testing.T) {
 	info, err := buildinfo.ReadFile(filepath.Join(c.Work, "bin/kmeans"))
 	check(t, err)
 	for _, dep := range info.Deps {
-		if strings.Contains(dep.Path, "raft") || strings.Contains(dep.Path, "bolt") {
+		if regexp.MustCompile("raft|bolt|prometheus").MatchString(dep.Path) {
 			t.Errorf("a job's binary links %s", dep.Path)
 		}
 	}

@@ -1,5 +1,5 @@
-// Package durable makes changes to local files that survive a power cut once
-// the call has returned, and that a cut during the call never leaves half done.
+// Package durable changes local files safely. A change survives a power cut once its call has
+// returned, and a power cut during the call never leaves the change half done.
 package durable
 
 import (
@@ -24,8 +24,8 @@ func WriteFile(path string, data []byte) error {
 	return Rename(temp, path)
 }
 
-// Rename renames a file or directory that is already synced. If it moves to another
-// directory, a cut may leave it in both.
+// Rename renames a file or directory whose contents are already synced, and syncs the directory that
+// it moves to. The directory that it left is not synced, so after a power cut it may appear in both.
 func Rename(from, to string) error {
 	if err := os.Rename(from, to); err != nil {
 		return err
@@ -33,7 +33,7 @@ func Rename(from, to string) error {
 	return Sync(filepath.Dir(to))
 }
 
-// MkdirAll makes a directory and its missing parents, for their owner alone.
+// MkdirAll makes a directory and its missing parents, with mode 0700.
 func MkdirAll(dir string) error {
 	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -48,7 +48,7 @@ func MkdirAll(dir string) error {
 	return Sync(parent)
 }
 
-// Sync makes durable what has been written to a file, or a directory's entries.
+// Sync calls fsync on a file, or on a directory to make its entries durable.
 func Sync(path string) error {
 	f, err := os.Open(path)
 	if err != nil {

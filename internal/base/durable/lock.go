@@ -8,8 +8,8 @@ import (
 	"syscall"
 )
 
-// LockDir makes dir if need be and claims it, until the result is closed or the
-// process ends. It fails at once if the directory is claimed already.
+// LockDir creates dir if it is missing, and takes an exclusive lock on it until the result is closed or
+// the process ends. It fails at once if the directory is locked already.
 func LockDir(dir string) (io.Closer, error) {
 	if err := MkdirAll(dir); err != nil {
 		return nil, err
@@ -30,8 +30,8 @@ func LockDir(dir string) (io.Closer, error) {
 
 type lock struct{ dir *os.File }
 
-// Close unlocks first: a child that is just being started shares the descriptor,
-// and would keep the lock for a moment.
+// Close unlocks before it closes the descriptor. A child process between fork and exec shares the
+// descriptor, and would otherwise hold the lock for a moment longer.
 func (l lock) Close() error {
 	return errors.Join(syscall.Flock(int(l.dir.Fd()), syscall.LOCK_UN), l.dir.Close())
 }

@@ -13,9 +13,11 @@ import (
 const (
 	domain    = "tusk"
 	leaderKey = "leader"
+	reasonKey = "reason"
 )
 
-// grpcCodes serves generic gRPC tools. Tusk itself reads the kind.
+// grpcCodes maps kinds to gRPC's status codes, for the sake of generic gRPC tools. Tusk's own clients
+// read the kind from the status's ErrorInfo.
 var grpcCodes = map[Kind]codes.Code{
 	NotFound:        codes.NotFound,
 	Exists:          codes.AlreadyExists,
@@ -42,7 +44,7 @@ func ToGRPC(err error) error {
 		if s, ok := status.FromError(err); ok {
 			return s.Err()
 		}
-		// A server that gives up, as when it stops, leaves the outcome open.
+		// A handler whose context ended, as when its server stops, may or may not have done its work.
 		if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
 			kind = Unavailable
 		}
@@ -52,8 +54,8 @@ func ToGRPC(err error) error {
 		code = codes.FailedPrecondition
 	}
 	info := &errdetails.ErrorInfo{Domain: domain, Reason: string(kind)}
-	if e, ok := errors.AsType[*Error](err); ok && e.Leader != "" {
-		info.Metadata = map[string]string{leaderKey: e.Leader}
+	if e, ok := errors.AsType[*Error](err); ok && (e.Leader != "" || e.Reason != "") {
+		info.Metadata = map[string]string{leaderKey: e.Leader, reasonKey: e.Reason}
 	}
 	s := status.New(code, strings.ToValidUTF8(err.Error(), "\uFFFD"))
 	if detailed, err := s.WithDetails(info); err == nil {
@@ -62,8 +64,8 @@ func ToGRPC(err error) error {
 	return s.Err()
 }
 
-// FromGRPC is the inverse of ToGRPC. A failure of gRPC's own gets the nearest
-// kind, and an error that is no status, such as io.EOF, is returned as it is.
+// FromGRPC is the inverse of ToGRPC. A status that gRPC itself produced gets the closest
+// kind. An error that is not a gRPC status, such as io.EOF, is returned unchanged.
 func FromGRPC(err error) error {
 	s, ok := status.FromError(err)
 	if err == nil || !ok {
@@ -71,7 +73,8 @@ func FromGRPC(err error) error {
 	}
 	for _, detail := range s.Details() {
 		if info, ok := detail.(*errdetails.ErrorInfo); ok && info.GetDomain() == domain {
-			return &Error{Kind: Kind(info.GetReason()), Message: s.Message(), Leader: info.GetMetadata()[leaderKey]}
+			more := info.GetMetadata()
+			return &Error{Kind: Kind(info.GetReason()), Message: s.Message(), Reason: more[reasonKey], Leader: more[leaderKey]}
 		}
 	}
 	kind := Internal

@@ -1,5 +1,6 @@
-// Package faulttest gives the tests that inject faults their seed, their length and a
-// directory that outlives a failure. They are short unless they are asked for more:
+// Package faulttest supports trials, which are the tests that inject random faults. It gives a trial
+// its seed, its duration and a directory that is kept after a failure. A trial runs one short round
+// unless the flag -for asks for more:
 //
 //	go test -timeout 0 -run Trial ./namenode ./integration -args -for 30m -seed 7
 package faulttest
@@ -18,7 +19,7 @@ var (
 	length = flag.Duration("for", 0, "time that each fault trial goes on for; the default is one round")
 )
 
-// A Trial is one run of a test. A seed fixes its choices, but not their timing.
+// A Trial is one run of a fault-injection test. Its seed fixes which faults are chosen, but not their timing.
 type Trial struct {
 	// Dir is deleted only if the test passes.
 	Dir string
@@ -27,7 +28,8 @@ type Trial struct {
 	seed uint64
 }
 
-// New starts a Trial. Whatever uses its directory must be started after it.
+// New starts a Trial. Call it before starting anything that uses the Trial's directory, so that
+// the test's clean-ups stop those things before the directory is removed.
 func New(t *testing.T) *Trial {
 	t.Helper()
 	dir, err := os.MkdirTemp("", "tusk-trial-") //nolint:usetesting // a failure keeps it
@@ -49,13 +51,13 @@ func New(t *testing.T) *Trial {
 	return tr
 }
 
-// Rand returns the choices of one actor.
+// Rand returns the seeded random source of one actor in the trial, such as one client.
 func (tr *Trial) Rand(actor int) *rand.Rand { return rand.New(rand.NewPCG(tr.seed, uint64(actor))) }
 
 // Long reports whether more than the shortest run has been asked for.
 func (*Trial) Long() bool { return *length > 0 }
 
-// Rounds counts from 0, until the time is up or the test has failed.
+// Rounds yields round numbers from 0, until the time given by -for is up or the test has failed.
 func (tr *Trial) Rounds() iter.Seq[int] {
 	return func(yield func(int) bool) {
 		end := time.Now().Add(*length)

@@ -3,84 +3,59 @@ package metrics
 import (
 	"cmp"
 	"context"
-	"maps"
 	"path"
-	"slices"
-	"strconv"
 	"sync"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/grpc"
 
 	"github.com/tusk/tusk/internal/base/errcode"
 )
 
-// bounds are the upper bounds of the histogram's buckets, in seconds.
-var bounds = [...]float64{0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10}
+// durationBuckets are the histogram's upper bounds, in seconds. They start low enough to resolve a
+// stat, which takes tens of microseconds. Users' queries name bounds, so none is ever removed.
+var durationBuckets = []float64{
+	0.00001, 0.000025, 0.00005, 0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5, 10,
+}
 
-// Calls counts and times the calls that a daemon serves. The zero value is ready,
-// and it is safe for concurrent use.
+// Calls counts and times the gRPC calls that a daemon serves. The zero value is ready to use, and is
+// safe for concurrent use.
 type Calls struct {
-	mu      sync.Mutex
-	methods map[string]*method // only those of a mounted service get this far
+	once      sync.Once
+	counts    *prometheus.CounterVec
+	durations *prometheus.HistogramVec
 }
 
-type method struct {
-	results map[errcode.Kind]int64
-	buckets [len(bounds) + 1]int64
-	total   time.Duration
+func (c *Calls) init() {
+	c.counts = prometheus.NewCounterVec(prometheus.CounterOpts{
+		Namespace: namespace, Name: "calls_total", Help: "Calls served, by method and result.",
+	}, []string{"method", "result"})
+	c.durations = prometheus.NewHistogramVec(prometheus.HistogramOpts{
+		Namespace: namespace, Name: "call_duration_seconds", Help: "How long calls took, by method.",
+		Buckets: durationBuckets,
+	}, []string{"method"})
 }
 
-// Intercept is a grpc.UnaryServerInterceptor.
-func (c *Calls) Intercept(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+// Intercept is a grpc.UnaryServerInterceptor that records each call.
+func (c *Calls) Intercept(
+	ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler,
+) (any, error) {
 	start := time.Now()
 	resp, err := handle(ctx, req)
 	c.record(path.Base(info.FullMethod), errcode.KindOf(err), time.Since(start))
 	return resp, err
 }
 
-func (c *Calls) record(name string, result errcode.Kind, took time.Duration) {
-	bucket, _ := slices.BinarySearch(bounds[:], took.Seconds())
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.methods == nil {
-		c.methods = map[string]*method{}
-	}
-	m := c.methods[name]
-	if m == nil {
-		m = &method{results: map[errcode.Kind]int64{}}
-		c.methods[name] = m
-	}
-	m.results[result]++
-	m.buckets[bucket]++
-	m.total += took
+func (c *Calls) record(method string, result errcode.Kind, took time.Duration) {
+	c.once.Do(c.init)
+	c.counts.WithLabelValues(method, cmp.Or(string(result), "OK")).Inc()
+	c.durations.WithLabelValues(method).Observe(took.Seconds())
 }
 
-// Report adds the calls so far to p.
+// Report adds the counts and durations of all calls so far to p.
 func (c *Calls) Report(p *Page) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	names := slices.Sorted(maps.Keys(c.methods))
-	calls := p.Counter("calls_total", "Calls served, by method and result.")
-	for _, name := range names {
-		results := c.methods[name].results
-		for _, kind := range slices.Sorted(maps.Keys(results)) {
-			calls.Int(results[kind], By("method", name), By("result", cmp.Or(string(kind), "OK")))
-		}
-	}
-	times := p.begin("call_duration_seconds", "histogram", "How long calls took, by method.")
-	for _, name := range names {
-		m, label := c.methods[name], By("method", name)
-		var count int64
-		for i, n := range m.buckets {
-			le := "+Inf"
-			if i < len(bounds) {
-				le = strconv.FormatFloat(bounds[i], 'f', -1, 64)
-			}
-			count += n
-			times.suffixed("_bucket").Int(count, label, By("le", le))
-		}
-		times.suffixed("_sum").Float(m.total.Seconds(), label)
-		times.suffixed("_count").Int(count, label)
-	}
+	c.once.Do(c.init)
+	c.counts.Collect(p.samples)
+	c.durations.Collect(p.samples)
 }

@@ -1,67 +1,83 @@
-// Package metrics writes Prometheus's text format.
+// Package metrics serves a daemon's metrics to Prometheus.
 //
-// There is no registry: a daemon describes itself afresh for each scrape, from
-// what it keeps anyway. So the package costs a task's process nothing at start.
-// Every name gets the prefix "tusk_". A label's values must come from a fixed set,
-// and never from users.
+// Most of Tusk's metrics are values that a daemon keeps anyway, such as its number of replicas. The
+// daemon reports those afresh for each scrape, by adding them to a Page. Every such metric's name gets
+// the prefix "tusk_". A label's values must come from a fixed set, and never from users, so that the
+// number of series is bounded.
 package metrics
 
 import (
-	"bytes"
-	"fmt"
-	"strconv"
-	"strings"
+	"context"
+	"net/http"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 )
 
-// ContentType is the media type of a Page.
-const ContentType = "text/plain; version=0.0.4; charset=utf-8"
+const namespace = "tusk"
 
-const prefix = "tusk_"
+// Serve answers a scrape with Go's standard go_* and process_* metrics, and with those that report
+// adds. Each scrape has a registry of its own, so report gets the request's context, and several
+// daemons can run in one process.
+func Serve(w http.ResponseWriter, r *http.Request, report func(context.Context, *Page)) {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(
+		collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+		pageCollector(func(p *Page) {
+			reportProcess(p)
+			report(r.Context(), p)
+		}),
+	)
+	// One bad sample, such as a directory's name that is not UTF-8, must not cost the whole scrape.
+	promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError}).ServeHTTP(w, r)
+}
 
-// A Page is the answer to one scrape. The zero value is empty.
-type Page struct{ text bytes.Buffer }
+// A pageCollector is an unchecked prometheus.Collector: it declares no metrics in advance, because
+// a leader reports more of them than a follower does.
+type pageCollector func(*Page)
 
-// Bytes returns what has been added.
-func (p *Page) Bytes() []byte { return p.text.Bytes() }
+func (pageCollector) Describe(chan<- *prometheus.Desc) {}
 
-// A Family is a metric whose samples are being added. They must all be added
-// before the next Family is begun.
+func (report pageCollector) Collect(samples chan<- prometheus.Metric) { report(&Page{samples}) }
+
+// A Page receives the samples of one scrape.
+type Page struct{ samples chan<- prometheus.Metric }
+
+// A Family is one metric, to which samples with different labels can be added.
 type Family struct {
-	page *Page
-	name string
+	page       *Page
+	name, help string
+	kind       prometheus.ValueType
 }
 
-// Gauge begins a metric that rises and falls.
-func (p *Page) Gauge(name, help string) Family { return p.begin(name, "gauge", help) }
+// Gauge returns a metric whose value may rise and fall.
+func (p *Page) Gauge(name, help string) Family { return Family{p, name, help, prometheus.GaugeValue} }
 
-// Counter begins a metric that only rises while the process lasts. Its name ends
-// in "_total".
-func (p *Page) Counter(name, help string) Family { return p.begin(name, "counter", help) }
-
-func (p *Page) begin(name, kind, help string) Family {
-	fmt.Fprintf(&p.text, "# HELP %s%s %s\n# TYPE %[1]s%[2]s %[4]s\n", prefix, name, help, kind)
-	return Family{p, prefix + name}
+// Counter returns a metric whose value only rises while the process runs. Its name ends in "_total".
+func (p *Page) Counter(name, help string) Family {
+	return Family{p, name, help, prometheus.CounterValue}
 }
 
-// A Label tells the samples of a Family apart.
+// A Label distinguishes the samples of a Family.
 type Label struct{ Name, Value string }
 
 // By returns a Label.
 func By(name, value string) Label { return Label{name, value} }
 
-var escape = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
-
 // Float adds a sample.
 func (f Family) Float(value float64, labels ...Label) {
-	series := f.name
-	if len(labels) > 0 {
-		pairs := make([]string, len(labels))
-		for i, l := range labels {
-			pairs[i] = l.Name + `="` + escape.Replace(l.Value) + `"`
-		}
-		series += "{" + strings.Join(pairs, ",") + "}"
+	byName := prometheus.Labels{}
+	for _, l := range labels {
+		byName[l.Name] = l.Value
 	}
-	fmt.Fprintln(&f.page.text, series, strconv.FormatFloat(value, 'f', -1, 64))
+	desc := prometheus.NewDesc(prometheus.BuildFQName(namespace, "", f.name), f.help, nil, byName)
+	sample, err := prometheus.NewConstMetric(desc, f.kind, value)
+	if err != nil {
+		sample = prometheus.NewInvalidMetric(desc, err)
+	}
+	f.page.samples <- sample
 }
 
 // Int adds a sample.
@@ -75,5 +91,3 @@ func (f Family) Bool(value bool, labels ...Label) {
 		f.Int(0, labels...)
 	}
 }
-
-func (f Family) suffixed(suffix string) Family { return Family{f.page, f.name + suffix} }

@@ -1,4 +1,5 @@
-// Package proc asks the operating system about memory, disks and processes.
+// Package proc lists, measures and kills the processes of a task. A task leads a Unix session, and
+// its family is that session's members and all their descendants.
 package proc
 
 import (
@@ -10,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A Process is one that was running a moment ago.
+// A Process describes a process as it was when the process table was read.
 type Process struct {
 	ID, Parent, Session int
 	ResidentBytes       int64
@@ -27,9 +28,9 @@ type PipeID string
 // A Table lists the machine's processes.
 type Table []Process
 
-// Family returns the members of leader's session, and all that descend from them,
-// even if they have left it. A process group would not do: "timeout", and a shell
-// with job control, start their own.
+// Family returns the members of leader's session, and all their descendants, even those that have
+// left the session. A process group would not be enough, because the command "timeout" and a shell with
+// job control start groups of their own.
 func (t Table) Family(leader int) (family []Process) {
 	children := map[int][]Process{}
 	for _, p := range t {
@@ -45,7 +46,7 @@ func (t Table) Family(leader int) (family []Process) {
 	return family
 }
 
-// Alone reports, cheaply, whether leader is all that is left of its session.
+// Alone reports, cheaply, whether leader is the only process left in its session.
 func Alone(leader int) bool {
 	return !slices.ContainsFunc(processIDs(), func(id int) bool {
 		session, _ := unix.Getsid(id)
@@ -53,13 +54,13 @@ func Alone(leader int) bool {
 	})
 }
 
-// KillFamily kills the family of a session's leader, which may be this process and
-// must not have been reaped.
+// KillFamily kills a session's leader and all its family. The leader may be this process. It must not
+// have been reaped yet, or its ID could by now belong to an unrelated process.
 func KillFamily(leader int) {
-	// A member may fork between a look and its death, so look again.
-	const maxLooks = 10
+	// A process may fork after the table is read and before it is killed, so the table is read again.
+	const maxScans = 10
 	killed := map[int]bool{os.Getpid(): true}
-	for looks, found := 0, true; found && looks < maxLooks; looks++ {
+	for scans, found := 0, true; found && scans < maxScans; scans++ {
 		found = false
 		for _, p := range Processes().Family(leader) {
 			if !killed[p.ID] {

@@ -23,10 +23,10 @@ func IDOfPipe(*os.File) PipeID { return "" }
 // PipeHoldersCPUTime returns 0. See IDOfPipe.
 func PipeHoldersCPUTime(...PipeID) time.Duration { return 0 }
 
-// HeldByFilter cannot tell, and gives the answer that loses no output.
+// HeldByFilter always reports true, because macOS cannot tell. The caller then waits, and loses no output.
 func HeldByFilter(_, _ PipeID) bool { return true }
 
-// NewSession starts a process as the leader of a session.
+// NewSession returns the attributes that start a process as the leader of a new session.
 func NewSession() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
 
 func processIDs() (ids []int) {
@@ -37,7 +37,7 @@ func processIDs() (ids []int) {
 	return ids
 }
 
-// Processes returns the processes that can be seen.
+// Processes returns the processes that this user can see.
 func Processes() (table Table) {
 	out, _ := exec.Command("/bin/ps", "-axo", "pid=,ppid=,rss=").Output()
 	for line := range strings.Lines(string(out)) {

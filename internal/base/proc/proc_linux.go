@@ -15,8 +15,8 @@ import (
 // deleted, as by "go run", or replaced by another release.
 func Executable() (string, error) { return "/proc/self/exe", nil }
 
-// NewSession starts a process as the leader of a session. If it is paused when its
-// parent dies, it is woken, so that it can notice.
+// NewSession returns the attributes that start a process as the leader of a new session. The process
+// gets SIGCONT when its parent dies, so that even a stopped process wakes up and notices the death.
 func NewSession() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGCONT}
 }
@@ -33,7 +33,7 @@ func processIDs() (ids []int) {
 
 func procPath(id int, name string) string { return "/proc/" + strconv.Itoa(id) + "/" + name }
 
-// Processes returns the processes that can be seen.
+// Processes returns the processes that this user can see.
 func Processes() (table Table) {
 	for _, id := range processIDs() {
 		if p, ok := readProcess(id); ok {
@@ -51,7 +51,7 @@ const (
 	maxSpawnTime = 2 * time.Second
 )
 
-// readProcess reports false if the process has ended.
+// readProcess reads one process's entry in /proc. It reports false if the process has ended.
 func readProcess(id int) (Process, bool) {
 	stat, _ := os.ReadFile(procPath(id, "stat"))
 	// The fields after the command's name, which may hold anything. See proc_pid_stat(5).

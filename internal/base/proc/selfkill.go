@@ -6,19 +6,20 @@ import (
 	"syscall"
 )
 
-// doomedVar holds the ID of the process that KillOwnFamily has replaced.
+// doomedVar is the environment variable by which KillOwnFamily tells the re-executed program to kill
+// its family. It holds the process ID, so that a child which inherits the variable ignores it.
 const doomedVar = "TUSK_DOOMED"
 
 // KillOwnFamily kills this process, which leads a session, and all its family.
 //
-// It first replaces the process with a fresh run of the same program, which gets no
-// further than init. Any other goroutine might see one child die, and exit before
-// the rest had been killed.
+// It first re-executes the program, which then does the killing in this package's init function. That
+// ends all other goroutines, any of which might see one child die and exit the process before the
+// remaining children were killed.
 func KillOwnFamily() {
 	if self, err := Executable(); err == nil {
 		_ = syscall.Exec(self, os.Args, append(os.Environ(), doomedVar+"="+strconv.Itoa(os.Getpid())))
 	}
-	KillFamily(os.Getpid()) // the next best thing
+	KillFamily(os.Getpid()) // the exec failed, so kill from here
 }
 
 func init() {

@@ -23,25 +23,27 @@ import (
 const (
 	authorityPurpose = "certificate authority 1"
 	authorityName    = "Tusk cluster "
-	// certificateLifetime is within what browsers accept of a private authority.
+	// certificateLifetime is short enough that browsers accept it from a private certificate
+	// authority.
 	certificateLifetime = 800 * 24 * time.Hour
 )
 
 // authorityKey derives the key of the cluster's certificate authority.
 func (s Secret) authorityKey() *ecdsa.PrivateKey {
-	for try := byte(0); ; try++ { // one draw in 2³² is out of range
+	for try := byte(0); ; try++ { // about one candidate in 2³² is not a valid P-256 key
 		if key, err := ecdsa.ParseRawPrivateKey(elliptic.P256(), s.Sign(authorityPurpose, []byte{try})); err == nil {
 			return key
 		}
 	}
 }
 
-// publicKey returns that of the authority, which a user's credential carries.
+// publicKey returns the certificate authority's public key. A user's credential carries that key,
+// and the cluster credential derives it.
 func (s Secret) publicKey() []byte {
 	if c, ok := s.parseUser(); ok {
 		return c.publicKey
 	}
-	b, _ := s.authorityKey().PublicKey.Bytes() // the key is valid
+	b, _ := s.authorityKey().PublicKey.Bytes() // it cannot fail for a valid key
 	return b
 }
 
@@ -50,7 +52,8 @@ func fingerprint(publicKey []byte) []byte {
 	return sum[:8]
 }
 
-// authority is the same on every node, and at all times.
+// authority returns the template of the certificate authority's certificate. The template is the
+// same on every node and at all times, so no certificate has to be stored or copied.
 func (s Secret) authority() *x509.Certificate {
 	id := fingerprint(s.publicKey())
 	return &x509.Certificate{
@@ -64,16 +67,16 @@ func (s Secret) authority() *x509.Certificate {
 	}
 }
 
-// AuthorityPEM returns the certificate by which browsers and other outside clients
-// can verify the cluster's nodes. It is no secret.
+// AuthorityPEM returns the certificate by which browsers and other outside clients can verify the
+// cluster's nodes. The certificate is not secret.
 func (s Secret) AuthorityPEM() ([]byte, error) {
 	key, self := s.authorityKey(), s.authority()
 	der, err := x509.CreateCertificate(rand.Reader, self, self, key.Public(), key)
 	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), err
 }
 
-// ServerTLS returns the settings of a node that goes by the given names and IP
-// addresses. Its key is made on first use, and never stored.
+// ServerTLS returns the TLS configuration of a node that has the given host names and IP addresses.
+// The node's key is generated at the first handshake, and never stored.
 func (s Secret) ServerTLS(hosts ...string) *tls.Config {
 	certificate := sync.OnceValues(func() (*tls.Certificate, error) { return s.certify(hosts) })
 	return &tls.Config{
@@ -107,14 +110,15 @@ func (s Secret) certify(hosts []string) (*tls.Certificate, error) {
 	return &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}, err
 }
 
-// ClientTLS returns the settings for a connection to the node at addr.
+// ClientTLS returns the TLS configuration for a connection to the node at addr.
 //
-// Only the authority's signature is checked. Any node can sign for any name and
-// date, so checking those would only add ways to fail: a moved node, a wrong clock.
+// The client checks only that the cluster's authority signed the certificate. Every node holds the
+// authority's key and can sign for any name and date, so checking those would add no safety, and
+// would break on a node that has moved or a clock that is wrong.
 func (s Secret) ClientTLS(addr string) *tls.Config {
 	return &tls.Config{
 		MinVersion:         tls.VersionTLS13,
-		InsecureSkipVerify: true, // VerifyConnection takes its place
+		InsecureSkipVerify: true, // VerifyConnection does the verification instead
 		VerifyConnection:   func(state tls.ConnectionState) error { return s.verify(addr, state.PeerCertificates[0]) },
 	}
 }
@@ -128,14 +132,17 @@ func (s Secret) verify(addr string, leaf *x509.Certificate) error {
 	if err != nil {
 		return untrusted("the credential is damaged; copy it again")
 	}
-	if (&x509.Certificate{PublicKey: key}).CheckSignature(x509.ECDSAWithSHA256, leaf.RawTBSCertificate, leaf.Signature) == nil {
+	issuer := x509.Certificate{PublicKey: key}
+	if issuer.CheckSignature(x509.ECDSAWithSHA256, leaf.RawTBSCertificate, leaf.Signature) == nil {
 		return nil
 	}
 	ours := hex.EncodeToString(fingerprint(raw))
 	if theirs, ok := strings.CutPrefix(leaf.Issuer.CommonName, authorityName); ok && theirs != ours {
-		return untrusted("wrong secret: the credential is that of cluster %s, and %s says it is of cluster %.16q; check the credential's file and the address", ours, addr, theirs)
+		return untrusted("wrong secret: the credential is that of cluster %s, and %s says it is of cluster %.16q; "+
+			"check the credential's file and the address", ours, addr, theirs)
 	}
-	return untrusted("%s has a foreign certificate, from %.100q, which this cluster did not sign; check the address, and what lies between", addr, leaf.Issuer.String())
+	return untrusted("%s has a foreign certificate, from %.100q, which this cluster did not sign; "+
+		"check the address, and what lies between", addr, leaf.Issuer.String())
 }
 
 type untrustedError struct{ error }
@@ -146,8 +153,8 @@ func untrusted(format string, args ...any) error {
 
 func (e untrustedError) Unwrap() error { return e.error }
 
-// IsUntrusted reports whether err is that of a connection which was dropped, before
-// any secret was sent, because its server did not prove that it is of the cluster.
+// IsUntrusted reports whether err means that a server did not prove that it belongs to the cluster.
+// The client then dropped the connection before it sent any secret.
 func IsUntrusted(err error) bool {
 	_, ok := errors.AsType[untrustedError](err)
 	return ok

@@ -13,12 +13,12 @@ type Policy string
 
 // The policies.
 const (
-	Remote Policy = "remote" // all but loopback; the default
-	Always Policy = "always" // loopback is a network like any other
-	Off    Policy = "off"    // none has to
+	Remote Policy = "remote" // every connection except those on loopback; the default
+	Always Policy = "always" // every connection, including those on loopback
+	Off    Policy = "off"    // no connection has to use TLS
 )
 
-// ParsePolicy takes "" for the default.
+// ParsePolicy parses the value of the "tls" setting. An empty value gives the default, Remote.
 func ParsePolicy(text string) (Policy, error) {
 	switch p := Policy(text); p {
 	case "":
@@ -29,8 +29,8 @@ func ParsePolicy(text string) (Policy, error) {
 	return "", errcode.Invalid.Errorf("%q is not %s, %s or %s", text, Remote, Always, Off)
 }
 
-// A policy rides in front of its credential, as in "tls=off:KEY". So it reaches
-// every connection that the credential does, down to those of a task.
+// policyMark starts the prefix that stores a policy within a Secret, as in "tls=off:KEY". The
+// policy therefore reaches every connection that the credential does, even those of a task.
 const policyMark = "tls="
 
 func (s Secret) split() (Policy, string) {
@@ -67,7 +67,7 @@ func (s Secret) NeedsTLS(addr string) bool {
 	return p != Off && (p != Remote || !IsLoopback(addr))
 }
 
-// IsLoopback reports whether a host:port address can only mean this machine.
+// IsLoopback reports whether a host:port address is "localhost" or a loopback IP address.
 func IsLoopback(addr string) bool {
 	host, _, _ := net.SplitHostPort(addr)
 	ip, err := netip.ParseAddr(host)

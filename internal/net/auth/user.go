@@ -5,14 +5,15 @@ import (
 	"strings"
 )
 
-// A User is whom a credential was issued to. The credential is one word:
+// A User identifies the holder of a user's credential. The credential is one word:
 //
 //	user1 . name . serial . the authority's public key . MAC of all before it
 //
 // with each field in unpadded URL-safe base64.
 type User struct {
 	Name string
-	// Serial tells this credential from others that were issued to Name.
+	// Serial distinguishes this credential from others that were issued to Name, so that a revoked
+	// credential stays invalid when the user gets a new one.
 	Serial string
 }
 
@@ -25,18 +26,20 @@ var base64URL = base64.RawURLEncoding
 
 // Issue returns a credential that is bound to one user.
 func (s Secret) Issue(u User) Secret {
-	claims := userMark + base64URL.EncodeToString([]byte(u.Name)) + "." + base64URL.EncodeToString([]byte(u.Serial)) + "." + base64URL.EncodeToString(s.publicKey())
-	return Secret(claims + "." + base64URL.EncodeToString(s.Sign(userPurpose, []byte(claims))))
+	encode := base64URL.EncodeToString
+	claims := userMark + encode([]byte(u.Name)) + "." + encode([]byte(u.Serial)) + "." + encode(s.publicKey())
+	return Secret(claims + "." + encode(s.Sign(userPurpose, []byte(claims))))
 }
 
-// Issued returns the user of a credential that this cluster's has signed. Only
-// the namenodes know whether it has been revoked since.
+// Issued reports whether presented is a user's credential that the cluster credential s has signed,
+// and returns its user. Only the namenodes know whether that credential has been revoked since.
 func (s Secret) Issued(presented Secret) (User, bool) {
 	c, ok := presented.parseUser()
 	return c.User, ok && s.Signed(userPurpose, []byte(c.claims), c.mac)
 }
 
-// User returns the name that s claims to be bound to, or "" if it is not a user's.
+// User returns the user name in a user's credential, without checking the signature. It returns ""
+// for the cluster credential.
 func (s Secret) User() string {
 	c, _ := s.parseUser()
 	return c.Name
@@ -63,5 +66,10 @@ func (s Secret) parseUser() (userCredential, bool) {
 		}
 		fields = append(fields, field)
 	}
-	return userCredential{User{string(fields[0]), string(fields[1])}, fields[2], key[:strings.LastIndexByte(key, '.')], fields[3]}, true
+	return userCredential{
+		User:      User{Name: string(fields[0]), Serial: string(fields[1])},
+		publicKey: fields[2],
+		claims:    key[:strings.LastIndexByte(key, '.')],
+		mac:       fields[3],
+	}, true
 }

@@ -15,10 +15,12 @@ func URL(secret auth.Secret, addr, page string) string {
 	return "http://" + addr + page
 }
 
-// IsTrustedLocal reports whether r comes from this machine, and the policy trusts that.
-// It looks at the Host too, since what a proxy here relays comes from loopback.
+// IsTrustedLocal reports whether r comes from this machine and the TLS policy trusts loopback. It
+// checks the Host header too, because a request that a proxy on this machine relays from elsewhere
+// also arrives from loopback.
 func IsTrustedLocal(secret auth.Secret, r *http.Request) bool {
-	return secret.Policy() != auth.Always && auth.IsLoopback(r.RemoteAddr) && (auth.IsLoopback(r.Host) || auth.IsLoopback(r.Host+":80"))
+	localHost := auth.IsLoopback(r.Host) || auth.IsLoopback(r.Host+":80")
+	return secret.Policy() != auth.Always && auth.IsLoopback(r.RemoteAddr) && localHost
 }
 
 func bearerToken(r *http.Request) string {
@@ -31,8 +33,9 @@ func bearerToken(r *http.Request) string {
 // HasCredential reports whether r presents the cluster credential as a bearer token.
 func HasCredential(secret auth.Secret, r *http.Request) bool { return secret.Matches(bearerToken(r)) }
 
-// watched serves a page about the daemon to those who may watch it.
-func (s Site) watched(w http.ResponseWriter, r *http.Request, serve http.HandlerFunc) {
+// serveMonitoring serves /metrics or /about to a local caller, or to one who has the metrics token
+// or the cluster credential.
+func (s Site) serveMonitoring(w http.ResponseWriter, r *http.Request, serve http.HandlerFunc) {
 	if IsTrustedLocal(s.Secret, r) || HasCredential(s.Secret, r) || s.Secret.MetricsToken().Matches(bearerToken(r)) {
 		serve(w, r)
 		return
@@ -45,9 +48,10 @@ func challenge(w http.ResponseWriter, why string) {
 	http.Error(w, why, http.StatusUnauthorized)
 }
 
-// upgrade answers a request that should have used TLS. One with a secret is not
-// sent on, or its client would never learn that it is giving that away.
-func upgrade(w http.ResponseWriter, r *http.Request) {
+// redirectToTLS answers a plain-text request that should have used TLS. A request with an
+// Authorization header is refused instead of redirected, or its client would never learn that it is
+// sending a secret in the clear.
+func redirectToTLS(w http.ResponseWriter, r *http.Request) {
 	if r.Method != http.MethodGet || r.Header.Get("Authorization") != "" {
 		http.Error(w, "this request came in plain text; use https, on the same port", http.StatusForbidden)
 		return

@@ -1,6 +1,7 @@
 package httpserver
 
 import (
+	"context"
 	"net/http"
 	"time"
 
@@ -31,31 +32,28 @@ func (s Site) disks() []Disk {
 	return disks
 }
 
-// scrape serves the metrics that all daemons have, then this one's own.
-func (s Site) scrape(w http.ResponseWriter, r *http.Request) {
-	var p metrics.Page
-	p.Gauge("build_info", "The daemon's role and release.").Int(1, metrics.By("role", s.Role), metrics.By("version", buildinfo.Version()))
-	p.Gauge("start_time_seconds", "When the process started, since the Unix epoch.").Int(started.Unix())
-	p.Gauge("ready", "Whether /readyz says that the daemon is ready.").Bool(s.Health(r.Context()).Waiting == "")
-	metrics.Process(&p)
+func (s Site) scrape(w http.ResponseWriter, r *http.Request) { metrics.Serve(w, r, s.report) }
 
-	disks := s.disks()
-	perDisk := func(f metrics.Family, value func(Disk) int64) {
-		for _, d := range disks {
-			if d.Failure == "" {
-				f.Int(value(d), metrics.By("dir", d.Dir))
-			}
+// report adds the metrics that all daemons have, and then this daemon's own.
+func (s Site) report(ctx context.Context, p *metrics.Page) {
+	build := p.Gauge("build_info", "The daemon's role and release.")
+	build.Int(1, metrics.By("role", s.Role), metrics.By("version", buildinfo.Version()))
+	p.Gauge("start_time_seconds", "When the process started, since the Unix epoch.").Int(started.Unix())
+	p.Gauge("ready", "Whether /readyz says that the daemon is ready.").Bool(s.Health(ctx).Waiting == "")
+
+	size := p.Gauge("disk_size_bytes", "Size of the disk under each of the daemon's directories.")
+	free := p.Gauge("disk_free_bytes", "Free space on the disk under each of the daemon's directories.")
+	for _, d := range s.disks() {
+		if d.Failure == "" {
+			size.Int(d.Size, metrics.By("dir", d.Dir))
+			free.Int(d.Free, metrics.By("dir", d.Dir))
 		}
 	}
-	perDisk(p.Gauge("disk_size_bytes", "Size of the disk under each of the daemon's directories."), func(d Disk) int64 { return d.Size })
-	perDisk(p.Gauge("disk_free_bytes", "Free space on that disk."), func(d Disk) int64 { return d.Free })
 
 	if s.Calls != nil {
-		s.Calls.Report(&p)
+		s.Calls.Report(p)
 	}
 	if s.Metrics != nil {
-		s.Metrics(r.Context(), &p)
+		s.Metrics(ctx, p)
 	}
-	w.Header().Set("Content-Type", metrics.ContentType)
-	_, _ = w.Write(p.Bytes())
 }

@@ -27,13 +27,14 @@ func (s Site) about(w http.ResponseWriter, _ *http.Request) {
 	_ = json.NewEncoder(w).Encode(About{Role: s.Role, Version: buildinfo.Version(), Disks: s.disks(), Time: time.Now()})
 }
 
-// Probe asks the daemon whose HTTP address is addr (host:port) for its health.
-// It asks in plain text, which every daemon allows.
+// Probe asks the daemon whose HTTP address is addr (host:port) for its health. It asks in plain
+// text, which every daemon allows for /readyz.
 func Probe(ctx context.Context, addr string) (Health, error) {
 	return get[Health](ctx, auth.Secret("").WithPolicy(auth.Off), addr, "/readyz", "")
 }
 
-// FetchAbout asks a daemon about itself, with the cluster credential.
+// FetchAbout returns a daemon's /about page. It presents the metrics token, which it derives from
+// the cluster credential.
 func FetchAbout(ctx context.Context, secret auth.Secret, addr string) (About, error) {
 	return get[About](ctx, secret, addr, "/about", secret.MetricsToken())
 }
@@ -46,7 +47,8 @@ func get[T any](ctx context.Context, secret auth.Secret, addr, page string, toke
 	if token != "" {
 		req.Header.Set("Authorization", "Bearer "+string(token))
 	}
-	// This ignores proxy settings and redirections, and keeps no connection.
+	// A bare Transport ignores proxy settings and redirects. Without keep-alives it leaves no
+	// connection open.
 	resp, err := (&http.Transport{DisableKeepAlives: true, TLSClientConfig: secret.ClientTLS(addr)}).RoundTrip(req)
 	if err != nil {
 		return answer, err

@@ -8,8 +8,8 @@ import (
 
 const profileRoot = "/debug/pprof/"
 
-// profile serves Go's profiles to a holder of the credential. They show what
-// the daemon is working on, and taking one slows it.
+// profile serves Go's profiles. It requires the cluster credential, because a profile shows what
+// the daemon is working on, and taking one slows the daemon.
 func (s Site) profile(w http.ResponseWriter, r *http.Request) {
 	if !HasCredential(s.Secret, r) {
 		challenge(w, `profiles need the cluster credential, in the header "Authorization: Bearer CREDENTIAL"`)

@@ -1,12 +1,12 @@
 // Package portmux serves several protocols on one port, telling them apart by
 // the first byte that the client sends.
 //
-// The byte is peeked at, not read, so in plain text a server gets the bare *net.TCPConn
-// and keeps sendfile. A client that stays silent, or starts with an unknown
-// byte, is disconnected.
+// The Mux peeks at that byte without consuming it. So a server gets a plain-text connection as the
+// bare *net.TCPConn, and can still use sendfile. A client that stays silent, or starts with an
+// unknown byte, is disconnected.
 //
-// TLS shares the port too, and the same protocols are told apart inside it. Where
-// the credential's policy calls for TLS, Tusk's own protocols are not served without.
+// TLS shares the port too, and the same protocols are told apart by the first byte inside TLS.
+// Where the credential's policy requires TLS, Tusk's own protocols are refused in plain text.
 package portmux
 
 import (
@@ -22,7 +22,7 @@ import (
 	"github.com/tusk/tusk/internal/net/auth"
 )
 
-// A Protocol is known by the first byte of a connection.
+// A Protocol is identified by the first byte that its clients send.
 type Protocol byte
 
 // The protocols that share ports.
@@ -33,34 +33,37 @@ const (
 	Raft     Protocol = 'R'
 	Shuffle  Protocol = 'S'
 
-	handshake Protocol = 22 // TLS
+	handshake Protocol = 22 // the type of TLS's first record
 	plainHTTP Protocol = 'G'
 )
 
 const (
-	greetingTimeout = 10 * time.Second
-	// maxGreeting bounds the connections that have not been handed on yet.
-	maxGreeting = 1024
-	// acceptPause gives a shortage of file descriptors time to pass.
+	routeTimeout = 10 * time.Second
+	// maxUnrouted bounds the connections that have been accepted but not yet handed to a server.
+	maxUnrouted = 1024
+	// acceptPause is the wait after a failed Accept, which gives a shortage of file descriptors
+	// time to pass.
 	acceptPause = 50 * time.Millisecond
 )
 
-// A Mux shares out the connections of one TCP listener.
+// A Mux distributes the connections of one TCP listener among several servers, by protocol.
 type Mux struct {
-	root  net.Listener
-	lanes map[Protocol]*lane
-	// sort finds the lane of a connection that starts with a byte.
-	sort func(net.Conn, Protocol) (net.Conn, Protocol, error)
+	root      net.Listener
+	listeners map[Protocol]*protocolListener
+	// classify takes a connection and its first byte, and returns the connection to serve, which
+	// may be wrapped in TLS, and its protocol.
+	classify func(net.Conn, Protocol) (net.Conn, Protocol, error)
 }
 
-// New returns a Mux that owns l, the port of a daemon that holds secret.
+// New returns a Mux for a daemon's main port. The Mux owns l, and secret gives the TLS certificate
+// and policy.
 func New(l net.Listener, secret auth.Secret) *Mux {
 	config := secret.ServerTLS()
-	return &Mux{root: l, lanes: map[Protocol]*lane{}, sort: func(conn net.Conn, p Protocol) (net.Conn, Protocol, error) {
+	return &Mux{root: l, listeners: map[Protocol]*protocolListener{}, classify: func(conn net.Conn, p Protocol) (net.Conn, Protocol, error) {
 		switch {
 		case p == handshake:
 			return accept(conn, config)
-		case p == Transfer || p == IPC: // Hadoop's clients have no TLS, and meet a gate instead
+		case p == Transfer || p == IPC: // Hadoop's clients have no TLS, and compat.Gate decides whether to admit them
 		case secret.NeedsTLS(conn.RemoteAddr().String()):
 			return nil, p, errors.ErrUnsupported
 		}
@@ -70,7 +73,7 @@ func New(l net.Listener, secret auth.Secret) *Mux {
 
 // NewHTTP returns a Mux that owns l, and its listeners for HTTP without and with TLS.
 func NewHTTP(l net.Listener, config *tls.Config) (m *Mux, plain, secure net.Listener) {
-	m = &Mux{root: l, lanes: map[Protocol]*lane{}, sort: func(conn net.Conn, p Protocol) (net.Conn, Protocol, error) {
+	m = &Mux{root: l, listeners: map[Protocol]*protocolListener{}, classify: func(conn net.Conn, p Protocol) (net.Conn, Protocol, error) {
 		if p != handshake {
 			p = plainHTTP
 		}
@@ -82,27 +85,32 @@ func NewHTTP(l net.Listener, config *tls.Config) (m *Mux, plain, secure net.List
 // Listen returns the listener for p. It must be called before Serve.
 func (m *Mux) Listen(p Protocol) net.Listener {
 	closed := make(chan struct{})
-	l := &lane{addr: m.root.Addr(), conns: make(chan net.Conn), closed: closed, close: sync.OnceFunc(func() { close(closed) })}
-	m.lanes[p] = l
+	l := &protocolListener{
+		addr:   m.root.Addr(),
+		conns:  make(chan net.Conn),
+		closed: closed,
+		close:  sync.OnceFunc(func() { close(closed) }),
+	}
+	m.listeners[p] = l
 	return l
 }
 
 // Serve accepts connections until ctx ends, then closes every listener.
 func (m *Mux) Serve(ctx context.Context) error {
-	var greeters sync.WaitGroup
-	defer greeters.Wait()
-	for _, l := range m.lanes {
+	var routers sync.WaitGroup
+	defer routers.Wait()
+	for _, l := range m.listeners {
 		defer l.close()
 	}
 	defer context.AfterFunc(ctx, func() { _ = m.root.Close() })()
 
-	slots := make(chan struct{}, maxGreeting)
+	slots := make(chan struct{}, maxUnrouted)
 	for {
 		conn, err := m.root.Accept()
 		switch {
 		case err == nil:
 			slots <- struct{}{}
-			greeters.Go(func() {
+			routers.Go(func() {
 				defer func() { <-slots }()
 				if !m.route(ctx, conn) {
 					_ = conn.Close()
@@ -118,22 +126,22 @@ func (m *Mux) Serve(ctx context.Context) error {
 	}
 }
 
-// route reports whether it handed conn to a server.
+// route hands conn to the server of its protocol, and reports whether it did.
 func (m *Mux) route(ctx context.Context, conn net.Conn) bool {
-	ctx, cancel := context.WithTimeout(ctx, greetingTimeout)
+	ctx, cancel := context.WithTimeout(ctx, routeTimeout)
 	defer cancel()
 	keep := context.AfterFunc(ctx, func() { _ = conn.Close() })
 	first, err := peek(conn)
-	sorted, p := conn, Protocol(first)
+	routed, p := conn, Protocol(first)
 	if err == nil {
-		sorted, p, err = m.sort(conn, p)
+		routed, p, err = m.classify(conn, p)
 	}
-	l := m.lanes[p]
+	l := m.listeners[p]
 	if !keep() || err != nil || l == nil {
 		return false
 	}
 	select {
-	case l.conns <- sorted:
+	case l.conns <- routed:
 		return true
 	case <-l.closed:
 	case <-ctx.Done():
@@ -163,15 +171,15 @@ func peek(conn net.Conn) (byte, error) {
 	return b[0], err
 }
 
-// A lane is the listener of one protocol.
-type lane struct {
+// A protocolListener is the net.Listener through which one protocol's server gets its connections.
+type protocolListener struct {
 	addr   net.Addr
 	conns  chan net.Conn
 	closed <-chan struct{}
 	close  func()
 }
 
-func (l *lane) Accept() (net.Conn, error) {
+func (l *protocolListener) Accept() (net.Conn, error) {
 	select {
 	case conn := <-l.conns:
 		return conn, nil
@@ -180,9 +188,9 @@ func (l *lane) Accept() (net.Conn, error) {
 	}
 }
 
-func (l *lane) Addr() net.Addr { return l.addr }
+func (l *protocolListener) Addr() net.Addr { return l.addr }
 
-func (l *lane) Close() error {
+func (l *protocolListener) Close() error {
 	l.close()
 	return nil
 }

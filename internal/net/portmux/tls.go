@@ -24,37 +24,41 @@ func Dial(ctx context.Context, secret auth.Secret, addr string, timeout time.Dur
 		_ = socket.Close()
 		return nil, err
 	}
-	return &secured{Conn: conn}, nil
+	return &tlsConn{Conn: conn}, nil
 }
 
 // Encrypted reports whether a connection from Dial or a Mux uses TLS.
 func Encrypted(conn net.Conn) bool {
-	_, ok := conn.(*secured)
+	_, ok := conn.(*tlsConn)
 	return ok
 }
 
-// SameMachine reports whether both ends of conn are on one machine. Only the
-// default policy sets such a connection apart from any other.
+// SameMachine reports whether both ends of conn are on one machine, which allows short-circuit
+// reads. It reports false under any TLS policy but the default.
 func SameMachine(secret auth.Secret, conn net.Conn) bool {
 	here, _ := conn.LocalAddr().(*net.TCPAddr)
 	there, _ := conn.RemoteAddr().(*net.TCPAddr)
-	return secret.Policy() == auth.Remote && here != nil && there != nil && (there.IP.IsLoopback() || there.IP.Equal(here.IP))
+	if secret.Policy() != auth.Remote || here == nil || there == nil {
+		return false
+	}
+	return there.IP.IsLoopback() || there.IP.Equal(here.IP)
 }
 
-// A secured is a connection whose handshake is done.
-type secured struct {
+// A tlsConn is a TLS connection whose handshake is done.
+type tlsConn struct {
 	*tls.Conn
-	unread []byte // what the Mux looked at
+	unread []byte // the first byte, which the Mux read to find the protocol
 }
 
-// accept shakes hands, and returns the first byte that the client then sends.
+// accept does the server's side of the TLS handshake, and returns the first byte that the client
+// then sends.
 func accept(socket net.Conn, config *tls.Config) (net.Conn, Protocol, error) {
-	conn := &secured{tls.Server(socket, config), make([]byte, 1)}
+	conn := &tlsConn{tls.Server(socket, config), make([]byte, 1)}
 	_, err := io.ReadFull(conn.Conn, conn.unread)
 	return conn, Protocol(conn.unread[0]), err
 }
 
-func (c *secured) Read(p []byte) (int, error) {
+func (c *tlsConn) Read(p []byte) (int, error) {
 	if len(c.unread) == 0 {
 		return c.Conn.Read(p)
 	}
@@ -63,6 +67,7 @@ func (c *secured) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-// Close sends no closing alert, which would wait for a peer that has frozen. Every
-// protocol here marks its own end.
-func (c *secured) Close() error { return c.NetConn().Close() }
+// Close closes the socket without sending TLS's close_notify alert, because sending it would block
+// on a frozen peer. Every protocol on the port marks the end of its own messages, so a truncation
+// is still noticed.
+func (c *tlsConn) Close() error { return c.NetConn().Close() }

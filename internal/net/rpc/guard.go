@@ -8,20 +8,28 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/tap"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/tusk/tusk/internal/base/errcode"
 	"github.com/tusk/tusk/internal/net/auth"
 )
 
-var errWrongCredential = errcode.Unauthenticated.Errorf("wrong secret: the credential was refused; set TUSK_CREDENTIAL_FILE to one of this cluster's")
-
-// IsOtherCluster reports whether a call failed because its caller and its server are not of
-// one cluster. Over TLS the caller finds that out, and otherwise the server.
-func IsOtherCluster(err error) bool {
-	return auth.IsUntrusted(err) || errors.Is(err, errcode.Unauthenticated) && err.Error() == errWrongCredential.Error()
+var errWrongCredential = &errcode.Error{
+	Kind:    errcode.Unauthenticated,
+	Reason:  "WRONG_CREDENTIAL",
+	Message: "wrong secret: the credential was refused; set TUSK_CREDENTIAL_FILE to one of this cluster's",
 }
 
-// A guard decides which calls reach a server's handlers.
+// IsOtherCluster reports whether a call failed because the caller and the server belong to
+// different clusters. Over TLS the caller finds that out from the server's certificate. In plain
+// text the server finds it out from the caller's credential.
+func IsOtherCluster(err error) bool {
+	refusal, ok := errors.AsType[*errcode.Error](err)
+	return auth.IsUntrusted(err) || ok && refusal.Reason == errWrongCredential.Reason
+}
+
+// A guard decides which calls reach a server's handlers. It checks a call in two steps:
+// authenticate checks the credential as the headers arrive, and admit checks all else.
 type guard struct {
 	secret    auth.Secret
 	users     Users
@@ -29,48 +37,46 @@ type guard struct {
 	server    *grpc.Server
 }
 
-// identify returns the user whose credential a call presents, or nil for the cluster's.
-func (g *guard) identify(ctx context.Context) (*auth.User, error) {
+// authenticatedUser is the context key of the auth.User whom authenticate found. A call with the
+// cluster credential has no such value.
+type authenticatedUser struct{}
+
+// authenticate checks a call's credential from its headers alone. An interceptor would be too late:
+// it runs only after gRPC has read and decoded the request, so anyone could fill the server's memory.
+func (g *guard) authenticate(ctx context.Context, call *tap.Info) (context.Context, error) {
 	presented := incoming(ctx, credentialKey)
 	if user, ok := g.secret.Issued(auth.Secret(presented)); ok {
-		return &user, nil
+		return context.WithValue(ctx, authenticatedUser{}, user), nil
 	}
-	if !g.secret.Matches(presented) {
-		return nil, errWrongCredential
+	if g.secret.Matches(presented) {
+		return ctx, nil
 	}
-	return nil, nil
-}
-
-// refuseUnauthenticated refuses a call by its headers alone. An interceptor runs only
-// once gRPC has read and decoded the request, so anyone could fill the memory.
-func (g *guard) refuseUnauthenticated(ctx context.Context, call *tap.Info) (context.Context, error) {
-	_, err := g.identify(ctx)
-	if err != nil && g.serves(call.FullMethodName) { // observers keep counts by method
-		refuse := func(context.Context, any) (any, error) { return nil, err }
+	// The observers keep counts by method, so a made-up method name must not reach them.
+	if g.serves(call.FullMethodName) {
+		refuse := func(context.Context, any) (any, error) { return nil, errWrongCredential }
 		for _, observe := range g.observers {
 			_, _ = observe(ctx, nil, &grpc.UnaryServerInfo{FullMethod: call.FullMethodName}, refuse)
 		}
 	}
-	return ctx, errcode.ToGRPC(err)
+	return ctx, errcode.ToGRPC(errWrongCredential)
 }
 
 func (g *guard) serves(method string) bool {
 	for name, service := range g.server.GetServiceInfo() {
-		if slices.ContainsFunc(service.Methods, func(m grpc.MethodInfo) bool { return method == path.Join("/", name, m.Name) }) {
+		matches := func(m grpc.MethodInfo) bool { return method == path.Join("/", name, m.Name) }
+		if slices.ContainsFunc(service.Methods, matches) {
 			return true
 		}
 	}
 	return false
 }
 
-// admit makes every check, including those that may have to wait.
+// admit checks an authenticated call's version and headers, and asks whether its user may call the
+// method. That question may block, which authenticate must not.
 func (g *guard) admit(ctx context.Context, method string) error {
-	user, err := g.identify(ctx)
-	if err != nil {
-		return err
-	}
 	if v := incoming(ctx, versionKey); v != Version {
-		return errcode.Unsupported.Errorf("the caller speaks protocol version %q and the server %q; run the same release on both", v, Version)
+		return errcode.Unsupported.Errorf(
+			"the caller speaks protocol version %q and the server %q; run the same release on both", v, Version)
 	}
 	if err := CheckUser(User(ctx)); err != nil {
 		return err
@@ -78,8 +84,29 @@ func (g *guard) admit(ctx context.Context, method string) error {
 	if len(RequestID(ctx)) > maxFieldSize {
 		return errcode.Limit.Errorf("a request ID must be at most %d bytes", maxFieldSize)
 	}
-	if user != nil {
-		return g.users(ctx, *user, method)
+	if user, ok := ctx.Value(authenticatedUser{}).(auth.User); ok {
+		return g.users(ctx, user, method)
 	}
 	return nil
+}
+
+func (g *guard) admitUnary(
+	ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler,
+) (any, error) {
+	if err := g.admit(ctx, info.FullMethod); err != nil {
+		return nil, err
+	}
+	if err := refuseUnknownFields(req.(proto.Message)); err != nil {
+		return nil, err
+	}
+	return handle(ctx, req)
+}
+
+func (g *guard) admitStream(
+	srv any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler,
+) error {
+	if err := g.admit(stream.Context(), info.FullMethod); err != nil {
+		return errcode.ToGRPC(err)
+	}
+	return errcode.ToGRPC(handle(srv, strictStream{stream}))
 }

@@ -6,28 +6,29 @@ import (
 	"google.golang.org/grpc/peer"
 )
 
-// An Origin says how a call entered the cluster.
+// An Origin says how a call entered the cluster, for the audit log.
 type Origin struct {
-	Protocol string // the protocol
+	Protocol string // "grpc", "ipc" or "webhdfs"
 	Peer     string // the caller's host:port
 }
 
-// WithOrigin returns a context whose outgoing calls are made for a caller at
-// another door.
+// WithOrigin returns a context whose outgoing calls are made on behalf of a caller who came in
+// through another protocol, such as WebHDFS.
 func WithOrigin(ctx context.Context, o Origin) context.Context {
 	return withOutgoing(withOutgoing(ctx, protocolKey, o.Protocol), peerKey, o.Peer)
 }
 
-// OriginOf returns the origin of an incoming call that has been admitted. Only a
-// holder of the cluster credential can speak for another caller.
+// OriginOf returns the origin of an incoming call that has been admitted. An origin set by
+// WithOrigin is believed only if the call has the cluster credential.
 func OriginOf(ctx context.Context) Origin {
-	if door := incoming(ctx, protocolKey); door != "" && boundUser(ctx) == "" {
-		return Origin{door, incoming(ctx, peerKey)}
+	if protocol := incoming(ctx, protocolKey); protocol != "" && boundUser(ctx) == "" {
+		return Origin{protocol, incoming(ctx, peerKey)}
 	}
 	return PeerOrigin(ctx)
 }
 
-// PeerOrigin returns the other end of an incoming call's connection.
+// PeerOrigin returns the other end of an incoming call's connection, ignoring any origin that the
+// caller claims.
 func PeerOrigin(ctx context.Context) Origin {
 	o := Origin{Protocol: "grpc"}
 	if p, ok := peer.FromContext(ctx); ok {

@@ -10,12 +10,12 @@ import (
 	"github.com/tusk/tusk/internal/net/auth"
 )
 
-// A Pool keeps one connection an address. It is safe for concurrent use.
+// A Pool keeps one gRPC connection for each address. It is safe for concurrent use.
 type Pool struct {
 	secret auth.Secret
 
 	mu    sync.Mutex
-	conns map[string]*grpc.ClientConn // nil once closed
+	conns map[string]*grpc.ClientConn // nil once the pool is closed
 }
 
 // NewPool returns an empty pool whose connections present secret.
@@ -23,7 +23,8 @@ func NewPool(secret auth.Secret) *Pool {
 	return &Pool{secret: secret, conns: map[string]*grpc.ClientConn{}}
 }
 
-// Get returns the connection to addr, which the pool owns.
+// Get returns the connection to addr. The pool owns the connection, so the caller must not close
+// it.
 func (p *Pool) Get(addr string) (*grpc.ClientConn, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

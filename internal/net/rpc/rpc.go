@@ -1,9 +1,9 @@
 // Package rpc makes Tusk's gRPC servers and connections.
 //
-// No handler runs without a matching protocol version and the cluster credential,
-// or a user's that the server has chosen to admit, and no request is decoded without
-// one of those. A request with a field that this release does not know is refused.
-// Errors of package errcode cross the wire with their kind.
+// A server runs a handler only for a call with a matching protocol version and a valid credential:
+// the cluster credential, or a user's credential that the server chooses to admit. A request
+// without a valid credential is not even decoded. A request with a field that this release does not
+// know is refused. Errors of package errcode cross the wire with their kind.
 package rpc
 
 import (
@@ -28,20 +28,20 @@ const (
 	protocolKey   = "tusk-door"
 	peerKey       = "tusk-peer"
 
-	// pingInterval is the shortest that gRPC allows.
+	// pingInterval is the time between keepalive pings. gRPC allows no shorter one.
 	pingInterval = 10 * time.Second
-	// window is the flow-control window of a connection and of each stream. Left
-	// to adapt, gRPC would measure the link with a ping beside nearly every call.
+	// window is the fixed flow-control window of a connection and of each stream. With an adaptive
+	// window, gRPC would measure the link by sending a ping beside nearly every call.
 	window = 1 << 20
-	// maxRequest is twice the most that a Raft entry can hold. An answer comes from
-	// the cluster itself, and may be a list as long as the operator has allowed.
+	// maxRequest is twice the largest Raft entry. maxAnswer is far larger, because a response comes
+	// from the cluster itself and may be a long list, such as the job history.
 	maxRequest = 1 << 20
 	maxAnswer  = 256 << 20
-	// gRPC is lowering its own limit on headers to 8 KiB. An error travels in
-	// them twice, and may quote its request.
+	// These limits on headers are set because gRPC is lowering its default to 8 KiB. A response's
+	// headers carry an error's text twice, and that text may quote the request.
 	maxRequestHeaders = 64 << 10
 	maxAnswerHeaders  = 16 << 20
-	// maxFieldSize bounds the user name and request ID, which get stored.
+	// maxFieldSize bounds the user name and the request ID, because the namenodes store both.
 	maxFieldSize = 255
 )
 
@@ -55,8 +55,8 @@ func WithRequestID(ctx context.Context, id string) context.Context {
 	return withOutgoing(ctx, requestIDKey, id)
 }
 
-// EnsureRequestID returns a context whose outgoing calls carry a request ID, and
-// that ID: the one that ctx has been given, or else a fresh one.
+// EnsureRequestID returns a context whose outgoing calls carry a request ID, and returns that ID.
+// It keeps the ID that ctx already has, and otherwise calls fresh for a new one.
 func EnsureRequestID(ctx context.Context, fresh func() string) (context.Context, string) {
 	md, _ := metadata.FromOutgoingContext(ctx)
 	if ids := md[requestIDKey]; len(ids) > 0 {
@@ -66,14 +66,14 @@ func EnsureRequestID(ctx context.Context, fresh func() string) (context.Context,
 	return WithRequestID(ctx, id), id
 }
 
-// AsIncoming returns the context that a handler in this process should get for a
-// call that is made under ctx.
+// AsIncoming turns the outgoing metadata of ctx into incoming metadata, so that a handler in this
+// process can be called directly, as if over gRPC.
 func AsIncoming(ctx context.Context) context.Context {
 	md, _ := metadata.FromOutgoingContext(ctx)
 	return metadata.NewIncomingContext(ctx, md)
 }
 
-// CheckUser reports why no call can be made under a name.
+// CheckUser returns an error if name is not a valid user name.
 func CheckUser(name string) error {
 	if len(name) > maxFieldSize || !utf8.ValidString(name) {
 		return errcode.Invalid.Errorf("a user name must be at most %d bytes of UTF-8", maxFieldSize)
@@ -81,18 +81,19 @@ func CheckUser(name string) error {
 	return nil
 }
 
-// User returns the name of the user who made an incoming call, or "". A
-// credential that is bound to a name overrides the one that is asserted.
+// User returns the name of the user who made an incoming call, or "". The name in a user's
+// credential overrides any name that the caller asserts.
 func User(ctx context.Context) string { return cmp.Or(boundUser(ctx), incoming(ctx, userKey)) }
 
-// RequestID returns the ID that all tries of an incoming call share, or "".
+// RequestID returns an incoming call's request ID, or "". All retries of a call have the same ID.
 func RequestID(ctx context.Context) string { return incoming(ctx, requestIDKey) }
 
 func withOutgoing(ctx context.Context, key, value string) context.Context {
 	return metadata.AppendToOutgoingContext(ctx, key, value)
 }
 
-// incoming takes the last value, so that the innermost context wins.
+// incoming returns a value from an incoming call's metadata. If the key was set more than once, the
+// last value wins, since the caller's innermost context added it.
 func incoming(ctx context.Context, key string) string {
 	values := metadata.ValueFromIncomingContext(ctx, key)
 	if len(values) == 0 {

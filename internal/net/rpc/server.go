@@ -8,31 +8,32 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/keepalive"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/tusk/tusk/internal/base/errcode"
 	"github.com/tusk/tusk/internal/net/auth"
 )
 
 const (
-	// stopGrace is how long calls in flight may delay a server's stop. A peer that
-	// has frozen in its handshake delays it until that times out.
+	// stopGrace is how long calls in flight may delay a server's stop. A client that froze in its
+	// HTTP/2 handshake delays the stop further, until that handshake times out.
 	stopGrace = 500 * time.Millisecond
-	// keptWorkers goroutines run handlers, since a new one would grow its stack
-	// for each call. Further calls do get new ones.
+	// keptWorkers is the number of long-lived goroutines that run handlers, because a new goroutine
+	// would have to grow its stack for each call. Calls beyond that number get new goroutines.
 	keptWorkers = 96
-	// maxCalls bounds the calls of one connection at once; more wait in the caller.
-	// It is well above what a jobtracker makes, whose lease must never wait.
+	// maxCalls bounds the concurrent calls on one connection; further calls wait in the client. The
+	// bound is well above a jobtracker's load, because the renewal of its lease must never wait.
 	maxCalls = 4096
 )
 
-// NewServer returns a server that admits holders of secret. The observers see
-// each unary call, even one that is refused; a stranger's has no request.
+// NewServer returns a server that admits only holders of the cluster credential. The observers see
+// each unary call, even one that is refused. For a call with a wrong credential, the request that
+// they get is nil.
 func NewServer(secret auth.Secret, observers ...grpc.UnaryServerInterceptor) *grpc.Server {
 	return NewUserServer(secret, noUsers, observers...)
 }
 
-// NewUserServer is NewServer for a daemon that users may call too.
+// NewUserServer is NewServer for a daemon that also admits users' credentials, as far as users
+// allows.
 func NewUserServer(secret auth.Secret, users Users, observers ...grpc.UnaryServerInterceptor) *grpc.Server {
 	g := &guard{secret: secret, users: users, observers: observers}
 	g.server = grpc.NewServer(
@@ -46,32 +47,21 @@ func NewUserServer(secret auth.Secret, users Users, observers ...grpc.UnaryServe
 		grpc.ConnectionTimeout(pingInterval),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 2 * pingInterval}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: pingInterval / 2, PermitWithoutStream: true}),
-		grpc.InTapHandle(g.refuseUnauthenticated),
-		grpc.UnaryInterceptor(func(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
-			resp, err := handle(ctx, req)
-			return resp, errcode.ToGRPC(err)
-		}),
+		grpc.InTapHandle(g.authenticate),
+		grpc.UnaryInterceptor(encodeErrors),
 		grpc.ChainUnaryInterceptor(observers...),
-		grpc.ChainUnaryInterceptor(func(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
-			if err := g.admit(ctx, info.FullMethod); err != nil {
-				return nil, err
-			}
-			if err := refuseUnknownFields(req.(proto.Message)); err != nil {
-				return nil, err
-			}
-			return handle(ctx, req)
-		}),
-		grpc.StreamInterceptor(func(srv any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
-			if err := g.admit(stream.Context(), info.FullMethod); err != nil {
-				return errcode.ToGRPC(err)
-			}
-			return errcode.ToGRPC(handle(srv, strictStream{stream}))
-		}),
+		grpc.ChainUnaryInterceptor(g.admitUnary),
+		grpc.StreamInterceptor(g.admitStream),
 	)
 	return g.server
 }
 
-// Serve runs s on l until ctx ends, and returns once every handler has.
+func encodeErrors(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+	resp, err := handle(ctx, req)
+	return resp, errcode.ToGRPC(err)
+}
+
+// Serve runs s on l until ctx ends, and returns once every handler has returned.
 func Serve(ctx context.Context, s *grpc.Server, l net.Listener) error {
 	serving, failed := context.WithCancel(ctx)
 	var stopper sync.WaitGroup

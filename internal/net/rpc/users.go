@@ -11,8 +11,8 @@ import (
 	"github.com/tusk/tusk/internal/net/auth"
 )
 
-// Users decides whether a user, whose credential the cluster has signed, may call
-// a method now.
+// Users decides whether a user may call a method now. The server has already checked the signature
+// of the user's credential.
 type Users func(ctx context.Context, u auth.User, method string) error
 
 // IsMethodOf reports whether a method, by its full name, is one of a service's.
@@ -20,12 +20,14 @@ func IsMethodOf(method string, service *grpc.ServiceDesc) bool {
 	return strings.HasPrefix(method, "/"+service.ServiceName+"/")
 }
 
-// NotForUsers is the refusal of a method that takes the cluster credential.
+// NotForUsers returns the error for a user who calls a method that needs the cluster credential.
 func NotForUsers(u auth.User, method string) error {
-	return errcode.Permission.Errorf("%s needs the cluster credential, and this is that of the user %s", path.Base(method), u.Name)
+	return errcode.Permission.Errorf("%s needs the cluster credential, and this is that of the user %s",
+		path.Base(method), u.Name)
 }
 
 func noUsers(_ context.Context, u auth.User, method string) error { return NotForUsers(u, method) }
 
-// boundUser returns the name that an incoming call's credential is bound to, or "".
+// boundUser returns the user name in an incoming call's credential, or "" for the cluster
+// credential.
 func boundUser(ctx context.Context) string { return auth.Secret(incoming(ctx, credentialKey)).User() }

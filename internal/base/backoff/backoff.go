@@ -1,4 +1,5 @@
-// Package backoff paces repeated attempts. The caller bounds them.
+// Package backoff provides exponential backoff with jitter, for the pauses between retries. The caller
+// limits the number of retries.
 package backoff
 
 import (
@@ -7,7 +8,7 @@ import (
 	"time"
 )
 
-// A Backoff is a pause that starts at Min and grows by half each time, to Max.
+// A Backoff is a pause that starts at Min and grows by half at each Wait, up to Max.
 type Backoff struct {
 	Min, Max time.Duration
 

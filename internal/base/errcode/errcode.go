@@ -1,8 +1,9 @@
 // Package errcode defines the kinds of failure that callers tell apart, and
 // carries them across gRPC.
 //
-// A kind's name is on the wire and in stored results, so it never changes.
-// Test for one with errors.Is; those with a counterpart in io/fs match that too.
+// A kind's name is sent over the wire and stored in the namenodes' retry cache, so it never changes.
+// Test for a kind with errors.Is. A kind that has a counterpart in io/fs, as NotFound has
+// fs.ErrNotExist, matches that error too.
 package errcode
 
 import (
@@ -30,13 +31,13 @@ const (
 	Leased          Kind = "LEASED"          // someone else holds the lease
 	Recovering      Kind = "RECOVERING"      // the file is being closed for its last writer
 	LeaseLost       Kind = "LEASE_LOST"      // the caller no longer holds the lease
-	Fenced          Kind = "FENCED"          // the caller's epoch or stamp has been superseded
+	Fenced          Kind = "FENCED"          // the caller's epoch or generation stamp has been superseded
 	NoDatanodes     Kind = "NO_DATANODES"    // too few datanodes can take or serve a block
 	Corrupt         Kind = "CORRUPT"         // bytes do not match their checksum
-	NotLeader       Kind = "NOT_LEADER"      // ask another node
+	NotLeader       Kind = "NOT_LEADER"      // this node is not the leader, so ask another
 	Unavailable     Kind = "UNAVAILABLE"     // no answer: the call may or may not have happened
 	Unauthenticated Kind = "UNAUTHENTICATED" // a credential or token was refused
-	WrongCluster    Kind = "WRONG_CLUSTER"   // the peer is not the one that was meant
+	WrongCluster    Kind = "WRONG_CLUSTER"   // the peer is another cluster or node than the caller meant
 	Unsupported     Kind = "UNSUPPORTED"     // a feature, protocol or format that this build lacks
 	Internal        Kind = "INTERNAL"        // anything else
 )
@@ -63,10 +64,12 @@ func (k Kind) Errorf(format string, args ...any) error {
 	return &Error{Kind: k, Message: fmt.Sprintf(format, args...)}
 }
 
-// An Error is a kind with a message for people.
+// An Error has a Kind for programs and a Message for people.
 type Error struct {
 	Kind    Kind
 	Message string
+	// Reason, if set, lets a program tell this error from others of its kind. Like a kind, it never changes.
+	Reason string
 	// Leader is the address to try next, if Kind is NotLeader and one is known.
 	Leader string
 }

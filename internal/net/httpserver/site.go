@@ -1,9 +1,9 @@
 // Package httpserver serves a daemon's HTTP address, with and without TLS on one port.
 //
-// Anyone may ask /healthz and /readyz. From another machine /metrics and /about
-// need the metrics token, and /debug/pprof needs the credential from anywhere. Where
-// the policy calls for TLS, only health checks and Routes are served without it. A
-// request that names a foreign Host or Origin is refused, so that a web page cannot
+// Anyone may ask for /healthz and /readyz. From another machine, /metrics and /about need the
+// metrics token. /debug/pprof always needs the cluster credential. Where the TLS policy requires
+// TLS, only the health checks and the Site's Routes are served in plain text. A request with an
+// unknown Host header, or the Origin header of another site, is refused, so that a web page cannot
 // reach a daemon through its visitor's browser.
 package httpserver
 
@@ -40,32 +40,34 @@ type Health struct {
 const (
 	headerTimeout = 10 * time.Second
 	idleTimeout   = time.Minute
-	// maxHeaders has room for two of the longest paths, with every byte escaped.
+	// maxHeaders bounds a request's URL and headers. It has room for a rename's two paths, each of
+	// the greatest length and with every byte escaped.
 	maxHeaders = 128 << 10
 )
 
-// A Site is what a daemon serves.
+// A Site describes what a daemon serves on its HTTP address.
 type Site struct {
-	// Role is the daemon's kind, and Dirs are the directories of its data.
+	// Role is the kind of daemon, such as "namenode". Dirs are its data directories.
 	Role string
 	Dirs []string
-	// Calls and Metrics, if set, add to /metrics.
+	// Calls and Metrics, if set, add the daemon's own series to /metrics.
 	Calls   *metrics.Calls
 	Metrics func(context.Context, *metrics.Page)
 	// Health must return promptly, even when the rest of the cluster is down.
 	Health func(context.Context) Health
 	// Secret is the cluster credential.
 	Secret auth.Secret
-	// Hosts are the names that requests may use, besides localhost, IP addresses
-	// and the listener's own.
+	// Hosts are the names that a request's Host header may have, besides localhost, any IP address
+	// and the listener's own name.
 	Hosts []string
-	// Routes has further handlers, by a path that each serves with all below it.
-	// None of those paths may lie below another. They keep their own rule on plain text.
+	// Routes maps a path to the handler for that path and all below it. No path in the map may lie
+	// below another. These handlers get plain-text requests too, and decide themselves whether to
+	// serve them.
 	Routes map[string]http.Handler
 	// Pages, if set, serves every other path.
 	Pages http.Handler
 
-	stall time.Duration // in place of StallTimeout
+	stall time.Duration // replaces StallTimeout in tests
 }
 
 // Serve answers requests on l until ctx ends, and returns once every handler has.
@@ -75,8 +77,9 @@ func (s Site) Serve(ctx context.Context, l net.Listener) error {
 	var conns sync.WaitGroup
 	defer conns.Wait()
 	server := &http.Server{
-		Handler:           refuseForeign(http.HandlerFunc(s.route), hosts),
-		ErrorLog:          slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug), // it tells of each failed handshake
+		Handler: refuseForeign(http.HandlerFunc(s.route), hosts),
+		// net/http logs every failed TLS handshake, which is noise at any level but debug.
+		ErrorLog:          slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
 		ReadHeaderTimeout: headerTimeout,
 		ReadTimeout:       cmp.Or(s.stall, StallTimeout),
 		WriteTimeout:      cmp.Or(s.stall, StallTimeout),
@@ -98,17 +101,18 @@ func (s Site) Serve(ctx context.Context, l net.Listener) error {
 		defer server.Close()
 		return mux.Serve(ctx)
 	})
-	for _, lane := range []net.Listener{plain, secure} {
+	for _, listener := range []net.Listener{plain, secure} {
 		parts.Go(func() error {
-			_ = server.Serve(lane) // a lane fails only by being closed, and the mux says why
+			_ = server.Serve(listener) // it fails only when the mux closes its listener, and the mux returns the cause
 			return nil
 		})
 	}
 	return parts.Wait()
 }
 
-// route hands on a path as it was sent. http.ServeMux would redirect one with
-// doubled slashes or dots, and escape it twice on the way: to another file's name.
+// route dispatches a request by its path exactly as it was sent. http.ServeMux would redirect a
+// path with doubled slashes or dots, and escape it twice in doing so, which for WebHDFS names
+// another file.
 func (s Site) route(w http.ResponseWriter, r *http.Request) {
 	for root, handler := range s.Routes {
 		if strings.HasPrefix(r.URL.Path+"/", root+"/") {
@@ -127,13 +131,13 @@ func (s Site) route(w http.ResponseWriter, r *http.Request) {
 		}
 		_ = json.NewEncoder(w).Encode(h)
 	case r.TLS == nil && s.Secret.NeedsTLS(r.RemoteAddr):
-		upgrade(w, r)
+		redirectToTLS(w, r)
 	case strings.HasPrefix(path+"/", profileRoot):
 		s.profile(w, r)
 	case path == "/metrics":
-		s.watched(w, r, s.scrape)
+		s.serveMonitoring(w, r, s.scrape)
 	case path == "/about":
-		s.watched(w, r, s.about)
+		s.serveMonitoring(w, r, s.about)
 	case s.Pages != nil:
 		s.Pages.ServeHTTP(w, r)
 	default:
@@ -141,14 +145,16 @@ func (s Site) route(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// refuseForeign admits only hosts that DNS cannot be made to point here, and
-// those listed.
+// refuseForeign guards against DNS rebinding and cross-site requests. It admits a Host header only
+// if that is an IP address, localhost or one of hosts, and an Origin header only if that is this
+// server's own.
 func refuseForeign(next http.Handler, hosts []string) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		host := (&url.URL{Host: r.Host}).Hostname()
 		listed := slices.ContainsFunc(hosts, func(name string) bool { return strings.EqualFold(name, host) })
 		if _, err := netip.ParseAddr(host); err != nil && host != "localhost" && !listed {
-			http.Error(w, "unknown Host: use the daemon's IP address or localhost, or list the name with --http-hosts", http.StatusForbidden)
+			const advice = "use the daemon's IP address or localhost, or list the name with --http-hosts"
+			http.Error(w, "unknown Host: "+advice, http.StatusForbidden)
 			return
 		}
 		scheme := "http://"

@@ -48,7 +48,7 @@ func TestProfilesNeedTheCredential(t *testing.T) {
 		{"open-sesame", "", http.StatusUnauthorized},
 		{"", "Bearer ", http.StatusUnauthorized},
 	} {
-		for path, content := range map[string]string{"": "Types of profiles", "goroutine?debug=1": "TestProfiles", "cmdline": "web.test"} {
+		for path, content := range map[string]string{"": "Types of profiles", "goroutine?debug=1": "TestProfiles", "cmdline": "httpserver.test"} {
 			r, w := httptest.NewRequest(http.MethodGet, profileRoot+path, nil), httptest.NewRecorder()
 			r.RemoteAddr = "127.0.0.1:1"
 			r.Header.Set("Authorization", c.header)

@@ -1,5 +1,5 @@
-// Package shutdown is how a daemon that is asked to go, rather than told to stop,
-// first hands on its work.
+// Package shutdown implements graceful shutdown: on SIGTERM a daemon hands off its work before it
+// exits; on SIGINT it exits at once.
 package shutdown
 
 import (
@@ -10,9 +10,12 @@ import (
 	"github.com/tusk/tusk/internal/base/backoff"
 )
 
-// AfterHandOff returns a context that ends with ctx, or else once asked has been closed
-// and handOn has returned. Calling stop ends it too, and waits for handOn.
-func AfterHandOff(ctx context.Context, requested <-chan struct{}, handOff func(context.Context)) (_ context.Context, stop func()) {
+// AfterHandOff returns the context under which a daemon runs. When requested is closed, handOff is
+// called, and the context ends once handOff has returned. The context also ends with ctx. Calling stop
+// ends the context too, and waits for handOff.
+func AfterHandOff(
+	ctx context.Context, requested <-chan struct{}, handOff func(context.Context),
+) (_ context.Context, stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var watcher sync.WaitGroup
 	watcher.Go(func() {
@@ -29,7 +32,7 @@ func AfterHandOff(ctx context.Context, requested <-chan struct{}, handOff func(c
 	}
 }
 
-// Requested reports whether asked has been closed.
+// Requested reports whether a graceful shutdown has been requested, by the closing of the channel.
 func Requested(requested <-chan struct{}) bool {
 	select {
 	case <-requested:
