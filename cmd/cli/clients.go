@@ -23,11 +23,12 @@ func hdfsCommand(args []string) *cobra.Command {
 	return fsshell.Command(connect, args)
 }
 
-// hadoopRelease is the release whose behaviour Tusk follows. Tools read it from
-// the first line of "hadoop version" to decide which options they may use.
+// hadoopRelease is the Hadoop release whose behaviour Tusk follows. Tools read it from the first
+// line of "hadoop version" to decide which options they may use.
 const hadoopRelease = "3.4.1"
 
-// hadoopCommand stands in for Hadoop's own launcher, for old scripts.
+// hadoopCommand stands in for Hadoop's own "hadoop" launcher, so that scripts written for Hadoop
+// run unchanged.
 func hadoopCommand(args []string) *cobra.Command {
 	root := &cobra.Command{Use: "hadoop", Short: "Run scripts that were written for Hadoop"}
 	root.AddCommand(&cobra.Command{
@@ -50,7 +51,8 @@ func hadoopCommand(args []string) *cobra.Command {
 		Short: "Print the release of Hadoop that Tusk follows",
 		Args:  cobra.NoArgs,
 		Run: func(cmd *cobra.Command, _ []string) {
-			fmt.Fprintf(cmd.OutOrStdout(), "Hadoop %s\nThis is Tusk %s, which follows that release.\n", hadoopRelease, buildinfo.Version())
+			fmt.Fprintf(cmd.OutOrStdout(), "Hadoop %s\nThis is Tusk %s, which follows that release.\n",
+				hadoopRelease, buildinfo.Version())
 		},
 	})
 	root.SetArgs(args)
@@ -58,19 +60,20 @@ func hadoopCommand(args []string) *cobra.Command {
 }
 
 func mrjobCommand(args []string) *cobra.Command {
-	authority, args := liftAuthority(args)
+	authority, args := extractAuthority(args)
 	flags := pflag.NewFlagSet("mrjob", pflag.ContinueOnError)
-	root := mrjob.Command(clusterFlag(flags, func(ctx context.Context, named string, conf hadoopxml.Conf) (client.Config, error) {
+	find := func(ctx context.Context, named string, conf hadoopxml.Conf) (client.Config, error) {
 		return connect(ctx, cmp.Or(authority, named), conf)
-	}))
+	}
+	root := mrjob.Command(clusterFlag(flags, find))
 	root.PersistentFlags().AddFlagSet(flags)
 	root.SetArgs(args)
 	return root
 }
 
-// liftAuthority finds the cluster that the first hdfs:// URI in args names, and
-// takes its name out of them all: a job runs on one cluster.
-func liftAuthority(args []string) (authority string, rest []string) {
+// extractAuthority returns the host:port of the first hdfs:// URI in args, which names the cluster
+// that the job runs on. It also returns args with that host:port removed from every URI.
+func extractAuthority(args []string) (authority string, rest []string) {
 	rest = slices.Clone(args)
 	for i, arg := range rest {
 		scheme, host, _ := config.SplitURI(arg)

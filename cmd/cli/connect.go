@@ -20,8 +20,8 @@ import (
 	"github.com/tusk/tusk/internal/hdfs/config"
 )
 
-// connect returns the cluster that a flag or a URI's authority names. If none
-// does it returns the default one, starting the local cluster if need be.
+// connect returns the configuration of the cluster that a flag, a URI or the environment names. If
+// nothing names a cluster, it returns that of the local cluster, which it starts if need be.
 func connect(ctx context.Context, named string, conf hadoopxml.Conf) (client.Config, error) {
 	cfg, err := namedCluster(named, conf)
 	if err == nil && cfg.Namenodes == nil {
@@ -30,7 +30,8 @@ func connect(ctx context.Context, named string, conf hadoopxml.Conf) (client.Con
 	return cfg, err
 }
 
-// connectExisting is connect for a command that is of no use to a new cluster.
+// connectExisting is like connect, but fails instead of creating a new local cluster. It serves
+// commands such as "tusk backup", which are pointless on an empty cluster.
 func connectExisting(ctx context.Context, named string, conf hadoopxml.Conf) (client.Config, error) {
 	if cfg, err := namedCluster(named, conf); err == nil && cfg.Namenodes == nil && recordedNamenodes() == nil {
 		return cfg, errors.New("no cluster is named, and there is no local one; set TUSK_NAMENODES")
@@ -38,7 +39,7 @@ func connectExisting(ctx context.Context, named string, conf hadoopxml.Conf) (cl
 	return connect(ctx, named, conf)
 }
 
-// findCluster is connect for a command that must start nothing.
+// findCluster is like connect, but never starts a daemon.
 func findCluster(_ context.Context, named string, conf hadoopxml.Conf) (client.Config, error) {
 	cfg, err := namedCluster(named, conf)
 	if err == nil && cfg.Namenodes == nil {
@@ -47,11 +48,12 @@ func findCluster(_ context.Context, named string, conf hadoopxml.Conf) (client.C
 	return cfg, err
 }
 
-// namedCluster returns a Config without namenodes if nothing names a cluster.
+// namedCluster returns the configuration of the cluster that named, or else the environment or
+// conf, names. The result has no namenodes if nothing names a cluster.
 func namedCluster(named string, conf hadoopxml.Conf) (client.Config, error) {
 	addrs, err := config.Named(conf)
 	if named != "" {
-		usual := addrs // the command has named its own, so a fault in this one is beside the point
+		usual := addrs // the flag overrides the default cluster, so an error in the default is ignored
 		if addrs, err = config.Namenodes(named, conf); err == nil {
 			addrs = withPeers(addrs, usual, recordedNamenodes())
 		}
@@ -63,8 +65,8 @@ func namedCluster(named string, conf hadoopxml.Conf) (client.Config, error) {
 	return client.Config{Namenodes: addrs, Credential: string(secret), User: cmp.Or(secret.User(), config.User())}, err
 }
 
-// withPeers widens a lone address to the known cluster that it belongs to, so
-// that a URI goes on working when the namenode it names is down.
+// withPeers returns all namenodes of a known cluster if addrs is a single namenode of that cluster.
+// So a URI that names one namenode goes on working when that namenode is down.
 func withPeers(addrs []string, known ...[]string) []string {
 	for _, cluster := range known {
 		if len(addrs) == 1 && slices.Contains(cluster, strings.Replace(addrs[0], "localhost:", "127.0.0.1:", 1)) {
@@ -74,7 +76,8 @@ func withPeers(addrs []string, known ...[]string) []string {
 	return addrs
 }
 
-// recordedNamenodes returns the local cluster's namenodes, if it has any.
+// recordedNamenodes returns the addresses of the local cluster's namenodes, or nil if there is no
+// local cluster.
 func recordedNamenodes() []string {
 	dir, err := clusterdir.Default()
 	if err != nil {
@@ -109,11 +112,13 @@ func localCluster(notes io.Writer) (*localcluster.Cluster, error) {
 
 func localConfig(dir clusterdir.Dir, record *clusterdir.Record) (client.Config, error) {
 	secret, err := config.LocalCredential(dir)
-	return client.Config{Namenodes: record.Addrs(clusterdir.Namenode), Credential: string(secret), User: config.User()}, err
+	return client.Config{
+		Namenodes: record.Addrs(clusterdir.Namenode), Credential: string(secret), User: config.User(),
+	}, err
 }
 
-// clusterFlag adds the flag by which a command is given a cluster, and returns a
-// function that finds the one it means.
+// clusterFlag adds the flag --namenodes, and returns a function that finds the cluster once the
+// flags have been parsed.
 func clusterFlag(flags *pflag.FlagSet, find fsshell.Connect) func(context.Context) (client.Config, error) {
 	named := namenodesFlag(flags)
 	return func(ctx context.Context) (client.Config, error) {
@@ -126,5 +131,6 @@ func clusterFlag(flags *pflag.FlagSet, find fsshell.Connect) func(context.Contex
 }
 
 func namenodesFlag(flags *pflag.FlagSet) *string {
-	return flags.String("namenodes", "", "use the cluster at these `host:port,...` (default $TUSK_NAMENODES, or the local one)")
+	return flags.String("namenodes", "",
+		"use the cluster at these `host:port,...` (default $TUSK_NAMENODES, or the local one)")
 }

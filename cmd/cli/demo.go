@@ -66,7 +66,8 @@ func openDemoFile(name string) (*os.File, error) {
 	return os.Open(name)
 }
 
-// demo shows and runs the commands that a user would.
+// demo starts the cluster and runs a word count on it, printing each command as a user would type
+// it.
 func demo(cmd *cobra.Command, cluster *localcluster.Cluster, input io.Reader) error {
 	cmd.PrintErrln("$ tusk up --namenodes 3 --workers 3")
 	if err := cluster.Up(cmd.Context(), localcluster.Options{Namenodes: 3, Workers: 3}); err != nil {

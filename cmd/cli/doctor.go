@@ -45,7 +45,8 @@ all is well. It starts nothing, and changes nothing.`,
 	return cmd
 }
 
-// writeFindings returns the number of problems.
+// writeFindings prints the table of daemons and the problems found, and returns the number of
+// problems.
 func writeFindings(w io.Writer, f *doctor.Findings) (int, error) {
 	problems := f.Problems()
 	table := output.Table(w)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tusk/tusk/cmd/internal/daemon"
 	"github.com/tusk/tusk/cmd/internal/localcluster"
 	"github.com/tusk/tusk/cmd/internal/output"
 	"github.com/tusk/tusk/internal/base/bytesize"
@@ -48,19 +49,21 @@ Settings are remembered.`,
 	}
 	flags := cmd.Flags()
 	flags.IntVar(&o.Namenodes, "namenodes", 0, "number of namenodes: 3 outlive the loss of one, and 5 of two (default 1)")
-	flags.IntVar(&o.Jobtrackers, "jobtrackers", 0, "number of jobtrackers: one is active, and the rest stand by (default 1)")
+	flags.IntVar(&o.Jobtrackers, "jobtrackers", 0,
+		"number of jobtrackers: one is active, and the rest stand by (default 1)")
 	flags.IntVar(&o.Workers, "workers", 0, "number of workers, each a datanode and a tasktracker (default 1)")
 	flags.Var((*bytesize.Flag)(&o.BlockSize), "block-size", "block size of new files (default 128MiB)")
 	flags.DurationVar(&o.DeadAfter, "dead-after", 0, "silence after which a worker is given up, such as 30s")
-	flags.DurationVar(&o.Retention, "retention", 0, retentionUsage+" (default 24h)")
-	flags.Var((*bytesize.Flag)(&o.RepairRate), "repair-rate", "bytes a second that each datanode may send for repairs (default 128MiB)")
-	flags.BoolVar(&gateway, "webhdfs-gateway", false, gatewayUsage)
+	flags.DurationVar(&o.Retention, "retention", 0, daemon.RetentionUsage+" (default 24h)")
+	flags.Var((*bytesize.Flag)(&o.RepairRate), "repair-rate",
+		"bytes a second that each datanode may send for repairs (default 128MiB)")
+	flags.BoolVar(&gateway, "webhdfs-gateway", false, daemon.GatewayUsage)
 	flags.BoolVar(&audit, "audit", false, "have the namenodes keep an audit log, beside their own")
 	flags.IntVar(&o.PortBase, "port-base", 0, "use only `port` and the 99 after it (default Hadoop's ports, where free)")
 	return cmd
 }
 
-// checkUp refuses a bad setting before it is recorded.
+// checkUp refuses a bad flag of "tusk up" before the value is saved in the cluster's record.
 func checkUp(cmd *cobra.Command, o localcluster.Options) error {
 	const lastBase = math.MaxUint16 + 1 - localcluster.PortSpan
 	given := cmd.Flags().Changed
@@ -78,7 +81,7 @@ func checkUp(cmd *cobra.Command, o localcluster.Options) error {
 	case given("port-base") && (o.PortBase < 1 || o.PortBase > lastBase):
 		return fmt.Errorf("--port-base must be from 1 to %d", lastBase)
 	case given("retention"):
-		return checkRetention(o.Retention)
+		return daemon.CheckRetention(o.Retention)
 	}
 	return nil
 }

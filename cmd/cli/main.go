@@ -1,9 +1,8 @@
-// Package cli is the hdfs, mrjob and tusk commands.
+// Package cli implements the hdfs, mrjob and tusk commands.
 //
-// Each binary holds all three and acts as the one it is called as, so any of
-// them can start daemons and run tasks when installed alone. Results go to
-// standard output. Progress and notes go to standard error, as does a failure,
-// in one line.
+// Each binary contains all three commands, and acts as the one whose name it was started under. So
+// any of the binaries can start daemons and run tasks when it is installed alone. Results go to
+// standard output. Progress and notes go to standard error, and so does a failure, as one line.
 package cli
 
 import (
@@ -33,15 +32,15 @@ var programs = map[string]program{
 	"tusk":   tuskCommand,
 }
 
-// Main runs the program that the binary is called as, or else the named one,
-// and exits.
+// Main runs the command whose name the binary was started under, and exits. If that name is not a
+// command's, Main runs the command called name.
 func Main(name string) {
 	RunIfTask()
 	if called := filepath.Base(os.Args[0]); programs[called] != nil {
 		name = called
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // a second signal kills
+	context.AfterFunc(ctx, stop) // restore the default handling, so that a second signal kills the process
 	os.Exit(execute(ctx, programs[name](os.Args[1:])))
 }
 

@@ -1,6 +1,10 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/tusk/tusk/cmd/internal/daemon"
+)
 
 func tuskCommand(args []string) *cobra.Command {
 	root := &cobra.Command{
@@ -11,10 +15,10 @@ func tuskCommand(args []string) *cobra.Command {
 The local cluster lives in TUSK_HOME (default ~/.local/share/tusk).
 Use "hdfs" for its files and "mrjob" for its jobs.`,
 	}
-	root.AddCommand(demoCommand(), upCommand(), downCommand(), statusCommand(), logsCommand(), uiCommand(), hadoopConfCommand(),
-		initCommand(), doctorCommand())
+	root.AddCommand(demoCommand(), upCommand(), downCommand(), statusCommand(), logsCommand())
+	root.AddCommand(uiCommand(), hadoopConfCommand(), initCommand(), doctorCommand())
 	root.AddCommand(operatorCommands()...)
-	root.AddCommand(daemonCommands()...)
+	root.AddCommand(daemon.Commands()...)
 	root.SetArgs(args)
 	return root
 }

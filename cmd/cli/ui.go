@@ -45,8 +45,8 @@ with your rights.`,
 			if err != nil {
 				return err
 			}
-			// Starting a browser on it would show the link to every account, among
-			// the arguments of a process.
+			// The link is printed and not opened, because every account on the machine could read
+			// it among the arguments of the browser's process.
 			cmd.PrintErrf("tusk: open this link to sign in as %s; it works once\n", cfg.User)
 			_, err = fmt.Fprintln(cmd.OutOrStdout(), link)
 			return err
@@ -69,8 +69,8 @@ func consolePage(args []string) (string, error) {
 	return "/jobs/" + args[0], nil
 }
 
-// consoleURL returns the console's address on the best of the jobtrackers that
-// are up, or "" if none is.
+// consoleURL returns the console's address on the active jobtracker, or else on any jobtracker that
+// is up. It returns "" if none is up.
 func consoleURL(nodes []localcluster.NodeStatus) (address string) {
 	for _, n := range nodes {
 		if n.Role == clusterdir.Jobtracker && n.Up && (n.Leader || address == "") {

@@ -28,7 +28,8 @@ import (
 var (
 	platforms = []string{"linux/amd64", "linux/arm64", "darwin/amd64", "darwin/arm64"}
 	commands  = []string{"hdfs", "mrjob", "tusk"}
-	// completionNames are the names under which each shell looks for a script.
+	// completionNames pairs each shell with the pattern of the file name under which it looks for a
+	// completion script.
 	completionNames = [][2]string{{"bash", "%s"}, {"zsh", "_%s"}, {"fish", "%s.fish"}}
 )
 
@@ -58,7 +59,7 @@ func release(out string) error {
 	}
 	defer os.RemoveAll(bin)
 
-	// This machine's build tells the version, and writes the completions.
+	// The build for this machine is run to find the version and to generate the completion scripts.
 	if _, err := build(bin, runtime.GOOS+"/"+runtime.GOARCH); err != nil {
 		return err
 	}
@@ -75,7 +76,8 @@ func release(out string) error {
 		return err
 	}
 
-	// Nothing is written until all is built, lest it make the checkout dirty.
+	// Nothing is written until every platform is built. A new file in the checkout would make Go
+	// mark the later builds as modified.
 	var files []entry
 	var sums []byte
 	for _, platform := range platforms {
@@ -103,7 +105,7 @@ func release(out string) error {
 	return nil
 }
 
-// build compiles the commands into dir, and returns them.
+// build compiles the commands for one platform into dir, and returns them as archive entries.
 func build(dir, platform string) (binaries []entry, _ error) {
 	goos, goarch, ok := strings.Cut(platform, "/")
 	if !ok {
@@ -153,13 +155,15 @@ func documents() (texts []entry, err error) {
 	return texts, err
 }
 
-// pack leaves out owners and times, which would differ from one build to the next.
+// pack returns a .tar.gz of the entries. It leaves out owners and times, which would differ from
+// one build to the next.
 func pack(root string, entries []entry) ([]byte, error) {
 	var archive bytes.Buffer
 	zipper := gzip.NewWriter(&archive)
 	w := tar.NewWriter(zipper)
 	for _, e := range entries {
-		if err := w.WriteHeader(&tar.Header{Name: path.Join(root, e.name), Mode: e.mode, Size: int64(len(e.data))}); err != nil {
+		header := &tar.Header{Name: path.Join(root, e.name), Mode: e.mode, Size: int64(len(e.data))}
+		if err := w.WriteHeader(header); err != nil {
 			return nil, err
 		}
 		if _, err := w.Write(e.data); err != nil {

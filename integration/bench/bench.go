@@ -18,7 +18,7 @@ import (
 	"github.com/tusk/tusk/integration/internal/rig"
 )
 
-// A bench is what the rows share.
+// A bench holds the settings, directories and report that all rows of the benchmark share.
 type bench struct {
 	ctx    context.Context
 	dir    string
@@ -39,7 +39,7 @@ func (b *bench) exec(program string, args ...string) error {
 	return nil
 }
 
-// build links statically, as a release does.
+// build compiles Tusk's commands, linked statically as in a release.
 func (b *bench) build() error {
 	return b.exec("env", "CGO_ENABLED=0", "go", "build", "-o", b.path("bin")+"/", "./cmd/...")
 }
@@ -62,13 +62,13 @@ func (b *bench) words(size int64) (string, error) {
 	return b.input(fmt.Sprint("words-", size), func(w io.Writer) error { return gendata.Zipf(w, 1, size) })
 }
 
-// A cluster is a Rig that is stopped and deleted at the end of its row.
+// A cluster is a local Tusk cluster that is stopped and deleted at the end of its row.
 type cluster struct {
 	*rig.Rig
 	ctx context.Context
 }
 
-// newHome returns a home with nothing running.
+// newHome returns a cluster with a new TUSK_HOME and no daemon running.
 func (b *bench) newHome() (cluster, error) {
 	dir, err := os.MkdirTemp(b.dir, "cluster-")
 	if err != nil {
@@ -89,7 +89,8 @@ func (b *bench) up(flags ...string) (cluster, error) {
 
 func (b *bench) stopClusters() (err error) {
 	for _, c := range b.clusters {
-		err = errors.Join(err, c.Run(context.WithoutCancel(b.ctx), nil, "tusk", "down").Err(), os.RemoveAll(filepath.Dir(c.Home)))
+		down := c.Run(context.WithoutCancel(b.ctx), nil, "tusk", "down")
+		err = errors.Join(err, down.Err(), os.RemoveAll(filepath.Dir(c.Home)))
 	}
 	b.clusters = nil
 	return err
@@ -99,7 +100,7 @@ func (c cluster) run(program string, args ...string) error {
 	return c.Run(c.ctx, nil, program, args...).Err()
 }
 
-// matches checks that the files of a pattern, joined, equal a local file.
+// matches checks that the cluster's files which match a glob, concatenated, equal a local file.
 func (c cluster) matches(pattern, local string) error {
 	got, want := sha256.New(), sha256.New()
 	cat := c.Command(c.ctx, "hdfs", "cat", pattern)
@@ -135,14 +136,14 @@ func (c cluster) awaitEmpty() error {
 	return err
 }
 
-// A contender is one way to do a row's work.
+// A contender is one way to do a row's work, such as with Tusk or with DuckDB.
 type contender struct {
 	name  string
-	reset func() error // not timed; may be nil
+	reset func() error // prepares the next run, and is not timed; may be nil
 	work  func() error
 }
 
-// race times the contenders in turn, b.runs times over.
+// race times each contender in turn, and repeats that b.runs times.
 func (b *bench) race(contenders ...contender) ([]series, error) {
 	all := make([]series, len(contenders))
 	for range b.runs {
@@ -152,7 +153,7 @@ func (b *bench) race(contenders ...contender) ([]series, error) {
 					return nil, err
 				}
 			}
-			syscall.Sync() // no one pays for another's unwritten pages
+			syscall.Sync() // so that no contender pays for writing another's dirty pages
 			start := time.Now()
 			if err := c.work(); err != nil {
 				return nil, err

@@ -18,7 +18,7 @@ import (
 	"github.com/tusk/tusk/internal/base/backoff"
 )
 
-// A session is one client of either file system, on its own connection.
+// A session is one client of Tusk or of HDFS, with a connection of its own.
 type session interface {
 	io.Closer
 	Mkdir(path string, perm fs.FileMode) error
@@ -30,7 +30,7 @@ type session interface {
 	count(dir string) (int, error)
 }
 
-// tuskSession is Tusk's own client.
+// A tuskSession uses Tusk's own Go client.
 type tuskSession struct {
 	*client.Client
 	ctx context.Context
@@ -67,7 +67,7 @@ func (s tuskSession) count(dir string) (int, error) {
 	return int(sum.Files+sum.Folders) - 1, err
 }
 
-// hadoopSession is colinmarc/hdfs, which speaks Hadoop's protocols.
+// A hadoopSession uses the client colinmarc/hdfs, which speaks Hadoop's protocols.
 type hadoopSession struct {
 	*hdfs.Client
 	ctx context.Context
@@ -98,7 +98,8 @@ func (s server) hadoop() (hadoopSession, error) {
 func (s server) session() (session, error) { return s.hadoop() }
 
 func (s hadoopSession) write(path string, data []byte) error {
-	w, err := s.CreateFile(path, 3, 128<<20, 0o644) // Create would ask for these first
+	// Unlike Create, CreateFile makes no extra call for the server's defaults.
+	w, err := s.CreateFile(path, 3, 128<<20, 0o644)
 	if err != nil {
 		return err
 	}
@@ -127,7 +128,8 @@ func (s hadoopSession) count(dir string) (int, error) {
 
 const crowdSize = 64
 
-// A crowd is many clients of one file system, each with one call under way.
+// A crowd is a set of concurrent clients of one file system, each of which makes one call at a
+// time.
 type crowd struct {
 	name     string
 	sessions []session
@@ -152,7 +154,8 @@ func (c crowd) close() (err error) {
 	return err
 }
 
-// each shares out the numbers below n, and stops at the first failure.
+// each makes call for every i from 0 to n-1, spread over the crowd's clients. It stops at the first
+// failure.
 func (c crowd) each(n int, call func(s session, i int) error) error {
 	var next atomic.Int64
 	var clients errgroup.Group
@@ -170,7 +173,7 @@ func (c crowd) each(n int, call func(s session, i int) error) error {
 	return clients.Wait()
 }
 
-// holds checks the number of files and directories below dir.
+// holds checks that there are exactly want files and directories below dir.
 func (c crowd) holds(dir string, want int) error {
 	got, err := c.sessions[0].count(dir)
 	if err == nil && got != want {
@@ -179,8 +182,8 @@ func (c crowd) holds(dir string, want int) error {
 	return err
 }
 
-// rates races contenders that each make n calls, after a round that is not
-// counted, in which a JVM compiles its code.
+// rates returns the calls per second of contenders that each make n calls. A first round is not
+// counted, so that a JVM can compile its code.
 func (b *bench) rates(n int, contenders ...contender) ([]series, error) {
 	warm := *b
 	warm.runs++

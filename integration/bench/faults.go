@@ -16,7 +16,8 @@ import (
 	"github.com/tusk/tusk/internal/base/backoff"
 )
 
-// The sleepy job is 30 waves of maps that each sleep for two seconds, on 8 workers.
+// The sleepy job has 30 waves of maps on 8 workers, and each map sleeps for two seconds. Its time
+// therefore shows the scheduler's behaviour, and not the machine's speed.
 const (
 	sleepyWorkers = 8
 	sleepyWaves   = 30
@@ -34,7 +35,7 @@ func (b *bench) sleepy(flags ...string) (sleepy, error) {
 	input, err := b.input("sleepy", func(w io.Writer) error {
 		var text []byte
 		for i := range sleepyWorkers * runtime.GOMAXPROCS(0) * sleepyWaves * linesPerBlock {
-			text = fmt.Appendf(text, "%06d\t\n", i) // as streaming writes it back
+			text = fmt.Appendf(text, "%06d\t\n", i) // with the trailing tab that streaming adds, so that output equals input
 		}
 		_, err := w.Write(text)
 		return err
@@ -49,20 +50,25 @@ func (b *bench) sleepy(flags ...string) (sleepy, error) {
 	return sleepy{c, input}, err
 }
 
-// args returns mrjob's arguments, with one worker so many times slower.
+// args returns mrjob's arguments for the sleepy job, in which the maps on worker1 take slowdown
+// times as long.
 func (s sleepy) args(slowdown int) ([]string, error) {
-	// A task's directory lies in its tasktracker's.
-	script := fmt.Sprintf("case $PWD in *-worker1/*) sleep %g ;; *) sleep %g ;; esac\ncat\n", float64(slowdown)*sleepyMap.Seconds(), sleepyMap.Seconds())
+	// The script can tell its worker, because a task's working directory is inside that of its
+	// tasktracker.
+	slow, usual := float64(slowdown)*sleepyMap.Seconds(), sleepyMap.Seconds()
+	script := fmt.Sprintf("case $PWD in *-worker1/*) sleep %g ;; *) sleep %g ;; esac\ncat\n", slow, usual)
 	mapper := s.Work + "/mapper.sh"
-	return []string{"streaming", "-input", "/in", "-output", "/out", "-mapper", "sh " + mapper}, os.WriteFile(mapper, []byte(script), 0o644)
+	args := []string{"streaming", "-input", "/in", "-output", "/out", "-mapper", "sh " + mapper}
+	return args, os.WriteFile(mapper, []byte(script), 0o644)
 }
 
-// contender runs the job, and halfway through sends sig to one worker's daemons.
+// contender returns a contender that runs the sleepy job, and halfway through sends sig to one
+// worker's daemons.
 func (s sleepy) contender(name string, slowdown int, sig syscall.Signal) contender {
 	var victims []rig.Node
 	signal := func(sig syscall.Signal) {
 		for _, n := range victims {
-			_ = n.Signal(sig) // it may have been killed
+			_ = n.Signal(sig) // the daemon may have been killed already
 		}
 	}
 	return contender{
@@ -71,7 +77,8 @@ func (s sleepy) contender(name string, slowdown int, sig syscall.Signal) contend
 			nodes, err := s.Nodes(s.ctx, "")
 			victims = slices.DeleteFunc(nodes, func(n rig.Node) bool { return n.Name != "worker1" })
 			signal(syscall.SIGCONT)
-			if err := errors.Join(err, s.run("tusk", "up"), s.awaitHealth(true), s.run("hdfs", "rm", "-skipTrash", "-r", "-f", "/out")); err != nil {
+			err = errors.Join(err, s.run("tusk", "up"), s.awaitHealth(true))
+			if err := errors.Join(err, s.run("hdfs", "rm", "-skipTrash", "-r", "-f", "/out")); err != nil {
 				return err
 			}
 			nodes, err = s.Nodes(s.ctx, "")
@@ -89,7 +96,8 @@ func (s sleepy) contender(name string, slowdown int, sig syscall.Signal) contend
 	}
 }
 
-// workerFaults compares a job on sound workers with the same job on faulty ones.
+// workerFaults compares a job on healthy workers with the same job when one worker is killed,
+// frozen or slow.
 func workerFaults(b *bench) error {
 	s, err := b.sleepy()
 	if err != nil {
@@ -125,7 +133,8 @@ func jobtrackerFailover(b *bench) error {
 	id, gaps := strings.TrimSpace(submitted.Stdout), series{unit: "s"}
 	for range b.runs {
 		active, err := s.Leader(b.ctx, "jobtracker")
-		if err := errors.Join(err, s.run("tusk", "up"), backoff.Sleep(b.ctx, sleepyMap), active.Signal(syscall.SIGKILL)); err != nil {
+		err = errors.Join(err, s.run("tusk", "up"), backoff.Sleep(b.ctx, sleepyMap))
+		if err := errors.Join(err, active.Signal(syscall.SIGKILL)); err != nil {
 			return err
 		}
 		killed := time.Now()

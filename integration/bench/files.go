@@ -22,9 +22,9 @@ import (
 )
 
 const (
-	entriesPerGiB = 5_000_000 // of -size
-	// A namespace is filled in lots: one file of one block, and the rest without
-	// any, or the datanode would set the pace.
+	entriesPerGiB = 5_000_000 // namespace entries for each GiB of the flag -size
+	// A namespace is filled in lots of lotSize entries. Only the first file of a lot has a block,
+	// because otherwise the datanode and not the namenode would limit the rate.
 	lotSize    = 100
 	lotsPerDir = 10
 )
@@ -35,7 +35,7 @@ func lotDir(lot int) string {
 
 func lotFile(lot int) string { return fmt.Sprintf("%s/part-%06d", lotDir(lot), lot) }
 
-// A padding makes the rest of a lot, beside its first file.
+// A padding creates the other entries of a lot, beside its first file.
 type padding func(s tuskSession, first string) error
 
 func emptyFiles(s tuskSession, first string) error {
@@ -47,20 +47,21 @@ func emptyFiles(s tuskSession, first string) error {
 	return nil
 }
 
-// nestedFolders takes one call where emptyFiles takes two hundred. A directory is
-// stored in the same two rows as an empty file.
-func nestedFolders(s tuskSession, first string) error {
+// nestedDirs is a padding of directories. It takes one call, where emptyFiles takes two hundred,
+// and the namenode stores a directory in the same two rows as an empty file.
+func nestedDirs(s tuskSession, first string) error {
 	return s.MkdirAll(s.ctx, first+"-"+strings.Repeat("/part-000000-0", lotSize-2), 0o755)
 }
 
-func manyFiles(b *bench) error   { return growNamespace(b, "files", emptyFiles) }
-func manyFolders(b *bench) error { return growNamespace(b, "files and directories", nestedFolders) }
+func manyFiles(b *bench) error { return growNamespace(b, "files", emptyFiles) }
+func manyDirs(b *bench) error  { return growNamespace(b, "files and directories", nestedDirs) }
 
-// growNamespace compares a namenode with itself at a hundredth of its size, and
-// watches it grow, take a snapshot, take a block report and restart.
+// growNamespace compares a large namenode's rates with its own rates at a hundredth of the size. It
+// also measures the namenode while it grows, takes a snapshot, processes a block report and
+// restarts.
 func growNamespace(b *bench, what string, pad padding) error {
 	const calls = 10_000
-	few := max(1, int(b.size*entriesPerGiB>>30)/100/lotSize) // in lots
+	few := max(1, int(b.size*entriesPerGiB>>30)/100/lotSize) // the number of lots in the small namespace
 	many := 100 * few
 	c, err := b.up("--workers", "1")
 	if err != nil {
@@ -123,10 +124,12 @@ func growNamespace(b *bench, what string, pad padding) error {
 	}
 	b.report.atMost(title+"namenode's peak heap and stacks", *watch.peak, 1, limit(256, "MiB"))
 	dirs := many/lotsPerDir + (many/lotsPerDir+99)/100
-	return errors.Join(b.weigh(title, namenode.Dir, many*lotSize), b.restart(title, c), clients.holds("/many", many*lotSize+dirs))
+	return errors.Join(
+		b.reportDiskUse(title, namenode.Dir, many*lotSize), b.restart(title, c), clients.holds("/many", many*lotSize+dirs))
 }
 
-// fill makes a range of lots. The clients share a connection, which is quickest.
+// fill creates the lots with numbers in [from, to). The clients share one connection, which is the
+// quickest way.
 func (c crowd) fill(from, to int, pad padding) error {
 	s := c.sessions[1].(tuskSession)
 	return c.each(to-from, func(_ session, i int) error {
@@ -138,11 +141,12 @@ func (c crowd) fill(from, to int, pad padding) error {
 	})
 }
 
-// A watcher makes one change after another, and samples a namenode's memory.
+// A watcher measures a namenode's latency, by making one change after another, and samples its
+// memory.
 type watcher struct {
 	session  session
 	namenode rig.Node
-	peak     *series // of resident memory that no file backs
+	peak     *series // the peak of anonymous resident memory, which leaves out the mapped database
 }
 
 // during returns how long the slowest call took while work ran.
@@ -176,7 +180,7 @@ func (w watcher) during(ctx context.Context, work func() error) (series, error) 
 	return series{unit: "ms", values: []float64{longest.Seconds() * 1000}}, err
 }
 
-// awaitSnapshot waits for the end of a snapshot that has yet to begin.
+// awaitSnapshot waits until the namenode has begun and finished its next Raft snapshot.
 func awaitSnapshot(ctx context.Context, namenode rig.Node) error {
 	since := time.Now()
 	ctx, cancel := context.WithTimeoutCause(ctx, 10*time.Minute, errors.New("the namenode took no snapshot"))
@@ -198,8 +202,9 @@ func awaitSnapshot(ctx context.Context, namenode rig.Node) error {
 
 var missing = regexp.MustCompile(`"missing_blocks":\s*1\b`)
 
-// forceReport restarts the only datanode without its newest replica. That is the
-// last in its report, so the namenode misses it only at the end.
+// forceReport makes the namenode process a whole block report. It restarts the only datanode
+// without its newest replica, and waits for the namenode to miss that replica, which comes last in
+// the report.
 func (c cluster) forceReport() error {
 	s, err := c.session()
 	if err != nil {
@@ -226,7 +231,7 @@ func (c cluster) forceReport() error {
 	})
 }
 
-// kill returns once the daemon has gone.
+// kill kills a daemon, and returns once its process has exited.
 func (c cluster) kill(n rig.Node) error {
 	if err := n.Signal(syscall.SIGKILL); err != nil {
 		return err
@@ -240,21 +245,23 @@ func (c cluster) kill(n rig.Node) error {
 	})
 }
 
-// weigh reports the bytes an entry of each large thing in a namenode's directory.
-func (b *bench) weigh(title, dir string, entries int) error {
+// reportDiskUse reports the size of each large file or directory in a namenode's directory, divided
+// by the number of entries in the namespace.
+func (b *bench) reportDiskUse(title, dir string, entries int) error {
 	return filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return err
 		}
 		info, err := entry.Info()
 		if err == nil && info.Size() > 1<<20 {
-			b.report.figure(title+"disk for each, "+entry.Name(), series{unit: "B", values: []float64{float64(info.Size()) / float64(entries)}})
+			each := float64(info.Size()) / float64(entries)
+			b.report.figure(title+"disk for each, "+entry.Name(), series{unit: "B", values: []float64{each}})
 		}
 		return err
 	})
 }
 
-// restart times the first change after the namenode is killed.
+// restart kills the namenode, and times how long it takes to restart and make its first change.
 func (b *bench) restart(title string, c cluster) error {
 	times, err := b.race(contender{
 		reset: func() error {

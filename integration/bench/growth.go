@@ -12,8 +12,8 @@ import (
 	"github.com/tusk/tusk/integration/internal/gendata"
 )
 
-// generate writes a file of one replica straight into the cluster, which keeps the
-// largest inputs within a small disk.
+// generate writes a generated input straight into the cluster, with one replica. With no local
+// copy, even the largest inputs fit on a small disk.
 func (c cluster) generate(path string, write func(io.Writer) error) error {
 	put := c.Command(c.ctx, "hdfs", "dfs", "-D", "dfs.replication=1", "-put", "-", path)
 	put.Stderr = os.Stderr
@@ -26,8 +26,11 @@ func (c cluster) generate(path string, write func(io.Writer) error) error {
 
 const growth = 10
 
-// grow times a job on a file, and on one ten times its size, whose output it leaves.
-func (b *bench) grow(c cluster, work string, job func(input string) contender, write func(w io.Writer, times int64) error) error {
+// grow times a job on one input and on another ten times as large. It leaves the second run's
+// output for the caller to check.
+func (b *bench) grow(
+	c cluster, work string, job func(input string) contender, write func(w io.Writer, times int64) error,
+) error {
 	err := errors.Join(
 		c.generate("/small", func(w io.Writer) error { return write(w, 1) }),
 		c.generate("/large", func(w io.Writer) error { return write(w, growth) }))
@@ -67,15 +70,17 @@ func growSort(b *bench) error {
 	if err != nil {
 		return err
 	}
-	err = b.grow(c, "Sort", c.sort, func(w io.Writer, times int64) error { return gendata.Records(w, 1, times*b.sortSize()) })
+	err = b.grow(c, "Sort", c.sort, func(w io.Writer, times int64) error {
+		return gendata.Records(w, 1, times*b.sortSize())
+	})
 	if err != nil {
 		return err
 	}
 	return c.sorts("/large")
 }
 
-// distinctWords leaves a combiner nothing to do. The output is larger than the
-// input, so it takes a quarter of the size.
+// distinctWords counts words that are nearly all different, so that the combiner saves nothing. The
+// output is larger than the input, so the input is a quarter of the usual size.
 func distinctWords(b *bench) error {
 	input, err := b.input("distinct", func(w io.Writer) error { return gendata.Distinct(w, 1, b.size/4) })
 	if err != nil {
@@ -93,7 +98,8 @@ func distinctWords(b *bench) error {
 	return errors.Join(c.matches("/out/part-*", b.path("counts")), os.Remove(input))
 }
 
-// awkwardSorts sorts lines that a key's first bytes do not tell apart.
+// awkwardSorts sorts lines that have a long common prefix or many duplicates, so that a key's first
+// bytes do not decide its order.
 func awkwardSorts(b *bench) error {
 	c, err := b.up("--workers", "3")
 	if err != nil {
@@ -102,14 +108,19 @@ func awkwardSorts(b *bench) error {
 	inputs := []struct {
 		name  string
 		write func(w io.Writer, seed, size int64) error
-	}{{"random lines", gendata.Records}, {"a common prefix of 80 bytes", gendata.Prefixed}, {"1,000 different lines", gendata.Repeated}}
+	}{
+		{"random lines", gendata.Records},
+		{"a common prefix of 80 bytes", gendata.Prefixed},
+		{"1,000 different lines", gendata.Repeated},
+	}
 	var sorts []contender
 	for i, input := range inputs {
 		path := fmt.Sprint("/", i)
 		sort := c.sort(path)
 		sort.name = input.name
 		sorts = append(sorts, sort)
-		err := errors.Join(c.generate(path, func(w io.Writer) error { return input.write(w, 1, b.sortSize()) }), warm(sort, 1), c.sorts(path))
+		write := func(w io.Writer) error { return input.write(w, 1, b.sortSize()) }
+		err := errors.Join(c.generate(path, write), warm(sort, 1), c.sorts(path))
 		if err != nil {
 			return err
 		}
@@ -124,7 +135,8 @@ func awkwardSorts(b *bench) error {
 	return nil
 }
 
-// tinyMaps divides the processor time of all daemons and tasks among 2,000 maps.
+// tinyMaps measures the cost of a task: the processor time of all daemons and tasks in a job of
+// 2,000 tiny maps, divided by 2,000.
 func tinyMaps(b *bench) error {
 	const maps, blockSize = 2000, 512
 	c, err := b.up("--workers", "3", "--block-size", strconv.Itoa(blockSize))
@@ -149,15 +161,18 @@ func tinyMaps(b *bench) error {
 		cost.values = append(cost.values, (after-before)/maps)
 	}
 	b.report.atMost("Processor time a task, 2,000 tiny maps", cost, 1, limit(15, "ms"))
-	if got := c.Run(b.ctx, nil, "hdfs", "cat", "/out/part-*").Stdout; got != fmt.Sprintf("one\t%d\ntwo\t%[1]d\n", len(text)/8) {
+	want := fmt.Sprintf("one\t%d\ntwo\t%[1]d\n", len(text)/8)
+	if got := c.Run(b.ctx, nil, "hdfs", "cat", "/out/part-*").Stdout; got != want {
 		return fmt.Errorf("the counts are %q", got)
 	}
 	return nil
 }
 
-// cpuMillis returns the processor time of the daemons and their ended children.
+// cpuMillis returns the processor time used so far by the daemons and by their children that have
+// exited.
 func (c cluster) cpuMillis() (total float64, err error) {
-	const millisPerTick, firstTime = 10, 11 // of the fields after the command's name
+	// FirstTime is the index of utime among the fields of /proc/PID/stat after the command's name.
+	const millisPerTick, firstTime = 10, 11
 	nodes, err := c.Nodes(c.ctx, "")
 	for _, n := range nodes {
 		stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", n.PID))

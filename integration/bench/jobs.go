@@ -9,16 +9,17 @@ import (
 	"github.com/tusk/tusk/integration/internal/gendata"
 )
 
-// duckdb runs a query over a file's lines, which are the column l of the table
-// lines, and writes its rows, tab-separated, to output.
+// duckdb returns a contender that runs a DuckDB query and writes its rows, tab-separated, to
+// output. The query sees the input file as the table "lines", with one column, "l".
 func (b *bench) duckdb(query, input, output string) contender {
 	sql := fmt.Sprintf(`COPY (
-		WITH lines AS (FROM read_csv('%s', columns = {l: 'VARCHAR'}, delim = E'\x01', quote = '', escape = '', header = false, auto_detect = false))
+		WITH lines AS (FROM read_csv('%s', columns = {l: 'VARCHAR'},
+			delim = E'\x01', quote = '', escape = '', header = false, auto_detect = false))
 		%s) TO '%s' (FORMAT csv, DELIMITER E'\t', QUOTE '', ESCAPE '', HEADER false)`, input, query, output)
 	return contender{name: "DuckDB", work: func() error { return b.peers("duckdb", "-c", sql) }}
 }
 
-// job runs mrjob with an output of /out.
+// job returns a contender that runs mrjob with args, which must name /out as the output.
 func (c cluster) job(args ...string) contender {
 	return contender{
 		reset: func() error { return c.run("hdfs", "rm", "-skipTrash", "-r", "-f", "/out") },
@@ -34,7 +35,7 @@ func (c cluster) sort(input string) contender {
 	return c.job("jar", "sort", "-D", "mapreduce.job.reduces=2", "-D", "dfs.replication=1", input, "/out")
 }
 
-// share puts a local file into both clusters.
+// share copies a local file into Tusk and into the HDFS under Spark.
 func share(c cluster, s spark, local, path string) error {
 	return errors.Join(c.run("hdfs", "put", local, path), s.hdfs.put(local, path))
 }

@@ -11,14 +11,15 @@ import (
 	"github.com/tusk/tusk/integration/internal/gendata"
 )
 
-// kMeans starts both from the same ten centres. Spark's points are parsed and
-// cached before its clock starts; Tusk's are text on disk.
+// kMeans runs k-means on Tusk and on Spark, from the same ten centres. Spark's points are parsed
+// and cached before its clock starts, and Tusk's are text on disk.
 func kMeans(b *bench, c cluster, s spark) error {
 	const iterations, centres = "10", 10
 	points := int(10e6 * float64(b.size) / (1 << 30))
 	data, dataErr := b.input("points", func(w io.Writer) error { return gendata.Points(w, 1, points) })
 	first, firstErr := b.input("centres", func(w io.Writer) error { return gendata.Points(w, 1, centres) })
-	if err := errors.Join(dataErr, firstErr, share(c, s, data, "/data.txt"), share(c, s, first, "/centroid.txt")); err != nil {
+	err := errors.Join(dataErr, firstErr, share(c, s, data, "/data.txt"), share(c, s, first, "/centroid.txt"))
+	if err != nil {
 		return err
 	}
 	var theirs string
@@ -26,7 +27,7 @@ func kMeans(b *bench, c cluster, s spark) error {
 		theirs, err = s.ask("kmeans", "/centroid.txt", iterations)
 		return err
 	}}
-	_, err := s.ask("cache", "/data.txt")
+	_, err = s.ask("cache", "/data.txt")
 	if err := errors.Join(err, warm(peer, 1)); err != nil {
 		return err
 	}
@@ -45,7 +46,8 @@ func kMeans(b *bench, c cluster, s spark) error {
 	return nil
 }
 
-// centresIn returns, in order, the words of text that are points.
+// centresIn finds the words of text that are three-dimensional points, and returns those points in
+// sorted order.
 func centresIn(text string) (centres [][3]float64) {
 	for word := range strings.FieldsSeq(text) {
 		var p [3]float64

@@ -45,7 +45,7 @@ func failover(b *bench) error {
 	return c.matches("/in", input)
 }
 
-// firstPut times a put into a home that does not exist yet.
+// firstPut times the first "hdfs put" in a new TUSK_HOME, which includes starting the cluster.
 func firstPut(b *bench) error {
 	input, err := b.threeLines()
 	if err != nil {
@@ -68,8 +68,9 @@ func firstPut(b *bench) error {
 	return c.matches("/in", input)
 }
 
-// coldStart times the first write to a system that does not exist yet, and then
-// weighs it at rest. Both have three storage nodes; Tusk runs its job daemons too.
+// coldStart times the start of a new Tusk cluster and of a new SeaweedFS cluster, up to the first
+// write, and then measures their idle memory. Both have three storage nodes, and Tusk runs its job
+// daemons too.
 func coldStart(b *bench) error {
 	input, err := b.threeLines()
 	if err != nil {
@@ -126,10 +127,11 @@ func (b *bench) startWeed(input string) (took time.Duration, idleMiB float64, er
 	pids, listing := weed.pids()
 	idleMiB, weighing := b.idlePSS(pids)
 	copied := weed.dir + "/copy"
-	return took, idleMiB, errors.Join(err, listing, weighing, curl("-o", copied), b.exec("cmp", input, copied), weed.stop())
+	err = errors.Join(err, listing, weighing, curl("-o", copied), b.exec("cmp", input, copied))
+	return took, idleMiB, errors.Join(err, weed.stop())
 }
 
-// idlePSS adds up the processes' shares of memory, after a rest.
+// idlePSS lets the processes go idle, and returns the sum of their proportional set sizes, in MiB.
 func (b *bench) idlePSS(pids []int) (total float64, err error) {
 	err = backoff.Sleep(b.ctx, 2*time.Second)
 	for _, pid := range pids {

@@ -2,8 +2,8 @@
 //
 //	go run ./integration/bench [-runs N] [-size S] [ROW]...
 //
-// It builds the commands, makes seeded inputs and installs the peers it needs.
-// Contenders take turns, and their outputs are compared. Run it from the
+// The command builds Tusk, makes seeded inputs, and installs the peers, which are the systems that
+// Tusk is compared with. The systems take turns, and their outputs are compared. Run it from the
 // repository's root, on a quiet Linux machine.
 package main
 
@@ -21,7 +21,7 @@ import (
 	"github.com/tusk/tusk/internal/base/bytesize"
 )
 
-// A row is one piece of work to measure.
+// A row is one benchmark, and gives one or more rows of the report.
 type row struct {
 	name string
 	run  func(*bench) error
@@ -46,7 +46,7 @@ var rows = []row{
 	{"stat", besideHDFS(stat)},
 	{"tinyfiles", besideHDFS(tinyFiles)},
 	{"manyfiles", manyFiles},
-	{"manyfolders", manyFolders},
+	{"manyfolders", manyDirs},
 	{"tls", costOfTLS},
 	{"memory", memory},
 	{"failover", failover},

@@ -12,8 +12,9 @@ import (
 	"github.com/tusk/tusk/internal/base/backoff"
 )
 
-// memory compares the peak resident memory of the client and of each kind of
-// daemon, on a new cluster, for a file and for one of an eighth of its size.
+// memory checks that memory does not grow with a file's size. It compares the peak resident memory
+// of the client and of each kind of daemon for a large file and for a file of an eighth of that
+// size.
 func memory(b *bench) error {
 	small, err := b.peaks(b.size / 8)
 	if err != nil {
@@ -24,12 +25,14 @@ func memory(b *bench) error {
 		return err
 	}
 	for _, who := range []string{"put", "get", "namenode", "datanode", "jobtracker", "tasktracker"} {
-		b.report.atMost("Peak memory, "+who, series{"", "MiB", []float64{large[who]}}, 1.5, series{"an eighth of the file", "MiB", []float64{small[who]}})
+		b.report.atMost("Peak memory, "+who, series{"", "MiB", []float64{large[who]}},
+			1.5, series{"an eighth of the file", "MiB", []float64{small[who]}})
 	}
 	return nil
 }
 
-// peaks puts, counts and gets a file, and returns the most MiB that each used.
+// peaks puts a file on a new cluster, counts its words and gets it back. It returns the peak MiB of
+// the client and of each kind of daemon.
 func (b *bench) peaks(size int64) (map[string]float64, error) {
 	input, err := b.words(size)
 	if err != nil {
@@ -47,7 +50,8 @@ func (b *bench) peaks(size int64) (map[string]float64, error) {
 		return nil, err
 	}
 	nodes, err := c.Nodes(b.ctx, "")
-	if err := errors.Join(err, c.run("mrjob", "jar", "wordcount", "/in", "/out"), c.matches("/in", c.Work+"/copy"), c.matches("/in", input)); err != nil {
+	err = errors.Join(err, c.run("mrjob", "jar", "wordcount", "/in", "/out"))
+	if err := errors.Join(err, c.matches("/in", c.Work+"/copy"), c.matches("/in", input)); err != nil {
 		return nil, err
 	}
 	for _, n := range nodes {
@@ -60,8 +64,9 @@ func (b *bench) peaks(size int64) (map[string]float64, error) {
 	return peaks, b.stopClusters()
 }
 
-// watch runs hdfs and samples its high-water mark. The figure that the kernel
-// gives at exit is no use, since it counts the parent's memory at the fork.
+// watch runs an hdfs command, and returns its peak resident memory, which it samples from /proc.
+// The figure that the kernel gives at exit is useless, because it includes the parent's memory at
+// the fork.
 func (c cluster) watch(args ...string) (peak float64, err error) {
 	cmd := c.Command(c.ctx, "hdfs", args...)
 	cmd.Stderr = os.Stderr
@@ -73,7 +78,7 @@ func (c cluster) watch(args ...string) (peak float64, err error) {
 	go func() {
 		defer close(sampled)
 		for backoff.Sleep(running, 5*time.Millisecond) == nil {
-			now, _ := procMiB(cmd.Process.Pid, "status", "VmHWM") // it fails once the process has gone
+			now, _ := procMiB(cmd.Process.Pid, "status", "VmHWM") // it fails, giving 0, once the process has exited
 			peak = max(peak, now)
 		}
 	}()
@@ -83,7 +88,7 @@ func (c cluster) watch(args ...string) (peak float64, err error) {
 	return peak, err
 }
 
-// procMiB reads a figure in kB from one of a process's files in /proc.
+// procMiB reads a field, in kB, from one of a process's files in /proc, and returns it in MiB.
 func procMiB(pid int, file, field string) (float64, error) {
 	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, file))
 	m := regexp.MustCompile(`(?m)^` + field + `:\s+(\d+) kB`).FindSubmatch(text)

@@ -12,8 +12,8 @@ import (
 // changes names the contenders that crowd.changes returns.
 var changes = []string{"mkdir", "create", "rename", "delete"}
 
-// changes returns contenders that make n directories and n empty files, move the
-// files, and delete them. Each starts with a check of the one before.
+// changes returns four contenders, which make n directories, make n empty files, move those files
+// and delete them. Each contender first checks the result of the one before it.
 func (c crowd) changes(n int) (contenders []contender, check func() error) {
 	round := 0
 	dir := func(name string) string { return fmt.Sprintf("/%s, round %d/%s", c.name, round, name) }
@@ -33,14 +33,18 @@ func (c crowd) changes(n int) (contenders []contender, check func() error) {
 			}
 			return err
 		}, func(s session, i int) error { return s.Mkdir(path("folders", i), 0o755) }),
-		step(func() error { return c.holds(dir("folders"), n) }, func(s session, i int) error { return s.write(path("files", i), nil) }),
-		step(func() error { return c.holds(dir("files"), n) }, func(s session, i int) error { return s.Rename(path("files", i), path("moved", i)) }),
-		step(func() error { return c.holds(dir("moved"), n) }, func(s session, i int) error { return s.Remove(path("moved", i)) }),
+		step(func() error { return c.holds(dir("folders"), n) },
+			func(s session, i int) error { return s.write(path("files", i), nil) }),
+		step(func() error { return c.holds(dir("files"), n) },
+			func(s session, i int) error { return s.Rename(path("files", i), path("moved", i)) }),
+		step(func() error { return c.holds(dir("moved"), n) },
+			func(s session, i int) error { return s.Remove(path("moved", i)) }),
 	}, check
 }
 
-// namespace compares the rates of changes on one and on three namenodes with HDFS's.
-// Clients share the machine with the servers, so one crowd is of HDFS's client.
+// namespace compares the rates of namespace changes on one and on three Tusk namenodes with the
+// rates of HDFS. The clients share the processor with the servers, so Tusk is also measured through
+// the same client library as HDFS.
 func namespace(b *bench, one cluster, hdfs server) error {
 	const calls = 10_000
 	three, err := b.up("--namenodes", "3", "--workers", "3")
@@ -84,7 +88,7 @@ func namespace(b *bench, one cluster, hdfs server) error {
 	return err
 }
 
-// stat has colinmarc/hdfs ask both systems about their files.
+// stat compares the rate of stat calls on Tusk and on HDFS, both through the client colinmarc/hdfs.
 func stat(b *bench, c cluster, hdfs server) error {
 	const files, calls = 2000, 100_000
 	path := func(i int) string { return fmt.Sprint("/stat/", i%files) }
@@ -95,7 +99,8 @@ func stat(b *bench, c cluster, hdfs server) error {
 			return err
 		}
 		defer c.close()
-		if err := errors.Join(c.sessions[0].Mkdir("/stat", 0o755), c.each(files, func(s session, i int) error { return s.write(path(i), nil) })); err != nil {
+		create := func(s session, i int) error { return s.write(path(i), nil) }
+		if err := errors.Join(c.sessions[0].Mkdir("/stat", 0o755), c.each(files, create)); err != nil {
 			return err
 		}
 		contenders = append(contenders, contender{name: c.name, work: func() error {
@@ -115,7 +120,8 @@ func stat(b *bench, c cluster, hdfs server) error {
 	return err
 }
 
-// tinyFiles writes files of 4 KiB, and reads the last round's back.
+// tinyFiles compares the rate of writing 4 KiB files. It checks the last round's files by reading
+// them back.
 func tinyFiles(b *bench, c cluster, hdfs server) error {
 	const files, size = 1500, 4 << 10
 	pool := gendata.Bytes(1, files+size)

@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 )
 
-// holding starts three workers, with a local file as /in.
+// holding starts a cluster of three workers, and puts a local file in it as /in.
 func (b *bench) holding(input string) (cluster, error) {
 	c, err := b.up("--workers", "3")
 	if err != nil {
@@ -28,7 +28,8 @@ func streamingCat(b *bench) error {
 		return err
 	}
 	times, err := b.race(
-		c.job("streaming", "-D", "mapreduce.output.textoutputformat.separator=", "-input", "/in", "-output", "/out", "-mapper", "cat", "-reducer", "NONE"),
+		c.job("streaming", "-D", "mapreduce.output.textoutputformat.separator=",
+			"-input", "/in", "-output", "/out", "-mapper", "cat", "-reducer", "NONE"),
 		contender{
 			name:  "hdfs cp",
 			reset: func() error { return c.run("hdfs", "rm", "-skipTrash", "-f", "/copy") },
@@ -41,8 +42,8 @@ func streamingCat(b *bench) error {
 	return c.matches("/out/part-*", input)
 }
 
-// hotKey has one reducer count the values of one key, and then read its task's
-// peak memory. The values take several times the budget.
+// hotKey measures the peak memory of a reducer that counts the values of a single key. The values
+// add up to several times the task's memory budget.
 func hotKey(b *bench) error {
 	const values, perChunk, budgetMiB = 100_000_000, 100_000, 128
 	input, err := b.input("hotkey", func(w io.Writer) (err error) {
@@ -59,7 +60,8 @@ func hotKey(b *bench) error {
 	if err != nil {
 		return err
 	}
-	if err := c.run("mrjob", "streaming", "-D", fmt.Sprint("mapreduce.reduce.memory.mb=", budgetMiB), "-input", "/in", "-output", "/out",
+	budget := fmt.Sprint("mapreduce.reduce.memory.mb=", budgetMiB)
+	if err := c.run("mrjob", "streaming", "-D", budget, "-input", "/in", "-output", "/out",
 		"-mapper", "cat", "-reducer", "sh -c 'echo $(wc -l) $(grep VmHWM /proc/$PPID/status)'"); err != nil {
 		return err
 	}
@@ -68,7 +70,8 @@ func hotKey(b *bench) error {
 	if _, err := fmt.Sscanf(out, "%d VmHWM: %d kB", &counted, &peakKiB); err != nil || counted != values {
 		return fmt.Errorf("the reducer wrote %q", out)
 	}
-	b.report.atMost("Reducer's memory, one key of 100M values", series{"", "MiB", []float64{float64(peakKiB) / 1024}}, 1, limit(budgetMiB, "MiB"))
+	peak := series{"", "MiB", []float64{float64(peakKiB) / 1024}}
+	b.report.atMost("Reducer's memory, one key of 100M values", peak, 1, limit(budgetMiB, "MiB"))
 	return nil
 }
 

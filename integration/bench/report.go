@@ -33,7 +33,7 @@ func (s series) String() string {
 	return text
 }
 
-// limit is a fixed figure to compare with.
+// limit returns a series that holds a fixed target, for a row that is not compared with a peer.
 func limit(value float64, unit string) series { return series{"target", unit, []float64{value}} }
 
 // A report is the table of results.
@@ -56,7 +56,8 @@ func (r *report) figure(work string, tusk series) {
 
 // compare records a ratio that has no target.
 func (r *report) compare(work string, tusk, other series) {
-	r.lines = append(r.lines, fmt.Sprintf("%s\t%s\t%s: %s\t%.2f\t-\t", work, tusk, other.name, other, tusk.median()/other.median()))
+	ratio := tusk.median() / other.median()
+	r.lines = append(r.lines, fmt.Sprintf("%s\t%s\t%s: %s\t%.2f\t-\t", work, tusk, other.name, other, ratio))
 }
 
 func (r *report) add(work string, tusk, other series, relation string, ratio float64, met bool) {
@@ -69,7 +70,8 @@ func (r *report) add(work string, tusk, other series, relation string, ratio flo
 }
 
 func (r *report) print(w io.Writer) {
-	fmt.Fprintf(w, "%s/%s, %d cores; medians, with the range in brackets\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
+	fmt.Fprintf(w, "%s/%s, %d cores; medians, with the range in brackets\n",
+		runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "WORK\tTUSK\tBESIDE\tRATIO\tTARGET\t")
 	for _, line := range r.lines {

@@ -12,7 +12,8 @@ import (
 	"strings"
 )
 
-// A server is a peer's daemons, which the peers script runs in a directory.
+// A server is a running HDFS or SeaweedFS, which the script integration/peers/peers starts in a
+// directory.
 type server struct {
 	bench     *bench
 	kind, dir string // the kind is "hdfs" or "weed"
@@ -32,8 +33,8 @@ func (b *bench) newServer(kind string) (server, error) {
 	return server{b, kind, dir, port}, err
 }
 
-// freePorts returns the first of a run of ports that suits either peer.
-// SeaweedFS also takes those 10,000 higher, which must not be ephemeral.
+// freePorts returns the first port of a free range that is large enough for HDFS or SeaweedFS.
+// SeaweedFS also uses each of its ports plus 10,000, and those must lie below the ephemeral ports.
 func freePorts() (int, error) {
 	const run, tries = 40, 20
 	free := func(first int) bool {
@@ -55,7 +56,8 @@ func freePorts() (int, error) {
 
 func (s server) start() error { return s.bench.peers(s.kind+"-start", s.dir, strconv.Itoa(s.port)) }
 
-// stop also deletes the server's data. It works after an interrupt too.
+// stop stops the server and deletes its data. It works even after the benchmark has been
+// interrupted.
 func (s server) stop() error {
 	if s.dir == "" {
 		return nil
@@ -68,7 +70,7 @@ func (s server) stop() error {
 func (s server) addr(offset int) string { return fmt.Sprint("127.0.0.1:", s.port+offset) }
 
 func (s server) pids() (pids []int, err error) {
-	files, _ := filepath.Glob(s.dir + "/*.pid") // the pattern is well formed
+	files, _ := filepath.Glob(s.dir + "/*.pid") // Glob fails only on a malformed pattern
 	for _, file := range files {
 		text, err := os.ReadFile(file)
 		if err != nil {
@@ -83,7 +85,7 @@ func (s server) pids() (pids []int, err error) {
 	return pids, nil
 }
 
-// besideHDFS makes a row of work that needs Tusk and HDFS, each with one
+// besideHDFS returns a row that runs work with a Tusk cluster and an HDFS cluster, each of one
 // namenode and three datanodes.
 func besideHDFS(work func(b *bench, c cluster, hdfs server) error) func(*bench) error {
 	return func(b *bench) (err error) {

@@ -11,7 +11,7 @@ import (
 	"strings"
 )
 
-// A spark is one running Spark, with real HDFS under it, that takes many jobs.
+// A spark is a running Spark session, on real HDFS, that runs one job after another.
 type spark struct {
 	hdfs     server
 	files    hadoopSession
@@ -19,8 +19,8 @@ type spark struct {
 	replies  *bufio.Reader
 }
 
-// besideSpark makes a row of work that needs Tusk and Spark. What Spark writes
-// has so many replicas.
+// besideSpark returns a row that runs work with a Tusk cluster and a Spark session. Spark writes
+// its output with the given replication.
 func besideSpark(replication int, work func(b *bench, c cluster, s spark) error) func(*bench) error {
 	return besideHDFS(func(b *bench, c cluster, hdfs server) error {
 		jar := b.path("spark.jar")
@@ -35,7 +35,7 @@ func besideSpark(replication int, work func(b *bench, c cluster, s spark) error)
 
 		var log bytes.Buffer
 		cmd := exec.CommandContext(b.ctx, "integration/peers/peers", "spark", "--class", "SparkServer",
-			"--driver-memory", "6g", // the default cannot cache the points, and makes the sort spill
+			"--driver-memory", "6g", // with the default, Spark cannot cache the k-means points, and its sort spills
 			"--conf", "spark.local.dir="+b.path("spark"),
 			"--conf", "spark.sql.warehouse.dir="+b.path("spark"),
 			"--conf", "spark.hadoop.fs.defaultFS=hdfs://"+hdfs.addr(0),
@@ -54,7 +54,7 @@ func besideSpark(replication int, work func(b *bench, c cluster, s spark) error)
 	})
 }
 
-// ask runs a job of SparkServer.java, and returns its reply.
+// ask sends one request to SparkServer.java, which runs it as a job, and returns the reply.
 func (s spark) ask(words ...string) (string, error) {
 	if _, err := fmt.Fprintln(s.requests, strings.Join(words, "\t")); err != nil {
 		return "", err
@@ -63,7 +63,7 @@ func (s spark) ask(words ...string) (string, error) {
 	return strings.TrimSpace(reply), err
 }
 
-// job runs a job from input to /out.
+// job returns a contender that runs the named Spark job from input to /out.
 func (s spark) job(name, input string) contender {
 	return contender{
 		name:  "warm Spark",
@@ -75,7 +75,7 @@ func (s spark) job(name, input string) contender {
 	}
 }
 
-// warm runs a contender so many times, untimed, for a JVM to compile its code.
+// warm runs a contender several times without timing it, so that a JVM compiles its code.
 func warm(c contender, times int) (err error) {
 	for ; times > 0 && err == nil; times-- {
 		if c.reset != nil {
@@ -86,7 +86,7 @@ func warm(c contender, times int) (err error) {
 	return err
 }
 
-// output writes the parts of /out, in order.
+// output writes the part files of Spark's /out to w, in order.
 func (s spark) output(w io.Writer) error {
 	parts, err := s.files.ReadDir("/out")
 	for _, part := range parts {
@@ -97,8 +97,8 @@ func (s spark) output(w io.Writer) error {
 	return err
 }
 
-// agrees checks that /out holds the lines of a local file, and if ordered is set,
-// that they are sorted.
+// agrees checks that Spark's /out holds the same lines as a local file and, if ordered is set, that
+// they are sorted.
 func (s spark) agrees(local string, ordered bool) error {
 	got, err := summarize(s.output)
 	want, wantErr := summarize(func(w io.Writer) error { return copyFile(w, local) })

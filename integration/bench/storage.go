@@ -15,7 +15,8 @@ import (
 	"github.com/tusk/tusk/integration/internal/rig"
 )
 
-// syncedCopies copies each source to a new file and syncs it, width at a time.
+// syncedCopies returns a contender that copies each source to a new local file and syncs it, with
+// width copies running at once. It shows what the disk alone can do.
 func (b *bench) syncedCopies(name string, width int, sources ...string) contender {
 	dir := b.path("copies")
 	return contender{
@@ -46,7 +47,8 @@ func syncedCopy(from, to string) error {
 	return errors.Join(err, out.Sync(), out.Close())
 }
 
-// put times whole commands: for HDFS, that of Hadoop's shell.
+// put compares the time of "hdfs put" with that of Hadoop's shell on HDFS, and with that of plain
+// synced copies.
 func put(b *bench, c cluster, hdfs server) error {
 	input, err := b.words(b.size)
 	if err != nil {
@@ -70,15 +72,16 @@ func put(b *bench, c cluster, hdfs server) error {
 	}
 	b.report.atMost("Put, 3 synced replicas", times[0], 2, times[1])
 	b.report.atMost("Put, 3 synced replicas", times[0], 0.5, times[2])
-	return errors.Join(c.matches("/in", input), c.run("hdfs", "fsck"), files.matches("/in", input), os.RemoveAll(b.path("copies")))
+	err = errors.Join(c.matches("/in", input), c.run("hdfs", "fsck"), files.matches("/in", input))
+	return errors.Join(err, os.RemoveAll(b.path("copies")))
 }
 
 func (s server) put(local, path string) error {
 	return s.bench.peers("hadoop-fs", "-put", local, "hdfs://"+s.addr(0)+path)
 }
 
-// awaitEmpty waits until deleted blocks have left the disks, so that no one else
-// pays for their removal.
+// awaitEmpty waits until HDFS has removed deleted blocks from its disks, so that the next contender
+// does not pay for the removal.
 func (s server) awaitEmpty() error {
 	return rig.Await(s.bench.ctx, func() error {
 		if paths, err := (rig.Node{Dir: s.dir}).Replicas(); err != nil || len(paths) > 0 {
@@ -100,7 +103,8 @@ func read(b *bench, c cluster, hdfs server) error {
 		return err
 	}
 	defer files.Close()
-	err = errors.Join(c.run("hdfs", "put", input, "/in"), hdfs.put(input, "/in"), c.matches("/in", input), files.matches("/in", input))
+	err = errors.Join(c.run("hdfs", "put", input, "/in"), hdfs.put(input, "/in"),
+		c.matches("/in", input), files.matches("/in", input))
 	if err != nil {
 		return err
 	}
@@ -120,7 +124,8 @@ func (s hadoopSession) cat(w io.Writer, path string) error {
 		return err
 	}
 	defer r.Close()
-	_, err = io.CopyBuffer(struct{ io.Writer }{w}, r, make([]byte, 512<<10)) // Discard would read in small pieces
+	// The wrapper hides io.Discard's ReadFrom, which would read in small pieces.
+	_, err = io.CopyBuffer(struct{ io.Writer }{w}, r, make([]byte, 512<<10))
 	return err
 }
 
@@ -144,7 +149,8 @@ func (s hadoopSession) matches(path, local string) error {
 	return nil
 }
 
-// repair times the return to full redundancy, from a node's being declared dead.
+// repair times how long the cluster takes to restore all replicas after a datanode is declared
+// dead.
 func repair(b *bench) error {
 	const deadAfter = time.Second
 	input, err := b.words(b.size)

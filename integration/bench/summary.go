@@ -11,7 +11,8 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// A summary describes lines that are too many to keep, whatever their order.
+// A summary is a digest of a set of lines that does not depend on their order. It lets two outputs
+// be compared without keeping their lines in memory.
 type summary struct {
 	lines, hashSum uint64
 	unsorted       bool
@@ -21,7 +22,7 @@ var lineSeed = maphash.MakeSeed()
 
 func (s summary) sameLines(t summary) bool { return s.lines == t.lines && s.hashSum == t.hashSum }
 
-// summarize describes the lines that write gives.
+// summarize returns the summary of the lines that write produces.
 func summarize(write func(io.Writer) error) (s summary, err error) {
 	r, w := io.Pipe()
 	var writing errgroup.Group
@@ -36,7 +37,7 @@ func summarize(write func(io.Writer) error) (s summary, err error) {
 	return s, errors.Join(lines.Err(), r.Close(), writing.Wait())
 }
 
-// summary describes the lines in the files of a pattern.
+// summary returns the summary of the lines in the cluster's files that match a glob.
 func (c cluster) summary(pattern string) (summary, error) {
 	return summarize(func(w io.Writer) error {
 		cat := c.Command(c.ctx, "hdfs", "cat", pattern)

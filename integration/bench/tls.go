@@ -8,8 +8,8 @@ import (
 	"github.com/tusk/tusk/integration/internal/gendata"
 )
 
-// costOfTLS compares two clusters of three workers, one of which takes loopback for
-// a network. This one machine does all the encrypting and decrypting, at every hop.
+// costOfTLS compares two clusters of three workers, one of which uses TLS even on loopback. This
+// one machine does all the encrypting and decrypting, at every hop.
 func costOfTLS(b *bench) error {
 	input, err := b.input("lines", func(w io.Writer) error { return gendata.Records(w, 1, b.sortSize()) })
 	if err != nil {

@@ -73,7 +73,8 @@ func run(ctx context.Context) (err error) {
 		return err
 	}
 	defer stop()
-	if err := chromedp.Do(tab, chromedp.EmulateViewport(1240, 692, chromedp.EmulateScale(1.5)), browser.Scheme("light"), chromedp.Navigate(link)); err != nil {
+	viewport := chromedp.EmulateViewport(1240, 692, chromedp.EmulateScale(1.5))
+	if err := chromedp.Do(tab, viewport, browser.Scheme("light"), chromedp.Navigate(link)); err != nil {
 		return err
 	}
 	png, err := chromedp.Run(tab, chromedp.CaptureScreenshot())
@@ -83,10 +84,11 @@ func run(ctx context.Context) (err error) {
 	return os.WriteFile(picture, png, 0o644)
 }
 
-// runJob returns a link to the page of a job that has ended.
+// runJob runs the word count to its end, and returns a sign-in link to its page in the console.
 func runJob(ctx context.Context, r *rig.Rig) (link string, err error) {
 	var text bytes.Buffer
-	err = errors.Join(gendata.Zipf(&text, 1, 24<<20), os.WriteFile(filepath.Join(r.Work, "words.sh"), []byte(mapper), 0o644))
+	script := filepath.Join(r.Work, "words.sh")
+	err = errors.Join(gendata.Zipf(&text, 1, 24<<20), os.WriteFile(script, []byte(mapper), 0o644))
 	step := func(stdin io.Reader, program string, args ...string) string {
 		if err != nil {
 			return ""
@@ -97,7 +99,8 @@ func runJob(ctx context.Context, r *rig.Rig) (link string, err error) {
 	}
 	step(nil, "tusk", "up", "--workers", "4", "--block-size", "768KiB")
 	step(&text, "hdfs", "put", "-", "/books.txt")
-	job := step(nil, "mrjob", "streaming", "--detach", "-D", "mapreduce.job.name=Word count", "-D", "mapreduce.job.reduces=4",
+	job := step(nil, "mrjob", "streaming", "--detach",
+		"-D", "mapreduce.job.name=Word count", "-D", "mapreduce.job.reduces=4",
 		"-files", "words.sh", "-input", "/books.txt", "-output", "/counts", "-mapper", "sh words.sh", "-reducer", "uniq -c")
 	step(nil, "mrjob", "wait", job)
 	link = step(nil, "tusk", "ui", job)

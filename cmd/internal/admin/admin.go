@@ -1,8 +1,8 @@
-// Package admin is the commands of tusk that change a running cluster's members and
-// users, move its blocks and back it up.
+// Package admin implements the tusk commands that change a running cluster's members and users,
+// move its blocks and back it up.
 //
-// Each may be interrupted and run again. One that could lose anything says what,
-// and goes ahead only with --yes.
+// Each command may be interrupted and run again. A command that could lose data says what would be
+// lost, and goes ahead only with --yes.
 package admin
 
 import (
@@ -25,24 +25,29 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// ErrUnconfirmed ends a command that has said what it may lose.
+// ErrUnconfirmed is the error of a command that has printed what it may lose, and was not given
+// --yes.
 var ErrUnconfirmed = errors.New("nothing was changed; to go ahead, run it again with --yes")
 
-// A Host is what the commands need of the machine that they run on.
+// A Host has the functions by which the commands find a cluster and change the local one. Package
+// cli supplies them.
 type Host struct {
 	// ClusterFlag adds the flag that names a cluster, and returns a function that finds it.
 	ClusterFlag func(*pflag.FlagSet) func(context.Context) (client.Config, error)
-	// Retire takes a node that has left a cluster out of the local one, if it is
-	// part of that, and reports whether it was.
+	// Retire stops a node that has been removed from a cluster and drops it from the local
+	// cluster's record. It does nothing, and reports false, if that cluster is not the local one.
 	Retire func(ctx context.Context, cluster client.Config, role clusterdir.Role, addr string) (bool, error)
 }
 
-// Commands returns the commands.
+// Commands returns the subcommands of tusk that this package implements.
 func Commands(h Host) []*cobra.Command {
-	return []*cobra.Command{h.drainCommand(), h.forgetCommand(), h.rebalanceCommand(), h.removeNamenodeCommand(), h.backupCommand(), h.userCommand()}
+	return []*cobra.Command{
+		h.drainCommand(), h.forgetCommand(), h.rebalanceCommand(),
+		h.removeNamenodeCommand(), h.backupCommand(), h.userCommand(),
+	}
 }
 
-// A session is one command's use of a cluster.
+// A session holds one command's connection to a cluster.
 type session struct {
 	Host
 	cmd     *cobra.Command
@@ -51,11 +56,12 @@ type session struct {
 	cluster fspb.ClusterServiceClient
 	users   fspb.UserServiceClient
 
-	shown   string // the last line of progress
+	shown   string // the last progress line that was printed
 	shownAt time.Time
 }
 
-// connected completes a command with the means to find its cluster.
+// connected gives cmd the flag --namenodes, and a body that connects to the cluster and then calls
+// run.
 func (h Host) connected(cmd *cobra.Command, run func(context.Context, *session, []string) error) *cobra.Command {
 	cluster := h.ClusterFlag(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -70,7 +76,9 @@ func (h Host) connected(cmd *cobra.Command, run func(context.Context, *session, 
 		defer conn.Close()
 		s := &session{
 			Host: h, cmd: cmd, config: cfg,
-			admin: fspb.NewAdminServiceClient(conn), cluster: fspb.NewClusterServiceClient(conn), users: fspb.NewUserServiceClient(conn),
+			admin:   fspb.NewAdminServiceClient(conn),
+			cluster: fspb.NewClusterServiceClient(conn),
+			users:   fspb.NewUserServiceClient(conn),
 		}
 		return run(rpc.WithUser(cmd.Context(), cfg.User), s, args)
 	}
@@ -81,7 +89,8 @@ func (s *session) notef(format string, args ...any) {
 	s.cmd.PrintErrln("tusk:", output.Printable(fmt.Sprintf(format, args...)))
 }
 
-// progressf is notef, at most once a second, and only for news.
+// progressf prints a progress line, but at most once a second, and only if the line differs from
+// the last one.
 func (s *session) progressf(format string, args ...any) {
 	if line := fmt.Sprintf(format, args...); line != s.shown && time.Since(s.shownAt) >= time.Second {
 		s.shown, s.shownAt = line, time.Now()
@@ -94,7 +103,7 @@ func (s *session) datanodes(ctx context.Context) ([]*fspb.DatanodeReport, error)
 	return resp.GetDatanodes(), err
 }
 
-// findWorker returns the datanode that has a name, an address or a storage ID.
+// findWorker returns the one datanode whose name, address or storage ID is word.
 func findWorker(all []*fspb.DatanodeReport, word string) (*fspb.Datanode, error) {
 	var found []*fspb.Datanode
 	var choices []string

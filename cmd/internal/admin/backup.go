@@ -19,7 +19,7 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// backupTries allows for a fail-over or two.
+// backupTries is how often a download is started, so that a backup survives a fail-over or two.
 const backupTries = 3
 
 func (h Host) backupCommand() *cobra.Command {
@@ -52,7 +52,8 @@ func (s *session) backup(ctx context.Context, path string) error {
 	}
 	defer os.Remove(f.Name())
 	defer f.Close()
-	s.notef("a backup holds no file's bytes; a restore from it loses every later change, and finds files deleted since with their blocks missing")
+	s.notef("a backup holds no file's bytes; a restore from it loses every later change, " +
+		"and finds files that were deleted and freed since with their blocks missing")
 	for range backupTries {
 		if err = s.download(ctx, f); !errors.Is(err, errcode.Unavailable) && !errors.Is(err, errcode.NotLeader) {
 			break
@@ -72,12 +73,12 @@ func (s *session) backup(ctx context.Context, path string) error {
 	return nil
 }
 
-// checkReplaceable fails if path holds anything but a backup of the given cluster, so that a slip of the hand costs
-// no other file.
+// checkReplaceable fails if path holds anything but a backup of the given cluster, so that a
+// mistyped name destroys no other file.
 func checkReplaceable(path, clusterID string) error {
 	info, err := os.Stat(path)
 	if err != nil || info.Mode().IsRegular() && info.Size() == 0 {
-		return nil // whatever else is wrong shows when the file is written
+		return nil // any other problem with the path is reported when the backup is written
 	}
 	if info.Mode().IsRegular() {
 		f, err := os.Open(path)

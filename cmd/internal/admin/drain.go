@@ -40,7 +40,8 @@ interrupted; run it again to see the progress.`,
 	})
 }
 
-// usualCopies is the default replication.
+// usualCopies is the default replication. A drain that leaves fewer workers than this prints a
+// warning.
 const usualCopies = 3
 
 func (s *session) drain(ctx context.Context, names []string, cancel bool) error {
@@ -54,9 +55,13 @@ func (s *session) drain(ctx context.Context, names []string, cancel bool) error 
 			return err
 		}
 	}
-	staying := slices.DeleteFunc(all, func(r *fspb.DatanodeReport) bool { return r.Node.Draining || slices.Contains(nodes, r.Node) })
-	// The namenode would refuse only the last, and the others would go on draining into it.
-	if !cancel && !slices.ContainsFunc(staying, func(r *fspb.DatanodeReport) bool { return r.Node.Liveness != fspb.Liveness_LIVENESS_DEAD }) {
+	staying := slices.DeleteFunc(all, func(r *fspb.DatanodeReport) bool {
+		return r.Node.Draining || slices.Contains(nodes, r.Node)
+	})
+	alive := func(r *fspb.DatanodeReport) bool { return r.Node.Liveness != fspb.Liveness_LIVENESS_DEAD }
+	// Draining every worker is refused here, before any drain starts. The namenode would refuse
+	// only the last worker, and the others would then drain into that one.
+	if !cancel && !slices.ContainsFunc(staying, alive) {
 		return fmt.Errorf("no other worker could take the blocks of %s; add one first", strings.Join(names, ", "))
 	}
 	for _, node := range nodes {
@@ -68,7 +73,8 @@ func (s *session) drain(ctx context.Context, names []string, cancel bool) error 
 		return nil
 	}
 	if n := len(staying); n < usualCopies {
-		s.notef("with %s left in service, no block will have more than %s", english.Plural(n, "worker", ""), english.Plural(n, "copy", "copies"))
+		s.notef("with %s left in service, no block will have more than %s",
+			english.Plural(n, "worker", ""), english.Plural(n, "copy", "copies"))
 	}
 	for _, node := range nodes {
 		if err := s.awaitDrained(ctx, node); err != nil {
@@ -103,15 +109,17 @@ func (s *session) awaitDrained(ctx context.Context, node *fspb.Datanode) error {
 	}
 }
 
-// remainder goes by heartbeats for a node with more than a page of blocks.
+// remainder says how many blocks a draining datanode has left. If they do not fit in one page of
+// the listing, it uses the count from the datanode's last heartbeat.
 func remainder(usage *fspb.Usage, page *fspb.ListHoldingsResponse) string {
 	if page.Next == 0 {
 		return english.Plural(len(page.Holdings), "block", "") + " left"
 	}
-	return fmt.Sprintf("%s blocks left (%s)", humanize.Comma(usage.GetReplicas()), humanize.IBytes(uint64(usage.GetUsed())))
+	return fmt.Sprintf("%s blocks left (%s)", humanize.Comma(usage.GetReplicas()), size(usage.GetUsed()))
 }
 
-// obstacle says what may keep a drain from ending, or returns "".
+// obstacle returns a clause for the progress line that says what may keep a drain from finishing,
+// or "".
 func obstacle(node *fspb.Datanode, all []*fspb.DatanodeReport, page *fspb.ListHoldingsResponse) string {
 	if !live(node) {
 		return fmt.Sprintf(`; it is %s: start it, or run "tusk forget %s"`, liveness(node), node.Name)
@@ -121,7 +129,8 @@ func obstacle(node *fspb.Datanode, all []*fspb.DatanodeReport, page *fspb.ListHo
 		case h.Open:
 			return fmt.Sprintf("; waiting for the writer of %s", h.Path)
 		case h.Last && !h.Sound:
-			return fmt.Sprintf("; no live worker has a sound copy of a block of %s: start those that are down, or delete the file", h.Path)
+			return fmt.Sprintf("; no live worker has a valid copy of a block of %s: "+
+				"start those that are down, or delete the file", h.Path)
 		}
 	}
 	for _, r := range all {

@@ -27,7 +27,9 @@ count again.`,
 		Args: cobra.ExactArgs(1),
 	}
 	cmd.Flags().BoolVar(&yes, "yes", false, "go ahead even if files lose their last copy")
-	return h.connected(cmd, func(ctx context.Context, s *session, args []string) error { return s.forget(ctx, args[0], yes) })
+	return h.connected(cmd, func(ctx context.Context, s *session, args []string) error {
+		return s.forget(ctx, args[0], yes)
+	})
 }
 
 func (s *session) forget(ctx context.Context, name string, yes bool) error {
@@ -39,14 +41,16 @@ func (s *session) forget(ctx context.Context, name string, yes bool) error {
 	if err != nil {
 		return err
 	}
-	// One that is live is forgotten only if it holds nothing.
+	// A live worker needs no check, because the namenode forgets one only after it has been
+	// drained.
 	if !live(node) {
 		lost, err := s.listLastCopies(ctx, node)
 		if err != nil {
 			return err
 		}
 		if lost > 0 {
-			s.notef("%s would lose the last copy of a block: no live worker has what %s does", english.Plural(lost, "file", ""), node.Name)
+			s.notef("%s would lose the last copy of a block: no live worker has what %s does",
+				english.Plural(lost, "file", ""), node.Name)
 		}
 		if lost > 0 && !yes {
 			return ErrUnconfirmed
@@ -56,13 +60,14 @@ func (s *session) forget(ctx context.Context, name string, yes bool) error {
 		return err
 	}
 	if slices.ContainsFunc(all, func(r *fspb.DatanodeReport) bool { return r.Node != node && r.Node.Addr == node.Addr }) {
-		s.notef("forgot %s", node.Name) // its address has passed to another, which stays
+		s.notef("forgot %s", node.Name) // another datanode now has this address, and must not be stopped
 		return nil
 	}
 	return s.retire(ctx, clusterdir.Datanode, node.Addr, "forgot "+node.Name)
 }
 
-// listLastCopies prints the files that depend on a node, and returns how many do.
+// listLastCopies prints the files that have the last replica of a block on node, and returns their
+// number.
 func (s *session) listLastCopies(ctx context.Context, node *fspb.Datanode) (int, error) {
 	files := map[string]bool{}
 	for req := (&fspb.ListHoldingsRequest{StorageId: node.StorageId}); ; {

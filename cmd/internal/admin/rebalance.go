@@ -18,7 +18,8 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// maxFailures in a row end a rebalance. A few are only blocks that were changing.
+// maxFailures is how many rounds in a row may fail before a rebalance gives up. A few failures are
+// normal, because a block may change while it is being moved.
 const maxFailures = 10
 
 func (h Host) rebalanceCommand() *cobra.Command {
@@ -41,7 +42,8 @@ or is left on one rack. Blocks move only while the command runs.`,
 	}
 	cmd.Flags().Var(&rate, "rate", "bytes a second to move, on average, in the whole cluster")
 	cmd.Flags().Lookup("rate").DefValue = "64MiB"
-	cmd.Flags().Float64Var(&threshold, "threshold", threshold, "`percent` of its share by which a worker may differ from it")
+	cmd.Flags().Float64Var(&threshold, "threshold", threshold,
+		"`percent` of its share by which a worker may differ from it")
 	return h.connected(cmd, func(ctx context.Context, s *session, _ []string) error {
 		nodes, err := s.measure(ctx)
 		if err != nil {
@@ -51,7 +53,8 @@ or is left on one rack. Blocks move only while the command runs.`,
 	})
 }
 
-// measure returns the workers in service, as of a heartbeat that it waits for.
+// measure returns the used and available space of each worker in service. It waits for a new
+// heartbeat from each, so that the figures include the latest writes.
 func (s *session) measure(ctx context.Context) (nodes []balancer.Node, _ error) {
 	stale := map[string]int64{}
 	for first := true; ; first = false {
@@ -66,10 +69,12 @@ func (s *session) measure(ctx context.Context) (nodes []balancer.Node, _ error) 
 				stale[r.Node.StorageId] = r.LastContactMs
 			}
 			if r.LastContactMs != stale[r.Node.StorageId] {
-				nodes = append(nodes, balancer.Node{ID: r.Node.StorageId, Used: r.Usage.GetUsed(), Available: r.Usage.GetAvailable()})
+				nodes = append(nodes, balancer.Node{
+					ID: r.Node.StorageId, Used: r.Usage.GetUsed(), Available: r.Usage.GetAvailable(),
+				})
 			}
 		}
-		if len(nodes) == len(all) { // one that sends none is soon not live
+		if len(nodes) == len(all) { // a worker that sends no heartbeat soon drops out of all, so the wait ends
 			return nodes, nil
 		}
 		if err := backoff.Sleep(ctx, 100*time.Millisecond); err != nil {
@@ -115,7 +120,7 @@ func (s *session) rebalance(ctx context.Context, plan *balancer.Plan, rate int64
 	return nil
 }
 
-// move makes one round of moves, of about a second's worth.
+// move runs one round of moves at once, sized to take about a second at the given rate.
 func (s *session) move(ctx context.Context, moves []balancer.Move, rate int64) ([]*fspb.MoveBlocksResponse, error) {
 	results := make([]*fspb.MoveBlocksResponse, len(moves))
 	var calls errgroup.Group

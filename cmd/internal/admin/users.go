@@ -22,11 +22,14 @@ func (h Host) userCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "user",
 		Short: "Issue and revoke the credentials of named users",
-		// Without these two, a misspelt "revoke" would print the help and succeed.
+		// Without Args and RunE, a misspelt subcommand such as "tusk user revok" would print the
+		// help and exit with 0.
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	revoke := &cobra.Command{Use: "revoke NAME", Short: "Revoke a user's credential; the user's files stay", Args: cobra.ExactArgs(1)}
+	revoke := &cobra.Command{
+		Use: "revoke NAME", Short: "Revoke a user's credential; the user's files stay", Args: cobra.ExactArgs(1),
+	}
 	list := &cobra.Command{Use: "list", Short: "List the users who have a credential", Args: cobra.NoArgs}
 	root.AddCommand(h.addUserCommand(), h.connected(revoke, revokeUser), h.connected(list, listUsers))
 	return root
@@ -56,8 +59,8 @@ A job runs with the cluster's own credential, so --jobs is full trust.`,
 	})
 }
 
-// issue writes the file first, so that no credential is replaced by one that
-// nobody has.
+// issue writes a new credential to path, and then registers it with the namenodes. In the other
+// order, a failed write would leave the user's old credential replaced by one that nobody has.
 func (s *session) issue(ctx context.Context, req *fspb.AddUserRequest, path string) error {
 	name := req.User.Name
 	odd := func(r rune) bool { return r == '/' || r == ':' || unicode.IsSpace(r) || !unicode.IsPrint(r) }
@@ -71,7 +74,8 @@ func (s *session) issue(ctx context.Context, req *fspb.AddUserRequest, path stri
 	if err != nil {
 		return fmt.Errorf("%w; name a new file for the credential, in a directory that exists", err)
 	}
-	_, err = fmt.Fprintln(f, string(auth.Secret(s.config.Credential).Issue(auth.User{Name: name, Serial: req.User.Serial})))
+	credential := auth.Secret(s.config.Credential).Issue(auth.User{Name: name, Serial: req.User.Serial})
+	_, err = fmt.Fprintln(f, string(credential))
 	if err = errors.Join(err, f.Sync(), f.Close()); err == nil {
 		_, err = s.users.AddUser(ctx, req)
 	}

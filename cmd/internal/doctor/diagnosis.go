@@ -11,20 +11,22 @@ import (
 )
 
 const (
-	// maxSkew is far less than would spoil a block token. Logs are hard to compare beyond it.
+	// maxSkew is the largest difference between two clocks that is not reported. Block tokens
+	// tolerate far more, but beyond this the logs of two machines are hard to compare.
 	maxSkew = 2 * time.Second
-	// A disk is nearly full once less than one part in fullDisk is free.
+	// A disk counts as nearly full when its free space is less than its size divided by fullDisk.
 	fullDisk = 10
 )
 
-// Skew returns the least by which the node's clock can be ahead of the local one,
-// or, if negative, behind it.
+// Skew returns how far the node's clock is ahead of the local one, or if negative, behind it. The
+// node read its clock at some moment during the request, so Skew returns the smallest difference
+// that fits.
 func (n *Node) Skew() time.Duration {
 	return max(0, n.About.Time.Sub(n.Answered)) + min(0, n.About.Time.Sub(n.Asked))
 }
 
-// Problems says what is wrong with the node, and how to mend it, given the release
-// that it should run.
+// Problems says what is wrong with the node, and how to fix each problem. The node should be
+// running the release called version.
 func (n *Node) Problems(version string) (problems []string) {
 	say := func(format string, args ...any) { problems = append(problems, fmt.Sprintf(format, args...)) }
 	switch kind := errcode.KindOf(n.PortErr); kind {
@@ -32,11 +34,12 @@ func (n *Node) Problems(version string) (problems []string) {
 	case errcode.Unavailable, errcode.Internal:
 		say("%s cannot be reached (%v); start the daemon, and check its --advertise and the firewall", n.Addr, n.PortErr)
 		return problems
-	default: // it answered, and has said what to do
+	default: // the node answered with an error, which says what to do
 		return []string{n.PortErr.Error()}
 	}
 	if n.HTTPErr != nil {
-		say("HTTP at %s cannot be used (%v); check the daemon's --http and --advertise-http, and the firewall", n.HTTP, n.HTTPErr)
+		say("HTTP at %s cannot be used (%v); check the daemon's --http and --advertise-http, and the firewall",
+			n.HTTP, n.HTTPErr)
 	}
 	if n.Liveness == fspb.Liveness_LIVENESS_SILENT || n.Liveness == fspb.Liveness_LIVENESS_DEAD {
 		say("it answers here, but the leading namenode does not hear from it; check the network between those two")
@@ -63,7 +66,8 @@ func (n *Node) Problems(version string) (problems []string) {
 	return problems
 }
 
-// Retention describes the space that deleted files hold, which is no problem. It is empty if they hold none.
+// Retention returns a note on the space that deleted files hold, or "" if they hold none. That
+// space does not count as a problem.
 func (f *Findings) Retention() string {
 	if f.Retained.GetSpace() == 0 {
 		return ""
@@ -80,7 +84,8 @@ func (f *Findings) Problems() (problems []string) {
 		}
 	}
 	if n := f.Blocks.GetMissing(); n > 0 {
-		problems = append(problems, fmt.Sprintf(`blocks with no replica on a live datanode: %d; bring back those that are away ("hdfs fsck /" names the files)`, n))
+		problems = append(problems, fmt.Sprintf(`blocks with no replica on a live datanode: %d; `+
+			`bring back those that are away ("hdfs fsck /" names the files)`, n))
 	}
 	return problems
 }

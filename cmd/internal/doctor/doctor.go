@@ -1,5 +1,6 @@
-// Package doctor examines a cluster from the machine that it runs on, and says how
-// to mend what it finds. It changes nothing, and waits only briefly for any node.
+// Package doctor implements "tusk doctor". It examines a cluster from the machine that it runs on,
+// and says how to fix the problems that it finds. It changes nothing, and waits only briefly for
+// any node.
 package doctor
 
 import (
@@ -23,28 +24,28 @@ import (
 )
 
 const (
-	patience  = 3 * time.Second
-	maxAtOnce = 64
+	nodeTimeout = 3 * time.Second
+	maxAtOnce   = 64
 )
 
-// A Node is what was seen of one daemon.
+// A Node is what the doctor found out about one daemon.
 type Node struct {
 	clusterdir.Node
-	// Liveness is the leader's view of a datanode.
+	// Liveness is set for a datanode, and says whether the leading namenode hears its heartbeats.
 	Liveness fspb.Liveness
-	// PortErr and HTTPErr say why its two addresses could not be used.
+	// PortErr and HTTPErr say why the daemon's main port and its HTTP port could not be used.
 	PortErr, HTTPErr error
 	Health           httpserver.Health
-	// About is nil unless it was asked for and given. It was made between Asked
-	// and Answered, by the local clock.
+	// About is the daemon's /about page, or nil if that was not fetched. The request was sent at
+	// Asked and answered at Answered, by the local clock.
 	About           *httpserver.About
 	Asked, Answered time.Time
 }
 
-// Findings are what was seen of a cluster.
+// Findings are what the doctor found out about a cluster.
 type Findings struct {
 	Nodes []*Node
-	// Leader says why no namenode serves, and Jobs why no job could run.
+	// Leader, if set, says why no namenode is serving. Jobs, if set, says why no job could run.
 	Leader, Jobs error
 	Blocks       *fspb.CountBlocksResponse
 	// Retained is what the cluster keeps for undelete.
@@ -57,8 +58,8 @@ type doctor struct {
 	Findings
 }
 
-// Examine looks at the cluster that has namenodes at some of addrs. With a user's
-// credential it sees no tasktrackers, and no node's release, clock or disks.
+// Examine checks the cluster that has a namenode at one or more of addrs. With a user's credential
+// it cannot see the tasktrackers, or any node's release, clock or disks.
 func Examine(ctx context.Context, addrs []string, secret auth.Secret) *Findings {
 	d := &doctor{secret: secret, pool: rpc.NewPool(secret)}
 	defer d.pool.Close()
@@ -66,9 +67,10 @@ func Examine(ctx context.Context, addrs []string, secret auth.Secret) *Findings 
 		d.Leader = d.findDatanodes(ctx, leader)
 		d.Jobs = d.findTrackers(ctx, leader)
 	}
-	each(d.Nodes, func(n *Node) { d.visit(ctx, n) })
+	each(d.Nodes, func(n *Node) { d.probe(ctx, n) })
 	slices.SortStableFunc(d.Nodes, func(a, b *Node) int {
-		return cmp.Or(slices.Index(clusterdir.Roles, a.Role)-slices.Index(clusterdir.Roles, b.Role), cmp.Compare(a.Name, b.Name))
+		byRole := slices.Index(clusterdir.Roles, a.Role) - slices.Index(clusterdir.Roles, b.Role)
+		return cmp.Or(byRole, cmp.Compare(a.Name, b.Name))
 	})
 	return &d.Findings
 }
@@ -82,10 +84,10 @@ func each[T any](items []T, do func(T)) {
 			return nil
 		})
 	}
-	_ = all.Wait() // none fails
+	_ = all.Wait() // the goroutines return no error
 }
 
-// ask makes one call on the daemon at addr.
+// ask calls one gRPC method, with an empty request, on the daemon at addr.
 func ask[C, Req, Resp any](ctx context.Context, d *doctor, addr string, client func(grpc.ClientConnInterface) C,
 	method func(C, context.Context, *Req, ...grpc.CallOption) (*Resp, error),
 ) (*Resp, error) {
@@ -93,7 +95,7 @@ func ask[C, Req, Resp any](ctx context.Context, d *doctor, addr string, client f
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, nodeTimeout)
 	defer cancel()
 	return method(client(conn), ctx, new(Req))
 }
@@ -104,12 +106,13 @@ func (d *doctor) add(role clusterdir.Role, name, addr, http string) *Node {
 	return n
 }
 
-// findNamenodes returns the address of the leader, if there is one.
+// findNamenodes adds the cluster's namenodes to the findings, and returns the leader's address, or
+// "".
 func (d *doctor) findNamenodes(ctx context.Context, given []string) (leader string) {
 	var members []*fspb.Namenode
 	failures := map[string]error{}
 	var mu sync.Mutex
-	survey := func(addr string) {
+	askStatus := func(addr string) {
 		status, err := ask(ctx, d, addr, fspb.NewClusterServiceClient, fspb.ClusterServiceClient.Status)
 		mu.Lock()
 		defer mu.Unlock()
@@ -119,14 +122,14 @@ func (d *doctor) findNamenodes(ctx context.Context, given []string) (leader stri
 			members = status.Namenodes
 		}
 	}
-	each(given, survey)
+	each(given, askStatus)
 	var others []string
 	for _, m := range members {
 		if !slices.Contains(given, m.Addr) {
 			others = append(others, m.Addr)
 		}
 	}
-	each(others, survey)
+	each(others, askStatus)
 
 	for _, m := range members {
 		d.add(clusterdir.Namenode, m.Name, m.Addr, m.HttpAddr).PortErr = failures[m.Addr]
@@ -139,9 +142,11 @@ func (d *doctor) findNamenodes(ctx context.Context, given []string) (leader stri
 	}
 	switch {
 	case len(members) == 0:
-		d.Leader = errcode.Unavailable.Errorf("no namenode that was named belongs to a cluster and lets this credential in; mend them, and if the cluster is new, start one with --bootstrap")
+		d.Leader = errcode.Unavailable.Errorf("no namenode that was named belongs to a cluster and lets this " +
+			"credential in; mend them, and if the cluster is new, start one with --bootstrap")
 	case leader == "":
-		d.Leader = errcode.Unavailable.Errorf("no namenode leads; at least %d of the %d must be up, and able to reach each other", len(members)/2+1, len(members))
+		d.Leader = errcode.Unavailable.Errorf(
+			"no namenode leads; at least %d of the %d must be up, and able to reach each other", len(members)/2+1, len(members))
 	}
 	return leader
 }
@@ -159,7 +164,8 @@ func (d *doctor) findDatanodes(ctx context.Context, leader string) error {
 	if len(list.Datanodes) == 0 {
 		return errcode.NoDatanodes.Errorf(`no datanode has registered; start "tusk worker" on some machine`)
 	}
-	d.Blocks, _ = ask(ctx, d, leader, fspb.NewClusterServiceClient, fspb.ClusterServiceClient.CountBlocks) // a first count may take long
+	// A timeout is no problem here, because a new leader's first count of the blocks may take long.
+	d.Blocks, _ = ask(ctx, d, leader, fspb.NewClusterServiceClient, fspb.ClusterServiceClient.CountBlocks)
 	return nil
 }
 
@@ -189,17 +195,17 @@ func (d *doctor) findTrackers(ctx context.Context, leader string) error {
 	return nil
 }
 
-// visit tries both of a node's addresses.
-func (d *doctor) visit(ctx context.Context, n *Node) {
+// probe connects to a node's main port, and fetches its health and /about pages.
+func (d *doctor) probe(ctx context.Context, n *Node) {
 	if n.PortErr != nil {
 		return
 	}
-	conn, err := portmux.Dial(ctx, d.secret, n.Addr, patience)
+	conn, err := portmux.Dial(ctx, d.secret, n.Addr, nodeTimeout)
 	if n.PortErr = err; err != nil {
 		return
 	}
-	_ = conn.Close() // nothing was sent
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	_ = conn.Close() // nothing was sent, so an error here means nothing
+	ctx, cancel := context.WithTimeout(ctx, nodeTimeout)
 	defer cancel()
 	if n.Health, n.HTTPErr = httpserver.Probe(ctx, n.HTTP); n.HTTPErr != nil || d.secret.User() != "" {
 		return

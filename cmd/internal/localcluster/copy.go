@@ -11,14 +11,17 @@ import (
 	"github.com/tusk/tusk/internal/net/portmux"
 )
 
-// copyProbeTimeout allows for a daemon that is just starting. A program that never answers delays a start by as much.
+// copyProbeTimeout is long enough for a daemon that is just starting to answer. An unrelated
+// program that holds the port and never answers delays a start by this long.
 const copyProbeTimeout = 3 * time.Second
 
-// checkNoCopyAt fails if a daemon with this home's credential listens at addr, an address that a stopped daemon of
-// this home is about to give up. The listener then runs from a copy of the home, or from the home that this one is
-// a copy of. The namenodes remember old addresses, so the two clusters would mix.
+// checkNoCopyAt guards against running a TUSK_HOME beside a copy of it. The address addr belongs to
+// a stopped daemon of this home, and checkNoCopyAt fails if a daemon with this home's credential is
+// listening there. That daemon must be of a copy of this home, or of the original. The namenodes
+// remember their peers' old addresses, so the two clusters would mix.
 //
-// The probe is a TLS handshake, which every kind of daemon answers, and which shows the credential to no one.
+// The probe is a TLS handshake, because every kind of daemon answers one and it reveals the
+// credential to nobody.
 func checkNoCopyAt(ctx context.Context, dir clusterdir.Dir, addr string) error {
 	secret, err := config.LocalCredential(dir)
 	if err != nil {

@@ -12,19 +12,19 @@ import (
 	"github.com/tusk/tusk/internal/hdfs/clusterdir"
 )
 
-// A manner is the signal that stops a daemon, and how long it has before it is killed.
-type manner struct {
-	signal   syscall.Signal
-	patience time.Duration
+// A stopMode is the signal that asks a daemon to stop, and how long to wait for it to exit.
+type stopMode struct {
+	signal  syscall.Signal
+	timeout time.Duration
 }
 
 var (
-	gently   = manner{syscall.SIGTERM, 30 * time.Second} // it hands on its work first
-	promptly = manner{syscall.SIGINT, 10 * time.Second}
-	forcibly = manner{syscall.SIGKILL, 10 * time.Second}
+	graceful  = stopMode{syscall.SIGTERM, 30 * time.Second} // the daemon hands off its work first
+	immediate = stopMode{syscall.SIGINT, 10 * time.Second}
+	forced    = stopMode{syscall.SIGKILL, 10 * time.Second}
 )
 
-// Down stops the daemons, and returns how many were up. Their data stays.
+// Down stops the cluster's daemons, and returns how many were running. Their data stays.
 func (c *Cluster) Down(ctx context.Context) (int, error) {
 	if record, err := c.Home.Load(); err != nil || len(record.Nodes) == 0 {
 		return 0, err
@@ -35,22 +35,25 @@ func (c *Cluster) Down(ctx context.Context) (int, error) {
 	}
 	defer unlock()
 	running := c.Home.Running(record.Nodes)
-	// Each kind goes before those that it needs, and so never has to report them lost.
-	for _, role := range []clusterdir.Role{clusterdir.Tasktracker, clusterdir.Jobtracker, clusterdir.Datanode, clusterdir.Namenode} {
-		err = errors.Join(err, c.stop(ctx, slices.DeleteFunc(slices.Clone(running), func(n clusterdir.Node) bool { return n.Role != role }), promptly))
+	// Each role stops before the roles that it depends on, so that no daemon logs errors about
+	// losing them.
+	order := []clusterdir.Role{clusterdir.Tasktracker, clusterdir.Jobtracker, clusterdir.Datanode, clusterdir.Namenode}
+	for _, role := range order {
+		nodes := slices.DeleteFunc(slices.Clone(running), func(n clusterdir.Node) bool { return n.Role != role })
+		err = errors.Join(err, c.stop(ctx, nodes, immediate))
 	}
 	return len(running), err
 }
 
-func (c *Cluster) stop(ctx context.Context, nodes []clusterdir.Node, first manner) error {
-	for _, how := range []manner{first, forcibly} {
+func (c *Cluster) stop(ctx context.Context, nodes []clusterdir.Node, first stopMode) error {
+	for _, how := range []stopMode{first, forced} {
 		for _, n := range nodes {
-			// A paused daemon must wake to see the signal.
+			// SIGCONT follows, because a stopped process must be resumed to handle the signal.
 			if err := errors.Join(c.signal(n, how.signal), c.signal(n, syscall.SIGCONT)); err != nil {
 				return err
 			}
 		}
-		for deadline := time.Now().Add(how.patience); time.Now().Before(deadline); {
+		for deadline := time.Now().Add(how.timeout); time.Now().Before(deadline); {
 			if nodes = c.Home.Running(nodes); len(nodes) == 0 {
 				return nil
 			}

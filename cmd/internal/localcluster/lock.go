@@ -12,8 +12,9 @@ import (
 	"github.com/tusk/tusk/internal/base/backoff"
 )
 
-// A Lock marks its process as a running daemon. It is a POSIX record lock, which
-// can be tested without taking it, names its holder, and is not inherited.
+// A Lock marks its process as a running daemon. It is a POSIX record lock and not an flock, because
+// another process can then test the lock without taking it and learn the holder's process ID, and
+// because child processes do not inherit it.
 type Lock struct{ file *os.File }
 
 // TakeLock locks the file at path until Close, or the end of the process.
@@ -28,8 +29,8 @@ func TakeLock(path string) (*Lock, error) {
 	return &Lock{f}, nil
 }
 
-// Watch returns nil when ctx ends, or an error once the lock's file is deleted.
-// The daemon should then stop, since no command could find it any more.
+// Watch returns nil when ctx ends, or an error once the lock's file has been deleted. The daemon
+// should then stop, since no command could find it any more.
 func (l *Lock) Watch(ctx context.Context) error {
 	held, err := l.file.Stat()
 	for err == nil && backoff.Sleep(ctx, time.Second) == nil {

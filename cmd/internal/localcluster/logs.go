@@ -19,9 +19,10 @@ import (
 )
 
 const (
-	// LogFlag is the flag that names the file which is a daemon's standard error.
+	// LogFlag is the flag that tells a daemon the path of its log file, so that the daemon can
+	// rotate it.
 	LogFlag = "local-log"
-	// maxLogSize is the size at which a log becomes the previous one.
+	// maxLogSize is the size at which a log is rotated. Only one previous log is kept.
 	maxLogSize  = 8 << 20
 	previousLog = ".1"
 	followEvery = 100 * time.Millisecond
@@ -31,12 +32,12 @@ func openLog(path string) (*os.File, error) {
 	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 }
 
-// RotateLog keeps the log at path, which this process has as its standard output
-// and error, within bounds until ctx ends. It moves those descriptors themselves,
-// so that the report of a crash lands in the current log too.
+// RotateLog rotates the log at path whenever it reaches maxLogSize, until ctx ends. The log is this
+// process's standard output and error. RotateLog points those file descriptors at the new file, so
+// that the runtime's report of a crash also lands in the current log.
 func RotateLog(ctx context.Context, path string) {
 	for backoff.Sleep(ctx, time.Second) == nil {
-		_ = rotate(path, maxLogSize, os.Stdout, os.Stderr) // there is no other log to tell
+		_ = rotate(path, maxLogSize, os.Stdout, os.Stderr) // there is no other log in which to report a failure
 	}
 }
 
@@ -66,8 +67,8 @@ type LogOptions struct {
 	Follow bool
 }
 
-// Logs writes the logs of the daemons that have a name or a role, or both as in
-// "datanode-worker1". Those of several are merged by time, behind their daemons' IDs.
+// Logs writes the logs of the daemons whose name, role or ID (such as "datanode-worker1") is which.
+// The logs of several daemons are merged by time, and each line then starts with its daemon's ID.
 func (c *Cluster) Logs(ctx context.Context, w io.Writer, which string, o LogOptions) error {
 	nodes, err := c.named(which)
 	if err != nil {
@@ -83,7 +84,7 @@ func (c *Cluster) Logs(ctx context.Context, w io.Writer, which string, o LogOpti
 	for {
 		var lines []logLine
 		for i := range tails {
-			if lines, err = tails[i].appendNews(lines); err != nil {
+			if lines, err = tails[i].appendNewLines(lines); err != nil {
 				return err
 			}
 		}
@@ -128,14 +129,14 @@ type logLine struct {
 type logTail struct {
 	path, label string
 
-	file   fs.FileInfo // the one read last
+	file   fs.FileInfo // the log file that was read last
 	offset int64
-	at     time.Time // of the last line that had one; the lines of a crash have none
+	at     time.Time // the time of the last line that had a timestamp, which the lines of a crash lack
 }
 
-// appendNews appends the whole lines that have been logged since the last call.
-func (t *logTail) appendNews(lines []logLine) (_ []logLine, err error) {
-	current, _ := os.Stat(t.path) // read meets any error again
+// appendNewLines appends to lines the complete lines that have been logged since the last call.
+func (t *logTail) appendNewLines(lines []logLine) (_ []logLine, err error) {
+	current, _ := os.Stat(t.path) // if this fails, read fails too and reports it
 	if !os.SameFile(t.file, current) {
 		if lines, err = t.read(lines, t.path+previousLog); err != nil {
 			return nil, err
@@ -160,8 +161,8 @@ func (t *logTail) read(lines []logLine, path string) ([]logLine, error) {
 	if !os.SameFile(t.file, info) || info.Size() < t.offset {
 		t.file, t.offset = info, 0
 	}
-	for news := bufio.NewReader(io.NewSectionReader(f, t.offset, info.Size()-t.offset)); ; {
-		line, err := news.ReadString('\n')
+	for unread := bufio.NewReader(io.NewSectionReader(f, t.offset, info.Size()-t.offset)); ; {
+		line, err := unread.ReadString('\n')
 		if errors.Is(err, io.EOF) {
 			return lines, nil
 		}

@@ -25,7 +25,7 @@ func TestRotationLosesNoLineAndKeepsTwoFiles(t *testing.T) {
 			t.Fatal(err)
 		}
 		if i%7 == 3 {
-			if followed, err = tail.appendNews(followed); err != nil {
+			if followed, err = tail.appendNewLines(followed); err != nil {
 				t.Fatal(err)
 			}
 		}

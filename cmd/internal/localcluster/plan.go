@@ -10,8 +10,8 @@ import (
 	"github.com/tusk/tusk/internal/hdfs/clusterdir"
 )
 
-// Options say what a cluster should be. A zero field leaves it as it is, or for
-// a new cluster, gives one of each daemon and their defaults.
+// Options are the flags of "tusk up". A zero field keeps the cluster's present setting. A new
+// cluster has one of each daemon, with the daemons' default settings.
 type Options struct {
 	Namenodes   int
 	Jobtrackers int
@@ -24,7 +24,7 @@ type Options struct {
 	Gateway *bool
 	// Audit says whether namenodes keep an audit log.
 	Audit *bool
-	// PortBase confines all ports to it and the 99 after it.
+	// PortBase confines the cluster to the PortSpan ports that start at this one.
 	PortBase int
 }
 
@@ -35,13 +35,14 @@ const (
 	MaxWorkers     = 64
 )
 
-// A plan is what applying Options to a record calls for.
+// A plan is what remains to be done after Options have been applied to a cluster's record.
 type plan struct {
-	restart []clusterdir.Node // daemons whose settings changed
+	restart []clusterdir.Node // the daemons whose settings changed
 	notes   []string
 }
 
-// apply changes r as o asks. New nodes have no addresses yet.
+// apply changes the record r as o asks. It adds new daemons without addresses, which they get when
+// they start.
 func apply(r *clusterdir.Record, o Options) plan {
 	var p plan
 	old := *r
@@ -50,9 +51,11 @@ func apply(r *clusterdir.Record, o Options) plan {
 	r.RepairRate, r.PortBase = cmp.Or(o.RepairRate, r.RepairRate), cmp.Or(o.PortBase, r.PortBase)
 	r.Gateway, r.Audit = *cmp.Or(o.Gateway, &r.Gateway), *cmp.Or(o.Audit, &r.Audit)
 	for _, n := range r.Nodes {
-		// A daemon that knew only the old namenodes would be lost when they are.
-		uninformed := n.Role != clusterdir.Namenode && o.Namenodes > len(r.Addrs(clusterdir.Namenode))
-		if uninformed || n.Role == clusterdir.Namenode && old.Audit != r.Audit || !slices.Equal(settings(&old, n.Role), settings(r, n.Role)) {
+		// When namenodes are added, the other daemons restart to learn their addresses. A daemon
+		// that knew only the old namenodes could not find the cluster once those were gone.
+		lacksNamenodes := n.Role != clusterdir.Namenode && o.Namenodes > len(r.Addrs(clusterdir.Namenode))
+		auditChanged := n.Role == clusterdir.Namenode && old.Audit != r.Audit
+		if lacksNamenodes || auditChanged || !slices.Equal(settings(&old, n.Role), settings(r, n.Role)) {
 			p.restart = append(p.restart, n)
 		}
 	}

@@ -22,17 +22,18 @@ var DefaultPorts = map[clusterdir.Role][2]int{
 }
 
 const (
-	// PortSpan is the number of ports that a port base stands for.
+	// PortSpan is the number of ports, starting at --port-base, that a cluster may use.
 	PortSpan = 100
-	// Spare ports lie below those that the system gives to outgoing connections,
-	// so that they are still free at a restart.
+	// A daemon whose usual port is taken gets a spare port. Spare ports lie below the ephemeral
+	// ports that the system gives to outgoing connections, so that they are still free at a
+	// restart.
 	firstSpare, spares = 20000, 12000
-	// releasePatience is how long a dying daemon may keep its port.
-	releasePatience = time.Second
+	// releaseTimeout is how long to wait for a daemon that is exiting to release its port.
+	releaseTimeout = time.Second
 )
 
-// sockets are a daemon's two listeners: for clients, and for HTTP. The starter
-// binds them and hands them over, so no one can take a port in between.
+// sockets are a daemon's two listeners: its main port and its HTTP port. The command that starts
+// the daemon binds them and passes them on, so that no other program can take a port in between.
 type sockets [2]*net.TCPListener
 
 func (s sockets) close() {
@@ -43,19 +44,21 @@ func (s sockets) close() {
 	}
 }
 
-// A binder gives daemons their sockets, and keeps the record's addresses true.
+// A binder binds the sockets of daemons that are about to start, and writes any new address into
+// the cluster's record.
 type binder struct {
 	home   clusterdir.Dir
 	record *clusterdir.Record
-	// quiet means that no daemon is up, so none knows the namenodes' addresses.
-	quiet bool
-	notes []string
+	// allDown means that no daemon is running. A namenode may change its port only then, because a
+	// running daemon would go on using the old address.
+	allDown bool
+	notes   []string
 
 	giveUp time.Time // when to stop waiting for ports in use
 }
 
-// bind listens on n's addresses. It chooses new ones if it has none, if they are
-// outside the port base, or if another program has taken them.
+// bind listens on the recorded addresses of n. It chooses new addresses if n has none, if they are
+// outside the range of --port-base, or if another program has taken them.
 func (b *binder) bind(ctx context.Context, n *clusterdir.Node) (s sockets, err error) {
 	for i, addr := range []*string{&n.Addr, &n.HTTP} {
 		old := *addr
@@ -70,7 +73,7 @@ func (b *binder) bind(ctx context.Context, n *clusterdir.Node) (s sockets, err e
 				return s, err
 			}
 		}
-		if taken && (ctx.Err() != nil || n.Role == clusterdir.Namenode && addr == &n.Addr && !b.quiet) {
+		if taken && (ctx.Err() != nil || n.Role == clusterdir.Namenode && addr == &n.Addr && !b.allDown) {
 			s.close()
 			return s, fmt.Errorf("%s cannot have its address back: %w; "+
 				`free that port, or run "tusk down" and then "tusk up"`, n.Name, err)
@@ -95,7 +98,7 @@ func inRange(r *clusterdir.Record, addr string) bool {
 
 func (b *binder) reclaim(ctx context.Context, addr string) (*net.TCPListener, error) {
 	if b.giveUp.IsZero() {
-		b.giveUp = time.Now().Add(releasePatience)
+		b.giveUp = time.Now().Add(releaseTimeout)
 	}
 	for {
 		l, err := listen(addr)
@@ -105,7 +108,8 @@ func (b *binder) reclaim(ctx context.Context, addr string) (*net.TCPListener, er
 	}
 }
 
-// choose listens on a port that no daemon of the cluster has, up or down.
+// choose listens on a free port that is not recorded for any daemon of the cluster, whether that is
+// running or not.
 func (b *binder) choose(preferred int) (*net.TCPListener, error) {
 	recorded := map[string]bool{}
 	for _, n := range b.record.Nodes {
@@ -131,7 +135,8 @@ func (b *binder) choose(preferred int) (*net.TCPListener, error) {
 	if base == 0 {
 		return nil, fmt.Errorf("no free port was found: %w", last)
 	}
-	return nil, fmt.Errorf("too few of ports %d to %d are free, at two a daemon; choose another --port-base, or fewer workers", base, base+PortSpan-1)
+	return nil, fmt.Errorf("too few of ports %d to %d are free, at two a daemon; "+
+		"choose another --port-base, or fewer workers", base, base+PortSpan-1)
 }
 
 func listen(addr string) (*net.TCPListener, error) {

@@ -14,15 +14,15 @@ import (
 	"github.com/tusk/tusk/internal/hdfs/clusterdir"
 )
 
-// LockFlag is the flag that tells a daemon that it belongs to a local cluster.
-// It names the daemon's lock file, and means that its sockets are inherited.
+// LockFlag is the flag that tells a daemon that it belongs to a local cluster. The flag names the
+// daemon's lock file, and means that the daemon inherits its listening sockets.
 const LockFlag = "local-lock"
 
 // InheritedSockets returns the listeners that a daemon was started with.
 func InheritedSockets() (clients, http net.Listener, err error) {
 	inherit := func(fd uintptr) (net.Listener, error) {
 		f := os.NewFile(fd, "inherited socket")
-		defer f.Close() // unlike the listener's copy, this one would pass to tasks
+		defer f.Close() // FileListener makes a close-on-exec copy, and the original would leak to tasks
 		return net.FileListener(f)
 	}
 	clients, err = inherit(3)
@@ -36,11 +36,12 @@ func InheritedSockets() (clients, http net.Listener, err error) {
 type process struct {
 	node   clusterdir.Node
 	log    string
-	logEnd int64 // the log's size at the start
+	logEnd int64 // the log's size when the daemon was started
 	exited chan struct{}
 }
 
-// spawn starts n, detached from the terminal, and closes its sockets.
+// spawn starts the daemon n, detached from the terminal, and passes it the sockets s. It closes
+// this process's copies of the sockets.
 func (c *Cluster) spawn(r *clusterdir.Record, n clusterdir.Node, s sockets) (*process, error) {
 	defer s.close()
 	self, err := os.Executable()
@@ -61,8 +62,9 @@ func (c *Cluster) spawn(r *clusterdir.Record, n clusterdir.Node, s sockets) (*pr
 	}
 
 	cmd := &exec.Cmd{
-		Path:        self,
-		Args:        append([]string{"tusk"}, commandLine(c.Home, r, n)...), // any of the binaries acts as tusk under that name
+		Path: self,
+		// Any of the three binaries acts as the tusk command when it is started under that name.
+		Args:        append([]string{"tusk"}, commandLine(c.Home, r, n)...),
 		Dir:         "/",
 		Stdout:      log,
 		Stderr:      log,
@@ -79,9 +81,10 @@ func (c *Cluster) spawn(r *clusterdir.Record, n clusterdir.Node, s sockets) (*pr
 	if err := cmd.Start(); err != nil {
 		return nil, fmt.Errorf("start %s %s: %w", n.Role, n.Name, err)
 	}
-	// The daemon owns this goroutine, and normally outlives it.
+	// This goroutine ends when the daemon exits. Normally the daemon outlives this process, and so
+	// the goroutine.
 	go func() {
-		_ = cmd.Wait() // the log says more than the exit status
+		_ = cmd.Wait() // the daemon's log says more than its exit status
 		close(p.exited)
 	}()
 	return p, nil
@@ -94,10 +97,10 @@ func (p *process) failure() error {
 	default:
 		return nil
 	}
-	return fmt.Errorf("%s %s stopped: %s (its log is %s)", p.node.Role, p.node.Name, p.lastWords(), p.log)
+	return fmt.Errorf("%s %s stopped: %s (its log is %s)", p.node.Role, p.node.Name, p.lastLogLine(), p.log)
 }
 
-func (p *process) lastWords() string {
+func (p *process) lastLogLine() string {
 	const most = 1 << 20
 	f, err := os.Open(p.log)
 	if err != nil {

@@ -12,12 +12,13 @@ import (
 	"github.com/tusk/tusk/internal/hdfs/clusterdir"
 )
 
-// Retire stops the daemon at addr, with any other of its name, and drops them from
-// the record, if this is the cluster that has the given namenodes. It reports
-// whether it did. Their directories are renamed, so that a later daemon of that name
-// starts empty.
+// Retire stops the daemon at addr, with any other daemon of the same name, and drops them from the
+// cluster's record. It renames their directories, so that a later daemon of that name starts empty.
+// Retire does nothing, and reports false, unless the given namenodes are those of this local
+// cluster.
 func (c *Cluster) Retire(ctx context.Context, namenodes []string, role clusterdir.Role, addr string) (bool, error) {
-	// While this cluster is down, another may be using its addresses.
+	// One of the namenodes must be running here. While the local cluster is down, another cluster
+	// may be using its addresses.
 	serves := func(n clusterdir.Node) bool { return slices.Contains(namenodes, n.Addr) }
 	if r, err := c.Home.Load(); err != nil || !slices.ContainsFunc(c.Home.Running(r.Nodes), serves) {
 		return false, err
@@ -39,7 +40,7 @@ func (c *Cluster) Retire(ctx context.Context, namenodes []string, role clusterdi
 			kept = append(kept, n)
 		}
 	}
-	if err := c.stop(ctx, gone, gently); err != nil {
+	if err := c.stop(ctx, gone, graceful); err != nil {
 		return false, err
 	}
 	for _, n := range gone {
@@ -55,7 +56,7 @@ func (c *Cluster) Retire(ctx context.Context, namenodes []string, role clusterdi
 	return true, c.Home.Save(r)
 }
 
-// WhileDown runs f if no daemon is up, and keeps any from starting meanwhile.
+// WhileDown runs f if no daemon is running, and keeps daemons from being started until f returns.
 func (c *Cluster) WhileDown(ctx context.Context, f func(*clusterdir.Record) error) error {
 	r, unlock, err := c.control(ctx)
 	if err != nil {

@@ -11,7 +11,7 @@ import (
 type NodeStatus struct {
 	Name   string          `json:"name"`
 	Role   clusterdir.Role `json:"role"`
-	PID    int             `json:"pid"` // 0 if it is down
+	PID    int             `json:"pid"` // 0 if the daemon is down
 	Addr   string          `json:"addr"`
 	HTTP   string          `json:"http"`
 	Dir    string          `json:"dir"`
@@ -21,7 +21,7 @@ type NodeStatus struct {
 	Waiting string `json:"waiting,omitempty"`
 }
 
-// Status describes every daemon within a second, whatever state they are in.
+// Status describes every daemon. It returns within a second, even if some daemon is frozen.
 func (c *Cluster) Status(ctx context.Context) ([]NodeStatus, error) {
 	record, err := c.Home.Load()
 	if err != nil {

@@ -18,8 +18,8 @@ import (
 	"github.com/tusk/tusk/internal/net/httpserver"
 )
 
-// startPatience is how long Up waits for the daemons to be ready.
-const startPatience = time.Minute
+// startTimeout is how long Up waits for the daemons to be ready.
+const startTimeout = time.Minute
 
 // Up makes or grows the cluster as o asks, starts whichever daemons are down,
 // and returns once all are ready.
@@ -49,7 +49,7 @@ func (c *Cluster) up(ctx context.Context, r *clusterdir.Record, o Options) error
 	}
 	c.note("restarting the daemons whose settings changed, one at a time")
 	for _, n := range outdated {
-		err := c.stop(ctx, []clusterdir.Node{n}, gently)
+		err := c.stop(ctx, []clusterdir.Node{n}, graceful)
 		if err == nil {
 			err = c.converge(ctx, r)
 		}
@@ -60,8 +60,9 @@ func (c *Cluster) up(ctx context.Context, r *clusterdir.Record, o Options) error
 	return nil
 }
 
-// initialize gives a new home its superuser, and a stopped one a credential if it has none. Deleting the credential
-// is how a copy of a home is made a separate cluster.
+// initialize gives a new cluster its superuser, and gives a stopped cluster a new credential if it
+// has none. Deleting the credential is how a user makes a copy of TUSK_HOME into a separate
+// cluster.
 func (c *Cluster) initialize(r *clusterdir.Record) error {
 	switch _, err := os.Stat(c.Home.CredentialFile()); {
 	case len(r.Nodes) == 0:
@@ -91,11 +92,12 @@ func (c *Cluster) note(lines ...string) {
 	}
 }
 
-// converge starts each daemon that it finds down, once, until all are ready. It
-// keeps looking, since a daemon that was just killed may still hold its lock.
+// converge starts the daemons that are down, and waits until all are ready. It starts each daemon
+// at most once. It keeps checking for daemons that are down, because one that was just killed may
+// hold its lock a moment longer.
 func (c *Cluster) converge(ctx context.Context, r *clusterdir.Record) error {
 	started := map[string]*process{}
-	for deadline := time.Now().Add(startPatience); ; {
+	for deadline := time.Now().Add(startTimeout); ; {
 		if err := c.startMissing(ctx, r, started); err != nil {
 			return err
 		}
@@ -115,7 +117,8 @@ func (c *Cluster) converge(ctx context.Context, r *clusterdir.Record) error {
 			}
 		}
 		if time.Now().After(deadline) {
-			return fmt.Errorf("%s %s is not ready after %s: %s (its log is %s)", n.Role, n.Name, startPatience, why, c.Home.LogFile(n))
+			return fmt.Errorf("%s %s is not ready after %s: %s (its log is %s)",
+				n.Role, n.Name, startTimeout, why, c.Home.LogFile(n))
 		}
 		if err := backoff.Sleep(ctx, pollInterval); err != nil {
 			return err
@@ -123,11 +126,11 @@ func (c *Cluster) converge(ctx context.Context, r *clusterdir.Record) error {
 	}
 }
 
-// startMissing starts the daemons that are neither up nor in started. It binds
-// and records all their addresses first, since each is told the namenodes'.
+// startMissing starts the daemons that are neither running nor in started. It binds and records all
+// their addresses first, because each daemon's command line lists the namenodes' addresses.
 func (c *Cluster) startMissing(ctx context.Context, r *clusterdir.Record, started map[string]*process) error {
 	running := c.Home.Running(r.Nodes)
-	b := binder{home: c.Home, record: r, quiet: len(running)+len(started) == 0}
+	b := binder{home: c.Home, record: r, allDown: len(running)+len(started) == 0}
 	bound := make([]sockets, len(r.Nodes))
 	var missing []int
 	for i, n := range r.Nodes {
@@ -158,7 +161,8 @@ func (c *Cluster) startMissing(ctx context.Context, r *clusterdir.Record, starte
 	return nil
 }
 
-// firstUnready returns a daemon that is not ready, and why; or a zero Node.
+// firstUnready returns the first daemon that is not ready, and the reason. If all are ready, it
+// returns a zero Node and "".
 func (c *Cluster) firstUnready(ctx context.Context, nodes []clusterdir.Node) (clusterdir.Node, string) {
 	for _, n := range nodes {
 		health, err := probe(ctx, n)

@@ -14,8 +14,10 @@ import (
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
-// withJobs makes a command's body out of a function that talks to the jobtracker.
-func withJobs(connect connector, run func(*cobra.Command, *jobclient.Client, []string) error) func(*cobra.Command, []string) error {
+// withJobs returns a command's body that connects to the jobtracker and then calls run.
+func withJobs(
+	connect connector, run func(*cobra.Command, *jobclient.Client, []string) error,
+) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		cfg, err := connect(cmd.Context())
 		if err != nil {
@@ -30,7 +32,7 @@ func withJobs(connect connector, run func(*cobra.Command, *jobclient.Client, []s
 	}
 }
 
-// jobArgs accepts a job's ID, and up to so many more arguments.
+// jobArgs returns a validator that accepts a job's ID, followed by at most more further arguments.
 func jobArgs(more int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		if len(args) == 0 || len(args) > 1+more {
@@ -73,9 +75,8 @@ func waitCommand(connect connector) *cobra.Command {
 		Args:  jobArgs(0),
 		RunE: withJobs(connect, func(cmd *cobra.Command, jobs *jobclient.Client, args []string) error {
 			id := args[0]
-			status, err := jobreport.Follow(cmd.Context(), cmd.ErrOrStderr(), id, func(ctx context.Context, see func(*jobpb.JobStatus)) error {
-				return jobs.Watch(ctx, id, see)
-			})
+			watch := func(ctx context.Context, see func(*jobpb.JobStatus)) error { return jobs.Watch(ctx, id, see) }
+			status, err := jobreport.Follow(cmd.Context(), cmd.ErrOrStderr(), id, watch)
 			switch {
 			case err == nil:
 				return jobreport.Err(id, status)

@@ -42,7 +42,7 @@ when the job succeeds, or not at all. Ctrl-C kills the job.
   mrjob jar sort -D mapreduce.job.reduces=3 --overwrite '/logs/*.txt' /output
   mrjob jar ./myjob /input.txt /output`,
 		DisableFlagsInUseLine: true,
-		DisableFlagParsing:    true, // the job's program does that
+		DisableFlagParsing:    true, // the job's own program parses the flags
 		RunE: func(cmd *cobra.Command, args []string) error {
 			inv, err := invocation(cmd, args, connect)
 			if err != nil {
@@ -53,10 +53,12 @@ when the job succeeds, or not at all. Ctrl-C kills the job.
 	}
 }
 
-// invocation takes the option that names the cluster, in any of its spellings,
-// and leaves the rest to a program.
+// invocation prepares the call of a job's program. It consumes the option that names the cluster
+// (--namenodes, -fs or -dfs), and passes all other arguments on.
 func invocation(cmd *cobra.Command, args []string, connect connector) (mr.Invocation, error) {
-	inv := mr.Invocation{Command: cmd.CommandPath(), Stdout: cmd.OutOrStdout(), Stderr: cmd.ErrOrStderr(), Connect: connect}
+	inv := mr.Invocation{
+		Command: cmd.CommandPath(), Stdout: cmd.OutOrStdout(), Stderr: cmd.ErrOrStderr(), Connect: connect,
+	}
 	for i := 0; i < len(args); i++ {
 		name, value, joined := strings.Cut(args[i], "=")
 		if !slices.Contains([]string{"--namenodes", "-fs", "-dfs"}, name) {
@@ -108,8 +110,8 @@ func jar(cmd *cobra.Command, inv mr.Invocation) error {
 	return fmt.Errorf("there is no job named %q; the built-in jobs are: %s", name, strings.Join(names, ", "))
 }
 
-// takesValue reports whether arg is an option of every program that goes with the
-// argument after it.
+// takesValue reports whether arg is one of the options, common to all job programs, that take the
+// next argument as their value.
 func takesValue(arg string) bool {
 	name := strings.TrimLeft(arg, "-")
 	return name != arg && slices.Contains([]string{"D", "conf", "files", "archives", "task-binary"}, name)
@@ -131,9 +133,9 @@ func listPrograms(out io.Writer) error {
 	return w.Flush()
 }
 
-// execBinary becomes a user's program, which so gets the terminal and its signals.
-// The environment names the cluster, and the program finds the credential where
-// this one did.
+// execBinary replaces this process with a user's job program, so that the program gets the terminal
+// and its signals. It passes the cluster's address in TUSK_NAMENODES, and the program finds the
+// credential in the same way as this command did.
 func execBinary(ctx context.Context, path string, inv mr.Invocation) error {
 	if _, err := distcache.Inspect(path); err != nil {
 		return err
@@ -151,5 +153,6 @@ func execBinary(ctx context.Context, path string, inv mr.Invocation) error {
 		}
 	}
 	err := syscall.Exec(path, append([]string{path}, inv.Args...), os.Environ())
-	return fmt.Errorf("run %s: %w; it must be built for this machine, and one built for the workers goes after --task-binary", path, err)
+	return fmt.Errorf("run %s: %w; it must be built for this machine, "+
+		"and one built for the workers goes after --task-binary", path, err)
 }

@@ -68,7 +68,7 @@ type logPrinter struct {
 
 	listed  jobclient.Cursor
 	seen    map[string]bool
-	open    []*openLog // those that may have more
+	open    []*openLog // the logs that may still grow
 	current string     // the attempt whose heading was printed last
 	midLine bool
 }
@@ -82,7 +82,8 @@ type openLog struct {
 func (p *logPrinter) run(ctx context.Context, follow bool) error {
 	defer p.endLine()
 	for {
-		// Asking first means that a job which has ended has no attempts to come.
+		// The job's state is read before its logs. So if the job has ended, this round has seen
+		// every attempt.
 		d, err := p.jobs.Describe(ctx, p.job)
 		if err == nil {
 			err = p.round(ctx)
@@ -96,7 +97,7 @@ func (p *logPrinter) run(ctx context.Context, follow bool) error {
 	}
 }
 
-// round prints all that is new.
+// round prints what the attempts have logged since the last round.
 func (p *logPrinter) round(ctx context.Context) error {
 	attempts, err := p.jobs.Attempts(ctx, p.job, &p.listed)
 	if err != nil {
@@ -121,8 +122,8 @@ func (p *logPrinter) round(ctx context.Context) error {
 	return nil
 }
 
-// maxChunks keeps an attempt that floods its log from holding up the others. It
-// is more than a tasktracker keeps.
+// maxChunks is how many chunks of one log a round prints, so that an attempt which floods its log
+// cannot hold up the others. That many chunks are more than a tasktracker keeps of a log.
 const maxChunks = 4
 
 func (p *logPrinter) drain(ctx context.Context, log *openLog) error {
@@ -132,7 +133,7 @@ func (p *logPrinter) drain(ctx context.Context, log *openLog) error {
 	for range maxChunks {
 		resp, err := p.jobs.ReadLog(ctx, log.ID, log.offset)
 		if log.ended = errors.Is(err, errcode.NotFound); log.ended {
-			return nil // it was running under a jobtracker that has gone
+			return nil // the attempt ran under an earlier jobtracker, and its log is gone
 		}
 		if err != nil {
 			return err

@@ -1,5 +1,5 @@
-// Package mrjob is the mrjob command. Results go to standard output, and
-// progress and counters to standard error, in the words that Hadoop uses.
+// Package mrjob implements the mrjob command. Results go to standard output. Progress and counters
+// go to standard error, in the words that Hadoop uses.
 package mrjob
 
 import (
@@ -13,23 +13,24 @@ import (
 	"github.com/tusk/tusk/internal/mapred/builtin"
 )
 
-// A connector finds the cluster, and may start it.
+// A connector returns the configuration of the cluster to use. It may start the local cluster.
 type connector = func(context.Context) (client.Config, error)
 
-// Command returns the root command. It calls connect only once the arguments are
-// known to be good.
+// Command returns the root command. It calls connect only after the arguments have been checked, so
+// that a typing mistake starts no cluster.
 func Command(connect connector) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "mrjob",
 		Short: "Run MapReduce jobs on a Tusk cluster",
 	}
 	root.AddCommand(jarCommand(connect), streamingCommand(connect))
-	root.AddCommand(listCommand(connect), statusCommand(connect), logsCommand(connect), killCommand(connect), waitCommand(connect))
+	root.AddCommand(listCommand(connect), statusCommand(connect), logsCommand(connect))
+	root.AddCommand(killCommand(connect), waitCommand(connect))
 	return root
 }
 
-// RunIfTask must be the first call of every binary. If a tasktracker started
-// the process, it runs that attempt with the built-in jobs, and exits.
+// RunIfTask must be the first call in every binary's main. If a tasktracker started this process,
+// RunIfTask runs the attempt of a built-in job, and exits.
 func RunIfTask() {
 	mr.RunIfTask(builtInJobs()...)
 	builtin.Declare(examples.Version())

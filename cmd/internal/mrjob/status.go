@@ -16,7 +16,7 @@ import (
 	"github.com/tusk/tusk/internal/mapred/jobreport"
 )
 
-// shownAttempts is how many attempts status lists without --all.
+// shownAttempts is how many attempts "mrjob status" lists without --all.
 const shownAttempts = 20
 
 func listCommand(connect connector) *cobra.Command {
@@ -41,7 +41,8 @@ func listCommand(connect connector) *cobra.Command {
 			fmt.Fprintln(table, "JOB\tSTATE\tMAP\tREDUCE\tSUBMITTED\tELAPSED\tUSER\tNAME")
 			for _, j := range list {
 				fmt.Fprintf(table, "%s\t%s\t%d%%\t%d%%\t%s\t%s\t%s\t%s\n", j.ID, j.State, j.MapPercent, j.ReducePercent,
-					j.Submitted.Local().Format(time.DateTime), jobreport.Elapsed(j.Submitted, j.Finished), jobreport.Line(j.User), jobreport.Line(j.Name))
+					j.Submitted.Local().Format(time.DateTime), jobreport.Elapsed(j.Submitted, j.Finished),
+					jobreport.Line(j.User), jobreport.Line(j.Name))
 			}
 			return table.Flush()
 		}),
@@ -111,7 +112,8 @@ func printJob(w io.Writer, d jobreport.Details) error {
 	return err
 }
 
-// printAttempts lists them all, or else those that say most.
+// printAttempts lists a job's attempts. Unless all is set it lists at most shownAttempts, with
+// failed and running attempts first.
 func printAttempts(w io.Writer, attempts []jobreport.Attempt, all bool) error {
 	if len(attempts) == 0 {
 		return nil
@@ -131,7 +133,8 @@ func printAttempts(w io.Writer, attempts []jobreport.Attempt, all bool) error {
 		if a.Speculative {
 			note = "(speculative) " + note
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%d%%\t%s\t%.200s\n", a.ID, jobreport.Line(a.Node), a.State, a.Percent, jobreport.Elapsed(a.Started, a.Finished), jobreport.Line(note))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%d%%\t%s\t%.200s\n", a.ID, jobreport.Line(a.Node), a.State, a.Percent,
+			jobreport.Elapsed(a.Started, a.Finished), jobreport.Line(note))
 	}
 	err := table.Flush()
 	if rest := len(attempts) - len(shown); rest > 0 {

@@ -17,7 +17,7 @@ func streamingCommand(connect connector) *cobra.Command {
 	return &cobra.Command{
 		Use:                "streaming -input IN -output OUT -mapper COMMAND -reducer COMMAND",
 		Short:              "Run a job of scripts or other commands, as Hadoop Streaming does",
-		DisableFlagParsing: true, // Hadoop's options have one dash
+		DisableFlagParsing: true, // Hadoop's long options have one dash, which cobra cannot parse
 		RunE: func(cmd *cobra.Command, args []string) error {
 			inv, err := invocation(cmd, args, connect)
 			if err != nil {
@@ -28,7 +28,8 @@ func streamingCommand(connect connector) *cobra.Command {
 	}
 }
 
-// stream fails with Hadoop's last line and exit status, which scripts look for.
+// stream runs a streaming job. On failure it prints Hadoop's last line and returns Hadoop's exit
+// status, because scripts check both.
 func stream(cmd *cobra.Command, inv mr.Invocation) error {
 	err := streaming.Program.Run(cmd.Context(), inv)
 	if err == nil {
@@ -38,9 +39,10 @@ func stream(cmd *cobra.Command, inv mr.Invocation) error {
 	switch kind := errcode.KindOf(err); {
 	case cmd.Context().Err() != nil:
 		return output.ExitStatus(6)
-	case kind == errcode.Internal && errors.Is(err, fs.ErrNotExist): // a local file
+	case kind == errcode.Internal && errors.Is(err, fs.ErrNotExist): // a local file is missing
 		return output.ExitStatus(2)
-	case kind == errcode.Internal, kind == errcode.Invalid, kind == errcode.Unsupported: // the job, or its arguments
+	// The job failed, or its arguments are wrong.
+	case kind == errcode.Internal, kind == errcode.Invalid, kind == errcode.Unsupported:
 		return output.ExitStatus(1)
 	}
 	return output.ExitStatus(5)

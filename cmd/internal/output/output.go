@@ -1,4 +1,5 @@
-// Package output is how every command prints its results, and how it ends.
+// Package output has the helpers by which every command prints its results and sets its exit
+// status.
 package output
 
 import (
@@ -10,7 +11,8 @@ import (
 	"unicode"
 )
 
-// An ExitStatus is a failure that has been reported already.
+// An ExitStatus is an error that only sets the process's exit status, because the command has
+// already printed its message.
 type ExitStatus int
 
 func (s ExitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
@@ -25,8 +27,8 @@ func JSON[T any](w io.Writer, v T) error {
 	return out.Encode(v)
 }
 
-// Printable replaces the characters of s that would act on a terminal, or end a
-// line, with '?'.
+// Printable replaces each control character and bidirectional mark in s with '?', so that a user's
+// text cannot act on a terminal or start a new line.
 func Printable(s string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {

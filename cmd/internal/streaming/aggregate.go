@@ -12,10 +12,12 @@ import (
 	"github.com/tusk/tusk/client/mr"
 )
 
-// An aggregate folds the values of one key, for "-reducer aggregate".
+// An aggregate folds the values of one key, for "-reducer aggregate". The kinds of aggregate are
+// those of Hadoop's ValueAggregator.
 type aggregate interface {
 	add(value []byte) error
-	// partial yields values that stand for all those added.
+	// partial yields the combiner's output: values that give the same result as all the values
+	// added so far.
 	partial(yield func([]byte))
 	result() []byte
 }
@@ -41,12 +43,14 @@ func reduceAggregates(_ *mr.Task, groups groups, emit emitFunc) error {
 	return eachAggregate(groups, func(_, id []byte, a aggregate) { emit(id, a.result()) })
 }
 
-// eachAggregate folds each group, whose key is TYPE:ID.
+// eachAggregate folds the values of each group, and passes the result to use. A group's key has the
+// form TYPE:ID, where TYPE names the aggregate.
 func eachAggregate(groups groups, use func(key, id []byte, a aggregate)) error {
 	for g := range groups {
 		kind, id, ok := bytes.Cut(g.Key, []byte(":"))
 		if !ok || aggregates[string(kind)] == nil {
-			return fmt.Errorf("for aggregate, the key %.80q must start with a type and a colon: one of %s", g.Key, strings.Join(slices.Sorted(maps.Keys(aggregates)), ", "))
+			kinds := strings.Join(slices.Sorted(maps.Keys(aggregates)), ", ")
+			return fmt.Errorf("for aggregate, the key %.80q must start with a type and a colon: one of %s", g.Key, kinds)
 		}
 		a := aggregates[string(kind)]()
 		for value := range g.Values() {
@@ -71,7 +75,7 @@ func folding[T any](codec mr.Codec[T], parse func([]byte) (T, error), join func(
 	return func() aggregate { return &fold[T]{format: codec.Format, parse: parse, join: join} }
 }
 
-// A fold keeps one value.
+// A fold is an aggregate that keeps one running value, such as a sum or a maximum.
 type fold[T any] struct {
 	format  func([]byte, T) []byte
 	parse   func([]byte) (T, error)
@@ -92,7 +96,7 @@ func (f *fold[T]) add(value []byte) error {
 func (f *fold[T]) partial(yield func([]byte)) { yield(f.result()) }
 func (f *fold[T]) result() []byte             { return f.format(nil, f.total) }
 
-// distinct counts the values that differ.
+// distinct is the aggregate UniqValueCount, which counts a key's distinct values.
 type distinct map[string]struct{}
 
 func (d distinct) add(value []byte) error {
@@ -108,7 +112,8 @@ func (d distinct) partial(yield func([]byte)) {
 
 func (d distinct) result() []byte { return mr.Int.Format(nil, len(d)) }
 
-// A histogram takes values, each perhaps with a tab and a count.
+// A histogram is the aggregate ValueHistogram, which counts how often each value occurs. A value
+// may be followed by a tab and a count.
 type histogram map[string]int64
 
 func (h histogram) add(value []byte) (err error) {
@@ -127,7 +132,7 @@ func (h histogram) partial(yield func([]byte)) {
 	}
 }
 
-// result gives the number of values, then the least, median, greatest, mean and
+// result returns the number of distinct values, and then the minimum, median, maximum, mean and
 // standard deviation of their counts.
 func (h histogram) result() []byte {
 	counts := slices.Sorted(maps.Values(h))
@@ -138,7 +143,8 @@ func (h histogram) result() []byte {
 	}
 	mean, squares := float64(total)/float64(n), 0.0
 	for _, c := range counts {
-		squares += float64((float64(c) - mean) * (float64(c) - mean)) // the conversion forbids a fused add, as Java does
+		// The outer conversion prevents a fused multiply-add, which would round differently from Java.
+		squares += float64((float64(c) - mean) * (float64(c) - mean))
 	}
 	text := fmt.Appendf(nil, "%d\t%d\t%d\t%d\t", n, counts[0], counts[n/2], counts[n-1])
 	return mr.Float64.Format(append(mr.Float64.Format(text, mean), '\t'), math.Sqrt(squares/float64(n)))

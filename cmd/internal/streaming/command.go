@@ -19,7 +19,8 @@ import (
 	"github.com/tusk/tusk/internal/mapred/jobconf"
 )
 
-// feedSize is how much input is gathered for one write to a command. It is Hadoop's.
+// feedSize is how many bytes of input are gathered for one write to a command. Hadoop uses the same
+// size.
 const feedSize = 128 << 10
 
 // A command is one run of a mapper, a combiner or a reducer.
@@ -37,7 +38,8 @@ type feeder struct {
 	err error
 }
 
-// endLine ends the line in buf with value, and reports whether more are wanted.
+// endLine appends value and a newline to buf, and writes buf once it is full. It reports false if
+// the command has stopped reading.
 func (f *feeder) endLine(value []byte) bool {
 	if f.buf = append(append(f.buf, value...), '\n'); len(f.buf) >= feedSize {
 		_, f.err = f.dst.Write(f.buf)
@@ -46,16 +48,16 @@ func (f *feeder) endLine(value []byte) bool {
 	return f.err == nil
 }
 
-// run calls feed, and meanwhile emit, from another goroutine, with what the
-// command prints.
+// run runs the command. It calls feed to write the command's input, and meanwhile calls emit, from
+// another goroutine, with each record that the command prints.
 func (c command) run(emit emitFunc, feed func(*feeder)) error {
-	if err := c.converse(emit, feed); err != nil {
+	if err := c.runProcess(emit, feed); err != nil {
 		return fmt.Errorf("%q: %w", c.line, err)
 	}
 	return nil
 }
 
-func (c command) converse(emit emitFunc, feed func(*feeder)) error {
+func (c command) runProcess(emit emitFunc, feed func(*feeder)) error {
 	ctx, kill := context.WithCancel(c.task.Context())
 	defer kill()
 	p, err := findProgram(c.task.File(""), splitWords(c.line))
@@ -65,43 +67,45 @@ func (c command) converse(emit emitFunc, feed func(*feeder)) error {
 	cmd := exec.CommandContext(ctx, p.args[0], p.args[1:]...)
 	cmd.Dir = c.task.File("")
 	cmd.Env = append(cmd.Environ(), environment(c.task.AllConfig())...)
-	proc, err := startProcess(cmd)
+	child, err := startProcess(cmd)
 	if err != nil {
 		return cmp.Or(p.missingInterpreter(), err)
 	}
-	defer proc.close()
-	// The command's own children outlive a kill, and may hold its pipes.
-	defer context.AfterFunc(ctx, proc.close)()
+	defer child.close()
+	// The command's own children survive a kill of the command and may hold its pipes open, so the
+	// task closes its own ends.
+	defer context.AfterFunc(ctx, child.close)()
 
 	var readers, waiter sync.WaitGroup
 	var readErr, waitErr error
-	readers.Go(func() { relay(c.task, &proc.stderr, os.Stderr) })
+	readers.Go(func() { relay(c.task, &child.stderr, os.Stderr) })
 	readers.Go(func() {
-		if readErr = c.collect(&proc.stdout, emit); readErr != nil {
+		if readErr = c.collect(&child.stdout, emit); readErr != nil {
 			kill()
 		}
 	})
 	streaming, streamsEnded := context.WithCancel(ctx)
 	waiter.Go(func() {
 		waitErr = cmd.Wait()
-		if proc.abandonWhenIdle(streaming) {
+		if child.abandonWhenIdle(streaming) {
 			fmt.Fprintf(os.Stderr, "%q has exited and left an idle process, whose later output is ignored\n", c.line)
 		}
 	})
-	in := &feeder{dst: proc.stdin}
+	in := &feeder{dst: child.stdin}
 	if feed(in); in.err == nil {
-		_, _ = proc.stdin.Write(in.buf) // as in Hadoop, the last lines may go unread
+		_, _ = child.stdin.Write(in.buf) // as in Hadoop, it is no error if the command leaves these last lines unread
 	}
-	_ = proc.stdin.Close()
+	_ = child.stdin.Close()
 	readers.Wait()
 	streamsEnded()
 	waiter.Wait()
 	return c.outcome(p, waitErr, readErr, in.err)
 }
 
-// outcome judges a run. A command that exits with status 0 succeeds even if it left input unread, as head does.
+// outcome returns the error, if any, with which the command's run fails the task. A command that
+// exits with status 0 succeeds even if it left input unread, as head does.
 func (c command) outcome(p program, waitErr, readErr, feedErr error) error {
-	const notFound = 127 // from env, as from a shell
+	const notFound = 127 // the exit status of env, or of a shell, when a program is missing
 	exit, exited := errors.AsType[*exec.ExitError](waitErr)
 	switch {
 	case readErr != nil:
@@ -129,7 +133,8 @@ func (c command) collect(stdout io.Reader, emit emitFunc) error {
 	return r.Err()
 }
 
-// cutKey cuts a line at its nth separator. With fewer, it is all key.
+// cutKey cuts a line into key and value at its nth separator. If the line has fewer separators, all
+// of it is the key.
 func cutKey(line, separator []byte, n int) (key, value []byte) {
 	for at := 0; ; at += len(separator) {
 		i := bytes.Index(line[at:], separator)
@@ -145,7 +150,8 @@ func cutKey(line, separator []byte, n int) (key, value []byte) {
 
 var notInName = regexp.MustCompile(`[^A-Za-z0-9]`)
 
-// environment returns a variable for each key, then those of -cmdenv.
+// environment returns a command's environment variables: one for each configuration key, followed
+// by those given with -cmdenv, which therefore take precedence.
 func environment(config map[string]string) []string {
 	jobconf.AddOldNames(config)
 	var keys, given []string

@@ -16,8 +16,8 @@ import (
 
 var word = regexp.MustCompile(`"([^"]*)"?|'([^']*)'?|([^ "']+)`)
 
-// splitWords cuts a command as Hadoop does: at spaces, and at quotes, which also
-// group. There are no escapes, and no empty words.
+// splitWords splits a command line into words as Hadoop does. Words end at spaces and at quotes,
+// and quotes also keep spaces within a word. There are no escapes, and empty words are dropped.
 func splitWords(line string) (words []string) {
 	for _, m := range word.FindAllStringSubmatch(line, -1) {
 		if w := m[1] + m[2] + m[3]; w != "" {
@@ -27,8 +27,8 @@ func splitWords(line string) (words []string) {
 	return words
 }
 
-// useShipped makes a command that starts with the local path of one of the job's
-// files start with that file's name on the workers, as Hadoop does for -file.
+// useShipped rewrites a command line that starts with the local path of one of the job's files, so
+// that it starts with that file's name in the task's directory. Hadoop does the same for -file.
 func useShipped(line string, files []string) string {
 	words := splitWords(line)
 	if len(words) == 0 || !strings.Contains(words[0], "/") {
@@ -44,14 +44,14 @@ func useShipped(line string, files []string) string {
 	return line
 }
 
-// A program is a command that has been found.
+// A program is the executable of a streaming command, once it has been found on the worker.
 type program struct {
 	name    string
-	args    []string // the first is absolute
-	shebang []string // the words after "#!", if it is a script
+	args    []string // args[0] is an absolute path
+	shebang []string // the words after "#!", if the program is a script
 }
 
-// findProgram looks among the job's files in dir, and then on PATH.
+// findProgram looks for a command's executable among the job's files in dir, and then on PATH.
 func findProgram(dir string, words []string) (program, error) {
 	if len(words) == 0 {
 		return program{}, errors.New("the command is empty")
@@ -73,13 +73,13 @@ func findProgram(dir string, words []string) (program, error) {
 		return p, fmt.Errorf("%s has a CRLF (Windows) line end after its #!; save it with LF, as dos2unix does", name)
 	case strings.HasPrefix(first, "#!"):
 		p.shebang = strings.Fields(first[2:])
-	case len(head) > 0 && bytes.IndexByte(head, 0) < 0: // text, which Java too hands to the shell
+	case len(head) > 0 && bytes.IndexByte(head, 0) < 0: // a text file without "#!", which Java too runs with the shell
 		p.args = slices.Insert(p.args, 0, "/bin/sh")
 	}
 	return p, nil
 }
 
-// readHead returns nothing for a program that can be run but not read.
+// readHead returns the first bytes of a file, or nil for a program that can be run but not read.
 func readHead(path string) []byte {
 	f, err := os.Open(path)
 	if err != nil {
@@ -90,14 +90,16 @@ func readHead(path string) []byte {
 	return head
 }
 
-// missingInterpreter returns an error if the program's #! names what is not there.
+// missingInterpreter returns an error if the program's "#!" line names an interpreter that the
+// worker lacks.
 func (p program) missingInterpreter() error {
 	for _, name := range p.shebang {
 		if strings.HasPrefix(name, "-") || strings.Contains(name, "=") {
-			continue // for env
+			continue // an option or a variable for env
 		}
 		if _, err := exec.LookPath(name); err != nil {
-			return fmt.Errorf("the interpreter %s, named by the #! line of %s, is missing on the worker; install it, or change the line", name, p.name)
+			return fmt.Errorf("the interpreter %s, named by the #! line of %s, is missing on the worker; "+
+				"install it, or change the line", name, p.name)
 		}
 		if filepath.Base(name) != "env" {
 			break

@@ -1,9 +1,9 @@
-// Package streaming is Hadoop Streaming: a job whose stages are commands that
-// read lines and write lines. It is written against package mr.
+// Package streaming implements Hadoop Streaming: a job whose mapper, combiner and reducer are
+// commands that read lines and write lines. It is an ordinary job of package mr.
 //
-// The commands and all else about a run travel in the job's configuration. A
-// command has no shell, serves a whole task, and stays in the task's process
-// group, so that it ends with the attempt.
+// The commands and their options reach the tasks in the job's configuration. A command is run
+// without a shell, once for a whole task. It stays in the task's process group, so that it is
+// killed with the attempt.
 package streaming
 
 import (
@@ -21,8 +21,8 @@ type (
 	emitFunc = func(key, value []byte)
 )
 
-// define returns the job for some settings. They decide only how its input is
-// split: each task reads the rest from its configuration.
+// define returns the streaming job. The settings s decide only how the driver splits the input,
+// because each task rebuilds the job's stages from its own configuration.
 func define(s jobconf.Streaming) *mr.Job {
 	st := build(s)
 	st.Setup = func(t *mr.Task, st *stages) error {
@@ -65,7 +65,9 @@ func mapper(s jobconf.Streaming) mr.Mapper[[]byte, []byte] {
 	return mapWith(s, mr.Lines, offset)
 }
 
-func mapWith[K any](s jobconf.Streaming, in mr.Input[K, []byte], format func([]byte, K) []byte) mr.Mapper[[]byte, []byte] {
+func mapWith[K any](
+	s jobconf.Streaming, in mr.Input[K, []byte], format func([]byte, K) []byte,
+) mr.Mapper[[]byte, []byte] {
 	return mr.Map(in, func(t *mr.Task, records iter.Seq2[K, []byte], emit emitFunc) error {
 		if s.Mapper == "" {
 			var key []byte
@@ -96,8 +98,8 @@ func pipeGroups(s jobconf.Streaming, line string) func(*mr.Task, groups, emitFun
 	}
 }
 
-// feedGroups stands apart because in a nested closure its loop would not be
-// inlined, and would allocate for each group.
+// feedGroups writes each record of each group as a line. It is a function of its own because, in a
+// nested closure, its loop would not be inlined and would allocate for each group.
 func feedGroups(w *feeder, groups groups, separator string) {
 	for g := range groups {
 		for key, value := range g.All() {
@@ -111,8 +113,10 @@ func feedGroups(w *feeder, groups groups, separator string) {
 
 func keyCodec(s jobconf.Streaming) mr.Codec[[]byte] {
 	key, separator := mr.Bytes, []byte(s.FieldSeparator)
-	// With no mapper, a line's key is its offset, which is ordered and hashed as a number.
-	offsets := s.Mapper == "" && !strings.Contains(s.InputFormat, "KeyValue") && !strings.Contains(s.InputFormat, "Sequence")
+	// With no mapper, the key of a text line is its byte offset. Hadoop orders and hashes that as a
+	// number, and not as text.
+	hasOwnKeys := strings.Contains(s.InputFormat, "KeyValue") || strings.Contains(s.InputFormat, "Sequence")
+	offsets := s.Mapper == "" && !hasOwnKeys
 	number := func(text []byte) int64 {
 		n, _ := strconv.ParseInt(string(text), 10, 64)
 		return n

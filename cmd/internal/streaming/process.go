@@ -26,7 +26,7 @@ const idleTimeout = time.Second
 // stage of a pipeline never counts as idle, because it may be waiting for a disk, a server or an earlier stage.
 type process struct {
 	stdin          *os.File
-	stdinID        proc.PipeID // taken before stdin is closed
+	stdinID        proc.PipeID // recorded before stdin is closed
 	stdout, stderr outputPipe
 }
 
@@ -60,15 +60,17 @@ func closeAll(files ...*os.File) {
 	}
 }
 
-// abandonWhenIdle follows the command's exit. It ends the streams once a whole idleTimeout has passed in which the
-// remaining processes neither wrote to standard output nor computed, and reports whether it did so before ctx ended.
+// abandonWhenIdle is called once the command has exited. It ends the command's streams when a whole
+// idleTimeout has passed in which the remaining processes neither wrote to standard output nor used
+// the processor. It reports whether that happened before ctx ended.
 func (p *process) abandonWhenIdle(ctx context.Context) bool {
 	type activity struct {
 		reads   int64
 		cpuTime time.Duration
 	}
 	stdout, stderr := proc.IDOfPipe(p.stdout.file), proc.IDOfPipe(p.stderr.file)
-	// The first sample is put off because it is costly, and most commands leave no process behind.
+	// The first sample is delayed, because a sample reads all of /proc and most commands leave no
+	// process behind.
 	pause, last := idleTimeout/10, activity{reads: -1}
 	for ; backoff.Sleep(ctx, pause) == nil; pause = idleTimeout {
 		now := activity{p.stdout.reads.Load(), proc.PipeHoldersCPUTime(stdout, stderr)}
@@ -83,12 +85,13 @@ func (p *process) abandonWhenIdle(ctx context.Context) bool {
 	return false
 }
 
-// An outputPipe is the reading end of a pipe that can be ended while writers still hold it.
+// An outputPipe is the reading end of a pipe. Its reader can be given io.EOF while writers still
+// hold the other end.
 type outputPipe struct {
 	file  *os.File
 	reads atomic.Int64
-	// consuming is set while the reader works on the bytes it last got. The writers may then be idle only because
-	// the pipe is full.
+	// consuming is set while the task processes the bytes that it last read. During that time the
+	// writers may be idle only because the pipe is full, so they must not be abandoned.
 	consuming atomic.Bool
 }
 
@@ -106,7 +109,8 @@ func (o *outputPipe) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// readBuffered reads without waiting. After a deadline os.File returns nothing, even if the pipe holds bytes.
+// readBuffered reads what the pipe already holds, without waiting. It bypasses os.File, which
+// returns nothing once its deadline has passed.
 func (o *outputPipe) readBuffered(p []byte) (n int, err error) {
 	raw, err := o.file.SyscallConn()
 	if err != nil {

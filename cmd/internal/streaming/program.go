@@ -15,7 +15,7 @@ import (
 
 const summary = "run a job whose mapper and reducer are commands"
 
-// Program takes the options of Hadoop Streaming.
+// Program is the job program behind "mrjob streaming". It accepts the options of Hadoop Streaming.
 var Program = &mr.Program{
 	Name: "streaming", Summary: summary, Operands: "-input IN -output OUT -mapper COMMAND -reducer COMMAND",
 	Jobs: []*mr.Job{define(jobconf.Streaming{})}, Drive: drive, Detachable: true,
@@ -42,7 +42,8 @@ func drive(ctx context.Context, d *mr.Driver) error {
 	return err
 }
 
-// declare declares the options, which fill in its result.
+// declare adds streaming's options to the driver's flags. Parsing the flags then fills in the
+// returned Options.
 func declare(d *mr.Driver) *mr.Options {
 	f, o := d.Flags, &mr.Options{Config: map[string]string{}}
 	f.Func("input", "read this `path`, glob or comma list; it may be repeated", func(s string) error {
@@ -76,7 +77,8 @@ func declare(d *mr.Driver) *mr.Options {
 	return o
 }
 
-// declareOld declares the options that have another name now, or no meaning.
+// declareOld adds the options of Hadoop Streaming that are older names for other options, or that
+// Tusk ignores or refuses.
 func declareOld(d *mr.Driver) {
 	f := d.Flags
 	f.BoolFunc("background", "the same as --detach", func(s string) error { return f.Set("detach", s) })
@@ -113,7 +115,8 @@ var commandKeys = []string{jobconf.MapperKey, jobconf.CombinerKey, jobconf.Reduc
 
 var javaClass = regexp.MustCompile(`^(org|com)(\.[a-z]\w*)+\.([A-Z]\w*)$`)
 
-// complete adds the keys that follow from the options.
+// complete adds to config the keys that follow from the options, such as zero reducers for
+// "-reducer NONE", and returns the parsed streaming settings.
 func complete(config map[string]string) (jobconf.Streaming, error) {
 	for _, key := range commandKeys {
 		command := config[key]

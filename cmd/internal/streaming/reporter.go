@@ -10,16 +10,16 @@ import (
 	"github.com/tusk/tusk/client/mr"
 )
 
-// relay acts on the reporter lines of a command's standard error, and passes the
-// rest to log. Any of it shows that the command is not hung.
+// relay reads a command's standard error. It acts on "reporter:" lines, and copies the other lines
+// to log. Any output at all counts as progress, since it shows that the command is not hung.
 func relay(t *mr.Task, stderr io.Reader, log io.Writer) {
 	w := bufio.NewWriter(log)
 	defer w.Flush()
-	r := bufio.NewReader(alive{stderr, t, w})
+	r := bufio.NewReader(progressReader{stderr, t, w})
 	for atStart := true; ; {
 		line, err := r.ReadSlice('\n')
 		if !atStart || !report(t, strings.TrimRight(string(line), "\r\n")) {
-			_, _ = w.Write(line) // a lost log is no reason to fail
+			_, _ = w.Write(line) // failing to write the log is no reason to fail the task
 		}
 		if atStart = err == nil; err != nil && !errors.Is(err, bufio.ErrBufferFull) {
 			return
@@ -27,19 +27,20 @@ func relay(t *mr.Task, stderr io.Reader, log io.Writer) {
 	}
 }
 
-type alive struct {
+type progressReader struct {
 	src  io.Reader
 	task *mr.Task
 	log  *bufio.Writer
 }
 
-func (a alive) Read(p []byte) (int, error) {
-	_ = a.log.Flush() // before each wait, since a write for each line would slow a chatty command
+func (a progressReader) Read(p []byte) (int, error) {
+	_ = a.log.Flush() // flushing before each read, and not after each line, keeps a chatty command fast
 	defer a.task.Progress()
 	return a.src.Read(p)
 }
 
-// report reports whether line was a sound one for the reporter.
+// report acts on a "reporter:status:" or "reporter:counter:" line, and reports whether line was a
+// well-formed one.
 func report(t *mr.Task, line string) bool {
 	if status, ok := strings.CutPrefix(line, "reporter:status:"); ok {
 		t.SetStatus(strings.TrimSpace(status))

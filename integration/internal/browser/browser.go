@@ -14,8 +14,9 @@ import (
 	"github.com/chromedp/chromedp"
 )
 
-// Start returns the context of a new browser's first tab, and what stops it.
-// chromedp turns off background networking, and the sandbox only for root.
+// Start starts a browser, and returns the context of its first tab and a function that stops it.
+// chromedp turns off the browser's background networking, and turns off its sandbox only when run
+// as root.
 func Start(ctx context.Context) (tab context.Context, stop func(), err error) {
 	path, err := exec.LookPath("chromium")
 	if err != nil {
@@ -23,7 +24,8 @@ func Start(ctx context.Context) (tab context.Context, stop func(), err error) {
 	}
 	tab, stop = chromedp.NewContext(ctx, chromedp.WithAllocatorOptions(
 		chromedp.ExecPath(path), chromedp.DisableGPU, chromedp.StartTimeout(2*time.Minute),
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("hide-scrollbars", true),
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("hide-scrollbars", true),
 		chromedp.Flag("no-proxy-server", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
 	))
 	if err := chromedp.Do(tab); err != nil {
@@ -33,7 +35,7 @@ func Start(ctx context.Context) (tab context.Context, stop func(), err error) {
 	return tab, stop, nil
 }
 
-// Scheme makes the browser prefer "light" or "dark".
+// Scheme makes the browser prefer the "light" or the "dark" colour scheme.
 func Scheme(name string) chromedp.Action[chromedp.Void] {
 	return chromedp.Func(func(ctx context.Context, _ *chromedp.Target) error {
 		_, err := chromedp.Call(ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{

@@ -57,7 +57,7 @@ func vocabulary(rng *rand.Rand, n int) []string {
 	return words
 }
 
-// letters fills b with 64 kinds of them, none a blank.
+// letters fills b with random characters from an alphabet of 64, none of which is a blank.
 func letters(rng *rand.Rand, b []byte) {
 	const alphabet = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ-_"
 	var bits uint64
@@ -69,7 +69,7 @@ func letters(rng *rand.Rand, b []byte) {
 	}
 }
 
-// lines writes at most size bytes of lines of 100 bytes, which fill makes.
+// lines writes at most size bytes of 100-byte lines. It calls fill for the text of each line.
 func lines(w io.Writer, seed, size int64, fill func(rng *rand.Rand, line []byte)) error {
 	rng, out, line := rand.New(rand.NewSource(seed)), bufio.NewWriterSize(w, 1<<20), make([]byte, 100)
 	line[99] = '\n'

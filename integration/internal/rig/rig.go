@@ -26,21 +26,22 @@ import (
 // Superuser is the user that a Rig's commands run as.
 const Superuser = "hdfs"
 
-// A Rig is one home, and the commands that use it.
+// A Rig runs Tusk's commands against one TUSK_HOME.
 type Rig struct {
 	Bin  string   // the directory that holds hdfs, mrjob and tusk
 	Home string   // TUSK_HOME
 	Work string   // the commands' working directory
-	Env  []string // further variables
+	Env  []string // further environment variables
 }
 
-// New makes a home and a working directory under dir.
+// New returns a Rig whose TUSK_HOME and working directory are under dir.
 func New(bin, dir string) (*Rig, error) {
 	r := &Rig{Bin: bin, Home: filepath.Join(dir, "home"), Work: filepath.Join(dir, "work")}
 	return r, os.MkdirAll(r.Work, 0o755)
 }
 
-// Environ returns the commands' environment, in which no other cluster is named.
+// Environ returns the commands' environment. It leaves out any variable that would name another
+// cluster.
 func (r *Rig) Environ() []string {
 	env := slices.DeleteFunc(os.Environ(), func(v string) bool {
 		return strings.HasPrefix(v, "TUSK_") || strings.HasPrefix(v, "HADOOP_")
@@ -132,12 +133,13 @@ func (r *Rig) Config() (client.Config, error) {
 	return client.Config{Namenodes: record.Addrs(clusterdir.Namenode), Credential: string(secret), User: Superuser}, err
 }
 
-// awaitPatience is generous, since it is only reached when something is broken.
-const awaitPatience = 2 * time.Minute
+// awaitTimeout is how long Await waits. It is generous, since it is reached only when something is
+// broken.
+const awaitTimeout = 2 * time.Minute
 
-// Await calls check until it returns nil, or returns its last error.
+// Await calls check until that returns nil. After awaitTimeout it returns check's last error.
 func Await(ctx context.Context, check func() error) error {
-	ctx, cancel := context.WithTimeout(ctx, awaitPatience)
+	ctx, cancel := context.WithTimeout(ctx, awaitTimeout)
 	defer cancel()
 	for pace := (backoff.Backoff{Min: 5 * time.Millisecond, Max: 100 * time.Millisecond}); ; {
 		if err := check(); err == nil || pace.Wait(ctx) != nil {

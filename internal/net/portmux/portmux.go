@@ -59,7 +59,7 @@ type Mux struct {
 // and policy.
 func New(l net.Listener, secret auth.Secret) *Mux {
 	config := secret.ServerTLS()
-	return &Mux{root: l, listeners: map[Protocol]*protocolListener{}, classify: func(conn net.Conn, p Protocol) (net.Conn, Protocol, error) {
+	classify := func(conn net.Conn, p Protocol) (net.Conn, Protocol, error) {
 		switch {
 		case p == handshake:
 			return accept(conn, config)
@@ -68,17 +68,19 @@ func New(l net.Listener, secret auth.Secret) *Mux {
 			return nil, p, errors.ErrUnsupported
 		}
 		return conn, p, nil
-	}}
+	}
+	return &Mux{root: l, listeners: map[Protocol]*protocolListener{}, classify: classify}
 }
 
 // NewHTTP returns a Mux that owns l, and its listeners for HTTP without and with TLS.
 func NewHTTP(l net.Listener, config *tls.Config) (m *Mux, plain, secure net.Listener) {
-	m = &Mux{root: l, listeners: map[Protocol]*protocolListener{}, classify: func(conn net.Conn, p Protocol) (net.Conn, Protocol, error) {
+	classify := func(conn net.Conn, p Protocol) (net.Conn, Protocol, error) {
 		if p != handshake {
 			p = plainHTTP
 		}
 		return conn, p, nil
-	}}
+	}
+	m = &Mux{root: l, listeners: map[Protocol]*protocolListener{}, classify: classify}
 	return m, m.Listen(plainHTTP), tls.NewListener(m.Listen(handshake), config)
 }
 

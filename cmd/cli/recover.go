@@ -17,7 +17,8 @@ import (
 	"github.com/tusk/tusk/namenode"
 )
 
-// operatorCommands change, back up and rescue a cluster.
+// operatorCommands returns the commands that change a cluster's members and users, back it up and
+// recover it.
 func operatorCommands() []*cobra.Command {
 	host := admin.Host{
 		ClusterFlag: func(flags *pflag.FlagSet) func(context.Context) (client.Config, error) {
@@ -26,17 +27,17 @@ func operatorCommands() []*cobra.Command {
 		Retire: func(ctx context.Context, cfg client.Config, role clusterdir.Role, addr string) (bool, error) {
 			cluster, err := localCluster(os.Stderr)
 			if err != nil {
-				return false, nil // with no home there is no local cluster
+				return false, nil // without a TUSK_HOME there is no local cluster
 			}
 			return cluster.Retire(ctx, cfg.Namenodes, role, addr)
 		},
 	}
-	return append(admin.Commands(host), rescueCommand(&cobra.Command{
+	return append(admin.Commands(host), recoveryCommand(&cobra.Command{
 		Use:   "restore FILE",
 		Short: "Take the cluster back to a backup",
 		Long:  `Take the cluster back to a file that "tusk backup" wrote.`,
 		Args:  cobra.ExactArgs(1),
-	}), rescueCommand(&cobra.Command{
+	}), recoveryCommand(&cobra.Command{
 		Use:   "recover",
 		Short: "Rebuild a cluster that has lost its quorum for good, from one namenode",
 		Long: `Rebuild a cluster that has lost its quorum for good, from one namenode.
@@ -47,8 +48,9 @@ Given several directories, it does so itself.`,
 	}))
 }
 
-// rescueCommand completes a command whose argument, if it has one, is a backup.
-func rescueCommand(cmd *cobra.Command) *cobra.Command {
+// recoveryCommand adds the flags and the body that "tusk restore" and "tusk recover" share. The
+// command's argument, if it takes one, is a backup file.
+func recoveryCommand(cmd *cobra.Command) *cobra.Command {
 	var cfg namenode.RescueConfig
 	var yes bool
 	cmd.Long += `
@@ -56,7 +58,8 @@ func rescueCommand(cmd *cobra.Command) *cobra.Command {
 Stop every namenode first. The command says what may be lost, and changes nothing
 without --yes. It leaves a cluster of one namenode, which the others join as empty.
 What a directory held before is moved into a subdirectory, never deleted.`
-	cmd.Flags().StringArrayVar(&cfg.Dirs, "dir", nil, "the namenode's `directory`; a master's is \"namenode\" inside its own (default the local cluster's)")
+	cmd.Flags().StringArrayVar(&cfg.Dirs, "dir", nil,
+		"the namenode's `directory`; a master's is \"namenode\" inside its own (default the local cluster's)")
 	cmd.Flags().BoolVar(&yes, "yes", false, "go ahead")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) > 0 {
@@ -69,14 +72,14 @@ What a directory held before is moved into a subdirectory, never deleted.`
 			return nil
 		}
 		if cfg.Dirs == nil {
-			return rescueLocal(cmd, cfg)
+			return recoverLocal(cmd, cfg)
 		}
-		return rescueFolders(cmd, cfg)
+		return recoverDirs(cmd, cfg)
 	}
 	return cmd
 }
 
-func rescueLocal(cmd *cobra.Command, cfg namenode.RescueConfig) error {
+func recoverLocal(cmd *cobra.Command, cfg namenode.RescueConfig) error {
 	cluster, err := localCluster(cmd.ErrOrStderr())
 	if err != nil {
 		return err
@@ -102,7 +105,7 @@ func rescueLocal(cmd *cobra.Command, cfg namenode.RescueConfig) error {
 	return err
 }
 
-func rescueFolders(cmd *cobra.Command, cfg namenode.RescueConfig) error {
+func recoverDirs(cmd *cobra.Command, cfg namenode.RescueConfig) error {
 	for _, dir := range cfg.Dirs {
 		inner := filepath.Join(dir, string(clusterdir.Namenode))
 		if _, err := os.Stat(inner); err == nil {
@@ -118,7 +121,8 @@ func rescueFolders(cmd *cobra.Command, cfg namenode.RescueConfig) error {
 	}
 	dir, err := namenode.Rescue(cmd.Context(), cfg)
 	if err == nil {
-		cmd.PrintErrf("tusk: done; start the namenode of %s, then the others with empty directories, and restart the workers\n", dir)
+		cmd.PrintErrf("tusk: done; start the namenode of %s, "+
+			"then the others with empty directories, and restart the workers\n", dir)
 	}
 	return err
 }

@@ -1,7 +1,8 @@
-// Package balancer plans the moves that even out datanodes. It is pure.
+// Package balancer plans the block moves of "tusk rebalance", which even out the datanodes. It does
+// no I/O.
 //
-// A node's share of all that is stored is in proportion to its room. Every move
-// brings two nodes nearer to theirs, so a plan always comes to an end.
+// A datanode's share of all stored bytes is in proportion to its capacity. Every move brings two
+// datanodes nearer to their shares, so a plan always comes to an end.
 package balancer
 
 import (
@@ -9,7 +10,7 @@ import (
 	"slices"
 )
 
-// A Node is a datanode, in bytes.
+// A Node is a datanode, with its used and available space in bytes.
 type Node struct {
 	ID              string
 	Used, Available int64
@@ -18,35 +19,37 @@ type Node struct {
 // A Move asks to move blocks between two nodes.
 type Move struct {
 	From, To string
-	// After is where the last search through From's blocks for To ended.
+	// After is the block ID at which the last search of From's blocks, for blocks to send to To,
+	// ended. The next search resumes there.
 	After uint64
-	// Enough would bring one of them to its share. More than Most would leave
-	// them no nearer than they are.
+	// Enough is the number of bytes that would bring one of the two datanodes to its share. Moving
+	// more than Most bytes would leave them no nearer to their shares than they are now.
 	Enough, Most int64
 }
 
 type node struct {
-	id            string
-	excess, slack int64
+	id                string
+	excess, tolerance int64
 }
 
 type pair struct{ from, to string }
 
-// A Plan follows the moves that are made. It does not see other writes.
+// A Plan tracks each datanode's distance from its share as moves are made. It does not see what
+// clients write or delete meanwhile.
 type Plan struct {
-	nodes []*node
-	after map[pair]uint64
-	spent map[pair]bool
+	nodes     []*node
+	after     map[pair]uint64
+	exhausted map[pair]bool
 }
 
-// New returns a Plan that ends when each node is within a fraction of its share,
-// or no block can help.
+// New returns a Plan that ends when each datanode is within tolerance of its share, as a fraction
+// of that share, or when no block can be moved to help.
 func New(nodes []Node, tolerance float64) *Plan {
 	var used, room float64
 	for _, n := range nodes {
 		used, room = used+float64(n.Used), room+float64(n.Used+n.Available)
 	}
-	p := &Plan{after: map[pair]uint64{}, spent: map[pair]bool{}}
+	p := &Plan{after: map[pair]uint64{}, exhausted: map[pair]bool{}}
 	for _, n := range nodes {
 		share := used * float64(n.Used+n.Available) / max(room, 1)
 		p.nodes = append(p.nodes, &node{n.ID, n.Used - int64(share), int64(share * tolerance)})
@@ -63,7 +66,9 @@ func (p *Plan) Next() (moves []Move) {
 			if from.excess <= 0 || to.excess >= 0 {
 				break
 			}
-			if k := (pair{from.id, to.id}); !taken[to] && !p.spent[k] && (from.excess > from.slack || -to.excess > to.slack) {
+			k := pair{from.id, to.id}
+			uneven := from.excess > from.tolerance || -to.excess > to.tolerance
+			if uneven && !taken[to] && !p.exhausted[k] {
 				taken[to] = true
 				moves = append(moves, Move{from.id, to.id, p.after[k], min(from.excess, -to.excess), from.excess - to.excess - 1})
 				break
@@ -73,11 +78,11 @@ func (p *Plan) Next() (moves []Move) {
 	return moves
 }
 
-// Moved records the bytes that a Move carried, and where its search ended: at
-// zero if there is nothing more to find.
+// Moved records how many bytes a Move carried, and the block ID at which its search ended. A next
+// of zero means that the source has no more blocks for that target.
 func (p *Plan) Moved(m Move, bytes int64, next uint64) {
 	k := pair{m.From, m.To}
-	p.after[k], p.spent[k] = next, next == 0
+	p.after[k], p.exhausted[k] = next, next == 0
 	for _, n := range p.nodes {
 		switch n.id {
 		case m.From:
@@ -94,7 +99,7 @@ func (p *Plan) Excess() (bytes int64, even bool) {
 	even = true
 	for _, n := range p.nodes {
 		bytes += max(0, n.excess)
-		even = even && max(n.excess, -n.excess) <= n.slack
+		even = even && max(n.excess, -n.excess) <= n.tolerance
 	}
 	return bytes, even
 }

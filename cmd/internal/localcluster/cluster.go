@@ -1,9 +1,9 @@
-// Package localcluster runs the cluster of one machine: a process for each daemon, all
-// on loopback, recorded in a home.
+// Package localcluster runs the local cluster: one process for each daemon, all on loopback, with
+// their addresses and settings recorded in TUSK_HOME.
 //
-// A daemon is up exactly while it holds its lock file; a process ID alone proves
-// nothing. Starting and stopping take the home's control lock, so any number of
-// commands may try at once. Up only grows a cluster; Retire shrinks it.
+// A daemon counts as running exactly while it holds its lock file, because a process ID may have
+// been reused. Starting and stopping daemons takes the control lock in TUSK_HOME, so any number of
+// commands may try at once. Up only grows a cluster, and Retire shrinks it.
 package localcluster
 
 import (
@@ -20,17 +20,19 @@ import (
 	"github.com/tusk/tusk/internal/hdfs/clusterdir"
 )
 
-// A Cluster is the local cluster of one home.
+// A Cluster is the local cluster that lives in one TUSK_HOME.
 type Cluster struct {
 	Home clusterdir.Dir
-	// Notes gets a line for each thing done that the user did not ask for.
+	// Notes receives a line for each action that the user did not ask for, such as moving a daemon
+	// to another port.
 	Notes io.Writer
 }
 
-// pollInterval paces the waits for other processes.
+// pollInterval is the pause between two checks, while waiting for another process.
 const pollInterval = 10 * time.Millisecond
 
-// control takes the control lock, and reads the record under it.
+// control takes the lock that lets one command at a time start and stop daemons, and reads the
+// cluster's record under that lock.
 func (c *Cluster) control(ctx context.Context) (_ *clusterdir.Record, unlock func(), _ error) {
 	if err := durable.MkdirAll(filepath.Dir(c.Home.ControlLock())); err != nil {
 		return nil, nil, err
@@ -39,7 +41,7 @@ func (c *Cluster) control(ctx context.Context) (_ *clusterdir.Record, unlock fun
 	if err != nil {
 		return nil, nil, err
 	}
-	// A holder's own waits are bounded, so this one is too.
+	// This wait needs no timeout, because every wait of the lock's holder has one.
 	for {
 		err = syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
 		if !errors.Is(err, syscall.EWOULDBLOCK) {
@@ -59,15 +61,16 @@ func (c *Cluster) control(ctx context.Context) (_ *clusterdir.Record, unlock fun
 	return record, func() { _ = f.Close() }, nil
 }
 
-// Ensure returns the cluster's record, and starts the cluster first if none of
-// it is running. A daemon that is down among running ones is left down.
+// Ensure returns the cluster's record, and starts the cluster first if none of its daemons is
+// running. If some daemons are running, those that are down are left down.
 func (c *Cluster) Ensure(ctx context.Context) (_ *clusterdir.Record, started bool, _ error) {
 	record, err := c.Home.Load()
 	if err != nil {
 		return nil, false, err
 	}
 	if c.serving(record) {
-		// Another command may have only just started it, and moved a port to do so.
+		// The record is read again, because another command may have just started the cluster and
+		// moved a daemon to another port.
 		record, err = c.Home.Load()
 		return record, false, err
 	}

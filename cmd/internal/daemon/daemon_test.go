@@ -1,4 +1,4 @@
-package cli
+package daemon
 
 import (
 	"maps"
@@ -13,7 +13,7 @@ import (
 
 func TestEveryFlagOfADaemonIsASetting(t *testing.T) {
 	flags := map[string]bool{}
-	for _, cmd := range daemonCommands() {
+	for _, cmd := range Commands() {
 		cmd.Flags().VisitAll(func(f *pflag.Flag) {
 			if !f.Hidden && f.Name != "config" {
 				flags[f.Name] = true

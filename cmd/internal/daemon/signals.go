@@ -1,4 +1,4 @@
-package cli
+package daemon
 
 import (
 	"context"
@@ -8,9 +8,9 @@ import (
 	"syscall"
 )
 
-// stopSignals tells daemons how to stop. SIGTERM closes leave, so that they hand on
-// their work first. SIGINT, or any second signal, ends the context. The parent's
-// own end is ignored from now on, since it cannot tell the two apart.
+// stopSignals turns signals into the two ways that a daemon stops. SIGTERM closes leave, which asks
+// the daemon to hand off its work first. SIGINT, or any second signal, ends the returned context at
+// once. That context does not end with parent, because parent ends at either signal.
 func stopSignals(parent context.Context) (_ context.Context, leave <-chan struct{}, release func()) {
 	signals, asked := make(chan os.Signal, 2), make(chan struct{})
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
@@ -20,7 +20,7 @@ func stopSignals(parent context.Context) (_ context.Context, leave <-chan struct
 	}
 	var watcher sync.WaitGroup
 	watcher.Go(func() {
-		defer signal.Stop(signals) // one more kills
+		defer signal.Stop(signals) // so that a further signal kills the process
 		defer cancel()
 		for first := true; ; first = false {
 			select {

@@ -1,4 +1,4 @@
-package cli
+package daemon
 
 import (
 	"cmp"
@@ -21,12 +21,13 @@ import (
 	"github.com/tusk/tusk/internal/net/auth"
 )
 
-// addressFlags say where daemons listen, and where others are told to find them.
+// addressFlags say where a command's daemons listen, and which addresses they advertise to other
+// nodes.
 type addressFlags struct {
 	listen, http             string
 	advertise, advertiseHTTP string
 	portBase                 int
-	paired                   bool // they are for two daemons, and so can name no port
+	paired                   bool // the flags serve two daemons, as in "tusk master", so they cannot name a port
 }
 
 func (f *addressFlags) define(flags *pflag.FlagSet, roles []clusterdir.Role) {
@@ -36,16 +37,19 @@ func (f *addressFlags) define(flags *pflag.FlagSet, roles []clusterdir.Role) {
 	}
 	var ports []string
 	for _, role := range roles {
-		ports = append(ports, fmt.Sprintf("%d and %d", localcluster.DefaultPorts[role][0], localcluster.DefaultPorts[role][1]))
+		usual := localcluster.DefaultPorts[role]
+		ports = append(ports, fmt.Sprintf("%d and %d", usual[0], usual[1]))
 	}
 	flags.StringVar(&f.listen, "listen", "127.0.0.1", form+" to listen on; 0.0.0.0 or :: for all of this machine's")
 	flags.StringVar(&f.http, "http", "", form+" to listen on for HTTP (default the host of --listen)")
-	flags.StringVar(&f.advertise, "advertise", "", form+" by which others reach this node (default that of --listen, or for all, the one that faces the namenodes)")
+	flags.StringVar(&f.advertise, "advertise", "",
+		form+" by which others reach this node (default that of --listen, or for all, the one that faces the namenodes)")
 	flags.StringVar(&f.advertiseHTTP, "advertise-http", "", form+" by which they reach its HTTP (default likewise)")
-	flags.IntVar(&f.portBase, "port-base", 0, "use `port` and those after it, two a daemon (default "+strings.Join(ports, ", ")+")")
+	flags.IntVar(&f.portBase, "port-base", 0,
+		"use `port` and those after it, two a daemon (default "+strings.Join(ports, ", ")+")")
 }
 
-// An endpoint is a host and a port, either of which may be left open.
+// An endpoint is a host and a port. Either may be empty, to be filled in with a default.
 type endpoint struct{ host, port string }
 
 func (e endpoint) Network() string { return "tcp" }
@@ -66,18 +70,19 @@ func (f *addressFlags) parse(flag, text string) (endpoint, error) {
 		return endpoint{}, fmt.Errorf("--%s: %q is not a host or a host:port", flag, text)
 	}
 	if f.paired {
-		return endpoint{}, fmt.Errorf("--%s takes no port, since this command has four; use --port-base, or a command for each daemon", flag)
+		return endpoint{}, fmt.Errorf(
+			"--%s takes no port, since this command has four; use --port-base, or a command for each daemon", flag)
 	}
 	return endpoint{host, port}, nil
 }
 
-// A binding is where one listener listens, and the address that it gives out.
+// A binding is the address that one listener binds, and the address that it advertises.
 type binding struct {
-	flag        string
-	bind, shown endpoint
+	flag             string
+	bind, advertised endpoint
 }
 
-// plan returns the bindings of a command's nth daemon: for clients, and for HTTP.
+// plan returns the two bindings of a command's nth daemon: its main port, and its HTTP port.
 func (f *addressFlags) plan(role clusterdir.Role, nth int) (b [2]binding, err error) {
 	if f.portBase < 0 || f.portBase > math.MaxUint16-3 {
 		return b, fmt.Errorf("--port-base must be from 1 to %d", math.MaxUint16-3)
@@ -86,13 +91,13 @@ func (f *addressFlags) plan(role clusterdir.Role, nth int) (b [2]binding, err er
 	b[0].flag, b[1].flag = "listen", "http"
 	b[0].bind, errs[0] = f.parse("listen", f.listen)
 	b[1].bind, errs[1] = f.parse("http", f.http)
-	b[0].shown, errs[2] = f.parse("advertise", f.advertise)
-	b[1].shown, errs[3] = f.parse("advertise-http", f.advertiseHTTP)
+	b[0].advertised, errs[2] = f.parse("advertise", f.advertise)
+	b[1].advertised, errs[3] = f.parse("advertise-http", f.advertiseHTTP)
 	if f.http == "" {
 		b[1].bind.host = b[0].bind.host
 	}
 	if b[1].bind.host == b[0].bind.host || b[1].bind.anyHost() {
-		b[1].shown.host = cmp.Or(b[1].shown.host, b[0].shown.host)
+		b[1].advertised.host = cmp.Or(b[1].advertised.host, b[0].advertised.host)
 	}
 	for i := range b {
 		port := localcluster.DefaultPorts[role][i]
@@ -100,21 +105,24 @@ func (f *addressFlags) plan(role clusterdir.Role, nth int) (b [2]binding, err er
 			port = f.portBase + 2*nth + i
 		}
 		b[i].bind.port = cmp.Or(b[i].bind.port, strconv.Itoa(port))
-		b[i].shown.host = cmp.Or(b[i].shown.host, b[i].bind.host)
+		b[i].advertised.host = cmp.Or(b[i].advertised.host, b[i].bind.host)
 	}
 	return b, cmp.Or(errs[:]...)
 }
 
-// open returns the listeners of a command's nth daemon. Their addresses are the
-// ones to advertise.
-func (f *addressFlags) open(ctx context.Context, role clusterdir.Role, nth int, namenodes []string, secret auth.Secret) (clients, http net.Listener, err error) {
+// open returns the two listeners of a command's nth daemon. Each listener's Addr is the address to
+// advertise, which may differ from the address that it is bound to.
+func (f *addressFlags) open(
+	ctx context.Context, role clusterdir.Role, nth int, namenodes []string, secret auth.Secret,
+) (clients, http net.Listener, err error) {
 	bindings, err := f.plan(role, nth)
 	if err != nil {
 		return nil, nil, err
 	}
 	remote := func(addr string) bool { return !auth.IsLoopback(addr) }
-	if slices.ContainsFunc(namenodes, remote) && !remote(bindings[0].shown.String()) {
-		return nil, nil, errors.New("the namenodes are on other machines, which cannot reach a node on loopback; give --listen this machine's address, or 0.0.0.0")
+	if slices.ContainsFunc(namenodes, remote) && !remote(bindings[0].advertised.String()) {
+		return nil, nil, errors.New("the namenodes are on other machines, which cannot reach a node on loopback; " +
+			"give --listen this machine's address, or 0.0.0.0")
 	}
 	var listeners [2]net.Listener
 	for i, b := range bindings {
@@ -125,13 +133,13 @@ func (f *addressFlags) open(ctx context.Context, role clusterdir.Role, nth int, 
 		if err != nil {
 			return nil, nil, fmt.Errorf("%w; choose another address with --%s or --port-base", err, b.flag)
 		}
-		b.shown.port = cmp.Or(b.shown.port, strconv.Itoa(l.Addr().(*net.TCPAddr).Port))
-		if b.shown.anyHost() {
-			if b.shown.host, err = facing(ctx, namenodes); err != nil {
+		b.advertised.port = cmp.Or(b.advertised.port, strconv.Itoa(l.Addr().(*net.TCPAddr).Port))
+		if b.advertised.anyHost() {
+			if b.advertised.host, err = outboundAddress(ctx, namenodes); err != nil {
 				return nil, nil, fmt.Errorf("%w; say how others reach this node with --advertise", err)
 			}
 		}
-		listeners[i] = advertised{l, b.shown}
+		listeners[i] = advertised{l, b.advertised}
 	}
 	return listeners[0], listeners[1], nil
 }
@@ -143,9 +151,10 @@ type advertised struct {
 
 func (a advertised) Addr() net.Addr { return a.addr }
 
-// facing returns this machine's address on the way to the namenodes, or else its
-// name. It sends them nothing, so they need not be up.
-func facing(ctx context.Context, namenodes []string) (string, error) {
+// outboundAddress returns the IP address from which this machine would reach the namenodes, or else
+// its host name. It only connects a UDP socket, which sends nothing, so the namenodes need not be
+// up.
+func outboundAddress(ctx context.Context, namenodes []string) (string, error) {
 	for _, addr := range namenodes {
 		conn, err := (&net.Dialer{Timeout: 2 * time.Second}).DialContext(ctx, "udp", addr)
 		if err != nil {

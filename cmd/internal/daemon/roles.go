@@ -1,4 +1,4 @@
-package cli
+package daemon
 
 import (
 	"context"
@@ -20,9 +20,10 @@ import (
 	"github.com/tusk/tusk/tasktracker"
 )
 
-const gatewayUsage = "carry WebHDFS data through the namenode's own port, for clients that cannot reach the datanodes"
+// GatewayUsage is the help text of --webhdfs-gateway, which "tusk up" has too.
+const GatewayUsage = "carry WebHDFS data through the namenode's own port, for clients that cannot reach the datanodes"
 
-// roleFlags are the flags that only some daemons have.
+// roleFlags are the flags that only some kinds of daemon have.
 type roleFlags struct {
 	namenode    namenode.Config
 	datanode    datanode.Config
@@ -41,20 +42,23 @@ func (f *roleFlags) define(flags *pflag.FlagSet, roles []clusterdir.Role) {
 	has := func(role clusterdir.Role) bool { return slices.Contains(roles, role) }
 	size := func(n *int64, name, usage string) { flags.Var((*bytesize.Flag)(n), name, usage) }
 	if cfg := &f.namenode; has(clusterdir.Namenode) {
-		flags.BoolVar(&cfg.Bootstrap, "bootstrap", false, "create a cluster if the directory is empty; without it an empty namenode joins one")
-		flags.StringVar(&cfg.Superuser, "superuser", config.User(), "with --bootstrap, the `user` who owns / and may do anything")
+		flags.BoolVar(&cfg.Bootstrap, "bootstrap", false,
+			"create a cluster if the directory is empty; without it an empty namenode joins one")
+		flags.StringVar(&cfg.Superuser, "superuser", config.User(),
+			"with --bootstrap, the `user` who owns / and may do anything")
 		size(&cfg.BlockSize, "block-size", "block size of new files (default 128MiB)")
 		flags.IntVar(&cfg.Replication, "replication", 0, "copies of new files (default 3)")
-		flags.DurationVar(&cfg.Retention, "retention", 24*time.Hour, retentionUsage)
+		flags.DurationVar(&cfg.Retention, "retention", 24*time.Hour, RetentionUsage)
 		flags.StringVar(&f.auditLog, "audit-log", "", "`file` that gets a line of JSON for each call that names a path")
-		flags.BoolVar(&cfg.WebHDFSGateway, "webhdfs-gateway", false, gatewayUsage)
+		flags.BoolVar(&cfg.WebHDFSGateway, "webhdfs-gateway", false, GatewayUsage)
 	}
 	if cfg := &f.datanode; has(clusterdir.Datanode) {
 		flags.Lookup("dir").Usage += "; give one for each disk"
 		size(&cfg.Reserve, "reserve", "space to keep free on each disk (default 1GiB, or a twentieth of the disk if less)")
 		size(&cfg.RepairRate, "repair-rate", "bytes a second to send for repairs (default 128MiB)")
 		size(&cfg.ScrubRate, "scrub-rate", "bytes a second to verify in the background (default 16MiB)")
-		flags.DurationVar(&cfg.ScrubEvery, "scrub-every", 0, "time between background verifications of each replica (default 168h)")
+		flags.DurationVar(&cfg.ScrubEvery, "scrub-every", 0,
+			"time between background verifications of each replica (default 168h)")
 	}
 	if has(clusterdir.Jobtracker) {
 		flags.IntVar(&f.jobtracker.KeepJobs, "keep-jobs", 0, "jobs to keep in the history (default 1000)")
@@ -66,21 +70,26 @@ func (f *roleFlags) define(flags *pflag.FlagSet, roles []clusterdir.Role) {
 		size(&cfg.CacheSize, "cache-size", "job files to keep for later jobs (default 10GiB)")
 	}
 	if has(clusterdir.Namenode) || has(clusterdir.Jobtracker) {
-		flags.DurationVar(&f.deadAfter, "dead-after", 0, "silence after which a worker is given up (default 5m for its blocks, and 30s for its tasks)")
+		flags.DurationVar(&f.deadAfter, "dead-after", 0,
+			"silence after which a worker is given up (default 5m for its blocks, and 30s for its tasks)")
 	} else {
 		flags.StringVar(&f.rack, "rack", "", "`path` of this node's rack (default /default-rack)")
 	}
 	if has(clusterdir.Namenode) || has(clusterdir.Datanode) {
-		flags.Func("hadoop-networks", "`networks` besides loopback, such as 10.0.0.0/8, whose Hadoop clients are taken at their word", f.addNetworks)
+		flags.Func("hadoop-networks",
+			"`networks` besides loopback, such as 10.0.0.0/8, whose Hadoop clients are taken at their word", f.addNetworks)
 		flags.BoolVar(&f.hadoopSuperuser, "hadoop-superuser", false, "let clients in those networks act as the superuser")
 	}
-	flags.StringSliceVar(&f.httpHosts, "http-hosts", nil, "host `names` that HTTP requests may use, besides IP addresses, localhost, the machine's and the advertised one")
+	flags.StringSliceVar(&f.httpHosts, "http-hosts", nil,
+		"host `names` that HTTP requests may use, besides IP addresses, localhost, the machine's and the advertised one")
 }
 
-const retentionUsage = "how long a deleted or replaced file can be undeleted, while there is room"
+// RetentionUsage is the help text of --retention, which "tusk up" has too.
+const RetentionUsage = "how long a deleted or replaced file can be undeleted, while there is room"
 
-// checkRetention refuses zero, which would otherwise stand for the default.
-func checkRetention(retention time.Duration) error {
+// CheckRetention refuses a --retention under one second. In particular it refuses zero, which the
+// namenode would take to mean its default of 24 hours.
+func CheckRetention(retention time.Duration) error {
 	if retention < time.Second {
 		return fmt.Errorf("--retention is %s; give at least 1s, which frees deleted files almost at once", retention)
 	}
@@ -127,7 +136,7 @@ func (f *roleFlags) run(ctx context.Context, d daemon) error {
 
 func (f *roleFlags) runNamenode(ctx context.Context, d daemon) error {
 	cfg := f.namenode
-	if err := checkRetention(cfg.Retention); err != nil {
+	if err := CheckRetention(cfg.Retention); err != nil {
 		return err
 	}
 	cfg.Name, cfg.Dir, cfg.Listener, cfg.HTTP, cfg.HTTPHosts = d.name, d.dirs[0], d.listener, d.http, f.httpHosts

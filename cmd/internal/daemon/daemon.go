@@ -1,4 +1,7 @@
-package cli
+// Package daemon implements the tusk commands that run daemons in the foreground: master, worker,
+// and one command for each role. It turns flags, the environment and the config file into each
+// daemon's Config, opens the listeners, and stops the daemons on a signal.
+package daemon
 
 import (
 	"cmp"
@@ -23,10 +26,13 @@ import (
 	"github.com/tusk/tusk/internal/net/auth"
 )
 
-func daemonCommands() []*cobra.Command {
+// Commands returns the subcommands of tusk that run daemons.
+func Commands() []*cobra.Command {
 	return []*cobra.Command{
-		daemonCommand("master", "Run a namenode and a jobtracker in the foreground", clusterdir.Namenode, clusterdir.Jobtracker),
-		daemonCommand("worker", "Run a datanode and a tasktracker in the foreground", clusterdir.Datanode, clusterdir.Tasktracker),
+		daemonCommand("master", "Run a namenode and a jobtracker in the foreground",
+			clusterdir.Namenode, clusterdir.Jobtracker),
+		daemonCommand("worker", "Run a datanode and a tasktracker in the foreground",
+			clusterdir.Datanode, clusterdir.Tasktracker),
 		daemonCommand("namenode", "Run a namenode in the foreground", clusterdir.Namenode),
 		daemonCommand("datanode", "Run a datanode in the foreground", clusterdir.Datanode),
 		daemonCommand("jobtracker", "Run a jobtracker in the foreground", clusterdir.Jobtracker),
@@ -46,10 +52,10 @@ type daemonFlags struct {
 	namenodes      []string
 	credentialFile string
 	tls            string
-	lock, logFile  string // set for a daemon of the local cluster
+	lock, logFile  string // set only when "tusk up" starts a daemon of the local cluster
 }
 
-// A daemon is what those flags come to, for one role.
+// A daemon holds the settings of one daemon that a command runs, with all defaults filled in.
 type daemon struct {
 	role           clusterdir.Role
 	name           string
@@ -89,8 +95,10 @@ On SIGTERM it hands on its work, and then stops. SIGINT, or a second signal, sto
 	flags.StringVar(&f.name, "name", host, "this node's name; a worker's datanode and tasktracker share one")
 	flags.StringArrayVar(&f.dirs, "dir", nil, "`directory` for the data (default under TUSK_HOME)")
 	flags.StringSliceVar(&f.namenodes, "namenodes", nil, "the namenodes' `host[:port],...` (default this machine's)")
-	flags.StringVar(&f.credentialFile, "credential-file", "", "`file` that holds the cluster credential (default the one in TUSK_HOME)")
-	flags.StringVar(&f.tls, "tls", string(auth.Remote), "`where` TLS is required: remote (beyond loopback), always, or off, which leaves the cluster unprotected")
+	flags.StringVar(&f.credentialFile, "credential-file", "",
+		"`file` that holds the cluster credential (default the one in TUSK_HOME)")
+	flags.StringVar(&f.tls, "tls", string(auth.Remote),
+		"`where` TLS is required: remote (beyond loopback), always, or off, which leaves the cluster unprotected")
 	f.addressFlags.define(flags, roles)
 	f.roleFlags.define(flags, roles)
 	flags.StringVar(&f.lock, localcluster.LockFlag, "", "")
@@ -99,9 +107,9 @@ On SIGTERM it hands on its work, and then stops. SIGINT, or a second signal, sto
 	return cmd
 }
 
-// applySettings gives the flags that were left out their values from the
-// environment and the config file. A daemon of the local cluster has been told all
-// that it needs, and takes only the policy on TLS, which its clients will too.
+// applySettings fills in the flags that were not given, from the environment and the config file. A
+// daemon of the local cluster gets all its settings from "tusk up", so it reads only the TLS policy
+// here, because its clients read that policy from the same place.
 func (f *daemonFlags) applySettings(flags *pflag.FlagSet) (err error) {
 	keys, given := []string{"tls"}, config.Settings(nil)
 	if f.lock == "" {
@@ -119,7 +127,7 @@ func (f *daemonFlags) applySettings(flags *pflag.FlagSet) (err error) {
 	}
 	f.httpHosts = splitLists(f.httpHosts)
 	if f.lock == "" {
-		f.dirs = splitLists(f.dirs) // a home's path, though, may have a comma in it
+		f.dirs = splitLists(f.dirs) // not for the local cluster, since the path of TUSK_HOME may have a comma in it
 		if host, err := os.Hostname(); err == nil {
 			f.httpHosts = append(f.httpHosts, host)
 		}
@@ -159,9 +167,12 @@ func (f *daemonFlags) serve(ctx context.Context, log *slog.Logger) error {
 	if auth.Policy(f.tls) == auth.Off {
 		log.Warn("TLS is off: whoever can watch the network can read the data, and take the cluster credential")
 	}
-	// Each leaves once the one after it has, since that may need it until then.
+	// On SIGTERM the daemons shut down in reverse order: a tasktracker before its datanode, and a
+	// jobtracker before its namenode. The later daemon may need the earlier one while it hands off
+	// its work.
 	for i, d := range slices.Backward(daemons) {
-		log.Info("starting", "role", d.role, "name", d.name, "addr", d.listener.Addr(), "http", d.http.Addr(), "version", buildinfo.Version())
+		log.Info("starting", "role", d.role, "name", d.name,
+			"addr", d.listener.Addr(), "http", d.http.Addr(), "version", buildinfo.Version())
 		if d.log = log; len(daemons) > 1 {
 			d.log = log.With("role", d.role)
 		}
@@ -178,7 +189,7 @@ func (f *daemonFlags) serve(ctx context.Context, log *slog.Logger) error {
 	return group.Wait()
 }
 
-// resolve fills in the defaults, and opens the listeners.
+// resolve returns the command's daemons, with their defaults filled in and their listeners open.
 func (f *daemonFlags) resolve(ctx context.Context) (daemons []daemon, err error) {
 	switch {
 	case f.name == "":
@@ -208,7 +219,7 @@ func (f *daemonFlags) resolve(ctx context.Context) (daemons []daemon, err error)
 		}
 		switch {
 		case err != nil:
-			return nil, err // the process ends, and its listeners with it
+			return nil, err // the process now exits, which closes the listeners opened so far
 		case namenodes != nil:
 		case role == clusterdir.Namenode:
 			namenodes = []string{d.listener.Addr().String()}
@@ -221,8 +232,8 @@ func (f *daemonFlags) resolve(ctx context.Context) (daemons []daemon, err error)
 	return daemons, nil
 }
 
-// directories returns a daemon's. Two daemons of one command each have a directory inside
-// those that are given.
+// directories returns a daemon's data directories. If a command runs two daemons, each gets a
+// subdirectory of every --dir, named for its role.
 func (f *daemonFlags) directories(role clusterdir.Role) ([]string, error) {
 	if len(f.dirs) == 0 {
 		dir, err := clusterdir.Default()

@@ -24,7 +24,8 @@ Run it again after adding namenodes or changing the block size.`,
 		Example: "  tusk hadoop-conf conf && export HADOOP_CONF_DIR=$PWD/conf",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			// HADOOP_CONF_DIR is not read: it may name the very files to be replaced.
+			// HADOOP_CONF_DIR is ignored here, because it may name the very files that are to be
+			// replaced.
 			cfg, err := connect(cmd.Context(), *named, nil)
 			if err != nil {
 				return err
@@ -50,7 +51,8 @@ func describeCluster(ctx context.Context, cfg client.Config) (c hadoopxml.Cluste
 		return c, err
 	}
 	defer conn.Close()
-	// Only the leader answers this, so the list of members that follows is its own.
+	// Only the leader answers Settings. So the Status call that follows goes to the leader too, and
+	// returns a current list of namenodes.
 	settings, err := fspb.NewNamespaceServiceClient(conn).Settings(ctx, &fspb.SettingsRequest{})
 	if err != nil {
 		return c, err
