@@ -46,7 +46,7 @@ func TestAppendWithOneOfThreeDatanodesStopped(t *testing.T) {
 
 	// The node comes back with a replica that missed the append.
 	c.ok("tusk up")
-	c.awaitSoundDisks([]byte("one\ntwo\n"))
+	c.awaitValidReplicas([]byte("one\ntwo\n"))
 	c.awaitHealthy()
 }
 

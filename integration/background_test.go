@@ -8,7 +8,7 @@ import (
 	"sync"
 )
 
-// A background command runs beside the test, with its input still open.
+// A background is a command that runs while the test goes on, with its standard input still open.
 type background struct {
 	c      *cluster
 	proc   *os.Process

@@ -51,7 +51,8 @@ func TestAMistakeStartsNoCluster(t *testing.T) {
 
 func TestANamedClusterThatIsDownIsAnError(t *testing.T) {
 	t.Parallel()
-	// The listener keeps the port ours, and hangs up on every caller.
+	// The listener keeps other tests from taking the port, and closes every connection that it
+	// accepts.
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	check(t, err)
 	t.Cleanup(func() { _ = l.Close() })
@@ -119,7 +120,8 @@ func TestAnInterruptedPutLeavesTheNameAlone(t *testing.T) {
 	c.refused("hdfs cat /new", "No such file")
 	c.holds("/old", []byte(bears))
 
-	// What the killed puts left is open, and goes when its lease ends.
+	// The temporary files of the killed puts are still open. The namenode removes them when their
+	// leases end.
 	c.writeLocal("next", []byte("next"))
 	c.ok("hdfs put next /new")
 	c.ok("hdfs put -f next /old")

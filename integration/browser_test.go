@@ -21,8 +21,8 @@ func TestBrowserFollowsARunningJob(t *testing.T) {
 	b.open("/")
 	b.sees("#jobs", "None")
 
-	// The first map fails once and then hangs, and gets a speculative copy. The
-	// reducers start late, so that none has to make room for it.
+	// The first map fails once and then hangs, so it gets a speculative attempt. The reducers start
+	// late, so that none is preempted to make room for that attempt.
 	j := c.detach(`case $task.$try in 0.0) exit 1 ;; 0.*) gate ;; esac`, "/out",
 		"mapreduce.job.reduces=2", "mapreduce.job.reduce.slowstart.completedmaps=1", "mapreduce.reduce.speculative=false")
 	b.sees("#jobs", j.id, "running")
@@ -33,7 +33,7 @@ func TestBrowserFollowsARunningJob(t *testing.T) {
 	b.counts("#timeline rect.failed", 1)
 	b.counts("#timeline rect.retry", 1)
 
-	// An update leaves the focus, and what has been opened, as they were.
+	// A live update of the page keeps the keyboard focus, and keeps open sections open.
 	b.press("#kill summary")
 	b.counts("#timeline rect.speculative", 1)
 	b.await(`document.activeElement.matches("#kill[open] summary")`, "true")

@@ -18,14 +18,15 @@ import (
 // memoryCap is what each process of a capped cluster may map for writing.
 const memoryCap = 1 << 30
 
-// The race detector maps far more than it uses, so it gets no cap.
+// racing reports whether the race detector is on. The detector maps far more memory than it uses,
+// so such builds get no memory cap.
 func racing() bool {
 	info, _ := debug.ReadBuildInfo()
 	return slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
 
-// runCapped runs a command, and all that it starts, under memoryCap. It gives up
-// on one that, with a limit broken, would never end.
+// runCapped runs a command, and every process that it starts, under memoryCap. It has a timeout,
+// because a command whose limit is broken might never end.
 func (c *cluster) runCapped(program string, args ...string) error {
 	ctx, cancel := context.WithTimeout(c.t.Context(), 2*time.Minute)
 	defer cancel()
@@ -41,7 +42,7 @@ func (c *cluster) runCapped(program string, args ...string) error {
 	return nil
 }
 
-// upCapped is up with every daemon and task under memoryCap.
+// upCapped starts a cluster as up does, with every daemon and task under memoryCap.
 func upCapped(t *testing.T, flags string) *cluster {
 	t.Helper()
 	c := newHome(t)
@@ -56,7 +57,7 @@ func upCapped(t *testing.T, flags string) *cluster {
 	return c
 }
 
-// exceeds checks that err is a refusal that names a limit.
+// exceeds checks that err is an error that names the given limit.
 func (c *cluster) exceeds(limit string, err error) {
 	c.t.Helper()
 	if err == nil || !strings.Contains(err.Error(), limit) {

@@ -21,7 +21,7 @@ import (
 	"github.com/tusk/tusk/integration/internal/rig"
 )
 
-// A cluster is a Rig whose failures end the test.
+// A cluster wraps a rig.Rig, and fails the test when an operation fails.
 type cluster struct {
 	*rig.Rig
 	t *testing.T
@@ -64,8 +64,9 @@ var (
 
 const portRanges = 90
 
-// nextPortBase gives each cluster its own ports, so that one whose daemon is
-// down gets its address back. Other runs of the tests are kept from them by a UDP port.
+// nextPortBase gives each cluster a range of ports of its own, so that a stopped daemon gets its
+// address back when it restarts. A bound UDP port reserves the range against other runs of the
+// tests.
 func nextPortBase(t testing.TB) int {
 	t.Helper()
 	for range portRanges {
@@ -117,7 +118,7 @@ func (c *cluster) ok(line string) rig.Result {
 	return result
 }
 
-// refused checks that a command fails with one line that has each of words.
+// refused checks that a command fails with a one-line message that contains each of words.
 func (c *cluster) refused(line string, words ...string) {
 	c.t.Helper()
 	result := c.run(line)
@@ -164,7 +165,7 @@ func (c *cluster) put(path string, data []byte) {
 	check(c.t, c.Run(c.t.Context(), bytes.NewReader(data), "hdfs", "put", "-", path).Err())
 }
 
-// holds checks a file's bytes with "hdfs cat".
+// holds checks, with "hdfs cat", that the file at path has exactly the bytes in want.
 func (c *cluster) holds(path string, want []byte) {
 	c.t.Helper()
 	if got := c.ok("hdfs cat " + path).Stdout; got != string(want) {

@@ -23,13 +23,14 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// A relay passes calls on to a namenode, and can strike as one change passes.
+// A relay is a proxy in front of a namenode. It can kill the jobtracker just before or just after a
+// chosen change of the namespace.
 type relay struct {
 	addr string
 
-	mu     sync.Mutex
-	steps  int // until the strike; each change is two, before and after it is made
-	strike func(step string)
+	mu    sync.Mutex
+	steps int // left until the kill; each change is two steps, one before it is made and one after
+	kill  func(step string)
 }
 
 func newRelay(t *testing.T, namenode string) *relay {
@@ -41,7 +42,7 @@ func newRelay(t *testing.T, namenode string) *relay {
 	server := grpc.NewServer(grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) error {
 		method, _ := grpc.MethodFromServerStream(stream)
 		headers, _ := metadata.FromIncomingContext(stream.Context())
-		var req, resp emptypb.Empty // which keep the fields that they do not know
+		var req, resp emptypb.Empty // empty messages keep the unknown fields, so any call passes through whole
 		if err := stream.RecvMsg(&req); err != nil {
 			return err
 		}
@@ -64,7 +65,7 @@ func newRelay(t *testing.T, namenode string) *relay {
 	return r
 }
 
-// pass reports whether it struck.
+// pass counts one step, and reports whether the jobtracker was killed at this step.
 func (r *relay) pass(when, method string) bool {
 	if !slices.Contains([]string{"UpdateRecords", "Mkdir", "CommitTask", "PublishOutput", "Delete"}, path.Base(method)) {
 		return false
@@ -72,7 +73,7 @@ func (r *relay) pass(when, method string) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.steps--; r.steps == 0 {
-		r.strike(when + " " + path.Base(method))
+		r.kill(when + " " + path.Base(method))
 	}
 	return r.steps == 0
 }
@@ -89,12 +90,12 @@ func TestAJobOutlivesAKillAtEachStepOfItsCommit(t *testing.T) {
 		return c.start("tusk", "jobtracker", "--name", local.Name, "--dir", local.Dir, "--namenodes", relay.addr, "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0")
 	}
 
-	var struck []string
-	for step := 1; !slices.Contains(struck, "after Delete"); step++ {
+	var killed []string
+	for step := 1; !slices.Contains(killed, "after Delete"); step++ {
 		jobtracker, where := start(), make(chan string, 1)
 		c.ok("mrjob list")
 		relay.mu.Lock()
-		relay.steps, relay.strike = step, func(at string) {
+		relay.steps, relay.kill = step, func(at string) {
 			_ = jobtracker.proc.Kill()
 			where <- at
 		}
@@ -103,19 +104,19 @@ func TestAJobOutlivesAKillAtEachStepOfItsCommit(t *testing.T) {
 		j, args := c.script("", "/out", "mapreduce.job.reduces=2")
 		waiter := c.start("mrjob", args...)
 		_ = jobtracker.wait()
-		struck = append(struck, <-where)
+		killed = append(killed, <-where)
 		// The output is there whole, or not at all.
 		if listing := c.run("hdfs ls -C /out"); listing.Status == 0 && strings.Count(listing.Stdout, "\n") != 3 {
-			t.Fatalf("killed %s, the output is:\n%s", struck[step-1], listing.Stdout)
+			t.Fatalf("killed %s, the output is:\n%s", killed[step-1], listing.Stdout)
 		}
 
 		jobtracker = start()
 		if err := waiter.finish(); err != nil {
-			t.Fatalf("killed %s: %v", struck[step-1], err)
+			t.Fatalf("killed %s: %v", killed[step-1], err)
 		}
 		jobs := strings.Split(c.ok("mrjob list").Stdout, "\n")
 		if j.id = strings.Fields(jobs[1])[0]; len(jobs) != step+2 {
-			t.Fatalf("killed %s, after %d submissions the jobs are %q", struck[step-1], step, jobs)
+			t.Fatalf("killed %s, after %d submissions the jobs are %q", killed[step-1], step, jobs)
 		}
 		j.hasEachLineOnce()
 		c.awaitTidy("/in", "/out")
@@ -125,8 +126,8 @@ func TestAJobOutlivesAKillAtEachStepOfItsCommit(t *testing.T) {
 		check(t, jobtracker.finish())
 	}
 	for _, want := range []string{"before CommitTask", "after CommitTask", "before PublishOutput", "after PublishOutput"} {
-		if !slices.Contains(struck, want) {
-			t.Errorf("the jobtracker was never killed %s, only %q", want, struck)
+		if !slices.Contains(killed, want) {
+			t.Errorf("the jobtracker was never killed %s, only %q", want, killed)
 		}
 	}
 }

@@ -8,7 +8,8 @@ import (
 	"testing"
 )
 
-// visit decodes the JSON of the page that address leads to, and returns where that is.
+// visit follows the redirects from address, decodes the JSON of the final page, and returns that
+// page's address.
 func (c *cluster) visit(address string, view *clusterPage) (string, error) {
 	req, err := http.NewRequestWithContext(c.t.Context(), http.MethodGet, address, nil)
 	check(c.t, err)
@@ -31,7 +32,7 @@ type clusterPage struct {
 	}
 }
 
-func TestEveryRoadLeadsToTheConsole(t *testing.T) {
+func TestEveryDaemonRedirectsToTheConsole(t *testing.T) {
 	t.Parallel()
 	c := up(t, "--jobtrackers 2 --block-size 512")
 	c.putLines(1)

@@ -17,8 +17,9 @@ import (
 	"testing"
 )
 
-// These tests have each tool read its own file, and then do the engine's part: they
-// run the containers' commands, with their variables and volumes, on machines of a network.
+// These tests let Docker Compose and Kubernetes parse their own deployment files, and then stand in
+// for the container engine: they run each container's command, with its variables and volumes, on a
+// machine of a test network.
 
 // enter gives the machine's shell a container's variables.
 func (m *host) enter(env map[string]string) {
@@ -40,10 +41,11 @@ func deployFile(t *testing.T, name string) string {
 	return shellWords(path)
 }
 
-// countsWords checks three masters and three workers.
+// countsWords checks that a cluster of three masters and three workers is healthy and runs word
+// count.
 func (m *host) countsWords() {
 	m.t.Helper()
-	m.awaitWell(12)
+	m.awaitDoctor(12)
 	if got := m.ok("printf %s " + shellWords(bears) + "| hdfs put - /in; mrjob jar wordcount /in /out; hdfs cat /out/part-*"); got != bearCounts {
 		m.t.Errorf("the counts are %q", got)
 	}
@@ -76,7 +78,7 @@ func TestDeploymentByCompose(t *testing.T) {
 	n.hosts["client"].countsWords()
 }
 
-// A kubeObject has what is needed of a StatefulSet or a ConfigMap.
+// A kubeObject holds the fields of a StatefulSet or a ConfigMap that the test needs.
 type kubeObject struct {
 	Metadata struct{ Name, Namespace string }
 	Data     map[string]string

@@ -28,8 +28,8 @@ func TestDeployment(t *testing.T) {
 	check(t, os.WriteFile(filepath.Join(laptop.root, "input.txt"), []byte(strings.Repeat(canary+" x\n", 50_000)), 0o644))
 	const counts = canary + "\t50000\nx\t50000\n"
 
-	// The greetings of gRPC and the names in Raft's entries would show too. Health
-	// checks are plain, which shows that the tap works.
+	// Without TLS the capture would also show gRPC's connection preface and the file names in
+	// Raft's entries. Health checks are plain HTTP, so finding one proves that the capture works.
 	const control = "GET /readyz"
 	overheard := n.tap(control, canary, "PRI * HTTP/2.0", "input.txt", "attempt_", "Bearer")
 	n.follow("../docs/deployment.md")
@@ -53,27 +53,28 @@ func TestDeployment(t *testing.T) {
 		load.verify()
 	}
 	load.awaitMore(3)
-	leader := regexp.MustCompile(`(?m)^(\w+) +namenode .* leader$`).FindStringSubmatch(n.awaitWell())[1]
+	leader := regexp.MustCompile(`(?m)^(\w+) +namenode .* leader$`).FindStringSubmatch(n.awaitDoctor())[1]
 	n.hub.ok("ip link set dev to-" + leader + " nomaster")
 	carriesOn("without-leader")
 	if report, err := ops.try(t.Context(), nil, "tusk doctor"); err == nil || !strings.Contains(report, "- namenode "+leader+": ") {
 		t.Errorf("the doctor does not miss %s:\n%s", leader, report)
 	}
 	n.hub.ok("ip link set dev to-" + leader + " master core")
-	n.awaitWell()
+	n.awaitDoctor()
 
 	n.hub.ok("ip link set dev trunk nomaster")
 	carriesOn("without-rack")
 	load.stop()
 	n.hub.ok("ip link set dev trunk master core")
-	n.awaitWell()
+	n.awaitDoctor()
 	n.await(func() error {
 		_, err := ops.try(t.Context(), nil, "hdfs fsck /")
 		return err
 	})
 	load.verify()
 
-	// With the other rack stopped, the moved workers' disks are all that there is.
+	// The other rack is stopped, so the files can only be read from the disks of the workers that
+	// moved.
 	for _, name := range []string{"w3", "w4", "w1", "w2", "m2"} {
 		n.hosts[name].stop()
 	}
@@ -93,25 +94,25 @@ func TestDeployment(t *testing.T) {
 	t.Logf("%d files were acknowledged, and all are whole", load.acknowledged.Load())
 }
 
-// TestDeploymentOpensOnlyWhatItIsTold tries the two ways of letting plain text in.
+// TestDeploymentOpensOnlyWhatItIsTold tries the two settings that allow connections without TLS.
 func TestDeploymentOpensOnlyWhatItIsTold(t *testing.T) {
-	n := newNetwork(t, []string{"m1", "w1", "friend", "stranger"}, nil)
-	master, worker, friend, stranger := n.hosts["m1"], n.hosts["w1"], n.hosts["friend"], n.hosts["stranger"]
+	n := newNetwork(t, []string{"m1", "w1", "friend", "unauthenticated"}, nil)
+	master, worker, friend, unauthenticated := n.hosts["m1"], n.hosts["w1"], n.hosts["friend"], n.hosts["unauthenticated"]
 	n.ok("tusk init keys")
 	n.Env = append(n.Env, "TUSK_NAMENODES=m1", "TUSK_LISTEN=0.0.0.0", "TUSK_CREDENTIAL_FILE="+filepath.Join(n.Work, "keys/credential"))
 	master.start("tusk master --bootstrap --hadoop-networks " + friend.ip + "/32")
 	worker.start("tusk worker --hadoop-networks " + friend.ip + "/32")
-	friend.awaitWell(4)
+	friend.awaitDoctor(4)
 
 	const canary, open = "PlainTextCanary", "curl -sSL 'http://m1:9870/webhdfs/v1/file?op=OPEN&user.name=ada'"
 	friend.ok("printf " + canary + " | hdfs put - /file")
 	if got := friend.ok(open); got != canary {
 		t.Errorf("a listed address reads %q", got)
 	}
-	if got := stranger.ok(open); !strings.Contains(got, "--hadoop-networks") {
+	if got := unauthenticated.ok(open); !strings.Contains(got, "--hadoop-networks") {
 		t.Errorf("an unlisted address reads %q", got)
 	}
-	if _, err := stranger.try(t.Context(), nil, "TUSK_CREDENTIAL_FILE= hdfs cat /file"); err == nil || !strings.Contains(err.Error(), "needs a credential") {
+	if _, err := unauthenticated.try(t.Context(), nil, "TUSK_CREDENTIAL_FILE= hdfs cat /file"); err == nil || !strings.Contains(err.Error(), "needs a credential") {
 		t.Errorf("without a credential: %v", err)
 	}
 
@@ -119,7 +120,7 @@ func TestDeploymentOpensOnlyWhatItIsTold(t *testing.T) {
 		m.stop()
 		m.start(m.line + " --tls off")
 	}
-	friend.awaitWell(4)
+	friend.awaitDoctor(4)
 	overheard := n.tap(canary)
 	friend.ok("TUSK_TLS=off mrjob jar wordcount /file /out; TUSK_TLS=off hdfs cat /file")
 	if len(overheard()) == 0 || !strings.Contains(master.ok("cat "+n.Home+"/logs/m1.log"), "TLS is off") {
@@ -127,11 +128,12 @@ func TestDeploymentOpensOnlyWhatItIsTold(t *testing.T) {
 	}
 }
 
-// awaitWell waits for all the daemons of the deployment page.
-func (n *network) awaitWell() (report string) { return n.hosts["ops"].awaitWell(14) }
+// awaitDoctor waits until all the daemons of the deployment page are healthy.
+func (n *network) awaitDoctor() (report string) { return n.hosts["ops"].awaitDoctor(14) }
 
-// awaitWell waits until the doctor, run here, is content with a number of daemons.
-func (m *host) awaitWell(daemons int) (report string) {
+// awaitDoctor waits until "tusk doctor", run on this machine, reports that many daemons and no
+// problem.
+func (m *host) awaitDoctor(daemons int) (report string) {
 	m.t.Helper()
 	m.await(func() (err error) {
 		if report, err = m.try(m.t.Context(), nil, "tusk doctor"); err == nil && daemonsIn(report) != daemons {
@@ -145,7 +147,7 @@ func (m *host) awaitWell(daemons int) (report string) {
 // step matches a command behind its machines' prompt, or the config file.
 var step = regexp.MustCompile("(?m)^([\\w,]+)\\$ (.*)$|^```ini\n((?s).*?)```")
 
-// follow does as a page says.
+// follow runs the commands of a page of the manual, each on the machines that its prompt names.
 func (n *network) follow(page string) {
 	text, err := os.ReadFile(page)
 	check(n.t, err)
@@ -162,7 +164,7 @@ func (n *network) follow(page string) {
 			case strings.HasPrefix(line, "tusk master") || strings.HasPrefix(line, "tusk worker"):
 				m.start(line)
 			case line == "tusk doctor":
-				n.awaitWell()
+				n.awaitDoctor()
 			default:
 				m.ok(line)
 			}

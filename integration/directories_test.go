@@ -29,8 +29,8 @@ func (c *cluster) upIsRefused(words ...string) {
 	}
 }
 
-// rolledBack returns a stopped cluster whose only namenode knows /a, and the directory of its later self, which
-// knows /b too.
+// rolledBack returns a stopped cluster whose only namenode has an old copy of its directory, which
+// knows /a. It also returns the path of the latest directory, which knows /b too.
 func rolledBack(t *testing.T, flags string, data []byte) (c *cluster, namenode rig.Node, latest string) {
 	c = up(t, "--block-size 64KiB "+flags)
 	namenode = c.nodes("namenode")[0]
@@ -65,7 +65,8 @@ func TestARolledBackNamenodeIsNoticedAndDestroysNothing(t *testing.T) {
 	c.awaitReplicas(3 * 3 * 3)
 }
 
-// The datanode that knows better is away, so the old copy serves, and runs past the end of the lost history.
+// The datanode that saw the later history is down, so the old copy serves, and its log grows past
+// the end of the lost history.
 func TestARollbackIsNoticedWhenADatanodeReturns(t *testing.T) {
 	t.Parallel()
 	data := gendata.Bytes(1, 150_000)
@@ -97,7 +98,7 @@ func TestAClonedDatanodeIsRefusedByName(t *testing.T) {
 	copyDir(t, original.Dir, clone.Dir)
 	c.upIsRefused("datanode worker3 has the identity of worker1", "empty the copy")
 
-	// The original is the later of the two.
+	// The original directory is newer than its copy.
 	c.ok("tusk down")
 	check(t, os.Rename(original.Dir, original.Dir+".away"))
 	c.ok("tusk up")

@@ -27,7 +27,7 @@ func TestTheDocsPointAtWhatExists(t *testing.T) {
 		t.Fatal(pages, err)
 	}
 	tests := testNames(t)
-	for _, page := range append(pages, "README.md", "CHANGELOG.md") {
+	for _, page := range append(pages, "README.md", "CHANGELOG.md", "CONTRIBUTING.md") {
 		text := prose(t, page)
 		for _, name := range firstGroups(citedTest, text) {
 			if !slices.Contains(tests, name) {
@@ -64,7 +64,7 @@ func anchors(text string) (names []string) {
 	return names
 }
 
-// testNames returns those of the whole repository, behind any build tag.
+// testNames returns the names of all tests in the repository, whatever their build tags.
 func testNames(t *testing.T) (names []string) {
 	err := fs.WalkDir(repository, ".", func(file string, entry fs.DirEntry, err error) error {
 		if file == ".git" && entry.IsDir() {

@@ -14,8 +14,8 @@ import (
 	"github.com/tusk/tusk/integration/internal/gendata"
 )
 
-// foreground runs a command of daemons until stop is called, or the test ends. It
-// must then exit with 0. Its log goes where inspectLogs looks.
+// foreground runs a daemon's command until stop is called or the test ends. The command must then
+// exit with status 0. Its log goes to the directory that inspectLogs reads.
 func (c *cluster) foreground(name string, cmd *exec.Cmd) (stop func()) {
 	c.t.Helper()
 	logs := filepath.Join(c.Home, "logs")
@@ -24,7 +24,8 @@ func (c *cluster) foreground(name string, cmd *exec.Cmd) (stop func()) {
 	check(c.t, err)
 	defer log.Close()
 	cmd.Stderr = log
-	cmd.Cancel = sync.OnceValue(func() error { return cmd.Process.Signal(syscall.SIGTERM) }) // a second would kill
+	// A second signal would cut the graceful shutdown short.
+	cmd.Cancel = sync.OnceValue(func() error { return cmd.Process.Signal(syscall.SIGTERM) })
 	check(c.t, cmd.Start())
 	stop = sync.OnceFunc(func() {
 		_ = cmd.Cancel()
@@ -36,14 +37,14 @@ func (c *cluster) foreground(name string, cmd *exec.Cmd) (stop func()) {
 	return stop
 }
 
-// daemon is foreground for the arguments of tusk, which hold no blanks.
+// daemon runs tusk in the foreground, with arguments that contain no spaces.
 func (c *cluster) daemon(format string, args ...any) (stop func()) {
 	c.t.Helper()
 	words := strings.Fields(fmt.Sprintf(format, args...))
 	return c.foreground(words[0], c.Command(c.t.Context(), "tusk", words...))
 }
 
-// with returns the same cluster, as commands with further variables see it.
+// with returns the same cluster, with more environment variables for its commands.
 func (c *cluster) with(env ...string) *cluster {
 	r := *c.Rig
 	r.Env = append(slices.Clip(r.Env), env...)
@@ -56,13 +57,13 @@ func daemonsIn(report string) int {
 	return strings.Count(table, "\n")
 }
 
-// awaitWell waits until "tusk doctor" is content with a number of daemons.
-func (c *cluster) awaitWell(daemons int) (report string) {
+// awaitDoctor waits until "tusk doctor" reports that many daemons and no problem.
+func (c *cluster) awaitDoctor(daemons int) (report string) {
 	c.t.Helper()
 	c.await(func() error {
 		result := c.run("tusk doctor")
 		if report = result.Stdout; result.Status != 0 || daemonsIn(report) != daemons {
-			return fmt.Errorf("want %d sound daemons:\n%s%s", daemons, report, result.Stderr)
+			return fmt.Errorf("want %d valid daemons:\n%s%s", daemons, report, result.Stderr)
 		}
 		return nil
 	})
@@ -77,7 +78,7 @@ func TestDaemonsRunInTheForeground(t *testing.T) {
 	for i, role := range []string{"tasktracker", "datanode", "jobtracker", "namenode --bootstrap"} {
 		c.daemon("%s --listen 127.0.0.1:%d --http 127.0.0.1:%d", role, port+2*i, port+2*i+1)
 	}
-	c.awaitWell(4)
+	c.awaitDoctor(4)
 	c.put("/bears", []byte(bears))
 	c.ok("mrjob jar wordcount /bears /out")
 	c.holds("/out/part-r-00000", []byte(bearCounts))
@@ -91,7 +92,7 @@ func TestAWorkerKeepsItsReplicasAtANewAddress(t *testing.T) {
 	c.Env = append(c.Env, "TUSK_CONFIG=tusk.conf", "TUSK_NAME=env")
 	stopWorker := c.daemon("worker --dir a,b --port-base %d", port+10)
 	c.daemon("master --bootstrap --name flag --port-base %d --advertise localhost", port)
-	report := c.awaitWell(4)
+	report := c.awaitDoctor(4)
 	for _, want := range []string{fmt.Sprint("flag namenode localhost:", port), fmt.Sprint("env tasktracker 127.0.0.1:", port+12)} {
 		if !strings.Contains(strings.Join(strings.Fields(report), " "), want) {
 			t.Errorf("no %q in:\n%s", want, report)
@@ -112,7 +113,7 @@ func TestAWorkerKeepsItsReplicasAtANewAddress(t *testing.T) {
 	})
 
 	c.daemon("worker --dir a --dir b --port-base %d --advertise localhost", port+20)
-	if report := c.awaitWell(4); !strings.Contains(report, fmt.Sprint("localhost:", port+20)) {
+	if report := c.awaitDoctor(4); !strings.Contains(report, fmt.Sprint("localhost:", port+20)) {
 		t.Errorf("the datanode has not moved:\n%s", report)
 	}
 	c.holds("/file", data)
@@ -121,7 +122,7 @@ func TestAWorkerKeepsItsReplicasAtANewAddress(t *testing.T) {
 	}
 }
 
-func TestAWorkerOutlastsAStrangerAtTheJobtrackersAddress(t *testing.T) {
+func TestAWorkerOutlastsAnotherClusterAtTheJobtrackersAddress(t *testing.T) {
 	t.Parallel()
 	c, port := newHome(t), nextPortBase(t)
 	c.Env = append(c.Env, "TUSK_TLS=always", fmt.Sprint("TUSK_NAMENODES=127.0.0.1:", port))
@@ -130,18 +131,18 @@ func TestAWorkerOutlastsAStrangerAtTheJobtrackersAddress(t *testing.T) {
 	c.daemon("namenode --bootstrap --port-base %d", port)
 	stopJobtracker := c.daemon("jobtracker --port-base %d", port+2)
 	c.daemon("worker --port-base %d", port+10)
-	c.awaitWell(4)
+	c.awaitDoctor(4)
 
 	stopJobtracker()
 	c.daemon("namenode --bootstrap --dir other/names --credential-file other/credential --namenodes 127.0.0.1:%d --port-base %[1]d", port+2)
 	c.await(func() error {
 		if log, _ := os.ReadFile(filepath.Join(c.Home, "logs", "worker.log")); !strings.Contains(string(log), "wrong secret") {
-			return fmt.Errorf("the worker has not met the stranger:\n%s", log)
+			return fmt.Errorf("the worker has not met the unauthenticated:\n%s", log)
 		}
 		return nil
 	})
 	c.daemon("jobtracker --port-base %d", port+4)
-	c.awaitWell(4)
+	c.awaitDoctor(4)
 }
 
 func TestBadSettingsAreRefused(t *testing.T) {

@@ -18,8 +18,8 @@ import (
 	"github.com/tusk/tusk/integration/internal/rig"
 )
 
-// hadoopClient returns a run of the peers script whose whole set-up is the
-// directory that "tusk hadoop-conf" writes.
+// hadoopClient returns a command that runs the peers script, configured only by the directory that
+// "tusk hadoop-conf" writes.
 func (c *cluster) hadoopClient(args ...string) *exec.Cmd {
 	c.t.Helper()
 	c.ok("tusk hadoop-conf conf")
@@ -50,14 +50,14 @@ func TestHadoopJavaAPI(t *testing.T) {
 	} {
 		t.Run(scenario, func(t *testing.T) {
 			c := &cluster{c.Rig, t}
-			var rotten rig.Node
+			var corrupt rig.Node
 			for fmt.Fprintln(requests, scenario); lines.Scan() && lines.Text() != "ok"; fmt.Fprintln(requests) {
 				switch verb, victim, _ := strings.Cut(lines.Text(), " "); {
 				case verb == "rot":
-					rotten = c.holders("/" + scenario)[0]
-					c.rot(rotten, 0)
+					corrupt = c.holders("/" + scenario)[0]
+					c.corruptReplicas(corrupt, 0)
 				case verb == "heal":
-					c.await(func() error { return holdsOnlyPartsOf(rotten, data) })
+					c.await(func() error { return holdsOnlyPartsOf(corrupt, data) })
 				case verb == "restart":
 					c.ok("tusk up")
 				case victim == "leader":

@@ -107,7 +107,7 @@ func TestHadoopOrdersAndAggregatesAsWeDo(t *testing.T) {
 	})
 	const reducers = "mapreduce.job.reduces=3"
 	script := [][]string{{"secondary", "readings", "h-secondary", reducers}, {"aggregate", "values", "h-aggregate", reducers}}
-	// Each order ends with the whole key, since Hadoop's among ties is unspecified.
+	// Each sort order ends with the whole key, because Hadoop does not define the order of ties.
 	for i, options := range [][2]string{{"-k1,1", "-k2,2nr -k1"}, {"-k1.2,1.2 -k3,4", "-r -k3.1,3.1 -k2,2n -k1"}, {"", "-k1,2 -k4r -k1"}, {"-k5 -k2.2", "-k1.2,2.1 -k1"}} {
 		settings := []string{
 			reducers, "mapreduce.map.output.key.field.separator=:",
@@ -172,7 +172,7 @@ func TestHadoopReadsOurFilesAndWeReadIts(t *testing.T) {
 		c.prints(fmt.Sprintf("mrjob streaming --local -D mapreduce.job.maps=5 -inputformat %s -input 'theirs/%s*' -output split/%[2]s && cat split/%[2]s/part*", format, name), want)
 	}
 
-	// This Hadoop lacks zstd, whose files are those of its own tool.
+	// This build of Hadoop has no zstd codec, so the zstd command checks those files instead.
 	want := c.readLocal("large")
 	c.prints(copyJob+"-D mapred.output.compress=true -D mapred.output.compression.codec=ZStandardCodec -input large -output zstd && zstd -dc zstd/part-00000.zst", want)
 	c.prints("(zstd <large; zstd -19 <small) >both.zst && "+copyJob+"-input both.zst -output both && cat both/part*", want+c.readLocal("small"))

@@ -19,7 +19,7 @@ import (
 	"github.com/tusk/tusk/integration/internal/rig"
 )
 
-// A health is what "hdfs fsck --json -files" says.
+// A health is the output of "hdfs fsck --json -files".
 type health struct {
 	Healthy         bool
 	Missing         int `json:"missing_blocks"`
@@ -79,8 +79,8 @@ func (c *cluster) holders(path string) (nodes []rig.Node) {
 	return nodes
 }
 
-// rot flips a bit in each replica on a datanode's disk.
-func (c *cluster) rot(n rig.Node, offset int64) {
+// corruptReplicas flips a bit in each replica on a datanode's disk.
+func (c *cluster) corruptReplicas(n rig.Node, offset int64) {
 	c.t.Helper()
 	paths, err := n.Replicas()
 	check(c.t, err)
@@ -100,8 +100,8 @@ func (c *cluster) flip(path string, offset int64) {
 	check(c.t, errors.Join(err, f.Close()))
 }
 
-// awaitSoundDisks waits until each datanode holds one replica, which is data.
-func (c *cluster) awaitSoundDisks(data []byte) {
+// awaitValidReplicas waits until each datanode holds exactly one replica, whose bytes equal data.
+func (c *cluster) awaitValidReplicas(data []byte) {
 	c.t.Helper()
 	for _, n := range c.nodes("datanode") {
 		c.await(func() error {
@@ -136,7 +136,7 @@ func TestAWriteOutlivesAnyNodeOfItsPipeline(t *testing.T) {
 		c.ok("tusk up")
 		c.awaitHealthy()
 	}
-	c.awaitReplicas(3 * 3) // the stale, partial ones have gone
+	c.awaitReplicas(3 * 3) // the stale, partial replicas have been deleted
 }
 
 func TestAReadResumesOnAnotherReplica(t *testing.T) {
@@ -157,7 +157,7 @@ func TestAReadResumesOnAnotherReplica(t *testing.T) {
 		if i < 2 {
 			n := c.node("datanode", blocks[0].Replicas[i].Node)
 			c.kill(n)
-			c.rot(n, int64((i+1)*len(part)+8<<20)) // or the rest would be read in place
+			c.corruptReplicas(n, int64((i+1)*len(part)+8<<20)) // otherwise a short-circuit read would get the rest from this disk
 		}
 	}
 	if !bytes.Equal(got, data) {
@@ -213,7 +213,7 @@ func TestAWipedDatanodeIsFilledAgain(t *testing.T) {
 			check(t, os.RemoveAll(wiped.Dir))
 			c.ok("tusk up")
 			if workers > 1 {
-				c.awaitSoundDisks(data)
+				c.awaitValidReplicas(data)
 			}
 			c.put("/new", data)
 			c.awaitHealthy()
@@ -245,7 +245,7 @@ func TestAWriteOutlivesARollingRestart(t *testing.T) {
 			}
 			check(t, w.Close())
 			c.holds("/f", data)
-			c.awaitSoundDisks(data)
+			c.awaitValidReplicas(data)
 			c.awaitHealthy()
 		})
 	}
@@ -273,14 +273,14 @@ func TestFilesGainCopiesAsTheClusterGrowsAndShedThemWhenAsked(t *testing.T) {
 	c.holds("/bears", []byte(bears))
 }
 
-func TestAReaderHasARottenReplicaReplaced(t *testing.T) {
+func TestAReaderHasACorruptReplicaReplaced(t *testing.T) {
 	t.Parallel()
 	c := up(t, "--workers 3")
 	data := gendata.Bytes(1, 300_000)
 	c.put("/f", data)
 	nodes := c.nodes("datanode")
-	c.rot(nodes[0], 1000)
-	c.rot(nodes[1], 200_000)
+	c.corruptReplicas(nodes[0], 1000)
+	c.corruptReplicas(nodes[1], 200_000)
 	for _, n := range nodes[:2] {
 		cfg, err := c.Config()
 		check(t, err)
@@ -293,7 +293,7 @@ func TestAReaderHasARottenReplicaReplaced(t *testing.T) {
 			t.Fatal("a wrong byte was delivered")
 		}
 	}
-	c.awaitSoundDisks(data)
+	c.awaitValidReplicas(data)
 	c.awaitHealthy()
 }
 
@@ -316,7 +316,7 @@ func TestVerifyFindsAndReplacesWhatNoReaderHasMet(t *testing.T) {
 	data := gendata.Bytes(1, 300_000)
 	c.put("/f", data)
 	nodes := c.nodes("datanode")
-	c.rot(nodes[0], 299_999)
+	c.corruptReplicas(nodes[0], 299_999)
 	lost, err := nodes[1].Replicas()
 	check(t, err)
 	check(t, os.Remove(lost[0]))
@@ -325,18 +325,18 @@ func TestVerifyFindsAndReplacesWhatNoReaderHasMet(t *testing.T) {
 	if failed := h.Details[0].Blocks[0].Failed; !slices.Contains(failed, nodes[0].Name) || slices.Contains(failed, nodes[2].Name) {
 		t.Errorf("verification failed on %v", failed)
 	}
-	c.awaitSoundDisks(data)
+	c.awaitValidReplicas(data)
 	c.awaitHealthy()
 }
 
-func TestWithEveryCopyRottenAReadFailsByName(t *testing.T) {
+func TestWithEveryCopyCorruptAReadFailsByName(t *testing.T) {
 	t.Parallel()
 	c := up(t, "--workers 3")
 	data := gendata.Bytes(1, 300_000)
 	c.put("/precious", data)
 	block := c.fsck("/precious").Details[0].Blocks[0].Name
 	for _, n := range c.nodes("datanode") {
-		c.rot(n, 200_000)
+		c.corruptReplicas(n, 200_000)
 	}
 
 	result := c.run("hdfs cat /precious")
@@ -350,7 +350,7 @@ func TestWithEveryCopyRottenAReadFailsByName(t *testing.T) {
 	if h := c.fsck("--verify /"); h.Healthy || h.Corrupt != 1 {
 		t.Errorf("fsck says %+v", h)
 	}
-	c.awaitReplicas(3) // damaged copies are all there is, so they are kept
+	c.awaitReplicas(3) // the corrupt replicas are the only ones, so they are kept
 }
 
 func TestWithNoDatanodeTheErrorNamesEachOne(t *testing.T) {

@@ -46,7 +46,7 @@ func TestInstall(t *testing.T) {
 		if got := alone.bash(use.command + " --version"); !strings.Contains(got, "v0.0.7 (commit "+commit) {
 			t.Errorf("%s --version: %s", use.command, got)
 		}
-		c.ok("tusk down") // the next has to start the daemons itself
+		c.ok("tusk down") // so that the next command has to start the daemons itself
 	}
 	c.holds("/out/part-r-00000", []byte(bearCounts))
 
@@ -65,7 +65,7 @@ func TestInstall(t *testing.T) {
 	}
 	unpacked.bash("tusk demo bears")
 
-	// It only warns of a key that it does not know.
+	// systemd-analyze only warns about an unknown key, so any output counts as a failure.
 	if warnings := c.bash(fmt.Sprintf(`sed "s|/usr/local|$PWD/%s|" %[1]s/deploy/tusk@.service >tusk@.service
 		systemd-analyze verify ./tusk@master.service ./tusk@worker.service 2>&1`, root)); strings.Contains(warnings, "tusk@") {
 		t.Error(warnings)

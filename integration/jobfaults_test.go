@@ -105,7 +105,8 @@ func TestAPausedStragglerLosesToItsCopyAndChangesNothing(t *testing.T) {
 	t.Parallel()
 	c := up(t, "--workers 2 --block-size 512 --dead-after 1h")
 	c.putLines(3)
-	// It prints more than pipes and buffers hold, so its task tries to store some before it ends.
+	// The script prints more than the pipes and buffers hold, so its task tries to write output
+	// before the script ends.
 	j := c.detach(`[ $task$try != 00 ] || { gate; yes intruder | head -n 300000; }`, "/out", "mapreduce.job.reduces=0")
 	j.atGate(1)
 	s := j.awaitStatus(func(s jobStatus) bool { return s.Maps.Done >= 2 })

@@ -23,8 +23,8 @@ import (
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
-// Where it can, each input stands for more than the cap, so that a process which
-// took it all in would die.
+// Where possible, each input expands to more than the memory cap, so a process that read all of it
+// into memory would die.
 func TestLimitsHoldUnderAMemoryCap(t *testing.T) {
 	t.Parallel()
 	shared := upCapped(t, "")
@@ -62,7 +62,7 @@ func (c *cluster) pushCommands() {
 	c.commandExceeds("4096 bytes", "tusk worker --credential-file /dev/zero")
 }
 
-// pushPorts opens requests that claim, or come to, gigabytes.
+// pushPorts sends requests that declare a size of gigabytes, or that really are that large.
 func (c *cluster) pushPorts() {
 	namenode, datanode := c.nodes("namenode")[0], c.nodes("datanode")[0]
 	const huge = 2<<30 - 1
@@ -73,8 +73,8 @@ func (c *cluster) pushPorts() {
 	}
 }
 
-// answerTo sends a head and then filler, for as long as that is taken, and returns
-// what comes back as an error.
+// answerTo sends head, and then filler bytes for as long as the server reads them. It returns the
+// server's answer as an error.
 func answerTo(addr string, head []byte, filler int) error {
 	conn, err := net.Dial("tcp", addr)
 	if err != nil {
@@ -113,16 +113,17 @@ func (c *cluster) pushCalls() {
 	_, err = member.Stat(rpc.WithUser(ctx, strings.Repeat("u", 10_000)), &fspb.StatRequest{Path: "/"})
 	c.exceeds("at most 255 bytes", err)
 
-	// Decoded, each of these would take some 100 bytes for every two that are sent.
-	stranger, err := rpc.Dial(cfg.Namenodes[0], "wrong")
+	// Once decoded, each of these requests would take about 100 bytes of memory for every two bytes
+	// sent.
+	unauthenticated, err := rpc.Dial(cfg.Namenodes[0], "wrong")
 	check(c.t, err)
-	defer stranger.Close()
+	defer unauthenticated.Close()
 	one, err := proto.Marshal(&fspb.UpdateRecordsRequest{Put: []*fspb.Record{{}}})
 	check(c.t, err)
 	bomb := &fspb.UpdateRecordsRequest{}
 	bomb.ProtoReflect().SetUnknown(bytes.Repeat(one, 500_000))
 	c.exceeds("credential was refused", together(40, func(int) error {
-		_, err := fspb.NewJobStoreServiceClient(stranger).UpdateRecords(ctx, bomb)
+		_, err := fspb.NewJobStoreServiceClient(unauthenticated).UpdateRecords(ctx, bomb)
 		return err
 	}))
 }

@@ -31,7 +31,7 @@ func TestStatusKeepsItsContract(t *testing.T) {
 	if got := slices.Sorted(maps.Keys(status.Nodes[0])); !slices.Equal(got, want) {
 		t.Errorf("a node's fields are %v, want %v", got, want)
 	}
-	// A leader that is slow to answer is not shown as one.
+	// The status does not show a leader that is slow to answer as the leader, so the test polls.
 	var nodes []rig.Node
 	c.await(func() error {
 		nodes = c.nodes("")
@@ -67,7 +67,7 @@ func TestStatusKeepsItsContract(t *testing.T) {
 		t.Errorf("the credential is not private: %v, %v", info, err)
 	}
 
-	// With no quorum, and one daemon frozen, it still lists them all.
+	// With no quorum and one daemon paused, the status still lists every daemon.
 	namenodes := c.nodes("namenode")
 	c.kill(namenodes[0])
 	check(t, namenodes[1].Signal(syscall.SIGSTOP))

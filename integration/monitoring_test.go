@@ -140,7 +140,7 @@ func everyMetricThatIsNamedIsServed(c *cluster) {
 
 func everyProtocolIsAudited(c *cluster) {
 	const forgery = "/a\"}\n{\"Delete"
-	follower := c.follower() // it passes on who called, and how
+	follower := c.follower() // a follower forwards the caller's name and protocol to the leader
 	check(c.t, c.client().Mkdir(c.t.Context(), forgery, 0o755))
 	check(c.t, colinmarc(c.t, rig.Superuser, follower.Addr).Rename("/more", "/less"))
 	webHDFS{c.t, follower.HTTP, "eve"}.want("DELETE /in op=DELETE", "", http.StatusForbidden, "Permission denied")

@@ -99,7 +99,7 @@ func (n *network) boot(name string) *host {
 	return m
 }
 
-// scp stands in for the real one, and takes "-p FILE... HOST:DIR".
+// scp is a shell function that stands in for the scp command. It takes "-p FILE... HOST:DIR".
 const scp = `scp() { shift; for to; do :; done; while [ $# -gt 1 ]; do cp -p "$1" "$HOME/../${to%%:*}/${to#*:}"; shift; done; }`
 
 // shell returns a command that runs a script on the machine.
@@ -135,10 +135,11 @@ func (m *host) ok(script string) string {
 	return out
 }
 
-// tap watches every frame that crosses the switch. Its result stops that, and
-// returns those of words that were seen.
+// tap captures every frame that crosses the switch. The function that it returns stops the capture,
+// and returns the words that were seen.
 func (n *network) tap(words ...string) func() []string {
-	// The thread must come back, and live on: the processes that it started die with it.
+	// The thread must return to its own network namespace and stay alive, because the processes
+	// that it started die with it.
 	runtime.LockOSThread()
 	own, err := os.Open("/proc/thread-self/ns/net")
 	check(n.t, err)

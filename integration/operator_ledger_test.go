@@ -87,7 +87,8 @@ func (l *ledger) progress() {
 	})
 }
 
-// forgetSince gives up the files that were being written between start and now. No surviving directory need know them.
+// forgetSince stops requiring the files that were being written between start and now, because no
+// surviving directory need know them.
 func (l *ledger) forgetSince(start time.Time) {
 	l.forgotten = append(l.forgotten, span{start, time.Now()})
 }

@@ -125,7 +125,8 @@ func (o *operator) recover() {
 	o.ok("tusk recover --yes")
 }
 
-// rollBack needs no remedy: the other daemons of the role bring the one up to date.
+// rollBack gives one daemon an old copy of its directory. That needs no remedy, because the other
+// daemons of the role bring it up to date.
 func (o *operator) rollBack(role string) {
 	n := o.stop(role, 1)[0]
 	o.copyAside(n)
@@ -138,7 +139,7 @@ func (o *operator) rollBackEveryNamenode() {
 	copied := time.Now()
 	all := o.stop("namenode", 3)
 	o.copyAside(all...)
-	// The datanodes either run on, or must remember across a restart.
+	// The datanodes either keep running, or must remember the later history across a restart.
 	if o.rng.IntN(2) == 0 {
 		o.stop("namenode", 3)
 	} else {
@@ -197,7 +198,8 @@ func (o *operator) swapNamenodes() {
 	o.ok("tusk up")
 }
 
-// swap needs no remedy: a worker is known by its disks.
+// swap exchanges the directories of two workers. That needs no remedy, because a worker's identity
+// is stored in its directory.
 func (o *operator) swap(role string) {
 	pair := o.stop(role, 2)
 	swapDirs(o.t, pair[0].Dir, pair[1].Dir)

@@ -23,7 +23,7 @@ import (
 
 var givenUp = regexp.MustCompile(`.*(datanode is dead|tasktracker lost|lost the jobtracker|epoch=2\b).*`)
 
-// lostNobody checks that every daemon is up, and that none has given up on another.
+// lostNobody checks that every daemon is up, and that no daemon has declared another dead.
 func (c *cluster) lostNobody() {
 	c.t.Helper()
 	for _, n := range c.nodes("") {
@@ -42,8 +42,8 @@ func (c *cluster) lostNobody() {
 	}
 }
 
-// crowd is the number of clients, and of jobs. The race detector makes each cost
-// ten times as much.
+// crowd is the number of clients, and of jobs. It is lower under the race detector, which makes
+// each cost ten times as much.
 func crowd() int {
 	if racing() {
 		return 100
@@ -60,7 +60,7 @@ func together(n int, call func(i int) error) error {
 	return calls.Wait()
 }
 
-// It is not parallel, since it takes all of the machine.
+// TestOverload does not run in parallel with other tests, because it uses the whole machine.
 func TestOverload(t *testing.T) {
 	shared := upCapped(t, "--namenodes 3 --jobtrackers 2 --workers 2 --dead-after 5s")
 	for _, load := range []struct {
@@ -126,7 +126,8 @@ func (c *cluster) outlastsSlowReaders() {
 	data := gendata.Bytes(1, 32<<20) // more than sockets hold
 	c.put("/large", data)
 
-	// Tusk's own client would read in place, and hold up no datanode.
+	// Tusk's own client would use a short-circuit read, and so would hold no connection to a
+	// datanode.
 	files := colinmarc(c.t, rig.Superuser, c.leader("namenode").Addr)
 	_, err := files.ServerDefaults() // its readers would race to fetch them
 	check(c.t, err)
@@ -198,7 +199,7 @@ func (c *cluster) queuesAThousandJobs() {
 		c.t.Errorf("%d jobs are listed as running", listed)
 	}
 
-	const spared = 20 // to run them all would take long, and show no more
+	const spared = 20 // running all of the jobs would take long, and prove no more
 	check(c.t, together(len(ids)-spared, func(i int) error { return jobs.Kill(ctx, ids[spared+i]) }))
 	release()
 	later, err := submit(spared)

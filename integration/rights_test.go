@@ -38,7 +38,7 @@ func methods() (all []string) {
 	return all
 }
 
-// admitted returns the methods that a daemon has, and lets a credential call.
+// admitted returns the methods of the daemon at addr that the credential is allowed to call.
 func (c *cluster) admitted(addr string, secret auth.Secret) (admitted []string) {
 	conn, err := rpc.Dial(addr, secret)
 	check(c.t, err)
@@ -94,7 +94,7 @@ func aLeaseIsOfNoUseToAnotherUser(c *cluster) {
 		wantRefusal(c.t, err, errcode.Permission, "user=lee")
 	}
 
-	// The writer keeps it, whatever happens to the file's permissions.
+	// The writer keeps its lease, whatever happens to the file's permissions.
 	c.ok("hdfs chown lee /open")
 	_, err = owner.Complete(asOwner, &fspb.CompleteRequest{Lease: lease})
 	check(c.t, err)

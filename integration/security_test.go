@@ -28,8 +28,8 @@ import (
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
-// TestSecurity runs a cluster that treats loopback as it would any network. The
-// test behind the netns tag has real ones.
+// TestSecurity runs a cluster that treats loopback as it would any other network. TestDeployment,
+// behind the netns tag, uses real networks.
 func TestSecurity(t *testing.T) {
 	t.Parallel()
 	c := newHome(t)
@@ -101,7 +101,8 @@ func (c *cluster) dial(secret auth.Secret) *failover.Conn {
 	return conn
 }
 
-// addUser returns the cluster as a new user sees it, who claims to be the superuser.
+// addUser creates a user, and returns the cluster as that user sees it. The user's environment
+// claims to be the superuser, which must have no effect.
 func (c *cluster) addUser(name, flags string) *cluster {
 	c.t.Helper()
 	c.ok(fmt.Sprintf("tusk user add %s %[1]s.credential %s", name, flags))
@@ -133,7 +134,7 @@ func usersHaveTheirOwnRights(c *cluster) {
 	if list := strings.Join(strings.Fields(c.ok("tusk user list").Stdout), " "); !strings.Contains(list, "ada files, jobs 2") || !strings.Contains(list, "bob files 2") {
 		c.t.Errorf("tusk user list: %s", list)
 	}
-	bob.awaitWell(7)
+	bob.awaitDoctor(7)
 }
 
 func aUserIsNoNodeAndNoOperator(c *cluster) {
@@ -171,15 +172,16 @@ func aRevokedUserIsRefused(c *cluster) {
 }
 
 func aWrongSecretIsRefused(c *cluster) {
-	stranger := c.with("TUSK_CREDENTIAL_FILE=other/credential")
-	stranger.refused("hdfs ls /", "wrong secret")
+	unauthenticated := c.with("TUSK_CREDENTIAL_FILE=other/credential")
+	unauthenticated.refused("hdfs ls /", "wrong secret")
 	for _, command := range []string{"worker", "master"} {
-		result := stranger.run(fmt.Sprintf("tusk %s --dir %[1]s --port-base %d", command, nextPortBase(c.t)))
+		result := unauthenticated.run(fmt.Sprintf("tusk %s --dir %[1]s --port-base %d", command, nextPortBase(c.t)))
 		if result.Status == 0 || !strings.Contains(result.Stderr, "wrong secret") {
 			c.t.Errorf("a %s with another secret ended with %d:\n%s", command, result.Status, result.Stderr)
 		}
 	}
-	// This one trusts the cluster, and so gets as far as showing itself.
+	// This credential trusts the cluster's certificate, so the handshake gets as far as presenting
+	// the forged one.
 	genuine := string(c.clusterSecret().Issue(auth.User{Name: "ada", Serial: "1"}))
 	c.writeLocal("forged", []byte(strings.Replace(genuine, ".YWRh.", ".aGRmcw.", 1))) // ada becomes hdfs
 	c.with("TUSK_CREDENTIAL_FILE=forged").refused("hdfs ls /", "wrong secret")
@@ -217,7 +219,7 @@ func anExpiredBlockTokenIsRefused(c *cluster) {
 }
 
 func aDatanodeOfAnotherClusterIsRefused(c *cluster) {
-	// Even the same secret does not let it in.
+	// A datanode of another cluster is refused even if it has the same secret.
 	other := newHome(c.t)
 	check(c.t, os.MkdirAll(other.Home, 0o700))
 	check(c.t, os.Link(filepath.Join(c.Home, "credential"), filepath.Join(other.Home, "credential")))
@@ -278,7 +280,8 @@ func httpNeedsTLSAndAToken(c *cluster) {
 			{"https", "/cluster", token, http.StatusUnauthorized, "jobtracker"},
 			{"https", "/cluster", credential, http.StatusOK, "jobtracker"},
 		} {
-			standby := n.Role == "jobtracker" && !n.Leader // it sends those whom it admits to the active one
+			// A standby redirects authenticated callers to the active jobtracker.
+			standby := n.Role == "jobtracker" && !n.Leader
 			if cmp.Or(try.role, n.Role) != n.Role || standby && try.path == "/cluster" && try.status == http.StatusOK {
 				continue
 			}

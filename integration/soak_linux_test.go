@@ -21,7 +21,7 @@ func TestSoakTrial(t *testing.T) {
 	tr := faulttest.New(t)
 	c := newHomeIn(t, tr.Dir)
 	c.ok("tusk up --namenodes 3 --jobtrackers 2 --workers 4 --block-size 64KiB --dead-after 5s --port-base " + strconv.Itoa(nextPortBase(t)))
-	idle := c.burdens()
+	idle := c.resourceUseByRole()
 	users := c.startUsers(tr)
 
 	rng, faults := tr.Rand(0), 0
@@ -65,30 +65,30 @@ func (c *cluster) disturb(rng *rand.Rand, role string, progress func()) {
 	}
 }
 
-// A burden is what a daemon holds.
-type burden struct{ goroutines, files int }
+// A resourceUse counts the goroutines and open files of a daemon.
+type resourceUse struct{ goroutines, files int }
 
-func (c *cluster) burdenOf(n rig.Node) burden {
+func (c *cluster) resourceUseOf(n rig.Node) resourceUse {
 	files, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", n.PID))
 	check(c.t, err)
-	return burden{int(c.scrape(n)["tusk_goroutines"]), len(files)}
+	return resourceUse{int(c.scrape(n)["tusk_goroutines"]), len(files)}
 }
 
-// burdens returns the greatest of each role.
-func (c *cluster) burdens() map[string]burden {
-	most := map[string]burden{}
+// resourceUseByRole returns, for each role, the highest resource use among its daemons.
+func (c *cluster) resourceUseByRole() map[string]resourceUse {
+	most := map[string]resourceUse{}
 	for _, n := range c.nodes("") {
-		b, so := c.burdenOf(n), most[n.Role]
-		most[n.Role] = burden{max(b.goroutines, so.goroutines), max(b.files, so.files)}
+		b, so := c.resourceUseOf(n), most[n.Role]
+		most[n.Role] = resourceUse{max(b.goroutines, so.goroutines), max(b.files, so.files)}
 	}
 	return most
 }
 
-// leaks fails if a daemon holds much more than it did when new, or a task lives on.
-// The slack is for a connection to each other daemon.
-func (c *cluster) leaks(idle map[string]burden) error {
+// leaks returns an error if a daemon holds many more goroutines or files than when it was idle, or
+// if a task is still running. The margin allows for a connection to each other daemon.
+func (c *cluster) leaks(idle map[string]resourceUse) error {
 	nodes := c.nodes("")
-	for role, b := range c.burdens() {
+	for role, b := range c.resourceUseByRole() {
 		if was := idle[role]; b.goroutines > was.goroutines+4*len(nodes) || b.files > was.files+2*len(nodes) {
 			return fmt.Errorf("a %s holds %+v, and held %+v when it was new", role, b, was)
 		}

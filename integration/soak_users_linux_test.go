@@ -181,8 +181,8 @@ func (c *cluster) submitter() *user {
 	}}
 }
 
-// sorter works on one block that is large enough to be read in place, as is the
-// output of its map.
+// sorter sorts one block that is large enough for a short-circuit read, as is the output of its
+// map.
 func (c *cluster) sorter() *user {
 	var text bytes.Buffer
 	check(c.t, gendata.Records(&text, 1, 5<<20))

@@ -33,7 +33,7 @@ func TestStreamingRunsShellScripts(t *testing.T) {
 	c.prints("hdfs ls -C /", "/in\n/out\n")
 }
 
-// Each script outlasts the time limit, and shows life in one way only.
+// Each script runs for longer than the task timeout, and reports progress in a different way.
 func TestAStreamingTaskLivesWhileItSaysSomething(t *testing.T) {
 	t.Parallel()
 	c := up(t, "")

@@ -45,7 +45,7 @@ func TestGetTakesOnlyANamedStreamForOne(t *testing.T) {
 		}
 	}
 
-	c.rot(c.nodes("datanode")[0], 1500)
+	c.corruptReplicas(c.nodes("datanode")[0], 1500)
 	c.refused("hdfs get /d/f "+dir+"/part", "corrupt")
 	if left, _ := os.ReadDir(dir); len(left) != 1 {
 		t.Errorf("the failed get left %v", left)

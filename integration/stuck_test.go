@@ -10,15 +10,15 @@ import (
 	"github.com/tusk/tusk/integration/internal/gendata"
 )
 
-// holdsOnly checks that "hdfs cat" prints the sound part of a file, and then fails.
-func (c *cluster) holdsOnly(path string, sound []byte) {
+// holdsOnly checks that "hdfs cat" prints the valid part of a file, and then fails.
+func (c *cluster) holdsOnly(path string, valid []byte) {
 	c.t.Helper()
-	if got := c.run("hdfs cat " + path); got.Status != 1 || got.Stdout != string(sound) {
-		c.t.Errorf("cat exited with %d after %d bytes, want 1 after %d: %s", got.Status, len(got.Stdout), len(sound), got.Stderr)
+	if got := c.run("hdfs cat " + path); got.Status != 1 || got.Stdout != string(valid) {
+		c.t.Errorf("cat exited with %d after %d bytes, want 1 after %d: %s", got.Status, len(got.Stdout), len(valid), got.Stderr)
 	}
 }
 
-func TestAnEditOfARottenTailCostsOnlyThatTail(t *testing.T) {
+func TestAnEditOfACorruptTailCostsOnlyThatTail(t *testing.T) {
 	t.Parallel()
 	for verb, edit := range map[string]string{"append": "hdfs appendToFile more /f", "truncate": "hdfs truncate 1900 /f"} {
 		t.Run(verb, func(t *testing.T) {
@@ -77,7 +77,7 @@ func TestAnOpenFileOutlivesItsLastPipeline(t *testing.T) {
 	check(t, errors.Join(err, w.Flush()))
 	c.kill(lost)
 
-	// Only the lost node knows that the file goes on.
+	// Only the lost datanode knows that the file is longer.
 	c.holdsOnly("/f", data[:1024])
 	r, err := files.Open(t.Context(), "/f")
 	check(t, err)

@@ -15,7 +15,7 @@ import (
 	"github.com/tusk/tusk/integration/internal/browser"
 )
 
-// A tab is a browser on a cluster's console. Any error or warning in its own
+// A tab is a browser tab on a cluster's console. Any error or warning in the browser's JavaScript
 // console fails the test.
 type tab struct {
 	c   *cluster
@@ -65,7 +65,8 @@ func (b *tab) signIn(args string) {
 	b.do(chromedp.Navigate(strings.TrimSpace(b.c.ok("tusk ui " + args).Stdout)))
 }
 
-// await waits until a script comes to want, on this page or one that follows it.
+// await waits until a script evaluates to want, on this page or on one that the browser goes to
+// next.
 func (b *tab) await(script, want string) {
 	b.c.t.Helper()
 	b.c.await(func() error {

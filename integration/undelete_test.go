@@ -19,7 +19,7 @@ func TestWhatAnyProtocolDeletesOrReplacesIsUndeleted(t *testing.T) {
 		"ipc-delete":      func(dir string) { check(t, h.Remove(dir+"/f")) },
 		"ipc-delete-tree": func(dir string) { check(t, h.RemoveAll(dir)) },
 		"ipc-rename-over": func(dir string) {
-			pour(t, h.Create, dir+"/new", []byte("new"))
+			writeWith(t, h.Create, dir+"/new", []byte("new"))
 			check(t, h.Rename(dir+"/new", dir+"/f"))
 		},
 		"web-delete": func(dir string) { web.want("DELETE "+dir+"/f op=DELETE", "", http.StatusOK, "true") },
@@ -32,7 +32,7 @@ func TestWhatAnyProtocolDeletesOrReplacesIsUndeleted(t *testing.T) {
 	} {
 		dir := "/" + name
 		check(t, h.Mkdir(dir, 0o755))
-		pour(t, h.Create, dir+"/f", []byte(name))
+		writeWith(t, h.Create, dir+"/f", []byte(name))
 		lose(dir)
 		c.ok("hdfs undelete " + dir + "/f " + dir + ".back")
 		wantRead(t, h, dir+".back", []byte(name))

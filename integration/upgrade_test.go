@@ -103,7 +103,8 @@ func makeHome(t *testing.T, path string) {
 	c := newHome(t)
 	check(t, os.MkdirAll(c.Home, 0o700))
 	check(t, os.WriteFile(filepath.Join(c.Home, "credential"), []byte("public-credential-of-a-test\n"), 0o600))
-	// Old addresses are dialled for a moment at each start, so no test may use them.
+	// The saved addresses are dialled briefly whenever the home starts, so they lie outside the
+	// ports that tests use.
 	c.ok("tusk up --workers 2 --block-size 1KiB --port-base 9700")
 	c.ok("hdfs mkdir /data")
 	c.put("/data/blocks", homeData)

@@ -63,8 +63,8 @@ func (c *cluster) outputs(dir string) map[string]string {
 
 func variedText() []byte { return gendata.Varied(1, 24<<20) }
 
-// hadoopParts are the digests of the parts that Hadoop 3.4.2 makes of variedText
-// with three reducers. TestHadoopGivesTheRecordedParts keeps them honest.
+// hadoopParts are the digests of the parts that Hadoop 3.4.2 makes of variedText with three
+// reducers. TestHadoopGivesTheRecordedParts checks them against real Hadoop.
 var hadoopParts = map[string]string{
 	"_SUCCESS":     "e3b0c44298fc1c14",
 	"part-r-00000": "2f052c0ffb7c710e",
@@ -94,7 +94,7 @@ func TestWordCountGivesHadoopsParts(t *testing.T) {
 	}
 }
 
-// countWords is word count with one reducer, at its plainest.
+// countWords is the simplest possible word count, with the output of one reducer.
 func countWords(text []byte) string {
 	counts := map[string]int{}
 	isBlank := func(r rune) bool { return strings.ContainsRune(" \t\n\r\f", r) }

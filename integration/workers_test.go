@@ -115,7 +115,7 @@ func TestForgettingAWorkerNamesTheFilesThatDependOnIt(t *testing.T) {
 		t.Errorf("fsck says %+v", h)
 	}
 
-	// Its disk was not lost after all.
+	// The forgotten worker's disk turns up again.
 	check(t, os.Rename(moved[1], lost.Dir))
 	c.ok("tusk up --workers 3")
 	c.awaitHealthy()
@@ -137,7 +137,7 @@ func TestARebalanceFillsNewWorkersUnderItsRateLimit(t *testing.T) {
 	if slices.Min(counts) < blocks/2-1 || slices.Max(counts) > blocks/2+1 || !strings.Contains(said, "within the threshold") {
 		t.Errorf("the workers hold %v replicas, after:\n%s", counts, said)
 	}
-	// A slow machine can only make it take longer.
+	// This is a lower bound on the time, so a slow machine cannot fail it.
 	if least := time.Duration(counts[2]+counts[3]) * size * time.Second / rate; took < least {
 		t.Errorf("it took %s, and the rate allows no less than %s", took, least)
 	}

@@ -142,7 +142,7 @@ func completions(bin string) (scripts []entry, _ error) {
 
 // documents returns the manual, and the files that it refers to.
 func documents() (texts []entry, err error) {
-	for _, root := range []string{"README.md", "CHANGELOG.md", "docs", "deploy"} {
+	for _, root := range []string{"README.md", "CHANGELOG.md", "CONTRIBUTING.md", "docs", "deploy"} {
 		err = errors.Join(err, filepath.WalkDir(root, func(name string, d fs.DirEntry, err error) error {
 			if err != nil || d.IsDir() || filepath.Ext(name) == ".go" {
 				return err

@@ -96,9 +96,9 @@ func TestARestoreGoesBackToABackupTakenWhileServing(t *testing.T) {
 		t.Errorf("the jobs were\n%s\nand are\n%s", jobs, got)
 	}
 
-	// Datanodes take new blocks, and obey tombstones for replicas of either era.
-	// Those of /later stay, since absence from the namespace deletes nothing.
-	c.ok("hdfs cp -f /bears /anew") // a file of this era, whose inode ID is large
+	// Datanodes accept new blocks, and obey tombstones for replicas of either restore epoch. The
+	// replicas of /later stay, because absence from the namespace deletes nothing.
+	c.ok("hdfs cp -f /bears /anew") // a file of this restore epoch, whose inode ID is large
 	c.ok("mrjob jar wordcount --overwrite /anew /out")
 	c.holds("/out/part-r-00000", []byte(bearCounts))
 	c.ok("hdfs rm -r /kept /renamed /deleted /appended /truncated /bears /anew /out /open")

@@ -60,13 +60,13 @@ func (w webHDFS) decode(request string, into any) {
 	check(w.t, json.Unmarshal([]byte(w.want(request, "", http.StatusOK, "").body), into))
 }
 
-func everyDoorReadsTheSameBytes(t *testing.T, c *cluster) {
+func everyProtocolReadsTheSameBytes(t *testing.T, c *cluster) {
 	files, h, web := c.client(), colinmarc(t, rig.Superuser, c.namenodeAddrs()...), webHDFS{t, c.follower().HTTP, rig.Superuser}
 	data := gendata.Bytes(3, 300_001)
 	for _, name := range oddNames {
 		path, escaped := "/odd/"+name, "/odd/"+url.PathEscape(name)
 		created := web.want("PUT "+escaped+" op=CREATE", string(data[:70_000]), http.StatusCreated, "")
-		pour(t, h.Append, path, data[70_000:140_001])
+		writeWith(t, h.Append, path, data[70_000:140_001])
 		appendTo(t, files, path, data[140_001:200_000])
 		web.want("POST "+escaped+" op=APPEND", string(data[200_000:]), http.StatusOK, "")
 
@@ -189,7 +189,8 @@ func anUploadLeavesAFileOfTheTemporaryNameAlone(t *testing.T, c *cluster) {
 func TestAGatewayCarriesDataThroughOnePort(t *testing.T) {
 	t.Parallel()
 	c := up(t, "--webhdfs-gateway")
-	// Clients are sent back to the name that they used, as one behind NAT needs.
+	// A redirect uses the host name that the client used, because a client behind NAT can reach no
+	// other.
 	web := webHDFS{t, strings.Replace(c.nodes("namenode")[0].HTTP, "127.0.0.1", "localhost", 1), rig.Superuser}
 	for _, reply := range []webReply{
 		web.want("PUT /a op=CREATE", "one", 201, ""),

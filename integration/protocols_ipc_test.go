@@ -17,8 +17,8 @@ import (
 	"github.com/tusk/tusk/proto/hadooppb"
 )
 
-// callIPC makes one call as a client that no real one would be: it picks its call
-// IDs, and may lie. It returns the message of any exception.
+// callIPC makes one Hadoop IPC call by hand, so that a test can choose the call ID and send false
+// values. It returns the message of the exception, if there is one.
 func callIPC(t *testing.T, addr string, id int32, method string, req, reply proto.Message) string {
 	t.Helper()
 	conn, err := net.Dial("tcp", addr)
@@ -47,7 +47,7 @@ func callIPC(t *testing.T, addr string, id int32, method string, req, reply prot
 	return header.GetMessage()
 }
 
-func aWritersWordIsNotTaken(t *testing.T, c *cluster) {
+func aLengthThatAWriterClaimsIsNotTrusted(t *testing.T, c *cluster) {
 	addr, path, holder := c.follower().Addr, new("/claimed"), new("writer")
 	var added hadooppb.BlockReply
 	refusal := callIPC(t, addr, 1, "create", &hadooppb.CreateRequest{
@@ -89,7 +89,7 @@ func retriesHappenOnceAcrossAFailOver(t *testing.T, c *cluster) {
 	first := rename(leader.Addr, 1)
 
 	c.kill(leader)
-	pour(t, alone.Create, "/held", []byte("through the election"))
+	writeWith(t, alone.Create, "/held", []byte("through the election"))
 	if retry, fresh := rename(follower.Addr, 1), rename(follower.Addr, 2); !first || !retry || fresh {
 		t.Errorf("a rename gave %v, its retry %v and a new call %v; want true, true and false", first, retry, fresh)
 	}

@@ -9,9 +9,9 @@ import (
 	"github.com/tusk/tusk/integration/internal/rig"
 )
 
-// TestDoors uses one cluster through Hadoop IPC and WebHDFS. The clients that need
+// TestIPCAndWebHDFS uses one cluster through Hadoop IPC and WebHDFS. The clients that need
 // more than Go are in the TestHadoop tests.
-func TestDoors(t *testing.T) {
+func TestIPCAndWebHDFS(t *testing.T) {
 	t.Parallel()
 	c := up(t, "--namenodes 3 --workers 3 --block-size 64KiB")
 	for _, step := range []struct {
@@ -22,19 +22,19 @@ func TestDoors(t *testing.T) {
 		{"colinmarc sees flushed bytes", colinmarcSeesFlushedBytes},
 		{"colinmarc lists past one page", colinmarcListsPastOnePage},
 		{"colinmarc gets standard errors", colinmarcGetsStandardErrors},
-		{"every door reads the same bytes", everyDoorReadsTheSameBytes},
+		{"every protocol reads the same bytes", everyProtocolReadsTheSameBytes},
 		{"WebHDFS answers as HDFS does", webHDFSAnswersAsHDFSDoes},
 		{"a web page cannot use WebHDFS", aWebPageCannotUseWebHDFS},
 		{"a broken upload leaves no file open", aBrokenUploadLeavesNoFileOpen},
 		{"an upload leaves a file of the temporary name alone", anUploadLeavesAFileOfTheTemporaryNameAlone},
-		{"a writer's word is not taken", aWritersWordIsNotTaken},
+		{"a length that a writer claims is not trusted", aLengthThatAWriterClaimsIsNotTrusted},
 		{"retries happen once across a fail-over", retriesHappenOnceAcrossAFailOver}, // last, as it kills the leader
 	} {
 		t.Run(step.name, func(t *testing.T) { step.run(t, &cluster{c.Rig, t}) })
 	}
 }
 
-// oddNames are those that URLs get wrong.
+// oddNames are file names that need escaping in a URL.
 var oddNames = []string{"9% süß", "a b+c", "%41&x=1;#?"}
 
 func (c *cluster) follower() rig.Node {

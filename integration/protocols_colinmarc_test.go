@@ -27,8 +27,8 @@ func colinmarc(t *testing.T, user string, addrs ...string) *hdfs.Client {
 	return h
 }
 
-// pour opens a file with Create or Append, and writes data to it.
-func pour(t *testing.T, open func(string) (*hdfs.FileWriter, error), path string, data []byte) {
+// writeWith opens a file with open, which is Create or Append, and writes data to it.
+func writeWith(t *testing.T, open func(string) (*hdfs.FileWriter, error), path string, data []byte) {
 	t.Helper()
 	w, err := open(path)
 	check(t, err)
@@ -46,11 +46,11 @@ func wantRead(t *testing.T, h *hdfs.Client, path string, want []byte) {
 
 func colinmarcWritesAndReads(t *testing.T, c *cluster) {
 	h, files, data := colinmarc(t, rig.Superuser, c.follower().Addr), c.client(), gendata.Bytes(1, 300_001)
-	pour(t, h.Create, "/first", data[:100])
+	writeWith(t, h.Create, "/first", data[:100])
 	check(t, h.Rename("/first", "/file"))
 	ends := []int{100, 100, 700, 64 << 10, 200_000, len(data)}
 	for i, end := range ends[1:] {
-		pour(t, h.Append, "/file", data[ends[i]:end])
+		writeWith(t, h.Append, "/file", data[ends[i]:end])
 		wantFile(t, files, "/file", data[:end])
 	}
 	wantRead(t, h, "/file", data)
@@ -132,7 +132,7 @@ func errorOf[T any](_ T, err error) error { return err }
 func colinmarcGetsStandardErrors(t *testing.T, c *cluster) {
 	h, bob := colinmarc(t, rig.Superuser, c.namenodeAddrs()...), colinmarc(t, "bob", c.namenodeAddrs()...)
 	check(t, h.MkdirAll("/errors/full/sub", 0o755))
-	pour(t, h.Create, "/errors/secret", []byte("secret"))
+	writeWith(t, h.Create, "/errors/secret", []byte("secret"))
 	check(t, h.Chmod("/errors/secret", 0o600))
 	open, err := h.Create("/errors/open")
 	check(t, err)
