@@ -1,7 +1,7 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t tusk .
 
 ARG GO_IMAGE=golang:1.26
-# Streaming jobs run in this image, so it needs a shell, and whatever they call.
+# Streaming jobs run in this image, so the image needs a shell and every program that the jobs call.
 ARG BASE_IMAGE=debian:stable-slim
 
 FROM ${GO_IMAGE} AS build

@@ -1,4 +1,4 @@
-# Prometheus alert rules. They take each scrape job to be one cluster.
+# Prometheus alert rules. They assume that each scrape job covers exactly one cluster.
 groups:
   - name: tusk
     rules:
@@ -15,7 +15,7 @@ groups:
         for: 2m
         labels: { severity: critical }
         annotations:
-          summary: "{{ $value }} blocks have no sound replica on a live datanode."
+          summary: "{{ $value }} blocks have no valid replica on a live datanode."
           description: Bring back the datanodes that are away. "hdfs fsck /" names the files.
 
       - alert: TuskUnderReplicatedBlocks

@@ -53,7 +53,7 @@ func TestHadoopJavaAPI(t *testing.T) {
 			var corrupt rig.Node
 			for fmt.Fprintln(requests, scenario); lines.Scan() && lines.Text() != "ok"; fmt.Fprintln(requests) {
 				switch verb, victim, _ := strings.Cut(lines.Text(), " "); {
-				case verb == "rot":
+				case verb == "corrupt":
 					corrupt = c.holders("/" + scenario)[0]
 					c.corruptReplicas(corrupt, 0)
 				case verb == "heal":

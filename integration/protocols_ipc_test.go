@@ -50,14 +50,14 @@ func callIPC(t *testing.T, addr string, id int32, method string, req, reply prot
 func aLengthThatAWriterClaimsIsNotTrusted(t *testing.T, c *cluster) {
 	addr, path, holder := c.follower().Addr, new("/claimed"), new("writer")
 	var added hadooppb.BlockReply
-	refusal := callIPC(t, addr, 1, "create", &hadooppb.CreateRequest{
+	exception := callIPC(t, addr, 1, "create", &hadooppb.CreateRequest{
 		Path: path, Holder: holder, Permission: &hadooppb.Permission{Mode: new(uint32(0o644))},
 		Flags: new(uint32(1)), Parents: new(false), Replication: new(int32(3)), BlockSize: new(int64(1 << 20)),
 	}, new(hadooppb.StatusReply))
-	refusal += callIPC(t, addr, 2, "addBlock", &hadooppb.AddBlockRequest{Path: path, Holder: holder}, &added)
-	refusal += callIPC(t, addr, 3, "fsync", &hadooppb.FlushedRequest{Path: path, Holder: holder, LastBlockLength: new(int64(100))}, new(hadooppb.Empty))
-	if refusal != "" {
-		t.Fatal(refusal)
+	exception += callIPC(t, addr, 2, "addBlock", &hadooppb.AddBlockRequest{Path: path, Holder: holder}, &added)
+	exception += callIPC(t, addr, 3, "fsync", &hadooppb.FlushedRequest{Path: path, Holder: holder, LastBlockLength: new(int64(100))}, new(hadooppb.Empty))
+	if exception != "" {
+		t.Fatal(exception)
 	}
 
 	unwritten := added.Block.Block
@@ -81,8 +81,8 @@ func retriesHappenOnceAcrossAFailOver(t *testing.T, c *cluster) {
 	check(t, listed.Mkdir("/before", 0o755))
 	rename := func(addr string, id int32) bool {
 		var reply hadooppb.BoolReply
-		if refusal := callIPC(t, addr, id, "rename", &hadooppb.RenameRequest{Path: new("/before"), Destination: new("/after")}, &reply); refusal != "" {
-			t.Fatal(refusal)
+		if exception := callIPC(t, addr, id, "rename", &hadooppb.RenameRequest{Path: new("/before"), Destination: new("/after")}, &reply); exception != "" {
+			t.Fatal(exception)
 		}
 		return reply.GetValue()
 	}

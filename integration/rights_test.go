@@ -91,7 +91,7 @@ func aLeaseIsOfNoUseToAnotherUser(c *cluster) {
 	_, closing := lee.Complete(ctx, &fspb.CompleteRequest{Lease: lease})
 	_, releasing := lee.ReleaseLease(ctx, &fspb.ReleaseLeaseRequest{Lease: lease})
 	for _, err := range []error{adding, stamping, closing, releasing} {
-		wantRefusal(c.t, err, errcode.Permission, "user=lee")
+		wantError(c.t, err, errcode.Permission, "user=lee")
 	}
 
 	// The writer keeps its lease, whatever happens to the file's permissions.

@@ -111,7 +111,7 @@ func (c *cluster) addUser(name, flags string) *cluster {
 	return c.with("TUSK_CREDENTIAL_FILE=" + name + ".credential")
 }
 
-func wantRefusal(t *testing.T, err error, kind errcode.Kind, words string) {
+func wantError(t *testing.T, err error, kind errcode.Kind, words string) {
 	t.Helper()
 	if !errors.Is(err, kind) || !strings.Contains(err.Error(), words) {
 		t.Errorf("got %v (%s), want %s and %q", err, errcode.KindOf(err), kind, words)
@@ -145,7 +145,7 @@ func aUserIsNoNodeAndNoOperator(c *cluster) {
 	secret := c.secret("eve.credential")
 	conn, ctx := c.dial(secret), rpc.WithUser(c.t.Context(), rig.Superuser)
 	_, err := fspb.NewNamespaceServiceClient(conn).Delete(ctx, &fspb.DeleteRequest{Path: "/bears"})
-	wantRefusal(c.t, err, errcode.Permission, "user=eve")
+	wantError(c.t, err, errcode.Permission, "user=eve")
 }
 
 func aRevokedUserIsRefused(c *cluster) {
@@ -162,7 +162,7 @@ func aRevokedUserIsRefused(c *cluster) {
 	c.ok("tusk user add joe second.credential --replace")
 	joe.refused("hdfs ls /", "credential of joe has been revoked")
 	_, err = jobpb.NewJobServiceClient(jobtracker).ListJobs(c.t.Context(), &jobpb.ListJobsRequest{})
-	wantRefusal(c.t, err, errcode.Unauthenticated, "revoked")
+	wantError(c.t, err, errcode.Unauthenticated, "revoked")
 
 	again := c.with("TUSK_CREDENTIAL_FILE=second.credential")
 	again.ok("hdfs ls /")
@@ -213,9 +213,9 @@ func anExpiredBlockTokenIsRefused(c *cluster) {
 	}
 	check(c.t, read())
 	b.Token = secret.IssueToken(b.ClusterId, auth.Claims{Block: b.Block.Id, Access: auth.Read, Expires: time.Now().Add(-time.Second)})
-	wantRefusal(c.t, read(), errcode.Unauthenticated, "expired")
+	wantError(c.t, read(), errcode.Unauthenticated, "expired")
 	b.Token = nil
-	wantRefusal(c.t, read(), errcode.Unauthenticated, "no block token")
+	wantError(c.t, read(), errcode.Unauthenticated, "no block token")
 }
 
 func aDatanodeOfAnotherClusterIsRefused(c *cluster) {
@@ -251,7 +251,7 @@ func plainTextIsRefused(c *cluster) {
 	c.with("TUSK_TLS=remote").refused("hdfs ls /", "plain text", "TUSK_TLS=always")
 	b := c.locate()
 	_, err := new(datatransfer.Client).Checksum(c.t.Context(), b.Nodes[0], b, true)
-	wantRefusal(c.t, err, errcode.Permission, "--hadoop-networks")
+	wantError(c.t, err, errcode.Permission, "--hadoop-networks")
 	webHDFS{c.t, c.follower().HTTP, "ada"}.want("GET /bears op=OPEN", "", http.StatusForbidden, "--hadoop-networks")
 }
 

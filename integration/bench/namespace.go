@@ -28,12 +28,12 @@ func (c crowd) changes(n int) (contenders []contender, check func() error) {
 				err = check()
 			}
 			round++
-			for _, name := range []string{"", "folders", "files", "moved"} {
+			for _, name := range []string{"", "dirs", "files", "moved"} {
 				err = errors.Join(err, c.sessions[0].Mkdir(dir(name), 0o755))
 			}
 			return err
-		}, func(s session, i int) error { return s.Mkdir(path("folders", i), 0o755) }),
-		step(func() error { return c.holds(dir("folders"), n) },
+		}, func(s session, i int) error { return s.Mkdir(path("dirs", i), 0o755) }),
+		step(func() error { return c.holds(dir("dirs"), n) },
 			func(s session, i int) error { return s.write(path("files", i), nil) }),
 		step(func() error { return c.holds(dir("files"), n) },
 			func(s session, i int) error { return s.Rename(path("files", i), path("moved", i)) }),

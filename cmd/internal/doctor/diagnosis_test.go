@@ -14,8 +14,8 @@ import (
 func TestProblems(t *testing.T) {
 	now := time.Unix(1e9, 0)
 	for _, c := range []struct {
-		spoil func(*Node)
-		want  string // empty for none
+		change func(*Node)
+		want   string // empty for none
 	}{
 		{func(*Node) {}, ""},
 		{func(n *Node) { n.PortErr = errors.New("refused") }, "--advertise and the firewall"},
@@ -31,7 +31,7 @@ func TestProblems(t *testing.T) {
 		{func(n *Node) { n.About.Disks[0] = httpserver.Disk{Failure: "statfs /d: I/O error"} }, "I/O error; mend"},
 	} {
 		n := &Node{Asked: now, Answered: now, About: &httpserver.About{Version: "v1", Time: now, Disks: []httpserver.Disk{{Dir: "/d", Size: 1000, Free: 100}}}}
-		c.spoil(n)
+		c.change(n)
 		if got := n.Problems("v1"); len(got) != min(1, len(c.want)) || !strings.Contains(strings.Join(got, ""), c.want) {
 			t.Errorf("got %q, want %q", got, c.want)
 		}

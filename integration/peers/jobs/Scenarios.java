@@ -43,7 +43,7 @@ public class Scenarios {
 
   static void rotIsReported(Path p) throws Exception {
     writeTo(create(p), data.length).close();
-    ask("rot");
+    ask("corrupt");
     // Replicas are tried in random order, so it takes some reads to meet each.
     for (int i = 0; i < 60; i++) holds(p, data.length);
     ask("heal");

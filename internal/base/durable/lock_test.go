@@ -5,7 +5,7 @@ import (
 	"testing"
 )
 
-func TestAFolderIsClaimedUntilItsLockIsClosed(t *testing.T) {
+func TestADirectoryIsLockedUntilItsLockIsClosed(t *testing.T) {
 	dir := t.TempDir()
 	held, err := LockDir(dir)
 	if err != nil {

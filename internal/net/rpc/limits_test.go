@@ -63,7 +63,7 @@ func TestRequestsAreBoundedAndAnswersMayBeLong(t *testing.T) {
 	}
 }
 
-func TestAStrangerIsRefusedBeforeItsRequestIsRead(t *testing.T) {
+func TestAnUnauthenticatedCallerIsRefusedBeforeItsRequestIsRead(t *testing.T) {
 	seen := make(chan string, 2)
 	conn := dialVerbose(t, "wrong", func(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
 		resp, err := handle(ctx, req)
