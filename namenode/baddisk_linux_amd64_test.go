@@ -34,34 +34,34 @@ func (s step) fail(errno unix.Errno) error {
 
 var snapshotName = regexp.MustCompile(`\d+-\d+-\d+`)
 
-// kind describes a step in words that hold from run to run.
+// kind describes a step in words that are the same in every run.
 func (s step) kind(dir string) string {
 	return calls[s.number].name + " " + snapshotName.ReplaceAllString("."+strings.TrimPrefix(s.path, dir), "N")
 }
 
-// A mishap is the failure of the nth step of a kind.
-type mishap struct {
+// An ioFault is the failure of the nth step of one kind.
+type ioFault struct {
 	kind string
 	nth  int
 }
 
-// An ordeal brings one mishap on a namenode, and counts its steps by kind.
-type ordeal struct {
-	mishap
+// A faultRun injects one ioFault into a namenode, and counts the namenode's steps by kind.
+type faultRun struct {
+	ioFault
 	counts    map[string]int
-	snapshots atomic.Int64 // that it has finished
+	snapshots atomic.Int64 // how many snapshots the namenode has finished
 }
 
-// run runs p on an image for as long as use does, whose context ends if p stops by
-// itself. It returns what a kill and a power cut would then have left.
-func (m *ordeal) run(t *testing.T, p *process, from image, use func(context.Context)) []image {
+// run runs p on a disk image until use returns. The context given to use ends if p stops by itself.
+// run returns the images that a kill and a power cut would then have left.
+func (m *faultRun) run(t *testing.T, p *process, from image, use func(context.Context)) []image {
 	if err := from.writeTo(p.Dir); err != nil {
 		t.Fatal(err)
 	}
 	var said bytes.Buffer
 	cmd, d := p.command(t), newDisk(t, p.Dir)
 	cmd.Stderr = &said
-	running, ended := context.WithTimeout(rpc.WithUser(t.Context(), superuser), patience)
+	running, ended := context.WithTimeout(rpc.WithUser(t.Context(), superuser), timeout)
 	var tracer sync.WaitGroup
 	tracer.Go(func() {
 		defer ended()
@@ -70,7 +70,7 @@ func (m *ordeal) run(t *testing.T, p *process, from image, use func(context.Cont
 		status, err := trace(cmd, p.Dir, func(next step) {
 			kind := next.kind(p.Dir)
 			m.counts[kind]++
-			if failing = m.mishap == (mishap{kind, m.counts[kind]}); failing {
+			if failing = m.ioFault == (ioFault{kind, m.counts[kind]}); failing {
 				if err := next.fail(unix.EIO); err != nil {
 					t.Error(err)
 				}
@@ -87,7 +87,7 @@ func (m *ordeal) run(t *testing.T, p *process, from image, use func(context.Cont
 				m.snapshots.Add(1)
 			}
 		})
-		if err := errors.Join(err, judgeExit(status, said.String(), p.Dir)); err != nil {
+		if err := errors.Join(err, checkExit(status, said.String(), p.Dir)); err != nil {
 			t.Errorf("%v:\n%s", err, &said)
 		}
 	})
@@ -101,9 +101,10 @@ func (m *ordeal) run(t *testing.T, p *process, from image, use func(context.Cont
 	return d.crashes()[:2]
 }
 
-// alone has an only namenode start on a wreck, and work until it has replaced a snapshot.
-func alone(from wreck) func(*testing.T, *ordeal) {
-	return func(t *testing.T, m *ordeal) {
+// alone starts a cluster's only namenode from a crashState, and keeps it working until it has
+// replaced a snapshot.
+func alone(from crashState) func(*testing.T, *faultRun) {
+	return func(t *testing.T, m *faultRun) {
 		p, made := emptyProcess(t, "nn0"), from.acknowledged
 		p.Bootstrap, p.Snapshots = true, everyFewChanges
 		conn := must(failover.Dial([]string{p.addr}, credential))(t)
@@ -119,14 +120,14 @@ func alone(from wreck) func(*testing.T, *ordeal) {
 				}
 			}
 		})
-		revive(t, p.Name, []*wreck{{left[0], made}, {left[1], made}})
+		revive(t, p.Name, []*crashState{{left[0], made}, {left[1], made}})
 	}
 }
 
 // following has a follower install a snapshot.
-func following(l laggard) func(*testing.T, *ordeal) {
+func following(l laggingFollower) func(*testing.T, *faultRun) {
 	from := newDisk(l.t, l.late.dir).crashes()[0]
-	return func(t *testing.T, m *ordeal) {
+	return func(t *testing.T, m *faultRun) {
 		p := emptyProcess(t, l.late.name)
 		p.Namenodes = l.addrs()
 		left := m.run(t, p, from, func(ctx context.Context) { l.awaitCatchUp(ctx, t, p.addr) })
@@ -135,11 +136,12 @@ func following(l laggard) func(*testing.T, *ordeal) {
 	}
 }
 
-// One call that a namenode makes on its directory fails with an I/O error. It must carry
-// on, or stop and say why; and after a power cut, have all that it acknowledged.
+// One system call that a namenode makes on its directory fails with an I/O error. The namenode must
+// either carry on, or stop and say why. After a power cut it must have every change that it
+// acknowledged.
 //
-// The calls are of some 50 kinds, such as the sync of a snapshot's data. A short run
-// fails a sample of them, and each round of a long one fails every kind.
+// There are about 50 kinds of call, such as the sync of a snapshot's data. A short run fails a
+// sample of the kinds, and each round of a long run fails every kind.
 func TestBadDiskTrial(t *testing.T) {
 	t.Parallel()
 	const sample = 4
@@ -150,30 +152,30 @@ func TestBadDiskTrial(t *testing.T) {
 	whole := newDisk(t, c.namenodes[0].dir).crashes()[0]
 	stateless := maps.Clone(whole)
 	delete(stateless, "state.db")
-	settings := map[string]func(*testing.T, *ordeal){
-		"first start": alone(wreck{}), "restart": alone(wreck{whole, 1}), "rebuilding": alone(wreck{stateless, 1}), "following": following(newLaggard(t)),
+	settings := map[string]func(*testing.T, *faultRun){
+		"first start": alone(crashState{}), "restart": alone(crashState{whole, 1}), "rebuilding": alone(crashState{stateless, 1}), "following": following(newLaggingFollower(t)),
 	}
 
 	rng := tr.Rand(0)
 	for range tr.Rounds() {
 		for _, name := range slices.Sorted(maps.Keys(settings)) {
-			none := &ordeal{counts: map[string]int{}}
+			none := &faultRun{counts: map[string]int{}}
 			settings[name](t, none)
 			kinds := faulttest.Shuffled(rng, slices.Sorted(maps.Keys(none.counts))...)
 			if !tr.Long() {
 				kinds = kinds[:sample]
 			}
 			for _, kind := range kinds {
-				m := &ordeal{mishap: mishap{kind, 1 + rng.IntN(min(none.counts[kind], 12))}, counts: map[string]int{}} // later ones repeat these
+				m := &faultRun{ioFault: ioFault{kind, 1 + rng.IntN(min(none.counts[kind], 12))}, counts: map[string]int{}} // later ones repeat these
 				t.Run(fmt.Sprintf("%s, %s, %d", name, m.kind, m.nth), func(t *testing.T) { settings[name](t, m) })
 			}
 		}
 	}
 }
 
-// judgeExit accepts a clean stop, and one that names the error and where it was met,
-// and does not advise giving up files that are sound.
-func judgeExit(status unix.WaitStatus, said, dir string) error {
+// checkExit accepts a clean exit, or an error that names the I/O error and the file and does not
+// advise discarding files that are valid.
+func checkExit(status unix.WaitStatus, said, dir string) error {
 	if status == 0 {
 		return nil
 	}

@@ -25,7 +25,7 @@ const (
 	credential = "test-credential"
 	superuser  = "admin"
 	blockSize  = 1024
-	patience   = 30 * time.Second
+	timeout    = 30 * time.Second
 )
 
 func TestMain(m *testing.M) {
@@ -33,7 +33,7 @@ func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(m)
 }
 
-// A cluster is namenodes in this process, and clients of whichever leads.
+// A cluster is a set of namenodes in this process, with clients that follow the leader.
 type cluster struct {
 	fspb.NamespaceServiceClient
 	fspb.WriterServiceClient
@@ -144,7 +144,7 @@ func (c *cluster) wantExit(m *member, kind errcode.Kind) {
 	select {
 	case err := <-m.exited:
 		wantKind(c.t, err, kind)
-	case <-time.After(patience):
+	case <-time.After(timeout):
 		c.t.Fatalf("%s is still running", m.name)
 	}
 }
@@ -185,8 +185,8 @@ func (c *cluster) stat(path string) *fspb.FileStatus {
 
 func listen(t *testing.T) net.Listener { return must(net.Listen("tcp", "127.0.0.1:0"))(t) }
 
-// A port stays bound for a whole test, so that no other test can take it while
-// its daemon is stopped. Meanwhile it hangs up on every caller.
+// A port stays bound for a whole test, so that no other test can take it while its daemon is
+// stopped. While the daemon is stopped, the port closes every connection.
 type port struct {
 	net.Listener
 	mu       sync.Mutex
@@ -270,7 +270,7 @@ func wantKind(t *testing.T, err error, kind errcode.Kind) {
 
 func eventually(t *testing.T, what string, cond func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !cond(); time.Sleep(5 * time.Millisecond) {
+	for deadline := time.Now().Add(timeout); !cond(); time.Sleep(5 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting for %s", what)
 		}

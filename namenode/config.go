@@ -17,12 +17,12 @@ import (
 	"github.com/tusk/tusk/namenode/internal/rpcserver"
 )
 
-// Config configures a namenode. A field that is left zero gets its default. The
-// namenodes of a cluster should agree on all from BlockSize on, since the
-// leader's values apply.
+// Config configures a namenode. A field that is left zero gets its default. All namenodes of a
+// cluster should have the same values for BlockSize and the fields after it, because whichever
+// namenode leads applies its own.
 type Config struct {
-	// Name tells this namenode from the others. One that joins takes the place
-	// of a stopped member of its name. Default: Listener's address.
+	// Name distinguishes this namenode from the others. A namenode that joins replaces any stopped
+	// member that has the same name. Default: Listener's address.
 	Name string
 	// Dir holds the log, the state and snapshots. It is made if need be. Required.
 	Dir string
@@ -43,44 +43,44 @@ type Config struct {
 	// Superuser owns the root and passes every permission check. It is recorded
 	// at bootstrap. Default: the user who runs this process.
 	Superuser string
-	// Closing Leave makes Run return, once another namenode has taken any lead
-	// that this one had, or a few seconds have passed. Default: it is never closed.
+	// Closing Leave shuts the namenode down gracefully: if it is the leader, it first transfers
+	// leadership, waiting a few seconds at most, and then Run returns. Default: Leave is never closed.
 	Leave <-chan struct{}
 	// Log defaults to slog.Default().
 	Log *slog.Logger
 	// Audit gets a line of JSON for each call that names a path. Default: none is kept.
 	Audit io.Writer
 
-	// HadoopNetworks may use Hadoop IPC and WebHDFS, besides loopback. Those
-	// protocols take a caller's word for its name. Default: none.
+	// HadoopNetworks are the networks, besides loopback, that may use Hadoop IPC and WebHDFS. Those
+	// protocols trust the user name that a caller gives. Default: none.
 	HadoopNetworks []netip.Prefix
 	// HadoopSuperuser lets callers in HadoopNetworks act as a superuser.
 	HadoopSuperuser bool
 	// HTTPHosts are the names that HTTP requests may use, besides localhost and
 	// IP addresses. Default: none.
 	HTTPHosts []string
-	// WebHDFSGateway carries the data of WebHDFS through HTTP, instead of sending
-	// clients to datanodes.
+	// WebHDFSGateway makes this namenode relay WebHDFS reads and writes through its own HTTP address,
+	// instead of redirecting clients to datanodes.
 	WebHDFSGateway bool
 
-	// BlockSize is for files that ask for none: a multiple of 512, up to 1 TiB.
+	// BlockSize is the block size of a file that does not specify one: a multiple of 512, up to 1 TiB.
 	// Default: 128 MiB.
 	BlockSize int64
-	// Replication is for files that ask for none: 1 to 512. Default: 3.
+	// Replication is the replication of a file that does not specify one: 1 to 512. Default: 3.
 	Replication int
-	// DeadAfter is how long a datanode may be silent before its blocks are copied
-	// elsewhere. Datanodes beat ten times as often, and at least once a second.
+	// DeadAfter is how long a datanode may send no heartbeat before it is declared dead and its blocks
+	// are re-replicated. Datanodes send ten heartbeats in that time, and at least one a second.
 	// Default: 5 minutes.
 	DeadAfter time.Duration
-	// LeaseLimit is how long a writer may go without renewing its lease before
-	// the namenode closes its file. Another writer may have that done after a
-	// minute, if that is sooner. Default: 2 minutes.
+	// LeaseLimit is the hard limit on leases: how long a writer may go without renewing its lease
+	// before the namenode recovers and closes its file. Another writer can trigger that recovery after
+	// the soft limit, which is a minute or LeaseLimit, whichever is less. Default: 2 minutes.
 	LeaseLimit time.Duration
 	// Retention is how long a deleted or replaced file can be undeleted, while the
 	// datanodes have room. Default: 24 hours.
 	Retention time.Duration
 
-	// Only tests set the rest.
+	// Only tests set the remaining fields.
 	leaseSoftLimit time.Duration
 	// jobLeaseTerm is how long the active jobtracker may go without renewing its
 	// lease before a standby may take over.
@@ -88,15 +88,16 @@ type Config struct {
 	snapshots    raftnode.SnapshotPolicy
 	// knownLevel lets a test stand in for an earlier release.
 	knownLevel feature.Level
-	// expose lets a test make many calls without the cost of a connection.
+	// expose is given the service, so that a test can make many calls without the cost of a
+	// connection.
 	expose func(*rpcserver.Service)
 }
 
-// minDuration is the least of any configured time.
+// minDuration is the lowest value allowed for DeadAfter, LeaseLimit and Retention.
 const minDuration = 10 * time.Millisecond
 
-// settle fills in the defaults, and checks the result.
-func (c *Config) settle() error {
+// applyDefaults fills in the defaults, and validates the result.
+func (c *Config) applyDefaults() error {
 	if c.Dir == "" || c.Listener == nil || c.HTTP == nil || c.Credential == "" {
 		return errcode.Invalid.Errorf("a namenode needs Dir, Listener, HTTP and Credential")
 	}
@@ -117,11 +118,13 @@ func (c *Config) settle() error {
 	c.leaseSoftLimit = cmp.Or(c.leaseSoftLimit, min(time.Minute, c.LeaseLimit))
 	c.knownLevel = cmp.Or(c.knownLevel, feature.Newest)
 	c.jobLeaseTerm = cmp.Or(c.jobLeaseTerm, 3*time.Second)
-	c.snapshots = cmp.Or(c.snapshots, raftnode.SnapshotPolicy{Interval: time.Minute, Threshold: 1 << 14, Trailing: 1 << 16})
+	c.snapshots = cmp.Or(c.snapshots, raftnode.SnapshotPolicy{
+		Interval: time.Minute, Threshold: 1 << 14, Trailing: 1 << 16,
+	})
 
 	if min(c.DeadAfter, c.LeaseLimit, c.Retention) < minDuration {
 		return errcode.Invalid.Errorf("DeadAfter (%s), LeaseLimit (%s) and Retention (%s) must each be at least %s",
 			c.DeadAfter, c.LeaseLimit, c.Retention, minDuration)
 	}
-	return cmp.Or(fsm.CheckLabel("namenode's name", c.Name), fsm.CheckGeometry(c.Replication, c.BlockSize))
+	return cmp.Or(fsm.CheckLabel("namenode's name", c.Name), fsm.CheckReplicationAndBlockSize(c.Replication, c.BlockSize))
 }

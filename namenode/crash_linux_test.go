@@ -23,23 +23,24 @@ import (
 
 var everyFewChanges = raftnode.SnapshotPolicy{Interval: 10 * time.Millisecond, Threshold: 3, Trailing: 1}
 
-// A wreck is what a crash would have left, once so many changes were acknowledged.
-type wreck struct {
+// A crashState is the disk image that a crash would have left, with the number of changes
+// acknowledged by then.
+type crashState struct {
 	image
 	acknowledged int64
 }
 
-// wrecks runs a namenode for as long as use does, and returns each different thing
-// that a crash could have left of it.
-func wrecks(t *testing.T, p *process, use func(acknowledged *atomic.Int64)) (all []*wreck) {
-	d, seen := newDisk(t, p.Dir), map[string]*wreck{}
+// crashStates runs a namenode until use returns, and returns every distinct state that a crash
+// could have left.
+func crashStates(t *testing.T, p *process, use func(acknowledged *atomic.Int64)) (all []*crashState) {
+	d, seen := newDisk(t, p.Dir), map[string]*crashState{}
 	var acknowledged atomic.Int64
 	record := func() {
 		n := acknowledged.Load()
 		for _, im := range d.crashes() {
 			digest := im.digest()
 			if seen[digest] == nil {
-				seen[digest] = &wreck{image: im}
+				seen[digest] = &crashState{image: im}
 				all = append(all, seen[digest])
 			}
 			seen[digest].acknowledged = n
@@ -87,8 +88,8 @@ func emptyProcess(t *testing.T, name string) *process {
 	return p
 }
 
-// makeFolders makes /1, /2 and so on through a namenode, for as long as more says.
-func makeFolders(t *testing.T, p *process, made *atomic.Int64, more func() bool) {
+// makeDirs makes /1, /2 and so on through a namenode, for as long as more says.
+func makeDirs(t *testing.T, p *process, made *atomic.Int64, more func() bool) {
 	awaitHealth(t, p.http)
 	conn := must(failover.Dial([]string{p.addr}, credential))(t)
 	defer conn.Close()
@@ -98,8 +99,8 @@ func makeFolders(t *testing.T, p *process, made *atomic.Int64, more func() bool)
 	}
 }
 
-// revive starts an only namenode from each wreck.
-func revive(t *testing.T, name string, all []*wreck) {
+// revive starts a cluster's only namenode from each crashState.
+func revive(t *testing.T, name string, all []*crashState) {
 	for i, w := range all {
 		if !t.Run(fmt.Sprint(i), func(t *testing.T) {
 			c := &cluster{t: t, ctx: rpc.WithUser(t.Context(), superuser), namenodes: []*member{newMember(t, name)}}
@@ -121,9 +122,9 @@ func TestCrashAtEachStepOfFirstStartAndSnapshots(t *testing.T) {
 	t.Parallel()
 	p := emptyProcess(t, "only")
 	p.Bootstrap, p.Snapshots = true, everyFewChanges
-	revive(t, p.Name, wrecks(t, p, func(made *atomic.Int64) {
+	revive(t, p.Name, crashStates(t, p, func(made *atomic.Int64) {
 		snapshots := map[string]bool{}
-		makeFolders(t, p, made, func() bool {
+		makeDirs(t, p, made, func() bool {
 			for _, path := range must(filepath.Glob(filepath.Join(p.Dir, "snapshots", "*[0-9]")))(t) {
 				snapshots[path] = true
 			}
@@ -142,29 +143,29 @@ func TestCrashAtEachStepOfRebuildingTheState(t *testing.T) {
 	if err := os.CopyFS(p.Dir, os.DirFS(m.dir)); err != nil {
 		t.Fatal(err)
 	}
-	revive(t, p.Name, wrecks(t, p, func(made *atomic.Int64) {
+	revive(t, p.Name, crashStates(t, p, func(made *atomic.Int64) {
 		made.Store(1) // the filler
-		makeFolders(t, p, made, func() bool { return made.Load() < 2 })
+		makeDirs(t, p, made, func() bool { return made.Load() < 2 })
 	}))
 }
 
-// A laggard is a stopped follower that only a snapshot can bring up to date.
-type laggard struct {
+// A laggingFollower is a stopped follower that only a snapshot can bring up to date.
+type laggingFollower struct {
 	*cluster
 	late, ahead *member
 }
 
-func newLaggard(t *testing.T) laggard {
+func newLaggingFollower(t *testing.T) laggingFollower {
 	c := startCluster(t, 3, snapshotOften)
 	first, followers := c.roles()
 	followers[0].stop()
 	c.mkdir("/meanwhile")
 	c.compact(first, followers[1])
-	return laggard{c, followers[0], first}
+	return laggingFollower{c, followers[0], first}
 }
 
 // awaitCatchUp waits for the follower at addr, unless ctx ends.
-func (l laggard) awaitCatchUp(ctx context.Context, t *testing.T, addr string) {
+func (l laggingFollower) awaitCatchUp(ctx context.Context, t *testing.T, addr string) {
 	conn := must(rpc.Dial(addr, credential))(t)
 	defer conn.Close()
 	goal := l.status(l.ahead).AppliedIndex
@@ -174,8 +175,8 @@ func (l laggard) awaitCatchUp(ctx context.Context, t *testing.T, addr string) {
 	})
 }
 
-// revive starts the follower from an image. It must come to hold what it missed.
-func (l laggard) revive(t *testing.T, im image) {
+// revive starts the follower from a disk image, and checks that it catches up.
+func (l laggingFollower) revive(t *testing.T, im image) {
 	if err := errors.Join(os.RemoveAll(l.late.dir), im.writeTo(l.late.dir)); err != nil {
 		t.Fatal(err)
 	}
@@ -194,13 +195,13 @@ func (l laggard) revive(t *testing.T, im image) {
 
 func TestCrashAtEachStepOfInstallingASnapshot(t *testing.T) {
 	t.Parallel()
-	l := newLaggard(t)
+	l := newLaggingFollower(t)
 	p := emptyProcess(t, l.late.name)
 	p.Namenodes = l.addrs()
 	if err := os.CopyFS(p.Dir, os.DirFS(l.late.dir)); err != nil {
 		t.Fatal(err)
 	}
-	for _, w := range wrecks(t, p, func(*atomic.Int64) { l.awaitCatchUp(l.ctx, t, p.addr) }) {
+	for _, w := range crashStates(t, p, func(*atomic.Int64) { l.awaitCatchUp(l.ctx, t, p.addr) }) {
 		l.revive(t, w.image)
 	}
 }

@@ -23,32 +23,31 @@ const (
 	writing   = fspb.ReplicaState_REPLICA_STATE_WRITING
 )
 
-// A farm is a cluster's datanodes. They keep the contract of DatanodeService,
-// and store no bytes.
-type farm struct {
+// fakeDatanodes is a cluster's datanodes. They implement DatanodeService, but store no bytes.
+type fakeDatanodes struct {
 	*cluster
 	id string
 
-	mu        sync.Mutex // guards all of every datanode but info, port and stop
+	mu        sync.Mutex // guards every field of every datanode except info, port and stop
 	datanodes map[string]*datanode
-	// capacity, if set, is that of each datanode, on which every replica takes a full block.
+	// capacity, if set, is each datanode's capacity. Every replica uses a full block of it.
 	capacity int64
-	// gate, if set, is passed before each copy.
+	// gate, if set, holds up each copy until the test lets it through.
 	gate func(context.Context, *fspb.LocatedBlock) error
 }
 
 type datanode struct {
 	fspb.UnimplementedDatanodeServiceServer
-	farm *farm
-	info *fspb.Datanode
-	port *port
-	stop func()
+	fakeDatanodes *fakeDatanodes
+	info          *fspb.Datanode
+	port          *port
+	stop          func()
 
 	up         bool
 	inventory  uint64
 	replicas   map[uint64]*replica
 	recoveries []uint64 // the stamp of each BeginRecovery
-	hung       bool     // its disk lets it neither check nor send a replica
+	hung       bool     // the disk hangs, so checking or sending a replica blocks
 }
 
 type replica struct {
@@ -57,34 +56,34 @@ type replica struct {
 	damaged bool
 }
 
-func (c *cluster) farm(n int) *farm {
-	f := &farm{cluster: c, datanodes: map[string]*datanode{}}
+func (c *cluster) fakeDatanodes(n int) *fakeDatanodes {
+	f := &fakeDatanodes{cluster: c, datanodes: map[string]*datanode{}}
 	for range n {
 		f.grow()
 	}
 	return f
 }
 
-func (f *farm) locked(fn func()) {
+func (f *fakeDatanodes) locked(fn func()) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	fn()
 }
 
-func (f *farm) grow() { f.growOn("") }
+func (f *fakeDatanodes) grow() { f.growOn("") }
 
-func (f *farm) growOn(rack string) {
+func (f *fakeDatanodes) growOn(rack string) {
 	name := fmt.Sprint("dn", len(f.datanodes))
-	d := &datanode{farm: f, port: newPort(f.t), replicas: map[uint64]*replica{}}
+	d := &datanode{fakeDatanodes: f, port: newPort(f.t), replicas: map[uint64]*replica{}}
 	d.info = &fspb.Datanode{StorageId: name, Name: name, Rack: rack, Addr: d.port.Addr().String()}
 	id := must(f.Register(f.ctx, &fspb.RegisterRequest{Node: d.info}))(f.t).ClusterId
 	f.locked(func() { f.id, f.datanodes[name] = id, d })
 	d.start()
 }
 
-// start returns once the leader holds the datanode to be live.
+// start starts the datanode, and returns once the leader considers it live.
 func (d *datanode) start() {
-	f := d.farm
+	f := d.fakeDatanodes
 	ctx, cancel := context.WithCancel(context.Background())
 	server, l := rpc.NewServer(credential), d.port.lend()
 	fspb.RegisterDatanodeServiceServer(server, d)
@@ -110,7 +109,7 @@ func (d *datanode) start() {
 }
 
 func (d *datanode) await(want fspb.Liveness) {
-	f := d.farm
+	f := d.fakeDatanodes
 	f.t.Helper()
 	eventually(f.t, fmt.Sprint(d.info.Name, " to be ", want), func() bool {
 		return slices.ContainsFunc(must(f.ListDatanodes(f.ctx, &fspb.ListDatanodesRequest{}))(f.t).Datanodes, func(r *fspb.DatanodeReport) bool {
@@ -123,9 +122,9 @@ func (d *datanode) beat(ctx context.Context, namenode fspb.ClusterServiceClient)
 	stream, err := namenode.Heartbeat(ctx)
 	for err == nil {
 		req := &fspb.HeartbeatRequest{StorageId: d.info.StorageId, Usage: &fspb.Usage{Available: 1 << 30}}
-		d.farm.locked(func() {
-			req.ClusterId, req.Inventory = d.farm.id, d.inventory
-			if capacity := d.farm.capacity; capacity != 0 {
+		d.fakeDatanodes.locked(func() {
+			req.ClusterId, req.Inventory = d.fakeDatanodes.id, d.inventory
+			if capacity := d.fakeDatanodes.capacity; capacity != 0 {
 				req.Usage = &fspb.Usage{Capacity: capacity, Available: capacity - blockSize*int64(len(d.replicas))}
 			}
 		})
@@ -137,7 +136,7 @@ func (d *datanode) beat(ctx context.Context, namenode fspb.ClusterServiceClient)
 }
 
 // store writes a block down a pipeline.
-func (f *farm) store(to *fspb.LocatedBlock, length int64, state fspb.ReplicaState) (*fspb.Block, error) {
+func (f *fakeDatanodes) store(to *fspb.LocatedBlock, length int64, state fspb.ReplicaState) (*fspb.Block, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	b := &fspb.Block{Id: to.Block.Id, Stamp: to.Block.Stamp, Length: length}
@@ -157,7 +156,7 @@ func (f *farm) store(to *fspb.LocatedBlock, length int64, state fspb.ReplicaStat
 
 // describe returns a copy of a replica, or nil.
 func (d *datanode) describe(block uint64, verify bool) (found *fspb.Replica, err error) {
-	d.farm.locked(func() {
+	d.fakeDatanodes.locked(func() {
 		if r := d.replicas[block]; d.hung {
 			err = errcode.Unavailable.Errorf("the disk hangs")
 		} else if r != nil && r.damaged && verify {
@@ -171,7 +170,7 @@ func (d *datanode) describe(block uint64, verify bool) (found *fspb.Replica, err
 
 func (d *datanode) ListReplicas(_ *fspb.ListReplicasRequest, stream grpc.ServerStreamingServer[fspb.ListReplicasResponse]) error {
 	var ids []uint64
-	d.farm.locked(func() { ids = slices.Sorted(maps.Keys(d.replicas)) })
+	d.fakeDatanodes.locked(func() { ids = slices.Sorted(maps.Keys(d.replicas)) })
 	for _, id := range ids {
 		if r, _ := d.describe(id, false); r != nil {
 			if err := stream.Send(&fspb.ListReplicasResponse{Replicas: []*fspb.Replica{r}}); err != nil {
@@ -183,7 +182,7 @@ func (d *datanode) ListReplicas(_ *fspb.ListReplicasRequest, stream grpc.ServerS
 }
 
 func (d *datanode) DeleteReplicas(_ context.Context, req *fspb.DeleteReplicasRequest) (*fspb.DeleteReplicasResponse, error) {
-	d.farm.locked(func() {
+	d.fakeDatanodes.locked(func() {
 		for _, t := range req.Tombstones {
 			if r := d.replicas[t.BlockId]; r != nil && r.index < t.Index {
 				delete(d.replicas, t.BlockId)
@@ -205,23 +204,23 @@ func (d *datanode) CopyReplica(ctx context.Context, req *fspb.CopyReplicaRequest
 		err = errcode.NotFound.Errorf("no such replica")
 	}
 	var gate func(context.Context, *fspb.LocatedBlock) error
-	if d.farm.locked(func() { gate = d.farm.gate }); err == nil && gate != nil {
+	if d.fakeDatanodes.locked(func() { gate = d.fakeDatanodes.gate }); err == nil && gate != nil {
 		err = gate(ctx, req.Block)
 	}
 	if err == nil {
-		_, err = d.farm.store(req.Block, b.Length, finalized)
+		_, err = d.fakeDatanodes.store(req.Block, b.Length, finalized)
 	}
 	return &fspb.CopyReplicaResponse{}, err
 }
 
 func (d *datanode) BeginRecovery(_ context.Context, req *fspb.BeginRecoveryRequest) (*fspb.BeginRecoveryResponse, error) {
-	d.farm.locked(func() { d.recoveries = append(d.recoveries, req.RecoveryStamp) })
+	d.fakeDatanodes.locked(func() { d.recoveries = append(d.recoveries, req.RecoveryStamp) })
 	r, err := d.describe(req.BlockId, false)
 	return &fspb.BeginRecoveryResponse{Replica: r}, err
 }
 
 func (d *datanode) FinishRecovery(_ context.Context, req *fspb.FinishRecoveryRequest) (*fspb.FinishRecoveryResponse, error) {
-	d.farm.locked(func() {
+	d.fakeDatanodes.locked(func() {
 		d.replicas[req.Block.Id].Replica = &fspb.Replica{Block: req.Block, State: finalized, VisibleLength: req.Block.Length}
 	})
 	return &fspb.FinishRecoveryResponse{}, nil

@@ -21,7 +21,7 @@ import (
 // start again with all that it acknowledged.
 func TestFullDiskTrial(t *testing.T) {
 	t.Parallel()
-	const steps, strides = 200, 8 // which reach past its second snapshot
+	const steps, strides = 200, 8 // enough steps to get past the second snapshot
 	tr := faulttest.New(t)
 	rng := tr.Rand(0)
 	for range tr.Rounds() {
@@ -38,7 +38,7 @@ func fillDisk(t *testing.T, at int) {
 	var said bytes.Buffer
 	cmd := p.command(t)
 	cmd.Stderr = &said
-	running, ended := context.WithTimeout(rpc.WithUser(t.Context(), superuser), patience)
+	running, ended := context.WithTimeout(rpc.WithUser(t.Context(), superuser), timeout)
 	var tracer sync.WaitGroup
 	tracer.Go(func() {
 		defer ended()
@@ -66,5 +66,5 @@ func fillDisk(t *testing.T, at int) {
 	}
 	_ = p.input.Close()
 	tracer.Wait()
-	revive(t, p.Name, []*wreck{{newDisk(t, p.Dir).crashes()[0], made}})
+	revive(t, p.Name, []*crashState{{newDisk(t, p.Dir).crashes()[0], made}})
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-func TestHugeFolderIsListedRenamedAndDeletedWhileOtherCallsGoOn(t *testing.T) {
+func TestHugeDirectoryIsListedRenamedAndDeletedWhileOtherCallsGoOn(t *testing.T) {
 	const size, makers = 100_000, 1000 // so many at once that they share syncs
 	exposed := make(chan *rpcserver.Service, 1)
 	c := newCluster(t, 1, func(cfg *Config) { cfg.expose = func(s *rpcserver.Service) { exposed <- s } })

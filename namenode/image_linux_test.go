@@ -14,8 +14,8 @@ import (
 	"testing"
 )
 
-// A disk knows what a power cut would leave of a directory, if only what has been synced
-// is sure to last. It keeps each file open, so that no inode's number is used again.
+// A disk models what a power cut would leave of a directory, assuming that only synced data
+// survives. It keeps each file open, so that no inode number is reused.
 type disk struct {
 	t     *testing.T
 	root  *inode
@@ -34,7 +34,7 @@ type contents struct {
 	entries map[string]*inode
 }
 
-// newDisk takes all that dir holds to be synced.
+// newDisk assumes that everything now in dir is synced.
 func newDisk(t *testing.T, dir string) *disk {
 	d := &disk{t: t, known: map[uint64]*inode{}}
 	d.root = d.open(dir)
@@ -82,8 +82,8 @@ func (d *disk) sync(path string) {
 // An image is what a crash leaves: the contents of each path.
 type image map[string]contents
 
-// crashes returns what a killed process would leave, and two things that a power cut
-// could: only what was synced, or that with all changes of name.
+// crashes returns three images: what a killed process would leave, what a power cut would leave if
+// only synced data survived, and the same with all renames, creations and deletions applied.
 func (d *disk) crashes() []image {
 	all := []image{{}, {}, {}}
 	d.capture(all[0], ".", d.root, func(*inode) bool { return true })

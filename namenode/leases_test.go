@@ -13,12 +13,12 @@ import (
 )
 
 // flushed leaves a file open, with bytes that only its datanodes know about.
-func (f *farm) flushed(path string, length int64) (*fspb.Lease, *fspb.Block) {
+func (f *fakeDatanodes) flushed(path string, length int64) (*fspb.Lease, *fspb.Block) {
 	lease := f.create(path, 0)
 	return lease, must(f.store(f.addBlock(lease, nil), length, writing))(f.t)
 }
 
-func (f *farm) awaitClosed(path string, length int64) {
+func (f *fakeDatanodes) awaitClosed(path string, length int64) {
 	f.t.Helper()
 	eventually(f.t, path+" to be closed", func() bool { return !f.stat(path).Open })
 	if got := f.stat(path).Length; got != length {
@@ -27,7 +27,7 @@ func (f *farm) awaitClosed(path string, length int64) {
 }
 
 func TestOpenFileShowsItsFlushedBytes(t *testing.T) {
-	f := newCluster(t, 1, nil).farm(2)
+	f := newCluster(t, 1, nil).fakeDatanodes(2)
 	f.flushed("/f", 700)
 	for _, d := range f.datanodes {
 		if got := f.locate("/f"); got.Status.Length != 700 || got.Blocks[0].Block.Length != 700 || !got.Blocks[0].Open {
@@ -39,7 +39,7 @@ func TestOpenFileShowsItsFlushedBytes(t *testing.T) {
 }
 
 func TestDeadWritersFileIsClosedAndALiveOnesIsNot(t *testing.T) {
-	f := newCluster(t, 1, func(cfg *Config) { cfg.leaseSoftLimit, cfg.LeaseLimit = time.Second, 2*time.Second }).farm(3)
+	f := newCluster(t, 1, func(cfg *Config) { cfg.leaseSoftLimit, cfg.LeaseLimit = time.Second, 2*time.Second }).fakeDatanodes(3)
 	alive, _ := f.flushed("/alive", 1)
 	dead, last := f.flushed("/dead", 700)
 	f.addBlock(f.create("/never written", 0), nil)
@@ -59,7 +59,7 @@ func TestDeadWritersFileIsClosedAndALiveOnesIsNot(t *testing.T) {
 func TestRivalWriterGetsTheFileAfterTheSoftLimit(t *testing.T) {
 	for limit, want := range map[time.Duration]errcode.Kind{time.Hour: errcode.Leased, minDuration: errcode.Recovering} {
 		t.Run(limit.String(), func(t *testing.T) {
-			f := newCluster(t, 1, func(cfg *Config) { cfg.leaseSoftLimit, cfg.LeaseLimit = limit, time.Hour }).farm(2)
+			f := newCluster(t, 1, func(cfg *Config) { cfg.leaseSoftLimit, cfg.LeaseLimit = limit, time.Hour }).fakeDatanodes(2)
 			f.flushed("/f", 700)
 			rival := &fspb.AppendRequest{Path: "/f", Holder: "rival"}
 			eventually(t, string(want), func() bool { return errors.Is(errOf(f.Append(f.ctx, rival)), want) })
@@ -75,7 +75,7 @@ func TestRivalWriterGetsTheFileAfterTheSoftLimit(t *testing.T) {
 }
 
 func TestRecoveryWaitsForASilentPipelineAcrossARestart(t *testing.T) {
-	f := newCluster(t, 1, nil).farm(1)
+	f := newCluster(t, 1, nil).fakeDatanodes(1)
 	f.flushed("/f", 700)
 	d := f.datanodes["dn0"]
 	d.stop()
@@ -88,7 +88,7 @@ func TestRecoveryWaitsForASilentPipelineAcrossARestart(t *testing.T) {
 }
 
 func TestAnEmptyBlockIsDroppedOnceTheRestOfItsPipelineIsDead(t *testing.T) {
-	f := newCluster(t, 1, dieQuickly).farm(2)
+	f := newCluster(t, 1, dieQuickly).fakeDatanodes(2)
 	b := f.addBlock(f.create("/f", 2), nil)
 	f.datanodes[b.Nodes[0].Name].stop()
 	must(f.RecoverLease(f.ctx, &fspb.RecoverLeaseRequest{Path: "/f"}))(t)
@@ -96,7 +96,7 @@ func TestAnEmptyBlockIsDroppedOnceTheRestOfItsPipelineIsDead(t *testing.T) {
 }
 
 func TestAStuckRecoverySaysWhyAndLogsNothingMore(t *testing.T) {
-	f := newCluster(t, 1, nil).farm(2)
+	f := newCluster(t, 1, nil).fakeDatanodes(2)
 	b := f.addBlock(f.create("/f", 2), nil)
 	away, asked := f.datanodes[b.Nodes[0].Name], f.datanodes[b.Nodes[1].Name]
 	away.stop()
@@ -117,7 +117,7 @@ func TestAStuckRecoverySaysWhyAndLogsNothingMore(t *testing.T) {
 }
 
 func TestTruncateAndAppendWithOneNodeStopped(t *testing.T) {
-	f := newCluster(t, 1, nil).farm(3)
+	f := newCluster(t, 1, nil).fakeDatanodes(3)
 	f.write("/truncated", 3, 3)
 	f.write("/appended", 3, 1)
 	away := f.datanodes["dn2"]
@@ -136,7 +136,7 @@ func TestTruncateAndAppendWithOneNodeStopped(t *testing.T) {
 }
 
 func TestWriteOutlivesANodeOfItsPipeline(t *testing.T) {
-	f := newCluster(t, 1, nil).farm(4)
+	f := newCluster(t, 1, nil).fakeDatanodes(4)
 	lease := f.create("/f", 3)
 	b := f.addBlock(lease, nil)
 	must(f.store(b, 100, writing))(t)
@@ -154,7 +154,7 @@ func TestWriteOutlivesANodeOfItsPipeline(t *testing.T) {
 	f.awaitCopies("/f", 3)
 }
 
-func TestRecursiveDeleteChecksEveryFolder(t *testing.T) {
+func TestRecursiveDeleteChecksEveryDirectory(t *testing.T) {
 	c := newCluster(t, 1, nil)
 	must(c.SetAttributes(c.ctx, &fspb.SetAttributesRequest{Path: "/", Mode: new(uint32(0o777))}))(t)
 	bob := rpc.WithUser(c.ctx, "bob")
@@ -163,7 +163,8 @@ func TestRecursiveDeleteChecksEveryFolder(t *testing.T) {
 	remove := &fspb.DeleteRequest{Path: "/bob", Recursive: true}
 	wantKind(t, errOf(c.Delete(bob, remove)), errcode.Permission)
 
-	// Were it logged under a used request ID, only a receipt that may expire would stop it.
+	// If the delete were logged under a request ID that was already used, only a retry cache entry,
+	// which may expire, would keep it from running.
 	again := rpc.WithRequestID(bob, "used")
 	must(c.Mkdir(again, &fspb.MkdirRequest{Path: "/other"}))(t)
 	applied := func() uint64 { return must(c.Status(c.ctx, &fspb.StatusRequest{}))(t).AppliedIndex }
@@ -192,7 +193,7 @@ func TestStandbyJobtrackerTakesOverOnlyAnUnrenewedLease(t *testing.T) {
 	wantKind(t, errOf(c.FindJobtracker(c.ctx, &fspb.FindJobtrackerRequest{})), errcode.NotFound)
 	renewal := &fspb.RenewJobLeaseRequest{Epoch: must(acquire("active"))(t).Epoch}
 
-	restart(time.Hour) // a new leader gives the holder a whole term
+	restart(time.Hour) // a new leader restarts the holder's timer
 	wantKind(t, errOf(acquire("standby")), errcode.Leased)
 	find := func() *fspb.FindJobtrackerResponse {
 		return must(c.FindJobtracker(c.ctx, &fspb.FindJobtrackerRequest{}))(t)

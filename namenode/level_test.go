@@ -34,7 +34,8 @@ func TestTheFeatureLevelRisesWithTheLastNamenode(t *testing.T) {
 	c.upgrade(c.namenodes[0])
 	c.upgrade(c.namenodes[1])
 
-	// An upgraded namenode leads from here on. The third is down, and then back as it was.
+	// From here on an upgraded namenode leads. The third namenode is first down, and then back on the
+	// old release.
 	last.stop()
 	c.mkdir("/while-down")
 	c.start(last, firstRelease)

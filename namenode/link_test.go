@@ -12,7 +12,8 @@ import (
 	"github.com/tusk/tusk/internal/net/portmux"
 )
 
-// A link carries connections to one address, as a network that can fail does.
+// A link is a proxy to one address that can delay, hold back or drop traffic, like a faulty
+// network.
 type link struct {
 	net.Listener
 	target string
@@ -21,7 +22,7 @@ type link struct {
 	whole  chan struct{} // closed unless the link is cut
 	delay  time.Duration // at most, for each message
 	noRaft bool
-	conns  context.Context // its end breaks those that are open
+	conns  context.Context // cancelling it closes the open connections
 	reset  context.CancelFunc
 }
 

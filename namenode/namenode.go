@@ -6,21 +6,27 @@
 // and reads are linearizable. Locations of replicas are part of the state, so a
 // new leader or a restarted cluster serves at once.
 //
-// The parts are in internal, each using only those before it:
+// The parts are in internal. Each imports only parts that are listed before it:
 //
-//	feature    the cluster's feature level
-//	boltfile   checks on the pages of bbolt's files
-//	store      checksummed tables in one bbolt file
-//	state      the deterministic state machine; statepb has its formats
-//	journal    Raft's log, votes and snapshots, checksummed
-//	consensus  Raft: the directory, peers, membership, the leader's term, and rescue
-//	plan       pure decisions on placement, repair and recovery
-//	roster     what has been heard from datanodes
-//	steward    the leader's background work
-//	service    the operations that clients, datanodes and jobtrackers call
-//	audit      the record of those calls
-//	door       Hadoop's client protocol, in terms of the service
-//	rest       WebHDFS, in terms of that
+//	fsmpb           the formats of the replicated rows and of the log's commands
+//	feature         the cluster's feature level, for rolling upgrades
+//	boltcheck       checks for corruption in bbolt files
+//	kvstore         checksummed tables in one bbolt file
+//	fsm             the state machine: namespace, blocks, leases, quotas and the retry cache
+//	raftstore       Raft's log, votes and snapshots, checksummed
+//	datadir         the files in a namenode's directory, and its identity
+//	raftnode        Raft: peers, membership, proposals and linearizable reads
+//	restore         restoring a backup, and disaster recovery after the loss of a quorum
+//	placement       pure decisions on block placement, re-replication and block recovery
+//	heartbeat       the datanodes' heartbeats and liveness
+//	workqueue       retries and wake-ups for the leader's background work
+//	datanodeclient  the leader's calls to datanodes
+//	blockmanager    block reports, re-replication, and the deletion of replicas
+//	leasemanager    lease expiry, lease recovery and block recovery
+//	rpcserver       the operations that clients, datanodes and jobtrackers call
+//	audit           the audit log of those calls
+//	clientprotocol  Hadoop's ClientProtocol, translated into those operations
+//	webhdfsops      WebHDFS, translated into ClientProtocol
 package namenode
 
 import (
@@ -36,21 +42,22 @@ import (
 	"github.com/tusk/tusk/internal/net/rpc"
 	"github.com/tusk/tusk/namenode/internal/blockmanager"
 	"github.com/tusk/tusk/namenode/internal/heartbeat"
+	"github.com/tusk/tusk/namenode/internal/leasemanager"
 	"github.com/tusk/tusk/namenode/internal/raftnode"
 	"github.com/tusk/tusk/namenode/internal/rpcserver"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// Run runs a namenode until ctx ends, and then returns nil. It returns an error
-// if the namenode cannot start, is turned away or removed by the cluster, or finds
-// its state damaged. Either way it closes the listeners and leaves nothing running.
+// Run runs a namenode until ctx ends, and then returns nil. It returns an error if the namenode
+// cannot start, is rejected or removed by the cluster, or finds its state corrupt. In every case it
+// closes the listeners and leaves no goroutine running.
 func Run(ctx context.Context, cfg Config) error {
 	for _, l := range []net.Listener{cfg.Listener, cfg.HTTP} {
 		if l != nil {
 			defer l.Close()
 		}
 	}
-	if err := cfg.settle(); err != nil {
+	if err := cfg.applyDefaults(); err != nil {
 		return err
 	}
 	secret := auth.Secret(cfg.Credential)
@@ -76,16 +83,15 @@ func Run(ctx context.Context, cfg Config) error {
 		Node:         node,
 		Replication:  int32(cfg.Replication),
 		JobLeaseTerm: cfg.jobLeaseTerm,
+		LeaseLimits:  leasemanager.Limits{Soft: cfg.leaseSoftLimit, Hard: cfg.LeaseLimit},
 		Config: blockmanager.Config{
-			State:          node.State(),
-			Roster:         heartbeat.New(cfg.DeadAfter),
-			Pool:           pool,
-			Secret:         secret,
-			BlockSize:      cfg.BlockSize,
-			LeaseSoftLimit: cfg.leaseSoftLimit,
-			LeaseHardLimit: cfg.LeaseLimit,
-			Retention:      cfg.Retention,
-			Log:            cfg.Log,
+			State:      node.State(),
+			Heartbeats: heartbeat.New(cfg.DeadAfter),
+			Pool:       pool,
+			Secret:     secret,
+			BlockSize:  cfg.BlockSize,
+			Retention:  cfg.Retention,
+			Log:        cfg.Log,
 		},
 	})
 	if cfg.expose != nil {
@@ -104,8 +110,8 @@ func Run(ctx context.Context, cfg Config) error {
 	parts.Go(func() error { node.Scrub(ctx); return nil })
 	parts.Go(func() error { return mux.Serve(ctx) })
 	parts.Go(func() error { return rpc.Serve(ctx, server, calls) })
-	parts.Go(func() error { return serveDoors(ctx, cfg, svc, seen, hadoopCalls) })
-	parts.Go(func() error { return node.Enroll(ctx) })
+	parts.Go(func() error { return serveHadoopAndHTTP(ctx, cfg, svc, seen, hadoopCalls) })
+	parts.Go(func() error { return node.MaintainMembership(ctx) })
 	parts.Go(func() error { return svc.Run(ctx) })
 	err = parts.Wait()
 	stop()

@@ -15,20 +15,22 @@ import (
 	"github.com/tusk/tusk/namenode/internal/raftnode"
 )
 
-// childVar holds the orders of a copy of this test binary that is to be a namenode.
+// childVar names the environment variable that holds the childConfig of a copy of this test binary
+// that runs as a namenode.
 const childVar = "NAMENODE_TEST_CHILD"
 
-type orders struct {
+type childConfig struct {
 	Name, Dir, Advertised string
 	Namenodes             []string
 	Bootstrap             bool
 	Snapshots             raftnode.SnapshotPolicy
-	// Given directories to Rescue, it does only that, and takes a refusal for success.
+	// If Rescue lists directories, the child only runs disaster recovery on them, and exits
+	// successfully even if that is not approved.
 	Rescue  []string
 	Decline bool
 }
 
-func (o orders) rescue() error {
+func (o childConfig) rescue() error {
 	var answer error
 	if o.Decline {
 		answer = errors.New("declined")
@@ -53,7 +55,7 @@ func runIfChild() {
 	if text == "" {
 		return
 	}
-	var o orders
+	var o childConfig
 	ordersErr := json.Unmarshal([]byte(text), &o)
 	addr, addrErr := net.ResolveTCPAddr("tcp", o.Advertised)
 	calls, callsErr := net.FileListener(os.NewFile(3, "calls"))
@@ -81,7 +83,7 @@ func runIfChild() {
 
 // A process is a namenode that can be killed and paused. Its ports outlive it.
 type process struct {
-	orders
+	childConfig
 	addr, http string
 	sockets    []*os.File
 	log        *os.File
@@ -91,7 +93,7 @@ type process struct {
 }
 
 func newProcess(t *testing.T, name, dir string) *process {
-	p := &process{orders: orders{Name: name, Dir: dir}, log: must(os.Create(dir + ".log"))(t)}
+	p := &process{childConfig: childConfig{Name: name, Dir: dir}, log: must(os.Create(dir + ".log"))(t)}
 	for _, addr := range []*string{&p.addr, &p.http} {
 		l := listen(t)
 		*addr, p.sockets = l.Addr().String(), append(p.sockets, must(l.(*net.TCPListener).File())(t))
@@ -115,7 +117,7 @@ func (p *process) closePorts() {
 // command returns the namenode, not yet started.
 func (p *process) command(t *testing.T) *exec.Cmd {
 	cmd := exec.Command(must(os.Executable())(t))
-	cmd.Env = append(os.Environ(), childVar+"="+string(must(json.Marshal(p.orders))(t)), "GORACE=halt_on_error=1 atexit_sleep_ms=0")
+	cmd.Env = append(os.Environ(), childVar+"="+string(must(json.Marshal(p.childConfig))(t)), "GORACE=halt_on_error=1 atexit_sleep_ms=0")
 	cmd.ExtraFiles, cmd.Stderr = p.sockets, p.log
 	p.input = must(cmd.StdinPipe())(t)
 	return cmd

@@ -22,8 +22,8 @@ func snapshotOften(cfg *Config) {
 	cfg.snapshots = raftnode.SnapshotPolicy{Interval: 10 * time.Millisecond, Threshold: 8, Trailing: 1}
 }
 
-// compact writes until each member has taken two more snapshots, by when its
-// log has lost all that came before.
+// compact writes until each member has taken two more snapshots. By then its log has dropped all
+// earlier entries.
 func (c *cluster) compact(members ...*member) {
 	for _, m := range members {
 		seen := map[string]bool{}
@@ -52,8 +52,8 @@ func TestFollowerNamesTheLeader(t *testing.T) {
 	eventually(t, "a follower to name the leader", func() bool {
 		leader, followers := c.roles()
 		_, err := fspb.NewNamespaceServiceClient(c.direct(followers[0])).Stat(c.ctx, &fspb.StatRequest{Path: "/"})
-		refusal, ok := errors.AsType[*errcode.Error](err)
-		return ok && refusal.Kind == errcode.NotLeader && refusal.Leader == leader.addr
+		failure, ok := errors.AsType[*errcode.Error](err)
+		return ok && failure.Kind == errcode.NotLeader && failure.Leader == leader.addr
 	})
 }
 
@@ -122,15 +122,15 @@ func TestLeaderWithoutQuorumServesNoRead(t *testing.T) {
 	for _, m := range followers {
 		m.stop()
 	}
-	// For a moment yet it believes that it leads.
+	// For a moment the namenode still believes that it leads.
 	wantKind(t, errOf(fspb.NewNamespaceServiceClient(c.direct(leader)).Stat(c.ctx, &fspb.StatRequest{Path: "/"})), errcode.NotLeader)
 	if got := len(c.status(leader).Namenodes); got != 3 {
 		t.Errorf("Status lists %d namenodes without a quorum, want 3", got)
 	}
 }
 
-// promote makes m the leader: only it has the last write when the third
-// namenode comes back.
+// promote makes m the leader, by arranging that only m has the last write when the third namenode
+// comes back.
 func (c *cluster) promote(m *member) {
 	for {
 		leader, followers := c.roles()
@@ -172,7 +172,7 @@ func TestClusterComesBackOnOtherPorts(t *testing.T) {
 			}
 			c.dial()
 			for _, m := range c.namenodes {
-				c.start(m, func(cfg *Config) { cfg.Bootstrap = true }) // which state overrules
+				c.start(m, func(cfg *Config) { cfg.Bootstrap = true }) // the flag is ignored in a directory that has state
 			}
 			c.awaitReady(c.namenodes...)
 			c.stat("/kept")
@@ -200,12 +200,12 @@ func TestWipedMemberJoinsUnderNewID(t *testing.T) {
 	if n := len(c.status(wiped).Namenodes); n != 3 || c.raftID(wiped) == oldID {
 		t.Errorf("there are %d namenodes, and the wiped one has ID %s after %s", n, c.raftID(wiped), oldID)
 	}
-	// Were the old member still a voter, two of four would be no quorum.
+	// If the old member were still a voter, two namenodes of four would be no quorum.
 	c.promote(wiped)
 	c.stat("/kept")
 }
 
-func TestEmptyNamenodeFoundsNoClusterUnasked(t *testing.T) {
+func TestEmptyNamenodeDoesNotBootstrapUnasked(t *testing.T) {
 	c := newCluster(t, 1, nil)
 	for name, tc := range map[string]struct {
 		tune func(*Config)
@@ -233,10 +233,10 @@ func TestMemberOfAnotherClusterIsRefused(t *testing.T) {
 	theirs := other.status(other.namenodes[0])
 	wantKind(t, errOf(c.Join(c.ctx, &fspb.JoinRequest{Node: theirs.Namenodes[0], ClusterId: theirs.ClusterId})), errcode.WrongCluster)
 
-	stray := other.namenodes[0]
-	stray.stop()
-	stray.move(t)
-	c.start(stray)
+	foreign := other.namenodes[0]
+	foreign.stop()
+	foreign.move(t)
+	c.start(foreign)
 	other.dial()
 	other.stat("/theirs")
 	wantKind(t, errOf(c.Stat(c.ctx, &fspb.StatRequest{Path: "/theirs"})), errcode.NotFound)

@@ -13,10 +13,10 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// rescuer returns a process that recovers a cluster from the directories "fresh" and
-// "stale" within its own. Only the first has /compacted, in its snapshot alone, and
-// /logged, in its log alone. It also has a snapshot that a crash left half made.
-func rescuer(t *testing.T) *process {
+// recoveryProcess returns a process that recovers a cluster from its subdirectories "fresh" and
+// "stale". Only "fresh" has /compacted, which is in its snapshot alone, and /logged, which is in
+// its log alone. "fresh" also has a snapshot that a crash left half written.
+func recoveryProcess(t *testing.T) *process {
 	p := emptyProcess(t, "nn0")
 	fresh, stale := &member{dir: filepath.Join(p.Dir, "fresh")}, &member{dir: filepath.Join(p.Dir, "stale")}
 	p.Rescue = []string{fresh.dir, stale.dir}
@@ -47,7 +47,7 @@ func rescuer(t *testing.T) *process {
 }
 
 func TestARescueTouchesNothingWithoutConsent(t *testing.T) {
-	p := rescuer(t)
+	p := recoveryProcess(t)
 	p.Rescue, p.Decline = append(p.Rescue, filepath.Join(p.Dir, "mistyped")), true
 	steps := 0
 	status, err := trace(p.command(t), p.Dir, func(s step) {
@@ -61,9 +61,9 @@ func TestARescueTouchesNothingWithoutConsent(t *testing.T) {
 }
 
 func TestCrashAtEachStepOfARescue(t *testing.T) {
-	p := rescuer(t)
+	p := recoveryProcess(t)
 	held := (&member{dir: p.Rescue[0]}).files(t)
-	for i, w := range wrecks(t, p, func(*atomic.Int64) {}) {
+	for i, w := range crashStates(t, p, func(*atomic.Int64) {}) {
 		if !t.Run(fmt.Sprint(i), func(t *testing.T) {
 			m := newMember(t, p.Name)
 			c := &cluster{t: t, ctx: rpc.WithUser(t.Context(), superuser), namenodes: []*member{m}}
@@ -76,7 +76,7 @@ func TestCrashAtEachStepOfARescue(t *testing.T) {
 			}
 
 			m.dir, _ = unpack()
-			c.wantAllOrRefusal(m)
+			c.wantAllOrError(m)
 
 			fresh, stale := unpack()
 			var err error
@@ -97,9 +97,9 @@ func TestCrashAtEachStepOfARescue(t *testing.T) {
 	}
 }
 
-// wantAllOrRefusal starts a namenode as a service manager would after a crash, with
-// its flag to bootstrap still set.
-func (c *cluster) wantAllOrRefusal(m *member) {
+// wantAllOrError starts a namenode as a service manager would after a crash, with its bootstrap
+// flag still set. The namenode must either have every change or refuse to start.
+func (c *cluster) wantAllOrError(m *member) {
 	c.start(m, func(cfg *Config) { cfg.Bootstrap = true })
 	defer m.stop()
 	namespace := fspb.NewNamespaceServiceClient(c.direct(m))

@@ -13,7 +13,7 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// recover returns the warning that it approved.
+// recover runs disaster recovery, and returns the warning that it approved.
 func (c *cluster) recover(dirs ...string) (dir, warning string, err error) {
 	dir, err = Rescue(c.ctx, RescueConfig{Dirs: dirs, Credential: credential, Approve: func(text string) error {
 		warning = text
@@ -33,7 +33,7 @@ func (m *member) files(t *testing.T) map[string]string {
 	return must(files, err)(t)
 }
 
-func TestRecoveryKeepsTheMostRecentFolderAndDeletesNothing(t *testing.T) {
+func TestRecoveryKeepsTheMostRecentDirectoryAndDeletesNothing(t *testing.T) {
 	c := newCluster(t, 3, snapshotOften)
 	leader, followers := c.roles()
 	stale, fresh := followers[0], followers[1]
@@ -71,7 +71,7 @@ func TestRecoveryKeepsTheMostRecentFolderAndDeletesNothing(t *testing.T) {
 	}
 }
 
-func TestAnOnlyNamenodeIsRecoveredFromWhatIsSound(t *testing.T) {
+func TestAnOnlyNamenodeIsRecoveredFromItsValidFiles(t *testing.T) {
 	rot := func(name string) func(*testing.T, *member) {
 		return func(t *testing.T, m *member) {
 			m.write(t, name, bytes.ReplaceAll(m.read(t, name), []byte("kept"), []byte("kelp")))
@@ -111,7 +111,7 @@ func TestARescueTakesNothingFromADamagedSnapshot(t *testing.T) {
 	wantKind(t, err, errcode.NotFound)
 }
 
-func TestARescueRefusesANewerOrAnEmptyFolder(t *testing.T) {
+func TestARescueRefusesANewerOrAnEmptyDirectory(t *testing.T) {
 	c := newCluster(t, 1, nil)
 	m := c.namenodes[0]
 	m.stop()
@@ -125,8 +125,8 @@ func TestARescueRefusesANewerOrAnEmptyFolder(t *testing.T) {
 	wantKind(t, err, errcode.NotFound)
 }
 
-// It leads, since it never heard of the rescue.
-func TestANamenodeOfAnEarlierEraStopsAtADatanodesWord(t *testing.T) {
+// The old namenode leads, since it never heard of the recovery.
+func TestANamenodeStopsWhenADatanodeReportsALaterRestore(t *testing.T) {
 	c := newCluster(t, 1, nil)
 	m := c.namenodes[0]
 	beats := must(fspb.NewClusterServiceClient(c.direct(m)).Heartbeat(c.ctx))(t)

@@ -24,7 +24,7 @@ func (c *cluster) delete(path string) {
 }
 
 func TestADeletedFileIsRepairedAndOutlivesItsLeader(t *testing.T) {
-	f := newCluster(t, 3, dieQuickly).farm(3)
+	f := newCluster(t, 3, dieQuickly).fakeDatanodes(3)
 	b := f.write("/f", 2, 1)
 	f.delete("/f")
 	f.holders(b.Id)[0].stop()
@@ -36,7 +36,7 @@ func TestADeletedFileIsRepairedAndOutlivesItsLeader(t *testing.T) {
 }
 
 func TestADeletedFileIsFreedWhenItsRetentionEnds(t *testing.T) {
-	f := newCluster(t, 1, func(cfg *Config) { dieQuickly(cfg); cfg.Retention = 50 * time.Millisecond }).farm(2)
+	f := newCluster(t, 1, func(cfg *Config) { dieQuickly(cfg); cfg.Retention = 50 * time.Millisecond }).fakeDatanodes(2)
 	f.write("/f", 2, 3)
 	f.delete("/f")
 	f.awaitEmptyDisks()
@@ -44,7 +44,7 @@ func TestADeletedFileIsFreedWhenItsRetentionEnds(t *testing.T) {
 }
 
 func TestDeletingAFileThatLostABlockEndsTheAlarm(t *testing.T) {
-	f := newCluster(t, 1, dieQuickly).farm(1)
+	f := newCluster(t, 1, dieQuickly).fakeDatanodes(1)
 	f.holders(f.write("/f", 1, 1).Id)[0].stop()
 	missing := func(n int64) func() bool {
 		return func() bool { return must(f.CountBlocks(f.ctx, &fspb.CountBlocksRequest{}))(t).Missing == n }
@@ -55,7 +55,7 @@ func TestDeletingAFileThatLostABlockEndsTheAlarm(t *testing.T) {
 }
 
 func TestADeletedFileIsClosedThoughItsWriterLives(t *testing.T) {
-	f := newCluster(t, 1, func(cfg *Config) { cfg.LeaseLimit = 2 * time.Second }).farm(2)
+	f := newCluster(t, 1, func(cfg *Config) { cfg.LeaseLimit = 2 * time.Second }).fakeDatanodes(2)
 	lease, _ := f.flushed("/log", 77)
 	f.delete("/log")
 	eventually(t, "the file to be closed", func() bool {
@@ -68,7 +68,7 @@ func TestADeletedFileIsClosedThoughItsWriterLives(t *testing.T) {
 
 func TestAFullClusterGivesUpTheOldestDeletionsBeforeItRefusesAWrite(t *testing.T) {
 	const blocks = 4
-	f := newCluster(t, 1, nil).farm(2)
+	f := newCluster(t, 1, nil).fakeDatanodes(2)
 	fill := func(path string, exclude []string) {
 		lease := f.create(path, 2)
 		b := must(f.AddBlock(f.ctx, &fspb.AddBlockRequest{Lease: lease, Exclude: exclude}))(t).Block
@@ -113,7 +113,7 @@ func TestAFullClusterGivesUpTheOldestDeletionsBeforeItRefusesAWrite(t *testing.T
 }
 
 func TestDeletedFilesMakeRoomForAllWritersAtOnce(t *testing.T) {
-	f := newCluster(t, 1, nil).farm(1)
+	f := newCluster(t, 1, nil).fakeDatanodes(1)
 	old := f.create("/old", 1)
 	b := must(f.AddBlock(f.ctx, &fspb.AddBlockRequest{Lease: old}))(t).Block
 	must(f.Complete(f.ctx, &fspb.CompleteRequest{Lease: old, Last: must(f.store(b, blockSize, finalized))(t)}))(t)

@@ -34,7 +34,8 @@ func (c *cluster) startAll(members ...*member) {
 	c.awaitReady(members...)
 }
 
-// rollBack leaves the cluster stopped, with /acknowledged known to every namenode but the given ones.
+// rollBack stops the cluster and rolls back the given namenodes' directories, so that only the
+// other namenodes know of /acknowledged.
 func (c *cluster) rollBack(members ...*member) {
 	c.t.Helper()
 	c.stopAll()
@@ -63,7 +64,8 @@ func TestRolledBackNamenodesCatchUpWithOneThatWasNot(t *testing.T) {
 }
 
 func TestALeaderThatWasRolledBackOverwritesNoLog(t *testing.T) {
-	// The fork reuses the lost term. It ends before the lost history does, or after it, or leaves only a snapshot.
+	// The forked history reuses the lost history's term. In the three cases it is shorter than the
+	// lost history, longer, or compacted into a snapshot.
 	for name, goOn := range map[string]func(c *cluster, old []*member){
 		"briefly": func(*cluster, []*member) {},
 		"for longer, and under another leader": func(c *cluster, old []*member) {
@@ -154,7 +156,7 @@ func TestAFollowerOrALeaderWithoutQuorumMayLagADatanode(t *testing.T) {
 	if _, err := c.beat(leader, ahead); err != nil { // it may have stepped down already
 		wantKind(t, err, errcode.NotLeader)
 	}
-	leader.stop() // which fails the test if it had stopped by itself
+	leader.stop() // stop fails the test if the leader had stopped by itself
 }
 
 func TestADatanodeThatIsNotRecordedAtItsAddressMustRegisterAgain(t *testing.T) {
@@ -205,7 +207,7 @@ func TestTheLaterOfTwoNamenodesWithOneIdentityIsRefused(t *testing.T) {
 	c.start(clone)
 	c.wantExit(clone, errcode.Fenced)
 
-	// The clone's own record is now of no use, so it is the leader that refuses it.
+	// The clone's own list of members is now out of date, so only the leader can reject it.
 	original.stop()
 	original.move(t)
 	c.startAll(original)

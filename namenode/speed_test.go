@@ -16,7 +16,7 @@ import (
 	"github.com/tusk/tusk/client"
 )
 
-// These go through the port of one namenode, so they count their clients' work too.
+// These benchmarks call one namenode through its port, so they include the clients' work too.
 const benchClients = 64
 
 // benchNamenode runs a namenode until the benchmark ends, and returns a client of it.
@@ -47,8 +47,8 @@ func benchNamenode(b *testing.B) (files *client.Client, addr string) {
 
 func benchPath(i int) string { return fmt.Sprint("/bench/files/", i) }
 
-// crowd makes the calls numbered up to n, from benchClients goroutines.
-func crowd(b *testing.B, n int, call func(client, i int) error) {
+// callConcurrently makes n numbered calls from benchClients goroutines.
+func callConcurrently(b *testing.B, n int, call func(client, i int) error) {
 	var clients errgroup.Group
 	var next atomic.Int64
 	for c := range benchClients {
@@ -67,7 +67,7 @@ func crowd(b *testing.B, n int, call func(client, i int) error) {
 func BenchmarkStatByHadoopIPC(b *testing.B) {
 	const directories = 20_000
 	files, addr := benchNamenode(b)
-	crowd(b, directories, func(_, i int) error { return files.Mkdir(b.Context(), benchPath(i), 0o755) })
+	callConcurrently(b, directories, func(_, i int) error { return files.Mkdir(b.Context(), benchPath(i), 0o755) })
 	var clients [benchClients]*hdfs.Client
 	for i := range clients {
 		var err error
@@ -78,7 +78,7 @@ func BenchmarkStatByHadoopIPC(b *testing.B) {
 	}
 	runtime.GC()
 	b.ResetTimer()
-	crowd(b, b.N, func(c, i int) error { return errOf(clients[c].Stat(benchPath(i * 7919 % directories))) })
+	callConcurrently(b, b.N, func(c, i int) error { return errOf(clients[c].Stat(benchPath(i * 7919 % directories))) })
 }
 
 func BenchmarkChanges(b *testing.B) {
@@ -102,10 +102,10 @@ func BenchmarkChanges(b *testing.B) {
 		b.Run(bench.name, func(b *testing.B) {
 			files, _ := benchNamenode(b)
 			if bench.existing {
-				crowd(b, b.N, func(_, i int) error { return mkdir(b.Context(), files, benchPath(i)) })
+				callConcurrently(b, b.N, func(_, i int) error { return mkdir(b.Context(), files, benchPath(i)) })
 			}
 			b.ResetTimer()
-			crowd(b, b.N, func(_, i int) error { return bench.change(b.Context(), files, benchPath(i)) })
+			callConcurrently(b, b.N, func(_, i int) error { return bench.change(b.Context(), files, benchPath(i)) })
 		})
 	}
 }

@@ -22,10 +22,11 @@ func (c *cluster) entryRow(name string, inode uint64) []byte {
 	return binary.BigEndian.AppendUint32(row, crc32.Checksum(row, crc32.MakeTable(crc32.Castagnoli)))
 }
 
-// A file is renamed, and another takes its name. Then the disk shows the old row of that name, with a valid checksum.
+// A file is renamed, and another file takes its name. Then the disk loses a write, and shows the
+// old row for that name with a valid checksum.
 func TestAStaleRowOfTheStateDeletesNothing(t *testing.T) {
 	c := newCluster(t, 1, nil)
-	f, m := c.farm(1), c.namenodes[0]
+	f, m := c.fakeDatanodes(1), c.namenodes[0]
 	kept := f.write("/name", 1, 1)
 	must(c.Rename(c.ctx, &fspb.RenameRequest{Source: "/name", Destination: "/kept"}))(t)
 	f.write("/name", 1, 1)

@@ -13,19 +13,19 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A step is a system call on something in a directory.
+// A step is a traced system call on a file in the namenode's directory.
 type step struct {
 	thread int
 	number uint64
-	path   string // what it works on
-	fd     string // a path that opens that, if it has a descriptor
-	alters bool   // it changes or syncs something
+	path   string // the file that the call works on
+	fd     string // a path that opens the same file, if the call has a descriptor
+	alters bool   // the call changes or syncs the file
 }
 
 func (s step) syncs() bool { return s.number == unix.SYS_FSYNC || s.number == unix.SYS_FDATASYNC }
 
-// calls are those that are steps. Each names a file by a path, which is its second
-// argument, or else has a descriptor.
+// calls lists the system calls that count as steps. Each names its file either by a path, in its
+// second argument, or by a descriptor.
 var calls = map[uint64]struct {
 	name           string
 	byPath, alters bool
@@ -46,8 +46,9 @@ var calls = map[uint64]struct {
 	unix.SYS_MMAP:       {name: "map", descriptor: 4},
 }
 
-// trace runs cmd to its end, and calls before and after for each of its steps in dir.
-// Its files stand still meanwhile. So the steps of bbolt and Raft need no seam in our code.
+// trace runs cmd under ptrace until it exits, and calls before and after around each of its steps
+// in dir. The process cannot change its files during those calls. Tracing lets a test inject faults
+// into bbolt and Raft without any hook in our code.
 func trace(cmd *exec.Cmd, dir string, before, after func(step)) (unix.WaitStatus, error) {
 	runtime.LockOSThread() // only the thread that starts a process may trace it
 	defer runtime.UnlockOSThread()
@@ -75,7 +76,7 @@ func trace(cmd *exec.Cmd, dir string, before, after func(step)) (unix.WaitStatus
 		case status.StopSignal() == unix.SIGTRAP|0x80:
 			if pending = stepOf(thread, dir); pending != nil {
 				before(*pending)
-				awaited = thread // the others wait at their next call
+				awaited = thread // the other threads wait at their next system call
 			}
 		case status.StopSignal() == unix.SIGTRAP || status.StopSignal() == unix.SIGSTOP: // a new thread
 			_ = unix.PtraceSetOptions(thread, unix.PTRACE_O_TRACECLONE|unix.PTRACE_O_TRACESYSGOOD|unix.PTRACE_O_EXITKILL)

@@ -1,8 +1,8 @@
-// Package audit records who asked the namenode for what, and how that ended.
+// Package audit writes the namenode's audit log: who asked for what, and with what result.
 //
-// All doors lead through it. A record is one line of JSON, so that no name can
-// pass for a record of its own. It is written by the namenode that served the call,
-// before the caller hears the result, and is not synced.
+// Calls by gRPC, Hadoop IPC and WebHDFS are all recorded. A record is one line of JSON, so that a
+// crafted file name cannot forge a record. The namenode that served the call writes the record
+// before it replies, and does not sync it.
 package audit
 
 import (
@@ -26,14 +26,14 @@ import (
 // maxText bounds one field, in characters. It is well above the longest path.
 const maxText = 16 << 10
 
-// A Log is safe for concurrent use.
+// A Log writes audit records. It is safe for concurrent use.
 type Log struct {
 	records  slog.Handler
 	failures *slog.Logger
 	complain rate.Sometimes
 }
 
-// New returns a Log that writes to w, and tells failures when it cannot.
+// New returns a Log that writes records to w, and reports failed writes to failures.
 func New(w io.Writer, failures *slog.Logger) *Log {
 	bare := func(_ []string, a slog.Attr) slog.Attr {
 		switch a.Key {
@@ -51,20 +51,24 @@ func New(w io.Writer, failures *slog.Logger) *Log {
 	}
 }
 
-// Intercept is a grpc.UnaryServerInterceptor.
-func (l *Log) Intercept(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+// Intercept is a grpc.UnaryServerInterceptor that records each call after it has been handled.
+func (l *Log) Intercept(
+	ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler,
+) (any, error) {
 	resp, err := handle(ctx, req)
 	result, about := errcode.KindOf(err), subject(req)
 	origin := rpc.OriginOf(ctx)
 	switch {
-	case result == errcode.Unauthenticated: // a stranger is to choose little of what is written
+	case result == errcode.Unauthenticated: // log as little as possible that an unauthenticated caller controls
 		origin, about = rpc.PeerOrigin(ctx), []slog.Attr{text("reason", err.Error())}
 	case result == errcode.NotLeader || about == nil:
 		return resp, err
 	}
 	record := slog.NewRecord(time.Now(), slog.LevelInfo, path.Base(info.FullMethod), 0)
 	record.AddAttrs(
-		slog.String("user", fmt.Sprintf("%.255s", rpc.User(ctx))), slog.String("door", origin.Protocol), slog.String("peer", origin.Peer),
+		slog.String("user", fmt.Sprintf("%.255s", rpc.User(ctx))),
+		slog.String("door", origin.Protocol),
+		slog.String("peer", origin.Peer),
 		slog.String("result", cmp.Or(string(result), "OK")))
 	record.AddAttrs(about...)
 	if err := l.records.Handle(ctx, record); err != nil {
@@ -73,8 +77,8 @@ func (l *Log) Intercept(ctx context.Context, req any, info *grpc.UnaryServerInfo
 	return resp, err
 }
 
-// subject returns what a request is about, or nil for one that is not recorded:
-// the steps of a write, and the daemons' own business.
+// subject returns the attributes that say what a request is about. It returns nil for a request
+// that is not audited: the intermediate steps of a write, and calls between daemons.
 func subject(req any) []slog.Attr {
 	switch r := req.(type) {
 	case *fspb.RenameRequest:

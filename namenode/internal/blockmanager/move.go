@@ -11,47 +11,50 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// maxMoves in one call leave each node room for repairs.
+// maxMoves bounds the moves in one MoveBlocks call, so that each datanode has capacity left for
+// repairs.
 const maxMoves = maxNodeRepairs - 2
 
 var errBlockBusy = errcode.Fenced.Errorf("it changed, or needed repair, meanwhile")
 
-// A move is a copy and then a trim. It is one of the healer's chores, since the
-// healer would otherwise take either replica for waste.
+// A move is the balancer's transfer of one replica: a copy, followed by a trim of the source. It
+// runs in the replication monitor's work queue, because the monitor would otherwise see the extra
+// replica as excess and might trim the wrong one.
 type move struct {
 	block    *fsmpb.Block
 	from, to placement.Node
-	holders  []placement.Node // afterwards
+	holders  []placement.Node // the block's holders after the move
 	done     chan error
 }
 
-// MoveBlocks is the call of that name in fspb.AdminService.
-func (s *Steward) MoveBlocks(ctx context.Context, req *fspb.MoveBlocksRequest) (*fspb.MoveBlocksResponse, error) {
+// MoveBlocks moves a few blocks from one datanode to another for the balancer, and waits for the
+// moves to end. See fspb.AdminService.
+func (m *Manager) MoveBlocks(ctx context.Context, req *fspb.MoveBlocksRequest) (*fspb.MoveBlocksResponse, error) {
 	var resp fspb.MoveBlocksResponse
 	var moves []*move
-	err := s.State.View(func(v *fsm.View) (err error) {
-		moves, resp.Next, err = s.chooseMoves(v, req)
+	err := m.State.View(func(v *fsm.View) (err error) {
+		moves, resp.Next, err = m.chooseMoves(v, req)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	h := s.healer
-	h.mu.Lock()
-	h.moves = append(h.moves, moves...)
-	h.mu.Unlock()
-	h.chores.due.raise()
-	defer h.dropMoves(func(m *move) bool { return slices.Contains(moves, m) })
+	rm := m.replication
+	rm.mu.Lock()
+	rm.moves = append(rm.moves, moves...)
+	rm.mu.Unlock()
+	rm.repairs.Due.Raise()
+	defer rm.dropMoves(func(mv *move) bool { return slices.Contains(moves, mv) })
 
-	for _, m := range moves {
+	for _, mv := range moves {
 		select {
-		case err := <-m.done:
+		case err := <-mv.done:
 			if err != nil {
 				resp.Failure = err.Error()
 				continue
 			}
-			resp.Bytes += m.block.Length
-		case <-h.stopped:
+			resp.Bytes += mv.block.Length
+		case <-rm.stopped:
 			return nil, errcode.Unavailable.Errorf("the namenode stopped leading while it moved blocks")
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
@@ -60,14 +63,14 @@ func (s *Steward) MoveBlocks(ctx context.Context, req *fspb.MoveBlocksRequest) (
 	return &resp, nil
 }
 
-func (s *Steward) chooseMoves(v *fsm.View, req *fspb.MoveBlocksRequest) (moves []*move, next uint64, err error) {
-	cluster := s.Cluster(v)
+func (m *Manager) chooseMoves(v *fsm.View, req *fspb.MoveBlocksRequest) (moves []*move, next uint64, err error) {
+	cluster := m.Cluster(v)
 	from, to := cluster.Node(v.Datanode(req.From).GetNumber()), cluster.Node(v.Datanode(req.To).GetNumber())
 	if !from.Live() || !to.Live() {
 		return nil, 0, errcode.NoDatanodes.Errorf("one of the two datanodes is not live")
 	}
 	var size int64
-	for _, next = range v.Holdings(from.Number, req.After) {
+	for _, next = range v.BlocksOn(from.Number, req.After) {
 		b := v.Block(next)
 		holders := cluster.Move(b, from, to)
 		if holders == nil || size+b.Length > req.MaxBytes || !v.CanReceive(b, to.Number) {
@@ -81,25 +84,26 @@ func (s *Steward) chooseMoves(v *fsm.View, req *fspb.MoveBlocksRequest) (moves [
 	return moves, next, nil
 }
 
-func (h *healer) dropMoves(gone func(*move) bool) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.moves = slices.DeleteFunc(h.moves, gone)
+func (rm *replicationMonitor) dropMoves(gone func(*move) bool) {
+	rm.mu.Lock()
+	defer rm.mu.Unlock()
+	rm.moves = slices.DeleteFunc(rm.moves, gone)
 }
 
-// startMoves follows dispatch, and so gives moves only what repairs have left.
-func (h *healer) startMoves(ctx context.Context) {
-	h.dropMoves(func(m *move) bool {
-		switch id := m.block.Id; {
-		case h.chores.held(id):
-			m.done <- errBlockBusy
-		case h.chores.full() || !h.free(m.from) || !h.free(m.to):
+// startMoves starts the waiting moves whose datanodes are free. It runs after dispatch, so that
+// repairs take precedence over moves.
+func (rm *replicationMonitor) startMoves(ctx context.Context) {
+	rm.dropMoves(func(mv *move) bool {
+		switch id := mv.block.Id; {
+		case rm.repairs.Busy(id):
+			mv.done <- errBlockBusy
+		case rm.repairs.Full() || !rm.free(mv.from) || !rm.free(mv.to):
 			return false
 		default:
-			h.queue.Push(id, placement.Healthy) // it is looked at again when the chore ends
-			h.launch(ctx, id, []placement.Node{m.from, m.to}, func() error {
-				err := h.carry(ctx, m)
-				m.done <- err
+			rm.queue.Push(id, placement.Healthy) // dequeue the block; it is examined again when the move ends
+			rm.launch(ctx, id, []placement.Node{mv.from, mv.to}, func() error {
+				err := rm.runMove(ctx, mv)
+				mv.done <- err
 				return err
 			})
 		}
@@ -107,14 +111,15 @@ func (h *healer) startMoves(ctx context.Context) {
 	})
 }
 
-func (s *Steward) carry(ctx context.Context, m *move) error {
-	if err := s.copy(ctx, m.block, []placement.Node{m.from}, m.to); err != nil {
+func (m *Manager) runMove(ctx context.Context, mv *move) error {
+	if err := m.copy(ctx, mv.block, []placement.Node{mv.from}, mv.to); err != nil {
 		return err
 	}
-	if err := s.review(ctx, m.block, s.State.Applied(), placement.Health{Survivors: m.holders, Waste: []placement.Node{m.from}}); err != nil {
+	afterCopy := placement.Health{Survivors: mv.holders, Excess: []placement.Node{mv.from}}
+	if err := m.trimExcess(ctx, mv.block, m.State.Applied(), afterCopy); err != nil {
 		return err
 	}
-	stayed, err := fsm.Read(s.State, func(v *fsm.View) bool { return v.Block(m.block.Id).On(m.from.Number) != nil })
+	stayed, err := fsm.Read(m.State, func(v *fsm.View) bool { return v.Block(mv.block.Id).On(mv.from.Number) != nil })
 	if stayed {
 		return errBlockBusy
 	}

@@ -12,91 +12,93 @@ import (
 )
 
 const (
-	// usageTimeout bounds the wait for freed space to show in heartbeats. On a busy
-	// cluster some deletion is always under way.
+	// usageTimeout bounds the wait for freed space to show in heartbeats. The wait needs a bound
+	// because on a busy cluster some deletion is always in progress.
 	usageTimeout = 5 * time.Second
 	// makeRoomTimeout bounds how long a writer waits for retained space to be freed.
 	makeRoomTimeout = time.Minute
 )
 
 // expireDeleted releases deleted trees as their retention ends or the disks fill.
-func (s *Steward) expireDeleted(ctx context.Context) {
-	lastKept, _ := fsm.Read(s.State, (*fsm.View).KeptSpace) // a failed state stops the namenode
-	s.reportedSpace.Store(lastKept)
-	for backoff.Sleep(ctx, s.Roster.Interval()) == nil {
-		s.reportedSpace.Store(lastKept) // each live datanode has sent a heartbeat since
-		lastKept, _ = fsm.Read(s.State, (*fsm.View).KeptSpace)
-		err := s.withReleaseLock(ctx, func() error {
-			release, err := fsm.Read(s.State, func(v *fsm.View) *placement.Release {
-				return placement.RoutineRelease(time.Now(), s.Retention, v.Retained().Names, s.Cluster(v))
+func (m *Manager) expireDeleted(ctx context.Context) {
+	lastTotal, _ := fsm.Read(m.State, (*fsm.View).TotalSpace) // a failed state stops the namenode
+	m.reportedSpace.Store(lastTotal)
+	for backoff.Sleep(ctx, m.Heartbeats.Interval()) == nil {
+		m.reportedSpace.Store(lastTotal) // each live datanode has sent a heartbeat since
+		lastTotal, _ = fsm.Read(m.State, (*fsm.View).TotalSpace)
+		err := m.withReleaseLock(ctx, func() error {
+			release, err := fsm.Read(m.State, func(v *fsm.View) *placement.Release {
+				return placement.RoutineRelease(time.Now(), m.Retention, v.Retained().Names, m.Cluster(v))
 			})
 			if err != nil {
 				return err
 			}
-			return s.release(ctx, release)
+			return m.release(ctx, release)
 		})
-		s.warn(ctx, "cannot expire deleted files", err)
+		m.failureLog.Warn(ctx, "cannot expire deleted files", err)
 	}
 }
 
-// demand describes a new block of a file that is open.
+// demand returns the space needed by a new block of a file that is already open.
 func demand(v *fsm.View, blockSize int64, replication int32) placement.Demand {
 	others := max(0, v.CountLeases(placement.MaxWritersCounted+1)-1)
 	return placement.Demand{BlockSize: blockSize, Replication: replication, OtherWriters: others}
 }
 
 // MayNeedRoom reports whether a writer should call MakeRoom before it starts a block.
-func (s *Steward) MayNeedRoom(v *fsm.View, cluster placement.Cluster, blockSize int64, replication int32) bool {
+func (m *Manager) MayNeedRoom(v *fsm.View, cluster placement.Cluster, blockSize int64, replication int32) bool {
 	d := demand(v, blockSize, replication)
-	d.Unreported = max(0, v.KeptSpace()-s.reportedSpace.Load())
+	d.Unreported = max(0, v.TotalSpace()-m.reportedSpace.Load())
 	return cluster.RoomWouldHelp(d, v.Retained().Space)
 }
 
-// MakeRoom frees retained space, oldest first, for as long as a new block would be
-// refused, or cut short by other writers, for the lack of it. It reports whether
+// MakeRoom frees retained deleted trees, oldest first, for as long as a new block would be rejected
+// for lack of space or could run out of space because of other writers. It reports whether the
 // datanodes were found to be full.
-func (s *Steward) MakeRoom(ctx context.Context, blockSize int64, replication int32) (wereFull bool) {
+func (m *Manager) MakeRoom(ctx context.Context, blockSize int64, replication int32) (wereFull bool) {
 	ctx, cancel := context.WithTimeout(ctx, makeRoomTimeout)
 	defer cancel()
 	full := func() bool {
-		helps, _ := fsm.Read(s.State, func(v *fsm.View) bool { // a failed state stops the namenode
-			return s.Cluster(v).RoomWouldHelp(demand(v, blockSize, replication), v.Retained().Space)
+		helps, _ := fsm.Read(m.State, func(v *fsm.View) bool { // a failed state stops the namenode
+			return m.Cluster(v).RoomWouldHelp(demand(v, blockSize, replication), v.Retained().Space)
 		})
 		wereFull = wereFull || helps
 		return helps
 	}
-	// A datanode may have filled since its last heartbeat, or space that is being freed
-	// already may be enough. So nothing is given up before the heartbeats are current.
+	// A datanode may have filled up since its last heartbeat, or space that is already being freed may
+	// be enough. So wait for current heartbeats before releasing anything.
 	full()
-	s.awaitUsage(ctx)
-	err := s.withReleaseLock(ctx, func() (err error) {
+	m.awaitUsage(ctx)
+	err := m.withReleaseLock(ctx, func() (err error) {
 		for space := blockSize * int64(replication); err == nil && full(); space *= 2 {
-			err = s.release(ctx, placement.UrgentRelease(space))
+			err = m.release(ctx, placement.UrgentRelease(space))
 		}
 		return err
 	})
-	s.warn(ctx, "cannot free deleted files for a writer", err)
+	m.failureLog.Warn(ctx, "cannot free deleted files for a writer", err)
 	return wereFull
 }
 
-// withReleaseLock keeps two releases from each making up for the same shortage.
-func (s *Steward) withReleaseLock(ctx context.Context, work func() error) error {
+// withReleaseLock runs work while no other release runs, so that two releases do not each free
+// space for the same shortage.
+func (m *Manager) withReleaseLock(ctx context.Context, work func() error) error {
 	select {
-	case s.releasing <- struct{}{}:
-		defer func() { <-s.releasing }()
+	case m.releasing <- struct{}{}:
+		defer func() { <-m.releasing }()
 		return work()
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
 }
 
-// release hands the trees that r takes to the reaper. If some go early it waits to
-// see the effect, so that the next decision gives up no more than is needed.
-func (s *Steward) release(ctx context.Context, r *placement.Release) error {
+// release ends the retention of the trees that r includes, so that they are freed. If some had not
+// yet expired, it waits for the freed space to show in heartbeats, so that the next decision
+// releases no more than is needed.
+func (m *Manager) release(ctx context.Context, r *placement.Release) error {
 	for {
-		through, err := fsm.Read(s.State, func(v *fsm.View) (through uint64) {
+		through, err := fsm.Read(m.State, func(v *fsm.View) (through uint64) {
 			for tree := range v.OldestRetained {
-				if !r.Takes(time.UnixMilli(tree.DeletedMs), tree.Names, tree.Space) {
+				if !r.Includes(time.UnixMilli(tree.DeletedMs), tree.Names, tree.Space) {
 					break
 				}
 				through = tree.Index
@@ -110,25 +112,25 @@ func (s *Steward) release(ctx context.Context, r *placement.Release) error {
 			break
 		}
 		op := &fsmpb.Command_ReleaseDeleted{ReleaseDeleted: &fsmpb.ReleaseDeleted{Through: through}}
-		if _, err := s.term.Propose(ctx, &fsmpb.Command{Op: op}); err != nil {
+		if _, err := m.term.Propose(ctx, &fsmpb.Command{Op: op}); err != nil {
 			return err
 		}
 	}
 	if r.Early {
-		s.Log.Warn("gave up the oldest deleted files early, since space is short; they can no longer be undeleted")
-		s.awaitUsage(ctx)
+		m.Log.Warn("gave up the oldest deleted files early, since space is short; they can no longer be undeleted")
+		m.awaitUsage(ctx)
 	}
 	return nil
 }
 
 // awaitUsage waits until the live datanodes' heartbeats show all space that has been
 // released, or usageTimeout has passed.
-func (s *Steward) awaitUsage(ctx context.Context) {
+func (m *Manager) awaitUsage(ctx context.Context) {
 	var deletedBy time.Time // when the last replica was seen to be gone
 	deadline := time.Now().Add(usageTimeout)
-	for time.Now().Before(deadline) && backoff.Sleep(ctx, s.Roster.Interval()/10) == nil {
-		done, err := fsm.Read(s.State, func(v *fsm.View) bool {
-			live := placement.Filter(s.Cluster(v), placement.Node.Live)
+	for time.Now().Before(deadline) && backoff.Sleep(ctx, m.Heartbeats.Interval()/10) == nil {
+		done, err := fsm.Read(m.State, func(v *fsm.View) bool {
+			live := placement.Filter(m.Cluster(v), placement.Node.Live)
 			if deletedBy.IsZero() {
 				if !v.HasOrphans() && !slices.ContainsFunc(live, func(n placement.Node) bool { return v.HasTombstones(n.Number) }) {
 					deletedBy = time.Now()
@@ -136,7 +138,7 @@ func (s *Steward) awaitUsage(ctx context.Context) {
 				return false
 			}
 			return !slices.ContainsFunc(live, func(n placement.Node) bool {
-				return s.Roster.Lookup(n.Info.StorageId).LastContact.Before(deletedBy)
+				return m.Heartbeats.Lookup(n.Info.StorageId).LastContact.Before(deletedBy)
 			})
 		})
 		if done || err != nil {

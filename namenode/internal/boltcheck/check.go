@@ -9,9 +9,9 @@ import (
 	"slices"
 )
 
-// Check checks the shape of a bbolt file that has the given buckets. bbolt
-// itself would pass over a damaged meta page, and so lose the last transaction, and
-// crashes the process if it finds a damaged tree.
+// Check verifies the structure of a bbolt file, which must have exactly the given buckets. Call it
+// before opening the file: bbolt silently skips a corrupt meta page, losing the last transaction,
+// and crashes the process on a corrupt tree.
 func Check(file io.ReaderAt, buckets ...string) error {
 	meta, err := readMeta(file, 0)
 	if err != nil {
@@ -56,7 +56,8 @@ type walk struct {
 	buckets         []string
 }
 
-// page checks the tree at id, whose keys start at low and stay below high, if set.
+// page checks the subtree whose root is page id. Its keys must be at least low, and less than high
+// unless high is nil.
 func (w *walk) page(id uint64, low, high []byte) error {
 	var data []byte
 	for i, more := id, uint64(0); i <= id+more; i++ {
@@ -97,14 +98,15 @@ func (w *walk) bucket(e element) error {
 	}
 	if len(e.value) > bucketHeader && native.Uint64(e.value) == 0 {
 		elements, ok := parsePage(e.value[bucketHeader:])
-		if ok && inOrder(elements, nil, nil) && !slices.ContainsFunc(elements, func(e element) bool { return e.bucket || e.value == nil }) {
+		nested := func(e element) bool { return e.bucket || e.value == nil }
+		if ok && inOrder(elements, nil, nil) && !slices.ContainsFunc(elements, nested) {
 			return nil
 		}
 	}
 	return fmt.Errorf("bucket %.20q is out of shape", e.key)
 }
 
-// An element of a branch has a child, and no value.
+// An element is one entry of a page. A branch element has a child and a nil value.
 type element struct {
 	key, value []byte
 	child      uint64
@@ -146,6 +148,9 @@ func inOrder(elements []element, low, high []byte) bool {
 			return false
 		}
 	}
-	n := len(elements)
-	return n == 0 || bytes.Compare(low, elements[0].key) <= 0 && (high == nil || bytes.Compare(elements[n-1].key, high) < 0)
+	if len(elements) == 0 {
+		return true
+	}
+	first, last := elements[0].key, elements[len(elements)-1].key
+	return bytes.Compare(low, first) <= 0 && (high == nil || bytes.Compare(last, high) < 0)
 }

@@ -9,13 +9,14 @@ import (
 	"go.etcd.io/bbolt"
 )
 
-// maxDepth is more than that of any tree, and ends a walk that goes in a circle.
+// maxDepth exceeds the depth of any real tree, and stops a walk through pages that form a cycle.
 const maxDepth = 32
 
-// A Tree is the pages of a bucket, as a transaction found them. A count that has
-// been lowered in one of them hides rows from bbolt, and leaves the rest sound.
+// A Tree gives direct access to the pages of a bucket, as one transaction sees them, in order to
+// check their element counts. A count that corruption has lowered hides rows from bbolt, while the
+// remaining rows still pass their checksums.
 //
-// Like bbolt's own calls, those here may panic or fault on other damage.
+// Like bbolt's own methods, Tree's may panic or fault on other kinds of corruption.
 type Tree struct {
 	file     []byte
 	pageSize uint64
@@ -25,7 +26,7 @@ type Tree struct {
 // TreeOf returns the tree of a bucket. It lasts until the transaction commits or ends.
 func TreeOf(tx *bbolt.Tx, bucket []byte) (Tree, error) {
 	info := tx.DB().Info()
-	mapped := *(**byte)(unsafe.Pointer(&info.Data)) // it is no memory of Go's
+	mapped := *(**byte)(unsafe.Pointer(&info.Data)) // the address is in bbolt's mmap, not in Go's heap
 	t := Tree{file: unsafe.Slice(mapped, tx.Size()), pageSize: uint64(info.PageSize)}
 	t.root = t.page(uint64(tx.Cursor().Bucket().Root()))
 	header, _, err := t.Find(bucket)
@@ -43,9 +44,10 @@ func (t Tree) page(id uint64) page { return t.file[id*t.pageSize:] }
 // A Row is a key and its value, which are not copied.
 type Row struct{ Key, Value []byte }
 
-// Find looks for key as a cursor would, but allocates nothing and checks each count
-// on its way. It returns the last row of its page that is not after key, or else the
-// first, and the row after that. Either is zero if the page has none.
+// Find looks for key as a cursor would, but allocates nothing and checks the element count of each
+// page on the way. In the leaf that it reaches, at is the last row whose key is not greater than
+// key (or else the first row), and next is the row after at. Either is zero if the leaf has no such
+// row.
 func (t Tree) Find(key []byte) (at, next Row, err error) {
 	p := t.root
 	for depth := 0; ; depth++ {
@@ -64,8 +66,8 @@ func (t Tree) Find(key []byte) (at, next Row, err error) {
 // last. If last is nil, the range has no end.
 func (t Tree) CheckRange(first, last []byte) error { return t.check(t.root, first, last, 0, 0) }
 
-// CheckAround checks the counts on the way to key, and those of the pages beside
-// them, which bbolt may merge with them when the key is deleted.
+// CheckAround checks the element counts of the pages on the way to key, and of their siblings,
+// because bbolt may merge a page with a sibling when key is deleted.
 func (t Tree) CheckAround(key []byte) error { return t.check(t.root, key, key, 1, 0) }
 
 func (t Tree) check(p page, first, last []byte, beside, depth int) error {

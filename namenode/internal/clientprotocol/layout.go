@@ -14,9 +14,9 @@ import (
 )
 
 const (
-	// layoutsAtOnce is how many files of a listing are located together.
+	// layoutsAtOnce is how many files of a listing have their blocks located concurrently.
 	layoutsAtOnce = 16
-	// maxListedBlocks ends a page of a listing early, as HDFS does.
+	// maxListedBlocks is the number of blocks after which a page of a listing ends early, as in HDFS.
 	maxListedBlocks = 1000
 )
 
@@ -26,7 +26,10 @@ func describeBlock(b *fspb.LocatedBlock) *hadooppb.LocatedBlock {
 		nodes = b.CorruptNodes
 	}
 	located := &hadooppb.LocatedBlock{
-		Block: datatransfer.DescribeBlock(b.ClusterId, b.Block), Offset: &b.Offset, Token: datatransfer.DescribeToken(b.Token), Corrupt: &corrupt,
+		Block:   datatransfer.DescribeBlock(b.ClusterId, b.Block),
+		Offset:  &b.Offset,
+		Token:   datatransfer.DescribeToken(b.Token),
+		Corrupt: &corrupt,
 	}
 	for _, n := range nodes {
 		addToPipeline(located, datatransfer.DescribeNode(n))
@@ -40,10 +43,10 @@ func addToPipeline(b *hadooppb.LocatedBlock, n *hadooppb.Datanode) {
 
 func endOf(b *fspb.LocatedBlock) int64 { return b.Offset + b.Block.GetLength() }
 
-// describeLayout describes the range from start to end of a file, given blocks
-// that cover it and end with the file's last. Even an empty range has a block,
-// and a range that touches an open block has that, since the reader may know of
-// none of its bytes.
+// describeLayout builds Hadoop's LocatedBlocks for the byte range from start to end of a file.
+// blocks must cover the range, and end with the file's last block. An empty range still gets the
+// block that holds start. A range that reaches the open block's offset gets that block, because the
+// reader may not yet know that it has any bytes.
 func describeLayout(file *fspb.FileStatus, blocks []*fspb.LocatedBlock, start, end int64) *hadooppb.Layout {
 	layout := &hadooppb.Layout{Length: &file.Length, Open: &file.Open, LastClosed: new(true)}
 	for _, b := range blocks {
@@ -60,20 +63,21 @@ func describeLayout(file *fspb.FileStatus, blocks []*fspb.LocatedBlock, start, e
 	return layout
 }
 
-// layout describes length bytes of a file, from where first says.
-func (d *Door) layout(ctx context.Context, first *fspb.LocateRequest, length int64) (*hadooppb.Layout, error) {
+// layout returns the blocks for length bytes of a file, starting at the file and offset that first
+// names. It calls Locate as often as needed to cover the range and to find the file's last block.
+func (s *Server) layout(ctx context.Context, first *fspb.LocateRequest, length int64) (*hadooppb.Layout, error) {
 	if first.Offset < 0 || length < 0 {
 		return nil, errcode.Invalid.Errorf("no file has %d bytes at offset %d", length, first.Offset)
 	}
 	start, end := first.Offset, first.Offset+min(length, math.MaxInt64-first.Offset)
 	var blocks []*fspb.LocatedBlock
 	for req := first; ; {
-		resp, err := d.namespace.Locate(ctx, req)
+		resp, err := s.namespace.Locate(ctx, req)
 		if err != nil {
 			return nil, err
 		}
 		blocks = append(blocks, resp.Blocks...)
-		file, next := resp.Status, resp.Status.Length-1 // where the last block is
+		file, next := resp.Status, resp.Status.Length-1 // by default, fetch the file's last block next
 		if n := len(resp.Blocks); n > 0 {
 			reached := endOf(resp.Blocks[n-1])
 			if reached >= file.Length {
@@ -89,22 +93,23 @@ func (d *Door) layout(ctx context.Context, first *fspb.LocateRequest, length int
 	}
 }
 
-func (d *Door) Locate(ctx context.Context, req *hadooppb.LocateRequest) (*hadooppb.LocateReply, error) {
-	layout, err := d.layout(ctx, &fspb.LocateRequest{Path: compat.CleanPath(req.GetPath()), Offset: req.GetOffset()}, req.GetLength())
+func (s *Server) Locate(ctx context.Context, req *hadooppb.LocateRequest) (*hadooppb.LocateReply, error) {
+	first := &fspb.LocateRequest{Path: compat.CleanPath(req.GetPath()), Offset: req.GetOffset()}
+	layout, err := s.layout(ctx, first, req.GetLength())
 	return &hadooppb.LocateReply{Layout: layout}, err
 }
 
-func (d *Door) statWithLayout(ctx context.Context, req *hadooppb.PathRequest) (*hadooppb.StatusReply, error) {
-	reply, err := d.Stat(ctx, req)
+func (s *Server) statWithLayout(ctx context.Context, req *hadooppb.PathRequest) (*hadooppb.StatusReply, error) {
+	reply, err := s.Stat(ctx, req)
 	if file := reply.GetStatus(); file.GetType() == hadooppb.FileType_FILE_TYPE_FILE {
-		file.Layout, err = d.layout(ctx, &fspb.LocateRequest{FileId: file.GetId()}, math.MaxInt64)
+		file.Layout, err = s.layout(ctx, &fspb.LocateRequest{FileId: file.GetId()}, math.MaxInt64)
 	}
 	return reply, err
 }
 
-// addLayouts gives each file of a page its blocks, and cuts the page short if
-// those are many.
-func (d *Door) addLayouts(ctx context.Context, page *hadooppb.ListReply_Page) error {
+// addLayouts adds block locations to each file in a page of a listing, and ends the page early once
+// it has maxListedBlocks.
+func (s *Server) addLayouts(ctx context.Context, page *hadooppb.ListReply_Page) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(layoutsAtOnce)
 	var blocks int64
@@ -118,10 +123,10 @@ func (d *Door) addLayouts(ctx context.Context, page *hadooppb.ListReply_Page) er
 		}
 		blocks += 1 + entry.GetLength()/entry.GetBlockSize()
 		group.Go(func() (err error) {
-			entry.Layout, err = d.layout(ctx, &fspb.LocateRequest{FileId: entry.GetId()}, math.MaxInt64)
+			entry.Layout, err = s.layout(ctx, &fspb.LocateRequest{FileId: entry.GetId()}, math.MaxInt64)
 			switch errcode.KindOf(err) {
 			case errcode.Permission, errcode.NotFound, errcode.NoDatanodes:
-				// One file must not fail the listing. Opening it gives the reason.
+				// One file must not fail the whole listing. The client gets the error when it opens that file.
 				entry.Layout, err = unknownLayout(entry.GetLength()), nil
 			}
 			return err
@@ -130,15 +135,17 @@ func (d *Door) addLayouts(ctx context.Context, page *hadooppb.ListReply_Page) er
 	return group.Wait()
 }
 
-// unknownLayout covers a file with one block that is nowhere.
+// unknownLayout describes a file whose blocks cannot be located, as one block with no locations.
 func unknownLayout(length int64) *hadooppb.Layout {
-	return describeLayout(&fspb.FileStatus{Length: length}, []*fspb.LocatedBlock{{Block: &fspb.Block{Length: length}}}, 0, length)
+	whole := &fspb.LocatedBlock{Block: &fspb.Block{Length: length}}
+	return describeLayout(&fspb.FileStatus{Length: length}, []*fspb.LocatedBlock{whole}, 0, length)
 }
 
-func (d *Door) reportBadBlocks(ctx context.Context, req *hadooppb.BadBlocksRequest) (*hadooppb.Empty, error) {
+func (s *Server) reportBadBlocks(ctx context.Context, req *hadooppb.BadBlocksRequest) (*hadooppb.Empty, error) {
 	for _, b := range req.Blocks {
 		for _, id := range storageIDs(b.Nodes) {
-			if _, err := d.namespace.ReportBadReplica(ctx, &fspb.ReportBadReplicaRequest{Block: datatransfer.ParseBlock(b.Block), StorageId: id}); err != nil {
+			report := &fspb.ReportBadReplicaRequest{Block: datatransfer.ParseBlock(b.Block), StorageId: id}
+			if _, err := s.namespace.ReportBadReplica(ctx, report); err != nil {
 				return nil, err
 			}
 		}

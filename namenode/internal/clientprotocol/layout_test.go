@@ -32,7 +32,7 @@ func TestALayoutSpansPages(t *testing.T) {
 		{1, 3, []int64{1, 2, 3}},
 		{7, 1, nil},
 	} {
-		layout, err := (&Door{namespace: pager{}}).layout(t.Context(), &fspb.LocateRequest{Offset: c.offset}, c.length)
+		layout, err := (&Server{namespace: pager{}}).layout(t.Context(), &fspb.LocateRequest{Offset: c.offset}, c.length)
 		if err != nil {
 			t.Fatal(err)
 		}

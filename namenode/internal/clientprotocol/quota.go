@@ -13,15 +13,15 @@ import (
 
 const (
 	noQuota   int64 = -1
-	sameQuota int64 = math.MaxInt64 // leaves one as it is
+	sameQuota int64 = math.MaxInt64 // Hadoop's QUOTA_DONT_SET, which leaves a quota unchanged
 )
 
-func (d *Door) Summarize(ctx context.Context, req *hadooppb.PathRequest) (*hadooppb.SummaryReply, error) {
-	sum, err := d.namespace.Summarize(ctx, &fspb.SummarizeRequest{Path: compat.CleanPath(req.GetPath())})
+func (s *Server) Summarize(ctx context.Context, req *hadooppb.PathRequest) (*hadooppb.SummaryReply, error) {
+	sum, err := s.namespace.Summarize(ctx, &fspb.SummarizeRequest{Path: compat.CleanPath(req.GetPath())})
 	if err != nil {
 		return nil, err
 	}
-	quota, err := d.QuotaUsage(ctx, req)
+	quota, err := s.QuotaUsage(ctx, req)
 	if err != nil {
 		return nil, err
 	}
@@ -31,17 +31,18 @@ func (d *Door) Summarize(ctx context.Context, req *hadooppb.PathRequest) (*hadoo
 	}}, nil
 }
 
-func (d *Door) QuotaUsage(ctx context.Context, req *hadooppb.PathRequest) (*hadooppb.QuotaReply, error) {
-	q, err := d.namespace.GetQuota(ctx, &fspb.GetQuotaRequest{Path: compat.CleanPath(req.GetPath())})
+func (s *Server) QuotaUsage(ctx context.Context, req *hadooppb.PathRequest) (*hadooppb.QuotaReply, error) {
+	q, err := s.namespace.GetQuota(ctx, &fspb.GetQuotaRequest{Path: compat.CleanPath(req.GetPath())})
 	if err != nil {
 		return nil, err
 	}
 	return &hadooppb.QuotaReply{Usage: &hadooppb.QuotaReply_Usage{
-		Names: &q.Names, Space: &q.Space, NameQuota: cmp.Or(q.NameQuota, new(noQuota)), SpaceQuota: cmp.Or(q.SpaceQuota, new(noQuota)),
+		Names: &q.Names, Space: &q.Space,
+		NameQuota: cmp.Or(q.NameQuota, new(noQuota)), SpaceQuota: cmp.Or(q.SpaceQuota, new(noQuota)),
 	}}, nil
 }
 
-func (d *Door) SetQuota(ctx context.Context, req *hadooppb.SetQuotaRequest) (*hadooppb.Empty, error) {
+func (s *Server) SetQuota(ctx context.Context, req *hadooppb.SetQuotaRequest) (*hadooppb.Empty, error) {
 	if req.StorageType != nil {
 		return nil, errcode.Unsupported.Errorf("Tusk has no storage types")
 	}
@@ -52,5 +53,5 @@ func (d *Door) SetQuota(ctx context.Context, req *hadooppb.SetQuotaRequest) (*ha
 	if req.GetSpaceQuota() != sameQuota {
 		change.SpaceQuota = req.SpaceQuota
 	}
-	return d.set(ctx, req.GetPath(), change)
+	return s.set(ctx, req.GetPath(), change)
 }

@@ -11,7 +11,8 @@ import (
 	"github.com/tusk/tusk/proto/hadooppb"
 )
 
-// describeStatus leaves the name empty, as it is everywhere but in a listing.
+// describeStatus converts a file's status to Hadoop's message. It leaves the name empty, as HDFS
+// does everywhere but in a listing.
 func describeStatus(s *fspb.FileStatus) *hadooppb.FileStatus {
 	kind := hadooppb.FileType_FILE_TYPE_FILE
 	if s.IsDir {
@@ -24,14 +25,14 @@ func describeStatus(s *fspb.FileStatus) *hadooppb.FileStatus {
 	}
 }
 
-func (d *Door) stat(ctx context.Context, path string) (*fspb.FileStatus, error) {
-	resp, err := d.namespace.Stat(ctx, &fspb.StatRequest{Path: compat.CleanPath(path)})
+func (s *Server) stat(ctx context.Context, path string) (*fspb.FileStatus, error) {
+	resp, err := s.namespace.Stat(ctx, &fspb.StatRequest{Path: compat.CleanPath(path)})
 	return resp.GetStatus(), err
 }
 
 // statFile is stat for a path that must not be a directory.
-func (d *Door) statFile(ctx context.Context, path string) (*fspb.FileStatus, error) {
-	status, err := d.stat(ctx, path)
+func (s *Server) statFile(ctx context.Context, path string) (*fspb.FileStatus, error) {
+	status, err := s.stat(ctx, path)
 	if status.GetIsDir() {
 		return nil, errcode.IsDirectory
 	}
@@ -39,8 +40,8 @@ func (d *Door) statFile(ctx context.Context, path string) (*fspb.FileStatus, err
 }
 
 // Stat replies with no status if the path does not exist.
-func (d *Door) Stat(ctx context.Context, req *hadooppb.PathRequest) (*hadooppb.StatusReply, error) {
-	switch status, err := d.stat(ctx, req.GetPath()); {
+func (s *Server) Stat(ctx context.Context, req *hadooppb.PathRequest) (*hadooppb.StatusReply, error) {
+	switch status, err := s.stat(ctx, req.GetPath()); {
 	case errors.Is(err, errcode.NotFound):
 		return &hadooppb.StatusReply{}, nil
 	case err != nil:
@@ -50,14 +51,15 @@ func (d *Door) Stat(ctx context.Context, req *hadooppb.PathRequest) (*hadooppb.S
 	}
 }
 
-// List replies with no page if the path does not exist. A file lists itself.
-func (d *Door) List(ctx context.Context, req *hadooppb.ListRequest) (*hadooppb.ListReply, error) {
+// List returns one page of a directory, or no page if the path does not exist. Listing a file
+// returns the file itself.
+func (s *Server) List(ctx context.Context, req *hadooppb.ListRequest) (*hadooppb.ListReply, error) {
 	path := compat.CleanPath(req.GetPath())
-	resp, err := d.namespace.List(ctx, &fspb.ListRequest{Path: path, After: string(req.GetAfter())})
+	resp, err := s.namespace.List(ctx, &fspb.ListRequest{Path: path, After: string(req.GetAfter())})
 	page := &hadooppb.ListReply_Page{Remaining: new(uint32(0))}
 	if errors.Is(err, errcode.NotDirectory) {
 		var file *fspb.FileStatus
-		if file, err = d.stat(ctx, path); err == nil {
+		if file, err = s.stat(ctx, path); err == nil {
 			page.Entries = append(page.Entries, describeStatus(file))
 		}
 	}
@@ -75,22 +77,23 @@ func (d *Door) List(ctx context.Context, req *hadooppb.ListRequest) (*hadooppb.L
 		page.Entries = append(page.Entries, entry)
 	}
 	if req.GetWithLayouts() {
-		err = d.addLayouts(ctx, page)
+		err = s.addLayouts(ctx, page)
 	}
 	return &hadooppb.ListReply{Page: page}, err
 }
 
-func (d *Door) blockSize(ctx context.Context, req *hadooppb.PathRequest) (*hadooppb.NumberReply, error) {
-	status, err := d.statFile(ctx, req.GetPath())
+func (s *Server) blockSize(ctx context.Context, req *hadooppb.PathRequest) (*hadooppb.NumberReply, error) {
+	status, err := s.statFile(ctx, req.GetPath())
 	return &hadooppb.NumberReply{Value: new(status.GetBlockSize())}, err
 }
 
-func (d *Door) isClosed(ctx context.Context, req *hadooppb.PathRequest) (*hadooppb.BoolReply, error) {
-	status, err := d.statFile(ctx, req.GetPath())
+func (s *Server) isClosed(ctx context.Context, req *hadooppb.PathRequest) (*hadooppb.BoolReply, error) {
+	status, err := s.statFile(ctx, req.GetPath())
 	return &hadooppb.BoolReply{Value: new(!status.GetOpen())}, err
 }
 
-func (d *Door) CheckAccess(ctx context.Context, req *hadooppb.AccessRequest) (*hadooppb.Empty, error) {
-	_, err := d.namespace.CheckAccess(ctx, &fspb.CheckAccessRequest{Path: compat.CleanPath(req.GetPath()), Access: req.GetAccess()})
+func (s *Server) CheckAccess(ctx context.Context, req *hadooppb.AccessRequest) (*hadooppb.Empty, error) {
+	path := compat.CleanPath(req.GetPath())
+	_, err := s.namespace.CheckAccess(ctx, &fspb.CheckAccessRequest{Path: path, Access: req.GetAccess()})
 	return &hadooppb.Empty{}, err
 }

@@ -17,25 +17,27 @@ import (
 	"github.com/tusk/tusk/proto/hadooppb"
 )
 
-// addBlockTries spans about three seconds, in which a cluster that has just
-// started hears from its datanodes. Hadoop's writers do not wait for them.
+// addBlockTries is how often addBlock tries when there are too few datanodes. The tries span about
+// three seconds, enough for a cluster that has just started to hear from its datanodes. Hadoop's
+// writers do not retry by themselves.
 const addBlockTries = 10
 
 func has(flags uint32, flag hadooppb.OpenFlag) bool { return flags&uint32(flag) != 0 }
 
-func (d *Door) create(ctx context.Context, req *hadooppb.CreateRequest) (*hadooppb.StatusReply, error) {
+func (s *Server) create(ctx context.Context, req *hadooppb.CreateRequest) (*hadooppb.StatusReply, error) {
 	if err := compat.CheckNew(req.GetPath()); err != nil {
 		return nil, err
 	}
 	if policy := cmp.Or(req.GetErasureCoding(), req.GetStoragePolicy()); policy != "" {
-		return nil, errcode.Unsupported.Errorf("Tusk has no erasure coding or storage policies; create the file without %.64q", policy)
+		return nil, errcode.Unsupported.Errorf("Tusk has no erasure coding or storage policies; "+
+			"create the file without %.64q", policy)
 	}
-	if !has(req.GetFlags(), hadooppb.OpenFlag_OPEN_FLAG_CREATE) { // it may only overwrite
-		if _, err := d.stat(ctx, req.GetPath()); err != nil {
+	if !has(req.GetFlags(), hadooppb.OpenFlag_OPEN_FLAG_CREATE) { // without CREATE, the file must already exist
+		if _, err := s.stat(ctx, req.GetPath()); err != nil {
 			return nil, err
 		}
 	}
-	resp, err := d.writers.Create(ctx, &fspb.CreateRequest{
+	resp, err := s.writers.Create(ctx, &fspb.CreateRequest{
 		Path: compat.CleanPath(req.GetPath()), Holder: req.GetHolder(), Mode: mode(req.Permission),
 		Replication: req.GetReplication(), BlockSize: req.GetBlockSize(),
 		Overwrite: has(req.GetFlags(), hadooppb.OpenFlag_OPEN_FLAG_OVERWRITE), Parents: req.GetParents(),
@@ -46,9 +48,10 @@ func (d *Door) create(ctx context.Context, req *hadooppb.CreateRequest) (*hadoop
 	return &hadooppb.StatusReply{Status: describeStatus(resp.Status)}, nil
 }
 
-func (d *Door) append(ctx context.Context, req *hadooppb.AppendRequest) (*hadooppb.AppendReply, error) {
-	resp, err := d.writers.Append(ctx, &fspb.AppendRequest{
-		Path: compat.CleanPath(req.GetPath()), Holder: req.GetHolder(), NewBlock: has(req.GetFlags(), hadooppb.OpenFlag_OPEN_FLAG_NEW_BLOCK),
+func (s *Server) append(ctx context.Context, req *hadooppb.AppendRequest) (*hadooppb.AppendReply, error) {
+	resp, err := s.writers.Append(ctx, &fspb.AppendRequest{
+		Path: compat.CleanPath(req.GetPath()), Holder: req.GetHolder(),
+		NewBlock: has(req.GetFlags(), hadooppb.OpenFlag_OPEN_FLAG_NEW_BLOCK),
 	})
 	if err != nil {
 		return nil, compat.ForWriter(err, req.GetPath())
@@ -60,47 +63,48 @@ func (d *Door) append(ctx context.Context, req *hadooppb.AppendRequest) (*hadoop
 	return reply, nil
 }
 
-// A writerRequest is about an open file.
+// A writerRequest is a Hadoop request that names an open file and its lease holder.
 type writerRequest interface {
 	GetPath() string
 	GetFileId() uint64
 	GetHolder() string
 }
 
-func (d *Door) lease(ctx context.Context, req writerRequest) (*fspb.Lease, error) {
+func (s *Server) lease(ctx context.Context, req writerRequest) (*fspb.Lease, error) {
 	if id := req.GetFileId(); id != 0 {
 		return &fspb.Lease{FileId: id, Holder: req.GetHolder()}, nil
 	}
-	status, err := d.stat(ctx, req.GetPath())
+	status, err := s.stat(ctx, req.GetPath())
 	return &fspb.Lease{FileId: status.GetId(), Holder: req.GetHolder()}, err
 }
 
-// holders returns the storage IDs at which to record a block that has ended.
-func (d *Door) holders(ctx context.Context, lease *fspb.Lease, ended *fspb.Block) ([]string, error) {
+// holders returns the storage IDs of the datanodes that are confirmed to hold ended, the block that
+// the writer has finished.
+func (s *Server) holders(ctx context.Context, lease *fspb.Lease, ended *fspb.Block) ([]string, error) {
 	if ended.GetLength() == 0 {
-		return nil, nil // there is none, or it is dropped
+		return nil, nil // there is no previous block, or it is empty and will be dropped
 	}
-	pipeline, err := d.writers.InspectPipeline(ctx, &fspb.InspectPipelineRequest{Lease: lease})
+	pipeline, err := s.writers.InspectPipeline(ctx, &fspb.InspectPipelineRequest{Lease: lease})
 	if err != nil {
 		return nil, err
 	}
-	return confirm(pipeline, ended)
+	return confirmHolders(pipeline, ended)
 }
 
-func (d *Door) addBlock(ctx context.Context, req *hadooppb.AddBlockRequest) (_ *hadooppb.BlockReply, err error) {
+func (s *Server) addBlock(ctx context.Context, req *hadooppb.AddBlockRequest) (_ *hadooppb.BlockReply, err error) {
 	add := &fspb.AddBlockRequest{Previous: datatransfer.ParseBlock(req.Previous), Exclude: storageIDs(req.Exclude)}
-	if add.Lease, err = d.lease(ctx, req); err != nil {
+	if add.Lease, err = s.lease(ctx, req); err != nil {
 		return nil, err
 	}
-	if add.Confirmed, err = d.holders(ctx, add.Lease, add.Previous); err != nil {
+	if add.Confirmed, err = s.holders(ctx, add.Lease, add.Previous); err != nil {
 		return nil, err
 	}
-	// A refusal is remembered, so each try has an ID of its own. A retry of the
-	// call goes through the same IDs, and so finds the try that succeeded.
+	// The retry cache remembers failures too, so each try needs a request ID of its own. If the client
+	// retries the whole call, it goes through the same IDs, and so finds the try that succeeded.
 	_, id := rpc.EnsureRequestID(ctx, rand.Text)
 	pace := backoff.Backoff{Min: 50 * time.Millisecond, Max: time.Second}
 	for try := 1; ; try++ {
-		resp, err := d.writers.AddBlock(rpc.WithRequestID(ctx, id+"."+strconv.Itoa(try)), add)
+		resp, err := s.writers.AddBlock(rpc.WithRequestID(ctx, id+"."+strconv.Itoa(try)), add)
 		if err == nil {
 			return &hadooppb.BlockReply{Block: describeBlock(resp.Block)}, nil
 		}
@@ -110,33 +114,37 @@ func (d *Door) addBlock(ctx context.Context, req *hadooppb.AddBlockRequest) (_ *
 	}
 }
 
-func (d *Door) abandonBlock(ctx context.Context, req *hadooppb.AbandonBlockRequest) (*hadooppb.Empty, error) {
-	lease, err := d.lease(ctx, req)
+func (s *Server) abandonBlock(ctx context.Context, req *hadooppb.AbandonBlockRequest) (*hadooppb.Empty, error) {
+	lease, err := s.lease(ctx, req)
 	if err == nil {
-		_, err = d.writers.AbandonBlock(ctx, &fspb.AbandonBlockRequest{Lease: lease, BlockId: req.Block.GetId()})
+		_, err = s.writers.AbandonBlock(ctx, &fspb.AbandonBlockRequest{Lease: lease, BlockId: req.Block.GetId()})
 	}
 	return &hadooppb.Empty{}, err
 }
 
-// bare returns a block on no nodes, which is the form of several replies.
-func bare(b *hadooppb.Block, token *fspb.BlockToken) *hadooppb.LocatedBlock {
-	return &hadooppb.LocatedBlock{Block: b, Offset: new(int64(-1)), Corrupt: new(false), Token: datatransfer.DescribeToken(token)}
+// withoutLocations returns a LocatedBlock that lists no datanodes, as several of Hadoop's replies
+// do.
+func withoutLocations(b *hadooppb.Block, token *fspb.BlockToken) *hadooppb.LocatedBlock {
+	return &hadooppb.LocatedBlock{
+		Block: b, Offset: new(int64(-1)), Corrupt: new(false), Token: datatransfer.DescribeToken(token),
+	}
 }
 
-// addNode replies with the pipeline as it is if no node is spare. The writer's
-// own settings then decide whether it goes on.
-func (d *Door) addNode(ctx context.Context, req *hadooppb.AddNodeRequest) (*hadooppb.BlockReply, error) {
-	lease, err := d.lease(ctx, req)
+// addNode finds a replacement datanode for pipeline recovery. If there is none, it replies with the
+// pipeline unchanged, and the client's replace-datanode-on-failure policy decides whether the write
+// goes on.
+func (s *Server) addNode(ctx context.Context, req *hadooppb.AddNodeRequest) (*hadooppb.BlockReply, error) {
+	lease, err := s.lease(ctx, req)
 	if err != nil {
 		return nil, err
 	}
-	resp, err := d.writers.AddPipelineNode(ctx, &fspb.AddPipelineNodeRequest{
+	resp, err := s.writers.AddPipelineNode(ctx, &fspb.AddPipelineNodeRequest{
 		Lease: lease, BlockId: req.Block.GetId(), Pipeline: storageIDs(req.Pipeline), Exclude: storageIDs(req.Exclude),
 	})
 	if err != nil && !errors.Is(err, errcode.NoDatanodes) {
 		return nil, err
 	}
-	b := bare(req.Block, resp.GetToken())
+	b := withoutLocations(req.Block, resp.GetToken())
 	for _, n := range req.Pipeline {
 		addToPipeline(b, n)
 	}
@@ -146,62 +154,67 @@ func (d *Door) addNode(ctx context.Context, req *hadooppb.AddNodeRequest) (*hado
 	return &hadooppb.BlockReply{Block: b}, nil
 }
 
-func (d *Door) newStamp(ctx context.Context, req *hadooppb.BlockRequest) (*hadooppb.BlockReply, error) {
-	resp, err := d.writers.NewStamp(ctx, &fspb.NewStampRequest{Lease: &fspb.Lease{Holder: req.GetHolder()}, BlockId: req.Block.GetId()})
+func (s *Server) newStamp(ctx context.Context, req *hadooppb.BlockRequest) (*hadooppb.BlockReply, error) {
+	lease := &fspb.Lease{Holder: req.GetHolder()}
+	resp, err := s.writers.NewStamp(ctx, &fspb.NewStampRequest{Lease: lease, BlockId: req.Block.GetId()})
 	if err != nil {
 		return nil, err
 	}
 	req.Block.Stamp = &resp.Stamp
-	return &hadooppb.BlockReply{Block: bare(req.Block, resp.Token)}, nil
+	return &hadooppb.BlockReply{Block: withoutLocations(req.Block, resp.Token)}, nil
 }
 
-func (d *Door) updatePipeline(ctx context.Context, req *hadooppb.UpdatePipelineRequest) (*hadooppb.Empty, error) {
-	update := &fspb.UpdatePipelineRequest{Lease: &fspb.Lease{Holder: req.GetHolder()}, BlockId: req.Block.GetId(), Stamp: req.Block.GetStamp()}
+func (s *Server) updatePipeline(ctx context.Context, req *hadooppb.UpdatePipelineRequest) (*hadooppb.Empty, error) {
+	update := &fspb.UpdatePipelineRequest{
+		Lease: &fspb.Lease{Holder: req.GetHolder()}, BlockId: req.Block.GetId(), Stamp: req.Block.GetStamp(),
+	}
 	for _, n := range req.Pipeline {
 		update.Pipeline = append(update.Pipeline, n.GetUuid())
 	}
-	_, err := d.writers.UpdatePipeline(ctx, update)
+	_, err := s.writers.UpdatePipeline(ctx, update)
 	return &hadooppb.Empty{}, err
 }
 
-// flushed records no more than is synced. Readers see the rest all the same.
-func (d *Door) flushed(ctx context.Context, req *hadooppb.FlushedRequest) (*hadooppb.Empty, error) {
-	lease, err := d.lease(ctx, req)
+// fsync records the length of a file's open block, but no more than the datanodes have synced.
+// Readers still see the remaining flushed bytes, because the visible length comes from the
+// datanodes.
+func (s *Server) fsync(ctx context.Context, req *hadooppb.FlushedRequest) (*hadooppb.Empty, error) {
+	lease, err := s.lease(ctx, req)
 	if err != nil {
 		return nil, err
 	}
-	pipeline, err := d.writers.InspectPipeline(ctx, &fspb.InspectPipelineRequest{Lease: lease})
+	pipeline, err := s.writers.InspectPipeline(ctx, &fspb.InspectPipelineRequest{Lease: lease})
 	if err != nil {
 		return nil, err
 	}
-	if open, synced := pipeline.Block, syncedPart(pipeline, req.GetLastBlockLength()); synced > open.GetLength() {
+	if open, synced := pipeline.Block, syncedLength(pipeline, req.GetLastBlockLength()); synced > open.GetLength() {
 		open.Length = synced
-		_, err = d.writers.RecordLength(ctx, &fspb.RecordLengthRequest{Lease: lease, Last: open})
+		_, err = s.writers.RecordLength(ctx, &fspb.RecordLengthRequest{Lease: lease, Last: open})
 	}
 	if errors.Is(err, errcode.Fenced) || errors.Is(err, errcode.Invalid) {
-		err = nil // Java's streamer runs beside this call, and has moved on
+		err = nil // Java's DataStreamer runs concurrently, and has moved on to a new generation stamp or block
 	}
 	return &hadooppb.Empty{}, err
 }
 
-func (d *Door) complete(ctx context.Context, req *hadooppb.CompleteRequest) (_ *hadooppb.BoolReply, err error) {
+func (s *Server) complete(ctx context.Context, req *hadooppb.CompleteRequest) (_ *hadooppb.BoolReply, err error) {
 	complete := &fspb.CompleteRequest{Last: datatransfer.ParseBlock(req.Last)}
-	if complete.Lease, err = d.lease(ctx, req); err != nil {
+	if complete.Lease, err = s.lease(ctx, req); err != nil {
 		return nil, err
 	}
-	if complete.Confirmed, err = d.holders(ctx, complete.Lease, complete.Last); err != nil {
+	if complete.Confirmed, err = s.holders(ctx, complete.Lease, complete.Last); err != nil {
 		return nil, err
 	}
-	_, err = d.writers.Complete(ctx, complete)
-	return outcome(err)
+	_, err = s.writers.Complete(ctx, complete)
+	return boolReply(err)
 }
 
-func (d *Door) renewLease(ctx context.Context, req *hadooppb.RenewLeaseRequest) (*hadooppb.Empty, error) {
-	_, err := d.writers.RenewLease(ctx, &fspb.RenewLeaseRequest{Holder: req.GetHolder()})
+func (s *Server) renewLease(ctx context.Context, req *hadooppb.RenewLeaseRequest) (*hadooppb.Empty, error) {
+	_, err := s.writers.RenewLease(ctx, &fspb.RenewLeaseRequest{Holder: req.GetHolder()})
 	return &hadooppb.Empty{}, err
 }
 
-func (d *Door) recoverLease(ctx context.Context, req *hadooppb.PathRequest) (*hadooppb.BoolReply, error) {
-	resp, err := d.writers.RecoverLease(ctx, &fspb.RecoverLeaseRequest{Path: compat.CleanPath(req.GetPath())})
+func (s *Server) recoverLease(ctx context.Context, req *hadooppb.PathRequest) (*hadooppb.BoolReply, error) {
+	resp, err := s.writers.RecoverLease(ctx, &fspb.RecoverLeaseRequest{Path: compat.CleanPath(req.GetPath())})
 	return &hadooppb.BoolReply{Value: new(resp.GetClosed())}, err
 }

@@ -1,10 +1,10 @@
 // Package feature defines a cluster's feature level, which lets namenodes of
 // different releases share one log during a rolling upgrade.
 //
-// The level is part of the replicated state. It never falls, and it rises only
-// when every namenode runs a release that knows the new level. The leader proposes
-// no entry beyond the cluster's level, and the state machine applies each entry by
-// the rules of the level in force, so an old log replays to the state that it gave.
+// The level is part of the replicated state. It never falls, and it rises only when every namenode
+// runs a release that knows the new level. The leader proposes no entry that needs a higher level
+// than the cluster's, and the state machine applies each entry by the rules of the level in force,
+// so replaying an old log always gives the same state.
 //
 // The level is also the format version of the namenode's directory, state and
 // snapshots, so a release refuses those of a level that it does not know.
@@ -21,9 +21,10 @@ import (
 type Level uint32
 
 const (
-	// Level1 is the level of a state or a namenode that names none.
+	// Level1 is the first level, and is implied wherever no level is recorded.
 	Level1 Level = 1
-	// Level2 retains deleted files, and guards what is replaced.
+	// Level2 adds the retention of deleted files, the checks on what a delete or an overwrite
+	// replaces, and timelines. It also keeps error text out of the retry cache.
 	Level2 Level = 2
 
 	// Newest is the highest level that this release knows.
@@ -33,7 +34,7 @@ const (
 // Of returns the level that a protobuf field holds. An absent field means Level1.
 func Of(field uint32) Level { return max(Level1, Level(field)) }
 
-// Required returns the lowest level that has every field which is set in m.
+// Required returns the lowest level that knows every field that is set in m, at any depth.
 func Required(m proto.Message) Level { return required(m.ProtoReflect()) }
 
 func required(m protoreflect.Message) Level {

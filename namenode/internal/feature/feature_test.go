@@ -36,9 +36,10 @@ func collect(m protoreflect.MessageDescriptor, level Level, found map[string]boo
 	}
 }
 
-// A field that lacked its option would be proposed to namenodes that stop at it.
+// A new field without a feature_level option would be proposed to namenodes of an older release,
+// which would stop at it. The digest covers message names too, so renaming a message changes it.
 func TestReleasedLevelsGainNoField(t *testing.T) {
-	released := map[Level]string{Level1: "af10e913d3bc8add"}
+	released := map[Level]string{Level1: "474870b1a40c39a3"}
 	for level, want := range released {
 		found := map[string]bool{}
 		collect((&fsmpb.Command{}).ProtoReflect().Descriptor(), level, found)

@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -11,9 +12,15 @@ import (
 	"github.com/tusk/tusk/namenode/internal/kvstore"
 )
 
-// errUnknownCommand stops a namenode: skipping the command would make its state
-// differ from that of the others.
+// errUnknownCommand stops the namenode, because skipping a command would make its state differ from
+// that of the other namenodes.
 var errUnknownCommand = errcode.Unsupported.Errorf("this release does not know its command; run a newer release")
+
+// A Proposer commits commands to the log, for as long as one leader's term lasts. The leader's
+// background work changes the state only through a Proposer.
+type Proposer interface {
+	Propose(context.Context, *fsmpb.Command) (*fsmpb.Result, error)
+}
 
 // An Entry is a committed entry of the log.
 type Entry struct {
@@ -25,24 +32,25 @@ type Entry struct {
 type txn struct {
 	View
 	changes Changes
-	// mustFlush is set when the members or the timeline change. After a crash, a namenode
-	// must find its peers, and recognize a fork, before it can learn which entries to replay.
+	// mustFlush is set when the Raft members or the timeline change, so that the batch is made durable
+	// at once. After a crash, a namenode must find its peers and detect a forked history before it can
+	// learn which entries to replay.
 	mustFlush bool
 
-	// These belong to the command being applied.
-	index    uint64
-	nowMS    int64
-	caller   *fsmpb.Caller
-	precheck *fsmpb.Precheck
-	result   *fsmpb.Result
-	unsaved  map[uint64]*fsmpb.Inode
-	capped   []capped
+	// The remaining fields belong to the command being applied.
+	index     uint64
+	nowMS     int64
+	caller    *fsmpb.Caller
+	precheck  *fsmpb.Precheck
+	result    *fsmpb.Result
+	unsaved   map[uint64]*fsmpb.Inode
+	quotaDirs []quotaDir
 }
 
-// Apply applies a batch at once, and returns a result for each entry. A crash may
-// take the state back to the end of an earlier batch, so the caller replays its
-// log after each start: an entry that was applied before is skipped, and its
-// result is nil. An error ends Health.
+// Apply applies a batch of entries atomically, and returns a result for each. A crash may take the
+// state back to the end of an earlier batch, so the caller replays its log after each start; an
+// entry that was applied before is skipped, and its result is nil. If Apply returns an error, the
+// state machine has failed for good (see Health).
 func (m *Machine) Apply(batch []Entry) ([]*fsmpb.Result, error) {
 	results := make([]*fsmpb.Result, len(batch))
 	if len(batch) == 0 || batch[len(batch)-1].Index <= m.Applied() {
@@ -70,8 +78,9 @@ func (m *Machine) Apply(batch []Entry) ([]*fsmpb.Result, error) {
 		return nil, m.Fail(err)
 	}
 	m.meta.Store(t.meta())
-	if watch := m.watcher.Load(); watch != nil {
-		(*watch)(t.changes)
+	for key := range m.watchers.Range {
+		watcher := *key.(*func(Changes))
+		watcher(t.changes)
 	}
 	return results, nil
 }
@@ -81,11 +90,11 @@ func (t *txn) apply(e Entry) (*fsmpb.Result, error) {
 	if cmd == nil {
 		return nil, nil
 	}
-	if receipt := t.Receipt(cmd.RequestId); receipt != nil {
-		return receipt, nil
+	if cached := t.CachedResult(cmd.RequestId); cached != nil {
+		return cached, nil
 	}
 	t.index, t.nowMS, t.caller, t.precheck = e.Index, cmd.NowMs, cmd.Caller, cmd.Precheck
-	t.result, t.capped = &fsmpb.Result{Index: e.Index}, nil
+	t.result, t.quotaDirs = &fsmpb.Result{Index: e.Index}, nil
 	err := t.tx.Try(func() error {
 		if err := t.dispatch(cmd); err != nil {
 			return err
@@ -98,16 +107,18 @@ func (t *txn) apply(e Entry) (*fsmpb.Result, error) {
 	if err != nil {
 		clear(t.loaded)
 		t.result = &fsmpb.Result{
-			Index:   e.Index,
-			Fault:   string(errcode.KindOf(err)),
-			Message: strings.ToValidUTF8(err.Error(), "\uFFFD"),
+			Index:        e.Index,
+			ErrorKind:    string(errcode.KindOf(err)),
+			ErrorMessage: strings.ToValidUTF8(err.Error(), "\uFFFD"),
 		}
 	} else {
 		t.saveInodes()
 	}
 	clear(t.unsaved)
-	if !errors.Is(err, errTreeChanged) { // its caller is to try again under the same request ID
-		t.fileReceipt(cmd.RequestId)
+	// errTreeChanged is not cached, because the client must be able to retry under the same request
+	// ID.
+	if !errors.Is(err, errTreeChanged) {
+		t.cacheResult(cmd.RequestId)
 	}
 	return t.result, nil
 }

@@ -12,7 +12,7 @@ import (
 // Block returns a block, or nil.
 func (v *View) Block(id uint64) *fsmpb.Block { return blocks.Get(v.tx, kvstore.IDs(id)) }
 
-// Blocks returns one page of the blocks after the given one, by rising ID.
+// Blocks returns one page of the blocks whose IDs follow after, in ID order.
 func (v *View) Blocks(after uint64) (page []*fsmpb.Block, more bool) {
 	for _, b := range blocks.Scan(v.tx, nil, kvstore.IDs(after+1)) {
 		if len(page) == pageSize {
@@ -23,16 +23,17 @@ func (v *View) Blocks(after uint64) (page []*fsmpb.Block, more bool) {
 	return page, false
 }
 
-// mustBlock is for an ID that another row refers to.
+// mustBlock returns a block that another row refers to. If the block is missing, the state is
+// corrupt and the transaction aborts.
 func (v *View) mustBlock(id uint64) *fsmpb.Block {
 	b := v.Block(id)
 	if b == nil {
-		v.tx.Damaged("block %d is missing", id)
+		v.tx.Corrupt("block %d is missing", id)
 	}
 	return b
 }
 
-// extents yields a file's closed blocks, from the one that holds an offset.
+// extents yields a file's closed blocks in order, starting with the block that holds offset.
 func (v *View) extents(file *fsmpb.Inode, offset int64) iter.Seq[Extent] {
 	return func(yield func(Extent) bool) {
 		for end, ref := range extents.Scan(v.tx, kvstore.IDs(file.Id), kvstore.IDs(uint64(offset)+1)) {
@@ -64,8 +65,9 @@ func (t *txn) nextStamp() uint64 {
 	return t.meta().LastStamp
 }
 
-// The functions below change the inode that they are given, and leave storing
-// it to their caller. Those that take no inode leave storing the block.
+// The functions below modify the inode that they are given, and leave it to their caller to store
+// the inode. Likewise, the functions that take only a block leave it to their caller to store the
+// block.
 
 // pushBlock stores b as the file's last closed block.
 func (t *txn) pushBlock(file *fsmpb.Inode, b *fsmpb.Block) {
@@ -76,7 +78,7 @@ func (t *txn) pushBlock(file *fsmpb.Inode, b *fsmpb.Block) {
 	t.putBlock(b)
 }
 
-// popBlock takes b, the file's last closed block, off its end.
+// popBlock removes b, the file's last closed block, from the file.
 func (t *txn) popBlock(file *fsmpb.Inode, b *fsmpb.Block) {
 	extents.Delete(t.tx, kvstore.IDs(file.Id, uint64(file.Length)))
 	file.Length -= b.Length
@@ -90,7 +92,8 @@ func (t *txn) openBlock(file *fsmpb.Inode, b *fsmpb.Block, pipeline []uint64) {
 	t.putBlock(b)
 }
 
-// closeBlock closes b, the file's open block, which the given nodes hold.
+// closeBlock closes b, the file's open block, and records the given datanodes as its holders. An
+// empty block is dropped instead.
 func (t *txn) closeBlock(file *fsmpb.Inode, b *fsmpb.Block, nodes []uint64) {
 	if b.Length == 0 {
 		t.dropOpenBlock(file)
@@ -108,44 +111,46 @@ func (t *txn) dropOpenBlock(file *fsmpb.Inode) {
 	}
 }
 
-// dropBlock forgets b, and orders its deletion wherever it was sent.
+// dropBlock deletes b, and leaves a tombstone for every datanode that b was sent to.
 func (t *txn) dropBlock(b *fsmpb.Block) {
 	for len(b.Locations) > 0 {
-		t.bury(b, b.Locations[0].Node)
+		t.addTombstone(b, b.Locations[0].Node)
 	}
 	blocks.Delete(t.tx, kvstore.IDs(b.Id))
 }
 
-// setPipeline makes the given nodes the only good ones, in that order. It dates
-// every location anew, which voids all reports and copies that are under way.
+// setPipeline makes the given datanodes the only valid locations of b, in that order. It sets every
+// location's index to the current entry, so that block reports and copies that began earlier are
+// ignored when they finish.
 func (t *txn) setPipeline(b *fsmpb.Block, pipeline []uint64) {
 	for _, l := range b.Locations {
-		if l.Index = t.index; l.Standing == fsmpb.Good {
-			l.Standing = fsmpb.Stray
+		if l.Index = t.index; l.State == fsmpb.Valid {
+			l.State = fsmpb.Stale
 		}
 	}
 	for _, node := range pipeline {
-		t.setStanding(b, node, fsmpb.Good)
+		t.setLocationState(b, node, fsmpb.Valid)
 	}
 	slices.SortStableFunc(b.Locations, func(x, y *fsmpb.Location) int {
 		return slices.Index(pipeline, x.Node) - slices.Index(pipeline, y.Node)
 	})
 }
 
-func (t *txn) setStanding(b *fsmpb.Block, node uint64, s fsmpb.Standing) {
+func (t *txn) setLocationState(b *fsmpb.Block, node uint64, s fsmpb.LocationState) {
 	l := b.On(node)
 	if l == nil {
 		l = &fsmpb.Location{Node: node}
 		b.Locations = append(b.Locations, l)
-		holdings.Put(t.tx, kvstore.IDs(node, b.Id), &fsmpb.Ref{})
+		datanodeBlocks.Put(t.tx, kvstore.IDs(node, b.Id), &fsmpb.Ref{})
 	}
-	l.Standing, l.Index = s, t.index
+	l.State, l.Index = s, t.index
 }
 
-// bury puts a tombstone in the place of a location.
-func (t *txn) bury(b *fsmpb.Block, node uint64) {
+// addTombstone replaces b's location on a datanode with a tombstone: an order to delete the
+// replica, which stays in the state until the datanode acknowledges it.
+func (t *txn) addTombstone(b *fsmpb.Block, node uint64) {
 	b.Locations = slices.DeleteFunc(b.Locations, func(l *fsmpb.Location) bool { return l.Node == node })
-	holdings.Delete(t.tx, kvstore.IDs(node, b.Id))
+	datanodeBlocks.Delete(t.tx, kvstore.IDs(node, b.Id))
 	tombstones.Put(t.tx, kvstore.IDs(node, b.Id), &fspb.Tombstone{BlockId: b.Id, Index: t.index})
 	t.changes.Tombstones = append(t.changes.Tombstones, node)
 }

@@ -13,10 +13,10 @@ func TestABlockIsRecordedOnlyWhereItIsConfirmed(t *testing.T) {
 	lease := f.create("/a")
 	first := sized(f.addBlock(lease, nil), 10)
 	added := f.do(&fsmpb.AddBlock{Lease: lease, Previous: first, Pipeline: []uint64{1, 2, 3}, Confirmed: []string{"2"}})
-	equal(t, f.standings(first), "sgs-")
+	equal(t, f.locationStates(first), "sgs-")
 
 	second := sized(added.Block.Version(), 10)
-	_ = f.refused(errcode.NoDatanodes, &fspb.CompleteRequest{Lease: lease, Last: second, Confirmed: []string{"4"}})
+	_ = f.rejected(errcode.NoDatanodes, &fspb.CompleteRequest{Lease: lease, Last: second, Confirmed: []string{"4"}})
 	f.do(&fspb.CompleteRequest{Lease: lease, Last: second, Confirmed: []string{"1", "3"}})
-	equal(t, f.standings(second), "gsg-")
+	equal(t, f.locationStates(second), "gsg-")
 }

@@ -11,7 +11,7 @@ import (
 
 const defaultRack = "/default-rack"
 
-// Datanodes returns every registered datanode, by rising number.
+// Datanodes returns every registered datanode, ordered by number.
 func (v *View) Datanodes() []*fsmpb.Datanode {
 	var all []*fsmpb.Datanode
 	for _, d := range datanodes.Scan(v.tx, nil, nil) {
@@ -20,11 +20,12 @@ func (v *View) Datanodes() []*fsmpb.Datanode {
 	return all
 }
 
-// DatanodeNumbered returns a datanode that is known to be registered.
+// DatanodeNumbered returns the datanode with a number that another row refers to. If the datanode
+// is missing, the state is corrupt and the transaction aborts.
 func (v *View) DatanodeNumbered(number uint64) *fsmpb.Datanode {
 	d := datanodes.Get(v.tx, kvstore.IDs(number))
 	if d == nil {
-		v.tx.Damaged("datanode %d is missing", number)
+		v.tx.Corrupt("datanode %d is missing", number)
 	}
 	return d
 }
@@ -38,7 +39,7 @@ func (v *View) Datanode(storageID string) *fsmpb.Datanode {
 	return v.DatanodeNumbered(ref.Id)
 }
 
-// Registered returns the datanode that has a storage ID.
+// Registered is like Datanode, but returns a NotFound error for an unknown storage ID.
 func (v *View) Registered(storageID string) (*fsmpb.Datanode, error) {
 	if d := v.Datanode(storageID); d != nil {
 		return d, nil
@@ -52,7 +53,11 @@ func (t *txn) putDatanode(d *fsmpb.Datanode) {
 }
 
 func (t *txn) register(n *fspb.Datanode) error {
-	err := cmp.Or(CheckLabel("storage ID", n.GetStorageId()), CheckLabel("datanode's name", n.GetName()), CheckLabel("datanode's address", n.GetAddr()))
+	err := cmp.Or(
+		CheckLabel("storage ID", n.GetStorageId()),
+		CheckLabel("datanode's name", n.GetName()),
+		CheckLabel("datanode's address", n.GetAddr()),
+	)
 	if err != nil {
 		return err
 	}
@@ -63,21 +68,24 @@ func (t *txn) register(n *fspb.Datanode) error {
 		number = t.meta().LastDatanode
 		storages.Put(t.tx, kvstore.Key(n.StorageId), &fsmpb.Ref{Id: number})
 	}
-	// A new disk in the same machine. The old one keeps its locations, in case it
-	// is put back.
+	// A datanode with the same name and address but another storage ID has had its disk replaced. The
+	// old storage is forgotten but keeps its locations, in case that disk is put back.
 	for _, old := range t.Datanodes() {
 		if old.Number != number && old.Info.Name == n.Name && old.Info.Addr == n.Addr {
 			old.Dead, old.Info.Forgotten = true, true
 			t.putDatanode(old)
 		}
 	}
-	info := &fspb.Datanode{StorageId: n.StorageId, Name: n.Name, Rack: cmp.Or(n.Rack, defaultRack), Addr: n.Addr, HttpAddr: n.HttpAddr}
-	info.Draining = known.GetInfo().GetDraining()
+	info := &fspb.Datanode{
+		StorageId: n.StorageId, Name: n.Name, Rack: cmp.Or(n.Rack, defaultRack), Addr: n.Addr, HttpAddr: n.HttpAddr,
+		Draining: known.GetInfo().GetDraining(),
+	}
 	t.putDatanode(&fsmpb.Datanode{Number: number, Info: info})
 	return nil
 }
 
-// setDead keeps the node's locations, which count again if it comes back.
+// setDead marks a datanode dead or alive. A dead datanode keeps its locations, so that its replicas
+// count again if it comes back.
 func (t *txn) setDead(op *fsmpb.SetDead) error {
 	d := datanodes.Get(t.tx, kvstore.IDs(op.Node))
 	if d == nil {
@@ -88,10 +96,10 @@ func (t *txn) setDead(op *fsmpb.SetDead) error {
 	return nil
 }
 
-// writeCopies returns the fewest replicas that a write may go on with: two, if
-// the file asks for as many and as many datanodes are neither dead nor draining,
-// and else one.
-func (v *View) writeCopies(replication int32) int {
+// minWriteReplicas returns the shortest pipeline with which a write may continue. That is two
+// datanodes if the file's replication is at least two and at least two datanodes are neither dead
+// nor draining, and otherwise one.
+func (v *View) minWriteReplicas(replication int32) int {
 	alive := 0
 	for _, d := range datanodes.Scan(v.tx, nil, nil) {
 		if !d.Dead && !d.Info.Draining {

@@ -9,9 +9,11 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// maxPagePaths keeps a page of holdings well inside gRPC's limit on a message.
+// maxPagePaths bounds the bytes of paths in one page of a listing, to keep the reply well inside
+// gRPC's limit on a message.
 const maxPagePaths = 1 << 20
 
+// drain starts or cancels the decommissioning of a datanode.
 func (t *txn) drain(req *fspb.DrainRequest) error {
 	d, err := t.Registered(req.StorageId)
 	if err != nil {
@@ -26,8 +28,8 @@ func (t *txn) drain(req *fspb.DrainRequest) error {
 	return nil
 }
 
-// forget keeps the node's locations and tombstones, so that it is never a
-// mistake for good: if the node registers again, its replicas count again.
+// forget removes a datanode from the cluster. It keeps the datanode's locations and tombstones, so
+// that a mistake can be undone: if the datanode registers again, its replicas count again.
 func (t *txn) forget(req *fspb.ForgetRequest) error {
 	d, err := t.Registered(req.StorageId)
 	if err != nil {
@@ -38,48 +40,55 @@ func (t *txn) forget(req *fspb.ForgetRequest) error {
 	return nil
 }
 
-// draining is asked again as a block is sent, because the leader chose the node
-// from an earlier state. So one that has been drained stays empty.
+// draining reports whether a datanode is being decommissioned. Every command that sends a block to
+// a datanode checks this, because the leader chose the datanode from an earlier state, and a
+// drained datanode must stay empty.
 func (v *View) draining(node uint64) bool {
 	return datanodes.Get(v.tx, kvstore.IDs(node)).GetInfo().GetDraining()
 }
 
-// Drained reports whether a datanode is draining, and has nothing left.
+// Drained reports whether a datanode is draining and has no replicas or tombstones left.
 func (v *View) Drained(d *fsmpb.Datanode) bool {
 	if !d.Info.Draining {
 		return false
 	}
-	held, _ := holdings.First(v.tx, kvstore.IDs(d.Number), nil)
+	held, _ := datanodeBlocks.First(v.tx, kvstore.IDs(d.Number), nil)
 	return held == nil && !v.HasTombstones(d.Number)
 }
 
-// spares reports whether b can do without its good replica on a node, if the
-// survivors keep theirs. One that is draining is owed fewer in a small cluster.
-func (v *View) spares(b *fsmpb.Block, node uint64, survivors []uint64) bool {
+// canRemoveReplica reports whether b keeps enough replicas on survivors if its valid replica on
+// node is deleted. To let a datanode drain from a small cluster, b then needs only as many replicas
+// as there are remaining datanodes.
+func (v *View) canRemoveReplica(b *fsmpb.Block, node uint64, survivors []uint64) bool {
 	need := int(b.Replication)
 	if v.draining(node) {
-		members := slices.DeleteFunc(v.Datanodes(), func(d *fsmpb.Datanode) bool { return d.Info.Draining || d.Info.Forgotten })
+		leaving := func(d *fsmpb.Datanode) bool { return d.Info.Draining || d.Info.Forgotten }
+		members := slices.DeleteFunc(v.Datanodes(), leaving)
 		need = max(1, min(need, len(members)))
 	}
 	return len(slices.DeleteFunc(slices.Clone(survivors), v.draining)) >= need
 }
 
 // ListHoldings describes one page of a datanode's blocks.
-func (v *View) ListHoldings(req *fspb.ListHoldingsRequest, live func(node uint64) bool) (*fspb.ListHoldingsResponse, error) {
+func (v *View) ListHoldings(
+	req *fspb.ListHoldingsRequest, live func(node uint64) bool,
+) (*fspb.ListHoldingsResponse, error) {
 	d, err := v.Registered(req.StorageId)
 	if err != nil {
 		return nil, err
 	}
 	resp := &fspb.ListHoldingsResponse{}
 	size := 0
-	for _, id := range v.Holdings(d.Number, req.After) {
+	for _, id := range v.BlocksOn(d.Number, req.After) {
 		b := v.mustBlock(id)
+		otherLive := func(node uint64) bool { return node != d.Number && live(node) }
 		h := &fspb.Holding{
-			Open: b.Open, Sound: b.On(d.Number).GetStanding() == fsmpb.Good,
-			Last: !slices.ContainsFunc(b.Nodes(fsmpb.Good), func(node uint64) bool { return node != d.Number && live(node) }),
+			Open:  b.Open,
+			Sound: b.On(d.Number).GetState() == fsmpb.Valid,
+			Last:  !slices.ContainsFunc(b.Nodes(fsmpb.Valid), otherLive),
 		}
 		if h.Open || h.Last {
-			h.Path, _ = v.pathOf(b.File, "") // it fails only for a deleted file
+			h.Path, _ = v.pathOf(b.File, "") // pathOf fails only for a deleted file, which has no path
 		}
 		resp.Holdings = append(resp.Holdings, h)
 		if size += len(h.Path); size > maxPagePaths || len(resp.Holdings) == pageSize {

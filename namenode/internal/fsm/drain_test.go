@@ -9,7 +9,7 @@ import (
 )
 
 func (f *fixture) drained(storageID string) bool {
-	return look(f, func(v *View) bool { return v.Drained(v.Datanode(storageID)) })
+	return readView(f, func(v *View) bool { return v.Drained(v.Datanode(storageID)) })
 }
 
 func TestADrainingNodeIsSentNothingWhateverTheLeaderChose(t *testing.T) {
@@ -17,11 +17,11 @@ func TestADrainingNodeIsSentNothingWhateverTheLeaderChose(t *testing.T) {
 	closed := f.write("/f", 100)[0]
 	f.do(&fspb.DrainRequest{StorageId: "4"})
 	f.do(&fspb.Datanode{StorageId: "4", Name: "dn4", Addr: "moved:1"})
-	_ = f.refused(errcode.Fenced, &fsmpb.BeginCopy{Block: closed, Node: 4})
+	_ = f.rejected(errcode.Fenced, &fsmpb.BeginCopy{Block: closed, Node: 4})
 	lease := f.create("/g")
 	open := f.do(&fsmpb.AddBlock{Lease: lease, Pipeline: []uint64{4, 1, 2}}).Block.Version()
-	equal(t, f.standings(open), "gg--")
-	_ = f.refused(errcode.NoDatanodes, &fsmpb.AddPipelineNode{Lease: lease, BlockId: open.Id, Node: 4})
+	equal(t, f.locationStates(open), "gg--")
+	_ = f.rejected(errcode.NoDatanodes, &fsmpb.AddPipelineNode{Lease: lease, BlockId: open.Id, Node: 4})
 	equal(t, f.drained("4"), true)
 
 	f.do(&fspb.DrainRequest{StorageId: "4", Cancel: true})
@@ -37,20 +37,20 @@ func TestADrainingNodeKeepsAReplicaUntilTheOthersHaveEnough(t *testing.T) {
 	}
 	f.do(&fspb.DrainRequest{StorageId: "1"})
 	f.do(&fsmpb.SetDead{Node: 4, Dead: true})
-	_ = f.refused(errcode.Fenced, trim(1, 2, 3)) // a dead node is still owed its copy
+	_ = f.rejected(errcode.Fenced, trim(1, 2, 3)) // a dead node still counts towards the replicas wanted
 	f.do(&fspb.ForgetRequest{StorageId: "4"})
 	f.do(&fspb.DrainRequest{StorageId: "2"})
-	_ = f.refused(errcode.Invalid, &fspb.DrainRequest{StorageId: "3"})
-	_ = f.refused(errcode.Fenced, trim(1, 2))
-	_ = f.refused(errcode.Fenced, trim(3, 1, 2))
+	_ = f.rejected(errcode.Invalid, &fspb.DrainRequest{StorageId: "3"})
+	_ = f.rejected(errcode.Fenced, trim(1, 2))
+	_ = f.rejected(errcode.Fenced, trim(3, 1, 2))
 
 	f.do(trim(1, 3))
 	equal(t, f.drained("1"), false)
-	f.do(&fsmpb.AckTombstones{Node: 1, Tombstones: look(f, func(v *View) []*fspb.Tombstone { return v.Tombstones(1, 0) })})
+	f.do(&fsmpb.AckTombstones{Node: 1, Tombstones: readView(f, func(v *View) []*fspb.Tombstone { return v.Tombstones(1, 0) })})
 	equal(t, f.drained("1"), true)
 }
 
-func TestHoldingsComeInPages(t *testing.T) {
+func TestADatanodesBlocksAreListedInPages(t *testing.T) {
 	f := newFixture(t)
 	lease := f.create("/f")
 	var last *fspb.Block
@@ -58,7 +58,7 @@ func TestHoldingsComeInPages(t *testing.T) {
 		last = sized(f.addBlock(lease, last), 1)
 	}
 	list := func(after, live uint64) *fspb.ListHoldingsResponse {
-		return look(f, func(v *View) *fspb.ListHoldingsResponse {
+		return readView(f, func(v *View) *fspb.ListHoldingsResponse {
 			page, err := v.ListHoldings(&fspb.ListHoldingsRequest{StorageId: "1", After: after}, func(n uint64) bool { return n == live })
 			equal(t, err, nil)
 			return page

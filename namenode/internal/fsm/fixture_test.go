@@ -117,8 +117,8 @@ func (f *fixture) do(op protoreflect.ProtoMessage) *fsmpb.Result {
 	return f.ok(f.try(op))
 }
 
-// refused applies an operation that must fail, and leave every row as it was.
-func (f *fixture) refused(kind errcode.Kind, op protoreflect.ProtoMessage) error {
+// rejected applies an operation that must fail, and leave every row as it was.
+func (f *fixture) rejected(kind errcode.Kind, op protoreflect.ProtoMessage) error {
 	f.t.Helper()
 	before := f.dump()
 	err := f.try(op).Err()
@@ -131,7 +131,7 @@ func (f *fixture) refused(kind errcode.Kind, op protoreflect.ProtoMessage) error
 	return err
 }
 
-func look[T any](f *fixture, fn func(*View) T) T {
+func readView[T any](f *fixture, fn func(*View) T) T {
 	f.t.Helper()
 	found, err := Read(f.Machine, fn)
 	if err != nil {
@@ -147,12 +147,12 @@ func dumpTable[T any, R kvstore.Row[T]](v *View, table kvstore.Table[T, R]) (row
 	return rows
 }
 
-// dump returns all rows but the counters and receipts.
+// dump returns all rows except the counters and the retry cache.
 func (f *fixture) dump() string {
-	return look(f, func(v *View) string {
+	return readView(f, func(v *View) string {
 		return strings.Join(slices.Concat(
 			dumpTable(v, inodes), dumpTable(v, entries), dumpTable(v, orphans), dumpTable(v, leases), dumpTable(v, recoveries),
-			dumpTable(v, extents), dumpTable(v, blocks), dumpTable(v, holdings), dumpTable(v, tombstones),
+			dumpTable(v, extents), dumpTable(v, blocks), dumpTable(v, datanodeBlocks), dumpTable(v, tombstones),
 			dumpTable(v, deletions), dumpTable(v, deletedPaths), dumpTable(v, retainedTotals),
 			dumpTable(v, jobLeases), dumpTable(v, jobRecords)), "\n")
 	})
@@ -226,7 +226,7 @@ func (f *fixture) tree() string {
 			}
 		}
 	}
-	return look(f, func(v *View) string {
+	return readView(f, func(v *View) string {
 		list(v, rootID, "/")
 		return strings.Join(paths, " ")
 	})
@@ -245,13 +245,13 @@ func (f *fixture) locate(req *fspb.LocateRequest) (layout Layout) {
 	return layout
 }
 
-// standings shows a block on each of the four datanodes: good, stray, corrupt,
+// locationStates shows a block's state on each of the four datanodes: valid (good), stale, corrupt,
 // tombstone or nothing.
-func (f *fixture) standings(b *fspb.Block) string {
-	return look(f, func(v *View) string {
+func (f *fixture) locationStates(b *fspb.Block) string {
+	return readView(f, func(v *View) string {
 		var row []byte
 		for node := uint64(1); node <= 4; node++ {
-			mark := "-gsc"[v.Block(b.Id).On(node).GetStanding()]
+			mark := "-gsc"[v.Block(b.Id).On(node).GetState()]
 			if tombstones.Get(v.tx, kvstore.IDs(node, b.Id)) != nil {
 				mark = 't'
 			}
@@ -263,10 +263,10 @@ func (f *fixture) standings(b *fspb.Block) string {
 
 // reapAll frees all that was deleted, and counts the commands that the reaper needed.
 func (f *fixture) reapAll() (commands int) {
-	for look(f, (*View).Retained).Names > 0 {
+	for readView(f, (*View).Retained).Names > 0 {
 		f.do(&fsmpb.ReleaseDeleted{Through: f.Applied()})
 	}
-	for ; look(f, (*View).HasOrphans); commands++ {
+	for ; readView(f, (*View).HasOrphans); commands++ {
 		f.do(&fsmpb.Reap{})
 	}
 	return commands

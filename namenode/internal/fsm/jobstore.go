@@ -12,10 +12,12 @@ import (
 // recordPageBytes ends a page of records well inside gRPC's limit on a message.
 const recordPageBytes = 1 << 20
 
-// JobLease returns the jobtrackers' lease, or nil if it was never taken.
+// JobLease returns the lease that makes one jobtracker the active one, or nil if no jobtracker has
+// ever acquired it.
 func (v *View) JobLease() *fsmpb.JobLease { return jobLeases.Get(v.tx, nil) }
 
-// CheckEpoch fails unless epoch is that of the jobtrackers' lease.
+// CheckEpoch fails unless epoch is the current epoch of the jobtrackers' lease. This check fences a
+// jobtracker that has been replaced.
 func (v *View) CheckEpoch(epoch uint64) error {
 	if lease := v.JobLease(); lease == nil || lease.Epoch != epoch {
 		return errcode.Fenced.Errorf("this jobtracker's epoch is %d, and the current one is %d", epoch, lease.GetEpoch())
@@ -23,10 +25,12 @@ func (v *View) CheckEpoch(epoch uint64) error {
 	return nil
 }
 
-// CheckAcquire reports why a jobtracker cannot take the lease.
+// CheckAcquire fails if another jobtracker holds the lease and has neither released it nor let it
+// expire.
 func (v *View) CheckAcquire(op *fsmpb.AcquireJobLease) error {
 	name := op.Jobtracker.GetName()
-	if lease := v.JobLease(); lease != nil && !lease.Released && lease.Holder.Name != name && lease.Epoch != op.ExpiredEpoch {
+	lease := v.JobLease()
+	if lease != nil && !lease.Released && lease.Holder.Name != name && lease.Epoch != op.ExpiredEpoch {
 		return errcode.Leased.Errorf("jobtracker %s at %s is active", lease.Holder.Name, lease.Holder.Addr)
 	}
 	return CheckLabel("jobtracker's name", name)
@@ -69,7 +73,8 @@ func (v *View) ListRecords(req *fspb.ListRecordsRequest) *fspb.ListRecordsRespon
 	return &resp
 }
 
-// updateRecords deletes first, so a key that is also put ends up present.
+// updateRecords deletes and puts job records. It deletes first, so a key that is in both lists ends
+// up present.
 func (t *txn) updateRecords(req *fspb.UpdateRecordsRequest) error {
 	if err := t.CheckEpoch(req.Epoch); err != nil {
 		return err

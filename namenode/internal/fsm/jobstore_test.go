@@ -30,7 +30,7 @@ func publish(output string, overwrite bool) *fspb.PublishOutputRequest {
 }
 
 func (f *fixture) keys(prefix, after string) string {
-	page := look(f, func(v *View) *fspb.ListRecordsResponse {
+	page := readView(f, func(v *View) *fspb.ListRecordsResponse {
 		return v.ListRecords(&fspb.ListRecordsRequest{Prefix: prefix, After: after})
 	})
 	var keys []string
@@ -42,14 +42,14 @@ func (f *fixture) keys(prefix, after string) string {
 
 func TestOldEpochIsFenced(t *testing.T) {
 	f := jobFixture(t, "/staged/ /attempt/part")
-	_ = f.refused(errcode.Leased, acquisition("b", 0))
+	_ = f.rejected(errcode.Leased, acquisition("b", 0))
 	equal(t, f.do(acquisition("a", 0)).Epoch, 2)
-	_ = f.refused(errcode.Leased, acquisition("b", 1))
+	_ = f.rejected(errcode.Leased, acquisition("b", 1))
 	equal(t, f.do(acquisition("b", 2)).Epoch, 3)
 
-	_ = f.refused(errcode.Fenced, &fspb.UpdateRecordsRequest{Epoch: 1, Put: []*fspb.Record{{Key: "k"}}})
-	_ = f.refused(errcode.Fenced, commit("/attempt", "task"))
-	_ = f.refused(errcode.Fenced, publish("/out", false))
+	_ = f.rejected(errcode.Fenced, &fspb.UpdateRecordsRequest{Epoch: 1, Put: []*fspb.Record{{Key: "k"}}})
+	_ = f.rejected(errcode.Fenced, commit("/attempt", "task"))
+	_ = f.rejected(errcode.Fenced, publish("/out", false))
 }
 
 func TestRecords(t *testing.T) {
@@ -66,9 +66,9 @@ func TestRecords(t *testing.T) {
 	equal(t, f.keys("b/", ""), "[b/1 b/2] false")
 	equal(t, f.keys("b/", "b/1"), "[b/2] false")
 	equal(t, f.keys("b/", "c"), "[] false")
-	_ = f.refused(errcode.Limit, put(maxRecordBytes/2, "x", "y"))
-	_ = f.refused(errcode.Limit, put(1, strings.Repeat("k", maxRecordKey+1)))
-	_ = f.refused(errcode.Invalid, put(1, "x", ""))
+	_ = f.rejected(errcode.Limit, put(maxRecordBytes/2, "x", "y"))
+	_ = f.rejected(errcode.Limit, put(1, strings.Repeat("k", maxRecordKey+1)))
+	_ = f.rejected(errcode.Invalid, put(1, "x", ""))
 	for key := range 6 {
 		f.do(put(maxRecordBytes-2, fmt.Sprint("z", key)))
 	}
@@ -79,12 +79,12 @@ func TestFirstCommitOfATaskWins(t *testing.T) {
 	f := jobFixture(t, "/staged/ /a1/d=1/part-0 /a2/part-0 /b/d=1/part-1 /clash/a /clash/d=1/part-0 /open/sub/")
 	f.create("/open/sub/part-2")
 	f.do(commit("/a1", "task a"))
-	_ = f.refused(errcode.Exists, commit("/a2", "task a"))
+	_ = f.rejected(errcode.Exists, commit("/a2", "task a"))
 	f.do(commit("/b", "task b"))
-	_ = f.refused(errcode.Invalid, commit("/clash", "task c"))
-	_ = f.refused(errcode.Leased, commit("/open", "task c"))
-	_ = f.refused(errcode.Invalid, commit("/staged/d=1", "task c"))
-	_ = f.refused(errcode.NotFound, commit("/missing", "task c"))
+	_ = f.rejected(errcode.Invalid, commit("/clash", "task c"))
+	_ = f.rejected(errcode.Leased, commit("/open", "task c"))
+	_ = f.rejected(errcode.Invalid, commit("/staged/d=1", "task c"))
+	_ = f.rejected(errcode.NotFound, commit("/missing", "task c"))
 	equal(t, f.keys("", ""), "[task a task b] false")
 	for _, loser := range []string{"/a2", "/clash", "/open"} {
 		f.do(&fspb.DeleteRequest{Path: loser, Recursive: true})
@@ -96,19 +96,19 @@ func TestFirstCommitOfATaskWins(t *testing.T) {
 		many = append(many, command(&fspb.MkdirRequest{Path: fmt.Sprint("/many/sub/", i), Parents: true}))
 	}
 	f.batch(many...)
-	_ = f.refused(errcode.Limit, commit("/many", "task c"))
+	_ = f.rejected(errcode.Limit, commit("/many", "task c"))
 	f.do(&fspb.DeleteRequest{Path: "/many/sub/0"})
 	f.do(commit("/many", "task c"))
 }
 
 func TestOutputAppearsWholeOrNotAtAll(t *testing.T) {
 	f := jobFixture(t, "/staged/new /old/part-0 /old/_SUCCESS /data/part /file")
-	_ = f.refused(errcode.Exists, publish("/old", false))
-	_ = f.refused(errcode.Exists, publish("/data", true))
-	_ = f.refused(errcode.Exists, publish("/file", true))
-	_ = f.refused(errcode.NotDirectory, publish("/file/out", true))
-	_ = f.refused(errcode.Invalid, publish("/staged/out", true))
-	_ = f.refused(errcode.Invalid, with(publish("/old", true), func(r *fspb.PublishOutputRequest) { r.Record = nil }))
+	_ = f.rejected(errcode.Exists, publish("/old", false))
+	_ = f.rejected(errcode.Exists, publish("/data", true))
+	_ = f.rejected(errcode.Exists, publish("/file", true))
+	_ = f.rejected(errcode.NotDirectory, publish("/file/out", true))
+	_ = f.rejected(errcode.Invalid, publish("/staged/out", true))
+	_ = f.rejected(errcode.Invalid, with(publish("/old", true), func(r *fspb.PublishOutputRequest) { r.Record = nil }))
 
 	f.do(publish("/old", true))
 	equal(t, f.keys("", ""), "[done] false")

@@ -9,10 +9,10 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// ErrRecovering refuses a file that is being closed for its last writer.
+// ErrRecovering is the error for opening or changing a file that is in lease recovery.
 var ErrRecovering = errcode.Recovering.Errorf("the file is being closed for its last writer; try again shortly")
 
-// Leases returns one page of the files that have a writer, after the given one.
+// Leases returns one page of the leases on files whose IDs follow after.
 func (v *View) Leases(after uint64) []*fspb.Lease {
 	var page []*fspb.Lease
 	for k, l := range leases.Scan(v.tx, nil, kvstore.IDs(after+1)) {
@@ -32,7 +32,7 @@ func (v *View) LeaseAt(who *fsmpb.Caller, path string) *fspb.Lease {
 	return &fspb.Lease{FileId: c.last().Id, Holder: c.last().Holder}
 }
 
-// CountLeases returns the number of open files, or limit if that is less.
+// CountLeases returns the number of files that have a lease holder, counting no further than limit.
 func (v *View) CountLeases(limit int) (count int) {
 	for range leases.Scan(v.tx, nil, nil) {
 		if count++; count == limit {
@@ -42,9 +42,9 @@ func (v *View) CountLeases(limit int) (count int) {
 	return count
 }
 
-// HoldsLease reports whether the caller is the writer of a file that has a path.
+// HoldsLease reports whether the caller holds the lease, and the file has not been deleted.
 func (v *View) HoldsLease(who *fsmpb.Caller, lease *fspb.Lease) bool {
-	c, err := v.ascend(lease.GetFileId())
+	c, err := v.resolveByID(lease.GetFileId())
 	return err == nil && checkLease(who, c.last(), lease) == nil
 }
 
@@ -57,7 +57,7 @@ func (v *View) OpenBlock(lease *fspb.Lease) *fsmpb.Block {
 	return v.mustBlock(file.OpenBlock)
 }
 
-// Recoveries yields the files that await recovery.
+// Recoveries yields the IDs of the files that are in lease recovery.
 func (v *View) Recoveries() iter.Seq[uint64] {
 	return func(yield func(uint64) bool) {
 		for k := range recoveries.Scan(v.tx, nil, nil) {
@@ -68,7 +68,8 @@ func (v *View) Recoveries() iter.Seq[uint64] {
 	}
 }
 
-// RecoveringBlock returns the open block of a file that awaits recovery, or nil.
+// RecoveringBlock returns the open block of the file with the given ID, or nil unless that file is
+// in lease recovery.
 func (v *View) RecoveringBlock(id uint64) *fsmpb.Block {
 	file := v.inode(id)
 	if !file.GetRecovering() {
@@ -87,8 +88,8 @@ func checkClosed(file *fsmpb.Inode) error {
 	return nil
 }
 
-// resolveClosed follows the path of a file that must not be open.
-func (t *txn) resolveClosed(path string, need access) (chain, error) {
+// resolveClosed is resolveFile for a file that must not be open.
+func (t *txn) resolveClosed(path string, need access) (inodePath, error) {
 	c, err := t.resolveFile(t.caller, path, need)
 	if err != nil {
 		return nil, err
@@ -96,9 +97,9 @@ func (t *txn) resolveClosed(path string, need access) (chain, error) {
 	return c, checkClosed(c.last())
 }
 
-// leased returns the file that a lease is on, if the lease still holds.
-func (t *txn) leased(lease *fspb.Lease) (*fsmpb.Inode, error) {
-	c, err := t.ascend(lease.GetFileId())
+// leasedFile returns the file that a lease is on. It fails unless the caller still holds the lease.
+func (t *txn) leasedFile(lease *fspb.Lease) (*fsmpb.Inode, error) {
+	c, err := t.resolveByID(lease.GetFileId())
 	if err != nil {
 		return nil, err
 	}
@@ -110,7 +111,8 @@ func checkLease(who *fsmpb.Caller, file *fsmpb.Inode, lease *fspb.Lease) error {
 	case file.Holder == "" || file.Holder != lease.Holder:
 		return errcode.LeaseLost.Errorf("the file was closed, or taken from this writer for recovery")
 	case who != nil && who.User != file.Writer:
-		// A holder is no secret: refusals name it. The leader's own commands have no caller.
+		// The holder's name is no secret, since error messages show it, so the user is checked too. who
+		// is nil for the leader's own commands.
 		return errcode.Permission.Errorf("Permission denied: user=%s did not open the file", who.User)
 	}
 	return nil
@@ -121,7 +123,8 @@ func (t *txn) grantLease(file *fsmpb.Inode, holder string) {
 	leases.Put(t.tx, kvstore.IDs(file.Id), &fsmpb.Lease{Holder: holder})
 }
 
-// closeFile stores a file, which has no open block, as closed.
+// closeFile ends the lease or the lease recovery of a file that has no open block, and stores the
+// file.
 func (t *txn) closeFile(file *fsmpb.Inode) {
 	if file.Recovering {
 		recoveries.Delete(t.tx, kvstore.IDs(file.Id))
@@ -133,9 +136,9 @@ func (t *txn) closeFile(file *fsmpb.Inode) {
 	t.putInode(file)
 }
 
-// seize takes a file from any writer, and closes it unless its last block needs
-// recovery first.
-func (t *txn) seize(file *fsmpb.Inode) {
+// revokeLease takes a file away from its writer, if it has one. A file without an open block is
+// closed at once. Any other file is queued for block recovery, which package leasemanager runs.
+func (t *txn) revokeLease(file *fsmpb.Inode) {
 	if file.OpenBlock == 0 {
 		t.closeFile(file)
 		return
@@ -154,16 +157,17 @@ func (t *txn) recoverLease(req *fspb.RecoverLeaseRequest) error {
 	}
 	file := c.last()
 	if file.Holder != "" {
-		t.seize(file)
+		t.revokeLease(file)
 	}
 	t.result.Status, t.result.Closed = t.status(file), !file.IsOpen()
 	return nil
 }
 
-// expireLease closes a file for its writer. A retained file is closed too, so that
-// it has all its synced bytes if it is undeleted.
+// expireLease revokes a lease that has expired or that its holder has released, and deletes the
+// file if it is temporary. A deleted file that is still retained is recovered like any other, so
+// that it has all its synced bytes if it is undeleted.
 func (t *txn) expireLease(lease *fspb.Lease) error {
-	c, err := t.ascendKept(lease.GetFileId())
+	c, err := t.resolveByIDOrRetained(lease.GetFileId())
 	if err != nil {
 		return err
 	}
@@ -174,7 +178,7 @@ func (t *txn) expireLease(lease *fspb.Lease) error {
 	if file.Temporary && !file.Retained {
 		t.discard(t.unlink(c))
 	} else {
-		t.seize(file)
+		t.revokeLease(file)
 	}
 	return nil
 }
@@ -195,18 +199,20 @@ func (t *txn) finishRecovery(op *fsmpb.FinishRecovery) error {
 	b := t.Block(agreed.GetId())
 	switch {
 	case b.GetRecoveryStamp() == 0 || b.RecoveryStamp != agreed.Stamp:
-		return errcode.Fenced.Errorf("the recovery of block %d under stamp %d has been superseded", agreed.GetId(), agreed.GetStamp())
+		return errcode.Fenced.Errorf("the recovery of block %d under stamp %d has been superseded",
+			agreed.GetId(), agreed.GetStamp())
 	case agreed.Length < b.Length || b.Truncating && agreed.Length != b.Length:
-		return errcode.Invalid.Errorf("block %d cannot be recovered at %d bytes, since %d are recorded", b.Id, agreed.Length, b.Length)
-	case agreed.Length > 0 && len(op.Nodes)+len(op.Damaged) == 0:
+		return errcode.Invalid.Errorf("block %d cannot be recovered at %d bytes, since %d are recorded",
+			b.Id, agreed.Length, b.Length)
+	case agreed.Length > 0 && len(op.Nodes)+len(op.Corrupt) == 0:
 		return errcode.NoDatanodes.Errorf("no datanode finished the recovery of block %d", b.Id)
 	}
 	file := t.mustInode(b.File)
 	if len(op.Nodes) > 0 {
 		b.Stamp, b.Length = agreed.Stamp, agreed.Length
 	}
-	for _, node := range op.Damaged {
-		t.setStanding(b, node, fsmpb.Corrupt)
+	for _, node := range op.Corrupt {
+		t.setLocationState(b, node, fsmpb.Corrupt)
 	}
 	t.closeBlock(file, b, op.Nodes)
 	t.closeFile(file)

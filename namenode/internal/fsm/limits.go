@@ -2,11 +2,11 @@ package fsm
 
 import "github.com/tusk/tusk/internal/base/errcode"
 
-// Limits decide whether a logged command is refused, so changing one changes
-// the meaning of old logs.
+// These limits decide whether a logged command is rejected, so changing one would change the result
+// of replaying an old log.
 const (
-	// MaxBlocks is the number of blocks in a file, as in HDFS. It bounds the
-	// work of truncate, concat and a change of replication.
+	// MaxBlocks is the most blocks that a file may have, as in HDFS. It bounds the work of truncate,
+	// concat and a change of replication.
 	MaxBlocks = 10_000
 
 	maxReplication = 512
@@ -23,8 +23,8 @@ const (
 	pageSize = 1000
 )
 
-// CheckGeometry reports why no file can have this replication and block size.
-func CheckGeometry(replication int, blockSize int64) error {
+// CheckReplicationAndBlockSize fails unless a file may have this replication and block size.
+func CheckReplicationAndBlockSize(replication int, blockSize int64) error {
 	switch {
 	case replication < 1:
 		return errcode.Invalid.Errorf("a replication of %d is too low; the least is 1", replication)
@@ -38,7 +38,8 @@ func CheckGeometry(replication int, blockSize int64) error {
 	return nil
 }
 
-// CheckLabel reports why s cannot be stored as the name of the given thing.
+// CheckLabel fails if s is empty or too long to be stored as a name. what says what s names, for
+// the error message.
 func CheckLabel(what, s string) error {
 	switch {
 	case s == "":

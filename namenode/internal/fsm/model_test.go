@@ -52,7 +52,7 @@ func (m model) delete(p string, recursive bool) bool {
 	return true
 }
 
-// A bin holds what was deleted, oldest first, each tree under the paths that it had.
+// A bin holds the model's deleted trees, oldest first, each under the paths that it had.
 type bin []model
 
 // delete is model.delete that keeps what it deletes.
@@ -198,7 +198,7 @@ func TestNamespaceAgainstModel(t *testing.T) {
 // matches checks the namespace against a model, and that no row has leaked.
 func (f *fixture) matches(m model, deleted bin) {
 	got, blockCount := model{}, 0
-	err := f.walk(context.Background(), f.who, "/", func(v *View, c chain) (bool, error) {
+	err := f.walk(context.Background(), f.who, "/", func(v *View, c inodePath) (bool, error) {
 		n := c.last()
 		tree, space := m.below(c.String()), int64(0)
 		for _, p := range tree {
@@ -233,19 +233,19 @@ func (f *fixture) matches(m model, deleted bin) {
 			names, space = names+1, space+3*max(length, 0)
 		}
 	}
-	retained := look(f, (*View).Retained)
+	retained := readView(f, (*View).Retained)
 	equal(f.t, [2]int64{retained.Names, retained.Space}, [2]int64{names, space})
-	blockCount += look(f, func(v *View) (n int) {
+	blockCount += readView(f, func(v *View) (n int) {
 		for _, b := range blocks.Scan(v.tx, nil, nil) {
-			if c, err := v.ascendKept(b.File); err == nil && c[0].Retained {
+			if c, err := v.resolveByIDOrRetained(b.File); err == nil && c[0].Retained {
 				n++
 			}
 		}
 		return n
 	})
 	inodeCount := len(m) + int(names)
-	rows := look(f, func(v *View) [5]int {
-		return [5]int{len(dumpTable(v, inodes)), len(dumpTable(v, entries)), len(dumpTable(v, blocks)), len(dumpTable(v, extents)), len(dumpTable(v, holdings))}
+	rows := readView(f, func(v *View) [5]int {
+		return [5]int{len(dumpTable(v, inodes)), len(dumpTable(v, entries)), len(dumpTable(v, blocks)), len(dumpTable(v, extents)), len(dumpTable(v, datanodeBlocks))}
 	})
 	equal(f.t, rows, [5]int{inodeCount, inodeCount - tops, blockCount, blockCount, 3 * blockCount})
 }

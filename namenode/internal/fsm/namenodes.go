@@ -27,7 +27,9 @@ func (t *txn) genesis(g *fsmpb.Genesis) error {
 	meta.ClusterId, meta.Superuser = g.ClusterId, g.Superuser
 	meta.LastInode = rootID
 	meta.LastBlock = uint64(g.BlockEpoch) << blockSerialBits
-	t.putInode(&fsmpb.Inode{Id: rootID, IsDir: true, Mode: 0o755, Owner: g.Superuser, Group: supergroup, ModifiedMs: t.nowMS})
+	t.putInode(&fsmpb.Inode{
+		Id: rootID, IsDir: true, Mode: 0o755, Owner: g.Superuser, Group: supergroup, ModifiedMs: t.nowMS,
+	})
 	return t.setNamenode(g.Founder)
 }
 
@@ -40,9 +42,13 @@ func (v *View) Namenodes() []*fspb.Namenode {
 	return all
 }
 
-// setNamenode records n in place of any namenode of its name or Raft ID.
+// setNamenode records n, replacing any namenode that has the same name or Raft ID.
 func (t *txn) setNamenode(n *fspb.Namenode) error {
-	err := cmp.Or(CheckLabel("Raft ID", n.GetRaftId()), CheckLabel("namenode's name", n.GetName()), CheckLabel("namenode's address", n.GetAddr()))
+	err := cmp.Or(
+		CheckLabel("Raft ID", n.GetRaftId()),
+		CheckLabel("namenode's name", n.GetName()),
+		CheckLabel("namenode's address", n.GetAddr()),
+	)
 	if err != nil {
 		return err
 	}

@@ -12,7 +12,7 @@ func (t *txn) mkdir(req *fspb.MkdirRequest) error {
 	if err := checkMode(req.Mode); err != nil {
 		return err
 	}
-	found, rest, err := t.descend(t.caller, req.Path)
+	found, rest, err := t.resolvePrefix(t.caller, req.Path)
 	switch {
 	case err != nil:
 		return err
@@ -21,7 +21,7 @@ func (t *txn) mkdir(req *fspb.MkdirRequest) error {
 	case len(rest) == 0:
 		return errExists
 	}
-	dir, name, err := t.makeRoom(found, rest, req.Parents, req.Mode)
+	dir, name, err := t.prepareParent(found, rest, req.Parents, req.Mode)
 	if err != nil {
 		return err
 	}
@@ -30,8 +30,9 @@ func (t *txn) mkdir(req *fspb.MkdirRequest) error {
 	return t.link(dir, name, n)
 }
 
-// resolvePinned follows a path that, unless id is zero, must lead to that inode.
-func (t *txn) resolvePinned(path string, id uint64) (chain, error) {
+// resolveExpecting resolves a path. If id is not zero, it fails unless the path still leads to the
+// inode with that ID.
+func (t *txn) resolveExpecting(path string, id uint64) (inodePath, error) {
 	c, err := t.resolve(t.caller, path)
 	if err == nil && id != 0 && c.last().Id != id {
 		return nil, errGone
@@ -40,22 +41,22 @@ func (t *txn) resolvePinned(path string, id uint64) (chain, error) {
 }
 
 func (t *txn) rename(req *fspb.RenameRequest) error {
-	src, err := t.resolvePinned(req.Source, req.SourceId)
+	src, err := t.resolveExpecting(req.Source, req.SourceId)
 	if err != nil {
 		return err
 	}
-	if err := t.allowUnlink(t.caller, src); err != nil {
+	if err := t.checkUnlink(t.caller, src); err != nil {
 		return err
 	}
 	n := src.last()
 	n.Temporary = false
-	dst, rest, err := t.descend(t.caller, req.Destination)
+	dst, rest, err := t.resolvePrefix(t.caller, req.Destination)
 	if err != nil {
 		return err
 	}
 	into := req.Mode == fspb.RenameMode_RENAME_MODE_INTO
 	if into && len(rest) == 0 && dst.last().IsDir {
-		if err := t.allow(t.caller, dst, execute); err != nil {
+		if err := t.checkPermission(t.caller, dst, execute); err != nil {
 			return err
 		}
 		if taken := t.child(dst.last(), n.Name); taken != nil {
@@ -71,22 +72,23 @@ func (t *txn) rename(req *fspb.RenameRequest) error {
 		return nil
 	case same:
 		return errExists
-	case n.IsDir && dst.passes(n):
+	case n.IsDir && dst.contains(n):
 		return errcode.Invalid.Errorf("a directory cannot be moved into itself")
 	case exists && req.Mode != fspb.RenameMode_RENAME_MODE_REPLACE:
 		return errExists
 	case exists:
 		return t.replace(src, dst)
 	}
-	dir, name, err := t.makeRoom(dst, rest, false, 0)
+	dir, name, err := t.prepareParent(dst, rest, false, 0)
 	if err != nil {
 		return err
 	}
 	return t.link(dir, name, t.unlink(src))
 }
 
-func (t *txn) replace(src, dst chain) error {
-	if err := t.allowUnlink(t.caller, dst); err != nil {
+// replace renames src onto dst, which exists.
+func (t *txn) replace(src, dst inodePath) error {
+	if err := t.checkUnlink(t.caller, dst); err != nil {
 		return err
 	}
 	old := dst.last()
@@ -99,25 +101,25 @@ func (t *txn) replace(src, dst chain) error {
 		return errNotEmpty
 	}
 	t.narrowAccess(src.last(), old)
-	t.retire(dst)
+	t.deleteRetaining(dst)
 	return t.link(dst.parent(), old.Name, t.unlink(src))
 }
 
 func (t *txn) delete(req *fspb.DeleteRequest) error {
-	c, err := t.resolvePinned(req.Path, req.FileId)
+	c, err := t.resolveExpecting(req.Path, req.FileId)
 	if err != nil {
 		return err
 	}
-	if err := t.allowUnlink(t.caller, c); err != nil {
+	if err := t.checkUnlink(t.caller, c); err != nil {
 		return err
 	}
 	if c.last().Children > 0 && !req.Recursive {
 		return errNotEmpty
 	}
-	if err := t.allowEmptying(t.caller, c); err != nil {
+	if err := t.checkDeleteChildren(t.caller, c); err != nil {
 		return err
 	}
-	if t.reached(feature.Level2) {
+	if t.atLevel(feature.Level2) {
 		if err := t.recheck(c, deleteCheck{t.caller}); err != nil {
 			return err
 		}
@@ -125,7 +127,7 @@ func (t *txn) delete(req *fspb.DeleteRequest) error {
 	if req.Permanent {
 		t.discard(t.unlink(c))
 	} else {
-		t.retire(c)
+		t.deleteRetaining(c)
 	}
 	return nil
 }
@@ -135,8 +137,8 @@ func (t *txn) setAttributes(req *fspb.SetAttributesRequest) error {
 	if err != nil {
 		return err
 	}
-	// Access is judged by the attributes that the inode had before.
-	if err := t.allowAttributes(c, req); err != nil {
+	// Permission is checked against the attributes that the inode has before the change.
+	if err := t.checkSetAttributes(c, req); err != nil {
 		return err
 	}
 	n := c.last()
@@ -179,13 +181,13 @@ func (t *txn) setAttributes(req *fspb.SetAttributesRequest) error {
 	return nil
 }
 
-func (t *txn) allowAttributes(c chain, req *fspb.SetAttributesRequest) error {
+func (t *txn) checkSetAttributes(c inodePath, req *fspb.SetAttributesRequest) error {
 	who, n := t.caller, c.last()
 	if t.IsSuperuser(who) {
 		return nil
 	}
 	if req.Mode != nil || req.Owner != nil || req.Group != nil {
-		if err := t.allowOwner(who, c); err != nil {
+		if err := t.checkOwner(who, c); err != nil {
 			return err
 		}
 	}
@@ -195,7 +197,7 @@ func (t *txn) allowAttributes(c chain, req *fspb.SetAttributesRequest) error {
 	case req.Group != nil && *req.Group != n.Group && !slices.Contains(who.GetGroups(), *req.Group):
 		return errcode.Permission.Errorf("User %s does not belong to %s", who.GetUser(), *req.Group)
 	case req.ModifiedMs != nil || req.AccessedMs != nil || req.Replication != nil:
-		return t.allow(who, c, write)
+		return t.checkPermission(who, c, write)
 	}
 	return nil
 }

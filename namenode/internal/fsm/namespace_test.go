@@ -86,7 +86,7 @@ func TestNamespaceRefusals(t *testing.T) {
 		},
 	} {
 		for _, op := range ops {
-			_ = f.refused(kind, op)
+			_ = f.rejected(kind, op)
 		}
 	}
 }
@@ -99,7 +99,7 @@ func TestRenameKeepsPathsWithinLimits(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)
 			f.make(path + "/ /e/")
-			_ = f.refused(errcode.Limit, move("/d", "/e", into))
+			_ = f.rejected(errcode.Limit, move("/d", "/e", into))
 			f.do(move("/d", "/x", strict))
 			f.do(&fspb.DeleteRequest{Path: "/x" + path[2:2+strings.Index(path[3:], "/")+1], Recursive: true})
 			f.do(move("/x", "/e", into))
@@ -109,10 +109,10 @@ func TestRenameKeepsPathsWithinLimits(t *testing.T) {
 	}
 }
 
-func TestHugeFolder(t *testing.T) {
+func TestHugeDirectory(t *testing.T) {
 	const size = 100_000
 	f := newFixture(t)
-	empty := look(f, func(v *View) int { return len(dumpTable(v, inodes)) })
+	empty := readView(f, func(v *View) int { return len(dumpTable(v, inodes)) })
 	for start := 0; start < size; start += 5000 {
 		var cmds []*fsmpb.Command
 		for i := range 5000 {
@@ -126,7 +126,7 @@ func TestHugeFolder(t *testing.T) {
 
 	seen := 0
 	for req, more := (&fspb.ListRequest{Path: "/moved"}), true; more; {
-		page := look(f, func(v *View) *fspb.ListResponse { page, _ := v.List(f.who, req); return page })
+		page := readView(f, func(v *View) *fspb.ListResponse { page, _ := v.List(f.who, req); return page })
 		for _, e := range page.Entries {
 			if seen < size {
 				equal(t, e.Name, fmt.Sprintf("%06d", seen))
@@ -150,10 +150,10 @@ func TestHugeFolder(t *testing.T) {
 	if n := f.reapAll(); n < size/reapBatch {
 		t.Errorf("%d entries were reaped by only %d commands", size, n)
 	}
-	equal(t, look(f, func(v *View) int { return len(dumpTable(v, inodes)) }), empty)
+	equal(t, readView(f, func(v *View) int { return len(dumpTable(v, inodes)) }), empty)
 }
 
-func TestReceipts(t *testing.T) {
+func TestRetryCache(t *testing.T) {
 	f := newFixture(t)
 	at := func(nowMS int64, id string, op proto.Message) *fsmpb.Result {
 		cmd := command(op)
@@ -161,18 +161,18 @@ func TestReceipts(t *testing.T) {
 		return f.batch(cmd)[0]
 	}
 	first := f.ok(at(0, "create", creation("/f")))
-	equal(t, at(0, "refused", move("/x", "/y", strict)).Fault, string(errcode.NotFound))
+	equal(t, at(0, "refused", move("/x", "/y", strict)).ErrorKind, string(errcode.NotFound))
 	f.make("/x")
 
-	// One leader's clock is years ahead, which costs a single period.
+	// One leader's clock is years ahead, which advances the retry cache by only one generation.
 	at(1<<40, "", &fsmpb.Barrier{})
 	if again := at(1<<40, "create", creation("/f")); !proto.Equal(again, first) {
 		t.Errorf("got %v, then %v", first, again)
 	}
-	equal(t, at(1<<40, "refused", move("/x", "/y", strict)).Fault, string(errcode.NotFound))
+	equal(t, at(1<<40, "refused", move("/x", "/y", strict)).ErrorKind, string(errcode.NotFound))
 
-	at(1<<40+periodMS+1, "", &fsmpb.Barrier{})
-	equal(t, look(f, func(v *View) int { return len(dumpTable(v, receipts)) }), 0)
+	at(1<<40+retryGenerationMS+1, "", &fsmpb.Barrier{})
+	equal(t, readView(f, func(v *View) int { return len(dumpTable(v, retryCache)) }), 0)
 }
 
 func TestUnknownCommandStopsTheMachine(t *testing.T) {

@@ -17,18 +17,20 @@ var partName = regexp.MustCompile(`^part-|-[mr]-\d{5}`)
 var errNotOutput = errcode.Exists.Errorf(
 	"the output exists, and is neither an empty folder nor an earlier job's output; remove it first")
 
-// An overwriteCheck finds what keeps a job from replacing a directory: a file that
-// no job published there, or something that the job's user may not delete.
+// An overwriteCheck is the treeCheck for a job that overwrites an output directory. It fails at a
+// file that no job published there, and at anything that the job's user may not delete.
 type overwriteCheck struct {
 	who *fsmpb.Caller
-	// depth is the directory's position in a chain, and success its _SUCCESS or nil.
+	// depth is the output directory's index in an inodePath. success is the directory's _SUCCESS file,
+	// or nil.
 	depth   int
 	success *fsmpb.Inode
-	// withheld has groupBits or otherBits if that class cannot read all that is in it.
+	// withheld includes groupBits or otherBits if that class of users cannot read everything in the
+	// directory.
 	withheld uint32
 }
 
-func (o *overwriteCheck) visit(v *View, c chain) (enter bool, err error) {
+func (o *overwriteCheck) visit(v *View, c inodePath) (enter bool, err error) {
 	n := c.last()
 	if o.depth == 0 {
 		if !n.IsDir || len(c) == 1 {
@@ -61,8 +63,9 @@ func (o *overwriteCheck) visit(v *View, c chain) (enter bool, err error) {
 	return n.IsDir, nil
 }
 
-// published reports whether the file that ends below is as a job left it in output.
-func (o *overwriteCheck) published(output *fsmpb.Inode, below chain) bool {
+// published reports whether a file is unchanged since a job published it in output. below is the
+// file's path, starting under output.
+func (o *overwriteCheck) published(output *fsmpb.Inode, below inodePath) bool {
 	file := below.last()
 	changedAfter := func(index uint64) bool {
 		return slices.ContainsFunc(below, func(n *fsmpb.Inode) bool { return n.ChangedIndex > index })
@@ -75,13 +78,13 @@ func (o *overwriteCheck) published(output *fsmpb.Inode, below chain) bool {
 	case o.success == nil || file.IsOpen():
 		return false
 	}
-	// Hadoop's committer leaves no record but _SUCCESS, which it writes last. Nor does
-	// a job at feature level 1.
+	// The directory was committed by Hadoop's committer, or by a Tusk job at feature level 1. Neither
+	// leaves any record but _SUCCESS, which is written last.
 	return partName.MatchString(file.Name) && !changedAfter(o.success.ChangedIndex) &&
 		file.Id < o.success.Id && file.ModifiedMs <= o.success.ModifiedMs
 }
 
-// CheckOverwrite checks that a job of the caller's may replace the directory at path.
+// CheckOverwrite fails unless a job that the caller runs may replace the directory at path.
 func (m *Machine) CheckOverwrite(ctx context.Context, who *fsmpb.Caller, path string) (*fsmpb.Precheck, error) {
 	check := &overwriteCheck{who: who}
 	done, err := m.precheck(ctx, who, path, check)
@@ -91,21 +94,21 @@ func (m *Machine) CheckOverwrite(ctx context.Context, who *fsmpb.Caller, path st
 	return done, err
 }
 
-// replaceOutput deletes the old output, which ends c, to make way for staged. If
-// the old one's files were less readable than the directory, the new directory
-// keeps out those whom they did.
-func (t *txn) replaceOutput(c chain, staged *fsmpb.Inode) error {
+// replaceOutput deletes a job's old output, the last inode of c, to make way for staged. If some
+// users could enter the old directory but not read all of its files, staged is closed to those
+// users, so that overwriting widens nobody's access.
+func (t *txn) replaceOutput(c inodePath, staged *fsmpb.Inode) error {
 	old := c.last()
-	if !t.reached(feature.Level2) && (!old.IsDir || old.Children > 0 && t.child(old, fspath.SuccessName) == nil) {
+	if !t.atLevel(feature.Level2) && (!old.IsDir || old.Children > 0 && t.child(old, fspath.SuccessName) == nil) {
 		return errNotOutput
 	}
-	if err := t.allowUnlink(t.caller, c); err != nil {
+	if err := t.checkUnlink(t.caller, c); err != nil {
 		return err
 	}
-	if err := t.allowEmptying(t.caller, c); err != nil {
+	if err := t.checkDeleteChildren(t.caller, c); err != nil {
 		return err
 	}
-	if t.reached(feature.Level2) {
+	if t.atLevel(feature.Level2) {
 		check := &overwriteCheck{who: t.caller, withheld: t.precheck.GetWithheld()}
 		if err := t.recheck(c, check); err != nil {
 			return err
@@ -113,6 +116,6 @@ func (t *txn) replaceOutput(c chain, staged *fsmpb.Inode) error {
 		t.inheritAccess(staged, old)
 		staged.Mode &^= check.withheld
 	}
-	t.retire(c)
+	t.deleteRetaining(c)
 	return nil
 }

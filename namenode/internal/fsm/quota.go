@@ -10,22 +10,24 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// Every directory keeps the totals of its tree, whether or not it has a quota. That
-// costs a change one row for each directory above it, and spares setting a quota,
-// a rename and a delete any walk through a tree.
+// Every directory stores the number of names and the space in its tree, whether or not it has a
+// quota. Each change must therefore rewrite one row for each ancestor, but setting a quota,
+// renaming and deleting never have to walk a tree.
 
-// A capped is a directory with a quota, and its totals before the command.
-type capped struct {
-	dir                chain
+// A quotaDir is a directory with a quota that the current command has touched, with its usage
+// before the command.
+type quotaDir struct {
+	dir                inodePath
 	descendants, space int64
 }
 
-// charge adds to the totals of all directories along dir, and stores them.
-func (t *txn) charge(dir chain, names, space int64) {
+// updateQuotaUsage adds names and space to the usage of every directory in dir, and stores those
+// directories.
+func (t *txn) updateQuotaUsage(dir inodePath, names, space int64) {
 	for i, n := range dir {
 		hasQuota := n.NameQuota != nil || n.SpaceQuota != nil
-		if hasQuota && !slices.ContainsFunc(t.capped, func(c capped) bool { return c.dir.last() == n }) {
-			t.capped = append(t.capped, capped{dir[:i+1], n.Descendants, n.Space})
+		if hasQuota && !slices.ContainsFunc(t.quotaDirs, func(c quotaDir) bool { return c.dir.last() == n }) {
+			t.quotaDirs = append(t.quotaDirs, quotaDir{dir[:i+1], n.Descendants, n.Space})
 		}
 		n.Descendants += names
 		n.Space += space
@@ -36,9 +38,10 @@ func (t *txn) charge(dir chain, names, space int64) {
 	}
 }
 
-// weigh brings a file's space up to date, and that of the directories above it. An
-// open block counts as full, since its writer needs no leave to fill it.
-func (t *txn) weigh(file *fsmpb.Inode) {
+// updateSpaceUsage recomputes the space that a file uses, and adds the difference to its ancestors.
+// A block under construction is charged at the full block size, because the client can fill it
+// without another namenode call.
+func (t *txn) updateSpaceUsage(file *fsmpb.Inode) {
 	length := file.Length
 	if file.OpenBlock != 0 {
 		length += file.BlockSize
@@ -50,33 +53,35 @@ func (t *txn) weigh(file *fsmpb.Inode) {
 	file.Space += growth
 	if file.Retained {
 		t.addRetained(0, growth)
-	} else if dir, err := t.ascendKept(file.Parent); err == nil { // one that awaits reaping counts nowhere
-		t.charge(dir, 0, growth)
+	} else if dir, err := t.resolveByIDOrRetained(file.Parent); err == nil { // a file that awaits reaping has no ancestors
+		t.updateQuotaUsage(dir, 0, growth)
 	}
 }
 
-// checkQuotas refuses a command that, taken whole, has grown a tree past a quota.
-// So a tree that is past one can still be rearranged, and made smaller. The
-// messages start as those of HDFS do.
+// checkQuotas rejects a command whose net effect is to grow a tree that ends up over its quota. A
+// tree that is already over quota can therefore still be rearranged or made smaller. The messages
+// start with the same words as those of HDFS.
 func (t *txn) checkQuotas(cmd *fsmpb.Command) error {
 	switch cmd.Op.(type) {
 	case *fsmpb.Command_Truncate, *fsmpb.Command_Observe, *fsmpb.Command_FinishRecovery:
-		return nil // a block that is recovered takes no more room on any disk
+		return nil // these reopen or close a block for recovery, which takes no more disk space
 	}
-	for _, c := range t.capped {
+	for _, c := range t.quotaDirs {
 		switch n := c.dir.last(); {
 		case n.NameQuota != nil && n.Descendants > c.descendants && 1+n.Descendants > *n.NameQuota:
-			return errcode.NameQuota.Errorf("The NameSpace quota (directories and files) of directory %s is exceeded: quota=%d file count=%d",
+			return errcode.NameQuota.Errorf("The NameSpace quota (directories and files) of directory %s is exceeded: "+
+				"quota=%d file count=%d",
 				c.dir, *n.NameQuota, 1+n.Descendants)
 		case n.SpaceQuota != nil && n.Space > c.space && n.Space > *n.SpaceQuota:
-			return errcode.SpaceQuota.Errorf("The DiskSpace quota of %s is exceeded: quota = %d B = %s but diskspace consumed = %d B = %s (every replica counts, and a block counts as full while it is written)",
+			return errcode.SpaceQuota.Errorf("The DiskSpace quota of %s is exceeded: quota = %d B = %s but diskspace "+
+				"consumed = %d B = %s (every replica counts, and a block counts as full while it is written)",
 				c.dir, *n.SpaceQuota, humanize.IBytes(uint64(*n.SpaceQuota)), n.Space, humanize.IBytes(uint64(n.Space)))
 		}
 	}
 	return nil
 }
 
-// setQuotas accepts one that the tree is past already.
+// setQuotas sets or clears a directory's quotas. It accepts a quota that the tree already exceeds.
 func (t *txn) setQuotas(n *fsmpb.Inode, req *fspb.SetAttributesRequest) error {
 	switch {
 	case req.NameQuota == nil && req.SpaceQuota == nil:
@@ -106,11 +111,13 @@ func changeQuota(old, asked *int64) *int64 {
 func (v *View) Quota(who *fsmpb.Caller, path string) (*fspb.GetQuotaResponse, error) {
 	c, err := v.resolve(who, path)
 	if err == nil && c.last().IsDir {
-		err = v.allow(who, c, read|execute)
+		err = v.checkPermission(who, c, read|execute)
 	}
 	if err != nil {
 		return nil, err
 	}
 	n := c.last()
-	return &fspb.GetQuotaResponse{Names: 1 + n.Descendants, Space: n.Space, NameQuota: n.NameQuota, SpaceQuota: n.SpaceQuota}, nil
+	return &fspb.GetQuotaResponse{
+		Names: 1 + n.Descendants, Space: n.Space, NameQuota: n.NameQuota, SpaceQuota: n.SpaceQuota,
+	}, nil
 }

@@ -20,7 +20,7 @@ func spaceQuota(path string, n int64) *fspb.SetAttributesRequest {
 
 func (f *fixture) counts(path string, names, space int64) {
 	f.t.Helper()
-	got := look(f, func(v *View) *fspb.GetQuotaResponse {
+	got := readView(f, func(v *View) *fspb.GetQuotaResponse {
 		q, err := v.Quota(f.who, path)
 		equal(f.t, err, nil)
 		return q
@@ -32,13 +32,13 @@ func TestANameQuotaHoldsAgainstEveryWayIn(t *testing.T) {
 	f := newFixture(t)
 	f.make("/q/sub/a /q/b /out/x /out/y")
 	f.do(nameQuota("/q", 5))
-	_ = f.refused(errcode.NameQuota, &fspb.MkdirRequest{Path: "/q/sub/c/d", Mode: 0o755, Parents: true})
-	err := f.refused(errcode.NameQuota, move("/out", "/q/sub", into))
+	_ = f.rejected(errcode.NameQuota, &fspb.MkdirRequest{Path: "/q/sub/c/d", Mode: 0o755, Parents: true})
+	err := f.rejected(errcode.NameQuota, move("/out", "/q/sub", into))
 	equal(t, strings.HasSuffix(err.Error(), "/q is exceeded: quota=5 file count=7"), true)
 	f.do(move("/out/x", "/q/sub", into))
-	_ = f.refused(errcode.NameQuota, creation("/q/c"))
+	_ = f.rejected(errcode.NameQuota, creation("/q/c"))
 
-	// Past its quota, a tree can do all but grow.
+	// A tree that is over its quota accepts every change that does not grow it.
 	f.do(nameQuota("/q", 2))
 	f.do(move("/q/sub/a", "/q/a", into))
 	f.do(move("/out/y", "/q/b", replace))
@@ -49,7 +49,7 @@ func TestANameQuotaHoldsAgainstEveryWayIn(t *testing.T) {
 	f.counts("/q", 3, 0)
 
 	f.do(move("/q", "/moved", into))
-	_ = f.refused(errcode.NameQuota, creation("/moved/c"))
+	_ = f.rejected(errcode.NameQuota, creation("/moved/c"))
 	f.do(nameQuota("/moved", -1))
 	f.do(creation("/moved/c"))
 }
@@ -63,15 +63,15 @@ func TestASpaceQuotaCountsReplicasAndOpenBlocks(t *testing.T) {
 	first := f.addBlock(lease, nil)
 	f.counts("/q", 3, block)
 	second := f.addBlock(lease, sized(first, testBlockSize))
-	_ = f.refused(errcode.SpaceQuota, &fsmpb.AddBlock{Lease: lease, Previous: sized(second, 1), Pipeline: []uint64{1, 2, 3}})
+	_ = f.rejected(errcode.SpaceQuota, &fsmpb.AddBlock{Lease: lease, Previous: sized(second, 1), Pipeline: []uint64{1, 2, 3}})
 	f.do(&fspb.CompleteRequest{Lease: lease, Last: sized(second, 100)})
 	f.counts("/", 4, block+300)
 
 	f.write("/big", testBlockSize)
-	_ = f.refused(errcode.SpaceQuota, move("/big", "/q", into))
-	_ = f.refused(errcode.SpaceQuota, &fspb.SetAttributesRequest{Path: "/q/sub/f", Replication: new(int32(6))})
+	_ = f.rejected(errcode.SpaceQuota, move("/big", "/q", into))
+	_ = f.rejected(errcode.SpaceQuota, &fspb.SetAttributesRequest{Path: "/q/sub/f", Replication: new(int32(6))})
 	f.do(spaceQuota("/q", 0))
-	_ = f.refused(errcode.SpaceQuota, &fsmpb.Append{Request: &fspb.AppendRequest{Path: "/q/sub/f", Holder: "w"}, Live: []uint64{1, 2, 3}})
+	_ = f.rejected(errcode.SpaceQuota, &fsmpb.Append{Request: &fspb.AppendRequest{Path: "/q/sub/f", Holder: "w"}, Live: []uint64{1, 2, 3}})
 
 	// A truncation opens a block, yet must work in a tree that is past its quota.
 	f.do(&fspb.TruncateRequest{Path: "/q/sub/f", Length: testBlockSize + 10})
@@ -95,14 +95,14 @@ func TestADeletedTreeStopsCountingAtOnceAndOnlyOnce(t *testing.T) {
 	f.counts("/", 2, 21)
 }
 
-func TestOnlyASuperuserSetsQuotasAndOnlyOnFolders(t *testing.T) {
+func TestOnlyASuperuserSetsQuotasAndOnlyOnDirectories(t *testing.T) {
 	f := newFixture(t)
 	f.make("/q/f")
 	f.do(&fspb.SetAttributesRequest{Path: "/q", Owner: new("ada")})
-	_ = f.refused(errcode.NotDirectory, spaceQuota("/q/f", 1))
-	_ = f.refused(errcode.Invalid, nameQuota("/q", 0))
+	_ = f.rejected(errcode.NotDirectory, spaceQuota("/q/f", 1))
+	_ = f.rejected(errcode.Invalid, nameQuota("/q", 0))
 	f.who = &fsmpb.Caller{User: "ada"}
-	_ = f.refused(errcode.Permission, nameQuota("/q", -1))
+	_ = f.rejected(errcode.Permission, nameQuota("/q", -1))
 }
 
 func TestAJobsOutputCountsWhereItIsPublished(t *testing.T) {
@@ -110,7 +110,7 @@ func TestAJobsOutputCountsWhereItIsPublished(t *testing.T) {
 	f.write("/attempt/part", 100)
 	f.do(commit("/attempt", "task"))
 	f.do(nameQuota("/q", 3))
-	_ = f.refused(errcode.NameQuota, publish("/q/out", false)) // its _SUCCESS is one too many
+	_ = f.rejected(errcode.NameQuota, publish("/q/out", false)) // its _SUCCESS is one too many
 	f.do(nameQuota("/q", 4))
 	f.do(publish("/q/out", false))
 	f.counts("/q", 4, 300)

@@ -13,7 +13,8 @@ func (v *View) status(n *fsmpb.Inode) *fspb.FileStatus {
 	s := &fspb.FileStatus{
 		Id: n.Id, Name: n.Name, IsDir: n.IsDir, Length: n.Length, Children: n.Children,
 		Mode: n.Mode, Owner: n.Owner, Group: n.Group, ModifiedMs: n.ModifiedMs, AccessedMs: n.AccessedMs,
-		Replication: n.Replication, BlockSize: n.BlockSize, Open: n.IsOpen(), Recovering: n.Recovering, Truncations: n.Truncations,
+		Replication: n.Replication, BlockSize: n.BlockSize,
+		Open: n.IsOpen(), Recovering: n.Recovering, Truncations: n.Truncations,
 	}
 	if n.OpenBlock != 0 {
 		s.Length += v.mustBlock(n.OpenBlock).Length
@@ -21,13 +22,14 @@ func (v *View) status(n *fsmpb.Inode) *fspb.FileStatus {
 	return s
 }
 
-// pathOf returns where the inode with an ID now is, or path if the ID is zero.
-// Going by that path checks the directories above as usual.
+// pathOf returns the current path of the inode with the given ID, or path if the ID is zero.
+// Callers resolve the result like any path, so that a request by ID gets the usual permission
+// checks on the ancestors.
 func (v *View) pathOf(id uint64, path string) (string, error) {
 	if id == 0 {
 		return path, nil
 	}
-	c, err := v.ascend(id)
+	c, err := v.resolveByID(id)
 	if err != nil {
 		return "", err
 	}
@@ -47,7 +49,8 @@ func (v *View) Stat(who *fsmpb.Caller, req *fspb.StatRequest) (*fspb.FileStatus,
 	return v.status(c.last()), nil
 }
 
-// StatID describes an inode, unchecked and perhaps deleted, or returns nil.
+// StatID describes the inode with the given ID, or returns nil if there is none. It checks no
+// permission, and finds deleted inodes too.
 func (v *View) StatID(id uint64) *fspb.FileStatus {
 	n := v.inode(id)
 	if n == nil {
@@ -70,11 +73,12 @@ func (v *View) List(who *fsmpb.Caller, req *fspb.ListRequest) (*fspb.ListRespons
 	return resp, nil
 }
 
-// A Layout is a run of a file's blocks.
+// A Layout is a file's status and some consecutive blocks of the file.
 type Layout struct {
-	Status *fspb.FileStatus
-	Run    []Extent
-	// Open is the file's open block, in the run or not. Its Block may be nil.
+	Status  *fspb.FileStatus
+	Extents []Extent
+	// Open is the file's open block, whether or not Extents reaches it. Open.Block is nil if the file
+	// has no open block.
 	Open Extent
 }
 
@@ -84,11 +88,12 @@ type Extent struct {
 	Offset int64
 }
 
-// maxRunLocations keeps the answer small for a file with very many replicas.
-const maxRunLocations = 4 * pageSize
+// maxLayoutLocations bounds the locations in a Layout, to keep the reply small for a file with very
+// many replicas.
+const maxLayoutLocations = 4 * pageSize
 
-// Locate returns the blocks from the one that holds an offset. If the run gets
-// as far as the open block it ends with that, whose true length is not known.
+// Locate returns one page of a file's blocks, starting with the block that holds req.Offset. The
+// page may end with the open block, whose true length only its datanodes know.
 func (v *View) Locate(who *fsmpb.Caller, req *fspb.LocateRequest) (Layout, error) {
 	if req.Offset < 0 {
 		return Layout{}, errcode.Invalid.Errorf("the offset %d is negative", req.Offset)
@@ -108,25 +113,25 @@ func (v *View) Locate(who *fsmpb.Caller, req *fspb.LocateRequest) (Layout, error
 	}
 	locations, most := 0, min(cmp.Or(int(req.MaxBlocks), pageSize), pageSize)
 	for e := range v.extents(file, req.Offset) {
-		layout.Run = append(layout.Run, e)
-		if locations += len(e.Block.Locations); len(layout.Run) == most || locations >= maxRunLocations {
+		layout.Extents = append(layout.Extents, e)
+		if locations += len(e.Block.Locations); len(layout.Extents) == most || locations >= maxLayoutLocations {
 			return layout, nil
 		}
 	}
 	if file.OpenBlock != 0 {
-		layout.Run = append(layout.Run, layout.Open)
+		layout.Extents = append(layout.Extents, layout.Open)
 	}
 	return layout, nil
 }
 
-// Summarize totals the tree at path.
+// Summarize counts the files, directories and bytes in the tree at path.
 func (m *Machine) Summarize(ctx context.Context, who *fsmpb.Caller, path string) (*fspb.SummarizeResponse, error) {
 	var sum fspb.SummarizeResponse
-	err := m.walk(ctx, who, path, func(v *View, c chain) (bool, error) {
+	err := m.walk(ctx, who, path, func(v *View, c inodePath) (bool, error) {
 		n := c.last()
 		if n.IsDir {
 			sum.Folders++
-			return true, v.allow(who, c, read|execute)
+			return true, v.checkPermission(who, c, read|execute)
 		}
 		length := v.status(n).Length
 		sum.Files++
@@ -137,11 +142,13 @@ func (m *Machine) Summarize(ctx context.Context, who *fsmpb.Caller, path string)
 	return &sum, err
 }
 
-// walk visits the tree at path, depth first, entering the directories for which
-// visit says so. It takes a new view for each page of work, so it holds up no
-// writer, and sees the changes made meanwhile.
-func (m *Machine) walk(ctx context.Context, who *fsmpb.Caller, path string, visit func(*View, chain) (enter bool, err error)) error {
-	var c chain        // ends with the directory being listed
+// walk visits the tree at path depth first, and enters each directory for which visit returns true.
+// It takes a new view for each page of inodes, so it holds up no writer, but it also sees changes
+// that are made during the walk.
+func (m *Machine) walk(
+	ctx context.Context, who *fsmpb.Caller, path string, visit func(*View, inodePath) (enter bool, err error),
+) error {
+	var c inodePath    // ends with the directory being listed
 	var after []string // the last name visited in each directory that was entered
 	arrive := func(v *View) error {
 		enter, err := visit(v, c)

@@ -5,20 +5,23 @@ import (
 	"github.com/tusk/tusk/namenode/internal/kvstore"
 )
 
-// These count the inodes and blocks that one command frees.
+// Budgets for freeing deleted trees, as the number of inodes and blocks that one command frees.
 const (
-	// reapAtOnce lets a small deletion finish without a second command.
+	// reapAtOnce is the budget of the deleting command itself, so that a small deletion needs no
+	// second command.
 	reapAtOnce = 64
-	reapBatch  = 1000
+	// reapBatch is the budget of a Reap command.
+	reapBatch = 1000
 )
 
-// HasOrphans reports whether anything awaits reaping.
+// HasOrphans reports whether any deleted tree has yet to be freed by Reap commands.
 func (v *View) HasOrphans() bool {
 	k, _ := orphans.First(v.tx, nil, nil)
 	return k != nil
 }
 
-// discard frees an inode that has been unlinked, with all below it, for good.
+// discard permanently frees an unlinked inode and its descendants. What does not fit in this
+// command's budget is left to Reap commands.
 func (t *txn) discard(n *fsmpb.Inode) {
 	budget := reapAtOnce
 	if !t.free(n, &budget) {
@@ -26,7 +29,7 @@ func (t *txn) discard(n *fsmpb.Inode) {
 	}
 }
 
-// orphan is discard that leaves all of the work to the reaper.
+// orphan queues an unlinked inode and its descendants to be freed by Reap commands.
 func (t *txn) orphan(n *fsmpb.Inode) {
 	t.putInode(n)
 	orphans.Put(t.tx, kvstore.IDs(n.Id), &fsmpb.Ref{})
@@ -45,14 +48,14 @@ func (t *txn) reap(budget int) {
 	}
 }
 
-// free removes as much of an unreachable tree as the budget allows, and reports
-// whether that was all of it. It neither reads nor corrects counts and lengths.
+// free deletes as much of the unlinked tree at n as budget allows, and reports whether the whole
+// tree is gone. It neither reads nor updates the inodes' child counts and lengths.
 func (t *txn) free(n *fsmpb.Inode, budget *int) bool {
 	if n.IsOpen() {
 		t.dropOpenBlock(n)
 		t.closeFile(n)
 	}
-	var from kvstore.Key // all before it has been freed
+	var from kvstore.Key // the children or extents before this key have been freed
 	for *budget > 0 {
 		if n.IsDir {
 			if name, ref := entries.First(t.tx, kvstore.IDs(n.Id), from); ref != nil {

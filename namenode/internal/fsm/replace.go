@@ -9,19 +9,19 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// Replacing a file or directory never widens who can read it: the replacement
-// gives its group and others no permission that the old one withheld from them.
+// Replacing a file or directory never widens who can read it: the replacement gives its group and
+// other users no permission that the old inode denied them.
 
 const (
 	groupBits = 0o070
 	otherBits = 0o007
 )
 
-// inheritAccess narrows n, which has just been made to replace old. It takes old's
-// group too, and its owner if the caller may give files away, so that those who
-// could read old are not locked out.
+// inheritAccess sets the permissions of n, a new inode that replaces old. n takes old's group, and
+// old's owner if the caller is a superuser, so that users who could read old are not locked out.
+// Its mode is then narrowed as in narrowAccess.
 func (t *txn) inheritAccess(n, old *fsmpb.Inode) {
-	if !t.reached(feature.Level2) {
+	if !t.atLevel(feature.Level2) {
 		return
 	}
 	n.Group = old.Group
@@ -31,16 +31,17 @@ func (t *txn) inheritAccess(n, old *fsmpb.Inode) {
 	t.narrowAccess(n, old)
 }
 
-// narrowAccess narrows n, which is to replace old, and keeps its owner and group.
+// narrowAccess removes from n, which is about to replace old, the group and other permissions that
+// old did not grant. n keeps its owner and group.
 func (t *txn) narrowAccess(n, old *fsmpb.Inode) {
-	if t.reached(feature.Level2) {
+	if t.atLevel(feature.Level2) {
 		n.Mode &^= (groupBits | otherBits) &^ grantedAs(old, n.Group)
 	}
 }
 
-// grantedAs returns the group and other bits that an inode of the given group may
-// have, and admit nobody whom n keeps out. If the groups differ, a user may be in
-// either or in both, so only what n grants to all is safe.
+// grantedAs returns the widest group and other mode bits that an inode of the given group can have
+// without admitting anyone whom n keeps out. If the two groups differ, a user may be in either or
+// both, so only the permissions that n grants to both classes are safe.
 func grantedAs(n *fsmpb.Inode, group string) uint32 {
 	if n.Group == group {
 		return n.Mode & (groupBits | otherBits)
@@ -49,9 +50,9 @@ func grantedAs(n *fsmpb.Inode, group string) uint32 {
 	return toAll<<3 | toAll
 }
 
-// replacedLater returns the file that a new temporary file is to replace, or nil.
-// Hadoop's shell says so only by the name, and deletes the old file before it
-// renames the new, so the temporary file's creation is the time to narrow it.
+// replacedLater returns the existing file that a new temporary file will be renamed over, or nil.
+// Hadoop's shell marks such a file only by the suffix ._COPYING_, and deletes the old file before
+// the rename, so the temporary file's permissions must be narrowed when it is created.
 func (t *txn) replacedLater(req *fspb.CreateRequest) *fsmpb.Inode {
 	final := req.TemporaryFor
 	if final == "" {

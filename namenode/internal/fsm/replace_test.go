@@ -95,8 +95,8 @@ func TestOverwriteReplacesOnlyWhatAJobPublished(t *testing.T) {
 
 func TestAMarkerAloneMakesNoDirectoryAJobsOutput(t *testing.T) {
 	f := jobFixture(t, "/staged/ /logs/monday.log /logs/_SUCCESS /late/_SUCCESS /late/part-0 /spark/part-0 /spark/_SUCCESS")
-	_ = f.refused(errcode.Exists, publish("/logs", true))
-	_ = f.refused(errcode.Exists, publish("/late", true))
+	_ = f.rejected(errcode.Exists, publish("/logs", true))
+	_ = f.rejected(errcode.Exists, publish("/late", true))
 	f.do(publish("/spark", true))
 }
 

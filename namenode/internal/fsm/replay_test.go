@@ -13,7 +13,7 @@ import (
 
 // afterCrash opens a copy of a machine's file, as it is now.
 func afterCrash(t *testing.T, path string) *Machine {
-	// A flush under way may write to the file. The same bytes twice mean that none did.
+	// A flush in progress may write to the file. Reading the same bytes twice shows that none did.
 	var image, again []byte
 	for image == nil || !bytes.Equal(image, again) {
 		var err error
@@ -39,7 +39,7 @@ func TestReplayMakesUpForWhatACrashLost(t *testing.T) {
 	f.write("/a/f", 512, 7)
 	f.do(&fspb.Namenode{RaftId: "r2", Name: "joined", Addr: "nn:2"})
 	crashed := afterCrash(t, f.path)
-	equal(t, len(look(&fixture{Machine: crashed, t: t}, (*View).Namenodes)), 2)
+	equal(t, len(readView(&fixture{Machine: crashed, t: t}, (*View).Namenodes)), 2)
 
 	// A flush may fall just before a crash, but not before each of many.
 	for i := 0; crashed.Applied() == f.Applied(); i++ {

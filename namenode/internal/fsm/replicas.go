@@ -9,11 +9,11 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// Holdings returns one page of the blocks that have a location on a datanode,
-// after the given one.
-func (v *View) Holdings(node, after uint64) []uint64 {
+// BlocksOn returns one page of the IDs, following after, of the blocks that have a location on a
+// datanode.
+func (v *View) BlocksOn(node, after uint64) []uint64 {
 	var page []uint64
-	for k := range holdings.Scan(v.tx, kvstore.IDs(node), kvstore.IDs(after+1)) {
+	for k := range datanodeBlocks.Scan(v.tx, kvstore.IDs(node), kvstore.IDs(after+1)) {
 		if page = append(page, k.ID()); len(page) == pageSize {
 			break
 		}
@@ -21,12 +21,12 @@ func (v *View) Holdings(node, after uint64) []uint64 {
 	return page
 }
 
-// Tombstones returns one page of those that a datanode has yet to acknowledge, for
-// the blocks after the given one.
+// Tombstones returns one page of the tombstones that a datanode has yet to acknowledge, for the
+// block IDs that follow after.
 func (v *View) Tombstones(node, after uint64) []*fspb.Tombstone {
 	var page []*fspb.Tombstone
-	for _, stone := range tombstones.Scan(v.tx, kvstore.IDs(node), kvstore.IDs(after+1)) {
-		if page = append(page, stone); len(page) == pageSize {
+	for _, tombstone := range tombstones.Scan(v.tx, kvstore.IDs(node), kvstore.IDs(after+1)) {
+		if page = append(page, tombstone); len(page) == pageSize {
 			break
 		}
 	}
@@ -39,15 +39,15 @@ func (v *View) HasTombstones(node uint64) bool {
 	return k != nil
 }
 
-// CanReceive reports whether b may be sent to a datanode: the node has no
-// location of it, and has acknowledged any tombstone.
+// CanReceive reports whether b may be sent to a datanode. The datanode must have no location of b,
+// and no unacknowledged tombstone that could delete the new replica.
 func (v *View) CanReceive(b *fsmpb.Block, node uint64) bool {
 	return b.On(node) == nil && tombstones.Get(v.tx, kvstore.IDs(node, b.Id)) == nil
 }
 
-// CanJoin reports whether a datanode may be added to the pipeline of the open
-// block b. One that has a location of it has no tombstone, and gets none while
-// the block is open, so it may come back.
+// CanJoin reports whether a datanode may be added to the pipeline of the open block b. A datanode
+// that dropped out of the pipeline may rejoin: it still has a location, so it has no tombstone, and
+// none is made while the block is open.
 func (v *View) CanJoin(b *fsmpb.Block, node uint64) bool {
 	return b.On(node) != nil || v.CanReceive(b, node)
 }
@@ -57,7 +57,8 @@ func (t *txn) ackTombstones(op *fsmpb.AckTombstones) {
 		k := kvstore.IDs(op.Node, acked.BlockId)
 		if tombstones.Get(t.tx, k).GetIndex() == acked.Index {
 			tombstones.Delete(t.tx, k)
-			t.changes.Blocks = append(t.changes.Blocks, acked.BlockId) // it may be waiting for this target
+			// The block may have been waiting for this datanode to become a possible target for a copy.
+			t.changes.Blocks = append(t.changes.Blocks, acked.BlockId)
 		}
 	}
 }
@@ -66,66 +67,70 @@ func errChanged(id uint64) error {
 	return errcode.Fenced.Errorf("block %d has changed meanwhile", id)
 }
 
-// beginCopy lists the target as stray. It becomes good once it is observed to
-// match, and is trimmed if the copy never arrives.
+// beginCopy records a stale location on the target of a copy. The location becomes valid once the
+// replica is observed to match, and is trimmed if the copy never arrives.
 func (t *txn) beginCopy(op *fsmpb.BeginCopy) error {
 	b := t.Block(op.Block.GetId())
 	if !b.IsClosedAt(op.Block) || !t.CanReceive(b, op.Node) || t.draining(op.Node) {
 		return errChanged(op.Block.GetId())
 	}
-	t.setStanding(b, op.Node, fsmpb.Stray)
+	t.setLocationState(b, op.Node, fsmpb.Stale)
 	t.putBlock(b)
 	return nil
 }
 
-// IsNews reports whether observing f would change anything.
-func (v *View) IsNews(asOf uint64, f *fsmpb.Finding) bool {
-	b := v.Block(f.BlockId)
-	return v.judge(b, asOf, f) != b.On(f.Node).GetStanding()
+// ChangesState reports whether an Observe command with o would change the state of a location.
+func (v *View) ChangesState(asOf uint64, o *fsmpb.Observation) bool {
+	b := v.Block(o.BlockId)
+	return v.stateAfter(b, asOf, o) != b.On(o.Node).GetState()
 }
 
 func (t *txn) observe(op *fsmpb.Observe) {
-	for _, f := range op.Findings {
-		b := t.Block(f.BlockId)
-		if s := t.judge(b, op.AsOf, f); s != b.On(f.Node).GetStanding() {
-			t.setStanding(b, f.Node, s)
+	for _, o := range op.Observations {
+		b := t.Block(o.BlockId)
+		if s := t.stateAfter(b, op.AsOf, o); s != b.On(o.Node).GetState() {
+			t.setLocationState(b, o.Node, s)
 			t.putBlock(b)
-			if t.outran(b, f.Replica) {
-				t.follow(b, f.Node, f.Replica.Block)
+			if t.replicaNewerThanBackup(b, o.Replica) {
+				t.adoptNewerReplica(b, o.Node, o.Replica.Block)
 			}
 		}
 	}
 }
 
-// judge returns the standing that b, which may be nil, has in the light of f.
-func (v *View) judge(b *fsmpb.Block, asOf uint64, f *fsmpb.Finding) fsmpb.Standing {
-	l := b.On(f.Node)
-	was := l.GetStanding()
+// stateAfter returns the state that b's location on a datanode should have, given what the datanode
+// reported in o at some time after entry asOf. b is nil for an unknown block.
+func (v *View) stateAfter(b *fsmpb.Block, asOf uint64, o *fsmpb.Observation) fsmpb.LocationState {
+	l := b.On(o.Node)
+	was := l.GetState()
 	switch {
 	case b == nil:
-		// Never a reason to delete: this state may be older than the replica.
+		// A replica of an unknown block is never deleted, because this state may have been restored from
+		// a backup that is older than the replica.
 		return was
-	case b.Open, l.GetIndex() > asOf, f.Replica.GetBlock().GetStamp() > b.Stamp && !v.outran(b, f.Replica):
+	case b.Open, l.GetIndex() > asOf, o.Replica.GetBlock().GetStamp() > b.Stamp && !v.replicaNewerThanBackup(b, o.Replica):
 		return was
 	case l == nil:
-		// It may have been trimmed since it was seen, so it takes a second look
-		// to make it good.
-		if f.Replica != nil && v.CanReceive(b, f.Node) {
-			return fsmpb.Stray
+		// The replica may have been trimmed since the datanode reported it, so it is recorded as stale,
+		// and becomes valid only when a second report confirms it.
+		if o.Replica != nil && v.CanReceive(b, o.Node) {
+			return fsmpb.Stale
 		}
 		return was
-	case f.Damaged && was != fsmpb.Stray:
+	case o.Corrupt && was != fsmpb.Stale:
 		return fsmpb.Corrupt
-	case was == fsmpb.Corrupt && f.Replica.GetBlock().GetStamp() == b.Stamp && !f.Verified:
-		// Its length does not count against it: a damaged replica cannot be cut.
+	case was == fsmpb.Corrupt && o.Replica.GetBlock().GetStamp() == b.Stamp && !o.Verified:
+		// The replica stays corrupt until its checksums are verified. A wrong length does not make it
+		// stale, because recovery cannot truncate a corrupt replica.
 		return was
-	case !b.Matches(f.Replica):
-		return fsmpb.Stray
+	case !b.Matches(o.Replica):
+		return fsmpb.Stale
 	}
-	return fsmpb.Good
+	return fsmpb.Valid
 }
 
-// trim goes ahead only if all that the leader relied on still holds.
+// trim turns the victims' locations into tombstones. It is rejected if the block, or any location
+// that the leader based its decision on, has changed since entry op.AsOf.
 func (t *txn) trim(op *fsmpb.Trim) error {
 	b := t.Block(op.Block.GetId())
 	if !b.IsClosedAt(op.Block) {
@@ -135,16 +140,16 @@ func (t *txn) trim(op *fsmpb.Trim) error {
 		return errcode.Invalid.Errorf("block %d would be left with no replica", b.Id)
 	}
 	for _, node := range op.Survivors {
-		if l := b.On(node); l.GetStanding() != fsmpb.Good || l.Index > op.AsOf || slices.Contains(op.Victims, node) {
+		if l := b.On(node); l.GetState() != fsmpb.Valid || l.Index > op.AsOf || slices.Contains(op.Victims, node) {
 			return errChanged(b.Id)
 		}
 	}
 	for _, node := range op.Victims {
 		l := b.On(node)
-		if l == nil || l.Index > op.AsOf || l.Standing == fsmpb.Good && !t.spares(b, node, op.Survivors) {
+		if l == nil || l.Index > op.AsOf || l.State == fsmpb.Valid && !t.canRemoveReplica(b, node, op.Survivors) {
 			return errChanged(b.Id)
 		}
-		t.bury(b, node)
+		t.addTombstone(b, node)
 	}
 	t.putBlock(b)
 	return nil

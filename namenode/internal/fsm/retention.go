@@ -6,12 +6,12 @@ import (
 	"github.com/tusk/tusk/namenode/internal/kvstore"
 )
 
-// A deleted or replaced tree is retained: it is unlinked, so it is in no listing
-// and counts against no quota, but its inodes and blocks stay, and its blocks are
-// repaired like any others. It leaves retention when it is undeleted, or when it
-// is released to the reaper. The leader decides when; see package plan.
+// A tree that is deleted or replaced is retained, so that it can be undeleted. A retained tree is
+// unlinked, so it is in no listing and counts against no quota, but its inodes and blocks stay, and
+// its blocks are re-replicated like any others. Retention ends when the tree is undeleted, or when
+// the leader releases it to be freed; placement.Release decides when.
 //
-// A command deletes at most one tree, so its log index names the deletion.
+// A command deletes at most one tree, so the command's log index identifies the deletion.
 
 // Retained returns the totals of all retained trees.
 func (v *View) Retained() *fsmpb.Retained {
@@ -21,8 +21,9 @@ func (v *View) Retained() *fsmpb.Retained {
 	return &fsmpb.Retained{}
 }
 
-// KeptSpace returns the space of all live and retained files, as a quota counts it.
-func (v *View) KeptSpace() int64 { return v.mustInode(rootID).Space + v.Retained().Space }
+// TotalSpace returns the space that all files use, retained files included, as a space quota counts
+// it.
+func (v *View) TotalSpace() int64 { return v.mustInode(rootID).Space + v.Retained().Space }
 
 func (t *txn) addRetained(names, space int64) {
 	totals := t.Retained()
@@ -31,15 +32,15 @@ func (t *txn) addRetained(names, space int64) {
 	retainedTotals.Put(t.tx, nil, totals)
 }
 
-// A RetainedTree is one deletion, with what it holds now.
+// A RetainedTree is one deletion, with the names and space that its tree holds now.
 type RetainedTree struct {
 	Index        uint64
 	DeletedMs    int64
 	Names, Space int64
 }
 
-// OldestRetained yields the first page of deletions, which is as many as one
-// ReleaseDeleted can give up.
+// OldestRetained yields the oldest retained trees in order of deletion. It stops after one page,
+// which is as many as one ReleaseDeleted command can release.
 func (v *View) OldestRetained(yield func(RetainedTree) bool) {
 	left := pageSize
 	for k, d := range deletions.Scan(v.tx, nil, kvstore.IDs(v.Retained().ReleasedThrough+1)) {
@@ -50,21 +51,24 @@ func (v *View) OldestRetained(yield func(RetainedTree) bool) {
 	}
 }
 
-// IsDeleted reports whether an inode has no path, though it may be retained.
+// IsDeleted reports whether an inode is gone from the namespace. A retained inode counts as
+// deleted.
 func (v *View) IsDeleted(id uint64) bool {
-	_, err := v.ascend(id)
+	_, err := v.resolveByID(id)
 	return err != nil
 }
 
-// deletedPathKey sorts the deletions of one path newest first.
+// deletedPathKey returns a key of the deletedPaths table. The deletions of one path sort newest
+// first.
 func deletedPathKey(path string, index uint64) kvstore.Key {
 	return append(kvstore.After(path), kvstore.IDs(^index)...)
 }
 
-// retire deletes the last inode of c, with all below it, so that it can be undeleted.
-func (t *txn) retire(c chain) {
+// deleteRetaining deletes the last inode of c and its descendants, and retains them so that they
+// can be undeleted. Before feature level 2 nothing is retained.
+func (t *txn) deleteRetaining(c inodePath) {
 	path, top := c.String(), t.unlink(c)
-	if !t.reached(feature.Level2) {
+	if !t.atLevel(feature.Level2) {
 		t.discard(top)
 		return
 	}
@@ -79,8 +83,8 @@ func (t *txn) retire(c chain) {
 	t.addRetained(1+top.Descendants, top.Space)
 }
 
-// endRetention forgets a deletion, and returns the top of its tree for the caller
-// to link or to hand to the reaper.
+// endRetention removes the record of a deletion, and returns the root of its tree, which the caller
+// must either link again or free.
 func (t *txn) endRetention(index uint64, d *fsmpb.Deletion) *fsmpb.Inode {
 	deletions.Delete(t.tx, kvstore.IDs(index))
 	deletedPaths.Delete(t.tx, deletedPathKey(d.Path, index))
@@ -90,8 +94,9 @@ func (t *txn) endRetention(index uint64, d *fsmpb.Deletion) *fsmpb.Inode {
 	return top
 }
 
-// releasePage hands to the reaper the deletions that choose accepts, of the first
-// page after an index. It returns the last index that it looked at, or zero.
+// releasePage looks at one page of the deletions with log indexes in (after, through], and queues
+// the trees that choose accepts to be freed. It returns the last index that it looked at, or zero
+// if there was none.
 func (t *txn) releasePage(after, through uint64, choose func(*fsmpb.Deletion) bool) (last uint64) {
 	type row struct {
 		index    uint64
@@ -121,8 +126,8 @@ func (t *txn) releaseDeleted(op *fsmpb.ReleaseDeleted) {
 	}
 }
 
-// purgeDeleted releases what the caller has deleted. Even a superuser leaves other
-// users' deletions alone, as "expunge" leaves their trash.
+// purgeDeleted releases one page of the trees that the caller deleted. Even a superuser leaves
+// other users' deletions alone, just as "hdfs dfs -expunge" leaves their trash alone.
 func (t *txn) purgeDeleted(after uint64) {
 	own := func(d *fsmpb.Deletion) bool { return d.User == t.caller.GetUser() }
 	t.result.Next = t.releasePage(after, t.index, own)

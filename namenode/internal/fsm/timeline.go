@@ -9,27 +9,29 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// When an old copy of a namenode's directory is put back, the history forks: the copy goes on to use log indexes and
-// Raft terms that the lost history used for other entries. To tell the two apart, each leader begins a timeline, as
-// in PostgreSQL: a stretch of the log with a random ID. A position (timeline, its ID, log index) then names one point
-// of one history, and the table of timelines says whether this history passed through that point.
+// When an old copy of a namenode's directory is put back, the history forks: the copy reuses log
+// indexes and Raft terms that the lost history used for other entries. To tell the two histories
+// apart, each leader begins a timeline, as in PostgreSQL: a stretch of the log with a random ID. A
+// position (timeline number, timeline ID, log index) then names one point in one history, and the
+// table of timelines says whether this history passed through that point.
 //
-// A timeline also draws part of each ID afresh, so that the two sides of a fork issue different IDs even before
-// anyone has noticed the fork.
+// A new timeline also randomizes part of each block ID, inode ID and generation stamp, so that the
+// two sides of a fork issue different IDs even before anyone has noticed the fork.
 
 const (
 	// timelinesKept bounds the table. A position on an older timeline is taken to be part of this history.
 	timelinesKept = 100_000
-	// maxLeap bounds what a timeline adds to the last generation stamp and inode ID. Inode IDs then stay within
-	// the 44 bits that the client's narrow file IDs hold for two million elections.
-	maxLeap = 1 << 24
+	// maxIDSkip bounds what a timeline adds to the last generation stamp and inode ID. For two million
+	// elections, inode IDs then stay within the 44 bits that the client's narrow file IDs can hold.
+	maxIDSkip = 1 << 24
 )
 
 // A Relation says where a position lies with respect to a state's history.
 type Relation int
 
 const (
-	// Contained means that the history passed through the position, or gave it up in a restore or a recovery.
+	// Contained means that the history passed through the position, or that the position is from
+	// before the last restore, which discarded it on purpose.
 	Contained Relation = iota
 	// Ahead means that the position lies past the history's end, as a leader's does for a lagging follower.
 	Ahead
@@ -43,10 +45,11 @@ func (m *Machine) Position() *fspb.Position {
 	return &fspb.Position{Timeline: meta.Timeline, TimelineId: meta.TimelineId, Index: meta.AppliedIndex}
 }
 
-// Compare says where p, which may be nil, lies. Timeline 0 is the log before the first timeline, and has no row.
+// Compare says where p lies with respect to this state's history. A nil p is Contained. Timeline 0
+// is the part of the log before the first timeline, and has no row.
 func (v *View) Compare(p *fspb.Position) Relation {
 	meta := v.meta()
-	if p == nil || p.Index < meta.Era || p.Timeline+timelinesKept <= meta.Timeline {
+	if p == nil || p.Index < meta.RestoreEpoch || p.Timeline+timelinesKept <= meta.Timeline {
 		return Contained
 	}
 	if p.Timeline <= meta.Timeline {
@@ -64,15 +67,16 @@ func (v *View) Compare(p *fspb.Position) Relation {
 	return Contained
 }
 
-// DrawTimeline returns the command that begins a timeline, with its random numbers.
-func (m *Machine) DrawTimeline(now time.Time) *fsmpb.BeginTimeline {
-	// A restore continues from the time in microseconds, so a leap must stay well short of that.
+// NewTimeline returns a command that begins a timeline, with its random numbers chosen.
+func (m *Machine) NewTimeline(now time.Time) *fsmpb.BeginTimeline {
+	// After a restore, IDs continue from the time in microseconds, so the skip must keep them well
+	// below that.
 	meta := m.meta.Load()
 	headroom := now.UnixMicro() - int64(max(meta.LastStamp, meta.LastInode))
 	return &fsmpb.BeginTimeline{
 		Id:         rand.Uint64(),
 		BlockEpoch: RandomBlockEpoch(),
-		Leap:       rand.Uint64N(uint64(min(maxLeap, max(1, headroom/2)))),
+		IdSkip:     rand.Uint64N(uint64(min(maxIDSkip, max(1, headroom/2)))),
 	}
 }
 
@@ -84,7 +88,7 @@ func (t *txn) beginTimeline(op *fsmpb.BeginTimeline) {
 		timelines.Delete(t.tx, kvstore.IDs(meta.Timeline-timelinesKept))
 	}
 	t.changeBlockEpoch(op.BlockEpoch)
-	meta.LastStamp += op.Leap
-	meta.LastInode += op.Leap
+	meta.LastStamp += op.IdSkip
+	meta.LastInode += op.IdSkip
 	t.mustFlush = true
 }

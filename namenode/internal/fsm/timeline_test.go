@@ -17,10 +17,10 @@ func rollBack(t *testing.T, snapshot []byte) *fixture {
 	return f
 }
 
-func (f *fixture) elect() { f.do(f.DrawTimeline(time.Now())) }
+func (f *fixture) elect() { f.do(f.NewTimeline(time.Now())) }
 
 func (f *fixture) compare(p *fspb.Position) Relation {
-	return look(f, func(v *View) Relation { return v.Compare(p) })
+	return readView(f, func(v *View) Relation { return v.Compare(p) })
 }
 
 func TestAPositionNamesOneHistory(t *testing.T) {
@@ -64,8 +64,8 @@ func TestAPositionNamesOneHistory(t *testing.T) {
 func TestTheTwoSidesOfAForkIssueDifferentIDs(t *testing.T) {
 	snapshot := saved(t, newFixture(t).Machine)
 	one, other := rollBack(t, snapshot), rollBack(t, snapshot)
-	one.do(&fsmpb.BeginTimeline{Id: 1, BlockEpoch: 100, Leap: 1000})
-	other.do(&fsmpb.BeginTimeline{Id: 2, BlockEpoch: 200, Leap: 2000})
+	one.do(&fsmpb.BeginTimeline{Id: 1, BlockEpoch: 100, IdSkip: 1000})
+	other.do(&fsmpb.BeginTimeline{Id: 2, BlockEpoch: 200, IdSkip: 2000})
 	a, b := one.write("/f", 1)[0], other.write("/f", 1)[0]
 	equal(t, a.Id != b.Id && a.Stamp != b.Stamp && one.stat("/f").Id != other.stat("/f").Id, true)
 }
@@ -86,7 +86,7 @@ func TestElectionsLeaveRoomForTheNextRestore(t *testing.T) {
 	f := restore(t, saved(t, newFixture(t).Machine), now)
 	for range 20 {
 		now = now.Add(time.Millisecond)
-		f.do(f.DrawTimeline(now))
+		f.do(f.NewTimeline(now))
 	}
-	equal(t, f.BeginEra(now, founder), nil)
+	equal(t, f.BeginRestoreEpoch(now, founder), nil)
 }

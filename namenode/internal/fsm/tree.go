@@ -10,7 +10,7 @@ import (
 	"github.com/tusk/tusk/namenode/internal/kvstore"
 )
 
-// rootID is the one that Hadoop's clients expect.
+// rootID is the root directory's inode ID. Hadoop's clients expect this value.
 const rootID = 16385
 
 var (
@@ -22,20 +22,20 @@ var (
 	errGone         = errcode.NotFound.Errorf("the file has been deleted or replaced")
 )
 
-// A chain is the inodes along a path, starting with the root.
-type chain []*fsmpb.Inode
+// An inodePath is the inodes along a path, starting with the root, like INodesInPath in HDFS.
+type inodePath []*fsmpb.Inode
 
-func (c chain) last() *fsmpb.Inode { return c[len(c)-1] }
+func (c inodePath) last() *fsmpb.Inode { return c[len(c)-1] }
 
-func (c chain) parent() chain { return c[:len(c)-1] }
+func (c inodePath) parent() inodePath { return c[:len(c)-1] }
 
-func (c chain) with(n *fsmpb.Inode) chain { return append(slices.Clip(c), n) }
+func (c inodePath) with(n *fsmpb.Inode) inodePath { return append(slices.Clip(c), n) }
 
-func (c chain) passes(n *fsmpb.Inode) bool {
+func (c inodePath) contains(n *fsmpb.Inode) bool {
 	return slices.ContainsFunc(c, func(m *fsmpb.Inode) bool { return m.Id == n.Id })
 }
 
-func (c chain) String() string {
+func (c inodePath) String() string {
 	if len(c) == 1 {
 		return "/"
 	}
@@ -46,7 +46,7 @@ func (c chain) String() string {
 	return path.String()
 }
 
-// inode returns nil if there is none.
+// inode returns the inode with the given ID, or nil.
 func (v *View) inode(id uint64) *fsmpb.Inode {
 	n := v.loaded[id]
 	if n == nil {
@@ -57,20 +57,21 @@ func (v *View) inode(id uint64) *fsmpb.Inode {
 	return n
 }
 
-// mustInode is for an ID that another row refers to.
+// mustInode returns an inode that another row refers to. If the inode is missing, the state is
+// corrupt and the transaction aborts.
 func (v *View) mustInode(id uint64) *fsmpb.Inode {
 	n := v.inode(id)
 	if n == nil {
-		v.tx.Damaged("inode %d is missing", id)
+		v.tx.Corrupt("inode %d is missing", id)
 	}
 	return n
 }
 
-// putInode has n stored when the command ends. So a directory is written once,
-// however many changes below it the command makes.
+// putInode marks n to be stored when the command ends. Deferring the write means that a directory
+// is stored once, however many changes the command makes below it.
 func (t *txn) putInode(n *fsmpb.Inode) {
 	if !n.IsDir {
-		t.weigh(n)
+		t.updateSpaceUsage(n)
 	}
 	if t.unsaved[n.Id] != n {
 		t.loaded[n.Id], t.unsaved[n.Id] = n, n
@@ -78,7 +79,7 @@ func (t *txn) putInode(n *fsmpb.Inode) {
 }
 
 func (t *txn) saveInodes() {
-	for id, n := range t.unsaved { // the order leaves no trace
+	for id, n := range t.unsaved { // map order does not affect the stored rows
 		inodes.Put(t.tx, kvstore.IDs(id), n)
 	}
 }
@@ -89,7 +90,7 @@ func (t *txn) deleteInode(n *fsmpb.Inode) {
 	inodes.Delete(t.tx, kvstore.IDs(n.Id))
 }
 
-// child returns nil if dir has no entry of that name.
+// child returns the entry of dir that has the given name, or nil.
 func (v *View) child(dir *fsmpb.Inode, name string) *fsmpb.Inode {
 	ref := entries.Get(v.tx, kvstore.Named(dir.Id, name))
 	if ref == nil {
@@ -109,15 +110,16 @@ func (v *View) children(dir uint64, after string, limit int) (page []*fsmpb.Inod
 	return page, false
 }
 
-// descend follows path for as far as it exists, and returns the names left.
-func (v *View) descend(who *fsmpb.Caller, path string) (found chain, rest []string, err error) {
+// resolvePrefix resolves as much of path as exists, checking the caller's execute permission on
+// each directory. It returns the inodes found and the remaining components.
+func (v *View) resolvePrefix(who *fsmpb.Caller, path string) (found inodePath, rest []string, err error) {
 	rest, err = fspath.Split(path)
 	if err != nil {
 		return nil, nil, err
 	}
-	found = append(make(chain, 0, len(rest)+1), v.mustInode(rootID))
+	found = append(make(inodePath, 0, len(rest)+1), v.mustInode(rootID))
 	for len(rest) > 0 && found.last().IsDir {
-		if err := v.allow(who, found, execute); err != nil {
+		if err := v.checkPermission(who, found, execute); err != nil {
 			return nil, nil, err
 		}
 		next := v.child(found.last(), rest[0])
@@ -129,17 +131,18 @@ func (v *View) descend(who *fsmpb.Caller, path string) (found chain, rest []stri
 	return found, rest, nil
 }
 
-// resolve follows a path that must exist.
-func (v *View) resolve(who *fsmpb.Caller, path string) (chain, error) {
-	found, rest, err := v.descend(who, path)
+// resolve returns the inodes along a path that must exist.
+func (v *View) resolve(who *fsmpb.Caller, path string) (inodePath, error) {
+	found, rest, err := v.resolvePrefix(who, path)
 	if err == nil && len(rest) > 0 {
 		return nil, errNotFound
 	}
 	return found, err
 }
 
-// resolveFile follows the path of a file to which the caller needs access.
-func (v *View) resolveFile(who *fsmpb.Caller, path string, need access) (chain, error) {
+// resolveFile resolves a path that must be a file, and checks that the caller has the needed access
+// to the file.
+func (v *View) resolveFile(who *fsmpb.Caller, path string, need access) (inodePath, error) {
 	c, err := v.resolve(who, path)
 	if err != nil {
 		return nil, err
@@ -147,11 +150,11 @@ func (v *View) resolveFile(who *fsmpb.Caller, path string, need access) (chain, 
 	if c.last().IsDir {
 		return nil, errIsDirectory
 	}
-	return c, v.allow(who, c, need)
+	return c, v.checkPermission(who, c, need)
 }
 
 // resolveDir is resolveFile for a directory.
-func (v *View) resolveDir(who *fsmpb.Caller, path string, need access) (chain, error) {
+func (v *View) resolveDir(who *fsmpb.Caller, path string, need access) (inodePath, error) {
 	c, err := v.resolve(who, path)
 	if err != nil {
 		return nil, err
@@ -159,22 +162,23 @@ func (v *View) resolveDir(who *fsmpb.Caller, path string, need access) (chain, e
 	if !c.last().IsDir {
 		return nil, errNotDirectory
 	}
-	return c, v.allow(who, c, need)
+	return c, v.checkPermission(who, c, need)
 }
 
-// ascend finds an inode by ID. One that has been deleted is not found.
-func (v *View) ascend(id uint64) (chain, error) {
-	c, err := v.ascendKept(id)
+// resolveByID returns the inodes from the root down to the inode with the given ID. It fails for a
+// deleted inode, and checks no permission.
+func (v *View) resolveByID(id uint64) (inodePath, error) {
+	c, err := v.resolveByIDOrRetained(id)
 	if err == nil && c[0].Retained {
 		return nil, errGone
 	}
 	return c, err
 }
 
-// ascendKept is ascend that also finds an inode in a retained tree. The result then
-// starts with the top of that tree.
-func (v *View) ascendKept(id uint64) (chain, error) {
-	var c chain
+// resolveByIDOrRetained is like resolveByID, but also finds an inode in a retained tree. The result
+// then starts with the root of that tree.
+func (v *View) resolveByIDOrRetained(id uint64) (inodePath, error) {
+	var c inodePath
 	for n := v.inode(id); n != nil; n = v.inode(n.Parent) {
 		if c = append(c, n); n.Id == rootID || n.Retained {
 			slices.Reverse(c)
@@ -184,14 +188,17 @@ func (v *View) ascendKept(id uint64) (chain, error) {
 	return nil, errGone
 }
 
-// newInode returns an inode for the caller to link into dir.
-func (t *txn) newInode(dir chain, mode uint32) *fsmpb.Inode {
+// newInode returns an inode with a new ID, owned by the command's caller and in dir's group. The
+// inode is not yet linked into dir.
+func (t *txn) newInode(dir inodePath, mode uint32) *fsmpb.Inode {
 	t.meta().LastInode++
-	return &fsmpb.Inode{Id: t.meta().LastInode, Mode: mode, Owner: t.caller.GetUser(), Group: dir.last().Group, ModifiedMs: t.nowMS}
+	return &fsmpb.Inode{
+		Id: t.meta().LastInode, Mode: mode, Owner: t.caller.GetUser(), Group: dir.last().Group, ModifiedMs: t.nowMS,
+	}
 }
 
-// link enters n in dir under a name that is free, and stores n.
-func (t *txn) link(dir chain, name string, n *fsmpb.Inode) error {
+// link adds n to dir under a name that must be unused, and stores n.
+func (t *txn) link(dir inodePath, name string, n *fsmpb.Inode) error {
 	if err := fspath.CheckName(name); err != nil {
 		return err
 	}
@@ -202,56 +209,60 @@ func (t *txn) link(dir chain, name string, n *fsmpb.Inode) error {
 	dir.last().Children++
 	dir.last().ModifiedMs = t.nowMS
 
-	// Each directory bounds the paths below it, so that moving a tree can be held
-	// to the limits on paths without a walk through that tree.
+	// Each directory stores an upper bound on the depth and length of the paths below it, so that a
+	// rename can enforce the limits on paths without walking the renamed tree.
 	below, depth, length := n, n.MaxDepth, n.MaxPath
 	for _, up := range slices.Backward(dir) {
 		depth, length = depth+1, length+1+int32(len(below.Name))
 		up.MaxDepth, up.MaxPath = max(up.MaxDepth, depth), max(up.MaxPath, length)
 		below = up
 	}
-	t.charge(dir, 1+n.Descendants, n.Space)
+	t.updateQuotaUsage(dir, 1+n.Descendants, n.Space)
 	if depth > fspath.MaxDepth || length > fspath.MaxLength {
-		return errcode.Limit.Errorf("a path that the source holds, or once held, would become %d levels deep and %d bytes long; the limits are %d and %d",
+		return errcode.Limit.Errorf("a path that the source holds, or once held, would become %d levels deep and %d "+
+			"bytes long; the limits are %d and %d",
 			depth, length, fspath.MaxDepth, fspath.MaxLength)
 	}
 	return nil
 }
 
-// unlink takes the last inode of c out of its directory, and returns it for the
-// caller to link elsewhere or to discard.
-func (t *txn) unlink(c chain) *fsmpb.Inode {
+// unlink removes the last inode of c from its directory and returns it. The caller must link the
+// inode elsewhere or free it.
+func (t *txn) unlink(c inodePath) *fsmpb.Inode {
 	n, dir := c.last(), c.parent().last()
 	entries.Delete(t.tx, kvstore.Named(dir.Id, n.Name))
 	dir.ModifiedMs = t.nowMS
 	if dir.Children--; dir.Children == 0 {
 		dir.MaxDepth, dir.MaxPath = 0, 0
 	}
-	t.charge(c.parent(), -1-n.Descendants, -n.Space)
+	t.updateQuotaUsage(c.parent(), -1-n.Descendants, -n.Space)
 	n.Parent = 0
 	return n
 }
 
-// allowAdding checks that the caller may add an entry to the last inode of dir.
-func (t *txn) allowAdding(dir chain) error {
+// checkAddChild fails unless the caller may add an entry to the last inode of dir.
+func (t *txn) checkAddChild(dir inodePath) error {
 	if !dir.last().IsDir {
 		return errcode.NotDirectory.Errorf("%s is not a directory", dir)
 	}
-	return t.allow(t.caller, dir, write)
+	return t.checkPermission(t.caller, dir, write)
 }
 
-// makeRoom prepares a new entry, given what descend returned for its path: it
-// checks that the caller may add it, and returns its directory and name. Missing
-// directories are made with parentMode, if parents is set.
-func (t *txn) makeRoom(found chain, rest []string, parents bool, parentMode uint32) (dir chain, name string, err error) {
+// prepareParent returns the directory and the name for a new entry, given what resolvePrefix
+// returned for the entry's path. It checks that the caller may add the entry. If parents is set, it
+// creates missing directories with parentMode.
+func (t *txn) prepareParent(
+	found inodePath, rest []string, parents bool, parentMode uint32,
+) (dir inodePath, name string, err error) {
 	if found.last().IsDir && len(rest) > 1 && !parents {
 		return nil, "", errcode.NotFound.Errorf("the parent directory does not exist")
 	}
-	if err := t.allowAdding(found); err != nil {
+	if err := t.checkAddChild(found); err != nil {
 		return nil, "", err
 	}
 	for _, name := range rest[:len(rest)-1] {
-		// The owner must be able to go on into the directory, whatever the mode.
+		// The owner gets write and execute permission whatever the mode, in order to create the next
+		// component.
 		n := t.newInode(found, parentMode&0o777|0o300)
 		n.IsDir = true
 		if err := t.link(found, name, n); err != nil {

@@ -8,35 +8,38 @@ import (
 	"github.com/tusk/tusk/namenode/internal/fsmpb"
 )
 
-// Before a tree is deleted, each of its inodes must pass a check, and a tree may be
-// too large for one command to visit. So the leader checks the tree first, and the
-// command checks again only the directories that have changed since the leader
-// began. Together the two are atomic with the deletion.
+// Before a tree is deleted, each of its inodes must pass a permission check, but a tree may be too
+// large for one command to visit. So the leader checks the whole tree before it proposes the
+// command (precheck), and the command checks again only the directories that have changed since the
+// leader began (recheck). Together the two checks are atomic with the deletion.
 
 // maxRecheck is the number of entries that one command may check.
 const maxRecheck = 50_000
 
-// errTreeChanged makes the client call again, and the leader check the tree anew.
+// errTreeChanged rejects a command whose recheck would be too large. The client retries, and the
+// leader then prechecks the tree again.
 var errTreeChanged = errcode.Unavailable.Errorf(
 	"the tree is large, and changed while it was checked; stop what writes to it, or delete it in parts")
 
-// A treeCheck judges the inodes of a tree, parents first.
+// A treeCheck checks the inodes of a tree, parents first.
 type treeCheck interface {
-	// visit judges the last inode of c, and says whether its entries need a visit.
-	visit(v *View, c chain) (enter bool, err error)
+	// visit checks the last inode of c, and reports whether its children must be checked too.
+	visit(v *View, c inodePath) (enter bool, err error)
 }
 
-// markChanged records that n, an entry of dir, is new there or has new bytes.
-func (t *txn) markChanged(dir chain, n *fsmpb.Inode) {
-	if t.reached(feature.Level2) {
+// markChanged records that n, a child of dir, has just been linked there or has had its bytes
+// changed.
+func (t *txn) markChanged(dir inodePath, n *fsmpb.Inode) {
+	if t.atLevel(feature.Level2) {
 		n.ChangedIndex = t.index
 		t.markTreeChanged(dir)
 	}
 }
 
-// markTreeChanged records a change within every directory of c.
-func (t *txn) markTreeChanged(c chain) {
-	if t.reached(feature.Level2) {
+// markTreeChanged records in every inode of c that something in its tree has changed, so that
+// recheck visits it.
+func (t *txn) markTreeChanged(c inodePath) {
+	if t.atLevel(feature.Level2) {
 		for _, n := range c {
 			n.TreeChangedIndex = t.index
 			t.putInode(n)
@@ -44,13 +47,16 @@ func (t *txn) markTreeChanged(c chain) {
 	}
 }
 
-// precheck runs a check over the tree at path, for a command to finish with recheck.
-// Before feature level 2 it returns no Precheck, since no change is recorded.
-func (m *Machine) precheck(ctx context.Context, who *fsmpb.Caller, path string, check treeCheck) (*fsmpb.Precheck, error) {
+// precheck runs check over the whole tree at path, and returns the Precheck with which a command
+// can finish the job in recheck. Before feature level 2 it returns a nil Precheck, because inodes
+// do not yet record when they changed.
+func (m *Machine) precheck(
+	ctx context.Context, who *fsmpb.Caller, path string, check treeCheck,
+) (*fsmpb.Precheck, error) {
 	var done *fsmpb.Precheck
 	first := true
-	err := m.walk(ctx, who, path, func(v *View, c chain) (bool, error) {
-		if first && v.reached(feature.Level2) {
+	err := m.walk(ctx, who, path, func(v *View, c inodePath) (bool, error) {
+		if first && v.atLevel(feature.Level2) {
 			done = &fsmpb.Precheck{Inode: c.last().Id, Index: v.Applied()}
 		}
 		first = false
@@ -59,12 +65,12 @@ func (m *Machine) precheck(ctx context.Context, who *fsmpb.Caller, path string, 
 	return done, err
 }
 
-// recheck runs a check over the part of the tree at c that the command's precheck
-// may have missed.
-func (t *txn) recheck(c chain, check treeCheck) error {
+// recheck runs check over the parts of the tree at c that have changed since the command's precheck
+// began, or over the whole tree if the precheck was of another inode.
+func (t *txn) recheck(c inodePath, check treeCheck) error {
 	budget := maxRecheck
-	var visit func(c chain, unchecked bool) error
-	visit = func(c chain, unchecked bool) error {
+	var visit func(c inodePath, unchecked bool) error
+	visit = func(c inodePath, unchecked bool) error {
 		n := c.last()
 		unchecked = unchecked || n.ChangedIndex > t.precheck.GetIndex()
 		enter, err := check.visit(&t.View, c)
@@ -85,19 +91,20 @@ func (t *txn) recheck(c chain, check treeCheck) error {
 	return visit(c, c.last().Id != t.precheck.GetInode())
 }
 
-// A deleteCheck finds what a user may not delete in a tree.
+// A deleteCheck is the treeCheck for a recursive delete. It fails at anything that the user may not
+// delete.
 type deleteCheck struct{ who *fsmpb.Caller }
 
-func (d deleteCheck) visit(v *View, c chain) (enter bool, err error) {
+func (d deleteCheck) visit(v *View, c inodePath) (enter bool, err error) {
 	if v.IsSuperuser(d.who) {
 		return false, nil
 	}
-	if err := v.allowPastStickyBit(d.who, c); err != nil {
+	if err := v.checkStickyBit(d.who, c); err != nil {
 		return false, err
 	}
 	n := c.last()
 	guarded := n.Mode&sticky != 0 && n.Owner != d.who.GetUser()
-	return n.IsDir && (n.MaxDepth > 1 || guarded), v.allowEmptying(d.who, c)
+	return n.IsDir && (n.MaxDepth > 1 || guarded), v.checkDeleteChildren(d.who, c)
 }
 
 // CheckDelete checks that the caller may delete all of the tree at path.

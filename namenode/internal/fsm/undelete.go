@@ -13,8 +13,8 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// maxUndeleteLookups bounds the deletions that one undelete looks through, of
-// those at each directory above its path.
+// maxUndeleteLookups bounds how many deletions an undelete searches at the wanted path, and at each
+// ancestor of that path.
 const maxUndeleteLookups = 100
 
 var errNotRetained = errcode.NotFound.Errorf(
@@ -24,15 +24,15 @@ var errNotRetained = errcode.NotFound.Errorf(
 type deletedInode struct {
 	index    uint64
 	deletion *fsmpb.Deletion
-	// inodes runs from the root to it. Those above the retained tree are stand-ins,
-	// with the names and permissions that the directories had at the deletion.
-	inodes chain
+	// inodes runs from the root directory to the deleted inode. The inodes above the retained tree are
+	// placeholders, with the names and permissions that those directories had at the deletion.
+	inodes inodePath
 }
 
-// top returns the position in d.inodes of the top of the retained tree.
+// top returns the index in d.inodes of the root of the retained tree.
 func (d deletedInode) top() int { return len(d.deletion.Ancestors) }
 
-// deletedAt follows names down from the top of a retained tree.
+// deletedAt resolves the path components in names, starting at the root of a retained tree.
 func (v *View) deletedAt(index uint64, deletion *fsmpb.Deletion, names []string) (found deletedInode, ok bool) {
 	found = deletedInode{index: index, deletion: deletion, inodes: slices.Clone(deletion.Ancestors)}
 	for i, name := range strings.Split(deletion.Path, "/")[:found.top()] {
@@ -49,30 +49,32 @@ func (v *View) deletedAt(index uint64, deletion *fsmpb.Deletion, names []string)
 	return found, true
 }
 
-// couldReach reports whether the caller could pass through every directory above d.
+// couldReach reports whether the caller had execute permission on every ancestor of d.
 func (v *View) couldReach(who *fsmpb.Caller, d deletedInode) bool {
 	for end := 1; end < len(d.inodes); end++ {
-		if v.allow(who, d.inodes[:end], execute) != nil {
+		if v.checkPermission(who, d.inodes[:end], execute) != nil {
 			return false
 		}
 	}
 	return true
 }
 
-// allowReading passes an owner whatever the mode, since the owner could have changed that.
-func (v *View) allowReading(who *fsmpb.Caller, c chain) error {
+// checkReadDeleted fails unless the caller may read the deleted inode that ends c. The inode's
+// owner always may, because the owner could have changed the mode.
+func (v *View) checkReadDeleted(who *fsmpb.Caller, c inodePath) error {
 	switch n := c.last(); {
 	case n.Owner == who.GetUser():
 		return nil
 	case n.IsDir:
-		return v.allow(who, c, read|execute)
+		return v.checkPermission(who, c, read|execute)
 	default:
-		return v.allow(who, c, read)
+		return v.checkPermission(who, c, read)
 	}
 }
 
-// lastDeleted finds what was last deleted at a path, alone or with a directory above
-// it. A deletion whose path the caller could not reach is not admitted to exist.
+// lastDeleted finds the inode that was most recently deleted at the path wanted, whether by itself
+// or as part of an ancestor. It skips deletions whose path the caller could not reach, so as not to
+// reveal that they exist.
 func (v *View) lastDeleted(who *fsmpb.Caller, wanted string) (last deletedInode, err error) {
 	names, err := fspath.Split(wanted)
 	if err != nil {
@@ -86,7 +88,7 @@ func (v *View) lastDeleted(who *fsmpb.Caller, wanted string) (last deletedInode,
 			}
 			deletion := deletions.Get(v.tx, kvstore.IDs(ref.Id))
 			if deletion == nil {
-				v.tx.Damaged("deletion %d is missing", ref.Id)
+				v.tx.Corrupt("deletion %d is missing", ref.Id)
 			}
 			if found, ok := v.deletedAt(ref.Id, deletion, names[depth:]); ok && v.couldReach(who, found) {
 				last = found
@@ -96,7 +98,7 @@ func (v *View) lastDeleted(who *fsmpb.Caller, wanted string) (last deletedInode,
 	if last.deletion == nil {
 		return last, errNotRetained
 	}
-	return last, v.allowReading(who, last.inodes)
+	return last, v.checkReadDeleted(who, last.inodes)
 }
 
 func (t *txn) undelete(req *fspb.UndeleteRequest) error {
@@ -105,7 +107,7 @@ func (t *txn) undelete(req *fspb.UndeleteRequest) error {
 		return err
 	}
 	target := cmp.Or(req.Target, req.Path)
-	dir, rest, err := t.descend(t.caller, target)
+	dir, rest, err := t.resolvePrefix(t.caller, target)
 	switch {
 	case err != nil:
 		return err
@@ -116,18 +118,19 @@ func (t *txn) undelete(req *fspb.UndeleteRequest) error {
 			return err
 		}
 	default:
-		if dir, _, err = t.makeRoom(dir, rest, false, 0); err != nil {
+		if dir, _, err = t.prepareParent(dir, rest, false, 0); err != nil {
 			return err
 		}
 	}
 	return t.link(dir, path.Base(target), t.takeFromRetention(deleted))
 }
 
-// remakeParents checks that the caller may add to the last directory of existing,
-// and makes below it those of former that are gone. They get their former owners and
-// modes, since those may be all that kept others from the files in them.
-func (t *txn) remakeParents(existing, former chain) (chain, error) {
-	if err := t.allowAdding(existing); err != nil {
+// remakeParents recreates the ancestors of an undeleted inode. former is the ancestors as they
+// were, and existing is the prefix of that path that still exists, to which the caller must be
+// allowed to add. The new directories get their former owners and modes, which may be all that kept
+// other users from the files below.
+func (t *txn) remakeParents(existing, former inodePath) (inodePath, error) {
+	if err := t.checkAddChild(existing); err != nil {
 		return nil, err
 	}
 	for _, was := range former[len(existing):] {
@@ -141,8 +144,8 @@ func (t *txn) remakeParents(existing, former chain) (chain, error) {
 	return existing, nil
 }
 
-// takeFromRetention returns a deleted inode for the caller to link. The rest of its
-// tree stays retained.
+// takeFromRetention detaches a deleted inode and returns it for the caller to link. If the inode is
+// only part of a retained tree, the rest stays retained.
 func (t *txn) takeFromRetention(d deletedInode) *fsmpb.Inode {
 	if inTree := d.inodes[d.top():]; len(inTree) > 1 {
 		return t.unlink(inTree)
@@ -150,8 +153,8 @@ func (t *txn) takeFromRetention(d deletedInode) *fsmpb.Inode {
 	return t.endRetention(d.index, d.deletion)
 }
 
-// ListDeleted returns one page of the deletions that the caller could take back,
-// oldest first. It leaves the times at which they expire to its caller.
+// ListDeleted returns one page of the deletions that the user could undelete, oldest first. It
+// leaves ExpiresMs unset, because the retention period is the leader's setting.
 func (v *View) ListDeleted(who *fsmpb.Caller, req *fspb.ListDeletedRequest) (*fspb.ListDeletedResponse, error) {
 	if _, err := fspath.Split(req.Path); err != nil {
 		return nil, err
@@ -177,9 +180,11 @@ func (v *View) ListDeleted(who *fsmpb.Caller, req *fspb.ListDeletedRequest) (*fs
 	return resp, nil
 }
 
-// mayList keeps a name secret from those who could not have listed it.
+// mayList reports whether ListDeleted may show d to the caller. The caller must be able to undelete
+// d, and must also have deleted it, own it, or have been able to list every ancestor. Otherwise the
+// listing would reveal a name that was secret.
 func (v *View) mayList(who *fsmpb.Caller, d deletedInode) bool {
-	if !v.couldReach(who, d) || v.allowReading(who, d.inodes) != nil {
+	if !v.couldReach(who, d) || v.checkReadDeleted(who, d.inodes) != nil {
 		return false
 	}
 	user := who.GetUser()
@@ -187,7 +192,7 @@ func (v *View) mayList(who *fsmpb.Caller, d deletedInode) bool {
 		return true
 	}
 	for end := 1; end < len(d.inodes); end++ {
-		if v.allow(who, d.inodes[:end], read) != nil {
+		if v.checkPermission(who, d.inodes[:end], read) != nil {
 			return false
 		}
 	}

@@ -37,7 +37,7 @@ func (f *fixture) grant(path, access string) {
 // access returns what grant takes.
 func (f *fixture) access(path string) string {
 	f.t.Helper()
-	return look(f, func(v *View) string {
+	return readView(f, func(v *View) string {
 		s, err := v.Stat(&fsmpb.Caller{User: "admin"}, &fspb.StatRequest{Path: path})
 		equal(f.t, err, nil)
 		return fmt.Sprintf("%s:%s:%o", s.Owner, s.Group, s.Mode)
@@ -45,7 +45,7 @@ func (f *fixture) access(path string) string {
 }
 
 func (f *fixture) deleted(below string) string {
-	return look(f, func(v *View) string {
+	return readView(f, func(v *View) string {
 		var paths []string
 		for after := uint64(0); ; {
 			page, err := v.ListDeleted(f.who, &fspb.ListDeletedRequest{Path: below, After: after})
@@ -68,19 +68,19 @@ func TestUndeleteTakesBackTheLatestVersionFirst(t *testing.T) {
 	f.write("/other", 3)
 	f.do(move("/other", "/d/f", replace))
 	f.do(with(creation("/d/f"), func(r *fspb.CreateRequest) { r.Overwrite = true }))
-	equal(t, f.standings(first), "ggg-")
+	equal(t, f.locationStates(first), "ggg-")
 	equal(t, f.deleted("/"), "/d /d/f /d/f")
 	equal(t, f.deleted("/d/f"), "/d/f /d/f")
 
-	_ = f.refused(errcode.Exists, undeletion("/d/f", ""))
-	_ = f.refused(errcode.NotFound, undeletion("/d/f", "/missing/f"))
+	_ = f.rejected(errcode.Exists, undeletion("/d/f", ""))
+	_ = f.rejected(errcode.NotFound, undeletion("/d/f", "/missing/f"))
 	for _, length := range []int64{3, 2, 1} {
 		target := fmt.Sprint("/v", length)
 		f.do(undeletion("/d/f", target))
 		equal(t, f.stat(target).Length, length)
 	}
-	_ = f.refused(errcode.NotFound, undeletion("/d/f", "/v0"))
-	_ = f.refused(errcode.NotFound, undeletion("/", "/v0"))
+	_ = f.rejected(errcode.NotFound, undeletion("/d/f", "/v0"))
+	_ = f.rejected(errcode.NotFound, undeletion("/", "/v0"))
 }
 
 func TestOnlySomeoneWhoCouldReadAFileUndeletesOrListsIt(t *testing.T) {
@@ -98,10 +98,10 @@ func TestOnlySomeoneWhoCouldReadAFileUndeletesOrListsIt(t *testing.T) {
 
 	f.as("bob")
 	equal(t, f.deleted("/"), "/public")
-	_ = f.refused(errcode.Permission, undeletion("/private", "/out/f"))
-	_ = f.refused(errcode.NotFound, undeletion("/vault/f", "/out/f"))
-	_ = f.refused(errcode.NotFound, undeletion("/team/f", "/out/f"))
-	_ = f.refused(errcode.Permission, undeletion("/public", "")) // he cannot write to /
+	_ = f.rejected(errcode.Permission, undeletion("/private", "/out/f"))
+	_ = f.rejected(errcode.NotFound, undeletion("/vault/f", "/out/f"))
+	_ = f.rejected(errcode.NotFound, undeletion("/team/f", "/out/f"))
+	_ = f.rejected(errcode.Permission, undeletion("/public", "")) // he cannot write to /
 	f.do(undeletion("/public", "/out/public"))
 	f.as("bob", "staff")
 	f.do(undeletion("/team/f", "/out/f"))
@@ -127,7 +127,7 @@ func TestARetainedTreeCountsAgainstNoQuotaUntilItIsBack(t *testing.T) {
 	f.do(&fspb.SetAttributesRequest{Path: "/q", SpaceQuota: new(int64(3 * testBlockSize))})
 	f.do(removal("/q/old"))
 	f.write("/q/new", testBlockSize)
-	_ = f.refused(errcode.SpaceQuota, undeletion("/q/old", ""))
+	_ = f.rejected(errcode.SpaceQuota, undeletion("/q/old", ""))
 	f.do(undeletion("/q/old", "/old"))
 }
 
@@ -137,11 +137,11 @@ func TestAFileThatIsDeletedWhileOpenIsClosedWithItsBytes(t *testing.T) {
 		lease := f.create("/d/log")
 		open := f.addBlock(lease, nil)
 		f.do(removal(removed))
-		_ = f.refused(errcode.NotFound, &fspb.CompleteRequest{Lease: lease, Last: sized(open, 7)})
+		_ = f.rejected(errcode.NotFound, &fspb.CompleteRequest{Lease: lease, Last: sized(open, 7)})
 		f.do(lease)
 		stamp := f.do(&fsmpb.BeginRecovery{FileId: lease.FileId}).Block.RecoveryStamp
 		f.do(&fsmpb.FinishRecovery{Block: &fspb.Block{Id: open.Id, Stamp: stamp, Length: 7}, Nodes: []uint64{1, 2, 3}})
-		equal(t, look(f, (*View).Retained).Space, 3*7)
+		equal(t, readView(f, (*View).Retained).Space, 3*7)
 
 		f.do(undeletion(removed, ""))
 		equal(t, f.stat("/d/log").Length, 7)
@@ -158,15 +158,15 @@ func TestReleaseAndPurgeFreeOnlyWhatTheyName(t *testing.T) {
 	f.do(removal("/anns"))
 	f.as("admin")
 	f.do(removal("/admins"))
-	standings := func() string {
+	locationStates := func() string {
 		f.do(&fsmpb.Reap{})
-		return f.standings(oldest) + " " + f.standings(anns) + " " + f.standings(admins)
+		return f.locationStates(oldest) + " " + f.locationStates(anns) + " " + f.locationStates(admins)
 	}
 
 	f.do(&fsmpb.ReleaseDeleted{Through: through})
-	equal(t, standings(), "ttt- ggg- ggg-")
+	equal(t, locationStates(), "ttt- ggg- ggg-")
 	f.do(&fspb.PurgeDeletedRequest{})
-	equal(t, standings(), "ttt- ggg- ttt-")
+	equal(t, locationStates(), "ttt- ggg- ttt-")
 	equal(t, f.deleted("/"), "/anns")
 }
 
@@ -194,7 +194,7 @@ func TestUndeleteSearchesABoundedNumberOfDeletions(t *testing.T) {
 		f.make("/d/")
 		f.do(removal("/d"))
 	}
-	_ = f.refused(errcode.NotFound, undeletion("/d/too-old", "/f"))
+	_ = f.rejected(errcode.NotFound, undeletion("/d/too-old", "/f"))
 	f.do(undeletion("/d/old", "/f"))
 }
 
@@ -213,7 +213,7 @@ func TestATemporaryFileGoesWithItsLease(t *testing.T) {
 		f.do(lease)
 	}
 	equal(t, f.tree(), "/completed /renamed")
-	equal(t, f.standings(b)+f.deleted("/"), "ttt-")
+	equal(t, f.locationStates(b)+f.deleted("/"), "ttt-")
 }
 
 // A namenode of the first release may be applying the same log.
@@ -222,7 +222,7 @@ func TestLevel1KeepsItsRules(t *testing.T) {
 	b := f.write("/f", 1)[0]
 	f.grant("/f", "ann:staff:600")
 	f.do(with(creation("/f"), func(r *fspb.CreateRequest) { r.Overwrite = true }))
-	equal(t, f.standings(b), "ttt-")
+	equal(t, f.locationStates(b), "ttt-")
 	equal(t, f.access("/f"), "admin:supergroup:644")
 	if dump := f.dump(); strings.Contains(dump, "changed_index") {
 		t.Errorf("rows have fields of level 2:\n%s", dump)

@@ -10,7 +10,8 @@ import (
 
 func (t *txn) addUser(req *fspb.AddUserRequest) error {
 	u := req.GetUser()
-	if err := cmp.Or(CheckLabel("user's name", u.GetName()), CheckLabel("credential's serial", u.GetSerial())); err != nil {
+	err := cmp.Or(CheckLabel("user's name", u.GetName()), CheckLabel("credential's serial", u.GetSerial()))
+	if err != nil {
 		return err
 	}
 	if !req.Replace && users.Get(t.tx, kvstore.Key(u.Name)) != nil {
@@ -31,12 +32,14 @@ func (t *txn) revokeUser(req *fspb.RevokeUserRequest) error {
 	return nil
 }
 
-// CheckUser returns the user who holds a credential, unless it has been revoked.
+// CheckUser returns the user whose credential has the given name and serial. It fails if that
+// credential has been revoked or replaced.
 func (v *View) CheckUser(name, serial string) (*fspb.User, error) {
 	if u := users.Get(v.tx, kvstore.Key(name)); u != nil && u.Serial == serial {
 		return u, nil
 	}
-	return nil, errcode.Unauthenticated.Errorf("the credential of %s has been revoked; ask the cluster's operator for a new one", name)
+	return nil, errcode.Unauthenticated.Errorf("the credential of %s has been revoked; "+
+		"ask the cluster's operator for a new one", name)
 }
 
 // ListUsers returns a page of users.

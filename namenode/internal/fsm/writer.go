@@ -10,24 +10,28 @@ import (
 )
 
 func (t *txn) create(req *fspb.CreateRequest) error {
-	err := cmp.Or(CheckLabel("lease holder", req.Holder), checkMode(req.Mode), CheckGeometry(int(req.Replication), req.BlockSize))
+	err := cmp.Or(
+		CheckLabel("lease holder", req.Holder),
+		checkMode(req.Mode),
+		CheckReplicationAndBlockSize(int(req.Replication), req.BlockSize),
+	)
 	if err != nil {
 		return err
 	}
-	found, rest, err := t.descend(t.caller, req.Path)
+	found, rest, err := t.resolvePrefix(t.caller, req.Path)
 	if err != nil {
 		return err
 	}
 	replaced := t.replacedLater(req)
 	if len(rest) == 0 {
-		if err := t.allowOverwrite(found, req.Overwrite); err != nil {
+		if err := t.checkOverwriteFile(found, req.Overwrite); err != nil {
 			return err
 		}
 		replaced = cmp.Or(replaced, found.last())
-		t.retire(found)
+		t.deleteRetaining(found)
 		found, rest = found.parent(), []string{found.last().Name}
 	}
-	dir, name, err := t.makeRoom(found, rest, req.Parents, found.last().Mode)
+	dir, name, err := t.prepareParent(found, rest, req.Parents, found.last().Mode)
 	if err != nil {
 		return err
 	}
@@ -44,22 +48,22 @@ func (t *txn) create(req *fspb.CreateRequest) error {
 	return nil
 }
 
-func (t *txn) newFile(dir chain, mode uint32, replication int32, blockSize int64) *fsmpb.Inode {
+func (t *txn) newFile(dir inodePath, mode uint32, replication int32, blockSize int64) *fsmpb.Inode {
 	file := t.newInode(dir, mode)
 	file.AccessedMs, file.Replication, file.BlockSize = t.nowMS, replication, blockSize
 	return file
 }
 
-func (t *txn) allowOverwrite(c chain, overwrite bool) error {
+func (t *txn) checkOverwriteFile(c inodePath, overwrite bool) error {
 	switch old := c.last(); {
 	case old.IsDir && overwrite:
 		return errIsDirectory
 	case old.IsDir:
 		return errExists
 	case overwrite:
-		return cmp.Or(t.allow(t.caller, c, write), t.allowUnlink(t.caller, c))
+		return cmp.Or(t.checkPermission(t.caller, c, write), t.checkUnlink(t.caller, c))
 	default:
-		return cmp.Or(t.allow(t.caller, c.parent(), write), checkClosed(old), errExists)
+		return cmp.Or(t.checkPermission(t.caller, c.parent(), write), checkClosed(old), errExists)
 	}
 }
 
@@ -76,11 +80,12 @@ func (t *txn) append(op *fsmpb.Append) error {
 	t.markChanged(c.parent(), file)
 	t.grantLease(file, req.Holder)
 	if b := t.lastClosed(file); b != nil && b.Length < file.BlockSize && !req.NewBlock {
-		pipeline := slices.DeleteFunc(b.Nodes(fsmpb.Good), func(node uint64) bool { return !slices.Contains(op.Live, node) || t.draining(node) })
-		if len(pipeline) >= t.writeCopies(file.Replication) {
+		unusable := func(node uint64) bool { return !slices.Contains(op.Live, node) || t.draining(node) }
+		pipeline := slices.DeleteFunc(b.Nodes(fsmpb.Valid), unusable)
+		if len(pipeline) >= t.minWriteReplicas(file.Replication) {
 			t.popBlock(file, b)
 			t.openBlock(file, b, pipeline)
-			t.offerBlock(file, b)
+			t.setResultBlock(file, b)
 		}
 	}
 	t.putInode(file)
@@ -88,14 +93,14 @@ func (t *txn) append(op *fsmpb.Append) error {
 	return nil
 }
 
-// offerBlock tells the writer of its open block.
-func (t *txn) offerBlock(file *fsmpb.Inode, b *fsmpb.Block) {
+// setResultBlock puts the open block b in the command's result, for the client to write.
+func (t *txn) setResultBlock(file *fsmpb.Inode, b *fsmpb.Block) {
 	t.result.Block, t.result.Offset = b, file.Length
-	t.result.RequiredCopies = int32(t.writeCopies(file.Replication))
+	t.result.RequiredCopies = int32(t.minWriteReplicas(file.Replication))
 }
 
 func (t *txn) addBlock(op *fsmpb.AddBlock) error {
-	file, err := t.leased(op.Lease)
+	file, err := t.leasedFile(op.Lease)
 	if err != nil {
 		return err
 	}
@@ -110,22 +115,24 @@ func (t *txn) addBlock(op *fsmpb.AddBlock) error {
 	b := &fsmpb.Block{Id: t.meta().LastBlock, Stamp: t.nextStamp(), File: file.Id, Replication: file.Replication}
 	t.openBlock(file, b, pipeline)
 	t.putInode(file)
-	t.offerBlock(file, b)
+	t.setResultBlock(file, b)
 	return nil
 }
 
 func (t *txn) checkPipeline(file *fsmpb.Inode, pipeline []uint64) error {
-	if need := t.writeCopies(file.Replication); len(pipeline) < need {
+	if need := t.minWriteReplicas(file.Replication); len(pipeline) < need {
 		return errcode.NoDatanodes.Errorf("the write needs %d datanodes and has %d", need, len(pipeline))
 	}
 	return nil
 }
 
-// commitLast closes the file's open block at the version that its writer gives.
-// Its holders are its pipeline, or those of it that are confirmed, if any are.
+// commitLast closes the file's open block at the generation stamp and length that the writer gives
+// in last. The block's holders are the datanodes of its pipeline or, if confirmed is not empty,
+// only the ones whose storage IDs are listed there.
 func (t *txn) commitLast(file *fsmpb.Inode, last *fspb.Block, confirmed []string) error {
 	if file.OpenBlock == 0 {
-		// After abandoning a block, Hadoop's writer names the one before again.
+		// After abandoning a block, Hadoop's writer sends the previous block again, although that block
+		// is already closed.
 		if last == nil || t.lastClosed(file).IsClosedAt(last) {
 			return nil
 		}
@@ -134,14 +141,15 @@ func (t *txn) commitLast(file *fsmpb.Inode, last *fspb.Block, confirmed []string
 	if last == nil {
 		return errcode.Invalid.Errorf("block %d is open, and must be committed or abandoned first", file.OpenBlock)
 	}
-	b, err := t.lastAt(file, last)
+	b, err := t.openBlockAt(file, last)
 	if err != nil {
 		return err
 	}
 	if last.Length < b.Length {
-		return errcode.Invalid.Errorf("block %d cannot be closed at %d bytes, since %d are recorded", b.Id, last.Length, b.Length)
+		return errcode.Invalid.Errorf("block %d cannot be closed at %d bytes, since %d are recorded",
+			b.Id, last.Length, b.Length)
 	}
-	holders := b.Nodes(fsmpb.Good)
+	holders := b.Nodes(fsmpb.Valid)
 	if len(confirmed) > 0 {
 		holders = slices.DeleteFunc(holders, func(node uint64) bool {
 			return !slices.ContainsFunc(confirmed, func(id string) bool { return t.Datanode(id).GetNumber() == node })
@@ -159,8 +167,9 @@ func errNotLastBlock(id uint64) error {
 	return errcode.Invalid.Errorf("block %d is not the file's open block", id)
 }
 
-// lastAt returns the file's open block, if v can be a version of it.
-func (t *txn) lastAt(file *fsmpb.Inode, v *fspb.Block) (*fsmpb.Block, error) {
+// openBlockAt returns the file's open block, after checking that v has that block's ID and
+// generation stamp and a possible length.
+func (t *txn) openBlockAt(file *fsmpb.Inode, v *fspb.Block) (*fsmpb.Block, error) {
 	if file.OpenBlock == 0 || file.OpenBlock != v.GetId() {
 		return nil, errNotLastBlock(v.GetId())
 	}
@@ -169,14 +178,16 @@ func (t *txn) lastAt(file *fsmpb.Inode, v *fspb.Block) (*fsmpb.Block, error) {
 	case v.Stamp != b.Stamp:
 		return nil, errcode.Fenced.Errorf("block %d has stamp %d, not %d", b.Id, b.Stamp, v.Stamp)
 	case v.Length < 0 || v.Length > file.BlockSize:
-		return nil, errcode.Invalid.Errorf("block %d cannot be %d bytes long in a file whose block size is %d", b.Id, v.Length, file.BlockSize)
+		return nil, errcode.Invalid.Errorf("block %d cannot be %d bytes long in a file whose block size is %d",
+			b.Id, v.Length, file.BlockSize)
 	}
 	return b, nil
 }
 
-// leasedBlock returns the file that a lease is on, and its open block.
+// leasedBlock returns the file that a lease is on, and the file's open block, which must have the
+// given ID.
 func (t *txn) leasedBlock(lease *fspb.Lease, id uint64) (*fsmpb.Inode, *fsmpb.Block, error) {
-	file, err := t.leased(lease)
+	file, err := t.leasedFile(lease)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -200,11 +211,11 @@ func (t *txn) abandonBlock(req *fspb.AbandonBlockRequest) error {
 }
 
 func (t *txn) recordLength(req *fspb.RecordLengthRequest) error {
-	file, err := t.leased(req.Lease)
+	file, err := t.leasedFile(req.Lease)
 	if err != nil {
 		return err
 	}
-	b, err := t.lastAt(file, req.Last)
+	b, err := t.openBlockAt(file, req.Last)
 	if err != nil {
 		return err
 	}
@@ -213,7 +224,8 @@ func (t *txn) recordLength(req *fspb.RecordLengthRequest) error {
 	return nil
 }
 
-// newStamp leaves the block alone: some writers ask for a stamp and never use it.
+// newStamp issues a generation stamp for pipeline recovery. The block keeps its old stamp until
+// updatePipeline, because some writers ask for a stamp and never use it.
 func (t *txn) newStamp(req *fspb.NewStampRequest) error {
 	_, b, err := t.leasedBlock(req.Lease, req.BlockId)
 	if err != nil {
@@ -231,9 +243,10 @@ func (t *txn) addPipelineNode(op *fsmpb.AddPipelineNode) error {
 	if op.Node == 0 || t.draining(op.Node) || !t.CanJoin(b, op.Node) {
 		return errcode.NoDatanodes.Errorf("no other datanode can take block %d", b.Id)
 	}
-	// Until UpdatePipeline, recovery must still ask a node of the recorded pipeline.
-	if b.On(op.Node).GetStanding() != fsmpb.Good {
-		t.setStanding(b, op.Node, fsmpb.Stray)
+	// The new datanode is recorded as stale until UpdatePipeline, and a datanode that is already in
+	// the recorded pipeline stays valid, because block recovery must still ask it.
+	if b.On(op.Node).GetState() != fsmpb.Valid {
+		t.setLocationState(b, op.Node, fsmpb.Stale)
 		t.putBlock(b)
 	}
 	t.result.Block, t.result.Node = b, op.Node
@@ -259,8 +272,9 @@ func (t *txn) updatePipeline(req *fspb.UpdatePipelineRequest) error {
 		}
 		pipeline = append(pipeline, node)
 	}
-	// One that began in a smaller cluster may go on as short as it was.
-	if len(pipeline) < len(b.Nodes(fsmpb.Good)) {
+	// Only a pipeline that shrinks is checked. A pipeline that was set up when the cluster had fewer
+	// datanodes may stay as short as it was.
+	if len(pipeline) < len(b.Nodes(fsmpb.Valid)) {
 		if err := t.checkPipeline(file, pipeline); err != nil {
 			return err
 		}
@@ -272,7 +286,7 @@ func (t *txn) updatePipeline(req *fspb.UpdatePipelineRequest) error {
 }
 
 func (t *txn) complete(req *fspb.CompleteRequest) error {
-	file, err := t.leased(req.Lease)
+	file, err := t.leasedFile(req.Lease)
 	if err != nil {
 		return err
 	}

@@ -12,7 +12,7 @@ import (
 // spans shows the blocks of a file from an offset, as start+length.
 func (f *fixture) spans(path string, offset int64) string {
 	var all []string
-	for _, e := range f.locate(&fspb.LocateRequest{Path: path, Offset: offset}).Run {
+	for _, e := range f.locate(&fspb.LocateRequest{Path: path, Offset: offset}).Extents {
 		all = append(all, fmt.Sprintf("%d+%d", e.Offset, e.Block.Length))
 	}
 	return fmt.Sprint(all)
@@ -44,7 +44,7 @@ func TestConcatIsAllOrNothing(t *testing.T) {
 	f.write("/empty")
 	f.create("/open")
 	for source, kind := range map[string]errcode.Kind{"/a": errcode.Invalid, "/b": errcode.NotFound, "/d/c": errcode.Invalid, "/empty": errcode.Invalid, "/open": errcode.Leased} {
-		_ = f.refused(kind, &fspb.ConcatRequest{Target: "/a", Sources: []string{"/b", source}})
+		_ = f.rejected(kind, &fspb.ConcatRequest{Target: "/a", Sources: []string{"/b", source}})
 	}
 }
 
@@ -64,36 +64,36 @@ func TestWriterIsHeldToItsLeaseAndBlock(t *testing.T) {
 	f.do(move("/f", "/g", strict))
 	equal(t, f.stat("/g").Length, 100)
 
-	_ = f.refused(errcode.Leased, creation("/g"))
-	_ = f.refused(errcode.LeaseLost, &fspb.CompleteRequest{Lease: &fspb.Lease{FileId: lease.FileId, Holder: "other"}, Last: sized(b, 100)})
-	_ = f.refused(errcode.Fenced, &fspb.CompleteRequest{Lease: lease, Last: &fspb.Block{Id: b.Id, Stamp: b.Stamp + 1, Length: 100}})
-	_ = f.refused(errcode.Invalid, &fspb.CompleteRequest{Lease: lease, Last: sized(b, 99)})
-	_ = f.refused(errcode.Invalid, &fspb.CompleteRequest{Lease: lease, Last: sized(b, testBlockSize+1)})
-	_ = f.refused(errcode.Invalid, &fspb.CompleteRequest{Lease: lease})
-	_ = f.refused(errcode.Invalid, &fspb.AbandonBlockRequest{Lease: lease, BlockId: b.Id})
-	_ = f.refused(errcode.NoDatanodes, &fsmpb.AddBlock{Lease: lease, Previous: sized(b, 100), Pipeline: []uint64{1}})
+	_ = f.rejected(errcode.Leased, creation("/g"))
+	_ = f.rejected(errcode.LeaseLost, &fspb.CompleteRequest{Lease: &fspb.Lease{FileId: lease.FileId, Holder: "other"}, Last: sized(b, 100)})
+	_ = f.rejected(errcode.Fenced, &fspb.CompleteRequest{Lease: lease, Last: &fspb.Block{Id: b.Id, Stamp: b.Stamp + 1, Length: 100}})
+	_ = f.rejected(errcode.Invalid, &fspb.CompleteRequest{Lease: lease, Last: sized(b, 99)})
+	_ = f.rejected(errcode.Invalid, &fspb.CompleteRequest{Lease: lease, Last: sized(b, testBlockSize+1)})
+	_ = f.rejected(errcode.Invalid, &fspb.CompleteRequest{Lease: lease})
+	_ = f.rejected(errcode.Invalid, &fspb.AbandonBlockRequest{Lease: lease, BlockId: b.Id})
+	_ = f.rejected(errcode.NoDatanodes, &fsmpb.AddBlock{Lease: lease, Previous: sized(b, 100), Pipeline: []uint64{1}})
 
 	// A stamp that is asked for and thrown away leaves the block as it was.
 	f.do(&fspb.NewStampRequest{Lease: lease, BlockId: b.Id})
 	abandoned := f.addBlock(lease, sized(b, 200))
 	f.do(&fspb.AbandonBlockRequest{Lease: lease, BlockId: abandoned.Id})
-	equal(t, f.standings(abandoned), "ttt-")
+	equal(t, f.locationStates(abandoned), "ttt-")
 	open := f.addBlock(lease, sized(b, 200))
 
 	f.do(with(creation("/g"), func(r *fspb.CreateRequest) { r.Overwrite = true }))
-	_ = f.refused(errcode.NotFound, &fspb.CompleteRequest{Lease: lease, Last: open})
+	_ = f.rejected(errcode.NotFound, &fspb.CompleteRequest{Lease: lease, Last: open})
 	f.reapAll()
-	equal(t, f.standings(b)+f.standings(open), "ttt-ttt-")
+	equal(t, f.locationStates(b)+f.locationStates(open), "ttt-ttt-")
 }
 
 func TestWriteNeedsTwoCopiesWhileTwoNodesAreNotDead(t *testing.T) {
 	f := newFixture(t)
 	alone := &fsmpb.AddBlock{Lease: f.create("/f"), Pipeline: []uint64{1}}
 	for node := uint64(2); node <= 4; node++ {
-		_ = f.refused(errcode.NoDatanodes, alone)
+		_ = f.rejected(errcode.NoDatanodes, alone)
 		f.do(&fsmpb.SetDead{Node: node, Dead: true})
 	}
-	_ = f.refused(errcode.NoDatanodes, &fsmpb.AddBlock{Lease: alone.Lease})
+	_ = f.rejected(errcode.NoDatanodes, &fsmpb.AddBlock{Lease: alone.Lease})
 	equal(t, f.do(alone).RequiredCopies, 1)
 }
 
@@ -108,10 +108,10 @@ func TestFileHasALimitOfBlocks(t *testing.T) {
 	}
 	results := f.batch(cmds...)
 	f.ok(results[MaxBlocks-2])
-	equal(t, results[MaxBlocks-1].Fault, string(errcode.Limit))
-	equal(t, len(f.locate(&fspb.LocateRequest{Path: "/f"}).Run), pageSize)
-	equal(t, len(f.locate(&fspb.LocateRequest{Path: "/f", MaxBlocks: 3}).Run), 3)
-	equal(t, len(f.locate(&fspb.LocateRequest{Path: "/f", MaxBlocks: 2 * pageSize}).Run), pageSize)
+	equal(t, results[MaxBlocks-1].ErrorKind, string(errcode.Limit))
+	equal(t, len(f.locate(&fspb.LocateRequest{Path: "/f"}).Extents), pageSize)
+	equal(t, len(f.locate(&fspb.LocateRequest{Path: "/f", MaxBlocks: 3}).Extents), 3)
+	equal(t, len(f.locate(&fspb.LocateRequest{Path: "/f", MaxBlocks: 2 * pageSize}).Extents), pageSize)
 }
 
 func TestPipelineRecovery(t *testing.T) {
@@ -122,20 +122,20 @@ func TestPipelineRecovery(t *testing.T) {
 	update := func(stamp uint64, pipeline ...string) *fspb.UpdatePipelineRequest {
 		return &fspb.UpdatePipelineRequest{Lease: lease, BlockId: b.Id, Stamp: stamp, Pipeline: pipeline}
 	}
-	_ = f.refused(errcode.Invalid, update(stamp, "3", "4"))
+	_ = f.rejected(errcode.Invalid, update(stamp, "3", "4"))
 	f.do(&fsmpb.AddPipelineNode{Lease: lease, BlockId: b.Id, Node: 2}) // it has failed, and is back
 	f.do(&fsmpb.AddPipelineNode{Lease: lease, BlockId: b.Id, Node: 4})
-	equal(t, f.standings(b), "gggs")
+	equal(t, f.locationStates(b), "gggs")
 
-	_ = f.refused(errcode.Fenced, update(b.Stamp, "3", "4"))
-	_ = f.refused(errcode.Invalid, update(stamp+1, "3", "4"))
-	_ = f.refused(errcode.Invalid, update(stamp, "3", "3"))
-	_ = f.refused(errcode.NoDatanodes, update(stamp, "3"))
+	_ = f.rejected(errcode.Fenced, update(b.Stamp, "3", "4"))
+	_ = f.rejected(errcode.Invalid, update(stamp+1, "3", "4"))
+	_ = f.rejected(errcode.Invalid, update(stamp, "3", "3"))
+	_ = f.rejected(errcode.NoDatanodes, update(stamp, "3"))
 	f.do(update(stamp, "3", "1", "4"))
-	equal(t, fmt.Sprint(f.locate(&fspb.LocateRequest{Path: "/f"}).Open.Block.Nodes(fsmpb.Good)), "[3 1 4]")
+	equal(t, fmt.Sprint(f.locate(&fspb.LocateRequest{Path: "/f"}).Open.Block.Nodes(fsmpb.Valid)), "[3 1 4]")
 
 	f.do(&fspb.DeleteRequest{Path: "/f", Permanent: true})
-	equal(t, f.standings(b), "tttt")
+	equal(t, f.locationStates(b), "tttt")
 }
 
 func TestAppendResetsLocationsAndCancelsCopies(t *testing.T) {
@@ -143,12 +143,12 @@ func TestAppendResetsLocationsAndCancelsCopies(t *testing.T) {
 	b := f.write("/f", 100)[0]
 	copying := f.do(&fsmpb.BeginCopy{Block: b, Node: 4}).Index
 	lease, _ := f.reopen(1, 2, 4)
-	equal(t, f.standings(b), "ggss")
+	equal(t, f.locationStates(b), "ggss")
 	f.do(&fspb.CompleteRequest{Lease: lease, Last: sized(b, 200)}) // under the same stamp
 
 	f.observe(copying, b.Id, 4, finalized(b))
 	f.observe(f.Applied(), b.Id, 3, finalized(b))
-	equal(t, f.standings(b), "ggss")
+	equal(t, f.locationStates(b), "ggss")
 
 	if _, last := f.reopen(1, 3, 4); last != nil {
 		t.Errorf("a block with one live replica was reopened: %v", last)
@@ -164,19 +164,19 @@ func TestLeaseRecovery(t *testing.T) {
 	b := f.addBlock(lease, nil)
 	f.do(&fspb.RecordLengthRequest{Lease: lease, Last: sized(b, 100)})
 	f.do(lease) // it expires
-	_ = f.refused(errcode.LeaseLost, &fspb.CompleteRequest{Lease: lease, Last: sized(b, 100)})
-	_ = f.refused(errcode.Recovering, creation("/f"))
+	_ = f.rejected(errcode.LeaseLost, &fspb.CompleteRequest{Lease: lease, Last: sized(b, 100)})
+	_ = f.rejected(errcode.Recovering, creation("/f"))
 
 	begin := &fsmpb.BeginRecovery{FileId: lease.FileId}
 	first, second := f.do(begin).Block.RecoveryStamp, f.do(begin).Block.RecoveryStamp
 	finish := func(stamp uint64, length int64, nodes ...uint64) *fsmpb.FinishRecovery {
 		return &fsmpb.FinishRecovery{Block: &fspb.Block{Id: b.Id, Stamp: stamp, Length: length}, Nodes: nodes}
 	}
-	_ = f.refused(errcode.Fenced, finish(first, 150, 1))
-	_ = f.refused(errcode.Invalid, finish(second, 99, 1))
-	_ = f.refused(errcode.NoDatanodes, finish(second, 150))
+	_ = f.rejected(errcode.Fenced, finish(first, 150, 1))
+	_ = f.rejected(errcode.Invalid, finish(second, 99, 1))
+	_ = f.rejected(errcode.NoDatanodes, finish(second, 150))
 	f.do(finish(second, 150, 1, 3))
-	equal(t, f.standings(b), "gsg-")
+	equal(t, f.locationStates(b), "gsg-")
 	equal(t, f.stat("/f").Open, false)
 	equal(t, f.spans("/f", 0), "[0+150]")
 }
@@ -184,14 +184,14 @@ func TestLeaseRecovery(t *testing.T) {
 func TestTruncate(t *testing.T) {
 	f := newFixture(t)
 	b := f.write("/f", 512, 512, 512)
-	_ = f.refused(errcode.Invalid, &fspb.TruncateRequest{Path: "/f", Length: 1537})
+	_ = f.rejected(errcode.Invalid, &fspb.TruncateRequest{Path: "/f", Length: 1537})
 	equal(t, f.do(&fspb.TruncateRequest{Path: "/f", Length: 1024}).Closed, true)
 	equal(t, f.do(&fspb.TruncateRequest{Path: "/f", Length: 100}).Closed, false)
-	equal(t, f.standings(b[0])+f.standings(b[1])+f.standings(b[2]), "ggg-ttt-ttt-")
+	equal(t, f.locationStates(b[0])+f.locationStates(b[1])+f.locationStates(b[2]), "ggg-ttt-ttt-")
 	equal(t, f.stat("/f").Length, 100)
 
 	stamp := f.do(&fsmpb.BeginRecovery{FileId: f.stat("/f").Id}).Block.RecoveryStamp
-	_ = f.refused(errcode.Invalid, &fsmpb.FinishRecovery{Block: &fspb.Block{Id: b[0].Id, Stamp: stamp, Length: 512}, Nodes: []uint64{1}})
+	_ = f.rejected(errcode.Invalid, &fsmpb.FinishRecovery{Block: &fspb.Block{Id: b[0].Id, Stamp: stamp, Length: 512}, Nodes: []uint64{1}})
 	f.do(&fsmpb.FinishRecovery{Block: &fspb.Block{Id: b[0].Id, Stamp: stamp, Length: 100}, Nodes: []uint64{1, 2, 3}})
 	equal(t, f.spans("/f", 0), "[0+100]")
 }
@@ -202,8 +202,8 @@ func TestANodeRejoinsAPipelineUnlessATombstoneIsDue(t *testing.T) {
 	f.do(&fsmpb.BeginCopy{Block: b, Node: 4})
 	f.do(&fsmpb.Trim{Block: b, AsOf: f.Applied(), Survivors: []uint64{1, 2, 3}, Victims: []uint64{4}})
 	lease, _ := f.reopen(1, 2)
-	equal(t, f.standings(b), "ggst")
-	_ = f.refused(errcode.NoDatanodes, &fsmpb.AddPipelineNode{Lease: lease, BlockId: b.Id, Node: 4})
+	equal(t, f.locationStates(b), "ggst")
+	_ = f.rejected(errcode.NoDatanodes, &fsmpb.AddPipelineNode{Lease: lease, BlockId: b.Id, Node: 4})
 	f.do(&fsmpb.AddPipelineNode{Lease: lease, BlockId: b.Id, Node: 3})
 }
 
@@ -212,13 +212,13 @@ func TestABlockThatIsDamagedEverywhereIsClosedAsCorrupt(t *testing.T) {
 	b := f.write("/f", 300)[0]
 	file := f.do(&fspb.TruncateRequest{Path: "/f", Length: 100}).Status.Id
 	stamp := f.do(&fsmpb.BeginRecovery{FileId: file}).Block.RecoveryStamp
-	f.do(&fsmpb.FinishRecovery{Block: &fspb.Block{Id: b.Id, Stamp: stamp, Length: 100}, Damaged: []uint64{1, 3}})
+	f.do(&fsmpb.FinishRecovery{Block: &fspb.Block{Id: b.Id, Stamp: stamp, Length: 100}, Corrupt: []uint64{1, 3}})
 	equal(t, f.stat("/f").Open, false)
 	equal(t, f.spans("/f", 0), "[0+100]")
 
-	// A report of the uncut replica must not hide its sound part from readers.
+	// A block report of the untruncated replica must not hide its valid part from readers.
 	f.observe(f.Applied(), b.Id, 1, finalized(b))
-	equal(t, f.standings(b), "csc-")
+	equal(t, f.locationStates(b), "csc-")
 }
 
 func TestTruncateGivesUpABlockThatAwaitsRecovery(t *testing.T) {
@@ -226,30 +226,30 @@ func TestTruncateGivesUpABlockThatAwaitsRecovery(t *testing.T) {
 	lease := f.create("/f")
 	open := f.addBlock(lease, sized(f.addBlock(lease, nil), 512))
 	f.do(&fspb.RecordLengthRequest{Lease: lease, Last: sized(open, 100)})
-	_ = f.refused(errcode.Leased, &fspb.TruncateRequest{Path: "/f", Length: 512})
+	_ = f.rejected(errcode.Leased, &fspb.TruncateRequest{Path: "/f", Length: 512})
 	f.do(lease) // it expires
 	stamp := f.do(&fsmpb.BeginRecovery{FileId: lease.FileId}).Block.RecoveryStamp
-	_ = f.refused(errcode.Recovering, &fspb.TruncateRequest{Path: "/f", Length: 513})
+	_ = f.rejected(errcode.Recovering, &fspb.TruncateRequest{Path: "/f", Length: 513})
 
 	equal(t, f.do(&fspb.TruncateRequest{Path: "/f", Length: 512}).Status.Open, false)
-	equal(t, f.spans("/f", 0)+f.standings(open), "[0+512]ttt-")
-	_ = f.refused(errcode.Fenced, &fsmpb.FinishRecovery{Block: &fspb.Block{Id: open.Id, Stamp: stamp, Length: 100}, Nodes: []uint64{1}})
+	equal(t, f.spans("/f", 0)+f.locationStates(open), "[0+512]ttt-")
+	_ = f.rejected(errcode.Fenced, &fsmpb.FinishRecovery{Block: &fspb.Block{Id: open.Id, Stamp: stamp, Length: 100}, Nodes: []uint64{1}})
 }
 
 func TestANewDiskReplacesTheOldUntilThatReturns(t *testing.T) {
 	f := newFixture(t)
 	b := f.write("/f", 100)[0]
 	out := func(id string) bool {
-		d := look(f, func(v *View) *fsmpb.Datanode { return v.Datanode(id) })
+		d := readView(f, func(v *View) *fsmpb.Datanode { return v.Datanode(id) })
 		equal(t, d.Dead, d.Info.Forgotten)
 		return d.Dead
 	}
 	f.do(&fspb.Datanode{StorageId: "new", Name: "dn1", Addr: "dn:1"})
-	f.do(&fsmpb.SetDead{Node: 1}) // on the strength of a late heartbeat
+	f.do(&fsmpb.SetDead{Node: 1}) // as a late heartbeat might cause
 	equal(t, [3]bool{out("1"), out("new"), out("2")}, [3]bool{true, false, false})
 	f.do(&fspb.Datanode{StorageId: "1", Name: "dn1", Addr: "dn:1"})
 	equal(t, [2]bool{out("1"), out("new")}, [2]bool{false, true})
-	equal(t, f.standings(b), "ggg-")
+	equal(t, f.locationStates(b), "ggg-")
 }
 
 func TestAPipelineOfOneOutlivesTheClustersGrowth(t *testing.T) {
@@ -261,6 +261,6 @@ func TestAPipelineOfOneOutlivesTheClustersGrowth(t *testing.T) {
 	b := f.do(&fsmpb.AddBlock{Lease: lease, Pipeline: []uint64{1}}).Block
 	f.do(&fsmpb.SetDead{Node: 2})
 	stamp := f.do(&fspb.NewStampRequest{Lease: lease, BlockId: b.Id}).Stamp
-	_ = f.refused(errcode.NoDatanodes, &fspb.UpdatePipelineRequest{Lease: lease, BlockId: b.Id, Stamp: stamp})
+	_ = f.rejected(errcode.NoDatanodes, &fspb.UpdatePipelineRequest{Lease: lease, BlockId: b.Id, Stamp: stamp})
 	f.do(&fspb.UpdatePipelineRequest{Lease: lease, BlockId: b.Id, Stamp: stamp, Pipeline: []string{"1"}})
 }

@@ -5,26 +5,26 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// The standings, by shorter names.
+// Short names for the values of LocationState.
 const (
-	Unlisted = Standing_STANDING_UNSPECIFIED
-	Good     = Standing_STANDING_GOOD
-	Stray    = Standing_STANDING_STRAY
-	Corrupt  = Standing_STANDING_CORRUPT
+	Unlisted = LocationState_LOCATION_STATE_UNSPECIFIED
+	Valid    = LocationState_LOCATION_STATE_VALID
+	Stale    = LocationState_LOCATION_STATE_STALE
+	Corrupt  = LocationState_LOCATION_STATE_CORRUPT
 )
 
-// Err returns the reason for which the command was refused, or nil.
+// Err returns the error with which the command was rejected, or nil if it succeeded.
 func (r *Result) Err() error {
-	if r.GetFault() == "" {
+	if r.GetErrorKind() == "" {
 		return nil
 	}
-	return &errcode.Error{Kind: errcode.Kind(r.Fault), Message: r.Message}
+	return &errcode.Error{Kind: errcode.Kind(r.ErrorKind), Message: r.ErrorMessage}
 }
 
 // IsOpen reports whether the file is being written or recovered.
 func (n *Inode) IsOpen() bool { return n.Holder != "" || n.Recovering }
 
-// Version returns the block's ID, stamp and length.
+// Version returns the block's ID, generation stamp and length.
 func (b *Block) Version() *fspb.Block {
 	return &fspb.Block{Id: b.Id, Stamp: b.Stamp, Length: b.Length}
 }
@@ -34,8 +34,8 @@ func (b *Block) IsClosedAt(v *fspb.Block) bool {
 	return b != nil && !b.Open && b.Id == v.GetId() && b.Stamp == v.GetStamp() && b.Length == v.GetLength()
 }
 
-// Matches reports whether r is a whole copy of this closed block. The stamp
-// alone would not tell, because an append may keep it.
+// Matches reports whether r is a finalized replica of this closed block. It compares lengths as
+// well as generation stamps, because an append may keep the generation stamp.
 func (b *Block) Matches(r *fspb.Replica) bool {
 	return r.GetState() == fspb.ReplicaState_REPLICA_STATE_FINALIZED && b.IsClosedAt(r.GetBlock())
 }
@@ -50,11 +50,11 @@ func (b *Block) On(node uint64) *Location {
 	return nil
 }
 
-// Nodes returns the datanodes on which the block has the given standing.
-func (b *Block) Nodes(s Standing) []uint64 {
+// Nodes returns the datanodes on which the block's location is in the given state.
+func (b *Block) Nodes(s LocationState) []uint64 {
 	var nodes []uint64
 	for _, l := range b.GetLocations() {
-		if l.Standing == s {
+		if l.State == s {
 			nodes = append(nodes, l.Node)
 		}
 	}

@@ -23,20 +23,21 @@ var (
 	formatBucket = []byte("format") // its sequence number is the feature level that the rows have reached
 )
 
-// A file is the store's file, open.
+// A file is the store's open bbolt file.
 type file struct {
 	*bbolt.DB
 	metas     boltcheck.Metas
-	committed int // the last transaction that it is known to have
-	// digest is that of the rows as last written. The page that records it also points at the rows, so if that
-	// page goes back to what it held before, the file is consistent but old.
+	committed int // the ID of the last transaction that is known to be committed
+	// digest is the digest of the rows as last written. A copy is kept in memory because the page that
+	// stores the digest also points at the rows: if the disk loses a write to that page, the file is
+	// consistent but old.
 	digest uint64
 }
 
 func (f *file) Close() error { return errors.Join(f.DB.Close(), f.metas.Close()) }
 
-// stored returns the rows as a transaction finds them. If the last meta page has been
-// damaged, bbolt goes back to the one before without a word.
+// stored returns the rows as tx sees them. It aborts if tx is older than the last commit, because
+// bbolt silently falls back to the previous meta page when the latest is corrupt.
 func (f file) stored(tx *bbolt.Tx) stored {
 	base := tx.ID()
 	if tx.Writable() {
@@ -69,24 +70,25 @@ func openFile(path string) (f file, err error) {
 		Timeout:      time.Second,
 		FreelistType: bbolt.FreelistMapType,
 		NoStatistics: true,
-		// Growing the map would stall writes for as long as a snapshot takes.
+		// Map far more than is needed, because growing the map would stall writes until any snapshot in
+		// progress had finished.
 		InitialMmapSize: min(16<<30, math.MaxInt/2),
 	}
 	if err := guarded(path, func() error { f.DB, err = bbolt.Open(path, 0o600, options); return nil }); err != nil {
-		// bbolt panicked, and its map keeps the file locked.
+		// bbolt panicked, and its leaked memory map would keep the file locked.
 		return f, errors.Join(err, syscall.Flock(int(handle.Fd()), syscall.LOCK_UN), handle.Close())
 	}
 	if err != nil {
-		return f, cmp.Or(boltcheck.Obstacle(path, err), damaged(path, err))
+		return f, cmp.Or(boltcheck.SystemError(path, err), corruptionError(path, err))
 	}
 	if err := guarded(path, func() error { return f.View(f.check) }); err != nil {
 		return f, errors.Join(err, f.Close())
 	}
 	if f.metas, err = boltcheck.MapMetas(handle, f.Info().PageSize); err != nil {
-		return f, errors.Join(boltcheck.Obstacle(path, err), f.Close())
+		return f, errors.Join(boltcheck.SystemError(path, err), f.Close())
 	}
-	// A process that was killed may have left its last transaction unsynced, and the
-	// next would overwrite the pages of the one before.
+	// A process that was killed may have left its last transaction unsynced. Sync it now, because the
+	// next transaction may overwrite pages that the last durable one needs.
 	if err := handle.Sync(); err != nil {
 		return f, errors.Join(err, f.Close())
 	}
@@ -106,13 +108,14 @@ func (f *file) check(tx *bbolt.Tx) error {
 
 func checkFormat(found uint64) error {
 	if found < uint64(feature.Level1) || found > uint64(feature.Newest) {
-		return errcode.Unsupported.Errorf("it has format %d and this release reads up to %d; run a newer release", found, feature.Newest)
+		return errcode.Unsupported.Errorf("it has format %d and this release reads up to %d; run a newer release",
+			found, feature.Newest)
 	}
 	return nil
 }
 
-// build replaces the file at path with a new one that fill has filled. Until it
-// is synced the file has another name, so that a crash leaves the old one.
+// build atomically replaces the file at path with a new store that fill has filled. The new file
+// has a temporary name until it is synced, so that a crash leaves the old file in place.
 func build(path string, fill func(*bbolt.DB) error) error {
 	temp := path + ".tmp"
 	if err := os.RemoveAll(temp); err != nil {

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// Changes gather until there are flushSize bytes of them, or for flushEvery.
+	// Changes are flushed when flushSize bytes have gathered, and at least every flushEvery.
 	flushSize  = 4 << 20
 	flushEvery = time.Second
 	// maxUnflushed is the size at which updates wait for the disk.
@@ -27,13 +27,14 @@ func (db *DB) keepFlushing(ctx context.Context) {
 		case <-db.flushDue:
 		}
 		if db.Flush() != nil {
-			return // Health has the reason
+			return // the store has failed, and Health has the reason
 		}
 	}
 }
 
-// relieve has a layer that has grown to size flushed, if that is due.
-func (db *DB) relieve(size int) error {
+// flushIfLarge wakes the flusher if size bytes of changes are enough for a flush. Past maxUnflushed
+// it flushes in the caller's goroutine, which slows updates to the speed of the disk.
+func (db *DB) flushIfLarge(size int) error {
 	if size >= maxUnflushed {
 		return db.Flush()
 	}
@@ -46,11 +47,12 @@ func (db *DB) relieve(size int) error {
 	return nil
 }
 
-// Flush makes durable all updates that have returned. Others go on meanwhile.
+// Flush makes durable every update that has returned. Views and new updates continue while it
+// writes.
 func (db *DB) Flush() error {
 	db.flushing.Lock()
 	defer db.flushing.Unlock()
-	if err := db.refusal(); err != nil {
+	if err := db.failure(); err != nil {
 		return err
 	}
 	frozen := db.freeze()
@@ -69,7 +71,8 @@ func (db *DB) Flush() error {
 	return nil
 }
 
-// freeze sets the recent changes aside, between two updates.
+// freeze makes the recent changes the frozen layer, which Flush then writes, and starts an empty
+// layer for new updates.
 func (db *DB) freeze() *layer {
 	db.updating.Lock()
 	defer db.updating.Unlock()
@@ -77,7 +80,7 @@ func (db *DB) freeze() *layer {
 	defer db.mu.Unlock()
 	db.recent, db.frozen = db.frozen, db.recent // frozen is empty between flushes
 	select {
-	case <-db.flushDue: // it was raised for these changes
+	case <-db.flushDue: // any pending wake-up was for the changes just frozen
 	default:
 	}
 	return db.frozen
@@ -90,24 +93,24 @@ func (f file) write(l *layer) (digest uint64, _ error) {
 	if err != nil {
 		return 0, err
 	}
-	// After a panic bbolt's Update would read the file again, and a second panic
-	// would leave it locked.
+	// The transaction is managed by hand. After a panic, bbolt's Update would read the file again to
+	// roll back, and a second panic would leave the database locked.
 	defer func() { _ = tx.Rollback() }()
 	before, rows := f.stored(tx), tx.Bucket(rowsBucket)
 	rows.FillPercent = 0.8 // most tables grow in key order
 	digest = rows.Sequence()
 	must(checkDigest(digest, f.digest))
 	l.pairs.Scan(func(p *pair) bool {
-		// This checks counts too. A page that hides rows would be rewritten
-		// without them, and look sound.
+		// Find also checks the element count of each page on the way. If a corrupt count hid some rows,
+		// bbolt would rewrite the page without them, and the page would then look valid.
 		old, _, damage := before.pages.Find(p.key)
 		must(damage)
 		found := bytes.Equal(old.Key, p.key)
 		if found {
-			digest -= weight(mustBeSound(p.key, old.Value))
+			digest -= digestTerm(mustBeValid(p.key, old.Value))
 		}
 		if p.value != nil {
-			digest += weight(p.value)
+			digest += digestTerm(p.value)
 			err = rows.Put(p.key, p.value)
 		} else if found {
 			must(before.pages.CheckAround(p.key))

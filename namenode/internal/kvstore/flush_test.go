@@ -17,8 +17,8 @@ import (
 	"github.com/tusk/tusk/internal/base/errcode"
 )
 
-// unattended stops the store from flushing by itself.
-func unattended(db *DB) *DB {
+// stopFlushing stops the store's background flusher.
+func stopFlushing(db *DB) *DB {
 	db.stopFlusher()
 	db.workers.Wait()
 	return db
@@ -44,7 +44,7 @@ func put(t *testing.T, db *DB, key, word string) {
 }
 
 func TestWhatReachesTheFile(t *testing.T) {
-	db := unattended(open(t, "a"))
+	db := stopFlushing(open(t, "a"))
 	put(t, db, "b", "b")
 	wantWords(t, db, nil, nil, "a", "b")
 	wantWords(t, afterCrash(t, db), nil, nil, "a")
@@ -52,7 +52,7 @@ func TestWhatReachesTheFile(t *testing.T) {
 	save(t, db)
 	wantWords(t, afterCrash(t, db), nil, nil, "a", "b")
 
-	// An update that finds too much gathered flushes it.
+	// An update that finds too many unflushed changes flushes them itself.
 	put(t, db, "c", "c")
 	put(t, db, "large", strings.Repeat("x", maxUnflushed))
 	wantWords(t, afterCrash(t, db), Key("c"), nil, "c")
@@ -63,7 +63,7 @@ func TestWhatReachesTheFile(t *testing.T) {
 }
 
 func TestFailedFlushStopsTheStore(t *testing.T) {
-	db := unattended(open(t))
+	db := stopFlushing(open(t))
 	put(t, db, "a", "a")
 	check(t, db.file.Close())
 	if err := db.Flush(); !errors.Is(err, errcode.Unavailable) || db.Health().Err() == nil {
@@ -73,7 +73,7 @@ func TestFailedFlushStopsTheStore(t *testing.T) {
 
 // Rows are spread over the file and both layers, and must read as one map.
 func TestLayersReadAsOneMap(t *testing.T) {
-	db := unattended(open(t))
+	db := stopFlushing(open(t))
 	keys := rapid.StringMatching("[abc]{0,3}")
 	model := map[string]string{}
 	rapid.Check(t, func(rt *rapid.T) {

@@ -15,11 +15,11 @@ type pair struct{ key, value []byte }
 // pairOverhead is roughly what a pair costs a layer beyond its bytes.
 const pairOverhead = 96
 
-// A layer holds changes that the file lacks. Once an update has published one it
-// never changes, so views read it without a lock.
+// A layer holds, in memory, changes that are not yet in the file, like the memtable of an LSM tree.
+// A layer never changes once an update has published it, so views read it without a lock.
 type layer struct {
 	pairs *btree.BTreeG[*pair]
-	size  int // of all that was ever set, in bytes
+	size  int // in bytes, counting pairs that were later replaced
 	// format, if set, is the feature level that the changes have raised the rows to.
 	format feature.Level
 }
@@ -30,18 +30,18 @@ func newLayer() *layer {
 	return &layer{pairs: btree.NewBTreeGOptions(less, btree.Options{Degree: 12, NoLocks: true})}
 }
 
-// fork returns a layer that can be changed. The two share nodes until it is.
-func (l *layer) fork() *layer { return &layer{l.pairs.Copy(), l.size, l.format} }
+// clone returns a copy of l that can be changed. The two share their B-tree nodes, copy-on-write.
+func (l *layer) clone() *layer { return &layer{l.pairs.Copy(), l.size, l.format} }
 
-// set returns the pair that p replaces, or nil.
+// set adds p to the layer, and returns the pair that p replaces, or nil.
 func (l *layer) set(p *pair) *pair {
 	l.size += len(p.key) + len(p.value) + pairOverhead
 	old, _ := l.pairs.Set(p)
 	return old
 }
 
-// over yields the pairs of below as l changes them. Both run from start, through
-// the keys that have a prefix.
+// over merges l's changes into below, a sorted sequence of older rows. Both below and the result
+// begin at start, and cover only the keys that have the given prefix.
 func (l *layer) over(below iter.Seq2[[]byte, []byte], prefix, start []byte) iter.Seq2[[]byte, []byte] {
 	if l.size == 0 {
 		return below

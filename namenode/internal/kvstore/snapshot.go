@@ -27,16 +27,16 @@ const (
 type Snapshot struct {
 	db     *DB
 	view   *bbolt.Tx
-	digest uint64 // that the rows must add up to
+	digest uint64 // what the rows must add up to
 }
 
-// Snapshot flushes the store, so that the file is never behind a snapshot, and
-// returns what that holds. Updates may then go on. The result must be closed.
+// Snapshot returns the store's current rows. It flushes first, so that the file is never behind a
+// snapshot. Updates may continue while the snapshot is open. The caller must close it.
 func (db *DB) Snapshot() (*Snapshot, error) {
 	if err := db.Flush(); err != nil {
 		return nil, err
 	}
-	db.flushing.Lock() // so that the view and the digest are of one transaction
+	db.flushing.Lock() // so that the view and the digest are from the same transaction
 	defer db.flushing.Unlock()
 	tx, err := db.begin()
 	if err != nil {
@@ -48,7 +48,7 @@ func (db *DB) Snapshot() (*Snapshot, error) {
 // Close releases the snapshot.
 func (s *Snapshot) Close() error { return s.view.Rollback() }
 
-// Save writes the snapshot to w, and checks all of it.
+// Save writes the snapshot to w, verifying every row's checksum and the digest.
 func (s *Snapshot) Save(w io.Writer) error {
 	var writing error
 	if err := guarded(s.db.path, func() error { writing = s.write(w); return nil }); err != nil {
@@ -63,7 +63,7 @@ func (s *Snapshot) write(w io.Writer) error {
 	buf, c := binary.AppendUvarint(nil, s.view.Bucket(formatBucket).Sequence()), rows.Cursor()
 	var digest uint64
 	for key, value := seek(c, []byte{0}); key != nil; key, value = next(c, key) {
-		digest += weight(value)
+		digest += digestTerm(value)
 		if _, err := out.Write(appendField(appendField(buf, key), value)); err != nil {
 			return err
 		}
@@ -86,10 +86,10 @@ func (db *DB) Save(w io.Writer) error {
 	return errors.Join(s.Save(w), s.Close())
 }
 
-// Verify reads the whole file, and fails the store if that is damaged.
+// Verify reads the whole file, and fails the store if the file is corrupt.
 func (db *DB) Verify(ctx context.Context) error { return db.Save(discard{ctx}) }
 
-// A discard takes all that is written until its context ends.
+// A discard is like io.Discard, but fails once its context is done.
 type discard struct{ ctx context.Context }
 
 func (d discard) Write(p []byte) (int, error) { return len(p), d.ctx.Err() }
@@ -128,8 +128,8 @@ func (db *DB) Restore(snapshot io.Reader) error {
 	old := db.file
 	db.file, db.recent = f, newLayer()
 	db.mu.Unlock()
-	// Closing waits for a snapshot in progress, which may itself be waiting for
-	// our caller. The file is unlinked, so an error costs nothing.
+	// Close the old file in the background, because Close waits for any snapshot in progress, which
+	// may itself be waiting for our caller. The file is already unlinked, so an error does not matter.
 	db.workers.Go(func() { _ = old.Close() })
 	return nil
 }
@@ -169,7 +169,7 @@ func loadBatch(rows *bbolt.Bucket, r *bufio.Reader) (done bool, err error) {
 		if err := checkRow(key, value); err != nil {
 			return false, err
 		}
-		if err := errors.Join(rows.Put(key, value), rows.SetSequence(rows.Sequence()+weight(value))); err != nil {
+		if err := errors.Join(rows.Put(key, value), rows.SetSequence(rows.Sequence()+digestTerm(value))); err != nil {
 			return false, err
 		}
 		size += len(key) + len(value)

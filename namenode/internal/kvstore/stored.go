@@ -11,7 +11,8 @@ import (
 	"github.com/tusk/tusk/namenode/internal/boltcheck"
 )
 
-// stored is the rows that the file has, in one view. Damage ends the transaction.
+// stored reads the rows that are in the file, within one bbolt transaction. Its methods abort the
+// transaction if they find corruption.
 type stored struct {
 	view  *bbolt.Tx
 	pages boltcheck.Tree
@@ -19,18 +20,19 @@ type stored struct {
 
 // get returns the value at key, or nil.
 func (s stored) get(key []byte) []byte {
-	defer suspect(debug.SetPanicOnFault(true))
+	defer abortOnPanic(debug.SetPanicOnFault(true))
 	at, next, err := s.pages.Find(key)
 	must(err)
 	switch order := bytes.Compare(at.Key, key); {
 	case order == 0:
-		return mustBeSound(key, at.Value)
+		return mustBeValid(key, at.Value)
 	case order < 0 && bytes.Compare(key, next.Key) < 0:
-		mustBeSound(at.Key, at.Value)
-		mustBeSound(next.Key, next.Value)
+		mustBeValid(at.Key, at.Value)
+		mustBeValid(next.Key, next.Value)
 		return nil
 	}
-	// One of its neighbours is on another page.
+	// The key is not on this page, and one of its neighbours is on another page, so use a cursor to
+	// check both.
 	if found, value := seek(s.cursor(), key); bytes.Equal(found, key) {
 		return value
 	}
@@ -50,33 +52,36 @@ func (s stored) scan(prefix, start []byte) iter.Seq2[[]byte, []byte] {
 }
 
 func (s stored) cursor() *bbolt.Cursor {
-	defer suspect(debug.SetPanicOnFault(true))
+	defer abortOnPanic(debug.SetPanicOnFault(true))
 	return s.view.Bucket(rowsBucket).Cursor()
 }
 
+// mustHideNone aborts if a page between the two keys has a corrupt element count, which would hide
+// rows from a scan.
 func (s stored) mustHideNone(first, last []byte) {
-	defer suspect(debug.SetPanicOnFault(true))
+	defer abortOnPanic(debug.SetPanicOnFault(true))
 	must(s.pages.CheckRange(first, last))
 }
 
-// seek is c.Seek, which a damaged key can lead astray. A search ends beside the key
-// that misled it, so if the wanted one is not there, both neighbours are checked.
+// seek is c.Seek with checks. A corrupt key can send the binary search the wrong way, but the
+// search then ends next to that key. So if the wanted key is not found, seek verifies the checksums
+// of both neighbours.
 func seek(c *bbolt.Cursor, wanted []byte) (key, value []byte) {
-	defer suspect(debug.SetPanicOnFault(true))
+	defer abortOnPanic(debug.SetPanicOnFault(true))
 	if key, value = c.Seek(wanted); bytes.Equal(key, wanted) {
-		return key, mustBeSound(key, value)
+		return key, mustBeValid(key, value)
 	}
 	var before, itsValue []byte
 	if key == nil {
 		before, itsValue = c.Last()
 	} else {
-		mustBeSound(key, value)
+		mustBeValid(key, value)
 		if before, itsValue = c.Prev(); before != nil {
 			c.Next()
 		}
 	}
 	if before != nil {
-		mustBeSound(before, itsValue)
+		mustBeValid(before, itsValue)
 	}
 	if bytes.Compare(before, wanted) >= 0 || key != nil && bytes.Compare(key, wanted) < 0 {
 		must(fmt.Errorf("the rows around %.40x are out of order", wanted))
@@ -84,13 +89,13 @@ func seek(c *bbolt.Cursor, wanted []byte) (key, value []byte) {
 	return key, value
 }
 
-// next is c.Next, checked.
+// next is c.Next, and also checks the row's checksum and that its key follows last.
 func next(c *bbolt.Cursor, last []byte) (key, value []byte) {
-	defer suspect(debug.SetPanicOnFault(true))
+	defer abortOnPanic(debug.SetPanicOnFault(true))
 	if key, value = c.Next(); key != nil && bytes.Compare(key, last) <= 0 {
 		must(fmt.Errorf("the rows after %.40x are out of order", last))
 	} else if key != nil {
-		mustBeSound(key, value)
+		mustBeValid(key, value)
 	}
 	return key, value
 }

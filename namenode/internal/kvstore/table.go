@@ -26,7 +26,7 @@ func After(name string) Key { return Key(name + "\x00") }
 
 // Named returns the key that sorts by id, and then by name.
 func Named(id uint64, name string) Key {
-	// A fixed room keeps most keys off the heap.
+	// A constant capacity lets the compiler keep most keys off the heap.
 	return append(binary.BigEndian.AppendUint64(make(Key, 0, 64), id), name...)
 }
 
@@ -92,8 +92,9 @@ func (t Table[T, R]) Scan(tx *Tx, prefix, from Key) iter.Seq2[Key, R] {
 	}
 }
 
-// First returns what Scan would yield first, or nils. It steps over each row that
-// was deleted lately, so a loop that deletes the first row should advance from.
+// First returns the first row that Scan would yield, or nils. It must step over every row whose
+// deletion is not yet flushed, so a loop that repeatedly deletes the first row should advance from,
+// or it takes quadratic time.
 func (t Table[T, R]) First(tx *Tx, prefix, from Key) (Key, R) {
 	for k, row := range t.Scan(tx, prefix, from) {
 		return k, row

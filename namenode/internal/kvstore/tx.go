@@ -8,7 +8,7 @@ import (
 	"github.com/tusk/tusk/namenode/internal/feature"
 )
 
-// An abort is the panic that ends a transaction. It never leaves the package.
+// An abort is the panic value that ends a transaction. It is always recovered within this package.
 type abort struct{ cause error }
 
 func must(err error) {
@@ -19,22 +19,22 @@ func must(err error) {
 
 // A Tx is a transaction. It belongs to one goroutine.
 type Tx struct {
-	// A row is the first that these three have at its key.
+	// A lookup tries these three in order, newest first.
 	recent, frozen *layer
 	stored         stored
 
 	writable bool
 	undo     []change // the writes since the last Try began
 
-	// These are kept so that a lookup allocates nothing.
+	// Scratch space, so that a lookup allocates nothing.
 	wanted pair
-	room   [64]byte
+	keyBuf [64]byte
 }
 
-// A change is a pair that was set, and the one that it replaced, if any.
+// A change is an entry of the undo log: a pair that was set, and the pair that it replaced, if any.
 type change struct{ set, replaced *pair }
 
-// Try runs fn, and takes back its writes if it fails. Calls must not nest.
+// Try runs fn, and undoes fn's writes if it returns an error. Calls must not nest.
 func (tx *Tx) Try(fn func() error) error {
 	tx.undo = tx.undo[:0]
 	err := fn()
@@ -55,15 +55,16 @@ func (tx *Tx) Try(fn func() error) error {
 // mark reaches the file in one transaction with the rows of this update.
 func (tx *Tx) RaiseFormat(level feature.Level) { tx.recent.format = level }
 
-// Damaged ends the transaction, because rows contradict one another.
-func (*Tx) Damaged(format string, args ...any) {
+// Corrupt aborts the transaction and fails the store. Callers use it when they find rows that
+// contradict one another.
+func (*Tx) Corrupt(format string, args ...any) {
 	must(fmt.Errorf(format, args...))
 }
 
-// set keeps key and value, and deletes the row if value is nil.
+// set stores a row, or deletes it if value is nil. It retains both slices.
 func (tx *Tx) set(key, value []byte) {
 	if !tx.writable {
-		panic("store: write in a view")
+		panic("kvstore: write in a view")
 	}
 	p := &pair{key, value}
 	tx.undo = append(tx.undo, change{p, tx.recent.set(p)})
@@ -71,7 +72,7 @@ func (tx *Tx) set(key, value []byte) {
 
 // get returns the value of a table's row, or nil.
 func (tx *Tx) get(tag byte, k Key) []byte {
-	key := append(append(tx.room[:0], tag), k...)
+	key := append(append(tx.keyBuf[:0], tag), k...)
 	tx.wanted.key = key
 	for _, l := range [...]*layer{tx.recent, tx.frozen} {
 		if p, ok := l.pairs.Get(&tx.wanted); ok {

@@ -8,26 +8,26 @@ const (
 	// MaxRetainedNames is the high-water mark for retained files and directories,
 	// which take room on the namenodes' disks however small they are.
 	MaxRetainedNames = 10_000_000
-	// Datanodes are past the high-water mark when less than one part in freeShare of
-	// their capacity is free.
+	// The datanodes are past the high-water mark for space when less than 1/freeShare of their
+	// capacity is free.
 	freeShare = 10
-	// One round frees a part of the space that is lacking, and the next measures again:
-	// datanodes that share a disk each report the same shortage.
+	// Each round releases only 1/roundsPerShortage of the missing space, and the next round measures
+	// again, because datanodes that share a disk each report the same shortage.
 	roundsPerShortage = 4
 )
 
-// A Release chooses the deleted trees to give up, from the oldest on.
+// A Release decides which retained deleted trees to free, oldest first.
 type Release struct {
-	expired time.Time // a tree deleted before this goes
-	fresh   time.Time // a tree deleted after this stays, unless it has expired
-	// names and space are what is still to be freed early.
+	expired time.Time // a tree deleted before this time is released
+	fresh   time.Time // a tree deleted after this time is kept, unless it has expired
+	// names and space are how much must still be freed, even from trees that have not expired.
 	names, space int64
 	// Early reports whether some tree was chosen before it had expired.
 	Early bool
 }
 
-// RoutineRelease gives up the trees whose retention is over. Past a high-water mark
-// it gives up younger ones too, but none from the last MinRetention.
+// RoutineRelease returns a Release of the trees whose retention period is over. Past a high-water
+// mark it releases younger trees too, but none that was deleted within the last MinRetention.
 func RoutineRelease(now time.Time, retention time.Duration, retainedNames int64, c Cluster) *Release {
 	var lacking int64
 	for _, n := range c {
@@ -43,11 +43,12 @@ func RoutineRelease(now time.Time, retention time.Duration, retainedNames int64,
 	}
 }
 
-// UrgentRelease gives up trees of any age, until they add up to the given space.
+// UrgentRelease returns a Release of trees of any age, until they add up to the given space.
 func UrgentRelease(space int64) *Release { return &Release{space: space} }
 
-// Takes reports whether the next oldest tree goes. Once one stays, the rest do.
-func (r *Release) Takes(deleted time.Time, names, space int64) bool {
+// Includes reports whether to release the next tree, and if so counts it as freed. Call it for each
+// tree from the oldest on, and stop at the first false.
+func (r *Release) Includes(deleted time.Time, names, space int64) bool {
 	if deleted.After(r.expired) {
 		if r.names <= 0 && r.space <= 0 || !r.fresh.IsZero() && deleted.After(r.fresh) {
 			return false
@@ -59,16 +60,17 @@ func (r *Release) Takes(deleted time.Time, names, space int64) bool {
 	return true
 }
 
-// WriteCopies returns the fewest datanodes that a write can do with.
-func (c Cluster) WriteCopies(replication int32) int {
+// MinWriteReplicas returns the shortest pipeline with which a write may proceed.
+func (c Cluster) MinWriteReplicas(replication int32) int {
 	alive := Filter(c, func(n Node) bool { return !n.Dead() && !n.Draining() })
 	return max(1, min(2, int(replication), len(alive)))
 }
 
-// MaxWritersCounted bounds the open files for which room is kept, since many may be idle.
+// MaxWritersCounted bounds the number of open files for which space is kept free, since many open
+// files may be idle.
 const MaxWritersCounted = 16
 
-// A Demand is what a new block asks of the datanodes' disks.
+// A Demand describes the disk space that a new block needs.
 type Demand struct {
 	BlockSize   int64
 	Replication int32
@@ -79,14 +81,14 @@ type Demand struct {
 	Unreported int64
 }
 
-// RoomWouldHelp reports whether too few datanodes have room for d, and enough of them
-// might take its block if the retained space were freed. A block that is too large
-// for the disks in any case must not cost anyone their deleted files.
+// RoomWouldHelp reports whether too few datanodes have room for d, and enough of them might have
+// room if the retained bytes of deleted files were freed. The second condition keeps a block that
+// could never fit from costing users their deleted files.
 func (c Cluster) RoomWouldHelp(d Demand, retained int64) bool {
 	copies := min(int(d.Replication), len(Filter(c, Node.Live))) // the datanodes may share one disk
 	room := d.BlockSize*int64(1+min(d.OtherWriters, MaxWritersCounted)*copies) + d.Unreported
-	roomy := Filter(c, func(n Node) bool { return n.Takes(room) })
-	hopeful := Filter(c, func(n Node) bool { return n.Takes(d.BlockSize - retained) })
-	need := c.WriteCopies(d.Replication)
+	roomy := Filter(c, func(n Node) bool { return n.CanStore(room) })
+	hopeful := Filter(c, func(n Node) bool { return n.CanStore(d.BlockSize - retained) })
+	need := c.MinWriteReplicas(d.Replication)
 	return retained > 0 && len(roomy) < need && len(hopeful) >= need
 }

@@ -33,7 +33,7 @@ func TestWhichDeletedTreesAreReleased(t *testing.T) {
 		"for a writer, even the newest":     {UrgentRelease(1000), 6},
 	} {
 		got := 0
-		for got < len(ages) && tc.release.Takes(now.Add(-ages[got]), 1, 10) {
+		for got < len(ages) && tc.release.Includes(now.Add(-ages[got]), 1, 10) {
 			got++
 		}
 		if got != tc.want || tc.release.Early != (got > 1) {

@@ -10,8 +10,9 @@ import (
 // number, and maxBatch of the largest entries would take longer to sync or to send than Raft's timeouts allow.
 const maxBatchBytes = 16 * maxEntrySize
 
-// apply hands a command to Raft, and returns its future once that is resolved. Raft writes all the commands that
-// it holds as one batch, so a command waits here while maxBatchBytes of others are in flight.
+// apply hands a command to Raft, waits for the outcome, and returns the resolved future. Raft
+// writes all the commands that it holds as one batch, so a command waits here while maxBatchBytes
+// of other commands are in flight.
 func (n *Node) apply(data []byte) (raft.ApplyFuture, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), enqueueTimeout)
 	defer cancel()
@@ -28,8 +29,9 @@ type resolved struct{ err error }
 
 func (r resolved) Error() error { return r.err }
 
-// sendInBatches passes req to send as a series of requests, each with at most maxBatchBytes of entries. It stops at
-// the first that fails or is rejected. Raft then sends all the entries again, which a follower takes harmlessly.
+// sendInBatches splits req into a series of requests, each with at most maxBatchBytes of entries,
+// and passes them to send. It stops at the first request that fails or is rejected. Raft then sends
+// all the entries again, and the follower ignores the ones that it has.
 func sendInBatches(
 	req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse, send func(*raft.AppendEntriesRequest) error,
 ) error {

@@ -59,7 +59,7 @@ func TestAFailedBatchFailsTheWholeRequest(t *testing.T) {
 }
 
 func TestARealFollowerTakesALargeRequestWhole(t *testing.T) {
-	p := newPupil(t)
+	p := newTestFollower(t)
 	entries := largeEntries(maxBatchBytes/maxEntrySize + 1)
 	req := raft.AppendEntriesRequest{RPCHeader: fromLeader, Term: 5, Entries: entries}
 	var resp raft.AppendEntriesResponse
@@ -70,7 +70,7 @@ func TestARealFollowerTakesALargeRequestWhole(t *testing.T) {
 }
 
 func TestARefusedCommandGivesBackItsShareOfTheBatch(t *testing.T) {
-	p := newPupil(t)
+	p := newTestFollower(t)
 	for range 2 * maxBatchBytes / maxEntrySize {
 		if _, err := p.apply(largest); !errors.Is(err, raft.ErrNotLeader) {
 			t.Fatal(err)
@@ -79,7 +79,7 @@ func TestARefusedCommandGivesBackItsShareOfTheBatch(t *testing.T) {
 }
 
 func TestACommandWaitsWhileTheBatchIsFull(t *testing.T) {
-	p := newPupil(t)
+	p := newTestFollower(t)
 	const held = maxBatchBytes - 1
 	check(t, p.inFlight.Acquire(t.Context(), held))
 	result := make(chan error, 1)

@@ -12,12 +12,13 @@ import (
 	"github.com/tusk/tusk/namenode/internal/kvstore"
 )
 
-// An raftFSM feeds committed entries to the state machine. Raft cannot be told of a
-// failure here, so that ends the state's health, which stops the namenode.
+// A raftFSM is the raft.FSM that feeds committed entries to the state machine. That interface
+// cannot report a failure to Raft, so a failure is passed to Machine.Fail, which stops the
+// namenode.
 type raftFSM struct {
-	directory *directory
-	log       raftLog
-	last      uint64 // the last entry that Raft has handed over
+	storage *storage
+	log     raftLog
+	last    uint64 // the last entry that Raft has handed over
 }
 
 func (f *raftFSM) Apply(l *raft.Log) any { return f.ApplyBatch([]*raft.Log{l})[0] }
@@ -26,7 +27,7 @@ func (f *raftFSM) Apply(l *raft.Log) any { return f.ApplyBatch([]*raft.Log{l})[0
 func (f *raftFSM) ApplyBatch(logs []*raft.Log) []any {
 	results, err := f.apply(logs)
 	if err != nil {
-		return slices.Repeat([]any{f.directory.state.Fail(err)}, len(logs))
+		return slices.Repeat([]any{f.storage.state.Fail(err)}, len(logs))
 	}
 	responses := make([]any, len(logs))
 	for i, r := range results {
@@ -39,43 +40,43 @@ func (f *raftFSM) apply(logs []*raft.Log) ([]*fsmpb.Result, error) {
 	batch := make([]fsm.Entry, len(logs))
 	for i, l := range logs {
 		var err error
-		if batch[i], err = decodeEntry(l); err != nil {
+		if batch[i], err = DecodeEntry(l); err != nil {
 			return nil, err
 		}
 		f.last = l.Index
 	}
-	results, err := f.directory.state.Apply(batch)
+	results, err := f.storage.state.Apply(batch)
 	if err != nil {
 		return nil, err
 	}
-	return results, f.directory.bind()
+	return results, f.storage.syncIdentity()
 }
 
 func (f *raftFSM) Snapshot() (raft.FSMSnapshot, error) {
-	// After a restart Raft replays entries that the state has already, and would
-	// label the snapshot with too low an index.
-	if f.last != f.directory.state.Applied() {
+	// After a restart, Raft replays entries that the state already includes. A snapshot taken before
+	// the replay has caught up would be labelled with too low an index.
+	if f.last != f.storage.state.Applied() {
 		return nil, raft.ErrNothingNewToSnapshot
 	}
-	s, err := f.directory.state.Snapshot()
+	s, err := f.storage.state.Snapshot()
 	return snapshot{s}, err
 }
 
 func (f *raftFSM) Restore(r io.ReadCloser) error {
-	err := f.directory.state.Restore(r)
+	err := f.storage.state.Restore(r)
 	if err == nil {
-		f.last = f.directory.state.Applied()
-		err = errors.Join(f.directory.bind(), f.log.dropSuperseded())
+		f.last = f.storage.state.Applied()
+		err = errors.Join(f.storage.syncIdentity(), f.log.dropSuperseded())
 	}
 	if err != nil {
-		return f.directory.state.Fail(err)
+		return f.storage.state.Fail(err)
 	}
 	return nil
 }
 
 type snapshot struct{ *kvstore.Snapshot }
 
-// Persist leaves it to Raft to close the sink, or to cancel it after an error.
+// Persist writes the snapshot to sink. Raft closes the sink, or cancels it after an error.
 func (s snapshot) Persist(sink raft.SnapshotSink) error { return s.Save(sink) }
 
 func (s snapshot) Release() { _ = s.Close() }

@@ -13,15 +13,15 @@ import (
 	"github.com/tusk/tusk/internal/net/portmux"
 )
 
-// A connection starts with proof that both ends hold the credential and mean
-// the same member, so a namenode that has taken over an address never answers
-// for the one that was there before.
+// A connection between namenodes starts with a handshake, which proves that both ends hold the
+// cluster's secret and that the listener has the Raft ID that the dialer wants. A namenode that has
+// taken over an address therefore never answers for the namenode that was there before.
 //
 //	dialer:   'R' | version (1) | nonce (16)
 //	listener: version (1) | nonce (16) | MAC("raft listener", the dialer's bytes | nonce | its Raft ID)
 //	dialer:   MAC("raft dialer", the same)
 //
-// To a dialer of another version, the listener sends only its own.
+// If the dialer has another version, the listener sends only its own version and hangs up.
 const (
 	handshakeVersion = 1
 	nonceSize        = 16
@@ -33,7 +33,7 @@ const (
 	maxHandshakes    = 64
 )
 
-var errStranger = errors.New("it is another namenode, or has another credential")
+var errWrongPeer = errors.New("it is another namenode, or has another credential")
 
 func nonce() []byte {
 	b := make([]byte, nonceSize)
@@ -51,7 +51,8 @@ func exchange(conn net.Conn, send []byte, size int) ([]byte, error) {
 	return reply, err
 }
 
-func (p *peers) answer(conn net.Conn) error {
+// acceptHandshake runs the listener's side of the handshake.
+func (p *peers) acceptHandshake(conn net.Conn) error {
 	if err := conn.SetDeadline(time.Now().Add(handshakeTimeout)); err != nil {
 		return err
 	}
@@ -60,19 +61,22 @@ func (p *peers) answer(conn net.Conn) error {
 		return err
 	}
 	if hello[1] != handshakeVersion {
-		_, _ = conn.Write([]byte{handshakeVersion}) // it is hung up on either way
-		return errStranger
+		_, _ = conn.Write([]byte{handshakeVersion}) // the connection is closed whether or not this arrives
+		return errWrongPeer
 	}
 	mine := nonce()
 	signed := slices.Concat(hello, mine, []byte(p.self))
-	proof, err := exchange(conn, slices.Concat([]byte{handshakeVersion}, mine, p.secret.Sign(listenerPurpose, signed)), sha256.Size)
+	reply := slices.Concat([]byte{handshakeVersion}, mine, p.secret.Sign(listenerPurpose, signed))
+	proof, err := exchange(conn, reply, sha256.Size)
 	if err != nil || !p.secret.Signed(dialerPurpose, signed, proof) {
-		return errStranger
+		return errWrongPeer
 	}
 	return conn.SetDeadline(time.Time{})
 }
 
-func (p *peers) introduce(conn net.Conn, id string) error {
+// dialHandshake runs the dialer's side of the handshake, and fails unless the listener has the
+// given Raft ID.
+func (p *peers) dialHandshake(conn net.Conn, id string) error {
 	if err := conn.SetDeadline(time.Now().Add(handshakeTimeout)); err != nil {
 		return err
 	}
@@ -82,7 +86,8 @@ func (p *peers) introduce(conn net.Conn, id string) error {
 		return err
 	}
 	if version[0] != handshakeVersion {
-		return errcode.Unsupported.Errorf("it speaks version %d of the namenodes' protocol and this one %d; run the same release on both", version[0], handshakeVersion)
+		return errcode.Unsupported.Errorf("it speaks version %d of the namenodes' protocol and this one %d; "+
+			"run the same release on both", version[0], handshakeVersion)
 	}
 	reply := make([]byte, nonceSize+sha256.Size)
 	if _, err := io.ReadFull(conn, reply); err != nil {
@@ -90,7 +95,7 @@ func (p *peers) introduce(conn net.Conn, id string) error {
 	}
 	signed := slices.Concat(hello, reply[:nonceSize], []byte(id))
 	if !p.secret.Signed(listenerPurpose, signed, reply[nonceSize:]) {
-		return errStranger
+		return errWrongPeer
 	}
 	if _, err := conn.Write(p.secret.Sign(dialerPurpose, signed)); err != nil {
 		return err

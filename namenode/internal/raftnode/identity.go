@@ -14,22 +14,22 @@ import (
 // would remove that member, and two voters with one Raft ID could vote twice in a term.
 //
 // A namenode checks itself before it starts Raft. The leader, whose list of members is current, checks it again.
-func (n *Node) checkIdentity(ctx context.Context, claimant *fspb.Namenode, members []*fspb.Namenode) error {
-	i := slices.IndexFunc(members, func(m *fspb.Namenode) bool { return m.RaftId == claimant.GetRaftId() })
+func (n *Node) checkIdentity(ctx context.Context, starting *fspb.Namenode, members []*fspb.Namenode) error {
+	i := slices.IndexFunc(members, func(m *fspb.Namenode) bool { return m.RaftId == starting.GetRaftId() })
 	if i < 0 {
 		return nil
 	}
 	owner := members[i]
 	nameTaken := slices.ContainsFunc(members, func(m *fspb.Namenode) bool {
-		return m != owner && m.Name == claimant.Name
+		return m != owner && m.Name == starting.Name
 	})
 	switch {
 	case nameTaken:
 		return errcode.Fenced.Errorf("namenode %s was started on the directory of %s, or on a copy of it; "+
-			"put its own directory back, or give it an empty one to have it join afresh", claimant.Name, owner.Name)
-	case owner.Addr != claimant.Addr && n.isRunning(ctx, owner):
+			"put its own directory back, or give it an empty one to have it join afresh", starting.Name, owner.Name)
+	case owner.Addr != starting.Addr && n.isRunning(ctx, owner):
 		return errcode.Fenced.Errorf("namenode %s has the identity of %s, which is running at %s, so one's directory is "+
-			"a copy of the other's; empty the copy to have it join afresh", claimant.Name, owner.Name, owner.Addr)
+			"a copy of the other's; empty the copy to have it join afresh", starting.Name, owner.Name, owner.Addr)
 	}
 	return nil
 }

@@ -2,8 +2,8 @@ package raftnode
 
 import "github.com/hashicorp/raft"
 
-// An inbox is a transport that vets and amends the peers' requests on their way to Raft. Heartbeats, which
-// change no log, go past it.
+// An inbox is a raft.Transport that checks and corrects the peers' requests before Raft sees them.
+// Heartbeats bypass the inbox, through Raft's fast path, since they change no log.
 type inbox struct {
 	*transport
 	amended chan raft.RPC
@@ -13,21 +13,21 @@ func newInbox(t *transport, admit func(raft.RPC) error, appliedSnapshot func() *
 	in, closed := inbox{t, make(chan raft.RPC)}, t.peers.ctx.Done()
 	t.peers.inbound.Go(func() {
 		for {
-			var rpc raft.RPC
+			var request raft.RPC
 			select {
-			case rpc = <-t.Consumer():
+			case request = <-t.Consumer():
 			case <-closed:
 				return
 			}
-			if err := admit(rpc); err != nil {
-				rpc.Respond(nil, err)
+			if err := admit(request); err != nil {
+				request.Respond(nil, err)
 				continue
 			}
-			if req, ok := rpc.Command.(*raft.AppendEntriesRequest); ok {
+			if req, ok := request.Command.(*raft.AppendEntriesRequest); ok {
 				amend(req, appliedSnapshot())
 			}
 			select {
-			case in.amended <- rpc:
+			case in.amended <- request:
 			case <-closed:
 				return
 			}
@@ -38,13 +38,15 @@ func newInbox(t *transport, admit func(raft.RPC) error, appliedSnapshot func() *
 
 func (in inbox) Consumer() <-chan raft.RPC { return in.amended }
 
-// amend keeps a follower from two mistakes that Raft makes after it has installed a
-// snapshot. That is s, or nil.
+// amend modifies an AppendEntries request to work around two mistakes that a hashicorp/raft
+// follower makes after it has installed a snapshot. s is the follower's latest snapshot, or nil.
 func amend(req *raft.AppendEntriesRequest, s *raft.SnapshotMeta) {
-	// It would commit up to its own log's end, which may not be the leader's.
+	// The follower would commit up to the end of its own log, whose last entries may differ from the
+	// leader's.
 	req.LeaderCommitIndex = min(req.LeaderCommitIndex, req.PrevLogEntry+uint64(len(req.Entries)))
-	// It would look for the snapshot's last entry in its log, and refuse what follows.
+	// The follower would look for the snapshot's last entry in its log, fail to find it, and reject
+	// the entries that follow.
 	if s != nil && req.PrevLogEntry == s.Index && req.PrevLogTerm == s.Term {
-		req.PrevLogEntry = 0 // nothing to look for
+		req.PrevLogEntry = 0 // makes Raft skip the consistency check, which the snapshot has just passed
 	}
 }

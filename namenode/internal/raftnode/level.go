@@ -18,7 +18,8 @@ import (
 // levelPollTimeout is how long a namenode has to say which feature level it knows.
 const levelPollTimeout = 2 * time.Second
 
-// checkLevel refuses a command that some namenode of the cluster may not know.
+// checkLevel rejects a command that needs a higher feature level than the cluster's, because some
+// namenode might not be able to apply it.
 func (t *Term) checkLevel(cmd *fsmpb.Command) error {
 	current := t.node.state.FeatureLevel()
 	if current == feature.Newest || cmd.GetRaiseFeatureLevel() != nil {
@@ -31,26 +32,26 @@ func (t *Term) checkLevel(cmd *fsmpb.Command) error {
 	return nil
 }
 
-// keepRaisingLevel raises the cluster's feature level as its namenodes are
-// upgraded. It returns once the level is this release's newest, or ctx ends.
+// keepRaisingLevel raises the cluster's feature level as its namenodes are upgraded. It returns
+// once the level is the newest that this release knows, or when ctx ends.
 func (t *Term) keepRaisingLevel(ctx context.Context) {
 	pace := backoff.Backoff{Min: 20 * time.Millisecond, Max: time.Second}
 	for !t.raiseLevel(ctx) && pace.Wait(ctx) == nil {
 	}
 }
 
-// raiseLevel raises the feature level to the highest that every member knows, and
-// reports whether that is this release's newest.
+// raiseLevel raises the feature level to the highest that every member knows, and reports whether
+// the cluster is now at the newest level that this release knows.
 func (t *Term) raiseLevel(ctx context.Context) bool {
-	t.admitting.Lock() // so that no namenode joins between the poll and the change
-	defer t.admitting.Unlock()
+	t.membershipMu.Lock() // so that no namenode joins between the poll and the change
+	defer t.membershipMu.Unlock()
 	current := t.node.state.FeatureLevel()
 	common := t.node.commonLevel(ctx)
 	if common <= current {
 		return current >= t.node.KnownLevel()
 	}
-	raise := &fsmpb.RaiseFeatureLevel{Level: uint32(common)}
-	if _, err := t.Propose(ctx, &fsmpb.Command{Op: &fsmpb.Command_RaiseFeatureLevel{RaiseFeatureLevel: raise}}); err != nil {
+	raise := &fsmpb.Command_RaiseFeatureLevel{RaiseFeatureLevel: &fsmpb.RaiseFeatureLevel{Level: uint32(common)}}
+	if _, err := t.Propose(ctx, &fsmpb.Command{Op: raise}); err != nil {
 		return false
 	}
 	t.node.cfg.Log.Info("raised the feature level", "level", common)
@@ -105,11 +106,12 @@ func (n *Node) levelKnownBy(ctx context.Context, member *fspb.Namenode) feature.
 	return feature.Of(status.KnownFeatureLevel)
 }
 
-// checkJoinerLevel turns away a namenode whose release could not apply the log.
+// checkJoinerLevel rejects a joining namenode whose release is too old to apply the log.
 func (t *Term) checkJoinerLevel(req *fspb.JoinRequest) error {
 	known, current := feature.Of(req.KnownFeatureLevel), t.node.state.FeatureLevel()
 	if known < current {
-		return errcode.Unsupported.Errorf("the cluster is at feature level %d, and the release of namenode %s knows only %d; upgrade it",
+		return errcode.Unsupported.Errorf("the cluster is at feature level %d, and the release of namenode %s knows "+
+			"only %d; upgrade it",
 			current, req.Node.GetName(), known)
 	}
 	return nil

@@ -12,11 +12,13 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/tusk/tusk/namenode/internal/datadir"
 	"github.com/tusk/tusk/namenode/internal/fsm"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// A watchedLog ends at last, and notes the ranges that are deleted from it.
+// A watchedLog is a fake log whose last index is last. It records the ranges that are deleted from
+// it.
 type watchedLog struct {
 	raft.LogStore
 	last    uint64
@@ -54,8 +56,8 @@ func check(t *testing.T, err error) {
 	}
 }
 
-// A pupil is an empty namenode, to which the test plays the leader.
-type pupil struct {
+// A testFollower is an empty namenode, for which the test acts as the leader.
+type testFollower struct {
 	*Node
 	t      *testing.T
 	leader *transport
@@ -64,7 +66,7 @@ type pupil struct {
 
 var fromLeader = raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte("leader"), Addr: []byte("leader")}
 
-func newPupil(t *testing.T) pupil {
+func newTestFollower(t *testing.T) testFollower {
 	quiet := slog.New(slog.DiscardHandler)
 	ours, err1 := net.Listen("tcp", "127.0.0.1:0")
 	theirs, err2 := net.Listen("tcp", "127.0.0.1:0")
@@ -76,11 +78,11 @@ func newPupil(t *testing.T) pupil {
 	check(t, err)
 	leader := newTransport(newPeers("leader", "secret", ours, func(string) []string { return []string{n.Addr()} }), quiet)
 	t.Cleanup(func() { check(t, errors.Join(leader.Close(), n.Close())) })
-	return pupil{n, t, leader, raft.ServerID(n.self.RaftId)}
+	return testFollower{n, t, leader, raft.ServerID(n.self.RaftId)}
 }
 
-// takes sends the entries after prev, up to last, and reports whether they are taken.
-func (p pupil) takes(term, prev, last uint64) bool {
+// accepts sends the entries after prev, up to last, and reports whether the follower accepts them.
+func (p testFollower) accepts(term, prev, last uint64) bool {
 	req := raft.AppendEntriesRequest{RPCHeader: fromLeader, Term: term, PrevLogEntry: prev, PrevLogTerm: term}
 	for index := prev + 1; index <= last; index++ {
 		req.Entries = append(req.Entries, &raft.Log{Index: index, Term: term, Type: raft.LogNoop})
@@ -90,8 +92,8 @@ func (p pupil) takes(term, prev, last uint64) bool {
 	return resp.Success
 }
 
-func (p pupil) install(term, index uint64) {
-	m, err := fsm.Open(filepath.Join(p.t.TempDir(), stateFile))
+func (p testFollower) install(term, index uint64) {
+	m, err := fsm.Open(filepath.Join(p.t.TempDir(), datadir.StateFile))
 	check(p.t, err)
 	var data bytes.Buffer
 	_, err = m.Apply([]fsm.Entry{{Index: index}})
@@ -105,24 +107,25 @@ func (p pupil) install(term, index uint64) {
 
 func TestASnapshotSupersedesEntriesThatWereNeverCommitted(t *testing.T) {
 	for _, stale := range []uint64{5, 10, 15} {
-		p := newPupil(t)
-		if !p.takes(1, 0, stale) {
+		p := newTestFollower(t)
+		if !p.accepts(1, 0, stale) {
 			t.Fatal("the first entries were refused")
 		}
 		p.install(2, 10)
-		if !p.takes(2, 10, 11) {
+		if !p.accepts(2, 10, 11) {
 			t.Errorf("with %d stale entries, the one after the snapshot was refused", stale)
 		}
-		if first, err := p.directory.log.FirstIndex(); first != 11 || err != nil {
+		if first, err := p.storage.log.FirstIndex(); first != 11 || err != nil {
 			t.Errorf("with %d stale entries, the log starts at %d: %v", stale, first, err)
 		}
 	}
 }
 
-// Raft reads its commit index after its log's end, so the first may be the later.
+// A leader reads its commit index after it reads the end of its log, so the commit index may be
+// past the entries that it sends.
 func TestStaleEntriesAfterASnapshotAreNotCommitted(t *testing.T) {
-	p := newPupil(t)
-	if !p.takes(1, 0, 15) {
+	p := newTestFollower(t)
+	if !p.accepts(1, 0, 15) {
 		t.Fatal("the first entries were refused")
 	}
 	p.install(2, 10)
@@ -134,21 +137,21 @@ func TestStaleEntriesAfterASnapshotAreNotCommitted(t *testing.T) {
 }
 
 func TestEntriesAfterASnapshotMayBeSentTwice(t *testing.T) {
-	p := newPupil(t)
+	p := newTestFollower(t)
 	p.install(2, 10)
 	for try := range 2 { // as if the first answer were lost
-		if !p.takes(2, 10, 12) {
+		if !p.accepts(2, 10, 12) {
 			t.Errorf("try %d was refused", try)
 		}
 	}
 }
 
 func TestNoEntryFollowsASnapshotThatTheStateLacks(t *testing.T) {
-	p := newPupil(t)
-	sink, err := p.directory.snapshots.Create(raft.SnapshotVersionMax, 10, 2, soleMember("leader"), 1, p.transport)
+	p := newTestFollower(t)
+	sink, err := p.storage.snapshots.Create(raft.SnapshotVersionMax, 10, 2, soleMember("leader"), 1, p.transport)
 	check(t, err)
 	check(t, sink.Close()) // as when Raft then fails to open it
-	if p.takes(2, 10, 11) {
+	if p.accepts(2, 10, 11) {
 		t.Error("the entry after it was taken")
 	}
 }

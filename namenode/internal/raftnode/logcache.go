@@ -11,8 +11,9 @@ const (
 	maxCachedBytes   = 2 * maxBatchBytes
 )
 
-// A logCache keeps the newest entries of a log in memory, since Raft reads each back at once to send and to apply
-// it. It differs from raft.LogCache in being bounded in bytes as well as in entries.
+// A logCache keeps the newest entries of a log in memory, because Raft reads each entry back right
+// after writing it, to replicate and to apply it. Unlike raft.LogCache, it is bounded in bytes as
+// well as in entries.
 type logCache struct {
 	raft.LogStore
 

@@ -21,8 +21,9 @@ func raftLogger(log *slog.Logger) hclog.Logger {
 	return l
 }
 
-// A logSink calms Raft's log, which reports an election as a warning, its own
-// stop as an error, and a stopped peer as several errors a second.
+// A logSink passes Raft's log messages to slog, with less noise. Raft logs an election as a
+// warning, its own shutdown as an error, and a stopped peer as several errors a second. The sink
+// demotes the first two to debug, and logs each error at most once a minute.
 type logSink struct {
 	log *slog.Logger
 

@@ -19,34 +19,37 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// enrollEvery is how often a member checks that it still is one.
-const enrollEvery = time.Second
+// membershipCheckEvery is how often a namenode checks that it is still a member of the cluster.
+const membershipCheckEvery = time.Second
 
-// Enroll has the cluster take this node as a voter at its present addresses, and
-// watches over that until ctx ends. It fails if the cluster turns away a node
-// that has never been a member, or has removed this one. After any other refusal
-// a member keeps trying, since it can serve meanwhile.
-func (n *Node) Enroll(ctx context.Context) error {
+// MaintainMembership makes this namenode a voter, recorded at its current addresses, and keeps
+// checking that it still is one until ctx ends. It fails if the cluster rejects a namenode that has
+// never been a member, or has removed this namenode. After any other error an existing member keeps
+// trying, since it can serve in the meantime.
+func (n *Node) MaintainMembership(ctx context.Context) error {
 	pace := backoff.Backoff{Min: 20 * time.Millisecond, Max: 5 * time.Second}
 	for leaderless := 0; ctx.Err() == nil; {
-		// One that was removed while it was away knows only that no leader calls.
+		// A namenode that was removed while it was down notices only that no leader contacts it, so it
+		// asks to join again.
 		if _, leader := n.raft.LeaderWithID(); leader == "" {
 			leaderless++
 		} else {
 			leaderless = 0
 		}
-		cluster := n.directory.clusterID()
+		cluster := n.storage.clusterID()
 		if cluster == "" && n.IsVoter() {
-			_ = pace.Wait(ctx) // a founder that cannot name its cluster yet must not pass for empty
+			// This namenode has bootstrapped, but has not yet applied Genesis. A join request without a
+			// cluster ID would make it look like an empty namenode.
+			_ = pace.Wait(ctx)
 			continue
 		}
 		var err error
-		if !n.enrolled() || leaderless > 2 {
+		if !n.isRecordedVoter() || leaderless > 2 {
 			err = n.join(ctx, cluster)
 		}
 		switch {
 		case err == nil || ctx.Err() != nil:
-			_ = backoff.Sleep(ctx, enrollEvery)
+			_ = backoff.Sleep(ctx, membershipCheckEvery)
 		case errors.Is(err, errcode.Fenced):
 			return err
 		case cluster == "" && !errors.Is(err, errcode.Unavailable):
@@ -59,7 +62,7 @@ func (n *Node) Enroll(ctx context.Context) error {
 	return nil
 }
 
-func (n *Node) enrolled() bool {
+func (n *Node) isRecordedVoter() bool {
 	recorded, _ := fsm.Read(n.state, (*fsm.View).Namenodes) // Lead reports a failed state
 	return n.IsVoter() && slices.ContainsFunc(recorded, func(m *fspb.Namenode) bool { return proto.Equal(m, n.self) })
 }
@@ -71,7 +74,7 @@ func (n *Node) join(ctx context.Context, cluster string) error {
 		addrs = append(addrs, n.self.Addr)
 	}
 	addrs = append(addrs, n.cfg.Addrs...)
-	members, _ := n.Namenodes() // as in enrolled
+	members, _ := n.Namenodes() // Lead reports a failed state
 	for _, m := range members {
 		addrs = append(addrs, m.Addr)
 	}
@@ -79,20 +82,23 @@ func (n *Node) join(ctx context.Context, cluster string) error {
 	if err != nil {
 		return err
 	}
-	_, err = fspb.NewClusterServiceClient(conn).Join(ctx, &fspb.JoinRequest{Node: n.self, ClusterId: cluster, Era: n.state.Era(), KnownFeatureLevel: uint32(n.KnownLevel())})
+	_, err = fspb.NewClusterServiceClient(conn).Join(ctx, &fspb.JoinRequest{
+		Node: n.self, ClusterId: cluster, Era: n.state.RestoreEpoch(), KnownFeatureLevel: uint32(n.KnownLevel()),
+	})
 	return errors.Join(err, conn.Close())
 }
 
-// Admit makes an empty namenode a voter, in place of any member of its name, or
-// records a member's new addresses. It may be repeated after a failure.
+// Admit handles a join request. It makes an empty namenode a voter, replacing any member that has
+// the same name, or records an existing member's new addresses. It is safe to repeat after a
+// failure.
 func (t *Term) Admit(ctx context.Context, req *fspb.JoinRequest) error {
-	t.admitting.Lock()
-	defer t.admitting.Unlock()
+	t.membershipMu.Lock()
+	defer t.membershipMu.Unlock()
 	if err := t.checkJoinerLevel(req); err != nil {
 		return err
 	}
 	joiner := req.Node
-	if err := t.vet(ctx, joiner, req.ClusterId == ""); err != nil {
+	if err := t.checkJoiner(ctx, joiner, req.ClusterId == ""); err != nil {
 		return err
 	}
 	recorded, err := t.Propose(ctx, &fsmpb.Command{Op: &fsmpb.Command_SetNamenode{SetNamenode: joiner}})
@@ -101,8 +107,9 @@ func (t *Term) Admit(ctx context.Context, req *fspb.JoinRequest) error {
 	}
 	r, id := t.node.raft, raft.ServerID(joiner.RaftId)
 	if !slices.Contains(t.node.servers(), raft.Server{Suffrage: raft.Voter, ID: id, Address: raft.ServerAddress(id)}) {
-		// A voter that is still catching up could hold up every write.
-		if err := t.await(ctx, func() raft.Future { return r.AddNonvoter(id, raft.ServerAddress(id), 0, enqueueTimeout) }); err != nil {
+		// The namenode catches up as a non-voter first, because a lagging voter could hold up every write.
+		addNonvoter := func() raft.Future { return r.AddNonvoter(id, raft.ServerAddress(id), 0, enqueueTimeout) }
+		if err := t.await(ctx, addNonvoter); err != nil {
 			return err
 		}
 		if err := t.awaitLog(ctx, id, recorded.Index); err != nil {
@@ -111,7 +118,8 @@ func (t *Term) Admit(ctx context.Context, req *fspb.JoinRequest) error {
 		if err := t.evictReplaced(ctx); err != nil {
 			return err
 		}
-		if err := t.await(ctx, func() raft.Future { return r.AddVoter(id, raft.ServerAddress(id), 0, enqueueTimeout) }); err != nil {
+		addVoter := func() raft.Future { return r.AddVoter(id, raft.ServerAddress(id), 0, enqueueTimeout) }
+		if err := t.await(ctx, addVoter); err != nil {
 			return err
 		}
 	}
@@ -119,9 +127,9 @@ func (t *Term) Admit(ctx context.Context, req *fspb.JoinRequest) error {
 	return nil
 }
 
-// vet turns away a namenode that is a member no longer, that cannot be reached,
-// or that would push out one that is running.
-func (t *Term) vet(ctx context.Context, joiner *fspb.Namenode, empty bool) error {
+// checkJoiner rejects a joining namenode that has been removed from the cluster, that the leader
+// cannot reach, or that would replace a running member of the same name.
+func (t *Term) checkJoiner(ctx context.Context, joiner *fspb.Namenode, empty bool) error {
 	if err := t.Confirm(ctx); err != nil {
 		return err
 	}
@@ -129,9 +137,11 @@ func (t *Term) vet(ctx context.Context, joiner *fspb.Namenode, empty bool) error
 	if err != nil {
 		return err
 	}
-	// A namenode is listed before it is sent anything, so before it knows its cluster.
+	// A namenode is recorded as a member before it is sent any entry. So a namenode that knows its
+	// cluster's ID but is not recorded must have been removed.
 	if !empty && !slices.ContainsFunc(members, func(m *fspb.Namenode) bool { return m.RaftId == joiner.GetRaftId() }) {
-		return errcode.Fenced.Errorf("namenode %s has been removed from the cluster, or replaced; empty its directory to have it join afresh", joiner.GetName())
+		return errcode.Fenced.Errorf("namenode %s has been removed from the cluster, or replaced; "+
+			"empty its directory to have it join afresh", joiner.GetName())
 	}
 	if !empty {
 		if err := t.node.checkIdentity(ctx, joiner, members); err != nil {
@@ -139,7 +149,8 @@ func (t *Term) vet(ctx context.Context, joiner *fspb.Namenode, empty bool) error
 		}
 	}
 	if err := t.node.peers.probe(joiner.GetRaftId(), joiner.GetAddr()); err != nil {
-		return errcode.Unavailable.Errorf("the leader cannot reach namenode %s at %s: %v", joiner.GetName(), joiner.GetAddr(), err)
+		return errcode.Unavailable.Errorf("the leader cannot reach namenode %s at %s: %v",
+			joiner.GetName(), joiner.GetAddr(), err)
 	}
 	for _, m := range members {
 		if m.Name == joiner.Name && m.RaftId != joiner.RaftId && t.node.peers.probe(m.RaftId, m.Addr) == nil {
@@ -149,7 +160,7 @@ func (t *Term) vet(ctx context.Context, joiner *fspb.Namenode, empty bool) error
 	return nil
 }
 
-// awaitLog waits until a member's log reaches an index, unless it goes away.
+// awaitLog waits until a member's log reaches index. It fails if the member stops answering.
 func (t *Term) awaitLog(ctx context.Context, id raft.ServerID, index uint64) error {
 	pace := backoff.Backoff{Min: 2 * time.Millisecond, Max: 100 * time.Millisecond}
 	for {

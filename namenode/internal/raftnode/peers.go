@@ -15,24 +15,25 @@ import (
 	"github.com/tusk/tusk/internal/net/portmux"
 )
 
-// peers is Raft's stream layer. What Raft takes for an address is a Raft ID.
+// peers is the raft.StreamLayer: it accepts and dials authenticated connections between namenodes.
+// Each raft.ServerAddress is really a Raft ID, which peers resolves to a network address.
 type peers struct {
 	self     string
 	secret   auth.Secret
 	listener net.Listener
 	hints    func(id string) []string
 
-	ctx      context.Context // its end breaks every connection
+	ctx      context.Context // cancelling it closes every connection
 	cancel   context.CancelFunc
-	greeted  chan net.Conn
+	accepted chan net.Conn
 	inbound  sync.WaitGroup // the accepting goroutine, the inbox's, and connections that Raft has yet to close
-	lastAddr sync.Map       // Raft ID → where it last answered
+	lastAddr sync.Map       // Raft ID → the address at which that member last answered
 }
 
 func newPeers(self string, secret auth.Secret, l net.Listener, hints func(id string) []string) *peers {
-	p := &peers{self: self, secret: secret, listener: l, hints: hints, greeted: make(chan net.Conn)}
+	p := &peers{self: self, secret: secret, listener: l, hints: hints, accepted: make(chan net.Conn)}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
-	p.inbound.Go(p.greet)
+	p.inbound.Go(p.acceptLoop)
 	return p
 }
 
@@ -50,7 +51,7 @@ type memberAddr string
 func (memberAddr) Network() string  { return "raft" }
 func (a memberAddr) String() string { return string(a) }
 
-// A peerConn is closed by its user, or else when the stream layer is.
+// A peerConn is a connection that is also closed when the stream layer is closed.
 type peerConn struct {
 	net.Conn
 	release func()
@@ -71,28 +72,29 @@ func (c peerConn) Close() error {
 
 func (p *peers) Accept() (net.Conn, error) {
 	select {
-	case conn := <-p.greeted:
+	case conn := <-p.accepted:
 		return conn, nil
 	case <-p.ctx.Done():
 		return nil, net.ErrClosed
 	}
 }
 
-func (p *peers) greet() {
+// acceptLoop accepts connections, and hands the ones that pass the handshake to Accept.
+func (p *peers) acceptLoop() {
 	slots := make(chan struct{}, maxHandshakes)
 	for {
 		raw, err := p.listener.Accept()
 		if err != nil {
-			return // a port's share of connections fails only when it is closed
+			return // a portmux listener fails only when it is closed
 		}
 		p.inbound.Add(1)
 		conn := p.track(raw, p.inbound.Done)
 		slots <- struct{}{}
-		go func() { // it ends before conn is closed
+		go func() { // p.inbound covers this goroutine, since it waits for conn to be closed
 			defer func() { <-slots }()
-			if p.answer(conn) == nil {
+			if p.acceptHandshake(conn) == nil {
 				select {
-				case p.greeted <- conn:
+				case p.accepted <- conn:
 					return
 				case <-p.ctx.Done():
 				}
@@ -131,7 +133,7 @@ func (p *peers) dialAt(id, addr string) (net.Conn, error) {
 		return nil, err
 	}
 	conn := p.track(raw, func() {})
-	if err := p.introduce(conn, id); err != nil {
+	if err := p.dialHandshake(conn, id); err != nil {
 		_ = conn.Close()
 		return nil, err
 	}

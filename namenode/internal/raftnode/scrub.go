@@ -9,35 +9,35 @@ import (
 
 const scrubEvery = time.Hour
 
-// Scrub looks for damage that no call has met, at once and then regularly, until
-// ctx ends. A damaged state ends its health, which stops the namenode. A damaged
+// Scrub verifies the state and the latest snapshot, at once and then every scrubEvery until ctx
+// ends, to find corruption that no call has run into. A corrupt state stops the namenode. A corrupt
 // snapshot is replaced.
 func (n *Node) Scrub(ctx context.Context) {
 	tick := time.NewTicker(scrubEvery)
 	defer tick.Stop()
 	for n.state.Verify(ctx) == nil {
 		for due := false; !due; {
-			n.mendSnapshot(ctx)
+			n.repairSnapshot(ctx)
 			select {
 			case <-ctx.Done():
 				return
 			case <-tick.C:
 				due = true
-			case <-n.directory.snapshots.Damage:
+			case <-n.storage.snapshots.Unreadable:
 			}
 		}
 	}
 }
 
-// mendSnapshot returns once the latest snapshot, if any, can be read.
-func (n *Node) mendSnapshot(ctx context.Context) {
+// repairSnapshot takes new snapshots, with backoff, until the latest snapshot is valid or ctx ends.
+func (n *Node) repairSnapshot(ctx context.Context) {
 	pace := backoff.Backoff{Min: 100 * time.Millisecond, Max: time.Minute}
 	for {
-		damage := n.directory.snapshots.Verify()
-		if damage == nil {
+		corruption := n.storage.snapshots.Verify()
+		if corruption == nil {
 			return
 		}
-		n.cfg.Log.Warn("taking a new snapshot", "error", damage)
+		n.cfg.Log.Warn("taking a new snapshot", "error", corruption)
 		n.snapshot(ctx)
 		if pace.Wait(ctx) != nil {
 			return
@@ -45,12 +45,12 @@ func (n *Node) mendSnapshot(ctx context.Context) {
 	}
 }
 
-// snapshot has Raft take one, and waits for that or for ctx.
+// snapshot asks Raft to take a snapshot, and waits until that is done or ctx ends.
 func (n *Node) snapshot(ctx context.Context) {
 	ctx, done := context.WithCancel(ctx)
 	n.futures.Go(func() {
 		defer done()
-		_ = n.raft.Snapshot().Error() // Raft logs it
+		_ = n.raft.Snapshot().Error() // Raft logs the error
 	})
 	<-ctx.Done()
 }

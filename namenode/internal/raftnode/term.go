@@ -17,42 +17,43 @@ import (
 // enqueueTimeout bounds the wait for Raft to take a proposal.
 const enqueueTimeout = 10 * time.Second
 
-// A Term is one spell of a Node's leadership. It is safe for concurrent use,
-// and harmless once it is over: every call then fails.
+// A Term is one Raft term in which this Node is the leader. It is safe for concurrent use. Once the
+// term is over, every call fails.
 type Term struct {
-	node      *Node
-	number    uint64
-	over      <-chan struct{}
-	quorum    *quorum
-	admitting sync.Mutex
+	node         *Node
+	number       uint64
+	over         <-chan struct{}
+	readIndex    *readIndex
+	membershipMu sync.Mutex
 }
 
 func newTerm(ctx context.Context, n *Node) *Term {
 	t := &Term{node: n, number: n.raft.CurrentTerm(), over: ctx.Done()}
-	t.quorum = newQuorum(ctx, &n.pingers, func(id raft.ServerID) bool {
+	t.readIndex = newReadIndex(ctx, &n.pingers, func(id raft.ServerID) bool {
 		_, ok := t.ping(id)
 		return ok
 	})
 	return t
 }
 
-// settle returns once the state holds all that earlier terms committed, or ctx
-// has ended. Raft's own barrier never reaches the state machine, whose index
-// would then not be comparable with a snapshot's.
-func (t *Term) settle(ctx context.Context) error {
+// barrier returns once the state includes everything that earlier terms committed, or ctx has
+// ended. It commits a no-op command instead of calling raft.Barrier, whose entry never reaches the
+// state machine: the state's applied index could then not be compared with a snapshot's index.
+func (t *Term) barrier(ctx context.Context) error {
 	return t.commit(ctx, &fsmpb.Command{Op: &fsmpb.Command_Barrier{Barrier: &fsmpb.Barrier{}}})
 }
 
-// beginTimeline gives the rest of the term a timeline of its own, if the cluster's feature level has those.
+// beginTimeline begins a new timeline (see fsm.Relation) for the rest of the term. Before feature
+// level 2 it does nothing.
 func (t *Term) beginTimeline(ctx context.Context) error {
 	if t.node.state.FeatureLevel() < feature.Level2 {
 		return nil
 	}
-	drawn := t.node.state.DrawTimeline(time.Now())
+	drawn := t.node.state.NewTimeline(time.Now())
 	return t.commit(ctx, &fsmpb.Command{Op: &fsmpb.Command_BeginTimeline{BeginTimeline: drawn}})
 }
 
-// commit proposes a command that may safely be applied twice, until it succeeds or ctx ends.
+// commit proposes cmd repeatedly until it succeeds or ctx ends, so cmd must be safe to apply twice.
 func (t *Term) commit(ctx context.Context, cmd *fsmpb.Command) error {
 	for {
 		if _, err := t.Propose(ctx, cmd); err == nil {
@@ -64,9 +65,9 @@ func (t *Term) commit(ctx context.Context, cmd *fsmpb.Command) error {
 	}
 }
 
-// Propose dates cmd, commits it and returns its result. The error is the
-// command's refusal, NotLeader if it had no effect, or Unavailable if it may
-// have had, or may yet.
+// Propose sets cmd's term and time, commits it, and returns its result. The error is the one with
+// which the state machine rejected the command, NotLeader if the command had no effect, or
+// Unavailable if the command may have taken effect or may still do so.
 func (t *Term) Propose(ctx context.Context, cmd *fsmpb.Command) (*fsmpb.Result, error) {
 	if err := t.checkLevel(cmd); err != nil {
 		return nil, err
@@ -93,10 +94,11 @@ func (t *Term) Propose(ctx context.Context, cmd *fsmpb.Command) (*fsmpb.Result, 
 	case error:
 		return nil, response
 	}
-	return nil, t.node.NotLeader() // it was logged in a later term, and is void
+	return nil, t.node.NotLeader() // the command was logged in a later term, and so ignored
 }
 
-// await starts a change of the log and waits for it, or for ctx.
+// await calls start, which appends to the Raft log, and waits until the returned future is resolved
+// or ctx ends.
 func (t *Term) await(ctx context.Context, start func() raft.Future) error {
 	select {
 	case <-t.over:
@@ -123,7 +125,7 @@ func (t *Term) await(ctx context.Context, start func() raft.Future) error {
 // the call began. A read of the state that follows it is linearizable, since a
 // change is acknowledged only once the leader's own state has it.
 func (t *Term) Confirm(ctx context.Context) error {
-	if !t.quorum.confirm(ctx, t.voters(t.node.self.RaftId)) || t.node.raft.CurrentTerm() != t.number {
+	if !t.readIndex.confirm(ctx, t.voters(t.node.self.RaftId)) || t.node.raft.CurrentTerm() != t.number {
 		return t.node.NotLeader()
 	}
 	return nil

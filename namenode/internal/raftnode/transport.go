@@ -12,13 +12,13 @@ import (
 	"github.com/tusk/tusk/internal/base/backoff"
 )
 
-// A transport holds back a failure to replicate until the follower is back.
-// Raft pauses longer after each failure that it sees, up to ten seconds, and a
-// follower that returned would have to sit that pause out.
+// A transport is a raft.NetworkTransport that does not report a failure to replicate until the
+// follower can be reached again. Raft backs off after each failure that it sees, for up to ten
+// seconds, and a follower that came back would have to wait out that backoff.
 type transport struct {
 	*raft.NetworkTransport
 	peers *peers
-	raft  atomic.Pointer[raft.Raft] // nil while it starts
+	raft  atomic.Pointer[raft.Raft] // nil until Raft has started
 }
 
 func newTransport(p *peers, log *slog.Logger) *transport {
@@ -28,13 +28,15 @@ func newTransport(p *peers, log *slog.Logger) *transport {
 		MaxPool:                 3, // entries, heartbeats and pings
 		Timeout:                 10 * time.Second,
 		MsgpackUseNewTimeFormat: true,
-		// Raft's pipeline deadlocks if a follower rejects entries while more are on
-		// their way. That follower is then never fed again, and Raft cannot stop.
+		// Disable pipelining. Raft's pipeline deadlocks if a follower rejects entries while more are in
+		// flight; that follower is then never sent entries again, and Raft cannot shut down.
 		MaxRPCsInFlight: 1,
 	})}
 }
 
-func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse) error {
+func (t *transport) AppendEntries(
+	id raft.ServerID, target raft.ServerAddress, req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse,
+) error {
 	err := sendInBatches(req, resp, func(batch *raft.AppendEntriesRequest) error {
 		return t.NetworkTransport.AppendEntries(id, target, batch, resp)
 	})
@@ -44,7 +46,10 @@ func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, r
 	return err
 }
 
-func (t *transport) InstallSnapshot(id raft.ServerID, target raft.ServerAddress, req *raft.InstallSnapshotRequest, resp *raft.InstallSnapshotResponse, data io.Reader) error {
+func (t *transport) InstallSnapshot(
+	id raft.ServerID, target raft.ServerAddress, req *raft.InstallSnapshotRequest,
+	resp *raft.InstallSnapshotResponse, data io.Reader,
+) error {
 	err := t.NetworkTransport.InstallSnapshot(id, target, req, resp, data)
 	if err != nil {
 		t.awaitReturn(id, req.Term)
@@ -52,10 +57,11 @@ func (t *transport) InstallSnapshot(id raft.ServerID, target raft.ServerAddress,
 	return err
 }
 
-// awaitReturn waits until a member answers, or is no longer this node's to feed.
+// awaitReturn waits until a member can be reached, or this node no longer replicates to it in the
+// given term.
 func (t *transport) awaitReturn(id raft.ServerID, term uint64) {
 	pace := backoff.Backoff{Min: 10 * time.Millisecond, Max: 200 * time.Millisecond}
-	for t.feeds(id, term) {
+	for t.replicatesTo(id, term) {
 		if conn, err := t.peers.Dial(raft.ServerAddress(id), 0); err == nil {
 			_ = conn.Close()
 			return
@@ -66,7 +72,7 @@ func (t *transport) awaitReturn(id raft.ServerID, term uint64) {
 	}
 }
 
-func (t *transport) feeds(id raft.ServerID, term uint64) bool {
+func (t *transport) replicatesTo(id raft.ServerID, term uint64) bool {
 	r := t.raft.Load()
 	return r != nil && r.State() == raft.Leader && r.CurrentTerm() == term &&
 		slices.ContainsFunc(r.GetConfiguration().Configuration().Servers, func(s raft.Server) bool { return s.ID == id })

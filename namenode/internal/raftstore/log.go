@@ -23,7 +23,7 @@ import (
 // A Log is a raft.LogStore and a raft.StableStore. An entry's checksum is stored as
 // its Extensions, which Raft never sees.
 type Log struct {
-	// Failed, if set, is told of damage and of each write that fails.
+	// Failed, if set, is called when corruption is found or a write fails.
 	Failed func(error)
 
 	path string
@@ -39,7 +39,7 @@ type Log struct {
 	votes votes
 }
 
-// Create makes a log at path, whole or not at all.
+// Create atomically makes a log at path, with the given current term and first entries.
 func Create(path string, term uint64, first []*raft.Log) error {
 	l := &Log{path: path + ".tmp"}
 	if err := os.RemoveAll(l.path); err != nil {
@@ -54,7 +54,7 @@ func Create(path string, term uint64, first []*raft.Log) error {
 	return durable.Rename(l.path, path)
 }
 
-// Open opens the log at path, if its pages and votes are sound.
+// Open opens the log at path. It fails if the file's pages or the stored votes are corrupt.
 func Open(path string) (*Log, error) {
 	l := &Log{path: path}
 	f, err := os.Open(path)
@@ -63,10 +63,10 @@ func Open(path string) (*Log, error) {
 	}
 	defer f.Close()
 	if err := boltcheck.Check(f, "conf", "logs"); err != nil {
-		return nil, cmp.Or(boltcheck.Obstacle(path, err), l.damaged(err))
+		return nil, cmp.Or(boltcheck.SystemError(path, err), l.corruptionError(err))
 	}
-	// Its first, empty transaction syncs any entries that a killed process left
-	// unsynced. Raft would acknowledge those as they are.
+	// Opening commits an empty transaction, which syncs any entries that a killed process left
+	// unsynced. Raft would otherwise acknowledge those entries without their being durable.
 	if err := l.openBolt(false); err != nil {
 		return nil, err
 	}
@@ -76,8 +76,9 @@ func Open(path string) (*Log, error) {
 	return l, nil
 }
 
-// Salvage opens the log at path only to read what entries it can.
-func Salvage(path string) (*Log, error) {
+// OpenUnchecked opens the log at path read-only and without checking its pages, so that disaster
+// recovery can read whichever entries are intact.
+func OpenUnchecked(path string) (*Log, error) {
 	l := &Log{path: path}
 	if _, err := os.Stat(path); err != nil {
 		return nil, err
@@ -89,16 +90,19 @@ func (l *Log) openBolt(readOnly bool) (err error) {
 	l.bolt, err = raftboltdb.New(raftboltdb.Options{
 		Path: l.path,
 		// Compaction frees many pages, and each append would rewrite their list.
-		BoltOptions:             &bbolt.Options{Timeout: time.Second, ReadOnly: readOnly, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType},
+		BoltOptions: &bbolt.Options{
+			Timeout: time.Second, ReadOnly: readOnly, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType,
+		},
 		MsgpackUseNewTimeFormat: true,
 	})
 	if err != nil {
-		return cmp.Or(boltcheck.Obstacle(l.path, err), fmt.Errorf("open %s: %w", l.path, err))
+		return cmp.Or(boltcheck.SystemError(l.path, err), fmt.Errorf("open %s: %w", l.path, err))
 	}
 	return nil
 }
 
-// Close closes the file, unless that could wait for ever.
+// Close closes the file. It does nothing if bbolt has panicked, because closing could then block
+// for ever on bbolt's locks.
 func (l *Log) Close() error {
 	if l.wedged.Load() {
 		return nil
@@ -106,21 +110,21 @@ func (l *Log) Close() error {
 	return l.bolt.Close()
 }
 
-func (l *Log) damaged(cause error) error {
+func (l *Log) corruptionError(cause error) error {
 	return errcode.Corrupt.Errorf("%s is damaged: %v", l.path, cause)
 }
 
-// guard runs fn and reports its failure. bbolt panics on a page that has been
-// damaged since the log was opened.
+// guard runs fn, and passes any failure to l.Failed. It turns a panic into an error, because bbolt
+// panics on a page that has become corrupt since the log was opened.
 func (l *Log) guard(fn func() error) (err error) {
 	if l.wedged.Load() {
-		return l.damaged(errors.New("a page cannot be read"))
+		return l.corruptionError(errors.New("a page cannot be read"))
 	}
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if p := recover(); p != nil {
 			l.wedged.Store(true)
-			err = l.damaged(fmt.Errorf("a page cannot be read (%v)", p))
+			err = l.corruptionError(fmt.Errorf("a page cannot be read (%v)", p))
 		}
 		if err != nil && !errors.Is(err, raft.ErrLogNotFound) && l.Failed != nil {
 			l.Failed(err)
@@ -129,8 +133,8 @@ func (l *Log) guard(fn func() error) (err error) {
 	return fn()
 }
 
-// write runs fn, unless a write has failed. Raft would try again, but after a failed
-// sync the system may take pages for written that are not.
+// write runs fn, unless an earlier write has failed. Raft would retry, but after a failed fsync the
+// kernel may treat pages as written that never reached the disk.
 func (l *Log) write(fn func() error) error {
 	l.writing.Lock()
 	defer l.writing.Unlock()
@@ -168,19 +172,20 @@ func (l *Log) GetLog(index uint64, e *raft.Log) error {
 			return err
 		}
 		if err != nil || !bytes.Equal(e.Extensions, entrySum(index, e)) {
-			return l.damaged(fmt.Errorf("entry %d fails its checksum", index))
+			return l.corruptionError(fmt.Errorf("entry %d fails its checksum", index))
 		}
 		e.Extensions = nil
 		return nil
 	})
 }
 
-// Verify checks the entries from first on, which must all be there.
+// Verify checks that every entry from index first to the end of the log is present and passes its
+// checksum.
 func (l *Log) Verify(first uint64) error {
 	last, err := l.LastIndex()
 	for index := max(1, min(first, last)); err == nil && index <= last; index++ {
 		if err = l.GetLog(index, &raft.Log{}); errors.Is(err, raft.ErrLogNotFound) {
-			return l.damaged(fmt.Errorf("entry %d is missing", index))
+			return l.corruptionError(fmt.Errorf("entry %d is missing", index))
 		}
 	}
 	return err

@@ -11,7 +11,7 @@ import (
 )
 
 func TestSnapshotIsSyncedAsItGrows(t *testing.T) {
-	w := sink{SnapshotSink: &raft.DiscardSnapshotSink{}, dir: t.TempDir()} // whose sync finds no file
+	w := sink{SnapshotSink: &raft.DiscardSnapshotSink{}, dir: t.TempDir()} // a sync fails here, since there is no file
 	half := make([]byte, syncEvery/2)
 	for i, want := range []error{nil, fs.ErrNotExist, nil, fs.ErrNotExist} {
 		if _, err := w.Write(half); !errors.Is(err, want) {

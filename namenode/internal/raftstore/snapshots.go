@@ -23,41 +23,44 @@ import (
 // SnapshotsDir is where Raft keeps snapshots, within a namenode's directory.
 const SnapshotsDir = "snapshots"
 
-// These are as Raft names them.
+// The names that raft.FileSnapshotStore uses within a snapshot's directory, and its suffix for a
+// directory that is still being written.
 const (
 	metaFile   = "meta.json"
 	dataFile   = "state.bin"
 	unfinished = ".tmp"
 )
 
-// Snapshots is a raft.SnapshotStore that keeps the latest. Raft checksums the data
-// of a snapshot but not its description, so the data starts with a sum of that.
+// Snapshots is a raft.SnapshotStore that keeps only the latest snapshot. Raft checksums a
+// snapshot's data but not its metadata, so this store starts the data with a checksum of the
+// metadata.
 //
-// It remembers which is the latest. Raft would look each time, and take one that it
-// cannot read at that moment for none.
+// The store remembers which snapshot is the latest. Raft's own store lists the directory each time,
+// and treats a snapshot that it cannot read at that moment as absent.
 type Snapshots struct {
-	// Damage gets a token, if it has room, each time that one cannot be read.
-	Damage chan struct{}
+	// Unreadable receives a value, without blocking the sender, each time that a snapshot cannot be
+	// read.
+	Unreadable chan struct{}
 
 	dir   string
 	files *raft.FileSnapshotStore
 
-	// closing is held while a snapshot takes the place of the one before.
+	// closing is held while a new snapshot replaces the previous one.
 	closing sync.Mutex
 
 	mu     sync.Mutex
 	latest *raft.SnapshotMeta
 }
 
-// OpenSnapshots opens those of a namenode's directory, and checks the description of
-// the latest. It deletes any that a crash left half made or half deleted.
+// OpenSnapshots opens the snapshots in a namenode's directory, and checks the latest snapshot's
+// metadata. It deletes any snapshot that a crash left partly written or partly deleted.
 func OpenSnapshots(directory string, log hclog.Logger) (*Snapshots, error) {
 	files, err := raft.NewFileSnapshotStoreWithLogger(directory, 1, log)
 	if err != nil {
 		return nil, err
 	}
-	s := &Snapshots{Damage: make(chan struct{}, 1), dir: filepath.Join(directory, SnapshotsDir), files: files}
-	debris, err := s.findLatest()
+	s := &Snapshots{Unreadable: make(chan struct{}, 1), dir: filepath.Join(directory, SnapshotsDir), files: files}
+	incomplete, err := s.findLatest()
 	if err != nil {
 		return nil, err
 	}
@@ -66,19 +69,20 @@ func OpenSnapshots(directory string, log hclog.Logger) (*Snapshots, error) {
 		if err != nil {
 			return nil, err
 		}
-		_ = data.Close() // it was only read
+		_ = data.Close() // the file was only read
 	}
-	// A process that was killed may have left names unsynced.
+	// A process that was killed may have left directory entries unsynced.
 	err = errors.Join(durable.Sync(s.dir), durable.Sync(directory))
-	for _, dir := range debris {
+	for _, dir := range incomplete {
 		err = errors.Join(err, os.RemoveAll(dir))
 	}
 	return s, err
 }
 
-// SalvageSnapshot opens the latest snapshot in dir, or returns nil if there is none.
-// It changes nothing, and leaves the data to be checked by the state's own checksums.
-func SalvageSnapshot(dir string) (*raft.SnapshotMeta, io.ReadCloser, error) {
+// OpenLatestUnchecked opens the latest snapshot in dir for disaster recovery, or returns nil if
+// there is none. It modifies nothing, and skips Raft's checksum of the data, whose rows have
+// checksums of their own.
+func OpenLatestUnchecked(dir string) (*raft.SnapshotMeta, io.ReadCloser, error) {
 	s := &Snapshots{dir: dir}
 	if _, err := s.findLatest(); err != nil || s.latest == nil {
 		return nil, nil, err
@@ -90,8 +94,9 @@ func SalvageSnapshot(dir string) (*raft.SnapshotMeta, io.ReadCloser, error) {
 	return s.latest, data, nil
 }
 
-// findLatest offers each whole snapshot, and returns the paths of the rest.
-func (s *Snapshots) findLatest() (debris []string, _ error) {
+// findLatest sets s.latest from the complete snapshots on disk, and returns the paths of the
+// incomplete ones.
+func (s *Snapshots) findLatest() (incomplete []string, _ error) {
 	entries, err := os.ReadDir(s.dir)
 	if err != nil {
 		return nil, err
@@ -104,21 +109,23 @@ func (s *Snapshots) findLatest() (debris []string, _ error) {
 		var meta raft.SnapshotMeta
 		switch text, err := os.ReadFile(filepath.Join(dir, metaFile)); {
 		case filepath.Ext(dir) == unfinished || errors.Is(err, fs.ErrNotExist) && len(entries) > 1:
-			debris = append(debris, dir)
+			incomplete = append(incomplete, dir)
 		case err != nil && !errors.Is(err, fs.ErrNotExist):
 			return nil, err
-		case json.Unmarshal(text, &meta) == nil: // or else the log is seen to lack its start
-			s.offer(&meta)
+		case json.Unmarshal(text, &meta) == nil: // a skipped snapshot is noticed later, as a gap before the log
+			s.noteSnapshot(&meta)
 		}
 	}
-	return debris, nil
+	return incomplete, nil
 }
 
-// offer orders snapshots as Raft does when it chooses which to keep.
-func (s *Snapshots) offer(m *raft.SnapshotMeta) {
+// noteSnapshot makes m the latest snapshot if it is newer than the current one, in the order that
+// Raft uses to choose which snapshots to keep.
+func (s *Snapshots) noteSnapshot(m *raft.SnapshotMeta) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if l := s.latest; l == nil || cmp.Or(cmp.Compare(m.Term, l.Term), cmp.Compare(m.Index, l.Index), cmp.Compare(m.ID, l.ID)) > 0 {
+	l := s.latest
+	if l == nil || cmp.Or(cmp.Compare(m.Term, l.Term), cmp.Compare(m.Index, l.Index), cmp.Compare(m.ID, l.ID)) > 0 {
 		s.latest = m
 	}
 }
@@ -141,7 +148,8 @@ func metaSum(m *raft.SnapshotMeta) []byte {
 	return sum(raft.EncodeConfiguration(m.Configuration), uint64(m.Version), m.Index, m.Term, m.ConfigurationIndex)
 }
 
-// openData checks a snapshot's length and description, and returns the data after that.
+// openData checks a snapshot's length and the checksum of its metadata, and returns its data file,
+// positioned after that checksum.
 func (s *Snapshots) openData(meta raft.SnapshotMeta) (*os.File, error) {
 	f, err := os.Open(filepath.Join(s.dir, meta.ID, dataFile))
 	if err != nil {
@@ -151,7 +159,7 @@ func (s *Snapshots) openData(meta raft.SnapshotMeta) (*os.File, error) {
 	if err == nil && info.Size() != meta.Size {
 		err = errors.New("its length has changed")
 	}
-	if err := cmp.Or(err, describes(f, &meta)); err != nil {
+	if err := cmp.Or(err, checkMeta(f, &meta)); err != nil {
 		return nil, errors.Join(s.unreadable(meta.ID, err), f.Close())
 	}
 	return f, nil
@@ -165,7 +173,7 @@ func (s *Snapshots) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error) {
 	if err != nil {
 		return nil, nil, s.unreadable(id, err)
 	}
-	if err := describes(data, meta); err != nil {
+	if err := checkMeta(data, meta); err != nil {
 		return nil, nil, errors.Join(s.unreadable(id, err), data.Close())
 	}
 	return meta, data, nil
@@ -180,8 +188,9 @@ func (s *Snapshots) replaced(id string) bool {
 	return latest != nil && latest.ID != id
 }
 
-// describes takes the sum from the start of data, and out of meta's size.
-func describes(data io.Reader, meta *raft.SnapshotMeta) error {
+// checkMeta reads the checksum at the start of a snapshot's data and compares it with meta. It
+// subtracts the checksum's length from meta.Size.
+func checkMeta(data io.Reader, meta *raft.SnapshotMeta) error {
 	stored := make([]byte, crc32.Size)
 	if _, err := io.ReadFull(data, stored); err != nil {
 		return err
@@ -192,7 +201,7 @@ func describes(data io.Reader, meta *raft.SnapshotMeta) error {
 	return nil
 }
 
-// Verify reads the latest snapshot, if there is one.
+// Verify checks the latest snapshot's checksums, if there is a snapshot.
 func (s *Snapshots) Verify() error {
 	meta := s.Latest()
 	if meta == nil {
@@ -210,7 +219,7 @@ func (s *Snapshots) Verify() error {
 
 func (s *Snapshots) unreadable(id string, cause error) error {
 	select {
-	case s.Damage <- struct{}{}:
+	case s.Unreadable <- struct{}{}:
 	default:
 	}
 	if _, system := errors.AsType[syscall.Errno](cause); system && !errors.Is(cause, fs.ErrNotExist) {

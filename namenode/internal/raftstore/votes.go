@@ -10,8 +10,8 @@ import (
 	"runtime"
 )
 
-// votes are all of Raft's stable values. They are stored as one, so that none can go
-// missing unseen:
+// votes holds all the values of Raft's StableStore: the current term and the last vote. They are
+// stored under one key with one checksum, so that none can go missing unnoticed:
 //
 //	CRC32C (4) | a JSON object of them
 type votes map[string][]byte
@@ -34,7 +34,7 @@ func (l *Log) CurrentTerm() uint64 {
 func (l *Log) loadVotes() error {
 	stored, err := l.bolt.Get(votesKey)
 	if err != nil || len(stored) < crc32.Size || !bytes.Equal(stored[:crc32.Size], sum(stored[crc32.Size:])) {
-		return l.damaged(errors.New("its votes fail their checksum"))
+		return l.corruptionError(errors.New("its votes fail their checksum"))
 	}
 	return json.Unmarshal(stored[crc32.Size:], &l.votes)
 }
@@ -53,8 +53,9 @@ func (l *Log) Get(key []byte) ([]byte, error) {
 	return l.votes[string(key)], nil
 }
 
-// Set does not return from a failure. Raft would panic, and bury the cause that
-// Failed has been told, so its goroutine ends here instead.
+// Set stores a stable value. If the write fails, Set ends the calling goroutine instead of
+// returning: Raft would panic at the error, and the panic would hide the cause, which l.Failed has
+// already been given.
 func (l *Log) Set(key, value []byte) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -15,7 +15,7 @@ import (
 
 const backupChunk = 256 << 10
 
-// HandOver has another namenode lead, if this one does.
+// HandOver transfers leadership to another namenode, if this namenode is the leader.
 func (s *Service) HandOver(ctx context.Context) error {
 	if l := s.leading.Load(); l != nil {
 		return l.HandOver(ctx)
@@ -42,7 +42,7 @@ func (s *Service) ListHoldings(ctx context.Context, req *fspb.ListHoldingsReques
 func (s *Service) Forget(ctx context.Context, req *fspb.ForgetRequest) (*fspb.ForgetResponse, error) {
 	_, err := read(ctx, s, func(v *fsm.View) (*fsmpb.Datanode, error) {
 		d, err := v.Registered(req.StorageId)
-		if err == nil && s.cfg.Roster.Node(d).Live() && !v.Drained(d) {
+		if err == nil && s.cfg.Heartbeats.Node(d).Live() && !v.Drained(d) {
 			err = errcode.Invalid.Errorf(`%s is running, and has not been drained; run "tusk drain %[1]s" first`, d.Info.Name)
 		}
 		return d, err
@@ -54,33 +54,37 @@ func (s *Service) Forget(ctx context.Context, req *fspb.ForgetRequest) (*fspb.Fo
 }
 
 func (s *Service) MoveBlocks(ctx context.Context, req *fspb.MoveBlocksRequest) (*fspb.MoveBlocksResponse, error) {
-	l, err := s.confirmed(ctx)
+	l, err := s.confirmedLeader(ctx)
 	if err != nil {
 		return nil, err
 	}
 	return l.MoveBlocks(ctx, req)
 }
 
-func (s *Service) ListNamenodes(ctx context.Context, _ *fspb.ListNamenodesRequest) (*fspb.ListNamenodesResponse, error) {
-	if _, err := s.confirmed(ctx); err != nil {
+func (s *Service) ListNamenodes(
+	ctx context.Context, _ *fspb.ListNamenodesRequest,
+) (*fspb.ListNamenodesResponse, error) {
+	if _, err := s.confirmedLeader(ctx); err != nil {
 		return nil, err
 	}
 	members, err := s.cfg.Node.Namenodes()
 	return &fspb.ListNamenodesResponse{Namenodes: members, LeaderAddr: s.cfg.Node.Addr()}, err
 }
 
-func (s *Service) RemoveNamenode(ctx context.Context, req *fspb.RemoveNamenodeRequest) (*fspb.RemoveNamenodeResponse, error) {
-	l, err := s.confirmed(ctx)
+func (s *Service) RemoveNamenode(
+	ctx context.Context, req *fspb.RemoveNamenodeRequest,
+) (*fspb.RemoveNamenodeResponse, error) {
+	l, err := s.confirmedLeader(ctx)
 	if err != nil {
 		return nil, err
 	}
 	return &fspb.RemoveNamenodeResponse{}, l.Remove(ctx, req.RaftId)
 }
 
-// Backup goes through a file: a snapshot that waited for a slow client would
-// keep the state from reusing its pages.
+// Backup streams a snapshot of the state. It writes the snapshot to a temporary file first, because
+// a snapshot that stayed open for a slow client would keep the state from reusing its pages.
 func (s *Service) Backup(_ *fspb.BackupRequest, stream fspb.AdminService_BackupServer) error {
-	if _, err := s.confirmed(stream.Context()); err != nil {
+	if _, err := s.confirmedLeader(stream.Context()); err != nil {
 		return err
 	}
 	spool, err := s.cfg.Node.TempFile()

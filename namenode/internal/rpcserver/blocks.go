@@ -13,7 +13,7 @@ import (
 )
 
 func (s *Service) Locate(ctx context.Context, req *fspb.LocateRequest) (*fspb.LocateResponse, error) {
-	l, err := s.confirmed(ctx)
+	l, err := s.confirmedLeader(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -38,17 +38,17 @@ func (s *Service) Locate(ctx context.Context, req *fspb.LocateRequest) (*fspb.Lo
 		}
 		resp.Status.Length = open.Offset + open.Block.Length
 	}
-	if err := l.RecoveryFailure(resp.Status.Id); err != nil && resp.Status.Recovering {
+	if err := l.leases.RecoveryFailure(resp.Status.Id); err != nil && resp.Status.Recovering {
 		resp.RecoveryFailure = err.Error()
 	}
 
 	random := rand.New(rand.NewPCG(rand.Uint64(), 0))
-	for _, e := range layout.Run {
+	for _, e := range layout.Extents {
 		b := e.Block
 		if req.Offset > e.Offset && req.Offset >= e.Offset+b.Length {
 			break // past the end of the open block
 		}
-		holders := cluster.Nodes(b.Nodes(fsmpb.Good))
+		holders := cluster.Nodes(b.Nodes(fsmpb.Valid))
 		cluster.SortForReader(holders, req.Node, random)
 		resp.Blocks = append(resp.Blocks, &fspb.LocatedBlock{
 			Block:        b.Version(),
@@ -58,7 +58,7 @@ func (s *Service) Locate(ctx context.Context, req *fspb.LocateRequest) (*fspb.Lo
 			Token:        l.Token(b.Id, auth.Read, 0),
 			ClusterId:    l.State.ClusterID(),
 			Open:         b.Open,
-			WantedCopies: int32(cluster.Wanted(layout.Status.Replication)),
+			WantedCopies: int32(cluster.TargetReplicas(layout.Status.Replication)),
 		})
 	}
 	return resp, nil
@@ -72,11 +72,14 @@ func infos(nodes []placement.Node) []*fspb.Datanode {
 	return all
 }
 
-// ReportBadReplica takes nobody's word: the reader's own memory or network may
-// be at fault. A report about a block that has changed since is dropped.
-func (s *Service) ReportBadReplica(ctx context.Context, req *fspb.ReportBadReplicaRequest) (*fspb.ReportBadReplicaResponse, error) {
+// ReportBadReplica has the datanode verify a replica that a client found corrupt. The report alone
+// marks nothing, because the client's own memory or network may be at fault. A report about a block
+// that has since been deleted or reopened is ignored.
+func (s *Service) ReportBadReplica(
+	ctx context.Context, req *fspb.ReportBadReplicaRequest,
+) (*fspb.ReportBadReplicaResponse, error) {
 	_, err := s.verify(ctx, req.Block.GetId(), func(b *fsmpb.Block, n placement.Node) bool {
-		return n.Info.StorageId == req.StorageId && b.On(n.Number).Standing == fsmpb.Good
+		return n.Info.StorageId == req.StorageId && b.On(n.Number).State == fsmpb.Valid
 	})
 	if kind := errcode.KindOf(err); kind == errcode.NotFound || kind == errcode.Leased {
 		err = nil
@@ -85,12 +88,15 @@ func (s *Service) ReportBadReplica(ctx context.Context, req *fspb.ReportBadRepli
 }
 
 func (s *Service) VerifyBlock(ctx context.Context, req *fspb.VerifyBlockRequest) (*fspb.VerifyBlockResponse, error) {
-	return s.verify(ctx, req.BlockId, func(b *fsmpb.Block, n placement.Node) bool { return b.On(n.Number).Standing != fsmpb.Stray })
+	notStale := func(b *fsmpb.Block, n placement.Node) bool { return b.On(n.Number).State != fsmpb.Stale }
+	return s.verify(ctx, req.BlockId, notStale)
 }
 
-// verify has the replicas of a block verified on the nodes that pick accepts.
-func (s *Service) verify(ctx context.Context, block uint64, pick func(*fsmpb.Block, placement.Node) bool) (*fspb.VerifyBlockResponse, error) {
-	l, err := s.confirmed(ctx)
+// verify has the datanodes that pick accepts verify the checksums of their replicas of a block.
+func (s *Service) verify(
+	ctx context.Context, block uint64, pick func(*fsmpb.Block, placement.Node) bool,
+) (*fspb.VerifyBlockResponse, error) {
+	l, err := s.confirmedLeader(ctx)
 	if err != nil {
 		return nil, err
 	}

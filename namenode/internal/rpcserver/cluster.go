@@ -29,7 +29,7 @@ func (s *Service) Health(ctx context.Context) httpserver.Health {
 }
 
 func (s *Service) memberHealth(ctx context.Context) httpserver.Health {
-	if _, err := s.confirmed(ctx); err == nil {
+	if _, err := s.confirmedLeader(ctx); err == nil {
 		return httpserver.Health{Leader: true}
 	}
 	if !s.cfg.Node.IsVoter() {
@@ -63,16 +63,18 @@ func (s *Service) Status(context.Context, *fspb.StatusRequest) (*fspb.StatusResp
 	}, err
 }
 
-func (s *Service) ListDatanodes(ctx context.Context, _ *fspb.ListDatanodesRequest) (*fspb.ListDatanodesResponse, error) {
+func (s *Service) ListDatanodes(
+	ctx context.Context, _ *fspb.ListDatanodesRequest,
+) (*fspb.ListDatanodesResponse, error) {
 	return read(ctx, s, func(v *fsm.View) (*fspb.ListDatanodesResponse, error) {
 		resp := fspb.ListDatanodesResponse{Retained: s.retained(v)}
 		for _, d := range v.Datanodes() {
 			if d.Info.Forgotten {
 				continue
 			}
-			n := s.cfg.Roster.Node(d)
+			n := s.cfg.Heartbeats.Node(d)
 			report := &fspb.DatanodeReport{Node: n.Info, Usage: n.Usage, Drained: v.Drained(d)}
-			if at := s.cfg.Roster.Lookup(n.Info.StorageId).LastContact; !at.IsZero() {
+			if at := s.cfg.Heartbeats.Lookup(n.Info.StorageId).LastContact; !at.IsZero() {
 				report.LastContactMs = at.UnixMilli()
 			}
 			resp.Datanodes = append(resp.Datanodes, report)
@@ -82,7 +84,7 @@ func (s *Service) ListDatanodes(ctx context.Context, _ *fspb.ListDatanodesReques
 }
 
 func (s *Service) CountBlocks(ctx context.Context, _ *fspb.CountBlocksRequest) (*fspb.CountBlocksResponse, error) {
-	l, err := s.confirmed(ctx)
+	l, err := s.confirmedLeader(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -92,7 +94,7 @@ func (s *Service) CountBlocks(ctx context.Context, _ *fspb.CountBlocksRequest) (
 func (s *Service) Join(ctx context.Context, req *fspb.JoinRequest) (*fspb.JoinResponse, error) {
 	l, err := s.leader()
 	if err == nil {
-		err = cmp.Or(s.checkCluster(req.ClusterId), s.checkEra(req.ClusterId, req.Era))
+		err = cmp.Or(s.checkCluster(req.ClusterId), s.checkRestoreEpoch(req.ClusterId, req.Era))
 	}
 	if err != nil {
 		return nil, err
@@ -114,7 +116,7 @@ func (s *Service) Register(ctx context.Context, req *fspb.RegisterRequest) (*fsp
 	if err := s.checkNoClone(ctx, req); err != nil {
 		return nil, err
 	}
-	l.Roster.Expect(req.Node.StorageId)
+	l.Heartbeats.Expect(req.Node.StorageId)
 	_, err = s.change(ctx, &fsmpb.Command{Op: &fsmpb.Command_Register{Register: req.Node}})
 	return &fspb.RegisterResponse{ClusterId: l.State.ClusterID()}, err
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// retains reports whether the cluster keeps what is deleted, as it does from level 2.
+// retains reports whether the cluster retains deleted files, which it does from feature level 2 on.
 func (s *Service) retains() bool { return s.cfg.State.FeatureLevel() >= feature.Level2 }
 
 func (s *Service) Delete(ctx context.Context, req *fspb.DeleteRequest) (*fspb.DeleteResponse, error) {
@@ -26,50 +26,57 @@ func (s *Service) Delete(ctx context.Context, req *fspb.DeleteRequest) (*fspb.De
 	return &fspb.DeleteResponse{}, err
 }
 
-// A precheck checks all of the tree at a path, which is too much work for a command.
+// A precheck checks every inode of the tree at a path before the tree is deleted. That is too much
+// work for the state machine to do in one command.
 type precheck func(context.Context, *fsmpb.Caller, string) (*fsmpb.Precheck, error)
 
-// checkTree runs check on the current state. It returns a refusal only for what is in
-// the tree, and leaves a bad or missing path for a command to refuse.
-func (s *Service) checkTree(ctx context.Context, path string, check precheck) (done *fsmpb.Precheck, refusal, err error) {
-	if _, err := s.confirmed(ctx); err != nil {
+// checkTree runs check on the current state. rejection is set only if something in the tree may not
+// be deleted. An invalid or missing path is no error here, and is left for the command to reject.
+func (s *Service) checkTree(
+	ctx context.Context, path string, check precheck,
+) (done *fsmpb.Precheck, rejection, err error) {
+	if _, err := s.confirmedLeader(ctx); err != nil {
 		return nil, nil, err
 	}
-	done, refusal = check(ctx, s.caller(ctx), path)
+	done, rejection = check(ctx, s.caller(ctx), path)
 	switch {
 	case ctx.Err() != nil:
 		return nil, nil, ctx.Err() // the walk may have been cut short
-	case refusal == nil:
+	case rejection == nil:
 		return done, nil, nil
-	case errors.Is(refusal, errcode.Permission), errors.Is(refusal, errcode.Exists):
-		return nil, refusal, nil
+	case errors.Is(rejection, errcode.Permission), errors.Is(rejection, errcode.Exists):
+		return nil, rejection, nil
 	}
 	return nil, nil, nil
 }
 
-// deleteTree is change for a command that deletes the tree at path, if that passes check.
+// deleteTree commits cmd, which deletes the tree at path, if the tree passes check.
 func (s *Service) deleteTree(ctx context.Context, path string, check precheck, cmd *fsmpb.Command) error {
-	done, refusal, err := s.checkTree(ctx, path, check)
+	done, rejection, err := s.checkTree(ctx, path, check)
 	if err != nil {
 		return err
 	}
-	if refusal == nil {
+	if rejection == nil {
 		cmd.Precheck = done
 		_, err := s.change(ctx, cmd)
 		return err
 	}
-	// A retry is answered here, since its receipt could expire before cmd was applied.
+	// The check failed, but this may be a retry of a request that has already been applied. Look in
+	// the retry cache here instead of proposing cmd: the cache entry could expire before cmd was
+	// applied, and cmd would then run without a precheck.
 	return s.cfg.State.View(func(v *fsm.View) error {
-		if receipt := v.Receipt(rpc.RequestID(ctx)); receipt != nil {
-			return receipt.Err()
+		if cached := v.CachedResult(rpc.RequestID(ctx)); cached != nil {
+			return cached.Err()
 		}
-		return refusal
+		return rejection
 	})
 }
 
-func (s *Service) CheckOverwrite(ctx context.Context, req *fspb.CheckOverwriteRequest) (*fspb.CheckOverwriteResponse, error) {
-	_, refusal, err := s.checkTree(ctx, req.Output, s.cfg.State.CheckOverwrite)
-	return &fspb.CheckOverwriteResponse{}, cmp.Or(refusal, err)
+func (s *Service) CheckOverwrite(
+	ctx context.Context, req *fspb.CheckOverwriteRequest,
+) (*fspb.CheckOverwriteResponse, error) {
+	_, rejection, err := s.checkTree(ctx, req.Output, s.cfg.State.CheckOverwrite)
+	return &fspb.CheckOverwriteResponse{}, cmp.Or(rejection, err)
 }
 
 func (s *Service) Undelete(ctx context.Context, req *fspb.UndeleteRequest) (*fspb.UndeleteResponse, error) {

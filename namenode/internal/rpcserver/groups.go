@@ -11,8 +11,8 @@ const (
 	maxGroupUsers  = 10_000
 )
 
-// groups caches the groups that users have on this machine, which, as in HDFS,
-// are the ones that count.
+// groups caches each user's Unix groups on this machine. As in HDFS, permission checks use the
+// groups that the namenode's machine reports, not the client's.
 type groups struct {
 	mu      sync.Mutex
 	expires time.Time
@@ -33,7 +33,8 @@ func (g *groups) of(name string) []string {
 	return lookup()
 }
 
-// systemGroups gives a user whom the machine does not know no groups.
+// systemGroups returns the names of a user's Unix groups, or nil if this machine does not know the
+// user.
 func systemGroups(name string) []string {
 	u, err := user.Lookup(name)
 	if err != nil {

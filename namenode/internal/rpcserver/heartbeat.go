@@ -12,8 +12,9 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// eagerBeat is the interval asked of a datanode that no leader can use yet.
-const eagerBeat = 50 * time.Millisecond
+// leaderlessInterval is the heartbeat interval that is asked of a datanode while no leader can use
+// it, so that a new leader hears from the datanode quickly.
+const leaderlessInterval = 50 * time.Millisecond
 
 func (s *Service) Heartbeat(stream fspb.ClusterService_HeartbeatServer) error {
 	beats := receive(stream)
@@ -28,11 +29,16 @@ func (s *Service) Heartbeat(stream fspb.ClusterService_HeartbeatServer) error {
 		if beat == nil {
 			return nil
 		}
-		if err := cmp.Or(s.checkCluster(beat.ClusterId), s.checkEra(beat.ClusterId, beat.Era), fsm.CheckLabel("storage ID", beat.StorageId)); err != nil {
+		err := cmp.Or(
+			s.checkCluster(beat.ClusterId),
+			s.checkRestoreEpoch(beat.ClusterId, beat.Era),
+			fsm.CheckLabel("storage ID", beat.StorageId),
+		)
+		if err != nil {
 			return err
 		}
 		if heard == nil {
-			heard = s.cfg.Roster.Open(beat.StorageId)
+			heard = s.cfg.Heartbeats.Open(beat.StorageId)
 			defer heard.Close()
 		}
 		resp, err := s.answerBeat(stream.Context(), beat, heard)
@@ -45,9 +51,9 @@ func (s *Service) Heartbeat(stream fspb.ClusterService_HeartbeatServer) error {
 	}
 }
 
-// receive delivers beats until the stream ends, as it does when its handler
-// returns. Nothing else interrupts Recv, so a handler that called it itself
-// would hold up the namenode's stop.
+// receive reads heartbeats in a goroutine that ends with the stream, which gRPC closes when the
+// handler returns. Nothing else interrupts Recv, so a handler that called Recv itself would hold up
+// the namenode's shutdown.
 func receive(stream fspb.ClusterService_HeartbeatServer) <-chan *fspb.HeartbeatRequest {
 	beats := make(chan *fspb.HeartbeatRequest)
 	go func() {
@@ -67,7 +73,8 @@ func receive(stream fspb.ClusterService_HeartbeatServer) <-chan *fspb.HeartbeatR
 	return beats
 }
 
-// answerBeat records a beat, unless this namenode leads and finds that the datanode must not count as live.
+// answerBeat records a heartbeat and returns the reply. If this namenode is the leader and finds
+// that the datanode must not count as live, the heartbeat is not recorded.
 func (s *Service) answerBeat(
 	ctx context.Context, beat *fspb.HeartbeatRequest, heard *heartbeat.Stream,
 ) (*fspb.HeartbeatResponse, error) {
@@ -87,7 +94,7 @@ func (s *Service) answerBeat(
 	if err != nil {
 		return nil, err
 	}
-	resp := &fspb.HeartbeatResponse{Era: s.cfg.State.Era()}
+	resp := &fspb.HeartbeatResponse{Era: s.cfg.State.RestoreEpoch()}
 	if l != nil {
 		// A restore has lost the datanode's record, or a clone of the datanode has taken the record over.
 		resp.RegisterAgain = beat.Addr != "" && beat.Addr != d.GetInfo().GetAddr()
@@ -100,9 +107,9 @@ func (s *Service) answerBeat(
 	if l != nil && d.GetInfo().GetForgotten() {
 		return nil, errcode.Fenced.Errorf("this datanode has been forgotten; restart it to have it register again")
 	}
-	interval := s.cfg.Roster.Interval()
+	interval := s.cfg.Heartbeats.Interval()
 	if !resp.Leader && s.cfg.Node.Leader() == "" {
-		interval = min(interval, eagerBeat)
+		interval = min(interval, leaderlessInterval)
 	}
 	resp.IntervalMs = max(1, interval.Milliseconds())
 	for _, m := range members {

@@ -12,19 +12,22 @@ import (
 
 const renewalsPerJobTerm = 6
 
-func (s *Service) AcquireJobLease(ctx context.Context, req *fspb.AcquireJobLeaseRequest) (*fspb.AcquireJobLeaseResponse, error) {
-	l, err := s.confirmed(ctx)
+func (s *Service) AcquireJobLease(
+	ctx context.Context, req *fspb.AcquireJobLeaseRequest,
+) (*fspb.AcquireJobLeaseResponse, error) {
+	l, err := s.confirmedLeader(ctx)
 	if err != nil {
 		return nil, err
 	}
 	if err := fsm.CheckLabel("jobtracker's name", req.Jobtracker.GetName()); err != nil {
 		return nil, err
 	}
-	l.candidates.hear(req.Jobtracker, time.Now().Add(s.cfg.JobLeaseTerm))
+	l.candidates.add(req.Jobtracker, time.Now().Add(s.cfg.JobLeaseTerm))
 	l.jobMu.Lock()
 	defer l.jobMu.Unlock()
 	op := &fsmpb.AcquireJobLease{Jobtracker: req.Jobtracker}
-	// A standby asks again and again, and its refusals need not be logged.
+	// Check the lease before proposing. A standby asks again and again, and its rejected requests
+	// should not fill the Raft log.
 	err = l.State.View(func(v *fsm.View) error {
 		if time.Since(l.jobRenewed) >= s.cfg.JobLeaseTerm {
 			op.ExpiredEpoch = v.JobLease().GetEpoch()
@@ -35,12 +38,15 @@ func (s *Service) AcquireJobLease(ctx context.Context, req *fspb.AcquireJobLease
 		return nil, err
 	}
 	r, err := s.change(ctx, &fsmpb.Command{Op: &fsmpb.Command_AcquireJobLease{AcquireJobLease: op}})
-	l.jobRenewed = time.Now() // even after an error, since it may have been granted
-	return &fspb.AcquireJobLeaseResponse{Epoch: r.GetEpoch(), RenewEveryMs: max(1, s.cfg.JobLeaseTerm.Milliseconds()/renewalsPerJobTerm)}, err
+	l.jobRenewed = time.Now() // even after an error, because the lease may have been granted
+	renewEvery := max(1, s.cfg.JobLeaseTerm.Milliseconds()/renewalsPerJobTerm)
+	return &fspb.AcquireJobLeaseResponse{Epoch: r.GetEpoch(), RenewEveryMs: renewEvery}, err
 }
 
-func (s *Service) RenewJobLease(ctx context.Context, req *fspb.RenewJobLeaseRequest) (*fspb.RenewJobLeaseResponse, error) {
-	l, err := s.confirmed(ctx)
+func (s *Service) RenewJobLease(
+	ctx context.Context, req *fspb.RenewJobLeaseRequest,
+) (*fspb.RenewJobLeaseResponse, error) {
+	l, err := s.confirmedLeader(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -53,12 +59,16 @@ func (s *Service) RenewJobLease(ctx context.Context, req *fspb.RenewJobLeaseRequ
 	return &fspb.RenewJobLeaseResponse{}, nil
 }
 
-func (s *Service) ReleaseJobLease(ctx context.Context, req *fspb.ReleaseJobLeaseRequest) (*fspb.ReleaseJobLeaseResponse, error) {
+func (s *Service) ReleaseJobLease(
+	ctx context.Context, req *fspb.ReleaseJobLeaseRequest,
+) (*fspb.ReleaseJobLeaseResponse, error) {
 	_, err := s.change(ctx, &fsmpb.Command{Op: &fsmpb.Command_ReleaseJobLease{ReleaseJobLease: req}})
 	return &fspb.ReleaseJobLeaseResponse{}, err
 }
 
-func (s *Service) FindJobtracker(ctx context.Context, _ *fspb.FindJobtrackerRequest) (*fspb.FindJobtrackerResponse, error) {
+func (s *Service) FindJobtracker(
+	ctx context.Context, _ *fspb.FindJobtrackerRequest,
+) (*fspb.FindJobtrackerResponse, error) {
 	l, err := s.leader()
 	if err != nil {
 		return nil, err
@@ -68,11 +78,14 @@ func (s *Service) FindJobtracker(ctx context.Context, _ *fspb.FindJobtrackerRequ
 		if lease == nil {
 			return nil, errcode.NotFound.Errorf("no jobtracker has joined this cluster; start one")
 		}
-		return &fspb.FindJobtrackerResponse{Jobtracker: lease.Holder, Epoch: lease.Epoch, Standbys: l.candidates.besides(lease.Holder.Name)}, nil
+		standbys := l.candidates.except(lease.Holder.Name)
+		return &fspb.FindJobtrackerResponse{Jobtracker: lease.Holder, Epoch: lease.Epoch, Standbys: standbys}, nil
 	})
 }
 
-func (s *Service) UpdateRecords(ctx context.Context, req *fspb.UpdateRecordsRequest) (*fspb.UpdateRecordsResponse, error) {
+func (s *Service) UpdateRecords(
+	ctx context.Context, req *fspb.UpdateRecordsRequest,
+) (*fspb.UpdateRecordsResponse, error) {
 	_, err := s.change(ctx, &fsmpb.Command{Op: &fsmpb.Command_UpdateRecords{UpdateRecords: req}})
 	return &fspb.UpdateRecordsResponse{}, err
 }
@@ -86,7 +99,9 @@ func (s *Service) CommitTask(ctx context.Context, req *fspb.CommitTaskRequest) (
 	return &fspb.CommitTaskResponse{}, err
 }
 
-func (s *Service) PublishOutput(ctx context.Context, req *fspb.PublishOutputRequest) (*fspb.PublishOutputResponse, error) {
+func (s *Service) PublishOutput(
+	ctx context.Context, req *fspb.PublishOutputRequest,
+) (*fspb.PublishOutputResponse, error) {
 	cmd := &fsmpb.Command{Op: &fsmpb.Command_PublishOutput{PublishOutput: req}}
 	if req.Overwrite {
 		return &fspb.PublishOutputResponse{}, s.deleteTree(ctx, req.Output, s.cfg.State.CheckOverwrite, cmd)

@@ -20,7 +20,7 @@ func (s *Service) List(ctx context.Context, req *fspb.ListRequest) (*fspb.ListRe
 }
 
 func (s *Service) Summarize(ctx context.Context, req *fspb.SummarizeRequest) (*fspb.SummarizeResponse, error) {
-	if _, err := s.confirmed(ctx); err != nil {
+	if _, err := s.confirmedLeader(ctx); err != nil {
 		return nil, err
 	}
 	return s.cfg.State.Summarize(ctx, s.caller(ctx), req.Path)
@@ -48,13 +48,15 @@ func (s *Service) Rename(ctx context.Context, req *fspb.RenameRequest) (*fspb.Re
 	return &fspb.RenameResponse{}, err
 }
 
-func (s *Service) SetAttributes(ctx context.Context, req *fspb.SetAttributesRequest) (*fspb.SetAttributesResponse, error) {
+func (s *Service) SetAttributes(
+	ctx context.Context, req *fspb.SetAttributesRequest,
+) (*fspb.SetAttributesResponse, error) {
 	_, err := s.change(ctx, &fsmpb.Command{Op: &fsmpb.Command_SetAttributes{SetAttributes: req}})
 	return &fspb.SetAttributesResponse{}, err
 }
 
 func (s *Service) Truncate(ctx context.Context, req *fspb.TruncateRequest) (*fspb.TruncateResponse, error) {
-	r, err := s.claim(ctx, req.Path, &fsmpb.Command{Op: &fsmpb.Command_Truncate{Truncate: req}})
+	r, err := s.changeClosedFile(ctx, req.Path, &fsmpb.Command{Op: &fsmpb.Command_Truncate{Truncate: req}})
 	return &fspb.TruncateResponse{Done: r.GetClosed(), FileId: r.GetStatus().GetId()}, err
 }
 
@@ -66,6 +68,8 @@ func (s *Service) Concat(ctx context.Context, req *fspb.ConcatRequest) (*fspb.Co
 func (s *Service) Settings(ctx context.Context, _ *fspb.SettingsRequest) (*fspb.SettingsResponse, error) {
 	who := s.caller(ctx)
 	return read(ctx, s, func(v *fsm.View) (*fspb.SettingsResponse, error) {
-		return &fspb.SettingsResponse{BlockSize: s.cfg.BlockSize, Replication: s.cfg.Replication, Superuser: v.IsSuperuser(who)}, nil
+		return &fspb.SettingsResponse{
+			BlockSize: s.cfg.BlockSize, Replication: s.cfg.Replication, Superuser: v.IsSuperuser(who),
+		}, nil
 	})
 }

@@ -1,9 +1,9 @@
-// Package rpcserver is the namenode's one set of operations, onto which each
-// protocol is a door. Its methods are those of the fspb services, and take the
-// caller's name and the request ID from the context, as package rpc reads them.
+// Package rpcserver implements the namenode's operations, as the fspb gRPC services. Hadoop IPC and
+// WebHDFS are translated into calls of these same methods. Each method takes the caller's name and
+// the request ID from the context, where package rpc puts them.
 //
-// It adds to a request all that is not deterministic, and makes it a command or
-// a confirmed read. The rules of the file system are in package fsm.
+// A method adds to the request every input that is not deterministic, and then either commits a
+// command or does a linearizable read. The rules of the file system are in package fsm.
 package rpcserver
 
 import (
@@ -19,6 +19,7 @@ import (
 	"github.com/tusk/tusk/namenode/internal/blockmanager"
 	"github.com/tusk/tusk/namenode/internal/fsm"
 	"github.com/tusk/tusk/namenode/internal/fsmpb"
+	"github.com/tusk/tusk/namenode/internal/leasemanager"
 	"github.com/tusk/tusk/namenode/internal/raftnode"
 	"github.com/tusk/tusk/proto/fspb"
 )
@@ -30,12 +31,14 @@ const anonymous = "nobody"
 type Config struct {
 	blockmanager.Config
 	Node        *raftnode.Node
-	Replication int32 // for a file that asks for none, as with BlockSize
+	Replication int32 // the default for a file that does not specify one
+	// LeaseLimits say when a writer that has stopped renewing its lease loses its file.
+	LeaseLimits leasemanager.Limits
 	// JobLeaseTerm is how long a jobtracker's lease outlasts its last renewal.
 	JobLeaseTerm time.Duration
 }
 
-// A Service is safe for concurrent use.
+// A Service serves one namenode's RPCs. It is safe for concurrent use.
 type Service struct {
 	fspb.UnimplementedAdminServiceServer
 	fspb.UnimplementedNamespaceServiceServer
@@ -53,12 +56,14 @@ type Service struct {
 	termStart sync.RWMutex
 }
 
-// A leader is all that lasts for one term.
+// A leader holds everything that lasts for one Raft term in which this namenode leads.
 type leader struct {
 	*raftnode.Term
-	*blockmanager.Steward
+	*blockmanager.Manager
 
-	jobMu      sync.Mutex // orders the renewal of the jobtracker's lease and its capture
+	leases *leasemanager.Manager
+
+	jobMu      sync.Mutex // orders the renewal of the jobtracker's lease and its takeover by a standby
 	jobRenewed time.Time
 	candidates candidates
 }
@@ -66,7 +71,7 @@ type leader struct {
 // New returns a Service that refuses work until Run finds its node leading.
 func New(cfg Config) *Service { return &Service{cfg: cfg, stopped: make(chan struct{})} }
 
-// Mount offers the service on a gRPC server.
+// Mount registers all of the namenode's services with a gRPC server.
 func (s *Service) Mount(server grpc.ServiceRegistrar) {
 	fspb.RegisterAdminServiceServer(server, s)
 	fspb.RegisterNamespaceServiceServer(server, s)
@@ -76,17 +81,24 @@ func (s *Service) Mount(server grpc.ServiceRegistrar) {
 	fspb.RegisterUserServiceServer(server, s)
 }
 
-// Run serves, and keeps a steward at work, whenever the node leads. It returns
-// when ctx ends or the state fails.
+// Run serves calls, and runs the block manager and the lease manager, during each term in which
+// this namenode leads. It returns when ctx ends or the state machine fails.
 func (s *Service) Run(ctx context.Context) error {
 	defer close(s.stopped)
 	return s.cfg.Node.Lead(ctx, func(ctx context.Context, term *raftnode.Term) {
-		l := &leader{Term: term, Steward: blockmanager.New(s.cfg.Config, term), jobRenewed: time.Now()}
+		blocks := blockmanager.New(s.cfg.Config, term)
+		leases := leasemanager.New(leasemanager.Config{
+			State: s.cfg.State, Pool: s.cfg.Pool, Cluster: blocks.Cluster, Limits: s.cfg.LeaseLimits, Log: s.cfg.Log,
+		}, term)
+		l := &leader{Term: term, Manager: blocks, leases: leases, jobRenewed: time.Now()}
 		if s.beginServing(ctx, l) != nil {
 			return // the term is over, or the state has failed
 		}
 		defer s.leading.Store(nil)
-		l.Run(ctx)
+		var managers sync.WaitGroup
+		managers.Go(func() { blocks.Run(ctx, leases.RetryRecoveries) })
+		managers.Go(func() { leases.Run(ctx) })
+		managers.Wait()
 	})
 }
 
@@ -107,8 +119,9 @@ func (s *Service) leader() (*leader, error) {
 	return nil, s.cfg.Node.NotLeader()
 }
 
-// confirmed is leader for a call that reads: the state is current from then on.
-func (s *Service) confirmed(ctx context.Context) (*leader, error) {
+// confirmedLeader is like leader, but also confirms leadership with a quorum, so that a read of the
+// state that follows is linearizable.
+func (s *Service) confirmedLeader(ctx context.Context) (*leader, error) {
 	l, err := s.leader()
 	if err != nil {
 		return nil, err
@@ -121,7 +134,8 @@ func (s *Service) caller(ctx context.Context) *fsmpb.Caller {
 	return &fsmpb.Caller{User: user, Groups: s.groups.of(user)}
 }
 
-// change commits cmd for the caller, once a request ID.
+// change commits cmd on behalf of the call's user. The command takes effect at most once for the
+// call's request ID.
 func (s *Service) change(ctx context.Context, cmd *fsmpb.Command) (*fsmpb.Result, error) {
 	l, err := s.leader()
 	if err != nil {
@@ -131,9 +145,9 @@ func (s *Service) change(ctx context.Context, cmd *fsmpb.Command) (*fsmpb.Result
 	return l.Propose(ctx, cmd)
 }
 
-// read answers a call from the current state.
+// read runs fn as a linearizable read of the state.
 func read[T any](ctx context.Context, s *Service, fn func(*fsm.View) (T, error)) (answer T, err error) {
-	if _, err := s.confirmed(ctx); err != nil {
+	if _, err := s.confirmedLeader(ctx); err != nil {
 		return answer, err
 	}
 	err = s.cfg.State.View(func(v *fsm.View) (err error) {

@@ -11,7 +11,8 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// openToUsers is what a user may call, besides the services of files.
+// openToUsers lists the methods that a user's credential may call, besides those of
+// NamespaceService and WriterService.
 var openToUsers = []string{
 	fspb.ClusterService_Status_FullMethodName,
 	fspb.ClusterService_ListDatanodes_FullMethodName,
@@ -19,13 +20,17 @@ var openToUsers = []string{
 	fspb.JobStoreService_FindJobtracker_FullMethodName,
 }
 
-// AdmitUser is an rpc.Users.
+// AdmitUser implements rpc.Users. It fails unless users may call the method and u's credential has
+// not been revoked.
 func (s *Service) AdmitUser(ctx context.Context, u auth.User, method string) error {
-	if !rpc.IsMethodOf(method, &fspb.NamespaceService_ServiceDesc) && !rpc.IsMethodOf(method, &fspb.WriterService_ServiceDesc) && !slices.Contains(openToUsers, method) {
+	onFiles := rpc.IsMethodOf(method, &fspb.NamespaceService_ServiceDesc) ||
+		rpc.IsMethodOf(method, &fspb.WriterService_ServiceDesc)
+	if !onFiles && !slices.Contains(openToUsers, method) {
 		return rpc.NotForUsers(u, method)
 	}
-	// The leader's own state will do for a yes: if it has been deposed, the call
-	// itself finds out. A follower, whose state may be old, serves only Status.
+	// The leader may admit a user from its own state without confirming its leadership, because the
+	// call itself will fail if the leader has been deposed. A follower's state may be stale, so a
+	// follower admits only Status.
 	if _, err := s.leader(); err != nil && method != fspb.ClusterService_Status_FullMethodName {
 		return err
 	}

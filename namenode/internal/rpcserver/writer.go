@@ -22,33 +22,38 @@ import (
 const renewalsPerLimit = 4
 
 func (s *Service) renewEveryMS() int64 {
-	return max(1, s.cfg.LeaseSoftLimit.Milliseconds()/renewalsPerLimit)
+	return max(1, s.cfg.LeaseLimits.Soft.Milliseconds()/renewalsPerLimit)
 }
 
-// claim commits a command that needs the file at path to be closed. If it is
-// open and its writer has gone quiet, that starts its recovery.
-func (s *Service) claim(ctx context.Context, path string, cmd *fsmpb.Command) (*fsmpb.Result, error) {
-	result, refusal := s.change(ctx, cmd)
+// changeClosedFile commits a command that needs the file at path to be closed. If the file is open
+// and its lease is past the soft limit, changeClosedFile starts lease recovery and tells the client
+// to retry.
+func (s *Service) changeClosedFile(ctx context.Context, path string, cmd *fsmpb.Command) (*fsmpb.Result, error) {
+	result, rejection := s.change(ctx, cmd)
 	l := s.leading.Load()
-	if l == nil || !errors.Is(refusal, errcode.Leased) {
-		return result, refusal
+	if l == nil || !errors.Is(rejection, errcode.Leased) {
+		return result, rejection
 	}
 	lease, err := fsm.Read(l.State, func(v *fsm.View) *fspb.Lease { return v.LeaseAt(cmd.Caller, path) })
 	if lease == nil {
-		return nil, cmp.Or(err, refusal)
+		return nil, cmp.Or(err, rejection)
 	}
-	left, err := l.Contest(ctx, lease)
+	left, err := l.leases.CheckSoftLimit(ctx, lease)
 	if left == 0 {
 		return nil, cmp.Or(err, fsm.ErrRecovering)
 	}
-	return nil, fmt.Errorf("%w; if that writer is gone, try again in %s", refusal, left.Truncate(time.Second)+time.Second)
+	return nil, fmt.Errorf("%w; if that writer is gone, try again in %s",
+		rejection, left.Truncate(time.Second)+time.Second)
 }
 
-// open is claim for a command that gives holder the lease.
-func (s *Service) open(ctx context.Context, l *leader, path, holder string, cmd *fsmpb.Command) (*fsmpb.Result, error) {
-	result, err := s.claim(ctx, path, cmd)
+// acquireLease is changeClosedFile for a command that gives holder the file's lease. It also starts
+// the lease's timer.
+func (s *Service) acquireLease(
+	ctx context.Context, l *leader, path, holder string, cmd *fsmpb.Command,
+) (*fsmpb.Result, error) {
+	result, err := s.changeClosedFile(ctx, path, cmd)
 	if err == nil {
-		l.Renew(holder)
+		l.leases.Renew(holder)
 	}
 	return result, err
 }
@@ -61,9 +66,9 @@ func (s *Service) Create(ctx context.Context, req *fspb.CreateRequest) (*fspb.Cr
 	req = proto.CloneOf(req)
 	req.Replication, req.BlockSize = cmp.Or(req.Replication, s.cfg.Replication), cmp.Or(req.BlockSize, s.cfg.BlockSize)
 	if !s.retains() {
-		req.TemporaryFor = "" // until the upgrade is complete, a killed writer's file stays
+		req.TemporaryFor = "" // temporary files need feature level 2; until then, a killed writer's file stays
 	}
-	r, err := s.open(ctx, l, req.Path, req.Holder, &fsmpb.Command{Op: &fsmpb.Command_Create{Create: req}})
+	r, err := s.acquireLease(ctx, l, req.Path, req.Holder, &fsmpb.Command{Op: &fsmpb.Command_Create{Create: req}})
 	return &fspb.CreateResponse{Status: r.GetStatus(), RenewEveryMs: s.renewEveryMS()}, err
 }
 
@@ -73,31 +78,33 @@ func (s *Service) Append(ctx context.Context, req *fspb.AppendRequest) (*fspb.Ap
 		return nil, err
 	}
 	op := &fsmpb.Append{Request: req, Live: placement.Numbers(placement.Filter(cluster, placement.Node.Live))}
-	r, err := s.open(ctx, l, req.Path, req.Holder, &fsmpb.Command{Op: &fsmpb.Command_Append{Append: op}})
+	r, err := s.acquireLease(ctx, l, req.Path, req.Holder, &fsmpb.Command{Op: &fsmpb.Command_Append{Append: op}})
 	if err != nil {
 		return nil, err
 	}
 	return &fspb.AppendResponse{Status: r.Status, RenewEveryMs: s.renewEveryMS(), Last: l.pipeline(r, cluster)}, nil
 }
 
-// survey returns the leader and its datanodes, and runs any look on the same
-// view. That view is not confirmed, so it may only inform a command.
-func (s *Service) survey(look func(*fsm.View, placement.Cluster)) (*leader, placement.Cluster, error) {
+// survey returns the leader and the cluster's datanodes. If inspect is not nil, it is run on the
+// same view. Leadership is not confirmed, so the view may be stale: use it to prepare a command,
+// never to answer a read.
+func (s *Service) survey(inspect func(*fsm.View, placement.Cluster)) (*leader, placement.Cluster, error) {
 	l, err := s.leader()
 	if err != nil {
 		return nil, nil, err
 	}
 	cluster, err := fsm.Read(l.State, func(v *fsm.View) placement.Cluster {
 		cluster := l.Cluster(v)
-		if look != nil {
-			look(v, cluster)
+		if inspect != nil {
+			inspect(v, cluster)
 		}
 		return cluster
 	})
 	return l, cluster, err
 }
 
-// pipeline returns the block that a command opened, if any, for its writer.
+// pipeline returns the block that a command opened, with its datanodes and a write token, or nil if
+// the command opened no block.
 func (l *leader) pipeline(r *fsmpb.Result, cluster placement.Cluster) *fspb.LocatedBlock {
 	if r.Block == nil {
 		return nil
@@ -105,7 +112,7 @@ func (l *leader) pipeline(r *fsmpb.Result, cluster placement.Cluster) *fspb.Loca
 	return &fspb.LocatedBlock{
 		Block:          r.Block.Version(),
 		Offset:         r.Offset,
-		Nodes:          infos(cluster.Nodes(r.Block.Nodes(fsmpb.Good))),
+		Nodes:          infos(cluster.Nodes(r.Block.Nodes(fsmpb.Valid))),
 		Token:          l.writeToken(r),
 		ClusterId:      l.State.ClusterID(),
 		Open:           true,
@@ -113,8 +120,9 @@ func (l *leader) pipeline(r *fsmpb.Result, cluster placement.Cluster) *fspb.Loca
 	}
 }
 
-// writeToken goes by the result, never by the request: under a request ID that
-// was used before, the result is the earlier one, and the request went unchecked.
+// writeToken issues a token to write the block in a command's result. The block must come from the
+// result and never from the request: if the request ID was used before, the result comes from the
+// retry cache, and the new request was never checked.
 func (l *leader) writeToken(r *fsmpb.Result) *fspb.BlockToken {
 	if r.Block == nil {
 		return nil
@@ -132,7 +140,8 @@ func (s *Service) RecordLength(ctx context.Context, req *fspb.RecordLengthReques
 	return &fspb.RecordLengthResponse{}, err
 }
 
-// findFile gives a lease that names no file the one that has the block.
+// findFile fills in the file ID of a lease that has none, from the block that is being written.
+// Hadoop's pipeline recovery calls name only the block.
 func (s *Service) findFile(lease *fspb.Lease, block uint64) (*leader, error) {
 	l, err := s.leader()
 	if err == nil && lease != nil && lease.FileId == 0 {
@@ -153,14 +162,16 @@ func (s *Service) NewStamp(ctx context.Context, req *fspb.NewStampRequest) (*fsp
 	return &fspb.NewStampResponse{Stamp: r.Stamp, Token: l.writeToken(r)}, nil
 }
 
-func (s *Service) AddPipelineNode(ctx context.Context, req *fspb.AddPipelineNodeRequest) (*fspb.AddPipelineNodeResponse, error) {
-	l, at, err := s.surveyForWrite(ctx, req.Lease, req.Exclude)
+func (s *Service) AddPipelineNode(
+	ctx context.Context, req *fspb.AddPipelineNodeRequest,
+) (*fspb.AddPipelineNodeResponse, error) {
+	l, targets, err := s.findWriteTargets(ctx, req.Lease, req.Exclude)
 	if err != nil {
 		return nil, err
 	}
 	candidates, err := fsm.Read(l.State, func(v *fsm.View) []placement.Node {
 		b := v.Block(req.BlockId)
-		return placement.Filter(at.usable(), func(n placement.Node) bool {
+		return placement.Filter(targets.usable(), func(n placement.Node) bool {
 			return b != nil && !slices.Contains(req.Pipeline, n.Info.StorageId) && v.CanJoin(b, n.Number)
 		})
 	})
@@ -168,7 +179,9 @@ func (s *Service) AddPipelineNode(ctx context.Context, req *fspb.AddPipelineNode
 		return nil, err
 	}
 	op := &fsmpb.AddPipelineNode{Lease: req.Lease, BlockId: req.BlockId}
-	survivors := placement.Filter(at.cluster, func(n placement.Node) bool { return slices.Contains(req.Pipeline, n.Info.StorageId) })
+	survivors := placement.Filter(targets.cluster, func(n placement.Node) bool {
+		return slices.Contains(req.Pipeline, n.Info.StorageId)
+	})
 	if chosen := l.Place(candidates, survivors, 1, ""); len(chosen) > 0 {
 		op.Node = chosen[0].Number
 	}
@@ -176,10 +189,12 @@ func (s *Service) AddPipelineNode(ctx context.Context, req *fspb.AddPipelineNode
 	if err != nil {
 		return nil, err
 	}
-	return &fspb.AddPipelineNodeResponse{Node: at.cluster.Node(r.Node).Info, Token: l.writeToken(r)}, nil
+	return &fspb.AddPipelineNodeResponse{Node: targets.cluster.Node(r.Node).Info, Token: l.writeToken(r)}, nil
 }
 
-func (s *Service) UpdatePipeline(ctx context.Context, req *fspb.UpdatePipelineRequest) (*fspb.UpdatePipelineResponse, error) {
+func (s *Service) UpdatePipeline(
+	ctx context.Context, req *fspb.UpdatePipelineRequest,
+) (*fspb.UpdatePipelineResponse, error) {
 	if _, err := s.findFile(req.Lease, req.BlockId); err != nil {
 		return nil, err
 	}
@@ -192,8 +207,10 @@ func (s *Service) Complete(ctx context.Context, req *fspb.CompleteRequest) (*fsp
 	return &fspb.CompleteResponse{}, err
 }
 
-func (s *Service) InspectPipeline(ctx context.Context, req *fspb.InspectPipelineRequest) (*fspb.InspectPipelineResponse, error) {
-	if _, err := s.confirmed(ctx); err != nil {
+func (s *Service) InspectPipeline(
+	ctx context.Context, req *fspb.InspectPipelineRequest,
+) (*fspb.InspectPipelineResponse, error) {
+	if _, err := s.confirmedLeader(ctx); err != nil {
 		return nil, err
 	}
 	var b *fsmpb.Block
@@ -205,11 +222,11 @@ func (s *Service) InspectPipeline(ctx context.Context, req *fspb.InspectPipeline
 }
 
 func (s *Service) RenewLease(ctx context.Context, req *fspb.RenewLeaseRequest) (*fspb.RenewLeaseResponse, error) {
-	l, err := s.confirmed(ctx)
+	l, err := s.confirmedLeader(ctx)
 	if err := cmp.Or(err, fsm.CheckLabel("lease holder", req.Holder)); err != nil {
 		return nil, err
 	}
-	l.Renew(req.Holder)
+	l.leases.Renew(req.Holder)
 	return &fspb.RenewLeaseResponse{}, nil
 }
 

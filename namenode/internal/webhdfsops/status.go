@@ -35,7 +35,8 @@ func describe(s *hadooppb.FileStatus) fileStatus {
 	return fileStatus{
 		Name: string(s.Name), Type: kind, Length: s.GetLength(), ID: s.GetId(), Children: s.GetChildren(),
 		Owner: s.GetOwner(), Group: s.GetGroup(), Mode: octal(s.Permission),
-		AccessedMs: s.GetAccessedMs(), ModifiedMs: s.GetModifiedMs(), BlockSize: s.GetBlockSize(), Replication: s.GetReplication(),
+		AccessedMs: s.GetAccessedMs(), ModifiedMs: s.GetModifiedMs(),
+		BlockSize: s.GetBlockSize(), Replication: s.GetReplication(),
 	}
 }
 
@@ -44,7 +45,7 @@ func octal(p *hadooppb.Permission) string { return strconv.FormatUint(uint64(p.G
 var errMissing = errcode.NotFound.Errorf("no such file or directory")
 
 func (s *server) stat(ctx context.Context, resp *response, req *request) error {
-	switch reply, err := s.door.Stat(ctx, &hadooppb.PathRequest{Path: &req.Path}); {
+	switch reply, err := s.protocol.Stat(ctx, &hadooppb.PathRequest{Path: &req.Path}); {
 	case err != nil:
 		return err
 	case reply.Status == nil:
@@ -56,7 +57,7 @@ func (s *server) stat(ctx context.Context, resp *response, req *request) error {
 
 // page returns the entries after a name, and how many remain.
 func (s *server) page(ctx context.Context, path, after string) ([]fileStatus, uint32, error) {
-	reply, err := s.door.List(ctx, &hadooppb.ListRequest{Path: &path, After: []byte(after)})
+	reply, err := s.protocol.List(ctx, &hadooppb.ListRequest{Path: &path, After: []byte(after)})
 	if err == nil && reply.Page == nil {
 		err = errMissing
 	}
@@ -82,7 +83,8 @@ func (s *server) listPage(ctx context.Context, resp *response, req *request) err
 	return webhdfs.Reply(resp, "DirectoryListing", listing)
 }
 
-// list sends a page at a time, so a directory of any size takes little memory.
+// list streams a directory's listing one page at a time, so that a directory of any size takes
+// little memory.
 func (s *server) list(ctx context.Context, resp *response, req *request) error {
 	resp.BeginJSON()
 	text, after := []byte(`{"FileStatuses":{"FileStatus":[`), ""
@@ -125,7 +127,7 @@ func (s *server) trashes(ctx context.Context, resp *response, req *request) erro
 		return errcode.Unsupported.Errorf("WebHDFS lists only the caller's trash; use hdfs:// for those of all users")
 	}
 	path := trashOf(req.User)
-	reply, err := s.door.Stat(ctx, &hadooppb.PathRequest{Path: &path})
+	reply, err := s.protocol.Stat(ctx, &hadooppb.PathRequest{Path: &path})
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,92 @@
+// Package clientprotocol implements Hadoop's ClientProtocol by calling Tusk's own gRPC services. It
+// keeps no state, and holds only what is particular to Hadoop: its messages, the failures that it
+// reports as false or as an empty reply, and checks on what its writers claim to have written.
+//
+// Every namenode serves every call, by forwarding to the leader if necessary, so a client needs
+// only the address of any running namenode. For a feature that Tusk lacks, a query gets the true
+// answer, which is "none", and an attempt to change it fails.
+package clientprotocol
+
+import (
+	"google.golang.org/grpc"
+
+	"github.com/tusk/tusk/internal/hadoop/ipc"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+// Protocol is Hadoop's name for the protocol that a Server implements.
+const Protocol = "org.apache.hadoop.hdfs.protocol.ClientProtocol"
+
+// A Server translates ClientProtocol calls. It is safe for concurrent use. Its methods take the
+// caller and the request ID from the context, as package rpc sends them.
+type Server struct {
+	namespace fspb.NamespaceServiceClient
+	writers   fspb.WriterServiceClient
+	cluster   fspb.ClusterServiceClient
+}
+
+// New returns a Server that calls the namenode's services on conn.
+func New(conn grpc.ClientConnInterface) *Server {
+	return &Server{
+		namespace: fspb.NewNamespaceServiceClient(conn),
+		writers:   fspb.NewWriterServiceClient(conn),
+		cluster:   fspb.NewClusterServiceClient(conn),
+	}
+}
+
+// Methods returns the calls that are served, by Hadoop's names.
+func (s *Server) Methods() map[string]ipc.Method {
+	return map[string]ipc.Method{
+		"getFileInfo":           ipc.Handle(s.Stat),
+		"getFileLinkInfo":       ipc.Handle(s.Stat),
+		"getLocatedFileInfo":    ipc.Handle(s.statWithLayout),
+		"getListing":            ipc.Handle(s.List),
+		"getBlockLocations":     ipc.Handle(s.Locate),
+		"getContentSummary":     ipc.Handle(s.Summarize),
+		"getQuotaUsage":         ipc.Handle(s.QuotaUsage),
+		"getPreferredBlockSize": ipc.Handle(s.blockSize),
+		"isFileClosed":          ipc.Handle(s.isClosed),
+		"checkAccess":           ipc.Handle(s.CheckAccess),
+		"reportBadBlocks":       ipc.Handle(s.reportBadBlocks),
+
+		"mkdirs":         ipc.Handle(s.Mkdir),
+		"rename":         ipc.Handle(s.Move),
+		"rename2":        ipc.Handle(s.Rename),
+		"delete":         ipc.Handle(s.Delete),
+		"setPermission":  ipc.Handle(s.Chmod),
+		"setOwner":       ipc.Handle(s.Chown),
+		"setTimes":       ipc.Handle(s.SetTimes),
+		"setReplication": ipc.Handle(s.SetReplication),
+		"setQuota":       ipc.Handle(s.SetQuota),
+		"truncate":       ipc.Handle(s.Truncate),
+		"concat":         ipc.Handle(s.Concat),
+
+		"create":                 ipc.Handle(s.create),
+		"append":                 ipc.Handle(s.append),
+		"addBlock":               ipc.Handle(s.addBlock),
+		"abandonBlock":           ipc.Handle(s.abandonBlock),
+		"getAdditionalDatanode":  ipc.Handle(s.addNode),
+		"updateBlockForPipeline": ipc.Handle(s.newStamp),
+		"updatePipeline":         ipc.Handle(s.updatePipeline),
+		"fsync":                  ipc.Handle(s.fsync),
+		"complete":               ipc.Handle(s.complete),
+		"renewLease":             ipc.Handle(s.renewLease),
+		"recoverLease":           ipc.Handle(s.recoverLease),
+
+		"getServerDefaults": ipc.Handle(s.Defaults),
+		"getFsStats":        ipc.Handle(s.Capacity),
+		"getDatanodeReport": ipc.Handle(s.Datanodes),
+		"getHAServiceState": ipc.Handle(s.role),
+		"setSafeMode":       ipc.Handle(safeMode),
+		"msync":             ipc.Handle(emptyReply), // every read is already linearizable
+
+		"getAclStatus":               ipc.Handle(s.ACL),
+		"getXAttrs":                  ipc.Handle(s.Xattrs),
+		"listXAttrs":                 ipc.Handle(s.emptyReplyIfExists),
+		"getErasureCodingPolicy":     ipc.Handle(s.emptyReplyIfExists),
+		"getEZForPath":               ipc.Handle(emptyReply),
+		"listEncryptionZones":        ipc.Handle(noZones),
+		"getSnapshottableDirListing": ipc.Handle(emptyReply),
+		"getDelegationToken":         ipc.Handle(emptyReply),
+	}
+}

@@ -1,0 +1,174 @@
+// Package fsm is the namenode's deterministic state machine. It holds the namespace, blocks and
+// their locations, leases, tombstones, the retry cache, Raft members, users and job records.
+//
+// The same log gives the same state on every namenode, however the entries are batched. A command
+// is applied entirely or rejected entirely, does a bounded amount of work, and takes effect at most
+// once for each request ID. These invariants always hold:
+//
+//   - Every file and directory has a path within the limits of package fspath.
+//   - A block has a location on every datanode that it was ever sent to, until a tombstone (an
+//     order to delete the replica) replaces that location.
+//   - Only the last block of an open file is open, that is, under construction or being recovered.
+//     No closed block is empty.
+//   - Each directory stores the number of names and the space in its tree.
+//   - A block is freed only when it belongs to no file, whether in the namespace or retained.
+//   - No inode ID, block ID or generation stamp is issued twice.
+package fsm
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync"
+	"sync/atomic"
+
+	"github.com/tusk/tusk/namenode/internal/fsmpb"
+	"github.com/tusk/tusk/namenode/internal/kvstore"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+// The tables. The comment beside each gives its key, and after an arrow, what a Ref row points at.
+// The tags are part of the stored format.
+var (
+	metas      = kvstore.NewTable[fsmpb.Meta]('m')   // one row
+	retryCache = kvstore.NewTable[fsmpb.Result]('q') // retry cache generation, request ID
+
+	timelines = kvstore.NewTable[fsmpb.Timeline]('H') // number
+
+	inodes     = kvstore.NewTable[fsmpb.Inode]('i') // inode
+	entries    = kvstore.NewTable[fsmpb.Ref]('e')   // directory, name → inode
+	orphans    = kvstore.NewTable[fsmpb.Ref]('o')   // inode that awaits reaping
+	leases     = kvstore.NewTable[fsmpb.Lease]('l') // file that has a writer
+	recoveries = kvstore.NewTable[fsmpb.Ref]('r')   // file that is being recovered
+
+	deletions      = kvstore.NewTable[fsmpb.Deletion]('D') // log index
+	deletedPaths   = kvstore.NewTable[fsmpb.Ref]('P')      // see deletedPathKey → deletion
+	retainedTotals = kvstore.NewTable[fsmpb.Retained]('R') // one row
+
+	extents        = kvstore.NewTable[fsmpb.Ref]('x')      // file, offset of a closed block's end → block
+	blocks         = kvstore.NewTable[fsmpb.Block]('b')    // block
+	datanodeBlocks = kvstore.NewTable[fsmpb.Ref]('h')      // datanode, block with a location there
+	tombstones     = kvstore.NewTable[fspb.Tombstone]('t') // datanode, block
+
+	namenodes = kvstore.NewTable[fspb.Namenode]('n')  // Raft ID
+	datanodes = kvstore.NewTable[fsmpb.Datanode]('d') // datanode
+	storages  = kvstore.NewTable[fsmpb.Ref]('s')      // storage ID → datanode
+	users     = kvstore.NewTable[fspb.User]('u')      // name
+
+	jobLeases  = kvstore.NewTable[fsmpb.JobLease]('J')  // one row
+	jobRecords = kvstore.NewTable[fsmpb.JobRecord]('j') // key
+)
+
+// A Machine is the state machine, stored in one file. It is safe for concurrent use, except that
+// Apply and Restore must not overlap.
+type Machine struct {
+	db       *kvstore.DB
+	meta     atomic.Pointer[fsmpb.Meta] // as last applied; never modified
+	watchers sync.Map                   // the set of *func(Changes) that Watch has registered
+}
+
+// Changes lists what a batch of commands changed that may need background work from the leader.
+type Changes struct {
+	Blocks     []uint64 // closed blocks that may need repair or trimming
+	Tombstones []uint64 // datanodes that have new tombstones
+	Orphans    bool     // a deleted tree awaits reaping
+	Recoveries []uint64 // files that have begun to await recovery
+	Datanodes  bool     // a datanode came, went or began to drain
+}
+
+// Open opens the state at path, making an empty one if there is none.
+func Open(path string) (*Machine, error) {
+	db, err := kvstore.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	m := &Machine{db: db}
+	if err := m.loadMeta(); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return m, nil
+}
+
+func (m *Machine) loadMeta() error {
+	return m.View(func(v *View) error {
+		m.meta.Store(v.meta())
+		return nil
+	})
+}
+
+// Close makes the state durable, and waits for all views and snapshots to end.
+func (m *Machine) Close() error { return m.db.Close() }
+
+// Health returns a context that is cancelled, with the reason as its cause, once the state is found
+// corrupt or cannot be written. All calls fail from then on.
+func (m *Machine) Health() context.Context { return m.db.Health() }
+
+// Fail stops the state machine for good: it cancels Health, and returns the error that all calls
+// now get.
+func (m *Machine) Fail(cause error) error { return m.db.Fail(cause) }
+
+// Applied returns the index of the last entry applied.
+func (m *Machine) Applied() uint64 { return m.meta.Load().AppliedIndex }
+
+// ClusterID returns the cluster's ID, or "" until the cluster's first command has been applied.
+func (m *Machine) ClusterID() string { return m.meta.Load().ClusterId }
+
+// Watch arranges for fn to be called after each batch is applied, until stop is called. fn runs in
+// the goroutine that applies the log, so it must not block.
+func (m *Machine) Watch(fn func(Changes)) (stop func()) {
+	m.watchers.Store(&fn, nil)
+	return func() { m.watchers.Delete(&fn) }
+}
+
+// Snapshot returns the state as it is now.
+func (m *Machine) Snapshot() (*kvstore.Snapshot, error) { return m.db.Snapshot() }
+
+// Save writes a snapshot to w, verifying every row's checksum.
+func (m *Machine) Save(w io.Writer) error { return m.db.Save(w) }
+
+// Verify reads the whole state, and cancels Health if the state is corrupt.
+func (m *Machine) Verify(ctx context.Context) error { return m.db.Verify(ctx) }
+
+// Restore replaces the state with a saved snapshot.
+func (m *Machine) Restore(r io.Reader) error {
+	if err := m.db.Restore(r); err != nil {
+		return err
+	}
+	return m.loadMeta()
+}
+
+// A View is a read-only view of the state at one moment. The values that its methods return are
+// copies, and stay valid after the view ends.
+type View struct {
+	tx   *kvstore.Tx
+	head *fsmpb.Meta // read on first use
+	// loaded caches inodes by ID while a batch is applied, so that two paths through one directory
+	// share its inode and neither overwrites the other's change. It is nil in a read-only view.
+	loaded map[uint64]*fsmpb.Inode
+}
+
+// View runs fn, which must be brief, on the current state.
+func (m *Machine) View(fn func(*View) error) error {
+	return m.db.View(func(tx *kvstore.Tx) error { return fn(&View{tx: tx}) })
+}
+
+// Read returns what fn finds in the current state.
+func Read[T any](m *Machine, fn func(*View) T) (found T, err error) {
+	err = m.View(func(v *View) error {
+		found = fn(v)
+		return nil
+	})
+	return found, err
+}
+
+func (v *View) meta() *fsmpb.Meta {
+	if v.head == nil {
+		if v.head = metas.Get(v.tx, nil); v.head == nil {
+			v.head = &fsmpb.Meta{}
+		}
+	}
+	return v.head
+}
+
+// Applied returns the index of the last entry that the view reflects.
+func (v *View) Applied() uint64 { return v.meta().AppliedIndex }

@@ -1,0 +1,62 @@
+package fsm
+
+import (
+	"bytes"
+
+	"github.com/tusk/tusk/namenode/internal/fsmpb"
+	"github.com/tusk/tusk/namenode/internal/kvstore"
+)
+
+// The retry cache makes a request take effect at most once, as in HDFS. It stores each command's result
+// under the command's request ID, and a retry with the same ID gets that result instead of running
+// again. The cache is part of the replicated state, so it also covers a retry at a new leader.
+
+// retryGenerationMS is the length of one generation of the retry cache. An entry lasts through the
+// generation in which it was made and the next, and so for at least this long. Expiry counts
+// generations instead of comparing times, so that one leader's wrong clock cannot expire every entry.
+const retryGenerationMS = 10 * 60 * 1000
+
+// CachedResult returns the result of the request with the given ID, or nil if the retry cache has none.
+func (v *View) CachedResult(requestID string) *fsmpb.Result {
+	if requestID == "" {
+		return nil
+	}
+	generation := v.meta().RetryGeneration
+	if r := retryCache.Get(v.tx, kvstore.Named(generation, requestID)); r != nil {
+		return r
+	}
+	return retryCache.Get(v.tx, kvstore.Named(generation-1, requestID))
+}
+
+// cacheResult stores the command's result in the retry cache. Errors are cached too, because a delayed
+// first attempt must not succeed after the client has been told that the second attempt failed.
+func (t *txn) cacheResult(requestID string) {
+	meta := t.meta()
+	if age := t.nowMS - meta.RetryGenerationStartMs; age > retryGenerationMS || age < -retryGenerationMS {
+		meta.RetryGeneration++
+		meta.RetryGenerationStartMs = t.nowMS
+	}
+	if requestID != "" {
+		retryCache.Put(t.tx, kvstore.Named(meta.RetryGeneration, requestID), t.result)
+	}
+	t.sweepRetryCache()
+}
+
+// sweepRetryCache deletes up to two expired entries. A command adds at most one entry, so expired
+// entries never pile up, and no command does unbounded work.
+func (t *txn) sweepRetryCache() {
+	meta := t.meta()
+	kept := kvstore.IDs(max(meta.RetryGeneration, 1) - 1)
+	for range 2 {
+		if bytes.Compare(meta.RetrySweptTo, kept) >= 0 {
+			return
+		}
+		k, _ := retryCache.First(t.tx, nil, meta.RetrySweptTo)
+		if k == nil || bytes.Compare(k, kept) >= 0 {
+			meta.RetrySweptTo = kept
+			return
+		}
+		meta.RetrySweptTo = bytes.Clone(k)
+		retryCache.Delete(t.tx, k)
+	}
+}
