@@ -58,7 +58,7 @@ func (m *Machine) Apply(batch []Entry) ([]*fsmpb.Result, error) {
 	}
 	t := txn{unsaved: map[uint64]*fsmpb.Inode{}}
 	err := m.db.Update(func(tx *kvstore.Tx) (err error) {
-		t.View = View{tx: tx, loaded: map[uint64]*fsmpb.Inode{}}
+		t.View = View{tx: tx, errorTexts: &m.errorTexts, loaded: map[uint64]*fsmpb.Inode{}}
 		for i, e := range batch {
 			if e.Index <= t.Applied() {
 				continue

@@ -62,9 +62,10 @@ var (
 // A Machine is the state machine, stored in one file. It is safe for concurrent use, except that
 // Apply and Restore must not overlap.
 type Machine struct {
-	db       *kvstore.DB
-	meta     atomic.Pointer[fsmpb.Meta] // as last applied; never modified
-	watchers sync.Map                   // the set of *func(Changes) that Watch has registered
+	db         *kvstore.DB
+	meta       atomic.Pointer[fsmpb.Meta] // as last applied; never modified
+	watchers   sync.Map                   // the set of *func(Changes) that Watch has registered
+	errorTexts errorTexts
 }
 
 // Changes lists what a batch of commands changed that may need background work from the leader.
@@ -140,8 +141,9 @@ func (m *Machine) Restore(r io.Reader) error {
 // A View is a read-only view of the state at one moment. The values that its methods return are
 // copies, and stay valid after the view ends.
 type View struct {
-	tx   *kvstore.Tx
-	head *fsmpb.Meta // read on first use
+	tx         *kvstore.Tx
+	head       *fsmpb.Meta // read on first use
+	errorTexts *errorTexts
 	// loaded caches inodes by ID while a batch is applied, so that two paths through one directory
 	// share its inode and neither overwrites the other's change. It is nil in a read-only view.
 	loaded map[uint64]*fsmpb.Inode
@@ -149,7 +151,7 @@ type View struct {
 
 // View runs fn, which must be brief, on the current state.
 func (m *Machine) View(fn func(*View) error) error {
-	return m.db.View(func(tx *kvstore.Tx) error { return fn(&View{tx: tx}) })
+	return m.db.View(func(tx *kvstore.Tx) error { return fn(&View{tx: tx, errorTexts: &m.errorTexts}) })
 }
 
 // Read returns what fn finds in the current state.

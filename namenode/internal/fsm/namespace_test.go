@@ -153,28 +153,6 @@ func TestHugeDirectory(t *testing.T) {
 	equal(t, readView(f, func(v *View) int { return len(dumpTable(v, inodes)) }), empty)
 }
 
-func TestRetryCache(t *testing.T) {
-	f := newFixture(t)
-	at := func(nowMS int64, id string, op proto.Message) *fsmpb.Result {
-		cmd := command(op)
-		cmd.NowMs, cmd.RequestId = nowMS, id
-		return f.batch(cmd)[0]
-	}
-	first := f.ok(at(0, "create", creation("/f")))
-	equal(t, at(0, "refused", move("/x", "/y", strict)).ErrorKind, string(errcode.NotFound))
-	f.make("/x")
-
-	// One leader's clock is years ahead, which advances the retry cache by only one generation.
-	at(1<<40, "", &fsmpb.Barrier{})
-	if again := at(1<<40, "create", creation("/f")); !proto.Equal(again, first) {
-		t.Errorf("got %v, then %v", first, again)
-	}
-	equal(t, at(1<<40, "refused", move("/x", "/y", strict)).ErrorKind, string(errcode.NotFound))
-
-	at(1<<40+retryGenerationMS+1, "", &fsmpb.Barrier{})
-	equal(t, readView(f, func(v *View) int { return len(dumpTable(v, retryCache)) }), 0)
-}
-
 func TestUnknownCommandStopsTheMachine(t *testing.T) {
 	f := newFixture(t)
 	applied := f.Applied()

@@ -2,7 +2,10 @@ package fsm
 
 import (
 	"bytes"
+	"cmp"
 
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/namenode/internal/feature"
 	"github.com/tusk/tusk/namenode/internal/fsmpb"
 	"github.com/tusk/tusk/namenode/internal/kvstore"
 )
@@ -10,6 +13,11 @@ import (
 // The retry cache makes a request take effect at most once, as in HDFS. It stores each command's result
 // under the command's request ID, and a retry with the same ID gets that result instead of running
 // again. The cache is part of the replicated state, so it also covers a retry at a new leader.
+//
+// From feature level 2 on, an entry for a rejected command holds the kind of the error but not its
+// text, so that releases which word a message differently still store identical rows. The text is kept
+// in memory, in errorTexts. At level 1 the text is part of the row, so a message that a command can
+// return at level 1 must never be reworded.
 
 // retryGenerationMS is the length of one generation of the retry cache. An entry lasts through the
 // generation in which it was made and the next, and so for at least this long. Expiry counts
@@ -22,10 +30,16 @@ func (v *View) CachedResult(requestID string) *fsmpb.Result {
 		return nil
 	}
 	generation := v.meta().RetryGeneration
-	if r := retryCache.Get(v.tx, kvstore.Named(generation, requestID)); r != nil {
-		return r
+	r := retryCache.Get(v.tx, kvstore.Named(generation, requestID))
+	if r == nil {
+		r = retryCache.Get(v.tx, kvstore.Named(generation-1, requestID))
 	}
-	return retryCache.Get(v.tx, kvstore.Named(generation-1, requestID))
+	if r.GetErrorKind() != "" && r.ErrorMessage == "" {
+		// The text is gone if this namenode has restarted, or got the entry in a snapshot.
+		plain := errcode.Kind(r.ErrorKind).Error() + " (the result of an earlier attempt at this request)"
+		r.ErrorMessage = cmp.Or(v.errorTexts.get(r.Index), plain)
+	}
+	return r
 }
 
 // cacheResult stores the command's result in the retry cache. Errors are cached too, because a delayed
@@ -37,7 +51,12 @@ func (t *txn) cacheResult(requestID string) {
 		meta.RetryGenerationStartMs = t.nowMS
 	}
 	if requestID != "" {
-		retryCache.Put(t.tx, kvstore.Named(meta.RetryGeneration, requestID), t.result)
+		row := t.result
+		if row.ErrorKind != "" && t.atLevel(feature.Level2) {
+			t.errorTexts.add(row.Index, row.ErrorMessage)
+			row = &fsmpb.Result{Index: row.Index, ErrorKind: row.ErrorKind}
+		}
+		retryCache.Put(t.tx, kvstore.Named(meta.RetryGeneration, requestID), row)
 	}
 	t.sweepRetryCache()
 }
