@@ -39,7 +39,7 @@ func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(m)
 }
 
-// A cluster is every daemon in this process. Tasks are real processes.
+// A cluster runs every daemon within the test's process. Tasks are real child processes.
 type cluster struct {
 	t     testing.TB
 	dir   string
@@ -189,8 +189,8 @@ func (c *cluster) expectFiles(output string, want map[string]string) {
 	}
 }
 
-// expectTidy checks that the root holds just these names, and that the
-// tasktrackers come to hold nothing.
+// expectTidy checks that the root directory holds exactly these names, and waits for the tasktrackers to remove
+// all job files.
 func (c *cluster) expectTidy(names ...string) {
 	c.t.Helper()
 	if got := must(fs.Glob(c.files.FS(c.t.Context()), "*")); !slices.Equal(got, names) {

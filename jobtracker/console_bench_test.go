@@ -28,7 +28,7 @@ func (v *visitor) measure(b *testing.B, name, page string) {
 	}
 }
 
-func BenchmarkConsoleFolder(b *testing.B) {
+func BenchmarkConsoleDirectory(b *testing.B) {
 	c := startCluster(b, 0)
 	v := c.guest()
 	for _, entries := range []int{1000, 100_000} {
@@ -43,7 +43,7 @@ func BenchmarkConsoleFolder(b *testing.B) {
 	}
 }
 
-// BenchmarkConsoleJob runs real jobs, on workers that only pretend to.
+// BenchmarkConsoleJob measures the pages of real jobs, whose tasks run on fake tasktrackers.
 func BenchmarkConsoleJob(b *testing.B) {
 	c := startCluster(b, 0)
 	for i := range 20 {
@@ -61,7 +61,7 @@ func BenchmarkConsoleJob(b *testing.B) {
 	}
 }
 
-// pretend joins a tasktracker whose maps succeed at once, and whose reducers never end.
+// pretend connects a fake tasktracker whose maps succeed at once, and whose reducers never end.
 func (c *cluster) pretend(name string) {
 	found := must(c.store().FindJobtracker(c.t.Context(), &fspb.FindJobtrackerRequest{}))
 	pool := rpc.NewPool(credential)

@@ -52,7 +52,7 @@ func (c *cluster) signedIn(user string) *visitor {
 	return v
 }
 
-// send checks that the answer has a status, and shows each of texts.
+// send makes a request, and checks that the response has the given status and contains each of texts.
 func (v *visitor) send(method, page string, status int, texts ...string) response {
 	v.c.t.Helper()
 	req := must(http.NewRequestWithContext(v.c.t.Context(), method, v.base+page, nil))
@@ -218,7 +218,7 @@ func TestConsoleCountsTheTasksThatAFailedJobLeft(t *testing.T) {
 	}
 }
 
-func TestConsolePagesThroughFoldersAndBlocks(t *testing.T) {
+func TestConsolePagesThroughDirectoriesAndBlocks(t *testing.T) {
 	c := newCluster(t, 0)
 	for i := range 130 {
 		c.check(c.files.MkdirAll(t.Context(), fmt.Sprintf("/dir/%03d &+", i), 0o755))
@@ -291,7 +291,7 @@ func TestConsoleSaysWhatIsWrong(t *testing.T) {
 	v := c.guest()
 	becomes := func(headline string) {
 		type page struct{ Health struct{ Headline string } }
-		c.await("the verdict is "+headline, func() bool { return fetch[page](v, "/cluster").Health.Headline == headline })
+		c.await("the headline is "+headline, func() bool { return fetch[page](v, "/cluster").Health.Headline == headline })
 	}
 	c.stop["worker0"]()
 	becomes("A worker runs no tasks")

@@ -26,7 +26,7 @@ func (c *cluster) startDriver() driver {
 	d := driver{must(conn.CreateDriverDir(c.t.Context(), "/")), conn}
 	c.t.Cleanup(func() {
 		d.kill()
-		d.Release(context.Background()) // it reaches nobody, and only ends the heartbeats
+		d.Release(context.Background()) // the call fails, and only stops the heartbeats
 	})
 	return d
 }

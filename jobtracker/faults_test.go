@@ -38,8 +38,8 @@ var panics = mr.Define("panics", "", mr.Stages[string, int64]{
 // A gate is a directory through which a test holds tasks back.
 type gate string
 
-// pass waits for the gate to open. Meanwhile the task, and a child that it
-// starts, hold a lock that shows them to be alive.
+// pass waits for the gate to open. Meanwhile the task and a child process hold a file lock, from which the test
+// can tell that they are alive.
 func (g gate) pass(t *mr.Task) {
 	life := must(os.CreateTemp(string(g), ""))
 	child := exec.Command("sleep", "600")

@@ -162,7 +162,7 @@ func TestInputs(t *testing.T) {
 	c.expect(c.submit(wordcount.Job, "/nothing", "/out", "mapreduce.job.reduces=0"), "/out", nil)
 }
 
-func TestRefusals(t *testing.T) {
+func TestInvalidSubmissionsAreRejected(t *testing.T) {
 	c := newCluster(t, 0)
 	for _, path := range []string{"/in", "/old/_SUCCESS", "/old/part", "/mine/notes", "/tree/sub/file"} {
 		c.put(path, rivers)

@@ -107,7 +107,7 @@ func Run(ctx context.Context, cfg Config) (err error) {
 		},
 	}
 	pages := console.New(console.Config{
-		Addr: l.self.GetHttpAddr(), Secret: res.Secret, Term: l.current,
+		Addr: l.self.GetHttpAddr(), Secret: res.Secret, Manager: l.current,
 		Files: res.Files, Leader: res.Namenodes, Pool: pool, Namenodes: cfg.Namenodes,
 	})
 	var served metrics.Calls

@@ -16,39 +16,43 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// A lease makes this jobtracker the active one whenever it can.
+// A lease competes for the jobtracker lease, which the namenodes grant to one jobtracker at a time, and runs a job
+// manager while this jobtracker holds it. Each grant has a new epoch, which fences earlier holders.
 type lease struct {
 	self    *fspb.Jobtracker
 	records fspb.JobStoreServiceClient
 	files   *client.Client
 	config  jobmanager.Config
-	epoch   uint64 // the last that was granted; it belongs to campaign
+	epoch   uint64 // the epoch last granted; used only by the goroutine that runs campaign
 
 	mu      sync.Mutex
-	term    *jobmanager.Term // nil unless the lease is held
-	waiting error            // why it is not
+	manager *jobmanager.Manager // nil unless the lease is held
+	waiting error               // why the lease is not held
 }
 
-// releaseTimeout is less than a lease takes to run out by itself.
+// releaseTimeout bounds the call that releases the lease. Waiting longer would gain little, because the lease soon
+// expires by itself.
 const releaseTimeout = 2 * time.Second
 
-// campaignUntil is campaign that also ends when asked to, and then frees the lease.
-func (l *lease) campaignUntil(ctx context.Context, asked <-chan struct{}) error {
-	staying, stop := shutdown.AfterHandOff(ctx, asked, func(context.Context) {})
+// campaignUntil runs campaign until ctx ends or leave is closed. In the second case it releases the lease, so that
+// a standby need not wait for the lease to expire.
+func (l *lease) campaignUntil(ctx context.Context, leave <-chan struct{}) error {
+	staying, stop := shutdown.AfterHandOff(ctx, leave, func(context.Context) {})
 	defer stop()
 	if err := l.campaign(staying); err != nil || ctx.Err() != nil || l.epoch == 0 {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, releaseTimeout)
 	defer cancel()
-	if _, err := l.records.ReleaseJobLease(ctx, &fspb.ReleaseJobLeaseRequest{Epoch: l.epoch}); err != nil && !errors.Is(err, errcode.Fenced) {
+	_, err := l.records.ReleaseJobLease(ctx, &fspb.ReleaseJobLeaseRequest{Epoch: l.epoch})
+	if err != nil && !errors.Is(err, errcode.Fenced) {
 		l.config.Log.Warn("leaving the lease to run out", "error", err)
 	}
 	return nil
 }
 
-// campaign holds the lease, or waits for it, until ctx ends. It returns early
-// only for what waiting cannot cure.
+// campaign repeatedly acquires the lease and serves under it, until ctx ends. It returns early only for an error
+// that retrying cannot fix, such as a wrong credential or an unreadable record.
 func (l *lease) campaign(ctx context.Context) error {
 	pace := backoff.Backoff{Min: 10 * time.Millisecond, Max: 200 * time.Millisecond}
 	for {
@@ -56,8 +60,8 @@ func (l *lease) campaign(ctx context.Context) error {
 		if err == nil {
 			l.epoch = granted.GetEpoch()
 			err = l.hold(ctx, granted)
-			if twin := l.twin(ctx); twin != nil {
-				return twin
+			if clash := l.checkNameClash(ctx); clash != nil {
+				return clash
 			}
 		}
 		if last := l.set(nil, err); ctx.Err() == nil && errcode.KindOf(last) != errcode.KindOf(err) {
@@ -73,62 +77,66 @@ func (l *lease) campaign(ctx context.Context) error {
 	}
 }
 
-// twin returns an error if another jobtracker has taken the lease under this one's
-// name. The two would otherwise take it from each other for ever.
-func (l *lease) twin(ctx context.Context) error {
-	found, _ := l.records.FindJobtracker(ctx, &fspb.FindJobtrackerRequest{}) // the next call meets any error again
+// checkNameClash returns an error if another jobtracker with the same name has taken the lease. A jobtracker may
+// take the lease at once from a holder of its own name, so the two would otherwise take turns for ever.
+func (l *lease) checkNameClash(ctx context.Context) error {
+	// an error here recurs in the next AcquireJobLease, which handles it
+	found, _ := l.records.FindJobtracker(ctx, &fspb.FindJobtrackerRequest{})
 	if other := found.GetJobtracker(); other.GetName() == l.self.GetName() && other.GetAddr() != l.self.GetAddr() {
-		return errcode.Exists.Errorf("the jobtracker at %s is also named %s, and has taken over; give each its own name", other.GetAddr(), other.GetName())
+		const format = "the jobtracker at %s is also named %s, and has taken over; give each its own name"
+		return errcode.Exists.Errorf(format, other.GetAddr(), other.GetName())
 	}
 	return nil
 }
 
-// hold serves one term, and returns why it ended.
+// hold runs a job manager for one lease epoch, renewing the lease meanwhile, and returns why the manager stopped.
 func (l *lease) hold(ctx context.Context, granted *fspb.AcquireJobLeaseResponse) error {
-	ctx, depose := context.WithCancelCause(ctx)
+	ctx, stop := context.WithCancelCause(ctx)
 	var renewer sync.WaitGroup
 	defer renewer.Wait()
-	defer depose(nil)
-	renewer.Go(func() { depose(l.renew(ctx, granted)) })
+	defer stop(nil)
+	renewer.Go(func() { stop(l.renew(ctx, granted)) })
 
-	t, err := jobmanager.Begin(ctx, &jobstore.Store{Records: l.records, Files: l.files, Epoch: granted.GetEpoch()}, l.config)
+	store := &jobstore.Store{Records: l.records, Files: l.files, Epoch: granted.GetEpoch()}
+	m, err := jobmanager.Start(ctx, store, l.config)
 	if err != nil {
 		return err
 	}
 	l.config.Log.Info("active", "epoch", granted.GetEpoch())
-	_ = l.set(t, nil)
-	return t.Wait()
+	_ = l.set(m, nil)
+	return m.Wait()
 }
 
-// renew returns once another epoch has begun. Silence from the namenodes is no
-// reason to stop: it is the fence that keeps a deposed jobtracker harmless.
+// renew renews the lease until the namenodes report that a later epoch has begun. It carries on while they are
+// unreachable: if the lease has been lost meanwhile, epoch fencing rejects this jobtracker's writes.
 func (l *lease) renew(ctx context.Context, granted *fspb.AcquireJobLeaseResponse) error {
 	for {
 		if err := backoff.Sleep(ctx, time.Duration(granted.GetRenewEveryMs())*time.Millisecond); err != nil {
 			return err
 		}
-		if _, err := l.records.RenewJobLease(ctx, &fspb.RenewJobLeaseRequest{Epoch: granted.GetEpoch()}); errors.Is(err, errcode.Fenced) {
+		_, err := l.records.RenewJobLease(ctx, &fspb.RenewJobLeaseRequest{Epoch: granted.GetEpoch()})
+		if errors.Is(err, errcode.Fenced) {
 			return err
 		}
 	}
 }
 
-// set returns the reason for waiting that it replaces.
-func (l *lease) set(t *jobmanager.Term, waiting error) error {
+// set records the running job manager, or why there is none, and returns the previous reason.
+func (l *lease) set(m *jobmanager.Manager, waiting error) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	last := l.waiting
-	l.term, l.waiting = t, waiting
+	l.manager, l.waiting = m, waiting
 	return last
 }
 
-// current returns the term under way.
-func (l *lease) current() (*jobmanager.Term, error) {
+// current returns the running job manager, or a NotLeader error if this jobtracker does not hold the lease.
+func (l *lease) current() (*jobmanager.Manager, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	switch {
-	case l.term != nil:
-		return l.term, nil
+	case l.manager != nil:
+		return l.manager, nil
 	case l.waiting != nil:
 		return nil, errcode.NotLeader.Errorf("this jobtracker does not hold the lease: %v", l.waiting)
 	default:
@@ -136,7 +144,7 @@ func (l *lease) current() (*jobmanager.Term, error) {
 	}
 }
 
-// health counts a standby as ready: it is doing all that it can.
+// health answers the readiness check. A standby counts as ready, because waiting for the lease is all it should do.
 func (l *lease) health(context.Context) httpserver.Health {
 	_, err := l.current()
 	l.mu.Lock()

@@ -13,7 +13,8 @@ import (
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
-// submitters admits the users who, as the namenodes say at each call, may run jobs.
+// submitters returns the access check for users' credentials: a user may call only JobService, and only with the
+// right to run jobs. The namenodes are asked on every call, so a revoked right takes effect at once.
 func submitters(registry fspb.UserServiceClient) rpc.Users {
 	return func(ctx context.Context, u auth.User, method string) error {
 		if !rpc.IsMethodOf(method, &jobpb.JobService_ServiceDesc) {
@@ -21,13 +22,15 @@ func submitters(registry fspb.UserServiceClient) rpc.Users {
 		}
 		known, err := registry.CheckUser(rpc.WithUser(ctx, u.Name), &fspb.CheckUserRequest{Name: u.Name, Serial: u.Serial})
 		if err == nil && !known.GetUser().GetJobs() {
-			return errcode.Permission.Errorf(`the credential of %s lacks the right to run jobs; the operator grants it with "tusk user add --jobs --replace"`, u.Name)
+			const format = `the credential of %s lacks the right to run jobs; ` +
+				`the operator grants it with "tusk user add --jobs --replace"`
+			return errcode.Permission.Errorf(format, u.Name)
 		}
 		return err
 	}
 }
 
-// jobService passes submitters' calls to the current term.
+// jobService implements the JobService RPCs by passing them to the running job manager.
 type jobService struct {
 	jobpb.UnimplementedJobServiceServer
 	lease   *lease
@@ -35,54 +38,56 @@ type jobService struct {
 }
 
 func (s jobService) SubmitJob(ctx context.Context, req *jobpb.SubmitJobRequest) (*jobpb.SubmitJobResponse, error) {
-	t, err := s.lease.current()
+	m, err := s.lease.current()
 	if err != nil {
 		return nil, err
 	}
-	id, err := t.Submit(ctx, rpc.User(ctx), req)
+	id, err := m.Submit(ctx, rpc.User(ctx), req)
 	return &jobpb.SubmitJobResponse{JobId: string(id), Url: s.console.JobURL(id)}, err
 }
 
 func (s jobService) WatchJob(req *jobpb.WatchJobRequest, stream jobpb.JobService_WatchJobServer) error {
-	t, id, err := s.about(req.GetJobId())
+	m, id, err := s.managerFor(req.GetJobId())
 	if err != nil {
 		return err
 	}
-	return t.Watch(stream.Context(), id, func(status *jobpb.JobStatus) error {
+	return m.Watch(stream.Context(), id, func(status *jobpb.JobStatus) error {
 		return stream.Send(&jobpb.WatchJobResponse{Status: status})
 	})
 }
 
 func (s jobService) KillJob(ctx context.Context, req *jobpb.KillJobRequest) (*jobpb.KillJobResponse, error) {
-	t, id, err := s.about(req.GetJobId())
+	m, id, err := s.managerFor(req.GetJobId())
 	if err != nil {
 		return nil, err
 	}
-	return &jobpb.KillJobResponse{}, t.Kill(ctx, id)
+	return &jobpb.KillJobResponse{}, m.Kill(ctx, id)
 }
 
 func (s jobService) ListJobs(context.Context, *jobpb.ListJobsRequest) (*jobpb.ListJobsResponse, error) {
-	t, err := s.lease.current()
+	m, err := s.lease.current()
 	if err != nil {
 		return nil, err
 	}
-	return &jobpb.ListJobsResponse{Jobs: t.List()}, nil
+	return &jobpb.ListJobsResponse{Jobs: m.List()}, nil
 }
 
 func (s jobService) DescribeJob(_ context.Context, req *jobpb.DescribeJobRequest) (*jobpb.DescribeJobResponse, error) {
-	t, id, err := s.about(req.GetJobId())
+	m, id, err := s.managerFor(req.GetJobId())
 	if err != nil {
 		return nil, err
 	}
-	return t.Describe(id)
+	return m.Describe(id)
 }
 
-func (s jobService) ListAttempts(ctx context.Context, req *jobpb.ListAttemptsRequest) (*jobpb.ListAttemptsResponse, error) {
-	t, id, err := s.about(req.GetJobId())
+func (s jobService) ListAttempts(
+	ctx context.Context, req *jobpb.ListAttemptsRequest,
+) (*jobpb.ListAttemptsResponse, error) {
+	m, id, err := s.managerFor(req.GetJobId())
 	if err != nil {
 		return nil, err
 	}
-	return t.Attempts(ctx, id, int(req.GetSkip()))
+	return m.Attempts(ctx, id, int(req.GetSkip()))
 }
 
 func (s jobService) ReadLog(ctx context.Context, req *jobpb.ReadLogRequest) (*jobpb.ReadLogResponse, error) {
@@ -90,26 +95,30 @@ func (s jobService) ReadLog(ctx context.Context, req *jobpb.ReadLogRequest) (*jo
 	if err != nil {
 		return nil, err
 	}
-	t, err := s.lease.current()
+	m, err := s.lease.current()
 	if err != nil {
 		return nil, err
 	}
-	return t.ReadLog(ctx, id, req.GetOffset())
+	return m.ReadLog(ctx, id, req.GetOffset())
 }
 
-func (s jobService) ListTasktrackers(context.Context, *jobpb.ListTasktrackersRequest) (*jobpb.ListTasktrackersResponse, error) {
-	t, err := s.lease.current()
+func (s jobService) ListTasktrackers(
+	context.Context, *jobpb.ListTasktrackersRequest,
+) (*jobpb.ListTasktrackersResponse, error) {
+	m, err := s.lease.current()
 	if err != nil {
 		return nil, err
 	}
-	resp := jobpb.ListTasktrackersResponse{BuiltInVersion: t.BuiltInVersion()}
-	for _, w := range t.Tasktrackers() {
+	resp := jobpb.ListTasktrackersResponse{BuiltInVersion: m.BuiltInVersion()}
+	for _, w := range m.Tasktrackers() {
 		resp.Tasktrackers = append(resp.Tasktrackers, &jobpb.Tasktracker{Name: w.Name, Addr: w.Addr, HttpAddr: w.HTTPAddr})
 	}
 	return &resp, nil
 }
 
-func (s jobService) IssueConsoleLink(ctx context.Context, req *jobpb.IssueConsoleLinkRequest) (*jobpb.IssueConsoleLinkResponse, error) {
+func (s jobService) IssueConsoleLink(
+	ctx context.Context, req *jobpb.IssueConsoleLinkRequest,
+) (*jobpb.IssueConsoleLinkResponse, error) {
 	if _, err := s.lease.current(); err != nil {
 		return nil, err
 	}
@@ -120,50 +129,51 @@ func (s jobService) IssueConsoleLink(ctx context.Context, req *jobpb.IssueConsol
 func (s jobService) CreateDriverDir(
 	ctx context.Context, req *jobpb.CreateDriverDirRequest,
 ) (*jobpb.CreateDriverDirResponse, error) {
-	t, err := s.lease.current()
+	m, err := s.lease.current()
 	if err != nil {
 		return nil, err
 	}
-	return &jobpb.CreateDriverDirResponse{}, t.CreateDriverDir(rpc.User(ctx), req.GetPath())
+	return &jobpb.CreateDriverDirResponse{}, m.CreateDriverDir(rpc.User(ctx), req.GetPath())
 }
 
 func (s jobService) HoldDriverDir(stream jobpb.JobService_HoldDriverDirServer) error {
-	t, err := s.lease.current()
+	m, err := s.lease.current()
 	if err != nil {
 		return err
 	}
-	return t.HoldDriverDir(rpc.User(stream.Context()), stream)
+	return m.HoldDriverDir(rpc.User(stream.Context()), stream)
 }
 
 func (s jobService) ReleaseDriverDir(
 	ctx context.Context, req *jobpb.ReleaseDriverDirRequest,
 ) (*jobpb.ReleaseDriverDirResponse, error) {
-	t, err := s.lease.current()
+	m, err := s.lease.current()
 	if err != nil {
 		return nil, err
 	}
-	return &jobpb.ReleaseDriverDirResponse{}, t.ReleaseDriverDir(rpc.User(ctx), req.GetPath())
+	return &jobpb.ReleaseDriverDirResponse{}, m.ReleaseDriverDir(rpc.User(ctx), req.GetPath())
 }
 
-func (s jobService) about(job string) (*jobmanager.Term, jobid.Job, error) {
+// managerFor parses a job ID, and returns it with the running job manager.
+func (s jobService) managerFor(job string) (*jobmanager.Manager, jobid.Job, error) {
 	id, err := jobid.ParseJob(job)
 	if err != nil {
 		return nil, "", err
 	}
-	t, err := s.lease.current()
-	return t, id, err
+	m, err := s.lease.current()
+	return m, id, err
 }
 
-// trackerService passes tasktrackers to the current term.
+// trackerService hands each tasktracker's stream to the running job manager.
 type trackerService struct {
 	jobpb.UnimplementedTrackerServiceServer
 	lease *lease
 }
 
 func (s trackerService) Work(stream jobpb.TrackerService_WorkServer) error {
-	t, err := s.lease.current()
+	m, err := s.lease.current()
 	if err != nil {
 		return err
 	}
-	return t.Work(stream)
+	return m.Work(stream)
 }

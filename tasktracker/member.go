@@ -22,14 +22,14 @@ import (
 
 const welcomeTimeout = 5 * time.Second
 
-// A member works for whichever jobtracker is active.
+// A member keeps this tasktracker connected to whichever jobtracker is active, one session at a time.
 type member struct {
-	cfg       Config
-	attempts  *runner.Runner
-	directory fspb.JobStoreServiceClient
+	cfg      Config
+	attempts *runner.Runner
+	jobStore fspb.JobStoreServiceClient
 
 	mu      sync.Mutex
-	waiting string // empty during a membership
+	waiting string // why there is no session; empty during one
 }
 
 func (m *member) health(context.Context) httpserver.Health {
@@ -38,7 +38,7 @@ func (m *member) health(context.Context) httpserver.Health {
 	return httpserver.Health{Waiting: m.waiting}
 }
 
-// setWaiting returns the reason that it replaces.
+// setWaiting records why there is no session, and returns the previous reason.
 func (m *member) setWaiting(why string) (last string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -46,17 +46,19 @@ func (m *member) setWaiting(why string) (last string) {
 	return last
 }
 
-// linger returns once the membership has ended, or its grace has.
-func (m *member) linger(ctx context.Context) {
+// awaitDrain is the hand-off of a graceful shutdown: it waits until the jobtracker ends the session, for at most
+// Config.Grace.
+func (m *member) awaitDrain(ctx context.Context) {
 	shutdown.WaitWhile(ctx, m.cfg.Grace, func() bool { return m.health(ctx).Waiting == "" })
 }
 
-// run joins again and again until ctx ends, it leaves, or the namenodes refuse its
-// credential. A jobtracker's refusal is borne: a stranger may have its address.
+// run opens one session after another, until ctx ends, a graceful shutdown ends the session, or the namenodes
+// reject the credential. A rejection by the jobtracker is only retried, because some other process may now be
+// listening on the jobtracker's address.
 func (m *member) run(ctx context.Context) error {
 	pace := backoff.Backoff{Min: 5 * time.Millisecond, Max: 250 * time.Millisecond}
 	for {
-		found, err := m.directory.FindJobtracker(ctx, &fspb.FindJobtrackerRequest{})
+		found, err := m.jobStore.FindJobtracker(ctx, &fspb.FindJobtrackerRequest{})
 		if errors.Is(err, errcode.Unauthenticated) {
 			return err
 		}
@@ -80,7 +82,8 @@ func (m *member) run(ctx context.Context) error {
 	}
 }
 
-// serve is one membership. It returns why that ended, or never began.
+// serve runs one session with the jobtracker that the namenodes named. It returns why the session ended or could
+// not begin.
 func (m *member) serve(ctx context.Context, found *fspb.FindJobtrackerResponse) error {
 	conn, err := rpc.Dial(found.GetJobtracker().GetAddr(), auth.Secret(m.cfg.Credential))
 	if err != nil {
@@ -94,7 +97,7 @@ func (m *member) serve(ctx context.Context, found *fspb.FindJobtrackerResponse) 
 	defer routines.Wait()
 	defer end(nil)
 	routines.Go(func() {
-		jobclient.AwaitSuccessor(ctx, m.directory, found.GetEpoch())
+		jobclient.AwaitSuccessor(ctx, m.jobStore, found.GetEpoch())
 		end(errcode.Fenced.Errorf("another jobtracker has taken over"))
 	})
 	s := &session{epoch: found.GetEpoch()}
@@ -105,7 +108,7 @@ func (m *member) serve(ctx context.Context, found *fspb.FindJobtrackerResponse) 
 	if s.stream, err = jobpb.NewTrackerServiceClient(conn).Work(ctx); err != nil {
 		return err
 	}
-	for _, held := range m.attempts.Holdings() {
+	for _, held := range m.attempts.RetainedOutputs() {
 		s.send(&jobpb.WorkRequest{Message: &jobpb.WorkRequest_Holdings{Holdings: held}})
 	}
 	s.send(&jobpb.WorkRequest{Message: &jobpb.WorkRequest_Hello{Hello: &jobpb.Hello{
@@ -128,7 +131,7 @@ func (m *member) serve(ctx context.Context, found *fspb.FindJobtrackerResponse) 
 	m.setWaiting("")
 	m.cfg.Log.Info("joined the jobtracker", "addr", found.GetJobtracker().GetAddr(), "epoch", s.epoch)
 
-	routines.Go(func() { s.beat(ctx) })
+	routines.Go(func() { s.sendHeartbeats(ctx) })
 	routines.Go(func() {
 		select {
 		case <-m.cfg.Leave:
@@ -136,6 +139,6 @@ func (m *member) serve(ctx context.Context, found *fspb.FindJobtrackerResponse) 
 		case <-ctx.Done():
 		}
 	})
-	end(s.obey(ctx, m.attempts))
+	end(s.handleCommands(ctx, m.attempts))
 	return context.Cause(ctx)
 }

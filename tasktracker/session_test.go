@@ -17,19 +17,19 @@ import (
 	"github.com/tusk/tusk/tasktracker/internal/runner"
 )
 
-// A script is a jobtracker that gives its orders, and hangs up.
+// A script is the stream of a fake jobtracker that sends its commands and then hangs up.
 type script struct {
 	grpc.ClientStream
-	orders []*jobpb.WorkResponse
+	commands []*jobpb.WorkResponse
 }
 
 func (*script) Send(*jobpb.WorkRequest) error { return nil }
 
 func (s *script) Recv() (next *jobpb.WorkResponse, _ error) {
-	if len(s.orders) == 0 {
+	if len(s.commands) == 0 {
 		return nil, io.EOF
 	}
-	next, s.orders = s.orders[0], s.orders[1:]
+	next, s.commands = s.commands[0], s.commands[1:]
 	return next, nil
 }
 
@@ -45,12 +45,12 @@ func TestOnlyAnAttemptOfTheMembershipsEpochIsLaunched(t *testing.T) {
 		}
 		id := jobid.Attempt{Task: jobid.Task{Job: "job_1_0001", Kind: jobid.Map}, Epoch: epoch}
 		launch := &jobpb.WorkResponse{Message: &jobpb.WorkResponse_Launch{Launch: &jobpb.TaskSpec{AttemptId: id.String()}}}
-		s := &session{epoch: 7, silence: time.NewTimer(time.Hour), stream: &script{orders: []*jobpb.WorkResponse{launch}}}
+		s := &session{epoch: 7, silence: time.NewTimer(time.Hour), stream: &script{commands: []*jobpb.WorkResponse{launch}}}
 
-		err = s.obey(t.Context(), attempts)
+		err = s.handleCommands(t.Context(), attempts)
 		attempts.Wait()
 		if _, _, launched := attempts.Count(); !errors.Is(err, want.end) || launched != want.launched {
-			t.Errorf("under epoch 7, an order of epoch %d launched %d attempts, and the membership ended with: %v", epoch, launched, err)
+			t.Errorf("under epoch 7, a command of epoch %d launched %d attempts, and the session ended with: %v", epoch, launched, err)
 		}
 	}
 }

@@ -126,10 +126,10 @@ func Run(ctx context.Context, cfg Config) (err error) {
 		return err
 	}
 	m := &member{
-		cfg:       cfg,
-		attempts:  attempts,
-		directory: fspb.NewJobStoreServiceClient(res.Namenodes),
-		waiting:   "looking for the jobtracker",
+		cfg:      cfg,
+		attempts: attempts,
+		jobStore: fspb.NewJobStoreServiceClient(res.Namenodes),
+		waiting:  "looking for the jobtracker",
 	}
 	return errors.Join(serve(ctx, m, host), attempts.Close())
 }
@@ -146,7 +146,7 @@ func serve(ctx context.Context, m *member, host runner.Host) error {
 	}
 	servers := tracker.Servers{Mux: mux, RPC: server, HTTP: m.cfg.HTTP, Site: site}
 
-	ctx, stop := shutdown.AfterHandOff(ctx, m.cfg.Leave, m.linger)
+	ctx, stop := shutdown.AfterHandOff(ctx, m.cfg.Leave, m.awaitDrain)
 	defer stop()
 	serveShuffle := func(ctx context.Context) error { return outputs.Serve(ctx, fetches) }
 	watchAttempts := func(ctx context.Context) error {

@@ -10,10 +10,10 @@
 //	shuffle             carries each partition to its reducer
 //	spill               stores and merges sorted runs, and groups them by key
 //
-// Package task ties these to a process, and package jobfs to a file system.
+// Package task runs these stages in a task process, and package jobfs connects them to the cluster's file system or
+// the local one.
 //
-// Keys are ordered as by bytes.Compare, unless a job brings its own comparison;
-// package sortkey builds keys of several fields. Memory and open files are
-// bounded by the job's settings, not by its input, and no path allocates for
-// each record.
+// Keys are ordered as by bytes.Compare, unless a job supplies its own comparison; package sortkey builds keys of
+// several fields. Memory and open files are bounded by the job's settings, not by the size of its input, and no
+// stage allocates per record.
 package mapred

@@ -83,7 +83,7 @@ const (
 	AttemptState_ATTEMPT_STATE_RUNNING     AttemptState = 1
 	AttemptState_ATTEMPT_STATE_SUCCEEDED   AttemptState = 2
 	AttemptState_ATTEMPT_STATE_FAILED      AttemptState = 3
-	// Given up through no fault of the task.
+	// The attempt was stopped, and does not count as a failure of its task.
 	AttemptState_ATTEMPT_STATE_KILLED AttemptState = 4
 )
 
@@ -245,13 +245,13 @@ func (x *Counter) GetValue() int64 {
 	return 0
 }
 
-// How a job's tasks of one kind stand.
+// How many of a job's maps, or of its reducers, are in each state.
 type TaskTotals struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Pending int32                  `protobuf:"varint,1,opt,name=pending,proto3" json:"pending,omitempty"`
 	Running int32                  `protobuf:"varint,2,opt,name=running,proto3" json:"running,omitempty"`
 	Done    int32                  `protobuf:"varint,3,opt,name=done,proto3" json:"done,omitempty"`
-	// Why the pending ones are not running, in words.
+	// Why the pending tasks are not running, as text for the user.
 	Waiting       string `protobuf:"bytes,4,opt,name=waiting,proto3" json:"waiting,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -320,11 +320,11 @@ type JobStatus struct {
 	State         JobState               `protobuf:"varint,1,opt,name=state,proto3,enum=tusk.job.v1.JobState" json:"state,omitempty"`
 	MapPercent    int32                  `protobuf:"varint,2,opt,name=map_percent,json=mapPercent,proto3" json:"map_percent,omitempty"`
 	ReducePercent int32                  `protobuf:"varint,3,opt,name=reduce_percent,json=reducePercent,proto3" json:"reduce_percent,omitempty"`
-	// What holds a running job back, if anything does.
+	// Why a running job's pending tasks are not running, if they are not.
 	Waiting string `protobuf:"bytes,4,opt,name=waiting,proto3" json:"waiting,omitempty"`
 	// Why the job failed.
 	Failure string `protobuf:"bytes,5,opt,name=failure,proto3" json:"failure,omitempty"`
-	// Of the attempts that have succeeded. WatchJob sends them only at the end.
+	// The summed counters of the successful attempts. WatchJob sends them only with the final status.
 	Counters      []*Counter  `protobuf:"bytes,6,rep,name=counters,proto3" json:"counters,omitempty"`
 	Maps          *TaskTotals `protobuf:"bytes,7,opt,name=maps,proto3" json:"maps,omitempty"`
 	Reduces       *TaskTotals `protobuf:"bytes,8,opt,name=reduces,proto3" json:"reduces,omitempty"`
@@ -418,7 +418,7 @@ func (x *JobStatus) GetReduces() *TaskTotals {
 	return nil
 }
 
-// A job, for a list. Times are milliseconds since the Unix epoch.
+// One job's entry in a list of jobs. Times are milliseconds since the Unix epoch.
 type JobSummary struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -517,22 +517,22 @@ type Attempt struct {
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Node  string                 `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
 	State AttemptState           `protobuf:"varint,3,opt,name=state,proto3,enum=tusk.job.v1.AttemptState" json:"state,omitempty"`
-	// Why it failed or was killed.
+	// Why the attempt failed or was killed.
 	Reason string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
-	// It was started beside an attempt that was slow.
+	// The attempt was started as a speculative duplicate of a slow attempt.
 	Speculative bool     `protobuf:"varint,5,opt,name=speculative,proto3" json:"speculative,omitempty"`
 	Locality    Locality `protobuf:"varint,6,opt,name=locality,proto3,enum=tusk.job.v1.Locality" json:"locality,omitempty"`
 	StartedMs   int64    `protobuf:"varint,7,opt,name=started_ms,json=startedMs,proto3" json:"started_ms,omitempty"`
-	// When a reducer had all its input.
+	// When a reducer finished fetching the map outputs.
 	FetchedMs  int64 `protobuf:"varint,8,opt,name=fetched_ms,json=fetchedMs,proto3" json:"fetched_ms,omitempty"`
 	FinishedMs int64 `protobuf:"varint,9,opt,name=finished_ms,json=finishedMs,proto3" json:"finished_ms,omitempty"`
-	// In thousandths.
+	// How much of the attempt's work is done, in thousandths.
 	Progress int32 `protobuf:"varint,10,opt,name=progress,proto3" json:"progress,omitempty"`
-	// What the job's code last said that it was doing.
+	// The last status message that the job's code set.
 	Status string `protobuf:"bytes,11,opt,name=status,proto3" json:"status,omitempty"`
-	// The bytes that it had printed when it ended.
+	// How many bytes the attempt had written to its log when it ended.
 	LogSize int64 `protobuf:"varint,12,opt,name=log_size,json=logSize,proto3" json:"log_size,omitempty"`
-	// What a reducer read, once it has reported success.
+	// How much input a reducer read. Set once the reducer has reported success.
 	InputRecords  int64 `protobuf:"varint,13,opt,name=input_records,json=inputRecords,proto3" json:"input_records,omitempty"`
 	InputBytes    int64 `protobuf:"varint,14,opt,name=input_bytes,json=inputBytes,proto3" json:"input_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -667,10 +667,11 @@ func (x *Attempt) GetInputBytes() int64 {
 	return 0
 }
 
-// A stretch of what an attempt printed.
+// A part of an attempt's log.
 type LogChunk struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Where data starts. It is past the offset asked for if that part is gone.
+	// The offset of data in the log. It is greater than the offset asked for if the earlier bytes are no longer
+	// kept.
 	Offset        int64  `protobuf:"varint,1,opt,name=offset,proto3" json:"offset,omitempty"`
 	Data          []byte `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -723,7 +724,7 @@ func (x *LogChunk) GetData() []byte {
 
 type SubmitJobRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Random, and shared by all tries of one submission, which make one job.
+	// A random ID that stays the same when the call is retried, so that retries create only one job.
 	SubmissionId  string   `protobuf:"bytes,1,opt,name=submission_id,json=submissionId,proto3" json:"submission_id,omitempty"`
 	Spec          *JobSpec `protobuf:"bytes,2,opt,name=spec,proto3" json:"spec,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1033,7 +1034,7 @@ func (*ListJobsRequest) Descriptor() ([]byte, []int) {
 
 type ListJobsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Their statuses have no counters, and no failure.
+	// The jobs' statuses omit the counters and the failure message.
 	Jobs          []*JobSummary `protobuf:"bytes,1,rep,name=jobs,proto3" json:"jobs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1175,7 +1176,7 @@ func (x *DescribeJobResponse) GetSpec() *JobSpec {
 type ListAttemptsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	JobId string                 `protobuf:"bytes,1,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
-	// The number of attempts to pass over.
+	// The number of attempts to skip.
 	Skip          int32 `protobuf:"varint,2,opt,name=skip,proto3" json:"skip,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1227,10 +1228,10 @@ func (x *ListAttemptsRequest) GetSkip() int32 {
 
 type ListAttemptsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// None means that there are no more yet.
+	// Empty if there are no more attempts yet.
 	Attempts []*Attempt `protobuf:"bytes,1,rep,name=attempts,proto3" json:"attempts,omitempty"`
-	// A new jobtracker knows fewer of a running job's attempts, so a reader who
-	// sees this change must start again.
+	// The jobtracker's lease epoch. After a failover the new jobtracker knows fewer of a running job's
+	// attempts, so a client that sees the epoch change must list them again from the start.
 	Epoch         uint64 `protobuf:"varint,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1334,7 +1335,7 @@ func (x *ReadLogRequest) GetOffset() int64 {
 
 type ReadLogResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// No data means that there is no more yet.
+	// The chunk's data is empty if the log has no more bytes yet.
 	Chunk *LogChunk `protobuf:"bytes,1,opt,name=chunk,proto3" json:"chunk,omitempty"`
 	// The attempt has ended, so the log will not grow.
 	Ended         bool `protobuf:"varint,2,opt,name=ended,proto3" json:"ended,omitempty"`
@@ -1485,8 +1486,8 @@ func (x *Tasktracker) GetHttpAddr() string {
 type ListTasktrackersResponse struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
 	Tasktrackers []*Tasktracker         `protobuf:"bytes,1,rep,name=tasktrackers,proto3" json:"tasktrackers,omitempty"`
-	// The version of the built-in jobs, if the jobtracker and all these
-	// tasktrackers hold the same one.
+	// The version of the built-in jobs, if the jobtracker and all the listed tasktrackers have the same
+	// version.
 	BuiltInVersion string `protobuf:"bytes,2,opt,name=built_in_version,json=builtInVersion,proto3" json:"built_in_version,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
@@ -1627,8 +1628,8 @@ func (x *IssueConsoleLinkResponse) GetUrl() string {
 
 type CreateDriverDirRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Its last name is "_tusk-files-" and at least 26 random characters of
-	// lower-case base32. All tries of one call share it.
+	// The directory to create. The last element is "_tusk-files-" followed by at least 26 random characters of
+	// lower-case base32. A retry of the call uses the same path.
 	Path          string `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -37,9 +37,9 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// What submitters ask of the active jobtracker, which they find through the
-// namenodes. Any other jobtracker answers NOT_LEADER. Calls carry the same
-// metadata as the file system's. A user's credential must have the right to run jobs.
+// JobService is the clients' API of the active jobtracker, whose address they get from the namenodes. A standby
+// jobtracker answers NOT_LEADER. Calls carry the same metadata as the file system's calls. A user's credential must
+// have the right to run jobs.
 type JobServiceClient interface {
 	// Checks the inputs and the output as the calling user, and returns once the
 	// job is durable.
@@ -53,23 +53,24 @@ type JobServiceClient interface {
 	// Lists the jobs that are running and those in the history, newest first.
 	ListJobs(ctx context.Context, in *ListJobsRequest, opts ...grpc.CallOption) (*ListJobsResponse, error)
 	DescribeJob(ctx context.Context, in *DescribeJobRequest, opts ...grpc.CallOption) (*DescribeJobResponse, error)
-	// Lists one page of a job's attempts. The list only ever grows at its end.
+	// Lists one page of a job's attempts. New attempts are only ever added at the end of the list.
 	ListAttempts(ctx context.Context, in *ListAttemptsRequest, opts ...grpc.CallOption) (*ListAttemptsResponse, error)
 	// Reads an attempt's log from its tasktracker while the job runs, and
 	// otherwise the part of it that the history keeps.
 	ReadLog(ctx context.Context, in *ReadLogRequest, opts ...grpc.CallOption) (*ReadLogResponse, error)
 	// Lists the tasktrackers that have joined, in no order.
 	ListTasktrackers(ctx context.Context, in *ListTasktrackersRequest, opts ...grpc.CallOption) (*ListTasktrackersResponse, error)
-	// Returns a link that signs one browser in to the console, as the calling user.
-	// It works once, and for a short time.
+	// Returns a link that signs one browser in to the console, as the calling user. The link works once, and
+	// expires soon.
 	IssueConsoleLink(ctx context.Context, in *IssueConsoleLinkRequest, opts ...grpc.CallOption) (*IssueConsoleLinkResponse, error)
 	// Makes a private temporary directory as the calling user. The jobtracker
 	// removes it once no driver holds it and no running job names a path in it.
 	CreateDriverDir(ctx context.Context, in *CreateDriverDirRequest, opts ...grpc.CallOption) (*CreateDriverDirResponse, error)
-	// Holds such a directory while the stream lasts, and for a grace period after.
-	// Each message is a heartbeat. NOT_FOUND once the directory has been given up.
+	// Keeps a driver's directory from being removed while the stream lasts, and for a grace period afterwards.
+	// Each message is a heartbeat. Fails with NOT_FOUND if the directory has been released or removed.
 	HoldDriverDir(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[HoldDriverDirRequest, HoldDriverDirResponse], error)
-	// Gives such a directory up. It is gone on return, unless a running job uses it.
+	// Releases a driver's directory. The directory is removed before the call returns, unless a running job
+	// uses it.
 	ReleaseDriverDir(ctx context.Context, in *ReleaseDriverDirRequest, opts ...grpc.CallOption) (*ReleaseDriverDirResponse, error)
 }
 
@@ -217,9 +218,9 @@ func (c *jobServiceClient) ReleaseDriverDir(ctx context.Context, in *ReleaseDriv
 // All implementations must embed UnimplementedJobServiceServer
 // for forward compatibility.
 //
-// What submitters ask of the active jobtracker, which they find through the
-// namenodes. Any other jobtracker answers NOT_LEADER. Calls carry the same
-// metadata as the file system's. A user's credential must have the right to run jobs.
+// JobService is the clients' API of the active jobtracker, whose address they get from the namenodes. A standby
+// jobtracker answers NOT_LEADER. Calls carry the same metadata as the file system's calls. A user's credential must
+// have the right to run jobs.
 type JobServiceServer interface {
 	// Checks the inputs and the output as the calling user, and returns once the
 	// job is durable.
@@ -233,23 +234,24 @@ type JobServiceServer interface {
 	// Lists the jobs that are running and those in the history, newest first.
 	ListJobs(context.Context, *ListJobsRequest) (*ListJobsResponse, error)
 	DescribeJob(context.Context, *DescribeJobRequest) (*DescribeJobResponse, error)
-	// Lists one page of a job's attempts. The list only ever grows at its end.
+	// Lists one page of a job's attempts. New attempts are only ever added at the end of the list.
 	ListAttempts(context.Context, *ListAttemptsRequest) (*ListAttemptsResponse, error)
 	// Reads an attempt's log from its tasktracker while the job runs, and
 	// otherwise the part of it that the history keeps.
 	ReadLog(context.Context, *ReadLogRequest) (*ReadLogResponse, error)
 	// Lists the tasktrackers that have joined, in no order.
 	ListTasktrackers(context.Context, *ListTasktrackersRequest) (*ListTasktrackersResponse, error)
-	// Returns a link that signs one browser in to the console, as the calling user.
-	// It works once, and for a short time.
+	// Returns a link that signs one browser in to the console, as the calling user. The link works once, and
+	// expires soon.
 	IssueConsoleLink(context.Context, *IssueConsoleLinkRequest) (*IssueConsoleLinkResponse, error)
 	// Makes a private temporary directory as the calling user. The jobtracker
 	// removes it once no driver holds it and no running job names a path in it.
 	CreateDriverDir(context.Context, *CreateDriverDirRequest) (*CreateDriverDirResponse, error)
-	// Holds such a directory while the stream lasts, and for a grace period after.
-	// Each message is a heartbeat. NOT_FOUND once the directory has been given up.
+	// Keeps a driver's directory from being removed while the stream lasts, and for a grace period afterwards.
+	// Each message is a heartbeat. Fails with NOT_FOUND if the directory has been released or removed.
 	HoldDriverDir(grpc.ClientStreamingServer[HoldDriverDirRequest, HoldDriverDirResponse]) error
-	// Gives such a directory up. It is gone on return, unless a running job uses it.
+	// Releases a driver's directory. The directory is removed before the call returns, unless a running job
+	// uses it.
 	ReleaseDriverDir(context.Context, *ReleaseDriverDirRequest) (*ReleaseDriverDirResponse, error)
 	mustEmbedUnimplementedJobServiceServer()
 }

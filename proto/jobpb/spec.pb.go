@@ -25,12 +25,12 @@ const (
 type Cut int32
 
 const (
-	// As text: anywhere, unless it is UTF-16 or compressed other than by bzip2.
+	// As text: at any byte, unless the file is UTF-16 or is compressed with a codec other than bzip2.
 	Cut_CUT_UNSPECIFIED Cut = 0
-	// Anywhere, unless it is compressed.
+	// At any byte, unless the file is compressed.
 	Cut_CUT_BYTES Cut = 1
 	Cut_CUT_NEVER Cut = 2
-	// After every so many lines.
+	// After every N lines, as in Hadoop's NLineInputFormat.
 	Cut_CUT_LINES Cut = 3
 )
 
@@ -77,27 +77,28 @@ func (Cut) EnumDescriptor() ([]byte, []int) {
 	return file_proto_jobpb_spec_proto_rawDescGZIP(), []int{0}
 }
 
-// What to run. It is at most 128 KiB.
+// The description of a job to run. Its encoded size is at most 128 KiB.
 type JobSpec struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The name under which the task binary knows the job's code.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// Each is a comma list of absolute paths of files and directories, or globs.
+	// Each input is a comma-separated list of absolute files, directories and globs.
 	Inputs    []string `protobuf:"bytes,2,rep,name=inputs,proto3" json:"inputs,omitempty"`
 	Output    string   `protobuf:"bytes,3,opt,name=output,proto3" json:"output,omitempty"`
 	Overwrite bool     `protobuf:"varint,4,opt,name=overwrite,proto3" json:"overwrite,omitempty"`
-	// Hadoop's keys, and the job's own.
+	// The job's configuration: Hadoop's keys, and any keys of the job's own.
 	Config map[string]string `protobuf:"bytes,5,rep,name=config,proto3" json:"config,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// A directory that the submitter made for the job's uploaded files, if any. The
 	// jobtracker removes it, as the submitter, once the job has ended.
 	UploadDir string `protobuf:"bytes,6,opt,name=upload_dir,json=uploadDir,proto3" json:"upload_dir,omitempty"`
-	// How the input is cut: one for all inputs, or one for each. None means text.
+	// How the inputs are cut into splits: one layout for all inputs, or one for each. With no layout, inputs
+	// are cut as text.
 	Layouts []*Layout `protobuf:"bytes,7,rep,name=layouts,proto3" json:"layouts,omitempty"`
-	// The program that runs the tasks. Without one, a worker runs its own.
+	// The program that runs the tasks. If unset, the job is built in, and each tasktracker runs its own binary.
 	Binary *JobFile `protobuf:"bytes,8,opt,name=binary,proto3" json:"binary,omitempty"`
 	// The binary's GOOS/GOARCH, if there is one.
 	Platform string `protobuf:"bytes,9,opt,name=platform,proto3" json:"platform,omitempty"`
-	// What each attempt finds in its working directory.
+	// The files that each attempt finds in its working directory.
 	Files         []*JobFile `protobuf:"bytes,10,rep,name=files,proto3" json:"files,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -260,14 +261,14 @@ func (x *Layout) GetCombine() bool {
 // A file that a tasktracker fetches once, for all attempts that need it.
 type JobFile struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Its name in an attempt's working directory.
+	// The file's name in an attempt's working directory.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Path string `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
-	// Other bytes are refused.
+	// The digest of the file at submission. A tasktracker rejects the file if it no longer matches.
 	Sha256 []byte `protobuf:"bytes,3,opt,name=sha256,proto3" json:"sha256,omitempty"`
 	Size   int64  `protobuf:"varint,4,opt,name=size,proto3" json:"size,omitempty"`
-	// For an archive, "zip", "tar" or "tar.gz". The name then leads to a directory
-	// of its contents.
+	// For an archive, "zip", "tar" or "tar.gz". The archive is unpacked, and name is a directory of its
+	// contents.
 	Archive       string `protobuf:"bytes,5,opt,name=archive,proto3" json:"archive,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -338,7 +339,7 @@ func (x *JobFile) GetArchive() string {
 	return ""
 }
 
-// One map's input: a range of one version of one file, and perhaps more such.
+// One map's input: a byte range of one version of a file. A combined split has further ranges in more.
 type Split struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Path   string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
@@ -347,9 +348,9 @@ type Split struct {
 	FileLength int64 `protobuf:"varint,3,opt,name=file_length,json=fileLength,proto3" json:"file_length,omitempty"`
 	Offset     int64 `protobuf:"varint,4,opt,name=offset,proto3" json:"offset,omitempty"`
 	Length     int64 `protobuf:"varint,5,opt,name=length,proto3" json:"length,omitempty"`
-	// The index of its layout, and so of its mapper.
+	// The index of the split's layout in JobSpec.layouts, which also selects the mapper.
 	Layout int32 `protobuf:"varint,6,opt,name=layout,proto3" json:"layout,omitempty"`
-	// The further ranges of a combined split. They have none of their own.
+	// The further ranges of a combined split. Their own more fields are empty.
 	More          []*Split `protobuf:"bytes,7,rep,name=more,proto3" json:"more,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -21,7 +21,7 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// All that the jobtracker says about an attempt.
+// Everything that the jobtracker tells a tasktracker about an attempt to launch.
 type TaskSpec struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Names the job, the task and the jobtracker's epoch.
@@ -32,10 +32,11 @@ type TaskSpec struct {
 	Maps int32  `protobuf:"varint,4,opt,name=maps,proto3" json:"maps,omitempty"`
 	// A map's input.
 	Split *Split `protobuf:"bytes,5,opt,name=split,proto3" json:"split,omitempty"`
-	// The directory for the attempt's share of the job's output. The attempt makes
-	// it, but never its parent: one that outlives its job can leave nothing.
+	// The directory for the attempt's part of the job's output. The attempt creates this directory but never
+	// its parent, so an attempt that outlives its job cannot leave files behind.
 	OutputDir string `protobuf:"bytes,6,opt,name=output_dir,json=outputDir,proto3" json:"output_dir,omitempty"`
-	// A map's, for the tasktracker to tell a later jobtracker.
+	// A map's locality. The tasktracker keeps it with the map's output, and reports it to the next jobtracker
+	// after a failover.
 	Locality      Locality `protobuf:"varint,7,opt,name=locality,proto3,enum=tusk.job.v1.Locality" json:"locality,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -262,8 +263,8 @@ func (x *TaskStart) GetMapOutputPath() string {
 	return ""
 }
 
-// News of an attempt. Any report shows that it is not hung, so a task sends them
-// only while its code is getting somewhere.
+// A status update from an attempt. Any report resets the attempt's timeout, so a task sends reports only while its
+// code is making progress.
 type TaskReport struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to News:
@@ -375,7 +376,7 @@ type TaskReport_FetchFailed struct {
 }
 
 type TaskReport_Fetched struct {
-	// This reducer holds all its input.
+	// This reducer has fetched the output of every map.
 	Fetched *Fetched `protobuf:"bytes,3,opt,name=fetched,proto3,oneof"`
 }
 
@@ -385,7 +386,7 @@ type TaskReport_Result struct {
 }
 
 type TaskReport_Status struct {
-	// What the job's code says that it is doing, in at most 256 bytes.
+	// A status message set by the job's code, of at most 256 bytes.
 	Status string `protobuf:"bytes,5,opt,name=status,proto3,oneof"`
 }
 
@@ -503,7 +504,8 @@ type FetchRequest struct {
 	Credential string                 `protobuf:"bytes,1,opt,name=credential,proto3" json:"credential,omitempty"`
 	AttemptId  string                 `protobuf:"bytes,2,opt,name=attempt_id,json=attemptId,proto3" json:"attempt_id,omitempty"`
 	Partition  int32                  `protobuf:"varint,3,opt,name=partition,proto3" json:"partition,omitempty"`
-	// The reducer is on this machine, and would rather be told where the file is.
+	// The reducer is on the same host as the tasktracker, and asks for the file's path so that it can read the
+	// file directly.
 	Nearby        bool `protobuf:"varint,4,opt,name=nearby,proto3" json:"nearby,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -573,7 +575,7 @@ type FetchResponse struct {
 	Failure string `protobuf:"bytes,1,opt,name=failure,proto3" json:"failure,omitempty"`
 	// The number of bytes that follow.
 	Length int64 `protobuf:"varint,2,opt,name=length,proto3" json:"length,omitempty"`
-	// If set, no bytes follow: a nearby reducer may read the output here.
+	// If set, no bytes follow: a reducer on the same host may read the map-output file at this path.
 	Path          string `protobuf:"bytes,3,opt,name=path,proto3" json:"path,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

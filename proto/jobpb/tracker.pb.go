@@ -362,7 +362,7 @@ type WorkResponse_Welcome struct {
 }
 
 type WorkResponse_Heartbeat struct {
-	// Each side sends several within the longest silence.
+	// Each side sends several heartbeats per Welcome.dead_after_ms.
 	Heartbeat *Heartbeat `protobuf:"bytes,2,opt,name=heartbeat,proto3,oneof"`
 }
 
@@ -372,7 +372,7 @@ type WorkResponse_Launch struct {
 }
 
 type WorkResponse_Kill struct {
-	// The ID of an attempt to end. Its result is still reported.
+	// The ID of an attempt to kill. The tasktracker still reports the attempt's result.
 	Kill string `protobuf:"bytes,4,opt,name=kill,proto3,oneof"`
 }
 
@@ -399,21 +399,21 @@ func (*WorkResponse_Forget) isWorkResponse_Message() {}
 
 type Hello struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Shared with the datanode beside it.
+	// The node name, which the tasktracker shares with the datanode on the same host.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Rack string `protobuf:"bytes,2,opt,name=rack,proto3" json:"rack,omitempty"`
 	// The host:port that serves map output.
 	Addr     string `protobuf:"bytes,3,opt,name=addr,proto3" json:"addr,omitempty"`
 	HttpAddr string `protobuf:"bytes,4,opt,name=http_addr,json=httpAddr,proto3" json:"http_addr,omitempty"`
 	Slots    int32  `protobuf:"varint,5,opt,name=slots,proto3" json:"slots,omitempty"`
-	// The lease's epoch, as the namenodes gave it. FENCED unless it is the
-	// jobtracker's, so a deposed one gets no workers.
+	// The lease epoch that the tasktracker learned from the namenodes. A jobtracker with another epoch answers
+	// FENCED, so a jobtracker that has lost the lease gets no workers.
 	Epoch uint64 `protobuf:"varint,6,opt,name=epoch,proto3" json:"epoch,omitempty"`
-	// What the memory budgets of its attempts may add up to.
+	// The most that the memory budgets of the tasktracker's running attempts may add up to.
 	MemoryMib int32 `protobuf:"varint,7,opt,name=memory_mib,json=memoryMib,proto3" json:"memory_mib,omitempty"`
 	// Such as "linux/amd64".
 	Platform string `protobuf:"bytes,8,opt,name=platform,proto3" json:"platform,omitempty"`
-	// The version of the built-in jobs in its binary.
+	// The version of the built-in jobs in the tasktracker's binary.
 	BuiltInVersion string `protobuf:"bytes,9,opt,name=built_in_version,json=builtInVersion,proto3" json:"built_in_version,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
@@ -512,7 +512,7 @@ func (x *Hello) GetBuiltInVersion() string {
 	return ""
 }
 
-// What a tasktracker has of one job, from earlier memberships.
+// The map outputs of one job that a tasktracker has retained from earlier sessions.
 type Holdings struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	JobId         string                 `protobuf:"bytes,1,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
@@ -628,7 +628,7 @@ func (x *FinishedAttempt) GetLog() *LogChunk {
 
 type Welcome struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The longest silence that either side puts up with.
+	// How long either side may be silent before the other ends the session.
 	DeadAfterMs   int64 `protobuf:"varint,1,opt,name=dead_after_ms,json=deadAfterMs,proto3" json:"dead_after_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -707,8 +707,8 @@ func (*Heartbeat) Descriptor() ([]byte, []int) {
 	return file_proto_jobpb_tracker_proto_rawDescGZIP(), []int{8}
 }
 
-// Asks for no more attempts, and for the membership to end once no job needs
-// what the tasktracker runs or holds.
+// Says that the tasktracker is shutting down. The jobtracker gives it no more attempts, and ends the session once
+// no job needs its running attempts or its map outputs.
 type Leaving struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -797,7 +797,7 @@ func (x *AttemptReport) GetReport() *TaskReport {
 	return nil
 }
 
-// Tells a reducer of finished maps. A map that ran again is offered again.
+// Map completion events for one reducer. A map that has run again gets a new event.
 type Offer struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	AttemptId     string                 `protobuf:"bytes,1,opt,name=attempt_id,json=attemptId,proto3" json:"attempt_id,omitempty"`

@@ -26,11 +26,11 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// What ties a tasktracker to the active jobtracker.
+// TrackerService is the connection from a tasktracker to the active jobtracker.
 type TrackerServiceClient interface {
-	// One stream is one membership. It opens with any number of Holdings, then
-	// Hello and Welcome. When it breaks, or either side is silent for too long,
-	// the tasktracker ends its attempts, but keeps its finished maps.
+	// One Work stream is one session. The tasktracker sends any number of Holdings and then Hello, and the
+	// jobtracker answers with Welcome. When the stream breaks, or either side is silent for too long, the
+	// tasktracker kills its running attempts, but keeps the output of its finished maps.
 	Work(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[WorkRequest, WorkResponse], error)
 }
 
@@ -59,11 +59,11 @@ type TrackerService_WorkClient = grpc.BidiStreamingClient[WorkRequest, WorkRespo
 // All implementations must embed UnimplementedTrackerServiceServer
 // for forward compatibility.
 //
-// What ties a tasktracker to the active jobtracker.
+// TrackerService is the connection from a tasktracker to the active jobtracker.
 type TrackerServiceServer interface {
-	// One stream is one membership. It opens with any number of Holdings, then
-	// Hello and Welcome. When it breaks, or either side is silent for too long,
-	// the tasktracker ends its attempts, but keeps its finished maps.
+	// One Work stream is one session. The tasktracker sends any number of Holdings and then Hello, and the
+	// jobtracker answers with Welcome. When the stream breaks, or either side is silent for too long, the
+	// tasktracker kills its running attempts, but keeps the output of its finished maps.
 	Work(grpc.BidiStreamingServer[WorkRequest, WorkResponse]) error
 	mustEmbedUnimplementedTrackerServiceServer()
 }

@@ -1,8 +1,8 @@
 // Package builtin records which version of the built-in jobs this binary holds.
 //
-// A job normally travels with its binary. Tusk's own commands may leave theirs out, and have each worker run its own
-// binary, but only if the cluster's daemons hold the same version. Where a job's code was defined proves nothing: an
-// example may have been edited since the workers started.
+// A job is normally submitted with the binary that runs its tasks. Tusk's own commands may omit the binary, so that
+// each tasktracker runs its own, but only if the cluster's daemons have the same version of the built-in jobs. The
+// job's name alone is not enough, because an example may have been edited since the tasktrackers started.
 package builtin
 
 var version string

@@ -2,21 +2,22 @@ package collector
 
 import "github.com/tusk/tusk/internal/mapred/spill"
 
-// An arena is the buffer that keeps every record. A reference is an offset in
-// its data.
+// An arena is the sort buffer for a job without a combiner: it appends every record to one byte slice. An entry's
+// ref is the record's offset in that slice.
 type arena struct {
 	budget int
 	sorter *sorter
 	data   []byte
 	index  []entry
 
-	touched byte // keeps the compiler from dropping the loads that prefetch
+	touched byte // stores what touch loads, so that the compiler cannot drop the loads
 }
 
-// newArena reserves all the space that either slice could need. Pages that are
-// never touched cost nothing, whereas growing would copy and leave garbage.
+// newArena allocates data and index at their full capacity. Pages that are never touched use no memory, whereas
+// growing the slices would copy them and leave garbage.
 func newArena(budget int, s *sorter) *arena {
-	const indexShare = 3 // of the budget, at most; the collector counts what is reserved
+	// the index gets at most a third of the budget, because Go's garbage collector counts reserved memory as live
+	const indexShare = 3
 	a := &arena{
 		budget: budget,
 		sorter: s,
@@ -46,7 +47,7 @@ func (a *arena) key(ref uint32) []byte {
 	return key
 }
 
-// touch loads two cache lines a record, since few lie within one.
+// touch loads the first two cache lines of each entry's record, since few records lie within one line.
 func (a *arena) touch(entries []entry) {
 	const cacheLine = 64
 	var touched byte

@@ -2,14 +2,14 @@ package collector
 
 import "encoding/binary"
 
-// A cell holds a short byte string itself, or says where a long one lies in
-// the table's heap. Its numbers are little-endian.
+// A cell is 16 bytes that hold a key or a value: inline if it is at most 15 bytes long, and otherwise as a
+// reference into keySet.heap. Numbers are little-endian.
 //
 //	empty: all zeros
 //	short: the bytes, padded with zeros (15)                  | length+1 (1)
 //	long:  offset (4) | length (4) | hash or room (4) | 0 (3) | 0xFF (1)
 //
-// A long key keeps its hash, and a long value the room it has to grow in.
+// The third field of a long key is the key's hash. That of a long value is the heap space reserved for the value.
 type cell [16]byte
 
 const (
@@ -17,7 +17,7 @@ const (
 	longTag  = 0xFF
 )
 
-// masks[n] is the words of a cell whose first n bytes are set.
+// masks[n] holds the two words of a cell in which the first n bytes are 0xFF and the rest are zero.
 var masks = func() (masks [maxShort + 1][2]uint64) {
 	for n := range masks {
 		for i := range n {
@@ -39,9 +39,8 @@ func (c *cell) setWords(lo, hi uint64) {
 	binary.LittleEndian.PutUint64(c[8:], hi)
 }
 
-// setShort stores b, whose capacity must be that of a cell or more. Lengths are
-// too random for the branch predictor, so it loads a whole cell and masks off
-// the excess.
+// setShort stores b inline. b must have a capacity of at least 16 bytes (see widen): setShort loads 16 bytes and
+// masks off the excess, because branching on unpredictable key lengths is slower.
 func (c *cell) setShort(b []byte) {
 	mask := &masks[len(b)]
 	c.setWords(
@@ -50,7 +49,7 @@ func (c *cell) setShort(b []byte) {
 	)
 }
 
-// widen returns a short b with the capacity that setShort needs, in c if need be.
+// widen returns b with the capacity that setShort needs, copying b into c if its own capacity is too small.
 func (c *cell) widen(b []byte) []byte {
 	if cap(b) >= len(c) {
 		return b

@@ -1,10 +1,11 @@
 package collector
 
-// A byteTable is a table whose values are encoded, and so of any length.
+// A byteTable is a combining table whose values are encoded bytes, of any length.
 type byteTable struct {
 	table[cell]
 	combineBytes func(dst, a, b []byte) []byte
-	// Cells whose bytes go to combineBytes lie here, or each would be allocated.
+	// first and second hold the cells whose bytes are passed to combineBytes. Local variables would escape to the
+	// heap, at the cost of an allocation per record.
 	first, second cell
 	scratch       []byte
 }
@@ -48,7 +49,7 @@ func (t *byteTable) store(c *cell, value []byte) {
 		c.setShort(c.widen(value))
 	case !c.long():
 		c.setLong(t.allocate(value, len(value)), len(value), uint32(len(value)))
-	case len(value) > int(c.extra()): // it grew once, and is likely to again
+	case len(value) > int(c.extra()): // a value that has grown is likely to grow again, so reserve extra room
 		room := len(value) + len(value)/2
 		c.setLong(t.allocate(value, room), len(value), uint32(room))
 	default:
@@ -57,15 +58,15 @@ func (t *byteTable) store(c *cell, value []byte) {
 	}
 }
 
-// Totals take the place of a Collector's Add for small values that point to no memory,
-// such as numbers. These are combined as they are, and encoded only to be spilled.
+// Totals is a faster replacement for Collector.Add when the values are small and contain no pointers, such as
+// numbers. The values are combined as Go values, and are encoded only when they are spilled.
 type Totals[V any] struct {
 	table     table[V]
 	collector *Collector
 }
 
-// NewTotals returns the only way to add to c, which must be empty. combine must
-// agree with its Options.Combine, which still serves to merge spills.
+// NewTotals returns a Totals that adds to c. c must be empty, and c.Add must not be called afterwards. combine must
+// agree with c's Options.Combine, which is still used when spills are merged.
 func NewTotals[V any](c *Collector, combine func(a, b V) V, encode func(dst []byte, v V) []byte) *Totals[V] {
 	var buf []byte
 	t := &Totals[V]{collector: c, table: newTable(c.opts.BufferBytes, combine, func(v *V) []byte {
@@ -76,7 +77,7 @@ func NewTotals[V any](c *Collector, combine func(a, b V) V, encode func(dst []by
 	return t
 }
 
-// Add is as for a Collector.
+// Add combines value into the total for key. After an error, Add and Collector.Finish return that error.
 func (t *Totals[V]) Add(key []byte, value V) error {
 	c := t.collector
 	c.held++

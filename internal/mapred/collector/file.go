@@ -20,8 +20,8 @@ const (
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-// indexSum starts from the partition's number, so that no other partition's
-// entry can pass for it.
+// indexSum returns the checksum of an index entry. The partition number seeds the checksum, so that one partition's
+// entry cannot be mistaken for another's.
 func indexSum(partition int, location []byte) uint32 {
 	return crc32.Update(uint32(partition), castagnoli, location)
 }
@@ -86,7 +86,7 @@ func Locate(f io.ReaderAt, partition int) (offset, length int64, err error) {
 	var entry [indexSize]byte
 	_, err = f.ReadAt(entry[:], headerSize+int64(partition)*indexSize)
 	if err != nil || indexSum(partition, entry[:16]) != binary.BigEndian.Uint32(entry[16:]) {
-		return 0, 0, errcode.Corrupt.Errorf("the map output has no sound index entry for partition %d", partition)
+		return 0, 0, errcode.Corrupt.Errorf("the map output has no valid index entry for partition %d", partition)
 	}
 	return int64(binary.BigEndian.Uint64(entry[:])), int64(binary.BigEndian.Uint64(entry[8:])), nil
 }

@@ -6,9 +6,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// adviseHugePages asks for 2 MiB pages under all but the start of a buffer's
-// capacity. They take fewer faults to fill, and fewer TLB misses to sort or probe.
-// The start is left so that a small task touches little.
+// adviseHugePages asks the kernel to back a buffer with 2 MiB pages, which take fewer page faults to fill and fewer
+// TLB misses to sort or probe. The start of the buffer keeps small pages, so that a small task uses little memory.
 func adviseHugePages[T any](buffer []T) {
 	const hugePage = 2 << 20
 	var element T

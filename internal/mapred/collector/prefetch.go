@@ -2,8 +2,8 @@
 
 package collector
 
-// prefetch starts to bring p into the cache. Unlike a load, it holds up nothing
-// while it does, and Go has no other way to say so.
+// prefetch starts to bring p into the CPU cache. Unlike an ordinary load it does not stall later instructions. It
+// is written in assembly because Go has no prefetch intrinsic.
 //
 //go:noescape
 func prefetch(p *slot)

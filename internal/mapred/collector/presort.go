@@ -2,21 +2,23 @@ package collector
 
 import "github.com/tusk/tusk/internal/mapred/spill"
 
-// A Presorter feeds a combiner that needs whole groups. What that emits goes to
-// a Collector, so unlike in Hadoop it may change keys, and emit in any order.
+// A Presorter sorts a map's records for a combiner that takes all values of a key at once, as a reducer does. The
+// combiner's output goes to a Collector and is sorted again, so unlike in Hadoop the combiner may change keys and
+// emit in any order.
 type Presorter struct {
 	arena *arena
 	drain func(spill.Records) error
 	err   error
 }
 
-// NewPresorter returns a Presorter that calls drain with the records in its
-// buffer, in order, whenever that is full. compare may be nil.
+// NewPresorter returns a Presorter that, whenever its buffer is full, calls drain with the buffered records in key
+// order. A nil compare means byte order.
 func NewPresorter(bufferBytes int, compare func(a, b []byte) int, drain func(spill.Records) error) *Presorter {
 	return &Presorter{arena: newArena(bufferBytes, newSorter(1, nil, compare)), drain: drain}
 }
 
-// Add copies a record. After an error, it and Flush return that error.
+// Add copies a record into the buffer, and drains the buffer if it is full. After an error, Add and Flush return
+// that error.
 func (p *Presorter) Add(key, value []byte) error {
 	if p.arena.add(key, value) {
 		return p.Flush()

@@ -14,39 +14,40 @@ const (
 	entrySize = 16
 	// fullWidth is the most key bytes in a rank.
 	fullWidth = 7
-	// maxDepth is how far into keys the radix sort goes before it compares.
+	// maxDepth is how many bytes into the keys the radix sort goes before it falls back on a comparison sort.
 	maxDepth = 256
-	// fewEntries is the size below which insertion beats a radix pass.
+	// fewEntries is the number of entries below which insertion sort is faster than a radix pass.
 	fewEntries = 48
 )
 
-// An entry stands for a record during the sort, which seldom has to follow the
-// reference and miss the cache.
+// An entry represents a record during the sort. Its rank holds a prefix of the key, so the sort seldom has to
+// follow ref to the record, which would miss the cache.
 type entry struct {
 	rank      uint64
 	ref       uint32
 	partition uint32
 }
 
-// rank packs the first width bytes of key, padded with zeros, above a byte
-// that holds its length, or width+1 if it is longer. Ranks are in the order of
-// their keys, and equal ranks mean equal keys unless both are longer.
+// rank packs a key's prefix into an integer: the first width bytes, padded with zeros, followed by one byte that
+// holds the key's length, or width+1 if the key is longer. Ranks sort in the order of their keys. Equal ranks mean
+// equal keys, unless both keys are longer than width.
 func rank(key []byte, width int) uint64 {
 	return spill.Prefix(key)>>(64-8*width)<<8 | uint64(min(len(key), width+1))
 }
 
-// A sorter makes entries whose first rank has the partition in its top bytes,
-// so that one sort orders by both.
+// A sorter builds and sorts entries. An entry's initial rank has the partition in its top bytes, so that one sort
+// orders by partition and then by key.
 type sorter struct {
 	partitions int
 	partition  func(key []byte) int
 	compare    func(a, b []byte) int // nil for the order of bytes
-	width      int                   // the key bytes that fit below the partition
+	width      int                   // how many key bytes fit in a rank below the partition
 	err        error
 }
 
 func newSorter(partitions int, partition func([]byte) int, compare func(a, b []byte) int) *sorter {
-	return &sorter{partitions: partitions, partition: partition, compare: compare, width: fullWidth - (bits.Len(uint(partitions-1))+7)/8}
+	partitionBytes := (bits.Len(uint(partitions-1)) + 7) / 8
+	return &sorter{partitions: partitions, partition: partition, compare: compare, width: fullWidth - partitionBytes}
 }
 
 func (s *sorter) entry(key []byte, ref uint32) entry {
@@ -73,8 +74,7 @@ func (s *sorter) sort(entries []entry, b buffer) {
 	})
 }
 
-// sortEntries orders entries whose keys agree up to depth, and whose ranks hold
-// the width bytes after that.
+// sortEntries sorts entries whose keys share their first depth bytes, and whose ranks hold the next width bytes.
 func sortEntries(entries []entry, depth, width int, b buffer) {
 	sortByRank(entries)
 	depth += width
@@ -90,8 +90,8 @@ func sortEntries(entries []entry, depth, width int, b buffer) {
 	}
 }
 
-// breakTie orders entries whose keys agree up to depth. Each look at the keys
-// misses the cache, so whatever else they share is passed over at once.
+// breakTie sorts entries whose keys share their first depth bytes. Each pass over the keys misses the cache, so a
+// longer common prefix is skipped in one step.
 func breakTie(tied []entry, depth int, b buffer) {
 	if depth > maxDepth {
 		slices.SortFunc(tied, func(x, y entry) int { return bytes.Compare(b.key(x.ref)[depth:], b.key(y.ref)[depth:]) })
@@ -104,8 +104,8 @@ func breakTie(tied []entry, depth int, b buffer) {
 	sortEntries(tied, depth, fullWidth, b)
 }
 
-// rerank ranks entries by the bytes from depth on, and returns how many of those
-// bytes they all share.
+// rerank recomputes the entries' ranks from the key bytes at depth, and returns the length of the prefix that all
+// the keys share from there.
 func rerank(entries []entry, depth int, b buffer) int {
 	shared := b.key(entries[0].ref)[depth:]
 	for batch := range slices.Chunk(entries, batchSize) {
@@ -129,8 +129,8 @@ func commonPrefix(a, b []byte) []byte {
 	return a[:n]
 }
 
-// sortByRank is an in-place radix sort, most significant digit first. A digit
-// is the 8 bits from the highest at which any two ranks differ.
+// sortByRank is an in-place radix sort, most significant digit first. Each pass uses as its digit the 8 bits that
+// start at the highest bit in which any two ranks differ.
 func sortByRank(entries []entry) {
 	if len(entries) < fewEntries {
 		insertionSort(entries)

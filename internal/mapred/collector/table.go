@@ -6,8 +6,8 @@ import (
 	"github.com/tusk/tusk/internal/mapred/spill"
 )
 
-// A table is the buffer that keeps one combined value a key. The values lie in the
-// slots, so they must fit there and hold no pointers.
+// A table is the sort buffer for a job with a combiner: a hash table that keeps one combined value per key. Values
+// are stored in the slots as raw words, so V must fit there (see Fits) and contain no pointers.
 type table[V any] struct {
 	keySet
 	combine func(a, b V) V
@@ -21,14 +21,14 @@ func Fits[V any]() bool { return unsafe.Sizeof(*new(V)) <= unsafe.Sizeof(slot{}.
 
 func newTable[V any](budget int, combine func(a, b V) V, encode func(*V) []byte) table[V] {
 	if !Fits[V]() {
-		panic("mapout: a value is too large for a slot")
+		panic("collector: a value is too large for a slot")
 	}
 	return table[V]{keySet: newKeySet(budget), combine: combine, encode: encode}
 }
 
 func (*table[V]) value(s *slot) *V { return (*V)(unsafe.Pointer(&s.value)) }
 
-// put adds a record, and reports whether the table must be emptied before the next.
+// put adds a record, and reports whether the table must be spilled before the next record.
 func (t *table[V]) put(key []byte, value V) (full bool) {
 	if len(key) > maxShort {
 		t.fold([]place{t.place(key)}, []V{value})

@@ -33,7 +33,8 @@ func Inspect(path string) (Binary, error) {
 	for _, s := range info.Settings {
 		settings[s.Key] = s.Value
 	}
-	return Binary{strings.Replace(info.Path, "command-line-arguments", ".", 1), settings["GOOS"] + "/" + settings["GOARCH"]}, nil
+	pkg := strings.Replace(info.Path, "command-line-arguments", ".", 1)
+	return Binary{Package: pkg, Platform: settings["GOOS"] + "/" + settings["GOARCH"]}, nil
 }
 
 func (l List) binary(ctx context.Context) (_ item, platform string, err error) {
@@ -47,18 +48,19 @@ func (l List) binary(ctx context.Context) (_ item, platform string, err error) {
 
 var wrongPlatform = regexp.MustCompile(`the workers run (\w+)/(\w+)$`)
 
-// Explain adds the line that builds a binary for the workers, if a submission
-// was refused for the lack of one.
-func (l List) Explain(refusal error) error {
-	m := wrongPlatform.FindStringSubmatch(refusal.Error())
-	if m == nil || !errors.Is(refusal, errcode.Unsupported) {
-		return refusal
+// Explain adds to a submission error the command that cross-compiles the job for the workers, if the job was
+// rejected because its binary is for another platform. Any other error is returned unchanged.
+func (l List) Explain(submitErr error) error {
+	m := wrongPlatform.FindStringSubmatch(submitErr.Error())
+	if m == nil || !errors.Is(submitErr, errcode.Unsupported) {
+		return submitErr
 	}
 	b, err := Inspect(l.Binary)
 	if err != nil {
-		return refusal
+		return submitErr
 	}
 	name := filepath.Base(l.Binary)
-	return fmt.Errorf(`%w, but %s is built for %s; run "GOOS=%s GOARCH=%s go build -o %[2]s-%[4]s %[6]s" and add "--task-binary %[2]s-%[4]s"`,
-		refusal, name, b.Platform, m[1], m[2], b.Package)
+	const format = `%w, but %s is built for %s; run "GOOS=%s GOARCH=%s go build -o %[2]s-%[4]s %[6]s" ` +
+		`and add "--task-binary %[2]s-%[4]s"`
+	return fmt.Errorf(format, submitErr, name, b.Platform, m[1], m[2], b.Package)
 }

@@ -17,7 +17,7 @@ type WorkDir struct {
 	placed map[string]archive.Fingerprint // by name
 }
 
-// Place makes the local directory dir, and puts the files and archives in it as a tasktracker would.
+// Place creates the local directory dir, and puts the list's files and archives in it as a tasktracker would.
 func (l List) Place(dir string) (*WorkDir, error) {
 	items, err := l.items(context.Background(), nil)
 	if err != nil {
@@ -27,8 +27,8 @@ func (l List) Place(dir string) (*WorkDir, error) {
 	return w, w.Reset()
 }
 
-// Reset undoes what a task did to the directory, since on a cluster no task sees another's changes. Job files that
-// are unchanged stay, as they may be large.
+// Reset restores the directory after a task has run, because on a cluster no task sees another task's changes. Job
+// files that are unchanged are kept, since they may be large.
 func (w *WorkDir) Reset() error {
 	if err := os.MkdirAll(w.Path, 0o700); err != nil {
 		return err

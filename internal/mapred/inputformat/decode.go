@@ -24,7 +24,8 @@ func NewLineReader(settings jobconf.Input) *lines.Reader {
 	})
 }
 
-// NamedCodec returns the codec that a file's suffix stands for. It is nil if the job asks for raw bytes.
+// NamedCodec returns the compression codec that a file's suffix indicates. It returns nil if there is none, or if
+// the job asks for raw bytes.
 func NamedCodec(path string, settings jobconf.Input) *compression.Codec {
 	if settings.Raw {
 		return nil
@@ -37,8 +38,8 @@ func (r *Reader) bounds() (start, end int64, whole bool) {
 	return start, end, start == 0 && end == r.Range.GetFileLength()
 }
 
-// Bytes returns the file from the start of the range on, and where the range ends. A file with a codec's suffix
-// comes decompressed, and has no known end.
+// Bytes returns a reader of the current file from the start of the range, and the offset at which the range ends.
+// If the file's suffix names a codec, the reader decompresses the whole file and end is math.MaxInt64.
 func (r *Reader) Bytes() (src io.Reader, end int64, err error) {
 	start, end, _ := r.bounds()
 	if NamedCodec(r.Range.GetPath(), r.settings) != nil {
@@ -49,7 +50,8 @@ func (r *Reader) Bytes() (src io.Reader, end int64, err error) {
 	return &r.file, end, err
 }
 
-// Lines returns the lines of the range. Each reports their error.
+// Lines returns a reader of the current range's lines. The caller need not check that reader's Err, because
+// Reader.Each returns it.
 func (r *Reader) Lines() (*lines.Reader, error) {
 	path := r.Range.GetPath()
 	start, end, whole := r.bounds()
@@ -91,8 +93,9 @@ func (r *Reader) textFrom(offset int64) (io.Reader, error) {
 // Text is the text of a whole file.
 type Text struct {
 	io.Reader
-	// Splittable is set if a map can start in the middle of the file. Such a map does not fetch the file's first
-	// bytes, which may be on another node, and so goes by the name: the file must be plain, or bzip2 and named so.
+	// Splittable is set if a map can start reading in the middle of the file. Such a map does not fetch the file's
+	// first bytes, which may be on another node, so it can tell the format only from the file's name. A splittable
+	// file is therefore either plain text, or bzip2 with a bzip2 suffix.
 	Splittable bool
 	verbatim   bool // the text is the file's own bytes
 }

@@ -13,19 +13,21 @@ import (
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
-// submitGrace lets a submission that is under way finish after its context ends,
-// so that the caller learns of the job and can kill it.
+// submitGrace is how long a SubmitJob call may continue after its context ends, so that the caller still learns the
+// job's ID and can kill the job.
 const submitGrace = 2 * time.Second
 
 const (
-	maxSpecBytes = 128 << 10 // a job's record must fit in one change, beside its counters
+	maxSpecBytes = 128 << 10 // the job's record, with its counters, must fit in one write to the job store
 	maxName      = 255
 )
 
-// CheckSize refuses a job that is too large to be recorded.
+// CheckSize returns an error if a job's specification is too large to be stored.
 func CheckSize(spec *jobpb.JobSpec) error {
 	if size := proto.Size(spec); size > maxSpecBytes {
-		return errcode.Limit.Errorf("the job's paths and settings take %d bytes, and the limit is %d; name a directory or a glob in place of many files", size, maxSpecBytes)
+		const format = "the job's paths and settings take %d bytes, and the limit is %d; " +
+			"name a directory or a glob in place of many files"
+		return errcode.Limit.Errorf(format, size, maxSpecBytes)
 	}
 	if size := len(spec.GetName()); size > maxName {
 		return errcode.Limit.Errorf("the job's name is %d bytes long, and the limit is %d", size, maxName)
@@ -33,14 +35,14 @@ func CheckSize(spec *jobpb.JobSpec) error {
 	return nil
 }
 
-// Submit starts one job, however often it has to ask, and returns its ID and its
-// page. After an Unavailable error, or the end of ctx, there may or may not be a job.
+// Submit submits a job, and returns its ID and console URL. Retries never create a second job. If Submit fails with
+// Unavailable, or because ctx ended, the job may or may not have been created.
 func (c *Client) Submit(ctx context.Context, spec *jobpb.JobSpec) (job *jobpb.SubmitJobResponse, err error) {
 	if err := CheckSize(spec); err != nil {
 		return nil, err
 	}
 	req := &jobpb.SubmitJobRequest{SubmissionId: rand.Text(), Spec: spec}
-	err = c.call(ctx, askPatience, func(ctx context.Context, jobs jobpb.JobServiceClient, _ func()) error {
+	err = c.call(ctx, retryTimeout, func(ctx context.Context, jobs jobpb.JobServiceClient, _ func()) error {
 		lenient, cancel := context.WithCancel(context.WithoutCancel(ctx))
 		defer cancel()
 		defer context.AfterFunc(ctx, func() {
@@ -55,7 +57,7 @@ func (c *Client) Submit(ctx context.Context, spec *jobpb.JobSpec) (job *jobpb.Su
 
 // Watch calls see with a job's status as it changes, up to the final one.
 func (c *Client) Watch(ctx context.Context, id string, see func(*jobpb.JobStatus)) error {
-	return c.call(ctx, runPatience, func(ctx context.Context, jobs jobpb.JobServiceClient, heard func()) error {
+	return c.call(ctx, watchRetryTimeout, func(ctx context.Context, jobs jobpb.JobServiceClient, heard func()) error {
 		stream, err := jobs.WatchJob(ctx, &jobpb.WatchJobRequest{JobId: id})
 		if err != nil {
 			return err
@@ -75,13 +77,18 @@ func (c *Client) Watch(ctx context.Context, id string, see func(*jobpb.JobStatus
 
 // Kill stops a job, and waits for it to end.
 func (c *Client) Kill(ctx context.Context, id string) error {
-	_, err := ask(ctx, c, jobpb.JobServiceClient.KillJob, &jobpb.KillJobRequest{JobId: id})
+	_, err := unary(ctx, c, jobpb.JobServiceClient.KillJob, &jobpb.KillJobRequest{JobId: id})
 	return err
 }
 
-// ask makes a call that has one answer.
-func ask[Req, Resp any](ctx context.Context, c *Client, method func(jobpb.JobServiceClient, context.Context, *Req, ...grpc.CallOption) (*Resp, error), req *Req) (resp *Resp, err error) {
-	err = c.call(ctx, askPatience, func(ctx context.Context, jobs jobpb.JobServiceClient, _ func()) (err error) {
+// unary makes a unary call on the active jobtracker, retrying through a failover.
+func unary[Req, Resp any](
+	ctx context.Context,
+	c *Client,
+	method func(jobpb.JobServiceClient, context.Context, *Req, ...grpc.CallOption) (*Resp, error),
+	req *Req,
+) (resp *Resp, err error) {
+	err = c.call(ctx, retryTimeout, func(ctx context.Context, jobs jobpb.JobServiceClient, _ func()) (err error) {
 		resp, err = method(jobs, ctx, req)
 		return err
 	})
@@ -90,26 +97,26 @@ func ask[Req, Resp any](ctx context.Context, c *Client, method func(jobpb.JobSer
 
 // List returns the jobs that run and those in the history, newest first.
 func (c *Client) List(ctx context.Context) ([]*jobpb.JobSummary, error) {
-	resp, err := ask(ctx, c, jobpb.JobServiceClient.ListJobs, &jobpb.ListJobsRequest{})
+	resp, err := unary(ctx, c, jobpb.JobServiceClient.ListJobs, &jobpb.ListJobsRequest{})
 	return resp.GetJobs(), err
 }
 
-// Describe returns how a job stands, and what it runs.
+// Describe returns a job's status and specification.
 func (c *Client) Describe(ctx context.Context, id string) (*jobpb.DescribeJobResponse, error) {
-	return ask(ctx, c, jobpb.JobServiceClient.DescribeJob, &jobpb.DescribeJobRequest{JobId: id})
+	return unary(ctx, c, jobpb.JobServiceClient.DescribeJob, &jobpb.DescribeJobRequest{JobId: id})
 }
 
-// A Cursor marks how many of a job's attempts have been read. The zero one has read none.
+// A Cursor marks how many of a job's attempts have been read. The zero Cursor is at the start.
 type Cursor struct {
 	epoch uint64
 	read  int32
 }
 
-// Attempts returns the attempts of a job that lie past at, and moves it on. After
-// a fail-over it returns earlier ones again.
+// Attempts returns the attempts of a job that follow the cursor, and advances the cursor. After a jobtracker
+// failover it starts again from the first attempt.
 func (c *Client) Attempts(ctx context.Context, id string, at *Cursor) (attempts []*jobpb.Attempt, _ error) {
 	for {
-		page, err := ask(ctx, c, jobpb.JobServiceClient.ListAttempts, &jobpb.ListAttemptsRequest{JobId: id, Skip: at.read})
+		page, err := unary(ctx, c, jobpb.JobServiceClient.ListAttempts, &jobpb.ListAttemptsRequest{JobId: id, Skip: at.read})
 		switch {
 		case err != nil:
 			return nil, err
@@ -126,17 +133,17 @@ func (c *Client) Attempts(ctx context.Context, id string, at *Cursor) (attempts 
 
 // ReadLog returns part of an attempt's log.
 func (c *Client) ReadLog(ctx context.Context, attempt string, offset int64) (*jobpb.ReadLogResponse, error) {
-	return ask(ctx, c, jobpb.JobServiceClient.ReadLog, &jobpb.ReadLogRequest{AttemptId: attempt, Offset: offset})
+	return unary(ctx, c, jobpb.JobServiceClient.ReadLog, &jobpb.ReadLogRequest{AttemptId: attempt, Offset: offset})
 }
 
 // BuiltInVersion returns the version of the built-in jobs that the cluster's daemons hold, or "" if they differ.
 func (c *Client) BuiltInVersion(ctx context.Context) (string, error) {
-	resp, err := ask(ctx, c, jobpb.JobServiceClient.ListTasktrackers, &jobpb.ListTasktrackersRequest{})
+	resp, err := unary(ctx, c, jobpb.JobServiceClient.ListTasktrackers, &jobpb.ListTasktrackersRequest{})
 	return resp.GetBuiltInVersion(), err
 }
 
-// ConsoleLink returns a link that signs one browser in, and leads it to a page.
+// ConsoleLink returns a single-use URL that signs a browser in to the console, and then opens page.
 func (c *Client) ConsoleLink(ctx context.Context, page string) (string, error) {
-	resp, err := ask(ctx, c, jobpb.JobServiceClient.IssueConsoleLink, &jobpb.IssueConsoleLinkRequest{Page: page})
+	resp, err := unary(ctx, c, jobpb.JobServiceClient.IssueConsoleLink, &jobpb.IssueConsoleLinkRequest{Page: page})
 	return resp.GetUrl(), err
 }

@@ -36,13 +36,13 @@ type DriverDir struct {
 // CreateDriverDir makes a DriverDir in parent, and holds it until Release.
 func (c *Client) CreateDriverDir(ctx context.Context, parent string) (*DriverDir, error) {
 	d := &DriverDir{Path: path.Join(parent, driverDirPrefix+strings.ToLower(rand.Text())), client: c}
-	_, err := ask(ctx, c, jobpb.JobServiceClient.CreateDriverDir, &jobpb.CreateDriverDirRequest{Path: d.Path})
+	_, err := unary(ctx, c, jobpb.JobServiceClient.CreateDriverDir, &jobpb.CreateDriverDirRequest{Path: d.Path})
 	if err != nil {
 		return nil, err
 	}
 	ctx, d.endHold = context.WithCancel(context.WithoutCancel(ctx))
 	d.holder.Go(func() {
-		for !errors.Is(c.call(ctx, runPatience, d.hold), errcode.NotFound) {
+		for !errors.Is(c.call(ctx, watchRetryTimeout, d.hold), errcode.NotFound) {
 			if backoff.Sleep(ctx, holdHeartbeat) != nil {
 				return
 			}
@@ -51,7 +51,7 @@ func (c *Client) CreateDriverDir(ctx context.Context, parent string) (*DriverDir
 	return d, nil
 }
 
-// hold sends heartbeats to one jobtracker, and returns why their stream ended.
+// hold sends heartbeats for the directory to one jobtracker, and returns why the stream ended.
 func (d *DriverDir) hold(ctx context.Context, jobs jobpb.JobServiceClient, _ func()) error {
 	stream, err := jobs.HoldDriverDir(ctx)
 	if err != nil {
@@ -66,12 +66,13 @@ func (d *DriverDir) hold(ctx context.Context, jobs jobpb.JobServiceClient, _ fun
 	return err
 }
 
-// Release has the directory removed: at once, or after the running jobs that use it. It works even after ctx has
-// ended. It cannot fail, since a jobtracker that misses the call removes the directory once nobody holds it.
+// Release asks the jobtracker to remove the directory, at once or when the running jobs that use it have ended. It
+// works even after ctx has ended. It returns no error, because a jobtracker that misses the call removes the
+// directory anyway once nobody holds it.
 func (d *DriverDir) Release(ctx context.Context) {
 	d.endHold()
 	d.holder.Wait()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTimeout)
 	defer cancel()
-	_, _ = ask(ctx, d.client, jobpb.JobServiceClient.ReleaseDriverDir, &jobpb.ReleaseDriverDirRequest{Path: d.Path})
+	_, _ = unary(ctx, d.client, jobpb.JobServiceClient.ReleaseDriverDir, &jobpb.ReleaseDriverDirRequest{Path: d.Path})
 }

@@ -1,7 +1,7 @@
 // Package jobclient makes calls on whichever jobtracker is active.
 //
-// A call rides through a restart or a fail-over, whether the old jobtracker died
-// or only froze, and gives up in bounded time if no other takes its place.
+// A call is retried through a jobtracker's restart or failover, whether the old jobtracker died or only froze. If
+// no jobtracker takes over, the call fails after a bounded time.
 package jobclient
 
 import (
@@ -20,23 +20,24 @@ import (
 )
 
 const (
-	// How long to do without a jobtracker: longer than a fail-over takes, and
-	// when following a job, long enough for an operator to restart one.
-	askPatience = 8 * time.Second
-	runPatience = 2 * time.Minute
-	// lookEvery is how often a long call checks that its jobtracker is still active.
-	lookEvery = 500 * time.Millisecond
+	// How long a call is retried while no jobtracker answers. retryTimeout is longer than a failover takes.
+	// watchRetryTimeout, for calls that last as long as a job, is long enough for an operator to restart a
+	// jobtracker.
+	retryTimeout      = 8 * time.Second
+	watchRetryTimeout = 2 * time.Minute
+	// pollEvery is how often a call in progress asks the namenodes whether its jobtracker has been replaced.
+	pollEvery = 500 * time.Millisecond
 )
 
-// BeatsPerDeath is how many heartbeats a tasktracker and its jobtracker each send
-// in the length of silence that would part them.
-const BeatsPerDeath = 6
+// HeartbeatsPerTimeout is how many heartbeats a tasktracker and its jobtracker each send within the silence (the
+// jobtracker's DeadAfter) after which they give each other up.
+const HeartbeatsPerTimeout = 6
 
 // A Client makes calls as one user. It is safe for concurrent use.
 type Client struct {
 	user        string
 	namenodes   *failover.Conn
-	directory   fspb.JobStoreServiceClient
+	jobStore    fspb.JobStoreServiceClient
 	jobtrackers *rpc.Pool
 }
 
@@ -46,24 +47,28 @@ func Dial(namenodes []string, secret auth.Secret, user string) (*Client, error) 
 	if err != nil {
 		return nil, err
 	}
-	return &Client{user: user, namenodes: conn, directory: fspb.NewJobStoreServiceClient(conn), jobtrackers: rpc.NewPool(secret)}, nil
+	return &Client{
+		user:        user,
+		namenodes:   conn,
+		jobStore:    fspb.NewJobStoreServiceClient(conn),
+		jobtrackers: rpc.NewPool(secret),
+	}, nil
 }
 
 // Close ends all calls.
 func (c *Client) Close() error { return errors.Join(c.jobtrackers.Close(), c.namenodes.Close()) }
 
-// A try is one attempt at a call. By calling heard, it renews the patience.
+// A try is one attempt at a call. A streaming call calls heard for each message, which restarts the retry timeout.
 type try func(ctx context.Context, jobs jobpb.JobServiceClient, heard func()) error
 
-// call runs f against the active jobtracker, and again whenever that cannot be
-// reached, until patience runs out.
-func (c *Client) call(ctx context.Context, patience time.Duration, f try) error {
+// call runs f against the active jobtracker. While no jobtracker can be reached it retries, for up to timeout.
+func (c *Client) call(ctx context.Context, timeout time.Duration, f try) error {
 	ctx = rpc.WithUser(ctx, c.user)
 	pace := backoff.Backoff{Min: 5 * time.Millisecond, Max: 200 * time.Millisecond}
 	var giveUp time.Time // zero until a try has failed
 	for {
 		var absent error
-		switch found, err := c.directory.FindJobtracker(ctx, &fspb.FindJobtrackerRequest{}); {
+		switch found, err := c.jobStore.FindJobtracker(ctx, &fspb.FindJobtrackerRequest{}); {
 		case errors.Is(err, errcode.NotFound):
 			absent = errcode.Unavailable.Errorf(`the cluster has no jobtracker; start one with "tusk jobtracker"`)
 		case err != nil:
@@ -73,10 +78,11 @@ func (c *Client) call(ctx context.Context, patience time.Duration, f try) error 
 			if !errors.Is(err, errcode.Unavailable) && !errors.Is(err, errcode.NotLeader) {
 				return err
 			}
-			absent = errcode.Unavailable.Errorf(`the jobtracker at %s does not answer; start it ("tusk up" on a local cluster)`, found.GetJobtracker().GetAddr())
+			const format = `the jobtracker at %s does not answer; start it ("tusk up" on a local cluster)`
+			absent = errcode.Unavailable.Errorf(format, found.GetJobtracker().GetAddr())
 		}
 		if giveUp.IsZero() {
-			giveUp = time.Now().Add(patience)
+			giveUp = time.Now().Add(timeout)
 		}
 		if err := pace.Wait(ctx); err != nil {
 			return err
@@ -97,17 +103,17 @@ func (c *Client) tryOn(ctx context.Context, found *fspb.FindJobtrackerResponse, 
 	defer watcher.Wait()
 	defer cancel()
 	watcher.Go(func() {
-		AwaitSuccessor(ctx, c.directory, found.GetEpoch())
+		AwaitSuccessor(ctx, c.jobStore, found.GetEpoch())
 		cancel()
 	})
 	return f(ctx, jobpb.NewJobServiceClient(conn), heard)
 }
 
-// AwaitSuccessor returns when ctx ends, or the jobtracker of an epoch has been
-// replaced. One that is frozen breaks no connection, so only the namenodes can tell.
-func AwaitSuccessor(ctx context.Context, directory fspb.JobStoreServiceClient, epoch uint64) {
-	for backoff.Sleep(ctx, lookEvery) == nil {
-		if now, _ := directory.FindJobtracker(ctx, &fspb.FindJobtrackerRequest{}); now.GetEpoch() > epoch {
+// AwaitSuccessor blocks until ctx ends, or a jobtracker holds the lease under a later epoch than the given one. It
+// polls the namenodes, because a frozen jobtracker's connections stay open.
+func AwaitSuccessor(ctx context.Context, jobStore fspb.JobStoreServiceClient, epoch uint64) {
+	for backoff.Sleep(ctx, pollEvery) == nil {
+		if now, _ := jobStore.FindJobtracker(ctx, &fspb.FindJobtrackerRequest{}); now.GetEpoch() > epoch {
 			return
 		}
 	}

@@ -2,7 +2,7 @@ package jobconf
 
 import "cmp"
 
-// renamed maps the old keys that books and scripts still use to today's.
+// renamed maps Hadoop's deprecated keys, which books and scripts still use, to their current names.
 var renamed = map[string]string{
 	"mapred.reduce.tasks":                       ReducersKey,
 	"mapred.map.tasks":                          MapsKey,
@@ -35,7 +35,7 @@ var renamed = map[string]string{
 	"mapred.text.key.comparator.options":        "mapreduce.partition.keycomparator.options",
 	"mapred.output.key.comparator.class":        "mapreduce.job.output.key.comparator.class",
 
-	// These describe a task to its code.
+	// These keys are set for each task, for the task's code to read.
 	"fs.default.name":       "fs.defaultFS",
 	"map.input.file":        "mapreduce.map.input.file",
 	"map.input.start":       "mapreduce.map.input.start",
@@ -49,11 +49,11 @@ var renamed = map[string]string{
 	"mapred.output.dir":     "mapreduce.output.fileoutputformat.outputdir",
 }
 
-// Modern returns today's name for a key.
+// Modern returns the current name of a key that Hadoop has deprecated, and any other key unchanged.
 func Modern(key string) string { return cmp.Or(renamed[key], key) }
 
-// Modernize merges configurations under today's keys. Later ones win, and within
-// one a key wins over its old name.
+// Modernize merges configurations, renaming deprecated keys to their current names. A later configuration overrides
+// an earlier one. If one configuration has both names of a key, the current name wins.
 func Modernize(configs ...map[string]string) map[string]string {
 	merged := map[string]string{}
 	for _, config := range configs {
@@ -66,7 +66,7 @@ func Modernize(configs ...map[string]string) map[string]string {
 	return merged
 }
 
-// AddOldNames sets each key of config under its old name too.
+// AddOldNames also sets each key of config under its deprecated Hadoop name, for scripts that read that name.
 func AddOldNames(config map[string]string) {
 	for old, key := range renamed {
 		if value, set := config[key]; set {

@@ -8,7 +8,7 @@ import (
 	"github.com/tusk/tusk/internal/format/compression"
 )
 
-// Keys that are set or named elsewhere.
+// Keys that other packages set, or mention in messages.
 const (
 	RecursiveKey = "mapreduce.input.fileinputformat.input.dir.recursive"
 	MapsKey      = "mapreduce.job.maps"
@@ -20,27 +20,28 @@ const (
 // Input holds the keys that say how files are found, cut and read.
 type Input struct {
 	Recursive bool // read the directories within an input directory
-	SkipDirs  bool // or else pass over them
+	SkipDirs  bool // if not Recursive, skip those directories instead of failing
 
 	MinSplitBytes, MaxSplitBytes int64
-	WantedMaps                   int  // 0 leaves it to the blocks
+	WantedMaps                   int  // the number of maps to aim for; 0 for one per block
 	Combine                      bool // pack small files together
-	LinesPerMap                  int  // if the format counts lines
+	LinesPerMap                  int  // for the N-line input format
 
-	Raw          bool   // take files as they are stored: decompress, convert and refuse nothing
+	Raw          bool   // read files as stored: no decompression, conversion or format check
 	Delimiter    string // "" for LF, CR and CRLF
-	SkipFrom     int    // the size from which a line is dropped; 0 for never
-	KeySeparator string // one character, in lines of key and value
+	SkipFrom     int    // lines of at least this many bytes are skipped; 0 for none
+	KeySeparator string // the one character that separates key and value in a line
 }
 
 func (p *parser) input() Input {
+	format := p.class("mapreduce.job.inputformat.class", "", "TextInputFormat", "CombineTextInputFormat")
 	return Input{
 		Recursive:     p.flag(RecursiveKey, false),
 		SkipDirs:      p.flag("mapreduce.input.fileinputformat.input.dir.nonrecursive.ignore.subdirs", false),
 		MinSplitBytes: p.size("mapreduce.input.fileinputformat.split.minsize", 1, 0),
 		MaxSplitBytes: p.size("mapreduce.input.fileinputformat.split.maxsize", math.MaxInt64, 1),
 		WantedMaps:    p.count(MapsKey, 0, 0, 1_000_000),
-		Combine:       p.class("mapreduce.job.inputformat.class", "", "TextInputFormat", "CombineTextInputFormat") == "CombineTextInputFormat",
+		Combine:       format == "CombineTextInputFormat",
 		LinesPerMap:   p.count("mapreduce.input.lineinputformat.linespermap", 1, 1, math.MaxInt32),
 		Raw:           p.flag(RawKey, false),
 		Delimiter:     p.text("textinputformat.record.delimiter", ""),
@@ -49,8 +50,9 @@ func (p *parser) input() Input {
 	}
 }
 
-// firstCharacter is all that Hadoop takes of a separator. It keeps one byte of it,
-// which would cut UTF-8 text within characters, and at others too.
+// firstCharacter returns the first character of a separator, which is all of it that is used. Hadoop uses only the
+// first byte. For a multi-byte separator that would cut UTF-8 text inside a character, and also at other characters
+// that start with the same byte.
 func firstCharacter(s string) string {
 	_, size := utf8.DecodeRuneInString(s)
 	return s[:size]
@@ -60,16 +62,16 @@ func firstCharacter(s string) string {
 type Output struct {
 	Separator   string // between key and value in text
 	Replication int    // 0 is the cluster's default
-	BlockSize   int64  // likewise
+	BlockSize   int64  // 0 is the cluster's default
 
 	BaseName string
-	OldNames bool // part-00000 for part-r-00000
-	Lazy     bool // no part file without a record
+	OldNames bool // name parts part-00000, as Hadoop's old API does, instead of part-r-00000
+	Lazy     bool // create a part file only when there is a record to write
 
 	Compress       bool
-	Codec          *compression.Codec // nil leaves it to the format
-	CompressBlocks bool               // of a SequenceFile, rather than each value
-	CompressNone   bool               // a SequenceFile is exempt
+	Codec          *compression.Codec // nil for the output format's default codec
+	CompressBlocks bool               // compress a SequenceFile by block instead of by value
+	CompressNone   bool               // do not compress a SequenceFile, even though Compress is set
 }
 
 // IsPartName reports whether the name of a part file can start with s.
@@ -92,12 +94,15 @@ func (p *parser) output() Output {
 	if !o.Compress {
 		return o
 	}
-	o.Codec = value(p, "mapreduce.output.fileoutputformat.compress.codec", nil, compression.Names+", or Hadoop's class for one",
-		func(s string) (*compression.Codec, bool) { return compression.Named(s), compression.Named(s) != nil })
-	unit := value(p, "mapreduce.output.fileoutputformat.compress.type", "RECORD", "NONE, RECORD or BLOCK", func(s string) (string, bool) {
+	codec := func(s string) (*compression.Codec, bool) { return compression.Named(s), compression.Named(s) != nil }
+	codecNames := compression.Names + ", or Hadoop's class for one"
+	o.Codec = value(p, "mapreduce.output.fileoutputformat.compress.codec", nil, codecNames, codec)
+
+	parseUnit := func(s string) (string, bool) {
 		s = strings.ToUpper(s)
 		return s, s == "NONE" || s == "RECORD" || s == "BLOCK"
-	})
+	}
+	unit := value(p, "mapreduce.output.fileoutputformat.compress.type", "RECORD", "NONE, RECORD or BLOCK", parseUnit)
 	o.CompressBlocks, o.CompressNone = unit == "BLOCK", unit == "NONE"
 	return o
 }

@@ -21,7 +21,7 @@ type Settings struct {
 	Scheduling
 	Reducers int
 
-	SortBytes       int // a map's buffer
+	SortBytes       int // the size of a map's sort buffer
 	MergeFactor     int // runs merged at once
 	CompressShuffle bool
 
@@ -43,8 +43,7 @@ func Parse(config map[string]string) (Settings, error) {
 // hadoopsKey matches the keys that a user would expect Hadoop to act on.
 var hadoopsKey = regexp.MustCompile(`^(mapreduce|mapred|dfs|yarn|hadoop|io|fs|ipc|stream|textinputformat)\.`)
 
-// Ineffective returns, in order, the keys that look like Hadoop's but that Parse
-// does not look at.
+// Ineffective returns, sorted, the keys of config that look like Hadoop's keys but have no effect in Tusk.
 func Ineffective(config map[string]string) []string {
 	p := newParser(config)
 	p.settings()
@@ -53,7 +52,7 @@ func Ineffective(config map[string]string) []string {
 	})
 }
 
-// A parser keeps its first error.
+// A parser reads typed values from a configuration. It records the first error, and which keys it has read.
 type parser struct {
 	config    map[string]string
 	consulted map[string]bool
@@ -75,7 +74,8 @@ func (p *parser) settings() Settings {
 		Output:          p.output(),
 		Streaming:       p.streaming(),
 	}
-	// A buffer reserves more than its size, and the job's code needs room too.
+	// The sort buffer is limited to a quarter of a map's memory budget, because the buffer reserves more memory
+	// than its size, and the job's code needs memory too.
 	s.SortBytes = min(s.SortBytes, s.Maps.MemoryMiB<<20/4)
 	return s
 }
@@ -86,7 +86,8 @@ func (p *parser) lookup(key string) (text string, set bool) {
 	return text, set
 }
 
-// value returns what parse makes of key, or fallback if the key is not set.
+// value parses the value of key, or returns fallback if the key is not set. want describes the valid values, for
+// the error message.
 func value[T any](p *parser, key string, fallback T, want string, parse func(string) (T, bool)) T {
 	text, set := p.lookup(key)
 	if !set {
@@ -106,7 +107,7 @@ func (p *parser) text(key, fallback string) string {
 	return fallback
 }
 
-// separator is text that cannot be empty.
+// separator returns a separator, which is a tab by default and must not be empty.
 func (p *parser) separator(key string) string {
 	text := p.text(key, "\t")
 	if text == "" {
@@ -115,7 +116,7 @@ func (p *parser) separator(key string) string {
 	return text
 }
 
-// class returns one of the allowed names, which may come with a Java package.
+// class returns the value of a key that names a Java class, without its package. The class must be one of allowed.
 func (p *parser) class(key, fallback string, allowed ...string) string {
 	return value(p, key, fallback, "one of "+strings.Join(allowed, ", "), func(s string) (string, bool) {
 		name := s[strings.LastIndexByte(s, '.')+1:]
@@ -138,7 +139,8 @@ func (p *parser) count(key string, fallback, least, most int) int {
 	})
 }
 
-// mebibytes, unlike Hadoop, takes fractions, so that small inputs can spill.
+// mebibytes parses a number of MiB and returns it in bytes. Unlike Hadoop it accepts fractions, so that a small
+// input can be made to spill.
 func (p *parser) mebibytes(key string, fallback int, least, most float64) int {
 	want := "a number from " + strconv.FormatFloat(least, 'f', -1, 64) + " to " + strconv.FormatFloat(most, 'f', -1, 64)
 	return value(p, key, fallback<<20, want, func(s string) (int, bool) {

@@ -12,18 +12,18 @@ import (
 
 // Scheduling holds the keys that the two trackers act on.
 type Scheduling struct {
-	Title    string // a name for people; "" means the name of the job's code
+	Title    string // the job's display name; "" means the name of the job's code
 	Priority Priority
 	// SlowStart is the share of maps that must be done before reducers start.
 	SlowStart float64
-	// Timeout ends an attempt that shows no progress for so long; 0 never does.
+	// Timeout is how long an attempt may show no progress before it is killed. 0 means no limit.
 	Timeout       time.Duration
 	Maps, Reduces TaskPolicy
 }
 
 // A TaskPolicy applies to a job's tasks of one kind.
 type TaskPolicy struct {
-	Attempts  int // the failures at which a task, and with it the job, fails
+	Attempts  int // how many failed attempts make a task, and so its job, fail
 	MemoryMiB int
 	Speculate bool
 }
@@ -36,7 +36,7 @@ func (s Scheduling) Policy(kind jobid.Kind) TaskPolicy {
 	return s.Reduces
 }
 
-// A Priority weighs a job against its user's others. Each step doubles its share.
+// A Priority sets a job's share of slots relative to the same user's other jobs. Each step up doubles the share.
 type Priority int
 
 // Normal is the default priority. There are two steps on either side of it.
@@ -50,19 +50,22 @@ func (p Priority) String() string { return priorityNames[p+2] }
 const DefaultMemoryMiB = 1024
 
 func (p *parser) scheduling() Scheduling {
+	title := func(s string) (string, bool) { return s, len(s) <= 200 }
+	priority := func(s string) (Priority, bool) {
+		i := slices.Index(priorityNames, strings.Replace(strings.ToUpper(s), "DEFAULT", "NORMAL", 1))
+		return Priority(i - 2), i >= 0
+	}
+	fraction := func(s string) (float64, bool) {
+		share, err := strconv.ParseFloat(s, 64)
+		return share, err == nil && 0 <= share && share <= 1
+	}
 	return Scheduling{
-		Title: value(p, "mapreduce.job.name", "", "at most 200 bytes", func(s string) (string, bool) { return s, len(s) <= 200 }),
-		Priority: value(p, "mapreduce.job.priority", Normal, "one of "+strings.Join(priorityNames, ", "), func(s string) (Priority, bool) {
-			i := slices.Index(priorityNames, strings.Replace(strings.ToUpper(s), "DEFAULT", "NORMAL", 1))
-			return Priority(i - 2), i >= 0
-		}),
-		SlowStart: value(p, "mapreduce.job.reduce.slowstart.completedmaps", 0.05, "a number from 0 to 1", func(s string) (float64, bool) {
-			share, err := strconv.ParseFloat(s, 64)
-			return share, err == nil && 0 <= share && share <= 1
-		}),
-		Timeout: time.Duration(p.count("mapreduce.task.timeout", 600_000, 0, math.MaxInt32)) * time.Millisecond,
-		Maps:    p.taskPolicy("mapreduce.map."),
-		Reduces: p.taskPolicy("mapreduce.reduce."),
+		Title:     value(p, "mapreduce.job.name", "", "at most 200 bytes", title),
+		Priority:  value(p, "mapreduce.job.priority", Normal, "one of "+strings.Join(priorityNames, ", "), priority),
+		SlowStart: value(p, "mapreduce.job.reduce.slowstart.completedmaps", 0.05, "a number from 0 to 1", fraction),
+		Timeout:   time.Duration(p.count("mapreduce.task.timeout", 600_000, 0, math.MaxInt32)) * time.Millisecond,
+		Maps:      p.taskPolicy("mapreduce.map."),
+		Reduces:   p.taskPolicy("mapreduce.reduce."),
 	}
 }
 
@@ -72,4 +75,12 @@ func (p *parser) taskPolicy(prefix string) TaskPolicy {
 		MemoryMiB: p.count(prefix+"memory.mb", DefaultMemoryMiB, 32, math.MaxInt32),
 		Speculate: p.flag(prefix+"speculative", true),
 	}
+}
+
+// MemoryKey returns the configuration key that sets the memory budget of a map or of a reducer.
+func MemoryKey(kind jobid.Kind) string {
+	if kind == jobid.Map {
+		return "mapreduce.map.memory.mb"
+	}
+	return "mapreduce.reduce.memory.mb"
 }

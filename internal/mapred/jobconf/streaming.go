@@ -15,12 +15,11 @@ const (
 	InputFormatKey  = "mapred.input.format.class"
 	OutputFormatKey = "mapred.output.format.class"
 	PartitionerKey  = "mapred.partitioner.class"
-	// EnvPrefix and a variable's name make the key of its value.
+	// EnvPrefix followed by an environment variable's name is the key that holds the variable's value.
 	EnvPrefix = "tusk.stream.env."
 )
 
-// Streaming holds the keys of Hadoop Streaming. It is zero for other jobs, which
-// are those without MapperKey.
+// Streaming holds the keys of Hadoop Streaming. It is the zero value for a job that does not set MapperKey.
 type Streaming struct {
 	Mapper, Combiner, Reducer string // commands; "" for none
 	InputFormat, OutputFormat string // classes, without their packages
@@ -33,7 +32,8 @@ type Streaming struct {
 	FieldPartition, FieldOrder *keyfield.Options
 }
 
-// A Pipe says how records become a command's lines, and its lines records.
+// A Pipe says how records are written as lines to a streaming command, and how the command's output lines are split
+// into keys and values.
 type Pipe struct {
 	InSeparator, OutSeparator string
 	KeyFields                 int
@@ -44,10 +44,13 @@ func (p *parser) streaming() Streaming {
 	if !set {
 		return Streaming{}
 	}
+	inputFormats := []string{
+		"TextInputFormat", "KeyValueTextInputFormat", "NLineInputFormat", "CombineTextInputFormat",
+		"SequenceFileInputFormat", "SequenceFileAsTextInputFormat", "CombineSequenceFileInputFormat",
+	}
 	s := Streaming{
 		Mapper: mapper, Combiner: p.text(CombinerKey, ""), Reducer: p.text(ReducerKey, ""),
-		InputFormat: p.class(InputFormatKey, "TextInputFormat", "TextInputFormat", "KeyValueTextInputFormat", "NLineInputFormat",
-			"CombineTextInputFormat", "SequenceFileInputFormat", "SequenceFileAsTextInputFormat", "CombineSequenceFileInputFormat"),
+		InputFormat:    p.class(InputFormatKey, "TextInputFormat", inputFormats...),
 		OutputFormat:   p.class(OutputFormatKey, "TextOutputFormat", "TextOutputFormat", "SequenceFileOutputFormat"),
 		Map:            p.pipe("map"),
 		Reduce:         p.pipe("reduce"),

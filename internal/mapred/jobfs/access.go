@@ -13,7 +13,7 @@ import (
 
 const groupBits fs.FileMode = 0o070
 
-// An access is who may use a local file, besides its owner.
+// An access is the permission bits and the group of a local file.
 type access struct {
 	mode  fs.FileMode
 	group int
@@ -25,7 +25,8 @@ func accessOf(path string) (access, error) {
 		return access{}, err
 	}
 	a := access{info.Mode() & (fs.ModePerm | fs.ModeSetgid | fs.ModeSticky), int(info.Sys().(*syscall.Stat_t).Gid)}
-	// With an access control list the group's bits are only a mask, and the list may shut out anyone.
+	// If the file has a POSIX ACL, its group bits are only a mask, and the ACL may deny any user. The ACL is not
+	// copied, so grant nothing to group and others.
 	if size, err := unix.Getxattr(path, "system.posix_acl_access", nil); err == nil && size > 0 {
 		a.mode &^= 0o077
 	}
@@ -41,14 +42,14 @@ func (a access) narrow(other access) access {
 }
 
 func (a access) grant(path string) error {
-	if os.Chown(path, -1, a.group) != nil { // the bits would then apply to another group
+	if os.Chown(path, -1, a.group) != nil { // without the old group, the group bits would apply to a different group
 		a.mode &^= groupBits
 	}
 	return os.Chmod(path, a.mode)
 }
 
-// inheritAccess gives the directory staged the access of the directory old, and its parts the access that all of
-// old's parts grant, since a record may move from any part to any other.
+// inheritAccess gives the directory staged the permissions of the directory old. Each new part file gets only the
+// permissions that all of old's parts have in common, because a record may move from any part to any other.
 func inheritAccess(staged, old string) error {
 	dir, err := accessOf(old)
 	if err != nil {

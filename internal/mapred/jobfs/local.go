@@ -45,7 +45,7 @@ func list(dir string) iter.Seq2[fs.FileInfo, error] {
 		for _, e := range entries {
 			info, err := stat(filepath.Join(dir, e.Name()))
 			if err != nil {
-				info, err = e.Info() // a link that leads nowhere is an entry too
+				info, err = e.Info() // a dangling symbolic link is still listed
 			}
 			if !errors.Is(err, fs.ErrNotExist) && !yield(info, err) {
 				return
@@ -90,7 +90,7 @@ func (Local) Open(_ context.Context, path string, _ uint64) (Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !info.Mode().IsRegular() { // a pipe has no size, and would pass for an empty file
+	if !info.Mode().IsRegular() { // a pipe has no size, and would be read as an empty file
 		return nil, errcode.Invalid.Errorf("input %s is not a regular file; save its bytes to one", path)
 	}
 	f, err := os.Open(path)

@@ -14,18 +14,20 @@ import (
 	"github.com/tusk/tusk/internal/hdfs/fspath"
 )
 
-// partLead is how much older than _SUCCESS each published part is dated, to the nanosecond.
+// partLead is exactly how much older than _SUCCESS the modification time of each published part file is set.
 //
-// A local output has no namenode to remember what its job published, and a list kept in the output would be read as
-// data. So the dates are the record: a file that was added, moved in or edited has another date, while chmod, mv and
-// "cp -a" of the whole output keep it valid. Two seconds is exact on every file system.
+// The times record which files a local job published, so that --overwrite destroys nothing else. A local output has
+// no namenode to keep that record, and a list stored in the output would be read as data. A file that was added,
+// moved in or edited has a different time, while chmod, mv and "cp -a" of the whole output preserve the times.
+// Every file system can represent a difference of two seconds exactly.
 const partLead = 2 * time.Second
 
-// CheckReplaceable returns an error that names a file in the local directory output which no job published there.
-// An output that is missing, or is not a directory, is left to the caller's other checks.
+// CheckReplaceable returns an error if the local directory output contains a file that no job published there, and
+// names the file. If output is missing or is not a directory it returns nil, leaving that to the caller's other
+// checks.
 func CheckReplaceable(output string) error { return checkPublished(output, output) }
 
-// checkPublished is CheckReplaceable for an output that now lies at dir.
+// checkPublished is CheckReplaceable for an output that has been moved to dir.
 func checkPublished(dir, output string) error {
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		return nil //nolint:nilerr // there is no directory to check
@@ -68,9 +70,9 @@ func firstFile(dir, name string) string {
 	return name
 }
 
-// Publish adds _SUCCESS to the local directory staged, which lies in a TempDir, and renames it to output. With
-// overwrite it replaces an earlier job's output, and lets nobody read the new one who could not read the old. If
-// it fails, the old output stays.
+// Publish adds _SUCCESS to the local directory staged, which must be in a TempDir, and renames staged to output.
+// With overwrite it replaces an earlier job's output, and the new output is no more readable than the old one was.
+// If Publish fails, the old output is kept.
 func Publish(staged, output string, overwrite bool) error {
 	if err := errors.Join(markPublished(staged), os.MkdirAll(filepath.Dir(output), 0o755)); err != nil {
 		return err
@@ -82,7 +84,8 @@ func Publish(staged, output string, overwrite bool) error {
 		return err
 	}
 
-	// The old output waits outside the TempDir, so that it survives if it cannot be put back, or after a kill.
+	// The old output is moved aside to a path outside the TempDir, so that it is not deleted with the TempDir if it
+	// cannot be moved back, or if this process is killed.
 	temp := filepath.Dir(staged)
 	aside := filepath.Join(filepath.Dir(output), "_tusk-replaced-"+strings.TrimPrefix(filepath.Base(temp), "_tusk-"))
 	if err := os.Rename(output, aside); err != nil {
@@ -98,11 +101,12 @@ func Publish(staged, output string, overwrite bool) error {
 		}
 		return err
 	}
-	_ = os.Rename(aside, filepath.Join(temp, "replaced")) // the job has succeeded, whatever is left
+	// the job has succeeded even if the old output cannot be removed
+	_ = os.Rename(aside, filepath.Join(temp, "replaced"))
 	return nil
 }
 
-// markPublished adds _SUCCESS to dir, and dates its files. See partLead.
+// markPublished adds _SUCCESS to dir, and sets the modification times of dir's files as partLead describes.
 func markPublished(dir string) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err

@@ -66,10 +66,10 @@ func TestOnlyWhatAJobPublishedIsReplaced(t *testing.T) {
 			continue
 		}
 		if !errors.Is(err, fs.ErrExist) || !strings.Contains(err.Error(), filepath.Join(parent, named)+" ") {
-			t.Errorf("after %q: got %v, want a refusal that names %s", script, err, named)
+			t.Errorf("after %q: got %v, want an error that names %s", script, err, named)
 		}
 		if after := shell(t, parent, describe); after != before {
-			t.Errorf("after %q: the refusal changed\n%s\ninto\n%s", script, before, after)
+			t.Errorf("after %q: the failed publish changed\n%s\ninto\n%s", script, before, after)
 		}
 	}
 }
@@ -99,7 +99,8 @@ func TestPartsOfDifferentGroupsGrantNoGroupAccess(t *testing.T) {
 }
 
 func TestAnOutputThatCannotBeReplacedIsPutBack(t *testing.T) {
-	// The way to the staged output leads through the old one, so it fails only once the old has made way.
+	// The path of the staged output leads through the old output, so the rename fails only after the old output has
+	// been moved aside.
 	parent := t.TempDir()
 	check(t, publish(t, parent, "old", "part-0"))
 	err := Publish(parent+"/out/../temp/output", parent+"/out", true)
@@ -109,7 +110,8 @@ func TestAnOutputThatCannotBeReplacedIsPutBack(t *testing.T) {
 }
 
 func TestAnOutputThatCannotBePutBackIsKept(t *testing.T) {
-	// The way to the output leads through the old output, and goes with it.
+	// The path of the output leads through the old output, so it stops resolving once the old output has been moved
+	// aside.
 	parent := t.TempDir()
 	check(t, publish(t, parent, "old", "part-0"))
 	err := Publish(parent+"/temp/output", parent+"/out/../out", true)

@@ -1,5 +1,5 @@
-// Package jobfs is the seam between a job and its files, which are a cluster's
-// or, for a run within one process, the local disk's. Paths are absolute.
+// Package jobfs is the file system interface that jobs use. Cluster implements it on a cluster, and Local on the
+// local disk for a job that runs in one process. Paths are absolute.
 package jobfs
 
 import (
@@ -19,7 +19,7 @@ type File struct {
 	Dir             bool
 }
 
-// A Store's methods are those of client.Client.
+// A Store is a file system that a job reads and writes. Its methods behave like those of client.Client.
 type Store interface {
 	Abs(name string) (string, error)
 	Stat(ctx context.Context, path string) (File, error)
@@ -37,7 +37,7 @@ type Reader interface {
 	Blocks() ([]client.Block, error)
 }
 
-// A Writer is a new file. Abort gives it up, and does nothing after Close.
+// A Writer writes a new file. Abort abandons the file, and does nothing after Close.
 type Writer interface {
 	io.WriteCloser
 	Abort()

@@ -17,17 +17,18 @@ type TempDir struct {
 	lock *os.File
 }
 
-// NewTempDir makes a TempDir in parent, having removed those that killed processes left there.
+// NewTempDir creates a TempDir in parent. It first removes the TempDirs that killed processes left there.
 func NewTempDir(parent string) (*TempDir, error) {
 	host, err := os.Hostname()
 	if err != nil {
 		return nil, err
 	}
-	// A lock on a network file system's directory binds only one host, so each host removes only its own.
+	// On a network file system a lock on a directory is visible only on the host that took it. The name therefore
+	// includes a hash of the host name, and each host removes only its own directories.
 	prefix := fmt.Sprintf("_tusk-local-%.4x-", sha256.Sum256([]byte(host)))
 	removeAbandoned(parent, prefix)
 
-	// Until the new directory is locked, another process can take it for an abandoned one.
+	// Until the new directory is locked, another process may remove it as abandoned, so try several times.
 	const tries = 10
 	for range tries {
 		var path string
@@ -44,7 +45,7 @@ func NewTempDir(parent string) (*TempDir, error) {
 }
 
 func removeAbandoned(parent, prefix string) {
-	entries, _ := os.ReadDir(parent) // a run needs only to write there
+	entries, _ := os.ReadDir(parent) // parent may be writable but not readable
 	for _, entry := range entries {
 		if strings.HasPrefix(entry.Name(), prefix) {
 			if dir, err := lockTempDir(filepath.Join(parent, entry.Name())); err == nil {
@@ -60,7 +61,7 @@ func lockTempDir(path string) (*TempDir, error) {
 		return nil, err
 	}
 	if err = syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err == nil {
-		_, err = os.Lstat(path) // the last holder of the lock may have removed it
+		_, err = os.Lstat(path) // the previous holder of the lock may have removed the directory
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("lock %s: %w", path, err), f.Close())
@@ -68,7 +69,7 @@ func lockTempDir(path string) (*TempDir, error) {
 	return &TempDir{Path: path, lock: f}, nil
 }
 
-// Remove removes the directory. What it cannot remove is left to a later run.
+// Remove removes the directory. Anything that cannot be removed is left for a later run to remove.
 func (d *TempDir) Remove() {
 	_ = os.RemoveAll(d.Path)
 	_ = d.lock.Close()

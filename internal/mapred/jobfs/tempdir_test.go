@@ -19,7 +19,7 @@ func TestOnlyAbandonedTempDirsAreRemoved(t *testing.T) {
 		return dir
 	}
 	live, killed, otherHosts := create(), create(), filepath.Join(parent, "_tusk-local-00000000-1")
-	check(t, errors.Join(killed.lock.Close(), os.Mkdir(otherHosts, 0o700))) // all that a kill does
+	check(t, errors.Join(killed.lock.Close(), os.Mkdir(otherHosts, 0o700))) // killing a process only releases its lock
 	want := []string{live.Path, create().Path, otherHosts}
 	slices.Sort(want)
 	if got, _ := filepath.Glob(parent + "/*"); !slices.Equal(got, want) {

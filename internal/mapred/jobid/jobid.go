@@ -15,15 +15,15 @@ import (
 	"github.com/tusk/tusk/internal/base/errcode"
 )
 
-// MaxTries bounds the attempts at one task under one epoch, whatever ended them.
+// MaxTries bounds the attempts of one task in one lease epoch, counting both failed and killed attempts.
 const MaxTries = 1000
 
 // A Job identifies a job.
 type Job string
 
-// NewJob names the nth job of the jobtracker that began epoch at the given
-// time. The epoch sets it apart within a cluster, and the time from the jobs
-// of a cluster that was made again or restored.
+// NewJob returns the ID of the nth job of a lease epoch that began at the given time. The epoch makes the ID unique
+// within a cluster. The time keeps the ID unique if the cluster is recreated or restored from a backup, which can
+// repeat epochs.
 func NewJob(began time.Time, epoch uint64, n int) Job {
 	return Job(fmt.Sprintf("job_%010d%d_%04d", began.Unix(), epoch, n))
 }
@@ -64,7 +64,7 @@ func (t Task) stem() string {
 // An Attempt identifies one run of a task.
 type Attempt struct {
 	Task
-	Epoch uint64 // of the jobtracker that launched it
+	Epoch uint64 // the lease epoch of the jobtracker that launched the attempt
 	Try   int    // from 0, below MaxTries
 }
 
@@ -77,7 +77,8 @@ func ParseAttempt(s string) (Attempt, error) {
 	var a Attempt
 	var stamp, number string
 	var run uint64
-	_, err := fmt.Sscanf(strings.ReplaceAll(s, "_", " "), "attempt %s %s %c %d %d", &stamp, &number, &a.Kind, &a.Index, &run)
+	words := strings.ReplaceAll(s, "_", " ")
+	_, err := fmt.Sscanf(words, "attempt %s %s %c %d %d", &stamp, &number, &a.Kind, &a.Index, &run)
 	a.Job, a.Epoch, a.Try = Job("job_"+stamp+"_"+number), run/MaxTries, int(run%MaxTries)
 	if err != nil || !digits(stamp+number) || (a.Kind != Map && a.Kind != Reduce) || a.Index < 0 || a.String() != s {
 		return Attempt{}, errcode.Invalid.Errorf("%q is not an attempt ID", s)

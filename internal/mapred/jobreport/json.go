@@ -8,7 +8,7 @@ import (
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
-// A Job describes a job. Scripts rely on the JSON of these types.
+// A Job is the JSON description of a job. Users' scripts rely on the field names of this and the following types.
 type Job struct {
 	ID            string    `json:"id"`
 	Name          string    `json:"name"`
@@ -24,7 +24,7 @@ type Job struct {
 	Waiting       string    `json:"waiting,omitempty"`
 }
 
-// Tasks says how a job's tasks of one kind stand.
+// Tasks counts a job's maps, or its reducers, by state.
 type Tasks struct {
 	Pending int32  `json:"pending"`
 	Running int32  `json:"running"`
@@ -35,7 +35,7 @@ type Tasks struct {
 // Total returns how many tasks there are.
 func (t Tasks) Total() int32 { return t.Pending + t.Running + t.Done }
 
-// Details are a Job with all that is known of it.
+// Details are a Job together with its failure, paths, counters and attempts.
 type Details struct {
 	Job
 	Failure  string                      `json:"failure,omitempty"`
@@ -68,15 +68,32 @@ func NewJob(j *jobpb.JobSummary) Job {
 		return Tasks{t.GetPending(), t.GetRunning(), t.GetDone(), t.GetWaiting()}
 	}
 	return Job{
-		j.GetId(), j.GetName(), j.GetUser(), j.GetPriority(), State(s), instant(j.GetSubmittedMs()), instant(j.GetFinishedMs()),
-		s.GetMapPercent(), s.GetReducePercent(), tasks(s.GetMaps()), tasks(s.GetReduces()), s.GetWaiting(),
+		ID:            j.GetId(),
+		Name:          j.GetName(),
+		User:          j.GetUser(),
+		Priority:      j.GetPriority(),
+		State:         State(s),
+		Submitted:     instant(j.GetSubmittedMs()),
+		Finished:      instant(j.GetFinishedMs()),
+		MapPercent:    s.GetMapPercent(),
+		ReducePercent: s.GetReducePercent(),
+		Maps:          tasks(s.GetMaps()),
+		Reduces:       tasks(s.GetReduces()),
+		Waiting:       s.GetWaiting(),
 	}
 }
 
 // NewDetails converts a description and its attempts.
 func NewDetails(d *jobpb.DescribeJobResponse, attempts []*jobpb.Attempt) Details {
 	status := d.GetJob().GetStatus()
-	details := Details{NewJob(d.GetJob()), status.GetFailure(), d.GetSpec().GetInputs(), d.GetSpec().GetOutput(), map[string]map[string]int64{}, []Attempt{}}
+	details := Details{
+		Job:      NewJob(d.GetJob()),
+		Failure:  status.GetFailure(),
+		Inputs:   d.GetSpec().GetInputs(),
+		Output:   d.GetSpec().GetOutput(),
+		Counters: map[string]map[string]int64{},
+		Attempts: []Attempt{},
+	}
 	for _, c := range status.GetCounters() {
 		group := strings.TrimSpace(c.GetGroup())
 		if details.Counters[group] == nil {
@@ -92,14 +109,24 @@ func NewDetails(d *jobpb.DescribeJobResponse, attempts []*jobpb.Attempt) Details
 
 // NewAttempt converts an attempt.
 func NewAttempt(a *jobpb.Attempt) Attempt {
-	id, _ := jobid.ParseAttempt(a.GetId()) // the jobtracker made it
+	id, _ := jobid.ParseAttempt(a.GetId()) // the ID came from the jobtracker, so it is valid
 	locality := ""
 	if a.GetLocality() != jobpb.Locality_LOCALITY_UNSPECIFIED {
 		locality = strings.ToLower(strings.TrimPrefix(a.GetLocality().String(), "LOCALITY_"))
 	}
 	return Attempt{
-		a.GetId(), id.Task.String(), a.GetNode(), strings.TrimPrefix(a.GetState().String(), "ATTEMPT_STATE_"), a.GetReason(), a.GetSpeculative(),
-		locality, a.GetProgress() / 10, a.GetStatus(), instant(a.GetStartedMs()), instant(a.GetFetchedMs()), instant(a.GetFinishedMs()),
+		ID:          a.GetId(),
+		Task:        id.Task.String(),
+		Node:        a.GetNode(),
+		State:       strings.TrimPrefix(a.GetState().String(), "ATTEMPT_STATE_"),
+		Reason:      a.GetReason(),
+		Speculative: a.GetSpeculative(),
+		Locality:    locality,
+		Percent:     a.GetProgress() / 10,
+		Status:      a.GetStatus(),
+		Started:     instant(a.GetStartedMs()),
+		Fetched:     instant(a.GetFetchedMs()),
+		Finished:    instant(a.GetFinishedMs()),
 	}
 }
 

@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// lineEvery is the least time between two lines of progress in a pipe, and
-	// how long a job must wait for one reason before that is worth a line.
+	// lineEvery is the least time between two progress lines when the output is not a terminal. It is also how long
+	// a job must have been waiting for the same reason before the reason is printed.
 	lineEvery = time.Second
 	barWidth  = 20
 )
@@ -32,7 +32,7 @@ func Follow(ctx context.Context, w io.Writer, id string, watch Watch) (*jobpb.Jo
 	d := display{out: w, terminal: isFile && term.IsTerminal(int(f.Fd()))}
 	var latest atomic.Pointer[jobpb.JobStatus]
 
-	// Drawing goes by the clock, since a job that waits sends no news.
+	// Redraw on a timer, because a job that is waiting sends no status updates.
 	drawing, stop := context.WithCancel(ctx)
 	var drawer sync.WaitGroup
 	drawer.Go(func() {
@@ -51,7 +51,7 @@ func Follow(ctx context.Context, w io.Writer, id string, watch Watch) (*jobpb.Jo
 	return status, err
 }
 
-// A display prints whatever is new.
+// A display prints a job's progress, and its reason for waiting, when they change.
 type display struct {
 	out      io.Writer
 	terminal bool
@@ -82,7 +82,7 @@ func (d *display) show(now time.Time, s *jobpb.JobStatus) {
 	}
 }
 
-// progress reports whether it had something new to show.
+// progress prints the job's progress if it has changed, and reports whether it printed anything.
 func (d *display) progress(s *jobpb.JobStatus) bool {
 	format, line := "%s\n", fmt.Sprintf(" map %d%% reduce %d%%", s.GetMapPercent(), s.GetReducePercent())
 	if d.terminal {

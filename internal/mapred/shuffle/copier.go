@@ -19,23 +19,23 @@ import (
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
-// copy makes visits until ctx ends. It fails only if the local disk does, which
-// is no fault of any map.
-func (d *director) copy(ctx context.Context) error {
+// runCopier runs one copier, which fetches the batches that the scheduler hands out, until ctx ends. It returns an
+// error only if the local disk fails, which fails the reducer and is not blamed on any map.
+func (d *scheduler) runCopier(ctx context.Context) error {
 	file, err := os.CreateTemp(d.Dir, "fetched-")
 	if err != nil {
 		return err
 	}
-	defer file.Close() // the runs are verified again when they are read
+	defer file.Close() // a failed write that only Close would report is caught when the runs are read and verified
 	c := copier{Fetcher: d.Fetcher, spool: spool{file: file}}
 	for {
-		var v *visit
+		var v *hostBatch
 		select {
-		case v = <-d.visits:
+		case v = <-d.batches:
 		case <-ctx.Done():
 			return nil
 		}
-		if c.visit(v.ctx, v.offers, d.outcomes); c.spool.err != nil {
+		if c.fetchBatch(v.ctx, v.events, d.outcomes); c.spool.err != nil {
 			return c.spool.err
 		}
 		select {
@@ -46,7 +46,7 @@ func (d *director) copy(ctx context.Context) error {
 	}
 }
 
-// A spool is a file that collects runs, one after another.
+// A spool is a local file to which a copier appends the runs that it fetches.
 type spool struct {
 	file *os.File
 	size int64
@@ -59,26 +59,27 @@ func (s *spool) Write(p []byte) (n int, err error) {
 	return n, s.err
 }
 
-// A copier fetches one output at a time.
+// A copier fetches map outputs one at a time, over one connection.
 type copier struct {
 	*Fetcher
 	spool spool
 
-	conn    *bufio.ReadWriter // nil when not connected
-	nearby  bool              // it stays on this machine
-	release func()
+	conn     *bufio.ReadWriter // nil when not connected
+	sameHost bool              // the connection is to a tasktracker on this host
+	release  func()
 }
 
-func (c *copier) visit(ctx context.Context, offers []MapCompletion, outcomes chan<- outcome) {
-	defer c.hangUp()
+// fetchBatch fetches map outputs from one host, and sends an outcome for each.
+func (c *copier) fetchBatch(ctx context.Context, events []MapCompletion, outcomes chan<- outcome) {
+	defer c.disconnect()
 	var unreachable error
-	for _, offer := range offers {
-		o := outcome{MapCompletion: offer, err: unreachable}
+	for _, event := range events {
+		o := outcome{MapCompletion: event, err: unreachable}
 		if unreachable == nil {
-			o.run, o.err = c.persist(ctx, offer)
+			o.run, o.err = c.fetchWithRetries(ctx, event)
 		}
 		if _, ok := errors.AsType[*net.OpError](o.err); ok {
-			unreachable = o.err // do not wait out a dead node once for each map
+			unreachable = o.err // fail the rest of the batch at once, instead of timing out once per map
 		}
 		if c.spool.err != nil || ctx.Err() != nil {
 			return
@@ -90,11 +91,12 @@ func (c *copier) visit(ctx context.Context, offers []MapCompletion, outcomes cha
 	}
 }
 
-// adopt uses an output on this machine where it lies, under a second name that
-// outlives the first. It is verified now, while a fault can still rerun its map.
-func (c *copier) adopt(offer MapCompletion, path string) (spill.Run, error) {
-	link := filepath.Join(c.Dir, "fetched-"+offer.Attempt.String())
-	// A visit that was cancelled may have made the link already.
+// linkLocal is the short-circuit for a map output on this host: it hard-links the file instead of copying it. The
+// link keeps the data even if the tasktracker removes the original. The run is verified now, while a corrupt output
+// can still be reported as a fetch failure and its map run again.
+func (c *copier) linkLocal(event MapCompletion, path string) (spill.Run, error) {
+	link := filepath.Join(c.Dir, "fetched-"+event.Attempt.String())
+	// A batch that was cancelled may have made the link already.
 	if err := os.Link(path, link); err != nil && !errors.Is(err, os.ErrExist) {
 		return spill.Run{}, err
 	}
@@ -105,15 +107,16 @@ func (c *copier) adopt(offer MapCompletion, path string) (spill.Run, error) {
 	return run, run.Verify()
 }
 
-func (c *copier) persist(ctx context.Context, offer MapCompletion) (spill.Run, error) {
+// fetchWithRetries tries up to fetchTries times to fetch one map output. Only the first try may short-circuit.
+func (c *copier) fetchWithRetries(ctx context.Context, event MapCompletion) (spill.Run, error) {
 	pace := backoff.Backoff{Min: 50 * time.Millisecond, Max: time.Second}
 	start := c.spool.size
 	for try := 1; ; try++ {
-		run, err := c.fetch(ctx, offer, try == 1)
+		run, err := c.fetch(ctx, event, try == 1)
 		if err == nil {
 			return run, nil
 		}
-		c.hangUp()
+		c.disconnect()
 		c.spool.size = start
 		if try == fetchTries || c.spool.err != nil || pace.Wait(ctx) != nil {
 			return spill.Run{}, err
@@ -121,23 +124,26 @@ func (c *copier) persist(ctx context.Context, offer MapCompletion) (spill.Run, e
 	}
 }
 
-func (c *copier) fetch(ctx context.Context, offer MapCompletion, inPlace bool) (spill.Run, error) {
+func (c *copier) fetch(ctx context.Context, event MapCompletion, shortCircuit bool) (spill.Run, error) {
 	if c.conn == nil {
-		if err := c.dial(ctx, offer.Addr); err != nil {
+		if err := c.dial(ctx, event.Addr); err != nil {
 			return spill.Run{}, err
 		}
 	}
 	resp, err := c.ask(&jobpb.FetchRequest{
-		Credential: string(c.Secret), AttemptId: offer.Attempt.String(), Partition: int32(c.Partition), Nearby: inPlace && c.nearby,
+		Credential: string(c.Secret),
+		AttemptId:  event.Attempt.String(),
+		Partition:  int32(c.Partition),
+		Nearby:     shortCircuit && c.sameHost,
 	})
 	if err != nil {
 		return spill.Run{}, err
 	}
-	if resp.GetPath() != "" && inPlace {
-		if run, err := c.adopt(offer, resp.GetPath()); err == nil {
+	if resp.GetPath() != "" && shortCircuit {
+		if run, err := c.linkLocal(event, resp.GetPath()); err == nil {
 			return run, nil
 		}
-		return c.fetch(ctx, offer, false)
+		return c.fetch(ctx, event, false)
 	}
 	run := spill.Run{Path: c.spool.file.Name(), Offset: c.spool.size, Length: resp.GetLength()}
 	return run, spill.Copy(&c.spool, c.conn, run.Length)
@@ -165,18 +171,18 @@ func (c *copier) dial(ctx context.Context, addr string) error {
 	if err != nil {
 		return err
 	}
-	c.nearby = portmux.SameMachine(c.Secret, conn)
+	c.sameHost = portmux.SameMachine(c.Secret, conn)
 	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
 	c.release = func() {
 		stop()
 		_ = conn.Close()
 	}
-	c.conn = bufio.NewReadWriter(bufio.NewReader(patient{conn}), bufio.NewWriter(patient{conn}))
+	c.conn = bufio.NewReadWriter(bufio.NewReader(idleDeadlineConn{conn}), bufio.NewWriter(idleDeadlineConn{conn}))
 	_, err = io.WriteString(c.conn, greeting)
 	return err
 }
 
-func (c *copier) hangUp() {
+func (c *copier) disconnect() {
 	if c.conn != nil {
 		c.release()
 		c.conn = nil

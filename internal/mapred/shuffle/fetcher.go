@@ -19,7 +19,7 @@ const (
 	aliveEvery      = 200 * time.Millisecond
 )
 
-// An MapCompletion says where a finished map's output is served.
+// A MapCompletion is a map completion event: it says where a finished map's output is served.
 type MapCompletion struct {
 	Attempt jobid.Attempt
 	Addr    string
@@ -32,82 +32,91 @@ type Fetcher struct {
 	Partition int
 	Maps      int
 
-	// Progress is told how many maps are in hand, as that grows.
+	// Progress is called with the number of map outputs fetched so far, each time that number grows.
 	Progress func(maps int)
-	// Alive is called several times a second, since to wait for maps is not to hang.
+	// Alive is called several times a second, so that a reducer that is waiting for maps is not timed out as hung.
 	Alive func()
-	// Failed is told of an output that cannot be had. The Fetcher then waits
-	// for another offer of that map.
+	// Failed is called when a map's output cannot be fetched. The Fetcher then waits for a new completion event for
+	// that map.
 	Failed func(MapCompletion, error)
 }
 
-// A visit is the outputs to fetch from one address, over one connection.
-type visit struct {
+// A hostBatch is the map outputs that a copier fetches from one address, over one connection.
+type hostBatch struct {
 	addr   string
-	offers []MapCompletion
+	events []MapCompletion
 	ctx    context.Context
 	cancel context.CancelFunc
 }
 
+// An outcome is the result of fetching one map output.
 type outcome struct {
 	MapCompletion
 	run spill.Run
 	err error
 }
 
-// Fetch returns one run for each map, in the order of the maps.
-func (f *Fetcher) Fetch(ctx context.Context, offers <-chan MapCompletion) ([]spill.Run, error) {
+// Fetch fetches the output of each map as its completion event arrives, and returns one run per map, in the order
+// of the maps.
+func (f *Fetcher) Fetch(ctx context.Context, events <-chan MapCompletion) ([]spill.Run, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	copiers, ctx := errgroup.WithContext(ctx)
-	d := director{
-		Fetcher: f, visits: make(chan *visit), outcomes: make(chan outcome), ended: make(chan *visit),
-		runs: make([]spill.Run, f.Maps), wanted: make([]MapCompletion, f.Maps), waiting: map[string][]MapCompletion{}, visiting: map[string]*visit{},
+	d := scheduler{
+		Fetcher:  f,
+		batches:  make(chan *hostBatch),
+		outcomes: make(chan outcome),
+		ended:    make(chan *hostBatch),
+		runs:     make([]spill.Run, f.Maps),
+		wanted:   make([]MapCompletion, f.Maps),
+		waiting:  map[string][]MapCompletion{},
+		inFlight: map[string]*hostBatch{},
 	}
 	for range min(parallelFetches, f.Maps) {
-		copiers.Go(func() error { return d.copy(ctx) })
+		copiers.Go(func() error { return d.runCopier(ctx) })
 	}
-	err := d.direct(ctx, offers)
+	err := d.run(ctx, events)
 	cancel()
 	return d.runs, cmp.Or(copiers.Wait(), err)
 }
 
-// A director decides what to fetch next. An address gets one visit at a time, so
-// a frozen node holds up one copier, and only until its maps have run again.
-type director struct {
+// A scheduler decides which map outputs the copiers fetch next, like Hadoop's ShuffleScheduler. Each address has at
+// most one batch in flight, so a frozen node blocks only one copier, and only until its maps have run again
+// elsewhere.
+type scheduler struct {
 	*Fetcher
-	visits   chan *visit
+	batches  chan *hostBatch
 	outcomes chan outcome
-	ended    chan *visit
+	ended    chan *hostBatch
 
 	runs     []spill.Run
-	have     int
-	wanted   []MapCompletion            // each map's latest offer, until that has an outcome
-	waiting  map[string][]MapCompletion // by address
-	ready    []string                   // the keys of waiting that are not in visiting, oldest first
-	visiting map[string]*visit
+	fetched  int
+	wanted   []MapCompletion            // by map: the latest event, until its fetch succeeds or fails
+	waiting  map[string][]MapCompletion // by address: the events that are not yet in a batch
+	ready    []string                   // the addresses with waiting events and no batch in flight, oldest first
+	inFlight map[string]*hostBatch
 }
 
-// direct hands offers to the copiers until every map is in hand.
-func (d *director) direct(ctx context.Context, offers <-chan MapCompletion) error {
+// run hands batches to the copiers until every map's output has been fetched.
+func (d *scheduler) run(ctx context.Context, events <-chan MapCompletion) error {
 	alive := time.NewTicker(aliveEvery)
 	defer alive.Stop()
-	for d.have < d.Maps {
-		if len(d.ready) > 0 && len(d.visiting) < min(parallelFetches, d.Maps) {
+	for d.fetched < d.Maps {
+		if len(d.ready) > 0 && len(d.inFlight) < min(parallelFetches, d.Maps) {
 			select {
-			case d.visits <- d.nextVisit(ctx):
+			case d.batches <- d.nextBatch(ctx):
 			case <-ctx.Done():
 				return context.Cause(ctx)
 			}
 			continue
 		}
 		select {
-		case o := <-offers:
-			d.want(o)
+		case o := <-events:
+			d.enqueue(o)
 		case o := <-d.outcomes:
-			d.settle(o)
+			d.recordOutcome(o)
 		case v := <-d.ended:
-			d.resume(v)
+			d.endBatch(v)
 		case <-alive.C:
 			d.Alive()
 		case <-ctx.Done():
@@ -117,50 +126,53 @@ func (d *director) direct(ctx context.Context, offers <-chan MapCompletion) erro
 	return nil
 }
 
-func (d *director) want(o MapCompletion) {
+// enqueue queues a map's output for fetching, unless the output has been fetched or the event is a repeat.
+func (d *scheduler) enqueue(o MapCompletion) {
 	i := o.Attempt.Index
 	if d.runs[i].Path != "" || d.wanted[i] == o {
 		return
 	}
-	// The map has run again, so the jobtracker has given up on the old output.
-	if v := d.visiting[d.wanted[i].Addr]; v != nil {
+	// If the map had an earlier event, it has run again, and the jobtracker has given up on the old output. The old
+	// host may be frozen, so cancel the batch that is fetching from it.
+	if v := d.inFlight[d.wanted[i].Addr]; v != nil {
 		v.cancel()
 	}
-	if d.wanted[i] = o; d.waiting[o.Addr] == nil && d.visiting[o.Addr] == nil {
+	if d.wanted[i] = o; d.waiting[o.Addr] == nil && d.inFlight[o.Addr] == nil {
 		d.ready = append(d.ready, o.Addr)
 	}
 	d.waiting[o.Addr] = append(d.waiting[o.Addr], o)
 }
 
-// stillWanted filters offers in place.
-func (d *director) stillWanted(offers []MapCompletion) []MapCompletion {
-	return slices.DeleteFunc(offers, func(o MapCompletion) bool { return d.wanted[o.Attempt.Index] != o })
+// stillWanted removes, in place, the events that have been superseded or already have an outcome.
+func (d *scheduler) stillWanted(events []MapCompletion) []MapCompletion {
+	return slices.DeleteFunc(events, func(o MapCompletion) bool { return d.wanted[o.Attempt.Index] != o })
 }
 
-func (d *director) nextVisit(ctx context.Context) *visit {
-	v := &visit{addr: d.ready[0], offers: d.stillWanted(d.waiting[d.ready[0]])}
+func (d *scheduler) nextBatch(ctx context.Context) *hostBatch {
+	v := &hostBatch{addr: d.ready[0], events: d.stillWanted(d.waiting[d.ready[0]])}
 	v.ctx, v.cancel = context.WithCancel(ctx)
 	delete(d.waiting, v.addr)
-	d.ready, d.visiting[v.addr] = d.ready[1:], v
+	d.ready, d.inFlight[v.addr] = d.ready[1:], v
 	return v
 }
 
-func (d *director) settle(o outcome) {
+func (d *scheduler) recordOutcome(o outcome) {
 	switch i := o.Attempt.Index; {
 	case o.err == nil && d.runs[i].Path == "":
-		d.runs[i], d.wanted[i], d.have = o.run, MapCompletion{}, d.have+1
-		d.Progress(d.have)
+		d.runs[i], d.wanted[i], d.fetched = o.run, MapCompletion{}, d.fetched+1
+		d.Progress(d.fetched)
 	case o.err != nil && d.wanted[i] == o.MapCompletion:
 		d.wanted[i] = MapCompletion{}
 		d.Failed(o.MapCompletion, o.err)
 	}
 }
 
-// resume queues what a visit left undone, and what was offered during it.
-func (d *director) resume(v *visit) {
+// endBatch makes a batch's address ready again, if the batch left outputs unfetched or more events arrived
+// meanwhile.
+func (d *scheduler) endBatch(v *hostBatch) {
 	v.cancel()
-	delete(d.visiting, v.addr)
-	if rest := append(d.stillWanted(v.offers), d.waiting[v.addr]...); len(rest) > 0 {
+	delete(d.inFlight, v.addr)
+	if rest := append(d.stillWanted(v.events), d.waiting[v.addr]...); len(rest) > 0 {
 		d.waiting[v.addr], d.ready = rest, append(d.ready, v.addr)
 	}
 }

@@ -15,7 +15,7 @@ import (
 
 func TestReducersPastTheLimitWait(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		l := bufconn.Listen(1) // whose Dial returns once it is accepted
+		l := bufconn.Listen(1) // its Dial blocks until the connection is accepted
 		go func() { _ = new(Server).Serve(t.Context(), l) }()
 		served := make(chan net.Conn, 300)
 		for range cap(served) {
@@ -47,12 +47,12 @@ func TestAReducerThatIsTurnedAwayTriesThreeTimes(t *testing.T) {
 			_ = conn.Close()
 		}
 	})
-	offers := make(chan MapCompletion, 1)
-	offers <- MapCompletion{Attempt: jobid.Attempt{Task: jobid.Task{Job: "job_1_0001", Kind: jobid.Map}}, Addr: l.Addr().String()}
+	events := make(chan MapCompletion, 1)
+	events <- MapCompletion{Attempt: jobid.Attempt{Task: jobid.Task{Job: "job_1_0001", Kind: jobid.Map}}, Addr: l.Addr().String()}
 	ctx, cancel := context.WithCancelCause(t.Context())
 	defer cancel(nil)
 	f := Fetcher{Secret: secret, Dir: t.TempDir(), Maps: 1, Alive: func() {}, Failed: func(_ MapCompletion, err error) { cancel(err) }}
-	if _, err := f.Fetch(ctx, offers); err == nil || tries.Load() != 3 {
+	if _, err := f.Fetch(ctx, events); err == nil || tries.Load() != 3 {
 		t.Errorf("after %d tries: %v", tries.Load(), err)
 	}
 }

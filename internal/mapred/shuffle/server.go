@@ -1,14 +1,14 @@
 // Package shuffle carries map output from the tasktracker that holds it to the
 // reducers.
 //
-// It runs on bare TCP, so that the server can use sendfile where TLS is not called for:
+// The protocol runs on bare TCP, so that the server can use sendfile when TLS is not required:
 //
 //	reducer: 'S' | version (1), then any number of FetchRequest messages
 //	server:  for each, a FetchResponse, and the bytes of one sorted run
 //
-// Messages are length-delimited. The server never looks inside a run; the
-// reducer verifies every frame as it arrives. Output on the reducer's own machine
-// is linked to and verified instead, where the file system allows.
+// Messages are length-delimited. The server never looks inside a run; the reducer verifies every frame as it
+// arrives. A map output on the reducer's own host is hard-linked and verified instead of sent, if the file system
+// allows the link.
 package shuffle
 
 import (
@@ -33,13 +33,14 @@ import (
 const (
 	greeting = string(rune(portmux.Shuffle)) + "\x01"
 
-	// idleTimeout is how long either side waits for the other to move.
+	// idleTimeout is how long either side waits for a single read or write.
 	idleTimeout = 30 * time.Second
 	// sendChunk is how much is sent under one deadline.
 	sendChunk = 4 << 20
-	// minInPlace is the size below which a run is cheaper to send than to link to.
-	minInPlace = 256 << 10
-	// maxConns bounds the reducers served at once. The rest wait to be accepted.
+	// minShortCircuit is the size below which sending a run is cheaper than having a reducer on the same host link
+	// to it.
+	minShortCircuit = 256 << 10
+	// maxConns bounds the connections that are served at once. Further connections wait to be accepted.
 	maxConns = 256
 )
 
@@ -71,14 +72,15 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 			defer func() { <-slots }()
 			defer conn.Close()
 			defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-			s.converse(conn)
+			s.serveConn(conn)
 		})
 	}
 }
 
-// converse ends at the first failure, which the reducer sees and reports.
-func (s *Server) converse(conn net.Conn) {
-	r := bufio.NewReader(patient{conn})
+// serveConn answers one reducer's requests. It returns at the first failure without logging, because the reducer
+// sees the failure and reports it.
+func (s *Server) serveConn(conn net.Conn) {
+	r := bufio.NewReader(idleDeadlineConn{conn})
 	var hello [len(greeting)]byte
 	if _, err := io.ReadFull(r, hello[:]); err != nil {
 		return
@@ -89,16 +91,17 @@ func (s *Server) converse(conn net.Conn) {
 			return
 		}
 		if string(hello[:]) != greeting {
-			refuse(conn, errcode.Unsupported.Errorf("the reducer speaks shuffle version %d and this node %d; run the same release on every node", hello[1], greeting[1]))
+			const format = "the reducer speaks shuffle version %d and this node %d; run the same release on every node"
+			sendError(conn, errcode.Unsupported.Errorf(format, hello[1], greeting[1]))
 			return
 		}
 		run, err := s.open(&req)
 		if err != nil {
-			refuse(conn, err)
+			sendError(conn, err)
 			return
 		}
-		if req.GetNearby() && run.length >= minInPlace {
-			_, err = protodelim.MarshalTo(patient{conn}, &jobpb.FetchResponse{Path: run.Name()})
+		if req.GetNearby() && run.length >= minShortCircuit {
+			_, err = protodelim.MarshalTo(idleDeadlineConn{conn}, &jobpb.FetchResponse{Path: run.Name()})
 		} else {
 			err = run.send(conn)
 		}
@@ -108,8 +111,8 @@ func (s *Server) converse(conn net.Conn) {
 	}
 }
 
-func refuse(conn net.Conn, why error) {
-	_, _ = protodelim.MarshalTo(patient{conn}, &jobpb.FetchResponse{Failure: why.Error()})
+func sendError(conn net.Conn, why error) {
+	_, _ = protodelim.MarshalTo(idleDeadlineConn{conn}, &jobpb.FetchResponse{Failure: why.Error()})
 }
 
 // An openRun is a file positioned at the start of a run.
@@ -142,23 +145,23 @@ func (s *Server) open(req *jobpb.FetchRequest) (openRun, error) {
 }
 
 func (r openRun) send(conn net.Conn) error {
-	_, err := protodelim.MarshalTo(patient{conn}, &jobpb.FetchResponse{Length: r.length})
+	_, err := protodelim.MarshalTo(idleDeadlineConn{conn}, &jobpb.FetchResponse{Length: r.length})
 	for left := r.length; left > 0 && err == nil; left -= sendChunk {
 		_ = conn.SetDeadline(time.Now().Add(idleTimeout))
-		_, err = io.CopyN(conn, r.File, min(left, sendChunk)) // both bare, for sendfile
+		_, err = io.CopyN(conn, r.File, min(left, sendChunk)) // io.Copy uses sendfile only if neither side is wrapped
 	}
 	return err
 }
 
-// patient gives each read and write a deadline of its own.
-type patient struct{ net.Conn }
+// An idleDeadlineConn gives each read and write its own deadline of idleTimeout.
+type idleDeadlineConn struct{ net.Conn }
 
-func (c patient) Read(p []byte) (int, error) {
-	_ = c.SetDeadline(time.Now().Add(idleTimeout)) // if it is closed, Read says so
+func (c idleDeadlineConn) Read(p []byte) (int, error) {
+	_ = c.SetDeadline(time.Now().Add(idleTimeout)) // this fails only on a closed connection, which Read reports
 	return c.Conn.Read(p)
 }
 
-func (c patient) Write(p []byte) (int, error) {
+func (c idleDeadlineConn) Write(p []byte) (int, error) {
 	_ = c.SetDeadline(time.Now().Add(idleTimeout))
 	return c.Conn.Write(p)
 }

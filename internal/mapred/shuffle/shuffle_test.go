@@ -21,7 +21,7 @@ import (
 
 const (
 	secret  = "credential"
-	records = 30_000 // of each map for each of two partitions: several frames, past minInPlace
+	records = 30_000 // per map and partition: several frames, and more than minShortCircuit bytes
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -87,23 +87,23 @@ func TestEachMapIsFetchedOnceDespiteFaults(t *testing.T) {
 	closed, frozen := listen(t), listen(t)
 	defer frozen.Close()
 
-	damaged, missing, refused, stuck := bad.runMap(t, 0, 0), bad.runMap(t, 1, 0), bad.runMap(t, 2, 0), bad.runMap(t, 3, 0)
-	data, err := os.ReadFile(bad.path(damaged.Attempt))
+	corrupt, missing, refused, stuck := bad.runMap(t, 0, 0), bad.runMap(t, 1, 0), bad.runMap(t, 2, 0), bad.runMap(t, 3, 0)
+	data, err := os.ReadFile(bad.path(corrupt.Attempt))
 	check(t, err)
-	data[len(data)-1]++ // after frames that are sound
-	check(t, errors.Join(os.WriteFile(bad.path(damaged.Attempt), data, 0o600), os.Remove(bad.path(missing.Attempt)), closed.Close()))
+	data[len(data)-1]++ // corrupt only the last frame
+	check(t, errors.Join(os.WriteFile(bad.path(corrupt.Attempt), data, 0o600), os.Remove(bad.path(missing.Attempt)), closed.Close()))
 	refused.Addr, stuck.Addr = closed.Addr().String(), frozen.Addr().String()
 
-	offers := make(chan MapCompletion, 16)
-	for _, o := range []MapCompletion{damaged, missing, refused, stuck, good.runMap(t, 3, 1), good.runMap(t, 4, 0), bad.runMap(t, 4, 1)} {
-		offers <- o
+	events := make(chan MapCompletion, 16)
+	for _, o := range []MapCompletion{corrupt, missing, refused, stuck, good.runMap(t, 3, 1), good.runMap(t, 4, 0), bad.runMap(t, 4, 1)} {
+		events <- o
 	}
 	failures := map[int]string{}
 	f := Fetcher{Secret: secret, Dir: t.TempDir(), Partition: 1, Maps: 5, Progress: func(int) {}, Alive: func() {}, Failed: func(o MapCompletion, err error) {
 		failures[o.Attempt.Index] = err.Error()
-		offers <- good.runMap(t, o.Attempt.Index, 1)
+		events <- good.runMap(t, o.Attempt.Index, 1)
 	}}
-	runs, err := f.Fetch(t.Context(), offers)
+	runs, err := f.Fetch(t.Context(), events)
 	if check(t, err); len(runs) != 5 || len(failures) != 3 {
 		t.Fatalf("%d runs, with failures %v", len(runs), failures)
 	}
@@ -115,39 +115,39 @@ func TestEachMapIsFetchedOnceDespiteFaults(t *testing.T) {
 	}
 }
 
-func TestOutputOnThisMachineIsReadInPlaceIfItIsSound(t *testing.T) {
+func TestValidOutputOnTheSameHostIsShortCircuited(t *testing.T) {
 	here := serve(t)
-	sound, damaged := here.runMap(t, 0, 0), here.runMap(t, 1, 0)
-	data, err := os.ReadFile(here.path(damaged.Attempt))
+	valid, corrupt := here.runMap(t, 0, 0), here.runMap(t, 1, 0)
+	data, err := os.ReadFile(here.path(corrupt.Attempt))
 	check(t, err)
 	data[len(data)-1]++
-	check(t, os.WriteFile(here.path(damaged.Attempt), data, 0o600))
+	check(t, os.WriteFile(here.path(corrupt.Attempt), data, 0o600))
 
-	offers := make(chan MapCompletion, 3)
-	offers <- sound
-	offers <- damaged
+	events := make(chan MapCompletion, 3)
+	events <- valid
+	events <- corrupt
 	var failed []jobid.Attempt
 	f := Fetcher{Secret: secret, Dir: t.TempDir(), Partition: 1, Maps: 2, Progress: func(int) {}, Alive: func() {}, Failed: func(o MapCompletion, _ error) {
 		failed = append(failed, o.Attempt)
-		offers <- here.runMap(t, o.Attempt.Index, 1)
+		events <- here.runMap(t, o.Attempt.Index, 1)
 	}}
-	runs, err := f.Fetch(t.Context(), offers)
-	if check(t, err); len(failed) != 1 || failed[0] != damaged.Attempt {
+	runs, err := f.Fetch(t.Context(), events)
+	if check(t, err); len(failed) != 1 || failed[0] != corrupt.Attempt {
 		t.Errorf("these failed: %v", failed)
 	}
-	check(t, os.Remove(here.path(sound.Attempt)))
+	check(t, os.Remove(here.path(valid.Attempt)))
 	expectPartition1(t, runs)
 }
 
 func TestOutputOnThisMachineIsLinkedToOrElseCopied(t *testing.T) {
 	n, dir := serve(t), t.TempDir()
-	offers := make(chan MapCompletion, 2)
+	events := make(chan MapCompletion, 2)
 	linked, copied := n.runMap(t, 0, 0), n.runMap(t, 1, 0)
-	check(t, os.Mkdir(filepath.Join(dir, "fetched-"+copied.Attempt.String()), 0o700)) // in the link's way
-	offers <- linked
-	offers <- copied
+	check(t, os.Mkdir(filepath.Join(dir, "fetched-"+copied.Attempt.String()), 0o700)) // a directory at the link's path makes the short-circuit fail
+	events <- linked
+	events <- copied
 	f := Fetcher{Secret: secret, Dir: dir, Partition: 1, Maps: 2, Progress: func(int) {}, Alive: func() {}, Failed: func(_ MapCompletion, err error) { t.Error(err) }}
-	runs, err := f.Fetch(t.Context(), offers)
+	runs, err := f.Fetch(t.Context(), events)
 	check(t, err)
 	expectPartition1(t, runs)
 	for i, o := range []MapCompletion{linked, copied} {
@@ -159,40 +159,40 @@ func TestOutputOnThisMachineIsLinkedToOrElseCopied(t *testing.T) {
 	}
 }
 
-func TestOutputIsStillReadInPlaceAfterACancelledVisit(t *testing.T) {
+func TestOutputIsStillShortCircuitedAfterACancelledBatch(t *testing.T) {
 	here := serve(t)
 	o := here.runMap(t, 0, 0)
 	c := copier{Fetcher: &Fetcher{Dir: t.TempDir(), Partition: 1}}
 	for range 2 {
-		run, err := c.adopt(o, here.path(o.Attempt))
+		run, err := c.linkLocal(o, here.path(o.Attempt))
 		check(t, err)
 		expectPartition1(t, []spill.Run{run})
 	}
 }
 
 func TestTheCredentialIsNeeded(t *testing.T) {
-	offers := make(chan MapCompletion, 1)
-	offers <- serve(t).runMap(t, 0, 0)
+	events := make(chan MapCompletion, 1)
+	events <- serve(t).runMap(t, 0, 0)
 	ctx, cancel := context.WithCancelCause(t.Context())
 	defer cancel(nil)
 	f := Fetcher{Secret: "wrong", Dir: t.TempDir(), Maps: 1, Progress: func(int) {}, Alive: func() {}, Failed: func(_ MapCompletion, err error) { cancel(err) }}
-	if _, err := f.Fetch(ctx, offers); err == nil || !strings.Contains(err.Error(), "credential was refused") {
+	if _, err := f.Fetch(ctx, events); err == nil || !strings.Contains(err.Error(), "credential was refused") {
 		t.Errorf("Fetch: %v", err)
 	}
 }
 
 func TestALocalDiskFailureIsNotBlamedOnAMap(t *testing.T) {
-	offers := make(chan MapCompletion, 1)
-	offers <- serve(t).runMap(t, 0, 0)
+	events := make(chan MapCompletion, 1)
+	events <- serve(t).runMap(t, 0, 0)
 	f := Fetcher{Secret: secret, Dir: filepath.Join(t.TempDir(), "gone"), Maps: 1, Failed: func(_ MapCompletion, err error) { t.Error("blamed:", err) }}
-	if _, err := f.Fetch(t.Context(), offers); !errors.Is(err, os.ErrNotExist) {
+	if _, err := f.Fetch(t.Context(), events); !errors.Is(err, os.ErrNotExist) {
 		t.Errorf("Fetch: %v", err)
 	}
 }
 
 func TestFrozenNodesHoldNothingUpOnceTheirMapsRunAgain(t *testing.T) {
 	const maps = 2 * parallelFetches
-	good, offers := serve(t), make(chan MapCompletion, maps)
+	good, events := serve(t), make(chan MapCompletion, maps)
 	var again []MapCompletion
 	var reached []net.Listener
 	for i := range maps {
@@ -200,9 +200,9 @@ func TestFrozenNodesHoldNothingUpOnceTheirMapsRunAgain(t *testing.T) {
 		defer frozen.Close()
 		again, reached = append(again, o), append(reached, frozen)
 		o.Attempt.Try, o.Addr = 0, frozen.Addr().String()
-		offers <- o
+		events <- o
 	}
-	// Every copier is stuck before the maps are offered again.
+	// Every copier is blocked on a frozen node before the maps' new completion events arrive.
 	f := Fetcher{Secret: secret, Dir: t.TempDir(), Partition: 1, Maps: maps, Progress: func(int) {}}
 	f.Failed = func(o MapCompletion, err error) { t.Errorf("%s was waited out: %v", o.Attempt, err) }
 	f.Alive = sync.OnceFunc(func() {
@@ -212,10 +212,10 @@ func TestFrozenNodesHoldNothingUpOnceTheirMapsRunAgain(t *testing.T) {
 			t.Cleanup(func() { _ = conn.Close() })
 		}
 		for _, o := range again {
-			offers <- o
+			events <- o
 		}
 	})
-	runs, err := f.Fetch(t.Context(), offers)
+	runs, err := f.Fetch(t.Context(), events)
 	check(t, err)
 	expectPartition1(t, runs)
 }

@@ -2,19 +2,19 @@ package spill
 
 import "bytes"
 
-// Records are read in key order. Each is valid until the following call.
+// Records is an iterator over records in key order. A key and value are valid until the next call of Next.
 type Records interface {
 	Next() (key, value []byte, ok bool)
 }
 
-// Groups walks records one key at a time. It holds one record, however many
-// values a key has.
+// Groups iterates over sorted records one key at a time, as a reducer does. It keeps only one record in memory,
+// however many values a key has.
 type Groups struct {
 	Stream Records
-	// Same, if set, reports whether a key belongs to the group that began with
-	// first. Keys that are equal always do.
+	// Same, if set, is the grouping comparator: it reports whether key belongs to the group whose first key is
+	// first. Equal keys are always in the same group.
 	Same func(first, key []byte) bool
-	// Keys and Records count what has been reached so far.
+	// Keys and Records count the groups and the records read so far.
 	Keys, Records int64
 
 	key []byte // of the current group
@@ -24,8 +24,8 @@ type Groups struct {
 	inGroup            bool // the current group may have more values
 }
 
-// NextKey skips what is left of the current group, and returns the key of the
-// next. It is valid until the following call.
+// NextKey skips the rest of the current group, and returns the key of the next group. The key is valid until the
+// next call of NextKey.
 func (g *Groups) NextKey() (key []byte, ok bool) {
 	for g.inGroup {
 		g.NextValue()

@@ -13,7 +13,7 @@ import (
 // Prefix returns the first 8 bytes of key as a big-endian number, padded with
 // zeros. Keys whose prefixes differ are in the order of their prefixes.
 func Prefix(key []byte) uint64 {
-	if cap(key) >= 8 { // one load and no branch on the length
+	if cap(key) >= 8 { // the fast path: one load, and no branch on the key's length
 		return binary.BigEndian.Uint64(key[:8]) &^ (math.MaxUint64 >> (8 * uint(len(key))))
 	}
 	var padded [8]byte
@@ -21,12 +21,12 @@ func Prefix(key []byte) uint64 {
 	return binary.BigEndian.Uint64(padded[:])
 }
 
-// A cursor stands on a record of one run, or past its end.
+// A cursor is the merge's position in one run: at a record, or past the end.
 type cursor struct {
 	prefix     uint64
 	done       bool
 	key, value []byte
-	rest       []byte // of the current frame
+	rest       []byte // the records of the current frame that follow this one
 	frameSize  int
 	frames     frames
 	file       *os.File
@@ -50,13 +50,13 @@ func (s *Stream) breakTie(c, d *cursor) bool {
 	return bytes.Compare(c.key, d.key) < 0
 }
 
-// A Stream yields the records of several runs in key order. The order among
-// equal keys depends on the runs alone.
+// A Stream yields the records of several runs in key order. The order of records with equal keys is deterministic:
+// the same runs always give the same order.
 type Stream struct {
-	compare func(a, b []byte) int // if set, prefixes are of no use, and are zero
+	compare func(a, b []byte) int // if set, the cursors' prefixes are not used, and are zero
 	cursors []cursor
-	// tree is a tournament: tree[0] is the cursor that won, and tree[i] the one
-	// that lost at node i, so a step replays one match a level.
+	// tree is a loser tree: tree[0] is the cursor with the smallest key, and tree[i] is the cursor that lost the
+	// comparison at node i. Advancing to the next record takes one comparison per level.
 	tree    []int
 	started bool
 	err     error
@@ -132,7 +132,7 @@ func (s *Stream) Next() (key, value []byte, ok bool) {
 	return c.key, c.value, !c.done && s.err == nil
 }
 
-// Progress returns the share of the runs that has been handed out.
+// Progress returns the fraction of the runs' bytes that Next has returned, from 0 to 1.
 func (s *Stream) Progress() float64 {
 	var left float64
 	for i := range s.cursors {
@@ -142,11 +142,11 @@ func (s *Stream) Progress() float64 {
 	return 1 - left/float64(max(s.size, 1))
 }
 
-// Close releases the runs. It returns the error that ended them early, if any.
+// Close closes the runs' files. It returns the read error that ended the stream early, if there was one.
 func (s *Stream) Close() error {
 	for i := range s.cursors {
 		if f := s.cursors[i].file; f != nil {
-			_ = f.Close() // it was only read
+			_ = f.Close() // the file was only read, so no data can be lost
 		}
 	}
 	return s.err
@@ -154,19 +154,20 @@ func (s *Stream) Close() error {
 
 // A Merger merges runs, never reading more than Factor of them at once.
 type Merger struct {
-	Dir    string // for the runs between passes
+	Dir    string // where intermediate runs are written
 	Factor int    // at least 2
 	// Compare, if set, is the order of keys in place of bytes.Compare.
 	Compare func(a, b []byte) int
-	// Watch, if set, wraps the files written between passes.
+	// Watch, if set, wraps the writer of each intermediate run, so that a long merge can report progress.
 	Watch    func(io.Writer) io.Writer
 	Compress bool
 
-	// Rewritten counts the records written between passes.
+	// Rewritten counts the records written to intermediate runs.
 	Rewritten int64
 }
 
-// Merge returns the records of runs in key order. It leaves the runs in place.
+// Merge returns the records of runs in key order. If there are more than Factor runs, it first merges some of them
+// into intermediate runs. It does not remove the given runs.
 func (m *Merger) Merge(runs []Run) (*Stream, error) {
 	var queue []Run
 	for _, run := range runs {
@@ -174,15 +175,16 @@ func (m *Merger) Merge(runs []Run) (*Stream, error) {
 			queue = append(queue, run)
 		}
 	}
-	// A run of our own is unlinked once it is open, and so goes when it is closed.
+	// own holds the paths of the intermediate runs. They are unlinked before Merge returns, so their space is freed
+	// when the Stream closes them.
 	own := map[string]bool{}
 	defer func() {
 		for path := range own {
-			_ = os.Remove(path) // failing that, it goes with the attempt's directory
+			_ = os.Remove(path) // a file that remains is removed with the attempt's directory
 		}
 	}()
 	for len(queue) > m.Factor {
-		// The first pass takes just enough runs for every later one to be full.
+		// The first pass merges just enough runs for every later pass to merge exactly Factor.
 		n := (len(queue)-2)%(m.Factor-1) + 2
 		merged, err := m.pass(queue[:n])
 		if err != nil {
@@ -199,7 +201,7 @@ func (m *Merger) Merge(runs []Run) (*Stream, error) {
 	return m.open(queue)
 }
 
-// NewWriter returns a Writer of runs like those between passes.
+// NewWriter returns a Writer that uses the Merger's Watch and Compress settings.
 func (m *Merger) NewWriter(dst io.Writer) *Writer {
 	if m.Watch != nil {
 		dst = m.Watch(dst)

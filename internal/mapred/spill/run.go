@@ -1,15 +1,38 @@
-// Package spill stores runs of records in key order, merges any number of
-// them in bounded memory, and groups the result by key.
+// Package spill writes and reads sorted runs: sequences of records in key order, which are the form of a map's
+// spills, its output and a reducer's fetched input. A Writer writes runs, a Merger merges any number of runs in
+// bounded memory, and Groups presents the merged records one key at a time.
+//
+// None of the types is safe for concurrent use, but any number of them may read the same run at once. A key or
+// value that a reader returns is valid only until the next call on that reader.
+//
+// To write a run, and then to read several runs by key (errors are omitted):
+//
+//	w := spill.NewWriter(file)
+//	w.Add(key, value) // once per record, in key order
+//	length, _ := w.EndRun()
+//	runs = append(runs, spill.Run{Path: file.Name(), Length: length})
+//
+//	merger := spill.Merger{Dir: tempDir, Factor: 10}
+//	stream, _ := merger.Merge(runs)
+//	groups := spill.Groups{Stream: stream}
+//	for key, ok := groups.NextKey(); ok; key, ok = groups.NextKey() {
+//		for value, ok := groups.NextValue(); ok; value, ok = groups.NextValue() {
+//			use(key, value)
+//		}
+//	}
+//	err := stream.Close() // reports a read error that ended the loop early
+//
+// # Format
 //
 // A run is a sequence of frames, each of which holds whole records:
 //
 //	frame:  length of records (4) | CRC32C of records (4) | records
 //	record: key length (uvarint) | value length (uvarint) | key | value
 //
-// Fixed-size numbers are big-endian. If the top bit of a frame's length is set,
-// its records are compressed by Snappy, and both numbers describe that. A run
-// has no header: the file or the protocol that holds it gives its version and
-// length. No record is handed out before its frame has been verified.
+// Fixed-size numbers are big-endian. If the top bit of a frame's length is set, the records are compressed with
+// Snappy, and the length and checksum are those of the compressed bytes. A run has no header: the file or protocol
+// that carries it gives its version and length. A reader verifies a frame's checksum before it returns any of the
+// frame's records.
 package spill
 
 import (
@@ -29,10 +52,10 @@ import (
 const MaxRecord = 256 << 20
 
 const (
-	headerSize = 8
-	frameSize  = 64 << 10 // a frame ends with the record that takes it past this
-	maxFrame   = frameSize + MaxRecord + 2*binary.MaxVarintLen32
-	packedBit  = 1 << 31
+	headerSize    = 8
+	frameSize     = 64 << 10 // a frame ends with the record that takes it past this
+	maxFrame      = frameSize + MaxRecord + 2*binary.MaxVarintLen32
+	compressedBit = 1 << 31
 )
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
@@ -43,7 +66,7 @@ type Run struct {
 	Offset, Length int64
 }
 
-// Verify reads the whole run, and checks it.
+// Verify reads the whole run, and checks the checksum of every frame.
 func (r Run) Verify() error {
 	f, err := os.Open(r.Path)
 	if err != nil {
@@ -76,7 +99,7 @@ func CutRecord(b []byte) (key, value, rest []byte) {
 // A Writer writes runs, one after another. After an error it drops records,
 // and EndRun returns that error.
 type Writer struct {
-	// Compress trades processor time for disk and network.
+	// Compress makes the Writer compress each frame with Snappy, which trades CPU time for disk and network.
 	Compress bool
 
 	dst           io.Writer
@@ -91,10 +114,11 @@ func NewWriter(dst io.Writer) *Writer {
 	return &Writer{dst: dst, frame: make([]byte, headerSize, 2*frameSize)}
 }
 
-// Add appends a record, whose key must not sort before the last one's.
+// Add appends a record to the current run. The key must not sort before the previous record's key.
 func (w *Writer) Add(key, value []byte) {
 	if size := len(key) + len(value); size > MaxRecord {
-		w.err = errcode.Limit.Errorf("the record with key %.40q takes %d bytes, and the limit is %d", string(key), size, MaxRecord)
+		const format = "the record with key %.40q takes %d bytes, and the limit is %d"
+		w.err = errcode.Limit.Errorf(format, string(key), size, MaxRecord)
 		return
 	}
 	w.records++
@@ -114,13 +138,13 @@ func (w *Writer) flush() {
 	w.frame = w.frame[:headerSize]
 }
 
-// pack returns the frame, compressed if that is wanted and makes it smaller.
+// pack returns the current frame, compressed if Compress is set and compression makes the frame smaller.
 func (w *Writer) pack() (frame []byte, flag uint32) {
 	if w.Compress {
 		records := w.frame[headerSize:]
 		w.packed = slices.Grow(w.packed[:0], headerSize+s2.MaxEncodedLen(len(records)))
 		if n := len(s2.EncodeSnappy(w.packed[headerSize:cap(w.packed)], records)); n < len(records) {
-			return w.packed[:headerSize+n], packedBit
+			return w.packed[:headerSize+n], compressedBit
 		}
 	}
 	return w.frame, 0
@@ -150,16 +174,17 @@ func (f *frames) records() ([]byte, error) {
 	switch {
 	case frame == nil:
 		return nil, err
-	case binary.BigEndian.Uint32(frame)&packedBit == 0:
+	case binary.BigEndian.Uint32(frame)&compressedBit == 0:
 		return frame[headerSize:], nil
 	}
 	f.unpacked, err = s2.Decode(f.unpacked[:cap(f.unpacked)], frame[headerSize:])
 	return f.unpacked, err
 }
 
-// checksum covers the one bit of the header whose damage would go unseen.
+// checksum returns the CRC of a frame's records, seeded with the header's compression bit. A corrupt length makes
+// the checksum fail anyway, but a flipped compression bit would otherwise go unnoticed.
 func checksum(frame []byte) uint32 {
-	return crc32.Update(binary.BigEndian.Uint32(frame)&packedBit, castagnoli, frame[headerSize:])
+	return crc32.Update(binary.BigEndian.Uint32(frame)&compressedBit, castagnoli, frame[headerSize:])
 }
 
 // next returns a verified frame, header and all, or nil after the last.
@@ -171,7 +196,7 @@ func (f *frames) next() ([]byte, error) {
 	if err := f.read(headerSize); err != nil {
 		return nil, err
 	}
-	if err := f.read(int64(binary.BigEndian.Uint32(f.buf) &^ packedBit)); err != nil {
+	if err := f.read(int64(binary.BigEndian.Uint32(f.buf) &^ compressedBit)); err != nil {
 		return nil, err
 	}
 	if checksum(f.buf) != binary.BigEndian.Uint32(f.buf[4:]) {
@@ -181,7 +206,7 @@ func (f *frames) next() ([]byte, error) {
 }
 
 func (f *frames) read(n int64) error {
-	// An empty frame is never written: it is what zeroed bytes look like.
+	// A Writer never writes an empty frame, so a length of zero means that the bytes have been zeroed.
 	if n == 0 || n > min(f.left, maxFrame) {
 		return errcode.Corrupt.Errorf("a frame of map output has an impossible length")
 	}

@@ -31,16 +31,16 @@ type Attempt struct {
 	Meter
 
 	files     jobfs.Store
-	uri       string // of files
-	mapOutput string // where a map leaves it
+	uri       string // identifies the file system of files, such as "hdfs://host:port"
+	mapOutput string // the path at which a map writes its output file
 	fetch     func(context.Context) ([]spill.Run, error)
 
 	mu       sync.Mutex
 	counters counters.Set
 }
 
-// NewAttempt returns an attempt that can read its split. Running one takes
-// RunIfTask or RunLocal.
+// NewAttempt returns an attempt that can only read its split, as when sampling a job's input. Attempts that run are
+// created by RunIfTask and RunLocal.
 func NewAttempt(id jobid.Attempt, spec *jobpb.TaskSpec, settings jobconf.Settings, files jobfs.Store) *Attempt {
 	cut := inputformat.Layout(spec.GetJob(), int(spec.GetSplit().GetLayout())).GetCut()
 	return &Attempt{
@@ -56,11 +56,12 @@ func (a *Attempt) Count(name counters.Name, n int64) {
 	a.counters[name] += n
 }
 
-// IsLast reports whether the attempt writes part of the job's output.
+// IsLast reports whether the attempt writes part of the job's output: it is a reducer, or a map of a job with no
+// reducers.
 func (a *Attempt) IsLast() bool { return a.ID.Kind == jobid.Reduce || a.Settings.Reducers == 0 }
 
-// Config returns the job's configuration, with the keys by which Hadoop
-// describes a task to its code.
+// Config returns the job's configuration, plus the keys that Hadoop sets for each task, such as
+// mapreduce.task.attempt.id.
 func (a *Attempt) Config() map[string]string {
 	job := a.Spec.GetJob()
 	config := map[string]string{"mapreduce.job.name": job.GetName(), "mapreduce.job.user.name": a.Spec.GetUser()}

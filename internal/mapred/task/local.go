@@ -17,11 +17,12 @@ import (
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
-// LocalJob is the ID of every job that runs within a process.
+// LocalJob is the job ID of every job that RunLocal runs.
 const LocalJob jobid.Job = "job_0_0000"
 
-// RunLocal runs a job's tasks in turn, once each, on local files. They all work
-// in dir. The output appears only if all succeed.
+// RunLocal runs a job in this process on local files, like Hadoop's LocalJobRunner. The tasks run one after
+// another, without retries, and share dir as their working directory. The output is published only if every task
+// succeeds.
 func RunLocal(ctx context.Context, job *jobpb.JobSpec, dir string, code Code) (counters.Set, error) {
 	l := &localRun{job: job, dir: dir, code: code, counters: counters.Set{}}
 	var err error
@@ -44,7 +45,8 @@ func RunLocal(ctx context.Context, job *jobpb.JobSpec, dir string, code Code) (c
 	return l.counters, l.run(ctx)
 }
 
-// TempDirBeside checks a job's local output, and makes a temporary directory beside it.
+// TempDirBeside checks that a job's local output can be written, and creates a temporary directory in the output's
+// nearest existing ancestor.
 func TempDirBeside(ctx context.Context, job *jobpb.JobSpec) (*jobfs.TempDir, error) {
 	if job.GetOverwrite() {
 		if err := jobfs.CheckReplaceable(job.GetOutput()); err != nil {

@@ -15,41 +15,42 @@ const (
 	maxStatus   = 256
 )
 
-// A Meter learns whether an attempt is getting anywhere, and how far it is. It
-// is safe for concurrent use, and cheap enough to tell of every record: between
-// two reports, all calls but the first are one load.
+// A Meter tracks an attempt's progress and status for the periodic reports to the tasktracker. It is safe for
+// concurrent use, and cheap enough to call for every record: after the first call in a reporting interval, Beat and
+// Due cost one atomic load.
 type Meter struct {
-	moved    atomic.Bool // since the last report
-	measured atomic.Bool // likewise
+	moved    atomic.Bool // Beat has been called since the last report
+	measured atomic.Bool // Measure has been called since the last report
 	done     atomic.Int32
 	status   atomic.Pointer[string] // not yet reported
 }
 
-// Beat notes that the attempt is not hung.
+// Beat records that the attempt is making progress, which keeps it from being timed out.
 func (m *Meter) Beat() {
 	if !m.moved.Load() {
 		m.moved.Store(true)
 	}
 }
 
-// Due reports whether a call of Measure would be of use.
+// Due reports whether the next report still needs a call of Measure, so that callers can skip computing their
+// progress.
 func (m *Meter) Due() bool { return !m.measured.Load() }
 
-// Measure notes the share of the work that is done. It counts as a beat.
+// Measure records the fraction of the work that is done, from 0 to 1. It also calls Beat.
 func (m *Meter) Measure(done float64) {
 	m.done.Store(int32(1000 * min(done, 1)))
 	m.measured.Store(true)
 	m.Beat()
 }
 
-// SetStatus notes what the job's code is doing. It counts as a beat.
+// SetStatus records a status message from the job's code. It also calls Beat.
 func (m *Meter) SetStatus(text string) {
 	text = strings.ToValidUTF8(text[:min(len(text), maxStatus)], "")
 	m.status.Store(&text)
 	m.Beat()
 }
 
-// Watch returns a writer whose every write is a beat.
+// Watch returns a writer that calls Beat and then writes to w.
 func (m *Meter) Watch(w io.Writer) io.Writer { return watched{w, m} }
 
 type watched struct {
@@ -62,7 +63,8 @@ func (w watched) Write(p []byte) (int, error) {
 	return w.dst.Write(p)
 }
 
-// report sends news for each interval that had a beat, until ctx ends.
+// report sends the status and progress after each interval in which Beat was called, until ctx ends. A hung task
+// sends nothing, and so is timed out.
 func (m *Meter) report(ctx context.Context, send func(*jobpb.TaskReport)) {
 	tick := time.NewTicker(reportEvery)
 	defer tick.Stop()

@@ -26,17 +26,17 @@ func TestTheLastStatusIsReportedHoweverSoonTheTaskEnds(t *testing.T) {
 func TestReportsComeOnlyWhileTheCodeMoves(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var m Meter
-		news := make(chan *jobpb.TaskReport, 100)
+		reports := make(chan *jobpb.TaskReport, 100)
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
-		go m.report(ctx, func(r *jobpb.TaskReport) { news <- r })
+		go m.report(ctx, func(r *jobpb.TaskReport) { reports <- r })
 		expect := func(want ...string) {
 			t.Helper()
 			time.Sleep(10 * reportEvery)
 			synctest.Wait()
 			var got []string
-			for len(news) > 0 {
-				r := <-news
+			for len(reports) > 0 {
+				r := <-reports
 				got = append(got, fmt.Sprint(r.GetStatus(), r.GetProgress()))
 			}
 			if !slices.Equal(got, want) || !m.Due() {

@@ -12,17 +12,17 @@ import (
 	"github.com/tusk/tusk/internal/mapred/jobfs"
 )
 
-// A Part is a file that joins the job's output if the attempt succeeds and is
-// committed. It has no buffer, and must be closed or aborted.
+// A Part is one output file of an attempt, such as part-r-00000. It becomes part of the job's output if the attempt
+// succeeds and is committed. A Part is not buffered, and must be closed or aborted.
 type Part struct {
 	io.Writer
 	attempt *Attempt
-	file    tally
+	file    countingWriter
 	encoder compression.Encoder
 }
 
-// CreatePart makes the attempt's part file of a name, such as "part". It is
-// compressed if codec is not nil.
+// CreatePart creates an output file named like Hadoop's: the base name, such as "part", then the task's kind and
+// index, then suffix. The file is compressed if codec is not nil.
 func (a *Attempt) CreatePart(ctx context.Context, name, suffix string, codec *compression.Codec) (*Part, error) {
 	if name != a.Settings.BaseName || !a.Settings.OldNames {
 		name = fmt.Sprintf("%s-%c", name, a.ID.Kind)
@@ -30,11 +30,12 @@ func (a *Attempt) CreatePart(ctx context.Context, name, suffix string, codec *co
 	if name = fmt.Sprintf("%s-%05d%s", name, a.ID.Index, suffix); codec != nil {
 		name += codec.Suffix
 	}
-	f, err := a.files.Create(ctx, path.Join(a.Spec.GetOutputDir(), name), client.CreateOptions{Replication: a.Settings.Replication, BlockSize: a.Settings.BlockSize})
+	opts := client.CreateOptions{Replication: a.Settings.Replication, BlockSize: a.Settings.BlockSize}
+	f, err := a.files.Create(ctx, path.Join(a.Spec.GetOutputDir(), name), opts)
 	if err != nil {
 		return nil, err
 	}
-	p := &Part{attempt: a, file: tally{Writer: f}}
+	p := &Part{attempt: a, file: countingWriter{Writer: f}}
 	if p.Writer = &p.file; codec != nil {
 		p.encoder = codec.NewEncoder()
 		p.encoder.Reset(&p.file)
@@ -55,15 +56,15 @@ func (p *Part) Close() error {
 	return p.file.Close()
 }
 
-// Abort gives up the file, and does nothing after Close.
+// Abort abandons the file. It does nothing after Close.
 func (p *Part) Abort() { p.file.Abort() }
 
-type tally struct {
+type countingWriter struct {
 	jobfs.Writer
 	bytes int64
 }
 
-func (t *tally) Write(p []byte) (int, error) {
+func (t *countingWriter) Write(p []byte) (int, error) {
 	n, err := t.Writer.Write(p)
 	t.bytes += int64(n)
 	return n, err

@@ -1,18 +1,18 @@
-// Package task is the inside of a task process: it talks to the tasktracker,
-// and joins a job's code to its input, the shuffle and its output.
+// Package task is the runtime of a task process: it talks to the tasktracker, and connects a job's code to its
+// input, the shuffle and its output.
 //
-// A tasktracker starts the process as the leader of a new session, with
-// EnvVar set and a pipe on each of three descriptors:
+// A tasktracker starts the process as the leader of a new Unix session, with EnvVar set and a pipe on each of three
+// file descriptors. The first two are the counterpart of Hadoop's umbilical protocol:
 //
-//	3, to the task:   TaskStart, then a MapOutput for each finished map
-//	4, from the task: TaskReport messages, the last of them its result
-//	5, to the task:   nothing; it closes when the tasktracker is gone
+//	3, commands:     to the task; TaskStart, then a MapOutput for each finished map
+//	4, reports:      from the task; TaskReport messages, the last of which is the result
+//	5, parent death: to the task; carries nothing, and closes when the tasktracker dies
 //
-// Standard output and error belong to the job's code, and go to its log.
+// Standard output and error belong to the job's code, and go to the attempt's log.
 //
-// The tasktracker kills the session once it has the result, and the task does so
-// if descriptor 5 closes first. A task never just exits, since its children would
-// be left to a tasktracker that may be dying.
+// The tasktracker kills the whole session once it has the result. If descriptor 5 closes first, the task kills the
+// session itself. A task never simply exits, because its children would then depend for their clean-up on a
+// tasktracker that may be dying.
 package task
 
 import (
@@ -59,22 +59,23 @@ func RunIfTask(code Code) {
 	if os.Getenv(EnvVar) == "" {
 		return
 	}
-	// The job's own children are not tasks.
+	// Child processes that the job's code starts must not take themselves for tasks.
 	_ = os.Unsetenv(EnvVar)
-	orders, reports, lifeline := bufio.NewReader(inherited(3)), inherited(4), inherited(5)
-	// Without this, a write to the log of a dead tasktracker would end the process.
+	commands, reports, parentDeath := bufio.NewReader(inherited(3)), inherited(4), inherited(5)
+	// Catch SIGPIPE. Otherwise a write to the log after the tasktracker has died would end this process before it
+	// has killed its children.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
-	p := &process{offers: make(chan shuffle.MapCompletion), fetched: make(chan struct{}), reports: reports}
-	if err := protodelim.UnmarshalFrom(orders, &p.start); err != nil {
+	p := &process{completions: make(chan shuffle.MapCompletion), fetched: make(chan struct{}), reports: reports}
+	if err := protodelim.UnmarshalFrom(commands, &p.start); err != nil {
 		fmt.Fprintf(os.Stderr, "%s is set, but no tasktracker is listening: %v\n", EnvVar, err)
 		os.Exit(1)
 	}
-	// Both end with the process.
-	go p.listen(orders)
+	// Both goroutines run until the process ends.
+	go p.readCommands(commands)
 	go p.work(code)
 
-	_, _ = io.Copy(io.Discard, lifeline)
+	_, _ = io.Copy(io.Discard, parentDeath)
 	proc.KillOwnFamily()
 	os.Exit(1)
 }
@@ -86,9 +87,9 @@ func inherited(fd int) *os.File {
 
 // A process is the task's side of the protocol.
 type process struct {
-	start   jobpb.TaskStart
-	offers  chan shuffle.MapCompletion
-	fetched chan struct{} // closed once no more offers are needed
+	start       jobpb.TaskStart
+	completions chan shuffle.MapCompletion
+	fetched     chan struct{} // closed once the reducer needs no more map completion events
 
 	mu      sync.Mutex
 	reports io.Writer
@@ -96,8 +97,8 @@ type process struct {
 
 // work runs the attempt and reports its result.
 func (p *process) work(code Code) {
-	counters, err := p.run(code)
-	result := &jobpb.TaskResult{Counters: counters}
+	totals, err := p.run(code)
+	result := &jobpb.TaskResult{Counters: totals}
 	if err != nil {
 		result = Failed("failed: " + err.Error())
 	}
@@ -120,7 +121,8 @@ func (p *process) run(code Code) ([]*jobpb.Counter, error) {
 
 func (p *process) newAttempt() (*Attempt, error) {
 	if v := p.start.GetVersion(); v != rpc.Version {
-		return nil, errcode.Unsupported.Errorf("the task binary speaks protocol version %q and its tasktracker %q; use one release for both", rpc.Version, v)
+		const format = "the task binary speaks protocol version %q and its tasktracker %q; use one release for both"
+		return nil, errcode.Unsupported.Errorf(format, rpc.Version, v)
 	}
 	spec := p.start.GetSpec()
 	id, idErr := jobid.ParseAttempt(spec.GetAttemptId())
@@ -157,7 +159,7 @@ func (p *process) fetch(ctx context.Context, a *Attempt) ([]spill.Run, error) {
 			p.send(&jobpb.TaskReport{News: &jobpb.TaskReport_FetchFailed{FetchFailed: o.Attempt.String()}})
 		},
 	}
-	runs, err := f.Fetch(ctx, p.offers)
+	runs, err := f.Fetch(ctx, p.completions)
 	if err != nil {
 		return nil, err
 	}
@@ -166,23 +168,24 @@ func (p *process) fetch(ctx context.Context, a *Attempt) ([]spill.Run, error) {
 	return runs, nil
 }
 
-// listen passes on offers until fetched closes, and drops them after that.
-func (p *process) listen(orders *bufio.Reader) {
+// readCommands passes the tasktracker's map completion events to the shuffle. Once the shuffle has finished, it
+// discards them.
+func (p *process) readCommands(commands *bufio.Reader) {
 	for {
 		var output jobpb.MapOutput
-		err := protodelim.UnmarshalFrom(orders, &output)
+		err := protodelim.UnmarshalFrom(commands, &output)
 		attempt, idErr := jobid.ParseAttempt(output.GetAttemptId())
 		if errors.Join(err, idErr) != nil {
 			return
 		}
 		select {
-		case p.offers <- shuffle.MapCompletion{Attempt: attempt, Addr: output.GetAddr()}:
+		case p.completions <- shuffle.MapCompletion{Attempt: attempt, Addr: output.GetAddr()}:
 		case <-p.fetched:
 		}
 	}
 }
 
-// send may be called from any goroutine.
+// send sends a report to the tasktracker. It may be called from any goroutine.
 func (p *process) send(report *jobpb.TaskReport) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -19,7 +19,7 @@ import (
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
-// The job starts children, says so, and then does as its name says.
+// The test job starts child processes, reports that it has, and then behaves as its name says.
 func TestMain(m *testing.M) {
 	RunIfTask(func(_ context.Context, a *Attempt) error {
 		child := exec.Command("sh", "-c", fmt.Sprintf(`for i in $(seq 30); do sleep 600 & done; echo "started$%s"; wait`, EnvVar))
@@ -46,8 +46,8 @@ func TestMain(m *testing.M) {
 
 // launched holds a tasktracker's ends of a task's pipes. It does not read the log.
 type launched struct {
-	orders          io.Writer
-	lifeline        io.Closer
+	commands        io.Writer
+	parentDeath     io.Closer
 	reports, stdout *bufio.Reader
 }
 
@@ -60,16 +60,16 @@ func launch(t *testing.T, version, job string) launched {
 		t.Cleanup(func() { _, _ = r.Close(), w.Close() })
 		return r, w
 	}
-	theirOrders, orders := pipe()
+	theirOrders, commands := pipe()
 	reports, theirReports := pipe()
-	theirLifeline, lifeline := pipe()
+	theirLifeline, parentDeath := pipe()
 	stdout, theirStdout := pipe()
 	log, theirLog := pipe()
 	cmd := exec.Command(os.Args[0])
 	cmd.Env = append(os.Environ(), EnvVar+"=1")
 	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = theirStdout, theirLog, []*os.File{theirOrders, theirReports, theirLifeline}
 	cmd.SysProcAttr = proc.NewSession()
-	_, err := protodelim.MarshalTo(orders, &jobpb.TaskStart{
+	_, err := protodelim.MarshalTo(commands, &jobpb.TaskStart{
 		Version: version, Namenodes: []string{"127.0.0.1:0"}, Credential: "credential",
 		Spec: &jobpb.TaskSpec{AttemptId: "attempt_1_0001_m_000000_1000", User: "alice", Job: &jobpb.JobSpec{Name: job}},
 	})
@@ -80,7 +80,7 @@ func launch(t *testing.T, version, job string) launched {
 		proc.KillFamily(cmd.Process.Pid)
 		_ = cmd.Wait()
 	})
-	return launched{orders, lifeline, bufio.NewReader(reports), bufio.NewReader(stdout)}
+	return launched{commands, parentDeath, bufio.NewReader(reports), bufio.NewReader(stdout)}
 }
 
 func (l launched) result(t *testing.T) *jobpb.TaskResult {
@@ -98,8 +98,8 @@ func TestATaskAndItsChildrenDieWithTheTasktracker(t *testing.T) {
 		t.Run(job, func(t *testing.T) {
 			t.Parallel()
 			task := launch(t, rpc.Version, job)
-			// An offer that nobody takes must not keep the task from noticing.
-			if _, err := protodelim.MarshalTo(task.orders, &jobpb.MapOutput{AttemptId: "attempt_1_0001_m_000001_1000"}); err != nil {
+			// An unread map completion event must not keep the task from noticing that the tasktracker has died.
+			if _, err := protodelim.MarshalTo(task.commands, &jobpb.MapOutput{AttemptId: "attempt_1_0001_m_000001_1000"}); err != nil {
 				t.Fatal(err)
 			}
 			if line, err := task.stdout.ReadString('\n'); line != "started\n" {
@@ -108,7 +108,7 @@ func TestATaskAndItsChildrenDieWithTheTasktracker(t *testing.T) {
 			if finishes {
 				task.result(t)
 			}
-			_ = task.lifeline.Close() // as the kernel does when a tasktracker is killed
+			_ = task.parentDeath.Close() // as the kernel does when a tasktracker is killed
 			if rest, err := io.ReadAll(task.stdout); len(rest) > 0 || err != nil {
 				t.Errorf("once all had gone, their output ended with %q, %v", rest, err)
 			}

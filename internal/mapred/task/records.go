@@ -9,8 +9,8 @@ import (
 	"github.com/tusk/tusk/internal/mapred/spill"
 )
 
-// Collect makes a map's output of what collect adds. Of opts, the caller sets
-// the buffer's size and the job's functions.
+// Collect writes a map's output file from the records that collect adds to the Collector. The caller sets the
+// buffer size and the job's functions in opts, and Collect fills in the other options.
 func (a *Attempt) Collect(opts collector.Options, collect func(*collector.Collector) error) error {
 	opts.Dir, opts.Partitions, opts.MergeFactor = a.Dir, a.Settings.Reducers, a.Settings.MergeFactor
 	opts.Compress, opts.Watch = a.Settings.CompressShuffle, a.Watch
@@ -26,10 +26,12 @@ func (a *Attempt) Collect(opts collector.Options, collect func(*collector.Collec
 	return err
 }
 
-// Shuffle fetches a reducer's share of each map's output as the maps finish,
-// then calls reduce with all of it in order, and with a gauge of its progress.
-// As in Hadoop, fetching, merging and reducing each count for a third.
-func (a *Attempt) Shuffle(ctx context.Context, compare func(a, b []byte) int, reduce func(*spill.Groups, func() float64) error) error {
+// Shuffle fetches a reducer's partition of each map's output as the maps finish, and merges them. It then calls
+// reduce with the merged records, and with a function that returns the attempt's progress. As in Hadoop, fetching,
+// merging and reducing each count for a third of the progress.
+func (a *Attempt) Shuffle(
+	ctx context.Context, compare func(a, b []byte) int, reduce func(*spill.Groups, func() float64) error,
+) error {
 	runs, err := a.fetch(ctx)
 	if err != nil {
 		return err
@@ -38,7 +40,9 @@ func (a *Attempt) Shuffle(ctx context.Context, compare func(a, b []byte) int, re
 	for _, run := range runs {
 		a.Count(counters.ShuffleBytes, run.Length)
 	}
-	merger := spill.Merger{Dir: a.Dir, Factor: a.Settings.MergeFactor, Compare: compare, Watch: a.Watch, Compress: a.Settings.CompressShuffle}
+	merger := spill.Merger{
+		Dir: a.Dir, Factor: a.Settings.MergeFactor, Compare: compare, Watch: a.Watch, Compress: a.Settings.CompressShuffle,
+	}
 	stream, err := merger.Merge(runs)
 	if err != nil {
 		return err
@@ -49,5 +53,5 @@ func (a *Attempt) Shuffle(ctx context.Context, compare func(a, b []byte) int, re
 	a.Count(counters.ReduceInputGroups, groups.Keys)
 	a.Count(counters.ReduceInputRecords, groups.Records)
 	a.Count(counters.SpilledRecords, groups.Records+merger.Rewritten)
-	return cmp.Or(stream.Close(), err) // input that ended early is the likelier cause
+	return cmp.Or(stream.Close(), err) // a read error comes first, because truncated input may be why reduce failed
 }

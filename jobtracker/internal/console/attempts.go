@@ -12,8 +12,8 @@ import (
 
 const largestReducers = 6
 
-// isReducer and taskOf read an attempt's ID without parsing it, which for a large
-// job would take most of its page's time.
+// isReducer and taskOf inspect an attempt's ID as a string. Parsing every ID of a large job would take most of the
+// time spent on its page.
 func isReducer(a *jobpb.Attempt) bool { return strings.Contains(a.GetId(), "_r_") }
 
 func taskOf(a *jobpb.Attempt) string { return a.GetId()[:strings.LastIndexByte(a.GetId(), '_')+1] }
@@ -51,7 +51,11 @@ type filterCount struct {
 
 func newAttemptList(r request, all []*jobpb.Attempt) (list attemptList, err error) {
 	query := r.URL.Query()
-	list = attemptList{Show: cmp.Or(query.Get("show"), "all"), Node: clip(query.Get("node"), maxLabel), Rows: []jobreport.Attempt{}}
+	list = attemptList{
+		Show: cmp.Or(query.Get("show"), "all"),
+		Node: clip(query.Get("node"), maxLabel),
+		Rows: []jobreport.Attempt{},
+	}
 	var shown []*jobpb.Attempt
 	var known []string
 	for _, filter := range attemptFilters {
@@ -73,7 +77,7 @@ func newAttemptList(r request, all []*jobpb.Attempt) (list attemptList, err erro
 	for _, a := range shown {
 		row := jobreport.NewAttempt(a)
 		if row.Reason = r.censor(clip(row.Reason, maxLabel)); !r.SignedIn {
-			row.Status = "" // a streaming job prints it, so it is part of the log
+			row.Status = "" // a streaming job prints its status, so the status is as private as the log
 		}
 		list.Rows = append(list.Rows, row)
 	}
@@ -90,7 +94,7 @@ type locality struct {
 // Total returns the number of attempts counted.
 func (l locality) Total() int64 { return l.Node + l.Rack + l.Other }
 
-// Percent returns the share of them that ran beside their input.
+// Percent returns the percentage of the counted attempts that ran on a node holding their input.
 func (l locality) Percent() int64 { return 100 * l.Node / max(l.Total(), 1) }
 
 func newLocality(attempts []*jobpb.Attempt) (l locality) {
@@ -110,8 +114,8 @@ func newLocality(attempts []*jobpb.Attempt) (l locality) {
 // A skew compares the input of the reducers that have finished.
 type skew struct {
 	Reducers int64 `json:"reducers"`
-	// Ratio is the most records that one read, over the mean. The median would
-	// be zero just when the skew is worst.
+	// Ratio is the largest reducer's input records divided by the mean. The median is not used because it is zero
+	// when the skew is worst.
 	Ratio   float64   `json:"ratio"`
 	Largest []reducer `json:"largest"`
 }
@@ -127,7 +131,8 @@ func newSkew(attempts []*jobpb.Attempt) skew {
 	done, records := []reducer{}, int64(0)
 	for _, a := range attempts {
 		if a.GetState() == jobpb.AttemptState_ATTEMPT_STATE_SUCCEEDED && isReducer(a) {
-			done = append(done, reducer{a.GetId(), a.GetInputRecords(), a.GetInputBytes(), a.GetFinishedMs() - a.GetStartedMs()})
+			took := a.GetFinishedMs() - a.GetStartedMs()
+			done = append(done, reducer{a.GetId(), a.GetInputRecords(), a.GetInputBytes(), took})
 			records += a.GetInputRecords()
 		}
 	}

@@ -16,15 +16,15 @@ import (
 const recentJobs = 5
 
 type clusterView struct {
-	Health    verdict    `json:"health"`
-	Blocks    *blocks    `json:"blocks"` // nil until a namenode has counted them
-	Serving   bool       `json:"namenode_serving"`
-	Totals    totals     `json:"totals"`
-	Namenodes []namenode `json:"namenodes"`
-	Workers   []worker   `json:"workers"`
-	Jobs      []jobRow   `json:"jobs"`
-	Recent    []jobRow   `json:"recent_jobs"`
-	// NoJobtracker says why jobs and slots are unknown, if they are.
+	Health    healthReport `json:"health"`
+	Blocks    *blocks      `json:"blocks"` // nil until the namenode has counted the blocks
+	Serving   bool         `json:"namenode_serving"`
+	Totals    totals       `json:"totals"`
+	Namenodes []namenode   `json:"namenodes"`
+	Workers   []worker     `json:"workers"`
+	Jobs      []jobRow     `json:"jobs"`
+	Recent    []jobRow     `json:"recent_jobs"`
+	// NoJobtracker says why there is no active jobtracker, in which case the jobs and slots are unknown.
 	NoJobtracker string `json:"no_jobtracker,omitempty"`
 }
 
@@ -39,7 +39,7 @@ type blocks struct {
 	CopiesUnderWay  int64 `json:"copies_under_way"`
 }
 
-// Repair returns the copies that the present repair comes to in all.
+// Repair returns the total number of replicas that the current re-replication has made and has still to make.
 func (b blocks) Repair() int64 { return b.CopiesMade + b.CopiesNeeded }
 
 // totals sums the workers that are live.
@@ -48,18 +48,19 @@ type totals struct {
 	Capacity  int64 `json:"capacity"`
 	Used      int64 `json:"used"`
 	Available int64 `json:"available"`
-	Retained  int64 `json:"retained"` // by deleted files that can be undeleted, counted as a quota is
-	Slots     int   `json:"slots"`
-	Busy      int   `json:"busy_slots"`
+	// bytes held by deleted files that can still be undeleted, counted as for a space quota
+	Retained int64 `json:"retained"`
+	Slots    int   `json:"slots"`
+	Busy     int   `json:"busy_slots"`
 }
 
 // The states of a worker's daemons.
 const (
-	live   = "live"
-	silent = "silent"
-	dead   = "dead"
-	barred = "barred"
-	absent = "absent"
+	live     = "live"
+	silent   = "silent"
+	dead     = "dead"
+	excluded = "barred" // the scheduler has excluded the tasktracker
+	absent   = "absent"
 )
 
 // A worker is the datanode and the tasktracker that share a name.
@@ -72,7 +73,7 @@ type worker struct {
 	Used          int64     `json:"used"`
 	Available     int64     `json:"available"`
 	Blocks        int64     `json:"blocks"`
-	FailedFolders int32     `json:"failed_folders"`
+	FailedVolumes int32     `json:"failed_folders"`
 	Draining      bool      `json:"draining"`
 	Drained       bool      `json:"drained"`
 	Slots         int       `json:"slots"`
@@ -80,7 +81,8 @@ type worker struct {
 	LastContact   time.Time `json:"last_contact,omitzero"`
 }
 
-// Taken returns the bytes that replicas cannot have, whatever holds them.
+// Taken returns the bytes of the worker's disks that are not available for new replicas, whether Tusk or something
+// else uses them.
 func (w worker) Taken() int64 { return w.Capacity - w.Available }
 
 func (c *Console) cluster(ctx context.Context, _ request) (view, error) {
@@ -90,11 +92,11 @@ func (c *Console) cluster(ctx context.Context, _ request) (view, error) {
 		datanodes, v.Blocks = c.storage(ctx)
 	}
 	var trackers []jobmanager.Tasktracker
-	if t, err := c.cfg.Term(); err != nil {
+	if m, err := c.cfg.Manager(); err != nil {
 		v.NoJobtracker = err.Error()
 	} else {
-		trackers = t.Tasktrackers()
-		for _, j := range t.List() {
+		trackers = m.Tasktrackers()
+		for _, j := range m.List() {
 			if j.GetStatus().GetState() == jobpb.JobState_JOB_STATE_RUNNING {
 				v.Jobs = append(v.Jobs, newJobRow(j))
 			} else if len(v.Recent) < recentJobs {
@@ -103,14 +105,15 @@ func (c *Console) cluster(ctx context.Context, _ request) (view, error) {
 		}
 	}
 	v.Serving, v.Workers = datanodes != nil, pair(datanodes.GetDatanodes(), trackers)
-	v.Totals, v.Health = sum(v.Workers), judge(v)
+	v.Totals, v.Health = sum(v.Workers), assessHealth(v)
 	v.Totals.Retained = datanodes.GetRetained().GetSpace()
 	return v, nil
 }
 
-// storage returns nil for what the leader does not answer in time.
+// storage asks the leading namenode for the datanodes and the block counts. Either result is nil if the namenode
+// does not answer in time.
 func (c *Console) storage(ctx context.Context) (*fspb.ListDatanodesResponse, *blocks) {
-	ctx, cancel := context.WithTimeout(ctx, askPatience)
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	leader := fspb.NewClusterServiceClient(c.cfg.Leader)
 	list, _ := leader.ListDatanodes(ctx, &fspb.ListDatanodesRequest{})
@@ -118,10 +121,13 @@ func (c *Console) storage(ctx context.Context) (*fspb.ListDatanodesResponse, *bl
 	if err != nil {
 		return list, nil
 	}
-	return list, &blocks{n.GetBlocks(), n.GetMissing(), n.GetUnderReplicated(), n.GetCopiesNeeded(), n.GetCopiesMade(), n.GetCopiesUnderWay()}
+	return list, &blocks{
+		Total: n.GetBlocks(), Missing: n.GetMissing(), UnderReplicated: n.GetUnderReplicated(),
+		CopiesNeeded: n.GetCopiesNeeded(), CopiesMade: n.GetCopiesMade(), CopiesUnderWay: n.GetCopiesUnderWay(),
+	}
 }
 
-// pair makes workers of datanodes and tasktrackers, in order of name.
+// pair matches each datanode with the tasktracker of the same name, and returns the workers sorted by name.
 func pair(datanodes []*fspb.DatanodeReport, trackers []jobmanager.Tasktracker) []worker {
 	unpaired := map[string]jobmanager.Tasktracker{}
 	for _, t := range trackers {
@@ -133,20 +139,22 @@ func pair(datanodes []*fspb.DatanodeReport, trackers []jobmanager.Tasktracker) [
 		if t, ok := unpaired[w.Name]; ok {
 			delete(unpaired, w.Name)
 			w.Tasktracker, w.Rack, w.Slots, w.Busy = live, cmp.Or(w.Rack, t.Rack), t.Slots, t.Busy
-			if t.Barred {
-				w.Tasktracker = barred
+			if t.Excluded {
+				w.Tasktracker = excluded
 			}
 			if w.Datanode == absent {
-				w.LastContact = t.Heard.UTC()
+				w.LastContact = t.LastContact.UTC()
 			}
 		}
 		workers = append(workers, w)
 	}
 	for _, d := range datanodes {
 		node, usage := d.GetNode(), d.GetUsage()
+		liveness := strings.ToLower(strings.TrimPrefix(node.GetLiveness().String(), "LIVENESS_"))
 		w := worker{
-			Name: node.GetName(), Rack: node.GetRack(), Datanode: strings.ToLower(strings.TrimPrefix(node.GetLiveness().String(), "LIVENESS_")),
-			Capacity: usage.GetCapacity(), Used: usage.GetUsed(), Available: usage.GetAvailable(), Blocks: usage.GetReplicas(), FailedFolders: usage.GetFailedFolders(),
+			Name: node.GetName(), Rack: node.GetRack(), Datanode: liveness,
+			Capacity: usage.GetCapacity(), Used: usage.GetUsed(), Available: usage.GetAvailable(),
+			Blocks: usage.GetReplicas(), FailedVolumes: usage.GetFailedFolders(),
 			Draining: node.GetDraining(), Drained: d.GetDrained(),
 		}
 		if ms := d.GetLastContactMs(); ms != 0 {

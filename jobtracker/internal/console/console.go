@@ -1,16 +1,15 @@
-// Package console is the cluster's web console. Each page is one view: a plain
-// value that a template renders as HTML, or that is sent as it is, as JSON.
+// Package console is the cluster's web console. Each page is built as a view: a plain struct that is either
+// rendered as HTML by a template, or sent as JSON.
 //
-// What always holds:
+// These invariants hold for every page:
 //
-//   - a page's size does not grow with a job's tasks, a directory's entries or a
-//     file's length;
-//   - what users wrote reaches a browser as escaped text or as an attachment, and
-//     the security policy lets no page run or load anything but the console's own;
-//   - a view holds no log and no configuration unless its visitor is signed in;
-//   - a page waits only briefly for any other daemon.
+//   - its size does not grow with a job's tasks, a directory's entries or a file's length;
+//   - text that users wrote reaches a browser only escaped or as an attachment, and the content security policy
+//     allows only the console's own scripts and resources;
+//   - it shows no task log and no job configuration unless the visitor is signed in;
+//   - it waits only briefly for any other daemon.
 //
-// Package web, which serves the console, refuses a foreign Host or Origin.
+// Package httpserver, which serves the console, rejects requests with a foreign Host or Origin.
 package console
 
 import (
@@ -33,13 +32,13 @@ import (
 )
 
 const (
-	// pagePatience bounds a whole page, and askPatience a question that the page
-	// can do without.
-	pagePatience = 15 * time.Second
-	askPatience  = 3 * time.Second
+	// pageTimeout bounds the building of a whole page. queryTimeout bounds one call to another daemon, whose answer
+	// the page can do without.
+	pageTimeout  = 15 * time.Second
+	queryTimeout = 3 * time.Second
 
-	// Pages past maxPages wait to be built. Downloads past maxDownloads, which last
-	// as long as their readers like, are refused.
+	// At most maxPages pages are built at once, and further requests wait. At most maxDownloads downloads run at
+	// once, and further requests are rejected, because a download lasts as long as its client likes.
 	maxPages     = 32
 	maxDownloads = 64
 
@@ -47,16 +46,17 @@ const (
 		"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
 
-var errSlow = errcode.Unavailable.Errorf("the cluster did not answer in time; the Cluster page tells which nodes are down")
+var errSlow = errcode.Unavailable.Errorf(
+	"the cluster did not answer in time; the Cluster page tells which nodes are down")
 
-// Config says where a Console finds its facts.
+// Config says where a Console gets its data.
 type Config struct {
 	// Addr is the host:port on which the console is served.
 	Addr   string
 	Secret auth.Secret
-	// Term returns the term under way, or why there is none.
-	Term  func() (*jobmanager.Term, error)
-	Files *client.Client
+	// Manager returns the running job manager, or an error if this jobtracker is not the active one.
+	Manager func() (*jobmanager.Manager, error)
+	Files   *client.Client
 	// Leader reaches the leading namenode, and Pool any of Namenodes.
 	Leader    grpc.ClientConnInterface
 	Pool      *rpc.Pool
@@ -74,7 +74,12 @@ type Console struct {
 
 // New returns a Console.
 func New(cfg Config) *Console {
-	c := &Console{cfg: cfg, routes: http.NewServeMux(), pages: semaphore.NewWeighted(maxPages), downloads: semaphore.NewWeighted(maxDownloads)}
+	c := &Console{
+		cfg:       cfg,
+		routes:    http.NewServeMux(),
+		pages:     semaphore.NewWeighted(maxPages),
+		downloads: semaphore.NewWeighted(maxDownloads),
+	}
 	c.routes.Handle("GET /static/{file}", http.FileServerFS(assets))
 	c.routes.HandleFunc("GET /signin", c.signIn)
 	c.routes.HandleFunc("POST /signout", c.signOut)
@@ -106,25 +111,27 @@ func (c *Console) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	h.Set("Referrer-Policy", "same-origin")
 	h.Set("Cross-Origin-Resource-Policy", "same-origin")
 	h.Set("Cache-Control", "no-store")
-	// The mux would redirect an unclean path, and escape it twice on the way.
+	// Clean the path here. ServeMux would answer an unclean path with a redirect, in which the path is escaped
+	// twice.
 	r = r.Clone(r.Context())
 	r.URL.Path, r.URL.RawPath = path.Clean("/"+r.URL.Path), ""
 	c.routes.ServeHTTP(w, r)
 }
 
-// A request is an HTTP request whose sender is known.
+// A request is an HTTP request together with the visitor who sent it.
 type request struct {
 	*http.Request
 	visitor
 }
 
-// A handler returns an error only if it has written nothing.
+// A handler serves a request. It may return an error only if it has written nothing, since an error page follows.
 type handler func(http.ResponseWriter, request) error
 
 // A builder makes the view that a request asks for.
 type builder func(context.Context, request) (view, error)
 
-// guard lets in those who may see the console, and leads them to the active one.
+// guard wraps a handler with the access check, which requires visitors from other machines to sign in. On a standby
+// jobtracker it redirects to the active jobtracker's console.
 func (c *Console) guard(serve handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, raw *http.Request) {
 		r := request{raw, c.identify(raw)}
@@ -137,18 +144,18 @@ func (c *Console) guard(serve handler) http.HandlerFunc {
 			err = serve(w, r)
 		}
 		if err != nil {
-			complain(w, r, err)
+			renderError(w, r, err)
 		}
 	}
 }
 
-// activeElsewhere returns the HTTP address of the active jobtracker, if that is
-// another. While none is, this one shows what it can.
+// activeElsewhere returns the HTTP address of the active jobtracker, or "" if this jobtracker is active or none is.
+// With no active jobtracker, a standby's console shows what it can.
 func (c *Console) activeElsewhere(ctx context.Context) string {
-	if _, err := c.cfg.Term(); err == nil {
+	if _, err := c.cfg.Manager(); err == nil {
 		return ""
 	}
-	ctx, cancel := context.WithTimeout(ctx, askPatience)
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	found, _ := fspb.NewJobStoreServiceClient(c.cfg.Leader).FindJobtracker(ctx, &fspb.FindJobtrackerRequest{})
 	if addr := found.GetJobtracker().GetHttpAddr(); addr != c.cfg.Addr {
@@ -159,9 +166,9 @@ func (c *Console) activeElsewhere(ctx context.Context) string {
 
 func (c *Console) page(build builder) handler {
 	return func(w http.ResponseWriter, r request) error {
-		ctx, cancel := context.WithTimeoutCause(r.Context(), pagePatience, errSlow)
+		ctx, cancel := context.WithTimeoutCause(r.Context(), pageTimeout, errSlow)
 		defer cancel()
-		v, err := c.inTurn(ctx, r, build)
+		v, err := c.buildWithinLimit(ctx, r, build)
 		if err != nil {
 			return err
 		}
@@ -169,7 +176,7 @@ func (c *Console) page(build builder) handler {
 	}
 }
 
-func (c *Console) inTurn(ctx context.Context, r request, build builder) (view, error) {
+func (c *Console) buildWithinLimit(ctx context.Context, r request, build builder) (view, error) {
 	if c.pages.Acquire(ctx, 1) != nil {
 		return nil, errcode.Unavailable.Errorf("the console is at its limit of %d pages at once; try again later", maxPages)
 	}
@@ -177,14 +184,16 @@ func (c *Console) inTurn(ctx context.Context, r request, build builder) (view, e
 	return build(ctx, r)
 }
 
-// downloadable is a page whose subject can also be had whole.
+// downloadable returns a handler that serves a page, or with ?download the whole file or log that the page is
+// about.
 func (c *Console) downloadable(build builder, download handler) handler {
 	return func(w http.ResponseWriter, r request) error {
 		if !r.URL.Query().Has("download") {
 			return c.page(build)(w, r)
 		}
 		if !c.downloads.TryAcquire(1) {
-			return errcode.Unavailable.Errorf(`the console is at its limit of %d downloads; try again later, or use "hdfs get"`, maxDownloads)
+			const format = `the console is at its limit of %d downloads; try again later, or use "hdfs get"`
+			return errcode.Unavailable.Errorf(format, maxDownloads)
 		}
 		defer c.downloads.Release(1)
 		return download(w, r)

@@ -35,7 +35,7 @@ func (v fileView) frame() frame { return frame{"file", v.Path, "files", seldom} 
 // A preview is the start of a file, or why that cannot be read.
 type preview struct {
 	Bytes  int64  `json:"bytes"`
-	Binary bool   `json:"binary"` // so Text is a hex dump
+	Binary bool   `json:"binary"` // the file is not text, and Text is a hex dump
 	Text   string `json:"text"`
 	Error  string `json:"error,omitempty"`
 }
@@ -43,12 +43,12 @@ type preview struct {
 type block struct {
 	Offset int64 `json:"offset"`
 	Size   int64 `json:"size"`
-	// Holders has "live" or "silent" for each node with a sound copy.
+	// Holders maps each node that has a valid replica of the block to "live" or "silent".
 	Holders map[string]string `json:"holders"`
 	Live    int               `json:"live_copies"`
 }
 
-// Nodes returns the holders of the blocks shown.
+// Nodes returns the names of the nodes that hold any of the blocks on this page.
 func (v fileView) Nodes() []string {
 	all := map[string]string{}
 	for _, b := range v.Blocks {
@@ -78,7 +78,8 @@ func newFileView(ctx context.Context, r request, files *client.Client) (v fileVi
 	if offset < v.Size {
 		v.Next = r.with("offset", strconv.FormatInt(offset, 10))
 	}
-	// A file whose blocks are out of reach is the one most worth a picture.
+	// A failure to read the preview does not fail the page: the block map is most useful when blocks are
+	// unreachable.
 	start, err := readStart(ctx, files, file.Info(), previewText)
 	if v.Preview = newPreview(start); err != nil {
 		v.Preview = preview{Error: err.Error()}
@@ -88,7 +89,8 @@ func newFileView(ctx context.Context, r request, files *client.Client) (v fileVi
 
 func newBlock(b client.Block) block {
 	shown := block{Offset: b.Offset, Size: b.Size, Holders: map[string]string{}}
-	for _, replica := range slices.Backward(b.Replicas) { // so that of two with one name, the live one shows
+	// backward, so that a live replica wins if two nodes have one name
+	for _, replica := range slices.Backward(b.Replicas) {
 		shown.Holders[replica.Node] = silent
 		if replica.Live {
 			shown.Holders[replica.Node] = live
@@ -98,9 +100,10 @@ func newBlock(b client.Block) block {
 	return shown
 }
 
-// readStart reads up to limit bytes, without a reader's usual patience.
+// readStart reads the first limit bytes of a file. It gives up after queryTimeout, instead of retrying for as long
+// as a client normally would.
 func readStart(ctx context.Context, files *client.Client, info *client.FileInfo, limit int64) ([]byte, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, askPatience, errSlow)
+	ctx, cancel := context.WithTimeoutCause(ctx, queryTimeout, errSlow)
 	defer cancel()
 	file, err := files.OpenID(ctx, info.Path(), info.ID())
 	if err != nil {
@@ -115,7 +118,8 @@ func readStart(ctx context.Context, files *client.Client, info *client.FileInfo,
 	return start[:n], err
 }
 
-// newPreview takes for text what has no NUL and is mostly UTF-8.
+// newPreview shows the start of a file as text if it has no NUL and is at least 80% valid UTF-8, and otherwise as a
+// hex dump.
 func newPreview(start []byte) preview {
 	if valid := bytes.ToValidUTF8(start, nil); bytes.IndexByte(start, 0) < 0 && 5*len(valid) >= 4*len(start) {
 		return preview{Bytes: int64(len(start)), Text: jobreport.Text(strings.TrimPrefix(string(start), "\uFEFF"))}
@@ -131,11 +135,12 @@ func (c *Console) downloadFile(w http.ResponseWriter, r request) error {
 		return r.advise(err)
 	}
 	defer file.Close()
-	// Later on, a failure can only cut the download short of its stated length.
+	// Read a byte first, so that an unreadable file gets an error page. Once the headers are sent, a failure can
+	// only cut the download short.
 	if _, err := file.ReadAt(make([]byte, 1), 0); err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
-	// A download that is resumed must not mix two versions.
+	// The ETag stops a resumed download from mixing two versions of the file.
 	w.Header().Set("ETag", fmt.Sprintf(`"%x-%x"`, file.Info().ID(), file.Info().Size()))
 	attach(w, r, file.Info().Name(), file)
 	return nil

@@ -86,10 +86,10 @@ func clip(s string, limit int) string {
 	return strings.ToValidUTF8(s[:limit], "") + "…"
 }
 
-// visible quotes a name that would pass for another, or for none: one with blanks
-// at an end, or with characters that cannot be seen or that reorder the rest.
+// visible puts quotes around a name that could be mistaken for another name or for an empty one: a name with
+// leading or trailing white space, or with invisible or bidirectional control characters.
 func visible(name string) string {
-	hidden := func(r rune) bool { // some scripts, and emoji, are spelt with joiners
+	hidden := func(r rune) bool { // joiners are allowed, because some scripts and emoji need them
 		return unicode.In(r, unicode.Cc, unicode.Cf) && !unicode.Is(unicode.Join_Control, r)
 	}
 	if name != strings.TrimSpace(name) || strings.ContainsFunc(name, hidden) {
@@ -98,7 +98,7 @@ func visible(name string) string {
 	return name
 }
 
-// names lists the first few of many.
+// names joins the first three names with commas, and says how many more there are.
 func names(all []string) string {
 	const few = 3
 	if len(all) > few {

@@ -27,7 +27,7 @@ func newJobRow(j *jobpb.JobSummary) jobRow {
 // Running reports whether the job has yet to end.
 func (j jobRow) Running() bool { return j.State == "RUNNING" }
 
-// Stage is the job's state, with one that runs no task told apart.
+// Stage returns the job's state in lower case, or "waiting" for a running job that has no task running.
 func (j jobRow) Stage() string {
 	if j.Running() && j.Waiting != "" && j.Maps.Running+j.Reduces.Running == 0 {
 		return "waiting"
@@ -53,16 +53,21 @@ var jobOrders = map[string]func(a, b jobRow) int{
 }
 
 func (c *Console) history(_ context.Context, r request) (view, error) {
-	t, err := c.cfg.Term()
+	m, err := c.cfg.Manager()
 	if err != nil {
 		return nil, err
 	}
-	return newHistoryView(r, t.List())
+	return newHistoryView(r, m.List())
 }
 
 func newHistoryView(r request, all []*jobpb.JobSummary) (v historyView, err error) {
 	query := r.URL.Query()
-	v = historyView{Query: query.Get("q"), State: strings.ToLower(query.Get("state")), Sort: cmp.Or(query.Get("sort"), "finished"), Jobs: []jobRow{}}
+	v = historyView{
+		Query: query.Get("q"),
+		State: strings.ToLower(query.Get("state")),
+		Sort:  cmp.Or(query.Get("sort"), "finished"),
+		Jobs:  []jobRow{},
+	}
 	switch {
 	case len(v.Query) > maxLabel:
 		return v, errcode.Limit.Errorf("the search is %d bytes long, and the limit is %d", len(v.Query), maxLabel)

@@ -39,11 +39,11 @@ func (v jobView) frame() frame {
 
 type failure struct {
 	Cause   string `json:"cause"`
-	Attempt string `json:"attempt,omitempty"` // the one to blame, if one is
+	Attempt string `json:"attempt,omitempty"` // the attempt whose failure failed the job, if any
 	Log     string `json:"log,omitempty"`
 }
 
-// An input is a path or a glob, and the nearest thing to it that can be browsed.
+// An input is one of a job's input paths or globs, with the longest wildcard-free prefix, which the page links to.
 type input struct {
 	Pattern string `json:"pattern"`
 	Path    string `json:"path"`
@@ -64,23 +64,25 @@ func (c *Console) job(ctx context.Context, r request) (view, error) {
 	if err != nil {
 		return nil, err
 	}
-	t, err := c.cfg.Term()
+	m, err := c.cfg.Manager()
 	if err != nil {
 		return nil, err
 	}
-	// In this order, a job that is shown as ended has all its attempts.
-	d, err := t.Describe(id)
+	// The status is read before the attempts, so that a job that is shown as ended is shown with all its attempts.
+	d, err := m.Describe(id)
 	if err != nil {
 		return nil, err
 	}
-	attempts, err := t.AllAttempts(ctx, id)
+	attempts, err := m.AllAttempts(ctx, id)
 	if err != nil {
 		return nil, err
 	}
 	return newJobView(r, d, attempts, time.Now())
 }
 
-func newJobView(r request, d *jobpb.DescribeJobResponse, attempts []*jobpb.Attempt, now time.Time) (v jobView, err error) {
+func newJobView(
+	r request, d *jobpb.DescribeJobResponse, attempts []*jobpb.Attempt, now time.Time,
+) (v jobView, err error) {
 	job, spec := d.GetJob(), d.GetSpec()
 	end := job.GetFinishedMs()
 	if end == 0 {
@@ -158,11 +160,11 @@ func (c *Console) kill(w http.ResponseWriter, r request) error {
 	if err != nil {
 		return err
 	}
-	t, err := c.cfg.Term()
+	m, err := c.cfg.Manager()
 	if err != nil {
 		return err
 	}
-	if err := t.Kill(r.Context(), id); err != nil {
+	if err := m.Kill(r.Context(), id); err != nil {
 		return err
 	}
 	http.Redirect(w, r.Request, jobPath(string(id)), http.StatusSeeOther)

@@ -14,8 +14,8 @@ import (
 
 const (
 	shownLog = 64 << 10
-	// maxChunks is more than a tasktracker keeps, and ends a read that a flood of
-	// output would keep going.
+	// maxChunks bounds the reads of one log. It is more chunks than a tasktracker keeps, and stops the loop when a
+	// task prints faster than the console reads.
 	maxChunks = 4
 )
 
@@ -50,7 +50,7 @@ func (c *Console) downloadLog(w http.ResponseWriter, r request) error {
 	return err
 }
 
-// readLog returns a view with no text, and the end of the log as far back as it is kept.
+// readLog returns an attempt's log from the oldest byte that is kept, and a view whose Text the caller fills in.
 func (c *Console) readLog(ctx context.Context, r request) (v logView, data []byte, _ error) {
 	if !r.SignedIn {
 		return v, nil, signInTo("read logs")
@@ -59,11 +59,11 @@ func (c *Console) readLog(ctx context.Context, r request) (v logView, data []byt
 	if err != nil {
 		return v, nil, err
 	}
-	t, err := c.cfg.Term()
+	m, err := c.cfg.Manager()
 	if err != nil {
 		return v, nil, err
 	}
-	attempts, err := t.AllAttempts(ctx, id.Job)
+	attempts, err := m.AllAttempts(ctx, id.Job)
 	if err != nil {
 		return v, nil, err
 	}
@@ -75,7 +75,7 @@ func (c *Console) readLog(ctx context.Context, r request) (v logView, data []byt
 	v = logView{Job: string(id.Job), Attempt: jobreport.NewAttempt(attempts[i])}
 	for range maxChunks {
 		next := v.Offset + int64(len(data))
-		resp, err := t.ReadLog(ctx, id, next)
+		resp, err := m.ReadLog(ctx, id, next)
 		if err != nil {
 			return v, nil, err
 		}

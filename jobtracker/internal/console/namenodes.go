@@ -14,15 +14,16 @@ type namenode struct {
 	Up      bool   `json:"up"`
 	Leader  bool   `json:"leader"`
 	Applied int64  `json:"applied_index"`
-	// Lag is how many log entries it is behind the one that is furthest on.
+	// Lag is how many Raft log entries this namenode has applied fewer than the most up-to-date namenode.
 	Lag int64 `json:"lag"`
 }
 
-// namenodes asks each namenode itself, so that it works without a quorum.
+// namenodes asks every namenode for its status directly, not through the leader, so that the list is shown even
+// without a quorum.
 func (c *Console) namenodes(ctx context.Context) []namenode {
 	answers := map[string]*fspb.StatusResponse{}
 	c.askNamenodes(ctx, c.cfg.Namenodes, answers)
-	members, addrs := furthest(answers).GetNamenodes(), []string{}
+	members, addrs := mostUpToDate(answers).GetNamenodes(), []string{}
 	for _, m := range members {
 		addrs = append(addrs, m.GetAddr())
 	}
@@ -33,10 +34,13 @@ func (c *Console) namenodes(ctx context.Context) []namenode {
 		}
 	}
 
-	list, head := make([]namenode, len(members)), furthest(answers).GetAppliedIndex()
+	list, head := make([]namenode, len(members)), mostUpToDate(answers).GetAppliedIndex()
 	for i, m := range members {
 		status := answers[m.GetAddr()]
-		list[i] = namenode{Name: m.GetName(), Addr: m.GetAddr(), Up: status != nil, Leader: status.GetLeader(), Applied: int64(status.GetAppliedIndex())}
+		list[i] = namenode{
+			Name: m.GetName(), Addr: m.GetAddr(),
+			Up: status != nil, Leader: status.GetLeader(), Applied: int64(status.GetAppliedIndex()),
+		}
 		if status != nil {
 			list[i].Lag = int64(head - status.GetAppliedIndex())
 		}
@@ -45,9 +49,10 @@ func (c *Console) namenodes(ctx context.Context) []namenode {
 	return list
 }
 
-// askNamenodes adds the answers that are lacking, with nil for silence.
+// askNamenodes asks, in parallel, each of addrs that is not yet in answers for its status. It stores nil for a
+// namenode that does not answer.
 func (c *Console) askNamenodes(ctx context.Context, addrs []string, answers map[string]*fspb.StatusResponse) {
-	ctx, cancel := context.WithTimeout(ctx, askPatience)
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	got := make([]*fspb.StatusResponse, len(addrs))
 	var asking sync.WaitGroup
@@ -68,7 +73,7 @@ func (c *Console) askNamenodes(ctx context.Context, addrs []string, answers map[
 	}
 }
 
-func furthest(answers map[string]*fspb.StatusResponse) (best *fspb.StatusResponse) {
+func mostUpToDate(answers map[string]*fspb.StatusResponse) (best *fspb.StatusResponse) {
 	for _, status := range answers {
 		if status.GetAppliedIndex() > best.GetAppliedIndex() {
 			best = status

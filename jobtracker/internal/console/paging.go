@@ -9,7 +9,7 @@ import (
 
 const rowsPerPage = 50
 
-// A pager places one page in a list, and links to its neighbours.
+// A pager says which rows of a list a page shows, and links to the previous and next pages.
 type pager struct {
 	Total    int    `json:"total"`
 	First    int    `json:"first"` // from 1
@@ -18,7 +18,7 @@ type pager struct {
 	Next     string `json:"next,omitempty"`
 }
 
-// paged returns the page of rows that r asks for, or the last if there are fewer.
+// paged returns the page of rows that r's "page" parameter asks for, or the last page if that number is too large.
 func paged[T any](r request, rows []T) ([]T, pager, error) {
 	asked, err := r.number("page")
 	last := max(len(rows)-1, 0)/rowsPerPage + 1
@@ -34,7 +34,7 @@ func paged[T any](r request, rows []T) ([]T, pager, error) {
 	return rows[from:to], p, err
 }
 
-// number returns a parameter that counts something, or 0 if it is absent.
+// number returns the value of a non-negative integer query parameter, or 0 if the parameter is absent.
 func (r request) number(key string) (int64, error) {
 	text := r.URL.Query().Get(key)
 	n, err := strconv.ParseUint(text, 10, 63)

@@ -24,28 +24,29 @@ var (
 	sources embed.FS
 )
 
-// templates are parsed on first use: every command and task links this package.
+// templates parses the HTML templates on first use, not at start-up, because every tusk command and built-in task
+// links this package.
 var templates = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(formats).ParseFS(sources, "templates/*.html"))
 })
 
-// How often a page asks for itself again.
+// How often a page refreshes itself.
 const (
 	often  = time.Second
 	seldom = 3 * time.Second
 )
 
-// A view is all that a page shows. Scripts rely on its JSON.
+// A view is the data of one page. Its JSON form is an interface that users' scripts rely on.
 type view interface{ frame() frame }
 
-// A frame says how a view is shown.
+// A frame holds a view's template name, title, navigation section and refresh interval.
 type frame struct {
 	template       string
 	Title, Section string
 	Refresh        time.Duration // zero for a page that will not change
 }
 
-// A document is what the top and bottom of every page are made from.
+// A document is the data for the header and footer templates, which every page shares.
 type document struct {
 	frame
 	visitor
@@ -64,22 +65,27 @@ func render(w http.ResponseWriter, r request, status int, v view) (err error) {
 		kind, err = "application/json", json.NewEncoder(&body).Encode(v)
 	} else {
 		d, t := document{v.frame(), r.visitor, r.with("format", "json"), time.Now()}, templates()
-		err = cmp.Or(t.ExecuteTemplate(&body, "top", d), t.ExecuteTemplate(&body, d.template, v), t.ExecuteTemplate(&body, "bottom", d))
+		err = cmp.Or(
+			t.ExecuteTemplate(&body, "top", d),
+			t.ExecuteTemplate(&body, d.template, v),
+			t.ExecuteTemplate(&body, "bottom", d),
+		)
 	}
 	if err != nil {
 		return err
 	}
 	w.Header().Set("Content-Type", kind)
 	w.WriteHeader(status)
-	_, _ = body.WriteTo(w) // the visitor has gone
+	_, _ = body.WriteTo(w) // a write fails only if the visitor has disconnected
 	return nil
 }
 
-// attach sends content as a file to save, which no browser will show.
+// attach sends content as a download, with headers that stop a browser from rendering it.
 func attach(w http.ResponseWriter, r request, name string, content io.ReadSeeker) {
 	w.Header().Set("Content-Type", "application/octet-stream")
 	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
-	http.ServeContent(httpserver.Watchdog{ResponseWriter: w, Timeout: httpserver.StallTimeout}, r.Request, "", time.Time{}, content)
+	watched := httpserver.Watchdog{ResponseWriter: w, Timeout: httpserver.StallTimeout}
+	http.ServeContent(watched, r.Request, "", time.Time{}, content)
 }
 
 // A problem is the view of an error.
@@ -110,7 +116,7 @@ func (p problem) frame() frame {
 	return f
 }
 
-func complain(w http.ResponseWriter, r request, err error) {
+func renderError(w http.ResponseWriter, r request, err error) {
 	kind := errcode.KindOf(err)
 	p := problem{kind, clip(err.Error(), maxMessage), cmp.Or(statuses[kind], http.StatusInternalServerError)}
 	if kind == errcode.Unauthenticated {

@@ -36,11 +36,11 @@ type visitor struct {
 	SignedIn bool
 }
 
-// quotation matches what a message quotes, even if that was cut short.
+// quotation matches a double-quoted string, even if truncation has removed its closing quote.
 var quotation = regexp.MustCompile(`(?s)"(?:[^"\\]|\\.)*"?`)
 
-// censor keeps from a guest what a failure quotes: a command line, which is
-// configuration, or a record of a file that they may have no right to read.
+// censor hides the quoted strings in a failure message from a visitor who is not signed in. A message may quote a
+// command line, which is configuration, or a record from a file that the visitor may not read.
 func (v visitor) censor(failure string) string {
 	if v.SignedIn {
 		return failure
@@ -57,30 +57,32 @@ func (c *Console) identify(r *http.Request) visitor {
 		return visitor{cmp.Or(r.URL.Query().Get("user.name"), guest), true}
 	}
 	if cookie, err := r.Cookie(c.cookieName()); err == nil {
-		if user, ok := unseal(c.cfg.Secret, cookie.Value, time.Now()); ok {
+		if user, ok := verifySession(c.cfg.Secret, cookie.Value, time.Now()); ok {
 			return visitor{user, true}
 		}
 	}
 	return visitor{User: guest}
 }
 
-// seal makes a session, which every jobtracker of the cluster can check and none
-// has to remember. The credential itself never reaches a browser.
-func seal(secret auth.Secret, user string, expires time.Time) string {
+// signSession returns a session cookie's value: the user and expiry, signed with the cluster credential. Any
+// jobtracker can verify the value without storing sessions, and the credential itself never reaches a browser.
+func signSession(secret auth.Secret, user string, expires time.Time) string {
 	claims := fmt.Appendf(nil, "%d %s", expires.Unix(), user)
-	return base64.RawURLEncoding.EncodeToString(claims) + "." + base64.RawURLEncoding.EncodeToString(secret.Sign(sessionPurpose, claims))
+	encode := base64.RawURLEncoding.EncodeToString
+	return encode(claims) + "." + encode(secret.Sign(sessionPurpose, claims))
 }
 
-func unseal(secret auth.Secret, session string, now time.Time) (user string, ok bool) {
+func verifySession(secret auth.Secret, session string, now time.Time) (user string, ok bool) {
 	first, second, _ := strings.Cut(session, ".")
-	claims, _ := base64.RawURLEncoding.DecodeString(first) // what is malformed is not signed
+	claims, _ := base64.RawURLEncoding.DecodeString(first) // malformed input fails the signature check below
 	signature, _ := base64.RawURLEncoding.DecodeString(second)
 	digits, user, _ := strings.Cut(string(claims), " ")
 	expires, _ := strconv.ParseInt(digits, 10, 64)
 	return user, secret.Signed(sessionPurpose, claims, signature) && now.Unix() < expires
 }
 
-// cookieName differs among clusters, since all ports of a host share its cookies.
+// cookieName returns a name that is unique to this cluster, because browsers share cookies among all ports of a
+// host.
 func (c *Console) cookieName() string {
 	return fmt.Sprintf("tusk-%.4x", c.cfg.Secret.Sign("console cookie", nil))
 }
@@ -92,7 +94,7 @@ func (c *Console) setCookie(w http.ResponseWriter, r *http.Request, session stri
 	})
 }
 
-// Link returns an address that signs one browser in as user, and leads it to page.
+// Link returns a single-use URL that signs a browser in as user, and then redirects it to page.
 func (c *Console) Link(user, page string) (string, error) {
 	target, err := url.ParseRequestURI(page)
 	if err != nil || !strings.HasPrefix(page, "/") || strings.HasPrefix(page, "//") {
@@ -105,10 +107,11 @@ func (c *Console) Link(user, page string) (string, error) {
 func (c *Console) signIn(w http.ResponseWriter, r *http.Request) {
 	t, ok := c.tickets.redeem(r.URL.Query().Get("ticket"), time.Now())
 	if !ok {
-		complain(w, request{r, c.identify(r)}, errcode.Unauthenticated.Errorf(`this link has been used or has expired; "tusk ui" prints a new one`))
+		const message = `this link has been used or has expired; "tusk ui" prints a new one`
+		renderError(w, request{r, c.identify(r)}, errcode.Unauthenticated.Errorf(message))
 		return
 	}
-	c.setCookie(w, r, seal(c.cfg.Secret, t.user, time.Now().Add(sessionLifetime)), sessionLifetime)
+	c.setCookie(w, r, signSession(c.cfg.Secret, t.user, time.Now().Add(sessionLifetime)), sessionLifetime)
 	http.Redirect(w, r, t.page, http.StatusSeeOther)
 }
 
@@ -122,7 +125,7 @@ type ticket struct {
 	expires    time.Time
 }
 
-// tickets holds the links that have yet to be opened.
+// tickets holds the single-use sign-in links that have been issued and not yet opened.
 type tickets struct {
 	mu     sync.Mutex
 	byCode map[string]ticket
@@ -136,7 +139,8 @@ func (ts *tickets) issue(user, page string, now time.Time) (code string, _ error
 	}
 	maps.DeleteFunc(ts.byCode, func(_ string, t ticket) bool { return !now.Before(t.expires) })
 	if len(ts.byCode) >= maxTickets {
-		return "", errcode.Limit.Errorf("%d links have yet to be opened; use one, or wait %s for them to expire", maxTickets, ticketLifetime)
+		const format = "%d links have yet to be opened; use one, or wait %s for them to expire"
+		return "", errcode.Limit.Errorf(format, maxTickets, ticketLifetime)
 	}
 	code = rand.Text()
 	ts.byCode[code] = ticket{user, page, now.Add(ticketLifetime)}

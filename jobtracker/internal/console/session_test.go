@@ -13,7 +13,7 @@ import (
 )
 
 func TestBeyondLoopbackEveryPageNeedsTheCredential(t *testing.T) {
-	c := New(Config{Secret: "secret", Term: func() (*jobmanager.Term, error) { return nil, nil }})
+	c := New(Config{Secret: "secret", Manager: func() (*jobmanager.Manager, error) { return nil, nil }})
 	status := func(peer, address, token string) int {
 		r, w := httptest.NewRequest(http.MethodGet, address, nil), httptest.NewRecorder()
 		r.RemoteAddr = peer
@@ -42,20 +42,20 @@ func TestBeyondLoopbackEveryPageNeedsTheCredential(t *testing.T) {
 
 func TestSessionsExpireAndCannotBeForged(t *testing.T) {
 	now := time.Unix(1e9, 0)
-	session := seal("secret", "a b", now.Add(time.Hour))
-	if user, ok := unseal("secret", session, now); !ok || user != "a b" {
+	session := signSession("secret", "a b", now.Add(time.Hour))
+	if user, ok := verifySession("secret", session, now); !ok || user != "a b" {
 		t.Errorf("got %q, %t", user, ok)
 	}
 	_, signature, _ := strings.Cut(session, ".")
-	claims, _, _ := strings.Cut(seal("secret", "root", now.Add(time.Hour)), ".")
+	claims, _, _ := strings.Cut(signSession("secret", "root", now.Add(time.Hour)), ".")
 	for name, bad := range map[string]string{
-		"expired":         seal("secret", "a b", now),
-		"another cluster": seal("other", "a b", now.Add(time.Hour)),
+		"expired":         signSession("secret", "a b", now),
+		"another cluster": signSession("other", "a b", now.Add(time.Hour)),
 		"another user":    claims + "." + signature,
 		"unsigned":        claims,
 		"empty":           "",
 	} {
-		if _, ok := unseal("secret", bad, now); ok {
+		if _, ok := verifySession("secret", bad, now); ok {
 			t.Errorf("%s: it was accepted", name)
 		}
 	}

@@ -10,11 +10,11 @@ import (
 )
 
 const (
-	// Past maxDrawn attempts, those of one kind on one node merge into one track,
-	// which is cut into as many columns as a uint64 has bits.
+	// A job with more than maxDrawn attempts is drawn merged: each node gets one track per kind of span. A merged
+	// track is divided into 64 columns, so that it can be held as the bits of a uint64.
 	maxDrawn = 400
 	columns  = 64
-	// Past maxLanes nodes, the rest share a lane.
+	// A timeline has one lane per node, up to maxLanes. Any further nodes share the last lane.
 	maxLanes = 24
 	// trackPitch is the height of a track in pixels, with the gap below it.
 	trackPitch = 13
@@ -23,7 +23,8 @@ const (
 // A spanKind says what a span shows.
 type spanKind string
 
-// How an attempt was spent, and why it was started if it was not its task's first.
+// The kinds of span. The first five say what an attempt was doing or how it ended. The last two say why an attempt
+// other than its task's first was started.
 const (
 	mapping     spanKind = "map"
 	shuffling   spanKind = "shuffle"
@@ -46,7 +47,7 @@ type timeline struct {
 
 type lane struct {
 	Node   string `json:"node"`
-	Others int64  `json:"other_nodes,omitempty"` // that share the lane
+	Others int64  `json:"other_nodes,omitempty"` // how many more nodes share this lane
 	Tracks int    `json:"tracks"`
 	Spans  []span `json:"spans"`
 }
@@ -54,20 +55,21 @@ type lane struct {
 type span struct {
 	Kind    spanKind `json:"kind"`
 	Why     spanKind `json:"why,omitempty"`
-	Attempt string   `json:"attempt,omitempty"` // empty if it is merged
+	Attempt string   `json:"attempt,omitempty"` // empty in a merged timeline
 	Track   int      `json:"track"`
 	FromMs  int64    `json:"from_ms"`
 	ToMs    int64    `json:"to_ms"`
 }
 
-// Kinds, Ticks, Height, Y and Length are for drawing.
+// Kinds returns the kinds of span, for the legend in the template.
 
 func (timeline) Kinds() []spanKind { return spanKinds }
 
-// Ticks returns up to six round times.
+// Ticks returns up to six evenly spaced round times, for the labels of the time axis.
 func (t timeline) Ticks() (ticks []int64) {
+	roundSteps := []int64{10, 20, 50, 100, 200, 500, 1e3, 2e3, 5e3, 10e3, 30e3, 60e3, 120e3, 300e3, 600e3, 1800e3, 3600e3}
 	step := int64(0)
-	for _, step = range []int64{10, 20, 50, 100, 200, 500, 1e3, 2e3, 5e3, 10e3, 30e3, 60e3, 120e3, 300e3, 600e3, 1800e3, 3600e3} {
+	for _, step = range roundSteps {
 		if t.LengthMs <= 6*step {
 			break
 		}
@@ -75,7 +77,7 @@ func (t timeline) Ticks() (ticks []int64) {
 	for t.LengthMs > 6*step {
 		step *= 2
 	}
-	// The last tenth is left for the last label.
+	// No tick goes in the last tenth of the axis, where its label would not fit.
 	for at := int64(0); 10*at < 9*t.LengthMs; at += step {
 		ticks = append(ticks, at)
 	}
@@ -135,8 +137,8 @@ func runsByNode(attempts []*jobpb.Attempt) map[string][]run {
 	return byNode
 }
 
-// appendSpans appends the run's one or two phases. Clocks differ among nodes, so
-// they are kept within the timeline.
+// appendSpans appends the run's spans: one, or for a reducer that has finished fetching, a shuffle span and a
+// reduce span. Times are clamped to the timeline, because the nodes' clocks may differ.
 func (r run) appendSpans(spans []span, start, length int64) []span {
 	at := func(ms int64) int64 { return min(max(cmp.Or(ms, start+length)-start, 0), length) }
 	s := span{Kind: mapping, Why: r.why, Attempt: r.GetId(), FromMs: at(r.GetStartedMs())}
@@ -157,7 +159,8 @@ func (r run) appendSpans(spans []span, start, length int64) []span {
 	return append(spans, s)
 }
 
-// pack gives each run the first track that is free, so tracks are much like slots.
+// pack draws each run on the lane's first track that is free at the run's start, so tracks roughly match the node's
+// slots.
 func (l *lane) pack(runs []run, start, length int64) {
 	slices.SortStableFunc(runs, func(a, b run) int { return cmp.Compare(a.GetStartedMs(), b.GetStartedMs()) })
 	var busyUntil []int64
@@ -175,7 +178,7 @@ func (l *lane) pack(runs []run, start, length int64) {
 	l.Tracks = len(busyUntil)
 }
 
-// merge gives each kind one track, which is filled wherever a run was of that kind.
+// merge draws one track per kind of span, filled in every column where any run had a span of that kind.
 func (l *lane) merge(runs []run, start, length int64) {
 	filled := map[spanKind]uint64{}
 	var spans []span
@@ -192,7 +195,8 @@ func (l *lane) merge(runs []run, start, length int64) {
 		for mask := filled[kind]; mask != 0; {
 			first := bits.TrailingZeros64(mask)
 			end := first + bits.TrailingZeros64(^(mask >> first))
-			l.Spans = append(l.Spans, span{Kind: kind, Track: l.Tracks, FromMs: int64(first) * length / columns, ToMs: int64(end) * length / columns})
+			from, to := int64(first)*length/columns, int64(end)*length/columns
+			l.Spans = append(l.Spans, span{Kind: kind, Track: l.Tracks, FromMs: from, ToMs: to})
 			mask = mask >> end << end
 		}
 		if filled[kind] != 0 {

@@ -24,18 +24,19 @@ const (
 	sweepsPerGrace = 10
 )
 
-// A driverDir is a temporary directory that a driver has asked for: for a job's uploads, or for the outputs of the
-// jobs before its last. A driver can be killed at any moment, so the jobtracker makes the directory and removes it.
-// The directory stays while its driver holds it, and while a running job names a path in it.
+// A driverDir is a temporary directory that a driver, the program that submits jobs, has asked for. It holds a
+// job's uploaded files, or the intermediate outputs of a chain of jobs. A driver can be killed at any moment, so
+// the jobtracker creates and removes the directory. The directory stays while its driver holds it, and while a
+// running job names a path in it.
 type driverDir struct {
-	io     sync.Mutex // held while the store is changed, and guards record
+	io     sync.Mutex // guards record, and is held while the store is changed
 	record *jobstorepb.DriverDir
 	user   string
 
-	// Guarded by Term.mu.
+	// Guarded by Manager.mu.
 	holders  int
-	expires  time.Time // counts only while there is no holder
-	released bool      // the driver has finished with it, whatever holders says
+	expires  time.Time // when the directory may be removed, if holders is 0
+	released bool      // the driver has released the directory, which overrides holders
 	removing bool
 }
 
@@ -44,7 +45,8 @@ func (d *driverDir) abandoned(now time.Time) bool {
 	return d.released || d.holders == 0 && now.After(d.expires)
 }
 
-// unhold notes the end of a hold whose last heartbeat came at heard.
+// unhold records that a HoldDriverDir stream has ended, and starts the grace period. The stream's last heartbeat
+// came at heard.
 func (d *driverDir) unhold(now, heard time.Time, grace time.Duration) {
 	if now.Sub(heard) > suspendedAfter {
 		grace = suspendedGrace
@@ -65,26 +67,28 @@ func driverDirsOf(spec *jobpb.JobSpec) (names []string) {
 	return slices.Compact(names)
 }
 
-// addDriverDir gives a directory's driver DriverGrace in which to hold it. t.mu must be held.
-func (t *Term) addDriverDir(record *jobstorepb.DriverDir) *driverDir {
+// addDriverDir starts tracking a directory, whose driver then has DriverGrace in which to hold it. m.mu must be
+// held.
+func (m *Manager) addDriverDir(record *jobstorepb.DriverDir) *driverDir {
 	d := &driverDir{
-		record: record, user: record.GetUser(), expires: time.Now().Add(t.DriverGrace), released: record.GetRemoving(),
+		record: record, user: record.GetUser(), expires: time.Now().Add(m.DriverGrace), released: record.GetRemoving(),
 	}
-	t.driverDirs[path.Base(record.GetPath())] = d
+	m.driverDirs[path.Base(record.GetPath())] = d
 	return d
 }
 
-// findDriverDir returns user's directory at dir, unless it has been given up. t.mu must be held.
-func (t *Term) findDriverDir(user, dir string) (*driverDir, error) {
-	if d := t.driverDirs[path.Base(dir)]; d != nil && d.user == user && !d.released && !d.removing {
+// findDriverDir returns user's directory at dir, unless it has been released or is being removed. m.mu must be
+// held.
+func (m *Manager) findDriverDir(user, dir string) (*driverDir, error) {
+	if d := m.driverDirs[path.Base(dir)]; d != nil && d.user == user && !d.released && !d.removing {
 		return d, nil
 	}
 	return nil, errcode.NotFound.Errorf("%s has no temporary directory %s", user, dir)
 }
 
-// CreateDriverDir makes a private directory for user. Asking again is harmless.
-func (t *Term) CreateDriverDir(user, dir string) error {
-	d, err := t.admitDriverDir(user, dir)
+// CreateDriverDir creates a private temporary directory for user's driver. It is idempotent.
+func (m *Manager) CreateDriverDir(user, dir string) error {
+	d, err := m.admitDriverDir(user, dir)
 	if err != nil {
 		return err
 	}
@@ -93,14 +97,14 @@ func (t *Term) CreateDriverDir(user, dir string) error {
 	if d.record.GetRemoving() {
 		return errcode.NotFound.Errorf("the temporary directory %s has been removed", dir)
 	}
-	defer t.writes.take()()
-	if err = t.store.CreateDriverDir(t.ctx, d.record); t.lost(err) {
-		return errEnded
+	defer m.writes.acquire()()
+	if err = m.store.CreateDriverDir(m.ctx, d.record); m.mustStop(err) {
+		return errStopped
 	}
 	return err
 }
 
-func (t *Term) admitDriverDir(user, dir string) (*driverDir, error) {
+func (m *Manager) admitDriverDir(user, dir string) (*driverDir, error) {
 	if _, err := fspath.Split(dir); err != nil {
 		return nil, err
 	}
@@ -109,43 +113,44 @@ func (t *Term) admitDriverDir(user, dir string) (*driverDir, error) {
 		return nil, errcode.Invalid.Errorf(
 			"a driver's directory needs a user, and a name like %s", jobclient.DriverDirName)
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	switch {
-	case t.driverDirs[name] != nil:
-		return t.findDriverDir(user, dir)
-	case len(t.driverDirs) >= maxDriverDirs:
+	case m.driverDirs[name] != nil:
+		return m.findDriverDir(user, dir)
+	case len(m.driverDirs) >= maxDriverDirs:
 		return nil, errcode.Limit.Errorf(
 			"drivers already have %d temporary directories; try again when one has ended", maxDriverDirs)
 	}
-	return t.addDriverDir(&jobstorepb.DriverDir{User: user, Path: dir}), nil
+	return m.addDriverDir(&jobstorepb.DriverDir{User: user, Path: dir}), nil
 }
 
-// HoldDriverDir keeps a directory until the stream breaks or the term ends.
-func (t *Term) HoldDriverDir(user string, stream jobpb.JobService_HoldDriverDirServer) error {
+// HoldDriverDir protects a driver's directory from removal until the stream breaks or the manager stops.
+func (m *Manager) HoldDriverDir(user string, stream jobpb.JobService_HoldDriverDirServer) error {
 	first, err := stream.Recv()
 	if err != nil {
 		return err
 	}
-	t.mu.Lock()
-	d, err := t.findDriverDir(user, first.GetPath())
+	m.mu.Lock()
+	d, err := m.findDriverDir(user, first.GetPath())
 	broken := make(chan struct{})
 	if err == nil {
 		d.holders++
-		// Recv blocks until this handler returns, so it cannot run in the handler.
-		t.spawn(func() {
+		// Recv cannot be interrupted until this handler returns, so it runs in another goroutine and leaves the
+		// handler free to return when the manager stops.
+		m.spawn(func() {
 			defer close(broken)
 			heard := lastHeartbeat(stream)
-			t.mu.Lock()
-			defer t.mu.Unlock()
-			d.unhold(time.Now(), heard, t.DriverGrace)
+			m.mu.Lock()
+			defer m.mu.Unlock()
+			d.unhold(time.Now(), heard, m.DriverGrace)
 		})
 	}
-	t.mu.Unlock()
+	m.mu.Unlock()
 	if err != nil {
 		return err
 	}
-	if err := t.await(context.Background(), broken); err != nil {
+	if err := m.await(context.Background(), broken); err != nil {
 		return err
 	}
 	return stream.SendAndClose(&jobpb.HoldDriverDirResponse{})
@@ -162,24 +167,24 @@ func lastHeartbeat(stream jobpb.JobService_HoldDriverDirServer) time.Time {
 }
 
 // ReleaseDriverDir removes a directory now or, if running jobs use it, after they have ended.
-func (t *Term) ReleaseDriverDir(user, dir string) error {
-	t.mu.Lock()
-	d, err := t.findDriverDir(user, dir)
+func (m *Manager) ReleaseDriverDir(user, dir string) error {
+	m.mu.Lock()
+	d, err := m.findDriverDir(user, dir)
 	if err == nil {
-		d.released, d.removing = true, !t.driverDirsInUse()[path.Base(dir)]
+		d.released, d.removing = true, !m.driverDirsInUse()[path.Base(dir)]
 	}
 	remove := err == nil && d.removing
-	t.mu.Unlock()
-	if remove && !t.removeDriverDir(d) {
-		return errEnded
+	m.mu.Unlock()
+	if remove && !m.removeDriverDir(d) {
+		return errStopped
 	}
 	return err
 }
 
-// driverDirsInUse returns the names of the directories that running jobs use. t.mu must be held.
-func (t *Term) driverDirsInUse() map[string]bool {
+// driverDirsInUse returns the names of the directories that running jobs use. m.mu must be held.
+func (m *Manager) driverDirsInUse() map[string]bool {
 	used := map[string]bool{}
-	for _, j := range t.jobs {
+	for _, j := range m.jobs {
 		if j.status.GetState() == jobpb.JobState_JOB_STATE_RUNNING {
 			for _, name := range j.driverDirs {
 				used[name] = true
@@ -189,40 +194,42 @@ func (t *Term) driverDirsInUse() map[string]bool {
 	return used
 }
 
-// sweepDriverDirs removes the directories that neither a driver nor a job needs, until the term ends.
-func (t *Term) sweepDriverDirs() {
-	for backoff.Sleep(t.ctx, t.DriverGrace/sweepsPerGrace) == nil {
+// sweepDriverDirs periodically removes the directories that neither a driver nor a job needs, until the manager
+// stops.
+func (m *Manager) sweepDriverDirs() {
+	for backoff.Sleep(m.ctx, m.DriverGrace/sweepsPerGrace) == nil {
 		var due []*driverDir
-		t.mu.Lock()
-		now, used := time.Now(), t.driverDirsInUse()
-		for name, d := range t.driverDirs {
+		m.mu.Lock()
+		now, used := time.Now(), m.driverDirsInUse()
+		for name, d := range m.driverDirs {
 			if !d.removing && !used[name] && d.abandoned(now) {
 				d.removing, due = true, append(due, d)
 			}
 		}
-		t.mu.Unlock()
+		m.mu.Unlock()
 		for _, d := range due {
-			if !t.removeDriverDir(d) {
+			if !m.removeDriverDir(d) {
 				return
 			}
 		}
 	}
 }
 
-// removeDriverDir reports false if the term has ended, in which case the next term finishes the removal.
-func (t *Term) removeDriverDir(d *driverDir) bool {
+// removeDriverDir removes a directory and its record. It reports false if the manager has stopped, in which case
+// the next lease epoch's manager finishes the removal.
+func (m *Manager) removeDriverDir(d *driverDir) bool {
 	d.io.Lock()
 	defer d.io.Unlock()
-	defer t.writes.take()()
-	err := t.store.RemoveDriverDir(t.ctx, d.record)
-	if t.lost(err) {
+	defer m.writes.acquire()()
+	err := m.store.RemoveDriverDir(m.ctx, d.record)
+	if m.mustStop(err) {
 		return false
 	}
 	if err != nil {
-		t.Log.Warn("cannot remove a driver's temporary directory", "path", d.record.GetPath(), "error", err)
+		m.Log.Warn("cannot remove a driver's temporary directory", "path", d.record.GetPath(), "error", err)
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	delete(t.driverDirs, path.Base(d.record.GetPath()))
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.driverDirs, path.Base(d.record.GetPath()))
 	return true
 }

@@ -26,9 +26,9 @@ func TestASuspendedDriverKeepsItsDirectoryLongerThanAKilledOne(t *testing.T) {
 }
 
 func TestDriversDirectoriesAreBounded(t *testing.T) {
-	term := &Term{driverDirs: map[string]*driverDir{}}
+	manager := &Manager{driverDirs: map[string]*driverDir{}}
 	admit := func(dir string) error {
-		_, err := term.admitDriverDir("alice", dir)
+		_, err := manager.admitDriverDir("alice", dir)
 		return err
 	}
 	fresh := func() string { return "/_tusk-files-" + strings.ToLower(rand.Text()) }

@@ -15,7 +15,8 @@ import (
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
-// A job is driven by one goroutine, which alone touches its record.
+// A job is the manager's state for one job. One goroutine takes the job from submission to its end, and only that
+// goroutine touches the job's stored record.
 type job struct {
 	id          jobid.Job
 	submission  string
@@ -23,35 +24,36 @@ type job struct {
 	spec        *jobpb.JobSpec
 	settings    jobconf.Settings
 	submittedMs int64
-	driverDirs  []string // the names of those that the job uses
+	driverDirs  []string // the names of the drivers' directories that the job uses
 
-	accepted chan struct{} // closed once the job is durable, or refusal is set
-	refusal  error
-	outcome  chan *jobpb.JobStatus // the scheduler's last word
-	writes   sync.WaitGroup
+	accepted  chan struct{} // closed once the job is durable, or rejection is set
+	rejection error
+	outcome   chan *jobpb.JobStatus // receives the job's final status from the scheduler
+	writes    sync.WaitGroup
 
-	// Guarded by Term.mu.
+	// Guarded by Manager.mu.
 	scratch      jobstore.Scratch
 	maps         []*jobstorepb.PlannedMap
-	tasks        int              // 0 until it is planned
-	journal      *history.Journal // nil while it is only in the store
-	failures     int
+	tasks        int               // 0 until the job is planned
+	history      *history.Recorder // nil once the job has ended, unless loaded back from the store
+	failures     int               // failed attempts saved so far; at most savedFailures
 	killed       bool
-	concluded    bool // the journal changes no more
+	concluded    bool // the job has ended, so its attempts no longer change
 	status       *jobpb.JobStatus
 	changed      chan struct{} // closed, and replaced, with each new status
 	finishedMs   int64
 	historyBytes int64
 }
 
-func (j *job) announce(status *jobpb.JobStatus) {
+// setStatus replaces the job's status and wakes its watchers.
+func (j *job) setStatus(status *jobpb.JobStatus) {
 	close(j.changed)
 	j.status, j.changed = status, make(chan struct{})
 }
 
-// add makes a job known, as running. t.mu must be held.
-func (t *Term) add(record *jobstorepb.Job) *job {
-	settings, _ := jobconf.Parse(record.GetSpec().GetConfig()) // planning refuses a bad one
+// add registers a job in the running state. m.mu must be held.
+func (m *Manager) add(record *jobstorepb.Job) *job {
+	settings, _ := jobconf.Parse(record.GetSpec().GetConfig()) // planning rejects an invalid configuration
 	j := &job{
 		id:          jobid.Job(record.GetId()),
 		submission:  record.GetSubmissionId(),
@@ -62,114 +64,121 @@ func (t *Term) add(record *jobstorepb.Job) *job {
 		driverDirs:  driverDirsOf(record.GetSpec()),
 		accepted:    make(chan struct{}),
 		outcome:     make(chan *jobpb.JobStatus, 1),
-		journal:     history.New(&jobstorepb.History{}),
+		history:     history.New(&jobstorepb.History{}),
 		status:      &jobpb.JobStatus{State: jobpb.JobState_JOB_STATE_RUNNING},
 		changed:     make(chan struct{}),
 	}
-	t.jobs[j.id], t.bySubmission[j.submission] = j, j
+	m.jobs[j.id], m.bySubmission[j.submission] = j, j
 	return j
 }
 
 // remove is the inverse of add.
-func (t *Term) remove(j *job) {
-	delete(t.jobs, j.id)
-	delete(t.bySubmission, j.submission)
+func (m *Manager) remove(j *job) {
+	delete(m.jobs, j.id)
+	delete(m.bySubmission, j.submission)
 }
 
 // start takes a new job from submission to its end.
-func (t *Term) start(j *job, record *jobstorepb.Job) {
-	p, err := t.prepare(j, record)
-	if t.lost(err) {
+func (m *Manager) start(j *job, record *jobstorepb.Job) {
+	p, err := m.prepare(j, record)
+	if m.mustStop(err) {
 		return
 	}
-	if j.refusal = err; err != nil {
-		t.mu.Lock()
-		t.remove(j)
-		j.announce(failure(err))
-		t.mu.Unlock()
+	if j.rejection = err; err != nil {
+		m.mu.Lock()
+		m.remove(j)
+		j.setStatus(failure(err))
+		m.mu.Unlock()
 		close(j.accepted)
 		return
 	}
 	close(j.accepted)
-	t.Log.Info("job submitted", "job", j.id, "name", j.spec.GetName(), "user", j.user, "maps", len(p.GetMaps()), "reducers", j.settings.Reducers)
-	t.finish(j, record, t.schedule(j, record, p, 0, scheduler.JobAdded{Job: j.describe(p)}))
+	m.Log.Info("job submitted",
+		"job", j.id, "name", j.spec.GetName(), "user", j.user, "maps", len(p.GetMaps()), "reducers", j.settings.Reducers)
+	m.finish(j, record, m.schedule(j, record, p, 0, scheduler.JobAdded{Job: j.describe(p)}))
 }
 
-// schedule hands a job that has so many committed tasks to the scheduler.
-func (t *Term) schedule(j *job, record *jobstorepb.Job, p *jobstorepb.Plan, committed int, added scheduler.Event) error {
-	if err := t.store.MakeScratch(t.ctx, record, committed); err != nil {
+// schedule prepares a job's temporary directory, and gives the job to the scheduler with the event added. For a
+// resumed job, committed is the number of tasks that have been committed already.
+func (m *Manager) schedule(
+	j *job, record *jobstorepb.Job, p *jobstorepb.Plan, committed int, added scheduler.Event,
+) error {
+	if err := m.store.MakeScratch(m.ctx, record, committed); err != nil {
 		return fmt.Errorf("output %s cannot be written: %w", j.spec.GetOutput(), err)
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	j.scratch, j.maps = jobstore.Scratch(record.GetScratchDir()), p.GetMaps()
 	j.tasks = len(j.maps) + j.settings.Reducers
-	t.stepLocked(added)
+	m.stepLocked(added)
 	if j.killed {
-		t.stepLocked(scheduler.JobKilled{Job: j.id})
+		m.stepLocked(scheduler.JobKilled{Job: j.id})
 	}
 	return nil
 }
 
-// finish sees a job to its end. Unless err is set, the scheduler has it.
-func (t *Term) finish(j *job, record *jobstorepb.Job, err error) {
+// finish waits for the scheduler to end a job, and then records the outcome. If err is set, the job never reached
+// the scheduler, and fails with err.
+func (m *Manager) finish(j *job, record *jobstorepb.Job, err error) {
 	switch {
-	case t.lost(err):
+	case m.mustStop(err):
 	case err != nil:
-		t.conclude(j, record, failure(err))
+		m.conclude(j, record, failure(err))
 	default:
 		select {
 		case status := <-j.outcome:
-			t.conclude(j, record, status)
-		case <-t.ctx.Done():
+			m.conclude(j, record, status)
+		case <-m.ctx.Done():
 		}
 	}
 }
 
 // conclude records how a job ended, publishing its output if it succeeded.
-func (t *Term) conclude(j *job, record *jobstorepb.Job, status *jobpb.JobStatus) {
+func (m *Manager) conclude(j *job, record *jobstorepb.Job, status *jobpb.JobStatus) {
 	j.writes.Wait()
-	defer t.writes.take()()
+	defer m.writes.acquire()()
 	now := time.Now()
-	t.mu.Lock()
+	m.mu.Lock()
 	j.concluded = true
-	history := j.journal.History()
-	for _, a := range history.GetAttempts() {
-		if a.GetState() == jobpb.AttemptState_ATTEMPT_STATE_RUNNING { // it was being committed
-			j.journal.Update(a.GetId(), func(a *jobpb.Attempt) { settle(a, now, jobpb.AttemptState_ATTEMPT_STATE_KILLED, "its job ended") })
+	recorded := j.history.History()
+	for _, a := range recorded.GetAttempts() {
+		if a.GetState() == jobpb.AttemptState_ATTEMPT_STATE_RUNNING { // the attempt was being committed
+			j.history.Update(a.GetId(), func(a *jobpb.Attempt) {
+				setFinalState(a, now, jobpb.AttemptState_ATTEMPT_STATE_KILLED, "its job ended")
+			})
 		}
 	}
-	t.mu.Unlock()
+	m.mu.Unlock()
 
 	record.Status, record.FinishedMs = status, now.UnixMilli()
-	if err := t.store.SaveHistory(t.ctx, record, history); t.lost(err) {
+	if err := m.store.SaveHistory(m.ctx, record, recorded); m.mustStop(err) {
 		return
 	} else if err != nil {
-		t.Log.Warn("cannot save a job's history", "job", j.id, "error", err)
+		m.Log.Warn("cannot save a job's history", "job", j.id, "error", err)
 	}
 	if status.GetState() == jobpb.JobState_JOB_STATE_SUCCEEDED {
-		err := t.store.Publish(t.ctx, record)
-		if t.lost(err) {
+		err := m.store.Publish(m.ctx, record)
+		if m.mustStop(err) {
 			return
 		}
 		if err != nil {
 			status.State = jobpb.JobState_JOB_STATE_FAILED
-			status.Failure = text(fmt.Errorf("output %s cannot be published: %w", j.spec.GetOutput(), err))
+			status.Failure = errorText(fmt.Errorf("output %s cannot be published: %w", j.spec.GetOutput(), err))
 		}
 	}
 	if status.GetState() != jobpb.JobState_JOB_STATE_SUCCEEDED {
-		if err := t.store.Save(t.ctx, record); err != nil {
-			t.end(err)
+		if err := m.store.Save(m.ctx, record); err != nil {
+			m.stop(err)
 			return
 		}
 	}
-	t.Log.Info("job ended", "job", j.id, "state", status.GetState(), "failure", status.GetFailure())
-	t.retire(j, record)
+	m.Log.Info("job ended", "job", j.id, "state", status.GetState(), "failure", status.GetFailure())
+	m.retire(j, record)
 }
 
 func failure(err error) *jobpb.JobStatus {
-	return &jobpb.JobStatus{State: jobpb.JobState_JOB_STATE_FAILED, Failure: text(err)}
+	return &jobpb.JobStatus{State: jobpb.JobState_JOB_STATE_FAILED, Failure: errorText(err)}
 }
 
-// text returns an error's message in a form that protobuf accepts.
-func text(err error) string { return strings.ToValidUTF8(err.Error(), "?") }
+// errorText returns an error's message as valid UTF-8, which a protobuf string requires.
+func errorText(err error) string { return strings.ToValidUTF8(err.Error(), "?") }

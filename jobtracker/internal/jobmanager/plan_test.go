@@ -11,9 +11,9 @@ import (
 )
 
 func TestRunningJobsShareALimitOfTasks(t *testing.T) {
-	term := &Term{sched: scheduler.New(1), jobs: map[jobid.Job]*job{"first": {}, "second": {}, "third": {}}}
+	manager := &Manager{sched: scheduler.New(1), jobs: map[jobid.Job]*job{"first": {}, "second": {}, "third": {}}}
 	reserve := func(id jobid.Job, tasks int) error {
-		return term.reserve(term.jobs[id], scheduler.Job{Reducers: tasks})
+		return manager.reserve(manager.jobs[id], scheduler.Job{Reducers: tasks})
 	}
 	if err := errors.Join(reserve("first", maxTasks-1), reserve("second", 1)); err != nil {
 		t.Fatal(err)
@@ -21,7 +21,7 @@ func TestRunningJobsShareALimitOfTasks(t *testing.T) {
 	if err := reserve("third", 1); !errors.Is(err, errcode.Limit) || !strings.Contains(err.Error(), "limit is 2000000") {
 		t.Errorf("past the limit: %v", err)
 	}
-	term.jobs["second"].concluded = true
+	manager.jobs["second"].concluded = true
 	if err := reserve("third", 1); err != nil {
 		t.Errorf("once a job has ended: %v", err)
 	}

@@ -10,37 +10,39 @@ import (
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
-// hear passes news of an attempt to its journal and to the scheduler, which
-// ignores what a dropped worker still says.
-func (t *Term) hear(r *jobpb.AttemptReport) error {
+// handleReport passes an attempt's status update to the job's history and to the scheduler. The scheduler ignores
+// updates that still arrive from a worker that has been dropped.
+func (m *Manager) handleReport(r *jobpb.AttemptReport) error {
 	id, err := jobid.ParseAttempt(r.GetAttemptId())
 	if err != nil {
 		return err
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if j := t.jobs[id.Job]; j != nil && !j.concluded {
-		j.note(r.GetAttemptId(), r.GetReport())
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if j := m.jobs[id.Job]; j != nil && !j.concluded {
+		j.recordReport(r.GetAttemptId(), r.GetReport())
 	}
-	switch news := r.GetReport().GetNews().(type) {
+	switch update := r.GetReport().GetNews().(type) {
 	case *jobpb.TaskReport_Progress:
-		t.stepLocked(scheduler.Progressed{Attempt: id, Done: int(news.Progress)})
+		m.stepLocked(scheduler.Progressed{Attempt: id, Done: int(update.Progress)})
 	case *jobpb.TaskReport_Fetched:
-		t.stepLocked(scheduler.Fetched{Attempt: id})
+		m.stepLocked(scheduler.Fetched{Attempt: id})
 	case *jobpb.TaskReport_FetchFailed:
-		// A job's binary wrote this ID, so a bad one must not cost the worker.
-		if output, err := jobid.ParseAttempt(news.FetchFailed); err == nil {
-			t.stepLocked(scheduler.FetchFailed{Reducer: id, Map: output})
+		// The ID comes from the job's own binary. A malformed ID is ignored, because returning an error would
+		// disconnect the whole tasktracker.
+		if output, err := jobid.ParseAttempt(update.FetchFailed); err == nil {
+			m.stepLocked(scheduler.FetchFailed{Reducer: id, Map: output})
 		}
 	case *jobpb.TaskReport_Result:
-		t.stepLocked(scheduler.AttemptEnded{Attempt: id, Failure: news.Result.GetFailure(), Counters: news.Result.GetCounters()})
+		result := update.Result
+		m.stepLocked(scheduler.AttemptEnded{Attempt: id, Failure: result.GetFailure(), Counters: result.GetCounters()})
 	}
 	return nil
 }
 
-func (j *job) note(id string, report *jobpb.TaskReport) {
+func (j *job) recordReport(id string, report *jobpb.TaskReport) {
 	running := false
-	j.journal.Update(id, func(a *jobpb.Attempt) {
+	j.history.Update(id, func(a *jobpb.Attempt) {
 		if running = a.GetState() == jobpb.AttemptState_ATTEMPT_STATE_RUNNING; !running {
 			return
 		}
@@ -55,6 +57,6 @@ func (j *job) note(id string, report *jobpb.TaskReport) {
 		}
 	})
 	if result := report.GetResult(); result != nil {
-		j.journal.KeepLog(id, result.GetLog(), running && result.GetFailure() != "")
+		j.history.KeepLog(id, result.GetLog(), running && result.GetFailure() != "")
 	}
 }

@@ -12,9 +12,9 @@ import (
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
-// resumeAll takes up the jobs that earlier terms recorded. Those that run take
-// several calls each, and nothing is served meanwhile, so they overlap.
-func (t *Term) resumeAll(records []*jobstorepb.Job) {
+// resumeAll loads the jobs that were recorded under earlier lease epochs. Resuming a running job takes several
+// RPCs, and the jobtracker serves nothing until all are resumed, so running jobs are resumed in parallel.
+func (m *Manager) resumeAll(records []*jobstorepb.Job) {
 	slices.SortFunc(records, func(a, b *jobstorepb.Job) int {
 		return cmp.Or(cmp.Compare(a.GetFinishedMs(), b.GetFinishedMs()), cmp.Compare(a.GetSubmittedMs(), b.GetSubmittedMs()))
 	})
@@ -22,87 +22,88 @@ func (t *Term) resumeAll(records []*jobstorepb.Job) {
 	resuming.SetLimit(maxPlanning)
 	for _, record := range records {
 		if record.GetStatus().GetState() != jobpb.JobState_JOB_STATE_RUNNING {
-			t.resumeEnded(record)
+			m.resumeEnded(record)
 			continue
 		}
 		resuming.Go(func() error {
-			t.resumeRunning(record)
+			m.resumeRunning(record)
 			return nil
 		})
 	}
-	_ = resuming.Wait() // a failure ends its job, or the term
+	_ = resuming.Wait() // resumeRunning handles its own errors, by failing the job or stopping the manager
 }
 
-func (t *Term) resumeRunning(record *jobstorepb.Job) {
-	t.mu.Lock()
-	j := t.add(record)
-	t.mu.Unlock()
+func (m *Manager) resumeRunning(record *jobstorepb.Job) {
+	m.mu.Lock()
+	j := m.add(record)
+	m.mu.Unlock()
 	close(j.accepted)
-	t.Log.Info("job resumed", "job", j.id)
-	err := t.reschedule(j, record)
-	if t.lost(err) {
+	m.Log.Info("job resumed", "job", j.id)
+	err := m.reschedule(j, record)
+	if m.mustStop(err) {
 		return
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.spawn(func() { t.finish(j, record, err) })
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.spawn(func() { m.finish(j, record, err) })
 }
 
-func (t *Term) resumeEnded(record *jobstorepb.Job) {
-	t.mu.Lock()
-	j := t.add(record)
-	j.shelve(record) // its attempts can be asked for before it is tidied
+func (m *Manager) resumeEnded(record *jobstorepb.Job) {
+	m.mu.Lock()
+	j := m.add(record)
+	j.unload(record) // clients may ask for the job's attempts before its clean-up has finished
 	close(j.accepted)
-	tidied := record.GetScratchDir() == ""
-	if !tidied {
-		t.spawn(func() {
-			defer t.writes.take()()
-			t.retire(j, record)
+	cleanedUp := record.GetScratchDir() == ""
+	if !cleanedUp {
+		m.spawn(func() {
+			defer m.writes.acquire()()
+			m.retire(j, record)
 		})
 	}
-	t.mu.Unlock()
-	if tidied {
-		t.archive(j, record)
-		t.remember(j)
+	m.mu.Unlock()
+	if cleanedUp {
+		m.announceEnd(j, record)
+		m.remember(j)
 	}
 }
 
-func (t *Term) reschedule(j *job, record *jobstorepb.Job) error {
+func (m *Manager) reschedule(j *job, record *jobstorepb.Job) error {
 	var p *jobstorepb.Plan
 	var err error
 	if record.GetPlanBytes() == 0 {
-		p, err = t.prepare(j, record) // its plan was never whole, so no task has run
+		p, err = m.prepare(j, record) // the plan was never completely saved, so no task has run
 	} else {
-		p, err = t.store.LoadPlan(t.ctx, record)
+		p, err = m.store.LoadPlan(m.ctx, record)
 	}
 	if err != nil {
 		return err
 	}
-	committed, failed, err := t.store.LoadOutcomes(t.ctx, record.GetId())
+	committed, failed, err := m.store.LoadOutcomes(m.ctx, record.GetId())
 	if err != nil {
 		return err
 	}
 	e := scheduler.JobResumed{Job: j.describe(p)}
-	t.mu.Lock()
+	m.mu.Lock()
 	for _, o := range failed {
-		e.Failed = j.recall(e.Failed, o.GetFinished())
+		e.Failed = j.restoreAttempt(e.Failed, o.GetFinished())
 	}
 	for _, o := range committed {
-		e.Committed, e.MapCounters = j.recall(e.Committed, o.GetFinished()), o.GetMapCounters()
+		e.Committed, e.MapCounters = j.restoreAttempt(e.Committed, o.GetFinished()), o.GetMapCounters()
 	}
-	t.mu.Unlock()
-	return t.schedule(j, record, p, len(committed), e)
+	m.mu.Unlock()
+	return m.schedule(j, record, p, len(committed), e)
 }
 
-// recall enters an attempt that ended before this term or this membership in the
-// journal, and appends it to a list for the scheduler. t.mu must be held.
-func (j *job) recall(list []scheduler.Past, f *jobpb.FinishedAttempt) []scheduler.Past {
+// restoreAttempt adds to the job's history an attempt that ended under an earlier lease epoch, or in an earlier
+// session of its tasktracker, and appends the attempt to list for the scheduler. Manager.mu must be held.
+func (j *job) restoreAttempt(list []scheduler.PastAttempt, f *jobpb.FinishedAttempt) []scheduler.PastAttempt {
 	a := f.GetAttempt()
 	id, err := jobid.ParseAttempt(a.GetId())
 	if err != nil || id.Job != j.id {
 		return list
 	}
-	j.journal.Add(a)
-	j.journal.KeepLog(a.GetId(), f.GetLog(), a.GetState() == jobpb.AttemptState_ATTEMPT_STATE_FAILED)
-	return append(list, scheduler.Past{Attempt: id, Node: a.GetNode(), Locality: a.GetLocality(), Counters: f.GetCounters()})
+	j.history.Add(a)
+	j.history.KeepLog(a.GetId(), f.GetLog(), a.GetState() == jobpb.AttemptState_ATTEMPT_STATE_FAILED)
+	past := scheduler.PastAttempt{Attempt: id, Node: a.GetNode(), Locality: a.GetLocality(), Counters: f.GetCounters()}
+	return append(list, past)
 }

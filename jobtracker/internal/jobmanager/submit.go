@@ -17,74 +17,76 @@ const (
 	maxRunningJobs  = 1000
 )
 
-// Submit starts a job for user, and returns once it is durable. A submission
-// that has been seen before gets the job that it made then.
-func (t *Term) Submit(ctx context.Context, user string, req *jobpb.SubmitJobRequest) (jobid.Job, error) {
-	if id := req.GetSubmissionId(); user == "" || id == "" || len(id) > maxSubmissionID || len(req.GetSpec().GetInputs()) == 0 {
+// Submit starts a job for user, and returns once the job is durable. A retry with the same submission ID returns
+// the job that the first call created.
+func (m *Manager) Submit(ctx context.Context, user string, req *jobpb.SubmitJobRequest) (jobid.Job, error) {
+	id := req.GetSubmissionId()
+	if user == "" || id == "" || len(id) > maxSubmissionID || len(req.GetSpec().GetInputs()) == 0 {
 		return "", errcode.Invalid.Errorf("a submission needs a user, an input and an ID of up to %d bytes", maxSubmissionID)
 	}
 	if err := jobclient.CheckSize(req.GetSpec()); err != nil {
 		return "", err
 	}
-	j, err := t.admit(user, req)
+	j, err := m.admit(user, req)
 	if err != nil {
 		return "", err
 	}
-	if err := t.await(ctx, j.accepted); err != nil {
+	if err := m.await(ctx, j.accepted); err != nil {
 		return "", err
 	}
-	return j.id, j.refusal
+	return j.id, j.rejection
 }
 
-func (t *Term) admit(user string, req *jobpb.SubmitJobRequest) (*job, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if j := t.bySubmission[req.GetSubmissionId()]; j != nil {
+func (m *Manager) admit(user string, req *jobpb.SubmitJobRequest) (*job, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if j := m.bySubmission[req.GetSubmissionId()]; j != nil {
 		return j, nil
 	}
-	if len(t.jobs)-len(t.retired) >= maxRunningJobs {
-		return nil, errcode.Limit.Errorf("the cluster already has %d jobs running; submit again when one has ended", maxRunningJobs)
+	if len(m.jobs)-len(m.retired) >= maxRunningJobs {
+		const format = "the cluster already has %d jobs running; submit again when one has ended"
+		return nil, errcode.Limit.Errorf(format, maxRunningJobs)
 	}
-	t.submitted++
+	m.submitted++
 	record := &jobstorepb.Job{
-		Id:           string(jobid.NewJob(t.began, t.store.Epoch, t.submitted)),
+		Id:           string(jobid.NewJob(m.began, m.store.Epoch, m.submitted)),
 		SubmissionId: req.GetSubmissionId(),
 		User:         user,
 		Spec:         req.GetSpec(),
 		Status:       &jobpb.JobStatus{State: jobpb.JobState_JOB_STATE_RUNNING},
 		SubmittedMs:  time.Now().UnixMilli(),
 	}
-	j := t.add(record)
-	t.spawn(func() { t.start(j, record) })
+	j := m.add(record)
+	m.spawn(func() { m.start(j, record) })
 	return j, nil
 }
 
-// Watch calls send with a job's status, and again after each change until the
-// job has ended. A slow caller misses some, but never the last.
-func (t *Term) Watch(ctx context.Context, id jobid.Job, send func(*jobpb.JobStatus) error) error {
-	j, err := t.find(id)
+// Watch calls send with a job's status, and again after each change until the job has ended. A slow caller may miss
+// intermediate statuses, but always gets the final one.
+func (m *Manager) Watch(ctx context.Context, id jobid.Job, send func(*jobpb.JobStatus) error) error {
+	j, err := m.find(id)
 	for err == nil {
-		t.mu.Lock()
+		m.mu.Lock()
 		status, changed := j.status, j.changed
-		t.mu.Unlock()
+		m.mu.Unlock()
 		if err := send(status); err != nil || status.GetState() != jobpb.JobState_JOB_STATE_RUNNING {
 			return err
 		}
-		err = t.await(ctx, changed)
+		err = m.await(ctx, changed)
 	}
 	return err
 }
 
-// Kill stops a job, and returns once its end is durable: an earlier return
-// would let the next term run it again.
-func (t *Term) Kill(ctx context.Context, id jobid.Job) error {
-	j, err := t.find(id)
+// Kill stops a job, and returns once the job's final status is durable. If Kill returned sooner, a failover could
+// resume a job that the caller believes to be dead.
+func (m *Manager) Kill(ctx context.Context, id jobid.Job) error {
+	j, err := m.find(id)
 	if err != nil {
 		return err
 	}
-	t.mu.Lock()
+	m.mu.Lock()
 	j.killed = true
-	t.stepLocked(scheduler.JobKilled{Job: id})
-	t.mu.Unlock()
-	return t.Watch(ctx, id, func(*jobpb.JobStatus) error { return nil })
+	m.stepLocked(scheduler.JobKilled{Job: id})
+	m.mu.Unlock()
+	return m.Watch(ctx, id, func(*jobpb.JobStatus) error { return nil })
 }

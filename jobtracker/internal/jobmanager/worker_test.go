@@ -21,12 +21,12 @@ func (noRecords) ListRecords(context.Context, *fspb.ListRecordsRequest, ...grpc.
 	return &fspb.ListRecordsResponse{}, nil
 }
 
-// A chatty tasktracker has a report ready whenever one is asked for.
+// chatty is the stream of a tasktracker that always has another report to send.
 type chatty struct {
 	grpc.ServerStream
-	ctx     context.Context
-	greeted bool
-	orders  chan *jobpb.WorkResponse
+	ctx      context.Context
+	greeted  bool
+	commands chan *jobpb.WorkResponse
 }
 
 func (c *chatty) Context() context.Context { return c.ctx }
@@ -42,7 +42,7 @@ func (c *chatty) Recv() (*jobpb.WorkRequest, error) {
 
 func (c *chatty) Send(m *jobpb.WorkResponse) error {
 	select {
-	case c.orders <- m:
+	case c.commands <- m:
 	case <-c.ctx.Done():
 	}
 	return c.ctx.Err()
@@ -50,23 +50,23 @@ func (c *chatty) Send(m *jobpb.WorkResponse) error {
 
 func TestABusySchedulerStarvesNoHeartbeat(t *testing.T) {
 	cfg := Config{DeadAfter: time.Second, DriverGrace: time.Minute, Log: slog.New(slog.DiscardHandler)}
-	term, err := Begin(t.Context(), &jobstore.Store{Records: noRecords{}}, cfg)
+	manager, err := Start(t.Context(), &jobstore.Store{Records: noRecords{}}, cfg)
 	if err != nil {
 		t.Fatal(err)
 	}
-	tracker := &chatty{ctx: t.Context(), orders: make(chan *jobpb.WorkResponse)}
+	tracker := &chatty{ctx: t.Context(), commands: make(chan *jobpb.WorkResponse)}
 	var serving sync.WaitGroup
-	serving.Go(func() { _ = term.Work(tracker) })
+	serving.Go(func() { _ = manager.Work(tracker) })
 	t.Cleanup(serving.Wait)
-	if first := <-tracker.orders; first.GetWelcome() == nil {
+	if first := <-tracker.commands; first.GetWelcome() == nil {
 		t.Fatalf("the first message is %v", first)
 	}
 
-	term.mu.Lock() // as a step of a huge job would, for longer than the silence allowed
-	defer term.mu.Unlock()
-	for beat := range 2 * jobclient.BeatsPerDeath {
+	manager.mu.Lock() // block the scheduler for longer than DeadAfter, as a step of a huge job could
+	defer manager.mu.Unlock()
+	for beat := range 2 * jobclient.HeartbeatsPerTimeout {
 		select {
-		case <-tracker.orders:
+		case <-tracker.commands:
 		case <-time.After(30 * time.Second):
 			t.Fatalf("the heartbeats stopped after %d", beat)
 		}

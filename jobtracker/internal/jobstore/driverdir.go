@@ -22,8 +22,7 @@ func (s *Store) LoadDriverDirs(ctx context.Context) ([]*jobstorepb.DriverDir, er
 	dirs, err := decodeAll[jobstorepb.DriverDir](ctx, s, driverDirKey(""))
 	for _, d := range dirs {
 		if d.GetVersion() > driverDirVersion {
-			const format = "the record of %s has version %d, and this release reads up to %d; run a newer one"
-			return nil, errcode.Unsupported.Errorf(format, d.GetPath(), d.GetVersion(), driverDirVersion)
+			return nil, newerVersionError(d.GetPath(), d.GetVersion(), driverDirVersion)
 		}
 	}
 	return dirs, err
@@ -38,8 +37,8 @@ func (s *Store) saveDriverDir(ctx context.Context, d *jobstorepb.DriverDir) erro
 	return s.put(ctx, &fspb.Record{Key: driverDirKey(path.Base(d.GetPath())), Value: value})
 }
 
-// CreateDriverDir saves the record and then makes the directory, so that no directory is ever unrecorded. It may be
-// repeated.
+// CreateDriverDir creates a driver's temporary directory. It saves the record first, so that every directory that
+// exists can be found and removed. It is idempotent.
 func (s *Store) CreateDriverDir(ctx context.Context, d *jobstorepb.DriverDir) error {
 	if err := s.saveDriverDir(ctx, d); err != nil {
 		return err
@@ -50,11 +49,12 @@ func (s *Store) CreateDriverDir(ctx context.Context, d *jobstorepb.DriverDir) er
 	return nil
 }
 
-// RemoveDriverDir removes the directory and its record. The record goes even if the user may no longer remove the
-// directory, which the error then says.
+// RemoveDriverDir removes a driver's temporary directory and its record. If the user no longer has permission to
+// remove the directory, the record is still deleted and the error is returned.
 func (s *Store) RemoveDriverDir(ctx context.Context, d *jobstorepb.DriverDir) error {
-	// Removing files is not fenced, and saving a record is. Saving first keeps a deposed jobtracker from removing a
-	// directory that its driver holds through the new one.
+	// The namenode checks the lease epoch when a record is saved, but not when files are removed. Saving the record
+	// first stops a jobtracker that has lost the lease from removing a directory which the driver now holds through
+	// the new jobtracker.
 	d.Removing = true
 	if err := s.saveDriverDir(ctx, d); err != nil {
 		return err

@@ -17,7 +17,8 @@ import (
 )
 
 const (
-	// pageSize leaves room for a job's record in the same call.
+	// pageSize is the size of each record that a large message is cut into. It leaves room in the same RPC for the
+	// job's own record.
 	pageSize    = 96 << 10
 	deleteBatch = 1000
 )
@@ -55,7 +56,7 @@ func (s *Store) list(ctx context.Context, prefix string) iter.Seq2[*fspb.Record,
 	}
 }
 
-// deleteAll deletes the records under prefix, and after them those named last.
+// deleteAll deletes the records whose keys start with prefix, and then the records whose keys are in last.
 func (s *Store) deleteAll(ctx context.Context, prefix string, last ...string) error {
 	var keys []string
 	for record, err := range s.list(ctx, prefix) {
@@ -77,7 +78,7 @@ type message[M any] interface {
 	proto.Message
 }
 
-// decodeAll returns the records under prefix, each of which is one message.
+// decodeAll reads the records whose keys start with prefix, and unmarshals each as one M.
 func decodeAll[M any, P message[M]](ctx context.Context, s *Store, prefix string) (all []*M, _ error) {
 	for record, err := range s.list(ctx, prefix) {
 		if err != nil {
@@ -92,7 +93,8 @@ func decodeAll[M any, P message[M]](ctx context.Context, s *Store, prefix string
 	return all, nil
 }
 
-// paginate cuts a message of any size into records, and returns their total size.
+// paginate gzips a message of any size and cuts it into numbered records of at most pageSize. It returns the
+// records and their total size.
 func paginate(prefix string, m proto.Message) (pages []*fspb.Record, size int64, err error) {
 	plain, err := proto.Marshal(m)
 	if err != nil {
@@ -108,8 +110,8 @@ func paginate(prefix string, m proto.Message) (pages []*fspb.Record, size int64,
 	return pages, int64(packed.Len()), err
 }
 
-// readPages is the inverse of paginate. Pages past size are what is left of an
-// earlier try that was cut short.
+// readPages reassembles into m a message that paginate cut up. Bytes past size are ignored: they are left over from
+// an earlier, longer write that was interrupted.
 func (s *Store) readPages(ctx context.Context, prefix string, size int64, m proto.Message) error {
 	var packed bytes.Buffer
 	for record, err := range s.list(ctx, prefix) {

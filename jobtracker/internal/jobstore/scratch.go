@@ -19,7 +19,8 @@ import (
 // A Scratch is the temporary directory of one job.
 type Scratch string
 
-// ScratchIn names a job's temporary directory. Jobs that read parent skip it.
+// ScratchIn returns the path of a job's temporary directory within parent. The name starts with an underscore, so
+// that jobs which take parent as their input skip it.
 func ScratchIn(parent string, job jobid.Job) Scratch {
 	return Scratch(path.Join(parent, "_"+string(job)+"._TEMPORARY_"))
 }
@@ -29,12 +30,12 @@ func (s Scratch) AttemptDir(a jobid.Attempt) string { return path.Join(string(s)
 
 func (s Scratch) staged() string { return path.Join(string(s), "staged") }
 
-// MakeScratch makes the temporary directory that a saved record names. If tasks have
-// been committed it must be there already, or their output is gone.
+// MakeScratch creates the temporary directory that a job's saved record names. If the job already has committed
+// tasks, MakeScratch instead checks that the directory still exists, because their output is in it.
 func (s *Store) MakeScratch(ctx context.Context, job *jobstorepb.Job, committed int) error {
 	files, staged := s.Files.As(job.GetUser()), Scratch(job.GetScratchDir()).staged()
 	if committed == 0 {
-		// The output may replace one that others cannot read, so until then they cannot read it.
+		// The directory is private because the new output may replace an output that other users cannot read.
 		if err := files.MkdirAll(ctx, job.GetScratchDir(), 0o700); err != nil {
 			return err
 		}
@@ -47,9 +48,11 @@ func (s *Store) MakeScratch(ctx context.Context, job *jobstorepb.Job, committed 
 	return err
 }
 
-// Commit moves an attempt's files into the staged output and saves its outcome,
-// both or neither. The namenode lets each task do so once.
-func (s *Store) Commit(ctx context.Context, user string, scratch Scratch, a jobid.Attempt, o *jobstorepb.Outcome) error {
+// Commit atomically moves an attempt's files into the job's staged output and saves the attempt's outcome. The
+// namenode allows one commit per task.
+func (s *Store) Commit(
+	ctx context.Context, user string, scratch Scratch, a jobid.Attempt, o *jobstorepb.Outcome,
+) error {
 	value, err := proto.Marshal(o)
 	if err != nil {
 		return err
@@ -63,8 +66,8 @@ func (s *Store) Commit(ctx context.Context, user string, scratch Scratch, a jobi
 	return err
 }
 
-// CheckOverwrite refuses an output that holds a file which no job published there. A
-// namenode of a release without this check leaves the refusal to Publish.
+// CheckOverwrite returns an error if output contains a file that no job published there, since overwriting would
+// destroy that file. During a rolling upgrade the namenode may not have this call; Publish then reports the error.
 func (s *Store) CheckOverwrite(ctx context.Context, user, output string) error {
 	_, err := s.Records.CheckOverwrite(rpc.WithUser(ctx, user), &fspb.CheckOverwriteRequest{Output: output})
 	if errors.Is(err, errcode.Unsupported) {
@@ -73,7 +76,7 @@ func (s *Store) CheckOverwrite(ctx context.Context, user, output string) error {
 	return err
 }
 
-// Publish puts the staged output in place and saves job, both or neither.
+// Publish atomically renames the staged output to the job's output path and saves the job's record.
 func (s *Store) Publish(ctx context.Context, job *jobstorepb.Job) error {
 	record, err := encodeJob(job)
 	if err != nil {
@@ -89,8 +92,8 @@ func (s *Store) Publish(ctx context.Context, job *jobstorepb.Job) error {
 	return err
 }
 
-// RemoveFiles removes the temporary directory and the uploads of a job whose end has
-// been saved. After that no attempt can write, and no commit can succeed.
+// RemoveFiles removes a job's temporary directory and uploaded files. The job's final status must have been saved.
+// Afterwards no attempt of the job can write or commit.
 func (s *Store) RemoveFiles(ctx context.Context, job *jobstorepb.Job) (err error) {
 	for _, dir := range []string{job.GetScratchDir(), job.GetSpec().GetUploadDir()} {
 		if dir != "" {
@@ -100,10 +103,10 @@ func (s *Store) RemoveFiles(ctx context.Context, job *jobstorepb.Job) (err error
 	return err
 }
 
-// removeTemporary removes one of Tusk's own directories, as user. Nobody will want to undelete it, so it is
-// not retained.
+// removeTemporary removes, as user, a temporary directory that Tusk made. The directory is purged, not retained for
+// undelete, because nobody will want it back.
 func (s *Store) removeTemporary(ctx context.Context, user, dir string) error {
-	// NotDir means that a file has taken a parent's place.
+	// ErrNotDir means that a parent of dir has been replaced by a file, so dir is already gone.
 	if err := s.Files.As(user).Purge(ctx, dir); !errors.Is(err, client.ErrNotDir) {
 		return err
 	}

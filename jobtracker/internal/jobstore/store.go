@@ -8,19 +8,17 @@
 //	history/JOB/N           a History, gzipped, in pages
 //	driverdir/NAME          a DriverDir
 //
-//	_JOB._TEMPORARY_/  as near to the output as there is a directory
-//	    ATTEMPT/       what an attempt writes
-//	    staged/        what has been committed, and will be published
+//	_JOB._TEMPORARY_/  in the output's nearest ancestor that exists
+//	    ATTEMPT/       the files that an attempt writes
+//	    staged/        the files of committed attempts, to be published as the output
 //
-// Every change to a record, every commit and the publication are fenced by the
-// lease's epoch, so nothing that an earlier jobtracker or its attempts still do
-// can reach the output. A Job is saved before anything else of it exists, and
-// deleted last, so all of it can always be found and removed.
+// Every change to a record, every commit and the publication of the output are fenced by the lease epoch, so an
+// earlier jobtracker and its attempts cannot affect the output. A job's Job record is saved before its other
+// records and files exist, and deleted after them, so they can always be found and removed.
 package jobstore
 
 import (
 	"context"
-	"slices"
 
 	"google.golang.org/protobuf/proto"
 
@@ -39,8 +37,8 @@ func donePrefix(id string) string    { return runPrefix(id) + "done/" }
 func failedPrefix(id string) string  { return runPrefix(id) + "failed/" }
 func historyPrefix(id string) string { return "history/" + id + "/" }
 
-// A Store makes changes under one epoch of the lease. Paths are touched as the
-// job's submitter. It is safe for concurrent use.
+// A Store reads and writes the jobtracker's state under one lease epoch. It accesses a job's files as the user who
+// submitted the job. It is safe for concurrent use.
 type Store struct {
 	Records fspb.JobStoreServiceClient
 	Files   *client.Client
@@ -50,10 +48,18 @@ type Store struct {
 // Load returns the records of all jobs.
 func (s *Store) Load(ctx context.Context) ([]*jobstorepb.Job, error) {
 	jobs, err := decodeAll[jobstorepb.Job](ctx, s, jobKey(""))
-	if i := slices.IndexFunc(jobs, func(j *jobstorepb.Job) bool { return j.GetVersion() > version }); i >= 0 {
-		return nil, errcode.Unsupported.Errorf("the record of %s has version %d, and this release reads up to %d; run a newer one", jobs[i].GetId(), jobs[i].GetVersion(), version)
+	for _, j := range jobs {
+		if j.GetVersion() > version {
+			return nil, newerVersionError(j.GetId(), j.GetVersion(), version)
+		}
 	}
 	return jobs, err
+}
+
+// newerVersionError is the error for a record that a later release wrote.
+func newerVersionError(subject string, found, supported uint32) error {
+	const format = "the record of %s has version %d, and this release reads up to %d; run a newer one"
+	return errcode.Unsupported.Errorf(format, subject, found, supported)
 }
 
 func encodeJob(job *jobstorepb.Job) (*fspb.Record, error) {
@@ -62,7 +68,7 @@ func encodeJob(job *jobstorepb.Job) (*fspb.Record, error) {
 	return &fspb.Record{Key: jobKey(job.GetId()), Value: value}, err
 }
 
-// Save puts a job's record.
+// Save writes a job's record.
 func (s *Store) Save(ctx context.Context, job *jobstorepb.Job) error {
 	record, err := encodeJob(job)
 	if err != nil {
@@ -77,7 +83,7 @@ func (s *Store) SavePlan(ctx context.Context, job *jobstorepb.Job, plan *jobstor
 	if err != nil {
 		return err
 	}
-	// The last page goes with the record, which for most jobs is one write in all.
+	// The last page is written together with the job's record. Most plans have one page, and so take one write.
 	last := len(pages) - 1
 	if last > 0 {
 		if err := s.Save(ctx, job); err != nil {
@@ -101,7 +107,7 @@ func (s *Store) LoadPlan(ctx context.Context, job *jobstorepb.Job) (*jobstorepb.
 	return plan, s.readPages(ctx, planPrefix(job.GetId()), job.GetPlanBytes(), plan)
 }
 
-// SaveFailure notes an attempt that failed.
+// SaveFailure records a failed attempt, so that the failure still counts after a jobtracker failover.
 func (s *Store) SaveFailure(ctx context.Context, job string, o *jobstorepb.Outcome) error {
 	value, err := proto.Marshal(o)
 	if err != nil {
@@ -110,8 +116,7 @@ func (s *Store) SaveFailure(ctx context.Context, job string, o *jobstorepb.Outco
 	return s.put(ctx, &fspb.Record{Key: failedPrefix(job) + o.GetFinished().GetAttempt().GetId(), Value: value})
 }
 
-// LoadOutcomes returns the attempts of a running job that were committed, and
-// those that failed.
+// LoadOutcomes returns the committed attempts and the failed attempts of a running job.
 func (s *Store) LoadOutcomes(ctx context.Context, job string) (committed, failed []*jobstorepb.Outcome, err error) {
 	if committed, err = decodeAll[jobstorepb.Outcome](ctx, s, donePrefix(job)); err == nil {
 		failed, err = decodeAll[jobstorepb.Outcome](ctx, s, failedPrefix(job))
@@ -119,7 +124,8 @@ func (s *Store) LoadOutcomes(ctx context.Context, job string) (committed, failed
 	return committed, failed, err
 }
 
-// SaveHistory stores a job's history, which counts once job is saved or published.
+// SaveHistory writes a job's history and sets job.HistoryBytes. Readers see the history only after the caller has
+// stored job with Save or Publish.
 func (s *Store) SaveHistory(ctx context.Context, job *jobstorepb.Job, history *jobstorepb.History) error {
 	pages, size, err := paginate(historyPrefix(job.GetId()), history)
 	if err == nil {
@@ -140,9 +146,9 @@ func (s *Store) LoadHistory(ctx context.Context, job string, size int64) (*jobst
 	return history, s.readPages(ctx, historyPrefix(job), size, history)
 }
 
-// Tidy follows RemoveFiles once a job has ended. It drops the records that only a
-// running job needs, and saves the job as having nothing left to remove.
-func (s *Store) Tidy(ctx context.Context, job *jobstorepb.Job) error {
+// DeleteRunState deletes the records that only a running job needs, and marks the job's record as cleaned up. Call
+// it after RemoveFiles.
+func (s *Store) DeleteRunState(ctx context.Context, job *jobstorepb.Job) error {
 	if err := s.deleteAll(ctx, runPrefix(job.GetId())); err != nil {
 		return err
 	}
@@ -150,7 +156,7 @@ func (s *Store) Tidy(ctx context.Context, job *jobstorepb.Job) error {
 	return s.Save(ctx, job)
 }
 
-// Delete drops a job that has been tidied up.
+// Delete deletes a job's history and record. Call it after DeleteRunState.
 func (s *Store) Delete(ctx context.Context, job string) error {
 	return s.deleteAll(ctx, historyPrefix(job), jobKey(job))
 }

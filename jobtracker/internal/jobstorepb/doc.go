@@ -1,4 +1,3 @@
-// Package jobstorepb holds what a jobtracker stores. Fields may be added, but never
-// renumbered or given another meaning; that holds for the jobpb messages inside
-// them too.
+// Package jobstorepb defines the records that a jobtracker stores. Fields may be added, but never renumbered or
+// given another meaning. The same rule covers the jobpb messages that the records contain.
 package jobstorepb

@@ -24,8 +24,8 @@ const (
 
 type Job struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The version of this record and of all others that belong to the job. A
-	// jobtracker refuses to serve if it finds one above its own.
+	// The format version of this record and of the job's other records. A jobtracker refuses to start if it
+	// finds a version newer than its own.
 	Version      uint32           `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
 	Id           string           `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
 	SubmissionId string           `protobuf:"bytes,3,opt,name=submission_id,json=submissionId,proto3" json:"submission_id,omitempty"`
@@ -34,10 +34,10 @@ type Job struct {
 	Status       *jobpb.JobStatus `protobuf:"bytes,6,opt,name=status,proto3" json:"status,omitempty"`
 	SubmittedMs  int64            `protobuf:"varint,7,opt,name=submitted_ms,json=submittedMs,proto3" json:"submitted_ms,omitempty"`
 	FinishedMs   int64            `protobuf:"varint,8,opt,name=finished_ms,json=finishedMs,proto3" json:"finished_ms,omitempty"`
-	// The job's temporary directory. It is recorded before it is made, and cleared
-	// after all that a running job needs has been removed.
+	// The job's temporary directory. The field is saved before the directory is created, and cleared once the
+	// job's temporary files and run/ records have been removed.
 	ScratchDir string `protobuf:"bytes,9,opt,name=scratch_dir,json=scratchDir,proto3" json:"scratch_dir,omitempty"`
-	// The stored sizes of the job's Plan and History; 0 until one is whole.
+	// The stored sizes of the job's Plan and History. Each is 0 until all of its pages have been written.
 	PlanBytes     int64 `protobuf:"varint,10,opt,name=plan_bytes,json=planBytes,proto3" json:"plan_bytes,omitempty"`
 	HistoryBytes  int64 `protobuf:"varint,11,opt,name=history_bytes,json=historyBytes,proto3" json:"history_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -151,7 +151,7 @@ func (x *Job) GetHistoryBytes() int64 {
 	return 0
 }
 
-// The input of each map, which stays the same under every jobtracker.
+// The input split of each map. It is stored so that a jobtracker that resumes the job uses the same splits.
 type Plan struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Maps          []*PlannedMap          `protobuf:"bytes,1,rep,name=maps,proto3" json:"maps,omitempty"`
@@ -300,12 +300,12 @@ func (x *Replica) GetRack() string {
 	return ""
 }
 
-// An attempt that the next jobtracker must know of: it was committed, or failed.
+// A committed or failed attempt, stored so that a jobtracker that resumes the job knows of it.
 type Outcome struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Finished *jobpb.FinishedAttempt `protobuf:"bytes,1,opt,name=finished,proto3" json:"finished,omitempty"`
-	// With a committed reducer, the counters of all maps, whose outputs and own
-	// counters may be gone by the time that the job ends.
+	// For a committed reducer, the summed counters of all maps. After a failover the maps' outputs, and their
+	// counters with them, may be gone.
 	MapCounters   []*jobpb.Counter `protobuf:"bytes,2,rep,name=map_counters,json=mapCounters,proto3" json:"map_counters,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -358,7 +358,7 @@ func (x *Outcome) GetMapCounters() []*jobpb.Counter {
 type History struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Attempts []*jobpb.Attempt       `protobuf:"bytes,1,rep,name=attempts,proto3" json:"attempts,omitempty"`
-	// By attempt ID.
+	// The tail of each attempt's log, by attempt ID.
 	Logs          map[string]*jobpb.LogChunk `protobuf:"bytes,2,rep,name=logs,proto3" json:"logs,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -408,14 +408,14 @@ func (x *History) GetLogs() map[string]*jobpb.LogChunk {
 	return nil
 }
 
-// A temporary directory that a driver asked for. It is recorded before it is made.
+// A temporary directory that a driver program asked for. The record is saved before the directory is created.
 type DriverDir struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A jobtracker refuses to serve if it finds a version above its own.
 	Version uint32 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
 	User    string `protobuf:"bytes,2,opt,name=user,proto3" json:"user,omitempty"`
 	Path    string `protobuf:"bytes,3,opt,name=path,proto3" json:"path,omitempty"`
-	// Its removal has begun, so no driver may hold it again.
+	// Removal of the directory has begun, so no driver may hold it again.
 	Removing      bool `protobuf:"varint,4,opt,name=removing,proto3" json:"removing,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

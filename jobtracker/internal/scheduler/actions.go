@@ -7,11 +7,11 @@ import (
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
-// An Action is something that the Scheduler's caller must do. Those for one
-// worker must reach it in order.
+// An Action is something that the Scheduler's caller must do. Actions for the same worker must be delivered to it
+// in order.
 type Action interface{ action() }
 
-// Launch starts an attempt. AttemptEnded or WorkerLost must follow.
+// Launch starts an attempt on a worker. The caller must later send AttemptEnded or WorkerLost.
 type Launch struct {
 	Node        string
 	Attempt     jobid.Attempt
@@ -25,8 +25,8 @@ type Kill struct {
 	Attempt jobid.Attempt
 }
 
-// Offer tells a reducer of finished maps.
-type Offer struct {
+// MapsCompleted sends map completion events to a reducer: which maps have finished, and where their output is.
+type MapsCompleted struct {
 	Node    string
 	Attempt jobid.Attempt
 	Outputs []Output
@@ -38,21 +38,21 @@ type Output struct {
 	Attempt jobid.Attempt
 }
 
-// Commit moves an attempt's files into its job's staged output. A task has at
-// most one under way, and none after one has taken effect.
+// Commit moves an attempt's files into its job's staged output. The caller answers with CommitEnded. A task has at
+// most one commit in progress, and gets no further commit after one has succeeded.
 type Commit struct {
 	Attempt     jobid.Attempt
 	Counters    []*jobpb.Counter
-	MapCounters []*jobpb.Counter // for a reducer, those of all the maps
+	MapCounters []*jobpb.Counter // for a reducer, the summed counters of all the job's maps
 }
 
-// Verdict says how an attempt ended. A map that succeeded gets another if its
-// output is lost, or found again.
-type Verdict struct {
+// FinalState says how an attempt ended. A map attempt that succeeded gets a further FinalState if its output is
+// lost, or is later recovered.
+type FinalState struct {
 	Attempt jobid.Attempt
 	State   jobpb.AttemptState
 	Reason  string
-	Charged bool // it counts towards the failures that its task may have
+	Counted bool // the failure counts towards the task's maximum number of attempts
 }
 
 // Forget lets a worker delete what it holds for a job.
@@ -61,14 +61,15 @@ type Forget struct {
 	Job  jobid.Job
 }
 
-// Bar says that a worker gets no attempts for a while.
-type Bar struct {
+// Exclude reports that a worker gets no attempts until a given time. Hadoop calls this blacklisting.
+type Exclude struct {
 	Node  string
 	Until time.Time
 }
 
-// Dismiss ends the membership of a worker that is leaving. A WorkerLost follows.
-type Dismiss struct{ Node string }
+// Disconnect ends the session of a worker that is shutting down and is no longer needed. The caller must follow it
+// with WorkerLost.
+type Disconnect struct{ Node string }
 
 // Report gives the new status of a job that is running, without its counters.
 type Report struct {
@@ -76,21 +77,21 @@ type Report struct {
 	Status *jobpb.JobStatus
 }
 
-// Finish is the last word on a job. Success means that every task has been
-// committed, and the output is ready to publish.
+// Finish reports that a job has ended, and is the job's last action. A status of success means that every task has
+// been committed, and the output is ready to publish.
 type Finish struct {
-	Job     jobid.Job
-	Status  *jobpb.JobStatus
-	Culprit jobid.Attempt // whose failure failed the job, if one did
+	Job           jobid.Job
+	Status        *jobpb.JobStatus
+	FailedAttempt jobid.Attempt // the attempt whose failure failed the job, if any
 }
 
-func (Launch) action()  {}
-func (Kill) action()    {}
-func (Offer) action()   {}
-func (Commit) action()  {}
-func (Verdict) action() {}
-func (Forget) action()  {}
-func (Bar) action()     {}
-func (Dismiss) action() {}
-func (Report) action()  {}
-func (Finish) action()  {}
+func (Launch) action()        {}
+func (Kill) action()          {}
+func (MapsCompleted) action() {}
+func (Commit) action()        {}
+func (FinalState) action()    {}
+func (Forget) action()        {}
+func (Exclude) action()       {}
+func (Disconnect) action()    {}
+func (Report) action()        {}
+func (Finish) action()        {}

@@ -6,8 +6,8 @@ import (
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
-// An Event is something that the Scheduler is told. One that concerns a job or
-// an attempt that it has given up on is ignored.
+// An Event is an input to the Scheduler. An event about a job or an attempt that the Scheduler has already ended is
+// ignored.
 type Event interface{ apply(*Scheduler) }
 
 // A Location is where a worker runs, or a replica lies.
@@ -26,29 +26,28 @@ type Job struct {
 	ID   jobid.Job
 	User string
 	jobconf.Scheduling
-	Platform string       // that its workers must have; "" for any
-	Inputs   [][]Location // where each map's input lies
+	Platform string       // the GOOS/GOARCH that a worker must have; "" for any
+	Inputs   [][]Location // for each map, where the replicas of its input are
 	Reducers int
 }
 
-// A Past is an attempt that ended under an earlier jobtracker, or in an earlier
-// membership of its worker.
-type Past struct {
+// A PastAttempt is an attempt that ended under an earlier jobtracker, or in an earlier session of its worker.
+type PastAttempt struct {
 	Attempt  jobid.Attempt
 	Node     string
 	Locality jobpb.Locality
 	Counters []*jobpb.Counter
 }
 
-// WorkerJoined adds a worker. No other may be on its node.
+// WorkerJoined adds a worker. No other worker may have the same node name.
 type WorkerJoined struct {
 	Worker
-	Jobs    []jobid.Job // that it has files of
-	Outputs []Past      // the finished maps that it holds
+	Jobs    []jobid.Job   // the jobs that have files on the worker
+	Outputs []PastAttempt // the finished maps whose output the worker still holds
 }
 
-// WorkerLeaving gives a worker no more attempts. A Dismiss follows, once no job
-// can gain by its staying.
+// WorkerLeaving says that a worker is shutting down, and must get no more attempts. A Disconnect action follows
+// once no job needs the worker's running attempts or map outputs.
 type WorkerLeaving struct{ Node string }
 
 // WorkerLost removes a worker, with its attempts and its map outputs.
@@ -57,12 +56,12 @@ type WorkerLost struct{ Node string }
 // JobAdded starts a job. A Finish follows, exactly once.
 type JobAdded struct{ Job }
 
-// JobResumed is JobAdded for a job that an earlier jobtracker began. Its maps
-// wait briefly for workers to say which outputs they hold.
+// JobResumed is like JobAdded, for a job that an earlier jobtracker started. The job's maps are held back for
+// rejoinWait, so that workers can first report the map outputs that they still have.
 type JobResumed struct {
 	Job
-	Committed, Failed []Past
-	// MapCounters are those of a Commit that took effect.
+	Committed, Failed []PastAttempt
+	// MapCounters are the maps' summed counters, as saved with a committed reducer.
 	MapCounters []*jobpb.Counter
 }
 
@@ -94,5 +93,5 @@ type CommitEnded struct {
 	Failure string
 }
 
-// Tick says only that time has passed. It is due at Scheduler.WakeAt.
+// Tick tells the Scheduler that time has passed. The caller sends it at the time that Scheduler.WakeAt returns.
 type Tick struct{}

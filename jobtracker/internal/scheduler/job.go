@@ -19,25 +19,25 @@ type job struct {
 	user          *share
 	maps, reduces phase
 	ended         bool
-	heldUntil     time.Time // its maps start no sooner
-	reviewAt      time.Time // when to look for stragglers
+	heldUntil     time.Time // no map starts before this time; see rejoinWait
+	speculateAt   time.Time // when to look for stragglers
 
-	// A map that has never run is in the queue of each node and rack that has
-	// its input, unless none of them has a worker.
+	// byNode and byRack index the maps that have never run by the nodes and racks that hold their input. A map
+	// whose input is on no worker's node also goes in the urgent queue.
 	byNode, byRack map[string]*queue
-	// reach is how far from its input a map may be placed. It widens while the
-	// job is passed over for slots, as it has been since passedOver.
-	reach      distance
-	passedOver time.Time
-	rescan     bool // idle slots may suit maps that they did not suit before
+	// maxDistance is how far from its input a map may be placed. It grows by one step for each localityWait since
+	// waitingSince, which is when the job first turned down a slot for being too far away.
+	maxDistance  distance
+	waitingSince time.Time
+	rescan       bool // slots that are already idle may now suit the job's maps
 
 	fetching    []*attempt // reducers that still need map output, oldest first
-	yields      int        // reducers killed to make room
-	lostOutputs []*attempt // finished maps that must run again if a reducer does
+	preemptions int        // how many of the job's reducers have been killed to free their slots
+	lostOutputs []*attempt // maps whose output is gone; they run again only if a reducer needs it
 
-	workers         []*worker // all that hold files of it
+	workers         []*worker // the workers that hold files of this job
 	pastMapCounters []*jobpb.Counter
-	reported        standing
+	reported        snapshot
 }
 
 // A phase is a job's tasks of one kind.
@@ -45,19 +45,20 @@ type phase struct {
 	jobconf.TaskPolicy
 	job   *job
 	tasks []task
-	queue queue // all that have never run
-	// urgent tasks take any slot, except on a node that they avoid.
+	queue queue // the tasks that have never run
+	// urgent holds the tasks that do not wait for locality, such as retries and speculative attempts. They take any
+	// slot, except on a node where they have failed.
 	urgent  queue
-	running []*attempt // those that are live
+	running []*attempt // the attempts that are running and have not been dropped
 
-	queued   int // tasks that want an attempt
+	queued   int // how many tasks are waiting for an attempt
 	done     int
 	progress int // summed over the tasks
-	capable  int // workers that could run one, were they idle
+	capable  int // how many usable workers could run one of these tasks if idle
 
-	timed    int // attempts that succeeded here
-	worked   time.Duration
-	counters tally
+	successes   int           // how many attempts have succeeded under this scheduler
+	successTime time.Duration // the total running time of the successful attempts
+	counters    counterTable
 
 	launched, failed, killed counters.Name
 }
@@ -97,7 +98,8 @@ func (s *Scheduler) add(spec Job) *job {
 			enqueue(j.byNode, at.Node, t)
 			enqueue(j.byRack, at.Rack, t)
 		}
-		// With no workers at all, the ones that matter may be about to join.
+		// A map with no worker beside its input does not wait for locality. The exception is a cluster with no
+		// workers yet, where the right worker may be about to join.
 		hasWorker := slices.ContainsFunc(input, func(at Location) bool { return s.workers[at.Node] != nil })
 		if len(input) == 0 || len(s.workers) > 0 && !hasWorker {
 			j.maps.urgent.push(t)
@@ -128,14 +130,14 @@ func (e JobResumed) apply(s *Scheduler) {
 	for _, past := range e.Failed {
 		if t := s.task(past.Attempt.Task); t != nil {
 			t.phase.countLaunch(past.Locality)
-			t.phase.counters.bump(t.phase.failed)
+			t.phase.counters.increment(t.phase.failed)
 			t.failures, t.avoid = t.failures+1, append(t.avoid, past.Node)
 		}
 	}
 	for _, past := range e.Committed {
 		if t := s.task(past.Attempt.Task); t != nil {
 			t.phase.countLaunch(past.Locality)
-			s.choose(&attempt{id: past.Attempt, task: t}, past.Counters)
+			s.setWinner(&attempt{id: past.Attempt, task: t}, past.Counters)
 			t.setDone(true)
 		}
 	}
@@ -154,16 +156,16 @@ func (s *Scheduler) finishIfDone(j *job) {
 	}
 }
 
-func (s *Scheduler) failJob(j *job, why string, culprit jobid.Attempt) {
-	s.finish(j, jobpb.JobState_JOB_STATE_FAILED, why, culprit)
+func (s *Scheduler) failJob(j *job, why string, failedAttempt jobid.Attempt) {
+	s.finish(j, jobpb.JobState_JOB_STATE_FAILED, why, failedAttempt)
 }
 
-func (s *Scheduler) finish(j *job, state jobpb.JobState, failure string, culprit jobid.Attempt) {
+func (s *Scheduler) finish(j *job, state jobpb.JobState, failure string, failedAttempt jobid.Attempt) {
 	if j.ended {
 		return
 	}
 	j.ended = true
-	status := s.standing(j).status(j)
+	status := s.snapshot(j).status(j)
 	for _, p := range j.phases() {
 		for _, a := range slices.Clone(p.running) {
 			s.cancel(a, "its job ended")
@@ -171,7 +173,7 @@ func (s *Scheduler) finish(j *job, state jobpb.JobState, failure string, culprit
 	}
 	for _, w := range j.workers {
 		if delete(w.outputs, j); !w.lost {
-			s.do(Forget{Node: w.Node, Job: j.ID})
+			s.emit(Forget{Node: w.Node, Job: j.ID})
 		}
 	}
 	if !slices.ContainsFunc(s.jobs, func(other *job) bool { return !other.ended && other.user == j.user }) {
@@ -185,8 +187,8 @@ func (s *Scheduler) finish(j *job, state jobpb.JobState, failure string, culprit
 	if state == jobpb.JobState_JOB_STATE_SUCCEEDED {
 		status.MapPercent, status.Maps = 100, &jobpb.TaskTotals{Done: int32(len(j.maps.tasks))}
 	}
-	if counters := j.counters(); counters.Check() == nil {
-		status.Counters = counters.List()
+	if totals := j.counters(); totals.Check() == nil {
+		status.Counters = totals.List()
 	}
-	s.do(Finish{Job: j.ID, Status: status, Culprit: culprit})
+	s.emit(Finish{Job: j.ID, Status: status, FailedAttempt: failedAttempt})
 }

@@ -6,8 +6,8 @@ import (
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
-// localityWait is how long a job is passed over before its maps go one step
-// further from their input: see Zaharia et al., "Delay Scheduling" (2010).
+// localityWait is how long a job turns down slots before its maps may run one step further from their input: first
+// on the same node, then in the same rack, then anywhere. See Zaharia et al., "Delay Scheduling" (2010).
 const localityWait = 3 * time.Second
 
 // A distance is how far a map runs from its input.
@@ -36,21 +36,21 @@ func (t *task) distanceTo(w *worker) distance {
 	return d
 }
 
-// nearest returns the map within reach whose input is nearest to w, or nil.
+// nearest returns the pending map whose input is nearest to w, among the maps that ok accepts and that are within
+// the job's maxDistance. It returns nil if there is none.
 func (j *job) nearest(w *worker, ok func(*task) bool) *task {
 	t := j.byNode[w.Node].find(ok)
-	if t == nil && j.reach >= sameRack {
+	if t == nil && j.maxDistance >= sameRack {
 		t = j.byRack[w.Rack].find(ok)
 	}
-	if t == nil && j.reach >= offRack {
+	if t == nil && j.maxDistance >= offRack {
 		t = j.maps.queue.find(ok)
 	}
 	return t
 }
 
-// idleNear returns the idle worker that is nearest to a map's input and no
-// further than reach, or nil.
-func (s *Scheduler) idleNear(t *task, reach distance) (best *worker) {
+// idleNear returns the idle worker that is nearest to a map's input and no further than maxDistance, or nil.
+func (s *Scheduler) idleNear(t *task, maxDistance distance) (best *worker) {
 	for _, at := range t.input() {
 		w := s.workers[at.Node]
 		if w != nil && w.freeSlots() > 0 && s.fits(t, w) && (best == nil || w.freeSlots() > best.freeSlots()) {
@@ -58,35 +58,36 @@ func (s *Scheduler) idleNear(t *task, reach distance) (best *worker) {
 		}
 	}
 	for _, at := range t.input() {
-		if best == nil && reach >= sameRack {
+		if best == nil && maxDistance >= sameRack {
 			best = s.idleFor(t, s.idle.racks[at.Rack])
 		}
 	}
-	if best == nil && reach >= offRack {
+	if best == nil && maxDistance >= offRack {
 		best = s.idleFor(t, &s.idle.cluster)
 	}
 	return best
 }
 
-// passOver starts a job's wait for a slot near its input, unless it has begun.
-func (s *Scheduler) passOver(j *job) {
-	if j.passedOver.IsZero() {
-		j.passedOver = s.now
+// startLocalityWait records that a job has turned down a slot, unless the job is already waiting for locality.
+func (s *Scheduler) startLocalityWait(j *job) {
+	if j.waitingSince.IsZero() {
+		j.waitingSince = s.now
 	}
 }
 
-func (j *job) widensAt() time.Time {
-	if j.passedOver.IsZero() || j.reach == offRack || j.maps.queued == 0 {
+// relaxesAt returns when the job's maxDistance next grows, or the zero time if it will not.
+func (j *job) relaxesAt() time.Time {
+	if j.waitingSince.IsZero() || j.maxDistance == offRack || j.maps.queued == 0 {
 		return time.Time{}
 	}
-	return j.passedOver.Add(time.Duration(j.reach+1) * localityWait)
+	return j.waitingSince.Add(time.Duration(j.maxDistance+1) * localityWait)
 }
 
-// noteLaunch renews the wait after a local launch, but only if one more wave
-// would take all the maps left. Were it always renewed, a file that lies on one
-// node would keep a large job there while the cluster stood idle.
+// noteLaunch restarts the job's locality wait after a node-local launch, but only if the remaining maps fit in one
+// more wave. If every local launch restarted the wait, a large job whose input is on one node would run only there
+// while the rest of the cluster stood idle.
 func (j *job) noteLaunch(d distance) {
-	if d == sameNode && j.reach == sameNode && j.maps.queued <= len(j.maps.running) {
-		j.passedOver = time.Time{}
+	if d == sameNode && j.maxDistance == sameNode && j.maps.queued <= len(j.maps.running) {
+		j.waitingSince = time.Time{}
 	}
 }

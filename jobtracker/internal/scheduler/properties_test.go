@@ -51,7 +51,7 @@ func TestEveryJobEndsAndEachTaskCommitsOnce(t *testing.T) {
 				}
 			}
 		}
-		if len(s.running)+len(s.sched.attempts)+len(s.sched.jobs)+len(s.sched.users)+s.sched.yielding != 0 {
+		if len(s.running)+len(s.sched.attempts)+len(s.sched.jobs)+len(s.sched.users)+s.sched.preempting != 0 {
 			s.fatalf("attempts, jobs or users are left")
 		}
 		for _, n := range s.nodes {

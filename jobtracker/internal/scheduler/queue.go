@@ -2,8 +2,8 @@ package scheduler
 
 import "slices"
 
-// A queue holds tasks that want an attempt. One that gets it through another
-// queue stays in this one until it reaches the front.
+// A queue holds tasks that are waiting for an attempt. A task can be in several queues. When it is launched from
+// one, it is removed from the others lazily, as it reaches their front.
 type queue []*task
 
 func (q *queue) push(t *task) { *q = append(*q, t) }
@@ -24,7 +24,7 @@ func (q *queue) find(ok func(*task) bool) *task {
 
 func anyTask(*task) bool { return true }
 
-// first returns the task of p that has waited longest or most needs a slot, or nil.
+// first returns the next task of p to be launched, taking urgent tasks first, or nil if none is queued.
 func (p *phase) first() *task {
 	if p.queued == 0 {
 		return nil

@@ -184,9 +184,9 @@ func parseAttempt(name string) jobid.Attempt {
 	return a
 }
 
-func parsePast(list string) (past []Past) {
+func parsePast(list string) (past []PastAttempt) {
 	for name := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' }) {
-		past = append(past, Past{Attempt: parseAttempt(name), Counters: countedOnce})
+		past = append(past, PastAttempt{Attempt: parseAttempt(name), Counters: countedOnce})
 	}
 	return past
 }
@@ -226,12 +226,12 @@ func describe(action Action) string {
 		return "commit " + short(a.Attempt)
 	case Forget:
 		return fmt.Sprintf("forget %s on %s", a.Job, a.Node)
-	case Dismiss:
-		return "dismiss " + a.Node
-	case Bar:
-		return "bar " + a.Node
-	case Offer:
-		text := "offer " + short(a.Attempt)
+	case Disconnect:
+		return "disconnect " + a.Node
+	case Exclude:
+		return "exclude " + a.Node
+	case MapsCompleted:
+		text := "notify " + short(a.Attempt)
 		for _, o := range a.Outputs {
 			text += fmt.Sprintf(" %s@%s", short(o.Attempt), o.Node)
 		}

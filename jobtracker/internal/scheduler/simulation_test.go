@@ -25,8 +25,8 @@ type simulation struct {
 	now   time.Time
 	todo  agenda
 
-	longest   time.Duration // that an attempt takes on a sound worker
-	failEvery int           // one attempt or fetch in so many fails; 0 for none
+	longest   time.Duration // the longest that an attempt takes on a healthy worker
+	failEvery int           // one in failEvery attempts or fetches fails; 0 for none
 
 	nodes   []*node
 	byName  map[string]*node
@@ -39,7 +39,7 @@ type node struct {
 	joined        bool
 	slowness      time.Duration
 	slots, memory int // in use
-	outputs       []Past
+	outputs       []PastAttempt
 }
 
 type run struct {
@@ -47,7 +47,7 @@ type run struct {
 	missing map[int]bool // the maps that a reducer still needs
 }
 
-// A record is what outlives a scheduler.
+// A record is a job's stored state, which survives a failover.
 type record struct {
 	JobResumed
 	commits  map[jobid.Task]int
@@ -109,12 +109,12 @@ func (s *simulation) submit(j Job) *record {
 	return s.jobs[j.ID]
 }
 
-// within does something after between a quarter and all of limit.
+// within schedules an action at a random time between a quarter of limit and limit.
 func (s *simulation) within(limit time.Duration, do func()) {
 	heap.Push(&s.todo, appointment{s.now.Add(limit/4 + time.Duration(s.rng.Int64N(int64(limit*3/4)))), do})
 }
 
-// run goes on until nothing is left to do. A job that is stuck ticks for ever.
+// run runs the simulation until no event is pending. It fails the test if a job is stuck.
 func (s *simulation) run() {
 	for {
 		switch wake := s.sched.WakeAt(); {
@@ -157,7 +157,7 @@ func (s *simulation) join(n *node) {
 	}
 }
 
-// leave ends a membership. The worker comes back within some time.
+// leave shuts a worker down gracefully. The worker rejoins after a random time.
 func (s *simulation) leave(n *node, back time.Duration) {
 	for a, r := range s.running {
 		if r.node == n {
@@ -168,7 +168,7 @@ func (s *simulation) leave(n *node, back time.Duration) {
 	s.within(back, func() { s.join(n) })
 }
 
-// lose cuts a worker off, or with crash set, wipes it too.
+// lose disconnects a worker. With crash set, the worker also loses its map outputs.
 func (s *simulation) lose(n *node, crash bool, back time.Duration) {
 	if n.joined {
 		if s.leave(n, back); crash {
@@ -199,7 +199,7 @@ func (s *simulation) vacate(a jobid.Attempt) {
 	delete(s.running, a)
 }
 
-// tell passes on news of an attempt within some time, if it is running by then.
+// tell gives the scheduler an attempt's event after a random time, if the attempt is still running then.
 func (s *simulation) tell(limit time.Duration, a jobid.Attempt, e Event) {
 	s.within(limit, func() {
 		r := s.running[a]
@@ -208,7 +208,7 @@ func (s *simulation) tell(limit time.Duration, a jobid.Attempt, e Event) {
 		}
 		if ended, ok := e.(AttemptEnded); ok {
 			if s.vacate(a); ended.Failure == "" && a.Kind == jobid.Map && s.jobs[a.Job].Reducers > 0 && s.jobs[a.Job].finished == nil {
-				r.node.outputs = append(r.node.outputs, Past{Attempt: a, Counters: countedOnce})
+				r.node.outputs = append(r.node.outputs, PastAttempt{Attempt: a, Counters: countedOnce})
 			}
 		}
 		s.step(e)
@@ -219,7 +219,7 @@ func (s *simulation) perform(action Action) {
 	switch a := action.(type) {
 	case Launch:
 		s.launch(a.Attempt, s.byName[a.Node])
-	case Offer:
+	case MapsCompleted:
 		s.fetch(a)
 	case Kill:
 		s.tell(time.Millisecond, a.Attempt, AttemptEnded{Attempt: a.Attempt, Failure: "killed"})
@@ -227,7 +227,7 @@ func (s *simulation) perform(action Action) {
 		s.within(time.Second, func() { s.commit(a) })
 	case Forget:
 		n := s.byName[a.Node]
-		n.outputs = slices.DeleteFunc(n.outputs, func(out Past) bool { return out.Attempt.Job == a.Job })
+		n.outputs = slices.DeleteFunc(n.outputs, func(out PastAttempt) bool { return out.Attempt.Job == a.Job })
 	case Finish:
 		if s.jobs[a.Job].finished != nil {
 			s.fatalf("%s finished twice", a.Job)
@@ -250,14 +250,14 @@ func (s *simulation) launch(a jobid.Attempt, n *node) {
 	for i := range s.jobs[a.Job].Inputs {
 		r.missing[i] = true
 	}
-	s.fetch(Offer{Attempt: a})
+	s.fetch(MapsCompleted{Attempt: a})
 }
 
-func (s *simulation) fetch(o Offer) {
+func (s *simulation) fetch(o MapsCompleted) {
 	r := s.running[o.Attempt]
 	for _, out := range o.Outputs {
 		holder := s.byName[out.Node]
-		if !holder.joined || !slices.ContainsFunc(holder.outputs, func(held Past) bool { return held.Attempt == out.Attempt }) {
+		if !holder.joined || !slices.ContainsFunc(holder.outputs, func(held PastAttempt) bool { return held.Attempt == out.Attempt }) {
 			s.fatalf("%s is offered from %s, which does not have it", out.Attempt, out.Node)
 		}
 		if s.unlucky() && s.rng.IntN(6) == 0 { // a reducer makes many fetches
@@ -283,14 +283,14 @@ func (s *simulation) work(a jobid.Attempt) {
 	s.tell(s.longest*s.running[a].node.slowness, a, e)
 }
 
-// commit is fenced, and its answer may be lost in a fail-over.
+// commit simulates a commit, which is fenced by the epoch, and whose answer may be lost in a failover.
 func (s *simulation) commit(c Commit) {
 	epoch, r := c.Attempt.Epoch, s.jobs[c.Attempt.Job]
 	if epoch != s.sched.epoch {
 		return
 	}
 	r.commits[c.Attempt.Task]++
-	r.Committed, r.MapCounters = append(r.Committed, Past{Attempt: c.Attempt, Counters: c.Counters}), c.MapCounters
+	r.Committed, r.MapCounters = append(r.Committed, PastAttempt{Attempt: c.Attempt, Counters: c.Counters}), c.MapCounters
 	s.within(time.Second, func() {
 		if epoch == s.sched.epoch {
 			s.step(CommitEnded{Attempt: c.Attempt})

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/mapred/jobconf"
 	"github.com/tusk/tusk/internal/mapred/jobid"
 	"github.com/tusk/tusk/proto/jobpb"
 )
@@ -19,7 +20,7 @@ const (
 	noWorkers
 	noPlatform
 	tooLarge
-	allBarred
+	allExcluded
 	rejoining
 	forMaps
 	forSlot
@@ -43,20 +44,21 @@ func (s *Scheduler) reason(p *phase) reason {
 		return forLocalSlot
 	case len(t.avoid) > 0 && s.idle.cluster.Len() > 0:
 		return forOtherNode
-	case s.idle.cluster.Len()+len(s.saving) > 0:
+	case s.idle.cluster.Len()+len(s.reserved) > 0:
 		return forMemory
 	}
 	return forSlot
 }
 
-// whyNoWorker looks at every worker, which is rare: p has none that can run it.
+// whyNoWorker says why no usable worker can run p's tasks. It scans every worker, which is affordable because the
+// case is rare.
 func (s *Scheduler) whyNoWorker(p *phase) reason {
 	why := noWorkers
 	for _, w := range s.workers {
 		switch {
 		case w.leaving:
 		case w.suits(p):
-			return allBarred
+			return allExcluded
 		case p.job.Platform == "" || p.job.Platform == w.Platform:
 			why = tooLarge
 		case why == noWorkers:
@@ -74,8 +76,8 @@ func (r reason) explain(p *phase) string {
 		return "no worker runs " + p.job.Platform + ", which the job's binary is built for"
 	case tooLarge:
 		return fmt.Sprintf("a task needs %d MiB, more memory than any node has", p.MemoryMiB)
-	case allBarred:
-		return "the only workers that could run it are barred for a while, after repeated failures"
+	case allExcluded:
+		return "the only workers that could run it are excluded for a while, after repeated failures"
 	case rejoining:
 		return "workers are telling a new jobtracker which maps they hold"
 	case forMaps:
@@ -92,16 +94,15 @@ func (r reason) explain(p *phase) string {
 	return ""
 }
 
-// Check refuses a job that none of the workers could ever run. With no workers
-// there is no telling, and the job may wait for some.
+// Check returns an error if none of the connected workers has the platform and memory that a job needs. If there
+// are no workers at all it returns nil, and the job waits for some to join.
 func (s *Scheduler) Check(spec Job) error {
 	for _, need := range []struct {
 		tasks int
 		kind  jobid.Kind
-		key   string
 	}{
-		{len(spec.Inputs), jobid.Map, "mapreduce.map.memory.mb"},
-		{spec.Reducers, jobid.Reduce, "mapreduce.reduce.memory.mb"},
+		{len(spec.Inputs), jobid.Map},
+		{spec.Reducers, jobid.Reduce},
 	} {
 		p := &phase{job: &job{Job: spec}, TaskPolicy: spec.Policy(need.kind)}
 		why := s.whyNoWorker(p)
@@ -114,20 +115,22 @@ func (s *Scheduler) Check(spec Job) error {
 		if why == noPlatform {
 			return errcode.Unsupported.Errorf("the workers run %s", largest.Platform)
 		}
-		return errcode.Limit.Errorf("%s: the largest offers %d MiB; lower %s", why.explain(p), largest.MemoryMiB, need.key)
+		const format = "%s: the largest offers %d MiB; lower %s"
+		return errcode.Limit.Errorf(format, why.explain(p), largest.MemoryMiB, jobconf.MemoryKey(need.kind))
 	}
 	return nil
 }
 
-// A standing is the part of a job's status whose change is worth a Report.
-type standing struct {
+// A snapshot is the part of a job's status that watchers follow. The Scheduler emits a Report when a job's snapshot
+// changes.
+type snapshot struct {
 	known                     bool
 	mapPercent, reducePercent int32
 	maps, reduces             reason
 }
 
-func (s *Scheduler) standing(j *job) standing {
-	now := standing{known: true, mapPercent: 100, maps: s.reason(&j.maps), reduces: s.reason(&j.reduces)}
+func (s *Scheduler) snapshot(j *job) snapshot {
+	now := snapshot{known: true, mapPercent: 100, maps: s.reason(&j.maps), reduces: s.reason(&j.reduces)}
 	if n := len(j.maps.tasks); n > 0 {
 		now.mapPercent = int32(j.maps.progress / n / 10)
 	}
@@ -137,7 +140,7 @@ func (s *Scheduler) standing(j *job) standing {
 	return now
 }
 
-func (st standing) status(j *job) *jobpb.JobStatus {
+func (st snapshot) status(j *job) *jobpb.JobStatus {
 	status := &jobpb.JobStatus{
 		State:         jobpb.JobState_JOB_STATE_RUNNING,
 		MapPercent:    st.mapPercent,
@@ -153,46 +156,51 @@ func (st standing) status(j *job) *jobpb.JobStatus {
 
 func (p *phase) totals(why reason) *jobpb.TaskTotals {
 	pending := p.queued
-	if len(p.urgent) > 0 { // where any task that only wants a copy is
+	if len(p.urgent) > 0 { // tasks queued for a speculative attempt are in urgent, and are not pending
 		for _, a := range p.running {
 			pending -= count(a.task.queued)
 		}
 	}
-	return &jobpb.TaskTotals{Pending: int32(pending), Running: int32(len(p.tasks) - p.done - pending), Done: int32(p.done), Waiting: why.explain(p)}
-}
-
-func (s *Scheduler) report(j *job) {
-	if now := s.standing(j); now != j.reported && !j.ended {
-		j.reported = now
-		s.do(Report{Job: j.ID, Status: now.status(j)})
+	return &jobpb.TaskTotals{
+		Pending: int32(pending),
+		Running: int32(len(p.tasks) - p.done - pending),
+		Done:    int32(p.done),
+		Waiting: why.explain(p),
 	}
 }
 
-// Status returns how a running job stands, with its counters so far, or nil.
+func (s *Scheduler) report(j *job) {
+	if now := s.snapshot(j); now != j.reported && !j.ended {
+		j.reported = now
+		s.emit(Report{Job: j.ID, Status: now.status(j)})
+	}
+}
+
+// Status returns a running job's status with its counters so far, or nil if the job is not running.
 func (s *Scheduler) Status(id jobid.Job) *jobpb.JobStatus {
 	j := s.job(id)
 	if j == nil {
 		return nil
 	}
-	status := s.standing(j).status(j)
+	status := s.snapshot(j).status(j)
 	status.Counters = j.counters().List()
 	return status
 }
 
-// Statuses returns how every running job stands, without its counters.
+// Statuses returns the status of every running job, without counters.
 func (s *Scheduler) Statuses() map[jobid.Job]*jobpb.JobStatus {
 	all := make(map[jobid.Job]*jobpb.JobStatus, len(s.jobs))
 	for _, j := range s.jobs {
-		all[j.ID] = s.standing(j).status(j)
+		all[j.ID] = s.snapshot(j).status(j)
 	}
 	return all
 }
 
-// Load returns how many of a worker's slots are in use, and whether it is barred.
-func (s *Scheduler) Load(node string) (busy int, barred bool) {
+// Load returns how many of a worker's slots are in use, and whether the worker is excluded.
+func (s *Scheduler) Load(node string) (busy int, excluded bool) {
 	w := s.workers[node]
 	if w == nil {
 		return 0, false
 	}
-	return len(w.attempts), !w.barredUntil.IsZero()
+	return len(w.attempts), !w.excludedUntil.IsZero()
 }

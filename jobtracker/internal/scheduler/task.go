@@ -9,41 +9,43 @@ import (
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
-// complete is the progress of a task that is done.
+// complete is the progress of a task that is done. Progress is counted in thousandths.
 const complete = 1000
 
-// A task is pending while it is queued and has no attempt. One that is queued
-// and has an attempt wants a speculative copy.
+// A task is one map or reducer of a job. A task that is queued and has no attempt is pending. A task that is queued
+// and has an attempt is waiting for a speculative attempt.
 type task struct {
 	id    jobid.Task
 	phase *phase
 
 	queued   bool
-	attempts []*attempt // those that are live
-	winner   *attempt   // the one that succeeded; it is being committed until done
+	attempts []*attempt // the attempts that are running and have not been dropped
+	winner   *attempt   // the attempt that succeeded; its commit is in progress until done is set
 	done     bool
 	progress int
-	counters []int64 // of the last to succeed: reducers may have read it before it was lost
+	// the last successful attempt's row in phase.counters. It is kept when a map's output is lost, because reducers
+	// may already have read that output.
+	counters []int64
 
 	tries, failures, badFetches int
-	copied                      bool     // it has had a speculative copy
-	avoid                       []string // the nodes on which it has failed
+	speculated                  bool     // the task has had a speculative attempt
+	avoid                       []string // the nodes on which the task has failed
 	failedAt                    []failure
 }
 
 type attempt struct {
 	id     jobid.Attempt
 	task   *task
-	worker *worker // nil if it was committed under an earlier jobtracker
+	worker *worker // nil if the attempt was committed under an earlier jobtracker
 
-	progress int
-	began    time.Time // for a reducer, not before the last map ended
-	moved    time.Time // when its progress last rose
-	index    int       // in phase.running
-	dropped  bool      // it no longer counts, though it may still hold a slot
-	// missed says, for each map that a reducer could not fetch, from which node.
-	missed   map[int]string
-	yielding bool // it was killed to make room for a map
+	progress     int
+	began        time.Time // when the attempt started; for a reducer, no earlier than the last map's end
+	progressedAt time.Time // when progress last increased
+	index        int       // in phase.running
+	dropped      bool      // the attempt has ended or been killed, though it may still occupy a slot
+	// missed holds, by map index, the node from which this reducer failed to fetch that map's output.
+	missed    map[int]string
+	preempted bool // the attempt is a reducer that was killed to free its slot
 }
 
 func (a *attempt) output() Output { return Output{Node: a.worker.Node, Attempt: a.id} }
@@ -80,7 +82,7 @@ func (t *task) updateProgress() {
 
 func (e Progressed) apply(s *Scheduler) {
 	if a, done := s.live(e.Attempt), min(e.Done, complete-1); a != nil && done > a.progress {
-		a.progress, a.moved = done, s.now
+		a.progress, a.progressedAt = done, s.now
 		a.task.updateProgress()
 	}
 }
@@ -104,35 +106,36 @@ func (e AttemptEnded) apply(s *Scheduler) {
 	s.drop(a)
 	t := a.task
 	if e.Failure != "" {
-		s.blame(a)
+		s.noteFailure(a)
 		s.fail(a, e.Failure)
 		return
 	}
-	s.credit(a)
-	switch s.choose(a, e.Counters); {
+	s.noteSuccess(a)
+	switch s.setWinner(a, e.Counters); {
 	case t.phase.job.ended:
 	case t.shuffled():
-		s.hold(a)
-		s.offer(t.phase.job, []Output{a.output()})
+		s.recordMapOutput(a)
+		s.notifyReducers(t.phase.job, []Output{a.output()})
 	case t.id.Kind == jobid.Reduce:
-		s.do(Commit{Attempt: a.id, Counters: e.Counters, MapCounters: t.phase.job.mapCounters().List()})
+		s.emit(Commit{Attempt: a.id, Counters: e.Counters, MapCounters: t.phase.job.mapCounters().List()})
 	default:
-		s.do(Commit{Attempt: a.id, Counters: e.Counters})
+		s.emit(Commit{Attempt: a.id, Counters: e.Counters})
 	}
 }
 
-// choose makes a the attempt that counts, and gives up on its rivals.
-func (s *Scheduler) choose(a *attempt, counters []*jobpb.Counter) {
-	t, tally := a.task, &a.task.phase.counters
+// setWinner makes a the attempt whose output and counters the task uses, and kills the task's other attempts.
+func (s *Scheduler) setWinner(a *attempt, reported []*jobpb.Counter) {
+	t, table := a.task, &a.task.phase.counters
 	t.winner = a
 	t.setQueued(false)
-	for _, rival := range slices.Clone(t.attempts) {
-		s.cancel(rival, "another attempt finished first")
+	for _, other := range slices.Clone(t.attempts) {
+		s.cancel(other, "another attempt finished first")
 	}
 	t.updateProgress()
 
-	columns := len(tally.columns)
-	if t.counters = tally.replace(t.counters, counters); len(tally.columns) > columns {
+	columns := len(table.columns)
+	t.counters = table.replace(t.counters, reported)
+	if len(table.columns) > columns { // a new counter name may take the job past its limit
 		if err := t.phase.job.counters().Check(); err != nil {
 			s.failJob(t.phase.job, err.Error(), jobid.Attempt{})
 		}
@@ -145,15 +148,15 @@ func (e CommitEnded) apply(s *Scheduler) {
 		return
 	}
 	if a := t.winner; e.Failure != "" {
-		t.unchoose()
+		t.clearWinner()
 		s.fail(a, "could not be committed: "+e.Failure)
 		return
 	}
 	t.setDone(true)
-	s.do(Verdict{Attempt: e.Attempt, State: jobpb.AttemptState_ATTEMPT_STATE_SUCCEEDED})
+	s.emit(FinalState{Attempt: e.Attempt, State: jobpb.AttemptState_ATTEMPT_STATE_SUCCEEDED})
 }
 
-func (t *task) unchoose() {
+func (t *task) clearWinner() {
 	t.winner = nil
 	t.setDone(false)
 }
@@ -163,11 +166,12 @@ func (s *Scheduler) release(a *attempt) {
 	delete(s.attempts, a.id)
 	w := a.worker
 	w.attempts, w.usedMiB = without(w.attempts, a), w.usedMiB-a.task.phase.MemoryMiB
-	s.yielding -= count(a.yielding)
+	s.preempting -= count(a.preempted)
 	s.free(w)
 }
 
-// drop makes a live attempt count no longer.
+// drop removes an attempt from the running attempts of its task, phase and job. The attempt keeps its slot until
+// release.
 func (s *Scheduler) drop(a *attempt) {
 	t, p, j := a.task, a.task.phase, a.task.phase.job
 	a.dropped, t.attempts = true, without(t.attempts, a)
@@ -182,24 +186,25 @@ func (s *Scheduler) drop(a *attempt) {
 	t.updateProgress()
 }
 
-// cancel gives up on a live attempt, through no fault of its task.
+// cancel kills a running attempt, without counting a failure against its task.
 func (s *Scheduler) cancel(a *attempt, why string) {
 	s.drop(a)
 	if !a.worker.lost {
-		s.do(Kill{Node: a.worker.Node, Attempt: a.id})
+		s.emit(Kill{Node: a.worker.Node, Attempt: a.id})
 	}
-	s.excuse(a, why)
+	s.markKilled(a, why)
 }
 
-func (s *Scheduler) excuse(a *attempt, why string) {
-	a.task.phase.counters.bump(a.task.phase.killed)
-	s.do(Verdict{Attempt: a.id, State: jobpb.AttemptState_ATTEMPT_STATE_KILLED, Reason: why})
+func (s *Scheduler) markKilled(a *attempt, why string) {
+	a.task.phase.counters.increment(a.task.phase.killed)
+	s.emit(FinalState{Attempt: a.id, State: jobpb.AttemptState_ATTEMPT_STATE_KILLED, Reason: why})
 }
 
-// fail holds the end of an attempt against its task.
+// fail counts a failed attempt against its task. The task is retried, or the job fails if the task has used all its
+// attempts.
 func (s *Scheduler) fail(a *attempt, why string) {
 	t := a.task
-	s.condemn(a, why, true)
+	s.markFailed(a, why, true)
 	if t.failures++; t.failures < t.phase.Attempts {
 		s.requeue(t)
 		return
@@ -207,20 +212,21 @@ func (s *Scheduler) fail(a *attempt, why string) {
 	s.failJob(t.phase.job, fmt.Sprintf("%s on %s, the task's last of %d, %s", a.id, a.worker.Node, t.failures, why), a.id)
 }
 
-func (s *Scheduler) condemn(a *attempt, why string, charged bool) {
-	a.task.phase.counters.bump(a.task.phase.failed)
-	s.do(Verdict{Attempt: a.id, State: jobpb.AttemptState_ATTEMPT_STATE_FAILED, Reason: why, Charged: charged})
+func (s *Scheduler) markFailed(a *attempt, why string, counted bool) {
+	a.task.phase.counters.increment(a.task.phase.failed)
+	s.emit(FinalState{Attempt: a.id, State: jobpb.AttemptState_ATTEMPT_STATE_FAILED, Reason: why, Counted: counted})
 }
 
-// requeue queues a task that has lost an attempt, unless it has another. It takes
-// any slot, since the rest of its job may be waiting for it.
+// requeue queues a task that has lost an attempt, unless it has another attempt running. The task does not wait for
+// locality, because the rest of its job may be waiting for it.
 func (s *Scheduler) requeue(t *task) {
 	j := t.phase.job
 	if j.ended || t.winner != nil || len(t.attempts) > 0 {
 		return
 	}
-	if t.tries >= jobid.MaxTries-1 { // one is kept for a speculative copy
-		s.failJob(j, fmt.Sprintf("%s was started %d times; check why workers keep being lost", t.id, t.tries), jobid.Attempt{})
+	if t.tries >= jobid.MaxTries-1 { // the last attempt number is kept for a speculative attempt
+		why := fmt.Sprintf("%s was started %d times; check why workers keep being lost", t.id, t.tries)
+		s.failJob(j, why, jobid.Attempt{})
 		return
 	}
 	t.setQueued(true)

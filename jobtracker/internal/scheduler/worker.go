@@ -9,8 +9,8 @@ import (
 type worker struct {
 	Worker
 	lost, leaving bool
-	barredUntil   time.Time // zero unless it is barred
-	saving        bool      // it starts nothing until a large task fits
+	excludedUntil time.Time // zero unless the worker is excluded
+	reserved      bool      // the worker starts nothing until a task that needs more memory fits
 
 	attempts []*attempt
 	usedMiB  int
@@ -18,12 +18,12 @@ type worker struct {
 	// map attempts that finished here.
 	outputs map[*job][]*attempt
 
-	successes, strikes int
+	successes, failureCount int
 
-	inCluster, inRack *list.Element // set while it is among the idle
+	inCluster, inRack *list.Element // the worker's entries in idleWorkers, while it has a free slot
 }
 
-func (w *worker) usable() bool { return !w.lost && !w.leaving && w.barredUntil.IsZero() }
+func (w *worker) usable() bool { return !w.lost && !w.leaving && w.excludedUntil.IsZero() }
 
 // suits reports whether w could run a task of p, if it ran nothing else.
 func (w *worker) suits(p *phase) bool {
@@ -33,14 +33,14 @@ func (w *worker) suits(p *phase) bool {
 func (w *worker) hasRoom(p *phase) bool { return w.usedMiB+p.MemoryMiB <= w.MemoryMiB }
 
 func (w *worker) freeSlots() int {
-	if !w.usable() || w.saving {
+	if !w.usable() || w.reserved {
 		return 0
 	}
 	return w.Slots - len(w.attempts)
 }
 
-// serve notes that w has files of j.
-func (w *worker) serve(j *job) {
+// addJob records that w has files of j, so that w is told to delete them when j ends.
+func (w *worker) addJob(j *job) {
 	if _, known := w.outputs[j]; !known {
 		w.outputs[j], j.workers = nil, append(j.workers, w)
 	}
@@ -52,7 +52,8 @@ type idleWorkers struct {
 	racks   map[string]*list.List
 }
 
-// update files w after its free slots have changed.
+// update moves w to the back of the idle lists, or removes it if it has no free slot. Call it whenever w's free
+// slots change.
 func (idle *idleWorkers) update(w *worker) {
 	if idle.racks == nil {
 		idle.racks = map[string]*list.List{}
@@ -70,11 +71,11 @@ func (idle *idleWorkers) update(w *worker) {
 	}
 }
 
-// free has w offered to the jobs at the end of this step.
+// free marks w as having gained a free slot, which dispatch fills at the end of this step.
 func (s *Scheduler) free(w *worker) { s.freed = append(s.freed, w) }
 
-// enlist adds w to the workers that phases count on, or with -1 takes it out.
-func (s *Scheduler) enlist(w *worker, delta int) {
+// adjustCapable adds delta, 1 or -1, to the capable count of every phase that w suits.
+func (s *Scheduler) adjustCapable(w *worker, delta int) {
 	for _, j := range s.jobs {
 		for _, p := range j.phases() {
 			p.capable += delta * count(w.suits(p))
@@ -85,28 +86,29 @@ func (s *Scheduler) enlist(w *worker, delta int) {
 func (e WorkerJoined) apply(s *Scheduler) {
 	w := &worker{Worker: e.Worker, outputs: map[*job][]*attempt{}}
 	s.workers[w.Node] = w
-	s.enlist(w, 1)
+	s.adjustCapable(w, 1)
 	s.free(w)
 	for _, id := range e.Jobs {
 		if j := s.job(id); j != nil {
-			w.serve(j)
+			w.addJob(j)
 		} else {
-			s.do(Forget{Node: w.Node, Job: id})
+			s.emit(Forget{Node: w.Node, Job: id})
 		}
 	}
-	s.adopt(w, e.Outputs)
+	s.recoverMapOutputs(w, e.Outputs)
 }
 
 func (e WorkerLost) apply(s *Scheduler) {
 	w := s.workers[e.Node]
 	delete(s.workers, e.Node)
 	if w.usable() {
-		s.enlist(w, -1)
+		s.adjustCapable(w, -1)
 	}
-	w.lost, s.barred, s.leaving = true, without(s.barred, w), without(s.leaving, w)
+	w.lost, s.excluded, s.leaving = true, without(s.excluded, w), without(s.leaving, w)
 	s.idle.update(w)
 
-	// Take stock of all that is lost first, so that none of it is counted on.
+	// Record the lost map outputs before requeuing any attempt, so that a requeued reducer causes those maps to run
+	// again.
 	for _, j := range s.jobs {
 		j.lostOutputs = append(j.lostOutputs, w.outputs[j]...)
 	}

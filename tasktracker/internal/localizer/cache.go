@@ -1,14 +1,14 @@
 // Package localizer keeps jobs' binaries, files and archives on a tasktracker's
 // disk, so that each is fetched once however many attempts need it.
 //
-// An item is known by its user and its digest, and no attempt sees one before the digest has been checked. Past the
-// size limit, the items that no attempt uses go, the longest idle first. Nothing is synced, so nothing is kept
-// across a restart.
+// A cached item is identified by its user and its SHA-256 digest, and no attempt sees an item before the digest has
+// been checked. When the cache exceeds its size limit, it evicts the items that no attempt is using, least recently
+// used first. Files are not synced, so the cache is emptied at each start.
 //
 // File modes do not stop a task that runs as root or as the files' owner, so the cache does not rely on them. An
-// attempt gets its own copy of a small item. A large item is shared, and its fingerprint is checked before and after
-// each attempt: an altered item is fetched again, and an attempt that may have read the alteration fails. The check
-// catches mistakes. It does not confine a task that forges modification times.
+// attempt gets its own copy of a small item. A large item is shared, and its fingerprint is checked before and
+// after each attempt: an altered item is fetched again, and an attempt that may have read the alteration fails. The
+// check catches mistakes. It does not confine a task that forges modification times.
 package localizer
 
 import (
@@ -26,7 +26,7 @@ import (
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
-// A Cache is safe for concurrent use.
+// A Cache holds the job files of one tasktracker. It is safe for concurrent use.
 type Cache struct {
 	dir   string
 	limit int64
@@ -36,7 +36,7 @@ type Cache struct {
 	items map[key]*item
 	idle  []*item // fetched and unused, oldest first
 	size  int64
-	made  int
+	made  int // how many items have been created; numbers their paths
 }
 
 type key struct{ user, digest, archive string }
@@ -45,16 +45,17 @@ type item struct {
 	key
 	path  string
 	users int // guarded by Cache.mu
-	// altered is set, under Cache.mu, when the item leaves Cache.items. Its last user removes its files.
+	// altered is set, under Cache.mu, when the item's files are found changed and it is taken out of Cache.items.
+	// The last attempt to release the item removes the files.
 	altered bool
 
-	// turn is held by the one user who may fetch. If that fails, as when its
-	// attempt is killed, the next in line tries for itself.
-	turn    chan struct{}
-	fetched bool
-	size    int64
-	entries int64
-	sealed  archive.Fingerprint
+	// fetchLock is a mutex that can be waited for with a context. Its holder fetches the item. If that fetch fails,
+	// for example because the attempt is killed, the next waiter tries again.
+	fetchLock   chan struct{}
+	fetched     bool
+	size        int64
+	entries     int64
+	fingerprint archive.Fingerprint
 }
 
 // Open returns an empty cache in dir, which must be on the same file system as
@@ -70,6 +71,7 @@ func Open(dir string, limitBytes int64, files *client.Client) (*Cache, error) {
 	return &Cache{dir: dir, limit: limitBytes, open: open, items: map[key]*item{}}, nil
 }
 
+// hold returns the item for k, creating an unfetched one if need be, and protects it from eviction until release.
 func (c *Cache) hold(k key) *item {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -77,7 +79,7 @@ func (c *Cache) hold(k key) *item {
 	if it == nil {
 		// A path is never used twice, so an eviction cannot race a fetch.
 		c.made++
-		it = &item{key: k, path: filepath.Join(c.dir, strconv.Itoa(c.made)), turn: make(chan struct{}, 1)}
+		it = &item{key: k, path: filepath.Join(c.dir, strconv.Itoa(c.made)), fetchLock: make(chan struct{}, 1)}
 		c.items[k] = it
 	}
 	if it.users++; it.users == 1 {
@@ -86,10 +88,11 @@ func (c *Cache) hold(k key) *item {
 	return it
 }
 
+// ensure fetches f into a held item, unless the item has been fetched already.
 func (c *Cache) ensure(ctx context.Context, f *jobpb.JobFile, it *item) error {
 	select {
-	case it.turn <- struct{}{}:
-		defer func() { <-it.turn }()
+	case it.fetchLock <- struct{}{}:
+		defer func() { <-it.fetchLock }()
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
@@ -98,7 +101,7 @@ func (c *Cache) ensure(ctx context.Context, f *jobpb.JobFile, it *item) error {
 	}
 	size, err := c.fetch(ctx, it.user, f, it.path)
 	if err == nil {
-		it.sealed, it.entries, err = archive.Seal(it.path)
+		it.fingerprint, it.entries, err = archive.Seal(it.path)
 	}
 	if err != nil {
 		return errors.Join(err, os.RemoveAll(it.path))
@@ -111,12 +114,13 @@ func (c *Cache) ensure(ctx context.Context, f *jobpb.JobFile, it *item) error {
 	return nil
 }
 
-// verify reports whether a held item is still as it was fetched. If not, no later attempt gets it.
+// verify reports whether a held item's files are unchanged since they were fetched. A changed item is taken out of
+// the cache, so that no later attempt gets it.
 func (c *Cache) verify(it *item) bool {
 	now, err := archive.TakeFingerprint(it.path)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !it.altered && (err != nil || now != it.sealed) {
+	if !it.altered && (err != nil || now != it.fingerprint) {
 		it.altered = true
 		delete(c.items, it.key)
 	}
@@ -142,7 +146,8 @@ func (c *Cache) release(items ...*item) {
 	c.evict()
 }
 
-// maxIdle bounds the tiny items that drivers make, which size alone would not.
+// maxIdle bounds the number of unused items. Drivers make many tiny files, which the size limit alone would let
+// accumulate.
 const maxIdle = 1000
 
 func (c *Cache) evict() {
@@ -159,6 +164,6 @@ func (c *Cache) evict() {
 
 func remove(items []*item) {
 	for _, it := range items {
-		_ = os.RemoveAll(it.path) // failing that, it goes at the next start
+		_ = os.RemoveAll(it.path) // files that cannot be removed now are removed at the next start
 	}
 }

@@ -13,7 +13,8 @@ import (
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
-// fetch puts a file, or the directory of an archive, at path and returns its size.
+// fetch downloads a job file to path, unpacking it into a directory if it is an archive, and returns its size on
+// disk.
 func (c *Cache) fetch(ctx context.Context, user string, f *jobpb.JobFile, path string) (int64, error) {
 	if f.GetArchive() == "" {
 		return f.GetSize(), c.download(ctx, user, f, path)
@@ -37,7 +38,9 @@ func (c *Cache) download(ctx context.Context, user string, f *jobpb.JobFile, pat
 		return err
 	}
 	digest := sha256.New()
-	_, err = io.CopyBuffer(io.MultiWriter(dst, digest), io.LimitReader(src, f.GetSize()+1), make([]byte, min(f.GetSize(), 256<<10)+1))
+	limited := io.LimitReader(src, f.GetSize()+1) // the extra byte makes a file that has grown fail the digest
+	buf := make([]byte, min(f.GetSize(), 256<<10)+1)
+	_, err = io.CopyBuffer(io.MultiWriter(dst, digest), limited, buf)
 	if err == nil && !bytes.Equal(digest.Sum(nil), f.GetSha256()) {
 		err = errcode.Corrupt.Errorf("%s has changed since the job was submitted; submit it again", f.GetPath())
 	}

@@ -25,10 +25,11 @@ type Localized struct {
 
 	cache  *Cache
 	held   []*item
-	shared map[string]*item // by name: the items that the attempt uses in place
+	shared map[string]*item // the items that the attempt links to instead of copying, by name
 }
 
-// Localize puts a job's files in workDir, having fetched as user those that are missing or altered.
+// Localize makes a job's files available in workDir. Files that are not cached, or have been altered, are first
+// fetched from the cluster as user.
 func (c *Cache) Localize(ctx context.Context, user string, job *jobpb.JobSpec, workDir string) (*Localized, error) {
 	l := &Localized{cache: c, shared: map[string]*item{}}
 	if err := l.fill(ctx, user, job, workDir); err != nil {
@@ -64,7 +65,7 @@ func (l *Localized) fill(ctx context.Context, user string, job *jobpb.JobSpec, w
 	return nil
 }
 
-// acquire returns an item that holds f as it was submitted.
+// acquire holds and returns the cached item for f, having checked that the item is unaltered.
 func (l *Localized) acquire(ctx context.Context, user string, f *jobpb.JobFile) (*item, error) {
 	for range 2 { // an altered item leaves the cache, so the second try fetches
 		it := l.cache.hold(key{user, string(f.GetSha256()), f.GetArchive()})
@@ -81,6 +82,7 @@ func (l *Localized) acquire(ctx context.Context, user string, f *jobpb.JobFile) 
 	return nil, alteredError(f.GetName())
 }
 
+// place puts a cached item at path: a copy if the item is small, and otherwise a link.
 func (l *Localized) place(it *item, path string) error {
 	small := it.size <= maxCopiedBytes && it.entries <= maxCopiedEntries
 	if small {
@@ -90,12 +92,12 @@ func (l *Localized) place(it *item, path string) error {
 	if it.archive != "" {
 		return os.Symlink(it.path, path)
 	}
-	// A file gets a hard link, because Python looks for a script's modules beside the target of a symbolic one.
+	// A file gets a hard link, because Python looks for a script's modules beside the target of a symbolic link.
 	return os.Link(it.path, path)
 }
 
-// Verify follows the end of the attempt's processes. It returns an error if a shared file was altered meanwhile, by
-// this attempt or another: the attempt may then have read other bytes than those submitted.
+// Verify returns an error if a shared file was altered while the attempt ran, by this attempt or another, since the
+// attempt may then have read other bytes than were submitted. Call it after the attempt's processes have ended.
 func (l *Localized) Verify() error {
 	var errs []error
 	for name, it := range l.shared {

@@ -51,7 +51,7 @@ func localize(t *testing.T, c *Cache, job *jobpb.JobSpec) (*Localized, string) {
 	return l, filepath.Join(dir, "file")
 }
 
-// write opens a file as root could, whatever its mode.
+// write opens a file for writing whatever its mode, as a task that runs as root could.
 func write(path string, flag int) error {
 	if err := os.Chmod(path, 0o755); err != nil {
 		return err

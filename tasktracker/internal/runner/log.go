@@ -15,12 +15,12 @@ import (
 )
 
 const (
-	// segmentSize is the size of each of a log's files. The last two are kept.
+	// segmentSize is the size of each file of an attempt's log. Only the last two files are kept.
 	segmentSize = 1 << 20
-	// endSize is how much of a log's end goes to the jobtracker.
-	endSize = 64 << 10
-	// readTries is how often a reader chases a flood, which removes segments
-	// between their being listed and opened.
+	// tailSize is how much of the end of a log is sent to the jobtracker with the attempt's result.
+	tailSize = 64 << 10
+	// readTries bounds the retries of ReadLog. A task that prints very fast can rotate a segment away between the
+	// reader's listing it and opening it.
 	readTries = 100
 )
 
@@ -28,9 +28,8 @@ var errRotated = errcode.Unavailable.Errorf("the log is being written faster tha
 
 func segmentPath(dir string, n int64) string { return filepath.Join(dir, fmt.Sprint("log.", n)) }
 
-// A taskLog keeps the end of what an attempt prints, in files and a little in
-// memory. Writes always succeed, so a full disk stalls no task and still leaves
-// its last words.
+// A taskLog is an attempt's standard output and error. It writes rotating segment files, and also keeps the tail in
+// memory. Write never fails, so a full disk does not stall the task, and the tail is still reported.
 type taskLog struct {
 	dir  string
 	file *os.File // nil until there is something to write
@@ -39,8 +38,8 @@ type taskLog struct {
 }
 
 func (l *taskLog) Write(p []byte) (int, error) {
-	if l.last = append(l.last, p...); len(l.last) > 2*endSize {
-		l.last = append(l.last[:0], l.last[len(l.last)-endSize:]...)
+	if l.last = append(l.last, p...); len(l.last) > 2*tailSize {
+		l.last = append(l.last[:0], l.last[len(l.last)-tailSize:]...)
 	}
 	for rest := p; len(rest) > 0; {
 		if l.size%segmentSize == 0 {
@@ -49,7 +48,7 @@ func (l *taskLog) Write(p []byte) (int, error) {
 			_ = os.Remove(segmentPath(l.dir, l.size/segmentSize-2))
 		}
 		n := min(int64(len(rest)), segmentSize-l.size%segmentSize)
-		_, _ = l.file.WriteAt(rest[:n], l.size%segmentSize) // a nil file refuses politely
+		_, _ = l.file.WriteAt(rest[:n], l.size%segmentSize) // if Create failed, the nil file returns an error
 		rest, l.size = rest[n:], l.size+n
 	}
 	return len(p), nil
@@ -57,13 +56,13 @@ func (l *taskLog) Write(p []byte) (int, error) {
 
 func (l *taskLog) close() { _ = l.file.Close() }
 
-func (l *taskLog) end() *jobpb.LogChunk {
-	data := l.last[max(len(l.last)-endSize, 0):]
+func (l *taskLog) tail() *jobpb.LogChunk {
+	data := l.last[max(len(l.last)-tailSize, 0):]
 	return &jobpb.LogChunk{Offset: l.size - int64(len(data)), Data: data}
 }
 
-// ReadLog returns part of an attempt's log, from offset or from the first byte
-// after it that is still kept. It is safe for concurrent use.
+// ReadLog returns part of an attempt's log, starting at offset or, if that part has been rotated away, at the
+// oldest byte that is kept. It is safe for concurrent use.
 func (h Host) ReadLog(id jobid.Attempt, offset int64) (chunk *jobpb.LogChunk, err error) {
 	for range readTries {
 		if chunk, err = h.readSegment(id, max(offset, 0)); !errors.Is(err, errRotated) {

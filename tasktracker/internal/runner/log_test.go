@@ -27,7 +27,7 @@ func TestAFloodedLogKeepsItsEnd(t *testing.T) {
 		_, _ = log.Write(piece)
 	}
 
-	if end := log.end(); len(end.GetData()) != endSize || !bytes.Equal(end.GetData(), all[end.GetOffset():]) {
+	if end := log.tail(); len(end.GetData()) != tailSize || !bytes.Equal(end.GetData(), all[end.GetOffset():]) {
 		t.Errorf("the end is %d bytes at %d, of %d", len(end.GetData()), end.GetOffset(), len(all))
 	}
 	var read []byte

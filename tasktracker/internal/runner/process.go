@@ -26,38 +26,40 @@ import (
 )
 
 const (
-	// drainTimeout is how long a process that left the session may hold the log open.
+	// drainTimeout is how long to wait for the log's pipe to close after the task has exited. A child that left the
+	// task's Unix session may still hold the pipe open.
 	drainTimeout = time.Second
-	// maxReport bounds a message from a task, whose binary may be anyone's. The most
-	// counters with the longest names take half of it.
+	// maxReport bounds the size of a message from a task, because the task's binary is untrusted. A report with the
+	// most counters allowed, all with the longest names, takes half of maxReport.
 	maxReport = 64 << 10
 )
 
 var errKilled = errors.New("was killed")
 
-// A process is the tasktracker's side of the protocol in package task.
+// A process is the child process of one attempt. It implements the tasktracker's side of the pipe protocol that
+// package task describes.
 type process struct {
 	host     Host
 	id       jobid.Attempt
 	spec     *jobpb.TaskSpec
 	settings jobconf.Settings
 	ctx      context.Context
-	kill     context.CancelCauseFunc // the cause is the attempt's failure
+	kill     context.CancelCauseFunc // the cause becomes the attempt's failure message
 
-	// What Runner.Watch goes by.
-	leader     atomic.Int64 // of its session; 0 while there is none
-	quietLooks atomic.Int64
+	// These fields are read by Runner.Watch.
+	leader    atomic.Int64 // the PID of the task's session leader; 0 while no process runs
+	idlePolls atomic.Int64 // polls by Runner.Watch since the task last reported
 
-	// Offers wait here, so that a stalled reducer holds up no one else. The
-	// attempts of the job's maps bound them.
-	mu      sync.Mutex
-	offers  []*jobpb.MapOutput
-	offered chan struct{}
+	// Map completion events queue here until they are written to the reducer, so that a stalled reducer does not
+	// block the tasktracker's session. The queue is bounded by the number of the job's map attempts.
+	mu               sync.Mutex
+	completions      []*jobpb.MapOutput
+	completionsReady chan struct{}
 }
 
 func newProcess(ctx context.Context, host Host, id jobid.Attempt, spec *jobpb.TaskSpec) *process {
-	p := &process{host: host, id: id, spec: spec, offered: make(chan struct{}, 1)}
-	p.settings, _ = jobconf.Parse(spec.GetJob().GetConfig()) // the jobtracker has checked them
+	p := &process{host: host, id: id, spec: spec, completionsReady: make(chan struct{}, 1)}
+	p.settings, _ = jobconf.Parse(spec.GetJob().GetConfig()) // the jobtracker has validated the configuration
 	p.ctx, p.kill = context.WithCancelCause(ctx)
 	return p
 }
@@ -66,7 +68,7 @@ func (p *process) workDir() string { return filepath.Join(p.host.attemptDir(p.id
 
 func (p *process) memoryMiB() int { return p.settings.Policy(p.id.Kind).MemoryMiB }
 
-// run returns the attempt's result, having passed its other news to report.
+// run runs the attempt and returns its result. Progress and status updates are passed to report meanwhile.
 func (p *process) run(report func(*jobpb.TaskReport)) *jobpb.TaskResult {
 	defer p.kill(nil)
 	log := &taskLog{dir: p.host.attemptDir(p.id)}
@@ -75,7 +77,7 @@ func (p *process) run(report func(*jobpb.TaskReport)) *jobpb.TaskResult {
 	if err != nil {
 		result = task.Failed("could not be started: " + err.Error())
 	}
-	result.Log = log.end()
+	result.Log = log.tail()
 	return result
 }
 
@@ -95,10 +97,11 @@ func (p *process) execute(log io.Writer, report func(*jobpb.TaskReport)) (*jobpb
 	}
 	p.leader.Store(int64(cmd.Process.Pid))
 
-	// The family is killed before its leader is reaped, while the ID is still ours.
+	// The task's descendants are killed before cmd.Wait reaps the session leader. Until then the leader's PID
+	// cannot be reused, so the signals cannot reach an unrelated process.
 	ctx, end := context.WithCancel(p.ctx)
 	var routines sync.WaitGroup
-	routines.Go(func() { p.instruct(ctx, pipes.orders) })
+	routines.Go(func() { p.sendCommands(ctx, pipes.commands) })
 	routines.Go(func() {
 		<-ctx.Done()
 		leader := cmd.Process.Pid
@@ -106,14 +109,14 @@ func (p *process) execute(log io.Writer, report func(*jobpb.TaskReport)) (*jobpb
 			proc.KillFamily(leader)
 		}
 		_ = syscall.Kill(-leader, syscall.SIGKILL)
-		pipes.close() // a daemon that the task left may hold the other ends for ever
+		pipes.close() // a daemon that the task started may hold the other ends open for ever
 	})
-	result := p.listen(pipes.reports, report)
+	result := p.readReports(pipes.reports, report)
 	cause := context.Cause(p.ctx)
 	end()
 	routines.Wait()
 	p.leader.Store(0)
-	_ = cmd.Wait() // ProcessState says the same
+	_ = cmd.Wait() // the exit status is read from cmd.ProcessState below
 	if err := files.Verify(); err != nil {
 		return task.Failed("failed: " + err.Error()), nil
 	}
@@ -127,12 +130,14 @@ func (p *process) execute(log io.Writer, report func(*jobpb.TaskReport)) (*jobpb
 }
 
 func (p *process) command(binary string, log io.Writer) *exec.Cmd {
+	// GOMEMLIMIT makes Go's garbage collector work harder as the heap nears the attempt's memory budget.
+	memoryLimit := fmt.Sprintf("GOMEMLIMIT=%dMiB", p.memoryMiB()*3/4)
+	env := append(os.Environ(), task.EnvVar+"=1", "PWD="+p.workDir(), "TMPDIR="+p.workDir(), memoryLimit)
 	return &exec.Cmd{
-		Path: binary,
-		Args: []string{"tusk", "task", p.id.String()}, // for ps
-		Dir:  p.workDir(),
-		// The collector works harder near the budget, rather than let the heap pass it.
-		Env:         append(os.Environ(), task.EnvVar+"=1", "PWD="+p.workDir(), "TMPDIR="+p.workDir(), fmt.Sprintf("GOMEMLIMIT=%dMiB", p.memoryMiB()*3/4)),
+		Path:        binary,
+		Args:        []string{"tusk", "task", p.id.String()}, // for ps
+		Dir:         p.workDir(),
+		Env:         env,
 		Stdout:      log,
 		Stderr:      log,
 		SysProcAttr: proc.NewSession(),
@@ -140,21 +145,22 @@ func (p *process) command(binary string, log io.Writer) *exec.Cmd {
 	}
 }
 
-// pipes holds one end of each of a task's pipes.
-type pipes struct{ orders, reports, lifeline *os.File }
+// pipes holds one end of each pipe between the tasktracker and a task. Commands go to the task and reports come
+// back. Nothing is written to parentDeath: the task exits when it sees that pipe close.
+type pipes struct{ commands, reports, parentDeath *os.File }
 
-func (p pipes) close() { _, _, _ = p.orders.Close(), p.reports.Close(), p.lifeline.Close() }
+func (p pipes) close() { _, _, _ = p.commands.Close(), p.reports.Close(), p.parentDeath.Close() }
 
-// start starts cmd, and returns our ends.
+// start starts cmd with its ends of the pipes, and returns the tasktracker's ends.
 func start(cmd *exec.Cmd) (ours pipes, err error) {
 	var theirs pipes
 	var errs [3]error
-	theirs.orders, ours.orders, errs[0] = os.Pipe()
+	theirs.commands, ours.commands, errs[0] = os.Pipe()
 	ours.reports, theirs.reports, errs[1] = os.Pipe()
-	theirs.lifeline, ours.lifeline, errs[2] = os.Pipe()
+	theirs.parentDeath, ours.parentDeath, errs[2] = os.Pipe()
 	defer theirs.close()
 	if err = cmp.Or(errs[:]...); err == nil {
-		cmd.ExtraFiles = []*os.File{theirs.orders, theirs.reports, theirs.lifeline}
+		cmd.ExtraFiles = []*os.File{theirs.commands, theirs.reports, theirs.parentDeath}
 		err = cmd.Start()
 	}
 	if err != nil {
@@ -163,21 +169,24 @@ func start(cmd *exec.Cmd) (ours pipes, err error) {
 	return ours, err
 }
 
-// listen returns the result, or nil if the process dies without one.
-func (p *process) listen(reports io.Reader, report func(*jobpb.TaskReport)) *jobpb.TaskResult {
+// readReports passes the task's progress and status updates to report, and returns the task's result. It returns
+// nil if the process exits without sending a result.
+func (p *process) readReports(reports io.Reader, report func(*jobpb.TaskReport)) *jobpb.TaskResult {
 	for r := bufio.NewReader(reports); ; {
-		news := &jobpb.TaskReport{}
-		if (protodelim.UnmarshalOptions{MaxSize: maxReport}).UnmarshalFrom(r, news) != nil || news.GetResult() != nil {
-			return news.GetResult()
+		update := &jobpb.TaskReport{}
+		err := protodelim.UnmarshalOptions{MaxSize: maxReport}.UnmarshalFrom(r, update)
+		if err != nil || update.GetResult() != nil {
+			return update.GetResult()
 		}
-		p.quietLooks.Store(0)
-		report(news)
+		p.idlePolls.Store(0)
+		report(update)
 	}
 }
 
-// instruct writes to the process until ctx ends or the process does.
-func (p *process) instruct(ctx context.Context, orders io.Writer) {
-	w := bufio.NewWriter(orders) // it keeps the first error for Flush
+// sendCommands sends the task its TaskStart message and then, for a reducer, the queued map completion events. It
+// returns when ctx ends or the pipe breaks.
+func (p *process) sendCommands(ctx context.Context, commands io.Writer) {
+	w := bufio.NewWriter(commands) // a write error is kept and returned by Flush
 	_, _ = protodelim.MarshalTo(w, &jobpb.TaskStart{
 		Version:       rpc.Version,
 		Spec:          p.spec,
@@ -188,26 +197,26 @@ func (p *process) instruct(ctx context.Context, orders io.Writer) {
 	})
 	for w.Flush() == nil {
 		select {
-		case <-p.offered:
+		case <-p.completionsReady:
 		case <-ctx.Done():
 			return
 		}
 		p.mu.Lock()
-		offers := p.offers
-		p.offers = nil
+		completions := p.completions
+		p.completions = nil
 		p.mu.Unlock()
-		for _, o := range offers {
+		for _, o := range completions {
 			_, _ = protodelim.MarshalTo(w, o)
 		}
 	}
 }
 
-func (p *process) offer(outputs []*jobpb.MapOutput) {
+func (p *process) queueCompletions(outputs []*jobpb.MapOutput) {
 	p.mu.Lock()
-	p.offers = append(p.offers, outputs...)
+	p.completions = append(p.completions, outputs...)
 	p.mu.Unlock()
 	select {
-	case p.offered <- struct{}{}:
+	case p.completionsReady <- struct{}{}:
 	default:
 	}
 }

@@ -4,9 +4,9 @@
 //	JOB/ATTEMPT/log.N    the last two MiB of its standard output and error
 //	JOB/ATTEMPT/output   a finished map's output
 //
-// A job's files go when it is forgotten. An attempt that hangs or passes its
-// memory budget is ended. When a result is reported, all the attempt's processes
-// have been killed.
+// A job's files are removed when the jobtracker says that the job has ended (Forget). An attempt that hangs or
+// exceeds its memory budget is killed. By the time an attempt's result is reported, all its processes have been
+// killed.
 package runner
 
 import (
@@ -25,7 +25,7 @@ import (
 	"github.com/tusk/tusk/tasktracker/internal/localizer"
 )
 
-// A Host is what all attempts on one tasktracker share.
+// A Host holds the settings that all attempts on one tasktracker share.
 type Host struct {
 	Binary    string // the program that runs a built-in job
 	Dir       string // absolute
@@ -43,8 +43,8 @@ func (h Host) jobDir(j jobid.Job) string { return filepath.Join(h.Dir, string(j)
 
 func (h Host) attemptDir(a jobid.Attempt) string { return filepath.Join(h.jobDir(a.Job), a.String()) }
 
-// A Runner runs a tasktracker's attempts. Watch runs beside the other methods,
-// which are for one goroutine; of those only Wait and Close block.
+// A Runner runs a tasktracker's attempts. Watch and Count may be called from any goroutine. The other methods must
+// all be called from one goroutine, and among them only Wait and Close block.
 type Runner struct {
 	host     Host
 	jobs     map[jobid.Job]*job
@@ -55,19 +55,19 @@ type Runner struct {
 	succeeded, failed int64
 }
 
-// A job is what a Runner has of one.
+// A job is a Runner's state for one job that has files on this tasktracker.
 type job struct {
 	attempts sync.WaitGroup
-	maps     []*jobpb.FinishedAttempt // those whose output is here; guarded by Runner.mu
+	maps     []*jobpb.FinishedAttempt // the finished maps whose output is here; guarded by Runner.mu
 }
 
-// New returns a Runner that starts with no files.
+// New returns a Runner, having removed any files that an earlier run left in host.Dir.
 func New(host Host) (*Runner, error) {
 	return &Runner{host: host, jobs: map[jobid.Job]*job{}, running: map[string]*process{}}, removeTree(host.Dir)
 }
 
-// Launch starts an attempt, and passes its news to report. Unless ctx ends, which
-// kills it and is not the task's fault, the last of that is a result.
+// Launch starts an attempt in the background, and passes its status updates and finally its result to report. If
+// ctx ends, the attempt is killed and no result is reported, because the task is not at fault.
 func (r *Runner) Launch(ctx context.Context, id jobid.Attempt, spec *jobpb.TaskSpec, report func(*jobpb.TaskReport)) {
 	p := newProcess(ctx, r.host, id, spec)
 	r.mu.Lock()
@@ -89,7 +89,8 @@ func (r *Runner) Launch(ctx context.Context, id jobid.Attempt, spec *jobpb.TaskS
 		}
 		if result.GetFailure() == "" && id.Kind == jobid.Map && p.settings.Reducers > 0 {
 			j.maps = append(j.maps, &jobpb.FinishedAttempt{Counters: result.GetCounters(), Attempt: &jobpb.Attempt{
-				Id: id.String(), Node: r.host.Node, Locality: spec.GetLocality(), StartedMs: started.UnixMilli(), FinishedMs: time.Now().UnixMilli(),
+				Id: id.String(), Node: r.host.Node, Locality: spec.GetLocality(),
+				StartedMs: started.UnixMilli(), FinishedMs: time.Now().UnixMilli(),
 			}})
 		}
 		r.mu.Unlock()
@@ -100,8 +101,7 @@ func (r *Runner) Launch(ctx context.Context, id jobid.Attempt, spec *jobpb.TaskS
 	})
 }
 
-// Count returns the number of attempts that run, and that have ended. It may be
-// called at any time.
+// Count returns how many attempts are running, have succeeded and have failed. It may be called from any goroutine.
 func (r *Runner) Count() (running, succeeded, failed int64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -121,24 +121,25 @@ func (r *Runner) Kill(attempt string) {
 	}
 }
 
-// Offer tells a reducer of finished maps, if it is still running.
-func (r *Runner) Offer(o *jobpb.Offer) {
+// NotifyReducer passes map completion events to a reducer, if the reducer is still running.
+func (r *Runner) NotifyReducer(o *jobpb.Offer) {
 	if p := r.find(o.GetAttemptId()); p != nil {
-		p.offer(o.GetOutputs())
+		p.queueCompletions(o.GetOutputs())
 	}
 }
 
-// holdingsSize keeps a message within the limit on a request, even if each map's
-// counters fill a report.
-const holdingsSize = 15
+// mapsPerMessage is how many finished maps go in one Holdings message. It keeps the message within the RPC size
+// limit even if each map's counters take maxReport bytes.
+const mapsPerMessage = 15
 
-// Holdings lists each job that has files here, with its finished maps.
-func (r *Runner) Holdings() (held []*jobpb.Holdings) {
+// RetainedOutputs lists each job that has files on this tasktracker, with the finished maps whose output is here.
+// The list opens each session, so that the jobtracker need not run those maps again.
+func (r *Runner) RetainedOutputs() (held []*jobpb.Holdings) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for id, j := range r.jobs {
 		held = append(held, &jobpb.Holdings{JobId: string(id)})
-		for maps := range slices.Chunk(j.maps, holdingsSize) {
+		for maps := range slices.Chunk(j.maps, mapsPerMessage) {
 			held = append(held, &jobpb.Holdings{JobId: string(id), Maps: maps})
 		}
 	}
@@ -162,7 +163,7 @@ func (r *Runner) remove(dir string) {
 	}
 }
 
-// Wait returns once every attempt has ended, as they do when their context has.
+// Wait blocks until every attempt has ended. The caller ends them by cancelling the context given to Launch.
 func (r *Runner) Wait() {
 	for _, j := range r.jobs {
 		j.attempts.Wait()
@@ -170,10 +171,10 @@ func (r *Runner) Wait() {
 	r.routines.Wait()
 }
 
-// Close follows Wait, and removes every file.
+// Close removes the files of all jobs. Call it after Wait.
 func (r *Runner) Close() error { return removeTree(r.host.Dir) }
 
-// removeTree also removes directories that a task has made read-only.
+// removeTree is like os.RemoveAll, but also removes directories that a task has made read-only.
 func removeTree(root string) error {
 	if os.RemoveAll(root) == nil {
 		return nil

@@ -10,12 +10,12 @@ import (
 
 	"github.com/tusk/tusk/internal/base/backoff"
 	"github.com/tusk/tusk/internal/base/proc"
-	"github.com/tusk/tusk/internal/mapred/jobid"
+	"github.com/tusk/tusk/internal/mapred/jobconf"
 )
 
 const watchEvery = 250 * time.Millisecond
 
-// Watch ends the attempts that hang or pass their memory budget, until ctx ends.
+// Watch polls the running attempts until ctx ends, and kills any that hangs or exceeds its memory budget.
 func (r *Runner) Watch(ctx context.Context) {
 	for backoff.Sleep(ctx, watchEvery) == nil {
 		r.mu.Lock()
@@ -23,7 +23,7 @@ func (r *Runner) Watch(ctx context.Context) {
 		r.mu.Unlock()
 		table := sync.OnceValue(proc.Processes)
 		for _, p := range running {
-			var family []proc.Process // none while its files are being fetched
+			var family []proc.Process // empty while the attempt's files are still being fetched
 			if leader := int(p.leader.Load()); leader != 0 {
 				family = table().Family(leader)
 			}
@@ -35,13 +35,14 @@ func (r *Runner) Watch(ctx context.Context) {
 func (p *process) inspect(family []proc.Process) {
 	budget := p.memoryMiB()
 	if used, exceeds := proc.ExceedsMemory(family, int64(budget)<<20); exceeds {
-		key := map[jobid.Kind]string{jobid.Map: "mapreduce.map.memory.mb", jobid.Reduce: "mapreduce.reduce.memory.mb"}[p.id.Kind]
+		key := jobconf.MemoryKey(p.id.Kind)
 		usedMiB := (used + 1<<20 - 1) >> 20 // rounded up, so that it never reads as equal to the budget
 		p.kill(fmt.Errorf("used %d MiB of memory, and its budget is %d; raise %s, or use less", usedMiB, budget, key))
 	}
-	// Silence is counted in looks, not by the clock, so that a pause of this
-	// process or of the machine is not held against the task.
-	if limit := p.settings.Timeout; limit > 0 && time.Duration(p.quietLooks.Add(1)-1)*watchEvery >= limit {
-		p.kill(fmt.Errorf("timed out: it made no progress for %s; have it report some, or raise mapreduce.task.timeout", limit))
+	// The timeout is counted in polls, not by the clock, so that a pause of the tasktracker or of the whole machine
+	// does not time out the task.
+	if limit := p.settings.Timeout; limit > 0 && time.Duration(p.idlePolls.Add(1)-1)*watchEvery >= limit {
+		const format = "timed out: it made no progress for %s; have it report some, or raise mapreduce.task.timeout"
+		p.kill(fmt.Errorf(format, limit))
 	}
 }

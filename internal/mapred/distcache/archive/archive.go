@@ -1,7 +1,8 @@
-// Package archive unpacks the archives that travel with a job, copies a job's files, and tells whether they changed.
+// Package archive unpacks the archives that are shipped with a job, copies a job's files, and detects whether those
+// files have been changed.
 //
-// Nothing is ever written outside the target directory, whatever names and links
-// an archive holds. Files come out read-only, since attempts share them.
+// Unpack never writes outside the target directory, whatever names and links an archive holds. Unpacked files are
+// read-only, because attempts share them.
 package archive
 
 import (
@@ -27,8 +28,8 @@ const (
 	TarGzip = "tar.gz"
 )
 
-// FileMode is the mode of every file that travels with a job, as in Hadoop. Any file may be a script, and zip files
-// often lose the execute bits.
+// FileMode is the mode of every file that is shipped with a job, as in Hadoop. All files are executable because any
+// of them may be a script, and zip files often lose the execute bits.
 const FileMode = 0o555
 
 // Limits on what one archive unpacks to.
@@ -38,9 +39,10 @@ const (
 	maxLink    = 4096
 )
 
-// Kind returns the kind of archive that a file's name stands for.
+// Kind returns the kind of an archive, going by the suffix of its name.
 func Kind(name string) (string, error) {
-	for suffix, kind := range map[string]string{".zip": Zip, ".jar": Zip, ".tar": Tar, ".tar.gz": TarGzip, ".tgz": TarGzip} {
+	kinds := map[string]string{".zip": Zip, ".jar": Zip, ".tar": Tar, ".tar.gz": TarGzip, ".tgz": TarGzip}
+	for suffix, kind := range kinds {
 		if strings.HasSuffix(strings.ToLower(name), suffix) {
 			return kind, nil
 		}
@@ -48,8 +50,8 @@ func Kind(name string) (string, error) {
 	return "", errcode.Invalid.Errorf("archive %s must end in .zip, .jar, .tar, .tar.gz or .tgz", name)
 }
 
-// Unpack makes the directory dir of the archive at path, and returns the bytes in
-// its files. After an error the caller removes dir.
+// Unpack extracts the archive at path into the new directory dir, and returns the total size of its files. After an
+// error the caller must remove dir.
 func Unpack(path, kind, dir string) (size int64, err error) {
 	if err := os.Mkdir(dir, 0o755); err != nil {
 		return 0, err
@@ -73,8 +75,8 @@ type unpacker struct {
 	bytes, entries int64
 }
 
-// An entry is a directory, a link or a file, by its mode. One with a link and no
-// special mode is a hard link.
+// An entry is one member of an archive: a directory, a symbolic link or a file, according to mode. An entry that
+// has a link but is not a symbolic link is a hard link.
 type entry struct {
 	name, link string
 	mode       fs.FileMode
@@ -121,7 +123,7 @@ func (u *unpacker) tar(path string, compressed bool) error {
 	for r := tar.NewReader(src); ; {
 		h, err := r.Next()
 		if errors.Is(err, io.EOF) {
-			_, err = io.Copy(io.Discard, src) // gzip's checksum comes last
+			_, err = io.Copy(io.Discard, src) // read to the end, so that gzip verifies its checksum
 			return err
 		}
 		if err == nil && h.Typeflag != tar.TypeXGlobalHeader {
@@ -154,10 +156,11 @@ func (u *unpacker) write(name string, e entry) error {
 	if err := u.root.MkdirAll(filepath.Dir(name), 0o755); err != nil {
 		return err
 	}
-	_ = u.root.Remove(name) // a later entry replaces an earlier; if it cannot, what follows says why
+	// a later entry replaces an earlier one; if Remove fails, the create below reports the error
+	_ = u.root.Remove(name)
 	switch {
 	case e.mode&fs.ModeSymlink != 0:
-		return u.root.Symlink(e.link, name) // it may point anywhere: the root follows none that leaves
+		return u.root.Symlink(e.link, name) // any target is safe, because os.Root never follows a link out of the root
 	case e.link != "":
 		return u.root.Link(e.link, name)
 	case !e.mode.IsRegular():

@@ -39,7 +39,7 @@ func TestEveryKindUnpacks(t *testing.T) {
 	}
 }
 
-func TestNothingLandsOutsideTheFolder(t *testing.T) {
+func TestNothingLandsOutsideTheDirectory(t *testing.T) {
 	outer := t.TempDir()
 	for name, headers := range map[string][]tar.Header{
 		"a parent":         {{Name: "../escaped"}},

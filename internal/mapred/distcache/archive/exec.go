@@ -6,9 +6,11 @@ import (
 	"syscall"
 )
 
-// CloseForExec closes a file that has been written, and waits until it can be
-// executed. A child that was forked meanwhile holds the descriptor until its own
-// exec, and so long Linux refuses to run the file. It holds our lock as long.
+// CloseForExec closes a newly written file, and waits until the file can be executed.
+//
+// A child process that another goroutine forks while the file is open inherits the descriptor until it calls exec,
+// and meanwhile Linux refuses to run the file (ETXTBSY). The child also inherits the exclusive flock that is taken
+// here, so acquiring a shared lock afterwards waits for every such child.
 func CloseForExec(f *os.File) error {
 	if err := errors.Join(syscall.Flock(int(f.Fd()), syscall.LOCK_EX), f.Close()); err != nil {
 		return err

@@ -36,7 +36,8 @@ func TakeFingerprint(root string) (Fingerprint, error) {
 		if err != nil {
 			return err
 		}
-		// Python saves bytecode beside each module that it imports, and checks that against the source itself.
+		// Python writes bytecode beside each module that it imports. That is harmless, because Python checks the
+		// bytecode against the source.
 		if entry.IsDir() && entry.Name() == "__pycache__" {
 			return filepath.SkipDir
 		}

@@ -1,12 +1,11 @@
-// Package lines cuts a split of a file into lines, by Hadoop's rule.
+// Package lines reads the lines of a file's split, by the rule of Hadoop's LineRecordReader.
 //
-// A line ends at LF, CR or CRLF, or at the end of the file. The split
-// [start, end) owns the lines that begin in (start, end], and the first split
-// also the line at 0, so however a file is split each line is read exactly
-// once. A UTF-8 byte-order mark at the start of the file is dropped.
+// A line ends at LF, CR or CRLF, or at the end of the file. The split [start, end) owns the lines that begin in
+// (start, end], and the first split also owns the line at offset 0. However a file is split, each line is therefore
+// read exactly once. A UTF-8 byte-order mark at the start of the file is dropped.
 //
-// A delimiter can take the place of the three terminators. A split then owns the
-// lines after the delimiters that begin in it, which is the same rule.
+// A custom delimiter can replace the three terminators. A split then owns each line that follows a delimiter which
+// begins within the split. For a one-byte delimiter this is the same rule.
 package lines
 
 import (
@@ -29,14 +28,15 @@ var byteOrderMark = []byte("\xEF\xBB\xBF")
 type Options struct {
 	// Delimiter, if set, is the only terminator.
 	Delimiter []byte
-	// SkipFrom, if set, drops lines that take so many bytes, with their terminator.
+	// SkipFrom, if positive, makes the Reader skip lines of at least this many bytes, counting the terminator.
 	SkipFrom int
 	// KeepMark leaves a byte-order mark in place.
 	KeepMark bool
 }
 
-// Splittable reports whether a file can be split, given its delimiter. Where one
-// overlaps itself, as "\n\n" does, a reader that starts midway could misjudge it.
+// Splittable reports whether a file with the given record delimiter can be split. It cannot if the delimiter can
+// overlap itself, as "\n\n" does in "\n\n\n": a reader that starts in the middle of the file could not tell where a
+// delimiter begins.
 func Splittable(delimiter string) bool {
 	for n := 1; n < len(delimiter); n++ {
 		if delimiter[:n] == delimiter[len(delimiter)-n:] {
@@ -46,7 +46,8 @@ func Splittable(delimiter string) bool {
 	return true
 }
 
-// A decoded source learns only as it goes how many of its bytes are the split's.
+// A decoded source is a decompressor, such as that of a bzip2 split, that learns only while reading how many of its
+// output bytes belong to the split.
 type decoded interface{ Owned() int64 }
 
 // A Reader yields the lines of one split at a time.
@@ -56,15 +57,16 @@ type Reader struct {
 	start    int64
 	last     int64 // the last offset at which a line of the split can begin
 	limit    int
-	skipping bool // the line under way is too long, or belongs to an earlier split
+	skipping bool // the current line is being discarded: it is too long, or belongs to the previous split
 	eof      bool
 	err      error
 
 	buf  []byte
 	base int64 // the file offset of buf[0]
 	pos  int   // where the next line starts in buf
-	// The first LF and CR at or after pos, or len(buf) if there is none. Each
-	// is sought only once passed, so text without one costs a scan a buffer.
+	// lf and cr are the indexes in buf of the first LF and the first CR at or after pos, or len(buf) if there is
+	// none. Each is searched for again only when pos has passed it, so text with no CR costs one search for CR per
+	// buffer.
 	lf, cr int
 
 	line    []byte
@@ -72,7 +74,7 @@ type Reader struct {
 	skipped int64
 }
 
-// NewReader returns a Reader, which must be reset before use.
+// NewReader returns a Reader. Call Reset or Exact before reading from it.
 func NewReader(opts Options) *Reader {
 	if opts.SkipFrom == 0 {
 		opts.SkipFrom = math.MaxInt
@@ -80,17 +82,17 @@ func NewReader(opts Options) *Reader {
 	return &Reader{opts: opts, limit: MaxLength}
 }
 
-// Reset turns to the split [start, end), and returns r. src must yield the file
-// from start to its end: the last line may reach far past the split. If src has
-// an Owned method, that gives the split's length as soon as it is known.
+// Reset prepares r to read the split [start, end), and returns r. src must yield the file from start to the end of
+// the file, because the last line may extend far past the split. If src has an Owned method, the split's length is
+// taken from that method instead.
 func (r *Reader) Reset(src io.Reader, start, end int64) *Reader {
 	*r = Reader{opts: r.opts, limit: r.limit, buf: r.buf[:0], src: src, start: start, skipping: start > 0, base: start}
 	r.setLength(end - start)
 	return r
 }
 
-// Exact is Reset for a split that is known to begin and end where lines do, and
-// so holds those that begin in [start, end).
+// Exact is like Reset, for a split whose start and end are known to be line boundaries. The split owns the lines
+// that begin in [start, end).
 func (r *Reader) Exact(src io.Reader, start, end int64) *Reader {
 	r.Reset(src, start, end)
 	r.skipping, r.last = false, end-1
@@ -116,7 +118,7 @@ func (r *Reader) Next() bool {
 		}
 		stop := min(r.lf, r.cr)
 		next := stop + 1
-		if stop == r.cr { // or there is no terminator at all
+		if stop == r.cr { // the terminator is a CR, or the buffer has no terminator
 			if next >= len(r.buf) && !r.eof {
 				stop = r.fill(stop)
 				r.lf, r.cr = r.find('\n', stop), r.find('\r', stop)
@@ -155,7 +157,8 @@ func (r *Reader) nextDelimited() bool {
 	return false
 }
 
-// take consumes the line that stops at stop, and reports whether it is a record.
+// take consumes the line that ends at index stop of the buffer, and whose terminator ends at next. It reports
+// whether the line should be returned to the caller.
 func (r *Reader) take(stop, next int) bool {
 	r.line, r.offset = r.buf[r.pos:stop], r.base+int64(r.pos)
 	size := next - r.pos
@@ -180,8 +183,8 @@ func (r *Reader) take(stop, next int) bool {
 	return r.err == nil
 }
 
-// fill reads more of a line that is known to reach as far as stop, and returns
-// where in the buffer that is now.
+// fill reads more input when the current line has no terminator before index stop. It may move the buffer's
+// contents, and returns the new index of stop.
 func (r *Reader) fill(stop int) int {
 	if !r.skipping && stop-r.pos >= r.opts.SkipFrom {
 		r.skipping = true
@@ -221,11 +224,13 @@ func (r *Reader) find(c byte, from int) int {
 }
 
 func (r *Reader) tooLong(offset int64) error {
-	return errcode.Limit.Errorf("the line at offset %d is longer than %d bytes; check that the file is text, or set mapreduce.input.linerecordreader.line.maxlength to skip such lines", offset, r.limit)
+	const format = "the line at offset %d is longer than %d bytes; check that the file is text, " +
+		"or set mapreduce.input.linerecordreader.line.maxlength to skip such lines"
+	return errcode.Limit.Errorf(format, offset, r.limit)
 }
 
-// Line returns the current line, without its terminator. It is valid until the
-// next call of Next, and its spare capacity holds the lines after it.
+// Line returns the current line, without its terminator. The slice is valid until the next call of Next. Do not
+// append to it: its spare capacity holds the following lines.
 func (r *Reader) Line() []byte { return r.line }
 
 // Offset returns where the current line starts in the file.
@@ -237,7 +242,7 @@ func (r *Reader) End() int64 { return r.base + int64(r.pos) }
 // Skipped returns the number of lines that Options.SkipFrom has dropped.
 func (r *Reader) Skipped() int64 { return r.skipped }
 
-// Consumed returns the share of the bytes read so far that lies behind.
+// Consumed returns the fraction of the bytes read from the source that Next has moved past.
 func (r *Reader) Consumed() float64 {
 	return float64(r.base-r.start+int64(r.pos)) / float64(max(r.base-r.start+int64(len(r.buf)), 1))
 }

@@ -61,7 +61,7 @@ func TestRecords(t *testing.T) {
 
 var linePattern = regexp.MustCompile(`([^\r\n]*)(\r\n|\r|\n)|([^\r\n]+)$`)
 
-// model reads text whole, by other means.
+// model splits the whole text into lines without using Reader.
 func model(text string) (records []record) {
 	for _, at := range linePattern.FindAllStringIndex(text, -1) {
 		line := strings.TrimRight(text[at[0]:at[1]], "\r\n")

@@ -6,8 +6,8 @@ import (
 	"github.com/tusk/tusk/client"
 )
 
-// maxPathBytes keeps a combined split small enough to store and to send. Each
-// range counts for its path and for rangeBytes more.
+// maxPathBytes bounds the encoded size of a combined split, so that the split can be stored and sent. Each range
+// counts as the length of its path plus rangeBytes.
 const (
 	maxPathBytes = 96 << 10
 	rangeBytes   = 32
@@ -29,10 +29,11 @@ func (b *bin) add(s Split) {
 	b.pathBytes += int64(len(s.GetPath()) + rangeBytes)
 }
 
-// take empties the bin. The split's replicas are the nodes that hold all of it.
+// take empties the bin, and returns its ranges as one combined split. The split's replicas are the nodes that hold
+// every range.
 func (b *bin) take() Split {
 	whole := b.ranges[0]
-	stored := whole.GetLength() > 0 // an empty file is on no node, and suits any
+	stored := whole.GetLength() > 0 // an empty file has no replicas, and must not narrow the list
 	for _, s := range b.ranges[1:] {
 		whole.More = append(whole.More, s.Split)
 		switch {
@@ -40,15 +41,16 @@ func (b *bin) take() Split {
 		case !stored:
 			whole.Replicas, stored = s.Replicas, true
 		default:
-			whole.Replicas = slices.DeleteFunc(slices.Clone(whole.Replicas), func(r client.Replica) bool { return !slices.Contains(s.Replicas, r) })
+			lacksRange := func(r client.Replica) bool { return !slices.Contains(s.Replicas, r) }
+			whole.Replicas = slices.DeleteFunc(slices.Clone(whole.Replicas), lacksRange)
 		}
 	}
 	*b = bin{}
 	return whole
 }
 
-// combine packs splits into ones of at most so many bytes: first those that
-// share a node, then what is left over.
+// combine packs small splits into combined splits of at most most bytes, like Hadoop's CombineFileInputFormat. It
+// first packs splits that share a node, and then the remainder regardless of node.
 func combine(splits []Split, most int64) (packed []Split) {
 	pack := func(b *bin, s Split) {
 		if !b.fits(s, most) {

@@ -8,16 +8,17 @@ import (
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
-// slop is Hadoop's: a tail within 10% of the split size joins the split before.
+// slop is Hadoop's SPLIT_SLOP: the last split of a file may be 10% over the split size, which avoids a tiny final
+// split.
 const slop = 1.1
 
-// A Split is one map's input, and the replicas of the block at its middle.
+// A Split is one map's input, with the replicas of the block at the split's midpoint, for locality.
 type Split struct {
 	*jobpb.Split
 	Replicas []client.Replica
 }
 
-// A file is one version of an input.
+// A file is an input file as it was at submission.
 type file struct {
 	path      string
 	id        uint64
@@ -26,8 +27,8 @@ type file struct {
 	blocks    []client.Block
 }
 
-// splits cuts f where its blocks end, unless the least or the most size makes
-// splits differ from blocks. An empty file has one split.
+// splits cuts f into splits of its block size, clamped to between least and most bytes. Splits of the block size
+// end exactly on block boundaries. An empty file has one split.
 func (f file) splits(least, most int64) iter.Seq[Split] {
 	size := max(least, min(most, f.blockSize))
 	return func(yield func(Split) bool) {
@@ -35,7 +36,7 @@ func (f file) splits(least, most int64) iter.Seq[Split] {
 		for float64(f.length-start)/float64(size) > slop {
 			end := start + size
 			if size == f.blockSize {
-				block := f.blockAt(start) // which may be short
+				block := f.blockAt(start) // the block may be shorter than blockSize
 				end = block.Offset + block.Size
 			}
 			if !yield(f.split(start, end)) {

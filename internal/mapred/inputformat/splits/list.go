@@ -14,7 +14,8 @@ import (
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
-// Items cuts a list at its commas, but for those in braces or after a backslash.
+// Items splits a comma-separated list of paths. A comma inside braces or after a backslash is part of a glob, and
+// does not separate paths.
 func Items(list string) (items []string) {
 	start, depth := 0, 0
 	for i := 0; i < len(list); i++ {
@@ -32,11 +33,14 @@ func Items(list string) (items []string) {
 	return append(items, list[start:])
 }
 
-// Find returns the files of each of a job's layouts.
-func Find(ctx context.Context, files jobfs.Store, spec *jobpb.JobSpec, settings jobconf.Settings) ([][]jobfs.File, error) {
+// Find expands a job's input paths and globs, and returns the files for each of the job's layouts.
+func Find(
+	ctx context.Context, files jobfs.Store, spec *jobpb.JobSpec, settings jobconf.Settings,
+) ([][]jobfs.File, error) {
 	found := make([][]jobfs.File, max(len(spec.GetLayouts()), 1))
 	if len(found) > 1 && len(found) != len(spec.GetInputs()) {
-		return nil, errcode.Invalid.Errorf("the job takes %d inputs, one for each of its mappers, and has %d; join paths of one kind with commas", len(found), len(spec.GetInputs()))
+		const format = "the job takes %d inputs, one for each of its mappers, and has %d; join paths of one kind with commas"
+		return nil, errcode.Invalid.Errorf(format, len(found), len(spec.GetInputs()))
 	}
 	for i, input := range spec.GetInputs() {
 		layout := i % len(found)
@@ -72,7 +76,7 @@ func (l *lister) addInput(ctx context.Context, input string) error {
 	switch {
 	case err != nil:
 		return err
-	case len(matches) > 0 || l.isAllOfAFolder(ctx, input):
+	case len(matches) > 0 || l.isWholeDirectory(ctx, input):
 	case pattern:
 		return errcode.NotFound.Errorf(`input pattern %s matches no files, other than any that start with "_" or "."`, input)
 	default:
@@ -86,8 +90,9 @@ func (l *lister) addInput(ctx context.Context, input string) error {
 	return nil
 }
 
-// isAllOfAFolder reports whether input is DIR/*, which like DIR may be empty.
-func (l *lister) isAllOfAFolder(ctx context.Context, input string) bool {
+// isWholeDirectory reports whether input has the form DIR/* for a directory that exists. Such a glob may match
+// nothing, just as the input DIR may be empty.
+func (l *lister) isWholeDirectory(ctx context.Context, input string) bool {
 	dir, ok := strings.CutSuffix(input, "/*")
 	if !ok {
 		return false
@@ -98,7 +103,8 @@ func (l *lister) isAllOfAFolder(ctx context.Context, input string) bool {
 
 func (l *lister) add(ctx context.Context, info jobfs.File) error {
 	if output := l.spec.GetOutput(); l.spec.GetOverwrite() && fspath.Within(info.Path, output) {
-		return errcode.Invalid.Errorf("output %s holds the input %s, and will not be overwritten; choose another output", output, info.Path)
+		const format = "output %s holds the input %s, and will not be overwritten; choose another output"
+		return errcode.Invalid.Errorf(format, output, info.Path)
 	}
 	if !info.Dir {
 		if l.found = append(l.found, info); len(l.found) > maxMaps {
@@ -113,7 +119,8 @@ func (l *lister) add(ctx context.Context, info jobfs.File) error {
 		case hidden(path.Base(entry.Path)), entry.Dir && !l.settings.Recursive && l.settings.SkipDirs:
 			continue
 		case entry.Dir && !l.settings.Recursive:
-			return errcode.IsDirectory.Errorf("input %s holds the directory %s; name the files, or set %s=true", info.Path, path.Base(entry.Path), jobconf.RecursiveKey)
+			const format = "input %s holds the directory %s; name the files, or set %s=true"
+			return errcode.IsDirectory.Errorf(format, info.Path, path.Base(entry.Path), jobconf.RecursiveKey)
 		}
 		if err := l.add(ctx, entry); err != nil {
 			return err

@@ -14,8 +14,8 @@ import (
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
-// CheckOutput refuses now what publishing would refuse at the end of the job.
-// It returns the deepest directory above the output that exists.
+// CheckOutput checks at submission that the job's output can be published, so that the job does not fail only at
+// its end. It returns the output's deepest existing ancestor.
 func CheckOutput(ctx context.Context, files jobfs.Store, spec *jobpb.JobSpec) (string, error) {
 	output := spec.GetOutput()
 	if _, err := fspath.Split(output); err != nil {
@@ -47,15 +47,17 @@ func checkReplaceable(ctx context.Context, files jobfs.Store, output jobfs.File,
 	if !overwrite {
 		return errcode.Exists.Errorf("output directory %s already exists; choose another, or give --overwrite", output.Path)
 	}
-	refusal := errcode.Exists.Errorf("output %s is neither empty nor an earlier job's output, and will not be overwritten; remove it, or choose another", output.Path)
+	const format = "output %s is neither empty nor an earlier job's output, and will not be overwritten; " +
+		"remove it, or choose another"
+	notReplaceable := errcode.Exists.Errorf(format, output.Path)
 	if !output.Dir {
-		return refusal
+		return notReplaceable
 	}
 	if _, err := files.Stat(ctx, path.Join(output.Path, fspath.SuccessName)); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	for _, err := range files.List(ctx, output.Path) {
-		return cmp.Or(err, refusal)
+		return cmp.Or(err, notReplaceable)
 	}
 	return nil
 }

@@ -1,7 +1,7 @@
-// Package splits finds a job's input files, cuts them into one split a map, and
-// checks its output path. It changes nothing.
+// Package splits finds a job's input files, cuts them into one split per map, and checks the job's output path. It
+// only reads the file system.
 //
-// However the settings cut a file, its splits cover it exactly once.
+// Whatever the settings, the splits of a file cover each of its bytes exactly once.
 package splits
 
 import (
@@ -25,14 +25,17 @@ import (
 
 const (
 	maxMaps = 1_000_000
-	// parallelOpens bounds the files whose blocks are being asked for.
+	// parallelOpens bounds how many files' block locations are looked up at once.
 	parallelOpens = 16
 )
 
-var errTooManyMaps = errcode.Limit.Errorf("the input makes more than %d splits; use fewer files or a larger split size", maxMaps)
+var errTooManyMaps = errcode.Limit.Errorf(
+	"the input makes more than %d splits; use fewer files or a larger split size", maxMaps)
 
-// Cut returns the splits of what Find found: longest first, as in Hadoop.
-func Cut(ctx context.Context, files jobfs.Store, spec *jobpb.JobSpec, settings jobconf.Settings, found [][]jobfs.File) ([]Split, error) {
+// Cut cuts the files that Find returned into splits. They are sorted longest first, as in Hadoop.
+func Cut(
+	ctx context.Context, files jobfs.Store, spec *jobpb.JobSpec, settings jobconf.Settings, found [][]jobfs.File,
+) ([]Split, error) {
 	c := &cutter{files: files, Input: settings.Input}
 	if c.WantedMaps > 0 {
 		var total int64
@@ -60,7 +63,9 @@ func Cut(ctx context.Context, files jobfs.Store, spec *jobpb.JobSpec, settings j
 		}
 		all = append(all, splits...)
 	}
-	slices.SortStableFunc(all, func(a, b Split) int { return cmp.Compare(inputformat.Length(b.Split), inputformat.Length(a.Split)) })
+	slices.SortStableFunc(all, func(a, b Split) int {
+		return cmp.Compare(inputformat.Length(b.Split), inputformat.Length(a.Split))
+	})
 	return all, nil
 }
 
@@ -119,12 +124,14 @@ func (c *cutter) splittable(f file, r jobfs.Reader, cut jobpb.Cut) bool {
 	case cut == jobpb.Cut_CUT_NEVER, !lines.Splittable(c.Delimiter):
 		return false
 	}
-	// One split is never wrong, and its map reports what cannot be read.
+	// A file that cannot be opened as text is left whole. That is always correct, and the file's map then reports
+	// the error.
 	text, err := inputformat.OpenText(f.path, r, c.Input)
 	return err == nil && text.Splittable
 }
 
-// cutLines makes splits whose offsets are in the decoded text.
+// cutLines makes one split per LinesPerMap lines, like Hadoop's NLineInputFormat. The splits' offsets refer to the
+// decoded text, not to the stored file.
 func (c *cutter) cutLines(f file, r jobfs.Reader, add func(Split) error) error {
 	text, err := inputformat.OpenText(f.path, r, c.Input)
 	if err != nil {

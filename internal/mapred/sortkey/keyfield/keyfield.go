@@ -15,17 +15,22 @@ import (
 	"github.com/tusk/tusk/internal/mapred/sortkey"
 )
 
-// Options select ranges of a key. With none, the whole key counts.
+// Options select the ranges of a key that are hashed or compared. With no ranges, the whole key is used.
 type Options struct{ ranges []span }
 
-// A span is one -k option. Its numbers count from 1, and at its end 0 means all.
+// A span is one -k option. Fields and characters are numbered from 1. An endField of 0 means the end of the key,
+// and an endChar of 0 the end of the field.
 type span struct {
 	field, char       int
 	endField, endChar int
 	flags             string
 }
 
-var option = regexp.MustCompile(`^\s*(?:-k\s*(\d{1,9})(?:\.(\d{1,9}))?([nr]*)(?:,(\d{1,9})(?:\.(\d{1,9}))?([nr]*))?|-([nr]+))(?:\s+|$)`)
+// position matches FIELD[.CHAR][FLAGS], as three groups.
+const position = `(\d{1,9})(?:\.(\d{1,9}))?([nr]*)`
+
+// option matches one option at the start of the text: -kSTART[,END], or flags for all ranges.
+var option = regexp.MustCompile(`^\s*(?:-k\s*` + position + `(?:,` + position + `)?|-([nr]+))(?:\s+|$)`)
 
 // Parse reads options such as "-n -k2.2,3r".
 func Parse(text string) (o *Options, ok bool) {
@@ -58,7 +63,7 @@ func Parse(text string) (o *Options, ok bool) {
 	return o, true
 }
 
-// fieldStart returns where a field starts in key, or -1 if there is none such.
+// fieldStart returns the offset at which a field starts in key, or -1 if key has too few fields.
 func fieldStart(key, separator []byte, field int) (at int) {
 	for range field - 1 {
 		i := bytes.Index(key[at:], separator)
@@ -88,7 +93,8 @@ func (s span) cut(key, separator []byte) (part []byte, ok bool) {
 	return key[start:max(start, end)], true
 }
 
-// Hash returns the number whose remainder picks a key's reducer.
+// Hash returns the same hash of a key as Hadoop's KeyFieldBasedPartitioner, which takes it modulo the number of
+// reducers.
 func (o *Options) Hash(key, separator []byte) (hash int32) {
 	if len(o.ranges) == 0 {
 		return javaStringHash(key)
@@ -115,8 +121,8 @@ func javaStringHash(text []byte) (hash int32) {
 	return hash
 }
 
-// AppendSortKey appends bytes that are in the order of their keys, and are equal
-// for keys that the options do not tell apart.
+// AppendSortKey appends a sort key for key. Sort keys compare with bytes.Compare as their keys compare under the
+// options, and are equal for keys that the options do not distinguish.
 func (o *Options) AppendSortKey(dst, key, separator []byte) []byte {
 	if len(o.ranges) == 0 {
 		return append(dst, key...)
@@ -146,8 +152,9 @@ const (
 	positive
 )
 
-// appendNumber reads a minus, digits and one point, and ignores what follows.
-// Numbers of any length are told apart, as they would not be by a float.
+// appendNumber appends the sort key of the decimal number at the start of text: an optional minus, digits and at
+// most one point. The rest of text is ignored. The digits are compared exactly, so long numbers that would round to
+// the same float stay distinct.
 func appendNumber(dst, text []byte) []byte {
 	text, minus := bytes.CutPrefix(text, []byte("-"))
 	whole, rest := cutDigits(bytes.TrimLeft(text, "0"))

@@ -42,7 +42,7 @@ func TestHash(t *testing.T) {
 	}
 }
 
-// FuzzOrder holds sort keys to a comparison that goes field by field.
+// FuzzOrder checks that sort keys order as a field-by-field comparison does.
 func FuzzOrder(f *testing.F) {
 	f.Add("-k2,2nr -k1.2", "a\x00:-01.50", "b:-1.5x")
 	f.Add("-r -k1.2,3.1 -k4n", "ab::c:.5", "ab::cd")

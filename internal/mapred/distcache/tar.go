@@ -10,8 +10,9 @@ import (
 	"github.com/tusk/tusk/internal/base/errcode"
 )
 
-// tarOf packs a directory. A relative link that leaves it would dangle on a worker,
-// so its file goes in its place. Other links stay links.
+// tarOf returns a function that writes a directory as a tar archive. A relative symbolic link that points outside
+// the directory would dangle on a worker, so it is replaced by the file that it points to. Other links are kept as
+// links.
 func tarOf(root fs.FS, dir string) func(io.Writer) error {
 	return func(w io.Writer) error {
 		tree, err := fs.Sub(root, dir)
@@ -45,16 +46,20 @@ func pack(packer *tar.Writer, tree fs.FS, name string, entry fs.DirEntry) error 
 	return copyOf(tree, name)(packer)
 }
 
-// describe returns what to pack for an entry, with its target if that is a link.
+// describe returns the file information to put in the archive for an entry, and the link target if the entry stays
+// a symbolic link.
 func describe(tree fs.FS, name string, entry fs.DirEntry) (info fs.FileInfo, link string, err error) {
 	if info, err = entry.Info(); err != nil || info.Mode()&fs.ModeSymlink == 0 {
 		return info, "", err
 	}
-	if link, err = fs.ReadLink(tree, name); err != nil || path.IsAbs(link) || fs.ValidPath(path.Join(path.Dir(name), link)) {
+	link, err = fs.ReadLink(tree, name)
+	staysInside := fs.ValidPath(path.Join(path.Dir(name), link))
+	if err != nil || path.IsAbs(link) || staysInside {
 		return info, link, err
 	}
 	if info, err = fs.Stat(tree, name); err != nil || !info.Mode().IsRegular() {
-		return nil, "", errcode.Invalid.Errorf("its link %s leads out of it, to %s, which is not a file that can be read; put a copy in its place", name, link)
+		const format = "its link %s leads out of it, to %s, which is not a file that can be read; put a copy in its place"
+		return nil, "", errcode.Invalid.Errorf(format, name, link)
 	}
 	return info, "", nil
 }

@@ -8,28 +8,30 @@ import (
 	"github.com/tusk/tusk/internal/mapred/jobid"
 )
 
-// A share is what a user or a job has had of the cluster.
+// A share is how much of the cluster a user or a job is using, for fair scheduling.
 type share struct {
-	running int
-	served  uint64 // the number of its latest launch
+	running    int
+	lastLaunch uint64 // the sequence number of the most recent launch
 }
 
-// ahead reports whether j has a better claim to a slot than other. Equal claims
-// take turns, so that even one slot is shared.
+// ahead reports whether j should get the next slot before other: the user with fewer running attempts goes first,
+// and within one user the job with fewer for its priority. Ties go to whichever launched less recently, so that
+// jobs take turns even on a single slot.
 func (j *job) ahead(other *job) bool {
 	if j.user != other.user {
-		return cmp.Or(cmp.Compare(j.user.running, other.user.running), cmp.Compare(j.user.served, other.user.served)) < 0
+		a, b := j.user, other.user
+		return cmp.Or(cmp.Compare(a.running, b.running), cmp.Compare(a.lastLaunch, b.lastLaunch)) < 0
 	}
 	load := func(j *job) int { return (j.running + 1) << (2 - j.Priority) }
-	return cmp.Or(cmp.Compare(load(j), load(other)), cmp.Compare(j.served, other.served)) < 0
+	return cmp.Or(cmp.Compare(load(j), load(other)), cmp.Compare(j.lastLaunch, other.lastLaunch)) < 0
 }
 
-// dispatch hands out slots. Those that have just come free go by fair share.
-// Those that were idle already were wanted by no one, and go to any new demand.
+// dispatch assigns tasks to slots. Slots that were freed in this step are assigned by fair share. Slots that were
+// already idle suited no job before, so they go to whichever job can now use them.
 func (s *Scheduler) dispatch() {
-	s.freed, s.saving = append(s.freed, s.saving...), nil
+	s.freed, s.reserved = append(s.freed, s.reserved...), nil
 	for _, w := range s.freed {
-		w.saving = false
+		w.reserved = false
 		s.fill(w)
 	}
 	s.freed = s.freed[:0]
@@ -39,18 +41,18 @@ func (s *Scheduler) dispatch() {
 	if s.idle.cluster.Len() > 0 {
 		s.startEarlyReducers()
 	}
-	s.makeRoom()
+	s.preemptReducers()
 }
 
 // current returns the phase whose tasks a job wants slots for.
 func (j *job) current() *phase {
-	if j.early() {
+	if j.mapsUnfinished() {
 		return &j.maps
 	}
 	return &j.reduces
 }
 
-// runnable reports whether a task of p would start, given an idle cluster.
+// runnable reports whether a task of p could start now if the cluster were idle.
 func (p *phase) runnable() bool {
 	return p.capable > 0 && !p.job.ended && (p.job.heldUntil.IsZero() || p == &p.job.reduces)
 }
@@ -63,9 +65,10 @@ func (s *Scheduler) fill(w *worker) {
 			break
 		}
 		if !w.hasRoom(t.phase) {
-			// Smaller tasks would otherwise keep a large one out for ever.
-			if w.saving = true; !slices.Contains(s.saving, w) {
-				s.saving = append(s.saving, w)
+			// Reserve the worker until enough memory is free. Otherwise a stream of smaller tasks could starve the
+			// large task.
+			if w.reserved = true; !slices.Contains(s.reserved, w) {
+				s.reserved = append(s.reserved, w)
 			}
 			break
 		}
@@ -74,10 +77,10 @@ func (s *Scheduler) fill(w *worker) {
 	s.idle.update(w)
 }
 
-// next returns the task with the best claim to a slot of w, or nil.
+// next returns the task that should get a free slot on w, by fair share and then locality, or nil.
 func (s *Scheduler) next(w *worker) (best *task) {
 	allowed := func(t *task) bool { return s.allows(t, w) }
-	var far []*job // those that have maps, but none near enough
+	var far []*job // jobs that have pending maps, but none near enough to w
 	for _, j := range s.jobs {
 		p := j.current()
 		if p.queued == 0 || !p.runnable() || !w.suits(p) || best != nil && !j.ahead(best.phase.job) {
@@ -97,14 +100,14 @@ func (s *Scheduler) next(w *worker) (best *task) {
 	}
 	for _, j := range far {
 		if best == nil || j.ahead(best.phase.job) {
-			s.passOver(j)
+			s.startLocalityWait(j)
 		}
 	}
 	return best
 }
 
-// allows reports whether t may run on w, which suits it. A task keeps away from
-// the nodes on which it has failed, for as long as there are others.
+// allows reports whether t may run on w, given that w suits t's phase. Two attempts of a task never share a worker,
+// and a task avoids the nodes where it has failed until it has tried every capable worker.
 func (s *Scheduler) allows(t *task, w *worker) bool {
 	if slices.ContainsFunc(t.attempts, func(a *attempt) bool { return a.worker == w }) {
 		return false
@@ -124,7 +127,7 @@ func (s *Scheduler) fits(t *task, w *worker) bool {
 	return w.suits(t.phase) && w.hasRoom(t.phase) && s.allows(t, w)
 }
 
-// idleFor returns the first of some idle workers that t fits, or nil.
+// idleFor returns the first worker in the list that can run t now, or nil.
 func (s *Scheduler) idleFor(t *task, workers *list.List) *worker {
 	if workers == nil {
 		return nil
@@ -155,12 +158,12 @@ func (s *Scheduler) place(j *job) {
 				break
 			}
 			if t.queued {
-				s.launchOn(t, s.idleNear(t, j.reach))
+				s.launchOn(t, s.idleNear(t, j.maxDistance))
 			}
 		}
 	}
 	if t := p.first(); t != nil && s.idleFor(t, &s.idle.cluster) != nil {
-		s.passOver(j)
+		s.startLocalityWait(j)
 	}
 }
 
@@ -177,7 +180,7 @@ func (s *Scheduler) placeAnywhere(p *phase, q *queue) {
 		case t.id.Kind == jobid.Map && s.launchOn(t, s.idleNear(t, offRack)):
 		case t.id.Kind == jobid.Reduce && s.launchOn(t, s.idleFor(t, &s.idle.cluster)):
 		case len(t.avoid)+len(t.attempts) == 0:
-			return // this one was not choosy, so no other will fit
+			return // this task avoids no node and still found no slot, so no later task will
 		}
 	}
 }
@@ -191,21 +194,26 @@ func (s *Scheduler) launchOn(t *task, w *worker) bool {
 
 func (s *Scheduler) launch(t *task, w *worker) {
 	p, j := t.phase, t.phase.job
-	a := &attempt{id: jobid.Attempt{Task: t.id, Epoch: s.epoch, Try: t.tries}, task: t, worker: w, index: len(p.running), began: s.now, moved: s.now}
+	a := &attempt{
+		id:   jobid.Attempt{Task: t.id, Epoch: s.epoch, Try: t.tries},
+		task: t, worker: w, index: len(p.running), began: s.now, progressedAt: s.now,
+	}
 	order := Launch{Node: w.Node, Attempt: a.id, Speculative: len(t.attempts) > 0}
-	t.tries, t.attempts, p.running = t.tries+1, append(t.attempts, a), append(p.running, a)
+	t.tries++
+	t.attempts = append(t.attempts, a)
+	p.running = append(p.running, a)
 	t.setQueued(false)
 
 	s.launches++
-	j.running, j.served = j.running+1, s.launches
-	j.user.running, j.user.served = j.user.running+1, s.launches
-	if j.reviewAt.IsZero() {
-		j.reviewAt = s.now.Add(minAge)
+	j.running, j.lastLaunch = j.running+1, s.launches
+	j.user.running, j.user.lastLaunch = j.user.running+1, s.launches
+	if j.speculateAt.IsZero() {
+		j.speculateAt = s.now.Add(minAge)
 	}
 
 	s.attempts[a.id] = a
 	w.attempts, w.usedMiB = append(w.attempts, a), w.usedMiB+p.MemoryMiB
-	w.serve(j)
+	w.addJob(j)
 	s.idle.update(w)
 
 	if t.id.Kind == jobid.Map {
@@ -214,9 +222,9 @@ func (s *Scheduler) launch(t *task, w *worker) {
 		j.noteLaunch(d)
 	}
 	p.countLaunch(order.Locality)
-	s.do(order)
+	s.emit(order)
 	if t.id.Kind == jobid.Reduce {
 		j.fetching = append(j.fetching, a)
-		s.offerAll(a)
+		s.sendCompletedMaps(a)
 	}
 }

@@ -1,7 +1,7 @@
-// Package sortkey joins byte strings so that the results sort as tuples do.
+// Package sortkey encodes byte strings as fields whose concatenations sort, under bytes.Compare, as tuples do.
 //
-// A field ends with 00 01, and each zero within it becomes 00 FF. So no field is
-// a prefix of another, and inverting every bit reverses their order.
+// A field ends with the bytes 00 01, and each zero byte within it is escaped as 00 FF. No field is therefore a
+// prefix of another, and inverting every bit of two fields reverses their order.
 package sortkey
 
 import (
@@ -15,7 +15,7 @@ const (
 	end     = "\x00\x01"
 )
 
-// Close makes a field of b[start:], in place.
+// Close encodes b[start:] as a field, in place: it escapes the zero bytes and appends the terminator.
 func Close(b []byte, start int) []byte {
 	if zeros := bytes.Count(b[start:], []byte(zero)); zeros > 0 {
 		from := len(b)
@@ -35,11 +35,10 @@ func Close(b []byte, start int) []byte {
 // Len returns the length of the field that starts b.
 func Len(b []byte) int { return bytes.Index(b, []byte(end)) + len(end) }
 
-// PrefixLen returns how many bytes of a field stand for a prefix of its contents.
+// PrefixLen returns how many bytes prefix takes at the start of an encoded field, once its zero bytes are escaped.
 func PrefixLen(prefix []byte) int { return len(prefix) + bytes.Count(prefix, []byte(zero)) }
 
-// Open returns the bytes that a field was made of. It allocates only if there
-// is a zero among them.
+// Open decodes a field that Close encoded. It allocates only if the contents include a zero byte.
 func Open(field []byte) []byte {
 	field = field[:len(field)-len(end)]
 	if bytes.IndexByte(field, 0) < 0 {

@@ -102,20 +102,20 @@ func TestGroupsSkipWhatIsNotRead(t *testing.T) {
 	}
 }
 
-func TestAnyDamageIsCaught(t *testing.T) {
+func TestAnyCorruptionIsCaught(t *testing.T) {
 	dir := t.TempDir()
 	run := writeRuns(t, dir, []string{"bear", "car", "river"})[0]
-	sound, err := os.ReadFile(run.Path)
+	valid, err := os.ReadFile(run.Path)
 	if err != nil {
 		t.Fatal(err)
 	}
-	damaged := [][]byte{make([]byte, len(sound))}
-	for i := range sound {
-		flipped := bytes.Clone(sound)
+	corrupt := [][]byte{make([]byte, len(valid))}
+	for i := range valid {
+		flipped := bytes.Clone(valid)
 		flipped[i] ^= 0x10
-		damaged = append(damaged, flipped, sound[:i])
+		corrupt = append(corrupt, flipped, valid[:i])
 	}
-	for _, data := range damaged {
+	for _, data := range corrupt {
 		if err := Copy(io.Discard, bytes.NewReader(data), run.Length); !errors.Is(err, errcode.Corrupt) {
 			t.Errorf("Copy of %q: %v", data, err)
 		}

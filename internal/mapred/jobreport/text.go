@@ -1,7 +1,8 @@
-// Package jobreport shows a job to the person who waits for it. A pipe gets the
-// lines that Hadoop prints, and a terminal live bars.
+// Package jobreport formats a job's progress, counters and details for users. Progress is shown as live bars on a
+// terminal, and otherwise as the lines that Hadoop prints.
 //
-// Text that a job supplies never acts on the terminal.
+// Control characters in text that a job supplies are replaced, so that the text cannot send commands to the
+// terminal.
 package jobreport
 
 import (
@@ -13,10 +14,10 @@ import (
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
-// LogEnds parts the cause of a job's failure from the log that it quotes.
+// LogEnds separates the cause of a job's failure from the log tail that the failure message quotes.
 const LogEnds = "\nIts log ends:\n"
 
-// Text replaces the control characters of s, other than newline and tab.
+// Text makes s safe to print on a terminal, by replacing its control characters other than newline and tab.
 func Text(s string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) && r != '\n' && r != '\t' {
@@ -26,7 +27,7 @@ func Text(s string) string {
 	}, strings.ReplaceAll(s, "\r\n", "\n"))
 }
 
-// Line is Text for what must stay on one line.
+// Line is like Text, but also replaces newlines and tabs with spaces.
 func Line(s string) string { return strings.NewReplacer("\n", " ", "\t", " ").Replace(Text(s)) }
 
 // State returns a job's state in Hadoop's spelling, such as SUCCEEDED.

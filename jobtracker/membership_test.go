@@ -28,7 +28,7 @@ func (c *cluster) active() *fspb.FindJobtrackerResponse {
 	return must(c.store().FindJobtracker(c.t.Context(), &fspb.FindJobtrackerRequest{}))
 }
 
-// join says hello as a tasktracker that will then say nothing more.
+// join connects a fake tasktracker that sends Hello and then stays silent.
 func (c *cluster) join(name string, epoch uint64) (jobpb.TrackerService_WorkClient, error) {
 	conn := must(rpc.Dial(c.active().GetJobtracker().GetAddr(), credential))
 	c.t.Cleanup(func() { _ = conn.Close() })

@@ -1,7 +1,7 @@
-// Package inputformat opens the ranges of a map's split, and decodes them.
+// Package inputformat opens the byte ranges of a map's split, and decodes their compression and text encoding.
 //
-// A file is read as the version that was submitted: by its ID, up to the length
-// that it had then. Every error names the file.
+// A file is read as it was when the job was submitted: it is opened by file ID, and read only up to the length that
+// it had then. Every error names the file.
 package inputformat
 
 import (
@@ -20,7 +20,8 @@ import (
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
-// Small files are fetched ahead, so that their round trips overlap the work.
+// In a combined split, up to lookAhead files are opened at once, and files of at most smallFile bytes are read into
+// memory, so that their round trips overlap the map's work.
 const (
 	lookAhead = 4
 	smallFile = 1 << 20
@@ -43,9 +44,9 @@ func Length(s *jobpb.Split) int64 {
 	return n
 }
 
-// A Reader reads one split. It is for one goroutine.
+// A Reader reads one split. It is not safe for concurrent use.
 type Reader struct {
-	// Range is the one being read, or at first the first.
+	// Range is the range that is being read. Before Each is called it is the split's first range.
 	Range *jobpb.Split
 	// Done counts the bytes of the ranges that have been read, Fetched the bytes
 	// taken from the file system, and Skipped the lines dropped for their length.
@@ -75,8 +76,8 @@ type opened struct {
 	err  error
 }
 
-// Each calls read for each range, until that fails or wants no more. It may call
-// one of File, Bytes and Lines, once.
+// Each opens each range of the split in turn and calls read, until read fails or returns false. For each range,
+// read may make one call of File, Bytes or Lines.
 func (r *Reader) Each(ctx context.Context, read func() (more bool, err error)) error {
 	ranges := append([]*jobpb.Split{r.split}, r.split.GetMore()...)
 	ctx, cancel := context.WithCancel(ctx)
@@ -112,7 +113,8 @@ func (r *Reader) open(ctx context.Context, s *jobpb.Split) opened {
 	f, err := r.files.Open(ctx, s.GetPath(), s.GetFileId())
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return opened{err: errcode.NotFound.Errorf("input %s was replaced or deleted after the job was submitted", s.GetPath())}
+		const format = "input %s was replaced or deleted after the job was submitted"
+		return opened{err: errcode.NotFound.Errorf(format, s.GetPath())}
 	case err != nil:
 		return opened{err: err}
 	case f.Size() < s.GetFileLength():
@@ -146,7 +148,7 @@ func (r *Reader) read(s *jobpb.Split, f io.ReadSeekCloser, read func() (bool, er
 	return more, err
 }
 
-// Progress returns the share of the split that lies behind. It is for read to call.
+// Progress returns the fraction of the split that has been consumed. Call it from the function passed to Each.
 func (r *Reader) Progress() float64 {
 	within := float64(r.file.pos - r.Range.GetOffset())
 	if r.asText {
@@ -158,7 +160,7 @@ func (r *Reader) Progress() float64 {
 // File returns the range's whole file, as it is stored.
 func (r *Reader) File() io.ReadSeeker { return &r.file }
 
-// A pinned file ends where it did at submission. It seeks only from the start.
+// A pinned file is limited to the length that it had when the job was submitted. Seek supports only io.SeekStart.
 type pinned struct {
 	src                  io.ReadSeeker
 	pos, length, fetched int64

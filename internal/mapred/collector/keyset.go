@@ -11,31 +11,31 @@ const (
 	slotSize     = 32
 	firstSlots   = 1 << 11
 	growthFactor = 4
-	// batchSize is how many records wait, so that their cache misses overlap.
+	// batchSize is how many records are looked up together, so that their cache misses overlap.
 	batchSize = 128
 )
 
 type slot struct {
 	key   cell
-	value [2]uint64 // beside the key, so that a record misses the cache once
+	value [2]uint64 // stored beside the key, so that a record costs one cache miss
 }
 
-// A place is a key's slot until the set next grows.
+// A place is the slot that a lookup found for a key. It is valid until the keySet next grows.
 type place struct {
 	*slot
-	fresh bool // it has no value yet
+	fresh bool // the key was just inserted, and has no value yet
 }
 
-// A keySet gives each distinct key a slot, by open addressing with linear probing.
-// It is not generic, since the compiler would then build it anew in each job's
-// package, without inlining.
+// A keySet is a hash table that gives each distinct key a slot, by open addressing with linear probing. It is kept
+// apart from the generic table because generic code is compiled again in each job's package, where these methods
+// would not be inlined.
 type keySet struct {
 	budget int
 
 	slots []slot
 	used  int
-	heap  []byte  // for what does not fit in a cell
-	index []entry // kept from one spill to the next
+	heap  []byte  // the keys and values that are too long for a cell
+	index []entry // the sort's entries, reused from one spill to the next
 
 	batch [batchSize]struct {
 		key  cell
@@ -44,7 +44,7 @@ type keySet struct {
 	places  [batchSize]place
 	waiting int
 
-	// Random seeds keep any fixed input from colliding.
+	// The hash seeds are random, so that no input can be built to cause collisions.
 	shortSeed [2]uint64
 	longSeed  maphash.Seed
 }
@@ -55,12 +55,12 @@ func newKeySet(budget int) keySet {
 	return t
 }
 
-// maxSlots leaves room in the budget for the sort's entries and some heap,
-// and room in the smallest set for one more batch.
+// maxSlots returns the most slots that the set may have: half the budget, which leaves the rest for the sort's
+// entries and the heap. The lower bound leaves room for one more batch when the set is nearly full.
 func (t *keySet) maxSlots() int { return max(t.budget/2/slotSize, 5*batchSize) }
 
-// queue adds a short key to the batch, and returns its place there. The key's slot
-// comes into the cache while the map goes on.
+// queue adds a short key to the batch, and returns its index in the batch. It prefetches the key's slot, so that
+// the slot is in the cache by the time of resolve.
 func (t *keySet) queue(key []byte) int {
 	i := t.waiting
 	q := &t.batch[i]
@@ -70,34 +70,34 @@ func (t *keySet) queue(key []byte) int {
 	return i
 }
 
-// resolve empties the batch, and returns the place of each of its keys.
+// resolve looks up or inserts each key of the batch, empties the batch, and returns the keys' places.
 func (t *keySet) resolve() []place {
 	places := t.places[:t.waiting]
 	for i := range places {
 		q := &t.batch[i]
-		places[i] = t.claim(t.findShort(&q.key, t.home(q.hash)), &q.key)
+		places[i] = t.occupy(t.findShort(&q.key, t.home(q.hash)), &q.key)
 	}
 	t.waiting = 0
 	return places
 }
 
-// place returns the place of any key, without waiting for a batch.
+// place looks up or inserts a key of any length at once, without batching.
 func (t *keySet) place(key []byte) place {
 	var k cell
 	if len(key) <= maxShort {
 		k.setShort(k.widen(key))
-		return t.claim(t.findShort(&k, t.home(t.hashShort(&k))), &k)
+		return t.occupy(t.findShort(&k, t.home(t.hashShort(&k))), &k)
 	}
 	hash := uint32(maphash.Bytes(t.longSeed, key))
 	s := t.findLong(key, hash)
 	if s.key.empty() {
 		k.setLong(t.allocate(key, len(key)), len(key), hash)
 	}
-	return t.claim(s, &k)
+	return t.occupy(s, &k)
 }
 
-// claim gives s to key, if it is empty.
-func (t *keySet) claim(s *slot, key *cell) place {
+// occupy stores key in s if s is empty, and returns the place.
+func (t *keySet) occupy(s *slot, key *cell) place {
 	if !s.key.empty() {
 		return place{slot: s}
 	}
@@ -112,8 +112,8 @@ func (t *keySet) hashShort(key *cell) uint32 {
 	return uint32((hi ^ lo) * 0x9E3779B97F4A7C15 >> 32)
 }
 
-// home returns the first slot to try. It rises with the hash, so growing the
-// set walks both the old slots and the new in order.
+// home returns the first slot to probe for a hash. The slot index increases with the hash, so grow reads the old
+// slots and writes the new ones sequentially.
 func (t *keySet) home(hash uint32) uint32 { return uint32(uint64(hash) * uint64(len(t.slots)) >> 32) }
 
 func (t *keySet) after(i uint32) uint32 {
@@ -123,7 +123,7 @@ func (t *keySet) after(i uint32) uint32 {
 	return i
 }
 
-// findShort returns the slot that holds key, or the empty one where it belongs.
+// findShort returns the slot that holds key, or the empty slot where key would be inserted.
 func (t *keySet) findShort(key *cell, home uint32) *slot {
 	for i := home; ; i = t.after(i) {
 		if s := &t.slots[i]; s.key == *key || s.key.empty() {
@@ -142,18 +142,18 @@ func (t *keySet) findLong(key []byte, hash uint32) *slot {
 	}
 }
 
-// allocate copies b to the heap, with room bytes to itself, and returns its offset.
+// allocate reserves room bytes of the heap, copies b to their start, and returns their offset.
 func (t *keySet) allocate(b []byte, room int) int {
 	if t.heap == nil {
-		t.heap = make([]byte, 0, t.budget) // costs nothing until it is touched
+		t.heap = make([]byte, 0, t.budget) // untouched pages use no memory
 	}
 	offset := len(t.heap)
 	t.heap = append(append(t.heap, b...), make([]byte, room-len(b))...)
 	return offset
 }
 
-// full grows the set if that is due and the budget allows. It reports whether
-// the set must be emptied instead.
+// full grows the set if it is over half full and the budget allows. It reports whether the set must be spilled
+// before more records are added.
 func (t *keySet) full() bool {
 	rest := t.used*entrySize + len(t.heap)
 	if 2*t.used > len(t.slots) {
@@ -180,7 +180,7 @@ func (t *keySet) grow(n int) {
 	}
 }
 
-// entries returns one for each key. A reference is the index of a slot.
+// entries returns a sort entry for each key. An entry's ref is the index of the key's slot.
 func (t *keySet) entries(s *sorter) []entry {
 	if cap(t.index) < t.used {
 		t.index = make([]entry, 0, t.used+batchSize)

@@ -5,7 +5,7 @@ import (
 	"testing"
 )
 
-func TestVerdict(t *testing.T) {
+func TestHealthReport(t *testing.T) {
 	for _, test := range []struct {
 		change                  func(*clusterView)
 		level, headline, reason string
@@ -23,16 +23,16 @@ func TestVerdict(t *testing.T) {
 		{func(v *clusterView) { v.Namenodes[2].Up = false }, degraded, "A namenode is down", "n3", 0},
 		{func(v *clusterView) { v.Namenodes[2].Lag = maxLag + 1 }, degraded, "A namenode lags", "n3", 0},
 		{func(v *clusterView) { v.Workers[1].Datanode = dead }, degraded, "A worker is dead", "w2", 0},
-		{func(v *clusterView) { v.Workers[1].FailedFolders = 1 }, degraded, "A disk has failed", "w2", 0},
+		{func(v *clusterView) { v.Workers[1].FailedVolumes = 1 }, degraded, "A disk has failed", "w2", 0},
 		{func(v *clusterView) { v.Workers[1].Available = 4 }, degraded, "A disk is nearly full", "w2", 0},
-		{func(v *clusterView) { v.Workers[1].Tasktracker = barred }, degraded, "A worker is barred", "w2", 0},
+		{func(v *clusterView) { v.Workers[1].Tasktracker = excluded }, degraded, "A worker is excluded", "w2", 0},
 	} {
 		v := clusterView{Serving: true, Blocks: &blocks{Total: 7}, Namenodes: []namenode{{Name: "n1", Up: true}, {Name: "n2", Up: true}, {Name: "n3", Up: true}}}
 		for _, name := range []string{"w1", "w2"} {
 			v.Workers = append(v.Workers, worker{Name: name, Datanode: live, Tasktracker: live, Capacity: 100, Available: 50})
 		}
 		test.change(&v)
-		if got := judge(v); got.Level != test.level || got.Headline != test.headline || !strings.Contains(got.Reason, test.reason) || len(got.Also) != test.also {
+		if got := assessHealth(v); got.Level != test.level || got.Headline != test.headline || !strings.Contains(got.Reason, test.reason) || len(got.Also) != test.also {
 			t.Errorf("got %+v, want %s, %q, %q and %d more", got, test.level, test.headline, test.reason, test.also)
 		}
 	}

@@ -30,10 +30,14 @@ type entry struct {
 }
 
 func newEntry(i *client.FileInfo) entry {
-	return entry{i.Name(), i.Path(), i.IsDir(), i.Size(), i.Entries(), i.Replication(), i.BlockSize(), i.IsOpen(), i.Mode().String(), i.Owner(), i.Group(), i.ModTime().UTC()}
+	return entry{
+		Name: i.Name(), Path: i.Path(), Dir: i.IsDir(), Size: i.Size(), Entries: i.Entries(),
+		Replication: i.Replication(), BlockSize: i.BlockSize(), Open: i.IsOpen(),
+		Mode: i.Mode().String(), Owner: i.Owner(), Group: i.Group(), Modified: i.ModTime().UTC(),
+	}
 }
 
-// Parents returns the nearest directories between the root and the entry.
+// Parents returns the entry's nearest ancestors below the root, outermost first, for the page's breadcrumbs.
 func (e entry) Parents() (parents []entry) {
 	const nearest = 8
 	for at := strings.LastIndexByte(e.Path, '/'); at > 0 && len(parents) < nearest; {
@@ -47,14 +51,14 @@ func (e entry) Parents() (parents []entry) {
 	return parents
 }
 
-type folderView struct {
+type directoryView struct {
 	entry
 	After    string  `json:"after,omitempty"`
 	Children []entry `json:"entries"`
 	Next     string  `json:"next,omitempty"`
 }
 
-func (v folderView) frame() frame { return frame{"folder", v.Path, "files", seldom} }
+func (v directoryView) frame() frame { return frame{"directory", v.Path, "files", seldom} }
 
 func (r request) path() string { return "/" + r.PathValue("path") }
 
@@ -65,14 +69,14 @@ func (c *Console) browse(ctx context.Context, r request) (v view, err error) {
 	switch {
 	case err != nil:
 	case info.IsDir():
-		v, err = newFolderView(ctx, r, files, info)
+		v, err = newDirectoryView(ctx, r, files, info)
 	default:
 		v, err = newFileView(ctx, r, files)
 	}
 	return v, r.advise(err)
 }
 
-// advise tells a guest how to get more rights.
+// advise adds to a guest's permission error a hint about signing in.
 func (r request) advise(err error) error {
 	if errors.Is(err, fs.ErrPermission) && !r.SignedIn {
 		return fmt.Errorf(`%w; to use your own rights, sign in with "tusk ui"`, err)
@@ -80,8 +84,11 @@ func (r request) advise(err error) error {
 	return err
 }
 
-func newFolderView(ctx context.Context, r request, files *client.Client, dir *client.FileInfo) (folderView, error) {
-	v := folderView{entry: newEntry(dir), After: clip(strings.ToValidUTF8(r.URL.Query().Get("after"), ""), maxLabel), Children: []entry{}}
+func newDirectoryView(
+	ctx context.Context, r request, files *client.Client, dir *client.FileInfo,
+) (directoryView, error) {
+	after := clip(strings.ToValidUTF8(r.URL.Query().Get("after"), ""), maxLabel)
+	v := directoryView{entry: newEntry(dir), After: after, Children: []entry{}}
 	for info, err := range files.ListAfter(ctx, v.Path, v.After) {
 		if err != nil {
 			return v, err

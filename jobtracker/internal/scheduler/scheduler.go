@@ -1,17 +1,14 @@
-// Package scheduler decides which task runs where. Events go in and actions come
-// out: it has no clock, goroutine or I/O, and the same events always give the
-// same actions.
+// Package scheduler decides which task runs where. Events go in and actions come out: the package has no clock,
+// goroutine or I/O, and the same events always give the same actions.
 //
 // After every step:
 //
 //   - no worker has more attempts than slots, or than its memory can hold;
-//   - a task has at most two attempts, on different workers, and is committed at
-//     most once;
-//   - a reducer that has maps to wait for holds no slot that another task could use.
+//   - a task has at most two attempts, on different workers, and is committed at most once;
+//   - a reducer that is still waiting for maps to finish holds no slot that another task could use.
 //
-// A free slot goes to the user with the fewest attempts running, and among that
-// user's jobs to the one with the fewest for its priority. Pending maps are
-// indexed by node and rack, and idle workers by rack, so the cost of a step grows
+// A free slot goes to the user with the fewest attempts running, and among that user's jobs to the job with the fewest
+// for its priority. Pending maps are indexed by node and rack, and idle workers by rack, so the cost of a step grows
 // with the number of running jobs, but not with the size of the cluster or of a job.
 package scheduler
 
@@ -28,51 +25,56 @@ type Scheduler struct {
 	now     time.Time
 	actions []Action
 
-	workers map[string]*worker // by node
-	idle    idleWorkers
-	freed   []*worker // those that gained room in this step
-	saving  []*worker // those that keep their room for a large task
-	barred  []*worker // in the order that their bars end
-	leaving []*worker // those that are yet to be dismissed
+	workers  map[string]*worker // by node
+	idle     idleWorkers
+	freed    []*worker // the workers that gained a free slot in this step
+	reserved []*worker // the workers that are reserved for a task that needs more memory
+	excluded []*worker // the excluded workers, in the order in which their exclusions end
+	leaving  []*worker // the workers that are shutting down and not yet disconnected
 
-	jobs     []*job // oldest first
-	users    map[string]*share
-	attempts map[jobid.Attempt]*attempt // those that hold a slot
-	launches uint64
-	yielding int // reducers killed to make room that have yet to end
+	jobs       []*job // oldest first
+	users      map[string]*share
+	attempts   map[jobid.Attempt]*attempt // the attempts that occupy a slot
+	launches   uint64
+	preempting int // how many preempted reducers have yet to exit
 }
 
 // New returns a Scheduler whose attempts carry epoch in their IDs.
 func New(epoch uint64) *Scheduler {
-	return &Scheduler{epoch: epoch, workers: map[string]*worker{}, users: map[string]*share{}, attempts: map[jobid.Attempt]*attempt{}}
+	return &Scheduler{
+		epoch:    epoch,
+		workers:  map[string]*worker{},
+		users:    map[string]*share{},
+		attempts: map[jobid.Attempt]*attempt{},
+	}
 }
 
 // Step applies an event that happened at now, and returns what to do about it.
 func (s *Scheduler) Step(now time.Time, e Event) []Action {
 	s.now, s.actions = now, nil
 	e.apply(s)
-	s.liftBars()
+	s.liftExclusions()
 	for _, j := range s.jobs {
-		s.keepTime(j)
+		s.runTimers(j)
 	}
 	s.jobs = slices.DeleteFunc(s.jobs, func(j *job) bool { return j.ended })
 	s.dispatch()
-	s.dismiss()
+	s.disconnectDrained()
 	for _, j := range s.jobs {
 		s.report(j)
 	}
 	return s.actions
 }
 
-// keepTime does for a job whatever has fallen due.
-func (s *Scheduler) keepTime(j *job) {
+// runTimers handles a job's deadlines that have passed, and finishes the job if all its tasks are done.
+func (s *Scheduler) runTimers(j *job) {
 	if s.due(j.heldUntil) {
 		j.heldUntil, j.rescan = time.Time{}, true
 	}
-	for s.due(j.widensAt()) {
-		j.reach, j.rescan = j.reach+1, true
+	for s.due(j.relaxesAt()) {
+		j.maxDistance, j.rescan = j.maxDistance+1, true
 	}
-	if s.due(j.reviewAt) {
+	if s.due(j.speculateAt) {
 		s.speculate(j)
 	}
 	s.finishIfDone(j)
@@ -89,16 +91,16 @@ func (s *Scheduler) WakeAt() (first time.Time) {
 	}
 	for _, j := range s.jobs {
 		consider(j.heldUntil)
-		consider(j.widensAt())
-		consider(j.reviewAt)
+		consider(j.relaxesAt())
+		consider(j.speculateAt)
 	}
-	if len(s.barred) > 0 {
-		consider(s.barred[0].barredUntil)
+	if len(s.excluded) > 0 {
+		consider(s.excluded[0].excludedUntil)
 	}
 	return first
 }
 
-func (s *Scheduler) do(a Action) { s.actions = append(s.actions, a) }
+func (s *Scheduler) emit(a Action) { s.actions = append(s.actions, a) }
 
 // job returns a job that is running, or nil.
 func (s *Scheduler) job(id jobid.Job) *job {
@@ -116,7 +118,7 @@ func (s *Scheduler) task(id jobid.Task) *task {
 	return nil
 }
 
-// live returns an attempt that is running and has not been given up, or nil.
+// live returns an attempt that is running and has not been dropped, or nil.
 func (s *Scheduler) live(id jobid.Attempt) *attempt {
 	if a := s.attempts[id]; a != nil && !a.dropped {
 		return a

@@ -8,7 +8,7 @@ import (
 	"testing"
 )
 
-// project moves to a directory that holds "text" and "lib/own".
+// project changes to a directory that holds "text" and "lib/own".
 func project(t *testing.T) {
 	t.Chdir(t.TempDir())
 	if err := errors.Join(os.Mkdir("lib", 0o755), os.WriteFile("text", []byte("outer"), 0o644), os.WriteFile("lib/own", []byte("inner"), 0o644)); err != nil {
@@ -36,7 +36,7 @@ func refuses(t *testing.T, l List, want string) {
 	}
 }
 
-func TestAnEmptyPathIsNotTheCurrentFolder(t *testing.T) {
+func TestAnEmptyPathIsNotTheCurrentDirectory(t *testing.T) {
 	project(t)
 	refuses(t, List{Files: []string{"text", ""}}, "empty path")
 	refuses(t, List{Archives: []string{"#name"}}, "empty path")
@@ -48,7 +48,7 @@ func TestAFileMayBeGivenTwice(t *testing.T) {
 	refuses(t, List{Files: []string{"text", "lib/own#text"}}, "name of its own")
 }
 
-func TestTheLinksInAFolderStillLeadToTheirFiles(t *testing.T) {
+func TestTheLinksInADirectoryStillLeadToTheirFiles(t *testing.T) {
 	project(t)
 	if err := errors.Join(os.Symlink("../text", "lib/out"), os.Symlink("own", "lib/in"), os.Symlink(".", "lib/self")); err != nil {
 		t.Fatal(err)

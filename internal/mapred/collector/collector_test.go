@@ -38,7 +38,7 @@ func options(tb testing.TB, buffer, partitions int, combine func(dst, a, b []byt
 func collect(t *testing.T, opts Options, records []record) ([]record, Stats) {
 	c := NewCollector(opts)
 	for i, r := range records {
-		// Half the keys have other bytes behind them, and half nothing at all.
+		// Half of the keys have spare capacity that holds other bytes, and half have no spare capacity.
 		key := []byte(r.key + "and what follows it")[:len(r.key)]
 		if i%2 == 0 {
 			key = slices.Clip(key)
@@ -75,7 +75,7 @@ func finish(t *testing.T, c *Collector) ([]record, Stats) {
 	return out, stats
 }
 
-// join makes values grow, from short ones to long.
+// join is a combiner that concatenates, so that values grow from short cells to long ones.
 func join(dst, a, b []byte) []byte { return append(append(dst, a...), b...) }
 
 // totals joins the values of each key, and puts their bytes in order.
@@ -92,8 +92,8 @@ func totals(records []record) (out []record) {
 	return out
 }
 
-// awkward returns records whose keys tie for long, differ only in trailing
-// zeros, and have every length around the size of a cell and of a rank.
+// awkward returns records whose keys share long prefixes, differ only in trailing zeros, and have every length
+// around the sizes of a cell and of a rank.
 func awkward(rng *rand.Rand, n int) []record {
 	stems := []string{"", "", "shared-", "fourteen bytes", strings.Repeat("deep", 80)}
 	records := make([]record, n)
@@ -188,12 +188,12 @@ func TestABadPartitionFails(t *testing.T) {
 func TestLocateRefusesWhatItCannotTrust(t *testing.T) {
 	opts := options(t, 1024, 2, nil)
 	collect(t, opts, awkward(rand.New(rand.NewPCG(1, 0)), 5))
-	sound, err := os.ReadFile(filepath.Join(opts.Dir, "output"))
+	valid, err := os.ReadFile(filepath.Join(opts.Dir, "output"))
 	if err != nil {
 		t.Fatal(err)
 	}
 	for i := range headerSize + indexSize {
-		data, want := bytes.Clone(sound), errcode.Corrupt
+		data, want := bytes.Clone(valid), errcode.Corrupt
 		if data[i]++; len(magic) <= i && i < headerSize {
 			want = errcode.Unsupported
 		}
@@ -202,7 +202,7 @@ func TestLocateRefusesWhatItCannotTrust(t *testing.T) {
 		}
 	}
 	for _, p := range []int{-1, 2, 1 << 30} {
-		if _, _, err := Locate(bytes.NewReader(sound), p); err == nil {
+		if _, _, err := Locate(bytes.NewReader(valid), p); err == nil {
 			t.Errorf("partition %d of 2 was found", p)
 		}
 	}
@@ -286,17 +286,17 @@ func BenchmarkCollect(b *testing.B) {
 	}
 }
 
-// FuzzSpill overwrites part of a map's output, which must then be refused or give the
-// records that it did.
+// FuzzSpill overwrites part of a map's output file. Reading the file must then either fail or give the original
+// records.
 func FuzzSpill(f *testing.F) {
 	f.Add([]byte("b a a long-enough-to-lie-on-the-heap"), false, uint16(9), []byte{1})
 	f.Add(bytes.Repeat([]byte("squeeze "), 40), true, uint16(50), []byte{0x80, 0})
-	f.Fuzz(func(t *testing.T, words []byte, compress bool, at uint16, damage []byte) {
+	f.Fuzz(func(t *testing.T, words []byte, compress bool, at uint16, garbage []byte) {
 		opts := options(t, 1<<10, 2, nil)
 		opts.Compress = compress
 		c, path := NewCollector(opts), filepath.Join(opts.Dir, "out")
 		for word := range bytes.FieldsSeq(words) {
-			_ = c.Add(word, word) // Finish has the error
+			_ = c.Add(word, word) // Finish returns any error
 		}
 		_, err := c.Finish(path)
 		want, readErr := keysIn(path)
@@ -304,7 +304,7 @@ func FuzzSpill(f *testing.F) {
 		if err := errors.Join(err, readErr, fileErr); err != nil || len(want) != len(bytes.Fields(words)) {
 			t.Fatalf("got %q, %v", want, err)
 		}
-		copy(file[int(at)%len(file):], damage)
+		copy(file[int(at)%len(file):], garbage)
 		if err := os.WriteFile(path, file, 0o600); err != nil {
 			t.Fatal(err)
 		}

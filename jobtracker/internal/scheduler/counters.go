@@ -5,15 +5,15 @@ import (
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
-// A tally sums the counters of a phase. Each task keeps its own as a row of
-// numbers, so that an attempt which takes another's place replaces its counts.
-type tally struct {
+// A counterTable sums the counters of a phase, with one column per counter name. Each task keeps its own values as
+// a row, so that when a task runs again its new values replace the old ones in the totals.
+type counterTable struct {
 	columns map[counters.Name]int
 	totals  []int64
 	rows    int // tasks that have been counted
 }
 
-func (t *tally) column(name counters.Name) int {
+func (t *counterTable) column(name counters.Name) int {
 	i, ok := t.columns[name]
 	if !ok {
 		if t.columns == nil {
@@ -25,13 +25,14 @@ func (t *tally) column(name counters.Name) int {
 	return i
 }
 
-func (t *tally) bump(name counters.Name) {
+func (t *counterTable) increment(name counters.Name) {
 	i := t.column(name)
 	t.totals[i]++
 }
 
-// replace takes a task's old row, which may be nil, and returns its new one.
-func (t *tally) replace(old []int64, reported []*jobpb.Counter) []int64 {
+// replace subtracts a task's old row, which may be nil, from the totals and adds the reported counters. It returns
+// the task's new row.
+func (t *counterTable) replace(old []int64, reported []*jobpb.Counter) []int64 {
 	if old == nil {
 		t.rows++
 	}
@@ -48,7 +49,7 @@ func (t *tally) replace(old []int64, reported []*jobpb.Counter) []int64 {
 	return row
 }
 
-func (t *tally) addTo(set counters.Set) counters.Set {
+func (t *counterTable) addTo(set counters.Set) counters.Set {
 	for name, i := range t.columns {
 		set[name] += t.totals[i]
 	}
@@ -73,8 +74,8 @@ var localityCounters = map[jobpb.Locality]counters.Name{
 }
 
 func (p *phase) countLaunch(locality jobpb.Locality) {
-	p.counters.bump(p.launched)
+	p.counters.increment(p.launched)
 	if name, isMap := localityCounters[locality]; isMap {
-		p.counters.bump(name)
+		p.counters.increment(name)
 	}
 }

@@ -1,8 +1,8 @@
-// Package distcache is the submitter's side of the distributed cache: it gets a
-// job's binary, files and archives to where its tasks can fetch them.
+// Package distcache is the submitter's side of the distributed cache: it puts a job's binary, files and archives
+// where the tasktrackers can fetch them.
 //
-// Local files are copied into the job's upload directory, and those already in the
-// cluster stay where they are. Either way the job names them by digest.
+// Local files are copied into the job's upload directory. Files that are already in the cluster stay where they
+// are. In both cases the job's specification records each file's digest.
 package distcache
 
 import (
@@ -29,21 +29,21 @@ import (
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
-// A List is what travels with a job. See mr.Options.
+// A List names the binary, files, archives and data that are shipped with a job. mr.Options describes the fields.
 type List struct {
 	Binary          string
 	Files, Archives []string
 	Data            map[string][]byte
 }
 
-// Empty reports whether nothing does.
+// Empty reports whether the list has nothing to ship.
 func (l List) Empty() bool { return l.Binary == "" && len(l.Files)+len(l.Archives)+len(l.Data) == 0 }
 
-// An item is a file, or a directory that travels as an archive.
+// An item is one thing to ship: a file, an archive, or a directory that is shipped as an archive.
 type item struct {
 	name, archive string
-	source        string // its URI, unless it is the driver's data
-	stored        string // its path in the cluster, if it is there already
+	source        string // the item's URI; "" for an entry of List.Data
+	stored        string // the item's path in the cluster, if it needs no upload
 	write         func(io.Writer) error
 }
 
@@ -51,11 +51,12 @@ func (it item) same(other item) bool {
 	return it.name == other.name && it.archive == other.archive && it.source == other.source
 }
 
-// items checks the list. files is nil if there is no cluster.
+// items resolves and validates the list's files, archives and data. files is nil for a local run.
 func (l List) items(ctx context.Context, files *client.Client) (items []item, err error) {
 	for i, ref := range slices.Concat(l.Files, l.Archives) {
-		if ref == "" || ref[0] == '#' { // it would be the whole current directory
-			return nil, errcode.Invalid.Errorf("a job file has an empty path; look for a stray comma, or a variable that is not set")
+		if ref == "" || ref[0] == '#' { // an empty path would ship the whole current directory
+			const message = "a job file has an empty path; look for a stray comma, or a variable that is not set"
+			return nil, errcode.Invalid.Errorf(message)
 		}
 		it, err := locate(ctx, files, ref, i >= len(l.Files))
 		if err != nil {
@@ -126,7 +127,7 @@ func copyOf(root fs.FS, name string) func(io.Writer) error {
 	}
 }
 
-// Upload puts the list in spec, and what is local in spec's upload directory.
+// Upload copies the list's local files into spec's upload directory, and records the binary and every file in spec.
 func (l List) Upload(ctx context.Context, files *client.Client, spec *jobpb.JobSpec) error {
 	items, err := l.items(ctx, files)
 	if err != nil {

@@ -1,17 +1,17 @@
-// Package collector turns what a map emits into one file that holds a sorted run
-// for each reducer.
+// Package collector is the map-side sort, Hadoop's MapOutputBuffer. It turns the records that a map emits into one
+// file that holds a sorted run for each reducer.
 //
-// Records gather in a buffer of fixed size. With a combine function that is a
-// hash table, so only distinct keys are sorted; without one it is an arena.
-// A full buffer is sorted and spilled, and the spills are merged at the end.
+// Records are gathered in a buffer of fixed size. With a combine function the buffer is a hash table, so only
+// distinct keys are sorted. Without one it is an arena that holds every record. A full buffer is sorted and spilled
+// to disk, and the spills are merged at the end.
 //
-// Spills and the final file have one format, with big-endian numbers:
+// Spills and the final file have the same format, with big-endian numbers:
 //
-//	file:  "TMAP" | version (4) | an entry a partition | a run a partition
+//	file:  "TMAP" | version (4) | one entry per partition | one run per partition
 //	entry: offset of the run (8) | its length (8) | CRC32C of both (4)
 //
-// Package sorted describes a run. The files are not synced: a map whose output
-// is lost or damaged runs again.
+// Package spill describes the format of a run. The files are not synced, because a map whose output is lost or
+// corrupt runs again.
 package collector
 
 import (
@@ -33,14 +33,13 @@ type Options struct {
 	MergeFactor int    // at least 2
 	Partitions  int    // at least 1
 
-	// Partition returns the partition of a key, from 0 to Partitions-1. It is
-	// not called if there is only one.
+	// Partition returns the partition of a key, from 0 to Partitions-1. It is not called if Partitions is 1.
 	Partition func(key []byte) int
-	// Combine, if set, appends to dst the one value that stands for a and b.
-	// It is applied to the values of a key in any order.
+	// Combine, if set, combines the values a and b into one, which it appends to dst. The values of a key are
+	// combined in no particular order.
 	Combine func(dst, a, b []byte) []byte
 
-	// These are as in spill.Merger.
+	// Compare, Watch and Compress have the same meaning as in spill.Merger.
 	Compare  func(a, b []byte) int
 	Watch    func(io.Writer) io.Writer
 	Compress bool
@@ -49,17 +48,17 @@ type Options struct {
 // Stats say what a Collector did.
 type Stats struct {
 	Spills     int
-	Spilled    int64 // records written to disk, as often as they were
+	Spilled    int64 // records written to disk; a record counts each time it is written
 	CombineIn  int64
 	CombineOut int64
-	Bytes      int64 // in the runs of the final file
+	Bytes      int64 // the total length of the runs in the final file
 }
 
 // A buffer holds records until it is full.
 type buffer interface {
 	// entries returns an entry, made by s, for each record held.
 	entries(s *sorter) []entry
-	// touch brings records into the cache, so that their misses overlap.
+	// touch brings the entries' records into the CPU cache together, so that their cache misses overlap.
 	touch([]entry)
 	key(ref uint32) []byte
 	// write writes the records of at most batchSize entries.
@@ -73,8 +72,8 @@ type Collector struct {
 	sorter *sorter
 	merger spill.Merger
 	buffer buffer
-	// add copies a record into the buffer. It always succeeds, and reports whether
-	// the buffer must be emptied before the next.
+	// add copies a record into the buffer. It always succeeds, and reports whether the buffer must be spilled
+	// before the next record.
 	add    func(key, value []byte) (full bool)
 	held   int64 // records added since the last spill
 	spills []file
@@ -85,7 +84,9 @@ type Collector struct {
 // NewCollector returns an empty Collector.
 func NewCollector(opts Options) *Collector {
 	c := &Collector{opts: opts, sorter: newSorter(opts.Partitions, opts.Partition, opts.Compare)}
-	c.merger = spill.Merger{Dir: opts.Dir, Factor: opts.MergeFactor, Compare: opts.Compare, Watch: opts.Watch, Compress: opts.Compress}
+	c.merger = spill.Merger{
+		Dir: opts.Dir, Factor: opts.MergeFactor, Compare: opts.Compare, Watch: opts.Watch, Compress: opts.Compress,
+	}
 	if opts.Combine != nil {
 		t := newByteTable(opts.BufferBytes, opts.Combine)
 		c.buffer, c.add = t, t.add
@@ -96,7 +97,8 @@ func NewCollector(opts Options) *Collector {
 	return c
 }
 
-// Add copies a record. After an error, it and Finish return that error.
+// Add copies a record into the buffer, and spills the buffer if it is full. After an error, Add and Finish return
+// that error.
 func (c *Collector) Add(key, value []byte) error {
 	c.held++
 	if c.add(key, value) {
@@ -116,7 +118,7 @@ func (c *Collector) spill() {
 	}
 	c.sorter.sort(entries, c.buffer)
 	path := filepath.Join(c.opts.Dir, fmt.Sprint("spill-", len(c.spills)))
-	spill, err := c.writeFile(path, func(partition int, w *spill.Writer) error {
+	written, err := c.writeFile(path, func(partition int, w *spill.Writer) error {
 		n := sort.Search(len(entries), func(i int) bool { return int(entries[i].partition) > partition })
 		for batch := range slices.Chunk(entries[:n], batchSize) {
 			c.buffer.write(w, batch)
@@ -124,12 +126,12 @@ func (c *Collector) spill() {
 		entries = entries[n:]
 		return nil
 	})
-	c.spills, c.err = append(c.spills, spill), err
-	c.count(c.held, spill.records)
+	c.spills, c.err = append(c.spills, written), err
+	c.count(c.held, written.records)
 	c.held = 0
 }
 
-// count notes that in records were written to disk as out records.
+// count updates the statistics after in records were combined into out records and written to disk.
 func (c *Collector) count(in, out int64) {
 	c.stats.Spilled += out
 	if c.opts.Combine != nil {
@@ -138,8 +140,8 @@ func (c *Collector) count(in, out int64) {
 	}
 }
 
-// Finish writes the map's output to path, on the same file system as the
-// spills, and removes those. The Collector cannot be used again.
+// Finish merges the spills into the map's output file at path, which must be on the same file system as
+// Options.Dir, and removes the spills. The Collector cannot be used afterwards.
 func (c *Collector) Finish(path string) (Stats, error) {
 	if c.held > 0 || len(c.spills) == 0 {
 		c.spill()
@@ -147,7 +149,7 @@ func (c *Collector) Finish(path string) (Stats, error) {
 	if c.err != nil {
 		return Stats{}, c.err
 	}
-	c.buffer, c.add = nil, nil // the merge can use its memory
+	c.buffer, c.add = nil, nil // free the buffer's memory for the merge
 	out, err := c.merge(path)
 	for _, run := range out.runs {
 		c.stats.Bytes += run.Length
@@ -162,8 +164,8 @@ func (c *Collector) merge(path string) (file, error) {
 	}
 	runs := make([]spill.Run, len(c.spills))
 	out, err := c.writeFile(path, func(partition int, w *spill.Writer) error {
-		for i, spill := range c.spills {
-			runs[i] = spill.runs[partition]
+		for i, f := range c.spills {
+			runs[i] = f.runs[partition]
 		}
 		in, err := c.merger.Merge(runs)
 		if err != nil {
@@ -173,9 +175,9 @@ func (c *Collector) merge(path string) (file, error) {
 		return in.Close()
 	})
 	var in int64
-	for _, spill := range c.spills {
-		in += spill.records
-		err = errors.Join(err, os.Remove(spill.runs[0].Path))
+	for _, f := range c.spills {
+		in += f.records
+		err = errors.Join(err, os.Remove(f.runs[0].Path))
 	}
 	c.count(in, out.records)
 	c.stats.Spilled += c.merger.Rewritten

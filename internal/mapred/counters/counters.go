@@ -12,7 +12,7 @@ import (
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
-// Max is the most counters in a job. With maxName, it keeps a job's record small.
+// Max is the most counters that a job may have. Together with maxName it keeps a job's stored record small.
 const Max = 120
 
 const maxName = 128
@@ -20,15 +20,17 @@ const maxName = 128
 // A Name identifies a counter.
 type Name struct{ Group, Name string }
 
-// Check reports whether n is within the limit on names.
+// Check returns an error if n's name or group is too long.
 func (n Name) Check() error {
 	if len(n.Group) > maxName || len(n.Name) > maxName {
-		return errcode.Limit.Errorf("counter %.40q of group %.40q has a name or group of over %d bytes", n.Name, n.Group, maxName)
+		const format = "counter %.40q of group %.40q has a name or group of over %d bytes"
+		return errcode.Limit.Errorf(format, n.Name, n.Group, maxName)
 	}
 	return nil
 }
 
-// The trailing spaces are Hadoop's, and scripts match on them.
+// The names of the built-in groups. The trailing spaces are in Hadoop's names too, and users' scripts match on
+// them.
 const (
 	fileSystem = "File System Counters"
 	job        = "Job Counters "
@@ -90,7 +92,7 @@ func (s Set) Add(list []*jobpb.Counter) {
 	}
 }
 
-// Check reports whether s is within the limits on counters.
+// Check returns an error if s has too many counters, or a counter whose name is too long.
 func (s Set) Check() error {
 	if len(s) > Max {
 		return errcode.Limit.Errorf("the job has %d counters, and the limit is %d", len(s), Max)
@@ -103,14 +105,17 @@ func (s Set) Check() error {
 	return nil
 }
 
-// List returns the counters in order: Tusk's, then the job's own by name.
+// List returns the counters in Hadoop's order: the built-in counters first, then the job's own sorted by group and
+// name.
 func (s Set) List() []*jobpb.Counter {
-	rank := func(n Name) uint { return uint(slices.Index(builtIn, n)) } // -1 becomes last
+	// a job's own counter has index -1, which sorts last
+	rank := func(n Name) uint { return uint(slices.Index(builtIn, n)) }
 	var list []*jobpb.Counter
 	for _, n := range slices.SortedFunc(maps.Keys(s), func(a, b Name) int {
 		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Group, b.Group), cmp.Compare(a.Name, b.Name))
 	}) {
-		list = append(list, &jobpb.Counter{Group: strings.ToValidUTF8(n.Group, "?"), Name: strings.ToValidUTF8(n.Name, "?"), Value: s[n]})
+		group, name := strings.ToValidUTF8(n.Group, "?"), strings.ToValidUTF8(n.Name, "?")
+		list = append(list, &jobpb.Counter{Group: group, Name: name, Value: s[n]})
 	}
 	return list
 }

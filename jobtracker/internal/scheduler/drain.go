@@ -8,21 +8,22 @@ func (e WorkerLeaving) apply(s *Scheduler) {
 		return
 	}
 	if w.usable() {
-		s.enlist(w, -1)
+		s.adjustCapable(w, -1)
 	}
-	w.leaving, s.barred, s.leaving = true, without(s.barred, w), append(s.leaving, w)
+	w.leaving = true
+	s.excluded, s.leaving = without(s.excluded, w), append(s.leaving, w)
 	s.idle.update(w)
 }
 
-// dismiss lets go the leaving workers that run nothing, and hold no map output
-// that another worker's reducer could fetch.
-func (s *Scheduler) dismiss() {
+// disconnectDrained emits Disconnect for each leaving worker that runs no attempt, and holds no map output that a
+// reducer on another worker could still fetch.
+func (s *Scheduler) disconnectDrained() {
 	s.leaving = slices.DeleteFunc(s.leaving, func(w *worker) bool {
 		feeds := func(j *job) bool { return len(w.outputs[j]) > 0 && j.reduces.capable > 0 }
 		if len(w.attempts) > 0 || slices.ContainsFunc(s.jobs, feeds) {
 			return false
 		}
-		s.do(Dismiss{Node: w.Node})
+		s.emit(Disconnect{Node: w.Node})
 		return true
 	})
 }

@@ -1,0 +1,96 @@
+package jobmanager
+
+import (
+	"context"
+
+	"github.com/tusk/tusk/jobtracker/internal/history"
+	"github.com/tusk/tusk/jobtracker/internal/jobstorepb"
+)
+
+// keptHistoryBytes bounds the total stored size of the finished jobs' histories. Past it, the oldest jobs are
+// deleted.
+const keptHistoryBytes = 256 << 20
+
+// retire cleans up after a job whose final status has been saved, and deletes the oldest finished jobs if too many
+// are kept. Watchers are told that the job has ended only after its temporary files are gone.
+func (m *Manager) retire(j *job, record *jobstorepb.Job) {
+	err := m.store.RemoveFiles(m.ctx, record)
+	if m.mustStop(err) {
+		return
+	}
+	if err != nil {
+		m.Log.Warn("cannot remove a job's temporary files", "job", j.id, "error", err)
+	}
+	m.announceEnd(j, record)
+
+	err = m.store.DeleteRunState(m.ctx, record)
+	m.remember(j)
+	for err == nil {
+		oldest := m.evictOldest()
+		if oldest == nil {
+			return
+		}
+		err = m.store.Delete(m.ctx, string(oldest.id))
+	}
+	if !m.mustStop(err) {
+		m.Log.Warn("cannot tidy a job's records", "job", j.id, "error", err)
+	}
+}
+
+// announceEnd gives a job's watchers its final status, and frees the job's in-memory plan and history.
+func (m *Manager) announceEnd(j *job, record *jobstorepb.Job) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	j.unload(record)
+	j.setStatus(record.GetStatus())
+}
+
+// unload frees a finished job's plan and history, which can be read from the store if needed. Manager.mu must be
+// held.
+func (j *job) unload(record *jobstorepb.Job) {
+	j.maps, j.history, j.concluded = nil, nil, true
+	j.finishedMs, j.historyBytes = record.GetFinishedMs(), record.GetHistoryBytes()
+}
+
+// remember adds j to the finished jobs that have been cleaned up.
+func (m *Manager) remember(j *job) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.retired, m.retiredBytes = append(m.retired, j), m.retiredBytes+j.historyBytes
+}
+
+// evictOldest removes and returns the finished job that ended first, if the finished jobs exceed KeepJobs or
+// keptHistoryBytes. Otherwise it returns nil.
+func (m *Manager) evictOldest() *job {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if len(m.retired) <= 1 || len(m.retired) <= m.KeepJobs && m.retiredBytes <= keptHistoryBytes {
+		return nil
+	}
+	oldest := m.retired[0]
+	m.retired, m.retiredBytes = m.retired[1:], m.retiredBytes-oldest.historyBytes
+	m.remove(oldest)
+	return oldest
+}
+
+// withHistory calls read with a job's history, while holding m.mu. A finished job's history is loaded from the
+// store, and stays in memory until the history of another finished job is loaded.
+func (m *Manager) withHistory(ctx context.Context, j *job, read func(*history.Recorder)) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if size := j.historyBytes; j.history == nil {
+		m.mu.Unlock()
+		stored, err := m.store.LoadHistory(ctx, string(j.id), size)
+		fetched := history.New(stored)
+		m.mu.Lock()
+		if err != nil {
+			return err
+		}
+		if m.loaded != nil {
+			m.loaded.history = nil
+		}
+		m.loaded, j.history = j, fetched
+	}
+	read(j.history)
+	return nil
+}
