@@ -1,5 +1,5 @@
-// Package examples lists the programs that are built into Tusk's commands. Each
-// is a subpackage, written against package mr alone, as a user's would be.
+// Package examples lists the programs that are built into Tusk's commands. Each program is a subpackage that uses
+// only package mr, as a user's program would.
 package examples
 
 import (

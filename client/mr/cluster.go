@@ -8,8 +8,8 @@ import (
 	"github.com/tusk/tusk/internal/net/auth"
 )
 
-// A Cluster is a connection to a cluster's jobtracker, wherever that runs. It
-// is safe for concurrent use.
+// A Cluster is a connection to a cluster's active jobtracker, which it follows through failovers. It is safe for
+// concurrent use.
 type Cluster struct {
 	files *client.Client
 	jobs  *jobclient.Client
@@ -31,5 +31,5 @@ func Dial(cfg client.Config) (*Cluster, error) {
 // Files returns the cluster's file system. It is closed with the Cluster.
 func (c *Cluster) Files() *client.Client { return c.files }
 
-// Close ends all calls. Jobs carry on.
+// Close ends all calls in progress. Jobs that were submitted keep running.
 func (c *Cluster) Close() error { return errors.Join(c.jobs.Close(), c.files.Close()) }

@@ -12,103 +12,77 @@ import (
 	"github.com/tusk/tusk/internal/format/seqfile"
 )
 
-// A Codec says how keys or values of one type travel and print. For a type of
-// your own, fill in a new one. In a copy of another, change only Format and Hash.
+// A Codec says how keys or values of one type are encoded between map and reduce, and how they are printed in text
+// output. For a type of your own, fill in a new Codec. If you copy an existing Codec, change only Format and Hash.
 type Codec[T any] struct {
 	// Append appends the encoding of v to dst. Keys are ordered and grouped by
 	// their encodings, as bytes.Compare sees them.
 	Append func(dst []byte, v T) []byte
-	// Decode is the inverse of Append. Its result may borrow from encoded.
+	// Decode is the inverse of Append. Its result may share memory with encoded.
 	Decode func(encoded []byte) T
 	// Format appends v as it appears in text output. The default is fmt.Append.
 	Format func(dst []byte, v T) []byte
-	// Hash spreads keys over the reducers. The default is the hash of Hadoop's
-	// Text, taken over the encoding.
+	// Hash chooses a key's reducer. The default is the hash function of Hadoop's Text, applied to the encoding.
 	Hash func(encoded []byte) int32
 
 	// view, if set, returns the encoding without copying it.
 	view func(v T) []byte
-	// group, if set, returns the part of an encoding that a group shares.
+	// group, if set, returns the prefix of an encoded key that all keys of its reduce group share.
 	group func(encoded []byte) []byte
 
 	// class is the matching Hadoop type, if there is one.
 	class seqfile.Class
-	// If fixed is set, every encoding takes size bytes, and width in Hadoop.
+	// If fixed is set, every encoding is size bytes long, and Hadoop would write width bytes for the same value.
 	fixed       bool
 	size, width int
-	// measure, if set, returns the size in Hadoop of a codec made of others.
+	// measure, if set, returns how many bytes Hadoop would write for an encoded value. Composite codecs set it.
 	measure func(encoded []byte) int
 }
 
-// Nothing is the type of a key or a value that is not there.
+// Nothing is the type of an absent key or value. Its codec is None.
 type Nothing = struct{}
 
-// The codecs of Hadoop's common types, whose order, hash and text they share.
-//
-//nolint:revive // the types are for the documentation
+// The codecs for Hadoop's common types. Each sorts, hashes and prints as the Hadoop type does.
 var (
 	// Bytes is Hadoop's Text. The bytes need not be UTF-8.
-	Bytes Codec[[]byte] = textCodec
+	Bytes = bytesCodec(seqfile.Text, appendText[[]byte])
+
 	// Binary is Hadoop's BytesWritable, which prints in hex.
-	Binary Codec[[]byte] = binaryCodec
-	// String is Hadoop's Text. Unlike Bytes, it allocates for each one decoded.
-	String Codec[string] = stringCodec
-	// Int is Hadoop's IntWritable. It has the full range of an int, except in a
-	// SequenceFile.
-	Int Codec[int] = intCodec
+	Binary = bytesCodec(seqfile.Bytes, seqfile.AppendHex)
+
+	// String is Hadoop's Text. Unlike Bytes, it allocates for each value that it decodes.
+	String = Codec[string]{
+		Append: appendText[string], Decode: decodeString, Format: appendText[string], Hash: hashText,
+		class: seqfile.Text,
+	}
+
+	// Int is Hadoop's IntWritable. It has the full range of an int, except in a SequenceFile.
+	Int = Codec[int]{
+		Append: appendInt[int], Decode: decodeInt[int], Format: formatInt[int], Hash: hashInt,
+		class: seqfile.Int, fixed: true, size: 8, width: 4,
+	}
+
 	// Int64 is Hadoop's LongWritable.
-	Int64 Codec[int64] = int64Codec
-	// Float64 is Hadoop's DoubleWritable: -0 is before 0, NaN is last, and ten
-	// million prints as 1.0E7.
-	Float64 Codec[float64] = float64Codec
-	// None is Hadoop's NullWritable. Text output drops it, with its separator.
-	None Codec[Nothing] = noneCodec
-)
+	Int64 = Codec[int64]{
+		Append: appendInt[int64], Decode: decodeInt[int64], Format: formatInt[int64], Hash: hashInt,
+		class: seqfile.Long, fixed: true, size: 8, width: 8,
+	}
 
-// These stand apart so that the package's documentation shows no code.
-var (
-	textCodec   = bytesCodec(seqfile.Text, appendText[[]byte])
-	binaryCodec = bytesCodec(seqfile.Bytes, seqfile.AppendHex)
-	stringCodec = Codec[string]{
-		Append: appendText[string],
-		Decode: func(b []byte) string { return string(b) },
-		Format: appendText[string],
-		Hash:   hashText,
-		class:  seqfile.Text,
+	// Float64 is Hadoop's DoubleWritable: -0 sorts before 0, NaN sorts last, and ten million prints as 1.0E7.
+	Float64 = Codec[float64]{
+		Append: appendFloat, Decode: decodeFloat, Format: formatFloat, Hash: hashFloat,
+		class: seqfile.Double, fixed: true, size: 8, width: 8,
 	}
-	intCodec = Codec[int]{
-		Append: func(dst []byte, v int) []byte { return appendInt(dst, int64(v)) },
-		Decode: func(b []byte) int { return int(decodeInt(b)) },
-		Format: func(dst []byte, v int) []byte { return strconv.AppendInt(dst, int64(v), 10) },
-		Hash:   hashInt,
-		class:  seqfile.Int, fixed: true, size: 8, width: 4,
-	}
-	int64Codec = Codec[int64]{
-		Append: appendInt,
-		Decode: decodeInt,
-		Format: func(dst []byte, v int64) []byte { return strconv.AppendInt(dst, v, 10) },
-		Hash:   hashInt,
-		class:  seqfile.Long, fixed: true, size: 8, width: 8,
-	}
-	float64Codec = Codec[float64]{
-		Append: appendFloat,
-		Decode: decodeFloat,
-		Format: func(dst []byte, v float64) []byte { return seqfile.AppendFloat(dst, v, 64) },
-		Hash:   func(b []byte) int32 { return int32(math.Float64bits(decodeFloat(b))) },
-		class:  seqfile.Double, fixed: true, size: 8, width: 8,
-	}
-	noneCodec = Codec[Nothing]{
-		Append: func(dst []byte, _ Nothing) []byte { return dst },
-		Decode: func([]byte) Nothing { return Nothing{} },
-		Format: func(dst []byte, _ Nothing) []byte { return dst },
-		Hash:   func([]byte) int32 { return 0 },
-		class:  seqfile.Null, fixed: true,
+
+	// None is Hadoop's NullWritable. Text output omits it, and the separator beside it.
+	None = Codec[Nothing]{
+		Append: appendNothing, Decode: decodeNothing, Format: appendNothing, Hash: hashNothing,
+		class: seqfile.Null, fixed: true,
 	}
 )
 
-// JSON returns a codec for any type that package json can carry. It is the
-// shortest way to use a type of your own, and the slowest. It panics on a value
-// that has no JSON, such as NaN.
+// JSON returns a codec for any type that encoding/json can marshal. It is the easiest way to use a type of your
+// own, and the slowest. The codec panics on a value that JSON cannot represent, such as NaN.
 func JSON[T any]() Codec[T] {
 	encode := func(dst []byte, v T) []byte {
 		text, err := json.Marshal(v)
@@ -139,16 +113,25 @@ func bytesCodec(class seqfile.Class, format func(dst, v []byte) []byte) Codec[[]
 
 func appendText[T string | []byte](dst []byte, v T) []byte { return append(dst, v...) }
 
+func decodeString(b []byte) string { return string(b) }
+
+func appendNothing(dst []byte, _ Nothing) []byte { return dst }
+func decodeNothing([]byte) Nothing               { return Nothing{} }
+func hashNothing([]byte) int32                   { return 0 }
+
 const signBit = 1 << 63
 
-// Flipping the sign bit puts negative numbers first.
-func appendInt(dst []byte, v int64) []byte {
+// appendInt encodes v so that byte order is numeric order: flipping the sign bit puts negative numbers first.
+func appendInt[T int | int64](dst []byte, v T) []byte {
 	return binary.BigEndian.AppendUint64(dst, uint64(v)^signBit)
 }
 
-func decodeInt(b []byte) int64 { return int64(binary.BigEndian.Uint64(b) ^ signBit) }
+func decodeInt[T int | int64](b []byte) T { return T(binary.BigEndian.Uint64(b) ^ signBit) }
 
-// The bits of a negative float fall as it rises, so all of them are flipped.
+func formatInt[T int | int64](dst []byte, v T) []byte { return strconv.AppendInt(dst, int64(v), 10) }
+
+// appendFloat encodes v so that byte order is numeric order. A positive number has its sign bit set. A negative
+// number has every bit flipped, because its bits grow as its value falls.
 func appendFloat(dst []byte, v float64) []byte {
 	const javaNaN = 0x7FF8 << 48
 	u := math.Float64bits(v)
@@ -171,10 +154,16 @@ func decodeFloat(b []byte) float64 {
 	return math.Float64frombits(u &^ signBit)
 }
 
-// hashInt is the low half alone: unlike Java's Long, Hadoop does not fold.
-func hashInt(b []byte) int32 { return int32(decodeInt(b)) }
+func formatFloat(dst []byte, v float64) []byte { return seqfile.AppendFloat(dst, v, 64) }
 
-// hashText takes bytes as signed, as Java does.
+// hashFloat is the hashCode of Hadoop's DoubleWritable: the low 32 bits of the number's representation.
+func hashFloat(b []byte) int32 { return int32(math.Float64bits(decodeFloat(b))) }
+
+// hashInt is the hashCode of Hadoop's IntWritable and LongWritable: the low 32 bits. Unlike java.lang.Long,
+// LongWritable does not fold in the high bits.
+func hashInt(b []byte) int32 { return int32(decodeInt[int64](b)) }
+
+// hashText is the hashCode of Hadoop's Text. It treats bytes as signed, as Java does.
 func hashText(b []byte) int32 {
 	hash := int32(1)
 	for _, c := range b {
@@ -204,7 +193,8 @@ func (c *Codec[T]) partition(encoded []byte, reducers int) int {
 	return int(uint32(c.hash(encoded)&0x7FFFFFFF) % uint32(reducers))
 }
 
-// hadoopSize returns the bytes that Hadoop would write for an encoded value.
+// hadoopSize returns how many bytes Hadoop would write for an encoded value, so that the "Map output bytes" counter
+// matches Hadoop's.
 func (c *Codec[T]) hadoopSize(encoded []byte) int {
 	if c.measure != nil {
 		return c.measure(encoded)
@@ -212,7 +202,7 @@ func (c *Codec[T]) hadoopSize(encoded []byte) int {
 	return c.plainSize(encoded)
 }
 
-// plainSize is hadoopSize for a codec with no measure, and can be inlined.
+// plainSize is hadoopSize for a codec that has no measure function. It is separate so that it can be inlined.
 func (c *Codec[T]) plainSize(encoded []byte) int {
 	switch n := len(encoded); {
 	case c.fixed:

@@ -13,12 +13,14 @@ type Pair[A, B any] struct {
 	Second B
 }
 
-// PairOf returns a codec that orders pairs by their first parts, then by their
-// second. They print with a tab between. Only equal pairs form a group, however
-// their parts would.
+// PairOf returns a codec that orders pairs by their first parts, then by their second parts. A pair prints as its
+// two parts with a tab between them. Only equal pairs are in the same reduce group, even if the parts' codecs group
+// differently.
 func PairOf[A, B any](first Codec[A], second Codec[B]) Codec[Pair[A, B]] {
 	return Codec[Pair[A, B]]{
-		Append: func(dst []byte, p Pair[A, B]) []byte { return second.Append(first.appendField(dst, p.First), p.Second) },
+		Append: func(dst []byte, p Pair[A, B]) []byte {
+			return second.Append(first.appendField(dst, p.First), p.Second)
+		},
 		Decode: func(encoded []byte) Pair[A, B] {
 			a, b := first.cutField(encoded)
 			return Pair[A, B]{first.Decode(a), second.Decode(b)}
@@ -38,8 +40,8 @@ func PairOf[A, B any](first Codec[A], second Codec[B]) Codec[Pair[A, B]] {
 	}
 }
 
-// SecondarySort is PairOf for keys that are partitioned and grouped by their
-// first parts alone. A group's values then come in the order of the second.
+// SecondarySort is like PairOf, for keys that are partitioned and grouped by their first parts alone. A group's
+// values then reach the reducer in the order of their keys' second parts.
 func SecondarySort[A, B any](first Codec[A], second Codec[B]) Codec[Pair[A, B]] {
 	c := PairOf(first, second)
 	c.Hash = func(encoded []byte) int32 {
@@ -50,7 +52,7 @@ func SecondarySort[A, B any](first Codec[A], second Codec[B]) Codec[Pair[A, B]] 
 	return c
 }
 
-// scratch spares Descending an allocation for each number that it decodes.
+// scratch holds buffers for Descending, which would otherwise allocate for each fixed-size value that it decodes.
 var scratch = sync.Pool{New: func() any { return new([]byte) }}
 
 // Descending returns a codec with the opposite order, and the same hash and groups.
@@ -85,7 +87,8 @@ func Descending[T any](c Codec[T]) Codec[T] {
 		return d
 	}
 	d.width = c.hadoopSize(make([]byte, c.size))
-	d.Decode = func(encoded []byte) T { // a value of fixed size borrows nothing
+	// a fixed-size value does not refer to its encoding, so the buffer can be reused
+	d.Decode = func(encoded []byte) T {
 		buf := scratch.Get().(*[]byte)
 		defer scratch.Put(buf)
 		*buf = restore((*buf)[:0], encoded)
@@ -94,9 +97,9 @@ func Descending[T any](c Codec[T]) Codec[T] {
 	return d
 }
 
-// SortedBy returns a codec whose keys are ordered and grouped by the bytes that
-// sortKey appends to dst. It is much faster than Stages.Compare. The hash stays
-// that of c: set Hash or Stages.Partition if a group must reach one reducer.
+// SortedBy returns a codec whose keys are ordered and grouped by the bytes that sortKey appends to dst. It is much
+// faster than Stages.Compare. Keys are still hashed as by c, so if different keys can have the same sort key, set
+// Hash or Stages.Partition to send them to the same reducer.
 func SortedBy[T any](c Codec[T], sortKey func(dst []byte, v T) []byte) Codec[T] {
 	inner := func(encoded []byte) []byte { return encoded[sortkey.Len(encoded):] }
 	return Codec[T]{
@@ -109,7 +112,7 @@ func SortedBy[T any](c Codec[T], sortKey func(dst []byte, v T) []byte) Codec[T] 
 	}
 }
 
-// appendField appends an encoding whose end can be found, so that more can follow.
+// appendField appends the encoding of v in a self-delimiting form, so that another encoding can follow it.
 func (c *Codec[T]) appendField(dst []byte, v T) []byte {
 	if c.fixed {
 		return c.Append(dst, v)
@@ -133,7 +136,7 @@ func (c *Codec[T]) cutField(b []byte) (encoded, rest []byte) {
 	return sortkey.Open(b[:n]), b[n:]
 }
 
-// sameGroup returns the test for sorted.Groups, or nil if only equal keys group.
+// sameGroup returns the function for spill.Groups.Same, or nil if only equal keys are in the same group.
 func (c *Codec[T]) sameGroup() func(first, key []byte) bool {
 	if c.group == nil {
 		return nil

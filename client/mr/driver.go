@@ -17,13 +17,13 @@ import (
 	"github.com/tusk/tusk/internal/mapred/jobreport"
 )
 
-// A Driver is one run of a Program. It works on a cluster or, given --local,
-// within this process. It is for one goroutine.
+// A Driver is one run of a Program. It runs jobs on a cluster or, with --local, within this process. It is not safe
+// for concurrent use.
 type Driver struct {
 	// Stdout is for results, and Stderr for progress.
 	Stdout, Stderr io.Writer
-	// Flags has the options of every program, and is named after the command. Add
-	// any others before Parse.
+	// Flags holds the options that every program has, and is named after the command. Add the program's own options
+	// to it before calling Parse.
 	Flags *flag.FlagSet
 
 	program       *Program
@@ -52,8 +52,8 @@ func newDriver(p *Program, inv Invocation) *Driver {
 	return d
 }
 
-// Cluster returns the cluster, for a driver that runs jobs side by side or
-// watches them itself. It is closed when Drive returns.
+// Cluster returns the connection to the cluster, for a driver that runs jobs concurrently or watches them itself.
+// The connection is closed when Program.Drive returns.
 func (d *Driver) Cluster(ctx context.Context) (*Cluster, error) {
 	if d.local {
 		return nil, errcode.Invalid.Errorf("%s needs a cluster, so it cannot go with --local", d.program.Name)
@@ -79,17 +79,18 @@ func (d *Driver) store(ctx context.Context) (jobfs.Store, error) {
 	return jobfs.Cluster{Client: c.files}, nil
 }
 
-// Run runs a job to its end, and prints its progress and counters. If ctx ends,
-// the job is killed. Given --detach, it prints the job's ID and returns.
+// Run runs a job to its end, and prints its progress and counters. If ctx ends, the job is killed. With --detach,
+// Run prints the job's ID and returns at once.
 func (d *Driver) Run(ctx context.Context, job *Job, opts Options) (Status, error) {
-	config, err := job.configure(opts.Config)
+	conf, err := job.configure(opts.Config)
 	if err != nil {
 		return Status{}, err
 	}
 	if !d.lists(job) {
-		return Status{}, errcode.Invalid.Errorf("job %s is missing from Program.Jobs, so its tasks could not find it", job.name)
+		const format = "job %s is missing from Program.Jobs, so its tasks could not find it"
+		return Status{}, errcode.Invalid.Errorf(format, job.name)
 	}
-	for _, key := range jobconf.Ineffective(config) {
+	for _, key := range jobconf.Ineffective(conf) {
 		if !d.warned[key] {
 			d.warned[key] = true
 			fmt.Fprintf(d.Stderr, "Warning: %s has no effect on this job\n", key)
@@ -127,7 +128,8 @@ func (d *Driver) runLocal(ctx context.Context, job *Job, opts Options) (Status, 
 
 // lists reports whether a task that looks for job's name in Program.Jobs will find job's code.
 func (d *Driver) lists(job *Job) bool {
-	// Streaming defines its job anew for each run, to the same effect as the one that is listed.
+	// Streaming defines a new Job for each run, equivalent to the one in Program.Jobs, so Tusk's own commands and
+	// local runs match by name.
 	byName := d.local || builtin.Version() != ""
 	return slices.ContainsFunc(d.program.Jobs, func(j *Job) bool { return j == job || byName && j.name == job.name })
 }

@@ -5,7 +5,7 @@ import "github.com/tusk/tusk/internal/mapred/collector"
 // A sink copies encoded records.
 type sink interface{ Add(key, value []byte) error }
 
-// An emitter makes the functions that carry records to the engine, and counts those.
+// An emitter builds the emit function that a mapper or combiner calls, and counts the records and bytes emitted.
 type emitter[K, V any] struct {
 	task           *Task
 	key            encoder[K]
@@ -17,7 +17,7 @@ func (s *Stages[K, V]) emitter(t *Task) *emitter[K, V] {
 	return &emitter[K, V]{task: t, key: newEncoder(s.Key), value: newEncoder(s.Value)}
 }
 
-// encoding returns an emit function that suits any codecs.
+// encoding returns an emit function that encodes each record and adds it to out. It works with any codecs.
 func (e *emitter[K, V]) encoding(out sink) func(K, V) {
 	return func(k K, v V) {
 		key, value := e.key.encode(k), e.value.encode(v)
@@ -30,8 +30,8 @@ func (e *emitter[K, V]) encoding(out sink) func(K, V) {
 	}
 }
 
-// adding returns an emit function for values of a fixed size, which are combined
-// without being encoded. It is the hot path of most jobs that count.
+// adding returns an emit function for fixed-size values, which out combines without their being encoded. This is
+// the hot path of most jobs that count things.
 func (e *emitter[K, V]) adding(out *collector.Totals[V]) func(K, V) {
 	var zero V
 	valueSize := e.value.hadoopSize(e.value.encode(zero))
@@ -53,7 +53,7 @@ func (e *emitter[K, V]) adding(out *collector.Totals[V]) func(K, V) {
 // An encoder is a codec with a buffer.
 type encoder[T any] struct {
 	Codec[T]
-	// encode returns an encoding that is valid until the next.
+	// encode returns the encoding of a value, which is valid until the next call.
 	encode func(T) []byte
 }
 
@@ -61,7 +61,7 @@ func newEncoder[T any](c Codec[T]) encoder[T] {
 	if c.view != nil {
 		return encoder[T]{c, c.view}
 	}
-	buf := make([]byte, 0, 64) // the engine copies faster from a slice with capacity to spare
+	buf := make([]byte, 0, 64) // the collector copies a short key faster if its slice has spare capacity
 	return encoder[T]{c, func(v T) []byte {
 		buf = c.Append(buf[:0], v)
 		return buf

@@ -36,13 +36,13 @@ func (d *Driver) declareFlags() {
 	f.BoolVar(&o.Overwrite, "overwrite", false, "replace the output if it is empty or an earlier job's")
 	f.BoolVar(&d.detach, "detach", false, "print the job's ID and return at once")
 	f.BoolVar(&d.local, "local", false, "run in this process, on local files, with no cluster")
-	f.StringVar(&o.TaskBinary, "task-binary", "", "run tasks with the copy of this program at `path`, built for the workers")
+	f.StringVar(&o.TaskBinary, "task-binary", "",
+		"run tasks with the copy of this program at `path`, built for the workers")
 }
 
-// Parse parses the command line, in which options may stand anywhere. It returns
-// the options that apply to every job, whose maps are not nil, and the operands:
-// from least to most of them, or any greater number if most is negative. Drive
-// should return its error.
+// Parse parses the command line, in which options may come before, between or after the operands. It returns the
+// options that apply to every job, with non-nil maps, and the operands. There must be at least least operands and,
+// unless most is negative, at most most. Program.Drive should return any error from Parse.
 func (d *Driver) Parse(least, most int) (opts Options, operands []string, err error) {
 	for args := d.spreadDefines(); len(args) > 0; {
 		err := d.Flags.Parse(args)
@@ -51,7 +51,7 @@ func (d *Driver) Parse(least, most int) (opts Options, operands []string, err er
 			return Options{}, nil, err
 		} else if err != nil {
 			if strings.HasPrefix(err.Error(), "flag provided but not defined") {
-				// Package flag drops the second dash, which the user will look for.
+				// Name the option as the user typed it. Package flag's message shows only one dash.
 				err = fmt.Errorf("unknown option %s", args[len(args)-len(rest)-1])
 			}
 			return Options{}, nil, errcode.Invalid.Errorf(`%v; see "%s --help"`, err, d.Flags.Name())
@@ -77,7 +77,7 @@ func (d *Driver) Parse(least, most int) (opts Options, operands []string, err er
 	return d.options.clone(), operands, err
 }
 
-// spreadDefines returns the arguments with -Dkey=value written as two.
+// spreadDefines returns the arguments with each -Dkey=value split into the two arguments -D and key=value.
 func (d *Driver) spreadDefines() (args []string) {
 	for i, arg := range d.args {
 		if arg == "--" {
@@ -103,7 +103,8 @@ func expand(conf hadoopxml.Conf) map[string]string {
 func (d *Driver) usage() string { return d.Flags.Name() + " [OPTION]... " + d.program.Operands }
 
 func (d *Driver) printUsage() {
-	fmt.Fprintf(d.Stdout, "%s: %s\n\nUsage: %s\n\nOptions, with one dash or two:\n", d.program.Name, d.program.Summary, d.usage())
+	const format = "%s: %s\n\nUsage: %s\n\nOptions, with one dash or two:\n"
+	fmt.Fprintf(d.Stdout, format, d.program.Name, d.program.Summary, d.usage())
 	d.Flags.SetOutput(d.Stdout)
 	d.Flags.PrintDefaults()
 }

@@ -15,8 +15,8 @@ import (
 	"github.com/tusk/tusk/client/mr/mrtest"
 )
 
-// FuzzTextFormats holds each format that is made of lines to a model, which sees
-// the whole file at once. Where the model refuses a file, so must the job.
+// FuzzTextFormats compares each line-based input format with a model that reads the whole file at once. If the
+// model rejects a file, the job must reject it too.
 func FuzzTextFormats(f *testing.F) {
 	for format := range uint8(len(textFormats)) {
 		f.Add(format, uint8(1), "\ufeff[1,2]\r\n\r\"a\tb\"\n \n3")
@@ -25,13 +25,13 @@ func FuzzTextFormats(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, which, n uint8, text string) {
 		if len(text) > 200 || strings.HasPrefix(text, "\xFF\xFE") || strings.HasPrefix(text, "\xFE\xFF") {
-			return // every few bytes may be a task, and the models know no UTF-16
+			return // a large input would make too many tasks, and the models do not handle UTF-16
 		}
 		format := textFormats[int(which)%len(textFormats)]
 		want, wantErr := format.model(modelLines(text))
 		opts := with(fmt.Sprint(splitSize, 4+int(n)), fmt.Sprint("mapreduce.input.lineinputformat.linespermap=", 1+n%4))
 		result, err := mrtest.Try(t, format.job, mrtest.Files{"in": text}, opts)
-		got := slices.Sorted(strings.Lines(result.Parts.Text())) // maps go by their sizes
+		got := slices.Sorted(strings.Lines(result.Parts.Text())) // the maps are ordered by split size, not by offset
 		if slices.Sort(want); (err != nil) != (wantErr != nil) || err == nil && !slices.Equal(got, want) {
 			t.Errorf("got %q, %v; want %q, %v", got, err, want, wantErr)
 		}
@@ -56,7 +56,7 @@ func modelLines(text string) (all []modelLine) {
 	return all
 }
 
-// shown returns a record as the job that show makes prints it.
+// shown formats a record as the job from show prints it.
 func shown[K, V any](key K, value V) string { return fmt.Sprintf("%v\t%+q\n", key, any(value)) }
 
 var textFormats = []struct {

@@ -15,9 +15,9 @@ import (
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
-// An Input is a way to cut files into splits, and splits into records.
+// An Input is an input format: it says how files are cut into splits, and splits into records.
 //
-// The formats that read text decompress gzip, bzip2, deflate, zstd, snappy and lz4 under any name, and refuse
+// The formats that read text detect gzip, bzip2, deflate, zstd, snappy and lz4 whatever the file's name, and reject
 // archives and other binary formats. WholeFiles and NewInput read bytes, so they decompress only a file whose name
 // ends in .gz, .bz2, .deflate, .zst, .snappy or .lz4. With tusk.input.raw=true, every file is read as it is stored.
 type Input[K, V any] struct {
@@ -36,23 +36,22 @@ func (in Input[K, V]) Combined() Input[K, V] {
 
 // The formats that need no arguments.
 var (
-	// Lines yields each line, without its LF, CR or CRLF, keyed by its offset in
-	// the file. A byte-order mark is dropped, and UTF-16 that has one becomes
-	// UTF-8. The key textinputformat.record.delimiter sets another terminator. A
-	// line of over 64 MiB fails the task. The bytes after a line are those of the
-	// next: do not append to it.
+	// Lines yields each line, without its LF, CR or CRLF, keyed by its offset in the file. A byte-order mark is
+	// dropped, and UTF-16 text that starts with one is converted to UTF-8. The key textinputformat.record.delimiter
+	// sets another terminator. A line of over 64 MiB fails the task. Do not append to a line: its spare capacity
+	// holds the following lines.
 	Lines = Input[int64, []byte]{read: readLines}
 
-	// NLines is Lines, with mapreduce.input.lineinputformat.linespermap lines to
-	// a map. The default is one.
+	// NLines is like Lines, but gives each map mapreduce.input.lineinputformat.linespermap lines. The default is
+	// one line.
 	NLines = Input[int64, []byte]{cut: byLines, read: readLines}
 
-	// KeyValueLines cuts each line at its first tab, or at the character in
-	// mapreduce.input.keyvaluelinerecordreader.key.value.separator. A line
-	// without one is all key.
+	// KeyValueLines splits each line into key and value at its first tab, or at the character in
+	// mapreduce.input.keyvaluelinerecordreader.key.value.separator. A line without the separator is a key with an
+	// empty value.
 	KeyValueLines = Input[[]byte, []byte]{read: readKeyValues}
 
-	// WholeFiles yields each file's path and bytes, of up to 256 MiB.
+	// WholeFiles yields one record per file: its path and its contents, which may be up to 256 MiB.
 	WholeFiles = NewInput[string, []byte](false, readWhole)
 )
 
@@ -79,7 +78,8 @@ func readKeyValues(t *Task, yield func(key, value []byte) bool) error {
 func readWhole(t *Task, src *Source, yield func(path string, data []byte) bool) error {
 	data, err := io.ReadAll(io.LimitReader(src, spill.MaxRecord+1))
 	if len(data) > spill.MaxRecord {
-		return errcode.Limit.Errorf("a file that is read whole may have %d MiB; read it with mr.NewInput", spill.MaxRecord>>20)
+		const format = "a file that is read whole may have %d MiB; read it with mr.NewInput"
+		return errcode.Limit.Errorf(format, spill.MaxRecord>>20)
 	}
 	if err == nil {
 		yield(t.Split().Path, data)
@@ -132,7 +132,8 @@ func CSV(comma rune) Input[int64, []string] {
 	}}
 }
 
-// A csvSource ends every line with LF, and bounds the record under way.
+// A csvSource feeds lines to a csv.Reader, each ended with LF. It limits the length of the current record, so that
+// an unclosed quote cannot make the reader buffer the whole file.
 type csvSource struct {
 	lines  *lines.Reader
 	line   bytes.Buffer
@@ -144,23 +145,24 @@ func (s *csvSource) Read(p []byte) (int, error) {
 		s.line.Write(s.lines.Line())
 		s.line.WriteByte('\n')
 		if s.record += s.line.Len(); s.record > lines.MaxLength+1 {
-			return 0, errcode.Limit.Errorf("the record that reaches offset %d is longer than %d bytes; look for an unclosed quote", s.lines.Offset(), lines.MaxLength)
+			const format = "the record that reaches offset %d is longer than %d bytes; look for an unclosed quote"
+			return 0, errcode.Limit.Errorf(format, s.lines.Offset(), lines.MaxLength)
 		}
 	}
 	return s.line.Read(p)
 }
 
-// A Source is a file, from the start of a split to the end of the file.
+// A Source reads a file from the start of a split to the end of the file.
 type Source struct {
 	*bufio.Reader
-	// Start and End bound the split. A compressed file comes decompressed and
-	// whole, with an End beyond any offset.
+	// Start and End are the offsets of the split. A compressed file is decompressed and is not split, and its End
+	// is greater than any offset.
 	Start, End int64
 }
 
-// NewInput returns an input format of your own. Unless it is splittable, read is
-// given whole files. If it is, splits begin and end at any byte, and read must
-// see to it that each record belongs to one: those that start in [Start, End), say.
+// NewInput returns an input format of your own. If splittable is false, read is given whole files. If it is true,
+// splits begin and end at arbitrary bytes, and read must make sure that each record is read by exactly one split,
+// for example by reading the records that start in [Start, End).
 func NewInput[K, V any](splittable bool, read func(t *Task, src *Source, yield func(K, V) bool) error) Input[K, V] {
 	in := Input[K, V]{cut: jobpb.Cut_CUT_NEVER, read: func(t *Task, yield func(K, V) bool) error {
 		src, end, err := t.attempt.Input.Bytes()

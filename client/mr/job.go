@@ -10,38 +10,34 @@ import (
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
-// Stages are the parts of a job whose mapper emits keys K and values V. Map is
-// needed, and with it Key and Value, or else Output.
+// Stages are the parts of a job whose mapper emits keys K and values V. Map is required. So are either Key and
+// Value or, for a map-only job, Output.
 type Stages[K, V any] struct {
-	// Map is made by the function of that name, or by PerInput.
+	// Map is the mapper. Create it with the function Map or PerInput.
 	Map Mapper[K, V]
 
-	// Key and Value carry what the mapper emits to the reducers. A job without
-	// them is map-only.
+	// Key and Value encode the mapper's records for the reducers. A job without them is map-only.
 	Key   Codec[K]
 	Value Codec[V]
 
-	// Combine, if set, returns one value that stands for two of the same key.
-	// It is applied any number of times, in any order, so it must be
-	// associative and commutative. It makes a job that adds things up several
-	// times faster.
+	// Combine, if set, combines two values of the same key into one. It may be applied any number of times, in any
+	// order, so it must be associative and commutative. It makes a job that adds things up several times faster.
 	Combine func(a, b V) V
-	// CombineGroups, if set, is a reducer that runs over each buffer of a map's
-	// output. It can do what Combine cannot, but costs a sort.
+	// CombineGroups, if set, is a combiner in the form of a reducer, which runs over each buffer of a map's output.
+	// It is more general than Combine, but costs an extra sort.
 	CombineGroups func(t *Task, groups iter.Seq[*Group[K, V]], emit func(K, V)) error
 
 	// Partition, if set, returns the reducer for a key, from 0 to reducers-1.
 	// The default goes by the key's hash.
 	Partition func(key K, reducers int) int
-	// Compare, if set, orders keys in place of their encodings. Keys that it finds
-	// equal form a group. SecondarySort, Descending and SortedBy are faster.
+	// Compare, if set, orders the keys, instead of the byte order of their encodings. Keys that compare equal form
+	// a group. SecondarySort, Descending and SortedBy are faster.
 	Compare func(a, b K) int
-	// SameGroup, if set, reports whether a key belongs to the group that began
-	// with first, just before it.
+	// SameGroup, if set, is the grouping comparator: it reports whether key, the next key in sorted order, belongs
+	// to the group whose first key is first.
 	SameGroup func(first, key K) bool
 
-	// Reduce is made by the function of that name. The default passes every
-	// record to Output.
+	// Reduce is the reducer. Create it with the function Reduce. The default passes every record to Output.
 	Reduce Reducer[K, V]
 	// Output writes what the mapper emits if there is no Reduce, or the job is run
 	// with no reducers. The default is Text.
@@ -49,8 +45,8 @@ type Stages[K, V any] struct {
 
 	// Config holds defaults for Options.Config.
 	Config map[string]string
-	// Setup, if set, runs first in every task. It may change that task's stages,
-	// but not how the input is split, to suit the job's configuration or files.
+	// Setup, if set, runs first in every task. It may change that task's stages to suit the job's configuration or
+	// files, but it cannot change how the input is split.
 	Setup func(t *Task, s *Stages[K, V]) error
 }
 
@@ -63,8 +59,8 @@ type Job struct {
 	run           func(*Task) error
 }
 
-// Define makes a job. The name is how a task finds the code, and the summary
-// is one line for people. It panics if a stage that is needed is missing.
+// Define makes a job. Tasks find the job's code by its name, and summary is a one-line description for users.
+// Define panics if a required stage is missing.
 func Define[K, V any](name, summary string, s Stages[K, V]) *Job {
 	shuffles := s.Key.usable() && s.Value.usable()
 	if len(s.Map.sources) == 0 || !shuffles && (s.Output.open == nil || s.Reduce.run != nil) {
@@ -77,7 +73,7 @@ func Define[K, V any](name, summary string, s Stages[K, V]) *Job {
 	return j
 }
 
-// run takes the stages by value, so that Setup changes only one task's.
+// run runs one task. Its receiver is a copy, so that Setup changes the stages of that task only.
 func (s Stages[K, V]) run(t *Task) error {
 	if s.Setup != nil {
 		if err := s.Setup(t, &s); err != nil {
@@ -96,7 +92,7 @@ func (s Stages[K, V]) run(t *Task) error {
 	return s.runReduce(t)
 }
 
-// comparer returns the order of encoded keys, or nil for that of their bytes.
+// comparer returns Compare as a function on encoded keys, or nil if keys are in byte order.
 func (s *Stages[K, V]) comparer() func(a, b []byte) int {
 	if s.Compare == nil {
 		return nil
@@ -107,9 +103,9 @@ func (s *Stages[K, V]) comparer() func(a, b []byte) int {
 // Name returns the job's name.
 func (j *Job) Name() string { return j.name }
 
-// RunIfTask returns at once unless a tasktracker started this process. Then it
-// runs the attempt, which must belong to one of jobs, and exits. Main calls it; a
-// program that does not use Main must call it first itself.
+// RunIfTask returns at once unless a tasktracker started this process as a task. In a task it runs the attempt,
+// which must belong to one of jobs, and never returns. Main calls RunIfTask; a program that does not use Main must
+// call it at the start of its main function.
 func RunIfTask(jobs ...*Job) {
 	task.RunIfTask(func(ctx context.Context, a *task.Attempt) error {
 		for _, job := range jobs {
@@ -117,7 +113,8 @@ func RunIfTask(jobs ...*Job) {
 				return job.attempt(ctx, a)
 			}
 		}
-		return fmt.Errorf("the task binary has no job named %q; list it in Program.Jobs, or pass it to RunIfTask", a.Spec.GetJob().GetName())
+		const format = "the task binary has no job named %q; list it in Program.Jobs, or pass it to RunIfTask"
+		return fmt.Errorf(format, a.Spec.GetJob().GetName())
 	})
 }
 

@@ -10,9 +10,9 @@ import (
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
-// RunLocal runs the job within this process, on local files, with the engine
-// that a cluster uses. Tasks run in turn and once each, so a debugger can follow
-// them, and a panic is the caller's. Package mrtest wraps it for tests.
+// RunLocal runs the job within this process, on local files, with the same engine that a cluster uses. Tasks run
+// one at a time and are not retried, so a debugger can follow them, and a panic in the job's code reaches the
+// caller. Package mrtest wraps RunLocal for tests.
 func (j *Job) RunLocal(ctx context.Context, opts Options) (Status, error) {
 	status, err := j.runLocal(ctx, opts)
 	return newStatus(status), err
@@ -33,17 +33,20 @@ func (j *Job) runLocal(ctx context.Context, opts Options) (*jobpb.JobStatus, err
 	if err != nil {
 		return failed, err
 	}
-	counters, err := task.RunLocal(ctx, spec, dir.Path, func(ctx context.Context, a *task.Attempt) error {
+	totals, err := task.RunLocal(ctx, spec, dir.Path, func(ctx context.Context, a *task.Attempt) error {
 		if err := work.Reset(); err != nil {
 			return err
 		}
 		a.Dir = work.Path
 		t := newTask(ctx, a)
-		defer context.AfterFunc(ctx, func() { t.fail(context.Cause(ctx)) })() // no process can be killed in its place
+		// There is no task process to kill, so cancelling ctx stops the task by failing it.
+		defer context.AfterFunc(ctx, func() { t.fail(context.Cause(ctx)) })()
 		return t.finish(j.run(t))
 	})
 	if err != nil {
 		return failed, err
 	}
-	return &jobpb.JobStatus{State: jobpb.JobState_JOB_STATE_SUCCEEDED, MapPercent: 100, ReducePercent: 100, Counters: counters.List()}, nil
+	return &jobpb.JobStatus{
+		State: jobpb.JobState_JOB_STATE_SUCCEEDED, MapPercent: 100, ReducePercent: 100, Counters: totals.List(),
+	}, nil
 }

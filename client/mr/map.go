@@ -12,15 +12,17 @@ import (
 // A Mapper is the first stage of a job. It emits keys K and values V.
 type Mapper[K, V any] struct{ sources []source[K, V] }
 
-// A source is a format, and the function that its records go to.
+// A source is one input's layout, and the map function that reads that input.
 type source[K, V any] struct {
 	layout *jobpb.Layout
 	run    func(t *Task, emit func(K, V)) error
 }
 
-// Map returns a Mapper that calls f once for each split, with the records that
-// in finds there. They can be ranged over once.
-func Map[InK, InV, K, V any](in Input[InK, InV], f func(t *Task, records iter.Seq2[InK, InV], emit func(K, V)) error) Mapper[K, V] {
+// Map returns a Mapper that calls f once for each split, with the records that the format in reads from the split.
+// f may range over the records only once.
+func Map[InK, InV, K, V any](
+	in Input[InK, InV], f func(t *Task, records iter.Seq2[InK, InV], emit func(K, V)) error,
+) Mapper[K, V] {
 	run := func(t *Task, emit func(K, V)) error {
 		ranged := false
 		return t.cause(f(t, func(yield func(InK, InV) bool) {
@@ -59,7 +61,12 @@ func (s *Stages[K, V]) runMap(t *Task) error {
 		a.Count(counters.MapOutputBytes, e.bytes)
 		return err
 	}
-	opts := collector.Options{BufferBytes: a.Settings.SortBytes, Partition: s.partitioner(a.Settings.Reducers), Combine: s.combiner(), Compare: s.comparer()}
+	opts := collector.Options{
+		BufferBytes: a.Settings.SortBytes,
+		Partition:   s.partitioner(a.Settings.Reducers),
+		Combine:     s.combiner(),
+		Compare:     s.comparer(),
+	}
 	if s.CombineGroups == nil {
 		return a.Collect(opts, func(c *collector.Collector) error {
 			if s.Combine != nil && s.Value.fixed && collector.Fits[V]() {
@@ -68,7 +75,7 @@ func (s *Stages[K, V]) runMap(t *Task) error {
 			return produce(e.encoding(c))
 		})
 	}
-	opts.BufferBytes /= 2
+	opts.BufferBytes /= 2 // the presorter and the collector each get half of the sort buffer
 	return a.Collect(opts, func(c *collector.Collector) error {
 		presorter := collector.NewPresorter(opts.BufferBytes, opts.Compare, func(records spill.Records) error {
 			return s.combineGroups(t, records, c)

@@ -19,18 +19,19 @@ const (
 	maxNamed     = 200
 )
 
-// An Output is a way to write records to a part file. The key
-// mapreduce.output.fileoutputformat.compress has it compressed.
+// An Output is an output format: it says how records are written to a part file. Setting the key
+// mapreduce.output.fileoutputformat.compress compresses the file.
 type Output[K, V any] struct {
 	suffix string
 	open   func(t *Task, w io.Writer) (RecordWriter[K, V], error)
-	// compresses says that the format does so itself, within the file.
+	// compresses is set if the format compresses within the file, as a SequenceFile does, so the file as a whole
+	// must not be compressed.
 	compresses bool
 }
 
 // A RecordWriter writes the records of one part file.
 type RecordWriter[K, V any] interface {
-	// Write must be done with key and value when it returns.
+	// Write writes one record. It must not keep key or value after it returns.
 	Write(key K, value V) error
 	// Close writes whatever follows the last record.
 	Close() error
@@ -53,7 +54,7 @@ type buffered[K, V any] struct {
 
 func (b buffered[K, V]) Close() error { return cmp.Or(b.RecordWriter.Close(), b.buf.Flush()) }
 
-// Text writes a line a record: the key, a tab and the value. The key
+// Text writes one line per record: the key, a tab and the value. The key
 // mapreduce.output.textoutputformat.separator replaces the tab.
 func Text[K, V any](key Codec[K], value Codec[V]) Output[K, V] {
 	return Output[K, V]{open: func(t *Task, dst io.Writer) (RecordWriter[K, V], error) {
@@ -106,10 +107,10 @@ type jsonWriter[V any] struct{ encoder *json.Encoder }
 func (w jsonWriter[V]) Write(_ Nothing, v V) error { return w.encoder.Encode(v) }
 func (w jsonWriter[V]) Close() error               { return nil }
 
-// Named returns the emit function of a further output of the task, whose file is
-// called NAME-r-00000 or the like, and is made at its first record. A name gives
-// the same function each time, so it can be worked out from the data. A task may
-// have 200. They are for a job's last stage: its reducers, if it has any.
+// Named returns the emit function of an additional output of the task, like Hadoop's MultipleOutputs. The output's
+// file has a name such as NAME-r-00000, and is created at its first record. Calling Named again with the same name
+// returns the same function, so the name may be computed from each record. A task may have 200 named outputs. Only
+// a job's last stage may use them: its reducers or, in a map-only job, its mappers.
 func Named[K, V any](t *Task, name string, out Output[K, V]) (emit func(K, V)) {
 	p, ok := t.parts[name].(*part[K, V])
 	switch {
@@ -120,7 +121,8 @@ func Named[K, V any](t *Task, name string, out Output[K, V]) (emit func(K, V)) {
 	case !t.attempt.IsLast():
 		t.fail(errcode.Invalid.Errorf("a mapper cannot write the named output %q, since the job has reducers", name))
 	case !jobconf.IsPartName(name):
-		t.fail(errcode.Invalid.Errorf(`the output name %.80q must have 1 to 200 bytes, no "/" or ":", and no "_" or "." at its start`, name))
+		const format = `the output name %.80q must have 1 to 200 bytes, no "/" or ":", and no "_" or "." at its start`
+		t.fail(errcode.Invalid.Errorf(format, name))
 	case len(t.parts) > maxNamed:
 		t.fail(errcode.Limit.Errorf("a task may have %d named outputs; use more reducers", maxNamed))
 	default:
@@ -136,14 +138,14 @@ type part[K, V any] struct {
 	task   *Task
 	name   string
 	format Output[K, V]
-	named  func(K, V) // emit, bound once
+	named  func(K, V) // the method value p.emit, kept so that Named does not allocate on each call
 
 	file    *task.Part
 	writer  RecordWriter[K, V]
 	records int64
 }
 
-// A finisher is a part of any type.
+// A finisher is a part of any key and value types.
 type finisher interface{ finish() }
 
 func (o Output[K, V]) newPart(t *Task, name string) *part[K, V] {
@@ -180,7 +182,7 @@ func (p *part[K, V]) emit(k K, v V) {
 	}
 }
 
-// finish completes the file or, if the task has failed, gives it up.
+// finish closes the part's file, or abandons the file if the task has failed.
 func (p *part[K, V]) finish() {
 	if p.file == nil {
 		return
@@ -193,7 +195,8 @@ func (p *part[K, V]) finish() {
 	}
 }
 
-// write makes the task's main part of what produce emits, and counts it.
+// write writes the records that produce emits to the task's main part file, and adds their number to the counter
+// records.
 func (o Output[K, V]) write(t *Task, records counters.Name, produce func(emit func(K, V)) error) error {
 	p := o.newPart(t, t.attempt.Settings.BaseName)
 	if !t.attempt.Settings.Lazy {

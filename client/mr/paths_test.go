@@ -22,7 +22,7 @@ func countHere(t *testing.T, input string) (string, error) {
 	return mrtest.Read(t, opts.Output).Text(), nil
 }
 
-func TestTheCurrentFolderIsNoPattern(t *testing.T) {
+func TestTheCurrentDirectoryIsNoPattern(t *testing.T) {
 	const directory = "notes, {old} [1]"
 	t.Chdir(filepath.Join(mrtest.Write(t, mrtest.Files{directory + "/a": "x", "b": "x"}), directory))
 	for input, want := range map[string]string{"a": "x\t1\n", "*": "x\t1\n", ".,../b": "x\t2\n"} {
@@ -32,7 +32,7 @@ func TestTheCurrentFolderIsNoPattern(t *testing.T) {
 	}
 }
 
-func TestAnEmptyFolderIsTheSameHoweverItIsWritten(t *testing.T) {
+func TestAnEmptyDirectoryIsTheSameHoweverItIsWritten(t *testing.T) {
 	t.Chdir(mrtest.Write(t, mrtest.Files{"a": "x"}))
 	if err := os.Mkdir("in", 0o755); err != nil {
 		t.Fatal(err)

@@ -20,13 +20,13 @@ func Main(job *Job) { job.Program().Main() }
 
 // A Program is a command line that runs jobs.
 type Program struct {
-	// Name and Summary introduce it, and Operands is a line such as "IN... OUT".
+	// Name, Summary and Operands are shown in the usage message. Operands is a line such as "IN... OUT".
 	Name, Summary, Operands string
-	// Jobs are all that it may run. Their names must differ.
+	// Jobs lists every job that the program may run. The jobs' names must differ.
 	Jobs []*Job
 	// Drive declares any flags, calls Driver.Parse, and runs the jobs.
 	Drive func(ctx context.Context, d *Driver) error
-	// Detachable allows --detach: Drive runs one job, and has no use for its result.
+	// Detachable allows --detach. Set it if Drive runs only one job, and does not need that job's result.
 	Detachable bool
 }
 
@@ -46,12 +46,12 @@ func (j *Job) Program() *Program {
 	}
 }
 
-// Main runs an attempt if a tasktracker started this process, and otherwise the
-// driver. Then it exits. An interrupt kills the job under way.
+// Main runs an attempt if a tasktracker started this process, and otherwise runs the driver. It then exits the
+// process. An interrupt kills the job that is running.
 func (p *Program) Main() {
 	RunIfTask(p.Jobs...)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // a second signal kills
+	context.AfterFunc(ctx, stop) // restore the default handling, so that a second signal ends the process
 	command := filepath.Base(os.Args[0])
 	err := p.Run(ctx, Invocation{Command: command, Args: os.Args[1:], Stdout: os.Stdout, Stderr: os.Stderr})
 	if err != nil {
@@ -61,13 +61,13 @@ func (p *Program) Main() {
 	os.Exit(0)
 }
 
-// An Invocation is what a Program takes from its surroundings.
+// An Invocation holds the command line, output streams and cluster for one run of a Program.
 type Invocation struct {
 	// Command is how messages name the program. The default is Program.Name.
 	Command string
-	// Args are those after the command.
+	// Args are the arguments after the command's name.
 	Args []string
-	// Stdout and Stderr are the Driver's. Nil discards.
+	// Stdout and Stderr become the Driver's fields of the same names. Output to a nil writer is discarded.
 	Stdout, Stderr io.Writer
 	// Connect finds the cluster, when one is first needed. The default is
 	// client.LoadConfig.

@@ -14,7 +14,9 @@ type Reducer[K, V any] struct {
 
 // Reduce returns a Reducer that calls f once for each partition, with its
 // groups in order of key, and writes what f emits with out.
-func Reduce[K, V, OutK, OutV any](f func(t *Task, groups iter.Seq[*Group[K, V]], emit func(OutK, OutV)) error, out Output[OutK, OutV]) Reducer[K, V] {
+func Reduce[K, V, OutK, OutV any](
+	f func(t *Task, groups iter.Seq[*Group[K, V]], emit func(OutK, OutV)) error, out Output[OutK, OutV],
+) Reducer[K, V] {
 	return Reducer[K, V]{run: func(t *Task, groups iter.Seq[*Group[K, V]]) error {
 		return out.write(t, counters.ReduceOutputRecords, func(emit func(OutK, OutV)) error {
 			return f(t, groups, emit)
@@ -22,20 +24,20 @@ func Reduce[K, V, OutK, OutV any](f func(t *Task, groups iter.Seq[*Group[K, V]],
 	}}
 }
 
-// A Group is one key with all its values. It is valid until the next group.
+// A Group is one key with all its values. It is valid until the loop moves on to the next group.
 type Group[K, V any] struct {
-	// Key is the first of the group's keys, if they can differ.
+	// Key is the group's key. If a group can have differing keys, as in a secondary sort, it is the first of them.
 	Key K
 
-	task   *Task
-	src    *spill.Groups
-	gauge  func() float64 // nil in a combiner
-	key    func([]byte) K
-	decode func([]byte) V
+	task     *Task
+	src      *spill.Groups
+	progress func() float64 // returns the reducer's progress; nil in a combiner
+	key      func([]byte) K
+	decode   func([]byte) V
 }
 
-// Values yields the values that have not been yielded yet. They stream from
-// disk, so there may be more of them than fit in memory.
+// Values yields the group's remaining values. They are streamed from disk, so there may be more of them than fit in
+// memory.
 func (g *Group[K, V]) Values() iter.Seq[V] {
 	return func(yield func(V) bool) {
 		for {
@@ -47,7 +49,7 @@ func (g *Group[K, V]) Values() iter.Seq[V] {
 	}
 }
 
-// All is Values with each value's own key, for groups of keys that differ.
+// All is like Values, but also yields each value's own key, for groups whose keys can differ.
 func (g *Group[K, V]) All() iter.Seq2[K, V] {
 	return func(yield func(K, V) bool) {
 		for {
@@ -60,10 +62,10 @@ func (g *Group[K, V]) All() iter.Seq2[K, V] {
 }
 
 func (g *Group[K, V]) next() (value []byte, ok bool) {
-	if a := g.task.attempt; g.gauge == nil {
+	if a := g.task.attempt; g.progress == nil {
 		a.Beat()
 	} else if a.Due() {
-		a.Measure(g.gauge())
+		a.Measure(g.progress())
 	}
 	if g.task.failed.Load() {
 		return nil, false
@@ -71,8 +73,8 @@ func (g *Group[K, V]) next() (value []byte, ok bool) {
 	return g.src.NextValue()
 }
 
-// identity does without All, which generic code cannot inline: it would allocate
-// for each group.
+// identity is the default reducer, which emits every record unchanged. It does not use Group.All, which cannot be
+// inlined in generic code and so would allocate for each group.
 func identity[K, V any](_ *Task, groups iter.Seq[*Group[K, V]], emit func(K, V)) error {
 	for g := range groups {
 		for value, ok := g.next(); ok; value, ok = g.next() {
@@ -83,9 +85,9 @@ func identity[K, V any](_ *Task, groups iter.Seq[*Group[K, V]], emit func(K, V))
 }
 
 func (s *Stages[K, V]) runReduce(t *Task) error {
-	return t.attempt.Shuffle(t.ctx, s.comparer(), func(src *spill.Groups, gauge func() float64) error {
+	return t.attempt.Shuffle(t.ctx, s.comparer(), func(src *spill.Groups, progress func() float64) error {
 		src.Same = s.sameGroup()
-		return t.cause(s.Reduce.run(t, s.groups(t, src, gauge)))
+		return t.cause(s.Reduce.run(t, s.groups(t, src, progress)))
 	})
 }
 
@@ -99,8 +101,8 @@ func (s *Stages[K, V]) sameGroup() func(first, key []byte) bool {
 	return s.Key.sameGroup()
 }
 
-func (s *Stages[K, V]) groups(t *Task, src *spill.Groups, gauge func() float64) iter.Seq[*Group[K, V]] {
-	g := &Group[K, V]{task: t, src: src, gauge: gauge, key: s.Key.Decode, decode: s.Value.Decode}
+func (s *Stages[K, V]) groups(t *Task, src *spill.Groups, progress func() float64) iter.Seq[*Group[K, V]] {
+	g := &Group[K, V]{task: t, src: src, progress: progress, key: s.Key.Decode, decode: s.Value.Decode}
 	return func(yield func(*Group[K, V]) bool) {
 		for !t.failed.Load() {
 			key, ok := src.NextKey()
@@ -110,7 +112,7 @@ func (s *Stages[K, V]) groups(t *Task, src *spill.Groups, gauge func() float64) 
 			if g.Key = s.Key.Decode(key); !yield(g) {
 				return
 			}
-			for ok { // values that were left unread are progress too
+			for ok { // skip the unread values through next, which reports progress
 				_, ok = g.next()
 			}
 		}

@@ -10,7 +10,7 @@ import (
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
-// A State is the stage of life that a job is in.
+// A State says whether a job is running, or how it ended.
 type State string
 
 // The states of a job. All but the first are final.
@@ -32,7 +32,7 @@ var states = map[jobpb.JobState]State{
 type Status struct {
 	State                     State
 	MapPercent, ReducePercent int
-	// Waiting says what holds a running job back, if anything does.
+	// Waiting says why a running job's pending tasks are not running. It is empty if nothing is waiting.
 	Waiting string
 	// Counters are set once the job has ended, in the order Hadoop prints them.
 	Counters []Total
@@ -44,8 +44,8 @@ type Total struct {
 	Value       int64
 }
 
-// Counter returns the value of a counter, or 0 if the job has no such one.
-// Tusk's own have Hadoop's names, down to the space that ends "Job Counters ".
+// Counter returns the value of a counter, or 0 if the job has no such counter. The built-in counters have exactly
+// Hadoop's names, including the trailing space in the group "Job Counters ".
 func (s Status) Counter(group, name string) int64 {
 	for _, c := range s.Counters {
 		if c.Group == group && c.Name == name {
@@ -80,10 +80,9 @@ func (r *Run) ID() string { return r.id }
 // URL returns the address of the job's page in the console.
 func (r *Run) URL() string { return r.url }
 
-// Wait returns the job's final status, with an error unless it succeeded. It
-// calls progress, if that is not nil, with each status on the way, the last
-// included. It rides through a restart of the jobtracker. If ctx ends first,
-// the job carries on.
+// Wait waits for the job to end and returns its final status, with an error unless the job succeeded. If progress
+// is not nil, Wait calls it with each status, including the final one. Wait keeps waiting through a restart or
+// failover of the jobtracker. If ctx ends first, Wait returns and the job keeps running.
 func (r *Run) Wait(ctx context.Context, progress func(Status)) (Status, error) {
 	var last *jobpb.JobStatus
 	err := r.watch(ctx, func(s *jobpb.JobStatus) {
@@ -97,8 +96,8 @@ func (r *Run) Wait(ctx context.Context, progress func(Status)) (Status, error) {
 // killTimeout is how long an interrupted follow waits to hear that the job has ended.
 const killTimeout = 15 * time.Second
 
-// follow is Wait for a command line. It prints the job's page, ID, progress and
-// counters on w, as bars if that is a terminal. If ctx ends, it kills the job.
+// follow is like Wait, for a command line: it prints the job's URL, ID, progress and counters on w. If ctx ends,
+// follow kills the job.
 func (r *Run) follow(ctx context.Context, w io.Writer) (Status, error) {
 	r.announce(w)
 	fmt.Fprintln(w, "Running job:", r.id)
@@ -128,6 +127,6 @@ func (r *Run) outcome(last *jobpb.JobStatus, err error) (Status, error) {
 	return newStatus(last), jobreport.Err(r.id, last)
 }
 
-// Kill stops the job and waits for it to end. It is too late once the output is
-// being published: Wait tells which way it went.
+// Kill stops the job and waits for it to end. A job whose output is already being published can no longer be
+// killed; Wait reports how the job ended.
 func (r *Run) Kill(ctx context.Context) error { return r.cluster.jobs.Kill(ctx, r.id) }

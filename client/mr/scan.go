@@ -15,9 +15,9 @@ import (
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
-// Scan reads opts.Inputs in the driver, as a job would, and calls visit with each
-// record in order of path and offset. It suits small inputs, such as an earlier
-// job's result. An error of visit's ends it, and is returned with the file's path.
+// Scan reads opts.Inputs in the driver, as a job would, and calls visit with each record in order of path and
+// offset. It suits small inputs, such as an earlier job's result. If visit returns an error, Scan stops and returns
+// that error, prefixed with the file's path.
 func Scan[K, V any](ctx context.Context, d *Driver, opts Options, in Input[K, V], visit func(K, V) error) error {
 	f, all, err := cut(ctx, d, opts, in, 0)
 	for _, s := range all {
@@ -28,8 +28,8 @@ func Scan[K, V any](ctx context.Context, d *Driver, opts Options, in Input[K, V]
 	return err
 }
 
-// Sample calls visit with about n records, from places spread evenly over
-// opts.Inputs. A file that cannot be split gives its first ones.
+// Sample calls visit with about n records, taken from places spread evenly over opts.Inputs. From a file that
+// cannot be split, it takes the first records.
 func Sample[K, V any](ctx context.Context, d *Driver, opts Options, in Input[K, V], n int, visit func(K, V)) error {
 	const perPlace, maxPlaces = 100, 2000
 	places := min(max(n/perPlace, 1), maxPlaces)
@@ -56,15 +56,15 @@ func Sample[K, V any](ctx context.Context, d *Driver, opts Options, in Input[K, 
 	return err
 }
 
-// found is the input of a job that has not been submitted.
-type found struct {
+// A resolvedInput is the files that a driver's options name, found without submitting a job.
+type resolvedInput struct {
 	files    jobfs.Store
 	spec     *jobpb.JobSpec
 	settings jobconf.Settings
 	inputs   [][]jobfs.File
 }
 
-func (d *Driver) find(ctx context.Context, opts Options) (f found, err error) {
+func (d *Driver) find(ctx context.Context, opts Options) (f resolvedInput, err error) {
 	if f.files, err = d.store(ctx); err != nil {
 		return f, err
 	}
@@ -85,8 +85,11 @@ func (d *Driver) find(ctx context.Context, opts Options) (f found, err error) {
 	return f, err
 }
 
-// cut returns the splits of opts.Inputs in order: at least so many, if it can.
-func cut[K, V any](ctx context.Context, d *Driver, opts Options, in Input[K, V], least int) (found, []splits.Split, error) {
+// cut returns the splits of opts.Inputs, in order of path and offset. It aims for least splits or more, as far as
+// the files can be split.
+func cut[K, V any](
+	ctx context.Context, d *Driver, opts Options, in Input[K, V], least int,
+) (resolvedInput, []splits.Split, error) {
 	f, err := d.find(ctx, opts)
 	if err != nil {
 		return f, nil, err
@@ -100,7 +103,9 @@ func cut[K, V any](ctx context.Context, d *Driver, opts Options, in Input[K, V],
 	return f, all, err
 }
 
-func readSplit[K, V any](ctx context.Context, f found, s splits.Split, in Input[K, V], visit func(K, V) (more bool, err error)) error {
+func readSplit[K, V any](
+	ctx context.Context, f resolvedInput, s splits.Split, in Input[K, V], visit func(K, V) (more bool, err error),
+) error {
 	id := jobid.Attempt{Task: jobid.Task{Job: task.LocalJob, Kind: jobid.Map}}
 	t := newTask(ctx, task.NewAttempt(id, &jobpb.TaskSpec{Job: f.spec, Split: s.Split}, f.settings, f.files))
 	return t.cause(in.each(t, func(k K, v V) bool {

@@ -20,10 +20,12 @@ type scratchDir struct {
 	remove func(context.Context)
 }
 
-// Scratch makes a directory for the outputs of the jobs before the last. It lies beside final.Output, and goes when
-// Drive returns. If the driver is killed, the jobtracker removes it or, with --local, the next run there does. So
-// that a long chain does not fail at its end, Scratch first checks that the final output could be made from
-// final.Inputs.
+// Scratch creates a temporary directory for the intermediate outputs of a chain of jobs. The directory is beside
+// final.Output, and is removed when Program.Drive returns. If the driver is killed, the jobtracker removes the
+// directory or, with --local, the next run in the same place does.
+//
+// So that a long chain does not fail at its end, Scratch first checks that final.Inputs exist and that final.Output
+// can be written.
 func (d *Driver) Scratch(ctx context.Context, final Options) (string, error) {
 	p, err := d.find(ctx, final)
 	if err != nil {
@@ -47,8 +49,8 @@ func (d *Driver) Scratch(ctx context.Context, final Options) (string, error) {
 	return s.path, nil
 }
 
-// checkScratch fails if a scratch directory has gone. The next job would make it again, and a later job might then
-// read only some of the outputs that belong there.
+// checkScratch returns an error if a scratch directory has been removed. Without the check the next job would
+// create the directory again, and a later job might silently read only some of the outputs that belong there.
 func (d *Driver) checkScratch(ctx context.Context) error {
 	for _, s := range d.scratch {
 		if _, err := s.files.Stat(ctx, s.path); errors.Is(err, fs.ErrNotExist) {
@@ -61,8 +63,8 @@ func (d *Driver) checkScratch(ctx context.Context) error {
 	return nil
 }
 
-// dirBeside checks a job's output, and makes a temporary directory beside it: the one place where the submitter is
-// sure to be able to write.
+// dirBeside checks a job's output, and creates a temporary directory beside it. That is the one place where the
+// submitter is sure to have permission to write.
 func (c *Cluster) dirBeside(ctx context.Context, spec *jobpb.JobSpec) (*jobclient.DriverDir, error) {
 	nearest, err := splits.CheckOutput(ctx, jobfs.Cluster{Client: c.files}, spec)
 	if err != nil {

@@ -12,10 +12,10 @@ import (
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
-// Sequence yields the records of Hadoop's SequenceFiles. Int and Int64 read any
-// whole number, and Float64 either size of float. Bytes and String read any of
-// Hadoop's plain types, as the text that it prints. None skips any type at all.
-// Other codecs read the BytesWritable that AsSequence makes of them.
+// Sequence yields the records of Hadoop's SequenceFiles. The codecs Int and Int64 read any integer type, and
+// Float64 reads FloatWritable or DoubleWritable. Bytes and String read any of Hadoop's plain types, as the text
+// that Hadoop prints for it. None skips a key or value of any type. Any other codec reads the BytesWritable that
+// AsSequence writes for that codec.
 func Sequence[K, V any](key Codec[K], value Codec[V]) Input[K, V] {
 	return Input[K, V]{cut: jobpb.Cut_CUT_BYTES, read: func(t *Task, yield func(K, V) bool) error {
 		file, split := t.attempt.Input.File(), t.Split()
@@ -43,8 +43,8 @@ func Sequence[K, V any](key Codec[K], value Codec[V]) Input[K, V] {
 	}}
 }
 
-// appendLoaded appends the encoding, by a codec of one class, of a value stored
-// as another.
+// appendLoaded converts a value that a SequenceFile stores as class into the encoding of a Codec whose Hadoop type
+// is codec, and appends that encoding to dst.
 func appendLoaded(dst []byte, codec, class seqfile.Class, stored []byte) ([]byte, error) {
 	switch codec {
 	case seqfile.Null:
@@ -70,7 +70,9 @@ func AsSequence[K, V any](key Codec[K], value Codec[V]) Output[K, V] {
 		if s := t.attempt.Settings; s.Compress && !s.CompressNone {
 			h.Codec, h.Blocks = cmp.Or(s.Codec, compression.Deflate), s.CompressBlocks
 		}
-		return &sequenceWriter[K, V]{Writer: seqfile.NewWriter(dst, h), key: storer[K]{codec: key}, value: storer[V]{codec: value}}, nil
+		return &sequenceWriter[K, V]{
+			Writer: seqfile.NewWriter(dst, h), key: storer[K]{codec: key}, value: storer[V]{codec: value},
+		}, nil
 	}}
 }
 
@@ -100,13 +102,13 @@ func (s *storer[T]) store(v T) error {
 	case seqfile.Text:
 		s.stored = seqfile.AppendString(dst, s.encoded)
 	case seqfile.Int:
-		n := decodeInt(s.encoded)
+		n := decodeInt[int64](s.encoded)
 		if n != int64(int32(n)) {
 			return errcode.Limit.Errorf("%d does not fit the IntWritable of a SequenceFile; use mr.Int64", n)
 		}
 		s.stored = binary.BigEndian.AppendUint32(dst, uint32(n))
 	case seqfile.Long:
-		s.stored = binary.BigEndian.AppendUint64(dst, uint64(decodeInt(s.encoded)))
+		s.stored = binary.BigEndian.AppendUint64(dst, uint64(decodeInt[int64](s.encoded)))
 	case seqfile.Double:
 		s.stored = binary.BigEndian.AppendUint64(dst, math.Float64bits(decodeFloat(s.encoded)))
 	default:

@@ -27,7 +27,7 @@ const (
 	compress  = "mapreduce.output.fileoutputformat.compress"
 )
 
-// with returns options of some key=value settings.
+// with returns Options whose configuration is the given key=value settings.
 func with(settings ...string) mr.Options {
 	opts := mr.Options{Config: map[string]string{}}
 	for _, s := range settings {
@@ -154,7 +154,7 @@ func TestEveryWayToASecondarySort(t *testing.T) {
 	}
 }
 
-// describe is a map-only job that uses all that a task offers.
+// describe is a map-only job that calls every method of Task.
 var describe = mr.Define("describe", "", mr.Stages[string, int64]{
 	Map: mr.Map(mr.Lines.Combined(), func(t *mr.Task, text lines, emit func(string, int64)) error {
 		side, err1 := os.ReadFile(t.File("side"))
@@ -173,7 +173,7 @@ var describe = mr.Define("describe", "", mr.Stages[string, int64]{
 	Config: map[string]string{"greeting": "hello"},
 })
 
-func TestWhatATaskOffers(t *testing.T) {
+func TestTaskMethods(t *testing.T) {
 	opts := with("mapreduce.output.textoutputformat.separator=@")
 	opts.Data, opts.Files = map[string][]byte{"side": []byte("data")}, []string{mrtest.Write(t, mrtest.Files{"inner": "file"}) + "#tree"}
 	got := mrtest.Run(t, describe, mrtest.Files{"a": "x\ny\n", "b": "\xEF\xBB\xBFx", "c": ""}, opts)
@@ -191,7 +191,7 @@ func TestWhatATaskOffers(t *testing.T) {
 	fails(t, describe, nil, with("mapreduce.job.reduces=1"), "map-only")
 }
 
-// A list is an output format of a user's own.
+// A list is a custom output format, as a user would write one.
 type list struct{ io.Writer }
 
 func (l list) Write(offset int64, record string) error {

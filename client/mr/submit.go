@@ -26,30 +26,30 @@ type Options struct {
 	// Inputs are files, directories, globs, and comma lists of those. Among a directory's
 	// entries and a glob's matches, names that start with "_" or "." are skipped.
 	Inputs []string
-	// Output is the directory to make. It appears whole, or not at all.
+	// Output is the directory that the job creates. It appears complete, or not at all.
 	Output string
-	// Overwrite replaces an Output that is empty or is an earlier job's, and
-	// holds none of the inputs. If the job fails, the old output stays.
+	// Overwrite allows the job to replace an existing Output, provided that the directory is empty or is an earlier
+	// job's output, and holds none of the inputs. If the job fails, the old output is kept.
 	Overwrite bool
 	// Config holds Hadoop's keys, such as mapreduce.job.reduces, and any that
 	// the job reads through Task.Config.
 	Config map[string]string
 
-	// Files are local paths or hdfs:// URIs, of files or directories that every task
-	// gets: see Task.File. Each goes by its last name, or by one after a "#".
+	// Files are local paths or hdfs:// URIs of files or directories that every task gets: see Task.File. A task
+	// finds each under the last element of its path, or under NAME if the path ends in "#NAME".
 	Files []string
 	// Archives are like Files, but are unpacked. They end in .zip, .jar, .tar,
 	// .tar.gz or .tgz.
 	Archives []string
-	// Data holds further files by name, for what a driver works out itself.
+	// Data holds the contents of further files by name, for data that the driver computes.
 	Data map[string][]byte
 
-	// TaskBinary is a copy of this program, built for the workers' platform. The
-	// default is the running one.
+	// TaskBinary is the path of a copy of this program that is built for the workers' platform. The default is the
+	// running executable.
 	TaskBinary string
 }
 
-// Literal returns the input that means a path, whatever commas and wildcards it has.
+// Literal escapes the commas and wildcards in path, so that as an input it names exactly that path.
 func Literal(path string) string { return glob.Escape(path) }
 
 func (o Options) clone() Options {
@@ -65,8 +65,8 @@ func (o Options) files() distcache.List {
 	return distcache.List{Files: o.Files, Archives: o.Archives, Data: o.Data}
 }
 
-// Submit starts a job. A missing input matches fs.ErrNotExist, and an output
-// that is in the way fs.ErrExist.
+// Submit starts a job. The error matches fs.ErrNotExist if an input is missing, and fs.ErrExist if the output
+// exists and may not be replaced.
 func (c *Cluster) Submit(ctx context.Context, job *Job, opts Options) (*Run, error) {
 	files := jobfs.Cluster{Client: c.files}
 	spec, err := job.spec(files, opts)
@@ -95,7 +95,8 @@ func (c *Cluster) Submit(ctx context.Context, job *Job, opts Options) (*Run, err
 	return &Run{cluster: c, id: accepted.GetJobId(), url: accepted.GetUrl()}, nil
 }
 
-// taskBinary returns the program that must travel with a job, or "" if the workers' own has the same code.
+// taskBinary returns the path of the program to ship with a job, or "" if the job is built in and the workers' own
+// binary has the same version of it.
 func (c *Cluster) taskBinary(ctx context.Context, opts Options) (string, error) {
 	if opts.TaskBinary != "" {
 		return opts.TaskBinary, nil
@@ -108,23 +109,23 @@ func (c *Cluster) taskBinary(ctx context.Context, opts Options) (string, error) 
 	return os.Executable()
 }
 
-// configure returns the job's whole configuration, having checked it.
+// configure merges the job's default configuration with the given one, and validates the result.
 func (j *Job) configure(given map[string]string) (map[string]string, error) {
 	var implied map[string]string
 	if j.mapOnly {
 		implied = map[string]string{jobconf.ReducersKey: "0"}
 	}
-	config := jobconf.Modernize(implied, j.config, given)
-	for key, value := range config {
+	conf := jobconf.Modernize(implied, j.config, given)
+	for key, value := range conf {
 		if !utf8.ValidString(key) || !utf8.ValidString(value) {
 			return nil, errcode.Invalid.Errorf("the setting %q=%q is not UTF-8", key, value)
 		}
 	}
-	settings, err := jobconf.Parse(config)
+	settings, err := jobconf.Parse(conf)
 	if err == nil && j.mapOnly && settings.Reducers > 0 {
 		err = errcode.Invalid.Errorf("%s is map-only, so %s must be 0", j.name, jobconf.ReducersKey)
 	}
-	return config, err
+	return conf, err
 }
 
 func (j *Job) spec(files jobfs.Store, opts Options) (_ *jobpb.JobSpec, err error) {
@@ -155,7 +156,8 @@ func absInputs(files jobfs.Store, lists []string) (inputs []string, err error) {
 	return inputs, nil
 }
 
-// absPattern keeps the name of the current directory from being read as a pattern.
+// absPattern makes an input pattern absolute. It escapes the current directory, so that a wildcard in that
+// directory's name is not expanded.
 func absPattern(files jobfs.Store, pattern string) (string, error) {
 	if _, _, p := config.SplitURI(pattern); path.IsAbs(p) {
 		return files.Abs(pattern)

@@ -13,8 +13,8 @@ import (
 	"github.com/tusk/tusk/internal/mapred/task"
 )
 
-// A Task is the attempt that a mapper or reducer runs in. Split is for the
-// goroutine that ranges over the records; the other methods are for any.
+// A Task is the attempt in which a mapper or reducer runs. Split may be called only from the goroutine that ranges
+// over the records. The other methods may be called from any goroutine.
 type Task struct {
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
@@ -23,7 +23,7 @@ type Task struct {
 	records int64 // read by a map
 	parts   map[string]finisher
 
-	failed   atomic.Bool // err is set
+	failed   atomic.Bool // whether err is set, for checking without the lock
 	mu       sync.Mutex
 	err      error
 	counters map[counters.Name]*Counter
@@ -31,10 +31,17 @@ type Task struct {
 
 func newTask(ctx context.Context, a *task.Attempt) *Task {
 	ctx, cancel := context.WithCancelCause(ctx)
-	return &Task{ctx: ctx, cancel: cancel, attempt: a, config: a.Config(), parts: map[string]finisher{}, counters: map[counters.Name]*Counter{}}
+	return &Task{
+		ctx:      ctx,
+		cancel:   cancel,
+		attempt:  a,
+		config:   a.Config(),
+		parts:    map[string]finisher{},
+		counters: map[counters.Name]*Counter{},
+	}
 }
 
-// Context returns a context that ends with the attempt, or as soon as that has failed.
+// Context returns a context that ends when the attempt ends or fails.
 func (t *Task) Context() context.Context { return t.ctx }
 
 // Config returns the job's value for key, or "". Hadoop's keys that describe the
@@ -44,16 +51,16 @@ func (t *Task) Config(key string) string { return t.config[jobconf.Modern(key)] 
 // AllConfig returns every key that Config has a value for, in a new map.
 func (t *Task) AllConfig() map[string]string { return maps.Clone(t.config) }
 
-// File returns the local path of one of the job's files or unpacked archives.
-// They are shared, and must not be changed. On a cluster the name alone will do,
-// since they lie in the working directory.
+// File returns the local path of one of the job's files or unpacked archives. The files may be shared with other
+// attempts, and must not be changed. On a cluster the bare name also works, because the files are in the task's
+// working directory.
 func (t *Task) File(name string) string { return filepath.Join(t.attempt.Dir, name) }
 
 // SetStatus says, in up to 256 bytes, what the task is doing.
 func (t *Task) SetStatus(text string) { t.attempt.SetStatus(text) }
 
-// Progress shows that the task is not hung, during long work on one record.
-// Reading or emitting a record, adding to a counter and SetStatus all do so too.
+// Progress tells the tasktracker that the task is not hung. Call it during long work on one record. Reading or
+// emitting a record, adding to a counter and SetStatus have the same effect.
 func (t *Task) Progress() { t.attempt.Beat() }
 
 // A Split is a range of a file.
@@ -62,8 +69,8 @@ type Split struct {
 	Offset, Length int64
 }
 
-// Split returns where a map's current record is from. That changes only if its
-// input is combined. For a reducer it is zero.
+// Split returns the file range that a map's current record is from. The range changes during a map only if its
+// input is combined. In a reducer it is the zero Split.
 func (t *Task) Split() Split {
 	s := t.attempt.Input.Range
 	return Split{Path: s.GetPath(), Offset: s.GetOffset(), Length: s.GetLength()}
@@ -81,8 +88,8 @@ func (c *Counter) Add(n int64) {
 	c.meter.Beat()
 }
 
-// Counter returns the named counter. A job may have 120, Tusk's own included,
-// with groups and names of up to 128 bytes.
+// Counter returns the named counter, creating it if necessary. A job may have 120 counters, including the built-in
+// ones, and a group or name may be up to 128 bytes long.
 func (t *Task) Counter(group, name string) *Counter {
 	key := counters.Name{Group: group, Name: name}
 	t.mu.Lock()
@@ -101,8 +108,9 @@ func (t *Task) Counter(group, name string) *Counter {
 	return c
 }
 
-// fail ends the task's input early, unless err is nil. The first error is kept:
-// the job's code sees none from reading or emitting, and its own may just follow.
+// fail fails the task with err, unless err is nil, which ends the task's input early. Only the first error is kept:
+// the job's code is not told of errors in reading or emitting, so an error that the code returns later may be a
+// mere consequence.
 func (t *Task) fail(err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -117,7 +125,7 @@ func (t *Task) failLocked(err error) {
 	}
 }
 
-// cause returns why the task has failed, if it has, given what its code returned.
+// cause records the error that the job's code returned, and returns the task's first error, or nil.
 func (t *Task) cause(returned error) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -125,7 +133,8 @@ func (t *Task) cause(returned error) error {
 	return t.err
 }
 
-// finish ends the task, given what its code returned.
+// finish closes the task's output files and reports its counters, once the job's code has returned. It returns the
+// task's first error, or nil.
 func (t *Task) finish(returned error) error {
 	t.fail(returned)
 	for _, p := range t.parts {

@@ -13,8 +13,8 @@ import (
 	"github.com/tusk/tusk/client/mr"
 )
 
-// Program writes a line for each distinct match, or for one group of it: its
-// count, a tab and its text. The most frequent come first.
+// Program writes one line for each distinct match of REGEX, or of its capture group GROUP: the count, a tab and the
+// matched text. The most frequent matches come first.
 var Program = &mr.Program{
 	Name: "grep", Summary: "count the matches of a regular expression", Operands: "IN OUT REGEX [GROUP]",
 	Jobs: []*mr.Job{search, rank}, Drive: drive,
@@ -98,12 +98,14 @@ func sum(_ *mr.Task, groups iter.Seq[*mr.Group[[]byte, int64]], emit func([]byte
 type ranked = mr.Pair[int64, []byte]
 
 var rank = mr.Define("grep-rank", "order the matches by their counts", mr.Stages[ranked, mr.Nothing]{
-	Map: mr.Map(mr.Sequence(mr.Bytes, mr.Int64), func(_ *mr.Task, counts iter.Seq2[[]byte, int64], emit func(ranked, mr.Nothing)) error {
-		for match, count := range counts {
-			emit(ranked{First: count, Second: match}, mr.Nothing{})
-		}
-		return nil
-	}),
+	Map:   mr.Map(mr.Sequence(mr.Bytes, mr.Int64), keyByCount),
 	Key:   mr.PairOf(mr.Descending(mr.Int64), mr.Bytes),
 	Value: mr.None,
 })
+
+func keyByCount(_ *mr.Task, counts iter.Seq2[[]byte, int64], emit func(ranked, mr.Nothing)) error {
+	for match, count := range counts {
+		emit(ranked{First: count, Second: match}, mr.Nothing{})
+	}
+	return nil
+}

@@ -1,5 +1,5 @@
-// Package join joins two tables on their first column. It shows inputs with
-// mappers of their own, and secondary sort.
+// Package join joins two tables on their first column. It shows a separate mapper for each input, and secondary
+// sort.
 package join
 
 import (
@@ -13,11 +13,11 @@ import (
 	"github.com/tusk/tusk/client/mr"
 )
 
-// Program takes two inputs, whose lines are a key, a tab and the rest. For each pair
-// of lines with the same key it writes the key, the left rest and the right.
+// Program takes two tables, each of whose lines is a key, a tab and the rest of the row. For each pair of a left
+// and a right row with the same key, it writes the key, the rest of the left row and the rest of the right row.
 //
-// One key's left rows are held in memory, while its right rows stream past. So
-// the table with fewer rows to a key goes on the left.
+// The left rows of one key are held in memory, while the right rows are streamed. The table with fewer rows per key
+// should therefore be the left one.
 var Program = &mr.Program{
 	Name: "join", Summary: summary, Operands: "LEFT RIGHT OUT",
 	Jobs: []*mr.Job{job}, Drive: drive, Detachable: true,
@@ -38,7 +38,7 @@ func drive(ctx context.Context, d *mr.Driver) error {
 	opts.Inputs, opts.Output = paths[:len(paths)-1], paths[len(paths)-1]
 	opts.Config[cleanKey], opts.Config[literalKey] = strconv.FormatBool(*clean), strconv.FormatBool(*literal)
 	status, err := d.Run(ctx, job, opts)
-	if err != nil || status.State != mr.Succeeded { // it is still running after --detach
+	if err != nil || status.State != mr.Succeeded { // after --detach the job is still running
 		return err
 	}
 	if status.Counter("Map-Reduce Framework", "Reduce output records") == 0 {
@@ -61,8 +61,8 @@ const (
 )
 
 type (
-	// A row is its side and its text. As the second part of a key, it brings a
-	// group's left rows before its right, and each side in order.
+	// A row is the table that a line came from, left or right, and the line's text. As the second part of a key, it
+	// sorts a group's left rows before its right rows, and the rows of each table by their text.
 	row = mr.Pair[int, []byte]
 	key = mr.Pair[[]byte, row]
 	// A match is a left row's text and a right row's.

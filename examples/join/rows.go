@@ -16,8 +16,9 @@ const (
 	literalKey   = "join.literal"
 )
 
-// readRows calls visit with the key and the rest of each row that is not empty. It fails on a table that was saved in
-// a form that would join wrongly, unless an option says what the form means.
+// readRows calls visit with the key and the rest of each row that is not empty. It returns an error if the table
+// has quoted or padded keys, or another separator, since those would silently join wrongly. The options --clean and
+// --literal say how to treat them instead.
 func readRows(t *mr.Task, lines iter.Seq2[int64, []byte], visit func(key, rest []byte)) error {
 	separator := []byte(string([]rune(cmp.Or(t.Config(separatorKey), "\t"))[0]))
 	p := rowParser{separator: separator, clean: t.Config(cleanKey) == "true"}
@@ -57,7 +58,7 @@ type rowParser struct {
 	buf       []byte
 }
 
-// parse returns slices that are valid until the next call.
+// parse splits a row into its key and the rest. The slices are valid until the next call.
 func (p *rowParser) parse(row []byte) (key, rest []byte, err error) {
 	if hasOpenQuote(row, p.separator) {
 		return nil, nil, errOpenQuote
@@ -114,8 +115,8 @@ func quotedLength(row []byte) int {
 	return end
 }
 
-// appendUnquoted appends a row without the quotes around its fields. A field that holds the separator keeps them,
-// because it would otherwise become two.
+// appendUnquoted appends a row without the quotes around its fields. A field that contains the separator keeps its
+// quotes, because it would otherwise become two fields.
 func appendUnquoted(dst, row, separator []byte) []byte {
 	for {
 		field, rest, quoted := cutField(row, separator)

@@ -9,15 +9,16 @@ import (
 // commonSeparators are those that tables are saved with.
 const commonSeparators = "\t,;|"
 
-// A separatorCheck finds a file in which most rows lack the job's separator and have another. One such row proves
-// nothing: it may be a title, or a key with no other fields.
+// A separatorCheck detects a file that uses the wrong separator: most of its rows lack the job's separator and
+// contain another common one. A single such row proves nothing, because it may be a title, or a key with no other
+// fields.
 type separatorCheck struct {
 	path          string
 	rows, suspect int
 	example       []byte // the first suspect row
 }
 
-// add counts a row. It reports on the previous file when the path changes, as it does in a combined split.
+// add counts a row. When the path changes, as it does in a combined split, add first checks the previous file.
 func (c *separatorCheck) add(path string, row []byte, hasSeparator bool) error {
 	const sampleRows = 1000
 	if path != c.path {
@@ -31,7 +32,7 @@ func (c *separatorCheck) add(path string, row []byte, hasSeparator bool) error {
 			c.example = slices.Clone(row)
 		}
 	}
-	if c.rows == sampleRows { // a large file fails early
+	if c.rows == sampleRows { // check now, so that a large file fails early
 		return c.finish()
 	}
 	return nil

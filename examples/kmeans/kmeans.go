@@ -1,5 +1,5 @@
-// Package kmeans clusters points by Lloyd's method. It shows an iterative
-// driver: a job an iteration, with the centres as a side file.
+// Package kmeans clusters points by Lloyd's method. It shows an iterative driver, which runs one job per iteration
+// and ships the centres to the tasks as a side file.
 package kmeans
 
 import (
@@ -14,14 +14,17 @@ import (
 	"github.com/tusk/tusk/client/mr"
 )
 
-// Program reads DIR/data.txt and DIR/centroid.txt, which hold a point a line.
-// CENTROIDS names another file of centres, or its directory.
+// Program reads the points in DIR/data.txt and the initial centres in DIR/centroid.txt, one point per line. The
+// operand CENTROIDS names another file of centres, or a directory that holds centroid.txt.
 //
-// It writes a line for each final centre, in ascending order: its coordinates, a
-// tab, and the number of points whose mean it is, or with --members those points.
+// It writes one line for each final centre, in ascending order: the centre's coordinates, a tab, and the number of
+// points in its cluster or, with --members, the points themselves.
 var Program = &mr.Program{
-	Name: "kmeans", Summary: "cluster the points in DIR/data.txt, from the centres in DIR/centroid.txt", Operands: "DIR OUT [CENTROIDS]",
-	Jobs: []*mr.Job{pack, step, counts, members}, Drive: drive,
+	Name:     "kmeans",
+	Summary:  "cluster the points in DIR/data.txt, from the centres in DIR/centroid.txt",
+	Operands: "DIR OUT [CENTROIDS]",
+	Jobs:     []*mr.Job{pack, step, counts, members},
+	Drive:    drive,
 }
 
 const maxCoordinates = 1_000_000 // of all centres together
@@ -81,8 +84,10 @@ func drive(ctx context.Context, d *mr.Driver) error {
 	return err
 }
 
-// firstCentres reads the centres that the operands name, and says from where.
-func firstCentres(ctx context.Context, d *mr.Driver, opts mr.Options, args []string) (centres []point, source string, err error) {
+// firstCentres reads the initial centres, and also returns the path that it read them from.
+func firstCentres(
+	ctx context.Context, d *mr.Driver, opts mr.Options, args []string,
+) (centres []point, source string, err error) {
 	dimensions := 0
 	add := func(offset int64, line []byte) error {
 		var p point
@@ -110,9 +115,11 @@ func firstCentres(ctx context.Context, d *mr.Driver, opts mr.Options, args []str
 	return centres, opts.Inputs[0], err
 }
 
-// iterate runs one step, and returns the new centres and the longest move. It
-// leaves the old ones in opts.Data.
-func iterate(ctx context.Context, d *mr.Driver, opts mr.Options, centres []point) (next []point, moved float64, err error) {
+// iterate runs one iteration, and returns the new centres and the longest distance that a centre moved. It leaves
+// the old centres in opts.Data, from which the members job repeats the last assignment.
+func iterate(
+	ctx context.Context, d *mr.Driver, opts mr.Options, centres []point,
+) (next []point, moved float64, err error) {
 	if opts.Data[centresFile], err = json.Marshal(centres); err != nil {
 		return nil, 0, err
 	}

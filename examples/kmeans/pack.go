@@ -9,8 +9,8 @@ import (
 	"github.com/tusk/tusk/client/mr"
 )
 
-// batches are records that each hold the coordinates of many points, as they are
-// in memory. Parsing text costs more than a step, so it is done once.
+// batches are records that each hold the coordinates of many points, as little-endian float64s. Parsing the text
+// costs more than an iteration does, so the pack job converts the points once.
 type batches = iter.Seq2[mr.Nothing, []byte]
 
 var packed = mr.Sequence(mr.None, mr.Binary)
@@ -47,7 +47,8 @@ func packLines(t *mr.Task, lines iter.Seq2[int64, []byte], emit func(mr.Nothing,
 	return nil
 }
 
-// assign calls join with each point, which it then reuses, and its nearest centre.
+// assign calls join with each point and the index of its nearest centre. The point's memory is reused after join
+// returns.
 func assign(all batches, centres []point, join func(p point, centre int)) {
 	p := make(point, len(centres[0]))
 	for _, batch := range all {

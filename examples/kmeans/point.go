@@ -13,7 +13,7 @@ import (
 // A point has a coordinate for each dimension.
 type point []float64
 
-// points orders them by their first coordinates, then by their second, and so on.
+// points is the codec for a point. It orders points by their first coordinates, then by their second, and so on.
 var points = mr.Codec[point]{
 	Append: func(dst []byte, p point) []byte {
 		for _, x := range p {
@@ -30,7 +30,7 @@ var points = mr.Codec[point]{
 	Format: appendPoint,
 }
 
-// appendPoint uses the fewest digits that read back exactly.
+// appendPoint formats a point as comma-separated numbers, with the fewest digits that parse back exactly.
 func appendPoint(dst []byte, p point) []byte {
 	for i, x := range p {
 		if i > 0 {
@@ -54,8 +54,8 @@ func skipBlanks(b []byte) []byte {
 	return b
 }
 
-// read sets p to the point on a line, or empties it if the line is blank. The
-// point must have so many dimensions, unless that is 0.
+// read sets p to the point on a line, or empties p if the line is blank. Unless dimensions is 0, the point must
+// have that many coordinates.
 func (p *point) read(offset int64, line []byte, dimensions int) error {
 	err := p.parse(line)
 	if n := len(*p); err == nil && n > 0 && dimensions > 0 && n != dimensions {
@@ -69,7 +69,8 @@ func (p *point) read(offset int64, line []byte, dimensions int) error {
 
 var (
 	errSyntax = errors.New("it must be finite numbers, separated by commas or blanks")
-	errMixed  = errors.New("it has both commas and blanks between numbers, so a comma may be a decimal mark; write 1,5 as 1.5, and use one separator")
+	errMixed  = errors.New("it has both commas and blanks between numbers, so a comma may be a decimal mark; " +
+		"write 1,5 as 1.5, and use one separator")
 )
 
 func (p *point) parse(line []byte) error {
@@ -107,16 +108,16 @@ func (p point) add(q point) {
 func (p point) squaredDistance(q point) (sum float64) {
 	for i, x := range q {
 		d := p[i] - x
-		sum += float64(d * d) // the conversion forbids a fused add, so all processors agree
+		sum += float64(d * d) // the conversion prevents a fused multiply-add, so all processors get the same result
 	}
 	return sum
 }
 
-// nearest returns the index of the closest centre; of several, the first.
+// nearest returns the index of the centre closest to p. A tie goes to the lowest index.
 func (p point) nearest(centres []point) (index int) {
 	least := uint64(math.MaxUint64)
 	for i, c := range centres {
-		// Distances are in the order of their bits, which compare without a branch.
+		// Non-negative floats sort as their bit patterns do, and comparing integers compiles without a branch.
 		if d := math.Float64bits(p.squaredDistance(c)); d < least {
 			index, least = i, d
 		}

@@ -8,7 +8,7 @@ import (
 	"github.com/tusk/tusk/client/mr"
 )
 
-// A label is a final centre. Its index tells apart two at the same place.
+// A label is a final centre and its index. The index distinguishes two centres with the same coordinates.
 type label = mr.Pair[point, int]
 
 var labels = func() mr.Codec[label] {
@@ -19,17 +19,20 @@ var labels = func() mr.Codec[label] {
 
 // counts turns the last step's output into lines, in order of centre.
 var counts = mr.Define("kmeans-counts", "list the centres with their counts", mr.Stages[label, int64]{
-	Map: mr.Map(mr.Sequence(mr.Int, clusters), func(_ *mr.Task, all iter.Seq2[int, cluster], emit func(label, int64)) error {
-		for i, c := range all {
-			emit(label{First: c.Second, Second: i}, c.First)
-		}
-		return nil
-	}),
+	Map:   mr.Map(mr.Sequence(mr.Int, clusters), labelCounts),
 	Key:   labels,
 	Value: mr.Int64,
 })
 
-// A member is a point of a centre. One with no coordinates only names the centre.
+func labelCounts(_ *mr.Task, all iter.Seq2[int, cluster], emit func(label, int64)) error {
+	for i, c := range all {
+		emit(label{First: c.Second, Second: i}, c.First)
+	}
+	return nil
+}
+
+// A member is a point together with its centre. Each centre also gets a member with an empty point, so that a
+// centre with no points is still listed.
 type member = mr.Pair[label, point]
 
 // members repeats the last step's assignment, and lists each centre's points.
@@ -56,7 +59,7 @@ func labelPoints(t *mr.Task, all batches, emit func(member, mr.Nothing)) error {
 	return nil
 }
 
-// listPoints emits each line in pieces, since one may not fit in memory.
+// listPoints emits each centre's line one point at a time, because the whole line may not fit in memory.
 func listPoints(_ *mr.Task, groups iter.Seq[*mr.Group[member, mr.Nothing]], emit func(point, string)) error {
 	for g := range groups {
 		emit(g.Key.First.First, "\t")

@@ -10,8 +10,8 @@ import (
 
 // The side files hold centres as JSON.
 const (
-	centresFile = "centres" // those that points are assigned to
-	finalFile   = "final"   // where they ended up
+	centresFile = "centres" // the centres that points are assigned to
+	finalFile   = "final"   // the centres after the last iteration
 )
 
 // A cluster is a count of points with their sum or, at the end of a step, their mean.
@@ -36,8 +36,8 @@ func load(t *mr.Task, name string) (centres []point, err error) {
 	return centres, err
 }
 
-// total adds up a whole split before it emits, so each map sends a record a
-// centre. That includes centres with no points, which keeps them.
+// total sums the points of each cluster over a whole split, and then emits one record per centre. It also emits the
+// centres that have no points, so that they are not lost.
 func total(t *mr.Task, all batches, emit func(int, cluster)) error {
 	centres, err := load(t, centresFile)
 	if err != nil {

@@ -30,7 +30,8 @@ const boundsFile = "bounds"
 const (
 	samplesPerPart         = 400
 	minSamples, maxSamples = 4000, 200_000
-	// maxSampleBytes bounds the sample. Any prefix of a line serves as a bound.
+	// maxSampleBytes bounds the memory of the sample. Long lines are truncated to fit, since a prefix of a line is
+	// as good a boundary as the whole line.
 	maxSampleBytes = 64 << 20
 )
 

@@ -18,7 +18,8 @@ var Job = mr.Define("wordcount", "count the words in text files", mr.Stages[[]by
 	Reduce:  mr.Reduce(sum, mr.Text(mr.Bytes, mr.Int)),
 })
 
-// blank holds what parts words in Hadoop. bytes.Fields knows more spaces.
+// blank marks the bytes that separate words in Hadoop's WordCount. bytes.Fields is not used because it also splits
+// at other Unicode spaces.
 var blank = [256]bool{' ': true, '\t': true, '\n': true, '\r': true, '\f': true}
 
 func words(_ *mr.Task, lines iter.Seq2[int64, []byte], emit func([]byte, int)) error {
@@ -34,13 +35,14 @@ func words(_ *mr.Task, lines iter.Seq2[int64, []byte], emit func([]byte, int)) e
 	return nil
 }
 
-// nextBlank returns the index of the first blank from i on, or the line's length.
-// It looks at eight bytes at a time, since a processor cannot guess where a word ends.
+// nextBlank returns the index of the first blank at or after i, or the line's length. It tests eight bytes at a
+// time, which avoids a mispredicted branch at the end of every word.
 func nextBlank(line []byte, i int) int {
 	const ones = 0x0101010101010101
 	for ; i+8 <= len(line); i += 8 {
 		x := binary.LittleEndian.Uint64(line[i:])
-		if low := (x - '!'*ones) &^ x & (0x80 * ones); low != 0 { // it marks the first byte below '!'
+		// the lowest set bit of low marks the first byte below '!'
+		if low := (x - '!'*ones) &^ x & (0x80 * ones); low != 0 {
 			i += bits.TrailingZeros64(low) / 8
 			break
 		}

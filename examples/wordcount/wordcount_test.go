@@ -12,7 +12,7 @@ func split(line []byte, emit func([]byte, int)) {
 	_ = words(nil, func(yield func(int64, []byte) bool) { yield(0, line) }, emit) // it never fails
 }
 
-// Every byte value gets every place in a load of eight, with and without a blank after it.
+// Every byte value is tried at every position of an eight-byte load, with and without a blank after it.
 func TestOnlyHadoopsBlanksPartWords(t *testing.T) {
 	const length = 20
 	for b := range 256 {

@@ -19,9 +19,9 @@ import (
 // Files holds the contents of files by their relative paths.
 type Files map[string]string
 
-// A Result is what a job left.
+// A Result is the output and the final status of a job.
 type Result struct {
-	// Parts are the files of its output, but for _SUCCESS.
+	// Parts are the files of the job's output, except _SUCCESS.
 	Parts Files
 	mr.Status
 }
@@ -35,9 +35,8 @@ func (f Files) Text() string {
 	return text.String()
 }
 
-// Run runs a job over files, and ends the test if it fails. opts.Inputs are
-// relative to the files' directory, and by default that directory itself. opts.Output
-// is ignored.
+// Run runs a job over files, and calls t.Fatal if the job fails. opts.Inputs are relative to the directory in which
+// the files are written, and default to that whole directory. opts.Output is ignored.
 func Run(t testing.TB, job *mr.Job, files Files, opts mr.Options) Result {
 	t.Helper()
 	result, err := Try(t, job, files, opts)
@@ -47,7 +46,7 @@ func Run(t testing.TB, job *mr.Job, files Files, opts mr.Options) Result {
 	return result
 }
 
-// Try is Run for a job that may fail.
+// Try is like Run, but returns the job's error instead of failing the test.
 func Try(t testing.TB, job *mr.Job, files Files, opts mr.Options) (Result, error) {
 	t.Helper()
 	dir := Write(t, files)
@@ -70,7 +69,7 @@ func Try(t testing.TB, job *mr.Job, files Files, opts mr.Options) (Result, error
 	return Result{Read(t, opts.Output), status}, nil
 }
 
-// Write puts files in a new directory of the test's, and returns its path.
+// Write writes files into a new temporary directory of the test, and returns the directory's path.
 func Write(t testing.TB, files Files) string {
 	t.Helper()
 	dir := t.TempDir()
