@@ -37,7 +37,7 @@ func BenchmarkWrite(b *testing.B) {
 				id := c.put(3, data).block.GetBlock().GetId()
 				b.StopTimer()
 				for _, n := range c.nodes {
-					check(b, c.bury(n, n.target, id, tokenIndex))
+					check(b, c.deleteReplica(n, n.target, id, tokenIndex))
 				}
 				b.StartTimer()
 			}

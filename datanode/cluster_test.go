@@ -33,8 +33,8 @@ const (
 
 var (
 	client = &datatransfer.Client{Name: "test", Timeout: time.Minute}
-	// hasty is for the tests that wait for a timeout.
-	hasty = &datatransfer.Client{Name: "test", Timeout: time.Second}
+	// impatientClient has a short timeout, for the tests that wait for one to expire.
+	impatientClient = &datatransfer.Client{Name: "test", Timeout: time.Second}
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -75,16 +75,16 @@ type node struct {
 	fspb.DatanodeServiceClient
 	target *fspb.Target
 	disk   *memfs.FS // nil on a real disk
-	gate   *gate     // nil on a real disk
+	proxy  *proxy    // nil on a real disk
 	http   string
 	stop   func()
 	done   chan struct{}
-	err    error // of Run, once done
+	err    error // Run's result, once done is closed
 }
 
-// launch starts a datanode, and does not wait for it. On a disk in memory, it is
-// reached through a gate, which is new if g is nil.
-func launch(t testing.TB, cfg Config, fsys vfs.FS, g *gate) *node {
+// launch starts a datanode without waiting for it to be ready. A datanode on an in-memory disk is reached
+// through the proxy g, or a new proxy if g is nil.
+func launch(t testing.TB, cfg Config, fsys vfs.FS, g *proxy) *node {
 	if cfg.Listener == nil {
 		cfg.Listener = listen(t)
 	}
@@ -92,10 +92,10 @@ func launch(t testing.TB, cfg Config, fsys vfs.FS, g *gate) *node {
 	cfg.Log = slog.New(slog.DiscardHandler)
 	n := &node{http: cfg.HTTP.Addr().String(), done: make(chan struct{})}
 	if n.disk, _ = fsys.(*memfs.FS); n.disk != nil {
-		if n.gate = g; g == nil {
-			n.gate = newGate(t)
+		if n.proxy = g; g == nil {
+			n.proxy = newProxy(t)
 		}
-		cfg.Listener = n.gate.front(cfg.Listener)
+		cfg.Listener = n.proxy.front(cfg.Listener)
 	}
 	ctx, cancel := context.WithCancel(context.WithoutCancel(t.Context()))
 	go func() {
@@ -115,7 +115,7 @@ func (n *node) ready(t testing.TB) bool {
 	return err == nil && health.Waiting == ""
 }
 
-// path returns where the first blocks are kept, on a node with one folder.
+// path returns the path of a low-numbered block's data file, on a node with one volume.
 func path(b *fspb.LocatedBlock) string {
 	return fmt.Sprintf("/data/blocks/00/blk_%d", b.GetBlock().GetId())
 }
@@ -146,10 +146,10 @@ func (c *cluster) add(cfg Config, fsys vfs.FS) *node {
 func (c *cluster) restart(i int, image *memfs.FS) {
 	old := c.nodes[i]
 	old.stop()
-	c.nodes[i] = c.start(Config{Name: old.GetName()}, image, old.gate)
+	c.nodes[i] = c.start(Config{Name: old.GetName()}, image, old.proxy)
 }
 
-func (c *cluster) start(cfg Config, fsys vfs.FS, g *gate) *node {
+func (c *cluster) start(cfg Config, fsys vfs.FS, g *proxy) *node {
 	if cfg.Namenodes = []string{c.namenode.addr}; cfg.Dirs == nil {
 		cfg.Dirs = []string{"/data"}
 	}
@@ -229,8 +229,7 @@ func (c *cluster) replica(n *node, b *fspb.LocatedBlock) *fspb.Replica {
 	return resp.GetReplica()
 }
 
-// wantDurable checks that b is finalized with data on just the nodes given,
-// after their power has been cut.
+// wantDurable checks that, after a power failure, exactly the given nodes hold b, finalized and with data.
 func (c *cluster) wantDurable(b *fspb.LocatedBlock, data []byte, holders ...int) {
 	c.t.Helper()
 	var want, got []string

@@ -1,8 +1,8 @@
 // Package datanode is the daemon that stores blocks.
 //
-// It keeps replicas in its data folders, moves them in Hadoop's data transfer
-// protocol, and does as the leading namenode asks. It decides nothing about the
-// namespace, and deletes a replica only on the namenode's order.
+// A datanode keeps replicas on its volumes (its data directories), transfers them with Hadoop's data transfer
+// protocol, and carries out the leading namenode's commands. It decides nothing about the namespace, and
+// deletes a replica only when the namenode tells it to.
 package datanode
 
 import (
@@ -39,16 +39,15 @@ import (
 
 // Config describes one datanode. A field without a stated default is required.
 type Config struct {
-	// Name is the node's name, which the tasktracker beside it shares.
+	// Name is the node's name. A tasktracker on the same machine uses the same name, for data locality.
 	Name string
 	// Rack is a path such as "/default-rack", which is the default.
 	Rack string
-	// Dirs are the data folders, one for each disk. They are made if missing.
+	// Dirs are the data directories (volumes), one for each disk. Missing ones are created.
 	Dirs []string
-	// Listener carries block transfer, gRPC and Hadoop IPC. Its address is the
-	// one that clients are given.
+	// Listener carries block transfer, gRPC and Hadoop IPC. Clients are given its address.
 	Listener net.Listener
-	// HTTP answers health checks and /metrics, and carries the data of WebHDFS.
+	// HTTP serves health checks, /metrics, and the file data of WebHDFS reads and writes.
 	HTTP net.Listener
 	// Namenodes has the host:port of at least one namenode.
 	Namenodes []string
@@ -58,28 +57,30 @@ type Config struct {
 	// Reserve is the bytes to keep free on each disk. The default is 1 GiB, or a
 	// twentieth of the disk if that is less.
 	Reserve int64
-	// RepairRate limits the copies that this node sends for repair, in bytes a
+	// RepairRate limits how fast this node sends replicas to other nodes for re-replication, in bytes a
 	// second. The default is 128 MiB; a negative rate is unlimited.
 	RepairRate int64
-	// ScrubRate limits background verification likewise. The default is 16 MiB.
+	// ScrubRate limits how fast the block scanner verifies replicas in the background, in bytes a second. The
+	// default is 16 MiB; a negative rate is unlimited.
 	ScrubRate int64
-	// ScrubEvery is the time between the starts of two passes over all replicas.
-	// The default is a week. The first starts within ten minutes.
+	// ScrubEvery is the time between the starts of two passes of the block scanner over all replicas. The
+	// default is a week. The first pass starts within ten minutes.
 	ScrubEvery time.Duration
-	// MaxTransfers bounds the block transfers at one time. The default is 2048.
+	// MaxTransfers limits the number of concurrent block transfers. The default is 2048.
 	MaxTransfers int
-	// Closing Leave makes Run return, once transfers under way have ended or had
-	// Grace to. The default is nil, which is never closed.
+	// Closing Leave starts a graceful shutdown: Run returns once the transfers in progress have ended, or
+	// Grace has passed. The default is nil, which is never closed.
 	Leave <-chan struct{}
-	// Grace defaults to two seconds. A write that needs this node waits only five
-	// for it to be back, and one that is cut off carries on without it.
+	// Grace is how long a graceful shutdown waits for transfers. The default of two seconds is short because
+	// a write that needs this node waits only five seconds for it to restart, and a write that is cut off
+	// continues on the rest of its pipeline.
 	Grace time.Duration
 	// Log defaults to slog.Default().
 	Log *slog.Logger
 
-	// HadoopNetworks may use block transfer, Hadoop IPC and WebHDFS, besides
-	// loopback. Those protocols are plain text, and take a caller's word for its
-	// name. The default is none.
+	// HadoopNetworks are the networks, besides loopback, whose hosts may use block transfer, Hadoop IPC and
+	// WebHDFS. Those protocols are plain text, and trust the user name that a caller states. The default is
+	// none.
 	HadoopNetworks []netip.Prefix
 	// HadoopSuperuser lets callers in HadoopNetworks act as a superuser. The
 	// default is false.
@@ -105,9 +106,9 @@ func (c Config) withDefaults() (Config, error) {
 	return c, nil
 }
 
-// Run runs a datanode until ctx ends, and then returns nil. It returns an error
-// sooner if the namenodes refuse it, or none of its folders works. Either way it
-// closes the listeners, and leaves no goroutine behind.
+// Run runs a datanode until ctx ends, and then returns nil. It returns an error sooner if the namenodes
+// reject its registration, or if all its volumes have failed. Either way Run closes the listeners, and leaves
+// no goroutine behind.
 func Run(ctx context.Context, cfg Config) error { return run(ctx, cfg, vfs.OS{}) }
 
 func run(ctx context.Context, cfg Config, fsys vfs.FS) error {
@@ -137,16 +138,21 @@ func run(ctx context.Context, cfg Config, fsys vfs.FS) error {
 	}
 	defer files.Close()
 
-	gate := compat.Gate{Policy: secret.Policy(), Networks: cfg.HadoopNetworks, Superuser: cfg.HadoopSuperuser, Namenode: fspb.NewNamespaceServiceClient(namenode)}
+	gate := compat.Gate{
+		Policy:    secret.Policy(),
+		Networks:  cfg.HadoopNetworks,
+		Superuser: cfg.HadoopSuperuser,
+		Namenode:  fspb.NewNamespaceServiceClient(namenode),
+	}
 	blocks := &xceiver.Server{Store: replicas, Secret: secret, Gate: gate, Log: cfg.Log, MaxTransfers: cfg.MaxTransfers}
 	var served metrics.Calls
 	instance := rand.Text()
 	control := rpc.NewServer(secret, served.Intercept)
 	fspb.RegisterDatanodeServiceServer(control, &rpcserver.Service{
 		Store: replicas, Instance: instance,
-		Client: &datatransfer.Client{Name: cfg.Name, Secret: secret}, RepairPace: throttle(cfg.RepairRate),
+		Client: &datatransfer.Client{Name: cfg.Name, Secret: secret}, RepairThrottle: throttle(cfg.RepairRate),
 	})
-	membership := &heartbeat.Member{
+	heartbeats := &heartbeat.Sender{
 		Node: &fspb.Datanode{
 			StorageId: replicas.Identity().StorageID, Name: cfg.Name, Rack: cfg.Rack,
 			Addr: cfg.Listener.Addr().String(), HttpAddr: cfg.HTTP.Addr().String(),
@@ -154,27 +160,30 @@ func run(ctx context.Context, cfg Config, fsys vfs.FS) error {
 		Store: replicas, Transfers: blocks.Transfers, Leader: fspb.NewClusterServiceClient(namenode),
 		Instance: instance, Namenodes: cfg.Namenodes, Secret: secret, Log: cfg.Log,
 	}
-	health := func(context.Context) httpserver.Health { return httpserver.Health{Waiting: membership.Waiting()} }
-	lengths := &ipc.Server{Protocol: rpcserver.Protocol, Methods: rpcserver.Methods(replicas), Gate: gate, Log: cfg.Log}
+	health := func(context.Context) httpserver.Health { return httpserver.Health{Waiting: heartbeats.Waiting()} }
+	hadoopIPC := &ipc.Server{Protocol: rpcserver.Protocol, Methods: rpcserver.Methods(replicas), Gate: gate, Log: cfg.Log}
+	webHDFS := &webhdfs.Handler{Ops: files.Ops(), Gate: gate, Log: cfg.Log}
 	site := httpserver.Site{
 		Role: "datanode", Dirs: cfg.Dirs, Calls: &served, Metrics: report(blocks),
-		Health: health, Secret: secret, Hosts: cfg.HTTPHosts, Routes: (&webhdfs.Handler{Ops: files.Ops(), Gate: gate, Log: cfg.Log}).Routes(),
+		Health: health, Secret: secret, Hosts: cfg.HTTPHosts, Routes: webHDFS.Routes(),
 	}
 	mux := portmux.New(cfg.Listener, secret)
 	transfers, calls, hadoopCalls := mux.Listen(portmux.Transfer), mux.Listen(portmux.GRPC), mux.Listen(portmux.IPC)
 
-	ctx, stop := shutdown.AfterHandOff(ctx, cfg.Leave, func(ctx context.Context) { shutdown.WaitWhile(ctx, cfg.Grace, blocks.Busy) })
+	awaitTransfers := func(ctx context.Context) { shutdown.WaitWhile(ctx, cfg.Grace, blocks.Busy) }
+	ctx, stop := shutdown.AfterHandOff(ctx, cfg.Leave, awaitTransfers)
 	defer stop()
 	parts, ctx := errgroup.WithContext(ctx)
 	parts.Go(func() error { return mux.Serve(ctx) })
 	parts.Go(func() error { return blocks.Serve(ctx, transfers) })
 	parts.Go(func() error { return rpc.Serve(ctx, control, calls) })
-	parts.Go(func() error { return lengths.Serve(ctx, hadoopCalls) })
+	parts.Go(func() error { return hadoopIPC.Serve(ctx, hadoopCalls) })
 	parts.Go(func() error { return site.Serve(ctx, cfg.HTTP) })
-	// Without heartbeats it is given no new blocks, and is every reader's last choice.
-	beating, silence := shutdown.AfterHandOff(ctx, cfg.Leave, func(context.Context) {})
-	defer silence()
-	parts.Go(func() error { return membership.Run(beating) })
+	// A graceful shutdown stops the heartbeats at once. The namenode then places no new blocks on this node,
+	// and lists it last to readers.
+	heartbeatCtx, stopHeartbeats := shutdown.AfterHandOff(ctx, cfg.Leave, func(context.Context) {})
+	defer stopHeartbeats()
+	parts.Go(func() error { return heartbeats.Run(heartbeatCtx) })
 	parts.Go(func() error { return replicas.Watch(ctx) })
 	parts.Go(func() error {
 		replicas.SavePositions(ctx)

@@ -12,8 +12,8 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-func TestStartsBeforeNamenodeAndFollowsMembers(t *testing.T) {
-	g := newGate(t) // it leads nowhere at first
+func TestStartsBeforeNamenodeAndFollowsMembership(t *testing.T) {
+	g := newProxy(t) // the proxy forwards to nothing at first
 	n := launch(t, Config{Name: "early", Dirs: []string{"/data"}, Namenodes: []string{g.Addr().String()}}, memfs.New(), nil)
 	first := startNamenode(t, g.front(listen(t)), clusterID, false)
 	first.await(t, "a heartbeat", func() bool { return len(first.beats) == 1 })
@@ -58,7 +58,7 @@ func TestRegistersAgainWhenAskedAndStopsIfRefused(t *testing.T) {
 	wantKind(t, n.err, errcode.WrongCluster)
 }
 
-func (c *cluster) awaitBeat(n *node, cond func(*fspb.HeartbeatRequest) bool) (beat *fspb.HeartbeatRequest) {
+func (c *cluster) awaitHeartbeat(n *node, cond func(*fspb.HeartbeatRequest) bool) (beat *fspb.HeartbeatRequest) {
 	c.t.Helper()
 	c.namenode.await(c.t, "a heartbeat", func() bool {
 		beat = c.namenode.beats[n.GetStorageId()]
@@ -71,20 +71,20 @@ func TestRestartKeepsIdentityAndChangesInventory(t *testing.T) {
 	c := newCluster(t, 1)
 	c.put(1, sample(100))
 	old := c.nodes[0]
-	before := c.awaitBeat(old, func(b *fspb.HeartbeatRequest) bool { return b.GetUsage().GetUsed() == 100 })
+	before := c.awaitHeartbeat(old, func(b *fspb.HeartbeatRequest) bool { return b.GetUsage().GetUsed() == 100 })
 	c.restart(0, old.disk.CutPower(nil))
-	c.awaitBeat(old, func(b *fspb.HeartbeatRequest) bool {
+	c.awaitHeartbeat(old, func(b *fspb.HeartbeatRequest) bool {
 		return b.GetInventory() != before.GetInventory() && b.GetUsage().GetReplicas() == 1
 	})
 }
 
-func TestOutlivesOneFolder(t *testing.T) {
+func TestSurvivesOneFailedVolume(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 0)
 	n := c.add(Config{Dirs: []string{"/a", "/b"}}, memfs.New())
 	c.put(1, sample(100))
 	c.put(1, sample(100))
-	before := c.awaitBeat(n, func(b *fspb.HeartbeatRequest) bool { return b.GetUsage().GetReplicas() == 2 })
+	before := c.awaitHeartbeat(n, func(b *fspb.HeartbeatRequest) bool { return b.GetUsage().GetReplicas() == 2 })
 	fail := func(dir string) {
 		n.disk.SetHook(func(_, path string) error {
 			if strings.HasPrefix(path, dir) {
@@ -94,7 +94,7 @@ func TestOutlivesOneFolder(t *testing.T) {
 		})
 	}
 	fail("/a")
-	c.awaitBeat(n, func(b *fspb.HeartbeatRequest) bool {
+	c.awaitHeartbeat(n, func(b *fspb.HeartbeatRequest) bool {
 		return b.GetUsage().GetFailedFolders() == 1 && b.GetInventory() != before.GetInventory()
 	})
 	c.put(1, sample(100))
@@ -103,8 +103,8 @@ func TestOutlivesOneFolder(t *testing.T) {
 	}
 	fail("/")
 	<-n.done
-	if n.err == nil || !strings.Contains(n.err.Error(), "no data folder works") {
-		t.Fatalf("without a folder, Run returned %v", n.err)
+	if n.err == nil || !strings.Contains(n.err.Error(), "no data directory works") {
+		t.Fatalf("without a volume, Run returned %v", n.err)
 	}
 }
 
@@ -117,10 +117,10 @@ func TestFullDiskRefusesBlocks(t *testing.T) {
 	if wantKind(t, err, errcode.Limit); !strings.Contains(err.Error(), "node1") {
 		t.Fatalf("the wrong node is blamed: %v", err)
 	}
-	c.awaitBeat(full, func(b *fspb.HeartbeatRequest) bool { return b.GetUsage().GetAvailable() == 0 })
+	c.awaitHeartbeat(full, func(b *fspb.HeartbeatRequest) bool { return b.GetUsage().GetAvailable() == 0 })
 }
 
-func TestScrubberFindsRotAndLoss(t *testing.T) {
+func TestScannerFindsCorruptAndLostReplicas(t *testing.T) {
 	c := newCluster(t, 0)
 	n := c.add(Config{ScrubEvery: 10 * time.Millisecond, ScrubRate: -1}, memfs.New())
 	c.put(1, sample(2000))
@@ -135,7 +135,7 @@ func TestScrubberFindsRotAndLoss(t *testing.T) {
 	for _, file := range []string{path(rotten), path(rotten) + ".crc"} {
 		n.disk.Tamper(file, func([]byte) []byte { return nil })
 	}
-	c.awaitBeat(n, func(b *fspb.HeartbeatRequest) bool { return b.GetUsage().GetReplicas() == 1 })
+	c.awaitHeartbeat(n, func(b *fspb.HeartbeatRequest) bool { return b.GetUsage().GetReplicas() == 1 })
 }
 
 func TestFindsALeaderThatOnlyAFollowerKnows(t *testing.T) {

@@ -20,7 +20,7 @@ import (
 	"github.com/tusk/tusk/proto/hadooppb"
 )
 
-// A peer sends packets by hand, in the ways of Hadoop's clients.
+// A peer sends handmade packets, to imitate Hadoop's clients.
 type peer struct {
 	*datatransfer.Conn
 	t     *testing.T
@@ -75,7 +75,7 @@ func TestJavaWriter(t *testing.T) {
 	b.Block.Stamp, b.Block.Length = 3, 2500
 	c.wantDurable(b, data[:2500], 0, 1, 2)
 
-	// Our own writer carries on in the replica's kind of CRC.
+	// Tusk's writer appends with the replica's existing checksum type.
 	l := &lease{block: b, nodes: c.nodes}
 	w, err := client.Append(t.Context(), b, l)
 	check(t, err)
@@ -87,7 +87,8 @@ func TestJavaWriter(t *testing.T) {
 func TestGoClientWriter(t *testing.T) {
 	c, data := newCluster(t, 3), sample(2000)
 	b := c.put(3, data[:700]).block
-	// It appends under the same stamp, and fills a chunk with a packet of its own.
+	// The colinmarc/hdfs client appends under the same generation stamp, and fills the partial chunk with a
+	// separate packet.
 	p := connect(t, b, datatransfer.Setup{Stage: hadooppb.Stage_STAGE_APPEND, Checksum: checksum.CRC32C, NewStamp: 1, MinLength: 700, MaxLength: 700})
 	p.send(datatransfer.Header{Offset: 700, Sync: true}, data[700:800])
 	p.send(datatransfer.Header{Offset: 800}, data[800:1024])

@@ -14,7 +14,7 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// A namenode is as much of one as a datanode talks to.
+// A namenode is a fake that implements only the calls that a datanode makes.
 type namenode struct {
 	fspb.UnimplementedClusterServiceServer
 	fspb.UnimplementedNamespaceServiceServer
@@ -24,11 +24,11 @@ type namenode struct {
 	mu      sync.Mutex
 	cluster string
 	leads   bool
-	again   bool // it asks datanodes to register again
+	again   bool // whether to ask datanodes to register again
 	members []string
 	nodes   map[string]*fspb.Datanode         // by name
 	beats   map[string]*fspb.HeartbeatRequest // the latest, by storage ID
-	streams int                               // of heartbeats, that are open
+	streams int                               // the number of open heartbeat streams
 	bad     []*fspb.ReportBadReplicaRequest
 }
 
@@ -106,7 +106,7 @@ func (n *namenode) ReportBadReplica(_ context.Context, req *fspb.ReportBadReplic
 	return new(fspb.ReportBadReplicaResponse), nil
 }
 
-// A lease is the namenode as the writer of one block sees it.
+// A lease is a fake datatransfer.Namenode for the writer of one block.
 type lease struct {
 	block  *fspb.LocatedBlock // as the namenode has recorded it
 	nodes  []*node

@@ -10,29 +10,29 @@ import (
 	"github.com/tusk/tusk/datanode/internal/vfs/memfs"
 )
 
-// A masquerade is a listener whose peers seem to come from a chosen address.
-type masquerade struct {
+// A fakePeerListener is a listener whose connections seem to come from a chosen address.
+type fakePeerListener struct {
 	net.Listener
 	peer atomic.Value // netip.Addr
 }
 
-type masked struct {
+type fakePeerConn struct {
 	*net.TCPConn
 	peer net.Addr
 }
 
-func (c masked) RemoteAddr() net.Addr { return c.peer }
+func (c fakePeerConn) RemoteAddr() net.Addr { return c.peer }
 
-func (m *masquerade) Accept() (net.Conn, error) {
+func (m *fakePeerListener) Accept() (net.Conn, error) {
 	conn, err := m.Listener.Accept()
 	if err != nil {
 		return nil, err
 	}
-	return masked{conn.(*net.TCPConn), net.TCPAddrFromAddrPort(netip.AddrPortFrom(m.peer.Load().(netip.Addr), 1))}, nil
+	return fakePeerConn{conn.(*net.TCPConn), net.TCPAddrFromAddrPort(netip.AddrPortFrom(m.peer.Load().(netip.Addr), 1))}, nil
 }
 
 func TestBlocksTravelOnlyWithinTheListedNetworks(t *testing.T) {
-	c, l := newCluster(t, 0), &masquerade{Listener: listen(t)}
+	c, l := newCluster(t, 0), &fakePeerListener{Listener: listen(t)}
 	l.peer.Store(netip.IPv6Loopback())
 	n := c.add(Config{Listener: l, HadoopNetworks: []netip.Prefix{netip.MustParsePrefix("192.0.2.0/24")}}, memfs.New())
 	b := c.put(1, sample(100)).block

@@ -65,7 +65,7 @@ func wantFailed(t *testing.T, w *datatransfer.Writer, names ...string) {
 
 var mishaps = map[string]func(*node){
 	"dead":   func(n *node) { n.stop() },
-	"frozen": func(n *node) { n.gate.freeze() },
+	"frozen": func(n *node) { n.proxy.freeze() },
 	"failing": func(n *node) {
 		n.disk.SetHook(func(op, path string) error {
 			if (op == "Sync" || op == "WriteAt") && strings.Contains(path, "blk_") {
@@ -98,7 +98,7 @@ func TestLossInMidBlock(t *testing.T) {
 	data := sample(1<<20 + 5)
 	forEachLoss(t, func(t *testing.T, c *cluster, lose func(), victim string, survivors []int) {
 		l := c.allocate(3)
-		w := c.create(hasty, l)
+		w := c.create(impatientClient, l)
 		c.write(w, data[:300_000])
 		lose()
 		c.write(w, data[300_000:])
@@ -112,7 +112,7 @@ func TestLossAtClose(t *testing.T) {
 	data := sample(1000)
 	forEachLoss(t, func(t *testing.T, c *cluster, lose func(), victim string, survivors []int) {
 		l := c.allocate(3)
-		w := c.create(hasty, l)
+		w := c.create(impatientClient, l)
 		c.write(w, data)
 		check(t, w.Flush())
 		lose()
@@ -126,7 +126,7 @@ func TestLossBeforeCreate(t *testing.T) {
 	forEachLoss(t, func(t *testing.T, c *cluster, lose func(), victim string, _ []int) {
 		l := c.allocate(3)
 		lose()
-		_, err := hasty.Create(t.Context(), l.block, l)
+		_, err := impatientClient.Create(t.Context(), l.block, l)
 		if e, ok := errors.AsType[*datatransfer.NodeError](err); !ok || e.Node.GetName() != victim || !strings.Contains(err.Error(), e.Node.GetAddr()) {
 			t.Fatalf("got %v, want the blame on %s", err, victim)
 		}
@@ -138,7 +138,7 @@ func TestLossBeforeAppend(t *testing.T) {
 	forEachLoss(t, func(t *testing.T, c *cluster, lose func(), victim string, survivors []int) {
 		l := c.put(3, data[:700])
 		lose()
-		w, err := hasty.Append(t.Context(), l.block, l)
+		w, err := impatientClient.Append(t.Context(), l.block, l)
 		check(t, err)
 		c.write(w, data[700:])
 		c.close(w, l)
@@ -152,8 +152,8 @@ func TestFreezeUnderFullWindow(t *testing.T) {
 	t.Parallel()
 	c, data := newCluster(t, 3), sample(20<<20)
 	l := c.allocate(3)
-	w := c.create(hasty, l)
-	c.nodes[2].gate.freeze()
+	w := c.create(impatientClient, l)
+	c.nodes[2].proxy.freeze()
 	c.write(w, data)
 	wantFailed(t, w, "node2")
 	c.close(w, l)
@@ -216,16 +216,16 @@ func TestSlowSyncAndIdleWriterAreNoFailure(t *testing.T) {
 	t.Parallel()
 	c, data := newCluster(t, 3), sample(2000)
 	l := c.allocate(3)
-	w := c.create(hasty, l)
+	w := c.create(impatientClient, l)
 	slowInput := readerFunc(func(p []byte) (int, error) {
-		time.Sleep(hasty.Timeout * 3 / 2)
+		time.Sleep(impatientClient.Timeout * 3 / 2)
 		return copy(p, data[:700]), io.EOF
 	})
 	if n, err := w.Fill(slowInput, 1<<20); n != 700 || !errors.Is(err, io.EOF) {
 		t.Fatalf("filled %d bytes: %v", n, err)
 	}
 	slowOnce := func() {
-		slow := sync.OnceFunc(func() { time.Sleep(hasty.Timeout * 3 / 2) })
+		slow := sync.OnceFunc(func() { time.Sleep(impatientClient.Timeout * 3 / 2) })
 		c.nodes[1].disk.SetHook(func(op, _ string) error {
 			if op == "Sync" {
 				slow()
@@ -238,7 +238,7 @@ func TestSlowSyncAndIdleWriterAreNoFailure(t *testing.T) {
 	wantFailed(t, w)
 
 	slowOnce()
-	w, err := hasty.Append(t.Context(), l.block, l)
+	w, err := impatientClient.Append(t.Context(), l.block, l)
 	check(t, err)
 	c.write(w, data[700:])
 	c.close(w, l)
@@ -273,7 +273,7 @@ func TestContextEndsTransfers(t *testing.T) {
 	r, err := client.Read(ctx, c.nodes[0].Datanode, stored.block, 0, 8<<20)
 	check(t, err)
 	defer r.Close()
-	c.nodes[0].gate.freeze()
+	c.nodes[0].proxy.freeze()
 	cancel()
 	_, readErr := io.Copy(io.Discard, r)
 	if err := w.Close(); !errors.Is(err, context.Canceled) || !errors.Is(readErr, context.Canceled) {

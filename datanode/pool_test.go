@@ -25,7 +25,7 @@ func TestWritesShareConnections(t *testing.T) {
 	pooled := &datatransfer.Client{Timeout: time.Minute, Pool: &datatransfer.Pool{}}
 	accepted := func() (n int64) {
 		for _, node := range c.nodes {
-			n += node.gate.accepted.Load()
+			n += node.proxy.accepted.Load()
 		}
 		return n
 	}
@@ -52,8 +52,8 @@ func TestKeptConnectionToFrozenNodeBlamesIt(t *testing.T) {
 	c := newCluster(t, 3)
 	pooled := &datatransfer.Client{Timeout: time.Minute, Pool: &datatransfer.Pool{}}
 	c.putThrough(pooled, sample(1))
-	c.nodes[1].gate.freeze()
-	pooled.Timeout = hasty.Timeout
+	c.nodes[1].proxy.freeze()
+	pooled.Timeout = impatientClient.Timeout
 	l := c.allocate(3)
 	_, err := pooled.Create(t.Context(), l.block, l)
 	if e, ok := errors.AsType[*datatransfer.NodeError](err); !ok || e.Node.GetName() != "node1" {

@@ -87,8 +87,8 @@ func TestFrozenNodeFailsRead(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 1)
 	b := c.put(1, sample(100)).block
-	c.nodes[0].gate.freeze()
-	_, err := hasty.Read(t.Context(), c.nodes[0].Datanode, b, 0, 100)
+	c.nodes[0].proxy.freeze()
+	_, err := impatientClient.Read(t.Context(), c.nodes[0].Datanode, b, 0, 100)
 	wantKind(t, err, errcode.Unavailable)
 }
 

@@ -33,7 +33,7 @@ func (c *cluster) list(n *node) []uint64 {
 	}
 }
 
-func (c *cluster) bury(n *node, target *fspb.Target, id, index uint64) error {
+func (c *cluster) deleteReplica(n *node, target *fspb.Target, id, index uint64) error {
 	_, err := n.DeleteReplicas(c.t.Context(), &fspb.DeleteReplicasRequest{Target: target, Tombstones: []*fspb.Tombstone{{BlockId: id, Index: index}}})
 	return err
 }
@@ -52,10 +52,10 @@ func TestOnlyItsOwnTombstonesDelete(t *testing.T) {
 		c.put(1, sample(100))
 	}
 	for _, target := range []*fspb.Target{nil, {ClusterId: clusterID}, {ClusterId: clusterID, StorageId: "other"}, {ClusterId: "theirs", StorageId: n.GetStorageId()}} {
-		wantKind(t, c.bury(n, target, 1, 99), errcode.WrongCluster)
+		wantKind(t, c.deleteReplica(n, target, 1, 99), errcode.WrongCluster)
 	}
-	check(t, c.bury(n, n.target, 2, tokenIndex+1))
-	check(t, c.bury(n, n.target, 3, tokenIndex-1))
+	check(t, c.deleteReplica(n, n.target, 2, tokenIndex+1))
+	check(t, c.deleteReplica(n, n.target, 3, tokenIndex-1))
 	if got := c.list(n); !slices.Equal(got, []uint64{1, 3}) {
 		t.Fatalf("blocks %v are left", got)
 	}
@@ -66,7 +66,7 @@ func TestTombstoneEndsWrite(t *testing.T) {
 	n, w := c.nodes[0], c.create(client, c.allocate(1))
 	c.write(w, sample(100))
 	check(t, w.Flush())
-	check(t, c.bury(n, n.target, 1, tokenIndex+1))
+	check(t, c.deleteReplica(n, n.target, 1, tokenIndex+1))
 	wantKind(t, w.Close(), errcode.NoDatanodes)
 	if paths := n.disk.Paths(); slices.ContainsFunc(paths, func(p string) bool { return strings.Contains(p, "blk_") }) {
 		t.Fatalf("left behind: %v", paths)
@@ -85,7 +85,7 @@ func TestCopyReplica(t *testing.T) {
 		wrong.Block = other
 		wantKind(t, copyTo(t.Context(), from, third, wrong), errcode.NotFound)
 	}
-	check(t, c.bury(third, third.target, 1, tokenIndex+1))
+	check(t, c.deleteReplica(third, third.target, 1, tokenIndex+1))
 	wantKind(t, copyTo(t.Context(), from, third, b), errcode.Unavailable)
 
 	b.Token = token(1, auth.Read|auth.Write, tokenIndex+2)

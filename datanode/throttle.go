@@ -8,11 +8,11 @@ import (
 	"github.com/tusk/tusk/datanode/internal/replicastore"
 )
 
-// throttle returns a pace that keeps all its users, together, to a number of bytes a second.
-// A negative rate is unlimited.
-func throttle(bytesPerSecond int64) replicastore.Pace {
+// throttle returns a rate limiter that holds all its callers together to bytesPerSecond. A negative rate is
+// unlimited.
+func throttle(bytesPerSecond int64) replicastore.Throttle {
 	if bytesPerSecond < 0 {
-		return replicastore.Unpaced
+		return replicastore.Unthrottled
 	}
 	burst := int(max(1, bytesPerSecond/10))
 	limiter := rate.NewLimiter(rate.Limit(bytesPerSecond), burst)

@@ -11,21 +11,22 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// Check describes a block's replica, having looked at its header and the sizes
-// of its files. The result is nil if there is none, and the error of kind
-// Corrupt if it is damaged.
+// Check describes a block's replica after checking its header and file sizes, but not its data. It returns
+// nil if the store has no replica, and an error of kind Corrupt if the replica is corrupt.
 func (s *Store) Check(id uint64) (*fspb.Replica, error) {
-	// Readers ask this of open replicas, and must not wait for a writer's sync.
-	if r := s.lookup(id); !r.exists() || r.damage == nil && r.inspect(id) == nil {
+	// The first check takes no entry lock: readers call Check on replicas being written, and must not wait
+	// for the writer's sync.
+	if r := s.lookup(id); !r.exists() || r.corruption == nil && r.inspect(id) == nil {
 		return r.describe(id), nil
 	}
-	// Only a look that no change can overlap may condemn.
+	// The unlocked check may have raced with a write. Repeat it under the lock before marking the replica
+	// corrupt.
 	e, r := s.lock(id)
 	defer s.unlock(e)
 	if !r.exists() {
 		return nil, nil
 	}
-	switch err := cmp.Or(s.judge(e, r, r.inspect(id)), r.damage); {
+	switch err := cmp.Or(s.recordFailure(e, r, r.inspect(id)), r.corruption); {
 	case err == nil:
 		return r.describe(id), nil
 	case errors.Is(err, errcode.NotFound):
@@ -36,17 +37,17 @@ func (s *Store) Check(id uint64) (*fspb.Replica, error) {
 }
 
 func (r replica) inspect(id uint64) error {
-	p, err := openPair(r.folder.fs, r.folder.path(id), os.O_RDONLY)
+	p, err := openPair(r.volume.fs, r.volume.path(id), os.O_RDONLY)
 	if err != nil {
 		return err
 	}
 	defer p.close()
-	_, _, err = r.matches(p)
+	_, _, err = r.checkHeaderAndSizes(p)
 	return err
 }
 
-// Verify is Check, and also compares every byte with its checksum.
-func (s *Store) Verify(ctx context.Context, id uint64, pace Pace) (*fspb.Replica, error) {
+// Verify does what Check does, and also reads the whole replica and compares it with its checksums.
+func (s *Store) Verify(ctx context.Context, id uint64, throttle Throttle) (*fspb.Replica, error) {
 	described, err := s.Check(id)
 	if described == nil {
 		return nil, err
@@ -54,7 +55,7 @@ func (s *Store) Verify(ctx context.Context, id uint64, pace Pace) (*fspb.Replica
 	r, err := s.Read(described.GetBlock())
 	if err == nil {
 		defer r.Close()
-		buf, bytes := make([]byte, min(scanSize, r.end.Length)), r.Stream(ctx, pace)
+		buf, bytes := make([]byte, min(scanSize, r.end.Length)), r.Stream(ctx, throttle)
 		for err == nil {
 			_, err = bytes.Read(buf)
 		}

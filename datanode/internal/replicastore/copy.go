@@ -9,102 +9,104 @@ import (
 	"github.com/tusk/tusk/internal/base/errcode"
 )
 
-// A Copy is a replica on its way from another datanode. It is no part of the
-// store until it is finished. It is for one goroutine at a time.
+// A Copy is a replica being received from another datanode, like Hadoop's temporary replica. It does not
+// appear in the store until Finish succeeds. A Copy is not safe for concurrent use.
 type Copy struct {
-	store *Store
-	spec  Spec
-	seal  bool
-	files *files
+	store    *Store
+	spec     Spec
+	finalize bool
+	files    *replicaFiles
 }
 
-// Receive starts a copy of length bytes, which will be finalized if seal is set
-// and otherwise left open.
-func (s *Store) Receive(spec Spec, length int64, seal bool) (*Copy, error) {
+// Receive starts a Copy of length bytes. The finished replica is finalized if finalize is set, and otherwise
+// left open for a pipeline to continue.
+func (s *Store) Receive(spec Spec, length int64, finalize bool) (*Copy, error) {
 	r := s.lookup(spec.ID)
-	if err := s.admitsCopy(spec, length, r); err != nil {
+	if err := s.checkCopyIsCurrent(spec, length, r); err != nil {
 		return nil, err
 	}
 	name := fmt.Sprintf("%s%d.%d", blockPrefix, spec.ID, s.copies.Add(1))
-	f, err := s.start(r.folder, length, func(f *folder) (*files, error) {
-		return createFiles(f, filepath.Join(f.dir, incomingDir, name), spec)
+	f, err := s.createOnVolume(r.volume, length, func(v *volume) (*replicaFiles, error) {
+		return createFiles(v, filepath.Join(v.dir, incomingDir, name), spec)
 	})
 	if err != nil {
 		return nil, err
 	}
-	f.named = true // only their final names matter
-	return &Copy{store: s, spec: spec, seal: seal, files: f}, nil
+	f.dirSynced = true // the temporary names need no sync; Finish syncs the final ones
+	return &Copy{store: s, spec: spec, finalize: finalize, files: f}, nil
 }
 
-// admitsCopy fails if a copy has been overtaken: it may come late from a deposed
-// leader, and must then not replace r.
-func (s *Store) admitsCopy(spec Spec, length int64, r replica) error {
-	if spec.Index < r.index || spec.Stamp < max(r.stamp, r.fence) || spec.Stamp == r.stamp && length < r.end.Length {
+// checkCopyIsCurrent fails if the copy is older than the existing replica r, or than a fence. A copy ordered
+// by a deposed leader can arrive late, and must not replace newer data.
+func (s *Store) checkCopyIsCurrent(spec Spec, length int64, r replica) error {
+	older := spec.Index < r.index || spec.Stamp < max(r.stamp, r.fence)
+	shorter := spec.Stamp == r.stamp && length < r.end.Length
+	if older || shorter {
 		return errcode.Fenced.Errorf("a newer replica of block %d is here already", spec.ID)
 	}
-	return s.bans.check(spec)
+	return s.fences.check(spec)
 }
 
-// Write is as for a Writer.
-func (c *Copy) Write(w Write) error { return c.files.folder.suspect(c.files.write(w)) }
+// Write stores the bytes of w that the copy does not have yet. It fails if w would leave a gap.
+func (c *Copy) Write(w Write) error { return c.files.volume.probeOnError(c.files.write(w)) }
 
-// Sync does nothing: a copy is of use only when whole.
+// Sync does nothing, because a partial copy is discarded after a crash.
 func (*Copy) Sync() error { return nil }
 
 // Acknowledge does nothing: a copy has no readers.
 func (*Copy) Acknowledge(int64) {}
 
-// Finish syncs the copy, which must have the given length, and puts it in place
-// of any older replica.
+// Finish syncs the copy, which must have the given length, and adds it to the store, replacing any older
+// replica.
 func (c *Copy) Finish(length int64) error {
 	s, f := c.store, c.files
-	if err := f.endsAt(length); err != nil {
+	if err := f.checkLength(length); err != nil {
 		return err
 	}
-	if err := errors.Join(f.folder.makeShard(c.spec.ID), f.commit(c.seal)); err != nil {
-		return f.folder.suspect(err)
+	if err := errors.Join(f.volume.makeShard(c.spec.ID), f.commit(c.finalize)); err != nil {
+		return f.volume.probeOnError(err)
 	}
 
 	e, old := s.lock(c.spec.ID)
 	defer s.unlock(e)
-	if err := s.admitsCopy(c.spec, length, old); err != nil {
+	if err := s.checkCopyIsCurrent(c.spec, length, old); err != nil {
 		return err
 	}
-	if e.writer != nil && old.stamp == c.spec.Stamp && c.seal {
+	if e.writer != nil && old.stamp == c.spec.Stamp && c.finalize {
 		return errcode.Fenced.Errorf("block %d is being appended to", c.spec.ID)
 	}
-	e.dismiss()
+	e.revokeWriter()
 	r := f.replica(writing)
-	if c.seal {
+	if c.finalize {
 		r.state = finalized
 	}
-	if old.exists() && old.folder != f.folder && !slices.Contains(e.spares, old.folder) {
-		e.spares = append(e.spares, old.folder)
+	if old.exists() && old.volume != f.volume && !slices.Contains(e.staleVolumes, old.volume) {
+		e.staleVolumes = append(e.staleVolumes, old.volume)
 	}
-	if err := f.moveTo(f.folder.path(c.spec.ID)); err != nil {
-		return s.spoil(e, r, f, err)
+	if err := f.moveTo(f.volume.path(c.spec.ID)); err != nil {
+		return s.markCorrupt(e, r, f, err)
 	}
 	s.set(e, r)
-	if f.folder.failed.Load() {
-		return errcode.Unavailable.Errorf("data folder %s has failed", f.folder.dir)
+	if f.volume.failed.Load() {
+		return errcode.Unavailable.Errorf("data directory %s has failed", f.volume.dir)
 	}
 	return nil
 }
 
-// moveTo renames synced files. A crash may leave one of them beside the other of
-// an older replica: if that was this same version the pair is sound, and if not
-// it was stale.
-func (f *files) moveTo(path string) error {
+// moveTo renames the synced data and checksum files to path. A crash between the two renames can pair a new
+// file with one of the replaced replica. That loses nothing: if the replaced replica was the same version the
+// pair is still valid, and otherwise it was stale.
+func (f *replicaFiles) moveTo(path string) error {
 	for _, suffix := range []string{"", sumsSuffix} {
-		if err := f.folder.fs.Rename(f.path+suffix, path+suffix); err != nil {
+		if err := f.volume.fs.Rename(f.path+suffix, path+suffix); err != nil {
 			return err
 		}
 	}
-	return f.folder.syncDir(filepath.Dir(path))
+	return f.volume.syncDir(filepath.Dir(path))
 }
 
 // Close discards the copy, unless it was finished.
 func (c *Copy) Close() {
 	c.files.close()
-	_ = c.files.folder.remove(c.files.path) // the next start tries again
+	_ = c.files.volume.remove(c.files.path) // on failure, the next start empties the incoming directory
 }

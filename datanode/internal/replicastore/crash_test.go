@@ -18,31 +18,31 @@ import (
 
 var lives = flag.Uint64("lives", 40, "the number of seeds for which a replica's life is run")
 
-// A promise is what the store has vouched for, and so must hold after a crash.
-// A step weakens it before acting, and strengthens it once it has succeeded.
-type promise struct {
+// A guarantee is what the store has reported as durable, and so must hold after a crash. Each step weakens
+// the guarantee before acting, and strengthens it once the step has succeeded.
+type guarantee struct {
 	content      []byte // the replica is a prefix of this
-	length       int    // at least
-	stamp, fence uint64 // at least; no stamp means that the replica may be lost
+	length       int    // the least length
+	stamp, fence uint64 // lower bounds; a zero stamp means that the replica may be lost
 	sealed       bool
 	deleted      bool
-	void         bool // the replica is on its way out, and may be left damaged
+	removing     bool // the replica is being deleted or replaced, and may be left corrupt
 }
 
-func (p promise) check(t *testing.T, s *Store) error {
+func (p guarantee) check(t *testing.T, s *Store) error {
 	r := s.lookup(blockID)
 	switch {
 	case p.deleted && r.exists():
 		return fmt.Errorf("the deleted replica is back: %+v", r)
-	case p.stamp == 0 && (!r.exists() || r.stillborn):
+	case p.stamp == 0 && (!r.exists() || r.neverSynced):
 		return nil
 	}
 	got, err := readAll(t, s)
 	switch {
-	case p.void && r.damage != nil:
+	case p.removing && r.corruption != nil:
 		return nil
-	case err != nil || r.damage != nil:
-		return fmt.Errorf("the replica is unusable: %w", errors.Join(err, r.damage))
+	case err != nil || r.corruption != nil:
+		return fmt.Errorf("the replica is unusable: %w", errors.Join(err, r.corruption))
 	case !bytes.HasPrefix(p.content, got):
 		return fmt.Errorf("its %d bytes are not the ones written", len(got))
 	case len(got) < p.length || r.stamp < p.stamp || r.fence < p.fence || p.sealed && r.state != finalized:
@@ -52,30 +52,30 @@ func (p promise) check(t *testing.T, s *Store) error {
 	return err
 }
 
-// A life takes one block through random steps, keeping track of the promise.
-type life struct {
+// A lifecycle takes one block through random steps, keeping track of the guarantee.
+type lifecycle struct {
 	t      *testing.T
 	rng    *rand.Rand
 	disk   *memfs.FS
 	store  *Store
 	writer *Writer
 	clock  uint64 // issues stamps and log indexes
-	promise
+	guarantee
 }
 
-func newLife(t *testing.T, seed uint64) *life {
-	l := &life{t: t, rng: rand.New(rand.NewPCG(seed, 0)), disk: memfs.New()}
+func newLifecycle(t *testing.T, seed uint64) *lifecycle {
+	l := &lifecycle{t: t, rng: rand.New(rand.NewPCG(seed, 0)), disk: memfs.New()}
 	l.store = openStore(t, l.disk)
 	return l
 }
 
-func (l *life) tick() uint64 {
+func (l *lifecycle) tick() uint64 {
 	l.clock++
 	return l.clock
 }
 
 // next picks a step that suits the replica's state.
-func (l *life) next() (string, func() error) {
+func (l *lifecycle) next() (string, func() error) {
 	steps := map[string]func() error{
 		"create": l.create, "write": l.write, "sync": l.sync, "finish": l.finish,
 		"reopen": l.reopen, "recover": l.recover, "copy": l.copy, "delete": l.delete,
@@ -84,7 +84,7 @@ func (l *life) next() (string, func() error) {
 	switch r := l.store.lookup(blockID); {
 	case !r.exists():
 		names = []string{"create", "create", "create", "copy"}
-	case r.damage != nil:
+	case r.corruption != nil:
 		names = []string{"delete"}
 	case l.writer != nil:
 		names = []string{"write", "write", "write", "write", "sync", "sync", "finish", "reopen", "recover"}
@@ -93,20 +93,20 @@ func (l *life) next() (string, func() error) {
 	return name, steps[name]
 }
 
-func (l *life) grow() {
+func (l *lifecycle) grow() {
 	l.content = slices.Clip(l.content)
 	for range 1 + l.rng.IntN([]int{40, 1500}[l.rng.IntN(2)]) {
 		l.content = append(l.content, byte(l.rng.Uint32()))
 	}
 }
 
-func (l *life) create() (err error) {
-	l.promise = promise{}
+func (l *lifecycle) create() (err error) {
+	l.guarantee = guarantee{}
 	l.writer, err = l.store.Create(Spec{ID: blockID, Stamp: l.tick(), Index: l.clock, Checksum: checksum.Type(1 + l.rng.IntN(2))})
 	return err
 }
 
-func (l *life) write() error {
+func (l *lifecycle) write() error {
 	from := len(l.content)
 	if l.rng.IntN(2) == 0 {
 		from = checksum.Floor(from)
@@ -115,30 +115,30 @@ func (l *life) write() error {
 	return l.writer.Write(part(l.content, from, len(l.content)))
 }
 
-// synced promises all that is held, if err is nil.
-func (l *life) synced(stamp uint64, sealed bool, err error) error {
+// synced extends the guarantee to all the bytes written, if err is nil.
+func (l *lifecycle) synced(stamp uint64, sealed bool, err error) error {
 	if err == nil {
-		l.length, l.stamp, l.sealed, l.void = len(l.content), stamp, sealed, false
+		l.length, l.stamp, l.sealed, l.removing = len(l.content), stamp, sealed, false
 	}
 	return err
 }
 
-func (l *life) sync() error { return l.synced(l.writer.stamp, false, l.writer.Sync()) }
+func (l *lifecycle) sync() error { return l.synced(l.writer.stamp, false, l.writer.Sync()) }
 
-func (l *life) finish() error {
+func (l *lifecycle) finish() error {
 	w := l.writer
 	l.writer = nil
 	return l.synced(w.stamp, true, w.Finish(int64(len(l.content))))
 }
 
-func (l *life) reopen() (err error) {
+func (l *lifecycle) reopen() (err error) {
 	l.sealed = false
 	n := int64(len(l.content))
-	l.writer, err = l.store.Reopen(Claim{ID: blockID, NewStamp: l.tick(), MinLength: n, MaxLength: n})
+	l.writer, err = l.store.Reopen(ReopenSpec{ID: blockID, NewStamp: l.tick(), MinLength: n, MaxLength: n})
 	return l.synced(l.clock, false, err)
 }
 
-func (l *life) recover() error {
+func (l *lifecycle) recover() error {
 	l.writer = nil
 	r, err := l.store.BeginRecovery(blockID, l.tick())
 	if l.synced(r.GetBlock().GetStamp(), l.sealed, err) != nil {
@@ -153,29 +153,29 @@ func (l *life) recover() error {
 	return l.synced(l.clock, true, nil)
 }
 
-// copy repeats a finalized replica, or else brings a newer one.
-func (l *life) copy() error {
+// copy receives the finalized replica again, or else a newer version of the block.
+func (l *lifecycle) copy() error {
 	r := l.store.lookup(blockID)
 	spec := Spec{ID: blockID, Stamp: r.stamp, Index: l.tick(), Checksum: r.kind}
 	if l.fence = 0; r.state != finalized || r.fence > r.stamp {
 		spec.Stamp, spec.Checksum = l.clock, checksum.CRC32C
-		l.promise = promise{content: l.content, void: true}
+		l.guarantee = guarantee{content: l.content, removing: true}
 		l.grow()
 	}
 	return l.synced(spec.Stamp, true, copyIn(l.store, spec, l.content))
 }
 
-func (l *life) delete() error {
-	l.promise = promise{content: l.content, void: true}
+func (l *lifecycle) delete() error {
+	l.guarantee = guarantee{content: l.content, removing: true}
 	err := tombstone(l.store, l.tick())
 	if err == nil {
-		l.promise = promise{deleted: true}
+		l.guarantee = guarantee{deleted: true}
 	}
 	return err
 }
 
 // restart carries on from a copy of the disk.
-func (l *life) restart(image *memfs.FS) {
+func (l *lifecycle) restart(image *memfs.FS) {
 	l.disk, l.store, l.writer = image, openStore(l.t, image), nil
 	l.content = l.content[:min(len(l.content), int(l.store.lookup(blockID).end.Length))]
 }
@@ -183,12 +183,12 @@ func (l *life) restart(image *memfs.FS) {
 type crash struct {
 	image  *memfs.FS
 	before string
-	promise
+	guarantee
 }
 
 func TestCrashAtEveryStep(t *testing.T) {
 	for seed := range *lives {
-		l := newLife(t, seed)
+		l := newLifecycle(t, seed)
 		tearing := rand.New(rand.NewPCG(seed, 1))
 		var history []string
 		for range 25 {
@@ -199,7 +199,7 @@ func TestCrashAtEveryStep(t *testing.T) {
 				defer mu.Unlock()
 				if op != "Size" && op != "ReadAt" && op != "Space" {
 					for _, image := range []*memfs.FS{l.disk.Kill(), l.disk.CutPower(nil), l.disk.CutPower(tearing), l.disk.CutPower(tearing)} {
-						crashes = append(crashes, crash{image, op + " " + path, l.promise})
+						crashes = append(crashes, crash{image, op + " " + path, l.guarantee})
 					}
 				}
 				return nil
@@ -232,11 +232,11 @@ func TestCrashAtEveryStep(t *testing.T) {
 	}
 }
 
-// Whichever call fails, a step either says so or keeps its promise.
+// Whichever disk call fails, a step either returns an error or keeps its guarantee.
 func TestFailEveryCall(t *testing.T) {
 	for seed := range *lives / 10 {
 		for victim, calls := 0, 1; victim < calls; victim++ {
-			l := newLife(t, seed)
+			l := newLifecycle(t, seed)
 			var mu sync.Mutex
 			var failed string
 			calls = 0
@@ -279,7 +279,7 @@ func TestCrashAtFirstStart(t *testing.T) {
 	check(t, s.Join("cluster"))
 	for _, image := range images {
 		if again := openStore(t, image, "/a", "/b"); again.Usage().GetFailedFolders() != 0 {
-			t.Fatalf("folders failed: %v", again.failures)
+			t.Fatalf("volumes failed: %v", again.failures)
 		}
 	}
 	if got := openStore(t, fsys.CutPower(nil), "/b").Identity(); got != s.Identity() || got.ClusterID != "cluster" {

@@ -7,9 +7,9 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// Delete applies tombstones durably. A tombstone removes a replica unless that
-// was made under a higher log index, and bars any write or copy under an index
-// that is no higher, whether in flight or yet to come.
+// Delete applies tombstones durably. A tombstone removes a block's replica, unless the replica was created
+// under a higher log index than the tombstone's. It also rejects every write or copy, in flight or future,
+// whose block token has the same index or a lower one.
 func (s *Store) Delete(tombstones []*fspb.Tombstone) error {
 	s.deleting.Lock()
 	defer s.deleting.Unlock()
@@ -17,36 +17,38 @@ func (s *Store) Delete(tombstones []*fspb.Tombstone) error {
 	for _, t := range tombstones {
 		errs = append(errs, s.delete(t))
 	}
-	freed := map[*folder]bool{}
-	for dir, f := range s.unsynced {
-		if err := f.syncDir(dir); err != nil && !f.failed.Load() {
+	freed := map[*volume]bool{}
+	for dir, v := range s.unsynced {
+		if err := v.syncDir(dir); err != nil && !v.failed.Load() {
 			errs = append(errs, err)
 			continue
 		}
 		delete(s.unsynced, dir)
-		freed[f] = true
+		freed[v] = true
 	}
-	for f := range freed {
-		// The next heartbeat must show the space, or the namenode would give up more
-		// deleted files to make room. The periodic check reports a failure.
-		_, _ = f.measure()
+	for v := range freed {
+		// Measure now, so that the next heartbeat reports the freed space. Otherwise a namenode short of
+		// space would purge more of the files that it retains for undelete. Watch reports any error.
+		_, _ = v.measure()
 	}
-	if s.degraded() {
-		// A failed folder may hold these replicas, and return with them.
+	if s.hasFailedVolume() {
+		// A failed volume may hold these replicas. Store the tombstones in case the volume comes back.
 		for _, t := range tombstones {
-			s.bans.add(t.GetBlockId(), ban{Index: t.GetIndex()}, true)
+			s.fences.add(t.GetBlockId(), blockFence{deletedIndex: t.GetIndex()}, true)
 		}
 	}
-	return errors.Join(append(errs, s.saveBans())...)
+	return errors.Join(append(errs, s.saveFences())...)
 }
 
-// deleteReturned applies stored tombstones to the replicas found at start.
-func (s *Store) deleteReturned() error {
+// applyStoredTombstones deletes the replicas found at startup that were ordered deleted while their volume
+// was out of service.
+func (s *Store) applyStoredTombstones() error {
 	var due []*fspb.Tombstone
 	for id, e := range s.entries {
-		// Without a header, a replica's age is unknown.
-		if order := s.bans.stored.get(id); order.bars(e.replica.index) && e.replica.kind.Valid() {
-			due = append(due, &fspb.Tombstone{BlockId: id, Index: order.Index})
+		// Keep a replica whose header is unreadable: its log index is unknown, so it may be newer than the
+		// tombstone.
+		if fence := s.fences.stored.get(id); fence.rejectsIndex(e.replica.index) && e.replica.kind.Valid() {
+			due = append(due, &fspb.Tombstone{BlockId: id, Index: fence.deletedIndex})
 		}
 	}
 	return s.Delete(due)
@@ -59,25 +61,25 @@ func (s *Store) delete(t *fspb.Tombstone) error {
 	if r.index > t.GetIndex() {
 		return nil
 	}
-	s.bans.add(id, ban{Index: t.GetIndex()}, !r.exists())
-	e.dismiss()
-	holders := e.spares
+	s.fences.add(id, blockFence{deletedIndex: t.GetIndex()}, !r.exists())
+	e.revokeWriter()
+	holders := e.staleVolumes
 	if r.exists() {
-		holders = append(holders, r.folder)
+		holders = append(holders, r.volume)
 	}
-	for _, f := range holders {
-		if f.failed.Load() {
+	for _, v := range holders {
+		if v.failed.Load() {
 			continue
 		}
-		path := f.path(id)
-		if err := f.suspect(f.remove(path)); err != nil && !f.failed.Load() {
+		path := v.path(id)
+		if err := v.probeOnError(v.remove(path)); err != nil && !v.failed.Load() {
 			return err
 		}
-		if dir := filepath.Dir(path); !f.missing(dir) {
-			s.unsynced[dir] = f
+		if dir := filepath.Dir(path); !v.missing(dir) {
+			s.unsynced[dir] = v
 		}
 	}
-	e.spares = nil
+	e.staleVolumes = nil
 	s.set(e, replica{})
 	return nil
 }

@@ -2,16 +2,17 @@ package replicastore
 
 import "sync"
 
-// A sharedSync lets one sync serve all who were waiting when it began.
+// A sharedSync batches concurrent requests for a directory sync (group commit): one sync serves all the
+// callers that were waiting when it began.
 type sharedSync struct {
 	running sync.Mutex
 
 	mu   sync.Mutex
-	next func() error // a sync that has yet to begin, or nil
+	next func() error // the next sync, which has not begun yet; nil if nobody is waiting
 }
 
-// do returns the outcome of a sync that began after the call did. That may be
-// another caller's run, so all must pass the same.
+// do returns the result of a sync that began after do was called. The sync may execute another caller's run
+// function, so all callers must pass equivalent functions.
 func (s *sharedSync) do(run func() error) error {
 	s.mu.Lock()
 	if s.next == nil {

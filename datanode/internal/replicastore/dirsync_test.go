@@ -8,7 +8,7 @@ import (
 	"testing"
 )
 
-// Each caller's change must be covered by the sync whose outcome it gets.
+// The sync whose result a caller gets must have begun after that caller's change.
 func TestSharedSyncBeginsAfterItsCallers(t *testing.T) {
 	var shared sharedSync
 	var changes atomic.Int64
@@ -31,7 +31,7 @@ func TestSharedSyncBeginsAfterItsCallers(t *testing.T) {
 	callers.Wait()
 }
 
-// A coveredError is the outcome of a sync that began after so many changes.
+// A coveredError is a sync's result. Its value is the number of changes made before the sync began.
 type coveredError int64
 
 func (coveredError) Error() string { return "covered" }

@@ -1,20 +1,28 @@
-// Package replicastore keeps a datanode's replicas on its disks.
+// Package replicastore keeps a datanode's replicas on its disks, like Hadoop's FsDataset.
+//
+// # Terms
+//
+// A volume is one data directory, usually a disk of its own. A "stamp" in an identifier is a block's
+// generation stamp. A replica's fence is the generation stamp of the latest block recovery begun on it; no
+// writer with a lower stamp is accepted. A tombstone is the namenode's command to delete a block. Tombstones
+// and block tokens carry the index in the namenodes' Raft log at which they were issued, which orders a
+// deletion against a write that arrives late.
 //
 // # What always holds
 //
-//   - Bytes that were synced survive any crash. Of the rest, a restart keeps as
-//     many as match their checksums.
-//   - A stamp, a fence or a finalization is durable before it is reported.
-//   - Only a tombstone, or a whole copy that is at least as new, removes a replica.
-//   - A replica has one writer at most. Taking it away never waits for a peer.
-//   - Damage is remembered, never mended, and no checksum is computed from bytes
-//     that were read back unverified. A failed sync is never repeated.
+//   - Bytes that were synced survive any crash. Of the unsynced bytes, a restart keeps as many as match
+//     their checksums.
+//   - A new generation stamp, a fence or a finalization is durable before it is reported.
+//   - Only a tombstone, or a complete copy that is at least as new, removes a replica.
+//   - A replica has at most one writer. Revoking the writer never waits for a network peer.
+//   - Corruption is recorded, never repaired locally, and no checksum is computed from bytes that were read
+//     back unverified. A failed sync is never retried.
 //
-// # A data folder
+// # Layout of a volume
 //
-//	identity               the node's storage ID and cluster, as versioned JSON
-//	bans                   tombstones and fences of blocks that were not here
-//	position               how far the namenodes' history has been seen to go
+//	identity               the node's storage ID and cluster ID, as versioned JSON
+//	bans                   tombstones and fences of blocks that had no replica here
+//	position               the latest position seen in the namenodes' log
 //	blocks/XX/blk_ID       a replica: exactly the user's bytes
 //	blocks/XX/blk_ID.crc   header (64) | header (64) | a CRC for each chunk (4)
 //	incoming/              copies in flight; emptied at each start
@@ -27,7 +35,7 @@
 //	target length (8) | CRC of its partial chunk (4)
 //	CRC32C of all the above (4)
 //
-// The valid header with the higher sequence counts, and the one that was synced
+// Of the two headers, the valid one with the higher sequence number is current. The header that was synced
 // last is never overwritten. The bans and position files are:
 //
 //	"TBAN" | version (1) | { block ID (8) | log index (8) | fence (8) } | CRC32C (4)
@@ -35,11 +43,11 @@
 //
 // # Syncing in one round
 //
-// To sync, the store writes a header whose target is the present length, then
-// syncs both files and their folder side by side. Once all have succeeded it
-// writes, without syncing, a header that calls that length synced. If a crash
-// loses that one, the next start verifies the bytes up to the target instead.
+// To sync, the store writes a header whose target length is the replica's current length, then syncs the
+// data file, the checksum file and their directory concurrently. Once all three have succeeded it writes,
+// without syncing, a second header that records that length as synced. If a crash loses the second header,
+// the next start verifies the bytes up to the target length instead.
 //
-// Growing a partial chunk overwrites its CRC, and a crash can part the new CRC
-// from the new bytes. The headers keep the old one, so the tail falls back.
+// Appending to a partial chunk overwrites the chunk's CRC, and a crash can keep the new CRC without the new
+// bytes, or the reverse. The headers keep the old CRC, so the replica can fall back to its old length.
 package replicastore

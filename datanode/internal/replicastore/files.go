@@ -14,72 +14,79 @@ import (
 
 const (
 	sumsSuffix = ".crc"
-	// writeBackEvery is how many bytes gather before they are sent on their way
-	// to the device, and free space is looked at again.
+	// writeBackEvery is the number of bytes written between two requests that the kernel start writing to the
+	// device. Free space is checked at the same interval.
 	writeBackEvery = 4 << 20
 )
 
-// A pair is a replica's two files, open.
-type pair struct{ data, sums vfs.File }
+// A filePair is a replica's open data file and checksum file.
+type filePair struct{ data, sums vfs.File }
 
-func openPair(fsys vfs.FS, path string, flag int) (pair, error) {
+func openPair(fsys vfs.FS, path string, flag int) (filePair, error) {
 	sums, err := fsys.Open(path+sumsSuffix, flag)
 	if err != nil {
-		return pair{}, err
+		return filePair{}, err
 	}
 	data, err := fsys.Open(path, flag)
 	if err != nil {
 		_ = sums.Close()
-		return pair{}, err
+		return filePair{}, err
 	}
-	return pair{data, sums}, nil
+	return filePair{data, sums}, nil
 }
 
-// close has nothing to report, as only a sync promises anything.
-func (p pair) close() {
+// close ignores errors, because durability is promised only by a successful sync.
+func (p filePair) close() {
 	_ = p.data.Close()
 	_ = p.sums.Close()
 }
 
-// files is a pair that is being changed, by one goroutine at a time.
-type files struct {
-	pair
-	folder *folder
-	id     uint64
-	path   string
-	header header // as it will next be written
-	spare  int64  // the slot that may be overwritten
-	end    mark
-	kept   mark // the end when the files were opened or last synced
+// replicaFiles is a filePair that is open for writing, with the state needed to append to it and sync it. It
+// is not safe for concurrent use.
+type replicaFiles struct {
+	filePair
+	volume    *volume
+	id        uint64
+	path      string
+	header    header // the header that writeHeader will write
+	spareSlot int64  // which of the two header slots may be overwritten
+	end       mark
+	committed mark // the end at the last sync, or when the files were opened
 
-	named       bool  // the files' names need no sync
+	dirSynced   bool  // whether the files' directory entries are already durable
 	writtenBack int64 // the length at the last write-back
 	scratch     []byte
 }
 
-func createFiles(f *folder, path string, spec Spec) (*files, error) {
-	p, err := openPair(f.fs, path, os.O_RDWR|os.O_CREATE|os.O_TRUNC)
+func createFiles(v *volume, path string, spec Spec) (*replicaFiles, error) {
+	p, err := openPair(v.fs, path, os.O_RDWR|os.O_CREATE|os.O_TRUNC)
 	if err == nil {
-		w := &files{pair: p, folder: f, id: spec.ID, path: path}
-		w.header = header{Phase: open, Checksum: spec.Checksum, ChunkShift: chunkShift, Stamp: spec.Stamp, Index: spec.Index}
-		if err = w.writeHeader(); err == nil {
-			return w, nil
+		f := &replicaFiles{filePair: p, volume: v, id: spec.ID, path: path}
+		f.header = header{
+			Phase:      phaseOpen,
+			Checksum:   spec.Checksum,
+			ChunkShift: chunkShift,
+			Stamp:      spec.Stamp,
+			Index:      spec.Index,
+		}
+		if err = f.writeHeader(); err == nil {
+			return f, nil
 		}
 		p.close()
 	}
-	return nil, errors.Join(err, f.remove(path))
+	return nil, errors.Join(err, v.remove(path))
 }
 
-// A Write is a run of bytes for a replica, with sums that have been verified.
+// A Write is a range of bytes for a replica, with checksums that the caller has already verified.
 type Write struct {
 	Offset     int64
 	Data, Sums []byte
 	Checksum   checksum.Type
 }
 
-// write stores the part of w that lies beyond the end. Writers send bytes again
-// after a flush or a recovery.
-func (f *files) write(w Write) error {
+// write appends the part of w that lies past the replica's end. The overlap is skipped, because clients
+// resend bytes after a flush or a pipeline recovery.
+func (f *replicaFiles) write(w Write) error {
 	held := f.end.Length
 	if w.Offset > held {
 		return errcode.Invalid.Errorf("a write at byte %d would leave a gap after byte %d", w.Offset, held)
@@ -93,7 +100,7 @@ func (f *files) write(w Write) error {
 		end.Tail = binary.BigEndian.Uint32(sums[len(sums)-checksum.Size:])
 	}
 	if end.Length-f.writtenBack >= writeBackEvery {
-		if err := f.folder.roomToGrow(int64(len(fresh))); err != nil {
+		if err := f.volume.checkSpaceToGrow(int64(len(fresh))); err != nil {
 			return err
 		}
 		if held > f.writtenBack {
@@ -111,14 +118,14 @@ func (f *files) write(w Write) error {
 	return nil
 }
 
-// sumsOf returns the sums of the chunks that w adds to.
-func (f *files) sumsOf(w Write) []byte {
+// sumsOf returns the checksums to store for the chunks that w extends or adds.
+func (f *replicaFiles) sumsOf(w Write) []byte {
 	kind, skip := f.header.Checksum, int(f.end.Length-w.Offset)
 	if w.Checksum == kind && skip == 0 && w.Offset%checksum.ChunkSize == 0 {
 		return w.Sums
 	}
-	// Carrying the tail's CRC on, rather than reading the tail back, keeps any
-	// damage to it detectable.
+	// Continue the partial chunk's CRC from memory. Recomputing it from the bytes on disk would hide any
+	// corruption of those bytes.
 	fresh := w.Data[skip:]
 	rest := min(len(fresh), checksum.ChunkSize-int(f.end.Length%checksum.ChunkSize))
 	f.scratch = binary.BigEndian.AppendUint32(f.scratch[:0], kind.Update(f.end.Tail, fresh[:rest]))
@@ -126,18 +133,18 @@ func (f *files) sumsOf(w Write) []byte {
 	return f.scratch
 }
 
-func (f *files) writeHeader() error {
+func (f *replicaFiles) writeHeader() error {
 	f.header.Sequence++
-	_, err := f.sums.WriteAt(f.header.encode(), f.spare*headerSize)
+	_, err := f.sums.WriteAt(f.header.encode(), f.spareSlot*headerSize)
 	return err
 }
 
-// commit makes the header, and all bytes up to the end, durable. With seal, it
-// also finalizes the replica.
-func (f *files) commit(seal bool) error {
-	f.header.Target, f.header.Phase = f.end, open
-	if seal {
-		f.header.Phase = sealing
+// commit makes the header and all the bytes written so far durable. If finalize is set, it also finalizes the
+// replica. The package documentation describes the steps.
+func (f *replicaFiles) commit(finalize bool) error {
+	f.header.Target, f.header.Phase = f.end, phaseOpen
+	if finalize {
+		f.header.Phase = phaseFinalizing
 	}
 	if err := f.writeHeader(); err != nil {
 		return err
@@ -145,29 +152,30 @@ func (f *files) commit(seal bool) error {
 	var syncs sync.WaitGroup
 	var sumsErr, dirErr error
 	syncs.Go(func() { sumsErr = f.sums.Sync() })
-	if !f.named {
-		syncs.Go(func() { dirErr = f.folder.syncShard(f.id) })
+	if !f.dirSynced {
+		syncs.Go(func() { dirErr = f.volume.syncShard(f.id) })
 	}
 	dataErr := f.data.Sync()
 	syncs.Wait()
 	if err := errors.Join(dataErr, sumsErr, dirErr); err != nil {
-		if f.end.Length <= f.kept.Length {
+		if f.end.Length <= f.committed.Length {
 			return err
 		}
-		// The kernel may go on showing bytes that it could not write. Dropping
-		// them keeps a restart from taking them for synced.
-		f.end = f.kept
+		// After a failed sync the page cache may still hold bytes that never reached the disk. Truncate them,
+		// so that a restarted datanode does not take them for synced.
+		f.end = f.committed
 		return errors.Join(err, f.data.Truncate(f.end.Length))
 	}
-	f.named, f.spare, f.kept, f.header.Synced = true, 1-f.spare, f.end, f.end
-	if seal {
-		f.header.Phase = sealed
+	f.dirSynced, f.spareSlot, f.committed, f.header.Synced = true, 1-f.spareSlot, f.end, f.end
+	if finalize {
+		f.header.Phase = phaseFinalized
 	}
 	return f.writeHeader()
 }
 
-// trim drops whatever a crash, a failed write or a cut has left past the end.
-func (f *files) trim() error {
+// trim shortens both files to f.end and rewrites the last partial chunk's CRC. That removes whatever a crash,
+// a failed write or a truncation left past the end.
+func (f *replicaFiles) trim() error {
 	if err := f.data.Truncate(f.end.Length); err != nil {
 		return err
 	}
@@ -178,14 +186,16 @@ func (f *files) trim() error {
 	return err
 }
 
-// cut shortens the replica to length, having verified the chunk that it splits.
-func (f *files) cut(length int64) error {
-	r := Reader{pair: f.pair, kind: f.header.Checksum, end: f.end}
+// truncate shortens the replica to length. It first verifies the chunk that length falls in, because that
+// chunk needs a new CRC.
+func (f *replicaFiles) truncate(length int64) error {
+	r := Reader{filePair: f.filePair, kind: f.header.Checksum, end: f.end}
 	end, err := r.markAt(length)
 	if err != nil || end == f.end {
 		return err
 	}
-	// The header must stop vouching for bytes before they go.
+	// Sync a header with the shorter length first. A crash must not leave a header that lists the removed
+	// bytes as synced.
 	f.end = end
 	if length < f.header.Synced.Length {
 		f.header.Synced = end
@@ -196,14 +206,14 @@ func (f *files) cut(length int64) error {
 	return f.trim()
 }
 
-// salvage finds where a replica that was not sealed ends: after the last byte
-// that a checksum vouches for.
-func salvage(p pair, h header) (mark, error) {
+// findValidEnd finds the end of a replica that was not finalized before a restart: the offset after the last
+// byte that matches a checksum. It fails if any synced byte is lost.
+func findValidEnd(p filePair, h header) (mark, error) {
 	limit, err := p.data.Size()
 	if err != nil {
 		return mark{}, err
 	}
-	if h.Phase == sealing {
+	if h.Phase == phaseFinalizing {
 		limit = min(limit, h.Target.Length)
 	}
 	end := mark{Length: checksum.Floor(h.Synced.Length)}
@@ -223,19 +233,19 @@ func salvage(p pair, h header) (mark, error) {
 		end.Length += int64(good)
 		if good < len(data) {
 			torn := data[good:min(good+checksum.ChunkSize, len(data))]
-			end = salvageChunk(h, end.Length, torn, sums[checksum.SumsLen(good):])
+			end = findValidEndInChunk(h, end.Length, torn, sums[checksum.SumsLen(good):])
 			break
 		}
 	}
 	if end.Length < h.Synced.Length {
-		return mark{}, errcode.Corrupt.Errorf("only %d of its %d synced bytes are sound", end.Length, h.Synced.Length)
+		return mark{}, errcode.Corrupt.Errorf("only %d of its %d synced bytes are valid", end.Length, h.Synced.Length)
 	}
 	return end, nil
 }
 
-// salvageChunk returns the end of the longest part of a chunk that matches the
-// first of sums or a mark in the header.
-func salvageChunk(h header, start int64, chunk, sums []byte) mark {
+// findValidEndInChunk returns the end of the longest prefix of a torn chunk whose CRC matches either the
+// chunk's stored checksum (the first in sums) or a partial-chunk CRC in the header.
+func findValidEndInChunk(h header, start int64, chunk, sums []byte) mark {
 	best := mark{Length: start}
 	m := best
 	for i := range min(len(chunk), checksum.ChunkSize-1) {

@@ -19,51 +19,54 @@ const (
 	sumsStart     = 2 * headerSize
 )
 
-// A phase says how far a replica's files can be trusted.
+// A phase, stored in the header, tells a restart how the files' contents relate to the header's target
+// length.
 type phase uint8
 
 const (
-	open    phase = 1 + iota // they may go on past the target
-	sealing                  // they are to end at the target
-	sealed                   // they end at the target, and are synced
+	phaseOpen       phase = 1 + iota // being written: the files may extend past the target
+	phaseFinalizing                  // being finalized: the replica ends at the target, if the sync completed
+	phaseFinalized                   // finalized: the files end at the target, and are synced
 )
 
-// A mark is a length, with the CRC of the partial chunk that ends there.
+// A mark is a replica length, together with the CRC of the partial chunk that ends at that length.
 type mark struct {
 	Length int64
-	Tail   uint32 // zero on a chunk boundary
+	Tail   uint32 // the partial chunk's CRC; zero on a chunk boundary
 }
 
-// A header describes a replica. Its fields are laid out as on disk.
+// A header is the record at the start of a checksum file that describes the replica. The order and sizes of
+// its fields are the on-disk format.
 type header struct {
 	Phase      phase
 	Checksum   checksum.Type
 	ChunkShift uint8
 	Sequence   uint32
 	Stamp      uint64
-	Fence      uint64 // the highest recovery begun: no lower stamp may write
+	Fence      uint64 // the latest block recovery's generation stamp; lower stamps may not write
 	Index      uint64 // the log index in the token that created the replica
 	Synced     mark
 	Target     mark
 }
 
-// sumOffset returns where the CRC of the chunk that holds a byte is kept.
+// sumOffset returns the offset in the checksum file of the CRC that covers data offset at.
 func sumOffset(at int64) int64 { return sumsStart + at/checksum.ChunkSize*checksum.Size }
 
 // sumsSize returns the size of the checksum file of a replica of n bytes.
 func sumsSize(n int64) int64 { return sumsStart + checksum.SumsLen(n) }
 
-// wrap puts a magic string and a version before body, and a CRC after it.
-func wrap(magic string, version byte, body []byte) []byte {
+// encodeRecord frames body for storage: magic string, version, body, CRC32C.
+func encodeRecord(magic string, version byte, body []byte) []byte {
 	b := append(append([]byte(magic), version), body...)
 	return binary.BigEndian.AppendUint32(b, checksum.CRC32C.Update(0, b))
 }
 
-// unwrap is the inverse of wrap. It checks the CRC before the version, so that a
-// flipped bit does not pass for a newer format.
-func unwrap(magic string, version byte, b []byte) ([]byte, error) {
+// decodeRecord returns the body of a record made by encodeRecord. It checks the CRC before the version, so
+// that a flipped bit is not mistaken for a newer format.
+func decodeRecord(magic string, version byte, b []byte) ([]byte, error) {
 	end := len(b) - checksum.Size
-	if end <= len(magic) || string(b[:len(magic)]) != magic || binary.BigEndian.Uint32(b[end:]) != checksum.CRC32C.Update(0, b[:end]) {
+	framed := end > len(magic) && string(b[:len(magic)]) == magic
+	if !framed || binary.BigEndian.Uint32(b[end:]) != checksum.CRC32C.Update(0, b[:end]) {
 		return nil, errcode.Corrupt.Errorf("it fails its checksum")
 	}
 	if v := b[len(magic)]; v != version {
@@ -73,17 +76,18 @@ func unwrap(magic string, version byte, b []byte) ([]byte, error) {
 }
 
 func newerFormat(found, known int) error {
-	return errcode.Unsupported.Errorf("it has format version %d, and this release knows only version %d; run the release that wrote it", found, known)
+	return errcode.Unsupported.Errorf("it has format version %d, and this release knows only version %d; "+
+		"run the release that wrote it", found, known)
 }
 
 func (h header) encode() []byte {
 	body, _ := binary.Append(nil, binary.BigEndian, &h) // every field has a fixed size
-	return wrap(headerMagic, headerVersion, body)
+	return encodeRecord(headerMagic, headerVersion, body)
 }
 
 func decodeHeader(b []byte) (header, error) {
 	var h header
-	body, err := unwrap(headerMagic, headerVersion, b)
+	body, err := decodeRecord(headerMagic, headerVersion, b)
 	if err != nil {
 		return h, err
 	}
@@ -94,11 +98,12 @@ func decodeHeader(b []byte) (header, error) {
 }
 
 func (h header) valid() bool {
-	return open <= h.Phase && h.Phase <= sealed && h.Checksum.Valid() && h.ChunkShift == chunkShift &&
+	return phaseOpen <= h.Phase && h.Phase <= phaseFinalized && h.Checksum.Valid() && h.ChunkShift == chunkShift &&
 		0 <= h.Synced.Length && h.Synced.Length <= h.Target.Length && h.Target.Length <= math.MaxInt64/2
 }
 
-// readHeader returns the header that counts, and the slot of the other one.
+// readHeader reads both header slots of a checksum file. It returns the current header (the valid one with
+// the higher sequence number) and the index of the other slot, which may be overwritten.
 func readHeader(sums vfs.File) (h header, spare int64, err error) {
 	var slots [sumsStart]byte
 	if _, err := sums.ReadAt(slots[:], 0); err != nil && !errors.Is(err, io.EOF) {

@@ -14,7 +14,7 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// The block that most tests use, and its files in the folder /a.
+// The block that most tests use, and its files on the volume /a.
 const (
 	blockID  = 7
 	dataPath = "/a/blocks/00/blk_7"
@@ -99,7 +99,7 @@ func readAll(t testing.TB, s *Store) ([]byte, error) {
 	}
 	defer r.Close()
 	data := make([]byte, r.end.Length)
-	_, err = io.ReadFull(r.Stream(t.Context(), Unpaced), data)
+	_, err = io.ReadFull(r.Stream(t.Context(), Unthrottled), data)
 	return data, err
 }
 

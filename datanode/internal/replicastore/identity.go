@@ -18,7 +18,8 @@ const (
 	identityVersion = 1
 )
 
-// An Identity says whose replicas a store holds. Each folder has a copy.
+// An Identity names the datanode and the cluster that a store's replicas belong to, like Hadoop's VERSION
+// file. Each volume has a copy.
 type Identity struct {
 	StorageID string `json:"storage_id"`
 	// ClusterID is empty until the node first registers.
@@ -35,13 +36,14 @@ func (id Identity) record() identityRecord {
 	return identityRecord{identityVersion, id, checksum.CRC32C.Update(0, []byte(id.StorageID+" "+id.ClusterID))}
 }
 
-// readIdentity returns the zero Identity for a folder that is new.
-func (f *folder) readIdentity() (Identity, error) {
-	path := filepath.Join(f.dir, identityFile)
-	data, err := f.readFile(identityFile)
+// readIdentity reads the volume's identity file. It returns the zero Identity for a new, empty volume.
+func (v *volume) readIdentity() (Identity, error) {
+	path := filepath.Join(v.dir, identityFile)
+	data, err := v.readFile(identityFile)
 	if errors.Is(err, fs.ErrNotExist) {
-		if _, err := f.fs.List(filepath.Join(f.dir, blocksDir)); !errors.Is(err, fs.ErrNotExist) {
-			return Identity{}, fmt.Errorf("%s is missing, so the replicas beside it may be another cluster's; restore it, or empty the folder", path)
+		if _, err := v.fs.List(filepath.Join(v.dir, blocksDir)); !errors.Is(err, fs.ErrNotExist) {
+			return Identity{}, fmt.Errorf("%s is missing, so the replicas beside it may be another cluster's; "+
+				"restore it, or empty the directory", path)
 		}
 		return Identity{}, nil
 	}
@@ -54,53 +56,58 @@ func (f *folder) readIdentity() (Identity, error) {
 		return Identity{}, fmt.Errorf("%s: %w", path, newerFormat(r.Version, identityVersion))
 	}
 	if err != nil || r != r.record() {
-		return Identity{}, fmt.Errorf("%s is damaged; restore it from another of this node's folders, or empty the folder", path)
+		return Identity{}, fmt.Errorf(
+			"%s is damaged; restore it from another of this node's data directories, or empty the directory", path)
 	}
 	return r.Identity, nil
 }
 
-func (f *folder) writeIdentity(id Identity) error {
+func (v *volume) writeIdentity(id Identity) error {
 	data, err := json.Marshal(id.record())
 	if err != nil {
 		return err
 	}
-	return f.writeFile(identityFile, append(data, '\n'))
+	return v.writeFile(identityFile, append(data, '\n'))
 }
 
-// agree returns the identity that folders share, or a new one if none has any.
-func agree(found map[*folder]Identity) (Identity, error) {
+// commonIdentity returns the identity that the volumes share, or a new one if all of them are new. It fails
+// if two volumes disagree.
+func commonIdentity(found map[*volume]Identity) (Identity, error) {
 	var id Identity
-	var witness string
-	for f, other := range found {
+	var firstDir string
+	for v, other := range found {
 		if differ(id.StorageID, other.StorageID) || differ(id.ClusterID, other.ClusterID) {
-			return Identity{}, errcode.Invalid.Errorf("%s and %s belong to different datanodes; give each datanode its own folders", witness, f.dir)
+			return Identity{}, errcode.Invalid.Errorf(
+				"%s and %s belong to different datanodes; give each datanode its own directories", firstDir, v.dir)
 		}
 		if other.StorageID != "" {
-			id, witness = Identity{other.StorageID, cmp.Or(id.ClusterID, other.ClusterID)}, f.dir
+			id, firstDir = Identity{other.StorageID, cmp.Or(id.ClusterID, other.ClusterID)}, v.dir
 		}
 	}
 	id.StorageID = cmp.Or(id.StorageID, rand.Text())
 	return id, nil
 }
 
+// differ reports whether a and b are both set and unequal.
 func differ(a, b string) bool { return a != "" && b != "" && a != b }
 
-// Identity returns whose replicas the store holds.
+// Identity returns the storage ID and cluster ID of the store.
 func (s *Store) Identity() Identity { return *s.identity.Load() }
 
-// Join durably makes the store part of a cluster. It never leaves one.
+// Join durably records that the store belongs to a cluster. It fails if the store already belongs to another.
 func (s *Store) Join(clusterID string) error {
 	id := s.Identity()
 	if id.ClusterID == clusterID {
 		return nil
 	}
 	if id.ClusterID != "" {
-		return errcode.WrongCluster.Errorf("this datanode's folders belong to cluster %s, not %s; point it at its own namenodes, or give it empty folders", id.ClusterID, clusterID)
+		return errcode.WrongCluster.Errorf("this datanode's data directories belong to cluster %s, not %s; "+
+			"point it at its own namenodes, or give it empty directories", id.ClusterID, clusterID)
 	}
 	id.ClusterID = clusterID
-	for _, f := range s.working() {
-		if err := f.writeIdentity(id); err != nil {
-			f.fail(err)
+	for _, v := range s.healthyVolumes() {
+		if err := v.writeIdentity(id); err != nil {
+			v.fail(err)
 		}
 	}
 	if err := s.Err(); err != nil {
@@ -110,9 +117,9 @@ func (s *Store) Join(clusterID string) error {
 	return nil
 }
 
-// Meant fails unless a request for the given cluster and storage ID is for this
-// node. An empty storage ID stands for any.
-func (id Identity) Meant(clusterID, storageID string) error {
+// CheckTarget fails unless a request addressed to the given cluster ID and storage ID is for this datanode.
+// An empty storage ID matches any datanode.
+func (id Identity) CheckTarget(clusterID, storageID string) error {
 	switch {
 	case id.ClusterID == "":
 		return errcode.Unavailable.Errorf("this datanode has not registered yet")

@@ -15,22 +15,21 @@ import (
 	"github.com/tusk/tusk/internal/base/errcode"
 )
 
-// Open claims the folders and loads their replicas. It carries on without a
-// folder that fails, as long as one works. It refuses folders of different
-// datanodes, and a format that is newer than it knows.
+// Open locks the volumes and loads their replicas. A failed volume is left out, as long as one volume works.
+// Open fails if the volumes belong to different datanodes, or were written in a newer format.
 func Open(cfg Config) (*Store, error) {
 	if len(cfg.Dirs) == 0 {
-		return nil, errcode.Invalid.Errorf("a datanode needs at least one data folder")
+		return nil, errcode.Invalid.Errorf("a datanode needs at least one data directory")
 	}
 	s := &Store{
-		log: cfg.Log, alarm: make(chan struct{}, 1), history: history{advanced: make(chan struct{}, 1)},
-		unsynced: map[string]*folder{}, entries: map[uint64]*entry{}, damaged: map[uint64]bool{},
+		log: cfg.Log, damageFound: make(chan struct{}, 1), position: positionTracker{advanced: make(chan struct{}, 1)},
+		unsynced: map[string]*volume{}, entries: map[uint64]*entry{}, damaged: map[uint64]bool{},
 	}
 	s.inventory.Store(newInventory())
 	for _, dir := range cfg.Dirs {
-		f := &folder{fs: cfg.FS, dir: dir, reserve: cfg.Reserve}
-		f.fail = func(err error) { s.failFolder(f, err) }
-		s.folders = append(s.folders, f)
+		v := &volume{fs: cfg.FS, dir: dir, reserve: cfg.Reserve}
+		v.fail = func(err error) { s.failVolume(v, err) }
+		s.volumes = append(s.volumes, v)
 	}
 	if err := s.load(); err != nil {
 		s.Close()
@@ -40,170 +39,171 @@ func Open(cfg Config) (*Store, error) {
 }
 
 func (s *Store) load() error {
-	found := map[*folder]Identity{}
-	for _, f := range s.folders {
-		id, err := f.claim()
+	found := map[*volume]Identity{}
+	for _, v := range s.volumes {
+		id, err := v.lockAndIdentify()
 		if err == nil {
-			found[f] = id
-		} else if err := f.failToLoad(err); err != nil {
+			found[v] = id
+		} else if err := v.failToLoad(err); err != nil {
 			return err
 		}
 	}
-	id, err := agree(found)
+	id, err := commonIdentity(found)
 	if err != nil {
 		return err
 	}
 	s.identity.Store(&id)
 
-	var folders errgroup.Group
-	for f, had := range found {
-		folders.Go(func() error {
+	var volumes errgroup.Group
+	for v, had := range found {
+		volumes.Go(func() error {
 			if had != id {
-				if err := f.writeIdentity(id); err != nil {
-					return f.failToLoad(err)
+				if err := v.writeIdentity(id); err != nil {
+					return v.failToLoad(err)
 				}
 			}
-			return f.failToLoad(s.loadFolder(f))
+			return v.failToLoad(s.loadVolume(v))
 		})
 	}
-	if err := cmp.Or(folders.Wait(), s.Err()); err != nil {
+	if err := cmp.Or(volumes.Wait(), s.Err()); err != nil {
 		return err
 	}
-	return s.deleteReturned()
+	return s.applyStoredTombstones()
 }
 
-func (f *folder) claim() (id Identity, err error) {
-	if f.lock, err = f.fs.Lock(f.dir); err != nil {
+func (v *volume) lockAndIdentify() (id Identity, err error) {
+	if v.lock, err = v.fs.Lock(v.dir); err != nil {
 		if _, ok := errors.AsType[syscall.Errno](err); !ok {
-			// The disk works, and another process has the folder. Two of them
-			// must not share out one node's folders.
+			// Another process holds the lock. Stop the datanode rather than skip the volume: otherwise two
+			// processes could each run with some of one node's volumes.
 			err = errcode.Exists.Errorf("%v", err)
 		}
 		return Identity{}, err
 	}
-	if _, err := f.measure(); err != nil {
+	if _, err := v.measure(); err != nil {
 		return Identity{}, err
 	}
-	return f.readIdentity()
+	return v.readIdentity()
 }
 
-// failToLoad gives the folder up if err is not nil, and returns err only if it
-// must stop the whole datanode.
-func (f *folder) failToLoad(err error) error {
+// failToLoad handles an error from loading the volume. It returns the error if the whole datanode must stop
+// (a newer format, or a volume in use). For any other error it fails just this volume, and returns nil.
+func (v *volume) failToLoad(err error) error {
 	if err == nil || errors.Is(err, errcode.Unsupported) || errors.Is(err, errcode.Exists) {
 		return err
 	}
-	f.fail(err)
+	v.fail(err)
 	return nil
 }
 
-func (s *Store) loadFolder(f *folder) error {
-	for _, load := range []func(*folder) error{s.bans.load, s.history.load} {
-		if err := load(f); errors.Is(err, errcode.Corrupt) {
+func (s *Store) loadVolume(v *volume) error {
+	for _, load := range []func(*volume) error{s.fences.load, s.position.load} {
+		if err := load(v); errors.Is(err, errcode.Corrupt) {
 			s.log.Warn("ignoring a damaged file", "error", err)
 		} else if err != nil {
 			return err
 		}
 	}
-	blocks := filepath.Join(f.dir, blocksDir)
-	names, err := f.makeAndList(blocks)
+	blocks := filepath.Join(v.dir, blocksDir)
+	names, err := v.makeAndList(blocks)
 	if err != nil {
 		return err
 	}
 	for shard := range shards {
 		if name := fmt.Sprintf("%02x", shard); slices.Contains(names, name) {
-			if err := s.loadShard(f, filepath.Join(blocks, name)); err != nil {
+			if err := s.loadShard(v, filepath.Join(blocks, name)); err != nil {
 				return err
 			}
 		}
 	}
-	incoming := filepath.Join(f.dir, incomingDir)
-	if names, err = f.makeAndList(incoming); err != nil {
+	incoming := filepath.Join(v.dir, incomingDir)
+	if names, err = v.makeAndList(incoming); err != nil {
 		return err
 	}
 	for _, name := range names {
-		if err := f.fs.Remove(filepath.Join(incoming, name)); err != nil {
+		if err := v.fs.Remove(filepath.Join(incoming, name)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (f *folder) makeAndList(dir string) ([]string, error) {
-	if err := f.fs.MkdirAll(dir); err != nil {
+func (v *volume) makeAndList(dir string) ([]string, error) {
+	if err := v.fs.MkdirAll(dir); err != nil {
 		return nil, err
 	}
-	return f.fs.List(dir)
+	return v.fs.List(dir)
 }
 
-func (s *Store) loadShard(f *folder, dir string) error {
-	// A process that was killed may have left names that are not durable.
-	if err := f.syncDir(dir); err != nil {
+func (s *Store) loadShard(v *volume, dir string) error {
+	// A killed process may have left directory entries that are visible but not yet durable.
+	if err := v.syncDir(dir); err != nil {
 		return err
 	}
-	names, err := f.fs.List(dir)
+	names, err := v.fs.List(dir)
 	if err != nil {
 		return err
 	}
 	var ids []uint64
 	for _, name := range names {
-		if id, ok := parseName(name); ok && filepath.Dir(f.path(id)) == dir {
+		if id, ok := parseName(name); ok && filepath.Dir(v.path(id)) == dir {
 			ids = append(ids, id)
 		}
 	}
 	slices.Sort(ids)
 	for _, id := range slices.Compact(ids) {
-		r, err := f.loadReplica(id)
+		r, err := v.loadReplica(id)
 		if errors.Is(err, errcode.Unsupported) || outOfHandles(err) {
-			return fmt.Errorf("%s: %w", f.path(id)+sumsSuffix, err)
+			return fmt.Errorf("%s: %w", v.path(id)+sumsSuffix, err)
 		}
 		if err != nil {
-			r.damage = damage(f.path(id), err)
+			r.corruption = corruptionError(v.path(id), err)
 		}
-		s.adopt(id, r)
+		s.addLoaded(id, r)
 	}
 	return nil
 }
 
-// loadReplica returns as much as can be told of a replica, even with an error.
-// One without a header has stamp zero, which no block has.
-func (f *folder) loadReplica(id uint64) (replica, error) {
-	r := replica{folder: f, state: interrupted}
-	path := f.path(id)
-	sums, err := f.fs.Open(path+sumsSuffix, os.O_RDONLY)
+// loadReplica reads a replica's state from disk at startup. Even with an error, it returns as much as it
+// could learn. A replica without a readable header gets generation stamp zero, which matches no block.
+func (v *volume) loadReplica(id uint64) (replica, error) {
+	r := replica{volume: v, state: interrupted}
+	path := v.path(id)
+	sums, err := v.fs.Open(path+sumsSuffix, os.O_RDONLY)
 	if err != nil {
-		r.stillborn = errors.Is(err, fs.ErrNotExist)
+		r.neverSynced = errors.Is(err, fs.ErrNotExist)
 		return r, err
 	}
 	defer sums.Close()
 	h, _, err := readHeader(sums)
 	if err != nil {
-		r.stillborn = errors.Is(err, errcode.Corrupt)
+		r.neverSynced = errors.Is(err, errcode.Corrupt)
 		return r, err
 	}
-	r = (&files{folder: f, header: h, end: h.Synced}).replica(interrupted)
-	if h.Phase == sealed {
+	r = (&replicaFiles{volume: v, header: h, end: h.Synced}).replica(interrupted)
+	if h.Phase == phaseFinalized {
 		r.state = finalized
 	}
-	data, err := f.fs.Open(path, os.O_RDONLY)
+	data, err := v.fs.Open(path, os.O_RDONLY)
 	if err != nil {
-		r.stillborn = errors.Is(err, fs.ErrNotExist) && h.Synced.Length == 0
+		r.neverSynced = errors.Is(err, fs.ErrNotExist) && h.Synced.Length == 0
 		return r, err
 	}
 	defer data.Close()
-	if h.Phase == sealed {
-		return r, r.fits(pair{data, sums})
+	if h.Phase == phaseFinalized {
+		return r, r.checkSizes(filePair{data, sums})
 	}
-	end, err := salvage(pair{data, sums}, h)
+	end, err := findValidEnd(filePair{data, sums}, h)
 	if err != nil {
 		return r, err
 	}
 	r.end, r.visible = end, end.Length
-	if h.Phase == open || end != h.Target {
+	if h.Phase == phaseOpen || end != h.Target {
 		return r, nil
 	}
-	// It is whole, and may have been acknowledged as finalized.
-	files, err := r.edit(id)
+	// The crash came during finalization, and all the bytes are present. The client may have been told that
+	// the replica is finalized, so complete the finalization.
+	files, err := r.openForWrite(id)
 	if err != nil {
 		return r, err
 	}
@@ -212,24 +212,26 @@ func (f *folder) loadReplica(id uint64) (replica, error) {
 	return r, files.commit(true)
 }
 
-// adopt adds a replica that was found at start. Of two in different folders,
-// the newer counts.
-func (s *Store) adopt(id uint64, r replica) {
+// addLoaded adds a replica that was found at startup. If two volumes hold the same block, the store uses the
+// better replica and remembers where the other is.
+func (s *Store) addLoaded(id uint64, r replica) {
 	e, other := s.lock(id)
 	defer s.unlock(e)
 	if other.exists() {
-		if other.beats(r) {
+		if other.betterThan(r) {
 			r, other = other, r
 		}
-		e.spares = append(e.spares, other.folder)
+		e.staleVolumes = append(e.staleVolumes, other.volume)
 	}
 	s.set(e, r)
 }
 
-func (r replica) beats(other replica) bool {
+// betterThan ranks two replicas of one block: by generation stamp, then length, then lack of corruption, then
+// log index.
+func (r replica) betterThan(other replica) bool {
 	order := cmp.Or(cmp.Compare(r.stamp, other.stamp), cmp.Compare(r.end.Length, other.end.Length))
-	if order == 0 && (r.damage == nil) != (other.damage == nil) {
-		return r.damage == nil
+	if order == 0 && (r.corruption == nil) != (other.corruption == nil) {
+		return r.corruption == nil
 	}
 	return cmp.Or(order, cmp.Compare(r.index, other.index)) > 0
 }

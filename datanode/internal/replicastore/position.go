@@ -20,20 +20,20 @@ const (
 	positionVersion = 1
 )
 
-// A position is an fspb.Position as it is stored.
+// A position is the stored form of an fspb.Position: a point in the namenodes' Raft log.
 type position struct{ Timeline, TimelineID, Index uint64 }
 
-// history remembers how far the namenodes' history has been seen to go, so that a namenode whose directory has been
-// rolled back can be told so.
-type history struct {
+// A positionTracker remembers the latest log position that a namenode has reported to this datanode.
+// Heartbeats send it back, so that a namenode can detect that its own directory was rolled back.
+type positionTracker struct {
 	advanced chan struct{} // holds a value while latest is unsaved
 
 	mu     sync.Mutex
 	latest position
 }
 
-// advance reports whether p is later than any position before it.
-func (h *history) advance(p position) bool {
+// advance records p if it is later than the latest known position, and reports whether it was.
+func (h *positionTracker) advance(p position) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if p.Index <= h.latest.Index {
@@ -43,47 +43,47 @@ func (h *history) advance(p position) bool {
 	return true
 }
 
-func (h *history) get() position {
+func (h *positionTracker) get() position {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return h.latest
 }
 
-func (h *history) load(f *folder) error {
-	data, err := f.readFile(positionFile)
+func (h *positionTracker) load(v *volume) error {
+	data, err := v.readFile(positionFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	if err == nil {
-		data, err = unwrap(positionMagic, positionVersion, data)
+		data, err = decodeRecord(positionMagic, positionVersion, data)
 	}
 	var p position
 	if err == nil && len(data) != binary.Size(p) {
 		err = errcode.Corrupt.Errorf("it has the wrong length")
 	}
 	if err != nil {
-		return fmt.Errorf("%s: %w", filepath.Join(f.dir, positionFile), err)
+		return fmt.Errorf("%s: %w", filepath.Join(v.dir, positionFile), err)
 	}
 	_, _ = binary.Decode(data, binary.BigEndian, &p) // the length has been checked
 	h.advance(p)
 	return nil
 }
 
-// Position returns the latest position in the namenodes' history that this datanode has been told, or nil.
+// Position returns the latest log position that a namenode has reported to this datanode, or nil.
 func (s *Store) Position() *fspb.Position {
-	p := s.history.get()
+	p := s.position.get()
 	if p.Index == 0 {
 		return nil
 	}
 	return &fspb.Position{Timeline: p.Timeline, TimelineId: p.TimelineID, Index: p.Index}
 }
 
-// AdvancePosition notes a position, unless a later one is known. It leaves the disks to SavePositions, so that a
-// hung disk delays no heartbeat.
+// AdvancePosition records a log position in memory, unless a later one is known. SavePositions writes it to
+// disk in the background, so that a hung disk cannot delay a heartbeat.
 func (s *Store) AdvancePosition(p *fspb.Position) {
-	if s.history.advance(position{p.GetTimeline(), p.GetTimelineId(), p.GetIndex()}) {
+	if s.position.advance(position{p.GetTimeline(), p.GetTimelineId(), p.GetIndex()}) {
 		select {
-		case s.history.advanced <- struct{}{}:
+		case s.position.advanced <- struct{}{}:
 		default:
 		}
 	}
@@ -91,9 +91,9 @@ func (s *Store) AdvancePosition(p *fspb.Position) {
 
 // SavePositions writes the position to every volume each time that it advances, until ctx ends.
 func (s *Store) SavePositions(ctx context.Context) {
-	for ctx.Err() == nil || len(s.history.advanced) > 0 {
+	for ctx.Err() == nil || len(s.position.advanced) > 0 {
 		select {
-		case <-s.history.advanced:
+		case <-s.position.advanced:
 			s.savePosition()
 		case <-ctx.Done():
 		}
@@ -101,12 +101,13 @@ func (s *Store) SavePositions(ctx context.Context) {
 }
 
 func (s *Store) savePosition() {
-	body, _ := binary.Append(nil, binary.BigEndian, s.history.get()) // every field has a fixed size
+	body, _ := binary.Append(nil, binary.BigEndian, s.position.get()) // every field has a fixed size
+	record := encodeRecord(positionMagic, positionVersion, body)
 	var failure error
-	for _, f := range s.working() {
+	for _, v := range s.healthyVolumes() {
 		// A volume that has been unmounted or emptied must not be written to.
-		if f.look(); !f.failed.Load() {
-			failure = cmp.Or(failure, f.suspect(f.writeFile(positionFile, wrap(positionMagic, positionVersion, body))))
+		if v.checkPresent(); !v.failed.Load() {
+			failure = cmp.Or(failure, v.probeOnError(v.writeFile(positionFile, record)))
 		}
 	}
 	if failure != nil {
@@ -114,8 +115,8 @@ func (s *Store) savePosition() {
 	}
 }
 
-// ReplicaIndex returns the highest log index under which a replica here was written. Unlike the position, it is
-// durable as soon as the replica is.
+// ReplicaIndex returns the highest log index under which a replica in this store was written. Unlike
+// Position, the index is in the replica's header, so it is durable as soon as the replica is.
 func (s *Store) ReplicaIndex() uint64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -30,7 +30,7 @@ func TestThePositionOnlyAdvancesAndOutlivesAVolume(t *testing.T) {
 	}
 
 	fsys = fsys.Kill()
-	fsys.Tamper("/a/position", func([]byte) []byte { return wrap(positionMagic, positionVersion+1, nil) })
+	fsys.Tamper("/a/position", func([]byte) []byte { return encodeRecord(positionMagic, positionVersion+1, nil) })
 	_, err := tryOpen(fsys, "/a", "/b")
 	wantKind(t, err, errcode.Unsupported)
 }

@@ -17,76 +17,77 @@ import (
 // scanSize is how much is read at a time when a replica is verified.
 const scanSize = 256 << 10
 
-// A Reader reads a replica as it was when opened, however it grows meanwhile.
-// Once the replica is cut it gives no more sums, since they may be those of other
-// bytes. It is for one goroutine at a time.
+// A Reader reads a replica up to the length that it had when opened, even if it grows meanwhile. Once the
+// replica is truncated, the Reader returns no more checksums, since they may belong to different bytes. A
+// Reader is not safe for concurrent use.
 type Reader struct {
-	pair
+	filePair
 	kind checksum.Type
 	end  mark
 
-	store   *Store
-	id      uint64
-	replica replica
-	wasCut  func() bool
-	scratch []byte
+	store        *Store
+	id           uint64
+	replica      replica
+	wasTruncated func() bool
+	scratch      []byte
 }
 
-// Read opens the replica of b, which must have b's stamp or a later one, and at
-// least b's length. The sound parts of a damaged replica can still be read.
+// Read opens the replica of b, which must have b's generation stamp or a later one, and at least b's length.
+// The intact parts of a corrupt replica can still be read.
 func (s *Store) Read(b *fspb.Block) (*Reader, error) {
 	id := b.GetId()
-	r, wasCut := s.pin(id)
+	r, wasTruncated := s.lookupForRead(id)
 	switch {
 	case !r.exists():
-		return nil, absent(id)
-	case r.damage != nil && (r.kind == 0 || r.end.Length < b.GetLength()):
-		return nil, r.damage
+		return nil, notFoundError(id)
+	case r.corruption != nil && (r.kind == 0 || r.end.Length < b.GetLength()):
+		return nil, r.corruption
 	case r.stamp < b.GetStamp():
-		return nil, stale(id, b.GetStamp(), r)
+		return nil, staleError(id, b.GetStamp(), r)
 	case r.end.Length < b.GetLength():
-		return nil, errcode.NotFound.Errorf("the replica of block %d has only %d bytes of %d", id, r.end.Length, b.GetLength())
+		return nil, errcode.NotFound.Errorf("the replica of block %d has only %d bytes of %d",
+			id, r.end.Length, b.GetLength())
 	}
-	reader := &Reader{kind: r.kind, end: r.end, store: s, id: id, replica: r, wasCut: wasCut}
+	reader := &Reader{kind: r.kind, end: r.end, store: s, id: id, replica: r, wasTruncated: wasTruncated}
 	var err error
-	if reader.pair, err = openPair(r.folder.fs, r.folder.path(id), os.O_RDONLY); err != nil {
-		return nil, reader.blame(err)
+	if reader.filePair, err = openPair(r.volume.fs, r.volume.path(id), os.O_RDONLY); err != nil {
+		return nil, reader.handleError(err)
 	}
 	needed := replica{end: mark{Length: min(checksum.Ceil(b.GetLength()), r.end.Length)}}
-	if err := needed.fits(reader.pair); err != nil {
+	if err := needed.checkSizes(reader.filePair); err != nil {
 		reader.Close()
-		return nil, reader.blame(err)
+		return nil, reader.handleError(err)
 	}
 	return reader, nil
 }
 
-func stale(id, want uint64, r replica) error {
+func staleError(id, want uint64, r replica) error {
 	return errcode.NotFound.Errorf("the replica of block %d is stale: it has stamp %d, not %d", id, r.stamp, want)
 }
 
 // Close releases the files.
 func (r *Reader) Close() { r.close() }
 
-// Replica describes what is being read.
+// Replica describes the replica as it was when the Reader was opened.
 func (r *Reader) Replica() *fspb.Replica { return r.replica.describe(r.id) }
 
-// Path returns the name by which another process may find the replica's bytes.
+// Path returns the absolute path of the replica's data file, for a short-circuit read.
 func (r *Reader) Path() string {
-	path, _ := filepath.Abs(r.replica.folder.path(r.id)) // if not, it asks for them
+	path, _ := filepath.Abs(r.replica.volume.path(r.id)) // given "", the client falls back to packets
 	return path
 }
 
-// Checksum returns the kind of the replica's sums.
+// Checksum returns the replica's checksum type.
 func (r *Reader) Checksum() checksum.Type { return r.kind }
 
-// AppendSums appends the stored sums of n bytes at offset. The range must start
-// on a chunk boundary, and end on one or with the replica.
+// AppendSums appends to b the stored checksums of n bytes at offset. The range must start on a chunk
+// boundary, and end on a chunk boundary or at the replica's end.
 func (r *Reader) AppendSums(b []byte, offset int64, n int) ([]byte, error) {
 	b, err := r.appendSums(b, offset, n)
-	if r.wasCut() {
+	if r.wasTruncated() {
 		return b, r.changed()
 	}
-	return b, r.blame(err)
+	return b, r.handleError(err)
 }
 
 func (r *Reader) appendSums(b []byte, offset int64, n int) ([]byte, error) {
@@ -98,29 +99,29 @@ func (r *Reader) appendSums(b []byte, offset int64, n int) ([]byte, error) {
 		}
 	}
 	if n%checksum.ChunkSize != 0 {
-		// On disk, a writer may have replaced this one already.
+		// Take the partial chunk's CRC from memory: a writer may already have overwritten the one on disk.
 		b = binary.BigEndian.AppendUint32(b, r.end.Tail)
 	}
 	return b, nil
 }
 
-// SendTo writes n bytes at offset to w, for the receiver to verify.
+// SendTo writes n bytes at offset to w without verifying them. The receiver verifies the checksums.
 func (r *Reader) SendTo(w io.Writer, offset, n int64) error {
 	err := r.data.SendTo(w, offset, n)
 	if err != nil {
-		// sendfile does not say which side failed. Reading the range does.
+		// A sendfile error does not say whether the disk or the socket failed. Read the range to find out.
 		if _, err := r.data.ReadAt(make([]byte, n), offset); err != nil {
-			return r.blame(err)
+			return r.handleError(err)
 		}
 	}
 	return err
 }
 
-// Tail returns the CRC of the partial chunk that the first length bytes end in,
-// having verified that chunk.
+// Tail returns the CRC of the last, partial chunk of the replica's first length bytes. It verifies the stored
+// chunk first.
 func (r *Reader) Tail(length int64) (uint32, error) {
 	m, err := r.markAt(length)
-	return m.Tail, r.blame(err)
+	return m.Tail, r.handleError(err)
 }
 
 func (r *Reader) markAt(length int64) (mark, error) {
@@ -135,7 +136,7 @@ func (r *Reader) markAt(length int64) (mark, error) {
 	return mark{length, r.kind.Update(0, chunk[:length-start])}, nil
 }
 
-// readVerified fills p from a range such as AppendSums takes.
+// readVerified fills p from offset and verifies the checksums. The range must be aligned as for AppendSums.
 func (r *Reader) readVerified(p []byte, offset int64) (err error) {
 	if r.scratch, err = r.appendSums(r.scratch[:0], offset, len(p)); err != nil {
 		return err
@@ -149,9 +150,10 @@ func (r *Reader) readVerified(p []byte, offset int64) (err error) {
 	return nil
 }
 
-// blame holds err against the replica, unless that was cut, replaced or deleted
-// under the Reader. It returns the error to report.
-func (r *Reader) blame(err error) error {
+// handleError records a read error as corruption or loss of the replica, and returns the error to report. It
+// records nothing if the replica was truncated, replaced or deleted during the read, which explains the
+// error.
+func (r *Reader) handleError(err error) error {
 	if err == nil {
 		return nil
 	}
@@ -160,30 +162,30 @@ func (r *Reader) blame(err error) error {
 	}
 	e, now := r.store.lock(r.id)
 	defer r.store.unlock(e)
-	if then := r.replica; now.folder != then.folder || now.stamp != then.stamp || now.index != then.index {
+	if then := r.replica; now.volume != then.volume || now.stamp != then.stamp || now.index != then.index {
 		return r.changed()
 	}
-	return r.store.judge(e, now, err)
+	return r.store.recordFailure(e, now, err)
 }
 
 func (r *Reader) changed() error {
 	return errcode.NotFound.Errorf("the replica of block %d changed while it was being read", r.id)
 }
 
-// A Pace waits until n more bytes may be read, or fails.
-type Pace func(ctx context.Context, n int) error
+// A Throttle limits a read rate: it blocks until n more bytes may be read, or returns an error.
+type Throttle func(ctx context.Context, n int) error
 
-// Stream returns the replica's bytes, verified. Each Read must have room for a
-// chunk, or for all that is left.
-func (r *Reader) Stream(ctx context.Context, pace Pace) io.Reader {
-	return &stream{Reader: r, ctx: ctx, pace: pace}
+// Stream returns a reader of the replica's bytes that verifies their checksums. The buffer of each Read must
+// have room for one chunk, or for all the remaining bytes.
+func (r *Reader) Stream(ctx context.Context, throttle Throttle) io.Reader {
+	return &stream{Reader: r, ctx: ctx, throttle: throttle}
 }
 
 type stream struct {
 	*Reader
-	ctx    context.Context
-	pace   Pace
-	offset int64
+	ctx      context.Context
+	throttle Throttle
+	offset   int64
 }
 
 func (s *stream) Read(p []byte) (int, error) {
@@ -198,15 +200,15 @@ func (s *stream) Read(p []byte) (int, error) {
 	default:
 		p = p[:checksum.Floor(len(p))]
 	}
-	if err := s.pace(s.ctx, len(p)); err != nil {
+	if err := s.throttle(s.ctx, len(p)); err != nil {
 		return 0, err
 	}
 	if err := s.readVerified(p, s.offset); err != nil {
-		return 0, s.blame(err)
+		return 0, s.handleError(err)
 	}
 	s.offset += int64(len(p))
 	return len(p), nil
 }
 
-// Unpaced is the Pace of a read that someone is waiting for.
-func Unpaced(ctx context.Context, _ int) error { return context.Cause(ctx) }
+// Unthrottled is a Throttle that never waits, for reads that a caller is waiting on.
+func Unthrottled(ctx context.Context, _ int) error { return context.Cause(ctx) }

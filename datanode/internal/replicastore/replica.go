@@ -19,56 +19,70 @@ const (
 	interrupted = fspb.ReplicaState_REPLICA_STATE_INTERRUPTED
 )
 
-// A replica is what the store knows of one at a moment. The zero value stands
-// for none.
+// A replica is a snapshot of the store's in-memory state for one replica. The zero value means that there is
+// no replica.
 type replica struct {
-	folder              *folder
+	volume              *volume
 	state               fspb.ReplicaState
 	kind                checksum.Type // zero if its header could not be read
 	stamp, fence, index uint64
 	end                 mark
 	visible, synced     int64
-	damage              error // of kind Corrupt
-	// stillborn marks damaged files that show no sign of ever having been synced,
-	// such as a crash leaves of a new replica.
-	stillborn bool
+	corruption          error // non-nil, of kind Corrupt, if the replica is corrupt
+	// neverSynced marks corrupt files that show no sign of ever having been synced, such as a crash leaves of
+	// a new replica. Block recovery treats them as absent.
+	neverSynced bool
 }
 
-func (r replica) exists() bool { return r.folder != nil }
+func (r replica) exists() bool { return r.volume != nil }
 
 func (r replica) describe(id uint64) *fspb.Replica {
 	if !r.exists() {
 		return nil
 	}
-	return &fspb.Replica{Block: &fspb.Block{Id: id, Stamp: r.stamp, Length: r.end.Length}, State: r.state, VisibleLength: r.visible, SyncedLength: r.synced}
+	return &fspb.Replica{
+		Block:         &fspb.Block{Id: id, Stamp: r.stamp, Length: r.end.Length},
+		State:         r.state,
+		VisibleLength: r.visible,
+		SyncedLength:  r.synced,
+	}
 }
 
-// replica returns what f now holds, all of it visible.
-func (f *files) replica(state fspb.ReplicaState) replica {
+// replica returns a snapshot of f in the given state, with all its bytes visible to readers.
+func (f *replicaFiles) replica(state fspb.ReplicaState) replica {
 	h := f.header
-	return replica{folder: f.folder, state: state, kind: h.Checksum, stamp: h.Stamp, fence: h.Fence, index: h.Index, end: f.end, visible: f.end.Length, synced: h.Synced.Length}
+	return replica{
+		volume:  f.volume,
+		state:   state,
+		kind:    h.Checksum,
+		stamp:   h.Stamp,
+		fence:   h.Fence,
+		index:   h.Index,
+		end:     f.end,
+		visible: f.end.Length,
+		synced:  h.Synced.Length,
+	}
 }
 
-// An entry is one block's place in the store.
+// An entry holds the lock and the state of one block in the store.
 type entry struct {
 	id uint64
 
-	// mu is held for each change to the block's files, and guards what follows.
+	// mu is held during each change to the block's files, and guards the next three fields.
 	mu     sync.Mutex
-	gone   bool // no longer in Store.entries
+	gone   bool // the entry has been removed from Store.entries
 	writer *Writer
-	// spares hold older files of the block. They arise when a folder returns
-	// from a failure, and go with the replica's tombstone.
-	spares []*folder
+	// staleVolumes hold older files of the same block, as when a failed volume comes back. The block's
+	// tombstone deletes those files too.
+	staleVolumes []*volume
 
-	// replica is guarded by Store.mu, so that no reader waits for a sync.
+	// replica is guarded by Store.mu rather than mu, so that readers never wait for a sync.
 	replica replica
-	// cuts counts the times that the replica has grown shorter. It changes only
-	// under Store.mu.
-	cuts atomic.Uint64
+	// truncations counts the times that the replica has become shorter. It changes only under Store.mu.
+	truncations atomic.Uint64
 }
 
-// lock returns a block's entry, locked, and its replica.
+// lock returns a block's entry, locked, and a snapshot of its replica. It creates the entry if there is none.
 func (s *Store) lock(id uint64) (*entry, replica) {
 	for {
 		s.mu.Lock()
@@ -86,9 +100,10 @@ func (s *Store) lock(id uint64) (*entry, replica) {
 	}
 }
 
+// unlock releases an entry, and removes it from the store if it holds nothing.
 func (s *Store) unlock(e *entry) {
 	s.mu.Lock()
-	if e.gone = !e.replica.exists() && e.writer == nil && len(e.spares) == 0; e.gone {
+	if e.gone = !e.replica.exists() && e.writer == nil && len(e.staleVolumes) == 0; e.gone {
 		delete(s.entries, e.id)
 	}
 	s.mu.Unlock()
@@ -104,19 +119,20 @@ func (s *Store) lookup(id uint64) replica {
 	return replica{}
 }
 
-// pin is lookup for a reader, who must learn if the replica is cut afterwards.
-func (s *Store) pin(id uint64) (r replica, wasCut func() bool) {
+// lookupForRead returns a snapshot of a replica, and a function that reports whether the replica has been
+// truncated since.
+func (s *Store) lookupForRead(id uint64) (r replica, wasTruncated func() bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	e := s.entries[id]
 	if e == nil {
 		return replica{}, nil
 	}
-	cuts := e.cuts.Load()
-	return e.replica, func() bool { return e.cuts.Load() != cuts }
+	cuts := e.truncations.Load()
+	return e.replica, func() bool { return e.truncations.Load() != cuts }
 }
 
-// set records the replica of a locked entry.
+// set replaces the replica of a locked entry, and updates the store's totals.
 func (s *Store) set(e *entry, r replica) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -124,7 +140,7 @@ func (s *Store) set(e *entry, r replica) {
 }
 
 func (s *Store) setLocked(e *entry, r replica) {
-	if r.exists() && r.folder.failed.Load() {
+	if r.exists() && r.volume.failed.Load() {
 		r = replica{}
 	}
 	if e.replica.exists() {
@@ -134,76 +150,80 @@ func (s *Store) setLocked(e *entry, r replica) {
 		s.replicas++
 		s.replicaIndex = max(s.replicaIndex, r.index)
 		if r.end.Length < e.replica.end.Length {
-			e.cuts.Add(1)
+			e.truncations.Add(1)
 		}
 	}
 	s.used += r.end.Length - e.replica.end.Length
 	e.replica = r
-	if r.damage == nil {
+	if r.corruption == nil {
 		delete(s.damaged, e.id)
 	} else if !s.damaged[e.id] {
 		s.damaged[e.id] = true
-		s.log.Warn("replica is damaged", "block", e.id, "error", r.damage)
+		s.log.Warn("replica is damaged", "block", e.id, "error", r.corruption)
 		select {
-		case s.alarm <- struct{}{}:
+		case s.damageFound <- struct{}{}:
 		default:
 		}
 	}
 }
 
-// dismiss takes a locked entry's replica from its writer, if it has one.
-func (e *entry) dismiss() {
+// revokeWriter closes the files of a locked entry's Writer, if it has one. The Writer's later calls fail.
+func (e *entry) revokeWriter() {
 	if e.writer != nil {
 		e.writer.files.close()
 		e.writer = nil
 	}
 }
 
-// judge decides what err, met on the files of r, says of that replica: nothing,
-// that it is damaged, or that it is lost. It records that in the locked entry,
-// and returns the error to report.
-func (s *Store) judge(e *entry, r replica, err error) error {
-	if !diskFault(err) && !errors.Is(err, errcode.Corrupt) {
+// recordFailure classifies an error from r's files, and returns the error to report. An error that is neither
+// a disk fault nor corruption changes nothing. Otherwise the locked entry's replica is dropped as lost, if
+// its files or its volume are gone, or else marked corrupt.
+func (s *Store) recordFailure(e *entry, r replica, err error) error {
+	if !isDiskFault(err) && !errors.Is(err, errcode.Corrupt) {
 		return err
 	}
-	e.dismiss()
-	_ = r.folder.suspect(err)
-	path := r.folder.path(e.id)
-	if r.folder.failed.Load() || r.folder.missing(path) && r.folder.missing(path+sumsSuffix) {
+	e.revokeWriter()
+	_ = r.volume.probeOnError(err)
+	path := r.volume.path(e.id)
+	if r.volume.failed.Load() || r.volume.missing(path) && r.volume.missing(path+sumsSuffix) {
 		s.set(e, replica{})
 		s.inventory.Add(1)
 		s.log.Warn("replica is lost", "block", e.id, "error", err)
 		return errcode.NotFound.Errorf("the replica of block %d is lost: %v", e.id, err)
 	}
-	r.damage = damage(path, err)
+	r.corruption = corruptionError(path, err)
 	s.set(e, r)
-	return r.damage
+	return r.corruption
 }
 
-func damage(path string, cause error) error {
+func corruptionError(path string, cause error) error {
 	return errcode.Corrupt.Errorf("replica %s is damaged: %v", path, cause)
 }
 
-func (f *folder) missing(path string) bool {
-	_, err := f.fs.Size(path)
+func (v *volume) missing(path string) bool {
+	_, err := v.fs.Size(path)
 	return errors.Is(err, fs.ErrNotExist)
 }
 
-func absent(id uint64) error { return errcode.NotFound.Errorf("no replica of block %d is here", id) }
+func notFoundError(id uint64) error {
+	return errcode.NotFound.Errorf("no replica of block %d is here", id)
+}
 
-// matches fails unless p has the header and the sizes that r was left with. It
-// returns what readHeader does.
-func (r replica) matches(p pair) (h header, spare int64, err error) {
+// checkHeaderAndSizes fails unless the header and the file sizes on disk agree with the in-memory state r. It
+// returns the results of readHeader.
+func (r replica) checkHeaderAndSizes(p filePair) (h header, spare int64, err error) {
 	if h, spare, err = readHeader(p.sums); err != nil {
 		return h, 0, err
 	}
 	if h.Stamp != r.stamp || h.Index != r.index || h.Checksum != r.kind || r.state == finalized && h.Target != r.end {
 		return h, 0, errcode.Corrupt.Errorf("its header has changed")
 	}
-	return h, spare, r.fits(p)
+	return h, spare, r.checkSizes(p)
 }
 
-func (r replica) fits(p pair) error {
+// checkSizes fails if the files are too short for r's length or, for a finalized replica, are not exactly the
+// right size.
+func (r replica) checkSizes(p filePair) error {
 	data, err := p.data.Size()
 	if err != nil {
 		return err
@@ -213,7 +233,8 @@ func (r replica) fits(p pair) error {
 		return err
 	}
 	n := r.end.Length
-	// The CRC of a partial chunk is taken from memory, so only whole ones count.
+	// The checksum file needs to cover only the whole chunks, because the partial chunk's CRC is kept in
+	// memory.
 	short := data < n || n >= checksum.ChunkSize && sums < sumOffset(n)
 	if short || r.state == finalized && (data != n || sums != sumsSize(n)) {
 		return errcode.Corrupt.Errorf("its files have %d and %d bytes, where %d and %d are due", data, sums, n, sumsSize(n))
@@ -221,16 +242,25 @@ func (r replica) fits(p pair) error {
 	return nil
 }
 
-// edit opens the files of a sound replica, to change them.
-func (r replica) edit(id uint64) (*files, error) {
-	path := r.folder.path(id)
-	p, err := openPair(r.folder.fs, path, os.O_RDWR)
+// openForWrite opens the files of a replica that is not corrupt, in order to change them.
+func (r replica) openForWrite(id uint64) (*replicaFiles, error) {
+	path := r.volume.path(id)
+	p, err := openPair(r.volume.fs, path, os.O_RDWR)
 	if err != nil {
 		return nil, err
 	}
-	f := &files{pair: p, folder: r.folder, id: id, path: path, end: r.end, kept: r.end, writtenBack: r.end.Length, named: r.state == finalized}
-	if f.header, f.spare, err = r.matches(p); err == nil {
-		// The header that counts must be durable before the other is overwritten.
+	f := &replicaFiles{
+		filePair:    p,
+		volume:      r.volume,
+		id:          id,
+		path:        path,
+		end:         r.end,
+		committed:   r.end,
+		writtenBack: r.end.Length,
+		dirSynced:   r.state == finalized,
+	}
+	if f.header, f.spareSlot, err = r.checkHeaderAndSizes(p); err == nil {
+		// The current header may be unsynced. Make it durable before the other slot is overwritten.
 		if err = p.sums.Sync(); err != nil {
 			err = errcode.Corrupt.Errorf("%v", err)
 		}
@@ -245,28 +275,28 @@ func (r replica) edit(id uint64) (*files, error) {
 	return f, nil
 }
 
-// change takes a locked entry's replica from its writer, and applies a durable
-// change to it. The files are left open.
-func (s *Store) change(e *entry, r replica, apply func(*files) error) (*files, error) {
-	e.dismiss()
-	if r.damage != nil {
-		return nil, r.damage
+// modify revokes the locked entry's Writer, opens the replica's files, and calls apply to change them
+// durably. On success the caller must close the files.
+func (s *Store) modify(e *entry, r replica, apply func(*replicaFiles) error) (*replicaFiles, error) {
+	e.revokeWriter()
+	if r.corruption != nil {
+		return nil, r.corruption
 	}
-	f, err := r.edit(e.id)
+	f, err := r.openForWrite(e.id)
 	if err != nil {
-		return nil, s.judge(e, r, err)
+		return nil, s.recordFailure(e, r, err)
 	}
 	if err := apply(f); err != nil {
 		f.close()
-		return nil, s.spoil(e, r, f, err)
+		return nil, s.markCorrupt(e, r, f, err)
 	}
 	return f, nil
 }
 
-// spoil records that a change to f failed half way. Whatever the cause, nothing
-// more can be promised of those files until a restart has examined them.
-func (s *Store) spoil(e *entry, r replica, f *files, cause error) error {
+// markCorrupt marks a replica corrupt because a change to its files failed partway. Whatever the cause, the
+// state of the files is unknown until a restart examines them.
+func (s *Store) markCorrupt(e *entry, r replica, f *replicaFiles, cause error) error {
 	r.end, r.visible = f.end, min(r.visible, f.end.Length)
-	_ = r.folder.suspect(cause)
-	return s.judge(e, r, fmt.Errorf("%w: %w", errcode.Corrupt, cause))
+	_ = r.volume.probeOnError(cause)
+	return s.recordFailure(e, r, fmt.Errorf("%w: %w", errcode.Corrupt, cause))
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// watchEvery is how often each folder is looked at, and its space measured.
+// watchEvery is how often Watch checks that each volume is present, and measures its free space.
 const watchEvery = time.Second
 
 // Config says where a Store keeps its replicas.
@@ -31,19 +31,20 @@ type Config struct {
 
 // A Store holds the replicas of one datanode. It is safe for concurrent use.
 type Store struct {
-	log       *slog.Logger
-	folders   []*folder
-	identity  atomic.Pointer[Identity]
-	inventory atomic.Uint64
-	turn      atomic.Uint64 // spreads new replicas over the folders
-	copies    atomic.Uint64 // names the files of copies in flight
-	alarm     chan struct{} // see Alarm
-	bans      bans
-	history   history
+	log         *slog.Logger
+	volumes     []*volume
+	identity    atomic.Pointer[Identity]
+	inventory   atomic.Uint64
+	nextVolume  atomic.Uint64 // round-robin counter that picks the volume for a new replica
+	copies      atomic.Uint64 // counter that gives each incoming copy a unique file name
+	damageFound chan struct{} // see DamageFound
+	fences      fenceTable
+	position    positionTracker
 
-	// deleting keeps a repeated Delete from outrunning the first one's syncs.
+	// deleting serializes Delete calls, so that a retry cannot report success before the first call's
+	// directory syncs have finished.
 	deleting sync.Mutex
-	unsynced map[string]*folder // the shards that have lost files since their last sync
+	unsynced map[string]*volume // shard directories with deletions that are not yet synced
 
 	// mu is never held across I/O, nor while waiting for an entry.
 	mu           sync.Mutex
@@ -52,37 +53,38 @@ type Store struct {
 	used         int64
 	replicas     int64
 	replicaIndex uint64  // see ReplicaIndex
-	failures     []error // one for each failed folder
+	failures     []error // the cause for each failed volume
 }
 
-// Close releases the folders. All other calls must have returned.
+// Close unlocks the volumes. All other calls must have returned.
 func (s *Store) Close() {
-	for _, f := range s.folders {
-		if f.lock != nil {
-			_ = f.lock.Close() // nothing was written through it
+	for _, v := range s.volumes {
+		if v.lock != nil {
+			_ = v.lock.Close() // nothing was written through it
 		}
 	}
 }
 
-// Err returns an error once every folder has failed.
+// Err returns an error once every volume has failed.
 func (s *Store) Err() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.failures) < len(s.folders) {
+	if len(s.failures) < len(s.volumes) {
 		return nil
 	}
-	return fmt.Errorf("no data folder works: %w", errors.Join(s.failures...))
+	return fmt.Errorf("no data directory works: %w", errors.Join(s.failures...))
 }
 
-// Watch keeps an eye on the folders until ctx ends, or all have failed.
+// Watch checks the volumes periodically. It returns nil when ctx ends, or an error once all volumes have
+// failed.
 func (s *Store) Watch(ctx context.Context) error {
 	ticker := time.NewTicker(watchEvery)
 	defer ticker.Stop()
 	for s.Err() == nil {
 		select {
 		case <-ticker.C:
-			for _, f := range s.working() {
-				f.look()
+			for _, v := range s.healthyVolumes() {
+				v.checkPresent()
 			}
 		case <-ctx.Done():
 			return nil
@@ -91,77 +93,80 @@ func (s *Store) Watch(ctx context.Context) error {
 	return s.Err()
 }
 
-func (s *Store) working() []*folder {
-	return slices.DeleteFunc(slices.Clone(s.folders), func(f *folder) bool { return f.failed.Load() })
+func (s *Store) healthyVolumes() []*volume {
+	return slices.DeleteFunc(slices.Clone(s.volumes), func(v *volume) bool { return v.failed.Load() })
 }
 
-func (s *Store) degraded() bool { return len(s.working()) < len(s.folders) }
+// hasFailedVolume reports whether any volume is out of service.
+func (s *Store) hasFailedVolume() bool { return len(s.healthyVolumes()) < len(s.volumes) }
 
-// failFolder forgets a folder's replicas. Their files are left as they are.
-func (s *Store) failFolder(f *folder, cause error) {
+// failVolume takes a volume out of service and forgets its replicas. Their files are left untouched.
+func (s *Store) failVolume(v *volume, cause error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if f.failed.Swap(true) {
+	if v.failed.Swap(true) {
 		return
 	}
-	s.failures = append(s.failures, fmt.Errorf("%s: %w", f.dir, cause))
+	s.failures = append(s.failures, fmt.Errorf("%s: %w", v.dir, cause))
 	for _, e := range s.entries {
-		if e.replica.folder == f {
+		if e.replica.volume == v {
 			s.setLocked(e, replica{})
 		}
 	}
 	s.inventory.Add(1)
-	s.log.Error("data folder failed; mend or replace it, then restart this datanode", "dir", f.dir, "error", cause)
+	s.log.Error("data directory failed; mend or replace it, then restart this datanode", "dir", v.dir, "error", cause)
 }
 
-// start makes a replica's files, in the first folder that has room for n bytes
-// and works. It tries prefer first, if that is not nil.
-func (s *Store) start(prefer *folder, n int64, create func(*folder) (*files, error)) (*files, error) {
-	folders := s.working()
-	if len(folders) == 0 {
+// createOnVolume calls create on each healthy volume with room for n bytes, until a call succeeds. It starts
+// with the volume prefer, or in round-robin order if prefer is nil.
+func (s *Store) createOnVolume(
+	prefer *volume, n int64, create func(*volume) (*replicaFiles, error),
+) (*replicaFiles, error) {
+	volumes := s.healthyVolumes()
+	if len(volumes) == 0 {
 		return nil, s.Err()
 	}
-	first := slices.Index(folders, prefer)
+	first := slices.Index(volumes, prefer)
 	if first < 0 {
-		first = int(s.turn.Add(1) % uint64(len(folders)))
+		first = int(s.nextVolume.Add(1) % uint64(len(volumes)))
 	}
 	var errs []error
-	for _, f := range slices.Concat(folders[first:], folders[:first]) {
-		err := f.roomToStart(n)
+	for _, v := range slices.Concat(volumes[first:], volumes[:first]) {
+		err := v.checkSpaceToCreate(n)
 		if err == nil {
-			var files *files
-			if files, err = create(f); err == nil {
+			var files *replicaFiles
+			if files, err = create(v); err == nil {
 				return files, nil
 			}
 		}
-		errs = append(errs, f.suspect(err))
+		errs = append(errs, v.probeOnError(err))
 	}
 	return nil, errors.Join(errs...)
 }
 
-// Inventory returns a number that is drawn afresh at each start, and changes
-// whenever the store loses replicas by itself.
+// Inventory returns a number that is chosen at random at each start, and changes whenever the store loses
+// replicas without being told to delete them. A change tells the namenode to ask for a new block report.
 func (s *Store) Inventory() uint64 { return s.inventory.Load() }
 
 func newInventory() uint64 { return rand.Uint64()>>1 + 1 }
 
-// Usage describes the disks. It touches none of them.
+// Usage returns the store's capacity and usage from cached values, without any disk I/O.
 func (s *Store) Usage() *fspb.Usage {
 	s.mu.Lock()
 	u := &fspb.Usage{Used: s.used, Replicas: s.replicas, FailedFolders: int32(len(s.failures))}
 	s.mu.Unlock()
 	counted := map[uint64]bool{}
-	for _, f := range s.working() {
-		if space := *f.space.Load(); !counted[space.Device] {
+	for _, v := range s.healthyVolumes() {
+		if space := *v.space.Load(); !counted[space.Device] {
 			counted[space.Device] = true
 			u.Capacity += space.Capacity
-			u.Available += max(0, space.Free-f.reserved(space))
+			u.Available += max(0, space.Free-v.reserved(space))
 		}
 	}
 	return u
 }
 
-// IDs returns the blocks that have a replica here, in rising order.
+// IDs returns the IDs of the blocks that have a replica here, in ascending order.
 func (s *Store) IDs() []uint64 {
 	s.mu.Lock()
 	ids := make([]uint64, 0, s.replicas)
@@ -175,10 +180,10 @@ func (s *Store) IDs() []uint64 {
 	return ids
 }
 
-// Describe returns a block's replica as it is remembered, or nil.
+// Describe returns the in-memory state of a block's replica, or nil if there is no replica.
 func (s *Store) Describe(id uint64) *fspb.Replica { return s.lookup(id).describe(id) }
 
-// Damaged returns the replicas that are known to be damaged.
+// Damaged returns the blocks whose replicas are known to be corrupt, ordered by ID.
 func (s *Store) Damaged() []*fspb.Block {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -190,5 +195,6 @@ func (s *Store) Damaged() []*fspb.Block {
 	return blocks
 }
 
-// Alarm yields a value after Damaged has grown. It is for one receiver.
-func (s *Store) Alarm() <-chan struct{} { return s.alarm }
+// DamageFound returns a channel that receives a value after a replica is added to Damaged. The channel
+// supports one receiver.
+func (s *Store) DamageFound() <-chan struct{} { return s.damageFound }

@@ -51,7 +51,7 @@ func TestCloseSyncsThreeTimes(t *testing.T) {
 	})
 	put(t, s, spec, sample(100))
 	if got := syncs.Load(); got != 3 {
-		t.Fatalf("%d syncs, want one each for data, checksums and folder", got)
+		t.Fatalf("%d syncs, want one each for data, checksums and directory", got)
 	}
 }
 
@@ -114,7 +114,7 @@ func TestReaderKeepsItsView(t *testing.T) {
 		t.Fatalf("the reader sees sums %x and %v", sums, r.Replica())
 	}
 
-	// A cut under the reader is not damage.
+	// A truncation during a read is not corruption.
 	_, err = s.BeginRecovery(blockID, 2)
 	check(t, err)
 	check(t, s.FinishRecovery(&fspb.Block{Id: blockID, Stamp: 2, Length: 10}))
@@ -151,7 +151,7 @@ func TestReplicaMatchesOnStampAndLength(t *testing.T) {
 		_, err := s.Read(b)
 		wantKind(t, err, errcode.NotFound)
 	}
-	for claim, kind := range map[Claim]errcode.Kind{
+	for claim, kind := range map[ReopenSpec]errcode.Kind{
 		{ID: blockID, Stamp: 6, NewStamp: 7, MinLength: 100, MaxLength: 100}: errcode.NotFound,
 		{ID: blockID, Stamp: 5, NewStamp: 7, MinLength: 101, MaxLength: 200}: errcode.NotFound,
 		{ID: blockID, Stamp: 5, NewStamp: 7, MinLength: 99, MaxLength: 99}:   errcode.NotFound,
@@ -160,7 +160,7 @@ func TestReplicaMatchesOnStampAndLength(t *testing.T) {
 		_, err := s.Reopen(claim)
 		wantKind(t, err, kind)
 	}
-	appending := Claim{ID: blockID, Stamp: 5, NewStamp: 5, MinLength: 100, MaxLength: 100, Finalized: true}
+	appending := ReopenSpec{ID: blockID, Stamp: 5, NewStamp: 5, MinLength: 100, MaxLength: 100, Finalized: true}
 	_, err := s.Reopen(appending)
 	check(t, err)
 	_, err = s.Reopen(appending)
@@ -184,7 +184,7 @@ func TestRecoveryFences(t *testing.T) {
 	s = openStore(t, fsys.CutPower(nil))
 	_, err = s.Create(Spec{ID: 8, Stamp: 4, Checksum: checksum.CRC32C})
 	wantKind(t, err, errcode.Fenced)
-	_, err = s.Reopen(Claim{ID: blockID, Stamp: 1, NewStamp: 4, MaxLength: 900})
+	_, err = s.Reopen(ReopenSpec{ID: blockID, Stamp: 1, NewStamp: 4, MaxLength: 900})
 	wantKind(t, err, errcode.Fenced)
 	_, err = s.BeginRecovery(blockID, 4)
 	wantKind(t, err, errcode.Fenced)
@@ -195,8 +195,8 @@ func TestRecoveryFences(t *testing.T) {
 	check(t, s.FinishRecovery(agreed))
 	check(t, s.FinishRecovery(agreed))
 
-	// Repeats that come after an append under the same stamp undo nothing.
-	w, err = s.Reopen(Claim{ID: blockID, Stamp: 5, NewStamp: 5, MinLength: 600, MaxLength: 600, Finalized: true})
+	// Delayed retries of the recovery must not undo an append made under the same generation stamp.
+	w, err = s.Reopen(ReopenSpec{ID: blockID, Stamp: 5, NewStamp: 5, MinLength: 600, MaxLength: 600, Finalized: true})
 	check(t, err)
 	_, err = s.BeginRecovery(blockID, 5)
 	check(t, err)
@@ -246,15 +246,15 @@ func TestTombstoneDefeatsLateWrites(t *testing.T) {
 	check(t, copyIn(s, Spec{ID: blockID, Stamp: 1, Index: 12, Checksum: checksum.CRC32C}, sample(100)))
 }
 
-func TestBansAreBounded(t *testing.T) {
-	var b bans
-	b.add(blockID, ban{Index: 11}, true)
-	for id := range uint64(5 * bansKept) {
-		b.add(100+id, ban{Index: 12}, false)
+func TestFencesAreBounded(t *testing.T) {
+	var b fenceTable
+	b.add(blockID, blockFence{deletedIndex: 11}, true)
+	for id := range uint64(5 * minFencesKept) {
+		b.add(100+id, blockFence{deletedIndex: 12}, false)
 	}
 	wantKind(t, b.check(spec), errcode.Fenced)
-	wantKind(t, b.check(Spec{ID: 100 + 4*bansKept, Index: 12}), errcode.Fenced)
-	if n := len(b.other.older) + len(b.other.newer); n > 2*bansKept {
+	wantKind(t, b.check(Spec{ID: 100 + 4*minFencesKept, Index: 12}), errcode.Fenced)
+	if n := len(b.memoryOnly.older) + len(b.memoryOnly.newer); n > 2*minFencesKept {
 		t.Fatalf("%d bans are held", n)
 	}
 }
@@ -265,7 +265,7 @@ func TestLateCopyReplacesNothingNewer(t *testing.T) {
 	put(t, s, current, data)
 	wantKind(t, copyIn(s, spec, data), errcode.Fenced)
 	wantKind(t, copyIn(s, current, data[:100]), errcode.Fenced)
-	w, err := s.Reopen(Claim{ID: blockID, Stamp: 5, NewStamp: 5, MinLength: 200, MaxLength: 200})
+	w, err := s.Reopen(ReopenSpec{ID: blockID, Stamp: 5, NewStamp: 5, MinLength: 200, MaxLength: 200})
 	check(t, err)
 	wantKind(t, copyIn(s, current, data), errcode.Fenced)
 	check(t, w.Finish(200))

@@ -7,89 +7,89 @@ import (
 	"github.com/tusk/tusk/internal/hdfs/checksum"
 )
 
-// A Spec describes a replica that is about to be made.
+// A Spec describes a replica to be created.
 type Spec struct {
 	ID, Stamp uint64
-	// Index is the log index in the token that allows it.
+	// Index is the namenode log index in the block token that authorizes the write.
 	Index    uint64
 	Checksum checksum.Type
 }
 
-// A Writer adds to an open replica. It is safe for concurrent use. Once the
-// replica is taken from it, by a recovery or a tombstone, its calls fail with
-// kind Fenced.
+// A Writer appends to a replica being written. It is safe for concurrent use. Once a recovery or a tombstone
+// revokes the Writer, its calls fail with kind Fenced.
 type Writer struct {
 	store *Store
 	entry *entry
 	stamp uint64
-	files *files // guarded by entry.mu
+	files *replicaFiles // guarded by entry.mu
 }
 
-// Create starts an empty replica. Nothing of it is durable before its first
-// Sync or Finish.
+// Create creates an empty replica. The replica is not durable until the first Sync or Finish.
 func (s *Store) Create(spec Spec) (*Writer, error) {
 	e, r := s.lock(spec.ID)
 	defer s.unlock(e)
 	if r.exists() {
 		return nil, errcode.Exists.Errorf("a replica of block %d is here already", spec.ID)
 	}
-	if err := s.bans.check(spec); err != nil {
+	if err := s.fences.check(spec); err != nil {
 		return nil, err
 	}
-	e.dismiss() // a writer outlasts its replica if their folder fails
-	f, err := s.start(nil, 0, func(f *folder) (*files, error) {
-		if err := f.makeShard(spec.ID); err != nil {
+	e.revokeWriter() // an earlier Writer may remain, if its replica was lost with a failed volume
+	f, err := s.createOnVolume(nil, 0, func(v *volume) (*replicaFiles, error) {
+		if err := v.makeShard(spec.ID); err != nil {
 			return nil, err
 		}
-		return createFiles(f, f.path(spec.ID), spec)
+		return createFiles(v, v.path(spec.ID), spec)
 	})
 	if err != nil {
 		return nil, err
 	}
 	s.set(e, f.replica(writing))
-	return s.appoint(e, f), nil
+	return s.newWriter(e, f), nil
 }
 
-// A Claim says which replica a writer expects to carry on with.
-type Claim struct {
+// A ReopenSpec describes the replica that an append or a pipeline recovery expects to find.
+type ReopenSpec struct {
 	ID uint64
-	// The replica's stamp must be within these two, and becomes the second.
+	// The replica's generation stamp must be between Stamp and NewStamp, and is set to NewStamp.
 	Stamp, NewStamp      uint64
 	MinLength, MaxLength int64
-	// Finalized is set if the replica must be so.
+	// Finalized requires that the replica be finalized.
 	Finalized bool
 }
 
-// admits reports why r may not be reopened, if it may not.
-func (c Claim) admits(r replica) error {
+// check returns an error unless the replica r meets the spec.
+func (c ReopenSpec) check(r replica) error {
 	switch {
 	case !r.exists():
-		return absent(c.ID)
-	case r.damage != nil:
-		return r.damage
+		return notFoundError(c.ID)
+	case r.corruption != nil:
+		return r.corruption
 	case c.NewStamp < max(r.stamp, r.fence):
-		return superseded(c.ID, c.NewStamp, r)
+		return supersededError(c.ID, c.NewStamp, r)
 	case r.stamp < c.Stamp:
-		return stale(c.ID, c.Stamp, r)
+		return staleError(c.ID, c.Stamp, r)
 	case r.end.Length < c.MinLength || r.end.Length > c.MaxLength:
-		return errcode.NotFound.Errorf("the replica of block %d has %d bytes, where %d to %d are due", c.ID, r.end.Length, c.MinLength, c.MaxLength)
+		return errcode.NotFound.Errorf("the replica of block %d has %d bytes, where %d to %d are due",
+			c.ID, r.end.Length, c.MinLength, c.MaxLength)
 	case c.Finalized && r.state != finalized:
 		return errcode.Invalid.Errorf("the replica of block %d is still open", c.ID)
 	}
 	return nil
 }
 
-// Reopen takes a replica from any writer that it has, and durably opens it under
-// a new stamp.
-func (s *Store) Reopen(c Claim) (*Writer, error) {
+// Reopen revokes the replica's current Writer, if any, durably gives the replica a new generation stamp, and
+// returns a new Writer.
+func (s *Store) Reopen(c ReopenSpec) (*Writer, error) {
 	e, r := s.lock(c.ID)
 	defer s.unlock(e)
-	if err := c.admits(r); err != nil {
+	if err := c.check(r); err != nil {
 		return nil, err
 	}
-	f, err := s.change(e, r, func(f *files) error {
-		// Cutting nothing off verifies the chunk that is about to grow.
-		if err := f.cut(f.end.Length); err != nil {
+	f, err := s.modify(e, r, func(f *replicaFiles) error {
+		// Truncating to the current length removes nothing, but verifies the partial chunk that will be
+		// appended to.
+		if err := f.truncate(f.end.Length); err != nil {
 			return err
 		}
 		f.header.Stamp = c.NewStamp
@@ -101,21 +101,23 @@ func (s *Store) Reopen(c Claim) (*Writer, error) {
 	next := f.replica(writing)
 	next.visible = max(r.visible, c.MinLength)
 	s.set(e, next)
-	return s.appoint(e, f), nil
+	return s.newWriter(e, f), nil
 }
 
-func (s *Store) appoint(e *entry, f *files) *Writer {
+func (s *Store) newWriter(e *entry, f *replicaFiles) *Writer {
 	e.writer = &Writer{store: s, entry: e, stamp: f.header.Stamp, files: f}
 	return e.writer
 }
 
-// do runs step if w still has its replica, and publishes the new length.
+// do runs step under the entry's lock, unless w has been revoked, and then publishes the replica's new length
+// and state.
 func (w *Writer) do(step func() error) error {
 	s, e := w.store, w.entry
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.writer != w {
-		return errcode.Fenced.Errorf("the replica of block %d was taken from this writer: it is being recovered, or was deleted", e.id)
+		return errcode.Fenced.Errorf(
+			"the replica of block %d was taken from this writer: it is being recovered, or was deleted", e.id)
 	}
 	if err := step(); err != nil {
 		return err
@@ -124,18 +126,18 @@ func (w *Writer) do(step func() error) error {
 	defer s.mu.Unlock()
 	r := e.replica
 	if !r.exists() {
-		return errcode.Unavailable.Errorf("data folder %s has failed", w.files.folder.dir)
+		return errcode.Unavailable.Errorf("data directory %s has failed", w.files.volume.dir)
 	}
-	if r.end, r.synced = w.files.end, w.files.header.Synced.Length; w.files.header.Phase == sealed {
+	if r.end, r.synced = w.files.end, w.files.header.Synced.Length; w.files.header.Phase == phaseFinalized {
 		r.state, r.visible = finalized, r.end.Length
 	}
 	s.setLocked(e, r)
 	return nil
 }
 
-// Write stores the part of a write that the replica lacks. It must leave no gap.
+// Write stores the bytes of write that the replica does not have yet. It fails if write would leave a gap.
 func (w *Writer) Write(write Write) error {
-	return w.do(func() error { return w.files.folder.suspect(w.files.write(write)) })
+	return w.do(func() error { return w.files.volume.probeOnError(w.files.write(write)) })
 }
 
 // Sync makes all that was written durable.
@@ -144,40 +146,40 @@ func (w *Writer) Sync() error { return w.do(func() error { return w.commit(false
 // Finish finalizes and syncs the replica, which must have the given length.
 func (w *Writer) Finish(length int64) error {
 	return w.do(func() error {
-		if err := w.files.endsAt(length); err != nil {
+		if err := w.files.checkLength(length); err != nil {
 			return err
 		}
-		defer w.entry.dismiss()
+		defer w.entry.revokeWriter()
 		return w.commit(true)
 	})
 }
 
-func (f *files) endsAt(length int64) error {
+func (f *replicaFiles) checkLength(length int64) error {
 	if f.end.Length != length {
 		return errcode.Invalid.Errorf("the block was ended at byte %d, but has %d", length, f.end.Length)
 	}
 	return nil
 }
 
-func (w *Writer) commit(seal bool) error {
+func (w *Writer) commit(finalize bool) error {
 	s, f := w.store, w.files
-	err := f.commit(seal)
-	// Files that were unlinked behind our back take a sync without complaint.
-	if err == nil && (f.folder.missing(f.path) || f.folder.missing(f.path+sumsSuffix)) {
+	err := f.commit(finalize)
+	// A sync succeeds even on files that another program has unlinked, so check that they still exist.
+	if err == nil && (f.volume.missing(f.path) || f.volume.missing(f.path+sumsSuffix)) {
 		err = fs.ErrNotExist
 	}
 	if err == nil {
 		return nil
 	}
 	if r := s.lookup(w.entry.id); r.exists() {
-		return s.spoil(w.entry, r, f, err)
+		return s.markCorrupt(w.entry, r, f, err)
 	}
-	w.entry.dismiss()
+	w.entry.revokeWriter()
 	return err
 }
 
-// Acknowledge lets readers see the first length bytes, which the rest of the
-// pipeline holds too. It never waits for the disk.
+// Acknowledge makes the first length bytes visible to readers, once the rest of the pipeline has acknowledged
+// them. It never waits for the disk.
 func (w *Writer) Acknowledge(length int64) {
 	w.store.mu.Lock()
 	defer w.store.mu.Unlock()
@@ -186,11 +188,11 @@ func (w *Writer) Acknowledge(length int64) {
 	}
 }
 
-// Close gives the replica up as it is. Unless finished, it awaits a recovery.
+// Close releases the Writer. A replica that was not finished stays open until it is recovered.
 func (w *Writer) Close() {
 	e, _ := w.store.lock(w.entry.id)
 	defer w.store.unlock(e)
 	if e.writer == w {
-		e.dismiss()
+		e.revokeWriter()
 	}
 }

@@ -13,24 +13,24 @@ import (
 )
 
 const (
-	// readPatience is how long the disk may take over one read of a replica. Giving
-	// up costs only a turn to another replica.
-	readPatience = 15 * time.Second
-	// maxHung is how many reads may hang before no more are started, since each
-	// holds a thread.
+	// diskReadTimeout is how long one read of a replica may take. Timing out is cheap: the namenode just
+	// tries another replica.
+	diskReadTimeout = 15 * time.Second
+	// maxHung is how many reads may be hung before new ones are rejected, since each hung read occupies an OS
+	// thread.
 	maxHung = 8
 )
 
-// A watchdog ends calls whose disk has stopped making progress. Nothing can
-// interrupt the read itself, so it is left behind, and counted until it returns.
+// A watchdog fails RPCs whose disk reads have stopped making progress. A blocked read cannot be interrupted,
+// so its goroutine is abandoned, and counted until it returns.
 type watchdog struct {
-	patience time.Duration // zero means readPatience
+	timeout time.Duration // zero means diskReadTimeout
 
 	mu   sync.Mutex
-	hung []uint64 // the block of each read that was left behind
+	hung []uint64 // the block ID of each abandoned read
 }
 
-// watch returns the error of work, unless that hangs on the disk.
+// watch runs work and returns its error, or returns an Unavailable error as soon as work's diskTimer expires.
 func (w *watchdog) watch(ctx context.Context, block uint64, work func(context.Context, diskTimer) error) error {
 	errHung := errcode.Unavailable.Errorf("the disk hangs on block %d; mend it, or stop this datanode", block)
 	w.mu.Lock()
@@ -42,8 +42,8 @@ func (w *watchdog) watch(ctx context.Context, block uint64, work func(context.Co
 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	patience := cmp.Or(w.patience, readPatience)
-	timer, done := diskTimer{time.NewTimer(patience), patience}, make(chan struct{})
+	timeout := cmp.Or(w.timeout, diskReadTimeout)
+	timer, done := diskTimer{time.NewTimer(timeout), timeout}, make(chan struct{})
 	var err error
 	go func() {
 		defer close(done)
@@ -68,24 +68,25 @@ func (w *watchdog) watch(ctx context.Context, block uint64, work func(context.Co
 	return errHung
 }
 
-// A diskTimer runs while work waits for the disk, as it does at its start.
+// A diskTimer measures how long a call has been waiting for the disk. It is already running when the call
+// starts.
 type diskTimer struct {
 	*time.Timer
-	patience time.Duration
+	timeout time.Duration
 }
 
-// after returns a pace that starts the timer afresh once the given one lets a
-// read go ahead.
-func (t diskTimer) after(pace replicastore.Pace) replicastore.Pace {
+// wrapThrottle returns a Throttle that stops the timer while throttle waits, and restarts it for the read
+// that follows.
+func (t diskTimer) wrapThrottle(throttle replicastore.Throttle) replicastore.Throttle {
 	return func(ctx context.Context, n int) error {
 		t.Stop()
-		defer t.Reset(t.patience)
-		return pace(ctx, n)
+		defer t.Reset(t.timeout)
+		return throttle(ctx, n)
 	}
 }
 
-// A timedStream stops the timer after each read, so that the receiver's time is
-// not held against the disk.
+// A timedStream stops the timer after each read, so that time spent sending to the receiver does not count as
+// disk time.
 type timedStream struct {
 	io.Reader
 	timer diskTimer

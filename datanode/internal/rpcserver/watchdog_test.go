@@ -33,7 +33,7 @@ func TestAHungDiskEndsCopiesAndChecks(t *testing.T) {
 	check(t, err)
 	defer replicas.Close()
 	check(t, replicas.Join("cluster"))
-	s := &Service{Store: replicas, RepairPace: replicastore.Unpaced, disk: watchdog{patience: 10 * time.Millisecond}}
+	s := &Service{Store: replicas, RepairThrottle: replicastore.Unthrottled, disk: watchdog{timeout: 10 * time.Millisecond}}
 	target := &fspb.Target{ClusterId: "cluster", StorageId: replicas.Identity().StorageID}
 	for id := range uint64(2) {
 		w, err := replicas.Create(replicastore.Spec{ID: id, Stamp: 1, Checksum: checksum.CRC32C})
@@ -69,10 +69,10 @@ func TestOnlyTheDisksTimeCountsAndHungReadsAreBounded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var w watchdog
 		slow := func(ctx context.Context, timer diskTimer) error {
-			pace := timer.after(func(ctx context.Context, _ int) error { return backoff.Sleep(ctx, time.Hour) })
+			throttle := timer.wrapThrottle(func(ctx context.Context, _ int) error { return backoff.Sleep(ctx, time.Hour) })
 			for range 3 {
-				check(t, pace(ctx, 1))
-				time.Sleep(readPatience / 2)
+				check(t, throttle(ctx, 1))
+				time.Sleep(diskReadTimeout / 2)
 				_, _ = timedStream{strings.NewReader(""), timer}.Read(nil)
 				time.Sleep(time.Hour) // the receiver
 			}
@@ -86,8 +86,8 @@ func TestOnlyTheDisksTimeCountsAndHungReadsAreBounded(t *testing.T) {
 				t.Error("a hung read succeeded")
 			}
 		}
-		if waited := time.Since(start); waited != maxHung*readPatience {
-			t.Errorf("%d reads were left hanging", waited/readPatience)
+		if waited := time.Since(start); waited != maxHung*diskReadTimeout {
+			t.Errorf("%d reads were left hanging", waited/diskReadTimeout)
 		}
 		close(mended)
 		synctest.Wait()

@@ -10,7 +10,7 @@ import (
 	"github.com/tusk/tusk/internal/base/durable"
 )
 
-// OS is the machine's own file system.
+// OS is the FS of the operating system.
 type OS struct{}
 
 func (OS) Open(path string, flag int) (File, error) {
@@ -43,8 +43,8 @@ func (OS) SyncDir(dir string) error { return durable.Sync(dir) }
 func (OS) Lock(dir string) (io.Closer, error) { return durable.LockDir(dir) }
 
 func (OS) Space(dir string) (Space, error) {
-	var folder unix.Stat_t
-	if err := unix.Stat(dir, &folder); err != nil {
+	var stat unix.Stat_t
+	if err := unix.Stat(dir, &stat); err != nil {
 		return Space{}, &fs.PathError{Op: "stat", Path: dir, Err: err}
 	}
 	var device unix.Statfs_t
@@ -53,7 +53,7 @@ func (OS) Space(dir string) (Space, error) {
 	}
 	unit := uint64(device.Bsize)
 	return Space{
-		Device:   uint64(folder.Dev), //nolint:unconvert // it is signed on macOS
+		Device:   uint64(stat.Dev), //nolint:unconvert // Dev is signed on macOS
 		Capacity: int64(device.Blocks * unit),
 		Free:     int64(device.Bavail * unit),
 	}, nil

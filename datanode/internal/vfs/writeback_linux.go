@@ -3,6 +3,6 @@ package vfs
 import "golang.org/x/sys/unix"
 
 func (f *osFile) WriteBack(offset, n int64) {
-	// Without a flag that waits, this leaves any I/O error for Sync to report.
+	// Without a WAIT flag, sync_file_range does not consume I/O errors, so the next Sync still reports them.
 	_ = unix.SyncFileRange(int(f.Fd()), offset, n, unix.SYNC_FILE_RANGE_WRITE)
 }

@@ -15,13 +15,15 @@ import (
 	"github.com/tusk/tusk/proto/hadooppb"
 )
 
-// readPacketSize is the data in a packet that is sent to a reader. The bytes
-// never enter this process, so it costs no memory.
+// readPacketSize is the amount of data in each packet sent to a reader. The data is sent with sendfile, so a
+// large packet costs no memory.
 const readPacketSize = 1 << 20
 
-// open admits a request to read the first length bytes of a replica.
-func (c *session) open(client string, s *hadooppb.Subject, need auth.Access, length uint64) (*replicastore.Reader, error) {
-	if _, err := c.admit(client, s, need); err != nil {
+// openReplica authorizes a request, and opens a replica that has at least length bytes.
+func (c *session) openReplica(
+	client string, s *hadooppb.Subject, need auth.Access, length uint64,
+) (*replicastore.Reader, error) {
+	if _, err := c.authorize(client, s, need); err != nil {
 		return nil, err
 	}
 	b := s.GetBlock()
@@ -31,11 +33,11 @@ func (c *session) open(client string, s *hadooppb.Subject, need auth.Access, len
 func (c *session) read(req *hadooppb.ReadRequest) error {
 	wanted := req.GetOffset() + req.GetLength()
 	if wanted < req.GetOffset() {
-		return c.refuse(errcode.Invalid.Errorf("no block has %d bytes at offset %d", req.GetLength(), req.GetOffset()))
+		return c.replyError(errcode.Invalid.Errorf("no block has %d bytes at offset %d", req.GetLength(), req.GetOffset()))
 	}
-	r, err := c.open(req.GetHeader().GetClient(), req.GetHeader().GetSubject(), auth.Read, wanted)
+	r, err := c.openReplica(req.GetHeader().GetClient(), req.GetHeader().GetSubject(), auth.Read, wanted)
 	if err != nil {
-		return c.refuse(err)
+		return c.replyError(err)
 	}
 	defer r.Close()
 
@@ -49,7 +51,7 @@ func (c *session) read(req *hadooppb.ReadRequest) error {
 	if !req.GetSendChecksums() {
 		reply.Read.Checksum.Type = hadooppb.ChecksumType_CHECKSUM_TYPE_NONE.Enum()
 	}
-	if req.GetInPlace() && c.nearby {
+	if req.GetInPlace() && c.sameHost {
 		reply.Read.InPlace = &hadooppb.InPlace{Path: new(r.Path()), End: new(uint64(end))}
 	}
 	if err := c.conn.SendMessage(reply); err != nil {
@@ -61,7 +63,8 @@ func (c *session) read(req *hadooppb.ReadRequest) error {
 	return c.sendPackets(r, start, end, req.GetSendChecksums())
 }
 
-// sendSums serves a reader that takes the bytes from the replica's file.
+// sendSums serves a short-circuit read: it sends only the checksums, and the client reads the data from the
+// replica's file.
 func (c *session) sendSums(r *replicastore.Reader, start, end int64) (err error) {
 	var sums []byte
 	for at := start; at < end; at += readPacketSize {
@@ -83,7 +86,7 @@ func (c *session) sendPackets(r *replicastore.Reader, start, end int64, withSums
 		} else if head, err = r.AppendSums(h.Append(head[:0], checksum.SumsLen(h.Len)), h.Offset, h.Len); err != nil {
 			return err
 		}
-		// A reader may hang up whenever it has had enough. That is no failure.
+		// A reader may disconnect as soon as it has read enough, so a failed send is not an error.
 		if c.conn.Send(head) != nil || r.SendTo(c.conn.Socket(), h.Offset, int64(h.Len)) != nil {
 			c.conn.Close()
 			return nil
@@ -94,17 +97,18 @@ func (c *session) sendPackets(r *replicastore.Reader, start, end int64, withSums
 	return nil
 }
 
-// kept reports whether a reader has asked to keep its connection.
-func (c *session) kept() bool {
+// awaitReadStatus reports whether the reader sent a status message after a read, which asks to reuse the
+// connection.
+func (c *session) awaitReadStatus() bool {
 	defer time.AfterFunc(requestTimeout, c.conn.Close).Stop()
 	return c.conn.ReadMessage(new(hadooppb.ReadStatus)) == nil
 }
 
-func (c *session) digest(req *hadooppb.ChecksumRequest) error {
+func (c *session) blockChecksum(req *hadooppb.ChecksumRequest) error {
 	length := req.GetSubject().GetBlock().GetLength()
-	r, err := c.open("", req.GetSubject(), auth.Read, length)
+	r, err := c.openReplica("", req.GetSubject(), auth.Read, length)
 	if err != nil {
-		return c.refuse(err)
+		return c.replyError(err)
 	}
 	defer r.Close()
 
@@ -112,11 +116,11 @@ func (c *session) digest(req *hadooppb.ChecksumRequest) error {
 	if kind == hadooppb.DigestKind_DIGEST_KIND_COMPOSITE_CRC {
 		compute = compositeCRC
 	}
-	stop := c.pulse(c.inProgress)
+	stop := c.startKeepalives(c.sendInProgress)
 	value, err := compute(r, int64(length))
 	stop()
 	if err != nil {
-		return c.refuse(err)
+		return c.replyError(err)
 	}
 	reply := datatransfer.NewReply(nil)
 	reply.Digest = &hadooppb.Digest{
@@ -145,8 +149,8 @@ func compositeCRC(r *replicastore.Reader, length int64) ([]byte, error) {
 	return binary.BigEndian.AppendUint32(nil, crc), err
 }
 
-// eachRunOfSums visits the sums of a replica's first length bytes, in runs of
-// chunks of one size.
+// eachRunOfSums calls visit with the checksums of a replica's first length bytes, in batches. All chunks in a
+// batch have the same size, so a final partial chunk is a batch of its own.
 func eachRunOfSums(r *replicastore.Reader, length int64, visit func(sums []byte, chunkSize int64)) (err error) {
 	var sums []byte
 	whole := checksum.Floor(length)

@@ -1,9 +1,9 @@
-// Package xceiver is the datanode's end of the block transfer protocol, which
-// package datatransfer describes.
+// Package xceiver is the datanode's end of the data transfer protocol, like Hadoop's DataXceiver. Package
+// datatransfer describes the protocol.
 //
-// No byte of a replica is read or written without a valid block token, or in plain
-// text by a peer outside the operator's networks. A peer that is malformed, oversized or
-// stalled costs its own connection and no more.
+// Every read or write of a replica needs a valid block token, and only peers in the operator's configured
+// networks may use plain text. A peer that stalls, or sends a malformed or oversized message, affects only
+// its own connection.
 package xceiver
 
 import (
@@ -31,11 +31,11 @@ const (
 	DefaultMaxTransfers = 2048
 	// requestTimeout is how long a connection may take to send a whole request.
 	requestTimeout = 10 * time.Second
-	// diskPatience is how long a disk may take over one step before it counts
-	// as hung. It is less than datatransfer.StallTimeout, so that the node is blamed
-	// before its neighbours give up on the writer.
-	diskPatience = 2 * time.Minute
-	// minTimeout keeps a peer from asking for a flood of signs of life.
+	// diskTimeout is how long one disk operation may take before the disk counts as hung. It is shorter than
+	// datatransfer.StallTimeout, so that this node is reported as failed before the other nodes of the
+	// pipeline time out the client.
+	diskTimeout = 2 * time.Minute
+	// minTimeout is the shortest timeout that a peer may state, which limits the rate of keepalives.
 	minTimeout = 20 * time.Millisecond
 )
 
@@ -43,7 +43,7 @@ const (
 type Server struct {
 	Store  *replicastore.Store
 	Secret auth.Secret
-	// Gate says from which networks peers may come in plain text.
+	// Gate decides which networks' peers may connect in plain text.
 	Gate compat.Gate
 	Log  *slog.Logger
 	// MaxTransfers bounds the connections that are served at once. More are
@@ -51,8 +51,8 @@ type Server struct {
 	MaxTransfers int
 
 	transfers atomic.Int32
-	idle      atomic.Int32      // those of them that await a request
-	pool      datatransfer.Pool // of connections to the next nodes of pipelines
+	idle      atomic.Int32      // how many of the transfers are waiting for a request
+	pool      datatransfer.Pool // idle connections to downstream datanodes
 }
 
 // Transfers returns the number of connections that are being served.
@@ -61,7 +61,7 @@ func (s *Server) Transfers() int32 { return s.transfers.Load() }
 // Busy reports whether any request is being served.
 func (s *Server) Busy() bool { return s.transfers.Load() > s.idle.Load() }
 
-// Serve serves l until ctx ends, and returns once every transfer has.
+// Serve accepts connections on l until ctx ends, and returns once every transfer has ended.
 func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 	var sessions sync.WaitGroup
 	defer sessions.Wait()
@@ -73,22 +73,22 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 	for {
 		socket, err := l.Accept()
 		if err != nil {
-			if stopping.Err() != nil { // it ends a moment before ctx does
+			if stopping.Err() != nil { // check the caller's context, which ends just before the derived one
 				return nil
 			}
 			return err
 		}
 		conn := datatransfer.NewConn(ctx, socket, datatransfer.StallTimeout)
-		var refusal error
+		var rejection error
 		if peer := socket.RemoteAddr().String(); s.Secret.NeedsTLS(peer) && !portmux.Encrypted(socket) {
-			refusal = s.Gate.CheckPeer(peer)
+			rejection = s.Gate.CheckPeer(peer)
 		}
-		if refusal == nil && int(s.transfers.Load()) >= limit {
-			refusal = errcode.Limit.Errorf("this datanode is at its limit of %d transfers; try again later", limit)
+		if rejection == nil && int(s.transfers.Load()) >= limit {
+			rejection = errcode.Limit.Errorf("this datanode is at its limit of %d transfers; try again later", limit)
 		}
-		if refusal != nil {
+		if rejection != nil {
 			// A reply this small never blocks on a new connection.
-			_ = conn.SendMessage(datatransfer.NewReply(refusal))
+			_ = conn.SendMessage(datatransfer.NewReply(rejection))
 			conn.Close()
 			continue
 		}
@@ -96,9 +96,11 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 		sessions.Go(func() {
 			defer s.transfers.Add(-1)
 			defer conn.Close()
-			c := session{Server: s, conn: conn, nearby: portmux.SameMachine(s.Secret, socket)}
+			c := session{Server: s, conn: conn, sameHost: portmux.SameMachine(s.Secret, socket)}
 			if err := c.serve(ctx); err != nil && ctx.Err() == nil {
-				s.Log.Info("transfer failed", "peer", socket.RemoteAddr().String(), "client", c.client, "block", c.subject.GetBlock().GetId(), "error", err)
+				s.Log.Info("transfer failed",
+					"peer", socket.RemoteAddr().String(), "client", c.client,
+					"block", c.subject.GetBlock().GetId(), "error", err)
 			}
 		})
 	}
@@ -107,17 +109,17 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 // A session is one connection, and the request that it is serving.
 type session struct {
 	*Server
-	conn    *datatransfer.Conn
-	nearby  bool // the peer is on this machine
-	client  string
-	subject *hadooppb.Subject
+	conn     *datatransfer.Conn
+	sameHost bool // the peer is on this machine, so may use short-circuit reads
+	client   string
+	subject  *hadooppb.Subject
 }
 
 func (c *session) serve(ctx context.Context) error {
 	for first := true; ; first = false {
 		req, err := c.readRequest()
 		if err != nil && !first {
-			return nil // a client that kept its connection had no more use for it
+			return nil // the client kept the connection open, but sent no further request
 		}
 		switch req := req.(type) {
 		case *hadooppb.WriteRequest:
@@ -128,13 +130,13 @@ func (c *session) serve(ctx context.Context) error {
 		case *hadooppb.CopyRequest:
 			return c.copy(ctx, req)
 		case *hadooppb.ChecksumRequest:
-			err = c.digest(req)
+			err = c.blockChecksum(req)
 		case *hadooppb.ReadRequest:
-			if err = c.read(req); err == nil && !c.kept() {
+			if err = c.read(req); err == nil && !c.awaitReadStatus() {
 				return nil
 			}
 		default:
-			return c.refuse(err)
+			return c.replyError(err)
 		}
 		if err != nil {
 			return err
@@ -169,12 +171,12 @@ func (c *session) readRequest() (proto.Message, error) {
 	return req, nil
 }
 
-// admit fails unless a request is meant for this node, and its token gives the
-// access needed.
-func (c *session) admit(client string, s *hadooppb.Subject, need auth.Access) (auth.Claims, error) {
+// authorize fails unless a request is addressed to this datanode and its block token grants the needed
+// access.
+func (c *session) authorize(client string, s *hadooppb.Subject, need auth.Access) (auth.Claims, error) {
 	c.client, c.subject = client, s
 	b, id := datatransfer.Locate(s, nil), c.Store.Identity()
-	if err := id.Meant(b.GetClusterId(), s.GetDatanode()); err != nil {
+	if err := id.CheckTarget(b.GetClusterId(), s.GetDatanode()); err != nil {
 		return auth.Claims{}, err
 	}
 	if b.GetBlock().GetLength() < 0 {
@@ -183,21 +185,22 @@ func (c *session) admit(client string, s *hadooppb.Subject, need auth.Access) (a
 	return c.Secret.CheckToken(id.ClusterID, b.GetToken(), b.GetBlock().GetId(), need, time.Now())
 }
 
-// refuse answers a request with err, which it returns.
-func (c *session) refuse(err error) error {
+// replyError sends err as the reply to the current request, and returns err.
+func (c *session) replyError(err error) error {
 	if c.conn.SendMessage(datatransfer.NewReply(err)) == nil {
 		c.linger()
 	}
 	return err
 }
 
-// linger gives the peer a moment to read what it was sent last, and hang up.
+// linger waits briefly for the peer to read the last message and disconnect. Closing first could reset the
+// connection and destroy that message.
 func (c *session) linger() {
 	defer time.AfterFunc(datatransfer.DefaultTimeout, c.conn.Close).Stop()
 	c.conn.Drain()
 }
 
-// timeout returns the longest silence that the peer bears.
+// timeout returns how long the peer waits for a message from this node before it gives up.
 func (c *session) timeout() time.Duration {
 	if ms := c.subject.GetTimeoutMs(); ms != 0 {
 		return min(max(time.Duration(ms)*time.Millisecond, minTimeout), datatransfer.StallTimeout)
@@ -205,22 +208,22 @@ func (c *session) timeout() time.Duration {
 	return datatransfer.DefaultTimeout
 }
 
-// downstream returns a client that is as patient with the next node as the peer
-// is with this one.
+// downstream returns a client for the next datanode of the pipeline, with the same timeout that the peer
+// applies to this node.
 func (c *session) downstream() *datatransfer.Client {
 	return &datatransfer.Client{Name: c.client, Secret: c.Secret, Timeout: c.timeout(), Pool: &c.pool}
 }
 
-// pulse sends signs of life, if the peer has asked for them, until the result is
-// called.
-func (c *session) pulse(send func() error) (stop func()) {
+// startKeepalives calls send periodically until stop is called, so that the peer does not time out during
+// slow work. It does nothing for a peer that stated no timeout, as Hadoop's clients do not expect keepalives.
+func (c *session) startKeepalives(send func() error) (stop func()) {
 	if c.subject.GetTimeoutMs() == 0 {
 		return func() {}
 	}
 	return datatransfer.Repeat(c.timeout()/4, send)
 }
 
-// inProgress is the sign of life that comes before a reply.
-func (c *session) inProgress() error {
+// sendInProgress sends the keepalive message that is used while a reply is pending.
+func (c *session) sendInProgress() error {
 	return c.conn.SendMessage(&hadooppb.Reply{Status: hadooppb.Status_STATUS_IN_PROGRESS.Enum()})
 }

@@ -21,17 +21,17 @@ type sink interface {
 	Close()
 }
 
-// write sets up this node's link of a pipeline, and runs it. It reports whether
-// the connection is kept for another request.
+// write serves a write request: it opens the replica, connects to the next datanode, and receives the block.
+// It reports whether the connection stays open for another request.
 func (c *session) write(ctx context.Context, req *hadooppb.WriteRequest) (kept bool, err error) {
 	subject := req.GetHeader().GetSubject()
-	claims, err := c.admit(req.GetHeader().GetClient(), subject, auth.Write)
+	claims, err := c.authorize(req.GetHeader().GetClient(), subject, auth.Write)
 	if err != nil {
-		return false, c.refuse(err)
+		return false, c.replyError(err)
 	}
 	kind, err := datatransfer.ParseChecksum(req.GetChecksum())
 	if err != nil {
-		return false, c.refuse(err)
+		return false, c.replyError(err)
 	}
 	b := datatransfer.Locate(subject, req.GetTargets())
 	setup := datatransfer.Setup{
@@ -39,41 +39,41 @@ func (c *session) write(ctx context.Context, req *hadooppb.WriteRequest) (kept b
 		MinLength: int64(req.GetMinLength()), MaxLength: int64(req.GetMaxLength()),
 	}
 
-	link := link{up: c.conn, checksum: kind, nodes: 1 + len(b.GetNodes())}
-	defer link.close()
-	stop := c.pulse(c.inProgress)
-	hung := time.AfterFunc(diskPatience, c.conn.Close)
-	link.sink, err = c.openSink(b.GetBlock(), claims.Index, setup)
+	receiver := blockReceiver{up: c.conn, checksum: kind, nodes: 1 + len(b.GetNodes())}
+	defer receiver.close()
+	stop := c.startKeepalives(c.sendInProgress)
+	hung := time.AfterFunc(diskTimeout, c.conn.Close)
+	receiver.sink, err = c.openSink(b.GetBlock(), claims.Index, setup)
 	hung.Stop()
 	if err == nil && len(b.GetNodes()) > 0 {
-		link.down, err = c.downstream().Connect(ctx, b, setup)
+		receiver.down, err = c.downstream().Connect(ctx, b, setup)
 	}
 	closing := setup.Stage == hadooppb.Stage_STAGE_CLOSE_RECOVERY
 	if err == nil && closing {
-		hung.Reset(diskPatience)
-		err = link.sink.Finish(setup.MinLength)
+		hung.Reset(diskTimeout)
+		err = receiver.sink.Finish(setup.MinLength)
 		hung.Stop()
 	}
 	stop()
 	if err != nil {
-		link.close()
-		return false, c.refuse(err)
+		receiver.close()
+		return false, c.replyError(err)
 	}
 	if err := c.conn.SendMessage(datatransfer.NewReply(nil)); err != nil {
 		return false, err
 	}
 
 	if !closing {
-		pulse := datatransfer.Ack{Seqno: datatransfer.Pulse}.Append(nil)
-		link.stopPulse = c.pulse(func() error { return c.conn.Send(pulse) })
-		err = link.run(ctx)
-		link.stopPulse()
+		keepalive := datatransfer.Ack{Seqno: datatransfer.Pulse}.Append(nil)
+		receiver.stopKeepalives = c.startKeepalives(func() error { return c.conn.Send(keepalive) })
+		err = receiver.run(ctx)
+		receiver.stopKeepalives()
 	}
 	finished := !closing && err == nil
-	if finished && link.down != nil {
-		c.downstream().Keep(link.down)
+	if finished && receiver.down != nil {
+		c.downstream().Keep(receiver.down)
 	}
-	link.close()
+	receiver.close()
 	if finished && req.GetKeep() {
 		return true, nil
 	}
@@ -83,24 +83,31 @@ func (c *session) write(ctx context.Context, req *hadooppb.WriteRequest) (kept b
 
 func (c *session) openSink(b *fspb.Block, index uint64, s datatransfer.Setup) (sink, error) {
 	spec := replicastore.Spec{ID: b.GetId(), Stamp: b.GetStamp(), Index: index, Checksum: s.Checksum}
-	claim := replicastore.Claim{ID: b.GetId(), Stamp: b.GetStamp(), NewStamp: s.NewStamp, MinLength: s.MinLength, MaxLength: s.MinLength}
+	reopen := replicastore.ReopenSpec{
+		ID:        b.GetId(),
+		Stamp:     b.GetStamp(),
+		NewStamp:  s.NewStamp,
+		MinLength: s.MinLength,
+		MaxLength: s.MinLength,
+	}
 	switch s.Stage {
 	case hadooppb.Stage_STAGE_CREATE:
 		return asSink(c.Store.Create(spec))
 	case hadooppb.Stage_STAGE_COPY_OPEN, hadooppb.Stage_STAGE_COPY_FINALIZED:
 		return asSink(c.Store.Receive(spec, b.GetLength(), s.Stage == hadooppb.Stage_STAGE_COPY_FINALIZED))
 	case hadooppb.Stage_STAGE_APPEND:
-		claim.Finalized = true
+		reopen.Finalized = true
 	case hadooppb.Stage_STAGE_STREAMING_RECOVERY:
-		claim.MaxLength = s.MaxLength
+		reopen.MaxLength = s.MaxLength
 	case hadooppb.Stage_STAGE_APPEND_RECOVERY, hadooppb.Stage_STAGE_CLOSE_RECOVERY:
 	default:
 		return nil, errcode.Unsupported.Errorf("a write cannot begin at stage %d", s.Stage)
 	}
-	return asSink(c.Store.Reopen(claim))
+	return asSink(c.Store.Reopen(reopen))
 }
 
-// asSink keeps a nil pointer from becoming a sink that is not nil.
+// asSink converts a constructor's results to the sink interface, so that a nil pointer does not become a
+// non-nil sink.
 func asSink[S sink](s S, err error) (sink, error) {
 	if err != nil {
 		return nil, err
@@ -108,28 +115,30 @@ func asSink[S sink](s S, err error) (sink, error) {
 	return s, nil
 }
 
-// copy sends all that is held of a replica to nodes that will join its pipeline.
+// copy serves Hadoop's TRANSFER_BLOCK: it sends all of a replica to the datanodes that are joining its
+// pipeline.
 func (c *session) copy(ctx context.Context, req *hadooppb.CopyRequest) error {
 	subject := req.GetHeader().GetSubject()
-	r, err := c.open(req.GetHeader().GetClient(), subject, auth.Write, subject.GetBlock().GetLength())
+	r, err := c.openReplica(req.GetHeader().GetClient(), subject, auth.Write, subject.GetBlock().GetLength())
 	if err != nil {
-		return c.refuse(err)
+		return c.replyError(err)
 	}
 	defer r.Close()
 	b, replica := datatransfer.Locate(subject, req.GetTargets()), r.Replica()
 	b.Block = replica.GetBlock()
 
-	stop := c.pulse(c.inProgress)
-	hung := time.AfterFunc(diskPatience, c.conn.Close)
+	stop := c.startKeepalives(c.sendInProgress)
+	hung := time.AfterFunc(diskTimeout, c.conn.Close)
 	progress := func(ctx context.Context, _ int) error {
-		hung.Reset(diskPatience)
+		hung.Reset(diskTimeout)
 		return context.Cause(ctx)
 	}
-	err = c.downstream().Copy(ctx, b, r.Stream(ctx, progress), r.Checksum(), replica.GetState() == fspb.ReplicaState_REPLICA_STATE_FINALIZED)
+	finalized := replica.GetState() == fspb.ReplicaState_REPLICA_STATE_FINALIZED
+	err = c.downstream().Copy(ctx, b, r.Stream(ctx, progress), r.Checksum(), finalized)
 	hung.Stop()
 	stop()
 	if err != nil {
-		return c.refuse(err)
+		return c.replyError(err)
 	}
 	return c.conn.SendMessage(datatransfer.NewReply(nil))
 }

@@ -10,12 +10,12 @@ import (
 
 // An inode is a file's contents.
 type inode struct {
-	data     []byte // as the file reads now
-	synced   []byte // never changed in place
+	data     []byte // the contents that reads see
+	synced   []byte // the contents at the last sync; shared between clones, so never modified
 	unsynced []change
 }
 
-// A change writes data at offset, or makes offset the size.
+// A change is one write of data at offset or, if truncate is set, a truncation to offset.
 type change struct {
 	offset   int
 	data     []byte
@@ -37,6 +37,8 @@ func (n *inode) change(c change) {
 	n.unsynced = append(n.unsynced, c)
 }
 
+// afterPowerCut returns what a power failure might leave of the file: its synced contents, with each unsynced
+// change applied, torn or dropped at random.
 func (n *inode) afterPowerCut(rng *rand.Rand) *inode {
 	if n == nil {
 		return nil
@@ -47,7 +49,7 @@ func (n *inode) afterPowerCut(rng *rand.Rand) *inode {
 			continue
 		}
 		if len(c.data) > 0 && rng.IntN(3) == 0 {
-			if rng.IntN(2) == 0 { // the size may get there without the bytes
+			if rng.IntN(2) == 0 { // the new size may reach the disk without the data
 				data = change{offset: c.offset + len(c.data)}.apply(data)
 			}
 			from, to := rng.IntN(len(c.data)), rng.IntN(len(c.data))
@@ -106,8 +108,8 @@ func (f *file) Truncate(size int64) error {
 	})
 }
 
-// Sync fails as Linux's does: the changes stay readable, but no later Sync
-// writes them.
+// Sync makes the changes durable. A failed Sync behaves as on Linux: the changes stay readable, but no later
+// Sync writes them.
 func (f *file) Sync() error {
 	err := f.do("Sync", func() error {
 		synced := slices.Clone(f.inode.synced)
@@ -125,7 +127,7 @@ func (f *file) Sync() error {
 	return err
 }
 
-func (f *file) WriteBack(_, _ int64) { _ = f.fs.ask("WriteBack", f.path) }
+func (f *file) WriteBack(_, _ int64) { _ = f.fs.runHook("WriteBack", f.path) }
 
 func (f *file) SendTo(w io.Writer, offset, n int64) error {
 	_, err := io.CopyN(w, io.NewSectionReader(f, offset, n), n)

@@ -1,5 +1,5 @@
-// Package memfs is a disk in memory that can fail any call, and show what a
-// crash at any moment might leave of it.
+// Package memfs is an in-memory vfs.FS for tests. It can fail any call, and can simulate what a crash at any
+// moment might leave on disk.
 package memfs
 
 import (
@@ -18,8 +18,8 @@ import (
 	"github.com/tusk/tusk/datanode/internal/vfs"
 )
 
-// A Hook runs before each call, which it fails by returning an error. The op is
-// the name of the method. It may block, and may use the FS's own methods for tests.
+// A Hook runs before each file system call, and fails the call by returning an error. The op is the method's
+// name. A Hook may block, and may call the FS's test methods, such as Kill and CutPower.
 type Hook func(op, path string) error
 
 // An FS is a vfs.FS in memory.
@@ -30,8 +30,8 @@ type FS struct {
 	capacity int64
 	dirs     map[string]bool
 	locked   map[string]bool
-	// names has all that each path has stood for since its folder was synced.
-	// The last is what it stands for now, and nil means nothing.
+	// names maps each path to every inode that it has referred to since its directory was last synced. The
+	// last element is the current one, and nil means that the path did not exist.
 	names map[string][]*inode
 }
 
@@ -50,8 +50,8 @@ func (m *FS) SetCapacity(n int64) {
 	m.capacity = n
 }
 
-// Kill returns a copy of the disk as the death of its user would leave it: with
-// nothing lost, and nothing more synced.
+// Kill returns a copy of the disk as killing the datanode process would leave it: nothing is lost, and
+// unsynced changes are still unsynced.
 func (m *FS) Kill() *FS {
 	return m.clone(func(history []*inode) []*inode {
 		history = slices.Clone(history)
@@ -64,8 +64,8 @@ func (m *FS) Kill() *FS {
 	})
 }
 
-// CutPower returns a copy of the disk in which each change that was not synced
-// is kept, torn or lost, as rng decides. If rng is nil, all are lost.
+// CutPower returns a copy of the disk after a power failure: rng decides whether each unsynced change is
+// kept, torn or lost. If rng is nil, all are lost.
 func (m *FS) CutPower(rng *rand.Rand) *FS {
 	return m.clone(func(history []*inode) []*inode {
 		n := history[0]
@@ -94,8 +94,8 @@ func (m *FS) Paths() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(m.names)), func(path string) bool { return m.lookup(path) == nil })
 }
 
-// Tamper durably replaces a file's contents with what change makes of them. If
-// that is nil, the file is removed. The file must exist.
+// Tamper durably replaces the contents of an existing file with the result of change. A nil result removes
+// the file.
 func (m *FS) Tamper(path string, change func([]byte) []byte) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -107,7 +107,7 @@ func (m *FS) Tamper(path string, change func([]byte) []byte) {
 	}
 }
 
-func (m *FS) ask(op, path string) error {
+func (m *FS) runHook(op, path string) error {
 	if h := m.hook.Load(); h != nil && *h != nil {
 		return (*h)(op, path)
 	}
@@ -116,7 +116,7 @@ func (m *FS) ask(op, path string) error {
 
 // do runs one call under the lock, if the hook allows it.
 func (m *FS) do(op, path string, call func() error) error {
-	err := m.ask(op, path)
+	err := m.runHook(op, path)
 	if err == nil {
 		m.mu.Lock()
 		defer m.mu.Unlock()

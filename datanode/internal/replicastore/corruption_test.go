@@ -15,7 +15,7 @@ import (
 
 func remove([]byte) []byte { return nil }
 
-func TestDamageIsNoticed(t *testing.T) {
+func TestCorruptionIsDetected(t *testing.T) {
 	cutTo := func(n int) func([]byte) []byte { return func(b []byte) []byte { return b[:n] } }
 	for name, c := range map[string]struct {
 		path   string
@@ -38,12 +38,12 @@ func TestDamageIsNoticed(t *testing.T) {
 			put(t, running, spec, data)
 			fsys.Tamper(c.path, c.change)
 			for _, s := range []*Store{openStore(t, fsys.Kill()), running} {
-				_, err := s.Verify(t.Context(), blockID, Unpaced)
+				_, err := s.Verify(t.Context(), blockID, Unthrottled)
 				wantKind(t, err, errcode.Corrupt)
-				if len(s.Damaged()) != 1 || len(s.Alarm()) != 1 {
+				if len(s.Damaged()) != 1 || len(s.DamageFound()) != 1 {
 					t.Fatalf("no alarm was raised for %v", err)
 				}
-				_, err = s.Reopen(Claim{ID: blockID, NewStamp: 2, MaxLength: 2000})
+				_, err = s.Reopen(ReopenSpec{ID: blockID, NewStamp: 2, MaxLength: 2000})
 				wantKind(t, err, errcode.Corrupt)
 
 				check(t, copyIn(s, spec, data))
@@ -56,7 +56,7 @@ func TestDamageIsNoticed(t *testing.T) {
 	}
 }
 
-func TestDamageIsNotLaundered(t *testing.T) {
+func TestCorruptBytesNeverGetAValidChecksum(t *testing.T) {
 	damaged := func() *Store {
 		fsys := memfs.New()
 		s := openStore(t, fsys)
@@ -64,7 +64,7 @@ func TestDamageIsNotLaundered(t *testing.T) {
 		fsys.Tamper(dataPath, flip(520))
 		return s
 	}
-	_, err := damaged().Reopen(Claim{ID: blockID, NewStamp: 2, MaxLength: 700})
+	_, err := damaged().Reopen(ReopenSpec{ID: blockID, NewStamp: 2, MaxLength: 700})
 	wantKind(t, err, errcode.Corrupt)
 
 	s := damaged()
@@ -73,7 +73,7 @@ func TestDamageIsNotLaundered(t *testing.T) {
 	wantKind(t, s.FinishRecovery(&fspb.Block{Id: blockID, Stamp: 2, Length: 600}), errcode.Corrupt)
 }
 
-func TestSyncedBytesThatRotAreNotATornTail(t *testing.T) {
+func TestCorruptSyncedBytesAreNotATornTail(t *testing.T) {
 	fsys := memfs.New()
 	check(t, create(t, openStore(t, fsys), spec, sample(700)).Sync())
 	fsys.Tamper(dataPath, flip(600))
@@ -104,7 +104,7 @@ func TestFileUnlinkedUnderWriter(t *testing.T) {
 	}
 }
 
-func TestShortageOfHandlesIsNotDamage(t *testing.T) {
+func TestShortageOfHandlesIsNotCorruption(t *testing.T) {
 	fsys := memfs.New()
 	s := openStore(t, fsys)
 	put(t, s, spec, sample(100))
@@ -126,7 +126,7 @@ func failUnder(dir string) memfs.Hook {
 	}
 }
 
-func TestFailedFolder(t *testing.T) {
+func TestFailedVolume(t *testing.T) {
 	fsys, data := memfs.New(), sample(100)
 	s := openStore(t, fsys, "/a", "/b")
 	putMany := func(s *Store, from uint64) {
@@ -148,7 +148,7 @@ func TestFailedFolder(t *testing.T) {
 	if s.Inventory() == before {
 		t.Fatal("the inventory has not changed")
 	}
-	// A replica may be in the failed folder, so its absence proves nothing.
+	// A replica may be on the failed volume, so its absence proves nothing.
 	_, err := s.BeginRecovery(300, 2)
 	wantKind(t, err, errcode.Unavailable)
 
@@ -157,11 +157,11 @@ func TestFailedFolder(t *testing.T) {
 	wantOneFailed(s, 6)
 	fsys.SetHook(failUnder("/"))
 	if _, err := s.Create(spec); err == nil || s.Watch(t.Context()) == nil {
-		t.Fatal("the store carries on without a folder")
+		t.Fatal("the store carries on without a volume")
 	}
 }
 
-func TestReturningFolderRevivesNothing(t *testing.T) {
+func TestReturningVolumeRevivesNothing(t *testing.T) {
 	fsys, data := memfs.New(), sample(200)
 	openStore(t, fsys, "/a", "/b").Close()
 	s := openStore(t, fsys, "/a")
@@ -179,7 +179,7 @@ func TestReturningFolderRevivesNothing(t *testing.T) {
 	}
 }
 
-func TestTombstoneWaitsForFailedFolder(t *testing.T) {
+func TestTombstoneWaitsForFailedVolume(t *testing.T) {
 	fsys := memfs.New()
 	s := openStore(t, fsys)
 	put(t, s, spec, sample(100))
@@ -196,7 +196,7 @@ func TestFullDisk(t *testing.T) {
 	s := openStore(t, fsys)
 	w := create(t, s, spec, nil)
 	fsys.SetCapacity(17 << 20)
-	s.folders[0].reserve = 10 << 20
+	s.volumes[0].reserve = 10 << 20
 	var err error
 	for write := part(data, 0, len(data)); err == nil; write.Offset += 1 << 20 {
 		err = w.Write(write)
@@ -215,9 +215,9 @@ func TestFullDisk(t *testing.T) {
 	put(t, s, other, data)
 }
 
-func TestForeignFoldersAreRefusedUntouched(t *testing.T) {
+func TestForeignVolumesAreRefusedUntouched(t *testing.T) {
 	newer := func(magic string, size int) func([]byte) []byte {
-		return func(b []byte) []byte { return append(wrap(magic, 2, make([]byte, size-9)), b[size:]...) }
+		return func(b []byte) []byte { return append(encodeRecord(magic, 2, make([]byte, size-9)), b[size:]...) }
 	}
 	replace := func(from, to string) func([]byte) []byte {
 		return func(b []byte) []byte { return []byte(strings.Replace(string(b), from, to, 1)) }
@@ -228,7 +228,7 @@ func TestForeignFoldersAreRefusedUntouched(t *testing.T) {
 		want   string
 	}{
 		{sumsPath, newer(headerMagic, headerSize), "format version 2"},
-		{"/a/bans", newer(bansMagic, 9+banSize), "format version 2"},
+		{"/a/bans", newer(fencesMagic, 9+fenceRecordSize), "format version 2"},
 		{"/a/identity", replace(`"version":1`, `"version":2`), "format version 2"},
 		{"/a/identity", replace("ours", "ourz"), "is damaged"},
 		{"/a/identity", remove, "is missing"},
@@ -252,7 +252,7 @@ func TestForeignFoldersAreRefusedUntouched(t *testing.T) {
 	}
 }
 
-func TestFoldersAreNotShared(t *testing.T) {
+func TestVolumesAreNotShared(t *testing.T) {
 	fsys := memfs.New()
 	s := openStore(t, fsys, "/a")
 	check(t, s.Join("ours"))

@@ -17,7 +17,7 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// A meteredDisk is a real one that counts the bytes that it sends in packets.
+// A meteredDisk is a real disk that counts the bytes sent in packets.
 type meteredDisk struct {
 	vfs.OS
 	sent *atomic.Int64
@@ -61,20 +61,20 @@ func newLocalReplica(t *testing.T) localReplica {
 	return r
 }
 
-func TestALocalReplicaIsReadInPlace(t *testing.T) {
+func TestALocalReplicaIsReadByShortCircuit(t *testing.T) {
 	r := newLocalReplica(t)
 	got, err := r.read(r.nodes[0].Datanode, r.block, 700, len(r.data)-700)
 	if err != nil || !bytes.Equal(got, r.data[700:]) {
 		t.Fatalf("got %d bytes: %v", len(got), err)
 	}
-	// Some file systems cannot promise not to wait.
+	// Some file systems do not support RWF_NOWAIT.
 	_, unable := unix.Preadv2(int(r.file.Fd()), [][]byte{make([]byte, 1)}, 0, unix.RWF_NOWAIT)
 	if sent := r.sent.Load(); (sent == 0) != (unable == nil) {
 		t.Fatalf("%d bytes came in packets, where a read from memory gives %v", sent, unable)
 	}
 }
 
-func TestOnlyPacketsCondemnALocalReplica(t *testing.T) {
+func TestShortCircuitReadNeverReportsCorruption(t *testing.T) {
 	r := newLocalReplica(t)
 	const bad = 5<<20 + 1000
 	_, err := r.file.WriteAt([]byte{^r.data[bad]}, bad)
@@ -85,7 +85,7 @@ func TestOnlyPacketsCondemnALocalReplica(t *testing.T) {
 	}
 }
 
-func TestAReadInPlaceGoesOnInPackets(t *testing.T) {
+func TestShortCircuitReadFallsBackToPackets(t *testing.T) {
 	r := newLocalReplica(t)
 	reader, err := client.Read(t.Context(), r.nodes[0].Datanode, r.block, 3, int64(len(r.data)-3))
 	check(t, err)
@@ -113,7 +113,7 @@ func TestAReplicaThatCannotBeOpenedComesInPackets(t *testing.T) {
 	}
 }
 
-// A hungDisk is a real one that, once hung is set, reads nothing until the test ends.
+// A hungDisk is a real disk whose reads, once hung is set, block until the test ends.
 type hungDisk struct {
 	vfs.OS
 	hung    atomic.Bool
@@ -142,13 +142,13 @@ func (f hungFile) ReadAt(p []byte, offset int64) (int, error) {
 	return f.File.ReadAt(p, offset)
 }
 
-func TestASilentNodeIsWaitedForOnceInPlace(t *testing.T) {
+func TestShortCircuitReadTimesOutOnlyOnce(t *testing.T) {
 	t.Parallel()
 	c, data, d := newCluster(t, 0), sample(5<<20), &hungDisk{end: t.Context().Done()}
 	n := c.add(Config{Dirs: []string{t.TempDir()}}, d)
 	b := c.put(1, data).block
 	d.hung.Store(true)
-	r, err := hasty.Read(t.Context(), n.Datanode, b, 0, int64(len(data)))
+	r, err := impatientClient.Read(t.Context(), n.Datanode, b, 0, int64(len(data)))
 	if err == nil {
 		defer r.Close()
 		_, err = io.Copy(io.Discard, r)

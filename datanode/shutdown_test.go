@@ -14,7 +14,7 @@ func (n *node) awaitExit(t *testing.T) {
 	check(t, n.err)
 }
 
-func TestALeavingDatanodeFallsSilentAndFinishesItsTransfers(t *testing.T) {
+func TestGracefulShutdownStopsHeartbeatsAndFinishesTransfers(t *testing.T) {
 	c, data, asked := newCluster(t, 0), sample(100_000), make(chan struct{})
 	n := c.add(Config{Leave: asked, Grace: time.Hour}, memfs.New())
 	l := c.allocate(1)

@@ -9,8 +9,8 @@ import (
 	"testing"
 )
 
-// A gate stands before a datanode, and can make it seem frozen.
-type gate struct {
+// A proxy forwards TCP connections to a datanode, and can stop forwarding to make the datanode seem frozen.
+type proxy struct {
 	net.Listener
 	mu     sync.Mutex
 	behind string
@@ -19,8 +19,8 @@ type gate struct {
 	accepted atomic.Int64
 }
 
-func newGate(t testing.TB) *gate {
-	g := &gate{Listener: listen(t)}
+func newProxy(t testing.TB) *proxy {
+	g := &proxy{Listener: listen(t)}
 	ctx, cancel := context.WithCancel(context.WithoutCancel(t.Context()))
 	var relays sync.WaitGroup
 	relays.Go(func() {
@@ -41,8 +41,8 @@ func newGate(t testing.TB) *gate {
 	return g
 }
 
-// front returns l under the gate's address.
-func (g *gate) front(l net.Listener) net.Listener {
+// front points the proxy at l, and returns a listener that reports the proxy's address as its own.
+func (g *proxy) front(l net.Listener) net.Listener {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.behind = l.Addr().String()
@@ -56,19 +56,19 @@ type fronted struct {
 
 func (f fronted) Addr() net.Addr { return f.addr }
 
-func (g *gate) freeze() {
+func (g *proxy) freeze() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.frozen = true
 }
 
-func (g *gate) state() (behind string, frozen bool) {
+func (g *proxy) state() (behind string, frozen bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return g.behind, g.frozen
 }
 
-func (g *gate) relay(ctx context.Context, outer net.Conn) {
+func (g *proxy) relay(ctx context.Context, outer net.Conn) {
 	defer outer.Close()
 	behind, _ := g.state()
 	inner, err := net.Dial("tcp", behind)

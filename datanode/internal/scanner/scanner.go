@@ -1,5 +1,5 @@
-// Package scanner finds damaged replicas before a reader does, and tells the
-// namenode of all that the store knows to be damaged, however it found out.
+// Package scanner is the block scanner. It verifies replicas in the background, to find corruption before a
+// reader does, and reports every replica that the store knows to be corrupt to the namenode.
 package scanner
 
 import (
@@ -15,44 +15,45 @@ import (
 )
 
 const (
-	// firstPassAfter lets a start finish in peace, yet gets a node that is often
-	// restarted scrubbed too.
+	// firstPassAfter delays the first pass: long enough not to slow startup, and short enough that a node
+	// that restarts often is still scanned.
 	firstPassAfter = 10 * time.Minute
-	// openCost is what opening a replica counts for, in bytes, so that small
-	// ones are throttled as well.
+	// openCost is the number of bytes charged to the throttle for opening a replica, so that scanning many
+	// small replicas is throttled too.
 	openCost = 16 << 10
-	// remindEvery is how often damage is reported again. A leader may fall
-	// before it acts on a report.
+	// remindEvery is how often corrupt replicas are reported again, because a leader may fail before it acts
+	// on a report.
 	remindEvery = time.Minute
 )
 
-// Scan verifies every replica once in each period, no faster than pace allows,
-// until ctx ends.
-func Scan(ctx context.Context, s *replicastore.Store, every time.Duration, pace replicastore.Pace, log *slog.Logger) {
+// Scan verifies every replica once per interval every, no faster than throttle allows, until ctx ends.
+func Scan(
+	ctx context.Context, s *replicastore.Store, every time.Duration, throttle replicastore.Throttle, log *slog.Logger,
+) {
 	for wait := min(every, firstPassAfter); backoff.Sleep(ctx, wait) == nil; {
 		start := time.Now()
 		ids := s.IDs()
-		// Starting anywhere is fair to all replicas, even if no pass ever ends.
+		// Start at a random replica, so that all replicas get scanned even if restarts interrupt every pass.
 		first := rand.IntN(len(ids) + 1)
 		for _, id := range slices.Concat(ids[first:], ids[:first]) {
-			if pace(ctx, openCost) != nil {
+			if throttle(ctx, openCost) != nil {
 				return
 			}
-			_, _ = s.Verify(ctx, id, pace) // the store keeps what it finds
+			_, _ = s.Verify(ctx, id, throttle) // the store records any corruption, and Report sends it
 		}
 		log.Debug("scrubbed all replicas", "replicas", len(ids), "took", time.Since(start))
 		wait = every - time.Since(start)
 	}
 }
 
-// Report reports damaged replicas until ctx ends.
+// Report sends the namenode a ReportBadReplica call for each corrupt replica in the store, until ctx ends.
 func Report(ctx context.Context, s *replicastore.Store, namenode fspb.NamespaceServiceClient, log *slog.Logger) {
 	remind := time.NewTicker(remindEvery)
 	defer remind.Stop()
 	reported := map[uint64]bool{}
 	for {
 		select {
-		case <-s.Alarm():
+		case <-s.DamageFound():
 		case <-remind.C:
 			clear(reported)
 		case <-ctx.Done():
