@@ -9,14 +9,14 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// The rights that [Client.Access] asks about. They may be combined.
+// The permissions that [Client.Access] checks. They may be combined with |.
 const (
 	AccessRead    fs.FileMode = 4
 	AccessWrite   fs.FileMode = 2
 	AccessExecute fs.FileMode = 1
 )
 
-// Access fails with [fs.ErrPermission] unless the user has the wanted rights.
+// Access fails with [fs.ErrPermission] unless the user has the wanted permissions on the file.
 func (c *Client) Access(ctx context.Context, name string, want fs.FileMode) error {
 	return c.onPath("access", name, func(abs string) error {
 		_, err := c.namespace.CheckAccess(ctx, &fspb.CheckAccessRequest{Path: abs, Access: uint32(want)})
@@ -29,7 +29,7 @@ func (c *Client) Chmod(ctx context.Context, name string, mode fs.FileMode) error
 	return c.set(ctx, "chmod", name, &fspb.SetAttributesRequest{Mode: new(wireMode(mode))})
 }
 
-// Chown sets the owner and the group. One that is empty stays as it is.
+// Chown sets the owner and the group. An empty owner or group is left unchanged.
 func (c *Client) Chown(ctx context.Context, name, owner, group string) error {
 	req := &fspb.SetAttributesRequest{}
 	if owner != "" {
@@ -41,7 +41,7 @@ func (c *Client) Chown(ctx context.Context, name, owner, group string) error {
 	return c.set(ctx, "chown", name, req)
 }
 
-// Chtimes sets the access and modification times. A zero one stays as it is.
+// Chtimes sets the access and modification times. A zero time is left unchanged.
 func (c *Client) Chtimes(ctx context.Context, name string, atime, mtime time.Time) error {
 	req := &fspb.SetAttributesRequest{}
 	if !atime.IsZero() {
@@ -53,14 +53,14 @@ func (c *Client) Chtimes(ctx context.Context, name string, atime, mtime time.Tim
 	return c.set(ctx, "chtimes", name, req)
 }
 
-// SetReplication sets the number of copies that a file should have. They are
-// made or trimmed in the background.
+// SetReplication sets a file's replication factor. The namenode adds or removes replicas in the background.
 func (c *Client) SetReplication(ctx context.Context, name string, copies int) error {
-	return c.set(ctx, "setrep", name, &fspb.SetAttributesRequest{Replication: new(wireCopies(copies))})
+	return c.set(ctx, "setrep", name, &fspb.SetAttributesRequest{Replication: new(wireReplication(copies))})
 }
 
-// wireCopies saturates, so that a namenode refuses a number that is too large.
-func wireCopies(n int) int32 { return int32(min(max(n, math.MinInt32), math.MaxInt32)) }
+// wireReplication clamps n to an int32. Wrapping around could turn a number that the namenode would reject
+// into a valid one.
+func wireReplication(n int) int32 { return int32(min(max(n, math.MinInt32), math.MaxInt32)) }
 
 func (c *Client) set(ctx context.Context, op, name string, req *fspb.SetAttributesRequest) error {
 	return c.onPath(op, name, func(abs string) error {

@@ -10,17 +10,19 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// A Block is one stretch of a file. Blocks in mid-file may be short.
+// A Block is one contiguous range of a file. A block in the middle of a file may be shorter than the block
+// size, as after [Client.Concat].
 type Block struct {
 	Offset, Size int64
-	// Replicas are the sound copies, the most useful first.
+	// Replicas are the copies that are not known to be corrupt, in the order in which a reader would try
+	// them.
 	Replicas []Replica
 }
 
 // A Replica says where one copy of a block is.
 type Replica struct {
 	Node, Rack string
-	// Live is false if the datanode has not been heard from lately.
+	// Live is false if the datanode's heartbeats are overdue.
 	Live bool
 }
 
@@ -37,7 +39,7 @@ func (r *Reader) Blocks() ([]Block, error) {
 	return blocks, pathError("locate", r.name, err)
 }
 
-// BlockAt returns the block that holds offset, or [io.EOF] if the file ends before.
+// BlockAt returns the block that holds offset, or [io.EOF] if offset is at or past the end of the file.
 func (r *Reader) BlockAt(offset int64) (Block, error) {
 	if offset >= r.info.Size() {
 		return Block{}, io.EOF
@@ -52,21 +54,23 @@ func (r *Reader) BlockAt(offset int64) (Block, error) {
 func (m *blockMap) describe(b *fspb.LocatedBlock) Block {
 	block := Block{Offset: b.GetOffset(), Size: m.end(b) - b.GetOffset()}
 	for _, n := range b.GetNodes() {
-		block.Replicas = append(block.Replicas, Replica{n.GetName(), n.GetRack(), n.GetLiveness() == fspb.Liveness_LIVENESS_LIVE})
+		live := n.GetLiveness() == fspb.Liveness_LIVENESS_LIVE
+		block.Replicas = append(block.Replicas, Replica{Node: n.GetName(), Rack: n.GetRack(), Live: live})
 	}
 	return block
 }
 
-// A blockMap finds the blocks of one version of a file, whose ID, length and count
-// of truncations are fixed. It is safe for concurrent use.
+// A blockMap fetches and caches the block locations of one version of a file: the inode ID, length and
+// truncation count in status. It is safe for concurrent use.
 type blockMap struct {
 	client *Client
 	status *fspb.FileStatus
-	// endUnknown is set if the file may go on past that length.
+	// endUnknown is set if the file is being written and no datanode could report its last block's length, so
+	// that the file may be longer than status says. Reads return this error instead of io.EOF.
 	endUnknown error
 
 	mu     sync.Mutex
-	window []*fspb.LocatedBlock // the run of blocks fetched last
+	window []*fspb.LocatedBlock // the consecutive blocks that were fetched last
 }
 
 // end returns the offset after b's last byte in this version of the file.
@@ -89,7 +93,7 @@ func (m *blockMap) each(ctx context.Context, visit func(*fspb.LocatedBlock) erro
 	return nil
 }
 
-// at returns the block that holds offset, which is inside the file.
+// at returns the block that holds offset, from the cache if possible. The offset must be inside the file.
 func (m *blockMap) at(ctx context.Context, offset int64) (*fspb.LocatedBlock, error) {
 	m.mu.Lock()
 	window := m.window
@@ -100,7 +104,8 @@ func (m *blockMap) at(ctx context.Context, offset int64) (*fspb.LocatedBlock, er
 	return m.fetch(ctx, offset)
 }
 
-// fetch is like at, but always asks the namenode.
+// fetch asks the namenode for the block that holds offset, and caches the blocks in the response. It fails if
+// the file has been deleted, replaced or truncated.
 func (m *blockMap) fetch(ctx context.Context, offset int64) (*fspb.LocatedBlock, error) {
 	resp, err := m.client.namespace.Locate(ctx, &fspb.LocateRequest{
 		FileId: m.status.GetId(), Offset: offset, Node: m.client.node, Partial: true, MaxBlocks: m.windowAt(offset),
@@ -121,10 +126,12 @@ func (m *blockMap) fetch(ctx context.Context, offset int64) (*fspb.LocatedBlock,
 	return b, nil
 }
 
-// firstWindow is small, since a map reads one block of a file that may have thousands.
+// firstWindow is the number of block locations to ask for at first. It is small because a map task reads one
+// block of a file that may have thousands.
 const firstWindow = 8
 
-// windowAt returns how many blocks to ask for: ever more, while they are read in turn.
+// windowAt returns how many block locations to ask for at offset. The number grows fourfold with each request
+// while the file is read sequentially.
 func (m *blockMap) windowAt(offset int64) uint32 {
 	m.mu.Lock()
 	defer m.mu.Unlock()

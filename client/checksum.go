@@ -12,25 +12,25 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// A ChecksumKind is one of Hadoop's two ways to sum a file.
+// A ChecksumKind is one of Hadoop's two file checksum algorithms.
 type ChecksumKind int
 
 const (
-	// MD5OfMD5s is Hadoop's default. Equal files have equal sums only if their
-	// blocks are cut at the same places.
+	// MD5OfMD5s is Hadoop's default. Files with equal contents have equal checksums only if their block
+	// boundaries are the same too.
 	MD5OfMD5s ChecksumKind = iota
-	// CompositeCRC is the CRC of the file's bytes, however they are stored.
+	// CompositeCRC is the CRC of the file's bytes, and does not depend on block boundaries.
 	CompositeCRC
 )
 
-// A Checksum is a file's sum, as "hdfs checksum" prints it.
+// A Checksum is a file's checksum, as "hdfs checksum" prints it.
 type Checksum struct {
 	Algorithm string
 	Sum       []byte
 }
 
-// Checksum returns the sum that HDFS gives a closed file. The datanodes work it
-// out from the checksums they keep, so no data crosses the network.
+// Checksum returns the checksum that HDFS would give a closed file. The datanodes compute it from their
+// stored chunk checksums, so no file data crosses the network.
 func (c *Client) Checksum(ctx context.Context, name string, kind ChecksumKind) (Checksum, error) {
 	r, err := c.Open(ctx, name)
 	if err != nil {
@@ -38,7 +38,8 @@ func (c *Client) Checksum(ctx context.Context, name string, kind ChecksumKind) (
 	}
 	defer r.Close()
 	if r.info.IsOpen() {
-		return Checksum{}, pathError("checksum", name, errcode.Leased.Errorf("the file is being written; try again once it is closed"))
+		err := errcode.Leased.Errorf("the file is being written; try again once it is closed")
+		return Checksum{}, pathError("checksum", name, err)
 	}
 	var blocks []blockSum
 	err = r.file.each(ctx, func(b *fspb.LocatedBlock) error {
@@ -51,7 +52,7 @@ func (c *Client) Checksum(ctx context.Context, name string, kind ChecksumKind) (
 		})
 	})
 	if err == nil && len(blocks) > 0 {
-		_, err = r.file.fetch(ctx, r.info.Size()-1) // it fails if the file was truncated meanwhile
+		_, err = r.file.fetch(ctx, r.info.Size()-1) // fails if the file was truncated meanwhile
 	}
 	if err != nil {
 		return Checksum{}, pathError("checksum", name, err)
@@ -74,7 +75,8 @@ func combineSums(blocks []blockSum, kind ChecksumKind) (Checksum, error) {
 	var crc uint32
 	for _, b := range blocks {
 		if b.Type != first.Type || b.BytesPerCRC != first.BytesPerCRC {
-			return Checksum{}, errcode.Unsupported.Errorf("its blocks were written with different checksums; copy the file, and sum the copy")
+			return Checksum{}, errcode.Unsupported.Errorf(
+				"its blocks were written with different checksums; copy the file, and sum the copy")
 		}
 		if kind == CompositeCRC {
 			crc = checksum.Combine(b.Type, crc, binary.BigEndian.Uint32(b.Digest), b.length)
@@ -91,7 +93,7 @@ func combineSums(blocks []blockSum, kind ChecksumKind) (Checksum, error) {
 }
 
 func md5OfMD5s(digests []byte, first blockSum) Checksum {
-	// Hadoop hashes its whole buffer, which starts at 32 bytes and doubles.
+	// Hadoop hashes its whole buffer, zero padding included. That buffer starts at 32 bytes and doubles.
 	size := 32
 	for size < len(digests) {
 		size *= 2
@@ -99,5 +101,6 @@ func md5OfMD5s(digests []byte, first blockSum) Checksum {
 	digest := md5.Sum(append(digests, make([]byte, size-len(digests))...))
 	sum := binary.BigEndian.AppendUint32(nil, uint32(first.BytesPerCRC))
 	sum = binary.BigEndian.AppendUint64(sum, uint64(first.CRCs))
-	return Checksum{fmt.Sprintf("MD5-of-%dMD5-of-%d%s", first.CRCs, first.BytesPerCRC, first.Type), append(sum, digest[:]...)}
+	algorithm := fmt.Sprintf("MD5-of-%dMD5-of-%d%s", first.CRCs, first.BytesPerCRC, first.Type)
+	return Checksum{Algorithm: algorithm, Sum: append(sum, digest[:]...)}
 }

@@ -25,7 +25,7 @@ type Client struct {
 	secret    auth.Secret
 	namenodes []string
 	node      string
-	suspects  *suspects
+	deadNodes *deadNodes
 	datanodes *datatransfer.Pool
 
 	user      string
@@ -40,17 +40,23 @@ func New(cfg Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	host, _ := os.Hostname() // without one, no replica counts as local
-	c := &Client{conn: conn, secret: secret, namenodes: slices.Clone(cfg.Namenodes), node: cmp.Or(cfg.Node, host), suspects: &suspects{}, datanodes: &datatransfer.Pool{}}
+	host, _ := os.Hostname() // without a host name, no replica counts as local
+	c := &Client{
+		conn:      conn,
+		secret:    secret,
+		namenodes: slices.Clone(cfg.Namenodes),
+		node:      cmp.Or(cfg.Node, host),
+		deadNodes: &deadNodes{},
+		datanodes: &datatransfer.Pool{},
+	}
 	if cfg.User == "" {
 		cfg.User = config.User()
 	}
 	return c.As(cfg.User), nil
 }
 
-// As returns a Client that acts as another user. The two share a connection:
-// closing either closes both. A user's credential allows no name but its own,
-// which stays.
+// As returns a Client that acts as another user. The two Clients share a connection, so closing either closes
+// both. If c was made with a user's credential rather than the cluster's, the result still acts as that user.
 func (c *Client) As(user string) *Client {
 	as := *c
 	user = cmp.Or(c.secret.User(), user)
@@ -84,8 +90,7 @@ func (c *Client) Abs(name string) (string, error) {
 	return p, err
 }
 
-// onPath runs a call on the path that name stands for, and names op and name in
-// its error.
+// onPath resolves name to an absolute path, passes that to call, and wraps any error in an fs.PathError.
 func (c *Client) onPath(op, name string, call func(abs string) error) error {
 	abs, err := c.Abs(name)
 	if err == nil {
@@ -94,7 +99,7 @@ func (c *Client) onPath(op, name string, call func(abs string) error) error {
 	return pathError(op, name, err)
 }
 
-// A userConn makes its calls as one user.
+// A userConn is a connection that attaches one user's name to every call.
 type userConn struct {
 	*failover.Conn
 	user string

@@ -42,7 +42,7 @@ func startCluster(t *testing.T, lease time.Duration, racks ...string) client.Con
 	return cfg
 }
 
-// exampleCluster is start for an example, which has no *testing.T.
+// exampleCluster starts the same cluster as start, for an example, which has no *testing.T.
 func exampleCluster() (c *client.Client, stop func()) {
 	dir := must(os.MkdirTemp("", "tusk-example-"))
 	cfg, stopDaemons := launch(dir, io.Discard, time.Hour, "")
@@ -126,14 +126,14 @@ func await(t *testing.T, condition func() bool) {
 	}
 }
 
-// noise returns n bytes that depend only on n.
-func noise(n int) []byte {
+// randomBytes returns n pseudorandom bytes that depend only on n.
+func randomBytes(n int) []byte {
 	b := make([]byte, n)
 	_, _ = rand.NewChaCha8([32]byte{byte(n), byte(n >> 8)}).Read(b)
 	return b
 }
 
-func holds(t *testing.T, c *client.Client, name string, want []byte) {
+func wantContent(t *testing.T, c *client.Client, name string, want []byte) {
 	t.Helper()
 	if got, err := c.ReadFile(t.Context(), name); err != nil || string(got) != string(want) {
 		t.Fatalf("%s has %d bytes (%v) that are not the %d wanted", name, len(got), err, len(want))

@@ -15,29 +15,29 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// CreateOptions say how to make a file. The zero value gives a new file with
-// the cluster's defaults.
+// CreateOptions are the options of [Client.Create]. The zero value creates a new file with the cluster's
+// defaults.
 type CreateOptions struct {
 	// Perm is the file's permissions, or [NoPerm]. The default is 0644.
 	Perm fs.FileMode
 	// Replication is the number of copies to keep.
 	Replication int
-	// BlockSize is a multiple of 512.
+	// BlockSize is the block size in bytes, a multiple of 512.
 	BlockSize int64
-	// Overwrite replaces a file that exists, even one that is being written. The
-	// new file has the old one's group, and gives its group and others no permission
-	// that the old one withheld, whatever Perm says.
+	// Overwrite replaces an existing file, even one that is being written. The new file keeps the old file's
+	// group, and whatever Perm says, it grants the group and others no permission that the old file denied
+	// them.
 	Overwrite bool
 	// Parents makes missing parent directories.
 	Parents bool
-	// Atomic writes a temporary file, NAME.RANDOM._COPYING_, and renames it at
-	// Close. Until then, and after any failure, the name keeps what it had. Of
-	// several that overwrite one name at once, the last to close wins.
+	// Atomic writes to a temporary file, NAME.RANDOM._COPYING_, and renames it at Close. Until then, and
+	// after any failure, whatever was at NAME is unchanged. If several atomic writes overwrite one name at
+	// once, the last to close wins.
 	Atomic bool
 }
 
-// NoPerm asks for a file that gives nobody any right, which zero cannot say.
-// Added to other permissions, it changes nothing.
+// NoPerm requests mode 0000, since a zero Perm selects the default. Combined with other permission bits, it
+// has no effect.
 const NoPerm = fs.ModeIrregular
 
 // Create makes a file and opens it for writing. The context covers all use of
@@ -49,7 +49,7 @@ func (c *Client) Create(ctx context.Context, name string, opts CreateOptions) (*
 			Path:        abs,
 			Holder:      newHolder(),
 			Mode:        wireMode(cmp.Or(opts.Perm, 0o644)),
-			Replication: wireCopies(opts.Replication),
+			Replication: wireReplication(opts.Replication),
 			BlockSize:   opts.BlockSize,
 			Overwrite:   opts.Overwrite,
 			Parents:     opts.Parents,
@@ -60,7 +60,7 @@ func (c *Client) Create(ctx context.Context, name string, opts CreateOptions) (*
 			}
 			req.Path, req.TemporaryFor, req.Overwrite = stagingPath(abs), abs, false
 		}
-		return claim(ctx, func(call context.Context) error {
+		return acquireLease(ctx, func(call context.Context) error {
 			resp, err := c.writers.Create(call, req)
 			if err != nil {
 				return err
@@ -78,25 +78,26 @@ func (c *Client) Create(ctx context.Context, name string, opts CreateOptions) (*
 	return w, err
 }
 
-// claim makes a call that takes a file's lease, once any recovery is over. The
-// call outlasts ctx for a moment: cut short, it could take effect all the same,
-// and leave an open file with no Writer to abort.
-func claim(ctx context.Context, call func(context.Context) error) error {
-	lasting, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
+// acquireLease runs call, an RPC that takes a file's lease, and retries it while the file is being recovered.
+// The RPC may outlive ctx by cleanupTimeout: a cancelled RPC could still take effect, and leave an open file
+// with no Writer to abort it.
+func acquireLease(ctx context.Context, call func(context.Context) error) error {
+	callCtx, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer cancel(nil)
 	defer context.AfterFunc(ctx, func() {
-		_ = backoff.Sleep(lasting, courtesyTimeout) // it ends early when claim returns
+		_ = backoff.Sleep(callCtx, cleanupTimeout) // ends early when acquireLease returns
 		cancel(context.Cause(ctx))
 	})()
-	return persist(ctx, errcode.Recovering, recoveryPatience, func() error {
+	return retryWhile(ctx, errcode.Recovering, recoveryTimeout, func() error {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		return call(lasting)
+		return call(callCtx)
 	})
 }
 
-// checkTarget refuses at the start what the final rename would refuse.
+// checkTarget fails if the final rename of an atomic write to abs would fail, so that no data is written in
+// vain.
 func (c *Client) checkTarget(ctx context.Context, abs string, overwrite bool) error {
 	if err := fspath.CheckName(path.Base(abs)); err != nil {
 		return err
@@ -115,11 +116,12 @@ func (c *Client) checkTarget(ctx context.Context, abs string, overwrite bool) er
 	return nil
 }
 
-// stagingPath returns a new path at which an atomic write of abs can keep its bytes.
+// stagingPath returns a unique temporary path for an atomic write of abs. It shortens the name if necessary.
 func stagingPath(abs string) string {
 	dir, name := path.Split(abs)
 	suffix := "." + rand.Text()[:12] + fspath.CopyingSuffix
-	return dir + strings.ToValidUTF8(name[:min(len(name), fspath.MaxName-len(suffix))], "") + suffix
+	name = name[:min(len(name), fspath.MaxName-len(suffix))]
+	return dir + strings.ToValidUTF8(name, "") + suffix
 }
 
 // Append opens a file for writing at its end. It fails with [ErrLeased] if the
@@ -128,7 +130,7 @@ func (c *Client) Append(ctx context.Context, name string) (*Writer, error) {
 	var w *Writer
 	err := c.onPath("append", name, func(abs string) error {
 		holder := newHolder()
-		return claim(ctx, func(call context.Context) error {
+		return acquireLease(ctx, func(call context.Context) error {
 			resp, err := c.writers.Append(call, &fspb.AppendRequest{Path: abs, Holder: holder})
 			if err == nil {
 				w = c.newWriter(ctx, name, holder, resp.GetStatus(), resp.GetRenewEveryMs())
@@ -146,10 +148,10 @@ func (c *Client) WriteFile(ctx context.Context, name string, data []byte, perm f
 	if err != nil {
 		return err
 	}
-	_, _ = w.Write(data) // Close returns its error
+	_, _ = w.Write(data) // Close returns any error from Write
 	return w.Close()
 }
 
-// newHolder names one Writer. With a lease each, one that fails frees its file
-// however long the Client's others live.
+// newHolder returns a unique lease holder name. Each Writer has its own lease, so that a failed Writer's
+// lease expires even while the Client's other Writers renew theirs.
 func newHolder() string { return "tusk-" + rand.Text() }

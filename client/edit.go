@@ -9,12 +9,11 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// recoveryPatience is how long a call waits for a file's last block to be
-// recovered.
-const recoveryPatience = time.Minute
+// recoveryTimeout is how long a call waits for a file's last block to be recovered.
+const recoveryTimeout = time.Minute
 
-// Truncate shortens a closed file, and returns once it is closed again. If a file
-// cannot be recovered, truncating it to the start of its last block closes it.
+// Truncate shortens a closed file, and returns once the file is closed again. It also closes an open file
+// whose last block cannot be recovered, if size is the offset at which that block starts.
 func (c *Client) Truncate(ctx context.Context, name string, size int64) error {
 	return c.onPath("truncate", name, func(abs string) error {
 		resp, err := c.namespace.Truncate(ctx, &fspb.TruncateRequest{Path: abs, Length: size})
@@ -44,8 +43,8 @@ func (c *Client) Concat(ctx context.Context, target string, sources ...string) e
 	})
 }
 
-// Recover takes a file from its writer now, rather than when the lease runs out,
-// and returns once it is closed. It keeps all bytes that were synced.
+// Recover revokes the lease of a file's writer now, rather than when the lease expires, and returns once the
+// file is closed. All synced bytes are kept. It is Hadoop's recoverLease.
 func (c *Client) Recover(ctx context.Context, name string) error {
 	return c.onPath("recover", name, func(abs string) error {
 		resp, err := c.writers.RecoverLease(ctx, &fspb.RecoverLeaseRequest{Path: abs})
@@ -56,10 +55,10 @@ func (c *Client) Recover(ctx context.Context, name string) error {
 	})
 }
 
-// awaitRecovery waits for the end of a file's recovery, which others may follow
-// at once by reopening, moving or deleting it.
+// awaitRecovery waits until a file's block recovery has ended. It polls by file ID and does not wait for the
+// file to be closed, because another client may reopen, move or delete the file straight after the recovery.
 func (c *Client) awaitRecovery(ctx context.Context, file uint64) error {
-	return persist(ctx, errcode.Recovering, recoveryPatience, func() error {
+	return retryWhile(ctx, errcode.Recovering, recoveryTimeout, func() error {
 		resp, err := c.namespace.Stat(ctx, &fspb.StatRequest{FileId: file})
 		if errcode.KindOf(err) == errcode.NotFound {
 			return nil
@@ -71,16 +70,16 @@ func (c *Client) awaitRecovery(ctx context.Context, file uint64) error {
 	})
 }
 
-// persist repeats a call for as long as it fails with a passing kind of error,
-// up to patience.
-func persist(ctx context.Context, passing errcode.Kind, patience time.Duration, call func() error) error {
-	pace := backoff.Backoff{Min: 2 * time.Millisecond, Max: 500 * time.Millisecond}
+// retryWhile repeats call, with backoff, for as long as it fails with the retriable kind of error, until
+// timeout has passed.
+func retryWhile(ctx context.Context, retriable errcode.Kind, timeout time.Duration, call func() error) error {
+	retry := backoff.Backoff{Min: 2 * time.Millisecond, Max: 500 * time.Millisecond}
 	for start := time.Now(); ; {
 		err := call()
-		if errcode.KindOf(err) != passing || time.Since(start) > patience {
+		if errcode.KindOf(err) != retriable || time.Since(start) > timeout {
 			return err
 		}
-		if err := pace.Wait(ctx); err != nil {
+		if err := retry.Wait(ctx); err != nil {
 			return err
 		}
 	}

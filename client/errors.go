@@ -6,7 +6,7 @@ import (
 	"github.com/tusk/tusk/internal/base/errcode"
 )
 
-// Failures that io/fs has no name for.
+// Errors that have no equivalent in io/fs.
 var (
 	// ErrNotDir means that a file was used as a directory.
 	ErrNotDir error = errcode.NotDirectory
@@ -20,7 +20,7 @@ var (
 	ErrNameQuota error = errcode.NameQuota
 	// ErrSpaceQuota means that a directory would hold more bytes than its quota allows.
 	ErrSpaceQuota error = errcode.SpaceQuota
-	// ErrCorrupt means that every replica of some bytes is damaged.
+	// ErrCorrupt means that every replica of some part of the file is corrupt.
 	ErrCorrupt error = errcode.Corrupt
 	// ErrNoDatanodes means that too few datanodes could take or serve a block.
 	ErrNoDatanodes error = errcode.NoDatanodes

@@ -1,7 +1,8 @@
 package client
 
-// A file's ID packs its inode ID and the low bits of its count of truncations. Inode IDs start small, and leap to
-// the time in microseconds when a cluster is restored or recovered, so the top bit selects one of two layouts:
+// A file's ID packs its inode ID and the low bits of its truncation count. Inode IDs start small, and jump to
+// the time in microseconds when a cluster is restored or recovered, so the top bit selects one of two
+// layouts:
 //
 //	0 | truncations (19 bits) | inode ID (44 bits)
 //	1 | truncations (11 bits) | inode ID (52 bits)

@@ -52,7 +52,7 @@ func (f clusterFS) Open(name string) (fs.File, error) {
 	return &directory{name, info, next, stop}, nil
 }
 
-// A directory is an open fs.ReadDirFile.
+// A directory is an open directory of a clusterFS. It implements fs.ReadDirFile.
 type directory struct {
 	name string
 	info fs.FileInfo

@@ -20,22 +20,21 @@ func (i *FileInfo) Path() string { return i.path }
 // Name returns the last element of the path.
 func (i *FileInfo) Name() string { return path.Base(i.path) }
 
-// ID returns a number that no other file ever has. A rename or an append keeps
-// it, and a truncation changes it, since other bytes may then take the place of
-// those that were cut off.
+// ID returns a number that identifies this file and is never reused. A rename or an append keeps the ID. A
+// truncation changes it, because different bytes may then be written at the same offsets.
 func (i *FileInfo) ID() uint64 { return fileID(i.status.GetId(), i.status.GetTruncations()) }
 
 // Size returns the length in bytes. For a file that is being written, it may
 // lag what a [Reader] can see.
 func (i *FileInfo) Size() int64 { return i.status.GetLength() }
 
-// IsDir reports whether it is a directory.
+// IsDir reports whether the FileInfo describes a directory.
 func (i *FileInfo) IsDir() bool { return i.status.GetIsDir() }
 
 // Entries returns the number of entries in a directory; 0 for a file.
 func (i *FileInfo) Entries() int64 { return i.status.GetChildren() }
 
-// IsOpen reports whether the file has a writer, or is being closed for one.
+// IsOpen reports whether the file is under construction: it has a writer, or its lease is being recovered.
 func (i *FileInfo) IsOpen() bool { return i.status.GetOpen() }
 
 // Mode returns the permissions, with [fs.ModeDir] and [fs.ModeSticky].
@@ -59,13 +58,13 @@ func (i *FileInfo) Group() string { return i.status.GetGroup() }
 // ModTime returns the time of the last change, to the millisecond.
 func (i *FileInfo) ModTime() time.Time { return time.UnixMilli(i.status.GetModifiedMs()) }
 
-// AccessTime returns the time of creation, or the one last set. Reads leave it.
+// AccessTime returns the creation time, or the time last set by [Client.Chtimes]. Reads do not update it.
 func (i *FileInfo) AccessTime() time.Time { return time.UnixMilli(i.status.GetAccessedMs()) }
 
-// Replication returns the number of copies asked for; 0 for a directory.
+// Replication returns the file's replication factor; 0 for a directory.
 func (i *FileInfo) Replication() int { return int(i.status.GetReplication()) }
 
-// BlockSize returns the most bytes that one block holds; 0 for a directory.
+// BlockSize returns the file's maximum block length in bytes; 0 for a directory.
 func (i *FileInfo) BlockSize() int64 { return i.status.GetBlockSize() }
 
 // Sys returns nil.

@@ -22,9 +22,8 @@ func (c *Client) Stat(ctx context.Context, name string) (*FileInfo, error) {
 	return info, err
 }
 
-// List yields a directory's entries in byte order of name, fetching them a page at
-// a time. An entry that is there throughout is yielded exactly once. An error
-// ends the sequence.
+// List yields a directory's entries in byte order of name, fetching them a page at a time. An entry that
+// exists for the whole listing is yielded exactly once. An error ends the sequence.
 func (c *Client) List(ctx context.Context, name string) iter.Seq2[*FileInfo, error] {
 	return c.ListAfter(ctx, name, "")
 }
@@ -55,8 +54,8 @@ func (c *Client) ListAfter(ctx context.Context, name, last string) iter.Seq2[*Fi
 	}
 }
 
-// Glob returns what matches a pattern, in order of path. No match is no error.
-// The syntax is Hadoop's: that of [path.Match], with [!a] and {a,b} besides.
+// Glob returns the files and directories that match a pattern, sorted by path. A pattern that matches nothing
+// is not an error. The syntax is Hadoop's: that of [path.Match], plus [!a] and {a,b}.
 func (c *Client) Glob(ctx context.Context, pattern string) ([]*FileInfo, error) {
 	abs, err := c.Abs(pattern)
 	if err != nil {
@@ -73,10 +72,10 @@ func (c *Client) Glob(ctx context.Context, pattern string) ([]*FileInfo, error) 
 	return infos, err
 }
 
-// A Summary totals a tree.
+// A Summary holds the totals of a directory tree, like Hadoop's ContentSummary.
 type Summary struct {
 	Files   int64
-	Folders int64 // the top one included
+	Folders int64 // directories, including the top one
 	Size    int64 // in bytes
 	Space   int64 // each file's size times its replication
 }

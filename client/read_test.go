@@ -25,7 +25,7 @@ func TestFS(t *testing.T) {
 	files := map[string]int{"top": 5, "a/zero": 0, "a/p q": 30, "a/b/süß": 2*blockSize + 1}
 	var names []string
 	for name, size := range files {
-		check(t, c.WriteFile(ctx, "/"+name, noise(size), 0o644))
+		check(t, c.WriteFile(ctx, "/"+name, randomBytes(size), 0o644))
 		names = append(names, name)
 	}
 	check(t, fstest.TestFS(c.FS(ctx), names...))
@@ -34,7 +34,7 @@ func TestFS(t *testing.T) {
 func TestEverySizeAroundAChunkOrBlockReadsBack(t *testing.T) {
 	c, ctx := start(t), t.Context()
 	for _, size := range []int{0, 1, 511, 512, 513, blockSize - 1, blockSize, blockSize + 1, 3 * blockSize} {
-		name, data := fmt.Sprint("/", size), noise(size)
+		name, data := fmt.Sprint("/", size), randomBytes(size)
 		w := must(c.Create(ctx, name, client.CreateOptions{}))
 		if n, err := w.ReadFrom(iotest.DataErrReader(iotest.HalfReader(bytes.NewReader(data)))); n != int64(size) || err != nil {
 			t.Fatalf("wrote %d of %d bytes: %v", n, size, err)
@@ -57,13 +57,13 @@ func TestEverySizeAroundAChunkOrBlockReadsBack(t *testing.T) {
 		}
 		readers.Wait()
 		check(t, r.Close())
-		holds(t, c, name, data)
+		wantContent(t, c, name, data)
 	}
 }
 
 func TestAReaderKeepsToOneVersion(t *testing.T) {
 	c, ctx := start(t), t.Context()
-	old := noise(3 * blockSize)
+	old := randomBytes(3 * blockSize)
 	check(t, c.WriteFile(ctx, "/f", old, 0o644))
 	r := must(c.Open(ctx, "/f"))
 	defer r.Close()
@@ -76,7 +76,7 @@ func TestAReaderKeepsToOneVersion(t *testing.T) {
 		t.Errorf("after a rename and an append: %d bytes, %v", len(got), err)
 	}
 
-	check(t, c.WriteFile(ctx, "/g", noise(4*blockSize), 0o644))
+	check(t, c.WriteFile(ctx, "/g", randomBytes(4*blockSize), 0o644))
 	if _, err := c.OpenID(ctx, "/g", r.Info().ID()); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("opening a replaced file by ID: %v", err)
 	}
@@ -93,7 +93,7 @@ func TestAReaderKeepsToOneVersion(t *testing.T) {
 
 func TestAReaderNeverMixesTheVersionsAroundATruncation(t *testing.T) {
 	c, ctx := start(t), t.Context()
-	old := noise(32 << 20) // far more than sockets hold
+	old := randomBytes(32 << 20) // far more than sockets hold
 	w := must(c.Create(ctx, "/f", client.CreateOptions{BlockSize: 64 << 20}))
 	must(w.Write(old))
 	check(t, w.Close())
@@ -183,7 +183,7 @@ func TestListingGoesPastOnePage(t *testing.T) {
 
 func TestAttributes(t *testing.T) {
 	c, ctx := start(t), t.Context()
-	check(t, c.WriteFile(ctx, "/f", noise(10), 0o644))
+	check(t, c.WriteFile(ctx, "/f", randomBytes(10), 0o644))
 	when := time.UnixMilli(1_500_000_000_123)
 	check(t, errors.Join(c.Chmod(ctx, "/f", 0o640|fs.ModeSticky), c.Chown(ctx, "/f", "ann", ""),
 		c.Chtimes(ctx, "/f", time.Time{}, when), c.SetReplication(ctx, "/f", 7)))
@@ -198,9 +198,9 @@ func TestAttributes(t *testing.T) {
 
 func TestCompositeChecksumIsTheFilesCRC(t *testing.T) {
 	c, ctx := start(t), t.Context()
-	data := noise(2*blockSize + 700)
+	data := randomBytes(2*blockSize + 700)
 	check(t, errors.Join(c.WriteFile(ctx, "/a", data[:100], 0o644), c.WriteFile(ctx, "/b", data[100:], 0o644), c.Concat(ctx, "/a", "/b")))
-	holds(t, c, "/a", data)
+	wantContent(t, c, "/a", data)
 	want := binary.BigEndian.AppendUint32(nil, crc32.Checksum(data, crc32.MakeTable(crc32.Castagnoli)))
 	if got := must(c.Checksum(ctx, "/a", client.CompositeCRC)); got.Algorithm != "COMPOSITE-CRC32C" || !bytes.Equal(got.Sum, want) {
 		t.Errorf("got %s %x, want %x", got.Algorithm, got.Sum, want)

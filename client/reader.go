@@ -11,11 +11,11 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// A Reader reads a file as it was when it was opened: a rename does not disturb
-// it, bytes appended later are not seen, and after a truncation it gives the old
-// bytes or fails. It implements [fs.File],
-// [io.Seeker], [io.ReaderAt] and [io.WriterTo]. Calls of ReadAt may overlap
-// each other and the rest; the rest may not overlap.
+// A Reader reads a file as it was when it was opened. A rename does not affect the Reader, and bytes appended
+// later are not seen. After a truncation the Reader returns the old bytes or an error.
+//
+// Reader implements [fs.File], [io.Seeker], [io.ReaderAt] and [io.WriterTo]. ReadAt is safe to call
+// concurrently with any method; the other methods must not be called concurrently with one another.
 type Reader struct {
 	ctx    context.Context
 	name   string // for errors
@@ -25,20 +25,26 @@ type Reader struct {
 	closed atomic.Bool
 }
 
-// Open opens a file for reading. Of a file that is being written, it sees the
-// bytes flushed so far; if no datanode can tell how many those are, it fails
-// where it would have met the end. The context covers all use of the Reader.
+// Open opens a file for reading. If the file is being written, the Reader sees the bytes flushed so far; if
+// no datanode can report how many those are, reading to the end gives an error instead of [io.EOF]. The
+// context covers all use of the Reader.
 func (c *Client) Open(ctx context.Context, name string) (*Reader, error) {
 	return c.OpenID(ctx, name, 0)
 }
 
-// OpenID opens the file that has an ID, from [FileInfo.ID], wherever it now is;
-// name only labels it. It fails with [fs.ErrNotExist] if that file has been
-// deleted, replaced or truncated. With an ID of 0 it is Open.
+// OpenID opens the file with the given [FileInfo.ID], even if it has been renamed; name is used only as a
+// label. It fails with [fs.ErrNotExist] if that file has been deleted, replaced or truncated. With an ID of
+// 0, OpenID is the same as [Client.Open].
 func (c *Client) OpenID(ctx context.Context, name string, id uint64) (*Reader, error) {
 	var r *Reader
 	err := c.onPath("open", name, func(abs string) error {
-		resp, err := c.namespace.Locate(ctx, &fspb.LocateRequest{Path: abs, FileId: inodeOf(id), Node: c.node, Partial: true, MaxBlocks: firstWindow})
+		resp, err := c.namespace.Locate(ctx, &fspb.LocateRequest{
+			Path:      abs,
+			FileId:    inodeOf(id),
+			Node:      c.node,
+			Partial:   true,
+			MaxBlocks: firstWindow,
+		})
 		if err != nil {
 			return err
 		}
@@ -118,7 +124,7 @@ const copyBufferSize = 512 << 10
 // WriteTo writes the rest of the file to w.
 func (r *Reader) WriteTo(w io.Writer) (int64, error) {
 	buf := make([]byte, min(copyBufferSize, r.info.Size()+1))
-	// The wrappers keep CopyBuffer from calling back here, or ignoring buf.
+	// The wrappers hide WriteTo and ReadFrom, which CopyBuffer would otherwise call instead of using buf.
 	return io.CopyBuffer(struct{ io.Writer }{w}, struct{ io.Reader }{r}, buf)
 }
 

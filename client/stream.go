@@ -9,7 +9,7 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// A stream reads a range of a file in order, from whichever replicas work.
+// A stream reads a range of a file sequentially, switching to another replica when one fails.
 type stream struct {
 	file        *blockMap
 	offset, end int64
@@ -28,24 +28,24 @@ func (s *stream) read(ctx context.Context, p []byte) (n int, err error) {
 		return 0, nil
 	}
 	if s.replica != nil {
-		n, err = s.pull(p)
+		n, err = s.readReplica(p)
 		if err == nil {
 			return n, nil
 		}
 		if ctx.Err() != nil {
 			return 0, context.Cause(ctx)
 		}
-		s.file.client.blame(ctx, s.block, s.node, err)
+		s.file.client.recordFailure(ctx, s.block, s.node, err)
 	}
 	b, err := s.file.at(ctx, s.offset)
 	if err != nil {
 		return 0, err
 	}
-	// A replica has proved itself only once it gives bytes, so each turn of the
-	// caller's loop makes progress or ends.
+	// Count a replica as working only once it has returned bytes, not when it accepts the connection.
+	// Otherwise a replica that always fails after connecting would be retried forever.
 	err = s.file.onReplica(ctx, b, func(b *fspb.LocatedBlock, node *fspb.Datanode) (err error) {
 		if err = s.connect(ctx, b, node); err == nil {
-			n, err = s.pull(p)
+			n, err = s.readReplica(p)
 		}
 		return err
 	})
@@ -60,7 +60,8 @@ func (s *stream) connect(ctx context.Context, b *fspb.LocatedBlock, node *fspb.D
 	s.block, s.node = b, node
 	s.replica, err = s.file.client.transfers().Read(ctx, node, b, s.offset-b.GetOffset(), length)
 	if err == nil && s.replica.Restamped() {
-		// Only the namenode can tell an append from a truncation and an append.
+		// A later generation stamp may mean an append, which is harmless, or a truncation followed by an
+		// append. Only the namenode knows which.
 		if _, err = s.file.fetch(ctx, s.offset); err != nil {
 			s.disconnect()
 		}
@@ -68,8 +69,9 @@ func (s *stream) connect(ctx context.Context, b *fspb.LocatedBlock, node *fspb.D
 	return err
 }
 
-// pull returns some bytes of the transfer in progress, or else an error.
-func (s *stream) pull(p []byte) (int, error) {
+// readReplica reads at least one byte from the current replica, or returns an error. It disconnects at the
+// end of the block's range.
+func (s *stream) readReplica(p []byte) (int, error) {
 	n, err := io.ReadAtLeast(s.replica, p, 1)
 	s.offset += int64(n)
 	if err != nil || s.offset == min(s.end, s.file.end(s.block)) {
@@ -83,7 +85,7 @@ func (s *stream) pull(p []byte) (int, error) {
 
 func (s *stream) disconnect() {
 	if s.replica != nil {
-		_ = s.replica.Close() // all that was taken from it has been verified
+		_ = s.replica.Close() // the error is irrelevant: every byte read has been verified
 		s.replica = nil
 	}
 }

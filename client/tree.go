@@ -32,8 +32,8 @@ func (c *Client) Remove(ctx context.Context, name string) error {
 	return c.remove(ctx, name, &fspb.DeleteRequest{})
 }
 
-// RemoveAll deletes name and all below it, at once. It is no error if there is
-// nothing there. [Client.Undelete] takes it back.
+// RemoveAll atomically deletes name and everything below it. It is not an error if name does not exist.
+// [Client.Undelete] can restore what it deletes.
 func (c *Client) RemoveAll(ctx context.Context, name string) error {
 	return ignoreNotExist(c.remove(ctx, name, &fspb.DeleteRequest{Recursive: true}))
 }
@@ -53,15 +53,15 @@ func (c *Client) remove(ctx context.Context, name string, req *fspb.DeleteReques
 	})
 }
 
-// Rename gives a file or directory a new path. As with [os.Rename], a file replaces
-// a file that is there, and a directory replaces an empty directory. The replacement gives
-// its group and others no permission that the old one withheld.
+// Rename gives a file or directory a new path. As with [os.Rename], a file replaces an existing file, and a
+// directory replaces an empty directory. The replacement grants the group and others no permission that the
+// replaced entry denied them.
 func (c *Client) Rename(ctx context.Context, oldname, newname string) error {
 	return c.rename(ctx, oldname, newname, fspb.RenameMode_RENAME_MODE_REPLACE)
 }
 
-// Move is the rename of "hdfs mv": if newname is a directory, oldname moves into
-// it. Nothing is ever replaced.
+// Move renames as "hdfs mv" does: if newname is a directory, oldname moves into it. Move never replaces
+// anything.
 func (c *Client) Move(ctx context.Context, oldname, newname string) error {
 	return c.rename(ctx, oldname, newname, fspb.RenameMode_RENAME_MODE_INTO)
 }

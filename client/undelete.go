@@ -8,14 +8,13 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// Undelete brings back the file or directory that was last deleted or replaced at
-// name, alone or with a directory above it. The user must have been able to read it
-// then. The cluster keeps such files for 24 hours, unless it is set otherwise or
-// runs short of space.
+// Undelete restores the file or directory that was last deleted or replaced at name, whether by itself or as
+// part of a deleted parent. The user must have been able to read it at that time. The cluster retains deleted
+// files for 24 hours by default, or less if it runs short of space.
 //
-// If target is empty, the file returns to name, and any missing parents are made as
-// they were. Otherwise it goes to target, whose parent must exist. Nothing is ever
-// replaced: if that path is taken, the error is [fs.ErrExist].
+// If target is empty, the file returns to name, and any missing parents are recreated as they were. Otherwise
+// the file goes to target, whose parent must exist. Nothing is ever replaced: if the path is taken, the error
+// is [fs.ErrExist].
 func (c *Client) Undelete(ctx context.Context, name, target string) error {
 	return c.onPath("undelete", name, func(abs string) (err error) {
 		req := &fspb.UndeleteRequest{Path: abs}
@@ -33,20 +32,19 @@ func (c *Client) Undelete(ctx context.Context, name, target string) error {
 type Deletion struct {
 	// Info describes what was deleted, at the path that it had.
 	Info *FileInfo
-	// User deleted or replaced it at Time.
+	// User is who deleted or replaced the file, and Time is when.
 	User string
 	Time time.Time
-	// Expires is when it will be given up, if space does not run short before.
+	// Expires is when the deletion becomes permanent. It may be sooner if the cluster runs short of space.
 	Expires time.Time
-	// Names counts its files and directories, itself included.
+	// Names is the number of files and directories deleted, including the top one.
 	Names int64
-	// Space is the bytes that it holds, with all replicas.
+	// Space is the disk space retained, in bytes, counting all replicas.
 	Space int64
 }
 
-// ListDeleted yields, oldest first, the deletions at or below name that the user can
-// take back. A deleted directory is yielded once, without its entries. An error ends
-// the sequence.
+// ListDeleted yields, oldest first, the deletions at or below name that the user can undelete. A deleted
+// directory is yielded once, without its entries. An error ends the sequence.
 func (c *Client) ListDeleted(ctx context.Context, name string) iter.Seq2[Deletion, error] {
 	return func(yield func(Deletion, error) bool) {
 		err := c.onPath("list deleted", name, func(abs string) error {
@@ -79,14 +77,14 @@ func deletionOf(d *fspb.Deleted) Deletion {
 	}
 }
 
-// Purge is [Client.RemoveAll] for good: what it deletes cannot be undeleted, and its
-// space is freed at once. It suits a program's temporary files.
+// Purge is like [Client.RemoveAll], but permanent: what it deletes cannot be undeleted, and its space is
+// freed at once. It suits a program's temporary files.
 func (c *Client) Purge(ctx context.Context, name string) error {
 	return ignoreNotExist(c.remove(ctx, name, &fspb.DeleteRequest{Recursive: true, Permanent: true}))
 }
 
-// PurgeDeleted frees all that the user has deleted or replaced so far. None of it can
-// be undeleted afterwards. What other users deleted stays.
+// PurgeDeleted makes permanent all the deletions and replacements that the user has made so far, and frees
+// their space. Other users' deletions are not affected.
 func (c *Client) PurgeDeleted(ctx context.Context) error {
 	for after := uint64(0); ; {
 		resp, err := c.namespace.PurgeDeleted(ctx, &fspb.PurgeDeletedRequest{After: after})

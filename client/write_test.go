@@ -26,17 +26,17 @@ func TestAnyMixOfEditsReadsBack(t *testing.T) {
 		for range rapid.IntRange(1, 2).Draw(rt, "rounds") {
 			w := must(c.Append(ctx, "/f"))
 			for _, size := range rapid.SliceOfN(rapid.IntRange(0, blockSize+600), 0, 3).Draw(rt, "writes") {
-				must(w.Write(noise(size)))
-				want = append(want, noise(size)...)
+				must(w.Write(randomBytes(size)))
+				want = append(want, randomBytes(size)...)
 				if flush := rapid.SampledFrom([]func() error{nil, w.Flush, w.Sync}).Draw(rt, "flush"); flush != nil {
 					check(t, flush())
-					holds(t, c, "/f", want)
+					wantContent(t, c, "/f", want)
 				}
 			}
 			check(t, w.Close())
 			want = want[:len(want)-rapid.IntRange(0, len(want)).Draw(rt, "cut")]
 			check(t, c.Truncate(ctx, "/f", int64(len(want))))
-			holds(t, c, "/f", want)
+			wantContent(t, c, "/f", want)
 		}
 	})
 }
@@ -51,7 +51,7 @@ func TestALeaseLastsAsLongAsItsWriter(t *testing.T) {
 		t.Errorf("a second writer got %v", err)
 	}
 
-	dead, synced := must(doomed.Create(ctx, "/dead", client.CreateOptions{})), noise(blockSize+10)
+	dead, synced := must(doomed.Create(ctx, "/dead", client.CreateOptions{})), randomBytes(blockSize+10)
 	must(dead.Write(synced))
 	check(t, dead.Sync())
 	killedPut := must(doomed.Create(ctx, "/put", client.CreateOptions{Atomic: true}))
@@ -60,12 +60,12 @@ func TestALeaseLastsAsLongAsItsWriter(t *testing.T) {
 	killedPut.Abort()
 	await(t, func() bool { return len(must(c.Glob(ctx, "/put*"))) == 0 })
 	await(t, func() bool { return !must(c.Stat(ctx, "/dead")).IsOpen() })
-	holds(t, c, "/dead", synced)
+	wantContent(t, c, "/dead", synced)
 
 	// The idle writer has now been quiet for longer than a lease.
 	must(idle.Write([]byte("after")))
 	check(t, idle.Close())
-	holds(t, c, "/idle", []byte("before after"))
+	wantContent(t, c, "/idle", []byte("before after"))
 }
 
 func TestARecoveredFileIsClosedToItsOldWriter(t *testing.T) {
@@ -78,17 +78,17 @@ func TestARecoveredFileIsClosedToItsOldWriter(t *testing.T) {
 	if err := w.Close(); err == nil {
 		t.Error("the old writer closed the file")
 	}
-	holds(t, c, "/f", []byte("kept"))
+	wantContent(t, c, "/f", []byte("kept"))
 }
 
 func TestAWriterFollowsARename(t *testing.T) {
 	c, ctx := start(t), t.Context()
-	w, data := must(c.Create(ctx, "/old/f", client.CreateOptions{Parents: true})), noise(3*blockSize)
+	w, data := must(c.Create(ctx, "/old/f", client.CreateOptions{Parents: true})), randomBytes(3*blockSize)
 	must(w.Write(data[:100]))
 	check(t, c.Rename(ctx, "/old", "/new"))
 	must(w.Write(data[100:]))
 	check(t, w.Close())
-	holds(t, c, "/new/f", data)
+	wantContent(t, c, "/new/f", data)
 }
 
 func TestAnAtomicWriteIsAllOrNothing(t *testing.T) {
@@ -98,15 +98,16 @@ func TestAnAtomicWriteIsAllOrNothing(t *testing.T) {
 
 	broken := errors.New("broken input")
 	w := must(c.Create(ctx, name, opts))
-	if _, err := w.ReadFrom(io.MultiReader(bytes.NewReader(noise(5000)), iotest.ErrReader(broken))); !errors.Is(err, broken) {
+	if _, err := w.ReadFrom(io.MultiReader(bytes.NewReader(randomBytes(5000)), iotest.ErrReader(broken))); !errors.Is(err, broken) {
 		t.Errorf("got %v", err)
 	}
 	w.Abort()
 	if left := must(c.Glob(ctx, "/*")); len(left) != 1 {
 		t.Errorf("an aborted write left %d files", len(left))
 	}
-	holds(t, c, name, []byte("old"))
-	for d := range c.ListDeleted(ctx, "/") {
+	wantContent(t, c, name, []byte("old"))
+	for d, err := range c.ListDeleted(ctx, "/") {
+		check(t, err)
 		t.Errorf("an aborted write is retained: %+v", d)
 	}
 
@@ -131,14 +132,14 @@ func TestAtomicWritesOfOneNameAllSucceedAndTheLastToCloseWins(t *testing.T) {
 		}
 	}
 	check(t, second.Close())
-	holds(t, c, "/f", []byte("second"))
+	wantContent(t, c, "/f", []byte("second"))
 	check(t, first.Close())
-	holds(t, c, "/f", []byte("first"))
-	holds(t, c, "/f._COPYING_", []byte("someone's file"))
+	wantContent(t, c, "/f", []byte("first"))
+	wantContent(t, c, "/f._COPYING_", []byte("someone's file"))
 
 	for _, replaced := range []string{"second", "secret"} {
 		check(t, c.Undelete(ctx, "/f", "/"+replaced))
-		holds(t, c, "/"+replaced, []byte(replaced))
+		wantContent(t, c, "/"+replaced, []byte(replaced))
 	}
 }
 
@@ -187,16 +188,16 @@ func TestAnInterruptedWriterLeavesNothingOpen(t *testing.T) {
 	w.Abort()
 	next, err := c.Append(t.Context(), "/log")
 	check(t, err)
-	w.Abort() // it has no hold on the next writer's lease
+	w.Abort() // must not affect the next writer's lease
 	must(next.Write([]byte("two")))
 	check(t, next.Close())
-	holds(t, c, "/log", []byte("onetwo"))
+	wantContent(t, c, "/log", []byte("onetwo"))
 }
 
 func TestTruncateSucceedsThoughTheFileIsReopenedAtOnce(t *testing.T) {
 	c, ctx := start(t), t.Context()
 	for range 10 {
-		check(t, c.WriteFile(ctx, "/f", noise(100), 0o644))
+		check(t, c.WriteFile(ctx, "/f", randomBytes(100), 0o644))
 		truncated := make(chan error)
 		go func() { truncated <- c.Truncate(ctx, "/f", 50) }()
 		await(t, func() bool { return must(c.Stat(ctx, "/f")).Size() == 50 })
@@ -208,7 +209,7 @@ func TestTruncateSucceedsThoughTheFileIsReopenedAtOnce(t *testing.T) {
 func TestCopiesAreSpreadOverTheDatanodesRacks(t *testing.T) {
 	c, ctx := connect(t, startCluster(t, time.Hour, "/a", "/a", "/a", "/b")), t.Context()
 	w := must(c.Create(ctx, "/f", client.CreateOptions{Replication: 2}))
-	must(w.Write(noise(20 * blockSize)))
+	must(w.Write(randomBytes(20 * blockSize)))
 	check(t, w.Close())
 	r := must(c.Open(ctx, "/f"))
 	defer r.Close()

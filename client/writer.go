@@ -13,33 +13,35 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// A Writer is the one writer of a file, for as long as it likes: its lease is
-// renewed in the background. It survives the loss of a datanode or a namenode.
-// After an error, every call returns that error. Calls may not overlap.
+// A Writer has exclusive write access to a file until it is closed; its lease is renewed in the background.
+// It survives the loss of a datanode or a namenode. After an error, every call returns that error. A Writer
+// is not safe for concurrent use.
 type Writer struct {
 	client    *Client
 	ctx       context.Context
-	stop      func() // ends ctx and waits for the lease's renewer
+	stop      func() // cancels ctx and waits for the lease renewer to exit
 	name      string // for errors
 	lease     *fspb.Lease
 	blockSize int64
-	staged    *fspb.RenameRequest // how Close publishes an atomic write
+	staged    *fspb.RenameRequest // for an atomic write, the rename that Close performs
 
-	reopened *fspb.LocatedBlock   // the block to append to, until its pipeline is set up
-	block    *datatransfer.Writer // nil between blocks
-	room     int64                // bytes left in block
-	last     *fspb.Block          // the block that the namenode has yet to commit
-	suspects suspects             // avoided for later blocks
-	err      error
-	done     bool
+	reopened  *fspb.LocatedBlock   // the block to append to, until its pipeline is set up
+	block     *datatransfer.Writer // nil between blocks
+	room      int64                // bytes left in the current block
+	last      *fspb.Block          // the last block, if the namenode has yet to commit it
+	deadNodes deadNodes            // failed datanodes, to avoid for later blocks
+	err       error
+	done      bool
 }
 
-func (c *Client) newWriter(ctx context.Context, name, holder string, status *fspb.FileStatus, renewEveryMs int64) *Writer {
+func (c *Client) newWriter(
+	ctx context.Context, name, holder string, status *fspb.FileStatus, renewEveryMs int64,
+) *Writer {
 	ctx, cancel := context.WithCancel(ctx)
 	var renewer sync.WaitGroup
 	renewer.Go(func() {
 		for backoff.Sleep(ctx, time.Duration(renewEveryMs)*time.Millisecond) == nil {
-			// If the lease is lost, the next call on the file says so.
+			// Ignore errors: if the lease is lost, the next call on the file reports that.
 			_, _ = c.writers.RenewLease(ctx, &fspb.RenewLeaseRequest{Holder: holder})
 		}
 	})
@@ -53,7 +55,8 @@ func (c *Client) newWriter(ctx context.Context, name, holder string, status *fsp
 	}
 }
 
-// fail keeps the first error, and returns it.
+// fail records err if it is the Writer's first error, and returns the first error, or nil if there has been
+// none.
 func (w *Writer) fail(op string, err error) error {
 	if w.err == nil && err != nil {
 		if w.ctx.Err() != nil {
@@ -64,8 +67,7 @@ func (w *Writer) fail(op string, err error) error {
 	return w.err
 }
 
-// Write implements [io.Writer]. It may keep bytes back until the next Flush,
-// Sync or Close.
+// Write implements [io.Writer]. It may buffer bytes until the next Flush, Sync or Close.
 func (w *Writer) Write(p []byte) (n int, err error) {
 	for n < len(p) && w.err == nil {
 		if w.block == nil && w.fail("write", w.openBlock()) != nil {
@@ -75,28 +77,28 @@ func (w *Writer) Write(p []byte) (n int, err error) {
 		wrote, err = w.block.Write(p[n : n+int(min(int64(len(p)-n), w.room))])
 		n += wrote
 		if err == nil {
-			err = w.wrote(int64(wrote))
+			err = w.advance(int64(wrote))
 		}
 		_ = w.fail("write", err)
 	}
 	return n, w.err
 }
 
-// wrote accounts for n bytes, and ends the block if they fill it.
-func (w *Writer) wrote(n int64) error {
+// advance records that n bytes were written to the current block, and closes the block if it is full.
+func (w *Writer) advance(n int64) error {
 	if w.room -= n; w.room > 0 {
 		return nil
 	}
 	return w.closeBlock()
 }
 
-// ReadFrom writes all of r, without copying it on the way. An error of r's is
-// returned as it is, and leaves the Writer usable.
+// ReadFrom writes all of r, reading directly into packet buffers. An error from r is returned unwrapped, and
+// leaves the Writer usable.
 func (w *Writer) ReadFrom(r io.Reader) (n int64, err error) {
-	src := &watchedReader{r: r}
+	src := &errorTrackingReader{r: r}
 	for src.err == nil && w.err == nil {
 		if w.block == nil {
-			// A block is allocated only once there are bytes for it.
+			// Read first, so that an input that has ended does not allocate an empty block.
 			var first [512]byte
 			got, _ := src.Read(first[:])
 			got, _ = w.Write(first[:got])
@@ -106,7 +108,7 @@ func (w *Writer) ReadFrom(r io.Reader) (n int64, err error) {
 		got, err := w.block.Fill(src, w.room)
 		n += got
 		if err == nil || errors.Is(err, src.err) {
-			err = w.wrote(got)
+			err = w.advance(got)
 		}
 		_ = w.fail("write", err)
 	}
@@ -116,13 +118,14 @@ func (w *Writer) ReadFrom(r io.Reader) (n int64, err error) {
 	return n, src.err
 }
 
-// A watchedReader lets its reader's errors be told from the pipeline's.
-type watchedReader struct {
+// An errorTrackingReader remembers its reader's last error, so that ReadFrom can tell it from a pipeline
+// error.
+type errorTrackingReader struct {
 	r   io.Reader
 	err error
 }
 
-func (r *watchedReader) Read(p []byte) (n int, err error) {
+func (r *errorTrackingReader) Read(p []byte) (n int, err error) {
 	n, r.err = r.r.Read(p)
 	return n, r.err
 }
@@ -136,8 +139,8 @@ func (w *Writer) Flush() error {
 	return w.fail("flush", w.block.Flush())
 }
 
-// Sync is Flush, and also syncs the bytes to disk on every datanode of the
-// pipeline. No failure loses them after that. It is Hadoop's hsync.
+// Sync does what Flush does, and also syncs the bytes to disk on every datanode of the pipeline, so that they
+// survive a crash or a power failure. It is Hadoop's hsync.
 func (w *Writer) Sync() error {
 	last := w.last
 	if w.err == nil && w.block != nil && w.fail("sync", w.block.Sync()) == nil {
@@ -154,7 +157,7 @@ func (w *Writer) Sync() error {
 // call did, it acts as Abort and returns the error.
 func (w *Writer) Close() error {
 	if !w.done && w.err == nil && w.fail("close", w.complete()) == nil {
-		w.end()
+		w.release()
 		return nil
 	}
 	err := w.err
@@ -175,26 +178,30 @@ func (w *Writer) complete() error {
 	return err
 }
 
-// Abort gives up the file, and does nothing after Close. An atomic write is
-// removed. Any other file is closed shortly, with at least what was synced; or
-// when its lease runs out, if no namenode can be told.
+// Abort abandons the write, and does nothing after Close. The temporary file of an atomic write is removed.
+// Any other file is closed shortly afterwards, with at least the bytes that were synced; if no namenode can
+// be reached, it is closed when its lease expires.
 func (w *Writer) Abort() {
 	if w.done {
 		return
 	}
-	w.end()
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(w.ctx), courtesyTimeout)
+	w.release()
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(w.ctx), cleanupTimeout)
 	defer cancel()
 	if w.staged == nil {
 		_, _ = w.client.writers.ReleaseLease(ctx, &fspb.ReleaseLeaseRequest{Lease: w.lease})
 		return
 	}
 	// If this fails, the namenode deletes the open file when its lease runs out.
-	_, _ = w.client.namespace.Delete(ctx, &fspb.DeleteRequest{Path: w.staged.GetSource(), FileId: w.staged.GetSourceId(), Permanent: true})
+	_, _ = w.client.namespace.Delete(ctx, &fspb.DeleteRequest{
+		Path:      w.staged.GetSource(),
+		FileId:    w.staged.GetSourceId(),
+		Permanent: true,
+	})
 }
 
-// end frees what the Writer holds in this process.
-func (w *Writer) end() {
+// release closes the Writer's pipeline and stops its lease renewer, without telling the namenode.
+func (w *Writer) release() {
 	w.done = true
 	_ = w.fail("write", fs.ErrClosed)
 	if w.block != nil {

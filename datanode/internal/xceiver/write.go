@@ -64,7 +64,7 @@ func (c *session) write(ctx context.Context, req *hadooppb.WriteRequest) (kept b
 	}
 
 	if !closing {
-		keepalive := datatransfer.Ack{Seqno: datatransfer.Pulse}.Append(nil)
+		keepalive := datatransfer.Ack{Seqno: datatransfer.Keepalive}.Append(nil)
 		receiver.stopKeepalives = c.startKeepalives(func() error { return c.conn.Send(keepalive) })
 		err = receiver.run(ctx)
 		receiver.stopKeepalives()

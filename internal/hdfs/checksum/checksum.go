@@ -1,7 +1,7 @@
-// Package checksum computes the CRCs that guard a block's bytes.
+// Package checksum computes the CRCs that protect a block's bytes.
 //
-// Data is cut into chunks of ChunkSize bytes, of which only the last may be
-// short. Its sums are one big-endian CRC a chunk, on the wire and on disk alike.
+// Data is divided into chunks of ChunkSize bytes, of which only the last may be short. The data's "sums" are
+// one big-endian CRC for each chunk, in the same encoding on the wire and on disk.
 package checksum
 
 import (
@@ -17,7 +17,7 @@ const (
 	Size = 4
 )
 
-// A Type is a kind of CRC. Its value is Hadoop's, and is stored.
+// A Type is a CRC algorithm. The numeric values are Hadoop's, and are stored in replica headers.
 type Type uint8
 
 // The kinds of CRC. Tusk writes CRC32C; Hadoop's clients may choose either.
@@ -28,7 +28,7 @@ const (
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-// Valid reports whether t is a known kind. No other may be computed with.
+// Valid reports whether t is a known algorithm. Update, Append and Verify require a valid Type.
 func (t Type) Valid() bool { return t == CRC32 || t == CRC32C }
 
 // String returns Hadoop's name for t.
@@ -51,7 +51,7 @@ func (t Type) Update(crc uint32, data []byte) uint32 {
 	return crc32.Update(crc, castagnoli, data)
 }
 
-// Append appends the sums of data to sums.
+// Append appends the CRC of each chunk of data to sums.
 func (t Type) Append(sums, data []byte) []byte {
 	for len(data) > 0 {
 		n := min(len(data), ChunkSize)
@@ -61,8 +61,8 @@ func (t Type) Append(sums, data []byte) []byte {
 	return sums
 }
 
-// Verify returns how many bytes of data lie before the first chunk that does
-// not match its sum: len(data) if all is well.
+// Verify compares data with its sums. It returns the offset of the first chunk that does not match, or
+// len(data) if all chunks match.
 func (t Type) Verify(sums, data []byte) int {
 	for at := 0; at < len(data); at += ChunkSize {
 		chunk := data[at:min(at+ChunkSize, len(data))]
@@ -74,7 +74,7 @@ func (t Type) Verify(sums, data []byte) int {
 	return len(data)
 }
 
-// SumsLen returns the length of the sums of n bytes.
+// SumsLen returns the encoded length of the sums for n bytes of data.
 func SumsLen[N int | int64](n N) N { return (n + ChunkSize - 1) / ChunkSize * Size }
 
 // Floor rounds n down to a chunk boundary.

@@ -2,8 +2,8 @@ package checksum
 
 import "hash/crc32"
 
-// Combine returns the CRC of two runs of bytes joined, given the CRC of each and
-// the length of the second.
+// Combine returns the CRC of the concatenation of two byte strings, given their CRCs a and b and the length
+// of the second.
 //
 // A CRC is a remainder of polynomials over GF(2), so appending n bytes
 // multiplies the first CRC by x^(8n) before the second is added.

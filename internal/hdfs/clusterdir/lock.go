@@ -5,9 +5,9 @@ import (
 	"syscall"
 )
 
-// Process reports whether a daemon is up, which it is exactly while it holds its lock file, and returns its process
-// ID. The ID is 0 for a daemon in another PID namespace. A daemon must not ask about itself, because closing the
-// file would release its lock.
+// Process reports whether a daemon is running, by testing whether its lock file is locked, and returns its
+// process ID. The ID is 0 for a daemon in another PID namespace. A daemon must not call Process on itself,
+// because closing the file would release its own POSIX lock.
 func (d Dir) Process(n Node) (pid int, up bool) {
 	f, err := os.Open(d.LockFile(n))
 	if err != nil {
@@ -21,7 +21,7 @@ func (d Dir) Process(n Node) (pid int, up bool) {
 	return int(lock.Pid), true
 }
 
-// Running returns those of nodes that are up.
+// Running returns the nodes whose daemons are running.
 func (d Dir) Running(nodes []Node) []Node {
 	var running []Node
 	for _, n := range nodes {

@@ -15,13 +15,12 @@ import (
 	"github.com/tusk/tusk/internal/hdfs/clusterdir"
 )
 
-// A setting is what a flag could also say. It is read from the environment, or else
-// from the config file.
+// A setting is the value of a command-line flag, given instead in the environment or the config file. The
+// environment takes precedence over the file.
 //
-// The flag --block-size, the variable TUSK_BLOCK_SIZE and the key block-size are
-// one setting. The file has a "key = value" a line, and comments that start with
-// "#". All commands share it, each taking the keys that it has a use for; a key
-// that none has is an error.
+// The flag --block-size, the variable TUSK_BLOCK_SIZE and the key block-size are one setting. The file has
+// one "key = value" on each line, and comments that start with "#". All commands share the file, and each
+// uses only the keys that it needs. A key that is not in Keys is an error.
 
 // Keys lists every setting.
 var Keys = []string{
@@ -35,38 +34,39 @@ var pathKeys = []string{"audit-log", "credential-file", "dir"}
 
 const maxFileSize = 64 << 10
 
-// A Value is what a setting was given.
+// A Value is a setting's text, and where the text came from.
 type Value struct {
 	Text string
-	// Source names the variable or the line, for an error about Text.
+	// Source names the environment variable or the file and line, for use in errors about Text.
 	Source string
 }
 
 // Settings hold the config file's values, by key. Nil is an empty file.
 type Settings map[string]Value
 
-// variable returns the name of a setting in the environment.
-func variable(key string) string {
+// envVariable returns the name of the environment variable for a key.
+func envVariable(key string) string {
 	return "TUSK_" + strings.ToUpper(strings.ReplaceAll(key, "-", "_"))
 }
 
-// Get returns a setting's value, whose Text is empty if it has none.
+// Get returns a setting's value from the environment, or else from the file. Text is empty if neither has it.
 func (s Settings) Get(key string) Value {
-	if text := os.Getenv(variable(key)); text != "" {
-		return Value{text, variable(key)}
+	if text := os.Getenv(envVariable(key)); text != "" {
+		return Value{text, envVariable(key)}
 	}
 	return s[key]
 }
 
-// Load reads the file at path. If that is empty it reads the one that TUSK_CONFIG
-// names, or else the home's, which need not exist.
+// Load reads the config file at path. If path is empty, it reads the file that TUSK_CONFIG names, or else
+// tusk.conf in the local cluster's directory, which need not exist.
 func Load(path string) (Settings, error) {
 	path = cmp.Or(path, os.Getenv("TUSK_CONFIG"))
 	optional := path == ""
 	if optional {
 		dir, err := clusterdir.Default()
 		if err != nil {
-			return nil, nil // whoever needs a home says that there is none
+			// No cluster directory means no file; a command that needs the directory reports the error.
+			return nil, nil
 		}
 		path = dir.ConfigFile()
 	}
@@ -102,10 +102,12 @@ func parse(path, text string) (Settings, error) {
 		key, value, ok := strings.Cut(line, "=")
 		key = strings.TrimSpace(key)
 		switch earlier, twice := s[key]; {
-		case !ok: // the line is not shown, in case the file is a credential
+		case !ok: // do not quote the line: the file may be a credential, named by mistake
 			return nil, fmt.Errorf(`%s: expected "key = value"`, where)
 		case !slices.Contains(Keys, key):
-			return nil, fmt.Errorf(`%s: unknown key %.40q; the keys are the flags of "tusk master" and "tusk worker", without the dashes in front`, where, key)
+			return nil, fmt.Errorf(`%s: unknown key %.40q; `+
+				`the keys are the flags of "tusk master" and "tusk worker", without the dashes in front`,
+				where, key)
 		case twice:
 			return nil, fmt.Errorf("%s: %s is set already, at %s; a list takes commas", where, key, earlier.Source)
 		}
@@ -121,7 +123,7 @@ func parse(path, text string) (Settings, error) {
 	return s, nil
 }
 
-// expandHome does for each path of a list what a shell would for a flag's "~/".
+// expandHome expands a leading "~/" in each path of a comma-separated list, as a shell would for a flag.
 func expandHome(list string) (string, error) {
 	paths := strings.Split(list, ",")
 	for i, path := range paths {
@@ -136,7 +138,7 @@ func expandHome(list string) (string, error) {
 	return strings.Join(paths, ","), nil
 }
 
-// unquote drops a comment after a value, and any quotes around it.
+// unquote removes a trailing comment from a value, and any quotes around the value.
 func unquote(value string) (string, error) {
 	if value == "" || value[0] != '"' && value[0] != '\'' {
 		value, _, _ = strings.Cut(" "+strings.ReplaceAll(value, "\t", " "), " #")

@@ -9,12 +9,12 @@ import (
 	"github.com/tusk/tusk/proto/hadooppb"
 )
 
-// The seqnos of acks that answer no packet.
+// Special sequence numbers, for acks that do not answer a packet.
 const (
-	// Failure is the seqno of an ack that ends a pipeline.
+	// Failure is the sequence number of an ack that reports a broken pipeline.
 	Failure = -2
-	// Pulse is the seqno of a sign of life.
-	Pulse = -3
+	// Keepalive is the sequence number of an ack that only shows that the datanode is alive.
+	Keepalive = -3
 )
 
 const (
@@ -22,16 +22,16 @@ const (
 	maxReason = 1024
 )
 
-// An Ack is the answer to a packet of a node and of those after it.
+// An Ack is a datanode's response to a packet, on behalf of itself and the nodes downstream of it.
 type Ack struct {
 	Seqno int64
-	// Good counts the nodes, from the sender on, that have no fault.
+	// Good is the number of consecutive nodes that succeeded, starting with the ack's sender.
 	Good int
-	// Err, if not nil, is the fault of the node that follows them.
+	// Err, if not nil, is the error of the first node after the good ones.
 	Err error
 }
 
-// The fields of an ack.
+// The protobuf field numbers of an ack.
 const (
 	ackSeqnoField protowire.Number = 1
 	statusField   protowire.Number = 2
@@ -48,20 +48,21 @@ func (a Ack) Append(b []byte) []byte {
 	if a.Err != nil {
 		reason := a.Err.Error()
 		m = appendVarint(m, statusField, uint64(statusOf(a.Err)))
-		m = protowire.AppendString(protowire.AppendTag(m, reasonField, protowire.BytesType), reason[:min(len(reason), maxReason)])
+		m = protowire.AppendTag(m, reasonField, protowire.BytesType)
+		m = protowire.AppendString(m, reason[:min(len(reason), maxReason)])
 	}
 	return protowire.AppendBytes(b, m)
 }
 
-// ReadAck returns the next ack that is not a pulse. A failure to read one is
-// returned as an ack that blames the peer.
+// ReadAck returns the next ack, skipping keepalives. A read error is returned as a Failure ack with Good set
+// to zero, which attributes the error to the peer.
 func (c *Conn) ReadAck() Ack {
 	for {
 		a, err := c.readAck()
 		if err != nil {
-			return Ack{Seqno: Failure, Err: hungUp(err)}
+			return Ack{Seqno: Failure, Err: eofAsError(err)}
 		}
-		if a.Seqno != Pulse {
+		if a.Seqno != Keepalive {
 			return a
 		}
 	}

@@ -20,30 +20,34 @@ import (
 
 const tokenKind = "HDFS_BLOCK_TOKEN"
 
-// A Client makes requests of datanodes. It is safe for concurrent use.
+// A Client sends data transfer requests to datanodes. It is safe for concurrent use.
 //
-// A failure is the cause of the context's end, an error of the Namenode, of kind
-// NoDatanodes when a Writer has run out of them, or else holds a *NodeError.
+// Its errors wrap a *NodeError that names the failed datanode, with three exceptions: the cause of a
+// cancelled context, an error from the Namenode, and an error of kind NoDatanodes when a Writer has too few
+// nodes left.
 type Client struct {
 	// Name identifies the client in datanodes' logs.
 	Name string
-	// Secret says when to use TLS, and whom to trust there. It is never sent.
+	// Secret determines when TLS is used, and which certificates are trusted. The secret itself is never
+	// sent.
 	Secret auth.Secret
-	// Timeout is the longest silence that is borne from a datanode. One that is
-	// merely busy writing is not silent. Zero means DefaultTimeout.
+	// Timeout is how long to wait for a datanode to send anything. A datanode that is busy writing sends
+	// keepalives, so it does not time out. Zero means DefaultTimeout.
 	Timeout time.Duration
-	// Pool may be nil, and may be shared.
+	// Pool holds idle connections for reuse. It may be nil, and may be shared between Clients.
 	Pool *Pool
 }
 
 func (c *Client) timeout() time.Duration { return cmp.Or(c.Timeout, DefaultTimeout) }
 
-// call sends a request that involves all of nodes to the first of them. The
-// connection lasts until it is closed or ctx ends.
-func (c *Client) call(ctx context.Context, nodes []*fspb.Datanode, op Op, req proto.Message) (*Conn, *hadooppb.Reply, error) {
-	conn, err := c.ask(ctx, nodes[0].GetAddr(), op, req)
+// call sends a request to nodes[0] and waits for the reply. The other nodes are the request's targets, to
+// which the reply may attribute a failure. The connection lasts until it is closed or ctx ends.
+func (c *Client) call(
+	ctx context.Context, nodes []*fspb.Datanode, op Op, req proto.Message,
+) (*Conn, *hadooppb.Reply, error) {
+	conn, err := c.sendRequest(ctx, nodes[0].GetAddr(), op, req)
 	if err != nil {
-		return nil, nil, blame(ctx, nodes[0], err)
+		return nil, nil, attribute(ctx, nodes[0], err)
 	}
 	reply, err := conn.readReply(nodes)
 	if err != nil {
@@ -53,8 +57,8 @@ func (c *Client) call(ctx context.Context, nodes []*fspb.Datanode, op Op, req pr
 	return conn, reply, nil
 }
 
-// ask sends a request, on a connection that was kept if there is one.
-func (c *Client) ask(ctx context.Context, addr string, op Op, req proto.Message) (*Conn, error) {
+// sendRequest sends a request on a pooled connection to addr if there is one, or else on a new connection.
+func (c *Client) sendRequest(ctx context.Context, addr string, op Op, req proto.Message) (*Conn, error) {
 	if socket := c.Pool.take(addr); socket != nil {
 		conn := c.newConn(ctx, addr, socket)
 		err := conn.SendRequest(op, req)
@@ -64,7 +68,8 @@ func (c *Client) ask(ctx context.Context, addr string, op Op, req proto.Message)
 		if err == nil {
 			return conn, nil
 		}
-		// Silence counts against the node. That it hung up meanwhile does not.
+		// A timeout counts as a failure of the node. A connection that the node closed while it was idle does
+		// not, so dial again.
 		if conn.Close(); errors.Is(err, errcode.Unavailable) {
 			return nil, err
 		}
@@ -87,23 +92,24 @@ func (c *Client) newConn(ctx context.Context, addr string, socket net.Conn) *Con
 	return conn
 }
 
-// Keep ends a connection from Connect, on which the last packet has been
-// acknowledged, and saves its socket for a later request.
+// Keep puts the socket of a connection from Connect into the pool, for a later request. The last packet must
+// have been acknowledged, and conn must not be used again.
 func (c *Client) Keep(conn *Conn) {
 	if conn.release() && !conn.ended.Swap(true) {
 		c.Pool.put(conn.addr, conn.socket)
 	}
 }
 
-// blame lays err at node's door, unless it names a node, or the end of ctx explains it.
-func blame(ctx context.Context, node *fspb.Datanode, err error) error {
+// attribute wraps err in a NodeError for node, unless it already names a node. If ctx has ended, attribute
+// returns the context's cause instead.
+func attribute(ctx context.Context, node *fspb.Datanode, err error) error {
 	if _, named := errors.AsType[*NodeError](err); !named {
 		err = &NodeError{node, err}
 	}
 	return cmp.Or(context.Cause(ctx), err)
 }
 
-// header addresses a request about b to node.
+// header returns the header of a request to node about block b.
 func (c *Client) header(node *fspb.Datanode, b *fspb.LocatedBlock) *hadooppb.Header {
 	return &hadooppb.Header{
 		Client: new(c.Name),
@@ -116,7 +122,7 @@ func (c *Client) header(node *fspb.Datanode, b *fspb.LocatedBlock) *hadooppb.Hea
 	}
 }
 
-// Locate returns the block, token and targets of a request in Tusk's terms.
+// Locate converts the block, token and targets of a Hadoop request to a LocatedBlock.
 func Locate(s *hadooppb.Subject, targets []*hadooppb.Datanode) *fspb.LocatedBlock {
 	b := s.GetBlock()
 	located := &fspb.LocatedBlock{
@@ -140,13 +146,16 @@ func targets(nodes []*fspb.Datanode) []*hadooppb.Datanode {
 	return list
 }
 
-// DescribeNode returns the wire's description of a datanode. A bad address fails
-// when it is dialled, which blames the right node.
+// DescribeNode converts a datanode to Hadoop's message. It does not validate the address: a bad address fails
+// when it is dialed, which attributes the error to the right node.
 func DescribeNode(node *fspb.Datanode) *hadooppb.Datanode {
 	host, port := splitAddr(node.GetAddr())
 	_, httpPort := splitAddr(node.GetHttpAddr())
 	return &hadooppb.Datanode{
-		Id:   &hadooppb.DatanodeID{Ip: &host, Host: &host, Uuid: new(node.GetStorageId()), TransferPort: &port, HttpPort: &httpPort, IpcPort: &port},
+		Id: &hadooppb.DatanodeID{
+			Ip: &host, Host: &host, Uuid: new(node.GetStorageId()),
+			TransferPort: &port, HttpPort: &httpPort, IpcPort: &port,
+		},
 		Rack: new(node.GetRack()),
 	}
 }
@@ -157,9 +166,15 @@ func splitAddr(addr string) (host string, port uint32) {
 	return host, uint32(n)
 }
 
-// DescribeBlock returns the wire's description of a block of the given cluster.
+// DescribeBlock converts a block of the given cluster to Hadoop's message. The cluster ID is the block pool
+// ID.
 func DescribeBlock(clusterID string, b *fspb.Block) *hadooppb.Block {
-	return &hadooppb.Block{Pool: &clusterID, Id: new(b.GetId()), Stamp: new(b.GetStamp()), Length: new(uint64(b.GetLength()))}
+	return &hadooppb.Block{
+		Pool:   &clusterID,
+		Id:     new(b.GetId()),
+		Stamp:  new(b.GetStamp()),
+		Length: new(uint64(b.GetLength())),
+	}
 }
 
 // ParseBlock is the inverse of DescribeBlock. It returns nil for nil.
@@ -170,7 +185,7 @@ func ParseBlock(b *hadooppb.Block) *fspb.Block {
 	return &fspb.Block{Id: b.GetId(), Stamp: b.GetStamp(), Length: int64(b.GetLength())}
 }
 
-// DescribeToken returns the wire's form of a block token, which may be nil.
+// DescribeToken converts a block token, which may be nil, to Hadoop's message.
 func DescribeToken(t *fspb.BlockToken) *hadooppb.Token {
 	return &hadooppb.Token{
 		Identifier: append([]byte{}, t.GetClaims()...),
@@ -180,7 +195,7 @@ func DescribeToken(t *fspb.BlockToken) *hadooppb.Token {
 	}
 }
 
-// DescribeChecksum returns the wire's description of chunks guarded by t.
+// DescribeChecksum converts a checksum type to Hadoop's message.
 func DescribeChecksum(t checksum.Type) *hadooppb.Checksum {
 	return &hadooppb.Checksum{Type: hadooppb.ChecksumType(t).Enum(), ChunkSize: new(uint32(checksum.ChunkSize))}
 }
@@ -189,7 +204,8 @@ func DescribeChecksum(t checksum.Type) *hadooppb.Checksum {
 func ParseChecksum(c *hadooppb.Checksum) (checksum.Type, error) {
 	t := checksum.Type(c.GetType())
 	if !t.Valid() || hadooppb.ChecksumType(t) != c.GetType() || c.GetChunkSize() != checksum.ChunkSize {
-		return 0, errcode.Unsupported.Errorf("%v over %d bytes is not supported; set dfs.checksum.type to CRC32C or CRC32, and dfs.bytes-per-checksum to %d",
+		return 0, errcode.Unsupported.Errorf("%v over %d bytes is not supported; "+
+			"set dfs.checksum.type to CRC32C or CRC32, and dfs.bytes-per-checksum to %d",
 			t, c.GetChunkSize(), checksum.ChunkSize)
 	}
 	return t, nil
@@ -206,7 +222,9 @@ type BlockChecksum struct {
 
 // Checksum asks node for a digest of the first b.Block.Length bytes of b: their
 // CRC if composite is set, else the MD5 of their chunks' CRCs.
-func (c *Client) Checksum(ctx context.Context, node *fspb.Datanode, b *fspb.LocatedBlock, composite bool) (BlockChecksum, error) {
+func (c *Client) Checksum(
+	ctx context.Context, node *fspb.Datanode, b *fspb.LocatedBlock, composite bool,
+) (BlockChecksum, error) {
 	kind, size := hadooppb.DigestKind_DIGEST_KIND_MD5_OF_CRCS, 16
 	if composite {
 		kind, size = hadooppb.DigestKind_DIGEST_KIND_COMPOSITE_CRC, checksum.Size
@@ -220,7 +238,12 @@ func (c *Client) Checksum(ctx context.Context, node *fspb.Datanode, b *fspb.Loca
 	}
 	conn.Close()
 	d := reply.GetDigest()
-	sum := BlockChecksum{Type: checksum.Type(d.GetType()), BytesPerCRC: int(d.GetChunkSize()), CRCs: int64(d.GetChunks()), Digest: d.GetValue()}
+	sum := BlockChecksum{
+		Type:        checksum.Type(d.GetType()),
+		BytesPerCRC: int(d.GetChunkSize()),
+		CRCs:        int64(d.GetChunks()),
+		Digest:      d.GetValue(),
+	}
 	if !sum.Type.Valid() || len(sum.Digest) != size {
 		return BlockChecksum{}, &NodeError{node, errcode.Invalid.Errorf("malformed digest of block %d", b.GetBlock().GetId())}
 	}

@@ -19,17 +19,17 @@ import (
 )
 
 const (
-	// DefaultTimeout is the longest silence that is borne from a datanode.
+	// DefaultTimeout is how long a client waits for a datanode to send anything.
 	DefaultTimeout = 6 * time.Second
-	// StallTimeout is how long a peer may leave a transfer standing, by sending
-	// or taking nothing. Hadoop's idle writers send a heartbeat every 30 s.
+	// StallTimeout is how long a peer may stall a transfer, by sending nothing or by reading nothing.
+	// Hadoop's idle writers send a heartbeat packet every 30 s.
 	StallTimeout = 3 * time.Minute
 
 	version    = 28
 	maxMessage = 128 << 10
 )
 
-// An Op is what a request asks for.
+// An Op is the operation code of a request.
 type Op byte
 
 // The operations that Tusk offers.
@@ -40,22 +40,22 @@ const (
 	OpCopy     Op = 86
 )
 
-// A Conn is either end of a connection. One goroutine at a time may read from
-// it. Writes may overlap, and each is sent whole.
+// A Conn is either end of a data transfer connection. Only one goroutine at a time may read from it. Writes
+// may be concurrent, and are not interleaved.
 type Conn struct {
 	socket  net.Conn
 	release func() bool
-	ended   atomic.Bool // the socket is closed, or another Conn's to use
-	addr    string      // that was dialled
+	ended   atomic.Bool // the socket is closed, or has been returned to the pool
+	addr    string      // the dialed address; empty on the datanode's end
 	in      *bufio.Reader
 	timeout time.Duration
 }
 
-// NewConn returns a Conn that owns socket, and closes it when ctx ends. A read
-// fails after timeout of silence.
+// NewConn returns a Conn that owns socket, and closes it when ctx ends. A read fails if no byte arrives for
+// timeout.
 func NewConn(ctx context.Context, socket net.Conn, timeout time.Duration) *Conn {
 	c := &Conn{socket: socket, timeout: timeout}
-	c.in = bufio.NewReader(patientReader{c})
+	c.in = bufio.NewReader(deadlineReader{c})
 	c.release = context.AfterFunc(ctx, func() { _ = socket.Close() })
 	return c
 }
@@ -68,49 +68,50 @@ func (c *Conn) Close() {
 	}
 }
 
-var errSilent = errcode.Unavailable.Errorf("silent")
+var errTimeout = errcode.Unavailable.Errorf("silent")
 
-// patientReader reads from the socket, within the connection's timeout.
-type patientReader struct{ *Conn }
+// A deadlineReader reads from the socket, and fails if no byte arrives within the connection's timeout.
+type deadlineReader struct{ *Conn }
 
-func (r patientReader) Read(p []byte) (int, error) {
-	// The second wait is for when this process was the one that stood still:
-	// it wakes up past its deadline, with the peer's bytes waiting.
+func (r deadlineReader) Read(p []byte) (int, error) {
+	// Try a second, short read in case this process was itself suspended: it then wakes up past its deadline,
+	// with the peer's bytes already waiting.
 	for _, wait := range [...]time.Duration{r.timeout, r.timeout / 8} {
-		_ = r.socket.SetReadDeadline(time.Now().Add(wait)) // Read fails too if this does
+		_ = r.socket.SetReadDeadline(time.Now().Add(wait)) // if this fails, so does Read
 		if n, err := r.socket.Read(p); !errors.Is(err, os.ErrDeadlineExceeded) {
 			return n, err
 		}
 	}
-	return 0, fmt.Errorf("%w for %s", errSilent, r.timeout)
+	return 0, fmt.Errorf("%w for %s", errTimeout, r.timeout)
 }
 
-// readFull fills p from the middle of a transfer, where no end is expected.
+// readFull fills p, and treats the end of the connection as an error.
 func (c *Conn) readFull(p []byte) error {
 	_, err := io.ReadFull(c.in, p)
-	return hungUp(err)
+	return eofAsError(err)
 }
 
-// hungUp keeps the end of a connection from passing for the end of the data.
-func hungUp(err error) error {
+// eofAsError turns io.EOF into an Unavailable error, so that a closed connection is not mistaken for the end
+// of the data.
+func eofAsError(err error) error {
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return errcode.Unavailable.Errorf("the connection was closed")
 	}
 	return err
 }
 
-// Drain discards what the peer sends until the connection ends. Closing with
-// input unread resets the connection, which can destroy what was last sent.
-func (c *Conn) Drain() { _, _ = io.Copy(io.Discard, patientReader{c}) }
+// Drain discards what the peer sends until the connection ends. Closing a socket with unread input resets the
+// connection, which can destroy the last message sent to the peer.
+func (c *Conn) Drain() { _, _ = io.Copy(io.Discard, deadlineReader{c}) }
 
-// Socket returns the bare connection, which sendfile needs, for one write.
+// Socket sets the deadline for one write, and returns the underlying connection, which sendfile needs.
 func (c *Conn) Socket() io.Writer {
-	_ = c.socket.SetWriteDeadline(time.Now().Add(StallTimeout)) // Write fails too if this does
+	_ = c.socket.SetWriteDeadline(time.Now().Add(StallTimeout)) // if this fails, so does Write
 	return c.socket
 }
 
-// Send writes one or more whole frames. After a failure, what the peer had sent
-// can still be read, and may give the reason.
+// Send writes one or more whole frames. After a failed write the connection can usually still be read, and
+// the peer's last message may explain the failure.
 func (c *Conn) Send(frames []byte) error {
 	_, err := c.Socket().Write(frames)
 	if errors.Is(err, os.ErrDeadlineExceeded) {
@@ -119,7 +120,7 @@ func (c *Conn) Send(frames []byte) error {
 	return err
 }
 
-// SendMessage writes m behind its length.
+// SendMessage writes m, preceded by its length as a varint.
 func (c *Conn) SendMessage(m proto.Message) error { return c.sendAfter(nil, m) }
 
 // SendRequest starts an operation.
@@ -135,14 +136,15 @@ func (c *Conn) sendAfter(prefix []byte, m proto.Message) error {
 	return c.Send(frame)
 }
 
-// ReadOp reads the start of a request, whose message comes next.
+// ReadOp reads the version and operation code that start a request. The request's message follows them.
 func (c *Conn) ReadOp() (Op, error) {
 	var b [3]byte
 	if err := c.readFull(b[:]); err != nil {
 		return 0, err
 	}
 	if v := binary.BigEndian.Uint16(b[:]); v != version {
-		return 0, errcode.Unsupported.Errorf("data transfer version %d is not supported; use a client that speaks version %d", v, version)
+		return 0, errcode.Unsupported.Errorf(
+			"data transfer version %d is not supported; use a client that speaks version %d", v, version)
 	}
 	return Op(b[2]), nil
 }
@@ -156,5 +158,5 @@ func (c *Conn) ReadMessage(m proto.Message) error {
 	if errors.Is(err, proto.Error) {
 		return errcode.Invalid.Errorf("malformed message: %v", err)
 	}
-	return hungUp(err)
+	return eofAsError(err)
 }

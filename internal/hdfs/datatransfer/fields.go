@@ -2,14 +2,15 @@ package datatransfer
 
 import "google.golang.org/protobuf/encoding/protowire"
 
-// Headers and acks are coded by hand, as generated code would allocate for each.
+// Packet headers and acks are encoded and decoded by hand, because generated code would allocate for each
+// one.
 
 func appendVarint(b []byte, field protowire.Number, v uint64) []byte {
 	return protowire.AppendVarint(protowire.AppendTag(b, field, protowire.VarintType), v)
 }
 
-// eachField visits the fields of a protobuf, each with its number or its bytes,
-// and reports whether all were well formed.
+// eachField calls visit for each field of a protobuf message, passing a numeric value in v or a
+// length-delimited value in bytes. It reports whether the message was well formed.
 func eachField(b []byte, visit func(field protowire.Number, v uint64, bytes []byte)) bool {
 	for len(b) > 0 {
 		field, kind, n := protowire.ConsumeTag(b)

@@ -15,18 +15,18 @@ import (
 	"github.com/tusk/tusk/internal/hdfs/checksum"
 )
 
-// A tape is a socket that yields recorded bytes.
-type tape struct {
+// A recordedSocket is a socket whose reads return recorded bytes.
+type recordedSocket struct {
 	net.Conn
 	bytes.Reader
 }
 
-func (t *tape) Read(p []byte) (int, error)    { return t.Reader.Read(p) }
-func (*tape) SetReadDeadline(time.Time) error { return nil }
-func (*tape) Close() error                    { return nil }
+func (t *recordedSocket) Read(p []byte) (int, error)    { return t.Reader.Read(p) }
+func (*recordedSocket) SetReadDeadline(time.Time) error { return nil }
+func (*recordedSocket) Close() error                    { return nil }
 
-func play(t *testing.T, b []byte) (*Conn, *tape) {
-	socket := &tape{Reader: *bytes.NewReader(b)}
+func play(t *testing.T, b []byte) (*Conn, *recordedSocket) {
+	socket := &recordedSocket{Reader: *bytes.NewReader(b)}
 	return NewConn(t.Context(), socket, time.Minute), socket
 }
 
@@ -42,10 +42,10 @@ const samplePacket = "00000011 001b 09 0002000000000000 11 0700000000000000 1800
 
 func TestPacketOnTheWire(t *testing.T) {
 	want := unhex(t, samplePacket)
-	out := outgoing{Header: Header{Offset: 512, Seqno: 7, Sync: true}, buf: new(buffer)}
+	out := outgoingPacket{Header: Header{Offset: 512, Seqno: 7, Sync: true}, buf: new(buffer)}
 	out.Len = copy(out.room(), "123456789")
-	if out.seal(checksum.CRC32C); !bytes.Equal(out.sealed, want) {
-		t.Fatalf("sealed as\n%x, want\n%x", out.sealed, want)
+	if out.encode(checksum.CRC32C); !bytes.Equal(out.encoded, want) {
+		t.Fatalf("sealed as\n%x, want\n%x", out.encoded, want)
 	}
 	conn, _ := play(t, want)
 	var in Packet
@@ -84,7 +84,7 @@ func TestAckOnTheWire(t *testing.T) {
 		if !bytes.Equal(frame, unhex(t, want)) {
 			t.Errorf("%+v is %x, want %s", ack, frame, want)
 		}
-		conn, _ := play(t, append(Ack{Seqno: Pulse}.Append(nil), frame...))
+		conn, _ := play(t, append(Ack{Seqno: Keepalive}.Append(nil), frame...))
 		got := conn.ReadAck()
 		if got.Seqno != ack.Seqno || got.Good != ack.Good || (got.Err == nil) != (ack.Err == nil) || got.Err != nil && got.Err.Error() != "bad" {
 			t.Errorf("%+v is read as %+v", ack, got)
@@ -93,13 +93,13 @@ func TestAckOnTheWire(t *testing.T) {
 }
 
 func TestFramingDoesNotAllocate(t *testing.T) {
-	out := outgoing{Header: Header{Len: packetSize}, buf: new(buffer)}
+	out := outgoingPacket{Header: Header{Len: packetSize}, buf: new(buffer)}
 	conn, socket := play(t, nil)
 	var in Packet
 	var ack []byte
 	allocs := testing.AllocsPerRun(20, func() {
-		out.seal(checksum.CRC32C)
-		socket.Reset(out.sealed)
+		out.encode(checksum.CRC32C)
+		socket.Reset(out.encoded)
 		err := conn.ReadPacket(&in)
 		ack = Ack{Seqno: 7, Good: 3}.Append(ack[:0])
 		socket.Reset(ack)
@@ -117,7 +117,7 @@ func FuzzFraming(f *testing.F) {
 	f.Add(unhex(f, "0c 0803 1000 1001 c23e03626164"))
 	f.Fuzz(func(t *testing.T, b []byte) {
 		conn, _ := play(t, b)
-		if ack := conn.ReadAck(); ack.Good > len(b) || ack.Seqno == Pulse {
+		if ack := conn.ReadAck(); ack.Good > len(b) || ack.Seqno == Keepalive {
 			t.Fatalf("read the ack %+v", ack)
 		}
 		var p, again Packet

@@ -12,18 +12,19 @@ import (
 )
 
 const (
-	// Heartbeat is the seqno of an empty packet that keeps a pipeline open.
+	// Heartbeat is the sequence number of an empty packet that keeps an idle pipeline open.
 	Heartbeat = -1
 
 	// maxData is the most that a packet may carry, as in Hadoop.
 	maxData = 16 << 20
-	// packetSize is what a Writer puts in a packet: enough to make system calls
-	// cheap, yet little enough to stay in the processor's cache.
+	// packetSize is the most data that a Writer puts in a packet: enough to make system calls cheap, yet
+	// little enough to stay in the processor's cache.
 	packetSize = 256 << 10
 
 	lengthsSize = 6   // the two lengths that start a packet
 	maxHeader   = 128 // a header has 25 or 27 bytes today
-	// dataStart is where a buffer's data begins, leaving room for all before it.
+	// dataStart is the offset of the data in a buffer. The space before it holds the lengths, header and
+	// checksums.
 	dataStart = 4096
 )
 
@@ -34,17 +35,17 @@ var buffers = sync.Pool{New: func() any { return new(buffer) }}
 
 // A Header describes a packet.
 type Header struct {
-	Offset int64 // of the data in the block
+	Offset int64 // the offset of the data in the block
 	Seqno  int64
-	Len    int  // of the data
+	Len    int  // the length of the data
 	Last   bool // the block ends here
-	Sync   bool // all up to here is to be synced
+	Sync   bool // sync the replica after storing this packet
 }
 
 // End returns the offset that follows the packet's data.
 func (h Header) End() int64 { return h.Offset + int64(h.Len) }
 
-// The fields of a header.
+// The protobuf field numbers of a packet header.
 const (
 	offsetField protowire.Number = 1 + iota
 	seqnoField
@@ -53,7 +54,7 @@ const (
 	syncField
 )
 
-// Append appends all of a packet that comes before its sums.
+// Append appends the start of a packet to b: the two lengths and the header, which the checksums follow.
 func (h Header) Append(b []byte, sumsLen int) []byte {
 	b = binary.BigEndian.AppendUint32(b, uint32(4+sumsLen+h.Len))
 	b = append(b, 0, 0)
@@ -69,8 +70,8 @@ func (h Header) Append(b []byte, sumsLen int) []byte {
 	return b
 }
 
-// frame returns the packet whose data is at buf[start:], with its sums just
-// before, having put h before those.
+// frame completes a packet in place, and returns it. The data must be at buf[start:], directly after its
+// checksums. The header h is written directly before the checksums.
 func (h Header) frame(buf []byte, start int) []byte {
 	sumsLen := checksum.SumsLen(h.Len)
 	header := h.Append(buf[:0], sumsLen)
@@ -79,19 +80,19 @@ func (h Header) frame(buf []byte, start int) []byte {
 	return frame
 }
 
-// readHeader reads a packet up to its sums, which it checks are of the right
-// length for the data.
+// readHeader reads a packet's lengths and header, and checks that the lengths leave exactly enough room for
+// the data's checksums.
 func (c *Conn) readHeader() (Header, error) {
 	b, err := c.in.Peek(lengthsSize)
 	if err != nil {
-		return Header{}, hungUp(err)
+		return Header{}, eofAsError(err)
 	}
 	payload, size := int64(binary.BigEndian.Uint32(b))-4, int(binary.BigEndian.Uint16(b[4:]))
 	if size > maxHeader {
 		return Header{}, errcode.Limit.Errorf("a packet header of %d bytes is past the limit of %d", size, maxHeader)
 	}
 	if b, err = c.in.Peek(lengthsSize + size); err != nil {
-		return Header{}, hungUp(err)
+		return Header{}, eofAsError(err)
 	}
 	h, ok := parseHeader(b[lengthsSize:])
 	switch {
@@ -125,16 +126,16 @@ func parseHeader(b []byte) (h Header, ok bool) {
 	return h, ok && seen&required == required && h.Len >= 0 && h.Offset >= 0 && h.Offset <= math.MaxInt64/2
 }
 
-// A Packet is one that was received. Its zero value is ready for ReadPacket,
-// and its slices are valid until it is read into again or released.
+// A Packet is a received packet. The zero value is ready for ReadPacket. Its slices are valid until the next
+// ReadPacket or Release.
 type Packet struct {
 	Header
 	Sums, Data []byte
-	// Frame is the whole packet, for sending on.
+	// Frame is the whole encoded packet, for forwarding downstream.
 	Frame []byte
 
 	pooled *buffer
-	buf    []byte // pooled, until a packet outgrows it
+	buf    []byte // the pooled buffer, or a larger one if a packet did not fit
 }
 
 // ReadPacket reads the next packet into p. It does not verify the sums.
@@ -157,7 +158,7 @@ func (c *Conn) ReadPacket(p *Packet) error {
 	return c.readFull(p.buf[start-sumsLen : start+h.Len])
 }
 
-// Release gives up p's memory.
+// Release returns p's buffer to the pool.
 func (p *Packet) Release() {
 	if p.pooled != nil {
 		buffers.Put(p.pooled)
@@ -165,21 +166,22 @@ func (p *Packet) Release() {
 	*p = Packet{}
 }
 
-// An outgoing packet is filled in place, then framed around its data.
-type outgoing struct {
+// An outgoingPacket is a packet that a Writer builds. The data is written into buf first, and the checksums
+// and header are then placed in front of it, which avoids a copy.
+type outgoingPacket struct {
 	Header
-	buf    *buffer
-	sealed []byte // the whole frame
+	buf     *buffer
+	encoded []byte // the whole frame, once encode has been called
 }
 
-// room returns the space left for data. A full packet ends on a chunk boundary,
-// so that datanodes can store the sums of the next one as they are.
-func (p *outgoing) room() []byte {
+// room returns the space left for data. A full packet ends on a chunk boundary, so that the next packet is
+// aligned and datanodes can store its checksums without recomputing them.
+func (p *outgoingPacket) room() []byte {
 	return p.buf[dataStart+p.Len : len(p.buf)-int(p.Offset%checksum.ChunkSize)]
 }
 
-func (p *outgoing) seal(t checksum.Type) {
+func (p *outgoingPacket) encode(t checksum.Type) {
 	sumsStart := dataStart - checksum.SumsLen(p.Len)
 	t.Append(p.buf[sumsStart:sumsStart], p.buf[dataStart:dataStart+p.Len])
-	p.sealed = p.frame(p.buf[:], dataStart)
+	p.encoded = p.frame(p.buf[:], dataStart)
 }

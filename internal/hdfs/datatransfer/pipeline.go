@@ -11,12 +11,11 @@ import (
 	"github.com/tusk/tusk/proto/hadooppb"
 )
 
-// A Setup says what a pipeline is to do with its replicas.
+// A Setup tells the datanodes of a pipeline how to create or reopen their replicas.
 type Setup struct {
 	Stage    hadooppb.Stage
 	Checksum checksum.Type
-	// A replica that is reopened must have a length within these bounds, and
-	// takes NewStamp.
+	// A reopened replica's length must be within these bounds, and its generation stamp becomes NewStamp.
 	MinLength, MaxLength int64
 	NewStamp             uint64
 }
@@ -42,18 +41,18 @@ func (c *Client) Connect(ctx context.Context, b *fspb.LocatedBlock, s Setup) (*C
 	return conn, err
 }
 
-// A pipeline is a Writer's connection to one chain of datanodes. It listens for
-// acks and sends heartbeats, whatever the Writer is doing.
+// A pipeline is a Writer's connection to a chain of datanodes. It reads acks and sends heartbeat packets in
+// the background, even while the Writer is idle.
 type pipeline struct {
 	conn *Conn
-	// acked yields the seqno of each packet that every node holds. It is closed
-	// after the last, or when the pipeline breaks, and failure then says why.
+	// acked yields the sequence number of each packet that every node has acknowledged. It is closed after
+	// the last packet, or when the pipeline breaks, in which case failure holds the cause.
 	acked   chan int64
 	failure *NodeError
 
-	last        atomic.Pointer[int64] // the seqno of the last packet, once that is sent
-	stopBeating func()
-	listener    sync.WaitGroup
+	last           atomic.Pointer[int64] // the last packet's sequence number, once it is sent
+	stopHeartbeats func()
+	ackReader      sync.WaitGroup
 }
 
 func (c *Client) openPipeline(ctx context.Context, b *fspb.LocatedBlock, s Setup) (*pipeline, error) {
@@ -62,18 +61,20 @@ func (c *Client) openPipeline(ctx context.Context, b *fspb.LocatedBlock, s Setup
 		return nil, err
 	}
 	p := &pipeline{conn: conn, acked: make(chan int64, window)}
-	p.stopBeating = Repeat(min(c.timeout(), StallTimeout/4), func() error { return conn.Send(Header{Seqno: Heartbeat}.Append(nil, 0)) })
+	sendHeartbeat := func() error { return conn.Send(Header{Seqno: Heartbeat}.Append(nil, 0)) }
+	p.stopHeartbeats = Repeat(min(c.timeout(), StallTimeout/4), sendHeartbeat)
 	nodes := b.GetNodes()
-	p.listener.Go(func() {
+	p.ackReader.Go(func() {
 		defer close(p.acked)
 		defer conn.Close()
-		p.failure = p.listen(c, nodes)
+		p.failure = p.readAcks(c, nodes)
 	})
 	return p, nil
 }
 
-// listen returns nil once the last packet is acknowledged.
-func (p *pipeline) listen(c *Client, nodes []*fspb.Datanode) *NodeError {
+// readAcks forwards acks to p.acked. It returns nil once the last packet is acknowledged, or else the node
+// that failed.
+func (p *pipeline) readAcks(c *Client, nodes []*fspb.Datanode) *NodeError {
 	for {
 		ack := p.conn.ReadAck()
 		switch {
@@ -87,7 +88,7 @@ func (p *pipeline) listen(c *Client, nodes []*fspb.Datanode) *NodeError {
 		last := p.last.Load()
 		ended := last != nil && *last == ack.Seqno
 		if ended {
-			c.Keep(p.conn) // before the Writer hears, and closes it
+			c.Keep(p.conn) // pool the socket before the Writer sees the ack and closes it
 		}
 		select {
 		case p.acked <- ack.Seqno:
@@ -100,17 +101,17 @@ func (p *pipeline) listen(c *Client, nodes []*fspb.Datanode) *NodeError {
 	}
 }
 
-// send leaves failures to listen, which learns who is to blame.
-func (p *pipeline) send(packet outgoing) {
+// send writes a packet and ignores any error: readAcks detects the failure too, and learns which node failed.
+func (p *pipeline) send(packet outgoingPacket) {
 	if packet.Last {
-		p.stopBeating() // what follows it would be taken for a request
+		p.stopHeartbeats() // the datanode would read a later heartbeat as a new request
 		p.last.Store(new(packet.Seqno))
 	}
-	_ = p.conn.Send(packet.sealed)
+	_ = p.conn.Send(packet.encoded)
 }
 
 func (p *pipeline) close() {
 	p.conn.Close()
-	p.stopBeating()
-	p.listener.Wait()
+	p.stopHeartbeats()
+	p.ackReader.Wait()
 }

@@ -8,22 +8,23 @@ import (
 )
 
 const (
-	// keepFor is well inside the time that a datanode waits for the next request.
+	// keepFor is how long an idle connection is pooled. It is well below the time that a datanode waits for
+	// the next request.
 	keepFor = 2 * time.Second
-	maxKept = 64 // for one address
+	maxKept = 64 // idle connections for each address
 )
 
-// A Pool keeps the connections of finished writes for a moment, since setting
-// one up costs as much as writing a small block. It needs no closing. The zero
-// value is ready, and safe for concurrent use; a nil one keeps nothing.
+// A Pool briefly keeps the connections of finished writes for reuse, since setting up a connection costs as
+// much as writing a small block. A Pool needs no closing, and is safe for concurrent use. The zero value is
+// ready to use; a nil Pool keeps nothing.
 type Pool struct {
 	mu   sync.Mutex
 	kept map[string][]net.Conn // by address, oldest first
-	// expiry closes each of those when its time is up.
+	// expiry holds the timer that closes each pooled connection.
 	expiry map[net.Conn]*time.Timer
 }
 
-// put takes over socket.
+// put takes ownership of socket, and pools or closes it.
 func (p *Pool) put(addr string, socket net.Conn) {
 	if p == nil {
 		_ = socket.Close()
@@ -42,7 +43,7 @@ func (p *Pool) put(addr string, socket net.Conn) {
 	p.expiry[socket] = time.AfterFunc(keepFor, func() { p.expire(addr, socket) })
 }
 
-// take returns the connection to addr that was used last, or nil.
+// take removes and returns the most recently pooled connection to addr, or returns nil.
 func (p *Pool) take(addr string) net.Conn {
 	if p == nil {
 		return nil

@@ -12,15 +12,15 @@ import (
 	"github.com/tusk/tusk/proto/hadooppb"
 )
 
-// minDirect is the smallest Read that is worth a system call of its own, to
-// save a copy.
+// minDirect is the smallest Read that receives directly into the caller's buffer. Below it, saving a copy is
+// not worth a system call for each Read.
 const minDirect = 32 << 10
 
-// A Reader reads one range of one replica. It yields only verified bytes, and
-// all of those that come before a bad chunk. It is for one goroutine at a time.
+// A Reader reads one range of one replica. It returns only verified bytes, including all that precede a
+// corrupt chunk. A Reader is not safe for concurrent use.
 //
-// An error is final. It is of kind Corrupt for a damaged replica, NotFound if
-// the node has none that matches, and Unauthenticated for a refused token.
+// After an error, the Reader cannot continue. The error is of kind Corrupt for a corrupt replica, NotFound if
+// the node has no matching replica, and Unauthenticated for a rejected block token.
 type Reader struct {
 	ctx    context.Context
 	client *Client
@@ -28,26 +28,36 @@ type Reader struct {
 	block  *fspb.LocatedBlock
 
 	conn       *Conn
-	inPlace    *replicaFile // nil if the bytes come in packets
+	localFile  *replicaFile // nil unless this is a short-circuit read
 	kind       checksum.Type
 	laterStamp uint64
 
 	start, end int64 // the range that the caller wants
 	next       int64 // the offset of the next byte on the wire
 
-	left    int    // the current packet's data that is still on the wire
-	sums    []byte // its sums
+	left    int    // bytes of the current packet's data that are still unread
+	sums    []byte // the checksums of those unread bytes
 	sumsBuf []byte
-	ready   []byte // verified, and not yet handed out
+	ready   []byte // verified data that Read has not yet returned
 	buf     *buffer
 	err     error
 }
 
-// Read opens length bytes at offset of node's replica of b. The end of ctx
-// interrupts the Reader.
-func (c *Client) Read(ctx context.Context, node *fspb.Datanode, b *fspb.LocatedBlock, offset, length int64) (*Reader, error) {
-	r := &Reader{ctx: ctx, client: c, node: node, block: b, start: offset, end: offset + length, next: checksum.Floor(offset)}
-	if err := r.request(canReadInPlace && length >= minInPlace); err != nil {
+// Read opens a Reader for length bytes at offset in node's replica of b. Cancelling ctx interrupts the
+// Reader.
+func (c *Client) Read(
+	ctx context.Context, node *fspb.Datanode, b *fspb.LocatedBlock, offset, length int64,
+) (*Reader, error) {
+	r := &Reader{
+		ctx:    ctx,
+		client: c,
+		node:   node,
+		block:  b,
+		start:  offset,
+		end:    offset + length,
+		next:   checksum.Floor(offset),
+	}
+	if err := r.request(canShortCircuit && length >= minShortCircuit); err != nil {
 		return nil, err
 	}
 	if length == 0 {
@@ -56,11 +66,14 @@ func (c *Client) Read(ctx context.Context, node *fspb.Datanode, b *fspb.LocatedB
 	return r, nil
 }
 
-// request asks for the rest of the range.
-func (r *Reader) request(inPlace bool) error {
+// request asks the datanode for the part of the range that has not been read yet.
+func (r *Reader) request(shortCircuit bool) error {
 	offset := max(r.start, r.next)
 	conn, reply, err := r.client.call(r.ctx, []*fspb.Datanode{r.node}, OpRead, &hadooppb.ReadRequest{
-		Header: r.client.header(r.node, r.block), Offset: new(uint64(offset)), Length: new(uint64(r.end - offset)), InPlace: &inPlace,
+		Header:  r.client.header(r.node, r.block),
+		Offset:  new(uint64(offset)),
+		Length:  new(uint64(r.end - offset)),
+		InPlace: &shortCircuit,
 	})
 	if err != nil {
 		return err
@@ -71,8 +84,8 @@ func (r *Reader) request(inPlace bool) error {
 		return &NodeError{r.node, err}
 	}
 	r.conn, r.laterStamp = conn, start.GetLaterStamp()
-	if inPlace && start.GetInPlace() != nil {
-		r.inPlace = openReplica(start.GetInPlace(), r.block.GetBlock().GetId())
+	if shortCircuit && start.GetInPlace() != nil {
+		r.localFile = openReplica(start.GetInPlace(), r.block.GetBlock().GetId())
 	}
 	return nil
 }
@@ -91,13 +104,13 @@ func (r *Reader) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-// Restamped reports whether the replica has a later stamp than was asked for. If
-// so it may have been appended to, or cut and written anew.
+// Restamped reports whether the replica has a later generation stamp than the one requested. If so, the block
+// may have been appended to, or truncated and rewritten.
 func (r *Reader) Restamped() bool { return r.laterStamp != 0 }
 
 // Close ends the read.
 func (r *Reader) Close() error {
-	r.hangUp()
+	r.disconnect()
 	if r.buf != nil {
 		buffers.Put(r.buf)
 	}
@@ -105,15 +118,15 @@ func (r *Reader) Close() error {
 	return nil
 }
 
-func (r *Reader) hangUp() {
+func (r *Reader) disconnect() {
 	r.conn.Close()
-	if r.inPlace != nil {
-		r.inPlace.close()
-		r.inPlace = nil
+	if r.localFile != nil {
+		r.localFile.close()
+		r.localFile = nil
 	}
 }
 
-// fill reports whether there are bytes ready, having waited for them.
+// fill receives data until r.ready is not empty or the read has ended, and reports whether r.ready has data.
 func (r *Reader) fill() bool {
 	for len(r.ready) == 0 && r.err == nil {
 		if r.buf == nil {
@@ -124,8 +137,8 @@ func (r *Reader) fill() bool {
 	return len(r.ready) > 0
 }
 
-// receive reads whole chunks into buf, and returns the part that is verified
-// and wanted. It sets r.err if no more will follow.
+// receive reads whole chunks into buf, and returns the part of them that is verified and inside the requested
+// range. It sets r.err if no more data will follow.
 func (r *Reader) receive(buf []byte) []byte {
 	at := r.next
 	good, err := r.readChunks(buf)
@@ -134,18 +147,18 @@ func (r *Reader) receive(buf []byte) []byte {
 	case r.next >= r.end:
 		r.err = io.EOF
 	case err != nil:
-		r.err = blame(r.ctx, r.node, err)
+		r.err = attribute(r.ctx, r.node, err)
 	}
 	to := min(r.next, r.end) - at
 	return buf[min(max(r.start-at, 0), to):to]
 }
 
 func (r *Reader) readChunks(buf []byte) (good int, err error) {
-	if r.inPlace != nil {
-		if good, err = r.readInPlace(buf); good > 0 || err != nil {
+	if r.localFile != nil {
+		if good, err = r.readShortCircuit(buf); good > 0 || err != nil {
 			return good, err
 		}
-		if err := r.turnToPackets(); err != nil {
+		if err := r.fallBackToPackets(); err != nil {
 			return 0, err
 		}
 	}
@@ -157,10 +170,11 @@ func (r *Reader) readChunks(buf []byte) (good int, err error) {
 	buf = buf[:min(r.left, checksum.Floor(len(buf)))]
 	if err = r.conn.readFull(buf); err == nil {
 		if good = r.kind.Verify(r.sums, buf); good < len(buf) {
-			err = errcode.Corrupt.Errorf("block %d fails its checksum at byte %d", r.block.GetBlock().GetId(), r.next+int64(good))
+			err = errcode.Corrupt.Errorf("block %d fails its checksum at byte %d",
+				r.block.GetBlock().GetId(), r.next+int64(good))
 		}
 	}
-	clear(buf[good:]) // it may be the caller's
+	clear(buf[good:]) // buf may be the caller's, and must not keep unverified bytes
 	r.left, r.sums = r.left-len(buf), r.sums[checksum.SumsLen(len(buf)):]
 	return good, err
 }
@@ -171,13 +185,14 @@ func (r *Reader) startPacket() error {
 		return err
 	}
 	if h.Offset != r.next || h.Len == 0 {
-		return errcode.Invalid.Errorf("sent %d bytes at offset %d of block %d, where offset %d was due", h.Len, h.Offset, r.block.GetBlock().GetId(), r.next)
+		return errcode.Invalid.Errorf("sent %d bytes at offset %d of block %d, where offset %d was due",
+			h.Len, h.Offset, r.block.GetBlock().GetId(), r.next)
 	}
 	r.left = h.Len
 	return r.readSums(h.Len)
 }
 
-// readSums reads those of the next size bytes.
+// readSums reads the checksums of the next size bytes of data into r.sums.
 func (r *Reader) readSums(size int) error {
 	n := checksum.SumsLen(size)
 	r.sumsBuf = slices.Grow(r.sumsBuf[:0], n)

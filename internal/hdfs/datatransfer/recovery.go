@@ -16,30 +16,31 @@ import (
 )
 
 const (
-	// maxRecoveries bounds the pipelines in a row that acknowledge nothing.
+	// maxRecoveries limits the consecutive pipeline recoveries after which no packet is acknowledged.
 	maxRecoveries = 5
-	// maxSpares bounds the new nodes that one recovery tries.
+	// maxSpares limits the replacement datanodes that one recovery tries.
 	maxSpares = 8
-	// restartPatience is how long a pipeline of one node waits for it to be back.
-	restartPatience = 5 * time.Second
+	// restartTimeout is how long a pipeline with a single datanode waits for that node to restart.
+	restartTimeout = 5 * time.Second
 )
 
-// A Namenode is what a Writer needs in order to recover, bound to its lease and
-// block. Nodes are named by storage ID.
+// A Namenode provides the namenode calls that a Writer needs for pipeline recovery, bound to the Writer's
+// lease and block. Datanodes are identified by storage ID.
 type Namenode interface {
-	// NewStamp issues a stamp, which the block takes at UpdatePipeline.
+	// NewStamp issues a new generation stamp, which becomes the block's at UpdatePipeline. It is Hadoop's
+	// updateBlockForPipeline.
 	NewStamp(ctx context.Context) (uint64, *fspb.BlockToken, error)
-	// AddNode chooses a node to join pipeline: one of exclude only for want of any
-	// other. The error is of kind NoDatanodes if there is none.
+	// AddNode chooses a datanode to join pipeline. It picks a node in exclude only if there is no other. The
+	// error is of kind NoDatanodes if there is none at all.
 	AddNode(ctx context.Context, pipeline, exclude []string) (*fspb.Datanode, *fspb.BlockToken, error)
-	// UpdatePipeline records that every node of pipeline has taken stamp.
+	// UpdatePipeline records that every node of pipeline has given its replica the generation stamp.
 	UpdatePipeline(ctx context.Context, stamp uint64, pipeline []string) error
 }
 
-// mend replaces a broken pipeline and sends again what it had not acknowledged,
-// or else ends the Writer. A node that had finalized its replica reopens it, so
-// a failure during Close is no special case.
-func (w *Writer) mend(cause *NodeError) {
+// recoverPipeline replaces a broken pipeline and resends the unacknowledged packets, or else fails the
+// Writer. A datanode that has already finalized its replica reopens it, so a failure during Close needs no
+// special handling.
+func (w *Writer) recoverPipeline(cause *NodeError) {
 	w.pipe.close()
 	w.recoveries++
 	var err error
@@ -49,9 +50,10 @@ func (w *Writer) mend(cause *NodeError) {
 	case w.namenode == nil:
 		err = cause
 	case w.recoveries > maxRecoveries:
-		err = fmt.Errorf("block %d made no progress through %d pipelines: %w", w.block.GetBlock().GetId(), w.recoveries, cause)
+		err = fmt.Errorf("block %d made no progress through %d pipelines: %w",
+			w.block.GetBlock().GetId(), w.recoveries, cause)
 	case len(w.block.GetNodes()) == 1:
-		err = w.reopenAlone()
+		err = w.reopenSingleNode()
 	default:
 		err = w.reopen(hadooppb.Stage_STAGE_STREAMING_RECOVERY, cause)
 	}
@@ -64,15 +66,15 @@ func (w *Writer) mend(cause *NodeError) {
 	}
 }
 
-// reopenAlone asks the only node again, since there is nothing to lose: it may be
-// restarting, or have given up on a writer that was suspended.
-func (w *Writer) reopenAlone() error {
+// reopenSingleNode retries a pipeline's only datanode, since dropping it would fail the write anyway. The
+// node may be restarting, or may have timed out a writer that was suspended.
+func (w *Writer) reopenSingleNode() error {
 	only, failed := w.block.GetNodes()[0], len(w.failed)
-	pace := backoff.Backoff{Min: 20 * time.Millisecond, Max: 500 * time.Millisecond}
-	for deadline := time.Now().Add(restartPatience); ; {
+	retry := backoff.Backoff{Min: 20 * time.Millisecond, Max: 500 * time.Millisecond}
+	for deadline := time.Now().Add(restartTimeout); ; {
 		err := w.reopen(hadooppb.Stage_STAGE_STREAMING_RECOVERY, nil)
 		away := len(w.block.GetNodes()) == 0 && unreachable(w.failed[len(w.failed)-1])
-		if !away || time.Now().After(deadline) || pace.Wait(w.ctx) != nil {
+		if !away || time.Now().After(deadline) || retry.Wait(w.ctx) != nil {
 			return err
 		}
 		w.block.Nodes, w.failed = []*fspb.Datanode{only}, w.failed[:failed]
@@ -84,16 +86,16 @@ func unreachable(err error) bool {
 	return broken || errors.Is(err, errcode.Unavailable)
 }
 
-// A recovery is one search for a pipeline that works.
+// A recovery holds the state of one pipeline recovery.
 type recovery struct {
 	*Writer
-	// exclude has the nodes that failed in this search. They may come back.
+	// exclude lists the nodes that failed during this recovery. The namenode may still offer them again.
 	exclude []string
 	spares  int
 }
 
-// reopen sets up a pipeline under a new stamp, without the node that cause
-// blames and any other that fails meanwhile.
+// reopen sets up a pipeline under a new generation stamp, without the node that cause names or any other node
+// that fails meanwhile.
 func (w *Writer) reopen(stage hadooppb.Stage, cause *NodeError) error {
 	r := recovery{Writer: w}
 	for {
@@ -101,13 +103,14 @@ func (w *Writer) reopen(stage hadooppb.Stage, cause *NodeError) error {
 			r.drop(cause)
 		}
 		if len(w.block.GetNodes()) == 0 {
-			// The replicas of a file that was deleted are no fault of their nodes.
+			// All nodes also fail if the file was deleted or its lease revoked. Ask the namenode, to report
+			// the real cause.
 			if _, _, err := w.namenode.NewStamp(w.ctx); errors.Is(err, errcode.NotFound) || errors.Is(err, errcode.LeaseLost) {
 				return err
 			}
-			return w.shortOfNodes("no datanode is left")
+			return w.tooFewNodesError("no datanode is left")
 		}
-		err := r.replenish()
+		err := r.addReplacements()
 		if err == nil {
 			err = r.restamp(stage)
 			if stage == hadooppb.Stage_STAGE_APPEND {
@@ -117,7 +120,7 @@ func (w *Writer) reopen(stage hadooppb.Stage, cause *NodeError) error {
 		var ok bool
 		if cause, ok = errors.AsType[*NodeError](err); !ok {
 			if errors.Is(err, errcode.NoDatanodes) {
-				return w.shortOfNodes(err.Error())
+				return w.tooFewNodesError(err.Error())
 			}
 			return err
 		}
@@ -130,10 +133,10 @@ func (r *recovery) drop(e *NodeError) {
 	r.block.Nodes = slices.DeleteFunc(r.block.GetNodes(), func(n *fspb.Datanode) bool { return n == e.Node })
 }
 
-// replenish has a survivor copy its replica to new nodes, until the pipeline is
-// long enough. If there are none, it is for the namenode to say whether the
-// survivors will do: it asks for fewer once a node is declared dead.
-func (r *recovery) replenish() error {
+// addReplacements adds datanodes until the pipeline has the required number of copies. If no node is
+// available, it leaves the namenode to decide whether the remaining nodes are enough: the namenode requires
+// fewer once a node is declared dead.
+func (r *recovery) addReplacements() error {
 	for len(r.block.GetNodes()) < int(r.block.GetRequiredCopies()) && r.spares < maxSpares {
 		r.spares++
 		spare, token, err := r.namenode.AddNode(r.ctx, storageIDs(r.block.GetNodes()), r.exclude)
@@ -145,28 +148,29 @@ func (r *recovery) replenish() error {
 			return err
 		}
 		r.block.Token = token
-		if err := r.admit(spare); err != nil {
+		if err := r.addNode(spare); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// admit adds a node to the pipeline, with a copy of the first one's replica. A
-// node that was in the pipeline before may do without: at restamp it shows
-// whether its own has all that was acknowledged.
-func (r *recovery) admit(spare *fspb.Datanode) error {
+// addNode has the pipeline's first node copy its replica to spare, and adds spare to the pipeline. A spare
+// that was in the pipeline before can join without the copy, because restamp then checks that its own replica
+// has all the acknowledged bytes.
+func (r *recovery) addNode(spare *fspb.Datanode) error {
 	pair := []*fspb.Datanode{r.block.GetNodes()[0], spare}
 	conn, _, err := r.client.call(r.ctx, pair, OpCopy, &hadooppb.CopyRequest{
 		Header: r.client.header(pair[0], r.block), Targets: targets(pair[1:]),
 	})
-	switch e, blamed := errors.AsType[*NodeError](err); {
+	switch e, named := errors.AsType[*NodeError](err); {
 	case err == nil:
 		conn.Close()
-	case blamed && e.Node == spare && errors.Is(e, errcode.Fenced):
-		err = nil // its own is ahead of the copy
-	case blamed && e.Node != spare && slices.Contains(r.exclude, spare.GetStorageId()):
-		// It is back just as the source has gone.
+	case named && e.Node == spare && errors.Is(e, errcode.Fenced):
+		err = nil // the spare's own replica is newer than the copy
+	case named && e.Node != spare && slices.Contains(r.exclude, spare.GetStorageId()):
+		// The source failed, but the spare is a former member that has come back with its own replica. Add
+		// the spare, and return the source's error.
 	default:
 		return err
 	}
@@ -174,6 +178,7 @@ func (r *recovery) admit(spare *fspb.Datanode) error {
 	return err
 }
 
+// restamp gets a new generation stamp, opens a pipeline under it, and records the pipeline with the namenode.
 func (r *recovery) restamp(stage hadooppb.Stage) error {
 	stamp, token, err := r.namenode.NewStamp(r.ctx)
 	if err != nil {
@@ -195,13 +200,15 @@ func (r *recovery) restamp(stage hadooppb.Stage) error {
 	return nil
 }
 
-// shortOfNodes returns the error of a Writer that has lost too many nodes.
-func (w *Writer) shortOfNodes(problem string) error {
+// tooFewNodesError returns the error of a Writer that has lost too many datanodes, listing each node's
+// failure.
+func (w *Writer) tooFewNodesError(problem string) error {
 	reasons := []string{problem}
 	for _, e := range w.failed {
 		reasons = append(reasons, e.Error())
 	}
-	return errcode.NoDatanodes.Errorf("block %d cannot be written: %s", w.block.GetBlock().GetId(), strings.Join(reasons, "; "))
+	return errcode.NoDatanodes.Errorf("block %d cannot be written: %s",
+		w.block.GetBlock().GetId(), strings.Join(reasons, "; "))
 }
 
 func storageIDs(nodes []*fspb.Datanode) []string {

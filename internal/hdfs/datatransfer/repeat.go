@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// Repeat sends a sign of life at each interval, until that fails or stop is
-// called. Once stop returns, none is on its way out.
+// Repeat calls send at each interval, for heartbeats and keepalives, until send fails or stop is called. Once
+// stop has returned, no call of send is running.
 func Repeat(every time.Duration, send func() error) (stop func()) {
 	var mu sync.Mutex
 	var timer *time.Timer // nil once stopped

@@ -10,7 +10,7 @@ import (
 	"github.com/tusk/tusk/proto/hadooppb"
 )
 
-// A NodeError is a failure that one datanode is to blame for.
+// A NodeError is a failure attributed to one datanode.
 type NodeError struct {
 	Node *fspb.Datanode
 	Err  error
@@ -22,10 +22,10 @@ func (e *NodeError) Error() string {
 
 func (e *NodeError) Unwrap() error { return e.Err }
 
-// NewReply returns the reply that reports err, or success if it is nil. A
-// *NodeError lays the blame on one of the request's targets.
+// NewReply returns the reply that reports err, or success if err is nil. If err is a *NodeError, the reply
+// names that datanode as the failed one (Hadoop's firstBadLink).
 func NewReply(err error) *hadooppb.Reply {
-	// The bad node is set even when empty: colinmarc/hdfs waits for five bytes.
+	// Set BadNode even when it is empty: the colinmarc/hdfs client blocks on a reply shorter than five bytes.
 	r := &hadooppb.Reply{Status: statusOf(err).Enum(), BadNode: new("")}
 	if e, ok := errors.AsType[*NodeError](err); ok {
 		r.BadNode, err = new(e.Node.GetAddr()), e.Err
@@ -36,8 +36,8 @@ func NewReply(err error) *hadooppb.Reply {
 	return r
 }
 
-// readReply waits for the reply of nodes[0] to a request that involves all of
-// nodes. Its error is a *NodeError.
+// readReply waits for the reply of nodes[0], skipping keepalives. Its error is a *NodeError for whichever of
+// nodes the reply names, or else for nodes[0].
 func (c *Conn) readReply(nodes []*fspb.Datanode) (*hadooppb.Reply, error) {
 	for {
 		r := new(hadooppb.Reply)
@@ -50,13 +50,13 @@ func (c *Conn) readReply(nodes []*fspb.Datanode) (*hadooppb.Reply, error) {
 		case hadooppb.Status_STATUS_IN_PROGRESS:
 			continue
 		}
-		guilty := nodes[0]
+		failed := nodes[0]
 		for _, node := range nodes[1:] {
 			if node.GetAddr() == r.GetBadNode() {
-				guilty = node
+				failed = node
 			}
 		}
-		return nil, &NodeError{guilty, errorOf(r.GetStatus(), errcode.Kind(r.GetKind()), r.GetMessage())}
+		return nil, &NodeError{failed, errorOf(r.GetStatus(), errcode.Kind(r.GetKind()), r.GetMessage())}
 	}
 }
 
@@ -75,5 +75,6 @@ func statusOf(err error) hadooppb.Status {
 }
 
 func errorOf(status hadooppb.Status, kind errcode.Kind, message string) error {
-	return &errcode.Error{Kind: cmp.Or(kind, errcode.Unavailable), Message: cmp.Or(message, fmt.Sprintf("failed with status %d", status))}
+	return &errcode.Error{Kind: cmp.Or(kind, errcode.Unavailable), Message: cmp.Or(message, fmt.Sprintf(
+		"failed with status %d", status))}
 }

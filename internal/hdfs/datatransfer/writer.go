@@ -14,31 +14,31 @@ import (
 	"github.com/tusk/tusk/proto/hadooppb"
 )
 
-// window bounds the packets that await their ack, and so a Writer's memory.
+// window limits the packets that are waiting for an ack, and therefore a Writer's memory.
 const window = 32
 
-// A Writer writes one block through a pipeline of datanodes, and carries on
-// without those that fail. It is for one goroutine at a time, and calls its
-// Namenode only from that one: a pipeline that breaks while the Writer idles is
-// mended by the next call that needs it.
+// A Writer writes one block through a pipeline of datanodes, and recovers the pipeline when a node fails,
+// like Hadoop's DataStreamer. It is not safe for concurrent use, and calls its Namenode only from the
+// caller's goroutine: a pipeline that breaks while the Writer is idle is recovered by the next call that
+// needs it.
 //
-// An error is final, and frees the Writer's resources as Close and Abort do.
+// After an error the Writer cannot continue, and its resources are released as by Close or Abort.
 type Writer struct {
 	ctx      context.Context
 	client   *Client
-	namenode Namenode // nil if the first failure is final
+	namenode Namenode // nil disables pipeline recovery
 	kind     checksum.Type
 
-	// block has the pipeline's nodes, the stamp that the namenode knows, and
-	// the length that every node has acknowledged.
+	// block holds the pipeline's nodes, the generation stamp that the namenode has recorded, and the length
+	// that every node has acknowledged.
 	block *fspb.LocatedBlock
 	pipe  *pipeline
 
-	current outgoing   // being filled; it has no buffer until it needs one
-	unacked []outgoing // sent, oldest first
+	current outgoingPacket   // the packet being filled; its buffer is allocated on first use
+	unacked []outgoingPacket // sent but not yet acknowledged, oldest first
 
 	failed     []*NodeError
-	recoveries int // since the last ack
+	recoveries int // pipeline recoveries since the last ack
 	err        error
 }
 
@@ -48,19 +48,20 @@ func (c *Client) newWriter(ctx context.Context, b *fspb.LocatedBlock, nn Namenod
 	return w
 }
 
-// Create starts the new block b on b.Nodes. If they cannot all take it, the
-// error is a *NodeError. The end of ctx ends the Writer.
+// Create starts writing the new block b to b.Nodes. If any node fails during setup, the error is a
+// *NodeError. Cancelling ctx aborts the Writer.
 func (c *Client) Create(ctx context.Context, b *fspb.LocatedBlock, nn Namenode) (*Writer, error) {
 	w := c.newWriter(ctx, b, nn)
+	setup := Setup{Stage: hadooppb.Stage_STAGE_CREATE, Checksum: w.kind}
 	var err error
-	if w.pipe, err = c.openPipeline(ctx, w.block, Setup{Stage: hadooppb.Stage_STAGE_CREATE, Checksum: w.kind}); err != nil {
+	if w.pipe, err = c.openPipeline(ctx, w.block, setup); err != nil {
 		return nil, err
 	}
 	return w, nil
 }
 
-// Append reopens the finalized block b at its end, under a new stamp, on those
-// of b.Nodes that work. The end of ctx ends the Writer.
+// Append reopens the finalized block b for writing at its end, under a new generation stamp, on whichever of
+// b.Nodes work. Cancelling ctx aborts the Writer.
 func (c *Client) Append(ctx context.Context, b *fspb.LocatedBlock, nn Namenode) (*Writer, error) {
 	w := c.newWriter(ctx, b, nn)
 	if err := w.reopen(hadooppb.Stage_STAGE_APPEND, nil); err != nil {
@@ -69,9 +70,11 @@ func (c *Client) Append(ctx context.Context, b *fspb.LocatedBlock, nn Namenode) 
 	return w, nil
 }
 
-// Copy sends a datanode's replica of b, which r yields, to b.Nodes, and returns
-// once it is synced there. Errors of r are returned as they are.
-func (c *Client) Copy(ctx context.Context, b *fspb.LocatedBlock, r io.Reader, kind checksum.Type, finalized bool) error {
+// Copy sends a replica of b, read from r, to b.Nodes, and returns once they have synced it. Datanodes use it
+// for re-replication and pipeline recovery. Errors from r are returned unwrapped.
+func (c *Client) Copy(
+	ctx context.Context, b *fspb.LocatedBlock, r io.Reader, kind checksum.Type, finalized bool,
+) error {
 	setup := Setup{Stage: hadooppb.Stage_STAGE_COPY_OPEN, Checksum: kind}
 	if finalized {
 		setup.Stage = hadooppb.Stage_STAGE_COPY_FINALIZED
@@ -98,9 +101,8 @@ func (w *Writer) Write(p []byte) (int, error) {
 	return total, w.err
 }
 
-// Fill writes limit bytes from r, which it reads straight into packets. If r
-// ends sooner the error is io.EOF. Errors of r are returned as they are, and
-// leave the Writer usable.
+// Fill writes limit bytes from r, reading directly into packet buffers. If r ends sooner, the error is
+// io.EOF. Errors from r are returned unwrapped, and leave the Writer usable.
 func (w *Writer) Fill(r io.Reader, limit int64) (int64, error) {
 	var total int64
 	for w.err == nil && total < limit {
@@ -121,7 +123,7 @@ func (w *Writer) Flush() error {
 	if w.current.Len > 0 {
 		w.send()
 	}
-	w.await(0)
+	w.awaitAcks(0)
 	return w.err
 }
 
@@ -146,10 +148,10 @@ func (w *Writer) Close() error {
 // nothing to a Writer that has ended.
 func (w *Writer) Abort() { w.end(fs.ErrClosed) }
 
-// Block returns the block's stamp, and a length that every node has acknowledged.
+// Block returns the block's current generation stamp, and the length that every node has acknowledged.
 func (w *Writer) Block() *fspb.Block { return proto.CloneOf(w.block.GetBlock()) }
 
-// Failed returns the nodes that have been dropped, and why.
+// Failed returns the datanodes that were dropped from the pipeline, with their errors.
 func (w *Writer) Failed() []*NodeError { return slices.Clone(w.failed) }
 
 func (w *Writer) room() []byte {
@@ -168,27 +170,28 @@ func (w *Writer) advance(n int) {
 
 // send sends the current packet, once the window has room for it.
 func (w *Writer) send() {
-	if w.await(window - 1); w.err != nil {
+	if w.awaitAcks(window - 1); w.err != nil {
 		return
 	}
 	w.room() // an empty packet needs a buffer too
 	p := w.current
-	p.seal(w.kind)
+	p.encode(w.kind)
 	w.unacked = append(w.unacked, p)
-	w.current = outgoing{Header: Header{Offset: p.End(), Seqno: p.Seqno + 1}}
+	w.current = outgoingPacket{Header: Header{Offset: p.End(), Seqno: p.Seqno + 1}}
 	w.pipe.send(p)
 }
 
-// await takes the acks that have come, and waits for more until at most limit
-// packets lack theirs.
-func (w *Writer) await(limit int) {
+// awaitAcks processes the acks that have arrived, and waits for more until at most limit packets are
+// unacknowledged. It recovers the pipeline if that has broken.
+func (w *Writer) awaitAcks(limit int) {
 	for w.err == nil && len(w.unacked) > 0 && (len(w.unacked) > limit || len(w.pipe.acked) > 0) {
 		seqno, ok := <-w.pipe.acked
 		switch oldest := w.unacked[0]; {
 		case !ok:
-			w.mend(w.pipe.failure)
+			w.recoverPipeline(w.pipe.failure)
 		case seqno != oldest.Seqno:
-			w.mend(&NodeError{w.block.GetNodes()[0], errcode.Invalid.Errorf("acknowledged packet %d where %d was due", seqno, oldest.Seqno)})
+			err := errcode.Invalid.Errorf("acknowledged packet %d where %d was due", seqno, oldest.Seqno)
+			w.recoverPipeline(&NodeError{w.block.GetNodes()[0], err})
 		default:
 			w.block.Block.Length, w.recoveries = oldest.End(), 0
 			w.unacked = slices.Delete(w.unacked, 0, 1)
@@ -207,5 +210,5 @@ func (w *Writer) end(err error) {
 			buffers.Put(p.buf)
 		}
 	}
-	w.unacked, w.current, w.err = nil, outgoing{}, err
+	w.unacked, w.current, w.err = nil, outgoingPacket{}, err
 }

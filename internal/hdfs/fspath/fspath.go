@@ -19,11 +19,11 @@ const (
 // CopyingSuffix ends the name of a file while a copy is still writing it.
 const CopyingSuffix = "._COPYING_"
 
-// SuccessName is that of the empty file that marks a directory as a job's output.
+// SuccessName is the name of the empty file that marks a directory as a finished job's output.
 const SuccessName = "_SUCCESS"
 
-// Split returns the names in an absolute, clean path; the root has none. It is
-// enough for looking a path up: a name that CheckName refuses is never found.
+// Split validates an absolute, clean path and returns its components; the root has none. A lookup needs no
+// further check, because a name that CheckName rejects never exists.
 func Split(path string) ([]string, error) {
 	switch {
 	case len(path) > MaxLength:
@@ -47,21 +47,22 @@ func Split(path string) ([]string, error) {
 	return names, nil
 }
 
-// CheckName reports why a file or directory cannot be given this name, which
-// comes from Split.
+// CheckName returns an error if a new file or directory may not have this name, which is a component from
+// Split.
 func CheckName(name string) error {
 	switch {
 	case len(name) > MaxName:
 		return errcode.Limit.Errorf("a name in the path is %d bytes long, and the limit is %d", len(name), MaxName)
 	case strings.Contains(name, ":"):
-		return errcode.Invalid.Errorf("the name %q contains ':', which would stop Java clients and Spark from listing its directory; choose another name", name)
+		return errcode.Invalid.Errorf("the name %q contains ':', which would stop Java clients and Spark from "+
+			"listing its directory; choose another name", name)
 	case strings.Contains(name, "\x00"):
 		return errcode.Invalid.Errorf("the name %q contains a NUL byte, which no local file system could store", name)
 	}
 	return nil
 }
 
-// Within reports whether path is dir or lies below it. Both are clean.
+// Within reports whether path is dir or lies below it. Both paths must be clean.
 func Within(path, dir string) bool {
 	return path == dir || strings.HasPrefix(path, strings.TrimSuffix(dir, "/")+"/")
 }

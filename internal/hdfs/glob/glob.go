@@ -1,8 +1,8 @@
 // Package glob expands Hadoop's path patterns against any tree of names.
 //
-// Within a name, * matches any characters, ? one, and [a-c], [^a] or [!a] one of
-// a set. {a,b} gives alternatives, which may nest and may hold slashes. A
-// backslash makes the next character stand for itself.
+// Within a name, * matches any characters, ? matches one character, and [a-c], [^a] or [!a] match one
+// character of a set. {a,b} gives alternatives, which may nest and may contain slashes. A backslash makes the
+// next character literal.
 package glob
 
 import (
@@ -17,14 +17,14 @@ import (
 	"github.com/tusk/tusk/internal/base/errcode"
 )
 
-// These bound what a pattern's braces may multiply out to.
+// Limits on the expansion of a pattern's braces.
 const (
 	maxAlternatives = 10_000
-	maxBytes        = 64 << 20 // of the alternatives, and the steps toward them
+	maxBytes        = 64 << 20 // total size of the alternatives, including partly expanded ones
 )
 
-// A Tree is searched by Expand. Its errors match fs.ErrNotExist, or are of kind
-// NotDirectory, where a path leads nowhere.
+// A Tree is the file system that Expand searches. For a path that does not exist, its functions must return
+// an error that matches fs.ErrNotExist or is of kind NotDirectory.
 type Tree[I fs.FileInfo] struct {
 	Stat func(path string) (I, error)
 	List func(dir string) iter.Seq2[I, error]
@@ -39,8 +39,8 @@ type Match[I fs.FileInfo] struct {
 // IsPattern reports whether s has any character with a special meaning.
 func IsPattern(s string) bool { return strings.ContainsAny(s, `*?[{\`) }
 
-// HasWildcard reports whether s can stand for more than one path. One with only
-// escapes cannot.
+// HasWildcard reports whether s can match more than one path. Unlike IsPattern, it is false for a pattern
+// whose only special characters are escaped.
 func HasWildcard(s string) bool {
 	_, plain := unescape(s)
 	return !plain
@@ -65,7 +65,7 @@ func Escape(path string) string { return special.ReplaceAllString(path, `\$0`) }
 
 var special = regexp.MustCompile(`[,*?[\]{}\\]`)
 
-// Compile returns a test of whether a name, or a whole path, matches a pattern.
+// Compile returns a function that reports whether a name, or a whole path, matches pattern.
 func Compile(pattern string) (func(name string) bool, error) {
 	alternatives, err := parse(pattern)
 	return func(name string) bool {
@@ -76,7 +76,7 @@ func Compile(pattern string) (func(name string) bool, error) {
 	}, err
 }
 
-// parse returns the patterns for path.Match that together match the same.
+// parse expands a pattern's braces, and returns the alternatives in the syntax of path.Match.
 func parse(pattern string) ([]string, error) {
 	alternatives, err := expandBraces(pattern)
 	for i, alt := range alternatives {
@@ -104,9 +104,9 @@ func Expand[I fs.FileInfo](t Tree[I], pattern string) ([]Match[I], error) {
 	return slices.CompactFunc(matches, func(a, b Match[I]) bool { return a.Path == b.Path }), nil
 }
 
-// search appends what the patterns for successive names match below dir.
+// search appends to matches the paths below dir that match names, which holds one pattern for each level.
 func (t Tree[I]) search(matches []Match[I], dir string, names []string) ([]Match[I], error) {
-	// A plain name needs no listing, nor the right to make one.
+	// A component without wildcards needs no listing, and therefore no permission to list its parent.
 	for ; len(names) > 0; names = names[1:] {
 		name, plain := unescape(names[0])
 		if !plain {
@@ -145,7 +145,8 @@ func unlessAbsent(err error) error {
 	return err
 }
 
-// unescape returns the one name that a pattern matches, if it has no wildcard.
+// unescape removes a pattern's backslashes. If the pattern has a wildcard, plain is false and there is no
+// name.
 func unescape(pattern string) (name string, plain bool) {
 	var b strings.Builder
 	for i := 0; i < len(pattern); i++ {
@@ -160,7 +161,7 @@ func unescape(pattern string) (name string, plain bool) {
 	return b.String(), true
 }
 
-// goSyntax respells a negated set for path.Match.
+// goSyntax rewrites Hadoop's negated set [!a] as [^a], for path.Match.
 var goSyntax = strings.NewReplacer(`\\`, `\\`, `\[`, `\[`, `[!`, `[^`).Replace
 
 func expandBraces(pattern string) ([]string, error) {
@@ -179,14 +180,16 @@ func expandBraces(pattern string) ([]string, error) {
 		for i := 1; i < len(cuts); i++ {
 			todo = append(todo, next[:cuts[0]]+next[cuts[i-1]+1:cuts[i]]+next[cuts[len(cuts)-1]+1:])
 			if size += len(todo[len(todo)-1]); size > maxBytes || len(done)+len(todo) > maxAlternatives {
-				return nil, errcode.Limit.Errorf("the pattern's braces give more than %d alternatives, or %d MiB of them", maxAlternatives, maxBytes>>20)
+				return nil, errcode.Limit.Errorf("the pattern's braces give more than %d alternatives, or %d MiB of "+
+					"them", maxAlternatives, maxBytes>>20)
 			}
 		}
 	}
 	return done, nil
 }
 
-// firstGroup returns the positions of the first group's braces and commas.
+// firstGroup returns the positions of the braces and top-level commas of the first {a,b} group in s, and
+// whether the group is closed.
 func firstGroup(s string) (cuts []int, closed bool) {
 	depth := 0
 	for i := 0; i < len(s); i++ {
@@ -209,5 +212,6 @@ func firstGroup(s string) (cuts []int, closed bool) {
 }
 
 func badPattern(pattern, why string) error {
-	return errcode.Invalid.Errorf("Illegal file pattern %s: %s; put a '\\' before a character that is part of the name", pattern, why)
+	return errcode.Invalid.Errorf(
+		"Illegal file pattern %s: %s; put a '\\' before a character that is part of the name", pattern, why)
 }

@@ -26,10 +26,10 @@ const secret = "secret"
 type fake struct {
 	fspb.UnimplementedNamespaceServiceServer
 	fspb.UnimplementedClusterServiceServer
-	secret auth.Secret // if not ours
-	leads  bool
-	mkdir  func(context.Context) error
-	asked  func(context.Context) // whether it leads
+	secret   auth.Secret // set for a namenode of another cluster
+	isLeader bool
+	mkdir    func(context.Context) error
+	asked    func(context.Context) // called when the fake is asked whether it leads
 }
 
 func (f fake) Mkdir(ctx context.Context, _ *fspb.MkdirRequest) (*fspb.MkdirResponse, error) {
@@ -40,7 +40,7 @@ func (f fake) Status(ctx context.Context, _ *fspb.StatusRequest) (*fspb.StatusRe
 	if f.asked != nil {
 		f.asked(ctx)
 	}
-	return &fspb.StatusResponse{Leader: f.leads}, nil
+	return &fspb.StatusResponse{Leader: f.isLeader}, nil
 }
 
 func (f fake) start(t *testing.T) string {
@@ -73,7 +73,7 @@ func dial(t *testing.T, addrs ...string) func() error {
 	}
 }
 
-func TestAStrangerAtOneAddressIsPassedOver(t *testing.T) {
+func TestAnotherClusterAtOneAddressIsSkipped(t *testing.T) {
 	var calls atomic.Int32
 	electing := fake{mkdir: func(context.Context) error {
 		if calls.Add(1) < 3 {
@@ -120,9 +120,9 @@ func TestAFrozenNamenodeIsLeftForOneThatLeads(t *testing.T) {
 		<-ctx.Done()
 		return ctx.Err()
 	}}
-	const answerTime = suspectAfter / 10
+	const answerTime = slowCallThreshold / 10
 	var asked atomic.Int64
-	successor := fake{leads: true, mkdir: func(context.Context) error { return nil }, asked: func(context.Context) {
+	successor := fake{isLeader: true, mkdir: func(context.Context) error { return nil }, asked: func(context.Context) {
 		asked.Add(1)
 		time.Sleep(answerTime)
 	}}
@@ -146,7 +146,7 @@ func manyAtOnce(call func() error) error {
 func TestSlowCallsShareTheirSearchForAnotherLeader(t *testing.T) {
 	var asked atomic.Int64
 	caughtUp := make(chan struct{})
-	slow := fake{leads: true, mkdir: func(context.Context) error {
+	slow := fake{isLeader: true, mkdir: func(context.Context) error {
 		<-caughtUp
 		return nil
 	}}
@@ -159,12 +159,12 @@ func TestSlowCallsShareTheirSearchForAnotherLeader(t *testing.T) {
 	if err := manyAtOnce(dial(t, slow.start(t), follower.start(t))); err != nil {
 		t.Error(err)
 	}
-	if intervals := int64(time.Since(start) / suspectAfter); asked.Load() > intervals {
+	if intervals := int64(time.Since(start) / slowCallThreshold); asked.Load() > intervals {
 		t.Errorf("the follower was asked %d times in %d intervals", asked.Load(), intervals)
 	}
 }
 
-func TestARefusalKeepsItsKindAndIsNotRetried(t *testing.T) {
+func TestAnErrorKeepsItsKindAndIsNotRetried(t *testing.T) {
 	refuser := fake{mkdir: func(context.Context) error { return errcode.Exists.Errorf("taken") }}
 	willing := fake{mkdir: func(context.Context) error { return nil }}
 	if err := dial(t, refuser.start(t), willing.start(t))(); !errors.Is(err, fs.ErrExist) || err.Error() != "taken" {

@@ -21,10 +21,10 @@ import (
 	"github.com/tusk/tusk/internal/base/durable"
 )
 
-// A Dir is the absolute path of a home, which need not exist yet.
+// A Dir is the absolute path of a local cluster's directory (TUSK_HOME), which need not exist yet.
 type Dir string
 
-// Default returns TUSK_HOME, or else a directory in the user's data directory.
+// Default returns TUSK_HOME if it is set, or else "tusk" in the user's XDG data directory.
 func Default() (Dir, error) {
 	dir := os.Getenv("TUSK_HOME")
 	if dir == "" {
@@ -43,7 +43,7 @@ func (d Dir) join(names ...string) string {
 	return filepath.Join(string(d), filepath.Join(names...))
 }
 
-// RecordFile returns the path of the file that Load reads.
+// RecordFile returns the path of cluster.json, which holds the cluster's Record.
 func (d Dir) RecordFile() string { return d.join("cluster.json") }
 
 // CredentialFile returns the path of the cluster credential.
@@ -52,7 +52,7 @@ func (d Dir) CredentialFile() string { return d.join("credential") }
 // ConfigFile returns the path of the settings that apply if no other file is named.
 func (d Dir) ConfigFile() string { return d.join("tusk.conf") }
 
-// ControlLock returns the path of the lock on starting and stopping daemons.
+// ControlLock returns the path of the file that a command locks while it starts or stops daemons.
 func (d Dir) ControlLock() string { return d.join("run", "control.lock") }
 
 // DataDir returns the directory that holds a daemon's data.
@@ -67,7 +67,7 @@ func (d Dir) AuditFile(n Node) string { return d.join("logs", "audit-"+n.Name+".
 // LockFile returns the path of the file that a daemon locks while it lives.
 func (d Dir) LockFile(n Node) string { return d.join("run", n.ID()+".lock") }
 
-// A Role is the name of a daemon.
+// A Role is a kind of daemon.
 type Role string
 
 // The four daemons.
@@ -78,7 +78,7 @@ const (
 	Tasktracker Role = "tasktracker"
 )
 
-// Roles lists them in the order in which they are shown.
+// Roles lists the four roles in the order in which commands display them.
 var Roles = []Role{Namenode, Jobtracker, Datanode, Tasktracker}
 
 // A Node is one daemon. A worker's datanode and tasktracker share a name.
@@ -98,8 +98,8 @@ const recordVersion = 1
 // A Record describes a local cluster.
 type Record struct {
 	Version int `json:"version"`
-	// Created is set once the first namenode has made the cluster. From then
-	// on a namenode with an empty directory joins, and never starts afresh.
+	// Created is set once the first namenode has bootstrapped the cluster. From then on, a namenode with an
+	// empty directory joins the existing cluster, and never bootstraps a new one.
 	Created    bool          `json:"created"`
 	Superuser  string        `json:"superuser"`
 	BlockSize  int64         `json:"block_size,omitempty"`
@@ -123,7 +123,7 @@ func (r *Record) Addrs(role Role) []string {
 	return addrs
 }
 
-// Load reads the record. A home that has none gives one without nodes.
+// Load reads cluster.json. If the file does not exist, Load returns a Record with no nodes.
 func (d Dir) Load() (*Record, error) {
 	b, err := os.ReadFile(d.RecordFile())
 	if errors.Is(err, fs.ErrNotExist) {
@@ -136,7 +136,8 @@ func (d Dir) Load() (*Record, error) {
 	err = json.Unmarshal(b, &r)
 	switch {
 	case r.Version > recordVersion:
-		return nil, fmt.Errorf("%s has format version %d, and this build reads up to %d; use a newer Tusk", d.RecordFile(), r.Version, recordVersion)
+		return nil, fmt.Errorf("%s has format version %d, and this build reads up to %d; use a newer Tusk",
+			d.RecordFile(), r.Version, recordVersion)
 	case err != nil:
 		return nil, fmt.Errorf("%s is damaged (%w); mend it, or restore it from a copy", d.RecordFile(), err)
 	}

@@ -2,9 +2,9 @@ package datatransfer
 
 import "golang.org/x/sys/unix"
 
-const canReadInPlace = true
+const canShortCircuit = true
 
-// readCached reports whether it could fill buf without waiting for the disk.
+// readCached fills buf from the page cache, and reports whether it could do so without waiting for the disk.
 func (f *replicaFile) readCached(buf []byte, offset int64) bool {
 	n, err := unix.Preadv2(f.fd, [][]byte{buf}, offset, unix.RWF_NOWAIT)
 	return err == nil && n == len(buf)

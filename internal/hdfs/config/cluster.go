@@ -1,5 +1,6 @@
-// Package config works out, from a process's surroundings, which cluster is
-// meant, with which credential, and as which user. It starts nothing.
+// Package config reads Tusk's settings from the environment and the config file, and uses them and Hadoop's
+// configuration to determine which cluster to use, with which credential, and as which user. It never starts
+// a cluster.
 package config
 
 import (
@@ -22,7 +23,7 @@ import (
 
 const defaultPort = "8020"
 
-// User returns the name that calls are made under.
+// User returns the user name for calls to the cluster: HADOOP_USER_NAME, or else the login name.
 func User() string {
 	if name := os.Getenv("HADOOP_USER_NAME"); name != "" {
 		return name
@@ -33,8 +34,8 @@ func User() string {
 	return strconv.Itoa(os.Getuid()) // a container's user may have no name
 }
 
-// Named returns the namenodes that TUSK_NAMENODES or the config file names, or else
-// those of conf's default file system. It returns none if nothing names a cluster.
+// Named returns the namenode addresses in TUSK_NAMENODES or the config file, or else those of fs.defaultFS in
+// conf. It returns nil if none of these names a cluster.
 func Named(conf hadoopxml.Conf) ([]string, error) {
 	given, err := Load("")
 	if err != nil {
@@ -53,7 +54,7 @@ func Named(conf hadoopxml.Conf) ([]string, error) {
 	}
 	scheme, authority, _ := SplitURI(uri)
 	if scheme == "" {
-		authority = uri // Hadoop still takes a bare host:port
+		authority = uri // Hadoop also accepts a bare host:port
 	} else if scheme != "hdfs" {
 		return nil, fmt.Errorf("fs.defaultFS is %s, which is not an hdfs:// address; change it, or set TUSK_NAMENODES", uri)
 	}
@@ -64,8 +65,8 @@ func Named(conf hadoopxml.Conf) ([]string, error) {
 	return addrs, nil
 }
 
-// Namenodes turns a list of hosts, or the name of one of conf's name services,
-// into host:port addresses.
+// Namenodes converts list to host:port addresses. The list is either comma-separated hosts, or an HA
+// nameservice ID that conf defines.
 func Namenodes(list string, conf hadoopxml.Conf) ([]string, error) {
 	hosts := fields(list)
 	if ids := fields(conf.Get("dfs.ha.namenodes." + list)); len(ids) > 0 {
@@ -107,8 +108,8 @@ func withPort(host string) (string, error) {
 	return addr, nil
 }
 
-// SplitURI splits scheme://authority/path or scheme:/path. As in Hadoop,
-// nothing is unescaped, and a string of any other form is all path.
+// SplitURI splits scheme://authority/path or scheme:/path. As in Hadoop, nothing is unescaped, and a string
+// of any other form is returned as the path.
 func SplitURI(s string) (scheme, authority, path string) {
 	scheme, rest, ok := strings.Cut(s, ":/")
 	if !ok || scheme == "" || strings.Contains(scheme, "/") {
@@ -122,10 +123,10 @@ func SplitURI(s string) (scheme, authority, path string) {
 	return scheme, "", "/" + rest
 }
 
-// Credential returns the credential to show to the namenodes at addrs: the one in
-// the file that TUSK_CREDENTIAL_FILE or the config file names, or else the local
-// cluster's, which never leaves the machine. It is empty if there is none, and the
-// first call then says so.
+// Credential returns the credential to present to the namenodes at addrs. It reads the file that
+// TUSK_CREDENTIAL_FILE or the config file names. If neither names one, it uses the local cluster's
+// credential, but only for loopback addresses. If there is no credential the result is empty, and the first
+// RPC reports that.
 func Credential(addrs []string) (auth.Secret, error) {
 	given, err := Load("")
 	if err != nil {
@@ -148,7 +149,8 @@ func Credential(addrs []string) (auth.Secret, error) {
 	return secret, err
 }
 
-// LocalCredential returns the credential of a local cluster, whatever else is named.
+// LocalCredential returns the credential of the local cluster in dir, ignoring any configured credential
+// file.
 func LocalCredential(dir clusterdir.Dir) (auth.Secret, error) {
 	return readCredential(dir.CredentialFile(), nil)
 }
