@@ -2,7 +2,7 @@
 //
 //	a Header, as one line of JSON | a snapshot of the state | SHA-256 of all before it
 //
-// No part of a file is handed on until all of it has matched its digest.
+// Read returns no part of the snapshot until the whole file has matched its digest.
 package backup
 
 import (
@@ -19,14 +19,14 @@ import (
 
 const version = 1
 
-// A Header says what a backup is of.
+// A Header identifies a backup's format version, cluster and time.
 type Header struct {
 	Version   int       `json:"tusk_backup"`
 	ClusterID string    `json:"cluster_id"`
 	Taken     time.Time `json:"taken"`
 }
 
-// Write writes a backup of the snapshot that save writes.
+// Write writes a backup to w. It calls save to write the snapshot.
 func Write(w io.Writer, h Header, save func(io.Writer) error) error {
 	digest := sha256.New()
 	both := io.MultiWriter(w, digest)
@@ -41,8 +41,8 @@ func Write(w io.Writer, h Header, save func(io.Writer) error) error {
 	return err
 }
 
-// Read checks the backup in f, and returns its snapshot. If the file is damaged, the header is still returned, as far
-// as it can be read.
+// Read verifies the backup in f, and returns its header and snapshot. If the file is corrupt, Read still
+// returns as much of the header as it could parse.
 func Read(f *os.File) (h Header, snapshot io.Reader, err error) {
 	info, err := f.Stat()
 	if err != nil {
@@ -50,19 +50,22 @@ func Read(f *os.File) (h Header, snapshot io.Reader, err error) {
 	}
 	end := max(0, info.Size()-sha256.Size)
 	line, _ := bufio.NewReader(io.NewSectionReader(f, 0, info.Size())).ReadSlice('\n')
-	_ = json.Unmarshal(line, &h) // the version and the digest tell more than its error would
+	_ = json.Unmarshal(line, &h) // the checks below give better errors than Unmarshal would
 	switch {
 	case h.Version > version:
-		return h, nil, errcode.Unsupported.Errorf("%s has format %d and this release reads %d; run a newer release", f.Name(), h.Version, version)
+		return h, nil, errcode.Unsupported.Errorf("%s has format %d and this release reads %d; run a newer release",
+			f.Name(), h.Version, version)
 	case h.Version < 1:
-		return h, nil, errcode.Invalid.Errorf(`%s is not a file that "tusk backup" wrote; if it has been compressed or archived, unpack it first`, f.Name())
+		return h, nil, errcode.Invalid.Errorf(`%s is not a file that "tusk backup" wrote; `+
+			`if it has been compressed or archived, unpack it first`, f.Name())
 	}
 	digest, want := sha256.New(), make([]byte, sha256.Size)
 	if _, err := io.Copy(digest, io.NewSectionReader(f, 0, end)); err != nil {
 		return h, nil, err
 	}
 	if _, err := f.ReadAt(want, end); err != nil || !bytes.Equal(digest.Sum(nil), want) {
-		return h, nil, errcode.Corrupt.Errorf("%s is damaged or cut short: it does not match its checksum; use another copy", f.Name())
+		return h, nil, errcode.Corrupt.Errorf(
+			"%s is damaged or cut short: it does not match its checksum; use another copy", f.Name())
 	}
 	return h, io.NewSectionReader(f, int64(len(line)), end-int64(len(line))), nil
 }

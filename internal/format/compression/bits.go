@@ -6,17 +6,17 @@ import (
 	"slices"
 )
 
-// A bitReader reads bits from the top of each byte. It can go back to any since
-// the last trim. Past the end of its source it yields zeros, and sets short.
+// A bitReader reads bits, most significant first. The caller may rewind pos to any bit read since the last
+// trim. Past the end of its source, the reader returns zeros and sets short.
 type bitReader struct {
 	src    io.Reader
 	err    error
 	window []byte
-	pos    int // in bits
+	pos    int // the position in window, in bits
 	short  bool
 }
 
-// trim forgets the bytes that lie behind, and returns their number.
+// trim drops the bytes that have been fully read from the window, and returns their number.
 func (r *bitReader) trim() int {
 	n := r.pos / 8
 	r.window, r.pos = r.window[n:], r.pos%8
@@ -27,7 +27,7 @@ func (r *bitReader) trim() int {
 func (r *bitReader) have(n int) bool { return r.pos+n <= 8*len(r.window) || r.fill(n) }
 
 func (r *bitReader) fill(n int) bool {
-	const slack = 8 // for the load in peek
+	const slack = 8 // peek loads 8 bytes, which may extend past the window's length
 	for r.pos+n > 8*len(r.window) && r.err == nil {
 		r.window = slices.Grow(r.window, bufferSize+slack)
 		var got int
@@ -37,7 +37,7 @@ func (r *bitReader) fill(n int) bool {
 	return r.pos+n <= 8*len(r.window)
 }
 
-// peek returns the next 1 to 56 bits.
+// peek returns the next n bits, for n from 1 to 56, without consuming them.
 func (r *bitReader) peek(n int) int {
 	if !r.have(n) {
 		r.short = true

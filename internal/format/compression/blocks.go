@@ -18,18 +18,19 @@ import (
 //	block:  length of its contents (4) | chunks that add up to it
 //	chunk:  length (4) | compressed bytes
 //
-// The formats' own tools write other frames, which are read too.
+// The standalone snappy and lz4 tools write different framings, which the decoder also reads.
 type blockFormat struct {
 	bound  func(n int) int
 	encode func(dst, src []byte) ([]byte, error)
 	decode func(dst, src []byte) ([]byte, error) // fails if dst is too short
 
-	frameMagics []string // of four bytes each
+	frameMagics []string // magic numbers of the standalone framings, four bytes each
 	frames      func(io.Reader) io.Reader
 }
 
 const (
-	// chunkSize fits Hadoop's buffer of 256 KiB, even if nothing is saved.
+	// chunkSize is the most input in a written chunk. The result fits Hadoop's 256 KiB buffer even if the
+	// data is incompressible.
 	chunkSize = 128 << 10
 	maxChunk  = 64 << 20
 )
@@ -59,7 +60,7 @@ var lz4Blocks = &blockFormat{
 		n, err := lz4.UncompressBlock(src, dst)
 		return dst[:n], err
 	},
-	frameMagics: []string{"\x04\x22\x4d\x18", "\x02\x21\x4c\x18"}, // the second is of "lz4 -l"
+	frameMagics: []string{"\x04\x22\x4d\x18", "\x02\x21\x4c\x18"}, // the second is from "lz4 -l"
 	frames:      func(r io.Reader) io.Reader { return lz4.NewReader(r) },
 }
 
@@ -73,7 +74,7 @@ type blockDecoder struct {
 	src    bufio.Reader
 	frames io.Reader // set if the source is not in Hadoop's framing
 
-	left               int // of the block's contents, still to decode
+	left               int // uncompressed bytes of the current block that remain
 	chunk, plain, rest []byte
 }
 
@@ -96,7 +97,7 @@ func (d *blockDecoder) Read(p []byte) (int, error) {
 		if d.left == 0 {
 			d.left, err = d.length()
 		} else {
-			err = unexpected(d.nextChunk())
+			err = unexpectedEOF(d.nextChunk())
 		}
 		if err != nil {
 			return 0, err
@@ -157,8 +158,8 @@ func (e *blockEncoder) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// flush writes one block of one chunk or, as Hadoop does for an empty stream,
-// of none.
+// flush writes one block that holds one chunk. For an empty stream it writes a block with no chunk, as Hadoop
+// does.
 func (e *blockEncoder) flush() error {
 	plain := e.plain.Next(chunkSize)
 	e.block, e.wrote = binary.BigEndian.AppendUint32(e.block[:0], uint32(len(plain))), true

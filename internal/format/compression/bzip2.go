@@ -8,8 +8,8 @@ import (
 	"math/bits"
 )
 
-// A bzip2 stream is "BZh" and a digit, then blocks and a trailer. Each of those
-// starts at any bit, with a 48-bit mark and a 32-bit CRC.
+// A bzip2 stream is "BZh" and a digit, then blocks and a trailer. The blocks and the trailer are not
+// byte-aligned. Each starts with a 48-bit mark (its magic number) and a 32-bit CRC.
 const (
 	streamMark  = 'B'<<16 | 'Z'<<8 | 'h'
 	blockMark   = 0x314159265359
@@ -19,21 +19,21 @@ const (
 
 var errBzip2 = errors.New("a bzip2 block is damaged or cut short")
 
-// A Bzip2Split decodes a bzip2 file from the first block that starts in a range
-// of bytes, to the end of the file.
+// A Bzip2Split decodes a bzip2 file from the first block that starts in a given byte range (the split) to the
+// end of the file.
 //
-// That block is found by its mark, and confirmed by its CRC. If it is damaged it
-// is passed over like a false mark; the reader of the range before meets it,
-// provided that it reads on past its own blocks.
+// The first block is found by searching for the block mark, and confirmed by its CRC. A corrupt first block
+// cannot be told from a chance occurrence of the mark, and is skipped. The reader of the previous split
+// reports that corruption, provided that it reads past its own last block.
 //
-// The decoder is our own because no library starts in mid-file, or reads the
-// randomised blocks that Hadoop still writes for repetitive data.
+// Tusk has its own decoder because no library can start in mid-file, or read the randomised blocks that
+// Hadoop still writes for repetitive data.
 type Bzip2Split struct {
-	in   bitReader
-	left int64 // bytes from the start of in's window to the end of the range
-	at   bzip2Place
-	// whole is set if the current stream has been read from its start, so that sum
-	// covers all its blocks.
+	in    bitReader
+	left  int64 // bytes from the start of in's window to the end of the range
+	state bzip2State
+	// whole is set if the current stream has been read from its start, so that sum, the combined CRC of the
+	// blocks read, can be compared with the trailer's.
 	whole bool
 	sum   uint32
 
@@ -43,33 +43,39 @@ type Bzip2Split struct {
 	owned     int64
 }
 
-type bzip2Place int
+// A bzip2State says what the decoder expects next.
+type bzip2State int
 
 const (
-	anywhere bzip2Place = iota
+	anywhere bzip2State = iota
 	beforeStream
 	beforeMark
 	afterStream
 )
 
-// NewBzip2Split returns a reader of the range [start, end). src yields the file
-// from start on.
+// NewBzip2Split returns a reader of the split [start, end). src must be positioned at start.
 func NewBzip2Split(src io.Reader, start, end int64) *Bzip2Split {
 	s := &Bzip2Split{in: bitReader{src: src}, left: end - start, owned: math.MaxInt64}
 	if start == 0 {
-		s.at = beforeStream
+		s.state = beforeStream
 	}
 	return s
 }
 
-// Reset turns to the whole of another file.
+// Reset makes s decode the whole of another file, reusing its buffers.
 func (s *Bzip2Split) Reset(src io.Reader) error {
-	*s = Bzip2Split{in: bitReader{src: src, window: s.in.window[:0]}, left: math.MaxInt64, at: beforeStream, block: s.block, owned: math.MaxInt64}
+	*s = Bzip2Split{
+		in:    bitReader{src: src, window: s.in.window[:0]},
+		left:  math.MaxInt64,
+		state: beforeStream,
+		block: s.block,
+		owned: math.MaxInt64,
+	}
 	return nil
 }
 
-// Owned returns how many decoded bytes come from blocks that start within the
-// range. It is math.MaxInt64 until a Read has gone past them.
+// Owned returns how many decoded bytes come from blocks that start within the split. It returns math.MaxInt64
+// until a Read has reached a block past the split.
 func (s *Bzip2Split) Owned() int64 { return s.owned }
 
 func (s *Bzip2Split) Read(p []byte) (int, error) {
@@ -86,18 +92,19 @@ func (s *Bzip2Split) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-// advance moves past one header, block, trailer or byte of padding, or nearer to the first block.
+// advance consumes one stream header, block, trailer or byte of padding, or continues the search for the
+// first block.
 func (s *Bzip2Split) advance() error {
 	in := &s.in
 	s.left -= int64(in.trim())
-	switch s.at {
+	switch s.state {
 	case anywhere:
 		return s.search()
 	case afterStream:
 		if in.have(8) && isPadding(byte(in.peek(8))) {
 			in.read(8)
 		} else {
-			s.at = beforeStream
+			s.state = beforeStream
 		}
 		return nil
 	case beforeStream:
@@ -107,7 +114,7 @@ func (s *Bzip2Split) advance() error {
 		if mark, level := in.read(24), in.read(8); mark != streamMark || level < '1' || level > '9' {
 			return errors.New("the header of a bzip2 stream is missing")
 		}
-		s.at, s.whole, s.sum = beforeMark, true, 0
+		s.state, s.whole, s.sum = beforeMark, true, 0
 		return nil
 	}
 	if in.peek(markBits) == blockMark {
@@ -116,7 +123,7 @@ func (s *Bzip2Split) advance() error {
 	if mark, sum := in.read(markBits), in.read(32); mark != trailerMark || in.short || s.whole && uint32(sum) != s.sum {
 		return errBzip2
 	}
-	s.at, in.pos = afterStream, (in.pos+7)&^7
+	s.state, in.pos = afterStream, (in.pos+7)&^7
 	return nil
 }
 
@@ -128,7 +135,7 @@ func (s *Bzip2Split) search() error {
 			return io.EOF
 		}
 		if in.peek(markBits) == blockMark && s.readBlock() == nil {
-			s.at = beforeMark
+			s.state = beforeMark
 			break
 		}
 		in.pos, in.short = start+1, false
@@ -150,7 +157,7 @@ func (s *Bzip2Split) readBlock() error {
 	return nil
 }
 
-// bzip2Sum is CRC-32 with the bits of each byte taken from the top.
+// bzip2Sum computes bzip2's CRC, which is CRC-32 with each byte's bits taken most significant first.
 func bzip2Sum(text []byte) uint32 {
 	sum := ^uint32(0)
 	for _, c := range text {

@@ -1,8 +1,7 @@
 // Package compression reads and writes Hadoop's six compressed formats.
 //
-// A reader takes any number of streams, one after another, as one. It reports
-// input that ends within a stream as an error, never as the end. Zeros and
-// blanks after a gzip, deflate or bzip2 stream are skipped.
+// A reader decodes any number of concatenated streams as one. Input that ends in the middle of a stream is an
+// error, never io.EOF. Zeros and whitespace after a gzip, deflate or bzip2 stream are skipped.
 package compression
 
 import (
@@ -26,7 +25,7 @@ type Codec struct {
 	newEncoder   func() Encoder
 }
 
-// A Decoder reads the source that it was last reset to.
+// A Decoder decompresses the source given to its last Reset.
 type Decoder interface {
 	io.Reader
 	Reset(src io.Reader) error
@@ -50,7 +49,7 @@ var (
 	codecs = []*Codec{Gzip, Deflate, Bzip2, Zstd, Snappy, LZ4}
 )
 
-// Names lists the codecs for people.
+// Names lists the codecs' names, for help text and error messages.
 const Names = "gzip, deflate, bzip2, zstd, snappy or lz4"
 
 const javaPackage = "org.apache.hadoop.io.compress."
@@ -65,7 +64,7 @@ func ForFile(name string) *Codec {
 	return nil
 }
 
-// Named returns the codec with a name of ours or a class of Hadoop's, or nil.
+// Named returns the codec with the given Tusk name (gzip) or Hadoop class name (GzipCodec), or nil.
 func Named(name string) *Codec {
 	name = strings.TrimPrefix(name, javaPackage)
 	for _, c := range codecs {
@@ -87,7 +86,7 @@ func (c *Codec) NewEncoder() Encoder { return c.newEncoder() }
 
 const bufferSize = 64 << 10
 
-// NewReader returns the contents of a compressed file. An empty file has none.
+// NewReader returns a reader of the decompressed contents of src. An empty src is valid, and has no contents.
 func (c *Codec) NewReader(src io.Reader) (io.Reader, error) {
 	r := bufio.NewReaderSize(src, bufferSize)
 	if _, err := r.Peek(1); errors.Is(err, io.EOF) {
@@ -96,11 +95,11 @@ func (c *Codec) NewReader(src io.Reader) (io.Reader, error) {
 		return nil, err
 	}
 	d := c.newDecoder()
-	return d, unexpected(d.Reset(r))
+	return d, unexpectedEOF(d.Reset(r))
 }
 
-// unexpected is for where the input must not end.
-func unexpected(err error) error {
+// unexpectedEOF converts io.EOF to io.ErrUnexpectedEOF, for places where the input must not end.
+func unexpectedEOF(err error) error {
 	if errors.Is(err, io.EOF) {
 		return io.ErrUnexpectedEOF
 	}
@@ -121,7 +120,8 @@ func newBzip2Encoder() Encoder {
 
 func (e bzip2Encoder) Reset(dst io.Writer) { _ = e.Writer.Reset(dst) }
 
-// A task has one core, and with one neither side starts a goroutine.
+// The zstd decoder and encoder use a concurrency of one: a task has one core, and at that setting they start
+// no goroutines.
 func newZstdDecoder() Decoder {
 	d, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(128<<20))
 	return d

@@ -136,7 +136,7 @@ func TestBzip2SplitsShareOutTheBlocks(t *testing.T) {
 	}
 }
 
-func TestBzip2DamageNeverGivesOtherBytes(t *testing.T) {
+func TestBzip2CorruptionNeverGivesOtherBytes(t *testing.T) {
 	plain := append(text(6, 400), strings.Repeat("\x00", 1000)+"aaaabbbbb"...)
 	packed := encode(t, Bzip2.NewEncoder(), plain)
 	for bit := range 8 * len(packed) {

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// HeadSize is the least that Detect reads of a file that is long enough.
+	// HeadSize is the minimum number of bytes that Detect reads, unless the file is shorter.
 	HeadSize = 512
 	// maxTrial bounds the bytes that a trial decoding reads and produces. Hadoop's chunks hold 256 KiB by default.
 	maxTrial = 4 << 20
@@ -114,11 +114,11 @@ const emptyHadoopStream = "\x00\x00\x00\x00"
 // That framing has no magic number, so the chunk is decoded as a trial.
 type firstChunk struct {
 	start, end int
-	blockSize  int64 // decoded
+	blockSize  int64 // the block's uncompressed size
 }
 
 func findFirstChunk(head []byte) (_ firstChunk, ok bool) {
-	const lengths = 8 // of the block and of the chunk
+	const lengths = 8 // the block's length and the chunk's, 4 bytes each
 	at := 0
 	for hasPrefix(head[at:], emptyHadoopStream) {
 		at += len(emptyHadoopStream)
@@ -137,7 +137,8 @@ func (c firstChunk) codec(head []byte) *Codec {
 	}
 	decodes := func(format *blockFormat) bool {
 		plain, err := format.decode(make([]byte, min(c.blockSize, maxTrial)), head[c.start:c.end])
-		// Only a block that is larger than the writer's buffer has several chunks, so none of those is tiny.
+		// The chunk must fill its block, or else be large: a block has several chunks only if it exceeds the
+		// writer's buffer, so its first chunk is never tiny.
 		return err == nil && (int64(len(plain)) == c.blockSize || len(plain) >= HeadSize)
 	}
 	switch {

@@ -64,9 +64,9 @@ func (d *memberDecoder) nextMember() error {
 			return err
 		}
 		if !isPadding(c) {
-			_ = d.src.UnreadByte() // it cannot fail after ReadByte
+			_ = d.src.UnreadByte() // cannot fail after ReadByte
 			_, err = d.open(&d.src)
-			return unexpected(err)
+			return unexpectedEOF(err)
 		}
 	}
 }

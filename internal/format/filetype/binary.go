@@ -11,7 +11,7 @@ import (
 type Format struct {
 	// Name completes the sentence "the file is …".
 	Name string
-	// Remedy tells the user how to get at the text.
+	// Remedy tells the user how to convert the file to text.
 	Remedy  string
 	matches func(head []byte) bool
 }
@@ -28,7 +28,8 @@ const (
 	export     = "export it as text"
 )
 
-// Each signature needs a byte that text does not have there, so that a line such as "PAR1,par one" is still text.
+// formats lists the recognized binary formats. Each signature includes a byte that text would not have at
+// that position, so that a line such as "PAR1,par one" is still treated as text.
 var formats = []*Format{
 	{"compressed with xz", recompress, magic("\xfd7zXZ\x00")},
 	{"compressed with lzma", recompress, magic("\x5d\x00\x00")},
@@ -86,7 +87,8 @@ func isTar(head []byte) bool {
 	return len(head) > magicAt && magic("ustar\x00", "ustar  \x00")(head[magicAt:])
 }
 
-// isAvro also looks at the small count of metadata entries, because Hive separates text fields with byte 1.
+// isAvro checks the byte after the magic number too, which is a small count of metadata entries. The magic
+// number "Obj\x01" alone could be text, because Hive separates fields with byte 1.
 func isAvro(head []byte) bool {
 	rest, ok := bytes.CutPrefix(head, []byte("Obj\x01"))
 	return ok && len(rest) > 0 && rest[0] < ' '

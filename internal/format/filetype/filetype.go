@@ -17,17 +17,18 @@ import (
 	"github.com/tusk/tusk/internal/format/compression"
 )
 
-// maxCodecs bounds compression within compression, because a file can be made that decompresses to itself.
+// maxCodecs limits nested compression, because a file can be crafted to decompress to itself.
 const maxCodecs = 4
 
 var errTooManyCodecs = errcode.Limit.Errorf("the file is compressed more than %d times; decompress it first", maxCodecs)
 
-// Contents is a file without its compression.
+// Contents reads a file's decompressed bytes.
 type Contents struct {
 	io.Reader
 	// Codecs are the compressions that Reader removes, the outermost first.
 	Codecs []*compression.Codec
-	// Head is the start of what Reader yields: at least compression.HeadSize bytes, unless that is all.
+	// Head is the start of what Reader yields: at least compression.HeadSize bytes, or all the contents if
+	// they are shorter.
 	Head []byte
 }
 
@@ -55,8 +56,8 @@ func Open(name string, src io.Reader) (Contents, error) {
 	}
 }
 
-// OpenIfNamed removes one compression, and only if the file's name ends in a codec's suffix. It is for readers of
-// bytes, to which x.tgz or x.svgz may be a format of its own.
+// OpenIfNamed removes one layer of compression, and only if the file's name ends in a codec's suffix. It is
+// for callers that want raw bytes, to whom a file such as x.tgz or x.svgz may be a format of its own.
 func OpenIfNamed(name string, src io.Reader) (io.Reader, error) {
 	named := compression.ForFile(name)
 	if named == nil {
@@ -92,7 +93,8 @@ func (r explainingReader) Read(p []byte) (int, error) {
 	return n, explain(r.codec, err)
 }
 
-// explain leaves alone an error that came from the decoder's source: the file system, or an outer decoder.
+// explain rewrites a decoder's error to say that the compressed file is corrupt. It returns unchanged an
+// error from the decoder's source: the file system, or an outer decoder.
 func explain(codec *compression.Codec, err error) error {
 	_, unread := errors.AsType[*fs.PathError](err)
 	if err == nil || unread || errors.Is(err, io.EOF) || errors.Is(err, errcode.Corrupt) {

@@ -1,5 +1,5 @@
-// Package hadoopxml reads Hadoop's configuration files, so that a machine set
-// up for Hadoop's clients is set up for Tusk's.
+// Package hadoopxml reads and writes Hadoop's XML configuration files, so that a machine configured for
+// Hadoop's clients also works with Tusk's, and the reverse.
 package hadoopxml
 
 import (
@@ -22,15 +22,16 @@ import (
 // A Conf maps Hadoop's keys to their values as written.
 type Conf map[string]string
 
-// Load reads core-site.xml and hdfs-site.xml under HADOOP_CONF_DIR. The result
-// is empty if that is not set.
+// Load reads core-site.xml and hdfs-site.xml under HADOOP_CONF_DIR. The result is empty if that variable is
+// not set.
 func Load() (Conf, error) {
 	conf := Conf{}
 	dir := os.Getenv("HADOOP_CONF_DIR")
 	if dir == "" {
 		return conf, nil
 	}
-	// A mistyped directory must not lead a script to some other cluster.
+	// Fail if the directory is missing. Otherwise a typo would make a script fall back to a different
+	// cluster.
 	if _, err := os.ReadDir(dir); err != nil {
 		return nil, fmt.Errorf("HADOOP_CONF_DIR: %w", err)
 	}
@@ -60,7 +61,7 @@ func (c Conf) ReadFile(path string) error {
 	decoder := xml.NewDecoder(transform.NewReader(f, unicode.BOMOverride(encoding.Nop.NewDecoder())))
 	decoder.CharsetReader = func(label string, r io.Reader) (io.Reader, error) {
 		if strings.EqualFold(label, "utf-16") {
-			return r, nil // decoded already, or the label could not have been read
+			return r, nil // BOMOverride has already decoded the UTF-16
 		}
 		return charset.NewReaderLabel(label, r)
 	}
@@ -72,7 +73,8 @@ func (c Conf) ReadFile(path string) error {
 	}
 	for _, p := range doc.Properties {
 		key := strings.TrimSpace(p.Name)
-		// Blanks around a value are the file's layout, except in a separator, which is often nothing but a tab.
+		// Whitespace around a value is only XML layout, except in a separator, whose value is often just a
+		// tab.
 		if !strings.HasSuffix(key, ".delimiter") && !strings.Contains(key, ".separator") {
 			p.Value = strings.TrimSpace(p.Value)
 		}
@@ -83,7 +85,7 @@ func (c Conf) ReadFile(path string) error {
 
 var reference = regexp.MustCompile(`\$\{[^}$ ]+\}`)
 
-// Bounds on expansion, which end a cycle of references.
+// Limits on variable expansion, which stop a cycle of references.
 const (
 	maxRounds    = 20
 	maxValueSize = 64 << 10

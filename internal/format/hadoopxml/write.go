@@ -14,24 +14,25 @@ import (
 	"strings"
 )
 
-// nameService stands for all of a cluster's namenodes in a URI.
+// nameService is the HA nameservice ID, which stands for all of a cluster's namenodes in a URI.
 const nameService = "tusk"
 
-// banner starts the files that Write makes, and tells them from a user's own.
+// banner starts each file that Write creates, so that Write can tell those files from a user's own.
 const banner = xml.Header + "<!-- Written by \"tusk hadoop-conf\", which replaces it when run again. -->\n"
 
-// A Cluster is what Hadoop's clients must be told.
+// A Cluster holds the facts about a cluster that Hadoop's clients need in their configuration.
 type Cluster struct {
 	Namenodes []Namenode
-	// Java gives new files the geometry in its own settings, not the cluster's.
+	// Hadoop's Java client takes the block size and replication of new files from its own configuration, not
+	// from the cluster.
 	BlockSize   int64
 	Replication int
 }
 
-// A Namenode has two host:port addresses.
+// A Namenode holds a namenode's RPC and HTTP addresses, each as host:port.
 type Namenode struct{ Addr, HTTP string }
 
-// URI returns the cluster's name as a file system.
+// URI returns the cluster's value for fs.defaultFS.
 func (c Cluster) URI() string {
 	if len(c.Namenodes) == 1 {
 		return "hdfs://" + c.Namenodes[0].Addr
@@ -43,8 +44,8 @@ func (c Cluster) hdfsSite() Conf {
 	conf := Conf{
 		"dfs.blocksize":   strconv.FormatInt(c.BlockSize, 10),
 		"dfs.replication": strconv.Itoa(c.Replication),
-		// Without this, Java fails a write that is short of three datanodes and has
-		// none to add. The namenode has its own floor, and repairs the rest later.
+		// Without this setting, the Java client fails a write whose pipeline drops below three datanodes with
+		// no replacement available. Tusk's namenode enforces its own minimum, and re-replicates later.
 		"dfs.client.block.write.replace-datanode-on-failure.best-effort": "true",
 	}
 	if len(c.Namenodes) == 1 {
@@ -59,16 +60,17 @@ func (c Cluster) hdfsSite() Conf {
 		conf["dfs.namenode.http-address."+nameService+"."+id] = n.HTTP
 	}
 	conf["dfs.nameservices"] = nameService
-	// A frozen namenode breaks no connection. Java waits on one for two minutes, or
-	// before Hadoop 3.4 for ever, and by then a writer has lost its lease.
+	// A frozen namenode does not break its connections. By default the Java client waits on it for two
+	// minutes, or forever before Hadoop 3.4, and by then a writer has lost its lease.
 	conf["ipc.client.rpc-timeout.ms"] = "30000"
 	conf["dfs.ha.namenodes."+nameService] = strings.Join(ids, ",")
-	conf["dfs.client.failover.proxy.provider."+nameService] = "org.apache.hadoop.hdfs.server.namenode.ha.ConfiguredFailoverProxyProvider"
+	const proxyProvider = "org.apache.hadoop.hdfs.server.namenode.ha.ConfiguredFailoverProxyProvider"
+	conf["dfs.client.failover.proxy.provider."+nameService] = proxyProvider
 	return conf
 }
 
-// Write puts core-site.xml and hdfs-site.xml in dir, which it makes if need be.
-// If either is there already and is not its own work, it changes nothing.
+// Write creates core-site.xml and hdfs-site.xml in dir, creating dir if needed. If either file exists and was
+// not created by Write, Write fails without changing anything.
 func (c Cluster) Write(dir string) error {
 	files := map[string]Conf{
 		filepath.Join(dir, "core-site.xml"): {"fs.defaultFS": c.URI()},

@@ -10,8 +10,8 @@ import (
 	"github.com/tusk/tusk/internal/base/errcode"
 )
 
-// A Class is the Java class of a file's keys or values. Its methods take one as
-// it is stored, and fail if that is not of the kind that they read.
+// A Class is the Java Writable class of a file's keys or values. Its methods decode one serialized key or
+// value, and fail if the class does not hold the requested type.
 type Class string
 
 const javaPackage = "org.apache.hadoop.io."
@@ -31,7 +31,8 @@ const (
 )
 
 func (c Class) isNot(what string) error {
-	return errcode.Invalid.Errorf("a %s of the SequenceFile cannot be read as %s", strings.TrimPrefix(string(c), javaPackage), what)
+	return errcode.Invalid.Errorf("a %s of the SequenceFile cannot be read as %s",
+		strings.TrimPrefix(string(c), javaPackage), what)
 }
 
 // Bytes returns the contents of a Text or a BytesWritable.
@@ -45,7 +46,7 @@ func (c Class) Bytes(stored []byte) ([]byte, error) {
 	return nil, c.isNot("bytes")
 }
 
-// Int returns a whole number.
+// Int decodes an IntWritable, LongWritable, VIntWritable or VLongWritable.
 func (c Class) Int(stored []byte) (int64, error) {
 	switch {
 	case c == Int && len(stored) == 4:
@@ -71,7 +72,7 @@ func (c Class) Float(stored []byte) (float64, error) {
 	return 0, c.isNot("a floating-point number")
 }
 
-// AppendText appends what Java's toString gives.
+// AppendText decodes a serialized value, and appends the text that its Java toString method would return.
 func (c Class) AppendText(dst, stored []byte) ([]byte, error) {
 	switch c {
 	case Text:
@@ -132,13 +133,13 @@ func AppendFloat(dst []byte, f float64, bitSize int) []byte {
 	return strconv.AppendInt(append(dst, 'E'), int64(power), 10)
 }
 
-// AppendString appends a Text as it is stored.
+// AppendString appends s serialized as a Text: its length as a vint, then its bytes.
 func AppendString[S ~string | []byte](dst []byte, s S) []byte {
 	return append(appendVInt(dst, len(s)), s...)
 }
 
-// appendVInt appends a length. From 128 up it is a byte that counts the
-// big-endian bytes after it.
+// appendVInt appends a non-negative number as Hadoop's vint. A number below 128 is one byte. A larger number
+// is a byte that encodes a count, followed by that many big-endian bytes.
 func appendVInt(dst []byte, n int) []byte {
 	if n < 128 {
 		return append(dst, byte(n))

@@ -35,7 +35,7 @@ type Reader struct {
 	decoder compression.Decoder
 	packed  bytes.Reader
 	plain   [blockParts]bytes.Buffer
-	parts   [blockParts][]byte // what is left of the block
+	parts   [blockParts][]byte // the unread rest of each part of the current block
 	count   int
 }
 
@@ -64,8 +64,8 @@ func NewReader(src io.Reader) (*Reader, error) {
 	return r, r.Err()
 }
 
-// Split confines a new Reader to the records whose last sync starts in
-// [start, end), where the header counts as a sync at 0. file is the Reader's source.
+// Split restricts a new Reader to the records that follow the sync markers starting in [start, end). The
+// header counts as a sync marker at offset 0. file must be the source that was given to NewReader.
 func (r *Reader) Split(file io.ReadSeeker, start, end int64) {
 	if r.end = end; start == 0 {
 		return
@@ -86,8 +86,8 @@ func (r *Reader) Split(file io.ReadSeeker, start, end int64) {
 	r.fail(io.EOF)
 }
 
-// Next returns a record as its classes store it, valid until the following
-// call. After the last, or an error, ok is false.
+// Next returns the next record's serialized key and value, which are valid until the following call. After
+// the last record, or an error, ok is false.
 func (r *Reader) Next() (key, value []byte, ok bool) {
 	for r.count == 0 && r.err == nil {
 		next, err := r.src.Peek(len(syncEscape))
@@ -107,7 +107,7 @@ func (r *Reader) Next() (key, value []byte, ok bool) {
 		return nil, nil, false
 	}
 	r.count--
-	key, value = r.cut(keyLengths, keys), r.cut(valueLengths, values)
+	key, value = r.nextField(keyLengths, keys), r.nextField(valueLengths, values)
 	return key, value, r.err == nil
 }
 
@@ -118,7 +118,7 @@ func (r *Reader) passSync() {
 	case !bytes.Equal(r.read(len(r.sync)), r.sync):
 		r.fail(errDamaged)
 	case r.Blocks:
-		// Hadoop's sync call writes a sync with no block.
+		// Hadoop's Writer.sync writes a sync marker that no block follows.
 		if next, _ := r.src.Peek(len(syncEscape)); len(next) > 0 && string(next) != syncEscape {
 			r.count = r.vInt()
 			for i := range r.parts {
@@ -141,8 +141,8 @@ func (r *Reader) record() (key, value []byte) {
 	return key, value
 }
 
-// cut takes the next key or value from a block.
-func (r *Reader) cut(lengths, data int) (field []byte) {
+// nextField takes the next key or value from the current block, given the indexes of its two parts.
+func (r *Reader) nextField(lengths, data int) (field []byte) {
 	n, rest, ok := cutVInt(r.parts[lengths])
 	if !ok || n < 0 || n > int64(len(r.parts[data])) {
 		r.fail(errDamaged)
@@ -202,7 +202,7 @@ func (r *Reader) int32() int {
 
 func (r *Reader) vInt() int {
 	size := 1
-	if first, _ := r.src.Peek(1); len(first) == 1 { // if not, read says why
+	if first, _ := r.src.Peek(1); len(first) == 1 { // on an error, the read below reports it
 		size += vIntTail(first[0])
 	}
 	n, _, _ := cutVInt(r.read(size))
@@ -213,7 +213,7 @@ func (r *Reader) string() []byte { return r.read(r.vInt()) }
 
 func (r *Reader) fail(err error) { r.err = cmp.Or(r.err, err) }
 
-// Offset returns how far into the file the Reader has come.
+// Offset returns the Reader's position in the file.
 func (r *Reader) Offset() int64 { return r.pos }
 
 // Err returns the error that ended the records early, if any.

@@ -68,7 +68,7 @@ func asText(file []byte) (string, error) {
 	return string(text), err
 }
 
-func TestDamageIsAnErrorAndNeverAPanic(t *testing.T) {
+func TestCorruptionIsAnErrorAndNeverAPanic(t *testing.T) {
 	for _, h := range headers {
 		file, records := write(t, h, 5)
 		if got, err := asText(file); got != strings.Join(records, "") || err != nil {

@@ -7,8 +7,8 @@
 //	block:  sync | count (vint) | key lengths | keys | value lengths | values
 //
 // Numbers are big-endian, and strings start with their length as a vint. The
-// body is records with a sync now and then, or blocks. A compressed file has
-// each value compressed, or each of a block's four parts as a string.
+// body is either records, with a sync at intervals, or blocks. Record compression compresses each value.
+// Block compression compresses each of a block's four parts, and stores it as a string.
 package seqfile
 
 import (
@@ -30,7 +30,7 @@ const (
 	markerSize = 16
 	syncEvery  = 100 << 10
 	blockSize  = 1_000_000
-	// maxPart bounds a record, and each part of a block.
+	// maxPart limits the size of a record, and of each part of a block.
 	maxPart = 256 << 20
 )
 
@@ -43,11 +43,11 @@ const (
 	blockParts
 )
 
-// A Header says what a file holds.
+// A Header describes a file's key and value classes and its compression.
 type Header struct {
 	Key, Value Class
 	Codec      *compression.Codec // nil for none
-	Blocks     bool               // with a codec, compress many records together
+	Blocks     bool               // with a codec, use block rather than record compression
 }
 
 // A Writer writes one file. After an error, every call returns it.
@@ -55,7 +55,7 @@ type Writer struct {
 	dst    io.Writer
 	blocks bool
 	sync   []byte
-	out    []byte // not yet written; a sync follows it
+	out    []byte // buffered output since the last sync marker
 	err    error
 
 	encoder compression.Encoder
@@ -67,7 +67,7 @@ type Writer struct {
 // NewWriter returns a Writer, which must be closed.
 func NewWriter(dst io.Writer, h Header) *Writer {
 	w := &Writer{dst: dst, blocks: h.Blocks && h.Codec != nil, sync: make([]byte, len(syncEscape)+markerSize)}
-	_, _ = rand.Read(w.sync[copy(w.sync, syncEscape):]) // it never fails
+	_, _ = rand.Read(w.sync[copy(w.sync, syncEscape):]) // rand.Read never fails
 	w.out = AppendString(AppendString([]byte(magic), h.Key), h.Value)
 	switch {
 	case h.Codec == nil:
@@ -84,7 +84,7 @@ func NewWriter(dst io.Writer, h Header) *Writer {
 	return w
 }
 
-// Write adds a record, whose key and value are as their classes store them.
+// Write adds a record. The key and value must already be serialized in their classes' formats.
 func (w *Writer) Write(key, value []byte) error {
 	if size := len(key) + len(value); size > maxPart-blockSize {
 		return errcode.Limit.Errorf("a record takes %d bytes, and a SequenceFile's limit is %d", size, maxPart-blockSize)
@@ -135,7 +135,7 @@ func (w *Writer) flush() {
 	w.out = w.out[:0]
 }
 
-// Close writes what is left. It does not close the destination.
+// Close writes any buffered records. It does not close the destination.
 func (w *Writer) Close() error {
 	if w.count > 0 {
 		w.endBlock()

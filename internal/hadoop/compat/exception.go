@@ -65,8 +65,8 @@ var classes = map[errcode.Kind]Class{
 	errcode.Unsupported:  Unsupported,
 }
 
-// Translate returns the exception for a failed call about path, which may be
-// empty. Some clients read the message too, so the common ones use HDFS's words.
+// Translate converts the error of a call about path, which may be empty, to a Hadoop exception. Some clients
+// parse the message too, so the common messages use HDFS's wording.
 func Translate(err error, path string) *Exception {
 	if e, ok := errors.AsType[*Exception](err); ok {
 		return e
@@ -96,8 +96,8 @@ func Translate(err error, path string) *Exception {
 	return class.Errorf("%.8000s: %v", path, err)
 }
 
-// ForWriter returns the error of a create or an append, for which HDFS counts a
-// directory as a file that exists.
+// ForWriter adjusts the error of a create or an append: if the path is a directory, HDFS throws
+// FileAlreadyExistsException.
 func ForWriter(err error, path string) error {
 	if errors.Is(err, errcode.IsDirectory) {
 		return FileAlreadyExists.Errorf("%s already exists as a directory", path)

@@ -9,8 +9,8 @@ import (
 // ModeBits are the bits of a mode that HDFS keeps. It ignores the rest.
 const ModeBits = 0o1777
 
-// CleanPath drops the doubled and trailing slashes that HDFS overlooks. All else is
-// left for the namenode to refuse.
+// CleanPath removes doubled and trailing slashes, which HDFS ignores. It leaves any other defect for the
+// namenode to reject.
 func CleanPath(path string) string {
 	for strings.Contains(path, "//") {
 		path = strings.ReplaceAll(path, "//", "/")
@@ -21,7 +21,7 @@ func CleanPath(path string) string {
 	return strings.TrimSuffix(path, "/")
 }
 
-// CheckNew refuses a path that nothing can be given, as HDFS does.
+// CheckNew returns InvalidPathException, as HDFS does, if path is not valid for a new file or directory.
 func CheckNew(path string) error {
 	names, err := fspath.Split(CleanPath(path))
 	for i := 0; err == nil && i < len(names); i++ {

@@ -22,7 +22,7 @@ import (
 	"github.com/tusk/tusk/proto/hadooppb"
 )
 
-// A conn is one client's connection. One goroutine reads it, and others answer.
+// A conn is one client's connection. One goroutine reads its frames, and worker goroutines answer its calls.
 type conn struct {
 	*Server
 	socket  net.Conn
@@ -37,7 +37,7 @@ func newConn(s *Server, socket net.Conn, budget *semaphore.Weighted, timeout tim
 	return &conn{Server: s, socket: socket, in: bufio.NewReader(socket), budget: budget, timeout: timeout}
 }
 
-// A call is a frame, and the part of the budget that it holds.
+// A call is a frame, and the number of bytes of the server's frame budget that it holds.
 type call struct {
 	frame
 	cost int64
@@ -51,21 +51,22 @@ func (c *conn) serve(ctx context.Context) {
 		origin := rpc.Origin{Protocol: "ipc", Peer: c.socket.RemoteAddr().String()}
 		err = c.answerCalls(rpc.WithOrigin(rpc.WithUser(ctx, c.user), origin))
 	}
-	if r, ok := errors.AsType[refusal](err); ok {
-		c.refuse(r)
-		// Closing with bytes unread would reset the connection, and lose the reason.
+	if r, ok := errors.AsType[protocolError](err); ok {
+		c.reject(r)
+		// Closing with unread input would reset the connection, and the client would lose the error just
+		// sent.
 		_ = c.socket.SetReadDeadline(time.Now().Add(lingerTimeout))
 		_, _ = c.in.Discard(maxFrame)
 	}
 }
 
-// refuse says why the connection is about to end.
-func (c *conn) refuse(r refusal) {
+// reject sends the client the reason that its connection is about to be closed.
+func (c *conn) reject(r protocolError) {
 	c.Log.Info("closing a Hadoop IPC connection", "peer", c.socket.RemoteAddr().String(), "reason", r.Message)
 	_ = c.send(r.header(&hadooppb.CallHeader{Id: new(int32(connectionID))}))
 }
 
-// handshake learns who is calling.
+// handshake reads the preamble, any SASL frames and the connection context, and sets c.user.
 func (c *conn) handshake(ctx context.Context) error {
 	peer := c.socket.RemoteAddr().String()
 	if err := c.Gate.CheckPeer(peer); err != nil {
@@ -80,11 +81,13 @@ func (c *conn) handshake(ctx context.Context) error {
 	case string(preamble[:4]) != magic:
 		return badFrame("this is a Hadoop IPC port, and the client speaks something else")
 	case theirs != version:
-		return refusal{compat.VersionMismatch.Errorf("the client speaks IPC version %d and the server %d; use a client of Hadoop 2.2 or later", theirs, version), hadooppb.Cause_CAUSE_IPC_VERSION}
+		exception := compat.VersionMismatch.Errorf("the client speaks IPC version %d and the server %d; "+
+			"use a client of Hadoop 2.2 or later", theirs, version)
+		return protocolError{exception, hadooppb.Cause_CAUSE_IPC_VERSION}
 	case auth != authNone && auth != authSasl:
 		return notOffered(fmt.Sprintf("authentication protocol %d", auth))
 	}
-	for range 3 { // SASL takes two frames
+	for range 3 { // at most two SASL frames, then the introduction
 		f, err := c.readFrame(ctx)
 		c.budget.Release(f.cost)
 		switch {
@@ -106,13 +109,13 @@ func (c *conn) handshake(ctx context.Context) error {
 	return badFrame("the client did not introduce itself")
 }
 
-// negotiate offers simple authentication alone. Java asks for SASL whenever it
-// holds a token, and then settles for that unless it is set to need Kerberos.
+// negotiate answers a SASL frame, offering only SIMPLE authentication. The Java client asks for SASL whenever
+// it holds a token, and then accepts SIMPLE unless it is configured to require Kerberos.
 func (c *conn) negotiate(f frame) error {
 	const simple = "SIMPLE"
 	switch chosen := f.sasl.GetSchemes(); {
 	case f.sasl.GetStep() == hadooppb.Sasl_STEP_NEGOTIATE:
-		return c.send(success(f.CallHeader), &hadooppb.Sasl{
+		return c.send(successHeader(f.CallHeader), &hadooppb.Sasl{
 			Step:    hadooppb.Sasl_STEP_NEGOTIATE.Enum(),
 			Schemes: []*hadooppb.Sasl_Scheme{{Method: new(simple), Mechanism: new("")}},
 		})
@@ -124,11 +127,12 @@ func (c *conn) negotiate(f frame) error {
 	return nil
 }
 
-func notOffered(what string) refusal {
-	return unauthorized(compat.AccessControl.Errorf("%s is not offered: Tusk has no Kerberos and no delegation tokens; set hadoop.security.authentication to simple", what))
+func notOffered(what string) protocolError {
+	return unauthorized(compat.AccessControl.Errorf("%s is not offered: "+
+		"Tusk has no Kerberos and no delegation tokens; set hadoop.security.authentication to simple", what))
 }
 
-// readFrame returns the next frame, whose cost the caller must release.
+// readFrame returns the next frame. The caller must release the frame's cost from c.budget.
 func (c *conn) readFrame(ctx context.Context) (next call, err error) {
 	deadline := time.Now().Add(c.timeout)
 	_ = c.socket.SetReadDeadline(deadline)
@@ -159,9 +163,10 @@ func (c *conn) readFrame(ctx context.Context) (next call, err error) {
 	return next, nil
 }
 
-// answerCalls returns why the connection ended. Calls under way end with it.
+// answerCalls reads calls and hands them to workers until the connection ends, and returns the reason. It
+// then cancels the calls in progress.
 func (c *conn) answerCalls(ctx context.Context) error {
-	// Workers are kept, since a new goroutine would grow its stack for each call.
+	// Workers are reused, because a new goroutine for each call would have to grow its stack each time.
 	var workers sync.WaitGroup
 	defer workers.Wait()
 	calls := make(chan call)
@@ -169,7 +174,7 @@ func (c *conn) answerCalls(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
-	for hired := 0; ; {
+	for started := 0; ; {
 		_ = c.socket.SetReadDeadline(time.Now().Add(idleTimeout))
 		if _, err := c.in.Peek(1); err != nil {
 			return err
@@ -189,8 +194,8 @@ func (c *conn) answerCalls(ctx context.Context) error {
 			continue
 		default:
 		}
-		if hired < maxCalls {
-			hired++
+		if started < maxCalls {
+			started++
 			workers.Go(func() {
 				for next := range calls {
 					if c.answer(ctx, next.frame) != nil {
@@ -204,18 +209,18 @@ func (c *conn) answerCalls(ctx context.Context) error {
 	}
 }
 
-// answer fails if the connection must end.
+// answer runs one call and sends its reply. It returns an error only if the connection must be closed.
 func (c *conn) answer(ctx context.Context, f frame) error {
 	reply, err := c.dispatch(ctx, f)
 	switch {
 	case ctx.Err() != nil:
-		return nil // the reader is ending the connection, and may have a reason to send
+		return nil // the connection is closing; leave the socket open for serve to send the reason
 	case err == nil:
-		return c.send(success(f.CallHeader), reply)
+		return c.send(successHeader(f.CallHeader), reply)
 	}
-	r, ok := errors.AsType[refusal](err)
+	r, ok := errors.AsType[protocolError](err)
 	if !ok {
-		r = refusal{compat.Translate(err, ""), hadooppb.Cause_CAUSE_APPLICATION}
+		r = protocolError{compat.Translate(err, ""), hadooppb.Cause_CAUSE_APPLICATION}
 	}
 	if err := c.send(r.header(f.CallHeader)); err != nil || !r.fatal() {
 		return err
@@ -227,20 +232,26 @@ func (c *conn) dispatch(ctx context.Context, f frame) (proto.Message, error) {
 	method := c.Methods[f.method.GetName()]
 	switch {
 	case f.method.GetProtocol() != c.Protocol:
-		return nil, refusal{compat.NoSuchProtocol.Errorf("Unknown protocol: %.200s; this port serves %s", f.method.GetProtocol(), c.Protocol), hadooppb.Cause_CAUSE_NO_SUCH_PROTOCOL}
+		exception := compat.NoSuchProtocol.Errorf("Unknown protocol: %.200s; this port serves %s",
+			f.method.GetProtocol(), c.Protocol)
+		return nil, protocolError{exception, hadooppb.Cause_CAUSE_NO_SUCH_PROTOCOL}
 	case f.method.GetVersion() != 1:
-		return nil, refusal{compat.VersionMismatch.Errorf("the client speaks version %d of %s, and the server 1", f.method.GetVersion(), c.Protocol), hadooppb.Cause_CAUSE_PROTOCOL_VERSION}
+		exception := compat.VersionMismatch.Errorf("the client speaks version %d of %s, and the server 1",
+			f.method.GetVersion(), c.Protocol)
+		return nil, protocolError{exception, hadooppb.Cause_CAUSE_PROTOCOL_VERSION}
 	case method == nil:
-		return nil, refusal{compat.NoSuchMethod.Errorf("Unknown method %.200s: Tusk does not support it", f.method.GetName()), hadooppb.Cause_CAUSE_NO_SUCH_METHOD}
+		exception := compat.NoSuchMethod.Errorf("Unknown method %.200s: Tusk does not support it", f.method.GetName())
+		return nil, protocolError{exception, hadooppb.Cause_CAUSE_NO_SUCH_METHOD}
 	}
 	return method(rpc.WithRequestID(ctx, requestID(c.user, f)), f.request)
 }
 
-// requestID covers the whole call, so that clients whose IDs collide, as those
-// seeded by the clock do, never get each other's results.
+// requestID returns a call's key in the namenode's retry cache. It hashes the user, method and request as
+// well as the client ID and call ID, so that clients whose IDs collide, as IDs seeded from the clock do,
+// never get each other's results.
 func requestID(user string, f frame) string {
 	if len(f.Client) == 0 {
-		return rand.Text() // its retries cannot be told from another client's calls
+		return rand.Text() // without a client ID, a retry cannot be told from another client's call
 	}
 	b := binary.BigEndian.AppendUint32(make([]byte, 0, 256), uint32(f.GetId()))
 	for _, part := range []string{string(f.Client), user, f.method.GetName()} {

@@ -19,7 +19,7 @@ const (
 	authSasl = 0xdf
 )
 
-// The IDs of frames that are no call.
+// The reserved call IDs, for frames that are not calls.
 const (
 	connectionID   = -1 // a reply that is about the whole connection
 	introductionID = -3
@@ -27,16 +27,17 @@ const (
 	saslID         = -33
 )
 
-// A frame is what a client sends. Its ID says which other field is set.
+// A frame is one message group from a client. The call ID in its header determines which of the other fields
+// is set.
 type frame struct {
 	*hadooppb.CallHeader
 	introduction *hadooppb.Introduction
 	sasl         *hadooppb.Sasl
 	method       *hadooppb.Method
-	request      []byte // for method
+	request      []byte // the encoded argument of method
 }
 
-// parseFrame parses the bytes after a frame's length. The result shares them.
+// parseFrame parses the bytes after a frame's length. The result refers to b, rather than copying it.
 func parseFrame(b []byte) (frame, error) {
 	f := frame{CallHeader: new(hadooppb.CallHeader)}
 	b, err := consume(b, f.CallHeader)
@@ -98,35 +99,36 @@ func encode(messages ...proto.Message) (b []byte, err error) {
 	return b, nil
 }
 
-// A refusal is an exception of the protocol's own, rather than a method's.
-type refusal struct {
+// A protocolError is a failed call as the reply header reports it: an exception, and the RPC error code.
+type protocolError struct {
 	*compat.Exception
 	cause hadooppb.Cause
 }
 
-func badFrame(format string, args ...any) refusal {
-	return refusal{compat.Server.Errorf(format, args...), hadooppb.Cause_CAUSE_BAD_FRAME}
+func badFrame(format string, args ...any) protocolError {
+	return protocolError{compat.Server.Errorf(format, args...), hadooppb.Cause_CAUSE_BAD_FRAME}
 }
 
-func unauthorized(err error) refusal {
-	return refusal{compat.Translate(err, ""), hadooppb.Cause_CAUSE_UNAUTHORIZED}
+func unauthorized(err error) protocolError {
+	return protocolError{compat.Translate(err, ""), hadooppb.Cause_CAUSE_UNAUTHORIZED}
 }
 
-// fatal reports whether the connection ends with the refusal.
-func (r refusal) fatal() bool { return r.cause >= hadooppb.Cause_CAUSE_BAD_FRAME }
+// fatal reports whether the connection is closed after this error.
+func (r protocolError) fatal() bool { return r.cause >= hadooppb.Cause_CAUSE_BAD_FRAME }
 
-// success returns the header of the reply to a call.
-func success(call *hadooppb.CallHeader) *hadooppb.ReplyHeader {
+// successHeader returns the header of a successful reply to call.
+func successHeader(call *hadooppb.CallHeader) *hadooppb.ReplyHeader {
 	return &hadooppb.ReplyHeader{
 		Id: new(uint32(call.GetId())), Client: call.Client, Retries: call.Retries,
 		Outcome: hadooppb.Outcome_OUTCOME_SUCCESS.Enum(), IpcVersion: new(uint32(version)),
 	}
 }
 
-// header returns the whole reply that refuses a call.
-func (r refusal) header(call *hadooppb.CallHeader) *hadooppb.ReplyHeader {
-	h := success(call)
-	h.Outcome, h.Cause, h.Exception, h.Message = hadooppb.Outcome_OUTCOME_ERROR.Enum(), &r.cause, new(string(r.Class)), &r.Message
+// header returns the header of the reply that reports r for call. An error reply has no body.
+func (r protocolError) header(call *hadooppb.CallHeader) *hadooppb.ReplyHeader {
+	h := successHeader(call)
+	h.Outcome = hadooppb.Outcome_OUTCOME_ERROR.Enum()
+	h.Cause, h.Exception, h.Message = &r.cause, new(string(r.Class)), &r.Message
 	if r.fatal() {
 		h.Outcome = hadooppb.Outcome_OUTCOME_FATAL.Enum()
 	}

@@ -22,7 +22,7 @@ func FuzzParseFrame(f *testing.F) {
 	f.Fuzz(func(t *testing.T, b []byte) {
 		parsed, err := parseFrame(b)
 		if err != nil {
-			if r, ok := errors.AsType[refusal](err); !ok || !r.fatal() {
+			if r, ok := errors.AsType[protocolError](err); !ok || !r.fatal() {
 				t.Fatalf("%v does not end the connection", err)
 			}
 			return
@@ -34,7 +34,7 @@ func FuzzParseFrame(f *testing.F) {
 		if !bytes.HasSuffix(b, parsed.request) {
 			t.Fatalf("the request %x is not the end of the frame", parsed.request)
 		}
-		if _, err := encode(success(parsed.CallHeader)); err != nil {
+		if _, err := encode(successHeader(parsed.CallHeader)); err != nil {
 			t.Fatalf("it cannot be answered: %v", err)
 		}
 		if _, err := parseFrame(append(slices.Clip(b), 0)); err == nil {

@@ -12,10 +12,9 @@
 //	each call            CallHeader, Method, request
 //	each reply           ReplyHeader, and on success the reply
 //
-// A peer that is malformed, oversized or stalled costs its own connection and no
-// more. A method runs under a context that carries the caller's name and a
-// request ID for package rpc. All tries of a call have the same ID, whichever
-// server they reach.
+// A peer that stalls, or sends a malformed or oversized frame, affects only its own connection. A method's
+// context carries the caller's user name and a request ID, as package rpc defines them. All attempts of a
+// call have the same request ID, whichever server they reach.
 package ipc
 
 import (
@@ -34,37 +33,38 @@ import (
 
 const (
 	maxConnections = 4096
-	maxCalls       = 32 // of one connection at once; more wait unread
+	maxCalls       = 32 // concurrent calls on one connection; further calls wait unread
 	maxFrame       = 1 << 20
-	// Frames larger than smallFrame share frameBudget, from their first byte to
-	// their reply. No peer can make a small one wait.
+	// A frame larger than smallFrame holds its size in bytes of frameBudget, which all connections share,
+	// from its first byte until its reply. Smaller frames need no budget, so no peer can make them wait.
 	smallFrame  = 16 << 10
 	frameBudget = 64 << 20
 
-	// stallTimeout bounds the handshake, and the passage of a frame either way.
+	// stallTimeout limits each step of the handshake, and the sending or receiving of one frame.
 	stallTimeout = 10 * time.Second
-	// idleTimeout is far longer than a call takes, or a client goes between pings.
+	// idleTimeout closes a silent connection. It is far longer than any call, or the interval between a
+	// client's pings.
 	idleTimeout = 10 * time.Minute
-	// lingerTimeout is how long a peer has to read why its connection ends.
+	// lingerTimeout is how long a peer has to read a fatal error before its connection is closed.
 	lingerTimeout = time.Second
 )
 
 // A Server serves one protocol.
 type Server struct {
-	// Protocol is the name of its Java interface.
+	// Protocol is the name of the protocol's Java interface.
 	Protocol string
 	Methods  map[string]Method
 	Gate     compat.Gate
 	Log      *slog.Logger
 
-	stall time.Duration // in place of stallTimeout
+	stall time.Duration // overrides stallTimeout in tests
 }
 
 // A Method answers an encoded request.
 type Method func(ctx context.Context, request []byte) (proto.Message, error)
 
-// Handle makes a Method of a function. Its errors become exceptions, which name
-// the request's path if it has one.
+// Handle adapts a typed function to a Method. The function's errors become exceptions, which name the
+// request's path if it has one.
 func Handle[R any, Request interface {
 	*R
 	proto.Message
@@ -82,7 +82,7 @@ func Handle[R any, Request interface {
 	}
 }
 
-// Serve serves l until ctx ends, and returns once every call has.
+// Serve accepts connections on l until ctx ends, and returns once every call has ended.
 func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 	var conns sync.WaitGroup
 	defer conns.Wait()
@@ -101,7 +101,8 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 		c := newConn(s, socket, budget, cmp.Or(s.stall, stallTimeout))
 		if !slots.TryAcquire(1) {
 			// A reply this small never blocks on a new connection.
-			c.refuse(unauthorized(compat.Retriable.Errorf("this daemon is at its limit of %d connections; try again later", maxConnections)))
+			full := compat.Retriable.Errorf("this daemon is at its limit of %d connections; try again later", maxConnections)
+			c.reject(unauthorized(full))
 			_ = socket.Close()
 			continue
 		}

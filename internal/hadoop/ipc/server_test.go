@@ -76,7 +76,8 @@ func dial(t *testing.T, addr string, sent ...[]byte) peer {
 	return p
 }
 
-// send begins an exchange, with a deadline of its own: a busy machine takes long over many.
+// send writes to the server after setting a fresh deadline, because many exchanges take long on a busy
+// machine.
 func (p peer) send(parts ...[]byte) {
 	p.t.Helper()
 	check(p.t, p.SetDeadline(time.Now().Add(30*time.Second)))
@@ -189,7 +190,7 @@ func TestAStalledPeerIsCutOff(t *testing.T) {
 	addr := serve(t, listen(t), 200*time.Millisecond)
 	whole := slices.Concat(greeting, callFrame(1, "echo", "/a"))
 	for n := 1; n < len(whole); n++ {
-		if n != len(greeting) { // which is a client at rest
+		if n != len(greeting) { // a client that stops after its greeting is idle, not stalled
 			defer dial(t, addr, whole[:n]).isCutOff()
 		}
 	}

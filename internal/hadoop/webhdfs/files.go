@@ -20,15 +20,15 @@ import (
 )
 
 const (
-	// maxTransfers bounds the requests that carry data at once. More wait.
+	// maxTransfers limits the concurrent requests that carry file data. Further requests wait.
 	maxTransfers = 128
-	// closeGrace is how long an append may outlast its request, to close its file.
+	// closeGrace is how long an append may continue after its request has ended, in order to close its file.
 	closeGrace = 10 * time.Second
 	bufferSize = 256 << 10
 )
 
-// Files serves the operations that carry data. It is a client of the cluster like
-// any other, acting as each request's user.
+// Files serves the WebHDFS operations that carry file data. It reads and writes through an ordinary client of
+// the cluster, acting as each request's user.
 type Files struct {
 	client    *client.Client
 	namenode  string
@@ -48,7 +48,8 @@ func NewFiles(namenodes []string, credential, node string) (*Files, error) {
 // Close ends the requests under way.
 func (f *Files) Close() error { return f.client.Close() }
 
-// Ops returns the second step of each operation that has two.
+// Ops returns the handlers for the second step of WebHDFS's two-step operations: the request that follows the
+// namenode's redirect.
 func (f *Files) Ops() map[string]Op {
 	op := func(method string, serve func(context.Context, *client.Client, *Response, *Request) error) Op {
 		return Op{Method: method, Serve: func(ctx context.Context, resp *Response, req *Request) error {
@@ -77,7 +78,8 @@ func open(ctx context.Context, c *client.Client, resp *Response, req *Request) e
 	defer r.Close()
 	offset, size := max(req.Offset, 0), r.Info().Size()
 	if req.Length < 0 || req.Length > size-offset {
-		// The reply is to end with the file, so the size must be more than a guess.
+		// The response runs to the end of the file, so the size must be certain. Seeking to the end fails if
+		// no datanode could report the length of a block being written.
 		if _, err := r.Seek(0, io.SeekEnd); err != nil {
 			return err
 		}
@@ -96,7 +98,7 @@ func open(ctx context.Context, c *client.Client, resp *Response, req *Request) e
 
 	var source io.Reader = r
 	if length <= bufferSize {
-		source = io.NewSectionReader(r, offset, length) // which fetches no more than that
+		source = io.NewSectionReader(r, offset, length) // ReadAt fetches only the requested range
 	} else if _, err := r.Seek(offset, io.SeekStart); err != nil {
 		return err
 	}
@@ -116,7 +118,7 @@ func checksum(ctx context.Context, c *client.Client, resp *Response, req *Reques
 	}{sum.Algorithm, hex.EncodeToString(sum.Sum), len(sum.Sum)})
 }
 
-// create is atomic, so an upload that breaks off leaves the name as it was.
+// create writes the file atomically, so an interrupted upload leaves the path unchanged.
 func (f *Files) create(ctx context.Context, c *client.Client, resp *Response, req *Request) error {
 	if err := compat.CheckNew(req.Path); err != nil {
 		return err
@@ -124,7 +126,7 @@ func (f *Files) create(ctx context.Context, c *client.Client, resp *Response, re
 	if req.Lists("createflag", "append") {
 		return errcode.Unsupported.Errorf("CREATE cannot append; use APPEND")
 	}
-	if req.Overwrite { // the final rename would ask only about the directory
+	if req.Overwrite { // check the old file's permissions: the final rename checks only the directory's
 		if err := c.Access(ctx, req.Path, client.AccessWrite); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
@@ -155,8 +157,8 @@ func fileMode(bits uint32) fs.FileMode {
 	return fs.FileMode(bits)
 }
 
-// appendTo closes the file with whatever has arrived, even if the upload breaks
-// off, so that the next writer need not wait for a lease to run out.
+// appendTo appends the request's body. It closes the file with whatever has arrived even if the upload is
+// interrupted, so that the next writer need not wait for the lease to expire.
 func appendTo(request context.Context, c *client.Client, _ *Response, req *Request) error {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(request))
 	defer cancel()

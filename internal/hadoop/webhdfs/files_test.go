@@ -17,13 +17,13 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// A mute namenode tells of each path that is opened, and never answers.
-type mute struct {
+// A hungNamenode reports each path that is opened on a channel, and never answers.
+type hungNamenode struct {
 	fspb.UnimplementedNamespaceServiceServer
 	opened chan string
 }
 
-func (m mute) Locate(ctx context.Context, req *fspb.LocateRequest) (*fspb.LocateResponse, error) {
+func (m hungNamenode) Locate(ctx context.Context, req *fspb.LocateRequest) (*fspb.LocateResponse, error) {
 	select {
 	case m.opened <- req.GetPath():
 	case <-ctx.Done():
@@ -38,7 +38,7 @@ func TestTransfersPastTheLimitWaitAndAreThenRefused(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	namenode, server := mute{opened: make(chan string)}, rpc.NewServer("secret")
+	namenode, server := hungNamenode{opened: make(chan string)}, rpc.NewServer("secret")
 	fspb.RegisterNamespaceServiceServer(server, namenode)
 	go func() { _ = server.Serve(l) }()
 	defer server.Stop()
@@ -72,7 +72,7 @@ func TestTransfersPastTheLimitWaitAndAreThenRefused(t *testing.T) {
 		}
 	}
 
-	const oneMore = "/a?op=CREATE&createflag=append" // which needs no namenode to fail, once it has its turn
+	const oneMore = "/a?op=CREATE&createflag=append" // fails without a namenode call, once it gets a slot
 	synctest.Test(t, func(t *testing.T) {
 		start := time.Now()
 		answer := ask(t.Context(), http.MethodPut, oneMore)

@@ -1,10 +1,9 @@
-// Package webhdfs serves Hadoop's REST protocol. It owns the protocol's requests
-// and errors, and the operations that carry a file's bytes, which datanodes and a
-// namenode's gateway both serve. The namenode adds those on the namespace.
+// Package webhdfs serves WebHDFS, Hadoop's REST protocol. It owns request parsing, error responses, and the
+// operations that carry file data, which both datanodes and a namenode's gateway serve. The namenode adds the
+// namespace operations.
 //
-// A web page cannot use it through a visitor's browser: requests from another
-// site are refused, and a file is only ever served as a download. A peer that
-// stalls costs its own connection and no more.
+// A web page cannot use the API through a visitor's browser: cross-site requests are rejected, and a file is
+// only ever served as a download. A peer that stalls affects only its own connection.
 package webhdfs
 
 import (
@@ -26,12 +25,13 @@ const Prefix = "/webhdfs/v1"
 
 // An Op is one operation.
 type Op struct {
-	// Method is the HTTP method that it must be asked for with.
+	// Method is the HTTP method that the operation requires.
 	Method string
-	// Serve runs under a context that carries the caller's name for package rpc.
-	// Its error becomes the response, unless that has begun.
+	// Serve handles a request. Its context carries the caller's user name, as package rpc defines it. Its
+	// error is sent as a RemoteException, unless the response has already begun.
 	Serve func(context.Context, *Response, *Request) error
-	// Redirects says that Serve changes nothing unless the request is for Data.
+	// Redirects marks the first step of a two-step operation: Serve changes nothing unless Request.Data is
+	// set.
 	Redirects bool
 }
 
@@ -41,10 +41,10 @@ type Handler struct {
 	Gate compat.Gate
 	Log  *slog.Logger
 
-	stall time.Duration // in place of httpserver.StallTimeout
+	stall time.Duration // overrides httpserver.StallTimeout in tests
 }
 
-// Routes returns h under the path that it answers.
+// Routes returns h keyed by its URL prefix, for httpserver.Site.
 func (h *Handler) Routes() map[string]http.Handler { return map[string]http.Handler{Prefix: h} }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -57,7 +57,12 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	watch := httpserver.Watchdog{ResponseWriter: w, Timeout: cmp.Or(h.stall, httpserver.StallTimeout)}
 	watch.ExpectWrite()
 	resp := &Response{w: watch}
-	req := &Request{Path: compat.CleanPath(cmp.Or(strings.TrimPrefix(r.URL.Path, Prefix), "/")), Host: r.Host, body: r.Body, overTLS: r.TLS != nil}
+	req := &Request{
+		Path:    compat.CleanPath(cmp.Or(strings.TrimPrefix(r.URL.Path, Prefix), "/")),
+		Host:    r.Host,
+		body:    r.Body,
+		overTLS: r.TLS != nil,
+	}
 	if r.ContentLength != 0 {
 		req.body = watch.Watch(r.Body)
 	}
@@ -65,7 +70,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case err == nil:
 	case resp.begun:
 		h.Log.Info("a WebHDFS response was cut short", "peer", r.RemoteAddr, "op", req.Op, "path", req.Path, "error", err)
-		panic(http.ErrAbortHandler) // so that the client cannot take a part for the whole
+		panic(http.ErrAbortHandler) // so that the client cannot mistake a partial body for a whole one
 	default:
 		resp.fail(exception(err, req))
 	}
@@ -73,7 +78,8 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (h *Handler) serve(resp *Response, r *http.Request, req *Request) (err error) {
-	// A browser sends no Origin when a page merely embeds or links to a URL.
+	// Check Sec-Fetch-Site, because a browser sends no Origin header when a page only embeds or links to a
+	// URL.
 	if site := r.Header.Get("Sec-Fetch-Site"); site != "" && site != "none" && site != "same-origin" {
 		return compat.AccessControl.Errorf("requests from another site's pages are refused")
 	}
@@ -98,7 +104,8 @@ func (h *Handler) serve(resp *Response, r *http.Request, req *Request) (err erro
 func exception(err error, req *Request) *compat.Exception {
 	e := compat.Translate(err, req.Path)
 	if e.Class == compat.Standby && req.mayChange {
-		// Clients would try again, and no request ID could make that happen once.
+		// Clients retry after a StandbyException, and WebHDFS has no request ID to keep a change from being
+		// applied twice.
 		return compat.IO.Errorf("%s may or may not have been changed: %v", req.Path, e)
 	}
 	return e
@@ -119,7 +126,7 @@ func (r *Response) Write(p []byte) (int, error) {
 // BeginJSON says that the body will be JSON.
 func (r *Response) BeginJSON() { r.w.Header().Set("Content-Type", "application/json") }
 
-// Reply sends a JSON object with one member, which is the form of every body.
+// Reply sends the JSON object {name: value}, which is the form of every WebHDFS response body.
 func Reply[T any](r *Response, name string, value T) error {
 	r.BeginJSON()
 	return json.NewEncoder(r).Encode(map[string]T{name: value})
@@ -149,7 +156,7 @@ func (r *Response) fail(e *compat.Exception) {
 	r.BeginJSON()
 	r.w.WriteHeader(status)
 	class := string(e.Class)
-	_ = Reply(r, "RemoteException", map[string]string{ // nobody is left to tell
+	_ = Reply(r, "RemoteException", map[string]string{ // a failed write cannot be reported to anyone
 		"exception": class[strings.LastIndexByte(class, '.')+1:], "javaClassName": class, "message": e.Message,
 	})
 }

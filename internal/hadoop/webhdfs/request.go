@@ -13,7 +13,7 @@ import (
 	"github.com/tusk/tusk/internal/hadoop/compat"
 )
 
-// A Request is an operation on a path. A number that was not given is -1.
+// A Request is a parsed WebHDFS request. A numeric parameter that was not given is -1.
 type Request struct {
 	Op, Path, User string
 	// Host is the host:port by which the client knows this server.
@@ -29,7 +29,7 @@ type Request struct {
 	Mode                 int32
 	ModifiedMs           int64
 	AccessedMs           int64
-	// As in Hadoop's protocol, a quota that was not given is the largest number.
+	// As in Hadoop's protocol, a quota that was not given is math.MaxInt64, since -1 clears a quota.
 	NameQuota, SpaceQuota int64
 
 	query     url.Values // by name, in lower case
@@ -38,10 +38,10 @@ type Request struct {
 	mayChange bool // an operation has begun that could change a file
 }
 
-// Text returns a parameter as it was given, or "". Its name is in lower case.
+// Text returns the value of a query parameter, or "". The name must be in lower case.
 func (r *Request) Text(name string) string { return r.query.Get(name) }
 
-// Required is Text for a parameter that must be given.
+// Required returns the value of a query parameter, or an error if it is missing.
 func (r *Request) Required(name string) (string, error) {
 	if r.Text(name) == "" {
 		return "", compat.IllegalParameter.Errorf("%s needs the parameter %q", r.Op, name)
@@ -49,7 +49,7 @@ func (r *Request) Required(name string) (string, error) {
 	return r.Text(name), nil
 }
 
-// Lists reports whether a parameter's comma-separated words include one.
+// Lists reports whether word is among the comma-separated values of a query parameter, ignoring case.
 func (r *Request) Lists(name, word string) bool {
 	return slices.ContainsFunc(strings.Split(r.Text(name), ","), func(w string) bool { return strings.EqualFold(w, word) })
 }
@@ -58,8 +58,8 @@ func badParameter(name, value, wanted string) error {
 	return compat.IllegalParameter.Errorf("Invalid value for webhdfs parameter %q: %.100q is not %s", name, value, wanted)
 }
 
-// parse reads a query. As in HDFS, case does not matter in names and truth
-// values, and unknown parameters are ignored.
+// parse fills in r from a URL query. As in HDFS, parameter names and booleans are case-insensitive, and
+// unknown parameters are ignored.
 func (r *Request) parse(rawQuery string) (err error) {
 	given, err := url.ParseQuery(rawQuery)
 	if err != nil {
@@ -69,12 +69,12 @@ func (r *Request) parse(rawQuery string) (err error) {
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		r.query.Add(strings.ToLower(name), given.Get(name))
 	}
-	truth := func(name string, usual bool) bool {
+	boolean := func(name string, fallback bool) bool {
 		text := strings.ToLower(r.Text(name))
 		if text != "" && text != "true" && text != "false" {
 			err = cmp.Or(err, badParameter(name, r.Text(name), "true or false"))
 		}
-		return text == "true" || text == "" && usual
+		return text == "true" || text == "" && fallback
 	}
 	number := func(name string, base, bits int, least int64) int64 {
 		if r.Text(name) == "" {
@@ -94,9 +94,9 @@ func (r *Request) parse(rawQuery string) (err error) {
 	}
 
 	r.Op, r.User = strings.ToUpper(r.Text("op")), cmp.Or(r.Text("doas"), r.Text("user.name"))
-	r.Data, r.NoRedirect = truth("data", false), truth("noredirect", false)
-	r.Overwrite = truth("overwrite", false) || r.Lists("createflag", "overwrite")
-	r.Recursive, r.Parents = truth("recursive", false), truth("createparent", true)
+	r.Data, r.NoRedirect = boolean("data", false), boolean("noredirect", false)
+	r.Overwrite = boolean("overwrite", false) || r.Lists("createflag", "overwrite")
+	r.Recursive, r.Parents = boolean("recursive", false), boolean("createparent", true)
 	r.Offset, r.Length = number("offset", 10, 64, 0), number("length", 10, 64, 0)
 	r.NewLength, r.BlockSize = number("newlength", 10, 64, 0), number("blocksize", 10, 64, 1)
 	r.Replication, r.Mode = int32(number("replication", 10, 16, 1)), int32(number("permission", 8, 11, 0))
@@ -105,10 +105,10 @@ func (r *Request) parse(rawQuery string) (err error) {
 	return err
 }
 
-// ModeOr returns the permission that was given, or else usual.
-func (r *Request) ModeOr(usual uint32) uint32 {
+// ModeOr returns the permission parameter, or fallback if it was not given.
+func (r *Request) ModeOr(fallback uint32) uint32 {
 	if r.Mode < 0 {
-		return usual
+		return fallback
 	}
 	return uint32(r.Mode)
 }
