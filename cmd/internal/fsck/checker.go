@@ -14,16 +14,17 @@ import (
 )
 
 const (
-	// verifyWidth is how many of a file's blocks are verified at once.
-	verifyWidth = 4
-	// repairPatience is how long a Checker waits, since it last saw a repair
-	// finish, for the replicas that it found bad to be replaced.
-	repairPatience = 20 * time.Second
+	// verifyConcurrency is how many of a file's blocks are verified at once.
+	verifyConcurrency = 4
+	// repairTimeout is how long a Checker waits for the replicas that failed verification to be replaced. The
+	// time is shared by all files, and restarts whenever a file's repair finishes.
+	repairTimeout = 20 * time.Second
 )
 
 // A Checker checks files, one at a time.
 type Checker struct {
-	// Verify has every replica read and compared with its checksums first.
+	// Verify makes the datanodes read every replica and compare it with its checksums before a file is
+	// reported.
 	Verify bool
 
 	ctx       context.Context
@@ -52,13 +53,13 @@ func (c *Checker) File(path string) (File, error) {
 			return file, err
 		}
 		for i := range file.Blocks {
-			file.Blocks[i].Replaced = failed[ids[i]]
+			file.Blocks[i].FailedVerification = failed[ids[i]]
 		}
 		if !slices.ContainsFunc(file.Blocks, Block.awaitsRepair) {
 			c.waited = 0
 			return file, nil
 		}
-		if c.waited >= repairPatience {
+		if c.waited >= repairTimeout {
 			return file, nil
 		}
 		if err := backoff.Sleep(c.ctx, pause); err != nil {
@@ -67,9 +68,11 @@ func (c *Checker) File(path string) (File, error) {
 	}
 }
 
-func (b Block) awaitsRepair() bool { return b.Replaced != nil && b.Live > 0 && b.Problem() != "" }
+func (b Block) awaitsRepair() bool {
+	return b.FailedVerification != nil && b.Live > 0 && b.Problem() != ""
+}
 
-// locate describes a file, and returns the IDs of its blocks.
+// locate fetches all of a file's block locations, and returns the file's health and its block IDs.
 func (c *Checker) locate(path string) (file File, ids []uint64, err error) {
 	file = File{Path: path, Blocks: []Block{}}
 	for req := (&fspb.LocateRequest{Path: path, Partial: true}); ; {
@@ -83,18 +86,22 @@ func (c *Checker) locate(path string) (file File, ids []uint64, err error) {
 			file.Blocks, ids = append(file.Blocks, describe(b, resp)), append(ids, b.GetBlock().GetId())
 			req.FileId, req.Offset = status.GetId(), b.GetOffset()+b.GetBlock().GetLength()
 		}
-		// An open block may be empty, and so start where the file ends.
-		if req.GetOffset() == before || file.Blocks[len(file.Blocks)-1].Open || !file.Open && req.GetOffset() >= file.Size {
+		// An open file's last block may be empty, and so start at the file's length. Reaching that length
+		// therefore ends the loop only for a closed file.
+		noProgress := req.GetOffset() == before
+		closedAndComplete := !file.Open && req.GetOffset() >= file.Size
+		if noProgress || closedAndComplete || file.Blocks[len(file.Blocks)-1].Open {
 			return file, ids, nil
 		}
 	}
 }
 
-// verify returns the nodes whose replicas are bad, by block ID.
+// verify has the replicas of a file's closed blocks verified. It returns the names of the datanodes with bad
+// replicas, by block ID.
 func (c *Checker) verify(file File, ids []uint64) (map[uint64][]string, error) {
 	results := make([]*fspb.VerifyBlockResponse, len(ids))
 	group, ctx := errgroup.WithContext(c.ctx)
-	group.SetLimit(verifyWidth)
+	group.SetLimit(verifyConcurrency)
 	for i, b := range file.Blocks {
 		if !b.Open {
 			group.Go(func() (err error) {
@@ -113,7 +120,8 @@ func (c *Checker) verify(file File, ids []uint64) (map[uint64][]string, error) {
 		}
 		for _, n := range result.GetUnreachable() {
 			if n.GetLiveness() == fspb.Liveness_LIVENESS_LIVE {
-				return nil, fmt.Errorf("%s at %s did not answer, so its copy of %s was not verified; try again", n.GetName(), n.GetAddr(), file.Blocks[i].Name)
+				return nil, fmt.Errorf("%s at %s did not answer, so its copy of %s was not verified; try again",
+					n.GetName(), n.GetAddr(), file.Blocks[i].Name)
 			}
 		}
 	}

@@ -1,5 +1,5 @@
-// Package fsck judges the health of files from what the namenode knows of their
-// blocks. A replica counts as live only if its datanode was heard from lately.
+// Package fsck checks the health of files, from what the namenode knows of their blocks. A replica counts as
+// live only if its datanode has sent a heartbeat recently.
 package fsck
 
 import (
@@ -25,17 +25,17 @@ type Block struct {
 	Name   string `json:"name"`
 	Offset int64  `json:"offset"`
 	Size   int64  `json:"size"`
-	// Open means that it is being written or recovered. Its replicas are not
-	// counted, but Stuck says why it can be neither read nor closed, if that is so.
+	// Open means that the block is being written or recovered, so its replicas are not counted in Totals. If
+	// an open block can be neither read nor closed, Stuck holds the reason.
 	Open  bool   `json:"open"`
 	Stuck string `json:"stuck,omitempty"`
-	// Wanted is the number of live replicas that repair aims at.
+	// Wanted is the number of live replicas that re-replication aims for.
 	Wanted   int       `json:"wanted_replicas"`
 	Live     int       `json:"live_replicas"`
 	Corrupt  int       `json:"corrupt_replicas"`
 	Replicas []Replica `json:"replicas"`
-	// Replaced names the nodes whose replicas failed this check's verification.
-	Replaced []string `json:"failed_verification,omitempty"`
+	// FailedVerification names the datanodes whose replicas failed verification during this check.
+	FailedVerification []string `json:"failed_verification,omitempty"`
 }
 
 // A Replica is one copy of a block.
@@ -43,7 +43,7 @@ type Replica struct {
 	Node string `json:"node"`
 	Rack string `json:"rack"`
 	Addr string `json:"addr"`
-	// State is "live", "silent", "dead" or "corrupt".
+	// State is "live", "silent" (heartbeats are overdue), "dead" or "corrupt".
 	State string `json:"state"`
 }
 
@@ -76,7 +76,7 @@ func describe(b *fspb.LocatedBlock, file *fspb.LocateResponse) Block {
 	return block
 }
 
-// Problem says what is wrong with the block, or "" if nothing is.
+// Problem describes what is wrong with the block, or returns "" if it is healthy.
 func (b Block) Problem() string {
 	var unusable []string
 	for _, r := range b.Replicas {
@@ -90,7 +90,8 @@ func (b Block) Problem() string {
 	}
 	switch {
 	case b.Stuck != "":
-		return fmt.Sprintf("STUCK %s: %s; bring its datanodes back, or give it up by truncating the file to %d bytes", b.Name, b.Stuck, b.Offset)
+		return fmt.Sprintf("STUCK %s: %s; bring its datanodes back, or give it up by truncating the file to %d bytes",
+			b.Name, b.Stuck, b.Offset)
 	case b.Open:
 		return ""
 	case b.Live == 0 && b.Corrupt > 0:
@@ -98,21 +99,22 @@ func (b Block) Problem() string {
 	case b.Live == 0:
 		return "MISSING " + b.Name + why
 	case b.Live < b.Wanted:
-		return fmt.Sprintf("Under replicated %s. Target Replicas is %d but found %d live replica(s)%s", b.Name, b.Wanted, b.Live, why)
+		return fmt.Sprintf("Under replicated %s. Target Replicas is %d but found %d live replica(s)%s",
+			b.Name, b.Wanted, b.Live, why)
 	case b.Corrupt > 0:
 		return "Corrupt replica of " + b.Name + why
 	}
 	return ""
 }
 
-// Sound reports whether no block has a problem.
-func (f File) Sound() bool {
+// OK reports whether no block of the file has a problem.
+func (f File) OK() bool {
 	return !slices.ContainsFunc(f.Blocks, func(b Block) bool { return b.Problem() != "" })
 }
 
-// Noteworthy reports whether a block has a problem, or had one that was mended.
+// Noteworthy reports whether a block has a problem, or failed verification and has since been repaired.
 func (f File) Noteworthy() bool {
-	return !f.Sound() || slices.ContainsFunc(f.Blocks, func(b Block) bool { return b.Replaced != nil })
+	return !f.OK() || slices.ContainsFunc(f.Blocks, func(b Block) bool { return b.FailedVerification != nil })
 }
 
 // Totals sums up the files of a tree.
@@ -131,7 +133,7 @@ type Totals struct {
 	MissingReplicas int64 `json:"missing_replicas"`
 }
 
-// Add counts one file.
+// Add adds one file to the totals.
 func (t *Totals) Add(f File) {
 	t.Size, t.Files = t.Size+f.Size, t.Files+1
 	if f.Open {
@@ -160,8 +162,7 @@ func (t *Totals) Add(f File) {
 	}
 }
 
-// Sound reports whether nothing is missing, corrupt, stuck or short of live
-// replicas.
-func (t Totals) Sound() bool {
+// OK reports whether no block is missing, corrupt, stuck or under-replicated, and no replica is corrupt.
+func (t Totals) OK() bool {
 	return t.Missing+t.Corrupt+t.Stuck+t.UnderReplicated+t.CorruptReplicas == 0
 }

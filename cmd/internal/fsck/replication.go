@@ -8,11 +8,11 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// Settled reports whether the block has exactly the copies that repair aims at.
+// Settled reports whether the block needs no replica added or removed. An open block counts as settled.
 func (b Block) Settled() bool { return b.Open || b.Live == b.Wanted }
 
-// Obstacle says why repair cannot settle the block with these datanodes, or
-// returns "". A silent node is no obstacle: it will be back, or be declared dead.
+// Obstacle explains why the block cannot reach its replication target with these datanodes, or returns "" if
+// it can. A datanode whose heartbeats are overdue is not an obstacle: it will come back, or be declared dead.
 func (b Block) Obstacle(nodes []*fspb.DatanodeReport) string {
 	if b.Settled() {
 		return ""
@@ -36,5 +36,6 @@ func (b Block) Obstacle(nodes []*fspb.DatanodeReport) string {
 	if len(nodes)-len(unusable) >= b.Wanted {
 		return ""
 	}
-	return fmt.Sprintf("%s cannot have %d copies while %s; it gets them once that is mended or a worker is added", b.Name, b.Wanted, strings.Join(unusable, " and "))
+	return fmt.Sprintf("%s cannot have %d copies while %s; it gets them once that is mended or a worker is added",
+		b.Name, b.Wanted, strings.Join(unusable, " and "))
 }

@@ -11,8 +11,9 @@ import (
 	"github.com/tusk/tusk/internal/base/backoff"
 )
 
-// change calls do for all that the operands match, and with -R, all below.
-func (s *session) change(operands []string, do func(item) error) {
+// applyToMatches calls do for each path that the operands match and, with -R, for everything below those
+// paths.
+func (s *session) applyToMatches(operands []string, do func(item) error) {
 	for _, it := range s.matches(operands) {
 		s.visit(it, s.has("-R"), do)
 	}
@@ -23,11 +24,11 @@ func chmod(s *session, operands []string) error {
 	if !ok {
 		return usagef("chmod : mode '%s' does not match the expected pattern", operands[0])
 	}
-	s.change(operands[1:], func(it item) error { return it.fs.Chmod(it.path, edit(it.info.Mode())) })
+	s.applyToMatches(operands[1:], func(it item) error { return it.fs.Chmod(it.path, edit(it.info.Mode())) })
 	return nil
 }
 
-// accountName is what Hadoop accepts as an owner or group.
+// accountName matches the owner and group names that Hadoop accepts.
 var accountName = regexp.MustCompile(`^[-_./@a-zA-Z0-9]*$`)
 
 func chown(s *session, operands []string) error {
@@ -35,7 +36,7 @@ func chown(s *session, operands []string) error {
 	if owner+group == "" || !accountName.MatchString(owner+group) {
 		return usagef("'%s' does not match expected pattern for [owner][:group]", operands[0])
 	}
-	s.change(operands[1:], func(it item) error { return it.fs.Chown(it.path, owner, group) })
+	s.applyToMatches(operands[1:], func(it item) error { return it.fs.Chown(it.path, owner, group) })
 	return nil
 }
 
@@ -44,7 +45,7 @@ func chgrp(s *session, operands []string) error {
 	if group == "" || !accountName.MatchString(group) {
 		return usagef("'%s' does not match expected pattern for group", group)
 	}
-	s.change(operands[1:], func(it item) error { return it.fs.Chown(it.path, "", group) })
+	s.applyToMatches(operands[1:], func(it item) error { return it.fs.Chown(it.path, "", group) })
 	return nil
 }
 
@@ -66,7 +67,7 @@ func setrep(s *session, operands []string) error {
 			if err := r.files.SetReplication(s.ctx, it.path, copies); err != nil {
 				return err
 			}
-			s.printf("Replication %d set: %s\n", copies, s.safe(it.shown))
+			s.printf("Replication %d set: %s\n", copies, s.printable(it.shown))
 			if s.has("-w") {
 				changed = append(changed, it)
 			}
@@ -79,23 +80,23 @@ func setrep(s *session, operands []string) error {
 	return nil
 }
 
-// awaitReplication waits until each block has exactly the copies that repair
-// aims at, which is fewer than were asked for on a small cluster.
+// awaitReplication waits until each of a file's blocks has exactly its target number of replicas. On a small
+// cluster the target may be lower than the replication factor.
 func (s *session) awaitReplication(it item) error {
 	checker, err := it.checker()
 	if err != nil {
 		return err
 	}
-	s.printf("Waiting for %s ...", s.safe(it.shown))
+	s.printf("Waiting for %s ...", s.printable(it.shown))
 	_ = s.out.Flush()
-	for pace := (backoff.Backoff{Min: 20 * time.Millisecond, Max: time.Second}); ; {
+	for retry := (backoff.Backoff{Min: 20 * time.Millisecond, Max: time.Second}); ; {
 		done, err := it.replicated(checker)
 		if done {
 			s.printf(" done\n")
 			return nil
 		}
 		if err == nil {
-			err = pace.Wait(s.ctx)
+			err = retry.Wait(s.ctx)
 		}
 		if err != nil {
 			s.printf("\n")
@@ -104,8 +105,8 @@ func (s *session) awaitReplication(it item) error {
 	}
 }
 
-// replicated reports whether every block has its copies. It fails if waiting for
-// them would be in vain.
+// replicated reports whether every block of the file has its target number of replicas. It fails if a block
+// cannot reach its target with the current datanodes.
 func (it item) replicated(checker *fsck.Checker) (bool, error) {
 	file, err := checker.File(it.path)
 	unsettled := slices.DeleteFunc(file.Blocks, fsck.Block.Settled)
@@ -122,7 +123,7 @@ func (it item) replicated(checker *fsck.Checker) (bool, error) {
 	}
 	for _, b := range unsettled {
 		if why := b.Obstacle(nodes); why != "" {
-			return false, sentence(why)
+			return false, shellError(why)
 		}
 	}
 	return false, nil

@@ -19,7 +19,7 @@ const (
 	maxCompletions    = 1000
 )
 
-// complete offers flags and paths to a shell. It never starts a cluster.
+// complete provides tab completion of a verb's flags and paths. It never starts a cluster.
 func (v *verb) complete(cmd *cobra.Command, args []string, word string) ([]cobra.Completion, cobra.ShellCompDirective) {
 	if strings.HasPrefix(word, "-") {
 		var flags []cobra.Completion
@@ -44,7 +44,7 @@ func (v *verb) complete(cmd *cobra.Command, args []string, word string) ([]cobra
 	return paths, cobra.ShellCompDirectiveNoFileComp
 }
 
-// completePath returns the remote paths that start with word. A failure gives none.
+// completePath returns the cluster's paths that start with word, or none on any error.
 func completePath(ctx context.Context, word string) (paths []string) {
 	cfg, err := client.LoadConfig()
 	if err != nil {
@@ -62,7 +62,8 @@ func completePath(ctx context.Context, word string) (paths []string) {
 		if err != nil || len(paths) == maxCompletions {
 			break
 		}
-		// The protocol with the shell is made of lines and tabs.
+		// Skip names with control characters, because the completion protocol is delimited by newlines and
+		// tabs.
 		if name := entry.Name(); strings.HasPrefix(name, prefix) && name == output.Printable(name) {
 			if entry.IsDir() {
 				name += "/"

@@ -16,7 +16,7 @@ import (
 	"github.com/tusk/tusk/internal/hdfs/fspath"
 )
 
-// Bounds on the files copied at once.
+// The default and maximum number of files that are copied at once.
 const defaultCopies, maxCopies = 8, 64
 
 // A copier copies trees. It walks them in order, and copies files in parallel.
@@ -24,12 +24,12 @@ type copier struct {
 	*session
 	opts     client.CreateOptions
 	dirPerm  fs.FileMode
-	preserve string // of "top": times, owner and permissions
+	preserve string // attributes to keep: t for times, o for owner, p for permissions
 	move     bool   // remove each source once it is safely copied
 
 	workers     errgroup.Group
 	bar         *progress
-	directories [][2]item // sources and targets that need finishing, deepest first
+	directories [][2]item // source and target of each directory to finish, deepest first
 }
 
 func (s *session) newCopier() (*copier, error) {
@@ -82,7 +82,7 @@ func destination(source, target item) (item, error) {
 		if to.path == source.path {
 			relation = "are identical"
 		}
-		return to, sentence(fmt.Sprintf("`%s' to `%s': %s", source.shown, to.shown, relation))
+		return to, shellError(fmt.Sprintf("`%s' to `%s': %s", source.shown, to.shown, relation))
 	}
 	if target.isDir() {
 		return to.stat()
@@ -102,7 +102,7 @@ func (c *copier) copyAll(sources []item, target item) error {
 	names := map[string]bool{}
 	for _, source := range sources {
 		if name := path.Base(source.path); names[name] {
-			_ = c.workers.Wait() // the later source must find the earlier one there
+			_ = c.workers.Wait() // a second source with the same name must see the first one's copy
 		} else {
 			names[name] = true
 		}
@@ -114,28 +114,29 @@ func (c *copier) copyAll(sources []item, target item) error {
 	}
 	_ = c.workers.Wait() // workers report their own failures
 	for _, pair := range c.directories {
-		c.report(c.finishFolder(pair[0], pair[1]))
+		c.report(c.finishDir(pair[0], pair[1]))
 	}
 	return nil
 }
 
-// copy starts copying source, whose directories from the top down are above.
-func (c *copier) copy(source, target item, above []item) error {
+// copy copies a directory, or starts a worker that copies a file. The ancestors are the source directories
+// above source, from the top down.
+func (c *copier) copy(source, target item, ancestors []item) error {
 	switch {
 	case c.ctx.Err() != nil:
 		return nil
 	case source.isDir():
-		return c.copyFolder(source, target, above)
+		return c.copyDir(source, target, ancestors)
 	case source.info.Mode()&fs.ModeSymlink != 0:
-		return source.fail(errNotFound) // the link leads nowhere
-	case isStream(source) && above != nil:
-		return source.fail(sentence("Is not a regular file"))
+		return source.fail(errNotFound) // a dangling symbolic link
+	case isStream(source) && ancestors != nil:
+		return source.fail(shellError("Is not a regular file"))
 	case target.isDir():
 		return target.fail(errIsDir)
 	case target.info != nil && !c.opts.Overwrite:
 		return target.fail(errExists)
 	case source.fs == target.fs && source.path == target.path && (c.move || !c.opts.Atomic):
-		return sentence(fmt.Sprintf("`%s' to `%s': are identical", source.shown, target.shown))
+		return shellError(fmt.Sprintf("`%s' to `%s': are identical", source.shown, target.shown))
 	}
 	c.workers.Go(func() error {
 		c.report(c.copyFile(source, target))
@@ -144,16 +145,17 @@ func (c *copier) copy(source, target item, above []item) error {
 	return nil
 }
 
-func (c *copier) copyFolder(source, target item, above []item) error {
+func (c *copier) copyDir(source, target item, ancestors []item) error {
 	switch {
 	case isLink(target.info):
-		return target.fail(sentence("Is a symbolic link, which may lead outside the target; remove it, or copy to where it points"))
+		return target.fail(shellError("Is a symbolic link, which may lead outside the target; " +
+			"remove it, or copy to where it points"))
 	case target.info != nil && !target.isDir():
 		return target.fail(errNotDir)
 	case isLink(source.info) && c.move:
-		return source.fail(sentence("Is a symbolic link to a directory; move the directory itself"))
-	case isLink(source.info) && slices.ContainsFunc(above, source.sameLocalFile):
-		return source.fail(sentence("Is a symbolic link to a directory that holds it"))
+		return source.fail(shellError("Is a symbolic link to a directory; move the directory itself"))
+	case isLink(source.info) && slices.ContainsFunc(ancestors, source.sameLocalFile):
+		return source.fail(shellError("Is a symbolic link to a directory that holds it"))
 	}
 	fresh := target.info == nil
 	if fresh {
@@ -161,7 +163,7 @@ func (c *copier) copyFolder(source, target item, above []item) error {
 			return target.fail(err)
 		}
 	}
-	above = append(slices.Clip(above), source)
+	ancestors = append(slices.Clip(ancestors), source)
 	for entry, err := range source.entries() {
 		if err != nil {
 			return err
@@ -171,7 +173,7 @@ func (c *copier) copyFolder(source, target item, above []item) error {
 			to, err = to.stat()
 		}
 		if err == nil {
-			err = c.copy(entry, to, above)
+			err = c.copy(entry, to, ancestors)
 		}
 		c.report(err)
 	}
@@ -188,7 +190,7 @@ func (it item) sameLocalFile(other item) bool {
 }
 
 func (c *copier) copyFile(source, target item) error {
-	err := target.write(c.opts, func(w io.Writer) error { return c.pour(w, target, source, c.bar) })
+	err := target.write(c.opts, func(w io.Writer) error { return c.copyFrom(w, target, source, c.bar) })
 	if err == nil {
 		err = c.copyAttributes(source, target)
 	}
@@ -200,7 +202,7 @@ func (c *copier) copyFile(source, target item) error {
 
 func (c *copier) copyInput(target item) error {
 	if target.isDir() {
-		return target.fail(sentence("Is a directory; name the file that standard input is to become"))
+		return target.fail(shellError("Is a directory; name the file that standard input is to become"))
 	}
 	if err := checkTarget(target, 1, c.opts.Overwrite); err != nil {
 		return err
@@ -208,10 +210,12 @@ func (c *copier) copyInput(target item) error {
 	c.bar = c.startProgress(nil)
 	defer c.bar.stop()
 	c.opts.Perm = c.filePerm() // standard input has no permissions for -p to keep
-	return target.write(c.opts, func(w io.Writer) error { return c.pourInput(w, target, c.bar) })
+	return target.write(c.opts, func(w io.Writer) error { return c.copyStdin(w, target, c.bar) })
 }
 
-func (c *copier) finishFolder(source, target item) error {
+// finishDir runs after all files are copied. It gives a copied directory its source's attributes and, for a
+// move with no failures, removes the source.
+func (c *copier) finishDir(source, target item) error {
 	if c.ctx.Err() != nil {
 		return nil
 	}
@@ -226,10 +230,10 @@ func (c *copier) copyAttributes(source, target item) (err error) {
 	if strings.Contains(c.preserve, "t") {
 		err = target.fs.Chtimes(target.path, from.AccessTime(), from.ModTime())
 	}
-	// The group comes before the permissions, so that they never apply to the wrong one.
+	// Set the group before the permissions, so that the group permissions never apply to the wrong group.
 	if err == nil && strings.Contains(c.preserve, "o") {
 		err = target.fs.Chown(target.path, from.Owner(), from.Group())
-		// As with cp -p, a local file stays the caller's if it cannot be given away.
+		// As with cp -p, failing to change a local file's owner is not an error.
 		if _, local := target.fs.(localFS); local {
 			err = nil
 		}

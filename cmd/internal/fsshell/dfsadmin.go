@@ -45,9 +45,11 @@ func dfsadmin(s *session, operands []string) error {
 
 func (s *session) printReport(nodes []*fspb.DatanodeReport) {
 	total := spaceOf(nodes)
+	present := total.Used + total.Available
 	s.printf("Configured Capacity: %s\nPresent Capacity: %s\nDFS Remaining: %s\nDFS Used: %s\nDFS Used%%: %.2f%%\n",
-		bothWays(total.Size), bothWays(total.Used+total.Available), bothWays(total.Available), bothWays(total.Used),
-		percent(total.Used, total.Used+total.Available))
+		exactAndHumanSize(total.Size), exactAndHumanSize(present),
+		exactAndHumanSize(total.Available), exactAndHumanSize(total.Used),
+		percent(total.Used, present))
 	s.printf("\n%s\n", strings.Repeat("-", 49))
 
 	slices.SortFunc(nodes, func(a, b *fspb.DatanodeReport) int {
@@ -79,10 +81,12 @@ func (s *session) printDatanode(report *fspb.DatanodeReport) {
 	if ms := report.GetLastContactMs(); ms != 0 {
 		contact = time.UnixMilli(ms).Format(time.UnixDate)
 	}
-	s.printf("Name: %s (%s)\nHostname: %[2]s\nRack: %s\n", node.GetAddr(), s.safe(node.GetName()), s.safe(node.GetRack()))
+	s.printf("Name: %s (%s)\nHostname: %[2]s\nRack: %s\n",
+		node.GetAddr(), s.printable(node.GetName()), s.printable(node.GetRack()))
 	s.printf("Decommission Status : %s\n", decommissionStatus(report))
 	s.printf("Configured Capacity: %s\nDFS Used: %s\nDFS Remaining: %s\nDFS Used%%: %.2f%%\n",
-		bothWays(usage.GetCapacity()), bothWays(usage.GetUsed()), bothWays(usage.GetAvailable()), percent(usage.GetUsed(), usage.GetCapacity()))
+		exactAndHumanSize(usage.GetCapacity()), exactAndHumanSize(usage.GetUsed()), exactAndHumanSize(usage.GetAvailable()),
+		percent(usage.GetUsed(), usage.GetCapacity()))
 	s.printf("Failed Volumes: %d\nXceivers: %d\nLast contact: %s\nNum of Blocks: %d\n\n",
 		usage.GetFailedFolders(), usage.GetTransfers(), contact, usage.GetReplicas())
 }
@@ -97,8 +101,8 @@ func decommissionStatus(report *fspb.DatanodeReport) string {
 	return "Normal"
 }
 
-// bothWays writes a size as "1536 (1.5 KB)".
-func bothWays(n int64) string {
+// exactAndHumanSize formats a size as "1536 (1.5 KB)".
+func exactAndHumanSize(n int64) string {
 	human := humanSize(n)
 	if n < 1024 {
 		human += " "

@@ -14,9 +14,10 @@ func touchz(s *session, operands []string) error {
 		case it.info == nil:
 			return s.createEmpty(it)
 		case it.info.Size() != 0:
-			return sentence("Not a zero-length file")
+			return shellError("Not a zero-length file")
 		}
-		// Replacing it would destroy what a writer has sent but not yet recorded.
+		// Only update the times. The file may look empty while a writer has sent bytes that the namenode has
+		// not recorded yet, and replacing it would destroy them.
 		now := time.Now()
 		return it.fs.Chtimes(it.path, now, now)
 	})
@@ -81,7 +82,7 @@ func truncate(s *session, operands []string) error {
 		if err := it.fs.Truncate(it.path, length); err != nil {
 			return err
 		}
-		s.printf("Truncated %s to length: %d\n", s.safe(it.shown), length)
+		s.printf("Truncated %s to length: %d\n", s.printable(it.shown), length)
 		return nil
 	})
 	return nil
@@ -90,7 +91,7 @@ func truncate(s *session, operands []string) error {
 func concat(s *session, operands []string) error {
 	const form = " <target path> <src path> <src path> ..."
 	if len(operands) == 0 {
-		return sentence("Target path not specified." + form)
+		return shellError("Target path not specified." + form)
 	}
 	var files []item
 	for _, operand := range operands {
@@ -104,19 +105,19 @@ func concat(s *session, operands []string) error {
 		files = append(files, items...)
 	}
 	if len(files) < 3 {
-		return sentence("The number of source paths is less than 2." + form)
+		return shellError("The number of source paths is less than 2." + form)
 	}
 	target := files[0]
 	paths := make([]string, len(files))
 	for i, f := range files {
 		switch paths[i] = f.path; {
 		case f.fs != target.fs:
-			return f.fail(sentence("Does not match target filesystem"))
+			return f.fail(shellError("Does not match target filesystem"))
 		case f.info != nil && !f.isDir():
 		case i == 0:
-			return sentence(fmt.Sprintf("Target path %s does not exist or is not file.", f.uri()))
+			return shellError(fmt.Sprintf("Target path %s does not exist or is not file.", f.uri()))
 		default:
-			return sentence(f.uri() + " does not exist or is not file.")
+			return shellError(f.uri() + " does not exist or is not file.")
 		}
 	}
 	r, err := target.inCluster()

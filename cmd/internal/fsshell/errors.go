@@ -10,17 +10,18 @@ import (
 	"github.com/tusk/tusk/internal/base/errcode"
 )
 
-// A sentence is an error in Hadoop's words, which scripts look for.
-type sentence string
+// A shellError is an error message that is printed as it is. Many use Hadoop's exact wording, which scripts
+// match.
+type shellError string
 
-func (e sentence) Error() string { return string(e) }
+func (e shellError) Error() string { return string(e) }
 
 const (
-	errNotFound sentence = "No such file or directory"
-	errExists   sentence = "File exists"
-	errIsDir    sentence = "Is a directory"
-	errNotDir   sentence = "Is not a directory"
-	errNotEmpty sentence = "Directory is not empty"
+	errNotFound shellError = "No such file or directory"
+	errExists   shellError = "File exists"
+	errIsDir    shellError = "Is a directory"
+	errNotDir   shellError = "Is not a directory"
+	errNotEmpty shellError = "Directory is not empty"
 )
 
 // A pathError is a failure on a path, which is spelled as the user gave it.
@@ -33,7 +34,7 @@ func (e *pathError) Error() string { return fmt.Sprintf("`%s': %s", e.shown, rea
 
 func (e *pathError) Unwrap() error { return e.err }
 
-// fail says that err, if it is not nil, happened to the item.
+// fail wraps err in a pathError for the item, unless err is nil or already names a path.
 func (it item) fail(err error) error {
 	if _, named := errors.AsType[*pathError](err); named || err == nil {
 		return err
@@ -41,7 +42,7 @@ func (it item) fail(err error) error {
 	return &pathError{it.shown, err}
 }
 
-// A fatalError ends a verb, since every path would meet it.
+// A fatalError ends the whole verb, because every remaining path would fail the same way.
 type fatalError struct{ error }
 
 func (e fatalError) Unwrap() error { return e.error }
@@ -52,19 +53,22 @@ func isFatal(err error) bool {
 	return fatal || misused || errors.Is(err, errcode.Unavailable) || errors.Is(err, errcode.Unauthenticated)
 }
 
-// errorLine returns what follows the verb's name on an error line.
+// errorLine returns the text of err's error line, which is printed after the verb's name.
 func errorLine(err error) string {
 	if fatal, ok := errors.AsType[fatalError](err); ok {
 		return fatal.Error()
 	}
-	// These are not about the path at hand, or name their own.
-	if e, ok := errors.AsType[*errcode.Error](err); ok && (isFatal(e) || e.Kind == errcode.Permission || e.Kind == errcode.NameQuota || e.Kind == errcode.SpaceQuota) {
-		return e.Message
+	// Print these errors without the operand's path: they are not about that path, or they name their own.
+	if e, ok := errors.AsType[*errcode.Error](err); ok {
+		namesItsPath := e.Kind == errcode.Permission || e.Kind == errcode.NameQuota || e.Kind == errcode.SpaceQuota
+		if isFatal(e) || namesItsPath {
+			return e.Message
+		}
 	}
 	return err.Error()
 }
 
-// reason returns the cause of err without the call and path that it names.
+// reason returns the cause of err without its operation and path, in Hadoop's wording if there is one.
 func reason(err error) string {
 	op := ""
 	if e, ok := errors.AsType[*fs.PathError](err); ok {
@@ -74,7 +78,7 @@ func reason(err error) string {
 	}
 	switch {
 	case op == "read" || op == "write":
-		// The file was there a moment ago, so the message has more to say.
+		// Keep the original message. The file was opened, so "No such file" would hide what happened to it.
 	case errors.Is(err, fs.ErrNotExist):
 		err = errNotFound
 	case errors.Is(err, errcode.NotEmpty), errors.Is(err, syscall.ENOTEMPTY):
@@ -86,7 +90,7 @@ func reason(err error) string {
 	case errors.Is(err, errcode.NotDirectory), errors.Is(err, syscall.ENOTDIR):
 		err = errNotDir
 	case errors.Is(err, syscall.EACCES):
-		err = sentence("Permission denied")
+		err = shellError("Permission denied")
 	}
 	return err.Error()
 }

@@ -9,10 +9,10 @@ import (
 	"github.com/tusk/tusk/client"
 )
 
-// A filesystem is a cluster or the local disk. Its methods do as those of
-// client.Client, on absolute, clean paths.
+// A filesystem is a cluster or the local disk. Its methods behave like those of client.Client, and take
+// absolute, clean paths.
 type filesystem interface {
-	// URI returns what goes before a path to name it in full.
+	// URI returns the prefix that turns a path into a full URI, such as hdfs://host:port.
 	URI() string
 	Abs(path string) (string, error)
 
@@ -32,8 +32,9 @@ type filesystem interface {
 	Move(from, to string) error
 	Remove(path string) error
 	RemoveAll(path string) error
-	// Discard tries to remove a half-written file, even after an interrupt. It leaves a file that is not the one
-	// described by made, because another writer has then replaced it. If made is nil, any file is removed.
+	// Discard tries to remove a half-written file, even after an interrupt. It does nothing if the file at
+	// path is not the one that made describes, because another writer has then replaced it. If made is nil,
+	// any file at path is removed.
 	Discard(path string, made info)
 
 	Chmod(path string, mode fs.FileMode) error
@@ -41,7 +42,7 @@ type filesystem interface {
 	Chtimes(path string, atime, mtime time.Time) error
 }
 
-// An info is what the shell shows of a file.
+// An info is a file's metadata, as the shell displays it.
 type info interface {
 	fs.FileInfo
 	Owner() string
@@ -51,18 +52,18 @@ type info interface {
 	BlockSize() int64
 }
 
-// A writer is closed to keep what was written, or else aborted.
+// A writer writes one file. Close keeps what was written, and Abort abandons it.
 type writer interface {
 	io.WriteCloser
 	Abort()
 }
 
-// space is a file system's room, in bytes.
+// space is a file system's capacity and usage, in bytes.
 type space struct {
 	Size      int64 `json:"size"`
 	Used      int64 `json:"used"`
 	Available int64 `json:"available"`
-	// Retained is what deleted files hold while they can be undeleted. Like a quota, it counts every replica that
-	// they ask for, so on a cluster with fewer datanodes than that it can exceed Used.
+	// Retained is the space held by deleted files that can still be undeleted. Like a space quota, it counts
+	// the full replication factor, so on a cluster with fewer datanodes than that it can exceed Used.
 	Retained int64 `json:"retained"`
 }

@@ -7,7 +7,8 @@ import (
 	"github.com/tusk/tusk/internal/hdfs/glob"
 )
 
-// A step is one term of find's expression. The first to return false ends it.
+// A step is one term of find's expression. For each file, evaluation stops at the first step that returns
+// false.
 type step func(item) bool
 
 func find(s *session, operands []string) error {
@@ -19,7 +20,7 @@ func find(s *session, operands []string) error {
 	if err != nil {
 		return err
 	}
-	for _, top := range s.matches(orHere(operands[:n])) {
+	for _, top := range s.matches(orCurrentDir(operands[:n])) {
 		s.visit(top, true, func(it item) error {
 			for _, step := range steps {
 				if !step(it) {
@@ -35,7 +36,7 @@ func find(s *session, operands []string) error {
 func (s *session) parseFind(words []string) ([]step, error) {
 	printer := func(end string) step {
 		return func(it item) bool {
-			s.printf("%s%s", s.safe(it.shown), end)
+			s.printf("%s%s", s.printable(it.shown), end)
 			return true
 		}
 	}
@@ -62,7 +63,7 @@ func (s *session) parseFind(words []string) ([]step, error) {
 			}
 			steps = append(steps, func(it item) bool { return match(fold(it.info.Name())) })
 		default:
-			return nil, sentence("Unexpected argument: " + word)
+			return nil, shellError("Unexpected argument: " + word)
 		}
 	}
 	if !prints {

@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-// size formats a number of bytes, for people if -h was given.
+// size formats a number of bytes, in human-readable form if -h was given.
 func (s *session) size(n int64) string {
 	if s.has("-h") {
 		return humanSize(n)
@@ -59,8 +59,8 @@ func octal(mode fs.FileMode) string {
 	return fmt.Sprintf("%o", mode.Perm())
 }
 
-// printTable prints rows in columns two spaces apart. The columns named in right
-// are aligned to the right.
+// printTable prints rows in columns two spaces apart. The columns whose indexes are in right are
+// right-aligned.
 func (s *session) printTable(rows [][]string, right ...int) {
 	widths := map[int]int{}
 	for _, row := range rows {
@@ -81,7 +81,7 @@ func (s *session) printTable(rows [][]string, right ...int) {
 	}
 }
 
-// A jsonList prints an array as its elements come, one a line.
+// A jsonList prints a JSON array incrementally, with one element on each line.
 type jsonList[T any] struct {
 	s     *session
 	count int

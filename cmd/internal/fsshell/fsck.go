@@ -25,7 +25,7 @@ type fsckJSON struct {
 	Path    string `json:"path"`
 	Healthy bool   `json:"healthy"`
 	fsck.Totals
-	// Details has the files with a problem, or with -files, all of them.
+	// Details lists the files that have a problem or, with -files, all files.
 	Details []fsck.File `json:"details"`
 }
 
@@ -67,7 +67,7 @@ func fsckVerb(s *session, operands []string) error {
 	if s.ctx.Err() != nil {
 		return nil
 	}
-	report.Healthy = report.Sound() && !s.failed
+	report.Healthy = report.OK() && !s.failed
 	if s.has("--json") {
 		err = output.JSON(s.out, report)
 	} else {
@@ -80,26 +80,27 @@ func fsckVerb(s *session, operands []string) error {
 }
 
 func (s *session) printFileHealth(f fsck.File) {
-	name := s.safe(f.Path)
+	name := s.printable(f.Path)
 	if s.has("-files") {
 		state := "OK"
-		if !f.Sound() {
+		if !f.OK() {
 			state = "NOT OK"
 		}
 		if f.Open {
 			state = "OPENFORWRITE: " + state
 		}
-		s.printf("%s %d bytes, replicated: replication=%d, %d block(s):  %s\n", name, f.Size, f.Replication, len(f.Blocks), state)
+		s.printf("%s %d bytes, replicated: replication=%d, %d block(s):  %s\n",
+			name, f.Size, f.Replication, len(f.Blocks), state)
 	}
 	for i, b := range f.Blocks {
 		if problem := b.Problem(); problem != "" {
-			s.printf("%s: %s\n", name, s.safe(problem))
+			s.printf("%s: %s\n", name, s.printable(problem))
 		}
-		if len(b.Replaced) > 0 {
-			s.printf("%s: %s failed verification on %s\n", name, b.Name, s.safe(strings.Join(b.Replaced, ", ")))
+		if len(b.FailedVerification) > 0 {
+			s.printf("%s: %s failed verification on %s\n", name, b.Name, s.printable(strings.Join(b.FailedVerification, ", ")))
 		}
 		if s.has("-files") && s.has("-blocks") {
-			s.printf("%d. %s len=%d Live_repl=%d%s\n", i, b.Name, b.Size, b.Live, s.safe(s.locations(b)))
+			s.printf("%d. %s len=%d Live_repl=%d%s\n", i, b.Name, b.Size, b.Live, s.printable(s.locations(b)))
 		}
 	}
 }
@@ -124,7 +125,7 @@ func (s *session) printHealth(r fsckJSON) {
 	switch {
 	case r.Missing+r.Corrupt+r.Stuck > 0:
 		status = "CORRUPT"
-	case !r.Sound():
+	case !r.OK():
 		status = "DEGRADED"
 	case !r.Healthy:
 		status = "PARTLY CHECKED"
@@ -150,5 +151,5 @@ func (s *session) printHealth(r fsckJSON) {
 	} {
 		s.printf(" %s:\t%d%s\n", line.label, line.n, line.unit)
 	}
-	s.printf("\nThe filesystem under path '%s' is %s\n", s.safe(r.Path), status)
+	s.printf("\nThe filesystem under path '%s' is %s\n", s.printable(r.Path), status)
 }

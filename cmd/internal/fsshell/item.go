@@ -17,21 +17,21 @@ import (
 	"github.com/tusk/tusk/internal/hdfs/glob"
 )
 
-// An item is a path that an operand stands for.
+// An item is a path that an operand names, matches or contains, like Hadoop's PathData.
 type item struct {
 	fs    filesystem
 	path  string // absolute and clean
-	shown string // in the form the user gave: a URI, absolute or relative
-	info  info   // nil if nothing is there
-	named bool   // an operand names this very path, not a pattern or a directory above
+	shown string // for display, in the user's form: a URI, absolute or relative
+	info  info   // nil if the path does not exist
+	named bool   // an operand names this exact path, not a pattern or an ancestor
 }
 
 func (it item) isDir() bool { return it.info != nil && it.info.IsDir() }
 
-// uri returns the item's full name.
+// uri returns the item's path as a full URI.
 func (it item) uri() string { return it.fs.URI() + it.path }
 
-// child returns the entry of a directory, without its info.
+// child returns the item for a name in this directory, without looking up its info.
 func (it item) child(name string) item {
 	return item{fs: it.fs, path: path.Join(it.path, name), shown: joinShown(it.shown, name)}
 }
@@ -44,7 +44,7 @@ func joinShown(dir, name string) string {
 	return strings.TrimSuffix(dir, p) + path.Join(p, name)
 }
 
-// stat fills in the item's info. It is no error if nothing is there.
+// stat returns the item with its info filled in. A path that does not exist gives a nil info, not an error.
 func (it item) stat() (item, error) { return it.with(it.fs.Stat(it.path)) }
 
 func (it item) with(info info, err error) (item, error) {
@@ -58,7 +58,7 @@ func (it item) with(info info, err error) (item, error) {
 	return it, nil
 }
 
-// entries yields a directory's entries in order of name. An error ends it.
+// entries yields a directory's entries in order of name. An error ends the sequence.
 func (it item) entries() iter.Seq2[item, error] {
 	return func(yield func(item, error) bool) {
 		for info, err := range it.fs.List(it.path) {
@@ -74,7 +74,7 @@ func (it item) entries() iter.Seq2[item, error] {
 	}
 }
 
-// needParent fails, in Hadoop's words, unless the item's directory exists.
+// needParent fails, with Hadoop's message, unless the item's parent directory exists.
 func (it item) needParent() error {
 	parent, err := item{fs: it.fs, path: path.Dir(it.path), shown: it.shown}.stat()
 	if err == nil && (parent.info == nil || strings.HasSuffix(it.shown, "/")) {
@@ -83,7 +83,7 @@ func (it item) needParent() error {
 	return err
 }
 
-// locate parses an operand, without looking at the path.
+// locate resolves an operand to a file system and an absolute path, without checking that the path exists.
 func (s *session) locate(operand string) (item, error) {
 	if operand == "" {
 		return item{}, usagef("Can not create a Path from an empty string")
@@ -104,14 +104,14 @@ func (s *session) locate(operand string) (item, error) {
 		}
 		it.fs = c
 	default:
-		return it, sentence(fmt.Sprintf("No FileSystem for scheme %q", scheme))
+		return it, shellError(fmt.Sprintf("No FileSystem for scheme %q", scheme))
 	}
 	var err error
 	it.path, err = it.fs.Abs(p)
 	return it, it.fail(err)
 }
 
-func (s *session) cluster(authority string) (*remote, error) {
+func (s *session) cluster(authority string) (*clusterFS, error) {
 	if c, ok := s.clusters[authority]; ok {
 		return c, nil
 	}
@@ -121,14 +121,14 @@ func (s *session) cluster(authority string) (*remote, error) {
 	}
 	for _, c := range s.clusters {
 		if slices.Equal(c.config.Namenodes, cfg.Namenodes) {
-			return c, nil // a second spelling, so that a move between the two works
+			return c, nil // another name for a known cluster; share it, so that mv works between the names
 		}
 	}
 	files, err := client.New(cfg)
 	if err != nil {
 		return nil, fatalError{err}
 	}
-	s.clusters[authority] = &remote{ctx: s.ctx, config: cfg, files: files}
+	s.clusters[authority] = &clusterFS{ctx: s.ctx, config: cfg, files: files}
 	return s.clusters[authority], nil
 }
 
@@ -141,7 +141,7 @@ func (s *session) exact(operand string) (item, error) {
 	return it.stat()
 }
 
-// localItem is like exact, for an operand that is local unless it is a URI.
+// localItem is like exact, but treats an operand that is not a URI as a local path.
 func (s *session) localItem(operand string) (item, error) {
 	if scheme, _, _ := config.SplitURI(operand); scheme != "" || operand == "" {
 		return s.exact(operand)
@@ -154,8 +154,8 @@ func (s *session) localItem(operand string) (item, error) {
 	return it.stat()
 }
 
-// expand returns the items that a pattern matches. An operand without wildcards
-// gives one item, whether or not anything is there.
+// expand returns the items that a glob pattern matches. An operand that is not a pattern gives one item,
+// whether or not the path exists.
 func (s *session) expand(operand string) ([]item, error) {
 	pattern, err := s.locate(operand)
 	if err != nil {
@@ -168,13 +168,13 @@ func (s *session) expand(operand string) ([]item, error) {
 	matches, err := glob.Expand(glob.Tree[info]{Stat: pattern.fs.Stat, List: pattern.fs.List}, pattern.path)
 	items := make([]item, len(matches))
 	for i, m := range matches {
-		items[i] = item{fs: pattern.fs, path: m.Path, shown: pattern.respell(m.Path), info: m.Info}
+		items[i] = item{fs: pattern.fs, path: m.Path, shown: pattern.displayPath(m.Path), info: m.Info}
 	}
 	return items, err
 }
 
-// respell writes a match in the form that its pattern was given in.
-func (it item) respell(match string) string {
+// displayPath returns the path of a match in the same form as the item's pattern: URI, absolute or relative.
+func (it item) displayPath(match string) string {
 	scheme, _, p := config.SplitURI(it.shown)
 	if scheme != "" {
 		return strings.TrimSuffix(it.shown, p) + match
@@ -185,7 +185,8 @@ func (it item) respell(match string) string {
 	return match
 }
 
-// matches returns what the operands match, and reports each that matches nothing.
+// matches returns the items that the operands match, and reports an error for each operand that matches
+// nothing.
 func (s *session) matches(operands []string) []item {
 	var all []item
 	for _, operand := range operands {
@@ -203,14 +204,14 @@ func (s *session) matches(operands []string) []item {
 	return all
 }
 
-// each calls do for all that the operands match, and reports its failures.
+// each calls do for each item that the operands match, and reports the errors that do returns.
 func (s *session) each(operands []string, do func(item) error) {
 	for _, it := range s.matches(operands) {
 		s.visit(it, false, do)
 	}
 }
 
-// eachOrNew is like each, but also calls do for a path where nothing is yet.
+// eachOrNew is like each, but also calls do for a path that does not exist yet.
 func (s *session) eachOrNew(operands []string, do func(item) error) {
 	for _, operand := range operands {
 		if s.ctx.Err() != nil {
@@ -229,13 +230,14 @@ func (s *session) eachOrNew(operands []string, do func(item) error) {
 	}
 }
 
-// visit calls do for it and, if deep, for all below it, parents first.
-func (s *session) visit(it item, deep bool, do func(item) error) {
+// visit calls do for the item and reports its error. If recursive is set, it then visits everything below the
+// item, without following symbolic links.
+func (s *session) visit(it item, recursive bool, do func(item) error) {
 	if s.ctx.Err() != nil {
 		return
 	}
 	s.report(it.fail(do(it)))
-	if !deep || !it.isDir() {
+	if !recursive || !it.isDir() {
 		return
 	}
 	for child, err := range it.entries() {
@@ -245,8 +247,8 @@ func (s *session) visit(it item, deep bool, do func(item) error) {
 	}
 }
 
-// orHere gives the operands of a verb that defaults to the user's directory.
-func orHere(operands []string) []string {
+// orCurrentDir returns the operands, or "." if there are none.
+func orCurrentDir(operands []string) []string {
 	if len(operands) == 0 {
 		return []string{"."}
 	}

@@ -38,12 +38,13 @@ func (localFS) Append(path string) (writer, error) {
 	return localWriter{File: f}, err
 }
 
-// createAtomic starts a temporary file, under a name of its own, that becomes path when it is closed.
+// createAtomic creates a temporary file with a unique name, which Close renames to path.
 func createAtomic(path string, perm fs.FileMode) (writer, error) {
 	old, replacing := regularFile(path)
 	initial := perm
 	if replacing {
-		// Whoever opens the file now can read all that is written later, so it starts closed to everyone.
+		// Start with no permissions: anyone who opened the file now could read everything written to it
+		// later.
 		initial = 0
 	}
 	temp := filepath.Join(filepath.Dir(path), "."+rand.Text()+fspath.CopyingSuffix)
@@ -61,17 +62,18 @@ func createAtomic(path string, perm fs.FileMode) (writer, error) {
 	return w, nil
 }
 
-// regularFile follows a symbolic link, because readers of the name did so too.
+// regularFile returns the info of path if it is a regular file. It follows a symbolic link, because the
+// target's permissions are the ones that protected the data at that name.
 func regularFile(path string) (_ fs.FileInfo, ok bool) {
 	info, err := os.Stat(path)
 	return info, err == nil && info.Mode().IsRegular()
 }
 
-// A localWriter renames its file to final, if that is set, when it is closed.
+// A localWriter writes a local file. If final is set, the file is temporary, and Close renames it to final.
 type localWriter struct {
 	*os.File
 	final string
-	perm  fs.FileMode // the most that final may allow
+	perm  fs.FileMode // the widest permissions that final may have
 }
 
 func (w localWriter) Close() error {
@@ -100,21 +102,22 @@ func (w localWriter) Abort() {
 	}
 }
 
-// inheritAccess gives the temporary file the owner, group and ACL of the file that it will replace, and no permission
-// that the old file withheld. If the group or the ACL cannot be kept, only the owner has access, because the same
-// permission bits would then admit other people.
+// inheritAccess gives the temporary file the owner, group and ACL of the file that it will replace, and no
+// permission that the old file lacked. If the group or the ACL cannot be kept, only the owner gets access,
+// because the same permission bits would then admit different users.
 func (w localWriter) inheritAccess(old fs.FileInfo) error {
-	// A file system with no permissions of its own, such as FAT, refuses every change, so only the outcome is checked.
+	// A file system without permissions, such as FAT, rejects every change. So ignore these errors, and check
+	// the resulting mode instead.
 	_ = w.Chmod(0)
 	perm, ids := w.perm&old.Mode().Perm(), old.Sys().(*syscall.Stat_t)
 	if w.Chown(-1, int(ids.Gid)) != nil || w.copyACL() != nil {
 		perm &= 0o700
 	}
 	_ = w.Chmod(perm)
-	_ = w.Chown(int(ids.Uid), -1) // only root can give a file away
+	_ = w.Chown(int(ids.Uid), -1) // only root can change the owner
 	now, err := w.Stat()
 	if err == nil && now.Mode().Perm()&^old.Mode().Perm() != 0 {
-		return sentence("Cannot be replaced without giving more users access to it; remove it first")
+		return shellError("Cannot be replaced without giving more users access to it; remove it first")
 	}
 	return err
 }

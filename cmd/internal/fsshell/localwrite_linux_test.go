@@ -44,7 +44,7 @@ func TestAReplacedLocalFileKeepsItsOwnerAndGroup(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "f")
 	makeFile(t, path, 0o640)
 	uid, gid := 1234, 5678
-	if os.Getuid() != 0 { // then only the user's own groups can be tried
+	if os.Getuid() != 0 { // without root, only the user's own groups can be tested
 		groups, err := os.Getgroups()
 		must(t, err)
 		uid, gid = os.Getuid(), append([]int{os.Getgid()}, groups...)[len(groups)]

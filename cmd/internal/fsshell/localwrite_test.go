@@ -90,7 +90,7 @@ func TestTwoLocalWritesOfOneNameBothSucceed(t *testing.T) {
 func TestAFailedDirectWriteRemovesOnlyItsOwnFile(t *testing.T) {
 	dir, failure := t.TempDir(), errors.New("the source failed")
 	write := func(name string, meanwhile func(path string)) string {
-		it := item{fs: localFS{}, path: filepath.Join(dir, name)} // as if nothing had been there a moment ago
+		it := item{fs: localFS{}, path: filepath.Join(dir, name)} // no info, as if the file appeared after the stat
 		err := it.write(client.CreateOptions{Perm: 0o644, Overwrite: true}, func(w io.Writer) error {
 			_, _ = io.WriteString(w, "part")
 			meanwhile(it.path)

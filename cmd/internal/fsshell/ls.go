@@ -12,7 +12,7 @@ import (
 
 func ls(s *session, operands []string) error {
 	l := &lister{session: s, json: jsonList[fileJSON]{s: s}, copiesWidth: 3, sizeWidth: 10}
-	s.each(orHere(operands), func(it item) error {
+	s.each(orCurrentDir(operands), func(it item) error {
 		if it.isDir() && !s.has("-d") {
 			return l.directory(it)
 		}
@@ -25,7 +25,8 @@ func ls(s *session, operands []string) error {
 	return nil
 }
 
-// A lister prints rows whose columns only ever widen.
+// A lister prints the rows of ls. As in Hadoop, a column's width grows to fit the entries seen so far, and
+// never shrinks.
 type lister struct {
 	*session
 	json jsonList[fileJSON]
@@ -85,7 +86,7 @@ func (l *lister) widen(it item) {
 }
 
 func (l *lister) row(it item) error {
-	name := l.safe(it.shown)
+	name := l.printable(it.shown)
 	if l.has("-q") {
 		name = output.Printable(name)
 	}
@@ -101,7 +102,7 @@ func (l *lister) row(it item) error {
 		kind, copies = "d", "-"
 	}
 	l.printf("%s%s %*s %-*s %-*s %*s %s %s\n", kind, permissions(it.info.Mode()), l.copiesWidth, copies,
-		l.ownerWidth, l.safe(it.info.Owner()), l.groupWidth, l.safe(it.info.Group()),
+		l.ownerWidth, l.printable(it.info.Owner()), l.groupWidth, l.printable(it.info.Group()),
 		l.sizeWidth, l.size(it.info.Size()), l.time(it).Format("2006-01-02 15:04"), name)
 	return nil
 }

@@ -13,7 +13,7 @@ var (
 	modeClause = regexp.MustCompile(`^([ugoa]*)([-+=])([rwxXt]*)$`)
 )
 
-// parseMode reads chmod's MODE, and returns the change that it makes.
+// parseMode parses chmod's octal or symbolic MODE, and returns a function that applies it to a file's mode.
 func parseMode(spec string) (edit func(fs.FileMode) fs.FileMode, ok bool) {
 	if m := octalMode.FindStringSubmatch(spec); m != nil {
 		bits, _ := strconv.ParseUint(m[2], 8, 32)
@@ -48,8 +48,7 @@ func parseMode(spec string) (edit func(fs.FileMode) fs.FileMode, ok bool) {
 	}, true
 }
 
-// modeMask returns the bits that belong to the classes named. The sticky bit
-// goes with others.
+// modeMask returns the mode bits of the classes in who (u, g, o or a). The sticky bit belongs to class o.
 func modeMask(who string) (mask fs.FileMode) {
 	const others = 0o007 | fs.ModeSticky
 	for _, class := range cmp.Or(who, "a") {
@@ -68,8 +67,8 @@ func modeBits(letters string, old fs.FileMode) (bits fs.FileMode) {
 	return bits
 }
 
-// parseUmask reads fs.permissions.umask-mode: octal bits to clear, or symbolic
-// ones to allow.
+// parseUmask parses fs.permissions.umask-mode, which is either the octal bits to clear or the symbolic
+// permissions to allow.
 func parseUmask(spec string) (fs.FileMode, error) {
 	if bits, err := strconv.ParseUint(cmp.Or(spec, "022"), 8, 9); err == nil {
 		return fs.FileMode(bits), nil

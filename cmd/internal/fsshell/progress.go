@@ -12,19 +12,20 @@ import (
 )
 
 const (
-	// progressDelay keeps a short copy from flashing a bar.
+	// progressDelay is how long a copy runs before its bar appears, so that a short copy shows none.
 	progressDelay = 500 * time.Millisecond
 	barWidth      = 30
 )
 
-// A progress draws a bar on a terminal. A nil one draws nothing.
+// A progress draws a copy's progress bar on a terminal. A nil *progress draws nothing.
 type progress struct {
 	done   atomic.Int64
 	cancel context.CancelFunc
 	drawer sync.WaitGroup
 }
 
-// startProgress returns a bar for copying sources; with none, the total is unknown.
+// startProgress starts a progress bar for copying sources, or returns nil if standard error is not a
+// terminal. With no sources, the total size is unknown.
 func (s *session) startProgress(sources []item) *progress {
 	if !isTerminal(s.stderr) {
 		return nil

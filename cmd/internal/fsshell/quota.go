@@ -56,9 +56,9 @@ func (s *session) setQuotas(change *fspb.SetAttributesRequest, operands []string
 	return nil
 }
 
-// quota returns nil for a local path, which has none.
+// quota returns the item's quotas and usage, or nil for a local path.
 func (it item) quota() (*fspb.GetQuotaResponse, error) {
-	cluster, ok := it.fs.(*remote)
+	cluster, ok := it.fs.(*clusterFS)
 	if !ok {
 		return nil, nil
 	}
@@ -69,9 +69,14 @@ func (it item) quota() (*fspb.GetQuotaResponse, error) {
 	return fspb.NewNamespaceServiceClient(conn).GetQuota(ctx, &fspb.GetQuotaRequest{Path: it.path})
 }
 
-// quotaColumns gives count's first four columns. What remains may be negative.
+// quotaColumns returns the four quota columns of count. The remaining amounts may be negative.
 func (s *session) quotaColumns(q *fspb.GetQuotaResponse) []countColumn {
-	columns := []countColumn{{12, "QUOTA", "none"}, {15, "REM_QUOTA", "inf"}, {15, "SPACE_QUOTA", "none"}, {15, "REM_SPACE_QUOTA", "inf"}}
+	columns := []countColumn{
+		{12, "QUOTA", "none"},
+		{15, "REM_QUOTA", "inf"},
+		{15, "SPACE_QUOTA", "none"},
+		{15, "REM_SPACE_QUOTA", "inf"},
+	}
 	if q != nil && q.NameQuota != nil {
 		columns[0].value, columns[1].value = s.size(*q.NameQuota), s.size(*q.NameQuota-q.Names)
 	}

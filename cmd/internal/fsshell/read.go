@@ -10,8 +10,8 @@ import (
 	"github.com/tusk/tusk/internal/format/seqfile"
 )
 
-// peekSize is how much head and tail print.
-const peekSize = 1024
+// headTailSize is the number of bytes that head and tail print.
+const headTailSize = 1024
 
 func (it item) open() (io.ReadSeekCloser, error) {
 	switch {
@@ -24,7 +24,7 @@ func (it item) open() (io.ReadSeekCloser, error) {
 	return r, it.fail(err)
 }
 
-// print copies r to standard output, whose failure ends the verb.
+// print copies r to standard output. A failure to write there ends the whole verb.
 func (s *session) print(r io.Reader) (int64, error) {
 	n, err := io.Copy(struct{ io.Writer }{s.out}, r)
 	if err := s.out.Flush(); err != nil {
@@ -61,8 +61,8 @@ func text(s *session, operands []string) error {
 	return nil
 }
 
-// decode decompresses a file, and turns a SequenceFile into lines. Any other binary format is refused, unless it was
-// inside a compression: "hdfs text a.tar.gz | tar x" must work.
+// decode decompresses a file, and converts a SequenceFile to lines of text. It rejects any other binary
+// format, unless the file was compressed: "hdfs text a.tar.gz | tar x" must work.
 func decode(name string, raw io.Reader) (io.Reader, error) {
 	contents, err := filetype.Open(name, raw)
 	if err != nil {
@@ -72,7 +72,7 @@ func decode(name string, raw io.Reader) (io.Reader, error) {
 	case format == filetype.SequenceFile:
 		return seqfile.NewTextReader(contents)
 	case format != nil && len(contents.Codecs) == 0:
-		return nil, sentence("Is " + format.Name + ", which text cannot decode; hdfs cat prints its bytes")
+		return nil, shellError("Is " + format.Name + ", which text cannot decode; hdfs cat prints its bytes")
 	}
 	return contents, nil
 }
@@ -82,7 +82,7 @@ func head(s *session, operands []string) error {
 	if err != nil {
 		return err
 	}
-	return s.printFile(it, func(r io.Reader) (io.Reader, error) { return io.LimitReader(r, peekSize), nil })
+	return s.printFile(it, func(r io.Reader) (io.Reader, error) { return io.LimitReader(r, headTailSize), nil })
 }
 
 func tail(s *session, operands []string) error {
@@ -94,7 +94,7 @@ func tail(s *session, operands []string) error {
 	if err != nil {
 		return err
 	}
-	offset, err := s.printFrom(it, func(size int64) int64 { return max(size-peekSize, 0) })
+	offset, err := s.printFrom(it, func(size int64) int64 { return max(size-headTailSize, 0) })
 	for err == nil && s.has("-f") {
 		if err = backoff.Sleep(s.ctx, time.Duration(min(everyMs, math.MaxInt32))*time.Millisecond); err == nil {
 			offset, err = s.printFrom(it, func(size int64) int64 { return min(offset, size) })
@@ -103,8 +103,9 @@ func tail(s *session, operands []string) error {
 	return it.fail(err)
 }
 
-// printFrom prints the end of a file, and returns the offset that it reached. It
-// takes the size from the open file, which counts bytes that were only flushed.
+// printFrom prints a file from the offset that start picks to the end, and returns the offset reached. It
+// takes the size from the open file rather than from stat, so that it includes bytes that a writer has only
+// flushed.
 func (s *session) printFrom(it item, start func(size int64) int64) (int64, error) {
 	f, err := it.open()
 	if err != nil {

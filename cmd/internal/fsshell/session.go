@@ -24,7 +24,7 @@ import (
 
 // A session is one run of one verb.
 type session struct {
-	// ctx ends on an interrupt, or on a failure that all further paths would share.
+	// ctx is cancelled by an interrupt, or by a fatal error that every remaining path would also get.
 	ctx   context.Context
 	abort context.CancelCauseFunc
 	verb  *verb
@@ -37,10 +37,10 @@ type session struct {
 	toTerminal bool
 
 	connect   Connect
-	defaultFS string             // a URI, or "" for the default cluster
-	clusters  map[string]*remote // by authority
+	defaultFS string                // a URI, or "" for the default cluster
+	clusters  map[string]*clusterFS // by authority
 
-	mu     sync.Mutex // copies report from several goroutines
+	mu     sync.Mutex // guards the fields below, since parallel copies report errors
 	stderr io.Writer
 	drawn  bool // a progress bar is on the terminal
 	failed bool
@@ -57,7 +57,7 @@ func newSession(cmd *cobra.Command, v *verb, connect Connect) *session {
 		toTerminal: isTerminal(cmd.OutOrStdout()),
 		stderr:     cmd.ErrOrStderr(),
 		connect:    connect,
-		clusters:   map[string]*remote{},
+		clusters:   map[string]*clusterFS{},
 	}
 }
 
@@ -91,8 +91,9 @@ func (s *session) configure(inv invocation) (err error) {
 	}
 	maps.Copy(s.conf, given)
 	s.defaultFS = given.Get("fs.defaultFS")
-	own, _ := config.Load("") // connecting reports a bad file
-	if uri := s.conf.Get("fs.defaultFS"); strings.HasPrefix(uri, "file:") && s.defaultFS == "" && own.Get("namenodes").Text == "" {
+	own, _ := config.Load("") // an invalid config file is reported on connecting
+	tuskNamesCluster := own.Get("namenodes").Text != ""
+	if uri := s.conf.Get("fs.defaultFS"); strings.HasPrefix(uri, "file:") && s.defaultFS == "" && !tuskNamesCluster {
 		s.defaultFS = uri
 	}
 	if scheme, _, _ := config.SplitURI(s.defaultFS); s.defaultFS != "" && scheme == "" {
@@ -119,18 +120,19 @@ func (s *session) number(flag string, fallback int) (int, error) {
 	return n, nil
 }
 
-// report prints a failure, if there is one, and lets the verb go on.
+// report prints err, if it is not nil, and lets the verb continue with its next path. A fatal error cancels
+// the session instead.
 func (s *session) report(err error) {
 	switch {
 	case err == nil || s.ctx.Err() != nil:
 	case isFatal(err):
 		s.abort(err)
 	default:
-		s.complain(s.verb.name + ": " + errorLine(err))
+		s.printError(s.verb.name + ": " + errorLine(err))
 	}
 }
 
-func (s *session) complain(line string) {
+func (s *session) printError(line string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.failed = true
@@ -141,7 +143,8 @@ func (s *session) complain(line string) {
 	fmt.Fprintln(s.stderr, output.Printable(line))
 }
 
-// finish reports how the verb ended, and returns its ExitStatus or nil.
+// finish prints the error that ended the verb, if any, and returns the verb's output.ExitStatus, or nil on
+// success.
 func (s *session) finish(err error) error {
 	if s.ctx.Err() != nil {
 		err = context.Cause(s.ctx)
@@ -155,13 +158,13 @@ func (s *session) finish(err error) error {
 	case silent:
 		return status
 	case misused:
-		s.complain(fmt.Sprintf("-%s: %v; usage: %s", s.verb.name, misuse, s.verb.usage()))
+		s.printError(fmt.Sprintf("-%s: %v; usage: %s", s.verb.name, misuse, s.verb.usage()))
 		return exitUsage
 	case errors.Is(err, context.Canceled):
-		s.complain(s.verb.name + ": interrupted")
+		s.printError(s.verb.name + ": interrupted")
 		return exitInterrupted
 	case err != nil:
-		s.complain(s.verb.name + ": " + errorLine(err))
+		s.printError(s.verb.name + ": " + errorLine(err))
 	}
 	if s.failed {
 		return exitFailed
@@ -176,11 +179,12 @@ func (s *session) close() {
 	}
 }
 
-// printf writes a result. Write errors surface when the session ends.
+// printf writes to standard output. A write error is reported by finish.
 func (s *session) printf(format string, args ...any) { fmt.Fprintf(s.out, format, args...) }
 
-// safe keeps a name from driving the terminal that it is shown on.
-func (s *session) safe(name string) string {
+// printable replaces the control characters in a name if standard output is a terminal, so that a file name
+// cannot send escape sequences to it.
+func (s *session) printable(name string) string {
 	if s.toTerminal {
 		return output.Printable(name)
 	}

@@ -1,7 +1,7 @@
 // Package fsshell is the hdfs command: Hadoop's file system shell, with its flags,
 // output, error lines and exit statuses.
 //
-// A verb goes on past a path that fails, and then exits with 1. A usage error
+// A verb (ls, put and so on) continues after a path that fails, and then exits with status 1. A usage error
 // exits with 255 before any cluster is contacted or started.
 package fsshell
 
@@ -18,8 +18,8 @@ import (
 	"github.com/tusk/tusk/internal/format/hadoopxml"
 )
 
-// Connect returns the cluster that a flag or a URI's authority names, or the
-// default one if named is empty.
+// Connect returns the client configuration of the cluster that a flag or a URI's authority names, or of the
+// default cluster if named is empty.
 type Connect func(ctx context.Context, named string, conf hadoopxml.Conf) (client.Config, error)
 
 const (
@@ -66,7 +66,7 @@ func Command(connect Connect, args []string) *cobra.Command {
 	return root
 }
 
-// verbFirst respells "dfs -D k=v -put x" as "put -D k=v x".
+// verbFirst rewrites Hadoop's argument order for cobra: "dfs -D k=v -put x" becomes "put -D k=v x".
 func verbFirst(args []string) []string {
 	if len(args) > 0 && strings.HasPrefix(args[0], cobra.ShellCompRequestCmd) {
 		if len(args) > 3 { // the last word is still being typed

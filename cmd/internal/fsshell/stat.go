@@ -29,7 +29,7 @@ func stat(s *session, operands []string) error {
 			if format[i] != '%' {
 				line.WriteByte(format[i])
 			} else if i++; i < len(format) {
-				line.WriteString(s.safe(statField(it.info, format[i:i+1])))
+				line.WriteString(s.printable(statField(it.info, format[i:i+1])))
 			}
 		}
 		s.printf("%s\n", &line)
@@ -89,15 +89,15 @@ func test(s *session, operands []string) error {
 		return exitFailed
 	}
 	for _, it := range items {
-		if yes, err := s.holds(it); !yes {
+		if yes, err := s.passesTest(it); !yes {
 			return cmp.Or(err, error(exitFailed))
 		}
 	}
 	return nil
 }
 
-// holds answers the question that test was asked.
-func (s *session) holds(it item) (bool, error) {
+// passesTest reports whether the item passes the check that test's flag selects.
+func (s *session) passesTest(it item) (bool, error) {
 	switch {
 	case it.info == nil:
 		return false, nil
@@ -133,12 +133,12 @@ func checksum(s *session, operands []string) error {
 			return errIsDir
 		}
 		sum := client.Checksum{Algorithm: "NONE"}
-		if r, ok := it.fs.(*remote); ok {
+		if r, ok := it.fs.(*clusterFS); ok {
 			if sum, err = r.files.Checksum(s.ctx, it.path, kind); err != nil {
 				return err
 			}
 		}
-		s.printf("%s\t%s\t%x", s.safe(it.shown), sum.Algorithm, sum.Sum)
+		s.printf("%s\t%s\t%x", s.printable(it.shown), sum.Algorithm, sum.Sum)
 		if s.has("-v") {
 			s.printf("\tBlockSize=%d", it.info.BlockSize())
 		}

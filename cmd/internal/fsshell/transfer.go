@@ -35,7 +35,7 @@ func (s *session) target(operand string) (item, error) {
 	case len(items) == 0:
 		return item{}, &pathError{operand, errNotFound}
 	case len(items) > 1:
-		return item{}, &pathError{operand, sentence("Too many matches")}
+		return item{}, &pathError{operand, shellError("Too many matches")}
 	default:
 		return items[0], nil
 	}
@@ -59,7 +59,7 @@ func (s *session) localSources(operands []string) (sources []item) {
 // filePerm returns the permissions of a new file, which the umask may leave empty.
 func (s *session) filePerm() fs.FileMode { return 0o666&^s.umask | client.NoPerm }
 
-// createOptions returns the options for a new file that Hadoop's keys ask for.
+// createOptions returns the options for a new file, from Hadoop's configuration keys and the -l flag.
 func (s *session) createOptions() (opts client.CreateOptions, err error) {
 	opts.Perm = s.filePerm()
 	if value := cmp.Or(s.conf.Get("dfs.blocksize"), s.conf.Get("dfs.block.size")); value != "" {
@@ -122,12 +122,13 @@ func get(s *session, operands []string) error {
 	return c.copyAll(s.matches(names), target)
 }
 
-// preserveFlag is cp's -p with letters for times, owner, permissions, and the
-// ACLs and extended attributes that Tusk does not have.
+// preserveFlag matches cp's -p followed by letters: t, o and p for times, owner and permissions, and a and x
+// for the ACLs and extended attributes that Tusk does not have.
 var preserveFlag = regexp.MustCompile(`^-p[topax]+$`)
 
 func cp(s *session, operands []string) error {
-	// The flag has no fixed spelling, so it arrives as an operand, with any after it.
+	// A -p with letters is not in the verb's flag list, so the parser passes it, and any flags after it, as
+	// operands.
 	if first := operands[0]; preserveFlag.MatchString(first) {
 		inv, err := s.verb.parse(operands[1:])
 		if err != nil {
@@ -177,14 +178,14 @@ func getmerge(s *session, operands []string) error {
 		return nil
 	})
 	if s.failed || s.ctx.Err() != nil {
-		return nil // a part is missing, so the whole would mislead
+		return nil // a source is missing, so the merged file would be incomplete
 	}
 	bar := s.startProgress(files)
 	defer bar.stop()
 	opts := client.CreateOptions{Perm: s.filePerm(), Overwrite: true, Parents: true, Atomic: true}
 	return target.write(opts, func(w io.Writer) error {
 		for _, f := range files {
-			if err := s.pour(w, target, f, bar); err != nil {
+			if err := s.copyFrom(w, target, f, bar); err != nil {
 				return err
 			}
 			if s.has("-nl") && (f.info.Size() > 0 || !s.has("-skip-empty-file")) {
@@ -213,7 +214,7 @@ func appendToFile(s *session, operands []string) error {
 			}
 		}
 		if s.failed {
-			return nil // an append cannot be taken back, so it is all or nothing
+			return nil // an append cannot be undone, so check every source before starting
 		}
 	}
 	target, err := s.target(targetName)
@@ -226,15 +227,15 @@ func appendToFile(s *session, operands []string) error {
 	}
 	defer w.Abort()
 	if piped {
-		err = s.pourInput(w, target, nil)
+		err = s.copyStdin(w, target, nil)
 	}
 	for i := 0; i < len(sources) && err == nil; i++ {
-		err = s.pour(w, target, sources[i], nil)
+		err = s.copyFrom(w, target, sources[i], nil)
 	}
-	// Closing frees the file for the next writer, even if a source failed.
+	// Close the file even if a source failed, to release its lease for the next writer.
 	if err = cmp.Or(err, target.fail(w.Close())); err != nil && created && errors.Is(err, client.ErrNoDatanodes) {
 		if now, _ := target.stat(); now.info != nil && now.info.Size() == 0 {
-			_ = target.fs.Remove(target.path) // the first failure is the one to tell
+			_ = target.fs.Remove(target.path) // report the write's error, not this one
 		}
 	}
 	return err

@@ -14,15 +14,15 @@ import (
 	"github.com/tusk/tusk/internal/hdfs/fspath"
 )
 
-// The trash is Hadoop's: what rm deletes goes under .Trash/Current in the user's
-// directory, expunge renames that after the time, and a later expunge deletes it.
+// The trash works as in Hadoop: rm moves files under .Trash/Current in the user's home directory, expunge
+// renames Current to a checkpoint named after the time, and a later expunge deletes the checkpoint.
 const (
-	trashFolder      = ".Trash"
+	trashDir         = ".Trash"
 	trashCurrent     = "Current"
 	checkpointLayout = "060102150405"
 )
 
-// trashInterval returns how long the trash keeps things; 0 means it is off.
+// trashInterval returns how long the trash keeps files, from fs.trash.interval. Zero disables the trash.
 func (s *session) trashInterval() (time.Duration, error) {
 	value := cmp.Or(s.conf.Get("fs.trash.interval"), "0")
 	interval, err := time.ParseDuration(value + "m")
@@ -32,24 +32,24 @@ func (s *session) trashInterval() (time.Duration, error) {
 	return interval, nil
 }
 
-// moveToTrash reports false for what is to be deleted outright: a local file, or
-// one that is in the trash already.
+// moveToTrash moves the item to the trash, and reports whether it did. It returns false for an item that
+// should be deleted instead: a local file, or a file that is already in the trash.
 func (s *session) moveToTrash(it item) (bool, error) {
-	r, ok := it.fs.(*remote)
+	r, ok := it.fs.(*clusterFS)
 	if !ok {
 		return false, nil
 	}
-	trash, err := r.Abs(trashFolder)
+	trash, err := r.Abs(trashDir)
 	switch {
 	case err != nil || fspath.Within(it.path, trash):
 		return false, err
 	case fspath.Within(trash, it.path):
-		return false, sentence("Cannot be moved to the trash, as it contains the trash. Consider using -skipTrash option")
+		return false, shellError("Cannot be moved to the trash, as it contains the trash. Consider using -skipTrash option")
 	}
 	stamp := strconv.FormatInt(time.Now().UnixMilli(), 10)
 	dir := path.Join(trash, trashCurrent, path.Dir(it.path))
 	if err = r.MkdirAll(dir, 0o700); errors.Is(err, fs.ErrExist) || errors.Is(err, client.ErrNotDir) {
-		// A file that was deleted earlier is in the way.
+		// A file that was trashed earlier has the name of one of the directories needed.
 		dir = path.Join(trash, trashCurrent, stamp, path.Dir(it.path))
 		err = r.MkdirAll(dir, 0o700)
 	}
@@ -75,15 +75,16 @@ func expunge(s *session, operands []string) error {
 	if err != nil {
 		return err
 	}
-	trash, err := s.exact(trashFolder)
+	trash, err := s.exact(trashDir)
 	if err != nil {
 		return err
 	}
 	if trash.isDir() {
 		s.report(s.expungeTrash(trash, interval))
 	}
-	// What left the trash just now is among the caller's deletions, so this frees that too.
-	if r, ok := trash.fs.(*remote); ok && s.has("-immediate") {
+	// The checkpoints just deleted are now retained for undelete like any other deletion, so this purges them
+	// too.
+	if r, ok := trash.fs.(*clusterFS); ok && s.has("-immediate") {
 		return r.files.PurgeDeleted(s.ctx)
 	}
 	return nil

@@ -27,7 +27,7 @@ func mkdir(s *session, operands []string) error {
 		if s.has("-p") {
 			return it.fs.MkdirAll(it.path, perm)
 		}
-		// Scripts use mkdir as a lock, so of two that race, one must fail.
+		// Use Mkdir, not MkdirAll: scripts use mkdir as a lock, so one of two concurrent calls must fail.
 		err := it.fs.Mkdir(it.path, perm)
 		if errors.Is(err, fs.ErrNotExist) {
 			return &pathError{it.fs.URI() + path.Dir(it.path), errNotFound}
@@ -55,7 +55,7 @@ func mv(s *session, operands []string) error {
 		switch {
 		case err != nil:
 		case source.fs != to.fs:
-			err = source.fail(sentence("Does not match target filesystem"))
+			err = source.fail(shellError("Does not match target filesystem"))
 		case to.info != nil:
 			err = to.fail(errExists)
 		default:
@@ -76,7 +76,7 @@ func rm(s *session, operands []string) error {
 		case it.isDir() && !s.has("-r") && !s.has("-R"):
 			return errIsDir
 		case it.path == "/":
-			return sentence("The root cannot be deleted")
+			return shellError("The root cannot be deleted")
 		}
 		if interval > 0 && !s.has("-skipTrash") {
 			if moved, err := s.moveToTrash(it); moved || err != nil {
@@ -96,7 +96,7 @@ func rm(s *session, operands []string) error {
 			err = it.fs.Remove(it.path)
 		}
 		if err == nil {
-			s.printf("Deleted %s\n", s.safe(it.shown))
+			s.printf("Deleted %s\n", s.printable(it.shown))
 		}
 		return err
 	}
@@ -131,11 +131,11 @@ func (s *session) confirmDelete(it item) (bool, error) {
 	}
 	fmt.Fprintf(s.stderr, "Proceed deleting %d files? (Y or N) ", sum.Files)
 	var answer string
-	_, _ = fmt.Fscanln(s.stdin, &answer) // no answer is no
+	_, _ = fmt.Fscanln(s.stdin, &answer) // a missing answer means no
 	if answer = strings.ToLower(answer); answer == "y" || answer == "yes" {
 		return true, nil
 	}
-	return false, sentence("Delete aborted at user request")
+	return false, shellError("Delete aborted at user request")
 }
 
 func rmdir(s *session, operands []string) error {

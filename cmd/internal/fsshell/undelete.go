@@ -13,10 +13,10 @@ import (
 )
 
 const (
-	errNotRetained sentence = `Nothing that was deleted there is still kept; "hdfs undelete --list" shows what is`
-	errNoMatch     sentence = `Matches nothing that "hdfs undelete --list" shows; ` +
+	errNotRetained shellError = `Nothing that was deleted there is still kept; "hdfs undelete --list" shows what is`
+	errNoMatch     shellError = `Matches nothing that "hdfs undelete --list" shows; ` +
 		"a file inside a deleted directory must be named in full"
-	errTaken sentence = "File exists; undelete replaces nothing, so give it another TARGET"
+	errTaken shellError = "File exists; undelete replaces nothing, so give it another TARGET"
 )
 
 func undelete(s *session, operands []string) error {
@@ -46,14 +46,15 @@ func undelete(s *session, operands []string) error {
 	return nil
 }
 
-// placeIn applies the rule of mv: sources go into a target that is a directory, and one source may take a new name.
+// placeIn returns a function that gives each source's destination, by the rule of mv: sources go into a
+// target that is a directory, and otherwise a single source takes the target's name.
 func (s *session) placeIn(operand string, sources []item) (func(source item) item, error) {
 	target, err := s.target(operand)
 	switch {
 	case err != nil:
 		return nil, err
 	case target.fs != sources[0].fs:
-		return nil, sources[0].fail(sentence("Does not match target filesystem"))
+		return nil, sources[0].fail(shellError("Does not match target filesystem"))
 	case target.isDir():
 		return func(source item) item { return target.child(path.Base(source.path)) }, nil
 	}
@@ -73,7 +74,7 @@ func (s *session) restore(source, to item) error {
 	case err != nil:
 		return err
 	}
-	s.printf("Restored %s\n", s.safe(to.shown))
+	s.printf("Restored %s\n", s.printable(to.shown))
 	return nil
 }
 
@@ -99,7 +100,7 @@ func (s *session) deletedItems(operand string) ([]item, error) {
 	slices.Sort(paths)
 	var items []item
 	for _, p := range slices.Compact(paths) { // a path may have been deleted several times
-		items = append(items, item{fs: pattern.fs, path: p, shown: pattern.respell(p)})
+		items = append(items, item{fs: pattern.fs, path: p, shown: pattern.displayPath(p)})
 	}
 	return items, err
 }
@@ -155,8 +156,8 @@ func (s *session) listDeleted(operand string) error {
 	rows := [][]string{{"DELETED", "KEPT UNTIL", "BY", "NAMES", "SPACE", "PATH"}}
 	err = top.eachDeletion(func(d client.Deletion) error {
 		rows = append(rows, []string{
-			d.Time.Format(minute), d.Expires.Format(minute), s.safe(d.User),
-			strconv.FormatInt(d.Names, 10), s.size(d.Space), s.safe(top.respell(d.Info.Path())),
+			d.Time.Format(minute), d.Expires.Format(minute), s.printable(d.User),
+			strconv.FormatInt(d.Names, 10), s.size(d.Space), s.printable(top.displayPath(d.Info.Path())),
 		})
 		return nil
 	})
@@ -166,9 +167,9 @@ func (s *session) listDeleted(operand string) error {
 	return err
 }
 
-// purge deletes the item for good, so that its space is freed at once.
+// purge deletes the item permanently, so that its space is freed at once.
 func (it item) purge() error {
-	if r, ok := it.fs.(*remote); ok {
+	if r, ok := it.fs.(*clusterFS); ok {
 		return r.files.Purge(r.ctx, it.path)
 	}
 	return it.fs.RemoveAll(it.path)

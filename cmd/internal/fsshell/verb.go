@@ -10,22 +10,23 @@ import (
 	"github.com/tusk/tusk/cmd/internal/output"
 )
 
-// A verb is one thing that the shell does.
+// A verb is one subcommand of the shell, such as ls or put.
 type verb struct {
 	name     string
 	operands string // as shown in the usage line
 	summary  string
 	example  string
 	flags    []flag
-	min, max int // number of operands; a max of 0 means any
+	min, max int // bounds on the number of operands; a max of 0 means no limit
 	// flagsAnywhere lets flags follow operands, which Hadoop's shell does not.
 	flagsAnywhere bool
-	// dashOperands makes an unknown flag the first operand, as in "chmod -w".
+	// dashOperands treats an unknown flag as the first operand, as in "chmod -w".
 	dashOperands bool
 	run          func(s *session, operands []string) error
 }
 
-// A flag is spelled with its dashes, and followed by a value if it names one.
+// A flag is an option of a verb. The name includes its dashes. If value is not empty, the flag takes an
+// argument, and value is the argument's placeholder in the usage line.
 type flag struct {
 	name, value string
 	help        string
@@ -40,7 +41,7 @@ type invocation struct {
 	args    []string
 }
 
-// A usageError is a command line that makes no sense.
+// A usageError is an invalid command line.
 type usageError string
 
 func (e usageError) Error() string { return string(e) }
@@ -49,8 +50,8 @@ func usagef(format string, args ...any) error { return usageError(fmt.Sprintf(fo
 
 var errHelp = errors.New("help was asked for")
 
-// genericOptionLength returns how many words the generic option at the start of
-// args takes, or 0 if there is none.
+// genericOptionLength returns how many words of args the leading generic option (-D, -fs, -conf or
+// --namenodes) takes up, or 0 if args does not start with one.
 func genericOptionLength(args []string) int {
 	switch word := args[0]; {
 	case word == "-D" || word == "-fs" || word == "-conf" || word == "--namenodes":
@@ -66,7 +67,7 @@ func (v *verb) parse(args []string) (invocation, error) {
 	for len(args) > 0 {
 		word, used := args[0], 1
 		known := slices.IndexFunc(v.flags, func(f flag) bool { return f.name == word })
-		// Flags with two dashes are Tusk's own, and may stand anywhere.
+		// Flags with two dashes are Tusk's own, and may follow operands.
 		canBeFlag := len(word) > 1 && word[0] == '-' && (inv.args == nil || v.flagsAnywhere || word[1] == '-')
 		switch {
 		case !canBeFlag:

@@ -23,7 +23,7 @@ type localFS struct{}
 
 func (localFS) URI() string { return "file:" }
 
-// Abs resolves ".." as the system would, after the links before it.
+// Abs makes path absolute and clean. Like the kernel, it follows symbolic links before it applies "..".
 func (localFS) Abs(path string) (string, error) {
 	if !filepath.IsAbs(path) {
 		cwd, err := os.Getwd()
@@ -39,7 +39,7 @@ func (localFS) Abs(path string) (string, error) {
 	return filepath.Clean(path), nil
 }
 
-// Stat follows a symbolic link, unless it leads nowhere.
+// Stat describes the target of a symbolic link, or the link itself if it is dangling.
 func (localFS) Stat(path string) (info, error) {
 	own, err := os.Lstat(path)
 	if err != nil {
@@ -150,7 +150,7 @@ func isLink(i info) bool {
 	return ok && local.link
 }
 
-// stat gives the fields that fs.FileInfo lacks, or zeros if the file has gone.
+// stat returns the fields that fs.FileInfo lacks, or zeros if the file no longer exists.
 func (i *localInfo) stat() (st unix.Stat_t) {
 	_ = unix.Stat(i.path, &st)
 	return st

@@ -38,10 +38,10 @@ func du(s *session, operands []string) error {
 		if s.has("--json") {
 			return list.add(d)
 		}
-		rows = append(rows, []string{s.size(d.Size), s.size(d.Space), s.safe(it.shown)})
+		rows = append(rows, []string{s.size(d.Size), s.size(d.Space), s.printable(it.shown)})
 		return nil
 	}
-	s.each(orHere(operands), func(it item) error {
+	s.each(orCurrentDir(operands), func(it item) error {
 		if s.has("-s") || !it.isDir() {
 			return add(it)
 		}
@@ -96,7 +96,8 @@ func df(s *session, operands []string) error {
 	return nil
 }
 
-// noteRetained writes to standard error, because scripts parse Hadoop's columns on standard output.
+// noteRetained tells the user how much space deleted files hold. It writes to standard error, because scripts
+// parse Hadoop's columns on standard output.
 func (s *session) noteRetained(byFilesystem map[filesystem]int64) {
 	var total int64
 	for _, retained := range byFilesystem {
@@ -140,27 +141,36 @@ func count(s *session, operands []string) error {
 			quota, err = it.quota()
 		}
 		if err == nil {
-			line(s.countColumns(sum, quota), false, s.safe(it.shown))
+			line(s.countColumns(sum, quota), false, s.printable(it.shown))
 		}
 		return err
 	})
 	return nil
 }
 
-// countColumns gives Hadoop's columns. Those of erasure coding and snapshots
-// hold what it prints for a path that has none.
+// countColumns returns the columns that count's flags select. Tusk has no erasure coding or snapshots, so
+// those columns hold what Hadoop prints for a path without them.
 func (s *session) countColumns(sum client.Summary, quota *fspb.GetQuotaResponse) (columns []countColumn) {
 	if s.has("-q") || s.has("-u") {
 		columns = s.quotaColumns(quota)
 	}
 	if !s.has("-u") {
-		columns = append(columns, []countColumn{{12, "DIR_COUNT", s.size(sum.Folders)}, {12, "FILE_COUNT", s.size(sum.Files)}, {18, "CONTENT_SIZE", s.size(sum.Size)}}...)
+		columns = append(columns,
+			countColumn{12, "DIR_COUNT", s.size(sum.Folders)},
+			countColumn{12, "FILE_COUNT", s.size(sum.Files)},
+			countColumn{18, "CONTENT_SIZE", s.size(sum.Size)},
+		)
 	}
 	if s.has("-e") {
 		columns = append(columns, countColumn{20, "ERASURECODING_POLICY", "EC:"})
 	}
 	if s.has("-s") {
-		columns = append(columns, []countColumn{{18, "SNAPSHOT_LENGTH", "0"}, {24, "SNAPSHOT_FILE_COUNT", "0"}, {24, "SNAPSHOT_DIR_COUNT", "0"}, {28, "SNAPSHOT_SPACE_CONSUMED", "0"}}...)
+		columns = append(columns,
+			countColumn{18, "SNAPSHOT_LENGTH", "0"},
+			countColumn{24, "SNAPSHOT_FILE_COUNT", "0"},
+			countColumn{24, "SNAPSHOT_DIR_COUNT", "0"},
+			countColumn{28, "SNAPSHOT_SPACE_CONSUMED", "0"},
+		)
 	}
 	return columns
 }

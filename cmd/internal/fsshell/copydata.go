@@ -10,23 +10,23 @@ import (
 	"github.com/tusk/tusk/client"
 )
 
-// pour copies the file source to w, which writes target.
-func (s *session) pour(w io.Writer, target, source item, bar *progress) error {
+// copyFrom copies the contents of the file source to w, which is target's writer.
+func (s *session) copyFrom(w io.Writer, target, source item, bar *progress) error {
 	r, err := source.open()
 	if err != nil {
 		return err
 	}
 	defer r.Close()
 	if isStream(source) {
-		defer context.AfterFunc(s.ctx, func() { _ = r.Close() })() // a pipe may block for ever
+		defer context.AfterFunc(s.ctx, func() { _ = r.Close() })() // unblock a read of a pipe
 	}
-	return pour(w, target, &meter{ctx: s.ctx, r: r, bar: bar}, source)
+	return copyData(w, target, &meter{ctx: s.ctx, r: r, bar: bar}, source)
 }
 
-// pourInput copies standard input to w, which writes target.
-func (s *session) pourInput(w io.Writer, target item, bar *progress) error {
-	// Nothing can interrupt a read of standard input, so that is left to a
-	// goroutine, which ends with the input or with the process.
+// copyStdin copies standard input to w, which is target's writer.
+func (s *session) copyStdin(w io.Writer, target item, bar *progress) error {
+	// A read of standard input cannot be interrupted, so a separate goroutine does the reading. That
+	// goroutine ends with the input or with the process.
 	r, feed := io.Pipe()
 	defer r.Close()
 	go func() {
@@ -34,16 +34,16 @@ func (s *session) pourInput(w io.Writer, target item, bar *progress) error {
 		feed.CloseWithError(err)
 	}()
 	defer context.AfterFunc(s.ctx, func() { feed.CloseWithError(context.Cause(s.ctx)) })()
-	return pour(w, target, &meter{ctx: s.ctx, r: r, bar: bar}, item{shown: "-"})
+	return copyData(w, target, &meter{ctx: s.ctx, r: r, bar: bar}, item{shown: "-"})
 }
 
 const copyBufferSize = 512 << 10
 
-// pour copies r to w, and blames a failure on the side that it came from.
-func pour(w io.Writer, target item, r *meter, source item) error {
+// copyData copies r to w. A read error is reported against source, and a write error against target.
+func copyData(w io.Writer, target item, r *meter, source item) error {
 	var buf []byte
 	if local, ok := w.(localWriter); ok {
-		// Left to itself, a file would take the bytes in small pieces.
+		// Hide the file's ReadFrom method, which would copy through its own small buffer.
 		w, buf = struct{ io.Writer }{local}, make([]byte, copyBufferSize)
 	}
 	_, err := io.CopyBuffer(w, r, buf)
@@ -53,7 +53,7 @@ func pour(w io.Writer, target item, r *meter, source item) error {
 	return target.fail(err)
 }
 
-// A meter counts what is read, notes a failure, and stops at an interrupt.
+// A meter is a reader that advances a progress bar, remembers its read error, and fails after an interrupt.
 type meter struct {
 	ctx context.Context
 	r   io.Reader
@@ -65,7 +65,8 @@ func (m *meter) Read(p []byte) (int, error) {
 	n, err := m.r.Read(p)
 	m.bar.add(n)
 	if m.ctx.Err() != nil {
-		// The interrupt may also have ended the input early, which is no true end.
+		// Check even at EOF: the interrupt may also have killed the producer of a pipe, and cut the input
+		// short.
 		err = context.Cause(m.ctx)
 	}
 	if !errors.Is(err, io.EOF) {
@@ -74,25 +75,24 @@ func (m *meter) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// isStream reports whether the item is a pipe, a device or the like.
+// isStream reports whether the item is a special file, such as a pipe or a device.
 func isStream(it item) bool {
 	return it.info != nil && !it.isDir() && !it.info.Mode().IsRegular()
 }
 
-// ownStream matches the names of this process's open files. They must be written
-// through even if they lead to a regular file.
+// ownStream matches the names of this process's open file descriptors. They must be written to directly,
+// never replaced, even if they refer to a regular file.
 var ownStream = regexp.MustCompile(`^file:/dev/(stdout|stderr|fd/\d+)$`)
 
-// isSink reports whether a target is to be written into, and never replaced or
-// removed. Only one that the user named can be: inside a directory, a link or a pipe
-// may lead anywhere.
+// isSink reports whether the target is a stream to write into, and never to replace or remove. Only a path
+// that the user named can be a sink: a link or a pipe found inside a directory could lead anywhere.
 func (it item) isSink() bool {
 	dangling := it.info != nil && it.info.Mode()&fs.ModeSymlink != 0
 	return it.named && (isStream(it) && !dangling || ownStream.MatchString(it.uri()))
 }
 
-// write makes the target with what fill writes. A failure leaves no part of it, and keeps any file that it was to
-// replace.
+// write creates the item's file with the contents that fill writes. A failure leaves no partial file, and
+// keeps any file that was to be replaced.
 func (it item) write(opts client.CreateOptions, fill func(io.Writer) error) error {
 	w, direct, err := it.create(opts)
 	if err != nil {
@@ -100,7 +100,7 @@ func (it item) write(opts client.CreateOptions, fill func(io.Writer) error) erro
 	}
 	var made item
 	if direct {
-		made, _ = it.stat() // Discard can do without
+		made, _ = it.stat() // Discard accepts a nil info
 	}
 	if err = fill(w); err == nil {
 		err = it.fail(w.Close())
@@ -114,8 +114,9 @@ func (it item) write(opts client.CreateOptions, fill func(io.Writer) error) erro
 	return err
 }
 
-// create reports whether it made a new file directly under the item's name. It does that only where nothing is, even
-// if opts do not ask for an atomic write: a file that is replaced must last until its successor is whole.
+// create opens a writer for the item, and reports whether it created the file directly under the final name.
+// It does that only for a new file. An existing file is replaced atomically whatever opts say, so that it
+// survives until its replacement is complete.
 func (it item) create(opts client.CreateOptions) (w writer, direct bool, err error) {
 	if it.isSink() {
 		opts.Atomic = false
@@ -129,7 +130,7 @@ func (it item) create(opts client.CreateOptions) (w writer, direct bool, err err
 			return w, true, err
 		}
 	}
-	opts.Atomic = true // it replaces whatever has the name, and follows no link
+	opts.Atomic = true // the rename replaces whatever has the name, and follows no link
 	w, err = it.fs.Create(it.path, opts)
 	return w, false, err
 }
