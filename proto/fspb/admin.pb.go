@@ -112,7 +112,7 @@ func (*DrainResponse) Descriptor() ([]byte, []int) {
 type ListHoldingsRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	StorageId string                 `protobuf:"bytes,1,opt,name=storage_id,json=storageId,proto3" json:"storage_id,omitempty"`
-	// Zero, or the last page's next.
+	// Zero for the first page, and then the previous response's next.
 	After         uint64 `protobuf:"varint,2,opt,name=after,proto3" json:"after,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -162,15 +162,15 @@ func (x *ListHoldingsRequest) GetAfter() uint64 {
 	return 0
 }
 
-// A block on one datanode.
+// A Holding describes one block's replica on one datanode.
 type Holding struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Open  bool                   `protobuf:"varint,1,opt,name=open,proto3" json:"open,omitempty"`
-	// This replica matches the block, and is not known to be damaged.
+	// The replica matches the block's generation stamp and length, and is not known to be corrupt.
 	Sound bool `protobuf:"varint,2,opt,name=sound,proto3" json:"sound,omitempty"`
-	// No other live datanode has one that is.
+	// No other live datanode has a valid replica of the block.
 	Last bool `protobuf:"varint,3,opt,name=last,proto3" json:"last,omitempty"`
-	// The block's file, if it is open or this is the last. Empty for a deleted one.
+	// The path of the block's file, set only if open or last is. It is empty for a deleted file.
 	Path          string `protobuf:"bytes,4,opt,name=path,proto3" json:"path,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -237,7 +237,7 @@ func (x *Holding) GetPath() string {
 type ListHoldingsResponse struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Holdings []*Holding             `protobuf:"bytes,1,rep,name=holdings,proto3" json:"holdings,omitempty"`
-	// Zero after the last page.
+	// The cursor for the next page, or zero after the last page.
 	Next          uint64 `protobuf:"varint,2,opt,name=next,proto3" json:"next,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -369,13 +369,13 @@ func (*ForgetResponse) Descriptor() ([]byte, []int) {
 
 type MoveBlocksRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Storage IDs.
+	// The storage IDs of the source and target datanodes.
 	From string `protobuf:"bytes,1,opt,name=from,proto3" json:"from,omitempty"`
 	To   string `protobuf:"bytes,2,opt,name=to,proto3" json:"to,omitempty"`
-	// Zero, or the last answer's next.
+	// Zero for the first call, and then the previous response's next.
 	After uint64 `protobuf:"varint,3,opt,name=after,proto3" json:"after,omitempty"`
-	// No further block is added once they come to enough_bytes, and none that
-	// would take them past max_bytes.
+	// The namenode stops choosing blocks once they total enough_bytes, and skips any block that would
+	// take the total past max_bytes.
 	EnoughBytes   int64 `protobuf:"varint,4,opt,name=enough_bytes,json=enoughBytes,proto3" json:"enough_bytes,omitempty"`
 	MaxBytes      int64 `protobuf:"varint,5,opt,name=max_bytes,json=maxBytes,proto3" json:"max_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -450,9 +450,9 @@ func (x *MoveBlocksRequest) GetMaxBytes() int64 {
 type MoveBlocksResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Bytes int64                  `protobuf:"varint,1,opt,name=bytes,proto3" json:"bytes,omitempty"`
-	// Zero once all of the source's blocks have been considered.
+	// The cursor for the next call, or zero once all the source's blocks have been considered.
 	Next uint64 `protobuf:"varint,2,opt,name=next,proto3" json:"next,omitempty"`
-	// Why a block that was chosen did not move, if one did not.
+	// If a chosen block failed to move, the reason.
 	Failure       string `protobuf:"bytes,3,opt,name=failure,proto3" json:"failure,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

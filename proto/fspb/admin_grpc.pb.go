@@ -32,26 +32,29 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// What an operator asks of the leading namenode. It takes the cluster
-// credential, and every call may be repeated.
+// AdminService holds the operator's calls to the leading namenode. It requires the cluster
+// credential, and every call is safe to retry.
 type AdminServiceClient interface {
-	// Starts moving a datanode's blocks to others, or cancels that. INVALID if no
-	// other would be left.
+	// Drain starts or cancels decommissioning a datanode, which moves its blocks to other datanodes.
+	// It fails with INVALID if no other datanode would be left.
 	Drain(ctx context.Context, in *DrainRequest, opts ...grpc.CallOption) (*DrainResponse, error)
-	// Lists one page of the blocks that a datanode is recorded to have.
+	// ListHoldings lists one page of the blocks that the namenode has recorded on a datanode.
 	ListHoldings(ctx context.Context, in *ListHoldingsRequest, opts ...grpc.CallOption) (*ListHoldingsResponse, error)
-	// Ends a datanode's membership, and deletes nothing. INVALID if it is live
-	// and has not been drained.
+	// Forget removes a datanode from the cluster, without deleting any data. It fails with INVALID if
+	// the datanode is live and has not been drained.
 	Forget(ctx context.Context, in *ForgetRequest, opts ...grpc.CallOption) (*ForgetResponse, error)
-	// Moves a few healthy blocks from one datanode to another. No block has fewer
-	// replicas at any moment, or is left on one rack by it.
+	// MoveBlocks moves a few healthy blocks from one datanode to another, for the balancer. A move
+	// never lowers a block's replica count, even briefly, and never reduces the block to a single
+	// rack.
 	MoveBlocks(ctx context.Context, in *MoveBlocksRequest, opts ...grpc.CallOption) (*MoveBlocksResponse, error)
-	// Unlike ClusterService.Status, it is never out of date.
+	// ListNamenodes lists the Raft membership. Unlike ClusterService.Status, the answer is never
+	// stale.
 	ListNamenodes(ctx context.Context, in *ListNamenodesRequest, opts ...grpc.CallOption) (*ListNamenodesResponse, error)
-	// Ends a namenode's membership; one that is running then stops. INVALID if
-	// too few of the others answer to make a quorum without it.
+	// RemoveNamenode removes a namenode from the Raft membership; if that namenode is running, it
+	// then stops. The call fails with INVALID if too few of the other namenodes answer to form a
+	// quorum.
 	RemoveNamenode(ctx context.Context, in *RemoveNamenodeRequest, opts ...grpc.CallOption) (*RemoveNamenodeResponse, error)
-	// Sends a backup file that holds every change acknowledged before the call.
+	// Backup streams a backup file that contains every change acknowledged before the call.
 	Backup(ctx context.Context, in *BackupRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[BackupResponse], error)
 }
 
@@ -146,26 +149,29 @@ type AdminService_BackupClient = grpc.ServerStreamingClient[BackupResponse]
 // All implementations must embed UnimplementedAdminServiceServer
 // for forward compatibility.
 //
-// What an operator asks of the leading namenode. It takes the cluster
-// credential, and every call may be repeated.
+// AdminService holds the operator's calls to the leading namenode. It requires the cluster
+// credential, and every call is safe to retry.
 type AdminServiceServer interface {
-	// Starts moving a datanode's blocks to others, or cancels that. INVALID if no
-	// other would be left.
+	// Drain starts or cancels decommissioning a datanode, which moves its blocks to other datanodes.
+	// It fails with INVALID if no other datanode would be left.
 	Drain(context.Context, *DrainRequest) (*DrainResponse, error)
-	// Lists one page of the blocks that a datanode is recorded to have.
+	// ListHoldings lists one page of the blocks that the namenode has recorded on a datanode.
 	ListHoldings(context.Context, *ListHoldingsRequest) (*ListHoldingsResponse, error)
-	// Ends a datanode's membership, and deletes nothing. INVALID if it is live
-	// and has not been drained.
+	// Forget removes a datanode from the cluster, without deleting any data. It fails with INVALID if
+	// the datanode is live and has not been drained.
 	Forget(context.Context, *ForgetRequest) (*ForgetResponse, error)
-	// Moves a few healthy blocks from one datanode to another. No block has fewer
-	// replicas at any moment, or is left on one rack by it.
+	// MoveBlocks moves a few healthy blocks from one datanode to another, for the balancer. A move
+	// never lowers a block's replica count, even briefly, and never reduces the block to a single
+	// rack.
 	MoveBlocks(context.Context, *MoveBlocksRequest) (*MoveBlocksResponse, error)
-	// Unlike ClusterService.Status, it is never out of date.
+	// ListNamenodes lists the Raft membership. Unlike ClusterService.Status, the answer is never
+	// stale.
 	ListNamenodes(context.Context, *ListNamenodesRequest) (*ListNamenodesResponse, error)
-	// Ends a namenode's membership; one that is running then stops. INVALID if
-	// too few of the others answer to make a quorum without it.
+	// RemoveNamenode removes a namenode from the Raft membership; if that namenode is running, it
+	// then stops. The call fails with INVALID if too few of the other namenodes answer to form a
+	// quorum.
 	RemoveNamenode(context.Context, *RemoveNamenodeRequest) (*RemoveNamenodeResponse, error)
-	// Sends a backup file that holds every change acknowledged before the call.
+	// Backup streams a backup file that contains every change acknowledged before the call.
 	Backup(*BackupRequest, grpc.ServerStreamingServer[BackupResponse]) error
 	mustEmbedUnimplementedAdminServiceServer()
 }

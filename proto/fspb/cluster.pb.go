@@ -23,7 +23,7 @@ const (
 
 type Namenode struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Drawn afresh whenever a namenode starts with an empty directory.
+	// A random ID, chosen whenever a namenode starts with an empty directory.
 	RaftId        string `protobuf:"bytes,1,opt,name=raft_id,json=raftId,proto3" json:"raft_id,omitempty"`
 	Name          string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	Addr          string `protobuf:"bytes,3,opt,name=addr,proto3" json:"addr,omitempty"`
@@ -90,15 +90,15 @@ func (x *Namenode) GetHttpAddr() string {
 	return ""
 }
 
-// A point in the history of the namenodes' state. Each leader begins a timeline,
-// a stretch of the log with a random ID, so that the point cannot be mistaken for
-// one in a history that went on from an old copy of a namenode's directory.
+// A Position is a point in the history of the namenodes' state. Each leader begins a timeline,
+// which is a stretch of the Raft log with a random ID. The ID distinguishes a position from the
+// same log index in a history that continued from an old copy of a namenode's directory.
 type Position struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Counts the timelines. Zero before the first, as at feature level 1.
+	// The timeline's sequence number. It is zero before the first timeline, as at feature level 1.
 	Timeline   uint64 `protobuf:"varint,1,opt,name=timeline,proto3" json:"timeline,omitempty"`
 	TimelineId uint64 `protobuf:"fixed64,2,opt,name=timeline_id,json=timelineId,proto3" json:"timeline_id,omitempty"`
-	// A committed log entry of that timeline.
+	// The index of a committed log entry in that timeline.
 	Index         uint64 `protobuf:"varint,3,opt,name=index,proto3" json:"index,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -201,10 +201,10 @@ func (x *ComparePositionRequest) GetPosition() *Position {
 
 type ComparePositionResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The namenode that answers, and the end of its history.
+	// The answering namenode, and the end of its history.
 	RaftId   string    `protobuf:"bytes,1,opt,name=raft_id,json=raftId,proto3" json:"raft_id,omitempty"`
 	Position *Position `protobuf:"bytes,2,opt,name=position,proto3" json:"position,omitempty"`
-	// Its history forked from the caller's before the caller's position.
+	// The answering namenode's history forked from the caller's before the caller's position.
 	Diverged      bool `protobuf:"varint,3,opt,name=diverged,proto3" json:"diverged,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -300,15 +300,15 @@ func (*StatusRequest) Descriptor() ([]byte, []int) {
 type StatusResponse struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	ClusterId string                 `protobuf:"bytes,1,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
-	// This namenode leads, and is serving.
+	// This namenode is the leader, and is ready to serve.
 	Leader bool `protobuf:"varint,2,opt,name=leader,proto3" json:"leader,omitempty"`
-	// The last log entry that this namenode's state reflects.
+	// The index of the last log entry that this namenode has applied.
 	AppliedIndex uint64      `protobuf:"varint,3,opt,name=applied_index,json=appliedIndex,proto3" json:"applied_index,omitempty"`
 	Namenodes    []*Namenode `protobuf:"bytes,4,rep,name=namenodes,proto3" json:"namenodes,omitempty"`
-	// The namenode that answers.
+	// The Raft ID of the answering namenode.
 	RaftId string `protobuf:"bytes,5,opt,name=raft_id,json=raftId,proto3" json:"raft_id,omitempty"`
-	// The cluster's feature level, and the newest that this namenode's release knows.
-	// The first rises once every namenode knows more. Zero means 1.
+	// The cluster's feature level, and the highest level that this namenode's release supports. The
+	// cluster's level rises once every namenode supports a higher one. Zero means 1.
 	FeatureLevel      uint32 `protobuf:"varint,6,opt,name=feature_level,json=featureLevel,proto3" json:"feature_level,omitempty"`
 	KnownFeatureLevel uint32 `protobuf:"varint,7,opt,name=known_feature_level,json=knownFeatureLevel,proto3" json:"known_feature_level,omitempty"`
 	unknownFields     protoimpl.UnknownFields
@@ -434,9 +434,10 @@ type DatanodeReport struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Node  *Datanode              `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
 	Usage *Usage                 `protobuf:"bytes,2,opt,name=usage,proto3" json:"usage,omitempty"`
-	// Zero if this namenode has not heard from it.
+	// The time of the last heartbeat, or zero if this namenode has received none from the datanode.
 	LastContactMs int64 `protobuf:"varint,3,opt,name=last_contact_ms,json=lastContactMs,proto3" json:"last_contact_ms,omitempty"`
-	// It is draining, holds nothing, and has deleted all that it held.
+	// Decommissioning is complete: the datanode is draining, has no blocks recorded, and has deleted
+	// its replicas.
 	Drained       bool `protobuf:"varint,4,opt,name=drained,proto3" json:"drained,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -552,13 +553,14 @@ func (x *ListDatanodesResponse) GetRetained() *Retained {
 	return nil
 }
 
-// What is kept for undelete. The datanodes count it as used.
+// Retained totals the deleted files that are kept for undelete. The datanodes count their replicas
+// as used space.
 type Retained struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// As in GetQuotaResponse.
+	// The number of files and directories, and their space, counted as in GetQuotaResponse.
 	Names int64 `protobuf:"varint,1,opt,name=names,proto3" json:"names,omitempty"`
 	Space int64 `protobuf:"varint,2,opt,name=space,proto3" json:"space,omitempty"`
-	// How long a deletion is kept while there is room.
+	// How long a deleted file is kept, unless the cluster runs short of space.
 	RetentionMs   int64 `protobuf:"varint,3,opt,name=retention_ms,json=retentionMs,proto3" json:"retention_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -654,15 +656,15 @@ func (*CountBlocksRequest) Descriptor() ([]byte, []int) {
 type CountBlocksResponse struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Blocks int64                  `protobuf:"varint,1,opt,name=blocks,proto3" json:"blocks,omitempty"`
-	// Those with no sound replica on a live datanode.
+	// The blocks with no valid replica on a live datanode.
 	Missing int64 `protobuf:"varint,2,opt,name=missing,proto3" json:"missing,omitempty"`
-	// Those with some, but fewer than repair aims at.
+	// The blocks with at least one live replica, but fewer than their target.
 	UnderReplicated int64 `protobuf:"varint,3,opt,name=under_replicated,json=underReplicated,proto3" json:"under_replicated,omitempty"`
 	// The replicas that the under-replicated blocks lack.
 	CopiesNeeded int64 `protobuf:"varint,4,opt,name=copies_needed,json=copiesNeeded,proto3" json:"copies_needed,omitempty"`
-	// The replicas that repair has made since it was last idle.
+	// The replicas that re-replication has made since it was last idle.
 	CopiesMade int64 `protobuf:"varint,5,opt,name=copies_made,json=copiesMade,proto3" json:"copies_made,omitempty"`
-	// The replicas that it is making now.
+	// The replicas that re-replication is making now.
 	CopiesUnderWay int64 `protobuf:"varint,6,opt,name=copies_under_way,json=copiesUnderWay,proto3" json:"copies_under_way,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
@@ -745,9 +747,10 @@ type JoinRequest struct {
 	Node  *Namenode              `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
 	// Empty for a namenode that has never joined.
 	ClusterId string `protobuf:"bytes,2,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
-	// As in HeartbeatRequest.
+	// The restore epoch that the joining namenode knows, as in HeartbeatRequest.
 	Era uint64 `protobuf:"varint,3,opt,name=era,proto3" json:"era,omitempty"`
-	// As in StatusResponse. UNSUPPORTED if it is below the cluster's level.
+	// The highest feature level that the joining namenode supports. Join fails with UNSUPPORTED if
+	// that is below the cluster's level.
 	KnownFeatureLevel uint32 `protobuf:"varint,4,opt,name=known_feature_level,json=knownFeatureLevel,proto3" json:"known_feature_level,omitempty"`
 	unknownFields     protoimpl.UnknownFields
 	sizeCache         protoimpl.SizeCache
@@ -860,7 +863,7 @@ type RegisterRequest struct {
 	Node  *Datanode              `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
 	// Empty for a datanode that has never registered.
 	ClusterId string `protobuf:"bytes,2,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
-	// As in IdentifyResponse.
+	// The datanode process's random ID, as in IdentifyResponse.
 	Instance      string `protobuf:"bytes,3,opt,name=instance,proto3" json:"instance,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -966,15 +969,15 @@ type HeartbeatRequest struct {
 	ClusterId string                 `protobuf:"bytes,1,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
 	StorageId string                 `protobuf:"bytes,2,opt,name=storage_id,json=storageId,proto3" json:"storage_id,omitempty"`
 	Usage     *Usage                 `protobuf:"bytes,3,opt,name=usage,proto3" json:"usage,omitempty"`
-	// Changes at each start, and whenever the node loses replicas by itself. The
-	// leader then takes a block report.
+	// A number that changes at each start of the datanode, and whenever it loses replicas without
+	// being told to delete them. When the number changes, the leader asks for a block report.
 	Inventory uint64 `protobuf:"varint,4,opt,name=inventory,proto3" json:"inventory,omitempty"`
-	// The highest that the datanode has been told. A namenode of an earlier era
-	// stops: the cluster was restored or recovered without it.
+	// The highest restore epoch that the datanode has seen. A namenode with a lower epoch stops,
+	// because the cluster was restored or recovered without that namenode.
 	Era uint64 `protobuf:"varint,5,opt,name=era,proto3" json:"era,omitempty"`
-	// The latest position that a leader has told the datanode, and the highest log
-	// index in the token of any of its replicas. A leader whose history lacks either
-	// stops: its directory has been rolled back.
+	// The latest position that a leader has sent the datanode, and the highest log index in the block
+	// token of any of its replicas. A leader whose history lacks either one stops, because its
+	// directory has been rolled back.
 	Position     *Position `protobuf:"bytes,6,opt,name=position,proto3" json:"position,omitempty"`
 	ReplicaIndex uint64    `protobuf:"varint,7,opt,name=replica_index,json=replicaIndex,proto3" json:"replica_index,omitempty"`
 	// The address that the datanode registered.
@@ -1071,17 +1074,18 @@ func (x *HeartbeatRequest) GetAddr() string {
 
 type HeartbeatResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// This namenode leads, and can place blocks on the datanode.
+	// This namenode is the leader, and can place blocks on the datanode.
 	Leader bool `protobuf:"varint,1,opt,name=leader,proto3" json:"leader,omitempty"`
-	// When to send the next beat.
+	// How long to wait before the next heartbeat.
 	IntervalMs int64 `protobuf:"varint,2,opt,name=interval_ms,json=intervalMs,proto3" json:"interval_ms,omitempty"`
-	// All namenodes, so that a datanode follows changes of membership.
+	// The addresses of all namenodes, so that a datanode follows changes of membership.
 	NamenodeAddrs []string `protobuf:"bytes,3,rep,name=namenode_addrs,json=namenodeAddrs,proto3" json:"namenode_addrs,omitempty"`
-	// Rises each time that the cluster is restored or recovered.
+	// The restore epoch, which rises each time that the cluster is restored from a backup or goes
+	// through disaster recovery.
 	Era uint64 `protobuf:"varint,4,opt,name=era,proto3" json:"era,omitempty"`
 	// The end of the leader's history, which contains the datanode's position.
 	Position *Position `protobuf:"bytes,5,opt,name=position,proto3" json:"position,omitempty"`
-	// The leader has no record of the datanode at its address, and has ignored the beat.
+	// The leader has no record of the datanode at this address, and has ignored the heartbeat.
 	RegisterAgain bool `protobuf:"varint,6,opt,name=register_again,json=registerAgain,proto3" json:"register_again,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -32,28 +32,29 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// The cluster's members, served by namenodes.
+// ClusterService manages the cluster's namenodes and datanodes. Namenodes serve it.
 type ClusterServiceClient interface {
-	// Any namenode answers from its own view, without a quorum.
+	// Status is answered by any namenode from its own state, without a quorum, so it may be stale.
 	Status(ctx context.Context, in *StatusRequest, opts ...grpc.CallOption) (*StatusResponse, error)
-	// The leader lists every registered datanode that has not been forgotten.
+	// ListDatanodes, on the leader, lists every registered datanode that has not been forgotten.
 	ListDatanodes(ctx context.Context, in *ListDatanodesRequest, opts ...grpc.CallOption) (*ListDatanodesResponse, error)
-	// The leader tells how the closed blocks stand. A count reads every block, so
-	// the answer may be from a moment ago.
+	// CountBlocks, on the leader, counts the missing and under-replicated blocks among those that are
+	// not being written. Counting reads every block, so the answer may be from a recent count.
 	CountBlocks(ctx context.Context, in *CountBlocksRequest, opts ...grpc.CallOption) (*CountBlocksResponse, error)
-	// The leader adds an empty namenode, in place of any member of its name.
-	// FENCED for one that was a member, and has been removed or replaced.
+	// Join, on the leader, adds a namenode with an empty directory to the Raft membership, replacing
+	// any member with the same name. It fails with FENCED for a former member that has been removed
+	// or replaced.
 	Join(ctx context.Context, in *JoinRequest, opts ...grpc.CallOption) (*JoinResponse, error)
-	// The leader records a datanode, or its new name, rack and addresses. It
-	// replaces any other of the same name and address.
-	// WRONG_CLUSTER if its disks belong to another cluster. EXISTS if another
-	// process serves its storage ID at the recorded address.
+	// Register, on the leader, records a datanode, or updates its name, rack and addresses. The
+	// datanode replaces any other that has the same name and address. The call fails with
+	// WRONG_CLUSTER if the datanode's volumes belong to another cluster, and with EXISTS if another
+	// process serves the same storage ID at the recorded address.
 	Register(ctx context.Context, in *RegisterRequest, opts ...grpc.CallOption) (*RegisterResponse, error)
-	// A registered datanode keeps one stream open to every namenode, and each
-	// beat is answered. It is silent as soon as the stream breaks or stalls.
-	// Beats are never logged. WRONG_CLUSTER as for Register.
+	// Heartbeat is a stream that a registered datanode keeps open to every namenode, with one
+	// response for each request. The datanode becomes LIVENESS_SILENT as soon as the stream breaks or
+	// stalls. Heartbeats are never written to the Raft log. WRONG_CLUSTER is as for Register.
 	Heartbeat(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[HeartbeatRequest, HeartbeatResponse], error)
-	// Any namenode compares a peer's position with its own history.
+	// ComparePosition asks any namenode whether its history has diverged from the caller's.
 	ComparePosition(ctx context.Context, in *ComparePositionRequest, opts ...grpc.CallOption) (*ComparePositionResponse, error)
 }
 
@@ -142,28 +143,29 @@ func (c *clusterServiceClient) ComparePosition(ctx context.Context, in *CompareP
 // All implementations must embed UnimplementedClusterServiceServer
 // for forward compatibility.
 //
-// The cluster's members, served by namenodes.
+// ClusterService manages the cluster's namenodes and datanodes. Namenodes serve it.
 type ClusterServiceServer interface {
-	// Any namenode answers from its own view, without a quorum.
+	// Status is answered by any namenode from its own state, without a quorum, so it may be stale.
 	Status(context.Context, *StatusRequest) (*StatusResponse, error)
-	// The leader lists every registered datanode that has not been forgotten.
+	// ListDatanodes, on the leader, lists every registered datanode that has not been forgotten.
 	ListDatanodes(context.Context, *ListDatanodesRequest) (*ListDatanodesResponse, error)
-	// The leader tells how the closed blocks stand. A count reads every block, so
-	// the answer may be from a moment ago.
+	// CountBlocks, on the leader, counts the missing and under-replicated blocks among those that are
+	// not being written. Counting reads every block, so the answer may be from a recent count.
 	CountBlocks(context.Context, *CountBlocksRequest) (*CountBlocksResponse, error)
-	// The leader adds an empty namenode, in place of any member of its name.
-	// FENCED for one that was a member, and has been removed or replaced.
+	// Join, on the leader, adds a namenode with an empty directory to the Raft membership, replacing
+	// any member with the same name. It fails with FENCED for a former member that has been removed
+	// or replaced.
 	Join(context.Context, *JoinRequest) (*JoinResponse, error)
-	// The leader records a datanode, or its new name, rack and addresses. It
-	// replaces any other of the same name and address.
-	// WRONG_CLUSTER if its disks belong to another cluster. EXISTS if another
-	// process serves its storage ID at the recorded address.
+	// Register, on the leader, records a datanode, or updates its name, rack and addresses. The
+	// datanode replaces any other that has the same name and address. The call fails with
+	// WRONG_CLUSTER if the datanode's volumes belong to another cluster, and with EXISTS if another
+	// process serves the same storage ID at the recorded address.
 	Register(context.Context, *RegisterRequest) (*RegisterResponse, error)
-	// A registered datanode keeps one stream open to every namenode, and each
-	// beat is answered. It is silent as soon as the stream breaks or stalls.
-	// Beats are never logged. WRONG_CLUSTER as for Register.
+	// Heartbeat is a stream that a registered datanode keeps open to every namenode, with one
+	// response for each request. The datanode becomes LIVENESS_SILENT as soon as the stream breaks or
+	// stalls. Heartbeats are never written to the Raft log. WRONG_CLUSTER is as for Register.
 	Heartbeat(grpc.BidiStreamingServer[HeartbeatRequest, HeartbeatResponse]) error
-	// Any namenode compares a peer's position with its own history.
+	// ComparePosition asks any namenode whether its history has diverged from the caller's.
 	ComparePosition(context.Context, *ComparePositionRequest) (*ComparePositionResponse, error)
 	mustEmbedUnimplementedClusterServiceServer()
 }

@@ -25,11 +25,11 @@ type ReplicaState int32
 
 const (
 	ReplicaState_REPLICA_STATE_UNSPECIFIED ReplicaState = 0
-	// Whole and synced.
+	// Complete and synced.
 	ReplicaState_REPLICA_STATE_FINALIZED ReplicaState = 1
-	// Open, and holding every byte that the datanode acknowledged.
+	// Being written, and holding every byte that the datanode acknowledged (Hadoop's RBW).
 	ReplicaState_REPLICA_STATE_WRITING ReplicaState = 2
-	// Found open at a restart: bytes that were not synced may be gone.
+	// Found unfinalized after a restart, so bytes that were not synced may be lost (Hadoop's RWR).
 	ReplicaState_REPLICA_STATE_INTERRUPTED ReplicaState = 3
 )
 
@@ -76,7 +76,8 @@ func (ReplicaState) EnumDescriptor() ([]byte, []int) {
 	return file_proto_fspb_datanode_proto_rawDescGZIP(), []int{0}
 }
 
-// The datanode that a call is meant for, since addresses get reused.
+// A Target names the datanode that a call is meant for, since another datanode may take over an
+// address.
 type Target struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	ClusterId     string                 `protobuf:"bytes,1,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
@@ -131,12 +132,12 @@ func (x *Target) GetStorageId() string {
 
 type Replica struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The length is the bytes held.
+	// The block's length is the number of bytes that the replica holds.
 	Block *Block       `protobuf:"bytes,1,opt,name=block,proto3" json:"block,omitempty"`
 	State ReplicaState `protobuf:"varint,2,opt,name=state,proto3,enum=tusk.fs.v1.ReplicaState" json:"state,omitempty"`
 	// The bytes that readers may see.
 	VisibleLength int64 `protobuf:"varint,3,opt,name=visible_length,json=visibleLength,proto3" json:"visible_length,omitempty"`
-	// The bytes that would outlast a power cut.
+	// The bytes that would survive a power failure.
 	SyncedLength  int64 `protobuf:"varint,4,opt,name=synced_length,json=syncedLength,proto3" json:"synced_length,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -288,12 +289,12 @@ func (x *ListReplicasResponse) GetReplicas() []*Replica {
 	return nil
 }
 
-// An order to delete one replica.
+// A Tombstone is a command to delete one block's replica.
 type Tombstone struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	BlockId uint64                 `protobuf:"varint,1,opt,name=block_id,json=blockId,proto3" json:"block_id,omitempty"`
-	// The log index that gave the order. A replica remembers the index in the
-	// token that created it, and is kept if that is the higher.
+	// The index of the log entry that ordered the deletion. A replica stores the log index in the
+	// block token that created it, and is kept if its own index is higher.
 	Index         uint64 `protobuf:"varint,2,opt,name=index,proto3" json:"index,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -494,7 +495,7 @@ func (x *CheckReplicaRequest) GetVerify() bool {
 
 type CheckReplicaResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Absent if the datanode holds none.
+	// Absent if the datanode has no replica of the block.
 	Replica       *Replica `protobuf:"bytes,1,opt,name=replica,proto3" json:"replica,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -540,7 +541,7 @@ func (x *CheckReplicaResponse) GetReplica() *Replica {
 type CopyReplicaRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Target *Target                `protobuf:"bytes,1,opt,name=target,proto3" json:"target,omitempty"`
-	// The version to copy, the one node to copy it to, and a token for writing.
+	// The version of the block to copy, the one datanode to copy it to, and a token for writing.
 	Block         *LocatedBlock `protobuf:"bytes,2,opt,name=block,proto3" json:"block,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -688,7 +689,7 @@ func (x *BeginRecoveryRequest) GetRecoveryStamp() uint64 {
 
 type BeginRecoveryResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Absent if the datanode holds none.
+	// Absent if the datanode has no replica of the block.
 	Replica       *Replica `protobuf:"bytes,1,opt,name=replica,proto3" json:"replica,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -734,7 +735,7 @@ func (x *BeginRecoveryResponse) GetReplica() *Replica {
 type FinishRecoveryRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Target *Target                `protobuf:"bytes,1,opt,name=target,proto3" json:"target,omitempty"`
-	// The recovery's stamp and the agreed length.
+	// The block with the recovery's generation stamp and the agreed length.
 	Block         *Block `protobuf:"bytes,2,opt,name=block,proto3" json:"block,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -866,7 +867,7 @@ func (x *IdentifyRequest) GetTarget() *Target {
 
 type IdentifyResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Drawn afresh at each start.
+	// A random ID, chosen at each start of the datanode.
 	Instance      string `protobuf:"bytes,1,opt,name=instance,proto3" json:"instance,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

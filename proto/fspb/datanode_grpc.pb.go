@@ -32,29 +32,31 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// What the leading namenode asks of a datanode. Every call may be repeated, and
-// may come late from a deposed leader. WRONG_CLUSTER, with nothing changed, if
-// its target is not this datanode.
+// DatanodeService holds the commands that the leading namenode sends to a datanode. Every call is
+// safe to retry, and to receive late from a deposed leader. A call whose target is another datanode
+// fails with WRONG_CLUSTER, and changes nothing.
 type DatanodeServiceClient interface {
-	// The block report: every replica, in pages, by rising block ID. It holds all
-	// that existed before the call and still do.
+	// ListReplicas is the block report: all replicas, in pages, by ascending block ID. It includes
+	// every replica that exists for the whole call.
 	ListReplicas(ctx context.Context, in *ListReplicasRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ListReplicasResponse], error)
-	// Applies tombstones durably; success acknowledges all of them. Nothing else
-	// makes a datanode delete a replica.
+	// DeleteReplicas applies tombstones durably; success acknowledges all of them. Nothing else makes
+	// a datanode delete a replica.
 	DeleteReplicas(ctx context.Context, in *DeleteReplicasRequest, opts ...grpc.CallOption) (*DeleteReplicasResponse, error)
-	// Describes one replica, having first looked at its files. CORRUPT if they
-	// are damaged.
+	// CheckReplica checks one replica's files and describes the replica. It fails with CORRUPT if the
+	// files are corrupt.
 	CheckReplica(ctx context.Context, in *CheckReplicaRequest, opts ...grpc.CallOption) (*CheckReplicaResponse, error)
-	// Sends a finalized replica to another datanode, under the sender's rate
-	// limit, and returns once it is synced there. CORRUPT if the sender's own
-	// replica is damaged; NOT_FOUND if it does not match.
+	// CopyReplica sends a finalized replica to another datanode, within the sender's rate limit, and
+	// returns once the copy is synced. It fails with CORRUPT if the sender's replica is corrupt, and
+	// with NOT_FOUND if that replica does not match the requested block.
 	CopyReplica(ctx context.Context, in *CopyReplicaRequest, opts ...grpc.CallOption) (*CopyReplicaResponse, error)
-	// Stops a replica's writer for good and describes what it left. From then on
-	// the datanode refuses any write or recovery of it under a lower stamp.
+	// BeginRecovery permanently revokes a replica's writer, and describes the replica. From then on
+	// the datanode rejects any write or recovery of the block under a lower generation stamp.
 	BeginRecovery(ctx context.Context, in *BeginRecoveryRequest, opts ...grpc.CallOption) (*BeginRecoveryResponse, error)
-	// Cuts, restamps, finalizes and syncs a replica that is under recovery.
+	// FinishRecovery truncates a replica that is under recovery, gives it the new generation stamp,
+	// finalizes it and syncs it.
 	FinishRecovery(ctx context.Context, in *FinishRecoveryRequest, opts ...grpc.CallOption) (*FinishRecoveryResponse, error)
-	// Tells this process from any other that runs on a copy of its directories.
+	// Identify returns an ID that distinguishes this process from any other datanode that runs on a
+	// copy of its directories.
 	Identify(ctx context.Context, in *IdentifyRequest, opts ...grpc.CallOption) (*IdentifyResponse, error)
 }
 
@@ -149,29 +151,31 @@ func (c *datanodeServiceClient) Identify(ctx context.Context, in *IdentifyReques
 // All implementations must embed UnimplementedDatanodeServiceServer
 // for forward compatibility.
 //
-// What the leading namenode asks of a datanode. Every call may be repeated, and
-// may come late from a deposed leader. WRONG_CLUSTER, with nothing changed, if
-// its target is not this datanode.
+// DatanodeService holds the commands that the leading namenode sends to a datanode. Every call is
+// safe to retry, and to receive late from a deposed leader. A call whose target is another datanode
+// fails with WRONG_CLUSTER, and changes nothing.
 type DatanodeServiceServer interface {
-	// The block report: every replica, in pages, by rising block ID. It holds all
-	// that existed before the call and still do.
+	// ListReplicas is the block report: all replicas, in pages, by ascending block ID. It includes
+	// every replica that exists for the whole call.
 	ListReplicas(*ListReplicasRequest, grpc.ServerStreamingServer[ListReplicasResponse]) error
-	// Applies tombstones durably; success acknowledges all of them. Nothing else
-	// makes a datanode delete a replica.
+	// DeleteReplicas applies tombstones durably; success acknowledges all of them. Nothing else makes
+	// a datanode delete a replica.
 	DeleteReplicas(context.Context, *DeleteReplicasRequest) (*DeleteReplicasResponse, error)
-	// Describes one replica, having first looked at its files. CORRUPT if they
-	// are damaged.
+	// CheckReplica checks one replica's files and describes the replica. It fails with CORRUPT if the
+	// files are corrupt.
 	CheckReplica(context.Context, *CheckReplicaRequest) (*CheckReplicaResponse, error)
-	// Sends a finalized replica to another datanode, under the sender's rate
-	// limit, and returns once it is synced there. CORRUPT if the sender's own
-	// replica is damaged; NOT_FOUND if it does not match.
+	// CopyReplica sends a finalized replica to another datanode, within the sender's rate limit, and
+	// returns once the copy is synced. It fails with CORRUPT if the sender's replica is corrupt, and
+	// with NOT_FOUND if that replica does not match the requested block.
 	CopyReplica(context.Context, *CopyReplicaRequest) (*CopyReplicaResponse, error)
-	// Stops a replica's writer for good and describes what it left. From then on
-	// the datanode refuses any write or recovery of it under a lower stamp.
+	// BeginRecovery permanently revokes a replica's writer, and describes the replica. From then on
+	// the datanode rejects any write or recovery of the block under a lower generation stamp.
 	BeginRecovery(context.Context, *BeginRecoveryRequest) (*BeginRecoveryResponse, error)
-	// Cuts, restamps, finalizes and syncs a replica that is under recovery.
+	// FinishRecovery truncates a replica that is under recovery, gives it the new generation stamp,
+	// finalizes it and syncs it.
 	FinishRecovery(context.Context, *FinishRecoveryRequest) (*FinishRecoveryResponse, error)
-	// Tells this process from any other that runs on a copy of its directories.
+	// Identify returns an ID that distinguishes this process from any other datanode that runs on a
+	// copy of its directories.
 	Identify(context.Context, *IdentifyRequest) (*IdentifyResponse, error)
 	mustEmbedUnimplementedDatanodeServiceServer()
 }

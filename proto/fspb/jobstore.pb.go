@@ -81,7 +81,7 @@ func (x *Jobtracker) GetHttpAddr() string {
 	return ""
 }
 
-// The records of one call are at most 256 KiB in all.
+// A Record is a key and an opaque value. The records of one call may total at most 256 KiB.
 type Record struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Key           string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
@@ -430,7 +430,7 @@ type FindJobtrackerResponse struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	Jobtracker *Jobtracker            `protobuf:"bytes,1,opt,name=jobtracker,proto3" json:"jobtracker,omitempty"`
 	Epoch      uint64                 `protobuf:"varint,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
-	// The others that have asked for the lease in the last few seconds.
+	// The other jobtrackers that have asked for the lease in the last few seconds.
 	Standbys      []*Jobtracker `protobuf:"bytes,3,rep,name=standbys,proto3" json:"standbys,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -796,9 +796,9 @@ type PublishOutputRequest struct {
 	Epoch     uint64                 `protobuf:"varint,1,opt,name=epoch,proto3" json:"epoch,omitempty"`
 	StagedDir string                 `protobuf:"bytes,2,opt,name=staged_dir,json=stagedDir,proto3" json:"staged_dir,omitempty"`
 	Output    string                 `protobuf:"bytes,3,opt,name=output,proto3" json:"output,omitempty"`
-	// Replace a directory that holds no file but those that a job published there.
-	// Anything else at that path, and anything at all without this flag, fails with
-	// EXISTS. Nobody can read the new output who could not read all of the old.
+	// Replace an existing output directory, provided that it holds only files that a job published
+	// there. Anything else at that path, or anything at all without this flag, fails with EXISTS. The
+	// new output is readable only by users who could read all of the old one.
 	Overwrite     bool    `protobuf:"varint,4,opt,name=overwrite,proto3" json:"overwrite,omitempty"`
 	Record        *Record `protobuf:"bytes,5,opt,name=record,proto3" json:"record,omitempty"`
 	unknownFields protoimpl.UnknownFields

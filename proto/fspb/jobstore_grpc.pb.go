@@ -34,35 +34,37 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// What the jobtracker keeps in the namenodes' replicated state: its lease, and
-// small records that the namenode does not interpret. The rules of
-// NamespaceService apply, and paths are touched as the calling user.
+// JobStoreService stores the jobtracker's state in the namenodes' replicated state: the lease that
+// elects the active jobtracker, and small records that the namenode does not interpret. The rules
+// of NamespaceService apply, and paths are accessed as the calling user.
 //
-// Each change names the lease's epoch. It is checked as the change is applied,
-// and a change under an old epoch fails with FENCED.
+// Each change carries the lease's epoch, which is checked when the change is applied. A change
+// under an old epoch fails with FENCED.
 type JobStoreServiceClient interface {
-	// Starts a new epoch, if the lease is free, was last held under this name, or
-	// has gone unrenewed for its whole term. LEASED otherwise.
+	// AcquireJobLease starts a new epoch if the lease is free, was last held under the caller's name,
+	// or has expired. Otherwise it fails with LEASED.
 	AcquireJobLease(ctx context.Context, in *AcquireJobLeaseRequest, opts ...grpc.CallOption) (*AcquireJobLeaseResponse, error)
-	// Not logged. FENCED once another epoch has begun.
+	// RenewJobLease extends the lease without writing to the Raft log. It fails with FENCED once
+	// another epoch has begun.
 	RenewJobLease(ctx context.Context, in *RenewJobLeaseRequest, opts ...grpc.CallOption) (*RenewJobLeaseResponse, error)
-	// Frees the lease, so that a standby need not wait for it to run out.
+	// ReleaseJobLease frees the lease, so that a standby need not wait for it to expire.
 	ReleaseJobLease(ctx context.Context, in *ReleaseJobLeaseRequest, opts ...grpc.CallOption) (*ReleaseJobLeaseResponse, error)
-	// NOT_FOUND if no jobtracker has ever held the lease.
+	// FindJobtracker returns the lease's holder, or NOT_FOUND if no jobtracker has ever held it.
 	FindJobtracker(ctx context.Context, in *FindJobtrackerRequest, opts ...grpc.CallOption) (*FindJobtrackerResponse, error)
-	// Puts and deletes records atomically.
+	// UpdateRecords puts and deletes records atomically.
 	UpdateRecords(ctx context.Context, in *UpdateRecordsRequest, opts ...grpc.CallOption) (*UpdateRecordsResponse, error)
-	// Lists one page of records, in byte order of key.
+	// ListRecords lists one page of records, in byte order of key.
 	ListRecords(ctx context.Context, in *ListRecordsRequest, opts ...grpc.CallOption) (*ListRecordsResponse, error)
-	// Atomically moves an attempt's entries into the job's staged output, removes
-	// the attempt's directory and puts a record. The first wins: EXISTS, with nothing
-	// changed, if the record is there already. LEASED if a file is still open,
-	// INVALID if a name is taken, and LIMIT past 1,000 files and directories.
+	// CommitTask atomically moves the entries of a task attempt's directory into the job's staged
+	// output, removes that directory, and puts a record. The first attempt wins: if the record
+	// exists, the call fails with EXISTS and changes nothing. It fails with LEASED if a file is still
+	// open, INVALID if a name is taken, and LIMIT for more than 1,000 files and directories.
 	CommitTask(ctx context.Context, in *CommitTaskRequest, opts ...grpc.CallOption) (*CommitTaskResponse, error)
-	// Atomically adds _SUCCESS to the staged output, renames it into place,
-	// making missing parents, and puts a record.
+	// PublishOutput commits a job: it atomically adds _SUCCESS to the staged output, renames that to
+	// the output path, creating missing parents, and puts a record.
 	PublishOutput(ctx context.Context, in *PublishOutputRequest, opts ...grpc.CallOption) (*PublishOutputResponse, error)
-	// Refuses now an output that PublishOutput would refuse to overwrite.
+	// CheckOverwrite fails if PublishOutput would refuse to overwrite the output, so that a job can
+	// be rejected before it runs.
 	CheckOverwrite(ctx context.Context, in *CheckOverwriteRequest, opts ...grpc.CallOption) (*CheckOverwriteResponse, error)
 }
 
@@ -168,35 +170,37 @@ func (c *jobStoreServiceClient) CheckOverwrite(ctx context.Context, in *CheckOve
 // All implementations must embed UnimplementedJobStoreServiceServer
 // for forward compatibility.
 //
-// What the jobtracker keeps in the namenodes' replicated state: its lease, and
-// small records that the namenode does not interpret. The rules of
-// NamespaceService apply, and paths are touched as the calling user.
+// JobStoreService stores the jobtracker's state in the namenodes' replicated state: the lease that
+// elects the active jobtracker, and small records that the namenode does not interpret. The rules
+// of NamespaceService apply, and paths are accessed as the calling user.
 //
-// Each change names the lease's epoch. It is checked as the change is applied,
-// and a change under an old epoch fails with FENCED.
+// Each change carries the lease's epoch, which is checked when the change is applied. A change
+// under an old epoch fails with FENCED.
 type JobStoreServiceServer interface {
-	// Starts a new epoch, if the lease is free, was last held under this name, or
-	// has gone unrenewed for its whole term. LEASED otherwise.
+	// AcquireJobLease starts a new epoch if the lease is free, was last held under the caller's name,
+	// or has expired. Otherwise it fails with LEASED.
 	AcquireJobLease(context.Context, *AcquireJobLeaseRequest) (*AcquireJobLeaseResponse, error)
-	// Not logged. FENCED once another epoch has begun.
+	// RenewJobLease extends the lease without writing to the Raft log. It fails with FENCED once
+	// another epoch has begun.
 	RenewJobLease(context.Context, *RenewJobLeaseRequest) (*RenewJobLeaseResponse, error)
-	// Frees the lease, so that a standby need not wait for it to run out.
+	// ReleaseJobLease frees the lease, so that a standby need not wait for it to expire.
 	ReleaseJobLease(context.Context, *ReleaseJobLeaseRequest) (*ReleaseJobLeaseResponse, error)
-	// NOT_FOUND if no jobtracker has ever held the lease.
+	// FindJobtracker returns the lease's holder, or NOT_FOUND if no jobtracker has ever held it.
 	FindJobtracker(context.Context, *FindJobtrackerRequest) (*FindJobtrackerResponse, error)
-	// Puts and deletes records atomically.
+	// UpdateRecords puts and deletes records atomically.
 	UpdateRecords(context.Context, *UpdateRecordsRequest) (*UpdateRecordsResponse, error)
-	// Lists one page of records, in byte order of key.
+	// ListRecords lists one page of records, in byte order of key.
 	ListRecords(context.Context, *ListRecordsRequest) (*ListRecordsResponse, error)
-	// Atomically moves an attempt's entries into the job's staged output, removes
-	// the attempt's directory and puts a record. The first wins: EXISTS, with nothing
-	// changed, if the record is there already. LEASED if a file is still open,
-	// INVALID if a name is taken, and LIMIT past 1,000 files and directories.
+	// CommitTask atomically moves the entries of a task attempt's directory into the job's staged
+	// output, removes that directory, and puts a record. The first attempt wins: if the record
+	// exists, the call fails with EXISTS and changes nothing. It fails with LEASED if a file is still
+	// open, INVALID if a name is taken, and LIMIT for more than 1,000 files and directories.
 	CommitTask(context.Context, *CommitTaskRequest) (*CommitTaskResponse, error)
-	// Atomically adds _SUCCESS to the staged output, renames it into place,
-	// making missing parents, and puts a record.
+	// PublishOutput commits a job: it atomically adds _SUCCESS to the staged output, renames that to
+	// the output path, creating missing parents, and puts a record.
 	PublishOutput(context.Context, *PublishOutputRequest) (*PublishOutputResponse, error)
-	// Refuses now an output that PublishOutput would refuse to overwrite.
+	// CheckOverwrite fails if PublishOutput would refuse to overwrite the output, so that a job can
+	// be rejected before it runs.
 	CheckOverwrite(context.Context, *CheckOverwriteRequest) (*CheckOverwriteResponse, error)
 	mustEmbedUnimplementedJobStoreServiceServer()
 }

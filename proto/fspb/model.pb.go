@@ -1,4 +1,4 @@
-// The vocabulary of the file system.
+// The messages that the file system's services share.
 //
 // Every call carries the credential, the protocol version, the caller's name
 // and a request ID as gRPC metadata. A failure carries its kind as the reason
@@ -31,9 +31,10 @@ type Liveness int32
 
 const (
 	Liveness_LIVENESS_UNSPECIFIED Liveness = 0
-	// Heard from lately.
+	// The datanode's heartbeats are arriving.
 	Liveness_LIVENESS_LIVE Liveness = 1
-	// Avoided, but its blocks are not yet copied again.
+	// Heartbeats are overdue (Hadoop's stale). The node is avoided, but its blocks are not yet
+	// re-replicated.
 	Liveness_LIVENESS_SILENT Liveness = 2
 	Liveness_LIVENESS_DEAD   Liveness = 3
 )
@@ -81,15 +82,16 @@ func (Liveness) EnumDescriptor() ([]byte, []int) {
 	return file_proto_fspb_model_proto_rawDescGZIP(), []int{0}
 }
 
-// A file or a directory.
+// A FileStatus describes a file or a directory.
 type FileStatus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Never reused, and unchanged by a rename.
+	// The inode ID, which is never reused and is unchanged by a rename.
 	Id uint64 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
 	// The last element of the path; empty for the root.
 	Name  string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	IsDir bool   `protobuf:"varint,3,opt,name=is_dir,json=isDir,proto3" json:"is_dir,omitempty"`
-	// For an open file, the bytes that its writer has told the namenode about.
+	// The length in bytes. For an open file, it is the length that the writer has reported to the
+	// namenode.
 	Length int64 `protobuf:"varint,4,opt,name=length,proto3" json:"length,omitempty"`
 	// Permission bits and the sticky bit (01777).
 	Mode       uint32 `protobuf:"varint,5,opt,name=mode,proto3" json:"mode,omitempty"`
@@ -97,17 +99,17 @@ type FileStatus struct {
 	Group      string `protobuf:"bytes,7,opt,name=group,proto3" json:"group,omitempty"`
 	ModifiedMs int64  `protobuf:"varint,8,opt,name=modified_ms,json=modifiedMs,proto3" json:"modified_ms,omitempty"`
 	AccessedMs int64  `protobuf:"varint,9,opt,name=accessed_ms,json=accessedMs,proto3" json:"accessed_ms,omitempty"`
-	// The number of copies asked for, whatever the cluster's size.
+	// The replication factor as requested, which may exceed the number of datanodes.
 	Replication int32 `protobuf:"varint,10,opt,name=replication,proto3" json:"replication,omitempty"`
 	BlockSize   int64 `protobuf:"varint,11,opt,name=block_size,json=blockSize,proto3" json:"block_size,omitempty"`
 	// The file has a writer, or is being recovered.
 	Open bool `protobuf:"varint,12,opt,name=open,proto3" json:"open,omitempty"`
 	// A directory's number of entries.
 	Children int64 `protobuf:"varint,13,opt,name=children,proto3" json:"children,omitempty"`
-	// The file is open, and is being closed for a writer or after a truncation.
+	// The file's last block is being recovered, after its lease was revoked or after a truncation.
 	Recovering bool `protobuf:"varint,14,opt,name=recovering,proto3" json:"recovering,omitempty"`
-	// How often the file has been shortened. While this stays the same, so does
-	// every byte that has been synced.
+	// The number of times that the file has been truncated. While this number stays the same, no
+	// synced byte of the file changes.
 	Truncations   uint64 `protobuf:"varint,15,opt,name=truncations,proto3" json:"truncations,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -248,12 +250,13 @@ func (x *FileStatus) GetTruncations() uint64 {
 	return 0
 }
 
-// One version of a block. A replica matches only if stamp and length both do.
+// A Block is one version of a block. A replica matches it only if both the generation stamp and the
+// length are equal.
 type Block struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Positive as an int64, and never issued twice: the high bits are an epoch.
+	// The ID is positive as an int64, and is never issued twice: its high bits are an epoch.
 	Id uint64 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
-	// Rises with each append and recovery.
+	// The generation stamp, which rises with each append and recovery.
 	Stamp         uint64 `protobuf:"varint,2,opt,name=stamp,proto3" json:"stamp,omitempty"`
 	Length        int64  `protobuf:"varint,3,opt,name=length,proto3" json:"length,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -313,22 +316,23 @@ func (x *Block) GetLength() int64 {
 
 type Datanode struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The node's identity, kept on its disks. All else may change at a restart.
+	// The node's identity, stored on its volumes. Every other field may change at a restart.
 	StorageId string `protobuf:"bytes,1,opt,name=storage_id,json=storageId,proto3" json:"storage_id,omitempty"`
-	// Shared with the tasktracker beside it.
+	// The node's name, which a tasktracker on the same machine shares.
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	// A path such as "/default-rack".
 	Rack string `protobuf:"bytes,3,opt,name=rack,proto3" json:"rack,omitempty"`
 	// The host:port of block transfer and of DatanodeService.
 	Addr     string `protobuf:"bytes,4,opt,name=addr,proto3" json:"addr,omitempty"`
 	HttpAddr string `protobuf:"bytes,5,opt,name=http_addr,json=httpAddr,proto3" json:"http_addr,omitempty"`
-	// The view of the namenode that sent this message.
+	// The node's liveness, as seen by the namenode that sent this message.
 	Liveness Liveness `protobuf:"varint,6,opt,name=liveness,proto3,enum=tusk.fs.v1.Liveness" json:"liveness,omitempty"`
-	// The operator has given it up, or another storage ID has registered under its
-	// name and address. It is dead, and no member until it registers again.
+	// The operator has removed the node, or another storage ID has registered with its name and
+	// address. A forgotten node counts as dead, and is not part of the cluster until it registers
+	// again.
 	Forgotten bool `protobuf:"varint,7,opt,name=forgotten,proto3" json:"forgotten,omitempty"`
-	// It takes no blocks, its replicas are moved to others, and it does not count
-	// as registered. Registering again does not end that.
+	// The node is being decommissioned: it gets no new blocks, its replicas are moved to other nodes,
+	// and it does not count as registered. Registering again does not clear this flag.
 	Draining      bool `protobuf:"varint,8,opt,name=draining,proto3" json:"draining,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -420,7 +424,7 @@ func (x *Datanode) GetDraining() bool {
 	return false
 }
 
-// A namenode's signed permission to read or write one block.
+// A BlockToken is a namenode's signed permission to read or write one block.
 type BlockToken struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Claims        []byte                 `protobuf:"bytes,1,opt,name=claims,proto3" json:"claims,omitempty"`
@@ -473,25 +477,27 @@ func (x *BlockToken) GetSignature() []byte {
 	return nil
 }
 
-// A block with all that is needed to reach it.
+// A LocatedBlock is a block with the datanodes and the token needed to read or write it.
 type LocatedBlock struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Block *Block                 `protobuf:"bytes,1,opt,name=block,proto3" json:"block,omitempty"`
-	// Where the block starts in its file. Blocks in mid-file may be short.
+	// The block's offset in its file. A block in the middle of a file may be shorter than the block
+	// size.
 	Offset int64 `protobuf:"varint,2,opt,name=offset,proto3" json:"offset,omitempty"`
-	// To a writer, the pipeline in order. To a reader, the holders of matching
-	// replicas: live ones first and nearest first, then silent, then dead.
+	// For a writer, the pipeline in order. For a reader, the datanodes with matching replicas: live
+	// nodes first, nearest first, then silent nodes, then dead nodes.
 	Nodes []*Datanode `protobuf:"bytes,3,rep,name=nodes,proto3" json:"nodes,omitempty"`
-	// Holders of replicas known to be damaged. Part of one may still be sound.
+	// The datanodes whose replicas are known to be corrupt. Parts of such a replica may still be
+	// readable.
 	CorruptNodes []*Datanode `protobuf:"bytes,4,rep,name=corrupt_nodes,json=corruptNodes,proto3" json:"corrupt_nodes,omitempty"`
 	Token        *BlockToken `protobuf:"bytes,5,opt,name=token,proto3" json:"token,omitempty"`
 	// The cluster's ID, which Hadoop's protocol calls the block pool.
 	ClusterId string `protobuf:"bytes,6,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
 	// The block is being written or recovered.
 	Open bool `protobuf:"varint,7,opt,name=open,proto3" json:"open,omitempty"`
-	// To a writer, the fewest nodes that the pipeline may shrink to.
+	// For a writer, the fewest nodes that the pipeline may shrink to.
 	RequiredCopies int32 `protobuf:"varint,8,opt,name=required_copies,json=requiredCopies,proto3" json:"required_copies,omitempty"`
-	// To a reader, the number of replicas that repair aims at.
+	// For a reader, the number of replicas that re-replication aims for.
 	WantedCopies  int32 `protobuf:"varint,9,opt,name=wanted_copies,json=wantedCopies,proto3" json:"wanted_copies,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -590,13 +596,13 @@ func (x *LocatedBlock) GetWantedCopies() int32 {
 	return 0
 }
 
-// A datanode's disks, in bytes, and its load.
+// Usage reports a datanode's disk space, in bytes, and its load.
 type Usage struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Capacity int64                  `protobuf:"varint,1,opt,name=capacity,proto3" json:"capacity,omitempty"`
-	// Taken by replicas.
+	// The space taken by replicas.
 	Used int64 `protobuf:"varint,2,opt,name=used,proto3" json:"used,omitempty"`
-	// Left for new replicas, after the reserve.
+	// The space left for new replicas, after the reserve.
 	Available     int64 `protobuf:"varint,3,opt,name=available,proto3" json:"available,omitempty"`
 	Replicas      int64 `protobuf:"varint,4,opt,name=replicas,proto3" json:"replicas,omitempty"`
 	Transfers     int32 `protobuf:"varint,5,opt,name=transfers,proto3" json:"transfers,omitempty"`

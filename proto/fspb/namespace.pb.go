@@ -21,16 +21,17 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// What a rename does when its destination exists.
+// A RenameMode says what a rename does when its destination exists.
 type RenameMode int32
 
 const (
 	// Fail with EXISTS.
 	RenameMode_RENAME_MODE_UNSPECIFIED RenameMode = 0
-	// Replace a file with a file, or an empty directory with a directory. The source
-	// loses the permissions of group and others that the destination withheld.
+	// Replace a file with a file, or an empty directory with a directory. The source loses any
+	// permission for group or others that the destination did not grant.
 	RenameMode_RENAME_MODE_REPLACE RenameMode = 1
-	// Move into it if it is a directory, else fail. A file moved onto itself stays.
+	// Move into the destination if it is a directory, and otherwise fail. Moving a file onto itself
+	// succeeds and changes nothing.
 	RenameMode_RENAME_MODE_INTO RenameMode = 2
 )
 
@@ -78,7 +79,7 @@ func (RenameMode) EnumDescriptor() ([]byte, []int) {
 type StatRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Path  string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
-	// As in LocateRequest.
+	// If set, file_id identifies the file and path is ignored, as in LocateRequest.
 	FileId        uint64 `protobuf:"varint,2,opt,name=file_id,json=fileId,proto3" json:"file_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -280,16 +281,17 @@ func (x *ListResponse) GetMore() bool {
 type LocateRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Path  string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
-	// If set, it names the file and path is ignored. NOT_FOUND once the file is
-	// deleted or replaced.
+	// If set, file_id identifies the file and path is ignored. The call fails with NOT_FOUND once
+	// that file is deleted or replaced.
 	FileId uint64 `protobuf:"varint,2,opt,name=file_id,json=fileId,proto3" json:"file_id,omitempty"`
 	// The blocks returned start with the one that holds this offset.
 	Offset int64 `protobuf:"varint,3,opt,name=offset,proto3" json:"offset,omitempty"`
 	// The reader's node name, if it has one.
 	Node string `protobuf:"bytes,4,opt,name=node,proto3" json:"node,omitempty"`
-	// The caller heeds length_unknown. Without this, it is a NO_DATANODES failure.
+	// The caller checks LocateResponse.length_unknown. If partial is not set, an unknown length fails
+	// the call with NO_DATANODES.
 	Partial bool `protobuf:"varint,5,opt,name=partial,proto3" json:"partial,omitempty"`
-	// If set, no more blocks than this are wanted.
+	// If not zero, the most blocks to return.
 	MaxBlocks     uint32 `protobuf:"varint,6,opt,name=max_blocks,json=maxBlocks,proto3" json:"max_blocks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -372,12 +374,12 @@ type LocateResponse struct {
 	// For an open file, the length includes all bytes flushed so far: the
 	// namenode asks the last block's pipeline.
 	Status *FileStatus `protobuf:"bytes,1,opt,name=status,proto3" json:"status,omitempty"`
-	// A bounded run of blocks. Ask again from its end for more.
+	// A limited number of consecutive blocks. For more, ask again from the end of the last one.
 	Blocks []*LocatedBlock `protobuf:"bytes,2,rep,name=blocks,proto3" json:"blocks,omitempty"`
-	// If no node of that pipeline answered, why. The length is then only what is
-	// recorded, and the file may go on past it.
+	// If no datanode of the last block's pipeline answered, the reason. The length in status is then
+	// only the recorded length, and the file may be longer.
 	LengthUnknown string `protobuf:"bytes,3,opt,name=length_unknown,json=lengthUnknown,proto3" json:"length_unknown,omitempty"`
-	// If the file is being recovered and the last attempt failed, why.
+	// If the file is being recovered and the last attempt failed, the reason.
 	RecoveryFailure string `protobuf:"bytes,4,opt,name=recovery_failure,json=recoveryFailure,proto3" json:"recovery_failure,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
@@ -488,7 +490,7 @@ func (x *SummarizeRequest) GetPath() string {
 type SummarizeResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Files int64                  `protobuf:"varint,1,opt,name=files,proto3" json:"files,omitempty"`
-	// The path itself counts.
+	// The number of directories, including the path itself.
 	Folders int64 `protobuf:"varint,2,opt,name=folders,proto3" json:"folders,omitempty"`
 	Length  int64 `protobuf:"varint,3,opt,name=length,proto3" json:"length,omitempty"`
 	// Each file's length times its replication.
@@ -601,9 +603,9 @@ func (x *GetQuotaRequest) GetPath() string {
 
 type GetQuotaResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Files and directories. The path itself counts.
+	// The number of files and directories, including the path itself.
 	Names int64 `protobuf:"varint,1,opt,name=names,proto3" json:"names,omitempty"`
-	// As in SummarizeResponse, except that an open block counts as a full one.
+	// Each file's length times its replication, with an open block counted at the full block size.
 	Space         int64  `protobuf:"varint,2,opt,name=space,proto3" json:"space,omitempty"`
 	NameQuota     *int64 `protobuf:"varint,3,opt,name=name_quota,json=nameQuota,proto3,oneof" json:"name_quota,omitempty"`
 	SpaceQuota    *int64 `protobuf:"varint,4,opt,name=space_quota,json=spaceQuota,proto3,oneof" json:"space_quota,omitempty"`
@@ -963,7 +965,7 @@ func (*RenameResponse) Descriptor() ([]byte, []int) {
 type DeleteRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Path  string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
-	// Without it, a directory that has entries fails with NOT_EMPTY.
+	// If this is not set, deleting a directory that has entries fails with NOT_EMPTY.
 	Recursive bool `protobuf:"varint,2,opt,name=recursive,proto3" json:"recursive,omitempty"`
 	// If set, fail with NOT_FOUND unless the path has this ID.
 	FileId uint64 `protobuf:"varint,3,opt,name=file_id,json=fileId,proto3" json:"file_id,omitempty"`
@@ -1070,8 +1072,8 @@ func (*DeleteResponse) Descriptor() ([]byte, []int) {
 type UndeleteRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Path  string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
-	// Where to put it, in a directory that exists. If empty it returns to path, and
-	// missing parents are made with the owners and modes that they had.
+	// The path to restore to, whose parent must exist. If target is empty, the file returns to path,
+	// and missing parents are recreated with the owners and modes that they had.
 	Target        string `protobuf:"bytes,2,opt,name=target,proto3" json:"target,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1161,7 +1163,7 @@ type ListDeletedRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Only deletions at or below this path are listed.
 	Path string `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
-	// Zero, or the last page's next.
+	// Zero for the first page, and then the previous response's next.
 	After         uint64 `protobuf:"varint,2,opt,name=after,proto3" json:"after,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1211,17 +1213,17 @@ func (x *ListDeletedRequest) GetAfter() uint64 {
 	return 0
 }
 
-// A deleted file, or the top of a deleted tree.
+// A Deleted is a deleted file, or the top of a deleted tree.
 type Deleted struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Path   string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
 	Status *FileStatus            `protobuf:"bytes,2,opt,name=status,proto3" json:"status,omitempty"`
-	// Who deleted or replaced it.
+	// The user who deleted or replaced the file.
 	User      string `protobuf:"bytes,3,opt,name=user,proto3" json:"user,omitempty"`
 	DeletedMs int64  `protobuf:"varint,4,opt,name=deleted_ms,json=deletedMs,proto3" json:"deleted_ms,omitempty"`
-	// When its retention ends, unless space runs short before.
+	// When the deletion becomes permanent. It may be sooner if the cluster runs short of space.
 	ExpiresMs int64 `protobuf:"varint,5,opt,name=expires_ms,json=expiresMs,proto3" json:"expires_ms,omitempty"`
-	// As in GetQuotaResponse.
+	// The number of files and directories, and their space, counted as in GetQuotaResponse.
 	Names         int64 `protobuf:"varint,6,opt,name=names,proto3" json:"names,omitempty"`
 	Space         int64 `protobuf:"varint,7,opt,name=space,proto3" json:"space,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1309,9 +1311,9 @@ func (x *Deleted) GetSpace() int64 {
 
 type ListDeletedResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// It may be empty though there are more.
+	// A page may be empty even though more pages follow.
 	Deleted []*Deleted `protobuf:"bytes,1,rep,name=deleted,proto3" json:"deleted,omitempty"`
-	// Zero after the last page.
+	// The cursor for the next page, or zero after the last page.
 	Next          uint64 `protobuf:"varint,2,opt,name=next,proto3" json:"next,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1363,7 +1365,7 @@ func (x *ListDeletedResponse) GetNext() uint64 {
 
 type PurgeDeletedRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// As in ListDeletedRequest.
+	// Zero for the first page, and then the previous response's next.
 	After         uint64 `protobuf:"varint,1,opt,name=after,proto3" json:"after,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1408,7 +1410,7 @@ func (x *PurgeDeletedRequest) GetAfter() uint64 {
 
 type PurgeDeletedResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Zero after the last page.
+	// The cursor for the next page, or zero after the last page.
 	Next          uint64 `protobuf:"varint,1,opt,name=next,proto3" json:"next,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1451,7 +1453,7 @@ func (x *PurgeDeletedResponse) GetNext() uint64 {
 	return 0
 }
 
-// Fields that are absent stay as they are.
+// Attributes whose fields are absent are left unchanged.
 type SetAttributesRequest struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Path        string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
@@ -1461,7 +1463,7 @@ type SetAttributesRequest struct {
 	ModifiedMs  *int64                 `protobuf:"varint,5,opt,name=modified_ms,json=modifiedMs,proto3,oneof" json:"modified_ms,omitempty"`
 	AccessedMs  *int64                 `protobuf:"varint,6,opt,name=accessed_ms,json=accessedMs,proto3,oneof" json:"accessed_ms,omitempty"`
 	Replication *int32                 `protobuf:"varint,7,opt,name=replication,proto3,oneof" json:"replication,omitempty"`
-	// A directory's quotas, which only a superuser may set. A negative one is cleared.
+	// A directory's quotas, which only a superuser may set. A negative value clears the quota.
 	NameQuota     *int64 `protobuf:"varint,8,opt,name=name_quota,json=nameQuota,proto3,oneof" json:"name_quota,omitempty"`
 	SpaceQuota    *int64 `protobuf:"varint,9,opt,name=space_quota,json=spaceQuota,proto3,oneof" json:"space_quota,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1597,8 +1599,8 @@ func (*SetAttributesResponse) Descriptor() ([]byte, []int) {
 	return file_proto_fspb_namespace_proto_rawDescGZIP(), []int{26}
 }
 
-// A file that is being recovered may be cut at or before the start of its last
-// block, which gives up that block.
+// A file that is being recovered may be truncated too, at or before the start of its last block.
+// That abandons the block.
 type TruncateRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Path          string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
@@ -1653,7 +1655,8 @@ func (x *TruncateRequest) GetLength() int64 {
 
 type TruncateResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// If false, the file is closed at the new length shortly; Stat tells when.
+	// If done is false, the last block is being recovered, and the file will soon be closed at the
+	// new length. Poll Stat to learn when.
 	Done          bool   `protobuf:"varint,1,opt,name=done,proto3" json:"done,omitempty"`
 	FileId        uint64 `protobuf:"varint,2,opt,name=file_id,json=fileId,proto3" json:"file_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1926,9 +1929,9 @@ func (x *VerifyBlockRequest) GetBlockId() uint64 {
 
 type VerifyBlockResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The holders whose replicas were found damaged or missing.
+	// The datanodes whose replicas were found corrupt or missing.
 	Bad []*Datanode `protobuf:"bytes,1,rep,name=bad,proto3" json:"bad,omitempty"`
-	// The holders that could not be asked.
+	// The datanodes that have a replica but could not be asked.
 	Unreachable   []*Datanode `protobuf:"bytes,2,rep,name=unreachable,proto3" json:"unreachable,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2016,7 +2019,7 @@ func (*SettingsRequest) Descriptor() ([]byte, []int) {
 
 type SettingsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// For a file that asks for none.
+	// The defaults for a file that is created without a block size or a replication factor.
 	BlockSize   int64 `protobuf:"varint,1,opt,name=block_size,json=blockSize,proto3" json:"block_size,omitempty"`
 	Replication int32 `protobuf:"varint,2,opt,name=replication,proto3" json:"replication,omitempty"`
 	// The caller passes every permission check.

@@ -43,50 +43,54 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// Files and directories, served by the leader; another namenode answers NOT_LEADER.
+// NamespaceService holds the operations on files and directories. Only the leader serves it; any
+// other namenode answers NOT_LEADER.
 //
-// Paths are absolute and clean. Reads are linearizable. A change is durable on
-// a majority of namenodes when its call returns, and repeating its request ID
-// returns the first result without changing anything again. Error messages
-// give the cause and leave out the request's own path, which the caller adds.
+// Paths are absolute and clean. Reads are linearizable. A change is durable on a majority of
+// namenodes when its call returns. A retry with the same request ID returns the first result from
+// the retry cache, without making the change again. Error messages give the cause and omit the
+// request's own path, which the caller adds.
 type NamespaceServiceClient interface {
 	Stat(ctx context.Context, in *StatRequest, opts ...grpc.CallOption) (*StatResponse, error)
-	// Lists one page of a directory, in byte order of name. NOT_DIRECTORY for a file.
+	// List lists one page of a directory, in byte order of name. It fails with NOT_DIRECTORY for a
+	// file.
 	List(ctx context.Context, in *ListRequest, opts ...grpc.CallOption) (*ListResponse, error)
-	// Says where a file's blocks are. It needs read permission.
+	// Locate returns the locations of a file's blocks. It needs read permission.
 	Locate(ctx context.Context, in *LocateRequest, opts ...grpc.CallOption) (*LocateResponse, error)
-	// Totals a tree, which need not hold still meanwhile.
+	// Summarize totals a tree. The totals are not a snapshot if the tree changes during the call.
 	Summarize(ctx context.Context, in *SummarizeRequest, opts ...grpc.CallOption) (*SummarizeResponse, error)
-	// Tells a tree's quotas and what counts against them, in constant time. A
-	// change that would take a tree past one fails with NAME_QUOTA or SPACE_QUOTA.
+	// GetQuota returns a tree's quotas and their usage, in constant time. Any change that would
+	// exceed a quota fails with NAME_QUOTA or SPACE_QUOTA.
 	GetQuota(ctx context.Context, in *GetQuotaRequest, opts ...grpc.CallOption) (*GetQuotaResponse, error)
-	// Fails with PERMISSION unless the caller has the access asked about.
+	// CheckAccess fails with PERMISSION unless the caller has the requested access.
 	CheckAccess(ctx context.Context, in *CheckAccessRequest, opts ...grpc.CallOption) (*CheckAccessResponse, error)
 	Mkdir(ctx context.Context, in *MkdirRequest, opts ...grpc.CallOption) (*MkdirResponse, error)
-	// Renames atomically, in constant time. A writer carries on.
+	// Rename renames atomically, in constant time. An open file's writer is not affected.
 	Rename(ctx context.Context, in *RenameRequest, opts ...grpc.CallOption) (*RenameResponse, error)
-	// Unlinks at once. The tree is retained for Undelete, like all that any call
-	// replaces, and it and its replicas are reaped afterwards.
+	// Delete unlinks a path at once. The tree is retained for Undelete, as is anything that another
+	// call replaces. Its inodes and replicas are freed in the background when the retention ends.
 	Delete(ctx context.Context, in *DeleteRequest, opts ...grpc.CallOption) (*DeleteResponse, error)
-	// Brings back what was last deleted or replaced at a path, alone or with a
-	// directory above it, for a caller who could read it then. It replaces nothing.
+	// Undelete restores what was last deleted or replaced at a path, by itself or as part of a
+	// deleted parent. The caller must have been able to read it at that time. Undelete never replaces
+	// anything.
 	Undelete(ctx context.Context, in *UndeleteRequest, opts ...grpc.CallOption) (*UndeleteResponse, error)
-	// Lists one page of the deletions that the caller can take back, oldest first.
+	// ListDeleted lists one page of the deletions that the caller can undelete, oldest first.
 	ListDeleted(ctx context.Context, in *ListDeletedRequest, opts ...grpc.CallOption) (*ListDeletedResponse, error)
-	// Ends the retention of one page of the caller's own deletions.
+	// PurgeDeleted makes one page of the caller's own deletions permanent.
 	PurgeDeleted(ctx context.Context, in *PurgeDeletedRequest, opts ...grpc.CallOption) (*PurgeDeletedResponse, error)
 	SetAttributes(ctx context.Context, in *SetAttributesRequest, opts ...grpc.CallOption) (*SetAttributesResponse, error)
-	// Shortens a closed file. A cut inside a block leaves the file open until
+	// Truncate shortens a closed file. If the new length is inside a block, the file stays open until
 	// that block has been recovered.
 	Truncate(ctx context.Context, in *TruncateRequest, opts ...grpc.CallOption) (*TruncateResponse, error)
-	// Moves the blocks of the sources to the end of the target, and removes them.
+	// Concat moves the blocks of the sources to the end of the target, and removes the sources.
 	Concat(ctx context.Context, in *ConcatRequest, opts ...grpc.CallOption) (*ConcatResponse, error)
-	// Says that a replica failed its checksums. The namenode has it verified.
+	// ReportBadReplica reports that a replica failed its checksums. The namenode then has the
+	// datanode verify the replica.
 	ReportBadReplica(ctx context.Context, in *ReportBadReplicaRequest, opts ...grpc.CallOption) (*ReportBadReplicaResponse, error)
-	// Has every live replica of one closed block verified now, and marks the
-	// damaged or missing ones for replacement.
+	// VerifyBlock has every live replica of one closed block verified now, and marks the corrupt or
+	// missing replicas for replacement.
 	VerifyBlock(ctx context.Context, in *VerifyBlockRequest, opts ...grpc.CallOption) (*VerifyBlockResponse, error)
-	// Says what applies to the caller's new files, and what the caller may do.
+	// Settings returns the defaults for new files, and whether the caller is a superuser.
 	Settings(ctx context.Context, in *SettingsRequest, opts ...grpc.CallOption) (*SettingsResponse, error)
 }
 
@@ -282,50 +286,54 @@ func (c *namespaceServiceClient) Settings(ctx context.Context, in *SettingsReque
 // All implementations must embed UnimplementedNamespaceServiceServer
 // for forward compatibility.
 //
-// Files and directories, served by the leader; another namenode answers NOT_LEADER.
+// NamespaceService holds the operations on files and directories. Only the leader serves it; any
+// other namenode answers NOT_LEADER.
 //
-// Paths are absolute and clean. Reads are linearizable. A change is durable on
-// a majority of namenodes when its call returns, and repeating its request ID
-// returns the first result without changing anything again. Error messages
-// give the cause and leave out the request's own path, which the caller adds.
+// Paths are absolute and clean. Reads are linearizable. A change is durable on a majority of
+// namenodes when its call returns. A retry with the same request ID returns the first result from
+// the retry cache, without making the change again. Error messages give the cause and omit the
+// request's own path, which the caller adds.
 type NamespaceServiceServer interface {
 	Stat(context.Context, *StatRequest) (*StatResponse, error)
-	// Lists one page of a directory, in byte order of name. NOT_DIRECTORY for a file.
+	// List lists one page of a directory, in byte order of name. It fails with NOT_DIRECTORY for a
+	// file.
 	List(context.Context, *ListRequest) (*ListResponse, error)
-	// Says where a file's blocks are. It needs read permission.
+	// Locate returns the locations of a file's blocks. It needs read permission.
 	Locate(context.Context, *LocateRequest) (*LocateResponse, error)
-	// Totals a tree, which need not hold still meanwhile.
+	// Summarize totals a tree. The totals are not a snapshot if the tree changes during the call.
 	Summarize(context.Context, *SummarizeRequest) (*SummarizeResponse, error)
-	// Tells a tree's quotas and what counts against them, in constant time. A
-	// change that would take a tree past one fails with NAME_QUOTA or SPACE_QUOTA.
+	// GetQuota returns a tree's quotas and their usage, in constant time. Any change that would
+	// exceed a quota fails with NAME_QUOTA or SPACE_QUOTA.
 	GetQuota(context.Context, *GetQuotaRequest) (*GetQuotaResponse, error)
-	// Fails with PERMISSION unless the caller has the access asked about.
+	// CheckAccess fails with PERMISSION unless the caller has the requested access.
 	CheckAccess(context.Context, *CheckAccessRequest) (*CheckAccessResponse, error)
 	Mkdir(context.Context, *MkdirRequest) (*MkdirResponse, error)
-	// Renames atomically, in constant time. A writer carries on.
+	// Rename renames atomically, in constant time. An open file's writer is not affected.
 	Rename(context.Context, *RenameRequest) (*RenameResponse, error)
-	// Unlinks at once. The tree is retained for Undelete, like all that any call
-	// replaces, and it and its replicas are reaped afterwards.
+	// Delete unlinks a path at once. The tree is retained for Undelete, as is anything that another
+	// call replaces. Its inodes and replicas are freed in the background when the retention ends.
 	Delete(context.Context, *DeleteRequest) (*DeleteResponse, error)
-	// Brings back what was last deleted or replaced at a path, alone or with a
-	// directory above it, for a caller who could read it then. It replaces nothing.
+	// Undelete restores what was last deleted or replaced at a path, by itself or as part of a
+	// deleted parent. The caller must have been able to read it at that time. Undelete never replaces
+	// anything.
 	Undelete(context.Context, *UndeleteRequest) (*UndeleteResponse, error)
-	// Lists one page of the deletions that the caller can take back, oldest first.
+	// ListDeleted lists one page of the deletions that the caller can undelete, oldest first.
 	ListDeleted(context.Context, *ListDeletedRequest) (*ListDeletedResponse, error)
-	// Ends the retention of one page of the caller's own deletions.
+	// PurgeDeleted makes one page of the caller's own deletions permanent.
 	PurgeDeleted(context.Context, *PurgeDeletedRequest) (*PurgeDeletedResponse, error)
 	SetAttributes(context.Context, *SetAttributesRequest) (*SetAttributesResponse, error)
-	// Shortens a closed file. A cut inside a block leaves the file open until
+	// Truncate shortens a closed file. If the new length is inside a block, the file stays open until
 	// that block has been recovered.
 	Truncate(context.Context, *TruncateRequest) (*TruncateResponse, error)
-	// Moves the blocks of the sources to the end of the target, and removes them.
+	// Concat moves the blocks of the sources to the end of the target, and removes the sources.
 	Concat(context.Context, *ConcatRequest) (*ConcatResponse, error)
-	// Says that a replica failed its checksums. The namenode has it verified.
+	// ReportBadReplica reports that a replica failed its checksums. The namenode then has the
+	// datanode verify the replica.
 	ReportBadReplica(context.Context, *ReportBadReplicaRequest) (*ReportBadReplicaResponse, error)
-	// Has every live replica of one closed block verified now, and marks the
-	// damaged or missing ones for replacement.
+	// VerifyBlock has every live replica of one closed block verified now, and marks the corrupt or
+	// missing replicas for replacement.
 	VerifyBlock(context.Context, *VerifyBlockRequest) (*VerifyBlockResponse, error)
-	// Says what applies to the caller's new files, and what the caller may do.
+	// Settings returns the defaults for new files, and whether the caller is a superuser.
 	Settings(context.Context, *SettingsRequest) (*SettingsResponse, error)
 	mustEmbedUnimplementedNamespaceServiceServer()
 }

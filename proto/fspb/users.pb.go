@@ -25,7 +25,7 @@ type User struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Name   string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Serial string                 `protobuf:"bytes,2,opt,name=serial,proto3" json:"serial,omitempty"`
-	// The user may run jobs, and see and kill anyone's.
+	// The user may run jobs, and may see and kill any user's jobs.
 	Jobs bool `protobuf:"varint,3,opt,name=jobs,proto3" json:"jobs,omitempty"`
 	// Set by the namenode.
 	IssuedMs      int64 `protobuf:"varint,4,opt,name=issued_ms,json=issuedMs,proto3" json:"issued_ms,omitempty"`

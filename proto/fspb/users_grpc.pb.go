@@ -29,17 +29,18 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// The named users who hold a credential, kept by the leading namenode. Only the
-// cluster credential may call. No message holds a secret: the caller signs a
-// user's credential itself, and it is good while its serial is listed here.
+// UserService manages the users who hold a credential. The leading namenode serves it, to the
+// cluster credential only. No message holds a secret: the caller signs a user's credential itself,
+// and that credential is valid while its serial is listed here.
 type UserServiceClient interface {
-	// EXISTS if the name is listed, unless replace is set.
+	// AddUser lists a user. It fails with EXISTS if the name is already listed, unless replace is
+	// set.
 	AddUser(ctx context.Context, in *AddUserRequest, opts ...grpc.CallOption) (*AddUserResponse, error)
-	// NOT_FOUND if the name is not listed.
+	// RevokeUser removes a user from the list. It fails with NOT_FOUND if the name is not listed.
 	RevokeUser(ctx context.Context, in *RevokeUserRequest, opts ...grpc.CallOption) (*RevokeUserResponse, error)
-	// Lists one page of users, in byte order of name.
+	// ListUsers lists one page of users, in byte order of name.
 	ListUsers(ctx context.Context, in *ListUsersRequest, opts ...grpc.CallOption) (*ListUsersResponse, error)
-	// UNAUTHENTICATED unless the name is listed with this serial.
+	// CheckUser fails with UNAUTHENTICATED unless the name is listed with this serial.
 	CheckUser(ctx context.Context, in *CheckUserRequest, opts ...grpc.CallOption) (*CheckUserResponse, error)
 }
 
@@ -95,17 +96,18 @@ func (c *userServiceClient) CheckUser(ctx context.Context, in *CheckUserRequest,
 // All implementations must embed UnimplementedUserServiceServer
 // for forward compatibility.
 //
-// The named users who hold a credential, kept by the leading namenode. Only the
-// cluster credential may call. No message holds a secret: the caller signs a
-// user's credential itself, and it is good while its serial is listed here.
+// UserService manages the users who hold a credential. The leading namenode serves it, to the
+// cluster credential only. No message holds a secret: the caller signs a user's credential itself,
+// and that credential is valid while its serial is listed here.
 type UserServiceServer interface {
-	// EXISTS if the name is listed, unless replace is set.
+	// AddUser lists a user. It fails with EXISTS if the name is already listed, unless replace is
+	// set.
 	AddUser(context.Context, *AddUserRequest) (*AddUserResponse, error)
-	// NOT_FOUND if the name is not listed.
+	// RevokeUser removes a user from the list. It fails with NOT_FOUND if the name is not listed.
 	RevokeUser(context.Context, *RevokeUserRequest) (*RevokeUserResponse, error)
-	// Lists one page of users, in byte order of name.
+	// ListUsers lists one page of users, in byte order of name.
 	ListUsers(context.Context, *ListUsersRequest) (*ListUsersResponse, error)
-	// UNAUTHENTICATED unless the name is listed with this serial.
+	// CheckUser fails with UNAUTHENTICATED unless the name is listed with this serial.
 	CheckUser(context.Context, *CheckUserRequest) (*CheckUserResponse, error)
 	mustEmbedUnimplementedUserServiceServer()
 }

@@ -21,10 +21,10 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// An open file and its writer.
+// A Lease identifies an open file and its writer.
 type Lease struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// In NewStamp and UpdatePipeline, zero means the file that has the block.
+	// In NewStamp and UpdatePipeline, zero means whichever file the block belongs to.
 	FileId        uint64 `protobuf:"varint,1,opt,name=file_id,json=fileId,proto3" json:"file_id,omitempty"`
 	Holder        string `protobuf:"bytes,2,opt,name=holder,proto3" json:"holder,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -83,14 +83,14 @@ type CreateRequest struct {
 	// Zero means the cluster's default, here and for block_size.
 	Replication int32 `protobuf:"varint,4,opt,name=replication,proto3" json:"replication,omitempty"`
 	BlockSize   int64 `protobuf:"varint,5,opt,name=block_size,json=blockSize,proto3" json:"block_size,omitempty"`
-	// The new file gets the old one's group, and no permission for group or others
-	// that the old one withheld.
+	// Replace an existing file. The new file gets the old file's group, and no permission for group
+	// or others that the old file did not grant.
 	Overwrite bool `protobuf:"varint,6,opt,name=overwrite,proto3" json:"overwrite,omitempty"`
 	// Make missing parents.
 	Parents bool `protobuf:"varint,7,opt,name=parents,proto3" json:"parents,omitempty"`
-	// If set, the file is temporary, and its writer will rename it to this path. It
-	// starts with permissions as if it overwrote the file there, and it is deleted
-	// if its lease ends before it is completed or renamed.
+	// If set, the file is temporary, and its writer will rename it to this path. The file starts with
+	// the permissions that it would get by overwriting that path. It is deleted if its lease ends
+	// before it is completed or renamed.
 	TemporaryFor  string `protobuf:"bytes,8,opt,name=temporary_for,json=temporaryFor,proto3" json:"temporary_for,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -239,7 +239,7 @@ type AppendRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Path   string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
 	Holder string                 `protobuf:"bytes,2,opt,name=holder,proto3" json:"holder,omitempty"`
-	// Leave a partly filled last block as it is.
+	// Start a new block, rather than fill a partial last block.
 	NewBlock      bool `protobuf:"varint,3,opt,name=new_block,json=newBlock,proto3" json:"new_block,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -300,8 +300,8 @@ type AppendResponse struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
 	Status       *FileStatus            `protobuf:"bytes,1,opt,name=status,proto3" json:"status,omitempty"`
 	RenewEveryMs int64                  `protobuf:"varint,2,opt,name=renew_every_ms,json=renewEveryMs,proto3" json:"renew_every_ms,omitempty"`
-	// The reopened last block and its pipeline. Absent if the writer is to start
-	// a new block, which is also so when too few of its holders are live.
+	// The reopened last block and its pipeline. It is absent if the writer must start a new block,
+	// which includes the case that too few of the last block's datanodes are live.
 	Last          *LocatedBlock `protobuf:"bytes,3,opt,name=last,proto3" json:"last,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -361,15 +361,15 @@ func (x *AppendResponse) GetLast() *LocatedBlock {
 type AddBlockRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Lease *Lease                 `protobuf:"bytes,1,opt,name=lease,proto3" json:"lease,omitempty"`
-	// The open last block, finalized on its whole pipeline; absent if the file
-	// has no open block.
+	// The file's open last block, which must be finalized on its whole pipeline. It is absent if the
+	// file has no open block.
 	Previous *Block `protobuf:"bytes,2,opt,name=previous,proto3" json:"previous,omitempty"`
-	// The writer's node name: its datanode comes first, if it has one.
+	// The writer's node name. A datanode with that name comes first in the pipeline.
 	Node string `protobuf:"bytes,3,opt,name=node,proto3" json:"node,omitempty"`
 	// Storage IDs that the writer could not reach.
 	Exclude []string `protobuf:"bytes,4,rep,name=exclude,proto3" json:"exclude,omitempty"`
-	// If any are given, previous is recorded on these storage IDs of its pipeline
-	// alone.
+	// The storage IDs of the datanodes known to have finalized previous. If any are given, previous
+	// is recorded on those datanodes only, rather than on its whole pipeline.
 	Confirmed     []string `protobuf:"bytes,5,rep,name=confirmed,proto3" json:"confirmed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -575,7 +575,8 @@ func (*AbandonBlockResponse) Descriptor() ([]byte, []int) {
 type RecordLengthRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Lease *Lease                 `protobuf:"bytes,1,opt,name=lease,proto3" json:"lease,omitempty"`
-	// Recovery never goes below this length, so it must be synced.
+	// The last block and its length. Recovery never truncates below this length, so the bytes must be
+	// synced.
 	Last          *Block `protobuf:"bytes,2,opt,name=last,proto3" json:"last,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -769,7 +770,7 @@ type AddPipelineNodeRequest struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Lease   *Lease                 `protobuf:"bytes,1,opt,name=lease,proto3" json:"lease,omitempty"`
 	BlockId uint64                 `protobuf:"varint,2,opt,name=block_id,json=blockId,proto3" json:"block_id,omitempty"`
-	// Storage IDs of the pipeline's survivors.
+	// The storage IDs of the pipeline's remaining datanodes.
 	Pipeline      []string `protobuf:"bytes,3,rep,name=pipeline,proto3" json:"pipeline,omitempty"`
 	Exclude       []string `protobuf:"bytes,4,rep,name=exclude,proto3" json:"exclude,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -891,7 +892,8 @@ type UpdatePipelineRequest struct {
 	Lease   *Lease                 `protobuf:"bytes,1,opt,name=lease,proto3" json:"lease,omitempty"`
 	BlockId uint64                 `protobuf:"varint,2,opt,name=block_id,json=blockId,proto3" json:"block_id,omitempty"`
 	Stamp   uint64                 `protobuf:"varint,3,opt,name=stamp,proto3" json:"stamp,omitempty"`
-	// Storage IDs, in order. NO_DATANODES if they are too few for a write.
+	// The new pipeline's storage IDs, in order. The call fails with NO_DATANODES if they are too few
+	// for a write.
 	Pipeline      []string `protobuf:"bytes,4,rep,name=pipeline,proto3" json:"pipeline,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -994,9 +996,9 @@ func (*UpdatePipelineResponse) Descriptor() ([]byte, []int) {
 type CompleteRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Lease *Lease                 `protobuf:"bytes,1,opt,name=lease,proto3" json:"lease,omitempty"`
-	// As AddBlockRequest.previous.
+	// The file's open last block, as in AddBlockRequest.previous.
 	Last *Block `protobuf:"bytes,2,opt,name=last,proto3" json:"last,omitempty"`
-	// As AddBlockRequest.confirmed.
+	// The datanodes known to have finalized last, as in AddBlockRequest.confirmed.
 	Confirmed     []string `protobuf:"bytes,3,rep,name=confirmed,proto3" json:"confirmed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1135,7 +1137,8 @@ func (x *InspectPipelineRequest) GetLease() *Lease {
 
 type InspectPipelineResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The open block as recorded. Absent, with no error, if the lease has none.
+	// The open block as the namenode has recorded it. It is absent, with no error, if the file has no
+	// open block.
 	Block         *Block                            `protobuf:"bytes,1,opt,name=block,proto3" json:"block,omitempty"`
 	Answers       []*InspectPipelineResponse_Answer `protobuf:"bytes,2,rep,name=answers,proto3" json:"answers,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1445,7 +1448,7 @@ func (*ReleaseLeaseResponse) Descriptor() ([]byte, []int) {
 type InspectPipelineResponse_Answer struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Node  *Datanode              `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
-	// Absent if the node holds none, holds a damaged one, or is silent.
+	// Absent if the node has no replica, has a corrupt one, or did not answer (silent).
 	Replica       *Replica `protobuf:"bytes,2,opt,name=replica,proto3" json:"replica,omitempty"`
 	Silent        bool     `protobuf:"varint,3,opt,name=silent,proto3" json:"silent,omitempty"`
 	unknownFields protoimpl.UnknownFields

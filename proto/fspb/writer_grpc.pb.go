@@ -38,44 +38,45 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// The life of an open file, under the rules of NamespaceService.
+// WriterService holds the calls that create, write and close a file. The rules of NamespaceService
+// apply.
 //
-// A file has one writer, named by a holder string of the client's choosing.
-// Only the user who opened the file can use its lease.
-// Calls on an open file fail with NOT_FOUND once it is deleted or replaced, and
-// with LEASE_LOST once it is closed or taken for recovery.
+// A file has one writer, the lease holder, identified by a string that the client chooses. Only the
+// user who opened the file can use its lease. Calls on an open file fail with NOT_FOUND once the
+// file is deleted or replaced, and with LEASE_LOST once it is closed or its lease is revoked.
 type WriterServiceClient interface {
-	// Makes an empty, open file. LEASED if it would replace an open file without
-	// overwrite; RECOVERING if that file's writer is gone and it is being closed.
+	// Create makes an empty, open file. Without overwrite, it fails with LEASED if an open file has
+	// the path, or with RECOVERING if that file's writer is gone and its lease is being recovered.
 	Create(ctx context.Context, in *CreateRequest, opts ...grpc.CallOption) (*CreateResponse, error)
-	// Reopens a closed file. LEASED and RECOVERING as for Create.
+	// Append reopens a closed file. LEASED and RECOVERING are as for Create.
 	Append(ctx context.Context, in *AppendRequest, opts ...grpc.CallOption) (*AppendResponse, error)
-	// Commits the previous block and allocates the next. NO_DATANODES, at once,
-	// if too few are usable; it has then changed nothing, and may be retried.
+	// AddBlock commits the previous block and allocates the next. If too few datanodes are usable, it
+	// fails at once with NO_DATANODES and changes nothing, so it may be retried.
 	AddBlock(ctx context.Context, in *AddBlockRequest, opts ...grpc.CallOption) (*AddBlockResponse, error)
-	// Drops the last block, whose pipeline could not be set up.
+	// AbandonBlock drops the last block, whose pipeline could not be set up.
 	AbandonBlock(ctx context.Context, in *AbandonBlockRequest, opts ...grpc.CallOption) (*AbandonBlockResponse, error)
-	// Records a length that the last block's whole pipeline has acknowledged.
+	// RecordLength records a length that the last block's whole pipeline has acknowledged.
 	RecordLength(ctx context.Context, in *RecordLengthRequest, opts ...grpc.CallOption) (*RecordLengthResponse, error)
-	// Issues a stamp for an append or a pipeline recovery. The block keeps its
-	// own until UpdatePipeline.
+	// NewStamp issues a generation stamp for an append or a pipeline recovery. The block keeps its
+	// old stamp until UpdatePipeline.
 	NewStamp(ctx context.Context, in *NewStampRequest, opts ...grpc.CallOption) (*NewStampResponse, error)
-	// Chooses one more node for a pipeline, perhaps one that has left it and still
-	// has a replica. NO_DATANODES if there is none.
+	// AddPipelineNode chooses one more datanode for a pipeline, possibly a former member that still
+	// has a replica. It fails with NO_DATANODES if there is none.
 	AddPipelineNode(ctx context.Context, in *AddPipelineNodeRequest, opts ...grpc.CallOption) (*AddPipelineNodeResponse, error)
-	// Records the last block's new stamp and pipeline, once every node in it has
-	// taken that stamp. Replicas outside it are stale from then on.
+	// UpdatePipeline records the last block's new generation stamp and pipeline, once every node in
+	// the pipeline has taken that stamp. Replicas on other nodes are stale from then on.
 	UpdatePipeline(ctx context.Context, in *UpdatePipelineRequest, opts ...grpc.CallOption) (*UpdatePipelineResponse, error)
-	// Commits the last block and closes the file.
+	// Complete commits the last block and closes the file.
 	Complete(ctx context.Context, in *CompleteRequest, opts ...grpc.CallOption) (*CompleteResponse, error)
-	// Asks each node of a file's open block what it holds, for a caller that
-	// cannot take the writer's word.
+	// InspectPipeline asks each datanode of a file's open block for the state of its replica. It is
+	// for a caller that cannot rely on what the writer reports.
 	InspectPipeline(ctx context.Context, in *InspectPipelineRequest, opts ...grpc.CallOption) (*InspectPipelineResponse, error)
-	// Keeps all of a holder's files open. It is cheap, and is not logged.
+	// RenewLease renews the lease on all of a holder's files. It is cheap, because it is not written
+	// to the Raft log.
 	RenewLease(ctx context.Context, in *RenewLeaseRequest, opts ...grpc.CallOption) (*RenewLeaseResponse, error)
-	// Takes a file from its writer now, and starts closing it.
+	// RecoverLease revokes a file's lease now, and starts the recovery that closes the file.
 	RecoverLease(ctx context.Context, in *RecoverLeaseRequest, opts ...grpc.CallOption) (*RecoverLeaseResponse, error)
-	// Is RecoverLease for a writer that gives up its own file.
+	// ReleaseLease does the same as RecoverLease, for a writer that abandons its own file.
 	ReleaseLease(ctx context.Context, in *ReleaseLeaseRequest, opts ...grpc.CallOption) (*ReleaseLeaseResponse, error)
 }
 
@@ -221,44 +222,45 @@ func (c *writerServiceClient) ReleaseLease(ctx context.Context, in *ReleaseLease
 // All implementations must embed UnimplementedWriterServiceServer
 // for forward compatibility.
 //
-// The life of an open file, under the rules of NamespaceService.
+// WriterService holds the calls that create, write and close a file. The rules of NamespaceService
+// apply.
 //
-// A file has one writer, named by a holder string of the client's choosing.
-// Only the user who opened the file can use its lease.
-// Calls on an open file fail with NOT_FOUND once it is deleted or replaced, and
-// with LEASE_LOST once it is closed or taken for recovery.
+// A file has one writer, the lease holder, identified by a string that the client chooses. Only the
+// user who opened the file can use its lease. Calls on an open file fail with NOT_FOUND once the
+// file is deleted or replaced, and with LEASE_LOST once it is closed or its lease is revoked.
 type WriterServiceServer interface {
-	// Makes an empty, open file. LEASED if it would replace an open file without
-	// overwrite; RECOVERING if that file's writer is gone and it is being closed.
+	// Create makes an empty, open file. Without overwrite, it fails with LEASED if an open file has
+	// the path, or with RECOVERING if that file's writer is gone and its lease is being recovered.
 	Create(context.Context, *CreateRequest) (*CreateResponse, error)
-	// Reopens a closed file. LEASED and RECOVERING as for Create.
+	// Append reopens a closed file. LEASED and RECOVERING are as for Create.
 	Append(context.Context, *AppendRequest) (*AppendResponse, error)
-	// Commits the previous block and allocates the next. NO_DATANODES, at once,
-	// if too few are usable; it has then changed nothing, and may be retried.
+	// AddBlock commits the previous block and allocates the next. If too few datanodes are usable, it
+	// fails at once with NO_DATANODES and changes nothing, so it may be retried.
 	AddBlock(context.Context, *AddBlockRequest) (*AddBlockResponse, error)
-	// Drops the last block, whose pipeline could not be set up.
+	// AbandonBlock drops the last block, whose pipeline could not be set up.
 	AbandonBlock(context.Context, *AbandonBlockRequest) (*AbandonBlockResponse, error)
-	// Records a length that the last block's whole pipeline has acknowledged.
+	// RecordLength records a length that the last block's whole pipeline has acknowledged.
 	RecordLength(context.Context, *RecordLengthRequest) (*RecordLengthResponse, error)
-	// Issues a stamp for an append or a pipeline recovery. The block keeps its
-	// own until UpdatePipeline.
+	// NewStamp issues a generation stamp for an append or a pipeline recovery. The block keeps its
+	// old stamp until UpdatePipeline.
 	NewStamp(context.Context, *NewStampRequest) (*NewStampResponse, error)
-	// Chooses one more node for a pipeline, perhaps one that has left it and still
-	// has a replica. NO_DATANODES if there is none.
+	// AddPipelineNode chooses one more datanode for a pipeline, possibly a former member that still
+	// has a replica. It fails with NO_DATANODES if there is none.
 	AddPipelineNode(context.Context, *AddPipelineNodeRequest) (*AddPipelineNodeResponse, error)
-	// Records the last block's new stamp and pipeline, once every node in it has
-	// taken that stamp. Replicas outside it are stale from then on.
+	// UpdatePipeline records the last block's new generation stamp and pipeline, once every node in
+	// the pipeline has taken that stamp. Replicas on other nodes are stale from then on.
 	UpdatePipeline(context.Context, *UpdatePipelineRequest) (*UpdatePipelineResponse, error)
-	// Commits the last block and closes the file.
+	// Complete commits the last block and closes the file.
 	Complete(context.Context, *CompleteRequest) (*CompleteResponse, error)
-	// Asks each node of a file's open block what it holds, for a caller that
-	// cannot take the writer's word.
+	// InspectPipeline asks each datanode of a file's open block for the state of its replica. It is
+	// for a caller that cannot rely on what the writer reports.
 	InspectPipeline(context.Context, *InspectPipelineRequest) (*InspectPipelineResponse, error)
-	// Keeps all of a holder's files open. It is cheap, and is not logged.
+	// RenewLease renews the lease on all of a holder's files. It is cheap, because it is not written
+	// to the Raft log.
 	RenewLease(context.Context, *RenewLeaseRequest) (*RenewLeaseResponse, error)
-	// Takes a file from its writer now, and starts closing it.
+	// RecoverLease revokes a file's lease now, and starts the recovery that closes the file.
 	RecoverLease(context.Context, *RecoverLeaseRequest) (*RecoverLeaseResponse, error)
-	// Is RecoverLease for a writer that gives up its own file.
+	// ReleaseLease does the same as RecoverLease, for a writer that abandons its own file.
 	ReleaseLease(context.Context, *ReleaseLeaseRequest) (*ReleaseLeaseResponse, error)
 	mustEmbedUnimplementedWriterServiceServer()
 }

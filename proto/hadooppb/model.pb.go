@@ -1,4 +1,4 @@
-// The vocabulary that Hadoop's protocols share.
+// The messages that Hadoop's protocols share.
 //
 // Only field numbers and types are on the wire, and those are Hadoop's. Fields
 // that Tusk has no use for are left out.
@@ -87,7 +87,7 @@ func (ChecksumType) EnumDescriptor() ([]byte, []int) {
 
 type Block struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The cluster's ID.
+	// The block pool ID, for which Tusk uses the cluster's ID.
 	Pool          *string `protobuf:"bytes,1,req,name=pool" json:"pool,omitempty"`
 	Id            *uint64 `protobuf:"varint,2,req,name=id" json:"id,omitempty"`
 	Stamp         *uint64 `protobuf:"varint,3,req,name=stamp" json:"stamp,omitempty"`
@@ -154,7 +154,7 @@ func (x *Block) GetLength() uint64 {
 	return 0
 }
 
-// A block token: its claims are the identifier, its signature the password.
+// A Token carries a block token: the identifier holds its claims, and the password its signature.
 type Token struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Identifier    []byte                 `protobuf:"bytes,1,req,name=identifier" json:"identifier,omitempty"`
@@ -311,7 +311,7 @@ func (x *DatanodeID) GetIpcPort() uint32 {
 type Datanode struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    *DatanodeID            `protobuf:"bytes,1,req,name=id" json:"id,omitempty"`
-	// Its disks, in bytes.
+	// The datanode's disk space, in bytes.
 	Capacity      *int64  `protobuf:"varint,2,opt,name=capacity" json:"capacity,omitempty"`
 	Used          *int64  `protobuf:"varint,3,opt,name=used" json:"used,omitempty"`
 	Available     *int64  `protobuf:"varint,4,opt,name=available" json:"available,omitempty"`
@@ -398,10 +398,10 @@ type LocatedBlock struct {
 	Block  *Block                 `protobuf:"bytes,1,req,name=block" json:"block,omitempty"`
 	Offset *int64                 `protobuf:"varint,2,req,name=offset" json:"offset,omitempty"`
 	Nodes  []*Datanode            `protobuf:"bytes,3,rep,name=nodes" json:"nodes,omitempty"`
-	// Every one of nodes holds a damaged replica.
+	// Set if all the listed nodes hold corrupt replicas.
 	Corrupt *bool  `protobuf:"varint,4,req,name=corrupt" json:"corrupt,omitempty"`
 	Token   *Token `protobuf:"bytes,5,req,name=token" json:"token,omitempty"`
-	// One for each node; Java's writer fails without them.
+	// One storage ID for each node. Hadoop's Java writer fails without them.
 	StorageIds    []string `protobuf:"bytes,8,rep,name=storage_ids,json=storageIds" json:"storage_ids,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

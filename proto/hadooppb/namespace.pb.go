@@ -1,6 +1,6 @@
-// The requests and replies of Hadoop's ClientProtocol that are about names and
-// the cluster. Calls whose messages have the same shape share one. Times are
-// milliseconds since the Unix epoch.
+// The requests and replies of Hadoop's ClientProtocol that concern the namespace and the cluster.
+// Calls whose messages have the same fields share one message here. Times are milliseconds since
+// the Unix epoch.
 //
 // Where Hadoop sends -1 in an unsigned field the field is signed here, which is
 // the same on the wire.
@@ -476,7 +476,7 @@ func (x *Permission) GetMode() uint32 {
 type FileStatus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Type  *FileType              `protobuf:"varint,1,req,name=type,enum=tusk.hadoop.v1.FileType" json:"type,omitempty"`
-	// Empty unless it is an entry of the folder that was listed.
+	// Empty except for an entry of a directory listing.
 	Name          []byte      `protobuf:"bytes,2,req,name=name" json:"name,omitempty"`
 	Length        *int64      `protobuf:"varint,3,req,name=length" json:"length,omitempty"`
 	Permission    *Permission `protobuf:"bytes,4,req,name=permission" json:"permission,omitempty"`
@@ -659,10 +659,10 @@ func (x *StatusReply) GetStatus() *FileStatus {
 	return nil
 }
 
-// Some of a file's blocks.
+// A Layout (Hadoop's LocatedBlocksProto) holds some of a file's blocks.
 type Layout struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// It leaves out a last block that is still open.
+	// The file's length, not counting a last block that is still open.
 	Length *int64          `protobuf:"varint,1,req,name=length" json:"length,omitempty"`
 	Blocks []*LocatedBlock `protobuf:"bytes,2,rep,name=blocks" json:"blocks,omitempty"`
 	Open   *bool           `protobuf:"varint,3,req,name=open" json:"open,omitempty"`
@@ -1082,7 +1082,7 @@ func (x *AclReply) GetAcl() *AclReply_Acl {
 type XattrsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Path  *string                `protobuf:"bytes,1,req,name=path" json:"path,omitempty"`
-	// The attributes wanted, undecoded; none means all.
+	// The extended attributes wanted, left undecoded. An empty list means all.
 	Wanted        [][]byte `protobuf:"bytes,2,rep,name=wanted" json:"wanted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1249,7 +1249,7 @@ type RenameRequest struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Path        *string                `protobuf:"bytes,1,req,name=path" json:"path,omitempty"`
 	Destination *string                `protobuf:"bytes,2,req,name=destination" json:"destination,omitempty"`
-	// Only rename2 has it.
+	// Only the rename2 call has this field.
 	Overwrite     *bool `protobuf:"varint,3,opt,name=overwrite" json:"overwrite,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1470,7 +1470,7 @@ func (x *ChownRequest) GetGroup() string {
 	return ""
 }
 
-// A negative time stays as it is.
+// A negative time is left unchanged.
 type SetTimesRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Path          *string                `protobuf:"bytes,1,req,name=path" json:"path,omitempty"`
@@ -1531,7 +1531,7 @@ func (x *SetTimesRequest) GetAccessedMs() int64 {
 	return 0
 }
 
-// A quota of -1 is cleared, and the largest number leaves one as it is.
+// A quota of -1 is cleared, and a quota of the largest int64 is left unchanged.
 type SetQuotaRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Path          *string                `protobuf:"bytes,1,req,name=path" json:"path,omitempty"`
@@ -1844,7 +1844,7 @@ func (x *DefaultsReply) GetDefaults() *DefaultsReply_Defaults {
 	return nil
 }
 
-// Sizes are in bytes. A count of -1 is not known.
+// Sizes are in bytes. A count of -1 means unknown.
 type CapacityReply struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Capacity      *int64                 `protobuf:"varint,1,req,name=capacity" json:"capacity,omitempty"`
@@ -2105,7 +2105,7 @@ func (x *RoleReply) GetRole() RoleReply_Role {
 	return RoleReply_ROLE_ACTIVE
 }
 
-// A page of encryption zones, without any.
+// A ZonesReply is a page of encryption zones. Tusk has none, so the page is always empty.
 type ZonesReply struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	More          *bool                  `protobuf:"varint,2,req,name=more" json:"more,omitempty"`
@@ -2153,7 +2153,7 @@ func (x *ZonesReply) GetMore() bool {
 type ListReply_Page struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Entries []*FileStatus          `protobuf:"bytes,1,rep,name=entries" json:"entries,omitempty"`
-	// Clients ask again until it is zero.
+	// The number of entries left. Clients ask for more pages until it is zero.
 	Remaining     *uint32 `protobuf:"varint,2,req,name=remaining" json:"remaining,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2208,7 +2208,7 @@ type SummaryReply_Summary struct {
 	Length  *int64                 `protobuf:"varint,1,req,name=length" json:"length,omitempty"`
 	Files   *int64                 `protobuf:"varint,2,req,name=files" json:"files,omitempty"`
 	Folders *int64                 `protobuf:"varint,3,req,name=folders" json:"folders,omitempty"`
-	// A quota of -1 is none.
+	// A quota of -1 means that there is no quota.
 	NameQuota     *int64 `protobuf:"varint,4,req,name=name_quota,json=nameQuota" json:"name_quota,omitempty"`
 	Space         *int64 `protobuf:"varint,5,req,name=space" json:"space,omitempty"`
 	SpaceQuota    *int64 `protobuf:"varint,6,req,name=space_quota,json=spaceQuota" json:"space_quota,omitempty"`
@@ -2356,7 +2356,7 @@ func (x *QuotaReply_Usage) GetSpaceQuota() int64 {
 	return 0
 }
 
-// It has no entries beyond the mode.
+// Tusk has no ACLs, so an Acl has no entries beyond the mode.
 type AclReply_Acl struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Owner         *string                `protobuf:"bytes,1,req,name=owner" json:"owner,omitempty"`

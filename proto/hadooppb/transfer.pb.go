@@ -1,6 +1,5 @@
-// The requests and replies of Hadoop's data transfer protocol, version 28.
-// Package internal/hdfs/datatransfer draws the framing, and encodes packet headers and
-// acknowledgements itself.
+// The requests and replies of Hadoop's data transfer protocol, version 28. Package
+// internal/hdfs/datatransfer documents the framing, and encodes packet headers and acks by hand.
 //
 // Fields from 1000 up are Tusk's own. Hadoop's clients skip them.
 
@@ -27,17 +26,17 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// What a write does to the replica.
+// A Stage (Hadoop's BlockConstructionStage) says what a write request does to the replica.
 type Stage int32
 
 const (
 	// Reopens a finalized replica.
 	Stage_STAGE_APPEND Stage = 0
-	// Repeats an append whose set-up failed.
+	// Retries an append whose pipeline setup failed.
 	Stage_STAGE_APPEND_RECOVERY Stage = 1
-	// Takes an open replica from its last connection.
+	// Takes over an open replica from its previous connection, in a pipeline recovery.
 	Stage_STAGE_STREAMING_RECOVERY Stage = 3
-	// Restamps and finalizes a replica. No packets follow.
+	// Gives a replica a new generation stamp and finalizes it. No packets follow.
 	Stage_STAGE_CLOSE_RECOVERY Stage = 5
 	Stage_STAGE_CREATE         Stage = 6
 	// Copies a replica from another datanode, and leaves the copy open.
@@ -174,7 +173,7 @@ const (
 	Status_STATUS_BAD_TOKEN    Status = 5
 	Status_STATUS_CHECKSUM_OK  Status = 6
 	Status_STATUS_UNSUPPORTED  Status = 7
-	// A sign of life: the real reply follows.
+	// A keepalive: the real reply follows.
 	Status_STATUS_IN_PROGRESS Status = 12
 )
 
@@ -237,15 +236,16 @@ func (Status) EnumDescriptor() ([]byte, []int) {
 	return file_proto_hadooppb_transfer_proto_rawDescGZIP(), []int{2}
 }
 
-// The block that a request is about, and the right to touch it.
+// A Subject (Hadoop's BaseHeaderProto) names the block that a request is about, with its block
+// token.
 type Subject struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Block *Block                 `protobuf:"bytes,1,req,name=block" json:"block,omitempty"`
 	Token *Token                 `protobuf:"bytes,2,opt,name=token" json:"token,omitempty"`
-	// The storage ID of the datanode that is meant, since addresses get reused.
+	// The storage ID of the intended datanode, since another datanode may take over an address.
 	Datanode *string `protobuf:"bytes,1000,opt,name=datanode" json:"datanode,omitempty"`
-	// The longest silence that the sender bears. A datanode that is given this
-	// sends signs of life while it works.
+	// How long the sender waits for any message before it gives up. A datanode that is given a
+	// timeout sends keepalives while it works.
 	TimeoutMs     *uint32 `protobuf:"varint,1001,opt,name=timeout_ms,json=timeoutMs" json:"timeout_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -417,19 +417,19 @@ func (x *Checksum) GetChunkSize() uint32 {
 type WriteRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Header *Header                `protobuf:"bytes,1,req,name=header" json:"header,omitempty"`
-	// The nodes after the receiver.
+	// The datanodes downstream of the receiver.
 	Targets []*Datanode `protobuf:"bytes,2,rep,name=targets" json:"targets,omitempty"`
 	Stage   *Stage      `protobuf:"varint,4,req,name=stage,enum=tusk.hadoop.v1.Stage" json:"stage,omitempty"`
-	// Unused: clients disagree on what it counts.
+	// Ignored, because clients disagree about which nodes it counts.
 	PipelineSize *uint32 `protobuf:"varint,5,req,name=pipeline_size,json=pipelineSize" json:"pipeline_size,omitempty"`
 	// The bounds on the length of a replica that is reopened.
 	MinLength *uint64 `protobuf:"varint,6,req,name=min_length,json=minLength" json:"min_length,omitempty"`
 	MaxLength *uint64 `protobuf:"varint,7,req,name=max_length,json=maxLength" json:"max_length,omitempty"`
-	// The stamp that a reopened replica takes.
+	// The generation stamp that a reopened replica takes.
 	NewStamp *uint64   `protobuf:"varint,8,req,name=new_stamp,json=newStamp" json:"new_stamp,omitempty"`
 	Checksum *Checksum `protobuf:"bytes,9,req,name=checksum" json:"checksum,omitempty"`
-	// If the last packet is acknowledged, nothing follows that ack, and the
-	// connection may carry another request.
+	// Keep the connection: the datanode sends nothing after the last packet's ack, and accepts
+	// another request.
 	Keep          *bool `protobuf:"varint,1000,opt,name=keep" json:"keep,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -535,7 +535,8 @@ type ReadRequest struct {
 	Offset        *uint64                `protobuf:"varint,2,req,name=offset" json:"offset,omitempty"`
 	Length        *uint64                `protobuf:"varint,3,req,name=length" json:"length,omitempty"`
 	SendChecksums *bool                  `protobuf:"varint,4,opt,name=send_checksums,json=sendChecksums,def=1" json:"send_checksums,omitempty"`
-	// The reader would rather read the replica's file, if it is on its machine.
+	// Asks for a short-circuit read from the replica's file, if the reader is on the datanode's
+	// machine.
 	InPlace       *bool `protobuf:"varint,1000,opt,name=in_place,json=inPlace" json:"in_place,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -815,7 +816,7 @@ func (x *CopyRequest) GetTargets() []*Datanode {
 type Reply struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Status *Status                `protobuf:"varint,1,req,name=status,enum=tusk.hadoop.v1.Status" json:"status,omitempty"`
-	// The address of the target at fault; empty if it is the sender itself.
+	// The address of the downstream datanode that failed, or empty if the replying datanode failed.
 	BadNode *string    `protobuf:"bytes,2,opt,name=bad_node,json=badNode" json:"bad_node,omitempty"`
 	Digest  *Digest    `protobuf:"bytes,3,opt,name=digest" json:"digest,omitempty"`
 	Read    *ReadStart `protobuf:"bytes,4,opt,name=read" json:"read,omitempty"`
@@ -901,11 +902,12 @@ func (x *Reply) GetKind() string {
 type ReadStart struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Checksum *Checksum              `protobuf:"bytes,1,req,name=checksum" json:"checksum,omitempty"`
-	// The offset asked for, rounded down to a chunk.
+	// The requested offset, rounded down to a chunk boundary.
 	Offset *uint64 `protobuf:"varint,2,req,name=offset" json:"offset,omitempty"`
-	// The replica's stamp, if it is later than the one asked for.
+	// The replica's generation stamp, if it is later than the requested one.
 	LaterStamp *uint64 `protobuf:"varint,1000,opt,name=later_stamp,json=laterStamp" json:"later_stamp,omitempty"`
-	// If set, no packets follow, only the sums of the bytes from offset to its end.
+	// Set for a short-circuit read. No packets follow, only the checksums of the bytes from offset to
+	// in_place.end.
 	InPlace       *InPlace `protobuf:"bytes,1001,opt,name=in_place,json=inPlace" json:"in_place,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -13,14 +13,12 @@
 package fsmpb
 
 import (
+	fspb "github.com/tusk/tusk/proto/fspb"
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
-
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
-
-	fspb "github.com/tusk/tusk/proto/fspb"
 )
 
 const (
