@@ -35,8 +35,8 @@ type Config struct {
 	// this one's. An empty namenode joins through them, and a member looks there
 	// for peers that have moved.
 	Namenodes []string
-	// Bootstrap makes a new cluster of this namenode alone, if Dir is empty. It
-	// is refused if one of Namenodes answers for a cluster.
+	// Bootstrap creates a new cluster with this namenode as its only member, if Dir is empty. Run
+	// fails instead if one of Namenodes already belongs to a cluster.
 	Bootstrap bool
 	// Credential is the cluster's secret. Required.
 	Credential string

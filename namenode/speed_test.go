@@ -48,7 +48,7 @@ func benchNamenode(b *testing.B) (files *client.Client, addr string) {
 func benchPath(i int) string { return fmt.Sprint("/bench/files/", i) }
 
 // callConcurrently makes n numbered calls from benchClients goroutines.
-func callConcurrently(b *testing.B, n int, call func(client, i int) error) {
+func callConcurrently(b *testing.B, n int, call func(worker, i int) error) {
 	var clients errgroup.Group
 	var next atomic.Int64
 	for c := range benchClients {

@@ -72,8 +72,8 @@ func (m *Manager) inspect(
 	return replies, changed, err
 }
 
-// Verify has the given holders of a closed block compare all their checksums,
-// and marks the replicas that fail for replacement.
+// Verify has the given holders of a closed block verify every checksum of their replicas. It marks
+// the replicas that fail as corrupt, so that they are replaced.
 func (m *Manager) Verify(
 	ctx context.Context, b *fsmpb.Block, holders []placement.Node,
 ) (*fspb.VerifyBlockResponse, error) {

@@ -54,8 +54,9 @@ func (sc *stateScanner) verify(ctx context.Context, state *fsm.Machine, index ui
 	return sc.verified, nil
 }
 
-// deliverTombstones sends the datanode the tombstones that it had when the call began. Any that are made meanwhile
-// raise tombstonesDue again.
+// deliverTombstones tells the datanode to delete the replicas for which it had tombstones when the
+// call began, and commits its acknowledgement. Tombstones that are made meanwhile raise
+// tombstonesDue again.
 func (w *datanodeWorker) deliverTombstones(ctx context.Context) error {
 	var verified uint64
 	for after := uint64(0); ; {

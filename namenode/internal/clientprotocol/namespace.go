@@ -35,7 +35,7 @@ func (s *Server) Mkdir(ctx context.Context, req *hadooppb.MkdirRequest) (*hadoop
 		Path: compat.CleanPath(req.GetPath()), Mode: mode(req.Permission), Parents: req.GetParents(),
 	})
 	if errors.Is(err, errcode.Exists) && !req.GetParents() {
-		// Hadoop accepts a directory that exists whether or not it may make parents.
+		// In HDFS, mkdirs succeeds on an existing directory even if createParent is false.
 		if status, _ := s.stat(ctx, req.GetPath()); status.GetIsDir() {
 			err = nil
 		}

@@ -31,7 +31,7 @@ const (
 	Newest = Level2
 )
 
-// Of returns the level that a protobuf field holds. An absent field means Level1.
+// Of converts the value of a protobuf field to a Level. Zero, an absent field, means Level1.
 func Of(field uint32) Level { return max(Level1, Level(field)) }
 
 // Required returns the lowest level that knows every field that is set in m, at any depth.

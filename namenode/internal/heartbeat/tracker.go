@@ -116,7 +116,7 @@ func (t *Tracker) ResetTimeouts() {
 	t.since = time.Now()
 }
 
-// A Record is what has been heard from one datanode.
+// A Record summarizes the heartbeats received from one datanode.
 type Record struct {
 	LastContact time.Time // zero if there has been none
 	Inventory   uint64
@@ -137,7 +137,7 @@ func (t *Tracker) Lookup(storageID string) Record {
 	}
 }
 
-// LatestBeats returns the last heartbeat of each datanode that was heard lately.
+// LatestBeats returns the last heartbeat of each datanode that is not silent.
 func (t *Tracker) LatestBeats() []*fspb.HeartbeatRequest {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -27,7 +27,7 @@ type Placer struct {
 	debt   map[uint64]float64
 }
 
-// NewPlacer returns a Placer that breaks ties with random.
+// NewPlacer returns a Placer that uses the given random source to break ties.
 func NewPlacer(random *rand.Rand) *Placer {
 	return &Placer{random: random, debt: map[uint64]float64{}}
 }

@@ -74,8 +74,8 @@ const MaxWritersCounted = 16
 type Demand struct {
 	BlockSize   int64
 	Replication int32
-	// OtherWriters is the number of other open files. Each may fill a block meanwhile, and
-	// a disk that fills in the middle of a block fails the write.
+	// OtherWriters is the number of other open files. Each of their writers may fill a block while
+	// this block is written, and a disk that fills up in the middle of a block fails the write.
 	OtherWriters int
 	// Unreported is the space that may have been taken since the last heartbeats.
 	Unreported int64

@@ -6,8 +6,9 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// maxBatchBytes bounds the entries in one write of the log and in one message to a follower. Raft bounds only their
-// number, and maxBatch of the largest entries would take longer to sync or to send than Raft's timeouts allow.
+// maxBatchBytes bounds the bytes of entries in one write of the log, and in one message to a
+// follower. Raft bounds only the number of entries, and maxBatch of the largest entries would take
+// longer to sync or to send than Raft's timeouts allow.
 const maxBatchBytes = 16 * maxEntrySize
 
 // apply hands a command to Raft, waits for the outcome, and returns the resolved future. Raft

@@ -71,7 +71,7 @@ func (g *forkGuard) compareWithPeers() {
 	members, _ := n.Namenodes() // Lead reports a failed state
 	g.committed, g.diverged = 0, map[string]bool{}
 	for _, answer := range n.askPeers(members) {
-		if !slices.ContainsFunc(members, func(m *fspb.Namenode) bool { return m.RaftId == answer.GetRaftId() }) {
+		if !isMember(members, answer.GetRaftId()) {
 			continue
 		}
 		// Both namenodes compare, because only the one that has begun more timelines is sure to see a
@@ -124,8 +124,9 @@ func (g *forkGuard) checkCandidate(id string, lastIndex uint64) error {
 
 func (g *forkGuard) checkLeader(id string, term uint64, entries []*raft.Log) error {
 	s := g.node.storage
-	// A deposed leader may send entries that were never committed, and Raft rejects those by their term. The
-	// current term is read second, so that it is at least the term of each entry that counts as applied.
+	// A deposed leader may send entries that were never committed. Those are no sign of a fork, and
+	// Raft rejects them by their term. The current term is read after the applied index, so that it is
+	// at least the term of every applied entry.
 	applied := s.state.Applied()
 	if term < s.log.CurrentTerm() {
 		return nil

@@ -5,15 +5,16 @@ import (
 	"slices"
 
 	"github.com/tusk/tusk/internal/base/errcode"
-	"github.com/tusk/tusk/internal/net/rpc"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// checkIdentity fails if claimant, a namenode with a directory that is not empty, runs on the directory of another
-// member or on a copy of it. A member may change its name or address, but recording it under another member's name
-// would remove that member, and two voters with one Raft ID could vote twice in a term.
+// checkIdentity fails if starting, a namenode whose directory is not empty, runs on another
+// member's directory or on a copy of that directory. A member may change its name or address, but
+// recording it under another member's name would remove that member, and two voters with one Raft
+// ID could vote twice in a term.
 //
-// A namenode checks itself before it starts Raft. The leader, whose list of members is current, checks it again.
+// Each namenode runs this check on itself before it starts Raft. The leader, whose list of members
+// is current, runs the check again when the namenode joins.
 func (n *Node) checkIdentity(ctx context.Context, starting *fspb.Namenode, members []*fspb.Namenode) error {
 	i := slices.IndexFunc(members, func(m *fspb.Namenode) bool { return m.RaftId == starting.GetRaftId() })
 	if i < 0 {
@@ -37,15 +38,8 @@ func (n *Node) checkIdentity(ctx context.Context, starting *fspb.Namenode, membe
 // isRunning reports whether a process answers at a member's address, with its Raft ID, and advertises that address.
 // A namenode that now advertises another address may still be reached at its old one.
 func (n *Node) isRunning(ctx context.Context, member *fspb.Namenode) bool {
-	conn, err := rpc.Dial(member.Addr, n.cfg.Secret)
-	if err != nil {
-		return false
-	}
-	defer conn.Close()
-	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
-	defer cancel()
-	status, _ := fspb.NewClusterServiceClient(conn).Status(ctx, &fspb.StatusRequest{})
-	return status.GetRaftId() == member.RaftId && slices.ContainsFunc(status.Namenodes, func(m *fspb.Namenode) bool {
+	status := n.statusOf(ctx, member, handshakeTimeout)
+	return status != nil && slices.ContainsFunc(status.Namenodes, func(m *fspb.Namenode) bool {
 		return m.RaftId == member.RaftId && m.Addr == member.Addr
 	})
 }

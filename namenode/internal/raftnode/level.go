@@ -9,7 +9,6 @@ import (
 
 	"github.com/tusk/tusk/internal/base/backoff"
 	"github.com/tusk/tusk/internal/base/errcode"
-	"github.com/tusk/tusk/internal/net/rpc"
 	"github.com/tusk/tusk/namenode/internal/feature"
 	"github.com/tusk/tusk/namenode/internal/fsmpb"
 	"github.com/tusk/tusk/proto/fspb"
@@ -36,7 +35,10 @@ func (t *Term) checkLevel(cmd *fsmpb.Command) error {
 // once the level is the newest that this release knows, or when ctx ends.
 func (t *Term) keepRaisingLevel(ctx context.Context) {
 	pace := backoff.Backoff{Min: 20 * time.Millisecond, Max: time.Second}
-	for !t.raiseLevel(ctx) && pace.Wait(ctx) == nil {
+	for !t.raiseLevel(ctx) {
+		if pace.Wait(ctx) != nil {
+			return
+		}
 	}
 }
 
@@ -71,9 +73,7 @@ func (n *Node) commonLevel(ctx context.Context) feature.Level {
 	}
 	members, err := n.Namenodes()
 	// A namenode that is being replaced may still get the log, though the state no longer lists it.
-	unlisted := func(s raft.Server) bool {
-		return !slices.ContainsFunc(members, func(m *fspb.Namenode) bool { return m.RaftId == string(s.ID) })
-	}
+	unlisted := func(s raft.Server) bool { return !isMember(members, string(s.ID)) }
 	if err != nil || slices.ContainsFunc(n.servers(), unlisted) {
 		return current
 	}
@@ -92,15 +92,8 @@ func (n *Node) levelKnownBy(ctx context.Context, member *fspb.Namenode) feature.
 	if member.RaftId == n.self.RaftId {
 		return n.KnownLevel()
 	}
-	conn, err := rpc.Dial(member.Addr, n.cfg.Secret)
-	if err != nil {
-		return feature.Level1
-	}
-	defer conn.Close()
-	ctx, cancel := context.WithTimeout(ctx, levelPollTimeout)
-	defer cancel()
-	status, _ := fspb.NewClusterServiceClient(conn).Status(ctx, &fspb.StatusRequest{})
-	if status.GetRaftId() != member.RaftId {
+	status := n.statusOf(ctx, member, levelPollTimeout)
+	if status == nil {
 		return feature.Level1
 	}
 	return feature.Of(status.KnownFeatureLevel)

@@ -14,6 +14,7 @@ import (
 	"github.com/tusk/tusk/internal/base/backoff"
 	"github.com/tusk/tusk/internal/base/errcode"
 	"github.com/tusk/tusk/internal/hdfs/failover"
+	"github.com/tusk/tusk/internal/net/rpc"
 	"github.com/tusk/tusk/namenode/internal/fsm"
 	"github.com/tusk/tusk/namenode/internal/fsmpb"
 	"github.com/tusk/tusk/proto/fspb"
@@ -68,7 +69,8 @@ func (n *Node) isRecordedVoter() bool {
 }
 
 func (n *Node) join(ctx context.Context, cluster string) error {
-	// A member asks itself first, because it knows who leads its own cluster.
+	// An existing member sends the request to itself first, because its NotLeader error names the
+	// leader of its own cluster.
 	var addrs []string
 	if n.IsVoter() {
 		addrs = append(addrs, n.self.Addr)
@@ -139,7 +141,7 @@ func (t *Term) checkJoiner(ctx context.Context, joiner *fspb.Namenode, empty boo
 	}
 	// A namenode is recorded as a member before it is sent any entry. So a namenode that knows its
 	// cluster's ID but is not recorded must have been removed.
-	if !empty && !slices.ContainsFunc(members, func(m *fspb.Namenode) bool { return m.RaftId == joiner.GetRaftId() }) {
+	if !empty && !isMember(members, joiner.GetRaftId()) {
 		return errcode.Fenced.Errorf("namenode %s has been removed from the cluster, or replaced; "+
 			"empty its directory to have it join afresh", joiner.GetName())
 	}
@@ -181,10 +183,31 @@ func (t *Term) awaitLog(ctx context.Context, id raft.ServerID, index uint64) err
 func (t *Term) evictReplaced(ctx context.Context) error {
 	members, err := t.node.Namenodes()
 	for _, s := range t.node.servers() {
-		listed := slices.ContainsFunc(members, func(m *fspb.Namenode) bool { return m.RaftId == string(s.ID) })
-		if err == nil && !listed {
+		if err == nil && !isMember(members, string(s.ID)) {
 			err = t.await(ctx, func() raft.Future { return t.node.raft.RemoveServer(s.ID, 0, enqueueTimeout) })
 		}
 	}
 	return err
+}
+
+// isMember reports whether one of members has the given Raft ID.
+func isMember(members []*fspb.Namenode, raftID string) bool {
+	return slices.ContainsFunc(members, func(m *fspb.Namenode) bool { return m.RaftId == raftID })
+}
+
+// statusOf calls Status at a member's recorded address. It returns nil if nothing answers within
+// timeout, or if the namenode that answers has another Raft ID.
+func (n *Node) statusOf(ctx context.Context, member *fspb.Namenode, timeout time.Duration) *fspb.StatusResponse {
+	conn, err := rpc.Dial(member.Addr, n.cfg.Secret)
+	if err != nil {
+		return nil
+	}
+	defer conn.Close()
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	status, err := fspb.NewClusterServiceClient(conn).Status(ctx, &fspb.StatusRequest{})
+	if err != nil || status.RaftId != member.RaftId {
+		return nil
+	}
+	return status
 }

@@ -196,7 +196,7 @@ func (n *Node) Dir() string { return n.cfg.Dir }
 // Addr returns this node's address.
 func (n *Node) Addr() string { return n.self.Addr }
 
-// TempFile returns a file without a name, on the disk that holds the state.
+// TempFile returns an open, already unlinked file on the disk that holds the state.
 func (n *Node) TempFile() (*os.File, error) {
 	store, err := os.CreateTemp(n.cfg.Dir, "*.tmp")
 	if err != nil {

@@ -40,7 +40,8 @@ func (t *transport) AppendEntries(
 	err := sendInBatches(req, resp, func(batch *raft.AppendEntriesRequest) error {
 		return t.NetworkTransport.AppendEntries(id, target, batch, resp)
 	})
-	if heartbeat := req.PrevLogEntry == 0 && len(req.Entries) == 0; err != nil && !heartbeat {
+	isHeartbeat := req.PrevLogEntry == 0 && len(req.Entries) == 0
+	if err != nil && !isHeartbeat {
 		t.awaitReturn(id, req.Term)
 	}
 	return err

@@ -214,7 +214,7 @@ func (r Recovery) warning(c *candidate) string {
   - files deleted or replaced since come back, with their blocks missing if their retention had ended
   - files appended to or truncated since keep that change as far as their last block
   - renames, permissions, quotas, and credentials issued or revoked are as they were then
-No other namenode'c directory can be used with it; each must join afresh.
+No other namenode's directory can be used with it; each must join afresh.
 `)
 	return w.String()
 }

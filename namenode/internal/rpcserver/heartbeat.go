@@ -90,7 +90,7 @@ func (s *Service) answerBeat(
 	if err != nil {
 		return nil, err
 	}
-	d, err := fsm.Read(s.cfg.State, func(v *fsm.View) *fsmpb.Datanode { return v.Datanode(beat.StorageId) })
+	d, err := s.datanode(beat.StorageId)
 	if err != nil {
 		return nil, err
 	}
@@ -116,4 +116,9 @@ func (s *Service) answerBeat(
 		resp.NamenodeAddrs = append(resp.NamenodeAddrs, m.Addr)
 	}
 	return resp, nil
+}
+
+// datanode returns the datanode that has a storage ID in this namenode's own state, or nil.
+func (s *Service) datanode(storageID string) (*fsmpb.Datanode, error) {
+	return fsm.Read(s.cfg.State, func(v *fsm.View) *fsmpb.Datanode { return v.Datanode(storageID) })
 }

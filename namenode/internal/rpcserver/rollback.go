@@ -8,7 +8,6 @@ import (
 	"github.com/tusk/tusk/internal/base/errcode"
 	"github.com/tusk/tusk/internal/net/rpc"
 	"github.com/tusk/tusk/namenode/internal/fsm"
-	"github.com/tusk/tusk/namenode/internal/fsmpb"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
@@ -48,11 +47,12 @@ func (s *Service) checkHistory(ctx context.Context, l *leader, beat *fspb.Heartb
 	if err != nil || contained {
 		return err
 	}
-	// A leader that has been deposed also lacks changes, and may not know yet.
+	// A deposed leader also lacks changes, and may not know yet that it was deposed. Confirm
+	// leadership before concluding that the directory was rolled back.
 	if err := l.Confirm(ctx); err != nil {
 		return err
 	}
-	d, err := fsm.Read(s.cfg.State, func(v *fsm.View) *fsmpb.Datanode { return v.Datanode(beat.StorageId) })
+	d, err := s.datanode(beat.StorageId)
 	if err != nil {
 		return err
 	}
@@ -87,7 +87,7 @@ func (s *Service) ComparePosition(
 // checkNoClone refuses a datanode while another process serves its storage ID at the recorded address. The two
 // would count as one node, and each would get only some of that node's replicas and tombstones.
 func (s *Service) checkNoClone(ctx context.Context, req *fspb.RegisterRequest) error {
-	d, err := fsm.Read(s.cfg.State, func(v *fsm.View) *fsmpb.Datanode { return v.Datanode(req.Node.StorageId) })
+	d, err := s.datanode(req.Node.StorageId)
 	if err != nil || d == nil {
 		return err
 	}

@@ -24,7 +24,7 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// anonymous is the user of a call that names none.
+// anonymous is the user name given to a call that names no user.
 const anonymous = "nobody"
 
 // Config configures a Service.
@@ -51,8 +51,9 @@ type Service struct {
 	groups  groups
 	leading atomic.Pointer[leader] // nil unless this namenode serves
 	stopped chan struct{}
-	// termStart is read-locked while a heartbeat is recorded. So each heartbeat has its history
-	// checked, either as it arrives or when a term starts, before its datanode is used.
+	// termStart is read-locked while a heartbeat is recorded, and locked while a term starts. Every
+	// heartbeat therefore passes checkHistory, either as it arrives or when a term starts, before the
+	// leader uses its datanode.
 	termStart sync.RWMutex
 }
 
