@@ -192,7 +192,7 @@ func (w *Writer) Abort() {
 		_, _ = w.client.writers.ReleaseLease(ctx, &fspb.ReleaseLeaseRequest{Lease: w.lease})
 		return
 	}
-	// If this fails, the namenode deletes the open file when its lease runs out.
+	// If the delete fails, the namenode deletes the temporary file when its lease expires.
 	_, _ = w.client.namespace.Delete(ctx, &fspb.DeleteRequest{
 		Path:      w.staged.GetSource(),
 		FileId:    w.staged.GetSourceId(),

@@ -53,10 +53,10 @@ func TestOnlyVerifiedBytesAreRead(t *testing.T) {
 	c, data := newCluster(t, 1), sample(600_000)
 	b, n := c.put(1, data).block, c.nodes[0]
 	n.disk.Tamper(path(b), flip(400_000))
-	sound := checksum.Floor(400_000)
+	intact := checksum.Floor(400_000)
 
 	got, err := c.read(n.Datanode, b, 100, len(data)-100)
-	if wantKind(t, err, errcode.Corrupt); !bytes.Equal(got, data[100:sound]) {
+	if wantKind(t, err, errcode.Corrupt); !bytes.Equal(got, data[100:intact]) {
 		t.Fatalf("got %d bytes, want all up to the bad chunk", len(got))
 	}
 	r, err := client.Read(t.Context(), n.Datanode, b, 0, int64(len(data)))
@@ -64,10 +64,10 @@ func TestOnlyVerifiedBytesAreRead(t *testing.T) {
 	defer r.Close()
 	buf := make([]byte, len(data))
 	read, err := io.ReadFull(r, buf)
-	if wantKind(t, err, errcode.Corrupt); read != sound || !bytes.Equal(buf[sound:], make([]byte, len(data)-sound)) {
+	if wantKind(t, err, errcode.Corrupt); read != intact || !bytes.Equal(buf[intact:], make([]byte, len(data)-intact)) {
 		t.Fatalf("read %d bytes, and left unverified ones after them", read)
 	}
-	if got, err = c.read(n.Datanode, b, sound+512, 1000); err != nil || !bytes.Equal(got, data[sound+512:][:1000]) {
+	if got, err = c.read(n.Datanode, b, intact+512, 1000); err != nil || !bytes.Equal(got, data[intact+512:][:1000]) {
 		t.Fatalf("the part after the damage: %v", err)
 	}
 }

@@ -22,7 +22,7 @@ import (
 	"github.com/tusk/tusk/internal/hdfs/config"
 )
 
-// A session is one run of one verb.
+// A session holds the state of one run of one verb: its flags, output streams and cluster connections.
 type session struct {
 	// ctx is cancelled by an interrupt, or by a fatal error that every remaining path would also get.
 	ctx   context.Context

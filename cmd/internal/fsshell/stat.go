@@ -19,7 +19,7 @@ func stat(s *session, operands []string) error {
 		return nil
 	}
 	format := "%y"
-	// A lone operand is a path, even if it is called "9%".
+	// A single operand is always a path, not a format, even if it contains "%".
 	if len(operands) > 1 && strings.Contains(operands[0], "%") {
 		format, operands = operands[0], operands[1:]
 	}

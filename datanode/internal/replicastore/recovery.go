@@ -17,7 +17,7 @@ func (s *Store) BeginRecovery(id, stamp uint64) (*fspb.Replica, error) {
 		return nil, supersededError(id, stamp, r)
 	case !r.exists() && s.hasFailedVolume():
 		return nil, errcode.Unavailable.Errorf(
-			"block %d may be in a data directory that has failed; mend it, or restart the datanode without it", id)
+			"block %d may be in a data directory that has failed; repair it, or restart the datanode without it", id)
 	case !r.exists() || r.neverSynced:
 		s.fences.add(id, blockFence{recoveryStamp: stamp}, true)
 		return nil, s.saveFences()

@@ -24,7 +24,7 @@ const (
 type replica struct {
 	volume              *volume
 	state               fspb.ReplicaState
-	kind                checksum.Type // zero if its header could not be read
+	kind                checksum.Type // zero if the replica's header could not be read
 	stamp, fence, index uint64
 	end                 mark
 	visible, synced     int64

@@ -60,7 +60,7 @@ type Store struct {
 func (s *Store) Close() {
 	for _, v := range s.volumes {
 		if v.lock != nil {
-			_ = v.lock.Close() // nothing was written through it
+			_ = v.lock.Close() // nothing was written to the lock file, so no error matters
 		}
 	}
 }
@@ -114,7 +114,7 @@ func (s *Store) failVolume(v *volume, cause error) {
 		}
 	}
 	s.inventory.Add(1)
-	s.log.Error("data directory failed; mend or replace it, then restart this datanode", "dir", v.dir, "error", cause)
+	s.log.Error("data directory failed; repair or replace it, then restart this datanode", "dir", v.dir, "error", cause)
 }
 
 // createOnVolume calls create on each healthy volume with room for n bytes, until a call succeeds. It starts

@@ -255,7 +255,7 @@ func TestFencesAreBounded(t *testing.T) {
 	wantKind(t, b.check(spec), errcode.Fenced)
 	wantKind(t, b.check(Spec{ID: 100 + 4*minFencesKept, Index: 12}), errcode.Fenced)
 	if n := len(b.memoryOnly.older) + len(b.memoryOnly.newer); n > 2*minFencesKept {
-		t.Fatalf("%d bans are held", n)
+		t.Fatalf("%d fences are held", n)
 	}
 }
 

@@ -32,7 +32,7 @@ type watchdog struct {
 
 // watch runs work and returns its error, or returns an Unavailable error as soon as work's diskTimer expires.
 func (w *watchdog) watch(ctx context.Context, block uint64, work func(context.Context, diskTimer) error) error {
-	errHung := errcode.Unavailable.Errorf("the disk hangs on block %d; mend it, or stop this datanode", block)
+	errHung := errcode.Unavailable.Errorf("the disk hangs on block %d; repair it, or stop this datanode", block)
 	w.mu.Lock()
 	refused := len(w.hung) >= maxHung || slices.Contains(w.hung, block)
 	w.mu.Unlock()

@@ -80,16 +80,16 @@ func TestOnlyTheDisksTimeCountsAndHungReadsAreBounded(t *testing.T) {
 		}
 		check(t, w.watch(t.Context(), 0, slow))
 
-		mended, start := make(chan error), time.Now()
+		repaired, start := make(chan error), time.Now()
 		for i := range uint64(10 * maxHung) {
-			if w.watch(t.Context(), i/2, func(context.Context, diskTimer) error { return <-mended }) == nil {
+			if w.watch(t.Context(), i/2, func(context.Context, diskTimer) error { return <-repaired }) == nil {
 				t.Error("a hung read succeeded")
 			}
 		}
 		if waited := time.Since(start); waited != maxHung*diskReadTimeout {
 			t.Errorf("%d reads were left hanging", waited/diskReadTimeout)
 		}
-		close(mended)
+		close(repaired)
 		synctest.Wait()
 		check(t, w.watch(t.Context(), 0, slow))
 	})

@@ -39,21 +39,21 @@ func TestOnlyAWholeBackupIsRead(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	sound := file.String()
-	if got, err := read(t, sound); got != "ours some\nrows" {
+	intact := file.String()
+	if got, err := read(t, intact); got != "ours some\nrows" {
 		t.Fatalf("got %q (%v)", got, err)
 	}
 	for why, tc := range map[string]struct {
 		data string
 		want errcode.Kind
 	}{
-		"a changed row":      {strings.Replace(sound, "rows", "raws", 1), errcode.Corrupt},
-		"a changed header":   {strings.Replace(sound, "ours", "your", 1), errcode.Corrupt},
-		"cut short":          {sound[:len(sound)-1], errcode.Corrupt},
-		"only its header":    {strings.SplitAfter(sound, "\n")[0], errcode.Corrupt},
-		"Windows' line ends": {strings.ReplaceAll(sound, "\n", "\r\n"), errcode.Corrupt},
+		"a changed row":      {strings.Replace(intact, "rows", "raws", 1), errcode.Corrupt},
+		"a changed header":   {strings.Replace(intact, "ours", "your", 1), errcode.Corrupt},
+		"cut short":          {intact[:len(intact)-1], errcode.Corrupt},
+		"only its header":    {strings.SplitAfter(intact, "\n")[0], errcode.Corrupt},
+		"Windows' line ends": {strings.ReplaceAll(intact, "\n", "\r\n"), errcode.Corrupt},
 		"empty":              {"", errcode.Invalid},
-		"compressed":         {"\x1f\x8b" + sound, errcode.Invalid},
+		"compressed":         {"\x1f\x8b" + intact, errcode.Invalid},
 		"newer":              {`{"tusk_backup": 2, "taken": ["another", "shape"]}` + "\n", errcode.Unsupported},
 	} {
 		if _, got := read(t, tc.data); !errors.Is(got, tc.want) {

@@ -17,7 +17,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 )
 
-// A Codec is one format.
+// A Codec is one compression format, with its names and its encoder and decoder.
 type Codec struct {
 	Name, Suffix string
 	class        string

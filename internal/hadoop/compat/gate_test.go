@@ -31,7 +31,7 @@ func TestWhoMayCallAndAsWhom(t *testing.T) {
 	for _, c := range []struct {
 		gate           Gate
 		peer, asserted string
-		user, refusal  string
+		user, wantErr  string
 	}{
 		{closed, "127.0.0.1:1", "root", "root", ""},
 		{closed, "[::1]:1", "ann", "ann", ""},
@@ -51,8 +51,8 @@ func TestWhoMayCallAndAsWhom(t *testing.T) {
 		{closed, "127.0.0.1:1", "\xff", "", "UTF-8"},
 	} {
 		user, err := c.gate.Identify(t.Context(), c.peer, c.asserted)
-		if user != c.user || (err == nil) != (c.refusal == "") || err != nil && !strings.Contains(err.Error(), c.refusal) {
-			t.Errorf("%q from %q through %v: %q, %v; want %q, %q", c.asserted, c.peer, c.gate.Networks, user, err, c.user, c.refusal)
+		if user != c.user || (err == nil) != (c.wantErr == "") || err != nil && !strings.Contains(err.Error(), c.wantErr) {
+			t.Errorf("%q from %q through %v: %q, %v; want %q, %q", c.asserted, c.peer, c.gate.Networks, user, err, c.user, c.wantErr)
 		}
 	}
 }

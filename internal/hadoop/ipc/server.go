@@ -49,7 +49,7 @@ const (
 	lingerTimeout = time.Second
 )
 
-// A Server serves one protocol.
+// A Server serves one Hadoop IPC protocol, such as ClientProtocol.
 type Server struct {
 	// Protocol is the name of the protocol's Java interface.
 	Protocol string

@@ -23,7 +23,7 @@ import (
 // Prefix comes before a file's path in a URL.
 const Prefix = "/webhdfs/v1"
 
-// An Op is one operation.
+// An Op is one WebHDFS operation, such as OPEN or MKDIRS.
 type Op struct {
 	// Method is the HTTP method that the operation requires.
 	Method string

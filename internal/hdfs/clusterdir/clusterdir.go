@@ -139,7 +139,7 @@ func (d Dir) Load() (*Record, error) {
 		return nil, fmt.Errorf("%s has format version %d, and this build reads up to %d; use a newer Tusk",
 			d.RecordFile(), r.Version, recordVersion)
 	case err != nil:
-		return nil, fmt.Errorf("%s is damaged (%w); mend it, or restore it from a copy", d.RecordFile(), err)
+		return nil, fmt.Errorf("%s is damaged (%w); repair it, or restore it from a copy", d.RecordFile(), err)
 	}
 	return &r, nil
 }

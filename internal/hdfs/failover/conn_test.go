@@ -81,8 +81,8 @@ func TestAnotherClusterAtOneAddressIsSkipped(t *testing.T) {
 		}
 		return nil
 	}}.start(t)
-	stranger := fake{secret: "theirs"}.start(t)
-	if err := dial(t, stranger, electing)(); err != nil {
+	otherCluster := fake{secret: "theirs"}.start(t)
+	if err := dial(t, otherCluster, electing)(); err != nil {
 		t.Errorf("beside a namenode of ours: %v", err)
 	}
 
@@ -91,7 +91,7 @@ func TestAnotherClusterAtOneAddressIsSkipped(t *testing.T) {
 		t.Fatal(err)
 	}
 	_ = l.Close()
-	if err := dial(t, stranger, l.Addr().String())(); !rpc.IsOtherCluster(err) {
+	if err := dial(t, otherCluster, l.Addr().String())(); !rpc.IsOtherCluster(err) {
 		t.Errorf("beside one that is down: %v", err)
 	}
 }

@@ -60,8 +60,8 @@ func LiteralPrefix(pattern string) string {
 	return prefix
 }
 
-// Escape returns the pattern that matches only path, even in a comma list.
-func Escape(path string) string { return special.ReplaceAllString(path, `\$0`) }
+// Escape returns the pattern that matches only the path literal, even in a comma list.
+func Escape(literal string) string { return special.ReplaceAllString(literal, `\$0`) }
 
 var special = regexp.MustCompile(`[,*?[\]{}\\]`)
 
