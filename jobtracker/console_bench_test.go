@@ -73,10 +73,10 @@ func (c *cluster) pretend(name string) {
 	var worker sync.WaitGroup
 	worker.Go(func() {
 		for order, err := stream.Recv(); err == nil; order, err = stream.Recv() {
-			if task := order.GetLaunch(); task.GetSplit() != nil {
+			if launched := order.GetLaunch(); launched.GetSplit() != nil {
 				done := &jobpb.TaskReport{News: &jobpb.TaskReport_Result{Result: &jobpb.TaskResult{}}}
 				// Recv reports a broken stream.
-				_ = stream.Send(&jobpb.WorkRequest{Message: &jobpb.WorkRequest_Report{Report: &jobpb.AttemptReport{AttemptId: task.GetAttemptId(), Report: done}}})
+				_ = stream.Send(&jobpb.WorkRequest{Message: &jobpb.WorkRequest_Report{Report: &jobpb.AttemptReport{AttemptId: launched.GetAttemptId(), Report: done}}})
 			}
 		}
 	})

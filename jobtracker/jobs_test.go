@@ -116,13 +116,13 @@ func TestOutputDoesNotVaryWithSplitsBuffersOrCombiner(t *testing.T) {
 	c.put("/in", text)
 	const split, sort = "mapreduce.input.fileinputformat.split.", "mapreduce.task.io.sort."
 	for _, job := range []*mr.Job{wordcount.Job, uncombined} {
-		for maps, settings := range map[int64][]string{
+		for mapCount, settings := range map[int64][]string{
 			5: nil,
 			7: {split + "maxsize=3000", sort + "factor=2"},
 			1: {split + "minsize=1m", sort + "mb=0.001", sort + "factor=2"},
 		} {
 			status := c.expect(c.submit(job, "/in", "/out", append(settings, "mapreduce.job.reduces=3", "mapreduce.map.speculative=false")...), "/out", want)
-			expectCounters(t, status, counters.Set{counters.LaunchedMaps: maps, counters.BytesRead: int64(len(text))})
+			expectCounters(t, status, counters.Set{counters.LaunchedMaps: mapCount, counters.BytesRead: int64(len(text))})
 		}
 	}
 	c.expectTidy("in", "out")

@@ -93,11 +93,11 @@ func (d *Driver) spreadDefines() (args []string) {
 }
 
 func expand(conf hadoopxml.Conf) map[string]string {
-	config := map[string]string{}
+	expanded := map[string]string{}
 	for key := range conf {
-		config[key] = conf.Get(key)
+		expanded[key] = conf.Get(key)
 	}
-	return config
+	return expanded
 }
 
 func (d *Driver) usage() string { return d.Flags.Name() + " [OPTION]... " + d.program.Operands }

@@ -239,8 +239,8 @@ func TestValuesOfAnyWidthAreCombined(t *testing.T) {
 
 func combined[V any](t *testing.T, codec mr.Codec[V], each V, combine func(a, b V) V) string {
 	t.Helper()
-	mapper := mr.Map(mr.Lines, func(task *mr.Task, text lines, emit func([]byte, V)) error {
-		return words(task, text, func(word []byte, _ int) { emit(word, each) })
+	mapper := mr.Map(mr.Lines, func(mapTask *mr.Task, text lines, emit func([]byte, V)) error {
+		return words(mapTask, text, func(word []byte, _ int) { emit(word, each) })
 	})
 	job := mr.Define("combined", "", mr.Stages[[]byte, V]{Map: mapper, Key: mr.Bytes, Value: codec, Combine: combine})
 	return mrtest.Run(t, job, mrtest.Files{"in": "a b a a"}, with()).Parts.Text()

@@ -49,8 +49,8 @@ type Options struct {
 	TaskBinary string
 }
 
-// Literal escapes the commas and wildcards in path, so that as an input it names exactly that path.
-func Literal(path string) string { return glob.Escape(path) }
+// Literal escapes the commas and wildcards in a path, so that the result, used as an input, means exactly that path.
+func Literal(name string) string { return glob.Escape(name) }
 
 func (o Options) clone() Options {
 	o.Inputs, o.Files, o.Archives = slices.Clone(o.Inputs), slices.Clone(o.Files), slices.Clone(o.Archives)

@@ -181,8 +181,8 @@ func (d *digest) Write(p []byte) (int, error) {
 	return d.Hash.Write(p)
 }
 
-func (it item) place(path string) error {
-	file := path
+func (it item) place(dst string) error {
+	file := dst
 	if it.archive != "" {
 		file += ".packed"
 		defer os.Remove(file)
@@ -194,6 +194,6 @@ func (it item) place(path string) error {
 	if err := errors.Join(it.write(f), archive.CloseForExec(f)); err != nil || it.archive == "" {
 		return err
 	}
-	_, err = archive.Unpack(file, it.archive, path)
+	_, err = archive.Unpack(file, it.archive, dst)
 	return err
 }

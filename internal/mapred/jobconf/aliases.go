@@ -56,9 +56,9 @@ func Modern(key string) string { return cmp.Or(renamed[key], key) }
 // an earlier one. If one configuration has both names of a key, the current name wins.
 func Modernize(configs ...map[string]string) map[string]string {
 	merged := map[string]string{}
-	for _, config := range configs {
-		for key, value := range config {
-			if _, both := config[Modern(key)]; !both || Modern(key) == key {
+	for _, conf := range configs {
+		for key, value := range conf {
+			if _, both := conf[Modern(key)]; !both || Modern(key) == key {
 				merged[Modern(key)] = value
 			}
 		}
@@ -66,11 +66,11 @@ func Modernize(configs ...map[string]string) map[string]string {
 	return merged
 }
 
-// AddOldNames also sets each key of config under its deprecated Hadoop name, for scripts that read that name.
-func AddOldNames(config map[string]string) {
+// AddOldNames also sets each key of conf under its deprecated Hadoop name, for scripts that read that name.
+func AddOldNames(conf map[string]string) {
 	for old, key := range renamed {
-		if value, set := config[key]; set {
-			config[old] = value
+		if value, set := conf[key]; set {
+			conf[old] = value
 		}
 	}
 }

@@ -33,9 +33,9 @@ type Settings struct {
 // ReducersKey is the key of Settings.Reducers.
 const ReducersKey = "mapreduce.job.reduces"
 
-// Parse returns the settings in config, or an error that names a bad key.
-func Parse(config map[string]string) (Settings, error) {
-	p := newParser(config)
+// Parse returns the settings in conf, or an error that names a bad key.
+func Parse(conf map[string]string) (Settings, error) {
+	p := newParser(conf)
 	s := p.settings()
 	return s, p.err
 }
@@ -43,11 +43,11 @@ func Parse(config map[string]string) (Settings, error) {
 // hadoopsKey matches the keys that a user would expect Hadoop to act on.
 var hadoopsKey = regexp.MustCompile(`^(mapreduce|mapred|dfs|yarn|hadoop|io|fs|ipc|stream|textinputformat)\.`)
 
-// Ineffective returns, sorted, the keys of config that look like Hadoop's keys but have no effect in Tusk.
-func Ineffective(config map[string]string) []string {
-	p := newParser(config)
+// Ineffective returns, sorted, the keys of conf that look like Hadoop's keys but have no effect in Tusk.
+func Ineffective(conf map[string]string) []string {
+	p := newParser(conf)
 	p.settings()
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(config)), func(key string) bool {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(conf)), func(key string) bool {
 		return p.consulted[key] || !hadoopsKey.MatchString(key)
 	})
 }
@@ -59,8 +59,8 @@ type parser struct {
 	err       error
 }
 
-func newParser(config map[string]string) *parser {
-	return &parser{config: config, consulted: map[string]bool{}}
+func newParser(conf map[string]string) *parser {
+	return &parser{config: conf, consulted: map[string]bool{}}
 }
 
 func (p *parser) settings() Settings {

@@ -30,11 +30,11 @@ func TestDefaultsAndValues(t *testing.T) {
 }
 
 func TestKeysWithNoEffectAreListed(t *testing.T) {
-	config := Modernize(map[string]string{
+	conf := Modernize(map[string]string{
 		"mapred.reduce.tasks": "2", "mapreduce.map.maxattempts": "1", "my.own.key": "",
 		"mapreduce.job.reducers": "2", "mapreduce.map.java.opts": "", "stream.num.map.output.key.fields": "2",
 	})
-	if got := strings.Join(Ineffective(config), " "); got != "mapreduce.job.reducers mapreduce.map.java.opts stream.num.map.output.key.fields" {
+	if got := strings.Join(Ineffective(conf), " "); got != "mapreduce.job.reducers mapreduce.map.java.opts stream.num.map.output.key.fields" {
 		t.Errorf("got %s", got)
 	}
 }

@@ -45,10 +45,10 @@ func Err(id string, s *jobpb.JobStatus) error {
 }
 
 // PrintCounters prints Hadoop's counter block.
-func PrintCounters(w io.Writer, counters []*jobpb.Counter) {
-	fmt.Fprintln(w, "Counters:", len(counters))
-	for i, c := range counters {
-		if i == 0 || c.GetGroup() != counters[i-1].GetGroup() {
+func PrintCounters(w io.Writer, list []*jobpb.Counter) {
+	fmt.Fprintln(w, "Counters:", len(list))
+	for i, c := range list {
+		if i == 0 || c.GetGroup() != list[i-1].GetGroup() {
 			fmt.Fprintf(w, "\t%s\n", Line(c.GetGroup()))
 		}
 		fmt.Fprintf(w, "\t\t%s=%d\n", Line(c.GetName()), c.GetValue())

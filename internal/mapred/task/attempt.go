@@ -64,9 +64,9 @@ func (a *Attempt) IsLast() bool { return a.ID.Kind == jobid.Reduce || a.Settings
 // mapreduce.task.attempt.id.
 func (a *Attempt) Config() map[string]string {
 	job := a.Spec.GetJob()
-	config := map[string]string{"mapreduce.job.name": job.GetName(), "mapreduce.job.user.name": a.Spec.GetUser()}
-	maps.Copy(config, job.GetConfig())
-	maps.Copy(config, map[string]string{
+	conf := map[string]string{"mapreduce.job.name": job.GetName(), "mapreduce.job.user.name": a.Spec.GetUser()}
+	maps.Copy(conf, job.GetConfig())
+	maps.Copy(conf, map[string]string{
 		"fs.defaultFS":                                a.uri,
 		"mapreduce.job.id":                            string(a.ID.Job),
 		"mapreduce.task.id":                           a.ID.Task.String(),
@@ -79,11 +79,11 @@ func (a *Attempt) Config() map[string]string {
 		jobconf.ReducersKey:                           strconv.Itoa(a.Settings.Reducers),
 	})
 	if split := a.Spec.GetSplit(); split != nil {
-		config["mapreduce.map.input.file"] = a.uri + split.GetPath()
-		config["mapreduce.map.input.start"] = strconv.FormatInt(split.GetOffset(), 10)
-		config["mapreduce.map.input.length"] = strconv.FormatInt(split.GetLength(), 10)
+		conf["mapreduce.map.input.file"] = a.uri + split.GetPath()
+		conf["mapreduce.map.input.start"] = strconv.FormatInt(split.GetOffset(), 10)
+		conf["mapreduce.map.input.length"] = strconv.FormatInt(split.GetLength(), 10)
 	}
-	return config
+	return conf
 }
 
 func (a *Attempt) run(ctx context.Context, code Code) error {

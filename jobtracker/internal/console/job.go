@@ -140,10 +140,10 @@ func newInput(pattern string) input {
 	return input{clip(pattern, maxLabel), escape.ReplaceAllString(literalPath.FindString(pattern), "$1")}
 }
 
-func groupCounters(counters []*jobpb.Counter) []counterGroup {
+func groupCounters(list []*jobpb.Counter) []counterGroup {
 	groups := []counterGroup{}
-	for i, c := range counters {
-		if i == 0 || c.GetGroup() != counters[i-1].GetGroup() {
+	for i, c := range list {
+		if i == 0 || c.GetGroup() != list[i-1].GetGroup() {
 			groups = append(groups, counterGroup{Name: strings.TrimSpace(c.GetGroup())})
 		}
 		last := &groups[len(groups)-1]

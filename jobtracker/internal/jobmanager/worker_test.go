@@ -54,11 +54,11 @@ func TestABusySchedulerStarvesNoHeartbeat(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	tracker := &chatty{ctx: t.Context(), commands: make(chan *jobpb.WorkResponse)}
+	stream := &chatty{ctx: t.Context(), commands: make(chan *jobpb.WorkResponse)}
 	var serving sync.WaitGroup
-	serving.Go(func() { _ = manager.Work(tracker) })
+	serving.Go(func() { _ = manager.Work(stream) })
 	t.Cleanup(serving.Wait)
-	if first := <-tracker.commands; first.GetWelcome() == nil {
+	if first := <-stream.commands; first.GetWelcome() == nil {
 		t.Fatalf("the first message is %v", first)
 	}
 
@@ -66,7 +66,7 @@ func TestABusySchedulerStarvesNoHeartbeat(t *testing.T) {
 	defer manager.mu.Unlock()
 	for beat := range 2 * jobclient.HeartbeatsPerTimeout {
 		select {
-		case <-tracker.commands:
+		case <-stream.commands:
 		case <-time.After(30 * time.Second):
 			t.Fatalf("the heartbeats stopped after %d", beat)
 		}

@@ -67,7 +67,8 @@ func (s *Store) Commit(
 }
 
 // CheckOverwrite returns an error if output contains a file that no job published there, since overwriting would
-// destroy that file. During a rolling upgrade the namenode may not have this call; Publish then reports the error.
+// destroy that file. During a rolling upgrade the namenode may not have this call yet, and the check is then left to
+// Publish.
 func (s *Store) CheckOverwrite(ctx context.Context, user, output string) error {
 	_, err := s.Records.CheckOverwrite(rpc.WithUser(ctx, user), &fspb.CheckOverwriteRequest{Output: output})
 	if errors.Is(err, errcode.Unsupported) {

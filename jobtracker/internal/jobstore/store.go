@@ -126,8 +126,8 @@ func (s *Store) LoadOutcomes(ctx context.Context, job string) (committed, failed
 
 // SaveHistory writes a job's history and sets job.HistoryBytes. Readers see the history only after the caller has
 // stored job with Save or Publish.
-func (s *Store) SaveHistory(ctx context.Context, job *jobstorepb.Job, history *jobstorepb.History) error {
-	pages, size, err := paginate(historyPrefix(job.GetId()), history)
+func (s *Store) SaveHistory(ctx context.Context, job *jobstorepb.Job, h *jobstorepb.History) error {
+	pages, size, err := paginate(historyPrefix(job.GetId()), h)
 	if err == nil {
 		err = s.putEach(ctx, pages)
 	}
@@ -139,11 +139,11 @@ func (s *Store) SaveHistory(ctx context.Context, job *jobstorepb.Job, history *j
 
 // LoadHistory returns the history of a job, given the size in its record.
 func (s *Store) LoadHistory(ctx context.Context, job string, size int64) (*jobstorepb.History, error) {
-	history := &jobstorepb.History{}
+	h := &jobstorepb.History{}
 	if size == 0 {
-		return history, nil
+		return h, nil
 	}
-	return history, s.readPages(ctx, historyPrefix(job), size, history)
+	return h, s.readPages(ctx, historyPrefix(job), size, h)
 }
 
 // DeleteRunState deletes the records that only a running job needs, and marks the job's record as cleaned up. Call

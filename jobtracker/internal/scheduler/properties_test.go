@@ -46,8 +46,8 @@ func TestEveryJobEndsAndEachTaskCommitsOnce(t *testing.T) {
 				kind, last = jobid.Map, len(r.Inputs)
 			}
 			for i := range last {
-				if task := (jobid.Task{Job: id, Kind: kind, Index: i}); r.commits[task] != 1 {
-					s.fatalf("%s was committed %d times", task, r.commits[task])
+				if taskID := (jobid.Task{Job: id, Kind: kind, Index: i}); r.commits[taskID] != 1 {
+					s.fatalf("%s was committed %d times", taskID, r.commits[taskID])
 				}
 			}
 		}

@@ -159,12 +159,12 @@ func parseEvent(t *testing.T, verb string, words []string) Event {
 }
 
 func parseJob(args []string, options map[string]string) Job {
-	config := map[string]string{"mapreduce.map.speculative": "false", "mapreduce.reduce.speculative": "false"}
+	conf := map[string]string{"mapreduce.map.speculative": "false", "mapreduce.reduce.speculative": "false"}
 	for key, value := range options {
-		config["mapreduce."+key] = value
+		conf["mapreduce."+key] = value
 	}
 	j := Job{ID: jobid.Job(args[0]), User: options["user"], Platform: options["platform"], Reducers: must(strconv.Atoi(args[1]))}
-	j.Scheduling = must(jobconf.Parse(config)).Scheduling
+	j.Scheduling = must(jobconf.Parse(conf)).Scheduling
 	for _, nodes := range args[2:] {
 		var input []Location
 		for node := range strings.SplitSeq(nodes, ",") {
