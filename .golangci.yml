@@ -10,6 +10,7 @@ linters:
     - errorlint
     - gocritic
     - intrange
+    - lll
     - misspell
     - modernize
     - nolintlint
@@ -18,6 +19,8 @@ linters:
     - unparam
     - usetesting
   settings:
+    lll:
+      line-length: 120
     nolintlint:
       require-explanation: true
       require-specific: true
@@ -187,6 +190,8 @@ linters:
   exclusions:
     generated: lax
     presets: [std-error-handling]
+    rules:
+      - { path: _test\.go$, linters: [lll] } # a table of cases reads best with one case a line
 formatters:
   enable: [gofmt, goimports]
   settings:

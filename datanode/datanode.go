@@ -164,7 +164,7 @@ func run(ctx context.Context, cfg Config, fsys vfs.FS) error {
 	hadoopIPC := &ipc.Server{Protocol: rpcserver.Protocol, Methods: rpcserver.Methods(replicas), Gate: gate, Log: cfg.Log}
 	webHDFS := &webhdfs.Handler{Ops: files.Ops(), Gate: gate, Log: cfg.Log}
 	site := httpserver.Site{
-		Role: "datanode", Dirs: cfg.Dirs, Calls: &served, Metrics: report(blocks),
+		Role: "datanode", Dirs: cfg.Dirs, Calls: &served, Metrics: reportMetrics(blocks),
 		Health: health, Secret: secret, Hosts: cfg.HTTPHosts, Routes: webHDFS.Routes(),
 	}
 	mux := portmux.New(cfg.Listener, secret)

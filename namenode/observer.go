@@ -9,10 +9,11 @@ import (
 	"github.com/tusk/tusk/namenode/internal/audit"
 )
 
-// An observer sees every call on the service, whichever door it came by.
+// An observer records metrics and audit records for every call to the namenode, whether the call
+// came by gRPC, Hadoop IPC or WebHDFS.
 type observer struct {
 	calls metrics.Calls
-	audit *audit.Log // nil if none is kept
+	audit *audit.Log // nil if the audit log is turned off
 }
 
 func newObserver(cfg Config) *observer {
@@ -22,7 +23,9 @@ func newObserver(cfg Config) *observer {
 	return &observer{audit: audit.New(cfg.Audit, cfg.Log)}
 }
 
-func (o *observer) intercept(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+func (o *observer) intercept(
+	ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler,
+) (any, error) {
 	if o.audit == nil {
 		return o.calls.Intercept(ctx, req, info, handle)
 	}

@@ -33,5 +33,5 @@ func (t *Term) Metrics(p *metrics.Page) {
 		slots += int64(w.GetSlots())
 	}
 	p.Gauge("tasktrackers", "Tasktrackers that have joined.").Int(int64(len(t.workers)))
-	p.Gauge("slots", "Attempts that they can run at once.").Int(slots)
+	p.Gauge("slots", "Attempts that the tasktrackers can run at once.").Int(slots)
 }

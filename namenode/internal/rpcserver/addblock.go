@@ -56,7 +56,7 @@ func (s *Service) findWriteTargets(
 ) (*leader, writeTargets, error) {
 	targets := writeTargets{exclude: exclude}
 	var short bool
-	l, _, err := s.survey(func(v *fsm.View, cluster placement.Cluster) {
+	l, _, err := s.leaderView(func(v *fsm.View, cluster placement.Cluster) {
 		targets.cluster, targets.file = cluster, v.StatID(lease.GetFileId())
 		if l := s.leading.Load(); l != nil && v.Retained().Space > 0 && v.HoldsLease(s.caller(ctx), lease) {
 			short = len(targets.usable()) < cluster.MinWriteReplicas(targets.file.Replication) ||
@@ -65,7 +65,7 @@ func (s *Service) findWriteTargets(
 	})
 	if err == nil && short && l.MakeRoom(ctx, targets.file.BlockSize, targets.file.Replication) {
 		targets.exclude = nil // the excluded datanodes may have rejected the writer only because they were full
-		l, targets.cluster, err = s.survey(nil)
+		l, targets.cluster, err = s.leaderView(nil)
 	}
 	return l, targets, err
 }

@@ -73,7 +73,7 @@ func (s *Service) Create(ctx context.Context, req *fspb.CreateRequest) (*fspb.Cr
 }
 
 func (s *Service) Append(ctx context.Context, req *fspb.AppendRequest) (*fspb.AppendResponse, error) {
-	l, cluster, err := s.survey(nil)
+	l, cluster, err := s.leaderView(nil)
 	if err != nil {
 		return nil, err
 	}
@@ -85,10 +85,10 @@ func (s *Service) Append(ctx context.Context, req *fspb.AppendRequest) (*fspb.Ap
 	return &fspb.AppendResponse{Status: r.Status, RenewEveryMs: s.renewEveryMS(), Last: l.pipeline(r, cluster)}, nil
 }
 
-// survey returns the leader and the cluster's datanodes. If inspect is not nil, it is run on the
+// leaderView returns the leader and the cluster's datanodes. If inspect is not nil, it is run on the
 // same view. Leadership is not confirmed, so the view may be stale: use it to prepare a command,
 // never to answer a read.
-func (s *Service) survey(inspect func(*fsm.View, placement.Cluster)) (*leader, placement.Cluster, error) {
+func (s *Service) leaderView(inspect func(*fsm.View, placement.Cluster)) (*leader, placement.Cluster, error) {
 	l, err := s.leader()
 	if err != nil {
 		return nil, nil, err
@@ -214,7 +214,7 @@ func (s *Service) InspectPipeline(
 		return nil, err
 	}
 	var b *fsmpb.Block
-	l, cluster, err := s.survey(func(v *fsm.View, _ placement.Cluster) { b = v.OpenBlock(req.Lease) })
+	l, cluster, err := s.leaderView(func(v *fsm.View, _ placement.Cluster) { b = v.OpenBlock(req.Lease) })
 	if err != nil || b == nil {
 		return &fspb.InspectPipelineResponse{}, err
 	}

@@ -22,5 +22,8 @@ func lookup(_ *mr.Task, lines iter.Seq2[int64, []byte], emit func([]byte, []byte
 }
 
 func main() {
-	mr.Main(mr.Define("lookup", "print side files", mr.Stages[[]byte, []byte]{Map: mr.Map(mr.Lines, lookup), Output: mr.Text(mr.Bytes, mr.Bytes)}))
+	mr.Main(mr.Define("lookup", "print side files", mr.Stages[[]byte, []byte]{
+		Map:    mr.Map(mr.Lines, lookup),
+		Output: mr.Text(mr.Bytes, mr.Bytes),
+	}))
 }
