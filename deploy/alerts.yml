@@ -47,7 +47,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "A data directory has failed on {{ $labels.instance }}."
-          description: Its log names the directory. Mend or replace the disk, then restart the datanode.
+          description: Its log names the directory. Repair or replace the disk, then restart the datanode.
 
       - alert: TuskDatanodeDead
         expr: max by (job) (tusk_datanodes{state="dead"}) > 0

@@ -7,9 +7,9 @@ import (
 )
 
 func (l *lease) metrics(_ context.Context, p *metrics.Page) {
-	t, err := l.current()
+	manager, err := l.current()
 	p.Gauge("jobtracker_active", "Whether this jobtracker is the active one.").Bool(err == nil)
 	if err == nil {
-		t.Metrics(p)
+		manager.Metrics(p)
 	}
 }

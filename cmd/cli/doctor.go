@@ -20,7 +20,7 @@ import (
 func doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
-		Short: "Check each node from here, and say how to mend what is wrong",
+		Short: "Check each node from here, and say how to fix what is wrong",
 		Long: `Check from this machine that each node can be reached and is ready, and compare
 its release and clock with those here, and look at its disks. Exit with 0 only if
 all is well. It starts nothing, and changes nothing.`,

@@ -57,7 +57,7 @@ func (n *Node) Problems(version string) (problems []string) {
 	}
 	for _, d := range n.About.Disks {
 		if d.Failure != "" {
-			say("%s; mend or replace that disk, then restart the daemon", d.Failure)
+			say("%s; repair or replace that disk, then restart the daemon", d.Failure)
 		} else if d.Free < d.Size/fullDisk {
 			say(`only %s of %s is free under %s; delete files with "hdfs rm -skipTrash", or add a disk`,
 				humanize.IBytes(uint64(d.Free)), humanize.IBytes(uint64(d.Size)), d.Dir)
@@ -76,7 +76,7 @@ func (f *Findings) Retention() string {
 		humanize.IBytes(uint64(f.Retained.GetSpace())))
 }
 
-// Problems says what is wrong with the cluster as a whole, and how to mend it.
+// Problems says what is wrong with the cluster as a whole, and how to fix it.
 func (f *Findings) Problems() (problems []string) {
 	for _, err := range []error{f.Leader, f.Jobs} {
 		if err != nil {

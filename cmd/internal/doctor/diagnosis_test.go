@@ -28,7 +28,7 @@ func TestProblems(t *testing.T) {
 		{func(n *Node) { n.About.Time = now.Add(-time.Minute) }, "by -1m0s; run NTP"},
 		{func(n *Node) { n.About.Time, n.Answered = now.Add(time.Minute), now.Add(2*time.Minute) }, ""}, // a slow answer
 		{func(n *Node) { n.About.Disks[0].Free = 99 }, "only 99 B of 1000 B is free under /d"},
-		{func(n *Node) { n.About.Disks[0] = httpserver.Disk{Failure: "statfs /d: I/O error"} }, "I/O error; mend"},
+		{func(n *Node) { n.About.Disks[0] = httpserver.Disk{Failure: "statfs /d: I/O error"} }, "I/O error; repair"},
 	} {
 		n := &Node{Asked: now, Answered: now, About: &httpserver.About{Version: "v1", Time: now, Disks: []httpserver.Disk{{Dir: "/d", Size: 1000, Free: 100}}}}
 		c.change(n)

@@ -143,7 +143,7 @@ func (d *doctor) findNamenodes(ctx context.Context, given []string) (leader stri
 	switch {
 	case len(members) == 0:
 		d.Leader = errcode.Unavailable.Errorf("no namenode that was named belongs to a cluster and lets this " +
-			"credential in; mend them, and if the cluster is new, start one with --bootstrap")
+			"credential in; correct them, and if the cluster is new, start one with --bootstrap")
 	case leader == "":
 		d.Leader = errcode.Unavailable.Errorf(
 			"no namenode leads; at least %d of the %d must be up, and able to reach each other", len(members)/2+1, len(members))

@@ -36,6 +36,6 @@ func (b Block) Obstacle(nodes []*fspb.DatanodeReport) string {
 	if len(nodes)-len(unusable) >= b.Wanted {
 		return ""
 	}
-	return fmt.Sprintf("%s cannot have %d copies while %s; it gets them once that is mended or a worker is added",
+	return fmt.Sprintf("%s cannot have %d copies while %s; it gets them once that is fixed or a worker is added",
 		b.Name, b.Wanted, strings.Join(unusable, " and "))
 }

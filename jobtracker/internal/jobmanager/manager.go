@@ -177,6 +177,3 @@ func (m *Manager) stepLocked(e scheduler.Event) {
 		m.timer.Reset(at.Sub(now))
 	}
 }
-
-// Term is the name by which metrics.go refers to Manager.
-type Term = Manager

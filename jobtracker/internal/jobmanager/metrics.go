@@ -7,11 +7,11 @@ import (
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
-// Metrics describes the jobs and the tasktrackers.
-func (t *Term) Metrics(p *metrics.Page) {
+// Metrics adds the counts of jobs, tasks and tasktrackers to p.
+func (m *Manager) Metrics(p *metrics.Page) {
 	byState := map[jobpb.JobState]int64{}
 	var pending, running int32
-	for _, j := range t.List() {
+	for _, j := range m.List() {
 		status := j.GetStatus()
 		if byState[status.GetState()]++; status.GetState() == jobpb.JobState_JOB_STATE_RUNNING {
 			pending += status.GetMaps().GetPending() + status.GetReduces().GetPending()
@@ -26,12 +26,12 @@ func (t *Term) Metrics(p *metrics.Page) {
 	tasks.Int(int64(pending), metrics.By("state", "pending"))
 	tasks.Int(int64(running), metrics.By("state", "running"))
 
-	t.mu.Lock()
-	defer t.mu.Unlock()
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	var slots int64
-	for _, w := range t.workers {
+	for _, w := range m.workers {
 		slots += int64(w.GetSlots())
 	}
-	p.Gauge("tasktrackers", "Tasktrackers that have joined.").Int(int64(len(t.workers)))
+	p.Gauge("tasktrackers", "Tasktrackers that have joined.").Int(int64(len(m.workers)))
 	p.Gauge("slots", "Attempts that the tasktrackers can run at once.").Int(slots)
 }

@@ -66,9 +66,10 @@ func (s *Store) Commit(
 	return err
 }
 
-// CheckOverwrite returns an error if output contains a file that no job published there, since overwriting would
-// destroy that file. During a rolling upgrade the namenode may not have this call yet, and the check is then left to
-// Publish.
+// CheckOverwrite returns an error if output contains a file that no job published there, since
+// overwriting would destroy that file. The check lets a job fail before it runs; Publish makes the
+// check that counts. During a rolling upgrade the leading namenode may be of a release that has
+// neither check, and the job then runs by that release's rules.
 func (s *Store) CheckOverwrite(ctx context.Context, user, output string) error {
 	_, err := s.Records.CheckOverwrite(rpc.WithUser(ctx, user), &fspb.CheckOverwriteRequest{Output: output})
 	if errors.Is(err, errcode.Unsupported) {

@@ -245,7 +245,7 @@ func (c *candidate) install(directories []*directory) error {
 		err = c.home.Replace(aside, func() error { return raftnode.BootstrapFrom(c.state, c.home.Dir, id) })
 	}
 	if err != nil {
-		return fmt.Errorf("%w; mend that, and run this command again", err)
+		return fmt.Errorf("%w; fix that, and run this command again", err)
 	}
 	return nil
 }
