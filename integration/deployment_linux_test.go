@@ -96,8 +96,8 @@ func TestDeployment(t *testing.T) {
 
 // TestDeploymentOpensOnlyWhatItIsTold tries the two settings that allow connections without TLS.
 func TestDeploymentOpensOnlyWhatItIsTold(t *testing.T) {
-	n := newNetwork(t, []string{"m1", "w1", "friend", "unauthenticated"}, nil)
-	master, worker, friend, unauthenticated := n.hosts["m1"], n.hosts["w1"], n.hosts["friend"], n.hosts["unauthenticated"]
+	n := newNetwork(t, []string{"m1", "w1", "friend", "outsider"}, nil)
+	master, worker, friend, outsider := n.hosts["m1"], n.hosts["w1"], n.hosts["friend"], n.hosts["outsider"]
 	n.ok("tusk init keys")
 	n.Env = append(n.Env, "TUSK_NAMENODES=m1", "TUSK_LISTEN=0.0.0.0", "TUSK_CREDENTIAL_FILE="+filepath.Join(n.Work, "keys/credential"))
 	master.start("tusk master --bootstrap --hadoop-networks " + friend.ip + "/32")
@@ -109,10 +109,10 @@ func TestDeploymentOpensOnlyWhatItIsTold(t *testing.T) {
 	if got := friend.ok(open); got != canary {
 		t.Errorf("a listed address reads %q", got)
 	}
-	if got := unauthenticated.ok(open); !strings.Contains(got, "--hadoop-networks") {
+	if got := outsider.ok(open); !strings.Contains(got, "--hadoop-networks") {
 		t.Errorf("an unlisted address reads %q", got)
 	}
-	if _, err := unauthenticated.try(t.Context(), nil, "TUSK_CREDENTIAL_FILE= hdfs cat /file"); err == nil || !strings.Contains(err.Error(), "needs a credential") {
+	if _, err := outsider.try(t.Context(), nil, "TUSK_CREDENTIAL_FILE= hdfs cat /file"); err == nil || !strings.Contains(err.Error(), "needs a credential") {
 		t.Errorf("without a credential: %v", err)
 	}
 

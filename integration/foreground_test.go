@@ -63,7 +63,7 @@ func (c *cluster) awaitDoctor(daemons int) (report string) {
 	c.await(func() error {
 		result := c.run("tusk doctor")
 		if report = result.Stdout; result.Status != 0 || daemonsIn(report) != daemons {
-			return fmt.Errorf("want %d valid daemons:\n%s%s", daemons, report, result.Stderr)
+			return fmt.Errorf("want %d healthy daemons:\n%s%s", daemons, report, result.Stderr)
 		}
 		return nil
 	})
@@ -137,7 +137,7 @@ func TestAWorkerOutlastsAnotherClusterAtTheJobtrackersAddress(t *testing.T) {
 	c.daemon("namenode --bootstrap --dir other/names --credential-file other/credential --namenodes 127.0.0.1:%d --port-base %[1]d", port+2)
 	c.await(func() error {
 		if log, _ := os.ReadFile(filepath.Join(c.Home, "logs", "worker.log")); !strings.Contains(string(log), "wrong secret") {
-			return fmt.Errorf("the worker has not met the unauthenticated:\n%s", log)
+			return fmt.Errorf("the worker has not reached the other cluster:\n%s", log)
 		}
 		return nil
 	})

@@ -115,15 +115,15 @@ func (c *cluster) pushCalls() {
 
 	// Once decoded, each of these requests would take about 100 bytes of memory for every two bytes
 	// sent.
-	unauthenticated, err := rpc.Dial(cfg.Namenodes[0], "wrong")
+	outsider, err := rpc.Dial(cfg.Namenodes[0], "wrong")
 	check(c.t, err)
-	defer unauthenticated.Close()
+	defer outsider.Close()
 	one, err := proto.Marshal(&fspb.UpdateRecordsRequest{Put: []*fspb.Record{{}}})
 	check(c.t, err)
 	bomb := &fspb.UpdateRecordsRequest{}
 	bomb.ProtoReflect().SetUnknown(bytes.Repeat(one, 500_000))
 	c.exceeds("credential was refused", together(40, func(int) error {
-		_, err := fspb.NewJobStoreServiceClient(unauthenticated).UpdateRecords(ctx, bomb)
+		_, err := fspb.NewJobStoreServiceClient(outsider).UpdateRecords(ctx, bomb)
 		return err
 	}))
 }

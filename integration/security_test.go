@@ -172,10 +172,10 @@ func aRevokedUserIsRefused(c *cluster) {
 }
 
 func aWrongSecretIsRefused(c *cluster) {
-	unauthenticated := c.with("TUSK_CREDENTIAL_FILE=other/credential")
-	unauthenticated.refused("hdfs ls /", "wrong secret")
+	outsider := c.with("TUSK_CREDENTIAL_FILE=other/credential")
+	outsider.refused("hdfs ls /", "wrong secret")
 	for _, command := range []string{"worker", "master"} {
-		result := unauthenticated.run(fmt.Sprintf("tusk %s --dir %[1]s --port-base %d", command, nextPortBase(c.t)))
+		result := outsider.run(fmt.Sprintf("tusk %s --dir %[1]s --port-base %d", command, nextPortBase(c.t)))
 		if result.Status == 0 || !strings.Contains(result.Stderr, "wrong secret") {
 			c.t.Errorf("a %s with another secret ended with %d:\n%s", command, result.Status, result.Stderr)
 		}
