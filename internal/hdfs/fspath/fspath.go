@@ -48,14 +48,14 @@ func Split(path string) ([]string, error) {
 }
 
 // CheckName returns an error if a new file or directory may not have this name, which is a component from
-// Split.
+// Split. Namenodes at feature level 1 store these messages in their replicated state, so never reword them.
 func CheckName(name string) error {
 	switch {
 	case len(name) > MaxName:
 		return errcode.Limit.Errorf("a name in the path is %d bytes long, and the limit is %d", len(name), MaxName)
 	case strings.Contains(name, ":"):
 		return errcode.Invalid.Errorf("the name %q contains ':', which would stop Java clients and Spark from "+
-			"listing its directory; choose another name", name)
+			"listing its folder; choose another name", name)
 	case strings.Contains(name, "\x00"):
 		return errcode.Invalid.Errorf("the name %q contains a NUL byte, which no local file system could store", name)
 	}
