@@ -78,7 +78,7 @@ func (m *blockMap) end(b *fspb.LocatedBlock) int64 {
 	return min(b.GetOffset()+b.GetBlock().GetLength(), m.status.GetLength())
 }
 
-// each calls visit for each block in turn.
+// each calls visit for each of the file's blocks, in order.
 func (m *blockMap) each(ctx context.Context, visit func(*fspb.LocatedBlock) error) error {
 	for offset := int64(0); offset < m.status.GetLength(); {
 		b, err := m.at(ctx, offset)

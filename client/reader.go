@@ -18,7 +18,7 @@ import (
 // concurrently with any method; the other methods must not be called concurrently with one another.
 type Reader struct {
 	ctx    context.Context
-	name   string // for errors
+	name   string // the path as the caller gave it, for error messages
 	info   *FileInfo
 	file   *blockMap
 	cursor stream

@@ -20,7 +20,7 @@ type Writer struct {
 	client    *Client
 	ctx       context.Context
 	stop      func() // cancels ctx and waits for the lease renewer to exit
-	name      string // for errors
+	name      string // the path as the caller gave it, for error messages
 	lease     *fspb.Lease
 	blockSize int64
 	staged    *fspb.RenameRequest // for an atomic write, the rename that Close performs

@@ -87,7 +87,7 @@ func Descending[T any](c Codec[T]) Codec[T] {
 		return d
 	}
 	d.width = c.hadoopSize(make([]byte, c.size))
-	// a fixed-size value does not refer to its encoding, so the buffer can be reused
+	// A fixed-size value does not refer to its encoding, so the buffer can be reused.
 	d.Decode = func(encoded []byte) T {
 		buf := scratch.Get().(*[]byte)
 		defer scratch.Put(buf)

@@ -128,8 +128,8 @@ func (d *Driver) runLocal(ctx context.Context, job *Job, opts Options) (Status, 
 
 // lists reports whether a task that looks for job's name in Program.Jobs will find job's code.
 func (d *Driver) lists(job *Job) bool {
-	// Streaming defines a new Job for each run, equivalent to the one in Program.Jobs, so Tusk's own commands and
-	// local runs match by name.
+	// Streaming defines a new Job for each run, equivalent to the one in Program.Jobs. Tusk's own
+	// commands and local runs therefore compare jobs by name instead of by pointer.
 	byName := d.local || builtin.Version() != ""
 	return slices.ContainsFunc(d.program.Jobs, func(j *Job) bool { return j == job || byName && j.name == job.name })
 }

@@ -2,7 +2,7 @@ package mr
 
 import "github.com/tusk/tusk/internal/mapred/collector"
 
-// A sink copies encoded records.
+// A sink takes the encoded records that a mapper or combiner emits. Add copies its arguments.
 type sink interface{ Add(key, value []byte) error }
 
 // An emitter builds the emit function that a mapper or combiner calls, and counts the records and bytes emitted.
@@ -30,8 +30,8 @@ func (e *emitter[K, V]) encoding(out sink) func(K, V) {
 	}
 }
 
-// adding returns an emit function for fixed-size values, which out combines without their being encoded. This is
-// the hot path of most jobs that count things.
+// adding returns an emit function that hands fixed-size values to out, which combines them as Go
+// values and encodes only the totals. This is the hot path of most jobs that count things.
 func (e *emitter[K, V]) adding(out *collector.Totals[V]) func(K, V) {
 	var zero V
 	valueSize := e.value.hadoopSize(e.value.encode(zero))

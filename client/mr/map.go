@@ -12,7 +12,8 @@ import (
 // A Mapper is the first stage of a job. It emits keys K and values V.
 type Mapper[K, V any] struct{ sources []source[K, V] }
 
-// A source is one input's layout, and the map function that reads that input.
+// A source is one input of a job: how its files are cut into splits, and the map function that
+// reads them.
 type source[K, V any] struct {
 	layout *jobpb.Layout
 	run    func(t *Task, emit func(K, V)) error

@@ -145,7 +145,8 @@ type part[K, V any] struct {
 	records int64
 }
 
-// A finisher is a part of any key and value types.
+// A finisher is an output file (a part) with its key and value types hidden, so that a task can
+// close all its files in one loop.
 type finisher interface{ finish() }
 
 func (o Output[K, V]) newPart(t *Task, name string) *part[K, V] {
@@ -195,8 +196,8 @@ func (p *part[K, V]) finish() {
 	}
 }
 
-// write writes the records that produce emits to the task's main part file, and adds their number to the counter
-// records.
+// write writes the records that produce emits to the task's main part file, and counts them in the
+// counter that records names.
 func (o Output[K, V]) write(t *Task, records counters.Name, produce func(emit func(K, V)) error) error {
 	p := o.newPart(t, t.attempt.Settings.BaseName)
 	if !t.attempt.Settings.Lazy {

@@ -112,7 +112,7 @@ func (s *Stages[K, V]) groups(t *Task, src *spill.Groups, progress func() float6
 			if g.Key = s.Key.Decode(key); !yield(g) {
 				return
 			}
-			for ok { // skip the unread values through next, which reports progress
+			for ok { // skip the group's unread values, and keep reporting progress
 				_, ok = g.next()
 			}
 		}

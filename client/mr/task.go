@@ -20,7 +20,7 @@ type Task struct {
 	cancel  context.CancelCauseFunc
 	attempt *task.Attempt
 	config  map[string]string
-	records int64 // read by a map
+	records int64 // how many input records the map has read
 	parts   map[string]finisher
 
 	failed   atomic.Bool // whether err is set, for checking without the lock

@@ -27,7 +27,7 @@ var Program = &mr.Program{
 	Drive:    drive,
 }
 
-const maxCoordinates = 1_000_000 // of all centres together
+const maxCoordinates = 1_000_000 // the limit on the number of centres times their dimensions
 
 func drive(ctx context.Context, d *mr.Driver) error {
 	epsilon := d.Flags.Float64("epsilon", 0.1, "stop once no centre moves more than this `distance`")

@@ -15,7 +15,7 @@ type batches = iter.Seq2[mr.Nothing, []byte]
 
 var packed = mr.Sequence(mr.None, mr.Binary)
 
-// pack turns lines into batches.
+// pack is the job that parses the lines of points once, and stores them as binary batches.
 var pack = mr.Define("kmeans-pack", "check the points, and store them in binary", mr.Stages[mr.Nothing, []byte]{
 	Map:    mr.Map(mr.Lines, packLines),
 	Key:    mr.None,

@@ -17,7 +17,7 @@ var labels = func() mr.Codec[label] {
 	return c
 }()
 
-// counts turns the last step's output into lines, in order of centre.
+// counts is the job that writes one line for each final centre, in order of centre.
 var counts = mr.Define("kmeans-counts", "list the centres with their counts", mr.Stages[label, int64]{
 	Map:   mr.Map(mr.Sequence(mr.Int, clusters), labelCounts),
 	Key:   labels,
@@ -35,7 +35,8 @@ func labelCounts(_ *mr.Task, all iter.Seq2[int, cluster], emit func(label, int64
 // centre with no points is still listed.
 type member = mr.Pair[label, point]
 
-// members repeats the last step's assignment, and lists each centre's points.
+// members is the job that assigns the points to centres as the last iteration did, and lists each
+// centre's points.
 var members = mr.Define("kmeans-members", "list the centres with their points", mr.Stages[member, mr.Nothing]{
 	Map:    mr.Map(packed, labelPoints),
 	Key:    mr.SecondarySort(labels, points),

@@ -19,7 +19,8 @@ type cluster = mr.Pair[int64, point]
 
 var clusters = mr.PairOf(mr.Int64, points)
 
-// step moves each centre, known by its index, to the mean of its points.
+// step is the job for one iteration. It moves each centre, known by its index, to the mean of its
+// points.
 var step = mr.Define("kmeans-step", "move each centre to the mean of its points", mr.Stages[int, cluster]{
 	Map:    mr.Map(packed, total),
 	Key:    mr.Int,

@@ -41,7 +41,7 @@ func nextBlank(line []byte, i int) int {
 	const ones = 0x0101010101010101
 	for ; i+8 <= len(line); i += 8 {
 		x := binary.LittleEndian.Uint64(line[i:])
-		// the lowest set bit of low marks the first byte below '!'
+		// The lowest set bit of low marks the first byte below '!', which may be a blank.
 		if low := (x - '!'*ones) &^ x & (0x80 * ones); low != 0 {
 			i += bits.TrailingZeros64(low) / 8
 			break

@@ -23,7 +23,9 @@ func IDOfPipe(*os.File) PipeID { return "" }
 // PipeHoldersCPUTime returns 0. See IDOfPipe.
 func PipeHoldersCPUTime(...PipeID) time.Duration { return 0 }
 
-// HeldByFilter always reports true, because macOS cannot tell. The caller then waits, and loses no output.
+// HeldByFilter is meant to report whether a later stage of a shell pipeline still holds the output
+// pipe. macOS offers no way to find that out, so it always reports true. The caller then waits, and
+// loses no output.
 func HeldByFilter(_, _ PipeID) bool { return true }
 
 // NewSession returns the attributes that start a process as the leader of a new session.

@@ -16,7 +16,8 @@ type arena struct {
 // newArena allocates data and index at their full capacity. Pages that are never touched use no memory, whereas
 // growing the slices would copy them and leave garbage.
 func newArena(budget int, s *sorter) *arena {
-	// the index gets at most a third of the budget, because Go's garbage collector counts reserved memory as live
+	// The index gets at most a third of the budget, because Go's garbage collector counts reserved
+	// memory as live.
 	const indexShare = 3
 	a := &arena{
 		budget: budget,

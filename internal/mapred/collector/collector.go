@@ -28,10 +28,10 @@ import (
 
 // Options configure a Collector.
 type Options struct {
-	Dir         string // for spills
-	BufferBytes int    // below 2 GiB
-	MergeFactor int    // at least 2
-	Partitions  int    // at least 1
+	Dir         string // the local directory for spill files
+	BufferBytes int    // the size of the sort buffer; must be below 2 GiB
+	MergeFactor int    // how many spills are merged at once; at least 2
+	Partitions  int    // the number of reducers; at least 1
 
 	// Partition returns the partition of a key, from 0 to Partitions-1. It is not called if Partitions is 1.
 	Partition func(key []byte) int
@@ -56,7 +56,7 @@ type Stats struct {
 
 // A buffer holds records until it is full.
 type buffer interface {
-	// entries returns an entry, made by s, for each record held.
+	// entries returns a sort entry, made by s, for each record in the buffer.
 	entries(s *sorter) []entry
 	// touch brings the entries' records into the CPU cache together, so that their cache misses overlap.
 	touch([]entry)

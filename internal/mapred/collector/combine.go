@@ -34,7 +34,7 @@ func (t *byteTable) add(key, value []byte) (full bool) {
 	return t.full()
 }
 
-// foldBytes combines value into c.
+// foldBytes combines value with the value that cell c already holds, and stores the result in c.
 func (t *byteTable) foldBytes(c *cell, value []byte) {
 	total := t.combineBytes(t.scratch, c.bytes(t.heap), value)
 	if len(total) > maxShort {

@@ -15,7 +15,7 @@ const (
 	magic      = "TMAP"
 	version    = 1
 	headerSize = 8
-	indexSize  = 20 // of one partition
+	indexSize  = 20 // bytes in one partition's index entry
 )
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
@@ -32,7 +32,8 @@ type file struct {
 	records int64
 }
 
-// writeFile makes a file of the records that fill gives for each partition.
+// writeFile writes a map-output file at path. It calls fill once for each partition, to write that
+// partition's records.
 func (c *Collector) writeFile(path string, fill func(partition int, w *spill.Writer) error) (_ file, err error) {
 	f, err := os.Create(path)
 	if err != nil {

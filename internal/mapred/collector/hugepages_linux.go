@@ -13,6 +13,6 @@ func adviseHugePages[T any](buffer []T) {
 	var element T
 	all := unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(buffer))), cap(buffer)*int(unsafe.Sizeof(element)))
 	if len(all) >= 2*hugePage {
-		_ = unix.Madvise(all[hugePage/2:], unix.MADV_HUGEPAGE) // only a hint
+		_ = unix.Madvise(all[hugePage/2:], unix.MADV_HUGEPAGE) // only a hint, so a failure is harmless
 	}
 }

@@ -96,7 +96,8 @@ func (t *keySet) place(key []byte) place {
 	return t.occupy(s, &k)
 }
 
-// occupy stores key in s if s is empty, and returns the place.
+// occupy stores key in slot s if the slot is empty, and returns the slot as the result of the
+// lookup.
 func (t *keySet) occupy(s *slot, key *cell) place {
 	if !s.key.empty() {
 		return place{slot: s}
@@ -132,7 +133,8 @@ func (t *keySet) findShort(key *cell, home uint32) *slot {
 	}
 }
 
-// findLong is findShort for a long key.
+// findLong returns the slot that holds a key which is too long for a cell, or the empty slot where
+// it would be inserted.
 func (t *keySet) findLong(key []byte, hash uint32) *slot {
 	for i := t.home(hash); ; i = t.after(i) {
 		s := &t.slots[i]

@@ -36,7 +36,7 @@ func (p *Presorter) Flush() error {
 	return p.err
 }
 
-// A replay yields the records of sorted entries.
+// A replay iterates over the records in the sort buffer, in the order of their sorted entries.
 type replay struct {
 	arena   *arena
 	entries []entry

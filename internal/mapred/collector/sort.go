@@ -12,7 +12,8 @@ import (
 
 const (
 	entrySize = 16
-	// fullWidth is the most key bytes in a rank.
+	// fullWidth is the most bytes of a key that fit in a rank, the integer prefix by which records
+	// are sorted.
 	fullWidth = 7
 	// maxDepth is how many bytes into the keys the radix sort goes before it falls back on a comparison sort.
 	maxDepth = 256
@@ -104,8 +105,8 @@ func breakTie(tied []entry, depth int, b buffer) {
 	sortEntries(tied, depth, fullWidth, b)
 }
 
-// rerank recomputes the entries' ranks from the key bytes at depth, and returns the length of the prefix that all
-// the keys share from there.
+// rerank recomputes each entry's integer sort prefix from its key's bytes at offset depth. It
+// returns the length of the prefix that all the keys share from there.
 func rerank(entries []entry, depth int, b buffer) int {
 	shared := b.key(entries[0].ref)[depth:]
 	for batch := range slices.Chunk(entries, batchSize) {

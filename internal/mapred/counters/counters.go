@@ -108,7 +108,7 @@ func (s Set) Check() error {
 // List returns the counters in Hadoop's order: the built-in counters first, then the job's own sorted by group and
 // name.
 func (s Set) List() []*jobpb.Counter {
-	// a job's own counter has index -1, which sorts last
+	// A job's own counter has index -1, which as a uint sorts after every built-in counter.
 	rank := func(n Name) uint { return uint(slices.Index(builtIn, n)) }
 	var list []*jobpb.Counter
 	for _, n := range slices.SortedFunc(maps.Keys(s), func(a, b Name) int {

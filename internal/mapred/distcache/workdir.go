@@ -14,7 +14,7 @@ type WorkDir struct {
 	Path string
 
 	items  []item
-	placed map[string]archive.Fingerprint // by name
+	placed map[string]archive.Fingerprint // the fingerprint of each job file in the directory, by name
 }
 
 // Place creates the local directory dir, and puts the list's files and archives in it as a tasktracker would.

@@ -27,7 +27,7 @@ const (
 	smallFile = 1 << 20
 )
 
-// Layout returns one of a job's layouts, or nil for the default.
+// Layout returns how a job's ith input is cut into splits, or nil if the default applies.
 func Layout(job *jobpb.JobSpec, i int) *jobpb.Layout {
 	if layouts := job.GetLayouts(); i < len(layouts) {
 		return layouts[i]
@@ -63,7 +63,8 @@ type Reader struct {
 	asText bool
 }
 
-// NewReader returns a Reader of a split that was cut in the given way.
+// NewReader returns a Reader of a split. The caller says how the split was cut, because splits by
+// lines and by bytes own different records.
 func NewReader(files jobfs.Store, split *jobpb.Split, cut jobpb.Cut, settings jobconf.Input) *Reader {
 	return &Reader{
 		Range: split, files: files, split: split, length: Length(split), cut: cut,

@@ -22,12 +22,12 @@ const (
 // Streaming holds the keys of Hadoop Streaming. It is the zero value for a job that does not set MapperKey.
 type Streaming struct {
 	Mapper, Combiner, Reducer string // commands; "" for none
-	InputFormat, OutputFormat string // classes, without their packages
+	InputFormat, OutputFormat string // Hadoop class names, without their packages
 	IgnoreKey                 bool   // send the mapper only values
 	Map, Reduce               Pipe
 	ExitFails                 bool // a status other than 0 fails the attempt
 
-	FieldSeparator string // within a key
+	FieldSeparator string // separates the fields within a key
 	// FieldPartition and FieldOrder are nil unless the key-field classes are used.
 	FieldPartition, FieldOrder *keyfield.Options
 }

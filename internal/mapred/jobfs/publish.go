@@ -101,7 +101,7 @@ func Publish(staged, output string, overwrite bool) error {
 		}
 		return err
 	}
-	// the job has succeeded even if the old output cannot be removed
+	// The job has succeeded even if the old output cannot be removed.
 	_ = os.Rename(aside, filepath.Join(temp, "replaced"))
 	return nil
 }

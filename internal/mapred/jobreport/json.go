@@ -61,7 +61,7 @@ type Attempt struct {
 	Finished    time.Time `json:"finished,omitzero"`
 }
 
-// NewJob converts a summary.
+// NewJob converts the jobtracker's summary of a job to its JSON form.
 func NewJob(j *jobpb.JobSummary) Job {
 	s := j.GetStatus()
 	tasks := func(t *jobpb.TaskTotals) Tasks {
@@ -83,7 +83,8 @@ func NewJob(j *jobpb.JobSummary) Job {
 	}
 }
 
-// NewDetails converts a description and its attempts.
+// NewDetails converts the jobtracker's description of a job, and the job's attempts, to their JSON
+// form.
 func NewDetails(d *jobpb.DescribeJobResponse, attempts []*jobpb.Attempt) Details {
 	status := d.GetJob().GetStatus()
 	details := Details{
@@ -107,7 +108,7 @@ func NewDetails(d *jobpb.DescribeJobResponse, attempts []*jobpb.Attempt) Details
 	return details
 }
 
-// NewAttempt converts an attempt.
+// NewAttempt converts the jobtracker's record of an attempt to its JSON form.
 func NewAttempt(a *jobpb.Attempt) Attempt {
 	id, _ := jobid.ParseAttempt(a.GetId()) // the ID came from the jobtracker, so it is valid
 	locality := ""

@@ -115,7 +115,7 @@ func sendError(conn net.Conn, why error) {
 	_, _ = protodelim.MarshalTo(idleDeadlineConn{conn}, &jobpb.FetchResponse{Failure: why.Error()})
 }
 
-// An openRun is a file positioned at the start of a run.
+// An openRun is a map-output file, positioned at the start of one partition's sorted run.
 type openRun struct {
 	*os.File
 	length int64

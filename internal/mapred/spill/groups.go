@@ -17,7 +17,7 @@ type Groups struct {
 	// Keys and Records count the groups and the records read so far.
 	Keys, Records int64
 
-	key []byte // of the current group
+	key []byte // the key of the current group
 	// The record that has been read but not handed out, if waiting is set.
 	nextKey, nextValue []byte
 	waiting            bool

@@ -80,7 +80,8 @@ func (m *Merger) open(runs []Run) (*Stream, error) {
 	return s, nil
 }
 
-// play fills in the tree below node and returns the winner there.
+// play builds the loser tree below node, and returns the index of the cursor with the smallest key
+// there.
 func (s *Stream) play(node int) int {
 	if node >= len(s.cursors) {
 		return node - len(s.cursors)
@@ -155,7 +156,7 @@ func (s *Stream) Close() error {
 // A Merger merges runs, never reading more than Factor of them at once.
 type Merger struct {
 	Dir    string // where intermediate runs are written
-	Factor int    // at least 2
+	Factor int    // how many runs are merged at once; at least 2
 	// Compare, if set, is the order of keys in place of bytes.Compare.
 	Compare func(a, b []byte) int
 	// Watch, if set, wraps the writer of each intermediate run, so that a long merge can report progress.

@@ -53,7 +53,7 @@ const MaxRecord = 256 << 20
 
 const (
 	headerSize    = 8
-	frameSize     = 64 << 10 // a frame ends with the record that takes it past this
+	frameSize     = 64 << 10 // a frame ends with the record that takes it past this size
 	maxFrame      = frameSize + MaxRecord + 2*binary.MaxVarintLen32
 	compressedBit = 1 << 31
 )

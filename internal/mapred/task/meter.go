@@ -22,7 +22,7 @@ type Meter struct {
 	moved    atomic.Bool // Beat has been called since the last report
 	measured atomic.Bool // Measure has been called since the last report
 	done     atomic.Int32
-	status   atomic.Pointer[string] // not yet reported
+	status   atomic.Pointer[string] // the status message that has yet to be reported
 }
 
 // Beat records that the attempt is making progress, which keeps it from being timed out.

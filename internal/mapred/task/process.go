@@ -85,7 +85,7 @@ func inherited(fd int) *os.File {
 	return os.NewFile(uintptr(fd), "tasktracker")
 }
 
-// A process is the task's side of the protocol.
+// A process is the task's side of the pipe protocol between a task and its tasktracker.
 type process struct {
 	start       jobpb.TaskStart
 	completions chan shuffle.MapCompletion

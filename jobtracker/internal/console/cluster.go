@@ -42,13 +42,14 @@ type blocks struct {
 // Repair returns the total number of replicas that the current re-replication has made and has still to make.
 func (b blocks) Repair() int64 { return b.CopiesMade + b.CopiesNeeded }
 
-// totals sums the workers that are live.
+// totals holds the sums of space and slots over the live workers.
 type totals struct {
 	Live      int   `json:"live_workers"`
 	Capacity  int64 `json:"capacity"`
 	Used      int64 `json:"used"`
 	Available int64 `json:"available"`
-	// bytes held by deleted files that can still be undeleted, counted as for a space quota
+	// Retained is the bytes held by deleted files that can still be undeleted, counted as for a
+	// space quota.
 	Retained int64 `json:"retained"`
 	Slots    int   `json:"slots"`
 	Busy     int   `json:"busy_slots"`

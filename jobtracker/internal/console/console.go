@@ -127,7 +127,7 @@ type request struct {
 // A handler serves a request. It may return an error only if it has written nothing, since an error page follows.
 type handler func(http.ResponseWriter, request) error
 
-// A builder makes the view that a request asks for.
+// A builder gathers the data of the page that a request asks for.
 type builder func(context.Context, request) (view, error)
 
 // guard wraps a handler with the access check, which requires visitors from other machines to sign in. On a standby

@@ -89,7 +89,7 @@ func newFileView(ctx context.Context, r request, files *client.Client) (v fileVi
 
 func newBlock(b client.Block) block {
 	shown := block{Offset: b.Offset, Size: b.Size, Holders: map[string]string{}}
-	// backward, so that a live replica wins if two nodes have one name
+	// Go backward, so that a live replica wins if two nodes have the same name.
 	for _, replica := range slices.Backward(b.Replicas) {
 		shown.Holders[replica.Node] = silent
 		if replica.Live {

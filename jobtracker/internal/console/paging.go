@@ -12,7 +12,7 @@ const rowsPerPage = 50
 // A pager says which rows of a list a page shows, and links to the previous and next pages.
 type pager struct {
 	Total    int    `json:"total"`
-	First    int    `json:"first"` // from 1
+	First    int    `json:"first"` // the number of the first row shown, counting from 1
 	Last     int    `json:"last"`
 	Previous string `json:"previous,omitempty"`
 	Next     string `json:"next,omitempty"`

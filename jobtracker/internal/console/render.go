@@ -88,7 +88,7 @@ func attach(w http.ResponseWriter, r request, name string, content io.ReadSeeker
 	http.ServeContent(watched, r.Request, "", time.Time{}, content)
 }
 
-// A problem is the view of an error.
+// A problem is the data of an error page.
 type problem struct {
 	Kind   errcode.Kind `json:"kind"`
 	Error  string       `json:"error"`

@@ -20,7 +20,7 @@ const (
 	trackPitch = 13
 )
 
-// A spanKind says what a span shows.
+// A spanKind says what a span, which is one bar of a job's timeline, shows.
 type spanKind string
 
 // The kinds of span. The first five say what an attempt was doing or how it ended. The last two say why an attempt
@@ -118,7 +118,7 @@ func newTimeline(attempts []*jobpb.Attempt, start, end int64) timeline {
 }
 
 func runsByNode(attempts []*jobpb.Attempt) map[string][]run {
-	firstStart := make(map[string]int64, len(attempts)) // by task
+	firstStart := make(map[string]int64, len(attempts)) // when each task's first attempt started
 	for _, a := range attempts {
 		if at, seen := firstStart[taskOf(a)]; !seen || a.GetStartedMs() < at {
 			firstStart[taskOf(a)] = a.GetStartedMs()
@@ -178,7 +178,8 @@ func (l *lane) pack(runs []run, start, length int64) {
 	l.Tracks = len(busyUntil)
 }
 
-// merge draws one track per kind of span, filled in every column where any run had a span of that kind.
+// merge draws a node's attempts with one row of the timeline per kind of bar. A row is filled
+// wherever any of the attempts had a bar of that kind.
 func (l *lane) merge(runs []run, start, length int64) {
 	filled := map[spanKind]uint64{}
 	var spans []span

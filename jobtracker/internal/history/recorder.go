@@ -27,7 +27,7 @@ const pageBytes = 1 << 20
 // A Recorder holds the attempts and log tails of one job.
 type Recorder struct {
 	history        *jobstorepb.History
-	index          map[string]int // of each attempt in the history, by ID
+	index          map[string]int // the position of each attempt in the history, by ID
 	failed, others logBudget
 }
 

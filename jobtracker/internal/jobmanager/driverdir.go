@@ -17,8 +17,9 @@ import (
 
 const (
 	maxDriverDirs = 10_000
-	// A driver whose heartbeats stopped suspendedAfter before its connection broke did not exit. It may have been
-	// stopped with Ctrl-Z, or its laptop may sleep, so its directory is kept for suspendedGrace.
+	// If a driver's heartbeats stopped at least suspendedAfter before its connection broke, the
+	// driver probably did not exit. It may have been stopped with Ctrl-Z, or its laptop may be
+	// asleep, so its directory is kept for suspendedGrace.
 	suspendedAfter = 15 * time.Second
 	suspendedGrace = 24 * time.Hour
 	sweepsPerGrace = 10

@@ -72,7 +72,7 @@ func (m *Manager) add(record *jobstorepb.Job) *job {
 	return j
 }
 
-// remove is the inverse of add.
+// remove takes a job out of the manager's tables, undoing add.
 func (m *Manager) remove(j *job) {
 	delete(m.jobs, j.id)
 	delete(m.bySubmission, j.submission)

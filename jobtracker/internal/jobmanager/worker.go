@@ -138,7 +138,7 @@ func (m *Manager) removeWorker(w *worker) {
 func (w *worker) sendLoop(ctx context.Context, stream jobpb.TrackerService_WorkServer, beatEvery time.Duration) error {
 	beat := time.NewTicker(beatEvery)
 	defer beat.Stop()
-	for msg := <-w.outbox; ; { // the welcome comes first
+	for msg := <-w.outbox; ; { // the welcome message must be sent before any heartbeat
 		if err := stream.Send(msg); err != nil {
 			return err
 		}

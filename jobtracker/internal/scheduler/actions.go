@@ -15,7 +15,7 @@ type Action interface{ action() }
 type Launch struct {
 	Node        string
 	Attempt     jobid.Attempt
-	Locality    jobpb.Locality // of a map
+	Locality    jobpb.Locality // for a map, how near the worker is to the map's input
 	Speculative bool
 }
 

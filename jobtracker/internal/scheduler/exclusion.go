@@ -12,7 +12,7 @@ const (
 // A failure records where an attempt failed. It counts against that worker if the task later succeeds.
 type failure struct {
 	worker    *worker
-	successes int // the worker's successes when the attempt failed
+	successes int // the worker's count of successful attempts when this attempt failed
 }
 
 // noteFailure records that an attempt failed on its worker, which the task then avoids.

@@ -20,7 +20,7 @@ type job struct {
 	maps, reduces phase
 	ended         bool
 	heldUntil     time.Time // no map starts before this time; see rejoinWait
-	speculateAt   time.Time // when to look for stragglers
+	speculateAt   time.Time // when to next look for slow attempts to speculate
 
 	// byNode and byRack index the maps that have never run by the nodes and racks that hold their input. A map
 	// whose input is on no worker's node also goes in the urgent queue.
@@ -53,7 +53,7 @@ type phase struct {
 
 	queued   int // how many tasks are waiting for an attempt
 	done     int
-	progress int // summed over the tasks
+	progress int // the sum of the tasks' progress, in thousandths of a task
 	capable  int // how many usable workers could run one of these tasks if idle
 
 	successes   int           // how many attempts have succeeded under this scheduler

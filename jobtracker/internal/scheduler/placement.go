@@ -167,7 +167,8 @@ func (s *Scheduler) place(j *job) {
 	}
 }
 
-// placeAnywhere starts the tasks of q for as long as there are slots.
+// placeAnywhere starts the tasks of q on any idle workers, regardless of locality, until no slot is
+// left.
 func (s *Scheduler) placeAnywhere(p *phase, q *queue) {
 	if q.find(anyTask) == nil || p.capable == 0 {
 		return

@@ -23,8 +23,8 @@ type task struct {
 	winner   *attempt   // the attempt that succeeded; its commit is in progress until done is set
 	done     bool
 	progress int
-	// the last successful attempt's row in phase.counters. It is kept when a map's output is lost, because reducers
-	// may already have read that output.
+	// counters is the last successful attempt's row in phase.counters. It is kept when a map's
+	// output is lost, because reducers may already have read that output.
 	counters []int64
 
 	tries, failures, badFetches int
@@ -41,7 +41,7 @@ type attempt struct {
 	progress     int
 	began        time.Time // when the attempt started; for a reducer, no earlier than the last map's end
 	progressedAt time.Time // when progress last increased
-	index        int       // in phase.running
+	index        int       // the attempt's position in phase.running
 	dropped      bool      // the attempt has ended or been killed, though it may still occupy a slot
 	// missed holds, by map index, the node from which this reducer failed to fetch that map's output.
 	missed    map[int]string

@@ -135,7 +135,7 @@ func (p *process) command(binary string, log io.Writer) *exec.Cmd {
 	env := append(os.Environ(), task.EnvVar+"=1", "PWD="+p.workDir(), "TMPDIR="+p.workDir(), memoryLimit)
 	return &exec.Cmd{
 		Path:        binary,
-		Args:        []string{"tusk", "task", p.id.String()}, // for ps
+		Args:        []string{"tusk", "task", p.id.String()}, // the command line that ps shows for the task
 		Dir:         p.workDir(),
 		Env:         env,
 		Stdout:      log,

@@ -28,7 +28,7 @@ import (
 // A Host holds the settings that all attempts on one tasktracker share.
 type Host struct {
 	Binary    string // the program that runs a built-in job
-	Dir       string // absolute
+	Dir       string // the absolute path of the directory for the attempts' files
 	Node      string
 	Namenodes []string
 	Secret    auth.Secret

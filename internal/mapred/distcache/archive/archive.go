@@ -156,7 +156,8 @@ func (u *unpacker) write(name string, e entry) error {
 	if err := u.root.MkdirAll(filepath.Dir(name), 0o755); err != nil {
 		return err
 	}
-	// a later entry replaces an earlier one; if Remove fails, the create below reports the error
+	// A later entry replaces an earlier entry of the same name. If Remove fails, the create below
+	// reports the error.
 	_ = u.root.Remove(name)
 	switch {
 	case e.mode&fs.ModeSymlink != 0:

@@ -13,7 +13,7 @@ const (
 	rangeBytes   = 32
 )
 
-// A bin gathers ranges for one split.
+// A bin gathers the file ranges that will make up one combined split.
 type bin struct {
 	ranges           []Split
 	bytes, pathBytes int64

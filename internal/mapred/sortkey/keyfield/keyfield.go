@@ -144,7 +144,8 @@ func (o *Options) AppendSortKey(dst, key, separator []byte) []byte {
 	return dst
 }
 
-// The first byte of a range's sort key.
+// The sort key of each -k range starts with one of these bytes, so that a missing field sorts
+// first, and numbers sort by their sign before their digits.
 const (
 	missing = iota + 1
 	negative
