@@ -45,13 +45,14 @@ type Config struct {
 	Rack string
 	// Dirs are the data directories (volumes), one for each disk. Missing ones are created.
 	Dirs []string
-	// Listener carries block transfer, gRPC and Hadoop IPC. Clients are given its address.
+	// Listener accepts the connections of the data transfer protocol, gRPC and Hadoop IPC, all on
+	// one port. Clients are given its address.
 	Listener net.Listener
 	// HTTP serves health checks, /metrics, and the file data of WebHDFS reads and writes.
 	HTTP net.Listener
 	// Namenodes has the host:port of at least one namenode.
 	Namenodes []string
-	// Credential is the cluster's secret.
+	// Credential is the secret that all of the cluster's daemons share to authenticate one another.
 	Credential string
 
 	// Reserve is the bytes to keep free on each disk. The default is 1 GiB, or a
@@ -85,8 +86,8 @@ type Config struct {
 	// HadoopSuperuser lets callers in HadoopNetworks act as a superuser. The
 	// default is false.
 	HadoopSuperuser bool
-	// HTTPHosts are the names that HTTP requests may use, besides localhost and
-	// IP addresses. The default is none.
+	// HTTPHosts are the host names that an HTTP request's Host header may give, besides localhost
+	// and IP addresses. The default is none.
 	HTTPHosts []string
 }
 

@@ -7,7 +7,7 @@ import (
 	"github.com/tusk/tusk/internal/base/metrics"
 )
 
-// reportMetrics returns a function that adds the datanode's metrics to a page.
+// reportMetrics returns a function that adds the datanode's metrics to the /metrics page.
 func reportMetrics(blocks *xceiver.Server) func(context.Context, *metrics.Page) {
 	return func(_ context.Context, p *metrics.Page) {
 		usage := blocks.Store.Usage()

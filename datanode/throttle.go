@@ -8,8 +8,8 @@ import (
 	"github.com/tusk/tusk/datanode/internal/replicastore"
 )
 
-// throttle returns a rate limiter that holds all its callers together to bytesPerSecond. A negative rate is
-// unlimited.
+// throttle returns a rate limiter that keeps the combined rate of all its callers within
+// bytesPerSecond. A negative rate is unlimited.
 func throttle(bytesPerSecond int64) replicastore.Throttle {
 	if bytesPerSecond < 0 {
 		return replicastore.Unthrottled

@@ -31,9 +31,11 @@ type Sender struct {
 	Secret    auth.Secret
 	Log       *slog.Logger
 
-	mu           sync.Mutex
-	registered   bool
-	restoreEpoch uint64          // the highest restore epoch that any namenode has reported
+	mu         sync.Mutex
+	registered bool
+	// restoreEpoch is the highest restore epoch that any namenode has reported. The epoch rises
+	// each time that the cluster is restored from a backup or goes through disaster recovery.
+	restoreEpoch uint64
 	leaders      map[string]bool // the namenodes whose last response said that they lead
 }
 
@@ -141,7 +143,8 @@ func (s *Sender) recordLeader(addr string, leads bool) {
 	}
 }
 
-// observeRestoreEpoch records a restore epoch that a namenode reported, and returns the highest seen so far.
+// observeRestoreEpoch records the restore epoch that a namenode reported, a number that rises with
+// each restore of the cluster, and returns the highest seen so far.
 func (s *Sender) observeRestoreEpoch(restoreEpoch uint64) uint64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()

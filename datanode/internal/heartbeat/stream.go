@@ -31,7 +31,7 @@ func (s *Sender) heartbeatLoop(ctx context.Context, addr string, responses chan<
 	defer conn.Close()
 
 	retry := backoff.Backoff{Min: 10 * time.Millisecond, Max: 500 * time.Millisecond}
-	var logged errcode.Kind // the last kind logged, so that a persistent failure logs one line
+	var logged errcode.Kind // the last kind of error logged, so that a persistent failure logs one line
 	for {
 		err := s.runStream(ctx, fspb.NewClusterServiceClient(conn), func(resp *fspb.HeartbeatResponse) {
 			retry.Reset()

@@ -14,8 +14,8 @@ import (
 // Check describes a block's replica after checking its header and file sizes, but not its data. It returns
 // nil if the store has no replica, and an error of kind Corrupt if the replica is corrupt.
 func (s *Store) Check(id uint64) (*fspb.Replica, error) {
-	// The first check takes no entry lock: readers call Check on replicas being written, and must not wait
-	// for the writer's sync.
+	// The first check does not take the block's lock: readers call Check on replicas being written,
+	// and must not wait for the writer's sync.
 	if r := s.lookup(id); !r.exists() || r.corruption == nil && r.inspect(id) == nil {
 		return r.describe(id), nil
 	}

@@ -32,12 +32,15 @@ func (s *Store) Receive(spec Spec, length int64, finalize bool) (*Copy, error) {
 	if err != nil {
 		return nil, err
 	}
-	f.dirSynced = true // the temporary names need no sync; Finish syncs the final ones
+	// The files' temporary names need not be durable, so skip the directory sync. Finish syncs the
+	// directory after it has renamed them.
+	f.dirSynced = true
 	return &Copy{store: s, spec: spec, finalize: finalize, files: f}, nil
 }
 
-// checkCopyIsCurrent fails if the copy is older than the existing replica r, or than a fence. A copy ordered
-// by a deposed leader can arrive late, and must not replace newer data.
+// checkCopyIsCurrent fails if the incoming copy is older than the existing replica r, or than a
+// deletion or recovery of the block. A copy ordered by a deposed leader can arrive late, and must
+// not replace newer data.
 func (s *Store) checkCopyIsCurrent(spec Spec, length int64, r replica) error {
 	older := spec.Index < r.index || spec.Stamp < max(r.stamp, r.fence)
 	shorter := spec.Stamp == r.stamp && length < r.end.Length
@@ -53,7 +56,8 @@ func (c *Copy) Write(w Write) error { return c.files.volume.probeOnError(c.files
 // Sync does nothing, because a partial copy is discarded after a crash.
 func (*Copy) Sync() error { return nil }
 
-// Acknowledge does nothing: a copy has no readers.
+// Acknowledge does nothing. A Writer uses this call to make bytes visible to readers, but a copy
+// has no readers.
 func (*Copy) Acknowledge(int64) {}
 
 // Finish syncs the copy, which must have the given length, and adds it to the store, replacing any older
@@ -108,5 +112,5 @@ func (f *replicaFiles) moveTo(path string) error {
 // Close discards the copy, unless it was finished.
 func (c *Copy) Close() {
 	c.files.close()
-	_ = c.files.volume.remove(c.files.path) // on failure, the next start empties the incoming directory
+	_ = c.files.volume.remove(c.files.path) // if this fails, the datanode removes the files at its next start
 }

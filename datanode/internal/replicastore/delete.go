@@ -7,9 +7,10 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// Delete applies tombstones durably. A tombstone removes a block's replica, unless the replica was created
-// under a higher log index than the tombstone's. It also rejects every write or copy, in flight or future,
-// whose block token has the same index or a lower one.
+// Delete durably applies tombstones, the namenode's orders to delete blocks. A tombstone removes a
+// block's replica, unless the replica was created under a higher Raft log index than the
+// tombstone's. It also rejects every write or copy, in flight or future, whose block token has the
+// same index or a lower one.
 func (s *Store) Delete(tombstones []*fspb.Tombstone) error {
 	s.deleting.Lock()
 	defer s.deleting.Unlock()
@@ -27,8 +28,9 @@ func (s *Store) Delete(tombstones []*fspb.Tombstone) error {
 		freed[v] = true
 	}
 	for v := range freed {
-		// Measure now, so that the next heartbeat reports the freed space. Otherwise a namenode short of
-		// space would purge more of the files that it retains for undelete. Watch reports any error.
+		// Measure the volume's free space now, so that the next heartbeat reports the freed space.
+		// Otherwise a namenode short of space would purge more of the files that it retains for
+		// undelete. Watch reports any error.
 		_, _ = v.measure()
 	}
 	if s.hasFailedVolume() {

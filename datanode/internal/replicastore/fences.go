@@ -17,7 +17,8 @@ const (
 	fencesMagic     = "TBAN"
 	fencesVersion   = 1
 	fenceRecordSize = 24
-	// minFencesKept is the least number of fences that a recentFences remembers.
+	// minFencesKept is how many of the latest fences (records of a block's deletion or recovery) a
+	// recentFences is sure to remember.
 	minFencesKept = 8192
 )
 
@@ -54,12 +55,13 @@ func (r *recentFences) add(id uint64, b blockFence) {
 // A fenceTable remembers the tombstones and recoveries of blocks that have no replica here, and so no replica
 // header to record them in.
 type fenceTable struct {
-	saving sync.Mutex // serializes writes of the fences file
+	saving sync.Mutex // serializes writes of the file that holds the stored fences
 
 	mu sync.Mutex
-	// A command that found no replica may have overtaken the write that creates it, or the replica may be on
-	// a failed volume. Such fences go in stored, which is saved to disk. The fences of ordinary deletions go
-	// in memoryOnly, so that a mass deletion cannot evict the stored ones.
+	// A deletion or recovery that found no replica may have overtaken the write that creates it, or
+	// the replica may be on a failed volume. The fences of such commands go in stored, which is
+	// saved to disk. The fences of ordinary deletions go in memoryOnly, so that a mass deletion
+	// cannot evict the stored ones.
 	stored, memoryOnly recentFences
 	unsaved            bool
 }
@@ -75,7 +77,8 @@ func (b *fenceTable) add(id uint64, fence blockFence, store bool) {
 	}
 }
 
-// check returns an error of kind Fenced if a fence forbids creating the replica that spec describes.
+// check returns an error of kind Fenced if the replica that spec describes must not be created,
+// because its block has since been deleted or recovered.
 func (b *fenceTable) check(spec Spec) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()

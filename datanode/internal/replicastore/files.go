@@ -51,10 +51,10 @@ type replicaFiles struct {
 	header    header // the header that writeHeader will write
 	spareSlot int64  // which of the two header slots may be overwritten
 	end       mark
-	committed mark // the end at the last sync, or when the files were opened
+	committed mark // the replica's end as of the last sync, or of opening the files
 
 	dirSynced   bool  // whether the files' directory entries are already durable
-	writtenBack int64 // the length at the last write-back
+	writtenBack int64 // the replica's length when the kernel was last asked to start write-back
 	scratch     []byte
 }
 

@@ -19,14 +19,14 @@ const (
 	sumsStart     = 2 * headerSize
 )
 
-// A phase, stored in the header, tells a restart how the files' contents relate to the header's target
-// length.
+// A phase, stored in a replica's header, tells a restarted datanode how the files' contents relate
+// to the header's target length, which is the replica's length when the latest sync began.
 type phase uint8
 
 const (
-	phaseOpen       phase = 1 + iota // being written: the files may extend past the target
-	phaseFinalizing                  // being finalized: the replica ends at the target, if the sync completed
-	phaseFinalized                   // finalized: the files end at the target, and are synced
+	phaseOpen       phase = 1 + iota // being written: the files may extend past the target length
+	phaseFinalizing                  // being finalized: if that sync completed, the files end at the target length
+	phaseFinalized                   // finalized: the files end at the target length, and are synced
 )
 
 // A mark is a replica length, together with the CRC of the partial chunk that ends at that length.
@@ -44,7 +44,7 @@ type header struct {
 	Sequence   uint32
 	Stamp      uint64
 	Fence      uint64 // the latest block recovery's generation stamp; lower stamps may not write
-	Index      uint64 // the log index in the token that created the replica
+	Index      uint64 // the Raft log index in the block token that created the replica
 	Synced     mark
 	Target     mark
 }
@@ -81,7 +81,7 @@ func newerFormat(found, known int) error {
 }
 
 func (h header) encode() []byte {
-	body, _ := binary.Append(nil, binary.BigEndian, &h) // every field has a fixed size
+	body, _ := binary.Append(nil, binary.BigEndian, &h) // cannot fail: every field has a fixed size
 	return encodeRecord(headerMagic, headerVersion, body)
 }
 

@@ -26,7 +26,7 @@ type position struct{ Timeline, TimelineID, Index uint64 }
 // A positionTracker remembers the latest log position that a namenode has reported to this datanode.
 // Heartbeats send it back, so that a namenode can detect that its own directory was rolled back.
 type positionTracker struct {
-	advanced chan struct{} // holds a value while latest is unsaved
+	advanced chan struct{} // signalled when latest has advanced and must be saved to disk
 
 	mu     sync.Mutex
 	latest position
@@ -64,7 +64,7 @@ func (h *positionTracker) load(v *volume) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", filepath.Join(v.dir, positionFile), err)
 	}
-	_, _ = binary.Decode(data, binary.BigEndian, &p) // the length has been checked
+	_, _ = binary.Decode(data, binary.BigEndian, &p) // cannot fail: the length has been checked
 	h.advance(p)
 	return nil
 }
@@ -89,7 +89,8 @@ func (s *Store) AdvancePosition(p *fspb.Position) {
 	}
 }
 
-// SavePositions writes the position to every volume each time that it advances, until ctx ends.
+// SavePositions writes the latest known position in the namenodes' Raft log to every volume, each
+// time that the position advances, until ctx ends.
 func (s *Store) SavePositions(ctx context.Context) {
 	for ctx.Err() == nil || len(s.position.advanced) > 0 {
 		select {
@@ -101,7 +102,7 @@ func (s *Store) SavePositions(ctx context.Context) {
 }
 
 func (s *Store) savePosition() {
-	body, _ := binary.Append(nil, binary.BigEndian, s.position.get()) // every field has a fixed size
+	body, _ := binary.Append(nil, binary.BigEndian, s.position.get()) // cannot fail: every field has a fixed size
 	record := encodeRecord(positionMagic, positionVersion, body)
 	var failure error
 	for _, v := range s.healthyVolumes() {

@@ -100,7 +100,7 @@ func (s *Store) lock(id uint64) (*entry, replica) {
 	}
 }
 
-// unlock releases an entry, and removes it from the store if it holds nothing.
+// unlock unlocks a block's entry, and removes the entry from the store if it holds nothing.
 func (s *Store) unlock(e *entry) {
 	s.mu.Lock()
 	if e.gone = !e.replica.exists() && e.writer == nil && len(e.staleVolumes) == 0; e.gone {

@@ -37,23 +37,24 @@ type Store struct {
 	inventory   atomic.Uint64
 	nextVolume  atomic.Uint64 // round-robin counter that picks the volume for a new replica
 	copies      atomic.Uint64 // counter that gives each incoming copy a unique file name
-	damageFound chan struct{} // see DamageFound
+	damageFound chan struct{} // signalled when a replica is found corrupt; see DamageFound
 	fences      fenceTable
 	position    positionTracker
 
 	// deleting serializes Delete calls, so that a retry cannot report success before the first call's
 	// directory syncs have finished.
 	deleting sync.Mutex
-	unsynced map[string]*volume // shard directories with deletions that are not yet synced
+	unsynced map[string]*volume // the block subdirectories whose deletions are not yet synced
 
-	// mu is never held across I/O, nor while waiting for an entry.
+	// mu guards the fields below it. It is never held across I/O, nor while waiting for an entry's
+	// lock.
 	mu           sync.Mutex
 	entries      map[uint64]*entry
 	damaged      map[uint64]bool
 	used         int64
 	replicas     int64
-	replicaIndex uint64  // see ReplicaIndex
-	failures     []error // the cause for each failed volume
+	replicaIndex uint64  // the highest Raft log index under which a replica was written
+	failures     []error // why each failed volume was taken out of service
 }
 
 // Close unlocks the volumes. All other calls must have returned.

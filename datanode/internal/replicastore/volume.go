@@ -27,7 +27,8 @@ const (
 	shards = 256
 	// maxSmallFile limits the size of the metadata files that readFile loads into memory.
 	maxSmallFile = 1 << 20
-	// defaultReserve is the space kept free on a disk, or a twentieth of the disk if that is less.
+	// defaultReserve is the space kept free on a disk unless the operator sets another amount. A
+	// small disk keeps a twentieth of its capacity free instead, if that is less.
 	defaultReserve = 1 << 30
 )
 
@@ -50,8 +51,8 @@ type volume struct {
 	shardSyncs [shards]sharedSync
 }
 
-// shardOf returns a block's shard. Consecutive IDs share a shard, so that concurrent new blocks can share one
-// directory sync.
+// shardOf returns the number of the subdirectory (shard) that holds a block's files. Consecutive
+// IDs share a shard, so that concurrent new blocks can share one directory sync.
 func shardOf(id uint64) uint64 { return id >> 10 % shards }
 
 func (v *volume) path(id uint64) string {
@@ -140,11 +141,13 @@ func (v *volume) reserved(s vfs.Space) int64 {
 	return cmp.Or(v.reserve, min(defaultReserve, s.Capacity/20))
 }
 
-// checkSpaceToCreate fails unless a new replica of n bytes would leave the whole reserve free.
+// checkSpaceToCreate fails unless a new replica of n bytes would leave all of the volume's reserved
+// space free.
 func (v *volume) checkSpaceToCreate(n int64) error { return v.checkSpace(n, 1) }
 
-// checkSpaceToGrow fails unless n more bytes would leave half the reserve free. Replicas in progress may use
-// the other half, so that they can finish on a disk that is too full for new ones.
+// checkSpaceToGrow fails unless n more bytes would leave half of the volume's reserved space free.
+// Replicas in progress may use the other half, so that they can finish on a disk that is too full
+// for new ones.
 func (v *volume) checkSpaceToGrow(n int64) error { return v.checkSpace(n, 2) }
 
 func (v *volume) checkSpace(n, divisor int64) error {

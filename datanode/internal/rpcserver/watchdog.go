@@ -30,7 +30,9 @@ type watchdog struct {
 	hung []uint64 // the block ID of each abandoned read
 }
 
-// watch runs work and returns its error, or returns an Unavailable error as soon as work's diskTimer expires.
+// watch runs work, which reads a block from disk, and returns its error. It returns an Unavailable
+// error instead as soon as one of work's reads times out, or at once if this block's read or too
+// many others are already hung.
 func (w *watchdog) watch(ctx context.Context, block uint64, work func(context.Context, diskTimer) error) error {
 	errHung := errcode.Unavailable.Errorf("the disk hangs on block %d; repair it, or stop this datanode", block)
 	w.mu.Lock()

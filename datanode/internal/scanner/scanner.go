@@ -26,7 +26,8 @@ const (
 	remindEvery = time.Minute
 )
 
-// Scan verifies every replica once per interval every, no faster than throttle allows, until ctx ends.
+// Scan verifies all replicas in repeated passes until ctx ends. every is the time between the
+// starts of two passes, and throttle limits the read rate.
 func Scan(
 	ctx context.Context, s *replicastore.Store, every time.Duration, throttle replicastore.Throttle, log *slog.Logger,
 ) {

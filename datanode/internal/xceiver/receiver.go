@@ -20,14 +20,15 @@ const maxPending = 128
 // nodes write and sync concurrently. Another (respond) acknowledges the packet upstream once it is stored
 // both here and downstream.
 type blockReceiver struct {
-	up, down       *datatransfer.Conn // down is nil at the last node
+	up, down       *datatransfer.Conn // the upstream and downstream peers; down is nil at the last node
 	sink           sink
 	checksum       checksum.Type
 	nodes          int // the number of nodes in the pipeline from this one on
 	stopKeepalives func()
 
-	// pendingPacket queues packets for respond. A packet is queued before it is forwarded: forwarding can block on
-	// a frozen node, and only respond's wait for the ack detects that.
+	// pending queues packets for respond, which acknowledges them. A packet is queued before it is
+	// forwarded: forwarding can block on a frozen node, and only respond's wait for the ack detects
+	// that.
 	pending chan pendingPacket
 	stored  chan error // the result of storing each pending packet, in order
 }

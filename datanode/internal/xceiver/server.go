@@ -35,7 +35,8 @@ const (
 	// datatransfer.StallTimeout, so that this node is reported as failed before the other nodes of the
 	// pipeline time out the client.
 	diskTimeout = 2 * time.Minute
-	// minTimeout is the shortest timeout that a peer may state, which limits the rate of keepalives.
+	// minTimeout is the lower bound on the timeout that a peer gives in its request. Keepalives are
+	// sent several times per timeout, so the bound limits their rate.
 	minTimeout = 20 * time.Millisecond
 )
 
@@ -73,7 +74,9 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 	for {
 		socket, err := l.Accept()
 		if err != nil {
-			if stopping.Err() != nil { // check the caller's context, which ends just before the derived one
+			// Accept fails at shutdown, which is no error. Check the caller's context, because it
+			// ends just before the derived one.
+			if stopping.Err() != nil {
 				return nil
 			}
 			return err

@@ -35,12 +35,13 @@ type FS struct {
 	names map[string][]*inode
 }
 
-// New returns an empty disk of a terabyte.
+// New returns an empty in-memory file system with a capacity of 1 TiB.
 func New() *FS {
 	return &FS{capacity: 1 << 40, dirs: map[string]bool{}, locked: map[string]bool{}, names: map[string][]*inode{}}
 }
 
-// SetHook replaces the hook. Nil removes it.
+// SetHook sets the function that runs before each file system call and may fail it. Nil removes the
+// hook.
 func (m *FS) SetHook(h Hook) { m.hook.Store(&h) }
 
 // SetCapacity sets the size that Space reports.
