@@ -24,12 +24,13 @@ type Config struct {
 	// Name distinguishes this namenode from the others. A namenode that joins replaces any stopped
 	// member that has the same name. Default: Listener's address.
 	Name string
-	// Dir holds the log, the state and snapshots. It is made if need be. Required.
+	// Dir holds the Raft log, the state machine's file and snapshots. It is created if it is
+	// missing. Required.
 	Dir string
 	// Listener takes the TCP connections of clients, datanodes and other
 	// namenodes, and its address is the one advertised to them. Required.
 	Listener net.Listener
-	// HTTP takes health checks and WebHDFS. Required.
+	// HTTP is the listener for health checks, metrics and WebHDFS. Required.
 	HTTP net.Listener
 	// Namenodes lists the addresses of the cluster's namenodes, and may include
 	// this one's. An empty namenode joins through them, and a member looks there
@@ -38,7 +39,8 @@ type Config struct {
 	// Bootstrap creates a new cluster with this namenode as its only member, if Dir is empty. Run
 	// fails instead if one of Namenodes already belongs to a cluster.
 	Bootstrap bool
-	// Credential is the cluster's secret. Required.
+	// Credential is the secret that all of the cluster's daemons share to authenticate one another.
+	// Required.
 	Credential string
 	// Superuser owns the root and passes every permission check. It is recorded
 	// at bootstrap. Default: the user who runs this process.
@@ -56,8 +58,8 @@ type Config struct {
 	HadoopNetworks []netip.Prefix
 	// HadoopSuperuser lets callers in HadoopNetworks act as a superuser.
 	HadoopSuperuser bool
-	// HTTPHosts are the names that HTTP requests may use, besides localhost and
-	// IP addresses. Default: none.
+	// HTTPHosts are the host names that an HTTP request's Host header may give, besides localhost
+	// and IP addresses. Default: none.
 	HTTPHosts []string
 	// WebHDFSGateway makes this namenode relay WebHDFS reads and writes through its own HTTP address,
 	// instead of redirecting clients to datanodes.
@@ -86,10 +88,11 @@ type Config struct {
 	// lease before a standby may take over.
 	jobLeaseTerm time.Duration
 	snapshots    raftnode.SnapshotPolicy
-	// knownLevel lets a test stand in for an earlier release.
+	// knownLevel is the newest feature level that this namenode claims to support. A test lowers it
+	// to imitate an earlier release.
 	knownLevel feature.Level
-	// expose is given the service, so that a test can make many calls without the cost of a
-	// connection.
+	// expose is called with the namenode's RPC service, so that a test can call its methods
+	// directly, without the cost of a connection.
 	expose func(*rpcserver.Service)
 }
 

@@ -21,8 +21,8 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// serveHadoopAndHTTP serves Hadoop IPC on calls, and WebHDFS, health checks and metrics on
-// cfg.HTTP, until ctx ends.
+// serveHadoopAndHTTP serves Hadoop IPC on the listener calls, and WebHDFS, health checks and
+// metrics on cfg.HTTP, until ctx ends.
 func serveHadoopAndHTTP(
 	ctx context.Context, cfg Config, svc *rpcserver.Service, seen *observer, calls net.Listener,
 ) error {
@@ -58,8 +58,8 @@ func serveHadoopAndHTTP(
 	servers, serving := errgroup.WithContext(ctx)
 	servers.Go(func() error { return server.Serve(serving, calls) })
 	servers.Go(func() error { return site.Serve(serving, cfg.HTTP) })
-	// Ignore errors once ctx has ended: that closes the calls listener, perhaps a moment before it
-	// cancels serving.
+	// Ignore errors once ctx has ended. Its end closes the Hadoop IPC listener, which may fail
+	// Serve a moment before the derived context, serving, is cancelled.
 	if err := servers.Wait(); ctx.Err() == nil {
 		return err
 	}

@@ -42,7 +42,8 @@ type Config struct {
 	Log       *slog.Logger
 }
 
-// A Manager is the block manager of one term. It is safe for concurrent use.
+// A Manager is the block manager for one Raft term in which this namenode leads. It is safe for
+// concurrent use.
 type Manager struct {
 	Config
 	term        fsm.Proposer
@@ -54,14 +55,15 @@ type Manager struct {
 
 	datanodesChanged, orphaned workqueue.Signal
 	reportSlots                chan struct{}
-	releasing                  chan struct{} // a lock; see withReleaseLock
-	// reportedSpace is the value of View.TotalSpace at the latest time for which every live datanode
-	// has since reported its usage. Any growth beyond it may not show in heartbeats yet.
+	releasing                  chan struct{} // a lock, held while retained deleted trees are being freed
+	// reportedSpace is the total space of all files (View.TotalSpace) as of about one heartbeat
+	// interval ago, which the datanodes' reported usage therefore includes. Any growth beyond it
+	// may not show in heartbeats yet.
 	reportedSpace atomic.Int64
 
 	mu      sync.Mutex
 	placer  *placement.Placer
-	workers map[uint64]*datanodeWorker // by datanode
+	workers map[uint64]*datanodeWorker // keyed by datanode number
 }
 
 // New returns a Manager that commits its commands through term.
@@ -97,7 +99,8 @@ func (m *Manager) Run(ctx context.Context, clusterChanged func()) {
 	loops.Go(func() { m.whenever(ctx, m.stats.wanted, "count blocks", m.refreshStats) })
 }
 
-// notice wakes the loops that a batch of commands has made work for.
+// notice is called after each batch of commands is applied, and wakes the background loops for
+// which the changes in c have made work.
 func (m *Manager) notice(c fsm.Changes) {
 	m.replication.notice(c.Blocks)
 	if c.Orphans {
@@ -115,7 +118,8 @@ func (m *Manager) notice(c fsm.Changes) {
 	}
 }
 
-// reap commits Reap commands until every released tree has been freed.
+// reap frees the inodes and blocks of permanently deleted trees, by committing Reap commands until
+// none is left.
 func (m *Manager) reap(ctx context.Context) error {
 	for {
 		if more, err := fsm.Read(m.State, (*fsm.View).HasOrphans); err != nil || !more {

@@ -12,7 +12,7 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-const reportBatch = 1000 // observations in one Observe command
+const reportBatch = 1000 // the most replica observations in one Observe command
 
 // A blockReport compares the replicas that a datanode lists with the blocks that the state records
 // on that datanode. Both lists are in block ID order, so the comparison is a merge that keeps only
@@ -21,8 +21,8 @@ type blockReport struct {
 	*datanodeWorker
 	asOf         uint64
 	reached      uint64   // the ID of the last block that has been compared
-	recorded     []uint64 // the next recorded blocks
-	recordedDone bool     // the recorded blocks are exhausted
+	recorded     []uint64 // the next block IDs that the state records on this datanode
+	recordedDone bool     // the state has no further page of block IDs for this datanode
 	observations []*fsmpb.Observation
 }
 

@@ -72,10 +72,11 @@ func staleAmong(b *fsmpb.Block, nodes []placement.Node) []placement.Node {
 // corrupt.
 var errNoSurvivor = errors.New("no live datanode has a valid replica")
 
-// trimExcess deletes a block's excess replicas, after every survivor has confirmed its replica and
-// one survivor, chosen at random, has verified its checksums. Datanodes with stale locations are
-// asked too, because a copy may have arrived without being recorded. If any reply differs from the
-// recorded state, trimExcess commits the correction and deletes nothing.
+// trimExcess deletes a block's excess replicas, after every survivor (a datanode that is to keep
+// its replica) has confirmed its replica and one survivor, chosen at random, has verified its
+// checksums. Datanodes with stale locations are asked too, because a copy may have arrived without
+// being recorded. If any reply differs from the recorded state, trimExcess commits the correction
+// and deletes nothing.
 func (m *Manager) trimExcess(ctx context.Context, b *fsmpb.Block, asOf uint64, h placement.Health) error {
 	var verifier uint64
 	if len(h.Survivors) > 0 {

@@ -10,9 +10,10 @@ import (
 	"github.com/tusk/tusk/namenode/internal/workqueue"
 )
 
-const maxReports = 4 // block reports that are processed at once
+const maxReports = 4 // the most block reports that are processed at once
 
-// A datanodeWorker takes one datanode's block reports and delivers its tombstones.
+// A datanodeWorker fetches one datanode's block reports, and sends that datanode its tombstones
+// (orders to delete replicas).
 type datanodeWorker struct {
 	*Manager
 	node                     uint64
@@ -25,8 +26,9 @@ type datanodeWorker struct {
 }
 
 // noteLive tells the worker that its datanode is live. A block report is owed at the first contact,
-// when the datanode's inventory number changes, and when the datanode returns from the dead. After
-// any absence, pending work is retried at once.
+// when the datanode's inventory number changes (it has restarted or lost replicas), and when the
+// datanode comes back after being declared dead. After any absence, pending work is retried at
+// once.
 func (w *datanodeWorker) noteLive(inventory uint64, wasAway, wasDead bool) {
 	if !w.heard || inventory != w.inventory || wasDead {
 		w.heard, w.inventory = true, inventory

@@ -123,7 +123,7 @@ func (m *Manager) VisibleLength(ctx context.Context, b *fsmpb.Block, cluster pla
 	return length, nil
 }
 
-// InspectPipeline asks all nodes of an open block what they hold.
+// InspectPipeline asks every datanode in an open block's pipeline for the state of its replica.
 func (m *Manager) InspectPipeline(
 	ctx context.Context, b *fsmpb.Block, cluster placement.Cluster,
 ) *fspb.InspectPipelineResponse {

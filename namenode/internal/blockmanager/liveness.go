@@ -53,8 +53,9 @@ func (m *Manager) monitorDatanodes(ctx context.Context, clusterChanged func()) {
 	}
 }
 
-// affectsRepair reports whether a datanode has changed in a way that re-replication or block recovery
-// can act on. Merely falling silent is not such a change.
+// affectsRepair reports whether a datanode has changed in a way that re-replication or block
+// recovery can act on. Merely missing heartbeats, without being declared dead, is not such a
+// change.
 func affectsRepair(was, now placement.Node, blockSize int64) bool {
 	registered := was.Info.StorageId == ""
 	statusChanged := now.Dead() != was.Dead() || now.Draining() != was.Draining() ||

@@ -90,8 +90,8 @@ func (rm *replicationMonitor) dropMoves(gone func(*move) bool) {
 	rm.moves = slices.DeleteFunc(rm.moves, gone)
 }
 
-// startMoves starts the waiting moves whose datanodes are free. It runs after dispatch, so that
-// repairs take precedence over moves.
+// startMoves starts the balancer's waiting moves whose datanodes are below their limit of
+// concurrent repairs. It runs after dispatch, so that repairs take precedence over moves.
 func (rm *replicationMonitor) startMoves(ctx context.Context) {
 	rm.dropMoves(func(mv *move) bool {
 		switch id := mv.block.Id; {

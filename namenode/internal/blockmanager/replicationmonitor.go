@@ -15,14 +15,14 @@ import (
 )
 
 const (
-	maxRepairs     = 256 // repairs in progress at once
-	maxNodeRepairs = 6   // repairs in progress that involve one datanode
-	maxSources     = 3   // source datanodes that one copy tries
-	// maxQueued bounds each list of blocks. Blocks that do not fit are found again by a full scan,
-	// once the queue has drained.
+	maxRepairs     = 256 // the most copies and deletions of replicas in progress at once
+	maxNodeRepairs = 6   // the most of those repairs that may involve one datanode
+	maxSources     = 3   // the most source datanodes that one copy tries
+	// maxQueued bounds each of the monitor's lists of blocks that await work. Blocks that do not
+	// fit are found again by a full scan, once the queue has drained.
 	maxQueued = 100_000
-	// lookAhead is how many blocks with busy datanodes dispatch skips in search of a repair that can
-	// start.
+	// lookAhead is how many queued blocks dispatch may pass over, because their datanodes are busy,
+	// in search of a repair that can start.
 	lookAhead = 64
 )
 
@@ -48,7 +48,7 @@ type replicationMonitor struct {
 	load       map[uint64]int              // by datanode, the number of repairs that involve it
 	multiRack  bool                        // the cluster has more than one rack
 	scanning   bool
-	scanned    uint64 // the last block that the scan has seen
+	scanned    uint64 // the ID of the last block that the full scan has examined
 	overflowed bool
 }
 
@@ -136,7 +136,8 @@ type task struct {
 	targets []placement.Node
 }
 
-// assess returns nil if nothing needs doing for b, or nothing can be done.
+// assess returns the repair that b needs: a copy, or the deletion of excess replicas. It returns
+// nil if b needs none, or none is possible now.
 func (rm *replicationMonitor) assess(v *fsm.View, cluster placement.Cluster, b *fsmpb.Block) *task {
 	t := task{Health: cluster.Examine(b), block: b}
 	if len(t.Sources) > 0 && (t.Missing > 0 || t.SingleRack && rm.multiRack) {
@@ -144,8 +145,8 @@ func (rm *replicationMonitor) assess(v *fsm.View, cluster placement.Cluster, b *
 			return (t.Missing > 0 || n.Info.Rack != t.Counted[0].Info.Rack) && n.CanStore(b.Length) && v.CanReceive(b, n.Number)
 		})
 	}
-	// Nothing is trimmed without a survivor, but stale replicas are still worth checking, because one
-	// may turn out to match the block.
+	// No replica is deleted unless a live datanode keeps a valid one (a survivor). Even without a
+	// survivor, stale replicas are worth checking, because one may turn out to match the block.
 	if len(t.targets) == 0 && (len(t.Excess) == 0 || len(t.Survivors)+len(staleAmong(b, t.Excess)) == 0) {
 		return nil
 	}
@@ -162,7 +163,7 @@ func (rm *replicationMonitor) enqueue(block uint64, t *task) {
 	}
 }
 
-// scan looks at the next page of blocks.
+// scan continues the full scan of all blocks by one page, and queues the blocks that need repair.
 func (rm *replicationMonitor) scan(v *fsm.View, cluster placement.Cluster) {
 	var page []*fsmpb.Block
 	page, rm.scanning = v.Blocks(rm.scanned)
@@ -173,7 +174,8 @@ func (rm *replicationMonitor) scan(v *fsm.View, cluster placement.Cluster) {
 	rm.repairs.Due.Raise()
 }
 
-// dispatch starts the most urgent repairs whose nodes are free.
+// dispatch starts the most urgent queued repairs whose datanodes are below their limit of
+// concurrent repairs.
 func (rm *replicationMonitor) dispatch(ctx context.Context, v *fsm.View, cluster placement.Cluster) {
 	var waiting []*task
 	for !rm.repairs.Full() && len(waiting) < lookAhead {

@@ -19,12 +19,15 @@ const (
 	makeRoomTimeout = time.Minute
 )
 
-// expireDeleted releases deleted trees as their retention ends or the disks fill.
+// expireDeleted periodically frees the deleted trees that are retained for undelete, as their
+// retention ends or the disks fill.
 func (m *Manager) expireDeleted(ctx context.Context) {
-	lastTotal, _ := fsm.Read(m.State, (*fsm.View).TotalSpace) // a failed state stops the namenode
+	// The error can be ignored: Read fails only if the state machine has failed, which stops the
+	// namenode.
+	lastTotal, _ := fsm.Read(m.State, (*fsm.View).TotalSpace)
 	m.reportedSpace.Store(lastTotal)
 	for backoff.Sleep(ctx, m.Heartbeats.Interval()) == nil {
-		m.reportedSpace.Store(lastTotal) // each live datanode has sent a heartbeat since
+		m.reportedSpace.Store(lastTotal) // every live datanode has sent a heartbeat since lastTotal was read
 		lastTotal, _ = fsm.Read(m.State, (*fsm.View).TotalSpace)
 		err := m.withReleaseLock(ctx, func() error {
 			release, err := fsm.Read(m.State, func(v *fsm.View) *placement.Release {
@@ -45,7 +48,8 @@ func demand(v *fsm.View, blockSize int64, replication int32) placement.Demand {
 	return placement.Demand{BlockSize: blockSize, Replication: replication, OtherWriters: others}
 }
 
-// MayNeedRoom reports whether a writer should call MakeRoom before it starts a block.
+// MayNeedRoom reports whether the datanodes may be too full for a new block, while retained deleted
+// files hold space. If so, a writer should call MakeRoom before it starts the block.
 func (m *Manager) MayNeedRoom(v *fsm.View, cluster placement.Cluster, blockSize int64, replication int32) bool {
 	d := demand(v, blockSize, replication)
 	d.Unreported = max(0, v.TotalSpace()-m.reportedSpace.Load())
@@ -59,7 +63,8 @@ func (m *Manager) MakeRoom(ctx context.Context, blockSize int64, replication int
 	ctx, cancel := context.WithTimeout(ctx, makeRoomTimeout)
 	defer cancel()
 	full := func() bool {
-		helps, _ := fsm.Read(m.State, func(v *fsm.View) bool { // a failed state stops the namenode
+		// The error can be ignored: a failed state machine stops the namenode.
+		helps, _ := fsm.Read(m.State, func(v *fsm.View) bool {
 			return m.Cluster(v).RoomWouldHelp(demand(v, blockSize, replication), v.Retained().Space)
 		})
 		wereFull = wereFull || helps
@@ -79,8 +84,8 @@ func (m *Manager) MakeRoom(ctx context.Context, blockSize int64, replication int
 	return wereFull
 }
 
-// withReleaseLock runs work while no other release runs, so that two releases do not each free
-// space for the same shortage.
+// withReleaseLock runs work, which frees retained deleted trees, while no other such work runs, so
+// that two callers do not each free space for the same shortage.
 func (m *Manager) withReleaseLock(ctx context.Context, work func() error) error {
 	select {
 	case m.releasing <- struct{}{}:
@@ -126,7 +131,7 @@ func (m *Manager) release(ctx context.Context, r *placement.Release) error {
 // awaitUsage waits until the live datanodes' heartbeats show all space that has been
 // released, or usageTimeout has passed.
 func (m *Manager) awaitUsage(ctx context.Context) {
-	var deletedBy time.Time // when the last replica was seen to be gone
+	var deletedBy time.Time // when the live datanodes were first seen to have nothing left to delete
 	deadline := time.Now().Add(usageTimeout)
 	for time.Now().Before(deadline) && backoff.Sleep(ctx, m.Heartbeats.Interval()/10) == nil {
 		done, err := fsm.Read(m.State, func(v *fsm.View) bool {

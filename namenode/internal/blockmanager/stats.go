@@ -32,7 +32,7 @@ type blockStats struct {
 	mu      sync.Mutex
 	last    *fspb.CountBlocksResponse
 	pausing bool
-	next    chan struct{} // closed, and replaced, with each count
+	next    chan struct{} // closed, and replaced, each time that a count of the blocks finishes
 }
 
 func (s *blockStats) latest() (last *fspb.CountBlocksResponse, pausing bool, next <-chan struct{}) {

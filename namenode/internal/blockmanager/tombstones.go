@@ -18,8 +18,8 @@ import (
 // at most a tenth of a core.
 const scanPause = 9
 
-// A stateScanner holds tombstones back until the whole state has been verified since they were
-// made.
+// A stateScanner delays each tombstone (an order to delete a replica) until the namenode's whole
+// state has been checked for corruption since the tombstone was made.
 //
 // When a disk loses a write, a page of the state holds old rows with valid checksums, and a command
 // that reads those rows may make tombstones for blocks that a file still needs. Only the digest of

@@ -41,14 +41,14 @@ func readMeta(file io.ReaderAt, offset int64) ([]byte, error) {
 		return nil, fmt.Errorf("read a meta page: %w", err)
 	}
 	h := fnv.New64a()
-	_, _ = h.Write(meta[:metaSize-8]) // never fails
+	_, _ = h.Write(meta[:metaSize-8]) // writing to a hash never fails
 	if h.Sum64() != native.Uint64(meta[metaSize-8:]) {
 		return nil, errors.New("a meta page fails its checksum")
 	}
 	return meta, nil
 }
 
-// A walk visits each page of a file once.
+// A walk checks the B+ tree of a bbolt file, visiting each page once.
 type walk struct {
 	file            io.ReaderAt
 	pageSize, pages uint64

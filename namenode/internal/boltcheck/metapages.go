@@ -6,7 +6,7 @@ import (
 	"syscall"
 )
 
-const magic = 0xED0CDAED // starts a meta page's body
+const magic = 0xED0CDAED // the number with which bbolt starts the body of a meta page
 
 // Metas is a memory map of a file's two meta pages, separate from bbolt's own map, which can move.
 // It lets a caller check the pages before beginning a transaction: if they are gone, bbolt panics

@@ -29,7 +29,7 @@ const (
 
 var native = binary.NativeEndian
 
-// A page is the bytes from a page's header on.
+// A page is the raw bytes of a bbolt page, starting at its header.
 type page []byte
 
 func (p page) isBranch() bool { return native.Uint16(p[8:]) == branchKind }

@@ -77,7 +77,9 @@ func (s *Server) layout(ctx context.Context, first *fspb.LocateRequest, length i
 			return nil, err
 		}
 		blocks = append(blocks, resp.Blocks...)
-		file, next := resp.Status, resp.Status.Length-1 // by default, fetch the file's last block next
+		// next is the offset to locate next: the file's last byte, unless the range is not yet
+		// covered.
+		file, next := resp.Status, resp.Status.Length-1
 		if n := len(resp.Blocks); n > 0 {
 			reached := endOf(resp.Blocks[n-1])
 			if reached >= file.Length {

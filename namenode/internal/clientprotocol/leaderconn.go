@@ -41,7 +41,8 @@ func NewLeaderConn(addrs []string, secret auth.Secret, observe grpc.UnaryServerI
 	return &LeaderConn{conn, map[string]localMethod{}, observe}, nil
 }
 
-// RegisterService must be called before the first call, for each service used.
+// RegisterService makes a service's methods callable in this process. Every service must be
+// registered before the connection's first call.
 func (c *LeaderConn) RegisterService(desc *grpc.ServiceDesc, service any) {
 	for _, m := range desc.Methods {
 		c.local["/"+desc.ServiceName+"/"+m.MethodName] = func(ctx context.Context, decode func(any) error) (any, error) {

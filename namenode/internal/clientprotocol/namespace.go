@@ -19,7 +19,7 @@ import (
 const truncateWait = 5 * time.Second
 
 // boolReply converts an error to Hadoop's boolean reply: true for success, and false for an error
-// of one of the quiet kinds. Any other error is returned.
+// of one of the kinds listed in quiet. Any other error is returned.
 func boolReply(err error, quiet ...errcode.Kind) (*hadooppb.BoolReply, error) {
 	if err != nil && !slices.Contains(quiet, errcode.KindOf(err)) {
 		return nil, err
@@ -79,7 +79,8 @@ func (s *Server) rename(ctx context.Context, req *hadooppb.RenameRequest, how fs
 	return err
 }
 
-// Delete replies false for the root, and for a path that does not exist.
+// Delete is ClientProtocol.delete. It replies false for the root, and for a path that does not
+// exist.
 func (s *Server) Delete(ctx context.Context, req *hadooppb.DeleteRequest) (*hadooppb.BoolReply, error) {
 	path := compat.CleanPath(req.GetPath())
 	if path == "/" {
@@ -122,13 +123,14 @@ func (s *Server) SetTimes(ctx context.Context, req *hadooppb.SetTimesRequest) (*
 	return s.set(ctx, req.GetPath(), change)
 }
 
-// SetReplication replies false unless the path is a file.
+// SetReplication changes a file's replication factor. It replies false if the path is not a file.
 func (s *Server) SetReplication(ctx context.Context, req *hadooppb.SetReplicationRequest) (*hadooppb.BoolReply, error) {
 	_, err := s.set(ctx, req.GetPath(), &fspb.SetAttributesRequest{Replication: req.Replication})
 	return boolReply(err, errcode.NotFound, errcode.IsDirectory)
 }
 
-// Truncate replies false if the file is not yet closed again.
+// Truncate shortens a file. It replies false if the recovery of the file's new last block has not
+// yet finished, so that the file is still open.
 func (s *Server) Truncate(ctx context.Context, req *hadooppb.TruncateRequest) (*hadooppb.BoolReply, error) {
 	path := compat.CleanPath(req.GetPath())
 	resp, err := s.namespace.Truncate(ctx, &fspb.TruncateRequest{Path: path, Length: req.GetLength()})

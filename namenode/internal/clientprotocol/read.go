@@ -69,7 +69,9 @@ func (s *Server) List(ctx context.Context, req *hadooppb.ListRequest) (*hadooppb
 	case err != nil:
 		return nil, err
 	case resp.GetMore():
-		*page.Remaining = 1 // a count would cost a walk, and clients only compare it with zero
+		// Report 1 instead of the true number of remaining entries. Counting them would mean
+		// reading the rest of the directory, and clients only compare the number with zero.
+		*page.Remaining = 1
 	}
 	for _, status := range resp.GetEntries() {
 		entry := describeStatus(status)

@@ -17,9 +17,9 @@ import (
 	"github.com/tusk/tusk/proto/hadooppb"
 )
 
-// addBlockTries is how often addBlock tries when there are too few datanodes. The tries span about
-// three seconds, enough for a cluster that has just started to hear from its datanodes. Hadoop's
-// writers do not retry by themselves.
+// addBlockTries is how many times addBlock tries when there are too few datanodes. The tries span
+// about three seconds, enough for a cluster that has just started to hear from its datanodes.
+// Hadoop's writers do not retry by themselves.
 const addBlockTries = 10
 
 func has(flags uint32, flag hadooppb.OpenFlag) bool { return flags&uint32(flag) != 0 }

@@ -57,9 +57,9 @@ func (id Identity) checksum() uint32 {
 // Valid reports whether an identity that was read from a file passes its checksum.
 func (id Identity) Valid() bool { return id.Checksum == id.checksum() }
 
-// ReadIdentity reads the directory's identity, as it was before any interrupted Replace. It returns
-// an error of kind Unsupported if a newer release wrote the directory, and leaves it to the caller
-// to check that the identity is Valid.
+// ReadIdentity reads the directory's identity file, as it was before any interrupted restore (see
+// Replace). It returns an error of kind Unsupported if a newer release wrote the directory, and
+// leaves it to the caller to check that the identity is Valid.
 func (d Dir) ReadIdentity() (Identity, error) {
 	var id Identity
 	data, err := os.ReadFile(d.Original(IdentityFile))

@@ -22,7 +22,8 @@ const (
 
 var allFiles = []string{IdentityFile, LogFile, StateFile, SnapshotsDir}
 
-// HalfReplaced reports whether a call of Replace was interrupted.
+// HalfReplaced reports whether a restore or disaster recovery was interrupted while it was
+// replacing the directory's files.
 func (d Dir) HalfReplaced() bool { return !d.Lacks(movingDir) || !d.Lacks(movedDir) }
 
 // Original returns the path at which the named file can be found as it was before any interrupted

@@ -34,7 +34,8 @@ const (
 // Of converts the value of a protobuf field to a Level. Zero, an absent field, means Level1.
 func Of(field uint32) Level { return max(Level1, Level(field)) }
 
-// Required returns the lowest level that knows every field that is set in m, at any depth.
+// Required returns the lowest feature level that supports all the fields that are set in m,
+// including those of nested messages.
 func Required(m proto.Message) Level { return required(m.ProtoReflect()) }
 
 func required(m protoreflect.Message) Level {
@@ -43,7 +44,7 @@ func required(m protoreflect.Message) Level {
 		level = max(level, ofField(field))
 		switch {
 		case field.Message() == nil:
-		case field.IsList(): // no command holds a map
+		case field.IsList(): // no command has a map field, so maps need no case
 			for i := range value.List().Len() {
 				level = max(level, required(value.List().Get(i).Message()))
 			}

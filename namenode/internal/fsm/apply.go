@@ -25,7 +25,7 @@ type Proposer interface {
 // An Entry is a committed entry of the log.
 type Entry struct {
 	Index   uint64
-	Command *fsmpb.Command // nil if the entry only advances the index
+	Command *fsmpb.Command // nil for an entry with no command to apply, such as Raft's own
 }
 
 // A txn applies the commands of one batch.

@@ -9,7 +9,7 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// Block returns a block, or nil.
+// Block returns the block with the given ID, or nil if there is none.
 func (v *View) Block(id uint64) *fsmpb.Block { return blocks.Get(v.tx, kvstore.IDs(id)) }
 
 // Blocks returns one page of the blocks whose IDs follow after, in ID order.

@@ -69,7 +69,7 @@ func (v *View) canRemoveReplica(b *fsmpb.Block, node uint64, survivors []uint64)
 	return len(slices.DeleteFunc(slices.Clone(survivors), v.draining)) >= need
 }
 
-// ListHoldings describes one page of a datanode's blocks.
+// ListHoldings describes one page of the blocks that have a replica recorded on a datanode.
 func (v *View) ListHoldings(
 	req *fspb.ListHoldingsRequest, live func(node uint64) bool,
 ) (*fspb.ListHoldingsResponse, error) {

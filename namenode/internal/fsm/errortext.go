@@ -5,7 +5,8 @@ import "sync"
 const (
 	// maxErrorTextBytes bounds the memory that an errorTexts uses.
 	maxErrorTextBytes = 8 << 20
-	// errorTextOverhead is roughly what a text costs beyond its own bytes.
+	// errorTextOverhead is roughly the memory, in bytes, that remembering one error message takes
+	// beyond the message itself.
 	errorTextOverhead = 64
 )
 
@@ -35,7 +36,8 @@ func (e *errorTexts) add(index uint64, text string) {
 	}
 }
 
-// get returns the message of the command at a log index, or "" if it is not remembered.
+// get returns the error message with which the command at a log index was rejected, or "" if it is
+// not remembered.
 func (e *errorTexts) get(index uint64) string {
 	e.mu.Lock()
 	defer e.mu.Unlock()

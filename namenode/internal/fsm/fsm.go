@@ -27,54 +27,81 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// The tables. The comment beside each gives its key, and after an arrow, what a Ref row points at.
-// The tags are part of the stored format.
+// The tables of the state. Each table's one-byte tag is the prefix of its keys, and is part of the
+// stored format.
 var (
-	metas      = kvstore.NewTable[fsmpb.Meta]('m')   // one row
-	retryCache = kvstore.NewTable[fsmpb.Result]('q') // retry cache generation, request ID
+	// metas has a single row, which holds the state's counters.
+	metas = kvstore.NewTable[fsmpb.Meta]('m')
+	// retryCache holds the results of recent commands, keyed by retry cache generation and request
+	// ID.
+	retryCache = kvstore.NewTable[fsmpb.Result]('q')
 
-	timelines = kvstore.NewTable[fsmpb.Timeline]('H') // number
+	// timelines holds the stretch of the log that each leader began, keyed by timeline number.
+	timelines = kvstore.NewTable[fsmpb.Timeline]('H')
 
-	inodes     = kvstore.NewTable[fsmpb.Inode]('i') // inode
-	entries    = kvstore.NewTable[fsmpb.Ref]('e')   // directory, name → inode
-	orphans    = kvstore.NewTable[fsmpb.Ref]('o')   // inode that awaits reaping
-	leases     = kvstore.NewTable[fsmpb.Lease]('l') // file that has a writer
-	recoveries = kvstore.NewTable[fsmpb.Ref]('r')   // file that is being recovered
+	// inodes holds the files and directories, keyed by inode ID.
+	inodes = kvstore.NewTable[fsmpb.Inode]('i')
+	// entries maps a directory's inode ID and a child's name to the child's inode ID.
+	entries = kvstore.NewTable[fsmpb.Ref]('e')
+	// orphans is the set of the inode IDs of permanently deleted trees that have yet to be freed.
+	orphans = kvstore.NewTable[fsmpb.Ref]('o')
+	// leases holds the lease of each file that has a writer, keyed by inode ID.
+	leases = kvstore.NewTable[fsmpb.Lease]('l')
+	// recoveries is the set of the inode IDs of the files that are in lease recovery.
+	recoveries = kvstore.NewTable[fsmpb.Ref]('r')
 
-	deletions      = kvstore.NewTable[fsmpb.Deletion]('D') // log index
-	deletedPaths   = kvstore.NewTable[fsmpb.Ref]('P')      // see deletedPathKey → deletion
-	retainedTotals = kvstore.NewTable[fsmpb.Retained]('R') // one row
+	// deletions holds the deleted trees that can be undeleted, keyed by the log index of the
+	// deletion.
+	deletions = kvstore.NewTable[fsmpb.Deletion]('D')
+	// deletedPaths indexes deletions by the path that was deleted; see deletedPathKey.
+	deletedPaths = kvstore.NewTable[fsmpb.Ref]('P')
+	// retainedTotals has a single row, which holds the total size of the trees that can be
+	// undeleted.
+	retainedTotals = kvstore.NewTable[fsmpb.Retained]('R')
 
-	extents        = kvstore.NewTable[fsmpb.Ref]('x')      // file, offset of a closed block's end → block
-	blocks         = kvstore.NewTable[fsmpb.Block]('b')    // block
-	datanodeBlocks = kvstore.NewTable[fsmpb.Ref]('h')      // datanode, block with a location there
-	tombstones     = kvstore.NewTable[fspb.Tombstone]('t') // datanode, block
+	// extents maps a file's inode ID and the offset at which one of its closed blocks ends to that
+	// block's ID.
+	extents = kvstore.NewTable[fsmpb.Ref]('x')
+	// blocks holds each block and its locations, keyed by block ID.
+	blocks = kvstore.NewTable[fsmpb.Block]('b')
+	// datanodeBlocks indexes the blocks' locations by datanode. Its key is datanode number and
+	// block ID.
+	datanodeBlocks = kvstore.NewTable[fsmpb.Ref]('h')
+	// tombstones holds the unacknowledged orders to delete replicas, keyed by datanode number and
+	// block ID.
+	tombstones = kvstore.NewTable[fspb.Tombstone]('t')
 
-	namenodes = kvstore.NewTable[fspb.Namenode]('n')  // Raft ID
-	datanodes = kvstore.NewTable[fsmpb.Datanode]('d') // datanode
-	storages  = kvstore.NewTable[fsmpb.Ref]('s')      // storage ID → datanode
-	users     = kvstore.NewTable[fspb.User]('u')      // name
+	// namenodes holds the members of the Raft cluster, keyed by Raft ID.
+	namenodes = kvstore.NewTable[fspb.Namenode]('n')
+	// datanodes holds the registered datanodes, keyed by datanode number.
+	datanodes = kvstore.NewTable[fsmpb.Datanode]('d')
+	// storages maps a datanode's storage ID to its number.
+	storages = kvstore.NewTable[fsmpb.Ref]('s')
+	// users holds the users who have a credential, keyed by name.
+	users = kvstore.NewTable[fspb.User]('u')
 
-	jobLeases  = kvstore.NewTable[fsmpb.JobLease]('J')  // one row
-	jobRecords = kvstore.NewTable[fsmpb.JobRecord]('j') // key
+	// jobLeases has a single row: the lease that makes one jobtracker the active one.
+	jobLeases = kvstore.NewTable[fsmpb.JobLease]('J')
+	// jobRecords holds the jobtracker's opaque records, under keys that the jobtracker chooses.
+	jobRecords = kvstore.NewTable[fsmpb.JobRecord]('j')
 )
 
 // A Machine is the state machine, stored in one file. It is safe for concurrent use, except that
 // Apply and Restore must not overlap.
 type Machine struct {
 	db         *kvstore.DB
-	meta       atomic.Pointer[fsmpb.Meta] // as last applied; never modified
+	meta       atomic.Pointer[fsmpb.Meta] // the state's counters after the latest batch; replaced, never modified
 	watchers   sync.Map                   // the set of *func(Changes) that Watch has registered
 	errorTexts errorTexts
 }
 
 // Changes lists what a batch of commands changed that may need background work from the leader.
 type Changes struct {
-	Blocks     []uint64 // closed blocks that may need repair or trimming
-	Tombstones []uint64 // datanodes that have new tombstones
-	Orphans    bool     // a deleted tree awaits reaping
-	Recoveries []uint64 // files that have begun to await recovery
-	Datanodes  bool     // a datanode came, went or began to drain
+	Blocks     []uint64 // closed blocks that may have too few or too many replicas
+	Tombstones []uint64 // datanodes that have new replicas to delete
+	Orphans    bool     // a deleted tree is waiting to be freed
+	Recoveries []uint64 // files that have entered lease recovery
+	Datanodes  bool     // a datanode's record was added or changed
 }
 
 // Open opens the state at path, making an empty one if there is none.
@@ -142,7 +169,7 @@ func (m *Machine) Restore(r io.Reader) error {
 // copies, and stay valid after the view ends.
 type View struct {
 	tx         *kvstore.Tx
-	head       *fsmpb.Meta // read on first use
+	head       *fsmpb.Meta // the state's counters, loaded on first use
 	errorTexts *errorTexts
 	// loaded caches inodes by ID while a batch is applied, so that two paths through one directory
 	// share its inode and neither overwrites the other's change. It is nil in a read-only view.

@@ -10,13 +10,13 @@ const (
 	MaxBlocks = 10_000
 
 	maxReplication = 512
-	chunkSize      = 512 // bytes under one checksum
+	chunkSize      = 512 // the bytes of a block that one checksum covers
 	maxBlockSize   = 1 << 40
-	maxLabel       = 255 // bytes in the name of a user, group, holder or node
+	maxLabel       = 255 // the most bytes in the name of a user, group, lease holder or node
 
 	maxRecordKey   = 1024
-	maxRecordBytes = 256 << 10 // in one command
-	maxRecords     = 10_000    // in one command
+	maxRecordBytes = 256 << 10 // the most bytes of jobtracker records in one command
+	maxRecords     = 10_000    // the most jobtracker records in one command
 	maxTaskEntries = 1000
 
 	// pageSize is the number of entries, blocks or records that one read returns.

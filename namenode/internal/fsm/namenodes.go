@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	// A block ID is a zero bit, an epoch and a serial number.
+	// From the top, a block ID is a zero bit, a randomly chosen epoch, and a serial number of
+	// blockSerialBits bits.
 	blockSerialBits = 40
 	maxBlockEpoch   = 1<<(63-blockSerialBits) - 1
 )

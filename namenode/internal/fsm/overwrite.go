@@ -25,8 +25,8 @@ type overwriteCheck struct {
 	// or nil.
 	depth   int
 	success *fsmpb.Inode
-	// withheld includes groupBits or otherBits if that class of users cannot read everything in the
-	// directory.
+	// withheld includes groupBits if the output directory's group cannot read everything in the
+	// directory, and otherBits if other users cannot.
 	withheld uint32
 }
 

@@ -53,7 +53,8 @@ func (t *txn) updateSpaceUsage(file *fsmpb.Inode) {
 	file.Space += growth
 	if file.Retained {
 		t.addRetained(0, growth)
-	} else if dir, err := t.resolveByIDOrRetained(file.Parent); err == nil { // a file that awaits reaping has no ancestors
+	} else if dir, err := t.resolveByIDOrRetained(file.Parent); err == nil {
+		// The lookup fails for a permanently deleted file, which has no ancestors to charge.
 		t.updateQuotaUsage(dir, 0, growth)
 	}
 }

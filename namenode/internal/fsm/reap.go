@@ -14,7 +14,8 @@ const (
 	reapBatch = 1000
 )
 
-// HasOrphans reports whether any deleted tree has yet to be freed by Reap commands.
+// HasOrphans reports whether any permanently deleted tree still has inodes or blocks for Reap
+// commands to free.
 func (v *View) HasOrphans() bool {
 	k, _ := orphans.First(v.tx, nil, nil)
 	return k != nil

@@ -9,8 +9,8 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// BlocksOn returns one page of the IDs, following after, of the blocks that have a location on a
-// datanode.
+// BlocksOn returns one page of the IDs of the blocks that have a location on a datanode, starting
+// with the first ID greater than after.
 func (v *View) BlocksOn(node, after uint64) []uint64 {
 	var page []uint64
 	for k := range datanodeBlocks.Scan(v.tx, kvstore.IDs(node), kvstore.IDs(after+1)) {
@@ -21,8 +21,8 @@ func (v *View) BlocksOn(node, after uint64) []uint64 {
 	return page
 }
 
-// Tombstones returns one page of the tombstones that a datanode has yet to acknowledge, for the
-// block IDs that follow after.
+// Tombstones returns one page of the orders to delete replicas that a datanode has yet to
+// acknowledge, for block IDs greater than after.
 func (v *View) Tombstones(node, after uint64) []*fspb.Tombstone {
 	var page []*fspb.Tombstone
 	for _, tombstone := range tombstones.Scan(v.tx, kvstore.IDs(node), kvstore.IDs(after+1)) {
@@ -129,8 +129,9 @@ func (v *View) stateAfter(b *fsmpb.Block, asOf uint64, o *fsmpb.Observation) fsm
 	return fsmpb.Valid
 }
 
-// trim turns the victims' locations into tombstones. It is rejected if the block, or any location
-// that the leader based its decision on, has changed since entry op.AsOf.
+// trim orders the deletion of the replicas on op.Victims, by turning their locations into
+// tombstones. It is rejected if the block, or any location that the leader based its decision on,
+// has changed since entry op.AsOf.
 func (t *txn) trim(op *fsmpb.Trim) error {
 	b := t.Block(op.Block.GetId())
 	if !b.IsClosedAt(op.Block) {

@@ -15,9 +15,9 @@ import (
 // datanodes and clients still remember. The state therefore begins a new restore epoch, in which no
 // log index, generation stamp or ID that the lost history issued is issued again.
 
-// jobEpochSkip is added to the jobtrackers' lease epoch at a restore, to fence a jobtracker of the
-// lost history. The lease epoch is part of every task attempt's name, so it cannot jump as far as
-// the other counters do.
+// jobEpochSkip is added to the jobtrackers' lease epoch at a restore, to fence any jobtracker that
+// got the lease after the backup was taken. The lease epoch is part of every task attempt's name,
+// so it cannot jump as far as the other counters do.
 const jobEpochSkip = 1000
 
 // RestoreEpoch returns the log index at which the last restore or disaster recovery resumed, or
@@ -58,9 +58,9 @@ func (m *Machine) BeginRestoreEpoch(now time.Time, founder *fspb.Namenode) error
 // RandomBlockEpoch returns a random value for the high bits of block IDs.
 func RandomBlockEpoch() uint32 { return 1 + rand.Uint32N(maxBlockEpoch) }
 
-// changeBlockEpoch sets the high bits of new block IDs to the first epoch, counting from drawn,
-// that no block uses. The serial number in the low bits goes on counting, so that no ID is issued
-// again even if an epoch is drawn twice.
+// changeBlockEpoch sets the epoch, the high bits of new block IDs, to the first value that no block
+// uses, counting up from the random number drawn. The serial number in the low bits goes on
+// counting, so that no ID is issued again even if an epoch is drawn twice.
 func (t *txn) changeBlockEpoch(drawn uint32) {
 	meta := t.meta()
 	for epoch := uint64(drawn); ; epoch = epoch%maxBlockEpoch + 1 {
@@ -94,7 +94,9 @@ func (t *txn) adoptNewerReplica(b *fsmpb.Block, node uint64, held *fspb.Block) {
 	file := c.last()
 	t.popBlock(file, b)
 	b.Stamp, b.Length = held.Stamp, min(b.Length, held.Length)
-	file.Truncations++ // an append cannot be told from a truncation here, so assume the worse
+	// The replica may have been appended to or truncated, and the two cannot be told apart here.
+	// Count a truncation, which tells readers that the file's bytes may have changed.
+	file.Truncations++
 	t.openBlock(file, b, slices.Insert(b.Nodes(fsmpb.Valid), 0, node))
 	t.revokeLease(file)
 }

@@ -13,7 +13,7 @@ import (
 //
 // A command deletes at most one tree, so the command's log index identifies the deletion.
 
-// Retained returns the totals of all retained trees.
+// Retained returns the total names and space of the deleted trees that are kept for undelete.
 func (v *View) Retained() *fsmpb.Retained {
 	if totals := retainedTotals.Get(v.tx, nil); totals != nil {
 		return totals
@@ -32,7 +32,8 @@ func (t *txn) addRetained(names, space int64) {
 	retainedTotals.Put(t.tx, nil, totals)
 }
 
-// A RetainedTree is one deletion, with the names and space that its tree holds now.
+// A RetainedTree is one deleted tree that is kept for undelete, with the number of names and the
+// space that it holds now.
 type RetainedTree struct {
 	Index        uint64
 	DeletedMs    int64
@@ -126,8 +127,9 @@ func (t *txn) releaseDeleted(op *fsmpb.ReleaseDeleted) {
 	}
 }
 
-// purgeDeleted releases one page of the trees that the caller deleted. Even a superuser leaves
-// other users' deletions alone, just as "hdfs dfs -expunge" leaves their trash alone.
+// purgeDeleted makes one page of the caller's deletions permanent, so that their trees are freed.
+// Even a superuser leaves other users' deletions alone, just as "hdfs dfs -expunge" leaves their
+// trash alone.
 func (t *txn) purgeDeleted(after uint64) {
 	own := func(d *fsmpb.Deletion) bool { return d.User == t.caller.GetUser() }
 	t.result.Next = t.releasePage(after, t.index, own)

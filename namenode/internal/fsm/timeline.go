@@ -19,14 +19,17 @@ import (
 // two sides of a fork issue different IDs even before anyone has noticed the fork.
 
 const (
-	// timelinesKept bounds the table. A position on an older timeline is taken to be part of this history.
+	// timelinesKept bounds the timelines table, which gains a row with each new leader. A position
+	// on a timeline that is too old to be in the table is assumed to be part of this history.
 	timelinesKept = 100_000
-	// maxIDSkip bounds what a timeline adds to the last generation stamp and inode ID. For two million
-	// elections, inode IDs then stay within the 44 bits that the client's narrow file IDs can hold.
+	// maxIDSkip bounds the random amount by which each new leader's timeline advances the
+	// generation stamp and inode ID counters. Even after two million elections, inode IDs then fit
+	// in 44 bits, which is all that the client's narrow form of a file ID can hold.
 	maxIDSkip = 1 << 24
 )
 
-// A Relation says where a position lies with respect to a state's history.
+// A Relation says where a position in the Raft log, as another node reports it, lies with respect
+// to the history of this state: within it, past its end, or on a fork.
 type Relation int
 
 const (
@@ -39,7 +42,7 @@ const (
 	Diverged
 )
 
-// Position returns the end of the state's history.
+// Position returns the timeline and the log index of the last entry applied.
 func (m *Machine) Position() *fspb.Position {
 	meta := m.meta.Load()
 	return &fspb.Position{Timeline: meta.Timeline, TimelineId: meta.TimelineId, Index: meta.AppliedIndex}
@@ -69,8 +72,8 @@ func (v *View) Compare(p *fspb.Position) Relation {
 
 // NewTimeline returns a command that begins a timeline, with its random numbers chosen.
 func (m *Machine) NewTimeline(now time.Time) *fsmpb.BeginTimeline {
-	// After a restore, IDs continue from the time in microseconds, so the skip must keep them well
-	// below that.
+	// A later restore would continue IDs from the time in microseconds, so the random skip must
+	// leave the counters well below the current time.
 	meta := m.meta.Load()
 	headroom := now.UnixMicro() - int64(max(meta.LastStamp, meta.LastInode))
 	return &fsmpb.BeginTimeline{

@@ -13,11 +13,13 @@ import (
 // command (precheck), and the command checks again only the directories that have changed since the
 // leader began (recheck). Together the two checks are atomic with the deletion.
 
-// maxRecheck is the number of entries that one command may check.
+// maxRecheck is the number of directory entries whose permissions one command may check when it
+// deletes a tree.
 const maxRecheck = 50_000
 
-// errTreeChanged rejects a command whose recheck would be too large. The client retries, and the
-// leader then prechecks the tree again.
+// errTreeChanged rejects the deletion of a tree that has changed too much, since the leader checked
+// its permissions, for one command to check the changes. The client retries, and the leader then
+// checks the whole tree again.
 var errTreeChanged = errcode.Unavailable.Errorf(
 	"the tree is large, and changed while it was checked; stop what writes to it, or delete it in parts")
 

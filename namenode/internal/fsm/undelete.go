@@ -49,7 +49,8 @@ func (v *View) deletedAt(index uint64, deletion *fsmpb.Deletion, names []string)
 	return found, true
 }
 
-// couldReach reports whether the caller had execute permission on every ancestor of d.
+// couldReach reports whether the caller had execute permission on every ancestor of d when d was
+// deleted.
 func (v *View) couldReach(who *fsmpb.Caller, d deletedInode) bool {
 	for end := 1; end < len(d.inodes); end++ {
 		if v.checkPermission(who, d.inodes[:end], execute) != nil {

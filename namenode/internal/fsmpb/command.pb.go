@@ -36,7 +36,8 @@ type Command struct {
 	NowMs     int64   `protobuf:"varint,2,opt,name=now_ms,json=nowMs,proto3" json:"now_ms,omitempty"`
 	RequestId string  `protobuf:"bytes,3,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	Caller    *Caller `protobuf:"bytes,4,opt,name=caller,proto3" json:"caller,omitempty"`
-	// Set for a command that deletes a tree.
+	// For a command that deletes a tree, the leader's record of having checked the tree's
+	// permissions.
 	Precheck *Precheck `protobuf:"bytes,5,opt,name=precheck,proto3" json:"precheck,omitempty"`
 	// Types that are valid to be assigned to Op:
 	//
@@ -634,7 +635,8 @@ type Command_ReleaseDeleted struct {
 }
 
 type Command_Create struct {
-	// The leader has filled in the cluster's default replication and block size.
+	// Creates a file. The leader has already filled in the cluster's default
+	// replication and block size.
 	Create *fspb.CreateRequest `protobuf:"bytes,30,opt,name=create,proto3,oneof"`
 }
 
@@ -886,8 +888,9 @@ type Precheck struct {
 	Inode uint64 `protobuf:"varint,1,opt,name=inode,proto3" json:"inode,omitempty"`
 	// The last entry that had been applied when the check began.
 	Index uint64 `protobuf:"varint,2,opt,name=index,proto3" json:"index,omitempty"`
-	// When a job's output is overwritten: the group or other mode bits, if that class of users could
-	// not read every file of the old output.
+	// When a job's output is overwritten: the group's mode bits if the group could not read
+	// every file of the old output, and likewise the bits for other users. The new output
+	// denies those users access.
 	Withheld      uint32 `protobuf:"varint,3,opt,name=withheld,proto3" json:"withheld,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1309,7 +1312,7 @@ func (x *ReleaseDeleted) GetThrough() uint64 {
 type Append struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Request *fspb.AppendRequest    `protobuf:"bytes,1,opt,name=request,proto3" json:"request,omitempty"`
-	// The datanodes that are live.
+	// The numbers of the datanodes that were live when the leader proposed the command.
 	Live          []uint64 `protobuf:"varint,2,rep,packed,name=live,proto3" json:"live,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1602,7 +1605,8 @@ func (x *FinishRecovery) GetCorrupt() []uint64 {
 	return nil
 }
 
-// Notes that a block is about to be sent to a datanode.
+// Records that a block is about to be copied to a datanode, so that any leader can later delete a
+// partial copy.
 type BeginCopy struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Block         *fspb.Block            `protobuf:"bytes,1,opt,name=block,proto3" json:"block,omitempty"`
@@ -1918,7 +1922,8 @@ func (x *AckTombstones) GetTombstones() []*fspb.Tombstone {
 type AcquireJobLease struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	Jobtracker *fspb.Jobtracker       `protobuf:"bytes,1,opt,name=jobtracker,proto3" json:"jobtracker,omitempty"`
-	// The lease epoch whose holder the leader saw stop renewing, or zero.
+	// The epoch of the jobtracker lease that the leader found expired, or zero if it found
+	// none.
 	ExpiredEpoch  uint64 `protobuf:"varint,2,opt,name=expired_epoch,json=expiredEpoch,proto3" json:"expired_epoch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -100,7 +100,8 @@ type Meta struct {
 	// The number from which log indexes, generation stamps and inode IDs continued after the last
 	// restore or disaster recovery. Zero if there has been none.
 	RestoreEpoch uint64 `protobuf:"varint,11,opt,name=restore_epoch,json=restoreEpoch,proto3" json:"restore_epoch,omitempty"`
-	// See package feature. Zero means 1.
+	// The cluster's feature level, which says which commands the log may hold; see package
+	// feature. Zero means 1.
 	FeatureLevel uint32 `protobuf:"varint,12,opt,name=feature_level,json=featureLevel,proto3" json:"feature_level,omitempty"`
 	// The number and ID of the latest timeline. See tusk.fs.v1.Position.
 	Timeline      uint64 `protobuf:"varint,40,opt,name=timeline,proto3" json:"timeline,omitempty"`
@@ -772,10 +773,10 @@ func (x *Retained) GetReleasedThrough() uint64 {
 // A datanode to which a block has been sent.
 type Location struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The datanode's number.
+	// The datanode's number, the short ID that stands for its storage ID.
 	Node  uint64        `protobuf:"varint,1,opt,name=node,proto3" json:"node,omitempty"`
 	State LocationState `protobuf:"varint,2,opt,name=state,proto3,enum=tusk.namenode.v1.LocationState" json:"state,omitempty"`
-	// The log entry that last set the state.
+	// The index of the log entry that last set this location's state.
 	Index         uint64 `protobuf:"varint,3,opt,name=index,proto3" json:"index,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1161,7 +1162,7 @@ func (x *JobRecord) GetValue() []byte {
 // The outcome of a command. It is stored in the retry cache if the command has a request ID.
 type Result struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The log entry that had this outcome.
+	// The index of the command's log entry.
 	Index uint64 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
 	// The errcode.Kind with which the command was rejected, or empty if it succeeded.
 	ErrorKind string `protobuf:"bytes,2,opt,name=error_kind,json=errorKind,proto3" json:"error_kind,omitempty"`
@@ -1174,11 +1175,11 @@ type Result struct {
 	RequiredCopies int32  `protobuf:"varint,7,opt,name=required_copies,json=requiredCopies,proto3" json:"required_copies,omitempty"`
 	Stamp          uint64 `protobuf:"varint,8,opt,name=stamp,proto3" json:"stamp,omitempty"`
 	Epoch          uint64 `protobuf:"varint,9,opt,name=epoch,proto3" json:"epoch,omitempty"`
-	// The datanode that was added to a block.
+	// The number of the datanode that the command added to a block's pipeline.
 	Node uint64 `protobuf:"varint,10,opt,name=node,proto3" json:"node,omitempty"`
 	// The file is closed.
 	Closed bool `protobuf:"varint,11,opt,name=closed,proto3" json:"closed,omitempty"`
-	// Where the next page starts.
+	// For a command that handles one page at a time, the cursor for the next page.
 	Next          uint64 `protobuf:"varint,12,opt,name=next,proto3" json:"next,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

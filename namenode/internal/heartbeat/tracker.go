@@ -16,9 +16,9 @@ import (
 
 const (
 	maxInterval = time.Second
-	// A datanode is silent after it has missed beatsToSilence heartbeats, and is due to be declared
-	// dead after beatsToDeath. When maxInterval shortens the interval, it misses more than
-	// beatsToDeath before deadAfter is over.
+	// A datanode is silent (Hadoop's stale) after it has missed beatsToSilence heartbeats. The
+	// heartbeat interval is chosen so that beatsToDeath heartbeats fit in deadAfter, the time after
+	// which a datanode is declared dead. More fit if maxInterval shortens the interval.
 	beatsToDeath   = 10
 	beatsToSilence = 5
 )
@@ -30,14 +30,14 @@ type Tracker struct {
 
 	mu       sync.Mutex
 	since    time.Time          // when this namenode started listening, or resumed after a pause
-	contacts map[string]contact // by storage ID
+	contacts map[string]contact // the last contact with each datanode, by storage ID
 }
 
 type contact struct {
 	stream   *Stream // nil once the stream has closed
 	at       time.Time
 	expected time.Time              // when the datanode last registered
-	beat     *fspb.HeartbeatRequest // the latest
+	beat     *fspb.HeartbeatRequest // the datanode's latest heartbeat
 }
 
 // New returns a Tracker that starts listening now. A datanode is overdue after deadAfter without a
@@ -86,7 +86,8 @@ func (s *Stream) Beat(beat *fspb.HeartbeatRequest) {
 	t.contacts[s.storageID] = contact{stream: s, at: time.Now(), beat: beat}
 }
 
-// Close marks the datanode as silent at once, unless it has opened a newer stream.
+// Close ends the heartbeat stream, and marks the datanode as silent (Hadoop's stale) at once,
+// unless it has opened a newer stream.
 func (s *Stream) Close() {
 	t := s.tracker
 	t.mu.Lock()
@@ -118,7 +119,7 @@ func (t *Tracker) ResetTimeouts() {
 
 // A Record summarizes the heartbeats received from one datanode.
 type Record struct {
-	LastContact time.Time // zero if there has been none
+	LastContact time.Time // the time of the last heartbeat, or zero if there has been none
 	Inventory   uint64
 	Fresh       bool // a heartbeat arrived recently, on a stream that is still open
 	Overdue     bool // the datanode has been silent for long enough to be declared dead

@@ -9,10 +9,12 @@ import (
 )
 
 const (
-	// Changes are flushed when flushSize bytes have gathered, and at least every flushEvery.
+	// In-memory changes are flushed to the file once they amount to flushSize bytes, and at least
+	// once per flushEvery.
 	flushSize  = 4 << 20
 	flushEvery = time.Second
-	// maxUnflushed is the size at which updates wait for the disk.
+	// maxUnflushed is the number of bytes of in-memory changes beyond which updates wait for a
+	// flush.
 	maxUnflushed = 3 * flushSize
 )
 
@@ -27,7 +29,7 @@ func (db *DB) keepFlushing(ctx context.Context) {
 		case <-db.flushDue:
 		}
 		if db.Flush() != nil {
-			return // the store has failed, and Health has the reason
+			return // the store has failed, and DB.Health reports why
 		}
 	}
 }
@@ -78,7 +80,7 @@ func (db *DB) freeze() *layer {
 	defer db.updating.Unlock()
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	db.recent, db.frozen = db.frozen, db.recent // frozen is empty between flushes
+	db.recent, db.frozen = db.frozen, db.recent // frozen is empty between flushes, so the swap leaves recent empty
 	select {
 	case <-db.flushDue: // any pending wake-up was for the changes just frozen
 	default:
@@ -97,7 +99,7 @@ func (f file) write(l *layer) (digest uint64, _ error) {
 	// roll back, and a second panic would leave the database locked.
 	defer func() { _ = tx.Rollback() }()
 	before, rows := f.stored(tx), tx.Bucket(rowsBucket)
-	rows.FillPercent = 0.8 // most tables grow in key order
+	rows.FillPercent = 0.8 // pack pages more tightly than the default: most tables grow in key order
 	digest = rows.Sequence()
 	must(checkDigest(digest, f.digest))
 	l.pairs.Scan(func(p *pair) bool {

@@ -31,9 +31,9 @@ import (
 // overlap.
 type DB struct {
 	path    string
-	health  context.Context // ends, with a cause, at the first failure
+	health  context.Context // cancelled at the store's first failure, which is its cause
 	fail    context.CancelCauseFunc
-	workers sync.WaitGroup // the flusher, and closers of the files that Restore replaced
+	workers sync.WaitGroup // the goroutines that flush, and that close files which Restore replaced
 
 	flushDue    chan struct{}
 	stopFlusher context.CancelFunc
@@ -111,7 +111,8 @@ func (db *DB) View(fn func(*Tx) error) (err error) {
 	return fn(tx)
 }
 
-// Update runs fn, and publishes its changes unless it fails.
+// Update runs fn in a writable transaction, and makes fn's changes visible to later transactions
+// unless fn fails.
 func (db *DB) Update(fn func(*Tx) error) error {
 	var next *layer
 	db.updating.Lock()
@@ -136,8 +137,8 @@ func (db *DB) begin() (*Tx, error) {
 	if err := db.failure(); err != nil {
 		return nil, err
 	}
-	// Holding the lock keeps a flush from finishing in between, which could pair a newer file with
-	// older layers.
+	// Holding the lock keeps a flush from finishing while the transaction begins, which could pair
+	// a newer file with older in-memory changes.
 	db.mu.RLock()
 	defer db.mu.RUnlock()
 	if err := guarded(db.path, func() error { must(db.file.metas.Check()); return nil }); err != nil {

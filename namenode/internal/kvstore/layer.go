@@ -12,21 +12,22 @@ import (
 // A pair is a key and its stored value. In a layer, a nil value is a deletion.
 type pair struct{ key, value []byte }
 
-// pairOverhead is roughly what a pair costs a layer beyond its bytes.
+// pairOverhead is roughly the memory, in bytes, that one key-value pair takes in a layer beyond the
+// key and the value themselves.
 const pairOverhead = 96
 
 // A layer holds, in memory, changes that are not yet in the file, like the memtable of an LSM tree.
 // A layer never changes once an update has published it, so views read it without a lock.
 type layer struct {
 	pairs *btree.BTreeG[*pair]
-	size  int // in bytes, counting pairs that were later replaced
+	size  int // the layer's memory in bytes, counting pairs that were later replaced
 	// format, if set, is the feature level that the changes have raised the rows to.
 	format feature.Level
 }
 
 func newLayer() *layer {
 	less := func(a, b *pair) bool { return bytes.Compare(a.key, b.key) < 0 }
-	// Small nodes keep down what each update has to copy.
+	// Small B-tree nodes reduce how much each copy-on-write update has to copy.
 	return &layer{pairs: btree.NewBTreeGOptions(less, btree.Options{Degree: 12, NoLocks: true})}
 }
 

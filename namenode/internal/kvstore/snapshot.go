@@ -27,7 +27,7 @@ const (
 type Snapshot struct {
 	db     *DB
 	view   *bbolt.Tx
-	digest uint64 // what the rows must add up to
+	digest uint64 // the expected sum of the rows' count and checksums; see digestTerm
 }
 
 // Snapshot returns the store's current rows. It flushes first, so that the file is never behind a

@@ -12,7 +12,7 @@ import (
 // A Key names a row within its table. Keys sort as bytes.
 type Key []byte
 
-// IDs returns the key that sorts as the given numbers do.
+// IDs returns a key made of the given numbers, big-endian, so that keys sort in numeric order.
 func IDs(ids ...uint64) Key {
 	k := make(Key, 0, 8*len(ids))
 	for _, id := range ids {
@@ -42,7 +42,7 @@ type Row[T any] interface {
 // A Table is a sorted set of rows of one type. The rows it returns are copies.
 type Table[T any, R Row[T]] struct{ tag byte }
 
-// NewTable returns the table whose keys are stored behind tag.
+// NewTable returns the table whose keys are stored with the one-byte prefix tag.
 func NewTable[T any, R Row[T]](tag byte) Table[T, R] { return Table[T, R]{tag} }
 
 func (t Table[T, R]) full(k Key) []byte {

@@ -19,7 +19,8 @@ func must(err error) {
 
 // A Tx is a transaction. It belongs to one goroutine.
 type Tx struct {
-	// A lookup tries these three in order, newest first.
+	// A lookup tries recent (the newest changes), then frozen (the changes being flushed), then
+	// stored (the rows in the file).
 	recent, frozen *layer
 	stored         stored
 
@@ -51,8 +52,8 @@ func (tx *Tx) Try(fn func() error) error {
 	return err
 }
 
-// RaiseFormat marks the rows as needing a release that knows the given level. The
-// mark reaches the file in one transaction with the rows of this update.
+// RaiseFormat marks the store as readable only by a release that supports the given feature level.
+// The mark reaches the file in one transaction with the rows of this update.
 func (tx *Tx) RaiseFormat(level feature.Level) { tx.recent.format = level }
 
 // Corrupt aborts the transaction and fails the store. Callers use it when they find rows that

@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	sweepsPerLimit = 8  // checks of all leases within each hard limit
-	maxExpiries    = 64 // ExpireLease commands in flight at once
+	sweepsPerLimit = 8  // how many times all leases are checked within one hard limit
+	maxExpiries    = 64 // the most ExpireLease commands in flight at once
 )
 
 // renewals records when each lease holder last renewed its leases.

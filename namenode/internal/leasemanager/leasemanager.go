@@ -41,7 +41,8 @@ type Config struct {
 	Log     *slog.Logger
 }
 
-// A Manager is the lease manager of one term. It is safe for concurrent use.
+// A Manager is the lease manager for one Raft term in which this namenode leads. It is safe for
+// concurrent use.
 type Manager struct {
 	cfg        Config
 	term       fsm.Proposer

@@ -16,7 +16,7 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-const maxRecoveries = 32 // block recoveries in progress at once
+const maxRecoveries = 32 // the most block recoveries in progress at once
 
 var errDead = errors.New("it has been declared dead")
 
@@ -26,11 +26,11 @@ var errDead = errors.New("it has been declared dead")
 type recoverer struct {
 	*Manager
 	work  *workqueue.Queue
-	queue []uint64 // belongs to run
+	queue []uint64 // the files to recover next; only the run goroutine uses it
 
 	mu       sync.Mutex
 	noticed  []uint64
-	failures map[uint64]error // by file, why its last attempt failed
+	failures map[uint64]error // why the last attempt to recover each file failed, by file ID
 }
 
 func newRecoverer(m *Manager) *recoverer {

@@ -17,17 +17,17 @@ import (
 // A Node is a datanode as the leader sees it. It must not be modified.
 type Node struct {
 	Number uint64
-	Info   *fspb.Datanode // with its liveness
-	Usage  *fspb.Usage    // nil until it is heard from
+	Info   *fspb.Datanode // the datanode's registration, with its liveness filled in
+	Usage  *fspb.Usage    // from the latest heartbeat; nil until one has arrived
 }
 
-// Live reports whether the node has been heard from lately.
+// Live reports whether the datanode's heartbeats are arriving.
 func (n Node) Live() bool { return n.Info.GetLiveness() == fspb.Liveness_LIVENESS_LIVE }
 
 // Dead reports whether the node has been declared dead.
 func (n Node) Dead() bool { return n.Info.GetLiveness() == fspb.Liveness_LIVENESS_DEAD }
 
-// Draining reports whether the node is to be emptied.
+// Draining reports whether the datanode is being decommissioned.
 func (n Node) Draining() bool { return n.Info.GetDraining() }
 
 // CanStore reports whether the node is live, is not draining, and has room for a block of the given

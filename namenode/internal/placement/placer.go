@@ -13,7 +13,8 @@ const (
 	maxLoadCost  = 2
 	// busyTransfers is the number of transfers that doubles a node's cost.
 	busyTransfers = 32
-	// maxDebt caps a node's debt. A node may have to take many blocks in a row, because the writer
+	// maxDebt caps a node's debt, the running cost of the replicas placed on it, which steers new
+	// replicas to other nodes. A node may have to take many blocks in a row, because the writer
 	// runs on it or because it is alone in its rack, and must not be avoided for long afterwards.
 	maxDebt = 2 * maxSpaceCost * maxLoadCost
 )

@@ -33,7 +33,7 @@ func (r ReplicaReply) Silent() bool { return r.Err != nil && !r.Corrupt() }
 
 // A RecoveryPlan says how block recovery closes an open block.
 type RecoveryPlan struct {
-	Length int64 // zero drops the block
+	Length int64 // the length at which the block is closed; zero drops the block
 	// Nodes are the datanodes whose replicas are to be truncated to Length and finalized. If there are
 	// none, Corrupt lists the datanodes whose corrupt replicas are all that is left of the block.
 	Nodes, Corrupt []Node
@@ -75,9 +75,12 @@ func PlanRecovery(b *fsmpb.Block, replies []ReplicaReply) (RecoveryPlan, error) 
 	case len(finalized) > 0:
 		plan.Length = slices.Max(finalized)
 	case len(writing) > 0:
-		plan.Length = slices.Min(writing) // each of these replicas has every acknowledged byte
+		// Every replica that is still being written has all the acknowledged bytes, so the shortest
+		// is long enough.
+		plan.Length = slices.Min(writing)
 	case len(interrupted) > 0 && !awaited:
-		plan.Length = slices.Max(interrupted) // each of these replicas may have lost unsynced bytes in a restart
+		// A replica found after a restart may have lost unsynced bytes, so take the longest.
+		plan.Length = slices.Max(interrupted)
 	case b.Length == 0 && empty && !awaited:
 		// Drop the block. A synced byte would be on every datanode, and one datanode has no replica, so
 		// the dead datanodes have no synced bytes either.

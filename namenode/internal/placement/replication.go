@@ -56,8 +56,9 @@ func (c Cluster) Examine(b *fsmpb.Block) Health {
 	wanted := c.TargetReplicas(b.Replication)
 	h.Missing = max(0, wanted-len(h.Counted))
 	h.SingleRack = h.Missing == 0 && b.Replication > 1 && OneRack(h.Counted)
-	// A replica on a silent node counts, so the block is not re-replicated yet. But that node cannot
-	// confirm its replica, so it is no survivor, and makes no other replica excess.
+	// A replica on a silent node (one that misses heartbeats but is not yet dead) counts, so the
+	// block is not re-replicated yet. But that node cannot confirm its replica, so no other replica
+	// is deleted as excess on the strength of it.
 	h.Survivors = Filter(h.Counted, Node.Live)
 	h.Sources = slices.Concat(h.Survivors, leaving)
 	for len(h.Survivors) > int(b.Replication) {
@@ -91,7 +92,8 @@ func (c Cluster) Move(b *fsmpb.Block, from, to Node) []Node {
 	return nil
 }
 
-// leastNeeded returns the index of the fullest node on the most crowded rack.
+// leastNeeded chooses the replica to delete from a block that has too many. It returns the index in
+// holders of the fullest node on the rack that has the most replicas.
 func leastNeeded(holders []Node) int {
 	crowd := map[string]int{}
 	for _, n := range holders {

@@ -3,7 +3,8 @@ package placement
 import "time"
 
 const (
-	// MinRetention is how long a deletion is kept even past the high-water mark.
+	// MinRetention is how long a deleted tree is kept for undelete even when space or the number of
+	// retained names is past its high-water mark.
 	MinRetention = time.Hour
 	// MaxRetainedNames is the high-water mark for retained files and directories,
 	// which take room on the namenodes' disks however small they are.
@@ -11,8 +12,9 @@ const (
 	// The datanodes are past the high-water mark for space when less than 1/freeShare of their
 	// capacity is free.
 	freeShare = 10
-	// Each round releases only 1/roundsPerShortage of the missing space, and the next round measures
-	// again, because datanodes that share a disk each report the same shortage.
+	// Each periodic release of deleted trees frees only 1/roundsPerShortage of the missing space,
+	// and the next one measures again, because datanodes that share a disk each report the same
+	// shortage.
 	roundsPerShortage = 4
 )
 
@@ -43,7 +45,8 @@ func RoutineRelease(now time.Time, retention time.Duration, retainedNames int64,
 	}
 }
 
-// UrgentRelease returns a Release of trees of any age, until they add up to the given space.
+// UrgentRelease returns a Release that frees retained deleted trees of any age, until they add up
+// to the given space.
 func UrgentRelease(space int64) *Release { return &Release{space: space} }
 
 // Includes reports whether to release the next tree, and if so counts it as freed. Call it for each
@@ -85,7 +88,9 @@ type Demand struct {
 // room if the retained bytes of deleted files were freed. The second condition keeps a block that
 // could never fit from costing users their deleted files.
 func (c Cluster) RoomWouldHelp(d Demand, retained int64) bool {
-	copies := min(int(d.Replication), len(Filter(c, Node.Live))) // the datanodes may share one disk
+	// The datanodes may share one disk, on which every replica of another writer's block would then
+	// take room.
+	copies := min(int(d.Replication), len(Filter(c, Node.Live)))
 	room := d.BlockSize*int64(1+min(d.OtherWriters, MaxWritersCounted)*copies) + d.Unreported
 	roomy := Filter(c, func(n Node) bool { return n.CanStore(room) })
 	hopeful := Filter(c, func(n Node) bool { return n.CanStore(d.BlockSize - retained) })

@@ -41,7 +41,7 @@ type forkGuard struct {
 	node      *Node
 	lastHeard time.Time
 	committed uint64          // the highest index that a peer on this side of any fork has applied
-	diverged  map[string]bool // by Raft ID
+	diverged  map[string]bool // the Raft IDs of the peers whose history has forked from this one
 }
 
 // admit returns an error if a peer's request must not reach Raft.
@@ -68,14 +68,14 @@ func (g *forkGuard) admit(request raft.RPC) error {
 // index and which members are on the other side of a fork.
 func (g *forkGuard) compareWithPeers() {
 	n := g.node
-	members, _ := n.Namenodes() // Lead reports a failed state
+	members, _ := n.Namenodes() // Node.Lead reports a failed state machine, so ignore the error
 	g.committed, g.diverged = 0, map[string]bool{}
 	for _, answer := range n.askPeers(members) {
 		if !isMember(members, answer.GetRaftId()) {
 			continue
 		}
-		// Both namenodes compare, because only the one that has begun more timelines is sure to see a
-		// fork.
+		// Use both the peer's comparison of the two histories and this namenode's own, because only
+		// the namenode that has begun more timelines is sure to see a fork.
 		relation, _ := fsm.Read(n.state, func(v *fsm.View) fsm.Relation { return v.Compare(answer.Position) })
 		if answer.Diverged || relation == fsm.Diverged {
 			g.diverged[answer.RaftId] = true

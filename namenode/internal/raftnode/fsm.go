@@ -18,12 +18,13 @@ import (
 type raftFSM struct {
 	storage *storage
 	log     raftLog
-	last    uint64 // the last entry that Raft has handed over
+	last    uint64 // the index of the last entry that Raft has passed in to be applied
 }
 
 func (f *raftFSM) Apply(l *raft.Log) any { return f.ApplyBatch([]*raft.Log{l})[0] }
 
-// ApplyBatch answers each entry with a *fsmpb.Result or an error.
+// ApplyBatch applies committed entries to the state machine, and returns a *fsmpb.Result or an
+// error for each.
 func (f *raftFSM) ApplyBatch(logs []*raft.Log) []any {
 	results, err := f.apply(logs)
 	if err != nil {

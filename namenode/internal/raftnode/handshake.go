@@ -37,7 +37,7 @@ var errWrongPeer = errors.New("it is another namenode, or has another credential
 
 func nonce() []byte {
 	b := make([]byte, nonceSize)
-	_, _ = rand.Read(b) // never fails
+	_, _ = rand.Read(b) // crypto/rand.Read never fails
 	return b
 }
 

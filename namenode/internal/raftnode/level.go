@@ -45,7 +45,9 @@ func (t *Term) keepRaisingLevel(ctx context.Context) {
 // raiseLevel raises the feature level to the highest that every member knows, and reports whether
 // the cluster is now at the newest level that this release knows.
 func (t *Term) raiseLevel(ctx context.Context) bool {
-	t.membershipMu.Lock() // so that no namenode joins between the poll and the change
+	// Hold the lock so that no namenode joins between asking the members for their levels and
+	// raising the level.
+	t.membershipMu.Lock()
 	defer t.membershipMu.Unlock()
 	current := t.node.state.FeatureLevel()
 	common := t.node.commonLevel(ctx)

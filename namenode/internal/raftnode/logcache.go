@@ -18,7 +18,7 @@ type logCache struct {
 	raft.LogStore
 
 	mu      sync.RWMutex
-	entries []*raft.Log // with consecutive indexes
+	entries []*raft.Log // the newest entries of the log, with consecutive indexes
 	bytes   int
 }
 

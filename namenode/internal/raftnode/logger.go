@@ -27,8 +27,10 @@ func raftLogger(log *slog.Logger) hclog.Logger {
 type logSink struct {
 	log *slog.Logger
 
-	mu   sync.Mutex
-	seen map[string]*rate.Sometimes // by message, of which Raft has a fixed set
+	mu sync.Mutex
+	// seen has a rate limiter for each message text. It stays small, because Raft has a fixed set
+	// of messages.
+	seen map[string]*rate.Sometimes
 }
 
 func (s *logSink) Accept(_ string, level hclog.Level, msg string, args ...any) {

@@ -39,8 +39,9 @@ func (n *Node) MaintainMembership(ctx context.Context) error {
 		}
 		cluster := n.storage.clusterID()
 		if cluster == "" && n.IsVoter() {
-			// This namenode has bootstrapped, but has not yet applied Genesis. A join request without a
-			// cluster ID would make it look like an empty namenode.
+			// This namenode has bootstrapped, but has not yet applied Genesis, the first command,
+			// which sets the cluster ID. A join request without a cluster ID would make it look
+			// like an empty namenode.
 			_ = pace.Wait(ctx)
 			continue
 		}
@@ -64,7 +65,8 @@ func (n *Node) MaintainMembership(ctx context.Context) error {
 }
 
 func (n *Node) isRecordedVoter() bool {
-	recorded, _ := fsm.Read(n.state, (*fsm.View).Namenodes) // Lead reports a failed state
+	// The error is ignored here, because Node.Lead reports a failed state machine.
+	recorded, _ := fsm.Read(n.state, (*fsm.View).Namenodes)
 	return n.IsVoter() && slices.ContainsFunc(recorded, func(m *fspb.Namenode) bool { return proto.Equal(m, n.self) })
 }
 
@@ -76,7 +78,7 @@ func (n *Node) join(ctx context.Context, cluster string) error {
 		addrs = append(addrs, n.self.Addr)
 	}
 	addrs = append(addrs, n.cfg.Addrs...)
-	members, _ := n.Namenodes() // Lead reports a failed state
+	members, _ := n.Namenodes() // Node.Lead reports a failed state machine, so ignore the error
 	for _, m := range members {
 		addrs = append(addrs, m.Addr)
 	}

@@ -26,8 +26,10 @@ type peers struct {
 	ctx      context.Context // cancelling it closes every connection
 	cancel   context.CancelFunc
 	accepted chan net.Conn
-	inbound  sync.WaitGroup // the accepting goroutine, the inbox's, and connections that Raft has yet to close
-	lastAddr sync.Map       // Raft ID → the address at which that member last answered
+	// inbound counts the accept loop, the goroutine that passes requests to Raft, and the inbound
+	// connections that Raft has yet to close.
+	inbound  sync.WaitGroup
+	lastAddr sync.Map // Raft ID → the address at which that member last answered
 }
 
 func newPeers(self string, secret auth.Secret, l net.Listener, hints func(id string) []string) *peers {
@@ -90,7 +92,9 @@ func (p *peers) acceptLoop() {
 		p.inbound.Add(1)
 		conn := p.track(raw, p.inbound.Done)
 		slots <- struct{}{}
-		go func() { // p.inbound covers this goroutine, since it waits for conn to be closed
+		// Close waits for this goroutine's work too, because p.inbound counts conn until conn is
+		// closed.
+		go func() {
 			defer func() { <-slots }()
 			if p.acceptHandshake(conn) == nil {
 				select {

@@ -40,14 +40,14 @@ const (
 // Config configures a Node.
 type Config struct {
 	Dir  string
-	Self *fspb.Namenode // without a Raft ID
-	// Listener gets the peers' connections. The Node owns it.
+	Self *fspb.Namenode // this namenode's name and addresses; its Raft ID is left unset
+	// Listener accepts the Raft connections of other namenodes. The Node closes it.
 	Listener net.Listener
 	// Addrs is where namenodes may be found, besides their recorded addresses.
 	Addrs  []string
 	Secret auth.Secret
-	// Bootstrap makes a namenode with an empty directory start a new cluster, whose root Superuser
-	// owns.
+	// Bootstrap makes a namenode with an empty directory start a new cluster. The user Superuser
+	// then owns the root directory.
 	Bootstrap bool
 	Superuser string
 	// KnownLevel is the newest feature level that this namenode claims to know. Tests lower it to
@@ -74,8 +74,8 @@ type Node struct {
 	peers     *peers
 	transport *transport
 	raft      *raft.Raft
-	inFlight  *semaphore.Weighted // the bytes of the commands that Raft holds
-	futures   sync.WaitGroup      // goroutines that wait on Raft for a caller
+	inFlight  *semaphore.Weighted // limits the bytes of commands that are in flight in Raft
+	futures   sync.WaitGroup      // goroutines that wait for a raft.Future on a caller's behalf
 	pingers   sync.WaitGroup      // goroutines that ping peers; a frozen peer can make one outlive its term
 }
 
@@ -112,7 +112,9 @@ func (n *Node) startRaft() error {
 	conf.LeaderLeaseTimeout = electionTimeout
 	conf.MaxAppendEntries = maxBatch
 	conf.ShutdownOnRemove = false
-	conf.NoSnapshotRestoreOnStart = true // storage.catchUp has done so if it was needed
+	// Raft need not restore the snapshot at startup: storage.catchUp has already restored it if the
+	// state was behind.
+	conf.NoSnapshotRestoreOnStart = true
 	conf.SnapshotInterval = n.cfg.Snapshots.Interval
 	conf.SnapshotThreshold = n.cfg.Snapshots.Threshold
 	conf.TrailingLogs = n.cfg.Snapshots.Trailing
@@ -174,7 +176,7 @@ func (n *Node) Namenodes() ([]*fspb.Namenode, error) {
 
 // addrs returns every address at which the given member might be, likeliest first.
 func (n *Node) addrs(id string) []string {
-	all, _ := n.Namenodes() // a failed state only means fewer hints
+	all, _ := n.Namenodes() // if the state cannot be read, there are only fewer addresses to try
 	var addrs []string
 	for _, member := range all {
 		if member.RaftId == id {
@@ -184,7 +186,7 @@ func (n *Node) addrs(id string) []string {
 	return append(addrs, n.cfg.Addrs...)
 }
 
-// RaftID returns this node's identity.
+// RaftID returns this node's server ID in Raft.
 func (n *Node) RaftID() string { return n.self.RaftId }
 
 // KnownLevel returns the newest feature level that this node knows.
@@ -211,7 +213,7 @@ func (n *Node) TempFile() (*os.File, error) {
 // Leader returns the address of the namenode that this one follows, or "".
 func (n *Node) Leader() string {
 	_, id := n.raft.LeaderWithID()
-	all, _ := n.Namenodes() // a failed state only means that no leader is named
+	all, _ := n.Namenodes() // if the state cannot be read, no leader is named
 	for _, member := range all {
 		if member.RaftId == string(id) && member != n.self {
 			return member.Addr
@@ -271,7 +273,9 @@ func (n *Node) startTerm(ctx context.Context, lead func(context.Context, *Term))
 		}
 		n.cfg.Log.Info("leading", "term", t.number)
 		if len(n.servers()) == 1 {
-			t.raiseLevel(ctx) // with no peer to ask, the level can rise before the first call is served
+			// A lone namenode has no peer to ask, so it can raise the feature level before it
+			// serves its first call.
+			t.raiseLevel(ctx)
 		}
 		running.Go(func() { t.keepRaisingLevel(ctx) })
 		lead(ctx, t)

@@ -28,9 +28,9 @@ type readIndex struct {
 
 	mu          sync.Mutex
 	lastRequest uint64
-	confirmed   map[raft.ServerID]uint64 // by member, the last request that it has confirmed
+	confirmed   map[raft.ServerID]uint64 // the number of the last read request that each member has confirmed
 	pinging     map[raft.ServerID]bool
-	answered    chan struct{} // closed and replaced at each answer
+	answered    chan struct{} // closed and replaced each time that a ping ends
 }
 
 func newReadIndex(term context.Context, pingers *sync.WaitGroup, ping func(raft.ServerID) bool) *readIndex {

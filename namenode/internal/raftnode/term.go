@@ -43,8 +43,8 @@ func (t *Term) barrier(ctx context.Context) error {
 	return t.commit(ctx, &fsmpb.Command{Op: &fsmpb.Command_Barrier{Barrier: &fsmpb.Barrier{}}})
 }
 
-// beginTimeline begins a new timeline (see fsm.Relation) for the rest of the term. Before feature
-// level 2 it does nothing.
+// beginTimeline commits the start of a new timeline: a stretch of the log with a random ID, which
+// lets a forked history be detected (see fsm.Relation). Before feature level 2 it does nothing.
 func (t *Term) beginTimeline(ctx context.Context) error {
 	if t.node.state.FeatureLevel() < feature.Level2 {
 		return nil

@@ -25,7 +25,7 @@ func newTransport(p *peers, log *slog.Logger) *transport {
 	return &transport{peers: p, NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream:                  p,
 		Logger:                  raftLogger(log),
-		MaxPool:                 3, // entries, heartbeats and pings
+		MaxPool:                 3, // one connection each for entries, Raft's heartbeats and this package's pings
 		Timeout:                 10 * time.Second,
 		MsgpackUseNewTimeFormat: true,
 		// Disable pipelining. Raft's pipeline deadlocks if a follower rejects entries while more are in

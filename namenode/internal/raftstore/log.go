@@ -89,7 +89,8 @@ func OpenUnchecked(path string) (*Log, error) {
 func (l *Log) openBolt(readOnly bool) (err error) {
 	l.bolt, err = raftboltdb.New(raftboltdb.Options{
 		Path: l.path,
-		// Compaction frees many pages, and each append would rewrite their list.
+		// Do not store bbolt's list of free pages. Compaction frees many pages, and each append
+		// would have to rewrite that long list.
 		BoltOptions: &bbolt.Options{
 			Timeout: time.Second, ReadOnly: readOnly, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType,
 		},

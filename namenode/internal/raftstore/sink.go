@@ -49,7 +49,8 @@ type sink struct {
 func (s *sink) Write(p []byte) (int, error) {
 	n, err := s.SnapshotSink.Write(p)
 	if s.unsynced += n; err == nil && s.unsynced >= syncEvery {
-		s.unsynced, err = 0, durable.Sync(filepath.Join(s.dir, dataFile)) // Raft does not expose its open file
+		// Sync the data file by its path, because Raft does not expose its open file.
+		s.unsynced, err = 0, durable.Sync(filepath.Join(s.dir, dataFile))
 	}
 	return n, err
 }

@@ -112,7 +112,9 @@ func (s *Snapshots) findLatest() (incomplete []string, _ error) {
 			incomplete = append(incomplete, dir)
 		case err != nil && !errors.Is(err, fs.ErrNotExist):
 			return nil, err
-		case json.Unmarshal(text, &meta) == nil: // a skipped snapshot is noticed later, as a gap before the log
+		// A snapshot whose metadata cannot be parsed is skipped. If the log needs it, startup
+		// notices the gap before the log's first entry.
+		case json.Unmarshal(text, &meta) == nil:
 			s.noteSnapshot(&meta)
 		}
 	}

@@ -27,7 +27,7 @@ func firstVotes(term uint64) votes {
 
 // CurrentTerm returns the highest term that Raft has seen. Raft stores a term before it acts in it.
 func (l *Log) CurrentTerm() uint64 {
-	term, _ := l.GetUint64([]byte(termKey)) // the votes are in memory
+	term, _ := l.GetUint64([]byte(termKey)) // no I/O can fail: the stable values are held in memory
 	return term
 }
 

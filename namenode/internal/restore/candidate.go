@@ -21,11 +21,12 @@ import (
 	"github.com/tusk/tusk/namenode/internal/raftstore"
 )
 
-// A candidate is a state from which the new cluster might start. It is rebuilt in a temporary
-// directory, from a backup or from the files in home, which are only read.
+// A candidate is a state from which the recovered cluster might start. It is rebuilt in a temporary
+// directory, from a backup or from the files in home, one namenode's directory, which are only
+// read.
 type candidate struct {
 	home    *directory
-	scratch datadir.Dir  // temporary, and holds only the state file
+	scratch datadir.Dir  // a temporary directory that holds only the rebuilt state file
 	state   *fsm.Machine // nil until a state has been opened
 	asOf    time.Time
 	term    uint64  // the Raft term of the last entry, or zero if the log could not be used
@@ -143,7 +144,7 @@ func (c *candidate) copyState(path string) error {
 		return err
 	}
 	if err := c.state.Save(io.Discard); err != nil {
-		_ = c.closeState() // the copy is thrown away
+		_ = c.closeState() // this copy of the state is being discarded, so an error does not matter
 		return errors.New("it fails its checksums")
 	}
 	info, err := from.Stat()

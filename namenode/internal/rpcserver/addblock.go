@@ -16,7 +16,7 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// maxNodesNamed bounds the datanodes that one error names.
+// maxNodesNamed is the most datanodes that an error about a shortage of datanodes lists by name.
 const maxNodesNamed = 10
 
 // AddBlock allocates a file's next block and chooses its pipeline. It proposes the command even if
@@ -42,7 +42,8 @@ func (s *Service) AddBlock(ctx context.Context, req *fspb.AddBlockRequest) (*fsp
 	return &fspb.AddBlockResponse{Block: l.pipeline(r, targets.cluster)}, nil
 }
 
-// writeTargets is what the leader needs in order to choose datanodes for a file's next replica.
+// writeTargets is what the leader needs in order to choose datanodes for a file's next block, or a
+// replacement datanode for its pipeline.
 type writeTargets struct {
 	cluster placement.Cluster
 	file    *fspb.FileStatus // nil if the file no longer exists

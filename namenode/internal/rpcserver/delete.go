@@ -17,7 +17,8 @@ import (
 func (s *Service) retains() bool { return s.cfg.State.FeatureLevel() >= feature.Level2 }
 
 func (s *Service) Delete(ctx context.Context, req *fspb.DeleteRequest) (*fspb.DeleteResponse, error) {
-	req.Permanent = req.Permanent && s.retains() // otherwise every delete is permanent
+	// Before feature level 2 every delete is permanent, and a command may not set this field.
+	req.Permanent = req.Permanent && s.retains()
 	cmd := &fsmpb.Command{Op: &fsmpb.Command_Delete{Delete: req}}
 	if req.Recursive {
 		return &fspb.DeleteResponse{}, s.deleteTree(ctx, req.Path, s.cfg.State.CheckDelete, cmd)

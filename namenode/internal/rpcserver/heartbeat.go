@@ -96,7 +96,9 @@ func (s *Service) answerBeat(
 	}
 	resp := &fspb.HeartbeatResponse{Era: s.cfg.State.RestoreEpoch()}
 	if l != nil {
-		// A restore has lost the datanode's record, or a clone of the datanode has taken the record over.
+		// Ask the datanode to register again if the state does not have it at this address: a
+		// restore has lost the datanode's record, or a clone of the datanode has taken the record
+		// over.
 		resp.RegisterAgain = beat.Addr != "" && beat.Addr != d.GetInfo().GetAddr()
 		resp.Leader = d != nil && !d.Dead && !resp.RegisterAgain
 		resp.Position = s.cfg.State.Position()

@@ -91,7 +91,8 @@ func (s *Service) checkNoClone(ctx context.Context, req *fspb.RegisterRequest) e
 	if err != nil || d == nil {
 		return err
 	}
-	conn, err := rpc.Dial(d.Info.Addr, s.cfg.Secret) // a pooled connection may still be backing off
+	// Dial afresh, because a pooled connection may still be backing off after earlier failures.
+	conn, err := rpc.Dial(d.Info.Addr, s.cfg.Secret)
 	if err != nil {
 		return nil //nolint:nilerr // no clone can be running at a malformed address
 	}

@@ -49,7 +49,7 @@ type Service struct {
 
 	cfg     Config
 	groups  groups
-	leading atomic.Pointer[leader] // nil unless this namenode serves
+	leading atomic.Pointer[leader] // nil unless this namenode is the leader and is ready to serve
 	stopped chan struct{}
 	// termStart is read-locked while a heartbeat is recorded, and locked while a term starts. Every
 	// heartbeat therefore passes checkHistory, either as it arrives or when a term starts, before the
@@ -69,7 +69,8 @@ type leader struct {
 	candidates candidates
 }
 
-// New returns a Service that refuses work until Run finds its node leading.
+// New returns a Service. The Service refuses the calls that need a leader until Run finds that this
+// namenode has become the leader.
 func New(cfg Config) *Service { return &Service{cfg: cfg, stopped: make(chan struct{})} }
 
 // Mount registers all of the namenode's services with a gRPC server.

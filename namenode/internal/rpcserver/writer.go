@@ -18,7 +18,8 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// renewalsPerLimit lets a writer miss a few renewals and keep its file.
+// renewalsPerLimit is how many times a writer is asked to renew its lease within the soft limit, so
+// that it can miss a few renewals and keep its file.
 const renewalsPerLimit = 4
 
 func (s *Service) renewEveryMS() int64 {

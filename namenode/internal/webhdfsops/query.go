@@ -49,7 +49,7 @@ func (s *server) defaults(ctx context.Context, resp *response, _ *request) error
 		ChunkSize   uint32 `json:"bytesPerChecksum"`
 		PacketSize  uint32 `json:"writePacketSize"`
 		BufferSize  uint32 `json:"fileBufferSize"`
-		// Tusk has none of these features, so the fields are always zero.
+		// Tusk lacks the features that the remaining fields describe, so they are always zero.
 		Encrypt       bool   `json:"encryptDataTransfer"`
 		TrashInterval int    `json:"trashInterval"`
 		KeyProvider   string `json:"keyProviderUri"`

@@ -24,7 +24,7 @@ type fileStatus struct {
 	Replication   int32  `json:"replication"`
 	ID            uint64 `json:"fileId"`
 	Children      int32  `json:"childrenNum"`
-	StoragePolicy int    `json:"storagePolicy"` // zero is none
+	StoragePolicy int    `json:"storagePolicy"` // always zero: Tusk has no storage policies
 }
 
 func describe(s *hadooppb.FileStatus) fileStatus {
@@ -55,7 +55,8 @@ func (s *server) stat(ctx context.Context, resp *response, req *request) error {
 	}
 }
 
-// page returns the entries after a name, and how many remain.
+// page returns one page of a directory's entries, starting after the given name, and a number that
+// is zero unless more entries remain.
 func (s *server) page(ctx context.Context, path, after string) ([]fileStatus, uint32, error) {
 	reply, err := s.protocol.List(ctx, &hadooppb.ListRequest{Path: &path, After: []byte(after)})
 	if err == nil && reply.Page == nil {

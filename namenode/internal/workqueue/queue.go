@@ -35,7 +35,7 @@ type Queue struct {
 	outcomes chan outcome
 	running  map[uint64]bool
 	backoffs map[uint64]backoff
-	alarm    *time.Timer // fires at alarmAt, unless alarmAt is zero
+	alarm    *time.Timer // wakes Await when a backoff ends, at alarmAt; idle if alarmAt is zero
 	alarmAt  time.Time
 }
 
@@ -46,7 +46,7 @@ type outcome struct {
 
 type backoff struct {
 	length   time.Duration
-	until    time.Time // zero once the backoff is over
+	until    time.Time // when the backoff ends; zero once it is over
 	overflow bool      // the failure came after maxBackoffs was reached
 }
 
@@ -121,6 +121,7 @@ func (q *Queue) Wait() { q.workers.Wait() }
 func (q *Queue) wakeBy(t time.Time) {
 	if q.alarmAt.IsZero() || t.Before(q.alarmAt) {
 		q.alarmAt = t
-		q.alarm.Reset(max(minBackoff, time.Until(t))) // not sooner, so that many backoffs end at one wake-up
+		// Wait at least minBackoff, so that one wake-up ends many backoffs.
+		q.alarm.Reset(max(minBackoff, time.Until(t)))
 	}
 }
