@@ -23,7 +23,8 @@ const (
 
 type Namenode struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// A random ID, chosen whenever a namenode starts with an empty directory.
+	// The namenode's server ID in Raft, chosen at random whenever it starts with an empty
+	// directory.
 	RaftId        string `protobuf:"bytes,1,opt,name=raft_id,json=raftId,proto3" json:"raft_id,omitempty"`
 	Name          string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	Addr          string `protobuf:"bytes,3,opt,name=addr,proto3" json:"addr,omitempty"`
@@ -201,7 +202,8 @@ func (x *ComparePositionRequest) GetPosition() *Position {
 
 type ComparePositionResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The answering namenode, and the end of its history.
+	// The Raft ID of the answering namenode, and the position of the last entry that it has
+	// applied.
 	RaftId   string    `protobuf:"bytes,1,opt,name=raft_id,json=raftId,proto3" json:"raft_id,omitempty"`
 	Position *Position `protobuf:"bytes,2,opt,name=position,proto3" json:"position,omitempty"`
 	// The answering namenode's history forked from the caller's before the caller's position.
@@ -745,7 +747,7 @@ func (x *CountBlocksResponse) GetCopiesUnderWay() int64 {
 type JoinRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Node  *Namenode              `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
-	// Empty for a namenode that has never joined.
+	// The ID of the cluster that the namenode belongs to, or empty if it has never joined one.
 	ClusterId string `protobuf:"bytes,2,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
 	// The restore epoch that the joining namenode knows, as in HeartbeatRequest.
 	Era uint64 `protobuf:"varint,3,opt,name=era,proto3" json:"era,omitempty"`
@@ -861,7 +863,7 @@ func (x *JoinResponse) GetClusterId() string {
 type RegisterRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Node  *Datanode              `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
-	// Empty for a datanode that has never registered.
+	// The ID of the cluster that the datanode belongs to, or empty if it has never registered.
 	ClusterId string `protobuf:"bytes,2,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
 	// The datanode process's random ID, as in IdentifyResponse.
 	Instance      string `protobuf:"bytes,3,opt,name=instance,proto3" json:"instance,omitempty"`
@@ -1083,7 +1085,8 @@ type HeartbeatResponse struct {
 	// The restore epoch, which rises each time that the cluster is restored from a backup or goes
 	// through disaster recovery.
 	Era uint64 `protobuf:"varint,4,opt,name=era,proto3" json:"era,omitempty"`
-	// The end of the leader's history, which contains the datanode's position.
+	// The position of the last entry that the leader has applied. The leader's history includes
+	// the position that the datanode sent.
 	Position *Position `protobuf:"bytes,5,opt,name=position,proto3" json:"position,omitempty"`
 	// The leader has no record of the datanode at this address, and has ignored the heartbeat.
 	RegisterAgain bool `protobuf:"varint,6,opt,name=register_again,json=registerAgain,proto3" json:"register_again,omitempty"`

@@ -254,9 +254,12 @@ func (x *FileStatus) GetTruncations() uint64 {
 // length are equal.
 type Block struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The ID is positive as an int64, and is never issued twice: its high bits are an epoch.
+	// The block's ID, which is positive as an int64 and is never issued twice. Its high bits
+	// are chosen at random, so that a restored cluster does not repeat the IDs that it has
+	// forgotten.
 	Id uint64 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
-	// The generation stamp, which rises with each append and recovery.
+	// The generation stamp, which rises with each recovery, and with each append whose writer
+	// asks for a new stamp.
 	Stamp         uint64 `protobuf:"varint,2,opt,name=stamp,proto3" json:"stamp,omitempty"`
 	Length        int64  `protobuf:"varint,3,opt,name=length,proto3" json:"length,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -331,8 +334,9 @@ type Datanode struct {
 	// address. A forgotten node counts as dead, and is not part of the cluster until it registers
 	// again.
 	Forgotten bool `protobuf:"varint,7,opt,name=forgotten,proto3" json:"forgotten,omitempty"`
-	// The node is being decommissioned: it gets no new blocks, its replicas are moved to other nodes,
-	// and it does not count as registered. Registering again does not clear this flag.
+	// The node is being decommissioned: it gets no new blocks, its replicas are moved to other
+	// nodes, and it no longer counts among the datanodes whose number caps a block's replicas.
+	// Registering again does not clear this flag.
 	Draining      bool `protobuf:"varint,8,opt,name=draining,proto3" json:"draining,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

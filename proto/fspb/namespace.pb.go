@@ -25,7 +25,7 @@ const (
 type RenameMode int32
 
 const (
-	// Fail with EXISTS.
+	// Fail with EXISTS if the destination exists.
 	RenameMode_RENAME_MODE_UNSPECIFIED RenameMode = 0
 	// Replace a file with a file, or an empty directory with a directory. The source loses any
 	// permission for group or others that the destination did not grant.
@@ -288,8 +288,9 @@ type LocateRequest struct {
 	Offset int64 `protobuf:"varint,3,opt,name=offset,proto3" json:"offset,omitempty"`
 	// The reader's node name, if it has one.
 	Node string `protobuf:"bytes,4,opt,name=node,proto3" json:"node,omitempty"`
-	// The caller checks LocateResponse.length_unknown. If partial is not set, an unknown length fails
-	// the call with NO_DATANODES.
+	// Accept a reply in which an open file's length is unknown; the caller then checks
+	// LocateResponse.length_unknown. If partial is not set, an unknown length fails the call
+	// with NO_DATANODES.
 	Partial bool `protobuf:"varint,5,opt,name=partial,proto3" json:"partial,omitempty"`
 	// If not zero, the most blocks to return.
 	MaxBlocks     uint32 `protobuf:"varint,6,opt,name=max_blocks,json=maxBlocks,proto3" json:"max_blocks,omitempty"`

@@ -27,7 +27,7 @@ type User struct {
 	Serial string                 `protobuf:"bytes,2,opt,name=serial,proto3" json:"serial,omitempty"`
 	// The user may run jobs, and may see and kill any user's jobs.
 	Jobs bool `protobuf:"varint,3,opt,name=jobs,proto3" json:"jobs,omitempty"`
-	// Set by the namenode.
+	// When the user's credential was issued. The namenode sets this field.
 	IssuedMs      int64 `protobuf:"varint,4,opt,name=issued_ms,json=issuedMs,proto3" json:"issued_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -391,7 +391,8 @@ func (x *Introduction) GetUser() *Introduction_User {
 type Sasl struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Step  *Sasl_Step             `protobuf:"varint,2,req,name=step,enum=tusk.hadoop.v1.Sasl_Step" json:"step,omitempty"`
-	// The schemes that the server offers, or the one that the client has chosen.
+	// The SASL authentication schemes that the server offers, or the one that the client has
+	// chosen.
 	Schemes       []*Sasl_Scheme `protobuf:"bytes,4,rep,name=schemes" json:"schemes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -448,7 +449,7 @@ type ReplyHeader struct {
 	Id         *uint32                `protobuf:"varint,1,req,name=id" json:"id,omitempty"`
 	Outcome    *Outcome               `protobuf:"varint,2,req,name=outcome,enum=tusk.hadoop.v1.Outcome" json:"outcome,omitempty"`
 	IpcVersion *uint32                `protobuf:"varint,3,opt,name=ipc_version,json=ipcVersion" json:"ipc_version,omitempty"`
-	// The name of a Java class.
+	// For a failed call, the name of the Java exception class that the client throws.
 	Exception     *string `protobuf:"bytes,4,opt,name=exception" json:"exception,omitempty"`
 	Message       *string `protobuf:"bytes,5,opt,name=message" json:"message,omitempty"`
 	Cause         *Cause  `protobuf:"varint,6,opt,name=cause,enum=tusk.hadoop.v1.Cause" json:"cause,omitempty"`

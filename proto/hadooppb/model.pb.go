@@ -398,7 +398,7 @@ type LocatedBlock struct {
 	Block  *Block                 `protobuf:"bytes,1,req,name=block" json:"block,omitempty"`
 	Offset *int64                 `protobuf:"varint,2,req,name=offset" json:"offset,omitempty"`
 	Nodes  []*Datanode            `protobuf:"bytes,3,rep,name=nodes" json:"nodes,omitempty"`
-	// Set if all the listed nodes hold corrupt replicas.
+	// Set if the block has only corrupt replicas, which are then the ones on the listed nodes.
 	Corrupt *bool  `protobuf:"varint,4,req,name=corrupt" json:"corrupt,omitempty"`
 	Token   *Token `protobuf:"bytes,5,req,name=token" json:"token,omitempty"`
 	// One storage ID for each node. Hadoop's Java writer fails without them.

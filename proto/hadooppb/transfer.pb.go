@@ -413,7 +413,7 @@ func (x *Checksum) GetChunkSize() uint32 {
 	return 0
 }
 
-// Operation 80. It is answered once the whole pipeline is set up.
+// The request of WRITE_BLOCK (operation 80). It is answered once the whole pipeline is set up.
 type WriteRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Header *Header                `protobuf:"bytes,1,req,name=header" json:"header,omitempty"`
@@ -528,7 +528,7 @@ func (x *WriteRequest) GetKeep() bool {
 	return false
 }
 
-// Operation 81.
+// The request of READ_BLOCK (operation 81).
 type ReadRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Header        *Header                `protobuf:"bytes,1,req,name=header" json:"header,omitempty"`
@@ -657,7 +657,8 @@ func (x *ReadStatus) GetStatus() Status {
 	return Status_STATUS_SUCCESS
 }
 
-// Operation 85: a digest of the block's first subject.block.length bytes.
+// The request of BLOCK_CHECKSUM (operation 85), which asks for a digest of the block's first
+// subject.block.length bytes.
 type ChecksumRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Subject       *Subject               `protobuf:"bytes,1,req,name=subject" json:"subject,omitempty"`
@@ -759,7 +760,8 @@ func (x *DigestOptions) GetKind() DigestKind {
 	return Default_DigestOptions_Kind
 }
 
-// Operation 86: copy a replica to nodes that are about to join its pipeline.
+// The request of TRANSFER_BLOCK (operation 86), which copies a replica to nodes that are about to
+// join its pipeline.
 type CopyRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Header        *Header                `protobuf:"bytes,1,req,name=header" json:"header,omitempty"`

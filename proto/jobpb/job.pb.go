@@ -320,7 +320,7 @@ type JobStatus struct {
 	State         JobState               `protobuf:"varint,1,opt,name=state,proto3,enum=tusk.job.v1.JobState" json:"state,omitempty"`
 	MapPercent    int32                  `protobuf:"varint,2,opt,name=map_percent,json=mapPercent,proto3" json:"map_percent,omitempty"`
 	ReducePercent int32                  `protobuf:"varint,3,opt,name=reduce_percent,json=reducePercent,proto3" json:"reduce_percent,omitempty"`
-	// Why a running job's pending tasks are not running, if they are not.
+	// If a running job's pending tasks cannot start, the reason, as text for the user.
 	Waiting string `protobuf:"bytes,4,opt,name=waiting,proto3" json:"waiting,omitempty"`
 	// Why the job failed.
 	Failure string `protobuf:"bytes,5,opt,name=failure,proto3" json:"failure,omitempty"`
@@ -1228,7 +1228,7 @@ func (x *ListAttemptsRequest) GetSkip() int32 {
 
 type ListAttemptsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Empty if there are no more attempts yet.
+	// One page of the job's attempts, which is empty if there are no more yet.
 	Attempts []*Attempt `protobuf:"bytes,1,rep,name=attempts,proto3" json:"attempts,omitempty"`
 	// The jobtracker's lease epoch. After a failover the new jobtracker knows fewer of a running job's
 	// attempts, so a client that sees the epoch change must list them again from the start.
@@ -1539,7 +1539,7 @@ func (x *ListTasktrackersResponse) GetBuiltInVersion() string {
 
 type IssueConsoleLinkRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The path and query of the page that the link leads to.
+	// The path and query of the web console page that the sign-in link leads to.
 	Page          string `protobuf:"bytes,1,opt,name=page,proto3" json:"page,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

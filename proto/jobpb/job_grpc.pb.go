@@ -41,11 +41,11 @@ const (
 // jobtracker answers NOT_LEADER. Calls carry the same metadata as the file system's calls. A user's credential must
 // have the right to run jobs.
 type JobServiceClient interface {
-	// Checks the inputs and the output as the calling user, and returns once the
-	// job is durable.
+	// SubmitJob checks a job's inputs and output as the calling user, and returns once the job
+	// is durable.
 	SubmitJob(ctx context.Context, in *SubmitJobRequest, opts ...grpc.CallOption) (*SubmitJobResponse, error)
-	// Sends the job's status now and whenever it changes, and ends after the
-	// final one. By then the job's temporary directory is gone.
+	// WatchJob sends the job's status now and whenever it changes, and ends after the final
+	// status. By then the job's temporary directory is gone.
 	WatchJob(ctx context.Context, in *WatchJobRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchJobResponse], error)
 	// Stops a job, unless its output is already being published, and returns
 	// once the job has ended.
@@ -63,14 +63,17 @@ type JobServiceClient interface {
 	// Returns a link that signs one browser in to the console, as the calling user. The link works once, and
 	// expires soon.
 	IssueConsoleLink(ctx context.Context, in *IssueConsoleLinkRequest, opts ...grpc.CallOption) (*IssueConsoleLinkResponse, error)
-	// Makes a private temporary directory as the calling user. The jobtracker
-	// removes it once no driver holds it and no running job names a path in it.
+	// CreateDriverDir makes a private temporary directory, as the calling user, for a driver: a
+	// client program that submits jobs. The jobtracker removes the directory once no driver
+	// holds it and no running job names a path in it.
 	CreateDriverDir(ctx context.Context, in *CreateDriverDirRequest, opts ...grpc.CallOption) (*CreateDriverDirResponse, error)
-	// Keeps a driver's directory from being removed while the stream lasts, and for a grace period afterwards.
-	// Each message is a heartbeat. Fails with NOT_FOUND if the directory has been released or removed.
+	// HoldDriverDir keeps the temporary directory of a driver (a client program that submits
+	// jobs) from being removed while the stream lasts, and for a grace period afterwards. Each
+	// message is a heartbeat. It fails with NOT_FOUND if the directory has been released or
+	// removed.
 	HoldDriverDir(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[HoldDriverDirRequest, HoldDriverDirResponse], error)
-	// Releases a driver's directory. The directory is removed before the call returns, unless a running job
-	// uses it.
+	// ReleaseDriverDir gives up a directory that CreateDriverDir made. The directory is removed
+	// before the call returns, unless a running job uses it.
 	ReleaseDriverDir(ctx context.Context, in *ReleaseDriverDirRequest, opts ...grpc.CallOption) (*ReleaseDriverDirResponse, error)
 }
 
@@ -222,11 +225,11 @@ func (c *jobServiceClient) ReleaseDriverDir(ctx context.Context, in *ReleaseDriv
 // jobtracker answers NOT_LEADER. Calls carry the same metadata as the file system's calls. A user's credential must
 // have the right to run jobs.
 type JobServiceServer interface {
-	// Checks the inputs and the output as the calling user, and returns once the
-	// job is durable.
+	// SubmitJob checks a job's inputs and output as the calling user, and returns once the job
+	// is durable.
 	SubmitJob(context.Context, *SubmitJobRequest) (*SubmitJobResponse, error)
-	// Sends the job's status now and whenever it changes, and ends after the
-	// final one. By then the job's temporary directory is gone.
+	// WatchJob sends the job's status now and whenever it changes, and ends after the final
+	// status. By then the job's temporary directory is gone.
 	WatchJob(*WatchJobRequest, grpc.ServerStreamingServer[WatchJobResponse]) error
 	// Stops a job, unless its output is already being published, and returns
 	// once the job has ended.
@@ -244,14 +247,17 @@ type JobServiceServer interface {
 	// Returns a link that signs one browser in to the console, as the calling user. The link works once, and
 	// expires soon.
 	IssueConsoleLink(context.Context, *IssueConsoleLinkRequest) (*IssueConsoleLinkResponse, error)
-	// Makes a private temporary directory as the calling user. The jobtracker
-	// removes it once no driver holds it and no running job names a path in it.
+	// CreateDriverDir makes a private temporary directory, as the calling user, for a driver: a
+	// client program that submits jobs. The jobtracker removes the directory once no driver
+	// holds it and no running job names a path in it.
 	CreateDriverDir(context.Context, *CreateDriverDirRequest) (*CreateDriverDirResponse, error)
-	// Keeps a driver's directory from being removed while the stream lasts, and for a grace period afterwards.
-	// Each message is a heartbeat. Fails with NOT_FOUND if the directory has been released or removed.
+	// HoldDriverDir keeps the temporary directory of a driver (a client program that submits
+	// jobs) from being removed while the stream lasts, and for a grace period afterwards. Each
+	// message is a heartbeat. It fails with NOT_FOUND if the directory has been released or
+	// removed.
 	HoldDriverDir(grpc.ClientStreamingServer[HoldDriverDirRequest, HoldDriverDirResponse]) error
-	// Releases a driver's directory. The directory is removed before the call returns, unless a running job
-	// uses it.
+	// ReleaseDriverDir gives up a directory that CreateDriverDir made. The directory is removed
+	// before the call returns, unless a running job uses it.
 	ReleaseDriverDir(context.Context, *ReleaseDriverDirRequest) (*ReleaseDriverDirResponse, error)
 	mustEmbedUnimplementedJobServiceServer()
 }

@@ -21,7 +21,7 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Where a format allows a file to be cut.
+// Where an input format allows a file to be cut into splits.
 type Cut int32
 
 const (
@@ -96,7 +96,7 @@ type JobSpec struct {
 	Layouts []*Layout `protobuf:"bytes,7,rep,name=layouts,proto3" json:"layouts,omitempty"`
 	// The program that runs the tasks. If unset, the job is built in, and each tasktracker runs its own binary.
 	Binary *JobFile `protobuf:"bytes,8,opt,name=binary,proto3" json:"binary,omitempty"`
-	// The binary's GOOS/GOARCH, if there is one.
+	// The GOOS/GOARCH that the job's binary was built for, if the job has a binary.
 	Platform string `protobuf:"bytes,9,opt,name=platform,proto3" json:"platform,omitempty"`
 	// The files that each attempt finds in its working directory.
 	Files         []*JobFile `protobuf:"bytes,10,rep,name=files,proto3" json:"files,omitempty"`
@@ -208,7 +208,7 @@ func (x *JobSpec) GetFiles() []*JobFile {
 type Layout struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Cut   Cut                    `protobuf:"varint,1,opt,name=cut,proto3,enum=tusk.job.v1.Cut" json:"cut,omitempty"`
-	// Pack small files together.
+	// Pack several small files into one split, as in Hadoop's CombineFileInputFormat.
 	Combine       bool `protobuf:"varint,2,opt,name=combine,proto3" json:"combine,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

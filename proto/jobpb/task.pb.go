@@ -24,7 +24,7 @@ const (
 // Everything that the jobtracker tells a tasktracker about an attempt to launch.
 type TaskSpec struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Names the job, the task and the jobtracker's epoch.
+	// The attempt's ID, which names the job, the task and the jobtracker's lease epoch.
 	AttemptId string   `protobuf:"bytes,1,opt,name=attempt_id,json=attemptId,proto3" json:"attempt_id,omitempty"`
 	Job       *JobSpec `protobuf:"bytes,2,opt,name=job,proto3" json:"job,omitempty"`
 	// Files are read and written as this user.
@@ -35,8 +35,8 @@ type TaskSpec struct {
 	// The directory for the attempt's part of the job's output. The attempt creates this directory but never
 	// its parent, so an attempt that outlives its job cannot leave files behind.
 	OutputDir string `protobuf:"bytes,6,opt,name=output_dir,json=outputDir,proto3" json:"output_dir,omitempty"`
-	// A map's locality. The tasktracker keeps it with the map's output, and reports it to the next jobtracker
-	// after a failover.
+	// How far a map runs from its input. The tasktracker keeps this with the map's output, and
+	// reports it to the next jobtracker after a failover.
 	Locality      Locality `protobuf:"varint,7,opt,name=locality,proto3,enum=tusk.job.v1.Locality" json:"locality,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -381,7 +381,7 @@ type TaskReport_Fetched struct {
 }
 
 type TaskReport_Result struct {
-	// The last report.
+	// The attempt's outcome, which is its last report.
 	Result *TaskResult `protobuf:"bytes,4,opt,name=result,proto3,oneof"`
 }
 
@@ -438,7 +438,7 @@ func (*Fetched) Descriptor() ([]byte, []int) {
 
 type TaskResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Empty on success.
+	// Why the attempt failed, or empty if it succeeded.
 	Failure  string     `protobuf:"bytes,1,opt,name=failure,proto3" json:"failure,omitempty"`
 	Counters []*Counter `protobuf:"bytes,2,rep,name=counters,proto3" json:"counters,omitempty"`
 	// The end of the attempt's standard output and error. The tasktracker adds it.
@@ -571,9 +571,9 @@ func (x *FetchRequest) GetNearby() bool {
 
 type FetchResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Empty on success.
+	// Why the map output cannot be served, or empty on success.
 	Failure string `protobuf:"bytes,1,opt,name=failure,proto3" json:"failure,omitempty"`
-	// The number of bytes that follow.
+	// The number of bytes of map output that follow this message.
 	Length int64 `protobuf:"varint,2,opt,name=length,proto3" json:"length,omitempty"`
 	// If set, no bytes follow: a reducer on the same host may read the map-output file at this path.
 	Path          string `protobuf:"bytes,3,opt,name=path,proto3" json:"path,omitempty"`

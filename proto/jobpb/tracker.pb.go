@@ -381,7 +381,7 @@ type WorkResponse_Offer struct {
 }
 
 type WorkResponse_Forget struct {
-	// The ID of a job that has ended, whose local files can go.
+	// The ID of a job that has ended, whose local files the tasktracker may delete.
 	Forget string `protobuf:"bytes,6,opt,name=forget,proto3,oneof"`
 }
 
@@ -411,7 +411,7 @@ type Hello struct {
 	Epoch uint64 `protobuf:"varint,6,opt,name=epoch,proto3" json:"epoch,omitempty"`
 	// The most that the memory budgets of the tasktracker's running attempts may add up to.
 	MemoryMib int32 `protobuf:"varint,7,opt,name=memory_mib,json=memoryMib,proto3" json:"memory_mib,omitempty"`
-	// Such as "linux/amd64".
+	// The tasktracker's GOOS/GOARCH, such as "linux/amd64".
 	Platform string `protobuf:"bytes,8,opt,name=platform,proto3" json:"platform,omitempty"`
 	// The version of the built-in jobs in the tasktracker's binary.
 	BuiltInVersion string `protobuf:"bytes,9,opt,name=built_in_version,json=builtInVersion,proto3" json:"built_in_version,omitempty"`

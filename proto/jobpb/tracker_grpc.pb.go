@@ -28,8 +28,9 @@ const (
 //
 // TrackerService is the connection from a tasktracker to the active jobtracker.
 type TrackerServiceClient interface {
-	// One Work stream is one session. The tasktracker sends any number of Holdings and then Hello, and the
-	// jobtracker answers with Welcome. When the stream breaks, or either side is silent for too long, the
+	// Work is a tasktracker's session with the jobtracker. The tasktracker sends any number of
+	// Holdings (the map outputs that it still has) and then Hello, and the jobtracker answers
+	// with Welcome. When the stream breaks, or either side is silent for too long, the
 	// tasktracker kills its running attempts, but keeps the output of its finished maps.
 	Work(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[WorkRequest, WorkResponse], error)
 }
@@ -61,8 +62,9 @@ type TrackerService_WorkClient = grpc.BidiStreamingClient[WorkRequest, WorkRespo
 //
 // TrackerService is the connection from a tasktracker to the active jobtracker.
 type TrackerServiceServer interface {
-	// One Work stream is one session. The tasktracker sends any number of Holdings and then Hello, and the
-	// jobtracker answers with Welcome. When the stream breaks, or either side is silent for too long, the
+	// Work is a tasktracker's session with the jobtracker. The tasktracker sends any number of
+	// Holdings (the map outputs that it still has) and then Hello, and the jobtracker answers
+	// with Welcome. When the stream breaks, or either side is silent for too long, the
 	// tasktracker kills its running attempts, but keeps the output of its finished maps.
 	Work(grpc.BidiStreamingServer[WorkRequest, WorkResponse]) error
 	mustEmbedUnimplementedTrackerServiceServer()
@@ -134,6 +136,7 @@ const (
 //
 // What the jobtracker asks of a tasktracker.
 type WorkerServiceClient interface {
+	// ReadLocalLog reads part of an attempt's log from the tasktracker's disk. It fails with
 	// NOT_FOUND once the attempt's files are gone.
 	ReadLocalLog(ctx context.Context, in *ReadLocalLogRequest, opts ...grpc.CallOption) (*ReadLocalLogResponse, error)
 }
@@ -162,6 +165,7 @@ func (c *workerServiceClient) ReadLocalLog(ctx context.Context, in *ReadLocalLog
 //
 // What the jobtracker asks of a tasktracker.
 type WorkerServiceServer interface {
+	// ReadLocalLog reads part of an attempt's log from the tasktracker's disk. It fails with
 	// NOT_FOUND once the attempt's files are gone.
 	ReadLocalLog(context.Context, *ReadLocalLogRequest) (*ReadLocalLogResponse, error)
 	mustEmbedUnimplementedWorkerServiceServer()
