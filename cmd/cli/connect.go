@@ -48,8 +48,8 @@ func findCluster(_ context.Context, named string, conf hadoopxml.Conf) (client.C
 	return cfg, err
 }
 
-// namedCluster returns the configuration of the cluster that named, or else the environment or
-// conf, names. The result has no namenodes if nothing names a cluster.
+// namedCluster returns the configuration of the cluster that the argument named specifies or, if
+// that is empty, the environment or conf. The result has no namenodes if nothing names a cluster.
 func namedCluster(named string, conf hadoopxml.Conf) (client.Config, error) {
 	addrs, err := config.Named(conf)
 	if named != "" {

@@ -23,8 +23,9 @@ import (
 
 const (
 	entriesPerGiB = 5_000_000 // namespace entries for each GiB of the flag -size
-	// A namespace is filled in lots of lotSize entries. Only the first file of a lot has a block,
-	// because otherwise the datanode and not the namenode would limit the rate.
+	// The benchmark fills a namespace in lots, which are groups of lotSize entries. Only the first
+	// file of a lot has a block, because otherwise the datanode and not the namenode would limit
+	// the rate.
 	lotSize    = 100
 	lotsPerDir = 10
 )
@@ -35,7 +36,8 @@ func lotDir(lot int) string {
 
 func lotFile(lot int) string { return fmt.Sprintf("%s/part-%06d", lotDir(lot), lot) }
 
-// A padding creates the other entries of a lot, beside its first file.
+// A padding fills up a lot (a group of namespace entries) with cheap entries that have no block,
+// beside the lot's first file.
 type padding func(s tuskSession, first string) error
 
 func emptyFiles(s tuskSession, first string) error {
@@ -47,8 +49,9 @@ func emptyFiles(s tuskSession, first string) error {
 	return nil
 }
 
-// nestedDirs is a padding of directories. It takes one call, where emptyFiles takes two hundred,
-// and the namenode stores a directory in the same two rows as an empty file.
+// nestedDirs fills up a lot of namespace entries with nested directories. It takes one call, where
+// emptyFiles takes two hundred, and the namenode stores a directory in the same two rows as an
+// empty file.
 func nestedDirs(s tuskSession, first string) error {
 	return s.MkdirAll(s.ctx, first+"-"+strings.Repeat("/part-000000-0", lotSize-2), 0o755)
 }

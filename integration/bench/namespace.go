@@ -9,11 +9,12 @@ import (
 	"github.com/tusk/tusk/integration/internal/gendata"
 )
 
-// changes names the contenders that crowd.changes returns.
+// changes names the four kinds of namespace change that are timed, in the order in which
+// crowd.changes returns them.
 var changes = []string{"mkdir", "create", "rename", "delete"}
 
-// changes returns four contenders, which make n directories, make n empty files, move those files
-// and delete them. Each contender first checks the result of the one before it.
+// changes returns four timed steps, which make n directories, make n empty files, move those files
+// and delete them. Each step first checks the result of the step before it.
 func (c crowd) changes(n int) (contenders []contender, check func() error) {
 	round := 0
 	dir := func(name string) string { return fmt.Sprintf("/%s, round %d/%s", c.name, round, name) }

@@ -44,7 +44,8 @@ func (r *report) atMost(work string, tusk series, ratio float64, other series) {
 	r.add(work, tusk, other, "<=", ratio, tusk.median() <= ratio*other.median())
 }
 
-// atLeast is atMost for rates, where more is better.
+// atLeast records that Tusk's median should be at least ratio times the other's. It is for rates,
+// where more is better.
 func (r *report) atLeast(work string, tusk series, ratio float64, other series) {
 	r.add(work, tusk, other, ">=", ratio, tusk.median() >= ratio*other.median())
 }

@@ -17,7 +17,7 @@ import (
 type server struct {
 	bench     *bench
 	kind, dir string // the kind is "hdfs" or "weed"
-	port      int    // the first of its ports
+	port      int    // the first port of the server's range
 }
 
 // newServer installs a peer, and picks its directory and ports.

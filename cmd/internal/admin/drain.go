@@ -119,7 +119,7 @@ func remainder(usage *fspb.Usage, page *fspb.ListHoldingsResponse) string {
 }
 
 // obstacle returns a clause for the progress line that says what may keep a drain from finishing,
-// or "".
+// or "" if nothing does.
 func obstacle(node *fspb.Datanode, all []*fspb.DatanodeReport, page *fspb.ListHoldingsResponse) string {
 	if !live(node) {
 		return fmt.Sprintf(`; it is %s: start it, or run "tusk forget %s"`, liveness(node), node.Name)

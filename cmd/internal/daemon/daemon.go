@@ -89,7 +89,7 @@ On SIGTERM it hands on its work, and then stops. SIGINT, or a second signal, sto
 			return f.serve(cmd.Context(), slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil)))
 		},
 	}
-	host, _ := os.Hostname() // without one, --name is needed
+	host, _ := os.Hostname() // if the host name is unknown, the user must give --name
 	flags := cmd.Flags()
 	flags.StringVar(&f.config, "config", "", "`file` of settings (default $TUSK_CONFIG, or tusk.conf in TUSK_HOME)")
 	flags.StringVar(&f.name, "name", host, "this node's name; a worker's datanode and tasktracker share one")

@@ -29,7 +29,7 @@ type copier struct {
 
 	workers     errgroup.Group
 	bar         *progress
-	directories [][2]item // source and target of each directory to finish, deepest first
+	directories [][2]item // the source and target of each directory whose attributes are set last, deepest first
 }
 
 func (s *session) newCopier() (*copier, error) {

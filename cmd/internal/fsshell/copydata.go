@@ -100,7 +100,7 @@ func (it item) write(opts client.CreateOptions, fill func(io.Writer) error) erro
 	}
 	var made item
 	if direct {
-		made, _ = it.stat() // Discard accepts a nil info
+		made, _ = it.stat() // if stat fails, made is nil, which Discard accepts
 	}
 	if err = fill(w); err == nil {
 		err = it.fail(w.Close())

@@ -50,7 +50,7 @@ func fsckVerb(s *session, operands []string) error {
 		}
 		file, err := checker.File(it.path)
 		if errors.Is(err, fs.ErrNotExist) {
-			return nil // deleted since it was listed
+			return nil // the file was deleted after it was listed
 		}
 		if err != nil {
 			return err

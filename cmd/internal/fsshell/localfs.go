@@ -178,4 +178,6 @@ func (i *localInfo) AccessTime() time.Time {
 }
 
 func (i *localInfo) Replication() int { return 1 }
-func (i *localInfo) BlockSize() int64 { return int64(i.stat().Blksize) } //nolint:unconvert // 32 bits on macOS
+
+// The field has 32 bits on macOS.
+func (i *localInfo) BlockSize() int64 { return int64(i.stat().Blksize) } //nolint:unconvert

@@ -38,7 +38,7 @@ type session struct {
 
 	connect   Connect
 	defaultFS string                // a URI, or "" for the default cluster
-	clusters  map[string]*clusterFS // by authority
+	clusters  map[string]*clusterFS // the connected clusters, by the host:port of their URIs
 
 	mu     sync.Mutex // guards the fields below, since parallel copies report errors
 	stderr io.Writer

@@ -13,7 +13,7 @@ import (
 // A verb is one subcommand of the shell, such as ls or put.
 type verb struct {
 	name     string
-	operands string // as shown in the usage line
+	operands string // the operands as the usage line shows them
 	summary  string
 	example  string
 	flags    []flag
@@ -37,7 +37,7 @@ func (f flag) String() string { return strings.TrimSpace(f.name + " " + f.value)
 // An invocation is a verb's parsed arguments.
 type invocation struct {
 	flags   map[string]string
-	generic [][2]string // option and value, in order
+	generic [][2]string // Hadoop's generic options, such as -D, each with its value, in order
 	args    []string
 }
 

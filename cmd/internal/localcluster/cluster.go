@@ -41,7 +41,8 @@ func (c *Cluster) control(ctx context.Context) (_ *clusterdir.Record, unlock fun
 	if err != nil {
 		return nil, nil, err
 	}
-	// This wait needs no timeout, because every wait of the lock's holder has one.
+	// Waiting for the lock needs no timeout, because the command that holds the lock has a timeout
+	// on everything that it waits for.
 	for {
 		err = syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
 		if !errors.Is(err, syscall.EWOULDBLOCK) {

@@ -13,7 +13,7 @@ func widen(pipes ...io.Closer) {
 	for _, p := range pipes {
 		if f, ok := p.(syscall.Conn); ok {
 			if raw, err := f.SyscallConn(); err == nil {
-				// A failure only costs speed.
+				// If the pipe cannot be enlarged, the task is only slower.
 				_ = raw.Control(func(fd uintptr) { _, _ = unix.FcntlInt(fd, unix.F_SETPIPE_SZ, 512<<10) })
 			}
 		}

@@ -26,7 +26,7 @@ const idleTimeout = time.Second
 // stage of a pipeline never counts as idle, because it may be waiting for a disk, a server or an earlier stage.
 type process struct {
 	stdin          *os.File
-	stdinID        proc.PipeID // recorded before stdin is closed
+	stdinID        proc.PipeID // identifies the pipe of standard input, even after the task has closed its end
 	stdout, stderr outputPipe
 }
 

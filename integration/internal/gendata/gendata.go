@@ -85,7 +85,7 @@ func lines(w io.Writer, seed, size int64, fill func(rng *rand.Rand, line []byte)
 // Records writes at most size bytes of random lines of 100 bytes.
 func Records(w io.Writer, seed, size int64) error { return lines(w, seed, size, letters) }
 
-// Prefixed is Records, with the first 80 bytes of all lines alike.
+// Prefixed writes lines as Records does, except that all lines share their first 80 bytes.
 func Prefixed(w io.Writer, seed, size int64) error {
 	return lines(w, seed, size, func(rng *rand.Rand, line []byte) {
 		if line[0] == 0 {
@@ -95,7 +95,7 @@ func Prefixed(w io.Writer, seed, size int64) error {
 	})
 }
 
-// Repeated is Records, with only a thousand different lines.
+// Repeated writes lines as Records does, but draws them from only a thousand different lines.
 func Repeated(w io.Writer, seed, size int64) error {
 	pool := make([][99]byte, 1000)
 	for i, rng := 0, rand.New(rand.NewSource(seed)); i < len(pool); i++ {
@@ -171,6 +171,6 @@ func Varied(seed int64, size int) []byte {
 // Bytes returns size random bytes.
 func Bytes(seed int64, size int) []byte {
 	b := make([]byte, size)
-	_, _ = rand.New(rand.NewSource(seed)).Read(b) // it cannot fail
+	_, _ = rand.New(rand.NewSource(seed)).Read(b) // reading from a math/rand source cannot fail
 	return b
 }

@@ -17,7 +17,7 @@ func Version() string {
 
 // Describe returns the version with its commit, toolchain and platform.
 func Describe() string {
-	commit := "unknown" // unless it was built in a git checkout
+	commit := "unknown" // Go records the commit only for a build in a git checkout
 	if info, ok := debug.ReadBuildInfo(); ok {
 		for _, s := range info.Settings {
 			if s.Key == "vcs.revision" {

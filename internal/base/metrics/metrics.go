@@ -63,10 +63,10 @@ func (p *Page) Counter(name, help string) Family {
 // A Label distinguishes the samples of a Family.
 type Label struct{ Name, Value string }
 
-// By returns a Label.
+// By returns the label name=value, for a sample that is broken down by name.
 func By(name, value string) Label { return Label{name, value} }
 
-// Float adds a sample.
+// Float adds a sample with the given value and labels to the metric.
 func (f Family) Float(value float64, labels ...Label) {
 	byName := prometheus.Labels{}
 	for _, l := range labels {
@@ -80,10 +80,10 @@ func (f Family) Float(value float64, labels ...Label) {
 	f.page.samples <- sample
 }
 
-// Int adds a sample.
+// Int adds a sample with an integer value to the metric.
 func (f Family) Int(value int64, labels ...Label) { f.Float(float64(value), labels...) }
 
-// Bool adds a sample of 1 or 0.
+// Bool adds a sample to the metric: 1 for true, and 0 for false.
 func (f Family) Bool(value bool, labels ...Label) {
 	if value {
 		f.Int(1, labels...)

@@ -37,7 +37,7 @@ func HeldByFilter(input, output PipeID) bool {
 
 func pipeHolders(pipes ...PipeID) (holders []Process) {
 	for _, p := range Processes() {
-		descriptors, _ := os.ReadDir(procPath(p.ID, "fd")) // another user's cannot be read
+		descriptors, _ := os.ReadDir(procPath(p.ID, "fd")) // another user's descriptors cannot be listed, and are skipped
 		if p.ID != os.Getpid() && slices.ContainsFunc(descriptors, func(fd os.DirEntry) bool {
 			target, _ := os.Readlink(procPath(p.ID, "fd/"+fd.Name()))
 			return slices.Contains(pipes, PipeID(target))

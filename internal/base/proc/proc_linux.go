@@ -47,14 +47,16 @@ const (
 	clockTick = 10 * time.Millisecond // USER_HZ, the unit of the times in /proc
 	// forkedWithoutExec is the kernel's process flag PF_FORKNOEXEC.
 	forkedWithoutExec = 0x40
-	// maxSpawnTime is the age at which a child that has not called exec is taken for a worker, with pages of its own.
+	// maxSpawnTime is how long a forked child may take to call exec. An older child that has not
+	// called exec is taken to be a long-lived copy of its parent, whose memory must be counted.
 	maxSpawnTime = 2 * time.Second
 )
 
 // readProcess reads one process's entry in /proc. It reports false if the process has ended.
 func readProcess(id int) (Process, bool) {
 	stat, _ := os.ReadFile(procPath(id, "stat"))
-	// The fields after the command's name, which may hold anything. See proc_pid_stat(5).
+	// These are the indexes of the fields of /proc/PID/stat, counted from after the command's name,
+	// because that name may hold spaces. See proc_pid_stat(5).
 	const parent, session, flags, userTime, systemTime, started, resident = 1, 3, 6, 11, 12, 19, 21
 	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
 	if len(fields) <= resident {

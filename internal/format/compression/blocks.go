@@ -60,7 +60,7 @@ var lz4Blocks = &blockFormat{
 		n, err := lz4.UncompressBlock(src, dst)
 		return dst[:n], err
 	},
-	frameMagics: []string{"\x04\x22\x4d\x18", "\x02\x21\x4c\x18"}, // the second is from "lz4 -l"
+	frameMagics: []string{"\x04\x22\x4d\x18", "\x02\x21\x4c\x18"}, // the second is the legacy format of "lz4 -l"
 	frames:      func(r io.Reader) io.Reader { return lz4.NewReader(r) },
 }
 

@@ -1,7 +1,7 @@
 package compression
 
 const (
-	maxBlock      = 900_000 // bytes, before runs are expanded
+	maxBlock      = 900_000 // the most bytes in a bzip2 block, before its runs are expanded
 	maxCodeBits   = 20
 	groupSymbols  = 50 // symbols coded with one Huffman table before the next selector
 	maxCodes      = 6
@@ -154,8 +154,8 @@ func (b *bzip2Block) expand(origin int, randomised bool) {
 
 // A huffman decodes a canonical Huffman code. The arrays are indexed by the length of a code word.
 type huffman struct {
-	limit    [maxCodeBits + 1]int // the first longer word, left-aligned in maxCodeBits
-	base     [maxCodeBits + 1]int // added to a word, gives its index in symbols
+	limit    [maxCodeBits + 1]int // by length, the first code word that is longer, left-aligned in maxCodeBits
+	base     [maxCodeBits + 1]int // by length, what to add to a code word to get its index in symbols
 	symbols  []uint16
 	shortest int
 }

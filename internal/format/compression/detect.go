@@ -33,7 +33,7 @@ func Detect(src io.Reader) (codec *Codec, head []byte, err error) {
 		return Deflate, head, nil
 	}
 	if string(head) == emptyHadoopStream {
-		return Snappy, head, nil // LZ4's empty stream is the same
+		return Snappy, head, nil // an empty LZ4 stream has the same bytes, so either codec will do
 	}
 	chunk, ok := findFirstChunk(head)
 	if !ok {

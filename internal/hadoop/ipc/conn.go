@@ -87,7 +87,7 @@ func (c *conn) handshake(ctx context.Context) error {
 	case auth != authNone && auth != authSasl:
 		return notOffered(fmt.Sprintf("authentication protocol %d", auth))
 	}
-	for range 3 { // at most two SASL frames, then the introduction
+	for range 3 { // at most two SASL frames, then the connection context
 		f, err := c.readFrame(ctx)
 		c.budget.Release(f.cost)
 		switch {

@@ -100,7 +100,8 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 		}
 		c := newConn(s, socket, budget, cmp.Or(s.stall, stallTimeout))
 		if !slots.TryAcquire(1) {
-			// A reply this small never blocks on a new connection.
+			// The "too many connections" reply is so small that writing it to a new connection
+			// never blocks.
 			full := compat.Retriable.Errorf("this daemon is at its limit of %d connections; try again later", maxConnections)
 			c.reject(unauthorized(full))
 			_ = socket.Close()

@@ -144,7 +144,7 @@ func (r *Response) Redirect(req *Request, host string) error {
 }
 
 func (r *Response) fail(e *compat.Exception) {
-	status := http.StatusForbidden // as for any IOException
+	status := http.StatusForbidden // HDFS answers 403 for any IOException
 	switch e.Class {
 	case compat.FileNotFound:
 		status = http.StatusNotFound

@@ -24,7 +24,7 @@ func Combine(t Type, a, b uint32, lenB int64) uint32 {
 // its coefficient of x^0.
 type field struct {
 	polynomial uint32
-	shifts     [63]uint32 // shifts[i] is x^(8·2^i)
+	shifts     [63]uint32 // shifts[i] is x^(8·2^i), the factor that appends 2^i bytes
 }
 
 var (

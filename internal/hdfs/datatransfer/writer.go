@@ -127,7 +127,7 @@ func (w *Writer) Flush() error {
 	return w.err
 }
 
-// Sync is Flush, and also waits for every node to sync.
+// Sync does what Flush does, and also waits until every datanode has synced the bytes to disk.
 func (w *Writer) Sync() error {
 	w.current.Sync = true
 	w.send()

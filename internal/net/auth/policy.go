@@ -11,7 +11,7 @@ import (
 // A Policy says which connections use TLS.
 type Policy string
 
-// The policies.
+// The TLS policies, as the "tls" setting spells them.
 const (
 	Remote Policy = "remote" // every connection except those on loopback; the default
 	Always Policy = "always" // every connection, including those on loopback

@@ -30,7 +30,8 @@ func checkKnown(m protoreflect.Message) error {
 	return nil
 }
 
-// checkFieldKnown is checkKnown for each message that a field holds.
+// checkFieldKnown looks for unknown fields in each message that a field holds, whether the field is
+// a single message, a list or a map.
 func checkFieldKnown(field protoreflect.FieldDescriptor, value protoreflect.Value) (err error) {
 	switch {
 	case field.IsList():
