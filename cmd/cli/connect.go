@@ -39,7 +39,8 @@ func connectExisting(ctx context.Context, named string, conf hadoopxml.Conf) (cl
 	return connect(ctx, named, conf)
 }
 
-// findCluster is like connect, but never starts a daemon.
+// findCluster returns the configuration of the cluster that a flag, a URI or the environment names, or else of the
+// local cluster. Unlike connect, it never starts a daemon.
 func findCluster(_ context.Context, named string, conf hadoopxml.Conf) (client.Config, error) {
 	cfg, err := namedCluster(named, conf)
 	if err == nil && cfg.Namenodes == nil {

@@ -26,8 +26,9 @@ import (
 )
 
 const (
-	// connectTimeout is how long to retry a cluster that has never answered. defaultRetryTimeout is how long
-	// to wait for a cluster that has answered before, and may be electing a leader or restarting.
+	// connectTimeout is how long to retry a cluster that has never answered, and refuses every attempt promptly.
+	// defaultRetryTimeout is how long to wait for any other cluster, which may be electing a leader, restarting
+	// or overloaded.
 	connectTimeout      = 3 * time.Second
 	defaultRetryTimeout = 30 * time.Second
 	// callTimeout ends a call that a namenode accepted but never finishes. It is well below the time for
@@ -98,8 +99,10 @@ func (c *Conn) Invoke(ctx context.Context, method string, req, reply any, opts .
 	start := time.Now()
 	retry := backoff.Backoff{Min: 5 * time.Millisecond, Max: 100 * time.Millisecond}
 	var otherClusterErr error
+	var slowest time.Duration
 	for failures, otherClusters := 1, 0; ; failures++ {
 		addr, all := c.guess()
+		began := time.Now()
 		err := c.try(ctx, addr, func(ctx context.Context, conn *grpc.ClientConn) error {
 			return conn.Invoke(ctx, method, req, reply, opts...)
 		})
@@ -121,13 +124,14 @@ func (c *Conn) Invoke(ctx context.Context, method string, req, reply any, opts .
 			return err
 		}
 		c.advanceGuess(addr, err)
+		slowest = max(slowest, time.Since(began))
 		if failures%len(all) != 0 {
 			continue // try every namenode before pausing or giving up
 		}
 		if otherClusterErr != nil && !c.answered.Load() {
 			return otherClusterErr // more likely, the caller has the wrong cluster's credential
 		}
-		if err := c.checkTimeout(time.Since(start), all, err); err != nil {
+		if err := c.checkTimeout(time.Since(start), slowest, all, err); err != nil {
 			return err
 		}
 		if err := retry.Wait(ctx); err != nil {
@@ -136,12 +140,15 @@ func (c *Conn) Invoke(ctx context.Context, method string, req, reply any, opts .
 	}
 }
 
-// checkTimeout returns an error if a call that has waited this long should stop retrying.
-func (c *Conn) checkTimeout(waited time.Duration, addrs []string, last error) error {
+// checkTimeout returns an error if a call that has waited this long should stop retrying. The call's longest
+// attempt took slowest. An attempt that timed out does not show that the cluster is absent, as a refusal does:
+// the namenodes may be overloaded, or this process may have been suspended or starved of processor time.
+func (c *Conn) checkTimeout(waited, slowest time.Duration, addrs []string, last error) error {
 	const advice = `("tusk up" on a local cluster)`
 	list := strings.Join(addrs, ", ")
+	refused := slowest < connectTimeout && waited > connectTimeout
 	switch {
-	case !c.answered.Load() && waited > connectTimeout:
+	case !c.answered.Load() && (refused || waited > c.RetryTimeout):
 		return errcode.Unavailable.Errorf("no namenode answers at %s (%v); "+
 			"check the address, and that the cluster is running %s", list, last, advice)
 	case waited > c.RetryTimeout:

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io/fs"
 	"net"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -169,5 +170,27 @@ func TestAnErrorKeepsItsKindAndIsNotRetried(t *testing.T) {
 	willing := fake{mkdir: func(context.Context) error { return nil }}
 	if err := dial(t, refuser.start(t), willing.start(t))(); !errors.Is(err, fs.ErrExist) || err.Error() != "taken" {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestOnlyPromptRefusalsEndAFirstCallEarly(t *testing.T) {
+	for _, c := range []struct {
+		answered        bool
+		waited, slowest time.Duration
+		want            string // empty if the call goes on
+	}{
+		{false, 2 * time.Second, time.Millisecond, ""},
+		{false, 4 * time.Second, time.Millisecond, "no namenode answers"},
+		{false, 16 * time.Second, 5 * time.Second, ""},
+		{false, 31 * time.Second, 5 * time.Second, "no namenode answers"},
+		{true, 16 * time.Second, time.Millisecond, ""},
+		{true, 31 * time.Second, time.Millisecond, "has served for 30s"},
+	} {
+		conn := Conn{RetryTimeout: defaultRetryTimeout}
+		conn.answered.Store(c.answered)
+		err := conn.checkTimeout(c.waited, c.slowest, []string{"nn:8020"}, errcode.Unavailable)
+		if (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%+v: got %v", c, err)
+		}
 	}
 }
