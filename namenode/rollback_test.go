@@ -1,9 +1,12 @@
 package namenode
 
 import (
+	"bytes"
 	"errors"
+	"log/slog"
 	"os"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/tusk/tusk/internal/base/errcode"
@@ -35,13 +38,18 @@ func (c *cluster) startAll(members ...*member) {
 }
 
 // rollBack stops the cluster and rolls back the given namenodes' directories, so that only the
-// other namenodes know of /acknowledged.
-func (c *cluster) rollBack(members ...*member) {
+// other namenodes know of /acknowledged. The history that is lost includes the given number of
+// extra restarts.
+func (c *cluster) rollBack(restarts int, members ...*member) {
 	c.t.Helper()
 	c.stopAll()
 	copies := map[*member]string{}
 	for _, m := range members {
 		copies[m] = m.copyOfDir(c.t)
+	}
+	for range restarts {
+		c.startAll(c.namenodes...)
+		c.stopAll()
 	}
 	c.startAll(c.namenodes...)
 	c.mkdir("/acknowledged")
@@ -55,7 +63,7 @@ func (c *cluster) rollBack(members ...*member) {
 func TestRolledBackNamenodesCatchUpWithOneThatWasNot(t *testing.T) {
 	c := newCluster(t, 3, nil)
 	current, old := c.namenodes[0], c.namenodes[1:]
-	c.rollBack(old...)
+	c.rollBack(0, old...)
 	c.start(current)
 	eventually(t, "it to answer", func() bool { return errOf(httpserver.Probe(c.ctx, current.http)) == nil })
 	c.startAll(old...)
@@ -64,30 +72,34 @@ func TestRolledBackNamenodesCatchUpWithOneThatWasNot(t *testing.T) {
 }
 
 func TestALeaderThatWasRolledBackOverwritesNoLog(t *testing.T) {
-	// The forked history reuses the lost history's term. In the three cases it is shorter than the
-	// lost history, longer, or compacted into a snapshot.
-	for name, goOn := range map[string]func(c *cluster, old []*member){
-		"briefly": func(*cluster, []*member) {},
-		"for longer, and under another leader": func(c *cluster, old []*member) {
+	// The forked history is shorter than the lost history, longer, or compacted into a snapshot. Each
+	// restart begins a term, so with restarts the lost history has a later term than the fork.
+	for name, fork := range map[string]struct {
+		restarts int
+		goOn     func(c *cluster, old []*member)
+	}{
+		"briefly":                     {0, func(*cluster, []*member) {}},
+		"briefly, in an earlier term": {2, func(*cluster, []*member) {}},
+		"for longer, and under another leader": {0, func(c *cluster, old []*member) {
 			for range 10 {
 				c.mkdir("/fork")
 			}
 			c.stopAll()
 			c.startAll(old...)
-		},
-		"past a snapshot": func(c *cluster, old []*member) {
+		}},
+		"past a snapshot": {0, func(c *cluster, old []*member) {
 			c.stopAll()
 			c.tune = snapshotOften
 			c.startAll(old...)
 			c.compact(old...)
-		},
+		}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := newCluster(t, 3, nil)
 			current, old := c.namenodes[0], c.namenodes[1:]
-			c.rollBack(old...)
+			c.rollBack(fork.restarts, old...)
 			c.startAll(old...)
-			goOn(c, old)
+			fork.goOn(c, old)
 			c.start(current)
 			c.wantExit(current, errcode.Fenced)
 
@@ -103,6 +115,38 @@ func TestALeaderThatWasRolledBackOverwritesNoLog(t *testing.T) {
 			c.stat("/acknowledged")
 		})
 	}
+}
+
+// A namenode with a later term than the fork would win an election that it entered while the fork has no leader.
+func TestNoLeaderIsElectedAcrossAFork(t *testing.T) {
+	c := newCluster(t, 3, nil)
+	current, old := c.namenodes[0], c.namenodes[1:]
+	c.rollBack(2, old...)
+	c.startAll(old...)
+	c.mkdir("/fork")
+	c.awaitReady(old...)
+	leader, _ := c.roles()
+	leader.stop()
+
+	lost := &lineCounter{text: "Election timeout reached"}
+	log := slog.New(slog.NewTextHandler(lost, &slog.HandlerOptions{Level: slog.LevelDebug}))
+	c.start(current, func(cfg *Config) { cfg.Log = log })
+	eventually(t, "it to lose three elections", func() bool { return lost.count.Load() >= 3 })
+	c.start(leader)
+	c.wantExit(current, errcode.Fenced)
+}
+
+// A lineCounter is a log that counts the lines which contain some text.
+type lineCounter struct {
+	text  string
+	count atomic.Int32
+}
+
+func (l *lineCounter) Write(line []byte) (int, error) {
+	if bytes.Contains(line, []byte(l.text)) {
+		l.count.Add(1)
+	}
+	return len(line), nil
 }
 
 // beat sends one heartbeat, of the datanode "dn".

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"sync"
 	"time"
@@ -25,6 +26,8 @@ const (
 	compareTimeout = 2 * time.Second
 )
 
+var errForked = errors.New("the histories of the candidate and the voter have forked; see the runbook")
+
 // A forkGuard protects a namenode from peers whose directories were rolled back to an old copy.
 // Raft assumes that a voter never forgets an entry or a vote. Two voters that have forgotten can
 // elect a leader that lacks committed entries, and that leader would overwrite the only log that
@@ -35,8 +38,9 @@ const (
 //   - stops this namenode, with its log intact, if a leader is nevertheless on the other side of a
 //     fork.
 //
-// Neither rule rejects anything that Raft allows as long as no voter has been rolled back. A
-// forkGuard is used by one goroutine.
+// For its part, a candidate asks for no vote across a fork; see Node.checkVoter. None of these rules
+// rejects anything that Raft allows as long as no voter has been rolled back. A forkGuard is used by
+// one goroutine.
 type forkGuard struct {
 	node      *Node
 	lastHeard time.Time
@@ -70,14 +74,17 @@ func (g *forkGuard) compareWithPeers() {
 	n := g.node
 	members, _ := n.Namenodes() // Node.Lead reports a failed state machine, so ignore the error
 	g.committed, g.diverged = 0, map[string]bool{}
-	for _, answer := range n.askPeers(members) {
+	var addrs []string
+	for _, m := range members {
+		addrs = append(addrs, n.addrs(m.RaftId)...)
+	}
+	ctx, cancel := context.WithTimeout(n.peers.ctx, compareTimeout)
+	defer cancel()
+	for answer := range n.comparePositions(ctx, addrs) {
 		if !isMember(members, answer.GetRaftId()) {
 			continue
 		}
-		// Use both the peer's comparison of the two histories and this namenode's own, because only
-		// the namenode that has begun more timelines is sure to see a fork.
-		relation, _ := fsm.Read(n.state, func(v *fsm.View) fsm.Relation { return v.Compare(answer.Position) })
-		if answer.Diverged || relation == fsm.Diverged {
+		if n.showsFork(answer) {
 			g.diverged[answer.RaftId] = true
 		} else {
 			g.committed = max(g.committed, answer.Position.GetIndex())
@@ -85,37 +92,70 @@ func (g *forkGuard) compareWithPeers() {
 	}
 }
 
-// askPeers calls ComparePosition at every address where one of members might be. The result has nil
-// for an address that does not answer.
-func (n *Node) askPeers(members []*fspb.Namenode) []*fspb.ComparePositionResponse {
-	var addrs []string
-	for _, m := range members {
-		addrs = append(addrs, n.addrs(m.RaftId)...)
-	}
-	slices.Sort(addrs)
-	addrs = slices.DeleteFunc(slices.Compact(addrs), func(addr string) bool { return addr == n.self.Addr })
+// showsFork reports whether the peer that gave answer is on the other side of a fork. It uses both
+// the peer's comparison of the two histories and this namenode's own, because only the namenode that
+// has begun more timelines is sure to see a fork.
+func (n *Node) showsFork(answer *fspb.ComparePositionResponse) bool {
+	relation, _ := fsm.Read(n.state, func(v *fsm.View) fsm.Relation { return v.Compare(answer.Position) })
+	return answer.Diverged || relation == fsm.Diverged
+}
 
-	ctx, cancel := context.WithTimeout(n.peers.ctx, compareTimeout)
-	defer cancel()
-	req := &fspb.ComparePositionRequest{Position: n.state.Position()}
-	answers := make([]*fspb.ComparePositionResponse, len(addrs))
-	var asking sync.WaitGroup
-	for i, addr := range addrs {
-		asking.Go(func() {
-			if conn, err := rpc.Dial(addr, n.cfg.Secret); err == nil {
-				defer conn.Close()
-				answers[i], _ = fspb.NewClusterServiceClient(conn).ComparePosition(ctx, req)
-			}
-		})
+// checkVoter returns an error if the member id is on the other side of a fork, so that this namenode
+// must not ask for its vote. The two sides may have used one term for different entries. Raft would
+// take those for the same entries, and the follower's state would silently differ from its leader's.
+// A member that does not answer in time is not held back, so that the check never stalls an election.
+func (n *Node) checkVoter(id raft.ServerID) error {
+	if n.state.Position().Timeline == 0 {
+		return nil // there are no timelines to compare before the feature level has risen
 	}
-	asking.Wait()
-	return answers
+	ctx, cancel := context.WithTimeout(n.peers.ctx, electionTimeout/2)
+	defer cancel()
+	for answer := range n.comparePositions(ctx, n.addrs(string(id))) {
+		if answer.RaftId != string(id) {
+			continue
+		}
+		if n.showsFork(answer) {
+			return errForked
+		}
+		break
+	}
+	return nil
+}
+
+// comparePositions calls ComparePosition at each of addrs at once, and yields the answers as they
+// arrive. Ending the loop early cancels the remaining calls.
+func (n *Node) comparePositions(ctx context.Context, addrs []string) iter.Seq[*fspb.ComparePositionResponse] {
+	addrs = slices.Compact(slices.Sorted(slices.Values(addrs)))
+	addrs = slices.DeleteFunc(addrs, func(addr string) bool { return addr == n.self.Addr })
+	return func(yield func(*fspb.ComparePositionResponse) bool) {
+		var asking sync.WaitGroup
+		defer asking.Wait()
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		req := &fspb.ComparePositionRequest{Position: n.state.Position()}
+		answers := make(chan *fspb.ComparePositionResponse, len(addrs))
+		for _, addr := range addrs {
+			asking.Go(func() {
+				var answer *fspb.ComparePositionResponse
+				if conn, err := rpc.Dial(addr, n.cfg.Secret); err == nil {
+					defer conn.Close()
+					answer, _ = fspb.NewClusterServiceClient(conn).ComparePosition(ctx, req)
+				}
+				answers <- answer
+			})
+		}
+		for range addrs {
+			if answer := <-answers; answer != nil && !yield(answer) {
+				return
+			}
+		}
+	}
 }
 
 func (g *forkGuard) checkCandidate(id string, lastIndex uint64) error {
 	switch {
 	case g.diverged[id]:
-		return errors.New("the histories of the candidate and the voter have forked; see the runbook")
+		return errForked
 	case lastIndex < g.committed:
 		return fmt.Errorf("the candidate's log ends at entry %d, and entry %d is committed", lastIndex, g.committed)
 	}
@@ -126,9 +166,10 @@ func (g *forkGuard) checkLeader(id string, term uint64, entries []*raft.Log) err
 	s := g.node.storage
 	// A deposed leader may send entries that were never committed. Those are no sign of a fork, and
 	// Raft rejects them by their term. The current term is read after the applied index, so that it is
-	// at least the term of every applied entry.
+	// at least the term of every applied entry. A leader across a fork is not deposed by a later term,
+	// because each side of the fork counts its own terms.
 	applied := s.state.Applied()
-	if term < s.log.CurrentTerm() {
+	if term < s.log.CurrentTerm() && !g.diverged[id] {
 		return nil
 	}
 	contradicts := func(e *raft.Log) bool { return e.Index <= applied && s.contradicts(e) }

@@ -76,7 +76,7 @@ func newTestFollower(t *testing.T) testFollower {
 		Secret: "secret", Snapshots: SnapshotPolicy{Interval: time.Hour, Trailing: 1000}, Log: quiet,
 	})
 	check(t, err)
-	leader := newTransport(newPeers("leader", "secret", ours, func(string) []string { return []string{n.Addr()} }), quiet)
+	leader := newTransport(newPeers("leader", "secret", ours, func(string) []string { return []string{n.Addr()} }), nil, quiet)
 	t.Cleanup(func() { check(t, errors.Join(leader.Close(), n.Close())) })
 	return testFollower{n, t, leader, raft.ServerID(n.self.RaftId)}
 }

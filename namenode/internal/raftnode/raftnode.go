@@ -96,7 +96,7 @@ func Open(ctx context.Context, cfg Config) (*Node, error) {
 		return nil, errors.Join(err, store.close())
 	}
 	n.peers = newPeers(n.self.RaftId, cfg.Secret, cfg.Listener, n.addrs)
-	n.transport = newTransport(n.peers, cfg.Log)
+	n.transport = newTransport(n.peers, n.checkVoter, cfg.Log)
 	if err := n.startRaft(); err != nil {
 		return nil, errors.Join(fmt.Errorf("start Raft in %s: %w", cfg.Dir, err), n.transport.Close(), store.close())
 	}

@@ -19,10 +19,12 @@ type transport struct {
 	*raft.NetworkTransport
 	peers *peers
 	raft  atomic.Pointer[raft.Raft] // nil until Raft has started
+	// checkVoter returns an error if a member must not be asked for its vote.
+	checkVoter func(raft.ServerID) error
 }
 
-func newTransport(p *peers, log *slog.Logger) *transport {
-	return &transport{peers: p, NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+func newTransport(p *peers, checkVoter func(raft.ServerID) error, log *slog.Logger) *transport {
+	network := raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream:                  p,
 		Logger:                  raftLogger(log),
 		MaxPool:                 3, // one connection each for entries, Raft's heartbeats and this package's pings
@@ -31,7 +33,17 @@ func newTransport(p *peers, log *slog.Logger) *transport {
 		// Disable pipelining. Raft's pipeline deadlocks if a follower rejects entries while more are in
 		// flight; that follower is then never sent entries again, and Raft cannot shut down.
 		MaxRPCsInFlight: 1,
-	})}
+	})
+	return &transport{NetworkTransport: network, peers: p, checkVoter: checkVoter}
+}
+
+func (t *transport) RequestVote(
+	id raft.ServerID, target raft.ServerAddress, req *raft.RequestVoteRequest, resp *raft.RequestVoteResponse,
+) error {
+	if err := t.checkVoter(id); err != nil {
+		return err
+	}
+	return t.NetworkTransport.RequestVote(id, target, req, resp)
 }
 
 func (t *transport) AppendEntries(

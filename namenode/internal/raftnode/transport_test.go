@@ -14,7 +14,7 @@ func TestEntriesAreNotPipelined(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	transport := newTransport(newPeers("self", "credential", l, func(string) []string { return nil }), slog.New(slog.DiscardHandler))
+	transport := newTransport(newPeers("self", "credential", l, func(string) []string { return nil }), nil, slog.New(slog.DiscardHandler))
 	defer transport.Close()
 	if _, err := transport.AppendEntriesPipeline("other", "other"); !errors.Is(err, raft.ErrPipelineReplicationNotSupported) {
 		t.Errorf("got %v", err)
