@@ -30,8 +30,9 @@ func connect(ctx context.Context, named string, conf hadoopxml.Conf) (client.Con
 	return cfg, err
 }
 
-// connectExisting is like connect, but fails instead of creating a new local cluster. It serves
-// commands such as "tusk backup", which are pointless on an empty cluster.
+// connectExisting returns the configuration of the cluster to use, as connect does, but fails
+// instead of creating a new local cluster. It serves commands such as "tusk backup", which are
+// pointless on an empty cluster.
 func connectExisting(ctx context.Context, named string, conf hadoopxml.Conf) (client.Config, error) {
 	if cfg, err := namedCluster(named, conf); err == nil && cfg.Namenodes == nil && recordedNamenodes() == nil {
 		return cfg, errors.New("no cluster is named, and there is no local one; set TUSK_NAMENODES")

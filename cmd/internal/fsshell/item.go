@@ -141,7 +141,8 @@ func (s *session) exact(operand string) (item, error) {
 	return it.stat()
 }
 
-// localItem is like exact, but treats an operand that is not a URI as a local path.
+// localItem returns the item that an operand names, with no pattern matching. An operand that is
+// not a URI is a local path.
 func (s *session) localItem(operand string) (item, error) {
 	if scheme, _, _ := config.SplitURI(operand); scheme != "" || operand == "" {
 		return s.exact(operand)
@@ -211,7 +212,8 @@ func (s *session) each(operands []string, do func(item) error) {
 	}
 }
 
-// eachOrNew is like each, but also calls do for a path that does not exist yet.
+// eachOrNew calls do for each item that the operands match, and for each operand that names a path
+// which does not exist yet.
 func (s *session) eachOrNew(operands []string, do func(item) error) {
 	for _, operand := range operands {
 		if s.ctx.Err() != nil {

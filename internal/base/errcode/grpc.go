@@ -64,8 +64,9 @@ func ToGRPC(err error) error {
 	return s.Err()
 }
 
-// FromGRPC is the inverse of ToGRPC. A status that gRPC itself produced gets the closest
-// kind. An error that is not a gRPC status, such as io.EOF, is returned unchanged.
+// FromGRPC converts a gRPC status back into the error that the server returned. A status that gRPC
+// itself produced gets the closest kind. An error that is not a gRPC status, such as io.EOF, is
+// returned unchanged.
 func FromGRPC(err error) error {
 	s, ok := status.FromError(err)
 	if err == nil || !ok {

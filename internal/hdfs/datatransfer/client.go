@@ -177,7 +177,7 @@ func DescribeBlock(clusterID string, b *fspb.Block) *hadooppb.Block {
 	}
 }
 
-// ParseBlock is the inverse of DescribeBlock. It returns nil for nil.
+// ParseBlock converts Hadoop's message for a block to Tusk's. It returns nil for nil.
 func ParseBlock(b *hadooppb.Block) *fspb.Block {
 	if b == nil {
 		return nil
@@ -200,7 +200,7 @@ func DescribeChecksum(t checksum.Type) *hadooppb.Checksum {
 	return &hadooppb.Checksum{Type: hadooppb.ChecksumType(t).Enum(), ChunkSize: new(uint32(checksum.ChunkSize))}
 }
 
-// ParseChecksum is the inverse of DescribeChecksum.
+// ParseChecksum converts Hadoop's message for a checksum type to Tusk's type.
 func ParseChecksum(c *hadooppb.Checksum) (checksum.Type, error) {
 	t := checksum.Type(c.GetType())
 	if !t.Valid() || hadooppb.ChecksumType(t) != c.GetType() || c.GetChunkSize() != checksum.ChunkSize {

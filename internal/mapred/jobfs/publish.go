@@ -27,7 +27,8 @@ const partLead = 2 * time.Second
 // checks.
 func CheckReplaceable(output string) error { return checkPublished(output, output) }
 
-// checkPublished is CheckReplaceable for an output that has been moved to dir.
+// checkPublished returns an error if dir, to which a job's old output has been moved, contains a
+// file that no job published.
 func checkPublished(dir, output string) error {
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		return nil //nolint:nilerr // there is no directory to check

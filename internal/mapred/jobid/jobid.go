@@ -72,7 +72,7 @@ func (a Attempt) String() string {
 	return fmt.Sprintf("attempt_%s_%d", a.stem(), a.Epoch*MaxTries+uint64(a.Try))
 }
 
-// ParseAttempt is the inverse of Attempt.String.
+// ParseAttempt parses an attempt's ID, as Attempt.String formats it.
 func ParseAttempt(s string) (Attempt, error) {
 	var a Attempt
 	var stamp, number string

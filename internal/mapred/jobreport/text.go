@@ -27,7 +27,8 @@ func Text(s string) string {
 	}, strings.ReplaceAll(s, "\r\n", "\n"))
 }
 
-// Line is like Text, but also replaces newlines and tabs with spaces.
+// Line makes s safe to print as one line of a terminal. It replaces control characters as Text
+// does, and newlines and tabs with spaces.
 func Line(s string) string { return strings.NewReplacer("\n", " ", "\t", " ").Replace(Text(s)) }
 
 // State returns a job's state in Hadoop's spelling, such as SUCCEEDED.

@@ -32,8 +32,8 @@ func NewServer(secret auth.Secret, observers ...grpc.UnaryServerInterceptor) *gr
 	return NewUserServer(secret, noUsers, observers...)
 }
 
-// NewUserServer is NewServer for a daemon that also admits users' credentials, as far as users
-// allows.
+// NewUserServer returns a server that admits holders of the cluster credential, and also holders of
+// users' credentials for the calls that users allows.
 func NewUserServer(secret auth.Secret, users Users, observers ...grpc.UnaryServerInterceptor) *grpc.Server {
 	g := &guard{secret: secret, users: users, observers: observers}
 	g.server = grpc.NewServer(

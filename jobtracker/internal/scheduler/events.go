@@ -56,7 +56,7 @@ type WorkerLost struct{ Node string }
 // JobAdded starts a job. A Finish follows, exactly once.
 type JobAdded struct{ Job }
 
-// JobResumed is like JobAdded, for a job that an earlier jobtracker started. The job's maps are held back for
+// JobResumed continues a job that an earlier jobtracker started. The job's maps are held back for
 // rejoinWait, so that workers can first report the map outputs that they still have.
 type JobResumed struct {
 	Job

@@ -39,7 +39,8 @@ func (v *View) Datanode(storageID string) *fsmpb.Datanode {
 	return v.DatanodeNumbered(ref.Id)
 }
 
-// Registered is like Datanode, but returns a NotFound error for an unknown storage ID.
+// Registered returns the record of the datanode with a storage ID, or a NotFound error if there is
+// none.
 func (v *View) Registered(storageID string) (*fsmpb.Datanode, error) {
 	if d := v.Datanode(storageID); d != nil {
 		return d, nil

@@ -175,8 +175,9 @@ func (v *View) resolveByID(id uint64) (inodePath, error) {
 	return c, err
 }
 
-// resolveByIDOrRetained is like resolveByID, but also finds an inode in a retained tree. The result
-// then starts with the root of that tree.
+// resolveByIDOrRetained returns the inodes on the path to the inode with an ID, even if that inode
+// is in a deleted tree that is retained for undelete. The result then starts with the root of that
+// tree.
 func (v *View) resolveByIDOrRetained(id uint64) (inodePath, error) {
 	var c inodePath
 	for n := v.inode(id); n != nil; n = v.inode(n.Parent) {

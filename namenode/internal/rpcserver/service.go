@@ -121,8 +121,8 @@ func (s *Service) leader() (*leader, error) {
 	return nil, s.cfg.Node.NotLeader()
 }
 
-// confirmedLeader is like leader, but also confirms leadership with a quorum, so that a read of the
-// state that follows is linearizable.
+// confirmedLeader returns this namenode's state as leader, once a quorum has confirmed its
+// leadership, so that a read of the state that follows is linearizable.
 func (s *Service) confirmedLeader(ctx context.Context) (*leader, error) {
 	l, err := s.leader()
 	if err != nil {

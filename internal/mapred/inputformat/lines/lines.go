@@ -91,8 +91,8 @@ func (r *Reader) Reset(src io.Reader, start, end int64) *Reader {
 	return r
 }
 
-// Exact is like Reset, for a split whose start and end are known to be line boundaries. The split owns the lines
-// that begin in [start, end).
+// Exact prepares r to read a split whose start and end are known to be line boundaries. Unlike with
+// Reset, the split owns the lines that begin in [start, end).
 func (r *Reader) Exact(src io.Reader, start, end int64) *Reader {
 	r.Reset(src, start, end)
 	r.skipping, r.last = false, end-1
