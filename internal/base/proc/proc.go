@@ -54,8 +54,9 @@ func Alone(leader int) bool {
 	})
 }
 
-// KillFamily kills a session's leader and all its family. The leader may be this process. It must not
-// have been reaped yet, or its ID could by now belong to an unrelated process.
+// KillFamily kills a Unix session's leader, the session's other members and all their descendants.
+// The leader may be this process. It must not have been reaped yet, or its ID could by now belong
+// to an unrelated process.
 func KillFamily(leader int) {
 	// A process may fork after the table is read and before it is killed, so the table is read again.
 	const maxScans = 10
