@@ -117,23 +117,30 @@ func TestALeaderThatWasRolledBackOverwritesNoLog(t *testing.T) {
 	}
 }
 
-// A namenode with a later term than the fork would win an election that it entered while the fork has no leader.
-func TestNoLeaderIsElectedAcrossAFork(t *testing.T) {
-	c := newCluster(t, 3, nil)
-	current, old := c.namenodes[0], c.namenodes[1:]
-	c.rollBack(2, old...)
-	c.startAll(old...)
-	c.mkdir("/fork")
-	c.awaitReady(old...)
-	leader, _ := c.roles()
-	leader.stop()
+// The namenode that was not rolled back returns while the fork's leader is down. Its log ends either in a later term
+// than the fork's, so that Raft would elect it, or in the same term, so that Raft would take it for a prefix of the fork.
+func TestNoLeaderIsElectedOrFollowedAcrossAFork(t *testing.T) {
+	for name, restarts := range map[string]int{"a later term": 2, "the same term": 0} {
+		t.Run(name, func(t *testing.T) {
+			c := newCluster(t, 3, nil)
+			current, old := c.namenodes[0], c.namenodes[1:]
+			c.rollBack(restarts, old...)
+			c.startAll(old...)
+			for range 10 {
+				c.mkdir("/fork")
+			}
+			c.awaitReady(old...)
+			leader, _ := c.roles()
+			leader.stop()
 
-	lost := &lineCounter{text: "Election timeout reached"}
-	log := slog.New(slog.NewTextHandler(lost, &slog.HandlerOptions{Level: slog.LevelDebug}))
-	c.start(current, func(cfg *Config) { cfg.Log = log })
-	eventually(t, "it to lose three elections", func() bool { return lost.count.Load() >= 3 })
-	c.start(leader)
-	c.wantExit(current, errcode.Fenced)
+			lost := &lineCounter{text: "Election timeout reached"}
+			log := slog.New(slog.NewTextHandler(lost, &slog.HandlerOptions{Level: slog.LevelDebug}))
+			c.start(current, func(cfg *Config) { cfg.Log = log })
+			eventually(t, "it to lose three elections", func() bool { return lost.count.Load() >= 3 })
+			c.start(leader)
+			c.wantExit(current, errcode.Fenced)
+		})
+	}
 }
 
 // A lineCounter is a log that counts the lines which contain some text.

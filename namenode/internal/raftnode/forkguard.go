@@ -46,6 +46,8 @@ type forkGuard struct {
 	lastHeard time.Time
 	committed uint64          // the highest index that a peer on this side of any fork has applied
 	diverged  map[string]bool // the Raft IDs of the peers whose history has forked from this one
+	// comparedTerm is the latest term whose leader's history has been compared with this one.
+	comparedTerm uint64
 }
 
 // admit returns an error if a peer's request must not reach Raft.
@@ -61,8 +63,10 @@ func (g *forkGuard) admit(request raft.RPC) error {
 	case *raft.RequestVoteRequest:
 		return g.checkCandidate(string(req.ID), req.LastLogIndex)
 	case *raft.AppendEntriesRequest:
+		g.compareWithLeader(string(req.ID), req.Term)
 		return g.checkLeader(string(req.ID), req.Term, req.Entries)
 	case *raft.InstallSnapshotRequest:
+		g.compareWithLeader(string(req.ID), req.Term)
 		return g.checkLeader(string(req.ID), req.Term, nil)
 	}
 	return nil
@@ -92,6 +96,18 @@ func (g *forkGuard) compareWithPeers() {
 	}
 }
 
+// compareWithLeader compares histories with the leader of each new term, before any of that leader's
+// entries are stored. The leader may have been down when compareWithPeers last ran.
+func (g *forkGuard) compareWithLeader(id string, term uint64) {
+	if term <= g.comparedTerm {
+		return
+	}
+	g.comparedTerm = term
+	if g.node.forkedFrom(id) {
+		g.diverged[id] = true
+	}
+}
+
 // showsFork reports whether the peer that gave answer is on the other side of a fork. It uses both
 // the peer's comparison of the two histories and this namenode's own, because only the namenode that
 // has begun more timelines is sure to see a fork.
@@ -100,24 +116,25 @@ func (n *Node) showsFork(answer *fspb.ComparePositionResponse) bool {
 	return answer.Diverged || relation == fsm.Diverged
 }
 
-// checkVoter returns an error if the member id is on the other side of a fork, so that this namenode
-// must not ask for its vote. The two sides may have used one term for different entries. Raft would
-// take those for the same entries, and the follower's state would silently differ from its leader's.
-// A member that does not answer in time is not held back, so that the check never stalls an election.
-func (n *Node) checkVoter(id raft.ServerID) error {
-	if n.state.Position().Timeline == 0 {
-		return nil // there are no timelines to compare before the feature level has risen
-	}
+// forkedFrom asks the member id whether it is on the other side of a fork. The two sides may have
+// used one term for different entries. Raft would take those for the same entries, and a follower's
+// state would silently differ from its leader's. A member that does not answer in time counts as
+// being on this side, so that the question never stalls an election.
+func (n *Node) forkedFrom(id string) bool {
 	ctx, cancel := context.WithTimeout(n.peers.ctx, electionTimeout/2)
 	defer cancel()
-	for answer := range n.comparePositions(ctx, n.addrs(string(id))) {
-		if answer.RaftId != string(id) {
-			continue
+	for answer := range n.comparePositions(ctx, n.addrs(id)) {
+		if answer.RaftId == id {
+			return n.showsFork(answer)
 		}
-		if n.showsFork(answer) {
-			return errForked
-		}
-		break
+	}
+	return false
+}
+
+// checkVoter returns an error if this namenode must not ask the member id for its vote.
+func (n *Node) checkVoter(id raft.ServerID) error {
+	if n.forkedFrom(string(id)) {
+		return errForked
 	}
 	return nil
 }
