@@ -50,6 +50,7 @@ type Conn struct {
 	idPrefix string
 	lastID   atomic.Uint64
 	answered atomic.Bool // some namenode has answered at least once
+	timedOut atomic.Bool // some attempt has taken connectTimeout or longer to fail
 
 	searches singleflight.Group // searches for another leader, keyed by the slow namenode
 	open     context.Context    // cancelled by Close, which ends the searches
@@ -99,7 +100,6 @@ func (c *Conn) Invoke(ctx context.Context, method string, req, reply any, opts .
 	start := time.Now()
 	retry := backoff.Backoff{Min: 5 * time.Millisecond, Max: 100 * time.Millisecond}
 	var otherClusterErr error
-	var slowest time.Duration
 	for failures, otherClusters := 1, 0; ; failures++ {
 		addr, all := c.guess()
 		began := time.Now()
@@ -124,14 +124,16 @@ func (c *Conn) Invoke(ctx context.Context, method string, req, reply any, opts .
 			return err
 		}
 		c.advanceGuess(addr, err)
-		slowest = max(slowest, time.Since(began))
+		if time.Since(began) >= connectTimeout {
+			c.timedOut.Store(true)
+		}
 		if failures%len(all) != 0 {
 			continue // try every namenode before pausing or giving up
 		}
 		if otherClusterErr != nil && !c.answered.Load() {
 			return otherClusterErr // more likely, the caller has the wrong cluster's credential
 		}
-		if err := c.checkTimeout(time.Since(start), slowest, all, err); err != nil {
+		if err := c.checkTimeout(time.Since(start), all, err); err != nil {
 			return err
 		}
 		if err := retry.Wait(ctx); err != nil {
@@ -140,13 +142,13 @@ func (c *Conn) Invoke(ctx context.Context, method string, req, reply any, opts .
 	}
 }
 
-// checkTimeout returns an error if a call that has waited this long should stop retrying. The call's longest
-// attempt took slowest. An attempt that timed out does not show that the cluster is absent, as a refusal does:
-// the namenodes may be overloaded, or this process may have been suspended or starved of processor time.
-func (c *Conn) checkTimeout(waited, slowest time.Duration, addrs []string, last error) error {
+// checkTimeout returns an error if a call that has waited this long should stop retrying. An attempt that timed
+// out does not show that the cluster is absent, as a refusal does: the namenodes may be overloaded, or this
+// process may have been suspended or starved of processor time.
+func (c *Conn) checkTimeout(waited time.Duration, addrs []string, last error) error {
 	const advice = `("tusk up" on a local cluster)`
 	list := strings.Join(addrs, ", ")
-	refused := slowest < connectTimeout && waited > connectTimeout
+	refused := !c.timedOut.Load() && waited > connectTimeout
 	switch {
 	case !c.answered.Load() && (refused || waited > c.RetryTimeout):
 		return errcode.Unavailable.Errorf("no namenode answers at %s (%v); "+

@@ -175,22 +175,40 @@ func TestAnErrorKeepsItsKindAndIsNotRetried(t *testing.T) {
 
 func TestOnlyPromptRefusalsEndAFirstCallEarly(t *testing.T) {
 	for _, c := range []struct {
-		answered        bool
-		waited, slowest time.Duration
-		want            string // empty if the call goes on
+		answered, timedOut bool
+		waited             time.Duration
+		want               string // empty if the call goes on
 	}{
-		{false, 2 * time.Second, time.Millisecond, ""},
-		{false, 4 * time.Second, time.Millisecond, "no namenode answers"},
-		{false, 16 * time.Second, 5 * time.Second, ""},
-		{false, 31 * time.Second, 5 * time.Second, "no namenode answers"},
-		{true, 16 * time.Second, time.Millisecond, ""},
-		{true, 31 * time.Second, time.Millisecond, "has served for 30s"},
+		{false, false, 2 * time.Second, ""},
+		{false, false, 4 * time.Second, "no namenode answers"},
+		{false, true, 16 * time.Second, ""},
+		{false, true, 31 * time.Second, "no namenode answers"},
+		{true, false, 16 * time.Second, ""},
+		{true, false, 31 * time.Second, "has served for 30s"},
 	} {
 		conn := Conn{RetryTimeout: defaultRetryTimeout}
 		conn.answered.Store(c.answered)
-		err := conn.checkTimeout(c.waited, c.slowest, []string{"nn:8020"}, errcode.Unavailable)
+		conn.timedOut.Store(c.timedOut)
+		err := conn.checkTimeout(c.waited, []string{"nn:8020"}, errcode.Unavailable)
 		if (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%+v: got %v", c, err)
 		}
+	}
+}
+
+func TestAFirstAttemptThatTimesOutIsRetried(t *testing.T) {
+	t.Parallel()
+	var calls atomic.Int32
+	overloaded := fake{mkdir: func(ctx context.Context) error {
+		if calls.Add(1) > 1 {
+			return nil
+		}
+		ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+		defer cancel()
+		<-ctx.Done()
+		return errcode.Unavailable.Errorf("timed out")
+	}}.start(t)
+	if err := dial(t, overloaded)(); err != nil {
+		t.Error(err)
 	}
 }
