@@ -179,5 +179,6 @@ func (i *localInfo) AccessTime() time.Time {
 
 func (i *localInfo) Replication() int { return 1 }
 
-// The field has 32 bits on macOS.
-func (i *localInfo) BlockSize() int64 { return int64(i.stat().Blksize) } //nolint:unconvert
+func (i *localInfo) BlockSize() int64 {
+	return int64(i.stat().Blksize) //nolint:unconvert // the field has 32 bits on macOS
+}
