@@ -19,9 +19,9 @@ import (
 // maxNodesNamed is the most datanodes that an error about a shortage of datanodes lists by name.
 const maxNodesNamed = 10
 
-// AddBlock allocates a file's next block and chooses its pipeline. It proposes the command even if
-// the pipeline is too short, because the request may be a retry, and only the state machine's retry
-// cache can tell whether it has already succeeded.
+// AddBlock allocates a file's next block and chooses its pipeline. It proposes the Raft command
+// even if the pipeline is too short, because the request may be a retry, and only the state
+// machine's retry cache can tell whether it has already succeeded.
 func (s *Service) AddBlock(ctx context.Context, req *fspb.AddBlockRequest) (*fspb.AddBlockResponse, error) {
 	l, targets, err := s.findWriteTargets(ctx, req.Lease, req.Exclude)
 	if err != nil {

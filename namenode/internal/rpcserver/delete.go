@@ -27,12 +27,14 @@ func (s *Service) Delete(ctx context.Context, req *fspb.DeleteRequest) (*fspb.De
 	return &fspb.DeleteResponse{}, err
 }
 
-// A precheck checks every inode of the tree at a path before the tree is deleted. That is too much
-// work for the state machine to do in one command.
+// A precheck checks that the caller may delete every inode of the tree at a path. That is too much
+// work for the state machine to do in one Raft command.
 type precheck func(context.Context, *fsmpb.Caller, string) (*fsmpb.Precheck, error)
 
-// checkTree runs check on the current state. rejection is set only if something in the tree may not
-// be deleted. An invalid or missing path is no error here, and is left for the command to reject.
+// checkTree walks the tree at path with the given precheck, to find out whether the caller may
+// delete all of it. rejection is set only if something in the tree may not be deleted. An invalid
+// or missing path is no error here, because the state machine rejects it when the delete is
+// applied.
 func (s *Service) checkTree(
 	ctx context.Context, path string, check precheck,
 ) (done *fsmpb.Precheck, rejection, err error) {

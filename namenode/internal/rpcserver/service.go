@@ -136,8 +136,8 @@ func (s *Service) caller(ctx context.Context) *fsmpb.Caller {
 	return &fsmpb.Caller{User: user, Groups: s.groups.of(user)}
 }
 
-// change commits cmd on behalf of the call's user. The command takes effect at most once for the
-// call's request ID.
+// change commits the Raft command cmd on behalf of the call's user. The command takes effect at
+// most once for the call's request ID.
 func (s *Service) change(ctx context.Context, cmd *fsmpb.Command) (*fsmpb.Result, error) {
 	l, err := s.leader()
 	if err != nil {

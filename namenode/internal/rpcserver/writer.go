@@ -104,8 +104,8 @@ func (s *Service) leaderView(inspect func(*fsm.View, placement.Cluster)) (*leade
 	return l, cluster, err
 }
 
-// pipeline returns the block that a command opened, with its datanodes and a write token, or nil if
-// the command opened no block.
+// pipeline returns the block that a Raft command opened for writing, with its datanodes and a write
+// token, or nil if the command opened no block.
 func (l *leader) pipeline(r *fsmpb.Result, cluster placement.Cluster) *fspb.LocatedBlock {
 	if r.Block == nil {
 		return nil
