@@ -29,9 +29,9 @@ func (m *Manager) checkReplica(
 	return reply
 }
 
-// observe commits an Observe command with the observations that would change a location's state,
-// and reports whether there were any. asOf is an entry that had been applied before the datanodes
-// were asked.
+// observe commits, in an Observe command, those of the datanodes' reports on their replicas that
+// would change a location's state, and reports whether there were any. asOf is the index of a log
+// entry that had been applied before the datanodes were asked.
 func (m *Manager) observe(
 	ctx context.Context, asOf uint64, observations ...*fsmpb.Observation,
 ) (changed bool, err error) {

@@ -214,7 +214,8 @@ func (rm *replicationMonitor) start(ctx context.Context, t *task, asOf uint64) b
 	if len(sources) == 0 || len(targets) == 0 {
 		return false
 	}
-	// The other sources are fallbacks in case the first fails, and the copy does not count towards their load.
+	// Copy from a random source. The other sources are fallbacks in case that one fails, so the
+	// copy does not count towards their limit of concurrent repairs.
 	from := sources[rand.IntN(len(sources))]
 	fallbacks := placement.Filter(t.Sources, func(n placement.Node) bool { return n != from })
 	sources = append([]placement.Node{from}, fallbacks...)

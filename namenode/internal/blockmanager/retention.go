@@ -22,8 +22,8 @@ const (
 // expireDeleted periodically frees the deleted trees that are retained for undelete, as their
 // retention ends or the disks fill.
 func (m *Manager) expireDeleted(ctx context.Context) {
-	// The error can be ignored: Read fails only if the state machine has failed, which stops the
-	// namenode.
+	// The error from fsm.Read can be ignored: it fails only if the state machine has failed, which
+	// stops the namenode.
 	lastTotal, _ := fsm.Read(m.State, (*fsm.View).TotalSpace)
 	m.reportedSpace.Store(lastTotal)
 	for backoff.Sleep(ctx, m.Heartbeats.Interval()) == nil {
@@ -63,15 +63,17 @@ func (m *Manager) MakeRoom(ctx context.Context, blockSize int64, replication int
 	ctx, cancel := context.WithTimeout(ctx, makeRoomTimeout)
 	defer cancel()
 	full := func() bool {
-		// The error can be ignored: a failed state machine stops the namenode.
+		// The error from fsm.Read can be ignored: it fails only if the state machine has failed,
+		// which stops the namenode.
 		helps, _ := fsm.Read(m.State, func(v *fsm.View) bool {
 			return m.Cluster(v).RoomWouldHelp(demand(v, blockSize, replication), v.Retained().Space)
 		})
 		wereFull = wereFull || helps
 		return helps
 	}
-	// A datanode may have filled up since its last heartbeat, or space that is already being freed may
-	// be enough. So wait for current heartbeats before releasing anything.
+	// A datanode may have filled up since its last heartbeat, or space that is already being freed
+	// may be enough. So note in wereFull whether the datanodes are full now, and wait for current
+	// heartbeats before freeing any deleted tree.
 	full()
 	m.awaitUsage(ctx)
 	err := m.withReleaseLock(ctx, func() (err error) {
@@ -96,9 +98,9 @@ func (m *Manager) withReleaseLock(ctx context.Context, work func() error) error 
 	}
 }
 
-// release ends the retention of the trees that r includes, so that they are freed. If some had not
-// yet expired, it waits for the freed space to show in heartbeats, so that the next decision
-// releases no more than is needed.
+// release ends the retention of the deleted trees that r chooses, so that they are freed and can no
+// longer be undeleted. If some had not yet expired, it waits for the freed space to show in
+// heartbeats, so that the next decision frees no more than is needed.
 func (m *Manager) release(ctx context.Context, r *placement.Release) error {
 	for {
 		through, err := fsm.Read(m.State, func(v *fsm.View) (through uint64) {

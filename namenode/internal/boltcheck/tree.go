@@ -62,8 +62,8 @@ func (t Tree) Find(key []byte) (at, next Row, err error) {
 	}
 }
 
-// CheckRange checks the count of each page that could hold a key from first to
-// last. If last is nil, the range has no end.
+// CheckRange checks the element count of each page that could hold a key from first to last. If
+// last is nil, the range has no end.
 func (t Tree) CheckRange(first, last []byte) error { return t.check(t.root, first, last, 0, 0) }
 
 // CheckAround checks the element counts of the pages on the way to key, and of their siblings,

@@ -63,8 +63,9 @@ func describeLayout(file *fspb.FileStatus, blocks []*fspb.LocatedBlock, start, e
 	return layout
 }
 
-// layout returns the blocks for length bytes of a file, starting at the file and offset that first
-// names. It calls Locate as often as needed to cover the range and to find the file's last block.
+// layout returns Hadoop's LocatedBlocks for length bytes of a file. The request first gives the
+// file and the starting offset. layout calls Locate as often as needed to cover the range and to
+// find the file's last block.
 func (s *Server) layout(ctx context.Context, first *fspb.LocateRequest, length int64) (*hadooppb.Layout, error) {
 	if first.Offset < 0 || length < 0 {
 		return nil, errcode.Invalid.Errorf("no file has %d bytes at offset %d", length, first.Offset)
@@ -77,8 +78,8 @@ func (s *Server) layout(ctx context.Context, first *fspb.LocateRequest, length i
 			return nil, err
 		}
 		blocks = append(blocks, resp.Blocks...)
-		// next is the offset to locate next: the file's last byte, unless the range is not yet
-		// covered.
+		// next is the offset for the next Locate call: the end of the blocks found so far if they
+		// do not yet cover the range, and otherwise the file's last byte.
 		file, next := resp.Status, resp.Status.Length-1
 		if n := len(resp.Blocks); n > 0 {
 			reached := endOf(resp.Blocks[n-1])
@@ -128,7 +129,8 @@ func (s *Server) addLayouts(ctx context.Context, page *hadooppb.ListReply_Page) 
 			entry.Layout, err = s.layout(ctx, &fspb.LocateRequest{FileId: entry.GetId()}, math.MaxInt64)
 			switch errcode.KindOf(err) {
 			case errcode.Permission, errcode.NotFound, errcode.NoDatanodes:
-				// One file must not fail the whole listing. The client gets the error when it opens that file.
+				// A file whose blocks cannot be located must not fail the whole listing. The client
+				// gets the error when it opens that file.
 				entry.Layout, err = unknownLayout(entry.GetLength()), nil
 			}
 			return err

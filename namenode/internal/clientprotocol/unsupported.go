@@ -31,7 +31,7 @@ func noZones(context.Context, *hadooppb.Empty) (*hadooppb.ZonesReply, error) {
 func (s *Server) Xattrs(ctx context.Context, req *hadooppb.XattrsRequest) (*hadooppb.Empty, error) {
 	_, err := s.stat(ctx, req.GetPath())
 	if err == nil && len(req.GetWanted()) > 0 {
-		// Clients recognize this case by HDFS's exact message.
+		// Hadoop's clients recognize a missing extended attribute by HDFS's exact message.
 		err = compat.IO.Errorf("At least one of the attributes provided was not found.")
 	}
 	return &hadooppb.Empty{}, err

@@ -115,8 +115,9 @@ func (t *txn) apply(e Entry) (*fsmpb.Result, error) {
 		t.saveInodes()
 	}
 	clear(t.unsaved)
-	// errTreeChanged is not cached, because the client must be able to retry under the same request
-	// ID.
+	// Keep errTreeChanged (the tree to be deleted changed too much after its permissions were
+	// checked) out of the retry cache, because the client must be able to retry under the same
+	// request ID.
 	if !errors.Is(err, errTreeChanged) {
 		t.cacheResult(cmd.RequestId)
 	}

@@ -111,8 +111,9 @@ func checkLease(who *fsmpb.Caller, file *fsmpb.Inode, lease *fspb.Lease) error {
 	case file.Holder == "" || file.Holder != lease.Holder:
 		return errcode.LeaseLost.Errorf("the file was closed, or taken from this writer for recovery")
 	case who != nil && who.User != file.Writer:
-		// The holder's name is no secret, since error messages show it, so the user is checked too. who
-		// is nil for the leader's own commands.
+		// The lease holder's name is no secret, since error messages show it, so the caller must
+		// also be the user who opened the file. The caller, who, is nil for the leader's own
+		// commands.
 		return errcode.Permission.Errorf("Permission denied: user=%s did not open the file", who.User)
 	}
 	return nil

@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// From the top, a block ID is a zero bit, a randomly chosen epoch, and a serial number of
-	// blockSerialBits bits.
+	// From its most significant bit down, a block ID is a zero bit, a randomly chosen number called
+	// the block epoch, and a serial number of blockSerialBits bits.
 	blockSerialBits = 40
 	maxBlockEpoch   = 1<<(63-blockSerialBits) - 1
 )

@@ -25,8 +25,9 @@ type overwriteCheck struct {
 	// or nil.
 	depth   int
 	success *fsmpb.Inode
-	// withheld includes groupBits if the output directory's group cannot read everything in the
-	// directory, and otherBits if other users cannot.
+	// withheld is the mode bits that the job's new output must not have. It includes groupBits if
+	// the old output directory's group cannot read everything in the directory, and otherBits if
+	// other users cannot.
 	withheld uint32
 }
 
@@ -63,8 +64,8 @@ func (o *overwriteCheck) visit(v *View, c inodePath) (enter bool, err error) {
 	return n.IsDir, nil
 }
 
-// published reports whether a file is unchanged since a job published it in output. below is the
-// file's path, starting under output.
+// published reports whether a file is unchanged since a job committed it to the directory output.
+// below is the inodes on the path from a child of output down to the file.
 func (o *overwriteCheck) published(output *fsmpb.Inode, below inodePath) bool {
 	file := below.last()
 	changedAfter := func(index uint64) bool {

@@ -54,7 +54,8 @@ func (t *txn) updateSpaceUsage(file *fsmpb.Inode) {
 	if file.Retained {
 		t.addRetained(0, growth)
 	} else if dir, err := t.resolveByIDOrRetained(file.Parent); err == nil {
-		// The lookup fails for a permanently deleted file, which has no ancestors to charge.
+		// Resolving the parent fails for a permanently deleted file, which has no ancestors whose
+		// quotas could be charged.
 		t.updateQuotaUsage(dir, 0, growth)
 	}
 }
@@ -65,7 +66,7 @@ func (t *txn) updateSpaceUsage(file *fsmpb.Inode) {
 func (t *txn) checkQuotas(cmd *fsmpb.Command) error {
 	switch cmd.Op.(type) {
 	case *fsmpb.Command_Truncate, *fsmpb.Command_Observe, *fsmpb.Command_FinishRecovery:
-		return nil // these reopen or close a block for recovery, which takes no more disk space
+		return nil // these commands reopen or close a block for recovery, which takes no more disk space
 	}
 	for _, c := range t.quotaDirs {
 		switch n := c.dir.last(); {

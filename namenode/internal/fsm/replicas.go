@@ -57,7 +57,9 @@ func (t *txn) ackTombstones(op *fsmpb.AckTombstones) {
 		k := kvstore.IDs(op.Node, acked.BlockId)
 		if tombstones.Get(t.tx, k).GetIndex() == acked.Index {
 			tombstones.Delete(t.tx, k)
-			// The block may have been waiting for this datanode to become a possible target for a copy.
+			// Have the replication monitor examine the block again. Its tombstone kept this
+			// datanode from being the target of a copy, and the block may have been waiting for a
+			// target.
 			t.changes.Blocks = append(t.changes.Blocks, acked.BlockId)
 		}
 	}
@@ -111,8 +113,9 @@ func (v *View) stateAfter(b *fsmpb.Block, asOf uint64, o *fsmpb.Observation) fsm
 	case b.Open, l.GetIndex() > asOf, o.Replica.GetBlock().GetStamp() > b.Stamp && !v.replicaNewerThanBackup(b, o.Replica):
 		return was
 	case l == nil:
-		// The replica may have been trimmed since the datanode reported it, so it is recorded as stale,
-		// and becomes valid only when a second report confirms it.
+		// The block has no location on this datanode. The reported replica may have been deleted as
+		// excess since the report, so it is recorded as stale, and becomes valid only when a second
+		// report confirms it.
 		if o.Replica != nil && v.CanReceive(b, o.Node) {
 			return fsmpb.Stale
 		}
@@ -120,8 +123,9 @@ func (v *View) stateAfter(b *fsmpb.Block, asOf uint64, o *fsmpb.Observation) fsm
 	case o.Corrupt && was != fsmpb.Stale:
 		return fsmpb.Corrupt
 	case was == fsmpb.Corrupt && o.Replica.GetBlock().GetStamp() == b.Stamp && !o.Verified:
-		// The replica stays corrupt until its checksums are verified. A wrong length does not make it
-		// stale, because recovery cannot truncate a corrupt replica.
+		// A replica that is recorded as corrupt stays so until its checksums are verified. A wrong
+		// length does not make it stale, because block recovery cannot truncate a corrupt replica
+		// to the block's length.
 		return was
 	case !b.Matches(o.Replica):
 		return fsmpb.Stale

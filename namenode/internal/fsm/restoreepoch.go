@@ -94,8 +94,9 @@ func (t *txn) adoptNewerReplica(b *fsmpb.Block, node uint64, held *fspb.Block) {
 	file := c.last()
 	t.popBlock(file, b)
 	b.Stamp, b.Length = held.Stamp, min(b.Length, held.Length)
-	// The replica may have been appended to or truncated, and the two cannot be told apart here.
-	// Count a truncation, which tells readers that the file's bytes may have changed.
+	// The replica may have been appended to or truncated since the backup, and the two cannot be
+	// told apart here. Count a truncation, which tells readers that the file's bytes may have
+	// changed.
 	file.Truncations++
 	t.openBlock(file, b, slices.Insert(b.Nodes(fsmpb.Valid), 0, node))
 	t.revokeLease(file)

@@ -35,7 +35,8 @@ func (v *View) CachedResult(requestID string) *fsmpb.Result {
 		r = retryCache.Get(v.tx, kvstore.Named(generation-1, requestID))
 	}
 	if r.GetErrorKind() != "" && r.ErrorMessage == "" {
-		// The text is gone if this namenode has restarted, or got the entry in a snapshot.
+		// The error's text is kept only in memory, so it is gone if this namenode has restarted, or
+		// got the cache entry in a snapshot.
 		plain := errcode.Kind(r.ErrorKind).Error() + " (the result of an earlier attempt at this request)"
 		r.ErrorMessage = cmp.Or(v.errorTexts.get(r.Index), plain)
 	}

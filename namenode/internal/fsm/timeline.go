@@ -24,7 +24,8 @@ const (
 	timelinesKept = 100_000
 	// maxIDSkip bounds the random amount by which each new leader's timeline advances the
 	// generation stamp and inode ID counters. Even after two million elections, inode IDs then fit
-	// in 44 bits, which is all that the client's narrow form of a file ID can hold.
+	// in 44 bits, the smaller of the two widths at which package client packs an inode ID into a
+	// file ID.
 	maxIDSkip = 1 << 24
 )
 
@@ -72,8 +73,9 @@ func (v *View) Compare(p *fspb.Position) Relation {
 
 // NewTimeline returns a command that begins a timeline, with its random numbers chosen.
 func (m *Machine) NewTimeline(now time.Time) *fsmpb.BeginTimeline {
-	// A later restore would continue IDs from the time in microseconds, so the random skip must
-	// leave the counters well below the current time.
+	// A later restore would continue generation stamps and inode IDs from the time in microseconds,
+	// so the random number of them that is skipped here must leave both counters well below the
+	// current time.
 	meta := m.meta.Load()
 	headroom := now.UnixMicro() - int64(max(meta.LastStamp, meta.LastInode))
 	return &fsmpb.BeginTimeline{

@@ -23,7 +23,8 @@ const maxRecheck = 50_000
 var errTreeChanged = errcode.Unavailable.Errorf(
 	"the tree is large, and changed while it was checked; stop what writes to it, or delete it in parts")
 
-// A treeCheck checks the inodes of a tree, parents first.
+// A treeCheck decides whether a tree may be deleted or overwritten, by checking its inodes one at a
+// time, parents first.
 type treeCheck interface {
 	// visit checks the last inode of c, and reports whether its children must be checked too.
 	visit(v *View, c inodePath) (enter bool, err error)
@@ -38,8 +39,8 @@ func (t *txn) markChanged(dir inodePath, n *fsmpb.Inode) {
 	}
 }
 
-// markTreeChanged records in every inode of c that something in its tree has changed, so that
-// recheck visits it.
+// markTreeChanged records in every inode of c that something in its tree has changed, so that a
+// command that deletes the tree checks the permissions there again (see recheck).
 func (t *txn) markTreeChanged(c inodePath) {
 	if t.atLevel(feature.Level2) {
 		for _, n := range c {
@@ -49,8 +50,9 @@ func (t *txn) markTreeChanged(c inodePath) {
 	}
 }
 
-// precheck runs check over the whole tree at path, and returns the Precheck with which a command
-// can finish the job in recheck. Before feature level 2 it returns a nil Precheck, because inodes
+// precheck runs check, which decides whether a tree may be deleted, over the whole tree at path. It
+// returns a Precheck that records when it began, so that the deleting command need only check what
+// has changed since (see recheck). Before feature level 2 it returns a nil Precheck, because inodes
 // do not yet record when they changed.
 func (m *Machine) precheck(
 	ctx context.Context, who *fsmpb.Caller, path string, check treeCheck,
@@ -67,8 +69,9 @@ func (m *Machine) precheck(
 	return done, err
 }
 
-// recheck runs check over the parts of the tree at c that have changed since the command's precheck
-// began, or over the whole tree if the precheck was of another inode.
+// recheck completes the check that the tree at c may be deleted, which the leader began before it
+// proposed the command (see precheck). It runs check over the parts of the tree that have changed
+// since then, or over the whole tree if the leader checked another inode.
 func (t *txn) recheck(c inodePath, check treeCheck) error {
 	budget := maxRecheck
 	var visit func(c inodePath, unchecked bool) error

@@ -243,8 +243,9 @@ func (t *txn) addPipelineNode(op *fsmpb.AddPipelineNode) error {
 	if op.Node == 0 || t.draining(op.Node) || !t.CanJoin(b, op.Node) {
 		return errcode.NoDatanodes.Errorf("no other datanode can take block %d", b.Id)
 	}
-	// The new datanode is recorded as stale until UpdatePipeline, and a datanode that is already in
-	// the recorded pipeline stays valid, because block recovery must still ask it.
+	// The added datanode's location is recorded as stale until the writer calls UpdatePipeline. If
+	// the datanode is already in the recorded pipeline, its location stays valid, because block
+	// recovery must still ask it for its replica.
 	if b.On(op.Node).GetState() != fsmpb.Valid {
 		t.setLocationState(b, op.Node, fsmpb.Stale)
 		t.putBlock(b)
@@ -272,8 +273,8 @@ func (t *txn) updatePipeline(req *fspb.UpdatePipelineRequest) error {
 		}
 		pipeline = append(pipeline, node)
 	}
-	// Only a pipeline that shrinks is checked. A pipeline that was set up when the cluster had fewer
-	// datanodes may stay as short as it was.
+	// Only a pipeline that shrinks is checked against the minimum number of datanodes. A pipeline
+	// that was set up when the cluster had fewer datanodes may stay as short as it was.
 	if len(pipeline) < len(b.Nodes(fsmpb.Valid)) {
 		if err := t.checkPipeline(file, pipeline); err != nil {
 			return err

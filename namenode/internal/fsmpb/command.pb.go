@@ -888,9 +888,9 @@ type Precheck struct {
 	Inode uint64 `protobuf:"varint,1,opt,name=inode,proto3" json:"inode,omitempty"`
 	// The last entry that had been applied when the check began.
 	Index uint64 `protobuf:"varint,2,opt,name=index,proto3" json:"index,omitempty"`
-	// When a job's output is overwritten: the group's mode bits if the group could not read
-	// every file of the old output, and likewise the bits for other users. The new output
-	// denies those users access.
+	// Set when a job's output is overwritten, to the mode bits that the new output must not
+	// have: the group's bits if the group could not read every file of the old output, and
+	// likewise the bits for other users.
 	Withheld      uint32 `protobuf:"varint,3,opt,name=withheld,proto3" json:"withheld,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1076,8 +1076,8 @@ func (x *RaiseFeatureLevel) GetLevel() uint32 {
 type BeginTimeline struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    uint64                 `protobuf:"fixed64,1,opt,name=id,proto3" json:"id,omitempty"`
-	// The high bits of new block IDs. If some block has this epoch already, the next unused epoch is
-	// taken.
+	// The random number, or epoch, that forms the high bits of new block IDs. If some block has
+	// this epoch already, the next unused epoch is taken.
 	BlockEpoch uint32 `protobuf:"varint,2,opt,name=block_epoch,json=blockEpoch,proto3" json:"block_epoch,omitempty"`
 	// How many generation stamps and inode IDs to skip.
 	IdSkip        uint64 `protobuf:"varint,3,opt,name=id_skip,json=idSkip,proto3" json:"id_skip,omitempty"`
@@ -1544,7 +1544,7 @@ type FinishRecovery struct {
 	// The attempt's generation stamp, and the length that the replicas agreed on. A block of length
 	// zero is dropped.
 	Block *fspb.Block `protobuf:"bytes,1,opt,name=block,proto3" json:"block,omitempty"`
-	// The datanodes that hold that version, synced.
+	// The datanodes that have synced a replica with the recovered generation stamp and length.
 	Nodes []uint64 `protobuf:"varint,2,rep,packed,name=nodes,proto3" json:"nodes,omitempty"`
 	// Set instead of nodes if no datanode has a valid replica: the datanodes whose replicas are
 	// corrupt. The block then keeps its generation stamp, because a corrupt replica cannot take a new
@@ -1797,7 +1797,8 @@ func (x *Observe) GetObservations() []*Observation {
 type Trim struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Block *fspb.Block            `protobuf:"bytes,1,opt,name=block,proto3" json:"block,omitempty"`
-	// As in Observe: the command is rejected if a location that it names changed after this entry.
+	// The index of an entry that had been applied before the datanodes were asked about their
+	// replicas. The trim is rejected if a location that it names changed after that entry.
 	AsOf uint64 `protobuf:"varint,2,opt,name=as_of,json=asOf,proto3" json:"as_of,omitempty"`
 	// The datanodes that keep their replicas. Each has confirmed its replica, and one has verified
 	// the checksums.

@@ -375,10 +375,10 @@ type Inode struct {
 	// The log entry that gave the inode its name or last changed its bytes. This field and the
 	// following ones are zero before feature level 2.
 	ChangedIndex uint64 `protobuf:"varint,26,opt,name=changed_index,json=changedIndex,proto3" json:"changed_index,omitempty"`
-	// The last entry that set the changed_index of a descendant, or changed the permissions of this
-	// inode or a descendant.
+	// The index of the last log entry that gave a descendant its name or changed its bytes, or
+	// that changed the permissions of this inode or a descendant.
 	TreeChangedIndex uint64 `protobuf:"varint,27,opt,name=tree_changed_index,json=treeChangedIndex,proto3" json:"tree_changed_index,omitempty"`
-	// The entry that published this directory as a job's output.
+	// The index of the log entry that committed this directory as a job's output.
 	PublishedIndex uint64 `protobuf:"varint,28,opt,name=published_index,json=publishedIndex,proto3" json:"published_index,omitempty"`
 	// The inode is the root of a deleted tree that can still be undeleted.
 	Retained bool `protobuf:"varint,29,opt,name=retained,proto3" json:"retained,omitempty"`

@@ -42,9 +42,9 @@ func mustBeValid(key, value []byte) []byte {
 	return value
 }
 
-// abortOnPanic is deferred around calls into bbolt, which panics on a corrupt page, or faults when
-// the page points outside the file. It turns both into an abort, and restores the goroutine's
-// SetPanicOnFault setting to panicOnFault.
+// abortOnPanic is deferred around calls into bbolt, which panics on a corrupt page, or causes a
+// memory fault when the page points outside the file. It turns both into a panic of type abort,
+// which ends the transaction, and restores the goroutine's SetPanicOnFault setting to panicOnFault.
 func abortOnPanic(panicOnFault bool) {
 	debug.SetPanicOnFault(panicOnFault)
 	switch p := recover().(type) {
@@ -56,8 +56,9 @@ func abortOnPanic(panicOnFault bool) {
 	}
 }
 
-// guarded runs fn, which uses the file at path, and returns any abort, panic or fault in fn as an
-// error of kind Corrupt.
+// guarded runs fn, which uses the bbolt file at path. If fn panics or causes a memory fault, as
+// bbolt and this package's checks do on a corrupt file, guarded recovers and returns an error of
+// kind Corrupt.
 func guarded(path string, fn func() error) (err error) {
 	defer func() {
 		if p, ok := recover().(abort); ok {

@@ -28,16 +28,17 @@ type file struct {
 	*bbolt.DB
 	metas     boltcheck.Metas
 	committed int // the ID of the last transaction that is known to be committed
-	// digest is the digest of the rows as last written. A copy is kept in memory because the page that
-	// stores the digest also points at the rows: if the disk loses a write to that page, the file is
-	// consistent but old.
+	// digest is the digest of the rows (the sum of their count and checksums) as last written. A
+	// copy is kept in memory because the page that stores the digest also points at the rows: if
+	// the disk loses a write to that page, the file is consistent but old.
 	digest uint64
 }
 
 func (f *file) Close() error { return errors.Join(f.DB.Close(), f.metas.Close()) }
 
-// stored returns the rows as tx sees them. It aborts if tx is older than the last commit, because
-// bbolt silently falls back to the previous meta page when the latest is corrupt.
+// stored returns a reader of the file's rows as tx sees them. It aborts the transaction, by a
+// panic, if tx is older than the last commit, because bbolt silently falls back to the previous
+// meta page when the latest is corrupt.
 func (f file) stored(tx *bbolt.Tx) stored {
 	base := tx.ID()
 	if tx.Writable() {
@@ -75,7 +76,8 @@ func openFile(path string) (f file, err error) {
 		InitialMmapSize: min(16<<30, math.MaxInt/2),
 	}
 	if err := guarded(path, func() error { f.DB, err = bbolt.Open(path, 0o600, options); return nil }); err != nil {
-		// bbolt panicked, and its leaked memory map would keep the file locked.
+		// bbolt.Open panicked. Unlock the file explicitly, because the memory map that Open leaked
+		// would keep the file locked.
 		return f, errors.Join(err, syscall.Flock(int(handle.Fd()), syscall.LOCK_UN), handle.Close())
 	}
 	if err != nil {

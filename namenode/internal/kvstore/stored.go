@@ -31,8 +31,8 @@ func (s stored) get(key []byte) []byte {
 		mustBeValid(next.Key, next.Value)
 		return nil
 	}
-	// The key is not on this page, and one of its neighbours is on another page, so use a cursor to
-	// check both.
+	// The key is not in the leaf page that Find reached, and one of the rows on either side of it
+	// is in another page. Use a cursor to verify the checksums of both rows.
 	if found, value := seek(s.cursor(), key); bytes.Equal(found, key) {
 		return value
 	}
@@ -56,8 +56,8 @@ func (s stored) cursor() *bbolt.Cursor {
 	return s.view.Bucket(rowsBucket).Cursor()
 }
 
-// mustHideNone aborts if a page between the two keys has a corrupt element count, which would hide
-// rows from a scan.
+// mustHideNone aborts the transaction, by a panic, if a bbolt page between the two keys has a
+// corrupt element count, which would hide rows from a scan.
 func (s stored) mustHideNone(first, last []byte) {
 	defer abortOnPanic(debug.SetPanicOnFault(true))
 	must(s.pages.CheckRange(first, last))

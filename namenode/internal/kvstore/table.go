@@ -93,8 +93,8 @@ func (t Table[T, R]) Scan(tx *Tx, prefix, from Key) iter.Seq2[Key, R] {
 }
 
 // First returns the first row that Scan would yield, or nils. It must step over every row whose
-// deletion is not yet flushed, so a loop that repeatedly deletes the first row should advance from,
-// or it takes quadratic time.
+// deletion is not yet flushed. A loop that repeatedly deletes the first row should therefore pass
+// the last deleted key as from, or it takes quadratic time.
 func (t Table[T, R]) First(tx *Tx, prefix, from Key) (Key, R) {
 	for k, row := range t.Scan(tx, prefix, from) {
 		return k, row

@@ -66,8 +66,8 @@ func (p *Placer) Place(candidates, have []Node, count int, writer string) []Node
 func (p *Placer) leastIndebted(nodes []Node) (best Node) {
 	least := math.Inf(1)
 	for _, n := range nodes {
-		// The jitter varies which nodes share blocks, so that a dead node's
-		// blocks are copied again from many others.
+		// Random jitter varies which datanodes hold replicas of the same blocks, so that a dead
+		// datanode's blocks are re-replicated from many others.
 		if debt := p.debt[n.Number] + p.random.Float64(); debt < least {
 			best, least = n, debt
 		}

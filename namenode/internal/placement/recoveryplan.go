@@ -79,7 +79,8 @@ func PlanRecovery(b *fsmpb.Block, replies []ReplicaReply) (RecoveryPlan, error) 
 		// is long enough.
 		plan.Length = slices.Min(writing)
 	case len(interrupted) > 0 && !awaited:
-		// A replica found after a restart may have lost unsynced bytes, so take the longest.
+		// These replicas were being written when their datanodes restarted, and may have lost
+		// unsynced bytes, so take the longest.
 		plan.Length = slices.Max(interrupted)
 	case b.Length == 0 && empty && !awaited:
 		// Drop the block. A synced byte would be on every datanode, and one datanode has no replica, so

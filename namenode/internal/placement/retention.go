@@ -28,8 +28,9 @@ type Release struct {
 	Early bool
 }
 
-// RoutineRelease returns a Release of the trees whose retention period is over. Past a high-water
-// mark it releases younger trees too, but none that was deleted within the last MinRetention.
+// RoutineRelease returns a Release of the deleted trees whose retention period is over. If the
+// datanodes are nearly full, or more than MaxRetainedNames names are retained, it releases younger
+// trees too, but none that was deleted within the last MinRetention.
 func RoutineRelease(now time.Time, retention time.Duration, retainedNames int64, c Cluster) *Release {
 	var lacking int64
 	for _, n := range c {
@@ -88,8 +89,8 @@ type Demand struct {
 // room if the retained bytes of deleted files were freed. The second condition keeps a block that
 // could never fit from costing users their deleted files.
 func (c Cluster) RoomWouldHelp(d Demand, retained int64) bool {
-	// The datanodes may share one disk, on which every replica of another writer's block would then
-	// take room.
+	// Leave room on each datanode for every replica of the other writers' blocks, because the
+	// datanodes may all share one disk.
 	copies := min(int(d.Replication), len(Filter(c, Node.Live)))
 	room := d.BlockSize*int64(1+min(d.OtherWriters, MaxWritersCounted)*copies) + d.Unreported
 	roomy := Filter(c, func(n Node) bool { return n.CanStore(room) })

@@ -76,7 +76,9 @@ func (g *forkGuard) admit(request raft.RPC) error {
 // index and which members are on the other side of a fork.
 func (g *forkGuard) compareWithPeers() {
 	n := g.node
-	members, _ := n.Namenodes() // Node.Lead reports a failed state machine, so ignore the error
+	// Reading the members fails only if the state machine has failed. That error can be ignored
+	// here, because Node.Lead returns it and so stops the namenode.
+	members, _ := n.Namenodes()
 	g.committed, g.diverged = 0, map[string]bool{}
 	var addrs []string
 	for _, m := range members {
@@ -108,9 +110,10 @@ func (g *forkGuard) compareWithLeader(id string, term uint64) {
 	}
 }
 
-// showsFork reports whether the peer that gave answer is on the other side of a fork. It uses both
-// the peer's comparison of the two histories and this namenode's own, because only the namenode that
-// has begun more timelines is sure to see a fork.
+// showsFork reports whether the peer that gave answer has a log history that has forked from this
+// namenode's. It uses both the peer's comparison of the two histories and this namenode's own,
+// because only the namenode that has begun more timelines (one for each leader; see fsm.Relation)
+// is sure to see a fork.
 func (n *Node) showsFork(answer *fspb.ComparePositionResponse) bool {
 	relation, _ := fsm.Read(n.state, func(v *fsm.View) fsm.Relation { return v.Compare(answer.Position) })
 	return answer.Diverged || relation == fsm.Diverged
@@ -131,7 +134,8 @@ func (n *Node) forkedFrom(id string) bool {
 	return false
 }
 
-// checkVoter returns an error if this namenode must not ask the member id for its vote.
+// checkVoter returns an error if the history of the member id has forked from this namenode's, in
+// which case this namenode must not ask that member for its vote.
 func (n *Node) checkVoter(id raft.ServerID) error {
 	if n.forkedFrom(string(id)) {
 		return errForked

@@ -74,7 +74,8 @@ func (t *Term) HandOver(ctx context.Context) error {
 			if len(caughtUp) == 0 {
 				return errcode.Unavailable.Errorf("no other namenode is fit to lead")
 			}
-			// The transfer's error is ignored: only learning of a new leader shows that it worked.
+			// The error from the leadership transfer is ignored, because only learning of a new
+			// leader shows that the transfer worked.
 			transfer := func() raft.Future { return r.LeadershipTransferToServer(caughtUp[0], raft.ServerAddress(caughtUp[0])) }
 			_ = t.await(ctx, transfer)
 		}

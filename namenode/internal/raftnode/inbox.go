@@ -41,11 +41,11 @@ func (in inbox) Consumer() <-chan raft.RPC { return in.amended }
 // amend modifies an AppendEntries request to work around two mistakes that a hashicorp/raft
 // follower makes after it has installed a snapshot. s is the follower's latest snapshot, or nil.
 func amend(req *raft.AppendEntriesRequest, s *raft.SnapshotMeta) {
-	// The follower would commit up to the end of its own log, whose last entries may differ from the
-	// leader's.
+	// Cap the commit index at the request's last entry. The follower would otherwise commit up to
+	// the end of its own log, whose last entries may differ from the leader's.
 	req.LeaderCommitIndex = min(req.LeaderCommitIndex, req.PrevLogEntry+uint64(len(req.Entries)))
-	// The follower would look for the snapshot's last entry in its log, fail to find it, and reject
-	// the entries that follow.
+	// If the request's entries follow straight after the snapshot, the follower would look for the
+	// snapshot's last entry in its log, fail to find it, and reject them.
 	if s != nil && req.PrevLogEntry == s.Index && req.PrevLogTerm == s.Term {
 		req.PrevLogEntry = 0 // makes Raft skip the consistency check, which the snapshot has just passed
 	}

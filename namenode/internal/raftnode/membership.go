@@ -65,20 +65,23 @@ func (n *Node) MaintainMembership(ctx context.Context) error {
 }
 
 func (n *Node) isRecordedVoter() bool {
-	// The error is ignored here, because Node.Lead reports a failed state machine.
+	// Reading the members fails only if the state machine has failed. That error can be ignored
+	// here, because Node.Lead returns it and so stops the namenode.
 	recorded, _ := fsm.Read(n.state, (*fsm.View).Namenodes)
 	return n.IsVoter() && slices.ContainsFunc(recorded, func(m *fspb.Namenode) bool { return proto.Equal(m, n.self) })
 }
 
 func (n *Node) join(ctx context.Context, cluster string) error {
-	// An existing member sends the request to itself first, because its NotLeader error names the
-	// leader of its own cluster.
+	// An existing member sends the join request to itself first. If it is not the leader, its
+	// NotLeader reply names the leader of its own cluster.
 	var addrs []string
 	if n.IsVoter() {
 		addrs = append(addrs, n.self.Addr)
 	}
 	addrs = append(addrs, n.cfg.Addrs...)
-	members, _ := n.Namenodes() // Node.Lead reports a failed state machine, so ignore the error
+	// Reading the members fails only if the state machine has failed. That error can be ignored
+	// here, because Node.Lead returns it and so stops the namenode.
+	members, _ := n.Namenodes()
 	for _, m := range members {
 		addrs = append(addrs, m.Addr)
 	}

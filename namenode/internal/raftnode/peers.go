@@ -92,8 +92,8 @@ func (p *peers) acceptLoop() {
 		p.inbound.Add(1)
 		conn := p.track(raw, p.inbound.Done)
 		slots <- struct{}{}
-		// Close waits for this goroutine's work too, because p.inbound counts conn until conn is
-		// closed.
+		// peers.Close also waits for the handshake that this goroutine runs, because p.inbound
+		// counts conn until conn is closed.
 		go func() {
 			defer func() { <-slots }()
 			if p.acceptHandshake(conn) == nil {

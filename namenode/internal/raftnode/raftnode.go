@@ -176,7 +176,9 @@ func (n *Node) Namenodes() ([]*fspb.Namenode, error) {
 
 // addrs returns every address at which the given member might be, likeliest first.
 func (n *Node) addrs(id string) []string {
-	all, _ := n.Namenodes() // if the state cannot be read, there are only fewer addresses to try
+	// The error can be ignored: if the members cannot be read from the state, the configured
+	// addresses are still returned.
+	all, _ := n.Namenodes()
 	var addrs []string
 	for _, member := range all {
 		if member.RaftId == id {
@@ -213,7 +215,7 @@ func (n *Node) TempFile() (*os.File, error) {
 // Leader returns the address of the namenode that this one follows, or "".
 func (n *Node) Leader() string {
 	_, id := n.raft.LeaderWithID()
-	all, _ := n.Namenodes() // if the state cannot be read, no leader is named
+	all, _ := n.Namenodes() // if the members cannot be read from the state, the result is ""
 	for _, member := range all {
 		if member.RaftId == string(id) && member != n.self {
 			return member.Addr
@@ -273,8 +275,8 @@ func (n *Node) startTerm(ctx context.Context, lead func(context.Context, *Term))
 		}
 		n.cfg.Log.Info("leading", "term", t.number)
 		if len(n.servers()) == 1 {
-			// A lone namenode has no peer to ask, so it can raise the feature level before it
-			// serves its first call.
+			// A lone namenode need not ask any peer which feature level it knows, so it can raise
+			// the level before it serves its first call.
 			t.raiseLevel(ctx)
 		}
 		running.Go(func() { t.keepRaisingLevel(ctx) })

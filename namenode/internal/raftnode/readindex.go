@@ -62,8 +62,9 @@ func (ri *readIndex) confirm(ctx context.Context, others []raft.ServerID) bool {
 	}
 }
 
-// poll counts the members that have confirmed a request, and pings each other member that has no
-// ping in flight. The channel is closed when the next ping ends.
+// poll counts the members that have confirmed this node's leadership for the read with the given
+// request number, and pings each other member that has no ping in flight. The returned channel is
+// closed when the next ping ends.
 func (ri *readIndex) poll(others []raft.ServerID, request uint64) (votes int, answered <-chan struct{}) {
 	ri.mu.Lock()
 	defer ri.mu.Unlock()
@@ -79,8 +80,8 @@ func (ri *readIndex) poll(others []raft.ServerID, request uint64) (votes int, an
 	return votes, ri.answered
 }
 
-// sendPing pings a member, and if the member acknowledges, records that it has confirmed all
-// requests up to upTo.
+// sendPing pings a member. If the member acknowledges, sendPing records that it has confirmed this
+// node's leadership for all reads with request numbers up to upTo.
 func (ri *readIndex) sendPing(id raft.ServerID, upTo uint64) {
 	ok := ri.ping(id)
 	if !ok {

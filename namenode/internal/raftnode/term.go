@@ -94,7 +94,8 @@ func (t *Term) Propose(ctx context.Context, cmd *fsmpb.Command) (*fsmpb.Result, 
 	case error:
 		return nil, response
 	}
-	return nil, t.node.NotLeader() // the command was logged in a later term, and so ignored
+	// The command was logged in a later term than it was made in, so the state machine ignored it.
+	return nil, t.node.NotLeader()
 }
 
 // await calls start, which appends to the Raft log, and waits until the returned future is resolved

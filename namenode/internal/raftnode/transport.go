@@ -19,7 +19,8 @@ type transport struct {
 	*raft.NetworkTransport
 	peers *peers
 	raft  atomic.Pointer[raft.Raft] // nil until Raft has started
-	// checkVoter returns an error if a member must not be asked for its vote.
+	// checkVoter returns an error if a member must not be asked for its vote, because its history
+	// has forked from this namenode's.
 	checkVoter func(raft.ServerID) error
 }
 

@@ -65,8 +65,9 @@ func Open(path string) (*Log, error) {
 	if err := boltcheck.Check(f, "conf", "logs"); err != nil {
 		return nil, cmp.Or(boltcheck.SystemError(path, err), l.corruptionError(err))
 	}
-	// Opening commits an empty transaction, which syncs any entries that a killed process left
-	// unsynced. Raft would otherwise acknowledge those entries without their being durable.
+	// Opening the bolt store for writing commits an empty transaction, which syncs any entries that
+	// a killed process left unsynced. Raft would otherwise acknowledge those entries without their
+	// being durable.
 	if err := l.openBolt(false); err != nil {
 		return nil, err
 	}

@@ -143,7 +143,8 @@ func (r Recovery) loadCandidates(directories []*directory) (all []*candidate, _ 
 	return all, nil
 }
 
-// choose returns the most recent candidate. All that hold a state must belong to one cluster.
+// choose returns the candidate with the most recent state, from which the recovered cluster will
+// start. It fails if two candidates' states belong to different clusters.
 func choose(all []*candidate) (*candidate, error) {
 	var best *candidate
 	var dirs []string

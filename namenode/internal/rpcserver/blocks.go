@@ -92,7 +92,8 @@ func (s *Service) VerifyBlock(ctx context.Context, req *fspb.VerifyBlockRequest)
 	return s.verify(ctx, req.BlockId, notStale)
 }
 
-// verify has the datanodes that pick accepts verify the checksums of their replicas of a block.
+// verify asks datanodes to verify the checksums of their replicas of a block. It asks only the
+// datanodes for which pick returns true.
 func (s *Service) verify(
 	ctx context.Context, block uint64, pick func(*fsmpb.Block, placement.Node) bool,
 ) (*fspb.VerifyBlockResponse, error) {

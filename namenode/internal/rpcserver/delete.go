@@ -17,7 +17,8 @@ import (
 func (s *Service) retains() bool { return s.cfg.State.FeatureLevel() >= feature.Level2 }
 
 func (s *Service) Delete(ctx context.Context, req *fspb.DeleteRequest) (*fspb.DeleteResponse, error) {
-	// Before feature level 2 every delete is permanent, and a command may not set this field.
+	// Before feature level 2 every delete is permanent, and a command in the log may not set the
+	// Permanent field.
 	req.Permanent = req.Permanent && s.retains()
 	cmd := &fsmpb.Command{Op: &fsmpb.Command_Delete{Delete: req}}
 	if req.Recursive {
@@ -53,7 +54,8 @@ func (s *Service) checkTree(
 	return nil, nil, nil
 }
 
-// deleteTree commits cmd, which deletes the tree at path, if the tree passes check.
+// deleteTree commits cmd, which deletes the tree at path, if check finds that the caller may delete
+// all of the tree.
 func (s *Service) deleteTree(ctx context.Context, path string, check precheck, cmd *fsmpb.Command) error {
 	done, rejection, err := s.checkTree(ctx, path, check)
 	if err != nil {
@@ -64,9 +66,10 @@ func (s *Service) deleteTree(ctx context.Context, path string, check precheck, c
 		_, err := s.change(ctx, cmd)
 		return err
 	}
-	// The check failed, but this may be a retry of a request that has already been applied. Look in
-	// the retry cache here instead of proposing cmd: the cache entry could expire before cmd was
-	// applied, and cmd would then run without a precheck.
+	// The caller may not delete the tree, but this may be a retry of a request that has already
+	// been applied. Look in the retry cache here instead of proposing cmd: the cache entry could
+	// expire before cmd was applied, and cmd would then run without the leader's check of the whole
+	// tree.
 	return s.cfg.State.View(func(v *fsm.View) error {
 		if cached := v.CachedResult(rpc.RequestID(ctx)); cached != nil {
 			return cached.Err()

@@ -12,8 +12,9 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// leaderlessInterval is the heartbeat interval that is asked of a datanode while no leader can use
-// it, so that a new leader hears from the datanode quickly.
+// leaderlessInterval is the heartbeat interval that a datanode is asked to use while this namenode
+// follows no leader and does not itself count the datanode as live, so that a new leader hears from
+// the datanode quickly.
 const leaderlessInterval = 50 * time.Millisecond
 
 func (s *Service) Heartbeat(stream fspb.ClusterService_HeartbeatServer) error {

@@ -62,8 +62,9 @@ func (s *Service) checkHistory(ctx context.Context, l *leader, beat *fspb.Heartb
 		s.cfg.Node.Dir(), cmp.Or(d.GetInfo().GetName(), beat.Addr)))
 }
 
-// checkHistories runs checkHistory on the heartbeats that arrived before the term began, because
-// their datanodes already count as live.
+// checkHistories stops this namenode if a heartbeat that arrived before the term began shows that a
+// datanode has seen changes that the state lacks (see checkHistory). Those heartbeats need checking
+// because their datanodes already count as live.
 func (s *Service) checkHistories(ctx context.Context, l *leader) error {
 	for _, beat := range s.cfg.Heartbeats.LatestBeats() {
 		if err := s.checkHistory(ctx, l, beat); err != nil {

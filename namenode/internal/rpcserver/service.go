@@ -52,8 +52,9 @@ type Service struct {
 	leading atomic.Pointer[leader] // nil unless this namenode is the leader and is ready to serve
 	stopped chan struct{}
 	// termStart is read-locked while a heartbeat is recorded, and locked while a term starts. Every
-	// heartbeat therefore passes checkHistory, either as it arrives or when a term starts, before the
-	// leader uses its datanode.
+	// heartbeat therefore passes checkHistory, the check that this namenode's directory is not an
+	// old copy, before the leader uses its datanode: either as the heartbeat arrives or when a term
+	// starts.
 	termStart sync.RWMutex
 }
 

@@ -28,9 +28,9 @@ func (s *Service) AdmitUser(ctx context.Context, u auth.User, method string) err
 	if !onFiles && !slices.Contains(openToUsers, method) {
 		return rpc.NotForUsers(u, method)
 	}
-	// The leader may admit a user from its own state without confirming its leadership, because the
-	// call itself will fail if the leader has been deposed. A follower's state may be stale, so a
-	// follower admits only Status.
+	// The leader may accept a user's credential from its own state without confirming its
+	// leadership, because the call itself will fail if the leader has been deposed. A follower's
+	// state may be stale, so a follower lets a user call only the Status method.
 	if _, err := s.leader(); err != nil && method != fspb.ClusterService_Status_FullMethodName {
 		return err
 	}

@@ -47,8 +47,9 @@ func (s *Service) changeClosedFile(ctx context.Context, path string, cmd *fsmpb.
 		rejection, left.Truncate(time.Second)+time.Second)
 }
 
-// acquireLease is changeClosedFile for a command that gives holder the file's lease. It also starts
-// the lease's timer.
+// acquireLease commits a command that gives holder the lease on the file at path, and starts the
+// lease's timer. Like changeClosedFile, it starts lease recovery if another writer's lease is past
+// the soft limit.
 func (s *Service) acquireLease(
 	ctx context.Context, l *leader, path, holder string, cmd *fsmpb.Command,
 ) (*fsmpb.Result, error) {

@@ -47,7 +47,7 @@ type outcome struct {
 type backoff struct {
 	length   time.Duration
 	until    time.Time // when the backoff ends; zero once it is over
-	overflow bool      // the failure came after maxBackoffs was reached
+	overflow bool      // maxBackoffs IDs were already remembered when this one failed
 }
 
 // New returns a Queue that runs at most limit operations at once.
