@@ -80,7 +80,8 @@ func (l *lease) campaign(ctx context.Context) error {
 // checkNameClash returns an error if another jobtracker with the same name has taken the lease. A jobtracker may
 // take the lease at once from a holder of its own name, so the two would otherwise take turns for ever.
 func (l *lease) checkNameClash(ctx context.Context) error {
-	// An error here recurs in the next AcquireJobLease, which handles it.
+	// FindJobtracker's error is ignored, because the next AcquireJobLease meets the same error and
+	// handles it.
 	found, _ := l.records.FindJobtracker(ctx, &fspb.FindJobtrackerRequest{})
 	if other := found.GetJobtracker(); other.GetName() == l.self.GetName() && other.GetAddr() != l.self.GetAddr() {
 		const format = "the jobtracker at %s is also named %s, and has taken over; give each its own name"

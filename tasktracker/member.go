@@ -46,8 +46,8 @@ func (m *member) setWaiting(why string) (last string) {
 	return last
 }
 
-// awaitDrain is the hand-off of a graceful shutdown: it waits until the jobtracker ends the session, for at most
-// Config.Grace.
+// awaitDrain lets the tasktracker finish its work in a graceful shutdown: it waits until the
+// jobtracker ends the session, for at most Config.Grace.
 func (m *member) awaitDrain(ctx context.Context) {
 	shutdown.WaitWhile(ctx, m.cfg.Grace, func() bool { return m.health(ctx).Waiting == "" })
 }

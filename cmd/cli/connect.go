@@ -55,7 +55,7 @@ func findCluster(_ context.Context, named string, conf hadoopxml.Conf) (client.C
 func namedCluster(named string, conf hadoopxml.Conf) (client.Config, error) {
 	addrs, err := config.Named(conf)
 	if named != "" {
-		usual := addrs // the flag overrides the default cluster, so an error in the default is ignored
+		usual := addrs // the default cluster is only a source of peers here, so config.Named's error is ignored
 		if addrs, err = config.Namenodes(named, conf); err == nil {
 			addrs = withPeers(addrs, usual, recordedNamenodes())
 		}

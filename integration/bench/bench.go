@@ -18,7 +18,7 @@ import (
 	"github.com/tusk/tusk/integration/internal/rig"
 )
 
-// A bench holds the settings, directories and report that all rows of the benchmark share.
+// A bench holds the settings, directories and report that all benchmarks share.
 type bench struct {
 	ctx    context.Context
 	dir    string
@@ -62,7 +62,7 @@ func (b *bench) words(size int64) (string, error) {
 	return b.input(fmt.Sprint("words-", size), func(w io.Writer) error { return gendata.Zipf(w, 1, size) })
 }
 
-// A cluster is a local Tusk cluster that is stopped and deleted at the end of its row.
+// A cluster is a local Tusk cluster that is stopped and deleted at the end of its benchmark.
 type cluster struct {
 	*rig.Rig
 	ctx context.Context
@@ -136,7 +136,7 @@ func (c cluster) awaitEmpty() error {
 	return err
 }
 
-// A contender is one way to do a row's work, such as with Tusk or with DuckDB.
+// A contender is one way to do a benchmark's work, such as with Tusk or with DuckDB.
 type contender struct {
 	name  string
 	reset func() error // prepares the next run, and is not timed; may be nil

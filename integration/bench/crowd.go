@@ -58,7 +58,7 @@ func (s tuskSession) write(path string, data []byte) error {
 	if err != nil {
 		return err
 	}
-	_, _ = w.Write(data) // Close returns its error
+	_, _ = w.Write(data) // Close returns any error of Write
 	return w.Close()
 }
 
@@ -108,7 +108,8 @@ func (s hadoopSession) write(path string, data []byte) error {
 			return err
 		}
 	}
-	// HDFS closes a file only once a datanode has reported its last block.
+	// Close is retried, because HDFS closes a file only once a datanode has reported its last
+	// block.
 	ctx, cancel := context.WithTimeout(s.ctx, time.Minute)
 	defer cancel()
 	for pace := (backoff.Backoff{Min: 2 * time.Millisecond, Max: 50 * time.Millisecond}); ; {

@@ -16,15 +16,16 @@ import (
 	"github.com/tusk/tusk/internal/base/backoff"
 )
 
-// The sleepy job has 30 waves of maps on 8 workers, and each map sleeps for two seconds. Its time
-// therefore shows the scheduler's behaviour, and not the machine's speed.
+// The fault benchmarks run a job of 30 waves of maps on 8 workers, in which each map sleeps for two
+// seconds. The job's time therefore shows the scheduler's behaviour, and not the machine's speed.
 const (
 	sleepyWorkers = 8
 	sleepyWaves   = 30
 	sleepyMap     = 2 * time.Second
 )
 
-// A sleepy is a cluster that is ready to run the sleepy job.
+// A sleepy is a cluster that is ready to run the fault benchmarks' job, whose maps only sleep and
+// copy their input.
 type sleepy struct {
 	cluster
 	input string
@@ -50,11 +51,11 @@ func (b *bench) sleepy(flags ...string) (sleepy, error) {
 	return sleepy{c, input}, err
 }
 
-// args returns mrjob's arguments for the sleepy job, in which the maps on worker1 take slowdown
-// times as long.
+// args returns mrjob's arguments for a job of sleeping maps, in which the maps on worker1 sleep
+// slowdown times as long.
 func (s sleepy) args(slowdown int) ([]string, error) {
-	// The script can tell its worker, because a task's working directory is inside that of its
-	// tasktracker.
+	// The mapper script finds out which worker it is on from $PWD, because a task's working
+	// directory is inside that of its tasktracker.
 	slow, usual := float64(slowdown)*sleepyMap.Seconds(), sleepyMap.Seconds()
 	script := fmt.Sprintf("case $PWD in *-worker1/*) sleep %g ;; *) sleep %g ;; esac\ncat\n", slow, usual)
 	mapper := s.Work + "/mapper.sh"
@@ -62,8 +63,8 @@ func (s sleepy) args(slowdown int) ([]string, error) {
 	return args, os.WriteFile(mapper, []byte(script), 0o644)
 }
 
-// contender returns a contender that runs the sleepy job, and halfway through sends sig to one
-// worker's daemons.
+// contender returns a contender that runs a job of sleeping maps, and halfway through sends sig to
+// one worker's daemons.
 func (s sleepy) contender(name string, slowdown int, sig syscall.Signal) contender {
 	var victims []rig.Node
 	signal := func(sig syscall.Signal) {

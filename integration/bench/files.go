@@ -49,9 +49,9 @@ func emptyFiles(s tuskSession, first string) error {
 	return nil
 }
 
-// nestedDirs fills up a lot of namespace entries with nested directories. It takes one call, where
-// emptyFiles takes two hundred, and the namenode stores a directory in the same two rows as an
-// empty file.
+// nestedDirs completes a group of lotSize namespace entries with nested directories. It takes one
+// call, where emptyFiles takes two hundred, and the namenode stores a directory in the same two
+// database rows as an empty file.
 func nestedDirs(s tuskSession, first string) error {
 	return s.MkdirAll(s.ctx, first+"-"+strings.Repeat("/part-000000-0", lotSize-2), 0o755)
 }
@@ -131,8 +131,8 @@ func growNamespace(b *bench, what string, pad padding) error {
 		b.reportDiskUse(title, namenode.Dir, many*lotSize), b.restart(title, c), clients.holds("/many", many*lotSize+dirs))
 }
 
-// fill creates the lots with numbers in [from, to). The clients share one connection, which is the
-// quickest way.
+// fill creates the lots (groups of lotSize namespace entries) with numbers in [from, to). The
+// clients share one connection, which is the quickest way.
 func (c crowd) fill(from, to int, pad padding) error {
 	s := c.sessions[1].(tuskSession)
 	return c.each(to-from, func(_ session, i int) error {

@@ -171,7 +171,8 @@ func tinyMaps(b *bench) error {
 // cpuMillis returns the processor time used so far by the daemons and by their children that have
 // exited.
 func (c cluster) cpuMillis() (total float64, err error) {
-	// FirstTime is the index of utime among the fields of /proc/PID/stat after the command's name.
+	// The constant firstTime is the index of utime among the fields of /proc/PID/stat that follow
+	// the command's name.
 	const millisPerTick, firstTime = 10, 11
 	nodes, err := c.Nodes(c.ctx, "")
 	for _, n := range nodes {

@@ -80,7 +80,7 @@ func threeLines(b *bench, c cluster, s spark) error {
 	return errors.Join(c.run("hdfs", "get", "/out/part-r-00000", "counts"), s.agrees(c.Work+"/counts", false))
 }
 
-// sortSize is 1 GB for the default size of 1 GiB.
+// sortSize returns the bytes of input to sort: 1 GB for each GiB of the flag -size.
 func (b *bench) sortSize() int64 { return int64(float64(b.size) / (1 << 30) * 1e9) }
 
 func sortLines(b *bench, c cluster, s spark) error {

@@ -33,7 +33,8 @@ func (s series) String() string {
 	return text
 }
 
-// limit returns a series that holds a fixed target, for a row that is not compared with a peer.
+// limit returns a series that holds a fixed target, for a measurement that is not compared with
+// another system.
 func limit(value float64, unit string) series { return series{"target", unit, []float64{value}} }
 
 // A report is the table of results.

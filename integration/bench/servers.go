@@ -20,7 +20,8 @@ type server struct {
 	port      int    // the first port of the server's range
 }
 
-// newServer installs a peer, and picks its directory and ports.
+// newServer installs the systems that Tusk is compared with, and picks a directory and ports for a
+// server of the given kind.
 func (b *bench) newServer(kind string) (server, error) {
 	if err := b.peers("install", "hdfs", "hadoop", "tools"); err != nil {
 		return server{}, err
@@ -85,8 +86,8 @@ func (s server) pids() (pids []int, err error) {
 	return pids, nil
 }
 
-// besideHDFS returns a row that runs work with a Tusk cluster and an HDFS cluster, each of one
-// namenode and three datanodes.
+// besideHDFS returns a benchmark that runs work with a Tusk cluster and an HDFS cluster, each of
+// one namenode and three datanodes.
 func besideHDFS(work func(b *bench, c cluster, hdfs server) error) func(*bench) error {
 	return func(b *bench) (err error) {
 		c, err := b.up("--workers", "3")

@@ -19,8 +19,8 @@ type spark struct {
 	replies  *bufio.Reader
 }
 
-// besideSpark returns a row that runs work with a Tusk cluster and a Spark session. Spark writes
-// its output with the given replication.
+// besideSpark returns a benchmark that runs work with a Tusk cluster and a Spark session. Spark
+// writes its output with the given replication.
 func besideSpark(replication int, work func(b *bench, c cluster, s spark) error) func(*bench) error {
 	return besideHDFS(func(b *bench, c cluster, hdfs server) error {
 		jar := b.path("spark.jar")

@@ -74,7 +74,9 @@ func (s *session) measure(ctx context.Context) (nodes []balancer.Node, _ error) 
 				})
 			}
 		}
-		if len(nodes) == len(all) { // a worker that sends no heartbeat soon drops out of all, so the wait ends
+		// The wait ends even if a worker sends no heartbeat, because that worker soon stops
+		// counting as live.
+		if len(nodes) == len(all) {
 			return nodes, nil
 		}
 		if err := backoff.Sleep(ctx, 100*time.Millisecond); err != nil {

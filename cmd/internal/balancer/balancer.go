@@ -78,8 +78,8 @@ func (p *Plan) Next() (moves []Move) {
 	return moves
 }
 
-// Moved records how many bytes a Move carried, and the block ID at which its search ended. A next
-// of zero means that the source has no more blocks for that target.
+// Moved records how many bytes m carried, and next, the block ID at which the search for blocks to
+// move ended. A next of zero means that m.From has no more blocks to send to m.To.
 func (p *Plan) Moved(m Move, bytes int64, next uint64) {
 	k := pair{m.From, m.To}
 	p.after[k], p.exhausted[k] = next, next == 0

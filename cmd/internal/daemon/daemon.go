@@ -108,8 +108,8 @@ On SIGTERM it hands on its work, and then stops. SIGINT, or a second signal, sto
 }
 
 // applySettings fills in the flags that were not given, from the environment and the config file. A
-// daemon of the local cluster gets all its settings from "tusk up", so it reads only the TLS policy
-// here, because its clients read that policy from the same place.
+// daemon of the local cluster gets its settings from "tusk up", so it reads only the TLS policy
+// here, and only from the environment, which is where its clients read that policy too.
 func (f *daemonFlags) applySettings(flags *pflag.FlagSet) (err error) {
 	keys, given := []string{"tls"}, config.Settings(nil)
 	if f.lock == "" {
@@ -127,7 +127,9 @@ func (f *daemonFlags) applySettings(flags *pflag.FlagSet) (err error) {
 	}
 	f.httpHosts = splitLists(f.httpHosts)
 	if f.lock == "" {
-		f.dirs = splitLists(f.dirs) // not for the local cluster, since the path of TUSK_HOME may have a comma in it
+		// A daemon of the local cluster does not split --dir at commas, because the path of
+		// TUSK_HOME may contain one.
+		f.dirs = splitLists(f.dirs)
 		if host, err := os.Hostname(); err == nil {
 			f.httpHosts = append(f.httpHosts, host)
 		}

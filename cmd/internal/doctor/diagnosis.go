@@ -19,8 +19,8 @@ const (
 )
 
 // Skew returns how far the node's clock is ahead of the local one, or if negative, behind it. The
-// node read its clock at some moment during the request, so Skew returns the smallest difference
-// that fits.
+// node read its clock at an unknown moment during the request for its /about page, so Skew returns
+// the smallest difference that any such moment would give.
 func (n *Node) Skew() time.Duration {
 	return max(0, n.About.Time.Sub(n.Answered)) + min(0, n.About.Time.Sub(n.Asked))
 }

@@ -48,7 +48,7 @@ type Findings struct {
 	// Leader, if set, says why no namenode is serving. Jobs, if set, says why no job could run.
 	Leader, Jobs error
 	Blocks       *fspb.CountBlocksResponse
-	// Retained is what the cluster keeps for undelete.
+	// Retained is the space held by deleted files that can still be undeleted.
 	Retained *fspb.Retained
 }
 
@@ -164,7 +164,8 @@ func (d *doctor) findDatanodes(ctx context.Context, leader string) error {
 	if len(list.Datanodes) == 0 {
 		return errcode.NoDatanodes.Errorf(`no datanode has registered; start "tusk worker" on some machine`)
 	}
-	// A timeout is no problem here, because a new leader's first count of the blocks may take long.
+	// An error from CountBlocks is not reported as a problem, because a new leader's first count of
+	// the blocks may take longer than the timeout.
 	d.Blocks, _ = ask(ctx, d, leader, fspb.NewClusterServiceClient, fspb.ClusterServiceClient.CountBlocks)
 	return nil
 }

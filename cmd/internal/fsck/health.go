@@ -11,7 +11,8 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// A File is the health of one file. Scripts rely on the JSON of these types.
+// A File is the health of one file. Users' scripts rely on the JSON form of File and of the types
+// in it.
 type File struct {
 	Path        string  `json:"path"`
 	Size        int64   `json:"size"`

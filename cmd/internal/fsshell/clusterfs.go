@@ -19,7 +19,7 @@ type clusterFS struct {
 	ctx    context.Context
 	config client.Config
 	files  *client.Client
-	admin  *failover.Conn // nil until needed
+	admin  *failover.Conn // the connection to the leading namenode; nil until first used
 }
 
 func (r *clusterFS) close() {

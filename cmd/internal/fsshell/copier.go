@@ -102,7 +102,9 @@ func (c *copier) copyAll(sources []item, target item) error {
 	names := map[string]bool{}
 	for _, source := range sources {
 		if name := path.Base(source.path); names[name] {
-			_ = c.workers.Wait() // a second source with the same name must see the first one's copy
+			// An earlier source has the same name, so let its copy finish before this one checks
+			// the target.
+			_ = c.workers.Wait()
 		} else {
 			names[name] = true
 		}

@@ -65,8 +65,8 @@ func (m *meter) Read(p []byte) (int, error) {
 	n, err := m.r.Read(p)
 	m.bar.add(n)
 	if m.ctx.Err() != nil {
-		// Check even at EOF: the interrupt may also have killed the producer of a pipe, and cut the input
-		// short.
+		// An interrupt fails the read even at EOF, because the interrupt may also have killed the
+		// process that writes to a pipe, and so cut the input short.
 		err = context.Cause(m.ctx)
 	}
 	if !errors.Is(err, io.EOF) {
@@ -130,7 +130,7 @@ func (it item) create(opts client.CreateOptions) (w writer, direct bool, err err
 			return w, true, err
 		}
 	}
-	opts.Atomic = true // the rename replaces whatever has the name, and follows no link
+	opts.Atomic = true // an atomic write ends in a rename, which replaces the old file and follows no symbolic link
 	w, err = it.fs.Create(it.path, opts)
 	return w, false, err
 }

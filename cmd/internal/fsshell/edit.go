@@ -16,8 +16,9 @@ func touchz(s *session, operands []string) error {
 		case it.info.Size() != 0:
 			return shellError("Not a zero-length file")
 		}
-		// Only update the times. The file may look empty while a writer has sent bytes that the namenode has
-		// not recorded yet, and replacing it would destroy them.
+		// An existing empty file only gets new times, and is not created again. It may look empty
+		// while a writer has sent bytes that the namenode has not recorded yet, and replacing it
+		// would destroy them.
 		now := time.Now()
 		return it.fs.Chtimes(it.path, now, now)
 	})

@@ -58,7 +58,8 @@ func errorLine(err error) string {
 	if fatal, ok := errors.AsType[fatalError](err); ok {
 		return fatal.Error()
 	}
-	// Print these errors without the operand's path: they are not about that path, or they name their own.
+	// Fatal errors are printed without the operand's path because they are not about that path, and
+	// permission and quota errors because they name a path themselves.
 	if e, ok := errors.AsType[*errcode.Error](err); ok {
 		namesItsPath := e.Kind == errcode.Permission || e.Kind == errcode.NameQuota || e.Kind == errcode.SpaceQuota
 		if isFatal(e) || namesItsPath {
@@ -78,7 +79,8 @@ func reason(err error) string {
 	}
 	switch {
 	case op == "read" || op == "write":
-		// Keep the original message. The file was opened, so "No such file" would hide what happened to it.
+		// A failed read or write keeps its own message. The file had been opened, so "No such file"
+		// would hide what happened to it.
 	case errors.Is(err, fs.ErrNotExist):
 		err = errNotFound
 	case errors.Is(err, errcode.NotEmpty), errors.Is(err, syscall.ENOTEMPTY):

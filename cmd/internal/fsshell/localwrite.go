@@ -106,8 +106,8 @@ func (w localWriter) Abort() {
 // permission that the old file lacked. If the group or the ACL cannot be kept, only the owner gets access,
 // because the same permission bits would then admit different users.
 func (w localWriter) inheritAccess(old fs.FileInfo) error {
-	// A file system without permissions, such as FAT, rejects every change. So ignore these errors, and check
-	// the resulting mode instead.
+	// The errors of Chmod are ignored and the resulting mode is checked instead, because a file
+	// system without permissions, such as FAT, rejects every change.
 	_ = w.Chmod(0)
 	perm, ids := w.perm&old.Mode().Perm(), old.Sys().(*syscall.Stat_t)
 	if w.Chown(-1, int(ids.Gid)) != nil || w.copyACL() != nil {

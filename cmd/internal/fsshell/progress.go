@@ -38,7 +38,7 @@ func (s *session) startProgress(sources []item) *progress {
 		}
 		var total int64
 		for _, source := range sources {
-			sum, _ := source.fs.Summarize(source.path) // the copy itself reports a failure
+			sum, _ := source.fs.Summarize(source.path) // the error is ignored, because copying this source reports it
 			total += sum.Size
 		}
 		defer s.draw("")

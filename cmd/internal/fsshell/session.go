@@ -136,7 +136,9 @@ func (s *session) printError(line string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.failed = true
-	_ = s.out.Flush() // keeps the two streams in order; finish sees any error
+	// Flushing keeps standard output and standard error in order, and session.finish reports any
+	// write error.
+	_ = s.out.Flush()
 	if s.drawn {
 		fmt.Fprint(s.stderr, progressbar.EraseLine)
 	}

@@ -69,7 +69,9 @@ func Command(connect Connect, args []string) *cobra.Command {
 // verbFirst rewrites Hadoop's argument order for cobra: "dfs -D k=v -put x" becomes "put -D k=v x".
 func verbFirst(args []string) []string {
 	if len(args) > 0 && strings.HasPrefix(args[0], cobra.ShellCompRequestCmd) {
-		if len(args) > 3 { // the last word is still being typed
+		// In tab completion the last word is still being typed, so only a longer command line is
+		// reordered.
+		if len(args) > 3 {
 			return append(args[:1:1], verbFirst(args[1:])...)
 		}
 		return args

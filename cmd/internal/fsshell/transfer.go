@@ -56,7 +56,8 @@ func (s *session) localSources(operands []string) (sources []item) {
 	return sources
 }
 
-// filePerm returns the permissions of a new file, which the umask may leave empty.
+// filePerm returns the permissions of a new file. It adds client.NoPerm because the umask may clear
+// every bit, and a zero mode would select the default permissions.
 func (s *session) filePerm() fs.FileMode { return 0o666&^s.umask | client.NoPerm }
 
 // createOptions returns the options for a new file, from Hadoop's configuration keys and the -l flag.

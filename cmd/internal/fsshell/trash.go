@@ -49,7 +49,8 @@ func (s *session) moveToTrash(it item) (bool, error) {
 	stamp := strconv.FormatInt(time.Now().UnixMilli(), 10)
 	dir := path.Join(trash, trashCurrent, path.Dir(it.path))
 	if err = r.MkdirAll(dir, 0o700); errors.Is(err, fs.ErrExist) || errors.Is(err, client.ErrNotDir) {
-		// A file that was trashed earlier has the name of one of the directories needed.
+		// A file that is already in the trash has the name of a directory in dir's path, so the
+		// item goes under a new directory that is named after the time.
 		dir = path.Join(trash, trashCurrent, stamp, path.Dir(it.path))
 		err = r.MkdirAll(dir, 0o700)
 	}
@@ -82,8 +83,8 @@ func expunge(s *session, operands []string) error {
 	if trash.isDir() {
 		s.report(s.expungeTrash(trash, interval))
 	}
-	// The checkpoints just deleted are now retained for undelete like any other deletion, so this purges them
-	// too.
+	// Deleted trash can still be undeleted, like any other deletion, and so keeps its space. To
+	// free that space, -immediate makes all of the user's deletions permanent.
 	if r, ok := trash.fs.(*clusterFS); ok && s.has("-immediate") {
 		return r.files.PurgeDeleted(s.ctx)
 	}

@@ -20,7 +20,8 @@ type Options struct {
 	DeadAfter   time.Duration
 	Retention   time.Duration
 	RepairRate  int64
-	// Gateway says whether namenodes carry the data of WebHDFS.
+	// Gateway says whether WebHDFS data passes through the namenodes, for clients that cannot reach
+	// the datanodes.
 	Gateway *bool
 	// Audit says whether namenodes keep an audit log.
 	Audit *bool
@@ -35,7 +36,8 @@ const (
 	MaxWorkers     = 64
 )
 
-// A plan is what remains to be done after Options have been applied to a cluster's record.
+// A plan lists the daemons to restart, and the notes to print, after Options have changed a
+// cluster's record.
 type plan struct {
 	restart []clusterdir.Node // the daemons whose settings changed
 	notes   []string

@@ -81,10 +81,10 @@ func (c *Cluster) spawn(r *clusterdir.Record, n clusterdir.Node, s sockets) (*pr
 	if err := cmd.Start(); err != nil {
 		return nil, fmt.Errorf("start %s %s: %w", n.Role, n.Name, err)
 	}
-	// This goroutine ends when the daemon exits. Normally the daemon outlives this process, and so
-	// the goroutine.
+	// This goroutine waits for the daemon to exit. Normally this process exits first, and leaves
+	// the daemon running.
 	go func() {
-		_ = cmd.Wait() // the daemon's log says more than its exit status
+		_ = cmd.Wait() // the exit status is ignored, because the daemon's log explains a failure better
 		close(p.exited)
 	}()
 	return p, nil

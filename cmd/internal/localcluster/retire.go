@@ -17,8 +17,9 @@ import (
 // Retire does nothing, and reports false, unless the given namenodes are those of this local
 // cluster.
 func (c *Cluster) Retire(ctx context.Context, namenodes []string, role clusterdir.Role, addr string) (bool, error) {
-	// One of the namenodes must be running here. While the local cluster is down, another cluster
-	// may be using its addresses.
+	// The given namenodes count as the local cluster's only if one of them is a daemon of this home
+	// that is running. A matching address is not enough, because another cluster may be using the
+	// addresses while the local cluster is down.
 	serves := func(n clusterdir.Node) bool { return slices.Contains(namenodes, n.Addr) }
 	if r, err := c.Home.Load(); err != nil || !slices.ContainsFunc(c.Home.Running(r.Nodes), serves) {
 		return false, err

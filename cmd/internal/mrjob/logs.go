@@ -82,8 +82,8 @@ type openLog struct {
 func (p *logPrinter) run(ctx context.Context, follow bool) error {
 	defer p.endLine()
 	for {
-		// The job's state is read before its logs. So if the job has ended, this round has seen
-		// every attempt.
+		// The job's state is read before its logs, so that if the state says that the job has
+		// ended, the logs that are read next include every attempt.
 		d, err := p.jobs.Describe(ctx, p.job)
 		if err == nil {
 			err = p.round(ctx)
@@ -122,8 +122,9 @@ func (p *logPrinter) round(ctx context.Context) error {
 	return nil
 }
 
-// maxChunks is how many chunks of one log a round prints, so that an attempt which floods its log
-// cannot hold up the others. That many chunks are more than a tasktracker keeps of a log.
+// maxChunks is how many chunks of one attempt's log are printed before the next attempt's turn, so
+// that an attempt which floods its log cannot hold up the others. That many chunks are more than a
+// tasktracker keeps of a log.
 const maxChunks = 4
 
 func (p *logPrinter) drain(ctx context.Context, log *openLog) error {

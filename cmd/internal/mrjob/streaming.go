@@ -28,8 +28,8 @@ func streamingCommand(connect connector) *cobra.Command {
 	}
 }
 
-// stream runs a streaming job. On failure it prints Hadoop's last line and returns Hadoop's exit
-// status, because scripts check both.
+// stream runs a streaming job. On failure it prints "Streaming Command Failed!" and returns the
+// same exit status as Hadoop Streaming, because scripts check both.
 func stream(cmd *cobra.Command, inv mr.Invocation) error {
 	err := streaming.Program.Run(cmd.Context(), inv)
 	if err == nil {

@@ -95,7 +95,7 @@ func readHead(path string) []byte {
 func (p program) missingInterpreter() error {
 	for _, name := range p.shebang {
 		if strings.HasPrefix(name, "-") || strings.Contains(name, "=") {
-			continue // an option or a variable for env
+			continue // an option or a variable in "#!/usr/bin/env -S X=1 perl" is not a program
 		}
 		if _, err := exec.LookPath(name); err != nil {
 			return fmt.Errorf("the interpreter %s, named by the #! line of %s, is missing on the worker; "+

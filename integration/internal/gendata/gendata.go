@@ -9,8 +9,8 @@ import (
 	"strconv"
 )
 
-// Zipf writes at most size bytes of lines of words, drawn from a million with a
-// Zipf distribution.
+// Zipf writes at most size bytes of lines of words. The words are drawn from a vocabulary of a
+// million, with a Zipf distribution.
 func Zipf(w io.Writer, seed, size int64) error {
 	const (
 		distinct   = 1_000_000

@@ -10,7 +10,7 @@ type arena struct {
 	data   []byte
 	index  []entry
 
-	touched byte // stores what touch loads, so that the compiler cannot drop the loads
+	touched byte // keeps the bytes that arena.touch loads to warm the CPU cache, or the compiler would drop the loads
 }
 
 // newArena allocates data and index at their full capacity. Pages that are never touched use no memory, whereas

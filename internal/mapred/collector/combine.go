@@ -1,6 +1,7 @@
 package collector
 
-// A byteTable is a combining table whose values are encoded bytes, of any length.
+// A byteTable is a hash table that keeps one combined value per key, for values that are encoded
+// bytes of any length.
 type byteTable struct {
 	table[cell]
 	combineBytes func(dst, a, b []byte) []byte

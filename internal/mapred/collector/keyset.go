@@ -55,8 +55,9 @@ func newKeySet(budget int) keySet {
 	return t
 }
 
-// maxSlots returns the most slots that the set may have: half the budget, which leaves the rest for the sort's
-// entries and the heap. The lower bound leaves room for one more batch when the set is nearly full.
+// maxSlots returns the most slots that the hash table may have. They take half of the memory
+// budget, which leaves the rest for the sort's entries and for long keys and values. The lower
+// bound leaves room for one more batch of keys when the table is nearly full.
 func (t *keySet) maxSlots() int { return max(t.budget/2/slotSize, 5*batchSize) }
 
 // queue adds a short key to the batch, and returns its index in the batch. It prefetches the key's slot, so that

@@ -42,7 +42,7 @@ type sorter struct {
 	partitions int
 	partition  func(key []byte) int
 	compare    func(a, b []byte) int // nil for the order of bytes
-	width      int                   // how many key bytes fit in a rank below the partition
+	width      int                   // how many key bytes fit in an entry's rank beside the partition number
 	err        error
 }
 
@@ -75,7 +75,8 @@ func (s *sorter) sort(entries []entry, b buffer) {
 	})
 }
 
-// sortEntries sorts entries whose keys share their first depth bytes, and whose ranks hold the next width bytes.
+// sortEntries sorts entries whose keys share their first depth bytes, and whose ranks (integer sort
+// prefixes) hold the next width bytes.
 func sortEntries(entries []entry, depth, width int, b buffer) {
 	sortByRank(entries)
 	depth += width
@@ -91,8 +92,9 @@ func sortEntries(entries []entry, depth, width int, b buffer) {
 	}
 }
 
-// breakTie sorts entries whose keys share their first depth bytes. Each pass over the keys misses the cache, so a
-// longer common prefix is skipped in one step.
+// breakTie sorts entries whose keys share their first depth bytes. If the keys share a long prefix
+// beyond that, breakTie skips all of it in one step, because each pass over the keys misses the CPU
+// cache.
 func breakTie(tied []entry, depth int, b buffer) {
 	if depth > maxDepth {
 		slices.SortFunc(tied, func(x, y entry) int { return bytes.Compare(b.key(x.ref)[depth:], b.key(y.ref)[depth:]) })
@@ -154,8 +156,8 @@ func sortByRank(entries []entry) {
 		next[d] = end[d-1]
 		end[d] += end[d-1]
 	}
-	// Every swap puts one entry in its bucket. Sweeping on, rather than chasing
-	// the entry that was displaced, keeps the swaps independent of each other,
+	// Every swap puts one entry in its radix bucket. The loop then moves to the next position, and
+	// leaves the displaced entry for a later pass. That keeps the swaps independent of each other,
 	// so the processor overlaps their cache misses.
 	for unsettled := true; unsettled; {
 		unsettled = false

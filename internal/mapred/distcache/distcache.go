@@ -104,7 +104,7 @@ func locate(ctx context.Context, files *client.Client, ref string, packed bool) 
 	info, err := fs.Stat(root, ref[1:])
 	switch {
 	case err != nil:
-		return it, errors.Unwrap(err) // the caller names the path
+		return it, errors.Unwrap(err) // the path is dropped from the error, because the caller adds it
 	case info.IsDir():
 		it.archive, it.stored, it.write = archive.Tar, "", tarOf(root, ref[1:])
 		return it, nil

@@ -17,7 +17,8 @@ import (
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
-// NewLineReader returns a reader of lines as a job's settings define them.
+// NewLineReader returns a line reader that follows a job's settings for the delimiter, overlong
+// lines and the byte-order mark.
 func NewLineReader(settings jobconf.Input) *lines.Reader {
 	return lines.NewReader(lines.Options{
 		Delimiter: []byte(settings.Delimiter), SkipFrom: settings.SkipFrom, KeepMark: settings.Raw,

@@ -33,7 +33,8 @@ type DriverDir struct {
 	holder  sync.WaitGroup
 }
 
-// CreateDriverDir makes a DriverDir in parent, and holds it until Release.
+// CreateDriverDir makes a DriverDir in parent. Until Release it sends heartbeats, which keep the
+// jobtracker from removing the directory.
 func (c *Client) CreateDriverDir(ctx context.Context, parent string) (*DriverDir, error) {
 	d := &DriverDir{Path: path.Join(parent, driverDirPrefix+strings.ToLower(rand.Text())), client: c}
 	_, err := unary(ctx, c, jobpb.JobServiceClient.CreateDriverDir, &jobpb.CreateDriverDirRequest{Path: d.Path})

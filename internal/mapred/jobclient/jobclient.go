@@ -29,8 +29,8 @@ const (
 	pollEvery = 500 * time.Millisecond
 )
 
-// HeartbeatsPerTimeout is how many heartbeats a tasktracker and its jobtracker each send within the silence (the
-// jobtracker's DeadAfter) after which they give each other up.
+// HeartbeatsPerTimeout is how many heartbeats a tasktracker and its jobtracker each send per
+// DeadAfter, which is how long either waits for a message before it takes the other for dead.
 const HeartbeatsPerTimeout = 6
 
 // A Client makes calls as one user. It is safe for concurrent use.

@@ -20,7 +20,7 @@ const (
 // Input holds the keys that say how files are found, cut and read.
 type Input struct {
 	Recursive bool // read the directories within an input directory
-	SkipDirs  bool // if not Recursive, skip those directories instead of failing
+	SkipDirs  bool // if not Recursive, skip an input directory's subdirectories instead of failing
 
 	MinSplitBytes, MaxSplitBytes int64
 	WantedMaps                   int  // the number of maps to aim for; 0 for one per block

@@ -10,7 +10,7 @@ import (
 	"github.com/tusk/tusk/internal/mapred/jobid"
 )
 
-// Scheduling holds the keys that the two trackers act on.
+// Scheduling holds the configuration keys that the jobtracker and the tasktrackers act on.
 type Scheduling struct {
 	Title    string // the job's display name; "" means the name of the job's code
 	Priority Priority

@@ -25,10 +25,11 @@ type Streaming struct {
 	InputFormat, OutputFormat string // Hadoop class names, without their packages
 	IgnoreKey                 bool   // send the mapper only values
 	Map, Reduce               Pipe
-	ExitFails                 bool // a status other than 0 fails the attempt
+	ExitFails                 bool // a command that exits with a status other than 0 fails the attempt
 
 	FieldSeparator string // separates the fields within a key
-	// FieldPartition and FieldOrder are nil unless the key-field classes are used.
+	// FieldPartition is nil unless the job uses KeyFieldBasedPartitioner, and FieldOrder is nil
+	// unless it uses KeyFieldBasedComparator.
 	FieldPartition, FieldOrder *keyfield.Options
 }
 

@@ -107,7 +107,9 @@ func Publish(staged, output string, overwrite bool) error {
 	return nil
 }
 
-// markPublished adds _SUCCESS to dir, and sets the modification times of dir's files as partLead describes.
+// markPublished adds _SUCCESS to dir, and sets the modification times of dir's other files to
+// partLead before that of _SUCCESS. A later job with --overwrite recognizes published files by
+// those times.
 func markPublished(dir string) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err

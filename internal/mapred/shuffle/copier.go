@@ -96,7 +96,8 @@ func (c *copier) fetchBatch(ctx context.Context, events []MapCompletion, outcome
 // can still be reported as a fetch failure and its map run again.
 func (c *copier) linkLocal(event MapCompletion, path string) (spill.Run, error) {
 	link := filepath.Join(c.Dir, "fetched-"+event.Attempt.String())
-	// A batch that was cancelled may have made the link already.
+	// An existing link is no error, because an earlier fetch of this output may have made it and
+	// then been cancelled.
 	if err := os.Link(path, link); err != nil && !errors.Is(err, os.ErrExist) {
 		return spill.Run{}, err
 	}

@@ -60,7 +60,7 @@ const (
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-// A Run locates a run in a local file.
+// A Run says where a sorted run of records lies in a local file.
 type Run struct {
 	Path           string
 	Offset, Length int64

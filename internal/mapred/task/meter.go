@@ -32,8 +32,8 @@ func (m *Meter) Beat() {
 	}
 }
 
-// Due reports whether the next report still needs a call of Measure, so that callers can skip computing their
-// progress.
+// Due reports whether Measure has yet to be called for the next report to the tasktracker. While
+// Due is false, callers need not compute their progress.
 func (m *Meter) Due() bool { return !m.measured.Load() }
 
 // Measure records the fraction of the work that is done, from 0 to 1. It also calls Beat.

@@ -57,7 +57,8 @@ type Config struct {
 	// Manager returns the running job manager, or an error if this jobtracker is not the active one.
 	Manager func() (*jobmanager.Manager, error)
 	Files   *client.Client
-	// Leader reaches the leading namenode, and Pool any of Namenodes.
+	// Leader is a connection to the leading namenode. Pool connects to any of the addresses in
+	// Namenodes.
 	Leader    grpc.ClientConnInterface
 	Pool      *rpc.Pool
 	Namenodes []string

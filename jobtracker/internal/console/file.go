@@ -43,7 +43,8 @@ type preview struct {
 type block struct {
 	Offset int64 `json:"offset"`
 	Size   int64 `json:"size"`
-	// Holders maps each node that has a valid replica of the block to "live" or "silent".
+	// Holders maps each node that has a valid replica of the block to "live", or to "silent" if the
+	// node's heartbeats are overdue.
 	Holders map[string]string `json:"holders"`
 	Live    int               `json:"live_copies"`
 }
@@ -89,7 +90,8 @@ func newFileView(ctx context.Context, r request, files *client.Client) (v fileVi
 
 func newBlock(b client.Block) block {
 	shown := block{Offset: b.Offset, Size: b.Size, Holders: map[string]string{}}
-	// Go backward, so that a live replica wins if two nodes have the same name.
+	// Live replicas are listed first, so the list is read backward: if two nodes have the same
+	// name, the live one is then recorded last and shown.
 	for _, replica := range slices.Backward(b.Replicas) {
 		shown.Holders[replica.Node] = silent
 		if replica.Live {

@@ -89,7 +89,7 @@ func clip(s string, limit int) string {
 // visible puts quotes around a name that could be mistaken for another name or for an empty one: a name with
 // leading or trailing white space, or with invisible or bidirectional control characters.
 func visible(name string) string {
-	hidden := func(r rune) bool { // joiners are allowed, because some scripts and emoji need them
+	hidden := func(r rune) bool { // zero-width joiners are allowed, because emoji and some writing systems need them
 		return unicode.In(r, unicode.Cc, unicode.Cf) && !unicode.Is(unicode.Join_Control, r)
 	}
 	if name != strings.TrimSpace(name) || strings.ContainsFunc(name, hidden) {

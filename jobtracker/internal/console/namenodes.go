@@ -14,7 +14,8 @@ type namenode struct {
 	Up      bool   `json:"up"`
 	Leader  bool   `json:"leader"`
 	Applied int64  `json:"applied_index"`
-	// Lag is how many Raft log entries this namenode has applied fewer than the most up-to-date namenode.
+	// Lag is how many applied Raft log entries this namenode is behind the most up-to-date
+	// namenode.
 	Lag int64 `json:"lag"`
 }
 

@@ -10,13 +10,15 @@ import (
 )
 
 const (
-	// A job with more than maxDrawn attempts is drawn merged: each node gets one track per kind of span. A merged
-	// track is divided into 64 columns, so that it can be held as the bits of a uint64.
+	// The timeline of a job with more than maxDrawn attempts merges them: each node gets one track
+	// (row of bars) per kind of bar. A merged track is divided into 64 columns, so that it can be
+	// held as the bits of a uint64.
 	maxDrawn = 400
 	columns  = 64
 	// A timeline has one lane per node, up to maxLanes. Any further nodes share the last lane.
 	maxLanes = 24
-	// trackPitch is the height of a track in pixels, with the gap below it.
+	// trackPitch is the height in pixels of a track, which is one row of the timeline's bars, with
+	// the gap below it.
 	trackPitch = 13
 )
 
@@ -55,7 +57,7 @@ type lane struct {
 type span struct {
 	Kind    spanKind `json:"kind"`
 	Why     spanKind `json:"why,omitempty"`
-	Attempt string   `json:"attempt,omitempty"` // empty in a merged timeline
+	Attempt string   `json:"attempt,omitempty"` // empty if the job has too many attempts to draw each one
 	Track   int      `json:"track"`
 	FromMs  int64    `json:"from_ms"`
 	ToMs    int64    `json:"to_ms"`
@@ -159,8 +161,8 @@ func (r run) appendSpans(spans []span, start, length int64) []span {
 	return append(spans, s)
 }
 
-// pack draws each run on the lane's first track that is free at the run's start, so tracks roughly match the node's
-// slots.
+// pack draws each attempt on the first of the node's tracks (rows of bars) that is free when the
+// attempt starts, so tracks roughly match the node's slots.
 func (l *lane) pack(runs []run, start, length int64) {
 	slices.SortStableFunc(runs, func(a, b run) int { return cmp.Compare(a.GetStartedMs(), b.GetStartedMs()) })
 	var busyUntil []int64

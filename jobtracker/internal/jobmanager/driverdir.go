@@ -37,7 +37,7 @@ type driverDir struct {
 	// Guarded by Manager.mu.
 	holders  int
 	expires  time.Time // when the directory may be removed, if holders is 0
-	released bool      // the driver has released the directory, which overrides holders
+	released bool      // the driver is done with the directory, even if holders is not yet 0
 	removing bool
 }
 
@@ -68,8 +68,9 @@ func driverDirsOf(spec *jobpb.JobSpec) (names []string) {
 	return slices.Compact(names)
 }
 
-// addDriverDir starts tracking a directory, whose driver then has DriverGrace in which to hold it. m.mu must be
-// held.
+// addDriverDir starts tracking a driver's temporary directory. The driver then has
+// Config.DriverGrace in which to call HoldDriverDir, or the directory counts as abandoned. m.mu
+// must be held.
 func (m *Manager) addDriverDir(record *jobstorepb.DriverDir) *driverDir {
 	d := &driverDir{
 		record: record, user: record.GetUser(), expires: time.Now().Add(m.DriverGrace), released: record.GetRemoving(),

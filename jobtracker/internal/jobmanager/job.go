@@ -53,7 +53,8 @@ func (j *job) setStatus(status *jobpb.JobStatus) {
 
 // add registers a job in the running state. m.mu must be held.
 func (m *Manager) add(record *jobstorepb.Job) *job {
-	settings, _ := jobconf.Parse(record.GetSpec().GetConfig()) // planning rejects an invalid configuration
+	// The error is ignored, because an invalid configuration is rejected when the job is planned.
+	settings, _ := jobconf.Parse(record.GetSpec().GetConfig())
 	j := &job{
 		id:          jobid.Job(record.GetId()),
 		submission:  record.GetSubmissionId(),
@@ -98,8 +99,9 @@ func (m *Manager) start(j *job, record *jobstorepb.Job) {
 	m.finish(j, record, m.schedule(j, record, p, 0, scheduler.JobAdded{Job: j.describe(p)}))
 }
 
-// schedule prepares a job's temporary directory, and gives the job to the scheduler with the event added. For a
-// resumed job, committed is the number of tasks that have been committed already.
+// schedule prepares a job's temporary directory, and gives the job to the scheduler by sending it
+// added, which is a JobAdded or a JobResumed event. For a resumed job, committed is the number of
+// tasks that have been committed already.
 func (m *Manager) schedule(
 	j *job, record *jobstorepb.Job, p *jobstorepb.Plan, committed int, added scheduler.Event,
 ) error {

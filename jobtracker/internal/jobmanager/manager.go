@@ -119,7 +119,7 @@ func Start(ctx context.Context, s *jobstore.Store, cfg Config) (*Manager, error)
 // Wait blocks until the manager has stopped and all its goroutines have returned, and returns why it stopped.
 func (m *Manager) Wait() error {
 	<-m.ctx.Done()
-	m.mu.Lock() // from here on, spawn and stepLocked do nothing
+	m.mu.Lock() // waits for any spawn or stepLocked in progress; later calls find m.ctx ended and do nothing
 	m.timer.Stop()
 	m.mu.Unlock()
 	m.routines.Wait()

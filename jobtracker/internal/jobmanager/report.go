@@ -28,8 +28,9 @@ func (m *Manager) handleReport(r *jobpb.AttemptReport) error {
 	case *jobpb.TaskReport_Fetched:
 		m.stepLocked(scheduler.Fetched{Attempt: id})
 	case *jobpb.TaskReport_FetchFailed:
-		// The ID comes from the job's own binary. A malformed ID is ignored, because returning an error would
-		// disconnect the whole tasktracker.
+		// The ID of the map whose fetch failed comes from the job's own binary, so it may be
+		// malformed. A malformed ID is ignored, because returning an error would disconnect the
+		// whole tasktracker.
 		if output, err := jobid.ParseAttempt(update.FetchFailed); err == nil {
 			m.stepLocked(scheduler.FetchFailed{Reducer: id, Map: output})
 		}

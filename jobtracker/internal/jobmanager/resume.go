@@ -51,7 +51,9 @@ func (m *Manager) resumeRunning(record *jobstorepb.Job) {
 func (m *Manager) resumeEnded(record *jobstorepb.Job) {
 	m.mu.Lock()
 	j := m.add(record)
-	j.unload(record) // clients may ask for the job's attempts before its clean-up has finished
+	// The job is marked as ended now, with its history in the store, because clients may ask for
+	// its attempts before its clean-up has finished.
+	j.unload(record)
 	close(j.accepted)
 	cleanedUp := record.GetScratchDir() == ""
 	if !cleanedUp {

@@ -113,8 +113,9 @@ func (m *Manager) joinEvent(w *worker, held []*jobpb.Holdings) scheduler.WorkerJ
 		e.Jobs = append(e.Jobs, id)
 		for _, finished := range h.GetMaps() {
 			if j := m.jobs[id]; j != nil && !j.concluded && finished.GetAttempt() != nil {
-				// The attempt is recorded as killed. If the scheduler still needs its output, a FinalState action
-				// changes that to succeeded.
+				// A finished map that a joining tasktracker reports is first recorded as killed. If
+				// the scheduler still needs the map's output, a FinalState action changes that to
+				// succeeded.
 				finished.Attempt.State = jobpb.AttemptState_ATTEMPT_STATE_KILLED
 				finished.Attempt.Reason = "another attempt finished first"
 				e.Outputs = j.restoreAttempt(e.Outputs, finished)

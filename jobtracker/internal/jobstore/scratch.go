@@ -67,9 +67,9 @@ func (s *Store) Commit(
 }
 
 // CheckOverwrite returns an error if output contains a file that no job published there, since
-// overwriting would destroy that file. The check lets a job fail before it runs; Publish makes the
-// check that counts. During a rolling upgrade the leading namenode may be of a release that has
-// neither check, and the job then runs by that release's rules.
+// overwriting would destroy that file. The check only lets a job fail before it runs: the namenode
+// checks again in Publish. During a rolling upgrade the leading namenode may be of a release that
+// has neither check, and CheckOverwrite then returns nil.
 func (s *Store) CheckOverwrite(ctx context.Context, user, output string) error {
 	_, err := s.Records.CheckOverwrite(rpc.WithUser(ctx, user), &fspb.CheckOverwriteRequest{Output: output})
 	if errors.Is(err, errcode.Unsupported) {

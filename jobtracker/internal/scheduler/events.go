@@ -53,7 +53,7 @@ type WorkerLeaving struct{ Node string }
 // WorkerLost removes a worker, with its attempts and its map outputs.
 type WorkerLost struct{ Node string }
 
-// JobAdded starts a job. A Finish follows, exactly once.
+// JobAdded starts a job. The Scheduler later emits exactly one Finish action for the job.
 type JobAdded struct{ Job }
 
 // JobResumed continues a job that an earlier jobtracker started. The job's maps are held back for

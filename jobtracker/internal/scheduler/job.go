@@ -49,7 +49,7 @@ type phase struct {
 	// urgent holds the tasks that do not wait for locality, such as retries and speculative attempts. They take any
 	// slot, except on a node where they have failed.
 	urgent  queue
-	running []*attempt // the attempts that are running and have not been dropped
+	running []*attempt // the attempts that have neither ended nor been killed
 
 	queued   int // how many tasks are waiting for an attempt
 	done     int

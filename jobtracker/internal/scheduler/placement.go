@@ -106,8 +106,9 @@ func (s *Scheduler) next(w *worker) (best *task) {
 	return best
 }
 
-// allows reports whether t may run on w, given that w suits t's phase. Two attempts of a task never share a worker,
-// and a task avoids the nodes where it has failed until it has tried every capable worker.
+// allows reports whether t may run on w, given that w has the memory and platform that t needs. Two
+// attempts of a task never share a worker, and a task avoids the nodes where it has failed until it
+// has tried every worker that could run it.
 func (s *Scheduler) allows(t *task, w *worker) bool {
 	if slices.ContainsFunc(t.attempts, func(a *attempt) bool { return a.worker == w }) {
 		return false

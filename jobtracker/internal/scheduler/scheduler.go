@@ -118,7 +118,8 @@ func (s *Scheduler) task(id jobid.Task) *task {
 	return nil
 }
 
-// live returns an attempt that is running and has not been dropped, or nil.
+// live returns the attempt with the given ID, or nil if it is unknown, has ended or has been
+// killed.
 func (s *Scheduler) live(id jobid.Attempt) *attempt {
 	if a := s.attempts[id]; a != nil && !a.dropped {
 		return a

@@ -19,7 +19,7 @@ type task struct {
 	phase *phase
 
 	queued   bool
-	attempts []*attempt // the attempts that are running and have not been dropped
+	attempts []*attempt // the attempts that have neither ended nor been killed
 	winner   *attempt   // the attempt that succeeded; its commit is in progress until done is set
 	done     bool
 	progress int

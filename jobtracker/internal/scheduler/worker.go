@@ -74,7 +74,8 @@ func (idle *idleWorkers) update(w *worker) {
 // free marks w as having gained a free slot, which dispatch fills at the end of this step.
 func (s *Scheduler) free(w *worker) { s.freed = append(s.freed, w) }
 
-// adjustCapable adds delta, 1 or -1, to the capable count of every phase that w suits.
+// adjustCapable adds delta, 1 or -1, to the count of capable workers of every phase whose tasks w
+// has the memory and platform to run.
 func (s *Scheduler) adjustCapable(w *worker, delta int) {
 	for _, j := range s.jobs {
 		for _, p := range j.phases() {

@@ -77,7 +77,8 @@ func (c *Cache) hold(k key) *item {
 	defer c.mu.Unlock()
 	it := c.items[k]
 	if it == nil {
-		// A path is never used twice, so an eviction cannot race a fetch.
+		// Each new cache item gets a path of its own, so that removing an evicted item's files
+		// cannot race with a new fetch of the same file.
 		c.made++
 		it = &item{key: k, path: filepath.Join(c.dir, strconv.Itoa(c.made)), fetchLock: make(chan struct{}, 1)}
 		c.items[k] = it
@@ -88,7 +89,8 @@ func (c *Cache) hold(k key) *item {
 	return it
 }
 
-// ensure fetches f into a held item, unless the item has been fetched already.
+// ensure fetches the job file f into the cache item it, unless that has been done already. The
+// caller must have got the item from hold.
 func (c *Cache) ensure(ctx context.Context, f *jobpb.JobFile, it *item) error {
 	select {
 	case it.fetchLock <- struct{}{}:

@@ -12,7 +12,8 @@ import (
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
-// An item within both of these limits is cheap enough to copy for each attempt.
+// A cached file or unpacked archive within both of these limits is cheap enough to copy for each
+// attempt.
 const (
 	maxCopiedBytes   = 1 << 20
 	maxCopiedEntries = 32
@@ -67,7 +68,7 @@ func (l *Localized) fill(ctx context.Context, user string, job *jobpb.JobSpec, w
 
 // acquire holds and returns the cached item for f, having checked that the item is unaltered.
 func (l *Localized) acquire(ctx context.Context, user string, f *jobpb.JobFile) (*item, error) {
-	for range 2 { // an altered item leaves the cache, so the second try fetches
+	for range 2 { // verify evicts an item whose files were altered, so the second try fetches it afresh
 		it := l.cache.hold(key{user, string(f.GetSha256()), f.GetArchive()})
 		if err := l.cache.ensure(ctx, f, it); err != nil {
 			l.cache.release(it)

@@ -109,7 +109,9 @@ func (p *process) execute(log io.Writer, report func(*jobpb.TaskReport)) (*jobpb
 			proc.KillFamily(leader)
 		}
 		_ = syscall.Kill(-leader, syscall.SIGKILL)
-		pipes.close() // a daemon that the task started may hold the other ends open for ever
+		// Closing the pipes unblocks their readers. Otherwise a daemon that the task started could
+		// hold the other ends open for ever.
+		pipes.close()
 	})
 	result := p.readReports(pipes.reports, report)
 	cause := context.Cause(p.ctx)

@@ -36,8 +36,9 @@ func TakeFingerprint(root string) (Fingerprint, error) {
 		if err != nil {
 			return err
 		}
-		// Python writes bytecode beside each module that it imports. That is harmless, because Python checks the
-		// bytecode against the source.
+		// The fingerprint leaves out __pycache__, where Python writes bytecode for each module that
+		// it imports. Those writes are harmless, because Python checks the bytecode against the
+		// source.
 		if entry.IsDir() && entry.Name() == "__pycache__" {
 			return filepath.SkipDir
 		}
@@ -45,7 +46,8 @@ func TakeFingerprint(root string) (Fingerprint, error) {
 		if err != nil {
 			return err
 		}
-		// Scripts often run "chmod 755" on what they ship, so only the permissions that tasks need are covered.
+		// The fingerprint covers only the owner's read and execute bits, which tasks need, because
+		// scripts often run "chmod 755" on the files that they ship.
 		fmt.Fprintln(digest, path, info.Mode()&(fs.ModeType|0o500))
 		if !info.IsDir() {
 			fmt.Fprintln(digest, info.Size(), info.ModTime().UnixNano())

@@ -33,7 +33,8 @@ func Items(list string) (items []string) {
 	return append(items, list[start:])
 }
 
-// Find expands a job's input paths and globs, and returns the files for each of the job's layouts.
+// Find expands a job's input paths and globs, and returns the files. It returns one list for each
+// input if the job has a mapper for each, and otherwise a single list.
 func Find(
 	ctx context.Context, files jobfs.Store, spec *jobpb.JobSpec, settings jobconf.Settings,
 ) ([][]jobfs.File, error) {
