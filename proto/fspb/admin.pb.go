@@ -170,7 +170,8 @@ type Holding struct {
 	Sound bool `protobuf:"varint,2,opt,name=sound,proto3" json:"sound,omitempty"`
 	// No other live datanode has a valid replica of the block.
 	Last bool `protobuf:"varint,3,opt,name=last,proto3" json:"last,omitempty"`
-	// The path of the block's file, set only if open or last is. It is empty for a deleted file.
+	// The path of the block's file, set only if the block is open or this is its last valid
+	// replica. It is empty for a deleted file.
 	Path          string `protobuf:"bytes,4,opt,name=path,proto3" json:"path,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -96,7 +96,8 @@ func (x *Namenode) GetHttpAddr() string {
 // same log index in a history that continued from an old copy of a namenode's directory.
 type Position struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The timeline's sequence number. It is zero before the first timeline, as at feature level 1.
+	// The sequence number of the timeline, the stretch of the Raft log that one leader began.
+	// It is zero before the first timeline, as at feature level 1.
 	Timeline   uint64 `protobuf:"varint,1,opt,name=timeline,proto3" json:"timeline,omitempty"`
 	TimelineId uint64 `protobuf:"fixed64,2,opt,name=timeline_id,json=timelineId,proto3" json:"timeline_id,omitempty"`
 	// The index of a committed log entry in that timeline.
@@ -749,7 +750,8 @@ type JoinRequest struct {
 	Node  *Namenode              `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
 	// The ID of the cluster that the namenode belongs to, or empty if it has never joined one.
 	ClusterId string `protobuf:"bytes,2,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
-	// The restore epoch that the joining namenode knows, as in HeartbeatRequest.
+	// The highest restore epoch that the joining namenode knows. The epoch rises each time that
+	// the cluster is restored from a backup or goes through disaster recovery.
 	Era uint64 `protobuf:"varint,3,opt,name=era,proto3" json:"era,omitempty"`
 	// The highest feature level that the joining namenode supports. Join fails with UNSUPPORTED if
 	// that is below the cluster's level.
@@ -977,9 +979,9 @@ type HeartbeatRequest struct {
 	// The highest restore epoch that the datanode has seen. A namenode with a lower epoch stops,
 	// because the cluster was restored or recovered without that namenode.
 	Era uint64 `protobuf:"varint,5,opt,name=era,proto3" json:"era,omitempty"`
-	// The latest position that a leader has sent the datanode, and the highest log index in the block
-	// token of any of its replicas. A leader whose history lacks either one stops, because its
-	// directory has been rolled back.
+	// The latest Raft log position that a leader has sent the datanode, and the highest log
+	// index in the block token of any of its replicas. A leader whose history lacks either one
+	// stops, because its directory has been rolled back.
 	Position     *Position `protobuf:"bytes,6,opt,name=position,proto3" json:"position,omitempty"`
 	ReplicaIndex uint64    `protobuf:"varint,7,opt,name=replica_index,json=replicaIndex,proto3" json:"replica_index,omitempty"`
 	// The address that the datanode registered.

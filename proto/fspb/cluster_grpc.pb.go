@@ -51,10 +51,12 @@ type ClusterServiceClient interface {
 	// process serves the same storage ID at the recorded address.
 	Register(ctx context.Context, in *RegisterRequest, opts ...grpc.CallOption) (*RegisterResponse, error)
 	// Heartbeat is a stream that a registered datanode keeps open to every namenode, with one
-	// response for each request. The datanode becomes LIVENESS_SILENT as soon as the stream breaks or
-	// stalls. Heartbeats are never written to the Raft log. WRONG_CLUSTER is as for Register.
+	// response for each request. The datanode becomes LIVENESS_SILENT as soon as the stream
+	// breaks or stalls. Heartbeats are never written to the Raft log. The stream fails with
+	// WRONG_CLUSTER if the datanode belongs to another cluster.
 	Heartbeat(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[HeartbeatRequest, HeartbeatResponse], error)
-	// ComparePosition asks any namenode whether its history has diverged from the caller's.
+	// ComparePosition asks any namenode whether its Raft log has diverged from the caller's, as
+	// after one of their directories was rolled back to an old copy.
 	ComparePosition(ctx context.Context, in *ComparePositionRequest, opts ...grpc.CallOption) (*ComparePositionResponse, error)
 }
 
@@ -162,10 +164,12 @@ type ClusterServiceServer interface {
 	// process serves the same storage ID at the recorded address.
 	Register(context.Context, *RegisterRequest) (*RegisterResponse, error)
 	// Heartbeat is a stream that a registered datanode keeps open to every namenode, with one
-	// response for each request. The datanode becomes LIVENESS_SILENT as soon as the stream breaks or
-	// stalls. Heartbeats are never written to the Raft log. WRONG_CLUSTER is as for Register.
+	// response for each request. The datanode becomes LIVENESS_SILENT as soon as the stream
+	// breaks or stalls. Heartbeats are never written to the Raft log. The stream fails with
+	// WRONG_CLUSTER if the datanode belongs to another cluster.
 	Heartbeat(grpc.BidiStreamingServer[HeartbeatRequest, HeartbeatResponse]) error
-	// ComparePosition asks any namenode whether its history has diverged from the caller's.
+	// ComparePosition asks any namenode whether its Raft log has diverged from the caller's, as
+	// after one of their directories was rolled back to an old copy.
 	ComparePosition(context.Context, *ComparePositionRequest) (*ComparePositionResponse, error)
 	mustEmbedUnimplementedClusterServiceServer()
 }

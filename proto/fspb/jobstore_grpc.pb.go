@@ -41,8 +41,9 @@ const (
 // Each change carries the lease's epoch, which is checked when the change is applied. A change
 // under an old epoch fails with FENCED.
 type JobStoreServiceClient interface {
-	// AcquireJobLease starts a new epoch if the lease is free, was last held under the caller's name,
-	// or has expired. Otherwise it fails with LEASED.
+	// AcquireJobLease makes the caller the active jobtracker, under a new lease epoch, if the
+	// lease is free, was last held under the caller's name, or has expired. Otherwise it fails
+	// with LEASED.
 	AcquireJobLease(ctx context.Context, in *AcquireJobLeaseRequest, opts ...grpc.CallOption) (*AcquireJobLeaseResponse, error)
 	// RenewJobLease extends the lease without writing to the Raft log. It fails with FENCED once
 	// another epoch has begun.
@@ -55,13 +56,15 @@ type JobStoreServiceClient interface {
 	UpdateRecords(ctx context.Context, in *UpdateRecordsRequest, opts ...grpc.CallOption) (*UpdateRecordsResponse, error)
 	// ListRecords lists one page of records, in byte order of key.
 	ListRecords(ctx context.Context, in *ListRecordsRequest, opts ...grpc.CallOption) (*ListRecordsResponse, error)
-	// CommitTask atomically moves the entries of a task attempt's directory into the job's staged
-	// output, removes that directory, and puts a record. The first attempt wins: if the record
-	// exists, the call fails with EXISTS and changes nothing. It fails with LEASED if a file is still
-	// open, INVALID if a name is taken, and LIMIT for more than 1,000 files and directories.
+	// CommitTask atomically moves the entries of a task attempt's directory into the directory
+	// where the job's output is staged, removes the attempt's directory, and stores the
+	// request's Record. The first attempt wins: if that record exists, the call fails with
+	// EXISTS and changes nothing. It fails with LEASED if a file is still open, INVALID if a
+	// name is taken, and LIMIT for more than 1,000 files and directories.
 	CommitTask(ctx context.Context, in *CommitTaskRequest, opts ...grpc.CallOption) (*CommitTaskResponse, error)
-	// PublishOutput commits a job: it atomically adds _SUCCESS to the staged output, renames that to
-	// the output path, creating missing parents, and puts a record.
+	// PublishOutput commits a job: it atomically adds _SUCCESS to the directory where the job's
+	// output is staged, renames that to the output path, creating missing parents, and stores
+	// the request's Record.
 	PublishOutput(ctx context.Context, in *PublishOutputRequest, opts ...grpc.CallOption) (*PublishOutputResponse, error)
 	// CheckOverwrite fails if PublishOutput would refuse to overwrite the output, so that a job can
 	// be rejected before it runs.
@@ -177,8 +180,9 @@ func (c *jobStoreServiceClient) CheckOverwrite(ctx context.Context, in *CheckOve
 // Each change carries the lease's epoch, which is checked when the change is applied. A change
 // under an old epoch fails with FENCED.
 type JobStoreServiceServer interface {
-	// AcquireJobLease starts a new epoch if the lease is free, was last held under the caller's name,
-	// or has expired. Otherwise it fails with LEASED.
+	// AcquireJobLease makes the caller the active jobtracker, under a new lease epoch, if the
+	// lease is free, was last held under the caller's name, or has expired. Otherwise it fails
+	// with LEASED.
 	AcquireJobLease(context.Context, *AcquireJobLeaseRequest) (*AcquireJobLeaseResponse, error)
 	// RenewJobLease extends the lease without writing to the Raft log. It fails with FENCED once
 	// another epoch has begun.
@@ -191,13 +195,15 @@ type JobStoreServiceServer interface {
 	UpdateRecords(context.Context, *UpdateRecordsRequest) (*UpdateRecordsResponse, error)
 	// ListRecords lists one page of records, in byte order of key.
 	ListRecords(context.Context, *ListRecordsRequest) (*ListRecordsResponse, error)
-	// CommitTask atomically moves the entries of a task attempt's directory into the job's staged
-	// output, removes that directory, and puts a record. The first attempt wins: if the record
-	// exists, the call fails with EXISTS and changes nothing. It fails with LEASED if a file is still
-	// open, INVALID if a name is taken, and LIMIT for more than 1,000 files and directories.
+	// CommitTask atomically moves the entries of a task attempt's directory into the directory
+	// where the job's output is staged, removes the attempt's directory, and stores the
+	// request's Record. The first attempt wins: if that record exists, the call fails with
+	// EXISTS and changes nothing. It fails with LEASED if a file is still open, INVALID if a
+	// name is taken, and LIMIT for more than 1,000 files and directories.
 	CommitTask(context.Context, *CommitTaskRequest) (*CommitTaskResponse, error)
-	// PublishOutput commits a job: it atomically adds _SUCCESS to the staged output, renames that to
-	// the output path, creating missing parents, and puts a record.
+	// PublishOutput commits a job: it atomically adds _SUCCESS to the directory where the job's
+	// output is staged, renames that to the output path, creating missing parents, and stores
+	// the request's Record.
 	PublishOutput(context.Context, *PublishOutputRequest) (*PublishOutputResponse, error)
 	// CheckOverwrite fails if PublishOutput would refuse to overwrite the output, so that a job can
 	// be rejected before it runs.

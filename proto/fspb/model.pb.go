@@ -606,7 +606,8 @@ type Usage struct {
 	Capacity int64                  `protobuf:"varint,1,opt,name=capacity,proto3" json:"capacity,omitempty"`
 	// The space taken by replicas.
 	Used int64 `protobuf:"varint,2,opt,name=used,proto3" json:"used,omitempty"`
-	// The space left for new replicas, after the reserve.
+	// The space left for new replicas, not counting the space that the datanode keeps free on
+	// each disk.
 	Available     int64 `protobuf:"varint,3,opt,name=available,proto3" json:"available,omitempty"`
 	Replicas      int64 `protobuf:"varint,4,opt,name=replicas,proto3" json:"replicas,omitempty"`
 	Transfers     int32 `protobuf:"varint,5,opt,name=transfers,proto3" json:"transfers,omitempty"`

@@ -368,8 +368,8 @@ type AddBlockRequest struct {
 	Node string `protobuf:"bytes,3,opt,name=node,proto3" json:"node,omitempty"`
 	// Storage IDs that the writer could not reach.
 	Exclude []string `protobuf:"bytes,4,rep,name=exclude,proto3" json:"exclude,omitempty"`
-	// The storage IDs of the datanodes known to have finalized previous. If any are given, previous
-	// is recorded on those datanodes only, rather than on its whole pipeline.
+	// The storage IDs of the datanodes known to have finalized the previous block. If any are
+	// given, that block is recorded on those datanodes only, rather than on its whole pipeline.
 	Confirmed     []string `protobuf:"bytes,5,rep,name=confirmed,proto3" json:"confirmed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -998,7 +998,8 @@ type CompleteRequest struct {
 	Lease *Lease                 `protobuf:"bytes,1,opt,name=lease,proto3" json:"lease,omitempty"`
 	// The file's open last block, as in AddBlockRequest.previous.
 	Last *Block `protobuf:"bytes,2,opt,name=last,proto3" json:"last,omitempty"`
-	// The datanodes known to have finalized last, as in AddBlockRequest.confirmed.
+	// The storage IDs of the datanodes known to have finalized the last block. If any are
+	// given, the block is recorded on those datanodes only, rather than on its whole pipeline.
 	Confirmed     []string `protobuf:"bytes,3,rep,name=confirmed,proto3" json:"confirmed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

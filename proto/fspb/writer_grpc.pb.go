@@ -48,7 +48,8 @@ type WriterServiceClient interface {
 	// Create makes an empty, open file. Without overwrite, it fails with LEASED if an open file has
 	// the path, or with RECOVERING if that file's writer is gone and its lease is being recovered.
 	Create(ctx context.Context, in *CreateRequest, opts ...grpc.CallOption) (*CreateResponse, error)
-	// Append reopens a closed file. LEASED and RECOVERING are as for Create.
+	// Append reopens a closed file. It fails with LEASED if the file is open, or with
+	// RECOVERING if the file's writer is gone and its lease is being recovered.
 	Append(ctx context.Context, in *AppendRequest, opts ...grpc.CallOption) (*AppendResponse, error)
 	// AddBlock commits the previous block and allocates the next. If too few datanodes are usable, it
 	// fails at once with NO_DATANODES and changes nothing, so it may be retried.
@@ -68,8 +69,9 @@ type WriterServiceClient interface {
 	UpdatePipeline(ctx context.Context, in *UpdatePipelineRequest, opts ...grpc.CallOption) (*UpdatePipelineResponse, error)
 	// Complete commits the last block and closes the file.
 	Complete(ctx context.Context, in *CompleteRequest, opts ...grpc.CallOption) (*CompleteResponse, error)
-	// InspectPipeline asks each datanode of a file's open block for the state of its replica. It is
-	// for a caller that cannot rely on what the writer reports.
+	// InspectPipeline asks each datanode of a file's open block for the state of its replica.
+	// The namenode uses it when it serves Hadoop's clients, whose own reports of a block it
+	// cannot rely on.
 	InspectPipeline(ctx context.Context, in *InspectPipelineRequest, opts ...grpc.CallOption) (*InspectPipelineResponse, error)
 	// RenewLease renews the lease on all of a holder's files. It is cheap, because it is not written
 	// to the Raft log.
@@ -232,7 +234,8 @@ type WriterServiceServer interface {
 	// Create makes an empty, open file. Without overwrite, it fails with LEASED if an open file has
 	// the path, or with RECOVERING if that file's writer is gone and its lease is being recovered.
 	Create(context.Context, *CreateRequest) (*CreateResponse, error)
-	// Append reopens a closed file. LEASED and RECOVERING are as for Create.
+	// Append reopens a closed file. It fails with LEASED if the file is open, or with
+	// RECOVERING if the file's writer is gone and its lease is being recovered.
 	Append(context.Context, *AppendRequest) (*AppendResponse, error)
 	// AddBlock commits the previous block and allocates the next. If too few datanodes are usable, it
 	// fails at once with NO_DATANODES and changes nothing, so it may be retried.
@@ -252,8 +255,9 @@ type WriterServiceServer interface {
 	UpdatePipeline(context.Context, *UpdatePipelineRequest) (*UpdatePipelineResponse, error)
 	// Complete commits the last block and closes the file.
 	Complete(context.Context, *CompleteRequest) (*CompleteResponse, error)
-	// InspectPipeline asks each datanode of a file's open block for the state of its replica. It is
-	// for a caller that cannot rely on what the writer reports.
+	// InspectPipeline asks each datanode of a file's open block for the state of its replica.
+	// The namenode uses it when it serves Hadoop's clients, whose own reports of a block it
+	// cannot rely on.
 	InspectPipeline(context.Context, *InspectPipelineRequest) (*InspectPipelineResponse, error)
 	// RenewLease renews the lease on all of a holder's files. It is cheap, because it is not written
 	// to the Raft log.

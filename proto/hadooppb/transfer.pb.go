@@ -420,7 +420,7 @@ type WriteRequest struct {
 	// The datanodes downstream of the receiver.
 	Targets []*Datanode `protobuf:"bytes,2,rep,name=targets" json:"targets,omitempty"`
 	Stage   *Stage      `protobuf:"varint,4,req,name=stage,enum=tusk.hadoop.v1.Stage" json:"stage,omitempty"`
-	// Ignored, because clients disagree about which nodes it counts.
+	// Tusk ignores the pipeline's size, because clients disagree about which nodes it counts.
 	PipelineSize *uint32 `protobuf:"varint,5,req,name=pipeline_size,json=pipelineSize" json:"pipeline_size,omitempty"`
 	// The bounds on the length of a replica that is reopened.
 	MinLength *uint64 `protobuf:"varint,6,req,name=min_length,json=minLength" json:"min_length,omitempty"`

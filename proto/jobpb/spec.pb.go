@@ -339,7 +339,8 @@ func (x *JobFile) GetArchive() string {
 	return ""
 }
 
-// One map's input: a byte range of one version of a file. A combined split has further ranges in more.
+// One map's input: a byte range of one version of a file. A split that combines several small files
+// lists its further ranges in the field "more".
 type Split struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Path   string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
@@ -350,7 +351,8 @@ type Split struct {
 	Length     int64 `protobuf:"varint,5,opt,name=length,proto3" json:"length,omitempty"`
 	// The index of the split's layout in JobSpec.layouts, which also selects the mapper.
 	Layout int32 `protobuf:"varint,6,opt,name=layout,proto3" json:"layout,omitempty"`
-	// The further ranges of a combined split. Their own more fields are empty.
+	// The further ranges of a split that combines several files. These ranges have none of
+	// their own.
 	More          []*Split `protobuf:"bytes,7,rep,name=more,proto3" json:"more,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -97,9 +97,10 @@ func (c *Copy) Finish(length int64) error {
 	return nil
 }
 
-// moveTo renames the synced data and checksum files to path. A crash between the two renames can pair a new
-// file with one of the replaced replica. That loses nothing: if the replaced replica was the same version the
-// pair is still valid, and otherwise it was stale.
+// moveTo renames the synced data and checksum files to path. A crash between the two renames can
+// pair the new data file with the checksum file of the replica being replaced. That loses nothing:
+// if the old replica had the same generation stamp and length the pair is still valid, and
+// otherwise it was stale.
 func (f *replicaFiles) moveTo(path string) error {
 	for _, suffix := range []string{"", sumsSuffix} {
 		if err := f.volume.fs.Rename(f.path+suffix, path+suffix); err != nil {

@@ -34,7 +34,8 @@ func (s *Store) Delete(tombstones []*fspb.Tombstone) error {
 		_, _ = v.measure()
 	}
 	if s.hasFailedVolume() {
-		// A failed volume may hold these replicas. Store the tombstones in case the volume comes back.
+		// A failed volume may hold replicas of the deleted blocks. Save the deletions to disk, so
+		// that they are applied if the volume comes back.
 		for _, t := range tombstones {
 			s.fences.add(t.GetBlockId(), blockFence{deletedIndex: t.GetIndex()}, true)
 		}

@@ -38,8 +38,8 @@ func (b blockFence) rejectsIndex(index uint64) bool {
 	return b.deletedIndex != 0 && index <= b.deletedIndex
 }
 
-// recentFences maps block IDs to their fences in bounded memory. It holds the latest minFencesKept fences at
-// least, and twice as many at most.
+// recentFences remembers, in bounded memory, which blocks were recently deleted or recovered. It
+// holds at least the latest minFencesKept such records (fences), and at most twice as many.
 type recentFences struct{ older, newer map[uint64]blockFence }
 
 func (r *recentFences) get(id uint64) blockFence { return r.older[id].merge(r.newer[id]) }
@@ -112,8 +112,8 @@ func (b *fenceTable) load(v *volume) error {
 	return nil
 }
 
-// takeUnsaved returns the encoded fences file if the stored fences have changed since the last call, or else
-// nil.
+// takeUnsaved returns the new contents of the file that records deleted and recovered blocks
+// (fencesFile), or nil if b.stored has not changed since the last call.
 func (b *fenceTable) takeUnsaved() []byte {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -132,7 +132,8 @@ func (b *fenceTable) takeUnsaved() []byte {
 	return encodeRecord(fencesMagic, fencesVersion, body)
 }
 
-// saveFences makes the stored fences durable, on the first volume where the write succeeds.
+// saveFences durably writes the stored records of deleted and recovered blocks (fences) to the
+// first volume where the write succeeds.
 func (s *Store) saveFences() error {
 	s.fences.saving.Lock()
 	defer s.fences.saving.Unlock()

@@ -49,7 +49,7 @@ type replicaFiles struct {
 	id        uint64
 	path      string
 	header    header // the header that writeHeader will write
-	spareSlot int64  // which of the two header slots may be overwritten
+	spareSlot int64  // which of the checksum file's two header slots may be overwritten
 	end       mark
 	committed mark // the replica's end as of the last sync, or of opening the files
 
@@ -173,8 +173,9 @@ func (f *replicaFiles) commit(finalize bool) error {
 	return f.writeHeader()
 }
 
-// trim shortens both files to f.end and rewrites the last partial chunk's CRC. That removes whatever a crash,
-// a failed write or a truncation left past the end.
+// trim shortens the data and checksum files to the replica's end, f.end, and rewrites the last
+// partial chunk's CRC. That removes whatever a crash, a failed write or a truncation left past the
+// end.
 func (f *replicaFiles) trim() error {
 	if err := f.data.Truncate(f.end.Length); err != nil {
 		return err

@@ -24,9 +24,9 @@ const (
 type phase uint8
 
 const (
-	phaseOpen       phase = 1 + iota // being written: the files may extend past the target length
-	phaseFinalizing                  // being finalized: if that sync completed, the files end at the target length
-	phaseFinalized                   // finalized: the files end at the target length, and are synced
+	phaseOpen       phase = 1 + iota // being written: the files may extend past header.Target
+	phaseFinalizing                  // being finalized: the files end at header.Target if their sync completed
+	phaseFinalized                   // finalized: the files end at header.Target, and are synced
 )
 
 // A mark is a replica length, together with the CRC of the partial chunk that ends at that length.

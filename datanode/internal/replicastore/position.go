@@ -116,8 +116,9 @@ func (s *Store) savePosition() {
 	}
 }
 
-// ReplicaIndex returns the highest log index under which a replica in this store was written. Unlike
-// Position, the index is in the replica's header, so it is durable as soon as the replica is.
+// ReplicaIndex returns the highest Raft log index in any block token that created a replica in this
+// store. Unlike Position, the index is in the replica's header, so it is durable as soon as the
+// replica is.
 func (s *Store) ReplicaIndex() uint64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -73,7 +73,7 @@ func (r *Reader) Replica() *fspb.Replica { return r.replica.describe(r.id) }
 
 // Path returns the absolute path of the replica's data file, for a short-circuit read.
 func (r *Reader) Path() string {
-	// After an error the path is empty, and the client falls back to an ordinary read over the
+	// If Abs fails the path is empty, and the client falls back to an ordinary read over the
 	// socket.
 	path, _ := filepath.Abs(r.replica.volume.path(r.id))
 	return path

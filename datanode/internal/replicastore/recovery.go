@@ -52,7 +52,7 @@ func (s *Store) FinishRecovery(b *fspb.Block) error {
 	case !r.exists():
 		return notFoundError(id)
 	case r.stamp == stamp && r.end.Length == length && r.state == finalized:
-		return r.corruption // a retry of a call that succeeded
+		return r.corruption // a retry of a FinishRecovery that succeeded; nil unless the replica is now corrupt
 	case r.stamp >= stamp || r.fence > stamp:
 		return supersededError(id, stamp, r)
 	case r.fence != stamp:

@@ -100,7 +100,8 @@ func (s *Store) lock(id uint64) (*entry, replica) {
 	}
 }
 
-// unlock unlocks a block's entry, and removes the entry from the store if it holds nothing.
+// unlock unlocks a block's entry, and removes the entry from the store if the block has no replica,
+// Writer or stale files here.
 func (s *Store) unlock(e *entry) {
 	s.mu.Lock()
 	if e.gone = !e.replica.exists() && e.writer == nil && len(e.staleVolumes) == 0; e.gone {

@@ -53,7 +53,7 @@ type Store struct {
 	damaged      map[uint64]bool
 	used         int64
 	replicas     int64
-	replicaIndex uint64  // the highest Raft log index under which a replica was written
+	replicaIndex uint64  // the highest Raft log index in the block token of a replica written here
 	failures     []error // why each failed volume was taken out of service
 }
 

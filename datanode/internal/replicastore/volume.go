@@ -42,10 +42,11 @@ type volume struct {
 	// fail takes the volume out of service until the datanode restarts.
 	fail   func(error)
 	failed atomic.Bool
-	// space caches the last measurement, so that a hung disk cannot delay a heartbeat.
+	// space caches the disk's capacity and free space, so that a hung disk cannot delay a
+	// heartbeat.
 	space atomic.Pointer[vfs.Space]
 
-	mu   sync.Mutex // serializes shard creation and probe writes
+	mu   sync.Mutex // serializes creating block subdirectories and probeOnError's test writes
 	made [shards]atomic.Bool
 
 	shardSyncs [shards]sharedSync

@@ -87,8 +87,8 @@ func (t diskTimer) wrapThrottle(throttle replicastore.Throttle) replicastore.Thr
 	}
 }
 
-// A timedStream stops the timer after each read, so that time spent sending to the receiver does not count as
-// disk time.
+// A timedStream reads a replica that is being copied to another datanode. It stops the hung-disk
+// timer after each read, so that time spent sending does not count as time waiting for the disk.
 type timedStream struct {
 	io.Reader
 	timer diskTimer

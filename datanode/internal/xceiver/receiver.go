@@ -101,7 +101,7 @@ func (r *blockReceiver) receive(ctx context.Context) error {
 			return nil
 		}
 		if r.down != nil {
-			_ = r.down.Send(p.Frame) // respond detects a failure by the missing ack
+			_ = r.down.Send(p.Frame) // if this fails no ack arrives, which the respond goroutine reports
 		}
 		err = r.store(&p)
 		r.stored <- err

@@ -74,8 +74,8 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 	for {
 		socket, err := l.Accept()
 		if err != nil {
-			// Accept fails at shutdown, which is no error. Check the caller's context, because it
-			// ends just before the derived one.
+			// Accept fails at shutdown, which is no error. Test stopping, the context that Serve
+			// was given, because it ends just before the context derived from it.
 			if stopping.Err() != nil {
 				return nil
 			}
@@ -90,7 +90,8 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 			rejection = errcode.Limit.Errorf("this datanode is at its limit of %d transfers; try again later", limit)
 		}
 		if rejection != nil {
-			// A reply this small never blocks on a new connection.
+			// The rejection is so small that sending it on a new connection cannot block the accept
+			// loop.
 			_ = conn.SendMessage(datatransfer.NewReply(rejection))
 			conn.Close()
 			continue

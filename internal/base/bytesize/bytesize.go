@@ -29,7 +29,7 @@ func Parse(s string) (int64, error) {
 // A Flag is a size given on a command line.
 type Flag int64
 
-// Set parses s.
+// Set sets the flag to a size such as 128MB, as read by Parse.
 func (f *Flag) Set(s string) error {
 	n, err := Parse(s)
 	*f = Flag(n)

@@ -29,7 +29,7 @@ const (
 	NameQuota       Kind = "NAME_QUOTA"      // a tree would hold too many files and directories
 	SpaceQuota      Kind = "SPACE_QUOTA"     // a tree would hold too many bytes
 	Leased          Kind = "LEASED"          // someone else holds the lease
-	Recovering      Kind = "RECOVERING"      // the file is being closed for its last writer
+	Recovering      Kind = "RECOVERING"      // the file's lease or last block is being recovered
 	LeaseLost       Kind = "LEASE_LOST"      // the caller no longer holds the lease
 	Fenced          Kind = "FENCED"          // the caller's epoch or generation stamp has been superseded
 	NoDatanodes     Kind = "NO_DATANODES"    // too few datanodes can take or serve a block

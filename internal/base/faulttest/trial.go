@@ -54,7 +54,7 @@ func New(t *testing.T) *Trial {
 // Rand returns the seeded random source of one actor in the trial, such as one client.
 func (tr *Trial) Rand(actor int) *rand.Rand { return rand.New(rand.NewPCG(tr.seed, uint64(actor))) }
 
-// Long reports whether more than the shortest run has been asked for.
+// Long reports whether the flag -for has asked for more than the default of one short round.
 func (*Trial) Long() bool { return *length > 0 }
 
 // Rounds yields round numbers from 0, until the time given by -for is up or the test has failed.

@@ -26,8 +26,9 @@ func PipeHoldersCPUTime(pipes ...PipeID) (total time.Duration) {
 	return total
 }
 
-// HeldByFilter reports whether output is open in another process whose standard input is a pipe other than input.
-// Such a process is a later stage of a pipeline.
+// HeldByFilter reports whether a later stage of a shell pipeline, such as sort in "cat | sort",
+// still has the output pipe open. Such a stage is any other process whose standard input is a pipe
+// other than input.
 func HeldByFilter(input, output PipeID) bool {
 	return slices.ContainsFunc(pipeHolders(output), func(p Process) bool {
 		stdin, _ := os.Readlink(procPath(p.ID, "fd/0"))

@@ -58,7 +58,8 @@ func Alone(leader int) bool {
 // The leader may be this process. It must not have been reaped yet, or its ID could by now belong
 // to an unrelated process.
 func KillFamily(leader int) {
-	// A process may fork after the table is read and before it is killed, so the table is read again.
+	// A process may fork between being listed and being killed, so list the processes again, up to
+	// maxScans times, until no new one appears.
 	const maxScans = 10
 	killed := map[int]bool{os.Getpid(): true}
 	for scans, found := 0, true; found && scans < maxScans; scans++ {

@@ -20,7 +20,7 @@ func (p Process) proportionalBytes() int64 { return p.ResidentBytes }
 // IDOfPipe returns "", since macOS tells which processes hold a pipe only through cgo.
 func IDOfPipe(*os.File) PipeID { return "" }
 
-// PipeHoldersCPUTime returns 0. See IDOfPipe.
+// PipeHoldersCPUTime returns 0, since macOS tells which processes hold a pipe only through cgo.
 func PipeHoldersCPUTime(...PipeID) time.Duration { return 0 }
 
 // HeldByFilter is meant to report whether a later stage of a shell pipeline still holds the output

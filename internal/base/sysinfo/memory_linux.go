@@ -42,7 +42,7 @@ func cgroupMemoryLimit(root fs.FS) int64 {
 		}
 		for dir := path.Join(mount, path.Clean("/"+group)); len(dir) >= len(mount); dir = path.Dir(dir) {
 			for _, name := range files {
-				text, _ := fs.ReadFile(root, path.Join(dir, name)) // absent, or "max", if there is no limit
+				text, _ := fs.ReadFile(root, path.Join(dir, name)) // with no limit, the file is absent or holds "max"
 				if limit, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64); err == nil {
 					lowest = min(lowest, limit)
 				}

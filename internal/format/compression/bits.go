@@ -16,7 +16,7 @@ type bitReader struct {
 	short  bool
 }
 
-// trim drops the bytes that have been fully read from the window, and returns their number.
+// trim drops the fully read bytes from the front of the buffer r.window, and returns their number.
 func (r *bitReader) trim() int {
 	n := r.pos / 8
 	r.window, r.pos = r.window[n:], r.pos%8

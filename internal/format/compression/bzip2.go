@@ -30,7 +30,7 @@ var errBzip2 = errors.New("a bzip2 block is damaged or cut short")
 // Hadoop still writes for repetitive data.
 type Bzip2Split struct {
 	in    bitReader
-	left  int64 // bytes from the start of in's window to the end of the range
+	left  int64 // compressed bytes from the start of the buffer in.window to the end of the split
 	state bzip2State
 	// whole is set if the current stream has been read from its start, so that sum, the combined CRC of the
 	// blocks read, can be compared with the trailer's.

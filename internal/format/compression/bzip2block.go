@@ -190,8 +190,8 @@ func (h *huffman) read(in *bitReader, symbols int) bool {
 	return true
 }
 
-// next decodes one symbol, or returns -1. Peeking maxCodeBits is safe in a valid file, because every block is
-// followed by a longer mark.
+// next decodes one Huffman symbol, or returns -1 for bad or truncated input. Peeking maxCodeBits
+// never passes the end of a valid file, because a 48-bit magic number follows every block.
 func (h *huffman) next(in *bitReader) int {
 	padded := in.peek(maxCodeBits)
 	for n := h.shortest; n <= maxCodeBits && !in.short; n++ {

@@ -111,7 +111,8 @@ func newZlibEncoder() Encoder { return zlib.NewWriter(nil) }
 
 type bzip2Encoder struct{ *bzip2.Writer }
 
-// The constructors below fail only on bad options.
+// The codec libraries' constructors fail only on bad options, so the functions below ignore their
+// errors.
 
 func newBzip2Encoder() Encoder {
 	w, _ := bzip2.NewWriter(nil, nil)

@@ -14,7 +14,8 @@ import (
 const (
 	// HeadSize is the minimum number of bytes that Detect reads, unless the file is shorter.
 	HeadSize = 512
-	// maxTrial bounds the bytes that a trial decoding reads and produces. Hadoop's chunks hold 256 KiB by default.
+	// maxTrial bounds the bytes that Detect reads and produces when it tests for Snappy or LZ4 by
+	// decoding a file's first chunk. Hadoop's chunks hold 256 KiB by default.
 	maxTrial = 4 << 20
 )
 
@@ -72,8 +73,9 @@ func byMagicNumber(head []byte) *Codec {
 	return nil
 }
 
-// isBzip2 looks past the stream header and the block mark, because "BZh91AY&SY" is printable. After them come a
-// 4-byte CRC, a flag bit and a 24-bit index into the block, whose top bits make a byte that is not printable.
+// isBzip2 reports whether head starts a bzip2 file. The magic numbers, "BZh91AY&SY", could be text,
+// so it looks further. After them come a 4-byte CRC, a flag bit and a 24-bit index into the block,
+// whose top bits make a byte that is not printable.
 func isBzip2(head []byte) bool {
 	const indexAt = 14
 	if len(head) < indexAt || !hasPrefix(head, "BZh") || head[3] < '1' || head[3] > '9' {
@@ -83,7 +85,8 @@ func isBzip2(head []byte) bool {
 	return mark == trailerMark || mark == blockMark && len(head) > indexAt && head[indexAt]&0x7f <= maxBlock>>17
 }
 
-// isZlib decodes the head as a trial, because zlib's two-byte header can be text, such as "x^".
+// isZlib reports whether head starts a zlib stream. It tries to decode head, because zlib's
+// two-byte header can be text, such as "x^".
 func isZlib(head []byte) bool {
 	const deflateMethod, headerCheck = 8, 31
 	if len(head) < 2 || head[0]&0x0f != deflateMethod || binary.BigEndian.Uint16(head)%headerCheck != 0 {
@@ -93,8 +96,8 @@ func isZlib(head []byte) bool {
 	if err == nil {
 		_, err = io.Copy(io.Discard, stream)
 	}
-	// A stream that ends within the head has passed its checksum. A longer one has only been free of errors so far,
-	// as repetitive text can be.
+	// A zlib stream that ends within head has passed its checksum. A longer one has only decoded
+	// without error so far, as repetitive text can too, so it also must not be valid UTF-8.
 	return err == nil || errors.Is(err, io.ErrUnexpectedEOF) && len(head) == HeadSize && !isUTF8(head)
 }
 
@@ -110,8 +113,9 @@ func isUTF8(head []byte) bool {
 
 const emptyHadoopStream = "\x00\x00\x00\x00"
 
-// A firstChunk is where a file's first compressed bytes are, if the file is in Hadoop's framing (see blockFormat).
-// That framing has no magic number, so the chunk is decoded as a trial.
+// A firstChunk locates a file's first compressed chunk, supposing that the file is Snappy or LZ4 in
+// Hadoop's framing (see blockFormat). That framing has no magic number, so it is detected by trying
+// to decode the chunk.
 type firstChunk struct {
 	start, end int
 	blockSize  int64 // the block's uncompressed size

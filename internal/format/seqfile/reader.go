@@ -118,7 +118,8 @@ func (r *Reader) passSync() {
 	case !bytes.Equal(r.read(len(r.sync)), r.sync):
 		r.fail(errDamaged)
 	case r.Blocks:
-		// Hadoop's Writer.sync writes a sync marker that no block follows.
+		// Read a block only if one follows the sync marker. After Hadoop's Writer.sync, a marker
+		// may be followed by another marker or by the end of the file.
 		if next, _ := r.src.Peek(len(syncEscape)); len(next) > 0 && string(next) != syncEscape {
 			r.count = r.vInt()
 			for i := range r.parts {
@@ -141,7 +142,8 @@ func (r *Reader) record() (key, value []byte) {
 	return key, value
 }
 
-// nextField takes the next key or value from the current block, given the indexes of its two parts.
+// nextField takes the next key or value from the current block. lengths and data are the indexes in
+// r.parts of the buffers that hold the fields' lengths and their bytes.
 func (r *Reader) nextField(lengths, data int) (field []byte) {
 	n, rest, ok := cutVInt(r.parts[lengths])
 	if !ok || n < 0 || n > int64(len(r.parts[data])) {

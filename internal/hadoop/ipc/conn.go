@@ -37,7 +37,8 @@ func newConn(s *Server, socket net.Conn, budget *semaphore.Weighted, timeout tim
 	return &conn{Server: s, socket: socket, in: bufio.NewReader(socket), budget: budget, timeout: timeout}
 }
 
-// A call is a frame, and the number of bytes of the server's frame budget that it holds.
+// A call is a received frame, and the bytes that it has reserved of frameBudget, the server's limit
+// on memory for large frames.
 type call struct {
 	frame
 	cost int64
@@ -132,7 +133,8 @@ func notOffered(what string) protocolError {
 		"Tusk has no Kerberos and no delegation tokens; set hadoop.security.authentication to simple", what))
 }
 
-// readFrame returns the next frame. The caller must release the frame's cost from c.budget.
+// readFrame returns the next frame. A large frame reserves next.cost bytes of the server's memory
+// limit, c.budget, which the caller must release.
 func (c *conn) readFrame(ctx context.Context) (next call, err error) {
 	deadline := time.Now().Add(c.timeout)
 	_ = c.socket.SetReadDeadline(deadline)

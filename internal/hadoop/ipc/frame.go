@@ -27,8 +27,8 @@ const (
 	saslID         = -33
 )
 
-// A frame is one message group from a client. The call ID in its header determines which of the other fields
-// is set.
+// A frame is one length-prefixed group of protobuf messages from a client. The call ID in its
+// header determines which of the other fields is set.
 type frame struct {
 	*hadooppb.CallHeader
 	introduction *hadooppb.Introduction

@@ -35,8 +35,9 @@ const (
 	maxConnections = 4096
 	maxCalls       = 32 // concurrent calls on one connection; further calls wait unread
 	maxFrame       = 1 << 20
-	// A frame larger than smallFrame holds its size in bytes of frameBudget, which all connections share,
-	// from its first byte until its reply. Smaller frames need no budget, so no peer can make them wait.
+	// frameBudget limits the memory that frames larger than smallFrame take on all connections
+	// together. Such a frame reserves its size from its first byte until its reply. Smaller frames
+	// reserve nothing, so no peer can make them wait.
 	smallFrame  = 16 << 10
 	frameBudget = 64 << 20
 

@@ -30,8 +30,8 @@ type Op struct {
 	// Serve handles a request. Its context carries the caller's user name, as package rpc defines it. Its
 	// error is sent as a RemoteException, unless the response has already begun.
 	Serve func(context.Context, *Response, *Request) error
-	// Redirects marks the first step of a two-step operation: Serve changes nothing unless Request.Data is
-	// set.
+	// Redirects marks an operation, such as CREATE, whose first request is only redirected to the
+	// server that takes the data. Serve then changes nothing unless Request.Data is set.
 	Redirects bool
 }
 
@@ -104,8 +104,8 @@ func (h *Handler) serve(resp *Response, r *http.Request, req *Request) (err erro
 func exception(err error, req *Request) *compat.Exception {
 	e := compat.Translate(err, req.Path)
 	if e.Class == compat.Standby && req.mayChange {
-		// Clients retry after a StandbyException, and WebHDFS has no request ID to keep a change from being
-		// applied twice.
+		// Report an IOException rather than a StandbyException, which clients would retry: WebHDFS
+		// has no request ID to keep a change from being applied twice.
 		return compat.IO.Errorf("%s may or may not have been changed: %v", req.Path, e)
 	}
 	return e

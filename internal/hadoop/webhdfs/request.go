@@ -19,7 +19,7 @@ type Request struct {
 	// Host is the host:port by which the client knows this server.
 	Host string
 
-	// Data asks for the second step of an operation, which carries the bytes.
+	// Data marks the request that follows a redirect, and carries the file's bytes.
 	Data, NoRedirect     bool
 	Overwrite, Recursive bool
 	Parents              bool

@@ -144,7 +144,7 @@ func (d Dir) Load() (*Record, error) {
 	return &r, nil
 }
 
-// Save replaces the record durably. The caller holds the control lock.
+// Save durably replaces cluster.json with r. The caller must have locked the file at ControlLock.
 func (d Dir) Save(r *Record) error {
 	r.Version = recordVersion
 	b, err := json.MarshalIndent(r, "", "  ")

@@ -65,7 +65,8 @@ func Load(path string) (Settings, error) {
 	if optional {
 		dir, err := clusterdir.Default()
 		if err != nil {
-			// No cluster directory means no file; a command that needs the directory reports the error.
+			// Without a cluster directory there is no default config file. Ignore the failure to
+			// find the directory: a command that needs the directory reports it.
 			return nil, nil
 		}
 		path = dir.ConfigFile()

@@ -27,7 +27,8 @@ type Ack struct {
 	Seqno int64
 	// Good is the number of consecutive nodes that succeeded, starting with the ack's sender.
 	Good int
-	// Err, if not nil, is the error of the first node after the good ones.
+	// Err, if not nil, is the error of the first datanode that failed, which is Good nodes
+	// downstream of the ack's sender.
 	Err error
 }
 

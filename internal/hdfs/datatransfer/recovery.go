@@ -16,7 +16,8 @@ import (
 )
 
 const (
-	// maxRecoveries limits the consecutive pipeline recoveries after which no packet is acknowledged.
+	// maxRecoveries is how many pipeline recoveries in a row a Writer tries without any packet
+	// being acknowledged.
 	maxRecoveries = 5
 	// maxSpares limits the replacement datanodes that one recovery tries.
 	maxSpares = 8
@@ -103,8 +104,8 @@ func (w *Writer) reopen(stage hadooppb.Stage, cause *NodeError) error {
 			r.drop(cause)
 		}
 		if len(w.block.GetNodes()) == 0 {
-			// All nodes also fail if the file was deleted or its lease revoked. Ask the namenode, to report
-			// the real cause.
+			// Every datanode of the pipeline has failed, which also happens if the file was deleted
+			// or its lease revoked. Ask the namenode, so as to report the real cause.
 			if _, _, err := w.namenode.NewStamp(w.ctx); errors.Is(err, errcode.NotFound) || errors.Is(err, errcode.LeaseLost) {
 				return err
 			}
@@ -155,9 +156,10 @@ func (r *recovery) addReplacements() error {
 	return nil
 }
 
-// addNode has the pipeline's first node copy its replica to spare, and adds spare to the pipeline. A spare
-// that was in the pipeline before can join without the copy, because restamp then checks that its own replica
-// has all the acknowledged bytes.
+// addNode has the pipeline's first node copy its replica to the replacement datanode spare, and
+// adds spare to the pipeline. A replacement that was in the pipeline before can join without the
+// copy, because reopening the pipeline (restamp) then checks that its own replica has all the
+// acknowledged bytes.
 func (r *recovery) addNode(spare *fspb.Datanode) error {
 	pair := []*fspb.Datanode{r.block.GetNodes()[0], spare}
 	conn, _, err := r.client.call(r.ctx, pair, OpCopy, &hadooppb.CopyRequest{
@@ -167,10 +169,10 @@ func (r *recovery) addNode(spare *fspb.Datanode) error {
 	case err == nil:
 		conn.Close()
 	case named && e.Node == spare && errors.Is(e, errcode.Fenced):
-		err = nil // the spare's own replica is newer than the copy
+		err = nil // the replacement datanode already has a replica that is newer than the copy
 	case named && e.Node != spare && slices.Contains(r.exclude, spare.GetStorageId()):
-		// The source failed, but the spare is a former member that has come back with its own replica. Add
-		// the spare, and return the source's error.
+		// The copy's source failed, but the replacement datanode is a former member of the pipeline
+		// that has come back with its own replica. Add it, and return the source's error.
 	default:
 		return err
 	}

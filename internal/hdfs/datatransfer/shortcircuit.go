@@ -40,7 +40,7 @@ func (r *Reader) readShortCircuit(buf []byte) (int, error) {
 	buf = buf[:max(0, min(int64(checksum.Floor(len(buf))), r.localFile.end-r.next))]
 	err := r.readSums(len(buf))
 	if errors.Is(err, errTimeout) {
-		return 0, err // the node timed out, so a fallback would only time out again
+		return 0, err // the datanode timed out, so falling back to packets would only time out again
 	}
 	if err == nil && r.localFile.readCached(buf, r.next) && r.kind.Verify(r.sums, buf) == len(buf) {
 		return len(buf), nil
@@ -54,7 +54,8 @@ func (r *Reader) fallBackToPackets() error {
 	before := r.laterStamp
 	err := r.request(false)
 	if err == nil && r.laterStamp != before {
-		// The caller checked the generation stamp (see Restamped) only after the first request.
+		// The replica's generation stamp has changed since the first request. Fail the read,
+		// because the caller checks the stamp (see Restamped) only once, after that request.
 		return errcode.Unavailable.Errorf("its replica was reopened during the read")
 	}
 	return err

@@ -168,7 +168,7 @@ func (w *Writer) advance(n int) {
 	}
 }
 
-// send sends the current packet, once the window has room for it.
+// send sends the current packet, once fewer than window packets are waiting for an ack.
 func (w *Writer) send() {
 	if w.awaitAcks(window - 1); w.err != nil {
 		return

@@ -131,7 +131,7 @@ func (c *Conn) Invoke(ctx context.Context, method string, req, reply any, opts .
 			continue // try every namenode before pausing or giving up
 		}
 		if otherClusterErr != nil && !c.answered.Load() {
-			return otherClusterErr // more likely, the caller has the wrong cluster's credential
+			return otherClusterErr // no namenode has accepted the credential, so it is probably another cluster's
 		}
 		if err := c.checkTimeout(time.Since(start), all, err); err != nil {
 			return err

@@ -17,7 +17,7 @@ type Disk struct {
 	Dir  string `json:"dir"`
 	Size int64  `json:"size"`
 	Free int64  `json:"free"`
-	// Failure says why the sizes are unknown.
+	// Failure, if set, is the error that kept Size and Free from being measured.
 	Failure string `json:"failure,omitempty"`
 }
 

@@ -89,8 +89,8 @@ func (d *dialer) newStream(
 	return errcodeStream{stream}, nil
 }
 
-// explain gives a call's error its kind. If the call failed because no connection could be made,
-// explain returns the reason for that instead.
+// explain converts a call's gRPC error to an error with an errcode.Kind. If the call failed because
+// no connection could be made, explain returns the reason for that instead.
 func (d *dialer) explain(cc *grpc.ClientConn, err error) error {
 	err = errcode.FromGRPC(err)
 	switch cause := d.lastDial.Load(); {

@@ -51,7 +51,9 @@ func (g *guard) authenticate(ctx context.Context, call *tap.Info) (context.Conte
 	if g.secret.Matches(presented) {
 		return ctx, nil
 	}
-	// The observers keep counts by method, so a made-up method name must not reach them.
+	// Show the refused call to the observers (interceptors, such as the one for metrics) only if
+	// its method exists. They keep counts by method, so made-up names would grow those counts
+	// without bound.
 	if g.serves(call.FullMethodName) {
 		refuse := func(context.Context, any) (any, error) { return nil, errWrongCredential }
 		for _, observe := range g.observers {
@@ -71,8 +73,9 @@ func (g *guard) serves(method string) bool {
 	return false
 }
 
-// admit checks an authenticated call's version and headers, and asks whether its user may call the
-// method. That question may block, which authenticate must not.
+// admit checks an authenticated call's version and headers, and asks the server's Users function
+// whether the user may call the method. That function may block, so authenticate, which must not
+// block, cannot call it.
 func (g *guard) admit(ctx context.Context, method string) error {
 	if v := incoming(ctx, versionKey); v != Version {
 		return errcode.Unsupported.Errorf(

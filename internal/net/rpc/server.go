@@ -25,15 +25,15 @@ const (
 	maxCalls = 4096
 )
 
-// NewServer returns a server that admits only holders of the cluster credential. The observers see
-// each unary call, even one that is refused. For a call with a wrong credential, the request that
-// they get is nil.
+// NewServer returns a server that admits only holders of the cluster credential. The observers are
+// interceptors, as for metrics, that see each unary call, even one that is refused. For a call with
+// a wrong credential, the request that they get is nil.
 func NewServer(secret auth.Secret, observers ...grpc.UnaryServerInterceptor) *grpc.Server {
 	return NewUserServer(secret, noUsers, observers...)
 }
 
 // NewUserServer returns a server that admits holders of the cluster credential, and also holders of
-// users' credentials for the calls that users allows.
+// a user's credential for the calls that the function users allows.
 func NewUserServer(secret auth.Secret, users Users, observers ...grpc.UnaryServerInterceptor) *grpc.Server {
 	g := &guard{secret: secret, users: users, observers: observers}
 	g.server = grpc.NewServer(

@@ -115,7 +115,7 @@ func (m *FS) runHook(op, path string) error {
 	return nil
 }
 
-// do runs one call under the lock, if the hook allows it.
+// do runs one file system call while holding m.mu, unless the test's Hook fails the call first.
 func (m *FS) do(op, path string, call func() error) error {
 	err := m.runHook(op, path)
 	if err == nil {
