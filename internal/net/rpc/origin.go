@@ -18,8 +18,9 @@ func WithOrigin(ctx context.Context, o Origin) context.Context {
 	return withOutgoing(withOutgoing(ctx, protocolKey, o.Protocol), peerKey, o.Peer)
 }
 
-// OriginOf returns the origin of an incoming call that has been admitted. An origin set by
-// WithOrigin is believed only if the call has the cluster credential.
+// OriginOf returns the protocol and the client's address by which an authenticated call entered the
+// cluster. Values that were forwarded with WithOrigin are believed only if the call has the cluster
+// credential.
 func OriginOf(ctx context.Context) Origin {
 	if protocol := incoming(ctx, protocolKey); protocol != "" && boundUser(ctx) == "" {
 		return Origin{protocol, incoming(ctx, peerKey)}
