@@ -120,7 +120,7 @@ func alone(from crashState) func(*testing.T, *faultRun) {
 				}
 			}
 		})
-		revive(t, p.Name, []*crashState{{left[0], made}, {left[1], made}})
+		revive(t, p, []*crashState{{left[0], made}, {left[1], made}})
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"sync"
@@ -99,11 +100,28 @@ func makeDirs(t *testing.T, p *process, made *atomic.Int64, more func() bool) {
 	}
 }
 
-// revive starts a cluster's only namenode from each crashState.
-func revive(t *testing.T, name string, all []*crashState) {
+// hangUp closes each connection to the port of a process that has ended, until stop is called. A namenode that starts
+// at a new address looks for a clone at its old one, and would wait for seconds on a port that nobody accepts from.
+func (p *process) hangUp(t *testing.T) (stop func()) {
+	l := must(net.FileListener(p.sockets[0]))(t)
+	var accepting sync.WaitGroup
+	accepting.Go(func() {
+		for conn, err := l.Accept(); err == nil; conn, err = l.Accept() {
+			_ = conn.Close()
+		}
+	})
+	return func() {
+		_ = l.Close()
+		accepting.Wait()
+	}
+}
+
+// revive starts p, a cluster's only namenode, at a new address from each crashState.
+func revive(t *testing.T, p *process, all []*crashState) {
+	defer p.hangUp(t)()
 	for i, w := range all {
 		if !t.Run(fmt.Sprint(i), func(t *testing.T) {
-			c := &cluster{t: t, ctx: rpc.WithUser(t.Context(), superuser), namenodes: []*member{newMember(t, name)}}
+			c := &cluster{t: t, ctx: rpc.WithUser(t.Context(), superuser), namenodes: []*member{newMember(t, p.Name)}}
 			if err := w.writeTo(c.namenodes[0].dir); err != nil {
 				t.Fatal(err)
 			}
@@ -122,7 +140,7 @@ func TestCrashAtEachStepOfFirstStartAndSnapshots(t *testing.T) {
 	t.Parallel()
 	p := emptyProcess(t, "only")
 	p.Bootstrap, p.Snapshots = true, everyFewChanges
-	revive(t, p.Name, crashStates(t, p, func(made *atomic.Int64) {
+	revive(t, p, crashStates(t, p, func(made *atomic.Int64) {
 		snapshots := map[string]bool{}
 		makeDirs(t, p, made, func() bool {
 			for _, path := range must(filepath.Glob(filepath.Join(p.Dir, "snapshots", "*[0-9]")))(t) {
@@ -143,7 +161,7 @@ func TestCrashAtEachStepOfRebuildingTheState(t *testing.T) {
 	if err := os.CopyFS(p.Dir, os.DirFS(m.dir)); err != nil {
 		t.Fatal(err)
 	}
-	revive(t, p.Name, crashStates(t, p, func(made *atomic.Int64) {
+	revive(t, p, crashStates(t, p, func(made *atomic.Int64) {
 		made.Store(1) // the filler
 		makeDirs(t, p, made, func() bool { return made.Load() < 2 })
 	}))

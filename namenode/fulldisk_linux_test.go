@@ -66,5 +66,5 @@ func fillDisk(t *testing.T, at int) {
 	}
 	_ = p.input.Close()
 	tracer.Wait()
-	revive(t, p.Name, []*crashState{{newDisk(t, p.Dir).crashes()[0], made}})
+	revive(t, p, []*crashState{{newDisk(t, p.Dir).crashes()[0], made}})
 }
