@@ -12,7 +12,8 @@ import (
 // records how far the move has got. While either subdirectory exists, no namenode starts, and a
 // repeated recovery reads the same files as the interrupted one did.
 const (
-	// While movingDir exists the move is incomplete: a file that is not in it is still in the data
+	// movingDir is the subdirectory into which a recovery moves the namenode's old files. While
+	// movingDir exists that move is incomplete: an old file that is not in it is still in the data
 	// directory.
 	movingDir = "rescue.moving"
 	// Once movedDir exists it holds all the old files: any file in the data directory was made by the
