@@ -27,8 +27,8 @@ type Ack struct {
 	Seqno int64
 	// Good is the number of consecutive nodes that succeeded, starting with the ack's sender.
 	Good int
-	// Err, if not nil, is the error of the first datanode that failed, which is Good nodes
-	// downstream of the ack's sender.
+	// Err, if not nil, is the error of the first datanode that failed. That datanode comes right
+	// after the nodes that succeeded, which the field Good counts.
 	Err error
 }
 

@@ -71,7 +71,8 @@ func (t *keySet) queue(key []byte) int {
 	return i
 }
 
-// resolve looks up or inserts each key of the batch, empties the batch, and returns the keys' places.
+// resolve looks up or inserts each key of the batch, empties the batch, and returns the hash
+// table's slot for each key.
 func (t *keySet) resolve() []place {
 	places := t.places[:t.waiting]
 	for i := range places {
