@@ -69,8 +69,8 @@ func (p *process) abandonWhenIdle(ctx context.Context) bool {
 		cpuTime time.Duration
 	}
 	stdout, stderr := proc.IDOfPipe(p.stdout.file), proc.IDOfPipe(p.stderr.file)
-	// The first sample is delayed, because a sample reads all of /proc and most commands leave no
-	// process behind.
+	// Measuring the processor time of leftover processes reads all of /proc. The first measurement
+	// is delayed, so that it is never made for the usual command, whose streams close as it exits.
 	pause, last := idleTimeout/10, activity{reads: -1}
 	for ; backoff.Sleep(ctx, pause) == nil; pause = idleTimeout {
 		now := activity{p.stdout.reads.Load(), proc.PipeHoldersCPUTime(stdout, stderr)}
