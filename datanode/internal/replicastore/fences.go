@@ -25,7 +25,7 @@ const (
 // A blockFence rejects delayed attempts to create a replica of a block that has since been deleted or
 // recovered.
 type blockFence struct {
-	// DeletedIndex is the Raft log index at which the namenode decided to delete this replica.
+	// deletedIndex is the Raft log index at which the namenode decided to delete this replica.
 	// Block tokens issued at or before that index are rejected, so that a late writer cannot create
 	// the replica again.
 	deletedIndex  uint64

@@ -37,8 +37,9 @@ func donePrefix(id string) string    { return runPrefix(id) + "done/" }
 func failedPrefix(id string) string  { return runPrefix(id) + "failed/" }
 func historyPrefix(id string) string { return "history/" + id + "/" }
 
-// A Store reads and writes the jobtracker's state under one lease epoch. It accesses a job's files as the user who
-// submitted the job. It is safe for concurrent use.
+// A Store reads and writes the jobtracker's state under one epoch of the lease that elects the
+// active jobtracker. It accesses a job's files as the user who submitted the job. It is safe for
+// concurrent use.
 type Store struct {
 	Records fspb.JobStoreServiceClient
 	Files   *client.Client

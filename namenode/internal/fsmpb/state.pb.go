@@ -631,7 +631,7 @@ func (x *Inode) GetTemporary() bool {
 // A deleted tree that can be undeleted.
 type Deletion struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The root of the tree, and the path that it had.
+	// The inode ID of the deleted tree's root. The next field is the path that the root had.
 	Inode     uint64 `protobuf:"varint,1,opt,name=inode,proto3" json:"inode,omitempty"`
 	Path      string `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
 	User      string `protobuf:"bytes,3,opt,name=user,proto3" json:"user,omitempty"`
