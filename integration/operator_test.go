@@ -135,13 +135,28 @@ func (o *operator) rollBack(role string) {
 	o.ok("tusk up")
 }
 
+// stopNamenodes kills every namenode, and waits until each datanode has noticed. A datanode notices only at its next
+// heartbeat. Until then it counts as ready, so "tusk up" would not wait for it to reach the new leader.
+func (o *operator) stopNamenodes() []rig.Node {
+	all := o.stop("namenode", 3)
+	o.await(func() error {
+		for _, n := range o.nodes("datanode") {
+			if n.Up && n.Waiting == "" {
+				return fmt.Errorf("%s still has a leading namenode", n.Name)
+			}
+		}
+		return nil
+	})
+	return all
+}
+
 func (o *operator) rollBackEveryNamenode() {
 	copied := time.Now()
-	all := o.stop("namenode", 3)
+	all := o.stopNamenodes()
 	o.copyAside(all...)
 	// The datanodes either keep running, or must remember the later history across a restart.
 	if o.rng.IntN(2) == 0 {
-		o.stop("namenode", 3)
+		o.stopNamenodes()
 	} else {
 		o.kill(o.nodes("")...)
 	}

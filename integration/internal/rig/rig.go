@@ -88,6 +88,7 @@ type Node struct {
 	Name, Role, Addr, HTTP, Dir string
 	PID                         int
 	Up, Leader                  bool
+	Waiting                     string // why a daemon that is up is not ready
 }
 
 // Nodes returns the daemons that have a role, or all if role is empty.
