@@ -18,7 +18,7 @@ import (
 	"github.com/tusk/tusk/client"
 	"github.com/tusk/tusk/internal/base/errcode"
 	"github.com/tusk/tusk/internal/base/metrics"
-	"github.com/tusk/tusk/internal/mapred/trackerstartup"
+	"github.com/tusk/tusk/internal/mapred/trackerdaemon"
 	"github.com/tusk/tusk/internal/net/httpserver"
 	"github.com/tusk/tusk/internal/net/portmux"
 	"github.com/tusk/tusk/internal/net/rpc"
@@ -88,7 +88,7 @@ func Run(ctx context.Context, cfg Config) (err error) {
 	if err := cfg.complete(); err != nil {
 		return err
 	}
-	res, err := trackerstartup.Open(cfg.Dir, client.Config{
+	res, err := trackerdaemon.Open(cfg.Dir, client.Config{
 		Namenodes: cfg.Namenodes, Credential: cfg.Credential, User: "jobtracker",
 	})
 	if err != nil {
@@ -118,7 +118,7 @@ func Run(ctx context.Context, cfg Config) (err error) {
 		Role: "jobtracker", Dirs: []string{cfg.Dir}, Calls: &served, Metrics: l.metrics,
 		Health: l.health, Secret: res.Secret, Hosts: cfg.HTTPHosts, Pages: pages,
 	}
-	servers := trackerstartup.Servers{Mux: portmux.New(cfg.Listener, res.Secret), RPC: server, HTTP: cfg.HTTP, Site: site}
+	servers := trackerdaemon.Servers{Mux: portmux.New(cfg.Listener, res.Secret), RPC: server, HTTP: cfg.HTTP, Site: site}
 
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()

@@ -27,7 +27,7 @@ import (
 	"github.com/tusk/tusk/internal/mapred/jobconf"
 	"github.com/tusk/tusk/internal/mapred/jobid"
 	"github.com/tusk/tusk/internal/mapred/shuffle"
-	"github.com/tusk/tusk/internal/mapred/trackerstartup"
+	"github.com/tusk/tusk/internal/mapred/trackerdaemon"
 	"github.com/tusk/tusk/internal/net/httpserver"
 	"github.com/tusk/tusk/internal/net/portmux"
 	"github.com/tusk/tusk/internal/net/rpc"
@@ -105,7 +105,7 @@ func Run(ctx context.Context, cfg Config) (err error) {
 	if err != nil {
 		return err
 	}
-	res, err := trackerstartup.Open(cfg.Dir, client.Config{
+	res, err := trackerdaemon.Open(cfg.Dir, client.Config{
 		Namenodes: cfg.Namenodes, Credential: cfg.Credential, User: "tasktracker", Node: cfg.Name,
 	})
 	if err != nil {
@@ -144,7 +144,7 @@ func serve(ctx context.Context, m *member, host runner.Host) error {
 		Role: "tasktracker", Dirs: []string{m.cfg.Dir}, Metrics: m.metrics,
 		Health: m.health, Secret: host.Secret, Hosts: m.cfg.HTTPHosts,
 	}
-	servers := trackerstartup.Servers{Mux: mux, RPC: server, HTTP: m.cfg.HTTP, Site: site}
+	servers := trackerdaemon.Servers{Mux: mux, RPC: server, HTTP: m.cfg.HTTP, Site: site}
 
 	ctx, stop := shutdown.AfterHandOff(ctx, m.cfg.Leave, m.awaitDrain)
 	defer stop()

@@ -1,6 +1,6 @@
-// Package trackerstartup is the start-up that the jobtracker and the tasktracker share. Each daemon locks its
+// Package trackerdaemon is the start-up that the jobtracker and the tasktracker share. Each daemon locks its
 // directory and connects to the namenodes (Open), and then serves gRPC and HTTP beside its own loops (Servers.Serve).
-package trackerstartup
+package trackerdaemon
 
 import (
 	"context"
