@@ -20,8 +20,8 @@ func submitters(registry fspb.UserServiceClient) rpc.Users {
 		if !rpc.IsMethodOf(method, &jobpb.JobService_ServiceDesc) {
 			return rpc.NotForUsers(u, method)
 		}
-		known, err := registry.CheckUser(rpc.WithUser(ctx, u.Name), &fspb.CheckUserRequest{Name: u.Name, Serial: u.Serial})
-		if err == nil && !known.GetUser().GetJobs() {
+		known, err := registry.CheckUser(rpc.WithUser(ctx, u.Name), u.CheckRequest())
+		if err == nil && u.Serial != "" && !known.GetUser().GetJobs() {
 			const format = `the credential of %s lacks the right to run jobs; ` +
 				`the operator grants it with "tusk user add --jobs --replace"`
 			return errcode.Permission.Errorf(format, u.Name)
@@ -42,7 +42,7 @@ func (s jobService) SubmitJob(ctx context.Context, req *jobpb.SubmitJobRequest) 
 	if err != nil {
 		return nil, err
 	}
-	id, err := m.Submit(ctx, rpc.User(ctx), req)
+	id, err := m.Submit(ctx, rpc.Caller(ctx), req)
 	return &jobpb.SubmitJobResponse{JobId: string(id), Url: s.console.JobURL(id)}, err
 }
 

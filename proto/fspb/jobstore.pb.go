@@ -81,7 +81,8 @@ func (x *Jobtracker) GetHttpAddr() string {
 	return ""
 }
 
-// A Record is a key and an opaque value. The records of one call may total at most 256 KiB.
+// A Record is a key and an opaque value. The records of one call may total at most 256 KiB. The
+// namenode gives a meaning to one kind of key: a job's token is valid while "run/JOB/token" exists.
 type Record struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Key           string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`

@@ -25,10 +25,13 @@ type User struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Name   string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Serial string                 `protobuf:"bytes,2,opt,name=serial,proto3" json:"serial,omitempty"`
-	// The user may run jobs, and may see and kill any user's jobs.
+	// The user may run jobs.
 	Jobs bool `protobuf:"varint,3,opt,name=jobs,proto3" json:"jobs,omitempty"`
 	// When the user's credential was issued. The namenode sets this field.
-	IssuedMs      int64 `protobuf:"varint,4,opt,name=issued_ms,json=issuedMs,proto3" json:"issued_ms,omitempty"`
+	IssuedMs int64 `protobuf:"varint,4,opt,name=issued_ms,json=issuedMs,proto3" json:"issued_ms,omitempty"`
+	// The credential is refused because the cluster was restored or recovered, which may have undone
+	// the credential's revocation. The namenode sets this field.
+	Suspended     bool `protobuf:"varint,5,opt,name=suspended,proto3" json:"suspended,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -89,6 +92,13 @@ func (x *User) GetIssuedMs() int64 {
 		return x.IssuedMs
 	}
 	return 0
+}
+
+func (x *User) GetSuspended() bool {
+	if x != nil {
+		return x.Suspended
+	}
+	return false
 }
 
 type AddUserRequest struct {
@@ -259,6 +269,149 @@ func (*RevokeUserResponse) Descriptor() ([]byte, []int) {
 	return file_proto_fspb_users_proto_rawDescGZIP(), []int{4}
 }
 
+// A Revocation records that a user's credential was revoked or replaced, so that datanodes can
+// refuse the block tokens that the user got before then.
+type Revocation struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	User  string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	// The index of the Raft log entry that revoked the credential.
+	Index         uint64 `protobuf:"varint,2,opt,name=index,proto3" json:"index,omitempty"`
+	RevokedMs     int64  `protobuf:"varint,3,opt,name=revoked_ms,json=revokedMs,proto3" json:"revoked_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Revocation) Reset() {
+	*x = Revocation{}
+	mi := &file_proto_fspb_users_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Revocation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Revocation) ProtoMessage() {}
+
+func (x *Revocation) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_fspb_users_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Revocation.ProtoReflect.Descriptor instead.
+func (*Revocation) Descriptor() ([]byte, []int) {
+	return file_proto_fspb_users_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Revocation) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *Revocation) GetIndex() uint64 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+func (x *Revocation) GetRevokedMs() int64 {
+	if x != nil {
+		return x.RevokedMs
+	}
+	return 0
+}
+
+type ReinstateUserRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReinstateUserRequest) Reset() {
+	*x = ReinstateUserRequest{}
+	mi := &file_proto_fspb_users_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReinstateUserRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReinstateUserRequest) ProtoMessage() {}
+
+func (x *ReinstateUserRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_fspb_users_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReinstateUserRequest.ProtoReflect.Descriptor instead.
+func (*ReinstateUserRequest) Descriptor() ([]byte, []int) {
+	return file_proto_fspb_users_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ReinstateUserRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+type ReinstateUserResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReinstateUserResponse) Reset() {
+	*x = ReinstateUserResponse{}
+	mi := &file_proto_fspb_users_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReinstateUserResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReinstateUserResponse) ProtoMessage() {}
+
+func (x *ReinstateUserResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_fspb_users_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReinstateUserResponse.ProtoReflect.Descriptor instead.
+func (*ReinstateUserResponse) Descriptor() ([]byte, []int) {
+	return file_proto_fspb_users_proto_rawDescGZIP(), []int{7}
+}
+
 type ListUsersRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	After         string                 `protobuf:"bytes,1,opt,name=after,proto3" json:"after,omitempty"`
@@ -268,7 +421,7 @@ type ListUsersRequest struct {
 
 func (x *ListUsersRequest) Reset() {
 	*x = ListUsersRequest{}
-	mi := &file_proto_fspb_users_proto_msgTypes[5]
+	mi := &file_proto_fspb_users_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -280,7 +433,7 @@ func (x *ListUsersRequest) String() string {
 func (*ListUsersRequest) ProtoMessage() {}
 
 func (x *ListUsersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_users_proto_msgTypes[5]
+	mi := &file_proto_fspb_users_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -293,7 +446,7 @@ func (x *ListUsersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListUsersRequest.ProtoReflect.Descriptor instead.
 func (*ListUsersRequest) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_users_proto_rawDescGZIP(), []int{5}
+	return file_proto_fspb_users_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ListUsersRequest) GetAfter() string {
@@ -313,7 +466,7 @@ type ListUsersResponse struct {
 
 func (x *ListUsersResponse) Reset() {
 	*x = ListUsersResponse{}
-	mi := &file_proto_fspb_users_proto_msgTypes[6]
+	mi := &file_proto_fspb_users_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -325,7 +478,7 @@ func (x *ListUsersResponse) String() string {
 func (*ListUsersResponse) ProtoMessage() {}
 
 func (x *ListUsersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_users_proto_msgTypes[6]
+	mi := &file_proto_fspb_users_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -338,7 +491,7 @@ func (x *ListUsersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListUsersResponse.ProtoReflect.Descriptor instead.
 func (*ListUsersResponse) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_users_proto_rawDescGZIP(), []int{6}
+	return file_proto_fspb_users_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ListUsersResponse) GetUsers() []*User {
@@ -356,16 +509,22 @@ func (x *ListUsersResponse) GetMore() bool {
 }
 
 type CheckUserRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Serial        string                 `protobuf:"bytes,2,opt,name=serial,proto3" json:"serial,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The serial of the user's credential. For a job token it is the serial of the credential that
+	// submitted the job, or empty if the cluster credential did.
+	Serial string `protobuf:"bytes,2,opt,name=serial,proto3" json:"serial,omitempty"`
+	// For a job token, the job's ID.
+	Job string `protobuf:"bytes,3,opt,name=job,proto3" json:"job,omitempty"`
+	// For a delegation token, the token's ID.
+	Token         uint64 `protobuf:"varint,4,opt,name=token,proto3" json:"token,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CheckUserRequest) Reset() {
 	*x = CheckUserRequest{}
-	mi := &file_proto_fspb_users_proto_msgTypes[7]
+	mi := &file_proto_fspb_users_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -377,7 +536,7 @@ func (x *CheckUserRequest) String() string {
 func (*CheckUserRequest) ProtoMessage() {}
 
 func (x *CheckUserRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_users_proto_msgTypes[7]
+	mi := &file_proto_fspb_users_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -390,7 +549,7 @@ func (x *CheckUserRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckUserRequest.ProtoReflect.Descriptor instead.
 func (*CheckUserRequest) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_users_proto_rawDescGZIP(), []int{7}
+	return file_proto_fspb_users_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *CheckUserRequest) GetName() string {
@@ -407,16 +566,32 @@ func (x *CheckUserRequest) GetSerial() string {
 	return ""
 }
 
+func (x *CheckUserRequest) GetJob() string {
+	if x != nil {
+		return x.Job
+	}
+	return ""
+}
+
+func (x *CheckUserRequest) GetToken() uint64 {
+	if x != nil {
+		return x.Token
+	}
+	return 0
+}
+
 type CheckUserResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	User          *User                  `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The user's entry in the list, if the request has a serial.
+	User          *User `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	Superuser     bool  `protobuf:"varint,2,opt,name=superuser,proto3" json:"superuser,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CheckUserResponse) Reset() {
 	*x = CheckUserResponse{}
-	mi := &file_proto_fspb_users_proto_msgTypes[8]
+	mi := &file_proto_fspb_users_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -428,7 +603,7 @@ func (x *CheckUserResponse) String() string {
 func (*CheckUserResponse) ProtoMessage() {}
 
 func (x *CheckUserResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_fspb_users_proto_msgTypes[8]
+	mi := &file_proto_fspb_users_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -441,7 +616,7 @@ func (x *CheckUserResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckUserResponse.ProtoReflect.Descriptor instead.
 func (*CheckUserResponse) Descriptor() ([]byte, []int) {
-	return file_proto_fspb_users_proto_rawDescGZIP(), []int{8}
+	return file_proto_fspb_users_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *CheckUserResponse) GetUser() *User {
@@ -451,40 +626,402 @@ func (x *CheckUserResponse) GetUser() *User {
 	return nil
 }
 
+func (x *CheckUserResponse) GetSuperuser() bool {
+	if x != nil {
+		return x.Superuser
+	}
+	return false
+}
+
+// A Membership says that a user belongs to a group. A group exists for as long as it has members.
+type Membership struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Group         string                 `protobuf:"bytes,1,opt,name=group,proto3" json:"group,omitempty"`
+	User          string                 `protobuf:"bytes,2,opt,name=user,proto3" json:"user,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Membership) Reset() {
+	*x = Membership{}
+	mi := &file_proto_fspb_users_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Membership) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Membership) ProtoMessage() {}
+
+func (x *Membership) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_fspb_users_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Membership.ProtoReflect.Descriptor instead.
+func (*Membership) Descriptor() ([]byte, []int) {
+	return file_proto_fspb_users_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Membership) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
+func (x *Membership) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+type AddMembersRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// At most 1,000 memberships.
+	Members       []*Membership `protobuf:"bytes,1,rep,name=members,proto3" json:"members,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AddMembersRequest) Reset() {
+	*x = AddMembersRequest{}
+	mi := &file_proto_fspb_users_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AddMembersRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AddMembersRequest) ProtoMessage() {}
+
+func (x *AddMembersRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_fspb_users_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AddMembersRequest.ProtoReflect.Descriptor instead.
+func (*AddMembersRequest) Descriptor() ([]byte, []int) {
+	return file_proto_fspb_users_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *AddMembersRequest) GetMembers() []*Membership {
+	if x != nil {
+		return x.Members
+	}
+	return nil
+}
+
+type AddMembersResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AddMembersResponse) Reset() {
+	*x = AddMembersResponse{}
+	mi := &file_proto_fspb_users_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AddMembersResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AddMembersResponse) ProtoMessage() {}
+
+func (x *AddMembersResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_fspb_users_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AddMembersResponse.ProtoReflect.Descriptor instead.
+func (*AddMembersResponse) Descriptor() ([]byte, []int) {
+	return file_proto_fspb_users_proto_rawDescGZIP(), []int{14}
+}
+
+type RemoveMembersRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// At most 1,000 memberships.
+	Members       []*Membership `protobuf:"bytes,1,rep,name=members,proto3" json:"members,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemoveMembersRequest) Reset() {
+	*x = RemoveMembersRequest{}
+	mi := &file_proto_fspb_users_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemoveMembersRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemoveMembersRequest) ProtoMessage() {}
+
+func (x *RemoveMembersRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_fspb_users_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemoveMembersRequest.ProtoReflect.Descriptor instead.
+func (*RemoveMembersRequest) Descriptor() ([]byte, []int) {
+	return file_proto_fspb_users_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *RemoveMembersRequest) GetMembers() []*Membership {
+	if x != nil {
+		return x.Members
+	}
+	return nil
+}
+
+type RemoveMembersResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemoveMembersResponse) Reset() {
+	*x = RemoveMembersResponse{}
+	mi := &file_proto_fspb_users_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemoveMembersResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemoveMembersResponse) ProtoMessage() {}
+
+func (x *RemoveMembersResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_fspb_users_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemoveMembersResponse.ProtoReflect.Descriptor instead.
+func (*RemoveMembersResponse) Descriptor() ([]byte, []int) {
+	return file_proto_fspb_users_proto_rawDescGZIP(), []int{16}
+}
+
+type ListMembersRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// If set, only this group's members are listed.
+	Group string `protobuf:"bytes,1,opt,name=group,proto3" json:"group,omitempty"`
+	// The last membership of the previous page.
+	After         *Membership `protobuf:"bytes,2,opt,name=after,proto3" json:"after,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListMembersRequest) Reset() {
+	*x = ListMembersRequest{}
+	mi := &file_proto_fspb_users_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListMembersRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListMembersRequest) ProtoMessage() {}
+
+func (x *ListMembersRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_fspb_users_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListMembersRequest.ProtoReflect.Descriptor instead.
+func (*ListMembersRequest) Descriptor() ([]byte, []int) {
+	return file_proto_fspb_users_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *ListMembersRequest) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
+func (x *ListMembersRequest) GetAfter() *Membership {
+	if x != nil {
+		return x.After
+	}
+	return nil
+}
+
+type ListMembersResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Members       []*Membership          `protobuf:"bytes,1,rep,name=members,proto3" json:"members,omitempty"`
+	More          bool                   `protobuf:"varint,2,opt,name=more,proto3" json:"more,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListMembersResponse) Reset() {
+	*x = ListMembersResponse{}
+	mi := &file_proto_fspb_users_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListMembersResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListMembersResponse) ProtoMessage() {}
+
+func (x *ListMembersResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_fspb_users_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListMembersResponse.ProtoReflect.Descriptor instead.
+func (*ListMembersResponse) Descriptor() ([]byte, []int) {
+	return file_proto_fspb_users_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *ListMembersResponse) GetMembers() []*Membership {
+	if x != nil {
+		return x.Members
+	}
+	return nil
+}
+
+func (x *ListMembersResponse) GetMore() bool {
+	if x != nil {
+		return x.More
+	}
+	return false
+}
+
 var File_proto_fspb_users_proto protoreflect.FileDescriptor
 
 const file_proto_fspb_users_proto_rawDesc = "" +
 	"\n" +
 	"\x16proto/fspb/users.proto\x12\n" +
-	"tusk.fs.v1\"c\n" +
+	"tusk.fs.v1\x1a\x18proto/fspb/options.proto\"\x87\x01\n" +
 	"\x04User\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06serial\x18\x02 \x01(\tR\x06serial\x12\x12\n" +
 	"\x04jobs\x18\x03 \x01(\bR\x04jobs\x12\x1b\n" +
-	"\tissued_ms\x18\x04 \x01(\x03R\bissuedMs\"P\n" +
+	"\tissued_ms\x18\x04 \x01(\x03R\bissuedMs\x12\"\n" +
+	"\tsuspended\x18\x05 \x01(\bB\x04\x80\xb5\x18\x02R\tsuspended\"P\n" +
 	"\x0eAddUserRequest\x12$\n" +
 	"\x04user\x18\x01 \x01(\v2\x10.tusk.fs.v1.UserR\x04user\x12\x18\n" +
 	"\areplace\x18\x02 \x01(\bR\areplace\"\x11\n" +
 	"\x0fAddUserResponse\"'\n" +
 	"\x11RevokeUserRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"\x14\n" +
-	"\x12RevokeUserResponse\"(\n" +
+	"\x12RevokeUserResponse\"U\n" +
+	"\n" +
+	"Revocation\x12\x12\n" +
+	"\x04user\x18\x01 \x01(\tR\x04user\x12\x14\n" +
+	"\x05index\x18\x02 \x01(\x04R\x05index\x12\x1d\n" +
+	"\n" +
+	"revoked_ms\x18\x03 \x01(\x03R\trevokedMs\"*\n" +
+	"\x14ReinstateUserRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"\x17\n" +
+	"\x15ReinstateUserResponse\"(\n" +
 	"\x10ListUsersRequest\x12\x14\n" +
 	"\x05after\x18\x01 \x01(\tR\x05after\"O\n" +
 	"\x11ListUsersResponse\x12&\n" +
 	"\x05users\x18\x01 \x03(\v2\x10.tusk.fs.v1.UserR\x05users\x12\x12\n" +
-	"\x04more\x18\x02 \x01(\bR\x04more\">\n" +
+	"\x04more\x18\x02 \x01(\bR\x04more\"f\n" +
 	"\x10CheckUserRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
-	"\x06serial\x18\x02 \x01(\tR\x06serial\"9\n" +
+	"\x06serial\x18\x02 \x01(\tR\x06serial\x12\x10\n" +
+	"\x03job\x18\x03 \x01(\tR\x03job\x12\x14\n" +
+	"\x05token\x18\x04 \x01(\x04R\x05token\"W\n" +
 	"\x11CheckUserResponse\x12$\n" +
-	"\x04user\x18\x01 \x01(\v2\x10.tusk.fs.v1.UserR\x04user2\xb2\x02\n" +
+	"\x04user\x18\x01 \x01(\v2\x10.tusk.fs.v1.UserR\x04user\x12\x1c\n" +
+	"\tsuperuser\x18\x02 \x01(\bR\tsuperuser\"6\n" +
+	"\n" +
+	"Membership\x12\x14\n" +
+	"\x05group\x18\x01 \x01(\tR\x05group\x12\x12\n" +
+	"\x04user\x18\x02 \x01(\tR\x04user\"E\n" +
+	"\x11AddMembersRequest\x120\n" +
+	"\amembers\x18\x01 \x03(\v2\x16.tusk.fs.v1.MembershipR\amembers\"\x14\n" +
+	"\x12AddMembersResponse\"H\n" +
+	"\x14RemoveMembersRequest\x120\n" +
+	"\amembers\x18\x01 \x03(\v2\x16.tusk.fs.v1.MembershipR\amembers\"\x17\n" +
+	"\x15RemoveMembersResponse\"X\n" +
+	"\x12ListMembersRequest\x12\x14\n" +
+	"\x05group\x18\x01 \x01(\tR\x05group\x12,\n" +
+	"\x05after\x18\x02 \x01(\v2\x16.tusk.fs.v1.MembershipR\x05after\"[\n" +
+	"\x13ListMembersResponse\x120\n" +
+	"\amembers\x18\x01 \x03(\v2\x16.tusk.fs.v1.MembershipR\amembers\x12\x12\n" +
+	"\x04more\x18\x02 \x01(\bR\x04more2\xfb\x04\n" +
 	"\vUserService\x12B\n" +
 	"\aAddUser\x12\x1a.tusk.fs.v1.AddUserRequest\x1a\x1b.tusk.fs.v1.AddUserResponse\x12K\n" +
 	"\n" +
-	"RevokeUser\x12\x1d.tusk.fs.v1.RevokeUserRequest\x1a\x1e.tusk.fs.v1.RevokeUserResponse\x12H\n" +
+	"RevokeUser\x12\x1d.tusk.fs.v1.RevokeUserRequest\x1a\x1e.tusk.fs.v1.RevokeUserResponse\x12T\n" +
+	"\rReinstateUser\x12 .tusk.fs.v1.ReinstateUserRequest\x1a!.tusk.fs.v1.ReinstateUserResponse\x12H\n" +
 	"\tListUsers\x12\x1c.tusk.fs.v1.ListUsersRequest\x1a\x1d.tusk.fs.v1.ListUsersResponse\x12H\n" +
-	"\tCheckUser\x12\x1c.tusk.fs.v1.CheckUserRequest\x1a\x1d.tusk.fs.v1.CheckUserResponseB*Z(github.com/tusk/tusk/proto/fspbb\x06proto3"
+	"\tCheckUser\x12\x1c.tusk.fs.v1.CheckUserRequest\x1a\x1d.tusk.fs.v1.CheckUserResponse\x12K\n" +
+	"\n" +
+	"AddMembers\x12\x1d.tusk.fs.v1.AddMembersRequest\x1a\x1e.tusk.fs.v1.AddMembersResponse\x12T\n" +
+	"\rRemoveMembers\x12 .tusk.fs.v1.RemoveMembersRequest\x1a!.tusk.fs.v1.RemoveMembersResponse\x12N\n" +
+	"\vListMembers\x12\x1e.tusk.fs.v1.ListMembersRequest\x1a\x1f.tusk.fs.v1.ListMembersResponseB*Z(github.com/tusk/tusk/proto/fspbb\x06proto3"
 
 var (
 	file_proto_fspb_users_proto_rawDescOnce sync.Once
@@ -498,35 +1035,57 @@ func file_proto_fspb_users_proto_rawDescGZIP() []byte {
 	return file_proto_fspb_users_proto_rawDescData
 }
 
-var file_proto_fspb_users_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_proto_fspb_users_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_proto_fspb_users_proto_goTypes = []any{
-	(*User)(nil),               // 0: tusk.fs.v1.User
-	(*AddUserRequest)(nil),     // 1: tusk.fs.v1.AddUserRequest
-	(*AddUserResponse)(nil),    // 2: tusk.fs.v1.AddUserResponse
-	(*RevokeUserRequest)(nil),  // 3: tusk.fs.v1.RevokeUserRequest
-	(*RevokeUserResponse)(nil), // 4: tusk.fs.v1.RevokeUserResponse
-	(*ListUsersRequest)(nil),   // 5: tusk.fs.v1.ListUsersRequest
-	(*ListUsersResponse)(nil),  // 6: tusk.fs.v1.ListUsersResponse
-	(*CheckUserRequest)(nil),   // 7: tusk.fs.v1.CheckUserRequest
-	(*CheckUserResponse)(nil),  // 8: tusk.fs.v1.CheckUserResponse
+	(*User)(nil),                  // 0: tusk.fs.v1.User
+	(*AddUserRequest)(nil),        // 1: tusk.fs.v1.AddUserRequest
+	(*AddUserResponse)(nil),       // 2: tusk.fs.v1.AddUserResponse
+	(*RevokeUserRequest)(nil),     // 3: tusk.fs.v1.RevokeUserRequest
+	(*RevokeUserResponse)(nil),    // 4: tusk.fs.v1.RevokeUserResponse
+	(*Revocation)(nil),            // 5: tusk.fs.v1.Revocation
+	(*ReinstateUserRequest)(nil),  // 6: tusk.fs.v1.ReinstateUserRequest
+	(*ReinstateUserResponse)(nil), // 7: tusk.fs.v1.ReinstateUserResponse
+	(*ListUsersRequest)(nil),      // 8: tusk.fs.v1.ListUsersRequest
+	(*ListUsersResponse)(nil),     // 9: tusk.fs.v1.ListUsersResponse
+	(*CheckUserRequest)(nil),      // 10: tusk.fs.v1.CheckUserRequest
+	(*CheckUserResponse)(nil),     // 11: tusk.fs.v1.CheckUserResponse
+	(*Membership)(nil),            // 12: tusk.fs.v1.Membership
+	(*AddMembersRequest)(nil),     // 13: tusk.fs.v1.AddMembersRequest
+	(*AddMembersResponse)(nil),    // 14: tusk.fs.v1.AddMembersResponse
+	(*RemoveMembersRequest)(nil),  // 15: tusk.fs.v1.RemoveMembersRequest
+	(*RemoveMembersResponse)(nil), // 16: tusk.fs.v1.RemoveMembersResponse
+	(*ListMembersRequest)(nil),    // 17: tusk.fs.v1.ListMembersRequest
+	(*ListMembersResponse)(nil),   // 18: tusk.fs.v1.ListMembersResponse
 }
 var file_proto_fspb_users_proto_depIdxs = []int32{
-	0, // 0: tusk.fs.v1.AddUserRequest.user:type_name -> tusk.fs.v1.User
-	0, // 1: tusk.fs.v1.ListUsersResponse.users:type_name -> tusk.fs.v1.User
-	0, // 2: tusk.fs.v1.CheckUserResponse.user:type_name -> tusk.fs.v1.User
-	1, // 3: tusk.fs.v1.UserService.AddUser:input_type -> tusk.fs.v1.AddUserRequest
-	3, // 4: tusk.fs.v1.UserService.RevokeUser:input_type -> tusk.fs.v1.RevokeUserRequest
-	5, // 5: tusk.fs.v1.UserService.ListUsers:input_type -> tusk.fs.v1.ListUsersRequest
-	7, // 6: tusk.fs.v1.UserService.CheckUser:input_type -> tusk.fs.v1.CheckUserRequest
-	2, // 7: tusk.fs.v1.UserService.AddUser:output_type -> tusk.fs.v1.AddUserResponse
-	4, // 8: tusk.fs.v1.UserService.RevokeUser:output_type -> tusk.fs.v1.RevokeUserResponse
-	6, // 9: tusk.fs.v1.UserService.ListUsers:output_type -> tusk.fs.v1.ListUsersResponse
-	8, // 10: tusk.fs.v1.UserService.CheckUser:output_type -> tusk.fs.v1.CheckUserResponse
-	7, // [7:11] is the sub-list for method output_type
-	3, // [3:7] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	0,  // 0: tusk.fs.v1.AddUserRequest.user:type_name -> tusk.fs.v1.User
+	0,  // 1: tusk.fs.v1.ListUsersResponse.users:type_name -> tusk.fs.v1.User
+	0,  // 2: tusk.fs.v1.CheckUserResponse.user:type_name -> tusk.fs.v1.User
+	12, // 3: tusk.fs.v1.AddMembersRequest.members:type_name -> tusk.fs.v1.Membership
+	12, // 4: tusk.fs.v1.RemoveMembersRequest.members:type_name -> tusk.fs.v1.Membership
+	12, // 5: tusk.fs.v1.ListMembersRequest.after:type_name -> tusk.fs.v1.Membership
+	12, // 6: tusk.fs.v1.ListMembersResponse.members:type_name -> tusk.fs.v1.Membership
+	1,  // 7: tusk.fs.v1.UserService.AddUser:input_type -> tusk.fs.v1.AddUserRequest
+	3,  // 8: tusk.fs.v1.UserService.RevokeUser:input_type -> tusk.fs.v1.RevokeUserRequest
+	6,  // 9: tusk.fs.v1.UserService.ReinstateUser:input_type -> tusk.fs.v1.ReinstateUserRequest
+	8,  // 10: tusk.fs.v1.UserService.ListUsers:input_type -> tusk.fs.v1.ListUsersRequest
+	10, // 11: tusk.fs.v1.UserService.CheckUser:input_type -> tusk.fs.v1.CheckUserRequest
+	13, // 12: tusk.fs.v1.UserService.AddMembers:input_type -> tusk.fs.v1.AddMembersRequest
+	15, // 13: tusk.fs.v1.UserService.RemoveMembers:input_type -> tusk.fs.v1.RemoveMembersRequest
+	17, // 14: tusk.fs.v1.UserService.ListMembers:input_type -> tusk.fs.v1.ListMembersRequest
+	2,  // 15: tusk.fs.v1.UserService.AddUser:output_type -> tusk.fs.v1.AddUserResponse
+	4,  // 16: tusk.fs.v1.UserService.RevokeUser:output_type -> tusk.fs.v1.RevokeUserResponse
+	7,  // 17: tusk.fs.v1.UserService.ReinstateUser:output_type -> tusk.fs.v1.ReinstateUserResponse
+	9,  // 18: tusk.fs.v1.UserService.ListUsers:output_type -> tusk.fs.v1.ListUsersResponse
+	11, // 19: tusk.fs.v1.UserService.CheckUser:output_type -> tusk.fs.v1.CheckUserResponse
+	14, // 20: tusk.fs.v1.UserService.AddMembers:output_type -> tusk.fs.v1.AddMembersResponse
+	16, // 21: tusk.fs.v1.UserService.RemoveMembers:output_type -> tusk.fs.v1.RemoveMembersResponse
+	18, // 22: tusk.fs.v1.UserService.ListMembers:output_type -> tusk.fs.v1.ListMembersResponse
+	15, // [15:23] is the sub-list for method output_type
+	7,  // [7:15] is the sub-list for method input_type
+	7,  // [7:7] is the sub-list for extension type_name
+	7,  // [7:7] is the sub-list for extension extendee
+	0,  // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_proto_fspb_users_proto_init() }
@@ -534,13 +1093,14 @@ func file_proto_fspb_users_proto_init() {
 	if File_proto_fspb_users_proto != nil {
 		return
 	}
+	file_proto_fspb_options_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_proto_fspb_users_proto_rawDesc), len(file_proto_fspb_users_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -19,29 +19,45 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	UserService_AddUser_FullMethodName    = "/tusk.fs.v1.UserService/AddUser"
-	UserService_RevokeUser_FullMethodName = "/tusk.fs.v1.UserService/RevokeUser"
-	UserService_ListUsers_FullMethodName  = "/tusk.fs.v1.UserService/ListUsers"
-	UserService_CheckUser_FullMethodName  = "/tusk.fs.v1.UserService/CheckUser"
+	UserService_AddUser_FullMethodName       = "/tusk.fs.v1.UserService/AddUser"
+	UserService_RevokeUser_FullMethodName    = "/tusk.fs.v1.UserService/RevokeUser"
+	UserService_ReinstateUser_FullMethodName = "/tusk.fs.v1.UserService/ReinstateUser"
+	UserService_ListUsers_FullMethodName     = "/tusk.fs.v1.UserService/ListUsers"
+	UserService_CheckUser_FullMethodName     = "/tusk.fs.v1.UserService/CheckUser"
+	UserService_AddMembers_FullMethodName    = "/tusk.fs.v1.UserService/AddMembers"
+	UserService_RemoveMembers_FullMethodName = "/tusk.fs.v1.UserService/RemoveMembers"
+	UserService_ListMembers_FullMethodName   = "/tusk.fs.v1.UserService/ListMembers"
 )
 
 // UserServiceClient is the client API for UserService service.
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// UserService manages the users who hold a credential. The leading namenode serves it, to the
-// cluster credential only. No message holds a secret: the caller signs a user's credential itself,
-// and that credential is valid while its serial is listed here.
+// UserService manages the users who hold a credential, and the groups that users belong to. The
+// leading namenode serves it, to the cluster credential only. No message holds a secret: the caller
+// signs a user's credential itself, and that credential is valid while its serial is listed here.
 type UserServiceClient interface {
 	// AddUser lists a user. It fails with EXISTS if the name is already listed, unless replace is
-	// set.
+	// set. Replacing a credential revokes the old one, as RevokeUser does.
 	AddUser(ctx context.Context, in *AddUserRequest, opts ...grpc.CallOption) (*AddUserResponse, error)
-	// RevokeUser removes a user from the list. It fails with NOT_FOUND if the name is not listed.
+	// RevokeUser removes a user from the list, and cancels the user's delegation tokens. It fails
+	// with NOT_FOUND if the name is not listed.
 	RevokeUser(ctx context.Context, in *RevokeUserRequest, opts ...grpc.CallOption) (*RevokeUserResponse, error)
+	// ReinstateUser makes a credential valid again after a restore has suspended it. It fails with
+	// NOT_FOUND if the name is not listed.
+	ReinstateUser(ctx context.Context, in *ReinstateUserRequest, opts ...grpc.CallOption) (*ReinstateUserResponse, error)
 	// ListUsers lists one page of users, in byte order of name.
 	ListUsers(ctx context.Context, in *ListUsersRequest, opts ...grpc.CallOption) (*ListUsersResponse, error)
-	// CheckUser fails with UNAUTHENTICATED unless the name is listed with this serial.
+	// CheckUser fails with UNAUTHENTICATED if a user's credential, job token or delegation token is
+	// no longer valid. The caller must have checked the signature.
 	CheckUser(ctx context.Context, in *CheckUserRequest, opts ...grpc.CallOption) (*CheckUserResponse, error)
+	// AddMembers adds users to groups. A membership that exists already is no error.
+	AddMembers(ctx context.Context, in *AddMembersRequest, opts ...grpc.CallOption) (*AddMembersResponse, error)
+	// RemoveMembers removes users from groups. It fails with NOT_FOUND, and changes nothing, if one
+	// of the memberships does not exist.
+	RemoveMembers(ctx context.Context, in *RemoveMembersRequest, opts ...grpc.CallOption) (*RemoveMembersResponse, error)
+	// ListMembers lists one page of memberships, in byte order of group and then of user.
+	ListMembers(ctx context.Context, in *ListMembersRequest, opts ...grpc.CallOption) (*ListMembersResponse, error)
 }
 
 type userServiceClient struct {
@@ -72,6 +88,16 @@ func (c *userServiceClient) RevokeUser(ctx context.Context, in *RevokeUserReques
 	return out, nil
 }
 
+func (c *userServiceClient) ReinstateUser(ctx context.Context, in *ReinstateUserRequest, opts ...grpc.CallOption) (*ReinstateUserResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReinstateUserResponse)
+	err := c.cc.Invoke(ctx, UserService_ReinstateUser_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *userServiceClient) ListUsers(ctx context.Context, in *ListUsersRequest, opts ...grpc.CallOption) (*ListUsersResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListUsersResponse)
@@ -92,23 +118,65 @@ func (c *userServiceClient) CheckUser(ctx context.Context, in *CheckUserRequest,
 	return out, nil
 }
 
+func (c *userServiceClient) AddMembers(ctx context.Context, in *AddMembersRequest, opts ...grpc.CallOption) (*AddMembersResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(AddMembersResponse)
+	err := c.cc.Invoke(ctx, UserService_AddMembers_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *userServiceClient) RemoveMembers(ctx context.Context, in *RemoveMembersRequest, opts ...grpc.CallOption) (*RemoveMembersResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RemoveMembersResponse)
+	err := c.cc.Invoke(ctx, UserService_RemoveMembers_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *userServiceClient) ListMembers(ctx context.Context, in *ListMembersRequest, opts ...grpc.CallOption) (*ListMembersResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListMembersResponse)
+	err := c.cc.Invoke(ctx, UserService_ListMembers_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // UserServiceServer is the server API for UserService service.
 // All implementations must embed UnimplementedUserServiceServer
 // for forward compatibility.
 //
-// UserService manages the users who hold a credential. The leading namenode serves it, to the
-// cluster credential only. No message holds a secret: the caller signs a user's credential itself,
-// and that credential is valid while its serial is listed here.
+// UserService manages the users who hold a credential, and the groups that users belong to. The
+// leading namenode serves it, to the cluster credential only. No message holds a secret: the caller
+// signs a user's credential itself, and that credential is valid while its serial is listed here.
 type UserServiceServer interface {
 	// AddUser lists a user. It fails with EXISTS if the name is already listed, unless replace is
-	// set.
+	// set. Replacing a credential revokes the old one, as RevokeUser does.
 	AddUser(context.Context, *AddUserRequest) (*AddUserResponse, error)
-	// RevokeUser removes a user from the list. It fails with NOT_FOUND if the name is not listed.
+	// RevokeUser removes a user from the list, and cancels the user's delegation tokens. It fails
+	// with NOT_FOUND if the name is not listed.
 	RevokeUser(context.Context, *RevokeUserRequest) (*RevokeUserResponse, error)
+	// ReinstateUser makes a credential valid again after a restore has suspended it. It fails with
+	// NOT_FOUND if the name is not listed.
+	ReinstateUser(context.Context, *ReinstateUserRequest) (*ReinstateUserResponse, error)
 	// ListUsers lists one page of users, in byte order of name.
 	ListUsers(context.Context, *ListUsersRequest) (*ListUsersResponse, error)
-	// CheckUser fails with UNAUTHENTICATED unless the name is listed with this serial.
+	// CheckUser fails with UNAUTHENTICATED if a user's credential, job token or delegation token is
+	// no longer valid. The caller must have checked the signature.
 	CheckUser(context.Context, *CheckUserRequest) (*CheckUserResponse, error)
+	// AddMembers adds users to groups. A membership that exists already is no error.
+	AddMembers(context.Context, *AddMembersRequest) (*AddMembersResponse, error)
+	// RemoveMembers removes users from groups. It fails with NOT_FOUND, and changes nothing, if one
+	// of the memberships does not exist.
+	RemoveMembers(context.Context, *RemoveMembersRequest) (*RemoveMembersResponse, error)
+	// ListMembers lists one page of memberships, in byte order of group and then of user.
+	ListMembers(context.Context, *ListMembersRequest) (*ListMembersResponse, error)
 	mustEmbedUnimplementedUserServiceServer()
 }
 
@@ -125,11 +193,23 @@ func (UnimplementedUserServiceServer) AddUser(context.Context, *AddUserRequest) 
 func (UnimplementedUserServiceServer) RevokeUser(context.Context, *RevokeUserRequest) (*RevokeUserResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method RevokeUser not implemented")
 }
+func (UnimplementedUserServiceServer) ReinstateUser(context.Context, *ReinstateUserRequest) (*ReinstateUserResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ReinstateUser not implemented")
+}
 func (UnimplementedUserServiceServer) ListUsers(context.Context, *ListUsersRequest) (*ListUsersResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListUsers not implemented")
 }
 func (UnimplementedUserServiceServer) CheckUser(context.Context, *CheckUserRequest) (*CheckUserResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CheckUser not implemented")
+}
+func (UnimplementedUserServiceServer) AddMembers(context.Context, *AddMembersRequest) (*AddMembersResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method AddMembers not implemented")
+}
+func (UnimplementedUserServiceServer) RemoveMembers(context.Context, *RemoveMembersRequest) (*RemoveMembersResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method RemoveMembers not implemented")
+}
+func (UnimplementedUserServiceServer) ListMembers(context.Context, *ListMembersRequest) (*ListMembersResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListMembers not implemented")
 }
 func (UnimplementedUserServiceServer) mustEmbedUnimplementedUserServiceServer() {}
 func (UnimplementedUserServiceServer) testEmbeddedByValue()                     {}
@@ -188,6 +268,24 @@ func _UserService_RevokeUser_Handler(srv interface{}, ctx context.Context, dec f
 	return interceptor(ctx, in, info, handler)
 }
 
+func _UserService_ReinstateUser_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReinstateUserRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(UserServiceServer).ReinstateUser(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: UserService_ReinstateUser_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(UserServiceServer).ReinstateUser(ctx, req.(*ReinstateUserRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _UserService_ListUsers_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ListUsersRequest)
 	if err := dec(in); err != nil {
@@ -224,6 +322,60 @@ func _UserService_CheckUser_Handler(srv interface{}, ctx context.Context, dec fu
 	return interceptor(ctx, in, info, handler)
 }
 
+func _UserService_AddMembers_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(AddMembersRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(UserServiceServer).AddMembers(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: UserService_AddMembers_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(UserServiceServer).AddMembers(ctx, req.(*AddMembersRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _UserService_RemoveMembers_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RemoveMembersRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(UserServiceServer).RemoveMembers(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: UserService_RemoveMembers_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(UserServiceServer).RemoveMembers(ctx, req.(*RemoveMembersRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _UserService_ListMembers_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListMembersRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(UserServiceServer).ListMembers(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: UserService_ListMembers_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(UserServiceServer).ListMembers(ctx, req.(*ListMembersRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // UserService_ServiceDesc is the grpc.ServiceDesc for UserService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -240,12 +392,28 @@ var UserService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _UserService_RevokeUser_Handler,
 		},
 		{
+			MethodName: "ReinstateUser",
+			Handler:    _UserService_ReinstateUser_Handler,
+		},
+		{
 			MethodName: "ListUsers",
 			Handler:    _UserService_ListUsers_Handler,
 		},
 		{
 			MethodName: "CheckUser",
 			Handler:    _UserService_CheckUser_Handler,
+		},
+		{
+			MethodName: "AddMembers",
+			Handler:    _UserService_AddMembers_Handler,
+		},
+		{
+			MethodName: "RemoveMembers",
+			Handler:    _UserService_RemoveMembers_Handler,
+		},
+		{
+			MethodName: "ListMembers",
+			Handler:    _UserService_ListMembers_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

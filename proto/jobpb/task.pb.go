@@ -37,9 +37,12 @@ type TaskSpec struct {
 	OutputDir string `protobuf:"bytes,6,opt,name=output_dir,json=outputDir,proto3" json:"output_dir,omitempty"`
 	// How far a map runs from its input. The tasktracker keeps this with the map's output, and
 	// reports it to the next jobtracker after a failover.
-	Locality      Locality `protobuf:"varint,7,opt,name=locality,proto3,enum=tusk.job.v1.Locality" json:"locality,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Locality Locality `protobuf:"varint,7,opt,name=locality,proto3,enum=tusk.job.v1.Locality" json:"locality,omitempty"`
+	// The serial of the user's credential that submitted the job, or empty if the cluster credential
+	// did. It is part of the job token, which therefore ends if that credential is revoked.
+	CredentialSerial string `protobuf:"bytes,8,opt,name=credential_serial,json=credentialSerial,proto3" json:"credential_serial,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *TaskSpec) Reset() {
@@ -119,6 +122,13 @@ func (x *TaskSpec) GetLocality() Locality {
 		return x.Locality
 	}
 	return Locality_LOCALITY_UNSPECIFIED
+}
+
+func (x *TaskSpec) GetCredentialSerial() string {
+	if x != nil {
+		return x.CredentialSerial
+	}
+	return ""
 }
 
 // Where a finished map's output can be fetched.
@@ -636,7 +646,7 @@ var File_proto_jobpb_task_proto protoreflect.FileDescriptor
 
 const file_proto_jobpb_task_proto_rawDesc = "" +
 	"\n" +
-	"\x16proto/jobpb/task.proto\x12\vtusk.job.v1\x1a\x15proto/jobpb/job.proto\x1a\x16proto/jobpb/spec.proto\"\xf5\x01\n" +
+	"\x16proto/jobpb/task.proto\x12\vtusk.job.v1\x1a\x15proto/jobpb/job.proto\x1a\x16proto/jobpb/spec.proto\"\xa2\x02\n" +
 	"\bTaskSpec\x12\x1d\n" +
 	"\n" +
 	"attempt_id\x18\x01 \x01(\tR\tattemptId\x12&\n" +
@@ -646,7 +656,8 @@ const file_proto_jobpb_task_proto_rawDesc = "" +
 	"\x05split\x18\x05 \x01(\v2\x12.tusk.job.v1.SplitR\x05split\x12\x1d\n" +
 	"\n" +
 	"output_dir\x18\x06 \x01(\tR\toutputDir\x121\n" +
-	"\blocality\x18\a \x01(\x0e2\x15.tusk.job.v1.LocalityR\blocality\">\n" +
+	"\blocality\x18\a \x01(\x0e2\x15.tusk.job.v1.LocalityR\blocality\x12+\n" +
+	"\x11credential_serial\x18\b \x01(\tR\x10credentialSerial\">\n" +
 	"\tMapOutput\x12\x1d\n" +
 	"\n" +
 	"attempt_id\x18\x01 \x01(\tR\tattemptId\x12\x12\n" +

@@ -3,11 +3,11 @@ package seqfile
 import (
 	"encoding/binary"
 	"math"
-	"math/bits"
 	"strconv"
 	"strings"
 
 	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/format/writable"
 )
 
 // A Class is the Java Writable class of a file's keys or values. Its methods decode one serialized key or
@@ -40,7 +40,7 @@ func (c Class) Bytes(stored []byte) ([]byte, error) {
 	if c == Bytes && len(stored) >= 4 && int(binary.BigEndian.Uint32(stored)) == len(stored)-4 {
 		return stored[4:], nil
 	}
-	if n, rest, ok := cutVInt(stored); c == Text && ok && n == int64(len(rest)) {
+	if n, rest, ok := writable.CutVInt(stored); c == Text && ok && n == int64(len(rest)) {
 		return rest, nil
 	}
 	return nil, c.isNot("bytes")
@@ -54,7 +54,7 @@ func (c Class) Int(stored []byte) (int64, error) {
 	case c == Long && len(stored) == 8:
 		return int64(binary.BigEndian.Uint64(stored)), nil
 	case c == VInt || c == VLong:
-		if n, rest, ok := cutVInt(stored); ok && len(rest) == 0 {
+		if n, rest, ok := writable.CutVInt(stored); ok && len(rest) == 0 {
 			return n, nil
 		}
 	}
@@ -135,44 +135,5 @@ func AppendFloat(dst []byte, f float64, bitSize int) []byte {
 
 // AppendString appends s serialized as a Text: its length as a vint, then its bytes.
 func AppendString[S ~string | []byte](dst []byte, s S) []byte {
-	return append(appendVInt(dst, len(s)), s...)
-}
-
-// appendVInt appends a non-negative number as Hadoop's vint. A number below 128 is one byte. A larger number
-// is a byte that encodes a count, followed by that many big-endian bytes.
-func appendVInt(dst []byte, n int) []byte {
-	if n < 128 {
-		return append(dst, byte(n))
-	}
-	size := (bits.Len(uint(n)) + 7) / 8
-	dst = append(dst, byte(-112-size))
-	for i := size - 1; i >= 0; i-- {
-		dst = append(dst, byte(n>>(8*i)))
-	}
-	return dst
-}
-
-// vIntTail returns how many bytes follow the first of a vint.
-func vIntTail(first byte) int {
-	if int8(first) >= -112 {
-		return 0
-	}
-	return (-113-int(int8(first)))%8 + 1
-}
-
-func cutVInt(b []byte) (n int64, rest []byte, ok bool) {
-	if len(b) == 0 || len(b) <= vIntTail(b[0]) {
-		return 0, nil, false
-	}
-	tail := vIntTail(b[0])
-	if tail == 0 {
-		return int64(int8(b[0])), b[1:], true
-	}
-	for _, c := range b[1 : 1+tail] {
-		n = n<<8 | int64(c)
-	}
-	if int8(b[0]) < -120 {
-		n = ^n
-	}
-	return n, b[1+tail:], true
+	return append(writable.AppendVInt(dst, len(s)), s...)
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tusk/tusk/internal/base/errcode"
 	"github.com/tusk/tusk/internal/format/compression"
+	"github.com/tusk/tusk/internal/format/writable"
 )
 
 const bufferSize = 64 << 10
@@ -145,7 +146,7 @@ func (r *Reader) record() (key, value []byte) {
 // nextField takes the next key or value from the current block. lengths and data are the indexes in
 // r.parts of the buffers that hold the fields' lengths and their bytes.
 func (r *Reader) nextField(lengths, data int) (field []byte) {
-	n, rest, ok := cutVInt(r.parts[lengths])
+	n, rest, ok := writable.CutVInt(r.parts[lengths])
 	if !ok || n < 0 || n > int64(len(r.parts[data])) {
 		r.fail(errDamaged)
 		return nil
@@ -205,9 +206,9 @@ func (r *Reader) int32() int {
 func (r *Reader) vInt() int {
 	size := 1
 	if first, _ := r.src.Peek(1); len(first) == 1 { // on an error, the read below reports it
-		size += vIntTail(first[0])
+		size += writable.VIntTail(first[0])
 	}
-	n, _, _ := cutVInt(r.read(size))
+	n, _, _ := writable.CutVInt(r.read(size))
 	return int(n)
 }
 

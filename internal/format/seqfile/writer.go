@@ -20,6 +20,7 @@ import (
 
 	"github.com/tusk/tusk/internal/base/errcode"
 	"github.com/tusk/tusk/internal/format/compression"
+	"github.com/tusk/tusk/internal/format/writable"
 )
 
 // magic starts every SequenceFile that can be read.
@@ -91,8 +92,8 @@ func (w *Writer) Write(key, value []byte) error {
 	}
 	if w.blocks {
 		p := &w.parts
-		p[keyLengths], p[keys] = appendVInt(p[keyLengths], len(key)), append(p[keys], key...)
-		p[valueLengths], p[values] = appendVInt(p[valueLengths], len(value)), append(p[values], value...)
+		p[keyLengths], p[keys] = writable.AppendVInt(p[keyLengths], len(key)), append(p[keys], key...)
+		p[valueLengths], p[values] = writable.AppendVInt(p[valueLengths], len(value)), append(p[values], value...)
 		if w.count++; w.count+len(p[keys])+len(p[values]) >= blockSize {
 			w.endBlock()
 			w.flush()
@@ -121,7 +122,7 @@ func (w *Writer) compress(b []byte) []byte {
 }
 
 func (w *Writer) endBlock() {
-	w.out = appendVInt(append(w.out, w.sync...), w.count)
+	w.out = writable.AppendVInt(append(w.out, w.sync...), w.count)
 	for i, part := range w.parts {
 		w.out, w.parts[i] = AppendString(w.out, w.compress(part)), part[:0]
 	}

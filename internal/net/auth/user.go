@@ -3,19 +3,52 @@ package auth
 import (
 	"encoding/base64"
 	"strings"
+
+	"github.com/tusk/tusk/proto/fspb"
 )
 
-// A User identifies the holder of a user's credential. The credential is one word:
+// A User identifies the holder of a user's credential, a job token or a delegation token. The first
+// two are one word:
 //
-//	user1 . name . serial . the authority's public key . MAC of all before it
+//	user1 . name . scope . the authority's public key . MAC of all before it
 //
-// with each field in unpadded URL-safe base64.
+// with each field in unpadded URL-safe base64. The scope is SERIAL for a user's credential, and
+// SERIAL@JOB for a job token.
 type User struct {
 	Name string
 	// Serial distinguishes this credential from others that were issued to Name, so that a revoked
-	// credential stays invalid when the user gets a new one.
+	// credential stays invalid when the user gets a new one. A job token has the serial of the
+	// credential that submitted the job, or none if the cluster credential did.
 	Serial string
+	// Job is the ID of the job that a job token was issued for.
+	Job string
+	// Token is the ID of a delegation token.
+	Token uint64
 }
+
+// Scope returns the user's Serial and Job as one string, which ParseScope reverses.
+func (u User) Scope() string {
+	if u.Job == "" {
+		return u.Serial
+	}
+	return u.Serial + "@" + u.Job
+}
+
+// ParseScope returns the User who has the given name, and the Serial and Job that scope holds.
+func ParseScope(name, scope string) User {
+	serial, job, _ := strings.Cut(scope, "@")
+	return User{Name: name, Serial: serial, Job: job}
+}
+
+// CheckRequest returns the request that asks the namenodes whether u's credential or token is still
+// valid.
+func (u User) CheckRequest() *fspb.CheckUserRequest {
+	return &fspb.CheckUserRequest{Name: u.Name, Serial: u.Serial, Job: u.Job, Token: u.Token}
+}
+
+// JobTokenRecord returns the key of the jobtracker's record that keeps a job's token valid. The
+// jobtracker stores the record in the namenodes while the job runs.
+func JobTokenRecord(job string) string { return "run/" + job + "/token" }
 
 const (
 	userMark    = "user1."
@@ -24,15 +57,15 @@ const (
 
 var base64URL = base64.RawURLEncoding
 
-// Issue returns a credential that is bound to one user.
+// Issue returns a credential that is bound to one user. If u has a Job, the credential is a job token.
 func (s Secret) Issue(u User) Secret {
 	encode := base64URL.EncodeToString
-	claims := userMark + encode([]byte(u.Name)) + "." + encode([]byte(u.Serial)) + "." + encode(s.publicKey())
+	claims := userMark + encode([]byte(u.Name)) + "." + encode([]byte(u.Scope())) + "." + encode(s.publicKey())
 	return Secret(claims + "." + encode(s.Sign(userPurpose, []byte(claims))))
 }
 
-// Issued reports whether presented is a user's credential that the cluster credential s has signed,
-// and returns its user. Only the namenodes know whether that credential has been revoked since.
+// Issued reports whether presented is a user's credential or a job token that the cluster credential
+// s has signed, and returns its user. Only the namenodes know whether it is still valid.
 func (s Secret) Issued(presented Secret) (User, bool) {
 	c, ok := presented.parseUser()
 	return c.User, ok && s.Signed(userPurpose, []byte(c.claims), c.mac)
@@ -67,7 +100,7 @@ func (s Secret) parseUser() (userCredential, bool) {
 		fields = append(fields, field)
 	}
 	return userCredential{
-		User:      User{Name: string(fields[0]), Serial: string(fields[1])},
+		User:      ParseScope(string(fields[0]), string(fields[1])),
 		publicKey: fields[2],
 		claims:    key[:strings.LastIndexByte(key, '.')],
 		mac:       fields[3],

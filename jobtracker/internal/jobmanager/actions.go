@@ -67,6 +67,8 @@ func (m *Manager) launch(now time.Time, l scheduler.Launch) {
 		Maps:      int32(len(j.maps)),
 		OutputDir: j.scratch.AttemptDir(l.Attempt),
 		Locality:  l.Locality,
+
+		CredentialSerial: j.serial,
 	}
 	if l.Attempt.Kind == jobid.Map {
 		spec.Split = j.maps[l.Attempt.Index].GetSplit()

@@ -12,8 +12,13 @@ import (
 const keptHistoryBytes = 256 << 20
 
 // retire cleans up after a job whose final status has been saved, and deletes the oldest finished jobs if too many
-// are kept. Watchers are told that the job has ended only after its temporary files are gone.
+// are kept. Watchers are told that the job has ended only after its token has ended and its temporary
+// files are gone.
 func (m *Manager) retire(j *job, record *jobstorepb.Job) {
+	if err := m.store.DisableToken(m.ctx, string(j.id)); err != nil {
+		m.stop(err)
+		return
+	}
 	err := m.store.RemoveFiles(m.ctx, record)
 	if m.mustStop(err) {
 		return

@@ -21,6 +21,7 @@ type job struct {
 	id          jobid.Job
 	submission  string
 	user        string
+	serial      string // of the user's credential that submitted the job; empty for the cluster credential
 	spec        *jobpb.JobSpec
 	settings    jobconf.Settings
 	submittedMs int64
@@ -59,6 +60,7 @@ func (m *Manager) add(record *jobstorepb.Job) *job {
 		id:          jobid.Job(record.GetId()),
 		submission:  record.GetSubmissionId(),
 		user:        record.GetUser(),
+		serial:      record.GetCredentialSerial(),
 		spec:        record.GetSpec(),
 		settings:    settings,
 		submittedMs: record.GetSubmittedMs(),

@@ -74,8 +74,8 @@ func (m *Manager) reschedule(j *job, record *jobstorepb.Job) error {
 	var err error
 	if record.GetPlanBytes() == 0 {
 		p, err = m.prepare(j, record) // the plan was never completely saved, so no task has run
-	} else {
-		p, err = m.store.LoadPlan(m.ctx, record)
+	} else if p, err = m.store.LoadPlan(m.ctx, record); err == nil {
+		err = m.store.EnableToken(m.ctx, record.GetId())
 	}
 	if err != nil {
 		return err

@@ -7,6 +7,7 @@ import (
 	"github.com/tusk/tusk/internal/base/errcode"
 	"github.com/tusk/tusk/internal/mapred/jobclient"
 	"github.com/tusk/tusk/internal/mapred/jobid"
+	"github.com/tusk/tusk/internal/net/auth"
 	"github.com/tusk/tusk/jobtracker/internal/jobstorepb"
 	"github.com/tusk/tusk/jobtracker/internal/scheduler"
 	"github.com/tusk/tusk/proto/jobpb"
@@ -19,9 +20,9 @@ const (
 
 // Submit starts a job for user, and returns once the job is durable. A retry with the same submission ID returns
 // the job that the first call created.
-func (m *Manager) Submit(ctx context.Context, user string, req *jobpb.SubmitJobRequest) (jobid.Job, error) {
+func (m *Manager) Submit(ctx context.Context, user auth.User, req *jobpb.SubmitJobRequest) (jobid.Job, error) {
 	id := req.GetSubmissionId()
-	if user == "" || id == "" || len(id) > maxSubmissionID || len(req.GetSpec().GetInputs()) == 0 {
+	if user.Name == "" || id == "" || len(id) > maxSubmissionID || len(req.GetSpec().GetInputs()) == 0 {
 		return "", errcode.Invalid.Errorf("a submission needs a user, an input and an ID of up to %d bytes", maxSubmissionID)
 	}
 	if err := jobclient.CheckSize(req.GetSpec()); err != nil {
@@ -37,10 +38,13 @@ func (m *Manager) Submit(ctx context.Context, user string, req *jobpb.SubmitJobR
 	return j.id, j.rejection
 }
 
-func (m *Manager) admit(user string, req *jobpb.SubmitJobRequest) (*job, error) {
+func (m *Manager) admit(user auth.User, req *jobpb.SubmitJobRequest) (*job, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if j := m.bySubmission[req.GetSubmissionId()]; j != nil {
+		if j.user != user.Name {
+			return nil, errcode.Exists.Errorf("another user's job has this submission ID; submit with a random one")
+		}
 		return j, nil
 	}
 	if len(m.jobs)-len(m.retired) >= maxRunningJobs {
@@ -51,10 +55,12 @@ func (m *Manager) admit(user string, req *jobpb.SubmitJobRequest) (*job, error) 
 	record := &jobstorepb.Job{
 		Id:           string(jobid.NewJob(m.began, m.store.Epoch, m.submitted)),
 		SubmissionId: req.GetSubmissionId(),
-		User:         user,
+		User:         user.Name,
 		Spec:         req.GetSpec(),
 		Status:       &jobpb.JobStatus{State: jobpb.JobState_JOB_STATE_RUNNING},
 		SubmittedMs:  time.Now().UnixMilli(),
+
+		CredentialSerial: user.Serial,
 	}
 	j := m.add(record)
 	m.spawn(func() { m.start(j, record) })

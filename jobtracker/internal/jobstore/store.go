@@ -3,6 +3,7 @@
 //
 //	job/JOB                 a Job
 //	run/JOB/plan/N          a Plan, gzipped, in pages
+//	run/JOB/token           empty; the namenodes accept the job's token while this record exists
 //	run/JOB/done/TASK       an Outcome, put as the task is committed
 //	run/JOB/failed/ATTEMPT  an Outcome
 //	history/JOB/N           a History, gzipped, in pages
@@ -24,6 +25,7 @@ import (
 
 	"github.com/tusk/tusk/client"
 	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/net/auth"
 	"github.com/tusk/tusk/jobtracker/internal/jobstorepb"
 	"github.com/tusk/tusk/proto/fspb"
 )
@@ -78,7 +80,7 @@ func (s *Store) Save(ctx context.Context, job *jobstorepb.Job) error {
 	return s.put(ctx, record)
 }
 
-// SavePlan saves a job with its plan.
+// SavePlan saves a job with its plan, and makes the job's token valid.
 func (s *Store) SavePlan(ctx context.Context, job *jobstorepb.Job, plan *jobstorepb.Plan) error {
 	pages, size, err := paginate(planPrefix(job.GetId()), plan)
 	if err != nil {
@@ -99,7 +101,20 @@ func (s *Store) SavePlan(ctx context.Context, job *jobstorepb.Job, plan *jobstor
 	if err != nil {
 		return err
 	}
-	return s.put(ctx, pages[last], record)
+	return s.put(ctx, pages[last], record, &fspb.Record{Key: auth.JobTokenRecord(job.GetId())})
+}
+
+// EnableToken makes the token of a resumed job valid. A job that a release without job tokens planned
+// has no record for its token.
+func (s *Store) EnableToken(ctx context.Context, job string) error {
+	return s.put(ctx, &fspb.Record{Key: auth.JobTokenRecord(job)})
+}
+
+// DisableToken makes the namenodes refuse a job's token from now on.
+func (s *Store) DisableToken(ctx context.Context, job string) error {
+	req := &fspb.UpdateRecordsRequest{Epoch: s.Epoch, Delete: []string{auth.JobTokenRecord(job)}}
+	_, err := s.Records.UpdateRecords(ctx, req)
+	return err
 }
 
 // LoadPlan returns what SavePlan saved.

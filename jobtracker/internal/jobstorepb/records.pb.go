@@ -38,10 +38,12 @@ type Job struct {
 	// job's temporary files and run/ records have been removed.
 	ScratchDir string `protobuf:"bytes,9,opt,name=scratch_dir,json=scratchDir,proto3" json:"scratch_dir,omitempty"`
 	// The stored sizes of the job's Plan and History. Each is 0 until all of its pages have been written.
-	PlanBytes     int64 `protobuf:"varint,10,opt,name=plan_bytes,json=planBytes,proto3" json:"plan_bytes,omitempty"`
-	HistoryBytes  int64 `protobuf:"varint,11,opt,name=history_bytes,json=historyBytes,proto3" json:"history_bytes,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	PlanBytes    int64 `protobuf:"varint,10,opt,name=plan_bytes,json=planBytes,proto3" json:"plan_bytes,omitempty"`
+	HistoryBytes int64 `protobuf:"varint,11,opt,name=history_bytes,json=historyBytes,proto3" json:"history_bytes,omitempty"`
+	// The serial of the user's credential that submitted the job, or empty if the cluster credential did.
+	CredentialSerial string `protobuf:"bytes,12,opt,name=credential_serial,json=credentialSerial,proto3" json:"credential_serial,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Job) Reset() {
@@ -149,6 +151,13 @@ func (x *Job) GetHistoryBytes() int64 {
 		return x.HistoryBytes
 	}
 	return 0
+}
+
+func (x *Job) GetCredentialSerial() string {
+	if x != nil {
+		return x.CredentialSerial
+	}
+	return ""
 }
 
 // The input split of each map. It is stored so that a jobtracker that resumes the job uses the same splits.
@@ -483,7 +492,7 @@ var File_jobtracker_internal_jobstorepb_records_proto protoreflect.FileDescripto
 
 const file_jobtracker_internal_jobstorepb_records_proto_rawDesc = "" +
 	"\n" +
-	",jobtracker/internal/jobstorepb/records.proto\x12\x18tusk.jobtracker.store.v1\x1a\x15proto/jobpb/job.proto\x1a\x16proto/jobpb/spec.proto\x1a\x19proto/jobpb/tracker.proto\"\xeb\x02\n" +
+	",jobtracker/internal/jobstorepb/records.proto\x12\x18tusk.jobtracker.store.v1\x1a\x15proto/jobpb/job.proto\x1a\x16proto/jobpb/spec.proto\x1a\x19proto/jobpb/tracker.proto\"\x98\x03\n" +
 	"\x03Job\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12#\n" +
@@ -499,7 +508,8 @@ const file_jobtracker_internal_jobstorepb_records_proto_rawDesc = "" +
 	"\n" +
 	"plan_bytes\x18\n" +
 	" \x01(\x03R\tplanBytes\x12#\n" +
-	"\rhistory_bytes\x18\v \x01(\x03R\fhistoryBytes\"@\n" +
+	"\rhistory_bytes\x18\v \x01(\x03R\fhistoryBytes\x12+\n" +
+	"\x11credential_serial\x18\f \x01(\tR\x10credentialSerial\"@\n" +
 	"\x04Plan\x128\n" +
 	"\x04maps\x18\x01 \x03(\v2$.tusk.jobtracker.store.v1.PlannedMapR\x04maps\"u\n" +
 	"\n" +

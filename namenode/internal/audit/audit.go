@@ -95,6 +95,18 @@ func subject(req any) []slog.Attr {
 		return []slog.Attr{text("name", r.GetUser().GetName()), slog.Bool("jobs", r.GetUser().GetJobs())}
 	case *fspb.RevokeUserRequest:
 		return []slog.Attr{text("name", r.Name)}
+	case *fspb.ReinstateUserRequest:
+		return []slog.Attr{text("name", r.Name)}
+	case *fspb.AddMembersRequest:
+		return members(r.Members)
+	case *fspb.RemoveMembersRequest:
+		return members(r.Members)
+	case *fspb.IssueTokenRequest:
+		return []slog.Attr{text("renewer", r.Renewer)}
+	case *fspb.RenewTokenRequest:
+		return []slog.Attr{text("owner", r.Owner)}
+	case *fspb.CancelTokenRequest:
+		return []slog.Attr{text("owner", r.Owner)}
 	case interface{ GetPath() string }:
 		about := []slog.Attr{text("path", r.GetPath())}
 		if byID, ok := req.(interface{ GetFileId() uint64 }); ok && byID.GetFileId() != 0 {
@@ -103,6 +115,15 @@ func subject(req any) []slog.Attr {
 		return about
 	}
 	return nil
+}
+
+// members returns an attribute that lists memberships as GROUP:USER.
+func members(all []*fspb.Membership) []slog.Attr {
+	pairs := make([]string, len(all))
+	for i, m := range all {
+		pairs[i] = m.GetGroup() + ":" + m.GetUser()
+	}
+	return []slog.Attr{text("members", strings.Join(pairs, ","))}
 }
 
 func text(key, value string) slog.Attr { return slog.String(key, fmt.Sprintf("%.*s", maxText, value)) }

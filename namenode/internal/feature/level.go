@@ -24,7 +24,8 @@ const (
 	// Level1 is the first level, and is implied wherever no level is recorded.
 	Level1 Level = 1
 	// Level2 adds the retention of deleted files, the checks on what a delete or an overwrite
-	// replaces, and timelines. It also keeps error text out of the retry cache.
+	// replaces, timelines, delegation tokens and the cluster's own groups. It also keeps
+	// error text out of the retry cache.
 	Level2 Level = 2
 
 	// Newest is the highest level that this release knows.

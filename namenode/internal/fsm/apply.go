@@ -145,6 +145,20 @@ func (t *txn) dispatch(cmd *fsmpb.Command) error {
 		return t.addUser(op.AddUser)
 	case *fsmpb.Command_RevokeUser:
 		return t.revokeUser(op.RevokeUser)
+	case *fsmpb.Command_ReinstateUser:
+		return t.reinstateUser(op.ReinstateUser)
+	case *fsmpb.Command_AddMembers:
+		return t.addMembers(op.AddMembers)
+	case *fsmpb.Command_RemoveMembers:
+		return t.removeMembers(op.RemoveMembers)
+	case *fsmpb.Command_ImportGroups:
+		return t.importGroups(op.ImportGroups)
+	case *fsmpb.Command_IssueToken:
+		return t.issueToken(op.IssueToken)
+	case *fsmpb.Command_RenewToken:
+		return t.renewToken(op.RenewToken)
+	case *fsmpb.Command_CancelToken:
+		return t.cancelToken(op.CancelToken)
 
 	case *fsmpb.Command_Mkdir:
 		return t.mkdir(op.Mkdir)

@@ -1,5 +1,6 @@
 // Package fsm is the namenode's deterministic state machine. It holds the namespace, blocks and
-// their locations, leases, tombstones, the retry cache, Raft members, users and job records.
+// their locations, leases, tombstones, the retry cache, Raft members, users, groups, delegation
+// tokens and job records.
 //
 // The same log gives the same state on every namenode, however the entries are batched. A command
 // is applied entirely or rejected entirely, does a bounded amount of work, and takes effect at most
@@ -79,6 +80,12 @@ var (
 	storages = kvstore.NewTable[fsmpb.Ref]('s')
 	// users holds the users who have a credential, keyed by name.
 	users = kvstore.NewTable[fspb.User]('u')
+	// revocations holds the recent revocations of credentials, keyed by log index.
+	revocations = kvstore.NewTable[fspb.Revocation]('V')
+	// delegationTokens holds the delegation tokens, keyed by owner and token ID; see tokenKey.
+	delegationTokens = kvstore.NewTable[fspb.DelegationToken]('T')
+	// memberships holds who belongs to which group, keyed by group and user; see membershipKey.
+	memberships = kvstore.NewTable[fspb.Membership]('G')
 
 	// jobLeases has a single row: the lease that makes one jobtracker the active one.
 	jobLeases = kvstore.NewTable[fsmpb.JobLease]('J')

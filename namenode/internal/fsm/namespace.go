@@ -1,8 +1,6 @@
 package fsm
 
 import (
-	"slices"
-
 	"github.com/tusk/tusk/internal/base/errcode"
 	"github.com/tusk/tusk/namenode/internal/feature"
 	"github.com/tusk/tusk/proto/fspb"
@@ -194,7 +192,7 @@ func (t *txn) checkSetAttributes(c inodePath, req *fspb.SetAttributesRequest) er
 	switch {
 	case req.Owner != nil && *req.Owner != n.Owner:
 		return errcode.Permission.Errorf("User %s is not a super user (non-super user cannot change owner).", who.GetUser())
-	case req.Group != nil && *req.Group != n.Group && !slices.Contains(who.GetGroups(), *req.Group):
+	case req.Group != nil && *req.Group != n.Group && !t.isMember(who, *req.Group):
 		return errcode.Permission.Errorf("User %s does not belong to %s", who.GetUser(), *req.Group)
 	case req.ModifiedMs != nil || req.AccessedMs != nil || req.Replication != nil:
 		return t.checkPermission(who, c, write)

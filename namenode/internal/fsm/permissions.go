@@ -2,7 +2,6 @@ package fsm
 
 import (
 	"io/fs"
-	"slices"
 
 	"github.com/tusk/tusk/internal/base/errcode"
 	"github.com/tusk/tusk/namenode/internal/fsmpb"
@@ -31,7 +30,7 @@ func (a access) String() string {
 
 // IsSuperuser reports whether the caller passes every permission check.
 func (v *View) IsSuperuser(who *fsmpb.Caller) bool {
-	return who.GetUser() == v.meta().Superuser || slices.Contains(who.GetGroups(), supergroup)
+	return who.GetUser() == v.meta().Superuser || v.isMember(who, supergroup)
 }
 
 // checkPermission fails unless the caller has the needed access to the last inode of c.
@@ -41,7 +40,7 @@ func (v *View) checkPermission(who *fsmpb.Caller, c inodePath, need access) erro
 	switch {
 	case who.GetUser() == n.Owner:
 		granted >>= 6
-	case slices.Contains(who.GetGroups(), n.Group):
+	case v.isMember(who, n.Group):
 		granted >>= 3
 	}
 	if access(granted)&need == need || v.IsSuperuser(who) {

@@ -27,7 +27,8 @@ func (m *Machine) RestoreEpoch() uint64 { return m.meta.Load().RestoreEpoch }
 // BeginRestoreEpoch turns the state into that of a cluster whose only namenode is founder. Log
 // indexes, generation stamps and inode IDs continue from the current time in microseconds, because
 // no other number is sure to be ahead of every lost history, including one that was itself restored
-// from this state.
+// from this state. Users' credentials are suspended and delegation tokens end, because the lost
+// history may have revoked any of them.
 func (m *Machine) BeginRestoreEpoch(now time.Time, founder *fspb.Namenode) error {
 	epoch := uint64(max(0, now.UnixMicro()))
 	if meta := m.meta.Load(); epoch <= max(meta.AppliedIndex, meta.LastStamp, meta.LastInode) {
@@ -40,6 +41,7 @@ func (m *Machine) BeginRestoreEpoch(now time.Time, founder *fspb.Namenode) error
 		meta.RestoreEpoch, meta.AppliedIndex, meta.LastStamp, meta.LastInode = epoch, epoch, epoch, epoch
 		t.changeBlockEpoch(RandomBlockEpoch())
 		metas.Put(tx, nil, meta)
+		t.suspendCredentials()
 		if lease := t.JobLease(); lease != nil {
 			lease.Epoch, lease.Released = lease.Epoch+jobEpochSkip, true
 			jobLeases.Put(tx, nil, lease)

@@ -84,6 +84,13 @@ type Command struct {
 	//	*Command_Drain
 	//	*Command_Forget
 	//	*Command_RemoveNamenode
+	//	*Command_ReinstateUser
+	//	*Command_AddMembers
+	//	*Command_RemoveMembers
+	//	*Command_ImportGroups
+	//	*Command_IssueToken
+	//	*Command_RenewToken
+	//	*Command_CancelToken
 	//	*Command_BeginTimeline
 	Op            isCommand_Op `protobuf_oneof:"op"`
 	unknownFields protoimpl.UnknownFields
@@ -549,6 +556,69 @@ func (x *Command) GetRemoveNamenode() *fspb.RemoveNamenodeRequest {
 	return nil
 }
 
+func (x *Command) GetReinstateUser() *fspb.ReinstateUserRequest {
+	if x != nil {
+		if x, ok := x.Op.(*Command_ReinstateUser); ok {
+			return x.ReinstateUser
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetAddMembers() *fspb.AddMembersRequest {
+	if x != nil {
+		if x, ok := x.Op.(*Command_AddMembers); ok {
+			return x.AddMembers
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetRemoveMembers() *fspb.RemoveMembersRequest {
+	if x != nil {
+		if x, ok := x.Op.(*Command_RemoveMembers); ok {
+			return x.RemoveMembers
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetImportGroups() *ImportGroups {
+	if x != nil {
+		if x, ok := x.Op.(*Command_ImportGroups); ok {
+			return x.ImportGroups
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetIssueToken() *IssueToken {
+	if x != nil {
+		if x, ok := x.Op.(*Command_IssueToken); ok {
+			return x.IssueToken
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetRenewToken() *fspb.RenewTokenRequest {
+	if x != nil {
+		if x, ok := x.Op.(*Command_RenewToken); ok {
+			return x.RenewToken
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetCancelToken() *fspb.CancelTokenRequest {
+	if x != nil {
+		if x, ok := x.Op.(*Command_CancelToken); ok {
+			return x.CancelToken
+		}
+	}
+	return nil
+}
+
 func (x *Command) GetBeginTimeline() *BeginTimeline {
 	if x != nil {
 		if x, ok := x.Op.(*Command_BeginTimeline); ok {
@@ -736,6 +806,34 @@ type Command_RemoveNamenode struct {
 	RemoveNamenode *fspb.RemoveNamenodeRequest `protobuf:"bytes,72,opt,name=remove_namenode,json=removeNamenode,proto3,oneof"`
 }
 
+type Command_ReinstateUser struct {
+	ReinstateUser *fspb.ReinstateUserRequest `protobuf:"bytes,80,opt,name=reinstate_user,json=reinstateUser,proto3,oneof"`
+}
+
+type Command_AddMembers struct {
+	AddMembers *fspb.AddMembersRequest `protobuf:"bytes,81,opt,name=add_members,json=addMembers,proto3,oneof"`
+}
+
+type Command_RemoveMembers struct {
+	RemoveMembers *fspb.RemoveMembersRequest `protobuf:"bytes,82,opt,name=remove_members,json=removeMembers,proto3,oneof"`
+}
+
+type Command_ImportGroups struct {
+	ImportGroups *ImportGroups `protobuf:"bytes,83,opt,name=import_groups,json=importGroups,proto3,oneof"`
+}
+
+type Command_IssueToken struct {
+	IssueToken *IssueToken `protobuf:"bytes,84,opt,name=issue_token,json=issueToken,proto3,oneof"`
+}
+
+type Command_RenewToken struct {
+	RenewToken *fspb.RenewTokenRequest `protobuf:"bytes,85,opt,name=renew_token,json=renewToken,proto3,oneof"`
+}
+
+type Command_CancelToken struct {
+	CancelToken *fspb.CancelTokenRequest `protobuf:"bytes,86,opt,name=cancel_token,json=cancelToken,proto3,oneof"`
+}
+
 type Command_BeginTimeline struct {
 	BeginTimeline *BeginTimeline `protobuf:"bytes,90,opt,name=begin_timeline,json=beginTimeline,proto3,oneof"`
 }
@@ -826,12 +924,28 @@ func (*Command_Forget) isCommand_Op() {}
 
 func (*Command_RemoveNamenode) isCommand_Op() {}
 
+func (*Command_ReinstateUser) isCommand_Op() {}
+
+func (*Command_AddMembers) isCommand_Op() {}
+
+func (*Command_RemoveMembers) isCommand_Op() {}
+
+func (*Command_ImportGroups) isCommand_Op() {}
+
+func (*Command_IssueToken) isCommand_Op() {}
+
+func (*Command_RenewToken) isCommand_Op() {}
+
+func (*Command_CancelToken) isCommand_Op() {}
+
 func (*Command_BeginTimeline) isCommand_Op() {}
 
 type Caller struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	User          string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
-	Groups        []string               `protobuf:"bytes,2,rep,name=groups,proto3" json:"groups,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	User  string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	// The user's Unix groups on the leader's machine. They count only until ImportGroups has
+	// finished.
+	Groups        []string `protobuf:"bytes,2,rep,name=groups,proto3" json:"groups,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -880,6 +994,114 @@ func (x *Caller) GetGroups() []string {
 	return nil
 }
 
+// Copies one page of the Unix groups of the leader's machine into the state. A cluster imports them
+// once, and from then on manages its own groups.
+type ImportGroups struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Members []*fspb.Membership     `protobuf:"bytes,1,rep,name=members,proto3" json:"members,omitempty"`
+	// This page is the last.
+	Done          bool `protobuf:"varint,2,opt,name=done,proto3" json:"done,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ImportGroups) Reset() {
+	*x = ImportGroups{}
+	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ImportGroups) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ImportGroups) ProtoMessage() {}
+
+func (x *ImportGroups) ProtoReflect() protoreflect.Message {
+	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ImportGroups.ProtoReflect.Descriptor instead.
+func (*ImportGroups) Descriptor() ([]byte, []int) {
+	return file_namenode_internal_fsmpb_command_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *ImportGroups) GetMembers() []*fspb.Membership {
+	if x != nil {
+		return x.Members
+	}
+	return nil
+}
+
+func (x *ImportGroups) GetDone() bool {
+	if x != nil {
+		return x.Done
+	}
+	return false
+}
+
+type IssueToken struct {
+	state   protoimpl.MessageState  `protogen:"open.v1"`
+	Request *fspb.IssueTokenRequest `protobuf:"bytes,1,opt,name=request,proto3" json:"request,omitempty"`
+	// The new delegation token's ID, chosen at random.
+	Id            uint64 `protobuf:"varint,2,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *IssueToken) Reset() {
+	*x = IssueToken{}
+	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *IssueToken) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*IssueToken) ProtoMessage() {}
+
+func (x *IssueToken) ProtoReflect() protoreflect.Message {
+	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use IssueToken.ProtoReflect.Descriptor instead.
+func (*IssueToken) Descriptor() ([]byte, []int) {
+	return file_namenode_internal_fsmpb_command_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *IssueToken) GetRequest() *fspb.IssueTokenRequest {
+	if x != nil {
+		return x.Request
+	}
+	return nil
+}
+
+func (x *IssueToken) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
 // Records that the leader checked every inode of a tree before it proposed to delete the tree. The
 // state machine then checks only what has changed since.
 type Precheck struct {
@@ -898,7 +1120,7 @@ type Precheck struct {
 
 func (x *Precheck) Reset() {
 	*x = Precheck{}
-	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[2]
+	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -910,7 +1132,7 @@ func (x *Precheck) String() string {
 func (*Precheck) ProtoMessage() {}
 
 func (x *Precheck) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[2]
+	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -923,7 +1145,7 @@ func (x *Precheck) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Precheck.ProtoReflect.Descriptor instead.
 func (*Precheck) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_fsmpb_command_proto_rawDescGZIP(), []int{2}
+	return file_namenode_internal_fsmpb_command_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Precheck) GetInode() uint64 {
@@ -962,7 +1184,7 @@ type Genesis struct {
 
 func (x *Genesis) Reset() {
 	*x = Genesis{}
-	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[3]
+	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -974,7 +1196,7 @@ func (x *Genesis) String() string {
 func (*Genesis) ProtoMessage() {}
 
 func (x *Genesis) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[3]
+	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -987,7 +1209,7 @@ func (x *Genesis) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Genesis.ProtoReflect.Descriptor instead.
 func (*Genesis) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_fsmpb_command_proto_rawDescGZIP(), []int{3}
+	return file_namenode_internal_fsmpb_command_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Genesis) GetClusterId() string {
@@ -1036,7 +1258,7 @@ type RaiseFeatureLevel struct {
 
 func (x *RaiseFeatureLevel) Reset() {
 	*x = RaiseFeatureLevel{}
-	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[4]
+	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1048,7 +1270,7 @@ func (x *RaiseFeatureLevel) String() string {
 func (*RaiseFeatureLevel) ProtoMessage() {}
 
 func (x *RaiseFeatureLevel) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[4]
+	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1061,7 +1283,7 @@ func (x *RaiseFeatureLevel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RaiseFeatureLevel.ProtoReflect.Descriptor instead.
 func (*RaiseFeatureLevel) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_fsmpb_command_proto_rawDescGZIP(), []int{4}
+	return file_namenode_internal_fsmpb_command_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *RaiseFeatureLevel) GetLevel() uint32 {
@@ -1087,7 +1309,7 @@ type BeginTimeline struct {
 
 func (x *BeginTimeline) Reset() {
 	*x = BeginTimeline{}
-	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[5]
+	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1099,7 +1321,7 @@ func (x *BeginTimeline) String() string {
 func (*BeginTimeline) ProtoMessage() {}
 
 func (x *BeginTimeline) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[5]
+	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1112,7 +1334,7 @@ func (x *BeginTimeline) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BeginTimeline.ProtoReflect.Descriptor instead.
 func (*BeginTimeline) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_fsmpb_command_proto_rawDescGZIP(), []int{5}
+	return file_namenode_internal_fsmpb_command_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *BeginTimeline) GetId() uint64 {
@@ -1145,7 +1367,7 @@ type Barrier struct {
 
 func (x *Barrier) Reset() {
 	*x = Barrier{}
-	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[6]
+	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1157,7 +1379,7 @@ func (x *Barrier) String() string {
 func (*Barrier) ProtoMessage() {}
 
 func (x *Barrier) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[6]
+	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1170,7 +1392,7 @@ func (x *Barrier) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Barrier.ProtoReflect.Descriptor instead.
 func (*Barrier) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_fsmpb_command_proto_rawDescGZIP(), []int{6}
+	return file_namenode_internal_fsmpb_command_proto_rawDescGZIP(), []int{8}
 }
 
 type SetDead struct {
@@ -1183,7 +1405,7 @@ type SetDead struct {
 
 func (x *SetDead) Reset() {
 	*x = SetDead{}
-	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[7]
+	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1195,7 +1417,7 @@ func (x *SetDead) String() string {
 func (*SetDead) ProtoMessage() {}
 
 func (x *SetDead) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[7]
+	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1208,7 +1430,7 @@ func (x *SetDead) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetDead.ProtoReflect.Descriptor instead.
 func (*SetDead) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_fsmpb_command_proto_rawDescGZIP(), []int{7}
+	return file_namenode_internal_fsmpb_command_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *SetDead) GetNode() uint64 {
@@ -1234,7 +1456,7 @@ type Reap struct {
 
 func (x *Reap) Reset() {
 	*x = Reap{}
-	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[8]
+	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1246,7 +1468,7 @@ func (x *Reap) String() string {
 func (*Reap) ProtoMessage() {}
 
 func (x *Reap) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[8]
+	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1259,7 +1481,7 @@ func (x *Reap) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reap.ProtoReflect.Descriptor instead.
 func (*Reap) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_fsmpb_command_proto_rawDescGZIP(), []int{8}
+	return file_namenode_internal_fsmpb_command_proto_rawDescGZIP(), []int{10}
 }
 
 // Ends the retention of the oldest deleted trees, so that they are freed and can no longer be
@@ -1274,7 +1496,7 @@ type ReleaseDeleted struct {
 
 func (x *ReleaseDeleted) Reset() {
 	*x = ReleaseDeleted{}
-	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[9]
+	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1286,7 +1508,7 @@ func (x *ReleaseDeleted) String() string {
 func (*ReleaseDeleted) ProtoMessage() {}
 
 func (x *ReleaseDeleted) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[9]
+	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1299,7 +1521,7 @@ func (x *ReleaseDeleted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseDeleted.ProtoReflect.Descriptor instead.
 func (*ReleaseDeleted) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_fsmpb_command_proto_rawDescGZIP(), []int{9}
+	return file_namenode_internal_fsmpb_command_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ReleaseDeleted) GetThrough() uint64 {
@@ -1320,7 +1542,7 @@ type Append struct {
 
 func (x *Append) Reset() {
 	*x = Append{}
-	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[10]
+	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1332,7 +1554,7 @@ func (x *Append) String() string {
 func (*Append) ProtoMessage() {}
 
 func (x *Append) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[10]
+	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1345,7 +1567,7 @@ func (x *Append) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Append.ProtoReflect.Descriptor instead.
 func (*Append) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_fsmpb_command_proto_rawDescGZIP(), []int{10}
+	return file_namenode_internal_fsmpb_command_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Append) GetRequest() *fspb.AppendRequest {
@@ -1375,7 +1597,7 @@ type AddBlock struct {
 
 func (x *AddBlock) Reset() {
 	*x = AddBlock{}
-	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[11]
+	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1387,7 +1609,7 @@ func (x *AddBlock) String() string {
 func (*AddBlock) ProtoMessage() {}
 
 func (x *AddBlock) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[11]
+	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1400,7 +1622,7 @@ func (x *AddBlock) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddBlock.ProtoReflect.Descriptor instead.
 func (*AddBlock) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_fsmpb_command_proto_rawDescGZIP(), []int{11}
+	return file_namenode_internal_fsmpb_command_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *AddBlock) GetLease() *fspb.Lease {
@@ -1443,7 +1665,7 @@ type AddPipelineNode struct {
 
 func (x *AddPipelineNode) Reset() {
 	*x = AddPipelineNode{}
-	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[12]
+	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1455,7 +1677,7 @@ func (x *AddPipelineNode) String() string {
 func (*AddPipelineNode) ProtoMessage() {}
 
 func (x *AddPipelineNode) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[12]
+	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1468,7 +1690,7 @@ func (x *AddPipelineNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddPipelineNode.ProtoReflect.Descriptor instead.
 func (*AddPipelineNode) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_fsmpb_command_proto_rawDescGZIP(), []int{12}
+	return file_namenode_internal_fsmpb_command_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *AddPipelineNode) GetLease() *fspb.Lease {
@@ -1503,7 +1725,7 @@ type BeginRecovery struct {
 
 func (x *BeginRecovery) Reset() {
 	*x = BeginRecovery{}
-	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[13]
+	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1515,7 +1737,7 @@ func (x *BeginRecovery) String() string {
 func (*BeginRecovery) ProtoMessage() {}
 
 func (x *BeginRecovery) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[13]
+	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1528,7 +1750,7 @@ func (x *BeginRecovery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BeginRecovery.ProtoReflect.Descriptor instead.
 func (*BeginRecovery) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_fsmpb_command_proto_rawDescGZIP(), []int{13}
+	return file_namenode_internal_fsmpb_command_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *BeginRecovery) GetFileId() uint64 {
@@ -1556,7 +1778,7 @@ type FinishRecovery struct {
 
 func (x *FinishRecovery) Reset() {
 	*x = FinishRecovery{}
-	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[14]
+	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1568,7 +1790,7 @@ func (x *FinishRecovery) String() string {
 func (*FinishRecovery) ProtoMessage() {}
 
 func (x *FinishRecovery) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[14]
+	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1581,7 +1803,7 @@ func (x *FinishRecovery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishRecovery.ProtoReflect.Descriptor instead.
 func (*FinishRecovery) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_fsmpb_command_proto_rawDescGZIP(), []int{14}
+	return file_namenode_internal_fsmpb_command_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *FinishRecovery) GetBlock() *fspb.Block {
@@ -1617,7 +1839,7 @@ type BeginCopy struct {
 
 func (x *BeginCopy) Reset() {
 	*x = BeginCopy{}
-	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[15]
+	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1629,7 +1851,7 @@ func (x *BeginCopy) String() string {
 func (*BeginCopy) ProtoMessage() {}
 
 func (x *BeginCopy) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[15]
+	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1642,7 +1864,7 @@ func (x *BeginCopy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BeginCopy.ProtoReflect.Descriptor instead.
 func (*BeginCopy) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_fsmpb_command_proto_rawDescGZIP(), []int{15}
+	return file_namenode_internal_fsmpb_command_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *BeginCopy) GetBlock() *fspb.Block {
@@ -1675,7 +1897,7 @@ type Observation struct {
 
 func (x *Observation) Reset() {
 	*x = Observation{}
-	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[16]
+	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1687,7 +1909,7 @@ func (x *Observation) String() string {
 func (*Observation) ProtoMessage() {}
 
 func (x *Observation) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[16]
+	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1700,7 +1922,7 @@ func (x *Observation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Observation.ProtoReflect.Descriptor instead.
 func (*Observation) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_fsmpb_command_proto_rawDescGZIP(), []int{16}
+	return file_namenode_internal_fsmpb_command_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Observation) GetBlockId() uint64 {
@@ -1751,7 +1973,7 @@ type Observe struct {
 
 func (x *Observe) Reset() {
 	*x = Observe{}
-	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[17]
+	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1763,7 +1985,7 @@ func (x *Observe) String() string {
 func (*Observe) ProtoMessage() {}
 
 func (x *Observe) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[17]
+	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1776,7 +1998,7 @@ func (x *Observe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Observe.ProtoReflect.Descriptor instead.
 func (*Observe) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_fsmpb_command_proto_rawDescGZIP(), []int{17}
+	return file_namenode_internal_fsmpb_command_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Observe) GetAsOf() uint64 {
@@ -1811,7 +2033,7 @@ type Trim struct {
 
 func (x *Trim) Reset() {
 	*x = Trim{}
-	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[18]
+	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1823,7 +2045,7 @@ func (x *Trim) String() string {
 func (*Trim) ProtoMessage() {}
 
 func (x *Trim) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[18]
+	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1836,7 +2058,7 @@ func (x *Trim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Trim.ProtoReflect.Descriptor instead.
 func (*Trim) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_fsmpb_command_proto_rawDescGZIP(), []int{18}
+	return file_namenode_internal_fsmpb_command_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Trim) GetBlock() *fspb.Block {
@@ -1878,7 +2100,7 @@ type AckTombstones struct {
 
 func (x *AckTombstones) Reset() {
 	*x = AckTombstones{}
-	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[19]
+	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1890,7 +2112,7 @@ func (x *AckTombstones) String() string {
 func (*AckTombstones) ProtoMessage() {}
 
 func (x *AckTombstones) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[19]
+	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1903,7 +2125,7 @@ func (x *AckTombstones) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AckTombstones.ProtoReflect.Descriptor instead.
 func (*AckTombstones) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_fsmpb_command_proto_rawDescGZIP(), []int{19}
+	return file_namenode_internal_fsmpb_command_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *AckTombstones) GetNode() uint64 {
@@ -1932,7 +2154,7 @@ type AcquireJobLease struct {
 
 func (x *AcquireJobLease) Reset() {
 	*x = AcquireJobLease{}
-	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[20]
+	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1944,7 +2166,7 @@ func (x *AcquireJobLease) String() string {
 func (*AcquireJobLease) ProtoMessage() {}
 
 func (x *AcquireJobLease) ProtoReflect() protoreflect.Message {
-	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[20]
+	mi := &file_namenode_internal_fsmpb_command_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1957,7 +2179,7 @@ func (x *AcquireJobLease) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AcquireJobLease.ProtoReflect.Descriptor instead.
 func (*AcquireJobLease) Descriptor() ([]byte, []int) {
-	return file_namenode_internal_fsmpb_command_proto_rawDescGZIP(), []int{20}
+	return file_namenode_internal_fsmpb_command_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *AcquireJobLease) GetJobtracker() *fspb.Jobtracker {
@@ -1978,7 +2200,7 @@ var File_namenode_internal_fsmpb_command_proto protoreflect.FileDescriptor
 
 const file_namenode_internal_fsmpb_command_proto_rawDesc = "" +
 	"\n" +
-	"%namenode/internal/fsmpb/command.proto\x12\x10tusk.namenode.v1\x1a\x16proto/fspb/admin.proto\x1a\x18proto/fspb/cluster.proto\x1a\x19proto/fspb/datanode.proto\x1a\x19proto/fspb/jobstore.proto\x1a\x16proto/fspb/model.proto\x1a\x1aproto/fspb/namespace.proto\x1a\x18proto/fspb/options.proto\x1a\x16proto/fspb/users.proto\x1a\x17proto/fspb/writer.proto\"\xeb\x17\n" +
+	"%namenode/internal/fsmpb/command.proto\x12\x10tusk.namenode.v1\x1a\x16proto/fspb/admin.proto\x1a\x18proto/fspb/cluster.proto\x1a\x19proto/fspb/datanode.proto\x1a\x19proto/fspb/jobstore.proto\x1a\x16proto/fspb/model.proto\x1a\x1aproto/fspb/namespace.proto\x1a\x18proto/fspb/options.proto\x1a\x17proto/fspb/tokens.proto\x1a\x16proto/fspb/users.proto\x1a\x17proto/fspb/writer.proto\"\xfc\x1b\n" +
 	"\aCommand\x12\x12\n" +
 	"\x04term\x18\x01 \x01(\x04R\x04term\x12\x15\n" +
 	"\x06now_ms\x18\x02 \x01(\x03R\x05nowMs\x12\x1d\n" +
@@ -2032,12 +2254,29 @@ const file_namenode_internal_fsmpb_command_proto_rawDesc = "" +
 	"\x11release_job_lease\x18@ \x01(\v2\".tusk.fs.v1.ReleaseJobLeaseRequestH\x00R\x0freleaseJobLease\x120\n" +
 	"\x05drain\x18F \x01(\v2\x18.tusk.fs.v1.DrainRequestH\x00R\x05drain\x123\n" +
 	"\x06forget\x18G \x01(\v2\x19.tusk.fs.v1.ForgetRequestH\x00R\x06forget\x12L\n" +
-	"\x0fremove_namenode\x18H \x01(\v2!.tusk.fs.v1.RemoveNamenodeRequestH\x00R\x0eremoveNamenode\x12N\n" +
+	"\x0fremove_namenode\x18H \x01(\v2!.tusk.fs.v1.RemoveNamenodeRequestH\x00R\x0eremoveNamenode\x12O\n" +
+	"\x0ereinstate_user\x18P \x01(\v2 .tusk.fs.v1.ReinstateUserRequestB\x04\x80\xb5\x18\x02H\x00R\rreinstateUser\x12F\n" +
+	"\vadd_members\x18Q \x01(\v2\x1d.tusk.fs.v1.AddMembersRequestB\x04\x80\xb5\x18\x02H\x00R\n" +
+	"addMembers\x12O\n" +
+	"\x0eremove_members\x18R \x01(\v2 .tusk.fs.v1.RemoveMembersRequestB\x04\x80\xb5\x18\x02H\x00R\rremoveMembers\x12K\n" +
+	"\rimport_groups\x18S \x01(\v2\x1e.tusk.namenode.v1.ImportGroupsB\x04\x80\xb5\x18\x02H\x00R\fimportGroups\x12E\n" +
+	"\vissue_token\x18T \x01(\v2\x1c.tusk.namenode.v1.IssueTokenB\x04\x80\xb5\x18\x02H\x00R\n" +
+	"issueToken\x12F\n" +
+	"\vrenew_token\x18U \x01(\v2\x1d.tusk.fs.v1.RenewTokenRequestB\x04\x80\xb5\x18\x02H\x00R\n" +
+	"renewToken\x12I\n" +
+	"\fcancel_token\x18V \x01(\v2\x1e.tusk.fs.v1.CancelTokenRequestB\x04\x80\xb5\x18\x02H\x00R\vcancelToken\x12N\n" +
 	"\x0ebegin_timeline\x18Z \x01(\v2\x1f.tusk.namenode.v1.BeginTimelineB\x04\x80\xb5\x18\x02H\x00R\rbeginTimelineB\x04\n" +
 	"\x02op\"4\n" +
 	"\x06Caller\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x16\n" +
-	"\x06groups\x18\x02 \x03(\tR\x06groups\"R\n" +
+	"\x06groups\x18\x02 \x03(\tR\x06groups\"T\n" +
+	"\fImportGroups\x120\n" +
+	"\amembers\x18\x01 \x03(\v2\x16.tusk.fs.v1.MembershipR\amembers\x12\x12\n" +
+	"\x04done\x18\x02 \x01(\bR\x04done\"U\n" +
+	"\n" +
+	"IssueToken\x127\n" +
+	"\arequest\x18\x01 \x01(\v2\x1d.tusk.fs.v1.IssueTokenRequestR\arequest\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\x04R\x02id\"R\n" +
 	"\bPrecheck\x12\x14\n" +
 	"\x05inode\x18\x01 \x01(\x04R\x05inode\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x04R\x05index\x12\x1a\n" +
@@ -2122,126 +2361,144 @@ func file_namenode_internal_fsmpb_command_proto_rawDescGZIP() []byte {
 	return file_namenode_internal_fsmpb_command_proto_rawDescData
 }
 
-var file_namenode_internal_fsmpb_command_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_namenode_internal_fsmpb_command_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_namenode_internal_fsmpb_command_proto_goTypes = []any{
 	(*Command)(nil),                     // 0: tusk.namenode.v1.Command
 	(*Caller)(nil),                      // 1: tusk.namenode.v1.Caller
-	(*Precheck)(nil),                    // 2: tusk.namenode.v1.Precheck
-	(*Genesis)(nil),                     // 3: tusk.namenode.v1.Genesis
-	(*RaiseFeatureLevel)(nil),           // 4: tusk.namenode.v1.RaiseFeatureLevel
-	(*BeginTimeline)(nil),               // 5: tusk.namenode.v1.BeginTimeline
-	(*Barrier)(nil),                     // 6: tusk.namenode.v1.Barrier
-	(*SetDead)(nil),                     // 7: tusk.namenode.v1.SetDead
-	(*Reap)(nil),                        // 8: tusk.namenode.v1.Reap
-	(*ReleaseDeleted)(nil),              // 9: tusk.namenode.v1.ReleaseDeleted
-	(*Append)(nil),                      // 10: tusk.namenode.v1.Append
-	(*AddBlock)(nil),                    // 11: tusk.namenode.v1.AddBlock
-	(*AddPipelineNode)(nil),             // 12: tusk.namenode.v1.AddPipelineNode
-	(*BeginRecovery)(nil),               // 13: tusk.namenode.v1.BeginRecovery
-	(*FinishRecovery)(nil),              // 14: tusk.namenode.v1.FinishRecovery
-	(*BeginCopy)(nil),                   // 15: tusk.namenode.v1.BeginCopy
-	(*Observation)(nil),                 // 16: tusk.namenode.v1.Observation
-	(*Observe)(nil),                     // 17: tusk.namenode.v1.Observe
-	(*Trim)(nil),                        // 18: tusk.namenode.v1.Trim
-	(*AckTombstones)(nil),               // 19: tusk.namenode.v1.AckTombstones
-	(*AcquireJobLease)(nil),             // 20: tusk.namenode.v1.AcquireJobLease
-	(*fspb.Namenode)(nil),               // 21: tusk.fs.v1.Namenode
-	(*fspb.Datanode)(nil),               // 22: tusk.fs.v1.Datanode
-	(*fspb.AddUserRequest)(nil),         // 23: tusk.fs.v1.AddUserRequest
-	(*fspb.RevokeUserRequest)(nil),      // 24: tusk.fs.v1.RevokeUserRequest
-	(*fspb.MkdirRequest)(nil),           // 25: tusk.fs.v1.MkdirRequest
-	(*fspb.RenameRequest)(nil),          // 26: tusk.fs.v1.RenameRequest
-	(*fspb.DeleteRequest)(nil),          // 27: tusk.fs.v1.DeleteRequest
-	(*fspb.SetAttributesRequest)(nil),   // 28: tusk.fs.v1.SetAttributesRequest
-	(*fspb.TruncateRequest)(nil),        // 29: tusk.fs.v1.TruncateRequest
-	(*fspb.ConcatRequest)(nil),          // 30: tusk.fs.v1.ConcatRequest
-	(*fspb.UndeleteRequest)(nil),        // 31: tusk.fs.v1.UndeleteRequest
-	(*fspb.PurgeDeletedRequest)(nil),    // 32: tusk.fs.v1.PurgeDeletedRequest
-	(*fspb.CreateRequest)(nil),          // 33: tusk.fs.v1.CreateRequest
-	(*fspb.AbandonBlockRequest)(nil),    // 34: tusk.fs.v1.AbandonBlockRequest
-	(*fspb.RecordLengthRequest)(nil),    // 35: tusk.fs.v1.RecordLengthRequest
-	(*fspb.NewStampRequest)(nil),        // 36: tusk.fs.v1.NewStampRequest
-	(*fspb.UpdatePipelineRequest)(nil),  // 37: tusk.fs.v1.UpdatePipelineRequest
-	(*fspb.CompleteRequest)(nil),        // 38: tusk.fs.v1.CompleteRequest
-	(*fspb.RecoverLeaseRequest)(nil),    // 39: tusk.fs.v1.RecoverLeaseRequest
-	(*fspb.Lease)(nil),                  // 40: tusk.fs.v1.Lease
-	(*fspb.UpdateRecordsRequest)(nil),   // 41: tusk.fs.v1.UpdateRecordsRequest
-	(*fspb.CommitTaskRequest)(nil),      // 42: tusk.fs.v1.CommitTaskRequest
-	(*fspb.PublishOutputRequest)(nil),   // 43: tusk.fs.v1.PublishOutputRequest
-	(*fspb.ReleaseJobLeaseRequest)(nil), // 44: tusk.fs.v1.ReleaseJobLeaseRequest
-	(*fspb.DrainRequest)(nil),           // 45: tusk.fs.v1.DrainRequest
-	(*fspb.ForgetRequest)(nil),          // 46: tusk.fs.v1.ForgetRequest
-	(*fspb.RemoveNamenodeRequest)(nil),  // 47: tusk.fs.v1.RemoveNamenodeRequest
-	(*fspb.AppendRequest)(nil),          // 48: tusk.fs.v1.AppendRequest
-	(*fspb.Block)(nil),                  // 49: tusk.fs.v1.Block
-	(*fspb.Replica)(nil),                // 50: tusk.fs.v1.Replica
-	(*fspb.Tombstone)(nil),              // 51: tusk.fs.v1.Tombstone
-	(*fspb.Jobtracker)(nil),             // 52: tusk.fs.v1.Jobtracker
+	(*ImportGroups)(nil),                // 2: tusk.namenode.v1.ImportGroups
+	(*IssueToken)(nil),                  // 3: tusk.namenode.v1.IssueToken
+	(*Precheck)(nil),                    // 4: tusk.namenode.v1.Precheck
+	(*Genesis)(nil),                     // 5: tusk.namenode.v1.Genesis
+	(*RaiseFeatureLevel)(nil),           // 6: tusk.namenode.v1.RaiseFeatureLevel
+	(*BeginTimeline)(nil),               // 7: tusk.namenode.v1.BeginTimeline
+	(*Barrier)(nil),                     // 8: tusk.namenode.v1.Barrier
+	(*SetDead)(nil),                     // 9: tusk.namenode.v1.SetDead
+	(*Reap)(nil),                        // 10: tusk.namenode.v1.Reap
+	(*ReleaseDeleted)(nil),              // 11: tusk.namenode.v1.ReleaseDeleted
+	(*Append)(nil),                      // 12: tusk.namenode.v1.Append
+	(*AddBlock)(nil),                    // 13: tusk.namenode.v1.AddBlock
+	(*AddPipelineNode)(nil),             // 14: tusk.namenode.v1.AddPipelineNode
+	(*BeginRecovery)(nil),               // 15: tusk.namenode.v1.BeginRecovery
+	(*FinishRecovery)(nil),              // 16: tusk.namenode.v1.FinishRecovery
+	(*BeginCopy)(nil),                   // 17: tusk.namenode.v1.BeginCopy
+	(*Observation)(nil),                 // 18: tusk.namenode.v1.Observation
+	(*Observe)(nil),                     // 19: tusk.namenode.v1.Observe
+	(*Trim)(nil),                        // 20: tusk.namenode.v1.Trim
+	(*AckTombstones)(nil),               // 21: tusk.namenode.v1.AckTombstones
+	(*AcquireJobLease)(nil),             // 22: tusk.namenode.v1.AcquireJobLease
+	(*fspb.Namenode)(nil),               // 23: tusk.fs.v1.Namenode
+	(*fspb.Datanode)(nil),               // 24: tusk.fs.v1.Datanode
+	(*fspb.AddUserRequest)(nil),         // 25: tusk.fs.v1.AddUserRequest
+	(*fspb.RevokeUserRequest)(nil),      // 26: tusk.fs.v1.RevokeUserRequest
+	(*fspb.MkdirRequest)(nil),           // 27: tusk.fs.v1.MkdirRequest
+	(*fspb.RenameRequest)(nil),          // 28: tusk.fs.v1.RenameRequest
+	(*fspb.DeleteRequest)(nil),          // 29: tusk.fs.v1.DeleteRequest
+	(*fspb.SetAttributesRequest)(nil),   // 30: tusk.fs.v1.SetAttributesRequest
+	(*fspb.TruncateRequest)(nil),        // 31: tusk.fs.v1.TruncateRequest
+	(*fspb.ConcatRequest)(nil),          // 32: tusk.fs.v1.ConcatRequest
+	(*fspb.UndeleteRequest)(nil),        // 33: tusk.fs.v1.UndeleteRequest
+	(*fspb.PurgeDeletedRequest)(nil),    // 34: tusk.fs.v1.PurgeDeletedRequest
+	(*fspb.CreateRequest)(nil),          // 35: tusk.fs.v1.CreateRequest
+	(*fspb.AbandonBlockRequest)(nil),    // 36: tusk.fs.v1.AbandonBlockRequest
+	(*fspb.RecordLengthRequest)(nil),    // 37: tusk.fs.v1.RecordLengthRequest
+	(*fspb.NewStampRequest)(nil),        // 38: tusk.fs.v1.NewStampRequest
+	(*fspb.UpdatePipelineRequest)(nil),  // 39: tusk.fs.v1.UpdatePipelineRequest
+	(*fspb.CompleteRequest)(nil),        // 40: tusk.fs.v1.CompleteRequest
+	(*fspb.RecoverLeaseRequest)(nil),    // 41: tusk.fs.v1.RecoverLeaseRequest
+	(*fspb.Lease)(nil),                  // 42: tusk.fs.v1.Lease
+	(*fspb.UpdateRecordsRequest)(nil),   // 43: tusk.fs.v1.UpdateRecordsRequest
+	(*fspb.CommitTaskRequest)(nil),      // 44: tusk.fs.v1.CommitTaskRequest
+	(*fspb.PublishOutputRequest)(nil),   // 45: tusk.fs.v1.PublishOutputRequest
+	(*fspb.ReleaseJobLeaseRequest)(nil), // 46: tusk.fs.v1.ReleaseJobLeaseRequest
+	(*fspb.DrainRequest)(nil),           // 47: tusk.fs.v1.DrainRequest
+	(*fspb.ForgetRequest)(nil),          // 48: tusk.fs.v1.ForgetRequest
+	(*fspb.RemoveNamenodeRequest)(nil),  // 49: tusk.fs.v1.RemoveNamenodeRequest
+	(*fspb.ReinstateUserRequest)(nil),   // 50: tusk.fs.v1.ReinstateUserRequest
+	(*fspb.AddMembersRequest)(nil),      // 51: tusk.fs.v1.AddMembersRequest
+	(*fspb.RemoveMembersRequest)(nil),   // 52: tusk.fs.v1.RemoveMembersRequest
+	(*fspb.RenewTokenRequest)(nil),      // 53: tusk.fs.v1.RenewTokenRequest
+	(*fspb.CancelTokenRequest)(nil),     // 54: tusk.fs.v1.CancelTokenRequest
+	(*fspb.Membership)(nil),             // 55: tusk.fs.v1.Membership
+	(*fspb.IssueTokenRequest)(nil),      // 56: tusk.fs.v1.IssueTokenRequest
+	(*fspb.AppendRequest)(nil),          // 57: tusk.fs.v1.AppendRequest
+	(*fspb.Block)(nil),                  // 58: tusk.fs.v1.Block
+	(*fspb.Replica)(nil),                // 59: tusk.fs.v1.Replica
+	(*fspb.Tombstone)(nil),              // 60: tusk.fs.v1.Tombstone
+	(*fspb.Jobtracker)(nil),             // 61: tusk.fs.v1.Jobtracker
 }
 var file_namenode_internal_fsmpb_command_proto_depIdxs = []int32{
 	1,  // 0: tusk.namenode.v1.Command.caller:type_name -> tusk.namenode.v1.Caller
-	2,  // 1: tusk.namenode.v1.Command.precheck:type_name -> tusk.namenode.v1.Precheck
-	3,  // 2: tusk.namenode.v1.Command.genesis:type_name -> tusk.namenode.v1.Genesis
-	6,  // 3: tusk.namenode.v1.Command.barrier:type_name -> tusk.namenode.v1.Barrier
-	21, // 4: tusk.namenode.v1.Command.set_namenode:type_name -> tusk.fs.v1.Namenode
-	22, // 5: tusk.namenode.v1.Command.register:type_name -> tusk.fs.v1.Datanode
-	7,  // 6: tusk.namenode.v1.Command.set_dead:type_name -> tusk.namenode.v1.SetDead
-	23, // 7: tusk.namenode.v1.Command.add_user:type_name -> tusk.fs.v1.AddUserRequest
-	24, // 8: tusk.namenode.v1.Command.revoke_user:type_name -> tusk.fs.v1.RevokeUserRequest
-	4,  // 9: tusk.namenode.v1.Command.raise_feature_level:type_name -> tusk.namenode.v1.RaiseFeatureLevel
-	25, // 10: tusk.namenode.v1.Command.mkdir:type_name -> tusk.fs.v1.MkdirRequest
-	26, // 11: tusk.namenode.v1.Command.rename:type_name -> tusk.fs.v1.RenameRequest
-	27, // 12: tusk.namenode.v1.Command.delete:type_name -> tusk.fs.v1.DeleteRequest
-	28, // 13: tusk.namenode.v1.Command.set_attributes:type_name -> tusk.fs.v1.SetAttributesRequest
-	29, // 14: tusk.namenode.v1.Command.truncate:type_name -> tusk.fs.v1.TruncateRequest
-	30, // 15: tusk.namenode.v1.Command.concat:type_name -> tusk.fs.v1.ConcatRequest
-	8,  // 16: tusk.namenode.v1.Command.reap:type_name -> tusk.namenode.v1.Reap
-	31, // 17: tusk.namenode.v1.Command.undelete:type_name -> tusk.fs.v1.UndeleteRequest
-	32, // 18: tusk.namenode.v1.Command.purge_deleted:type_name -> tusk.fs.v1.PurgeDeletedRequest
-	9,  // 19: tusk.namenode.v1.Command.release_deleted:type_name -> tusk.namenode.v1.ReleaseDeleted
-	33, // 20: tusk.namenode.v1.Command.create:type_name -> tusk.fs.v1.CreateRequest
-	10, // 21: tusk.namenode.v1.Command.append:type_name -> tusk.namenode.v1.Append
-	11, // 22: tusk.namenode.v1.Command.add_block:type_name -> tusk.namenode.v1.AddBlock
-	34, // 23: tusk.namenode.v1.Command.abandon_block:type_name -> tusk.fs.v1.AbandonBlockRequest
-	35, // 24: tusk.namenode.v1.Command.record_length:type_name -> tusk.fs.v1.RecordLengthRequest
-	36, // 25: tusk.namenode.v1.Command.new_stamp:type_name -> tusk.fs.v1.NewStampRequest
-	12, // 26: tusk.namenode.v1.Command.add_pipeline_node:type_name -> tusk.namenode.v1.AddPipelineNode
-	37, // 27: tusk.namenode.v1.Command.update_pipeline:type_name -> tusk.fs.v1.UpdatePipelineRequest
-	38, // 28: tusk.namenode.v1.Command.complete:type_name -> tusk.fs.v1.CompleteRequest
-	39, // 29: tusk.namenode.v1.Command.recover_lease:type_name -> tusk.fs.v1.RecoverLeaseRequest
-	40, // 30: tusk.namenode.v1.Command.expire_lease:type_name -> tusk.fs.v1.Lease
-	13, // 31: tusk.namenode.v1.Command.begin_recovery:type_name -> tusk.namenode.v1.BeginRecovery
-	14, // 32: tusk.namenode.v1.Command.finish_recovery:type_name -> tusk.namenode.v1.FinishRecovery
-	15, // 33: tusk.namenode.v1.Command.begin_copy:type_name -> tusk.namenode.v1.BeginCopy
-	17, // 34: tusk.namenode.v1.Command.observe:type_name -> tusk.namenode.v1.Observe
-	18, // 35: tusk.namenode.v1.Command.trim:type_name -> tusk.namenode.v1.Trim
-	19, // 36: tusk.namenode.v1.Command.ack_tombstones:type_name -> tusk.namenode.v1.AckTombstones
-	20, // 37: tusk.namenode.v1.Command.acquire_job_lease:type_name -> tusk.namenode.v1.AcquireJobLease
-	41, // 38: tusk.namenode.v1.Command.update_records:type_name -> tusk.fs.v1.UpdateRecordsRequest
-	42, // 39: tusk.namenode.v1.Command.commit_task:type_name -> tusk.fs.v1.CommitTaskRequest
-	43, // 40: tusk.namenode.v1.Command.publish_output:type_name -> tusk.fs.v1.PublishOutputRequest
-	44, // 41: tusk.namenode.v1.Command.release_job_lease:type_name -> tusk.fs.v1.ReleaseJobLeaseRequest
-	45, // 42: tusk.namenode.v1.Command.drain:type_name -> tusk.fs.v1.DrainRequest
-	46, // 43: tusk.namenode.v1.Command.forget:type_name -> tusk.fs.v1.ForgetRequest
-	47, // 44: tusk.namenode.v1.Command.remove_namenode:type_name -> tusk.fs.v1.RemoveNamenodeRequest
-	5,  // 45: tusk.namenode.v1.Command.begin_timeline:type_name -> tusk.namenode.v1.BeginTimeline
-	21, // 46: tusk.namenode.v1.Genesis.founder:type_name -> tusk.fs.v1.Namenode
-	48, // 47: tusk.namenode.v1.Append.request:type_name -> tusk.fs.v1.AppendRequest
-	40, // 48: tusk.namenode.v1.AddBlock.lease:type_name -> tusk.fs.v1.Lease
-	49, // 49: tusk.namenode.v1.AddBlock.previous:type_name -> tusk.fs.v1.Block
-	40, // 50: tusk.namenode.v1.AddPipelineNode.lease:type_name -> tusk.fs.v1.Lease
-	49, // 51: tusk.namenode.v1.FinishRecovery.block:type_name -> tusk.fs.v1.Block
-	49, // 52: tusk.namenode.v1.BeginCopy.block:type_name -> tusk.fs.v1.Block
-	50, // 53: tusk.namenode.v1.Observation.replica:type_name -> tusk.fs.v1.Replica
-	16, // 54: tusk.namenode.v1.Observe.observations:type_name -> tusk.namenode.v1.Observation
-	49, // 55: tusk.namenode.v1.Trim.block:type_name -> tusk.fs.v1.Block
-	51, // 56: tusk.namenode.v1.AckTombstones.tombstones:type_name -> tusk.fs.v1.Tombstone
-	52, // 57: tusk.namenode.v1.AcquireJobLease.jobtracker:type_name -> tusk.fs.v1.Jobtracker
-	58, // [58:58] is the sub-list for method output_type
-	58, // [58:58] is the sub-list for method input_type
-	58, // [58:58] is the sub-list for extension type_name
-	58, // [58:58] is the sub-list for extension extendee
-	0,  // [0:58] is the sub-list for field type_name
+	4,  // 1: tusk.namenode.v1.Command.precheck:type_name -> tusk.namenode.v1.Precheck
+	5,  // 2: tusk.namenode.v1.Command.genesis:type_name -> tusk.namenode.v1.Genesis
+	8,  // 3: tusk.namenode.v1.Command.barrier:type_name -> tusk.namenode.v1.Barrier
+	23, // 4: tusk.namenode.v1.Command.set_namenode:type_name -> tusk.fs.v1.Namenode
+	24, // 5: tusk.namenode.v1.Command.register:type_name -> tusk.fs.v1.Datanode
+	9,  // 6: tusk.namenode.v1.Command.set_dead:type_name -> tusk.namenode.v1.SetDead
+	25, // 7: tusk.namenode.v1.Command.add_user:type_name -> tusk.fs.v1.AddUserRequest
+	26, // 8: tusk.namenode.v1.Command.revoke_user:type_name -> tusk.fs.v1.RevokeUserRequest
+	6,  // 9: tusk.namenode.v1.Command.raise_feature_level:type_name -> tusk.namenode.v1.RaiseFeatureLevel
+	27, // 10: tusk.namenode.v1.Command.mkdir:type_name -> tusk.fs.v1.MkdirRequest
+	28, // 11: tusk.namenode.v1.Command.rename:type_name -> tusk.fs.v1.RenameRequest
+	29, // 12: tusk.namenode.v1.Command.delete:type_name -> tusk.fs.v1.DeleteRequest
+	30, // 13: tusk.namenode.v1.Command.set_attributes:type_name -> tusk.fs.v1.SetAttributesRequest
+	31, // 14: tusk.namenode.v1.Command.truncate:type_name -> tusk.fs.v1.TruncateRequest
+	32, // 15: tusk.namenode.v1.Command.concat:type_name -> tusk.fs.v1.ConcatRequest
+	10, // 16: tusk.namenode.v1.Command.reap:type_name -> tusk.namenode.v1.Reap
+	33, // 17: tusk.namenode.v1.Command.undelete:type_name -> tusk.fs.v1.UndeleteRequest
+	34, // 18: tusk.namenode.v1.Command.purge_deleted:type_name -> tusk.fs.v1.PurgeDeletedRequest
+	11, // 19: tusk.namenode.v1.Command.release_deleted:type_name -> tusk.namenode.v1.ReleaseDeleted
+	35, // 20: tusk.namenode.v1.Command.create:type_name -> tusk.fs.v1.CreateRequest
+	12, // 21: tusk.namenode.v1.Command.append:type_name -> tusk.namenode.v1.Append
+	13, // 22: tusk.namenode.v1.Command.add_block:type_name -> tusk.namenode.v1.AddBlock
+	36, // 23: tusk.namenode.v1.Command.abandon_block:type_name -> tusk.fs.v1.AbandonBlockRequest
+	37, // 24: tusk.namenode.v1.Command.record_length:type_name -> tusk.fs.v1.RecordLengthRequest
+	38, // 25: tusk.namenode.v1.Command.new_stamp:type_name -> tusk.fs.v1.NewStampRequest
+	14, // 26: tusk.namenode.v1.Command.add_pipeline_node:type_name -> tusk.namenode.v1.AddPipelineNode
+	39, // 27: tusk.namenode.v1.Command.update_pipeline:type_name -> tusk.fs.v1.UpdatePipelineRequest
+	40, // 28: tusk.namenode.v1.Command.complete:type_name -> tusk.fs.v1.CompleteRequest
+	41, // 29: tusk.namenode.v1.Command.recover_lease:type_name -> tusk.fs.v1.RecoverLeaseRequest
+	42, // 30: tusk.namenode.v1.Command.expire_lease:type_name -> tusk.fs.v1.Lease
+	15, // 31: tusk.namenode.v1.Command.begin_recovery:type_name -> tusk.namenode.v1.BeginRecovery
+	16, // 32: tusk.namenode.v1.Command.finish_recovery:type_name -> tusk.namenode.v1.FinishRecovery
+	17, // 33: tusk.namenode.v1.Command.begin_copy:type_name -> tusk.namenode.v1.BeginCopy
+	19, // 34: tusk.namenode.v1.Command.observe:type_name -> tusk.namenode.v1.Observe
+	20, // 35: tusk.namenode.v1.Command.trim:type_name -> tusk.namenode.v1.Trim
+	21, // 36: tusk.namenode.v1.Command.ack_tombstones:type_name -> tusk.namenode.v1.AckTombstones
+	22, // 37: tusk.namenode.v1.Command.acquire_job_lease:type_name -> tusk.namenode.v1.AcquireJobLease
+	43, // 38: tusk.namenode.v1.Command.update_records:type_name -> tusk.fs.v1.UpdateRecordsRequest
+	44, // 39: tusk.namenode.v1.Command.commit_task:type_name -> tusk.fs.v1.CommitTaskRequest
+	45, // 40: tusk.namenode.v1.Command.publish_output:type_name -> tusk.fs.v1.PublishOutputRequest
+	46, // 41: tusk.namenode.v1.Command.release_job_lease:type_name -> tusk.fs.v1.ReleaseJobLeaseRequest
+	47, // 42: tusk.namenode.v1.Command.drain:type_name -> tusk.fs.v1.DrainRequest
+	48, // 43: tusk.namenode.v1.Command.forget:type_name -> tusk.fs.v1.ForgetRequest
+	49, // 44: tusk.namenode.v1.Command.remove_namenode:type_name -> tusk.fs.v1.RemoveNamenodeRequest
+	50, // 45: tusk.namenode.v1.Command.reinstate_user:type_name -> tusk.fs.v1.ReinstateUserRequest
+	51, // 46: tusk.namenode.v1.Command.add_members:type_name -> tusk.fs.v1.AddMembersRequest
+	52, // 47: tusk.namenode.v1.Command.remove_members:type_name -> tusk.fs.v1.RemoveMembersRequest
+	2,  // 48: tusk.namenode.v1.Command.import_groups:type_name -> tusk.namenode.v1.ImportGroups
+	3,  // 49: tusk.namenode.v1.Command.issue_token:type_name -> tusk.namenode.v1.IssueToken
+	53, // 50: tusk.namenode.v1.Command.renew_token:type_name -> tusk.fs.v1.RenewTokenRequest
+	54, // 51: tusk.namenode.v1.Command.cancel_token:type_name -> tusk.fs.v1.CancelTokenRequest
+	7,  // 52: tusk.namenode.v1.Command.begin_timeline:type_name -> tusk.namenode.v1.BeginTimeline
+	55, // 53: tusk.namenode.v1.ImportGroups.members:type_name -> tusk.fs.v1.Membership
+	56, // 54: tusk.namenode.v1.IssueToken.request:type_name -> tusk.fs.v1.IssueTokenRequest
+	23, // 55: tusk.namenode.v1.Genesis.founder:type_name -> tusk.fs.v1.Namenode
+	57, // 56: tusk.namenode.v1.Append.request:type_name -> tusk.fs.v1.AppendRequest
+	42, // 57: tusk.namenode.v1.AddBlock.lease:type_name -> tusk.fs.v1.Lease
+	58, // 58: tusk.namenode.v1.AddBlock.previous:type_name -> tusk.fs.v1.Block
+	42, // 59: tusk.namenode.v1.AddPipelineNode.lease:type_name -> tusk.fs.v1.Lease
+	58, // 60: tusk.namenode.v1.FinishRecovery.block:type_name -> tusk.fs.v1.Block
+	58, // 61: tusk.namenode.v1.BeginCopy.block:type_name -> tusk.fs.v1.Block
+	59, // 62: tusk.namenode.v1.Observation.replica:type_name -> tusk.fs.v1.Replica
+	18, // 63: tusk.namenode.v1.Observe.observations:type_name -> tusk.namenode.v1.Observation
+	58, // 64: tusk.namenode.v1.Trim.block:type_name -> tusk.fs.v1.Block
+	60, // 65: tusk.namenode.v1.AckTombstones.tombstones:type_name -> tusk.fs.v1.Tombstone
+	61, // 66: tusk.namenode.v1.AcquireJobLease.jobtracker:type_name -> tusk.fs.v1.Jobtracker
+	67, // [67:67] is the sub-list for method output_type
+	67, // [67:67] is the sub-list for method input_type
+	67, // [67:67] is the sub-list for extension type_name
+	67, // [67:67] is the sub-list for extension extendee
+	0,  // [0:67] is the sub-list for field type_name
 }
 
 func init() { file_namenode_internal_fsmpb_command_proto_init() }
@@ -2293,6 +2550,13 @@ func file_namenode_internal_fsmpb_command_proto_init() {
 		(*Command_Drain)(nil),
 		(*Command_Forget)(nil),
 		(*Command_RemoveNamenode)(nil),
+		(*Command_ReinstateUser)(nil),
+		(*Command_AddMembers)(nil),
+		(*Command_RemoveMembers)(nil),
+		(*Command_ImportGroups)(nil),
+		(*Command_IssueToken)(nil),
+		(*Command_RenewToken)(nil),
+		(*Command_CancelToken)(nil),
 		(*Command_BeginTimeline)(nil),
 	}
 	type x struct{}
@@ -2301,7 +2565,7 @@ func file_namenode_internal_fsmpb_command_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_namenode_internal_fsmpb_command_proto_rawDesc), len(file_namenode_internal_fsmpb_command_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   21,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

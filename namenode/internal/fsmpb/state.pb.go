@@ -103,6 +103,8 @@ type Meta struct {
 	// The cluster's feature level, which says which commands the log may hold; see package
 	// feature. Zero means 1.
 	FeatureLevel uint32 `protobuf:"varint,12,opt,name=feature_level,json=featureLevel,proto3" json:"feature_level,omitempty"`
+	// The state holds the users' groups, and Caller.groups is ignored.
+	GroupsImported bool `protobuf:"varint,13,opt,name=groups_imported,json=groupsImported,proto3" json:"groups_imported,omitempty"`
 	// The number and ID of the latest timeline. See tusk.fs.v1.Position.
 	Timeline      uint64 `protobuf:"varint,40,opt,name=timeline,proto3" json:"timeline,omitempty"`
 	TimelineId    uint64 `protobuf:"fixed64,41,opt,name=timeline_id,json=timelineId,proto3" json:"timeline_id,omitempty"`
@@ -222,6 +224,13 @@ func (x *Meta) GetFeatureLevel() uint32 {
 		return x.FeatureLevel
 	}
 	return 0
+}
+
+func (x *Meta) GetGroupsImported() bool {
+	if x != nil {
+		return x.GroupsImported
+	}
+	return false
 }
 
 func (x *Meta) GetTimeline() uint64 {
@@ -1180,7 +1189,8 @@ type Result struct {
 	// The file is closed.
 	Closed bool `protobuf:"varint,11,opt,name=closed,proto3" json:"closed,omitempty"`
 	// For a command that handles one page at a time, the cursor for the next page.
-	Next          uint64 `protobuf:"varint,12,opt,name=next,proto3" json:"next,omitempty"`
+	Next          uint64                `protobuf:"varint,12,opt,name=next,proto3" json:"next,omitempty"`
+	Token         *fspb.DelegationToken `protobuf:"bytes,13,opt,name=token,proto3" json:"token,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1299,11 +1309,18 @@ func (x *Result) GetNext() uint64 {
 	return 0
 }
 
+func (x *Result) GetToken() *fspb.DelegationToken {
+	if x != nil {
+		return x.Token
+	}
+	return nil
+}
+
 var File_namenode_internal_fsmpb_state_proto protoreflect.FileDescriptor
 
 const file_namenode_internal_fsmpb_state_proto_rawDesc = "" +
 	"\n" +
-	"#namenode/internal/fsmpb/state.proto\x12\x10tusk.namenode.v1\x1a\x19proto/fspb/jobstore.proto\x1a\x16proto/fspb/model.proto\"\xfd\x03\n" +
+	"#namenode/internal/fsmpb/state.proto\x12\x10tusk.namenode.v1\x1a\x19proto/fspb/jobstore.proto\x1a\x16proto/fspb/model.proto\x1a\x17proto/fspb/tokens.proto\"\xa6\x04\n" +
 	"\x04Meta\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x01 \x01(\tR\tclusterId\x12\x1c\n" +
@@ -1321,7 +1338,8 @@ const file_namenode_internal_fsmpb_state_proto_rawDesc = "" +
 	"\x0eretry_swept_to\x18\n" +
 	" \x01(\fR\fretrySweptTo\x12#\n" +
 	"\rrestore_epoch\x18\v \x01(\x04R\frestoreEpoch\x12#\n" +
-	"\rfeature_level\x18\f \x01(\rR\ffeatureLevel\x12\x1a\n" +
+	"\rfeature_level\x18\f \x01(\rR\ffeatureLevel\x12'\n" +
+	"\x0fgroups_imported\x18\r \x01(\bR\x0egroupsImported\x12\x1a\n" +
 	"\btimeline\x18( \x01(\x04R\btimeline\x12\x1f\n" +
 	"\vtimeline_id\x18) \x01(\x06R\n" +
 	"timelineId\";\n" +
@@ -1411,7 +1429,7 @@ const file_namenode_internal_fsmpb_state_proto_rawDesc = "" +
 	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\x12\x1a\n" +
 	"\breleased\x18\x03 \x01(\bR\breleased\"!\n" +
 	"\tJobRecord\x12\x14\n" +
-	"\x05value\x18\x01 \x01(\fR\x05value\"\xee\x02\n" +
+	"\x05value\x18\x01 \x01(\fR\x05value\"\xa1\x03\n" +
 	"\x06Result\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x1d\n" +
 	"\n" +
@@ -1426,7 +1444,8 @@ const file_namenode_internal_fsmpb_state_proto_rawDesc = "" +
 	"\x04node\x18\n" +
 	" \x01(\x04R\x04node\x12\x16\n" +
 	"\x06closed\x18\v \x01(\bR\x06closed\x12\x12\n" +
-	"\x04next\x18\f \x01(\x04R\x04next*\x7f\n" +
+	"\x04next\x18\f \x01(\x04R\x04next\x121\n" +
+	"\x05token\x18\r \x01(\v2\x1b.tusk.fs.v1.DelegationTokenR\x05token*\x7f\n" +
 	"\rLocationState\x12\x1e\n" +
 	"\x1aLOCATION_STATE_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14LOCATION_STATE_VALID\x10\x01\x12\x18\n" +
@@ -1448,23 +1467,24 @@ func file_namenode_internal_fsmpb_state_proto_rawDescGZIP() []byte {
 var file_namenode_internal_fsmpb_state_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
 var file_namenode_internal_fsmpb_state_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_namenode_internal_fsmpb_state_proto_goTypes = []any{
-	(LocationState)(0),      // 0: tusk.namenode.v1.LocationState
-	(*Meta)(nil),            // 1: tusk.namenode.v1.Meta
-	(*Timeline)(nil),        // 2: tusk.namenode.v1.Timeline
-	(*Ref)(nil),             // 3: tusk.namenode.v1.Ref
-	(*Inode)(nil),           // 4: tusk.namenode.v1.Inode
-	(*Deletion)(nil),        // 5: tusk.namenode.v1.Deletion
-	(*Retained)(nil),        // 6: tusk.namenode.v1.Retained
-	(*Location)(nil),        // 7: tusk.namenode.v1.Location
-	(*Block)(nil),           // 8: tusk.namenode.v1.Block
-	(*Datanode)(nil),        // 9: tusk.namenode.v1.Datanode
-	(*Lease)(nil),           // 10: tusk.namenode.v1.Lease
-	(*JobLease)(nil),        // 11: tusk.namenode.v1.JobLease
-	(*JobRecord)(nil),       // 12: tusk.namenode.v1.JobRecord
-	(*Result)(nil),          // 13: tusk.namenode.v1.Result
-	(*fspb.Datanode)(nil),   // 14: tusk.fs.v1.Datanode
-	(*fspb.Jobtracker)(nil), // 15: tusk.fs.v1.Jobtracker
-	(*fspb.FileStatus)(nil), // 16: tusk.fs.v1.FileStatus
+	(LocationState)(0),           // 0: tusk.namenode.v1.LocationState
+	(*Meta)(nil),                 // 1: tusk.namenode.v1.Meta
+	(*Timeline)(nil),             // 2: tusk.namenode.v1.Timeline
+	(*Ref)(nil),                  // 3: tusk.namenode.v1.Ref
+	(*Inode)(nil),                // 4: tusk.namenode.v1.Inode
+	(*Deletion)(nil),             // 5: tusk.namenode.v1.Deletion
+	(*Retained)(nil),             // 6: tusk.namenode.v1.Retained
+	(*Location)(nil),             // 7: tusk.namenode.v1.Location
+	(*Block)(nil),                // 8: tusk.namenode.v1.Block
+	(*Datanode)(nil),             // 9: tusk.namenode.v1.Datanode
+	(*Lease)(nil),                // 10: tusk.namenode.v1.Lease
+	(*JobLease)(nil),             // 11: tusk.namenode.v1.JobLease
+	(*JobRecord)(nil),            // 12: tusk.namenode.v1.JobRecord
+	(*Result)(nil),               // 13: tusk.namenode.v1.Result
+	(*fspb.Datanode)(nil),        // 14: tusk.fs.v1.Datanode
+	(*fspb.Jobtracker)(nil),      // 15: tusk.fs.v1.Jobtracker
+	(*fspb.FileStatus)(nil),      // 16: tusk.fs.v1.FileStatus
+	(*fspb.DelegationToken)(nil), // 17: tusk.fs.v1.DelegationToken
 }
 var file_namenode_internal_fsmpb_state_proto_depIdxs = []int32{
 	4,  // 0: tusk.namenode.v1.Deletion.ancestors:type_name -> tusk.namenode.v1.Inode
@@ -1474,11 +1494,12 @@ var file_namenode_internal_fsmpb_state_proto_depIdxs = []int32{
 	15, // 4: tusk.namenode.v1.JobLease.holder:type_name -> tusk.fs.v1.Jobtracker
 	16, // 5: tusk.namenode.v1.Result.status:type_name -> tusk.fs.v1.FileStatus
 	8,  // 6: tusk.namenode.v1.Result.block:type_name -> tusk.namenode.v1.Block
-	7,  // [7:7] is the sub-list for method output_type
-	7,  // [7:7] is the sub-list for method input_type
-	7,  // [7:7] is the sub-list for extension type_name
-	7,  // [7:7] is the sub-list for extension extendee
-	0,  // [0:7] is the sub-list for field type_name
+	17, // 7: tusk.namenode.v1.Result.token:type_name -> tusk.fs.v1.DelegationToken
+	8,  // [8:8] is the sub-list for method output_type
+	8,  // [8:8] is the sub-list for method input_type
+	8,  // [8:8] is the sub-list for extension type_name
+	8,  // [8:8] is the sub-list for extension extendee
+	0,  // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_namenode_internal_fsmpb_state_proto_init() }

@@ -214,7 +214,9 @@ func (r Recovery) warning(c *candidate) string {
 	w.WriteString(`  - files and jobs made since are gone, though their blocks still take up room
   - files deleted or replaced since come back, with their blocks missing if their retention had ended
   - files appended to or truncated since keep that change as far as their last block
-  - renames, permissions, quotas, and credentials issued or revoked are as they were then
+  - renames, permissions, groups and quotas are as they were then
+  - revocations are forgotten, so each user's credential is suspended until "tusk user reinstate",
+    and delegation tokens and console sessions end
 No other namenode's directory can be used with it; each must join afresh.
 `)
 	return w.String()

@@ -25,6 +25,9 @@ func (s *Service) Health(ctx context.Context) httpserver.Health {
 	if health.Waiting == "" && s.cfg.Node.LevelIsDue(ctx) {
 		health.Waiting = "raising the feature level"
 	}
+	if health.Waiting == "" && s.importIsDue() {
+		health.Waiting = "importing the leader's Unix groups"
+	}
 	return health
 }
 

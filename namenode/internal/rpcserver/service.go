@@ -45,10 +45,11 @@ type Service struct {
 	fspb.UnimplementedWriterServiceServer
 	fspb.UnimplementedClusterServiceServer
 	fspb.UnimplementedJobStoreServiceServer
+	fspb.UnimplementedTokenServiceServer
 	fspb.UnimplementedUserServiceServer
 
 	cfg     Config
-	groups  groups
+	groups  unixGroups
 	leading atomic.Pointer[leader] // nil unless this namenode is the leader and is ready to serve
 	stopped chan struct{}
 	// termStart is read-locked while a heartbeat is recorded, and locked while a term starts. Every
@@ -81,6 +82,7 @@ func (s *Service) Mount(server grpc.ServiceRegistrar) {
 	fspb.RegisterWriterServiceServer(server, s)
 	fspb.RegisterClusterServiceServer(server, s)
 	fspb.RegisterJobStoreServiceServer(server, s)
+	fspb.RegisterTokenServiceServer(server, s)
 	fspb.RegisterUserServiceServer(server, s)
 }
 
@@ -94,6 +96,7 @@ func (s *Service) Run(ctx context.Context) error {
 			State: s.cfg.State, Pool: s.cfg.Pool, Cluster: blocks.Cluster, Limits: s.cfg.LeaseLimits, Log: s.cfg.Log,
 		}, term)
 		l := &leader{Term: term, Manager: blocks, leases: leases, jobRenewed: time.Now()}
+		_ = s.importGroups(ctx, term) // so that a new cluster has its groups before it serves; retried below
 		if s.beginServing(ctx, l) != nil {
 			return // the term is over, or the state has failed
 		}
@@ -101,6 +104,7 @@ func (s *Service) Run(ctx context.Context) error {
 		var managers sync.WaitGroup
 		managers.Go(func() { blocks.Run(ctx, leases.RetryRecoveries) })
 		managers.Go(func() { leases.Run(ctx) })
+		managers.Go(func() { s.keepImportingGroups(ctx, term) })
 		managers.Wait()
 	})
 }
@@ -133,7 +137,13 @@ func (s *Service) confirmedLeader(ctx context.Context) (*leader, error) {
 }
 
 func (s *Service) caller(ctx context.Context) *fsmpb.Caller {
-	user := cmp.Or(rpc.User(ctx), anonymous)
+	return s.callerNamed(cmp.Or(rpc.User(ctx), anonymous))
+}
+
+func (s *Service) callerNamed(user string) *fsmpb.Caller {
+	if s.cfg.State.GroupsImported() {
+		return &fsmpb.Caller{User: user}
+	}
 	return &fsmpb.Caller{User: user, Groups: s.groups.of(user)}
 }
 

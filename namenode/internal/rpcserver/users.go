@@ -3,6 +3,7 @@ package rpcserver
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/tusk/tusk/internal/net/auth"
 	"github.com/tusk/tusk/internal/net/rpc"
@@ -11,17 +12,20 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// openToUsers lists the methods that a user's credential may call, besides those of
+// openToUsers lists the methods that a user's credential or a job token may call, besides those of
 // NamespaceService and WriterService.
 var openToUsers = []string{
 	fspb.ClusterService_Status_FullMethodName,
 	fspb.ClusterService_ListDatanodes_FullMethodName,
 	fspb.ClusterService_CountBlocks_FullMethodName,
 	fspb.JobStoreService_FindJobtracker_FullMethodName,
+	fspb.TokenService_IssueToken_FullMethodName,
+	fspb.TokenService_RenewToken_FullMethodName,
+	fspb.TokenService_CancelToken_FullMethodName,
 }
 
-// AdmitUser implements rpc.Users. It fails unless users may call the method and u's credential has
-// not been revoked.
+// AdmitUser implements rpc.Users. It fails unless users may call the method and u's credential is
+// still valid.
 func (s *Service) AdmitUser(ctx context.Context, u auth.User, method string) error {
 	onFiles := rpc.IsMethodOf(method, &fspb.NamespaceService_ServiceDesc) ||
 		rpc.IsMethodOf(method, &fspb.WriterService_ServiceDesc)
@@ -35,11 +39,11 @@ func (s *Service) AdmitUser(ctx context.Context, u auth.User, method string) err
 		return err
 	}
 	err := s.cfg.State.View(func(v *fsm.View) error {
-		_, err := v.CheckUser(u.Name, u.Serial)
+		_, err := v.CheckUser(u.CheckRequest(), time.Now())
 		return err
 	})
 	if err != nil {
-		_, err = s.CheckUser(ctx, &fspb.CheckUserRequest{Name: u.Name, Serial: u.Serial})
+		_, err = s.CheckUser(ctx, u.CheckRequest())
 	}
 	return err
 }
@@ -54,11 +58,37 @@ func (s *Service) RevokeUser(ctx context.Context, req *fspb.RevokeUserRequest) (
 	return &fspb.RevokeUserResponse{}, err
 }
 
+func (s *Service) ReinstateUser(
+	ctx context.Context, req *fspb.ReinstateUserRequest,
+) (*fspb.ReinstateUserResponse, error) {
+	_, err := s.change(ctx, &fsmpb.Command{Op: &fsmpb.Command_ReinstateUser{ReinstateUser: req}})
+	return &fspb.ReinstateUserResponse{}, err
+}
+
 func (s *Service) ListUsers(ctx context.Context, req *fspb.ListUsersRequest) (*fspb.ListUsersResponse, error) {
 	return read(ctx, s, func(v *fsm.View) (*fspb.ListUsersResponse, error) { return v.ListUsers(req.After), nil })
 }
 
 func (s *Service) CheckUser(ctx context.Context, req *fspb.CheckUserRequest) (*fspb.CheckUserResponse, error) {
-	u, err := read(ctx, s, func(v *fsm.View) (*fspb.User, error) { return v.CheckUser(req.Name, req.Serial) })
-	return &fspb.CheckUserResponse{User: u}, err
+	who := s.callerNamed(req.Name)
+	return read(ctx, s, func(v *fsm.View) (*fspb.CheckUserResponse, error) {
+		u, err := v.CheckUser(req, time.Now())
+		return &fspb.CheckUserResponse{User: u, Superuser: v.IsSuperuser(who)}, err
+	})
+}
+
+func (s *Service) AddMembers(ctx context.Context, req *fspb.AddMembersRequest) (*fspb.AddMembersResponse, error) {
+	_, err := s.change(ctx, &fsmpb.Command{Op: &fsmpb.Command_AddMembers{AddMembers: req}})
+	return &fspb.AddMembersResponse{}, err
+}
+
+func (s *Service) RemoveMembers(
+	ctx context.Context, req *fspb.RemoveMembersRequest,
+) (*fspb.RemoveMembersResponse, error) {
+	_, err := s.change(ctx, &fsmpb.Command{Op: &fsmpb.Command_RemoveMembers{RemoveMembers: req}})
+	return &fspb.RemoveMembersResponse{}, err
+}
+
+func (s *Service) ListMembers(ctx context.Context, req *fspb.ListMembersRequest) (*fspb.ListMembersResponse, error) {
+	return read(ctx, s, func(v *fsm.View) (*fspb.ListMembersResponse, error) { return v.ListMembers(req) })
 }

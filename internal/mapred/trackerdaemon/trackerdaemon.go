@@ -1,5 +1,5 @@
-// Package trackerdaemon is the start-up that the jobtracker and the tasktracker share. Each daemon locks its
-// directory and connects to the namenodes (Open), and then serves gRPC and HTTP beside its own loops (Servers.Serve).
+// Package trackerdaemon holds the daemon code that the jobtracker and the tasktracker share. Each locks its directory
+// and connects to the namenodes (Open), and then serves gRPC and HTTP beside its own loops (Servers.Serve).
 package trackerdaemon
 
 import (
