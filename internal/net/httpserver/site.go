@@ -1,7 +1,7 @@
 // Package httpserver serves a daemon's HTTP address, with and without TLS on one port.
 //
-// Anyone may ask for /healthz and /readyz. From another machine, /metrics and /about need the
-// metrics token. /debug/pprof always needs the cluster credential. Where the TLS policy requires
+// Anyone may ask for /healthz and /readyz. From another machine or account, /metrics and /about need
+// the metrics token. /debug/pprof always needs the cluster credential. Where the TLS policy requires
 // TLS, only the health checks and the Site's Routes are served in plain text. A request with an
 // unknown Host header, or the Origin header of another site, is refused, so that a web page cannot
 // reach a daemon through its visitor's browser.
@@ -86,6 +86,7 @@ func (s Site) Serve(ctx context.Context, l net.Listener) error {
 		MaxHeaderBytes:    maxHeaders,
 		IdleTimeout:       idleTimeout,
 		BaseContext:       func(net.Listener) context.Context { return ctx },
+		ConnContext:       withAccountLookup,
 		ConnState: func(_ net.Conn, state http.ConnState) {
 			switch state {
 			case http.StateNew:
