@@ -14,8 +14,8 @@ import (
 	"strings"
 )
 
-// nameService is the HA nameservice ID, which stands for all of a cluster's namenodes in a URI.
-const nameService = "tusk"
+// NameService is the HA nameservice ID, which stands for all of a cluster's namenodes in a URI.
+const NameService = "tusk"
 
 // banner starts each file that Write creates, so that Write can tell those files from a user's own.
 const banner = xml.Header + "<!-- Written by \"tusk hadoop-conf\", which replaces it when run again. -->\n"
@@ -27,6 +27,8 @@ type Cluster struct {
 	// from the cluster.
 	BlockSize   int64
 	Replication int
+	// TokenFile, if set, is the absolute path of a file of tokens that the clients load when they start.
+	TokenFile string
 }
 
 // A Namenode holds a namenode's RPC and HTTP addresses, each as host:port.
@@ -37,7 +39,15 @@ func (c Cluster) URI() string {
 	if len(c.Namenodes) == 1 {
 		return "hdfs://" + c.Namenodes[0].Addr
 	}
-	return "hdfs://" + nameService
+	return "hdfs://" + NameService
+}
+
+func (c Cluster) coreSite() Conf {
+	conf := Conf{"fs.defaultFS": c.URI()}
+	if c.TokenFile != "" {
+		conf["hadoop.token.files"] = c.TokenFile
+	}
+	return conf
 }
 
 func (c Cluster) hdfsSite() Conf {
@@ -56,24 +66,28 @@ func (c Cluster) hdfsSite() Conf {
 	for i, n := range c.Namenodes {
 		id := "nn" + strconv.Itoa(i+1)
 		ids = append(ids, id)
-		conf["dfs.namenode.rpc-address."+nameService+"."+id] = n.Addr
-		conf["dfs.namenode.http-address."+nameService+"."+id] = n.HTTP
+		conf["dfs.namenode.rpc-address."+NameService+"."+id] = n.Addr
+		conf["dfs.namenode.http-address."+NameService+"."+id] = n.HTTP
 	}
-	conf["dfs.nameservices"] = nameService
+	conf["dfs.nameservices"] = NameService
 	// A frozen namenode does not break its connections. By default the Java client waits on it for two
 	// minutes, or forever before Hadoop 3.4, and by then a writer has lost its lease.
 	conf["ipc.client.rpc-timeout.ms"] = "30000"
-	conf["dfs.ha.namenodes."+nameService] = strings.Join(ids, ",")
+	conf["dfs.ha.namenodes."+NameService] = strings.Join(ids, ",")
 	const proxyProvider = "org.apache.hadoop.hdfs.server.namenode.ha.ConfiguredFailoverProxyProvider"
-	conf["dfs.client.failover.proxy.provider."+nameService] = proxyProvider
+	conf["dfs.client.failover.proxy.provider."+NameService] = proxyProvider
 	return conf
 }
 
 // Write creates core-site.xml and hdfs-site.xml in dir, creating dir if needed. If either file exists and was
 // not created by Write, Write fails without changing anything.
 func (c Cluster) Write(dir string) error {
+	if strings.Contains(c.TokenFile, ",") || reference.MatchString(c.TokenFile) {
+		return fmt.Errorf("Hadoop cannot load tokens from %s, because the path has a comma or a ${...}; "+
+			"choose another directory", c.TokenFile)
+	}
 	files := map[string]Conf{
-		filepath.Join(dir, "core-site.xml"): {"fs.defaultFS": c.URI()},
+		filepath.Join(dir, "core-site.xml"): c.coreSite(),
 		filepath.Join(dir, "hdfs-site.xml"): c.hdfsSite(),
 	}
 	for _, path := range slices.Sorted(maps.Keys(files)) {

@@ -12,6 +12,8 @@
 package delegation
 
 import (
+	"bytes"
+
 	"github.com/tusk/tusk/internal/base/errcode"
 	"github.com/tusk/tusk/internal/format/writable"
 	"github.com/tusk/tusk/internal/net/auth"
@@ -28,7 +30,10 @@ const (
 	passwordPurpose = "delegation token"
 )
 
-var errNotOurs = errcode.Unauthenticated.Errorf("the token was not issued by this cluster")
+var (
+	errNotOurs   = errcode.Unauthenticated.Errorf("the token was not issued by this cluster")
+	errMalformed = errcode.Unauthenticated.Errorf("the token is malformed; check that all of it was copied")
+)
 
 // A Token is what a Hadoop client presents. Its Password is secret.
 type Token struct{ Identifier, Password []byte }
@@ -37,7 +42,7 @@ type Token struct{ Identifier, Password []byte }
 func Sign(secret auth.Secret, t *fspb.DelegationToken) Token {
 	id := []byte{0}
 	for _, name := range []string{t.Owner, t.Renewer, ""} {
-		id = append(writable.AppendVInt(id, len(name)), name...)
+		id = appendField(id, name)
 	}
 	for _, number := range []int{int(t.IssuedMs), int(t.MaxMs), int(t.Id & idHalfMask), int(t.Id >> idHalfBits)} {
 		id = writable.AppendVInt(id, number)
@@ -58,26 +63,31 @@ func Password(secret auth.Secret, identifier []byte) []byte {
 
 // Verify returns the user whom t stands for. It fails unless this cluster signed t.
 func (t Token) Verify(secret auth.Secret) (auth.User, error) {
-	if len(t.Identifier) == 0 || !secret.Signed(passwordPurpose, t.Identifier, t.Password) {
+	if !secret.Signed(passwordPurpose, t.Identifier, t.Password) {
 		return auth.User{}, errNotOurs
 	}
-	var names [3]string
-	rest := t.Identifier[1:]
+	return t.claimedUser()
+}
+
+// claimedUser returns the user whom t's identifier names, without checking the password.
+func (t Token) claimedUser() (auth.User, error) {
+	rest, ok := bytes.CutPrefix(t.Identifier, []byte{0})
+	if !ok {
+		return auth.User{}, errNotOurs
+	}
+	var names [3][]byte
 	for i := range names {
-		size, after, ok := writable.CutVInt(rest)
-		if !ok || size < 0 || size > int64(len(after)) {
+		if names[i], rest, ok = cutField(rest); !ok {
 			return auth.User{}, errNotOurs
 		}
-		names[i], rest = string(after[:size]), after[size:]
 	}
 	var numbers [4]int64
 	for i := range numbers {
-		var ok bool
 		if numbers[i], rest, ok = writable.CutVInt(rest); !ok {
 			return auth.User{}, errNotOurs
 		}
 	}
-	owner, scope, sequence, keyID := names[0], names[1], numbers[2], numbers[3]
+	owner, scope, sequence, keyID := string(names[0]), string(names[1]), numbers[2], numbers[3]
 	if id := uint64(keyID<<idHalfBits | sequence); id != 0 {
 		return auth.User{Name: owner, Token: id}, nil
 	}
