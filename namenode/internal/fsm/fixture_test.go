@@ -154,6 +154,7 @@ func (f *fixture) dump() string {
 			dumpTable(v, inodes), dumpTable(v, entries), dumpTable(v, orphans), dumpTable(v, leases), dumpTable(v, recoveries),
 			dumpTable(v, extents), dumpTable(v, blocks), dumpTable(v, datanodeBlocks), dumpTable(v, tombstones),
 			dumpTable(v, deletions), dumpTable(v, deletedPaths), dumpTable(v, retainedTotals),
+			dumpTable(v, users), dumpTable(v, revocations), dumpTable(v, delegationTokens), dumpTable(v, memberships),
 			dumpTable(v, jobLeases), dumpTable(v, jobRecords)), "\n")
 	})
 }
