@@ -49,7 +49,9 @@ func (c *cluster) admitted(addr string, secret auth.Secret) (admitted []string) 
 		_ = stream.SendMsg(&emptypb.Empty{}) // RecvMsg gives the cause
 		err = stream.RecvMsg(&emptypb.Empty{})
 		forbidden := errors.Is(err, errcode.Permission) && strings.Contains(err.Error(), "credential")
-		if !forbidden && !errors.Is(err, errcode.Unauthenticated) && !errors.Is(err, errcode.Unsupported) {
+		// RenewToken and CancelToken admit the caller, and then find that the empty request names no valid token.
+		unknown := errors.Is(err, errcode.Unauthenticated) && strings.Contains(err.Error(), "credential")
+		if !forbidden && !unknown && !errors.Is(err, errcode.Unsupported) {
 			admitted = append(admitted, method)
 		}
 	}
@@ -73,6 +75,8 @@ func aUserCanCallOnlyWhatIsListed(c *cluster) {
 	want := []string{
 		fspb.ClusterService_CountBlocks_FullMethodName, fspb.ClusterService_ListDatanodes_FullMethodName,
 		fspb.ClusterService_Status_FullMethodName, fspb.JobStoreService_FindJobtracker_FullMethodName,
+		fspb.TokenService_CancelToken_FullMethodName, fspb.TokenService_IssueToken_FullMethodName,
+		fspb.TokenService_RenewToken_FullMethodName,
 	}
 	if got = append(got, c.admitted(namenode, forged)...); !slices.Equal(got, want) {
 		c.t.Errorf("besides the calls on files, the namenode admits %q", got)

@@ -174,6 +174,7 @@ func TestConsoleKeepsUsersTextAsText(t *testing.T) {
 	c.put("/"+hostile+"/"+hostile, hostile)
 	run := c.submit(byLength, "/<*", "/out"+hostile, "mapreduce.job.name="+hostile, "group="+hostile, hostile+"="+hostile)
 	must(c.wait(run))
+	must(c.users().AddMembers(t.Context(), &fspb.AddMembersRequest{Members: []*fspb.Membership{{Group: "supergroup", User: hostile}}}))
 	v, name := c.signedIn(hostile), url.PathEscape(hostile)
 	file := "/files/" + name + "/" + name
 	for _, page := range []string{"/cluster", "/jobs/" + run.ID(), "/jobhistory?q=" + url.QueryEscape(hostile), "/files/", "/files/" + name, file} {

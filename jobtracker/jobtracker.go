@@ -103,7 +103,8 @@ func Run(ctx context.Context, cfg Config) (err error) {
 		records: fspb.NewJobStoreServiceClient(res.Namenodes),
 		files:   res.Files,
 		config: jobmanager.Config{
-			DeadAfter: cfg.DeadAfter, KeepJobs: cfg.KeepJobs, DriverGrace: cfg.DriverGrace, Pool: pool, Log: cfg.Log,
+			DeadAfter: cfg.DeadAfter, KeepJobs: cfg.KeepJobs, DriverGrace: cfg.DriverGrace,
+			Namenodes: res.Namenodes, Pool: pool, Log: cfg.Log,
 		},
 	}
 	pages := console.New(console.Config{

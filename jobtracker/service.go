@@ -13,8 +13,8 @@ import (
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
-// submitters returns the access check for users' credentials: a user may call only JobService, and only with the
-// right to run jobs. The namenodes are asked on every call, so a revoked right takes effect at once.
+// submitters returns the access check for users' credentials and job tokens: a user may call only JobService,
+// and only with the right to run jobs. The namenodes are asked on every call, so a revocation takes effect at once.
 func submitters(registry fspb.UserServiceClient) rpc.Users {
 	return func(ctx context.Context, u auth.User, method string) error {
 		if !rpc.IsMethodOf(method, &jobpb.JobService_ServiceDesc) {
@@ -47,7 +47,7 @@ func (s jobService) SubmitJob(ctx context.Context, req *jobpb.SubmitJobRequest) 
 }
 
 func (s jobService) WatchJob(req *jobpb.WatchJobRequest, stream jobpb.JobService_WatchJobServer) error {
-	m, id, err := s.managerFor(req.GetJobId())
+	m, id, err := s.managerFor(stream.Context(), req.GetJobId())
 	if err != nil {
 		return err
 	}
@@ -57,7 +57,7 @@ func (s jobService) WatchJob(req *jobpb.WatchJobRequest, stream jobpb.JobService
 }
 
 func (s jobService) KillJob(ctx context.Context, req *jobpb.KillJobRequest) (*jobpb.KillJobResponse, error) {
-	m, id, err := s.managerFor(req.GetJobId())
+	m, id, err := s.managerFor(ctx, req.GetJobId())
 	if err != nil {
 		return nil, err
 	}
@@ -72,8 +72,10 @@ func (s jobService) ListJobs(context.Context, *jobpb.ListJobsRequest) (*jobpb.Li
 	return &jobpb.ListJobsResponse{Jobs: m.List()}, nil
 }
 
-func (s jobService) DescribeJob(_ context.Context, req *jobpb.DescribeJobRequest) (*jobpb.DescribeJobResponse, error) {
-	m, id, err := s.managerFor(req.GetJobId())
+func (s jobService) DescribeJob(
+	ctx context.Context, req *jobpb.DescribeJobRequest,
+) (*jobpb.DescribeJobResponse, error) {
+	m, id, err := s.managerFor(ctx, req.GetJobId())
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +85,7 @@ func (s jobService) DescribeJob(_ context.Context, req *jobpb.DescribeJobRequest
 func (s jobService) ListAttempts(
 	ctx context.Context, req *jobpb.ListAttemptsRequest,
 ) (*jobpb.ListAttemptsResponse, error) {
-	m, id, err := s.managerFor(req.GetJobId())
+	m, id, err := s.managerFor(ctx, req.GetJobId())
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +97,7 @@ func (s jobService) ReadLog(ctx context.Context, req *jobpb.ReadLogRequest) (*jo
 	if err != nil {
 		return nil, err
 	}
-	m, err := s.lease.current()
+	m, _, err := s.managerFor(ctx, string(id.Job))
 	if err != nil {
 		return nil, err
 	}
@@ -122,7 +124,7 @@ func (s jobService) IssueConsoleLink(
 	if _, err := s.lease.current(); err != nil {
 		return nil, err
 	}
-	link, err := s.console.Link(rpc.User(ctx), req.GetPage())
+	link, err := s.console.Link(rpc.Caller(ctx), req.GetPage())
 	return &jobpb.IssueConsoleLinkResponse{Url: link}, err
 }
 
@@ -154,14 +156,18 @@ func (s jobService) ReleaseDriverDir(
 	return &jobpb.ReleaseDriverDirResponse{}, m.ReleaseDriverDir(rpc.User(ctx), req.GetPath())
 }
 
-// managerFor parses a job ID, and returns it with the running job manager.
-func (s jobService) managerFor(job string) (*jobmanager.Manager, jobid.Job, error) {
+// managerFor parses a job ID, and returns it with the running job manager. It fails unless the calling user may
+// inspect and kill that job.
+func (s jobService) managerFor(ctx context.Context, job string) (*jobmanager.Manager, jobid.Job, error) {
 	id, err := jobid.ParseJob(job)
 	if err != nil {
 		return nil, "", err
 	}
 	m, err := s.lease.current()
-	return m, id, err
+	if err != nil {
+		return nil, "", err
+	}
+	return m, id, m.CheckAccess(ctx, rpc.User(ctx), id)
 }
 
 // trackerService hands each tasktracker's stream to the running job manager.

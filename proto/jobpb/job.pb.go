@@ -322,7 +322,7 @@ type JobStatus struct {
 	ReducePercent int32                  `protobuf:"varint,3,opt,name=reduce_percent,json=reducePercent,proto3" json:"reduce_percent,omitempty"`
 	// If a running job's pending tasks cannot start, the reason, as text for the user.
 	Waiting string `protobuf:"bytes,4,opt,name=waiting,proto3" json:"waiting,omitempty"`
-	// Why the job failed.
+	// Why the job failed, or why the jobtracker killed it.
 	Failure string `protobuf:"bytes,5,opt,name=failure,proto3" json:"failure,omitempty"`
 	// The summed counters of the successful attempts. WatchJob sends them only with the final status.
 	Counters      []*Counter  `protobuf:"bytes,6,rep,name=counters,proto3" json:"counters,omitempty"`

@@ -39,7 +39,8 @@ const (
 //
 // JobService is the clients' API of the active jobtracker, whose address they get from the namenodes. A standby
 // jobtracker answers NOT_LEADER. Calls carry the same metadata as the file system's calls. A user's credential must
-// have the right to run jobs.
+// have the right to run jobs. A call about one job fails with PERMISSION unless the caller submitted the job or is a
+// superuser.
 type JobServiceClient interface {
 	// SubmitJob checks a job's inputs and output as the calling user, and returns once the job
 	// is durable.
@@ -223,7 +224,8 @@ func (c *jobServiceClient) ReleaseDriverDir(ctx context.Context, in *ReleaseDriv
 //
 // JobService is the clients' API of the active jobtracker, whose address they get from the namenodes. A standby
 // jobtracker answers NOT_LEADER. Calls carry the same metadata as the file system's calls. A user's credential must
-// have the right to run jobs.
+// have the right to run jobs. A call about one job fails with PERMISSION unless the caller submitted the job or is a
+// superuser.
 type JobServiceServer interface {
 	// SubmitJob checks a job's inputs and output as the calling user, and returns once the job
 	// is durable.

@@ -40,6 +40,9 @@ func Err(id string, s *jobpb.JobStatus) error {
 	case jobpb.JobState_JOB_STATE_SUCCEEDED:
 		return nil
 	case jobpb.JobState_JOB_STATE_KILLED:
+		if s.GetFailure() != "" {
+			return fmt.Errorf("%s was killed: %s", id, Text(s.GetFailure()))
+		}
 		return fmt.Errorf("%s was killed", id)
 	}
 	return fmt.Errorf("%s failed: %s", id, Text(s.GetFailure()))

@@ -6,7 +6,7 @@
 //   - its size does not grow with a job's tasks, a directory's entries or a file's length;
 //   - text that users wrote reaches a browser only escaped or as an attachment, and the content security policy
 //     allows only the console's own scripts and resources;
-//   - it shows no task log and no job configuration unless the visitor is signed in;
+//   - it shows no task log and no job configuration unless the visitor is the job's submitter or a superuser;
 //   - it waits only briefly for any other daemon.
 //
 // Package httpserver, which serves the console, rejects requests with a foreign Host or Origin.
@@ -16,6 +16,7 @@ import (
 	"context"
 	"net/http"
 	"path"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -66,9 +67,10 @@ type Config struct {
 
 // A Console is an http.Handler. It is safe for concurrent use.
 type Console struct {
-	cfg     Config
-	routes  *http.ServeMux
-	tickets tickets
+	cfg      Config
+	routes   *http.ServeMux
+	tickets  tickets
+	sessions *sessions
 
 	pages, downloads *semaphore.Weighted
 }
@@ -78,12 +80,13 @@ func New(cfg Config) *Console {
 	c := &Console{
 		cfg:       cfg,
 		routes:    http.NewServeMux(),
+		sessions:  newSessions(cfg.Leader),
 		pages:     semaphore.NewWeighted(maxPages),
 		downloads: semaphore.NewWeighted(maxDownloads),
 	}
 	c.routes.Handle("GET /static/{file}", http.FileServerFS(assets))
-	c.routes.HandleFunc("GET /signin", c.signIn)
-	c.routes.HandleFunc("POST /signout", c.signOut)
+	c.routes.HandleFunc("GET /signin", c.forAnyone(c.signIn))
+	c.routes.HandleFunc("POST /signout", c.forAnyone(c.signOut))
 	c.routes.Handle("GET /{$}", http.RedirectHandler("/cluster", http.StatusFound))
 	for pattern, serve := range map[string]handler{
 		"GET /cluster":          c.page(c.cluster),
@@ -131,20 +134,17 @@ type handler func(http.ResponseWriter, request) error
 // A builder gathers the data of the page that a request asks for.
 type builder func(context.Context, request) (view, error)
 
-// guard wraps a handler with the access check, which requires visitors from other machines to sign in. On a standby
-// jobtracker it redirects to the active jobtracker's console.
+// guard wraps a handler with the access check, which requires a visitor to sign in unless the kernel identifies
+// the visitor's account. On a standby jobtracker it redirects to the active jobtracker's console.
 func (c *Console) guard(serve handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, raw *http.Request) {
-		r := request{raw, c.identify(raw)}
-		var err error
-		if !r.SignedIn && !httpserver.IsTrustedLocal(c.cfg.Secret, raw) {
-			err = signInTo("see this cluster from another machine")
+		v, err := c.identify(raw)
+		r := request{raw, v}
+		if err != nil {
+			renderError(w, r, err)
 		} else if active := c.activeElsewhere(r.Context()); active != "" {
 			http.Redirect(w, raw, httpserver.URL(c.cfg.Secret, active, r.URL.RequestURI()), http.StatusTemporaryRedirect)
-		} else {
-			err = serve(w, r)
-		}
-		if err != nil {
+		} else if err := serve(w, r); err != nil {
 			renderError(w, r, err)
 		}
 	}
@@ -197,8 +197,24 @@ func (c *Console) downloadable(build builder, download handler) handler {
 			return errcode.Unavailable.Errorf(format, maxDownloads)
 		}
 		defer c.downloads.Release(1)
-		return download(w, r)
+		return c.whileSignedIn(w, r, download)
 	}
+}
+
+// whileSignedIn runs serve, and cancels its request if the visitor's session ends meanwhile.
+func (c *Console) whileSignedIn(w http.ResponseWriter, r request, serve handler) error {
+	if r.Session == nil {
+		return serve(w, r)
+	}
+	ctx, cancel := context.WithCancel(r.Context())
+	var watcher sync.WaitGroup
+	defer watcher.Wait()
+	defer cancel()
+	watcher.Go(func() {
+		defer cancel()
+		c.sessions.awaitEnd(ctx, *r.Session)
+	})
+	return serve(w, request{r.WithContext(ctx), r.visitor})
 }
 
 func noSuchPage(_ context.Context, r request) (view, error) {

@@ -64,7 +64,7 @@ func (c *Console) job(ctx context.Context, r request) (view, error) {
 	if err != nil {
 		return nil, err
 	}
-	m, err := c.cfg.Manager()
+	m, err := c.managerFor(ctx, r.visitor, id)
 	if err != nil {
 		return nil, err
 	}
@@ -160,7 +160,7 @@ func (c *Console) kill(w http.ResponseWriter, r request) error {
 	if err != nil {
 		return err
 	}
-	m, err := c.cfg.Manager()
+	m, err := c.managerFor(r.Context(), r.visitor, id)
 	if err != nil {
 		return err
 	}

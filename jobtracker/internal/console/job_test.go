@@ -16,7 +16,7 @@ import (
 const submitted = 1000
 
 func get(target string) request {
-	return request{httptest.NewRequest(http.MethodGet, target, nil), visitor{"alice", true}}
+	return request{httptest.NewRequest(http.MethodGet, target, nil), visitor{User: "alice", SignedIn: true}}
 }
 
 func attempt(name, node string, state jobpb.AttemptState, from, to int64) *jobpb.Attempt {

@@ -59,7 +59,7 @@ func (c *Console) readLog(ctx context.Context, r request) (v logView, data []byt
 	if err != nil {
 		return v, nil, err
 	}
-	m, err := c.cfg.Manager()
+	m, err := c.managerFor(ctx, r.visitor, id.Job)
 	if err != nil {
 		return v, nil, err
 	}

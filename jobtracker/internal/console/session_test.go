@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/net/auth"
 	"github.com/tusk/tusk/jobtracker/internal/jobmanager"
 )
 
@@ -35,28 +36,43 @@ func TestBeyondLoopbackEveryPageNeedsTheCredential(t *testing.T) {
 			t.Errorf("with the credential, from %v: status %d", from, got)
 		}
 	}
-	if got := status("[::1]:1", "http://[::1]:8088/nothing", ""); got != http.StatusNotFound {
-		t.Errorf("from loopback: status %d", got)
+	if got := status("[::1]:1", "http://[::1]:8088/nothing", ""); got != http.StatusUnauthorized {
+		t.Errorf("from a loopback socket that the kernel does not know: status %d", got)
 	}
 }
 
-func TestSessionsExpireAndCannotBeForged(t *testing.T) {
+func TestCookiesExpireAndCannotBeForgedOrMoved(t *testing.T) {
 	now := time.Unix(1e9, 0)
-	session := signSession("secret", "a b", now.Add(time.Hour))
-	if user, ok := verifySession("secret", session, now); !ok || user != "a b" {
-		t.Errorf("got %q, %t", user, ok)
+	s := session{"a b", 7, now.Unix() + 1}
+	cookie := signCookie("secret", s, "ada")
+	if got := verifyCookie("secret", cookie, "ada", now); got == nil || *got != s {
+		t.Errorf("got %v", got)
 	}
-	_, signature, _ := strings.Cut(session, ".")
-	claims, _, _ := strings.Cut(signSession("secret", "root", now.Add(time.Hour)), ".")
+	_, signature, _ := strings.Cut(cookie, ".")
+	claims, _, _ := strings.Cut(signCookie("secret", session{"root", 7, s.expires}, "ada"), ".")
 	for name, bad := range map[string]string{
-		"expired":         signSession("secret", "a b", now),
-		"another cluster": signSession("other", "a b", now.Add(time.Hour)),
-		"another user":    claims + "." + signature,
-		"unsigned":        claims,
-		"empty":           "",
+		"expired":               signCookie("secret", session{"a b", 7, now.Unix()}, "ada"),
+		"another cluster":       signCookie("other", s, "ada"),
+		"another local account": signCookie("secret", s, "grace"),
+		"another machine":       signCookie("secret", s, ""),
+		"another user":          claims + "." + signature,
+		"unsigned":              claims,
+		"empty":                 "",
 	} {
-		if _, ok := verifySession("secret", bad, now); ok {
+		if verifyCookie("secret", bad, "ada", now) != nil {
 			t.Errorf("%s: it was accepted", name)
+		}
+	}
+}
+
+func TestOnlyAConfirmedSessionOutlastsTheNamenodes(t *testing.T) {
+	ss, s := newSessions(nil), session{"ada", 7, time.Now().Add(time.Hour).Unix()}
+	silence, ended := errcode.Unavailable.Errorf("silence"), errcode.Unauthenticated.Errorf("ended")
+	for i, step := range []struct{ answer, want error }{
+		{silence, errcode.Unavailable}, {nil, nil}, {silence, nil}, {ended, errcode.Unauthenticated}, {silence, errcode.Unavailable},
+	} {
+		if err := ss.record(s, step.answer); !errors.Is(err, step.want) {
+			t.Errorf("step %d: got %v, want %v", i, err, step.want)
 		}
 	}
 }
@@ -66,23 +82,23 @@ func TestTicketsExpireAndAreBounded(t *testing.T) {
 	var code string
 	now := time.Unix(1e9, 0)
 	for range maxTickets {
-		code, _ = ts.issue("alice", "/", now)
+		code, _ = ts.issue(auth.User{Name: "alice"}, "/", now)
 	}
-	if _, err := ts.issue("alice", "/", now); !errors.Is(err, errcode.Limit) {
+	if _, err := ts.issue(auth.User{Name: "alice"}, "/", now); !errors.Is(err, errcode.Limit) {
 		t.Errorf("one too many: %v", err)
 	}
 	later := now.Add(ticketLifetime)
 	if _, ok := ts.redeem(code, later); ok {
 		t.Error("an old ticket was accepted")
 	}
-	if _, err := ts.issue("alice", "/", later); err != nil || len(ts.byCode) != 1 {
+	if _, err := ts.issue(auth.User{Name: "alice"}, "/", later); err != nil || len(ts.byCode) != 1 {
 		t.Errorf("%d tickets are kept: %v", len(ts.byCode), err)
 	}
 }
 
 func TestALinkLeadsOnlyToTheConsole(t *testing.T) {
 	for _, page := range []string{"", "cluster", "//example.com", "http://example.com/"} {
-		if link, err := New(Config{}).Link("alice", page); !errors.Is(err, errcode.Invalid) {
+		if link, err := New(Config{}).Link(auth.User{Name: "alice"}, page); !errors.Is(err, errcode.Invalid) {
 			t.Errorf("%q: got %s, %v", page, link, err)
 		}
 	}

@@ -39,7 +39,8 @@ type job struct {
 	history      *history.Recorder // nil once the job has ended, unless loaded back from the store
 	failures     int               // failed attempts saved so far; at most savedFailures
 	killed       bool
-	concluded    bool // the job has ended, so its attempts no longer change
+	killReason   string // empty if a user asked for the kill
+	concluded    bool   // the job has ended, so its attempts no longer change
 	status       *jobpb.JobStatus
 	changed      chan struct{} // closed, and replaced, with each new status
 	finishedMs   int64
@@ -144,6 +145,9 @@ func (m *Manager) conclude(j *job, record *jobstorepb.Job, status *jobpb.JobStat
 	now := time.Now()
 	m.mu.Lock()
 	j.concluded = true
+	if status.GetState() == jobpb.JobState_JOB_STATE_KILLED {
+		status.Failure = j.killReason
+	}
 	recorded := j.history.History()
 	for _, a := range recorded.GetAttempts() {
 		if a.GetState() == jobpb.AttemptState_ATTEMPT_STATE_RUNNING { // the attempt was being committed

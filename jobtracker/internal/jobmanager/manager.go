@@ -15,6 +15,8 @@ import (
 	"sync"
 	"time"
 
+	"google.golang.org/grpc"
+
 	"github.com/tusk/tusk/internal/base/errcode"
 	"github.com/tusk/tusk/internal/mapred/jobid"
 	"github.com/tusk/tusk/internal/net/rpc"
@@ -45,6 +47,8 @@ type Config struct {
 	KeepJobs int
 	// DriverGrace is how long a driver's temporary directory is kept after the driver's connection ends.
 	DriverGrace time.Duration
+	// Namenodes reaches the leading namenode.
+	Namenodes grpc.ClientConnInterface
 	// Pool reaches the tasktrackers.
 	Pool *rpc.Pool
 	Log  *slog.Logger
@@ -113,6 +117,7 @@ func Start(ctx context.Context, s *jobstore.Store, cfg Config) (*Manager, error)
 		m.addDriverDir(record)
 	}
 	m.spawn(m.sweepDriverDirs)
+	m.spawn(m.killRevokedJobs)
 	return m, nil
 }
 

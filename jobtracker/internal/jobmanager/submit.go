@@ -9,7 +9,6 @@ import (
 	"github.com/tusk/tusk/internal/mapred/jobid"
 	"github.com/tusk/tusk/internal/net/auth"
 	"github.com/tusk/tusk/jobtracker/internal/jobstorepb"
-	"github.com/tusk/tusk/jobtracker/internal/scheduler"
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
@@ -90,9 +89,6 @@ func (m *Manager) Kill(ctx context.Context, id jobid.Job) error {
 	if err != nil {
 		return err
 	}
-	m.mu.Lock()
-	j.killed = true
-	m.stepLocked(scheduler.JobKilled{Job: id})
-	m.mu.Unlock()
+	m.kill("", j)
 	return m.Watch(ctx, id, func(*jobpb.JobStatus) error { return nil })
 }

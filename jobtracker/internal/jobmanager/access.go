@@ -1,0 +1,73 @@
+package jobmanager
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/tusk/tusk/internal/base/backoff"
+	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/mapred/jobid"
+	"github.com/tusk/tusk/internal/net/auth"
+	"github.com/tusk/tusk/internal/net/rpc"
+	"github.com/tusk/tusk/jobtracker/internal/scheduler"
+	"github.com/tusk/tusk/proto/fspb"
+)
+
+// revocationPoll is how often the namenodes are asked whether the credentials that submitted the running jobs are
+// still valid.
+const revocationPoll = time.Second
+
+// CheckAccess fails unless user may see the details, settings and logs of a job, and kill it. The job's submitter
+// and the superusers may.
+func (m *Manager) CheckAccess(ctx context.Context, user string, id jobid.Job) error {
+	j, err := m.find(id)
+	if err != nil || j.user == user {
+		return err
+	}
+	settings, err := fspb.NewNamespaceServiceClient(m.Namenodes).Settings(rpc.WithUser(ctx, user), &fspb.SettingsRequest{})
+	if err != nil || settings.GetSuperuser() {
+		return err
+	}
+	return errcode.Permission.Errorf("Permission denied: user=%s; only %s, who submitted %s, and a superuser may "+
+		"inspect or kill it", user, j.user, id)
+}
+
+// killRevokedJobs kills each running job once the credential that submitted it is no longer valid. It returns when
+// the manager stops.
+func (m *Manager) killRevokedJobs() {
+	users := fspb.NewUserServiceClient(m.Namenodes)
+	for backoff.Sleep(m.ctx, revocationPoll) == nil {
+		for submitter, jobs := range m.runningBySubmitter() {
+			// After any other error the credential's state is unknown, and the next poll asks again.
+			_, err := users.CheckUser(rpc.WithUser(m.ctx, submitter.Name), submitter.CheckRequest())
+			if errors.Is(err, errcode.Unauthenticated) {
+				m.kill(errorText(err), jobs...)
+			}
+		}
+	}
+}
+
+// runningBySubmitter returns the running jobs that were submitted with a user's credential, by that credential.
+func (m *Manager) runningBySubmitter() map[auth.User][]*job {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	running := map[auth.User][]*job{}
+	for _, j := range m.jobs {
+		if j.serial != "" && !j.concluded && !j.killed {
+			submitter := auth.User{Name: j.user, Serial: j.serial}
+			running[submitter] = append(running[submitter], j)
+		}
+	}
+	return running
+}
+
+// kill tells the scheduler to end jobs. The reason, which may be empty, becomes part of their final status.
+func (m *Manager) kill(reason string, jobs ...*job) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, j := range jobs {
+		j.killed, j.killReason = true, reason
+		m.stepLocked(scheduler.JobKilled{Job: j.id})
+	}
+}
