@@ -51,6 +51,9 @@ func TestEverySavedHomeOpensWhole(t *testing.T) {
 				check(t, errors.Join(os.CopyFS(filepath.Dir(c.Home), saved), saved.Close()))
 				prepare(c)
 				c.ok(fmt.Sprint("tusk up --port-base ", nextPortBase(t)))
+				if way == "from its backup" {
+					c.ok("tusk user reinstate ada")
+				}
 				c.isTheSavedHome()
 			})
 		}
@@ -74,6 +77,7 @@ func (c *cluster) isTheSavedHome() {
 	c.holds("/data/größe", slices.Concat(homeData[:700], []byte("more")))
 	c.holds("/out/part-r-00000", []byte(bearCounts))
 	c.ok("hdfs fsck --verify")
+	c.hasThisMachinesGroups()
 	c.with("TUSK_CREDENTIAL_FILE=ada.credential", "TUSK_NAMENODES="+c.nodes("namenode")[0].Addr).refused("hdfs mkdir /data/x", "user=ada")
 
 	// The open file has its synced bytes and its lease, and can be taken over.

@@ -112,11 +112,18 @@ func localCluster(notes io.Writer) (*localcluster.Cluster, error) {
 	return &localcluster.Cluster{Home: dir, Notes: notes}, err
 }
 
+// localConfig returns the configuration of the local cluster. It has the cluster credential, unless the settings name
+// a user's credential that this cluster issued. Any other credential in the settings is ignored, because it is meant
+// for another cluster.
 func localConfig(dir clusterdir.Dir, record *clusterdir.Record) (client.Config, error) {
+	addrs := record.Addrs(clusterdir.Namenode)
 	secret, err := config.LocalCredential(dir)
-	return client.Config{
-		Namenodes: record.Addrs(clusterdir.Namenode), Credential: string(secret), User: config.User(),
-	}, err
+	if named, err := config.Credential(addrs); err == nil {
+		if _, ours := secret.Issued(named); ours {
+			secret = named
+		}
+	}
+	return client.Config{Namenodes: addrs, Credential: string(secret), User: cmp.Or(secret.User(), config.User())}, err
 }
 
 // clusterFlag adds the flag --namenodes, and returns a function that finds the cluster once the

@@ -1,5 +1,5 @@
-// Package admin implements the tusk commands that change a running cluster's members and users,
-// move its blocks and back it up.
+// Package admin implements the tusk commands that change a running cluster's members, users and
+// groups, move its blocks and back it up.
 //
 // Each command may be interrupted and run again. A command that could lose data says what would be
 // lost, and goes ahead only with --yes.
@@ -43,8 +43,21 @@ type Host struct {
 func Commands(h Host) []*cobra.Command {
 	return []*cobra.Command{
 		h.drainCommand(), h.forgetCommand(), h.rebalanceCommand(),
-		h.removeNamenodeCommand(), h.backupCommand(), h.userCommand(),
+		h.removeNamenodeCommand(), h.backupCommand(), h.userCommand(), h.groupCommand(),
 	}
+}
+
+// parentCommand returns a command that only has subcommands.
+func parentCommand(name, summary string, subcommands ...*cobra.Command) *cobra.Command {
+	parent := &cobra.Command{
+		Use: name, Short: summary,
+		// Without Args and RunE, a misspelt subcommand such as "tusk user revok" would print the
+		// help and exit with 0.
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	parent.AddCommand(subcommands...)
+	return parent
 }
 
 // A session holds one command's connection to a cluster.
