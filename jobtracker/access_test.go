@@ -134,7 +134,8 @@ func TestARevocationEndsJobsSessionsLinksAndDownloads(t *testing.T) {
 	c.stop["jobtracker"]() // the next jobtracker must know which credential submitted a job
 	c.startJobtracker()
 	browser, unopened := c.signedInAs(ada), c.linkAs(ada)
-	download := must(browser.client.Do(must(http.NewRequestWithContext(t.Context(), http.MethodGet, browser.base+"/files/big?download", nil))))
+	download, err := browser.client.Do(must(http.NewRequestWithContext(t.Context(), http.MethodGet, browser.base+"/files/big?download", nil)))
+	c.check(err)
 	defer download.Body.Close()
 
 	must(c.users().RevokeUser(t.Context(), &fspb.RevokeUserRequest{Name: "ada"}))

@@ -24,7 +24,7 @@ const (
 // Link returns a single-use URL that signs a browser in as user, and then redirects it to page.
 func (c *Console) Link(user auth.User, page string) (string, error) {
 	if user.Job != "" {
-		return "", errcode.Permission.Errorf("a task cannot sign in to the console, because the session would outlive its job")
+		return "", errcode.Permission.Errorf("a task cannot sign in to the console, as the session would outlive its job")
 	}
 	target, err := url.ParseRequestURI(page)
 	if err != nil || !strings.HasPrefix(page, "/") || strings.HasPrefix(page, "//") {

@@ -62,7 +62,7 @@ func TestATokenLastsADayAndItsRenewerCanExtendItToAWeek(t *testing.T) {
 	f.ok(f.asAt("ada", 0, issue(1, &fspb.IssueTokenRequest{Renewer: "yarn", LifetimeMs: (30 * day).Milliseconds()})))
 	equal(t, f.ok(f.asAt("yarn", 0, renew)).Token.ExpiresMs, (30 * day).Milliseconds())
 	for _, lifetime := range []int64{-1, maxTokenLifetimeMS + 1} {
-		f.rejected(errcode.Invalid, issue(2, &fspb.IssueTokenRequest{LifetimeMs: lifetime}))
+		_ = f.rejected(errcode.Invalid, issue(2, &fspb.IssueTokenRequest{LifetimeMs: lifetime}))
 	}
 }
 
@@ -83,7 +83,7 @@ func TestAUsersTokensAreBoundedAndExpiredOnesMakeRoom(t *testing.T) {
 		cmds = append(cmds, command(issue(1+id, nil)))
 	}
 	f.ok(f.batch(cmds...)[maxTokensPerUser-1])
-	f.rejected(errcode.Limit, issue(5000, nil))
+	_ = f.rejected(errcode.Limit, issue(5000, nil))
 	f.ok(f.asAt("adm", 0, issue(5000, nil)))
 	f.ok(f.asAt("admin", day, issue(5000, nil)))
 	equal(t, len(readView(f, func(v *View) []*fspb.DelegationToken { return v.tokensOf("admin") })), 1)
@@ -143,7 +143,7 @@ func TestARestoreSuspendsCredentialsAndEndsTokens(t *testing.T) {
 	equal(t, f.validAt(0, ada), false)
 
 	f.do(&fspb.ReinstateUserRequest{Name: "ada"})
-	f.rejected(errcode.NotFound, &fspb.ReinstateUserRequest{Name: "eve"})
+	_ = f.rejected(errcode.NotFound, &fspb.ReinstateUserRequest{Name: "eve"})
 	equal(t, f.validAt(0, ada), true)
 	equal(t, f.validAt(0, bob), false)
 	equal(t, f.validAt(0, auth.User{Name: "ada", Token: 1}), false)
@@ -163,7 +163,7 @@ func TestUnixGroupsCountOnlyUntilTheyAreImported(t *testing.T) {
 	superuser := func(user string, groups ...string) bool {
 		return readView(f, func(v *View) bool { return v.IsSuperuser(&fsmpb.Caller{User: user, Groups: groups}) })
 	}
-	f.rejected(errcode.Unsupported, &fspb.AddMembersRequest{Members: members("staff:ada")})
+	_ = f.rejected(errcode.Unsupported, &fspb.AddMembersRequest{Members: members("staff:ada")})
 	f.do(&fsmpb.ImportGroups{Members: members("supergroup:ada :nameless")})
 	equal(t, superuser("bob", supergroup), true)
 
@@ -171,11 +171,11 @@ func TestUnixGroupsCountOnlyUntilTheyAreImported(t *testing.T) {
 	equal(t, superuser("ada"), true)
 	equal(t, superuser("bob", supergroup), false)
 
-	f.rejected(errcode.NotFound, &fspb.RemoveMembersRequest{Members: members("supergroup:ada supergroup:bob")})
+	_ = f.rejected(errcode.NotFound, &fspb.RemoveMembersRequest{Members: members("supergroup:ada supergroup:bob")})
 	f.do(&fspb.RemoveMembersRequest{Members: members("supergroup:ada")})
 	f.do(&fsmpb.ImportGroups{Members: members("supergroup:ada"), Done: true})
 	equal(t, superuser("ada"), false)
-	f.rejected(errcode.Invalid, &fspb.AddMembersRequest{Members: members("staff:ada a\x00b:c")})
+	_ = f.rejected(errcode.Invalid, &fspb.AddMembersRequest{Members: members("staff:ada a\x00b:c")})
 }
 
 func TestMembershipsAreListedInPages(t *testing.T) {
@@ -185,7 +185,7 @@ func TestMembershipsAreListedInPages(t *testing.T) {
 	for i := range MaxMemberships + 1 {
 		big = append(big, members(fmt.Sprint("big:", i))...)
 	}
-	f.rejected(errcode.Limit, &fspb.AddMembersRequest{Members: big})
+	_ = f.rejected(errcode.Limit, &fspb.AddMembersRequest{Members: big})
 	f.do(&fspb.AddMembersRequest{Members: big[1:]})
 	f.do(&fspb.AddMembersRequest{Members: big[:2]})
 	for group, want := range map[string]int{"": len(big) + 2, "big": len(big), "a": 1, "bi": 0} {
