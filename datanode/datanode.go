@@ -26,7 +26,6 @@ import (
 	"github.com/tusk/tusk/internal/base/metrics"
 	"github.com/tusk/tusk/internal/base/shutdown"
 	"github.com/tusk/tusk/internal/hadoop/compat"
-	"github.com/tusk/tusk/internal/hadoop/ipc"
 	"github.com/tusk/tusk/internal/hadoop/webhdfs"
 	"github.com/tusk/tusk/internal/hdfs/datatransfer"
 	"github.com/tusk/tusk/internal/hdfs/failover"
@@ -86,6 +85,9 @@ type Config struct {
 	// HadoopSuperuser lets callers in HadoopNetworks act as a superuser. The
 	// default is false.
 	HadoopSuperuser bool
+	// HadoopTokenNetworks are the networks whose hosts may use the same protocols, in plain text, but only with
+	// a token. The default is none.
+	HadoopTokenNetworks []netip.Prefix
 	// HTTPHosts are the host names that an HTTP request's Host header may give, besides localhost
 	// and IP addresses. The default is none.
 	HTTPHosts []string
@@ -140,10 +142,12 @@ func run(ctx context.Context, cfg Config, fsys vfs.FS) error {
 	defer files.Close()
 
 	gate := compat.Gate{
-		Policy:    secret.Policy(),
-		Networks:  cfg.HadoopNetworks,
-		Superuser: cfg.HadoopSuperuser,
-		Namenode:  fspb.NewNamespaceServiceClient(namenode),
+		Secret:        secret,
+		TokenNetworks: cfg.HadoopTokenNetworks,
+		Users:         fspb.NewUserServiceClient(namenode),
+		Networks:      cfg.HadoopNetworks,
+		Superuser:     cfg.HadoopSuperuser,
+		Namenode:      fspb.NewNamespaceServiceClient(namenode),
 	}
 	blocks := &xceiver.Server{Store: replicas, Secret: secret, Gate: gate, Log: cfg.Log, MaxTransfers: cfg.MaxTransfers}
 	var served metrics.Calls
@@ -162,7 +166,7 @@ func run(ctx context.Context, cfg Config, fsys vfs.FS) error {
 		Instance: instance, Namenodes: cfg.Namenodes, Secret: secret, Log: cfg.Log,
 	}
 	health := func(context.Context) httpserver.Health { return httpserver.Health{Waiting: heartbeats.Waiting()} }
-	hadoopIPC := &ipc.Server{Protocol: rpcserver.Protocol, Methods: rpcserver.Methods(replicas), Gate: gate, Log: cfg.Log}
+	hadoopIPC := rpcserver.NewIPCServer(replicas, gate, cfg.Log)
 	webHDFS := &webhdfs.Handler{Ops: files.Ops(), Gate: gate, Log: cfg.Log}
 	site := httpserver.Site{
 		Role: "datanode", Dirs: cfg.Dirs, Calls: &served, Metrics: reportMetrics(blocks),

@@ -58,6 +58,9 @@ type Config struct {
 	HadoopNetworks []netip.Prefix
 	// HadoopSuperuser lets callers in HadoopNetworks act as a superuser.
 	HadoopSuperuser bool
+	// HadoopTokenNetworks are the networks that may use Hadoop IPC and WebHDFS, in plain text, only
+	// with a delegation token or a job token. Default: none.
+	HadoopTokenNetworks []netip.Prefix
 	// HTTPHosts are the host names that an HTTP request's Host header may give, besides localhost
 	// and IP addresses. Default: none.
 	HTTPHosts []string

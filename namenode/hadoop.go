@@ -42,13 +42,13 @@ func serveHadoopAndHTTP(
 	defer files.Close()
 
 	gate := compat.Gate{
-		Policy: secret.Policy(), Networks: cfg.HadoopNetworks, Superuser: cfg.HadoopSuperuser,
-		Namenode: fspb.NewNamespaceServiceClient(leaderConn),
+		Secret: secret, Networks: cfg.HadoopNetworks, Superuser: cfg.HadoopSuperuser, TokenNetworks: cfg.HadoopTokenNetworks,
+		Namenode: fspb.NewNamespaceServiceClient(leaderConn), Users: fspb.NewUserServiceClient(leaderConn),
 	}
-	server := &ipc.Server{
-		Protocol: clientprotocol.Protocol, Methods: clientprotocol.New(leaderConn).Methods(), Gate: gate, Log: cfg.Log,
-	}
-	handler := &webhdfs.Handler{Ops: webhdfsops.Ops(leaderConn, files, cfg.WebHDFSGateway), Gate: gate, Log: cfg.Log}
+	methods := clientprotocol.New(leaderConn, secret).Methods()
+	server := &ipc.Server{Protocol: clientprotocol.Protocol, Methods: methods, Gate: gate, Log: cfg.Log}
+	ops := webhdfsops.Ops(leaderConn, secret, files, cfg.WebHDFSGateway)
+	handler := &webhdfs.Handler{Ops: ops, Gate: gate, Log: cfg.Log}
 	site := httpserver.Site{
 		Role: "namenode", Dirs: []string{cfg.Dir}, Calls: &seen.calls, Metrics: svc.Metrics,
 		Health: svc.Health, Secret: secret, Hosts: cfg.HTTPHosts,

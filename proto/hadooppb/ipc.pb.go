@@ -391,6 +391,8 @@ func (x *Introduction) GetUser() *Introduction_User {
 type Sasl struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Step  *Sasl_Step             `protobuf:"varint,2,req,name=step,enum=tusk.hadoop.v1.Sasl_Step" json:"step,omitempty"`
+	// The mechanism's message (Hadoop's token): the client's response, or the server's proof.
+	Payload []byte `protobuf:"bytes,3,opt,name=payload" json:"payload,omitempty"`
 	// The SASL authentication schemes that the server offers, or the one that the client has
 	// chosen.
 	Schemes       []*Sasl_Scheme `protobuf:"bytes,4,rep,name=schemes" json:"schemes,omitempty"`
@@ -433,6 +435,13 @@ func (x *Sasl) GetStep() Sasl_Step {
 		return *x.Step
 	}
 	return Sasl_STEP_SUCCESS
+}
+
+func (x *Sasl) GetPayload() []byte {
+	if x != nil {
+		return x.Payload
+	}
+	return nil
 }
 
 func (x *Sasl) GetSchemes() []*Sasl_Scheme {
@@ -595,9 +604,13 @@ func (x *Introduction_User) GetName() string {
 }
 
 type Sasl_Scheme struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Method        *string                `protobuf:"bytes,1,req,name=method" json:"method,omitempty"`
-	Mechanism     *string                `protobuf:"bytes,2,req,name=mechanism" json:"mechanism,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Method    *string                `protobuf:"bytes,1,req,name=method" json:"method,omitempty"`
+	Mechanism *string                `protobuf:"bytes,2,req,name=mechanism" json:"mechanism,omitempty"`
+	Protocol  *string                `protobuf:"bytes,3,opt,name=protocol" json:"protocol,omitempty"`
+	ServerId  *string                `protobuf:"bytes,4,opt,name=server_id,json=serverId" json:"server_id,omitempty"`
+	// The mechanism's first challenge, which saves the client a round trip.
+	Challenge     []byte `protobuf:"bytes,5,opt,name=challenge" json:"challenge,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -646,6 +659,27 @@ func (x *Sasl_Scheme) GetMechanism() string {
 	return ""
 }
 
+func (x *Sasl_Scheme) GetProtocol() string {
+	if x != nil && x.Protocol != nil {
+		return *x.Protocol
+	}
+	return ""
+}
+
+func (x *Sasl_Scheme) GetServerId() string {
+	if x != nil && x.ServerId != nil {
+		return *x.ServerId
+	}
+	return ""
+}
+
+func (x *Sasl_Scheme) GetChallenge() []byte {
+	if x != nil {
+		return x.Challenge
+	}
+	return nil
+}
+
 var File_proto_hadooppb_ipc_proto protoreflect.FileDescriptor
 
 const file_proto_hadooppb_ipc_proto_rawDesc = "" +
@@ -663,13 +697,17 @@ const file_proto_hadooppb_ipc_proto_rawDesc = "" +
 	"\fIntroduction\x125\n" +
 	"\x04user\x18\x02 \x01(\v2!.tusk.hadoop.v1.Introduction.UserR\x04user\x1a\x1a\n" +
 	"\x04User\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\"\xed\x01\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"\xdf\x02\n" +
 	"\x04Sasl\x12-\n" +
-	"\x04step\x18\x02 \x02(\x0e2\x19.tusk.hadoop.v1.Sasl.StepR\x04step\x125\n" +
-	"\aschemes\x18\x04 \x03(\v2\x1b.tusk.hadoop.v1.Sasl.SchemeR\aschemes\x1a>\n" +
+	"\x04step\x18\x02 \x02(\x0e2\x19.tusk.hadoop.v1.Sasl.StepR\x04step\x12\x18\n" +
+	"\apayload\x18\x03 \x01(\fR\apayload\x125\n" +
+	"\aschemes\x18\x04 \x03(\v2\x1b.tusk.hadoop.v1.Sasl.SchemeR\aschemes\x1a\x95\x01\n" +
 	"\x06Scheme\x12\x16\n" +
 	"\x06method\x18\x01 \x02(\tR\x06method\x12\x1c\n" +
-	"\tmechanism\x18\x02 \x02(\tR\tmechanism\"?\n" +
+	"\tmechanism\x18\x02 \x02(\tR\tmechanism\x12\x1a\n" +
+	"\bprotocol\x18\x03 \x01(\tR\bprotocol\x12\x1b\n" +
+	"\tserver_id\x18\x04 \x01(\tR\bserverId\x12\x1c\n" +
+	"\tchallenge\x18\x05 \x01(\fR\tchallenge\"?\n" +
 	"\x04Step\x12\x10\n" +
 	"\fSTEP_SUCCESS\x10\x00\x12\x12\n" +
 	"\x0eSTEP_NEGOTIATE\x10\x01\x12\x11\n" +

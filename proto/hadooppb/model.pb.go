@@ -154,7 +154,8 @@ func (x *Block) GetLength() uint64 {
 	return 0
 }
 
-// A Token carries a block token: the identifier holds its claims, and the password its signature.
+// A Token carries a delegation token or a block token. A block token's identifier holds its claims,
+// and its password is the signature.
 type Token struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Identifier    []byte                 `protobuf:"bytes,1,req,name=identifier" json:"identifier,omitempty"`

@@ -34,6 +34,7 @@ type roleFlags struct {
 	deadAfter       time.Duration
 	rack            string
 	hadoopNetworks  []netip.Prefix
+	tokenNetworks   []netip.Prefix
 	hadoopSuperuser bool
 	httpHosts       []string
 }
@@ -77,8 +78,12 @@ func (f *roleFlags) define(flags *pflag.FlagSet, roles []clusterdir.Role) {
 	}
 	if has(clusterdir.Namenode) || has(clusterdir.Datanode) {
 		flags.Func("hadoop-networks",
-			"`networks` besides loopback, such as 10.0.0.0/8, whose Hadoop clients are taken at their word", f.addNetworks)
-		flags.BoolVar(&f.hadoopSuperuser, "hadoop-superuser", false, "let clients in those networks act as the superuser")
+			"`networks` besides loopback, such as 10.0.0.0/8, whose Hadoop clients are taken at their word",
+			addNetworksTo(&f.hadoopNetworks))
+		flags.Func("hadoop-token-networks",
+			"`networks` whose Hadoop clients are served, in plain text, if they present a token",
+			addNetworksTo(&f.tokenNetworks))
+		flags.BoolVar(&f.hadoopSuperuser, "hadoop-superuser", false, "let clients in --hadoop-networks act as a superuser")
 	}
 	flags.StringSliceVar(&f.httpHosts, "http-hosts", nil,
 		"host `names` that HTTP requests may use, besides IP addresses, localhost, the machine's and the advertised one")
@@ -96,15 +101,18 @@ func CheckRetention(retention time.Duration) error {
 	return nil
 }
 
-func (f *roleFlags) addNetworks(list string) error {
-	for word := range strings.SplitSeq(list, ",") {
-		network, err := netip.ParsePrefix(strings.TrimSpace(word))
-		if err != nil {
-			return fmt.Errorf("%q is not a network such as 10.0.0.0/8", word)
+// addNetworksTo returns a flag's function, which appends a comma-separated list to networks.
+func addNetworksTo(networks *[]netip.Prefix) func(string) error {
+	return func(list string) error {
+		for word := range strings.SplitSeq(list, ",") {
+			network, err := netip.ParsePrefix(strings.TrimSpace(word))
+			if err != nil {
+				return fmt.Errorf("%q is not a network such as 10.0.0.0/8", word)
+			}
+			*networks = append(*networks, network)
 		}
-		f.hadoopNetworks = append(f.hadoopNetworks, network)
+		return nil
 	}
-	return nil
 }
 
 // run runs one daemon until ctx ends.
@@ -117,6 +125,7 @@ func (f *roleFlags) run(ctx context.Context, d daemon) error {
 		cfg.Name, cfg.Dirs, cfg.Listener, cfg.HTTP, cfg.HTTPHosts = d.name, d.dirs, d.listener, d.http, f.httpHosts
 		cfg.Namenodes, cfg.Credential, cfg.Log, cfg.Rack = d.namenodes, d.credential, d.log, f.rack
 		cfg.HadoopNetworks, cfg.HadoopSuperuser = f.hadoopNetworks, f.hadoopSuperuser
+		cfg.HadoopTokenNetworks = f.tokenNetworks
 		cfg.Leave = d.leave
 		return withHeapFloor(func() error { return datanode.Run(ctx, cfg) })
 	case clusterdir.Jobtracker:
@@ -142,6 +151,7 @@ func (f *roleFlags) runNamenode(ctx context.Context, d daemon) error {
 	cfg.Name, cfg.Dir, cfg.Listener, cfg.HTTP, cfg.HTTPHosts = d.name, d.dirs[0], d.listener, d.http, f.httpHosts
 	cfg.Namenodes, cfg.Credential, cfg.Log, cfg.DeadAfter = d.namenodes, d.credential, d.log, f.deadAfter
 	cfg.HadoopNetworks, cfg.HadoopSuperuser = f.hadoopNetworks, f.hadoopSuperuser
+	cfg.HadoopTokenNetworks = f.tokenNetworks
 	cfg.Leave = d.leave
 	if f.auditLog != "" {
 		audit, err := os.OpenFile(f.auditLog, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)

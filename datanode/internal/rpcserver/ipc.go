@@ -2,6 +2,7 @@ package rpcserver
 
 import (
 	"context"
+	"log/slog"
 
 	"github.com/tusk/tusk/datanode/internal/replicastore"
 	"github.com/tusk/tusk/internal/hadoop/compat"
@@ -11,14 +12,12 @@ import (
 )
 
 // This file serves getReplicaVisibleLength, the only Hadoop IPC call that clients make on a datanode. The
-// reader of a file that is being written uses it to learn how much of the last block is readable. A length is
-// not secret, so the call needs no block token.
+// reader of a file that is being written uses it to learn how much of the last block is readable.
 
-// Protocol is the name of the Hadoop IPC protocol that Methods implements.
-const Protocol = "org.apache.hadoop.hdfs.protocol.ClientDatanodeProtocol"
+const protocol = "org.apache.hadoop.hdfs.protocol.ClientDatanodeProtocol"
 
-// Methods returns the Hadoop IPC handlers for a store, keyed by method name.
-func Methods(s *replicastore.Store) map[string]ipc.Method {
+// NewIPCServer returns the Hadoop IPC server of a store. Its callers authenticate with a block token.
+func NewIPCServer(s *replicastore.Store, gate compat.Gate, log *slog.Logger) *ipc.Server {
 	getVisibleLength := func(_ context.Context, req *hadooppb.BlockRequest) (*hadooppb.NumberReply, error) {
 		if err := s.Identity().CheckTarget(req.Block.GetPool(), ""); err != nil {
 			return nil, compat.IO.Errorf("%v", err)
@@ -26,7 +25,13 @@ func Methods(s *replicastore.Store) map[string]ipc.Method {
 		length, err := visibleLength(s.Describe(req.Block.GetId()), req.Block)
 		return &hadooppb.NumberReply{Value: &length}, err
 	}
-	return map[string]ipc.Method{"getReplicaVisibleLength": ipc.Handle(getVisibleLength)}
+	return &ipc.Server{
+		Protocol: protocol, Gate: gate, Log: log,
+		Methods: map[string]ipc.Method{"getReplicaVisibleLength": ipc.Handle(getVisibleLength)},
+		BlockTokenPassword: func(claims []byte) []byte {
+			return gate.Secret.BlockTokenPassword(s.Identity().ClusterID, claims)
+		},
+	}
 }
 
 // visibleLength returns the readable length of replica r. It fails rather than return less than the length

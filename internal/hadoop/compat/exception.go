@@ -22,6 +22,7 @@ const (
 	IllegalArgument     Class = "org.apache.hadoop.HadoopIllegalArgumentException"
 	IllegalParameter    Class = "java.lang.IllegalArgumentException"
 	InvalidPath         Class = "org.apache.hadoop.fs.InvalidPathException"
+	InvalidToken        Class = "org.apache.hadoop.security.token.SecretManager$InvalidToken"
 	IO                  Class = "java.io.IOException"
 	LeaseExpired        Class = "org.apache.hadoop.hdfs.server.namenode.LeaseExpiredException"
 	NameQuota           Class = "org.apache.hadoop.hdfs.protocol.NSQuotaExceededException"

@@ -1,8 +1,9 @@
 // Package compat holds what Hadoop IPC and WebHDFS have in common: access control, and the Java exceptions by
 // which their clients distinguish failures.
 //
-// Neither protocol authenticates the caller, who simply states a user name. So a Gate admits only this
-// machine unless it is given other networks, and a caller that states no name is never the superuser.
+// A caller of either protocol presents a token, or else simply states a user name. A Gate believes a stated name
+// only from root and the daemon's own account on loopback, and from the networks that the operator has listed for
+// that. A caller that states no name is never taken for a superuser without the kernel's word.
 package compat
 
 import (
@@ -13,6 +14,7 @@ import (
 
 	"github.com/tusk/tusk/internal/base/errcode"
 	"github.com/tusk/tusk/internal/net/auth"
+	"github.com/tusk/tusk/internal/net/loopback"
 	"github.com/tusk/tusk/internal/net/rpc"
 	"github.com/tusk/tusk/proto/fspb"
 )
@@ -20,46 +22,109 @@ import (
 // anonymous is Hadoop's name for a caller that gives none.
 const anonymous = "dr.who"
 
-// A Gate decides which hosts may use Hadoop's unauthenticated protocols, and as which users.
+// A Gate decides which hosts may use Hadoop's plain-text protocols, and as which users.
 type Gate struct {
-	// Policy is the TLS policy. With auth.Always, loopback is admitted only if it is listed in Networks.
-	Policy auth.Policy
-	// Networks are admitted besides loopback.
+	// Secret is the cluster credential, which verifies tokens. If its TLS policy is auth.Always, loopback is
+	// admitted only if it is listed in Networks or TokenNetworks.
+	Secret auth.Secret
+	// Networks are admitted besides loopback. Their callers may state any user name but a superuser's.
 	Networks []netip.Prefix
 	// Superuser lets callers in Networks act as a superuser.
 	Superuser bool
+	// TokenNetworks are admitted too, but their callers must present a token.
+	TokenNetworks []netip.Prefix
 	// Namenode is asked whether a user name belongs to a superuser.
 	Namenode fspb.NamespaceServiceClient
+	// Users is asked whether a token is still valid.
+	Users fspb.UserServiceClient
+}
+
+// A Peer is the other end of a connection.
+type Peer struct {
+	// Addr is a host:port address.
+	Addr string
+	// Account returns the local account that owns the peer's socket, or says why the system cannot tell.
+	Account func() (loopback.Account, error)
+}
+
+// A location says which of a Gate's networks an address is in.
+type location struct {
+	addr                               netip.Addr
+	local, inNetworks, inTokenNetworks bool
+}
+
+// locate returns where the host:port address peer is. It fails if the peer may not call at all.
+func (g Gate) locate(peer string) (location, error) {
+	addrPort, _ := netip.ParseAddrPort(peer) // an invalid address is in no network
+	addr := addrPort.Addr().Unmap().WithZone("")
+	contains := func(network netip.Prefix) bool { return network.Contains(addr) }
+	at := location{
+		addr: addr, local: addr.IsLoopback() && g.Secret.Policy() != auth.Always,
+		inNetworks: slices.ContainsFunc(g.Networks, contains), inTokenNetworks: slices.ContainsFunc(g.TokenNetworks, contains),
+	}
+	if !at.local && !at.inNetworks && !at.inTokenNetworks {
+		return at, errcode.Permission.Errorf("Hadoop's protocols are not encrypted, so they are closed to %s; the daemon's "+
+			"--hadoop-token-networks opens them to holders of tokens, and --hadoop-networks to anyone", addr)
+	}
+	return at, nil
 }
 
 // CheckPeer fails unless the host:port address peer may call at all.
 func (g Gate) CheckPeer(peer string) error {
-	_, err := g.mayBeSuperuser(peer)
+	_, err := g.locate(peer)
 	return err
 }
 
-// mayBeSuperuser reports whether a peer may act as a superuser. It fails if the peer may not call at all.
-func (g Gate) mayBeSuperuser(peer string) (bool, error) {
-	addrPort, _ := netip.ParseAddrPort(peer) // an invalid address is in no network
-	addr := addrPort.Addr().Unmap().WithZone("")
-	switch {
-	case addr.IsLoopback() && g.Policy != auth.Always:
-		return true, nil
-	case slices.ContainsFunc(g.Networks, func(network netip.Prefix) bool { return network.Contains(addr) }):
-		return g.Superuser, nil
-	}
-	return false, errcode.Permission.Errorf("Hadoop's protocols do not prove who is calling, so they are closed to "+
-		"%s; the daemon's --hadoop-networks opens them", addr)
+// A trust says which users a caller without a token may act as.
+type trust struct {
+	// loginName, if set, is the only user. Otherwise the caller may state a name.
+	loginName string
+	// superuser allows a stated name to be a superuser's.
+	superuser bool
 }
 
-// Identify returns the user that a peer acts as, given the name that it states. It fails if the peer is not
-// admitted, or may not act as that user.
-func (g Gate) Identify(ctx context.Context, peer, asserted string) (string, error) {
-	trusted, err := g.mayBeSuperuser(peer)
-	if err := cmp.Or(err, rpc.CheckUser(asserted)); err != nil {
-		return "", err
+// trustOf returns how far a peer that has no token is believed. It fails if the peer needs a token.
+func (g Gate) trustOf(peer Peer) (trust, error) {
+	const advice = `run "tusk hadoop-conf DIR" with a Tusk credential and set HADOOP_CONF_DIR=DIR, ` +
+		"or give WebHDFS the parameter delegation"
+	at, err := g.locate(peer.Addr)
+	if err != nil {
+		return trust{}, err
 	}
-	if trusted && asserted != "" {
+	var account loopback.Account
+	if at.local {
+		account, err = peer.Account()
+	}
+	switch {
+	case err == nil && account.Trusted:
+		return trust{superuser: true}, nil
+	case at.inNetworks:
+		return trust{superuser: g.Superuser}, nil
+	case !at.local:
+		return trust{}, errcode.Permission.Errorf("a caller at %s needs a delegation token: %s", at.addr, advice)
+	case err != nil:
+		return trust{}, errcode.Permission.Errorf(
+			"this caller needs a delegation token, because its account is not known (%v): %s", err, advice)
+	}
+	return trust{loginName: account.Name}, nil
+}
+
+// MayStateNames reports whether a peer without a token is believed about its user name.
+func (g Gate) MayStateNames(peer Peer) bool {
+	t, err := g.trustOf(peer)
+	return err == nil && t.loginName == ""
+}
+
+// Identify returns the user that a peer without a token acts as, given the name that it states. It fails if the
+// peer is not admitted, needs a token, or may not act as that user.
+func (g Gate) Identify(ctx context.Context, peer Peer, asserted string) (string, error) {
+	t, err := g.trustOf(peer)
+	switch err := cmp.Or(err, rpc.CheckUser(cmp.Or(t.loginName, asserted))); {
+	case err != nil:
+		return "", err
+	case t.loginName != "":
+		return t.loginName, nil
+	case t.superuser && asserted != "":
 		return asserted, nil
 	}
 	user := cmp.Or(asserted, anonymous)
@@ -73,6 +138,10 @@ func (g Gate) Identify(ctx context.Context, peer, asserted string) (string, erro
 		return "", errcode.Permission.Errorf(
 			"a caller that names no user would be %s, who is a superuser here; name a user", user)
 	}
-	return "", errcode.Permission.Errorf("%s is a superuser, which only callers on the daemon's own machine may be; "+
+	return "", superuserRefused(user)
+}
+
+func superuserRefused(user string) error {
+	return errcode.Permission.Errorf("%s is a superuser, which callers in --hadoop-networks may not be; "+
 		"use another name, or give the daemon --hadoop-superuser", user)
 }

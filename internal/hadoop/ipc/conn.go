@@ -8,7 +8,6 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"sync"
@@ -18,6 +17,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tusk/tusk/internal/hadoop/compat"
+	"github.com/tusk/tusk/internal/hadoop/delegation"
+	"github.com/tusk/tusk/internal/net/auth"
 	"github.com/tusk/tusk/internal/net/rpc"
 	"github.com/tusk/tusk/proto/hadooppb"
 )
@@ -29,8 +30,12 @@ type conn struct {
 	in      *bufio.Reader
 	budget  *semaphore.Weighted
 	timeout time.Duration
-	user    string
 	sending sync.Mutex
+
+	// The handshake sets the remaining fields.
+	nonce string            // of the SASL challenge that was sent
+	token *delegation.Token // whose password the client has proved that it knows, if any
+	user  auth.User         // has only a Name unless the client has a delegation token or a job token
 }
 
 func newConn(s *Server, socket net.Conn, budget *semaphore.Weighted, timeout time.Duration) *conn {
@@ -50,7 +55,7 @@ func (c *conn) serve(ctx context.Context) {
 	err := c.handshake(ctx)
 	if err == nil {
 		origin := rpc.Origin{Protocol: "ipc", Peer: c.socket.RemoteAddr().String()}
-		err = c.answerCalls(rpc.WithOrigin(rpc.WithUser(ctx, c.user), origin))
+		err = c.answerCalls(rpc.WithOrigin(c.withCaller(ctx), origin))
 	}
 	if r, ok := errors.AsType[protocolError](err); ok {
 		c.reject(r)
@@ -65,72 +70,6 @@ func (c *conn) serve(ctx context.Context) {
 func (c *conn) reject(r protocolError) {
 	c.Log.Info("closing a Hadoop IPC connection", "peer", c.socket.RemoteAddr().String(), "reason", r.Message)
 	_ = c.send(r.header(&hadooppb.CallHeader{Id: new(int32(connectionID))}))
-}
-
-// handshake reads the preamble, any SASL frames and the connection context, and sets c.user.
-func (c *conn) handshake(ctx context.Context) error {
-	peer := c.socket.RemoteAddr().String()
-	if err := c.Gate.CheckPeer(peer); err != nil {
-		return unauthorized(err)
-	}
-	_ = c.socket.SetReadDeadline(time.Now().Add(c.timeout))
-	var preamble [len(magic) + 3]byte
-	if _, err := io.ReadFull(c.in, preamble[:]); err != nil {
-		return err
-	}
-	switch theirs, auth := preamble[4], preamble[6]; {
-	case string(preamble[:4]) != magic:
-		return badFrame("this is a Hadoop IPC port, and the client speaks something else")
-	case theirs != version:
-		exception := compat.VersionMismatch.Errorf("the client speaks IPC version %d and the server %d; "+
-			"use a client of Hadoop 2.2 or later", theirs, version)
-		return protocolError{exception, hadooppb.Cause_CAUSE_IPC_VERSION}
-	case auth != authNone && auth != authSasl:
-		return notOffered(fmt.Sprintf("authentication protocol %d", auth))
-	}
-	for range 3 { // at most two SASL frames, then the connection context
-		f, err := c.readFrame(ctx)
-		c.budget.Release(f.cost)
-		switch {
-		case err != nil:
-			return err
-		case f.sasl != nil:
-			if err := c.negotiate(f.frame); err != nil {
-				return err
-			}
-			continue
-		case f.introduction != nil:
-			if c.user, err = c.Gate.Identify(ctx, peer, f.introduction.GetUser().GetName()); err != nil {
-				return unauthorized(err)
-			}
-			return nil
-		}
-		break
-	}
-	return badFrame("the client did not introduce itself")
-}
-
-// negotiate answers a SASL frame, offering only SIMPLE authentication. The Java client asks for SASL whenever
-// it holds a token, and then accepts SIMPLE unless it is configured to require Kerberos.
-func (c *conn) negotiate(f frame) error {
-	const simple = "SIMPLE"
-	switch chosen := f.sasl.GetSchemes(); {
-	case f.sasl.GetStep() == hadooppb.Sasl_STEP_NEGOTIATE:
-		return c.send(successHeader(f.CallHeader), &hadooppb.Sasl{
-			Step:    hadooppb.Sasl_STEP_NEGOTIATE.Enum(),
-			Schemes: []*hadooppb.Sasl_Scheme{{Method: new(simple), Mechanism: new("")}},
-		})
-	case len(chosen) != 1:
-		return notOffered("SASL")
-	case chosen[0].GetMethod() != simple:
-		return notOffered(fmt.Sprintf("%.20q authentication", chosen[0].GetMethod()))
-	}
-	return nil
-}
-
-func notOffered(what string) protocolError {
-	return unauthorized(compat.AccessControl.Errorf("%s is not offered: "+
-		"Tusk has no Kerberos and no delegation tokens; set hadoop.security.authentication to simple", what))
 }
 
 // readFrame returns the next frame. A large frame reserves next.cost bytes of the server's memory
@@ -245,7 +184,13 @@ func (c *conn) dispatch(ctx context.Context, f frame) (proto.Message, error) {
 		exception := compat.NoSuchMethod.Errorf("Unknown method %.200s: Tusk does not support it", f.method.GetName())
 		return nil, protocolError{exception, hadooppb.Cause_CAUSE_NO_SUCH_METHOD}
 	}
-	return method(rpc.WithRequestID(ctx, requestID(c.user, f)), f.request)
+	// A connection may outlast its token by days, so the token is checked for each call.
+	if compat.IsTokenHolder(ctx) {
+		if err := c.Gate.CheckToken(ctx, c.socket.RemoteAddr().String(), c.user); err != nil {
+			return nil, err
+		}
+	}
+	return method(rpc.WithRequestID(ctx, requestID(c.user.Name, f)), f.request)
 }
 
 // requestID returns a call's key in the namenode's retry cache. It hashes the user, method and request as

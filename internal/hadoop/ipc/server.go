@@ -1,4 +1,4 @@
-// Package ipc is a server of Hadoop IPC, version 9, without Kerberos.
+// Package ipc is a server of Hadoop IPC, version 9. It authenticates with tokens, and has no Kerberos.
 //
 // A client sends a preamble and then frames; each of its calls gets one frame
 // back, in any order. Numbers are big-endian, and each message has its length
@@ -56,7 +56,11 @@ type Server struct {
 	Protocol string
 	Methods  map[string]Method
 	Gate     compat.Gate
-	Log      *slog.Logger
+	// BlockTokenPassword, if set, makes the server take block tokens in place of delegation tokens, as a datanode
+	// does. It returns the password that belongs to an identifier. The methods must check the token that BlockToken
+	// returns. A caller without a token is admitted only if the Gate lets it state any name.
+	BlockTokenPassword func(identifier []byte) []byte
+	Log                *slog.Logger
 
 	stall time.Duration // overrides stallTimeout in tests
 }

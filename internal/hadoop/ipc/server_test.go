@@ -7,6 +7,7 @@ import (
 	"io"
 	"log/slog"
 	"net"
+	"net/netip"
 	"os"
 	"slices"
 	"strings"
@@ -45,8 +46,18 @@ func listen(t *testing.T) net.Listener {
 
 // serve starts a server, and returns its address.
 func serve(t *testing.T, l net.Listener, stall time.Duration) string {
+	// Only Linux vouches for a caller on loopback, so loopback is listed too.
+	open := compat.Gate{Networks: []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}, Superuser: true}
+	return start(t, l, &Server{Gate: open, stall: stall})
+}
+
+// start gives s its methods and starts it, and returns its address.
+func start(t *testing.T, l net.Listener, s *Server) string {
 	type path = hadooppb.PathRequest
-	s := &Server{Protocol: "test", Log: slog.New(slog.DiscardHandler), stall: stall, Methods: map[string]Method{
+	s.Protocol, s.Log, s.Methods = "test", slog.New(slog.DiscardHandler), map[string]Method{
+		"claims": Handle(func(ctx context.Context, _ *path) (*path, error) {
+			return &path{Path: new(string(BlockToken(ctx).GetClaims()))}, nil
+		}),
 		"echo": Handle(func(ctx context.Context, req *path) (*path, error) {
 			return &path{Path: new(rpc.User(rpc.AsIncoming(ctx)) + req.GetPath())}, nil
 		}),
@@ -55,7 +66,7 @@ func serve(t *testing.T, l net.Listener, stall time.Duration) string {
 			<-ctx.Done()
 			return nil, ctx.Err()
 		}),
-	}}
+	}
 	done := make(chan error)
 	go func() { done <- s.Serve(t.Context(), l) }()
 	t.Cleanup(func() { check(t, <-done) })
@@ -123,10 +134,10 @@ func TestASlowCallHoldsUpNoOther(t *testing.T) {
 	dial(t, serve(t, listen(t), 0), greeting, callFrame(1, "hang", ""), framed(header(pingID))).works()
 }
 
-func TestAClientWithATokenSettlesForSimpleAuthentication(t *testing.T) {
+func TestAClientWithAnotherServicesTokenSettlesForSimpleAuthentication(t *testing.T) {
 	p := dial(t, serve(t, listen(t), 0), withSasl, sasl(hadooppb.Sasl_STEP_NEGOTIATE, ""))
 	var offer hadooppb.Sasl
-	if h := p.receive(&offer); int32(h.GetId()) != saslID || len(offer.Schemes) != 1 || offer.Schemes[0].GetMethod() != "SIMPLE" {
+	if h := p.receive(&offer); int32(h.GetId()) != saslID || len(offer.Schemes) != 2 || offer.Schemes[1].GetMethod() != "SIMPLE" {
 		t.Fatalf("the offer is %v, %v", h, &offer)
 	}
 	p.send(sasl(hadooppb.Sasl_STEP_INITIATE, "SIMPLE"), introduction("ann"))
@@ -167,6 +178,8 @@ func TestBadInputCostsOneConnection(t *testing.T) {
 		"IPC version 4":                            {[]byte("hrpc\x04\x00\x00")},
 		"authentication protocol 81":               {[]byte("hrpc\x09\x00\x51")},
 		`"KERBEROS" authentication is not offered`: {withSasl, sasl(hadooppb.Sasl_STEP_INITIATE, "KERBEROS")},
+		"before it asked":                          {withSasl, sasl(hadooppb.Sasl_STEP_INITIATE, "TOKEN")},
+		"SASL response is malformed":               {withSasl, sasl(hadooppb.Sasl_STEP_NEGOTIATE, ""), sasl(hadooppb.Sasl_STEP_INITIATE, "TOKEN")},
 		"did not introduce":                        {plain, callFrame(1, "echo", "")},
 		"introduce itself":                         {withSasl, simple, simple, simple},
 		"at most 255 bytes":                        {plain, introduction(strings.Repeat("x", 256))},
@@ -177,7 +190,11 @@ func TestBadInputCostsOneConnection(t *testing.T) {
 		"handshake again":                          {greeting, introduction("root")},
 	} {
 		p := dial(t, addr, sent...)
-		if h := p.receive(nil); h.GetOutcome() != hadooppb.Outcome_OUTCOME_FATAL || !strings.Contains(h.GetMessage(), words) {
+		h := p.receive(new(hadooppb.Sasl))
+		if h.GetOutcome() == hadooppb.Outcome_OUTCOME_SUCCESS { // the offer of SASL schemes
+			h = p.receive(nil)
+		}
+		if h.GetOutcome() != hadooppb.Outcome_OUTCOME_FATAL || !strings.Contains(h.GetMessage(), words) {
 			t.Errorf("want %q, got %v", words, h)
 		}
 		defer p.isCutOff()

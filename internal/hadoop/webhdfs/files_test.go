@@ -47,7 +47,7 @@ func TestTransfersPastTheLimitWaitAndAreThenRefused(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer files.Close()
-	h := &Handler{Ops: files.Ops(), Log: slog.New(slog.DiscardHandler)}
+	h := &Handler{Gate: openGate, Ops: files.Ops(), Log: slog.New(slog.DiscardHandler)}
 	ask := func(ctx context.Context, method, target string) string {
 		r, w := httptest.NewRequestWithContext(ctx, method, Prefix+target+"&user.name=ann", nil), httptest.NewRecorder()
 		r.RemoteAddr = "127.0.0.1:1"

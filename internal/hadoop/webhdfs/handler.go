@@ -3,7 +3,8 @@
 // namespace operations.
 //
 // A web page cannot use the API through a visitor's browser: cross-site requests are rejected, and a file is
-// only ever served as a download. A peer that stalls affects only its own connection.
+// only ever served as a download. A peer that stalls affects only its own connection. A query may hold a token,
+// so no query is ever logged.
 package webhdfs
 
 import (
@@ -13,10 +14,13 @@ import (
 	"log/slog"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/tusk/tusk/internal/hadoop/compat"
+	"github.com/tusk/tusk/internal/net/auth"
 	"github.com/tusk/tusk/internal/net/httpserver"
+	"github.com/tusk/tusk/internal/net/loopback"
 	"github.com/tusk/tusk/internal/net/rpc"
 )
 
@@ -33,6 +37,8 @@ type Op struct {
 	// Redirects marks an operation, such as CREATE, whose first request is only redirected to the
 	// server that takes the data. Serve then changes nothing unless Request.Data is set.
 	Redirects bool
+	// Idempotent marks a change that is safe to repeat, so that a client may retry it on another namenode.
+	Idempotent bool
 }
 
 // A Handler serves operations to the callers that its Gate admits.
@@ -41,7 +47,8 @@ type Handler struct {
 	Gate compat.Gate
 	Log  *slog.Logger
 
-	stall time.Duration // overrides httpserver.StallTimeout in tests
+	stall   time.Duration // overrides httpserver.StallTimeout in tests
+	recheck time.Duration // overrides recheckInterval in tests
 }
 
 // Routes returns h keyed by its URL prefix, for httpserver.Site.
@@ -61,7 +68,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		Path:    compat.CleanPath(cmp.Or(strings.TrimPrefix(r.URL.Path, Prefix), "/")),
 		Host:    r.Host,
 		body:    r.Body,
-		overTLS: r.TLS != nil,
+		OverTLS: r.TLS != nil,
 	}
 	if r.ContentLength != 0 {
 		req.body = watch.Watch(r.Body)
@@ -77,7 +84,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	watch.ExpectWrite()
 }
 
-func (h *Handler) serve(resp *Response, r *http.Request, req *Request) (err error) {
+func (h *Handler) serve(resp *Response, r *http.Request, req *Request) error {
 	// Check Sec-Fetch-Site, because a browser sends no Origin header when a page only embeds or links to a
 	// URL.
 	if site := r.Header.Get("Sec-Fetch-Site"); site != "" && site != "none" && site != "same-origin" {
@@ -93,12 +100,37 @@ func (h *Handler) serve(resp *Response, r *http.Request, req *Request) (err erro
 	case op.Method != r.Method:
 		return badParameter("op", req.Op, "an operation of "+r.Method+"; use "+op.Method)
 	}
-	if req.User, err = h.Gate.Identify(r.Context(), r.RemoteAddr, req.User); err != nil {
+	holder, err := h.identify(r, req)
+	if err != nil {
 		return err
 	}
-	req.mayChange = op.Method != http.MethodGet && (req.Data || !op.Redirects)
-	ctx := rpc.WithOrigin(r.Context(), rpc.Origin{Protocol: "webhdfs", Peer: r.RemoteAddr})
-	return op.Serve(rpc.WithUser(ctx, req.User), resp, req)
+	req.mayChange = op.Method != http.MethodGet && !op.Idempotent && (req.Data || !op.Redirects)
+	ctx := rpc.WithUser(rpc.WithOrigin(r.Context(), rpc.Origin{Protocol: "webhdfs", Peer: r.RemoteAddr}), req.User)
+	if holder == nil {
+		return op.Serve(ctx, resp, req)
+	}
+	check := func(ctx context.Context) error { return h.Gate.CheckToken(ctx, r.RemoteAddr, *holder) }
+	return h.serveWhileValid(compat.AsTokenHolder(ctx), check, op, resp, req)
+}
+
+// identify sets req.User to the user that the request acts as. If the request has a token, that user is the token's
+// owner, whatever name the request states, and identify returns the token's holder too.
+func (h *Handler) identify(r *http.Request, req *Request) (holder *auth.User, err error) {
+	if req.Text("delegation") == "" {
+		account := func() (loopback.Account, error) { return httpserver.IdentifyAccount(h.Gate.Secret, r) }
+		req.User, err = h.Gate.Identify(r.Context(), compat.Peer{Addr: r.RemoteAddr, Account: account}, req.User)
+		return nil, err
+	}
+	token, err := req.Token("delegation")
+	if err != nil {
+		return nil, err
+	}
+	u, err := token.Verify(h.Gate.Secret)
+	if err != nil {
+		return nil, compat.ForToken(err)
+	}
+	req.User = u.Name
+	return &u, h.Gate.CheckToken(r.Context(), r.RemoteAddr, u)
 }
 
 func exception(err error, req *Request) *compat.Exception {
@@ -115,10 +147,15 @@ func exception(err error, req *Request) *compat.Exception {
 type Response struct {
 	w     httpserver.Watchdog
 	begun bool
+	// revoked holds the error that ends the request, once its token has been found to be no longer valid.
+	revoked atomic.Pointer[compat.Exception]
 }
 
 // Write sends part of the body.
 func (r *Response) Write(p []byte) (int, error) {
+	if e := r.revoked.Load(); e != nil {
+		return 0, e
+	}
 	r.begun = true
 	return r.w.Write(p)
 }
@@ -157,6 +194,6 @@ func (r *Response) fail(e *compat.Exception) {
 	r.w.WriteHeader(status)
 	class := string(e.Class)
 	_ = Reply(r, "RemoteException", map[string]string{ // a failed write cannot be reported to anyone
-		"exception": class[strings.LastIndexByte(class, '.')+1:], "javaClassName": class, "message": e.Message,
+		"exception": class[strings.LastIndexAny(class, ".$")+1:], "javaClassName": class, "message": e.Message,
 	})
 }

@@ -8,17 +8,22 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/netip"
 	"os"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/hadoop/compat"
 )
+
+// openGate lists loopback, because these tests run no httpserver.Site, which is what identifies accounts.
+var openGate = compat.Gate{Networks: []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}, Superuser: true}
 
 func testHandler() *Handler {
 	leaderless := func(context.Context, *Response, *Request) error { return errcode.Unavailable }
-	return &Handler{Log: slog.New(slog.DiscardHandler), stall: 200 * time.Millisecond, Ops: map[string]Op{
+	return &Handler{Gate: openGate, Log: slog.New(slog.DiscardHandler), stall: 200 * time.Millisecond, Ops: map[string]Op{
 		"OPEN":   {Method: http.MethodGet, Serve: func(_ context.Context, resp *Response, req *Request) error { return resp.Redirect(req, "node:1") }},
 		"LOOK":   {Method: http.MethodGet, Serve: leaderless},
 		"CHANGE": {Method: http.MethodPut, Serve: leaderless},

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/tusk/tusk/internal/hadoop/compat"
+	"github.com/tusk/tusk/internal/hadoop/delegation"
 )
 
 // A Request is a parsed WebHDFS request. A numeric parameter that was not given is -1.
@@ -18,6 +19,8 @@ type Request struct {
 	Op, Path, User string
 	// Host is the host:port by which the client knows this server.
 	Host string
+	// OverTLS marks a request that came by HTTPS.
+	OverTLS bool
 
 	// Data marks the request that follows a redirect, and carries the file's bytes.
 	Data, NoRedirect     bool
@@ -34,7 +37,6 @@ type Request struct {
 
 	query     url.Values // by name, in lower case
 	body      io.Reader
-	overTLS   bool
 	mayChange bool // an operation has begun that could change a file
 }
 
@@ -47,6 +49,16 @@ func (r *Request) Required(name string) (string, error) {
 		return "", compat.IllegalParameter.Errorf("%s needs the parameter %q", r.Op, name)
 	}
 	return r.Text(name), nil
+}
+
+// Token returns the token in a query parameter, which must be given. The token is not verified.
+func (r *Request) Token(name string) (delegation.Token, error) {
+	text, err := r.Required(name)
+	if err != nil {
+		return delegation.Token{}, err
+	}
+	token, err := delegation.ParseURLString(text)
+	return token, compat.ForToken(err)
 }
 
 // Lists reports whether word is among the comma-separated values of a query parameter, ignoring case.
@@ -113,14 +125,14 @@ func (r *Request) ModeOr(fallback uint32) uint32 {
 	return uint32(r.Mode)
 }
 
-// dataURL returns the URL of the request's second step, at a host:port.
+// dataURL returns the URL of the request's second step, at a host:port. The URL has the request's token, if any.
 func (r *Request) dataURL(host string) string {
 	query := maps.Clone(r.query)
 	query.Del("noredirect")
 	query.Set("op", r.Op)
 	query.Set("data", "true")
 	scheme := "http"
-	if r.overTLS {
+	if r.OverTLS {
 		scheme = "https"
 	}
 	return (&url.URL{Scheme: scheme, Host: host, Path: Prefix + r.Path, RawQuery: query.Encode()}).String()

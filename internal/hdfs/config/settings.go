@@ -25,7 +25,8 @@ import (
 // Keys lists every setting.
 var Keys = []string{
 	"advertise", "advertise-http", "audit-log", "block-size", "bootstrap", "cache-size", "credential-file",
-	"dead-after", "dir", "grace", "hadoop-networks", "hadoop-superuser", "http", "http-hosts", "keep-jobs", "listen",
+	"dead-after", "dir", "grace", "hadoop-networks", "hadoop-superuser", "hadoop-token-networks",
+	"http", "http-hosts", "keep-jobs", "listen",
 	"memory", "name", "namenodes", "port-base", "rack", "repair-rate", "replication", "reserve", "retention",
 	"scrub-every", "scrub-rate", "slots", "superuser", "tls", "webhdfs-gateway",
 }

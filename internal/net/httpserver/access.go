@@ -20,14 +20,6 @@ func URL(secret auth.Secret, addr, page string) string {
 	return "http://" + addr + page
 }
 
-// IsTrustedLocal reports whether r comes from this machine and the TLS policy trusts loopback. It
-// checks the Host header too, because a request that a proxy on this machine relays from elsewhere
-// also arrives from loopback.
-func IsTrustedLocal(secret auth.Secret, r *http.Request) bool {
-	localHost := auth.IsLoopback(r.Host) || auth.IsLoopback(r.Host+":80")
-	return secret.Policy() != auth.Always && auth.IsLoopback(r.RemoteAddr) && localHost
-}
-
 // accountKey is the context key of a function that identifies the other end of a request's connection.
 type accountKey struct{}
 

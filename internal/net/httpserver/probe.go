@@ -5,11 +5,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"time"
 
 	"github.com/tusk/tusk/internal/base/buildinfo"
 	"github.com/tusk/tusk/internal/net/auth"
+	"github.com/tusk/tusk/internal/net/portmux"
 )
 
 const maxAnswerSize = 64 << 10
@@ -40,22 +42,26 @@ func FetchAbout(ctx context.Context, secret auth.Secret, addr string) (About, er
 }
 
 func get[T any](ctx context.Context, secret auth.Secret, addr, page string, token auth.Secret) (answer T, _ error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, URL(secret, addr, page), nil)
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+addr+page, nil)
 	if err != nil {
 		return answer, err
 	}
 	if token != "" {
 		req.Header.Set("Authorization", "Bearer "+string(token))
 	}
+	// The URL's scheme is always http, because portmux.Dial decides whether to use TLS.
+	dial := func(ctx context.Context, _, _ string) (net.Conn, error) {
+		return portmux.Dial(ctx, secret, addr, headerTimeout)
+	}
 	// A bare Transport ignores proxy settings and redirects. Without keep-alives it leaves no
 	// connection open.
-	resp, err := (&http.Transport{DisableKeepAlives: true, TLSClientConfig: secret.ClientTLS(addr)}).RoundTrip(req)
+	resp, err := (&http.Transport{DisableKeepAlives: true, DialContext: dial}).RoundTrip(req)
 	if err != nil {
 		return answer, err
 	}
 	defer resp.Body.Close()
 	if err := json.NewDecoder(io.LimitReader(resp.Body, maxAnswerSize)).Decode(&answer); err != nil {
-		return answer, fmt.Errorf("%s answered %s: %w", req.URL, resp.Status, err)
+		return answer, fmt.Errorf("%s%s answered %s: %w", addr, page, resp.Status, err)
 	}
 	return answer, nil
 }

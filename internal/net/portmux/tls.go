@@ -8,15 +8,20 @@ import (
 	"time"
 
 	"github.com/tusk/tusk/internal/net/auth"
+	"github.com/tusk/tusk/internal/net/loopback"
 )
 
-// Dial connects to a daemon's port, through TLS if secret's policy calls for it.
-// The timeout covers the handshake too.
+// Dial connects to a daemon's port, through TLS if secret's policy calls for it. The timeout covers the
+// handshake too.
+//
+// Under the default policy, Dial also uses TLS on loopback unless the server runs as root or as this
+// process's account. Any account can bind the port of a daemon that is down, and in plain text would be
+// sent the credential; TLS makes the server prove first that it belongs to the cluster.
 func Dial(ctx context.Context, secret auth.Secret, addr string, timeout time.Duration) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	socket, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
-	if err != nil || !secret.NeedsTLS(addr) {
+	if err != nil || secret.Policy() == auth.Off || !secret.NeedsTLS(addr) && loopback.IsServerTrusted(socket) {
 		return socket, err
 	}
 	conn := tls.Client(socket, secret.ClientTLS(addr))

@@ -55,10 +55,13 @@ type dialer struct {
 	// lastDial is the outcome of the latest attempt to connect. gRPC keeps only the text of such an
 	// error, and reports every one as Unavailable.
 	lastDial atomic.Pointer[error]
+	// encrypted says whether the latest connection uses TLS.
+	encrypted atomic.Bool
 }
 
 func (d *dialer) dial(ctx context.Context, _ string) (net.Conn, error) {
 	conn, err := portmux.Dial(ctx, d.secret, d.addr, connectTimeout)
+	d.encrypted.Store(portmux.Encrypted(conn))
 	d.lastDial.Store(&err)
 	return conn, err
 }
@@ -99,7 +102,7 @@ func (d *dialer) explain(cc *grpc.ClientConn, err error) error {
 		return *cause
 	case *cause != nil:
 		return errcode.Unavailable.Errorf("%v", *cause)
-	case !d.secret.NeedsTLS(d.addr) && cc.GetState() == connectivity.TransientFailure:
+	case !d.encrypted.Load() && cc.GetState() == connectivity.TransientFailure:
 		return errcode.Unavailable.Errorf(
 			"%s took the connection, but gave no answer in plain text; if it wants TLS, set TUSK_TLS=always", d.addr)
 	}

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/tusk/tusk/internal/hadoop/ipc"
+	"github.com/tusk/tusk/internal/net/auth"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
@@ -23,14 +24,19 @@ type Server struct {
 	namespace fspb.NamespaceServiceClient
 	writers   fspb.WriterServiceClient
 	cluster   fspb.ClusterServiceClient
+	tokens    fspb.TokenServiceClient
+	secret    auth.Secret
 }
 
-// New returns a Server that calls the namenode's services on conn.
-func New(conn grpc.ClientConnInterface) *Server {
+// New returns a Server that calls the namenode's services on conn. The cluster credential, secret,
+// verifies the tokens that callers renew or cancel.
+func New(conn grpc.ClientConnInterface, secret auth.Secret) *Server {
 	return &Server{
 		namespace: fspb.NewNamespaceServiceClient(conn),
 		writers:   fspb.NewWriterServiceClient(conn),
 		cluster:   fspb.NewClusterServiceClient(conn),
+		tokens:    fspb.NewTokenServiceClient(conn),
+		secret:    secret,
 	}
 }
 
@@ -80,6 +86,10 @@ func (s *Server) Methods() map[string]ipc.Method {
 		"setSafeMode":       ipc.Handle(safeMode),
 		"msync":             ipc.Handle(emptyReply), // every read is already linearizable
 
+		"getDelegationToken":    ipc.Handle(s.GetToken),
+		"renewDelegationToken":  ipc.Handle(s.RenewToken),
+		"cancelDelegationToken": ipc.Handle(s.CancelToken),
+
 		"getAclStatus":               ipc.Handle(s.ACL),
 		"getXAttrs":                  ipc.Handle(s.Xattrs),
 		"listXAttrs":                 ipc.Handle(s.emptyReplyIfExists),
@@ -87,6 +97,5 @@ func (s *Server) Methods() map[string]ipc.Method {
 		"getEZForPath":               ipc.Handle(emptyReply),
 		"listEncryptionZones":        ipc.Handle(noZones),
 		"getSnapshottableDirListing": ipc.Handle(emptyReply),
-		"getDelegationToken":         ipc.Handle(emptyReply),
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tusk/tusk/internal/hadoop/compat"
 	"github.com/tusk/tusk/internal/hadoop/webhdfs"
+	"github.com/tusk/tusk/internal/net/auth"
 	"github.com/tusk/tusk/namenode/internal/clientprotocol"
 	"github.com/tusk/tusk/proto/fspb"
 )
@@ -32,21 +33,24 @@ type server struct {
 // files serves the second step of a read or a write, which carries the data. If gateway is set,
 // clients are redirected back to this namenode for that step; otherwise they are redirected to a
 // datanode.
-func Ops(conn grpc.ClientConnInterface, files *webhdfs.Files, gateway bool) map[string]webhdfs.Op {
+func Ops(conn grpc.ClientConnInterface, secret auth.Secret, files *webhdfs.Files, gateway bool) map[string]webhdfs.Op {
 	s := &server{
-		protocol:  clientprotocol.New(conn),
+		protocol:  clientprotocol.New(conn, secret),
 		namespace: fspb.NewNamespaceServiceClient(conn),
 		cluster:   fspb.NewClusterServiceClient(conn),
 		gateway:   gateway,
 	}
-	ops := map[string]webhdfs.Op{}
+	ops := map[string]webhdfs.Op{
+		"RENEWDELEGATIONTOKEN":  {Method: http.MethodPut, Serve: s.renewToken, Idempotent: true},
+		"CANCELDELEGATIONTOKEN": {Method: http.MethodPut, Serve: s.cancelToken, Idempotent: true},
+	}
 	for method, named := range map[string]map[string]func(context.Context, *response, *request) error{
 		http.MethodGet: {
 			"GETFILESTATUS": s.stat, "GETFILELINKSTATUS": s.stat, "LISTSTATUS": s.list, "LISTSTATUS_BATCH": s.listPage,
 			"GETCONTENTSUMMARY": s.summarize, "GETQUOTAUSAGE": s.quotaUsage, "GETFILEBLOCKLOCATIONS": s.locate,
 			"CHECKACCESS": s.checkAccess, "GETACLSTATUS": s.acl, "GETXATTRS": s.xattrs, "LISTXATTRS": s.xattrNames,
 			"GETHOMEDIRECTORY": home, "GETTRASHROOT": trash, "GETTRASHROOTS": s.trashes,
-			"GETSERVERDEFAULTS": s.defaults, "GETSTATUS": s.capacity, "GETDELEGATIONTOKEN": noToken,
+			"GETSERVERDEFAULTS": s.defaults, "GETSTATUS": s.capacity, "GETDELEGATIONTOKEN": s.getToken,
 		},
 		http.MethodPut: {
 			"MKDIRS": s.mkdir, "RENAME": s.rename, "SETREPLICATION": s.setReplication,

@@ -147,7 +147,3 @@ func (s *server) xattrNames(ctx context.Context, resp *response, req *request) e
 	}
 	return webhdfs.Reply(resp, "XAttrNames", "[]") // JSON within a string, as in HDFS
 }
-
-func noToken(_ context.Context, resp *response, _ *request) error {
-	return webhdfs.Reply[*string](resp, "Token", nil)
-}
