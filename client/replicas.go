@@ -71,8 +71,11 @@ func (c *Client) tryReplicas(
 }
 
 // recordFailure adds node to the client's dead nodes. If the node's replica of b was corrupt or missing, it
-// also tells the namenode.
+// also tells the namenode. A refused block token is not the node's fault.
 func (c *Client) recordFailure(ctx context.Context, b *fspb.LocatedBlock, node *fspb.Datanode, err error) {
+	if errors.Is(err, errcode.Unauthenticated) {
+		return
+	}
 	c.deadNodes.add(node)
 	if kind := errcode.KindOf(err); kind == errcode.Corrupt || kind == errcode.NotFound {
 		ctx, cancel := context.WithTimeout(ctx, cleanupTimeout)

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"go.uber.org/goleak"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/tusk/tusk/datanode/internal/vfs"
 	"github.com/tusk/tusk/datanode/internal/vfs/memfs"
@@ -169,20 +170,52 @@ func (c *cluster) start(cfg Config, fsys vfs.FS, g *proxy) *node {
 	return n
 }
 
-func token(id uint64, access auth.Access, index uint64) *fspb.BlockToken {
-	return secret.IssueToken(clusterID, auth.Claims{Block: id, Access: access, Index: index, Expires: time.Now().Add(time.Hour)})
+const (
+	opRead     = fspb.BlockOperation_BLOCK_OPERATION_READ
+	opCreate   = fspb.BlockOperation_BLOCK_OPERATION_CREATE
+	opAppend   = fspb.BlockOperation_BLOCK_OPERATION_APPEND
+	opReopen   = fspb.BlockOperation_BLOCK_OPERATION_REOPEN
+	opTransfer = fspb.BlockOperation_BLOCK_OPERATION_TRANSFER
+	opCopy     = fspb.BlockOperation_BLOCK_OPERATION_COPY
+)
+
+// token returns a token for op on b and its datanodes. If change is not nil, it edits the claims first.
+func token(b *fspb.LocatedBlock, op fspb.BlockOperation, change func(*fspb.BlockClaims)) *fspb.BlockToken {
+	c := &fspb.BlockClaims{
+		Block: b.Block.Id, Operation: op, Index: tokenIndex, ExpiresMs: time.Now().Add(auth.TokenLifetime).UnixMilli(),
+		Stamp: b.Block.Stamp, Length: 1 << 30,
+	}
+	for _, n := range b.Nodes {
+		c.Nodes = append(c.Nodes, &fspb.BlockClaims_Node{StorageId: n.StorageId, Addr: n.Addr})
+	}
+	if change != nil {
+		change(c)
+	}
+	return secret.IssueToken(clusterID, c)
+}
+
+// with returns a copy of b that has the token t.
+func with(b *fspb.LocatedBlock, t *fspb.BlockToken) *fspb.LocatedBlock {
+	b = proto.CloneOf(b)
+	b.Token = t
+	return b
+}
+
+// reopening returns a copy of b with a token to reopen its replicas under the generation stamp.
+func reopening(b *fspb.LocatedBlock, stamp uint64) *fspb.LocatedBlock {
+	return with(b, token(b, opReopen, func(c *fspb.BlockClaims) { c.NewStamp = stamp }))
 }
 
 // allocate returns the lease on a new block, placed on the first copies nodes.
 func (c *cluster) allocate(copies int) *lease {
 	c.blocks++
 	b := &fspb.LocatedBlock{
-		ClusterId: clusterID, Block: &fspb.Block{Id: c.blocks, Stamp: 1},
-		Token: token(c.blocks, auth.Read|auth.Write, tokenIndex), RequiredCopies: int32(min(2, copies)),
+		ClusterId: clusterID, Block: &fspb.Block{Id: c.blocks, Stamp: 1}, RequiredCopies: int32(min(2, copies)),
 	}
 	for _, n := range c.nodes[:copies] {
 		b.Nodes = append(b.Nodes, n.Datanode)
 	}
+	b.Token = token(b, opCreate, nil)
 	return &lease{block: b, nodes: c.nodes}
 }
 
@@ -203,6 +236,7 @@ func (c *cluster) close(w *datatransfer.Writer, l *lease) {
 	c.t.Helper()
 	check(c.t, w.Close())
 	l.block.Block = w.Block()
+	l.block.Token = token(l.block, opRead, nil)
 }
 
 func (c *cluster) put(copies int, data []byte) *lease {
@@ -214,7 +248,7 @@ func (c *cluster) put(copies int, data []byte) *lease {
 }
 
 func (c *cluster) read(n *fspb.Datanode, b *fspb.LocatedBlock, offset, length int) ([]byte, error) {
-	r, err := client.Read(c.t.Context(), n, b, int64(offset), int64(length))
+	r, err := client.Read(c.t.Context(), n, with(b, token(b, opRead, nil)), int64(offset), int64(length))
 	if err != nil {
 		return nil, err
 	}

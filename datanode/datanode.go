@@ -18,6 +18,7 @@ import (
 
 	"github.com/tusk/tusk/datanode/internal/heartbeat"
 	"github.com/tusk/tusk/datanode/internal/replicastore"
+	"github.com/tusk/tusk/datanode/internal/revocation"
 	"github.com/tusk/tusk/datanode/internal/rpcserver"
 	"github.com/tusk/tusk/datanode/internal/scanner"
 	"github.com/tusk/tusk/datanode/internal/vfs"
@@ -149,7 +150,11 @@ func run(ctx context.Context, cfg Config, fsys vfs.FS) error {
 		Superuser:     cfg.HadoopSuperuser,
 		Namenode:      fspb.NewNamespaceServiceClient(namenode),
 	}
-	blocks := &xceiver.Server{Store: replicas, Secret: secret, Gate: gate, Log: cfg.Log, MaxTransfers: cfg.MaxTransfers}
+	revocations, leader := new(revocation.List), fspb.NewClusterServiceClient(namenode)
+	blocks := &xceiver.Server{
+		Store: replicas, Secret: secret, Revocations: revocations, Leader: leader,
+		Gate: gate, Log: cfg.Log, MaxTransfers: cfg.MaxTransfers,
+	}
 	var served metrics.Calls
 	instance := rand.Text()
 	control := rpc.NewServer(secret, served.Intercept)
@@ -160,9 +165,9 @@ func run(ctx context.Context, cfg Config, fsys vfs.FS) error {
 	heartbeats := &heartbeat.Sender{
 		Node: &fspb.Datanode{
 			StorageId: replicas.Identity().StorageID, Name: cfg.Name, Rack: cfg.Rack,
-			Addr: cfg.Listener.Addr().String(), HttpAddr: cfg.HTTP.Addr().String(),
+			Addr: cfg.Listener.Addr().String(), HttpAddr: cfg.HTTP.Addr().String(), BlockTokenVersion: auth.TokenVersion,
 		},
-		Store: replicas, Transfers: blocks.Transfers, Leader: fspb.NewClusterServiceClient(namenode),
+		Store: replicas, Transfers: blocks.Transfers, Revocations: revocations, Leader: leader,
 		Instance: instance, Namenodes: cfg.Namenodes, Secret: secret, Log: cfg.Log,
 	}
 	health := func(context.Context) httpserver.Health { return httpserver.Health{Waiting: heartbeats.Waiting()} }

@@ -66,12 +66,12 @@ func TestJavaWriter(t *testing.T) {
 	p.send(datatransfer.Header{Offset: 512}, data[512:2000])
 
 	// A recovery sends whole packets again, while the old connection lingers.
-	p = connect(t, b, datatransfer.Setup{Stage: hadooppb.Stage_STAGE_STREAMING_RECOVERY, Checksum: checksum.CRC32, NewStamp: 2, MinLength: 100, MaxLength: 2500})
+	p = connect(t, reopening(b, 2), datatransfer.Setup{Stage: hadooppb.Stage_STAGE_STREAMING_RECOVERY, Checksum: checksum.CRC32, NewStamp: 2, MinLength: 100, MaxLength: 2500})
 	p.send(datatransfer.Header{}, data[:700])
 	p.send(datatransfer.Header{Offset: 512}, data[512:2000])
 	p.send(datatransfer.Header{Offset: 1536}, data[1536:2500])
 	b.Block.Stamp = 2
-	connect(t, b, datatransfer.Setup{Stage: hadooppb.Stage_STAGE_CLOSE_RECOVERY, Checksum: checksum.CRC32, NewStamp: 3, MinLength: 2500, MaxLength: 2500})
+	connect(t, reopening(b, 3), datatransfer.Setup{Stage: hadooppb.Stage_STAGE_CLOSE_RECOVERY, Checksum: checksum.CRC32, NewStamp: 3, MinLength: 2500, MaxLength: 2500})
 	b.Block.Stamp, b.Block.Length = 3, 2500
 	c.wantDurable(b, data[:2500], 0, 1, 2)
 
@@ -89,7 +89,7 @@ func TestGoClientWriter(t *testing.T) {
 	b := c.put(3, data[:700]).block
 	// The colinmarc/hdfs client appends under the same generation stamp, and fills the partial chunk with a
 	// separate packet.
-	p := connect(t, b, datatransfer.Setup{Stage: hadooppb.Stage_STAGE_APPEND, Checksum: checksum.CRC32C, NewStamp: 1, MinLength: 700, MaxLength: 700})
+	p := connect(t, with(b, token(b, opAppend, nil)), datatransfer.Setup{Stage: hadooppb.Stage_STAGE_APPEND, Checksum: checksum.CRC32C, NewStamp: 1, MinLength: 700, MaxLength: 700})
 	p.send(datatransfer.Header{Offset: 700, Sync: true}, data[700:800])
 	p.send(datatransfer.Header{Offset: 800}, data[800:1024])
 	p.send(datatransfer.Header{Offset: 1024}, data[1024:])

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"google.golang.org/grpc"
 
@@ -30,6 +31,12 @@ type namenode struct {
 	beats   map[string]*fspb.HeartbeatRequest // the latest, by storage ID
 	streams int                               // the number of open heartbeat streams
 	bad     []*fspb.ReportBadReplicaRequest
+
+	revocations  []*fspb.Revocation
+	restoreEpoch uint64
+	clockAhead   time.Duration
+	acceptOnce   bool  // accept the next token, whatever the refusal
+	refusal      error // the answer to CheckBlockToken
 }
 
 func listen(t testing.TB) net.Listener {
@@ -93,6 +100,8 @@ func (n *namenode) Heartbeat(stream grpc.BidiStreamingServer[fspb.HeartbeatReque
 		n.with(func() {
 			n.beats[req.GetStorageId()] = req
 			resp.RegisterAgain = n.again
+			resp.Revocations, resp.Era = slices.Clone(n.revocations), n.restoreEpoch
+			resp.NowMs = time.Now().Add(n.clockAhead).UnixMilli()
 			resp.Leader, resp.NamenodeAddrs = n.leads, slices.Clone(n.members)
 		})
 		if err := stream.Send(resp); err != nil {
@@ -106,22 +115,38 @@ func (n *namenode) ReportBadReplica(_ context.Context, req *fspb.ReportBadReplic
 	return new(fspb.ReportBadReplicaResponse), nil
 }
 
+func (n *namenode) CheckBlockToken(context.Context, *fspb.CheckBlockTokenRequest) (*fspb.CheckBlockTokenResponse, error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.acceptOnce {
+		n.acceptOnce = false
+		return new(fspb.CheckBlockTokenResponse), nil
+	}
+	return new(fspb.CheckBlockTokenResponse), n.refusal
+}
+
 // A lease is a fake datatransfer.Namenode for the writer of one block.
 type lease struct {
-	block  *fspb.LocatedBlock // as the namenode has recorded it
-	nodes  []*node
-	issued uint64
+	block   *fspb.LocatedBlock // as the namenode has recorded it
+	nodes   []*node
+	issued  uint64
+	joining []*fspb.Datanode // the datanodes added since the pipeline was last recorded
+}
+
+func (l *lease) widened() *fspb.LocatedBlock {
+	return &fspb.LocatedBlock{Block: l.block.Block, Nodes: slices.Concat(l.block.Nodes, l.joining)}
 }
 
 func (l *lease) NewStamp(context.Context) (uint64, *fspb.BlockToken, error) {
 	l.issued = max(l.issued, l.block.GetBlock().GetStamp()) + 1
-	return l.issued, l.block.GetToken(), nil
+	return l.issued, reopening(l.widened(), l.issued).Token, nil
 }
 
 func (l *lease) AddNode(_ context.Context, pipeline, exclude []string) (*fspb.Datanode, *fspb.BlockToken, error) {
 	for _, n := range l.nodes {
 		if !slices.Contains(slices.Concat(pipeline, exclude), n.GetStorageId()) {
-			return n.Datanode, l.block.GetToken(), nil
+			l.joining = append(l.joining, n.Datanode)
+			return n.Datanode, token(l.widened(), opTransfer, func(c *fspb.BlockClaims) { c.Joining = c.Nodes[len(c.Nodes)-1] }), nil
 		}
 	}
 	return nil, nil, errcode.NoDatanodes.Errorf("no spare datanode")
@@ -131,7 +156,7 @@ func (l *lease) UpdatePipeline(_ context.Context, stamp uint64, pipeline []strin
 	if len(pipeline) < int(l.block.GetRequiredCopies()) {
 		return errcode.NoDatanodes.Errorf("too few datanodes")
 	}
-	l.block.Block.Stamp, l.block.Nodes = stamp, nil
+	l.block.Block.Stamp, l.block.Nodes, l.joining = stamp, nil, nil
 	for _, id := range pipeline {
 		i := slices.IndexFunc(l.nodes, func(n *node) bool { return n.GetStorageId() == id })
 		l.block.Nodes = append(l.block.Nodes, l.nodes[i].Datanode)

@@ -8,15 +8,10 @@ import (
 	"io"
 	"math/rand/v2"
 	"testing"
-	"time"
-
-	"google.golang.org/protobuf/proto"
 
 	"github.com/tusk/tusk/datanode/internal/vfs"
 	"github.com/tusk/tusk/internal/base/errcode"
 	"github.com/tusk/tusk/internal/hdfs/checksum"
-	"github.com/tusk/tusk/internal/net/auth"
-	"github.com/tusk/tusk/proto/fspb"
 )
 
 func TestRangesFromRealDisk(t *testing.T) {
@@ -106,39 +101,4 @@ func TestBlockChecksum(t *testing.T) {
 			}
 		}
 	}
-}
-
-func TestEveryTransferNeedsItsToken(t *testing.T) {
-	c := newCluster(t, 1)
-	l, n := c.put(1, sample(100)), c.nodes[0].Datanode
-	id := l.block.GetBlock().GetId()
-	claims := auth.Claims{Block: id, Access: auth.Read | auth.Write, Expires: time.Now().Add(time.Hour)}
-	for name, bad := range map[string]*fspb.BlockToken{
-		"none":          nil,
-		"other block":   token(id+1, auth.Read|auth.Write, 1),
-		"other secret":  auth.Secret("other").IssueToken(clusterID, claims),
-		"other cluster": secret.IssueToken("theirs", claims),
-		"expired":       secret.IssueToken(clusterID, auth.Claims{Block: id, Access: auth.Read | auth.Write, Expires: time.Now().Add(-time.Second)}),
-	} {
-		t.Run(name, func(t *testing.T) {
-			b := proto.CloneOf(l.block)
-			b.Token = bad
-			_, err := c.read(n, b, 0, 1)
-			wantKind(t, err, errcode.Unauthenticated)
-			_, err = client.Checksum(t.Context(), n, b, false)
-			wantKind(t, err, errcode.Unauthenticated)
-			_, err = client.Create(t.Context(), b, l)
-			wantKind(t, err, errcode.Unauthenticated)
-		})
-	}
-	l.block.Token = token(id, auth.Write, 1)
-	_, err := c.read(n, l.block, 0, 1)
-	wantKind(t, err, errcode.Unauthenticated)
-	l.block.Token = token(id, auth.Read, 1)
-	_, err = client.Create(t.Context(), l.block, l)
-	wantKind(t, err, errcode.Unauthenticated)
-	_, err = c.read(n, l.block, 0, 1)
-	check(t, err)
-	_, err = c.read(&fspb.Datanode{StorageId: "the last one here", Addr: n.GetAddr()}, l.block, 0, 1)
-	wantKind(t, err, errcode.WrongCluster)
 }

@@ -13,7 +13,6 @@ import (
 
 	"github.com/tusk/tusk/datanode/internal/vfs/memfs"
 	"github.com/tusk/tusk/internal/base/errcode"
-	"github.com/tusk/tusk/internal/net/auth"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
@@ -39,8 +38,13 @@ func (c *cluster) deleteReplica(n *node, target *fspb.Target, id, index uint64) 
 }
 
 func copyTo(ctx context.Context, from, to *node, b *fspb.LocatedBlock) error {
+	return copyAt(ctx, from, to, b, tokenIndex)
+}
+
+func copyAt(ctx context.Context, from, to *node, b *fspb.LocatedBlock, index uint64) error {
 	b = proto.CloneOf(b)
 	b.Nodes = []*fspb.Datanode{to.Datanode}
+	b.Token = token(b, opCopy, func(c *fspb.BlockClaims) { c.Index = index })
 	_, err := from.CopyReplica(ctx, &fspb.CopyReplicaRequest{Target: from.target, Block: b})
 	return err
 }
@@ -88,9 +92,8 @@ func TestCopyReplica(t *testing.T) {
 	check(t, c.deleteReplica(third, third.target, 1, tokenIndex+1))
 	wantKind(t, copyTo(t.Context(), from, third, b), errcode.Unavailable)
 
-	b.Token = token(1, auth.Read|auth.Write, tokenIndex+2)
 	from.disk.Tamper(path(b), flip(600_050))
-	wantKind(t, copyTo(t.Context(), from, third, b), errcode.Corrupt)
+	wantKind(t, copyAt(t.Context(), from, third, b, tokenIndex+2), errcode.Corrupt)
 	if got := c.list(third); len(got) != 0 {
 		t.Fatalf("damage has spread: %v", got)
 	}

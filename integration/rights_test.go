@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -121,7 +120,7 @@ func aRequestIDThatIsUsedAgainGainsNothing(c *cluster) {
 		stamped, _ := writers.NewStamp(again, &fspb.NewStampRequest{Lease: lease, BlockId: bears.Block.Id})
 		widened, _ := writers.AddPipelineNode(again, &fspb.AddPipelineNodeRequest{Lease: lease, BlockId: bears.Block.Id})
 		for _, token := range []*fspb.BlockToken{stamped.GetToken(), widened.GetToken()} {
-			if _, err := c.clusterSecret().CheckToken(bears.ClusterId, token, bears.Block.Id, auth.Write, time.Now()); err == nil {
+			if claims, _ := c.clusterSecret().OpenToken(bears.ClusterId, token); claims.GetBlock() == bears.Block.Id {
 				c.t.Error("max was given a token to write a block of /bears")
 			}
 		}

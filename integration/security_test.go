@@ -212,7 +212,9 @@ func anExpiredBlockTokenIsRefused(c *cluster) {
 		return err
 	}
 	check(c.t, read())
-	b.Token = secret.IssueToken(b.ClusterId, auth.Claims{Block: b.Block.Id, Access: auth.Read, Expires: time.Now().Add(-time.Second)})
+	b.Token = secret.IssueToken(b.ClusterId, &fspb.BlockClaims{
+		Block: b.Block.Id, Operation: fspb.BlockOperation_BLOCK_OPERATION_READ, ExpiresMs: time.Now().Add(-time.Second).UnixMilli(),
+	})
 	wantError(c.t, read(), errcode.Unauthenticated, "expired")
 	b.Token = nil
 	wantError(c.t, read(), errcode.Unauthenticated, "no block token")

@@ -43,11 +43,13 @@ type datanode struct {
 	port          *port
 	stop          func()
 
-	up         bool
-	inventory  uint64
-	replicas   map[uint64]*replica
-	recoveries []uint64 // the stamp of each BeginRecovery
-	hung       bool     // the disk hangs, so checking or sending a replica blocks
+	up          bool
+	notUpgraded bool   // the datanode knows only version 1 of block tokens
+	checking    func() // if set, is called at each CheckReplica
+	inventory   uint64
+	replicas    map[uint64]*replica
+	recoveries  []uint64 // the stamp of each BeginRecovery
+	hung        bool     // the disk hangs, so checking or sending a replica blocks
 }
 
 type replica struct {
@@ -75,7 +77,7 @@ func (f *fakeDatanodes) grow() { f.growOn("") }
 func (f *fakeDatanodes) growOn(rack string) {
 	name := fmt.Sprint("dn", len(f.datanodes))
 	d := &datanode{fakeDatanodes: f, port: newPort(f.t), replicas: map[uint64]*replica{}}
-	d.info = &fspb.Datanode{StorageId: name, Name: name, Rack: rack, Addr: d.port.Addr().String()}
+	d.info = &fspb.Datanode{StorageId: name, Name: name, Rack: rack, Addr: d.port.Addr().String(), BlockTokenVersion: auth.TokenVersion}
 	id := must(f.Register(f.ctx, &fspb.RegisterRequest{Node: d.info}))(f.t).ClusterId
 	f.locked(func() { f.id, f.datanodes[name] = id, d })
 	d.start()
@@ -124,6 +126,9 @@ func (d *datanode) beat(ctx context.Context, namenode fspb.ClusterServiceClient)
 		req := &fspb.HeartbeatRequest{StorageId: d.info.StorageId, Usage: &fspb.Usage{Available: 1 << 30}}
 		d.fakeDatanodes.locked(func() {
 			req.ClusterId, req.Inventory = d.fakeDatanodes.id, d.inventory
+			if !d.notUpgraded {
+				req.BlockTokenVersion = auth.TokenVersion
+			}
 			if capacity := d.fakeDatanodes.capacity; capacity != 0 {
 				req.Usage = &fspb.Usage{Capacity: capacity, Available: capacity - blockSize*int64(len(d.replicas))}
 			}
@@ -140,9 +145,12 @@ func (f *fakeDatanodes) store(to *fspb.LocatedBlock, length int64, state fspb.Re
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	b := &fspb.Block{Id: to.Block.Id, Stamp: to.Block.Stamp, Length: length}
-	claims, err := auth.Secret(credential).CheckToken(f.id, to.Token, b.Id, auth.Write, time.Now())
+	claims, err := auth.Secret(credential).OpenToken(f.id, to.Token)
 	if err != nil {
 		return nil, err
+	}
+	if claims.Block != b.Id || claims.Operation == fspb.BlockOperation_BLOCK_OPERATION_READ {
+		return nil, errcode.Unauthenticated.Errorf("the token %v does not allow writing block %d", claims, b.Id)
 	}
 	for _, n := range to.Nodes {
 		d := f.datanodes[n.StorageId]
@@ -193,6 +201,10 @@ func (d *datanode) DeleteReplicas(_ context.Context, req *fspb.DeleteReplicasReq
 }
 
 func (d *datanode) CheckReplica(_ context.Context, req *fspb.CheckReplicaRequest) (*fspb.CheckReplicaResponse, error) {
+	var checking func()
+	if d.fakeDatanodes.locked(func() { checking = d.checking }); checking != nil {
+		checking()
+	}
 	r, err := d.describe(req.BlockId, req.Verify)
 	return &fspb.CheckReplicaResponse{Replica: r}, err
 }

@@ -985,9 +985,11 @@ type HeartbeatRequest struct {
 	Position     *Position `protobuf:"bytes,6,opt,name=position,proto3" json:"position,omitempty"`
 	ReplicaIndex uint64    `protobuf:"varint,7,opt,name=replica_index,json=replicaIndex,proto3" json:"replica_index,omitempty"`
 	// The address that the datanode registered.
-	Addr          string `protobuf:"bytes,8,opt,name=addr,proto3" json:"addr,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Addr string `protobuf:"bytes,8,opt,name=addr,proto3" json:"addr,omitempty"`
+	// As in Datanode.
+	BlockTokenVersion uint32 `protobuf:"varint,9,opt,name=block_token_version,json=blockTokenVersion,proto3" json:"block_token_version,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *HeartbeatRequest) Reset() {
@@ -1076,6 +1078,13 @@ func (x *HeartbeatRequest) GetAddr() string {
 	return ""
 }
 
+func (x *HeartbeatRequest) GetBlockTokenVersion() uint32 {
+	if x != nil {
+		return x.BlockTokenVersion
+	}
+	return 0
+}
+
 type HeartbeatResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// This namenode is the leader, and can place blocks on the datanode.
@@ -1092,6 +1101,12 @@ type HeartbeatResponse struct {
 	Position *Position `protobuf:"bytes,5,opt,name=position,proto3" json:"position,omitempty"`
 	// The leader has no record of the datanode at this address, and has ignored the heartbeat.
 	RegisterAgain bool `protobuf:"varint,6,opt,name=register_again,json=registerAgain,proto3" json:"register_again,omitempty"`
+	// The next page of the recent revocations that this stream has not yet carried, oldest first, and
+	// whether another page follows.
+	Revocations     []*Revocation `protobuf:"bytes,7,rep,name=revocations,proto3" json:"revocations,omitempty"`
+	MoreRevocations bool          `protobuf:"varint,8,opt,name=more_revocations,json=moreRevocations,proto3" json:"more_revocations,omitempty"`
+	// The namenode's clock. Block tokens expire by the leader's.
+	NowMs         int64 `protobuf:"varint,9,opt,name=now_ms,json=nowMs,proto3" json:"now_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1168,12 +1183,114 @@ func (x *HeartbeatResponse) GetRegisterAgain() bool {
 	return false
 }
 
+func (x *HeartbeatResponse) GetRevocations() []*Revocation {
+	if x != nil {
+		return x.Revocations
+	}
+	return nil
+}
+
+func (x *HeartbeatResponse) GetMoreRevocations() bool {
+	if x != nil {
+		return x.MoreRevocations
+	}
+	return false
+}
+
+func (x *HeartbeatResponse) GetNowMs() int64 {
+	if x != nil {
+		return x.NowMs
+	}
+	return 0
+}
+
+type CheckBlockTokenRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The claims of a token whose signature the caller has checked.
+	Claims        *BlockClaims `protobuf:"bytes,1,opt,name=claims,proto3" json:"claims,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CheckBlockTokenRequest) Reset() {
+	*x = CheckBlockTokenRequest{}
+	mi := &file_proto_fspb_cluster_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckBlockTokenRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckBlockTokenRequest) ProtoMessage() {}
+
+func (x *CheckBlockTokenRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_fspb_cluster_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckBlockTokenRequest.ProtoReflect.Descriptor instead.
+func (*CheckBlockTokenRequest) Descriptor() ([]byte, []int) {
+	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *CheckBlockTokenRequest) GetClaims() *BlockClaims {
+	if x != nil {
+		return x.Claims
+	}
+	return nil
+}
+
+type CheckBlockTokenResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CheckBlockTokenResponse) Reset() {
+	*x = CheckBlockTokenResponse{}
+	mi := &file_proto_fspb_cluster_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckBlockTokenResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckBlockTokenResponse) ProtoMessage() {}
+
+func (x *CheckBlockTokenResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_fspb_cluster_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckBlockTokenResponse.ProtoReflect.Descriptor instead.
+func (*CheckBlockTokenResponse) Descriptor() ([]byte, []int) {
+	return file_proto_fspb_cluster_proto_rawDescGZIP(), []int{19}
+}
+
 var File_proto_fspb_cluster_proto protoreflect.FileDescriptor
 
 const file_proto_fspb_cluster_proto_rawDesc = "" +
 	"\n" +
 	"\x18proto/fspb/cluster.proto\x12\n" +
-	"tusk.fs.v1\x1a\x16proto/fspb/model.proto\"h\n" +
+	"tusk.fs.v1\x1a\x1bproto/fspb/blocktoken.proto\x1a\x16proto/fspb/model.proto\x1a\x16proto/fspb/users.proto\"h\n" +
 	"\bNamenode\x12\x17\n" +
 	"\araft_id\x18\x01 \x01(\tR\x06raftId\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -1238,7 +1355,7 @@ const file_proto_fspb_cluster_proto_rawDesc = "" +
 	"\binstance\x18\x03 \x01(\tR\binstance\"1\n" +
 	"\x10RegisterResponse\x12\x1d\n" +
 	"\n" +
-	"cluster_id\x18\x01 \x01(\tR\tclusterId\"\x94\x02\n" +
+	"cluster_id\x18\x01 \x01(\tR\tclusterId\"\xc4\x02\n" +
 	"\x10HeartbeatRequest\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x01 \x01(\tR\tclusterId\x12\x1d\n" +
@@ -1249,7 +1366,8 @@ const file_proto_fspb_cluster_proto_rawDesc = "" +
 	"\x03era\x18\x05 \x01(\x04R\x03era\x120\n" +
 	"\bposition\x18\x06 \x01(\v2\x14.tusk.fs.v1.PositionR\bposition\x12#\n" +
 	"\rreplica_index\x18\a \x01(\x04R\freplicaIndex\x12\x12\n" +
-	"\x04addr\x18\b \x01(\tR\x04addr\"\xde\x01\n" +
+	"\x04addr\x18\b \x01(\tR\x04addr\x12.\n" +
+	"\x13block_token_version\x18\t \x01(\rR\x11blockTokenVersion\"\xda\x02\n" +
 	"\x11HeartbeatResponse\x12\x16\n" +
 	"\x06leader\x18\x01 \x01(\bR\x06leader\x12\x1f\n" +
 	"\vinterval_ms\x18\x02 \x01(\x03R\n" +
@@ -1257,7 +1375,13 @@ const file_proto_fspb_cluster_proto_rawDesc = "" +
 	"\x0enamenode_addrs\x18\x03 \x03(\tR\rnamenodeAddrs\x12\x10\n" +
 	"\x03era\x18\x04 \x01(\x04R\x03era\x120\n" +
 	"\bposition\x18\x05 \x01(\v2\x14.tusk.fs.v1.PositionR\bposition\x12%\n" +
-	"\x0eregister_again\x18\x06 \x01(\bR\rregisterAgain2\xa3\x04\n" +
+	"\x0eregister_again\x18\x06 \x01(\bR\rregisterAgain\x128\n" +
+	"\vrevocations\x18\a \x03(\v2\x16.tusk.fs.v1.RevocationR\vrevocations\x12)\n" +
+	"\x10more_revocations\x18\b \x01(\bR\x0fmoreRevocations\x12\x15\n" +
+	"\x06now_ms\x18\t \x01(\x03R\x05nowMs\"I\n" +
+	"\x16CheckBlockTokenRequest\x12/\n" +
+	"\x06claims\x18\x01 \x01(\v2\x17.tusk.fs.v1.BlockClaimsR\x06claims\"\x19\n" +
+	"\x17CheckBlockTokenResponse2\xff\x04\n" +
 	"\x0eClusterService\x12?\n" +
 	"\x06Status\x12\x19.tusk.fs.v1.StatusRequest\x1a\x1a.tusk.fs.v1.StatusResponse\x12T\n" +
 	"\rListDatanodes\x12 .tusk.fs.v1.ListDatanodesRequest\x1a!.tusk.fs.v1.ListDatanodesResponse\x12N\n" +
@@ -1265,7 +1389,8 @@ const file_proto_fspb_cluster_proto_rawDesc = "" +
 	"\x04Join\x12\x17.tusk.fs.v1.JoinRequest\x1a\x18.tusk.fs.v1.JoinResponse\x12E\n" +
 	"\bRegister\x12\x1b.tusk.fs.v1.RegisterRequest\x1a\x1c.tusk.fs.v1.RegisterResponse\x12L\n" +
 	"\tHeartbeat\x12\x1c.tusk.fs.v1.HeartbeatRequest\x1a\x1d.tusk.fs.v1.HeartbeatResponse(\x010\x01\x12Z\n" +
-	"\x0fComparePosition\x12\".tusk.fs.v1.ComparePositionRequest\x1a#.tusk.fs.v1.ComparePositionResponseB*Z(github.com/tusk/tusk/proto/fspbb\x06proto3"
+	"\x0fComparePosition\x12\".tusk.fs.v1.ComparePositionRequest\x1a#.tusk.fs.v1.ComparePositionResponse\x12Z\n" +
+	"\x0fCheckBlockToken\x12\".tusk.fs.v1.CheckBlockTokenRequest\x1a#.tusk.fs.v1.CheckBlockTokenResponseB*Z(github.com/tusk/tusk/proto/fspbb\x06proto3"
 
 var (
 	file_proto_fspb_cluster_proto_rawDescOnce sync.Once
@@ -1279,7 +1404,7 @@ func file_proto_fspb_cluster_proto_rawDescGZIP() []byte {
 	return file_proto_fspb_cluster_proto_rawDescData
 }
 
-var file_proto_fspb_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_proto_fspb_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_proto_fspb_cluster_proto_goTypes = []any{
 	(*Namenode)(nil),                // 0: tusk.fs.v1.Namenode
 	(*Position)(nil),                // 1: tusk.fs.v1.Position
@@ -1299,41 +1424,49 @@ var file_proto_fspb_cluster_proto_goTypes = []any{
 	(*RegisterResponse)(nil),        // 15: tusk.fs.v1.RegisterResponse
 	(*HeartbeatRequest)(nil),        // 16: tusk.fs.v1.HeartbeatRequest
 	(*HeartbeatResponse)(nil),       // 17: tusk.fs.v1.HeartbeatResponse
-	(*Datanode)(nil),                // 18: tusk.fs.v1.Datanode
-	(*Usage)(nil),                   // 19: tusk.fs.v1.Usage
+	(*CheckBlockTokenRequest)(nil),  // 18: tusk.fs.v1.CheckBlockTokenRequest
+	(*CheckBlockTokenResponse)(nil), // 19: tusk.fs.v1.CheckBlockTokenResponse
+	(*Datanode)(nil),                // 20: tusk.fs.v1.Datanode
+	(*Usage)(nil),                   // 21: tusk.fs.v1.Usage
+	(*Revocation)(nil),              // 22: tusk.fs.v1.Revocation
+	(*BlockClaims)(nil),             // 23: tusk.fs.v1.BlockClaims
 }
 var file_proto_fspb_cluster_proto_depIdxs = []int32{
 	1,  // 0: tusk.fs.v1.ComparePositionRequest.position:type_name -> tusk.fs.v1.Position
 	1,  // 1: tusk.fs.v1.ComparePositionResponse.position:type_name -> tusk.fs.v1.Position
 	0,  // 2: tusk.fs.v1.StatusResponse.namenodes:type_name -> tusk.fs.v1.Namenode
-	18, // 3: tusk.fs.v1.DatanodeReport.node:type_name -> tusk.fs.v1.Datanode
-	19, // 4: tusk.fs.v1.DatanodeReport.usage:type_name -> tusk.fs.v1.Usage
+	20, // 3: tusk.fs.v1.DatanodeReport.node:type_name -> tusk.fs.v1.Datanode
+	21, // 4: tusk.fs.v1.DatanodeReport.usage:type_name -> tusk.fs.v1.Usage
 	7,  // 5: tusk.fs.v1.ListDatanodesResponse.datanodes:type_name -> tusk.fs.v1.DatanodeReport
 	9,  // 6: tusk.fs.v1.ListDatanodesResponse.retained:type_name -> tusk.fs.v1.Retained
 	0,  // 7: tusk.fs.v1.JoinRequest.node:type_name -> tusk.fs.v1.Namenode
-	18, // 8: tusk.fs.v1.RegisterRequest.node:type_name -> tusk.fs.v1.Datanode
-	19, // 9: tusk.fs.v1.HeartbeatRequest.usage:type_name -> tusk.fs.v1.Usage
+	20, // 8: tusk.fs.v1.RegisterRequest.node:type_name -> tusk.fs.v1.Datanode
+	21, // 9: tusk.fs.v1.HeartbeatRequest.usage:type_name -> tusk.fs.v1.Usage
 	1,  // 10: tusk.fs.v1.HeartbeatRequest.position:type_name -> tusk.fs.v1.Position
 	1,  // 11: tusk.fs.v1.HeartbeatResponse.position:type_name -> tusk.fs.v1.Position
-	4,  // 12: tusk.fs.v1.ClusterService.Status:input_type -> tusk.fs.v1.StatusRequest
-	6,  // 13: tusk.fs.v1.ClusterService.ListDatanodes:input_type -> tusk.fs.v1.ListDatanodesRequest
-	10, // 14: tusk.fs.v1.ClusterService.CountBlocks:input_type -> tusk.fs.v1.CountBlocksRequest
-	12, // 15: tusk.fs.v1.ClusterService.Join:input_type -> tusk.fs.v1.JoinRequest
-	14, // 16: tusk.fs.v1.ClusterService.Register:input_type -> tusk.fs.v1.RegisterRequest
-	16, // 17: tusk.fs.v1.ClusterService.Heartbeat:input_type -> tusk.fs.v1.HeartbeatRequest
-	2,  // 18: tusk.fs.v1.ClusterService.ComparePosition:input_type -> tusk.fs.v1.ComparePositionRequest
-	5,  // 19: tusk.fs.v1.ClusterService.Status:output_type -> tusk.fs.v1.StatusResponse
-	8,  // 20: tusk.fs.v1.ClusterService.ListDatanodes:output_type -> tusk.fs.v1.ListDatanodesResponse
-	11, // 21: tusk.fs.v1.ClusterService.CountBlocks:output_type -> tusk.fs.v1.CountBlocksResponse
-	13, // 22: tusk.fs.v1.ClusterService.Join:output_type -> tusk.fs.v1.JoinResponse
-	15, // 23: tusk.fs.v1.ClusterService.Register:output_type -> tusk.fs.v1.RegisterResponse
-	17, // 24: tusk.fs.v1.ClusterService.Heartbeat:output_type -> tusk.fs.v1.HeartbeatResponse
-	3,  // 25: tusk.fs.v1.ClusterService.ComparePosition:output_type -> tusk.fs.v1.ComparePositionResponse
-	19, // [19:26] is the sub-list for method output_type
-	12, // [12:19] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	22, // 12: tusk.fs.v1.HeartbeatResponse.revocations:type_name -> tusk.fs.v1.Revocation
+	23, // 13: tusk.fs.v1.CheckBlockTokenRequest.claims:type_name -> tusk.fs.v1.BlockClaims
+	4,  // 14: tusk.fs.v1.ClusterService.Status:input_type -> tusk.fs.v1.StatusRequest
+	6,  // 15: tusk.fs.v1.ClusterService.ListDatanodes:input_type -> tusk.fs.v1.ListDatanodesRequest
+	10, // 16: tusk.fs.v1.ClusterService.CountBlocks:input_type -> tusk.fs.v1.CountBlocksRequest
+	12, // 17: tusk.fs.v1.ClusterService.Join:input_type -> tusk.fs.v1.JoinRequest
+	14, // 18: tusk.fs.v1.ClusterService.Register:input_type -> tusk.fs.v1.RegisterRequest
+	16, // 19: tusk.fs.v1.ClusterService.Heartbeat:input_type -> tusk.fs.v1.HeartbeatRequest
+	2,  // 20: tusk.fs.v1.ClusterService.ComparePosition:input_type -> tusk.fs.v1.ComparePositionRequest
+	18, // 21: tusk.fs.v1.ClusterService.CheckBlockToken:input_type -> tusk.fs.v1.CheckBlockTokenRequest
+	5,  // 22: tusk.fs.v1.ClusterService.Status:output_type -> tusk.fs.v1.StatusResponse
+	8,  // 23: tusk.fs.v1.ClusterService.ListDatanodes:output_type -> tusk.fs.v1.ListDatanodesResponse
+	11, // 24: tusk.fs.v1.ClusterService.CountBlocks:output_type -> tusk.fs.v1.CountBlocksResponse
+	13, // 25: tusk.fs.v1.ClusterService.Join:output_type -> tusk.fs.v1.JoinResponse
+	15, // 26: tusk.fs.v1.ClusterService.Register:output_type -> tusk.fs.v1.RegisterResponse
+	17, // 27: tusk.fs.v1.ClusterService.Heartbeat:output_type -> tusk.fs.v1.HeartbeatResponse
+	3,  // 28: tusk.fs.v1.ClusterService.ComparePosition:output_type -> tusk.fs.v1.ComparePositionResponse
+	19, // 29: tusk.fs.v1.ClusterService.CheckBlockToken:output_type -> tusk.fs.v1.CheckBlockTokenResponse
+	22, // [22:30] is the sub-list for method output_type
+	14, // [14:22] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_proto_fspb_cluster_proto_init() }
@@ -1341,14 +1474,16 @@ func file_proto_fspb_cluster_proto_init() {
 	if File_proto_fspb_cluster_proto != nil {
 		return
 	}
+	file_proto_fspb_blocktoken_proto_init()
 	file_proto_fspb_model_proto_init()
+	file_proto_fspb_users_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_proto_fspb_cluster_proto_rawDesc), len(file_proto_fspb_cluster_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   18,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -26,6 +26,7 @@ const (
 	ClusterService_Register_FullMethodName        = "/tusk.fs.v1.ClusterService/Register"
 	ClusterService_Heartbeat_FullMethodName       = "/tusk.fs.v1.ClusterService/Heartbeat"
 	ClusterService_ComparePosition_FullMethodName = "/tusk.fs.v1.ClusterService/ComparePosition"
+	ClusterService_CheckBlockToken_FullMethodName = "/tusk.fs.v1.ClusterService/CheckBlockToken"
 )
 
 // ClusterServiceClient is the client API for ClusterService service.
@@ -58,6 +59,10 @@ type ClusterServiceClient interface {
 	// ComparePosition asks any namenode whether its Raft log has diverged from the caller's, as
 	// after one of their directories was rolled back to an old copy.
 	ComparePosition(ctx context.Context, in *ComparePositionRequest, opts ...grpc.CallOption) (*ComparePositionResponse, error)
+	// CheckBlockToken, on the leader, fails with UNAUTHENTICATED unless the holder of a block token may
+	// still do what the token says: read the block's file, or write the block through its current
+	// pipeline. A datanode calls it when the token alone cannot tell.
+	CheckBlockToken(ctx context.Context, in *CheckBlockTokenRequest, opts ...grpc.CallOption) (*CheckBlockTokenResponse, error)
 }
 
 type clusterServiceClient struct {
@@ -141,6 +146,16 @@ func (c *clusterServiceClient) ComparePosition(ctx context.Context, in *CompareP
 	return out, nil
 }
 
+func (c *clusterServiceClient) CheckBlockToken(ctx context.Context, in *CheckBlockTokenRequest, opts ...grpc.CallOption) (*CheckBlockTokenResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CheckBlockTokenResponse)
+	err := c.cc.Invoke(ctx, ClusterService_CheckBlockToken_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // ClusterServiceServer is the server API for ClusterService service.
 // All implementations must embed UnimplementedClusterServiceServer
 // for forward compatibility.
@@ -171,6 +186,10 @@ type ClusterServiceServer interface {
 	// ComparePosition asks any namenode whether its Raft log has diverged from the caller's, as
 	// after one of their directories was rolled back to an old copy.
 	ComparePosition(context.Context, *ComparePositionRequest) (*ComparePositionResponse, error)
+	// CheckBlockToken, on the leader, fails with UNAUTHENTICATED unless the holder of a block token may
+	// still do what the token says: read the block's file, or write the block through its current
+	// pipeline. A datanode calls it when the token alone cannot tell.
+	CheckBlockToken(context.Context, *CheckBlockTokenRequest) (*CheckBlockTokenResponse, error)
 	mustEmbedUnimplementedClusterServiceServer()
 }
 
@@ -201,6 +220,9 @@ func (UnimplementedClusterServiceServer) Heartbeat(grpc.BidiStreamingServer[Hear
 }
 func (UnimplementedClusterServiceServer) ComparePosition(context.Context, *ComparePositionRequest) (*ComparePositionResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ComparePosition not implemented")
+}
+func (UnimplementedClusterServiceServer) CheckBlockToken(context.Context, *CheckBlockTokenRequest) (*CheckBlockTokenResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CheckBlockToken not implemented")
 }
 func (UnimplementedClusterServiceServer) mustEmbedUnimplementedClusterServiceServer() {}
 func (UnimplementedClusterServiceServer) testEmbeddedByValue()                        {}
@@ -338,6 +360,24 @@ func _ClusterService_ComparePosition_Handler(srv interface{}, ctx context.Contex
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ClusterService_CheckBlockToken_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CheckBlockTokenRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClusterServiceServer).CheckBlockToken(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ClusterService_CheckBlockToken_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClusterServiceServer).CheckBlockToken(ctx, req.(*CheckBlockTokenRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // ClusterService_ServiceDesc is the grpc.ServiceDesc for ClusterService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -368,6 +408,10 @@ var ClusterService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ComparePosition",
 			Handler:    _ClusterService_ComparePosition_Handler,
+		},
+		{
+			MethodName: "CheckBlockToken",
+			Handler:    _ClusterService_CheckBlockToken_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

@@ -337,9 +337,11 @@ type Datanode struct {
 	// The node is being decommissioned: it gets no new blocks, its replicas are moved to other
 	// nodes, and it no longer counts among the datanodes whose number caps a block's replicas.
 	// Registering again does not clear this flag.
-	Draining      bool `protobuf:"varint,8,opt,name=draining,proto3" json:"draining,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Draining bool `protobuf:"varint,8,opt,name=draining,proto3" json:"draining,omitempty"`
+	// The newest version of block tokens that the node's release knows. Zero means 1.
+	BlockTokenVersion uint32 `protobuf:"varint,9,opt,name=block_token_version,json=blockTokenVersion,proto3" json:"block_token_version,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Datanode) Reset() {
@@ -428,11 +430,19 @@ func (x *Datanode) GetDraining() bool {
 	return false
 }
 
-// A BlockToken is a namenode's signed permission to read or write one block.
+func (x *Datanode) GetBlockTokenVersion() uint32 {
+	if x != nil {
+		return x.BlockTokenVersion
+	}
+	return 0
+}
+
+// A BlockToken is a namenode's signed permission for one operation on one block.
 type BlockToken struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Claims        []byte                 `protobuf:"bytes,1,opt,name=claims,proto3" json:"claims,omitempty"`
-	Signature     []byte                 `protobuf:"bytes,2,opt,name=signature,proto3" json:"signature,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A version byte, and then BlockClaims.
+	Claims        []byte `protobuf:"bytes,1,opt,name=claims,proto3" json:"claims,omitempty"`
+	Signature     []byte `protobuf:"bytes,2,opt,name=signature,proto3" json:"signature,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -693,7 +703,7 @@ var File_proto_fspb_model_proto protoreflect.FileDescriptor
 const file_proto_fspb_model_proto_rawDesc = "" +
 	"\n" +
 	"\x16proto/fspb/model.proto\x12\n" +
-	"tusk.fs.v1\"\x94\x03\n" +
+	"tusk.fs.v1\x1a\x18proto/fspb/options.proto\"\x94\x03\n" +
 	"\n" +
 	"FileStatus\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
@@ -720,7 +730,7 @@ const file_proto_fspb_model_proto_rawDesc = "" +
 	"\x05Block\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
 	"\x05stamp\x18\x02 \x01(\x04R\x05stamp\x12\x16\n" +
-	"\x06length\x18\x03 \x01(\x03R\x06length\"\xee\x01\n" +
+	"\x06length\x18\x03 \x01(\x03R\x06length\"\xa4\x02\n" +
 	"\bDatanode\x12\x1d\n" +
 	"\n" +
 	"storage_id\x18\x01 \x01(\tR\tstorageId\x12\x12\n" +
@@ -730,7 +740,8 @@ const file_proto_fspb_model_proto_rawDesc = "" +
 	"\thttp_addr\x18\x05 \x01(\tR\bhttpAddr\x120\n" +
 	"\bliveness\x18\x06 \x01(\x0e2\x14.tusk.fs.v1.LivenessR\bliveness\x12\x1c\n" +
 	"\tforgotten\x18\a \x01(\bR\tforgotten\x12\x1a\n" +
-	"\bdraining\x18\b \x01(\bR\bdraining\"B\n" +
+	"\bdraining\x18\b \x01(\bR\bdraining\x124\n" +
+	"\x13block_token_version\x18\t \x01(\rB\x04\x80\xb5\x18\x02R\x11blockTokenVersion\"B\n" +
 	"\n" +
 	"BlockToken\x12\x16\n" +
 	"\x06claims\x18\x01 \x01(\fR\x06claims\x12\x1c\n" +
@@ -800,6 +811,7 @@ func file_proto_fspb_model_proto_init() {
 	if File_proto_fspb_model_proto != nil {
 		return
 	}
+	file_proto_fspb_options_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/tusk/tusk/datanode/internal/replicastore"
+	"github.com/tusk/tusk/datanode/internal/revocation"
 	"github.com/tusk/tusk/internal/base/backoff"
 	"github.com/tusk/tusk/internal/base/errcode"
 	"github.com/tusk/tusk/internal/net/auth"
@@ -24,7 +25,9 @@ type Sender struct {
 	Instance  string // a random ID of this process; see fspb.IdentifyResponse
 	Store     *replicastore.Store
 	Transfers func() int32
-	Leader    fspb.ClusterServiceClient
+	// Revocations is updated from every response.
+	Revocations *revocation.List
+	Leader      fspb.ClusterServiceClient
 	// Namenodes are the configured addresses, which always get heartbeats. Heartbeats also go to the
 	// namenodes that the leader lists, and to those that followers list while no leader answers.
 	Namenodes []string

@@ -77,7 +77,7 @@ func (s *Sender) runStream(
 		stalled.Reset(responseTimeout)
 		err := stream.Send(&fspb.HeartbeatRequest{
 			ClusterId: id.ClusterID, StorageId: id.StorageID, Addr: s.Node.GetAddr(),
-			Usage: usage, Inventory: s.Store.Inventory(),
+			Usage: usage, Inventory: s.Store.Inventory(), BlockTokenVersion: s.Node.GetBlockTokenVersion(),
 			Era: restoreEpoch, Position: s.Store.Position(), ReplicaIndex: s.Store.ReplicaIndex(),
 		})
 		if err != nil && !errors.Is(err, io.EOF) { // after io.EOF, Recv returns the real error
@@ -90,6 +90,7 @@ func (s *Sender) runStream(
 		stalled.Stop()
 		restoreEpoch = s.observeRestoreEpoch(resp.GetEra())
 		s.Store.AdvancePosition(resp.GetPosition())
+		s.Revocations.Update(resp)
 		onResponse(resp)
 
 		interval := min(max(time.Duration(resp.GetIntervalMs())*time.Millisecond, minInterval), maxInterval)

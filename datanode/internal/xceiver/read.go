@@ -1,6 +1,7 @@
 package xceiver
 
 import (
+	"context"
 	"crypto/md5"
 	"encoding/binary"
 	"math"
@@ -10,7 +11,6 @@ import (
 	"github.com/tusk/tusk/internal/base/errcode"
 	"github.com/tusk/tusk/internal/hdfs/checksum"
 	"github.com/tusk/tusk/internal/hdfs/datatransfer"
-	"github.com/tusk/tusk/internal/net/auth"
 	"github.com/tusk/tusk/proto/fspb"
 	"github.com/tusk/tusk/proto/hadooppb"
 )
@@ -19,30 +19,50 @@ import (
 // large packet costs no memory.
 const readPacketSize = 1 << 20
 
-// openReplica authorizes a request, and opens a replica that has at least length bytes.
-func (c *session) openReplica(
-	client string, s *hadooppb.Subject, need auth.Access, length uint64,
+// openForRead authorizes a read, and opens a replica that has at least length bytes.
+func (c *session) openForRead(
+	ctx context.Context, client string, s *hadooppb.Subject, length uint64,
 ) (*replicastore.Reader, error) {
-	if _, err := c.authorize(client, s, need); err != nil {
+	g, err := c.authenticate(client, s)
+	if err != nil {
+		return nil, err
+	}
+	if g.Operation != opRead {
+		return nil, notAllowed(g.BlockClaims, "reading")
+	}
+	if err := c.confirm(ctx, g, false); err != nil {
 		return nil, err
 	}
 	b := s.GetBlock()
-	return c.Store.Read(&fspb.Block{Id: b.GetId(), Stamp: b.GetStamp(), Length: int64(min(length, math.MaxInt64))})
+	r, err := c.Store.Read(&fspb.Block{Id: b.GetId(), Stamp: b.GetStamp(), Length: int64(min(length, math.MaxInt64))})
+	if err != nil {
+		return nil, err
+	}
+	if err := c.confirm(ctx, g, readNeedsLeader(g.BlockClaims, r.Replica().GetBlock(), readEnd(r, length))); err != nil {
+		r.Close()
+		return nil, err
+	}
+	return r, nil
 }
 
-func (c *session) read(req *hadooppb.ReadRequest) error {
+// readEnd returns the offset at which a read of the bytes before wanted ends, since whole chunks are sent.
+func readEnd(r *replicastore.Reader, wanted uint64) int64 {
+	return min(checksum.Ceil(int64(wanted)), r.Replica().GetBlock().GetLength())
+}
+
+func (c *session) read(ctx context.Context, req *hadooppb.ReadRequest) error {
 	wanted := req.GetOffset() + req.GetLength()
 	if wanted < req.GetOffset() {
 		return c.replyError(errcode.Invalid.Errorf("no block has %d bytes at offset %d", req.GetLength(), req.GetOffset()))
 	}
-	r, err := c.openReplica(req.GetHeader().GetClient(), req.GetHeader().GetSubject(), auth.Read, wanted)
+	r, err := c.openForRead(ctx, req.GetHeader().GetClient(), req.GetHeader().GetSubject(), wanted)
 	if err != nil {
 		return c.replyError(err)
 	}
 	defer r.Close()
 
 	start := checksum.Floor(int64(req.GetOffset()))
-	end := min(checksum.Ceil(int64(wanted)), r.Replica().GetBlock().GetLength())
+	end := readEnd(r, wanted)
 	reply := datatransfer.NewReply(nil)
 	reply.Read = &hadooppb.ReadStart{Checksum: datatransfer.DescribeChecksum(r.Checksum()), Offset: new(uint64(start))}
 	if stamp := r.Replica().GetBlock().GetStamp(); stamp > c.subject.GetBlock().GetStamp() {
@@ -104,9 +124,9 @@ func (c *session) awaitReadStatus() bool {
 	return c.conn.ReadMessage(new(hadooppb.ReadStatus)) == nil
 }
 
-func (c *session) blockChecksum(req *hadooppb.ChecksumRequest) error {
+func (c *session) blockChecksum(ctx context.Context, req *hadooppb.ChecksumRequest) error {
 	length := req.GetSubject().GetBlock().GetLength()
-	r, err := c.openReplica("", req.GetSubject(), auth.Read, length)
+	r, err := c.openForRead(ctx, "", req.GetSubject(), length)
 	if err != nil {
 		return c.replyError(err)
 	}

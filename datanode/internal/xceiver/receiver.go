@@ -23,7 +23,8 @@ type blockReceiver struct {
 	up, down       *datatransfer.Conn // the upstream and downstream peers; down is nil at the last node
 	sink           sink
 	checksum       checksum.Type
-	nodes          int // the number of nodes in the pipeline from this one on
+	nodes          int   // the number of nodes in the pipeline from this one on
+	maxLength      int64 // the most bytes that the block token allows the replica to have
 	stopKeepalives func()
 
 	// pending queues packets for respond, which acknowledges them. A packet is queued before it is
@@ -113,6 +114,9 @@ func (r *blockReceiver) receive(ctx context.Context) error {
 }
 
 func (r *blockReceiver) verify(p *datatransfer.Packet) error {
+	if p.End() > r.maxLength {
+		return errcode.Limit.Errorf("a packet ends at byte %d, and this block may have only %d", p.End(), r.maxLength)
+	}
 	if good := r.checksum.Verify(p.Sums, p.Data); good < len(p.Data) {
 		return errcode.Corrupt.Errorf("a packet arrived damaged at byte %d", p.Offset+int64(good))
 	}

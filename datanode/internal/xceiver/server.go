@@ -1,9 +1,10 @@
 // Package xceiver is the datanode's end of the data transfer protocol, like Hadoop's DataXceiver. Package
 // datatransfer describes the protocol.
 //
-// Every read or write of a replica needs a valid block token, and only peers in the operator's configured
-// networks may use plain text. A peer that stalls, or sends a malformed or oversized message, affects only
-// its own connection.
+// Every read or write of a replica needs a block token that covers it. Where the token cannot tell whether
+// it is still valid, the leading namenode is asked before anything is changed or sent. A transfer outlives
+// its token's expiry, but not its revocation. Only peers in the operator's configured networks may use plain
+// text. A peer that stalls, or sends a malformed or oversized message, affects only its own connection.
 package xceiver
 
 import (
@@ -18,11 +19,13 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tusk/tusk/datanode/internal/replicastore"
+	"github.com/tusk/tusk/datanode/internal/revocation"
 	"github.com/tusk/tusk/internal/base/errcode"
 	"github.com/tusk/tusk/internal/hadoop/compat"
 	"github.com/tusk/tusk/internal/hdfs/datatransfer"
 	"github.com/tusk/tusk/internal/net/auth"
 	"github.com/tusk/tusk/internal/net/portmux"
+	"github.com/tusk/tusk/proto/fspb"
 	"github.com/tusk/tusk/proto/hadooppb"
 )
 
@@ -44,6 +47,9 @@ const (
 type Server struct {
 	Store  *replicastore.Store
 	Secret auth.Secret
+	// Revocations and Leader say whether a block token is still valid.
+	Revocations *revocation.List
+	Leader      fspb.ClusterServiceClient
 	// Gate decides which networks' peers may connect in plain text.
 	Gate compat.Gate
 	Log  *slog.Logger
@@ -117,10 +123,24 @@ type session struct {
 	sameHost bool // the peer is on this machine, so may use short-circuit reads
 	client   string
 	subject  *hadooppb.Subject
+
+	end          context.CancelCauseFunc // ends the session, and closes its connections
+	stopWatching func()                  // stops watching for the revocation of the request's token; nil between requests
 }
 
+// serve serves requests until the connection ends, or the token of a request is revoked.
 func (c *session) serve(ctx context.Context) error {
+	ctx, c.end = context.WithCancelCause(ctx)
+	defer c.end(nil)
+	defer context.AfterFunc(ctx, c.conn.Close)()
+	defer c.endRequest()
+	err := c.serveRequests(ctx)
+	return cmp.Or(context.Cause(ctx), err)
+}
+
+func (c *session) serveRequests(ctx context.Context) error {
 	for first := true; ; first = false {
+		c.endRequest()
 		req, err := c.readRequest()
 		if err != nil && !first {
 			return nil // the client kept the connection open, but sent no further request
@@ -134,9 +154,9 @@ func (c *session) serve(ctx context.Context) error {
 		case *hadooppb.CopyRequest:
 			return c.copy(ctx, req)
 		case *hadooppb.ChecksumRequest:
-			err = c.blockChecksum(req)
+			err = c.blockChecksum(ctx, req)
 		case *hadooppb.ReadRequest:
-			if err = c.read(req); err == nil && !c.awaitReadStatus() {
+			if err = c.read(ctx, req); err == nil && !c.awaitReadStatus() {
 				return nil
 			}
 		default:
@@ -173,20 +193,6 @@ func (c *session) readRequest() (proto.Message, error) {
 		return nil, err
 	}
 	return req, nil
-}
-
-// authorize fails unless a request is addressed to this datanode and its block token grants the needed
-// access.
-func (c *session) authorize(client string, s *hadooppb.Subject, need auth.Access) (auth.Claims, error) {
-	c.client, c.subject = client, s
-	b, id := datatransfer.Locate(s, nil), c.Store.Identity()
-	if err := id.CheckTarget(b.GetClusterId(), s.GetDatanode()); err != nil {
-		return auth.Claims{}, err
-	}
-	if b.GetBlock().GetLength() < 0 {
-		return auth.Claims{}, errcode.Invalid.Errorf("block %d has an impossible length", b.GetBlock().GetId())
-	}
-	return c.Secret.CheckToken(id.ClusterID, b.GetToken(), b.GetBlock().GetId(), need, time.Now())
 }
 
 // replyError sends err as the reply to the current request, and returns err.

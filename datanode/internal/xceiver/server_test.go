@@ -9,10 +9,12 @@ import (
 	"time"
 
 	"github.com/tusk/tusk/datanode/internal/replicastore"
+	"github.com/tusk/tusk/datanode/internal/revocation"
 	"github.com/tusk/tusk/datanode/internal/vfs/memfs"
 	"github.com/tusk/tusk/internal/hdfs/checksum"
 	"github.com/tusk/tusk/internal/hdfs/datatransfer"
 	"github.com/tusk/tusk/internal/net/auth"
+	"github.com/tusk/tusk/proto/fspb"
 	"github.com/tusk/tusk/proto/hadooppb"
 )
 
@@ -45,7 +47,7 @@ func withSession(t *testing.T, test func(*fixture)) {
 		f.store, err = replicastore.Open(replicastore.Config{FS: f.disk, Dirs: []string{"/a"}, Log: slog.New(slog.DiscardHandler)})
 		check(t, err)
 		check(t, f.store.Join("ours"))
-		c := session{Server: &Server{Store: f.store, Secret: secret}, conn: datatransfer.NewConn(t.Context(), far, datatransfer.StallTimeout)}
+		c := session{Server: &Server{Store: f.store, Secret: secret, Revocations: new(revocation.List)}, conn: datatransfer.NewConn(t.Context(), far, datatransfer.StallTimeout)}
 		go func() {
 			defer close(f.ended)
 			_ = c.serve(t.Context())
@@ -63,8 +65,11 @@ func (f *fixture) wantEndWithin(limit time.Duration) {
 	}
 }
 
-func header() *hadooppb.Header {
-	token := secret.IssueToken("ours", auth.Claims{Block: 1, Access: auth.Read | auth.Write, Expires: time.Now().Add(time.Hour)})
+func (f *fixture) header(op fspb.BlockOperation) *hadooppb.Header {
+	token := secret.IssueToken("ours", &fspb.BlockClaims{
+		Block: 1, Operation: op, Stamp: 1, Length: 1000, ExpiresMs: time.Now().Add(auth.TokenLifetime).UnixMilli(),
+		Nodes: []*fspb.BlockClaims_Node{{StorageId: f.store.Identity().StorageID}},
+	})
 	return &hadooppb.Header{Client: new("test"), Subject: &hadooppb.Subject{
 		Block: &hadooppb.Block{Pool: new("ours"), Id: new(uint64(1)), Stamp: new(uint64(1))},
 		Token: &hadooppb.Token{Identifier: token.GetClaims(), Password: token.GetSignature(), Kind: new(""), Service: new("")},
@@ -74,7 +79,7 @@ func header() *hadooppb.Header {
 func (f *fixture) startWrite() {
 	var zero uint64
 	check(f.t, f.SendRequest(datatransfer.OpWrite, &hadooppb.WriteRequest{
-		Header: header(), Stage: hadooppb.Stage_STAGE_CREATE.Enum(), Checksum: datatransfer.DescribeChecksum(checksum.CRC32C),
+		Header: f.header(opCreate), Stage: hadooppb.Stage_STAGE_CREATE.Enum(), Checksum: datatransfer.DescribeChecksum(checksum.CRC32C),
 		PipelineSize: new(uint32(1)), MinLength: &zero, MaxLength: &zero, NewStamp: &zero,
 	}))
 	reply := new(hadooppb.Reply)
@@ -115,7 +120,7 @@ func TestStalledReaderIsCutOff(t *testing.T) {
 		w, err := f.store.Create(replicastore.Spec{ID: 1, Stamp: 1, Checksum: checksum.CRC32C})
 		check(f.t, err)
 		check(f.t, w.Write(replicastore.Write{Data: make([]byte, 100)}))
-		check(f.t, f.SendRequest(datatransfer.OpRead, &hadooppb.ReadRequest{Header: header(), Offset: new(uint64(0)), Length: new(uint64(100))}))
+		check(f.t, f.SendRequest(datatransfer.OpRead, &hadooppb.ReadRequest{Header: f.header(opRead), Offset: new(uint64(0)), Length: new(uint64(100))}))
 		reply := new(hadooppb.Reply)
 		if check(f.t, f.ReadMessage(reply)); reply.GetRead() == nil {
 			f.t.Fatal(reply)

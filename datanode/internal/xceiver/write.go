@@ -2,12 +2,12 @@ package xceiver
 
 import (
 	"context"
+	"math"
 	"time"
 
 	"github.com/tusk/tusk/datanode/internal/replicastore"
 	"github.com/tusk/tusk/internal/base/errcode"
 	"github.com/tusk/tusk/internal/hdfs/datatransfer"
-	"github.com/tusk/tusk/internal/net/auth"
 	"github.com/tusk/tusk/proto/fspb"
 	"github.com/tusk/tusk/proto/hadooppb"
 )
@@ -25,7 +25,7 @@ type sink interface {
 // It reports whether the connection stays open for another request.
 func (c *session) write(ctx context.Context, req *hadooppb.WriteRequest) (kept bool, err error) {
 	subject := req.GetHeader().GetSubject()
-	claims, err := c.authorize(req.GetHeader().GetClient(), subject, auth.Write)
+	g, err := c.authenticate(req.GetHeader().GetClient(), subject)
 	if err != nil {
 		return false, c.replyError(err)
 	}
@@ -38,13 +38,27 @@ func (c *session) write(ctx context.Context, req *hadooppb.WriteRequest) (kept b
 		Stage: req.GetStage(), Checksum: kind, NewStamp: req.GetNewStamp(),
 		MinLength: int64(req.GetMinLength()), MaxLength: int64(req.GetMaxLength()),
 	}
+	if err = checkWrite(g.BlockClaims, c.Store.Identity().StorageID, b, setup); err == nil {
+		err = c.confirm(ctx, g, writeNeedsLeader(g.BlockClaims))
+	}
+	if err != nil {
+		return false, c.replyError(err)
+	}
 
-	receiver := blockReceiver{up: c.conn, checksum: kind, nodes: 1 + len(b.GetNodes())}
+	receiver := blockReceiver{up: c.conn, checksum: kind, nodes: 1 + len(b.GetNodes()), maxLength: g.Length}
+	if g.version1 {
+		receiver.maxLength = math.MaxInt64
+	}
 	defer receiver.close()
 	stop := c.startKeepalives(c.sendInProgress)
 	hung := time.AfterFunc(diskTimeout, c.conn.Close)
-	receiver.sink, err = c.openSink(b.GetBlock(), claims.Index, setup)
+	receiver.sink, err = c.openSink(b.GetBlock(), g, setup)
 	hung.Stop()
+	if err == nil && g.Holder != nil && (g.Operation == opAppend || g.Operation == opReopen) {
+		// Ask again, because the writer may have closed the block since the leader's first answer. From now
+		// on the leader sees that the replica is open, and does not let the writer close the block on it.
+		err = c.askLeader(ctx, g)
+	}
 	if err == nil && len(b.GetNodes()) > 0 {
 		receiver.down, err = c.downstream().Connect(ctx, b, setup)
 	}
@@ -81,11 +95,11 @@ func (c *session) write(ctx context.Context, req *hadooppb.WriteRequest) (kept b
 	return false, err
 }
 
-func (c *session) openSink(b *fspb.Block, index uint64, s datatransfer.Setup) (sink, error) {
-	spec := replicastore.Spec{ID: b.GetId(), Stamp: b.GetStamp(), Index: index, Checksum: s.Checksum}
+func (c *session) openSink(b *fspb.Block, g *grant, s datatransfer.Setup) (sink, error) {
+	spec := replicastore.Spec{ID: b.GetId(), Stamp: b.GetStamp(), Index: g.Index, Checksum: s.Checksum}
 	reopen := replicastore.ReopenSpec{
 		ID:        b.GetId(),
-		Stamp:     b.GetStamp(),
+		Stamp:     max(b.GetStamp(), g.Stamp), // the writer cannot bring a stale replica back
 		NewStamp:  s.NewStamp,
 		MinLength: s.MinLength,
 		MaxLength: s.MinLength,
@@ -119,13 +133,27 @@ func asSink[S sink](s S, err error) (sink, error) {
 // pipeline.
 func (c *session) copy(ctx context.Context, req *hadooppb.CopyRequest) error {
 	subject := req.GetHeader().GetSubject()
-	r, err := c.openReplica(req.GetHeader().GetClient(), subject, auth.Write, subject.GetBlock().GetLength())
+	g, err := c.authenticate(req.GetHeader().GetClient(), subject)
+	if err != nil {
+		return c.replyError(err)
+	}
+	b := datatransfer.Locate(subject, req.GetTargets())
+	if err = checkTransfer(g.BlockClaims, c.Store.Identity().StorageID, b.Nodes); err == nil {
+		err = c.confirm(ctx, g, true)
+	}
+	if err != nil {
+		return c.replyError(err)
+	}
+	b.Block.Stamp = max(b.Block.Stamp, g.Stamp)
+	r, err := c.Store.Read(b.Block)
 	if err != nil {
 		return c.replyError(err)
 	}
 	defer r.Close()
-	b, replica := datatransfer.Locate(subject, req.GetTargets()), r.Replica()
-	b.Block = replica.GetBlock()
+	replica := r.Replica()
+	if b.Block = replica.GetBlock(); !g.version1 {
+		b.Token = c.copyToken(g, b.Block)
+	}
 
 	stop := c.startKeepalives(c.sendInProgress)
 	hung := time.AfterFunc(diskTimeout, c.conn.Close)

@@ -1,44 +1,49 @@
 package auth
 
 import (
+	"encoding/hex"
 	"errors"
 	"strings"
 	"testing"
-	"time"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/tusk/tusk/internal/base/errcode"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-func TestCheckToken(t *testing.T) {
-	secret, now := NewSecret(), time.UnixMilli(1e12)
-	claims := Claims{Block: 7, Access: Read, Index: 42, Expires: now}
-	token := secret.IssueToken("c", claims)
-	if got, err := secret.CheckToken("c", token, 7, Read, now); got != claims || err != nil {
-		t.Fatalf("got %+v, %v; want %+v", got, err, claims)
+func TestOnlyTheClustersOwnBlockTokensOpen(t *testing.T) {
+	secret := NewSecret()
+	claims := &fspb.BlockClaims{Block: 7, Operation: fspb.BlockOperation_BLOCK_OPERATION_READ, Index: 42, ExpiresMs: 1e12}
+	for _, token := range []*fspb.BlockToken{secret.IssueToken("c", claims), secret.IssueVersion1Token("c", claims)} {
+		if got, err := secret.OpenToken("c", token); !proto.Equal(got, claims) || err != nil {
+			t.Errorf("got %v, %v; want %v", got, err, claims)
+		}
 	}
 
-	promoted := secret.IssueToken("c", claims)
-	promoted.Claims[1] = byte(Write)
+	altered := secret.IssueToken("c", claims)
+	altered.Claims[2]++
 	for _, c := range []struct {
 		token *fspb.BlockToken
-		block uint64
-		need  Access
-		at    time.Time
 		why   string
 	}{
-		{nil, 7, Read, now, "no block token"},
-		{token, 8, Read, now, "not 8"},
-		{token, 7, Write, now, "does not allow writing"},
-		{secret.IssueToken("c", Claims{Block: 7, Access: Write, Expires: now}), 7, Read, now, "does not allow reading"},
-		{token, 7, Read, now.Add(time.Millisecond), "expired"},
-		{promoted, 7, Write, now, "not signed"},
-		{secret.IssueToken("other", claims), 7, Read, now, "not signed"},
-		{NewSecret().IssueToken("c", claims), 7, Read, now, "not signed"},
+		{nil, "no block token"},
+		{altered, "not signed"},
+		{secret.IssueToken("other", claims), "not signed"},
+		{NewSecret().IssueToken("c", claims), "not signed"},
+		{&fspb.BlockToken{Claims: []byte{3}, Signature: secret.Sign(tokenPurpose("c"), []byte{3})}, "version 3"},
 	} {
-		if _, err := secret.CheckToken("c", c.token, c.block, c.need, c.at); !errors.Is(err, errcode.Unauthenticated) || !strings.Contains(err.Error(), c.why) {
+		if _, err := secret.OpenToken("c", c.token); !errors.Is(err, errcode.Unauthenticated) || !strings.Contains(err.Error(), c.why) {
 			t.Errorf("got %v, want %q", err, c.why)
 		}
+	}
+}
+
+func TestAVersion1TokenHasTheBytesThatEarlierDatanodesRead(t *testing.T) {
+	claims := &fspb.BlockClaims{Block: 7, Operation: fspb.BlockOperation_BLOCK_OPERATION_CREATE, Index: 42, ExpiresMs: 256, Stamp: 9}
+	const want = "0102" + "0000000000000007" + "000000000000002a" + "0000000000000100"
+	if got := hex.EncodeToString(NewSecret().IssueVersion1Token("c", claims).Claims); got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }
 

@@ -6,22 +6,13 @@ import (
 	"errors"
 	"math/rand/v2"
 	"slices"
-	"time"
 
 	"github.com/tusk/tusk/internal/base/errcode"
-	"github.com/tusk/tusk/internal/net/auth"
 	"github.com/tusk/tusk/namenode/internal/datanodeclient"
 	"github.com/tusk/tusk/namenode/internal/fsmpb"
 	"github.com/tusk/tusk/namenode/internal/placement"
 	"github.com/tusk/tusk/proto/fspb"
 )
-
-// Token issues a block access token. For write access, index must be that of the log entry that
-// recorded the datanodes to be written to.
-func (m *Manager) Token(block uint64, access auth.Access, index uint64) *fspb.BlockToken {
-	claims := auth.Claims{Block: block, Access: access, Index: index, Expires: time.Now().Add(auth.TokenLifetime)}
-	return m.Secret.IssueToken(m.State.ClusterID(), claims)
-}
 
 // copy adds a replica of a closed block on the datanode to, from the first of sources that can send
 // it. The target is committed to the log before any byte is sent, so that even a later leader knows
@@ -48,10 +39,13 @@ func (m *Manager) copy(ctx context.Context, b *fsmpb.Block, sources []placement.
 // the target. If the source's replica turns out to be corrupt or missing, send commits that too.
 func (m *Manager) send(ctx context.Context, b *fsmpb.Block, from, to placement.Node, index uint64) error {
 	copyReplica := func(ctx context.Context, dn fspb.DatanodeServiceClient, target *fspb.Target) error {
+		claims := &fspb.BlockClaims{
+			Block: b.Id, Operation: fspb.BlockOperation_BLOCK_OPERATION_COPY, Index: index, Stamp: b.Stamp, Length: b.Length,
+		}
 		_, err := dn.CopyReplica(ctx, &fspb.CopyReplicaRequest{Target: target, Block: &fspb.LocatedBlock{
 			Block:     b.Version(),
 			Nodes:     []*fspb.Datanode{to.Info},
-			Token:     m.Token(b.Id, auth.Write, index),
+			Token:     m.Token(claims, []placement.Node{to}),
 			ClusterId: target.ClusterId,
 		}})
 		return err

@@ -79,7 +79,7 @@ func (t *txn) register(n *fspb.Datanode) error {
 	}
 	info := &fspb.Datanode{
 		StorageId: n.StorageId, Name: n.Name, Rack: cmp.Or(n.Rack, defaultRack), Addr: n.Addr, HttpAddr: n.HttpAddr,
-		Draining: known.GetInfo().GetDraining(),
+		Draining: known.GetInfo().GetDraining(), BlockTokenVersion: n.BlockTokenVersion,
 	}
 	t.putDatanode(&fsmpb.Datanode{Number: number, Info: info})
 	return nil

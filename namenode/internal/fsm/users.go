@@ -13,7 +13,7 @@ import (
 
 // RevocationMemory is how long a revocation is remembered. Block tokens must expire sooner than
 // this, or one that a revoked user holds would become valid again.
-const RevocationMemory = time.Hour
+const RevocationMemory = auth.ExtendedTokenLifetime + time.Hour
 
 func (t *txn) addUser(req *fspb.AddUserRequest) error {
 	u := req.GetUser()

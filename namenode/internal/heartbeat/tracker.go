@@ -157,6 +157,9 @@ func (t *Tracker) Node(d *fsmpb.Datanode) placement.Node {
 	c := t.contacts[d.Info.StorageId]
 	t.mu.Unlock()
 	info := proto.CloneOf(d.Info)
+	if c.beat != nil { // a datanode that registered at feature level 1 has no version on record
+		info.BlockTokenVersion = c.beat.BlockTokenVersion
+	}
 	switch {
 	case d.Dead:
 		info.Liveness = fspb.Liveness_LIVENESS_DEAD

@@ -28,10 +28,12 @@ func (s *Service) AddBlock(ctx context.Context, req *fspb.AddBlockRequest) (*fsp
 		return nil, err
 	}
 	pipeline := l.Place(targets.usable(), nil, int(targets.file.GetReplication()), req.Node)
-	op := &fsmpb.AddBlock{
-		Lease: req.Lease, Previous: req.Previous, Confirmed: req.Confirmed, Pipeline: placement.Numbers(pipeline),
-	}
-	r, err := s.change(ctx, &fsmpb.Command{Op: &fsmpb.Command_AddBlock{AddBlock: op}})
+	r, err := s.closeBlock(ctx, blockEnd{req.Lease, req.Previous, req.Confirmed}, func(holders []string) *fsmpb.Command {
+		op := &fsmpb.AddBlock{
+			Lease: req.Lease, Previous: req.Previous, Confirmed: holders, Pipeline: placement.Numbers(pipeline),
+		}
+		return &fsmpb.Command{Op: &fsmpb.Command_AddBlock{AddBlock: op}}
+	})
 	if errors.Is(err, errcode.NoDatanodes) {
 		err = targets.explainShortage(err)
 	}
@@ -39,7 +41,8 @@ func (s *Service) AddBlock(ctx context.Context, req *fspb.AddBlockRequest) (*fsp
 		return nil, err
 	}
 	l.leases.Renew(req.Lease.GetHolder())
-	return &fspb.AddBlockResponse{Block: l.pipeline(r, targets.cluster)}, nil
+	b, err := s.pipeline(ctx, l, fspb.BlockOperation_BLOCK_OPERATION_CREATE, r, targets.cluster)
+	return &fspb.AddBlockResponse{Block: b}, err
 }
 
 // writeTargets is what the leader needs in order to choose datanodes for a file's next block, or a

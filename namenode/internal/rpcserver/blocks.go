@@ -3,9 +3,10 @@ package rpcserver
 import (
 	"context"
 	"math/rand/v2"
+	"slices"
+	"time"
 
 	"github.com/tusk/tusk/internal/base/errcode"
-	"github.com/tusk/tusk/internal/net/auth"
 	"github.com/tusk/tusk/namenode/internal/fsm"
 	"github.com/tusk/tusk/namenode/internal/fsmpb"
 	"github.com/tusk/tusk/namenode/internal/placement"
@@ -17,11 +18,17 @@ func (s *Service) Locate(ctx context.Context, req *fspb.LocateRequest) (*fspb.Lo
 	if err != nil {
 		return nil, err
 	}
-	who := s.caller(ctx)
+	who, holder, extensible := s.caller(ctx), s.holder(ctx), fromHadoopClient(ctx)
+	var index uint64
 	var layout fsm.Layout
 	var cluster placement.Cluster
 	err = l.State.View(func(v *fsm.View) (err error) {
-		cluster = l.Cluster(v)
+		// The caller's credential may have been revoked since the call was admitted. The tokens would
+		// then have a later index than the revocation, and escape it.
+		if err := v.CheckHolder(holder, time.Now()); err != nil {
+			return err
+		}
+		cluster, index = l.Cluster(v), v.Applied()
 		layout, err = v.Locate(who, req)
 		return err
 	})
@@ -48,14 +55,18 @@ func (s *Service) Locate(ctx context.Context, req *fspb.LocateRequest) (*fspb.Lo
 		if req.Offset > e.Offset && req.Offset >= e.Offset+b.Length {
 			break // past the end of the open block
 		}
-		holders := cluster.Nodes(b.Nodes(fsmpb.Valid))
+		holders, corrupt := cluster.Nodes(b.Nodes(fsmpb.Valid)), cluster.Nodes(b.Nodes(fsmpb.Corrupt))
 		cluster.SortForReader(holders, req.Node, random)
+		claims := &fspb.BlockClaims{
+			Block: b.Id, Operation: fspb.BlockOperation_BLOCK_OPERATION_READ, Index: index,
+			Stamp: b.Stamp, Length: b.Length, Holder: holder, Extensible: extensible,
+		}
 		resp.Blocks = append(resp.Blocks, &fspb.LocatedBlock{
 			Block:        b.Version(),
 			Offset:       e.Offset,
 			Nodes:        infos(holders),
-			CorruptNodes: infos(cluster.Nodes(b.Nodes(fsmpb.Corrupt))),
-			Token:        l.Token(b.Id, auth.Read, 0),
+			CorruptNodes: infos(corrupt),
+			Token:        l.Token(claims, slices.Concat(holders, corrupt)),
 			ClusterId:    l.State.ClusterID(),
 			Open:         b.Open,
 			WantedCopies: int32(cluster.TargetReplicas(layout.Status.Replication)),

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tusk/tusk/internal/base/backoff"
 	"github.com/tusk/tusk/internal/net/httpserver"
+	"github.com/tusk/tusk/namenode/internal/feature"
 	"github.com/tusk/tusk/namenode/internal/fsm"
 	"github.com/tusk/tusk/namenode/internal/fsmpb"
 	"github.com/tusk/tusk/proto/fspb"
@@ -120,6 +121,9 @@ func (s *Service) Register(ctx context.Context, req *fspb.RegisterRequest) (*fsp
 		return nil, err
 	}
 	l.Heartbeats.Expect(req.Node.StorageId)
+	if l.State.FeatureLevel() < feature.Level2 {
+		req.Node.BlockTokenVersion = 0
+	}
 	_, err = s.change(ctx, &fsmpb.Command{Op: &fsmpb.Command_Register{Register: req.Node}})
 	return &fspb.RegisterResponse{ClusterId: l.State.ClusterID()}, err
 }

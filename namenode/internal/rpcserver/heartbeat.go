@@ -20,6 +20,7 @@ const leaderlessInterval = 50 * time.Millisecond
 func (s *Service) Heartbeat(stream fspb.ClusterService_HeartbeatServer) error {
 	beats := receive(stream)
 	var heard *heartbeat.Stream
+	var lastRevocation uint64 // the log index of the last revocation sent on this stream
 	for {
 		var beat *fspb.HeartbeatRequest
 		select {
@@ -43,6 +44,9 @@ func (s *Service) Heartbeat(stream fspb.ClusterService_HeartbeatServer) error {
 			defer heard.Close()
 		}
 		resp, err := s.answerBeat(stream.Context(), beat, heard)
+		if err == nil {
+			lastRevocation, err = s.addRevocations(resp, lastRevocation)
+		}
 		if err == nil {
 			err = stream.Send(resp)
 		}
@@ -95,7 +99,7 @@ func (s *Service) answerBeat(
 	if err != nil {
 		return nil, err
 	}
-	resp := &fspb.HeartbeatResponse{Era: s.cfg.State.RestoreEpoch()}
+	resp := &fspb.HeartbeatResponse{Era: s.cfg.State.RestoreEpoch(), NowMs: time.Now().UnixMilli()}
 	if l != nil {
 		// Ask the datanode to register again if the state does not have it at this address: a
 		// restore has lost the datanode's record, or a clone of the datanode has taken the record
@@ -119,6 +123,19 @@ func (s *Service) answerBeat(
 		resp.NamenodeAddrs = append(resp.NamenodeAddrs, m.Addr)
 	}
 	return resp, nil
+}
+
+// addRevocations adds to resp the next page of revocations after the log index sent, and returns the
+// index of the last revocation that has then been sent.
+func (s *Service) addRevocations(resp *fspb.HeartbeatResponse, sent uint64) (uint64, error) {
+	err := s.cfg.State.View(func(v *fsm.View) error {
+		if resp.Revocations = v.RevocationsAfter(sent); len(resp.Revocations) > 0 {
+			sent = resp.Revocations[len(resp.Revocations)-1].Index
+			resp.MoreRevocations = len(v.RevocationsAfter(sent)) > 0
+		}
+		return nil
+	})
+	return sent, err
 }
 
 // datanode returns the datanode that has a storage ID in this namenode's own state, or nil.

@@ -51,6 +51,7 @@ type Service struct {
 	cfg     Config
 	groups  unixGroups
 	leading atomic.Pointer[leader] // nil unless this namenode is the leader and is ready to serve
+	closing closingBlocks
 	stopped chan struct{}
 	// termStart is read-locked while a heartbeat is recorded, and locked while a term starts. Every
 	// heartbeat therefore passes checkHistory, the check that this namenode's directory is not an

@@ -11,7 +11,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tusk/tusk/internal/base/errcode"
-	"github.com/tusk/tusk/internal/net/auth"
 	"github.com/tusk/tusk/namenode/internal/fsm"
 	"github.com/tusk/tusk/namenode/internal/fsmpb"
 	"github.com/tusk/tusk/namenode/internal/placement"
@@ -84,7 +83,8 @@ func (s *Service) Append(ctx context.Context, req *fspb.AppendRequest) (*fspb.Ap
 	if err != nil {
 		return nil, err
 	}
-	return &fspb.AppendResponse{Status: r.Status, RenewEveryMs: s.renewEveryMS(), Last: l.pipeline(r, cluster)}, nil
+	last, err := s.pipeline(ctx, l, fspb.BlockOperation_BLOCK_OPERATION_APPEND, r, cluster)
+	return &fspb.AppendResponse{Status: r.Status, RenewEveryMs: s.renewEveryMS(), Last: last}, err
 }
 
 // leaderView returns the leader and the cluster's datanodes. If inspect is not nil, it is run on the
@@ -105,31 +105,24 @@ func (s *Service) leaderView(inspect func(*fsm.View, placement.Cluster)) (*leade
 	return l, cluster, err
 }
 
-// pipeline returns the block that a Raft command opened for writing, with its datanodes and a write
-// token, or nil if the command opened no block.
-func (l *leader) pipeline(r *fsmpb.Result, cluster placement.Cluster) *fspb.LocatedBlock {
+// pipeline returns the block that a Raft command opened for writing, with its datanodes and a token
+// for op, or nil if the command opened no block.
+func (s *Service) pipeline(
+	ctx context.Context, l *leader, op fspb.BlockOperation, r *fsmpb.Result, cluster placement.Cluster,
+) (*fspb.LocatedBlock, error) {
 	if r.Block == nil {
-		return nil
+		return nil, nil
 	}
+	token, err := s.writeToken(ctx, l, op, r)
 	return &fspb.LocatedBlock{
 		Block:          r.Block.Version(),
 		Offset:         r.Offset,
 		Nodes:          infos(cluster.Nodes(r.Block.Nodes(fsmpb.Valid))),
-		Token:          l.writeToken(r),
+		Token:          token,
 		ClusterId:      l.State.ClusterID(),
 		Open:           true,
 		RequiredCopies: r.RequiredCopies,
-	}
-}
-
-// writeToken issues a token to write the block in a command's result. The block must come from the
-// result and never from the request: if the request ID was used before, the result comes from the
-// retry cache, and the new request was never checked.
-func (l *leader) writeToken(r *fsmpb.Result) *fspb.BlockToken {
-	if r.Block == nil {
-		return nil
-	}
-	return l.Token(r.Block.Id, auth.Write, r.Index)
+	}, err
 }
 
 func (s *Service) AbandonBlock(ctx context.Context, req *fspb.AbandonBlockRequest) (*fspb.AbandonBlockResponse, error) {
@@ -161,7 +154,8 @@ func (s *Service) NewStamp(ctx context.Context, req *fspb.NewStampRequest) (*fsp
 	if err != nil {
 		return nil, err
 	}
-	return &fspb.NewStampResponse{Stamp: r.Stamp, Token: l.writeToken(r)}, nil
+	token, err := s.writeToken(ctx, l, fspb.BlockOperation_BLOCK_OPERATION_REOPEN, r)
+	return &fspb.NewStampResponse{Stamp: r.Stamp, Token: token}, err
 }
 
 func (s *Service) AddPipelineNode(
@@ -191,7 +185,8 @@ func (s *Service) AddPipelineNode(
 	if err != nil {
 		return nil, err
 	}
-	return &fspb.AddPipelineNodeResponse{Node: targets.cluster.Node(r.Node).Info, Token: l.writeToken(r)}, nil
+	token, err := s.writeToken(ctx, l, fspb.BlockOperation_BLOCK_OPERATION_TRANSFER, r)
+	return &fspb.AddPipelineNodeResponse{Node: targets.cluster.Node(r.Node).Info, Token: token}, err
 }
 
 func (s *Service) UpdatePipeline(
@@ -205,7 +200,10 @@ func (s *Service) UpdatePipeline(
 }
 
 func (s *Service) Complete(ctx context.Context, req *fspb.CompleteRequest) (*fspb.CompleteResponse, error) {
-	_, err := s.change(ctx, &fsmpb.Command{Op: &fsmpb.Command_Complete{Complete: req}})
+	_, err := s.closeBlock(ctx, blockEnd{req.Lease, req.Last, req.Confirmed}, func(holders []string) *fsmpb.Command {
+		op := &fspb.CompleteRequest{Lease: req.Lease, Last: req.Last, Confirmed: holders}
+		return &fsmpb.Command{Op: &fsmpb.Command_Complete{Complete: op}}
+	})
 	return &fspb.CompleteResponse{}, err
 }
 

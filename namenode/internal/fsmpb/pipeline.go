@@ -1,0 +1,25 @@
+package fsmpb
+
+// PipelineIndex returns the index of the log entry that last set the pipeline of an open block. That
+// entry gave its index to all the block's locations, and only a datanode that has been chosen to join
+// the pipeline since has a higher one.
+func (b *Block) PipelineIndex() (index uint64) {
+	for i, l := range b.Locations {
+		if i == 0 || l.Index < index {
+			index = l.Index
+		}
+	}
+	return index
+}
+
+// PipelineAndJoining returns the datanodes of an open block's pipeline, and those that have been
+// chosen to join it.
+func (b *Block) PipelineAndJoining() (nodes []uint64) {
+	set := b.PipelineIndex()
+	for _, l := range b.Locations {
+		if l.State == Valid || l.Index > set {
+			nodes = append(nodes, l.Node)
+		}
+	}
+	return nodes
+}
