@@ -23,9 +23,11 @@ import (
 const (
 	authorityPurpose = "certificate authority 1"
 	authorityName    = "Tusk cluster "
-	// certificateLifetime is short enough that browsers accept it from a private certificate
-	// authority.
-	certificateLifetime = 800 * 24 * time.Hour
+	// A node's certificate is valid from backdating before its issue until certificateLifetime after it, and
+	// is replaced after renewAfter. A client's clock may therefore be a day behind a node's, or 20 days ahead.
+	backdating          = 24 * time.Hour
+	renewAfter          = 10 * 24 * time.Hour
+	certificateLifetime = 30 * 24 * time.Hour
 )
 
 // authorityKey derives the key of the cluster's certificate authority.
@@ -76,26 +78,38 @@ func (s Secret) AuthorityPEM() ([]byte, error) {
 }
 
 // ServerTLS returns the TLS configuration of a node that has the given host names and IP addresses.
-// The node's key is generated at the first handshake, and never stored.
+// The node's key and certificate are made at the first handshake, renewed at the first handshake after
+// they are due, and never stored.
 func (s Secret) ServerTLS(hosts ...string) *tls.Config {
-	certificate := sync.OnceValues(func() (*tls.Certificate, error) { return s.certify(hosts) })
-	return &tls.Config{
-		MinVersion:             tls.VersionTLS13,
-		SessionTicketsDisabled: true,
-		GetCertificate:         func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return certificate() },
+	var mu sync.Mutex
+	var current *tls.Certificate
+	var issued time.Time
+	certificate := func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+		mu.Lock()
+		defer mu.Unlock()
+		// Round strips the monotonic reading, so that a clock that has been set right renews the certificate.
+		now := time.Now().Round(0)
+		if current == nil || now.Before(issued) || now.Sub(issued) > renewAfter {
+			renewed, err := s.certify(hosts, now)
+			if err != nil {
+				return nil, err
+			}
+			current, issued = renewed, now
+		}
+		return current, nil
 	}
+	return &tls.Config{MinVersion: tls.VersionTLS13, SessionTicketsDisabled: true, GetCertificate: certificate}
 }
 
-func (s Secret) certify(hosts []string) (*tls.Certificate, error) {
+func (s Secret) certify(hosts []string, now time.Time) (*tls.Certificate, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return nil, err
 	}
-	from := time.Now().Add(-24 * time.Hour)
 	leaf := &x509.Certificate{
 		Subject:     pkix.Name{CommonName: "Tusk node"},
-		NotBefore:   from,
-		NotAfter:    from.Add(certificateLifetime),
+		NotBefore:   now.Add(-backdating),
+		NotAfter:    now.Add(certificateLifetime),
 		KeyUsage:    x509.KeyUsageDigitalSignature,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 	}
@@ -112,9 +126,9 @@ func (s Secret) certify(hosts []string) (*tls.Certificate, error) {
 
 // ClientTLS returns the TLS configuration for a connection to the node at addr.
 //
-// The client checks only that the cluster's authority signed the certificate. Every node holds the
-// authority's key and can sign for any name and date, so checking those would add no safety, and
-// would break on a node that has moved or a clock that is wrong.
+// The client checks that the cluster's authority signed the certificate, and the certificate's dates, so
+// that a node's leaked key is of use only for a while. It does not check names: every node holds the
+// authority's key and can sign for any name, and the check would break on a node that has moved.
 func (s Secret) ClientTLS(addr string) *tls.Config {
 	return &tls.Config{
 		MinVersion:         tls.VersionTLS13,
@@ -134,7 +148,7 @@ func (s Secret) verify(addr string, leaf *x509.Certificate) error {
 	}
 	issuer := x509.Certificate{PublicKey: key}
 	if issuer.CheckSignature(x509.ECDSAWithSHA256, leaf.RawTBSCertificate, leaf.Signature) == nil {
-		return nil
+		return checkDates(addr, leaf, time.Now())
 	}
 	ours := hex.EncodeToString(fingerprint(raw))
 	if theirs, ok := strings.CutPrefix(leaf.Issuer.CommonName, authorityName); ok && theirs != ours {
@@ -143,6 +157,15 @@ func (s Secret) verify(addr string, leaf *x509.Certificate) error {
 	}
 	return untrusted("%s has a foreign certificate, from %.100q, which this cluster did not sign; "+
 		"check the address, and what lies between", addr, leaf.Issuer.String())
+}
+
+func checkDates(addr string, leaf *x509.Certificate, now time.Time) error {
+	if !now.Before(leaf.NotBefore) && !now.After(leaf.NotAfter) {
+		return nil
+	}
+	utc := func(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+	return untrusted("the certificate of %s is valid from %s to %s, and this machine's clock says %s; "+
+		"check the clocks of this machine and of that node", addr, utc(leaf.NotBefore), utc(leaf.NotAfter), utc(now))
 }
 
 type untrustedError struct{ error }
