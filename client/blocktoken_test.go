@@ -222,6 +222,18 @@ func TestOnlyAHadoopClientsTokenOutlastsMinutes(t *testing.T) {
 	c.want(err, errcode.Unauthenticated, "was revoked")
 }
 
+func TestAHadoopClientsBlockTokenIsNotExtendedPastItsDelegationToken(t *testing.T) {
+	c := newRawClient(t)
+	check(t, c.root.WriteFile(c.ctx, "/a", randomBytes(100), 0o644))
+	tokens, asAda := fspb.NewTokenServiceClient(c.admin), rpc.WithUser(c.ctx, "ada")
+	id := must(tokens.IssueToken(asAda, &fspb.IssueTokenRequest{})).Token.Id
+	asHadoop := rpc.WithOrigin(rpc.WithDelegation(asAda, auth.User{Name: "ada", Token: id}), rpc.Origin{Protocol: "ipc"})
+	b := must(fspb.NewNamespaceServiceClient(c.admin).Locate(asHadoop, &fspb.LocateRequest{Path: "/a"})).Blocks[0]
+	check(t, c.read(c.aged(b, time.Hour), 100))
+	must(tokens.CancelToken(asAda, &fspb.CancelTokenRequest{Owner: "ada", Id: id}))
+	c.want(c.read(c.aged(b, time.Hour), 100), errcode.Unauthenticated, "token")
+}
+
 func TestAReplacedCredentialsBlockTokensEnd(t *testing.T) {
 	c := newRawClient(t)
 	check(t, c.root.WriteFile(c.ctx, "/a", randomBytes(100), 0o644))

@@ -147,7 +147,7 @@ func (c *conn) withCaller(ctx context.Context) context.Context {
 	case c.BlockTokenPassword != nil:
 		ctx = context.WithValue(ctx, blockTokenKey{}, &fspb.BlockToken{Claims: c.token.Identifier, Signature: c.token.Password})
 	default:
-		ctx = compat.AsTokenHolder(ctx)
+		ctx = rpc.WithDelegation(compat.AsTokenHolder(ctx), c.user)
 	}
 	return rpc.WithUser(ctx, c.user.Name)
 }

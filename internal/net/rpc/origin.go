@@ -2,8 +2,12 @@ package rpc
 
 import (
 	"context"
+	"strconv"
+	"strings"
 
 	"google.golang.org/grpc/peer"
+
+	"github.com/tusk/tusk/internal/net/auth"
 )
 
 // An Origin says how a call entered the cluster, for the audit log.
@@ -26,6 +30,23 @@ func OriginOf(ctx context.Context) Origin {
 		return Origin{protocol, incoming(ctx, peerKey)}
 	}
 	return PeerOrigin(ctx)
+}
+
+// WithDelegation returns a context whose outgoing calls are made on behalf of a Hadoop client that has
+// presented the delegation token or the job token of u.
+func WithDelegation(ctx context.Context, u auth.User) context.Context {
+	return withOutgoing(ctx, delegationKey, strconv.FormatUint(u.Token, 10)+" "+u.Scope())
+}
+
+// EndUser returns the Caller of an incoming call. If that is a holder of the cluster credential, the result
+// also has the token that the holder forwarded with WithDelegation.
+func EndUser(ctx context.Context) auth.User {
+	u := Caller(ctx)
+	if id, scope, ok := strings.Cut(incoming(ctx, delegationKey), " "); ok && boundUser(ctx) == "" {
+		u = auth.ParseScope(u.Name, scope)
+		u.Token, _ = strconv.ParseUint(id, 10, 64) // WithDelegation wrote it
+	}
+	return u
 }
 
 // PeerOrigin returns the other end of an incoming call's connection, ignoring any origin that the

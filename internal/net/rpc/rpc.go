@@ -27,6 +27,7 @@ const (
 	requestIDKey  = "tusk-request-bin"
 	protocolKey   = "tusk-door"
 	peerKey       = "tusk-peer"
+	delegationKey = "tusk-delegation"
 
 	// pingInterval is the time between keepalive pings. gRPC allows no shorter one.
 	pingInterval = 10 * time.Second

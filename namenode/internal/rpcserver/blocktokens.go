@@ -15,7 +15,7 @@ import (
 // holder returns the user to whom a call's block tokens are issued. It returns nil if the call comes
 // from a holder of the cluster credential that is not acting for a Hadoop or WebHDFS client.
 func (s *Service) holder(ctx context.Context) *fspb.BlockClaims_Holder {
-	u := rpc.Caller(ctx)
+	u := rpc.EndUser(ctx)
 	if u.Scope() == "" && u.Token == 0 && rpc.OriginOf(ctx).Protocol == "grpc" {
 		return nil
 	}
