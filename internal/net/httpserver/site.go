@@ -19,7 +19,6 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -74,10 +73,10 @@ type Site struct {
 func (s Site) Serve(ctx context.Context, l net.Listener) error {
 	own, _, _ := net.SplitHostPort(l.Addr().String())
 	hosts := append([]string{own, "localhost", "127.0.0.1", "::1"}, s.Hosts...)
-	var conns sync.WaitGroup
-	defer conns.Wait()
+	conns := newConnections()
+	defer conns.open.Wait()
 	server := &http.Server{
-		Handler: refuseForeign(http.HandlerFunc(s.route), hosts),
+		Handler: refusePastLimit(refuseForeign(http.HandlerFunc(s.route), hosts)),
 		// net/http logs every failed TLS handshake, which is noise at any level but debug.
 		ErrorLog:          slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
 		ReadHeaderTimeout: headerTimeout,
@@ -86,15 +85,10 @@ func (s Site) Serve(ctx context.Context, l net.Listener) error {
 		MaxHeaderBytes:    maxHeaders,
 		IdleTimeout:       idleTimeout,
 		BaseContext:       func(net.Listener) context.Context { return ctx },
-		ConnContext:       withAccountLookup,
-		ConnState: func(_ net.Conn, state http.ConnState) {
-			switch state {
-			case http.StateNew:
-				conns.Add(1)
-			case http.StateClosed, http.StateHijacked:
-				conns.Done()
-			}
+		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
+			return withAccountLookup(conns.admit(ctx, conn), conn)
 		},
+		ConnState: conns.observe,
 	}
 	mux, plain, secure := portmux.NewHTTP(l, s.Secret.ServerTLS(hosts...))
 	var parts errgroup.Group

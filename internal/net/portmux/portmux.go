@@ -106,14 +106,14 @@ func (m *Mux) Serve(ctx context.Context) error {
 	}
 	defer context.AfterFunc(ctx, func() { _ = m.root.Close() })()
 
-	slots := make(chan struct{}, maxUnrouted)
+	waiting := unrouted{slots: make(chan struct{}, maxUnrouted)}
 	for {
 		conn, err := m.root.Accept()
 		switch {
 		case err == nil:
-			slots <- struct{}{}
+			ctx, remove := waiting.add(ctx)
 			routers.Go(func() {
-				defer func() { <-slots }()
+				defer remove()
 				if !m.route(ctx, conn) {
 					_ = conn.Close()
 				}

@@ -1,6 +1,7 @@
 package portmux
 
 import (
+	"context"
 	"net"
 	"testing"
 	"testing/synctest"
@@ -36,6 +37,19 @@ func TestAConnectionWaitsTenSecondsForABusyServer(t *testing.T) {
 		time.AfterFunc(9*time.Second, func() { _, _ = lane.Accept() })
 		if !m.route(t.Context(), conn) {
 			t.Error("it was not handed to a server that became free")
+		}
+	})
+}
+
+func TestSilentConnectionsGiveWayToANewOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		u, start := unrouted{slots: make(chan struct{}, 2)}, time.Now()
+		oldest, remove := u.add(t.Context())
+		context.AfterFunc(oldest, remove)
+		younger, _ := u.add(t.Context())
+		u.add(t.Context())
+		if waited := time.Since(start); waited != time.Second || oldest.Err() == nil || younger.Err() != nil {
+			t.Errorf("after %s, the oldest has error %v, and the next %v", waited, oldest.Err(), younger.Err())
 		}
 	})
 }

@@ -44,11 +44,17 @@ type authenticatedUser struct{}
 // authenticate checks a call's credential from its headers alone. An interceptor would be too late:
 // it runs only after gRPC has read and decoded the request, so anyone could fill the server's memory.
 func (g *guard) authenticate(ctx context.Context, call *tap.Info) (context.Context, error) {
+	conn := connectionOf(ctx)
+	if conn.slot.Refusal != nil {
+		return ctx, errcode.ToGRPC(conn.slot.Refusal)
+	}
 	presented := incoming(ctx, credentialKey)
 	if user, ok := g.secret.Issued(auth.Secret(presented)); ok {
+		conn.unauthenticated.Stop()
 		return context.WithValue(ctx, authenticatedUser{}, user), nil
 	}
 	if g.secret.Matches(presented) {
+		conn.unauthenticated.Stop()
 		return ctx, nil
 	}
 	// Show the refused call to the observers (interceptors, such as the one for metrics) only if

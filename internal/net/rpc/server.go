@@ -37,6 +37,7 @@ func NewServer(secret auth.Secret, observers ...grpc.UnaryServerInterceptor) *gr
 func NewUserServer(secret auth.Secret, users Users, observers ...grpc.UnaryServerInterceptor) *grpc.Server {
 	g := &guard{secret: secret, users: users, observers: observers}
 	g.server = grpc.NewServer(
+		grpc.Creds(newConnectionCounter(connectionLimits)),
 		grpc.WaitForHandlers(true),
 		grpc.MaxRecvMsgSize(maxRequest),
 		grpc.MaxHeaderListSize(maxRequestHeaders),
