@@ -94,14 +94,16 @@ func TestDeployment(t *testing.T) {
 	t.Logf("%d files were acknowledged, and all are whole", load.acknowledged.Load())
 }
 
-// TestDeploymentOpensOnlyWhatItIsTold tries the two settings that allow connections without TLS.
+// TestDeploymentOpensOnlyWhatItIsTold tries the settings that allow connections without TLS.
 func TestDeploymentOpensOnlyWhatItIsTold(t *testing.T) {
-	n := newNetwork(t, []string{"m1", "w1", "friend", "outsider"}, nil)
+	n := newNetwork(t, []string{"m1", "w1", "friend", "guest", "outsider"}, nil)
 	master, worker, friend, outsider := n.hosts["m1"], n.hosts["w1"], n.hosts["friend"], n.hosts["outsider"]
 	n.ok("tusk init keys")
 	n.Env = append(n.Env, "TUSK_NAMENODES=m1", "TUSK_LISTEN=0.0.0.0", "TUSK_CREDENTIAL_FILE="+filepath.Join(n.Work, "keys/credential"))
-	master.start("tusk master --bootstrap --hadoop-networks " + friend.ip + "/32")
-	worker.start("tusk worker --hadoop-networks " + friend.ip + "/32")
+	guest := n.hosts["guest"]
+	networks := " --hadoop-networks " + friend.ip + "/32 --hadoop-token-networks " + guest.ip + "/32"
+	master.start("tusk master --bootstrap" + networks)
+	worker.start("tusk worker" + networks)
 	friend.awaitDoctor(4)
 
 	const canary, open = "PlainTextCanary", "curl -sSL 'http://m1:9870/webhdfs/v1/file?op=OPEN&user.name=ada'"
@@ -111,6 +113,14 @@ func TestDeploymentOpensOnlyWhatItIsTold(t *testing.T) {
 	}
 	if got := outsider.ok(open); !strings.Contains(got, "--hadoop-networks") {
 		t.Errorf("an unlisted address reads %q", got)
+	}
+	if got := guest.ok(open); !strings.Contains(got, "needs a delegation token") {
+		t.Errorf("an address that is listed for tokens states a name, and reads %q", got)
+	}
+	token := strings.Split(friend.ok(strings.Replace(open, "OPEN", "GETDELEGATIONTOKEN", 1)), `"`)[5]
+	withToken := strings.Replace(open, "user.name=ada", "delegation="+token, 1)
+	if listed, unlisted := guest.ok(withToken), outsider.ok(withToken); listed != canary || !strings.Contains(unlisted, "closed to") {
+		t.Errorf("with a token, a listed address reads %q and an unlisted one %q", listed, unlisted)
 	}
 	if _, err := outsider.try(t.Context(), nil, "TUSK_CREDENTIAL_FILE= hdfs cat /file"); err == nil || !strings.Contains(err.Error(), "needs a credential") {
 		t.Errorf("without a credential: %v", err)

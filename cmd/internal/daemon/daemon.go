@@ -108,10 +108,11 @@ On SIGTERM it hands on its work, and then stops. SIGINT, or a second signal, sto
 }
 
 // applySettings fills in the flags that were not given, from the environment and the config file. A
-// daemon of the local cluster gets its settings from "tusk up", so it reads only the TLS policy
-// here, and only from the environment, which is where its clients read that policy too.
+// daemon of the local cluster gets its settings from "tusk up", so here it reads only the settings
+// that say whom it trusts, and only from the environment, which is where its clients read the TLS policy too.
 func (f *daemonFlags) applySettings(flags *pflag.FlagSet) (err error) {
-	keys, given := []string{"tls"}, config.Settings(nil)
+	keys := []string{"tls", "hadoop-networks", "hadoop-superuser", "hadoop-token-networks"}
+	var given config.Settings
 	if f.lock == "" {
 		keys = config.Keys
 		if given, err = config.Load(f.config); err != nil {
