@@ -9,7 +9,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
-	"os/user"
+	osuser "os/user"
 	"path/filepath"
 	"runtime"
 	"strconv"
@@ -32,7 +32,7 @@ func loopbackUID(t *testing.T, name string) int {
 	if os.Geteuid() != 0 {
 		t.Fatal("this test runs processes under other accounts, so it needs root")
 	}
-	account, err := user.Lookup(name)
+	account, err := osuser.Lookup(name)
 	check(t, err)
 	uid, err := strconv.Atoi(account.Uid)
 	check(t, err)

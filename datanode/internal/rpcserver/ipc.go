@@ -18,9 +18,16 @@ const protocol = "org.apache.hadoop.hdfs.protocol.ClientDatanodeProtocol"
 
 // NewIPCServer returns the Hadoop IPC server of a store. Its callers authenticate with a block token.
 func NewIPCServer(s *replicastore.Store, gate compat.Gate, log *slog.Logger) *ipc.Server {
-	getVisibleLength := func(_ context.Context, req *hadooppb.BlockRequest) (*hadooppb.NumberReply, error) {
+	getVisibleLength := func(ctx context.Context, req *hadooppb.BlockRequest) (*hadooppb.NumberReply, error) {
 		if err := s.Identity().CheckTarget(req.Block.GetPool(), ""); err != nil {
 			return nil, compat.IO.Errorf("%v", err)
+		}
+		// An expired token will do, since its holder learns only the length of a block that it could use.
+		if token := ipc.BlockToken(ctx); token != nil {
+			claims, err := gate.Secret.OpenToken(s.Identity().ClusterID, token)
+			if err != nil || claims.Block != req.Block.GetId() {
+				return nil, compat.AccessControl.Errorf("the caller's token is not for block %d", req.Block.GetId())
+			}
 		}
 		length, err := visibleLength(s.Describe(req.Block.GetId()), req.Block)
 		return &hadooppb.NumberReply{Value: &length}, err

@@ -50,6 +50,12 @@ func (s Secret) IssueVersion1Token(clusterID string, c *fspb.BlockClaims) *fspb.
 	return &fspb.BlockToken{Claims: b, Signature: s.Sign(tokenPurpose(clusterID), b)}
 }
 
+// BlockTokenPassword returns the signature that belongs to a block token's claims. A datanode needs
+// it for SASL, in which a Hadoop client proves that it has the signature without sending it.
+func (s Secret) BlockTokenPassword(clusterID string, claims []byte) []byte {
+	return s.Sign(tokenPurpose(clusterID), claims)
+}
+
 // IsVersion1 reports whether t is a version 1 token, which names no user, generation stamp or datanode.
 func IsVersion1(t *fspb.BlockToken) bool {
 	return len(t.GetClaims()) == version1Size && t.Claims[0] == 1
