@@ -34,9 +34,12 @@ func (m *fakePeerListener) Accept() (net.Conn, error) {
 func TestBlocksTravelOnlyWithinTheListedNetworks(t *testing.T) {
 	c, l := newCluster(t, 0), &fakePeerListener{Listener: listen(t)}
 	l.peer.Store(netip.IPv6Loopback())
-	n := c.add(Config{Listener: l, HadoopNetworks: []netip.Prefix{netip.MustParsePrefix("192.0.2.0/24")}}, memfs.New())
+	n := c.add(Config{
+		Listener: l, HadoopNetworks: []netip.Prefix{netip.MustParsePrefix("192.0.2.0/24")},
+		HadoopTokenNetworks: []netip.Prefix{netip.MustParsePrefix("203.0.113.0/24")},
+	}, memfs.New())
 	b := c.put(1, sample(100)).block
-	for peer, admitted := range map[string]bool{"127.0.0.1": true, "192.0.2.7": true, "198.51.100.7": false} {
+	for peer, admitted := range map[string]bool{"127.0.0.1": true, "192.0.2.7": true, "203.0.113.7": true, "198.51.100.7": false} {
 		l.peer.Store(netip.MustParseAddr(peer))
 		r, err := client.Read(t.Context(), n.Datanode, b, 0, 100)
 		if err == nil {

@@ -7,6 +7,7 @@ import (
 	"github.com/tusk/tusk/datanode/internal/replicastore"
 	"github.com/tusk/tusk/internal/hadoop/compat"
 	"github.com/tusk/tusk/internal/hadoop/ipc"
+	"github.com/tusk/tusk/internal/net/auth"
 	"github.com/tusk/tusk/proto/fspb"
 	"github.com/tusk/tusk/proto/hadooppb"
 )
@@ -22,12 +23,8 @@ func NewIPCServer(s *replicastore.Store, gate compat.Gate, log *slog.Logger) *ip
 		if err := s.Identity().CheckTarget(req.Block.GetPool(), ""); err != nil {
 			return nil, compat.IO.Errorf("%v", err)
 		}
-		// An expired token will do, since its holder learns only the length of a block that it could use.
-		if token := ipc.BlockToken(ctx); token != nil {
-			claims, err := gate.Secret.OpenToken(s.Identity().ClusterID, token)
-			if err != nil || claims.Block != req.Block.GetId() {
-				return nil, compat.AccessControl.Errorf("the caller's token is not for block %d", req.Block.GetId())
-			}
+		if err := checkTokenBlock(gate.Secret, s.Identity().ClusterID, ipc.BlockToken(ctx), req.Block.GetId()); err != nil {
+			return nil, err
 		}
 		length, err := visibleLength(s.Describe(req.Block.GetId()), req.Block)
 		return &hadooppb.NumberReply{Value: &length}, err
@@ -39,6 +36,18 @@ func NewIPCServer(s *replicastore.Store, gate compat.Gate, log *slog.Logger) *ip
 			return gate.Secret.BlockTokenPassword(s.Identity().ClusterID, claims)
 		},
 	}
+}
+
+// checkTokenBlock fails if the caller has presented a token for another block. An expired token will do, since
+// its holder learns only the length of a block that it was allowed to use.
+func checkTokenBlock(secret auth.Secret, clusterID string, token *fspb.BlockToken, block uint64) error {
+	if token == nil {
+		return nil // the caller may act as any user, or the IPC server would not have admitted it
+	}
+	if claims, err := secret.OpenToken(clusterID, token); err != nil || claims.Block != block {
+		return compat.AccessControl.Errorf("the caller's token is not for block %d", block)
+	}
+	return nil
 }
 
 // visibleLength returns the readable length of replica r. It fails rather than return less than the length

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/tusk/tusk/internal/hadoop/compat"
+	"github.com/tusk/tusk/internal/net/auth"
 	"github.com/tusk/tusk/proto/fspb"
 	"github.com/tusk/tusk/proto/hadooppb"
 )
@@ -32,5 +33,13 @@ func TestAReaderIsNeverToldOfLessThanWasFlushed(t *testing.T) {
 		if got != c.want || class != c.class {
 			t.Errorf("case %d: %d, %q; want %d, %q", i, got, class, c.want, c.class)
 		}
+	}
+}
+
+func TestATokenGivesTheLengthOfItsOwnBlockOnly(t *testing.T) {
+	secret := auth.NewSecret()
+	token := secret.IssueToken("cluster", &fspb.BlockClaims{Block: 1})
+	if own, other := checkTokenBlock(secret, "cluster", token, 1), checkTokenBlock(secret, "cluster", token, 2); own != nil || other == nil {
+		t.Errorf("for its own block: %v; for another: %v", own, other)
 	}
 }

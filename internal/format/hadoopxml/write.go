@@ -83,7 +83,7 @@ func (c Cluster) hdfsSite() Conf {
 // not created by Write, Write fails without changing anything.
 func (c Cluster) Write(dir string) error {
 	if strings.Contains(c.TokenFile, ",") || reference.MatchString(c.TokenFile) {
-		return fmt.Errorf("Hadoop cannot load tokens from %s, because the path has a comma or a ${...}; "+
+		return fmt.Errorf("the path %s has a comma or a ${...}, so Hadoop cannot load tokens from it; "+
 			"choose another directory", c.TokenFile)
 	}
 	files := map[string]Conf{

@@ -3,7 +3,7 @@
 //
 // A caller of either protocol presents a token, or else simply states a user name. A Gate believes a stated name
 // only from root and the daemon's own account on loopback, and from the networks that the operator has listed for
-// that. A caller that states no name is never taken for a superuser without the kernel's word.
+// that. Any other account on this machine acts as its login name, and all other callers need a token.
 package compat
 
 import (
@@ -60,7 +60,8 @@ func (g Gate) locate(peer string) (location, error) {
 	contains := func(network netip.Prefix) bool { return network.Contains(addr) }
 	at := location{
 		addr: addr, local: addr.IsLoopback() && g.Secret.Policy() != auth.Always,
-		inNetworks: slices.ContainsFunc(g.Networks, contains), inTokenNetworks: slices.ContainsFunc(g.TokenNetworks, contains),
+		inNetworks:      slices.ContainsFunc(g.Networks, contains),
+		inTokenNetworks: slices.ContainsFunc(g.TokenNetworks, contains),
 	}
 	if !at.local && !at.inNetworks && !at.inTokenNetworks {
 		return at, errcode.Permission.Errorf("Hadoop's protocols are not encrypted, so they are closed to %s; the daemon's "+

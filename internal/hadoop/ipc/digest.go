@@ -60,7 +60,7 @@ func parseDigestResponse(payload []byte) (digestResponse, error) {
 	return digestResponse{identifier, directives}, nil
 }
 
-// cutQuoted returns the text up to a closing quotation mark, without its backslash escapes, and the text after the mark.
+// cutQuoted returns the text up to a closing quotation mark, without its backslash escapes, and what follows.
 func cutQuoted(s string) (value, rest string, ok bool) {
 	var b strings.Builder
 	for i := 0; i < len(s); i++ {

@@ -145,7 +145,8 @@ func (c *conn) withCaller(ctx context.Context) context.Context {
 	switch {
 	case c.token == nil:
 	case c.BlockTokenPassword != nil:
-		ctx = context.WithValue(ctx, blockTokenKey{}, &fspb.BlockToken{Claims: c.token.Identifier, Signature: c.token.Password})
+		token := &fspb.BlockToken{Claims: c.token.Identifier, Signature: c.token.Password}
+		ctx = context.WithValue(ctx, blockTokenKey{}, token)
 	default:
 		ctx = rpc.WithDelegation(compat.AsTokenHolder(ctx), c.user)
 	}
