@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [peers, browser, netns, install]
+  build-tags: [peers, browser, netns, install, accounts]
 linters:
   default: standard
   enable:
