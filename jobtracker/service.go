@@ -113,7 +113,9 @@ func (s jobService) ListTasktrackers(
 	}
 	resp := jobpb.ListTasktrackersResponse{BuiltInVersion: m.BuiltInVersion()}
 	for _, w := range m.Tasktrackers() {
-		resp.Tasktrackers = append(resp.Tasktrackers, &jobpb.Tasktracker{Name: w.Name, Addr: w.Addr, HttpAddr: w.HTTPAddr})
+		resp.Tasktrackers = append(resp.Tasktrackers, &jobpb.Tasktracker{
+			Name: w.Name, Addr: w.Addr, HttpAddr: w.HTTPAddr, Confinement: w.Confinement,
+		})
 	}
 	return &resp, nil
 }

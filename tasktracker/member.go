@@ -24,9 +24,10 @@ const welcomeTimeout = 5 * time.Second
 
 // A member keeps this tasktracker connected to whichever jobtracker is active, one session at a time.
 type member struct {
-	cfg      Config
-	attempts *runner.Runner
-	jobStore fspb.JobStoreServiceClient
+	cfg         Config
+	attempts    *runner.Runner
+	jobStore    fspb.JobStoreServiceClient
+	confinement *jobpb.Confinement
 
 	mu      sync.Mutex
 	waiting string // why there is no session; empty during one
@@ -121,7 +122,9 @@ func (m *member) serve(ctx context.Context, found *fspb.FindJobtrackerResponse) 
 		MemoryMib: int32(m.cfg.Memory >> 20),
 		Platform:  runtime.GOOS + "/" + runtime.GOARCH,
 
-		BuiltInVersion: builtin.Version(),
+		BuiltInVersion:   builtin.Version(),
+		Confinement:      m.confinement,
+		AcceptsJobTokens: true,
 	}}})
 	first, err := s.stream.Recv()
 	if err != nil {

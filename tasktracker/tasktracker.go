@@ -4,6 +4,9 @@
 // A tasktracker works for the active jobtracker over one gRPC stream, called a session. When the session ends, the
 // running attempts are killed. The output of finished maps is kept, and reported at the start of the next session.
 //
+// A task holds its job's token, never the cluster credential. Unless its user is a superuser it runs in a sandbox, and
+// a tasktracker that cannot make one tells the jobtracker so, and runs only the superusers' jobs.
+//
 // An attempt of a built-in job re-executes the tasktracker's own binary, whose main function must therefore begin
 // with mr.RunIfTask.
 package tasktracker
@@ -35,6 +38,7 @@ import (
 	"github.com/tusk/tusk/proto/jobpb"
 	"github.com/tusk/tusk/tasktracker/internal/localizer"
 	"github.com/tusk/tusk/tasktracker/internal/runner"
+	"github.com/tusk/tusk/tasktracker/internal/sandbox"
 )
 
 // Config configures a tasktracker.
@@ -63,6 +67,12 @@ type Config struct {
 	Slots int
 	// CacheSize is the bytes of job files to keep for later jobs. The default is 10 GiB.
 	CacheSize int64
+	// TaskPaths are further files and directories that confined tasks may read, besides the system's directories and
+	// the programs on PATH.
+	TaskPaths []string
+	// Private names files and directories that confined tasks may not read, whatever their modes are, such as the
+	// credential's file. Dir is always private.
+	Private []string
 	// Closing Leave starts a graceful shutdown. The tasktracker takes no more attempts, and Run returns once no job
 	// needs its running attempts or its map output, or after Grace, which defaults to 20 seconds. An attempt that
 	// is cut short runs again elsewhere, and does not count as a failure.
@@ -75,6 +85,9 @@ type Config struct {
 func (c *Config) complete() (err error) {
 	if c.Slots < 0 {
 		return errcode.Invalid.Errorf("a tasktracker cannot have %d slots", c.Slots)
+	}
+	if err := sandbox.CheckPaths(c.TaskPaths); err != nil {
+		return err
 	}
 	c.Rack = cmp.Or(c.Rack, "/default-rack")
 	total, err := sysinfo.Memory()
@@ -117,9 +130,20 @@ func Run(ctx context.Context, cfg Config) (err error) {
 	if err != nil {
 		return err
 	}
+	confiner, err := sandbox.New(sandbox.Options{
+		Dir: filepath.Join(cfg.Dir, "sandboxes"), Paths: cfg.TaskPaths, Private: append([]string{cfg.Dir}, cfg.Private...),
+	})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, confiner.Close()) }()
+	if confiner.Method == "" {
+		cfg.Log.Warn("cannot confine tasks, so only superusers' jobs will run here", "why", confiner.Obstacle)
+	}
 	host := runner.Host{
 		Binary: binary, Dir: filepath.Join(cfg.Dir, "jobs"), Cache: cache,
 		Node: cfg.Name, Namenodes: cfg.Namenodes, Secret: res.Secret, Log: cfg.Log,
+		Addr: cfg.Listener.Addr().String(), Slots: cfg.Slots, Cluster: res.Namenodes, Confiner: confiner,
 	}
 	attempts, err := runner.New(host)
 	if err != nil {
@@ -130,6 +154,8 @@ func Run(ctx context.Context, cfg Config) (err error) {
 		attempts: attempts,
 		jobStore: fspb.NewJobStoreServiceClient(res.Namenodes),
 		waiting:  "looking for the jobtracker",
+
+		confinement: &jobpb.Confinement{Method: confiner.Method, Obstacle: confiner.Obstacle},
 	}
 	return errors.Join(serve(ctx, m, host), attempts.Close())
 }
@@ -137,7 +163,7 @@ func Run(ctx context.Context, cfg Config) (err error) {
 func serve(ctx context.Context, m *member, host runner.Host) error {
 	mux := portmux.New(m.cfg.Listener, host.Secret)
 	fetches := mux.Listen(portmux.Shuffle)
-	outputs := shuffle.Server{Secret: host.Secret, Path: host.MapOutputPath}
+	outputs := shuffle.Server{Secret: host.Secret, Path: host.MapOutputPath, RelayFrom: m.attempts.RelayFrom}
 	server := rpc.NewServer(host.Secret)
 	jobpb.RegisterWorkerServiceServer(server, workerService{host: host})
 	site := httpserver.Site{

@@ -22,8 +22,9 @@ func doctorCommand() *cobra.Command {
 		Use:   "doctor",
 		Short: "Check each node from here, and say how to fix what is wrong",
 		Long: `Check from this machine that each node can be reached and is ready, and compare
-its release and clock with those here, and look at its disks. Exit with 0 only if
-all is well. It starts nothing, and changes nothing.`,
+its release and clock with those here, and look at its disks. Say how each worker
+confines tasks. Exit with 0 only if all is well. It starts nothing, and changes
+nothing.`,
 		Args: cobra.NoArgs,
 	}
 	cluster := clusterFlag(cmd.Flags(), findCluster)
@@ -69,6 +70,9 @@ func writeFindings(w io.Writer, f *doctor.Findings) (int, error) {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", n.Name, n.Role, n.Addr, version, clock, free, state)
 	}
 	fmt.Fprintln(table)
+	for _, note := range f.Confinement() {
+		fmt.Fprintln(table, note)
+	}
 	if note := f.Retention(); note != "" {
 		fmt.Fprintln(table, note)
 	}

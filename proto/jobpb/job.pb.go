@@ -1428,6 +1428,7 @@ type Tasktracker struct {
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Addr          string                 `protobuf:"bytes,2,opt,name=addr,proto3" json:"addr,omitempty"`
 	HttpAddr      string                 `protobuf:"bytes,3,opt,name=http_addr,json=httpAddr,proto3" json:"http_addr,omitempty"`
+	Confinement   *Confinement           `protobuf:"bytes,4,opt,name=confinement,proto3" json:"confinement,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1483,6 +1484,68 @@ func (x *Tasktracker) GetHttpAddr() string {
 	return ""
 }
 
+func (x *Tasktracker) GetConfinement() *Confinement {
+	if x != nil {
+		return x.Confinement
+	}
+	return nil
+}
+
+// Whether a tasktracker can confine tasks. Exactly one field is set.
+type Confinement struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How the tasktracker confines tasks.
+	Method string `protobuf:"bytes,1,opt,name=method,proto3" json:"method,omitempty"`
+	// Why the tasktracker cannot confine tasks, and what would let it.
+	Obstacle      string `protobuf:"bytes,2,opt,name=obstacle,proto3" json:"obstacle,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Confinement) Reset() {
+	*x = Confinement{}
+	mi := &file_proto_jobpb_job_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Confinement) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Confinement) ProtoMessage() {}
+
+func (x *Confinement) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_jobpb_job_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Confinement.ProtoReflect.Descriptor instead.
+func (*Confinement) Descriptor() ([]byte, []int) {
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *Confinement) GetMethod() string {
+	if x != nil {
+		return x.Method
+	}
+	return ""
+}
+
+func (x *Confinement) GetObstacle() string {
+	if x != nil {
+		return x.Obstacle
+	}
+	return ""
+}
+
 type ListTasktrackersResponse struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
 	Tasktrackers []*Tasktracker         `protobuf:"bytes,1,rep,name=tasktrackers,proto3" json:"tasktrackers,omitempty"`
@@ -1495,7 +1558,7 @@ type ListTasktrackersResponse struct {
 
 func (x *ListTasktrackersResponse) Reset() {
 	*x = ListTasktrackersResponse{}
-	mi := &file_proto_jobpb_job_proto_msgTypes[22]
+	mi := &file_proto_jobpb_job_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1507,7 +1570,7 @@ func (x *ListTasktrackersResponse) String() string {
 func (*ListTasktrackersResponse) ProtoMessage() {}
 
 func (x *ListTasktrackersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_job_proto_msgTypes[22]
+	mi := &file_proto_jobpb_job_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1520,7 +1583,7 @@ func (x *ListTasktrackersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTasktrackersResponse.ProtoReflect.Descriptor instead.
 func (*ListTasktrackersResponse) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{22}
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ListTasktrackersResponse) GetTasktrackers() []*Tasktracker {
@@ -1547,7 +1610,7 @@ type IssueConsoleLinkRequest struct {
 
 func (x *IssueConsoleLinkRequest) Reset() {
 	*x = IssueConsoleLinkRequest{}
-	mi := &file_proto_jobpb_job_proto_msgTypes[23]
+	mi := &file_proto_jobpb_job_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1559,7 +1622,7 @@ func (x *IssueConsoleLinkRequest) String() string {
 func (*IssueConsoleLinkRequest) ProtoMessage() {}
 
 func (x *IssueConsoleLinkRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_job_proto_msgTypes[23]
+	mi := &file_proto_jobpb_job_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1572,7 +1635,7 @@ func (x *IssueConsoleLinkRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IssueConsoleLinkRequest.ProtoReflect.Descriptor instead.
 func (*IssueConsoleLinkRequest) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{23}
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *IssueConsoleLinkRequest) GetPage() string {
@@ -1591,7 +1654,7 @@ type IssueConsoleLinkResponse struct {
 
 func (x *IssueConsoleLinkResponse) Reset() {
 	*x = IssueConsoleLinkResponse{}
-	mi := &file_proto_jobpb_job_proto_msgTypes[24]
+	mi := &file_proto_jobpb_job_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1603,7 +1666,7 @@ func (x *IssueConsoleLinkResponse) String() string {
 func (*IssueConsoleLinkResponse) ProtoMessage() {}
 
 func (x *IssueConsoleLinkResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_job_proto_msgTypes[24]
+	mi := &file_proto_jobpb_job_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1616,7 +1679,7 @@ func (x *IssueConsoleLinkResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IssueConsoleLinkResponse.ProtoReflect.Descriptor instead.
 func (*IssueConsoleLinkResponse) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{24}
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *IssueConsoleLinkResponse) GetUrl() string {
@@ -1637,7 +1700,7 @@ type CreateDriverDirRequest struct {
 
 func (x *CreateDriverDirRequest) Reset() {
 	*x = CreateDriverDirRequest{}
-	mi := &file_proto_jobpb_job_proto_msgTypes[25]
+	mi := &file_proto_jobpb_job_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1649,7 +1712,7 @@ func (x *CreateDriverDirRequest) String() string {
 func (*CreateDriverDirRequest) ProtoMessage() {}
 
 func (x *CreateDriverDirRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_job_proto_msgTypes[25]
+	mi := &file_proto_jobpb_job_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1662,7 +1725,7 @@ func (x *CreateDriverDirRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateDriverDirRequest.ProtoReflect.Descriptor instead.
 func (*CreateDriverDirRequest) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{25}
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *CreateDriverDirRequest) GetPath() string {
@@ -1680,7 +1743,7 @@ type CreateDriverDirResponse struct {
 
 func (x *CreateDriverDirResponse) Reset() {
 	*x = CreateDriverDirResponse{}
-	mi := &file_proto_jobpb_job_proto_msgTypes[26]
+	mi := &file_proto_jobpb_job_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1692,7 +1755,7 @@ func (x *CreateDriverDirResponse) String() string {
 func (*CreateDriverDirResponse) ProtoMessage() {}
 
 func (x *CreateDriverDirResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_job_proto_msgTypes[26]
+	mi := &file_proto_jobpb_job_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1705,7 +1768,7 @@ func (x *CreateDriverDirResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateDriverDirResponse.ProtoReflect.Descriptor instead.
 func (*CreateDriverDirResponse) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{26}
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{27}
 }
 
 type HoldDriverDirRequest struct {
@@ -1717,7 +1780,7 @@ type HoldDriverDirRequest struct {
 
 func (x *HoldDriverDirRequest) Reset() {
 	*x = HoldDriverDirRequest{}
-	mi := &file_proto_jobpb_job_proto_msgTypes[27]
+	mi := &file_proto_jobpb_job_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1729,7 +1792,7 @@ func (x *HoldDriverDirRequest) String() string {
 func (*HoldDriverDirRequest) ProtoMessage() {}
 
 func (x *HoldDriverDirRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_job_proto_msgTypes[27]
+	mi := &file_proto_jobpb_job_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1742,7 +1805,7 @@ func (x *HoldDriverDirRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HoldDriverDirRequest.ProtoReflect.Descriptor instead.
 func (*HoldDriverDirRequest) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{27}
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *HoldDriverDirRequest) GetPath() string {
@@ -1760,7 +1823,7 @@ type HoldDriverDirResponse struct {
 
 func (x *HoldDriverDirResponse) Reset() {
 	*x = HoldDriverDirResponse{}
-	mi := &file_proto_jobpb_job_proto_msgTypes[28]
+	mi := &file_proto_jobpb_job_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1772,7 +1835,7 @@ func (x *HoldDriverDirResponse) String() string {
 func (*HoldDriverDirResponse) ProtoMessage() {}
 
 func (x *HoldDriverDirResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_job_proto_msgTypes[28]
+	mi := &file_proto_jobpb_job_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1785,7 +1848,7 @@ func (x *HoldDriverDirResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HoldDriverDirResponse.ProtoReflect.Descriptor instead.
 func (*HoldDriverDirResponse) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{28}
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{29}
 }
 
 type ReleaseDriverDirRequest struct {
@@ -1797,7 +1860,7 @@ type ReleaseDriverDirRequest struct {
 
 func (x *ReleaseDriverDirRequest) Reset() {
 	*x = ReleaseDriverDirRequest{}
-	mi := &file_proto_jobpb_job_proto_msgTypes[29]
+	mi := &file_proto_jobpb_job_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1809,7 +1872,7 @@ func (x *ReleaseDriverDirRequest) String() string {
 func (*ReleaseDriverDirRequest) ProtoMessage() {}
 
 func (x *ReleaseDriverDirRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_job_proto_msgTypes[29]
+	mi := &file_proto_jobpb_job_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1822,7 +1885,7 @@ func (x *ReleaseDriverDirRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseDriverDirRequest.ProtoReflect.Descriptor instead.
 func (*ReleaseDriverDirRequest) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{29}
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ReleaseDriverDirRequest) GetPath() string {
@@ -1840,7 +1903,7 @@ type ReleaseDriverDirResponse struct {
 
 func (x *ReleaseDriverDirResponse) Reset() {
 	*x = ReleaseDriverDirResponse{}
-	mi := &file_proto_jobpb_job_proto_msgTypes[30]
+	mi := &file_proto_jobpb_job_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1852,7 +1915,7 @@ func (x *ReleaseDriverDirResponse) String() string {
 func (*ReleaseDriverDirResponse) ProtoMessage() {}
 
 func (x *ReleaseDriverDirResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_job_proto_msgTypes[30]
+	mi := &file_proto_jobpb_job_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1865,7 +1928,7 @@ func (x *ReleaseDriverDirResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseDriverDirResponse.ProtoReflect.Descriptor instead.
 func (*ReleaseDriverDirResponse) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{30}
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{31}
 }
 
 var File_proto_jobpb_job_proto protoreflect.FileDescriptor
@@ -1960,11 +2023,15 @@ const file_proto_jobpb_job_proto_rawDesc = "" +
 	"\x0fReadLogResponse\x12+\n" +
 	"\x05chunk\x18\x01 \x01(\v2\x15.tusk.job.v1.LogChunkR\x05chunk\x12\x14\n" +
 	"\x05ended\x18\x02 \x01(\bR\x05ended\"\x19\n" +
-	"\x17ListTasktrackersRequest\"R\n" +
+	"\x17ListTasktrackersRequest\"\x8e\x01\n" +
 	"\vTasktracker\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04addr\x18\x02 \x01(\tR\x04addr\x12\x1b\n" +
-	"\thttp_addr\x18\x03 \x01(\tR\bhttpAddr\"\x82\x01\n" +
+	"\thttp_addr\x18\x03 \x01(\tR\bhttpAddr\x12:\n" +
+	"\vconfinement\x18\x04 \x01(\v2\x18.tusk.job.v1.ConfinementR\vconfinement\"A\n" +
+	"\vConfinement\x12\x16\n" +
+	"\x06method\x18\x01 \x01(\tR\x06method\x12\x1a\n" +
+	"\bobstacle\x18\x02 \x01(\tR\bobstacle\"\x82\x01\n" +
 	"\x18ListTasktrackersResponse\x12<\n" +
 	"\ftasktrackers\x18\x01 \x03(\v2\x18.tusk.job.v1.TasktrackerR\ftasktrackers\x12(\n" +
 	"\x10built_in_version\x18\x02 \x01(\tR\x0ebuiltInVersion\"-\n" +
@@ -2026,7 +2093,7 @@ func file_proto_jobpb_job_proto_rawDescGZIP() []byte {
 }
 
 var file_proto_jobpb_job_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_proto_jobpb_job_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
+var file_proto_jobpb_job_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
 var file_proto_jobpb_job_proto_goTypes = []any{
 	(JobState)(0),                    // 0: tusk.job.v1.JobState
 	(AttemptState)(0),                // 1: tusk.job.v1.AttemptState
@@ -2053,16 +2120,17 @@ var file_proto_jobpb_job_proto_goTypes = []any{
 	(*ReadLogResponse)(nil),          // 22: tusk.job.v1.ReadLogResponse
 	(*ListTasktrackersRequest)(nil),  // 23: tusk.job.v1.ListTasktrackersRequest
 	(*Tasktracker)(nil),              // 24: tusk.job.v1.Tasktracker
-	(*ListTasktrackersResponse)(nil), // 25: tusk.job.v1.ListTasktrackersResponse
-	(*IssueConsoleLinkRequest)(nil),  // 26: tusk.job.v1.IssueConsoleLinkRequest
-	(*IssueConsoleLinkResponse)(nil), // 27: tusk.job.v1.IssueConsoleLinkResponse
-	(*CreateDriverDirRequest)(nil),   // 28: tusk.job.v1.CreateDriverDirRequest
-	(*CreateDriverDirResponse)(nil),  // 29: tusk.job.v1.CreateDriverDirResponse
-	(*HoldDriverDirRequest)(nil),     // 30: tusk.job.v1.HoldDriverDirRequest
-	(*HoldDriverDirResponse)(nil),    // 31: tusk.job.v1.HoldDriverDirResponse
-	(*ReleaseDriverDirRequest)(nil),  // 32: tusk.job.v1.ReleaseDriverDirRequest
-	(*ReleaseDriverDirResponse)(nil), // 33: tusk.job.v1.ReleaseDriverDirResponse
-	(*JobSpec)(nil),                  // 34: tusk.job.v1.JobSpec
+	(*Confinement)(nil),              // 25: tusk.job.v1.Confinement
+	(*ListTasktrackersResponse)(nil), // 26: tusk.job.v1.ListTasktrackersResponse
+	(*IssueConsoleLinkRequest)(nil),  // 27: tusk.job.v1.IssueConsoleLinkRequest
+	(*IssueConsoleLinkResponse)(nil), // 28: tusk.job.v1.IssueConsoleLinkResponse
+	(*CreateDriverDirRequest)(nil),   // 29: tusk.job.v1.CreateDriverDirRequest
+	(*CreateDriverDirResponse)(nil),  // 30: tusk.job.v1.CreateDriverDirResponse
+	(*HoldDriverDirRequest)(nil),     // 31: tusk.job.v1.HoldDriverDirRequest
+	(*HoldDriverDirResponse)(nil),    // 32: tusk.job.v1.HoldDriverDirResponse
+	(*ReleaseDriverDirRequest)(nil),  // 33: tusk.job.v1.ReleaseDriverDirRequest
+	(*ReleaseDriverDirResponse)(nil), // 34: tusk.job.v1.ReleaseDriverDirResponse
+	(*JobSpec)(nil),                  // 35: tusk.job.v1.JobSpec
 }
 var file_proto_jobpb_job_proto_depIdxs = []int32{
 	0,  // 0: tusk.job.v1.JobStatus.state:type_name -> tusk.job.v1.JobState
@@ -2072,43 +2140,44 @@ var file_proto_jobpb_job_proto_depIdxs = []int32{
 	5,  // 4: tusk.job.v1.JobSummary.status:type_name -> tusk.job.v1.JobStatus
 	1,  // 5: tusk.job.v1.Attempt.state:type_name -> tusk.job.v1.AttemptState
 	2,  // 6: tusk.job.v1.Attempt.locality:type_name -> tusk.job.v1.Locality
-	34, // 7: tusk.job.v1.SubmitJobRequest.spec:type_name -> tusk.job.v1.JobSpec
+	35, // 7: tusk.job.v1.SubmitJobRequest.spec:type_name -> tusk.job.v1.JobSpec
 	5,  // 8: tusk.job.v1.WatchJobResponse.status:type_name -> tusk.job.v1.JobStatus
 	6,  // 9: tusk.job.v1.ListJobsResponse.jobs:type_name -> tusk.job.v1.JobSummary
 	6,  // 10: tusk.job.v1.DescribeJobResponse.job:type_name -> tusk.job.v1.JobSummary
-	34, // 11: tusk.job.v1.DescribeJobResponse.spec:type_name -> tusk.job.v1.JobSpec
+	35, // 11: tusk.job.v1.DescribeJobResponse.spec:type_name -> tusk.job.v1.JobSpec
 	7,  // 12: tusk.job.v1.ListAttemptsResponse.attempts:type_name -> tusk.job.v1.Attempt
 	8,  // 13: tusk.job.v1.ReadLogResponse.chunk:type_name -> tusk.job.v1.LogChunk
-	24, // 14: tusk.job.v1.ListTasktrackersResponse.tasktrackers:type_name -> tusk.job.v1.Tasktracker
-	9,  // 15: tusk.job.v1.JobService.SubmitJob:input_type -> tusk.job.v1.SubmitJobRequest
-	11, // 16: tusk.job.v1.JobService.WatchJob:input_type -> tusk.job.v1.WatchJobRequest
-	13, // 17: tusk.job.v1.JobService.KillJob:input_type -> tusk.job.v1.KillJobRequest
-	15, // 18: tusk.job.v1.JobService.ListJobs:input_type -> tusk.job.v1.ListJobsRequest
-	17, // 19: tusk.job.v1.JobService.DescribeJob:input_type -> tusk.job.v1.DescribeJobRequest
-	19, // 20: tusk.job.v1.JobService.ListAttempts:input_type -> tusk.job.v1.ListAttemptsRequest
-	21, // 21: tusk.job.v1.JobService.ReadLog:input_type -> tusk.job.v1.ReadLogRequest
-	23, // 22: tusk.job.v1.JobService.ListTasktrackers:input_type -> tusk.job.v1.ListTasktrackersRequest
-	26, // 23: tusk.job.v1.JobService.IssueConsoleLink:input_type -> tusk.job.v1.IssueConsoleLinkRequest
-	28, // 24: tusk.job.v1.JobService.CreateDriverDir:input_type -> tusk.job.v1.CreateDriverDirRequest
-	30, // 25: tusk.job.v1.JobService.HoldDriverDir:input_type -> tusk.job.v1.HoldDriverDirRequest
-	32, // 26: tusk.job.v1.JobService.ReleaseDriverDir:input_type -> tusk.job.v1.ReleaseDriverDirRequest
-	10, // 27: tusk.job.v1.JobService.SubmitJob:output_type -> tusk.job.v1.SubmitJobResponse
-	12, // 28: tusk.job.v1.JobService.WatchJob:output_type -> tusk.job.v1.WatchJobResponse
-	14, // 29: tusk.job.v1.JobService.KillJob:output_type -> tusk.job.v1.KillJobResponse
-	16, // 30: tusk.job.v1.JobService.ListJobs:output_type -> tusk.job.v1.ListJobsResponse
-	18, // 31: tusk.job.v1.JobService.DescribeJob:output_type -> tusk.job.v1.DescribeJobResponse
-	20, // 32: tusk.job.v1.JobService.ListAttempts:output_type -> tusk.job.v1.ListAttemptsResponse
-	22, // 33: tusk.job.v1.JobService.ReadLog:output_type -> tusk.job.v1.ReadLogResponse
-	25, // 34: tusk.job.v1.JobService.ListTasktrackers:output_type -> tusk.job.v1.ListTasktrackersResponse
-	27, // 35: tusk.job.v1.JobService.IssueConsoleLink:output_type -> tusk.job.v1.IssueConsoleLinkResponse
-	29, // 36: tusk.job.v1.JobService.CreateDriverDir:output_type -> tusk.job.v1.CreateDriverDirResponse
-	31, // 37: tusk.job.v1.JobService.HoldDriverDir:output_type -> tusk.job.v1.HoldDriverDirResponse
-	33, // 38: tusk.job.v1.JobService.ReleaseDriverDir:output_type -> tusk.job.v1.ReleaseDriverDirResponse
-	27, // [27:39] is the sub-list for method output_type
-	15, // [15:27] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	25, // 14: tusk.job.v1.Tasktracker.confinement:type_name -> tusk.job.v1.Confinement
+	24, // 15: tusk.job.v1.ListTasktrackersResponse.tasktrackers:type_name -> tusk.job.v1.Tasktracker
+	9,  // 16: tusk.job.v1.JobService.SubmitJob:input_type -> tusk.job.v1.SubmitJobRequest
+	11, // 17: tusk.job.v1.JobService.WatchJob:input_type -> tusk.job.v1.WatchJobRequest
+	13, // 18: tusk.job.v1.JobService.KillJob:input_type -> tusk.job.v1.KillJobRequest
+	15, // 19: tusk.job.v1.JobService.ListJobs:input_type -> tusk.job.v1.ListJobsRequest
+	17, // 20: tusk.job.v1.JobService.DescribeJob:input_type -> tusk.job.v1.DescribeJobRequest
+	19, // 21: tusk.job.v1.JobService.ListAttempts:input_type -> tusk.job.v1.ListAttemptsRequest
+	21, // 22: tusk.job.v1.JobService.ReadLog:input_type -> tusk.job.v1.ReadLogRequest
+	23, // 23: tusk.job.v1.JobService.ListTasktrackers:input_type -> tusk.job.v1.ListTasktrackersRequest
+	27, // 24: tusk.job.v1.JobService.IssueConsoleLink:input_type -> tusk.job.v1.IssueConsoleLinkRequest
+	29, // 25: tusk.job.v1.JobService.CreateDriverDir:input_type -> tusk.job.v1.CreateDriverDirRequest
+	31, // 26: tusk.job.v1.JobService.HoldDriverDir:input_type -> tusk.job.v1.HoldDriverDirRequest
+	33, // 27: tusk.job.v1.JobService.ReleaseDriverDir:input_type -> tusk.job.v1.ReleaseDriverDirRequest
+	10, // 28: tusk.job.v1.JobService.SubmitJob:output_type -> tusk.job.v1.SubmitJobResponse
+	12, // 29: tusk.job.v1.JobService.WatchJob:output_type -> tusk.job.v1.WatchJobResponse
+	14, // 30: tusk.job.v1.JobService.KillJob:output_type -> tusk.job.v1.KillJobResponse
+	16, // 31: tusk.job.v1.JobService.ListJobs:output_type -> tusk.job.v1.ListJobsResponse
+	18, // 32: tusk.job.v1.JobService.DescribeJob:output_type -> tusk.job.v1.DescribeJobResponse
+	20, // 33: tusk.job.v1.JobService.ListAttempts:output_type -> tusk.job.v1.ListAttemptsResponse
+	22, // 34: tusk.job.v1.JobService.ReadLog:output_type -> tusk.job.v1.ReadLogResponse
+	26, // 35: tusk.job.v1.JobService.ListTasktrackers:output_type -> tusk.job.v1.ListTasktrackersResponse
+	28, // 36: tusk.job.v1.JobService.IssueConsoleLink:output_type -> tusk.job.v1.IssueConsoleLinkResponse
+	30, // 37: tusk.job.v1.JobService.CreateDriverDir:output_type -> tusk.job.v1.CreateDriverDirResponse
+	32, // 38: tusk.job.v1.JobService.HoldDriverDir:output_type -> tusk.job.v1.HoldDriverDirResponse
+	34, // 39: tusk.job.v1.JobService.ReleaseDriverDir:output_type -> tusk.job.v1.ReleaseDriverDirResponse
+	28, // [28:40] is the sub-list for method output_type
+	16, // [16:28] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_proto_jobpb_job_proto_init() }
@@ -2123,7 +2192,7 @@ func file_proto_jobpb_job_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_proto_jobpb_job_proto_rawDesc), len(file_proto_jobpb_job_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   31,
+			NumMessages:   32,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -41,8 +41,11 @@ type TaskSpec struct {
 	// The serial of the user's credential that submitted the job, or empty if the cluster credential
 	// did. It is part of the job token, which therefore ends if that credential is revoked.
 	CredentialSerial string `protobuf:"bytes,8,opt,name=credential_serial,json=credentialSerial,proto3" json:"credential_serial,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// The user is a superuser, whose tasks run with all the rights of the tasktracker's account. Any other
+	// attempt runs in a sandbox, or fails if the tasktracker cannot make one.
+	Unconfined    bool `protobuf:"varint,9,opt,name=unconfined,proto3" json:"unconfined,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *TaskSpec) Reset() {
@@ -131,11 +134,21 @@ func (x *TaskSpec) GetCredentialSerial() string {
 	return ""
 }
 
+func (x *TaskSpec) GetUnconfined() bool {
+	if x != nil {
+		return x.Unconfined
+	}
+	return false
+}
+
 // Where a finished map's output can be fetched.
 type MapOutput struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	AttemptId     string                 `protobuf:"bytes,1,opt,name=attempt_id,json=attemptId,proto3" json:"attempt_id,omitempty"`
-	Addr          string                 `protobuf:"bytes,2,opt,name=addr,proto3" json:"addr,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	AttemptId string                 `protobuf:"bytes,1,opt,name=attempt_id,json=attemptId,proto3" json:"attempt_id,omitempty"`
+	Addr      string                 `protobuf:"bytes,2,opt,name=addr,proto3" json:"addr,omitempty"`
+	// The tasktracker at addr does not accept job tokens. The reducer's own tasktracker then fetches the output
+	// on the reducer's behalf.
+	NeedsRelay    bool `protobuf:"varint,3,opt,name=needs_relay,json=needsRelay,proto3" json:"needs_relay,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -184,17 +197,25 @@ func (x *MapOutput) GetAddr() string {
 	return ""
 }
 
+func (x *MapOutput) GetNeedsRelay() bool {
+	if x != nil {
+		return x.NeedsRelay
+	}
+	return false
+}
+
 // The first message from a tasktracker to a task process. MapOutput messages
 // follow if the task is a reducer, and the process answers with TaskReport
 // messages. All are length-delimited.
 type TaskStart struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The version of the protocols between Tusk's processes.
-	Version    string    `protobuf:"bytes,1,opt,name=version,proto3" json:"version,omitempty"`
-	Spec       *TaskSpec `protobuf:"bytes,2,opt,name=spec,proto3" json:"spec,omitempty"`
-	Namenodes  []string  `protobuf:"bytes,3,rep,name=namenodes,proto3" json:"namenodes,omitempty"`
-	Credential string    `protobuf:"bytes,4,opt,name=credential,proto3" json:"credential,omitempty"`
-	Node       string    `protobuf:"bytes,5,opt,name=node,proto3" json:"node,omitempty"`
+	Version   string    `protobuf:"bytes,1,opt,name=version,proto3" json:"version,omitempty"`
+	Spec      *TaskSpec `protobuf:"bytes,2,opt,name=spec,proto3" json:"spec,omitempty"`
+	Namenodes []string  `protobuf:"bytes,3,rep,name=namenodes,proto3" json:"namenodes,omitempty"`
+	// The job token.
+	Credential string `protobuf:"bytes,4,opt,name=credential,proto3" json:"credential,omitempty"`
+	Node       string `protobuf:"bytes,5,opt,name=node,proto3" json:"node,omitempty"`
 	// Where a map leaves its output for the tasktracker to serve.
 	MapOutputPath string `protobuf:"bytes,6,opt,name=map_output_path,json=mapOutputPath,proto3" json:"map_output_path,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -510,10 +531,11 @@ func (x *TaskResult) GetLog() *LogChunk {
 
 // Asks a tasktracker's shuffle port for one partition of a map's output.
 type FetchRequest struct {
-	state      protoimpl.MessageState `protogen:"open.v1"`
-	Credential string                 `protobuf:"bytes,1,opt,name=credential,proto3" json:"credential,omitempty"`
-	AttemptId  string                 `protobuf:"bytes,2,opt,name=attempt_id,json=attemptId,proto3" json:"attempt_id,omitempty"`
-	Partition  int32                  `protobuf:"varint,3,opt,name=partition,proto3" json:"partition,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The token of the job that the attempt belongs to, or the cluster credential.
+	Credential string `protobuf:"bytes,1,opt,name=credential,proto3" json:"credential,omitempty"`
+	AttemptId  string `protobuf:"bytes,2,opt,name=attempt_id,json=attemptId,proto3" json:"attempt_id,omitempty"`
+	Partition  int32  `protobuf:"varint,3,opt,name=partition,proto3" json:"partition,omitempty"`
 	// The reducer is on the same host as the tasktracker, and asks for the file's path so that it can read the
 	// file directly.
 	Nearby        bool `protobuf:"varint,4,opt,name=nearby,proto3" json:"nearby,omitempty"`
@@ -646,7 +668,7 @@ var File_proto_jobpb_task_proto protoreflect.FileDescriptor
 
 const file_proto_jobpb_task_proto_rawDesc = "" +
 	"\n" +
-	"\x16proto/jobpb/task.proto\x12\vtusk.job.v1\x1a\x15proto/jobpb/job.proto\x1a\x16proto/jobpb/spec.proto\"\xa2\x02\n" +
+	"\x16proto/jobpb/task.proto\x12\vtusk.job.v1\x1a\x15proto/jobpb/job.proto\x1a\x16proto/jobpb/spec.proto\"\xc2\x02\n" +
 	"\bTaskSpec\x12\x1d\n" +
 	"\n" +
 	"attempt_id\x18\x01 \x01(\tR\tattemptId\x12&\n" +
@@ -657,11 +679,16 @@ const file_proto_jobpb_task_proto_rawDesc = "" +
 	"\n" +
 	"output_dir\x18\x06 \x01(\tR\toutputDir\x121\n" +
 	"\blocality\x18\a \x01(\x0e2\x15.tusk.job.v1.LocalityR\blocality\x12+\n" +
-	"\x11credential_serial\x18\b \x01(\tR\x10credentialSerial\">\n" +
+	"\x11credential_serial\x18\b \x01(\tR\x10credentialSerial\x12\x1e\n" +
+	"\n" +
+	"unconfined\x18\t \x01(\bR\n" +
+	"unconfined\"_\n" +
 	"\tMapOutput\x12\x1d\n" +
 	"\n" +
 	"attempt_id\x18\x01 \x01(\tR\tattemptId\x12\x12\n" +
-	"\x04addr\x18\x02 \x01(\tR\x04addr\"\xca\x01\n" +
+	"\x04addr\x18\x02 \x01(\tR\x04addr\x12\x1f\n" +
+	"\vneeds_relay\x18\x03 \x01(\bR\n" +
+	"needsRelay\"\xca\x01\n" +
 	"\tTaskStart\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12)\n" +
 	"\x04spec\x18\x02 \x01(\v2\x15.tusk.job.v1.TaskSpecR\x04spec\x12\x1c\n" +

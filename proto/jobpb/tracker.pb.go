@@ -415,8 +415,12 @@ type Hello struct {
 	Platform string `protobuf:"bytes,8,opt,name=platform,proto3" json:"platform,omitempty"`
 	// The version of the built-in jobs in the tasktracker's binary.
 	BuiltInVersion string `protobuf:"bytes,9,opt,name=built_in_version,json=builtInVersion,proto3" json:"built_in_version,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Whether the tasktracker can run the tasks of users who are not superusers. If absent, it cannot.
+	Confinement *Confinement `protobuf:"bytes,10,opt,name=confinement,proto3" json:"confinement,omitempty"`
+	// The tasktracker's shuffle port accepts job tokens.
+	AcceptsJobTokens bool `protobuf:"varint,11,opt,name=accepts_job_tokens,json=acceptsJobTokens,proto3" json:"accepts_job_tokens,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Hello) Reset() {
@@ -510,6 +514,20 @@ func (x *Hello) GetBuiltInVersion() string {
 		return x.BuiltInVersion
 	}
 	return ""
+}
+
+func (x *Hello) GetConfinement() *Confinement {
+	if x != nil {
+		return x.Confinement
+	}
+	return nil
+}
+
+func (x *Hello) GetAcceptsJobTokens() bool {
+	if x != nil {
+		return x.AcceptsJobTokens
+	}
+	return false
 }
 
 // The map outputs of one job that a tasktracker has retained from earlier sessions.
@@ -875,7 +893,7 @@ const file_proto_jobpb_tracker_proto_rawDesc = "" +
 	"\x04kill\x18\x04 \x01(\tH\x00R\x04kill\x12*\n" +
 	"\x05offer\x18\x05 \x01(\v2\x12.tusk.job.v1.OfferH\x00R\x05offer\x12\x18\n" +
 	"\x06forget\x18\x06 \x01(\tH\x00R\x06forgetB\t\n" +
-	"\amessage\"\xf1\x01\n" +
+	"\amessage\"\xdb\x02\n" +
 	"\x05Hello\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04rack\x18\x02 \x01(\tR\x04rack\x12\x12\n" +
@@ -886,7 +904,10 @@ const file_proto_jobpb_tracker_proto_rawDesc = "" +
 	"\n" +
 	"memory_mib\x18\a \x01(\x05R\tmemoryMib\x12\x1a\n" +
 	"\bplatform\x18\b \x01(\tR\bplatform\x12(\n" +
-	"\x10built_in_version\x18\t \x01(\tR\x0ebuiltInVersion\"S\n" +
+	"\x10built_in_version\x18\t \x01(\tR\x0ebuiltInVersion\x12:\n" +
+	"\vconfinement\x18\n" +
+	" \x01(\v2\x18.tusk.job.v1.ConfinementR\vconfinement\x12,\n" +
+	"\x12accepts_job_tokens\x18\v \x01(\bR\x10acceptsJobTokens\"S\n" +
 	"\bHoldings\x12\x15\n" +
 	"\x06job_id\x18\x01 \x01(\tR\x05jobId\x120\n" +
 	"\x04maps\x18\x02 \x03(\v2\x1c.tusk.job.v1.FinishedAttemptR\x04maps\"\x9c\x01\n" +
@@ -939,10 +960,11 @@ var file_proto_jobpb_tracker_proto_goTypes = []any{
 	(*Offer)(nil),                // 11: tusk.job.v1.Offer
 	(*LogChunk)(nil),             // 12: tusk.job.v1.LogChunk
 	(*TaskSpec)(nil),             // 13: tusk.job.v1.TaskSpec
-	(*Attempt)(nil),              // 14: tusk.job.v1.Attempt
-	(*Counter)(nil),              // 15: tusk.job.v1.Counter
-	(*TaskReport)(nil),           // 16: tusk.job.v1.TaskReport
-	(*MapOutput)(nil),            // 17: tusk.job.v1.MapOutput
+	(*Confinement)(nil),          // 14: tusk.job.v1.Confinement
+	(*Attempt)(nil),              // 15: tusk.job.v1.Attempt
+	(*Counter)(nil),              // 16: tusk.job.v1.Counter
+	(*TaskReport)(nil),           // 17: tusk.job.v1.TaskReport
+	(*MapOutput)(nil),            // 18: tusk.job.v1.MapOutput
 }
 var file_proto_jobpb_tracker_proto_depIdxs = []int32{
 	12, // 0: tusk.job.v1.ReadLocalLogResponse.chunk:type_name -> tusk.job.v1.LogChunk
@@ -955,21 +977,22 @@ var file_proto_jobpb_tracker_proto_depIdxs = []int32{
 	8,  // 7: tusk.job.v1.WorkResponse.heartbeat:type_name -> tusk.job.v1.Heartbeat
 	13, // 8: tusk.job.v1.WorkResponse.launch:type_name -> tusk.job.v1.TaskSpec
 	11, // 9: tusk.job.v1.WorkResponse.offer:type_name -> tusk.job.v1.Offer
-	6,  // 10: tusk.job.v1.Holdings.maps:type_name -> tusk.job.v1.FinishedAttempt
-	14, // 11: tusk.job.v1.FinishedAttempt.attempt:type_name -> tusk.job.v1.Attempt
-	15, // 12: tusk.job.v1.FinishedAttempt.counters:type_name -> tusk.job.v1.Counter
-	12, // 13: tusk.job.v1.FinishedAttempt.log:type_name -> tusk.job.v1.LogChunk
-	16, // 14: tusk.job.v1.AttemptReport.report:type_name -> tusk.job.v1.TaskReport
-	17, // 15: tusk.job.v1.Offer.outputs:type_name -> tusk.job.v1.MapOutput
-	2,  // 16: tusk.job.v1.TrackerService.Work:input_type -> tusk.job.v1.WorkRequest
-	0,  // 17: tusk.job.v1.WorkerService.ReadLocalLog:input_type -> tusk.job.v1.ReadLocalLogRequest
-	3,  // 18: tusk.job.v1.TrackerService.Work:output_type -> tusk.job.v1.WorkResponse
-	1,  // 19: tusk.job.v1.WorkerService.ReadLocalLog:output_type -> tusk.job.v1.ReadLocalLogResponse
-	18, // [18:20] is the sub-list for method output_type
-	16, // [16:18] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	14, // 10: tusk.job.v1.Hello.confinement:type_name -> tusk.job.v1.Confinement
+	6,  // 11: tusk.job.v1.Holdings.maps:type_name -> tusk.job.v1.FinishedAttempt
+	15, // 12: tusk.job.v1.FinishedAttempt.attempt:type_name -> tusk.job.v1.Attempt
+	16, // 13: tusk.job.v1.FinishedAttempt.counters:type_name -> tusk.job.v1.Counter
+	12, // 14: tusk.job.v1.FinishedAttempt.log:type_name -> tusk.job.v1.LogChunk
+	17, // 15: tusk.job.v1.AttemptReport.report:type_name -> tusk.job.v1.TaskReport
+	18, // 16: tusk.job.v1.Offer.outputs:type_name -> tusk.job.v1.MapOutput
+	2,  // 17: tusk.job.v1.TrackerService.Work:input_type -> tusk.job.v1.WorkRequest
+	0,  // 18: tusk.job.v1.WorkerService.ReadLocalLog:input_type -> tusk.job.v1.ReadLocalLogRequest
+	3,  // 19: tusk.job.v1.TrackerService.Work:output_type -> tusk.job.v1.WorkResponse
+	1,  // 20: tusk.job.v1.WorkerService.ReadLocalLog:output_type -> tusk.job.v1.ReadLocalLogResponse
+	19, // [19:21] is the sub-list for method output_type
+	17, // [17:19] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_proto_jobpb_tracker_proto_init() }

@@ -63,6 +63,7 @@ type daemon struct {
 	listener, http net.Listener
 	namenodes      []string
 	credential     string
+	private        []string // the files and directories that tasks must not read
 	log            *slog.Logger
 	leave          <-chan struct{}
 }
@@ -109,9 +110,9 @@ On SIGTERM it hands on its work, and then stops. SIGINT, or a second signal, sto
 
 // applySettings fills in the flags that were not given, from the environment and the config file. A
 // daemon of the local cluster gets its settings from "tusk up", so here it reads only the settings
-// that say whom it trusts, and only from the environment, which is where its clients read the TLS policy too.
+// that say whom it trusts with what, and only from the environment, which is where its clients read the TLS policy too.
 func (f *daemonFlags) applySettings(flags *pflag.FlagSet) (err error) {
-	keys := []string{"tls", "hadoop-networks", "hadoop-superuser", "hadoop-token-networks"}
+	keys := []string{"tls", "hadoop-networks", "hadoop-superuser", "hadoop-token-networks", "task-paths"}
 	var given config.Settings
 	if f.lock == "" {
 		keys = config.Keys
@@ -126,7 +127,7 @@ func (f *daemonFlags) applySettings(flags *pflag.FlagSet) (err error) {
 			}
 		}
 	}
-	f.httpHosts = splitLists(f.httpHosts)
+	f.httpHosts, f.tasktracker.TaskPaths = splitLists(f.httpHosts), splitLists(f.tasktracker.TaskPaths)
 	if f.lock == "" {
 		// A daemon of the local cluster does not split --dir at commas, because the path of
 		// TUSK_HOME may contain one.
@@ -211,7 +212,7 @@ func (f *daemonFlags) resolve(ctx context.Context) (daemons []daemon, err error)
 		return nil, err
 	}
 	for i, role := range f.roles {
-		d := daemon{role: role, name: f.name, credential: string(secret)}
+		d := daemon{role: role, name: f.name, credential: string(secret), private: f.privatePaths()}
 		if d.dirs, err = f.directories(role); err != nil {
 			return nil, err
 		}
@@ -249,6 +250,12 @@ func (f *daemonFlags) directories(role clusterdir.Role) ([]string, error) {
 		}
 	}
 	return dirs, nil
+}
+
+// privatePaths returns the files and directories of Tusk that this command knows of. Some may be empty or missing.
+func (f *daemonFlags) privatePaths() []string {
+	home, _ := clusterdir.Default() // without a home directory there is nothing in it to hide
+	return append([]string{string(home), f.credentialFile, f.config, os.Getenv("TUSK_CONFIG")}, f.dirs...)
 }
 
 func (f *daemonFlags) credential() (auth.Secret, error) {

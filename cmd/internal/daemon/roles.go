@@ -69,6 +69,8 @@ func (f *roleFlags) define(flags *pflag.FlagSet, roles []clusterdir.Role) {
 		size(&cfg.Memory, "memory", "memory that tasks' budgets may add up to (default three quarters of the machine's)")
 		flags.DurationVar(&cfg.Grace, "grace", 0, "time that running jobs may delay a stop by SIGTERM (default 20s)")
 		size(&cfg.CacheSize, "cache-size", "job files to keep for later jobs (default 10GiB)")
+		flags.StringSliceVar(&cfg.TaskPaths, "task-paths", nil,
+			"`directories` that confined tasks may read, besides the system's and the programs on PATH")
 	}
 	if has(clusterdir.Namenode) || has(clusterdir.Jobtracker) {
 		flags.DurationVar(&f.deadAfter, "dead-after", 0,
@@ -138,7 +140,7 @@ func (f *roleFlags) run(ctx context.Context, d daemon) error {
 		cfg := f.tasktracker
 		cfg.Name, cfg.Dir, cfg.Listener, cfg.HTTP, cfg.HTTPHosts = d.name, d.dirs[0], d.listener, d.http, f.httpHosts
 		cfg.Namenodes, cfg.Credential, cfg.Log, cfg.Rack = d.namenodes, d.credential, d.log, f.rack
-		cfg.Leave = d.leave
+		cfg.Leave, cfg.Private = d.leave, d.private
 		return tasktracker.Run(ctx, cfg)
 	}
 }

@@ -2,6 +2,8 @@ package doctor
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -74,6 +76,26 @@ func (f *Findings) Retention() string {
 	}
 	return fmt.Sprintf(`Deleted files hold up to %s for "hdfs undelete". The space is freed when it is needed.`,
 		humanize.IBytes(uint64(f.Retained.GetSpace())))
+}
+
+// Confinement returns a note for each way in which tasktrackers confine tasks, or fail to. A tasktracker that cannot
+// confine is not counted as a problem, because it is safe, and enough for a cluster that has one user.
+func (f *Findings) Confinement() (notes []string) {
+	names := map[string][]string{}
+	for _, n := range f.Nodes {
+		if method := n.Confinement.GetMethod(); method != "" {
+			note := "Other users' tasks are confined by " + method
+			names[note] = append(names[note], n.Name)
+		} else if obstacle := n.Confinement.GetObstacle(); obstacle != "" {
+			note := "Only superusers' jobs run, because tasks cannot be confined: " + obstacle
+			names[note] = append(names[note], n.Name)
+		}
+	}
+	for note, nodes := range names {
+		notes = append(notes, strings.Join(nodes, ", ")+": "+note+".")
+	}
+	slices.Sort(notes)
+	return notes
 }
 
 // Problems says what is wrong with the cluster as a whole, and how to fix it.

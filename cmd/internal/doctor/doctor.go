@@ -33,6 +33,8 @@ type Node struct {
 	clusterdir.Node
 	// Liveness is set for a datanode, and says whether the leading namenode hears its heartbeats.
 	Liveness fspb.Liveness
+	// Confinement is set for a tasktracker, and says whether it can run the jobs of users who are not superusers.
+	Confinement *jobpb.Confinement
 	// PortErr and HTTPErr say why the daemon's main port and its HTTP port could not be used.
 	PortErr, HTTPErr error
 	Health           httpserver.Health
@@ -188,7 +190,7 @@ func (d *doctor) findTrackers(ctx context.Context, leader string) error {
 		return nil
 	}
 	for _, t := range list.Tasktrackers {
-		d.add(clusterdir.Tasktracker, t.Name, t.Addr, t.HttpAddr)
+		d.add(clusterdir.Tasktracker, t.Name, t.Addr, t.HttpAddr).Confinement = t.Confinement
 	}
 	if len(list.Tasktrackers) == 0 {
 		return errcode.Unavailable.Errorf(`no tasktracker has joined; start "tusk worker" on some machine`)

@@ -28,10 +28,10 @@ var Keys = []string{
 	"dead-after", "dir", "grace", "hadoop-networks", "hadoop-superuser", "hadoop-token-networks",
 	"http", "http-hosts", "keep-jobs", "listen",
 	"memory", "name", "namenodes", "port-base", "rack", "repair-rate", "replication", "reserve", "retention",
-	"scrub-every", "scrub-rate", "slots", "superuser", "tls", "webhdfs-gateway",
+	"scrub-every", "scrub-rate", "slots", "superuser", "task-paths", "tls", "webhdfs-gateway",
 }
 
-var pathKeys = []string{"audit-log", "credential-file", "dir"}
+var pathKeys = []string{"audit-log", "credential-file", "dir", "task-paths"}
 
 const maxFileSize = 64 << 10
 

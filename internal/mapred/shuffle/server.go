@@ -8,12 +8,15 @@
 //
 // Messages are length-delimited. The server never looks inside a run; the reducer verifies every frame as it
 // arrives. A map output on the reducer's own host is hard-linked and verified instead of sent, if the file system
-// allows the link.
+// allows the link. A confined reducer cannot see the file, and asks again for the bytes.
+//
+// A request carries the reducer's job token, which gets only the map output of its own job.
 package shuffle
 
 import (
 	"bufio"
 	"context"
+	"errors"
 	"io"
 	"net"
 	"os"
@@ -46,11 +49,15 @@ const (
 
 var wire = protodelim.UnmarshalOptions{MaxSize: 16 << 10}
 
-// A Server serves map output to holders of the cluster credential.
+// A Server serves map output to the tasks of the same job, and to holders of the cluster credential.
 type Server struct {
+	// Secret is the cluster credential.
 	Secret auth.Secret
 	// Path returns where a map attempt's output would be.
 	Path func(jobid.Attempt) string
+	// RelayFrom, if set, returns the address from which the server must fetch a map attempt's output for the reducer,
+	// or "" for output that is here.
+	RelayFrom func(jobid.Attempt) string
 }
 
 // Serve answers requests on l until ctx ends, and waits for its connections.
@@ -72,14 +79,14 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 			defer func() { <-slots }()
 			defer conn.Close()
 			defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-			s.serveConn(conn)
+			s.serveConn(ctx, conn)
 		})
 	}
 }
 
 // serveConn answers one reducer's requests. It returns at the first failure without logging, because the reducer
 // sees the failure and reports it.
-func (s *Server) serveConn(conn net.Conn) {
+func (s *Server) serveConn(ctx context.Context, conn net.Conn) {
 	r := bufio.NewReader(idleDeadlineConn{conn})
 	var hello [len(greeting)]byte
 	if _, err := io.ReadFull(r, hello[:]); err != nil {
@@ -92,27 +99,74 @@ func (s *Server) serveConn(conn net.Conn) {
 		}
 		if string(hello[:]) != greeting {
 			const format = "the reducer speaks shuffle version %d and this node %d; run the same release on every node"
-			sendError(conn, errcode.Unsupported.Errorf(format, hello[1], greeting[1]))
+			_ = sendError(conn, errcode.Unsupported.Errorf(format, hello[1], greeting[1]))
 			return
 		}
-		run, err := s.open(&req)
-		if err != nil {
-			sendError(conn, err)
-			return
-		}
-		if req.GetNearby() && run.length >= minShortCircuit {
-			_, err = protodelim.MarshalTo(idleDeadlineConn{conn}, &jobpb.FetchResponse{Path: run.Name()})
-		} else {
-			err = run.send(conn)
-		}
-		if run.Close() != nil || err != nil {
+		if s.answer(ctx, conn, &req) != nil {
 			return
 		}
 	}
 }
 
-func sendError(conn net.Conn, why error) {
+func (s *Server) answer(ctx context.Context, conn net.Conn, req *jobpb.FetchRequest) error {
+	attempt, err := s.admit(req)
+	if err != nil {
+		return sendError(conn, err)
+	}
+	if s.RelayFrom != nil {
+		if addr := s.RelayFrom(attempt); addr != "" {
+			return s.relay(ctx, conn, addr, req)
+		}
+	}
+	run, err := s.open(attempt, int(req.GetPartition()))
+	if err != nil {
+		return sendError(conn, err)
+	}
+	if req.GetNearby() && run.length >= minShortCircuit {
+		_, err = protodelim.MarshalTo(idleDeadlineConn{conn}, &jobpb.FetchResponse{Path: run.Name()})
+	} else {
+		err = run.send(conn)
+	}
+	return errors.Join(err, run.Close())
+}
+
+// admit returns the map attempt that a request names, if the request's credential may have that attempt's output. It
+// need not ask whether a job token is still valid, because a job's map output is removed when the job ends.
+func (s *Server) admit(req *jobpb.FetchRequest) (jobid.Attempt, error) {
+	holder, signed := s.Secret.Issued(auth.Secret(req.GetCredential()))
+	if !signed && !s.Secret.Matches(req.GetCredential()) {
+		return jobid.Attempt{}, errcode.Unauthenticated.Errorf("the credential was refused")
+	}
+	attempt, err := jobid.ParseAttempt(req.GetAttemptId())
+	if err == nil && signed && holder.Job != string(attempt.Job) {
+		err = errcode.Permission.Errorf("only the tasks of %s may fetch its map output", attempt.Job)
+	}
+	return attempt, err
+}
+
+// relay answers a request with what the tasktracker at addr sends when it is asked with the cluster credential.
+func (s *Server) relay(ctx context.Context, conn net.Conn, addr string, req *jobpb.FetchRequest) error {
+	upstream := copier{Fetcher: &Fetcher{Secret: s.Secret}}
+	defer upstream.disconnect()
+	if err := upstream.dial(ctx, addr); err != nil {
+		return sendError(conn, err)
+	}
+	resp, err := upstream.ask(&jobpb.FetchRequest{
+		Credential: string(s.Secret), AttemptId: req.GetAttemptId(), Partition: req.GetPartition(),
+	})
+	if err != nil {
+		return sendError(conn, err)
+	}
+	if _, err = protodelim.MarshalTo(idleDeadlineConn{conn}, resp); err == nil {
+		_, err = io.CopyN(idleDeadlineConn{conn}, upstream.conn, resp.GetLength())
+	}
+	return err
+}
+
+// sendError tells the reducer why its request failed, and returns why.
+func sendError(conn net.Conn, why error) error {
 	_, _ = protodelim.MarshalTo(idleDeadlineConn{conn}, &jobpb.FetchResponse{Failure: why.Error()})
+	return why
 }
 
 // An openRun is a map-output file, positioned at the start of one partition's sorted run.
@@ -121,19 +175,12 @@ type openRun struct {
 	length int64
 }
 
-func (s *Server) open(req *jobpb.FetchRequest) (openRun, error) {
-	if !s.Secret.Matches(req.GetCredential()) {
-		return openRun{}, errcode.Unauthenticated.Errorf("the cluster credential was refused")
-	}
-	attempt, err := jobid.ParseAttempt(req.GetAttemptId())
-	if err != nil {
-		return openRun{}, err
-	}
+func (s *Server) open(attempt jobid.Attempt, partition int) (openRun, error) {
 	f, err := os.Open(s.Path(attempt))
 	if err != nil {
 		return openRun{}, err
 	}
-	offset, length, err := collector.Locate(f, int(req.GetPartition()))
+	offset, length, err := collector.Locate(f, partition)
 	if err == nil {
 		_, err = f.Seek(offset, io.SeekStart)
 	}

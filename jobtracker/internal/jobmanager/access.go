@@ -25,12 +25,16 @@ func (m *Manager) CheckAccess(ctx context.Context, user string, id jobid.Job) er
 	if err != nil || j.user == user {
 		return err
 	}
-	settings, err := fspb.NewNamespaceServiceClient(m.Namenodes).Settings(rpc.WithUser(ctx, user), &fspb.SettingsRequest{})
-	if err != nil || settings.GetSuperuser() {
+	if superuser, err := m.isSuperuser(ctx, user); err != nil || superuser {
 		return err
 	}
 	return errcode.Permission.Errorf("Permission denied: user=%s; only %s, who submitted %s, and a superuser may "+
 		"inspect or kill it", user, j.user, id)
+}
+
+func (m *Manager) isSuperuser(ctx context.Context, user string) (bool, error) {
+	settings, err := fspb.NewNamespaceServiceClient(m.Namenodes).Settings(rpc.WithUser(ctx, user), &fspb.SettingsRequest{})
+	return settings.GetSuperuser(), err
 }
 
 // killRevokedJobs kills each running job once the credential that submitted it is no longer valid. It returns when

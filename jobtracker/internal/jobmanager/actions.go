@@ -69,6 +69,7 @@ func (m *Manager) launch(now time.Time, l scheduler.Launch) {
 		Locality:  l.Locality,
 
 		CredentialSerial: j.serial,
+		Unconfined:       j.superuser,
 	}
 	if l.Attempt.Kind == jobid.Map {
 		spec.Split = j.maps[l.Attempt.Index].GetSplit()
@@ -80,8 +81,10 @@ func (m *Manager) sendMapCompletions(o scheduler.MapsCompleted) {
 	for outputs := range slices.Chunk(o.Outputs, eventsPerMessage) {
 		offer := &jobpb.Offer{AttemptId: o.Attempt.String()}
 		for _, out := range outputs {
-			addr := m.workers[out.Node].GetAddr()
-			offer.Outputs = append(offer.Outputs, &jobpb.MapOutput{AttemptId: out.Attempt.String(), Addr: addr})
+			holder := m.workers[out.Node]
+			offer.Outputs = append(offer.Outputs, &jobpb.MapOutput{
+				AttemptId: out.Attempt.String(), Addr: holder.GetAddr(), NeedsRelay: !holder.GetAcceptsJobTokens(),
+			})
 		}
 		m.workers[o.Node].send(&jobpb.WorkResponse{Message: &jobpb.WorkResponse_Offer{Offer: offer}})
 	}

@@ -104,6 +104,7 @@ type Tasktracker struct {
 	Slots, Busy    int
 	Excluded       bool // the node gets no tasks for a while, after repeated failures
 	LastContact    time.Time
+	Confinement    *jobpb.Confinement
 }
 
 // Tasktrackers describes the tasktrackers, in no order.
@@ -115,6 +116,7 @@ func (m *Manager) Tasktrackers() (trackers []Tasktracker) {
 		trackers = append(trackers, Tasktracker{
 			Name: name, Rack: w.GetRack(), Addr: w.GetAddr(), HTTPAddr: w.GetHttpAddr(),
 			Slots: int(w.GetSlots()), Busy: busy, Excluded: excluded, LastContact: time.UnixMilli(w.lastContactMs.Load()),
+			Confinement: w.confinement(),
 		})
 	}
 	return trackers

@@ -22,6 +22,7 @@ type job struct {
 	submission  string
 	user        string
 	serial      string // of the user's credential that submitted the job; empty for the cluster credential
+	superuser   bool   // set before the job reaches the scheduler
 	spec        *jobpb.JobSpec
 	settings    jobconf.Settings
 	submittedMs int64

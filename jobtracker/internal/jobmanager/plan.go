@@ -27,6 +27,9 @@ func (m *Manager) prepare(j *job, record *jobstorepb.Job) (*jobstorepb.Plan, err
 	if err != nil {
 		return nil, err
 	}
+	if j.superuser, err = m.isSuperuser(m.ctx, j.user); err != nil {
+		return nil, err
+	}
 	if err := m.reserve(j, j.describe(p)); err != nil {
 		return nil, err
 	}
@@ -80,7 +83,7 @@ func (j *job) describe(p *jobstorepb.Plan) scheduler.Job {
 	}
 	return scheduler.Job{
 		ID: j.id, User: j.user, Scheduling: j.settings.Scheduling, Platform: j.spec.GetPlatform(),
-		Inputs: inputs, Reducers: j.settings.Reducers,
+		Inputs: inputs, Reducers: j.settings.Reducers, Unconfined: j.superuser,
 	}
 }
 

@@ -80,6 +80,9 @@ func (m *Manager) reschedule(j *job, record *jobstorepb.Job) error {
 	if err != nil {
 		return err
 	}
+	if j.superuser, err = m.isSuperuser(m.ctx, j.user); err != nil {
+		return err
+	}
 	committed, failed, err := m.store.LoadOutcomes(m.ctx, record.GetId())
 	if err != nil {
 		return err

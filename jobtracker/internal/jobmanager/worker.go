@@ -35,6 +35,15 @@ func (w *worker) send(msg *jobpb.WorkResponse) {
 	}
 }
 
+// confinement returns how the tasktracker confines tasks, or why it cannot.
+func (w *worker) confinement() *jobpb.Confinement {
+	c := w.GetConfinement()
+	if c.GetMethod() == "" && c.GetObstacle() == "" {
+		return &jobpb.Confinement{Obstacle: "it runs an earlier release; upgrade it"}
+	}
+	return c
+}
+
 // Work serves a tasktracker's session until its stream breaks or the manager stops.
 func (m *Manager) Work(stream jobpb.TrackerService_WorkServer) error {
 	var held []*jobpb.Holdings
@@ -107,6 +116,8 @@ func (m *Manager) joinEvent(w *worker, held []*jobpb.Holdings) scheduler.WorkerJ
 		Slots:     int(w.GetSlots()),
 		MemoryMiB: int(w.GetMemoryMib()),
 		Platform:  w.GetPlatform(),
+
+		CannotConfine: w.confinement().GetObstacle(),
 	}}
 	for _, h := range held {
 		id := jobid.Job(h.GetJobId())

@@ -19,6 +19,8 @@ type Worker struct {
 	Slots     int
 	MemoryMiB int
 	Platform  string
+	// CannotConfine, if set, says why the worker can run only the jobs that are Unconfined.
+	CannotConfine string
 }
 
 // A Job describes what is to be run.
@@ -29,6 +31,8 @@ type Job struct {
 	Platform string       // the GOOS/GOARCH that a worker must have; "" for any
 	Inputs   [][]Location // for each map, where the replicas of its input are
 	Reducers int
+	// Unconfined is set for a superuser's job, whose tasks need no sandbox.
+	Unconfined bool
 }
 
 // A PastAttempt is an attempt that ended under an earlier jobtracker, or in an earlier session of its worker.

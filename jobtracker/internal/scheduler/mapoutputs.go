@@ -72,6 +72,9 @@ func (e FetchFailed) apply(s *Scheduler) {
 	if t == nil || reducer == nil || !t.shuffled() || !t.done || t.winner.id != e.Map {
 		return
 	}
+	if e.Map.Job != e.Reducer.Job { // the report comes from a job's own code, which must not fail another job
+		return
+	}
 	a := t.winner
 	if earlier, again := reducer.missed[t.id.Index]; again && earlier != a.worker.Node {
 		// The reducer has failed to fetch this map's output from two different nodes, so the fault is probably on

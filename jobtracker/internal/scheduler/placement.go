@@ -106,7 +106,7 @@ func (s *Scheduler) next(w *worker) (best *task) {
 	return best
 }
 
-// allows reports whether t may run on w, given that w has the memory and platform that t needs. Two
+// allows reports whether t may run on w, given that w suits the phase of t. Two
 // attempts of a task never share a worker, and a task avoids the nodes where it has failed until it
 // has tried every worker that could run it.
 func (s *Scheduler) allows(t *task, w *worker) bool {

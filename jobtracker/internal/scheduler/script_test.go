@@ -37,7 +37,7 @@ var update = flag.Bool("update", false, "rewrite the actions in testdata")
 //	wait DURATION
 //	status JOB
 //
-// A worker takes memory= and platform=. A job takes user=, platform=, and Hadoop's
+// A worker takes memory=, platform= and obstacle=. A job takes user=, superuser=, platform=, and Hadoop's
 // keys without their "mapreduce.". Speculation is off unless a job turns it on.
 func TestScripts(t *testing.T) {
 	scripts, err := filepath.Glob("testdata/*.txt")
@@ -124,7 +124,7 @@ func parseEvent(t *testing.T, verb string, words []string) Event {
 	switch verb {
 	case "join":
 		memory := must(strconv.Atoi(cmp.Or(options["memory"], "65536")))
-		e := WorkerJoined{Worker: Worker{at(args[0]), must(strconv.Atoi(args[1])), memory, cmp.Or(options["platform"], "linux/amd64")}}
+		e := WorkerJoined{Worker: Worker{at(args[0]), must(strconv.Atoi(args[1])), memory, cmp.Or(options["platform"], "linux/amd64"), options["obstacle"]}}
 		for _, held := range parsePast(strings.Join(args[2:], ",")) {
 			e.Jobs, e.Outputs = append(e.Jobs, held.Attempt.Job), append(e.Outputs, held)
 		}
@@ -163,7 +163,7 @@ func parseJob(args []string, options map[string]string) Job {
 	for key, value := range options {
 		conf["mapreduce."+key] = value
 	}
-	j := Job{ID: jobid.Job(args[0]), User: options["user"], Platform: options["platform"], Reducers: must(strconv.Atoi(args[1]))}
+	j := Job{ID: jobid.Job(args[0]), User: options["user"], Platform: options["platform"], Unconfined: options["superuser"] != "", Reducers: must(strconv.Atoi(args[1]))}
 	j.Scheduling = must(jobconf.Parse(conf)).Scheduling
 	for _, nodes := range args[2:] {
 		var input []Location

@@ -18,6 +18,7 @@ type reason int
 const (
 	notWaiting reason = iota
 	noWorkers
+	noConfinement
 	noPlatform
 	tooLarge
 	allExcluded
@@ -51,7 +52,7 @@ func (s *Scheduler) reason(p *phase) reason {
 }
 
 // whyNoWorker says why no usable worker can run p's tasks. It scans every worker, which is affordable because the
-// case is rare.
+// case is rare. The reason is that of the worker which comes nearest to being able to run them.
 func (s *Scheduler) whyNoWorker(p *phase) reason {
 	why := noWorkers
 	for _, w := range s.workers {
@@ -59,10 +60,12 @@ func (s *Scheduler) whyNoWorker(p *phase) reason {
 		case w.leaving:
 		case w.suits(p):
 			return allExcluded
-		case p.job.Platform == "" || p.job.Platform == w.Platform:
+		case !w.mayRun(p.job):
+			why = max(why, noConfinement)
+		case !w.hasPlatform(p.job):
+			why = max(why, noPlatform)
+		default:
 			why = tooLarge
-		case why == noWorkers:
-			why = noPlatform
 		}
 	}
 	return why
@@ -72,6 +75,8 @@ func (r reason) explain(p *phase) string {
 	switch r {
 	case noWorkers:
 		return `no workers are running; start them ("tusk up" on a local cluster)`
+	case noConfinement:
+		return "no worker can confine the tasks of " + p.job.User + `, who is not a superuser; "tusk doctor" says why`
 	case noPlatform:
 		return "no worker runs " + p.job.Platform + ", which the job's binary is built for"
 	case tooLarge:
@@ -94,8 +99,8 @@ func (r reason) explain(p *phase) string {
 	return ""
 }
 
-// Check returns an error if none of the connected workers has the platform and memory that a job needs. If there
-// are no workers at all it returns nil, and the job waits for some to join.
+// Check returns an error if none of the connected workers has the platform, memory and confinement that a job needs.
+// If there are no workers at all it returns nil, and the job waits for some to join.
 func (s *Scheduler) Check(spec Job) error {
 	for _, need := range []struct {
 		tasks int
@@ -106,12 +111,18 @@ func (s *Scheduler) Check(spec Job) error {
 	} {
 		p := &phase{job: &job{Job: spec}, TaskPolicy: spec.Policy(need.kind)}
 		why := s.whyNoWorker(p)
-		if need.tasks == 0 || why != noPlatform && why != tooLarge {
+		if need.tasks == 0 || why == noWorkers || why == allExcluded {
 			continue
 		}
 		largest := slices.MaxFunc(slices.Collect(maps.Values(s.workers)), func(a, b *worker) int {
-			return cmp.Or(cmp.Compare(a.MemoryMiB, b.MemoryMiB), cmp.Compare(a.Node, b.Node))
+			eligible := func(w *worker) int { return count(!w.leaving && w.mayRun(p.job)) }
+			return cmp.Or(eligible(a)-eligible(b), count(b.leaving)-count(a.leaving),
+				cmp.Compare(a.MemoryMiB, b.MemoryMiB), cmp.Compare(a.Node, b.Node))
 		})
+		if why == noConfinement {
+			const format = "no worker can confine the tasks of %s, who is not a superuser; on %s, %s"
+			return errcode.Unsupported.Errorf(format, spec.User, largest.Node, largest.CannotConfine)
+		}
 		if why == noPlatform {
 			return errcode.Unsupported.Errorf("the workers run %s", largest.Platform)
 		}

@@ -27,8 +27,13 @@ func (w *worker) usable() bool { return !w.lost && !w.leaving && w.excludedUntil
 
 // suits reports whether w could run a task of p, if it ran nothing else.
 func (w *worker) suits(p *phase) bool {
-	return p.MemoryMiB <= w.MemoryMiB && (p.job.Platform == "" || p.job.Platform == w.Platform)
+	return p.MemoryMiB <= w.MemoryMiB && w.hasPlatform(p.job) && w.mayRun(p.job)
 }
+
+func (w *worker) hasPlatform(j *job) bool { return j.Platform == "" || j.Platform == w.Platform }
+
+// mayRun reports whether w can confine the job's tasks, or need not.
+func (w *worker) mayRun(j *job) bool { return j.Unconfined || w.CannotConfine == "" }
 
 func (w *worker) hasRoom(p *phase) bool { return w.usedMiB+p.MemoryMiB <= w.MemoryMiB }
 
@@ -74,8 +79,7 @@ func (idle *idleWorkers) update(w *worker) {
 // free marks w as having gained a free slot, which dispatch fills at the end of this step.
 func (s *Scheduler) free(w *worker) { s.freed = append(s.freed, w) }
 
-// adjustCapable adds delta, 1 or -1, to the count of capable workers of every phase whose tasks w
-// has the memory and platform to run.
+// adjustCapable adds delta, 1 or -1, to the count of capable workers of every phase whose tasks w suits.
 func (s *Scheduler) adjustCapable(w *worker, delta int) {
 	for _, j := range s.jobs {
 		for _, p := range j.phases() {

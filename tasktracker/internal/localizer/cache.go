@@ -8,7 +8,8 @@
 // File modes do not stop a task that runs as root or as the files' owner, so the cache does not rely on them. An
 // attempt gets its own copy of a small item. A large item is shared, and its fingerprint is checked before and
 // after each attempt: an altered item is fetched again, and an attempt that may have read the alteration fails. The
-// check catches mistakes. It does not confine a task that forges modification times.
+// check catches the mistakes of unconfined tasks. A confined task cannot alter an item, because it sees only its own
+// job's items, through read-only mounts.
 package localizer
 
 import (
@@ -102,6 +103,9 @@ func (c *Cache) ensure(ctx context.Context, f *jobpb.JobFile, it *item) error {
 		return nil
 	}
 	size, err := c.fetch(ctx, it.user, f, it.path)
+	if err == nil {
+		err = archive.MakeReadable(it.path)
+	}
 	if err == nil {
 		it.fingerprint, it.entries, err = archive.Seal(it.path)
 	}

@@ -19,31 +19,47 @@ const (
 	maxCopiedEntries = 32
 )
 
-// Localized is the files of one attempt. They stay in the cache until Release.
+// Localized is the files of one job. They stay in the cache until Release.
 type Localized struct {
 	// Binary is the path of the job's binary, or "" for a built-in job.
 	Binary string
 
 	cache  *Cache
 	held   []*item
+	files  map[string]*item // the job's files and archives, by name
 	shared map[string]*item // the items that the attempt links to instead of copying, by name
 }
 
-// Localize makes a job's files available in workDir. Files that are not cached, or have been altered, are first
-// fetched from the cluster as user.
-func (c *Cache) Localize(ctx context.Context, user string, job *jobpb.JobSpec, workDir string) (*Localized, error) {
-	l := &Localized{cache: c, shared: map[string]*item{}}
-	if err := l.fill(ctx, user, job, workDir); err != nil {
+// Acquire returns a job's files. Files that are not cached, or have been altered, are first fetched from the cluster
+// as user.
+func (c *Cache) Acquire(ctx context.Context, user string, job *jobpb.JobSpec) (*Localized, error) {
+	l := &Localized{cache: c, files: map[string]*item{}, shared: map[string]*item{}}
+	if err := l.fill(ctx, user, job); err != nil {
 		l.Release()
 		return nil, err
 	}
 	return l, nil
 }
 
-func (l *Localized) fill(ctx context.Context, user string, job *jobpb.JobSpec, workDir string) error {
+// Localize acquires a job's files for one unconfined attempt, and makes them available in workDir.
+func (c *Cache) Localize(ctx context.Context, user string, job *jobpb.JobSpec, workDir string) (*Localized, error) {
 	if err := os.MkdirAll(workDir, 0o700); err != nil {
-		return err
+		return nil, err
 	}
+	l, err := c.Acquire(ctx, user, job)
+	if err != nil {
+		return nil, err
+	}
+	for name, it := range l.files {
+		if err := l.place(it, filepath.Join(workDir, name)); err != nil {
+			l.Release()
+			return nil, err
+		}
+	}
+	return l, nil
+}
+
+func (l *Localized) fill(ctx context.Context, user string, job *jobpb.JobSpec) error {
 	if f := job.GetBinary(); f != nil {
 		it, err := l.acquire(ctx, user, f)
 		if err != nil {
@@ -52,19 +68,42 @@ func (l *Localized) fill(ctx context.Context, user string, job *jobpb.JobSpec, w
 		l.Binary, l.shared[f.GetName()] = it.path, it
 	}
 	for _, f := range job.GetFiles() {
-		if name := f.GetName(); !filepath.IsLocal(name) || filepath.Base(name) != name {
-			return errcode.Invalid.Errorf("job file %q needs a plain name", name)
+		name := f.GetName()
+		if !filepath.IsLocal(name) || filepath.Base(name) != name || name == "." || l.files[name] != nil {
+			return errcode.Invalid.Errorf("job file %q needs a plain name of its own", name)
 		}
 		it, err := l.acquire(ctx, user, f)
 		if err != nil {
 			return err
 		}
-		if err := l.place(it, filepath.Join(workDir, f.GetName())); err != nil {
-			return err
-		}
+		l.files[name] = it
 	}
 	return nil
 }
+
+// Paths returns where the job's files and archives are in the cache, by name.
+func (l *Localized) Paths() map[string]string {
+	paths := map[string]string{}
+	for name, it := range l.files {
+		paths[name] = it.path
+	}
+	return paths
+}
+
+// PlaceMounted makes the job's files available in the workDir of a confined attempt, which sees each of Paths under
+// its name in mountDir. A small item is copied, and a large one gets a symbolic link.
+func (l *Localized) PlaceMounted(workDir, mountDir string) (err error) {
+	for name, it := range l.files {
+		if path := filepath.Join(workDir, name); it.small() {
+			err = errors.Join(err, archive.CopyTree(it.path, path))
+		} else {
+			err = errors.Join(err, os.Symlink(filepath.Join(mountDir, name), path))
+		}
+	}
+	return err
+}
+
+func (it *item) small() bool { return it.size <= maxCopiedBytes && it.entries <= maxCopiedEntries }
 
 // acquire holds and returns the cached item for f, having checked that the item is unaltered.
 func (l *Localized) acquire(ctx context.Context, user string, f *jobpb.JobFile) (*item, error) {
@@ -85,8 +124,7 @@ func (l *Localized) acquire(ctx context.Context, user string, f *jobpb.JobFile) 
 
 // place puts a cached item at path: a copy if the item is small, and otherwise a link.
 func (l *Localized) place(it *item, path string) error {
-	small := it.size <= maxCopiedBytes && it.entries <= maxCopiedEntries
-	if small {
+	if it.small() {
 		return archive.CopyTree(it.path, path)
 	}
 	l.shared[filepath.Base(path)] = it

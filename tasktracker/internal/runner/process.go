@@ -5,19 +5,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"google.golang.org/protobuf/encoding/protodelim"
 
-	"github.com/tusk/tusk/internal/base/proc"
 	"github.com/tusk/tusk/internal/mapred/jobconf"
 	"github.com/tusk/tusk/internal/mapred/jobid"
 	"github.com/tusk/tusk/internal/mapred/task"
@@ -36,6 +31,21 @@ const (
 
 var errKilled = errors.New("was killed")
 
+// A child is one way to run an attempt's process: confined or unconfined.
+type child interface {
+	// start prepares the attempt's files and starts its program, whose standard output and error go to log and whose
+	// further descriptors are pipes. It returns the ID of a session leader from which the attempt's processes descend.
+	start(log io.Writer, pipes []*os.File) (leader int, err error)
+	// mapOutputPath returns where a map must write its output, as the task sees it.
+	mapOutputPath() string
+	// stop kills the attempt's processes and says how the program ended, or why it never began.
+	stop() (status string, err error)
+	// collect checks and keeps what the attempt has left, once it has been stopped.
+	collect() error
+	// cleanUp releases whatever start took, even if start failed.
+	cleanUp()
+}
+
 // A process is the child process of one attempt. It implements the tasktracker's side of the pipe protocol that
 // package task describes.
 type process struct {
@@ -43,11 +53,12 @@ type process struct {
 	id       jobid.Attempt
 	spec     *jobpb.TaskSpec
 	settings jobconf.Settings
+	child    child
 	ctx      context.Context
 	kill     context.CancelCauseFunc // the cause becomes the attempt's failure message
 
 	// These fields are read by Runner.Watch.
-	leader    atomic.Int64 // the PID of the task's session leader; 0 while no process runs
+	leader    atomic.Int64 // the PID that child.start returned; 0 while no process runs
 	idlePolls atomic.Int64 // polls by Runner.Watch since the task last reported
 
 	// Map completion events queue here until they are written to the reducer, so that a stalled reducer does not
@@ -64,7 +75,8 @@ func newProcess(ctx context.Context, host Host, id jobid.Attempt, spec *jobpb.Ta
 	return p
 }
 
-func (p *process) workDir() string { return filepath.Join(p.host.attemptDir(p.id), "work") }
+// args returns the command line that ps shows for the task.
+func (p *process) args() []string { return []string{"tusk", "task", p.id.String()} }
 
 func (p *process) memoryMiB() int { return p.settings.Policy(p.id.Kind).MemoryMiB }
 
@@ -82,33 +94,21 @@ func (p *process) run(report func(*jobpb.TaskReport)) *jobpb.TaskResult {
 }
 
 func (p *process) execute(log io.Writer, report func(*jobpb.TaskReport)) (*jobpb.TaskResult, error) {
-	if err := os.MkdirAll(p.workDir(), 0o700); err != nil {
+	if err := os.MkdirAll(p.host.attemptDir(p.id), 0o700); err != nil {
 		return nil, err
 	}
-	files, err := p.host.Cache.Localize(p.ctx, p.spec.GetUser(), p.spec.GetJob(), p.workDir())
+	pipes, err := p.start(log)
 	if err != nil {
 		return nil, err
 	}
-	defer files.Release()
-	cmd := p.command(cmp.Or(files.Binary, p.host.Binary), log)
-	pipes, err := start(cmd)
-	if err != nil {
-		return nil, err
-	}
-	p.leader.Store(int64(cmd.Process.Pid))
-
-	// The task's descendants are killed before cmd.Wait reaps the session leader. Until then the leader's PID
-	// cannot be reused, so the signals cannot reach an unrelated process.
 	ctx, end := context.WithCancel(p.ctx)
 	var routines sync.WaitGroup
+	var status string
 	routines.Go(func() { p.sendCommands(ctx, pipes.commands) })
 	routines.Go(func() {
 		<-ctx.Done()
-		leader := cmd.Process.Pid
-		if p.ctx.Err() != nil || !proc.Alone(leader) {
-			proc.KillFamily(leader)
-		}
-		_ = syscall.Kill(-leader, syscall.SIGKILL)
+		p.leader.Store(0)
+		status, err = p.child.stop()
 		// Closing the pipes unblocks their readers. Otherwise a daemon that the task started could
 		// hold the other ends open for ever.
 		pipes.close()
@@ -117,9 +117,10 @@ func (p *process) execute(log io.Writer, report func(*jobpb.TaskReport)) (*jobpb
 	cause := context.Cause(p.ctx)
 	end()
 	routines.Wait()
-	p.leader.Store(0)
-	_ = cmd.Wait() // the exit status is read from cmd.ProcessState below
-	if err := files.Verify(); err != nil {
+	if err != nil {
+		return nil, err
+	}
+	if err := p.child.collect(); err != nil {
 		return task.Failed("failed: " + err.Error()), nil
 	}
 	switch {
@@ -128,23 +129,7 @@ func (p *process) execute(log io.Writer, report func(*jobpb.TaskReport)) (*jobpb
 	case cause != nil:
 		return task.Failed(cause.Error()), nil
 	}
-	return task.Failed("ended with " + cmd.ProcessState.String()), nil
-}
-
-func (p *process) command(binary string, log io.Writer) *exec.Cmd {
-	// GOMEMLIMIT makes Go's garbage collector work harder as the heap nears the attempt's memory budget.
-	memoryLimit := fmt.Sprintf("GOMEMLIMIT=%dMiB", p.memoryMiB()*3/4)
-	env := append(os.Environ(), task.EnvVar+"=1", "PWD="+p.workDir(), "TMPDIR="+p.workDir(), memoryLimit)
-	return &exec.Cmd{
-		Path:        binary,
-		Args:        []string{"tusk", "task", p.id.String()}, // the command line that ps shows for the task
-		Dir:         p.workDir(),
-		Env:         env,
-		Stdout:      log,
-		Stderr:      log,
-		SysProcAttr: proc.NewSession(),
-		WaitDelay:   drainTimeout,
-	}
+	return task.Failed("ended with " + status), nil
 }
 
 // pipes holds one end of each pipe between the tasktracker and a task. Commands go to the task and reports come
@@ -153,8 +138,8 @@ type pipes struct{ commands, reports, parentDeath *os.File }
 
 func (p pipes) close() { _, _, _ = p.commands.Close(), p.reports.Close(), p.parentDeath.Close() }
 
-// start starts cmd with its ends of the pipes, and returns the tasktracker's ends.
-func start(cmd *exec.Cmd) (ours pipes, err error) {
+// start starts the task with its ends of the pipes, and returns the tasktracker's ends.
+func (p *process) start(log io.Writer) (ours pipes, err error) {
 	var theirs pipes
 	var errs [3]error
 	theirs.commands, ours.commands, errs[0] = os.Pipe()
@@ -162,8 +147,9 @@ func start(cmd *exec.Cmd) (ours pipes, err error) {
 	theirs.parentDeath, ours.parentDeath, errs[2] = os.Pipe()
 	defer theirs.close()
 	if err = cmp.Or(errs[:]...); err == nil {
-		cmd.ExtraFiles = []*os.File{theirs.commands, theirs.reports, theirs.parentDeath}
-		err = cmd.Start()
+		var leader int
+		leader, err = p.child.start(log, []*os.File{theirs.commands, theirs.reports, theirs.parentDeath})
+		p.leader.Store(int64(leader))
 	}
 	if err != nil {
 		ours.close()
@@ -193,9 +179,9 @@ func (p *process) sendCommands(ctx context.Context, commands io.Writer) {
 		Version:       rpc.Version,
 		Spec:          p.spec,
 		Namenodes:     p.host.Namenodes,
-		Credential:    string(p.host.Secret),
+		Credential:    string(p.jobToken()),
 		Node:          p.host.Node,
-		MapOutputPath: p.host.MapOutputPath(p.id),
+		MapOutputPath: p.child.mapOutputPath(),
 	})
 	for w.Flush() == nil {
 		select {

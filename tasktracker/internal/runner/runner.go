@@ -1,8 +1,12 @@
 // Package runner runs attempts as child processes, and owns their local files:
 //
-//	JOB/ATTEMPT/work/    the working directory, until the attempt ends
+//	JOB/conf/            the job token, and the settings with which a task's own programs reach the cluster
+//	JOB/ATTEMPT/work/    the working directory of an unconfined attempt, until the attempt ends
 //	JOB/ATTEMPT/log.N    the last two MiB of its standard output and error
 //	JOB/ATTEMPT/output   a finished map's output
+//
+// An attempt runs in a sandbox unless the jobtracker says otherwise. It then works in the sandbox's own directory, and
+// sees nothing of these files but JOB/conf. No attempt is given the cluster credential.
 //
 // A job's files are removed when the jobtracker says that the job has ended (Forget). An attempt that hangs or
 // exceeds its memory budget is killed. By the time an attempt's result is reported, all its processes have been
@@ -11,18 +15,20 @@ package runner
 
 import (
 	"context"
-	"io/fs"
 	"log/slog"
-	"os"
+	"maps"
 	"path/filepath"
 	"slices"
 	"sync"
 	"time"
 
+	"google.golang.org/grpc"
+
 	"github.com/tusk/tusk/internal/mapred/jobid"
 	"github.com/tusk/tusk/internal/net/auth"
 	"github.com/tusk/tusk/proto/jobpb"
 	"github.com/tusk/tusk/tasktracker/internal/localizer"
+	"github.com/tusk/tusk/tasktracker/internal/sandbox"
 )
 
 // A Host holds the settings that all attempts on one tasktracker share.
@@ -30,10 +36,15 @@ type Host struct {
 	Binary    string // the program that runs a built-in job
 	Dir       string // the absolute path of the directory for the attempts' files
 	Node      string
+	Addr      string // of this tasktracker's shuffle port
+	Slots     int
 	Namenodes []string
 	Secret    auth.Secret
-	Cache     *localizer.Cache
-	Log       *slog.Logger
+	// Cluster reaches the leading namenode.
+	Cluster  grpc.ClientConnInterface
+	Confiner *sandbox.Confiner
+	Cache    *localizer.Cache
+	Log      *slog.Logger
 }
 
 // MapOutputPath returns where a map attempt leaves its output.
@@ -43,41 +54,54 @@ func (h Host) jobDir(j jobid.Job) string { return filepath.Join(h.Dir, string(j)
 
 func (h Host) attemptDir(a jobid.Attempt) string { return filepath.Join(h.jobDir(a.Job), a.String()) }
 
-// A Runner runs a tasktracker's attempts. Watch and Count may be called from any goroutine. The other methods must
-// all be called from one goroutine, and among them only Wait and Close block.
+// A Runner runs a tasktracker's attempts. Watch, Count and RelayFrom may be called from any goroutine. The other
+// methods must all be called from one goroutine, and among them only Wait and Close block.
 type Runner struct {
 	host     Host
 	jobs     map[jobid.Job]*job
 	routines sync.WaitGroup
+	idle     *sandboxPool
 
 	mu                sync.Mutex
 	running           map[string]*process // by attempt ID
 	succeeded, failed int64
+	// relays holds the addresses of the map outputs that this tasktracker fetches on behalf of its reducers.
+	relays map[jobid.Attempt]string
 }
 
 // A job is a Runner's state for one job that has files on this tasktracker.
 type job struct {
 	attempts sync.WaitGroup
 	maps     []*jobpb.FinishedAttempt // the finished maps whose output is here; guarded by Runner.mu
+	setup    jobSetup
 }
 
 // New returns a Runner, having removed any files that an earlier run left in host.Dir.
 func New(host Host) (*Runner, error) {
-	return &Runner{host: host, jobs: map[jobid.Job]*job{}, running: map[string]*process{}}, removeTree(host.Dir)
+	return &Runner{
+		host: host, jobs: map[jobid.Job]*job{}, running: map[string]*process{}, relays: map[jobid.Attempt]string{},
+		// A slot's next attempt may start while the last one's sandbox is still being emptied, so a slot can need two.
+		idle: &sandboxPool{limit: 2 * host.Slots, log: host.Log},
+	}, sandbox.RemoveTree(host.Dir)
 }
 
 // Launch starts an attempt in the background, and passes its status updates and finally its result to report. If
 // ctx ends, the attempt is killed and no result is reported, because the task is not at fault.
 func (r *Runner) Launch(ctx context.Context, id jobid.Attempt, spec *jobpb.TaskSpec, report func(*jobpb.TaskReport)) {
+	if r.jobs[id.Job] == nil {
+		r.jobs[id.Job] = &job{setup: jobSetup{lock: make(chan struct{}, 1)}}
+	}
+	j, started := r.jobs[id.Job], time.Now()
 	p := newProcess(ctx, r.host, id, spec)
+	if spec.GetUnconfined() {
+		p.child = &unconfinedChild{process: p, setup: &j.setup}
+	} else {
+		p.child = &confinedChild{process: p, setup: &j.setup, pool: r.idle}
+	}
 	r.mu.Lock()
 	r.running[id.String()] = p
 	r.mu.Unlock()
 
-	if r.jobs[id.Job] == nil {
-		r.jobs[id.Job] = &job{}
-	}
-	j, started := r.jobs[id.Job], time.Now()
 	j.attempts.Go(func() {
 		result := p.run(report)
 		r.mu.Lock()
@@ -97,7 +121,7 @@ func (r *Runner) Launch(ctx context.Context, id jobid.Attempt, spec *jobpb.TaskS
 		if ctx.Err() == nil {
 			report(&jobpb.TaskReport{News: &jobpb.TaskReport_Result{Result: result}})
 		}
-		r.remove(p.workDir())
+		p.child.cleanUp()
 	})
 }
 
@@ -123,9 +147,27 @@ func (r *Runner) Kill(attempt string) {
 
 // NotifyReducer passes map completion events to a reducer, if the reducer is still running.
 func (r *Runner) NotifyReducer(o *jobpb.Offer) {
-	if p := r.find(o.GetAttemptId()); p != nil {
-		p.queueCompletions(o.GetOutputs())
+	p := r.find(o.GetAttemptId())
+	if p == nil {
+		return
 	}
+	for _, output := range o.GetOutputs() {
+		if id, err := jobid.ParseAttempt(output.GetAttemptId()); err == nil && output.GetNeedsRelay() {
+			r.mu.Lock()
+			r.relays[id] = output.GetAddr()
+			r.mu.Unlock()
+			output.Addr = r.host.Addr
+		}
+	}
+	p.queueCompletions(o.GetOutputs())
+}
+
+// RelayFrom returns the address of the tasktracker that holds a map's output, if that tasktracker does not accept job
+// tokens, as during a rolling upgrade. Otherwise it returns "".
+func (r *Runner) RelayFrom(id jobid.Attempt) string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.relays[id]
 }
 
 // mapsPerMessage is how many finished maps go in one Holdings message. It keeps the message within the RPC size
@@ -150,16 +192,20 @@ func (r *Runner) RetainedOutputs() (held []*jobpb.Holdings) {
 func (r *Runner) Forget(id jobid.Job) {
 	if j := r.jobs[id]; j != nil {
 		delete(r.jobs, id)
+		r.mu.Lock()
+		maps.DeleteFunc(r.relays, func(a jobid.Attempt, _ string) bool { return a.Job == id })
+		r.mu.Unlock()
 		r.routines.Go(func() {
 			j.attempts.Wait()
-			r.remove(r.host.jobDir(id))
+			r.idle.closeJob(&j.setup)
+			r.host.remove(r.host.jobDir(id))
 		})
 	}
 }
 
-func (r *Runner) remove(dir string) {
-	if err := removeTree(dir); err != nil {
-		r.host.Log.Warn("cannot remove a job's files", "error", err)
+func (h Host) remove(dir string) {
+	if err := sandbox.RemoveTree(dir); err != nil {
+		h.Log.Warn("cannot remove a job's files", "error", err)
 	}
 }
 
@@ -171,19 +217,10 @@ func (r *Runner) Wait() {
 	r.routines.Wait()
 }
 
-// Close removes the files of all jobs. Call it after Wait.
-func (r *Runner) Close() error { return removeTree(r.host.Dir) }
-
-// removeTree is like os.RemoveAll, but also removes directories that a task has made read-only.
-func removeTree(root string) error {
-	if os.RemoveAll(root) == nil {
-		return nil
+// Close ends the sandboxes, and removes the files of all jobs. Call it after Wait.
+func (r *Runner) Close() error {
+	for _, j := range r.jobs {
+		r.idle.closeJob(&j.setup)
 	}
-	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700)
-		}
-		return nil
-	})
-	return os.RemoveAll(root)
+	return sandbox.RemoveTree(r.host.Dir)
 }

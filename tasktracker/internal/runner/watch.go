@@ -26,6 +26,9 @@ func (r *Runner) Watch(ctx context.Context) {
 			var family []proc.Process // empty while the attempt's files are still being fetched
 			if leader := int(p.leader.Load()); leader != 0 {
 				family = table().Family(leader)
+				if !p.spec.GetUnconfined() { // the sandbox's launcher is no part of the task
+					family = slices.DeleteFunc(family, func(member proc.Process) bool { return member.ID == leader })
+				}
 			}
 			p.inspect(family)
 		}

@@ -19,7 +19,7 @@ func CopyTree(src, dst string) error {
 		case entry.IsDir():
 			return os.Mkdir(to, 0o755)
 		case entry.Type().IsRegular():
-			return copyFile(from, to)
+			return CopyFile(from, to)
 		}
 		target, err := os.Readlink(from)
 		if err != nil {
@@ -29,7 +29,8 @@ func CopyTree(src, dst string) error {
 	})
 }
 
-func copyFile(from, to string) error {
+// CopyFile copies the regular file from to the new path to, which can be executed as soon as CopyFile returns.
+func CopyFile(from, to string) error {
 	src, err := os.Open(from)
 	if err != nil {
 		return err
@@ -41,4 +42,20 @@ func copyFile(from, to string) error {
 	}
 	_, err = io.Copy(dst, src)
 	return errors.Join(err, CloseForExec(dst))
+}
+
+// MakeReadable lets every account read and run a file, or all that is in a tree, whatever the umask was when it was
+// made. A confined task may have a user ID of its own.
+func MakeReadable(root string) error {
+	return filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case entry.IsDir():
+			return os.Chmod(path, 0o755)
+		case entry.Type().IsRegular():
+			return os.Chmod(path, FileMode)
+		}
+		return nil
+	})
 }

@@ -1,0 +1,114 @@
+package sandbox
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// A privateFinder finds what the account's own tasks must not open within the directories that they see: the files and
+// directories that this account may read and others may not, and sockets and FIFOs, which lead to other processes.
+// A daemon's data and a credential are private by their modes, so the search finds them wherever they are, even if
+// another process was configured with them. The directory of a running daemon counts as private whatever its mode is,
+// because the daemon keeps adding files to it.
+//
+// The first search reads every directory. A later search reads only the directories that have changed since.
+type privateFinder struct {
+	mu    sync.Mutex
+	known map[string]listing
+}
+
+// A listing is what a search found in one directory.
+type listing struct {
+	modified         time.Time // zero if the directory must be read again
+	subdirs, private []string
+}
+
+// settleTime is how old a directory's modification time must be before an equal time proves that nothing was added.
+// File systems take their times from a coarse clock.
+const settleTime = 2 * time.Second
+
+// find returns the private paths in trees. It does not descend into a private directory.
+func (f *privateFinder) find(trees []string) (private []string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	seen := make(map[string]listing, len(f.known))
+	locked := lockedInodes()
+	for pending := slices.Clone(trees); len(pending) > 0; {
+		path := pending[len(pending)-1]
+		pending = pending[:len(pending)-1]
+		info, err := os.Lstat(path)
+		switch {
+		case err != nil:
+		case isPrivate(path, info.Mode()) || locked[info.Sys().(*syscall.Stat_t).Ino] && isLockedDir(path):
+			private = append(private, path)
+		case info.IsDir():
+			l, ok := f.known[path]
+			if !ok || !l.modified.Equal(info.ModTime()) {
+				l = list(path, info.ModTime())
+			}
+			seen[path], pending, private = l, append(pending, l.subdirs...), append(private, l.private...)
+		}
+	}
+	f.known = seen
+	return private
+}
+
+func list(dir string, modified time.Time) (l listing) {
+	settled := time.Since(modified) > settleTime
+	entries, err := os.ReadDir(dir)
+	if err == nil && settled {
+		l.modified = modified
+	}
+	for _, entry := range entries {
+		path := filepath.Join(dir, entry.Name())
+		if entry.IsDir() {
+			l.subdirs = append(l.subdirs, path)
+		} else if info, err := entry.Info(); err == nil && isPrivate(path, info.Mode()) {
+			l.private = append(l.private, path)
+		}
+	}
+	return l
+}
+
+func isPrivate(path string, mode fs.FileMode) bool {
+	const othersRead, othersList = 0o004, 0o005
+	switch {
+	case mode&(fs.ModeSocket|fs.ModeNamedPipe) != 0:
+		return true
+	case mode.IsDir():
+		return mode&othersList != othersList && unix.Access(path, unix.X_OK) == nil
+	}
+	return mode.IsRegular() && mode&othersRead == 0 && unix.Access(path, unix.R_OK) == nil
+}
+
+// lockedInodes returns the inode numbers, on any device, of the files that have an flock, as a daemon's directory does.
+func lockedInodes() map[uint64]bool {
+	locked := map[uint64]bool{}
+	text, _ := os.ReadFile("/proc/locks")
+	for line := range strings.Lines(string(text)) { // such as "1: FLOCK  ADVISORY  WRITE 412 fe:00:1234 0 EOF"
+		if fields := strings.Fields(line); len(fields) > 5 && fields[1] == "FLOCK" {
+			inode, _ := strconv.ParseUint(fields[5][strings.LastIndexByte(fields[5], ':')+1:], 10, 64)
+			locked[inode] = true
+		}
+	}
+	return locked
+}
+
+func isLockedDir(path string) bool {
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return false
+	}
+	defer unix.Close(fd)
+	return errors.Is(unix.Flock(fd, unix.LOCK_SH|unix.LOCK_NB), unix.EWOULDBLOCK)
+}
