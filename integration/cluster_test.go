@@ -248,3 +248,11 @@ func counter(job rig.Result, name string) int {
 	n, _ := strconv.Atoi(m[1])
 	return n
 }
+
+// ensureJobsRun makes user a superuser if this machine cannot confine tasks, where the user's jobs would be refused.
+func (c *cluster) ensureJobsRun(user string) {
+	c.t.Helper()
+	if strings.Contains(c.run("tusk doctor").Stdout, "tasks cannot be confined") {
+		c.ok("tusk group add supergroup " + user)
+	}
+}

@@ -77,6 +77,7 @@ func TestTheClusterCredentialCanBeReplaced(t *testing.T) {
 	ada.refused("hdfs ls /", "wrong secret")
 	c.ok("tusk user add ada new.credential --jobs --replace")
 	ada = c.with("TUSK_CREDENTIAL_FILE=new.credential")
+	c.ensureJobsRun("ada")
 	ada.ok("mrjob jar wordcount /bears counts")
 	ada.holds("counts/part-r-00000", []byte(bearCounts))
 }
@@ -121,6 +122,7 @@ func wantError(t *testing.T, err error, kind errcode.Kind, words string) {
 func usersHaveTheirOwnRights(c *cluster) {
 	ada, bob := c.addUser("ada", "--jobs"), c.addUser("bob", "")
 	ada.put("bears", []byte(bears))
+	c.ensureJobsRun("ada")
 	ada.ok("mrjob jar wordcount bears counts")
 	ada.holds("counts/part-r-00000", []byte(bearCounts))
 	if owner := c.ok("hdfs stat %u /user/ada/counts/part-r-00000").Stdout; owner != "ada\n" {

@@ -97,6 +97,7 @@ func TestAUsersBinaryWithFilesAndFailures(t *testing.T) {
 	check(t, os.CopyFS(c.Work, os.DirFS("testdata/jobs")))
 	c.prints(`go build -o myjob ./lookup && mkdir d && printf 1 >plain && printf 2 >d/packed && tar czf a.tgz -C d packed &&
 		hdfs mkdir /ann && hdfs chown ann /ann && printf 3 | hdfs put - /stored && printf 'plain\nx/packed\nremote\n' | hdfs put - /names`, "")
+	c.ensureJobsRun("ann")
 	c.Env = append(c.Env, "HADOOP_USER_NAME=ann") // who has no home directory
 	const (
 		files = " -files plain,hdfs:///stored#remote -archives a.tgz#x "

@@ -22,8 +22,10 @@ import (
 	"github.com/tusk/tusk/examples/wordcount"
 	"github.com/tusk/tusk/internal/mapred/builtin"
 	"github.com/tusk/tusk/internal/net/httpserver"
+	"github.com/tusk/tusk/internal/net/rpc"
 	"github.com/tusk/tusk/jobtracker"
 	"github.com/tusk/tusk/namenode"
+	"github.com/tusk/tusk/proto/jobpb"
 	"github.com/tusk/tusk/tasktracker"
 )
 
@@ -201,4 +203,15 @@ func (c *cluster) expectTidy(names ...string) {
 
 func (c *cluster) local(pattern string) []string {
 	return must(filepath.Glob(filepath.Join(c.dir, pattern)))
+}
+
+func (c *cluster) tasktrackers() []*jobpb.Tasktracker {
+	conn := must(rpc.Dial(c.active().GetJobtracker().GetAddr(), credential))
+	defer conn.Close()
+	return must(jobpb.NewJobServiceClient(conn).ListTasktrackers(c.t.Context(), &jobpb.ListTasktrackersRequest{})).GetTasktrackers()
+}
+
+// obstacleToConfinement returns why this machine cannot run the tasks of ordinary users, or "" if it can.
+func (c *cluster) obstacleToConfinement() string {
+	return c.tasktrackers()[0].GetConfinement().GetObstacle()
 }

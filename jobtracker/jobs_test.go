@@ -15,6 +15,7 @@ import (
 
 	"github.com/tusk/tusk/client/mr"
 	"github.com/tusk/tusk/examples/wordcount"
+	"github.com/tusk/tusk/internal/base/errcode"
 	"github.com/tusk/tusk/internal/mapred/counters"
 	"github.com/tusk/tusk/internal/net/rpc"
 	"github.com/tusk/tusk/proto/jobpb"
@@ -204,9 +205,17 @@ func TestAJobActsAsItsSubmitter(t *testing.T) {
 	submit := func(output string) (*mr.Run, error) {
 		return bob.Submit(t.Context(), wordcount.Job, mr.Options{Inputs: []string{"/in"}, Output: output})
 	}
-	c.expect(must(submit("/open/out")), "/open/out", riverCounts)
-	if owner := must(c.files.Stat(t.Context(), "/open/out/part-r-00000")).Owner(); owner != "bob" {
-		t.Errorf("the output belongs to %s", owner)
+	if obstacle := c.obstacleToConfinement(); obstacle == "" {
+		c.expect(must(submit("/open/out")), "/open/out", riverCounts)
+		if owner := must(c.files.Stat(t.Context(), "/open/out/part-r-00000")).Owner(); owner != "bob" {
+			t.Errorf("the output belongs to %s", owner)
+		}
+	} else {
+		if _, err := submit("/open/out"); !errors.Is(err, errcode.Unsupported) || !strings.Contains(err.Error(), obstacle) {
+			t.Errorf("on a worker that cannot confine: %v", err)
+		}
+		c.stop["worker0"]() // without workers the job is accepted, and the checks below fail it before any task runs
+		c.await("the worker is gone", func() bool { return len(c.tasktrackers()) == 0 })
 	}
 	if _, err := c.wait(must(submit("/out"))); err == nil || !strings.Contains(err.Error(), "output /out cannot be written") {
 		t.Errorf("output in another's directory: %v", err)

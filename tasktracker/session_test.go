@@ -1,10 +1,10 @@
 package tasktracker
 
 import (
+	"context"
 	"errors"
 	"io"
 	"log/slog"
-	"path/filepath"
 	"testing"
 	"time"
 
@@ -13,7 +13,6 @@ import (
 	"github.com/tusk/tusk/internal/base/errcode"
 	"github.com/tusk/tusk/internal/mapred/jobid"
 	"github.com/tusk/tusk/proto/jobpb"
-	"github.com/tusk/tusk/tasktracker/internal/localizer"
 	"github.com/tusk/tusk/tasktracker/internal/runner"
 )
 
@@ -33,13 +32,19 @@ func (s *script) Recv() (next *jobpb.WorkResponse, _ error) {
 	return next, nil
 }
 
+// noNamenodes fails every call, and so every attempt before its process starts.
+type noNamenodes struct{ grpc.ClientConnInterface }
+
+func (noNamenodes) Invoke(context.Context, string, any, any, ...grpc.CallOption) error {
+	return io.ErrClosedPipe
+}
+
 func TestOnlyAnAttemptOfTheMembershipsEpochIsLaunched(t *testing.T) {
 	for epoch, want := range map[uint64]struct {
 		end      error
 		launched int64
 	}{6: {errcode.Fenced, 0}, 7: {io.EOF, 1}, 8: {errcode.Fenced, 0}} {
-		dir := t.TempDir()
-		attempts, err := runner.New(runner.Host{Dir: dir, Binary: filepath.Join(dir, "missing"), Cache: &localizer.Cache{}, Log: slog.New(slog.DiscardHandler)})
+		attempts, err := runner.New(runner.Host{Dir: t.TempDir(), Cluster: noNamenodes{}, Log: slog.New(slog.DiscardHandler)})
 		if err != nil {
 			t.Fatal(err)
 		}
