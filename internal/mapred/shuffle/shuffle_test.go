@@ -17,6 +17,7 @@ import (
 	"github.com/tusk/tusk/internal/mapred/collector"
 	"github.com/tusk/tusk/internal/mapred/jobid"
 	"github.com/tusk/tusk/internal/mapred/spill"
+	"github.com/tusk/tusk/internal/net/auth"
 )
 
 const (
@@ -170,14 +171,41 @@ func TestOutputIsStillShortCircuitedAfterACancelledBatch(t *testing.T) {
 	}
 }
 
-func TestTheCredentialIsNeeded(t *testing.T) {
+// fetchWith fetches one map's output with a credential, and returns the first failure.
+func fetchWith(t *testing.T, credential auth.Secret, o MapCompletion) ([]spill.Run, error) {
 	events := make(chan MapCompletion, 1)
-	events <- serve(t).runMap(t, 0, 0)
+	events <- o
 	ctx, cancel := context.WithCancelCause(t.Context())
 	defer cancel(nil)
-	f := Fetcher{Secret: "wrong", Dir: t.TempDir(), Maps: 1, Progress: func(int) {}, Alive: func() {}, Failed: func(_ MapCompletion, err error) { cancel(err) }}
-	if _, err := f.Fetch(ctx, events); err == nil || !strings.Contains(err.Error(), "credential was refused") {
-		t.Errorf("Fetch: %v", err)
+	f := Fetcher{
+		Secret: credential, Dir: t.TempDir(), Partition: 1, Maps: 1,
+		Progress: func(int) {}, Alive: func() {}, Failed: func(_ MapCompletion, err error) { cancel(err) },
+	}
+	return f.Fetch(ctx, events)
+}
+
+func TestATokenGetsOnlyItsOwnJobsOutputEvenThroughARelay(t *testing.T) {
+	direct := serve(t).runMap(t, 0, 0)
+	l, done := listen(t), make(chan error)
+	relay := Server{Secret: secret, RelayFrom: func(jobid.Attempt) string { return direct.Addr }}
+	go func() { done <- relay.Serve(t.Context(), l) }()
+	t.Cleanup(func() { check(t, <-done) })
+
+	own := auth.User{Name: "ada", Job: string(direct.Attempt.Job)}
+	for _, o := range []MapCompletion{direct, {direct.Attempt, l.Addr().String()}} {
+		runs, err := fetchWith(t, auth.Secret(secret).Issue(own), o)
+		check(t, err)
+		expectPartition1(t, runs)
+		for credential, want := range map[auth.Secret]string{
+			"wrong":                         "credential was refused",
+			auth.Secret("wrong").Issue(own): "credential was refused",
+			auth.Secret(secret).Issue(auth.User{Name: "ada", Job: "job_1_0002"}): "only the tasks of job_1_0001",
+			auth.Secret(secret).Issue(auth.User{Name: "ada", Serial: "1"}):       "only the tasks of job_1_0001",
+		} {
+			if _, err := fetchWith(t, credential, o); err == nil || !strings.Contains(err.Error(), want) {
+				t.Errorf("got %v, want %q", err, want)
+			}
+		}
 	}
 }
 
