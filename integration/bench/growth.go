@@ -138,31 +138,53 @@ func awkwardSorts(b *bench) error {
 // tinyMaps measures the cost of a task: the processor time of all daemons and tasks in a job of
 // 2,000 tiny maps, divided by 2,000.
 func tinyMaps(b *bench) error {
-	const maps, blockSize = 2000, 512
-	c, err := b.up("--workers", "3", "--block-size", strconv.Itoa(blockSize))
-	if err != nil {
-		return err
+	c, err := b.newHome()
+	if err == nil {
+		err = c.upWithTinyBlocks()
 	}
-	text := bytes.Repeat([]byte("one two\n"), maps*blockSize/8)
-	if err := c.Run(b.ctx, bytes.NewReader(text), "hdfs", "put", "-", "/in").Err(); err != nil {
+	if err != nil {
 		return err
 	}
 	cost := series{unit: "ms"}
 	for range b.runs {
 		before, beforeErr := c.cpuMillis()
-		job := c.Run(b.ctx, nil, "mrjob", "jar", "wordcount", "--overwrite", "/in", "/out")
+		jobErr := c.countTinyBlocks("/out")
 		after, afterErr := c.cpuMillis()
-		if err := errors.Join(beforeErr, job.Err(), afterErr); err != nil {
+		if err := errors.Join(beforeErr, jobErr, afterErr); err != nil {
 			return err
 		}
-		if !strings.Contains(job.Stderr, fmt.Sprint("Shuffled Maps =", maps)) {
-			return fmt.Errorf("the job did not have %d maps:\n%s", maps, job.Stderr)
-		}
-		cost.values = append(cost.values, (after-before)/maps)
+		cost.values = append(cost.values, (after-before)/tinyBlocks)
 	}
 	b.report.atMost("Processor time a task, 2,000 tiny maps", cost, 1, limit(15, "ms"))
-	want := fmt.Sprintf("one\t%d\ntwo\t%[1]d\n", len(text)/8)
-	if got := c.Run(b.ctx, nil, "hdfs", "cat", "/out/part-*").Stdout; got != want {
+	return c.checkTinyCounts("/out")
+}
+
+const (
+	tinyBlocks, tinyBlockSize = 2000, 512
+	tinyLine                  = "one two\n"
+	tinyLines                 = tinyBlocks * tinyBlockSize / len(tinyLine)
+)
+
+// upWithTinyBlocks starts three workers, and stores /in as tinyBlocks blocks.
+func (c cluster) upWithTinyBlocks() error {
+	if err := c.run("tusk", "up", "--workers", "3", "--block-size", strconv.Itoa(tinyBlockSize)); err != nil {
+		return err
+	}
+	return c.Run(c.ctx, strings.NewReader(strings.Repeat(tinyLine, tinyLines)), "hdfs", "put", "-", "/in").Err()
+}
+
+// countTinyBlocks runs a word count of /in, with one map for each block.
+func (c cluster) countTinyBlocks(output string) error {
+	job := c.Run(c.ctx, nil, "mrjob", "jar", "wordcount", "--overwrite", "/in", output)
+	if job.Err() == nil && !strings.Contains(job.Stderr, fmt.Sprint("Shuffled Maps =", tinyBlocks)) {
+		return fmt.Errorf("the job did not have %d maps:\n%s", tinyBlocks, job.Stderr)
+	}
+	return job.Err()
+}
+
+func (c cluster) checkTinyCounts(output string) error {
+	want := fmt.Sprintf("one\t%d\ntwo\t%[1]d\n", tinyLines)
+	if got := c.Run(c.ctx, nil, "hdfs", "cat", output+"/part-*").Stdout; got != want {
 		return fmt.Errorf("the counts are %q", got)
 	}
 	return nil

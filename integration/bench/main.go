@@ -40,6 +40,7 @@ var rows = []row{
 	{"distinct", distinctWords},
 	{"awkward", awkwardSorts},
 	{"tinymaps", tinyMaps},
+	{"confined", costOfConfinement},
 	{"put", besideHDFS(put)},
 	{"read", besideHDFS(read)},
 	{"namespace", besideHDFS(namespace)},

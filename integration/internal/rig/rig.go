@@ -32,6 +32,8 @@ type Rig struct {
 	Home string   // TUSK_HOME
 	Work string   // the commands' working directory
 	Env  []string // further environment variables
+	// Account, if set, is the account that the commands run under. Only root can set it.
+	Account *syscall.Credential
 }
 
 // New returns a Rig whose TUSK_HOME and working directory are under dir.
@@ -53,6 +55,9 @@ func (r *Rig) Environ() []string {
 func (r *Rig) Command(ctx context.Context, program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, filepath.Join(r.Bin, program), args...)
 	cmd.Dir, cmd.Env = r.Work, r.Environ()
+	if r.Account != nil {
+		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: r.Account}
+	}
 	return cmd
 }
 
