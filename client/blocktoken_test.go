@@ -157,6 +157,16 @@ func TestNoTokenCreatesADeletedBlock(t *testing.T) {
 	c.want(c.reopen(b, b.Token, hadooppb.Stage_STAGE_CREATE, 0), errcode.Unauthenticated, "has been deleted")
 }
 
+func TestAnotherUsersRequestIDGetsNoUsableToken(t *testing.T) {
+	c := newRawClient(t)
+	root, known := fspb.NewWriterServiceClient(c.admin), rpc.WithRequestID(c.ctx, "known")
+	file := must(root.Create(rpc.WithUser(c.ctx, "root"), &fspb.CreateRequest{Path: "/a", Holder: "root"}))
+	add := &fspb.AddBlockRequest{Lease: &fspb.Lease{FileId: file.Status.Id, Holder: "root"}}
+	must(root.AddBlock(rpc.WithUser(known, "root"), add))
+	b := must(c.AddBlock(known, add)).Block // the answer comes from the retry cache
+	c.want(c.reopen(b, b.Token, hadooppb.Stage_STAGE_CREATE, 0), errcode.Unauthenticated, "ada did not open")
+}
+
 func TestAWriterStoresNoMoreThanItIsChargedFor(t *testing.T) {
 	c := newRawClient(t)
 	lease, b := c.create("/long")
@@ -188,6 +198,13 @@ func TestAReadTokenDoesNotReachBytesWrittenAfterAChmod(t *testing.T) {
 	grow("/appended", c.root.Append)
 	check(t, c.read(b, 150))
 	check(t, c.root.Chmod(c.ctx, "/appended", 0o600))
+	c.want(c.read(b, 100), errcode.Unauthenticated, "may no longer read")
+
+	check(t, c.root.WriteFile(c.ctx, "/rewritten", randomBytes(100), 0o644))
+	b = c.locate("/rewritten")
+	check(t, c.root.Chmod(c.ctx, "/rewritten", 0o600))
+	check(t, c.root.Truncate(c.ctx, "/rewritten", 50))
+	grow("/rewritten", c.root.Append)
 	c.want(c.read(b, 100), errcode.Unauthenticated, "may no longer read")
 
 	// The token of an open block is for the bytes that the block had, and a read is sent whole chunks.
@@ -232,6 +249,23 @@ func TestAHadoopClientsBlockTokenIsNotExtendedPastItsDelegationToken(t *testing.
 	check(t, c.read(c.aged(b, time.Hour), 100))
 	must(tokens.CancelToken(asAda, &fspb.CancelTokenRequest{Owner: "ada", Id: id}))
 	c.want(c.read(c.aged(b, time.Hour), 100), errcode.Unauthenticated, "token")
+}
+
+func TestAReaderGetsANewTokenWhenOneIsRefused(t *testing.T) {
+	c, data := newRawClient(t), randomBytes(3*blockSize)
+	check(t, c.root.WriteFile(c.ctx, "/a", data, 0o644))
+	forAda := rpc.WithOrigin(c.ctx, rpc.Origin{Protocol: "webhdfs"})
+	r := must(c.root.As("ada").Open(forAda, "/a"))
+	defer r.Close()
+	old := c.locate("/a")
+	c.newCredential("second")
+	for range old.Nodes {
+		await(t, func() bool { return c.read(old, 100) != nil })
+		old.Nodes = old.Nodes[1:]
+	}
+	if got, err := io.ReadAll(r); err != nil || !bytes.Equal(got, data) {
+		t.Errorf("read %d bytes: %v", len(got), err)
+	}
 }
 
 func TestAReplacedCredentialsBlockTokensEnd(t *testing.T) {

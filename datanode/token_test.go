@@ -179,6 +179,8 @@ func TestARevocationOrARestoreEndsTokensAndTheirTransfers(t *testing.T) {
 		r, err := client.Read(t.Context(), b.Nodes[0], with(b, token(b, opRead, heldBy(user, index))), 0, int64(len(data)))
 		check(t, err)
 		t.Cleanup(func() { _ = r.Close() })
+		_, err = r.Read(make([]byte, 1)) // by now a short-circuit read has fallen back to packets, with a second request
+		check(t, err)
 		return r
 	}
 	awaitRefusal := func(user string, index uint64, why string) {

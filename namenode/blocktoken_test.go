@@ -36,7 +36,7 @@ func TestVersion1TokensAreIssuedOnlyForDatanodesThatNeedThem(t *testing.T) {
 		d.stop()
 	}
 	f.namenodes[0].stop()
-	f.cluster.start(f.namenodes[0])
+	f.start(f.namenodes[0])
 	if version1() {
 		t.Error("a version 1 token was issued after a restart")
 	}
