@@ -7,14 +7,9 @@ import (
 	"context"
 	"fmt"
 	"net"
-	"os"
 	"os/exec"
-	osuser "os/user"
-	"path/filepath"
 	"runtime"
-	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -27,51 +22,11 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-func loopbackUID(t *testing.T, name string) int {
-	t.Helper()
-	if os.Geteuid() != 0 {
-		t.Fatal("this test runs processes under other accounts, so it needs root")
-	}
-	account, err := osuser.Lookup(name)
-	check(t, err)
-	uid, err := strconv.Atoi(account.Uid)
-	check(t, err)
-	return uid
-}
-
-// loopbackRun runs a command under a user ID, and returns all its output.
-func loopbackRun(t *testing.T, uid int, cmd *exec.Cmd) string {
-	t.Helper()
-	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uint32(uid), Gid: uint32(uid)}}
-	out, err := cmd.CombinedOutput()
-	if err != nil {
-		t.Fatalf("%s: %v\n%s", cmd, err, out)
-	}
-	return string(out)
-}
-
-// loopbackClusterOf starts a cluster whose daemons run under a user ID.
-func loopbackClusterOf(t *testing.T, uid int) *cluster {
-	dir := t.TempDir()
-	check(t, os.Chmod(filepath.Dir(dir), 0o755))
-	check(t, os.Chmod(dir, 0o755))
-	check(t, os.Chown(dir, uid, uid))
-	program, err := os.ReadFile(filepath.Join(bin, "tusk"))
-	check(t, err)
-	check(t, os.WriteFile(filepath.Join(dir, "tusk"), program, 0o755)) // only root can reach the original
-	c := newHomeIn(t, dir)
-	theirs := *c.Rig
-	theirs.Bin = dir
-	loopbackRun(t, uid, theirs.Command(t.Context(), "tusk", "up", "--port-base", strconv.Itoa(nextPortBase(t))))
-	return c
-}
-
 // TestAccountsAreIdentifiedByADaemonThatIsNotRoot covers what differs when the cluster's account is an ordinary one,
 // whose user ID its confined tasks have too.
 func TestAccountsAreIdentifiedByADaemonThatIsNotRoot(t *testing.T) {
-	owner, other := loopbackUID(t, "daemon"), loopbackUID(t, "bin")
-	const nameless = 1_234_567
-	c := loopbackClusterOf(t, owner)
+	owner, other := uidOf(t, "daemon"), uidOf(t, "bin")
+	c := upAs(t, owner)
 	c.put("/secret", []byte("the content"))
 	c.ok("hdfs chmod 600 /secret")
 	base := c.leader("namenode").HTTP
@@ -84,7 +39,7 @@ func TestAccountsAreIdentifiedByADaemonThatIsNotRoot(t *testing.T) {
 		"the cluster's account":  {owner, "", "the content", "tusk_ready"},
 		"a confined task":        {owner, "ulimit -x 0;", "is a confined task", "metrics token"}, // as proc.MarkConfined does
 		"another account":        {other, "", "user=bin", "metrics token"},
-		"a user ID with no name": {nameless, "", "has no login name", "metrics token"},
+		"a user ID with no name": {namelessUID, "", "has no login name", "metrics token"},
 	} {
 		for path, want := range map[string]string{
 			"/webhdfs/v1/secret?op=OPEN&user.name=" + rig.Superuser: try.read,
@@ -93,16 +48,16 @@ func TestAccountsAreIdentifiedByADaemonThatIsNotRoot(t *testing.T) {
 		} {
 			curl := exec.Command("bash", "-c", try.prelude+`exec curl -q -sSL --noproxy '*' "$0"`, base+path)
 			curl.Dir = "/"
-			if got := loopbackRun(t, try.uid, curl); !strings.Contains(got, want) {
+			if got := runAs(t, try.uid, curl); !strings.Contains(got, want) {
 				t.Errorf("%s asks for %s, and gets %.300q; want %q", name, path, got, want)
 			}
 		}
 	}
 }
 
-// loopbackSquatter listens under a user ID, as another account may on the port of a daemon that is down. It sends on
+// listenAs listens under a user ID, as another account may on the port of a daemon that is down. It sends on
 // heard the first bytes of one connection.
-func loopbackSquatter(t *testing.T, uid int) (addr string, heard <-chan []byte) {
+func listenAs(t *testing.T, uid int) (addr string, heard <-chan []byte) {
 	listening, received := make(chan net.Listener), make(chan []byte, 1)
 	go func() {
 		defer close(received)
@@ -124,7 +79,7 @@ func loopbackSquatter(t *testing.T, uid int) (addr string, heard <-chan []byte) 
 }
 
 func TestAccountsCannotCollectACredentialFromADaemonsPort(t *testing.T) {
-	secret, other := auth.NewSecret(), loopbackUID(t, "nobody")
+	secret, other := auth.NewSecret(), uidOf(t, "nobody")
 	for name, call := range map[string]func(context.Context, string){
 		"gRPC": func(ctx context.Context, addr string) {
 			if conn, err := rpc.Dial(addr, secret); err == nil {
@@ -136,7 +91,7 @@ func TestAccountsCannotCollectACredentialFromADaemonsPort(t *testing.T) {
 	} {
 		for uid, wantTLS := range map[int]bool{0: false, other: true} {
 			t.Run(fmt.Sprint(name, " to user ID ", uid), func(t *testing.T) {
-				addr, heard := loopbackSquatter(t, uid)
+				addr, heard := listenAs(t, uid)
 				ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 				defer cancel()
 				call(ctx, addr)
