@@ -1,6 +1,7 @@
 package datanode
 
 import (
+	"errors"
 	"io"
 	"strings"
 	"testing"
@@ -187,7 +188,7 @@ func TestARevocationOrARestoreEndsTokensAndTheirTransfers(t *testing.T) {
 		var err error
 		await(t, "a refusal", func() bool {
 			err = useToRead(t, b, token(b, opRead, heldBy(user, index)))
-			return err != nil
+			return errors.Is(err, errcode.Unauthenticated) // a request that is in flight is cut off instead
 		})
 		wantRefusal(t, err, why)
 	}
