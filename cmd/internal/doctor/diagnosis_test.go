@@ -2,13 +2,17 @@ package doctor
 
 import (
 	"errors"
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/hdfs/clusterdir"
 	"github.com/tusk/tusk/internal/net/httpserver"
 	"github.com/tusk/tusk/proto/fspb"
+	"github.com/tusk/tusk/proto/jobpb"
 )
 
 func TestProblems(t *testing.T) {
@@ -35,5 +39,19 @@ func TestProblems(t *testing.T) {
 		if got := n.Problems("v1"); len(got) != min(1, len(c.want)) || !strings.Contains(strings.Join(got, ""), c.want) {
 			t.Errorf("got %q, want %q", got, c.want)
 		}
+	}
+}
+
+func TestWorkersThatConfineAlikeShareANote(t *testing.T) {
+	var f Findings
+	for name, c := range []*jobpb.Confinement{{Method: "namespaces"}, {Obstacle: "no mounts"}, nil, {Method: "namespaces"}} {
+		f.Nodes = append(f.Nodes, &Node{Node: clusterdir.Node{Name: fmt.Sprint("w", name)}, Confinement: c})
+	}
+	want := []string{
+		"w0, w3: Other users' tasks are confined by namespaces.",
+		"w1: Only superusers' jobs run, because tasks cannot be confined: no mounts.",
+	}
+	if got := f.Confinement(); !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
 	}
 }

@@ -1,0 +1,40 @@
+package runner
+
+import (
+	"log/slog"
+	"slices"
+	"testing"
+
+	"github.com/tusk/tusk/internal/mapred/jobid"
+	"github.com/tusk/tusk/proto/jobpb"
+)
+
+func TestAReducerIsSentHereForOutputThatNeedsARelay(t *testing.T) {
+	r, err := New(Host{Dir: t.TempDir(), Addr: "here:1", Log: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	attempt := func(kind jobid.Kind, index int) jobid.Attempt {
+		return jobid.Attempt{Task: jobid.Task{Job: "job_1_0001", Kind: kind, Index: index}}
+	}
+	onOld, onNew, reducer := attempt(jobid.Map, 0), attempt(jobid.Map, 1), attempt(jobid.Reduce, 0)
+	p := newProcess(t.Context(), r.host, reducer, &jobpb.TaskSpec{})
+	r.running[reducer.String()], r.jobs[reducer.Job] = p, &job{}
+	r.NotifyReducer(&jobpb.Offer{AttemptId: reducer.String(), Outputs: []*jobpb.MapOutput{
+		{AttemptId: onOld.String(), Addr: "old:1", NeedsRelay: true}, {AttemptId: onNew.String(), Addr: "new:1"},
+	}})
+	got := []string{p.completions[0].GetAddr(), p.completions[1].GetAddr(), r.RelayFrom(onOld), r.RelayFrom(onNew)}
+	r.Forget(reducer.Job)
+	r.Wait()
+	if got, want := append(got, r.RelayFrom(onOld)), []string{"here:1", "new:1", "old:1", "", ""}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestAConfinedTaskInheritsOnlyListedVariables(t *testing.T) {
+	got := confinedEnvironment([]string{"AWS_SECRET_ACCESS_KEY=x", "TUSK_HOME=/h", "HOME=/home/tusk", "LC_ALL=C", "TZ=UTC", "PATH=/bin"}, "ada")
+	want := []string{"LC_ALL=C", "TZ=UTC", "PATH=/bin:/run/tusk/bin", "HOME=/tmp", "USER=ada", "LOGNAME=ada"}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
