@@ -27,6 +27,8 @@ x-master: &master
 x-worker: &worker
   <<: *node
   command: [tusk, worker]
+  # Without these options a worker cannot confine tasks, and runs only superusers' jobs.
+  # security_opt: [seccomp=unconfined, apparmor=unconfined, systempaths=unconfined]
 
 services:
   keys:

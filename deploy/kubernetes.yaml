@@ -1,4 +1,5 @@
 # Three masters and three workers. See docs/install.md.
+# Under the restricted pod policy a worker cannot confine tasks, and runs only superusers' jobs.
 apiVersion: v1
 kind: Namespace
 metadata:
