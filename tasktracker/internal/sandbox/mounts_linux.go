@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"golang.org/x/sys/unix"
 )
@@ -35,7 +36,7 @@ func (p plan) enterRoot() error {
 	b.do("mount a tmpfs", func() error { return unix.Mount("tmpfs", b.root, "tmpfs", 0, "mode=755") })
 
 	// The JVM and Go read the numbers of processors and the memory limit from /sys.
-	for _, path := range append(append(p.View.Trees, "/sys"), devices...) {
+	for _, path := range slices.Concat(p.View.Trees, []string{"/sys"}, devices) {
 		b.bind(path, path)
 	}
 	for _, links := range []map[string]string{p.View.Links, deviceLinks} {

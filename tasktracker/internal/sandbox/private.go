@@ -21,7 +21,8 @@ import (
 // another process was configured with them. The directory of a running daemon counts as private whatever its mode is,
 // because the daemon keeps adding files to it.
 //
-// The first search reads every directory. A later search reads only the directories that have changed since.
+// The first search reads every directory. A later search reads only the directories that have changed since. A chmod
+// does not change a file's directory, so a later search also looks again at each file that could have become private.
 type privateFinder struct {
 	mu    sync.Mutex
 	known map[string]listing
@@ -29,8 +30,8 @@ type privateFinder struct {
 
 // A listing is what a search found in one directory.
 type listing struct {
-	modified         time.Time // zero if the directory must be read again
-	subdirs, private []string
+	modified time.Time // zero if the directory must be read again
+	watched  []string  // the paths of the entries that every search looks at
 }
 
 // settleTime is how old a directory's modification time must be before an equal time proves that nothing was added.
@@ -43,6 +44,8 @@ func (f *privateFinder) find(trees []string) (private []string) {
 	defer f.mu.Unlock()
 	seen := make(map[string]listing, len(f.known))
 	locked := lockedInodes()
+	groups, _ := os.Getgroups() // this fails only on Windows
+	self := account{uid: os.Geteuid(), groups: append(groups, os.Getegid())}
 	for pending := slices.Clone(trees); len(pending) > 0; {
 		path := pending[len(pending)-1]
 		pending = pending[:len(pending)-1]
@@ -54,16 +57,16 @@ func (f *privateFinder) find(trees []string) (private []string) {
 		case info.IsDir():
 			l, ok := f.known[path]
 			if !ok || !l.modified.Equal(info.ModTime()) {
-				l = list(path, info.ModTime())
+				l = list(path, info.ModTime(), self)
 			}
-			seen[path], pending, private = l, append(pending, l.subdirs...), append(private, l.private...)
+			seen[path], pending = l, append(pending, l.watched...)
 		}
 	}
 	f.known = seen
 	return private
 }
 
-func list(dir string, modified time.Time) (l listing) {
+func list(dir string, modified time.Time, self account) (l listing) {
 	settled := time.Since(modified) > settleTime
 	entries, err := os.ReadDir(dir)
 	if err == nil && settled {
@@ -72,16 +75,35 @@ func list(dir string, modified time.Time) (l listing) {
 	for _, entry := range entries {
 		path := filepath.Join(dir, entry.Name())
 		if entry.IsDir() {
-			l.subdirs = append(l.subdirs, path)
-		} else if info, err := entry.Info(); err == nil && isPrivate(path, info.Mode()) {
-			l.private = append(l.private, path)
+			l.watched = append(l.watched, path)
+		} else if entry.Type() != fs.ModeSymlink {
+			if info, err := entry.Info(); err != nil || self.mustWatch(path, info) {
+				l.watched = append(l.watched, path)
+			}
 		}
 	}
 	return l
 }
 
+// An account is the IDs by which the kernel gives this process more rights than others have.
+type account struct {
+	uid    int
+	groups []int
+}
+
+// mustWatch reports whether a file is private or is likely to become so. That leaves out the bulk of a system's files,
+// which are public and another account's, and so would need a chown as well as a chmod. Under /etc, operators do both.
+func (a account) mustWatch(path string, info fs.FileInfo) bool {
+	owner := info.Sys().(*syscall.Stat_t)
+	return !info.Mode().IsRegular() || info.Mode()&othersRead == 0 || within(path, "/etc") ||
+		int(owner.Uid) == a.uid || slices.Contains(a.groups, int(owner.Gid))
+}
+
+// The bits of a file's mode that give rights to other accounts.
+const othersRead, othersSearch = 0o004, 0o001
+
 func isPrivate(path string, mode fs.FileMode) bool {
-	const othersRead, othersList = 0o004, 0o005
+	const othersList = othersRead | othersSearch
 	switch {
 	case mode&(fs.ModeSocket|fs.ModeNamedPipe) != 0:
 		return true

@@ -11,7 +11,7 @@ import (
 
 // Where a task finds Tusk's own directories.
 const (
-	// Base is the directory under which a Spec's Mounts go.
+	// Base is the directory under which the Mounts given to Confiner.Start go.
 	Base = "/run/tusk"
 	// AttemptDir is the directory that a task may write to, besides /tmp and /dev/shm.
 	AttemptDir = Base + "/attempt"
@@ -61,7 +61,8 @@ func CheckPaths(paths []string) error {
 
 // programPaths returns the directories that hold the programs which the worker's environment names: the entries of
 // PATH, with the whole installation where an entry belongs to one, JAVA_HOME and HADOOP_HOME. The account's home
-// directory is never among them.
+// directory is never among them. Nor is a directory that other accounts cannot reach, such as one in a closed home:
+// its owner has had no reason to close the files in it.
 func programPaths(getenv func(string) string) (paths []string) {
 	for _, dir := range filepath.SplitList(getenv("PATH")) {
 		parent := filepath.Dir(filepath.Clean(dir))
@@ -73,8 +74,14 @@ func programPaths(getenv func(string) string) (paths []string) {
 	home, _ := filepath.EvalSymlinks(getenv("HOME"))
 	return slices.DeleteFunc(append(paths, getenv("JAVA_HOME"), getenv("HADOOP_HOME")), func(path string) bool {
 		real, err := filepath.EvalSymlinks(path)
-		return err != nil || !filepath.IsAbs(path) || within(home, real)
+		return err != nil || !filepath.IsAbs(path) || within(home, real) || !othersCanEnter(real)
 	})
+}
+
+// othersCanEnter reports whether every account may enter dir, and each directory above it.
+func othersCanEnter(dir string) bool {
+	info, err := os.Stat(dir)
+	return err == nil && info.Mode()&othersSearch != 0 && (dir == "/" || othersCanEnter(filepath.Dir(dir)))
 }
 
 func exists(path string) bool {

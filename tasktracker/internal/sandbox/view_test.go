@@ -53,13 +53,16 @@ func wantPaths(t *testing.T, dir string, got []string, want ...string) {
 	}
 }
 
-func TestPATHShowsInstallationsButNeverTheHomeDirectory(t *testing.T) {
+func TestPATHShowsInstallationsButNeitherTheHomeNorWhatOthersCannotReach(t *testing.T) {
 	dir := tree(t, "home/.ssh/id", "home/.local/bin/x", "home/.local/share/secret", "home/venv/bin/python", "home/venv/pyvenv.cfg",
 		"home/.pyenv/shims/python", "home/shims/x", "jdk/bin/java")
 	path := strings.ReplaceAll("@/home:@:.::bin:@/missing:@/home/.local/bin:@/home/venv/bin/:@/home/.pyenv/shims:@/home/shims", "@", dir)
 	env := map[string]string{"HOME": dir + "/home", "PATH": path, "JAVA_HOME": dir + "/jdk"}
 	v := newView(programPaths(func(name string) string { return env[name] }), nil)
 	wantPaths(t, dir, v.Trees, "home/.local/bin", "home/.pyenv", "home/shims", "home/venv", "jdk")
+
+	check(t, os.Chmod(dir+"/home", 0o750))
+	wantPaths(t, dir, newView(programPaths(func(name string) string { return env[name] }), nil).Trees, "jdk")
 }
 
 func TestAViewFollowsLinksAndLeavesOutWhatIsPrivate(t *testing.T) {
@@ -86,7 +89,7 @@ func TestPathsThatCannotBeShownAreRefused(t *testing.T) {
 }
 
 func TestPrivateFilesAreFoundAsTheyAppear(t *testing.T) {
-	dir := tree(t, "public", "a/b/public", "a/b/key", "a/closed/x", "a/unlisted/x", "a/later/x", "a/daemon/x")
+	dir := tree(t, "public", "secret", "a/b/public", "a/b/key", "a/closed/x", "a/unlisted/x", "a/later/x", "a/daemon/x")
 	check(t, errors.Join(os.Chmod(dir+"/a/b/key", 0o640), os.Chmod(dir+"/a/closed", 0o750), os.Chmod(dir+"/a/unlisted", 0o711),
 		syscall.Mkfifo(dir+"/fifo", 0o666), os.Symlink("a/b/key", dir+"/link")))
 	past := time.Now().Add(-time.Hour) // so that the first search's listings are kept
@@ -99,8 +102,8 @@ func TestPrivateFilesAreFoundAsTheyAppear(t *testing.T) {
 	var f privateFinder
 	wantPaths(t, dir, f.find([]string{dir}), "a/b/key", "a/closed", "a/unlisted", "fifo")
 
-	check(t, errors.Join(os.WriteFile(dir+"/a/b/new", nil, 0o600), os.Chmod(dir+"/a/later", 0o700)))
-	want := []string{"a/b/key", "a/b/new", "a/closed", "a/later", "a/unlisted", "fifo"}
+	check(t, errors.Join(os.WriteFile(dir+"/a/b/new", nil, 0o600), os.Chmod(dir+"/a/later", 0o700), os.Chmod(dir+"/secret", 0o600)))
+	want := []string{"a/b/key", "a/b/new", "a/closed", "a/later", "a/unlisted", "fifo", "secret"}
 	if exists("/proc/locks") {
 		lock, err := durable.LockDir(dir + "/a/daemon")
 		check(t, err)
@@ -108,6 +111,24 @@ func TestPrivateFilesAreFoundAsTheyAppear(t *testing.T) {
 		want = slices.Insert(want, 3, "a/daemon")
 	}
 	wantPaths(t, dir, f.find([]string{dir}), want...)
+}
+
+func TestOnlyAnothersPublicFileOutsideEtcIsNotWatched(t *testing.T) {
+	dir := tree(t, "public", "closed")
+	check(t, os.Chmod(dir+"/closed", 0o600))
+	public, err := os.Stat(dir + "/public")
+	check(t, err)
+	closed, err := os.Stat(dir + "/closed")
+	check(t, err)
+	owner := public.Sys().(*syscall.Stat_t)
+	other, member := account{uid: int(owner.Uid) + 1}, account{uid: int(owner.Uid) + 1, groups: []int{int(owner.Gid)}}
+	got := []bool{
+		other.mustWatch("/usr/x", public), other.mustWatch("/etc/x", public), other.mustWatch("/usr/x", closed),
+		member.mustWatch("/usr/x", public), account{uid: int(owner.Uid)}.mustWatch("/usr/x", public),
+	}
+	if want := []bool{false, true, true, true, true}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
 }
 
 func TestEachUserKeepsAnIDOfTheirOwn(t *testing.T) {
