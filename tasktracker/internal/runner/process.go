@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"google.golang.org/protobuf/encoding/protodelim"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/tusk/tusk/internal/mapred/jobconf"
 	"github.com/tusk/tusk/internal/mapred/jobid"
@@ -159,10 +160,13 @@ func (p *process) start(log io.Writer) (ours pipes, err error) {
 
 // readReports passes the task's progress and status updates to report, and returns the task's result. It returns
 // nil if the process exits without sending a result.
+//
+// Unknown fields are dropped. The jobtracker would end the session over one, which kills the attempts of all users.
 func (p *process) readReports(reports io.Reader, report func(*jobpb.TaskReport)) *jobpb.TaskResult {
+	dropUnknown := proto.UnmarshalOptions{DiscardUnknown: true}
 	for r := bufio.NewReader(reports); ; {
 		update := &jobpb.TaskReport{}
-		err := protodelim.UnmarshalOptions{MaxSize: maxReport}.UnmarshalFrom(r, update)
+		err := protodelim.UnmarshalOptions{MaxSize: maxReport, UnmarshalOptions: dropUnknown}.UnmarshalFrom(r, update)
 		if err != nil || update.GetResult() != nil {
 			return update.GetResult()
 		}

@@ -1,9 +1,14 @@
 package runner
 
 import (
+	"bytes"
 	"log/slog"
 	"slices"
 	"testing"
+
+	"google.golang.org/protobuf/encoding/protodelim"
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/tusk/tusk/internal/mapred/jobid"
 	"github.com/tusk/tusk/proto/jobpb"
@@ -36,5 +41,25 @@ func TestAConfinedTaskInheritsOnlyListedVariables(t *testing.T) {
 	want := []string{"LC_ALL=C", "TZ=UTC", "PATH=/bin:/run/tusk/bin", "HOME=/tmp", "USER=ada", "LOGNAME=ada"}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestNoUnknownFieldOfATaskReachesTheJobtracker(t *testing.T) {
+	progress := &jobpb.TaskReport{News: &jobpb.TaskReport_Progress{Progress: 7}}
+	result := &jobpb.TaskResult{Failure: "why"}
+	oddProgress, oddResult := proto.CloneOf(progress), proto.CloneOf(result)
+	unknown := protowire.AppendVarint(protowire.AppendTag(nil, 999, protowire.VarintType), 1)
+	oddProgress.ProtoReflect().SetUnknown(unknown)
+	oddResult.ProtoReflect().SetUnknown(unknown)
+	var pipe bytes.Buffer
+	for _, report := range []*jobpb.TaskReport{oddProgress, {News: &jobpb.TaskReport_Result{Result: oddResult}}} {
+		if _, err := protodelim.MarshalTo(&pipe, report); err != nil {
+			t.Fatal(err)
+		}
+	}
+	var gotProgress *jobpb.TaskReport
+	gotResult := new(process).readReports(&pipe, func(r *jobpb.TaskReport) { gotProgress = r })
+	if !proto.Equal(gotProgress, progress) || !proto.Equal(gotResult, result) {
+		t.Errorf("the jobtracker would get %v and %v", gotProgress, gotResult)
 	}
 }
