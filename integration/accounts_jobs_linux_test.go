@@ -3,11 +3,9 @@
 package integration
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -71,24 +69,6 @@ func upForJobs(t *testing.T, uid int) jobsCluster {
 	}
 	c.put("/line", []byte("one line\n"))
 	return jobsCluster{c, dir, uid, c.addUser("ada", "--jobs"), c.addUser("bob", "--jobs")}
-}
-
-// scriptJob submits a streaming job of one attempt whose mapper is a shell script. Its output is the directory name,
-// in the user's home. Later options take precedence.
-func scriptJob(c *cluster, name, script string, options ...string) rig.Result {
-	c.t.Helper()
-	c.writeLocal(name+".sh", []byte("#!/bin/sh\n"+script))
-	check(c.t, os.Chmod(filepath.Join(c.Work, name+".sh"), 0o644))
-	return c.Run(c.t.Context(), nil, "mrjob", slices.Concat([]string{
-		"streaming", "-D", "mapreduce.map.maxattempts=1", "-D", "mapreduce.job.reduces=0", "-D", "mapreduce.output.textoutputformat.separator=",
-		"-file", name + ".sh", "-mapper", name + ".sh", "-input", "/line", "-output", name,
-	}, options)...)
-}
-
-func scriptOutput(c *cluster, name, script string, options ...string) string {
-	c.t.Helper()
-	check(c.t, scriptJob(c, name, script, options...).Err())
-	return c.ok("hdfs cat " + name + "/part-*").Stdout
 }
 
 // startSleeper starts a job whose task leaves a daemon behind, writes the file "private" and sleeps. It returns the
@@ -172,22 +152,19 @@ func TestAccountsAJobCanDoOnlyWhatItsUserCan(t *testing.T) {
 }
 
 func TestAccountsAConfinedTaskRunsPythonAndHadoopsClient(t *testing.T) {
-	if out, err := exec.Command("peers/peers", "install", "hadoop").CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
-	peers := cmp.Or(os.Getenv("PEERS_HOME"), os.Getenv("HOME")+"/.cache/hadoop-peers")
 	onEachKindOfWorker(t, func(t *testing.T, c jobsCluster) {
-		c.prints(fmt.Sprintf("tar czf hadoop.tgz -C %s/hadoop jars && head -c 2000000 /dev/zero >large && chmod 644 hadoop.tgz large", peers), "")
+		c.packHadoopsClient()
+		c.writeLocal("large", make([]byte, 2_000_000))
 		c.ada.put("mine", []byte("ada's own\n"))
 		c.ada.ok("hdfs chmod 600 mine")
 		got := scriptOutput(c.ada, "tools", `set -e
 python3 -c 'import multiprocessing as m, tempfile; tempfile.TemporaryFile(dir="/tmp"); print(m.Pool(2).map(abs, [-1, -2]))'
-fs() { java -cp "$HADOOP_CONF_DIR:hadoop/jars/*" org.apache.hadoop.fs.FsShell "$@"; }
+`+defineFS+`
 fs -cat mine
 echo written | fs -put - by-java
 wc -c <large
 if chmod 777 large || touch hadoop/new; then echo a shared file can be changed; fi
-`, "-archives", "hadoop.tgz#hadoop", "-files", "large")
+`, "-archives", "hadoop.tar#hadoop", "-files", "large")
 		if want := "[1, 2]\nada's own\n2000000\n"; got != want {
 			t.Errorf("the task printed %q, want %q", got, want)
 		}
@@ -201,6 +178,20 @@ if chmod 777 large || touch hadoop/new; then echo a shared file can be changed; 
 			t.Error(job.Stderr)
 		}
 		c.ada.holds("sorted/part-r-00000", []byte(strings.Join(slices.Sorted(strings.Lines(records.String())), "")))
+	})
+}
+
+func TestAccountsAConfinedJVMFindsWhatAnyOtherDoes(t *testing.T) {
+	source, err := os.ReadFile("testdata/Surroundings.java")
+	check(t, err)
+	onEachKindOfWorker(t, func(t *testing.T, c jobsCluster) {
+		c.writeLocal("Surroundings.java", source)
+		c.ok("hdfs mkdir -p /user/" + rig.Superuser)
+		const script = "java Surroundings.java"
+		_, want, _ := strings.Cut(scriptOutput(c.cluster, "jvm", script, "-file", "Surroundings.java"), "\n")
+		if got := scriptOutput(c.ada, "jvm", script, "-file", "Surroundings.java"); got != "ada\n"+want || want == "" {
+			t.Errorf("a confined JVM prints\n%s\nand after its user's name an unconfined one prints\n%s", got, want)
+		}
 	})
 }
 
