@@ -157,6 +157,36 @@ func TestARevocationEndsJobsSessionsLinksAndDownloads(t *testing.T) {
 	})
 }
 
+func TestARevocationEndsJobsThatTheClusterCredentialSubmittedForTheUser(t *testing.T) {
+	c := newCluster(t, 0)
+	c.put("/in", rivers)
+	ctx := t.Context()
+	c.check(c.files.MkdirAll(ctx, "/shared", 0o777))
+	submit := func(user, output string) string {
+		jobs := must(mr.Dial(client.Config{Namenodes: c.cfg.Namenodes, Credential: credential, User: user}))
+		defer jobs.Close()
+		return must(jobs.Submit(ctx, wordcount.Job, mr.Options{Inputs: []string{"/in"}, Output: "/shared/" + output})).ID()
+	}
+	// The first job's record has no serial, like one from before an upgrade.
+	resumed, spared := submit("ada", "1"), submit("bob", "2")
+	c.addUser("ada")
+	c.stop["jobtracker"]()
+	c.startJobtracker()
+	fresh := submit("ada", "3")
+
+	c.stop["jobtracker"]()
+	must(c.users().RevokeUser(ctx, &fspb.RevokeUserRequest{Name: "ada"}))
+	c.startJobtracker()
+	admin := c.jobsAs(credential)
+	state := func(id string) jobpb.JobState { return must(admin.Describe(ctx, id)).GetJob().GetStatus().GetState() }
+	c.await("ada's jobs are killed", func() bool {
+		return state(resumed) == jobpb.JobState_JOB_STATE_KILLED && state(fresh) == jobpb.JobState_JOB_STATE_KILLED
+	})
+	if got := state(spared); got != jobpb.JobState_JOB_STATE_RUNNING {
+		t.Errorf("bob's job is %v", got)
+	}
+}
+
 func TestSigningOutEndsEveryCopyOfTheCookie(t *testing.T) {
 	c := newCluster(t, 0)
 	browser, thief := c.signedIn("alice"), c.guest()

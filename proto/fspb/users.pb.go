@@ -511,8 +511,8 @@ func (x *ListUsersResponse) GetMore() bool {
 type CheckUserRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// The serial of the user's credential. For a job token it is the serial of the credential that
-	// submitted the job, or empty if the cluster credential did.
+	// The serial of the user's credential. It is empty for the job token of a user who has no
+	// credential.
 	Serial string `protobuf:"bytes,2,opt,name=serial,proto3" json:"serial,omitempty"`
 	// For a job token, the job's ID.
 	Job string `protobuf:"bytes,3,opt,name=job,proto3" json:"job,omitempty"`

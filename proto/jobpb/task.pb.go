@@ -38,8 +38,8 @@ type TaskSpec struct {
 	// How far a map runs from its input. The tasktracker keeps this with the map's output, and
 	// reports it to the next jobtracker after a failover.
 	Locality Locality `protobuf:"varint,7,opt,name=locality,proto3,enum=tusk.job.v1.Locality" json:"locality,omitempty"`
-	// The serial of the user's credential that submitted the job, or empty if the cluster credential
-	// did. It is part of the job token, which therefore ends if that credential is revoked.
+	// The serial of the credential of the job's user, or empty if that user has no credential.
+	// It is part of the job token, which therefore ends if that credential is revoked.
 	CredentialSerial string `protobuf:"bytes,8,opt,name=credential_serial,json=credentialSerial,proto3" json:"credential_serial,omitempty"`
 	// The user is a superuser, whose tasks run with all the rights of the tasktracker's account. Any other
 	// attempt runs in a sandbox, or fails if the tasktracker cannot make one.

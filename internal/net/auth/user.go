@@ -17,8 +17,8 @@ import (
 type User struct {
 	Name string
 	// Serial distinguishes this credential from others that were issued to Name, so that a revoked
-	// credential stays invalid when the user gets a new one. A job token has the serial of the
-	// credential that submitted the job, or none if the cluster credential did.
+	// credential stays invalid when the user gets a new one. A job token has the serial of its
+	// user's credential, or none if that user has no credential.
 	Serial string
 	// Job is the ID of the job that a job token was issued for.
 	Job string

@@ -10,6 +10,7 @@ import (
 	"github.com/tusk/tusk/internal/mapred/jobid"
 	"github.com/tusk/tusk/internal/net/auth"
 	"github.com/tusk/tusk/internal/net/rpc"
+	"github.com/tusk/tusk/jobtracker/internal/jobstorepb"
 	"github.com/tusk/tusk/jobtracker/internal/scheduler"
 	"github.com/tusk/tusk/proto/fspb"
 )
@@ -37,8 +38,40 @@ func (m *Manager) isSuperuser(ctx context.Context, user string) (bool, error) {
 	return settings.GetSuperuser(), err
 }
 
-// killRevokedJobs kills each running job once the credential that submitted it is no longer valid. It returns when
-// the manager stops.
+// serialOf returns the serial of the credential that user has now, or "" if user has none. A job that the cluster
+// credential submits in a user's name takes this serial, so that revoking the user ends that job too.
+func (m *Manager) serialOf(ctx context.Context, user string) (string, error) {
+	users := fspb.NewUserServiceClient(m.Namenodes)
+	for req := new(fspb.ListUsersRequest); ; {
+		page, err := users.ListUsers(ctx, req)
+		for _, u := range page.GetUsers() {
+			if req.After = u.Name; u.Name == user {
+				return u.Serial, nil
+			}
+		}
+		if !page.GetMore() {
+			return "", err
+		}
+	}
+}
+
+// tieToCredential gives a resumed job that has no serial the serial of its user's credential. A release without job
+// tokens recorded no serials.
+func (m *Manager) tieToCredential(j *job, record *jobstorepb.Job) (err error) {
+	if record.CredentialSerial != "" {
+		return nil
+	}
+	if record.CredentialSerial, err = m.serialOf(m.ctx, j.user); record.CredentialSerial == "" {
+		return err
+	}
+	m.mu.Lock()
+	j.serial = record.CredentialSerial
+	m.mu.Unlock()
+	return m.store.Save(m.ctx, record)
+}
+
+// killRevokedJobs kills each running job once its user's credential is no longer valid. It returns when the manager
+// stops.
 func (m *Manager) killRevokedJobs() {
 	users := fspb.NewUserServiceClient(m.Namenodes)
 	for backoff.Sleep(m.ctx, revocationPoll) == nil {
@@ -52,7 +85,7 @@ func (m *Manager) killRevokedJobs() {
 	}
 }
 
-// runningBySubmitter returns the running jobs that were submitted with a user's credential, by that credential.
+// runningBySubmitter returns the running jobs whose users have a credential, by that credential.
 func (m *Manager) runningBySubmitter() map[auth.User][]*job {
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -21,7 +21,7 @@ type job struct {
 	id          jobid.Job
 	submission  string
 	user        string
-	serial      string // of the user's credential that submitted the job; empty for the cluster credential
+	serial      string // of the user's credential, with whose revocation the job ends; empty if there is none
 	superuser   bool   // set before the job reaches the scheduler
 	spec        *jobpb.JobSpec
 	settings    jobconf.Settings

@@ -70,8 +70,11 @@ func (m *Manager) resumeEnded(record *jobstorepb.Job) {
 }
 
 func (m *Manager) reschedule(j *job, record *jobstorepb.Job) error {
+	err := m.tieToCredential(j, record)
+	if err != nil {
+		return err
+	}
 	var p *jobstorepb.Plan
-	var err error
 	if record.GetPlanBytes() == 0 {
 		p, err = m.prepare(j, record) // the plan was never completely saved, so no task has run
 	} else if p, err = m.store.LoadPlan(m.ctx, record); err == nil {

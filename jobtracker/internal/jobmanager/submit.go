@@ -27,6 +27,12 @@ func (m *Manager) Submit(ctx context.Context, user auth.User, req *jobpb.SubmitJ
 	if err := jobclient.CheckSize(req.GetSpec()); err != nil {
 		return "", err
 	}
+	if user.Serial == "" {
+		var err error
+		if user.Serial, err = m.serialOf(ctx, user.Name); err != nil {
+			return "", err
+		}
+	}
 	j, err := m.admit(user, req)
 	if err != nil {
 		return "", err

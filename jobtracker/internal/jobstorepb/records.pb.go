@@ -40,7 +40,7 @@ type Job struct {
 	// The stored sizes of the job's Plan and History. Each is 0 until all of its pages have been written.
 	PlanBytes    int64 `protobuf:"varint,10,opt,name=plan_bytes,json=planBytes,proto3" json:"plan_bytes,omitempty"`
 	HistoryBytes int64 `protobuf:"varint,11,opt,name=history_bytes,json=historyBytes,proto3" json:"history_bytes,omitempty"`
-	// The serial of the user's credential that submitted the job, or empty if the cluster credential did.
+	// The serial of the user's credential, or empty if the user has none. The job ends if that is revoked.
 	CredentialSerial string `protobuf:"bytes,12,opt,name=credential_serial,json=credentialSerial,proto3" json:"credential_serial,omitempty"`
 	unknownFields    protoimpl.UnknownFields
 	sizeCache        protoimpl.SizeCache

@@ -117,7 +117,7 @@ func (v *View) CheckUser(req *fspb.CheckUserRequest, now time.Time) (*fspb.User,
 	case jobRecords.Get(v.tx, kvstore.Key(auth.JobTokenRecord(req.Job))) == nil:
 		return nil, errcode.Unauthenticated.Errorf("%s has ended, and its token with it", req.Job)
 	case req.Serial == "":
-		return nil, nil // the job was submitted with the cluster credential, which cannot be revoked
+		return nil, nil // the job's user has no credential that could be revoked
 	}
 	return v.validCredential(req.Name, req.Serial)
 }
