@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/tusk/tusk/internal/net/auth"
 )
 
 func TestGroupsHoldWhicheverNamenodeLeads(t *testing.T) {
@@ -67,4 +69,13 @@ func TestARestoreRevivesNoCredentialUnasked(t *testing.T) {
 	c.ok("tusk user reinstate --all")
 	bob.ok("hdfs ls /")
 	eve.refused("hdfs ls /", "revoked")
+}
+
+func TestAMistakenCredentialNeverMakesALocalUserTheSuperuser(t *testing.T) {
+	t.Parallel()
+	c := up(t, "")
+	c.addUser("ada", "").refused("hdfs mkdir /x", "user=ada")
+	c.with("TUSK_CREDENTIAL_FILE=misspelt").refused("hdfs mkdir /x", "misspelt")
+	c.writeLocal("foreign", []byte(auth.Secret("credential-of-another-cluster").Issue(auth.User{Name: "ada", Serial: "1"})))
+	c.with("TUSK_CREDENTIAL_FILE=foreign").refused("hdfs mkdir /x", "wrong secret")
 }

@@ -104,6 +104,12 @@ func connectLocal(ctx context.Context) (client.Config, error) {
 	if started {
 		fmt.Fprintf(os.Stderr, "tusk: started the local cluster in %s; stop it with \"tusk down\"\n", cluster.Home)
 	}
+	// Any user's credential is presented, even another cluster's, so that a user never becomes the superuser by
+	// mistake. Another cluster's own credential is ignored.
+	addrs := record.Addrs(clusterdir.Namenode)
+	if named, err := config.Credential(addrs); err != nil || named.User() != "" {
+		return client.Config{Namenodes: addrs, Credential: string(named), User: named.User()}, err
+	}
 	return localConfig(cluster.Home, record)
 }
 
@@ -112,18 +118,12 @@ func localCluster(notes io.Writer) (*localcluster.Cluster, error) {
 	return &localcluster.Cluster{Home: dir, Notes: notes}, err
 }
 
-// localConfig returns the configuration of the local cluster. It has the cluster credential, unless the settings name
-// a user's credential that this cluster issued. Any other credential in the settings is ignored, because it is meant
-// for another cluster.
+// localConfig returns the configuration of the local cluster, with the cluster credential.
 func localConfig(dir clusterdir.Dir, record *clusterdir.Record) (client.Config, error) {
-	addrs := record.Addrs(clusterdir.Namenode)
 	secret, err := config.LocalCredential(dir)
-	if named, err := config.Credential(addrs); err == nil {
-		if _, ours := secret.Issued(named); ours {
-			secret = named
-		}
-	}
-	return client.Config{Namenodes: addrs, Credential: string(secret), User: cmp.Or(secret.User(), config.User())}, err
+	return client.Config{
+		Namenodes: record.Addrs(clusterdir.Namenode), Credential: string(secret), User: config.User(),
+	}, err
 }
 
 // clusterFlag adds the flag --namenodes, and returns a function that finds the cluster once the
