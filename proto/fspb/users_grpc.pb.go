@@ -41,7 +41,7 @@ type UserServiceClient interface {
 	// set. Replacing a credential revokes the old one, as RevokeUser does.
 	AddUser(ctx context.Context, in *AddUserRequest, opts ...grpc.CallOption) (*AddUserResponse, error)
 	// RevokeUser removes a user from the list, and cancels the user's delegation tokens. It fails
-	// with NOT_FOUND if the name is not listed.
+	// with NOT_FOUND if the name is not listed and has no tokens.
 	RevokeUser(ctx context.Context, in *RevokeUserRequest, opts ...grpc.CallOption) (*RevokeUserResponse, error)
 	// ReinstateUser makes a credential valid again after a restore has suspended it. It fails with
 	// NOT_FOUND if the name is not listed.
@@ -160,7 +160,7 @@ type UserServiceServer interface {
 	// set. Replacing a credential revokes the old one, as RevokeUser does.
 	AddUser(context.Context, *AddUserRequest) (*AddUserResponse, error)
 	// RevokeUser removes a user from the list, and cancels the user's delegation tokens. It fails
-	// with NOT_FOUND if the name is not listed.
+	// with NOT_FOUND if the name is not listed and has no tokens.
 	RevokeUser(context.Context, *RevokeUserRequest) (*RevokeUserResponse, error)
 	// ReinstateUser makes a credential valid again after a restore has suspended it. It fails with
 	// NOT_FOUND if the name is not listed.

@@ -42,8 +42,10 @@ func (v *View) findUser(name string) (*fspb.User, error) {
 	return nil, errcode.NotFound.Errorf(`%s has no credential; "tusk user list" shows who has`, name)
 }
 
+// revokeUser ends a user's credential and tokens. A user may have tokens and no credential, since the
+// cluster credential and an account on a node can get tokens too.
 func (t *txn) revokeUser(req *fspb.RevokeUserRequest) error {
-	if _, err := t.findUser(req.Name); err != nil {
+	if _, err := t.findUser(req.Name); err != nil && len(t.tokensOf(req.Name)) == 0 {
 		return err
 	}
 	users.Delete(t.tx, kvstore.Key(req.Name))

@@ -116,6 +116,14 @@ func TestARevocationEndsAllThatTheCredentialGave(t *testing.T) {
 	}
 }
 
+func TestARevocationEndsTheTokensOfAUserWithoutACredential(t *testing.T) {
+	f := newFixture(t)
+	f.ok(f.asAt("ada", 0, issue(1, nil)))
+	f.do(&fspb.RevokeUserRequest{Name: "ada"})
+	equal(t, f.validAt(0, auth.User{Name: "ada", Token: 1}), false)
+	_ = f.rejected(errcode.NotFound, &fspb.RevokeUserRequest{Name: "ada"})
+}
+
 func TestOldRevocationsAreForgotten(t *testing.T) {
 	f := newFixture(t)
 	for _, now := range []time.Duration{0, 0, time.Minute, RevocationMemory} {
