@@ -162,8 +162,14 @@ func TestAnotherUsersRequestIDGetsNoUsableToken(t *testing.T) {
 	root, known := fspb.NewWriterServiceClient(c.admin), rpc.WithRequestID(c.ctx, "known")
 	file := must(root.Create(rpc.WithUser(c.ctx, "root"), &fspb.CreateRequest{Path: "/a", Holder: "root"}))
 	add := &fspb.AddBlockRequest{Lease: &fspb.Lease{FileId: file.Status.Id, Holder: "root"}}
-	must(root.AddBlock(rpc.WithUser(known, "root"), add))
-	b := must(c.AddBlock(known, add)).Block // the answer comes from the retry cache
+	b := must(root.AddBlock(rpc.WithUser(known, "root"), add)).Block
+	_, err := c.AddBlock(known, add)
+	c.want(err, errcode.Invalid, "another user's request")
+
+	// An entry that the retry cache stored at feature level 1 names no user, and would give ada this token.
+	claims := must(c.secret.OpenToken(b.ClusterId, b.Token))
+	claims.Holder = &fspb.BlockClaims_Holder{Name: "ada", Serial: "first"}
+	b.Token = c.secret.IssueToken(b.ClusterId, claims)
 	c.want(c.reopen(b, b.Token, hadooppb.Stage_STAGE_CREATE, 0), errcode.Unauthenticated, "ada did not open")
 }
 

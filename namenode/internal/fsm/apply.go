@@ -90,7 +90,7 @@ func (t *txn) apply(e Entry) (*fsmpb.Result, error) {
 	if cmd == nil {
 		return nil, nil
 	}
-	if cached := t.CachedResult(cmd.RequestId); cached != nil {
+	if cached := t.CachedResult(cmd.Caller, cmd.RequestId); cached != nil {
 		return cached, nil
 	}
 	t.index, t.nowMS, t.caller, t.precheck = e.Index, cmd.NowMs, cmd.Caller, cmd.Precheck

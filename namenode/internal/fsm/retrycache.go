@@ -14,6 +14,9 @@ import (
 // under the command's request ID, and a retry with the same ID gets that result instead of running
 // again. The cache is part of the replicated state, so it also covers a retry at a new leader.
 //
+// A caller chooses its own request IDs. So from feature level 2 on, an entry names its user, and no other
+// user gets the entry's result, which may hold a token or the status of a private file.
+//
 // From feature level 2 on, an entry for a rejected command holds the kind of the error but not its
 // text, so that releases which word a message differently still store identical rows. The text is kept
 // in memory, in errorTexts. At level 1 the text is part of the row, so a message that a command can
@@ -24,8 +27,9 @@ import (
 // generations instead of comparing times, so that one leader's wrong clock cannot expire every entry.
 const retryGenerationMS = 10 * 60 * 1000
 
-// CachedResult returns the result of the request with the given ID, or nil if the retry cache has none.
-func (v *View) CachedResult(requestID string) *fsmpb.Result {
+// CachedResult returns the result of the caller's request with the given ID, or nil if the retry cache has
+// none. If another user's request had that ID, the result is an error.
+func (v *View) CachedResult(who *fsmpb.Caller, requestID string) *fsmpb.Result {
 	if requestID == "" {
 		return nil
 	}
@@ -33,6 +37,11 @@ func (v *View) CachedResult(requestID string) *fsmpb.Result {
 	r := retryCache.Get(v.tx, kvstore.Named(generation, requestID))
 	if r == nil {
 		r = retryCache.Get(v.tx, kvstore.Named(generation-1, requestID))
+	}
+	if r.GetUser() != "" && r.User != who.GetUser() {
+		return &fsmpb.Result{
+			ErrorKind: string(errcode.Invalid), ErrorMessage: "another user's request had this request ID; use random IDs",
+		}
 	}
 	if r.GetErrorKind() != "" && r.ErrorMessage == "" {
 		// The error's text is kept only in memory, so it is gone if this namenode has restarted, or
@@ -53,9 +62,12 @@ func (t *txn) cacheResult(requestID string) {
 	}
 	if requestID != "" {
 		row := t.result
-		if row.ErrorKind != "" && t.atLevel(feature.Level2) {
-			t.errorTexts.add(row.Index, row.ErrorMessage)
-			row = &fsmpb.Result{Index: row.Index, ErrorKind: row.ErrorKind}
+		if t.atLevel(feature.Level2) {
+			row.User = t.caller.GetUser()
+			if row.ErrorKind != "" {
+				t.errorTexts.add(row.Index, row.ErrorMessage)
+				row = &fsmpb.Result{Index: row.Index, ErrorKind: row.ErrorKind, User: row.User}
+			}
 		}
 		retryCache.Put(t.tx, kvstore.Named(meta.RetryGeneration, requestID), row)
 	}

@@ -36,6 +36,29 @@ func TestRetryCache(t *testing.T) {
 	equal(t, readView(f, func(v *View) int { return len(dumpTable(v, retryCache)) }), 0)
 }
 
+func TestNoUserGetsAnothersResultFromTheRetryCache(t *testing.T) {
+	f := newFixture(t)
+	owner := f.who
+	as := func(who *fsmpb.Caller, id string, op proto.Message) *fsmpb.Result {
+		f.who = who
+		cmd := command(op)
+		cmd.RequestId = id
+		return f.batch(cmd)[0]
+	}
+	for id, op := range map[string]proto.Message{
+		"status": creation("/f"), "token": issue(1, nil), "error": move("/x", "/y", strict),
+	} {
+		first := as(owner, id, op)
+		got := as(&fsmpb.Caller{User: "eve"}, id, op)
+		if !errors.Is(got.Err(), errcode.Invalid) || got.Status != nil || got.Token != nil {
+			t.Errorf("%s: eve got %v", id, got)
+		}
+		if again := as(owner, id, op); !proto.Equal(again, first) {
+			t.Errorf("%s: the owner got %v, then %v", id, first, again)
+		}
+	}
+}
+
 // failedRename applies, under a fixed request ID, a rename that is rejected until /x exists.
 func (f *fixture) failedRename() *fsmpb.Result {
 	cmd := command(move("/x", "/y", strict))
@@ -45,9 +68,9 @@ func (f *fixture) failedRename() *fsmpb.Result {
 
 func TestTheRetryCacheStoresErrorTextOnlyAtLevel1(t *testing.T) {
 	const text = "no such file or directory"
-	for level, want := range map[feature.Level]struct{ stored, afterRestart string }{
-		feature.Level1: {text, text},
-		feature.Level2: {"", "not found (the result of an earlier attempt at this request)"},
+	for level, want := range map[feature.Level]struct{ stored, user, afterRestart string }{
+		feature.Level1: {text, "", text},
+		feature.Level2: {"", "admin", "not found (the result of an earlier attempt at this request)"},
 	} {
 		t.Run(fmt.Sprint("level ", level), func(t *testing.T) {
 			f := newFixtureAt(t, 7, level)
@@ -58,14 +81,14 @@ func TestTheRetryCacheStoresErrorTextOnlyAtLevel1(t *testing.T) {
 			row := readView(f, func(v *View) *fsmpb.Result {
 				return retryCache.Get(v.tx, kvstore.Named(v.meta().RetryGeneration, "rename"))
 			})
-			wantRow := &fsmpb.Result{Index: first.Index, ErrorKind: string(errcode.NotFound), ErrorMessage: want.stored}
+			wantRow := &fsmpb.Result{Index: first.Index, ErrorKind: string(errcode.NotFound), ErrorMessage: want.stored, User: want.user}
 			if !proto.Equal(row, wantRow) {
 				t.Errorf("the row is %v, want %v", row, wantRow)
 			}
 			if again := f.failedRename(); !proto.Equal(again, first) {
 				t.Errorf("a retry got %v, want %v", again, first)
 			}
-			equal(t, readView(f, func(v *View) string { return v.CachedResult("rename").ErrorMessage }), text)
+			equal(t, readView(f, func(v *View) string { return v.CachedResult(f.who, "rename").ErrorMessage }), text)
 
 			if err := f.db.Flush(); err != nil {
 				t.Fatal(err)

@@ -1189,8 +1189,10 @@ type Result struct {
 	// The file is closed.
 	Closed bool `protobuf:"varint,11,opt,name=closed,proto3" json:"closed,omitempty"`
 	// For a command that handles one page at a time, the cursor for the next page.
-	Next          uint64                `protobuf:"varint,12,opt,name=next,proto3" json:"next,omitempty"`
-	Token         *fspb.DelegationToken `protobuf:"bytes,13,opt,name=token,proto3" json:"token,omitempty"`
+	Next  uint64                `protobuf:"varint,12,opt,name=next,proto3" json:"next,omitempty"`
+	Token *fspb.DelegationToken `protobuf:"bytes,13,opt,name=token,proto3" json:"token,omitempty"`
+	// From feature level 2 on, the user whose request the retry cache stores this result for.
+	User          string `protobuf:"bytes,14,opt,name=user,proto3" json:"user,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1316,6 +1318,13 @@ func (x *Result) GetToken() *fspb.DelegationToken {
 	return nil
 }
 
+func (x *Result) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
 var File_namenode_internal_fsmpb_state_proto protoreflect.FileDescriptor
 
 const file_namenode_internal_fsmpb_state_proto_rawDesc = "" +
@@ -1429,7 +1438,7 @@ const file_namenode_internal_fsmpb_state_proto_rawDesc = "" +
 	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\x12\x1a\n" +
 	"\breleased\x18\x03 \x01(\bR\breleased\"!\n" +
 	"\tJobRecord\x12\x14\n" +
-	"\x05value\x18\x01 \x01(\fR\x05value\"\xa1\x03\n" +
+	"\x05value\x18\x01 \x01(\fR\x05value\"\xb5\x03\n" +
 	"\x06Result\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x1d\n" +
 	"\n" +
@@ -1445,7 +1454,8 @@ const file_namenode_internal_fsmpb_state_proto_rawDesc = "" +
 	" \x01(\x04R\x04node\x12\x16\n" +
 	"\x06closed\x18\v \x01(\bR\x06closed\x12\x12\n" +
 	"\x04next\x18\f \x01(\x04R\x04next\x121\n" +
-	"\x05token\x18\r \x01(\v2\x1b.tusk.fs.v1.DelegationTokenR\x05token*\x7f\n" +
+	"\x05token\x18\r \x01(\v2\x1b.tusk.fs.v1.DelegationTokenR\x05token\x12\x12\n" +
+	"\x04user\x18\x0e \x01(\tR\x04user*\x7f\n" +
 	"\rLocationState\x12\x1e\n" +
 	"\x1aLOCATION_STATE_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14LOCATION_STATE_VALID\x10\x01\x12\x18\n" +

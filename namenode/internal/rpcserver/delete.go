@@ -70,8 +70,9 @@ func (s *Service) deleteTree(ctx context.Context, path string, check precheck, c
 	// been applied. Look in the retry cache here instead of proposing cmd: the cache entry could
 	// expire before cmd was applied, and cmd would then run without the leader's check of the whole
 	// tree.
+	who := s.caller(ctx)
 	return s.cfg.State.View(func(v *fsm.View) error {
-		if cached := v.CachedResult(rpc.RequestID(ctx)); cached != nil {
+		if cached := v.CachedResult(who, rpc.RequestID(ctx)); cached != nil {
 			return cached.Err()
 		}
 		return rejection

@@ -24,10 +24,8 @@ func (s *Service) IssueToken(ctx context.Context, req *fspb.IssueTokenRequest) (
 	if err != nil {
 		return nil, err
 	}
-	// The result of a retried request comes from the retry cache, which is keyed by request ID alone.
-	// Without this check, a user who repeated another's request ID would get that user's token.
-	if r.GetToken().GetOwner() != s.caller(ctx).User {
-		return nil, errcode.Invalid.Errorf("the request's ID has been used for another request")
+	if r.Token == nil { // the result came from the retry cache
+		return nil, errcode.Invalid.Errorf("the request's ID has been used for another kind of call")
 	}
 	token := delegation.Sign(s.cfg.Secret, r.Token)
 	return &fspb.IssueTokenResponse{Token: r.Token, Identifier: token.Identifier, Password: token.Password}, nil
