@@ -46,6 +46,7 @@ public class Centres extends Configured implements Tool {
     for (int round = 1; round <= Integer.parseInt(args[3]); round++) {
       Path output = new Path(args[2], Integer.toString(round));
       Job job = Job.getInstance(getConf(), "centres");
+      job.setJarByClass(Centres.class);
       job.addCacheFile(new URI(centres.getFileSystem(getConf()).makeQualified(centres) + "#centres"));
       job.setMapperClass(Nearest.class);
       job.setReducerClass(Mean.class);
