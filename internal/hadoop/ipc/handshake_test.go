@@ -125,6 +125,15 @@ func TestTheDigestIsThatOfTheRFC(t *testing.T) {
 	}
 }
 
+func TestASaslResponseHasALimit(t *testing.T) {
+	longest := fmt.Sprintf("%-4096s", `username="YQ=="`)
+	_, err := parseDigestResponse([]byte(longest))
+	check(t, err)
+	if _, err := parseDigestResponse([]byte(longest + " ")); err == nil {
+		t.Error("a response of 4,097 bytes is accepted")
+	}
+}
+
 func FuzzDigestResponse(f *testing.F) {
 	f.Add(`charset=utf-8,username="YQ==",realm="default", nc = 00000001,cnonce="a\"b,c",response=d388,qop=auth`)
 	f.Add(`username="YQ==",username="Yg=="`)
