@@ -10,8 +10,9 @@ import (
 	"syscall"
 )
 
-// nobody is the user and group ID of the ordinary account under which root runs a second cluster.
-const nobody = 65534
+// ordinaryID is the user and group ID, usually daemon's, under which root runs a second cluster. The ID of nobody would
+// add the cost of TLS: in a sandbox all other accounts appear as nobody, so tasks could not trust a daemon of that ID.
+const ordinaryID = 1
 
 // costOfConfinement compares a job of tiny maps that an ordinary user submits, and which is therefore confined, with
 // the same job of the superuser. Root's workers confine differently from an ordinary account's, and only root can
@@ -24,7 +25,7 @@ func costOfConfinement(b *bench) error {
 	if err := errors.Join(confinedUnder(b, "root", nil), b.stopClusters()); err != nil {
 		return err
 	}
-	return confinedUnder(b, "an ordinary account", &syscall.Credential{Uid: nobody, Gid: nobody})
+	return confinedUnder(b, "an ordinary account", &syscall.Credential{Uid: ordinaryID, Gid: ordinaryID})
 }
 
 // confinedUnder measures on a cluster that runs under account, or under this process's account if that is nil.
@@ -43,9 +44,10 @@ func confinedUnder(b *bench, name string, account *syscall.Credential) error {
 	asAda := *c.Rig
 	asAda.Env = append(slices.Clip(c.Env), "HADOOP_USER_NAME=ada")
 	ada := cluster{&asAda, c.ctx}
-	// The first confined job of an ordinary account's worker searches the system's directories, once. It is not timed.
+	// The first confined job of an ordinary account's worker reads all the system's directories. So each user's first
+	// job is not timed.
 	err = errors.Join(c.upWithTinyBlocks(), c.run("hdfs", "mkdir", "/ada"), c.run("hdfs", "chown", "ada", "/ada"),
-		ada.countTinyBlocks("/ada/out"))
+		c.countTinyBlocks("/out"), ada.countTinyBlocks("/ada/out"))
 	if err != nil {
 		return err
 	}
