@@ -170,6 +170,7 @@ linters:
             - github.com/tusk/tusk/internal/hdfs/fspath
             - github.com/tusk/tusk/internal/hdfs/glob
             - github.com/tusk/tusk/client$
+            - github.com/tusk/tusk/internal/hadoop/delegation
             - github.com/tusk/tusk/internal/mapred
             - github.com/tusk/tusk/jobtracker/internal
             - github.com/tusk/tusk/tasktracker/internal

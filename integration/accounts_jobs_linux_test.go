@@ -51,7 +51,7 @@ func onEachKindOfWorker(t *testing.T, test func(*testing.T, jobsCluster)) {
 }
 
 func upForJobs(t *testing.T, uid int) jobsCluster {
-	dir, err := os.MkdirTemp("/var/tmp", "tusk-jobs-") // a task has a /tmp of its own
+	dir, err := os.MkdirTemp("/var/tmp", "tusk-jobs-") //nolint:usetesting // t.TempDir is under /tmp, which tasks do not see
 	check(t, err)
 	t.Cleanup(func() { check(t, os.RemoveAll(dir)) })
 	c := newHomeIn(t, dir)

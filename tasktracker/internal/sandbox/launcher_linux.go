@@ -81,7 +81,8 @@ func (l *launcher) obey(packet, rights []byte) error {
 		killOthers()
 		return nil
 	}
-	attr := &syscall.ProcAttr{Dir: c.Dir, Env: c.Env, Files: []uintptr{l.null.Fd()}, Sys: &syscall.SysProcAttr{Setsid: true}}
+	attr := &syscall.ProcAttr{Dir: c.Dir, Env: c.Env, Files: []uintptr{l.null.Fd()}}
+	attr.Sys = &syscall.SysProcAttr{Setsid: true}
 	if l.OwnID {
 		attr.Sys.Credential = &syscall.Credential{Uid: uint32(l.UID), Gid: uint32(l.GID)}
 	}

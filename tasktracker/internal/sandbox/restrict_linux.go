@@ -33,7 +33,8 @@ var (
 		{call: unix.SYS_SOCKET, when: []test{argIs(2, unix.IPPROTO_MPTCP)}, action: fail(unix.EPROTONOSUPPORT)},
 		{call: unix.SYS_SOCKET, when: []test{argIs(2, unix.IPPROTO_SMC)}, action: fail(unix.EPROTONOSUPPORT)},
 		{call: unix.SYS_SOCKET, action: fail(unix.EAFNOSUPPORT), when: []test{
-			argIsNot(0, unix.AF_UNIX), argIsNot(0, unix.AF_INET), argIsNot(0, unix.AF_INET6), argIsNot(0, unix.AF_NETLINK),
+			not(argIs(0, unix.AF_UNIX)), not(argIs(0, unix.AF_NETLINK)),
+			not(argIs(0, unix.AF_INET)), not(argIs(0, unix.AF_INET6)),
 		}},
 		{call: unix.SYS_SETSOCKOPT, action: fail(unix.ENOPROTOOPT), when: []test{
 			argIs(1, unix.IPPROTO_IP), argIs(2, unix.IP_LOCAL_PORT_RANGE),

@@ -24,8 +24,12 @@ type test struct {
 	negate           bool
 }
 
-func argIs(arg, value uint32) test    { return test{arg, math.MaxUint32, value, false} }
-func argIsNot(arg, value uint32) test { return test{arg, math.MaxUint32, value, true} }
+func argIs(arg, value uint32) test { return test{arg: arg, mask: math.MaxUint32, value: value} }
+
+func not(t test) test {
+	t.negate = !t.negate
+	return t
+}
 
 func fail(errno unix.Errno) uint32 { return unix.SECCOMP_RET_ERRNO | uint32(errno) }
 

@@ -45,13 +45,13 @@ func isReserved(path string) bool {
 // CheckPaths returns an error unless each of paths can be shown to tasks.
 func CheckPaths(paths []string) error {
 	for _, path := range paths {
-		real, err := filepath.EvalSymlinks(path)
+		resolved, err := filepath.EvalSymlinks(path)
 		switch {
 		case !filepath.IsAbs(path):
 			return errcode.Invalid.Errorf("task-paths: %q is not an absolute path", path)
 		case err != nil:
 			return errcode.Invalid.Errorf("task-paths: %v", err)
-		case isReserved(real) || isReserved(filepath.Clean(path)):
+		case isReserved(resolved) || isReserved(filepath.Clean(path)):
 			const format = "task-paths: %s overlaps what each task has of its own (%s); name another directory"
 			return errcode.Invalid.Errorf(format, path, strings.Join(reservedPaths, ", "))
 		}
@@ -73,8 +73,8 @@ func programPaths(getenv func(string) string) (paths []string) {
 	}
 	home, _ := filepath.EvalSymlinks(getenv("HOME"))
 	return slices.DeleteFunc(append(paths, getenv("JAVA_HOME"), getenv("HADOOP_HOME")), func(path string) bool {
-		real, err := filepath.EvalSymlinks(path)
-		return err != nil || !filepath.IsAbs(path) || within(home, real) || !othersCanEnter(real)
+		resolved, err := filepath.EvalSymlinks(path)
+		return err != nil || !filepath.IsAbs(path) || within(home, resolved) || !othersCanEnter(resolved)
 	})
 }
 
@@ -104,18 +104,18 @@ type view struct {
 func newView(shown, private []string) view {
 	private = realPaths(private)
 	v := view{Links: map[string]string{}}
-	for _, real := range realPaths(shown) {
-		if !isReserved(real) && !withinAny(real, private) && !withinAny(real, v.Trees) {
-			v.Trees = append(v.Trees, real)
+	for _, resolved := range realPaths(shown) {
+		if !isReserved(resolved) && !withinAny(resolved, private) && !withinAny(resolved, v.Trees) {
+			v.Trees = append(v.Trees, resolved)
 		}
 	}
 	covered := slices.Clone(v.Trees)
 	for _, path := range slices.Sorted(slices.Values(shown)) {
 		path = filepath.Clean(path)
-		real, err := filepath.EvalSymlinks(path)
+		resolved, err := filepath.EvalSymlinks(path)
 		holdsTree := slices.ContainsFunc(v.Trees, func(tree string) bool { return within(tree, path) })
-		if err == nil && withinAny(real, v.Trees) && !withinAny(path, covered) && !holdsTree && !isReserved(path) {
-			v.Links[path], covered = real, append(covered, path)
+		if err == nil && withinAny(resolved, v.Trees) && !withinAny(path, covered) && !holdsTree && !isReserved(path) {
+			v.Links[path], covered = resolved, append(covered, path)
 		}
 	}
 	v.Hidden = slices.DeleteFunc(private, func(path string) bool { return !withinAny(path, v.Trees) })
@@ -123,16 +123,16 @@ func newView(shown, private []string) view {
 }
 
 // realPaths resolves the symbolic links in paths, and sorts the results, so that a directory comes before its contents.
-func realPaths(paths []string) (real []string) {
+func realPaths(paths []string) (resolved []string) {
 	for _, path := range paths {
 		abs, err := filepath.Abs(path)
 		if err == nil {
 			abs, err = filepath.EvalSymlinks(abs)
 		}
 		if err == nil && path != "" {
-			real = append(real, abs)
+			resolved = append(resolved, abs)
 		}
 	}
-	slices.Sort(real)
-	return real
+	slices.Sort(resolved)
+	return resolved
 }

@@ -27,7 +27,7 @@ func check(t *testing.T, err error) {
 // sandbox never shows.
 func tree(t *testing.T, files ...string) string {
 	t.Helper()
-	dir, err := os.MkdirTemp("/var/tmp", "tusk-sandbox-")
+	dir, err := os.MkdirTemp("/var/tmp", "tusk-sandbox-") //nolint:usetesting // t.TempDir is under /tmp
 	check(t, err)
 	t.Cleanup(func() { check(t, RemoveTree(dir)) })
 	dir, err = filepath.EvalSymlinks(dir)
