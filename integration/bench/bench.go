@@ -44,7 +44,9 @@ func (b *bench) build() error {
 	return b.exec("env", "CGO_ENABLED=0", "go", "build", "-o", b.path("bin")+"/", "./cmd/...")
 }
 
-func (b *bench) peers(args ...string) error { return b.exec("integration/peers/peers", args...) }
+const peersScript = "integration/peers/peers"
+
+func (b *bench) peers(args ...string) error { return b.exec(peersScript, args...) }
 
 // input returns the path of a generated file, making it on first use.
 func (b *bench) input(name string, write func(io.Writer) error) (string, error) {

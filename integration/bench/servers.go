@@ -12,11 +12,11 @@ import (
 	"strings"
 )
 
-// A server is a running HDFS or SeaweedFS, which the script integration/peers/peers starts in a
-// directory.
+// A server is a running HDFS, YARN with its HDFS, or SeaweedFS, which the script
+// integration/peers/peers starts in a directory.
 type server struct {
 	bench     *bench
-	kind, dir string // the kind is "hdfs" or "weed"
+	kind, dir string // the kind is "hdfs", "yarn" or "weed"
 	port      int    // the first port of the server's range
 }
 
@@ -34,7 +34,7 @@ func (b *bench) newServer(kind string) (server, error) {
 	return server{b, kind, dir, port}, err
 }
 
-// freePorts returns the first port of a free range that is large enough for HDFS or SeaweedFS.
+// freePorts returns the first port of a free range that is large enough for any kind of server.
 // SeaweedFS also uses each of its ports plus 10,000, and those must lie below the ephemeral ports.
 func freePorts() (int, error) {
 	const run, tries = 40, 20

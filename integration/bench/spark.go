@@ -34,7 +34,7 @@ func besideSpark(replication int, work func(b *bench, c cluster, s spark) error)
 		defer files.Close()
 
 		var log bytes.Buffer
-		cmd := exec.CommandContext(b.ctx, "integration/peers/peers", "spark", "--class", "SparkServer",
+		cmd := exec.CommandContext(b.ctx, peersScript, "spark", "--class", "SparkServer",
 			"--driver-memory", "6g", // with the default, Spark cannot cache the k-means points, and its sort spills
 			"--conf", "spark.local.dir="+b.path("spark"),
 			"--conf", "spark.sql.warehouse.dir="+b.path("spark"),
@@ -86,21 +86,10 @@ func warm(c contender, times int) (err error) {
 	return err
 }
 
-// output writes the part files of Spark's /out to w, in order.
-func (s spark) output(w io.Writer) error {
-	parts, err := s.files.ReadDir("/out")
-	for _, part := range parts {
-		if err == nil && strings.HasPrefix(part.Name(), "part-") {
-			err = s.files.cat(w, "/out/"+part.Name())
-		}
-	}
-	return err
-}
-
 // agrees checks that Spark's /out holds the same lines as a local file and, if ordered is set, that
 // they are sorted.
 func (s spark) agrees(local string, ordered bool) error {
-	got, err := summarize(s.output)
+	got, err := summarize(func(w io.Writer) error { return s.files.catParts(w, "/out") })
 	want, wantErr := summarize(func(w io.Writer) error { return copyFile(w, local) })
 	if err := errors.Join(err, wantErr); err != nil {
 		return err
