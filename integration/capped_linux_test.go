@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/tusk/tusk/internal/mapred/jobclient"
-	"github.com/tusk/tusk/internal/net/auth"
 )
 
 // memoryCap is what each process of a capped cluster may map for writing.
@@ -69,7 +68,7 @@ func (c *cluster) jobClient() *jobclient.Client {
 	c.t.Helper()
 	cfg, err := c.Config()
 	check(c.t, err)
-	jobs, err := jobclient.Dial(cfg.Namenodes, auth.Secret(cfg.Credential), cfg.User)
+	jobs, err := jobclient.Dial(cfg)
 	check(c.t, err)
 	c.t.Cleanup(func() { _ = jobs.Close() })
 	return jobs

@@ -34,7 +34,7 @@ func (c *cluster) addUser(name string) auth.Secret {
 }
 
 func (c *cluster) jobsAs(secret auth.Secret) *jobclient.Client {
-	jobs := must(jobclient.Dial(c.cfg.Namenodes, secret, "alice")) // the superuser's name, which must have no effect
+	jobs := c.dialJobs(secret, "alice") // the superuser's name, which must have no effect
 	c.t.Cleanup(func() { _ = jobs.Close() })
 	return jobs
 }

@@ -21,6 +21,8 @@ import (
 	"github.com/tusk/tusk/datanode"
 	"github.com/tusk/tusk/examples/wordcount"
 	"github.com/tusk/tusk/internal/mapred/builtin"
+	"github.com/tusk/tusk/internal/mapred/jobclient"
+	"github.com/tusk/tusk/internal/net/auth"
 	"github.com/tusk/tusk/internal/net/httpserver"
 	"github.com/tusk/tusk/internal/net/rpc"
 	"github.com/tusk/tusk/jobtracker"
@@ -214,4 +216,8 @@ func (c *cluster) tasktrackers() []*jobpb.Tasktracker {
 // obstacleToConfinement returns why this machine cannot run the tasks of ordinary users, or "" if it can.
 func (c *cluster) obstacleToConfinement() string {
 	return c.tasktrackers()[0].GetConfinement().GetObstacle()
+}
+
+func (c *cluster) dialJobs(secret auth.Secret, user string) *jobclient.Client {
+	return must(jobclient.Dial(client.Config{Namenodes: c.cfg.Namenodes, Credential: string(secret), User: user}))
 }

@@ -12,7 +12,6 @@ import (
 	"testing"
 
 	"github.com/tusk/tusk/client"
-	"github.com/tusk/tusk/internal/mapred/jobclient"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
@@ -41,7 +40,7 @@ func (c *cluster) guest() *visitor {
 
 // link returns the path and query of a one-time link.
 func (c *cluster) link(user, page string) string {
-	jobs := must(jobclient.Dial(c.cfg.Namenodes, credential, user))
+	jobs := c.dialJobs(credential, user)
 	defer jobs.Close()
 	return must(url.Parse(must(jobs.ConsoleLink(c.t.Context(), page)))).RequestURI()
 }

@@ -22,7 +22,7 @@ type driver struct {
 }
 
 func (c *cluster) startDriver() driver {
-	conn := must(jobclient.Dial(c.cfg.Namenodes, credential, c.cfg.User))
+	conn := c.dialJobs(credential, c.cfg.User)
 	d := driver{must(conn.CreateDriverDir(c.t.Context(), "/")), conn}
 	c.t.Cleanup(func() {
 		d.kill()
@@ -76,7 +76,7 @@ func TestADirectoryLastsAsLongAsItsDriverOrItsJobs(t *testing.T) {
 
 func TestADriversDirectoryNeedsItsUsersPermission(t *testing.T) {
 	c := newCluster(t, 0)
-	bob := must(jobclient.Dial(c.cfg.Namenodes, credential, "bob"))
+	bob := c.dialJobs(credential, "bob")
 	defer bob.Close()
 	c.check(c.files.Mkdir(t.Context(), "/private", 0o755))
 	if _, err := bob.CreateDriverDir(t.Context(), "/private"); !errors.Is(err, errcode.Permission) {

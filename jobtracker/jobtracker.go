@@ -104,7 +104,7 @@ func Run(ctx context.Context, cfg Config) (err error) {
 		files:   res.Files,
 		config: jobmanager.Config{
 			DeadAfter: cfg.DeadAfter, KeepJobs: cfg.KeepJobs, DriverGrace: cfg.DriverGrace,
-			Namenodes: res.Namenodes, Pool: pool, Log: cfg.Log,
+			Namenodes: res.Namenodes, Secret: res.Secret, Pool: pool, Log: cfg.Log,
 		},
 	}
 	pages := console.New(console.Config{

@@ -46,6 +46,14 @@ func (s jobService) SubmitJob(ctx context.Context, req *jobpb.SubmitJobRequest) 
 	return &jobpb.SubmitJobResponse{JobId: string(id), Url: s.console.JobURL(id)}, err
 }
 
+func (s jobService) NewJobID(ctx context.Context, _ *jobpb.NewJobIDRequest) (*jobpb.NewJobIDResponse, error) {
+	m, err := s.lease.current()
+	if err != nil {
+		return nil, err
+	}
+	return m.NewID(rpc.Caller(ctx).Name), nil
+}
+
 func (s jobService) WatchJob(req *jobpb.WatchJobRequest, stream jobpb.JobService_WatchJobServer) error {
 	m, id, err := s.managerFor(stream.Context(), req.GetJobId())
 	if err != nil {
@@ -115,6 +123,7 @@ func (s jobService) ListTasktrackers(
 	for _, w := range m.Tasktrackers() {
 		resp.Tasktrackers = append(resp.Tasktrackers, &jobpb.Tasktracker{
 			Name: w.Name, Addr: w.Addr, HttpAddr: w.HTTPAddr, Confinement: w.Confinement,
+			JavaRelease: int32(w.JavaRelease), Rack: w.Rack, Slots: int32(w.Slots),
 		})
 	}
 	return &resp, nil

@@ -10,6 +10,7 @@ import (
 	"github.com/tusk/tusk/internal/base/backoff"
 	"github.com/tusk/tusk/internal/base/errcode"
 	"github.com/tusk/tusk/internal/base/shutdown"
+	"github.com/tusk/tusk/internal/base/sysinfo"
 	"github.com/tusk/tusk/internal/mapred/builtin"
 	"github.com/tusk/tusk/internal/mapred/jobclient"
 	"github.com/tusk/tusk/internal/net/auth"
@@ -125,6 +126,7 @@ func (m *member) serve(ctx context.Context, found *fspb.FindJobtrackerResponse) 
 		BuiltInVersion:   builtin.Version(),
 		Confinement:      m.confinement,
 		AcceptsJobTokens: true,
+		JavaRelease:      int32(javaRelease()),
 	}}})
 	first, err := s.stream.Recv()
 	if err != nil {
@@ -144,4 +146,10 @@ func (m *member) serve(ctx context.Context, found *fspb.FindJobtrackerResponse) 
 	})
 	end(s.handleCommands(ctx, m.attempts))
 	return context.Cause(ctx)
+}
+
+// javaRelease returns the release of the Java that this tasktracker's tasks find, or 0 if there is none.
+func javaRelease() int {
+	java, _ := sysinfo.FindJava()
+	return java.Release
 }

@@ -52,6 +52,8 @@ func (s *session) handleCommands(ctx context.Context, attempts *runner.Runner) e
 			attempts.Kill(command.Kill)
 		case *jobpb.WorkResponse_Offer:
 			attempts.NotifyReducer(command.Offer)
+		case *jobpb.WorkResponse_MayCommit:
+			attempts.AllowCommit(command.MayCommit)
 		case *jobpb.WorkResponse_Forget:
 			attempts.Forget(jobid.Job(command.Forget))
 		}

@@ -5,7 +5,6 @@ import (
 
 	"github.com/tusk/tusk/client"
 	"github.com/tusk/tusk/internal/mapred/jobclient"
-	"github.com/tusk/tusk/internal/net/auth"
 )
 
 // A Cluster is a connection to a cluster's active jobtracker, which it follows through failovers. It is safe for
@@ -21,7 +20,8 @@ func Dial(cfg client.Config) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	jobs, err := jobclient.Dial(cfg.Namenodes, auth.Secret(cfg.Credential), files.User())
+	cfg.User = files.User()
+	jobs, err := jobclient.Dial(cfg)
 	if err != nil {
 		return nil, errors.Join(err, files.Close())
 	}

@@ -13,7 +13,6 @@ import (
 	"github.com/tusk/tusk/internal/hdfs/clusterdir"
 	"github.com/tusk/tusk/internal/mapred/jobclient"
 	"github.com/tusk/tusk/internal/mapred/jobid"
-	"github.com/tusk/tusk/internal/net/auth"
 )
 
 func uiCommand() *cobra.Command {
@@ -36,7 +35,7 @@ with your rights.`,
 			if err != nil {
 				return err
 			}
-			jobs, err := jobclient.Dial(cfg.Namenodes, auth.Secret(cfg.Credential), cfg.User)
+			jobs, err := jobclient.Dial(cfg)
 			if err != nil {
 				return err
 			}

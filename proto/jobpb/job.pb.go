@@ -725,8 +725,10 @@ func (x *LogChunk) GetData() []byte {
 type SubmitJobRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A random ID that stays the same when the call is retried, so that retries create only one job.
-	SubmissionId  string   `protobuf:"bytes,1,opt,name=submission_id,json=submissionId,proto3" json:"submission_id,omitempty"`
-	Spec          *JobSpec `protobuf:"bytes,2,opt,name=spec,proto3" json:"spec,omitempty"`
+	SubmissionId string   `protobuf:"bytes,1,opt,name=submission_id,json=submissionId,proto3" json:"submission_id,omitempty"`
+	Spec         *JobSpec `protobuf:"bytes,2,opt,name=spec,proto3" json:"spec,omitempty"`
+	// An ID from NewJobID, whose submission ID must then be used too. If empty, the jobtracker chooses the ID.
+	JobId         string `protobuf:"bytes,3,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -775,6 +777,102 @@ func (x *SubmitJobRequest) GetSpec() *JobSpec {
 	return nil
 }
 
+func (x *SubmitJobRequest) GetJobId() string {
+	if x != nil {
+		return x.JobId
+	}
+	return ""
+}
+
+type NewJobIDRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NewJobIDRequest) Reset() {
+	*x = NewJobIDRequest{}
+	mi := &file_proto_jobpb_job_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NewJobIDRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NewJobIDRequest) ProtoMessage() {}
+
+func (x *NewJobIDRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_jobpb_job_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NewJobIDRequest.ProtoReflect.Descriptor instead.
+func (*NewJobIDRequest) Descriptor() ([]byte, []int) {
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{7}
+}
+
+type NewJobIDResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	JobId string                 `protobuf:"bytes,1,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
+	// The submission ID that proves, to any jobtracker of the cluster, that the caller was given job_id.
+	SubmissionId  string `protobuf:"bytes,2,opt,name=submission_id,json=submissionId,proto3" json:"submission_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NewJobIDResponse) Reset() {
+	*x = NewJobIDResponse{}
+	mi := &file_proto_jobpb_job_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NewJobIDResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NewJobIDResponse) ProtoMessage() {}
+
+func (x *NewJobIDResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_jobpb_job_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NewJobIDResponse.ProtoReflect.Descriptor instead.
+func (*NewJobIDResponse) Descriptor() ([]byte, []int) {
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *NewJobIDResponse) GetJobId() string {
+	if x != nil {
+		return x.JobId
+	}
+	return ""
+}
+
+func (x *NewJobIDResponse) GetSubmissionId() string {
+	if x != nil {
+		return x.SubmissionId
+	}
+	return ""
+}
+
 type SubmitJobResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	JobId string                 `protobuf:"bytes,1,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
@@ -786,7 +884,7 @@ type SubmitJobResponse struct {
 
 func (x *SubmitJobResponse) Reset() {
 	*x = SubmitJobResponse{}
-	mi := &file_proto_jobpb_job_proto_msgTypes[7]
+	mi := &file_proto_jobpb_job_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -798,7 +896,7 @@ func (x *SubmitJobResponse) String() string {
 func (*SubmitJobResponse) ProtoMessage() {}
 
 func (x *SubmitJobResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_job_proto_msgTypes[7]
+	mi := &file_proto_jobpb_job_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -811,7 +909,7 @@ func (x *SubmitJobResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitJobResponse.ProtoReflect.Descriptor instead.
 func (*SubmitJobResponse) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{7}
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *SubmitJobResponse) GetJobId() string {
@@ -837,7 +935,7 @@ type WatchJobRequest struct {
 
 func (x *WatchJobRequest) Reset() {
 	*x = WatchJobRequest{}
-	mi := &file_proto_jobpb_job_proto_msgTypes[8]
+	mi := &file_proto_jobpb_job_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -849,7 +947,7 @@ func (x *WatchJobRequest) String() string {
 func (*WatchJobRequest) ProtoMessage() {}
 
 func (x *WatchJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_job_proto_msgTypes[8]
+	mi := &file_proto_jobpb_job_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -862,7 +960,7 @@ func (x *WatchJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchJobRequest.ProtoReflect.Descriptor instead.
 func (*WatchJobRequest) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{8}
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *WatchJobRequest) GetJobId() string {
@@ -881,7 +979,7 @@ type WatchJobResponse struct {
 
 func (x *WatchJobResponse) Reset() {
 	*x = WatchJobResponse{}
-	mi := &file_proto_jobpb_job_proto_msgTypes[9]
+	mi := &file_proto_jobpb_job_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -893,7 +991,7 @@ func (x *WatchJobResponse) String() string {
 func (*WatchJobResponse) ProtoMessage() {}
 
 func (x *WatchJobResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_job_proto_msgTypes[9]
+	mi := &file_proto_jobpb_job_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -906,7 +1004,7 @@ func (x *WatchJobResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchJobResponse.ProtoReflect.Descriptor instead.
 func (*WatchJobResponse) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{9}
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *WatchJobResponse) GetStatus() *JobStatus {
@@ -925,7 +1023,7 @@ type KillJobRequest struct {
 
 func (x *KillJobRequest) Reset() {
 	*x = KillJobRequest{}
-	mi := &file_proto_jobpb_job_proto_msgTypes[10]
+	mi := &file_proto_jobpb_job_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -937,7 +1035,7 @@ func (x *KillJobRequest) String() string {
 func (*KillJobRequest) ProtoMessage() {}
 
 func (x *KillJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_job_proto_msgTypes[10]
+	mi := &file_proto_jobpb_job_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -950,7 +1048,7 @@ func (x *KillJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KillJobRequest.ProtoReflect.Descriptor instead.
 func (*KillJobRequest) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{10}
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *KillJobRequest) GetJobId() string {
@@ -968,7 +1066,7 @@ type KillJobResponse struct {
 
 func (x *KillJobResponse) Reset() {
 	*x = KillJobResponse{}
-	mi := &file_proto_jobpb_job_proto_msgTypes[11]
+	mi := &file_proto_jobpb_job_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -980,7 +1078,7 @@ func (x *KillJobResponse) String() string {
 func (*KillJobResponse) ProtoMessage() {}
 
 func (x *KillJobResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_job_proto_msgTypes[11]
+	mi := &file_proto_jobpb_job_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -993,7 +1091,7 @@ func (x *KillJobResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KillJobResponse.ProtoReflect.Descriptor instead.
 func (*KillJobResponse) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{11}
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{13}
 }
 
 type ListJobsRequest struct {
@@ -1004,7 +1102,7 @@ type ListJobsRequest struct {
 
 func (x *ListJobsRequest) Reset() {
 	*x = ListJobsRequest{}
-	mi := &file_proto_jobpb_job_proto_msgTypes[12]
+	mi := &file_proto_jobpb_job_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1016,7 +1114,7 @@ func (x *ListJobsRequest) String() string {
 func (*ListJobsRequest) ProtoMessage() {}
 
 func (x *ListJobsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_job_proto_msgTypes[12]
+	mi := &file_proto_jobpb_job_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1029,7 +1127,7 @@ func (x *ListJobsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListJobsRequest.ProtoReflect.Descriptor instead.
 func (*ListJobsRequest) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{12}
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{14}
 }
 
 type ListJobsResponse struct {
@@ -1042,7 +1140,7 @@ type ListJobsResponse struct {
 
 func (x *ListJobsResponse) Reset() {
 	*x = ListJobsResponse{}
-	mi := &file_proto_jobpb_job_proto_msgTypes[13]
+	mi := &file_proto_jobpb_job_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1054,7 +1152,7 @@ func (x *ListJobsResponse) String() string {
 func (*ListJobsResponse) ProtoMessage() {}
 
 func (x *ListJobsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_job_proto_msgTypes[13]
+	mi := &file_proto_jobpb_job_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1067,7 +1165,7 @@ func (x *ListJobsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListJobsResponse.ProtoReflect.Descriptor instead.
 func (*ListJobsResponse) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{13}
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ListJobsResponse) GetJobs() []*JobSummary {
@@ -1086,7 +1184,7 @@ type DescribeJobRequest struct {
 
 func (x *DescribeJobRequest) Reset() {
 	*x = DescribeJobRequest{}
-	mi := &file_proto_jobpb_job_proto_msgTypes[14]
+	mi := &file_proto_jobpb_job_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1098,7 +1196,7 @@ func (x *DescribeJobRequest) String() string {
 func (*DescribeJobRequest) ProtoMessage() {}
 
 func (x *DescribeJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_job_proto_msgTypes[14]
+	mi := &file_proto_jobpb_job_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1111,7 +1209,7 @@ func (x *DescribeJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DescribeJobRequest.ProtoReflect.Descriptor instead.
 func (*DescribeJobRequest) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{14}
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *DescribeJobRequest) GetJobId() string {
@@ -1131,7 +1229,7 @@ type DescribeJobResponse struct {
 
 func (x *DescribeJobResponse) Reset() {
 	*x = DescribeJobResponse{}
-	mi := &file_proto_jobpb_job_proto_msgTypes[15]
+	mi := &file_proto_jobpb_job_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1143,7 +1241,7 @@ func (x *DescribeJobResponse) String() string {
 func (*DescribeJobResponse) ProtoMessage() {}
 
 func (x *DescribeJobResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_job_proto_msgTypes[15]
+	mi := &file_proto_jobpb_job_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1156,7 +1254,7 @@ func (x *DescribeJobResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DescribeJobResponse.ProtoReflect.Descriptor instead.
 func (*DescribeJobResponse) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{15}
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *DescribeJobResponse) GetJob() *JobSummary {
@@ -1184,7 +1282,7 @@ type ListAttemptsRequest struct {
 
 func (x *ListAttemptsRequest) Reset() {
 	*x = ListAttemptsRequest{}
-	mi := &file_proto_jobpb_job_proto_msgTypes[16]
+	mi := &file_proto_jobpb_job_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1196,7 +1294,7 @@ func (x *ListAttemptsRequest) String() string {
 func (*ListAttemptsRequest) ProtoMessage() {}
 
 func (x *ListAttemptsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_job_proto_msgTypes[16]
+	mi := &file_proto_jobpb_job_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1209,7 +1307,7 @@ func (x *ListAttemptsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAttemptsRequest.ProtoReflect.Descriptor instead.
 func (*ListAttemptsRequest) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{16}
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ListAttemptsRequest) GetJobId() string {
@@ -1239,7 +1337,7 @@ type ListAttemptsResponse struct {
 
 func (x *ListAttemptsResponse) Reset() {
 	*x = ListAttemptsResponse{}
-	mi := &file_proto_jobpb_job_proto_msgTypes[17]
+	mi := &file_proto_jobpb_job_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1251,7 +1349,7 @@ func (x *ListAttemptsResponse) String() string {
 func (*ListAttemptsResponse) ProtoMessage() {}
 
 func (x *ListAttemptsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_job_proto_msgTypes[17]
+	mi := &file_proto_jobpb_job_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1264,7 +1362,7 @@ func (x *ListAttemptsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAttemptsResponse.ProtoReflect.Descriptor instead.
 func (*ListAttemptsResponse) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{17}
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ListAttemptsResponse) GetAttempts() []*Attempt {
@@ -1291,7 +1389,7 @@ type ReadLogRequest struct {
 
 func (x *ReadLogRequest) Reset() {
 	*x = ReadLogRequest{}
-	mi := &file_proto_jobpb_job_proto_msgTypes[18]
+	mi := &file_proto_jobpb_job_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1303,7 +1401,7 @@ func (x *ReadLogRequest) String() string {
 func (*ReadLogRequest) ProtoMessage() {}
 
 func (x *ReadLogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_job_proto_msgTypes[18]
+	mi := &file_proto_jobpb_job_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1316,7 +1414,7 @@ func (x *ReadLogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadLogRequest.ProtoReflect.Descriptor instead.
 func (*ReadLogRequest) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{18}
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ReadLogRequest) GetAttemptId() string {
@@ -1345,7 +1443,7 @@ type ReadLogResponse struct {
 
 func (x *ReadLogResponse) Reset() {
 	*x = ReadLogResponse{}
-	mi := &file_proto_jobpb_job_proto_msgTypes[19]
+	mi := &file_proto_jobpb_job_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1357,7 +1455,7 @@ func (x *ReadLogResponse) String() string {
 func (*ReadLogResponse) ProtoMessage() {}
 
 func (x *ReadLogResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_job_proto_msgTypes[19]
+	mi := &file_proto_jobpb_job_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1370,7 +1468,7 @@ func (x *ReadLogResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadLogResponse.ProtoReflect.Descriptor instead.
 func (*ReadLogResponse) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{19}
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ReadLogResponse) GetChunk() *LogChunk {
@@ -1395,7 +1493,7 @@ type ListTasktrackersRequest struct {
 
 func (x *ListTasktrackersRequest) Reset() {
 	*x = ListTasktrackersRequest{}
-	mi := &file_proto_jobpb_job_proto_msgTypes[20]
+	mi := &file_proto_jobpb_job_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1407,7 +1505,7 @@ func (x *ListTasktrackersRequest) String() string {
 func (*ListTasktrackersRequest) ProtoMessage() {}
 
 func (x *ListTasktrackersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_job_proto_msgTypes[20]
+	mi := &file_proto_jobpb_job_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1420,22 +1518,26 @@ func (x *ListTasktrackersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTasktrackersRequest.ProtoReflect.Descriptor instead.
 func (*ListTasktrackersRequest) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{20}
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{22}
 }
 
 type Tasktracker struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Addr          string                 `protobuf:"bytes,2,opt,name=addr,proto3" json:"addr,omitempty"`
-	HttpAddr      string                 `protobuf:"bytes,3,opt,name=http_addr,json=httpAddr,proto3" json:"http_addr,omitempty"`
-	Confinement   *Confinement           `protobuf:"bytes,4,opt,name=confinement,proto3" json:"confinement,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Name        string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Addr        string                 `protobuf:"bytes,2,opt,name=addr,proto3" json:"addr,omitempty"`
+	HttpAddr    string                 `protobuf:"bytes,3,opt,name=http_addr,json=httpAddr,proto3" json:"http_addr,omitempty"`
+	Confinement *Confinement           `protobuf:"bytes,4,opt,name=confinement,proto3" json:"confinement,omitempty"`
+	// The release of Java that the tasktracker runs Java jobs with, or 0 if it has none.
+	JavaRelease   int32  `protobuf:"varint,5,opt,name=java_release,json=javaRelease,proto3" json:"java_release,omitempty"`
+	Rack          string `protobuf:"bytes,6,opt,name=rack,proto3" json:"rack,omitempty"`
+	Slots         int32  `protobuf:"varint,7,opt,name=slots,proto3" json:"slots,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Tasktracker) Reset() {
 	*x = Tasktracker{}
-	mi := &file_proto_jobpb_job_proto_msgTypes[21]
+	mi := &file_proto_jobpb_job_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1447,7 +1549,7 @@ func (x *Tasktracker) String() string {
 func (*Tasktracker) ProtoMessage() {}
 
 func (x *Tasktracker) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_job_proto_msgTypes[21]
+	mi := &file_proto_jobpb_job_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1460,7 +1562,7 @@ func (x *Tasktracker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tasktracker.ProtoReflect.Descriptor instead.
 func (*Tasktracker) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{21}
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Tasktracker) GetName() string {
@@ -1491,6 +1593,27 @@ func (x *Tasktracker) GetConfinement() *Confinement {
 	return nil
 }
 
+func (x *Tasktracker) GetJavaRelease() int32 {
+	if x != nil {
+		return x.JavaRelease
+	}
+	return 0
+}
+
+func (x *Tasktracker) GetRack() string {
+	if x != nil {
+		return x.Rack
+	}
+	return ""
+}
+
+func (x *Tasktracker) GetSlots() int32 {
+	if x != nil {
+		return x.Slots
+	}
+	return 0
+}
+
 // Whether a tasktracker can confine tasks. Exactly one field is set.
 type Confinement struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1504,7 +1627,7 @@ type Confinement struct {
 
 func (x *Confinement) Reset() {
 	*x = Confinement{}
-	mi := &file_proto_jobpb_job_proto_msgTypes[22]
+	mi := &file_proto_jobpb_job_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1516,7 +1639,7 @@ func (x *Confinement) String() string {
 func (*Confinement) ProtoMessage() {}
 
 func (x *Confinement) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_job_proto_msgTypes[22]
+	mi := &file_proto_jobpb_job_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1529,7 +1652,7 @@ func (x *Confinement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Confinement.ProtoReflect.Descriptor instead.
 func (*Confinement) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{22}
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Confinement) GetMethod() string {
@@ -1558,7 +1681,7 @@ type ListTasktrackersResponse struct {
 
 func (x *ListTasktrackersResponse) Reset() {
 	*x = ListTasktrackersResponse{}
-	mi := &file_proto_jobpb_job_proto_msgTypes[23]
+	mi := &file_proto_jobpb_job_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1570,7 +1693,7 @@ func (x *ListTasktrackersResponse) String() string {
 func (*ListTasktrackersResponse) ProtoMessage() {}
 
 func (x *ListTasktrackersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_job_proto_msgTypes[23]
+	mi := &file_proto_jobpb_job_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1583,7 +1706,7 @@ func (x *ListTasktrackersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTasktrackersResponse.ProtoReflect.Descriptor instead.
 func (*ListTasktrackersResponse) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{23}
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ListTasktrackersResponse) GetTasktrackers() []*Tasktracker {
@@ -1610,7 +1733,7 @@ type IssueConsoleLinkRequest struct {
 
 func (x *IssueConsoleLinkRequest) Reset() {
 	*x = IssueConsoleLinkRequest{}
-	mi := &file_proto_jobpb_job_proto_msgTypes[24]
+	mi := &file_proto_jobpb_job_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1622,7 +1745,7 @@ func (x *IssueConsoleLinkRequest) String() string {
 func (*IssueConsoleLinkRequest) ProtoMessage() {}
 
 func (x *IssueConsoleLinkRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_job_proto_msgTypes[24]
+	mi := &file_proto_jobpb_job_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1635,7 +1758,7 @@ func (x *IssueConsoleLinkRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IssueConsoleLinkRequest.ProtoReflect.Descriptor instead.
 func (*IssueConsoleLinkRequest) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{24}
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *IssueConsoleLinkRequest) GetPage() string {
@@ -1654,7 +1777,7 @@ type IssueConsoleLinkResponse struct {
 
 func (x *IssueConsoleLinkResponse) Reset() {
 	*x = IssueConsoleLinkResponse{}
-	mi := &file_proto_jobpb_job_proto_msgTypes[25]
+	mi := &file_proto_jobpb_job_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1666,7 +1789,7 @@ func (x *IssueConsoleLinkResponse) String() string {
 func (*IssueConsoleLinkResponse) ProtoMessage() {}
 
 func (x *IssueConsoleLinkResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_job_proto_msgTypes[25]
+	mi := &file_proto_jobpb_job_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1679,7 +1802,7 @@ func (x *IssueConsoleLinkResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IssueConsoleLinkResponse.ProtoReflect.Descriptor instead.
 func (*IssueConsoleLinkResponse) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{25}
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *IssueConsoleLinkResponse) GetUrl() string {
@@ -1700,7 +1823,7 @@ type CreateDriverDirRequest struct {
 
 func (x *CreateDriverDirRequest) Reset() {
 	*x = CreateDriverDirRequest{}
-	mi := &file_proto_jobpb_job_proto_msgTypes[26]
+	mi := &file_proto_jobpb_job_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1712,7 +1835,7 @@ func (x *CreateDriverDirRequest) String() string {
 func (*CreateDriverDirRequest) ProtoMessage() {}
 
 func (x *CreateDriverDirRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_job_proto_msgTypes[26]
+	mi := &file_proto_jobpb_job_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1725,7 +1848,7 @@ func (x *CreateDriverDirRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateDriverDirRequest.ProtoReflect.Descriptor instead.
 func (*CreateDriverDirRequest) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{26}
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *CreateDriverDirRequest) GetPath() string {
@@ -1743,7 +1866,7 @@ type CreateDriverDirResponse struct {
 
 func (x *CreateDriverDirResponse) Reset() {
 	*x = CreateDriverDirResponse{}
-	mi := &file_proto_jobpb_job_proto_msgTypes[27]
+	mi := &file_proto_jobpb_job_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1755,7 +1878,7 @@ func (x *CreateDriverDirResponse) String() string {
 func (*CreateDriverDirResponse) ProtoMessage() {}
 
 func (x *CreateDriverDirResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_job_proto_msgTypes[27]
+	mi := &file_proto_jobpb_job_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1768,7 +1891,7 @@ func (x *CreateDriverDirResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateDriverDirResponse.ProtoReflect.Descriptor instead.
 func (*CreateDriverDirResponse) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{27}
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{29}
 }
 
 type HoldDriverDirRequest struct {
@@ -1780,7 +1903,7 @@ type HoldDriverDirRequest struct {
 
 func (x *HoldDriverDirRequest) Reset() {
 	*x = HoldDriverDirRequest{}
-	mi := &file_proto_jobpb_job_proto_msgTypes[28]
+	mi := &file_proto_jobpb_job_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1792,7 +1915,7 @@ func (x *HoldDriverDirRequest) String() string {
 func (*HoldDriverDirRequest) ProtoMessage() {}
 
 func (x *HoldDriverDirRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_job_proto_msgTypes[28]
+	mi := &file_proto_jobpb_job_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1805,7 +1928,7 @@ func (x *HoldDriverDirRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HoldDriverDirRequest.ProtoReflect.Descriptor instead.
 func (*HoldDriverDirRequest) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{28}
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *HoldDriverDirRequest) GetPath() string {
@@ -1823,7 +1946,7 @@ type HoldDriverDirResponse struct {
 
 func (x *HoldDriverDirResponse) Reset() {
 	*x = HoldDriverDirResponse{}
-	mi := &file_proto_jobpb_job_proto_msgTypes[29]
+	mi := &file_proto_jobpb_job_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1835,7 +1958,7 @@ func (x *HoldDriverDirResponse) String() string {
 func (*HoldDriverDirResponse) ProtoMessage() {}
 
 func (x *HoldDriverDirResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_job_proto_msgTypes[29]
+	mi := &file_proto_jobpb_job_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1848,7 +1971,7 @@ func (x *HoldDriverDirResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HoldDriverDirResponse.ProtoReflect.Descriptor instead.
 func (*HoldDriverDirResponse) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{29}
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{31}
 }
 
 type ReleaseDriverDirRequest struct {
@@ -1860,7 +1983,7 @@ type ReleaseDriverDirRequest struct {
 
 func (x *ReleaseDriverDirRequest) Reset() {
 	*x = ReleaseDriverDirRequest{}
-	mi := &file_proto_jobpb_job_proto_msgTypes[30]
+	mi := &file_proto_jobpb_job_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1872,7 +1995,7 @@ func (x *ReleaseDriverDirRequest) String() string {
 func (*ReleaseDriverDirRequest) ProtoMessage() {}
 
 func (x *ReleaseDriverDirRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_job_proto_msgTypes[30]
+	mi := &file_proto_jobpb_job_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1885,7 +2008,7 @@ func (x *ReleaseDriverDirRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseDriverDirRequest.ProtoReflect.Descriptor instead.
 func (*ReleaseDriverDirRequest) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{30}
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ReleaseDriverDirRequest) GetPath() string {
@@ -1903,7 +2026,7 @@ type ReleaseDriverDirResponse struct {
 
 func (x *ReleaseDriverDirResponse) Reset() {
 	*x = ReleaseDriverDirResponse{}
-	mi := &file_proto_jobpb_job_proto_msgTypes[31]
+	mi := &file_proto_jobpb_job_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1915,7 +2038,7 @@ func (x *ReleaseDriverDirResponse) String() string {
 func (*ReleaseDriverDirResponse) ProtoMessage() {}
 
 func (x *ReleaseDriverDirResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_job_proto_msgTypes[31]
+	mi := &file_proto_jobpb_job_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1928,7 +2051,7 @@ func (x *ReleaseDriverDirResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseDriverDirResponse.ProtoReflect.Descriptor instead.
 func (*ReleaseDriverDirResponse) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{31}
+	return file_proto_jobpb_job_proto_rawDescGZIP(), []int{33}
 }
 
 var File_proto_jobpb_job_proto protoreflect.FileDescriptor
@@ -1988,10 +2111,15 @@ const file_proto_jobpb_job_proto_rawDesc = "" +
 	"inputBytes\"6\n" +
 	"\bLogChunk\x12\x16\n" +
 	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12\x12\n" +
-	"\x04data\x18\x02 \x01(\fR\x04data\"a\n" +
+	"\x04data\x18\x02 \x01(\fR\x04data\"x\n" +
 	"\x10SubmitJobRequest\x12#\n" +
 	"\rsubmission_id\x18\x01 \x01(\tR\fsubmissionId\x12(\n" +
-	"\x04spec\x18\x02 \x01(\v2\x14.tusk.job.v1.JobSpecR\x04spec\"<\n" +
+	"\x04spec\x18\x02 \x01(\v2\x14.tusk.job.v1.JobSpecR\x04spec\x12\x15\n" +
+	"\x06job_id\x18\x03 \x01(\tR\x05jobId\"\x11\n" +
+	"\x0fNewJobIDRequest\"N\n" +
+	"\x10NewJobIDResponse\x12\x15\n" +
+	"\x06job_id\x18\x01 \x01(\tR\x05jobId\x12#\n" +
+	"\rsubmission_id\x18\x02 \x01(\tR\fsubmissionId\"<\n" +
 	"\x11SubmitJobResponse\x12\x15\n" +
 	"\x06job_id\x18\x01 \x01(\tR\x05jobId\x12\x10\n" +
 	"\x03url\x18\x02 \x01(\tR\x03url\"(\n" +
@@ -2023,12 +2151,15 @@ const file_proto_jobpb_job_proto_rawDesc = "" +
 	"\x0fReadLogResponse\x12+\n" +
 	"\x05chunk\x18\x01 \x01(\v2\x15.tusk.job.v1.LogChunkR\x05chunk\x12\x14\n" +
 	"\x05ended\x18\x02 \x01(\bR\x05ended\"\x19\n" +
-	"\x17ListTasktrackersRequest\"\x8e\x01\n" +
+	"\x17ListTasktrackersRequest\"\xdb\x01\n" +
 	"\vTasktracker\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04addr\x18\x02 \x01(\tR\x04addr\x12\x1b\n" +
 	"\thttp_addr\x18\x03 \x01(\tR\bhttpAddr\x12:\n" +
-	"\vconfinement\x18\x04 \x01(\v2\x18.tusk.job.v1.ConfinementR\vconfinement\"A\n" +
+	"\vconfinement\x18\x04 \x01(\v2\x18.tusk.job.v1.ConfinementR\vconfinement\x12!\n" +
+	"\fjava_release\x18\x05 \x01(\x05R\vjavaRelease\x12\x12\n" +
+	"\x04rack\x18\x06 \x01(\tR\x04rack\x12\x14\n" +
+	"\x05slots\x18\a \x01(\x05R\x05slots\"A\n" +
 	"\vConfinement\x12\x16\n" +
 	"\x06method\x18\x01 \x01(\tR\x06method\x12\x1a\n" +
 	"\bobstacle\x18\x02 \x01(\tR\bobstacle\"\x82\x01\n" +
@@ -2064,10 +2195,11 @@ const file_proto_jobpb_job_proto_rawDesc = "" +
 	"\x14LOCALITY_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rLOCALITY_NODE\x10\x01\x12\x11\n" +
 	"\rLOCALITY_RACK\x10\x02\x12\x12\n" +
-	"\x0eLOCALITY_OTHER\x10\x032\xfa\a\n" +
+	"\x0eLOCALITY_OTHER\x10\x032\xc3\b\n" +
 	"\n" +
 	"JobService\x12J\n" +
-	"\tSubmitJob\x12\x1d.tusk.job.v1.SubmitJobRequest\x1a\x1e.tusk.job.v1.SubmitJobResponse\x12I\n" +
+	"\tSubmitJob\x12\x1d.tusk.job.v1.SubmitJobRequest\x1a\x1e.tusk.job.v1.SubmitJobResponse\x12G\n" +
+	"\bNewJobID\x12\x1c.tusk.job.v1.NewJobIDRequest\x1a\x1d.tusk.job.v1.NewJobIDResponse\x12I\n" +
 	"\bWatchJob\x12\x1c.tusk.job.v1.WatchJobRequest\x1a\x1d.tusk.job.v1.WatchJobResponse0\x01\x12D\n" +
 	"\aKillJob\x12\x1b.tusk.job.v1.KillJobRequest\x1a\x1c.tusk.job.v1.KillJobResponse\x12G\n" +
 	"\bListJobs\x12\x1c.tusk.job.v1.ListJobsRequest\x1a\x1d.tusk.job.v1.ListJobsResponse\x12P\n" +
@@ -2093,7 +2225,7 @@ func file_proto_jobpb_job_proto_rawDescGZIP() []byte {
 }
 
 var file_proto_jobpb_job_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_proto_jobpb_job_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
+var file_proto_jobpb_job_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
 var file_proto_jobpb_job_proto_goTypes = []any{
 	(JobState)(0),                    // 0: tusk.job.v1.JobState
 	(AttemptState)(0),                // 1: tusk.job.v1.AttemptState
@@ -2105,32 +2237,34 @@ var file_proto_jobpb_job_proto_goTypes = []any{
 	(*Attempt)(nil),                  // 7: tusk.job.v1.Attempt
 	(*LogChunk)(nil),                 // 8: tusk.job.v1.LogChunk
 	(*SubmitJobRequest)(nil),         // 9: tusk.job.v1.SubmitJobRequest
-	(*SubmitJobResponse)(nil),        // 10: tusk.job.v1.SubmitJobResponse
-	(*WatchJobRequest)(nil),          // 11: tusk.job.v1.WatchJobRequest
-	(*WatchJobResponse)(nil),         // 12: tusk.job.v1.WatchJobResponse
-	(*KillJobRequest)(nil),           // 13: tusk.job.v1.KillJobRequest
-	(*KillJobResponse)(nil),          // 14: tusk.job.v1.KillJobResponse
-	(*ListJobsRequest)(nil),          // 15: tusk.job.v1.ListJobsRequest
-	(*ListJobsResponse)(nil),         // 16: tusk.job.v1.ListJobsResponse
-	(*DescribeJobRequest)(nil),       // 17: tusk.job.v1.DescribeJobRequest
-	(*DescribeJobResponse)(nil),      // 18: tusk.job.v1.DescribeJobResponse
-	(*ListAttemptsRequest)(nil),      // 19: tusk.job.v1.ListAttemptsRequest
-	(*ListAttemptsResponse)(nil),     // 20: tusk.job.v1.ListAttemptsResponse
-	(*ReadLogRequest)(nil),           // 21: tusk.job.v1.ReadLogRequest
-	(*ReadLogResponse)(nil),          // 22: tusk.job.v1.ReadLogResponse
-	(*ListTasktrackersRequest)(nil),  // 23: tusk.job.v1.ListTasktrackersRequest
-	(*Tasktracker)(nil),              // 24: tusk.job.v1.Tasktracker
-	(*Confinement)(nil),              // 25: tusk.job.v1.Confinement
-	(*ListTasktrackersResponse)(nil), // 26: tusk.job.v1.ListTasktrackersResponse
-	(*IssueConsoleLinkRequest)(nil),  // 27: tusk.job.v1.IssueConsoleLinkRequest
-	(*IssueConsoleLinkResponse)(nil), // 28: tusk.job.v1.IssueConsoleLinkResponse
-	(*CreateDriverDirRequest)(nil),   // 29: tusk.job.v1.CreateDriverDirRequest
-	(*CreateDriverDirResponse)(nil),  // 30: tusk.job.v1.CreateDriverDirResponse
-	(*HoldDriverDirRequest)(nil),     // 31: tusk.job.v1.HoldDriverDirRequest
-	(*HoldDriverDirResponse)(nil),    // 32: tusk.job.v1.HoldDriverDirResponse
-	(*ReleaseDriverDirRequest)(nil),  // 33: tusk.job.v1.ReleaseDriverDirRequest
-	(*ReleaseDriverDirResponse)(nil), // 34: tusk.job.v1.ReleaseDriverDirResponse
-	(*JobSpec)(nil),                  // 35: tusk.job.v1.JobSpec
+	(*NewJobIDRequest)(nil),          // 10: tusk.job.v1.NewJobIDRequest
+	(*NewJobIDResponse)(nil),         // 11: tusk.job.v1.NewJobIDResponse
+	(*SubmitJobResponse)(nil),        // 12: tusk.job.v1.SubmitJobResponse
+	(*WatchJobRequest)(nil),          // 13: tusk.job.v1.WatchJobRequest
+	(*WatchJobResponse)(nil),         // 14: tusk.job.v1.WatchJobResponse
+	(*KillJobRequest)(nil),           // 15: tusk.job.v1.KillJobRequest
+	(*KillJobResponse)(nil),          // 16: tusk.job.v1.KillJobResponse
+	(*ListJobsRequest)(nil),          // 17: tusk.job.v1.ListJobsRequest
+	(*ListJobsResponse)(nil),         // 18: tusk.job.v1.ListJobsResponse
+	(*DescribeJobRequest)(nil),       // 19: tusk.job.v1.DescribeJobRequest
+	(*DescribeJobResponse)(nil),      // 20: tusk.job.v1.DescribeJobResponse
+	(*ListAttemptsRequest)(nil),      // 21: tusk.job.v1.ListAttemptsRequest
+	(*ListAttemptsResponse)(nil),     // 22: tusk.job.v1.ListAttemptsResponse
+	(*ReadLogRequest)(nil),           // 23: tusk.job.v1.ReadLogRequest
+	(*ReadLogResponse)(nil),          // 24: tusk.job.v1.ReadLogResponse
+	(*ListTasktrackersRequest)(nil),  // 25: tusk.job.v1.ListTasktrackersRequest
+	(*Tasktracker)(nil),              // 26: tusk.job.v1.Tasktracker
+	(*Confinement)(nil),              // 27: tusk.job.v1.Confinement
+	(*ListTasktrackersResponse)(nil), // 28: tusk.job.v1.ListTasktrackersResponse
+	(*IssueConsoleLinkRequest)(nil),  // 29: tusk.job.v1.IssueConsoleLinkRequest
+	(*IssueConsoleLinkResponse)(nil), // 30: tusk.job.v1.IssueConsoleLinkResponse
+	(*CreateDriverDirRequest)(nil),   // 31: tusk.job.v1.CreateDriverDirRequest
+	(*CreateDriverDirResponse)(nil),  // 32: tusk.job.v1.CreateDriverDirResponse
+	(*HoldDriverDirRequest)(nil),     // 33: tusk.job.v1.HoldDriverDirRequest
+	(*HoldDriverDirResponse)(nil),    // 34: tusk.job.v1.HoldDriverDirResponse
+	(*ReleaseDriverDirRequest)(nil),  // 35: tusk.job.v1.ReleaseDriverDirRequest
+	(*ReleaseDriverDirResponse)(nil), // 36: tusk.job.v1.ReleaseDriverDirResponse
+	(*JobSpec)(nil),                  // 37: tusk.job.v1.JobSpec
 }
 var file_proto_jobpb_job_proto_depIdxs = []int32{
 	0,  // 0: tusk.job.v1.JobStatus.state:type_name -> tusk.job.v1.JobState
@@ -2140,41 +2274,43 @@ var file_proto_jobpb_job_proto_depIdxs = []int32{
 	5,  // 4: tusk.job.v1.JobSummary.status:type_name -> tusk.job.v1.JobStatus
 	1,  // 5: tusk.job.v1.Attempt.state:type_name -> tusk.job.v1.AttemptState
 	2,  // 6: tusk.job.v1.Attempt.locality:type_name -> tusk.job.v1.Locality
-	35, // 7: tusk.job.v1.SubmitJobRequest.spec:type_name -> tusk.job.v1.JobSpec
+	37, // 7: tusk.job.v1.SubmitJobRequest.spec:type_name -> tusk.job.v1.JobSpec
 	5,  // 8: tusk.job.v1.WatchJobResponse.status:type_name -> tusk.job.v1.JobStatus
 	6,  // 9: tusk.job.v1.ListJobsResponse.jobs:type_name -> tusk.job.v1.JobSummary
 	6,  // 10: tusk.job.v1.DescribeJobResponse.job:type_name -> tusk.job.v1.JobSummary
-	35, // 11: tusk.job.v1.DescribeJobResponse.spec:type_name -> tusk.job.v1.JobSpec
+	37, // 11: tusk.job.v1.DescribeJobResponse.spec:type_name -> tusk.job.v1.JobSpec
 	7,  // 12: tusk.job.v1.ListAttemptsResponse.attempts:type_name -> tusk.job.v1.Attempt
 	8,  // 13: tusk.job.v1.ReadLogResponse.chunk:type_name -> tusk.job.v1.LogChunk
-	25, // 14: tusk.job.v1.Tasktracker.confinement:type_name -> tusk.job.v1.Confinement
-	24, // 15: tusk.job.v1.ListTasktrackersResponse.tasktrackers:type_name -> tusk.job.v1.Tasktracker
+	27, // 14: tusk.job.v1.Tasktracker.confinement:type_name -> tusk.job.v1.Confinement
+	26, // 15: tusk.job.v1.ListTasktrackersResponse.tasktrackers:type_name -> tusk.job.v1.Tasktracker
 	9,  // 16: tusk.job.v1.JobService.SubmitJob:input_type -> tusk.job.v1.SubmitJobRequest
-	11, // 17: tusk.job.v1.JobService.WatchJob:input_type -> tusk.job.v1.WatchJobRequest
-	13, // 18: tusk.job.v1.JobService.KillJob:input_type -> tusk.job.v1.KillJobRequest
-	15, // 19: tusk.job.v1.JobService.ListJobs:input_type -> tusk.job.v1.ListJobsRequest
-	17, // 20: tusk.job.v1.JobService.DescribeJob:input_type -> tusk.job.v1.DescribeJobRequest
-	19, // 21: tusk.job.v1.JobService.ListAttempts:input_type -> tusk.job.v1.ListAttemptsRequest
-	21, // 22: tusk.job.v1.JobService.ReadLog:input_type -> tusk.job.v1.ReadLogRequest
-	23, // 23: tusk.job.v1.JobService.ListTasktrackers:input_type -> tusk.job.v1.ListTasktrackersRequest
-	27, // 24: tusk.job.v1.JobService.IssueConsoleLink:input_type -> tusk.job.v1.IssueConsoleLinkRequest
-	29, // 25: tusk.job.v1.JobService.CreateDriverDir:input_type -> tusk.job.v1.CreateDriverDirRequest
-	31, // 26: tusk.job.v1.JobService.HoldDriverDir:input_type -> tusk.job.v1.HoldDriverDirRequest
-	33, // 27: tusk.job.v1.JobService.ReleaseDriverDir:input_type -> tusk.job.v1.ReleaseDriverDirRequest
-	10, // 28: tusk.job.v1.JobService.SubmitJob:output_type -> tusk.job.v1.SubmitJobResponse
-	12, // 29: tusk.job.v1.JobService.WatchJob:output_type -> tusk.job.v1.WatchJobResponse
-	14, // 30: tusk.job.v1.JobService.KillJob:output_type -> tusk.job.v1.KillJobResponse
-	16, // 31: tusk.job.v1.JobService.ListJobs:output_type -> tusk.job.v1.ListJobsResponse
-	18, // 32: tusk.job.v1.JobService.DescribeJob:output_type -> tusk.job.v1.DescribeJobResponse
-	20, // 33: tusk.job.v1.JobService.ListAttempts:output_type -> tusk.job.v1.ListAttemptsResponse
-	22, // 34: tusk.job.v1.JobService.ReadLog:output_type -> tusk.job.v1.ReadLogResponse
-	26, // 35: tusk.job.v1.JobService.ListTasktrackers:output_type -> tusk.job.v1.ListTasktrackersResponse
-	28, // 36: tusk.job.v1.JobService.IssueConsoleLink:output_type -> tusk.job.v1.IssueConsoleLinkResponse
-	30, // 37: tusk.job.v1.JobService.CreateDriverDir:output_type -> tusk.job.v1.CreateDriverDirResponse
-	32, // 38: tusk.job.v1.JobService.HoldDriverDir:output_type -> tusk.job.v1.HoldDriverDirResponse
-	34, // 39: tusk.job.v1.JobService.ReleaseDriverDir:output_type -> tusk.job.v1.ReleaseDriverDirResponse
-	28, // [28:40] is the sub-list for method output_type
-	16, // [16:28] is the sub-list for method input_type
+	10, // 17: tusk.job.v1.JobService.NewJobID:input_type -> tusk.job.v1.NewJobIDRequest
+	13, // 18: tusk.job.v1.JobService.WatchJob:input_type -> tusk.job.v1.WatchJobRequest
+	15, // 19: tusk.job.v1.JobService.KillJob:input_type -> tusk.job.v1.KillJobRequest
+	17, // 20: tusk.job.v1.JobService.ListJobs:input_type -> tusk.job.v1.ListJobsRequest
+	19, // 21: tusk.job.v1.JobService.DescribeJob:input_type -> tusk.job.v1.DescribeJobRequest
+	21, // 22: tusk.job.v1.JobService.ListAttempts:input_type -> tusk.job.v1.ListAttemptsRequest
+	23, // 23: tusk.job.v1.JobService.ReadLog:input_type -> tusk.job.v1.ReadLogRequest
+	25, // 24: tusk.job.v1.JobService.ListTasktrackers:input_type -> tusk.job.v1.ListTasktrackersRequest
+	29, // 25: tusk.job.v1.JobService.IssueConsoleLink:input_type -> tusk.job.v1.IssueConsoleLinkRequest
+	31, // 26: tusk.job.v1.JobService.CreateDriverDir:input_type -> tusk.job.v1.CreateDriverDirRequest
+	33, // 27: tusk.job.v1.JobService.HoldDriverDir:input_type -> tusk.job.v1.HoldDriverDirRequest
+	35, // 28: tusk.job.v1.JobService.ReleaseDriverDir:input_type -> tusk.job.v1.ReleaseDriverDirRequest
+	12, // 29: tusk.job.v1.JobService.SubmitJob:output_type -> tusk.job.v1.SubmitJobResponse
+	11, // 30: tusk.job.v1.JobService.NewJobID:output_type -> tusk.job.v1.NewJobIDResponse
+	14, // 31: tusk.job.v1.JobService.WatchJob:output_type -> tusk.job.v1.WatchJobResponse
+	16, // 32: tusk.job.v1.JobService.KillJob:output_type -> tusk.job.v1.KillJobResponse
+	18, // 33: tusk.job.v1.JobService.ListJobs:output_type -> tusk.job.v1.ListJobsResponse
+	20, // 34: tusk.job.v1.JobService.DescribeJob:output_type -> tusk.job.v1.DescribeJobResponse
+	22, // 35: tusk.job.v1.JobService.ListAttempts:output_type -> tusk.job.v1.ListAttemptsResponse
+	24, // 36: tusk.job.v1.JobService.ReadLog:output_type -> tusk.job.v1.ReadLogResponse
+	28, // 37: tusk.job.v1.JobService.ListTasktrackers:output_type -> tusk.job.v1.ListTasktrackersResponse
+	30, // 38: tusk.job.v1.JobService.IssueConsoleLink:output_type -> tusk.job.v1.IssueConsoleLinkResponse
+	32, // 39: tusk.job.v1.JobService.CreateDriverDir:output_type -> tusk.job.v1.CreateDriverDirResponse
+	34, // 40: tusk.job.v1.JobService.HoldDriverDir:output_type -> tusk.job.v1.HoldDriverDirResponse
+	36, // 41: tusk.job.v1.JobService.ReleaseDriverDir:output_type -> tusk.job.v1.ReleaseDriverDirResponse
+	29, // [29:42] is the sub-list for method output_type
+	16, // [16:29] is the sub-list for method input_type
 	16, // [16:16] is the sub-list for extension type_name
 	16, // [16:16] is the sub-list for extension extendee
 	0,  // [0:16] is the sub-list for field type_name
@@ -2192,7 +2328,7 @@ func file_proto_jobpb_job_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_proto_jobpb_job_proto_rawDesc), len(file_proto_jobpb_job_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   32,
+			NumMessages:   34,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -20,6 +20,7 @@ const _ = grpc.SupportPackageIsVersion9
 
 const (
 	JobService_SubmitJob_FullMethodName        = "/tusk.job.v1.JobService/SubmitJob"
+	JobService_NewJobID_FullMethodName         = "/tusk.job.v1.JobService/NewJobID"
 	JobService_WatchJob_FullMethodName         = "/tusk.job.v1.JobService/WatchJob"
 	JobService_KillJob_FullMethodName          = "/tusk.job.v1.JobService/KillJob"
 	JobService_ListJobs_FullMethodName         = "/tusk.job.v1.JobService/ListJobs"
@@ -45,6 +46,8 @@ type JobServiceClient interface {
 	// SubmitJob checks a job's inputs and output as the calling user, and returns once the job
 	// is durable.
 	SubmitJob(ctx context.Context, in *SubmitJobRequest, opts ...grpc.CallOption) (*SubmitJobResponse, error)
+	// NewJobID issues an ID for a job that the caller is about to submit. Hadoop's client needs the ID first.
+	NewJobID(ctx context.Context, in *NewJobIDRequest, opts ...grpc.CallOption) (*NewJobIDResponse, error)
 	// WatchJob sends the job's status now and whenever it changes, and ends after the final
 	// status. By then the job's temporary directory is gone.
 	WatchJob(ctx context.Context, in *WatchJobRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchJobResponse], error)
@@ -90,6 +93,16 @@ func (c *jobServiceClient) SubmitJob(ctx context.Context, in *SubmitJobRequest, 
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(SubmitJobResponse)
 	err := c.cc.Invoke(ctx, JobService_SubmitJob_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *jobServiceClient) NewJobID(ctx context.Context, in *NewJobIDRequest, opts ...grpc.CallOption) (*NewJobIDResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(NewJobIDResponse)
+	err := c.cc.Invoke(ctx, JobService_NewJobID_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -230,6 +243,8 @@ type JobServiceServer interface {
 	// SubmitJob checks a job's inputs and output as the calling user, and returns once the job
 	// is durable.
 	SubmitJob(context.Context, *SubmitJobRequest) (*SubmitJobResponse, error)
+	// NewJobID issues an ID for a job that the caller is about to submit. Hadoop's client needs the ID first.
+	NewJobID(context.Context, *NewJobIDRequest) (*NewJobIDResponse, error)
 	// WatchJob sends the job's status now and whenever it changes, and ends after the final
 	// status. By then the job's temporary directory is gone.
 	WatchJob(*WatchJobRequest, grpc.ServerStreamingServer[WatchJobResponse]) error
@@ -273,6 +288,9 @@ type UnimplementedJobServiceServer struct{}
 
 func (UnimplementedJobServiceServer) SubmitJob(context.Context, *SubmitJobRequest) (*SubmitJobResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method SubmitJob not implemented")
+}
+func (UnimplementedJobServiceServer) NewJobID(context.Context, *NewJobIDRequest) (*NewJobIDResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method NewJobID not implemented")
 }
 func (UnimplementedJobServiceServer) WatchJob(*WatchJobRequest, grpc.ServerStreamingServer[WatchJobResponse]) error {
 	return status.Error(codes.Unimplemented, "method WatchJob not implemented")
@@ -342,6 +360,24 @@ func _JobService_SubmitJob_Handler(srv interface{}, ctx context.Context, dec fun
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(JobServiceServer).SubmitJob(ctx, req.(*SubmitJobRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _JobService_NewJobID_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(NewJobIDRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(JobServiceServer).NewJobID(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: JobService_NewJobID_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(JobServiceServer).NewJobID(ctx, req.(*NewJobIDRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -536,6 +572,10 @@ var JobService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "SubmitJob",
 			Handler:    _JobService_SubmitJob_Handler,
+		},
+		{
+			MethodName: "NewJobID",
+			Handler:    _JobService_NewJobID_Handler,
 		},
 		{
 			MethodName: "KillJob",

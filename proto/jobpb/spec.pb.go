@@ -99,7 +99,9 @@ type JobSpec struct {
 	// The GOOS/GOARCH that the job's binary was built for, if the job has a binary.
 	Platform string `protobuf:"bytes,9,opt,name=platform,proto3" json:"platform,omitempty"`
 	// The files that each attempt finds in its working directory.
-	Files         []*JobFile `protobuf:"bytes,10,rep,name=files,proto3" json:"files,omitempty"`
+	Files []*JobFile `protobuf:"bytes,10,rep,name=files,proto3" json:"files,omitempty"`
+	// Set for a job whose tasks are Hadoop's own, run in a JVM.
+	Java          *JavaJob `protobuf:"bytes,11,opt,name=java,proto3" json:"java,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -204,6 +206,264 @@ func (x *JobSpec) GetFiles() []*JobFile {
 	return nil
 }
 
+func (x *JobSpec) GetJava() *JavaJob {
+	if x != nil {
+		return x.Java
+	}
+	return nil
+}
+
+// What a Java job has besides the fields of every job. The submitter has already cut the input into splits, and has
+// left them in the file "maps" of the upload directory, as length-delimited JavaMap messages.
+type JavaJob struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The version of the messages between a task process and the job's copy of the Java adapter.
+	Protocol int32 `protobuf:"varint,1,opt,name=protocol,proto3" json:"protocol,omitempty"`
+	// The lowest release of Java, such as 17, that can load the job's classes and Hadoop's.
+	Release int32 `protobuf:"varint,2,opt,name=release,proto3" json:"release,omitempty"`
+	// Paths within an attempt's working directory. A last element of "*" stands for the jars in a directory.
+	ClassPath []string `protobuf:"bytes,3,rep,name=class_path,json=classPath,proto3" json:"class_path,omitempty"`
+	Maps      *Jvm     `protobuf:"bytes,4,opt,name=maps,proto3" json:"maps,omitempty"`
+	Reduces   *Jvm     `protobuf:"bytes,5,opt,name=reduces,proto3" json:"reduces,omitempty"`
+	// The job's own OutputCommitter commits the tasks and the job, and JobSpec.output is only for display. Otherwise
+	// the output is staged and published like that of any other job.
+	OwnCommitter  bool `protobuf:"varint,6,opt,name=own_committer,json=ownCommitter,proto3" json:"own_committer,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *JavaJob) Reset() {
+	*x = JavaJob{}
+	mi := &file_proto_jobpb_spec_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *JavaJob) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*JavaJob) ProtoMessage() {}
+
+func (x *JavaJob) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_jobpb_spec_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use JavaJob.ProtoReflect.Descriptor instead.
+func (*JavaJob) Descriptor() ([]byte, []int) {
+	return file_proto_jobpb_spec_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *JavaJob) GetProtocol() int32 {
+	if x != nil {
+		return x.Protocol
+	}
+	return 0
+}
+
+func (x *JavaJob) GetRelease() int32 {
+	if x != nil {
+		return x.Release
+	}
+	return 0
+}
+
+func (x *JavaJob) GetClassPath() []string {
+	if x != nil {
+		return x.ClassPath
+	}
+	return nil
+}
+
+func (x *JavaJob) GetMaps() *Jvm {
+	if x != nil {
+		return x.Maps
+	}
+	return nil
+}
+
+func (x *JavaJob) GetReduces() *Jvm {
+	if x != nil {
+		return x.Reduces
+	}
+	return nil
+}
+
+func (x *JavaJob) GetOwnCommitter() bool {
+	if x != nil {
+		return x.OwnCommitter
+	}
+	return false
+}
+
+// How to start the JVM of a task.
+type Jvm struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Options []string               `protobuf:"bytes,1,rep,name=options,proto3" json:"options,omitempty"`
+	// Each variable is NAME=VALUE. A value may refer to the task's other variables, as in $PATH.
+	Environment   []string `protobuf:"bytes,2,rep,name=environment,proto3" json:"environment,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Jvm) Reset() {
+	*x = Jvm{}
+	mi := &file_proto_jobpb_spec_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Jvm) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Jvm) ProtoMessage() {}
+
+func (x *Jvm) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_jobpb_spec_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Jvm.ProtoReflect.Descriptor instead.
+func (*Jvm) Descriptor() ([]byte, []int) {
+	return file_proto_jobpb_spec_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Jvm) GetOptions() []string {
+	if x != nil {
+		return x.Options
+	}
+	return nil
+}
+
+func (x *Jvm) GetEnvironment() []string {
+	if x != nil {
+		return x.Environment
+	}
+	return nil
+}
+
+// One map of a Java job.
+type JavaMap struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Split *Split                 `protobuf:"bytes,1,opt,name=split,proto3" json:"split,omitempty"`
+	// The nodes that hold the map's input.
+	Nodes         []*Node `protobuf:"bytes,2,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *JavaMap) Reset() {
+	*x = JavaMap{}
+	mi := &file_proto_jobpb_spec_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *JavaMap) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*JavaMap) ProtoMessage() {}
+
+func (x *JavaMap) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_jobpb_spec_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use JavaMap.ProtoReflect.Descriptor instead.
+func (*JavaMap) Descriptor() ([]byte, []int) {
+	return file_proto_jobpb_spec_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *JavaMap) GetSplit() *Split {
+	if x != nil {
+		return x.Split
+	}
+	return nil
+}
+
+func (x *JavaMap) GetNodes() []*Node {
+	if x != nil {
+		return x.Nodes
+	}
+	return nil
+}
+
+type Node struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Rack          string                 `protobuf:"bytes,2,opt,name=rack,proto3" json:"rack,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Node) Reset() {
+	*x = Node{}
+	mi := &file_proto_jobpb_spec_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Node) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Node) ProtoMessage() {}
+
+func (x *Node) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_jobpb_spec_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Node.ProtoReflect.Descriptor instead.
+func (*Node) Descriptor() ([]byte, []int) {
+	return file_proto_jobpb_spec_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Node) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Node) GetRack() string {
+	if x != nil {
+		return x.Rack
+	}
+	return ""
+}
+
 // How the files of one input become splits.
 type Layout struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -216,7 +476,7 @@ type Layout struct {
 
 func (x *Layout) Reset() {
 	*x = Layout{}
-	mi := &file_proto_jobpb_spec_proto_msgTypes[1]
+	mi := &file_proto_jobpb_spec_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -228,7 +488,7 @@ func (x *Layout) String() string {
 func (*Layout) ProtoMessage() {}
 
 func (x *Layout) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_spec_proto_msgTypes[1]
+	mi := &file_proto_jobpb_spec_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -241,7 +501,7 @@ func (x *Layout) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Layout.ProtoReflect.Descriptor instead.
 func (*Layout) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_spec_proto_rawDescGZIP(), []int{1}
+	return file_proto_jobpb_spec_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Layout) GetCut() Cut {
@@ -276,7 +536,7 @@ type JobFile struct {
 
 func (x *JobFile) Reset() {
 	*x = JobFile{}
-	mi := &file_proto_jobpb_spec_proto_msgTypes[2]
+	mi := &file_proto_jobpb_spec_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -288,7 +548,7 @@ func (x *JobFile) String() string {
 func (*JobFile) ProtoMessage() {}
 
 func (x *JobFile) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_spec_proto_msgTypes[2]
+	mi := &file_proto_jobpb_spec_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -301,7 +561,7 @@ func (x *JobFile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobFile.ProtoReflect.Descriptor instead.
 func (*JobFile) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_spec_proto_rawDescGZIP(), []int{2}
+	return file_proto_jobpb_spec_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *JobFile) GetName() string {
@@ -353,14 +613,18 @@ type Split struct {
 	Layout int32 `protobuf:"varint,6,opt,name=layout,proto3" json:"layout,omitempty"`
 	// The further ranges of a split that combines several files. These ranges have none of
 	// their own.
-	More          []*Split `protobuf:"bytes,7,rep,name=more,proto3" json:"more,omitempty"`
+	More []*Split `protobuf:"bytes,7,rep,name=more,proto3" json:"more,omitempty"`
+	// For a Java job, where the map's InputSplit starts in the job's file "job.split". The other fields then only
+	// describe that InputSplit. They are unset unless it is a range of a file, and file_id is unset unless the file is
+	// in this cluster.
+	JavaOffset    int64 `protobuf:"varint,8,opt,name=java_offset,json=javaOffset,proto3" json:"java_offset,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Split) Reset() {
 	*x = Split{}
-	mi := &file_proto_jobpb_spec_proto_msgTypes[3]
+	mi := &file_proto_jobpb_spec_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -372,7 +636,7 @@ func (x *Split) String() string {
 func (*Split) ProtoMessage() {}
 
 func (x *Split) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_spec_proto_msgTypes[3]
+	mi := &file_proto_jobpb_spec_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -385,7 +649,7 @@ func (x *Split) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Split.ProtoReflect.Descriptor instead.
 func (*Split) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_spec_proto_rawDescGZIP(), []int{3}
+	return file_proto_jobpb_spec_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Split) GetPath() string {
@@ -437,11 +701,18 @@ func (x *Split) GetMore() []*Split {
 	return nil
 }
 
+func (x *Split) GetJavaOffset() int64 {
+	if x != nil {
+		return x.JavaOffset
+	}
+	return 0
+}
+
 var File_proto_jobpb_spec_proto protoreflect.FileDescriptor
 
 const file_proto_jobpb_spec_proto_rawDesc = "" +
 	"\n" +
-	"\x16proto/jobpb/spec.proto\x12\vtusk.job.v1\"\xa4\x03\n" +
+	"\x16proto/jobpb/spec.proto\x12\vtusk.job.v1\"\xce\x03\n" +
 	"\aJobSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06inputs\x18\x02 \x03(\tR\x06inputs\x12\x16\n" +
@@ -454,10 +725,28 @@ const file_proto_jobpb_spec_proto_rawDesc = "" +
 	"\x06binary\x18\b \x01(\v2\x14.tusk.job.v1.JobFileR\x06binary\x12\x1a\n" +
 	"\bplatform\x18\t \x01(\tR\bplatform\x12*\n" +
 	"\x05files\x18\n" +
-	" \x03(\v2\x14.tusk.job.v1.JobFileR\x05files\x1a9\n" +
+	" \x03(\v2\x14.tusk.job.v1.JobFileR\x05files\x12(\n" +
+	"\x04java\x18\v \x01(\v2\x14.tusk.job.v1.JavaJobR\x04java\x1a9\n" +
 	"\vConfigEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"F\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd5\x01\n" +
+	"\aJavaJob\x12\x1a\n" +
+	"\bprotocol\x18\x01 \x01(\x05R\bprotocol\x12\x18\n" +
+	"\arelease\x18\x02 \x01(\x05R\arelease\x12\x1d\n" +
+	"\n" +
+	"class_path\x18\x03 \x03(\tR\tclassPath\x12$\n" +
+	"\x04maps\x18\x04 \x01(\v2\x10.tusk.job.v1.JvmR\x04maps\x12*\n" +
+	"\areduces\x18\x05 \x01(\v2\x10.tusk.job.v1.JvmR\areduces\x12#\n" +
+	"\rown_committer\x18\x06 \x01(\bR\fownCommitter\"A\n" +
+	"\x03Jvm\x12\x18\n" +
+	"\aoptions\x18\x01 \x03(\tR\aoptions\x12 \n" +
+	"\venvironment\x18\x02 \x03(\tR\venvironment\"\\\n" +
+	"\aJavaMap\x12(\n" +
+	"\x05split\x18\x01 \x01(\v2\x12.tusk.job.v1.SplitR\x05split\x12'\n" +
+	"\x05nodes\x18\x02 \x03(\v2\x11.tusk.job.v1.NodeR\x05nodes\".\n" +
+	"\x04Node\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x04rack\x18\x02 \x01(\tR\x04rack\"F\n" +
 	"\x06Layout\x12\"\n" +
 	"\x03cut\x18\x01 \x01(\x0e2\x10.tusk.job.v1.CutR\x03cut\x12\x18\n" +
 	"\acombine\x18\x02 \x01(\bR\acombine\"w\n" +
@@ -466,7 +755,7 @@ const file_proto_jobpb_spec_proto_rawDesc = "" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12\x16\n" +
 	"\x06sha256\x18\x03 \x01(\fR\x06sha256\x12\x12\n" +
 	"\x04size\x18\x04 \x01(\x03R\x04size\x12\x18\n" +
-	"\aarchive\x18\x05 \x01(\tR\aarchive\"\xc5\x01\n" +
+	"\aarchive\x18\x05 \x01(\tR\aarchive\"\xe6\x01\n" +
 	"\x05Split\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x17\n" +
 	"\afile_id\x18\x02 \x01(\x04R\x06fileId\x12\x1f\n" +
@@ -475,7 +764,9 @@ const file_proto_jobpb_spec_proto_rawDesc = "" +
 	"\x06offset\x18\x04 \x01(\x03R\x06offset\x12\x16\n" +
 	"\x06length\x18\x05 \x01(\x03R\x06length\x12\x16\n" +
 	"\x06layout\x18\x06 \x01(\x05R\x06layout\x12&\n" +
-	"\x04more\x18\a \x03(\v2\x12.tusk.job.v1.SplitR\x04more*G\n" +
+	"\x04more\x18\a \x03(\v2\x12.tusk.job.v1.SplitR\x04more\x12\x1f\n" +
+	"\vjava_offset\x18\b \x01(\x03R\n" +
+	"javaOffset*G\n" +
 	"\x03Cut\x12\x13\n" +
 	"\x0fCUT_UNSPECIFIED\x10\x00\x12\r\n" +
 	"\tCUT_BYTES\x10\x01\x12\r\n" +
@@ -495,27 +786,36 @@ func file_proto_jobpb_spec_proto_rawDescGZIP() []byte {
 }
 
 var file_proto_jobpb_spec_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_proto_jobpb_spec_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_proto_jobpb_spec_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_proto_jobpb_spec_proto_goTypes = []any{
 	(Cut)(0),        // 0: tusk.job.v1.Cut
 	(*JobSpec)(nil), // 1: tusk.job.v1.JobSpec
-	(*Layout)(nil),  // 2: tusk.job.v1.Layout
-	(*JobFile)(nil), // 3: tusk.job.v1.JobFile
-	(*Split)(nil),   // 4: tusk.job.v1.Split
-	nil,             // 5: tusk.job.v1.JobSpec.ConfigEntry
+	(*JavaJob)(nil), // 2: tusk.job.v1.JavaJob
+	(*Jvm)(nil),     // 3: tusk.job.v1.Jvm
+	(*JavaMap)(nil), // 4: tusk.job.v1.JavaMap
+	(*Node)(nil),    // 5: tusk.job.v1.Node
+	(*Layout)(nil),  // 6: tusk.job.v1.Layout
+	(*JobFile)(nil), // 7: tusk.job.v1.JobFile
+	(*Split)(nil),   // 8: tusk.job.v1.Split
+	nil,             // 9: tusk.job.v1.JobSpec.ConfigEntry
 }
 var file_proto_jobpb_spec_proto_depIdxs = []int32{
-	5, // 0: tusk.job.v1.JobSpec.config:type_name -> tusk.job.v1.JobSpec.ConfigEntry
-	2, // 1: tusk.job.v1.JobSpec.layouts:type_name -> tusk.job.v1.Layout
-	3, // 2: tusk.job.v1.JobSpec.binary:type_name -> tusk.job.v1.JobFile
-	3, // 3: tusk.job.v1.JobSpec.files:type_name -> tusk.job.v1.JobFile
-	0, // 4: tusk.job.v1.Layout.cut:type_name -> tusk.job.v1.Cut
-	4, // 5: tusk.job.v1.Split.more:type_name -> tusk.job.v1.Split
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	9,  // 0: tusk.job.v1.JobSpec.config:type_name -> tusk.job.v1.JobSpec.ConfigEntry
+	6,  // 1: tusk.job.v1.JobSpec.layouts:type_name -> tusk.job.v1.Layout
+	7,  // 2: tusk.job.v1.JobSpec.binary:type_name -> tusk.job.v1.JobFile
+	7,  // 3: tusk.job.v1.JobSpec.files:type_name -> tusk.job.v1.JobFile
+	2,  // 4: tusk.job.v1.JobSpec.java:type_name -> tusk.job.v1.JavaJob
+	3,  // 5: tusk.job.v1.JavaJob.maps:type_name -> tusk.job.v1.Jvm
+	3,  // 6: tusk.job.v1.JavaJob.reduces:type_name -> tusk.job.v1.Jvm
+	8,  // 7: tusk.job.v1.JavaMap.split:type_name -> tusk.job.v1.Split
+	5,  // 8: tusk.job.v1.JavaMap.nodes:type_name -> tusk.job.v1.Node
+	0,  // 9: tusk.job.v1.Layout.cut:type_name -> tusk.job.v1.Cut
+	8,  // 10: tusk.job.v1.Split.more:type_name -> tusk.job.v1.Split
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_proto_jobpb_spec_proto_init() }
@@ -529,7 +829,7 @@ func file_proto_jobpb_spec_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_proto_jobpb_spec_proto_rawDesc), len(file_proto_jobpb_spec_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   5,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -43,7 +43,9 @@ type TaskSpec struct {
 	CredentialSerial string `protobuf:"bytes,8,opt,name=credential_serial,json=credentialSerial,proto3" json:"credential_serial,omitempty"`
 	// The user is a superuser, whose tasks run with all the rights of the tasktracker's account. Any other
 	// attempt runs in a sandbox, or fails if the tasktracker cannot make one.
-	Unconfined    bool `protobuf:"varint,9,opt,name=unconfined,proto3" json:"unconfined,omitempty"`
+	Unconfined bool `protobuf:"varint,9,opt,name=unconfined,proto3" json:"unconfined,omitempty"`
+	// For the task that aborts a job: the job was killed, and did not fail.
+	JobKilled     bool `protobuf:"varint,10,opt,name=job_killed,json=jobKilled,proto3" json:"job_killed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -141,6 +143,75 @@ func (x *TaskSpec) GetUnconfined() bool {
 	return false
 }
 
+func (x *TaskSpec) GetJobKilled() bool {
+	if x != nil {
+		return x.JobKilled
+	}
+	return false
+}
+
+// A message from a tasktracker to a task process that is running: either a map completion event, with the fields of
+// MapOutput, or the answer to CommitPending.
+type TaskCommand struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	AttemptId     string                 `protobuf:"bytes,1,opt,name=attempt_id,json=attemptId,proto3" json:"attempt_id,omitempty"`
+	Addr          string                 `protobuf:"bytes,2,opt,name=addr,proto3" json:"addr,omitempty"`
+	MayCommit     bool                   `protobuf:"varint,4,opt,name=may_commit,json=mayCommit,proto3" json:"may_commit,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TaskCommand) Reset() {
+	*x = TaskCommand{}
+	mi := &file_proto_jobpb_task_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TaskCommand) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TaskCommand) ProtoMessage() {}
+
+func (x *TaskCommand) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_jobpb_task_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TaskCommand.ProtoReflect.Descriptor instead.
+func (*TaskCommand) Descriptor() ([]byte, []int) {
+	return file_proto_jobpb_task_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *TaskCommand) GetAttemptId() string {
+	if x != nil {
+		return x.AttemptId
+	}
+	return ""
+}
+
+func (x *TaskCommand) GetAddr() string {
+	if x != nil {
+		return x.Addr
+	}
+	return ""
+}
+
+func (x *TaskCommand) GetMayCommit() bool {
+	if x != nil {
+		return x.MayCommit
+	}
+	return false
+}
+
 // Where a finished map's output can be fetched.
 type MapOutput struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -155,7 +226,7 @@ type MapOutput struct {
 
 func (x *MapOutput) Reset() {
 	*x = MapOutput{}
-	mi := &file_proto_jobpb_task_proto_msgTypes[1]
+	mi := &file_proto_jobpb_task_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -167,7 +238,7 @@ func (x *MapOutput) String() string {
 func (*MapOutput) ProtoMessage() {}
 
 func (x *MapOutput) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_task_proto_msgTypes[1]
+	mi := &file_proto_jobpb_task_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -180,7 +251,7 @@ func (x *MapOutput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MapOutput.ProtoReflect.Descriptor instead.
 func (*MapOutput) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_task_proto_rawDescGZIP(), []int{1}
+	return file_proto_jobpb_task_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *MapOutput) GetAttemptId() string {
@@ -204,9 +275,8 @@ func (x *MapOutput) GetNeedsRelay() bool {
 	return false
 }
 
-// The first message from a tasktracker to a task process. MapOutput messages
-// follow if the task is a reducer, and the process answers with TaskReport
-// messages. All are length-delimited.
+// The first message from a tasktracker to a task process. TaskCommand messages follow, and the process answers with
+// TaskReport messages. All are length-delimited.
 type TaskStart struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The version of the protocols between Tusk's processes.
@@ -224,7 +294,7 @@ type TaskStart struct {
 
 func (x *TaskStart) Reset() {
 	*x = TaskStart{}
-	mi := &file_proto_jobpb_task_proto_msgTypes[2]
+	mi := &file_proto_jobpb_task_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -236,7 +306,7 @@ func (x *TaskStart) String() string {
 func (*TaskStart) ProtoMessage() {}
 
 func (x *TaskStart) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_task_proto_msgTypes[2]
+	mi := &file_proto_jobpb_task_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -249,7 +319,7 @@ func (x *TaskStart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskStart.ProtoReflect.Descriptor instead.
 func (*TaskStart) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_task_proto_rawDescGZIP(), []int{2}
+	return file_proto_jobpb_task_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *TaskStart) GetVersion() string {
@@ -305,6 +375,7 @@ type TaskReport struct {
 	//	*TaskReport_Fetched
 	//	*TaskReport_Result
 	//	*TaskReport_Status
+	//	*TaskReport_CommitPending
 	News          isTaskReport_News `protobuf_oneof:"news"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -312,7 +383,7 @@ type TaskReport struct {
 
 func (x *TaskReport) Reset() {
 	*x = TaskReport{}
-	mi := &file_proto_jobpb_task_proto_msgTypes[3]
+	mi := &file_proto_jobpb_task_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -324,7 +395,7 @@ func (x *TaskReport) String() string {
 func (*TaskReport) ProtoMessage() {}
 
 func (x *TaskReport) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_task_proto_msgTypes[3]
+	mi := &file_proto_jobpb_task_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -337,7 +408,7 @@ func (x *TaskReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskReport.ProtoReflect.Descriptor instead.
 func (*TaskReport) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_task_proto_rawDescGZIP(), []int{3}
+	return file_proto_jobpb_task_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *TaskReport) GetNews() isTaskReport_News {
@@ -392,6 +463,15 @@ func (x *TaskReport) GetStatus() string {
 	return ""
 }
 
+func (x *TaskReport) GetCommitPending() *CommitPending {
+	if x != nil {
+		if x, ok := x.News.(*TaskReport_CommitPending); ok {
+			return x.CommitPending
+		}
+	}
+	return nil
+}
+
 type isTaskReport_News interface {
 	isTaskReport_News()
 }
@@ -421,6 +501,12 @@ type TaskReport_Status struct {
 	Status string `protobuf:"bytes,5,opt,name=status,proto3,oneof"`
 }
 
+type TaskReport_CommitPending struct {
+	// The attempt wants to commit its output with the job's own committer, and waits for permission. It is killed
+	// instead if another attempt of its task has asked first.
+	CommitPending *CommitPending `protobuf:"bytes,6,opt,name=commit_pending,json=commitPending,proto3,oneof"`
+}
+
 func (*TaskReport_Progress) isTaskReport_News() {}
 
 func (*TaskReport_FetchFailed) isTaskReport_News() {}
@@ -431,6 +517,8 @@ func (*TaskReport_Result) isTaskReport_News() {}
 
 func (*TaskReport_Status) isTaskReport_News() {}
 
+func (*TaskReport_CommitPending) isTaskReport_News() {}
+
 type Fetched struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -439,7 +527,7 @@ type Fetched struct {
 
 func (x *Fetched) Reset() {
 	*x = Fetched{}
-	mi := &file_proto_jobpb_task_proto_msgTypes[4]
+	mi := &file_proto_jobpb_task_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -451,7 +539,7 @@ func (x *Fetched) String() string {
 func (*Fetched) ProtoMessage() {}
 
 func (x *Fetched) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_task_proto_msgTypes[4]
+	mi := &file_proto_jobpb_task_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -464,7 +552,43 @@ func (x *Fetched) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fetched.ProtoReflect.Descriptor instead.
 func (*Fetched) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_task_proto_rawDescGZIP(), []int{4}
+	return file_proto_jobpb_task_proto_rawDescGZIP(), []int{5}
+}
+
+type CommitPending struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CommitPending) Reset() {
+	*x = CommitPending{}
+	mi := &file_proto_jobpb_task_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CommitPending) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CommitPending) ProtoMessage() {}
+
+func (x *CommitPending) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_jobpb_task_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CommitPending.ProtoReflect.Descriptor instead.
+func (*CommitPending) Descriptor() ([]byte, []int) {
+	return file_proto_jobpb_task_proto_rawDescGZIP(), []int{6}
 }
 
 type TaskResult struct {
@@ -473,14 +597,16 @@ type TaskResult struct {
 	Failure  string     `protobuf:"bytes,1,opt,name=failure,proto3" json:"failure,omitempty"`
 	Counters []*Counter `protobuf:"bytes,2,rep,name=counters,proto3" json:"counters,omitempty"`
 	// The end of the attempt's standard output and error. The tasktracker adds it.
-	Log           *LogChunk `protobuf:"bytes,3,opt,name=log,proto3" json:"log,omitempty"`
+	Log *LogChunk `protobuf:"bytes,3,opt,name=log,proto3" json:"log,omitempty"`
+	// The attempt is a map of a job with reducers, and has also written files to TaskSpec.output_dir.
+	SideFiles     bool `protobuf:"varint,4,opt,name=side_files,json=sideFiles,proto3" json:"side_files,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *TaskResult) Reset() {
 	*x = TaskResult{}
-	mi := &file_proto_jobpb_task_proto_msgTypes[5]
+	mi := &file_proto_jobpb_task_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -492,7 +618,7 @@ func (x *TaskResult) String() string {
 func (*TaskResult) ProtoMessage() {}
 
 func (x *TaskResult) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_task_proto_msgTypes[5]
+	mi := &file_proto_jobpb_task_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -505,7 +631,7 @@ func (x *TaskResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskResult.ProtoReflect.Descriptor instead.
 func (*TaskResult) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_task_proto_rawDescGZIP(), []int{5}
+	return file_proto_jobpb_task_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *TaskResult) GetFailure() string {
@@ -529,6 +655,13 @@ func (x *TaskResult) GetLog() *LogChunk {
 	return nil
 }
 
+func (x *TaskResult) GetSideFiles() bool {
+	if x != nil {
+		return x.SideFiles
+	}
+	return false
+}
+
 // Asks a tasktracker's shuffle port for one partition of a map's output.
 type FetchRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -545,7 +678,7 @@ type FetchRequest struct {
 
 func (x *FetchRequest) Reset() {
 	*x = FetchRequest{}
-	mi := &file_proto_jobpb_task_proto_msgTypes[6]
+	mi := &file_proto_jobpb_task_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -557,7 +690,7 @@ func (x *FetchRequest) String() string {
 func (*FetchRequest) ProtoMessage() {}
 
 func (x *FetchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_task_proto_msgTypes[6]
+	mi := &file_proto_jobpb_task_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -570,7 +703,7 @@ func (x *FetchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FetchRequest.ProtoReflect.Descriptor instead.
 func (*FetchRequest) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_task_proto_rawDescGZIP(), []int{6}
+	return file_proto_jobpb_task_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *FetchRequest) GetCredential() string {
@@ -615,7 +748,7 @@ type FetchResponse struct {
 
 func (x *FetchResponse) Reset() {
 	*x = FetchResponse{}
-	mi := &file_proto_jobpb_task_proto_msgTypes[7]
+	mi := &file_proto_jobpb_task_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -627,7 +760,7 @@ func (x *FetchResponse) String() string {
 func (*FetchResponse) ProtoMessage() {}
 
 func (x *FetchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_proto_jobpb_task_proto_msgTypes[7]
+	mi := &file_proto_jobpb_task_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -640,7 +773,7 @@ func (x *FetchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FetchResponse.ProtoReflect.Descriptor instead.
 func (*FetchResponse) Descriptor() ([]byte, []int) {
-	return file_proto_jobpb_task_proto_rawDescGZIP(), []int{7}
+	return file_proto_jobpb_task_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *FetchResponse) GetFailure() string {
@@ -668,7 +801,7 @@ var File_proto_jobpb_task_proto protoreflect.FileDescriptor
 
 const file_proto_jobpb_task_proto_rawDesc = "" +
 	"\n" +
-	"\x16proto/jobpb/task.proto\x12\vtusk.job.v1\x1a\x15proto/jobpb/job.proto\x1a\x16proto/jobpb/spec.proto\"\xc2\x02\n" +
+	"\x16proto/jobpb/task.proto\x12\vtusk.job.v1\x1a\x15proto/jobpb/job.proto\x1a\x16proto/jobpb/spec.proto\"\xe1\x02\n" +
 	"\bTaskSpec\x12\x1d\n" +
 	"\n" +
 	"attempt_id\x18\x01 \x01(\tR\tattemptId\x12&\n" +
@@ -682,7 +815,16 @@ const file_proto_jobpb_task_proto_rawDesc = "" +
 	"\x11credential_serial\x18\b \x01(\tR\x10credentialSerial\x12\x1e\n" +
 	"\n" +
 	"unconfined\x18\t \x01(\bR\n" +
-	"unconfined\"_\n" +
+	"unconfined\x12\x1d\n" +
+	"\n" +
+	"job_killed\x18\n" +
+	" \x01(\bR\tjobKilled\"e\n" +
+	"\vTaskCommand\x12\x1d\n" +
+	"\n" +
+	"attempt_id\x18\x01 \x01(\tR\tattemptId\x12\x12\n" +
+	"\x04addr\x18\x02 \x01(\tR\x04addr\x12\x1d\n" +
+	"\n" +
+	"may_commit\x18\x04 \x01(\bR\tmayCommitJ\x04\b\x03\x10\x04\"_\n" +
 	"\tMapOutput\x12\x1d\n" +
 	"\n" +
 	"attempt_id\x18\x01 \x01(\tR\tattemptId\x12\x12\n" +
@@ -697,21 +839,25 @@ const file_proto_jobpb_task_proto_rawDesc = "" +
 	"credential\x18\x04 \x01(\tR\n" +
 	"credential\x12\x12\n" +
 	"\x04node\x18\x05 \x01(\tR\x04node\x12&\n" +
-	"\x0fmap_output_path\x18\x06 \x01(\tR\rmapOutputPath\"\xd6\x01\n" +
+	"\x0fmap_output_path\x18\x06 \x01(\tR\rmapOutputPath\"\x9b\x02\n" +
 	"\n" +
 	"TaskReport\x12\x1c\n" +
 	"\bprogress\x18\x01 \x01(\x05H\x00R\bprogress\x12#\n" +
 	"\ffetch_failed\x18\x02 \x01(\tH\x00R\vfetchFailed\x120\n" +
 	"\afetched\x18\x03 \x01(\v2\x14.tusk.job.v1.FetchedH\x00R\afetched\x121\n" +
 	"\x06result\x18\x04 \x01(\v2\x17.tusk.job.v1.TaskResultH\x00R\x06result\x12\x18\n" +
-	"\x06status\x18\x05 \x01(\tH\x00R\x06statusB\x06\n" +
+	"\x06status\x18\x05 \x01(\tH\x00R\x06status\x12C\n" +
+	"\x0ecommit_pending\x18\x06 \x01(\v2\x1a.tusk.job.v1.CommitPendingH\x00R\rcommitPendingB\x06\n" +
 	"\x04news\"\t\n" +
-	"\aFetched\"\x81\x01\n" +
+	"\aFetched\"\x0f\n" +
+	"\rCommitPending\"\xa0\x01\n" +
 	"\n" +
 	"TaskResult\x12\x18\n" +
 	"\afailure\x18\x01 \x01(\tR\afailure\x120\n" +
 	"\bcounters\x18\x02 \x03(\v2\x14.tusk.job.v1.CounterR\bcounters\x12'\n" +
-	"\x03log\x18\x03 \x01(\v2\x15.tusk.job.v1.LogChunkR\x03log\"\x83\x01\n" +
+	"\x03log\x18\x03 \x01(\v2\x15.tusk.job.v1.LogChunkR\x03log\x12\x1d\n" +
+	"\n" +
+	"side_files\x18\x04 \x01(\bR\tsideFiles\"\x83\x01\n" +
 	"\fFetchRequest\x12\x1e\n" +
 	"\n" +
 	"credential\x18\x01 \x01(\tR\n" +
@@ -737,36 +883,39 @@ func file_proto_jobpb_task_proto_rawDescGZIP() []byte {
 	return file_proto_jobpb_task_proto_rawDescData
 }
 
-var file_proto_jobpb_task_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_proto_jobpb_task_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_proto_jobpb_task_proto_goTypes = []any{
 	(*TaskSpec)(nil),      // 0: tusk.job.v1.TaskSpec
-	(*MapOutput)(nil),     // 1: tusk.job.v1.MapOutput
-	(*TaskStart)(nil),     // 2: tusk.job.v1.TaskStart
-	(*TaskReport)(nil),    // 3: tusk.job.v1.TaskReport
-	(*Fetched)(nil),       // 4: tusk.job.v1.Fetched
-	(*TaskResult)(nil),    // 5: tusk.job.v1.TaskResult
-	(*FetchRequest)(nil),  // 6: tusk.job.v1.FetchRequest
-	(*FetchResponse)(nil), // 7: tusk.job.v1.FetchResponse
-	(*JobSpec)(nil),       // 8: tusk.job.v1.JobSpec
-	(*Split)(nil),         // 9: tusk.job.v1.Split
-	(Locality)(0),         // 10: tusk.job.v1.Locality
-	(*Counter)(nil),       // 11: tusk.job.v1.Counter
-	(*LogChunk)(nil),      // 12: tusk.job.v1.LogChunk
+	(*TaskCommand)(nil),   // 1: tusk.job.v1.TaskCommand
+	(*MapOutput)(nil),     // 2: tusk.job.v1.MapOutput
+	(*TaskStart)(nil),     // 3: tusk.job.v1.TaskStart
+	(*TaskReport)(nil),    // 4: tusk.job.v1.TaskReport
+	(*Fetched)(nil),       // 5: tusk.job.v1.Fetched
+	(*CommitPending)(nil), // 6: tusk.job.v1.CommitPending
+	(*TaskResult)(nil),    // 7: tusk.job.v1.TaskResult
+	(*FetchRequest)(nil),  // 8: tusk.job.v1.FetchRequest
+	(*FetchResponse)(nil), // 9: tusk.job.v1.FetchResponse
+	(*JobSpec)(nil),       // 10: tusk.job.v1.JobSpec
+	(*Split)(nil),         // 11: tusk.job.v1.Split
+	(Locality)(0),         // 12: tusk.job.v1.Locality
+	(*Counter)(nil),       // 13: tusk.job.v1.Counter
+	(*LogChunk)(nil),      // 14: tusk.job.v1.LogChunk
 }
 var file_proto_jobpb_task_proto_depIdxs = []int32{
-	8,  // 0: tusk.job.v1.TaskSpec.job:type_name -> tusk.job.v1.JobSpec
-	9,  // 1: tusk.job.v1.TaskSpec.split:type_name -> tusk.job.v1.Split
-	10, // 2: tusk.job.v1.TaskSpec.locality:type_name -> tusk.job.v1.Locality
+	10, // 0: tusk.job.v1.TaskSpec.job:type_name -> tusk.job.v1.JobSpec
+	11, // 1: tusk.job.v1.TaskSpec.split:type_name -> tusk.job.v1.Split
+	12, // 2: tusk.job.v1.TaskSpec.locality:type_name -> tusk.job.v1.Locality
 	0,  // 3: tusk.job.v1.TaskStart.spec:type_name -> tusk.job.v1.TaskSpec
-	4,  // 4: tusk.job.v1.TaskReport.fetched:type_name -> tusk.job.v1.Fetched
-	5,  // 5: tusk.job.v1.TaskReport.result:type_name -> tusk.job.v1.TaskResult
-	11, // 6: tusk.job.v1.TaskResult.counters:type_name -> tusk.job.v1.Counter
-	12, // 7: tusk.job.v1.TaskResult.log:type_name -> tusk.job.v1.LogChunk
-	8,  // [8:8] is the sub-list for method output_type
-	8,  // [8:8] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	5,  // 4: tusk.job.v1.TaskReport.fetched:type_name -> tusk.job.v1.Fetched
+	7,  // 5: tusk.job.v1.TaskReport.result:type_name -> tusk.job.v1.TaskResult
+	6,  // 6: tusk.job.v1.TaskReport.commit_pending:type_name -> tusk.job.v1.CommitPending
+	13, // 7: tusk.job.v1.TaskResult.counters:type_name -> tusk.job.v1.Counter
+	14, // 8: tusk.job.v1.TaskResult.log:type_name -> tusk.job.v1.LogChunk
+	9,  // [9:9] is the sub-list for method output_type
+	9,  // [9:9] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_proto_jobpb_task_proto_init() }
@@ -776,12 +925,13 @@ func file_proto_jobpb_task_proto_init() {
 	}
 	file_proto_jobpb_job_proto_init()
 	file_proto_jobpb_spec_proto_init()
-	file_proto_jobpb_task_proto_msgTypes[3].OneofWrappers = []any{
+	file_proto_jobpb_task_proto_msgTypes[4].OneofWrappers = []any{
 		(*TaskReport_Progress)(nil),
 		(*TaskReport_FetchFailed)(nil),
 		(*TaskReport_Fetched)(nil),
 		(*TaskReport_Result)(nil),
 		(*TaskReport_Status)(nil),
+		(*TaskReport_CommitPending)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -789,7 +939,7 @@ func file_proto_jobpb_task_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_proto_jobpb_task_proto_rawDesc), len(file_proto_jobpb_task_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

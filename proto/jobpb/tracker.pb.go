@@ -257,6 +257,7 @@ type WorkResponse struct {
 	//	*WorkResponse_Kill
 	//	*WorkResponse_Offer
 	//	*WorkResponse_Forget
+	//	*WorkResponse_MayCommit
 	Message       isWorkResponse_Message `protobuf_oneof:"message"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -353,6 +354,15 @@ func (x *WorkResponse) GetForget() string {
 	return ""
 }
 
+func (x *WorkResponse) GetMayCommit() string {
+	if x != nil {
+		if x, ok := x.Message.(*WorkResponse_MayCommit); ok {
+			return x.MayCommit
+		}
+	}
+	return ""
+}
+
 type isWorkResponse_Message interface {
 	isWorkResponse_Message()
 }
@@ -385,6 +395,11 @@ type WorkResponse_Forget struct {
 	Forget string `protobuf:"bytes,6,opt,name=forget,proto3,oneof"`
 }
 
+type WorkResponse_MayCommit struct {
+	// The ID of an attempt whose CommitPending is granted.
+	MayCommit string `protobuf:"bytes,7,opt,name=may_commit,json=mayCommit,proto3,oneof"`
+}
+
 func (*WorkResponse_Welcome) isWorkResponse_Message() {}
 
 func (*WorkResponse_Heartbeat) isWorkResponse_Message() {}
@@ -396,6 +411,8 @@ func (*WorkResponse_Kill) isWorkResponse_Message() {}
 func (*WorkResponse_Offer) isWorkResponse_Message() {}
 
 func (*WorkResponse_Forget) isWorkResponse_Message() {}
+
+func (*WorkResponse_MayCommit) isWorkResponse_Message() {}
 
 type Hello struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -419,8 +436,10 @@ type Hello struct {
 	Confinement *Confinement `protobuf:"bytes,10,opt,name=confinement,proto3" json:"confinement,omitempty"`
 	// The tasktracker's shuffle port accepts job tokens.
 	AcceptsJobTokens bool `protobuf:"varint,11,opt,name=accepts_job_tokens,json=acceptsJobTokens,proto3" json:"accepts_job_tokens,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// The release of Java that the tasktracker runs Java jobs with, or 0 if it has none.
+	JavaRelease   int32 `protobuf:"varint,12,opt,name=java_release,json=javaRelease,proto3" json:"java_release,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Hello) Reset() {
@@ -528,6 +547,13 @@ func (x *Hello) GetAcceptsJobTokens() bool {
 		return x.AcceptsJobTokens
 	}
 	return false
+}
+
+func (x *Hello) GetJavaRelease() int32 {
+	if x != nil {
+		return x.JavaRelease
+	}
+	return 0
 }
 
 // The map outputs of one job that a tasktracker has retained from earlier sessions.
@@ -885,15 +911,17 @@ const file_proto_jobpb_tracker_proto_rawDesc = "" +
 	"\x06report\x18\x03 \x01(\v2\x1a.tusk.job.v1.AttemptReportH\x00R\x06report\x123\n" +
 	"\bholdings\x18\x04 \x01(\v2\x15.tusk.job.v1.HoldingsH\x00R\bholdings\x120\n" +
 	"\aleaving\x18\x05 \x01(\v2\x14.tusk.job.v1.LeavingH\x00R\aleavingB\t\n" +
-	"\amessage\"\x90\x02\n" +
+	"\amessage\"\xb1\x02\n" +
 	"\fWorkResponse\x120\n" +
 	"\awelcome\x18\x01 \x01(\v2\x14.tusk.job.v1.WelcomeH\x00R\awelcome\x126\n" +
 	"\theartbeat\x18\x02 \x01(\v2\x16.tusk.job.v1.HeartbeatH\x00R\theartbeat\x12/\n" +
 	"\x06launch\x18\x03 \x01(\v2\x15.tusk.job.v1.TaskSpecH\x00R\x06launch\x12\x14\n" +
 	"\x04kill\x18\x04 \x01(\tH\x00R\x04kill\x12*\n" +
 	"\x05offer\x18\x05 \x01(\v2\x12.tusk.job.v1.OfferH\x00R\x05offer\x12\x18\n" +
-	"\x06forget\x18\x06 \x01(\tH\x00R\x06forgetB\t\n" +
-	"\amessage\"\xdb\x02\n" +
+	"\x06forget\x18\x06 \x01(\tH\x00R\x06forget\x12\x1f\n" +
+	"\n" +
+	"may_commit\x18\a \x01(\tH\x00R\tmayCommitB\t\n" +
+	"\amessage\"\xfe\x02\n" +
 	"\x05Hello\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04rack\x18\x02 \x01(\tR\x04rack\x12\x12\n" +
@@ -907,7 +935,8 @@ const file_proto_jobpb_tracker_proto_rawDesc = "" +
 	"\x10built_in_version\x18\t \x01(\tR\x0ebuiltInVersion\x12:\n" +
 	"\vconfinement\x18\n" +
 	" \x01(\v2\x18.tusk.job.v1.ConfinementR\vconfinement\x12,\n" +
-	"\x12accepts_job_tokens\x18\v \x01(\bR\x10acceptsJobTokens\"S\n" +
+	"\x12accepts_job_tokens\x18\v \x01(\bR\x10acceptsJobTokens\x12!\n" +
+	"\fjava_release\x18\f \x01(\x05R\vjavaRelease\"S\n" +
 	"\bHoldings\x12\x15\n" +
 	"\x06job_id\x18\x01 \x01(\tR\x05jobId\x120\n" +
 	"\x04maps\x18\x02 \x03(\v2\x1c.tusk.job.v1.FinishedAttemptR\x04maps\"\x9c\x01\n" +
@@ -1016,6 +1045,7 @@ func file_proto_jobpb_tracker_proto_init() {
 		(*WorkResponse_Kill)(nil),
 		(*WorkResponse_Offer)(nil),
 		(*WorkResponse_Forget)(nil),
+		(*WorkResponse_MayCommit)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

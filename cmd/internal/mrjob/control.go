@@ -10,7 +10,6 @@ import (
 	"github.com/tusk/tusk/internal/mapred/jobclient"
 	"github.com/tusk/tusk/internal/mapred/jobid"
 	"github.com/tusk/tusk/internal/mapred/jobreport"
-	"github.com/tusk/tusk/internal/net/auth"
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
@@ -23,7 +22,7 @@ func withJobs(
 		if err != nil {
 			return err
 		}
-		jobs, err := jobclient.Dial(cfg.Namenodes, auth.Secret(cfg.Credential), cfg.User)
+		jobs, err := jobclient.Dial(cfg)
 		if err != nil {
 			return err
 		}

@@ -32,6 +32,14 @@ type file struct {
 	records int64
 }
 
+// WriteFile writes a map-output file at path, for a map that has sorted its own records. It calls fill once for each
+// partition, to write that partition's records.
+func WriteFile(path string, partitions int, fill func(partition int, w *spill.Writer) error) error {
+	c := Collector{opts: Options{Partitions: partitions}}
+	_, err := c.writeFile(path, fill)
+	return err
+}
+
 // writeFile writes a map-output file at path. It calls fill once for each partition, to write that
 // partition's records.
 func (c *Collector) writeFile(path string, fill func(partition int, w *spill.Writer) error) (_ file, err error) {

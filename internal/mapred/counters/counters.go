@@ -12,10 +12,15 @@ import (
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
-// Max is the most counters that a job may have. Together with maxName it keeps a job's stored record small.
+// Max is the most counters that a job may have in groups of its own. Together with maxBuiltIn and maxName it keeps a
+// job's stored record small.
 const Max = 120
 
-const maxName = 128
+const (
+	// maxBuiltIn is the most counters in the built-in groups, to which a Java job adds several for each file system.
+	maxBuiltIn = 80
+	maxName    = 128
+)
 
 // A Name identifies a counter.
 type Name struct{ Group, Name string }
@@ -38,6 +43,8 @@ const (
 	input      = "File Input Format Counters "
 	output     = "File Output Format Counters "
 )
+
+var builtInGroups = []string{fileSystem, job, framework, input, output}
 
 // builtIn lists the counters below in the order in which Hadoop prints them.
 var builtIn []Name
@@ -94,13 +101,20 @@ func (s Set) Add(list []*jobpb.Counter) {
 
 // Check returns an error if s has too many counters, or a counter whose name is too long.
 func (s Set) Check() error {
-	if len(s) > Max {
-		return errcode.Limit.Errorf("the job has %d counters, and the limit is %d", len(s), Max)
-	}
+	own := 0
 	for n := range s {
 		if err := n.Check(); err != nil {
 			return err
 		}
+		if !slices.Contains(builtInGroups, n.Group) {
+			own++
+		}
+	}
+	if own > Max {
+		return errcode.Limit.Errorf("the job has %d counters, and the limit is %d", own, Max)
+	}
+	if n := len(s) - own; n > maxBuiltIn {
+		return errcode.Limit.Errorf("the job has %d counters in built-in groups, and the limit is %d", n, maxBuiltIn)
 	}
 	return nil
 }
@@ -110,9 +124,11 @@ func (s Set) Check() error {
 func (s Set) List() []*jobpb.Counter {
 	// A job's own counter has index -1, which as a uint sorts after every built-in counter.
 	rank := func(n Name) uint { return uint(slices.Index(builtIn, n)) }
+	groupRank := func(n Name) uint { return uint(slices.Index(builtInGroups, n.Group)) }
 	var list []*jobpb.Counter
 	for _, n := range slices.SortedFunc(maps.Keys(s), func(a, b Name) int {
-		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Group, b.Group), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(cmp.Compare(groupRank(a), groupRank(b)), cmp.Compare(rank(a), rank(b)),
+			cmp.Compare(a.Group, b.Group), cmp.Compare(a.Name, b.Name))
 	}) {
 		group, name := strings.ToValidUTF8(n.Group, "?"), strings.ToValidUTF8(n.Name, "?")
 		list = append(list, &jobpb.Counter{Group: group, Name: name, Value: s[n]})

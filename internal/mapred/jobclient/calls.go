@@ -17,6 +17,9 @@ import (
 // job's ID and can kill the job.
 const submitGrace = 2 * time.Second
 
+// JavaMapsFile is the name of the file, in a Java job's upload directory, that lists the job's maps.
+const JavaMapsFile = "maps"
+
 const (
 	maxSpecBytes = 128 << 10 // the job's record, with its counters, must fit in one write to the job store
 	maxName      = 255
@@ -37,11 +40,23 @@ func CheckSize(spec *jobpb.JobSpec) error {
 
 // Submit submits a job, and returns its ID and console URL. Retries never create a second job. If Submit fails with
 // Unavailable, or because ctx ended, the job may or may not have been created.
-func (c *Client) Submit(ctx context.Context, spec *jobpb.JobSpec) (job *jobpb.SubmitJobResponse, err error) {
+func (c *Client) Submit(ctx context.Context, spec *jobpb.JobSpec) (*jobpb.SubmitJobResponse, error) {
+	return c.SubmitAs(ctx, &jobpb.NewJobIDResponse{SubmissionId: rand.Text()}, spec)
+}
+
+// NewID returns an ID for SubmitAs.
+func (c *Client) NewID(ctx context.Context) (*jobpb.NewJobIDResponse, error) {
+	return unary(ctx, c, jobpb.JobServiceClient.NewJobID, &jobpb.NewJobIDRequest{})
+}
+
+// SubmitAs is like Submit, for a job whose ID came from NewID.
+func (c *Client) SubmitAs(
+	ctx context.Context, id *jobpb.NewJobIDResponse, spec *jobpb.JobSpec,
+) (job *jobpb.SubmitJobResponse, err error) {
 	if err := CheckSize(spec); err != nil {
 		return nil, err
 	}
-	req := &jobpb.SubmitJobRequest{SubmissionId: rand.Text(), Spec: spec}
+	req := &jobpb.SubmitJobRequest{JobId: id.GetJobId(), SubmissionId: id.GetSubmissionId(), Spec: spec}
 	err = c.call(ctx, retryTimeout, func(ctx context.Context, jobs jobpb.JobServiceClient, _ func()) error {
 		lenient, cancel := context.WithCancel(context.WithoutCancel(ctx))
 		defer cancel()
@@ -112,6 +127,9 @@ type Cursor struct {
 	read  int32
 }
 
+// Rewind moves the cursor back by n attempts, so that they are read again.
+func (c *Cursor) Rewind(n int) { c.read -= int32(n) }
+
 // Attempts returns the attempts of a job that follow the cursor, and advances the cursor. After a jobtracker
 // failover it starts again from the first attempt.
 func (c *Client) Attempts(ctx context.Context, id string, at *Cursor) (attempts []*jobpb.Attempt, _ error) {
@@ -140,6 +158,12 @@ func (c *Client) ReadLog(ctx context.Context, attempt string, offset int64) (*jo
 func (c *Client) BuiltInVersion(ctx context.Context) (string, error) {
 	resp, err := unary(ctx, c, jobpb.JobServiceClient.ListTasktrackers, &jobpb.ListTasktrackersRequest{})
 	return resp.GetBuiltInVersion(), err
+}
+
+// Tasktrackers returns the tasktrackers that have joined.
+func (c *Client) Tasktrackers(ctx context.Context) ([]*jobpb.Tasktracker, error) {
+	resp, err := unary(ctx, c, jobpb.JobServiceClient.ListTasktrackers, &jobpb.ListTasktrackersRequest{})
+	return resp.GetTasktrackers(), err
 }
 
 // ConsoleLink returns a single-use URL that signs a browser in to the console, and then opens page.

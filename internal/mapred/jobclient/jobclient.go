@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tusk/tusk/client"
 	"github.com/tusk/tusk/internal/base/backoff"
 	"github.com/tusk/tusk/internal/base/errcode"
 	"github.com/tusk/tusk/internal/hdfs/failover"
@@ -42,13 +43,14 @@ type Client struct {
 }
 
 // Dial returns a Client, which connects on first use.
-func Dial(namenodes []string, secret auth.Secret, user string) (*Client, error) {
-	conn, err := failover.Dial(namenodes, secret)
+func Dial(cfg client.Config) (*Client, error) {
+	secret := auth.Secret(cfg.Credential)
+	conn, err := failover.Dial(cfg.Namenodes, secret)
 	if err != nil {
 		return nil, err
 	}
 	return &Client{
-		user:        user,
+		user:        cfg.User,
 		namenodes:   conn,
 		jobStore:    fspb.NewJobStoreServiceClient(conn),
 		jobtrackers: rpc.NewPool(secret),

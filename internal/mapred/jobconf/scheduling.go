@@ -84,3 +84,9 @@ func MemoryKey(kind jobid.Kind) string {
 	}
 	return "mapreduce.reduce.memory.mb"
 }
+
+// NoJava says why a job cannot run if no worker has the release of Java that it needs.
+func NoJava(release int) string {
+	return "no worker has Java " + strconv.Itoa(release) + " or later; install it on the workers, on their PATH or " +
+		"in their JAVA_HOME, and restart them"
+}

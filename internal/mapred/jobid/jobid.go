@@ -39,16 +39,22 @@ func ParseJob(s string) (Job, error) {
 
 func digits(s string) bool { return s != "" && strings.Trim(s, "0123456789") == "" }
 
-// A Kind tells maps from reducers. Its value is the letter in their names.
+// A Kind says what a task does. Its value is the letter in the task's name.
 type Kind byte
 
 // The kinds of task.
 const (
 	Map    Kind = 'm'
 	Reduce Kind = 'r'
+	// A Java job with its own OutputCommitter ends with one task that calls commitJob or abortJob.
+	CommitJob Kind = 'c'
+	AbortJob  Kind = 'a'
 )
 
-// A Task identifies one map or one reducer of a job.
+// EndsJob reports whether k is CommitJob or AbortJob.
+func (k Kind) EndsJob() bool { return k == CommitJob || k == AbortJob }
+
+// A Task identifies one task of a job.
 type Task struct {
 	Job   Job
 	Kind  Kind
@@ -80,7 +86,8 @@ func ParseAttempt(s string) (Attempt, error) {
 	words := strings.ReplaceAll(s, "_", " ")
 	_, err := fmt.Sscanf(words, "attempt %s %s %c %d %d", &stamp, &number, &a.Kind, &a.Index, &run)
 	a.Job, a.Epoch, a.Try = Job("job_"+stamp+"_"+number), run/MaxTries, int(run%MaxTries)
-	if err != nil || !digits(stamp+number) || (a.Kind != Map && a.Kind != Reduce) || a.Index < 0 || a.String() != s {
+	knownKind := a.Kind == Map || a.Kind == Reduce || a.Kind.EndsJob()
+	if err != nil || !digits(stamp+number) || !knownKind || a.Index < 0 || a.String() != s {
 		return Attempt{}, errcode.Invalid.Errorf("%q is not an attempt ID", s)
 	}
 	return a, nil

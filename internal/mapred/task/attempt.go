@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/tusk/tusk/client"
 	"github.com/tusk/tusk/internal/mapred/counters"
 	"github.com/tusk/tusk/internal/mapred/inputformat"
 	"github.com/tusk/tusk/internal/mapred/jobconf"
@@ -29,6 +30,14 @@ type Attempt struct {
 	// Input reads a map's split.
 	Input *inputformat.Reader
 	Meter
+
+	// Cluster is the file system of an attempt that a tasktracker has started, and is otherwise nil.
+	Cluster *client.Client
+	// AwaitCommit returns when an attempt that a tasktracker has started may run its job's own committer. If another
+	// attempt of the task has asked first, this one is killed instead.
+	AwaitCommit func()
+	// SideFiles is set by a map of a job with reducers that has written files to Spec.OutputDir.
+	SideFiles bool
 
 	files     jobfs.Store
 	uri       string // identifies the file system of files, such as "hdfs://host:port"
@@ -89,7 +98,7 @@ func (a *Attempt) Config() map[string]string {
 func (a *Attempt) run(ctx context.Context, code Code) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	if a.IsLast() {
+	if a.IsLast() && !a.Spec.GetJob().GetJava().GetOwnCommitter() {
 		if err := a.files.Mkdir(ctx, a.Spec.GetOutputDir(), 0o755); err != nil {
 			return err
 		}

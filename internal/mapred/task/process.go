@@ -4,7 +4,7 @@
 // A tasktracker starts the process as the leader of a new Unix session, with EnvVar set and a pipe on each of three
 // file descriptors. The first two are the counterpart of Hadoop's umbilical protocol:
 //
-//	3, commands:     to the task; TaskStart, then a MapOutput for each finished map
+//	3, commands:     to the task; TaskStart, then TaskCommand messages, such as one for each finished map
 //	4, reports:      from the task; TaskReport messages, the last of which is the result
 //	5, parent death: to the task; carries nothing, and closes when the tasktracker dies
 //
@@ -46,6 +46,17 @@ import (
 // EnvVar is set in the environment of a task process.
 const EnvVar = "TUSK_TASK"
 
+// EnvJava is the value of EnvVar in a task of a Java job.
+const EnvJava = "java"
+
+// EnvValue returns the value of EnvVar for the tasks of a job.
+func EnvValue(job *jobpb.JobSpec) string {
+	if job.GetJava() != nil {
+		return EnvJava
+	}
+	return "1"
+}
+
 const maxFailure = 2 << 10
 
 // Failed returns the result of an attempt that failed for this cause.
@@ -66,7 +77,10 @@ func RunIfTask(code Code) {
 	// has killed its children.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
-	p := &process{completions: make(chan shuffle.MapCompletion), fetched: make(chan struct{}), reports: reports}
+	p := &process{
+		completions: make(chan shuffle.MapCompletion), fetched: make(chan struct{}), mayCommit: make(chan struct{}, 1),
+		reports: reports,
+	}
 	if err := protodelim.UnmarshalFrom(commands, &p.start); err != nil {
 		fmt.Fprintf(os.Stderr, "%s is set, but no tasktracker is listening: %v\n", EnvVar, err)
 		os.Exit(1)
@@ -90,6 +104,7 @@ type process struct {
 	start       jobpb.TaskStart
 	completions chan shuffle.MapCompletion
 	fetched     chan struct{} // closed once the reducer needs no more map completion events
+	mayCommit   chan struct{}
 
 	mu      sync.Mutex
 	reports io.Writer
@@ -97,15 +112,14 @@ type process struct {
 
 // work runs the attempt and reports its result.
 func (p *process) work(code Code) {
-	totals, err := p.run(code)
-	result := &jobpb.TaskResult{Counters: totals}
+	result, err := p.run(code)
 	if err != nil {
 		result = Failed("failed: " + err.Error())
 	}
 	p.send(&jobpb.TaskReport{News: &jobpb.TaskReport_Result{Result: result}})
 }
 
-func (p *process) run(code Code) ([]*jobpb.Counter, error) {
+func (p *process) run(code Code) (*jobpb.TaskResult, error) {
 	a, err := p.newAttempt()
 	if err != nil {
 		return nil, err
@@ -116,7 +130,7 @@ func (p *process) run(code Code) ([]*jobpb.Counter, error) {
 	err = a.run(ctx, code)
 	cancel()
 	progress.Wait()
-	return a.counters.List(), err
+	return &jobpb.TaskResult{Counters: a.counters.List(), SideFiles: a.SideFiles}, err
 }
 
 func (p *process) newAttempt() (*Attempt, error) {
@@ -140,7 +154,13 @@ func (p *process) newAttempt() (*Attempt, error) {
 	a := NewAttempt(id, spec, settings, jobfs.Cluster{Client: files})
 	a.Dir, a.uri, a.mapOutput = dir, "hdfs://"+p.start.GetNamenodes()[0], p.start.GetMapOutputPath()
 	a.fetch = func(ctx context.Context) ([]spill.Run, error) { return p.fetch(ctx, a) }
+	a.Cluster, a.AwaitCommit = files, p.awaitCommit
 	return a, nil
+}
+
+func (p *process) awaitCommit() {
+	p.send(&jobpb.TaskReport{News: &jobpb.TaskReport_CommitPending{CommitPending: &jobpb.CommitPending{}}})
+	<-p.mayCommit
 }
 
 func (p *process) fetch(ctx context.Context, a *Attempt) ([]spill.Run, error) {
@@ -168,18 +188,22 @@ func (p *process) fetch(ctx context.Context, a *Attempt) ([]spill.Run, error) {
 	return runs, nil
 }
 
-// readCommands passes the tasktracker's map completion events to the shuffle. Once the shuffle has finished, it
-// discards them.
+// readCommands passes the tasktracker's commands on. Once the shuffle has finished, it discards map completion
+// events.
 func (p *process) readCommands(commands *bufio.Reader) {
 	for {
-		var output jobpb.MapOutput
-		err := protodelim.UnmarshalFrom(commands, &output)
-		attempt, idErr := jobid.ParseAttempt(output.GetAttemptId())
+		var command jobpb.TaskCommand
+		err := protodelim.UnmarshalFrom(commands, &command)
+		if command.GetMayCommit() {
+			p.mayCommit <- struct{}{}
+			continue
+		}
+		attempt, idErr := jobid.ParseAttempt(command.GetAttemptId())
 		if errors.Join(err, idErr) != nil {
 			return
 		}
 		select {
-		case p.completions <- shuffle.MapCompletion{Attempt: attempt, Addr: output.GetAddr()}:
+		case p.completions <- shuffle.MapCompletion{Attempt: attempt, Addr: command.GetAddr()}:
 		case <-p.fetched:
 		}
 	}

@@ -32,13 +32,9 @@ func (a *Attempt) Collect(opts collector.Options, collect func(*collector.Collec
 func (a *Attempt) Shuffle(
 	ctx context.Context, compare func(a, b []byte) int, reduce func(*spill.Groups, func() float64) error,
 ) error {
-	runs, err := a.fetch(ctx)
+	runs, err := a.Fetch(ctx)
 	if err != nil {
 		return err
-	}
-	a.Count(counters.ShuffledMaps, int64(len(runs)))
-	for _, run := range runs {
-		a.Count(counters.ShuffleBytes, run.Length)
 	}
 	merger := spill.Merger{
 		Dir: a.Dir, Factor: a.Settings.MergeFactor, Compare: compare, Watch: a.Watch, Compress: a.Settings.CompressShuffle,
@@ -54,4 +50,21 @@ func (a *Attempt) Shuffle(
 	a.Count(counters.ReduceInputRecords, groups.Records)
 	a.Count(counters.SpilledRecords, groups.Records+merger.Rewritten)
 	return cmp.Or(stream.Close(), err) // a read error comes first, because truncated input may be why reduce failed
+}
+
+// WriteMapOutput writes a map's output file, for a map that does its own sorting. It calls fill once for each reducer,
+// in order, to add that reducer's records.
+func (a *Attempt) WriteMapOutput(fill func(partition int, w *spill.Writer) error) error {
+	return collector.WriteFile(a.mapOutput, a.Settings.Reducers, fill)
+}
+
+// Fetch fetches a reducer's partition of each map's output as the maps finish, for a reducer that does its own
+// merging. The runs are in the order of the maps.
+func (a *Attempt) Fetch(ctx context.Context) ([]spill.Run, error) {
+	runs, err := a.fetch(ctx)
+	a.Count(counters.ShuffledMaps, int64(len(runs)))
+	for _, run := range runs {
+		a.Count(counters.ShuffleBytes, run.Length)
+	}
+	return runs, err
 }

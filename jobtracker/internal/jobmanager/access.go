@@ -104,7 +104,9 @@ func (m *Manager) kill(reason string, jobs ...*job) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, j := range jobs {
-		j.killed, j.killReason = true, reason
-		m.stepLocked(scheduler.JobKilled{Job: j.id})
+		if !j.killed { // a second kill would stop the task that aborts the job
+			j.killed, j.killReason = true, reason
+			m.stepLocked(scheduler.JobKilled{Job: j.id})
+		}
 	}
 }

@@ -2,10 +2,12 @@ package jobmanager
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
+	"github.com/tusk/tusk/internal/base/errcode"
 	"github.com/tusk/tusk/internal/mapred/jobid"
 	"github.com/tusk/tusk/internal/mapred/jobreport"
 	"github.com/tusk/tusk/jobtracker/internal/jobstorepb"
@@ -36,6 +38,9 @@ func (m *Manager) perform(now time.Time, action scheduler.Action) {
 		m.sendMapCompletions(a)
 	case scheduler.Commit:
 		m.commit(now, a)
+	case scheduler.MayCommit:
+		grant := &jobpb.WorkResponse_MayCommit{MayCommit: a.Attempt.String()}
+		m.workers[a.Node].send(&jobpb.WorkResponse{Message: grant})
 	case scheduler.FinalState:
 		m.recordFinalState(now, a)
 	case scheduler.Exclude:
@@ -43,7 +48,8 @@ func (m *Manager) perform(now time.Time, action scheduler.Action) {
 	case scheduler.Disconnect:
 		m.workers[a.Node].drop(errLeft)
 	case scheduler.Report:
-		m.jobs[a.Job].setStatus(a.Status)
+		j := m.jobs[a.Job]
+		j.setStatus(j.visibleStatus(a.Status))
 	case scheduler.Finish:
 		j := m.jobs[a.Job]
 		if a.FailedAttempt.Job != "" {
@@ -70,6 +76,7 @@ func (m *Manager) launch(now time.Time, l scheduler.Launch) {
 
 		CredentialSerial: j.serial,
 		Unconfined:       j.superuser,
+		JobKilled:        j.ending.GetState() == jobpb.JobState_JOB_STATE_KILLED,
 	}
 	if l.Attempt.Kind == jobid.Map {
 		spec.Split = j.maps[l.Attempt.Index].GetSplit()
@@ -113,7 +120,7 @@ func (m *Manager) commit(now time.Time, c scheduler.Commit) {
 		MapCounters: c.MapCounters,
 	}
 	m.write(j, func() {
-		switch err := m.store.Commit(m.ctx, j.user, j.scratch, c.Attempt, outcome); {
+		switch err := m.commitAttempt(j, c.Attempt, outcome); {
 		case m.mustStop(err):
 		case err != nil:
 			m.step(scheduler.CommitEnded{Attempt: c.Attempt, Failure: errorText(err)})
@@ -121,6 +128,19 @@ func (m *Manager) commit(now time.Time, c scheduler.Commit) {
 			m.step(scheduler.CommitEnded{Attempt: c.Attempt})
 		}
 	})
+}
+
+// commitAttempt saves an attempt's outcome, and moves its files to the staged output unless the job's own committer
+// has taken care of them.
+func (m *Manager) commitAttempt(j *job, a jobid.Attempt, outcome *jobstorepb.Outcome) error {
+	if j.ownCommitter() {
+		return m.store.SaveCommitted(m.ctx, a, outcome)
+	}
+	err := m.store.Commit(m.ctx, j.user, j.scratch, a, outcome)
+	if a.Kind == jobid.Map && j.settings.Reducers > 0 && errors.Is(err, errcode.Exists) {
+		return nil // the map has run again for its lost output, and its side files are there already
+	}
+	return err
 }
 
 func setFinalState(a *jobpb.Attempt, now time.Time, state jobpb.AttemptState, reason string) {
@@ -158,7 +178,7 @@ func (m *Manager) recordFinalState(now time.Time, v scheduler.FinalState) {
 // diagnostics returns text to append to a job's failure message: the failed attempt's input split, and the end of
 // its log.
 func (j *job) diagnostics(a jobid.Attempt) (diagnostics string) {
-	if a.Kind == jobid.Map {
+	if a.Kind == jobid.Map && j.maps[a.Index].GetSplit().GetPath() != "" {
 		diagnostics = " (split " + describeSplit(j.maps[a.Index].GetSplit()) + ")"
 	}
 	log := j.history.Log(a.String(), 0).GetData()

@@ -55,7 +55,7 @@ func (m *Manager) List() (jobs []*jobpb.JobSummary) {
 	for _, j := range m.jobs {
 		select {
 		case <-j.accepted:
-			jobs = append(jobs, j.summary(cmp.Or(running[j.id], brief(j.status))))
+			jobs = append(jobs, j.summary(brief(cmp.Or(j.visibleStatus(running[j.id]), j.status))))
 		default:
 		}
 	}
@@ -74,7 +74,8 @@ func (m *Manager) Describe(id jobid.Job) (*jobpb.DescribeJobResponse, error) {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return &jobpb.DescribeJobResponse{Job: j.summary(cmp.Or(m.sched.Status(id), j.status)), Spec: j.spec}, nil
+	status := cmp.Or(j.visibleStatus(m.sched.Status(id)), j.status)
+	return &jobpb.DescribeJobResponse{Job: j.summary(status), Spec: j.spec}, nil
 }
 
 // Attempts returns a page of a job's attempts.
@@ -105,6 +106,7 @@ type Tasktracker struct {
 	Excluded       bool // the node gets no tasks for a while, after repeated failures
 	LastContact    time.Time
 	Confinement    *jobpb.Confinement
+	JavaRelease    int // 0 if the tasktracker has no Java
 }
 
 // Tasktrackers describes the tasktrackers, in no order.
@@ -116,7 +118,7 @@ func (m *Manager) Tasktrackers() (trackers []Tasktracker) {
 		trackers = append(trackers, Tasktracker{
 			Name: name, Rack: w.GetRack(), Addr: w.GetAddr(), HTTPAddr: w.GetHttpAddr(),
 			Slots: int(w.GetSlots()), Busy: busy, Excluded: excluded, LastContact: time.UnixMilli(w.lastContactMs.Load()),
-			Confinement: w.confinement(),
+			Confinement: w.confinement(), JavaRelease: int(w.GetJavaRelease()),
 		})
 	}
 	return trackers

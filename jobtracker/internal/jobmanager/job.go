@@ -1,6 +1,7 @@
 package jobmanager
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"sync"
@@ -39,6 +40,7 @@ type job struct {
 	tasks        int               // 0 until the job is planned
 	history      *history.Recorder // nil once the job has ended, unless loaded back from the store
 	failures     int               // failed attempts saved so far; at most savedFailures
+	ending       *jobpb.JobStatus  // set once the job's own committer is committing or aborting the job
 	killed       bool
 	killReason   string // empty if a user asked for the kill
 	concluded    bool   // the job has ended, so its attempts no longer change
@@ -141,13 +143,18 @@ func (m *Manager) finish(j *job, record *jobstorepb.Job, err error) {
 
 // conclude records how a job ended, publishing its output if it succeeded.
 func (m *Manager) conclude(j *job, record *jobstorepb.Job, status *jobpb.JobStatus) {
+	if j.ownCommitter() {
+		if status = m.runCommitter(j, record, status); status == nil {
+			return
+		}
+	}
 	j.writes.Wait()
 	defer m.writes.acquire()()
 	now := time.Now()
 	m.mu.Lock()
 	j.concluded = true
 	if status.GetState() == jobpb.JobState_JOB_STATE_KILLED {
-		status.Failure = j.killReason
+		status.Failure = cmp.Or(status.GetFailure(), j.killReason)
 	}
 	recorded := j.history.History()
 	for _, a := range recorded.GetAttempts() {
@@ -159,13 +166,13 @@ func (m *Manager) conclude(j *job, record *jobstorepb.Job, status *jobpb.JobStat
 	}
 	m.mu.Unlock()
 
-	record.Status, record.FinishedMs = status, now.UnixMilli()
+	record.Status, record.Ending, record.FinishedMs = status, nil, now.UnixMilli()
 	if err := m.store.SaveHistory(m.ctx, record, recorded); m.mustStop(err) {
 		return
 	} else if err != nil {
 		m.Log.Warn("cannot save a job's history", "job", j.id, "error", err)
 	}
-	if status.GetState() == jobpb.JobState_JOB_STATE_SUCCEEDED {
+	if status.GetState() == jobpb.JobState_JOB_STATE_SUCCEEDED && !j.ownCommitter() {
 		err := m.store.Publish(m.ctx, record)
 		if m.mustStop(err) {
 			return
@@ -175,7 +182,7 @@ func (m *Manager) conclude(j *job, record *jobstorepb.Job, status *jobpb.JobStat
 			status.Failure = errorText(fmt.Errorf("output %s cannot be published: %w", j.spec.GetOutput(), err))
 		}
 	}
-	if status.GetState() != jobpb.JobState_JOB_STATE_SUCCEEDED {
+	if status.GetState() != jobpb.JobState_JOB_STATE_SUCCEEDED || j.ownCommitter() {
 		if err := m.store.Save(m.ctx, record); err != nil {
 			m.stop(err)
 			return

@@ -19,6 +19,7 @@ import (
 
 	"github.com/tusk/tusk/internal/base/errcode"
 	"github.com/tusk/tusk/internal/mapred/jobid"
+	"github.com/tusk/tusk/internal/net/auth"
 	"github.com/tusk/tusk/internal/net/rpc"
 	"github.com/tusk/tusk/jobtracker/internal/jobstore"
 	"github.com/tusk/tusk/jobtracker/internal/scheduler"
@@ -49,6 +50,8 @@ type Config struct {
 	DriverGrace time.Duration
 	// Namenodes reaches the leading namenode.
 	Namenodes grpc.ClientConnInterface
+	// Secret is the cluster credential.
+	Secret auth.Secret
 	// Pool reaches the tasktrackers.
 	Pool *rpc.Pool
 	Log  *slog.Logger

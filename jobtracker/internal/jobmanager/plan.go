@@ -46,6 +46,9 @@ func (m *Manager) plan(j *job) (p *jobstorepb.Plan, nearest string, _ error) {
 		return nil, "", err
 	}
 	files := jobfs.Cluster{Client: m.store.Files.As(j.user)}
+	if j.spec.GetJava() != nil {
+		return planJava(m.ctx, files, j.spec)
+	}
 	found, err := splits.Find(m.ctx, files, j.spec, settings)
 	if err != nil {
 		return nil, "", err
@@ -83,7 +86,7 @@ func (j *job) describe(p *jobstorepb.Plan) scheduler.Job {
 	}
 	return scheduler.Job{
 		ID: j.id, User: j.user, Scheduling: j.settings.Scheduling, Platform: j.spec.GetPlatform(),
-		Inputs: inputs, Reducers: j.settings.Reducers, Unconfined: j.superuser,
+		Java: int(j.spec.GetJava().GetRelease()), Inputs: inputs, Reducers: j.settings.Reducers, Unconfined: j.superuser,
 	}
 }
 

@@ -34,9 +34,13 @@ func (m *Manager) handleReport(r *jobpb.AttemptReport) error {
 		if output, err := jobid.ParseAttempt(update.FetchFailed); err == nil {
 			m.stepLocked(scheduler.FetchFailed{Reducer: id, Map: output})
 		}
+	case *jobpb.TaskReport_CommitPending:
+		m.stepLocked(scheduler.CommitPending{Attempt: id})
 	case *jobpb.TaskReport_Result:
 		result := update.Result
-		m.stepLocked(scheduler.AttemptEnded{Attempt: id, Failure: result.GetFailure(), Counters: result.GetCounters()})
+		m.stepLocked(scheduler.AttemptEnded{
+			Attempt: id, Failure: result.GetFailure(), Counters: result.GetCounters(), SideFiles: result.GetSideFiles(),
+		})
 	}
 	return nil
 }

@@ -39,6 +39,10 @@ func (m *Manager) resumeRunning(record *jobstorepb.Job) {
 	m.mu.Unlock()
 	close(j.accepted)
 	m.Log.Info("job resumed", "job", j.id)
+	if record.GetEnding() != nil {
+		m.resumeEnding(j, record)
+		return
+	}
 	err := m.reschedule(j, record)
 	if m.mustStop(err) {
 		return

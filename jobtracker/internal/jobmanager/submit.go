@@ -2,6 +2,9 @@ package jobmanager
 
 import (
 	"context"
+	"crypto/hmac"
+	"encoding/hex"
+	"fmt"
 	"time"
 
 	"github.com/tusk/tusk/internal/base/errcode"
@@ -21,7 +24,8 @@ const (
 // the job that the first call created.
 func (m *Manager) Submit(ctx context.Context, user auth.User, req *jobpb.SubmitJobRequest) (jobid.Job, error) {
 	id := req.GetSubmissionId()
-	if user.Name == "" || id == "" || len(id) > maxSubmissionID || len(req.GetSpec().GetInputs()) == 0 {
+	hasInput := len(req.GetSpec().GetInputs()) > 0 || req.GetSpec().GetJava() != nil
+	if user.Name == "" || id == "" || len(id) > maxSubmissionID || !hasInput {
 		return "", errcode.Invalid.Errorf("a submission needs a user, an input and an ID of up to %d bytes", maxSubmissionID)
 	}
 	if err := jobclient.CheckSize(req.GetSpec()); err != nil {
@@ -33,6 +37,9 @@ func (m *Manager) Submit(ctx context.Context, user auth.User, req *jobpb.SubmitJ
 			return "", err
 		}
 	}
+	if job := req.GetJobId(); job != "" && !hmac.Equal([]byte(id), []byte(m.submissionID(user.Name, job))) {
+		return "", errcode.Invalid.Errorf("the job ID %.40q was not issued to %s", job, user.Name)
+	}
 	j, err := m.admit(user, req)
 	if err != nil {
 		return "", err
@@ -41,6 +48,25 @@ func (m *Manager) Submit(ctx context.Context, user auth.User, req *jobpb.SubmitJ
 		return "", err
 	}
 	return j.id, j.rejection
+}
+
+// NewID issues the ID of a job that user is about to submit. Nothing is stored: the submission ID is a signature, which
+// a later jobtracker can check too.
+func (m *Manager) NewID(user string) *jobpb.NewJobIDResponse {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	id := m.nextID()
+	return &jobpb.NewJobIDResponse{JobId: id, SubmissionId: m.submissionID(user, id)}
+}
+
+func (m *Manager) submissionID(user, job string) string {
+	return hex.EncodeToString(m.Secret.Sign("job ID", fmt.Appendf(nil, "%q %q", user, job)))
+}
+
+// nextID returns a job ID that has never been used. m.mu must be held.
+func (m *Manager) nextID() string {
+	m.submitted++
+	return string(jobid.NewJob(m.began, m.store.Epoch, m.submitted))
 }
 
 func (m *Manager) admit(user auth.User, req *jobpb.SubmitJobRequest) (*job, error) {
@@ -56,9 +82,12 @@ func (m *Manager) admit(user auth.User, req *jobpb.SubmitJobRequest) (*job, erro
 		const format = "the cluster already has %d jobs running; submit again when one has ended"
 		return nil, errcode.Limit.Errorf(format, maxRunningJobs)
 	}
-	m.submitted++
+	id := req.GetJobId()
+	if id == "" {
+		id = m.nextID()
+	}
 	record := &jobstorepb.Job{
-		Id:           string(jobid.NewJob(m.began, m.store.Epoch, m.submitted)),
+		Id:           id,
 		SubmissionId: req.GetSubmissionId(),
 		User:         user.Name,
 		Spec:         req.GetSpec(),

@@ -116,6 +116,7 @@ func (m *Manager) joinEvent(w *worker, held []*jobpb.Holdings) scheduler.WorkerJ
 		Slots:     int(w.GetSlots()),
 		MemoryMiB: int(w.GetMemoryMib()),
 		Platform:  w.GetPlatform(),
+		Java:      int(w.GetJavaRelease()),
 
 		CannotConfine: w.confinement().GetObstacle(),
 	}}

@@ -6,8 +6,6 @@ import (
 	"io/fs"
 	"path"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/tusk/tusk/client"
 	"github.com/tusk/tusk/internal/base/errcode"
 	"github.com/tusk/tusk/internal/mapred/jobid"
@@ -53,7 +51,7 @@ func (s *Store) MakeScratch(ctx context.Context, job *jobstorepb.Job, committed 
 func (s *Store) Commit(
 	ctx context.Context, user string, scratch Scratch, a jobid.Attempt, o *jobstorepb.Outcome,
 ) error {
-	value, err := proto.Marshal(o)
+	record, err := committedRecord(a, o)
 	if err != nil {
 		return err
 	}
@@ -61,7 +59,7 @@ func (s *Store) Commit(
 		Epoch:      s.Epoch,
 		AttemptDir: scratch.AttemptDir(a),
 		StagedDir:  scratch.staged(),
-		Record:     &fspb.Record{Key: donePrefix(string(a.Job)) + a.Task.String(), Value: value},
+		Record:     record,
 	})
 	return err
 }

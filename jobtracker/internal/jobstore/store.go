@@ -25,12 +25,18 @@ import (
 
 	"github.com/tusk/tusk/client"
 	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/mapred/jobid"
 	"github.com/tusk/tusk/internal/net/auth"
 	"github.com/tusk/tusk/jobtracker/internal/jobstorepb"
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-const version = 1
+// A job's record has the lowest version that describes it, so that an earlier release can still take over from this one
+// until a Java job is submitted.
+const (
+	version     = 1
+	javaVersion = 2
+)
 
 func jobKey(id string) string        { return "job/" + id }
 func runPrefix(id string) string     { return "run/" + id + "/" }
@@ -52,8 +58,8 @@ type Store struct {
 func (s *Store) Load(ctx context.Context) ([]*jobstorepb.Job, error) {
 	jobs, err := decodeAll[jobstorepb.Job](ctx, s, jobKey(""))
 	for _, j := range jobs {
-		if j.GetVersion() > version {
-			return nil, newerVersionError(j.GetId(), j.GetVersion(), version)
+		if j.GetVersion() > javaVersion {
+			return nil, newerVersionError(j.GetId(), j.GetVersion(), javaVersion)
 		}
 	}
 	return jobs, err
@@ -67,6 +73,9 @@ func newerVersionError(subject string, found, supported uint32) error {
 
 func encodeJob(job *jobstorepb.Job) (*fspb.Record, error) {
 	job.Version = version
+	if job.GetSpec().GetJava() != nil {
+		job.Version = javaVersion
+	}
 	value, err := proto.Marshal(job)
 	return &fspb.Record{Key: jobKey(job.GetId()), Value: value}, err
 }
@@ -130,6 +139,21 @@ func (s *Store) SaveFailure(ctx context.Context, job string, o *jobstorepb.Outco
 		return err
 	}
 	return s.put(ctx, &fspb.Record{Key: failedPrefix(job) + o.GetFinished().GetAttempt().GetId(), Value: value})
+}
+
+// SaveCommitted records an attempt that its job's own committer has committed, so that the task does not run again
+// after a jobtracker failover.
+func (s *Store) SaveCommitted(ctx context.Context, a jobid.Attempt, o *jobstorepb.Outcome) error {
+	record, err := committedRecord(a, o)
+	if err != nil {
+		return err
+	}
+	return s.put(ctx, record)
+}
+
+func committedRecord(a jobid.Attempt, o *jobstorepb.Outcome) (*fspb.Record, error) {
+	value, err := proto.Marshal(o)
+	return &fspb.Record{Key: donePrefix(string(a.Job)) + a.Task.String(), Value: value}, err
 }
 
 // LoadOutcomes returns the committed attempts and the failed attempts of a running job.

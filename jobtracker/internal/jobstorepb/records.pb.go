@@ -42,8 +42,12 @@ type Job struct {
 	HistoryBytes int64 `protobuf:"varint,11,opt,name=history_bytes,json=historyBytes,proto3" json:"history_bytes,omitempty"`
 	// The serial of the user's credential, or empty if the user has none. The job ends if that is revoked.
 	CredentialSerial string `protobuf:"bytes,12,opt,name=credential_serial,json=credentialSerial,proto3" json:"credential_serial,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// For a job with its own committer, the status that the job will end with if the committer's last step succeeds.
+	// The field is saved before that step starts. The step commits the job if the state is SUCCEEDED, and otherwise
+	// aborts it.
+	Ending        *jobpb.JobStatus `protobuf:"bytes,13,opt,name=ending,proto3" json:"ending,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Job) Reset() {
@@ -158,6 +162,13 @@ func (x *Job) GetCredentialSerial() string {
 		return x.CredentialSerial
 	}
 	return ""
+}
+
+func (x *Job) GetEnding() *jobpb.JobStatus {
+	if x != nil {
+		return x.Ending
+	}
+	return nil
 }
 
 // The input split of each map. It is stored so that a jobtracker that resumes the job uses the same splits.
@@ -492,7 +503,7 @@ var File_jobtracker_internal_jobstorepb_records_proto protoreflect.FileDescripto
 
 const file_jobtracker_internal_jobstorepb_records_proto_rawDesc = "" +
 	"\n" +
-	",jobtracker/internal/jobstorepb/records.proto\x12\x18tusk.jobtracker.store.v1\x1a\x15proto/jobpb/job.proto\x1a\x16proto/jobpb/spec.proto\x1a\x19proto/jobpb/tracker.proto\"\x98\x03\n" +
+	",jobtracker/internal/jobstorepb/records.proto\x12\x18tusk.jobtracker.store.v1\x1a\x15proto/jobpb/job.proto\x1a\x16proto/jobpb/spec.proto\x1a\x19proto/jobpb/tracker.proto\"\xc8\x03\n" +
 	"\x03Job\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12#\n" +
@@ -509,7 +520,8 @@ const file_jobtracker_internal_jobstorepb_records_proto_rawDesc = "" +
 	"plan_bytes\x18\n" +
 	" \x01(\x03R\tplanBytes\x12#\n" +
 	"\rhistory_bytes\x18\v \x01(\x03R\fhistoryBytes\x12+\n" +
-	"\x11credential_serial\x18\f \x01(\tR\x10credentialSerial\"@\n" +
+	"\x11credential_serial\x18\f \x01(\tR\x10credentialSerial\x12.\n" +
+	"\x06ending\x18\r \x01(\v2\x16.tusk.job.v1.JobStatusR\x06ending\"@\n" +
 	"\x04Plan\x128\n" +
 	"\x04maps\x18\x01 \x03(\v2$.tusk.jobtracker.store.v1.PlannedMapR\x04maps\"u\n" +
 	"\n" +
@@ -567,19 +579,20 @@ var file_jobtracker_internal_jobstorepb_records_proto_goTypes = []any{
 var file_jobtracker_internal_jobstorepb_records_proto_depIdxs = []int32{
 	8,  // 0: tusk.jobtracker.store.v1.Job.spec:type_name -> tusk.job.v1.JobSpec
 	9,  // 1: tusk.jobtracker.store.v1.Job.status:type_name -> tusk.job.v1.JobStatus
-	2,  // 2: tusk.jobtracker.store.v1.Plan.maps:type_name -> tusk.jobtracker.store.v1.PlannedMap
-	10, // 3: tusk.jobtracker.store.v1.PlannedMap.split:type_name -> tusk.job.v1.Split
-	3,  // 4: tusk.jobtracker.store.v1.PlannedMap.replicas:type_name -> tusk.jobtracker.store.v1.Replica
-	11, // 5: tusk.jobtracker.store.v1.Outcome.finished:type_name -> tusk.job.v1.FinishedAttempt
-	12, // 6: tusk.jobtracker.store.v1.Outcome.map_counters:type_name -> tusk.job.v1.Counter
-	13, // 7: tusk.jobtracker.store.v1.History.attempts:type_name -> tusk.job.v1.Attempt
-	7,  // 8: tusk.jobtracker.store.v1.History.logs:type_name -> tusk.jobtracker.store.v1.History.LogsEntry
-	14, // 9: tusk.jobtracker.store.v1.History.LogsEntry.value:type_name -> tusk.job.v1.LogChunk
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	9,  // 2: tusk.jobtracker.store.v1.Job.ending:type_name -> tusk.job.v1.JobStatus
+	2,  // 3: tusk.jobtracker.store.v1.Plan.maps:type_name -> tusk.jobtracker.store.v1.PlannedMap
+	10, // 4: tusk.jobtracker.store.v1.PlannedMap.split:type_name -> tusk.job.v1.Split
+	3,  // 5: tusk.jobtracker.store.v1.PlannedMap.replicas:type_name -> tusk.jobtracker.store.v1.Replica
+	11, // 6: tusk.jobtracker.store.v1.Outcome.finished:type_name -> tusk.job.v1.FinishedAttempt
+	12, // 7: tusk.jobtracker.store.v1.Outcome.map_counters:type_name -> tusk.job.v1.Counter
+	13, // 8: tusk.jobtracker.store.v1.History.attempts:type_name -> tusk.job.v1.Attempt
+	7,  // 9: tusk.jobtracker.store.v1.History.logs:type_name -> tusk.jobtracker.store.v1.History.LogsEntry
+	14, // 10: tusk.jobtracker.store.v1.History.LogsEntry.value:type_name -> tusk.job.v1.LogChunk
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_jobtracker_internal_jobstorepb_records_proto_init() }

@@ -39,11 +39,18 @@ type Output struct {
 }
 
 // Commit moves an attempt's files into its job's staged output. The caller answers with CommitEnded. A task has at
-// most one commit in progress, and gets no further commit after one has succeeded.
+// most one commit in progress, and gets no further commit after one has succeeded. The exception is a map with side
+// files that runs again because its output was lost: the caller then keeps the files of the first commit.
 type Commit struct {
 	Attempt     jobid.Attempt
 	Counters    []*jobpb.Counter
 	MapCounters []*jobpb.Counter // for a reducer, the summed counters of all the job's maps
+}
+
+// MayCommit answers CommitPending. No other attempt of the task runs from then on, unless this one fails or is lost.
+type MayCommit struct {
+	Node    string
+	Attempt jobid.Attempt
 }
 
 // FinalState says how an attempt ended. A map attempt that succeeded gets a further FinalState if its output is
@@ -89,6 +96,7 @@ func (Launch) action()        {}
 func (Kill) action()          {}
 func (MapsCompleted) action() {}
 func (Commit) action()        {}
+func (MayCommit) action()     {}
 func (FinalState) action()    {}
 func (Forget) action()        {}
 func (Exclude) action()       {}

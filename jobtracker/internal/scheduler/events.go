@@ -19,6 +19,7 @@ type Worker struct {
 	Slots     int
 	MemoryMiB int
 	Platform  string
+	Java      int // the release of the worker's Java, or 0 if it has none
 	// CannotConfine, if set, says why the worker can run only the jobs that are Unconfined.
 	CannotConfine string
 }
@@ -29,8 +30,12 @@ type Job struct {
 	User string
 	jobconf.Scheduling
 	Platform string       // the GOOS/GOARCH that a worker must have; "" for any
+	Java     int          // the lowest release of Java that a worker must have; 0 if the job needs none
 	Inputs   [][]Location // for each map, where the replicas of its input are
 	Reducers int
+	// Only, if set, is the kind of the job's only task, which is jobid.CommitJob or jobid.AbortJob. Such a Job has
+	// the ID of one that has finished, and neither Inputs nor Reducers. Its task is scheduled as a reducer would be.
+	Only jobid.Kind
 	// Unconfined is set for a superuser's job, whose tasks need no sandbox.
 	Unconfined bool
 }
@@ -84,11 +89,16 @@ type Fetched struct{ Attempt jobid.Attempt }
 // FetchFailed says that a reducer could not get the output of a map attempt.
 type FetchFailed struct{ Reducer, Map jobid.Attempt }
 
+// CommitPending says that an attempt is waiting for permission to run its job's own committer.
+type CommitPending struct{ Attempt jobid.Attempt }
+
 // AttemptEnded frees an attempt's slot. Failure is empty if it succeeded.
 type AttemptEnded struct {
 	Attempt  jobid.Attempt
 	Failure  string
 	Counters []*jobpb.Counter
+	// SideFiles says that a map whose output goes to reducers has also written files, which must be committed.
+	SideFiles bool
 }
 
 // CommitEnded answers a Commit. Failure is empty if it took effect.

@@ -91,7 +91,11 @@ func (s *Scheduler) add(spec Job) *job {
 	}
 	s.jobs = append(s.jobs, j)
 	s.addTasks(j, jobid.Map, len(spec.Inputs))
-	s.addTasks(j, jobid.Reduce, spec.Reducers)
+	if spec.Only != 0 {
+		s.addTasks(j, spec.Only, 1)
+	} else {
+		s.addTasks(j, jobid.Reduce, spec.Reducers)
+	}
 	for i, input := range spec.Inputs {
 		t := &j.maps.tasks[i]
 		for _, at := range input {
@@ -135,7 +139,8 @@ func (e JobResumed) apply(s *Scheduler) {
 		}
 	}
 	for _, past := range e.Committed {
-		if t := s.task(past.Attempt.Task); t != nil {
+		// A map whose side files were committed must still run again, to have output for the reducers.
+		if t := s.task(past.Attempt.Task); t != nil && !t.shuffled() {
 			t.phase.countLaunch(past.Locality)
 			s.setWinner(&attempt{id: past.Attempt, task: t}, past.Counters)
 			t.setDone(true)

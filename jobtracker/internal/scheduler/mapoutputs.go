@@ -11,6 +11,19 @@ import (
 // is the fault of a node or the network, so it is counted apart from the task's own failures.
 const maxBadFetches = 10
 
+// offerMapOutput marks a map as done, and tells the reducers where its output is. If the worker was lost while the
+// map's side files were being committed, the map runs again instead.
+func (s *Scheduler) offerMapOutput(a *attempt) {
+	if t := a.task; a.worker.lost {
+		t.clearWinner()
+		s.markKilled(a, "its output was lost with its worker")
+		s.requeue(t)
+		return
+	}
+	s.recordMapOutput(a)
+	s.notifyReducers(a.task.phase.job, []Output{a.output()})
+}
+
 // recordMapOutput marks a map as done, with its output on the attempt's worker.
 func (s *Scheduler) recordMapOutput(a *attempt) {
 	j := a.task.phase.job
@@ -33,7 +46,7 @@ func (s *Scheduler) recoverMapOutputs(w *worker, kept []PastAttempt) {
 	recovered := map[*job][]Output{}
 	for _, past := range kept {
 		t := s.task(past.Attempt.Task)
-		if t == nil || !t.shuffled() || t.done && !t.winner.worker.lost {
+		if t == nil || !t.shuffled() || t.winner != nil && !t.winner.worker.lost {
 			continue
 		}
 		if past.Attempt.Epoch != s.epoch {

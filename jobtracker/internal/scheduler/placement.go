@@ -180,7 +180,7 @@ func (s *Scheduler) placeAnywhere(p *phase, q *queue) {
 			return
 		case !t.queued:
 		case t.id.Kind == jobid.Map && s.launchOn(t, s.idleNear(t, offRack)):
-		case t.id.Kind == jobid.Reduce && s.launchOn(t, s.idleFor(t, &s.idle.cluster)):
+		case t.id.Kind != jobid.Map && s.launchOn(t, s.idleFor(t, &s.idle.cluster)):
 		case len(t.avoid)+len(t.attempts) == 0:
 			return // this task avoids no node and still found no slot, so no later task will
 		}

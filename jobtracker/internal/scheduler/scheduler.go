@@ -113,7 +113,9 @@ func (s *Scheduler) job(id jobid.Job) *job {
 // task returns a task of a job that is running, or nil.
 func (s *Scheduler) task(id jobid.Task) *task {
 	if j := s.job(id.Job); j != nil && id.Index < len(j.phase(id.Kind).tasks) {
-		return &j.phase(id.Kind).tasks[id.Index]
+		if t := &j.phase(id.Kind).tasks[id.Index]; t.id == id {
+			return t
+		}
 	}
 	return nil
 }

@@ -109,6 +109,8 @@ func must[T any](v T, err error) T {
 	return v
 }
 
+func java(options map[string]string) int { return must(strconv.Atoi(cmp.Or(options["java"], "0"))) }
+
 func at(node string) Location { return Location{Node: node, Rack: node[:1]} }
 
 func parseEvent(t *testing.T, verb string, words []string) Event {
@@ -124,7 +126,7 @@ func parseEvent(t *testing.T, verb string, words []string) Event {
 	switch verb {
 	case "join":
 		memory := must(strconv.Atoi(cmp.Or(options["memory"], "65536")))
-		e := WorkerJoined{Worker: Worker{at(args[0]), must(strconv.Atoi(args[1])), memory, cmp.Or(options["platform"], "linux/amd64"), options["obstacle"]}}
+		e := WorkerJoined{Worker: Worker{at(args[0]), must(strconv.Atoi(args[1])), memory, cmp.Or(options["platform"], "linux/amd64"), java(options), options["obstacle"]}}
 		for _, held := range parsePast(strings.Join(args[2:], ",")) {
 			e.Jobs, e.Outputs = append(e.Jobs, held.Attempt.Job), append(e.Outputs, held)
 		}

@@ -20,6 +20,7 @@ const (
 	noWorkers
 	noConfinement
 	noPlatform
+	noJava
 	tooLarge
 	allExcluded
 	rejoining
@@ -64,6 +65,8 @@ func (s *Scheduler) whyNoWorker(p *phase) reason {
 			why = max(why, noConfinement)
 		case !w.hasPlatform(p.job):
 			why = max(why, noPlatform)
+		case w.Java < p.job.Java:
+			why = max(why, noJava)
 		default:
 			why = tooLarge
 		}
@@ -79,6 +82,8 @@ func (r reason) explain(p *phase) string {
 		return "no worker can confine the tasks of " + p.job.User + `, who is not a superuser; "tusk doctor" says why`
 	case noPlatform:
 		return "no worker runs " + p.job.Platform + ", which the job's binary is built for"
+	case noJava:
+		return jobconf.NoJava(p.job.Java)
 	case tooLarge:
 		return fmt.Sprintf("a task needs %d MiB, more memory than any node has", p.MemoryMiB)
 	case allExcluded:
@@ -99,8 +104,8 @@ func (r reason) explain(p *phase) string {
 	return ""
 }
 
-// Check returns an error if none of the connected workers has the platform, memory and confinement that a job needs.
-// If there are no workers at all it returns nil, and the job waits for some to join.
+// Check returns an error if none of the connected workers has the platform, Java, memory and confinement that a job
+// needs. If there are no workers at all it returns nil, and the job waits for some to join.
 func (s *Scheduler) Check(spec Job) error {
 	for _, need := range []struct {
 		tasks int
@@ -125,6 +130,9 @@ func (s *Scheduler) Check(spec Job) error {
 		}
 		if why == noPlatform {
 			return errcode.Unsupported.Errorf("the workers run %s", largest.Platform)
+		}
+		if why == noJava {
+			return errcode.Unsupported.Errorf("%s", why.explain(p))
 		}
 		const format = "%s: the largest offers %d MiB; lower %s"
 		return errcode.Limit.Errorf(format, why.explain(p), largest.MemoryMiB, jobconf.MemoryKey(need.kind))

@@ -94,6 +94,19 @@ func (e Fetched) apply(s *Scheduler) {
 	}
 }
 
+func (e CommitPending) apply(s *Scheduler) {
+	a := s.live(e.Attempt)
+	if a == nil {
+		return
+	}
+	a.task.speculated = true
+	a.task.setQueued(false)
+	for _, other := range without(slices.Clone(a.task.attempts), a) {
+		s.cancel(other, "another attempt finished first")
+	}
+	s.emit(MayCommit{Node: a.worker.Node, Attempt: a.id})
+}
+
 func (e AttemptEnded) apply(s *Scheduler) {
 	a := s.attempts[e.Attempt]
 	if a == nil {
@@ -113,9 +126,8 @@ func (e AttemptEnded) apply(s *Scheduler) {
 	s.noteSuccess(a)
 	switch s.setWinner(a, e.Counters); {
 	case t.phase.job.ended:
-	case t.shuffled():
-		s.recordMapOutput(a)
-		s.notifyReducers(t.phase.job, []Output{a.output()})
+	case t.shuffled() && !e.SideFiles:
+		s.offerMapOutput(a)
 	case t.id.Kind == jobid.Reduce:
 		s.emit(Commit{Attempt: a.id, Counters: e.Counters, MapCounters: t.phase.job.mapCounters().List()})
 	default:
@@ -150,6 +162,10 @@ func (e CommitEnded) apply(s *Scheduler) {
 	if a := t.winner; e.Failure != "" {
 		t.clearWinner()
 		s.fail(a, "could not be committed: "+e.Failure)
+		return
+	}
+	if t.shuffled() {
+		s.offerMapOutput(t.winner)
 		return
 	}
 	t.setDone(true)

@@ -27,7 +27,7 @@ func (w *worker) usable() bool { return !w.lost && !w.leaving && w.excludedUntil
 
 // suits reports whether w could run a task of p, if it ran nothing else.
 func (w *worker) suits(p *phase) bool {
-	return p.MemoryMiB <= w.MemoryMiB && w.hasPlatform(p.job) && w.mayRun(p.job)
+	return p.MemoryMiB <= w.MemoryMiB && w.hasPlatform(p.job) && w.Java >= p.job.Java && w.mayRun(p.job)
 }
 
 func (w *worker) hasPlatform(j *job) bool { return j.Platform == "" || j.Platform == w.Platform }

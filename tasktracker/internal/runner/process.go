@@ -26,7 +26,7 @@ const (
 	// task's Unix session may still hold the pipe open.
 	drainTimeout = time.Second
 	// maxReport bounds the size of a message from a task, because the task's binary is untrusted. A report with the
-	// most counters allowed, all with the longest names, takes half of maxReport.
+	// most counters allowed, all with the longest names, takes 55 KiB.
 	maxReport = 64 << 10
 )
 
@@ -62,15 +62,15 @@ type process struct {
 	leader    atomic.Int64 // the PID that child.start returned; 0 while no process runs
 	idlePolls atomic.Int64 // polls by Runner.Watch since the task last reported
 
-	// Map completion events queue here until they are written to the reducer, so that a stalled reducer does not
-	// block the tasktracker's session. The queue is bounded by the number of the job's map attempts.
-	mu               sync.Mutex
-	completions      []*jobpb.MapOutput
-	completionsReady chan struct{}
+	// Commands queue here until they are written to the task, so that a stalled task does not block the tasktracker's
+	// session. The queue is bounded by the number of the job's map attempts.
+	mu            sync.Mutex
+	commands      []*jobpb.TaskCommand
+	commandsReady chan struct{}
 }
 
 func newProcess(ctx context.Context, host Host, id jobid.Attempt, spec *jobpb.TaskSpec) *process {
-	p := &process{host: host, id: id, spec: spec, completionsReady: make(chan struct{}, 1)}
+	p := &process{host: host, id: id, spec: spec, commandsReady: make(chan struct{}, 1)}
 	p.settings, _ = jobconf.Parse(spec.GetJob().GetConfig()) // the jobtracker has validated the configuration
 	p.ctx, p.kill = context.WithCancelCause(ctx)
 	return p
@@ -175,8 +175,8 @@ func (p *process) readReports(reports io.Reader, report func(*jobpb.TaskReport))
 	}
 }
 
-// sendCommands sends the task its TaskStart message and then, for a reducer, the queued map completion events. It
-// returns when ctx ends or the pipe breaks.
+// sendCommands sends the task its TaskStart message and then the queued commands. It returns when
+// ctx ends or the pipe breaks.
 func (p *process) sendCommands(ctx context.Context, commands io.Writer) {
 	w := bufio.NewWriter(commands) // a write error is kept and returned by Flush
 	_, _ = protodelim.MarshalTo(w, &jobpb.TaskStart{
@@ -189,26 +189,26 @@ func (p *process) sendCommands(ctx context.Context, commands io.Writer) {
 	})
 	for w.Flush() == nil {
 		select {
-		case <-p.completionsReady:
+		case <-p.commandsReady:
 		case <-ctx.Done():
 			return
 		}
 		p.mu.Lock()
-		completions := p.completions
-		p.completions = nil
+		queued := p.commands
+		p.commands = nil
 		p.mu.Unlock()
-		for _, o := range completions {
-			_, _ = protodelim.MarshalTo(w, o)
+		for _, command := range queued {
+			_, _ = protodelim.MarshalTo(w, command)
 		}
 	}
 }
 
-func (p *process) queueCompletions(outputs []*jobpb.MapOutput) {
+func (p *process) queue(command *jobpb.TaskCommand) {
 	p.mu.Lock()
-	p.completions = append(p.completions, outputs...)
+	p.commands = append(p.commands, command)
 	p.mu.Unlock()
 	select {
-	case p.completionsReady <- struct{}{}:
+	case p.commandsReady <- struct{}{}:
 	default:
 	}
 }

@@ -67,6 +67,8 @@ type Runner struct {
 	succeeded, failed int64
 	// relays holds the addresses of the map outputs that this tasktracker fetches on behalf of its reducers.
 	relays map[jobid.Attempt]string
+	// removing has a channel for each job whose files are being removed, which is closed when they are gone.
+	removing map[jobid.Job]chan struct{}
 }
 
 // A job is a Runner's state for one job that has files on this tasktracker.
@@ -80,6 +82,7 @@ type job struct {
 func New(host Host) (*Runner, error) {
 	return &Runner{
 		host: host, jobs: map[jobid.Job]*job{}, running: map[string]*process{}, relays: map[jobid.Attempt]string{},
+		removing: map[jobid.Job]chan struct{}{},
 		// A slot's next attempt may start while the last one's sandbox is still being emptied, so a slot can need two.
 		idle: &sandboxPool{limit: 2 * host.Slots, log: host.Log},
 	}, sandbox.RemoveTree(host.Dir)
@@ -100,9 +103,13 @@ func (r *Runner) Launch(ctx context.Context, id jobid.Attempt, spec *jobpb.TaskS
 	}
 	r.mu.Lock()
 	r.running[id.String()] = p
+	removed := r.removing[id.Job] // the task that commits a job comes just after the job's other files are forgotten
 	r.mu.Unlock()
 
 	j.attempts.Go(func() {
+		if removed != nil {
+			<-removed
+		}
 		result := p.run(report)
 		r.mu.Lock()
 		delete(r.running, id.String())
@@ -111,7 +118,8 @@ func (r *Runner) Launch(ctx context.Context, id jobid.Attempt, spec *jobpb.TaskS
 		} else {
 			r.failed++
 		}
-		if result.GetFailure() == "" && id.Kind == jobid.Map && p.settings.Reducers > 0 {
+		// A map with side files is not retained, because a later jobtracker could not tell whether they were committed.
+		if result.GetFailure() == "" && id.Kind == jobid.Map && p.settings.Reducers > 0 && !result.GetSideFiles() {
 			j.maps = append(j.maps, &jobpb.FinishedAttempt{Counters: result.GetCounters(), Attempt: &jobpb.Attempt{
 				Id: id.String(), Node: r.host.Node, Locality: spec.GetLocality(),
 				StartedMs: started.UnixMilli(), FinishedMs: time.Now().UnixMilli(),
@@ -145,6 +153,13 @@ func (r *Runner) Kill(attempt string) {
 	}
 }
 
+// AllowCommit tells an attempt that it may commit its output, if the attempt is still running.
+func (r *Runner) AllowCommit(attempt string) {
+	if p := r.find(attempt); p != nil {
+		p.queue(&jobpb.TaskCommand{MayCommit: true})
+	}
+}
+
 // NotifyReducer passes map completion events to a reducer, if the reducer is still running.
 func (r *Runner) NotifyReducer(o *jobpb.Offer) {
 	p := r.find(o.GetAttemptId())
@@ -158,8 +173,8 @@ func (r *Runner) NotifyReducer(o *jobpb.Offer) {
 			r.mu.Unlock()
 			output.Addr = r.host.Addr
 		}
+		p.queue(&jobpb.TaskCommand{AttemptId: output.GetAttemptId(), Addr: output.GetAddr()})
 	}
-	p.queueCompletions(o.GetOutputs())
 }
 
 // RelayFrom returns the address of the tasktracker that holds a map's output, if that tasktracker does not accept job
@@ -194,11 +209,19 @@ func (r *Runner) Forget(id jobid.Job) {
 		delete(r.jobs, id)
 		r.mu.Lock()
 		maps.DeleteFunc(r.relays, func(a jobid.Attempt, _ string) bool { return a.Job == id })
+		removed := make(chan struct{})
+		r.removing[id] = removed
 		r.mu.Unlock()
 		r.routines.Go(func() {
 			j.attempts.Wait()
 			r.idle.closeJob(&j.setup)
 			r.host.remove(r.host.jobDir(id))
+			close(removed)
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			if r.removing[id] == removed {
+				delete(r.removing, id)
+			}
 		})
 	}
 }

@@ -28,7 +28,7 @@ func TestAReducerIsSentHereForOutputThatNeedsARelay(t *testing.T) {
 	r.NotifyReducer(&jobpb.Offer{AttemptId: reducer.String(), Outputs: []*jobpb.MapOutput{
 		{AttemptId: onOld.String(), Addr: "old:1", NeedsRelay: true}, {AttemptId: onNew.String(), Addr: "new:1"},
 	}})
-	got := []string{p.completions[0].GetAddr(), p.completions[1].GetAddr(), r.RelayFrom(onOld), r.RelayFrom(onNew)}
+	got := []string{p.commands[0].GetAddr(), p.commands[1].GetAddr(), r.RelayFrom(onOld), r.RelayFrom(onNew)}
 	r.Forget(reducer.Job)
 	r.Wait()
 	if got, want := append(got, r.RelayFrom(onOld)), []string{"here:1", "new:1", "old:1", "", ""}; !slices.Equal(got, want) {

@@ -93,7 +93,7 @@ func (p *process) writeConf() error {
 // sees them.
 func (p *process) environment(base []string, workDir, confDir string) []string {
 	return slices.Concat(base, []string{
-		task.EnvVar + "=1",
+		task.EnvVar + "=" + task.EnvValue(p.spec.GetJob()),
 		"PWD=" + workDir,
 		"TMPDIR=" + workDir,
 		// GOMEMLIMIT makes Go's garbage collector work harder as the heap nears the attempt's memory budget.

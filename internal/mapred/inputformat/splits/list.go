@@ -108,8 +108,8 @@ func (l *lister) add(ctx context.Context, info jobfs.File) error {
 		return errcode.Invalid.Errorf(format, output, info.Path)
 	}
 	if !info.Dir {
-		if l.found = append(l.found, info); len(l.found) > maxMaps {
-			return errTooManyMaps
+		if l.found = append(l.found, info); len(l.found) > MaxMaps {
+			return ErrTooManyMaps
 		}
 		return nil
 	}

@@ -24,13 +24,15 @@ import (
 )
 
 const (
-	maxMaps = 1_000_000
+	// MaxMaps is the most maps that a job may have.
+	MaxMaps = 1_000_000
 	// parallelOpens bounds how many files' block locations are looked up at once.
 	parallelOpens = 16
 )
 
-var errTooManyMaps = errcode.Limit.Errorf(
-	"the input makes more than %d splits; use fewer files or a larger split size", maxMaps)
+// ErrTooManyMaps is the error for a job with more than MaxMaps maps.
+var ErrTooManyMaps = errcode.Limit.Errorf(
+	"the input makes more than %d splits; use fewer files or a larger split size", MaxMaps)
 
 // Cut cuts the files that Find returned into splits. They are sorted longest first, as in Hadoop.
 func Cut(
@@ -82,8 +84,8 @@ func (c *cutter) cutAll(ctx context.Context, inputs []jobfs.File, cut jobpb.Cut)
 	for i, in := range inputs {
 		g.Go(func() error {
 			return c.cut(ctx, in, cut, func(s Split) error {
-				if splits[i] = append(splits[i], s); c.made.Add(1) > maxMaps {
-					return errTooManyMaps
+				if splits[i] = append(splits[i], s); c.made.Add(1) > MaxMaps {
+					return ErrTooManyMaps
 				}
 				return nil
 			})

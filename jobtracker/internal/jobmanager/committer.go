@@ -1,0 +1,119 @@
+package jobmanager
+
+import (
+	"cmp"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tusk/tusk/internal/mapred/jobconf"
+	"github.com/tusk/tusk/internal/mapred/jobid"
+	"github.com/tusk/tusk/jobtracker/internal/jobstorepb"
+	"github.com/tusk/tusk/jobtracker/internal/scheduler"
+	"github.com/tusk/tusk/proto/jobpb"
+)
+
+// abortTimeout bounds the task that aborts a job, including its wait for a slot. The job has failed or been killed
+// already, and must end even if no worker is left to abort it.
+const abortTimeout = 2 * time.Minute
+
+// ownCommitter reports whether the job is a Java job whose own OutputCommitter commits its output.
+func (j *job) ownCommitter() bool { return j.spec.GetJava().GetOwnCommitter() }
+
+// visibleStatus returns the status to show for a job whose status in the scheduler is scheduled. While the job's
+// committer runs, the scheduler knows only the committer's task. Manager.mu must be held.
+func (j *job) visibleStatus(scheduled *jobpb.JobStatus) *jobpb.JobStatus {
+	if j.ending == nil || scheduled == nil {
+		return scheduled
+	}
+	status := proto.CloneOf(j.ending)
+	status.State, status.Failure, status.Waiting = jobpb.JobState_JOB_STATE_RUNNING, "", scheduled.GetWaiting()
+	return status
+}
+
+// runCommitter has a job's own committer commit the job if its tasks have succeeded, and abort the job if they, or the
+// commit, have not. It returns the job's final status, or nil if the manager has stopped.
+func (m *Manager) runCommitter(j *job, record *jobstorepb.Job, status *jobpb.JobStatus) *jobpb.JobStatus {
+	if status.GetState() == jobpb.JobState_JOB_STATE_SUCCEEDED {
+		commit := m.runLastTask(j, record, status, jobid.CommitJob)
+		if commit == nil {
+			return nil
+		}
+		if commit.GetState() == jobpb.JobState_JOB_STATE_SUCCEEDED {
+			return status
+		}
+		status = proto.CloneOf(status)
+		status.State, status.Failure = commit.GetState(), commit.GetFailure()
+	}
+	abort := m.runLastTask(j, record, status, jobid.AbortJob)
+	if abort == nil {
+		return nil
+	}
+	if abort.GetState() != jobpb.JobState_JOB_STATE_SUCCEEDED {
+		m.Log.Warn("a job's committer did not abort it", "job", j.id, "why", cmp.Or(abort.GetFailure(), "it was stopped"))
+	}
+	return status
+}
+
+// runLastTask runs the task that commits or aborts a job, and returns that task's outcome, or nil if the manager has
+// stopped. The job's ending is saved first. Otherwise a later jobtracker could resume a job whose tasks' output an
+// abort has deleted, and commit what is left.
+func (m *Manager) runLastTask(j *job, record *jobstorepb.Job, ending *jobpb.JobStatus, kind jobid.Kind) *jobpb.JobStatus {
+	j.writes.Wait()
+	m.mu.Lock()
+	if ending.GetState() == jobpb.JobState_JOB_STATE_KILLED {
+		ending.Failure = cmp.Or(ending.GetFailure(), j.killReason)
+	}
+	m.mu.Unlock()
+	record.Ending = ending
+	if err := m.store.Save(m.ctx, record); err != nil {
+		m.stop(err)
+		return nil
+	}
+
+	last := j.describe(nil)
+	last.Only, last.Reducers = kind, 0
+	last.Reduces = jobconf.TaskPolicy{Attempts: 1, MemoryMiB: j.settings.Policy(kind).MemoryMiB}
+	m.mu.Lock()
+	j.ending, j.concluded = proto.CloneOf(ending), false
+	m.stepLocked(scheduler.JobAdded{Job: last})
+	if j.killed && kind == jobid.CommitJob {
+		m.stepLocked(scheduler.JobKilled{Job: j.id})
+	}
+	m.mu.Unlock()
+
+	var timeout <-chan time.Time
+	if kind == jobid.AbortJob {
+		timeout = time.After(abortTimeout)
+	}
+	for {
+		select {
+		case outcome := <-j.outcome:
+			return outcome
+		case <-timeout:
+			m.step(scheduler.JobKilled{Job: j.id})
+		case <-m.ctx.Done():
+			return nil
+		}
+	}
+}
+
+// resumeEnding continues a job whose committer an earlier jobtracker had started to commit or abort it. The task runs
+// again, and finds out for itself whether a commit has finished or may be repeated.
+func (m *Manager) resumeEnding(j *job, record *jobstorepb.Job) {
+	superuser, err := m.isSuperuser(m.ctx, j.user)
+	if m.mustStop(err) {
+		return
+	}
+	committed, failed, err := m.store.LoadOutcomes(m.ctx, record.GetId())
+	if m.mustStop(err) {
+		return
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, o := range append(failed, committed...) {
+		j.restoreAttempt(nil, o.GetFinished())
+	}
+	j.superuser = superuser
+	m.spawn(func() { m.conclude(j, record, record.GetEnding()) })
+}
