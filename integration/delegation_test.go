@@ -41,7 +41,7 @@ func TestDelegationTokens(t *testing.T) {
 // tokenFromHadoopConf runs "tusk hadoop-conf" as a user, and returns the token as WebHDFS takes it.
 func (c *cluster) tokenFromHadoopConf(user, flags string) string {
 	c.t.Helper()
-	notes := c.with("TUSK_CREDENTIAL_FILE=" + user + ".credential").ok("tusk hadoop-conf conf " + flags).Stderr
+	notes := c.with("TUSK_CREDENTIAL_FILE=" + user + ".credential").ok("tusk hadoop-conf conf --local-jobs " + flags).Stderr
 	if !strings.Contains(notes, "act as "+user+" until 2") {
 		c.t.Errorf("the notes lack the user or the expiry: %s", notes)
 	}
@@ -57,7 +57,7 @@ func hadoopConfWritesATokenOnlyIfNeeded(t *testing.T, c *cluster) {
 		flags string
 		token bool
 	}{{"", false}, {"--token-lifetime 1h", true}, {"", false}} {
-		c.ok("tusk hadoop-conf conf " + try.flags)
+		c.ok("tusk hadoop-conf conf --local-jobs " + try.flags)
 		_, err := os.Stat(filepath.Join(c.Work, "conf", delegation.TokenFileName))
 		named := strings.Contains(c.readLocal("conf/core-site.xml"), delegation.TokenFileName)
 		if errors.Is(err, fs.ErrNotExist) == try.token || named != try.token {

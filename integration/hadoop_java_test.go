@@ -22,7 +22,7 @@ import (
 // "tusk hadoop-conf" writes.
 func (c *cluster) hadoopClient(args ...string) *exec.Cmd {
 	c.t.Helper()
-	c.ok("tusk hadoop-conf conf")
+	c.ok("tusk hadoop-conf conf --local-jobs")
 	cmd := peersCommand(c.t, c.Work, args...)
 	cmd.Env = append(cmd.Env, "HADOOP_CONF_DIR="+filepath.Join(c.Work, "conf"))
 	return cmd

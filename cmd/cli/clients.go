@@ -12,6 +12,7 @@ import (
 
 	"github.com/tusk/tusk/client"
 	"github.com/tusk/tusk/cmd/internal/fsshell"
+	"github.com/tusk/tusk/cmd/internal/javajob"
 	"github.com/tusk/tusk/cmd/internal/mrjob"
 	"github.com/tusk/tusk/cmd/internal/output"
 	"github.com/tusk/tusk/internal/base/buildinfo"
@@ -46,7 +47,7 @@ func hadoopCommand(args []string) *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return output.ExitStatus(execute(cmd.Context(), mrjobCommand(append([]string{"jar"}, args...))))
 		},
-	}, &cobra.Command{
+	}, mapredJobCommand(), classpathCommand(), &cobra.Command{
 		Use:   "version",
 		Short: "Print the release of Hadoop that Tusk follows",
 		Args:  cobra.NoArgs,
@@ -57,6 +58,53 @@ func hadoopCommand(args []string) *cobra.Command {
 	})
 	root.SetArgs(args)
 	return root
+}
+
+// mapredCommand stands in for Hadoop's own "mapred" launcher.
+func mapredCommand(args []string) *cobra.Command {
+	root := &cobra.Command{Use: "mapred", Short: "Run scripts that were written for Hadoop's MapReduce"}
+	root.AddCommand(mapredJobCommand(), classpathCommand(), &cobra.Command{
+		Use:                "streaming",
+		Short:              `The same as "mrjob streaming"`,
+		DisableFlagParsing: true,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return output.ExitStatus(execute(cmd.Context(), mrjobCommand(append([]string{"streaming"}, args...))))
+		},
+	})
+	root.SetArgs(args)
+	return root
+}
+
+func mapredJobCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:                "job -list [all] | -status JOB | -kill JOB | -counter JOB GROUP NAME",
+		Short:              `Run Hadoop's own "job" command, which needs Java`,
+		DisableFlagParsing: true,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return javajob.Launch{
+				Class: javajob.JobClient, Args: args, Stdout: cmd.OutOrStdout(), Stderr: cmd.ErrOrStderr(),
+				Connect: clusterFlag(pflag.NewFlagSet("job", pflag.ContinueOnError), connect),
+			}.Run(cmd.Context())
+		},
+	}
+}
+
+func classpathCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "classpath",
+		Short:   "Print the class path against which to compile a Java job",
+		Example: `  javac -cp "$(hadoop classpath)" -d classes WordCount.java`,
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			classPath, err := javajob.ClassPath(cmd.Context(), cmd.ErrOrStderr())
+			if err == nil {
+				_, err = fmt.Fprintln(cmd.OutOrStdout(), classPath)
+			}
+			return err
+		},
+	}
+	cmd.Flags().Bool("glob", true, "list each jar, which is always done")
+	return cmd
 }
 
 func mrjobCommand(args []string) *cobra.Command {

@@ -2,41 +2,36 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
-	"path"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/tusk/tusk/internal/base/errcode"
-	"github.com/tusk/tusk/internal/format/hadoopxml"
-	"github.com/tusk/tusk/internal/hadoop/delegation"
-	"github.com/tusk/tusk/internal/hadoop/webhdfs"
-	"github.com/tusk/tusk/internal/hdfs/failover"
-	"github.com/tusk/tusk/internal/net/auth"
-	"github.com/tusk/tusk/internal/net/rpc"
-	"github.com/tusk/tusk/proto/fspb"
+	"github.com/tusk/tusk/client"
+	"github.com/tusk/tusk/cmd/internal/hadoopconf"
+	"github.com/tusk/tusk/cmd/internal/javajob"
 )
 
 func hadoopConfCommand() *cobra.Command {
 	var named *string
 	var lifetime time.Duration
+	var localJobs bool
 	cmd := &cobra.Command{
 		Use:   "hadoop-conf DIR",
 		Short: "Write the settings that point Hadoop's clients at this cluster",
 		Long: `Write core-site.xml and hdfs-site.xml into DIR, for Hadoop, Spark and other
 clients of HDFS. Setting HADOOP_CONF_DIR=DIR is then all that they need.
 
+If the workers have Java, DIR also gets what sends Java jobs to them. That needs
+a JDK here, and Hadoop's jars from HADOOP_HOME or else from Maven.
+
 With a user's credential, or wherever the cluster does not take this account's
 word for a user name, DIR also gets a delegation token. The clients then act as
 the token's owner, so keep DIR to yourself.
 
-Run it again before the token expires, and after adding namenodes or changing
-the block size.`,
+Run it again before the token expires, and after adding namenodes, changing the
+block size or upgrading Tusk.`,
 		Example: "  tusk hadoop-conf conf && export HADOOP_CONF_DIR=$PWD/conf",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -49,99 +44,51 @@ the block size.`,
 			if err != nil {
 				return err
 			}
-			secret, dir := auth.Secret(cfg.Credential), args[0]
-			conn, err := failover.Dial(cfg.Namenodes, secret)
+			dir := args[0]
+			opts := hadoopconf.Options{TokenLifetime: lifetime, AlwaysToken: cmd.Flags().Changed("token-lifetime")}
+			written, err := hadoopconf.Write(cmd.Context(), cfg, dir, opts)
 			if err != nil {
 				return err
 			}
-			defer conn.Close()
-			ctx := rpc.WithUser(cmd.Context(), cfg.User)
-			cluster, err := describeCluster(ctx, conn)
-			if err != nil {
-				return err
+			if written.NoTokens != nil {
+				cmd.PrintErrf("tusk: the cluster issues no tokens yet: %v\n", written.NoTokens)
 			}
-			var token *fspb.DelegationToken
-			if secret.User() != "" || cmd.Flags().Changed("token-lifetime") || !believesStatedNames(ctx, cluster) {
-				token, err = writeWithToken(ctx, fspb.NewTokenServiceClient(conn), dir, cluster, lifetime)
-			}
-			if errors.Is(err, errcode.Unsupported) {
-				cmd.PrintErrf("tusk: the cluster issues no tokens yet: %v\n", err)
-				err = nil
-			}
-			if err == nil && token == nil {
-				if err = cluster.Write(dir); err == nil {
-					err = delegation.RemoveFromClientDir(dir)
-				}
-			}
-			if err != nil {
-				return err
-			}
-			cmd.PrintErrf("tusk: wrote the settings for %s; point HADOOP_CONF_DIR at %s\n", cluster.URI(), dir)
-			if token != nil {
+			cmd.PrintErrf("tusk: wrote the settings for %s; point HADOOP_CONF_DIR at %s\n", written.Cluster.URI(), dir)
+			if token := written.Token; token != nil {
 				expiry := time.UnixMilli(token.ExpiresMs).Format("2006-01-02 15:04 MST")
 				cmd.PrintErrf("tusk: Hadoop's clients will act as %s until %s, when their token expires\n", token.Owner, expiry)
 			}
-			return nil
+			why := errors.New("--local-jobs was given")
+			if !localJobs {
+				why = javajob.EnableScheduler(cmd.Context(), dir, cfg, written.Cluster, cmd.ErrOrStderr())
+			}
+			if why == nil {
+				cmd.PrintErrln("tusk: Java jobs will run on the cluster's workers")
+				return nil
+			}
+			cmd.PrintErrf("tusk: Java jobs will run in the client's own JVM, not on the workers: %v\n", why)
+			return errors.Join(cmd.Context().Err(), javajob.DisableScheduler(dir))
 		},
 	}
 	named = namenodesFlag(cmd.Flags())
 	cmd.Flags().DurationVar(&lifetime, "token-lifetime", 30*24*time.Hour,
 		"how long the token is valid, up to a year; with this flag a token is written even if none is needed")
+	cmd.Flags().BoolVar(&localJobs, "local-jobs", false,
+		"run Java jobs in the client's own JVM, as Hadoop's local runner does; this needs no JDK and no download")
 	return cmd
 }
 
-// writeWithToken gets a delegation token for the caller, and writes a directory with which Hadoop's clients present it.
-func writeWithToken(
-	ctx context.Context, tokens fspb.TokenServiceClient, dir string, cluster hadoopxml.Cluster, lifetime time.Duration,
-) (*fspb.DelegationToken, error) {
-	issued, err := tokens.IssueToken(ctx, &fspb.IssueTokenRequest{LifetimeMs: lifetime.Milliseconds()})
-	if err != nil {
-		return nil, err
+// serveJVMCommand is what the Java class tusk.mapreduce.Connection starts, in a driver that Tusk did not launch.
+func serveJVMCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:    "serve-jvm",
+		Short:  "Submit and follow jobs for the JVM on standard input and output",
+		Hidden: true,
+		Args:   cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			// As with Hadoop's launcher, an interrupt ends the driver and leaves its jobs running.
+			return javajob.Serve(context.WithoutCancel(cmd.Context()), cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr(),
+				func(ctx context.Context) (client.Config, error) { return findCluster(ctx, "", nil) })
+		},
 	}
-	token := delegation.Token{Identifier: issued.Identifier, Password: issued.Password}
-	if err := delegation.WriteClientDir(ctx, dir, cluster, token); err != nil {
-		// Nobody has the token, so a failure to cancel it does no harm.
-		_, _ = tokens.CancelToken(ctx, &fspb.CancelTokenRequest{Owner: issued.Token.GetOwner(), Id: issued.Token.GetId()})
-		return nil, err
-	}
-	return issued.Token, nil
-}
-
-// believesStatedNames reports whether the cluster lets this account, from this machine, state a user name in Hadoop's
-// protocols. It asks the first namenode that answers for the home directory of a made-up user, which sends no secret.
-func believesStatedNames(ctx context.Context, cluster hadoopxml.Cluster) bool {
-	const user, timeout, maxAnswer = "hadoop-conf-probe", 3 * time.Second, 4096
-	web := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: timeout} // with no proxy
-	for _, n := range cluster.Namenodes {
-		url := "http://" + n.HTTP + webhdfs.Prefix + "/?op=GETHOMEDIRECTORY&user.name=" + user
-		req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
-		if err != nil {
-			continue
-		}
-		resp, err := web.Do(req)
-		if err != nil {
-			continue
-		}
-		var home struct{ Path string }
-		err = json.NewDecoder(io.LimitReader(resp.Body, maxAnswer)).Decode(&home)
-		if _ = resp.Body.Close(); err == nil {
-			return path.Base(home.Path) == user
-		}
-	}
-	return false
-}
-
-func describeCluster(ctx context.Context, conn *failover.Conn) (c hadoopxml.Cluster, err error) {
-	// Only the leader answers Settings. So the Status call that follows goes to the leader too, and
-	// returns a current list of namenodes.
-	settings, err := fspb.NewNamespaceServiceClient(conn).Settings(ctx, &fspb.SettingsRequest{})
-	if err != nil {
-		return c, err
-	}
-	c.BlockSize, c.Replication = settings.BlockSize, int(settings.Replication)
-	status, err := fspb.NewClusterServiceClient(conn).Status(ctx, &fspb.StatusRequest{})
-	for _, n := range status.GetNamenodes() {
-		c.Namenodes = append(c.Namenodes, hadoopxml.Namenode{Addr: n.Addr, HTTP: n.HttpAddr})
-	}
-	return c, err
 }

@@ -28,6 +28,7 @@ type program func(args []string) *cobra.Command
 var programs = map[string]program{
 	"hdfs":   hdfsCommand,
 	"hadoop": hadoopCommand,
+	"mapred": mapredCommand,
 	"mrjob":  mrjobCommand,
 	"tusk":   tuskCommand,
 }

@@ -30,9 +30,11 @@ func builtInJobs() (jobs []*mr.Job) {
 func jarCommand(connect connector) *cobra.Command {
 	return &cobra.Command{
 		Use:   "jar JOB [OPTION]... IN... OUT",
-		Short: "Run a built-in job, or a Go binary, and wait for it",
-		Long: `Run a job and wait for it. JOB is a built-in job, or the path of a Go binary
-that is built with package mr. With no arguments, list the built-in jobs.
+		Short: "Run a built-in job, a Go binary or a Java jar, and wait for it",
+		Long: `Run a job and wait for it. JOB is a built-in job, the path of a Go binary that
+is built with package mr, or the path of a jar for Hadoop. A jar is followed by
+its main class, unless its manifest names one, and by that class's arguments.
+With no arguments, list the built-in jobs.
 
 Each IN is a file, a directory, a glob or a comma list. The directory OUT appears whole
 when the job succeeds, or not at all. Ctrl-C kills the job.
@@ -40,7 +42,8 @@ when the job succeeds, or not at all. Ctrl-C kills the job.
 "mrjob jar JOB --help" lists the options, such as -D, -files and --overwrite.`,
 		Example: `  mrjob jar wordcount /input.txt /output
   mrjob jar sort -D mapreduce.job.reduces=3 --overwrite '/logs/*.txt' /output
-  mrjob jar ./myjob /input.txt /output`,
+  mrjob jar ./myjob /input.txt /output
+  mrjob jar WordCount.jar com.example.WordCount /input.txt /output`,
 		DisableFlagsInUseLine: true,
 		DisableFlagParsing:    true, // the job's own program parses the flags
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -99,11 +102,9 @@ func jar(cmd *cobra.Command, inv mr.Invocation) error {
 		}
 	}
 	_, statErr := os.Stat(name)
-	switch java := strings.EqualFold(filepath.Ext(name), ".jar"); {
-	case java && strings.Contains(filepath.Base(name), "streaming"):
-		return stream(cmd, inv)
-	case java:
-		return fmt.Errorf(javaJar, name, strings.Join(names, ", "))
+	switch {
+	case strings.EqualFold(filepath.Ext(name), ".jar"):
+		return runJar(cmd, name, inv)
 	case statErr == nil || strings.Contains(name, "/"):
 		return execBinary(cmd.Context(), name, inv)
 	}
@@ -116,14 +117,6 @@ func takesValue(arg string) bool {
 	name := strings.TrimLeft(arg, "-")
 	return name != arg && slices.Contains([]string{"D", "conf", "files", "archives", "task-binary"}, name)
 }
-
-const javaJar = `%s is Java, and jars do not run on Tusk's scheduler.
-Hadoop's own launcher can run one on Tusk's files, in a single JVM:
-
-  tusk hadoop-conf conf
-  HADOOP_CONF_DIR=$PWD/conf $HADOOP_HOME/bin/hadoop jar %[1]s ...
-
-To use the whole cluster, see "mrjob streaming", or the built-in jobs: %[2]s`
 
 func listPrograms(out io.Writer) error {
 	w := output.Table(out)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tusk/tusk/client"
 	"github.com/tusk/tusk/client/mr"
+	"github.com/tusk/tusk/cmd/internal/javajob/jvmtask"
 	"github.com/tusk/tusk/examples"
 	"github.com/tusk/tusk/internal/mapred/builtin"
 )
@@ -30,8 +31,9 @@ func Command(connect connector) *cobra.Command {
 }
 
 // RunIfTask must be the first call in every binary's main. If a tasktracker started this process,
-// RunIfTask runs the attempt of a built-in job, and exits.
+// RunIfTask runs the attempt of a built-in job or a Java job, and exits.
 func RunIfTask() {
+	jvmtask.RunIfTask()
 	mr.RunIfTask(builtInJobs()...)
 	builtin.Declare(examples.Version())
 }

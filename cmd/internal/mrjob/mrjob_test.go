@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os"
 	"strings"
 	"testing"
 
@@ -50,9 +51,15 @@ func TestJarAloneListsTheJobs(t *testing.T) {
 	}
 }
 
-func TestAJavaJarGetsTheRecipe(t *testing.T) {
-	if _, err := execute(t, "jar wc.jar WordCount /in /out"); err == nil || !strings.Contains(err.Error(), "do not run on Tusk's scheduler") || !strings.Contains(err.Error(), "tusk hadoop-conf") {
-		t.Errorf("got %v", err)
+func TestABadJarIsRefusedBeforeJavaIsLookedFor(t *testing.T) {
+	t.Chdir(t.TempDir())
+	if err := os.WriteFile("page.jar", []byte("<html>"), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	for jar, want := range map[string]string{"wc.jar": "there is no jar wc.jar", "page.jar": "cannot be read as a jar"} {
+		if _, err := execute(t, "jar "+jar+" WordCount /in /out"); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v", jar, err)
+		}
 	}
 }
 

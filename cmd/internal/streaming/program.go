@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"strings"
 
 	"github.com/tusk/tusk/client/mr"
@@ -113,16 +112,15 @@ func declareOld(d *mr.Driver) {
 
 var commandKeys = []string{jobconf.MapperKey, jobconf.CombinerKey, jobconf.ReducerKey}
 
-var javaClass = regexp.MustCompile(`^(org|com)(\.[a-z]\w*)+\.([A-Z]\w*)$`)
-
 // complete adds to config the keys that follow from the options, such as zero reducers for
 // "-reducer NONE", and returns the parsed streaming settings.
 func complete(config map[string]string) (jobconf.Streaming, error) {
 	for _, key := range commandKeys {
 		command := config[key]
 		if m := javaClass.FindStringSubmatch(command); m != nil {
-			if command = ""; m[3] != "IdentityMapper" && m[3] != "IdentityReducer" {
-				return jobconf.Streaming{}, errcode.Unsupported.Errorf("%s is a Java class; give a command instead", m[0])
+			if command = ""; !identityClass.MatchString(m[0]) {
+				const format = `%s is a Java class; give a command, or run Hadoop's streaming jar with "hadoop jar"`
+				return jobconf.Streaming{}, errcode.Unsupported.Errorf(format, m[0])
 			}
 		}
 		config[key] = command

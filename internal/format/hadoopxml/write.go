@@ -2,6 +2,7 @@ package hadoopxml
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/xml"
 	"errors"
 	"fmt"
@@ -29,6 +30,8 @@ type Cluster struct {
 	Replication int
 	// TokenFile, if set, is the absolute path of a file of tokens that the clients load when they start.
 	TokenFile string
+	// Extra holds a user's own settings, other than the default file system and token files.
+	Extra Conf
 }
 
 // A Namenode holds a namenode's RPC and HTTP addresses, each as host:port.
@@ -52,8 +55,8 @@ func (c Cluster) coreSite() Conf {
 
 func (c Cluster) hdfsSite() Conf {
 	conf := Conf{
-		"dfs.blocksize":   strconv.FormatInt(c.BlockSize, 10),
-		"dfs.replication": strconv.Itoa(c.Replication),
+		"dfs.blocksize":   cmp.Or(c.Extra["dfs.blocksize"], strconv.FormatInt(c.BlockSize, 10)),
+		"dfs.replication": cmp.Or(c.Extra["dfs.replication"], strconv.Itoa(c.Replication)),
 		// Without this setting, the Java client fails a write whose pipeline drops below three datanodes with
 		// no replacement available. Tusk's namenode enforces its own minimum, and re-replicates later.
 		"dfs.client.block.write.replace-datanode-on-failure.best-effort": "true",
@@ -86,31 +89,39 @@ func (c Cluster) Write(dir string) error {
 		return fmt.Errorf("the path %s has a comma or a ${...}, so Hadoop cannot load tokens from it; "+
 			"choose another directory", c.TokenFile)
 	}
-	files := map[string]Conf{
-		filepath.Join(dir, "core-site.xml"): c.coreSite(),
-		filepath.Join(dir, "hdfs-site.xml"): c.hdfsSite(),
-	}
-	for _, path := range slices.Sorted(maps.Keys(files)) {
-		switch old, err := os.ReadFile(path); {
-		case errors.Is(err, fs.ErrNotExist):
-		case err != nil:
-			return err
-		case !bytes.HasPrefix(old, []byte(banner)):
-			return fmt.Errorf("%s exists, and Tusk did not write it; move it away, or choose another directory", path)
-		}
+	core, hdfs := filepath.Join(dir, "core-site.xml"), filepath.Join(dir, "hdfs-site.xml")
+	if err := cmp.Or(CheckReplaceable(core), CheckReplaceable(hdfs)); err != nil {
+		return err
 	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
-	for path, conf := range files {
-		if err := conf.writeFile(path); err != nil {
-			return err
-		}
+	// Both files get every extra setting, because Hadoop loads defaults between the two, which override the first.
+	return cmp.Or(c.Extra.With(c.coreSite()).WriteFile(core), c.Extra.With(c.hdfsSite()).WriteFile(hdfs))
+}
+
+// CheckReplaceable returns an error if there is a file at path that WriteFile did not write.
+func CheckReplaceable(path string) error {
+	switch old, err := os.ReadFile(path); {
+	case errors.Is(err, fs.ErrNotExist):
+	case err != nil:
+		return err
+	case !bytes.HasPrefix(old, []byte(banner)):
+		return fmt.Errorf("%s exists, and Tusk did not write it; move it away, or choose another directory", path)
 	}
 	return nil
 }
 
-func (c Conf) writeFile(path string) error {
+// With returns a copy of c in which the settings of other take precedence.
+func (c Conf) With(other Conf) Conf {
+	merged := Conf{}
+	maps.Copy(merged, c)
+	maps.Copy(merged, other)
+	return merged
+}
+
+// WriteFile writes c to path in Hadoop's XML format, marked as Tusk's.
+func (c Conf) WriteFile(path string) error {
 	type property struct {
 		Name  string `xml:"name"`
 		Value string `xml:"value"`

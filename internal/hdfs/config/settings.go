@@ -25,13 +25,13 @@ import (
 // Keys lists every setting.
 var Keys = []string{
 	"advertise", "advertise-http", "audit-log", "block-size", "bootstrap", "cache-size", "credential-file",
-	"dead-after", "dir", "grace", "hadoop-networks", "hadoop-superuser", "hadoop-token-networks",
+	"dead-after", "dir", "grace", "hadoop-home", "hadoop-networks", "hadoop-superuser", "hadoop-token-networks",
 	"http", "http-hosts", "keep-jobs", "listen",
 	"memory", "name", "namenodes", "port-base", "rack", "repair-rate", "replication", "reserve", "retention",
 	"scrub-every", "scrub-rate", "slots", "superuser", "task-paths", "tls", "webhdfs-gateway",
 }
 
-var pathKeys = []string{"audit-log", "credential-file", "dir", "task-paths"}
+var pathKeys = []string{"audit-log", "credential-file", "dir", "hadoop-home", "task-paths"}
 
 const maxFileSize = 64 << 10
 

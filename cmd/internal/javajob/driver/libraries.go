@@ -1,0 +1,163 @@
+package driver
+
+import (
+	"archive/tar"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tusk/tusk/client"
+	"github.com/tusk/tusk/cmd/internal/javajob/adapter"
+	"github.com/tusk/tusk/cmd/internal/javajob/toolchain"
+	"github.com/tusk/tusk/internal/base/durable"
+	"github.com/tusk/tusk/internal/mapred/distcache/archive"
+	"github.com/tusk/tusk/proto/jobpb"
+)
+
+const (
+	// librariesName is the directory, in an attempt's working directory, that holds the adapter and Hadoop's jars.
+	librariesName = "tusk-libraries"
+	// librariesCache is the directory, in a user's home directory in the cluster, that keeps their libraries.
+	librariesCache = ".tusk/java"
+	// keepLibraries is how long libraries stay in the cache after the last job that used them was submitted.
+	keepLibraries = 30 * 24 * time.Hour
+)
+
+// libraries returns the local paths of the adapter's jar and of the other jars of the driver's class path.
+func (s submission) libraries() []string {
+	jars := []string{s.first("adapter").Text(0)}
+	if info, err := os.Stat(jars[0]); err == nil && info.IsDir() { // the driver has the loose classes
+		jars[0] = filepath.Join(jars[0], adapter.JarName)
+	}
+	for _, row := range s["library"] {
+		jars = append(jars, row.Text(0))
+	}
+	return jars
+}
+
+// uploadLibraries returns an archive of jars in the cluster. Hadoop's jars are far larger than a job, so the archive is
+// kept in the user's home directory under its digest, and uploaded only once. A user who cannot have a home directory
+// uploads it to dir for each job.
+func uploadLibraries(ctx context.Context, files *client.Client, jars []string, dir string) (*jobpb.JobFile, error) {
+	file, err := describeLibraries(jars)
+	if err != nil {
+		return nil, err
+	}
+	cache, err := files.Abs(librariesCache)
+	if err != nil {
+		return nil, err
+	}
+	name := fmt.Sprintf("%x.tar", file.GetSha256())
+	cached := path.Join(cache, name)
+	if info, err := files.Stat(ctx, cached); err == nil && info.Size() == file.GetSize() {
+		if file.Path = cached; time.Since(info.ModTime()) < keepLibraries/30 {
+			return file, nil
+		}
+		return file, files.Chtimes(ctx, cached, time.Now(), time.Now())
+	}
+
+	file.Path = path.Join(dir, name)
+	w, err := files.Create(ctx, file.GetPath(), client.CreateOptions{Perm: 0o600})
+	if err != nil {
+		return nil, err
+	}
+	defer w.Abort()
+	if err := packLibraries(w, jars); err != nil {
+		return nil, err
+	}
+	if err := w.Close(); err != nil {
+		return nil, err
+	}
+	// Another driver may have filled the cache meanwhile. The job then keeps its own copy.
+	if files.MkdirAll(ctx, cache, 0o755) == nil && files.Move(ctx, file.GetPath(), cached) == nil {
+		file.Path = cached
+		evictLibraries(ctx, files, cache)
+	}
+	return file, nil
+}
+
+// evictLibraries removes the archives that no recent job has used. A failure only leaves them for the next time.
+func evictLibraries(ctx context.Context, files *client.Client, cache string) {
+	for info, err := range files.List(ctx, cache) {
+		if err == nil && path.Ext(info.Name()) == ".tar" && time.Since(info.ModTime()) > keepLibraries {
+			_ = files.Purge(ctx, info.Path())
+		}
+	}
+}
+
+// describeLibraries returns the digest and size of the archive of jars. They are kept in the local cache, so that the
+// jars are not read for each job.
+func describeLibraries(jars []string) (*jobpb.JobFile, error) {
+	const recordName = "archive"
+	key, err := toolchain.Key("", jars)
+	if err != nil {
+		return nil, err
+	}
+	dir, err := toolchain.Cached("libraries-"+key, func(dir string) error {
+		digest, size := sha256.New(), byteCounter(0)
+		if err := packLibraries(io.MultiWriter(digest, &size), jars); err != nil {
+			return err
+		}
+		record, err := proto.Marshal(&jobpb.JobFile{Sha256: digest.Sum(nil), Size: int64(size)})
+		if err != nil {
+			return err
+		}
+		return durable.WriteFile(filepath.Join(dir, recordName), record)
+	})
+	if err != nil {
+		return nil, err
+	}
+	record, err := os.ReadFile(filepath.Join(dir, recordName))
+	if err != nil {
+		return nil, err
+	}
+	file := &jobpb.JobFile{}
+	err = proto.Unmarshal(record, file)
+	file.Name, file.Archive = librariesName, archive.Tar
+	return file, err
+}
+
+type byteCounter int64
+
+func (c *byteCounter) Write(p []byte) (int, error) {
+	*c += byteCounter(len(p))
+	return len(p), nil
+}
+
+// packLibraries writes a tar archive whose bytes depend only on the jars' names, order and contents. Each name gets a
+// number, so that the names sort in the order of the class path.
+func packLibraries(w io.Writer, jars []string) error {
+	packer := tar.NewWriter(w)
+	for i, jar := range jars {
+		name := fmt.Sprintf("%04d-%s.jar", i, strings.TrimSuffix(filepath.Base(jar), ".jar"))
+		if err := packFile(packer, name, jar); err != nil {
+			return err
+		}
+	}
+	return packer.Close()
+}
+
+func packFile(packer *tar.Writer, name, source string) error {
+	f, err := os.Open(source)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return err
+	}
+	if err := packer.WriteHeader(&tar.Header{Name: name, Size: info.Size(), Mode: 0o644}); err != nil {
+		return err
+	}
+	_, err = io.Copy(packer, f)
+	return err
+}
