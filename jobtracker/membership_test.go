@@ -86,8 +86,8 @@ func TestADeposedJobtrackerTakesANewEpoch(t *testing.T) {
 
 func TestANewerRecordIsRefused(t *testing.T) {
 	c := newCluster(t, 0)
-	const version2 = "\x08\x02"
-	record := &fspb.Record{Key: "job/job_1_0001", Value: []byte(version2)}
+	const version3 = "\x08\x03"
+	record := &fspb.Record{Key: "job/job_1_0001", Value: []byte(version3)}
 	must(c.store().UpdateRecords(t.Context(), &fspb.UpdateRecordsRequest{Epoch: c.active().GetEpoch(), Put: []*fspb.Record{record}}))
 	c.stop["jobtracker"]()
 	err := jobtracker.Run(t.Context(), jobtracker.Config{
