@@ -37,6 +37,8 @@ type Config struct {
 	Dir string
 	// Listener serves gRPC. HTTP serves the console and the health checks.
 	Listener, HTTP net.Listener
+	// HistoryHTTP, if not nil, serves the same as HTTP. It is for the port of Hadoop's job history server.
+	HistoryHTTP net.Listener
 	// HTTPHosts are the names that HTTP requests may use, besides localhost and
 	// IP addresses.
 	HTTPHosts []string
@@ -85,6 +87,9 @@ func (c *Config) complete() (err error) {
 func Run(ctx context.Context, cfg Config) (err error) {
 	defer cfg.Listener.Close()
 	defer cfg.HTTP.Close()
+	if cfg.HistoryHTTP != nil {
+		defer cfg.HistoryHTTP.Close()
+	}
 	if err := cfg.complete(); err != nil {
 		return err
 	}
@@ -123,8 +128,12 @@ func Run(ctx context.Context, cfg Config) (err error) {
 
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	return servers.Serve(ctx, func(ctx context.Context) error {
+	campaign := func(ctx context.Context) error {
 		defer stop()
 		return l.campaignUntil(ctx, cfg.Leave)
-	})
+	}
+	if cfg.HistoryHTTP == nil {
+		return servers.Serve(ctx, campaign)
+	}
+	return servers.Serve(ctx, campaign, func(ctx context.Context) error { return site.Serve(ctx, cfg.HistoryHTTP) })
 }

@@ -59,6 +59,7 @@ Settings are remembered.`,
 		"bytes a second that each datanode may send for repairs (default 128MiB)")
 	flags.BoolVar(&gateway, "webhdfs-gateway", false, daemon.GatewayUsage)
 	flags.BoolVar(&audit, "audit", false, "have the namenodes keep an audit log, beside their own")
+	flags.IntVar(&o.Port, "port", 0, "serve clients on this `port` of the first namenode, such as 9000 (default 8020)")
 	flags.IntVar(&o.PortBase, "port-base", 0, "use only `port` and the 99 after it (default Hadoop's ports, where free)")
 	return cmd
 }
@@ -78,6 +79,8 @@ func checkUp(cmd *cobra.Command, o localcluster.Options) error {
 		return errors.New("--block-size must be a multiple of 512 bytes, such as 1MiB")
 	case given("dead-after") && o.DeadAfter < time.Second:
 		return errors.New("--dead-after must be at least 1s")
+	case given("port") && (o.Port < 1 || o.Port > math.MaxUint16):
+		return fmt.Errorf("--port must be from 1 to %d", math.MaxUint16)
 	case given("port-base") && (o.PortBase < 1 || o.PortBase > lastBase):
 		return fmt.Errorf("--port-base must be from 1 to %d", lastBase)
 	case given("retention"):

@@ -167,3 +167,25 @@ func outboundAddress(ctx context.Context, namenodes []string) (string, error) {
 	}
 	return os.Hostname()
 }
+
+// historyPort is the HTTP port of Hadoop's job history server.
+const historyPort = 19888
+
+// listenForHistory listens on Hadoop's port for the job history, on the host that a jobtracker's console is bound to.
+// It returns nil if that port is taken, or if the console does not have Hadoop's port either.
+func listenForHistory(console net.Listener) net.Listener {
+	bound := console
+	if a, ok := console.(advertised); ok {
+		bound = a.Listener
+	}
+	addr, ok := bound.Addr().(*net.TCPAddr)
+	if !ok || addr.Port != localcluster.DefaultPorts[clusterdir.Jobtracker][1] {
+		return nil
+	}
+	l, err := net.ListenTCP("tcp", &net.TCPAddr{IP: addr.IP, Zone: addr.Zone, Port: historyPort})
+	if err != nil {
+		return nil
+	}
+	host, _, _ := net.SplitHostPort(console.Addr().String())
+	return advertised{l, endpoint{host, strconv.Itoa(historyPort)}}
+}

@@ -134,7 +134,7 @@ func (f *roleFlags) run(ctx context.Context, d daemon) error {
 		cfg := f.jobtracker
 		cfg.Name, cfg.Dir, cfg.Listener, cfg.HTTP, cfg.HTTPHosts = d.name, d.dirs[0], d.listener, d.http, f.httpHosts
 		cfg.Namenodes, cfg.Credential, cfg.Log, cfg.DeadAfter = d.namenodes, d.credential, d.log, f.deadAfter
-		cfg.Leave = d.leave
+		cfg.Leave, cfg.HistoryHTTP = d.leave, listenForHistory(d.http)
 		return jobtracker.Run(ctx, cfg)
 	default:
 		cfg := f.tasktracker

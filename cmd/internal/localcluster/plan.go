@@ -27,6 +27,8 @@ type Options struct {
 	Audit *bool
 	// PortBase confines the cluster to the PortSpan ports that start at this one.
 	PortBase int
+	// Port is the port on which the first namenode serves clients, for programs that have an address built in.
+	Port int
 }
 
 // Limits on a local cluster.
@@ -49,7 +51,7 @@ func apply(r *clusterdir.Record, o Options) plan {
 	var p plan
 	old := *r
 	r.BlockSize, r.DeadAfter = cmp.Or(o.BlockSize, r.BlockSize), cmp.Or(o.DeadAfter, r.DeadAfter)
-	r.Retention = cmp.Or(o.Retention, r.Retention)
+	r.Retention, r.Port = cmp.Or(o.Retention, r.Retention), cmp.Or(o.Port, r.Port)
 	r.RepairRate, r.PortBase = cmp.Or(o.RepairRate, r.RepairRate), cmp.Or(o.PortBase, r.PortBase)
 	r.Gateway, r.Audit = *cmp.Or(o.Gateway, &r.Gateway), *cmp.Or(o.Audit, &r.Audit)
 	for _, n := range r.Nodes {

@@ -62,6 +62,13 @@ type binder struct {
 func (b *binder) bind(ctx context.Context, n *clusterdir.Node) (s sockets, err error) {
 	for i, addr := range []*string{&n.Addr, &n.HTTP} {
 		old := *addr
+		if fixed := fixedAddr(b.record, *n); fixed != "" && addr == &n.Addr {
+			if s[i], err = b.bindFixed(ctx, old, fixed); err != nil {
+				return s, err
+			}
+			*addr = fixed
+			continue
+		}
 		if old != "" && inRange(b.record, old) {
 			if s[i], err = b.reclaim(ctx, old); err == nil {
 				continue
@@ -88,6 +95,38 @@ func (b *binder) bind(ctx context.Context, n *clusterdir.Node) (s sockets, err e
 		}
 	}
 	return s, nil
+}
+
+// bindFixed listens on the address that --port asks for. Programs rely on that address, so the namenode never moves
+// to another. old is the namenode's recorded address.
+func (b *binder) bindFixed(ctx context.Context, old, fixed string) (*net.TCPListener, error) {
+	l, err := b.reclaim(ctx, fixed)
+	if old != "" && (err != nil || old != fixed) {
+		if copyErr := checkNoCopyAt(ctx, b.home, old); copyErr != nil {
+			sockets{l}.close()
+			return nil, copyErr
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the namenode cannot have the port of --port: %w; free it, or give another", err)
+	}
+	return l, nil
+}
+
+// fixedAddr returns the main address that --port gives n, or "".
+func fixedAddr(r *clusterdir.Record, n clusterdir.Node) string {
+	if r.Port == 0 || n.ID() != r.Nodes[0].ID() {
+		return ""
+	}
+	return fmt.Sprintf("127.0.0.1:%d", r.Port)
+}
+
+// addrAllowed reports whether the main address of n agrees with --port and --port-base.
+func addrAllowed(r *clusterdir.Record, n clusterdir.Node) bool {
+	if fixed := fixedAddr(r, n); fixed != "" {
+		return n.Addr == fixed
+	}
+	return inRange(r, n.Addr)
 }
 
 func inRange(r *clusterdir.Record, addr string) bool {

@@ -38,8 +38,9 @@ func (c *Cluster) up(ctx context.Context, r *clusterdir.Record, o Options) error
 	}
 	p := apply(r, o)
 	for _, n := range c.Home.Running(r.Nodes) {
-		if !inRange(r, n.Addr) || !inRange(r, n.HTTP) {
-			return errors.New(`the cluster is running on other ports; run "tusk down" before changing --port-base`)
+		if !addrAllowed(r, r.Nodes[0]) || !addrAllowed(r, n) || !inRange(r, n.HTTP) {
+			return errors.New(
+				`the cluster is running on other ports; run "tusk down" before changing --port or --port-base`)
 		}
 	}
 	c.note(p.notes...)

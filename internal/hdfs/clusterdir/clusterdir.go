@@ -109,7 +109,9 @@ type Record struct {
 	Gateway    bool          `json:"webhdfs_gateway,omitempty"`
 	Audit      bool          `json:"audit,omitempty"`
 	PortBase   int           `json:"port_base,omitempty"`
-	Nodes      []Node        `json:"nodes"`
+	// Port, if set, is the port on which the first namenode serves clients.
+	Port  int    `json:"port,omitempty"`
+	Nodes []Node `json:"nodes"`
 }
 
 // Addrs returns the addresses of the daemons that have a role.
