@@ -45,7 +45,7 @@ func NeedsJava(args []string) bool {
 			}
 		default:
 			if key := classOptions[option]; key != "" {
-				if _, err := jobconf.Parse(map[string]string{key: value}); err != nil {
+				if _, err := jobconf.Parse(map[string]string{jobconf.MapperKey: "", key: value}); err != nil {
 					return true
 				}
 			}

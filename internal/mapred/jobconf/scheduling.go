@@ -28,12 +28,12 @@ type TaskPolicy struct {
 	Speculate bool
 }
 
-// Policy returns the policy for tasks of a kind.
+// Policy returns the policy for tasks of a kind. The task that commits or aborts a job has that of the maps.
 func (s Scheduling) Policy(kind jobid.Kind) TaskPolicy {
-	if kind == jobid.Map {
-		return s.Maps
+	if kind == jobid.Reduce {
+		return s.Reduces
 	}
-	return s.Reduces
+	return s.Maps
 }
 
 // A Priority sets a job's share of slots relative to the same user's other jobs. Each step up doubles the share.
@@ -79,10 +79,10 @@ func (p *parser) taskPolicy(prefix string) TaskPolicy {
 
 // MemoryKey returns the configuration key that sets the memory budget of a map or of a reducer.
 func MemoryKey(kind jobid.Kind) string {
-	if kind == jobid.Map {
-		return "mapreduce.map.memory.mb"
+	if kind == jobid.Reduce {
+		return "mapreduce.reduce.memory.mb"
 	}
-	return "mapreduce.reduce.memory.mb"
+	return "mapreduce.map.memory.mb"
 }
 
 // NoJava says why a job cannot run if no worker has the release of Java that it needs.

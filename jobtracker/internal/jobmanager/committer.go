@@ -6,7 +6,6 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/tusk/tusk/internal/mapred/jobconf"
 	"github.com/tusk/tusk/internal/mapred/jobid"
 	"github.com/tusk/tusk/jobtracker/internal/jobstorepb"
 	"github.com/tusk/tusk/jobtracker/internal/scheduler"
@@ -58,7 +57,9 @@ func (m *Manager) runCommitter(j *job, record *jobstorepb.Job, status *jobpb.Job
 // runLastTask runs the task that commits or aborts a job, and returns that task's outcome, or nil if the manager has
 // stopped. The job's ending is saved first. Otherwise a later jobtracker could resume a job whose tasks' output an
 // abort has deleted, and commit what is left.
-func (m *Manager) runLastTask(j *job, record *jobstorepb.Job, ending *jobpb.JobStatus, kind jobid.Kind) *jobpb.JobStatus {
+func (m *Manager) runLastTask(
+	j *job, record *jobstorepb.Job, ending *jobpb.JobStatus, kind jobid.Kind,
+) *jobpb.JobStatus {
 	j.writes.Wait()
 	m.mu.Lock()
 	if ending.GetState() == jobpb.JobState_JOB_STATE_KILLED {
@@ -73,7 +74,7 @@ func (m *Manager) runLastTask(j *job, record *jobstorepb.Job, ending *jobpb.JobS
 
 	last := j.describe(nil)
 	last.Only, last.Reducers = kind, 0
-	last.Reduces = jobconf.TaskPolicy{Attempts: 1, MemoryMiB: j.settings.Policy(kind).MemoryMiB}
+	last.Maps.Attempts, last.Maps.Speculate = 1, false
 	m.mu.Lock()
 	j.ending, j.concluded = proto.CloneOf(ending), false
 	m.stepLocked(scheduler.JobAdded{Job: last})

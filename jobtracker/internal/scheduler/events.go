@@ -34,7 +34,7 @@ type Job struct {
 	Inputs   [][]Location // for each map, where the replicas of its input are
 	Reducers int
 	// Only, if set, is the kind of the job's only task, which is jobid.CommitJob or jobid.AbortJob. Such a Job has
-	// the ID of one that has finished, and neither Inputs nor Reducers. Its task is scheduled as a reducer would be.
+	// the ID of one that has finished, and neither Inputs nor Reducers. Its task takes any slot.
 	Only jobid.Kind
 	// Unconfined is set for a superuser's job, whose tasks need no sandbox.
 	Unconfined bool

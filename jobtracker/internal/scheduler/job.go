@@ -17,7 +17,7 @@ type job struct {
 	Job
 	share
 	user          *share
-	maps, reduces phase
+	maps, reduces phase // the task of Job.Only is in reduces
 	ended         bool
 	heldUntil     time.Time // no map starts before this time; see rejoinWait
 	speculateAt   time.Time // when to next look for slow attempts to speculate

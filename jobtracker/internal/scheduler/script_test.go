@@ -31,14 +31,14 @@ var update = flag.Bool("update", false, "rewrite the actions in testdata")
 //	kill JOB
 //	ok | fail ATTEMPT            A.m0.1 is job A's map 0, on its try 1; A.m0.old is of the last epoch
 //	progress ATTEMPT PERCENT
-//	fetched ATTEMPT
+//	fetched | pending ATTEMPT    pending asks to run the job's own committer
 //	unfetchable MAP REDUCER
 //	committed | refused ATTEMPT
 //	wait DURATION
 //	status JOB
 //
-// A worker takes memory=, platform= and obstacle=. A job takes user=, superuser=, platform=, and Hadoop's
-// keys without their "mapreduce.". Speculation is off unless a job turns it on.
+// A worker takes memory=, platform=, java= and obstacle=. A job takes user=, superuser=, platform=, java=, only=, and
+// Hadoop's keys without their "mapreduce.". "ok" takes files= for side files. Speculation is off unless a job turns it on.
 func TestScripts(t *testing.T) {
 	scripts, err := filepath.Glob("testdata/*.txt")
 	if err != nil || len(scripts) == 0 {
@@ -148,7 +148,8 @@ func parseEvent(t *testing.T, verb string, words []string) Event {
 	}
 	a := parseAttempt(args[0])
 	e := map[string]Event{
-		"ok":        AttemptEnded{Attempt: a, Counters: countedOnce},
+		"ok":        AttemptEnded{Attempt: a, Counters: countedOnce, SideFiles: options["files"] != ""},
+		"pending":   CommitPending{Attempt: a},
 		"fail":      AttemptEnded{Attempt: a, Failure: "broke"},
 		"fetched":   Fetched{Attempt: a},
 		"committed": CommitEnded{Attempt: a},
@@ -166,6 +167,9 @@ func parseJob(args []string, options map[string]string) Job {
 		conf["mapreduce."+key] = value
 	}
 	j := Job{ID: jobid.Job(args[0]), User: options["user"], Platform: options["platform"], Unconfined: options["superuser"] != "", Reducers: must(strconv.Atoi(args[1]))}
+	if j.Java = java(options); options["only"] != "" {
+		j.Only = jobid.Kind(options["only"][0])
+	}
 	j.Scheduling = must(jobconf.Parse(conf)).Scheduling
 	for _, nodes := range args[2:] {
 		var input []Location
@@ -226,6 +230,8 @@ func describe(action Action) string {
 		return fmt.Sprintf("kill %s on %s", short(a.Attempt), a.Node)
 	case Commit:
 		return "commit " + short(a.Attempt)
+	case MayCommit:
+		return "allow " + short(a.Attempt)
 	case Forget:
 		return fmt.Sprintf("forget %s on %s", a.Job, a.Node)
 	case Disconnect:

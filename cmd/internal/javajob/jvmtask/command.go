@@ -21,9 +21,9 @@ func command(a *task.Attempt) (*exec.Cmd, error) {
 		return nil, err
 	}
 	job := a.Spec.GetJob().GetJava()
-	jvm := job.GetReduces()
-	if a.ID.Kind == jobid.Map {
-		jvm = job.GetMaps()
+	jvm := job.GetMaps()
+	if a.ID.Kind == jobid.Reduce {
+		jvm = job.GetReduces()
 	}
 	// The worker's settings for Hadoop's clients come last, for a task that makes a Configuration of its own.
 	classPath := append(expandWildcards(job.GetClassPath()), os.Getenv("HADOOP_CONF_DIR"))
