@@ -75,7 +75,7 @@ final class RecordIndex implements IndexedSortable {
 
   void sort() {
     if (size > FEW_RECORDS && format != KeyFormat.OPAQUE) {
-      Arrays.sort(entries, 0, size);
+      RadixSort.sort(entries, 0, size, ADDRESS_BITS);
       int from = 0;
       for (int count : partitionSizes) {
         sortByPrefix(from, from + count, 0);
@@ -100,8 +100,10 @@ final class RecordIndex implements IndexedSortable {
       int length = records.get(address, KEY_LENGTH);
       entries[i] = entry(format.prefix(records.page(address), keyStart(address), length, depth), address);
     }
-    Arrays.sort(entries, from, to);
-    progress.progress();
+    RadixSort.sort(entries, from, to, ADDRESS_BITS);
+    if (to - from > FEW_RECORDS) {
+      progress.progress();
+    }
     for (int start = from, end; start < to; start = end) {
       long prefix = rank(start);
       end = start + 1;
@@ -114,13 +116,12 @@ final class RecordIndex implements IndexedSortable {
     }
   }
 
-  /** The sign bit is flipped, so that the signed order of entries is the unsigned order of ranks. */
   private static long entry(long rank, int address) {
-    return (rank << ADDRESS_BITS | address) ^ Long.MIN_VALUE;
+    return rank << ADDRESS_BITS | address;
   }
 
   private long rank(int i) {
-    return (entries[i] ^ Long.MIN_VALUE) >>> ADDRESS_BITS;
+    return entries[i] >>> ADDRESS_BITS;
   }
 
   @Override
