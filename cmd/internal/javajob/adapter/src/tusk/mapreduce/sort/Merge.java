@@ -103,6 +103,11 @@ public final class Merge implements RawKeyValueIterator, Closeable {
     }
   }
 
+  /** Returns the number of records that next has moved to. */
+  public long records() {
+    return records;
+  }
+
   /** Reports whether no records remain. */
   boolean isEmpty() {
     return size == 0;

@@ -14,6 +14,8 @@ import org.apache.hadoop.util.Progressable;
 
 /** SortBuffer holds the records of one spill. Callers add records, sort once, and then read each partition in turn. */
 final class SortBuffer {
+  private static final int PREFETCH_RECORDS = 64;
+
   private final long limitBytes;
   private final RecordPages records;
   private final RecordIndex index;
@@ -74,6 +76,8 @@ final class SortBuffer {
     private int entry;
     private int repeats;
     private int next = RecordPages.END;
+    /** The sum of the prefetched bytes is stored only so that the compiler keeps the reads. */
+    private int prefetched;
 
     Cursor(int from, int to) {
       entry = from;
@@ -91,6 +95,9 @@ final class SortBuffer {
         if (entry == end) {
           return false;
         }
+        if (entry % PREFETCH_RECORDS == 0) {
+          prefetch(Math.min(entry + PREFETCH_RECORDS, end));
+        }
         address = index.address(entry++);
         key.reset(records.page(address), keyStart(address), records.get(address, KEY_LENGTH));
       }
@@ -99,6 +106,18 @@ final class SortBuffer {
       repeats = records.get(address, REPEATS);
       next = records.get(address, NEXT);
       return true;
+    }
+
+    /**
+     * Sorted records lie all over memory, and Java has no prefetch instruction. A short loop that reads the header and
+     * the last byte of each record lets the processor wait for many cache misses at once.
+     */
+    private void prefetch(int to) {
+      for (int i = entry; i < to; i++) {
+        int address = index.address(i);
+        int length = records.get(address, KEY_LENGTH) + records.get(address, VALUE_LENGTH);
+        prefetched += records.page(address)[keyStart(address) + length - 1];
+      }
     }
 
     @Override
