@@ -48,6 +48,14 @@ func (s submission) addJVMs(spec *jobpb.JobSpec) {
 
 var collectorOption = regexp.MustCompile(`^-XX:\+Use\w+GC$`)
 
+// compilerOptions make the JVM's optimizing compiler start later and inline less. The defaults suit a server that runs
+// for days: in a task of a few seconds they spend more time compiling than the task spends running.
+var compilerOptions = []string{
+	"-XX:Tier4InvocationThreshold=100000", "-XX:Tier4MinInvocationThreshold=20000",
+	"-XX:Tier4CompileThreshold=200000", "-XX:Tier4BackEdgeThreshold=400000",
+	"-XX:InlineSmallCode=1000", "-XX:FreqInlineSize=100", "-XX:MaxInlineLevel=9",
+}
+
 // taskOptions returns the options of a task's JVM. The job's own come last, and so take precedence.
 func taskOptions(heapMiB int64, logLevel string, own []string) []string {
 	hadoopLogLevel := logLevel
@@ -62,5 +70,5 @@ func taskOptions(heapMiB int64, logLevel string, own []string) []string {
 	if !slices.ContainsFunc(own, collectorOption.MatchString) {
 		options = append(options, "-XX:+UseSerialGC")
 	}
-	return append(options, own...)
+	return slices.Concat(options, compilerOptions, own)
 }

@@ -15,7 +15,7 @@ import (
 // A Java map leaves one segment for each reducer, in Hadoop's IFile format. Tusk's shuffle carries a segment as a run
 // of package spill, without looking inside it. Each record's value is the segment's next chunkSize bytes, and its key
 // is the length of the whole segment, as 8 bytes. A chunk fills a frame, so each frame holds one record, which the
-// Java class SegmentStream relies on.
+// Java class FetchedSegment relies on.
 const chunkSize = 256 << 10
 
 // indexEntrySize is the size of a reducer's entry in Hadoop's index of a map's output: the segment's offset, its length

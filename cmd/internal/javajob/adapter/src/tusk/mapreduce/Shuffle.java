@@ -1,26 +1,19 @@
 package tusk.mapreduce;
 
 import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.util.ArrayList;
 import java.util.List;
-import org.apache.hadoop.fs.FSDataInputStream;
-import org.apache.hadoop.fs.FileSystem;
-import org.apache.hadoop.fs.Path;
-import org.apache.hadoop.fs.RawLocalFileSystem;
-import org.apache.hadoop.io.RawComparator;
-import org.apache.hadoop.mapred.JobConf;
-import org.apache.hadoop.mapred.Merger;
 import org.apache.hadoop.mapred.RawKeyValueIterator;
 import org.apache.hadoop.mapred.ShuffleConsumerPlugin;
-import org.apache.hadoop.mapreduce.MRJobConfig;
+import tusk.mapreduce.sort.Merge;
+import tusk.mapreduce.sort.Segment;
 import org.apache.hadoop.mapreduce.TaskType;
 
 /** A reducer's shuffle. The Go task process fetches the maps' segments, and this class merges them where they lie. */
 public final class Shuffle<K, V> implements ShuffleConsumerPlugin<K, V> {
-  /** The fewest segments that are merged at once. Hadoop's default of 10 would cost most jobs a pass over the disk. */
-  private static final int MIN_MERGE_FACTOR = 128;
-
   private Context<K, V> context;
+  private Merge merge;
 
   /** Is called by ReduceTask. */
   public Shuffle() {}
@@ -31,35 +24,25 @@ public final class Shuffle<K, V> implements ShuffleConsumerPlugin<K, V> {
   }
 
   @Override
-  @SuppressWarnings("unchecked") // JobConf does not know the types of the job's keys and values
   public RawKeyValueIterator run() throws IOException {
-    List<String[]> fetched = TaskMain.pipe.call("shuffle");
-    context.getCopyPhase().complete();
-    JobConf job = context.getJobConf();
-    FileSystem files = new RawLocalFileSystem() {
-      @Override
-      public FSDataInputStream open(Path index, int bufferSize) throws IOException {
-        return new FSDataInputStream(new SegmentStream(fetched.get(Integer.parseInt(index.getName()))));
-      }
-    };
-    files.setConf(job);
-    List<Merger.Segment<K, V>> segments = new ArrayList<>();
-    for (String[] row : fetched) {
-      try (SegmentStream in = new SegmentStream(row)) {
-        Path index = new Path(Integer.toString(segments.size()));
-        segments.add(new Merger.Segment<>(job, files, index, 0, in.length(), context.getCodec(), true));
-      }
+    List<Segment> segments = new ArrayList<>();
+    for (String[] row : TaskMain.pipe.call("shuffle")) {
+      segments.add(new FetchedSegment(row[0], Long.parseLong(row[1])));
     }
+    context.getCopyPhase().complete();
     context.getMergedMapOutputsCounter().increment(segments.size());
-    return Merger.merge(job, FileSystem.getLocal(job).getRaw(),
-        (Class<K>) job.getMapOutputKeyClass(), (Class<V>) job.getMapOutputValueClass(), context.getCodec(), segments,
-        Math.max(job.getInt(MRJobConfig.IO_SORT_FACTOR, 0), MIN_MERGE_FACTOR), new Path("merge"),
-        (RawComparator<K>) job.getOutputKeyComparator(), context.getReporter(), false,
-        context.getSpilledRecordsCounter(), null, null, TaskType.REDUCE);
+    merge = Merge.open(context.getJobConf(), context.getReduceId(), segments, context.getReporter());
+    return merge;
   }
 
+  /** ReduceTask calls close after the reducer has run, and before it commits. */
   @Override
   public void close() {
-    // ReduceTask closes the iterator, and with it the segments.
+    context.getSpilledRecordsCounter().increment(merge.records());
+    try {
+      merge.close();
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
   }
 }

@@ -88,6 +88,7 @@ public final class TaskMain {
     job.set(MRJobConfig.JOB_LOCAL_DIR, local);
     job.set("hadoop.tmp.dir", local);
     job.set(MRConfig.SHUFFLE_CONSUMER_PLUGIN, Shuffle.class.getName());
+    TaskDefaults.apply(job);
     job.setLong(MRJobConfig.TASK_PROGRESS_REPORT_INTERVAL, REPORT_EVERY_MS);
     localize(job, MRJobConfig.CACHE_FILES, MRJobConfig.CACHE_LOCALFILES);
     localize(job, MRJobConfig.CACHE_ARCHIVES, MRJobConfig.CACHE_LOCALARCHIVES);
