@@ -3,6 +3,7 @@
 //
 //	toolchain  finds the JDK and Hadoop's jars on the submitter's machine
 //	adapter    holds the Java classes that connect Hadoop's to Tusk, and compiles them
+//	classdata  archives Hadoop's classes, so that JVMs start faster
 //	pipe       carries messages between a JVM and a Go process
 //	driver     serves a driver's JVM: it submits the jobs, and reports on them
 //	jvmtask    runs one attempt in a JVM, on a worker
@@ -28,6 +29,7 @@ import (
 	"github.com/tusk/tusk/client"
 	"github.com/tusk/tusk/cmd/internal/hadoopconf"
 	"github.com/tusk/tusk/cmd/internal/javajob/adapter"
+	"github.com/tusk/tusk/cmd/internal/javajob/classdata"
 	"github.com/tusk/tusk/cmd/internal/javajob/driver"
 	"github.com/tusk/tusk/cmd/internal/javajob/pipe"
 	"github.com/tusk/tusk/cmd/internal/javajob/toolchain"
@@ -83,10 +85,12 @@ func (l Launch) Run(ctx context.Context) error {
 		return err
 	}
 
-	classPath := slices.Concat([]string{adapterJar}, tools.Jars, []string{confDir},
+	jars := append([]string{adapterJar}, tools.Jars...)
+	classPath := slices.Concat(jars, []string{confDir},
 		filepath.SplitList(os.Getenv("HADOOP_CONF_DIR")), filepath.SplitList(os.Getenv("HADOOP_CLASSPATH")))
 	args := slices.Concat(
 		toolchain.JVMOptions(),
+		classdata.Options(tools.Java, classdata.ForDriver(ctx, tools.Java, jars, l.Stderr)),
 		[]string{"-Dtusk.launched=true", "-Dlog4j.configuration=file:" + logSettings(confDir)},
 		toolchain.SplitOptions(os.Getenv("HADOOP_OPTS")+" "+os.Getenv("HADOOP_CLIENT_OPTS")),
 		[]string{"-cp", toolchain.ClassPath(classPath), l.Class}, l.Args)

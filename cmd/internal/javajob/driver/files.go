@@ -25,7 +25,7 @@ import (
 const maxClassesBytes = 256 << 20
 
 // addFiles adds to spec the files that each attempt finds in its working directory, and the class path among them.
-func addFiles(ctx context.Context, files *client.Client, s submission, spec *jobpb.JobSpec) error {
+func addFiles(ctx context.Context, files *client.Client, s submission, spec *jobpb.JobSpec, notes io.Writer) error {
 	inCluster := func(file, name string) string { return "hdfs://" + file + "#" + name }
 	dir := spec.GetUploadDir()
 	list := distcache.List{
@@ -70,7 +70,7 @@ func addFiles(ctx context.Context, files *client.Client, s submission, spec *job
 	if err := list.Upload(ctx, files, spec); err != nil {
 		return err
 	}
-	libraries, err := uploadLibraries(ctx, files, s.libraries(), dir)
+	libraries, err := uploadLibraries(ctx, files, s.libraries(ctx, notes), dir)
 	spec.Files = append(spec.Files, libraries)
 	return err
 }

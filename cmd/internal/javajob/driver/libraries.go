@@ -16,8 +16,10 @@ import (
 
 	"github.com/tusk/tusk/client"
 	"github.com/tusk/tusk/cmd/internal/javajob/adapter"
+	"github.com/tusk/tusk/cmd/internal/javajob/classdata"
 	"github.com/tusk/tusk/cmd/internal/javajob/toolchain"
 	"github.com/tusk/tusk/internal/base/durable"
+	"github.com/tusk/tusk/internal/base/sysinfo"
 	"github.com/tusk/tusk/internal/mapred/distcache/archive"
 	"github.com/tusk/tusk/proto/jobpb"
 )
@@ -31,8 +33,9 @@ const (
 	keepLibraries = 30 * 24 * time.Hour
 )
 
-// libraries returns the local paths of the adapter's jar and of the other jars of the driver's class path.
-func (s submission) libraries() []string {
+// libraries returns the local paths of the adapter's jar and of the other jars of the driver's class path, and then
+// that of their class data archive, if there is one.
+func (s submission) libraries(ctx context.Context, notes io.Writer) []string {
 	jars := []string{s.first("adapter").Text(0)}
 	if info, err := os.Stat(jars[0]); err == nil && info.IsDir() { // the driver has the loose classes
 		jars[0] = filepath.Join(jars[0], adapter.JarName)
@@ -40,7 +43,27 @@ func (s submission) libraries() []string {
 	for _, row := range s["library"] {
 		jars = append(jars, row.Text(0))
 	}
+	java, err := sysinfo.FindJava()
+	if err != nil { // an IDE may have a Java of its own
+		return jars
+	}
+	var paths []string
+	for i, jar := range jars {
+		paths = append(paths, path.Join(librariesName, packedName(i, jar)))
+	}
+	if classes := classdata.ForTasks(ctx, java, jars, paths, notes); classes != "" {
+		return append(jars, classes)
+	}
 	return jars
+}
+
+// packedName returns the name that a library has on a worker. A jar's name gets a number, so that the names sort in the
+// order of the class path.
+func packedName(index int, library string) string {
+	if filepath.Base(library) == classdata.FileName {
+		return classdata.FileName
+	}
+	return fmt.Sprintf("%04d-%s.jar", index, strings.TrimSuffix(filepath.Base(library), ".jar"))
 }
 
 // uploadLibraries returns an archive of jars in the cluster. Hadoop's jars are far larger than a job, so the archive is
@@ -132,13 +155,11 @@ func (c *byteCounter) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// packLibraries writes a tar archive whose bytes depend only on the jars' names, order and contents. Each name gets a
-// number, so that the names sort in the order of the class path.
+// packLibraries writes a tar archive whose bytes depend only on the jars' names, order and contents.
 func packLibraries(w io.Writer, jars []string) error {
 	packer := tar.NewWriter(w)
 	for i, jar := range jars {
-		name := fmt.Sprintf("%04d-%s.jar", i, strings.TrimSuffix(filepath.Base(jar), ".jar"))
-		if err := packFile(packer, name, jar); err != nil {
+		if err := packFile(packer, packedName(i, jar), jar); err != nil {
 			return err
 		}
 	}

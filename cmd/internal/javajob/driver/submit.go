@@ -82,7 +82,7 @@ func (s *Session) submit(ctx context.Context, rows []pipe.Row) error {
 	dir := spec.GetUploadDir()
 	uploads, uploading := errgroup.WithContext(ctx)
 	uploads.Go(func() error { return writeMaps(uploading, s.files, dir, sub["split"], trackers) })
-	uploads.Go(func() error { return addFiles(uploading, s.files, sub, spec) })
+	uploads.Go(func() error { return addFiles(uploading, s.files, sub, spec, s.Stderr) })
 	if err := uploads.Wait(); err != nil {
 		return fmt.Errorf("stage the job in %s: %w", path.Dir(dir), err)
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tusk/tusk/cmd/internal/javajob/classdata"
 	"github.com/tusk/tusk/cmd/internal/javajob/toolchain"
 	"github.com/tusk/tusk/internal/base/sysinfo"
 	"github.com/tusk/tusk/internal/mapred/jobid"
@@ -28,6 +29,8 @@ func command(a *task.Attempt) (*exec.Cmd, error) {
 	// The worker's settings for Hadoop's clients come last, for a task that makes a Configuration of its own.
 	classPath := append(expandWildcards(job.GetClassPath()), os.Getenv("HADOOP_CONF_DIR"))
 	args := []string{"-Djava.io.tmpdir=" + a.Dir}
+	// The class data archive is beside Hadoop's jars, and fits only if those come first.
+	args = append(args, classdata.Options(java, filepath.Join(filepath.Dir(classPath[0]), classdata.FileName))...)
 	for _, option := range jvm.GetOptions() {
 		args = append(args, strings.ReplaceAll(option, "@taskid@", a.ID.String()))
 	}

@@ -14,9 +14,10 @@ import (
 type Fingerprint [sha256.Size]byte
 
 // Seal returns the fingerprint of a new file or tree, and the number of its entries. It first backdates the files,
-// so that a write changes a file's modification time even within one tick of the file system's clock.
+// so that a write changes a file's modification time even within one tick of the file system's clock. The time is
+// the same on every machine, because a JVM uses a class data archive only with jars of the time that it recorded.
 func Seal(root string) (sum Fingerprint, entries int64, err error) {
-	past := time.Now().Add(-time.Minute)
+	past := time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)
 	err = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 		if entries++; err != nil || !entry.Type().IsRegular() {
 			return err
