@@ -90,6 +90,8 @@ func writeJobSettings(dir string, cfg client.Config, cluster hadoopxml.Cluster, 
 		// Hadoop's default asks for 10 replicas of a job's jar, which the job would not wait for.
 		"mapreduce.client.submit.file.replication": strconv.Itoa(cluster.Replication),
 		"mapreduce.client.libjars.wildcard":        "false",
+		// This spares each submission the call that turns erasure coding off for the job's files.
+		"yarn.app.mapreduce.am.staging-dir.erasurecoding.enabled": "true",
 	}.With(own).With(hadoopxml.Conf{
 		frameworkKey: "tusk", commandKey: command,
 		environmentPrefix + "TUSK_NAMENODES": strings.Join(cfg.Namenodes, ","),

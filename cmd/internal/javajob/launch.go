@@ -85,12 +85,14 @@ func (l Launch) Run(ctx context.Context) error {
 		return err
 	}
 
-	jars := append([]string{adapterJar}, tools.Jars...)
+	jars := append([]string{adapterJar}, tools.WithCompactDefaults()...)
 	classPath := slices.Concat(jars, []string{confDir},
 		filepath.SplitList(os.Getenv("HADOOP_CONF_DIR")), filepath.SplitList(os.Getenv("HADOOP_CLASSPATH")))
 	args := slices.Concat(
 		toolchain.JVMOptions(),
 		classdata.Options(tools.Java, classdata.ForDriver(ctx, tools.Java, jars, l.Stderr)),
+		// A driver mostly waits, so the optimizing compiler would cost more than it saves. HADOOP_OPTS can undo this.
+		[]string{"-XX:TieredStopAtLevel=1"},
 		[]string{"-Dtusk.launched=true", "-Dlog4j.configuration=file:" + logSettings(confDir)},
 		toolchain.SplitOptions(os.Getenv("HADOOP_OPTS")+" "+os.Getenv("HADOOP_CLIENT_OPTS")),
 		[]string{"-cp", toolchain.ClassPath(classPath), l.Class}, l.Args)

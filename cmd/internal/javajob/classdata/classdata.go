@@ -80,7 +80,7 @@ func cached(
 		return ""
 	}
 	var failure error
-	dir, err := toolchain.Cached("classes-"+users+"-"+key, func(dir string) error {
+	dir, err := toolchain.CachedLarge(ctx, "classes-"+users+"-"+key, func(dir string) error {
 		fmt.Fprintf(notes, "tusk: archiving Hadoop's classes so that %s start faster, which happens only once\n", users)
 		// A JVM that has refused these jars would refuse them again, so the cache keeps that result too.
 		if failure = fill(dir); errors.Is(failure, errRefused) {

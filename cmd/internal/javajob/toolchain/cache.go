@@ -11,11 +11,10 @@ import (
 // directory, and gives it that name once fill has succeeded. So a directory in the cache is always complete, even if
 // several commands run at once.
 func Cached(name string, fill func(dir string) error) (string, error) {
-	root, err := os.UserCacheDir()
+	root, err := cacheRoot()
 	if err != nil {
-		return "", fmt.Errorf("%w; set XDG_CACHE_HOME to a directory for Hadoop's jars", err)
+		return "", err
 	}
-	root = filepath.Join(root, "tusk", "java")
 	dir := filepath.Join(root, name)
 	if _, err := os.Stat(dir); err == nil {
 		return dir, nil
@@ -36,6 +35,14 @@ func Cached(name string, fill func(dir string) error) (string, error) {
 		return "", renameErr
 	}
 	return dir, nil
+}
+
+func cacheRoot() (string, error) {
+	root, err := os.UserCacheDir()
+	if err != nil {
+		return "", fmt.Errorf("%w; set XDG_CACHE_HOME to a directory for Hadoop's jars", err)
+	}
+	return filepath.Join(root, "tusk", "java"), nil
 }
 
 // Key returns a short name that changes with salt, and with the path, size or modification time of any of files.
