@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"os/signal"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -78,17 +80,19 @@ block size or upgrading Tusk.`,
 	return cmd
 }
 
-// serveJVMCommand is what the Java class tusk.mapreduce.Connection starts, in a driver that Tusk did not launch.
-func serveJVMCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:    "serve-jvm",
-		Short:  "Submit and follow jobs for the JVM on standard input and output",
-		Hidden: true,
-		Args:   cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			// As with Hadoop's launcher, an interrupt ends the driver and leaves its jobs running.
-			return javajob.Serve(context.WithoutCancel(cmd.Context()), cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr(),
-				func(ctx context.Context) (client.Config, error) { return findCluster(ctx, "", nil) })
-		},
+// serveJVMIfAsked serves a Java driver and exits, if the Java class tusk.mapreduce.Connection has started this process.
+// The driver knows only the binary's path, so this must work whichever command the binary is.
+func serveJVMIfAsked() {
+	if len(os.Args) != 2 || os.Args[1] != "serve-jvm" {
+		return
 	}
+	// As with Hadoop's launcher, an interrupt ends the driver and leaves its jobs running. This process then ends with
+	// its input, once it has released the driver's staging directory.
+	signal.Ignore(os.Interrupt)
+	find := func(ctx context.Context) (client.Config, error) { return findCluster(ctx, "", nil) }
+	if err := javajob.Serve(context.Background(), os.Stdin, os.Stdout, os.Stderr, find); err != nil {
+		fmt.Fprintln(os.Stderr, "tusk:", err)
+		os.Exit(1)
+	}
+	os.Exit(0)
 }

@@ -45,9 +45,13 @@ func Main(name string) {
 	os.Exit(execute(ctx, programs[name](os.Args[1:])))
 }
 
-// RunIfTask runs a task of a built-in job and exits, if a tasktracker started this
-// process to do so. Main calls it, and so must any other program that hosts the commands.
-func RunIfTask() { mrjob.RunIfTask() }
+// RunIfTask returns at once unless a tasktracker started this process to run a task, or a Java driver started it to
+// reach the cluster. It then does that work and exits. Main calls it, and so must any other program that hosts the
+// commands.
+func RunIfTask() {
+	mrjob.RunIfTask()
+	serveJVMIfAsked()
+}
 
 // execute runs a command, reports its failure and returns the exit status.
 func execute(ctx context.Context, root *cobra.Command) int {

@@ -16,7 +16,7 @@ The local cluster lives in TUSK_HOME (default ~/.local/share/tusk).
 Use "hdfs" for its files and "mrjob" for its jobs.`,
 	}
 	root.AddCommand(demoCommand(), upCommand(), downCommand(), statusCommand(), logsCommand())
-	root.AddCommand(uiCommand(), hadoopConfCommand(), serveJVMCommand(), linkCommand(), initCommand(), doctorCommand())
+	root.AddCommand(uiCommand(), hadoopConfCommand(), linkCommand(), initCommand(), doctorCommand())
 	root.AddCommand(operatorCommands()...)
 	root.AddCommand(daemon.Commands()...)
 	root.SetArgs(args)
