@@ -12,12 +12,15 @@ func TestHadoopSortsMapOutputAsWeDo(t *testing.T) {
 	t.Parallel()
 	const seed = "1"
 	t.Log("seed", seed)
-	sources, err := filepath.Glob("../cmd/internal/javajob/adapter/src/tusk/mapreduce/sort/*.java")
+	const adapter = "../cmd/internal/javajob/adapter/src/tusk/mapreduce/"
+	sources, err := filepath.Glob(adapter + "sort/*.java")
 	check(t, err)
+	sources = append(sources, adapter+"TaskDefaults.java", "peers/jobs/SortCheck.java")
 	jar := filepath.Join(t.TempDir(), "SortCheck.jar")
-	peers(t, ".", append([]string{"hadoop-javac", jar, "peers/jobs/SortCheck.java"}, sources...)...)
-	out := succeed(t, peersCommand(t, t.TempDir(), "hadoop-jar", jar, "SortCheck", t.TempDir(), seed))
-	if string(out) != "ok\n" {
+	peers(t, ".", append([]string{"hadoop-javac", jar}, sources...)...)
+	cmd := peersCommand(t, t.TempDir(), "hadoop-jar", jar, "SortCheck", t.TempDir(), seed)
+	cmd.Env = append(cmd.Env, "PEERS_JAVA_OPTS=-XX:TieredStopAtLevel=1") // optimizing costs this run more than it saves
+	if out := succeed(t, cmd); string(out) != "ok\n" {
 		t.Errorf("SortCheck printed %q, want ok", out)
 	}
 }

@@ -1,6 +1,7 @@
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
 import java.io.*;
+import java.lang.reflect.Method;
 import java.nio.file.Files;
 import java.util.*;
 import java.util.function.Function;
@@ -81,6 +82,7 @@ public class SortCheck {
     }
     checkCorruptionIsFound();
     checkFailedSpillFailsTheMap();
+    checkOnlyDefaultsAreReplaced();
     System.out.println("ok");
   }
 
@@ -285,6 +287,21 @@ public class SortCheck {
     fails("Illegal partition", () -> collector.collect(new IntWritable(), new Text(), PARTITIONS));
     fails("no number", () -> collector.collect(new IntWritable(), new Text("no number" + " ".repeat(1 << 20)), 0));
     fails("Spill failed", collector::flush);
+  }
+
+  /** A task tells Hadoop's defaults from the user's settings by job.xml alone, even where the values are equal. */
+  static void checkOnlyDefaultsAreReplaced() throws Exception {
+    JobConf submitted = new JobConf(DEFAULTS);
+    submitted.setInt("mapreduce.task.io.sort.factor", 10);
+    ByteArrayOutputStream xml = new ByteArrayOutputStream();
+    submitted.writeXml(xml);
+    JobConf job = new JobConf(false);
+    job.addResource(new ByteArrayInputStream(xml.toByteArray()));
+    Method apply = Class.forName("tusk.mapreduce.TaskDefaults").getDeclaredMethod("apply", JobConf.class);
+    apply.setAccessible(true);
+    apply.invoke(null, job);
+    same("collector", SortingCollector.class.getName(), job.get("mapreduce.job.map.output.collector.class"));
+    same("the user's merge factor", "10", job.get("mapreduce.task.io.sort.factor"));
   }
 
   static void fails(String message, AutoCloseable action) {
