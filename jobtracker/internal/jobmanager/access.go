@@ -104,7 +104,7 @@ func (m *Manager) kill(reason string, jobs ...*job) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, j := range jobs {
-		if !j.killed { // a second kill would stop the task that aborts the job
+		if !j.killed && !j.aborting() { // a kill would stop the task that aborts the job
 			j.killed, j.killReason = true, reason
 			m.stepLocked(scheduler.JobKilled{Job: j.id})
 		}

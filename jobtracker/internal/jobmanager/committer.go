@@ -19,6 +19,12 @@ const abortTimeout = 2 * time.Minute
 // ownCommitter reports whether the job is a Java job whose own OutputCommitter commits its output.
 func (j *job) ownCommitter() bool { return j.spec.GetJava().GetOwnCommitter() }
 
+// aborting reports whether the job has failed or been killed, and only waits for its committer to abort it.
+// Manager.mu must be held.
+func (j *job) aborting() bool {
+	return j.ending != nil && j.ending.GetState() != jobpb.JobState_JOB_STATE_SUCCEEDED
+}
+
 // visibleStatus returns the status to show for a job whose status in the scheduler is scheduled. While the job's
 // committer runs, the scheduler knows only the committer's task. Manager.mu must be held.
 func (j *job) visibleStatus(scheduled *jobpb.JobStatus) *jobpb.JobStatus {
