@@ -140,6 +140,9 @@ func (m *Manager) commitAttempt(j *job, a jobid.Attempt, outcome *jobstorepb.Out
 	if a.Kind == jobid.Map && j.settings.Reducers > 0 && errors.Is(err, errcode.Exists) {
 		return nil // the map has run again for its lost output, and its side files are there already
 	}
+	if j.spec.GetJava() != nil && (errors.Is(err, errcode.Limit) || errors.Is(err, errcode.Invalid)) {
+		return fmt.Errorf("%w; Hadoop's own committer allows that, so set tusk.job.output.atomic=false", err)
+	}
 	return err
 }
 

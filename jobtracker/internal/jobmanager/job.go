@@ -173,7 +173,11 @@ func (m *Manager) conclude(j *job, record *jobstorepb.Job, status *jobpb.JobStat
 		m.Log.Warn("cannot save a job's history", "job", j.id, "error", err)
 	}
 	if status.GetState() == jobpb.JobState_JOB_STATE_SUCCEEDED && !j.ownCommitter() {
-		err := m.store.Publish(m.ctx, record)
+		publish := m.store.Publish
+		if j.spec.GetJava() != nil {
+			publish = m.store.PublishJava
+		}
+		err := publish(m.ctx, record)
 		if m.mustStop(err) {
 			return
 		}
