@@ -47,8 +47,20 @@ final class ClassPath {
     for (File entry : new LinkedHashSet<>(entries)) {
       if (entry.isFile() && !own.contains(entry) && !entry.equals(adapter)) {
         libraries.add(entry);
+      } else if (job.getJar() == null && mayHoldJobClasses(entry)) {
+        own.add(entry);
       }
     }
+  }
+
+  /**
+   * Reports whether an entry of the class path is a directory such as a build tool makes for a module's classes or its
+   * resources. The current directory and its ancestors hold the user's other files, and Hadoop's settings may hold a
+   * token.
+   */
+  private static boolean mayHoldJobClasses(File entry) throws IOException {
+    return entry.isDirectory() && !new File(entry, "core-site.xml").exists()
+        && !new File("").getCanonicalFile().toPath().startsWith(entry.toPath());
   }
 
   /** Returns the job's mapper and reducer, and the classes that are submitting it, other than Hadoop's and Java's. */

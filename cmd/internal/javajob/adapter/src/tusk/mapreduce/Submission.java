@@ -6,7 +6,9 @@ import java.net.URI;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collection;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import org.apache.hadoop.fs.FSDataInputStream;
 import org.apache.hadoop.fs.FileStatus;
 import org.apache.hadoop.fs.FileSystem;
@@ -50,6 +52,8 @@ final class Submission {
   private final Path dir;
   private final FileSystem fs;
   private final List<String[]> rows = new ArrayList<>();
+  /** The entries of the distributed cache, by their names in a task's working directory. */
+  private final Map<String, Path> cached = new HashMap<>();
 
   Submission(Connection cluster, JobConf job, JobID id, String dir) throws IOException {
     this.cluster = cluster;
@@ -170,12 +174,22 @@ final class Submission {
     for (URI uri : uris == null ? new URI[0] : StringUtils.stringToURI(uris)) {
       Path path = qualify(new Path(uri.getScheme(), uri.getAuthority(), uri.getPath()));
       if (!path.getName().equals("*")) {
-        add(kind, pathOf(inCluster(path)), linkName(uri), onClassPath.contains(pathOf(path)));
+        addCacheEntry(kind, path, linkName(uri), onClassPath.contains(pathOf(path)));
         continue;
       }
       for (FileStatus match : path.getFileSystem(job).listStatus(path.getParent())) {
-        add(kind, pathOf(inCluster(match.getPath())), match.getPath().getName(), true);
+        addCacheEntry(kind, match.getPath(), match.getPath().getName(), true);
       }
+    }
+  }
+
+  /** As on YARN, the first entry with a name gets that name, and tasks can reach the others only by their URIs. */
+  private void addCacheEntry(String kind, Path path, String name, boolean onClassPath) throws IOException {
+    Path first = cached.putIfAbsent(name, path);
+    if (first == null) {
+      add(kind, pathOf(inCluster(path)), name, onClassPath);
+    } else if (!first.equals(path)) {
+      System.err.printf("tusk: a task's file %s is %s, not %s; add #NAME to either path%n", name, first, path);
     }
   }
 
