@@ -15,11 +15,15 @@ var bin string
 
 func TestMain(m *testing.M) {
 	cli.RunIfTask()
-	programs := []string{"hdfs", "hadoop", "mrjob", "tusk"}
+	programs := []string{"hdfs", "hadoop", "mapred", "mrjob", "tusk"}
 	for _, name := range programs {
 		if filepath.Base(os.Args[0]) == name {
 			cli.Main(name)
 		}
+	}
+	// A JVM starts this command by the binary's own path, and not through a link.
+	if len(os.Args) > 1 && os.Args[1] == "serve-jvm" {
+		cli.Main("tusk")
 	}
 
 	self, err := os.Executable()
