@@ -85,7 +85,7 @@ func (l Launch) Run(ctx context.Context) error {
 		return err
 	}
 
-	jars := append([]string{adapterJar}, tools.WithCompactDefaults()...)
+	jars := append([]string{adapterJar}, tools.HadoopFirst().WithCompactDefaults()...)
 	classPath := slices.Concat(jars, []string{confDir},
 		filepath.SplitList(os.Getenv("HADOOP_CONF_DIR")), filepath.SplitList(os.Getenv("HADOOP_CLASSPATH")))
 	args := slices.Concat(

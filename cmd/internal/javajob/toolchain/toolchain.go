@@ -100,12 +100,31 @@ func jarsIn(dir string) (jars []string) {
 	return jars
 }
 
+// HadoopFirst returns the toolchain with Hadoop's own jars before those that they depend on. A JVM searches the class
+// path in order, and most of the classes that a job loads are Hadoop's.
+func (t Toolchain) HadoopFirst() Toolchain {
+	var own, others []string
+	for _, jar := range t.Jars {
+		if strings.HasPrefix(filepath.Base(jar), "hadoop-") {
+			own = append(own, jar)
+		} else {
+			others = append(others, jar)
+		}
+	}
+	t.Jars = append(own, others...)
+	return t
+}
+
 // ClassPath joins paths into a class path.
 func ClassPath(paths []string) string { return strings.Join(paths, string(os.PathListSeparator)) }
 
 // JVMOptions returns the options of every JVM that runs Hadoop's classes, on any release of Java.
 func JVMOptions() []string {
-	options := []string{"-XX:+IgnoreUnrecognizedVMOptions", "-XX:-UsePerfData"}
+	options := []string{
+		"-XX:+IgnoreUnrecognizedVMOptions", "-XX:-UsePerfData",
+		// Without these two, Java 24 and later print eight lines of warnings about Hadoop's classes.
+		"--enable-native-access=ALL-UNNAMED", "--sun-misc-unsafe-memory-access=allow",
+	}
 	for _, pkg := range []string{"io", "lang", "lang.reflect", "net", "nio", "util", "util.concurrent", "util.zip"} {
 		options = append(options, "--add-opens=java.base/java."+pkg+"=ALL-UNNAMED") // Hadoop reflects on these
 	}
