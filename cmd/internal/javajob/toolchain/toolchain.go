@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/tusk/tusk/internal/base/sysinfo"
@@ -111,7 +112,7 @@ func (t Toolchain) HadoopFirst() Toolchain {
 			others = append(others, jar)
 		}
 	}
-	t.Jars = append(own, others...)
+	t.Jars = slices.Concat(own, others)
 	return t
 }
 
