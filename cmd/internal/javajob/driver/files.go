@@ -63,9 +63,11 @@ func addFiles(ctx context.Context, files *client.Client, s submission, spec *job
 	}
 	// As on YARN, the working directory and the jars in it are on the class path too.
 	classPath = append(classPath, ".", "*")
-	if spec.Java.ClassPath = append([]string{librariesName + "/*"}, classPath...); s.first("adapter").Bool(2) {
-		spec.Java.ClassPath = append(classPath, librariesName+"/*")
+	first, last := []string{librariesName + "/*"}, classPath
+	if jobsClassesFirst := s.first("adapter").Bool(2); jobsClassesFirst {
+		first, last = last, first
 	}
+	spec.Java.ClassPath = slices.Concat(first, last)
 
 	if err := list.Upload(ctx, files, spec); err != nil {
 		return err

@@ -59,9 +59,10 @@ func (s *Session) submit(ctx context.Context, rows []pipe.Row) error {
 	for _, row := range rows {
 		sub[row.Text(0)] = append(sub[row.Text(0)], row[min(len(row), 1):])
 	}
-	id := s.issued[sub.first("submit").Text(0)]
+	name := sub.first("submit").Text(0)
+	id := s.issued[name]
 	if id == nil {
-		return errcode.Invalid.Errorf("the ID %q was not issued to this driver, or has been used", sub.first("submit").Text(0))
+		return errcode.Invalid.Errorf("the ID %q was not issued to this driver, or has been used", name)
 	}
 	delete(s.issued, id.GetJobId())
 	spec := sub.spec()
