@@ -3,7 +3,7 @@
 //	cluster.json     the daemons and their addresses
 //	credential       the cluster credential, readable by its owner alone
 //	data/ROLE-NAME/  one daemon's data
-//	logs/            one log a daemon, the one before it, and any audit logs
+//	logs/            each daemon's current log and its last rotated log, and any audit logs
 //	run/             lock files
 //	tusk.conf        settings, if the user has written any
 package clusterdir

@@ -16,10 +16,13 @@ const minUnroutedTime = time.Second
 type unrouted struct {
 	slots chan struct{}
 
-	mu      sync.Mutex
-	waiting []*arrival // oldest first
+	mu sync.Mutex
+	// waiting has an entry for each connection whose protocol is not yet known. The oldest comes first, because it is
+	// the first to be closed when there is no room.
+	waiting []*arrival
 }
 
+// An arrival says when a connection was accepted, and how to make it give way to a newer one.
 type arrival struct {
 	at     time.Time
 	cancel context.CancelFunc

@@ -89,7 +89,8 @@ func seek(c *bbolt.Cursor, wanted []byte) (key, value []byte) {
 	return key, value
 }
 
-// next is c.Next, and also checks the row's checksum and that its key follows last.
+// next is c.Next, and also detects a corrupt file: it aborts the transaction if the row fails its checksum, or if its
+// key does not follow last.
 func next(c *bbolt.Cursor, last []byte) (key, value []byte) {
 	defer abortOnPanic(debug.SetPanicOnFault(true))
 	if key, value = c.Next(); key != nil && bytes.Compare(key, last) <= 0 {
