@@ -15,7 +15,7 @@ import (
 
 // namesIn returns the names in a directory of the cluster, or none if there is no such directory.
 func (c *cluster) namesIn(dir string) (names []string) {
-	for _, entry := range strings.Fields(c.run("hdfs ls -C " + dir).Stdout) {
+	for entry := range strings.FieldsSeq(c.run("hdfs ls -C " + dir).Stdout) {
 		names = append(names, path.Base(entry))
 	}
 	return names

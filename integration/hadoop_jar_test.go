@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/tusk/tusk/integration/internal/rig"
 )
@@ -58,6 +59,9 @@ func TestHadoopJar(t *testing.T) {
 	j.subtest("submit", everyWayToSubmitWorks)
 	j.subtest("failover", teraSortOutlivesAWorkerAndTheJobtracker)
 
+	if t.Failed() { // a driver may still be running
+		return
+	}
 	if shared != nil {
 		shared.stop()
 	}
@@ -116,6 +120,7 @@ func (j *javaCluster) jar(line string) rig.Result {
 
 // A batch is a JVM that runs one driver after another. Its program is peers/jobs/Batch.java.
 type batch struct {
+	process  *os.Process
 	requests io.Writer
 	output   *bufio.Scanner
 	stderr   *os.File
@@ -137,7 +142,7 @@ func startBatch(t *testing.T, cmd *exec.Cmd) *batch {
 		cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) } // so that the command stops its JVM
 	}
 	check(t, cmd.Start())
-	b := &batch{requests, bufio.NewScanner(output), stderr, sync.OnceFunc(func() {
+	b := &batch{cmd.Process, requests, bufio.NewScanner(output), stderr, sync.OnceFunc(func() {
 		_, _, _ = requests.Close(), cmd.Wait(), stderr.Close()
 	})}
 	t.Cleanup(b.stop)
@@ -149,6 +154,8 @@ func (b *batch) start(args []string) func() rig.Result {
 	fmt.Fprintln(b.requests, strings.Join(args, "\t"))
 	return sync.OnceValue(func() rig.Result {
 		result := rig.Result{Command: strings.Join(args, " "), Status: -1}
+		// A driver that hangs must fail its own test, which then stops its cluster.
+		defer time.AfterFunc(5*time.Minute, func() { _ = b.process.Signal(os.Interrupt) }).Stop()
 		for b.output.Scan() {
 			if _, err := fmt.Sscanf(b.output.Text(), "exit %d", &result.Status); err == nil {
 				break
