@@ -12,7 +12,9 @@ import (
 
 func tutorialRunsWithoutAHomeDirectory(j *javaCluster) {
 	j.wantAbsent("/user")
-	result := j.ok("hadoop jar " + j.jobs + " Tutorial /bears counts")
+	// The first job also fills the caches, which on a busy machine takes longer than cluster.run allows.
+	result := j.Run(j.t.Context(), nil, "hadoop", "jar", j.jobs, "Tutorial", "/bears", "counts")
+	check(j.t, result.Err())
 	wantWords(j.t, result.Stderr, "completed successfully", "Data-local map tasks=1", "Reduce output records=5")
 	j.holds("/user/hdfs/counts/part-r-00000", []byte(bearCounts))
 }
