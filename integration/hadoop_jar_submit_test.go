@@ -40,7 +40,7 @@ func everyWayToSubmitWorks(j *javaCluster) {
 		ada := asAda(j)
 		ada.put("private", []byte(bears))
 		ada.ok("hdfs chmod 600 private")
-		result := ada.ok("hadoop jar " + j.jobs + " Habits -Dtusk.job.output.atomic=false private counts")
+		result := ada.ok("hadoop jar " + j.jobs + " Habits -Dtusk.job.output.atomic=false -Dmapreduce.framework.name=yarn private counts")
 		// The driver's own token outlives the job, so the job's tasks must not get it.
 		id := regexp.MustCompile(`job_\d+_\d+`).FindString(result.Stderr)
 		wantWords(j.t, ada.ok("mrjob logs "+id+" m0").Stdout, "job.credentials exists: false")

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tusk/tusk/internal/base/errcode"
 	"github.com/tusk/tusk/internal/mapred/jobclient"
@@ -71,38 +72,48 @@ func (c *cluster) restartJobtracker() {
 
 func TestAJobsOwnCommitterEndsIt(t *testing.T) {
 	for name, try := range map[string]struct {
-		play    func(w javaWorker, kill func())
+		play    func(w javaWorker, kill func(context.Context) error)
 		want    jobpb.JobState
 		failure string
 	}{
-		"commit": {want: jobpb.JobState_JOB_STATE_SUCCEEDED, play: func(w javaWorker, _ func()) {
+		"commit": {want: jobpb.JobState_JOB_STATE_SUCCEEDED, play: func(w javaWorker, _ func(context.Context) error) {
 			w.end(w.expectLaunch(jobid.Map), "")
 			w.end(w.expectLaunch(jobid.CommitJob), "")
 		}},
-		"commit across a failover": {want: jobpb.JobState_JOB_STATE_SUCCEEDED, play: func(w javaWorker, _ func()) {
+		"commit across a failover": {want: jobpb.JobState_JOB_STATE_SUCCEEDED, play: func(w javaWorker, _ func(context.Context) error) {
 			w.end(w.expectLaunch(jobid.Map), "")
 			w.expectLaunch(jobid.CommitJob)
 			w.restartJobtracker()
 			w = w.joinWithJava()
 			w.end(w.expectLaunch(jobid.CommitJob), "")
 		}},
-		"failed commit": {want: jobpb.JobState_JOB_STATE_FAILED, failure: "no room", play: func(w javaWorker, _ func()) {
+		"failed commit": {want: jobpb.JobState_JOB_STATE_FAILED, failure: "no room", play: func(w javaWorker, _ func(context.Context) error) {
 			w.end(w.expectLaunch(jobid.Map), "")
 			w.end(w.expectLaunch(jobid.CommitJob), "no room")
 			w.end(w.expectLaunch(jobid.AbortJob), "nor for the abort")
 		}},
 		// The abort may have deleted committed tasks' output, so the next jobtracker must not run the job on.
-		"abort across a failover": {want: jobpb.JobState_JOB_STATE_FAILED, failure: "boom", play: func(w javaWorker, _ func()) {
+		"abort across a failover": {want: jobpb.JobState_JOB_STATE_FAILED, failure: "boom", play: func(w javaWorker, _ func(context.Context) error) {
 			w.end(w.expectLaunch(jobid.Map), "boom")
 			w.expectLaunch(jobid.AbortJob)
 			w.restartJobtracker()
 			w = w.joinWithJava()
 			w.end(w.expectLaunch(jobid.AbortJob), "")
 		}},
-		"kill": {want: jobpb.JobState_JOB_STATE_KILLED, play: func(w javaWorker, kill func()) {
+		"kill during the abort": {want: jobpb.JobState_JOB_STATE_FAILED, failure: "boom", play: func(w javaWorker, kill func(context.Context) error) {
+			w.end(w.expectLaunch(jobid.Map), "boom")
+			abort := w.expectLaunch(jobid.AbortJob)
+			ctx, cancel := context.WithTimeout(w.t.Context(), 300*time.Millisecond)
+			defer cancel()
+			if kill(ctx) == nil {
+				w.t.Error("the job ended before its abort did")
+			}
+			w.end(abort, "")
+		}},
+		"kill": {want: jobpb.JobState_JOB_STATE_KILLED, play: func(w javaWorker, kill func(context.Context) error) {
 			w.expectLaunch(jobid.Map)
 			killed := make(chan struct{})
-			go func() { defer close(killed); kill() }()
+			go func() { defer close(killed); _ = kill(w.t.Context()) }()
 			abort := w.expectLaunch(jobid.AbortJob)
 			if !abort.GetJobKilled() {
 				w.t.Error("the abort is not told that the job was killed")
@@ -115,7 +126,7 @@ func TestAJobsOwnCommitterEndsIt(t *testing.T) {
 			c := newCluster(t, 0)
 			jobs := c.jobsAs(credential)
 			id := must(jobs.Submit(t.Context(), c.javaSpec("/staged"))).GetJobId()
-			try.play(c.joinWithJava(), func() { _ = jobs.Kill(t.Context(), id) })
+			try.play(c.joinWithJava(), func(ctx context.Context) error { return jobs.Kill(ctx, id) })
 			var last *jobpb.JobStatus
 			c.check(jobs.Watch(t.Context(), id, func(s *jobpb.JobStatus) { last = s }))
 			if last.GetState() != try.want || !strings.Contains(last.GetFailure(), try.failure) {
@@ -159,7 +170,8 @@ func TestTheHistoryHasASecondPort(t *testing.T) {
 	request := must(http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+history.Addr().String()+"/jobhistory", nil))
 	request.Header.Set("Authorization", "Bearer "+credential)
 	request.Close = true
-	page := must(http.DefaultClient.Do(request))
+	page, err := http.DefaultClient.Do(request)
+	c.check(err)
 	defer page.Body.Close()
 	if page.StatusCode != http.StatusOK {
 		t.Errorf("got %s", page.Status)

@@ -90,7 +90,8 @@ func (s *Store) AdvancePosition(p *fspb.Position) {
 }
 
 // SavePositions writes the latest known position in the namenodes' Raft log to every volume, each
-// time that the position advances, until ctx ends.
+// time that the position advances, until ctx ends. With the saved position, even a restarted
+// datanode can tell a namenode that its directory has been rolled back.
 func (s *Store) SavePositions(ctx context.Context) {
 	for ctx.Err() == nil || len(s.position.advanced) > 0 {
 		select {

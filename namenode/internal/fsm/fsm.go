@@ -12,7 +12,7 @@
 //   - Only the last block of an open file is open, that is, under construction or being recovered.
 //     No closed block is empty.
 //   - Each directory stores the number of names and the space in its tree.
-//   - A block is freed only when it belongs to no file, whether in the namespace or retained.
+//   - A block is freed only when it belongs to no file, not even a deleted one that can still be undeleted.
 //   - No inode ID, block ID or generation stamp is issued twice.
 package fsm
 

@@ -81,7 +81,8 @@ type Demand struct {
 	// OtherWriters is the number of other open files. Each of their writers may fill a block while
 	// this block is written, and a disk that fills up in the middle of a block fails the write.
 	OtherWriters int
-	// Unreported is the space that may have been taken since the last heartbeats.
+	// Unreported is how many bytes the cluster's files have grown by since the datanodes last reported their free
+	// space. The datanodes may therefore have that much less room than their reports say.
 	Unreported int64
 }
 

@@ -6,7 +6,6 @@
 package jvmtask
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -50,7 +49,8 @@ func run(ctx context.Context, a *task.Attempt) error {
 		request, err := conn.Read()
 		if err != nil {
 			_ = jvm.Process.Kill() // it has ended, or has broken the protocol
-			return fmt.Errorf("the JVM ended before its task did, with %v", cmp.Or(jvm.Wait(), errors.New("exit status 0")))
+			_ = jvm.Wait()         // the exit status is in ProcessState
+			return fmt.Errorf("the JVM ended before its task did, with %s", jvm.ProcessState)
 		}
 		switch head := request[0]; head.Text(0) {
 		case "attempt":

@@ -200,10 +200,10 @@ final class Submission {
 
   /** Returns path if it is in the cluster, and otherwise a copy that is. Tasktrackers fetch only from the cluster. */
   private Path inCluster(Path path) throws IOException {
-    if (cluster.holds(path)) {
+    if (cluster.holds(path) && !pathOf(path).contains("#")) { // in a job file's path, # starts the file's name
       return path;
     }
-    Path copy = new Path(dir, "copies/" + rows.size() + "/" + path.getName());
+    Path copy = new Path(dir, "copies/" + rows.size() + "/" + path.getName().replace('#', '_'));
     FileUtil.copy(path.getFileSystem(job), path, fs, copy, false, job);
     return copy;
   }

@@ -14,7 +14,8 @@ public final class TuskProvider extends ClientProtocolProvider {
   @Override
   public ClientProtocol create(Configuration conf) throws IOException {
     String framework = conf.getTrimmed("mapreduce.framework.name", "");
-    if (!framework.equals("tusk")) {
+    // Many drivers set "yarn" to mean "on the cluster". Tusk takes those jobs if its own settings are in use.
+    if (!framework.equals("tusk") && !(framework.equals("yarn") && conf.get(Connection.COMMAND) != null)) {
       return null;
     }
     return new TuskRunner(conf, Connection.open(conf));
