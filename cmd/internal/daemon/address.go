@@ -110,8 +110,9 @@ func (f *addressFlags) plan(role clusterdir.Role, nth int) (b [2]binding, err er
 	return b, cmp.Or(errs[:]...)
 }
 
-// open returns the two listeners of a command's nth daemon. Each listener's Addr is the address to
-// advertise, which may differ from the address that it is bound to.
+// open returns a daemon's listeners for its main port and for HTTP. A command such as "tusk master" runs several
+// daemons, and nth says which of them this is. Each listener's Addr is the address to advertise, which may differ
+// from the address that it is bound to.
 func (f *addressFlags) open(
 	ctx context.Context, role clusterdir.Role, nth int, namenodes []string, secret auth.Secret,
 ) (clients, http net.Listener, err error) {

@@ -2,12 +2,12 @@
 // job store, and a temporary directory for each job that is running.
 //
 //	job/JOB                 a Job
-//	run/JOB/plan/N          a Plan, gzipped, in pages
+//	run/JOB/plan/N          a Plan, which is the job's input splits, gzipped, in pages
 //	run/JOB/token           empty; the namenodes accept the job's token while this record exists
 //	run/JOB/done/TASK       an Outcome, put as the task is committed
 //	run/JOB/failed/ATTEMPT  an Outcome
 //	history/JOB/N           a History, gzipped, in pages
-//	driverdir/NAME          a DriverDir
+//	driverdir/NAME          a DriverDir: the temporary directory, called NAME, of a program that submits jobs
 //
 //	_JOB._TEMPORARY_/  in the output's nearest ancestor that exists
 //	    ATTEMPT/       the files that an attempt writes
