@@ -6,13 +6,13 @@ import (
 	"slices"
 )
 
-// A bitReader reads bits, most significant first. The caller may rewind pos to any bit read since the last
-// trim. Past the end of its source, the reader returns zeros and sets short.
+// A bitReader reads the bits of a bzip2 stream, most significant first. The caller may rewind the field pos to any bit
+// read since the last call of trim. Past the end of its source, the reader returns zeros and sets the field short.
 type bitReader struct {
 	src    io.Reader
 	err    error
 	window []byte
-	pos    int // the position in window, in bits
+	pos    int // the offset of the next unread bit in the buffer window
 	short  bool
 }
 

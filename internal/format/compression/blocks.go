@@ -22,7 +22,7 @@ import (
 type blockFormat struct {
 	bound  func(n int) int
 	encode func(dst, src []byte) ([]byte, error)
-	decode func(dst, src []byte) ([]byte, error) // fails if dst is too short
+	decode func(dst, src []byte) ([]byte, error) // decompresses one chunk; fails if dst is too short
 
 	frameMagics []string // magic numbers of the standalone framings, four bytes each
 	frames      func(io.Reader) io.Reader
@@ -72,7 +72,7 @@ func resize(b []byte, n int) []byte { return slices.Grow(b[:0], n)[:n] }
 type blockDecoder struct {
 	format *blockFormat
 	src    bufio.Reader
-	frames io.Reader // set if the source is not in Hadoop's framing
+	frames io.Reader // decodes the standalone snappy or lz4 framing; nil if the source is in Hadoop's framing
 
 	left               int // uncompressed bytes of the current block that remain
 	chunk, plain, rest []byte

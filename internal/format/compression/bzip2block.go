@@ -5,9 +5,9 @@ const (
 	maxCodeBits   = 20
 	groupSymbols  = 50 // symbols coded with one Huffman table before the next selector
 	maxCodes      = 6
-	runA, runB    = 0, 1 // the two symbols that encode a run's length in binary
+	runA, runB    = 0, 1 // the two bzip2 symbols that encode a run's length in binary
 	maxRunDigits  = 20
-	shortestCount = 4 // this many equal bytes are followed by a repeat count
+	shortestCount = 4 // in bzip2's run-length encoding, this many equal bytes are followed by a repeat count
 )
 
 // A bzip2Block holds the buffers for decoding a block. Decoding reverses, in order, the Huffman coding, the

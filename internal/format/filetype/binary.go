@@ -76,7 +76,8 @@ func magic(numbers ...string) func(head []byte) bool {
 	}
 }
 
-// magicAndNUL is for magic numbers that text can start with too. The format's header must also hold a zero byte.
+// magicAndNUL matches a file that starts with one of the magic numbers and also has a zero byte in its header. It is
+// for magic numbers that a text file could start with too.
 func magicAndNUL(numbers ...string) func(head []byte) bool {
 	starts := magic(numbers...)
 	return func(head []byte) bool { return starts(head) && bytes.IndexByte(head, 0) >= 0 }

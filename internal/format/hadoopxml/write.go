@@ -96,7 +96,8 @@ func (c Cluster) Write(dir string) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
-	// Both files get every extra setting, because Hadoop loads defaults between the two, which override the first.
+	// Both files get every extra setting, because Hadoop loads hdfs-default.xml after core-site.xml and before
+	// hdfs-site.xml, and those defaults override core-site.xml.
 	return cmp.Or(c.Extra.With(c.coreSite()).WriteFile(core), c.Extra.With(c.hdfsSite()).WriteFile(hdfs))
 }
 
@@ -120,7 +121,8 @@ func (c Conf) With(other Conf) Conf {
 	return merged
 }
 
-// WriteFile writes c to path in Hadoop's XML format, marked as Tusk's.
+// WriteFile writes c to path in Hadoop's XML format. The file starts with a comment that marks it as written by Tusk,
+// and therefore safe to replace.
 func (c Conf) WriteFile(path string) error {
 	type property struct {
 		Name  string `xml:"name"`

@@ -31,11 +31,12 @@ const (
 	markerSize = 16
 	syncEvery  = 100 << 10
 	blockSize  = 1_000_000
-	// maxPart limits the size of a record, and of each part of a block.
+	// maxPart limits the size of a record, and of each of a compressed block's four parts: the keys, the values, and the
+	// lengths of each.
 	maxPart = 256 << 20
 )
 
-// The parts of a block.
+// The four parts of a block in a block-compressed SequenceFile.
 const (
 	keyLengths = iota
 	keys

@@ -13,7 +13,7 @@ import (
 // A Class is the name of a Java exception. Clients match it exactly.
 type Class string
 
-// The classes that Tusk sends.
+// The Java exception classes that Tusk sends to Hadoop's clients.
 const (
 	AccessControl       Class = "org.apache.hadoop.security.AccessControlException"
 	AlreadyBeingCreated Class = "org.apache.hadoop.hdfs.protocol.AlreadyBeingCreatedException"

@@ -78,9 +78,9 @@ func (g Gate) CheckPeer(peer string) error {
 
 // A trust says which users a caller without a token may act as.
 type trust struct {
-	// loginName, if set, is the only user. Otherwise the caller may state a name.
+	// loginName, if set, is the only user that the caller may act as. Otherwise the caller may state a user name.
 	loginName string
-	// superuser allows a stated name to be a superuser's.
+	// superuser allows the caller to state a superuser's name.
 	superuser bool
 }
 

@@ -32,9 +32,9 @@ type conn struct {
 	timeout time.Duration
 	sending sync.Mutex
 
-	// The handshake sets the remaining fields.
-	nonce string            // of the SASL challenge that was sent
-	token *delegation.Token // whose password the client has proved that it knows, if any
+	// The connection's handshake sets the fields below.
+	nonce string            // the nonce of the SASL challenge that was sent to the client
+	token *delegation.Token // the token with which the client authenticated, if any
 	user  auth.User         // has only a Name unless the client has a delegation token or a job token
 }
 

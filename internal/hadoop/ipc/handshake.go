@@ -95,8 +95,8 @@ func notOffered(what string) protocolError {
 		"%s is not offered: Tusk has no Kerberos; set hadoop.security.authentication to simple", what))
 }
 
-// authenticate checks a client's response to the DIGEST-MD5 challenge, and sets c.token. That takes no namenode's
-// state, so every namenode accepts a token during an election too.
+// authenticate checks a client's response to the DIGEST-MD5 challenge, and sets c.token. The check needs none of the
+// namenodes' replicated state, so every namenode accepts a token even during a leader election.
 func (c *conn) authenticate(f frame) error {
 	if c.nonce == "" {
 		return badFrame("the client answered a SASL challenge before it asked for one")
@@ -140,7 +140,8 @@ func (c *conn) identify(ctx context.Context, asserted string) (err error) {
 	return err
 }
 
-// withCaller adds what the handshake has found to the context of the connection's calls.
+// withCaller returns the context for the connection's calls, which carries the caller's identity as the handshake
+// established it.
 func (c *conn) withCaller(ctx context.Context) context.Context {
 	switch {
 	case c.token == nil:

@@ -43,7 +43,7 @@ type Op struct {
 
 // A Handler serves operations to the callers that its Gate admits.
 type Handler struct {
-	Ops  map[string]Op // by name, in upper case
+	Ops  map[string]Op // by the operation's name in upper case, such as "OPEN"
 	Gate compat.Gate
 	Log  *slog.Logger
 

@@ -22,7 +22,8 @@ type Request struct {
 	// OverTLS marks a request that came by HTTPS.
 	OverTLS bool
 
-	// Data marks the request that follows a redirect, and carries the file's bytes.
+	// Data marks the second request of a two-step operation, which follows the redirect and carries the file's bytes.
+	// NoRedirect asks for the redirect's URL in a JSON body instead of an HTTP redirect.
 	Data, NoRedirect     bool
 	Overwrite, Recursive bool
 	Parents              bool
@@ -35,9 +36,9 @@ type Request struct {
 	// As in Hadoop's protocol, a quota that was not given is math.MaxInt64, since -1 clears a quota.
 	NameQuota, SpaceQuota int64
 
-	query     url.Values // by name, in lower case
+	query     url.Values // the URL's query parameters, with their names in lower case
 	body      io.Reader
-	mayChange bool // an operation has begun that could change a file
+	mayChange bool // a non-idempotent change has begun, so the client must not be told to retry
 }
 
 // Text returns the value of a query parameter, or "". The name must be in lower case.

@@ -20,8 +20,8 @@ func Combine(t Type, a, b uint32, lenB int64) uint32 {
 	return a ^ b
 }
 
-// A field does arithmetic modulo a CRC's polynomial. The top bit of a value is
-// its coefficient of x^0.
+// A field does polynomial arithmetic over GF(2) modulo a CRC's polynomial, in order to combine CRCs. The top bit of a
+// value is its coefficient of x^0.
 type field struct {
 	polynomial uint32
 	shifts     [63]uint32 // shifts[i] is x^(8·2^i), the factor that appends 2^i bytes

@@ -114,7 +114,7 @@ type Record struct {
 	Nodes []Node `json:"nodes"`
 }
 
-// Addrs returns the addresses of the daemons that have a role.
+// Addrs returns the addresses of the cluster's daemons of the given role.
 func (r *Record) Addrs(role Role) []string {
 	var addrs []string
 	for _, n := range r.Nodes {

@@ -15,7 +15,7 @@ import (
 type Setup struct {
 	Stage    hadooppb.Stage
 	Checksum checksum.Type
-	// A reopened replica's length must be within these bounds, and its generation stamp becomes NewStamp.
+	// A reopened replica's length must be between MinLength and MaxLength, and its generation stamp becomes NewStamp.
 	MinLength, MaxLength int64
 	NewStamp             uint64
 }

@@ -11,7 +11,7 @@ const (
 	// keepFor is how long an idle connection is pooled. It is well below the time that a datanode waits for
 	// the next request.
 	keepFor = 2 * time.Second
-	maxKept = 64 // idle connections for each address
+	maxKept = 64 // the most idle connections that are pooled for one datanode address
 )
 
 // A Pool briefly keeps the connections of finished writes for reuse, since setting up a connection costs as
@@ -19,7 +19,7 @@ const (
 // ready to use; a nil Pool keeps nothing.
 type Pool struct {
 	mu   sync.Mutex
-	kept map[string][]net.Conn // by address, oldest first
+	kept map[string][]net.Conn // the idle connections to each datanode address, oldest first
 	// expiry holds the timer that closes each pooled connection.
 	expiry map[net.Conn]*time.Timer
 }

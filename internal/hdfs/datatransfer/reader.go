@@ -36,7 +36,7 @@ type Reader struct {
 	next       int64 // the offset of the next byte on the wire
 
 	left    int    // bytes of the current packet's data that are still unread
-	sums    []byte // the checksums of those unread bytes
+	sums    []byte // the checksums of the current packet's unread data
 	sumsBuf []byte
 	ready   []byte // verified data that Read has not yet returned
 	buf     *buffer

@@ -243,7 +243,7 @@ func (c *Conn) advanceGuess(addr string, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.addrs[c.current] != addr {
-		return // another call has moved on already
+		return // another call has already changed the guess at the leader
 	}
 	c.current = (c.current + 1) % len(c.addrs)
 	if e, ok := errors.AsType[*errcode.Error](err); ok && e.Leader != "" {

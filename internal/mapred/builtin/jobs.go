@@ -11,5 +11,5 @@ var version string
 // called at the start of main, before any goroutine that uses this package.
 func Declare(v string) { version = v }
 
-// Version returns what Declare was given, or "" in a user's program.
+// Version returns the version of this binary's built-in jobs, as given to Declare, or "" in a user's program.
 func Version() string { return version }

@@ -49,7 +49,8 @@ func (c *cell) setShort(b []byte) {
 	)
 }
 
-// widen returns b with the capacity that setShort needs, copying b into c if its own capacity is too small.
+// widen returns b with a capacity of at least 16 bytes, because setShort always loads that many. If b's own capacity is
+// too small, widen copies b into c.
 func (c *cell) widen(b []byte) []byte {
 	if cap(b) >= len(c) {
 		return b
@@ -63,7 +64,7 @@ func (c *cell) setLong(offset, length int, extra uint32) {
 
 func (c *cell) extra() uint32 { return binary.LittleEndian.Uint32(c[8:]) }
 
-// bytes returns the string in a cell that is not empty.
+// bytes returns the key or value that a non-empty cell holds, either inline or as a reference into heap.
 func (c *cell) bytes(heap []byte) []byte {
 	if c.long() {
 		return heap[binary.LittleEndian.Uint32(c[:]):][:binary.LittleEndian.Uint32(c[4:])]

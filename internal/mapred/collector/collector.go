@@ -54,14 +54,14 @@ type Stats struct {
 	Bytes      int64 // the total length of the runs in the final file
 }
 
-// A buffer holds records until it is full.
+// A buffer is a map's sort buffer, which holds records in memory until they are spilled.
 type buffer interface {
 	// entries returns a sort entry, made by s, for each record in the buffer.
 	entries(s *sorter) []entry
 	// touch brings the entries' records into the CPU cache together, so that their cache misses overlap.
 	touch([]entry)
 	key(ref uint32) []byte
-	// write writes the records of at most batchSize entries.
+	// write writes to a spill file the records that a batch of at most batchSize sort entries refers to.
 	write(w *spill.Writer, batch []entry)
 	reset()
 }

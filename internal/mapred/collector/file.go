@@ -28,7 +28,7 @@ func indexSum(partition int, location []byte) uint32 {
 
 // A file is a map-output file on disk.
 type file struct {
-	runs    []spill.Run // by partition
+	runs    []spill.Run // the sorted run of each partition
 	records int64
 }
 

@@ -11,16 +11,16 @@ const (
 	slotSize     = 32
 	firstSlots   = 1 << 11
 	growthFactor = 4
-	// batchSize is how many records are looked up together, so that their cache misses overlap.
+	// batchSize is how many records are looked up in the hash table together, so that their CPU cache misses overlap.
 	batchSize = 128
 )
 
 type slot struct {
 	key   cell
-	value [2]uint64 // stored beside the key, so that a record costs one cache miss
+	value [2]uint64 // the key's combined value, stored beside the key so that a record costs one cache miss
 }
 
-// A place is the slot that a lookup found for a key. It is valid until the keySet next grows.
+// A place is the hash table slot that a lookup found for a key. It is valid until the table next grows.
 type place struct {
 	*slot
 	fresh bool // the key was just inserted, and has no value yet
@@ -34,7 +34,7 @@ type keySet struct {
 
 	slots []slot
 	used  int
-	heap  []byte  // the keys and values that are too long for a cell
+	heap  []byte  // the keys and values that are too long to be stored inline in a slot
 	index []entry // the sort's entries, reused from one spill to the next
 
 	batch [batchSize]struct {
@@ -60,8 +60,8 @@ func newKeySet(budget int) keySet {
 // bound leaves room for one more batch of keys when the table is nearly full.
 func (t *keySet) maxSlots() int { return max(t.budget/2/slotSize, 5*batchSize) }
 
-// queue adds a short key to the batch, and returns its index in the batch. It prefetches the key's slot, so that
-// the slot is in the cache by the time of resolve.
+// queue adds a key of at most maxShort bytes to the batch of pending hash table lookups, and returns its index in the
+// batch. It prefetches the key's slot, so that the slot is in the CPU cache when resolve does the lookups.
 func (t *keySet) queue(key []byte) int {
 	i := t.waiting
 	q := &t.batch[i]
@@ -83,7 +83,7 @@ func (t *keySet) resolve() []place {
 	return places
 }
 
-// place looks up or inserts a key of any length at once, without batching.
+// place looks up or inserts a key of any length in the hash table immediately, without batching the lookup.
 func (t *keySet) place(key []byte) place {
 	var k cell
 	if len(key) <= maxShort {
@@ -146,7 +146,8 @@ func (t *keySet) findLong(key []byte, hash uint32) *slot {
 	}
 }
 
-// allocate reserves room bytes of the heap, copies b to their start, and returns their offset.
+// allocate reserves room bytes in t.heap, the storage for long keys and values. It copies b to the start of those
+// bytes, and returns their offset.
 func (t *keySet) allocate(b []byte, room int) int {
 	if t.heap == nil {
 		t.heap = make([]byte, 0, t.budget) // untouched pages use no memory
@@ -156,8 +157,8 @@ func (t *keySet) allocate(b []byte, room int) int {
 	return offset
 }
 
-// full grows the set if it is over half full and the budget allows. It reports whether the set must be spilled
-// before more records are added.
+// full grows the hash table if it is over half full and the memory budget allows. It reports whether the table must be
+// spilled to disk before more records are added.
 func (t *keySet) full() bool {
 	rest := t.used*entrySize + len(t.heap)
 	if 2*t.used > len(t.slots) {

@@ -41,7 +41,7 @@ func rank(key []byte, width int) uint64 {
 type sorter struct {
 	partitions int
 	partition  func(key []byte) int
-	compare    func(a, b []byte) int // nil for the order of bytes
+	compare    func(a, b []byte) int // the order of keys; nil means bytes.Compare
 	width      int                   // how many key bytes fit in an entry's rank beside the partition number
 	err        error
 }

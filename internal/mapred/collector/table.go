@@ -16,7 +16,7 @@ type table[V any] struct {
 	queued [batchSize]V
 }
 
-// Fits reports whether a V is small enough for Totals.
+// Fits reports whether a V is small enough to be stored in a hash table slot, which Totals requires.
 func Fits[V any]() bool { return unsafe.Sizeof(*new(V)) <= unsafe.Sizeof(slot{}.value) }
 
 func newTable[V any](budget int, combine func(a, b V) V, encode func(*V) []byte) table[V] {

@@ -42,7 +42,7 @@ func (l List) Empty() bool { return l.Binary == "" && len(l.Files)+len(l.Archive
 // An item is one thing to ship: a file, an archive, or a directory that is shipped as an archive.
 type item struct {
 	name, archive string
-	source        string // the item's URI; "" for an entry of List.Data
+	source        string // the item's URI; "" for in-memory contents from List.Data
 	stored        string // the item's path in the cluster, if it needs no upload
 	write         func(io.Writer) error
 }

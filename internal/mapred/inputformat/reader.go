@@ -35,7 +35,7 @@ func Layout(job *jobpb.JobSpec, i int) *jobpb.Layout {
 	return nil
 }
 
-// Length returns the bytes in all ranges of a split.
+// Length returns the total size in bytes of a split, which may combine ranges of several files.
 func Length(s *jobpb.Split) int64 {
 	n := s.GetLength()
 	for _, more := range s.GetMore() {
@@ -158,10 +158,11 @@ func (r *Reader) Progress() float64 {
 	return (float64(r.Done) + min(max(within, 0), float64(r.Range.GetLength()))) / float64(max(r.length, 1))
 }
 
-// File returns the range's whole file, as it is stored.
+// File returns the whole file that the current byte range belongs to, as it is stored: nothing is decompressed.
 func (r *Reader) File() io.ReadSeeker { return &r.file }
 
-// A pinned file is limited to the length that it had when the job was submitted. Seek supports only io.SeekStart.
+// A pinned is an input file, limited to the length that it had when the job was submitted. Seek supports only
+// io.SeekStart.
 type pinned struct {
 	src                  io.ReadSeeker
 	pos, length, fetched int64

@@ -44,7 +44,7 @@ func (c *Client) Submit(ctx context.Context, spec *jobpb.JobSpec) (*jobpb.Submit
 	return c.SubmitAs(ctx, &jobpb.NewJobIDResponse{SubmissionId: rand.Text()}, spec)
 }
 
-// NewID returns an ID for SubmitAs.
+// NewID asks the jobtracker for a new job ID, for a caller that needs the ID before it submits the job with SubmitAs.
 func (c *Client) NewID(ctx context.Context) (*jobpb.NewJobIDResponse, error) {
 	return unary(ctx, c, jobpb.JobServiceClient.NewJobID, &jobpb.NewJobIDRequest{})
 }

@@ -21,10 +21,11 @@ const (
 	releaseTimeout  = 10 * time.Second
 )
 
-// DriverDirName matches the name of a DriverDir.
+// DriverDirName matches the name of the temporary directory of a driver, which is a program that submits jobs.
 var DriverDirName = regexp.MustCompile(driverDirPrefix + `[a-z2-7]{26,}`)
 
-// A DriverDir is a private temporary directory that the jobtracker removes even if this process is killed.
+// A DriverDir is a private temporary directory in the cluster for a driver, which is a program that submits jobs. The
+// jobtracker removes the directory even if the driver is killed.
 type DriverDir struct {
 	Path string
 
@@ -33,8 +34,8 @@ type DriverDir struct {
 	holder  sync.WaitGroup
 }
 
-// CreateDriverDir makes a DriverDir in parent. Until Release it sends heartbeats, which keep the
-// jobtracker from removing the directory.
+// CreateDriverDir creates a private temporary directory in parent for this program's job files. Until Release is called
+// it sends heartbeats, which keep the jobtracker from removing the directory.
 func (c *Client) CreateDriverDir(ctx context.Context, parent string) (*DriverDir, error) {
 	d := &DriverDir{Path: path.Join(parent, driverDirPrefix+strings.ToLower(rand.Text())), client: c}
 	_, err := unary(ctx, c, jobpb.JobServiceClient.CreateDriverDir, &jobpb.CreateDriverDirRequest{Path: d.Path})
@@ -52,7 +53,7 @@ func (c *Client) CreateDriverDir(ctx context.Context, parent string) (*DriverDir
 	return d, nil
 }
 
-// hold sends heartbeats for the directory to one jobtracker, and returns why the stream ended.
+// hold sends heartbeats to one jobtracker, so that it keeps the temporary directory d. It returns why the stream ended.
 func (d *DriverDir) hold(ctx context.Context, jobs jobpb.JobServiceClient, _ func()) error {
 	stream, err := jobs.HoldDriverDir(ctx)
 	if err != nil {

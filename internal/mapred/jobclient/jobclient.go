@@ -67,7 +67,7 @@ type try func(ctx context.Context, jobs jobpb.JobServiceClient, heard func()) er
 func (c *Client) call(ctx context.Context, timeout time.Duration, f try) error {
 	ctx = rpc.WithUser(ctx, c.user)
 	pace := backoff.Backoff{Min: 5 * time.Millisecond, Max: 200 * time.Millisecond}
-	var giveUp time.Time // zero until a try has failed
+	var giveUp time.Time // when to stop retrying; zero until an attempt at the call has failed
 	for {
 		var absent error
 		switch found, err := c.jobStore.FindJobtracker(ctx, &fspb.FindJobtrackerRequest{}); {

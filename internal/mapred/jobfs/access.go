@@ -33,7 +33,7 @@ func accessOf(path string) (access, error) {
 	return a, nil
 }
 
-// narrow returns the access that both a and other grant.
+// narrow returns the permissions that both a and other grant.
 func (a access) narrow(other access) access {
 	if a.mode &= other.mode; a.group != other.group {
 		a.mode &^= groupBits

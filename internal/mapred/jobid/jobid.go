@@ -71,7 +71,7 @@ func (t Task) stem() string {
 type Attempt struct {
 	Task
 	Epoch uint64 // the lease epoch of the jobtracker that launched the attempt
-	Try   int    // from 0, below MaxTries
+	Try   int    // numbers the task's attempts within the epoch, from 0; below MaxTries
 }
 
 func (a Attempt) String() string {

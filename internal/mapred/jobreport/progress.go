@@ -59,7 +59,7 @@ type display struct {
 	line      string // the progress last shown
 	shown     time.Time
 	waiting   string
-	since     time.Time // when the job began to wait for that reason
+	since     time.Time // when the job began to wait for the reason in the field waiting
 	explained string
 }
 

@@ -91,8 +91,8 @@ type scheduler struct {
 
 	runs     []spill.Run
 	fetched  int
-	wanted   []MapCompletion            // by map: the latest event, until its fetch succeeds or fails
-	waiting  map[string][]MapCompletion // by address: the events that are not yet in a batch
+	wanted   []MapCompletion            // by map index: the latest completion event, until its fetch ends
+	waiting  map[string][]MapCompletion // by address: the completion events that are not yet in a batch
 	ready    []string                   // the addresses with waiting events and no batch in flight, oldest first
 	inFlight map[string]*hostBatch
 }
@@ -143,7 +143,8 @@ func (d *scheduler) enqueue(o MapCompletion) {
 	d.waiting[o.Addr] = append(d.waiting[o.Addr], o)
 }
 
-// stillWanted removes, in place, the events that have been superseded or already have an outcome.
+// stillWanted removes, in place, the map completion events that a later event has superseded, or whose fetch has
+// already succeeded or failed.
 func (d *scheduler) stillWanted(events []MapCompletion) []MapCompletion {
 	return slices.DeleteFunc(events, func(o MapCompletion) bool { return d.wanted[o.Attempt.Index] != o })
 }
@@ -167,8 +168,8 @@ func (d *scheduler) recordOutcome(o outcome) {
 	}
 }
 
-// endBatch makes a batch's address ready again, if the batch left outputs unfetched or more events arrived
-// meanwhile.
+// endBatch ends a batch of fetches from one host. It queues the host for another batch if this one left map outputs
+// unfetched, or more completion events for the host arrived meanwhile.
 func (d *scheduler) endBatch(v *hostBatch) {
 	v.cancel()
 	delete(d.inFlight, v.addr)

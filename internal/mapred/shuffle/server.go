@@ -38,7 +38,7 @@ const (
 
 	// idleTimeout is how long either side waits for a single read or write.
 	idleTimeout = 30 * time.Second
-	// sendChunk is how much is sent under one deadline.
+	// sendChunk is how many bytes of map output are sent under one write deadline.
 	sendChunk = 4 << 20
 	// minShortCircuit is the size below which sending a run is cheaper than having a reducer on the same host link
 	// to it.
@@ -55,8 +55,9 @@ type Server struct {
 	Secret auth.Secret
 	// Path returns where a map attempt's output would be.
 	Path func(jobid.Attempt) string
-	// RelayFrom, if set, returns the address from which the server must fetch a map attempt's output for the reducer,
-	// or "" for output that is here.
+	// RelayFrom, if set, returns the address of another tasktracker from which the server must fetch a map attempt's
+	// output for the reducer, or "" for output on this host. Relaying is for a tasktracker that does not accept job
+	// tokens, as during a rolling upgrade.
 	RelayFrom func(jobid.Attempt) string
 }
 

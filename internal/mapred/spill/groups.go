@@ -18,7 +18,7 @@ type Groups struct {
 	Keys, Records int64
 
 	key []byte // the key of the current group
-	// The record that has been read but not handed out, if waiting is set.
+	// nextKey and nextValue hold the record that has been read ahead but not yet returned, if waiting is set.
 	nextKey, nextValue []byte
 	waiting            bool
 	inGroup            bool // the current group may have more values

@@ -26,7 +26,7 @@ type cursor struct {
 	prefix     uint64
 	done       bool
 	key, value []byte
-	rest       []byte // the records of the current frame that follow this one
+	rest       []byte // the records after the current one in the run's current frame
 	frameSize  int
 	frames     frames
 	file       *os.File
@@ -53,7 +53,7 @@ func (s *Stream) breakTie(c, d *cursor) bool {
 // A Stream yields the records of several runs in key order. The order of records with equal keys is deterministic:
 // the same runs always give the same order.
 type Stream struct {
-	compare func(a, b []byte) int // if set, the cursors' prefixes are not used, and are zero
+	compare func(a, b []byte) int // the order of keys; if set, the cursors' key prefixes are unused and zero
 	cursors []cursor
 	// tree is a loser tree: tree[0] is the cursor with the smallest key, and tree[i] is the cursor that lost the
 	// comparison at node i. Advancing to the next record takes one comparison per level.

@@ -161,7 +161,7 @@ func (w *Writer) EndRun() (int64, error) {
 // Records returns the number of records in all runs so far.
 func (w *Writer) Records() int64 { return w.records }
 
-// frames reads the frames of one run.
+// frames reads one sorted run as a sequence of frames, which are checksummed groups of records.
 type frames struct {
 	src           io.Reader
 	left          int64

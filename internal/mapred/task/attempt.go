@@ -31,16 +31,18 @@ type Attempt struct {
 	Input *inputformat.Reader
 	Meter
 
-	// Cluster is the file system of an attempt that a tasktracker has started, and is otherwise nil.
+	// Cluster is the client of the cluster's file system. It is nil unless a tasktracker started the attempt.
 	Cluster *client.Client
-	// AwaitCommit returns when an attempt that a tasktracker has started may run its job's own committer. If another
-	// attempt of the task has asked first, this one is killed instead.
+	// AwaitCommit blocks until the attempt may commit its output with its Java job's own OutputCommitter. If another
+	// attempt of the task has asked first, this one is killed instead. AwaitCommit is only for an attempt that a
+	// tasktracker has started.
 	AwaitCommit func()
-	// SideFiles is set by a map of a job with reducers that has written files to Spec.OutputDir.
+	// SideFiles is set by a map that, besides its output for the reducers, has written files to Spec.OutputDir. Those
+	// files must be committed.
 	SideFiles bool
 
 	files     jobfs.Store
-	uri       string // identifies the file system of files, such as "hdfs://host:port"
+	uri       string // the URI of the file system in the field files, such as "hdfs://host:port"
 	mapOutput string // the path at which a map writes its output file
 	fetch     func(context.Context) ([]spill.Run, error)
 

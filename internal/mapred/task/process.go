@@ -85,7 +85,8 @@ func RunIfTask(code Code) {
 		fmt.Fprintf(os.Stderr, "%s is set, but no tasktracker is listening: %v\n", EnvVar, err)
 		os.Exit(1)
 	}
-	// Both goroutines run until the process ends.
+	// The goroutines that read the tasktracker's commands and run the attempt are not waited for: they last until the
+	// process ends.
 	go p.readCommands(commands)
 	go p.work(code)
 

@@ -20,7 +20,7 @@ import (
 	"github.com/tusk/tusk/internal/net/rpc"
 )
 
-// Resources are what a tracker holds for as long as it runs.
+// Resources are the directory lock, credential and connections that a jobtracker or tasktracker holds while it runs.
 type Resources struct {
 	Secret    auth.Secret    // the cluster credential
 	Namenodes *failover.Conn // reaches the leading namenode, for the calls that package client does not make

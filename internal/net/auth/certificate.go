@@ -45,7 +45,7 @@ func (s Secret) publicKey() []byte {
 	if c, ok := s.parseUser(); ok {
 		return c.publicKey
 	}
-	b, _ := s.authorityKey().PublicKey.Bytes() // it cannot fail for a valid key
+	b, _ := s.authorityKey().PublicKey.Bytes() // Bytes cannot fail for a valid key
 	return b
 }
 
@@ -87,7 +87,8 @@ func (s Secret) ServerTLS(hosts ...string) *tls.Config {
 	certificate := func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 		mu.Lock()
 		defer mu.Unlock()
-		// Round strips the monotonic reading, so that a clock that has been set right renews the certificate.
+		// Round strips the monotonic clock reading, so that the comparisons below use the wall clock, and the certificate is
+		// renewed after a wrong clock has been corrected.
 		now := time.Now().Round(0)
 		if current == nil || now.Before(issued) || now.Sub(issued) > renewAfter {
 			renewed, err := s.certify(hosts, now)

@@ -41,19 +41,19 @@ func (s Secret) split() (Policy, string) {
 	return Remote, string(s)
 }
 
-// key returns the credential without its policy.
+// key returns the credential without the prefix that stores its TLS policy.
 func (s Secret) key() string {
 	_, key := s.split()
 	return key
 }
 
-// Policy returns the policy under which s is used.
+// Policy returns the TLS policy that is stored in s, which says which connections use TLS.
 func (s Secret) Policy() Policy {
 	p, _ := s.split()
 	return p
 }
 
-// WithPolicy returns the same credential under another policy.
+// WithPolicy returns the same credential with the TLS policy p.
 func (s Secret) WithPolicy(p Policy) Secret {
 	if p == Remote {
 		return Secret(s.key())

@@ -7,8 +7,8 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// A User identifies the holder of a user's credential, a job token or a delegation token. The first
-// two are one word:
+// A User identifies the holder of a user's credential, a job token or a delegation token. A user's credential and a job
+// token are each a single string of dot-separated fields:
 //
 //	user1 . name . scope . the authority's public key . MAC of all before it
 //

@@ -23,7 +23,7 @@ const (
 // Limits are the most connections that a server serves at once.
 type Limits struct {
 	Total int
-	// PerAddress is the bound for each other machine. Loopback is the bound for all loopback addresses
+	// PerAddress limits the connections from each remote IP address. Loopback limits those from all loopback addresses
 	// together, and is higher because a local cluster's daemons, tasks and clients all connect from there.
 	PerAddress, Loopback int
 }
@@ -39,17 +39,17 @@ type Table struct {
 	refused int
 }
 
-// New returns an empty Table. The protocol's name appears in refusals.
+// New returns an empty Table. The protocol's name appears in the error for a connection that exceeds a limit.
 func New(protocol string, limits Limits) *Table {
 	return &Table{protocol: protocol, limits: limits, byPeer: map[netip.Addr]int{}}
 }
 
-// A Slot is one connection's place in a Table.
+// A Slot is the result of admitting one connection, which counts against the server's limits until it is released.
 type Slot struct {
-	// Refusal is set if the connection is past a bound. The server must then answer each request with this
+	// Refusal is set if the connection exceeds a connection limit. The server must then answer each request with this
 	// error, until the Table closes the connection.
 	Refusal error
-	// Release must be called once the connection is closed, and may be called again.
+	// Release stops counting the connection. It must be called once the connection is closed, and may be called again.
 	Release func()
 }
 

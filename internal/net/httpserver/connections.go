@@ -12,7 +12,7 @@ import (
 // connectionLimits bound the connections of each daemon's HTTP address.
 var connectionLimits = connlimit.Limits{Total: 4096, PerAddress: 512, Loopback: 2048}
 
-// connections tracks the open connections of an http.Server, and refuses those that are past a bound.
+// connections tracks the open connections of an http.Server, and refuses those that exceed connectionLimits.
 type connections struct {
 	table *connlimit.Table
 	open  sync.WaitGroup
@@ -21,7 +21,7 @@ type connections struct {
 	releases map[net.Conn]func()
 }
 
-// refusalKey is the context key of the error for a request whose connection is past a bound.
+// refusalKey is the context key of the error for a request whose connection exceeds connectionLimits.
 type refusalKey struct{}
 
 func newConnections() *connections {
@@ -38,7 +38,7 @@ func (c *connections) admit(ctx context.Context, conn net.Conn) context.Context 
 	return context.WithValue(ctx, refusalKey{}, slot.Refusal)
 }
 
-// observe is the server's ConnState.
+// observe is the ConnState hook of the http.Server. It stops counting a connection that is closed or hijacked.
 func (c *connections) observe(conn net.Conn, state http.ConnState) {
 	if state != http.StateClosed && state != http.StateHijacked {
 		return
@@ -50,7 +50,7 @@ func (c *connections) observe(conn net.Conn, state http.ConnState) {
 	c.open.Done()
 }
 
-// refusePastLimit answers the request of a connection that is past a bound with 503, and disconnects.
+// refusePastLimit answers a request with 503, and disconnects, if the request's connection exceeds connectionLimits.
 func refusePastLimit(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		refusal, refused := r.Context().Value(refusalKey{}).(error)

@@ -52,7 +52,7 @@ type Site struct {
 	// Calls and Metrics, if set, add the daemon's own series to /metrics.
 	Calls   *metrics.Calls
 	Metrics func(context.Context, *metrics.Page)
-	// Health must return promptly, even when the rest of the cluster is down.
+	// Health returns the daemon's answer to /readyz. It must return promptly, even when the rest of the cluster is down.
 	Health func(context.Context) Health
 	// Secret is the cluster credential.
 	Secret auth.Secret
@@ -98,7 +98,7 @@ func (s Site) Serve(ctx context.Context, l net.Listener) error {
 	})
 	for _, listener := range []net.Listener{plain, secure} {
 		parts.Go(func() error {
-			_ = server.Serve(listener) // it fails only when the mux closes its listener, and the mux returns the cause
+			_ = server.Serve(listener) // Serve fails only when the mux closes the listener; the mux returns the cause
 			return nil
 		})
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/tusk/tusk/internal/base/proc"
 )
 
-// recentHolders has the IDs of the processes that were last found to hold a caller's socket, each in the slot of its
-// remainder. A client usually opens many connections, so these processes are searched first.
+// recentHolders caches the IDs of the processes that were last found to hold a caller's socket, indexed by ID modulo
+// the array's length. A client usually opens many connections, so these processes are searched first.
 var recentHolders [8]atomic.Int32
 
 // isHeldByUnconfinedProcess reports whether a process of the account uid that is not part of a confined task has the
@@ -70,8 +70,8 @@ func isUnconfinedHolder(pid int, uid uint32, link string) bool {
 		return false
 	}
 	defer dir.Close()
-	// The open directory stays bound to its process. So if a link is read from the directory after this check, the
-	// check was not of another process that had reused the ID.
+	// An open /proc/PID/fd directory stays bound to its process, even if the process ID is reused. So if a link can still
+	// be read from the directory after IsConfined, then IsConfined checked that same process.
 	if confined, err := proc.IsConfined(pid); confined || err != nil {
 		return false
 	}
@@ -79,7 +79,7 @@ func isUnconfinedHolder(pid int, uid uint32, link string) bool {
 	target := make([]byte, len(link)+1)
 	for _, name := range slices.Backward(names) {
 		if n, err := unix.Readlinkat(int(dir.Fd()), name, target); err == nil && string(target[:n]) == link {
-			confined, err := proc.IsConfined(pid) // a task that was just starting may have been marked since
+			confined, err := proc.IsConfined(pid) // check again: a starting task may have been marked as confined meanwhile
 			return !confined && err == nil
 		}
 	}

@@ -117,7 +117,8 @@ func (ns userNamespace) classify(uid uint32) userClass {
 	case uid == ns.overflow && ns.mapped < allUserIDs:
 		return unmappedUser
 	case uid == 0 && ns.mapped > 1:
-		// The root of a namespace that has one user ID cannot give its tasks another, so it counts as ownUser.
+		// This case needs more than one mapped user ID. In a user namespace with only one, root cannot run its tasks under
+		// another ID, so root counts as ownUser there.
 		return rootUser
 	case uid == ns.uid:
 		return ownUser

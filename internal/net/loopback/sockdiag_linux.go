@@ -54,7 +54,7 @@ type diagAnswer struct {
 	UID, Inode    uint32
 }
 
-// anyValue matches every state and every cookie in a diagRequest.
+// anyValue is the wildcard for the TCP state and the socket cookie in a sock_diag request.
 const anyValue = 1<<32 - 1
 
 // findSocket asks the kernel, through sock_diag(7), for the TCP socket that would receive a packet sent from remote

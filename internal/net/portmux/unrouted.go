@@ -17,19 +17,21 @@ type unrouted struct {
 	slots chan struct{}
 
 	mu sync.Mutex
-	// waiting has an entry for each connection whose protocol is not yet known. The oldest comes first, because it is
-	// the first to be closed when there is no room.
+	// waiting has an entry for each connection whose protocol is not yet known. The oldest comes first, because it is the
+	// first to be closed when maxUnrouted connections are waiting.
 	waiting []*arrival
 }
 
-// An arrival says when a connection was accepted, and how to make it give way to a newer one.
+// An arrival is a connection whose protocol is not yet known: when it was accepted, and the function that closes it to
+// make room for a newer connection.
 type arrival struct {
 	at     time.Time
 	cancel context.CancelFunc
 }
 
-// add waits for room for one more connection. It returns a context that ends if the connection must give way,
-// and a function to call once the connection has been routed or closed. Only one goroutine may call add.
+// add waits until fewer than maxUnrouted connections are waiting to be routed, and counts one more. It returns a
+// context that ends if the connection must be closed to make room for a newer one, and a function to call once the
+// connection has been routed or closed. Only one goroutine may call add.
 func (u *unrouted) add(ctx context.Context) (_ context.Context, remove func()) {
 	select {
 	case u.slots <- struct{}{}:
@@ -53,8 +55,8 @@ func (u *unrouted) add(ctx context.Context) (_ context.Context, remove func()) {
 	}
 }
 
-// evictOldest ends the wait of the oldest connection once it has lasted minUnroutedTime, unless stop is
-// called first.
+// evictOldest arranges to close the oldest unrouted connection once it has waited minUnroutedTime, to make room for a
+// new one. Calling stop before then cancels the eviction.
 func (u *unrouted) evictOldest() (stop func() bool) {
 	u.mu.Lock()
 	defer u.mu.Unlock()

@@ -42,7 +42,7 @@ func (d connectionCounter) ServerHandshake(socket net.Conn) (net.Conn, credentia
 	return c, c, nil
 }
 
-// A countedConn is a connection that holds a slot until it is closed.
+// A countedConn is a connection that counts against the gRPC server's connection limits until it is closed.
 type countedConn struct {
 	net.Conn
 	slot            connlimit.Slot

@@ -44,7 +44,7 @@ func EndUser(ctx context.Context) auth.User {
 	u := Caller(ctx)
 	if id, scope, ok := strings.Cut(incoming(ctx, delegationKey), " "); ok && boundUser(ctx) == "" {
 		u = auth.ParseScope(u.Name, scope)
-		u.Token, _ = strconv.ParseUint(id, 10, 64) // WithDelegation wrote it
+		u.Token, _ = strconv.ParseUint(id, 10, 64) // WithDelegation formatted the ID, so it parses
 	}
 	return u
 }

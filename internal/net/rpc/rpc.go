@@ -34,8 +34,8 @@ const (
 	// window is the fixed flow-control window of a connection and of each stream. With an adaptive
 	// window, gRPC would measure the link by sending a ping beside nearly every call.
 	window = 1 << 20
-	// maxRequest is twice the largest Raft entry. maxAnswer is far larger, because a response comes
-	// from the cluster itself and may be a long list, such as the job history.
+	// maxRequest limits the size of a gRPC request, to twice the largest Raft entry. maxAnswer, the limit for a response,
+	// is far larger, because a response comes from the cluster itself and may be a long list, such as the job history.
 	maxRequest = 1 << 20
 	maxAnswer  = 256 << 20
 	// These limits on headers are set because gRPC is lowering its default to 8 KiB. A response's

@@ -111,7 +111,7 @@ func newLocality(attempts []*jobpb.Attempt) (l locality) {
 	return l
 }
 
-// A skew compares the input of the reducers that have finished.
+// A skew measures how unevenly the input records are spread over a job's finished reducers.
 type skew struct {
 	Reducers int64 `json:"reducers"`
 	// Ratio is the largest reducer's input records divided by the mean. The median is not used because it is zero

@@ -39,7 +39,7 @@ type blocks struct {
 	CopiesUnderWay  int64 `json:"copies_under_way"`
 }
 
-// Repair returns the total number of replicas that the current re-replication has made and has still to make.
+// Repair returns the size of the current re-replication: the replicas that it has made, plus those still to be made.
 func (b blocks) Repair() int64 { return b.CopiesMade + b.CopiesNeeded }
 
 // totals holds the sums of space and slots over the live workers.

@@ -14,7 +14,8 @@ import (
 	"github.com/tusk/tusk/internal/mapred/jobreport"
 )
 
-// The most bytes shown of a text that a user chose.
+// The most bytes of user-supplied text that a page shows: of a short label such as a job's name, and of an error
+// message.
 const (
 	maxLabel   = 300
 	maxMessage = 10 << 10

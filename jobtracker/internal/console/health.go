@@ -17,18 +17,18 @@ const (
 	// maxLag is how many Raft log entries a namenode may be behind before it is reported. The namenodes are not
 	// asked at the same instant, so a healthy follower of a busy leader can appear somewhat behind.
 	maxLag = 10_000
-	// A datanode is nearly full when less than 1/fullAt of its capacity is available.
+	// A datanode is reported as nearly full when less than 1/fullAt of its capacity is available.
 	fullAt = 20
 )
 
-// A finding is one thing to know about the cluster's health.
+// A finding is the result of one check of the cluster's health: a severity, a headline and a reason.
 type finding struct {
 	Level    string `json:"level"`
 	Headline string `json:"headline"`
 	Reason   string `json:"reason"`
 }
 
-// A healthReport is the most severe finding, followed by the others.
+// A healthReport holds the results of the cluster's health checks: the most severe result, followed by the others.
 type healthReport struct {
 	finding
 	Also []finding `json:"also,omitempty"`

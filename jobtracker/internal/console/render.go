@@ -43,7 +43,7 @@ type view interface{ frame() frame }
 type frame struct {
 	template       string
 	Title, Section string
-	Refresh        time.Duration // zero for a page that will not change
+	Refresh        time.Duration // how often the page reloads itself; zero for a page that will not change
 }
 
 // A document is the data for the header and footer templates, which every page shares.

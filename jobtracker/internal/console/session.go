@@ -22,7 +22,7 @@ const (
 	// often they are asked again during a download.
 	sessionCheckTimeout = time.Second
 	sessionPoll         = 2 * time.Second
-	// maxConfirmed bounds the sessions that are remembered as valid.
+	// maxConfirmed bounds the sign-in sessions that the console caches as valid, for use while no namenode answers.
 	maxConfirmed = 10_000
 )
 

@@ -15,7 +15,8 @@ const (
 	// held as the bits of a uint64.
 	maxDrawn = 400
 	columns  = 64
-	// A timeline has one lane per node, up to maxLanes. Any further nodes share the last lane.
+	// A job's timeline has one lane (horizontal band of bars) per node, up to maxLanes. Any further nodes share the last
+	// lane.
 	maxLanes = 24
 	// trackPitch is the height in pixels of a track, which is one row of the timeline's bars, with
 	// the gap below it.
@@ -90,7 +91,7 @@ func (l lane) Height() int   { return l.Tracks * trackPitch }
 func (s span) Y() int        { return s.Track*trackPitch + 1 }
 func (s span) Length() int64 { return s.ToMs - s.FromMs }
 
-// A run is an attempt, and why it was started.
+// A run is an attempt to be drawn on a job's timeline, with the reason that the attempt was started.
 type run struct {
 	*jobpb.Attempt
 	why spanKind

@@ -18,7 +18,7 @@ const guest = "dr.who"
 
 // A visitor is whoever sent a request.
 type visitor struct {
-	// User is the name under which files are read.
+	// User is the user name under which the console reads files for the visitor.
 	User string
 	// SignedIn is set if the visitor is known to be User: by a session, by the cluster credential, or because the
 	// kernel says that the visitor is the local account of that name.
@@ -57,7 +57,7 @@ func (c *Console) identify(r *http.Request) (visitor, error) {
 }
 
 // managerFor returns the running job manager. It fails if the visitor is signed in as a user who may not inspect the
-// job. A guest passes, and so the caller must keep logs and configuration from a guest.
+// job. A visitor who is not signed in passes, so the caller must withhold logs and configuration from such a visitor.
 func (c *Console) managerFor(ctx context.Context, v visitor, id jobid.Job) (*jobmanager.Manager, error) {
 	m, err := c.cfg.Manager()
 	if err != nil || !v.SignedIn || v.hasCredential {

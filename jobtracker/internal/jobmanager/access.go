@@ -38,8 +38,9 @@ func (m *Manager) isSuperuser(ctx context.Context, user string) (bool, error) {
 	return settings.GetSuperuser(), err
 }
 
-// serialOf returns the serial of the credential that user has now, or "" if user has none. A job that the cluster
-// credential submits in a user's name takes this serial, so that revoking the user ends that job too.
+// serialOf returns the serial (see auth.User.Serial) that identifies user's current credential, or "" if user has none.
+// A job that is submitted with the cluster credential in a user's name records this serial, so that revoking the user's
+// credential kills that job too.
 func (m *Manager) serialOf(ctx context.Context, user string) (string, error) {
 	users := fspb.NewUserServiceClient(m.Namenodes)
 	for req := new(fspb.ListUsersRequest); ; {
@@ -55,8 +56,8 @@ func (m *Manager) serialOf(ctx context.Context, user string) (string, error) {
 	}
 }
 
-// tieToCredential gives a resumed job that has no serial the serial of its user's credential. A release without job
-// tokens recorded no serials.
+// tieToCredential records in a resumed job the serial that identifies its user's credential, so that revoking the
+// credential kills the job. It does nothing if the job has a serial; a release without job tokens recorded none.
 func (m *Manager) tieToCredential(j *job, record *jobstorepb.Job) (err error) {
 	if record.CredentialSerial != "" {
 		return nil

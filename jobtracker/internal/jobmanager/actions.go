@@ -130,15 +130,15 @@ func (m *Manager) commit(now time.Time, c scheduler.Commit) {
 	})
 }
 
-// commitAttempt saves an attempt's outcome, and moves its files to the staged output unless the job's own committer
-// has taken care of them.
+// commitAttempt saves an attempt's outcome. It also moves the attempt's files to the job's staged output, unless the
+// job is a Java job whose own OutputCommitter has committed them.
 func (m *Manager) commitAttempt(j *job, a jobid.Attempt, outcome *jobstorepb.Outcome) error {
 	if j.ownCommitter() {
 		return m.store.SaveCommitted(m.ctx, a, outcome)
 	}
 	err := m.store.Commit(m.ctx, j.user, j.scratch, a, outcome)
 	if a.Kind == jobid.Map && j.settings.Reducers > 0 && errors.Is(err, errcode.Exists) {
-		return nil // the map has run again for its lost output, and its side files are there already
+		return nil // the map was rerun for its lost output, and its first run has already committed its files
 	}
 	if j.spec.GetJava() != nil && (errors.Is(err, errcode.Limit) || errors.Is(err, errcode.Invalid)) {
 		return fmt.Errorf("%w; Hadoop's own committer allows that, so set tusk.job.output.atomic=false", err)

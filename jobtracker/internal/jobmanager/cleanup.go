@@ -57,7 +57,7 @@ func (j *job) unload(record *jobstorepb.Job) {
 	j.finishedMs, j.historyBytes = record.GetFinishedMs(), record.GetHistoryBytes()
 }
 
-// remember adds j to the finished jobs that have been cleaned up.
+// remember adds j, which has ended and been cleaned up, to the finished jobs that are kept for the job history.
 func (m *Manager) remember(j *job) {
 	m.mu.Lock()
 	defer m.mu.Unlock()

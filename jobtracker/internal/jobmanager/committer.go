@@ -19,14 +19,15 @@ const abortTimeout = 2 * time.Minute
 // ownCommitter reports whether the job is a Java job whose own OutputCommitter commits its output.
 func (j *job) ownCommitter() bool { return j.spec.GetJava().GetOwnCommitter() }
 
-// aborting reports whether the job has failed or been killed, and only waits for its committer to abort it.
+// aborting reports whether the job has failed or been killed, and only waits for its own OutputCommitter to abort it.
 // Manager.mu must be held.
 func (j *job) aborting() bool {
 	return j.ending != nil && j.ending.GetState() != jobpb.JobState_JOB_STATE_SUCCEEDED
 }
 
-// visibleStatus returns the status to show for a job whose status in the scheduler is scheduled. While the job's
-// committer runs, the scheduler knows only the committer's task. Manager.mu must be held.
+// visibleStatus returns the status to show users, given the job's status in the scheduler. The two differ while a Java
+// job's own OutputCommitter commits or aborts the job, because the scheduler then knows only that one task. Manager.mu
+// must be held.
 func (j *job) visibleStatus(scheduled *jobpb.JobStatus) *jobpb.JobStatus {
 	if j.ending == nil || scheduled == nil {
 		return scheduled
@@ -36,8 +37,8 @@ func (j *job) visibleStatus(scheduled *jobpb.JobStatus) *jobpb.JobStatus {
 	return status
 }
 
-// runCommitter has a job's own committer commit the job if its tasks have succeeded, and abort the job if they, or the
-// commit, have not. It returns the job's final status, or nil if the manager has stopped.
+// runCommitter has a Java job's own OutputCommitter commit the job if its tasks have succeeded, and abort the job if
+// they, or the commit, have not. It returns the job's final status, or nil if the manager has stopped.
 func (m *Manager) runCommitter(j *job, record *jobstorepb.Job, status *jobpb.JobStatus) *jobpb.JobStatus {
 	if status.GetState() == jobpb.JobState_JOB_STATE_SUCCEEDED {
 		commit := m.runLastTask(j, record, status, jobid.CommitJob)
@@ -61,8 +62,8 @@ func (m *Manager) runCommitter(j *job, record *jobstorepb.Job, status *jobpb.Job
 }
 
 // runLastTask runs the task that commits or aborts a job, and returns that task's outcome, or nil if the manager has
-// stopped. The job's ending is saved first. Otherwise a later jobtracker could resume a job whose tasks' output an
-// abort has deleted, and commit what is left.
+// stopped. It first saves ending, the status with which the job is to end. Otherwise a later jobtracker could resume a
+// job whose tasks' output an abort has deleted, and commit what is left.
 func (m *Manager) runLastTask(
 	j *job, record *jobstorepb.Job, ending *jobpb.JobStatus, kind jobid.Kind,
 ) *jobpb.JobStatus {
@@ -105,8 +106,9 @@ func (m *Manager) runLastTask(
 	}
 }
 
-// resumeEnding continues a job whose committer an earlier jobtracker had started to commit or abort it. The task runs
-// again, and finds out for itself whether a commit has finished or may be repeated.
+// resumeEnding resumes a Java job that its own OutputCommitter had begun to commit or abort under an earlier
+// jobtracker. The commit or abort task runs again, and finds out for itself whether a commit has finished or may be
+// repeated.
 func (m *Manager) resumeEnding(j *job, record *jobstorepb.Job) {
 	superuser, err := m.isSuperuser(m.ctx, j.user)
 	if m.mustStop(err) {

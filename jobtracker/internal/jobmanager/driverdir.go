@@ -17,9 +17,9 @@ import (
 
 const (
 	maxDriverDirs = 10_000
-	// If a driver's heartbeats stopped at least suspendedAfter before its connection broke, the
-	// driver probably did not exit. It may have been stopped with Ctrl-Z, or its laptop may be
-	// asleep, so its directory is kept for suspendedGrace.
+	// If the heartbeats of a driver (a program that submits jobs) stopped at least suspendedAfter before its connection
+	// broke, the driver probably did not exit. It may have been stopped with Ctrl-Z, or its laptop may be asleep, so its
+	// temporary directory is kept for suspendedGrace.
 	suspendedAfter = 15 * time.Second
 	suspendedGrace = 24 * time.Hour
 	sweepsPerGrace = 10
@@ -36,18 +36,19 @@ type driverDir struct {
 
 	// Guarded by Manager.mu.
 	holders  int
-	expires  time.Time // when the directory may be removed, if holders is 0
-	released bool      // the driver is done with the directory, even if holders is not yet 0
+	expires  time.Time // when the directory may be removed, if no HoldDriverDir stream is open
+	released bool      // the driver is done with the directory, even if a HoldDriverDir stream is still open
 	removing bool
 }
 
-// abandoned reports whether the driver has no more use for d.
+// abandoned reports whether the program that asked for the temporary directory d has released it, or has been
+// disconnected for longer than the grace period.
 func (d *driverDir) abandoned(now time.Time) bool {
 	return d.released || d.holders == 0 && now.After(d.expires)
 }
 
-// unhold records that a HoldDriverDir stream has ended, and starts the grace period. The stream's last heartbeat
-// came at heard.
+// unhold records the end of a HoldDriverDir stream, whose heartbeats kept the temporary directory d from being removed,
+// and starts the grace period before removal. heard is the time of the stream's last heartbeat.
 func (d *driverDir) unhold(now, heard time.Time, grace time.Duration) {
 	if now.Sub(heard) > suspendedAfter {
 		grace = suspendedGrace
@@ -55,7 +56,7 @@ func (d *driverDir) unhold(now, heard time.Time, grace time.Duration) {
 	d.holders, d.expires = d.holders-1, now.Add(grace)
 }
 
-// driverDirsOf returns the names of the drivers' directories in which a job reads or writes.
+// driverDirsOf returns the names of the submitting programs' temporary directories in which a job reads or writes.
 func driverDirsOf(spec *jobpb.JobSpec) (names []string) {
 	paths := append([]string{spec.GetOutput(), spec.GetUploadDir()}, spec.GetInputs()...)
 	for _, f := range spec.GetFiles() {
@@ -68,9 +69,8 @@ func driverDirsOf(spec *jobpb.JobSpec) (names []string) {
 	return slices.Compact(names)
 }
 
-// addDriverDir starts tracking a driver's temporary directory. The driver then has
-// Config.DriverGrace in which to call HoldDriverDir, or the directory counts as abandoned. m.mu
-// must be held.
+// addDriverDir starts tracking the temporary directory of a driver (a program that submits jobs). The driver then has
+// Config.DriverGrace in which to call HoldDriverDir, or the directory counts as abandoned. m.mu must be held.
 func (m *Manager) addDriverDir(record *jobstorepb.DriverDir) *driverDir {
 	d := &driverDir{
 		record: record, user: record.GetUser(), expires: time.Now().Add(m.DriverGrace), released: record.GetRemoving(),
@@ -79,8 +79,8 @@ func (m *Manager) addDriverDir(record *jobstorepb.DriverDir) *driverDir {
 	return d
 }
 
-// findDriverDir returns user's directory at dir, unless it has been released or is being removed. m.mu must be
-// held.
+// findDriverDir returns the temporary directory at dir that user's job-submitting program created. It fails if the
+// directory has been released or is being removed. m.mu must be held.
 func (m *Manager) findDriverDir(user, dir string) (*driverDir, error) {
 	if d := m.driverDirs[path.Base(dir)]; d != nil && d.user == user && !d.released && !d.removing {
 		return d, nil
@@ -88,7 +88,8 @@ func (m *Manager) findDriverDir(user, dir string) (*driverDir, error) {
 	return nil, errcode.NotFound.Errorf("%s has no temporary directory %s", user, dir)
 }
 
-// CreateDriverDir creates a private temporary directory for user's driver. It is idempotent.
+// CreateDriverDir creates a private temporary directory for a driver, a program that submits jobs as user. It is
+// idempotent.
 func (m *Manager) CreateDriverDir(user, dir string) error {
 	d, err := m.admitDriverDir(user, dir)
 	if err != nil {
@@ -127,7 +128,8 @@ func (m *Manager) admitDriverDir(user, dir string) (*driverDir, error) {
 	return m.addDriverDir(&jobstorepb.DriverDir{User: user, Path: dir}), nil
 }
 
-// HoldDriverDir protects a driver's directory from removal until the stream breaks or the manager stops.
+// HoldDriverDir protects the temporary directory of a driver (a program that submits jobs) from removal, until the
+// driver's heartbeat stream breaks or the manager stops.
 func (m *Manager) HoldDriverDir(user string, stream jobpb.JobService_HoldDriverDirServer) error {
 	first, err := stream.Recv()
 	if err != nil {
@@ -158,7 +160,7 @@ func (m *Manager) HoldDriverDir(user string, stream jobpb.JobService_HoldDriverD
 	return stream.SendAndClose(&jobpb.HoldDriverDirResponse{})
 }
 
-// lastHeartbeat waits for the stream to end, and returns when its last message came.
+// lastHeartbeat waits for a HoldDriverDir stream to end, and returns the time of its last message.
 func lastHeartbeat(stream jobpb.JobService_HoldDriverDirServer) time.Time {
 	for {
 		heard := time.Now()
@@ -168,7 +170,8 @@ func lastHeartbeat(stream jobpb.JobService_HoldDriverDirServer) time.Time {
 	}
 }
 
-// ReleaseDriverDir removes a directory now or, if running jobs use it, after they have ended.
+// ReleaseDriverDir removes the temporary directory of a driver (a program that submits jobs): at once or, if running
+// jobs use the directory, after they have ended.
 func (m *Manager) ReleaseDriverDir(user, dir string) error {
 	m.mu.Lock()
 	d, err := m.findDriverDir(user, dir)
@@ -183,7 +186,8 @@ func (m *Manager) ReleaseDriverDir(user, dir string) error {
 	return err
 }
 
-// driverDirsInUse returns the names of the directories that running jobs use. m.mu must be held.
+// driverDirsInUse returns the names of the submitting programs' temporary directories that running jobs use. m.mu must
+// be held.
 func (m *Manager) driverDirsInUse() map[string]bool {
 	used := map[string]bool{}
 	for _, j := range m.jobs {
@@ -196,8 +200,8 @@ func (m *Manager) driverDirsInUse() map[string]bool {
 	return used
 }
 
-// sweepDriverDirs periodically removes the directories that neither a driver nor a job needs, until the manager
-// stops.
+// sweepDriverDirs periodically removes each temporary directory that is no longer needed by its driver (the program
+// that submits jobs) or by a running job. It returns when the manager stops.
 func (m *Manager) sweepDriverDirs() {
 	for backoff.Sleep(m.ctx, m.DriverGrace/sweepsPerGrace) == nil {
 		var due []*driverDir
@@ -217,8 +221,8 @@ func (m *Manager) sweepDriverDirs() {
 	}
 }
 
-// removeDriverDir removes a directory and its record. It reports false if the manager has stopped, in which case
-// the next lease epoch's manager finishes the removal.
+// removeDriverDir removes a submitting program's temporary directory, and its record in the job store. It reports false
+// if the manager has stopped, in which case the next lease epoch's manager finishes the removal.
 func (m *Manager) removeDriverDir(d *driverDir) bool {
 	d.io.Lock()
 	defer d.io.Unlock()

@@ -16,7 +16,7 @@ import (
 // logTimeout is how long a tasktracker gets to send part of a log.
 const logTimeout = 2 * time.Second
 
-// find returns a running or remembered job, or a NotFound error.
+// find returns a job that is running or still in the job history, or a NotFound error.
 func (m *Manager) find(id jobid.Job) (*job, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()

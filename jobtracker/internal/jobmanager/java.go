@@ -21,7 +21,8 @@ import (
 const (
 	// maxJavaMapsBytes bounds the file that lists a Java job's maps, because the jobtracker keeps the list in memory.
 	maxJavaMapsBytes = 256 << 20
-	// maxJavaMapBytes bounds one entry of the list, which is sent to a tasktracker with each attempt.
+	// maxJavaMapBytes bounds one entry in the list of a Java job's maps, because the entry is sent to a tasktracker with
+	// each attempt.
 	maxJavaMapBytes = 16 << 10
 )
 

@@ -22,12 +22,12 @@ type job struct {
 	id          jobid.Job
 	submission  string
 	user        string
-	serial      string // of the user's credential, with whose revocation the job ends; empty if there is none
-	superuser   bool   // set before the job reaches the scheduler
+	serial      string // identifies the user's credential, whose revocation kills the job; empty if there is none
+	superuser   bool   // the job's user is a superuser; set before the job reaches the scheduler
 	spec        *jobpb.JobSpec
 	settings    jobconf.Settings
 	submittedMs int64
-	driverDirs  []string // the names of the drivers' directories that the job uses
+	driverDirs  []string // the names of the submitting programs' temporary directories that the job uses
 
 	accepted  chan struct{} // closed once the job is durable, or rejection is set
 	rejection error
@@ -37,10 +37,10 @@ type job struct {
 	// Guarded by Manager.mu.
 	scratch      jobstore.Scratch
 	maps         []*jobstorepb.PlannedMap
-	tasks        int               // 0 until the job is planned
+	tasks        int               // the job's number of tasks; 0 until the job is planned
 	history      *history.Recorder // nil once the job has ended, unless loaded back from the store
 	failures     int               // failed attempts saved so far; at most savedFailures
-	ending       *jobpb.JobStatus  // set once the job's own committer is committing or aborting the job
+	ending       *jobpb.JobStatus  // the status to end with, once the job's OutputCommitter is committing or aborting
 	killed       bool
 	killReason   string // empty if a user asked for the kill
 	concluded    bool   // the job has ended, so its attempts no longer change
@@ -105,9 +105,9 @@ func (m *Manager) start(j *job, record *jobstorepb.Job) {
 	m.finish(j, record, m.schedule(j, record, p, 0, scheduler.JobAdded{Job: j.describe(p)}))
 }
 
-// schedule prepares a job's temporary directory, and gives the job to the scheduler by sending it
-// added, which is a JobAdded or a JobResumed event. For a resumed job, committed is the number of
-// tasks that have been committed already.
+// schedule prepares a job's temporary directory, and gives the job to the scheduler. The argument added is the
+// scheduler event to send, a JobAdded or a JobResumed. For a resumed job, committed is the number of tasks that have
+// been committed already.
 func (m *Manager) schedule(
 	j *job, record *jobstorepb.Job, p *jobstorepb.Plan, committed int, added scheduler.Event,
 ) error {

@@ -44,9 +44,10 @@ var errStopped = errcode.NotLeader.Errorf("this jobtracker is no longer the acti
 type Config struct {
 	// DeadAfter is how long a tasktracker may be silent before it is dropped.
 	DeadAfter time.Duration
-	// KeepJobs is how many jobs are remembered after they end.
+	// KeepJobs is how many finished jobs are kept in the job history.
 	KeepJobs int
-	// DriverGrace is how long a driver's temporary directory is kept after the driver's connection ends.
+	// DriverGrace is how long the temporary directory of a driver (a program that submits jobs) is kept after the driver's
+	// connection ends.
 	DriverGrace time.Duration
 	// Namenodes reaches the leading namenode.
 	Namenodes grpc.ClientConnInterface
@@ -71,10 +72,10 @@ type Manager struct {
 	mu           sync.Mutex // never held during I/O
 	sched        *scheduler.Scheduler
 	timer        *time.Timer
-	workers      map[string]*worker // by node
+	workers      map[string]*worker // the connected tasktrackers, by node name
 	jobs         map[jobid.Job]*job
 	bySubmission map[string]*job
-	driverDirs   map[string]*driverDir // by the last element of the path
+	driverDirs   map[string]*driverDir // the submitting programs' temporary directories, by base name
 	submitted    int
 	retired      []*job // the finished jobs, oldest first
 	retiredBytes int64

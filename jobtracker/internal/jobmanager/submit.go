@@ -50,8 +50,8 @@ func (m *Manager) Submit(ctx context.Context, user auth.User, req *jobpb.SubmitJ
 	return j.id, j.rejection
 }
 
-// NewID issues the ID of a job that user is about to submit. Nothing is stored: the submission ID is a signature, which
-// a later jobtracker can check too.
+// NewID issues the ID of a job that user is about to submit. Nothing is stored: the submission ID in the response is a
+// signature of the user and the job ID, which any later jobtracker can verify too.
 func (m *Manager) NewID(user string) *jobpb.NewJobIDResponse {
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -108,8 +108,8 @@ func (m *Manager) join(w *worker, held []*jobpb.Holdings, receive, send func()) 
 	return nil
 }
 
-// joinEvent returns the scheduler event for a tasktracker that joins with the given retained map outputs. m.mu must
-// be held.
+// joinEvent returns the scheduler event for a tasktracker that joins. held lists, by job, the map outputs that the
+// tasktracker still has from an earlier session. m.mu must be held.
 func (m *Manager) joinEvent(w *worker, held []*jobpb.Holdings) scheduler.WorkerJoined {
 	e := scheduler.WorkerJoined{Worker: scheduler.Worker{
 		Location:  scheduler.Location{Node: w.GetName(), Rack: w.GetRack()},

@@ -17,7 +17,7 @@ const driverDirVersion = 1
 
 func driverDirKey(name string) string { return "driverdir/" + name }
 
-// LoadDriverDirs returns the records of all drivers' temporary directories.
+// LoadDriverDirs returns the records of the temporary directories of all drivers (programs that submit jobs).
 func (s *Store) LoadDriverDirs(ctx context.Context) ([]*jobstorepb.DriverDir, error) {
 	dirs, err := decodeAll[jobstorepb.DriverDir](ctx, s, driverDirKey(""))
 	for _, d := range dirs {
@@ -37,8 +37,8 @@ func (s *Store) saveDriverDir(ctx context.Context, d *jobstorepb.DriverDir) erro
 	return s.put(ctx, &fspb.Record{Key: driverDirKey(path.Base(d.GetPath())), Value: value})
 }
 
-// CreateDriverDir creates a driver's temporary directory. It saves the record first, so that every directory that
-// exists can be found and removed. It is idempotent.
+// CreateDriverDir creates the temporary directory of a driver (a program that submits jobs). It saves the directory's
+// record first, so that every directory that exists can be found and removed. It is idempotent.
 func (s *Store) CreateDriverDir(ctx context.Context, d *jobstorepb.DriverDir) error {
 	if err := s.saveDriverDir(ctx, d); err != nil {
 		return err
@@ -49,8 +49,8 @@ func (s *Store) CreateDriverDir(ctx context.Context, d *jobstorepb.DriverDir) er
 	return nil
 }
 
-// RemoveDriverDir removes a driver's temporary directory and its record. If the user no longer has permission to
-// remove the directory, the record is still deleted and the error is returned.
+// RemoveDriverDir removes the temporary directory of a driver (a program that submits jobs), and its record. If the
+// user no longer has permission to remove the directory, the record is still deleted and the error is returned.
 func (s *Store) RemoveDriverDir(ctx context.Context, d *jobstorepb.DriverDir) error {
 	// The namenode checks the lease epoch when a record is saved, but not when files are removed. Saving the record
 	// first stops a jobtracker that has lost the lease from removing a directory which the driver now holds through

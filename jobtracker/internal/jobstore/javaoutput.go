@@ -14,7 +14,8 @@ import (
 )
 
 // PublishJava is Publish for a Java job, whose tasks can write to any path. Hadoop creates a job's output directory
-// when the job starts, so programs do write there by path. The output is then merged, which is not atomic.
+// when the job starts, so some programs write directly into that directory. If the directory exists, the staged output
+// is merged into it, which is not atomic.
 func (s *Store) PublishJava(ctx context.Context, job *jobstorepb.Job) error {
 	if err := s.checkNoStrayFiles(ctx, job); err != nil {
 		return err
@@ -26,8 +27,9 @@ func (s *Store) PublishJava(ctx context.Context, job *jobstorepb.Job) error {
 	return err
 }
 
-// checkNoStrayFiles fails if a task has written beside its output path. A Java task is told that its attempt's
-// directory is the job's output, so such a file is in the job's temporary directory, and would be removed unnoticed.
+// checkNoStrayFiles fails if a task has written a file next to its output directory instead of inside it. A Java task
+// is told that its attempt's directory is the job's output, so such a file is in the job's temporary directory, and
+// would be removed unnoticed.
 func (s *Store) checkNoStrayFiles(ctx context.Context, job *jobstorepb.Job) error {
 	scratch := Scratch(job.GetScratchDir())
 	for entry, err := range s.Files.As(job.GetUser()).List(ctx, string(scratch)) {

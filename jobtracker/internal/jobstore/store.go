@@ -31,8 +31,8 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// A job's record has the lowest version that describes it, so that an earlier release can still take over from this one
-// until a Java job is submitted.
+// The format versions of a job's stored record. A record gets the lowest version that can describe its job, so that a
+// jobtracker of an earlier release can still take over until a Java job is submitted.
 const (
 	version     = 1
 	javaVersion = 2
@@ -141,8 +141,8 @@ func (s *Store) SaveFailure(ctx context.Context, job string, o *jobstorepb.Outco
 	return s.put(ctx, &fspb.Record{Key: failedPrefix(job) + o.GetFinished().GetAttempt().GetId(), Value: value})
 }
 
-// SaveCommitted records an attempt that its job's own committer has committed, so that the task does not run again
-// after a jobtracker failover.
+// SaveCommitted records an attempt that its Java job's own OutputCommitter has committed, so that the task does not run
+// again after a jobtracker failover.
 func (s *Store) SaveCommitted(ctx context.Context, a jobid.Attempt, o *jobstorepb.Outcome) error {
 	record, err := committedRecord(a, o)
 	if err != nil {

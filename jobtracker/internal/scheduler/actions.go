@@ -47,7 +47,8 @@ type Commit struct {
 	MapCounters []*jobpb.Counter // for a reducer, the summed counters of all the job's maps
 }
 
-// MayCommit answers CommitPending. No other attempt of the task runs from then on, unless this one fails or is lost.
+// MayCommit lets an attempt commit with its Java job's own OutputCommitter, in answer to a CommitPending event. No
+// other attempt of the task runs from then on, unless this one fails or is lost.
 type MayCommit struct {
 	Node    string
 	Attempt jobid.Attempt
@@ -62,7 +63,7 @@ type FinalState struct {
 	Counted bool // the failure counts towards the task's maximum number of attempts
 }
 
-// Forget lets a worker delete what it holds for a job.
+// Forget lets a worker delete its local files for a job, such as map outputs.
 type Forget struct {
 	Node string
 	Job  jobid.Job

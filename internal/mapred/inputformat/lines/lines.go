@@ -46,7 +46,7 @@ func Splittable(delimiter string) bool {
 	return true
 }
 
-// A decoded source is a decompressor, such as that of a bzip2 split, that learns only while reading how many of its
+// A decoded is a source of decompressed bytes, such as a bzip2 split, that learns only while reading how many of its
 // output bytes belong to the split.
 type decoded interface{ Owned() int64 }
 

@@ -33,7 +33,7 @@ func (b *bin) add(s Split) {
 // every range.
 func (b *bin) take() Split {
 	whole := b.ranges[0]
-	stored := whole.GetLength() > 0 // an empty file has no replicas, and must not narrow the list
+	stored := whole.GetLength() > 0 // an empty file has no replicas, and must not narrow the list of nodes
 	for _, s := range b.ranges[1:] {
 		whole.More = append(whole.More, s.Split)
 		switch {
