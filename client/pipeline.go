@@ -23,8 +23,8 @@ func (w *Writer) openBlock() (err error) {
 	}
 	w.room = w.blockSize
 
-	// The first round excludes the datanodes that failed recently. A later round means that there were not
-	// enough other nodes, so it tries them again.
+	// The first attempt to place the block excludes the datanodes that failed recently. A retry means that there were not
+	// enough other datanodes, so it allows those again.
 	avoid := w.deadNodes.ids()
 	var failures []*datatransfer.NodeError
 	err = retryWhile(w.ctx, errcode.NoDatanodes, datanodeRetryTimeout, func() error {
@@ -44,7 +44,7 @@ func (w *Writer) openBlock() (err error) {
 		}
 	})
 	if errors.Is(err, errcode.NoDatanodes) && len(failures) > 0 {
-		return fmt.Errorf("%w (%s)", err, describeFailures(failures)) // the namenode's message has the advice
+		return fmt.Errorf("%w (%s)", err, describeFailures(failures)) // the namenode's error says what to do
 	}
 	return err
 }

@@ -46,7 +46,7 @@ func (m *blockMap) onReplica(
 			if err == nil || ctx.Err() != nil || stale {
 				return err
 			}
-			stale = true // never report a failure based on cached locations alone
+			stale = true // fetch fresh locations and retry: never fail on cached locations alone
 		}
 	})
 }
@@ -123,7 +123,7 @@ func describeFailures(failures []*datatransfer.NodeError) string {
 // deadNodes of Hadoop's DFSInputStream. They are tried only after the others.
 type deadNodes struct {
 	mu    sync.Mutex
-	until map[string]time.Time // by storage ID
+	until map[string]time.Time // when each datanode leaves the list, by storage ID
 }
 
 func (s *deadNodes) add(node *fspb.Datanode) {
@@ -143,7 +143,7 @@ func (s *deadNodes) ids() []string {
 	return slices.Collect(maps.Keys(s.until))
 }
 
-// sortLast returns a copy of nodes with the listed nodes moved to the end.
+// sortLast returns a copy of nodes in which the datanodes that failed recently are moved to the end.
 func (s *deadNodes) sortLast(nodes []*fspb.Datanode) []*fspb.Datanode {
 	ids := s.ids()
 	var healthy, dead []*fspb.Datanode

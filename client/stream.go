@@ -14,7 +14,7 @@ type stream struct {
 	file        *blockMap
 	offset, end int64
 
-	// The transfer in progress, if replica is not nil.
+	// The block transfer in progress, with its block and its datanode. There is none if replica is nil.
 	replica *datatransfer.Reader
 	block   *fspb.LocatedBlock
 	node    *fspb.Datanode

@@ -26,7 +26,7 @@ type Writer struct {
 	staged    *fspb.RenameRequest // for an atomic write, the rename that Close performs
 
 	reopened  *fspb.LocatedBlock   // the block to append to, until its pipeline is set up
-	block     *datatransfer.Writer // nil between blocks
+	block     *datatransfer.Writer // the current block's write pipeline; nil between blocks
 	room      int64                // bytes left in the current block
 	last      *fspb.Block          // the last block, if the namenode has yet to commit it
 	deadNodes deadNodes            // failed datanodes, to avoid for later blocks
@@ -41,7 +41,7 @@ func (c *Client) newWriter(
 	var renewer sync.WaitGroup
 	renewer.Go(func() {
 		for backoff.Sleep(ctx, time.Duration(renewEveryMs)*time.Millisecond) == nil {
-			// Ignore errors: if the lease is lost, the next call on the file reports that.
+			// Ignore a failed renewal: if the lease is lost, the Writer's next call on the file reports that.
 			_, _ = c.writers.RenewLease(ctx, &fspb.RenewLeaseRequest{Holder: holder})
 		}
 	})

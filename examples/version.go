@@ -11,7 +11,8 @@ import (
 //go:embed *.go */*.go
 var source embed.FS
 
-// Version returns a digest of the programs' source, so that editing one changes it.
+// Version returns a digest of the built-in programs' source. A job runs from the workers' own binary only if that
+// binary has the same digest.
 func Version() string { return digest(source) }
 
 func digest(tree fs.FS) string {

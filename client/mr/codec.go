@@ -25,12 +25,12 @@ type Codec[T any] struct {
 	// Hash chooses a key's reducer. The default is the hash function of Hadoop's Text, applied to the encoding.
 	Hash func(encoded []byte) int32
 
-	// view, if set, returns the encoding without copying it.
+	// view, if set, returns the encoding of v as a slice of v's own memory, which saves the copy that Append makes.
 	view func(v T) []byte
 	// group, if set, returns the prefix of an encoded key that all keys of its reduce group share.
 	group func(encoded []byte) []byte
 
-	// class is the matching Hadoop type, if there is one.
+	// class is the Hadoop Writable type, if any, as which a SequenceFile stores this codec's values.
 	class seqfile.Class
 	// If fixed is set, every encoding is size bytes long, and Hadoop would write width bytes for the same value.
 	fixed       bool

@@ -126,7 +126,7 @@ func (d *Driver) runLocal(ctx context.Context, job *Job, opts Options) (Status, 
 	return newStatus(status), err
 }
 
-// lists reports whether a task that looks for job's name in Program.Jobs will find job's code.
+// lists reports whether job is in Program.Jobs, where each task process looks up its job's code by name.
 func (d *Driver) lists(job *Job) bool {
 	// Streaming defines a new Job for each run, equivalent to the one in Program.Jobs. Tusk's own
 	// commands and local runs therefore compare jobs by name instead of by pointer.

@@ -50,7 +50,7 @@ func (e *emitter[K, V]) adding(out *collector.Totals[V]) func(K, V) {
 	}
 }
 
-// An encoder is a codec with a buffer.
+// An encoder is a Codec with a reusable buffer, so that emitting a record does not allocate.
 type encoder[T any] struct {
 	Codec[T]
 	// encode returns the encoding of a value, which is valid until the next call.

@@ -34,7 +34,7 @@ func (in Input[K, V]) Combined() Input[K, V] {
 	return in
 }
 
-// The formats that need no arguments.
+// The input formats that need no arguments.
 var (
 	// Lines yields each line, without its LF, CR or CRLF, keyed by its offset in the file. A byte-order mark is
 	// dropped, and UTF-16 text that starts with one is converted to UTF-8. The key textinputformat.record.delimiter

@@ -30,7 +30,7 @@ type Program struct {
 	Detachable bool
 }
 
-// Program returns the program that Main runs.
+// Program returns the command-line program that runs just this job, which is what the function Main runs.
 func (j *Job) Program() *Program {
 	return &Program{
 		Name: j.name, Summary: j.summary, Operands: "IN... OUT", Jobs: []*Job{j}, Detachable: true,

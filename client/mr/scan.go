@@ -56,7 +56,7 @@ func Sample[K, V any](ctx context.Context, d *Driver, opts Options, in Input[K, 
 	return err
 }
 
-// A resolvedInput is the files that a driver's options name, found without submitting a job.
+// A resolvedInput holds the input files that Options.Inputs name, so that a driver can read them without a job.
 type resolvedInput struct {
 	files    jobfs.Store
 	spec     *jobpb.JobSpec

@@ -89,7 +89,7 @@ func (w *sequenceWriter[K, V]) Write(k K, v V) error {
 	return w.Writer.Write(w.key.stored, w.value.stored)
 }
 
-// A storer turns values into the bytes that Hadoop stores.
+// A storer serializes keys or values as Hadoop's Writables, the form in which a SequenceFile stores them.
 type storer[T any] struct {
 	codec           Codec[T]
 	encoded, stored []byte

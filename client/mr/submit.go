@@ -82,7 +82,7 @@ func (c *Cluster) Submit(ctx context.Context, job *Job, opts Options) (*Run, err
 		if err != nil {
 			return nil, err
 		}
-		defer uploads.Release(ctx) // a job that has been accepted keeps the directory until it ends
+		defer uploads.Release(ctx) // an accepted job keeps its upload directory until the job ends
 		spec.UploadDir = uploads.Path
 		if err := list.Upload(ctx, c.files, spec); err != nil {
 			return nil, err

@@ -50,12 +50,12 @@ func findCluster(_ context.Context, named string, conf hadoopxml.Conf) (client.C
 	return cfg, err
 }
 
-// namedCluster returns the configuration of the cluster that the argument named specifies or, if
-// that is empty, the environment or conf. The result has no namenodes if nothing names a cluster.
+// namedCluster returns the configuration of the cluster whose namenodes are given in named (a flag's value or a URI's
+// authority) or, if that is empty, in the environment or conf. The result has no namenodes if nothing names a cluster.
 func namedCluster(named string, conf hadoopxml.Conf) (client.Config, error) {
 	addrs, err := config.Named(conf)
 	if named != "" {
-		usual := addrs // the default cluster is only a source of peers here, so config.Named's error is ignored
+		usual := addrs // the default cluster only supplies withPeers with addresses, so config.Named's error is ignored
 		if addrs, err = config.Namenodes(named, conf); err == nil {
 			addrs = withPeers(addrs, usual, recordedNamenodes())
 		}
@@ -104,8 +104,9 @@ func connectLocal(ctx context.Context) (client.Config, error) {
 	if started {
 		fmt.Fprintf(os.Stderr, "tusk: started the local cluster in %s; stop it with \"tusk down\"\n", cluster.Home)
 	}
-	// Any user's credential is presented, even another cluster's, so that a user never becomes the superuser by
-	// mistake. Another cluster's own credential is ignored.
+	// If the settings name a user's credential, present it to the local cluster even if another cluster issued it, so that
+	// a user never becomes the superuser by mistake. Otherwise use the local cluster's own credential, even if the
+	// settings name another cluster's.
 	addrs := record.Addrs(clusterdir.Namenode)
 	if named, err := config.Credential(addrs); err != nil || named.User() != "" {
 		return client.Config{Namenodes: addrs, Credential: string(named), User: named.User()}, err

@@ -86,8 +86,8 @@ func serveJVMIfAsked() {
 	if len(os.Args) != 2 || os.Args[1] != "serve-jvm" {
 		return
 	}
-	// As with Hadoop's launcher, an interrupt ends the driver and leaves its jobs running. This process then ends with
-	// its input, once it has released the driver's staging directory.
+	// As with Hadoop's launcher, an interrupt ends the Java driver and leaves its jobs running. This process ignores the
+	// interrupt, so that it can release the driver's staging directory when its standard input closes.
 	signal.Ignore(os.Interrupt)
 	find := func(ctx context.Context) (client.Config, error) { return findCluster(ctx, "", nil) }
 	if err := javajob.Serve(context.Background(), os.Stdin, os.Stdout, os.Stderr, find); err != nil {

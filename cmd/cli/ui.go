@@ -44,8 +44,8 @@ with your rights.`,
 			if err != nil {
 				return err
 			}
-			// The link is printed and not opened, because every account on the machine could read
-			// it among the arguments of the browser's process.
+			// The sign-in link is printed rather than opened in a browser, because every account on the machine could read the
+			// link among the arguments of the browser's process.
 			cmd.PrintErrf("tusk: open this link to sign in as %s; it works once\n", cfg.User)
 			_, err = fmt.Fprintln(cmd.OutOrStdout(), link)
 			return err

@@ -6,7 +6,7 @@ import (
 	"slices"
 )
 
-// commonSeparators are those that tables are saved with.
+// commonSeparators are the field separators that tables are usually saved with.
 const commonSeparators = "\t,;|"
 
 // A separatorCheck detects a file that uses the wrong separator: most of its rows lack the job's separator and
@@ -15,7 +15,7 @@ const commonSeparators = "\t,;|"
 type separatorCheck struct {
 	path          string
 	rows, suspect int
-	example       []byte // the first suspect row
+	example       []byte // the first row that lacks the job's separator and has another, for the error message
 }
 
 // add counts a row. When the path changes, as it does in a combined split, add first checks the previous file.

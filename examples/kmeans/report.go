@@ -76,7 +76,8 @@ func listPoints(_ *mr.Task, groups iter.Seq[*mr.Group[member, mr.Nothing]], emit
 	return nil
 }
 
-// A pieceWriter writes a point, and the text that follows it.
+// A pieceWriter is the RecordWriter of the members job. It writes a long output line piece by piece: a point, and then
+// the text that follows that point.
 type pieceWriter struct {
 	dst io.Writer
 	buf []byte

@@ -8,7 +8,7 @@ import (
 	"github.com/tusk/tusk/client/mr"
 )
 
-// The side files hold centres as JSON.
+// The names of the side files in which the driver ships the centres to the tasks, as JSON.
 const (
 	centresFile = "centres" // the centres that points are assigned to
 	finalFile   = "final"   // the centres after the last iteration

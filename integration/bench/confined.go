@@ -10,13 +10,14 @@ import (
 	"syscall"
 )
 
-// ordinaryID is the user and group ID, usually daemon's, under which root runs a second cluster. The ID of nobody would
-// add the cost of TLS: in a sandbox all other accounts appear as nobody, so tasks could not trust a daemon of that ID.
+// ordinaryID is the user and group ID, usually of the account "daemon", under which a benchmark run by root starts an
+// unprivileged cluster. The account "nobody" would add the cost of TLS: inside a task's sandbox all other accounts
+// appear as nobody, so tasks could not trust a Tusk daemon with that ID.
 const ordinaryID = 1
 
-// costOfConfinement compares a job of tiny maps that an ordinary user submits, and which is therefore confined, with
-// the same job of the superuser. Root's workers confine differently from an ordinary account's, and only root can
-// measure both.
+// costOfConfinement compares a job of tiny maps that an ordinary user submits, whose tasks are therefore sandboxed
+// (confined), with the same job of the superuser. Workers that run as root use a different sandbox from those of an
+// ordinary account, and only root can measure both.
 func costOfConfinement(b *bench) error {
 	if os.Geteuid() != 0 {
 		log.Println("run as root to measure root's workers too")
@@ -28,7 +29,8 @@ func costOfConfinement(b *bench) error {
 	return confinedUnder(b, "an ordinary account", &syscall.Credential{Uid: ordinaryID, Gid: ordinaryID})
 }
 
-// confinedUnder measures on a cluster that runs under account, or under this process's account if that is nil.
+// confinedUnder measures the cost of sandboxing tasks, on a cluster that runs under account, or under this process's
+// account if that is nil.
 func confinedUnder(b *bench, name string, account *syscall.Credential) error {
 	c, err := b.newHome()
 	if err != nil {
@@ -44,8 +46,8 @@ func confinedUnder(b *bench, name string, account *syscall.Credential) error {
 	asAda := *c.Rig
 	asAda.Env = append(slices.Clip(c.Env), "HADOOP_USER_NAME=ada")
 	ada := cluster{&asAda, c.ctx}
-	// The first confined job of an ordinary account's worker reads all the system's directories. So each user's first
-	// job is not timed.
+	// Each user's first job is not timed, because a worker that does not run as root reads all the system's directories
+	// for its first sandboxed job.
 	err = errors.Join(c.upWithTinyBlocks(), c.run("hdfs", "mkdir", "/ada"), c.run("hdfs", "chown", "ada", "/ada"),
 		c.countTinyBlocks("/out"), ada.countTinyBlocks("/ada/out"))
 	if err != nil {

@@ -152,7 +152,7 @@ type watcher struct {
 	peak     *series // the peak of anonymous resident memory, which leaves out the mapped database
 }
 
-// during returns how long the slowest call took while work ran.
+// during runs work, and returns the latency of the slowest namenode call that the watcher made meanwhile.
 func (w watcher) during(ctx context.Context, work func() error) (series, error) {
 	ctx, done := context.WithCancel(ctx)
 	var longest time.Duration

@@ -101,7 +101,8 @@ func (s jarSystems) raceJar(runs int, command func(root string) []string) (jarTi
 	}
 	locally := contender{
 		name: "local runner, 2 threads",
-		// The local runner follows YARN, whose application master outlives its job by some seconds.
+		// The local runner is timed right after YARN, so wait for YARN's application master, which outlives its job by some
+		// seconds.
 		reset: func() error { return errors.Join(os.RemoveAll(s.local+"/out"), rig.Await(s.ctx, s.yarnIdle)) },
 		work:  func() error { return s.runLocally(command(s.local)...) },
 	}

@@ -41,8 +41,8 @@ func (s *session) forget(ctx context.Context, name string, yes bool) error {
 	if err != nil {
 		return err
 	}
-	// A live worker is not checked for last replicas, because the namenode forgets a live worker
-	// only after it has been drained.
+	// Only a worker that is not live is checked for holding a block's last replica, because the namenode forgets a live
+	// worker only after it has been drained.
 	if !live(node) {
 		lost, err := s.listLastCopies(ctx, node)
 		if err != nil {

@@ -74,8 +74,7 @@ func (s *session) measure(ctx context.Context) (nodes []balancer.Node, _ error) 
 				})
 			}
 		}
-		// The wait ends even if a worker sends no heartbeat, because that worker soon stops
-		// counting as live.
+		// The wait for new heartbeats ends even if a worker sends none, because that worker soon stops counting as live.
 		if len(nodes) == len(all) {
 			return nodes, nil
 		}

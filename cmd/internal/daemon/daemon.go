@@ -108,9 +108,10 @@ On SIGTERM it hands on its work, and then stops. SIGINT, or a second signal, sto
 	return cmd
 }
 
-// applySettings fills in the flags that were not given, from the environment and the config file. A
-// daemon of the local cluster gets its settings from "tusk up", so here it reads only the settings
-// that say whom it trusts with what, and only from the environment, which is where its clients read the TLS policy too.
+// applySettings fills in the flags that were not given, from the environment and the config file. A daemon of the local
+// cluster gets its settings from "tusk up", so for such a daemon applySettings reads only the security settings (TLS
+// policy, Hadoop access and task paths). It reads those from the environment alone, which is where that cluster's
+// clients read the TLS policy too.
 func (f *daemonFlags) applySettings(flags *pflag.FlagSet) (err error) {
 	keys := []string{"tls", "hadoop-networks", "hadoop-superuser", "hadoop-token-networks", "task-paths"}
 	var given config.Settings
@@ -252,9 +253,10 @@ func (f *daemonFlags) directories(role clusterdir.Role) ([]string, error) {
 	return dirs, nil
 }
 
-// privatePaths returns the files and directories of Tusk that this command knows of. Some may be empty or missing.
+// privatePaths returns Tusk's own files and directories, which tasks must not read: TUSK_HOME, the credential file, the
+// config file and the data directories. A path may be "", or may not exist.
 func (f *daemonFlags) privatePaths() []string {
-	home, _ := clusterdir.Default() // without a home directory there is nothing in it to hide
+	home, _ := clusterdir.Default() // if TUSK_HOME is unknown, there is none to hide from tasks
 	return append([]string{string(home), f.credentialFile, f.config, os.Getenv("TUSK_CONFIG")}, f.dirs...)
 }
 

@@ -78,8 +78,9 @@ func (f *Findings) Retention() string {
 		humanize.IBytes(uint64(f.Retained.GetSpace())))
 }
 
-// Confinement returns a note for each way in which tasktrackers confine tasks, or fail to. A tasktracker that cannot
-// confine is not counted as a problem, because it is safe, and enough for a cluster that has one user.
+// Confinement returns a note for each way in which tasktrackers confine (sandbox) users' tasks, or fail to. A
+// tasktracker that cannot confine tasks is not counted as a problem: it runs only superusers' jobs, which is safe, and
+// enough for a cluster that has one user.
 func (f *Findings) Confinement() (notes []string) {
 	names := map[string][]string{}
 	for _, n := range f.Nodes {

@@ -100,7 +100,7 @@ func (it item) write(opts client.CreateOptions, fill func(io.Writer) error) erro
 	}
 	var made item
 	if direct {
-		made, _ = it.stat() // if stat fails, made is nil, which Discard accepts
+		made, _ = it.stat() // if stat fails, made.info is nil, and Discard then removes any file at the path
 	}
 	if err = fill(w); err == nil {
 		err = it.fail(w.Close())

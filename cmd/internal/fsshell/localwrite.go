@@ -73,7 +73,7 @@ func regularFile(path string) (_ fs.FileInfo, ok bool) {
 type localWriter struct {
 	*os.File
 	final string
-	perm  fs.FileMode // the widest permissions that final may have
+	perm  fs.FileMode // the most permissions that the file may have under its final name
 }
 
 func (w localWriter) Close() error {
@@ -81,7 +81,7 @@ func (w localWriter) Close() error {
 		return w.File.Close()
 	}
 	var err error
-	// The old file may have appeared, or had its mode changed, during the copy.
+	// Look up the file to be replaced only now: it may have been created, or had its mode changed, during the copy.
 	if old, replacing := regularFile(w.final); replacing {
 		// Without the sync, a power cut after the rename could leave neither the old bytes nor the new.
 		err = cmp.Or(w.inheritAccess(old), w.Sync())

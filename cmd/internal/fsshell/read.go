@@ -33,7 +33,7 @@ func (s *session) print(r io.Reader) (int64, error) {
 	return n, err
 }
 
-// printFile prints a file through a filter.
+// printFile copies a file to standard output through filter, which may for example decompress it.
 func (s *session) printFile(it item, filter func(io.Reader) (io.Reader, error)) error {
 	f, err := it.open()
 	if err != nil {

@@ -91,7 +91,7 @@ func (s *session) configure(inv invocation) (err error) {
 	}
 	maps.Copy(s.conf, given)
 	s.defaultFS = given.Get("fs.defaultFS")
-	own, _ := config.Load("") // an invalid config file is reported on connecting
+	own, _ := config.Load("") // an invalid config file is reported later, when the verb connects to a cluster
 	tuskNamesCluster := own.Get("namenodes").Text != ""
 	if uri := s.conf.Get("fs.defaultFS"); strings.HasPrefix(uri, "file:") && s.defaultFS == "" && !tuskNamesCluster {
 		s.defaultFS = uri

@@ -22,24 +22,25 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// cancelTimeout bounds the cancellation of a token, which expires anyway.
+// cancelTimeout limits the call that cancels a delegation token. Giving up is harmless, since the token expires anyway.
 const cancelTimeout = 5 * time.Second
 
-// Options say what Write writes.
+// Options say what Write puts in the directory of Hadoop client settings.
 type Options struct {
 	TokenLifetime time.Duration
-	// AlwaysToken asks for a token even if none is needed.
+	// AlwaysToken asks for a delegation token even if the cluster would accept the user's name without one.
 	AlwaysToken bool
-	// Extra holds a user's own settings.
+	// Extra holds a user's own Hadoop settings, to be written along with the cluster's.
 	Extra hadoopxml.Conf
 }
 
-// Written says what Write wrote.
+// Written describes the directory of Hadoop client settings that Write has written.
 type Written struct {
 	Cluster hadoopxml.Cluster
 	// Token describes the directory's delegation token, if it has one.
 	Token *fspb.DelegationToken
-	// NoTokens is why the directory lacks a token that it needs: the cluster's upgrade is not complete.
+	// NoTokens, if set, says why the directory lacks a delegation token that it needs: the cluster issues none until its
+	// upgrade is complete.
 	NoTokens error
 }
 
@@ -104,11 +105,12 @@ func (w Written) CancelToken(ctx context.Context, cfg client.Config) {
 	_, _ = fspb.NewTokenServiceClient(conn).CancelToken(ctx, request)
 }
 
-// believesStatedNames reports whether the cluster lets this account, from this machine, state a user name in Hadoop's
-// protocols. It asks the first namenode that answers for the home directory of a made-up user, which sends no secret.
+// believesStatedNames reports whether the cluster accepts Hadoop's simple authentication, in which a client just states
+// its user name, from this account on this machine. To find out without sending a secret, it requests a made-up user's
+// home directory from the first namenode that answers.
 func believesStatedNames(ctx context.Context, cluster hadoopxml.Cluster) bool {
 	const user, timeout, maxAnswer = "hadoop-conf-probe", 3 * time.Second, 4096
-	web := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: timeout} // with no proxy
+	web := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: timeout} // bypasses any HTTP proxy
 	for _, n := range cluster.Namenodes {
 		url := "http://" + n.HTTP + webhdfs.Prefix + "/?op=GETHOMEDIRECTORY&user.name=" + user
 		req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)

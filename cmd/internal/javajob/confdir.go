@@ -70,7 +70,7 @@ func EnableScheduler(
 // DisableScheduler undoes EnableScheduler, so that Hadoop's clients run jobs in their own JVM.
 func DisableScheduler(dir string) error {
 	path := filepath.Join(dir, mapredSite)
-	if hadoopxml.CheckReplaceable(path) != nil { // the file is the user's own
+	if hadoopxml.CheckReplaceable(path) != nil { // Tusk did not write this mapred-site.xml, so leave it
 		return nil
 	}
 	return errors.Join(os.RemoveAll(path), adapter.Uninstall(dir))
@@ -84,13 +84,15 @@ func writeJobSettings(dir string, cfg client.Config, cluster hadoopxml.Cluster, 
 		return err
 	}
 	conf := hadoopxml.Conf{
-		// Hadoop's client polls for a job's end, by default every 1 or 5 seconds. These polls stay on this machine.
+		// Hadoop's client polls for a job's end, by default every 1 or 5 seconds. Polling every 25 ms is cheap, because a
+		// Tusk process on the same machine answers from memory.
 		"mapreduce.client.completion.pollinterval":      "25",
 		"mapreduce.client.progressmonitor.pollinterval": "25",
-		// Hadoop's default asks for 10 replicas of a job's jar, which the job would not wait for.
+		// By default Hadoop asks for 10 replicas of a job's jar. The job would start before the extra replicas were made, so
+		// use the cluster's replication.
 		"mapreduce.client.submit.file.replication": strconv.Itoa(cluster.Replication),
 		"mapreduce.client.libjars.wildcard":        "false",
-		// This spares each submission the call that turns erasure coding off for the job's files.
+		// Allowing erasure coding, which Tusk lacks, saves each submission the RPC that turns it off for the job's files.
 		"yarn.app.mapreduce.am.staging-dir.erasurecoding.enabled": "true",
 	}.With(own).With(hadoopxml.Conf{
 		frameworkKey: "tusk", commandKey: command,

@@ -91,7 +91,8 @@ func (l Launch) Run(ctx context.Context) error {
 	args := slices.Concat(
 		toolchain.JVMOptions(),
 		classdata.Options(tools.Java, classdata.ForDriver(ctx, tools.Java, jars, l.Stderr)),
-		// A driver mostly waits, so the optimizing compiler would cost more than it saves. HADOOP_OPTS can undo this.
+		// Turn off the JVM's optimizing compiler, which costs more than it saves in a driver that mostly waits. HADOOP_OPTS
+		// can undo this.
 		[]string{"-XX:TieredStopAtLevel=1"},
 		[]string{"-Dtusk.launched=true", "-Dlog4j.configuration=file:" + logSettings(confDir)},
 		toolchain.SplitOptions(os.Getenv("HADOOP_OPTS")+" "+os.Getenv("HADOOP_CLIENT_OPTS")),

@@ -54,7 +54,7 @@ type binder struct {
 	allDown bool
 	notes   []string
 
-	giveUp time.Time // when to stop waiting for ports in use
+	giveUp time.Time // when to stop waiting for exiting daemons to release their ports
 }
 
 // bind listens on the recorded addresses of n. It chooses new addresses if n has none, if they are

@@ -69,7 +69,7 @@ type logPrinter struct {
 	listed  jobclient.Cursor
 	seen    map[string]bool
 	open    []*openLog // the logs that may still grow
-	current string     // the attempt whose heading was printed last
+	current string     // the ID of the attempt whose log is being printed, under the last heading
 	midLine bool
 }
 
@@ -97,7 +97,7 @@ func (p *logPrinter) run(ctx context.Context, follow bool) error {
 	}
 }
 
-// round prints what the attempts have logged since the last round.
+// round prints what the job's attempts have logged since its previous call.
 func (p *logPrinter) round(ctx context.Context) error {
 	attempts, err := p.jobs.Attempts(ctx, p.job, &p.listed)
 	if err != nil {

@@ -9,15 +9,15 @@ import (
 )
 
 var (
-	// javaClass matches a command that can only be a Java class.
+	// javaClass matches a mapper, combiner or reducer command that can only be the name of a Java class.
 	javaClass = regexp.MustCompile(`^(org|com)(\.[a-z]\w*)+\.[A-Z][\w$]*$`)
 	// anyClass matches a command that may be a class in one of a job's -libjars.
 	anyClass = regexp.MustCompile(`^([a-z]\w*\.)*[A-Z][\w$]*$`)
-	// identityClass matches the classes for which Program needs no Java.
+	// identityClass matches Hadoop's IdentityMapper and IdentityReducer, which Tusk's streaming imitates without Java.
 	identityClass = regexp.MustCompile(`\.Identity(Mapper|Reducer)$`)
 )
 
-// classOptions are the options that name a class, with their keys.
+// classOptions maps each streaming option whose value is a Java class to the configuration key that it sets.
 var classOptions = map[string]string{
 	"inputformat": jobconf.InputFormatKey, "outputformat": jobconf.OutputFormatKey, "partitioner": jobconf.PartitionerKey,
 }

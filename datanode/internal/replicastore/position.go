@@ -26,13 +26,13 @@ type position struct{ Timeline, TimelineID, Index uint64 }
 // A positionTracker remembers the latest log position that a namenode has reported to this datanode.
 // Heartbeats send it back, so that a namenode can detect that its own directory was rolled back.
 type positionTracker struct {
-	advanced chan struct{} // signalled when latest has advanced and must be saved to disk
+	advanced chan struct{} // tells SavePositions that the latest Raft log position has advanced
 
 	mu     sync.Mutex
 	latest position
 }
 
-// advance records p if it is later than the latest known position, and reports whether it was.
+// advance records the Raft log position p if it is later than the latest one known, and reports whether it was.
 func (h *positionTracker) advance(p position) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -19,23 +19,25 @@ import (
 // before, even if the namenodes' clocks differ, and only the leader can accept an expired token.
 const memory = 12 * auth.TokenLifetime
 
-// A List is safe for concurrent use. The zero value is an empty List that is not complete.
+// A List holds the recent revocations of users' credentials, against which a datanode checks block tokens. It is safe
+// for concurrent use. The zero value is an empty List, for which Complete reports false.
 type List struct {
 	mu       sync.Mutex
 	complete bool
-	restored uint64                      // the log index of the last restore
-	revoked  map[string]*fspb.Revocation // the latest of each user
+	restored uint64                      // the Raft log index at which the cluster was last restored
+	revoked  map[string]*fspb.Revocation // each user's latest revocation, by user name
 	skew     time.Duration               // how far the leader's clock is ahead of this machine's
 	watchers map[*watcher]bool
 }
 
-// A watcher is a transfer in flight.
+// A watcher is a block transfer in flight, which is cancelled with end if its block token is revoked.
 type watcher struct {
 	claims *fspb.BlockClaims
 	end    context.CancelCauseFunc
 }
 
-// Update takes in any namenode's response to a heartbeat, and ends the transfers whose tokens it revokes.
+// Update records the revocations in any namenode's response to a heartbeat, and cancels the block transfers whose
+// tokens they revoke.
 func (l *List) Update(resp *fspb.HeartbeatResponse) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -50,7 +52,8 @@ func (l *List) Update(resp *fspb.HeartbeatResponse) {
 	if l.revoked == nil {
 		l.revoked = map[string]*fspb.Revocation{}
 	}
-	// Ages are measured from the newest revocation, so that this machine's clock plays no part.
+	// Old revocations are dropped by their age relative to the newest in the response, so that this machine's clock plays
+	// no part.
 	var newest int64
 	for _, r := range resp.Revocations {
 		if newest = r.RevokedMs; r.Index > l.revoked[r.User].GetIndex() {
@@ -78,15 +81,15 @@ func (l *List) Complete() bool {
 	return l.complete
 }
 
-// Now returns the time by the leader's clock, which is the clock that tokens expire by.
+// Now returns the time by the leading namenode's clock, which decides when block tokens expire.
 func (l *List) Now() time.Time {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return time.Now().Add(l.skew)
 }
 
-// Watch fails if the token with the claims c has been revoked. Otherwise it calls end, which must not
-// block, if the token is revoked before stop is called.
+// Watch fails if the block token with the claims c has been revoked. Otherwise it arranges for end to be called if the
+// token is revoked before stop is called. end must not block.
 func (l *List) Watch(c *fspb.BlockClaims, end context.CancelCauseFunc) (stop func(), err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -42,7 +42,7 @@ func NewIPCServer(s *replicastore.Store, gate compat.Gate, log *slog.Logger) *ip
 // its holder learns only the length of a block that it was allowed to use.
 func checkTokenBlock(secret auth.Secret, clusterID string, token *fspb.BlockToken, block uint64) error {
 	if token == nil {
-		return nil // the caller may act as any user, or the IPC server would not have admitted it
+		return nil // the IPC server admits a caller without a block token only if it may act as any user
 	}
 	if claims, err := secret.OpenToken(clusterID, token); err != nil || claims.Block != block {
 		return compat.AccessControl.Errorf("the caller's token is not for block %d", block)

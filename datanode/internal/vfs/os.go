@@ -61,7 +61,7 @@ func (OS) Space(dir string) (Space, error) {
 
 type osFile struct {
 	*os.File
-	part io.LimitedReader // kept here so that SendTo does not allocate
+	part io.LimitedReader // the file range that SendTo is sending; a field so that SendTo does not allocate
 }
 
 func (f *osFile) Size() (int64, error) { return size(f.Stat()) }

@@ -14,8 +14,8 @@ import (
 // A grant is the block token of the request that a session is serving.
 type grant struct {
 	*fspb.BlockClaims
-	// version1 marks a token from before or during a rolling upgrade. Its claims are too few to be checked
-	// for anything but their expiry.
+	// version1 marks a block token in the older format, issued before or during a rolling upgrade. Such a token names no
+	// user, generation stamp or datanode, so the checks that need those are skipped.
 	version1  bool
 	confirmed bool // the leading namenode has accepted the token for this request
 }
@@ -64,7 +64,7 @@ func (c *session) askLeader(ctx context.Context, g *grant) error {
 	return err
 }
 
-// endRequest forgets the token of the request that has been served.
+// endRequest stops watching for the revocation of a request's block token, once the request has been served.
 func (c *session) endRequest() {
 	if c.stopWatching != nil {
 		c.stopWatching()
@@ -72,9 +72,9 @@ func (c *session) endRequest() {
 	}
 }
 
-// copyToken returns the token with which this datanode sends replica to the datanode that a transfer's token
-// g adds to the pipeline. The client's own token cannot store a copy, or the client could replace the
-// block's bytes with any others.
+// copyToken returns the block token with which this datanode copies replica to the datanode that is joining the
+// pipeline, which the client's token g names. The client's own token must not allow storing a copy, or the client could
+// replace the block's bytes with any others.
 func (c *session) copyToken(g *grant, replica *fspb.Block) *fspb.BlockToken {
 	return c.Secret.IssueToken(c.Store.Identity().ClusterID, &fspb.BlockClaims{
 		Block: g.Block, Operation: opCopy, Index: g.Index, ExpiresMs: g.ExpiresMs, Holder: g.Holder,

@@ -21,7 +21,8 @@ const (
 	opAnyWrite = fspb.BlockOperation_BLOCK_OPERATION_ANY_WRITE
 )
 
-// stagesOf lists the stages at which each operation may begin a write.
+// stagesOf maps the operation that a block token allows to the stages (Hadoop's BlockConstructionStage) that a write
+// request with that token may name.
 var stagesOf = map[fspb.BlockOperation][]hadooppb.Stage{
 	opCreate: {hadooppb.Stage_STAGE_CREATE},
 	opAppend: {hadooppb.Stage_STAGE_APPEND},
@@ -36,8 +37,8 @@ func notAllowed(c *fspb.BlockClaims, what string) error {
 	return errcode.Unauthenticated.Errorf("the token for block %d does not allow %s", c.Block, what)
 }
 
-// checkWrite fails unless c allows a write of b, set up by s, on the datanode whose storage ID is self.
-// The nodes of b are the datanodes that follow this one in the pipeline.
+// checkWrite fails unless the block token's claims c allow a write of b, with the pipeline setup s, on the datanode
+// whose storage ID is self. The nodes of b are the datanodes that follow this one in the pipeline.
 func checkWrite(c *fspb.BlockClaims, self string, b *fspb.LocatedBlock, s datatransfer.Setup) error {
 	used, issued := b.GetBlock().GetStamp(), c.Stamp
 	switch c.Operation {
@@ -59,7 +60,8 @@ func checkWrite(c *fspb.BlockClaims, self string, b *fspb.LocatedBlock, s datatr
 	return checkPipeline(c, self, c.Nodes, b.Nodes)
 }
 
-// checkTransfer fails unless c allows the datanode whose storage ID is self to send its replica to targets.
+// checkTransfer fails unless the block token's claims c allow the datanode whose storage ID is self to send its replica
+// to targets.
 func checkTransfer(c *fspb.BlockClaims, self string, targets []*fspb.Datanode) error {
 	switch {
 	case c.Operation == opAnyWrite:
@@ -70,9 +72,9 @@ func checkTransfer(c *fspb.BlockClaims, self string, targets []*fspb.Datanode) e
 	return checkPipeline(c, self, []*fspb.BlockClaims_Node{c.Joining}, targets)
 }
 
-// checkPipeline fails unless c names the datanode whose storage ID is self, and each target is another
-// of the allowed datanodes, none of them twice. A wrong target is reported as the failed datanode, so
-// that a writer drops that one if it has moved to a new address.
+// checkPipeline fails unless the block token's claims c name the datanode whose storage ID is self, and the targets are
+// distinct other datanodes from allowed. The error blames a wrong target as the pipeline's failed datanode, so that a
+// writer drops a datanode that has moved to a new address.
 func checkPipeline(c *fspb.BlockClaims, self string, allowed []*fspb.BlockClaims_Node, targets []*fspb.Datanode) error {
 	isSelf := func(n *fspb.BlockClaims_Node) bool { return n.GetStorageId() == self }
 	if !slices.ContainsFunc(c.Nodes, isSelf) {

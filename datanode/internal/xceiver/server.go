@@ -58,7 +58,7 @@ type Server struct {
 	MaxTransfers int
 
 	transfers atomic.Int32
-	idle      atomic.Int32      // how many of the transfers are waiting for a request
+	idle      atomic.Int32      // how many of the connections being served are waiting for a request
 	pool      datatransfer.Pool // idle connections to downstream datanodes
 }
 

@@ -55,8 +55,8 @@ func (c *session) write(ctx context.Context, req *hadooppb.WriteRequest) (kept b
 	receiver.sink, err = c.openSink(b.GetBlock(), g, setup)
 	hung.Stop()
 	if err == nil && g.Holder != nil && (g.Operation == opAppend || g.Operation == opReopen) {
-		// Ask again, because the writer may have closed the block since the leader's first answer. From now
-		// on the leader sees that the replica is open, and does not let the writer close the block on it.
+		// Check the block token with the leading namenode again, because the writer may have closed the block since the first
+		// check. From now on the leader sees that this replica is open, and does not let the writer close the block on it.
 		err = c.askLeader(ctx, g)
 	}
 	if err == nil && len(b.GetNodes()) > 0 {
@@ -99,7 +99,7 @@ func (c *session) openSink(b *fspb.Block, g *grant, s datatransfer.Setup) (sink,
 	spec := replicastore.Spec{ID: b.GetId(), Stamp: b.GetStamp(), Index: g.Index, Checksum: s.Checksum}
 	reopen := replicastore.ReopenSpec{
 		ID:        b.GetId(),
-		Stamp:     max(b.GetStamp(), g.Stamp), // the writer cannot bring a stale replica back
+		Stamp:     max(b.GetStamp(), g.Stamp), // a writer cannot reopen a replica older than its token
 		NewStamp:  s.NewStamp,
 		MinLength: s.MinLength,
 		MaxLength: s.MinLength,

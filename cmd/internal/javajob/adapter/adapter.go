@@ -71,7 +71,7 @@ func compile(ctx context.Context, tools toolchain.Toolchain, source fs.FS, dir s
 		return nil
 	})
 	args := []string{"-proc:none", "-nowarn", "-encoding", "UTF-8", "-d", ".", "-cp", toolchain.ClassPath(tools.Jars)}
-	if tools.Java.Release > 8 { // so that the classes run on any worker that Hadoop's own would run on
+	if tools.Java.Release > 8 { // compile for Java 8, so that the adapter runs wherever Hadoop's classes do
 		args = append(args, "--release", "8")
 	}
 	cmd := exec.CommandContext(ctx, javac, append(args, files...)...)

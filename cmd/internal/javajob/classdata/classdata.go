@@ -24,30 +24,33 @@ import (
 )
 
 const (
-	// FileName is the name of an archive. The archive for tasks is in the same directory as their jars.
+	// FileName is the file name of a class data sharing archive. The archive for tasks is in the same directory as their
+	// jars.
 	FileName = "classes.jsa"
 	// firstRelease is the first long-term release of Java that can archive an application's classes.
 	firstRelease = 11
 	dumpTimeout  = 5 * time.Minute
 )
 
-// Options returns the options with which a JVM uses the archive at path, or none if there is no such file.
+// Options returns the JVM options for using the class data sharing archive at path. It returns none if there is no such
+// file, or if java is too old to use it.
 func Options(java sysinfo.Java, path string) []string {
 	if _, err := os.Stat(path); err != nil || java.Release < firstRelease {
 		return nil
 	}
-	// A JVM would report an archive that does not fit on its standard output, which belongs to the user's program.
+	// Turn off the JVM's warnings about an archive that does not match it or its class path. They would go to standard
+	// output, which belongs to the user's program.
 	return []string{"-XX:SharedArchiveFile=" + path, "-Xshare:auto", "-Xlog:cds*=off,class+path=off"}
 }
 
-// ForDriver returns the path of an archive for a class path that starts with jars, or "" if none can be made. The
-// archive is cached. ForDriver says on notes when it makes one, and when that fails.
+// ForDriver returns the path of a class data sharing archive for a driver whose class path starts with jars, or "" if
+// none can be made. The archive is cached. ForDriver writes a message to notes when it makes one, and when that fails.
 func ForDriver(ctx context.Context, java sysinfo.Java, jars []string, notes io.Writer) string {
 	return cached(ctx, java, "drivers", jars, notes, func(dir string) error { return dump(ctx, java, dir, jars) })
 }
 
-// ForTasks is like ForDriver, for tasks that find each of jars at the corresponding one of paths. The paths are
-// relative to a task's working directory, and in one subdirectory of it.
+// ForTasks is like ForDriver, but makes the class data sharing archive for tasks, which find jars[i] at paths[i]. The
+// paths are relative to a task's working directory, and all in one subdirectory of it.
 func ForTasks(ctx context.Context, java sysinfo.Java, jars, paths []string, notes io.Writer) string {
 	return cached(ctx, java, "tasks", jars, notes, func(dir string) error {
 		copies := filepath.Join(dir, filepath.Dir(paths[0]))
@@ -60,14 +63,15 @@ func ForTasks(ctx context.Context, java sysinfo.Java, jars, paths []string, note
 				return err
 			}
 		}
-		if _, _, err := archive.Seal(copies); err != nil { // sets the modification time that a tasktracker will set
+		if _, _, err := archive.Seal(copies); err != nil { // gives the jars the modification time that they have on a worker
 			return err
 		}
 		return dump(ctx, java, dir, paths)
 	})
 }
 
-// cached returns the path of the archive that fill writes to a directory, or "". users says whom the archive is for.
+// cached returns the path of a class data sharing archive in the user's cache, or "" if none can be made. If the
+// archive is not cached yet, fill writes it to a directory. users is "drivers" or "tasks".
 func cached(
 	ctx context.Context, java sysinfo.Java, users string, jars []string, notes io.Writer, fill func(dir string) error,
 ) string {
@@ -82,7 +86,8 @@ func cached(
 	var failure error
 	dir, err := toolchain.CachedLarge(ctx, "classes-"+users+"-"+key, func(dir string) error {
 		fmt.Fprintf(notes, "tusk: archiving Hadoop's classes so that %s start faster, which happens only once\n", users)
-		// A JVM that has refused these jars would refuse them again, so the cache keeps that result too.
+		// If the JVM refuses to archive these jars, it would refuse again. Cache the directory without an archive, so that
+		// later commands do not retry.
 		if failure = fill(dir); errors.Is(failure, errRefused) {
 			return os.RemoveAll(filepath.Join(dir, FileName))
 		}
@@ -103,7 +108,7 @@ func cached(
 
 var errRefused = errors.New("the JVM could not archive the classes")
 
-// dump runs a JVM in dir, which writes an archive there.
+// dump runs "java -Xshare:dump" in dir, which writes the class data sharing archive for classPath there.
 func dump(ctx context.Context, java sysinfo.Java, dir string, classPath []string) error {
 	const maxOutput = 500
 	list := filepath.Join(dir, "classes.txt")
@@ -113,16 +118,17 @@ func dump(ctx context.Context, java sysinfo.Java, dir string, classPath []string
 	}
 	ctx, cancel := context.WithTimeout(ctx, dumpTimeout)
 	defer cancel()
-	// The heap is limited because an archive made with a heap over 32 GiB does not fit a JVM with a smaller one.
+	// Limit the heap, because a JVM with a heap under 32 GiB cannot use a class data sharing archive that was made with a
+	// larger one.
 	jvm := exec.CommandContext(ctx, java.Tool("java"), append(toolchain.JVMOptions(), "-Xshare:dump", "-Xmx512m",
 		"-XX:SharedClassListFile="+list, "-XX:SharedArchiveFile="+FileName, "-cp", toolchain.ClassPath(classPath))...)
 	jvm.Dir = dir
 	output, err := jvm.CombinedOutput()
-	if err != nil && jvm.ProcessState.ExitCode() == 1 { // and not a signal, for example
+	if err != nil && jvm.ProcessState.ExitCode() == 1 { // the JVM itself refused, and was not killed by a signal, say
 		return fmt.Errorf("%w; its output ends with %q", errRefused, output[max(0, len(output)-maxOutput):])
 	}
 	if err != nil {
 		return fmt.Errorf("archive Hadoop's classes with %s: %w", jvm.Path, err)
 	}
-	return durable.Sync(filepath.Join(dir, FileName)) // a JVM does not check an archive's contents
+	return durable.Sync(filepath.Join(dir, FileName)) // a JVM would not detect an archive torn by a power cut
 }

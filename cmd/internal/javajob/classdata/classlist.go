@@ -12,10 +12,12 @@ import (
 //go:embed classes.txt
 var recordedClasses string
 
-// firstWithLambdas is the first long-term release of Java that accepts the lines that start with "@".
+// firstWithLambdas is the first long-term release of Java that accepts a class list's lines for lambda expressions,
+// which start with "@".
 const firstWithLambdas = 17
 
-// classList returns the lines of recorded that a release of Java accepts.
+// classList returns the class list recorded, without its lines for lambda expressions if the given release of Java is
+// too old for them.
 func classList(recorded string, release int) (list []byte) {
 	for line := range strings.Lines(recorded) {
 		if release >= firstWithLambdas || !strings.HasPrefix(line, "@") {

@@ -21,7 +21,7 @@ import (
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
-// maxClassesBytes bounds a directory of classes, which is packed in memory.
+// maxClassesBytes limits the size of a directory on the driver's class path, because it is packed into a jar in memory.
 const maxClassesBytes = 256 << 20
 
 // addFiles adds to spec the files that each attempt finds in its working directory, and the class path among them.
@@ -110,7 +110,8 @@ func addClasses(list *distcache.List, entry, name string) error {
 	if err != nil {
 		return err
 	}
-	// With "java -cp .", the directory holds the user's data and other files too.
+	// Pack only the class files if the entry contains the current directory, as with "java -cp .", because such a
+	// directory holds the user's data and other files too.
 	list.Data[name], err = packClasses(entry, fspath.Within(current, entry))
 	return err
 }

@@ -21,7 +21,7 @@ import (
 const (
 	// attemptsEvery is how often, at most, a running job's attempts are listed again.
 	attemptsEvery = time.Second
-	// explainAfter is how long a job's tasks wait for one reason before the user is told it.
+	// explainAfter is how long a job's tasks must have been waiting for the same reason before that reason is printed.
 	explainAfter = 3 * time.Second
 )
 
@@ -30,7 +30,7 @@ const (
 type job struct {
 	id        string
 	url       string
-	submitted bool // by this session
+	submitted bool // this Session submitted the job, and did not just look it up
 	jobs      *jobclient.Client
 	stderr    io.Writer
 
@@ -39,11 +39,11 @@ type job struct {
 	lost         error // why the job can no longer be followed
 	waitingSince time.Time
 
-	explained []string // the reasons for waiting that have been printed
+	explained []string // the reasons already printed for why the job's tasks are waiting
 
 	attempts  map[string]*jobpb.Attempt
-	finished  []*jobpb.Attempt // in the order in which they were seen to have ended
-	cursor    jobclient.Cursor // at the first attempt that was running
+	finished  []*jobpb.Attempt // the attempts that have ended, in the order in which that was seen
+	cursor    jobclient.Cursor // where the next listing of attempts resumes: at the first that was still running
 	listedAt  time.Time
 	listedAll bool
 }
@@ -107,7 +107,7 @@ func (j *job) status() ([]pipe.Row, error) {
 	return []pipe.Row{statusRow(j.summary, j.url)}, j.lost
 }
 
-// statusRow returns the fields of the Java class TuskRunner.Status.
+// statusRow returns a job's status for the driver's JVM, as the fields of the Java class TuskRunner.Status.
 func statusRow(j *jobpb.JobSummary, url string) pipe.Row {
 	status := j.GetStatus()
 	failure, _, _ := strings.Cut(status.GetFailure(), jobreport.LogEnds)
@@ -135,7 +135,8 @@ func (j *job) counters(ctx context.Context) (rows []pipe.Row, _ error) {
 	return rows, nil
 }
 
-// listAttempts brings the job's maps' and reducers' attempts up to date, unless that was done a moment ago.
+// listAttempts fetches the job's new and changed map and reduce attempts from the jobtracker. While the job runs, it
+// does so at most once per attemptsEvery.
 func (j *job) listAttempts(ctx context.Context) error {
 	ended := j.ended()
 	if j.listedAll || !ended && time.Since(j.listedAt) < attemptsEvery {
@@ -169,7 +170,8 @@ func stateOf(a *jobpb.Attempt) string {
 	return strings.TrimPrefix(a.GetState().String(), "ATTEMPT_STATE_")
 }
 
-// completionEvents returns up to most of the attempts that have ended, after skipping the first from.
+// completionEvents returns Hadoop's task completion events: a row for each attempt that has ended. It skips the first
+// from events, and returns no more than most.
 func (j *job) completionEvents(ctx context.Context, from, most int) (rows []pipe.Row, _ error) {
 	err := j.listAttempts(ctx)
 	for i := max(from, 0); i < len(j.finished) && len(rows) < most; i++ {

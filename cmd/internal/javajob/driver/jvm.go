@@ -16,8 +16,9 @@ import (
 // task process.
 const overheadMiB = 256
 
-// memory returns an attempt's memory budget and its JVM's heap, in MiB, given those that the job has set. A value
-// below 1 is not set. As in Hadoop, either follows from the other, and the heap is at most four fifths of the budget.
+// memory returns an attempt's memory budget and its JVM's heap size, in MiB, given the values that the job has set. A
+// value below 1 means unset. As in Hadoop, an unset value is derived from the other, so that the heap takes at most
+// four fifths of the budget.
 func memory(budget, heap int64) (budgetMiB, heapMiB int64) {
 	if budget < 1 {
 		budget = max(jobconf.DefaultMemoryMiB, heap*5/4, heap+overheadMiB)
@@ -56,7 +57,8 @@ var compilerOptions = []string{
 	"-XX:InlineSmallCode=1000", "-XX:FreqInlineSize=100", "-XX:MaxInlineLevel=9",
 }
 
-// taskOptions returns the options of a task's JVM. The job's own come last, and so take precedence.
+// taskOptions returns the options of a task's JVM. The options that the job sets, own, come last and so take
+// precedence.
 func taskOptions(heapMiB int64, logLevel string, own []string) []string {
 	hadoopLogLevel := logLevel
 	if logLevel == "INFO" {
@@ -66,7 +68,8 @@ func taskOptions(heapMiB int64, logLevel string, own []string) []string {
 		fmt.Sprintf("-Xmx%dm", heapMiB),
 		"-Dlog4j.configuration=tusk/mapreduce/task-log4j.properties",
 		"-Dtusk.log.level="+logLevel, "-Dtusk.hadoop.log.level="+hadoopLogLevel)
-	// A task has one slot, which is one core. The JVM refuses to start with two collectors.
+	// Use the serial garbage collector, since a task's slot is one core, unless the job's options choose a collector: the
+	// JVM refuses to start with two.
 	if !slices.ContainsFunc(own, collectorOption.MatchString) {
 		options = append(options, "-XX:+UseSerialGC")
 	}

@@ -27,24 +27,26 @@ import (
 const (
 	// librariesName is the directory, in an attempt's working directory, that holds the adapter and Hadoop's jars.
 	librariesName = "tusk-libraries"
-	// librariesCache is the directory, in a user's home directory in the cluster, that keeps their libraries.
+	// librariesCache is the directory, under a user's home directory in the cluster, that caches the archives of Hadoop's
+	// jars which that user's jobs ship to the workers.
 	librariesCache = ".tusk/java"
-	// keepLibraries is how long libraries stay in the cache after the last job that used them was submitted.
+	// keepLibraries is how long an archive of Hadoop's jars stays in librariesCache after the last job that used it was
+	// submitted.
 	keepLibraries = 30 * 24 * time.Hour
 )
 
-// libraries returns the local paths of the adapter's jar and of the other jars of the driver's class path, and then
-// that of their class data archive, if there is one.
+// libraries returns the local paths of the files that the job's tasks need in order to run Hadoop: the adapter's jar,
+// the other jars of the driver's class path, and last their class data sharing archive, if there is one.
 func (s submission) libraries(ctx context.Context, notes io.Writer) []string {
 	jars := []string{s.first("adapter").Text(0)}
-	if info, err := os.Stat(jars[0]); err == nil && info.IsDir() { // the driver has the loose classes
+	if info, err := os.Stat(jars[0]); err == nil && info.IsDir() { // the adapter is unpacked here, with its jar inside
 		jars[0] = filepath.Join(jars[0], adapter.JarName)
 	}
 	for _, row := range s["library"] {
 		jars = append(jars, row.Text(0))
 	}
 	java, err := sysinfo.FindJava()
-	if err != nil { // an IDE may have a Java of its own
+	if err != nil { // the driver may run on an IDE's own Java; do without a class data sharing archive
 		return jars
 	}
 	var paths []string
@@ -99,7 +101,7 @@ func uploadLibraries(ctx context.Context, files *client.Client, jars []string, d
 	if err := w.Close(); err != nil {
 		return nil, err
 	}
-	// Another driver may have filled the cache meanwhile. The job then keeps its own copy.
+	// The move fails if another driver has cached the same archive meanwhile. The job then uses the copy just uploaded.
 	if files.MkdirAll(ctx, cache, 0o755) == nil && files.Move(ctx, file.GetPath(), cached) == nil {
 		file.Path = cached
 		evictLibraries(ctx, files, cache)
@@ -107,7 +109,8 @@ func uploadLibraries(ctx context.Context, files *client.Client, jars []string, d
 	return file, nil
 }
 
-// evictLibraries removes the archives that no recent job has used. A failure only leaves them for the next time.
+// evictLibraries removes the cached archives of jars that no recent job has used. It ignores errors, since its next
+// call tries again.
 func evictLibraries(ctx context.Context, files *client.Client, cache string) {
 	for info, err := range files.List(ctx, cache) {
 		if err == nil && path.Ext(info.Name()) == ".tar" && time.Since(info.ModTime()) > keepLibraries {
@@ -116,8 +119,8 @@ func evictLibraries(ctx context.Context, files *client.Client, cache string) {
 	}
 }
 
-// describeLibraries returns the digest and size of the archive of jars. They are kept in the local cache, so that the
-// jars are not read for each job.
+// describeLibraries returns the digest and size of the tar archive of jars. It keeps both in the local cache, so that
+// the jars are not read again for each job.
 func describeLibraries(jars []string) (*jobpb.JobFile, error) {
 	const recordName = "archive"
 	key, err := toolchain.Key("", jars)

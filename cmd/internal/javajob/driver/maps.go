@@ -22,7 +22,7 @@ import (
 const (
 	// parallelOpens bounds how many input files' blocks are looked up at once.
 	parallelOpens = 16
-	// maxNodes bounds the nodes that a map prefers, as Hadoop bounds a split's hosts.
+	// maxNodes limits how many nodes a map may prefer for data locality, as Hadoop limits a split's hosts.
 	maxNodes = 15
 )
 
@@ -61,11 +61,12 @@ func writeMaps(
 	return files.WriteFile(ctx, path.Join(dir, jobclient.JavaMapsFile), list.Bytes(), 0o600)
 }
 
-// locate gives each map of one file the file's ID, and the nodes that hold the block in the middle of its range.
-// Hadoop's own hosts will not do, because they cannot tell apart the nodes of one machine.
+// locate takes the maps that read the file called name, and sets each one's file ID and preferred nodes: those that
+// hold the block in the middle of its split. The split's hosts from Hadoop are not used, because they cannot tell apart
+// several nodes on one machine.
 func locate(ctx context.Context, files *client.Client, name string, maps []*jobpb.JavaMap) error {
 	f, err := files.Open(ctx, name)
-	// An InputFormat may use a FileSplit only to name a path, which it need not read.
+	// A split's path need not be a readable file: an InputFormat may use a FileSplit only to pass a name to its map.
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || errors.Is(err, client.ErrIsDir) {
 		return nil
 	}

@@ -34,7 +34,7 @@ type Session struct {
 	files    *client.Client
 	jobs     *jobclient.Client
 	staging  staging
-	issued   map[string]*jobpb.NewJobIDResponse // the IDs that have yet to be submitted
+	issued   map[string]*jobpb.NewJobIDResponse // job IDs given to the JVM and not yet used in a submission
 	known    map[string]*job
 	watchers sync.WaitGroup
 }
@@ -43,7 +43,8 @@ type Session struct {
 // that the JVM has submitted.
 func (s *Session) Serve(ctx context.Context, conn *pipe.Conn) (err error) {
 	s.issued, s.known = map[string]*jobpb.NewJobIDResponse{}, map[string]*job{}
-	// The calls outlast ctx, because a job that is being submitted must be known before it can be killed.
+	// Calls to the cluster continue after ctx ends, because a submission in progress must finish before its job can be
+	// killed.
 	calls, endCalls := context.WithCancel(context.WithoutCancel(ctx))
 	defer func() {
 		if ctx.Err() != nil {
@@ -110,8 +111,8 @@ func (s *Session) answer(ctx context.Context, request []pipe.Row) ([]pipe.Row, e
 	return nil, errcode.Unsupported.Errorf("the JVM made the unknown request %q", head.Text(0))
 }
 
-// hello connects to the cluster, and returns the file system's URI and then each namenode's host and port. user is the
-// JVM's idea of its user, which counts only with the cluster credential.
+// hello answers the JVM's first request: it connects to the cluster, and returns the file system's URI and then each
+// namenode's host and port. user is the user name that the JVM reports, which is used only with the cluster credential.
 func (s *Session) hello(ctx context.Context, version int64, user string) ([]pipe.Row, error) {
 	if version != pipe.Version {
 		return nil, errcode.Unsupported.Errorf(

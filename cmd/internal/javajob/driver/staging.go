@@ -16,9 +16,9 @@ type staging struct {
 	made int
 }
 
-// newDir returns the path for a new staging area, which Hadoop's client creates. It is new each time, because Hadoop
-// refuses one that exists unless its owner has the JVM's user name, which a token's owner need not have. output is
-// the job's output, or "".
+// newDir returns the path for a job's staging directory, which Hadoop's client then creates. The path is new each time,
+// because Hadoop refuses an existing directory whose owner is not the JVM's user, and the owner of the JVM's delegation
+// token may be another user. output is the job's output directory, or "".
 func (s *staging) newDir(
 	ctx context.Context, files *client.Client, jobs *jobclient.Client, output string,
 ) (_ string, err error) {

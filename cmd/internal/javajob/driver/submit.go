@@ -23,7 +23,8 @@ const (
 	maxInputs = 20
 )
 
-// A submission is a job as the Java class tusk.mapreduce.Submission describes it: rows by their kind, without the kind.
+// A submission is a job's description from the Java class tusk.mapreduce.Submission. The first field of each row sent
+// says what the row describes, such as "library". That field is the map's key, and is removed from the row.
 type submission map[string][]pipe.Row
 
 func (s submission) first(kind string) pipe.Row {
@@ -74,7 +75,8 @@ func (s *Session) submit(ctx context.Context, rows []pipe.Row) error {
 	if err != nil {
 		return err
 	}
-	// The jobtracker checks this too, but only after Hadoop's jars have been uploaded.
+	// Fail early if no tasktracker has a new enough Java. The jobtracker checks that too, but only after Hadoop's jars
+	// have been uploaded.
 	capable := func(t *jobpb.Tasktracker) bool { return t.GetJavaRelease() >= spec.GetJava().GetRelease() }
 	if len(trackers) > 0 && !slices.ContainsFunc(trackers, capable) {
 		return errcode.Unsupported.Errorf("%s", jobconf.NoJava(int(spec.GetJava().GetRelease())))

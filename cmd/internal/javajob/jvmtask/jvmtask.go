@@ -28,7 +28,8 @@ func RunIfTask() {
 	}
 }
 
-// run leaves the JVM running, because the tasktracker kills all of an attempt's processes once it has the result.
+// run runs one attempt in a new JVM, and answers the JVM's requests until the task is done. It leaves the JVM running,
+// because the tasktracker kills all of an attempt's processes once it has the result.
 func run(ctx context.Context, a *task.Attempt) error {
 	if v := a.Spec.GetJob().GetJava().GetProtocol(); v != pipe.Version {
 		const format = "the job's Java adapter speaks version %d and this worker %d; submit with the workers' release"
@@ -48,7 +49,7 @@ func run(ctx context.Context, a *task.Attempt) error {
 	for {
 		request, err := conn.Read()
 		if err != nil {
-			_ = jvm.Process.Kill() // it has ended, or has broken the protocol
+			_ = jvm.Process.Kill() // the JVM has exited, or has sent a malformed request
 			_ = jvm.Wait()         // the exit status is in ProcessState
 			return fmt.Errorf("the JVM ended before its task did, with %s", jvm.ProcessState)
 		}
@@ -109,7 +110,7 @@ func finish(ctx context.Context, a *task.Attempt, mapOutput string, totals []pip
 	for _, row := range totals {
 		a.Count(counters.Name{Group: row.Text(0), Name: row.Text(1)}, row.Int(2))
 	}
-	// A mapper may move or remove its input once it has read it.
+	// An input that no longer exists is no error here, because a mapper may move or remove its input after reading it.
 	if err := checkInput(ctx, a); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -121,7 +122,8 @@ func finish(ctx context.Context, a *task.Attempt, mapOutput string, totals []pip
 	if a.Spec.GetJob().GetJava().GetOwnCommitter() {
 		return nil
 	}
-	// Hadoop's committer leaves its temporary directory for the job's commit to remove.
+	// Remove _temporary from the attempt's output. Hadoop's committer leaves that directory for its own job commit to
+	// remove, but Tusk commits this job.
 	dir := a.Spec.GetOutputDir()
 	if err := a.Cluster.Purge(ctx, path.Join(dir, "_temporary")); err != nil || a.IsLast() {
 		return err

@@ -18,9 +18,10 @@ var defaultFiles = []string{
 	"core-default.xml", "hdfs-default.xml", "hdfs-rbf-default.xml", "mapred-default.xml", "yarn-default.xml",
 }
 
-// WithCompactDefaults returns the toolchain's jars after one more, which has their default settings without the
-// descriptions. The descriptions are most of those files, and a JVM parses the files again for each new Configuration,
-// several times before a task reads its first record. If that jar cannot be made, the result is without it.
+// WithCompactDefaults returns the toolchain's jars, preceded by a generated jar that holds Hadoop's default settings
+// (core-default.xml and so on) without their descriptions. The descriptions are most of those files, and a JVM parses
+// the files again for each new Configuration, several times before a task reads its first record. If the generated jar
+// cannot be made, it is left out.
 func (t Toolchain) WithCompactDefaults() []string {
 	const jarName = "tusk-hadoop-defaults.jar"
 	key, err := Key("", t.Jars)

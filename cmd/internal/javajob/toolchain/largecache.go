@@ -12,14 +12,15 @@ import (
 
 const (
 	largePrefix = "large-"
-	// keepLarge is how long a large directory stays in the cache after its last use.
+	// keepLarge is how long a directory made by CachedLarge stays in the user's cache after its last use.
 	keepLarge = 30 * 24 * time.Hour
-	// maxLockWait bounds the wait for another command, which may have been suspended.
+	// maxLockWait limits the wait for another command to fill a cache directory, since that command may be suspended.
 	maxLockWait = 2 * time.Minute
 )
 
-// CachedLarge is like Cached, for a directory that is large and slow to fill. Commands that need the same one at once
-// wait for the first to fill it. Filling one removes those that have not been used for keepLarge.
+// CachedLarge is like Cached, for a cache directory that is large and slow to fill. If several commands need the same
+// directory at once, the others wait for the first to fill it. Filling a directory also removes the large directories
+// that have not been used for keepLarge.
 func CachedLarge(ctx context.Context, name string, fill func(dir string) error) (string, error) {
 	root, err := cacheRoot()
 	if err != nil {
@@ -43,7 +44,8 @@ func CachedLarge(ctx context.Context, name string, fill func(dir string) error) 
 	return Cached(filepath.Base(dir), fill)
 }
 
-// awaitLock locks f until it is closed, or gives up. The lock only saves work, since Cached is safe without it.
+// awaitLock takes an exclusive lock on f, which lasts until f is closed. It gives up after maxLockWait: the lock only
+// keeps two commands from filling the same cache directory, and Cached is safe without it.
 func awaitLock(ctx context.Context, f *os.File) {
 	ctx, cancel := context.WithTimeout(ctx, maxLockWait)
 	defer cancel()

@@ -24,7 +24,8 @@ type Toolchain struct {
 	Jars []string
 }
 
-// Find returns the Java and the Hadoop to run a driver with. If it has to download Hadoop, it says so on notes.
+// Find returns the Java and the Hadoop jars to run a driver with. If it has to download the jars, it first writes a
+// message to notes.
 func Find(ctx context.Context, notes io.Writer) (Toolchain, error) {
 	java, err := sysinfo.FindJava()
 	if err != nil {
@@ -58,8 +59,8 @@ func HadoopJars(ctx context.Context, notes io.Writer) ([]string, error) {
 	return jars, nil
 }
 
-// layouts are the ways in which a directory can hold Hadoop's jars: as Apache's archive, as only that archive's shaded
-// client, and loose.
+// layouts lists the subdirectories that hold Hadoop's jars, for each kind of installation: Apache's binary
+// distribution, only that distribution's shaded client, and a flat directory of jars.
 var layouts = [][]string{
 	{
 		"share/hadoop/common/lib", "share/hadoop/common", "share/hadoop/hdfs", "share/hadoop/hdfs/lib",
@@ -69,8 +70,8 @@ var layouts = [][]string{
 	{"."},
 }
 
-// installedJars returns the jars of the first layout that has any of Hadoop's own. Of jars with one name, it keeps the
-// first.
+// installedJars returns the jars of the Hadoop installation in home, from the first of layouts that contains one of
+// Hadoop's own jars. If several jars have the same file name, it keeps the first.
 func installedJars(home string) []string {
 	for _, layout := range layouts {
 		var jars []string
@@ -123,11 +124,11 @@ func ClassPath(paths []string) string { return strings.Join(paths, string(os.Pat
 func JVMOptions() []string {
 	options := []string{
 		"-XX:+IgnoreUnrecognizedVMOptions", "-XX:-UsePerfData",
-		// Without these two, Java 24 and later print eight lines of warnings about Hadoop's classes.
+		// Without these two options, Java 24 and later print eight lines of warnings about Hadoop's classes.
 		"--enable-native-access=ALL-UNNAMED", "--sun-misc-unsafe-memory-access=allow",
 	}
 	for _, pkg := range []string{"io", "lang", "lang.reflect", "net", "nio", "util", "util.concurrent", "util.zip"} {
-		options = append(options, "--add-opens=java.base/java."+pkg+"=ALL-UNNAMED") // Hadoop reflects on these
+		options = append(options, "--add-opens=java.base/java."+pkg+"=ALL-UNNAMED") // Hadoop uses reflection on them
 	}
 	return options
 }
