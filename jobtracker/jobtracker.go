@@ -33,11 +33,12 @@ type Config struct {
 	// Name must be unique among jobtrackers, because a jobtracker that restarts under its old name takes the lease
 	// back at once, without waiting for it to expire. The default is the host name.
 	Name string
-	// Dir is locked while the jobtracker runs.
+	// Dir is the jobtracker's local directory, which is locked while the jobtracker runs.
 	Dir string
 	// Listener serves gRPC. HTTP serves the console and the health checks.
 	Listener, HTTP net.Listener
-	// HistoryHTTP, if not nil, serves the same as HTTP. It is for the port of Hadoop's job history server.
+	// HistoryHTTP, if not nil, is a second listener for the console and the health checks, meant for the port of
+	// Hadoop's job history server.
 	HistoryHTTP net.Listener
 	// HTTPHosts are the names that HTTP requests may use, besides localhost and
 	// IP addresses.
@@ -51,8 +52,8 @@ type Config struct {
 	DeadAfter time.Duration
 	// KeepJobs is how many jobs the history keeps. The default is 1000.
 	KeepJobs int
-	// DriverGrace is how long a driver's temporary directory outlasts the driver's connection, so that the driver can
-	// connect again. The default is 30 seconds.
+	// DriverGrace is how long the temporary directory of a driver (a program that submits jobs) is kept after the
+	// driver's connection breaks, so that the driver can connect again. The default is 30 seconds.
 	DriverGrace time.Duration
 	// Closing Leave starts a graceful shutdown: the jobtracker releases the lease, if it holds it, so that a
 	// standby can take over at once, and then Run returns.

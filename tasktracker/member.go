@@ -31,7 +31,7 @@ type member struct {
 	confinement *jobpb.Confinement
 
 	mu      sync.Mutex
-	waiting string // why there is no session; empty during one
+	waiting string // why there is no session with a jobtracker, for health checks; empty during a session
 }
 
 func (m *member) health(context.Context) httpserver.Health {
@@ -40,7 +40,7 @@ func (m *member) health(context.Context) httpserver.Health {
 	return httpserver.Health{Waiting: m.waiting}
 }
 
-// setWaiting records why there is no session, and returns the previous reason.
+// setWaiting records why the tasktracker has no session with a jobtracker, and returns the previous reason.
 func (m *member) setWaiting(why string) (last string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -33,14 +33,15 @@ type Job struct {
 	Java     int          // the lowest release of Java that a worker must have; 0 if the job needs none
 	Inputs   [][]Location // for each map, where the replicas of its input are
 	Reducers int
-	// Only, if set, is the kind of the job's only task, which is jobid.CommitJob or jobid.AbortJob. Such a Job has
-	// the ID of one that has finished, and neither Inputs nor Reducers. Its task takes any slot.
+	// Only, if set, makes this a job of a single task, which commits or aborts the output of a job whose maps and
+	// reducers have ended. It is jobid.CommitJob or jobid.AbortJob. Such a Job has the ended job's ID, and neither
+	// Inputs nor Reducers. Its task takes any slot.
 	Only jobid.Kind
 	// Unconfined is set for a superuser's job, whose tasks need no sandbox.
 	Unconfined bool
 }
 
-// A PastAttempt is an attempt that ended under an earlier jobtracker, or in an earlier session of its worker.
+// A PastAttempt is a task attempt that ended under an earlier jobtracker, or before its worker last reconnected.
 type PastAttempt struct {
 	Attempt  jobid.Attempt
 	Node     string
@@ -89,7 +90,8 @@ type Fetched struct{ Attempt jobid.Attempt }
 // FetchFailed says that a reducer could not get the output of a map attempt.
 type FetchFailed struct{ Reducer, Map jobid.Attempt }
 
-// CommitPending says that an attempt is waiting for permission to run its job's own committer.
+// CommitPending says that an attempt is waiting for permission to commit its output with its job's own output
+// committer.
 type CommitPending struct{ Attempt jobid.Attempt }
 
 // AttemptEnded frees an attempt's slot. Failure is empty if it succeeded.
@@ -101,7 +103,8 @@ type AttemptEnded struct {
 	SideFiles bool
 }
 
-// CommitEnded answers a Commit. Failure is empty if it took effect.
+// CommitEnded reports the result of a Commit action, which commits an attempt's output files. Failure is empty if
+// the commit took effect.
 type CommitEnded struct {
 	Attempt jobid.Attempt
 	Failure string

@@ -10,14 +10,15 @@ import (
 	"github.com/tusk/tusk/proto/jobpb"
 )
 
-// rejoinWait is how long a resumed job's maps wait for workers to come back.
+// rejoinWait is how long a job that is resumed after a failover holds back its maps, so that workers can first
+// reconnect and report the map outputs that they still have.
 const rejoinWait = time.Second
 
 type job struct {
 	Job
 	share
 	user          *share
-	maps, reduces phase // the task of Job.Only is in reduces
+	maps, reduces phase // reduces also holds a job's commit or abort task; see Job.Only
 	ended         bool
 	heldUntil     time.Time // no map starts before this time; see rejoinWait
 	speculateAt   time.Time // when to next look for slow attempts to speculate
@@ -40,7 +41,7 @@ type job struct {
 	reported        snapshot
 }
 
-// A phase is a job's tasks of one kind.
+// A phase is all of a job's map tasks, or all of its reduce tasks.
 type phase struct {
 	jobconf.TaskPolicy
 	job   *job
@@ -102,8 +103,8 @@ func (s *Scheduler) add(spec Job) *job {
 			enqueue(j.byNode, at.Node, t)
 			enqueue(j.byRack, at.Rack, t)
 		}
-		// A map with no worker beside its input does not wait for locality. The exception is a cluster with no
-		// workers yet, where the right worker may be about to join.
+		// A map whose input is on no worker's node does not wait for locality. The exception is a cluster with no workers
+		// yet, where the right worker may be about to join.
 		hasWorker := slices.ContainsFunc(input, func(at Location) bool { return s.workers[at.Node] != nil })
 		if len(input) == 0 || len(s.workers) > 0 && !hasWorker {
 			j.maps.urgent.push(t)
@@ -139,7 +140,8 @@ func (e JobResumed) apply(s *Scheduler) {
 		}
 	}
 	for _, past := range e.Committed {
-		// A map whose side files were committed must still run again, to have output for the reducers.
+		// A map that feeds reducers must run again to have output for them, even if the files that it wrote besides (its
+		// side files) were committed.
 		if t := s.task(past.Attempt.Task); t != nil && !t.shuffled() {
 			t.phase.countLaunch(past.Locality)
 			s.setWinner(&attempt{id: past.Attempt, task: t}, past.Counters)

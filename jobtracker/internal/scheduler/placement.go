@@ -44,7 +44,7 @@ func (s *Scheduler) dispatch() {
 	s.preemptReducers()
 }
 
-// current returns the phase whose tasks a job wants slots for.
+// current returns the phase that the job wants slots for: its maps until they are all done, and then its reducers.
 func (j *job) current() *phase {
 	if j.mapsUnfinished() {
 		return &j.maps
@@ -106,9 +106,9 @@ func (s *Scheduler) next(w *worker) (best *task) {
 	return best
 }
 
-// allows reports whether t may run on w, given that w suits the phase of t. Two
-// attempts of a task never share a worker, and a task avoids the nodes where it has failed until it
-// has tried every worker that could run it.
+// allows reports whether task t may run on worker w, which must already meet the job's requirements (see suits).
+// Two attempts of a task never share a worker, and a task avoids the nodes where it has failed until it has tried
+// every worker that could run it.
 func (s *Scheduler) allows(t *task, w *worker) bool {
 	if slices.ContainsFunc(t.attempts, func(a *attempt) bool { return a.worker == w }) {
 		return false

@@ -32,14 +32,15 @@ type Scheduler struct {
 	excluded []*worker // the excluded workers, in the order in which their exclusions end
 	leaving  []*worker // the workers that are shutting down and not yet disconnected
 
-	jobs       []*job // oldest first
+	jobs       []*job // the running jobs, oldest first
 	users      map[string]*share
 	attempts   map[jobid.Attempt]*attempt // the attempts that occupy a slot
 	launches   uint64
 	preempting int // how many preempted reducers have yet to exit
 }
 
-// New returns a Scheduler whose attempts carry epoch in their IDs.
+// New returns a Scheduler. epoch is the jobtracker's lease epoch, which goes into every attempt's ID so that two
+// jobtrackers never issue the same ID.
 func New(epoch uint64) *Scheduler {
 	return &Scheduler{
 		epoch:    epoch,

@@ -50,7 +50,7 @@ type attempt struct {
 
 func (a *attempt) output() Output { return Output{Node: a.worker.Node, Attempt: a.id} }
 
-// shuffled reports whether the task's output stays on its worker, for reducers.
+// shuffled reports whether the task is a map whose output stays on its worker, for reducers to fetch.
 func (t *task) shuffled() bool { return t.id.Kind == jobid.Map && t.phase.job.Reducers > 0 }
 
 func (t *task) setQueued(queued bool) {
@@ -147,7 +147,7 @@ func (s *Scheduler) setWinner(a *attempt, reported []*jobpb.Counter) {
 
 	columns := len(table.columns)
 	t.counters = table.replace(t.counters, reported)
-	if len(table.columns) > columns { // a new counter name may take the job past its limit
+	if len(table.columns) > columns { // a new counter name may take the job past its limit on counters
 		if err := t.phase.job.counters().Check(); err != nil {
 			s.failJob(t.phase.job, err.Error(), jobid.Attempt{})
 		}

@@ -25,14 +25,15 @@ type worker struct {
 
 func (w *worker) usable() bool { return !w.lost && !w.leaving && w.excludedUntil.IsZero() }
 
-// suits reports whether w could run a task of p, if it ran nothing else.
+// suits reports whether worker w has the memory, platform, Java and sandbox that the tasks of phase p need. It
+// ignores what w is running now.
 func (w *worker) suits(p *phase) bool {
 	return p.MemoryMiB <= w.MemoryMiB && w.hasPlatform(p.job) && w.Java >= p.job.Java && w.mayRun(p.job)
 }
 
 func (w *worker) hasPlatform(j *job) bool { return j.Platform == "" || j.Platform == w.Platform }
 
-// mayRun reports whether w can confine the job's tasks, or need not.
+// mayRun reports whether worker w can run the job's tasks in a sandbox, or the job needs none.
 func (w *worker) mayRun(j *job) bool { return j.Unconfined || w.CannotConfine == "" }
 
 func (w *worker) hasRoom(p *phase) bool { return w.usedMiB+p.MemoryMiB <= w.MemoryMiB }
@@ -79,7 +80,8 @@ func (idle *idleWorkers) update(w *worker) {
 // free marks w as having gained a free slot, which dispatch fills at the end of this step.
 func (s *Scheduler) free(w *worker) { s.freed = append(s.freed, w) }
 
-// adjustCapable adds delta, 1 or -1, to the count of capable workers of every phase whose tasks w suits.
+// adjustCapable updates phase.capable, the number of usable workers that could run a phase's tasks. It adds delta,
+// 1 or -1, for every phase whose tasks worker w could run.
 func (s *Scheduler) adjustCapable(w *worker, delta int) {
 	for _, j := range s.jobs {
 		for _, p := range j.phases() {

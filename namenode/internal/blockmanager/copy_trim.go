@@ -85,8 +85,8 @@ func (m *Manager) trimExcess(ctx context.Context, b *fsmpb.Block, asOf uint64, h
 		return errNoSurvivor
 	}
 	for i, reply := range replies {
-		// A replica with a newer generation stamp has seen a change that this state lacks, so it must not
-		// be deleted.
+		// A replica with a newer generation stamp than the namenode has recorded holds a change that the namenode's state
+		// lacks, so it must not be deleted.
 		survivor, ahead := i < len(h.Survivors), reply.Replica.GetBlock().GetStamp() > b.Stamp
 		if ahead || survivor && !b.Matches(reply.Replica) {
 			return cmp.Or(reply.Err, errcode.Fenced.Errorf("datanode %s holds another version of it", reply.Node.Info.Name))

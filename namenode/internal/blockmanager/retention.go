@@ -15,7 +15,7 @@ const (
 	// usageTimeout bounds the wait for freed space to show in heartbeats. The wait needs a bound
 	// because on a busy cluster some deletion is always in progress.
 	usageTimeout = 5 * time.Second
-	// makeRoomTimeout bounds how long a writer waits for retained space to be freed.
+	// makeRoomTimeout bounds how long a writer waits for the space of deleted files, kept for undelete, to be freed.
 	makeRoomTimeout = time.Minute
 )
 
@@ -48,8 +48,8 @@ func demand(v *fsm.View, blockSize int64, replication int32) placement.Demand {
 	return placement.Demand{BlockSize: blockSize, Replication: replication, OtherWriters: others}
 }
 
-// MayNeedRoom reports whether the datanodes may be too full for a new block, while retained deleted
-// files hold space. If so, a writer should call MakeRoom before it starts the block.
+// MayNeedRoom reports whether the datanodes may be too full for a new block, while deleted files that are kept for
+// undelete hold space. If so, a writer should call MakeRoom before it starts the block.
 func (m *Manager) MayNeedRoom(v *fsm.View, cluster placement.Cluster, blockSize int64, replication int32) bool {
 	d := demand(v, blockSize, replication)
 	d.Unreported = max(0, v.TotalSpace()-m.reportedSpace.Load())
@@ -130,8 +130,8 @@ func (m *Manager) release(ctx context.Context, r *placement.Release) error {
 	return nil
 }
 
-// awaitUsage waits until the live datanodes' heartbeats show all space that has been
-// released, or usageTimeout has passed.
+// awaitUsage waits until the disk usage in the live datanodes' heartbeats reflects the deleted files that have just
+// been freed, or until usageTimeout has passed.
 func (m *Manager) awaitUsage(ctx context.Context) {
 	var deletedBy time.Time // when the live datanodes were first seen to have nothing left to delete
 	deadline := time.Now().Add(usageTimeout)

@@ -19,7 +19,7 @@ import (
 const (
 	// After counting the blocks, the manager pauses for statsPause times as long as the count took.
 	statsPause = 10
-	// statsWait is how long a caller waits for a new count before it settles for the previous one.
+	// statsWait is how long CountBlocks waits for a new count of the blocks before it returns the previous one.
 	statsWait = time.Second
 )
 

@@ -9,9 +9,9 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// Token signs a block token with the claims c, for use at the given datanodes. It sets the token's
-// expiry and, for a write, its datanodes. The token has version 1 if one of the datanodes has not been
-// upgraded yet, and is not dead.
+// Token signs a block token with the claims c, for use at the given datanodes. It sets the token's expiry and, for
+// a write, its datanodes. During a rolling upgrade the token has the old format, version 1, if one of the datanodes
+// has not been upgraded yet and is not dead.
 func (m *Manager) Token(c *fspb.BlockClaims, nodes []placement.Node) *fspb.BlockToken {
 	notUpgraded := func(n placement.Node) bool { return n.Info.BlockTokenVersion < auth.TokenVersion && !n.Dead() }
 	if slices.ContainsFunc(nodes, notUpgraded) {

@@ -14,8 +14,8 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// scanPause is the pause after a scan of the state, as a multiple of the scan's duration. Steady deletion thus costs
-// at most a tenth of a core.
+// scanPause is the pause after a scan of the namenode's state for corruption, as a multiple of the scan's duration.
+// Deleting replicas needs such a scan (see stateScanner), so steady deletion costs at most a tenth of a core.
 const scanPause = 9
 
 // A stateScanner delays each tombstone (an order to delete a replica) until the namenode's whole
@@ -30,8 +30,8 @@ type stateScanner struct {
 	earliest time.Time  // the earliest start of the next scan that is not urgent
 }
 
-// verify scans the state if necessary, and returns a log index, no lower than index, as of which
-// the state has been found valid. An urgent call does not wait for the pause between scans.
+// verify scans the namenode's state for corruption if necessary, and returns a log index, no lower than index, as
+// of which the state has been found valid. An urgent call does not wait for the pause between scans.
 func (sc *stateScanner) verify(ctx context.Context, state *fsm.Machine, index uint64, urgent bool) (uint64, error) {
 	sc.mu.Lock()
 	defer sc.mu.Unlock()

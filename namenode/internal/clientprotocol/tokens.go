@@ -56,7 +56,8 @@ func (s *Server) CancelToken(ctx context.Context, req *hadooppb.TokenRequest) (*
 	return &hadooppb.Empty{}, compat.ForToken(err)
 }
 
-// verify returns the holder of a delegation token that a request is about.
+// verify checks the signature of a delegation token that a caller wants to renew or cancel, and returns the token's
+// user. It rejects a job token.
 func (s *Server) verify(t *hadooppb.Token) (auth.User, error) {
 	holder, err := delegation.Token{Identifier: t.GetIdentifier(), Password: t.GetPassword()}.Verify(s.secret)
 	if holder.Job != "" {

@@ -16,8 +16,8 @@ const (
 	// movingDir exists that move is incomplete: an old file that is not in it is still in the data
 	// directory.
 	movingDir = "rescue.moving"
-	// Once movedDir exists it holds all the old files: any file in the data directory was made by the
-	// interrupted recovery.
+	// movedDir is the name that movingDir gets once a recovery has moved all of the namenode's old files into it.
+	// While movedDir exists, any file in the data directory was made by the interrupted recovery.
 	movedDir = "rescue.moved"
 )
 

@@ -36,7 +36,8 @@ type Client struct {
 	ClusterID string
 }
 
-// A CallFunc makes one call to a datanode, with target in its request.
+// A CallFunc makes one call to a datanode. It must put target, the cluster ID and storage ID that the call is meant
+// for, in its request.
 type CallFunc func(ctx context.Context, dn fspb.DatanodeServiceClient, target *fspb.Target) error
 
 // Call runs fn against a datanode, and names the datanode in any error.

@@ -23,9 +23,9 @@ type Level uint32
 const (
 	// Level1 is the first level, and is implied wherever no level is recorded.
 	Level1 Level = 1
-	// Level2 adds the retention of deleted files, the checks on what a delete or an overwrite
-	// replaces, timelines, delegation tokens and the cluster's own groups. It also keeps
-	// error text out of the retry cache.
+	// Level2 adds the retention of deleted files for undelete, the checks on what a delete or an overwrite replaces,
+	// timelines (which detect a forked Raft log), delegation tokens, and user groups that the cluster stores itself.
+	// It also keeps error text out of the retry cache.
 	Level2 Level = 2
 
 	// Newest is the highest level that this release knows.

@@ -10,8 +10,8 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// CheckBlockToken fails unless the holder of a block token with the claims c may still do what the
-// token says. The caller who is that holder, with the holder's groups.
+// CheckBlockToken fails unless the user to whom a block token with the claims c was issued may still do what the
+// token allows. The parameter who is that user, with the user's groups.
 func (v *View) CheckBlockToken(who *fsmpb.Caller, c *fspb.BlockClaims, now time.Time) error {
 	expiryAsOf := now
 	if c.Extensible {
@@ -37,8 +37,9 @@ func (v *View) CheckBlockToken(who *fsmpb.Caller, c *fspb.BlockClaims, now time.
 	}
 }
 
-// CheckHolder fails if the credential or token with which h asked for a block token is not valid.
-// A holder whose name was only asserted has neither.
+// CheckHolder fails if the credential, job token or delegation token with which user h asked for a block token is
+// no longer valid. A user who only gave a name, as Hadoop's simple authentication allows, has none of these and
+// passes.
 func (v *View) CheckHolder(h *fspb.BlockClaims_Holder, now time.Time) error {
 	if h.GetSerial() == "" && h.GetJob() == "" && h.GetToken() == 0 {
 		return nil
@@ -47,7 +48,8 @@ func (v *View) CheckHolder(h *fspb.BlockClaims_Holder, now time.Time) error {
 	return err
 }
 
-// revokedAfter returns the log index of the first revocation after index of a credential of h, or zero.
+// revokedAfter returns the log index at which a credential of user h was first revoked after the given log index,
+// or zero if none was.
 func (v *View) revokedAfter(index uint64, h *fspb.BlockClaims_Holder) uint64 {
 	for page := v.RevocationsAfter(index); len(page) > 0; page = v.RevocationsAfter(page[len(page)-1].Index) {
 		for _, r := range page {
@@ -73,8 +75,8 @@ func (v *View) checkStillReadable(who *fsmpb.Caller, c *fspb.BlockClaims, b *fsm
 	return nil
 }
 
-// checkStillWritable fails unless b is open, with the pipeline that it had when the token was issued.
-// Opening a block sets its pipeline, so a token from an earlier lease on the file fails too.
+// checkStillWritable fails unless block b is open, with the pipeline that it had when the block token with the
+// claims c was issued. Opening a block sets its pipeline, so a token from an earlier lease on the file fails too.
 func (v *View) checkStillWritable(c *fspb.BlockClaims, b *fsmpb.Block) error {
 	switch file := v.inode(b.File); {
 	case !b.Open || file.GetHolder() == "":

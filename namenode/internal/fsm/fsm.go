@@ -31,13 +31,14 @@ import (
 // The tables of the state. Each table's one-byte tag is the prefix of its keys, and is part of the
 // stored format.
 var (
-	// metas has a single row, which holds the state's counters.
+	// metas has a single row, which holds the cluster's ID, the applied log index and the counters that issue IDs.
 	metas = kvstore.NewTable[fsmpb.Meta]('m')
 	// retryCache holds the results of recent commands, keyed by retry cache generation and request
 	// ID.
 	retryCache = kvstore.NewTable[fsmpb.Result]('q')
 
-	// timelines holds the stretch of the log that each leader began, keyed by timeline number.
+	// timelines holds the stretch of the Raft log that each leader began, keyed by timeline number. The table is used
+	// to detect a forked history; see Relation.
 	timelines = kvstore.NewTable[fsmpb.Timeline]('H')
 
 	// inodes holds the files and directories, keyed by inode ID.
@@ -56,8 +57,7 @@ var (
 	deletions = kvstore.NewTable[fsmpb.Deletion]('D')
 	// deletedPaths indexes deletions by the path that was deleted; see deletedPathKey.
 	deletedPaths = kvstore.NewTable[fsmpb.Ref]('P')
-	// retainedTotals has a single row, which holds the total size of the trees that can be
-	// undeleted.
+	// retainedTotals has a single row, which holds the total size of the deleted trees that can still be undeleted.
 	retainedTotals = kvstore.NewTable[fsmpb.Retained]('R')
 
 	// extents maps a file's inode ID and the offset at which one of its closed blocks ends to that

@@ -11,7 +11,7 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// MaxMemberships is the most memberships that one command may add or remove.
+// MaxMemberships is the most group memberships (pairs of group and user) that one command may add or remove.
 const MaxMemberships = 1000
 
 var errGroupsNotImported = errcode.Unsupported.Errorf("the cluster still uses the Unix groups of its leading " +
@@ -21,8 +21,8 @@ var errGroupsNotImported = errcode.Unsupported.Errorf("the cluster still uses th
 // sort by group; checkMembership keeps zero bytes out of both names.
 func membershipKey(group, user string) kvstore.Key { return kvstore.Key(group + "\x00" + user) }
 
-// GroupsImported reports whether the state holds the users' groups. Until it does, each command and
-// each read must bring the caller's Unix groups.
+// GroupsImported reports whether the leader's Unix groups have been imported into the replicated state. Until then,
+// each command and each read must carry the caller's Unix groups for permission checks.
 func (m *Machine) GroupsImported() bool { return m.meta.Load().GroupsImported }
 
 // isMember reports whether the caller belongs to a group.
@@ -97,7 +97,7 @@ func (t *txn) importGroups(op *fsmpb.ImportGroups) error {
 	return nil
 }
 
-// ListMembers returns a page of memberships.
+// ListMembers returns one page of group memberships: which user belongs to which group.
 func (v *View) ListMembers(req *fspb.ListMembersRequest) (*fspb.ListMembersResponse, error) {
 	if !v.meta().GroupsImported {
 		return nil, errGroupsNotImported

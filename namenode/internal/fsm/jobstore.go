@@ -9,7 +9,8 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// recordPageBytes ends a page of records well inside gRPC's limit on a message.
+// recordPageBytes is the size at which ListRecords ends a page of the jobtracker's records, to keep the reply well
+// inside gRPC's limit on a message.
 const recordPageBytes = 1 << 20
 
 // JobLease returns the lease that makes one jobtracker the active one, or nil if no jobtracker has

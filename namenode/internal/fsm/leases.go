@@ -164,9 +164,9 @@ func (t *txn) recoverLease(req *fspb.RecoverLeaseRequest) error {
 	return nil
 }
 
-// expireLease revokes a lease that has expired or that its holder has released, and deletes the
-// file if it is temporary. A deleted file that is still retained is recovered like any other, so
-// that it has all its synced bytes if it is undeleted.
+// expireLease revokes a lease that has expired or that its holder has released, and deletes the file if it is
+// temporary. A deleted file that is kept for undelete is recovered like any other, so that it has all its synced
+// bytes if it is undeleted.
 func (t *txn) expireLease(lease *fspb.Lease) error {
 	c, err := t.resolveByIDOrRetained(lease.GetFileId())
 	if err != nil {

@@ -17,8 +17,9 @@ var partName = regexp.MustCompile(`^part-|-[mr]-\d{5}`)
 var errNotOutput = errcode.Exists.Errorf(
 	"the output exists, and is neither an empty folder nor an earlier job's output; remove it first")
 
-// An overwriteCheck is the treeCheck for a job that overwrites an output directory. It fails at a
-// file that no job published there, and at anything that the job's user may not delete.
+// An overwriteCheck is the treeCheck that decides whether a job may overwrite an existing output directory. It
+// fails at a file that is not an earlier job's committed output, and at anything that the job's user may not
+// delete.
 type overwriteCheck struct {
 	who *fsmpb.Caller
 	// depth is the output directory's index in an inodePath. success is the directory's _SUCCESS file,

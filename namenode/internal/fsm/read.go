@@ -148,7 +148,7 @@ func (m *Machine) Summarize(ctx context.Context, who *fsmpb.Caller, path string)
 func (m *Machine) walk(
 	ctx context.Context, who *fsmpb.Caller, path string, visit func(*View, inodePath) (enter bool, err error),
 ) error {
-	var c inodePath    // ends with the directory being listed
+	var c inodePath    // the inodes from the root down to the directory being listed
 	var after []string // the last name visited in each directory that was entered
 	arrive := func(v *View) error {
 		enter, err := visit(v, c)

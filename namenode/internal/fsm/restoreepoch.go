@@ -60,9 +60,10 @@ func (m *Machine) BeginRestoreEpoch(now time.Time, founder *fspb.Namenode) error
 // RandomBlockEpoch returns a random value for the high bits of block IDs.
 func RandomBlockEpoch() uint32 { return 1 + rand.Uint32N(maxBlockEpoch) }
 
-// changeBlockEpoch sets the epoch, the high bits of new block IDs, to the first value that no block
-// uses, counting up from the random number drawn. The serial number in the low bits goes on
-// counting, so that no ID is issued again even if an epoch is drawn twice.
+// changeBlockEpoch changes the block epoch, the high bits of new block IDs, so that they differ from the IDs that a
+// lost or forked history issued. It takes the first value that no block uses, counting up from the random number
+// drawn. The serial number in the low bits goes on counting, so that no ID is issued again even if an epoch is
+// drawn twice.
 func (t *txn) changeBlockEpoch(drawn uint32) {
 	meta := t.meta()
 	for epoch := uint64(drawn); ; epoch = epoch%maxBlockEpoch + 1 {

@@ -21,8 +21,8 @@ func (v *View) Retained() *fsmpb.Retained {
 	return &fsmpb.Retained{}
 }
 
-// TotalSpace returns the space that all files use, retained files included, as a space quota counts
-// it.
+// TotalSpace returns the space that all files use, as a space quota counts it, including the deleted files that are
+// kept for undelete.
 func (v *View) TotalSpace() int64 { return v.mustInode(rootID).Space + v.Retained().Space }
 
 func (t *txn) addRetained(names, space int64) {
@@ -40,8 +40,8 @@ type RetainedTree struct {
 	Names, Space int64
 }
 
-// OldestRetained yields the oldest retained trees in order of deletion. It stops after one page,
-// which is as many as one ReleaseDeleted command can release.
+// OldestRetained yields the deleted trees that are kept for undelete, oldest deletion first. It stops after one
+// page, which is as many as one ReleaseDeleted command can free.
 func (v *View) OldestRetained(yield func(RetainedTree) bool) {
 	left := pageSize
 	for k, d := range deletions.Scan(v.tx, nil, kvstore.IDs(v.Retained().ReleasedThrough+1)) {
@@ -52,8 +52,7 @@ func (v *View) OldestRetained(yield func(RetainedTree) bool) {
 	}
 }
 
-// IsDeleted reports whether an inode is gone from the namespace. A retained inode counts as
-// deleted.
+// IsDeleted reports whether an inode is gone from the namespace, even if it is still kept for undelete.
 func (v *View) IsDeleted(id uint64) bool {
 	_, err := v.resolveByID(id)
 	return err != nil
@@ -95,9 +94,9 @@ func (t *txn) endRetention(index uint64, d *fsmpb.Deletion) *fsmpb.Inode {
 	return top
 }
 
-// releasePage looks at one page of the deletions with log indexes in (after, through], and queues
-// the trees that choose accepts to be freed. It returns the last index that it looked at, or zero
-// if there was none.
+// releasePage ends the retention of deleted trees, so that they can no longer be undeleted. It looks at one page of
+// the deletions with log indexes in (after, through], and queues the trees that choose accepts to be freed. It
+// returns the last index that it looked at, or zero if there was none.
 func (t *txn) releasePage(after, through uint64, choose func(*fsmpb.Deletion) bool) (last uint64) {
 	type row struct {
 		index    uint64

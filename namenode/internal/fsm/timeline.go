@@ -19,8 +19,8 @@ import (
 // two sides of a fork issue different IDs even before anyone has noticed the fork.
 
 const (
-	// timelinesKept bounds the timelines table, which gains a row with each new leader. A position
-	// on a timeline that is too old to be in the table is assumed to be part of this history.
+	// timelinesKept bounds the timelines table, which gains a row with each new leader and is used to detect a forked
+	// Raft log. A log position whose timeline is too old to be in the table is assumed not to be on a fork.
 	timelinesKept = 100_000
 	// maxIDSkip bounds the random amount by which each new leader's timeline advances the
 	// generation stamp and inode ID counters. Even after two million elections, inode IDs then fit
@@ -34,23 +34,27 @@ const (
 type Relation int
 
 const (
-	// Contained means that the history passed through the position, or that the position is from
-	// before the last restore, which discarded it on purpose.
+	// Contained means that this namenode's Raft log passed through the position that another node reports, or that the
+	// position is from before the last restore, which discarded it on purpose.
 	Contained Relation = iota
-	// Ahead means that the position lies past the history's end, as a leader's does for a lagging follower.
+	// Ahead means that the position that another node reports is past the last log entry applied here, as a leader's
+	// is for a lagging follower.
 	Ahead
-	// Diverged means that the position is on the other side of a fork.
+	// Diverged means that the position that another node reports is in a Raft log that has forked from this
+	// namenode's, as happens when a namenode's directory is rolled back to an old copy.
 	Diverged
 )
 
-// Position returns the timeline and the log index of the last entry applied.
+// Position returns the log index of the last entry applied, with its timeline (the stretch of the log that one
+// leader began). Nodes compare positions to detect a forked history; see View.Compare.
 func (m *Machine) Position() *fspb.Position {
 	meta := m.meta.Load()
 	return &fspb.Position{Timeline: meta.Timeline, TimelineId: meta.TimelineId, Index: meta.AppliedIndex}
 }
 
-// Compare says where p lies with respect to this state's history. A nil p is Contained. Timeline 0
-// is the part of the log before the first timeline, and has no row.
+// Compare says whether p, a position in the Raft log that another node reports, lies within this state's history,
+// past its end, or on a fork. A nil p is Contained. Timeline 0 is the part of the log before the first timeline,
+// and has no row.
 func (v *View) Compare(p *fspb.Position) Relation {
 	meta := v.meta()
 	if p == nil || p.Index < meta.RestoreEpoch || p.Timeline+timelinesKept <= meta.Timeline {
@@ -71,11 +75,11 @@ func (v *View) Compare(p *fspb.Position) Relation {
 	return Contained
 }
 
-// NewTimeline returns a command that begins a timeline, with its random numbers chosen.
+// NewTimeline returns the command, with its random numbers chosen, with which a leader begins a timeline: a stretch
+// of the Raft log with a random ID, which lets a forked history be detected.
 func (m *Machine) NewTimeline(now time.Time) *fsmpb.BeginTimeline {
-	// A later restore would continue generation stamps and inode IDs from the time in microseconds,
-	// so the random number of them that is skipped here must leave both counters well below the
-	// current time.
+	// A new timeline skips a random number of generation stamps and inode IDs. A later restore would continue both
+	// counters from the time in microseconds, so the skip must leave them well below the current time.
 	meta := m.meta.Load()
 	headroom := now.UnixMicro() - int64(max(meta.LastStamp, meta.LastInode))
 	return &fsmpb.BeginTimeline{

@@ -73,7 +73,7 @@ func (t *txn) issueToken(op *fsmpb.IssueToken) error {
 	if req.GetLifetimeMs() < 0 || req.GetLifetimeMs() > maxTokenLifetimeMS {
 		return errcode.Invalid.Errorf("a token's lifetime must be positive, and at most a year")
 	}
-	// The credential was checked when the call arrived, but may have been revoked since. The new
+	// Check the caller's credential again. It may have been revoked since the call arrived, and the new delegation
 	// token would then escape that revocation.
 	if req.GetSerial() != "" {
 		if _, err := t.validCredential(owner, req.Serial); err != nil {

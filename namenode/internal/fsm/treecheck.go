@@ -30,8 +30,8 @@ type treeCheck interface {
 	visit(v *View, c inodePath) (enter bool, err error)
 }
 
-// markChanged records that n, a child of dir, has just been linked there or has had its bytes
-// changed.
+// markChanged records that n, a child of dir, has just been linked there or has had its bytes changed, for the
+// checks that precede deleting or overwriting a tree (see treeCheck).
 func (t *txn) markChanged(dir inodePath, n *fsmpb.Inode) {
 	if t.atLevel(feature.Level2) {
 		n.ChangedIndex = t.index

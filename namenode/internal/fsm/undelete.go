@@ -20,19 +20,20 @@ const maxUndeleteLookups = 100
 var errNotRetained = errcode.NotFound.Errorf(
 	`nothing that was deleted at this path is kept any longer; "hdfs undelete --list" shows what is`)
 
-// A deletedInode is a file or directory in a retained tree.
+// A deletedInode is a file or directory in a deleted tree that is kept for undelete.
 type deletedInode struct {
 	index    uint64
 	deletion *fsmpb.Deletion
-	// inodes runs from the root directory to the deleted inode. The inodes above the retained tree are
-	// placeholders, with the names and permissions that those directories had at the deletion.
+	// inodes runs from the root directory to the deleted inode. The inodes above the deleted tree are placeholders,
+	// with the names and permissions that those directories had at the deletion.
 	inodes inodePath
 }
 
-// top returns the index in d.inodes of the root of the retained tree.
+// top returns the index in d.inodes of the root of the deleted tree, the inode that the deletion named.
 func (d deletedInode) top() int { return len(d.deletion.Ancestors) }
 
-// deletedAt resolves the path components in names, starting at the root of a retained tree.
+// deletedAt looks up an inode within a deleted tree that is kept for undelete. names is the inode's path components
+// below the root of that tree.
 func (v *View) deletedAt(index uint64, deletion *fsmpb.Deletion, names []string) (found deletedInode, ok bool) {
 	found = deletedInode{index: index, deletion: deletion, inodes: slices.Clone(deletion.Ancestors)}
 	for i, name := range strings.Split(deletion.Path, "/")[:found.top()] {
@@ -145,8 +146,8 @@ func (t *txn) remakeParents(existing, former inodePath) (inodePath, error) {
 	return existing, nil
 }
 
-// takeFromRetention detaches a deleted inode and returns it for the caller to link. If the inode is
-// only part of a retained tree, the rest stays retained.
+// takeFromRetention detaches an inode that is being undeleted, and returns it for the caller to link. If the inode
+// is only part of a deleted tree, the rest of the tree can still be undeleted later.
 func (t *txn) takeFromRetention(d deletedInode) *fsmpb.Inode {
 	if inTree := d.inodes[d.top():]; len(inTree) > 1 {
 		return t.unlink(inTree)

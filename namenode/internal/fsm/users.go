@@ -11,8 +11,8 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// RevocationMemory is how long a revocation is remembered. Block tokens must expire sooner than
-// this, or one that a revoked user holds would become valid again.
+// RevocationMemory is how long the revocation of a user's credential is remembered. Block tokens must expire sooner
+// than this, or one that a revoked user holds would become valid again.
 const RevocationMemory = auth.ExtendedTokenLifetime + time.Hour
 
 func (t *txn) addUser(req *fspb.AddUserRequest) error {

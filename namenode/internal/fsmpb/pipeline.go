@@ -1,8 +1,8 @@
 package fsmpb
 
-// PipelineIndex returns the index of the log entry that last set the pipeline of an open block. That
-// entry gave its index to all the block's locations, and only a datanode that has been chosen to join
-// the pipeline since has a higher one.
+// PipelineIndex returns the index of the log entry that last set the pipeline of an open block. It is the lowest
+// index among the block's locations: that entry set them all, and only a datanode that was chosen later to join the
+// pipeline has a higher index.
 func (b *Block) PipelineIndex() (index uint64) {
 	for i, l := range b.Locations {
 		if i == 0 || l.Index < index {

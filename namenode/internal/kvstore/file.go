@@ -20,7 +20,7 @@ import (
 
 var (
 	rowsBucket   = []byte("rows")
-	formatBucket = []byte("format") // its sequence number is the feature level that the rows have reached
+	formatBucket = []byte("format") // bbolt's sequence number for this bucket stores the feature level
 )
 
 // A file is the store's open bbolt file.

@@ -73,8 +73,8 @@ func (db *DB) Flush() error {
 	return nil
 }
 
-// freeze makes the recent changes the frozen layer, which Flush then writes, and starts an empty
-// layer for new updates.
+// freeze sets the unflushed in-memory changes aside as db.frozen, for Flush to write, and starts an empty layer for
+// new updates.
 func (db *DB) freeze() *layer {
 	db.updating.Lock()
 	defer db.updating.Unlock()
@@ -88,7 +88,7 @@ func (db *DB) freeze() *layer {
 	return db.frozen
 }
 
-// write commits the changes of a layer, and returns the new digest.
+// write commits the in-memory changes in l to the bbolt file, and returns the new digest (checksum) of all rows.
 func (f file) write(l *layer) (digest uint64, _ error) {
 	must(f.metas.Check())
 	tx, err := f.Begin(true)

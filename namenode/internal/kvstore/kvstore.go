@@ -137,8 +137,8 @@ func (db *DB) begin() (*Tx, error) {
 	if err := db.failure(); err != nil {
 		return nil, err
 	}
-	// Holding the lock keeps a flush from finishing while the transaction begins, which could pair
-	// a newer file with older in-memory changes.
+	// Holding db.mu keeps a flush from finishing while the transaction begins, which could pair a newer file with
+	// older in-memory changes.
 	db.mu.RLock()
 	defer db.mu.RUnlock()
 	if err := guarded(db.path, func() error { must(db.file.metas.Check()); return nil }); err != nil {

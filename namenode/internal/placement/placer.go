@@ -11,7 +11,7 @@ const (
 	// transfers, by at most these factors.
 	maxSpaceCost = 8
 	maxLoadCost  = 2
-	// busyTransfers is the number of transfers that doubles a node's cost.
+	// busyTransfers is the number of block transfers in progress that doubles the cost of placing a replica on a datanode.
 	busyTransfers = 32
 	// maxDebt caps a node's debt, the running cost of the replicas placed on it, which steers new
 	// replicas to other nodes. A node may have to take many blocks in a row, because the writer

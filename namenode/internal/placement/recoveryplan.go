@@ -17,7 +17,7 @@ type ReplicaReply struct {
 	Replica *fspb.Replica
 }
 
-// holds reports whether the replica has at least b's recorded generation stamp and length.
+// holds reports whether the datanode has a replica with at least block b's recorded generation stamp and length.
 func (r ReplicaReply) holds(b *fsmpb.Block) bool {
 	held := r.Replica.GetBlock()
 	return r.Err == nil && held != nil && held.Stamp >= b.Stamp && held.Length >= b.Length
@@ -79,8 +79,8 @@ func PlanRecovery(b *fsmpb.Block, replies []ReplicaReply) (RecoveryPlan, error) 
 		// is long enough.
 		plan.Length = slices.Min(writing)
 	case len(interrupted) > 0 && !awaited:
-		// These replicas were being written when their datanodes restarted, and may have lost
-		// unsynced bytes, so take the longest.
+		// The remaining replicas were being written when their datanodes restarted, and may have lost unsynced bytes, so
+		// recover the block at the longest replica's length.
 		plan.Length = slices.Max(interrupted)
 	case b.Length == 0 && empty && !awaited:
 		// Drop the block. A synced byte would be on every datanode, and one datanode has no replica, so

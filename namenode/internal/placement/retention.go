@@ -6,11 +6,11 @@ const (
 	// MinRetention is how long a deleted tree is kept for undelete even when space or the number of
 	// retained names is past its high-water mark.
 	MinRetention = time.Hour
-	// MaxRetainedNames is the high-water mark for retained files and directories,
-	// which take room on the namenodes' disks however small they are.
+	// MaxRetainedNames is the number of deleted files and directories kept for undelete beyond which the oldest are
+	// freed early, because they take room on the namenodes' disks however small they are.
 	MaxRetainedNames = 10_000_000
-	// The datanodes are past the high-water mark for space when less than 1/freeShare of their
-	// capacity is free.
+	// Deleted files that are kept for undelete are freed early when less than 1/freeShare of the datanodes' capacity
+	// is free.
 	freeShare = 10
 	// Each periodic release of deleted trees frees only 1/roundsPerShortage of the missing space,
 	// and the next one measures again, because datanodes that share a disk each report the same
@@ -18,13 +18,14 @@ const (
 	roundsPerShortage = 4
 )
 
-// A Release decides which retained deleted trees to free, oldest first.
+// A Release decides which of the deleted trees that are kept for undelete to free, oldest first.
 type Release struct {
 	expired time.Time // a tree deleted before this time is released
 	fresh   time.Time // a tree deleted after this time is kept, unless it has expired
-	// names and space are how much must still be freed, even from trees that have not expired.
+	// names and space are how many files and directories, and how many bytes, must still be freed, even from deleted
+	// trees whose retention period is not over.
 	names, space int64
-	// Early reports whether some tree was chosen before it had expired.
+	// Early reports whether some deleted tree was chosen to be freed before its retention period was over.
 	Early bool
 }
 
@@ -50,8 +51,8 @@ func RoutineRelease(now time.Time, retention time.Duration, retainedNames int64,
 // to the given space.
 func UrgentRelease(space int64) *Release { return &Release{space: space} }
 
-// Includes reports whether to release the next tree, and if so counts it as freed. Call it for each
-// tree from the oldest on, and stop at the first false.
+// Includes reports whether to free the next deleted tree that is kept for undelete, and if so counts it as freed.
+// Call it for each tree from the oldest on, and stop at the first false.
 func (r *Release) Includes(deleted time.Time, names, space int64) bool {
 	if deleted.After(r.expired) {
 		if r.names <= 0 && r.space <= 0 || !r.fresh.IsZero() && deleted.After(r.fresh) {
@@ -70,8 +71,8 @@ func (c Cluster) MinWriteReplicas(replication int32) int {
 	return max(1, min(2, int(replication), len(alive)))
 }
 
-// MaxWritersCounted bounds the number of open files for which space is kept free, since many open
-// files may be idle.
+// MaxWritersCounted is the most open files whose next blocks are allowed for in deciding whether the datanodes have
+// room for a new block. It is bounded because many open files may be idle.
 const MaxWritersCounted = 16
 
 // A Demand describes the disk space that a new block needs.
@@ -86,9 +87,9 @@ type Demand struct {
 	Unreported int64
 }
 
-// RoomWouldHelp reports whether too few datanodes have room for d, and enough of them might have
-// room if the retained bytes of deleted files were freed. The second condition keeps a block that
-// could never fit from costing users their deleted files.
+// RoomWouldHelp reports whether too few datanodes have room for the new block d, and enough of them might have room
+// if the deleted files that are kept for undelete, which take retained bytes, were freed. The second condition
+// keeps a block that could never fit from costing users their deleted files.
 func (c Cluster) RoomWouldHelp(d Demand, retained int64) bool {
 	// Leave room on each datanode for every replica of the other writers' blocks, because the
 	// datanodes may all share one disk.

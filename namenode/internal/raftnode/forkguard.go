@@ -44,9 +44,9 @@ var errForked = errors.New("the histories of the candidate and the voter have fo
 type forkGuard struct {
 	node      *Node
 	lastHeard time.Time
-	committed uint64          // the highest index that a peer on this side of any fork has applied
+	committed uint64          // the highest index applied by a peer whose history has not forked from this one
 	diverged  map[string]bool // the Raft IDs of the peers whose history has forked from this one
-	// comparedTerm is the latest term whose leader's history has been compared with this one.
+	// comparedTerm is the latest Raft term whose leader has been checked for a log that has forked from this namenode's.
 	comparedTerm uint64
 }
 
@@ -72,8 +72,8 @@ func (g *forkGuard) admit(request raft.RPC) error {
 	return nil
 }
 
-// compareWithPeers asks the other members for their positions, and records the highest applied
-// index and which members are on the other side of a fork.
+// compareWithPeers asks the other members how far their Raft logs have been applied. It records which members' logs
+// have forked from this namenode's, and the highest applied index among the rest.
 func (g *forkGuard) compareWithPeers() {
 	n := g.node
 	// Reading the members fails only if the state machine has failed. That error can be ignored
@@ -98,8 +98,8 @@ func (g *forkGuard) compareWithPeers() {
 	}
 }
 
-// compareWithLeader compares histories with the leader of each new term, before any of that leader's
-// entries are stored. The leader may have been down when compareWithPeers last ran.
+// compareWithLeader checks whether the Raft log of each new term's leader has forked from this namenode's, before
+// any of that leader's entries are stored. The leader may have been down when compareWithPeers last ran.
 func (g *forkGuard) compareWithLeader(id string, term uint64) {
 	if term <= g.comparedTerm {
 		return
@@ -119,10 +119,10 @@ func (n *Node) showsFork(answer *fspb.ComparePositionResponse) bool {
 	return answer.Diverged || relation == fsm.Diverged
 }
 
-// forkedFrom asks the member id whether it is on the other side of a fork. The two sides may have
-// used one term for different entries. Raft would take those for the same entries, and a follower's
-// state would silently differ from its leader's. A member that does not answer in time counts as
-// being on this side, so that the question never stalls an election.
+// forkedFrom asks the member id whether its Raft log has forked from this namenode's. The two logs may have used
+// one term for different entries. Raft would take those for the same entries, and a follower's state would silently
+// differ from its leader's. A member that does not answer in time counts as not forked, so that the question never
+// stalls an election.
 func (n *Node) forkedFrom(id string) bool {
 	ctx, cancel := context.WithTimeout(n.peers.ctx, electionTimeout/2)
 	defer cancel()

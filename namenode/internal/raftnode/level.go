@@ -74,7 +74,8 @@ func (n *Node) commonLevel(ctx context.Context) feature.Level {
 		return current
 	}
 	members, err := n.Namenodes()
-	// A namenode that is being replaced may still get the log, though the state no longer lists it.
+	// Keep the current feature level while Raft has a server that the state does not list. Such a namenode is being
+	// replaced but may still get the log, and its release is unknown.
 	unlisted := func(s raft.Server) bool { return !isMember(members, string(s.ID)) }
 	if err != nil || slices.ContainsFunc(n.servers(), unlisted) {
 		return current

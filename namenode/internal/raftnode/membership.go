@@ -184,7 +184,8 @@ func (t *Term) awaitLog(ctx context.Context, id raft.ServerID, index uint64) err
 	}
 }
 
-// evictReplaced removes from Raft the members that the state no longer lists.
+// evictReplaced removes from Raft's configuration the namenodes that the replicated state no longer lists, such as
+// one that a new namenode of the same name has replaced.
 func (t *Term) evictReplaced(ctx context.Context) error {
 	members, err := t.node.Namenodes()
 	for _, s := range t.node.servers() {

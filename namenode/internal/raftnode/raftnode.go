@@ -232,7 +232,7 @@ func (n *Node) NotLeader() error {
 	}
 }
 
-// IsVoter reports whether this node is a full member, as far as it knows.
+// IsVoter reports whether this namenode is a voter in the latest Raft configuration that it has.
 func (n *Node) IsVoter() bool {
 	for _, s := range n.servers() {
 		if string(s.ID) == n.self.RaftId {

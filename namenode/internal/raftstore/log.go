@@ -29,7 +29,7 @@ type Log struct {
 	path string
 	bolt *raftboltdb.BoltStore
 
-	// wedged is set once bbolt has panicked, perhaps with its locks held.
+	// wedged is set once bbolt has panicked, perhaps with its locks held, so that a further call could block for ever.
 	wedged atomic.Bool
 
 	writing sync.Mutex

@@ -64,7 +64,7 @@ func (d *directory) lock() error {
 
 func (d *directory) unlock() {
 	if d.locked != nil {
-		_ = d.locked.Close() // nothing was written to the lock
+		_ = d.locked.Close() // the lock holds no data, so an error loses nothing
 	}
 }
 
@@ -232,7 +232,7 @@ func (c *candidate) install(directories []*directory) error {
 		}
 	}
 	id := datadir.Identity{Format: c.state.FeatureLevel(), RaftID: rand.Text(), ClusterID: c.state.ClusterID()}
-	// The name and address are placeholders. The namenode records its own when it starts.
+	// The new cluster's only namenode gets a placeholder name and address. It records its real ones when it starts.
 	founder := &fspb.Namenode{RaftId: id.RaftID, Name: "rescued", Addr: "127.0.0.1:0"}
 	if err := c.state.BeginRestoreEpoch(time.Now(), founder); err != nil {
 		return err

@@ -23,8 +23,8 @@ func (s *Service) Locate(ctx context.Context, req *fspb.LocateRequest) (*fspb.Lo
 	var layout fsm.Layout
 	var cluster placement.Cluster
 	err = l.State.View(func(v *fsm.View) (err error) {
-		// The caller's credential may have been revoked since the call was admitted. The tokens would
-		// then have a later index than the revocation, and escape it.
+		// Check the caller's credential again, because it may have been revoked since the call was admitted. The block
+		// tokens issued below would then have a later log index than the revocation, and escape it.
 		if err := v.CheckHolder(holder, time.Now()); err != nil {
 			return err
 		}

@@ -15,7 +15,7 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// A blockEnd is a writer's word that it has finished its file's open block.
+// A blockEnd is a writer's claim that it has finished writing its file's open block.
 type blockEnd struct {
 	lease *fspb.Lease
 	block *fspb.Block
@@ -23,11 +23,12 @@ type blockEnd struct {
 	holders []string
 }
 
-// closeBlock commits the command that closes a block, which command makes from the block's holders.
+// closeBlock commits the Raft command that closes a block. The function command builds that command from the
+// storage IDs of the datanodes that hold the block.
 //
-// Unless the writer has the cluster credential, the holders are the datanodes that confirm the writer's
-// word. A user with a client of their own could otherwise report a shorter length than the replicas have,
-// and be charged too little quota, or close a block and go on writing it.
+// Unless the writer has the cluster credential, only the datanodes that confirm the writer's claim count as
+// holders. A user with a client of their own could otherwise report a shorter length than the replicas have, and be
+// charged too little quota, or close a block and go on writing it.
 func (s *Service) closeBlock(
 	ctx context.Context, end blockEnd, command func(holders []string) *fsmpb.Command,
 ) (*fsmpb.Result, error) {
@@ -45,10 +46,11 @@ func (s *Service) closeBlock(
 		return nil, err
 	}
 	if b == nil || b.Id != end.block.Id {
-		return s.change(ctx, command(end.holders)) // the state machine refuses it, or has its result in the retry cache
+		return s.change(ctx, command(end.holders)) // the state machine rejects the command, or finds it in the retry cache
 	}
 
-	// No replica may be reopened between its datanode's answer and the commit, even if the caller hangs up.
+	// Refuse the block's write tokens until the command is committed, even if the caller hangs up, so that no replica
+	// is reopened after its datanode has confirmed it.
 	defer s.closing.add(b.Id)()
 	ctx = context.WithoutCancel(ctx)
 	b = proto.CloneOf(b)
@@ -63,9 +65,9 @@ func (s *Service) closeBlock(
 	return s.change(ctx, command(holders))
 }
 
-// agreeingNodes returns the storage IDs of the datanodes that have finalized ended, or do not answer. A
-// silent datanode may have stopped since it acknowledged the block, and its next block report corrects
-// the record.
+// agreeingNodes returns the storage IDs of the datanodes that have a finalized replica of ended, the block that a
+// writer says it has finished, or that do not answer. A datanode that does not answer may have stopped since it
+// acknowledged the block, and its next block report corrects the record.
 func agreeingNodes(pipeline *fspb.InspectPipelineResponse, ended *fspb.Block) (storageIDs []string) {
 	for _, a := range pipeline.Answers {
 		finalized := a.Replica.GetState() == fspb.ReplicaState_REPLICA_STATE_FINALIZED
@@ -76,7 +78,8 @@ func agreeingNodes(pipeline *fspb.InspectPipelineResponse, ended *fspb.Block) (s
 	return storageIDs
 }
 
-// closingBlocks counts, for each block, the calls that are closing it. It is safe for concurrent use.
+// closingBlocks counts, for each block, the closeBlock calls in progress, during which the block's write tokens are
+// refused. It is safe for concurrent use.
 type closingBlocks struct {
 	mu    sync.Mutex
 	calls map[uint64]int

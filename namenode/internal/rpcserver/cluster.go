@@ -13,7 +13,8 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// healthTimeout is how long a follower has to show that it has caught up.
+// healthTimeout is how long a health check waits for this namenode to confirm its leadership or catch up with the
+// leader.
 const healthTimeout = 400 * time.Millisecond
 
 // Health says whether this namenode is a member that has caught up with a

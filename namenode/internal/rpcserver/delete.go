@@ -13,7 +13,7 @@ import (
 	"github.com/tusk/tusk/proto/fspb"
 )
 
-// retains reports whether the cluster retains deleted files, which it does from feature level 2 on.
+// retains reports whether the cluster keeps deleted files for undelete, which it does from feature level 2 on.
 func (s *Service) retains() bool { return s.cfg.State.FeatureLevel() >= feature.Level2 }
 
 func (s *Service) Delete(ctx context.Context, req *fspb.DeleteRequest) (*fspb.DeleteResponse, error) {

@@ -26,8 +26,8 @@ func (s *Service) AcquireJobLease(
 	l.jobMu.Lock()
 	defer l.jobMu.Unlock()
 	op := &fsmpb.AcquireJobLease{Jobtracker: req.Jobtracker}
-	// Check the lease before proposing. A standby asks again and again, and its rejected requests
-	// should not fill the Raft log.
+	// Check that the jobtracker lease is free before proposing a command. A standby jobtracker asks again and again,
+	// and its rejected requests should not fill the Raft log.
 	err = l.State.View(func(v *fsm.View) error {
 		if time.Since(l.jobRenewed) >= s.cfg.JobLeaseTerm {
 			op.ExpiredEpoch = v.JobLease().GetEpoch()

@@ -20,7 +20,7 @@ type candidate struct {
 	until time.Time
 }
 
-// add lists j until the given time, and drops the entries that have expired.
+// add lists jobtracker j as a candidate for the lease until the given time, and drops the expired entries.
 func (c *candidates) add(j *fspb.Jobtracker, until time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

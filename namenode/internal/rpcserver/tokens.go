@@ -24,7 +24,7 @@ func (s *Service) IssueToken(ctx context.Context, req *fspb.IssueTokenRequest) (
 	if err != nil {
 		return nil, err
 	}
-	if r.Token == nil { // the result came from the retry cache
+	if r.Token == nil { // the retry cache returned the result of another kind of call
 		return nil, errcode.Invalid.Errorf("the request's ID has been used for another kind of call")
 	}
 	token := delegation.Sign(s.cfg.Secret, r.Token)

@@ -121,7 +121,7 @@ func (q *Queue) Wait() { q.workers.Wait() }
 func (q *Queue) wakeBy(t time.Time) {
 	if q.alarmAt.IsZero() || t.Before(q.alarmAt) {
 		q.alarmAt = t
-		// Wait at least minBackoff, so that one wake-up ends many backoffs.
+		// Set the timer at least minBackoff ahead, so that one wake-up ends the backoffs of many IDs.
 		q.alarm.Reset(max(minBackoff, time.Until(t)))
 	}
 }

@@ -35,7 +35,7 @@ type Cache struct {
 
 	mu    sync.Mutex
 	items map[key]*item
-	idle  []*item // fetched and unused, oldest first
+	idle  []*item // the cached items that no attempt is using, least recently used first
 	size  int64
 	made  int // how many items have been created; numbers their paths
 }
@@ -45,7 +45,7 @@ type key struct{ user, digest, archive string }
 type item struct {
 	key
 	path  string
-	users int // guarded by Cache.mu
+	users int // how many holds keep the item from eviction; guarded by Cache.mu
 	// altered is set, under Cache.mu, when the item's files are found changed and it is taken out of Cache.items.
 	// The last attempt to release the item removes the files.
 	altered bool
@@ -72,7 +72,8 @@ func Open(dir string, limitBytes int64, files *client.Client) (*Cache, error) {
 	return &Cache{dir: dir, limit: limitBytes, open: open, items: map[key]*item{}}, nil
 }
 
-// hold returns the item for k, creating an unfetched one if need be, and protects it from eviction until release.
+// hold returns the cache item for the job file k, creating an unfetched one if need be, and protects the item from
+// eviction until release is called.
 func (c *Cache) hold(k key) *item {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -152,8 +153,8 @@ func (c *Cache) release(items ...*item) {
 	c.evict()
 }
 
-// maxIdle bounds the number of unused items. Drivers make many tiny files, which the size limit alone would let
-// accumulate.
+// maxIdle bounds the number of cached job files that no attempt is using. Programs that submit jobs upload many
+// tiny files, which the size limit alone would let accumulate.
 const maxIdle = 1000
 
 func (c *Cache) evict() {

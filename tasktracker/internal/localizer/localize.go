@@ -19,7 +19,7 @@ const (
 	maxCopiedEntries = 32
 )
 
-// Localized is the files of one job. They stay in the cache until Release.
+// Localized is one job's files in the tasktracker's cache. They cannot be evicted until Release is called.
 type Localized struct {
 	// Binary is the path of the job's binary, or "" for a built-in job.
 	Binary string
@@ -90,8 +90,9 @@ func (l *Localized) Paths() map[string]string {
 	return paths
 }
 
-// PlaceMounted makes the job's files available in the workDir of a confined attempt, which sees each of Paths under
-// its name in mountDir. A small item is copied, and a large one gets a symbolic link.
+// PlaceMounted makes the job's files available in workDir, the working directory of a sandboxed attempt. The
+// sandbox must have each of Paths mounted under its name in mountDir. A small file or archive is copied, and a
+// large one gets a symbolic link into mountDir.
 func (l *Localized) PlaceMounted(workDir, mountDir string) (err error) {
 	for name, it := range l.files {
 		if path := filepath.Join(workDir, name); it.small() {

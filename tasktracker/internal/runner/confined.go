@@ -14,7 +14,7 @@ import (
 	"github.com/tusk/tusk/tasktracker/internal/sandbox"
 )
 
-// The names within a sandbox's writable directory.
+// The names of a task's working directory and of its map output file, within a sandbox's writable directory.
 const workName, outputName = "work", "output"
 
 // Where a confined task finds its files.
@@ -69,7 +69,7 @@ func (c *confinedChild) start(log io.Writer, pipes []*os.File) (leader int, err 
 		return 0, errors.Join(err, output.Close())
 	}
 	c.output, c.logCopied = output, make(chan struct{})
-	go func() { // stop waits for it
+	go func() { // copies the task's output to its log; confinedChild.stop waits for this goroutine
 		defer close(c.logCopied)
 		_, _ = io.Copy(log, output)
 	}()

@@ -23,7 +23,7 @@ type sandboxPool struct {
 	log   *slog.Logger
 
 	mu   sync.Mutex
-	idle []*jobSandbox // oldest first
+	idle []*jobSandbox // the sandboxes that run no attempt, least recently used first
 }
 
 // take returns an idle sandbox of a job, or nil.

@@ -41,7 +41,8 @@ type child interface {
 	mapOutputPath() string
 	// stop kills the attempt's processes and says how the program ended, or why it never began.
 	stop() (status string, err error)
-	// collect checks and keeps what the attempt has left, once it has been stopped.
+	// collect checks the files that the attempt has left, such as a map's output, and keeps those that are needed. It
+	// is called after stop.
 	collect() error
 	// cleanUp releases whatever start took, even if start failed.
 	cleanUp()
@@ -161,7 +162,8 @@ func (p *process) start(log io.Writer) (ours pipes, err error) {
 // readReports passes the task's progress and status updates to report, and returns the task's result. It returns
 // nil if the process exits without sending a result.
 //
-// Unknown fields are dropped. The jobtracker would end the session over one, which kills the attempts of all users.
+// Unknown protobuf fields are dropped. The jobtracker would end this tasktracker's session if it got one, which
+// kills the attempts of all users.
 func (p *process) readReports(reports io.Reader, report func(*jobpb.TaskReport)) *jobpb.TaskResult {
 	dropUnknown := proto.UnmarshalOptions{DiscardUnknown: true}
 	for r := bufio.NewReader(reports); ; {

@@ -36,11 +36,11 @@ type Host struct {
 	Binary    string // the program that runs a built-in job
 	Dir       string // the absolute path of the directory for the attempts' files
 	Node      string
-	Addr      string // of this tasktracker's shuffle port
+	Addr      string // the address at which this tasktracker serves map output
 	Slots     int
 	Namenodes []string
 	Secret    auth.Secret
-	// Cluster reaches the leading namenode.
+	// Cluster is a connection to whichever namenode is the leader.
 	Cluster  grpc.ClientConnInterface
 	Confiner *sandbox.Confiner
 	Cache    *localizer.Cache
@@ -65,7 +65,8 @@ type Runner struct {
 	mu                sync.Mutex
 	running           map[string]*process // by attempt ID
 	succeeded, failed int64
-	// relays holds the addresses of the map outputs that this tasktracker fetches on behalf of its reducers.
+	// relays holds, by map attempt, the address of another tasktracker from which this one fetches the map's output on
+	// behalf of its reducers, because that tasktracker does not accept job tokens; see RelayFrom.
 	relays map[jobid.Attempt]string
 	// removing has a channel for each job whose files are being removed, which is closed when they are gone.
 	removing map[jobid.Job]chan struct{}
@@ -103,7 +104,7 @@ func (r *Runner) Launch(ctx context.Context, id jobid.Attempt, spec *jobpb.TaskS
 	}
 	r.mu.Lock()
 	r.running[id.String()] = p
-	removed := r.removing[id.Job] // the task that commits a job comes just after the job's other files are forgotten
+	removed := r.removing[id.Job] // a job's commit task may arrive while Forget is still removing the job's files
 	r.mu.Unlock()
 
 	j.attempts.Go(func() {
@@ -118,7 +119,8 @@ func (r *Runner) Launch(ctx context.Context, id jobid.Attempt, spec *jobpb.TaskS
 		} else {
 			r.failed++
 		}
-		// A map with side files is not retained, because a later jobtracker could not tell whether they were committed.
+		// Record a finished map, so that a later jobtracker can reuse its output. A map that also wrote files to the
+		// job's output (side files) is left out, because that jobtracker could not tell whether they were committed.
 		if result.GetFailure() == "" && id.Kind == jobid.Map && p.settings.Reducers > 0 && !result.GetSideFiles() {
 			j.maps = append(j.maps, &jobpb.FinishedAttempt{Counters: result.GetCounters(), Attempt: &jobpb.Attempt{
 				Id: id.String(), Node: r.host.Node, Locality: spec.GetLocality(),
@@ -185,8 +187,9 @@ func (r *Runner) RelayFrom(id jobid.Attempt) string {
 	return r.relays[id]
 }
 
-// mapsPerMessage is how many finished maps go in one Holdings message. It keeps the message within the RPC size
-// limit even if each map's counters take maxReport bytes.
+// mapsPerMessage is how many finished maps go in one Holdings message, which tells the jobtracker what map outputs
+// this tasktracker still has. It keeps the message within the RPC size limit even if each map's counters take
+// maxReport bytes.
 const mapsPerMessage = 15
 
 // RetainedOutputs lists each job that has files on this tasktracker, with the finished maps whose output is here.

@@ -28,13 +28,15 @@ const (
 
 // A jobSetup is what a tasktracker prepares once for all attempts of a job.
 type jobSetup struct {
-	// lock is a mutex that can be waited for with a context. If its holder fails, the next attempt tries again.
+	// lock is a mutex that can be waited for with a context. The attempt that holds it prepares the job's
+	// configuration and sandbox profile. If that fails, the next attempt tries again.
 	lock        chan struct{}
 	confWritten bool
 	profile     *sandbox.Profile // nil until the job's first confined attempt
 }
 
-// prepare writes JOB/conf unless that has been done. For a confined attempt it returns the job's sandbox profile.
+// prepare writes the job's conf directory, with its token and settings, unless that has been done. For a sandboxed
+// attempt it returns the profile that the job's sandboxes share.
 func (s *jobSetup) prepare(p *process) (_ *sandbox.Profile, err error) {
 	select {
 	case s.lock <- struct{}{}:

@@ -16,7 +16,8 @@ import (
 	"github.com/tusk/tusk/internal/mapred/distcache/archive"
 )
 
-// maxHidden bounds the private paths within a view, each of which takes a mount in every sandbox.
+// maxHidden bounds the number of private files and directories that are hidden from tasks, because each takes a
+// mount in every sandbox.
 const maxHidden = 2000
 
 // Options configure a Confiner.
@@ -78,14 +79,14 @@ func (c *Confiner) probe() error {
 	return errors.Join(err, s.Close())
 }
 
-// A Profile is what all sandboxes of one job have in common.
+// A Profile is what all sandboxes of one job have in common: the user, and which of the machine's files are visible.
 type Profile struct {
 	user string
 	view view
 }
 
-// Profile decides what a new job of user will see of the machine. Under an ordinary account the first call searches
-// every directory that tasks see, which takes seconds.
+// Profile decides which of the machine's files the tasks of a new job of user will see. If the tasktracker is not
+// root, the first call searches every visible directory for private files to hide, which takes seconds.
 func (c *Confiner) Profile(user string) (*Profile, error) {
 	if c.Method == "" {
 		return nil, errcode.Unsupported.Errorf("this worker cannot confine the tasks of %s: %s", user, c.Obstacle)

@@ -14,11 +14,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// init turns the process into a launcher if a tasktracker started it as one. Doing so here spares every program that
-// hosts a tasktracker a call in its main function.
+// init turns this process into a launcher, the first process of a sandbox, if a tasktracker started it as one.
+// Doing so in init spares every program that hosts a tasktracker a call in its main function.
 func init() {
 	if os.Getenv(launcherVar) != "" && os.Getpid() == 1 {
-		// The kernel applies most restrictions to one thread, and a child inherits those of the thread that forks it.
+		// Stay on one thread, because the kernel applies most sandbox restrictions per thread, and a task inherits those
+		// of the thread that forks it.
 		runtime.LockOSThread()
 		runLauncher()
 		os.Exit(1)
@@ -54,7 +55,8 @@ func (l *launcher) build() (method string, err error) {
 	if err := gob.NewDecoder(os.Stdin).Decode(&l.plan); err != nil {
 		return "", err
 	}
-	// The daemon may have been started with open files that it knows nothing of.
+	// Mark all inherited file descriptors close-on-exec, so that no task gets them. The tasktracker may have been
+	// started with open files that it knows nothing of.
 	if err := unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
 		return "", fmt.Errorf("close inherited files: %w", err)
 	}
@@ -99,13 +101,14 @@ func (l *launcher) obey(packet, rights []byte) error {
 		return send(l.conn, reply{Errno: errno}, nil)
 	}
 	if err == nil {
-		go l.reap(leader) // it ends with the attempt, before the tasktracker sends the next
+		go l.reap(leader) // reap returns when the attempt ends, before the tasktracker starts the next attempt
 	}
 	return err
 }
 
-// reap collects an attempt's processes, all of which become the launcher's children when their parents end. It kills
-// the others once the leader has ended, and replies when none is left.
+// reap waits for an attempt's processes, all of which become the launcher's children when their parents end. Once
+// leader, the attempt's first process, has ended, reap kills the others. It replies to the tasktracker when none is
+// left.
 func (l *launcher) reap(leader int) {
 	var r reply
 	for {

@@ -18,7 +18,7 @@ type (
 	}
 	seccompAnswer struct {
 		id, _ uint64
-		errno int32 // negated
+		errno int32 // the negated errno for the task's listen call, or 0 for success
 		_     uint32
 	}
 )
@@ -30,7 +30,7 @@ const pidfdThread = unix.O_EXCL
 // A seccomp filter cannot see which kind of socket a descriptor is. The supervisor checks and uses its own copy of the
 // descriptor, so a task cannot swap the socket in between. See seccomp_unotify(2).
 func superviseListens(notices int) {
-	defer unix.Close(notices) // from then on every listen fails
+	defer unix.Close(notices) // once the seccomp descriptor is closed, every listen call of a task fails
 	ioctl := func(request uintptr, arg unsafe.Pointer) unix.Errno {
 		_, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(notices), request, uintptr(arg))
 		return errno
@@ -40,7 +40,8 @@ func superviseListens(notices int) {
 		switch ioctl(unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&n)) {
 		case 0:
 			errno, _ := errors.AsType[unix.Errno](listenFor(int(n.thread), int(int32(n.fd)), int(int32(n.length))))
-			// The answer fails if the task has been killed meanwhile.
+			// Send the result of the listen call to the task. The error is ignored: sending fails if the task has been
+			// killed meanwhile.
 			_ = ioctl(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&seccompAnswer{id: n.id, errno: -int32(errno)}))
 		case unix.EINTR, unix.ENOENT:
 		default:

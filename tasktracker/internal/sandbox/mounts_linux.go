@@ -19,7 +19,7 @@ var (
 	}
 )
 
-// scratchDir holds, within a sandbox, the files that the launcher mounts over others.
+// scratchDir holds, within a sandbox, the files that are mounted over the machine's files to hide or replace them.
 const scratchDir = Base + "/overlays"
 
 // A rootBuilder assembles a sandbox's root directory. It keeps the first error, and does nothing after one.
@@ -122,7 +122,8 @@ func (b *rootBuilder) hide(paths []string) {
 	}
 }
 
-// cover mounts what source returns over path. It skips a path that is gone, or lies in a directory that is hidden.
+// cover bind-mounts the file or directory that source returns over path, so that tasks see it instead. It skips a
+// path that is gone, is a symbolic link, or lies in a directory that is hidden.
 func (b *rootBuilder) cover(path string, source func(fs.FileInfo) string) {
 	b.do("cover "+path, func() error {
 		info, err := os.Lstat(b.root + path)

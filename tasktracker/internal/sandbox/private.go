@@ -28,17 +28,19 @@ type privateFinder struct {
 	known map[string]listing
 }
 
-// A listing is what a search found in one directory.
+// A listing is what a search for private files found in one directory, kept so that the next search need not read
+// an unchanged directory again.
 type listing struct {
 	modified time.Time // zero if the directory must be read again
-	watched  []string  // the paths of the entries that every search looks at
+	watched  []string  // the paths that every search checks again, since a chmod could make them private
 }
 
-// settleTime is how old a directory's modification time must be before an equal time proves that nothing was added.
-// File systems take their times from a coarse clock.
+// settleTime is how old a directory's modification time must be before an unchanged time proves that no entry was
+// added to the directory. File systems take their times from a coarse clock.
 const settleTime = 2 * time.Second
 
-// find returns the private paths in trees. It does not descend into a private directory.
+// find returns the paths within trees that must be hidden from tasks; see privateFinder. It does not descend into a
+// private directory.
 func (f *privateFinder) find(trees []string) (private []string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -85,14 +87,15 @@ func list(dir string, modified time.Time, self account) (l listing) {
 	return l
 }
 
-// An account is the IDs by which the kernel gives this process more rights than others have.
+// An account is this process's user ID and group IDs, through which it may read files that other users may not.
 type account struct {
 	uid    int
 	groups []int
 }
 
-// mustWatch reports whether a file is private or is likely to become so. That leaves out the bulk of a system's files,
-// which are public and another account's, and so would need a chown as well as a chmod. Under /etc, operators do both.
+// mustWatch reports whether every search for private files must check a file again, because it is private or a
+// chmod could make it so. That leaves out the bulk of a system's files, which are public and another account's, and
+// so would need a chown as well. Files under /etc are always checked, because operators do both there.
 func (a account) mustWatch(path string, info fs.FileInfo) bool {
 	owner := info.Sys().(*syscall.Stat_t)
 	return !info.Mode().IsRegular() || info.Mode()&othersRead == 0 || within(path, "/etc") ||

@@ -20,13 +20,14 @@ const (
 	maxFiles = 8
 )
 
-// A plan tells a launcher what to build.
+// A plan describes the sandbox that a launcher, the sandbox's first process, must build.
 type plan struct {
 	Dir    string // the sandbox's directory on the machine
 	View   view
 	Mounts []Mount
 	User   string
-	// UID and GID are the tasks' IDs. OwnID says that they differ from the launcher's, which is root.
+	// UID and GID are the user and group IDs under which tasks run. OwnID is set if the tasktracker runs as root, and
+	// so gives each user's tasks IDs of their own.
 	UID, GID int
 	OwnID    bool
 }

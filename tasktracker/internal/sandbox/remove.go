@@ -55,7 +55,7 @@ func flatten(dir, root string) error {
 		for _, entry := range entries {
 			path := filepath.Join(dir, entry.Name())
 			if entry.IsDir() {
-				_ = os.Chmod(path, 0o700) // moving a directory writes to it
+				_ = os.Chmod(path, 0o700) // moving a directory to another parent needs write permission on it
 				err = os.Rename(path, filepath.Join(root, rand.Text()))
 			} else {
 				err = os.Remove(path)
@@ -69,7 +69,7 @@ func flatten(dir, root string) error {
 
 // someEntries returns a bounded number of dir's entries, having made dir readable and writable.
 func someEntries(dir string) ([]fs.DirEntry, error) {
-	_ = os.Chmod(dir, 0o700) // if dir stays closed, Open or the removal of an entry says so
+	_ = os.Chmod(dir, 0o700) // if Chmod fails, Open or the removal of an entry reports the problem
 	f, err := os.Open(dir)
 	if err != nil {
 		return nil, err

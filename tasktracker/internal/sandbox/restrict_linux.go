@@ -17,8 +17,8 @@ const scopedLandlock = 6
 
 // Seccomp rules.
 var (
-	// commonRules apply to every task. A child inherits its parent's keyrings whatever its user ID is, and io_uring
-	// would make system calls that no rule sees.
+	// commonRules are the seccomp rules for every task. They block the kernel's keyrings, which a child inherits from
+	// its parent whatever its user ID is, and io_uring, which would make system calls that no rule sees.
 	commonRules = []rule{
 		{call: unix.SYS_KEYCTL, action: fail(unix.ENOSYS)},
 		{call: unix.SYS_ADD_KEY, action: fail(unix.ENOSYS)},
@@ -26,9 +26,10 @@ var (
 		{call: unix.SYS_IO_URING_SETUP, action: fail(unix.ENOSYS)},
 	}
 
-	// sharedIDRules apply to a task that has the daemons' user ID. Clients trust a listener of that ID with their
-	// credential, so the task must never get the port of a daemon that is down. MPTCP and SMC sockets can stand in
-	// for TCP, and Landlock's rules do not cover them. IP_LOCAL_PORT_RANGE would choose a port without a bind.
+	// sharedIDRules are the seccomp rules for a task that has the daemons' user ID. Clients send their credential to a
+	// listener that has that ID, so the task must never get the port of a daemon that is down. The rules block the
+	// ways around Landlock's ban on binding a TCP port: MPTCP and SMC sockets, which can stand in for TCP, and
+	// IP_LOCAL_PORT_RANGE, which would choose a port without a bind.
 	sharedIDRules = []rule{
 		{call: unix.SYS_SOCKET, when: []test{argIs(2, unix.IPPROTO_MPTCP)}, action: fail(unix.EPROTONOSUPPORT)},
 		{call: unix.SYS_SOCKET, when: []test{argIs(2, unix.IPPROTO_SMC)}, action: fail(unix.EPROTONOSUPPORT)},
@@ -41,8 +42,8 @@ var (
 		}},
 	}
 
-	// noLandlockRules stand in for Landlock. Seccomp cannot read an address, so they refuse every bind, and every
-	// Unix socket that could be given an address to send to.
+	// noLandlockRules are the seccomp rules for a kernel whose Landlock is missing or too old. Seccomp cannot read an
+	// address, so they refuse every bind, and every Unix socket that could be given an address to send to.
 	noLandlockRules = []rule{
 		{call: unix.SYS_BIND, action: fail(unix.EACCES)},
 		{call: unix.SYS_SOCKET, when: []test{argIs(0, unix.AF_UNIX)}, action: fail(unix.EACCES)},
@@ -52,8 +53,8 @@ var (
 		}},
 	}
 
-	// A listen without a bind picks a port, which Landlock does not check. One rule refuses every listen, and the
-	// other leaves the decision to superviseListens.
+	// A listen without a bind picks a port, which Landlock does not check. So seccomp must filter listen: refuseListen
+	// refuses every call, and superviseListen leaves the decision to the function superviseListens.
 	refuseListen    = []rule{{call: unix.SYS_LISTEN, action: fail(unix.EACCES)}}
 	superviseListen = []rule{{call: unix.SYS_LISTEN, action: unix.SECCOMP_RET_USER_NOTIF}}
 )
@@ -61,8 +62,8 @@ var (
 // socketTypeMask removes flags such as SOCK_CLOEXEC from a socket's type.
 const socketTypeMask = 0xf
 
-// restrict takes from the calling thread, and so from the tasks that it forks, what the namespaces leave. It returns a
-// description of the whole confinement.
+// restrict adds the confinement that namespaces do not give: it drops privileges, and applies Landlock and seccomp,
+// on the calling thread and so on the tasks that it forks. It returns a description of the whole confinement.
 func restrict(ownID bool) (method string, err error) {
 	err = cmp.Or(
 		proc.MarkConfined(),
@@ -74,11 +75,12 @@ func restrict(ownID bool) (method string, err error) {
 		return "", fmt.Errorf("drop privileges: %w", err)
 	}
 	if ownID {
-		_ = applyLandlock(0) // without Landlock, abstract sockets are as open to the task as to any other account
+		_ = applyLandlock(0) // best effort: without Landlock, the task can reach abstract sockets like any other account
 		_, err = installFilter(commonRules, 0)
 		return "namespaces, and a user ID for each user", err
 	}
-	// In a user namespace of its own a task could mount the cgroups that the account owns, and kill the daemons.
+	// Forbid new user namespaces. In one of its own, a task could mount the cgroups that the tasktracker's account
+	// owns, and kill the daemons.
 	if err := os.WriteFile("/proc/sys/user/max_user_namespaces", []byte("0"), 0); err != nil {
 		return "", err
 	}
@@ -87,13 +89,14 @@ func restrict(ownID bool) (method string, err error) {
 		_, err = installFilter(slices.Concat(rules, noLandlockRules, refuseListen), 0)
 		return "namespaces and seccomp; tasks cannot listen or use Unix sockets", err
 	}
-	// The kernel allows one supervisor for a process, and some containers have one already.
+	// Installing the filter may fail, because the kernel allows only one seccomp supervisor for a process, and some
+	// containers have one already. Every listen is then refused.
 	notices, err := installFilter(slices.Concat(rules, superviseListen), unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)
 	if err != nil {
 		_, err = installFilter(slices.Concat(rules, refuseListen), 0)
 		return "namespaces, Landlock and seccomp; tasks cannot listen", err
 	}
-	go superviseListens(notices) // it runs until the launcher exits
+	go superviseListens(notices) // this goroutine runs until the launcher exits
 	return "namespaces, Landlock and seccomp; tasks cannot listen on TCP", nil
 }
 

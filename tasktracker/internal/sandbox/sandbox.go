@@ -17,7 +17,8 @@ import (
 // replyTimeout is how long a launcher may take to build its sandbox, or to kill an attempt.
 const replyTimeout = time.Minute
 
-// A Sandbox is the tasktracker's handle on one launcher. It is not safe for concurrent use.
+// A Sandbox is the tasktracker's handle on one sandbox and its launcher, the process that starts attempts inside
+// it. It is not safe for concurrent use.
 type Sandbox struct {
 	plan     plan
 	method   string
@@ -61,7 +62,7 @@ func (s *Sandbox) Dir() string { return s.plan.attemptDir() }
 // PID returns the launcher's process ID. Every process of an attempt descends from the launcher.
 func (s *Sandbox) PID() int { return s.launcher.Process.Pid }
 
-// Give makes the sandbox's tasks the owners of a file or a tree.
+// Give changes the owner of a file or a tree to the user ID of the sandbox's tasks, if they have an ID of their own.
 func (s *Sandbox) Give(root string) error {
 	if !s.plan.OwnID {
 		return nil

@@ -18,7 +18,7 @@ type rule struct {
 	action uint32
 }
 
-// A test compares the masked low 32 bits of a system call's argument with a value.
+// A test is a condition of a seccomp rule: it compares the masked low 32 bits of a system call's argument with a value.
 type test struct {
 	arg, mask, value uint32
 	negate           bool
@@ -83,7 +83,8 @@ func installFilter(rules []rule, flags uintptr) (notices int, err error) {
 		filter[i] = unix.SockFilter{Code: r.Op, Jt: r.Jt, Jf: r.Jf, K: r.K}
 	}
 	program := unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
-	// Kernels before 5.16 would otherwise turn on a mitigation that slows every filtered process.
+	// Without SPEC_ALLOW, kernels before 5.16 turn on the Speculative Store Bypass mitigation, which slows every
+	// process that has a seccomp filter.
 	flags |= unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW
 	fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&program)))
 	if errno != 0 {

@@ -41,7 +41,7 @@ func startLauncher(p plan) (*exec.Cmd, *net.UnixConn, error) {
 		attr.Cloneflags |= unix.CLONE_NEWUSER
 		attr.UidMappings = []syscall.SysProcIDMap{{ContainerID: p.UID, HostID: p.UID, Size: 1}}
 		attr.GidMappings = []syscall.SysProcIDMap{{ContainerID: p.GID, HostID: p.GID, Size: 1}}
-		attr.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_SYS_RESOURCE} // they count only within the namespace
+		attr.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_SYS_RESOURCE} // valid only in the new user namespace
 	}
 	cmd := &exec.Cmd{
 		Path: self, Args: []string{"tusk", "sandbox"}, Env: []string{launcherVar + "=1"}, Dir: "/",
@@ -65,7 +65,8 @@ func socketConn(fd int) (*net.UnixConn, error) {
 	return conn.(*net.UnixConn), nil
 }
 
-// explainObstacle adds to the failure of a first sandbox what the operator can do about it.
+// explainObstacle describes err, the failure to build a trial sandbox at startup, and adds what the machine needs
+// so that the operator can fix it.
 func explainObstacle(err error) string {
 	need := "unprivileged user namespaces"
 	if os.Geteuid() == 0 {

@@ -25,8 +25,9 @@ var systemPaths = []string{"/bin", "/etc", "/etc/resolv.conf", "/lib", "/lib32",
 // reservedPaths are the directories that a sandbox provides itself, so the machine's cannot be shown there.
 var reservedPaths = []string{Base, "/dev/shm", "/proc", "/sys", "/tmp"}
 
-// installationMarks are entries by which a directory is known to be a Python virtual environment, a Conda environment,
-// a JDK, or the root of a version manager such as pyenv. The programs of those need more than their bin directory.
+// installationMarks are the directory entries that identify a Python virtual environment, a Conda environment, a
+// JDK, or the root of a version manager such as pyenv. Tasks are shown such an installation whole, because its
+// programs need more than their bin directory.
 var installationMarks = []string{"pyvenv.cfg", "conda-meta", "lib/jvm.cfg", "shims"}
 
 // within reports whether path is dir or lies under it. Both must be clean and absolute.
