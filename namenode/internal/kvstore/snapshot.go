@@ -48,7 +48,8 @@ func (db *DB) Snapshot() (*Snapshot, error) {
 // Close releases the snapshot.
 func (s *Snapshot) Close() error { return s.view.Rollback() }
 
-// Save writes the snapshot to w, verifying every row's checksum and the digest.
+// Save writes the snapshot to w. It verifies every row's checksum, and that the rows' count and checksums add up to the
+// digest that the store keeps, which shows that no row is missing.
 func (s *Snapshot) Save(w io.Writer) error {
 	var writing error
 	if err := guarded(s.db.path, func() error { writing = s.write(w); return nil }); err != nil {
