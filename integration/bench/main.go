@@ -2,6 +2,7 @@
 //
 //	go run ./integration/bench [-runs N] [-size S] [ROW]...
 //
+// Each ROW names a workload, such as wordcount, from the tables of docs/performance.md.
 // The command builds Tusk, makes seeded inputs, and installs the peers, which are the systems that
 // Tusk is compared with. The systems take turns, and their outputs are compared. Run it from the
 // repository's root, on a quiet Linux machine.

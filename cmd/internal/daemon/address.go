@@ -82,7 +82,7 @@ type binding struct {
 	bind, advertised endpoint
 }
 
-// plan returns the two bindings of a command's nth daemon: its main port, and its HTTP port.
+// plan returns the two bindings of a command's nth daemon: its RPC port, and its HTTP port.
 func (f *addressFlags) plan(role clusterdir.Role, nth int) (b [2]binding, err error) {
 	if f.portBase < 0 || f.portBase > math.MaxUint16-3 {
 		return b, fmt.Errorf("--port-base must be from 1 to %d", math.MaxUint16-3)
@@ -110,7 +110,7 @@ func (f *addressFlags) plan(role clusterdir.Role, nth int) (b [2]binding, err er
 	return b, cmp.Or(errs[:]...)
 }
 
-// open returns a daemon's listeners for its main port and for HTTP. A command such as "tusk master" runs several
+// open returns a daemon's listeners for its RPC port and for HTTP. A command such as "tusk master" runs several
 // daemons, and nth says which of them this is. Each listener's Addr is the address to advertise, which may differ
 // from the address that it is bound to.
 func (f *addressFlags) open(

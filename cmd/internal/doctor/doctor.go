@@ -35,7 +35,7 @@ type Node struct {
 	Liveness fspb.Liveness
 	// Confinement is set for a tasktracker, and says whether it can run the jobs of users who are not superusers.
 	Confinement *jobpb.Confinement
-	// PortErr and HTTPErr say why the daemon's main port and its HTTP port could not be used.
+	// PortErr and HTTPErr say why the daemon's RPC port and its HTTP port could not be used.
 	PortErr, HTTPErr error
 	Health           httpserver.Health
 	// About is the daemon's /about page, or nil if that was not fetched. The request was sent at
@@ -198,7 +198,7 @@ func (d *doctor) findTrackers(ctx context.Context, leader string) error {
 	return nil
 }
 
-// probe connects to a node's main port, and fetches its health and /about pages.
+// probe connects to a node's RPC port, and fetches its health and /about pages.
 func (d *doctor) probe(ctx context.Context, n *Node) {
 	if n.PortErr != nil {
 		return

@@ -32,7 +32,7 @@ const (
 	releaseTimeout = time.Second
 )
 
-// sockets are a daemon's two listeners: its main port and its HTTP port. The command that starts
+// sockets are a daemon's two listeners: its RPC port and its HTTP port. The command that starts
 // the daemon binds them and passes them on, so that no other program can take a port in between.
 type sockets [2]*net.TCPListener
 
@@ -113,7 +113,7 @@ func (b *binder) bindFixed(ctx context.Context, old, fixed string) (*net.TCPList
 	return l, nil
 }
 
-// fixedAddr returns the main address that --port gives n, or "".
+// fixedAddr returns the RPC address that --port gives n, or "".
 func fixedAddr(r *clusterdir.Record, n clusterdir.Node) string {
 	if r.Port == 0 || n.ID() != r.Nodes[0].ID() {
 		return ""
@@ -121,7 +121,8 @@ func fixedAddr(r *clusterdir.Record, n clusterdir.Node) string {
 	return fmt.Sprintf("127.0.0.1:%d", r.Port)
 }
 
-// addrAllowed reports whether the main address of n agrees with --port and --port-base.
+// addrAllowed reports whether the RPC address of daemon n has the port that --port sets for it or, if --port sets
+// none, a port in the range of --port-base.
 func addrAllowed(r *clusterdir.Record, n clusterdir.Node) bool {
 	if fixed := fixedAddr(r, n); fixed != "" {
 		return n.Addr == fixed

@@ -56,7 +56,7 @@ func (r *Resources) Close() error {
 
 // Servers are the servers on a tracker's two ports.
 type Servers struct {
-	Mux  *portmux.Mux // owns the main port, which RPC may share with other protocols
+	Mux  *portmux.Mux // owns the RPC port, which RPC may share with other protocols
 	RPC  *grpc.Server
 	HTTP net.Listener // the port on which Site is served
 	Site httpserver.Site

@@ -55,7 +55,7 @@ type Mux struct {
 	classify func(net.Conn, Protocol) (net.Conn, Protocol, error)
 }
 
-// New returns a Mux for a daemon's main port. The Mux owns l, and secret gives the TLS certificate
+// New returns a Mux for a daemon's RPC port. The Mux owns l, and secret gives the TLS certificate
 // and policy.
 func New(l net.Listener, secret auth.Secret) *Mux {
 	config := secret.ServerTLS()

@@ -131,7 +131,7 @@ func (m *Machine) loadMeta() error {
 	})
 }
 
-// Close makes the state durable, and waits for all views and snapshots to end.
+// Close makes the state durable, and waits for all read transactions (Views) and Raft snapshots to end.
 func (m *Machine) Close() error { return m.db.Close() }
 
 // Health returns a context that is cancelled, with the reason as its cause, once the state is found
