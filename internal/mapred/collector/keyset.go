@@ -98,8 +98,8 @@ func (t *keySet) place(key []byte) place {
 	return t.occupy(s, &k)
 }
 
-// occupy stores key in slot s if the slot is empty, and returns the slot as the result of the
-// lookup.
+// occupy stores key in slot s if the slot is empty, and returns the slot and whether the key is new to the
+// set. The caller has probed the hash table, so s is either empty or holds key already.
 func (t *keySet) occupy(s *slot, key *cell) place {
 	if !s.key.empty() {
 		return place{slot: s}

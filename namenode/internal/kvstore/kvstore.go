@@ -61,7 +61,7 @@ func Open(path string) (*DB, error) {
 	return db, nil
 }
 
-// Close flushes the store unless it has failed, and waits for all views and snapshots to end.
+// Close flushes the store unless it has failed, and waits for all read transactions and snapshots to end.
 func (db *DB) Close() (err error) {
 	db.stopFlusher()
 	db.workers.Wait()
