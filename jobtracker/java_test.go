@@ -1,14 +1,20 @@
 package jobtracker_test
 
 import (
+	"bytes"
 	"context"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"google.golang.org/protobuf/encoding/protodelim"
 
 	"github.com/tusk/tusk/internal/base/errcode"
 	"github.com/tusk/tusk/internal/mapred/jobclient"
@@ -175,5 +181,39 @@ func TestTheHistoryHasASecondPort(t *testing.T) {
 	defer page.Body.Close()
 	if page.StatusCode != http.StatusOK {
 		t.Errorf("got %s", page.Status)
+	}
+}
+
+func TestAListOfMapsThatWouldSwellInMemoryIsRefused(t *testing.T) {
+	c := newCluster(t, 0)
+	for i, m := range []*jobpb.JavaMap{
+		{Nodes: slices.Repeat([]*jobpb.Node{{}}, jobclient.MaxJavaMapNodes+1)},
+		{Split: &jobpb.Split{More: []*jobpb.Split{{}}}},
+	} {
+		spec := c.javaSpec(fmt.Sprint("/staged", i))
+		var list bytes.Buffer
+		must(protodelim.MarshalTo(&list, m))
+		c.check(c.files.WriteFile(t.Context(), spec.GetUploadDir()+"/"+jobclient.JavaMapsFile, list.Bytes(), 0o600))
+		if _, err := c.jobsAs(credential).Submit(t.Context(), spec); !errors.Is(err, errcode.Limit) {
+			t.Errorf("%v: got %v", m, err)
+		}
+	}
+}
+
+func TestAJobFileWithAFalseSizeFailsOnlyItsJob(t *testing.T) {
+	c := newCluster(t, 1)
+	c.put("/in", rivers)
+	jobs, digest := c.jobsAs(credential), sha256.Sum256([]byte(rivers))
+	for _, size := range []int64{-2, -1, 1 << 40} {
+		id := must(jobs.Submit(t.Context(), &jobpb.JobSpec{
+			Name: "wordcount", Inputs: []string{"/in"}, Output: "/out",
+			Config: map[string]string{"mapreduce.map.maxattempts": "1", "mapreduce.job.reduces": "0"},
+			Files:  []*jobpb.JobFile{{Name: "x", Path: "/in", Size: size, Sha256: digest[:]}},
+		})).GetJobId()
+		var last *jobpb.JobStatus
+		c.check(jobs.Watch(t.Context(), id, func(s *jobpb.JobStatus) { last = s }))
+		if !strings.Contains(last.GetFailure(), "job file x") {
+			t.Errorf("size %d: the job ended as %v", size, last)
+		}
 	}
 }

@@ -20,6 +20,9 @@ const submitGrace = 2 * time.Second
 // JavaMapsFile is the name of the file, in a Java job's upload directory, that lists the job's maps.
 const JavaMapsFile = "maps"
 
+// MaxJavaMapNodes bounds the nodes that a map of a Java job prefers to run on, as Hadoop bounds a split's hosts.
+const MaxJavaMapNodes = 15
+
 const (
 	maxSpecBytes = 128 << 10 // the job's record, with its counters, must fit in one write to the job store
 	maxName      = 255

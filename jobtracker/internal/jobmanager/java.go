@@ -55,14 +55,21 @@ func readJavaMaps(ctx context.Context, files jobfs.Cluster, list string) (*jobst
 		return nil, errcode.Limit.Errorf("it has %d bytes, and the limit is %d; use larger splits", size, maxJavaMapsBytes)
 	}
 	plan := &jobstorepb.Plan{}
+	decoder := protodelim.UnmarshalOptions{MaxSize: maxJavaMapBytes}
+	decoder.DiscardUnknown = true
 	for r := bufio.NewReader(f); len(plan.Maps) <= splits.MaxMaps; {
 		var m jobpb.JavaMap
-		err := protodelim.UnmarshalOptions{MaxSize: maxJavaMapBytes}.UnmarshalFrom(r, &m)
+		err := decoder.UnmarshalFrom(r, &m)
 		if errors.Is(err, io.EOF) {
 			return plan, nil
 		}
 		if err != nil {
 			return nil, err
+		}
+		// An empty node or range takes 2 bytes in the file, and far more in memory.
+		if len(m.GetNodes()) > jobclient.MaxJavaMapNodes || len(m.GetSplit().GetMore()) > 0 {
+			const format = "map %d prefers over %d nodes, or has several ranges"
+			return nil, errcode.Limit.Errorf(format, len(plan.Maps), jobclient.MaxJavaMapNodes)
 		}
 		planned := &jobstorepb.PlannedMap{Split: m.GetSplit()}
 		for _, n := range m.GetNodes() {

@@ -28,6 +28,9 @@ func (c *Cache) fetch(ctx context.Context, user string, f *jobpb.JobFile, path s
 }
 
 func (c *Cache) download(ctx context.Context, user string, f *jobpb.JobFile, path string) error {
+	if f.GetSize() < 0 {
+		return errcode.Invalid.Errorf("the job gives %s a size of %d bytes", f.GetPath(), f.GetSize())
+	}
 	src, err := c.open(ctx, user, f.GetPath())
 	if err != nil {
 		return err
@@ -40,8 +43,8 @@ func (c *Cache) download(ctx context.Context, user string, f *jobpb.JobFile, pat
 	digest := sha256.New()
 	limited := io.LimitReader(src, f.GetSize()+1) // the extra byte makes a file that has grown fail the digest
 	buf := make([]byte, min(f.GetSize(), 256<<10)+1)
-	_, err = io.CopyBuffer(io.MultiWriter(dst, digest), limited, buf)
-	if err == nil && !bytes.Equal(digest.Sum(nil), f.GetSha256()) {
+	size, err := io.CopyBuffer(io.MultiWriter(dst, digest), limited, buf)
+	if err == nil && (size != f.GetSize() || !bytes.Equal(digest.Sum(nil), f.GetSha256())) {
 		err = errcode.Corrupt.Errorf("%s has changed since the job was submitted; submit it again", f.GetPath())
 	}
 	return errors.Join(err, archive.CloseForExec(dst))

@@ -16,6 +16,7 @@ import (
 
 	"github.com/tusk/tusk/client"
 	"github.com/tusk/tusk/internal/base/errcode"
+	"github.com/tusk/tusk/internal/hadoop/delegation"
 	"github.com/tusk/tusk/internal/hdfs/fspath"
 	"github.com/tusk/tusk/internal/mapred/distcache"
 	"github.com/tusk/tusk/proto/jobpb"
@@ -129,6 +130,9 @@ func packClasses(dir string, onlyClasses bool) ([]byte, error) {
 		case hidden && entry.IsDir():
 			return fs.SkipDir
 		case err != nil, hidden, !entry.Type().IsRegular(), onlyClasses && path.Ext(name) != ".class":
+			return nil
+		}
+		if entry.Name() == delegation.TokenFileName { // the user's token outlives the job, so no task may get it
 			return nil
 		}
 		f, err := tree.Open(name)

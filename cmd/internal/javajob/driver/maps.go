@@ -22,8 +22,6 @@ import (
 const (
 	// parallelOpens bounds how many input files' blocks are looked up at once.
 	parallelOpens = 16
-	// maxNodes limits how many nodes a map may prefer for data locality, as Hadoop limits a split's hosts.
-	maxNodes = 15
 )
 
 // writeMaps writes the list of a job's maps to its upload directory. Each of splits is a row: the offset in job.split;
@@ -83,7 +81,7 @@ func locate(ctx context.Context, files *client.Client, name string, maps []*jobp
 		middle := m.Split.GetOffset() + m.Split.GetLength()/2
 		if after := sort.Search(len(blocks), func(i int) bool { return blocks[i].Offset > middle }); after > 0 {
 			replicas := blocks[after-1].Replicas
-			for _, r := range replicas[:min(len(replicas), maxNodes)] {
+			for _, r := range replicas[:min(len(replicas), jobclient.MaxJavaMapNodes)] {
 				m.Nodes = append(m.Nodes, &jobpb.Node{Name: r.Node, Rack: r.Rack})
 			}
 		}
@@ -95,7 +93,7 @@ func locate(ctx context.Context, files *client.Client, name string, maps []*jobp
 func nodesAt(hosts []string, trackers []*jobpb.Tasktracker) (nodes []*jobpb.Node) {
 	for _, t := range trackers {
 		host, _, _ := net.SplitHostPort(t.GetAddr())
-		if len(nodes) < maxNodes && (slices.Contains(hosts, host) || slices.Contains(hosts, t.GetName())) {
+		if len(nodes) < jobclient.MaxJavaMapNodes && (slices.Contains(hosts, host) || slices.Contains(hosts, t.GetName())) {
 			nodes = append(nodes, &jobpb.Node{Name: t.GetName(), Rack: t.GetRack()})
 		}
 	}

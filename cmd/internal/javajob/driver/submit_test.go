@@ -22,10 +22,11 @@ func TestTheBudgetAndTheHeapFollowFromEachOther(t *testing.T) {
 	}
 }
 
-func TestTheCurrentDirectoryShipsOnlyItsClasses(t *testing.T) {
+func TestADirectoryOfClassesShipsNoPrivateFiles(t *testing.T) {
 	dir := t.TempDir()
 	if err := os.CopyFS(dir, fstest.MapFS{
 		"Main.class": {}, "input.txt": {}, ".ssh/Key.class": {}, "target/a/B.class": {}, "target/words.txt": {},
+		"target/conf/tusk.token": {},
 	}); err != nil {
 		t.Fatal(err)
 	}
