@@ -12,7 +12,7 @@ import (
 )
 
 func TestEveryFlagOfADaemonIsASetting(t *testing.T) {
-	flags := map[string]bool{}
+	flags := map[string]bool{"hadoop-home": true} // the one setting that only clients have
 	for _, cmd := range Commands() {
 		cmd.Flags().VisitAll(func(f *pflag.Flag) {
 			if !f.Hidden && f.Name != "config" {

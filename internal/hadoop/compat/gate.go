@@ -53,7 +53,8 @@ type location struct {
 	local, inNetworks, inTokenNetworks bool
 }
 
-// locate returns where the host:port address peer is. It fails if the peer may not call at all.
+// locate says whether the caller at the host:port address peer is on loopback, in hadoop-networks or in
+// hadoop-token-networks, which decides how it must identify itself. It fails if the peer may not call at all.
 func (g Gate) locate(peer string) (location, error) {
 	addrPort, _ := netip.ParseAddrPort(peer) // an invalid address is in no network
 	addr := addrPort.Addr().Unmap().WithZone("")

@@ -112,7 +112,7 @@ func (m *Manager) notice(c fsm.Changes) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, node := range c.Tombstones {
-		if w := m.workers[node]; w != nil { // a worker that is created later checks for tombstones as it starts
+		if w := m.workers[node]; w != nil { // a worker that is created later checks for deletions as it starts
 			w.tombstonesDue.Raise()
 		}
 	}

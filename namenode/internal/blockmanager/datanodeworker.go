@@ -12,7 +12,7 @@ import (
 
 const maxReports = 4 // the most block reports that are processed at once
 
-// A datanodeWorker fetches one datanode's block reports, and sends that datanode its tombstones
+// A datanodeWorker fetches one datanode's block reports, and sends that datanode its orders to delete replicas
 // (orders to delete replicas).
 type datanodeWorker struct {
 	*Manager

@@ -111,7 +111,8 @@ func (t *txn) dropOpenBlock(file *fsmpb.Inode) {
 	}
 }
 
-// dropBlock deletes b, and leaves a tombstone for every datanode that b was sent to.
+// dropBlock deletes b, and leaves a tombstone, an order to delete the replica, for every datanode that b was
+// sent to.
 func (t *txn) dropBlock(b *fsmpb.Block) {
 	for len(b.Locations) > 0 {
 		t.addTombstone(b, b.Locations[0].Node)

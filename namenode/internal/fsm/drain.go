@@ -28,7 +28,8 @@ func (t *txn) drain(req *fspb.DrainRequest) error {
 	return nil
 }
 
-// forget removes a datanode from the cluster. It keeps the datanode's locations and tombstones, so
+// forget removes a datanode from the cluster. It keeps the datanode's locations and pending deletions
+// (tombstones), so
 // that a mistake can be undone: if the datanode registers again, its replicas count again.
 func (t *txn) forget(req *fspb.ForgetRequest) error {
 	d, err := t.Registered(req.StorageId)
@@ -47,7 +48,8 @@ func (v *View) draining(node uint64) bool {
 	return datanodes.Get(v.tx, kvstore.IDs(node)).GetInfo().GetDraining()
 }
 
-// Drained reports whether a datanode is draining and has no replicas or tombstones left.
+// Drained reports whether a datanode is draining, has no replicas left, and has acknowledged every order to
+// delete one.
 func (v *View) Drained(d *fsmpb.Datanode) bool {
 	if !d.Info.Draining {
 		return false

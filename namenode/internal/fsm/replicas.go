@@ -40,7 +40,7 @@ func (v *View) HasTombstones(node uint64) bool {
 }
 
 // CanReceive reports whether b may be sent to a datanode. The datanode must have no location of b,
-// and no unacknowledged tombstone that could delete the new replica.
+// and no unacknowledged deletion order (tombstone) that could delete the new replica.
 func (v *View) CanReceive(b *fsmpb.Block, node uint64) bool {
 	return b.On(node) == nil && tombstones.Get(v.tx, kvstore.IDs(node, b.Id)) == nil
 }

@@ -86,7 +86,7 @@ func (s *Service) ComparePosition(
 }
 
 // checkNoClone refuses a datanode while another process serves its storage ID at the recorded address. The two
-// would count as one node, and each would get only some of that node's replicas and tombstones.
+// would count as one node, and each would get only some of that node's replicas and deletion orders.
 func (s *Service) checkNoClone(ctx context.Context, req *fspb.RegisterRequest) error {
 	d, err := s.datanode(req.Node.StorageId)
 	if err != nil || d == nil {

@@ -30,6 +30,9 @@ func CachedLarge(ctx context.Context, name string, fill func(dir string) error) 
 	if os.Chtimes(dir, time.Time{}, time.Now()) == nil { // the directory exists, and is now marked as used
 		return dir, nil
 	}
+	if err := os.MkdirAll(root, 0o700); err != nil {
+		return "", err
+	}
 	if lock, err := os.Open(root); err == nil {
 		defer lock.Close()
 		awaitLock(ctx, lock)

@@ -26,8 +26,9 @@ final class RecordIndex implements IndexedSortable {
   static final int BYTES_PER_RECORD = 2 * Long.BYTES;
 
   /**
-   * Up to this many records are sorted by Hadoop's sorter, from the order in which Hadoop would present them. Equal
-   * keys then come out as from Hadoop, so a small trial of a job that depends on their order gives the same output.
+   * Up to this many records are sorted by Hadoop's sorter, from the order in which Hadoop would present them.
+   * Without a combiner, equal keys then come out as from Hadoop, so a small trial of a job that depends on their order
+   * gives the same output.
    */
   private static final int FEW_RECORDS = 10_000;
 
