@@ -128,7 +128,9 @@ func Start(ctx context.Context, s *jobstore.Store, cfg Config) (*Manager, error)
 // Wait blocks until the manager has stopped and all its goroutines have returned, and returns why it stopped.
 func (m *Manager) Wait() error {
 	<-m.ctx.Done()
-	m.mu.Lock() // waits for any spawn or stepLocked in progress; later calls find m.ctx ended and do nothing
+	// Taking the lock waits for any call that is starting a goroutine or running the scheduler. Later calls see that
+	// the manager has stopped, and do nothing, so no goroutine starts during the wait below.
+	m.mu.Lock()
 	m.timer.Stop()
 	m.mu.Unlock()
 	m.routines.Wait()

@@ -25,10 +25,12 @@ func (m *Manager) monitorDatanodes(ctx context.Context, clusterChanged func()) {
 	for last := time.Now(); ; last = time.Now() {
 		select {
 		case <-ctx.Done():
-			return
 		case <-tick.C:
 		case <-m.Heartbeats.Changed():
 		case <-m.datanodesChanged:
+		}
+		if ctx.Err() != nil { // select may prefer another ready case, and a term that has ended must call no datanode
+			return
 		}
 		if time.Since(last) > 5*interval {
 			m.Heartbeats.ResetTimeouts()
