@@ -8,6 +8,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/tusk/tusk/internal/base/backoff"
 )
 
 const (
@@ -53,10 +55,8 @@ func awaitLock(ctx context.Context, f *os.File) {
 	ctx, cancel := context.WithTimeout(ctx, maxLockWait)
 	defer cancel()
 	for errors.Is(syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK) {
-		select {
-		case <-ctx.Done():
+		if backoff.Sleep(ctx, 50*time.Millisecond) != nil {
 			return
-		case <-time.After(50 * time.Millisecond):
 		}
 	}
 }
